@@ -1,0 +1,326 @@
+//! Zip and tar.gz archives from callers, checked once and then held as a zip, the form Juju takes.
+//!
+//! Holding an [`Archive`] proves that no entry or link leaves its folder, that every checksum
+//! matches, and that it unpacks within the limits.
+
+use std::collections::BTreeMap;
+use std::io::{self, Cursor, Read};
+
+use bytes::Bytes;
+use zip::write::SimpleFileOptions;
+use zip::{ZipArchive, ZipWriter};
+
+const MAX_ENTRIES: usize = 100_000;
+const MAX_UNPACKED_BYTES: u64 = 2 << 30;
+const MAX_LINK_BYTES: u64 = 4096;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("it is neither a zip nor a tar.gz archive")]
+    UnknownFormat,
+    #[error("the entry {0:?} leaves the archive's folder; pack it again with relative paths")]
+    Escapes(String),
+    #[error("the link {0:?} points outside the archive's folder; replace it with a copy")]
+    LinkEscapes(String),
+    #[error("the entry {0:?} appears twice, or lies beneath a file or link")]
+    Collides(String),
+    #[error("the entry {0:?} is not a file, a folder or a symbolic link")]
+    Unsupported(String),
+    #[error("it has more than the limit of {MAX_ENTRIES} entries")]
+    TooManyEntries,
+    #[error("it unpacks to more than the limit of {} GiB", MAX_UNPACKED_BYTES >> 30)]
+    TooLarge,
+    #[error("{path} is larger than the limit of {limit} bytes")]
+    FileTooLarge { path: String, limit: u64 },
+    #[error("the archive is damaged: {0}")]
+    Zip(#[from] zip::result::ZipError),
+    #[error("the archive is damaged: {0}")]
+    Io(#[from] io::Error),
+}
+
+#[derive(Clone)]
+pub struct Archive {
+    zip: ZipArchive<Cursor<Bytes>>,
+    /// Files and links, by normalised path, with their place in `zip`.
+    entries: BTreeMap<String, usize>,
+}
+
+impl Archive {
+    pub fn looks_like_one(bytes: &[u8]) -> bool {
+        matches!(bytes, [b'P', b'K', 3 | 5, ..] | [0x1f, 0x8b, ..])
+    }
+
+    pub fn open(bytes: Bytes) -> Result<Self, Error> {
+        match *bytes {
+            [b'P', b'K', ..] => Self::from_zip(bytes),
+            [0x1f, 0x8b, ..] => Self::from_tar_gz(&bytes),
+            _ => Err(Error::UnknownFormat),
+        }
+    }
+
+    /// The archive as a zip.
+    pub fn bytes(&self) -> Bytes {
+        self.zip.clone().into_inner().into_inner()
+    }
+
+    pub fn contains(&self, path: &str) -> bool {
+        self.entries.contains_key(path)
+    }
+
+    pub fn has_folder(&self, folder: &str) -> bool {
+        self.beneath(folder).next().is_some()
+    }
+
+    /// Reads a file of at most `limit` bytes, or nothing if there is none.
+    pub fn read(&self, path: &str, limit: u64) -> Result<Option<Vec<u8>>, Error> {
+        let Some(&index) = self.entries.get(path) else { return Ok(None) };
+        let mut content = Vec::new();
+        self.zip.clone().by_index(index)?.take(limit + 1).read_to_end(&mut content)?;
+        if content.len() as u64 > limit {
+            return Err(Error::FileTooLarge { path: path.to_owned(), limit });
+        }
+        Ok(Some(content))
+    }
+
+    /// One folder as an archive of its own.
+    pub fn subtree(&self, folder: &str) -> Result<Self, Error> {
+        Self::from_zip(self.copy(self.beneath(folder))?)
+    }
+
+    /// Steps into the folder that wraps everything, as `tar czf x.tgz x/` leaves it.
+    pub fn unwrapped(self) -> Result<Self, Error> {
+        let is_finder_litter = |top: &str| top == "__MACOSX" || top.starts_with("._");
+        let tops = self.entries.keys().filter_map(|path| path.split('/').next());
+        let mut tops = tops.filter(|top| !is_finder_litter(top));
+        match tops.next() {
+            Some(only) if !self.contains(only) && tops.all(|top| top == only) => self.subtree(only),
+            _ => Ok(self),
+        }
+    }
+
+    fn beneath(&self, folder: &str) -> impl Iterator<Item = (&str, usize)> {
+        let prefix = format!("{folder}/");
+        let following = self.entries.range(prefix.clone()..);
+        following.map_while(move |(path, &index)| Some((path.strip_prefix(&prefix)?, index)))
+    }
+
+    fn copy<'a>(&self, entries: impl Iterator<Item = (&'a str, usize)>) -> Result<Bytes, Error> {
+        let mut source = self.zip.clone();
+        let mut builder = Builder::default();
+        for (path, index) in entries {
+            if source.by_index_raw(index)?.is_symlink() {
+                builder.link(path, &link_target(source.by_index(index)?)?)?;
+            } else {
+                builder.zip.raw_copy_file_rename(source.by_index_raw(index)?, path)?;
+            }
+        }
+        builder.finish()
+    }
+
+    fn from_zip(bytes: Bytes) -> Result<Self, Error> {
+        let mut zip = ZipArchive::new(Cursor::new(bytes))?;
+        if zip.len() > MAX_ENTRIES {
+            return Err(Error::TooManyEntries);
+        }
+        let mut entries = BTreeMap::new();
+        let mut budget = MAX_UNPACKED_BYTES;
+        // A repeated name hides an entry from these checks, so only a copy is safe to pass on.
+        let mut needs_copy = zip.has_duplicate_names();
+        for index in 0..zip.len() {
+            let entry = zip.by_index(index)?;
+            let name = entry.name()?.into_owned();
+            let path = normalise(&name)?;
+            needs_copy |= path != name.trim_end_matches('/');
+            if entry.is_dir() {
+                continue;
+            } else if entry.is_symlink() {
+                check_link(&path, &link_target(entry)?)?;
+            } else {
+                let size = io::copy(&mut entry.take(budget + 1), &mut io::sink())?;
+                budget = budget.checked_sub(size).ok_or(Error::TooLarge)?;
+            }
+            if path.is_empty() || entries.insert(path, index).is_some() {
+                return Err(Error::Collides(name));
+            }
+        }
+        let archive = Self { zip, entries };
+        if let Some(path) = archive.entries.keys().find(|path| archive.has_folder(path)) {
+            return Err(Error::Collides(path.clone()));
+        }
+        if needs_copy {
+            let entries = archive.entries.iter().map(|(path, &index)| (path.as_str(), index));
+            return Self::from_zip(archive.copy(entries)?);
+        }
+        Ok(archive)
+    }
+
+    fn from_tar_gz(bytes: &[u8]) -> Result<Self, Error> {
+        let unpacked = flate2::read::MultiGzDecoder::new(bytes).take(MAX_UNPACKED_BYTES);
+        let mut tar = tar::Archive::new(unpacked);
+        let mut builder = Builder::default();
+        let copied = builder.add_tar(&mut tar);
+        if tar.into_inner().limit() == 0 {
+            return Err(Error::TooLarge);
+        }
+        copied?;
+        Self::from_zip(builder.finish()?)
+    }
+}
+
+/// Writes a zip whose bytes depend only on its entries, so equal folders give equal artifacts.
+pub struct Builder {
+    zip: ZipWriter<Cursor<Vec<u8>>>,
+}
+
+impl Default for Builder {
+    fn default() -> Self {
+        Self { zip: ZipWriter::new(Cursor::default()) }
+    }
+}
+
+impl Builder {
+    pub fn file(&mut self, path: &str, executable: bool, mut data: impl Read) -> Result<(), Error> {
+        let mode = if executable { 0o755 } else { 0o644 };
+        self.zip.start_file(path, Self::options().unix_permissions(mode))?;
+        io::copy(&mut data, &mut self.zip)?;
+        Ok(())
+    }
+
+    pub fn link(&mut self, path: &str, target: &str) -> Result<(), Error> {
+        Ok(self.zip.add_symlink(path, target, Self::options())?)
+    }
+
+    pub fn finish(self) -> Result<Bytes, Error> {
+        Ok(self.zip.finish()?.into_inner().into())
+    }
+
+    fn add_tar(&mut self, tar: &mut tar::Archive<impl Read>) -> Result<(), Error> {
+        for (count, entry) in tar.entries()?.enumerate() {
+            if count == MAX_ENTRIES {
+                return Err(Error::TooManyEntries);
+            }
+            let entry = entry?;
+            let path = normalise(&String::from_utf8_lossy(&entry.path_bytes()))?;
+            match entry.header().entry_type() {
+                tar::EntryType::Directory | tar::EntryType::XGlobalHeader => {}
+                tar::EntryType::Regular => {
+                    let executable = entry.header().mode()? & 0o100 != 0;
+                    self.file(&path, executable, entry)?;
+                }
+                tar::EntryType::Symlink => {
+                    let target = entry.link_name_bytes().unwrap_or_default();
+                    self.link(&path, &String::from_utf8_lossy(&target))?;
+                }
+                _ => return Err(Error::Unsupported(path)),
+            }
+        }
+        Ok(())
+    }
+
+    fn options() -> SimpleFileOptions {
+        SimpleFileOptions::default().last_modified_time(zip::DateTime::default())
+    }
+}
+
+/// The path without `.` and empty components. Windows tools separate with backslashes.
+pub fn normalise(name: &str) -> Result<String, Error> {
+    let parts: Vec<&str> = name.split(['/', '\\']).filter(|p| !matches!(*p, "" | ".")).collect();
+    let absolute = matches!(name.as_bytes(), [b'/' | b'\\', ..] | [_, b':', ..]);
+    if absolute || parts.contains(&"..") || name.contains('\0') {
+        return Err(Error::Escapes(name.to_owned()));
+    }
+    Ok(parts.join("/"))
+}
+
+fn link_target(entry: impl Read) -> Result<String, Error> {
+    Ok(io::read_to_string(entry.take(MAX_LINK_BYTES))?)
+}
+
+/// Allows `..` only at the start of a target. Later on it could follow another link, and then
+/// counting components would not tell where it ends.
+fn check_link(path: &str, target: &str) -> Result<(), Error> {
+    let parts: Vec<&str> = target.split('/').filter(|p| !matches!(*p, "" | ".")).collect();
+    let climbs = parts.iter().take_while(|part| **part == "..").count();
+    let depth = path.matches('/').count();
+    if target.starts_with('/') || climbs > depth || parts[climbs..].contains(&"..") {
+        return Err(Error::LinkEscapes(path.to_owned()));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+pub mod tests {
+    use super::*;
+
+    pub fn archive_of(files: &[(&str, &str)]) -> Result<Archive, Error> {
+        let mut builder = Builder::default();
+        for (path, content) in files {
+            match content.strip_prefix("-> ") {
+                Some(target) => builder.link(path, target)?,
+                None => builder.file(path, true, content.as_bytes())?,
+            }
+        }
+        Archive::open(builder.finish()?)
+    }
+
+    #[test]
+    fn refuses_entries_that_leave_the_folder() {
+        for name in ["../x", "a/../../x", "/etc/x", "..\\x", "C:\\x"] {
+            assert!(matches!(archive_of(&[(name, "")]), Err(Error::Escapes(_))), "{name}");
+        }
+    }
+
+    #[test]
+    fn refuses_links_that_leave_the_folder_even_through_other_links() {
+        let cases: [&[_]; 3] = [
+            &[("l", "-> /etc")],
+            &[("a/l", "-> ../..")],
+            &[("a/up", "-> .."), ("l", "-> a/up/..")],
+        ];
+        for files in cases {
+            assert!(matches!(archive_of(files), Err(Error::LinkEscapes(_))), "{files:?}");
+        }
+        assert!(matches!(archive_of(&[("l", "-> ."), ("l/x", "-> ..")]), Err(Error::Collides(_))));
+    }
+
+    #[test]
+    fn a_subtree_keeps_links_and_modes_and_is_judged_on_its_own() {
+        let files = [("c/dispatch", "run"), ("c/hooks/start", "-> ../dispatch"), ("c2/x", "")];
+        let mut inner = archive_of(&files).unwrap().subtree("c").unwrap();
+        assert_eq!(inner.entries.keys().collect::<Vec<_>>(), ["dispatch", "hooks/start"]);
+        assert!(inner.zip.by_name("hooks/start").unwrap().is_symlink());
+        assert_eq!(inner.zip.by_name("dispatch").unwrap().unix_mode().unwrap() & 0o777, 0o755);
+
+        let shared = archive_of(&[("c/lib", "-> ../lib"), ("lib/x", "")]).unwrap();
+        assert!(matches!(shared.subtree("c"), Err(Error::LinkEscapes(_))));
+    }
+
+    #[test]
+    fn a_wrapped_tar_gz_reads_like_a_zip() {
+        let gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        let mut tar = tar::Builder::new(gzip);
+        let mut header = tar::Header::new_gnu();
+        header.set_size(2);
+        header.set_mode(0o644);
+        tar.append_data(&mut header, "./wrapper/a.txt", &b"hi"[..]).unwrap();
+        let bytes = tar.into_inner().unwrap().finish().unwrap();
+
+        let archive = Archive::open(bytes.into()).unwrap().unwrapped().unwrap();
+        assert_eq!(archive.read("a.txt", 2).unwrap().unwrap(), b"hi");
+        assert!(matches!(archive.read("a.txt", 1), Err(Error::FileTooLarge { .. })));
+    }
+
+    #[test]
+    fn windows_separators_are_rewritten_for_juju() {
+        let archive = archive_of(&[("hooks\\install", "x")]).unwrap();
+        assert!(
+            ZipArchive::new(Cursor::new(archive.bytes())).unwrap().by_name("hooks/install").is_ok()
+        );
+    }
+
+    #[test]
+    fn a_truncated_archive_is_an_error() {
+        let bytes = archive_of(&[("a", "content")]).unwrap().bytes();
+        assert!((0..bytes.len()).all(|end| Archive::open(bytes.slice(..end)).is_err()));
+    }
+}

@@ -1,0 +1,31 @@
+//! Outside tools and data that a test may need. Without them it skips, which under CI is a failure.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::Command;
+
+pub fn reference_data() -> Option<PathBuf> {
+    let folder = std::env::var_os("CHARMLINE_REFERENCE_DATA").map(PathBuf::from);
+    let folder = folder.filter(|folder| folder.join("juju/schemas").is_dir());
+    require(folder.is_some(), "CHARMLINE_REFERENCE_DATA does not name the reference data");
+    folder
+}
+
+pub fn python_has(module: &str) -> bool {
+    let found = succeeds(Command::new("python3").args(["-c", &format!("import {module}")]));
+    require(found, &format!("python3 cannot import {module}"))
+}
+
+fn succeeds(command: &mut Command) -> bool {
+    command.output().is_ok_and(|output| output.status.success())
+}
+
+fn require(present: bool, lack: &str) -> bool {
+    if !present {
+        assert!(std::env::var("CI").as_deref() != Ok("true"), "CI may skip nothing, but {lack}");
+        let thread = std::thread::current();
+        // Straight to stderr, as the harness hides what a passing test prints with `eprintln!`.
+        writeln!(std::io::stderr(), "SKIPPED in {}: {lack}", thread.name().unwrap_or("?")).unwrap();
+    }
+    present
+}
