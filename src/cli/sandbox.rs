@@ -1,0 +1,46 @@
+//! `charmline sandbox`: a local controller, until it is interrupted.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::sandbox::{Options, Sandbox, Series};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where to write Juju's client store. It must not hold a real controller's
+    #[arg(long, value_name = "DIR")]
+    juju_data: PathBuf,
+
+    /// The line of Juju to behave as
+    #[arg(long, value_enum, default_value_t)]
+    series: Series,
+
+    /// Append each call and its reply to this file, one JSON object a line
+    #[arg(long, value_name = "FILE")]
+    record: Option<PathBuf>,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    let Args { juju_data, series, record } = args;
+    // Before the start, so that an early signal also ends in a clean shutdown.
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+
+    let sandbox = Sandbox::start(Options { juju_data: juju_data.clone(), series, record }).await?;
+    // Whether anybody reads this makes no difference to the controller.
+    let _ = writeln!(
+        std::io::stdout(),
+        "The sandbox listens on {} as Juju {}. Its client store is in {}",
+        sandbox.address(),
+        series.version(),
+        juju_data.display(),
+    );
+    tokio::select! {
+        _ = interrupt.recv() => {}
+        _ = terminate.recv() => {}
+    }
+    sandbox.shutdown().await;
+    Ok(())
+}

@@ -1,0 +1,41 @@
+//! Unit agents. Each runs its charm's hooks and actions, one at a time, as real processes.
+
+mod context;
+mod hooks;
+mod host;
+mod process;
+mod tool_socket;
+mod tools;
+mod unit_agent;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use tokio::task::JoinSet;
+
+pub use self::host::Host;
+pub use self::tool_socket::{run_as_hook_tool, serve_hook_tools};
+use super::model::{Life, Model};
+
+/// Gives each unit an agent, until the model is dead or the sandbox stops. Returns once every
+/// agent has cleaned up.
+pub async fn supervise(host: &Arc<Host>, model: &Arc<Model>) {
+    let mut agents = JoinSet::new();
+    let mut staffed = HashSet::new();
+    loop {
+        let arrivals = model.wait_for(|state| {
+            let arrivals = state.units.keys().filter(|unit| !staffed.contains(*unit));
+            let arrivals: Vec<String> = arrivals.cloned().collect();
+            (!arrivals.is_empty() || state.life == Life::Dead).then_some(arrivals)
+        });
+        let arrivals = host.stopping.run_until_cancelled(arrivals).await.unwrap_or_default();
+        if arrivals.is_empty() {
+            break;
+        }
+        for unit in arrivals {
+            staffed.insert(unit.clone());
+            agents.spawn(unit_agent::run(host.clone(), model.clone(), unit));
+        }
+    }
+    while agents.join_next().await.is_some() {}
+}

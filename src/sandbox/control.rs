@@ -1,0 +1,115 @@
+//! The socket through which tests inject faults. `docs/sandbox.md` describes each command.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::controller::Controller;
+use super::error::{Error, Result};
+use super::faults::{CallFault, Holdups};
+use super::server::Server;
+use super::{facades, line_socket};
+
+#[derive(Deserialize)]
+#[serde(tag = "command", rename_all = "kebab-case", deny_unknown_fields)]
+enum Command {
+    DropSockets,
+    Stop,
+    Start,
+    DropRequest { request: Method },
+    DropReply { request: Method },
+    Delay { request: Method, millis: u32 },
+    Hold { request: Method },
+    AwaitHeld,
+    Release,
+    Refuse { request: Method, message: String, code: Option<String>, times: Option<u64> },
+    HoldLeaders,
+    ReleaseLeaders,
+    LimitUnits { application: String, count: Option<usize> },
+    FreezeStatus,
+    ThawStatus,
+    FacadeVersions { facade: String, versions: Vec<u32> },
+    Stats,
+    Log { model: String },
+}
+
+/// The name of a method that the sandbox serves. A fault on a misspelt one would never fire, and
+/// its test would pass for nothing.
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+struct Method(String);
+
+impl TryFrom<String> for Method {
+    type Error = Error;
+
+    fn try_from(name: String) -> Result<Self> {
+        let (facade, method) = name.split_once('.').unwrap_or_default();
+        match facades::find(facade).and_then(|facade| facade.method(method)) {
+            Some(_) => Ok(Self(name)),
+            None => Err(Error::not_found(format!("method {name:?}"))),
+        }
+    }
+}
+
+/// Returns the socket's path.
+pub fn serve(server: Arc<Server>) -> io::Result<PathBuf> {
+    let host = server.controller.host.clone();
+    let path = host.folder().join("control.sock");
+    line_socket::serve(&host, &path, move |command| obey(server.clone(), command))?;
+    Ok(path)
+}
+
+async fn obey(server: Arc<Server>, command: Command) -> Result<Value> {
+    let controller = &server.controller;
+    let faults = &controller.faults;
+    match command {
+        Command::DropSockets => server.drop_sockets(),
+        Command::Stop => server.stop().await,
+        Command::Start => server.start().await.map_err(|error| Error::new(error.to_string()))?,
+        Command::DropRequest { request } => faults.plan(request.0, CallFault::DropRequest, 1),
+        Command::DropReply { request } => faults.plan(request.0, CallFault::DropReply, 1),
+        Command::Delay { request, millis } => {
+            faults.delays.lock().insert(request.0, Duration::from_millis(millis.into()));
+        }
+        Command::Hold { request } => faults.plan(request.0, CallFault::Hold, 1),
+        Command::AwaitHeld => faults.await_held().await,
+        Command::Release => faults.release(),
+        Command::Refuse { request, message, code, times } => {
+            let error = Error::coded(&code.unwrap_or_default(), message);
+            faults.plan(request.0, CallFault::Refuse(error), times.unwrap_or(1));
+        }
+        Command::HoldLeaders => change_holdups(controller, |holdups| holdups.leaders = true),
+        Command::ReleaseLeaders => change_holdups(controller, |holdups| holdups.leaders = false),
+        Command::LimitUnits { application, count } => change_holdups(controller, |holdups| {
+            holdups.unit_limits.insert(application, count.unwrap_or(usize::MAX));
+        }),
+        Command::FreezeStatus => {
+            let models = controller.models().into_iter();
+            let frozen = models.map(|model| (model.uuid.clone(), facades::status_of(&model)));
+            *faults.frozen_status.lock() = Some(frozen.collect());
+        }
+        Command::ThawStatus => *faults.frozen_status.lock() = None,
+        Command::FacadeVersions { facade, versions } => {
+            facades::find(&facade).ok_or_else(|| Error::not_found(format!("facade {facade:?}")))?;
+            faults.facade_versions.lock().insert(facade, versions);
+        }
+        Command::Stats => return Ok(json!(*server.stats.lock())),
+        Command::Log { model: name } => {
+            let model = controller.models().into_iter().find(|model| model.name == name);
+            let model = model.ok_or_else(|| Error::not_found(format!("model {name:?}")))?;
+            return Ok(json!({"lines": model.log.lines()}));
+        }
+    }
+    Ok(json!({}))
+}
+
+fn change_holdups(controller: &Controller, change: impl FnOnce(&mut Holdups)) {
+    change(&mut controller.faults.holdups.lock());
+    for model in controller.models() {
+        model.update(|_| ());
+    }
+}

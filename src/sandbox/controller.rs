@@ -1,0 +1,111 @@
+//! The controller's identity and its models.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde_json::{Map, Value};
+use sha2::{Digest, Sha256};
+use uuid::Uuid;
+
+use super::Series;
+use super::agent::{self, Host};
+use super::clouds::{self, Cloud};
+use super::error::{Error, Result};
+use super::faults::Faults;
+use super::model::Model;
+
+/// The only user, who owns every model.
+pub const USER: &str = "admin";
+pub const USER_TAG: &str = "user-admin";
+pub const CONTROLLER_MODEL: &str = "controller";
+
+pub struct Controller {
+    pub series: Series,
+    pub uuid: String,
+    pub address: SocketAddr,
+    pub ca_certificate: String,
+    pub password: String,
+    pub own_model: Arc<Model>,
+    pub faults: Arc<Faults>,
+    pub host: Arc<Host>,
+    /// By name.
+    models: Mutex<BTreeMap<String, Arc<Model>>>,
+}
+
+impl Controller {
+    pub fn new(
+        series: Series,
+        address: SocketAddr,
+        ca_certificate: String,
+        host: Arc<Host>,
+    ) -> Arc<Self> {
+        let faults = Arc::<Faults>::default();
+        let own_model =
+            Model::new(CONTROLLER_MODEL, series, &clouds::MACHINES, Map::new(), faults.clone());
+        let controller = Arc::new(Self {
+            series,
+            uuid: Uuid::new_v4().to_string(),
+            address,
+            ca_certificate,
+            password: Uuid::new_v4().simple().to_string(),
+            models: Mutex::new([(CONTROLLER_MODEL.to_owned(), own_model.clone())].into()),
+            own_model,
+            faults,
+            host,
+        });
+        controller.run_model(controller.own_model.clone());
+        controller
+    }
+
+    pub fn authenticate(&self, user_tag: &str, password: &str) -> Result<()> {
+        // Comparing digests takes no longer for a near miss.
+        let password_matches = Sha256::digest(password) == Sha256::digest(&self.password);
+        if user_tag.is_empty() || password.is_empty() {
+            Err(Error::coded("no credentials provided", "no credentials provided"))
+        } else if is_user(user_tag) && password_matches {
+            Ok(())
+        } else {
+            Err(Error::coded("unauthorized access", "invalid entity name or password"))
+        }
+    }
+
+    pub fn models(&self) -> Vec<Arc<Model>> {
+        self.models.lock().values().cloned().collect()
+    }
+
+    pub fn model(&self, uuid: &str) -> Result<Arc<Model>> {
+        let found = self.models.lock().values().find(|model| model.uuid == uuid).cloned();
+        found.ok_or_else(|| Error::coded("model not found", format!("unknown model: {uuid:?}")))
+    }
+
+    pub fn create_model(
+        self: &Arc<Self>,
+        name: &str,
+        cloud: &'static Cloud,
+        config: Map<String, Value>,
+    ) -> Result<Arc<Model>> {
+        let mut models = self.models.lock();
+        if models.contains_key(name) {
+            return Err(Error::already_exists(format!("model {name:?} for {USER}")));
+        }
+        let model = Model::new(name, self.series, cloud, config, self.faults.clone());
+        models.insert(name.to_owned(), model.clone());
+        self.run_model(model.clone());
+        Ok(model)
+    }
+
+    fn run_model(self: &Arc<Self>, model: Arc<Model>) {
+        let controller = self.clone();
+        self.host.tasks.spawn(async move {
+            agent::supervise(&controller.host, &model).await;
+            controller.models.lock().remove(&model.name);
+            model.removed.cancel();
+        });
+    }
+}
+
+pub fn is_user(tag: &str) -> bool {
+    tag.strip_suffix("@local").unwrap_or(tag) == USER_TAG
+}

@@ -1,0 +1,174 @@
+//! Deltas, which 4.0 no longer has. Each batch is the difference between the model as it is and as
+//! the watcher last reported it, so changes between two calls collapse, as they do in Juju.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::session::WATCHER_METHODS;
+use super::wire::{self, ADDRESS};
+use super::{Call, Facade, Socket, action, model_config};
+use crate::sandbox::Series;
+use crate::sandbox::controller::{CONTROLLER_MODEL, USER};
+use crate::sandbox::error::{Error, Result};
+use crate::sandbox::model::{Application, Machine, Model, Relation, State, Status, Task, Unit};
+
+pub const FACADE: Facade = Facade {
+    name: "AllWatcher",
+    socket: Socket::Model,
+    versions: |series| match series {
+        Series::V3_6 => &[3],
+        Series::V4_0 => &[],
+    },
+    methods: WATCHER_METHODS,
+};
+
+/// By kind and key.
+type Entities = BTreeMap<(&'static str, String), Value>;
+
+#[derive(Default)]
+struct Reported {
+    entities: Entities,
+    /// Tasks pile up, so they are picked by revision and not compared.
+    task_revision: u64,
+}
+
+pub fn start(call: &Call) -> Result<Value> {
+    if call.series() >= Series::V4_0 {
+        return Err(Error::not_implemented("WatchAll"));
+    }
+    let mut reported = Reported::default();
+    let id = call.session.watch(&FACADE, move |model, state| reported.catch_up(model, state))?;
+    Ok(json!({"watcher-id": id}))
+}
+
+impl Reported {
+    fn catch_up(&mut self, model: &Model, state: &State) -> Option<Value> {
+        let current = entities(model, state);
+        let delta = |kind: &str, verb: &str, mut entity: Value| {
+            entity["model-uuid"] = json!(model.uuid);
+            Value::Array(vec![kind.into(), verb.into(), entity])
+        };
+        let changed = current.iter().filter(|(key, now)| self.entities.get(key) != Some(now));
+        let removed = self.entities.iter().filter(|(key, _)| !current.contains_key(key));
+        let tasks = state.tasks.all().filter(|task| task.revision > self.task_revision);
+        let deltas: Vec<Value> = changed
+            .map(|((kind, _), entity)| delta(kind, "change", entity.clone()))
+            .chain(tasks.map(|it| delta("action", "change", task(it))))
+            .chain(removed.map(|((kind, _), entity)| delta(kind, "remove", entity.clone())))
+            .collect();
+        *self = Self { entities: current, task_revision: state.tasks.revision };
+        (!deltas.is_empty()).then(|| Value::from_iter([("deltas", deltas)]))
+    }
+}
+
+fn entities(model: &Model, state: &State) -> Entities {
+    let own = json!({
+        "name": model.name,
+        "life": state.life,
+        "owner": USER,
+        "is-controller": model.name == CONTROLLER_MODEL,
+        "config": model_config::values(model),
+        "status": status(&state.status),
+        "constraints": {},
+        "type": model.cloud.model_type(),
+        "cloud": model.cloud.name,
+        "version": model.series.version(),
+    });
+    let mut all = Entities::from([(("model", String::new()), own)]);
+    for (name, it) in &state.applications {
+        all.insert(("application", name.clone()), application(state, it));
+    }
+    for (name, it) in &state.units {
+        all.insert(("unit", name.clone()), unit(state, it));
+    }
+    for (id, it) in &state.machines {
+        all.insert(("machine", id.to_string()), machine(*id, it));
+    }
+    for it in state.relations.values() {
+        all.insert(("relation", it.key()), relation(it));
+    }
+    all
+}
+
+fn application(state: &State, application: &Application) -> Value {
+    let unset = Status::since(application.created, "unset", "");
+    let described = json!({
+        "name": application.name,
+        "exposed": false,
+        "charm-url": application.charm_url,
+        "owner-tag": "",
+        "life": application.life,
+        "min-units": 0,
+        "constraints": {},
+        "config": application.options.set,
+        "subordinate": application.is_subordinate(),
+        "status": status(application.status.as_ref().unwrap_or(&unset)),
+        "workload-version": state.workload_version(&application.name),
+    });
+    wire::omit_empty(described, &["config"])
+}
+
+fn unit(state: &State, unit: &Unit) -> Value {
+    let application = state.applications.get(&unit.application);
+    let machine = unit.machine.filter(|_| unit.principal.is_none());
+    json!({
+        "name": unit.name,
+        "application": unit.application,
+        "base": application.map(|application| application.base.to_string()),
+        "charm-url": application.map(|application| &application.charm_url),
+        "life": unit.life,
+        "public-address": ADDRESS,
+        "private-address": ADDRESS,
+        "machine-id": machine.map(|id| id.to_string()).unwrap_or_default(),
+        "ports": null,
+        "port-ranges": null,
+        "principal": unit.principal.as_deref().unwrap_or_default(),
+        "subordinate": unit.principal.is_some(),
+        "workload-status": status(unit.shown_workload()),
+        "agent-status": status(&unit.agent),
+    })
+}
+
+fn machine(id: u32, machine: &Machine) -> Value {
+    json!({
+        "id": id.to_string(),
+        "instance-id": format!("sandbox-{id}"),
+        "agent-status": status(&Status::since(machine.created, "started", "")),
+        "instance-status": status(&Status::since(machine.created, "running", "")),
+        "life": "alive",
+        "base": machine.base.to_string(),
+        "container-type": "",
+        "supported-containers": null,
+        "supported-containers-known": false,
+        "jobs": ["JobHostUnits"],
+        "addresses": [{"value": ADDRESS, "type": "ipv4", "scope": "local-machine"}],
+        "has-vote": false,
+        "wants-vote": false,
+    })
+}
+
+fn relation(relation: &Relation) -> Value {
+    let endpoints = (relation.ends.iter()).map(
+        |end| json!({"application-name": end.application, "relation": wire::charm_relation(end)}),
+    );
+    json!({"key": relation.key(), "id": relation.id, "endpoints": Value::from_iter(endpoints)})
+}
+
+/// Without parameters or results, as on 3.x.
+fn task(task: &Task) -> Value {
+    json!({
+        "id": task.id.to_string(),
+        "receiver": task.unit,
+        "name": task.action,
+        "status": task.state,
+        "message": task.message,
+        "enqueued": task.enqueued,
+        "started": action::time(task.started),
+        "completed": action::time(task.completed),
+    })
+}
+
+fn status(status: &Status) -> Value {
+    json!({"current": status.word, "message": status.message, "since": status.since, "version": ""})
+}

@@ -1,0 +1,218 @@
+//! A model's whole status.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Method::Plain;
+use super::wire::{self, ADDRESS, null_if_empty, omit_empty};
+use super::{Call, Facade, Socket, all_watcher};
+use crate::sandbox::error::{Error, Result};
+use crate::sandbox::model::{Application, Life, Machine, Model, Relation, State, Status, Unit};
+use crate::sandbox::{Series, clouds};
+
+pub const FACADE: Facade = Facade {
+    name: "Client",
+    socket: Socket::Model,
+    versions: |series| match series {
+        Series::V3_6 => &[6, 7, 8],
+        Series::V4_0 => &[8],
+    },
+    methods: &[("FullStatus", Plain(full_status)), ("WatchAll", Plain(all_watcher::start))],
+};
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct StatusParams {
+    patterns: Vec<String>,
+}
+
+fn full_status(call: &Call) -> Result<Value> {
+    let StatusParams { patterns } = call.params()?;
+    if !patterns.is_empty() {
+        return Err(match call.series() {
+            Series::V3_6 => Error::not_supported("patterns in the sandbox"),
+            Series::V4_0 => Error::not_implemented("patterns are"),
+        });
+    }
+    let model = &*call.model;
+    let frozen = call.controller().faults.frozen_status.lock().as_ref().map(|by_model| {
+        let empty = || Report { model, state: &State::default() }.whole();
+        by_model.get(&model.uuid).cloned().unwrap_or_else(empty)
+    });
+    Ok(frozen.unwrap_or_else(|| status_of(model)))
+}
+
+pub fn status_of(model: &Model) -> Value {
+    Report { model, state: &model.read() }.whole()
+}
+
+struct Report<'a> {
+    model: &'a Model,
+    state: &'a State,
+}
+
+impl Report<'_> {
+    fn whole(&self) -> Value {
+        let Self { model, state } = self;
+        let applications = state.applications.iter().map(|(name, it)| (name, self.application(it)));
+        let machines =
+            state.machines.iter().map(|(id, it)| (id.to_string(), self.machine(*id, it)));
+        let relations = state.relations.values().map(|relation| self.relation(relation));
+        let mut whole = json!({
+            "model": {
+                "name": model.name,
+                "type": model.cloud.model_type(),
+                "cloud-tag": model.cloud.tag(),
+                "region": clouds::REGION,
+                "version": model.series.version(),
+                "available-version": "",
+                "model-status": detailed(&state.status),
+            },
+            "remote-applications": {},
+            "offers": {},
+            "controller-timestamp": Timestamp::now(),
+        });
+        // Moved in, as `json!` would copy them.
+        whole["applications"] = applications.collect();
+        whole["machines"] = machines.collect();
+        whole["relations"] = null_if_empty(relations.collect());
+        if model.series < Series::V4_0 {
+            whole["branches"] = json!({});
+            whole["model"]["sla"] = json!("unsupported");
+            whole["model"]["meter-status"] = json!({"color": "", "message": ""});
+        }
+        whole
+    }
+
+    fn application(&self, application: &Application) -> Value {
+        let mut related = BTreeMap::<&str, BTreeSet<&str>>::new();
+        let mut principals = BTreeSet::new();
+        for relation in self.state.relations.values() {
+            let Some((own, far)) = relation.seen_from(&application.name) else { continue };
+            related.entry(&own.name).or_default().insert(&far.application);
+            if application.is_subordinate() && relation.is_container_scoped() {
+                principals.insert(&far.application);
+            }
+        }
+        let on_kubernetes = self.model.cloud.is_kubernetes();
+        let status = application.status.clone();
+        let mut described = json!({
+            "charm": application.charm_url,
+            "charm-channel": application.channel,
+            "charm-rev": application.revision(),
+            "charm-version": "",
+            "charm-profile": "",
+            "can-upgrade-to": "",
+            "base": wire::base(&application.base),
+            "exposed": false,
+            "life": life(application.life),
+            "relations": related,
+            "subordinate-to": principals,
+            "status": detailed(&status.unwrap_or_else(|| self.state.derived_status(application))),
+            "workload-version": self.state.workload_version(&application.name),
+            "endpoint-bindings": null,
+            "int": if on_kubernetes { application.scale } else { 0 },
+            "public-address": if on_kubernetes { ADDRESS } else { "" },
+        });
+        let units = self.state.units_of(&application.name).filter(|unit| unit.principal.is_none());
+        described["units"] = self.units(units);
+        if self.model.series < Series::V4_0 {
+            described["meter-statuses"] = Value::Null;
+        }
+        omit_empty(described, &["charm-channel", "charm-rev", "int"])
+    }
+
+    fn units<'a>(&self, units: impl Iterator<Item = &'a Unit>) -> Value {
+        null_if_empty(units.map(|unit| (&unit.name, self.unit(unit))).collect())
+    }
+
+    fn unit(&self, unit: &Unit) -> Value {
+        let in_pod = unit.machine.is_none();
+        let machine = unit.machine.filter(|_| unit.principal.is_none());
+        let mut described = json!({
+            "agent-status": self.agent(&unit.agent, unit.life),
+            "workload-status": detailed(unit.shown_workload()),
+            "workload-version": unit.workload_version,
+            "machine": machine.map(|id| id.to_string()).unwrap_or_default(),
+            "opened-ports": null_if_empty(json!(unit.opened_ports)),
+            "public-address": if in_pod { "" } else { ADDRESS },
+            "address": in_pod.then_some(ADDRESS),
+            "provider-id": in_pod.then(|| unit.name.replace('/', "-")),
+            "charm": "",
+            "leader": self.state.is_leader(unit),
+        });
+        described["subordinates"] = self.units(self.state.subordinates_of(&unit.name));
+        omit_empty(described, &["address", "provider-id", "leader"])
+    }
+
+    fn machine(&self, id: u32, machine: &Machine) -> Value {
+        let status = |word| Status::since(machine.created, word, "");
+        json!({
+            "id": id.to_string(),
+            "agent-status": self.agent(&status("started"), Life::Alive),
+            "instance-status": detailed(&status("running")),
+            "modification-status": detailed(&status("idle")),
+            "instance-id": format!("sandbox-{id}"),
+            "display-name": "",
+            "dns-name": ADDRESS,
+            "ip-addresses": [ADDRESS],
+            "base": wire::base(&machine.base),
+            "containers": {},
+            "constraints": "",
+            "hardware": "",
+            "jobs": ["JobHostUnits"],
+            "has-vote": false,
+            "wants-vote": false,
+        })
+    }
+
+    fn relation(&self, relation: &Relation) -> Value {
+        let endpoints = relation.ends.iter().map(|end| {
+            let application = self.state.applications.get(&end.application);
+            json!({
+                "application": end.application,
+                "name": end.name,
+                "role": end.role(),
+                "subordinate": application.is_some_and(Application::is_subordinate),
+            })
+        });
+        let mut units = relation.ends.iter().flat_map(|end| self.state.units_of(&end.application));
+        let entered = units.any(|unit| unit.scopes.contains(&relation.id));
+        let word = if entered { "joined" } else { "joining" };
+        json!({
+            "id": relation.id,
+            "key": relation.key(),
+            "interface": relation.ends.first().map(|end| &end.endpoint.interface),
+            "scope": relation.scope(),
+            "endpoints": Value::from_iter(endpoints),
+            "status": detailed(&Status::since(relation.created, word, "")),
+        })
+    }
+
+    fn agent(&self, status: &Status, of: Life) -> Value {
+        let mut described = detailed(status);
+        described["version"] = self.model.series.version().into();
+        described["life"] = life(of);
+        described
+    }
+}
+
+fn detailed(status: &Status) -> Value {
+    json!({
+        "status": status.word,
+        "info": status.message,
+        "data": {},
+        "since": status.since,
+        "kind": "",
+        "version": "",
+        "life": "",
+    })
+}
+
+/// Here, unlike in deltas, being alive goes without saying.
+fn life(life: Life) -> Value {
+    if life == Life::Alive { json!("") } else { json!(life) }
+}

@@ -1,0 +1,52 @@
+//! A model's configuration.
+
+use serde_json::{Map, Value, json};
+
+use super::Method::Plain;
+use super::{Call, Facade, Socket};
+use crate::sandbox::Series;
+use crate::sandbox::error::Result;
+use crate::sandbox::model::Model;
+
+pub const FACADE: Facade = Facade {
+    name: "ModelConfig",
+    socket: Socket::Either,
+    versions: |series| match series {
+        Series::V3_6 => &[3],
+        Series::V4_0 => &[3, 4],
+    },
+    methods: &[
+        ("GetModelConstraints", Plain(|_| Ok(json!({"constraints": {}})))),
+        ("ModelGet", Plain(model_get)),
+    ],
+};
+
+fn model_get(call: &Call) -> Result<Value> {
+    let config = sourced(&call.model)
+        .map(|(key, value, source)| (key, json!({"value": value, "source": source})));
+    Ok(json!({"config": Value::from_iter(config)}))
+}
+
+pub fn values(model: &Model) -> Map<String, Value> {
+    sourced(model).map(|(key, value, _)| (key, value)).collect()
+}
+
+/// Each setting with its source. A later one overrides an earlier.
+fn sourced(model: &Model) -> impl Iterator<Item = (String, Value, &'static str)> {
+    let defaults = [
+        ("automatically-retry-hooks", json!(true)),
+        // Some clients query this themselves. It is the discard port, so they fail on this host.
+        ("charmhub-url", json!("http://127.0.0.1:9")),
+        ("default-base", json!("")),
+        ("mode", json!("requires-prompts")),
+    ];
+    let identity = [
+        ("agent-version", json!(model.series.version())),
+        ("name", json!(model.name)),
+        ("type", json!(model.cloud.provider)),
+        ("uuid", json!(model.uuid)),
+    ];
+    (defaults.into_iter().map(|(key, value)| (key.to_owned(), value, "default")))
+        .chain(model.config.clone().into_iter().map(|(key, value)| (key, value, "model")))
+        .chain(identity.map(|(key, value)| (key.to_owned(), value, "model")))
+}

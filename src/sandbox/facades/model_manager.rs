@@ -1,0 +1,205 @@
+//! Creating, listing and destroying models.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+use tokio::time::{Instant, sleep_until};
+
+use super::Method::Plain;
+use super::wire::{self, Entity};
+use super::{Call, Facade, Socket, cloud};
+use crate::sandbox::Series;
+use crate::sandbox::clouds::{self, Cloud};
+use crate::sandbox::controller::{USER, USER_TAG, is_user};
+use crate::sandbox::error::{Error, Result};
+use crate::sandbox::model::Model;
+
+pub const FACADE: Facade = Facade {
+    name: "ModelManager",
+    socket: Socket::Controller,
+    versions: |series| match series {
+        Series::V3_6 => &[9, 10],
+        Series::V4_0 => &[10, 11],
+    },
+    methods: &[
+        ("CreateModel", Plain(create)),
+        ("DestroyModels", Plain(destroy)),
+        ("ListModelSummaries", Plain(list_summaries)),
+        ("ListModels", Plain(list)),
+        ("ModelInfo", Plain(info)),
+    ],
+};
+
+/// From this version on, a model has a `qualifier` in place of an `owner-tag`.
+const QUALIFIED: u32 = 11;
+const DEFAULT_MAX_WAIT: Duration = Duration::from_secs(60);
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+struct Create {
+    name: String,
+    owner_tag: String,
+    qualifier: String,
+    cloud_tag: String,
+    region: String,
+    credential: String,
+    config: Map<String, Value>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct DestroyAll {
+    models: Vec<Destroy>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+struct Destroy {
+    model_tag: String,
+    force: bool,
+    /// In nanoseconds.
+    max_wait: Option<u64>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+struct Summaries {
+    user_tag: String,
+}
+
+fn create(call: &Call) -> Result<Value> {
+    let asked: Create = call.params()?;
+    let owner = match call.request.version {
+        QUALIFIED.. if asked.qualifier.is_empty() => {
+            return Err(Error::not_valid("qualifier \"\""));
+        }
+        QUALIFIED.. => &asked.qualifier,
+        _ => wire::untag("user", &asked.owner_tag)?,
+    };
+    if !is_user(&format!("user-{owner}")) {
+        return Err(Error::coded("user not found", format!("user {owner:?} not found")));
+    }
+    let is_allowed = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
+    if asked.name.is_empty() || asked.name.starts_with('-') || !asked.name.bytes().all(is_allowed) {
+        return Err(Error::not_valid(format!("model name {:?}", asked.name)));
+    }
+    let cloud = chosen_cloud(&asked)?;
+    let created = call.controller().create_model(&asked.name, cloud, asked.config);
+    let model = created.map_err(|error| error.context("failed to create new model"))?;
+    Ok(describe(call, &model))
+}
+
+fn chosen_cloud(asked: &Create) -> Result<&'static Cloud> {
+    let cloud = match asked.cloud_tag.as_str() {
+        "" => &clouds::MACHINES,
+        tag => cloud::find(tag)?,
+    };
+    if !["", clouds::REGION].contains(&asked.region.as_str()) {
+        return Err(Error::not_found(format!("region {:?}", asked.region)));
+    }
+    match (asked.credential.as_str(), cloud.credential) {
+        ("", None) => Ok(cloud),
+        ("", Some(_)) => Err(Error::coded("not valid", "no credential specified")),
+        (given, Some(known)) if given == known => Ok(cloud),
+        (given, _) => Err(Error::not_found(format!("getting credential: credential {given:?}"))),
+    }
+}
+
+fn destroy(call: &Call) -> Result<Value> {
+    let controller = call.controller();
+    Ok(wire::results(call.params::<DestroyAll>()?.models, |asked| {
+        let uuid = wire::untag("model", &asked.model_tag)?;
+        let model =
+            controller.model(uuid).map_err(|_| Error::not_found(format!("model {uuid:?}")))?;
+        if Arc::ptr_eq(&model, &controller.own_model) {
+            return Err(Error::new("the controller model goes only with the controller"));
+        }
+        let patience = asked.max_wait.map_or(DEFAULT_MAX_WAIT, Duration::from_nanos);
+        let force_at = asked.force.then(|| Instant::now() + patience);
+        model.update(|state| state.destroy(force_at));
+        if let Some(force_at) = force_at {
+            controller.host.spawn(async move {
+                model.removed.run_until_cancelled(sleep_until(force_at)).await;
+                model.update(|_| ());
+            });
+        }
+        Ok(json!({}))
+    }))
+}
+
+fn list(call: &Call) -> Result<Value> {
+    let models = models_of(call, &call.params::<Entity>()?.tag)?;
+    Ok(user_models(&models, call.request.version >= QUALIFIED))
+}
+
+fn list_summaries(call: &Call) -> Result<Value> {
+    let models = models_of(call, &call.params::<Summaries>()?.user_tag)?;
+    Ok(wire::results(models, |model| {
+        let mut summary = summarise(call, &model);
+        summary["user-access"] = "admin".into();
+        summary["last-connection"] = Value::Null;
+        summary["counts"] = json!([]);
+        Ok(json!({"result": summary}))
+    }))
+}
+
+fn info(call: &Call) -> Result<Value> {
+    wire::for_each_tag(call, |tag| {
+        // Juju does not say whether a model that it will not show exists.
+        let model = call.controller().model(wire::untag("model", tag)?);
+        Ok(json!({"result": describe(call, &*model.map_err(|_| Error::permission_denied())?)}))
+    })
+}
+
+fn models_of(call: &Call, user_tag: &str) -> Result<Vec<Arc<Model>>> {
+    wire::untag("user", user_tag)?;
+    Ok(if is_user(user_tag) { call.controller().models() } else { Vec::new() })
+}
+
+pub fn user_models(models: &[Arc<Model>], qualified: bool) -> Value {
+    let entries =
+        models.iter().map(|it| json!({"model": identify(it, qualified), "last-connection": null}));
+    json!({"user-models": wire::null_if_empty(entries.collect())})
+}
+
+fn identify(model: &Model, qualified: bool) -> Value {
+    let (key, owner) = if qualified { ("qualifier", USER) } else { ("owner-tag", USER_TAG) };
+    json!({"name": model.name, "uuid": model.uuid, "type": model.cloud.model_type(), key: owner})
+}
+
+fn summarise(call: &Call, model: &Model) -> Value {
+    let state = model.read();
+    let status = &state.status;
+    let mut summary = identify(model, call.request.version >= QUALIFIED);
+    summary["controller-uuid"] = json!(call.controller().uuid);
+    summary["is-controller"] = json!(model.uuid == call.controller().own_model.uuid);
+    summary["provider-type"] = json!(model.cloud.provider);
+    summary["cloud-tag"] = json!(model.cloud.tag());
+    summary["cloud-region"] = json!(clouds::REGION);
+    summary["cloud-credential-tag"] = json!(model.cloud.credential);
+    summary["life"] = json!(state.life);
+    summary["status"] =
+        json!({"status": status.word, "info": status.message, "since": status.since});
+    summary["agent-version"] = json!(model.series.version());
+    if model.series < Series::V4_0 {
+        summary["sla"] = json!({"level": "unsupported", "owner": ""});
+    }
+    wire::omit_empty(summary, &["cloud-credential-tag"])
+}
+
+fn describe(call: &Call, model: &Model) -> Value {
+    let mut info = summarise(call, model);
+    let machines = model.read().machines.keys().map(|id| json!({"id": id.to_string()})).collect();
+    info["machines"] = wire::null_if_empty(machines);
+    info["secret-backends"] = Value::Null;
+    info["users"] = json!([{
+        "model-tag": format!("model-{}", model.uuid),
+        "user": USER,
+        "display-name": USER,
+        "last-connection": null,
+        "access": "admin",
+    }]);
+    info
+}

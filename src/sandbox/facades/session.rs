@@ -1,0 +1,149 @@
+//! What belongs to one websocket: its model, its login, and its watchers.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+
+use super::{ALL, Call, Facade, Method, Request, Socket, admin};
+use crate::sandbox::controller::Controller;
+use crate::sandbox::error::{Error, Result};
+use crate::sandbox::model::{Model, State};
+
+const MAX_WATCHERS: usize = 10_000;
+
+type Versions = BTreeMap<&'static str, Vec<u32>>;
+
+/// Gives the reply to `Next` if anything has changed since it last gave one.
+type Poll = Box<dyn FnMut(&Model, &State) -> Option<Value> + Send>;
+
+pub struct Session {
+    pub(super) controller: Arc<Controller>,
+    pub(super) socket: Socket,
+    /// A socket to an unknown model opens, and then fails every call.
+    model: Result<Arc<Model>>,
+    /// What the login advertised.
+    versions: OnceLock<Versions>,
+    watchers: Mutex<Watchers>,
+}
+
+#[derive(Default)]
+struct Watchers {
+    last_id: u64,
+    /// By facade and id.
+    running: HashMap<(String, String), Arc<Watcher>>,
+}
+
+struct Watcher {
+    poll: Mutex<Poll>,
+    stopped: CancellationToken,
+}
+
+impl Session {
+    pub fn new(controller: Arc<Controller>, model_uuid: Option<&str>) -> Self {
+        let (socket, model) = match model_uuid {
+            Some(uuid) => (Socket::Model, controller.model(uuid)),
+            None => (Socket::Controller, Ok(controller.own_model.clone())),
+        };
+        Self { controller, socket, model, versions: OnceLock::new(), watchers: Mutex::default() }
+    }
+
+    pub async fn model_removed(&self) {
+        match &self.model {
+            Ok(model) => model.removed.cancelled().await,
+            Err(_) => std::future::pending().await,
+        }
+    }
+
+    pub(super) fn model(&self) -> Result<Arc<Model>> {
+        self.model.clone()
+    }
+
+    /// Opens the other facades, and returns their versions.
+    pub(super) fn log_in(&self) -> Result<Versions> {
+        let overridden = self.controller.faults.facade_versions.lock();
+        let served = ALL.iter().filter(|it| self.serves(it) && it.name != admin::FACADE.name);
+        let versions = served.map(|facade| {
+            let usual = || (facade.versions)(self.controller.series).to_vec();
+            (facade.name, overridden.get(facade.name).cloned().unwrap_or_else(usual))
+        });
+        let versions: Versions = versions.filter(|(_, versions)| !versions.is_empty()).collect();
+        self.versions.set(versions.clone()).map_err(|_| Error::new("already logged in"))?;
+        Ok(versions)
+    }
+
+    pub(super) fn look_up(&self, request: &Request) -> Result<Method> {
+        let Request { facade: name, method, version, .. } = request;
+        let unknown = |message: String| Error::coded("not implemented", message);
+        let unknown_facade = || unknown(format!("unknown facade type {name:?}"));
+        let facade = super::find(name).ok_or_else(unknown_facade)?;
+
+        let versions = match self.versions.get() {
+            _ if facade.name == admin::FACADE.name => (facade.versions)(self.controller.series),
+            None => return Err(unknown_facade()),
+            Some(_) if !self.serves(facade) => {
+                let kind = if self.socket == Socket::Model { "model" } else { "controller" };
+                let message = format!("facade {name:?} not supported for {kind} API connection");
+                return Err(Error::coded("not supported", message));
+            }
+            Some(advertised) => advertised.get(facade.name).ok_or_else(unknown_facade)?,
+        };
+        if !versions.contains(version) {
+            return Err(unknown(format!("unknown version {version} for facade type {name:?}")));
+        }
+        facade.method(method).ok_or_else(|| {
+            unknown(format!(
+                "unknown method {method:?} at version {version} for facade type {name:?}"
+            ))
+        })
+    }
+
+    /// Returns the id under which `facade` will serve the watcher.
+    pub(super) fn watch(
+        &self,
+        facade: &Facade,
+        poll: impl FnMut(&Model, &State) -> Option<Value> + Send + 'static,
+    ) -> Result<String> {
+        let mut watchers = self.watchers.lock();
+        if watchers.running.len() >= MAX_WATCHERS {
+            return Err(Error::over_limit(MAX_WATCHERS, "watchers on a connection"));
+        }
+        watchers.last_id += 1;
+        let id = watchers.last_id.to_string();
+        let watcher = Watcher { poll: Mutex::new(Box::new(poll)), stopped: Default::default() };
+        watchers.running.insert((facade.name.to_owned(), id.clone()), Arc::new(watcher));
+        Ok(id)
+    }
+
+    fn serves(&self, facade: &Facade) -> bool {
+        facade.socket == Socket::Either || facade.socket == self.socket
+    }
+}
+
+/// The methods of every watcher's facade.
+pub(super) const WATCHER_METHODS: &[(&str, Method)] =
+    &[("Next", Method::Waiting(|call| Box::pin(next(call)))), ("Stop", Method::Plain(stop))];
+
+async fn next(call: Call) -> Result<Value> {
+    let watcher = call.session.watchers.lock().running.get(&watcher_key(&call)).cloned();
+    let watcher = watcher.ok_or_else(unknown_watcher)?;
+    let changes = call.model.wait_for(|state| watcher.poll.lock()(&call.model, state));
+    let changes = watcher.stopped.run_until_cancelled(changes).await;
+    changes.ok_or_else(|| Error::coded("stopped", "watcher was stopped"))
+}
+
+fn stop(call: &Call) -> Result<Value> {
+    let watcher = call.session.watchers.lock().running.remove(&watcher_key(call));
+    watcher.ok_or_else(unknown_watcher)?.stopped.cancel();
+    Ok(json!({}))
+}
+
+fn watcher_key(call: &Call) -> (String, String) {
+    (call.request.facade.clone(), call.request.id.clone())
+}
+
+fn unknown_watcher() -> Error {
+    Error::coded("not found", "unknown watcher id")
+}

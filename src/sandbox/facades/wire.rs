@@ -1,0 +1,93 @@
+//! Shapes that several facades share.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Call;
+use crate::formats::names::{self, Base};
+use crate::sandbox::error::{Error, Result};
+use crate::sandbox::model::End;
+
+/// Every machine and pod is this host.
+pub const ADDRESS: &str = "127.0.0.1";
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Entity {
+    pub tag: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Entities {
+    entities: Vec<Entity>,
+}
+
+/// Answers a bulk call, in which each item succeeds or fails by itself.
+pub fn results<T>(
+    items: impl IntoIterator<Item = T>,
+    answer: impl FnMut(T) -> Result<Value>,
+) -> Value {
+    json!({"results": items.into_iter().map(answer).map(item).collect::<Value>()})
+}
+
+pub fn item(outcome: Result<Value>) -> Value {
+    outcome.unwrap_or_else(|error| json!({"error": error}))
+}
+
+/// Answers a bulk call whose items are tags.
+pub fn for_each_tag(call: &Call, mut answer: impl FnMut(&str) -> Result<Value>) -> Result<Value> {
+    Ok(results(call.params::<Entities>()?.entities, |entity| answer(&entity.tag)))
+}
+
+/// What follows the kind in a tag: `db` in `application-db`.
+pub fn untag<'a>(kind: &str, tag: &'a str) -> Result<&'a str> {
+    let id = tag.strip_prefix(kind).and_then(|rest| rest.strip_prefix('-'));
+    id.filter(|id| !id.is_empty()).ok_or_else(|| invalid_tag(kind, tag))
+}
+
+pub fn untag_number(kind: &str, tag: &str) -> Result<u64> {
+    untag(kind, tag)?.parse().map_err(|_| invalid_tag(kind, tag))
+}
+
+pub fn untag_unit(tag: &str) -> Result<String> {
+    let name = untag("unit", tag)?.rsplit_once('-').map(|(app, number)| format!("{app}/{number}"));
+    name.filter(|name| names::application_of(name).is_ok()).ok_or_else(|| invalid_tag("unit", tag))
+}
+
+pub fn unit_tag(unit: &str) -> String {
+    format!("unit-{}", unit.replace('/', "-"))
+}
+
+fn invalid_tag(kind: &str, tag: &str) -> Error {
+    Error::new(format!("{tag:?} is not a valid {kind} tag"))
+}
+
+/// Go writes an empty map or list as null if nothing was ever put in it.
+pub fn null_if_empty(value: Value) -> Value {
+    if value == json!({}) || value == json!([]) { Value::Null } else { value }
+}
+
+/// Leaves out the members that Go's `omitempty` would.
+pub fn omit_empty(mut object: Value, keys: &[&str]) -> Value {
+    let empties = [json!(null), json!(false), json!(0), json!(""), json!([]), json!({})];
+    if let Some(members) = object.as_object_mut() {
+        members.retain(|key, value| !keys.contains(&key.as_str()) || !empties.contains(value));
+    }
+    object
+}
+
+pub fn base(base: &Base) -> Value {
+    json!({"name": base.name, "channel": format!("{}/stable", base.channel)})
+}
+
+pub fn charm_relation(end: &End) -> Value {
+    json!({
+        "name": end.name,
+        "role": end.role(),
+        "interface": end.endpoint.interface,
+        "optional": false,
+        "limit": 0,
+        "scope": if end.endpoint.container_scoped { "container" } else { "global" },
+    })
+}

@@ -1,0 +1,75 @@
+//! What tests have asked to go wrong. Calls are named as in `Action.EnqueueOperation`.
+
+use std::collections::{HashMap, VecDeque};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use serde_json::Value;
+use tokio::sync::{oneshot, watch};
+
+use super::error::Error;
+
+#[derive(Default)]
+pub struct Faults {
+    pub delays: Mutex<HashMap<String, Duration>>,
+    pub facade_versions: Mutex<HashMap<String, Vec<u32>>>,
+    /// What `FullStatus` answers, by model UUID, while status is frozen.
+    pub frozen_status: Mutex<Option<HashMap<String, Value>>>,
+    pub holdups: Mutex<Holdups>,
+    /// Faults for the coming calls, each with the number of calls that it has yet to hit.
+    planned: Mutex<HashMap<String, VecDeque<(CallFault, u64)>>>,
+    /// Dropping one of these lets its reply go.
+    held: watch::Sender<Vec<oneshot::Sender<()>>>,
+}
+
+/// What is kept from happening in every model.
+#[derive(Default)]
+pub struct Holdups {
+    pub leaders: bool,
+    /// By application name.
+    pub unit_limits: HashMap<String, usize>,
+}
+
+#[derive(Clone)]
+pub enum CallFault {
+    DropRequest,
+    DropReply,
+    Hold,
+    Refuse(Error),
+}
+
+impl Faults {
+    pub fn plan(&self, request: String, fault: CallFault, times: u64) {
+        let mut planned = self.planned.lock();
+        let queue = planned.entry(request).or_default();
+        if times == 0 {
+            queue.clear();
+        } else {
+            queue.push_back((fault, times));
+        }
+    }
+
+    pub fn take(&self, request: &str) -> Option<CallFault> {
+        let mut planned = self.planned.lock();
+        let queue = planned.get_mut(request)?;
+        let (fault, times) = queue.pop_front()?;
+        if times > 1 {
+            queue.push_front((fault.clone(), times - 1));
+        }
+        Some(fault)
+    }
+
+    pub async fn hold_until_released(&self) {
+        let (release, released) = oneshot::channel();
+        self.held.send_modify(|held| held.push(release));
+        let _ = released.await;
+    }
+
+    pub async fn await_held(&self) {
+        let _ = self.held.subscribe().wait_for(|held| !held.is_empty()).await;
+    }
+
+    pub fn release(&self) {
+        self.held.send_modify(Vec::clear);
+    }
+}

@@ -1,0 +1,36 @@
+//! Juju's words for how something is doing.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Life {
+    #[default]
+    Alive,
+    Dying,
+    Dead,
+}
+
+#[derive(Clone, Debug)]
+pub struct Status {
+    pub word: &'static str,
+    pub message: String,
+    pub since: Timestamp,
+}
+
+impl Status {
+    pub fn new(word: &'static str, message: impl Into<String>) -> Self {
+        Self::since(Timestamp::now(), word, message)
+    }
+
+    pub fn since(since: Timestamp, word: &'static str, message: impl Into<String>) -> Self {
+        Self { word, message: message.into(), since }
+    }
+
+    /// Lower is worse. The worst unit speaks for an application whose charm does not.
+    pub fn rank(&self) -> usize {
+        let order = ["error", "blocked", "maintenance", "waiting", "active", "terminated"];
+        order.iter().position(|word| *word == self.word).unwrap_or(order.len())
+    }
+}

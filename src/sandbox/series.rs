@@ -1,0 +1,20 @@
+//! The lines of Juju that the sandbox can play.
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
+pub enum Series {
+    #[default]
+    #[value(name = "3.6")]
+    V3_6,
+    #[value(name = "4.0")]
+    V4_0,
+}
+
+impl Series {
+    /// The release whose published schema the sandbox follows.
+    pub fn version(self) -> &'static str {
+        match self {
+            Self::V3_6 => "3.6.14",
+            Self::V4_0 => "4.0.12",
+        }
+    }
+}

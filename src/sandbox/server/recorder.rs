@@ -1,0 +1,53 @@
+//! The file of calls and replies.
+
+use std::fs::{File, Permissions};
+use std::io::Write;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Context;
+use parking_lot::Mutex;
+use serde_json::Value;
+
+const OWNER_ONLY: u32 = 0o600;
+const LOGIN_SECRETS: [&str; 5] =
+    ["credentials", "token", "macaroons", "client-secret", "session-token"];
+
+pub struct Recorder {
+    file: Arc<Mutex<File>>,
+}
+
+impl Recorder {
+    pub fn open(path: &Path) -> anyhow::Result<Self> {
+        let opened = File::options().create(true).append(true).mode(OWNER_ONLY).open(path);
+        let file = opened.with_context(|| format!("cannot open {}", path.display()))?;
+        if file.metadata()?.is_file() {
+            file.set_permissions(Permissions::from_mode(OWNER_ONLY))
+                .with_context(|| format!("cannot make {} private", path.display()))?;
+        }
+        Ok(Self { file: Arc::new(file.into()) })
+    }
+
+    /// Returns once the line is in the file. `reply` is JSON already.
+    pub async fn record(&self, mut request: Value, reply: &str) {
+        blank_login_secrets(&mut request);
+        let line = format!("{{\"request\":{request},\"reply\":{reply}}}\n");
+        let file = self.file.clone();
+        let writing = tokio::task::spawn_blocking(move || file.lock().write_all(line.as_bytes()));
+        if let Ok(Err(error)) = writing.await {
+            tracing::warn!(%error, "cannot record a call");
+        }
+    }
+}
+
+/// Goes by the keys alone, in any case, so that a login with a misspelt facade is covered too.
+fn blank_login_secrets(request: &mut Value) {
+    let envelope = request.as_object_mut().into_iter().flatten();
+    let params = envelope.filter(|(key, _)| key.eq_ignore_ascii_case("params"));
+    for (key, value) in params.filter_map(|(_, params)| params.as_object_mut()).flatten() {
+        if LOGIN_SECRETS.iter().any(|secret| key.eq_ignore_ascii_case(secret)) {
+            *value = if value.is_string() { "".into() } else { Value::Null };
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! What each URL leads to.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use http::header::{CONNECTION, SEC_WEBSOCKET_ACCEPT, SEC_WEBSOCKET_KEY, UPGRADE};
+use http::{HeaderValue, Request, StatusCode};
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::upgrade::OnUpgrade;
+use hyper_util::rt::TokioIo;
+use parking_lot::Mutex;
+use tokio::net::TcpStream;
+use tokio_rustls::server::TlsStream;
+use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
+
+use super::upload::{self, Form};
+use crate::sandbox::Series;
+use crate::sandbox::controller::Controller;
+
+pub type Response = http::Response<String>;
+
+/// A connection on its way to becoming an API websocket.
+pub struct Upgrade {
+    pub connection: OnUpgrade,
+    pub model_uuid: Option<String>,
+}
+
+/// Answers HTTP requests until the connection closes or is upgraded.
+pub async fn serve(
+    controller: &Arc<Controller>,
+    stream: TlsStream<TcpStream>,
+) -> hyper::Result<Option<Upgrade>> {
+    let upgrade = Mutex::new(None);
+    let service = service_fn(|request| async {
+        Ok::<_, Infallible>(route(controller, request, &upgrade).await)
+    });
+    http1::Builder::new().serve_connection(TokioIo::new(stream), service).with_upgrades().await?;
+    Ok(upgrade.into_inner())
+}
+
+async fn route(
+    controller: &Controller,
+    request: Request<Incoming>,
+    upgrade: &Mutex<Option<Upgrade>>,
+) -> Response {
+    let path = request.uri().path().to_owned();
+    let segments: Vec<&str> = path.split('/').skip(1).collect();
+    match (request.method().as_str(), segments.as_slice()) {
+        ("GET", ["health"]) => respond(StatusCode::OK, "running\n"),
+        ("GET", ["api"]) => accept_websocket(request, None, upgrade),
+        ("GET", ["model", uuid, "api"]) => accept_websocket(request, Some(uuid), upgrade),
+        ("POST", ["model", uuid, "charms"]) if controller.series < Series::V4_0 => {
+            upload::charm(controller, uuid, Form::Post, request).await
+        }
+        ("PUT", [model, "charms", object]) if let Some(uuid) = model.strip_prefix("model-") => {
+            upload::charm(controller, uuid, Form::Put { object }, request).await
+        }
+        _ => {
+            upload::discard(request.into_body()).await;
+            respond(StatusCode::NOT_FOUND, "404 page not found\n")
+        }
+    }
+}
+
+fn accept_websocket(
+    request: Request<Incoming>,
+    model_uuid: Option<&str>,
+    upgrade: &Mutex<Option<Upgrade>>,
+) -> Response {
+    let key = request.headers().get(SEC_WEBSOCKET_KEY);
+    let Some(Ok(accept)) = key.map(|key| derive_accept_key(key.as_bytes()).try_into()) else {
+        return respond(StatusCode::BAD_REQUEST, "Bad Request\n");
+    };
+    let model_uuid = model_uuid.map(str::to_owned);
+    *upgrade.lock() = Some(Upgrade { connection: hyper::upgrade::on(request), model_uuid });
+
+    let mut response = respond(StatusCode::SWITCHING_PROTOCOLS, "");
+    response.headers_mut().extend([
+        (CONNECTION, HeaderValue::from_static("Upgrade")),
+        (UPGRADE, HeaderValue::from_static("websocket")),
+        (SEC_WEBSOCKET_ACCEPT, accept),
+    ]);
+    response
+}
+
+pub fn respond(status: StatusCode, body: impl Into<String>) -> Response {
+    let mut response = Response::new(body.into());
+    *response.status_mut() = status;
+    response
+}

@@ -1,0 +1,96 @@
+//! One API websocket: many calls at once, each answered when it is ready.
+
+use std::sync::Arc;
+
+use futures::stream::FuturesUnordered;
+use futures::{SinkExt, StreamExt};
+use hyper::upgrade::Upgraded;
+use hyper_util::rt::TokioIo;
+use serde_json::{Value, json};
+use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::Message;
+use tokio_tungstenite::tungstenite::protocol::Role;
+
+use super::Server;
+use crate::sandbox::error::Result;
+use crate::sandbox::facades::{self, Request, Session};
+use crate::sandbox::faults::CallFault;
+
+/// Beyond this, the socket is not read until a call ends.
+const MAX_CALLS_IN_FLIGHT: usize = 4096;
+
+/// Returns when either end closes the socket, or its model is removed.
+pub async fn serve(server: &Server, connection: Upgraded, model_uuid: Option<String>) {
+    let mut socket =
+        WebSocketStream::from_raw_socket(TokioIo::new(connection), Role::Server, None).await;
+    let session = Arc::new(Session::new(server.controller.clone(), model_uuid.as_deref()));
+    let mut calls = FuturesUnordered::new();
+    loop {
+        tokio::select! {
+            Some(reply) = calls.next() => {
+                let Some(reply) = reply else { return };
+                if socket.send(Message::text(reply)).await.is_err() {
+                    return;
+                }
+            }
+            message = socket.next(), if calls.len() < MAX_CALLS_IN_FLIGHT => match message {
+                Some(Ok(message @ (Message::Text(_) | Message::Binary(_)))) => {
+                    calls.push(answer(server, &session, message));
+                }
+                Some(Ok(_)) => {}
+                Some(Err(_)) | None => return,
+            },
+            () = session.model_removed() => return,
+        }
+    }
+}
+
+/// Gives no reply when the socket is to close instead.
+async fn answer(server: &Server, session: &Arc<Session>, message: Message) -> Option<String> {
+    let as_sent: Value = serde_json::from_slice(&message.into_data()).ok()?;
+    let request: Request = facades::decode(&as_sent).ok()?;
+    let request_id = request.request_id;
+    // Zero asks for an envelope that no current client can read.
+    if request_id == 0 {
+        return None;
+    }
+    let faults = &server.controller.faults;
+    let name = format!("{}.{}", request.facade, request.method);
+    let fault = faults.take(&name);
+
+    let outcome = match &fault {
+        Some(CallFault::DropRequest) => return None,
+        Some(CallFault::Refuse(error)) => Err(error.clone()),
+        _ => facades::call(session.clone(), request).await,
+    };
+    tracing::trace!(call = name, ok = outcome.is_ok(), "answered");
+    let reply = envelope(request_id, outcome).to_string();
+    if let Some(recorder) = &server.recorder {
+        recorder.record(as_sent, &reply).await;
+    }
+
+    match fault {
+        Some(CallFault::DropReply) => return None,
+        Some(CallFault::Hold) => faults.hold_until_released().await,
+        _ => {}
+    }
+    let delay = faults.delays.lock().get(&name).copied();
+    if let Some(delay) = delay {
+        tokio::time::sleep(delay).await;
+    }
+    Some(reply)
+}
+
+fn envelope(request_id: u64, outcome: Result<Value>) -> Value {
+    let mut reply = json!({"request-id": request_id, "response": {}});
+    match outcome {
+        Ok(response) => reply["response"] = response,
+        Err(error) => {
+            reply["error"] = error.message.into();
+            if !error.code.is_empty() {
+                reply["error-code"] = error.code.into();
+            }
+        }
+    }
+    reply
+}

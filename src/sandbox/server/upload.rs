@@ -1,0 +1,172 @@
+//! Uploads of local charms.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use bytes::Bytes;
+use http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE};
+use http::request::Parts;
+use http::{HeaderValue, Request, StatusCode};
+use http_body_util::{BodyExt, Limited};
+use hyper::body::Incoming;
+use serde_json::json;
+use sha2::{Digest, Sha256};
+
+use super::routes::{Response, respond};
+use crate::formats::names;
+use crate::sandbox::Series;
+use crate::sandbox::controller::Controller;
+use crate::sandbox::error::{Error, Result};
+use crate::sandbox::model::LocalCharm;
+
+const MAX_BYTES: usize = 500 << 20;
+const CHARM_URL: &str = "juju-curl";
+
+#[derive(Clone, Copy)]
+pub enum Form<'a> {
+    Post,
+    /// `object` is the charm's name, a hyphen, and the start of the archive's SHA-256.
+    Put {
+        object: &'a str,
+    },
+}
+
+/// What the request's line and headers say about the charm.
+#[derive(Default)]
+struct Claim {
+    name: Option<String>,
+    /// What comes before the name in the URL, such as `jammy/`.
+    prefix: String,
+    revision: u32,
+    digest_prefix: String,
+}
+
+pub async fn charm(
+    controller: &Controller,
+    model_uuid: &str,
+    form: Form<'_>,
+    request: Request<Incoming>,
+) -> Response {
+    let (head, mut body) = request.into_parts();
+    let stored = store(controller, model_uuid, form, &head, &mut body).await;
+    discard(body).await;
+    let mut response = match (stored, form) {
+        (Ok(url), Form::Post) => respond(StatusCode::OK, json!({"charm-url": url}).to_string()),
+        (Ok(url), Form::Put { .. }) => {
+            let body = match controller.series {
+                Series::V3_6 => json!({}),
+                Series::V4_0 => json!({"charm-url": url}),
+            };
+            let mut response = respond(StatusCode::OK, body.to_string());
+            if let Ok(url) = url.try_into() {
+                response.headers_mut().insert(CHARM_URL, url);
+            }
+            response
+        }
+        (Err(error), _) => refuse(error.context("cannot upload charm")),
+    };
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    response
+}
+
+/// Reads the rest of a refused body, since a client that is still writing would miss the answer.
+pub async fn discard(body: Incoming) {
+    let mut body = Limited::new(body, MAX_BYTES);
+    while let Some(Ok(_)) = body.frame().await {}
+}
+
+async fn store(
+    controller: &Controller,
+    model_uuid: &str,
+    form: Form<'_>,
+    head: &Parts,
+    body: &mut Incoming,
+) -> Result<String> {
+    let (user_tag, password) = basic_credentials(head).unwrap_or_default();
+    controller.authenticate(&user_tag, &password)?;
+    let model = controller.model(model_uuid)?;
+    let content_type = header(head, CONTENT_TYPE.as_str());
+    if content_type != "application/zip" {
+        return Err(Error::new(format!(
+            "expected Content-Type: application/zip, got: {content_type}"
+        )));
+    }
+    let claim = match form {
+        Form::Post => Claim::from_query(head.uri.query().unwrap_or_default())?,
+        Form::Put { object } => Claim::from_object(object, head, controller.series)?,
+    };
+    let received = Limited::new(body, MAX_BYTES).collect().await;
+    let bytes = received.map_err(|error| Error::new(error.to_string()))?.to_bytes();
+
+    let storing = tokio::task::spawn_blocking(move || {
+        claim.check_digest(&bytes)?;
+        let charm = LocalCharm::read(bytes, model.series)?;
+        let name = claim.name.unwrap_or_else(|| charm.declared.name.clone());
+        let stem = format!("local:{}{name}", claim.prefix);
+        Ok(model.update(|state| state.add_charm(&stem, claim.revision, charm)))
+    });
+    storing.await.map_err(|error| Error::new(error.to_string()))?
+}
+
+impl Claim {
+    fn from_query(query: &str) -> Result<Self> {
+        let series = query.split('&').find_map(|pair| pair.strip_prefix("series="));
+        let prefix = match series.unwrap_or_default() {
+            "" => String::new(),
+            series if series.bytes().all(|b| b.is_ascii_alphanumeric()) => format!("{series}/"),
+            series => return Err(Error::not_valid(format!("series name {series:?}"))),
+        };
+        Ok(Self { prefix, ..Self::default() })
+    }
+
+    fn from_object(object: &str, head: &Parts, series: Series) -> Result<Self> {
+        if series >= Series::V4_0 && !head.headers.contains_key(CONTENT_LENGTH) {
+            return Err(Error::new("invalid Content-Length header"));
+        }
+        let (name, digest_prefix) = object
+            .rsplit_once('-')
+            .filter(|(name, _)| names::check_application(name).is_ok())
+            .ok_or_else(|| Error::new(format!("{object:?} is not a valid charm object path")))?;
+        if digest_prefix.len() != 7 {
+            return Err(Error::new(format!("invalid sha length: {digest_prefix:?}")));
+        }
+        let url = header(head, CHARM_URL);
+        if !url.starts_with("local:") {
+            return Err(Error::new(format!("{url:?} is not a valid charm url")));
+        }
+        let revision = url.rsplit_once('-').and_then(|(_, revision)| revision.parse().ok());
+        Ok(Self {
+            name: Some(name.to_owned()),
+            revision: revision.unwrap_or_default(),
+            digest_prefix: digest_prefix.to_owned(),
+            ..Self::default()
+        })
+    }
+
+    fn check_digest(&self, archive: &Bytes) -> Result<()> {
+        if hex::encode(Sha256::digest(archive)).starts_with(&self.digest_prefix) {
+            return Ok(());
+        }
+        Err(Error::new(format!("the archive's sha256 does not start with {}", self.digest_prefix)))
+    }
+}
+
+fn header<'a>(head: &'a Parts, name: &str) -> &'a str {
+    head.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+}
+
+fn basic_credentials(head: &Parts) -> Option<(String, String)> {
+    let encoded = header(head, AUTHORIZATION.as_str()).strip_prefix("Basic ")?;
+    let decoded = String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok()?;
+    decoded.split_once(':').map(|(tag, password)| (tag.to_owned(), password.to_owned()))
+}
+
+fn refuse(error: Error) -> Response {
+    let (status, code) = match error.code.as_str() {
+        code @ ("unauthorized access" | "no credentials provided") => {
+            (StatusCode::UNAUTHORIZED, code)
+        }
+        code @ "model not found" => (StatusCode::NOT_FOUND, code),
+        _ => (StatusCode::BAD_REQUEST, "bad request"),
+    };
+    respond(status, json!({"error": error.message, "error-code": code}).to_string())
+}
