@@ -1,0 +1,5 @@
+run:
+  description: Run a shell script.
+  params:
+    script: {type: string}
+  required: [script]

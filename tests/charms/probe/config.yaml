@@ -1,0 +1,8 @@
+options:
+  fail-in:
+    type: string
+    description: A hook that fails.
+  failures:
+    type: int
+    default: 1000
+    description: How many times it fails.

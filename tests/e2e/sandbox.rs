@@ -1,0 +1,9 @@
+//! The sandbox by itself, driven over a bare websocket and by python-libjuju.
+
+mod actions;
+mod faults;
+mod libjuju;
+mod lifetime;
+mod protocol;
+mod raw;
+mod units;

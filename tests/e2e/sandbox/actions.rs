@@ -1,0 +1,105 @@
+//! Actions, from the queue to their results.
+
+use serde_json::{Value, json};
+
+use super::raw::{BOTH_SERIES, start, text};
+
+#[tokio::test]
+async fn a_task_carries_its_results_output_log_and_failure_together() {
+    for series in BOTH_SERIES {
+        let (_sandbox, _, mut model) = start(series).await;
+        model.deploy("probe", "probe", 1, json!({})).await;
+        let specs = model.about("Action.ApplicationsCharmsActions", "application-probe").await;
+        assert_eq!(specs["actions"]["run"]["params"]["required"], json!(["script"]));
+
+        let script = r#"action-log one; action-set a.b=1 a.c="$(is-leader)" home="${HOME:-none}"
+                        echo out; printf '\377' >&2; action-fail 'no good'"#;
+        let tag = model.run_script(script).await;
+        let task = model.task_when(&tag, "failed").await;
+        assert_eq!(
+            (&task["message"], &task["log"][0]["message"]),
+            (&json!("no good"), &json!("one"))
+        );
+        let output = json!({
+            "a": {"b": "1", "c": "True"},
+            "home": "none",
+            "return-code": 0,
+            "stdout": "out\n",
+            "stderr": "/w==",
+            "stderr-encoding": "base64",
+        });
+        assert_eq!(task["output"], output);
+
+        let tag = model.run_script("exit 3").await;
+        assert_eq!(model.task_when(&tag, "failed").await["message"], "exit status 3");
+        assert_eq!(model.about("Action.Operations", "operation-1").await["actions"][0], task);
+        let page =
+            model.ok("Action.ListOperations", json!({"status": ["failed"], "limit": 1})).await;
+        assert_eq!(page["truncated"], true);
+        assert_eq!(page["results"][0]["actions"][0].get("output"), None);
+    }
+}
+
+#[tokio::test]
+async fn a_running_task_shows_its_log_and_is_aborted_while_a_waiting_one_is_cancelled() {
+    for series in BOTH_SERIES {
+        let (_sandbox, _, mut model) = start(series).await;
+        model.deploy("probe", "probe", 1, json!({})).await;
+        let running = model.run_script("action-log begun; sleep 600").await;
+        let waiting = model.run_script("true").await;
+
+        let mut progress = model.about("Action.WatchActionsProgress", &running).await;
+        if progress.get("changes").is_none() {
+            model.send("StringsWatcher.Next", json!({"id": progress["watcher-id"]})).await;
+            progress = model.receive().await.unwrap()["response"].take();
+        }
+        let line: Value = serde_json::from_str(&text(&progress["changes"][0])).unwrap();
+        assert_eq!(line["message"], "begun");
+
+        assert_eq!(model.about("Action.Cancel", &waiting).await["status"], "cancelled");
+        assert_eq!(model.about("Action.Cancel", &running).await["status"], "aborting");
+        assert_eq!(model.task_when(&running, "aborted").await["output"]["return-code"], -1);
+        assert_eq!(model.about("Action.Cancel", &running).await["status"], "aborted");
+    }
+}
+
+#[tokio::test]
+async fn juju_3_refuses_bad_actions_one_by_one_and_allows_undeclared_parameters() {
+    let (_sandbox, _, mut model) = start("3.6").await;
+    model.deploy("probe", "probe", 1, json!({})).await;
+    let actions = [
+        json!({"receiver": "unit-probe-0", "name": "walk"}),
+        json!({"receiver": "unit-probe-0", "name": "run", "parameters": {"script": 1}}),
+        json!({"receiver": "unit-probe-0", "name": "run", "parameters": {"script": "", "x": 1}}),
+    ];
+    let queued = model.ok("Action.EnqueueOperation", json!({"actions": actions})).await;
+    assert!(text(&queued["actions"][0]["error"]["message"]).contains("not defined"));
+    assert!(text(&queued["actions"][1]["error"]["message"]).starts_with("validation failed"));
+    model.task_when(&text(&queued["actions"][2]["action"]["tag"]), "completed").await;
+}
+
+#[tokio::test]
+async fn juju_4_refuses_the_whole_call_and_fails_a_task_with_undeclared_parameters() {
+    let (_sandbox, _, mut model) = start("4.0").await;
+    model.deploy("probe", "probe", 1, json!({})).await;
+    let action = |unit, name| json!({"receiver": format!("unit-{unit}-0"), "name": name});
+    let requests = [
+        (json!([action("probe", "walk")]), "not defined"),
+        (json!([action("probe", "run"), action("probe", "walk")]), "same name"),
+        (json!([action("probe", "run"), action("other", "run")]), "same application"),
+    ];
+    for (actions, complaint) in requests {
+        let reply = model.call("Action.EnqueueOperation", json!({"actions": actions})).await;
+        assert!(text(&reply["error"]).contains(complaint), "{reply}");
+    }
+    let tag = model.enqueue("probe/leader", "run", json!({"script": "", "x": 1})).await;
+    assert!(text(&model.task_when(&tag, "failed").await["message"]).contains("validation failed"));
+}
+
+#[tokio::test]
+async fn endless_output_is_cut_short_without_blocking_the_action() {
+    let (_sandbox, _, mut model) = start("4.0").await;
+    model.deploy("probe", "probe", 1, json!({})).await;
+    let tag = model.run_script("yes 123456789 | head -c 20000000").await;
+    assert_eq!(text(&model.task_when(&tag, "completed").await["output"]["stdout"]).len(), 4 << 20);
+}

@@ -1,0 +1,80 @@
+//! Canonical's own libraries against the sandbox: python-libjuju above it, and ops inside it.
+
+use std::ffi::OsStr;
+
+use serde_json::{Value, json};
+use tokio::process::Command;
+
+use super::raw::{BOTH_SERIES, charm_folder, start};
+use crate::support::python_has;
+use crate::support::sandbox::Sandbox;
+
+const DRIVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/libjuju_driver.py");
+const PREPARE: &str = r#"
+import asyncio, sys
+from juju.controller import Controller
+
+async def main():
+    async with Controller() as controller:
+        model = await controller.add_model("shop", config={"authorized-keys": ""})
+        await model.deploy(sys.argv[1], "web", config={"failures": 2})
+        await model.deploy(sys.argv[1], "db")
+        await model.integrate("web:in", "db")
+        await model.wait_for_idle(status="active", idle_period=0, check_freq=0.1)
+        await model.disconnect()
+
+asyncio.run(asyncio.wait_for(main(), 120))
+"#;
+
+async fn python(sandbox: &Sandbox, arguments: &[&OsStr]) -> Vec<u8> {
+    let mut python = Command::new("python3");
+    let output =
+        python.args(arguments).env("JUJU_DATA", sandbox.juju_data()).output().await.unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    output.stdout
+}
+
+#[tokio::test]
+async fn python_libjuju_builds_a_model_reads_it_back_and_runs_an_action() {
+    if !python_has("juju") || !python_has("ops") {
+        return;
+    }
+    let sandbox = Sandbox::start("3.6").await;
+    python(&sandbox, &["-c".as_ref(), PREPARE.as_ref(), charm_folder("probe").as_ref()]).await;
+    let greeter = charm_folder("ops-greeter");
+    let arguments = [DRIVER.as_ref(), "shop".as_ref(), greeter.as_ref(), "greet".as_ref()];
+    let report: Value = serde_json::from_slice(&python(&sandbox, &arguments).await).unwrap();
+
+    let active = json!({"workload-status": "active"});
+    let seen = json!({
+        "applications": {
+            "db": {"config": {"failures": 1000}, "units": {"db/0": active}},
+            "web": {"config": {"failures": 2}, "units": {"web/0": active}},
+        },
+        "relations": [["db:out", "web:in"]],
+    });
+    assert_eq!(report["seen"], seen);
+    assert_eq!(report["action"]["status"], "completed");
+    assert_eq!(report["action"]["results"]["greeting"], "Hello, world!");
+}
+
+#[tokio::test]
+async fn a_charm_written_on_ops_runs_on_both_series() {
+    if !python_has("ops") {
+        return;
+    }
+    for series in BOTH_SERIES {
+        let (_sandbox, _, mut model) = start(series).await;
+        model.deploy("ops-greeter", "greeter", 2, json!({"greeting": "Ahoy"})).await;
+        model.unit_when_idle("greeter/1", "active").await;
+        let unit = model.unit_when_idle("greeter/0", "active").await;
+        assert_eq!(unit["workload-version"], "1.0");
+        assert_eq!(unit["opened-ports"], json!(["8080/tcp"]));
+
+        let tag = model.enqueue("greeter/leader", "greet", json!({"name": "Ada"})).await;
+        let task = model.task_when(&tag, "completed").await;
+        assert_eq!(task["log"][0]["message"], "greeting Ada");
+        assert_eq!(task["output"]["greeting"], "Ahoy, Ada!");
+        assert_eq!(task["output"]["counts"], json!({"greeted": "1", "friends": "1"}));
+    }
+}
