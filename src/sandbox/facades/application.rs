@@ -49,13 +49,10 @@ fn add_relation(call: &Call) -> Result<Value> {
 fn leader(call: &Call) -> Result<Value> {
     let Entity { tag } = call.params()?;
     let state = call.model.read();
-    let leader = wire::untag("application", &tag).and_then(|name| {
-        let leader = state.applications.get(name).and_then(|it| it.leader.as_ref());
-        leader.ok_or_else(|| Error::not_found(format!("leader for {tag}")))
-    });
-    Ok(match leader {
-        Ok(unit) => json!({"result": unit}),
-        Err(error) => json!({"result": "", "error": error}),
+    let application = state.applications.get(wire::untag("application", &tag)?);
+    Ok(match application.and_then(|application| application.leader.as_ref()) {
+        Some(unit) => json!({"result": unit}),
+        None => json!({"result": "", "error": Error::not_found(format!("leader for {tag}"))}),
     })
 }
 
