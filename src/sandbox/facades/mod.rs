@@ -28,7 +28,7 @@ pub use self::go_json::decode;
 pub use self::session::Session;
 use super::Series;
 use super::controller::Controller;
-use super::error::{Error, Result};
+use super::error::Result;
 use super::model::Model;
 
 const ALL: &[Facade] = &[
@@ -95,16 +95,17 @@ pub fn find(name: &str) -> Option<&'static Facade> {
     ALL.iter().find(|facade| facade.name == name)
 }
 
-pub async fn call(session: Arc<Session>, request: Request) -> Result<Value> {
-    let model = session.model()?;
-    let method = session.look_up(&request)?;
-    let call = Call { session, request, model };
+/// Gives nothing if the socket closes while the call is still waiting.
+pub async fn call(session: Arc<Session>, request: Request) -> Option<Result<Value>> {
+    let found = session.model().and_then(|model| Ok((model, session.look_up(&request)?)));
+    let (model, method) = match found {
+        Ok(found) => found,
+        Err(error) => return Some(Err(error)),
+    };
+    let call = Call { session: session.clone(), request, model };
     match method {
-        Method::Waiting(answer) => answer(call).await,
-        Method::Plain(answer) => {
-            let answering = tokio::task::spawn_blocking(move || answer(&call));
-            answering.await.map_err(|error| Error::new(error.to_string()))?
-        }
+        Method::Waiting(answer) => session.closed.run_until_cancelled(answer(call)).await,
+        Method::Plain(answer) => tokio::task::spawn_blocking(move || answer(&call)).await.ok(),
     }
 }
 

@@ -20,6 +20,7 @@ type Versions = BTreeMap<&'static str, Vec<u32>>;
 type Poll = Box<dyn FnMut(&Model, &State) -> Option<Value> + Send>;
 
 pub struct Session {
+    pub closed: CancellationToken,
     pub(super) controller: Arc<Controller>,
     pub(super) socket: Socket,
     /// A socket to an unknown model opens, and then fails every call.
@@ -47,7 +48,8 @@ impl Session {
             Some(uuid) => (Socket::Model, controller.model(uuid)),
             None => (Socket::Controller, Ok(controller.own_model.clone())),
         };
-        Self { controller, socket, model, versions: OnceLock::new(), watchers: Mutex::default() }
+        let (closed, versions, watchers) = Default::default();
+        Self { closed, controller, socket, model, versions, watchers }
     }
 
     pub async fn model_removed(&self) {

@@ -20,22 +20,25 @@ use crate::sandbox::faults::CallFault;
 const MAX_CALLS_IN_FLIGHT: usize = 4096;
 
 /// Returns when either end closes the socket, or its model is removed.
-pub async fn serve(server: &Server, connection: Upgraded, model_uuid: Option<String>) {
+pub async fn serve(server: &Arc<Server>, connection: Upgraded, model_uuid: Option<String>) {
     let mut socket =
         WebSocketStream::from_raw_socket(TokioIo::new(connection), Role::Server, None).await;
     let session = Arc::new(Session::new(server.controller.clone(), model_uuid.as_deref()));
+    let _close = session.closed.clone().drop_guard();
     let mut calls = FuturesUnordered::new();
     loop {
         tokio::select! {
             Some(reply) = calls.next() => {
-                let Some(reply) = reply else { return };
+                let Ok(Some(reply)) = reply else { return };
                 if socket.send(Message::text(reply)).await.is_err() {
                     return;
                 }
             }
             message = socket.next(), if calls.len() < MAX_CALLS_IN_FLIGHT => match message {
                 Some(Ok(message @ (Message::Text(_) | Message::Binary(_)))) => {
-                    calls.push(answer(server, &session, message));
+                    // A call that was read takes effect and is recorded, even if the caller leaves.
+                    let answering = answer(server.clone(), session.clone(), message);
+                    calls.push(server.controller.host.tasks.spawn(answering));
                 }
                 Some(Ok(_)) => {}
                 Some(Err(_)) | None => return,
@@ -46,7 +49,7 @@ pub async fn serve(server: &Server, connection: Upgraded, model_uuid: Option<Str
 }
 
 /// Gives no reply when the socket is to close instead.
-async fn answer(server: &Server, session: &Arc<Session>, message: Message) -> Option<String> {
+async fn answer(server: Arc<Server>, session: Arc<Session>, message: Message) -> Option<String> {
     let as_sent: Value = serde_json::from_slice(&message.into_data()).ok()?;
     let request: Request = facades::decode(&as_sent).ok()?;
     let request_id = request.request_id;
@@ -61,7 +64,7 @@ async fn answer(server: &Server, session: &Arc<Session>, message: Message) -> Op
     let outcome = match &fault {
         Some(CallFault::DropRequest) => return None,
         Some(CallFault::Refuse(error)) => Err(error.clone()),
-        _ => facades::call(session.clone(), request).await,
+        _ => facades::call(session.clone(), request).await?,
     };
     tracing::trace!(call = name, ok = outcome.is_ok(), "answered");
     let reply = envelope(request_id, outcome).to_string();
@@ -71,12 +74,14 @@ async fn answer(server: &Server, session: &Arc<Session>, message: Message) -> Op
 
     match fault {
         Some(CallFault::DropReply) => return None,
-        Some(CallFault::Hold) => faults.hold_until_released().await,
+        Some(CallFault::Hold) => {
+            session.closed.run_until_cancelled(faults.hold_until_released()).await?
+        }
         _ => {}
     }
     let delay = faults.delays.lock().get(&name).copied();
     if let Some(delay) = delay {
-        tokio::time::sleep(delay).await;
+        session.closed.run_until_cancelled(tokio::time::sleep(delay)).await?;
     }
     Some(reply)
 }

@@ -30,6 +30,15 @@ async fn a_dropped_reply_has_its_effect_and_a_dropped_request_has_none() {
 }
 
 #[tokio::test]
+async fn a_call_takes_effect_though_its_caller_leaves_at_once() {
+    let (_sandbox, _, mut model) = start("3.6").await;
+    let mut hasty = model.reopened().await;
+    hasty.send(DEPLOY, deployment("db")).await;
+    drop(hasty);
+    model.unit_when_idle("db/0", "active").await;
+}
+
+#[tokio::test]
 async fn replies_can_be_held_delayed_and_refused() {
     let (sandbox, _, mut model) = start("3.6").await;
     sandbox.control(json!({"command": "hold", "request": DEPLOY})).await;
