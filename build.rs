@@ -1,1 +1,29 @@
-fn main() {}
+//! Compiles `proto/` with protox, so that the build needs no protoc.
+
+use std::error::Error;
+use std::path::PathBuf;
+use std::{env, fs};
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo::rerun-if-changed=proto");
+
+    let mut files = Vec::new();
+    for entry in fs::read_dir("proto/charmline/v1")? {
+        files.push(entry?.path());
+    }
+    files.retain(|path| path.extension().is_some_and(|extension| extension == "proto"));
+    files.sort();
+
+    let mut compiler = protox::Compiler::new(["proto"])?;
+    compiler.include_imports(true).include_source_info(true).open_files(files)?;
+    let descriptors = PathBuf::from(env::var("OUT_DIR")?).join("descriptors.bin");
+    fs::write(descriptors, compiler.encode_file_descriptor_set())?;
+
+    let mut config = tonic_prost_build::Config::new();
+    // Ordered maps make equal requests encode equally, which request ids rely on.
+    config.btree_map(["."]).bytes(["."]).enable_type_names();
+    config.boxed(".charmline.v1.Progress.detail.unit").boxed(".charmline.v1.Progress.detail.task");
+    tonic_prost_build::configure()
+        .compile_fds_with_config(compiler.file_descriptor_set(), config)?;
+    Ok(())
+}

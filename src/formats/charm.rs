@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::archive::{self, Archive};
@@ -31,8 +31,6 @@ pub enum Error {
 #[derive(Clone, Debug)]
 pub struct Charm {
     pub name: String,
-    pub summary: String,
-    pub description: String,
     pub subordinate: bool,
     /// Whether it declares containers or assumes the Kubernetes API.
     pub needs_kubernetes: bool,
@@ -81,7 +79,7 @@ pub enum OptionType {
 }
 
 /// A base that the charm was built for.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Platform {
     pub base: Base,
     /// Empty when any will do.
@@ -116,8 +114,6 @@ impl Charm {
         });
         Ok(Self {
             name: metadata.name,
-            summary: metadata.summary.unwrap_or_default(),
-            description: metadata.description.unwrap_or_default(),
             subordinate: metadata.subordinate,
             needs_kubernetes: metadata.containers.is_some_and(|all| !all.is_empty())
                 || metadata.assumes.iter().flatten().any(|feature| feature == "k8s-api"),
@@ -147,8 +143,6 @@ type ActionsFile = BTreeMap<String, Option<Map<String, Value>>>;
 #[derive(Deserialize)]
 struct MetadataFile {
     name: String,
-    summary: Option<String>,
-    description: Option<String>,
     #[serde(default)]
     subordinate: bool,
     provides: Section<EndpointEntry>,

@@ -1,0 +1,175 @@
+//! Why a request was refused or an operation failed, as data that can be stored and sent.
+
+use std::collections::BTreeMap;
+
+use crate::proto;
+
+/// The `google.rpc.Code` values that the service uses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Code {
+    Cancelled = 1,
+    Unknown = 2,
+    InvalidArgument = 3,
+    DeadlineExceeded = 4,
+    NotFound = 5,
+    AlreadyExists = 6,
+    ResourceExhausted = 8,
+    FailedPrecondition = 9,
+    Aborted = 10,
+    OutOfRange = 11,
+    Internal = 13,
+    Unavailable = 14,
+}
+
+macro_rules! reasons {
+    ($($code:ident { $($reason:ident = $word:literal),+ $(,)? })+) => {
+        /// The stable cause that callers branch on. `docs/errors.md` explains each.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Reason { $($($reason),+),+ }
+
+        impl Reason {
+            #[cfg(test)]
+            const ALL: &[Self] = &[$($(Self::$reason),+),+];
+
+            pub fn code(self) -> Code {
+                match self { $($(Self::$reason)|+ => Code::$code),+ }
+            }
+
+            pub fn as_str(self) -> &'static str {
+                match self { $($(Self::$reason => $word),+),+ }
+            }
+        }
+    };
+}
+
+reasons! {
+    InvalidArgument {
+        InvalidField = "INVALID_FIELD",
+        InvalidSource = "INVALID_SOURCE",
+        InvalidParameters = "INVALID_PARAMETERS",
+        DigestMismatch = "DIGEST_MISMATCH",
+        RequestIdReused = "REQUEST_ID_REUSED",
+    }
+    NotFound {
+        ControllerNotFound = "CONTROLLER_NOT_FOUND",
+        CloudNotFound = "CLOUD_NOT_FOUND",
+        ModelNotFound = "MODEL_NOT_FOUND",
+        ApplicationNotFound = "APPLICATION_NOT_FOUND",
+        UnitNotFound = "UNIT_NOT_FOUND",
+        ActionNotDefined = "ACTION_NOT_DEFINED",
+        InstanceNotFound = "INSTANCE_NOT_FOUND",
+        ArtifactNotFound = "ARTIFACT_NOT_FOUND",
+        OperationNotFound = "OPERATION_NOT_FOUND",
+    }
+    AlreadyExists {
+        InstanceExists = "INSTANCE_EXISTS",
+        ModelExists = "MODEL_EXISTS",
+    }
+    FailedPrecondition {
+        ControllerLoginFailed = "CONTROLLER_LOGIN_FAILED",
+        ControllerUnsupported = "CONTROLLER_UNSUPPORTED",
+        ControllerRefused = "CONTROLLER_REFUSED",
+        CloudUnsuitable = "CLOUD_UNSUITABLE",
+        TrustRequired = "TRUST_REQUIRED",
+        StorageDecisionRequired = "STORAGE_DECISION_REQUIRED",
+        WorkloadFailed = "WORKLOAD_FAILED",
+        ActionFailed = "ACTION_FAILED",
+    }
+    Aborted {
+        OperationConflict = "OPERATION_CONFLICT",
+        Superseded = "SUPERSEDED",
+    }
+    DeadlineExceeded {
+        Timeout = "TIMEOUT",
+        NoProgress = "NO_PROGRESS",
+    }
+    Unavailable {
+        ControllerUnreachable = "CONTROLLER_UNREACHABLE",
+        StoreUnavailable = "STORE_UNAVAILABLE",
+        ShuttingDown = "SHUTTING_DOWN",
+    }
+    Cancelled { Cancelled = "CANCELLED" }
+    Unknown { OutcomeUnknown = "OUTCOME_UNKNOWN" }
+    OutOfRange { SequenceOutOfRange = "SEQUENCE_OUT_OF_RANGE" }
+    ResourceExhausted { LimitExceeded = "LIMIT_EXCEEDED" }
+    Internal { Internal = "INTERNAL" }
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Failure {
+    pub reason: Reason,
+    /// Names the cause and the remedy, and never a secret.
+    pub message: String,
+    /// The request's field that is at fault.
+    pub field: Option<&'static str>,
+    pub metadata: BTreeMap<String, String>,
+}
+
+impl Reason {
+    pub fn because(self, message: impl ToString) -> Failure {
+        Failure {
+            reason: self,
+            message: message.to_string(),
+            field: None,
+            metadata: BTreeMap::new(),
+        }
+    }
+}
+
+impl Failure {
+    pub fn invalid_field(field: &'static str, problem: impl std::fmt::Display) -> Self {
+        Reason::InvalidField.because(format!("{field}: {problem}")).in_field(field)
+    }
+
+    pub fn in_field(self, field: &'static str) -> Self {
+        Self { field: Some(field), ..self }
+    }
+
+    pub fn with(mut self, key: &str, value: impl ToString) -> Self {
+        self.metadata.insert(key.to_owned(), value.to_string());
+        self
+    }
+
+    /// Adds a sentence, such as what was left behind.
+    pub fn noting(mut self, note: impl std::fmt::Display) -> Self {
+        self.message = format!("{}. {note}", self.message.trim_end_matches('.'));
+        self
+    }
+}
+
+impl From<Failure> for proto::OperationError {
+    fn from(failure: Failure) -> Self {
+        Self {
+            code: failure.reason.code() as i32,
+            reason: failure.reason.as_str().to_owned(),
+            message: failure.message,
+            metadata: failure.metadata,
+        }
+    }
+}
+
+impl From<Failure> for proto::Outcome {
+    fn from(failure: Failure) -> Self {
+        Self { error: Some(failure.into()), result: None }
+    }
+}
+
+impl From<tokio::task::JoinError> for Failure {
+    fn from(_: tokio::task::JoinError) -> Self {
+        Reason::Internal.because("a background task ended unexpectedly; see the server's log")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_manual_explains_every_reason() {
+        let manual = std::fs::read_to_string("docs/errors.md").unwrap();
+        for reason in Reason::ALL {
+            assert!(manual.contains(&format!("`{}`", reason.as_str())), "{reason:?}");
+        }
+    }
+}
