@@ -1,0 +1,158 @@
+//! Turns a request into a stored operation, or refuses it having changed nothing.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use prost::Message;
+
+use super::update::event;
+use super::{Claim, Engine, Workflow};
+use crate::failure::{Failure, Reason};
+use crate::proto::operation_event::Body;
+use crate::proto::{self, Started};
+use crate::store::{Insertion, NewOperation, StopRequest};
+
+const MAX_RUNNING: usize = 10_000;
+
+pub struct Submission {
+    /// Request ids are unique for each caller.
+    pub caller: String,
+    pub request_id: Option<String>,
+    /// Equal for equal requests, whatever their limits.
+    pub request_digest: Vec<u8>,
+    pub limits: Limits,
+}
+
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub timeout: Duration,
+    pub progress_timeout: Option<Duration>,
+}
+
+impl Engine {
+    /// Starts an operation, or finds the one that the same request started, and gives its id.
+    pub async fn submit<W: Workflow>(
+        self: &Arc<Self>,
+        workflow: &Arc<W>,
+        submission: Submission,
+        request: W::Request,
+    ) -> Result<String, Failure> {
+        if let Some(id) = self.replay(W::KIND, &submission).await? {
+            return Ok(id);
+        }
+        match self.admit(workflow, &submission, request).await {
+            // A twin of this request may have won a race, and be the cause of the refusal.
+            Err(refusal) => self.replay(W::KIND, &submission).await?.ok_or(refusal),
+            admitted => admitted,
+        }
+    }
+
+    async fn replay(&self, kind: &str, submission: &Submission) -> Result<Option<String>, Failure> {
+        let Some(request_id) = &submission.request_id else { return Ok(None) };
+        match self.store.operation_for_request(&submission.caller, request_id).await? {
+            Some(row) if row.kind != kind || row.request_digest != submission.request_digest => {
+                let message = format!(
+                    "this request id belongs to a different request, operation {} ({} {}); use a new id",
+                    row.id, row.kind, row.target
+                );
+                let failure =
+                    Reason::RequestIdReused.because(message).in_field("options.request_id");
+                Err(failure.with("holder", row.id))
+            }
+            row => Ok(row.map(|row| row.id)),
+        }
+    }
+
+    async fn admit<W: Workflow>(
+        self: &Arc<Self>,
+        workflow: &Arc<W>,
+        submission: &Submission,
+        request: W::Request,
+    ) -> Result<String, Failure> {
+        if self.running.lock().len() >= MAX_RUNNING {
+            let message = format!(
+                "the limit of {MAX_RUNNING} running operations is reached; try again later"
+            );
+            return Err(Reason::LimitExceeded.because(message));
+        }
+        let Limits { timeout, progress_timeout } = submission.limits;
+        let id = uuid::Uuid::now_v7().to_string();
+        let created_at = Timestamp::now();
+        let deadline = created_at.checked_add(timeout).unwrap_or(Timestamp::MAX);
+        let claim = workflow.claim(&request)?;
+
+        let prepare = async {
+            if !claim.takes_over {
+                self.refuse_if_held(&claim).await?;
+            }
+            let planned = workflow.plan(&id, request).await?;
+            if claim.takes_over {
+                self.end_holders(&claim).await?;
+            }
+            Ok::<_, Failure>(planned)
+        };
+        let planned = tokio::time::timeout(timeout, prepare).await.map_err(|_| {
+            Reason::Timeout.because(
+                "the timeout passed while the request was being checked; it was not started",
+            )
+        })??;
+
+        let started = Started {
+            kind: W::KIND.to_owned(),
+            target: claim.target.clone(),
+            deadline: Some(proto::timestamp(deadline)),
+        };
+        let new = NewOperation {
+            id,
+            kind: W::KIND,
+            target: claim.target.clone(),
+            caller: submission.caller.clone(),
+            request_id: submission.request_id.clone(),
+            request_digest: submission.request_digest.clone(),
+            plan: serde_json::to_vec(&planned.plan)
+                .map_err(|error| Reason::Internal.because(error))?,
+            created_at,
+            deadline,
+            progress_timeout,
+            locks: claim.locks.clone(),
+            first_event: event(Body::Started(started)).encode_to_vec(),
+            creates: planned.creates,
+        };
+        // In a task, so that a caller who hangs up cannot leave an operation stored and not run.
+        let (engine, workflow) = (self.clone(), workflow.clone());
+        let stored = self.tasks.spawn(async move {
+            if let Insertion::Inserted(lease) = engine.store.insert_operation(&new).await? {
+                engine.spawn(lease, workflow);
+                return Ok(new.id);
+            }
+            engine.refuse_if_held(&claim).await?;
+            Err(Reason::OperationConflict
+                .because(format!("another operation has just changed {}; try again", claim.target)))
+        });
+        stored.await?
+    }
+
+    async fn refuse_if_held(&self, claim: &Claim) -> Result<(), Failure> {
+        for resource in &claim.locks {
+            if let Some(holder) = self.store.lock_holder(resource).await? {
+                let message = format!(
+                    "{resource} is held by operation {} ({}); wait for it to end, or cancel it",
+                    holder.id, holder.kind
+                );
+                return Err(Reason::OperationConflict.because(message).with("holder", holder.id));
+            }
+        }
+        Ok(())
+    }
+
+    async fn end_holders(self: &Arc<Self>, claim: &Claim) -> Result<(), Failure> {
+        for resource in &claim.locks {
+            if let Some(holder) = self.store.lock_holder(resource).await? {
+                self.request_stop(&holder.id, StopRequest::Takeover).await?;
+                self.ended(&holder.id).await?;
+            }
+        }
+        Ok(())
+    }
+}

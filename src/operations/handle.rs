@@ -1,0 +1,241 @@
+//! A running operation, as its workflow sees it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use backon::{ExponentialBuilder, Retryable};
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use prost::Message;
+use serde::de::DeserializeOwned;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep_until};
+
+use super::progress::Board;
+use super::runner::Signals;
+use super::update::event;
+use super::{Interruption, Step, Update};
+use crate::failure::{Code, Failure, Reason};
+use crate::proto::operation_event::Body;
+use crate::proto::{OperationEvent, OperationState, Outcome, Word};
+use crate::store::{self, Commit, Lease, OperationRow, StopRequest, Store};
+
+pub struct Operation {
+    store: Store,
+    lease: Lease,
+    signals: Arc<Signals>,
+    row: OperationRow,
+    deadline: Instant,
+    last_heard: Mutex<Instant>,
+    journal: Mutex<HashMap<String, Vec<u8>>>,
+    board: Mutex<Board>,
+    /// Each section that should not be interrupted holds a receiver.
+    shields: watch::Sender<()>,
+}
+
+impl Operation {
+    /// Restores what the operation has journalled and reported so far.
+    pub(super) async fn load(
+        store: &Store,
+        lease: &Lease,
+        signals: &Arc<Signals>,
+    ) -> Result<Self, store::Error> {
+        let id = &lease.operation_id;
+        let row = store.operation(id).await?.ok_or(store::Error::Fenced)?;
+        let mut board = Board::default();
+        let mut cursor = 1;
+        while cursor < row.last_sequence {
+            let page = store.events_after(id, cursor).await?;
+            cursor = page.last().map_or(row.last_sequence, |(sequence, _)| *sequence);
+            for (_, payload) in page {
+                if let Ok(Some(Body::Progress(progress))) =
+                    OperationEvent::decode(&*payload).map(|e| e.body)
+                {
+                    board.note(&progress);
+                }
+            }
+        }
+        if let Some(request) = row.stop_request {
+            signals.stop(request);
+        }
+        let remaining = Duration::try_from(row.deadline.duration_since(Timestamp::now()));
+        Ok(Self {
+            store: store.clone(),
+            lease: lease.clone(),
+            signals: signals.clone(),
+            deadline: Instant::now() + remaining.unwrap_or_default(),
+            last_heard: Mutex::new(Instant::now()),
+            journal: Mutex::new(store.steps(id).await?),
+            board: Mutex::new(board),
+            shields: watch::Sender::new(()),
+            row,
+        })
+    }
+
+    pub fn id(&self) -> &str {
+        &self.row.id
+    }
+
+    pub fn step<T: DeserializeOwned>(&self, name: &str) -> Step<T> {
+        match self.journal.lock().get(name) {
+            Some(entry) => serde_json::from_slice(entry).unwrap_or(Step::Intended),
+            None => Step::Fresh,
+        }
+    }
+
+    /// The subjects whose latest progress says that they are being waited for.
+    pub fn pending_subjects(&self) -> Vec<String> {
+        self.board.lock().pending_subjects().map(str::to_owned).collect()
+    }
+
+    pub fn is_pending(&self, subject: &str) -> bool {
+        self.board.lock().is_pending(subject)
+    }
+
+    /// Stores the update, and only then lets watchers see it.
+    ///
+    /// This does not fail. It waits out a store that is down, and never returns to a workflow
+    /// whose operation has another owner.
+    pub async fn commit(&self, update: Update) {
+        let Update { mut bodies, mut commit } = update;
+        {
+            let mut board = self.board.lock();
+            bodies
+                .retain(|body| !matches!(body, Body::Progress(progress) if !board.note(progress)));
+            let changed = bodies.iter().any(|body| matches!(body, Body::Progress(_)));
+            commit.outstanding = changed.then(|| board.outstanding());
+        }
+        commit.events = bodies.into_iter().map(|body| event(body).encode_to_vec()).collect();
+        if !commit.is_empty() {
+            self.write(commit).await;
+        }
+    }
+
+    /// Restarts the progress timeout, because the thing being watched has changed.
+    pub fn heard(&self) {
+        self.expect_silence_until(Instant::now());
+    }
+
+    /// Holds off the progress timeout, for a silence that the workflow itself is waiting for.
+    pub fn expect_silence_until(&self, moment: Instant) {
+        *self.last_heard.lock() = moment;
+    }
+
+    /// Lets `work` finish, within a short grace, even if the operation is interrupted meanwhile.
+    /// It is for a call whose answer would otherwise be lost, with the commit of that answer.
+    pub async fn shield<T>(&self, work: impl Future<Output = T>) -> T {
+        let _shield = self.shields.subscribe();
+        work.await
+    }
+
+    pub(super) async fn unshielded(&self) {
+        self.shields.closed().await;
+    }
+
+    /// Completes when the operation must stop short.
+    pub(super) async fn interruption(&self) -> Interruption {
+        tokio::select! {
+            biased;
+            request = self.signals.stop_requested() => match request {
+                StopRequest::Caller => Interruption::Cancelled,
+                StopRequest::Takeover => Interruption::Superseded,
+            },
+            () = reached(self.deadline) => Interruption::TimedOut,
+            () = self.silence() => Interruption::NoProgress,
+        }
+    }
+
+    pub(super) async fn shutdown(&self) {
+        self.signals.shutdown.cancelled().await;
+    }
+
+    pub(super) fn explain(&self, why: Interruption) -> Failure {
+        let failure = match why {
+            Interruption::Cancelled => Reason::Cancelled.because("the operation was cancelled"),
+            Interruption::Superseded => Reason::Superseded.because("a forced removal took over"),
+            Interruption::TimedOut => {
+                let limit = self.row.deadline.duration_since(self.row.created_at);
+                Reason::Timeout.because(format!("timed out after {limit:#}"))
+            }
+            Interruption::NoProgress => {
+                let limit = self.row.progress_timeout.unwrap_or_default();
+                Reason::NoProgress.because(format!("nothing changed for {limit:?}"))
+            }
+        };
+        match self.board.lock().outstanding() {
+            outstanding if outstanding.is_empty() => failure,
+            outstanding => failure.noting(format!("Outstanding: {outstanding}")),
+        }
+    }
+
+    pub(super) async fn finish(&self, mut outcome: Outcome) {
+        let state = match &mut outcome.error {
+            None => OperationState::Succeeded,
+            Some(error) if error.code == Code::Cancelled as i32 => OperationState::Cancelled,
+            Some(error) => {
+                // UNAVAILABLE would tell callers to attach again, for ever.
+                if error.code == Code::Unavailable as i32 {
+                    error.code = Code::FailedPrecondition as i32;
+                }
+                OperationState::Failed
+            }
+        };
+        let reason = outcome.error.as_ref().map(|error| error.reason.clone());
+        let events = vec![event(Body::Outcome(outcome)).encode_to_vec()];
+        self.write(Commit { events, final_state: Some(state.word()), ..Commit::default() }).await;
+        tracing::info!(state = state.word(), reason, "ended");
+    }
+
+    async fn write(&self, commit: Commit) {
+        self.shield(async {
+            if patiently(|| self.store.commit(&self.lease, &commit)).await.is_err() {
+                self.signals.fenced.cancel();
+                return std::future::pending().await;
+            }
+            let mut journal = self.journal.lock();
+            for (name, entry) in commit.steps.iter().cloned() {
+                match entry {
+                    Some(entry) => journal.insert(name, entry),
+                    None => journal.remove(&name),
+                };
+            }
+            self.signals.committed.send_replace(());
+        })
+        .await;
+    }
+
+    async fn silence(&self) {
+        let Some(limit) = self.row.progress_timeout else { return std::future::pending().await };
+        loop {
+            let (now, expiry) = (Instant::now(), *self.last_heard.lock() + limit);
+            if expiry <= now {
+                return;
+            }
+            // An expected silence can be cut short, so look again before it would have ended.
+            sleep_until(expiry.min(now + limit)).await;
+        }
+    }
+}
+
+/// Like `sleep_until`, but ready at the first poll for a moment that has passed.
+async fn reached(moment: Instant) {
+    if Instant::now() < moment {
+        sleep_until(moment).await;
+    }
+}
+
+/// Repeats a call to the store for as long as the database itself is what fails.
+pub(super) async fn patiently<T, F>(call: impl FnMut() -> F) -> Result<T, store::Error>
+where
+    F: Future<Output = Result<T, store::Error>>,
+{
+    let backoff = ExponentialBuilder::new()
+        .with_min_delay(Duration::from_millis(100))
+        .with_max_delay(Duration::from_secs(5))
+        .without_max_times();
+    call.retry(backoff)
+        .when(|error| matches!(error, store::Error::Database(_)))
+        .notify(|error, _| tracing::warn!(%error, "waiting for the store"))
+        .await
+}

@@ -1,0 +1,96 @@
+//! Getting, listing and cancelling operations.
+
+use std::sync::Arc;
+
+use super::Engine;
+use crate::failure::{Failure, Reason};
+use crate::proto::operation_event::Body;
+use crate::proto::{self, OperationState, Outcome, Word};
+use crate::store::{OperationRow, StopRequest};
+
+impl Engine {
+    pub async fn get(&self, id: &str) -> Result<proto::Operation, Failure> {
+        let row = self.row(id).await?;
+        let outcome = self.outcome(&row).await?;
+        Ok(describe(row, outcome))
+    }
+
+    /// Lists operations older than `before`, newest first, without their results.
+    pub async fn list(
+        &self,
+        state: Option<OperationState>,
+        before: Option<&str>,
+        limit: u32,
+    ) -> Result<Vec<proto::Operation>, Failure> {
+        let state = state.map(Word::word);
+        let mut operations = Vec::new();
+        for row in self.store.operations(state.as_deref(), before, limit).await? {
+            let outcome = self.outcome(&row).await?;
+            operations
+                .push(describe(row, outcome.map(|outcome| Outcome { result: None, ..outcome })));
+        }
+        Ok(operations)
+    }
+
+    pub async fn cancel(self: &Arc<Self>, id: &str) -> Result<proto::Operation, Failure> {
+        self.request_stop(id, StopRequest::Caller).await?;
+        self.get(id).await
+    }
+
+    /// Stores the request first, so that it holds even if this process dies before acting on it.
+    pub(super) async fn request_stop(
+        self: &Arc<Self>,
+        id: &str,
+        request: StopRequest,
+    ) -> Result<(), Failure> {
+        // In a task, so that a caller who hangs up cannot leave it stored and not passed on.
+        let (engine, id) = (self.clone(), id.to_owned());
+        let requested = self.tasks.spawn(async move {
+            engine.store.request_stop(&id, request).await?;
+            if let Some(signals) = engine.running.lock().get(&id) {
+                signals.stop(request);
+            }
+            Ok(())
+        });
+        requested.await?
+    }
+
+    pub(super) async fn row(&self, id: &str) -> Result<OperationRow, Failure> {
+        self.store.operation(id).await?.ok_or_else(|| {
+            let message = format!("there is no operation {id:?}; list operations to find its id");
+            Reason::OperationNotFound.because(message)
+        })
+    }
+
+    pub(super) async fn outcome(&self, row: &OperationRow) -> Result<Option<Outcome>, Failure> {
+        if row.ended_at.is_none() {
+            return Ok(None);
+        }
+        let last =
+            self.events_after(&row.id, row.last_sequence.saturating_sub(1)).await?.pop_back();
+        match last.and_then(|event| event.body) {
+            Some(Body::Outcome(outcome)) => Ok(Some(outcome)),
+            _ => {
+                Err(Reason::Internal
+                    .because(format!("operation {} has lost its final event", row.id)))
+            }
+        }
+    }
+}
+
+fn describe(row: OperationRow, outcome: Option<Outcome>) -> proto::Operation {
+    proto::Operation {
+        id: row.id,
+        kind: row.kind,
+        target: row.target,
+        state: OperationState::from_word(&row.state).unwrap_or_default().into(),
+        request_id: row.request_id.unwrap_or_default(),
+        create_time: Some(proto::timestamp(row.created_at)),
+        deadline: Some(proto::timestamp(row.deadline)),
+        end_time: row.ended_at.map(proto::timestamp),
+        last_sequence: row.last_sequence,
+        outstanding: row.outstanding,
+        cancel_requested: row.stop_request.is_some(),
+        outcome,
+    }
+}

@@ -1,0 +1,128 @@
+//! The task that owns one operation, from its lease to its final event.
+
+use std::panic::AssertUnwindSafe;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use tokio::sync::{SetOnce, watch};
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+
+use super::handle::patiently;
+use super::{AnyWorkflow, Engine, Operation, Workflow};
+use crate::failure::Reason;
+use crate::proto::Outcome;
+use crate::store::{Lease, StopRequest};
+
+/// How long a shielded call may outlast an interruption. It is short when the caller's time is up.
+const SHIELD_GRACE: Duration = Duration::from_secs(10);
+const SHIELD_GRACE_AT_EXPIRY: Duration = Duration::from_secs(1);
+/// A backstop for a workflow's `interrupted`, which sets tighter limits of its own.
+const CLEAN_UP_LIMIT: Duration = Duration::from_secs(60);
+
+/// How the rest of this process reaches a running operation. The store holds the truth.
+pub(super) struct Signals {
+    /// A hint to watchers that there is more to read.
+    pub committed: watch::Sender<()>,
+    /// The lease is lost, so the task must end without another word.
+    pub fenced: CancellationToken,
+    pub shutdown: CancellationToken,
+    stop: SetOnce<StopRequest>,
+}
+
+impl Signals {
+    /// The first request stands.
+    pub fn stop(&self, request: StopRequest) {
+        self.stop.set(request).ok();
+    }
+
+    pub async fn stop_requested(&self) -> StopRequest {
+        *self.stop.wait().await
+    }
+}
+
+impl Engine {
+    pub(super) fn spawn(self: &Arc<Self>, lease: Lease, workflow: Arc<dyn AnyWorkflow>) {
+        let signals = Arc::new(Signals {
+            committed: watch::Sender::new(()),
+            fenced: CancellationToken::new(),
+            shutdown: self.shutdown.clone(),
+            stop: SetOnce::new(),
+        });
+        self.running.lock().insert(lease.operation_id.clone(), signals.clone());
+
+        let span = tracing::info_span!(parent: None, "operation", id = lease.operation_id, kind = workflow.kind());
+        let engine = self.clone();
+        let task = async move {
+            tokio::select! {
+                () = engine.run(&lease, &signals, &*workflow) => {}
+                () = signals.fenced.cancelled() => tracing::warn!("another owner has taken over"),
+                () = signals.shutdown.cancelled().then(|()| sleep(SHIELD_GRACE)) => {}
+            }
+            engine.running.lock().remove(&lease.operation_id);
+        };
+        self.tasks.spawn(task.instrument(span));
+    }
+
+    async fn run(&self, lease: &Lease, signals: &Arc<Signals>, workflow: &dyn AnyWorkflow) {
+        let load = || async {
+            tokio::try_join!(
+                Operation::load(&self.store, lease, signals),
+                self.store.plan(&lease.operation_id)
+            )
+        };
+        let (operation, plan) = match patiently(load).await {
+            Ok(loaded) => loaded,
+            Err(error) => return tracing::error!(%error, "cannot load the operation"),
+        };
+        tracing::info!("running");
+        let work = async {
+            let conducted =
+                AssertUnwindSafe(workflow.conduct(&operation, plan)).catch_unwind().await;
+            let outcome = conducted.unwrap_or_else(|_| {
+                Reason::Internal.because("the workflow crashed; see the server's log").into()
+            });
+            operation.finish(outcome).await;
+        };
+        let released = async {
+            operation.shutdown().await;
+            operation.unshielded().await;
+        };
+        tokio::select! {
+            biased;
+            () = released => tracing::info!("left for the next start"),
+            () = work => {}
+        }
+    }
+}
+
+/// Races the workflow against the operation's limits and requests to stop.
+pub(super) async fn conduct<W: Workflow>(
+    workflow: &W,
+    operation: &Operation,
+    plan: &W::Plan,
+) -> Outcome {
+    let why = {
+        let mut run =
+            pin!(workflow.run(operation, plan).map(|ran| ran.unwrap_or_else(Outcome::from)));
+        // Interruption comes first, so that an operation that expired while no server ran it
+        // makes no further change.
+        let why = tokio::select! {
+            biased;
+            why = operation.interruption() => why,
+            outcome = &mut run => return outcome,
+        };
+        let grace = if why.is_expiry() { SHIELD_GRACE_AT_EXPIRY } else { SHIELD_GRACE };
+        tokio::select! {
+            biased;
+            _ = timeout(grace, operation.unshielded()) => why,
+            outcome = &mut run => return outcome,
+        }
+    };
+    let failure = operation.explain(why);
+    let clean_up = workflow.interrupted(operation, plan, why, failure.clone());
+    timeout(CLEAN_UP_LIMIT, clean_up).await.unwrap_or_else(|_| failure.into())
+}

@@ -1,0 +1,155 @@
+//! Files addressed by SHA-256, stored in sealed chunks so that an upload's memory stays flat.
+
+use bytes::{Bytes, BytesMut};
+use jiff::Timestamp;
+use sha2::{Digest, Sha256};
+use tokio::task::spawn_blocking;
+
+use super::cipher::place;
+use super::{Error, Store};
+
+const CHUNK_BYTES: usize = 1 << 20;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Artifact {
+    pub sha256: String,
+    pub size: u64,
+}
+
+/// An artifact on its way in. Dropping it before [`Upload::publish`] removes its chunks.
+pub struct Upload {
+    store: Store,
+    id: String,
+    buffer: BytesMut,
+    hash: Sha256,
+    chunks: i64,
+    size: u64,
+    published: bool,
+}
+
+impl Store {
+    pub fn begin_upload(&self) -> Upload {
+        Upload {
+            store: self.clone(),
+            id: uuid::Uuid::now_v7().to_string(),
+            buffer: BytesMut::new(),
+            hash: Sha256::new(),
+            chunks: 0,
+            size: 0,
+            published: false,
+        }
+    }
+
+    pub async fn artifact(&self, sha256: &str) -> Result<Option<Artifact>, Error> {
+        let query = sqlx::query_scalar("SELECT size FROM artifacts WHERE sha256 = $1").bind(sha256);
+        let size: Option<i64> = query.fetch_optional(&self.readers).await?;
+        Ok(size.map(|size| Artifact { sha256: sha256.to_owned(), size: size.unsigned_abs() }))
+    }
+
+    pub async fn artifact_content(&self, sha256: &str) -> Result<Option<Bytes>, Error> {
+        let query =
+            sqlx::query_as("SELECT upload_id, size FROM artifacts WHERE sha256 = $1").bind(sha256);
+        let found: Option<(String, i64)> = query.fetch_optional(&self.readers).await?;
+        let Some((upload, size)) = found else { return Ok(None) };
+
+        let size = usize::try_from(size).unwrap_or_default();
+        let mut content = Vec::with_capacity(size);
+        let mut position = 0;
+        while content.len() < size {
+            let sealed: Vec<u8> = sqlx::query_scalar(
+                "SELECT payload FROM artifact_chunks WHERE upload_id = $1 AND position = $2",
+            )
+            .bind(&upload)
+            .bind(position)
+            .fetch_one(&self.readers)
+            .await?;
+            let (cipher, place) = (self.cipher.clone(), place::chunk(&upload, position));
+            content.extend(spawn_blocking(move || cipher.open(&place, &sealed)).await??);
+            position += 1;
+        }
+        Ok(Some(content.into()))
+    }
+
+    /// Removes what a killed server's uploads left. No upload may be under way.
+    pub(super) async fn discard_unfinished_uploads(&self) -> Result<(), Error> {
+        sqlx::query(
+            "DELETE FROM artifact_chunks WHERE upload_id NOT IN (SELECT upload_id FROM artifacts)",
+        )
+        .execute(&self.writer)
+        .await?;
+        Ok(())
+    }
+}
+
+impl Upload {
+    pub async fn append(&mut self, mut data: &[u8]) -> Result<(), Error> {
+        while !data.is_empty() {
+            let (head, rest) = data.split_at(data.len().min(CHUNK_BYTES - self.buffer.len()));
+            self.buffer.extend_from_slice(head);
+            data = rest;
+            if self.buffer.len() == CHUNK_BYTES {
+                self.flush().await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Stores what is buffered, and describes all that has been appended.
+    pub async fn flush(&mut self) -> Result<Artifact, Error> {
+        if !self.buffer.is_empty() {
+            let chunk = self.buffer.split().freeze();
+            self.size += chunk.len() as u64;
+            let (cipher, place) = (self.store.cipher.clone(), place::chunk(&self.id, self.chunks));
+            let hash = self.hash.clone();
+            let work = move || (hash.chain_update(&chunk), cipher.seal(&place, &chunk));
+            let (hash, sealed) = spawn_blocking(work).await?;
+            sqlx::query(
+                "INSERT INTO artifact_chunks (upload_id, position, payload) VALUES ($1, $2, $3)",
+            )
+            .bind(&self.id)
+            .bind(self.chunks)
+            .bind(sealed?)
+            .execute(&self.store.writer)
+            .await?;
+            self.hash = hash;
+            self.chunks += 1;
+        }
+        Ok(Artifact { sha256: hex::encode(self.hash.clone().finalize()), size: self.size })
+    }
+
+    /// Makes the artifact visible. If an equal one is stored already, that one is kept.
+    pub async fn publish(mut self) -> Result<Artifact, Error> {
+        let artifact = self.flush().await?;
+        let inserted = sqlx::query(
+            "INSERT INTO artifacts (sha256, size, upload_id, created_at) VALUES ($1, $2, $3, $4)
+             ON CONFLICT (sha256) DO NOTHING",
+        )
+        .bind(&artifact.sha256)
+        .bind(artifact.size as i64)
+        .bind(&self.id)
+        .bind(Timestamp::now().as_microsecond())
+        .execute(&self.store.writer)
+        .await?;
+        self.published = inserted.rows_affected() == 1;
+        Ok(artifact)
+    }
+}
+
+impl Drop for Upload {
+    fn drop(&mut self) {
+        if self.published {
+            return;
+        }
+        let (writer, id) = (self.store.writer.clone(), std::mem::take(&mut self.id));
+        tokio::spawn(async move {
+            // The second condition covers a caller who hung up just as `publish` took effect.
+            let query = sqlx::query(
+                "DELETE FROM artifact_chunks WHERE upload_id = $1
+                 AND NOT EXISTS (SELECT 1 FROM artifacts WHERE upload_id = $1)",
+            );
+            if let Err(error) = query.bind(id).execute(&writer).await {
+                tracing::debug!(%error, "an abandoned upload stays until the next start");
+            }
+        });
+    }
+}

@@ -1,0 +1,219 @@
+//! Every write on behalf of an operation: one transaction, fenced by the operation's lease.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::cipher::place;
+use super::operations::RUNNING;
+use super::{Error, Record, RecordKey, Store, Transaction};
+
+/// The right to write for one operation. It lapses when another owner raises the epoch.
+#[derive(Clone, Debug)]
+pub struct Lease {
+    pub operation_id: String,
+    pub(super) epoch: i64,
+}
+
+pub struct NewOperation {
+    pub id: String,
+    pub kind: &'static str,
+    pub target: String,
+    pub caller: String,
+    pub request_id: Option<String>,
+    pub request_digest: Vec<u8>,
+    pub plan: Vec<u8>,
+    pub created_at: Timestamp,
+    pub deadline: Timestamp,
+    pub progress_timeout: Option<Duration>,
+    pub locks: Vec<String>,
+    pub first_event: Vec<u8>,
+    /// A record that comes into being with the operation, and must not exist yet.
+    pub creates: Option<Record>,
+}
+
+#[derive(Debug)]
+pub enum Insertion {
+    Inserted(Lease),
+    /// The request id, a lock or the record was taken first. Nothing was written.
+    Raced,
+}
+
+/// Changes that are stored together or not at all.
+#[derive(Default)]
+pub struct Commit {
+    pub events: Vec<Vec<u8>>,
+    pub outstanding: Option<String>,
+    /// Journal entries to set, or with `None` to withdraw.
+    pub steps: Vec<(String, Option<Vec<u8>>)>,
+    pub puts: Vec<Record>,
+    pub deletes: Vec<RecordKey>,
+    /// Ends the operation in this state, which releases its locks.
+    pub final_state: Option<String>,
+}
+
+impl Commit {
+    pub fn is_empty(&self) -> bool {
+        self.events.is_empty()
+            && self.steps.is_empty()
+            && self.puts.is_empty()
+            && self.deletes.is_empty()
+    }
+}
+
+impl Store {
+    pub async fn insert_operation(&self, new: &NewOperation) -> Result<Insertion, Error> {
+        match self.try_insert_operation(new).await {
+            Err(Error::Database(sqlx::Error::Database(error))) if error.is_unique_violation() => {
+                Ok(Insertion::Raced)
+            }
+            other => other.map(Insertion::Inserted),
+        }
+    }
+
+    async fn try_insert_operation(&self, new: &NewOperation) -> Result<Lease, Error> {
+        let lease = Lease { operation_id: new.id.clone(), epoch: 1 };
+        let progress_timeout = new.progress_timeout.map(|limit| limit.as_micros());
+        let mut transaction = self.begin().await?;
+        sqlx::query(
+            "INSERT INTO operations (id, kind, target, caller, request_id, request_digest, state,
+                 epoch, last_sequence, created_at, deadline, progress_timeout)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 1, $9, $10, $11)",
+        )
+        .bind(&new.id)
+        .bind(new.kind)
+        .bind(&new.target)
+        .bind(&new.caller)
+        .bind(&new.request_id)
+        .bind(self.cipher.seal(&place::request_digest(&new.id), &new.request_digest)?)
+        .bind(RUNNING)
+        .bind(lease.epoch)
+        .bind(new.created_at.as_microsecond())
+        .bind(new.deadline.as_microsecond())
+        .bind(progress_timeout.map(|micros| i64::try_from(micros).unwrap_or(i64::MAX)))
+        .execute(&mut *transaction)
+        .await?;
+        sqlx::query("INSERT INTO plans (operation_id, payload) VALUES ($1, $2)")
+            .bind(&new.id)
+            .bind(self.cipher.seal(&place::plan(&new.id), &new.plan)?)
+            .execute(&mut *transaction)
+            .await?;
+        for resource in &new.locks {
+            sqlx::query("INSERT INTO locks (resource, operation_id) VALUES ($1, $2)")
+                .bind(resource)
+                .bind(&new.id)
+                .execute(&mut *transaction)
+                .await?;
+        }
+        if let Some(record) = &new.creates {
+            self.insert_record(&mut transaction, record).await?;
+        }
+        self.insert_event(&mut transaction, &new.id, 1, &new.first_event).await?;
+        transaction.commit().await?;
+        Ok(lease)
+    }
+
+    /// Numbers events in the same transaction that stores them, which is what rules out gaps.
+    pub async fn commit(&self, lease: &Lease, commit: &Commit) -> Result<(), Error> {
+        let id = &lease.operation_id;
+        let added = commit.events.len() as i64;
+        let outstanding = commit.outstanding.as_ref();
+        let outstanding =
+            outstanding.map(|text| self.cipher.seal(&place::outstanding(id), text.as_bytes()));
+
+        let mut transaction = self.begin().await?;
+        let last: Option<i64> = sqlx::query_scalar(
+            "UPDATE operations
+             SET last_sequence = last_sequence + $1, outstanding = COALESCE($2, outstanding)
+             WHERE id = $3 AND epoch = $4 AND ended_at IS NULL
+             RETURNING last_sequence",
+        )
+        .bind(added)
+        .bind(outstanding.transpose()?)
+        .bind(id)
+        .bind(lease.epoch)
+        .fetch_optional(&mut *transaction)
+        .await?;
+        let first = last.ok_or(Error::Fenced)? - added + 1;
+
+        for (sequence, event) in (first..).zip(&commit.events) {
+            self.insert_event(&mut transaction, id, sequence, event).await?;
+        }
+        for (name, payload) in &commit.steps {
+            self.set_step(&mut transaction, id, name, payload.as_deref()).await?;
+        }
+        for record in &commit.puts {
+            self.delete_record(&mut transaction, &record.key).await?;
+            self.insert_record(&mut transaction, record).await?;
+        }
+        for key in &commit.deletes {
+            self.delete_record(&mut transaction, key).await?;
+        }
+        if let Some(state) = &commit.final_state {
+            end_operation(&mut transaction, id, state).await?;
+        }
+        Ok(transaction.commit().await?)
+    }
+
+    /// Takes over every operation that has not ended, fencing off whoever held it.
+    pub async fn adopt_unfinished(&self) -> Result<Vec<Lease>, Error> {
+        let adopted: Vec<(String, i64)> = sqlx::query_as(
+            "UPDATE operations SET epoch = epoch + 1 WHERE state = $1 RETURNING id, epoch",
+        )
+        .bind(RUNNING)
+        .fetch_all(&self.writer)
+        .await?;
+        Ok(adopted.into_iter().map(|(operation_id, epoch)| Lease { operation_id, epoch }).collect())
+    }
+
+    async fn insert_event(
+        &self,
+        transaction: &mut Transaction,
+        id: &str,
+        sequence: i64,
+        event: &[u8],
+    ) -> Result<(), Error> {
+        sqlx::query("INSERT INTO events (operation_id, sequence, payload) VALUES ($1, $2, $3)")
+            .bind(id)
+            .bind(sequence)
+            .bind(self.cipher.seal(&place::event(id, sequence), event)?)
+            .execute(&mut **transaction)
+            .await?;
+        Ok(())
+    }
+
+    async fn set_step(
+        &self,
+        transaction: &mut Transaction,
+        id: &str,
+        name: &str,
+        payload: Option<&[u8]>,
+    ) -> Result<(), Error> {
+        let query = match payload {
+            Some(payload) => sqlx::query(
+                "INSERT INTO steps (payload, operation_id, name) VALUES ($1, $2, $3)
+                 ON CONFLICT (operation_id, name) DO UPDATE SET payload = excluded.payload",
+            )
+            .bind(self.cipher.seal(&place::step(id, name), payload)?),
+            None => sqlx::query("DELETE FROM steps WHERE operation_id = $1 AND name = $2"),
+        };
+        query.bind(id).bind(name).execute(&mut **transaction).await?;
+        Ok(())
+    }
+}
+
+async fn end_operation(transaction: &mut Transaction, id: &str, state: &str) -> Result<(), Error> {
+    sqlx::query(
+        "UPDATE operations SET state = $1, ended_at = $2, outstanding = NULL WHERE id = $3",
+    )
+    .bind(state)
+    .bind(Timestamp::now().as_microsecond())
+    .bind(id)
+    .execute(&mut **transaction)
+    .await?;
+    sqlx::query("DELETE FROM locks WHERE operation_id = $1")
+        .bind(id)
+        .execute(&mut **transaction)
+        .await?;
+    Ok(())
+}

@@ -1,0 +1,180 @@
+//! Reading operations, and the one write that needs no lease: asking an operation to stop.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use futures::TryStreamExt;
+use jiff::Timestamp;
+use sqlx::Row;
+use sqlx::sqlite::SqliteRow;
+
+use super::cipher::place;
+use super::{Error, Store};
+
+pub(super) const RUNNING: &str = "running";
+
+/// A page of events ends at either limit, which bounds what one slow watcher holds.
+const EVENTS_PER_PAGE: i64 = 256;
+const BYTES_PER_PAGE: usize = 1 << 20;
+
+#[derive(Clone, Debug)]
+pub struct OperationRow {
+    pub id: String,
+    pub kind: String,
+    pub target: String,
+    pub request_id: Option<String>,
+    pub request_digest: Vec<u8>,
+    pub state: String,
+    pub last_sequence: u64,
+    pub outstanding: String,
+    pub stop_request: Option<StopRequest>,
+    pub created_at: Timestamp,
+    pub deadline: Timestamp,
+    pub progress_timeout: Option<Duration>,
+    pub ended_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StopRequest {
+    Caller,
+    Takeover,
+}
+
+impl StopRequest {
+    fn as_str(self) -> &'static str {
+        match self {
+            Self::Caller => "caller",
+            Self::Takeover => "takeover",
+        }
+    }
+
+    fn parse(text: &str) -> Self {
+        if text == Self::Takeover.as_str() { Self::Takeover } else { Self::Caller }
+    }
+}
+
+impl Store {
+    pub async fn operation(&self, id: &str) -> Result<Option<OperationRow>, Error> {
+        let query = sqlx::query("SELECT * FROM operations WHERE id = $1").bind(id);
+        query.fetch_optional(&self.readers).await?.map(|row| self.operation_from(&row)).transpose()
+    }
+
+    pub async fn operation_for_request(
+        &self,
+        caller: &str,
+        request_id: &str,
+    ) -> Result<Option<OperationRow>, Error> {
+        let query = sqlx::query("SELECT * FROM operations WHERE caller = $1 AND request_id = $2");
+        let row = query.bind(caller).bind(request_id).fetch_optional(&self.readers).await?;
+        row.map(|row| self.operation_from(&row)).transpose()
+    }
+
+    pub async fn lock_holder(&self, resource: &str) -> Result<Option<OperationRow>, Error> {
+        let query = sqlx::query(
+            "SELECT operations.* FROM locks JOIN operations ON id = operation_id WHERE resource = $1",
+        );
+        let row = query.bind(resource).fetch_optional(&self.readers).await?;
+        row.map(|row| self.operation_from(&row)).transpose()
+    }
+
+    /// Lists operations older than `before`, newest first. Ids sort by time.
+    pub async fn operations(
+        &self,
+        state: Option<&str>,
+        before: Option<&str>,
+        limit: u32,
+    ) -> Result<Vec<OperationRow>, Error> {
+        const AFTER_EVERY_ID: &str = "z";
+        let query = match state {
+            Some(_) => {
+                "SELECT * FROM operations WHERE id < $1 AND state = $3 ORDER BY id DESC LIMIT $2"
+            }
+            None => "SELECT * FROM operations WHERE id < $1 ORDER BY id DESC LIMIT $2",
+        };
+        let query = sqlx::query(query).bind(before.unwrap_or(AFTER_EVERY_ID)).bind(limit);
+        let query = state.into_iter().fold(query, |query, state| query.bind(state));
+        query.fetch_all(&self.readers).await?.iter().map(|row| self.operation_from(row)).collect()
+    }
+
+    /// The next page of events, each with its sequence number.
+    pub async fn events_after(&self, id: &str, after: u64) -> Result<Vec<(u64, Vec<u8>)>, Error> {
+        let mut rows = sqlx::query_as::<_, (i64, Vec<u8>)>(
+            "SELECT sequence, payload FROM events WHERE operation_id = $1 AND sequence > $2
+             ORDER BY sequence LIMIT $3",
+        )
+        .bind(id)
+        .bind(i64::try_from(after).unwrap_or(i64::MAX))
+        .bind(EVENTS_PER_PAGE)
+        .fetch(&self.readers);
+        let (mut page, mut bytes) = (Vec::new(), 0);
+        while bytes < BYTES_PER_PAGE
+            && let Some((sequence, sealed)) = rows.try_next().await?
+        {
+            bytes += sealed.len();
+            page.push((
+                sequence.unsigned_abs(),
+                self.cipher.open(&place::event(id, sequence), &sealed)?,
+            ));
+        }
+        Ok(page)
+    }
+
+    pub async fn plan(&self, id: &str) -> Result<Vec<u8>, Error> {
+        let query =
+            sqlx::query_scalar("SELECT payload FROM plans WHERE operation_id = $1").bind(id);
+        let sealed: Vec<u8> = query.fetch_one(&self.readers).await?;
+        self.cipher.open(&place::plan(id), &sealed)
+    }
+
+    pub async fn steps(&self, id: &str) -> Result<HashMap<String, Vec<u8>>, Error> {
+        let query =
+            sqlx::query_as("SELECT name, payload FROM steps WHERE operation_id = $1").bind(id);
+        let rows: Vec<(String, Vec<u8>)> = query.fetch_all(&self.readers).await?;
+        rows.into_iter()
+            .map(|(name, sealed)| {
+                Ok((name.clone(), self.cipher.open(&place::step(id, &name), &sealed)?))
+            })
+            .collect()
+    }
+
+    /// Keeps the first request to stop, and ignores one for an operation that has ended.
+    pub async fn request_stop(&self, id: &str, request: StopRequest) -> Result<(), Error> {
+        sqlx::query(
+            "UPDATE operations SET stop_request = $1
+             WHERE id = $2 AND stop_request IS NULL AND ended_at IS NULL",
+        )
+        .bind(request.as_str())
+        .bind(id)
+        .execute(&self.writer)
+        .await?;
+        Ok(())
+    }
+
+    fn operation_from(&self, row: &SqliteRow) -> Result<OperationRow, Error> {
+        let id: String = row.try_get("id")?;
+        let time = |micros| Timestamp::from_microsecond(micros).unwrap_or_default();
+        let outstanding = match row.try_get::<Option<&[u8]>, _>("outstanding")? {
+            Some(sealed) => self.cipher.open(&place::outstanding(&id), sealed)?,
+            None => Vec::new(),
+        };
+        let progress_timeout: Option<i64> = row.try_get("progress_timeout")?;
+        Ok(OperationRow {
+            kind: row.try_get("kind")?,
+            target: row.try_get("target")?,
+            request_id: row.try_get("request_id")?,
+            request_digest: self
+                .cipher
+                .open(&place::request_digest(&id), row.try_get("request_digest")?)?,
+            state: row.try_get("state")?,
+            last_sequence: row.try_get::<i64, _>("last_sequence")?.unsigned_abs(),
+            outstanding: String::from_utf8_lossy(&outstanding).into_owned(),
+            stop_request: row.try_get::<Option<&str>, _>("stop_request")?.map(StopRequest::parse),
+            created_at: time(row.try_get("created_at")?),
+            deadline: time(row.try_get("deadline")?),
+            progress_timeout: progress_timeout
+                .map(|micros| Duration::from_micros(micros.unsigned_abs())),
+            ended_at: row.try_get::<Option<i64>, _>("ended_at")?.map(time),
+            id,
+        })
+    }
+}

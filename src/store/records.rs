@@ -1,0 +1,73 @@
+//! Named records that outlive operations. They are written through an operation's commit.
+
+use super::cipher::place;
+use super::{Error, Store, Transaction};
+
+#[derive(Clone, Debug)]
+pub struct RecordKey {
+    pub collection: String,
+    pub name: String,
+}
+
+#[derive(Clone)]
+pub struct Record {
+    pub key: RecordKey,
+    pub payload: Vec<u8>,
+}
+
+impl Store {
+    pub async fn record(&self, key: &RecordKey) -> Result<Option<Vec<u8>>, Error> {
+        let query =
+            sqlx::query_scalar("SELECT payload FROM records WHERE collection = $1 AND name = $2");
+        let query = query.bind(&key.collection).bind(&key.name);
+        let sealed: Option<Vec<u8>> = query.fetch_optional(&self.readers).await?;
+        let place = place::record(&key.collection, &key.name);
+        sealed.map(|sealed| self.cipher.open(&place, &sealed)).transpose()
+    }
+
+    /// Lists the payloads of a collection's records whose names come after `after`.
+    pub async fn records(
+        &self,
+        collection: &str,
+        after: &str,
+        limit: u32,
+    ) -> Result<Vec<Vec<u8>>, Error> {
+        let rows: Vec<(String, Vec<u8>)> = sqlx::query_as(
+            "SELECT name, payload FROM records WHERE collection = $1 AND name > $2
+             ORDER BY name LIMIT $3",
+        )
+        .bind(collection)
+        .bind(after)
+        .bind(limit)
+        .fetch_all(&self.readers)
+        .await?;
+        rows.iter()
+            .map(|(name, sealed)| self.cipher.open(&place::record(collection, name), sealed))
+            .collect()
+    }
+
+    pub(super) async fn insert_record(
+        &self,
+        transaction: &mut Transaction,
+        record: &Record,
+    ) -> Result<(), Error> {
+        let RecordKey { collection, name } = &record.key;
+        sqlx::query("INSERT INTO records (collection, name, payload) VALUES ($1, $2, $3)")
+            .bind(collection)
+            .bind(name)
+            .bind(self.cipher.seal(&place::record(collection, name), &record.payload)?)
+            .execute(&mut **transaction)
+            .await?;
+        Ok(())
+    }
+
+    pub(super) async fn delete_record(
+        &self,
+        transaction: &mut Transaction,
+        key: &RecordKey,
+    ) -> Result<(), Error> {
+        let query = sqlx::query("DELETE FROM records WHERE collection = $1 AND name = $2");
+        query.bind(&key.collection).bind(&key.name).execute(&mut **transaction).await?;
+        Ok(())
+    }
+}

@@ -1,0 +1,131 @@
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use jiff::Timestamp;
+
+use super::*;
+
+fn operation(id: &str, lock: &str) -> NewOperation {
+    NewOperation {
+        id: id.to_owned(),
+        kind: "Test",
+        target: String::new(),
+        caller: String::new(),
+        request_id: None,
+        request_digest: Vec::new(),
+        plan: Vec::new(),
+        created_at: Timestamp::now(),
+        deadline: Timestamp::now(),
+        progress_timeout: None,
+        locks: vec![lock.to_owned()],
+        first_event: b"first".to_vec(),
+        creates: None,
+    }
+}
+
+async fn insert(store: &Store, id: &str, lock: &str) -> Option<Lease> {
+    match store.insert_operation(&operation(id, lock)).await.unwrap() {
+        Insertion::Inserted(lease) => Some(lease),
+        Insertion::Raced => None,
+    }
+}
+
+fn event(text: &str) -> Commit {
+    Commit { events: vec![text.into()], ..Commit::default() }
+}
+
+#[tokio::test]
+async fn a_former_owner_cannot_write() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::open(folder.path()).await.unwrap();
+    let old = insert(&store, "a", "x").await.unwrap();
+    let new = store.adopt_unfinished().await.unwrap().remove(0);
+
+    assert!(matches!(store.commit(&old, &event("stale")).await, Err(Error::Fenced)));
+    store.commit(&new, &event("fresh")).await.unwrap();
+    let events = store.events_after("a", 0).await.unwrap();
+    assert_eq!(events, [(1, b"first".to_vec()), (2, b"fresh".to_vec())]);
+}
+
+#[tokio::test]
+async fn a_lock_is_held_until_the_final_event_and_nothing_follows_that() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::open(folder.path()).await.unwrap();
+    let lease = insert(&store, "a", "x").await.unwrap();
+    assert!(insert(&store, "b", "x").await.is_none());
+    assert!(store.operation("b").await.unwrap().is_none());
+
+    let last = Commit { final_state: Some("succeeded".into()), ..event("last") };
+    store.commit(&lease, &last).await.unwrap();
+    assert!(matches!(store.commit(&lease, &event("late")).await, Err(Error::Fenced)));
+    assert!(insert(&store, "b", "x").await.is_some());
+}
+
+#[tokio::test]
+async fn an_artifact_reads_back_across_chunks_and_is_stored_once() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::open(folder.path()).await.unwrap();
+    let content: Vec<u8> = (0..2_500_000_u32).map(|n| (n % 251) as u8).collect();
+    let mut digests = Vec::new();
+    for part_size in [700_000, content.len()] {
+        let mut upload = store.begin_upload();
+        for part in content.chunks(part_size) {
+            upload.append(part).await.unwrap();
+        }
+        digests.push(upload.publish().await.unwrap().sha256);
+    }
+    assert_eq!(digests[0], digests[1]);
+
+    store.discard_unfinished_uploads().await.unwrap();
+    let count = sqlx::query_scalar::<_, i64>("SELECT count(*) FROM artifact_chunks");
+    assert_eq!(count.fetch_one(&store.readers).await.unwrap(), 3);
+    assert_eq!(store.artifact_content(&digests[0]).await.unwrap().unwrap(), content);
+}
+
+#[tokio::test]
+async fn a_wrong_or_missing_key_is_refused_and_harms_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::open(folder.path()).await.unwrap();
+    insert(&store, "a", "x").await.unwrap();
+    store.close().await;
+    drop(store);
+    let key_file = folder.path().join("charmline.key");
+    let key = fs::read(&key_file).unwrap();
+
+    fs::write(&key_file, "ab".repeat(32)).unwrap();
+    assert!(matches!(Store::open(folder.path()).await, Err(OpenError::WrongKey(_))));
+    fs::remove_file(&key_file).unwrap();
+    assert!(matches!(Store::open(folder.path()).await, Err(OpenError::WrongKey(_))));
+
+    fs::write(&key_file, key).unwrap();
+    let store = Store::open(folder.path()).await.unwrap();
+    assert_eq!(store.events_after("a", 0).await.unwrap().len(), 1);
+}
+
+#[tokio::test]
+async fn a_store_from_a_newer_version_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::open(folder.path()).await.unwrap();
+    sqlx::query(
+        "INSERT INTO _sqlx_migrations (version, description, success, checksum, execution_time)
+         VALUES (9999, 'future', TRUE, x'00', 0)",
+    )
+    .execute(&store.writer)
+    .await
+    .unwrap();
+    store.close().await;
+    drop(store);
+    assert!(matches!(Store::open(folder.path()).await, Err(OpenError::TooNew(9999))));
+}
+
+#[tokio::test]
+async fn a_folder_that_is_shared_or_in_use_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::set_permissions(folder.path(), fs::Permissions::from_mode(0o755)).unwrap();
+    fs::write(folder.path().join("notes.txt"), "").unwrap();
+    assert!(matches!(Store::open(folder.path()).await, Err(OpenError::Shared(_))));
+
+    let own = folder.path().join("state");
+    let _first = Store::open(&own).await.unwrap();
+    assert!(matches!(Store::open(&own).await, Err(OpenError::InUse(_))));
+}
