@@ -1,0 +1,125 @@
+//! Reaching a controller: TCP to one of its endpoints, then TLS against its CA.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use parking_lot::Mutex;
+use rustls::crypto::aws_lc_rs;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, ServerName};
+use rustls::{ClientConfig, RootCertStore};
+use tokio::net::TcpStream;
+use tokio::time::{sleep, timeout};
+use tokio_rustls::TlsConnector;
+
+use super::Error;
+
+/// Every controller's certificate carries this name, whatever address it is reached at.
+const CERTIFICATE_NAME: &str = "juju-apiserver";
+const DIAL_TIMEOUT: Duration = Duration::from_secs(10);
+/// The head start that each endpoint has on the next, so that a dead one costs little.
+const STAGGER: Duration = Duration::from_millis(250);
+const MAX_ENDPOINTS: usize = 32;
+
+pub type TlsStream = tokio_rustls::client::TlsStream<TcpStream>;
+
+pub struct Dialer {
+    tls: TlsConnector,
+    private_ca: bool,
+    /// Each is `host:port`. The one that last worked comes first.
+    endpoints: Mutex<Vec<String>>,
+}
+
+impl Dialer {
+    /// With no CA, as for a controller with a public certificate, the system's roots are trusted.
+    pub fn new(endpoints: Vec<String>, ca_certificate: Option<&str>) -> Result<Self, String> {
+        if endpoints.is_empty() {
+            return Err("it has no API endpoint".to_owned());
+        }
+        let certificates = match ca_certificate {
+            Some(pem) => CertificateDer::pem_slice_iter(pem.as_bytes()).flatten().collect(),
+            None => rustls_native_certs::load_native_certs().certs,
+        };
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(certificates);
+        if roots.is_empty() {
+            return Err("it has no usable CA certificate in PEM form".to_owned());
+        }
+        let mut config = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into())
+            .with_safe_default_protocol_versions()
+            .map_err(|error| error.to_string())?
+            .with_root_certificates(roots)
+            .with_no_client_auth();
+        config.alpn_protocols = vec![b"http/1.1".to_vec()];
+        Ok(Self {
+            tls: Arc::new(config).into(),
+            private_ca: ca_certificate.is_some(),
+            endpoints: Mutex::new(endpoints),
+        })
+    }
+
+    /// Adds to the known endpoints and never replaces them, as the controller's own view of its
+    /// addresses may be unreachable from here.
+    pub fn learn(&self, learned: impl Iterator<Item = String>) {
+        let mut endpoints = self.endpoints.lock();
+        for endpoint in learned {
+            if endpoints.len() < MAX_ENDPOINTS && !endpoints.contains(&endpoint) {
+                endpoints.push(endpoint);
+            }
+        }
+    }
+
+    /// Races the endpoints, and keeps the first on which `handshake` succeeds.
+    pub async fn connect<T, F>(
+        &self,
+        handshake: impl Fn(String, TlsStream) -> F,
+    ) -> Result<T, Error>
+    where
+        F: Future<Output = Result<T, String>>,
+    {
+        let endpoints = self.endpoints.lock().clone();
+        let handshake = &handshake;
+        let mut attempts = FuturesUnordered::new();
+        for (rank, endpoint) in (0..).zip(endpoints) {
+            attempts.push(async move {
+                if rank > 0 {
+                    sleep(STAGGER * rank).await;
+                }
+                let attempt =
+                    async { handshake(endpoint.clone(), self.secure(&endpoint).await?).await };
+                let outcome = timeout(DIAL_TIMEOUT, attempt).await;
+                (
+                    outcome.unwrap_or_else(|_| Err(format!("no answer in {DIAL_TIMEOUT:?}"))),
+                    endpoint,
+                )
+            });
+        }
+        let mut failures = Vec::new();
+        while let Some((outcome, endpoint)) = attempts.next().await {
+            match outcome {
+                Ok(connected) => {
+                    self.endpoints.lock().sort_by_key(|known| *known != endpoint);
+                    return Ok(connected);
+                }
+                Err(cause) => failures.push(format!("{endpoint}: {cause}")),
+            }
+        }
+        failures.sort();
+        Err(Error::Unreachable(failures.join("; ")))
+    }
+
+    async fn secure(&self, endpoint: &str) -> Result<TlsStream, String> {
+        let host =
+            endpoint.rsplit_once(':').map_or(endpoint, |(host, _)| host).trim_matches(['[', ']']);
+        let name = if self.private_ca { CERTIFICATE_NAME } else { host };
+        let name = ServerName::try_from(name.to_owned()).map_err(|error| error.to_string())?;
+        let connect = async {
+            let tcp = TcpStream::connect(endpoint).await?;
+            tcp.set_nodelay(true)?;
+            self.tls.connect(name, tcp).await
+        };
+        connect.await.map_err(|error| error.to_string())
+    }
+}

@@ -1,0 +1,9 @@
+//! Typed calls, grouped by subject. Each file names its facades with the versions that it knows.
+//!
+//! Juju ignores a misspelt key, so the tests check every request against its published schemas.
+
+pub mod actions;
+pub mod applications;
+pub mod clouds;
+pub mod models;
+pub mod watching;

@@ -1,0 +1,78 @@
+//! The one session that all calls to a controller, or to a model, share.
+
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared};
+use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::Error;
+use super::session::{Access, Session};
+use super::wire::Method;
+
+type Opening = Shared<BoxFuture<'static, Result<Arc<Session>, Error>>>;
+
+pub struct Link {
+    pub access: Arc<Access>,
+    path: String,
+    /// Callers who arrive while a session is opening share its fate, instead of dialling in turn.
+    latest: Mutex<Option<Opening>>,
+}
+
+impl Link {
+    pub fn new(access: Arc<Access>, path: String) -> Self {
+        Self { access, path, latest: Mutex::default() }
+    }
+
+    /// Whether a session is open, or is being opened.
+    pub fn is_live(&self) -> bool {
+        self.latest.lock().as_ref().is_some_and(is_live)
+    }
+
+    /// The open session, or else a new one.
+    pub async fn session(&self) -> Result<Arc<Session>, Error> {
+        let opening = {
+            let mut latest = self.latest.lock();
+            latest.take_if(|opening| !is_live(opening));
+            latest.get_or_insert_with(|| self.open()).clone()
+        };
+        opening.await
+    }
+
+    pub async fn call<T>(&self, method: Method, params: &Value) -> Result<T, Error>
+    where
+        T: DeserializeOwned + Default + Send + 'static,
+    {
+        self.session().await?.call(method, params).await
+    }
+
+    /// Like `call`, for a call that changes nothing, and so can be repeated at once if the
+    /// session turns out to have died.
+    pub async fn read<T>(&self, method: Method, params: &Value) -> Result<T, Error>
+    where
+        T: DeserializeOwned + Default + Send + 'static,
+    {
+        let session = self.session().await?;
+        match session.call(method, params).await {
+            Err(error) if error.is_transient() && !session.is_open() => {
+                self.call(method, params).await
+            }
+            reply => reply,
+        }
+    }
+
+    fn open(&self) -> Opening {
+        let (access, path) = (self.access.clone(), self.path.clone());
+        let opening =
+            async move { Session::open(&access, &path).await.map(Arc::new) }.boxed().shared();
+        // Polled to its end even if every caller gives up, or the next would get a stale failure.
+        tokio::spawn(opening.clone());
+        opening
+    }
+}
+
+fn is_live(opening: &Opening) -> bool {
+    opening.peek().is_none_or(|opened| opened.as_ref().is_ok_and(|session| session.is_open()))
+}

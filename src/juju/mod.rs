@@ -1,0 +1,29 @@
+//! A native client for Juju's controller protocol. Differences between series end here.
+//!
+//! From the socket up: `dial` (TCP and TLS), `connection` (many calls on one websocket), `session`
+//! (login and facade versions), `link` (one reused session for a controller or a model), then
+//! [`Controller`] and [`Model`], whose typed calls are in `facades`. `snapshots` shares one stream
+//! of status among all who wait on a model.
+
+pub mod client_store;
+mod connection;
+mod controller;
+mod dial;
+mod error;
+mod facades;
+mod link;
+mod session;
+mod snapshots;
+pub mod status;
+mod upload;
+mod wire;
+
+#[cfg(test)]
+mod captures;
+
+pub use self::controller::{Controller, Model, Profile, Timing};
+pub use self::error::{Error, Refusal};
+pub use self::facades::actions::Task;
+pub use self::facades::applications::{CharmOrigin, Deployment};
+pub use self::facades::clouds::Cloud;
+pub use self::facades::models::{ModelSummary, NewModel, Removal};

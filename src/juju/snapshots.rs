@@ -1,0 +1,144 @@
+//! One source of status for each model, however many are waiting on it.
+//!
+//! A task polls `FullStatus`, the one call that works on every series: quickly after a change,
+//! and less often when the model is quiet. Where the controller has an all-watcher, it only wakes
+//! the poller. The task starts with the first reader and stops with the last.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use parking_lot::Mutex;
+use tokio::sync::{Notify, watch};
+use tokio::time::{Instant, sleep, sleep_until};
+use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
+
+use super::status::Status;
+use super::{Error, Model};
+
+const QUICKEST_POLL: Duration = Duration::from_millis(50);
+const SLOWEST_POLL: Duration = Duration::from_secs(2);
+
+#[derive(Clone)]
+struct Reading {
+    /// When the call was made. Only a reading begun after a change can show it.
+    began: Instant,
+    status: Result<Arc<Status>, Error>,
+}
+
+#[derive(Default)]
+pub(super) struct Feed {
+    /// Present while the task runs.
+    readings: Mutex<Option<watch::Sender<Option<Reading>>>>,
+    /// A reader needs a new reading now.
+    demanded: Notify,
+    /// The all-watcher saw something change.
+    changed: Notify,
+}
+
+/// One reader's view of a model. It never yields what was read before it was made.
+pub struct Snapshots {
+    model: Arc<Model>,
+    readings: watch::Receiver<Option<Reading>>,
+    not_before: Instant,
+}
+
+impl Model {
+    pub fn snapshots(self: &Arc<Self>) -> Snapshots {
+        let not_before = Instant::now();
+        let readings = match &mut *self.feed.readings.lock() {
+            Some(running) => {
+                self.feed.demanded.notify_one();
+                running.subscribe()
+            }
+            stopped => {
+                let sender = stopped.insert(watch::Sender::new(None)).clone();
+                let readings = sender.subscribe();
+                let span = tracing::debug_span!(parent: None, "snapshots", model = self.uuid);
+                tokio::spawn(self.clone().serve_readers(sender).instrument(span));
+                readings
+            }
+        };
+        Snapshots { model: self.clone(), readings, not_before }
+    }
+
+    /// The status as of now. Callers who ask together share one call.
+    pub async fn status(self: &Arc<Self>) -> Result<Arc<Status>, Error> {
+        self.snapshots().next().await
+    }
+
+    async fn serve_readers(self: Arc<Self>, sender: watch::Sender<Option<Reading>>) {
+        let abandoned = async {
+            loop {
+                sender.closed().await;
+                // Readers join under this lock, so none can join a task that is about to end.
+                let mut readings = self.feed.readings.lock();
+                if sender.is_closed() {
+                    return *readings = None;
+                }
+            }
+        };
+        tokio::select! {
+            biased;
+            () = abandoned => {}
+            () = self.poll(&sender) => {}
+        }
+    }
+
+    async fn poll(self: &Arc<Self>, sender: &watch::Sender<Option<Reading>>) {
+        let mut interval = QUICKEST_POLL;
+        let mut watcher: Option<AbortOnDropHandle<()>> = None;
+        loop {
+            // This reading will satisfy every demand made so far.
+            self.feed.demanded.notified().now_or_never();
+            let began = Instant::now();
+            let status = self.full_status().await.map(Arc::new);
+            let previous = sender.send_replace(Some(Reading { began, status: status.clone() }));
+            let unchanged =
+                previous.is_some_and(|previous| previous.status.ok() == status.clone().ok());
+            interval = if unchanged { (interval * 3 / 2).min(SLOWEST_POLL) } else { QUICKEST_POLL };
+
+            // Resting for as long as the call took keeps a large model from being read non-stop.
+            let rested = Instant::now() + began.elapsed().clamp(QUICKEST_POLL, SLOWEST_POLL);
+            let due = async {
+                tokio::select! {
+                    () = sleep(interval) => {}
+                    () = self.feed.changed.notified() => {}
+                }
+                sleep_until(rested).await;
+            };
+            tokio::select! {
+                () = self.feed.demanded.notified() => continue,
+                () = due => {}
+            }
+            // Only now is it clear that somebody is waiting, and not just reading once.
+            if status.is_ok() && watcher.as_ref().is_none_or(AbortOnDropHandle::is_finished) {
+                let model = self.clone();
+                let task = async move { model.watch_all(|| model.feed.changed.notify_one()).await };
+                watcher = Some(AbortOnDropHandle::new(tokio::spawn(task.in_current_span())));
+            }
+        }
+    }
+}
+
+impl Snapshots {
+    /// The next reading. An error is a reading too: it says that the status is not known now.
+    pub async fn next(&mut self) -> Result<Arc<Status>, Error> {
+        let not_before = self.not_before;
+        let is_new = |reading: &Reading| reading.began >= not_before;
+        let reading = self.readings.wait_for(|latest| latest.as_ref().is_some_and(is_new)).await;
+        let Some(reading) = reading.ok().and_then(|latest| latest.clone()) else {
+            return Err(Error::Unreachable("the service is shutting down".to_owned()));
+        };
+        self.not_before = reading.began + Duration::from_nanos(1);
+        reading.status
+    }
+
+    /// A reading that begins after this call.
+    pub async fn fresh(&mut self) -> Result<Arc<Status>, Error> {
+        self.not_before = Instant::now();
+        self.model.feed.demanded.notify_one();
+        self.next().await
+    }
+}

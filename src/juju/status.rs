@@ -1,0 +1,183 @@
+//! A model's status, as `Client.FullStatus` gives it on every series.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::Refusal;
+use super::wire::{or_default, time};
+use crate::formats::names::{self, Base};
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Status {
+    pub model: ModelDetails,
+    #[serde(deserialize_with = "or_default")]
+    pub applications: BTreeMap<String, Application>,
+    #[serde(deserialize_with = "or_default")]
+    pub machines: BTreeMap<String, Machine>,
+    #[serde(deserialize_with = "or_default")]
+    pub relations: Vec<Relation>,
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub struct ModelDetails {
+    pub name: String,
+    pub region: String,
+    pub version: String,
+    cloud_tag: String,
+    #[serde(rename = "type")]
+    kind: String,
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub struct Application {
+    /// When set, every other field may be empty.
+    pub err: Option<Refusal>,
+    pub charm: String,
+    pub charm_channel: String,
+    charm_rev: Option<i64>,
+    #[serde(deserialize_with = "or_default")]
+    base: WireBase,
+    /// Empty or `alive`, then `dying` and `dead`.
+    life: String,
+    /// The number of units wanted, on Kubernetes.
+    #[serde(rename = "int")]
+    pub scale: u32,
+    pub status: Detail,
+    /// Empty for a subordinate, whose units are under their principals.
+    #[serde(deserialize_with = "or_default")]
+    pub units: BTreeMap<String, Unit>,
+    #[serde(deserialize_with = "or_default")]
+    pub subordinate_to: Vec<String>,
+    pub workload_version: String,
+    pub public_address: String,
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub struct Unit {
+    pub agent_status: Detail,
+    pub workload_status: Detail,
+    pub leader: bool,
+    pub machine: String,
+    address: String,
+    public_address: String,
+    #[serde(deserialize_with = "or_default")]
+    pub subordinates: BTreeMap<String, Unit>,
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub struct Machine {
+    pub agent_status: Detail,
+    pub instance_status: Detail,
+    #[serde(deserialize_with = "or_default")]
+    containers: BTreeMap<String, Machine>,
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Relation {
+    pub interface: String,
+    pub status: Detail,
+    #[serde(deserialize_with = "or_default")]
+    pub endpoints: Vec<RelationEnd>,
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct RelationEnd {
+    pub application: String,
+    pub name: String,
+}
+
+/// A state and its message. States stay text, since Juju adds new ones.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default)]
+pub struct Detail {
+    pub status: String,
+    pub info: String,
+    #[serde(deserialize_with = "time")]
+    pub since: Option<Timestamp>,
+    life: String,
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+struct WireBase {
+    name: String,
+    channel: String,
+}
+
+impl Status {
+    /// An application's units by number, wherever Juju lists them.
+    pub fn units_of(&self, application: &str) -> Vec<(&str, &Unit)> {
+        let Some(found) = self.applications.get(application) else { return Vec::new() };
+        let attached = self.principals_of(found).flat_map(|principal| &principal.subordinates);
+        let attached = attached.filter(|(name, _)| names::unit_order(name).0 == application);
+        let units = found.units.iter().chain(attached);
+        let mut units: Vec<_> = units.map(|(name, unit)| (name.as_str(), unit)).collect();
+        units.sort_by_key(|(name, _)| names::unit_order(name));
+        units
+    }
+
+    /// The units that a subordinate is attached to, or will be.
+    pub fn principals_of<'a>(
+        &'a self,
+        subordinate: &'a Application,
+    ) -> impl Iterator<Item = &'a Unit> {
+        let principals =
+            subordinate.subordinate_to.iter().filter_map(|name| self.applications.get(name));
+        principals.flat_map(|principal| principal.units.values())
+    }
+
+    /// Finds a machine such as `0`, or a container such as `0/lxd/1`.
+    pub fn machine(&self, id: &str) -> Option<&Machine> {
+        let host = self.machines.get(id.split('/').next()?)?;
+        if id.contains('/') { host.containers.get(id) } else { Some(host) }
+    }
+}
+
+impl ModelDetails {
+    pub fn cloud(&self) -> &str {
+        self.cloud_tag.strip_prefix("cloud-").unwrap_or(&self.cloud_tag)
+    }
+
+    pub fn is_kubernetes(&self) -> bool {
+        self.kind == "caas"
+    }
+}
+
+impl Application {
+    pub fn is_alive(&self) -> bool {
+        is_alive(&self.life)
+    }
+
+    pub fn base(&self) -> Option<Base> {
+        (!self.base.name.is_empty()).then(|| Base::new(&self.base.name, &self.base.channel))
+    }
+
+    /// Older controllers give the revision only as the end of the charm's URL.
+    pub fn revision(&self) -> u32 {
+        let stated = self.charm_rev.and_then(|revision| revision.try_into().ok());
+        stated.or_else(|| self.charm.rsplit('-').next()?.parse().ok()).unwrap_or_default()
+    }
+}
+
+impl Unit {
+    pub fn is_alive(&self) -> bool {
+        is_alive(&self.agent_status.life)
+    }
+
+    pub fn address(&self) -> &str {
+        if self.public_address.is_empty() { &self.address } else { &self.public_address }
+    }
+}
+
+fn is_alive(life: &str) -> bool {
+    matches!(life, "" | "alive")
+}
