@@ -1,9 +1,19 @@
-//! charmline: deploys and operates workloads through Juju, and streams true progress.
+//! charmline: deploys and operates workloads through Juju, and streams true progress while it
+//! does. `docs/architecture.md` tells how the parts fit.
 
+mod api;
 mod cli;
-#[allow(dead_code)]
+mod failure;
 mod formats;
+mod juju;
+mod operations;
+mod proto;
+mod sandbox;
+mod server;
+mod store;
+mod workflows;
 
 fn main() -> std::process::ExitCode {
-    cli::main()
+    // A sandbox's charms call this same binary under the names of Juju's hook tools.
+    sandbox::run_as_hook_tool().unwrap_or_else(cli::main)
 }

@@ -1,7 +1,105 @@
-//! The command line.
+//! The command line, a file for each command. Client commands reach the server over gRPC, like
+//! any other client.
+
+mod client;
+mod demo;
+mod flags;
+mod install;
+mod list;
+mod operations;
+mod output;
+mod process;
+mod run;
+mod sandbox;
+mod serve;
+mod status;
+mod uninstall;
 
 use std::process::ExitCode;
 
+use clap::{Parser, Subcommand};
+use tokio::runtime::Builder;
+
+/// Deploys and operates workloads through Juju, and streams true progress while it does.
+#[derive(Parser)]
+#[command(version, after_help = "New here? Run `charmline demo`.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Install an example on a throwaway sandbox, run an action, and clean up
+    Demo,
+    /// Run the gRPC service
+    Serve(serve::Args),
+    /// Run a local stand-in for a Juju controller
+    Sandbox(sandbox::Args),
+    #[command(flatten)]
+    Client(Box<ClientCommand>),
+}
+
+#[derive(Subcommand)]
+enum ClientCommand {
+    /// Install a bundle or charm in a model of its own, and wait until it is ready
+    Install(install::Args),
+    /// Show an instance's applications and units
+    Status(status::Args),
+    /// List instances
+    List(list::Args),
+    /// Destroy an instance's model, and wait until it is gone
+    Uninstall(uninstall::Args),
+    /// Run a charm's action, and show its log as it goes
+    Run(run::Args),
+    /// List, follow and cancel operations
+    Operations(operations::Args),
+}
+
+impl ClientCommand {
+    async fn run(self) -> anyhow::Result<()> {
+        match self {
+            Self::Install(args) => install::run(args).await,
+            Self::Status(args) => status::run(args).await,
+            Self::List(args) => list::run(args).await,
+            Self::Uninstall(args) => uninstall::run(args).await,
+            Self::Run(args) => run::run(args).await,
+            Self::Operations(args) => operations::run(args).await,
+        }
+    }
+}
+
 pub fn main() -> ExitCode {
-    ExitCode::FAILURE
+    match execute(Cli::parse().command) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            output::complain(format_args!("error: {error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn execute(command: Command) -> anyhow::Result<()> {
+    let serves = !matches!(command, Command::Client(_));
+    let mut runtime =
+        if serves { Builder::new_multi_thread() } else { Builder::new_current_thread() };
+    if serves {
+        process::log_to_stderr(if matches!(command, Command::Demo) {
+            "warn"
+        } else {
+            "warn,charmline=info"
+        });
+    }
+    let runtime = runtime.enable_all().build()?;
+    let outcome = runtime.block_on(async {
+        match command {
+            Command::Demo => demo::run().await,
+            Command::Serve(args) => serve::run(args).await,
+            Command::Sandbox(args) => sandbox::run(args).await,
+            Command::Client(command) => command.run().await,
+        }
+    });
+    // All that matters has ended by now, and a name lookup that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    outcome
 }

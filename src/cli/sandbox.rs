@@ -3,8 +3,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use tokio::signal::unix::{SignalKind, signal};
-
+use super::process::stop_requested;
 use crate::sandbox::{Options, Sandbox, Series};
 
 #[derive(clap::Args)]
@@ -24,9 +23,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let Args { juju_data, series, record } = args;
-    // Before the start, so that an early signal also ends in a clean shutdown.
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
+    let stop = stop_requested()?;
 
     let sandbox = Sandbox::start(Options { juju_data: juju_data.clone(), series, record }).await?;
     // Whether anybody reads this makes no difference to the controller.
@@ -37,10 +34,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         series.version(),
         juju_data.display(),
     );
-    tokio::select! {
-        _ = interrupt.recv() => {}
-        _ = terminate.recv() => {}
-    }
+    stop.await;
     sandbox.shutdown().await;
     Ok(())
 }

@@ -16,6 +16,10 @@ pub fn python_has(module: &str) -> bool {
     require(found, &format!("python3 cannot import {module}"))
 }
 
+pub fn has_program(name: &str) -> bool {
+    require(Command::new(name).arg("--help").output().is_ok(), &format!("{name} is not on PATH"))
+}
+
 fn succeeds(command: &mut Command) -> bool {
     command.output().is_ok_and(|output| output.status.success())
 }
@@ -25,7 +29,8 @@ fn require(present: bool, lack: &str) -> bool {
         assert!(std::env::var("CI").as_deref() != Ok("true"), "CI may skip nothing, but {lack}");
         let thread = std::thread::current();
         // Straight to stderr, as the harness hides what a passing test prints with `eprintln!`.
-        writeln!(std::io::stderr(), "SKIPPED in {}: {lack}", thread.name().unwrap_or("?")).unwrap();
+        let line = format!("SKIPPED in {}: {lack}\n", thread.name().unwrap_or("?"));
+        std::io::stderr().write_all(line.as_bytes()).unwrap();
     }
     present
 }

@@ -1,0 +1,51 @@
+//! The gRPC handlers. Each validates and converts a request, and calls one workflow.
+
+mod actions;
+mod artifacts;
+mod connector;
+mod fields;
+mod operations;
+mod paging;
+mod status;
+mod streaming;
+
+use std::sync::Arc;
+
+use tonic::codec::CompressionEncoding;
+use tonic::service::RoutesBuilder;
+
+use crate::operations::Engine;
+use crate::proto::MAX_MESSAGE_BYTES;
+use crate::proto::action_service_server::ActionServiceServer;
+use crate::proto::artifact_service_server::ArtifactServiceServer;
+use crate::proto::connector_service_server::ConnectorServiceServer;
+use crate::proto::operation_service_server::OperationServiceServer;
+use crate::workflows::Workflows;
+
+pub struct Api {
+    pub engine: Arc<Engine>,
+    pub workflows: Workflows,
+}
+
+impl Api {
+    /// Adds every `charmline.v1` service, and gives their names.
+    pub fn route(self, routes: &mut RoutesBuilder) -> Vec<&'static str> {
+        let api = Arc::new(self);
+        macro_rules! serve {
+            ($($server:ident),+) => {
+                vec![$({
+                    let server = $server::from_arc(api.clone());
+                    let server = server.max_decoding_message_size(MAX_MESSAGE_BYTES);
+                    routes.add_service(server.accept_compressed(CompressionEncoding::Gzip));
+                    <$server<Self> as tonic::server::NamedService>::NAME
+                }),+]
+            };
+        }
+        serve!(
+            ActionServiceServer,
+            ArtifactServiceServer,
+            ConnectorServiceServer,
+            OperationServiceServer
+        )
+    }
+}

@@ -1,0 +1,93 @@
+//! The one path by which every operation is started and followed.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::stream::BoxStream;
+use futures::{StreamExt, future};
+use prost::Message;
+use sha2::{Digest, Sha256};
+use tonic::{Response, Status};
+
+use super::fields::{duration, non_empty};
+use super::{Api, status};
+use crate::failure::Failure;
+use crate::operations::{Limits, Submission, Watched, Workflow};
+use crate::proto::{OPERATION_ID_HEADER, OperationEvent, OperationOptions};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60 * 60);
+const MAX_REQUEST_ID_BYTES: usize = 128;
+/// Larger requests are digested off the async threads.
+const SMALL_REQUEST_BYTES: usize = 256 << 10;
+/// The server listens on loopback and has no authentication, so all its callers are one.
+const LOCAL_CALLER: &str = "local";
+
+pub type Events = BoxStream<'static, Result<OperationEvent, Status>>;
+
+impl Api {
+    /// Starts an operation and follows it. `message` is the request without its `options`, which
+    /// are no part of its identity, and `convert` validates it.
+    pub(super) async fn start<W: Workflow, M: Message + 'static>(
+        &self,
+        workflow: &Arc<W>,
+        options: Option<OperationOptions>,
+        message: M,
+        convert: impl FnOnce(M) -> Result<W::Request, Failure>,
+    ) -> Result<Response<Events>, Status> {
+        let options = options.unwrap_or_default();
+        if options.request_id.len() > MAX_REQUEST_ID_BYTES {
+            let problem = format!("it is longer than {MAX_REQUEST_ID_BYTES} bytes");
+            return Err(Failure::invalid_field("options.request_id", problem).into());
+        }
+        let limits = Limits {
+            timeout: limit("options.timeout", options.timeout)?.unwrap_or(DEFAULT_TIMEOUT),
+            progress_timeout: limit("options.progress_timeout", options.progress_timeout)?,
+        };
+        let (request_digest, message) = digest(message).await?;
+        let request_id = non_empty(options.request_id);
+        let submission =
+            Submission { caller: LOCAL_CALLER.to_owned(), request_id, request_digest, limits };
+
+        let id = self.engine.submit(workflow, submission, convert(message)?).await?;
+        let events = self.follow(id, 0).await?;
+        Ok(if options.detach { events.map(|events| events.take(1).boxed()) } else { events })
+    }
+
+    pub(super) async fn follow(&self, id: String, after: u64) -> Result<Response<Events>, Status> {
+        let watched = self.engine.watch(&id, after).await?;
+        let header = id.parse().ok();
+        let events = watched.filter_map(move |item| {
+            future::ready(match item {
+                Ok(Watched::Event(event)) => Some(Ok(*event)),
+                Ok(Watched::Ended(error)) => {
+                    error.map(|error| Err(status::of_operation(&id, error)))
+                }
+                Err(failure) => Some(Err(failure.into())),
+            })
+        });
+        let mut response = Response::new(events.boxed());
+        if let Some(header) = header {
+            response.metadata_mut().insert(OPERATION_ID_HEADER, header);
+        }
+        Ok(response)
+    }
+}
+
+fn limit(
+    field: &'static str,
+    value: Option<prost_types::Duration>,
+) -> Result<Option<Duration>, Failure> {
+    match duration(field, value)? {
+        Some(Duration::ZERO) => Err(Failure::invalid_field(
+            field,
+            "it must be more than zero; leave it unset for the default",
+        )),
+        limit => Ok(limit),
+    }
+}
+
+async fn digest<M: Message + 'static>(message: M) -> Result<(Vec<u8>, M), Failure> {
+    let small = message.encoded_len() <= SMALL_REQUEST_BYTES;
+    let work = move || (Sha256::digest(message.encode_to_vec()).to_vec(), message);
+    Ok(if small { work() } else { tokio::task::spawn_blocking(work).await? })
+}

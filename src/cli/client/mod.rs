@@ -1,0 +1,84 @@
+//! The command line's gRPC client.
+
+mod follow;
+mod source;
+
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use tonic::transport::{Channel, Endpoint};
+use tonic::{Response, Status};
+use tonic_types::StatusExt;
+
+use super::flags::ClientFlags;
+use super::output::Format;
+use crate::proto::action_service_client::ActionServiceClient;
+use crate::proto::artifact_service_client::ArtifactServiceClient;
+use crate::proto::connector_service_client::ConnectorServiceClient;
+use crate::proto::operation_service_client::OperationServiceClient;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const QUERY_TIMEOUT: Duration = Duration::from_secs(60);
+/// Notices a connection that was cut without a word.
+const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(30);
+
+pub struct Client {
+    channel: Channel,
+    pub timeout: Option<Duration>,
+    pub format: Format,
+}
+
+macro_rules! services {
+    ($($name:ident: $client:ident),+ $(,)?) => {$(
+        pub fn $name(&self) -> $client<Channel> {
+            // An action's output can be of any size, and the server is trusted.
+            $client::new(self.channel.clone()).max_decoding_message_size(usize::MAX)
+        }
+    )+};
+}
+
+impl Client {
+    pub async fn connect(flags: ClientFlags) -> anyhow::Result<Self> {
+        let ClientFlags { server, timeout, output } = flags;
+        let url = format!("http://{}", server.trim_start_matches("http://"));
+        let endpoint = Endpoint::from_shared(url)
+            .ok()
+            .with_context(|| format!("{server:?} is not a HOST:PORT address"))?;
+        let endpoint =
+            endpoint.connect_timeout(CONNECT_TIMEOUT).http2_keep_alive_interval(KEEPALIVE_INTERVAL);
+        let channel = endpoint.connect().await.map_err(|error| {
+            let error = anyhow!(error);
+            let remedy = "start one with `charmline serve`, or name another with --server";
+            anyhow!("cannot reach a server at {server} ({}); {remedy}", error.root_cause())
+        })?;
+        Ok(Self { channel, timeout, format: output })
+    }
+
+    services! {
+        actions: ActionServiceClient,
+        artifacts: ArtifactServiceClient,
+        connector: ConnectorServiceClient,
+        operations: OperationServiceClient,
+    }
+
+    /// Awaits a call that has one reply.
+    pub async fn query<T>(
+        &self,
+        call: impl Future<Output = Result<Response<T>, Status>>,
+    ) -> anyhow::Result<T> {
+        let limit = self.timeout.unwrap_or(QUERY_TIMEOUT);
+        let reply = tokio::time::timeout(limit, call)
+            .await
+            .ok()
+            .with_context(|| format!("the server gave no answer in {limit:?}"))?;
+        reply.map(Response::into_inner).map_err(explain)
+    }
+}
+
+/// The status as people read it: its message, then the reason that programs branch on.
+fn explain(status: Status) -> anyhow::Error {
+    match status.get_details_error_info() {
+        Some(info) => anyhow!("{} [{}]", status.message(), info.reason),
+        None => anyhow!("{} [{:?}]", status.message(), status.code()),
+    }
+}

@@ -1,0 +1,108 @@
+//! Flags that several commands share.
+
+use std::time::Duration;
+
+use super::output::Format;
+use crate::proto::{OperationOptions, WaitOptions, Word, WorkloadState};
+
+pub const DEFAULT_ADDRESS: &str = "127.0.0.1:50051";
+
+#[derive(clap::Args)]
+pub struct ClientFlags {
+    /// The server's address
+    #[arg(long, global = true, env = "CHARMLINE_SERVER", default_value = DEFAULT_ADDRESS, value_name = "HOST:PORT")]
+    pub server: String,
+    /// How long the whole command may take, as in 30s or 1h30m [default: 1h for an operation, 1m for a query]
+    #[arg(long, global = true, value_parser = duration, value_name = "DURATION")]
+    pub timeout: Option<Duration>,
+    /// How to print: json is protobuf JSON, with one event on each line for a stream
+    #[arg(short, long, global = true, value_enum, default_value_t, value_name = "FORMAT")]
+    pub output: Format,
+}
+
+#[derive(clap::Args)]
+pub struct ControllerFlag {
+    /// The controller to use [default: the server's default]
+    #[arg(long, default_value = "", hide_default_value = true, value_name = "NAME")]
+    pub controller: String,
+}
+
+#[derive(clap::Args, Default)]
+pub struct OperationFlags {
+    /// Makes the command safe to repeat: the same id follows the same operation [default: a random one]
+    #[arg(long, value_name = "ID")]
+    request_id: Option<String>,
+    /// Fail if nothing changes for this long
+    #[arg(long, value_parser = duration, value_name = "DURATION")]
+    progress_timeout: Option<Duration>,
+    /// Print the operation's id and return, leaving it to run
+    #[arg(long)]
+    detach: bool,
+}
+
+impl OperationFlags {
+    pub fn options(self, timeout: Option<Duration>) -> OperationOptions {
+        OperationOptions {
+            request_id: self
+                .request_id
+                .filter(|id| !id.is_empty())
+                .unwrap_or_else(|| uuid::Uuid::new_v4().to_string()),
+            timeout: wire(timeout),
+            progress_timeout: wire(self.progress_timeout),
+            detach: self.detach,
+        }
+    }
+}
+
+#[derive(clap::Args, Default)]
+pub struct WaitFlags {
+    /// Return once Juju has accepted the change
+    #[arg(long)]
+    pub no_wait: bool,
+    /// A workload state that counts as ready; repeat it for several [default: active]
+    #[arg(long, value_parser = workload_state, value_delimiter = ',', value_name = "STATE")]
+    pub accept: Vec<WorkloadState>,
+    /// How long readiness must hold [default: 5s]
+    #[arg(long, value_parser = duration, value_name = "DURATION")]
+    pub settle: Option<Duration>,
+    /// How long a unit may stay in error before the wait fails [default: 2m]
+    #[arg(long, value_parser = duration, value_name = "DURATION")]
+    pub error_grace: Option<Duration>,
+}
+
+impl WaitFlags {
+    pub fn options(self) -> WaitOptions {
+        WaitOptions {
+            skip: self.no_wait,
+            accept: self.accept.into_iter().map(Into::into).collect(),
+            settle: wire(self.settle),
+            error_grace: wire(self.error_grace),
+        }
+    }
+}
+
+pub fn duration(text: &str) -> Result<Duration, String> {
+    const YEAR: Duration = Duration::from_secs(366 * 24 * 60 * 60);
+    let parsed = if text == "0" { Some(jiff::SignedDuration::ZERO) } else { text.parse().ok() };
+    let parsed =
+        parsed.and_then(|parsed| Duration::try_from(parsed).ok()).filter(|parsed| *parsed <= YEAR);
+    parsed.ok_or_else(|| {
+        "write up to a year with units of ms, s, m or h, as in 30s or 1h30m".to_owned()
+    })
+}
+
+pub fn period(text: &str) -> Result<Duration, String> {
+    Some(duration(text)?)
+        .filter(|period| !period.is_zero())
+        .ok_or_else(|| "it must be more than zero".to_owned())
+}
+
+fn workload_state(word: &str) -> Result<WorkloadState, &'static str> {
+    WorkloadState::from_word(word).ok_or(
+        "the states are active, waiting, maintenance, blocked, error, terminated and unknown",
+    )
+}
+
+fn wire(duration: Option<Duration>) -> Option<prost_types::Duration> {
+    duration.and_then(|duration| duration.try_into().ok())
+}

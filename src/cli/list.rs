@@ -1,0 +1,46 @@
+//! `charmline list`
+
+use super::client::Client;
+use super::flags::{ClientFlags, ControllerFlag};
+use super::output::{table, time};
+use crate::proto::{ListInstancesRequest, ListInstancesResponse, Word};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    controller: ControllerFlag,
+    #[command(flatten)]
+    client: ClientFlags,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    let client = Client::connect(args.client).await?;
+    let mut request = ListInstancesRequest {
+        controller: args.controller.controller,
+        page_size: u32::MAX,
+        page_token: String::new(),
+    };
+    let mut all = ListInstancesResponse::default();
+    loop {
+        let page = client.query(client.connector().list_instances(request.clone())).await?;
+        all.instances.extend(page.instances);
+        request.page_token = page.next_page_token;
+        if request.page_token.is_empty() {
+            return client.format.print(&all, describe);
+        }
+    }
+}
+
+fn describe(all: &ListInstancesResponse) -> String {
+    let rows = all.instances.iter().map(|instance| {
+        let applications = instance.applications.join(",");
+        [
+            instance.name.clone(),
+            instance.state().word(),
+            instance.model.clone(),
+            time(instance.create_time),
+            applications,
+        ]
+    });
+    table(["NAME", "STATE", "MODEL", "CREATED", "APPLICATIONS"], rows)
+}

@@ -1,0 +1,93 @@
+//! Printing: plain lines and tables for people, protobuf JSON for programs.
+
+mod events;
+mod results;
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::sync::LazyLock;
+
+use anyhow::Context;
+use prost_reflect::{DescriptorPool, DynamicMessage};
+
+pub use self::events::EventPrinter;
+pub use self::results::describe_result;
+use crate::proto;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+impl Format {
+    /// Prints a reply as JSON, or as `text` words it.
+    pub fn print<M: prost::Name>(
+        self,
+        reply: &M,
+        text: impl FnOnce(&M) -> String,
+    ) -> anyhow::Result<()> {
+        match self {
+            Self::Text => say(text(reply)),
+            Self::Json => say(json(reply)?),
+        }
+    }
+}
+
+/// Prints a line. Unlike `println!` it does not panic on a closed pipe, and it defuses control
+/// characters, with which a charm's message could drive the terminal.
+pub fn say(line: impl Display) -> anyhow::Result<()> {
+    writeln!(io::stdout(), "{}", defuse(&line.to_string()))
+        .context("cannot write to standard output")
+}
+
+pub fn complain(line: impl Display) {
+    writeln!(io::stderr(), "{}", defuse(&line.to_string())).ok();
+}
+
+/// The escape is JSON's, so JSON keeps its meaning.
+fn defuse(text: &str) -> String {
+    let mut defused = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character.is_control() && !matches!(character, '\n' | '\t') {
+            defused += &format!("\\u{:04x}", u32::from(character));
+        } else {
+            defused.push(character);
+        }
+    }
+    defused
+}
+
+fn json<M: prost::Name>(message: &M) -> anyhow::Result<String> {
+    static POOL: LazyLock<Option<DescriptorPool>> =
+        LazyLock::new(|| DescriptorPool::decode(proto::DESCRIPTORS).ok());
+    let descriptor = POOL.as_ref().and_then(|pool| pool.get_message_by_name(&M::full_name()));
+    let descriptor = descriptor.with_context(|| format!("{} has no descriptor", M::full_name()))?;
+    Ok(serde_json::to_string(&DynamicMessage::decode(
+        descriptor,
+        message.encode_to_vec().as_slice(),
+    )?)?)
+}
+
+pub fn table<const N: usize>(
+    heading: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    let rows: Vec<[String; N]> = std::iter::once(heading.map(str::to_owned)).chain(rows).collect();
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0)
+    });
+    let line = |row: &[String; N]| {
+        let cells = row
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| cell.clone() + &" ".repeat(width - cell.chars().count()));
+        cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+pub fn time(time: Option<prost_types::Timestamp>) -> String {
+    time.and_then(proto::from_timestamp).map(|time| format!("{time:.0}")).unwrap_or_default()
+}

@@ -1,0 +1,53 @@
+//! Operations' results, in words.
+
+use serde_json::{Map, Value};
+
+use crate::proto::{self, InstallResult, Task, Word, outcome};
+
+pub fn describe_result(result: &outcome::Result) -> String {
+    match result {
+        outcome::Result::Install(installed) => install(installed),
+        outcome::Result::Uninstall(removed) if removed.gone => {
+            format!("Model {} is gone.", removed.model)
+        }
+        outcome::Result::Uninstall(removed) => {
+            format!("Model {} is being destroyed.", removed.model)
+        }
+        outcome::Result::RunAction(ran) => {
+            ran.tasks.iter().map(task).collect::<Vec<_>>().join("\n")
+        }
+    }
+}
+
+fn install(result: &InstallResult) -> String {
+    let instance = result.instance.clone().unwrap_or_default();
+    format!("Installed {} in model {}.", instance.name, instance.model)
+}
+
+fn task(task: &Task) -> String {
+    let state =
+        if task.raw_state.is_empty() { task.state().word() } else { task.raw_state.clone() };
+    let mut lines = vec![match task.message.as_str() {
+        "" => format!("{}: {state}", task.unit),
+        message => format!("{}: {state}: {message}", task.unit),
+    }];
+    flatten(&mut lines, "", task.results.clone().and_then(proto::from_struct).unwrap_or_default());
+    for (name, stream) in [("stdout", &task.stdout), ("stderr", &task.stderr)] {
+        lines.extend(stream.lines().map(|line| format!("  {name} | {line}")));
+    }
+    lines.extend(
+        task.return_code.filter(|code| *code != 0).map(|code| format!("  return code {code}")),
+    );
+    lines.join("\n")
+}
+
+/// Writes nested results with dotted keys, as the charm set them.
+fn flatten(lines: &mut Vec<String>, prefix: &str, results: Map<String, Value>) {
+    for (key, value) in results {
+        match value {
+            Value::Object(nested) => flatten(lines, &format!("{prefix}{key}."), nested),
+            Value::String(text) => lines.push(format!("  {prefix}{key}: {text}")),
+            other => lines.push(format!("  {prefix}{key}: {other}")),
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! `charmline run`
+
+use anyhow::{Context, bail};
+use serde_json::{Map, Value};
+
+use super::client::Client;
+use super::flags::{ClientFlags, ControllerFlag, OperationFlags};
+use crate::proto::{self, RunActionRequest};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The model, as NAME or OWNER/NAME. An instance's model has the instance's name
+    model: String,
+    /// The application
+    application: String,
+    /// The action
+    action: String,
+    /// Parameters. Each takes the type that the charm declares; write a list or map as JSON or YAML
+    #[arg(value_name = "KEY=VALUE")]
+    parameters: Vec<String>,
+    /// A unit to run on, as in db/0; repeat it for several [default: the leader]
+    #[arg(long = "unit", value_delimiter = ',', value_name = "UNIT")]
+    units: Vec<String>,
+    #[command(flatten)]
+    operation: OperationFlags,
+    #[command(flatten)]
+    controller: ControllerFlag,
+    #[command(flatten)]
+    client: ClientFlags,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    let parameters = proto::to_struct(parameters(&args.parameters)?);
+    let client = Client::connect(args.client).await?;
+    let options = args.operation.options(client.timeout);
+    let detach = options.detach;
+    let request = RunActionRequest {
+        controller: args.controller.controller,
+        model: args.model,
+        application: args.application,
+        action: args.action,
+        parameters: Some(parameters),
+        units: args.units,
+        options: Some(options),
+    };
+    client.follow(detach, || async { client.actions().run_action(request.clone()).await }).await
+}
+
+/// Every value is sent as text, since only the charm knows whether `007` is a number.
+fn parameters(pairs: &[String]) -> anyhow::Result<Map<String, Value>> {
+    let mut parameters = Map::new();
+    for (position, pair) in (1..).zip(pairs) {
+        // By position, as the text may be a secret.
+        let (key, value) = pair
+            .split_once('=')
+            .with_context(|| format!("parameter {position} must be written KEY=VALUE"))?;
+        if parameters.insert(key.to_owned(), value.into()).is_some() {
+            bail!("parameter {key} is given twice");
+        }
+    }
+    Ok(parameters)
+}

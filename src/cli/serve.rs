@@ -1,0 +1,122 @@
+//! `charmline serve`
+
+use std::env;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Context;
+
+use super::flags::{DEFAULT_ADDRESS, period};
+use super::output::say;
+use super::process::stop_requested;
+use crate::sandbox::{self, Sandbox, Series};
+use crate::server::{Server, Settings, Timing};
+
+#[derive(clap::Parser)]
+pub struct Args {
+    /// A loopback address to listen on; port 0 picks a free one
+    #[arg(long, default_value = DEFAULT_ADDRESS, value_name = "IP:PORT")]
+    listen: SocketAddr,
+    /// The folder for the database and its key [default: ~/.local/state/charmline; temporary with --sandbox]
+    #[arg(long, value_name = "DIR")]
+    state_dir: Option<PathBuf>,
+    /// A Juju client store to take controllers from, such as ~/.local/share/juju
+    #[arg(long, value_name = "DIR")]
+    juju_data: Option<PathBuf>,
+    /// Use a throwaway sandbox as the controller. Callers' charms then run on this host
+    #[arg(long, conflicts_with = "juju_data")]
+    sandbox: bool,
+    /// The longest silence on a stream; keep it below your proxies' idle timeouts
+    #[arg(long, default_value = "15s", value_parser = period, value_name = "DURATION")]
+    heartbeat_interval: Duration,
+    /// The longest wait for one reply from a controller
+    #[arg(long, default_value = "2m", value_parser = period, value_name = "DURATION")]
+    juju_call_timeout: Duration,
+    /// How often to ping a controller, and how long a ping may take
+    #[arg(long, default_value = "30s", value_parser = period, value_name = "DURATION")]
+    juju_ping_interval: Duration,
+    /// How long an unused connection to a controller or model stays open
+    #[arg(long, default_value = "5m", value_parser = period, value_name = "DURATION")]
+    juju_idle_timeout: Duration,
+}
+
+/// A server, with the sandbox and the temporary folder that `--sandbox` gives it.
+pub struct Running {
+    pub server: Server,
+    sandbox: Option<(Sandbox, tempfile::TempDir)>,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    let stop = stop_requested()?;
+    if args.sandbox {
+        tracing::warn!(
+            "with --sandbox, any local process can run its charms' code on this host, as this user"
+        );
+    }
+    let running = Running::start(args).await?;
+    tracing::warn!(
+        "there is no authentication: every local process can use the server's controllers"
+    );
+    let announced = say(format_args!("charmline is listening on {}", running.server.address()));
+    if announced.is_ok() {
+        stop.await;
+    }
+    running.stop().await;
+    announced
+}
+
+impl Running {
+    pub async fn start(mut args: Args) -> anyhow::Result<Self> {
+        let mut sandbox = None;
+        if args.sandbox {
+            let folder = tempfile::Builder::new().prefix("charmline-").tempdir()?;
+            let juju_data = args.juju_data.insert(folder.path().join("juju")).clone();
+            // A sandbox forgets its models when it stops, so state about them should go too.
+            args.state_dir.get_or_insert_with(|| folder.path().join("state"));
+            let options = sandbox::Options { juju_data, series: Series::default(), record: None };
+            sandbox = Some((Sandbox::start(options).await?, folder));
+        }
+        match async { Server::start(args.settings()?).await }.await {
+            Ok(server) => Ok(Self { server, sandbox }),
+            Err(error) => {
+                remove(sandbox).await;
+                Err(error)
+            }
+        }
+    }
+
+    pub async fn stop(self) {
+        self.server.stop().await;
+        remove(self.sandbox).await;
+    }
+}
+
+async fn remove(sandbox: Option<(Sandbox, tempfile::TempDir)>) {
+    if let Some((sandbox, _folder)) = sandbox {
+        sandbox.shutdown().await;
+    }
+}
+
+impl Args {
+    fn settings(self) -> anyhow::Result<Settings> {
+        let state_dir = self.state_dir.or_else(default_state_dir);
+        Ok(Settings {
+            listen: self.listen,
+            state_dir: state_dir
+                .context("there is no home folder to keep state in; give --state-dir")?,
+            juju_data: self.juju_data,
+            heartbeat_interval: self.heartbeat_interval,
+            juju: Timing {
+                call_timeout: self.juju_call_timeout,
+                ping_interval: self.juju_ping_interval,
+                idle_timeout: self.juju_idle_timeout,
+            },
+        })
+    }
+}
+
+fn default_state_dir() -> Option<PathBuf> {
+    let chosen = env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    Some(chosen.or_else(|| Some(env::home_dir()?.join(".local/state")))?.join("charmline"))
+}

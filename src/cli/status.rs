@@ -1,0 +1,74 @@
+//! `charmline status`
+
+use super::client::Client;
+use super::flags::{ClientFlags, ControllerFlag};
+use super::output::table;
+use crate::proto::{GetInstanceStatusRequest, GetInstanceStatusResponse, ModelStatus, Word};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The instance's name
+    name: String,
+    #[command(flatten)]
+    controller: ControllerFlag,
+    #[command(flatten)]
+    client: ClientFlags,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    let client = Client::connect(args.client).await?;
+    let request =
+        GetInstanceStatusRequest { controller: args.controller.controller, name: args.name };
+    let status = client.query(client.connector().get_instance_status(request)).await?;
+    client.format.print(&status, describe)
+}
+
+fn describe(status: &GetInstanceStatusResponse) -> String {
+    let instance = status.instance.clone().unwrap_or_default();
+    let readiness = if status.ready {
+        "ready".to_owned()
+    } else {
+        format!("not ready: {}", status.outstanding.join("; "))
+    };
+    let summary = format!(
+        "{} (model {}): {}, {readiness}",
+        instance.name,
+        instance.model,
+        instance.state().word()
+    );
+    let sections = std::iter::once(summary).chain(status.model.iter().flat_map(tables));
+    sections.collect::<Vec<_>>().join("\n\n")
+}
+
+fn tables(model: &ModelStatus) -> Vec<String> {
+    let applications = model.applications.iter().map(|application| {
+        let (status, charm) = (
+            application.status.clone().unwrap_or_default(),
+            application.charm.clone().unwrap_or_default(),
+        );
+        [
+            application.name.clone(),
+            status.raw_state,
+            application.units.len().to_string(),
+            charm.url,
+            charm.channel,
+            status.message,
+        ]
+    });
+    let units =
+        model.applications.iter().flat_map(|application| application.units.clone()).map(|unit| {
+            let (workload, agent) =
+                (unit.workload.unwrap_or_default(), unit.agent.unwrap_or_default());
+            let name = if unit.leader { unit.name + "*" } else { unit.name };
+            [name, workload.raw_state, agent.raw_state, unit.address, workload.message]
+        });
+    let relations = model.relations.iter().map(|relation| {
+        [relation.endpoints.join(" "), relation.interface.clone(), relation.state.clone()]
+    });
+    let tables = [
+        table(["APPLICATION", "STATUS", "UNITS", "CHARM", "CHANNEL", "MESSAGE"], applications),
+        table(["UNIT", "WORKLOAD", "AGENT", "ADDRESS", "MESSAGE"], units),
+        table(["RELATION", "INTERFACE", "STATE"], relations),
+    ];
+    tables.into_iter().filter(|table| table.lines().count() > 1).collect()
+}

@@ -1,0 +1,134 @@
+//! Puts the service together, listens, and stops it in order.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
+use tonic::service::{Routes, RoutesBuilder};
+use tonic::transport::server::TcpIncoming;
+use tonic_health::ServingStatus;
+use tonic_health::server::HealthReporter;
+
+use crate::api::Api;
+pub use crate::juju::Timing;
+use crate::juju::client_store;
+use crate::operations::Engine;
+use crate::proto;
+use crate::store::Store;
+use crate::workflows::Workflows;
+use crate::workflows::controllers::Controllers;
+
+/// How long calls in flight get to end. A health watch, for one, never ends by itself.
+const DRAIN_LIMIT: Duration = Duration::from_secs(2);
+/// Finds callers that vanished without closing their connections.
+const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(60);
+
+pub struct Settings {
+    pub listen: SocketAddr,
+    pub state_dir: PathBuf,
+    /// A Juju client store to take controllers from.
+    pub juju_data: Option<PathBuf>,
+    pub heartbeat_interval: Duration,
+    pub juju: Timing,
+}
+
+pub struct Server {
+    address: SocketAddr,
+    store: Store,
+    engine: Arc<Engine>,
+    health: HealthReporter,
+    services: Vec<&'static str>,
+    stop_listening: CancellationToken,
+    listener: JoinHandle<Result<(), tonic::transport::Error>>,
+}
+
+impl Server {
+    /// Once this returns, unfinished operations are running again and calls are being served.
+    pub async fn start(settings: Settings) -> anyhow::Result<Self> {
+        let Settings { listen, state_dir, juju_data, heartbeat_interval, juju } = settings;
+        ensure!(
+            listen.ip().is_loopback(),
+            "{listen} is not a loopback address, and the server has no authentication; listen on 127.0.0.1 or [::1]"
+        );
+        let controllers = tokio::task::spawn_blocking(move || match juju_data {
+            Some(folder) => {
+                client_store::read(&folder).map(|store| Controllers::from_client_store(store, juju))
+            }
+            None => Ok(Controllers::default()),
+        });
+        let controllers = controllers.await??;
+        let store = Store::open(&state_dir).await?;
+        let incoming = TcpIncoming::bind(listen)
+            .with_context(|| format!("cannot listen on {listen}; choose another with --listen"))?;
+        let address = incoming.local_addr()?;
+
+        let engine = Engine::new(store.clone(), heartbeat_interval);
+        let workflows = Workflows::new(store.clone(), controllers);
+        engine.resume(&workflows.resumable()).await?;
+
+        let mut routes = Routes::builder();
+        let mut services = Api { engine: engine.clone(), workflows }.route(&mut routes);
+        // The empty name stands for the server as a whole.
+        services.push("");
+        let (health, health_service) = tonic_health::server::health_reporter();
+        routes.add_service(health_service);
+        add_reflection(&mut routes)?;
+
+        let stop_listening = CancellationToken::new();
+        let listener = tonic::transport::Server::builder()
+            .http2_keepalive_interval(Some(KEEPALIVE_INTERVAL))
+            .add_routes(routes.routes())
+            .serve_with_incoming_shutdown(
+                incoming.with_nodelay(Some(true)),
+                stop_listening.clone().cancelled_owned(),
+            );
+        report(&health, &services, ServingStatus::Serving).await;
+        Ok(Self {
+            address,
+            store,
+            engine,
+            health,
+            services,
+            stop_listening,
+            listener: tokio::spawn(listener),
+        })
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Ends streams with UNAVAILABLE, and leaves unfinished operations for the next start.
+    pub async fn stop(mut self) {
+        report(&self.health, &self.services, ServingStatus::NotServing).await;
+        self.stop_listening.cancel();
+        self.engine.shut_down().await;
+        if tokio::time::timeout(DRAIN_LIMIT, &mut self.listener).await.is_err() {
+            self.listener.abort();
+        }
+        self.store.close().await;
+    }
+}
+
+async fn report(health: &HealthReporter, services: &[&str], status: ServingStatus) {
+    for service in services {
+        health.set_service_status(service, status).await;
+    }
+}
+
+/// Clients differ in which version of reflection they speak.
+fn add_reflection(routes: &mut RoutesBuilder) -> Result<(), tonic_reflection::server::Error> {
+    let reflection = || {
+        tonic_reflection::server::Builder::configure()
+            .register_encoded_file_descriptor_set(proto::DESCRIPTORS)
+            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+            // Lets grpcurl print an error's details.
+            .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
+    };
+    routes.add_service(reflection().build_v1()?).add_service(reflection().build_v1alpha()?);
+    Ok(())
+}

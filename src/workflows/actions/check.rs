@@ -1,0 +1,64 @@
+//! Checks a request against the model and the charm's schema, before anything is queued.
+
+use super::{Plan, RunActionRequest};
+use crate::failure::{Failure, Reason};
+use crate::formats::{listing, values};
+use crate::juju::status::Status;
+use crate::juju::{Controller, Refusal};
+use crate::workflows::controllers::find_model;
+
+pub async fn plan(controller: &Controller, request: RunActionRequest) -> Result<Plan, Failure> {
+    let RunActionRequest { application, action, parameters, units, .. } = request;
+    let model_uuid = find_model(controller, &request.model).await?.uuid;
+    let model = controller.model(&model_uuid);
+
+    let mut specs = match model.action_specs(&application).await {
+        Err(error)
+            if error.is(Refusal::is_not_found) || error.is(|refusal| refusal.code.is_empty()) =>
+        {
+            require_application(&*model.status().await?, &application)?;
+            return Err(error.into());
+        }
+        specs => specs?,
+    };
+    let Some(spec) = specs.remove(&action) else {
+        let message =
+            format!("{application} has no action {action:?} (it has: {})", listing(specs.keys()));
+        return Err(Reason::ActionNotDefined.because(message).in_field("action"));
+    };
+    let checked =
+        tokio::task::spawn_blocking(move || values::action_parameters(&spec.schema, parameters));
+    let parameters = checked.await?.map_err(|mismatches| {
+        Reason::InvalidParameters
+            .because(format!("action {action}: {mismatches}"))
+            .in_field("parameters")
+    })?;
+
+    if !units.is_empty() {
+        let status = model.status().await?;
+        let known: Vec<&str> =
+            status.units_of(&application).into_iter().map(|(name, _)| name).collect();
+        if let Some(unit) = units.iter().find(|unit| !known.contains(&unit.as_str())) {
+            let message = format!("{application} has no unit {unit} (it has: {})", listing(known));
+            return Err(Reason::UnitNotFound.because(message).in_field("units"));
+        }
+    }
+    Ok(Plan {
+        controller: controller.name().to_owned(),
+        model_uuid,
+        application,
+        action,
+        parameters,
+        units,
+    })
+}
+
+pub fn require_application(status: &Status, application: &str) -> Result<(), Failure> {
+    if status.applications.contains_key(application) {
+        return Ok(());
+    }
+    let known = listing(status.applications.keys());
+    let message =
+        format!("model {} has no application {application:?} (it has: {known})", status.model.name);
+    Err(Reason::ApplicationNotFound.because(message).in_field("application"))
+}

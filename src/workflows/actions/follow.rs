@@ -1,0 +1,175 @@
+//! Follows queued tasks by their ids, and passes on each log line exactly once.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+use super::Run;
+use super::queue::Queued;
+use crate::juju::{self, Refusal};
+use crate::operations::{Step, Update};
+use crate::proto::{self, LogLine, Progress, TaskState, Word, progress};
+use crate::workflows::persistence::persist;
+
+/// How many of each task's log lines have been stored. It is committed with those lines.
+const LINES_SENT: &str = "lines sent";
+const QUICKEST_POLL: Duration = Duration::from_millis(2);
+const SLOWEST_POLL: Duration = Duration::from_millis(500);
+/// How long a task may be unreadable before it counts as lost.
+const UNREADABLE_LIMIT: Duration = Duration::from_secs(10);
+
+pub struct Follower<'a> {
+    run: &'a Run<'a>,
+    pub tasks: Vec<Followed>,
+    lines_sent: BTreeMap<String, usize>,
+    last_change: Instant,
+    unreadable_since: Option<Instant>,
+}
+
+pub struct Followed {
+    pub queued: Queued,
+    /// The latest reading, if this process has made one.
+    pub seen: Option<juju::Task>,
+}
+
+impl<'a> Follower<'a> {
+    pub fn new(run: &'a Run<'a>, queued: Vec<Queued>) -> Self {
+        let lines_sent = match run.operation.step(LINES_SENT) {
+            Step::Done(counts) => counts,
+            Step::Fresh | Step::Intended => BTreeMap::new(),
+        };
+        let tasks = queued.into_iter().map(|queued| Followed { queued, seen: None }).collect();
+        Self { run, tasks, lines_sent, last_change: Instant::now(), unreadable_since: None }
+    }
+
+    pub fn unfinished_ids(&self) -> Vec<String> {
+        let unfinished = self.tasks.iter().filter(|task| !task.has_ended());
+        unfinished.filter_map(|task| task.queued.task.clone().ok()).collect()
+    }
+
+    /// An error says why some task's end will never be known.
+    pub async fn until_ended(&mut self) -> Result<(), juju::Error> {
+        loop {
+            let ids = self.unfinished_ids();
+            let readings = persist(self.run.operation, || self.run.model.tasks(&ids)).await?;
+            self.absorb(readings).await?;
+            if self.tasks.iter().all(Followed::has_ended) {
+                return Ok(());
+            }
+            // The delay in noticing an end stays a small part of the time that led up to it.
+            sleep((self.last_change.elapsed() / 8).clamp(QUICKEST_POLL, SLOWEST_POLL)).await;
+        }
+    }
+
+    pub async fn look_once(&mut self) -> Result<(), juju::Error> {
+        self.absorb(self.run.model.tasks(&self.unfinished_ids()).await?).await
+    }
+
+    /// Takes in one reading of each unfinished task.
+    async fn absorb(
+        &mut self,
+        readings: Vec<Result<juju::Task, Refusal>>,
+    ) -> Result<(), juju::Error> {
+        let (mut lines, mut changed, mut refused) = (Vec::new(), false, None);
+        for (followed, reading) in
+            self.tasks.iter_mut().filter(|task| !task.has_ended()).zip(readings)
+        {
+            let task = match reading {
+                Ok(task) => task,
+                Err(refusal) => {
+                    refused = Some(refusal);
+                    continue;
+                }
+            };
+            let sent = self.lines_sent.entry(followed.id().to_owned()).or_default();
+            lines.extend(task.log.iter().skip(*sent).map(|entry| LogLine {
+                source: followed.queued.unit.clone(),
+                text: entry.message.clone(),
+                time: entry.timestamp.map(proto::timestamp),
+            }));
+            *sent = task.log.len().max(*sent);
+            changed |= followed.seen.as_ref().is_none_or(|seen| seen.status != task.status);
+            followed.seen = Some(task);
+        }
+
+        if changed || !lines.is_empty() {
+            self.last_change = Instant::now();
+            self.run.operation.heard();
+            self.run.operation.commit(self.report(lines)).await;
+        }
+        let Some(refusal) = refused else {
+            self.unreadable_since = None;
+            return Ok(());
+        };
+        if self.unreadable_since.get_or_insert_with(Instant::now).elapsed() < UNREADABLE_LIMIT {
+            return Ok(());
+        }
+        Err(juju::Error::Refused { method: "Actions", refusal })
+    }
+
+    fn report(&self, lines: Vec<LogLine>) -> Update {
+        let cursor = if lines.is_empty() {
+            Update::new()
+        } else {
+            Update::new().done(LINES_SENT, &self.lines_sent)
+        };
+        // Once all have ended, the final event is about to say so.
+        let more_to_come = !self.tasks.iter().all(Followed::has_ended);
+        let states = |ended: bool| {
+            let seen = self.tasks.iter().filter(move |task| {
+                more_to_come && task.seen.is_some() && task.has_ended() == ended
+            });
+            seen.map(Followed::progress)
+        };
+        cursor.progress(states(false)).log(lines).progress(states(true))
+    }
+}
+
+impl Followed {
+    /// Empty if the controller refused to queue it.
+    pub fn id(&self) -> &str {
+        self.queued.task.as_deref().unwrap_or_default()
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.queued.task.is_err() || self.seen.as_ref().is_some_and(juju::Task::has_ended)
+    }
+
+    pub fn was_stopped(&self) -> bool {
+        matches!(self.state(), TaskState::Cancelled | TaskState::Aborted)
+    }
+
+    pub fn state(&self) -> TaskState {
+        match (&self.queued.task, &self.seen) {
+            (Err(_), _) => TaskState::Error,
+            (_, Some(task)) => TaskState::from_word(&task.status).unwrap_or_default(),
+            (_, None) => TaskState::Unspecified,
+        }
+    }
+
+    /// The task without its message and output, which only the final event carries.
+    pub fn outline(&self) -> proto::Task {
+        let seen = self.seen.as_ref();
+        proto::Task {
+            id: self.id().to_owned(),
+            unit: self.queued.unit.clone(),
+            state: self.state().into(),
+            raw_state: seen.map(|task| task.status.clone()).unwrap_or_default(),
+            enqueue_time: seen.and_then(|task| task.enqueued).map(proto::timestamp),
+            start_time: seen.and_then(|task| task.started).map(proto::timestamp),
+            end_time: seen.and_then(|task| task.completed).map(proto::timestamp),
+            ..proto::Task::default()
+        }
+    }
+
+    fn progress(&self) -> Progress {
+        let task = self.outline();
+        Progress {
+            subject: task.unit.clone(),
+            message: format!("task {} {}", task.id, task.raw_state),
+            pending: !self.has_ended(),
+            detail: Some(progress::Detail::Task(Box::new(task))),
+        }
+    }
+}

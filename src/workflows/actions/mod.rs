@@ -1,0 +1,127 @@
+//! RunAction: queue an action at most once, and follow its tasks to their end.
+
+mod check;
+mod follow;
+mod queue;
+mod verdict;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use tokio::time::timeout;
+
+use self::follow::Follower;
+use super::controllers::Controllers;
+use super::persistence::persist;
+use super::redaction::Secrets;
+use crate::failure::{Failure, Reason};
+use crate::formats::names::ModelName;
+use crate::juju::Model;
+use crate::operations::{Claim, Interruption, Operation, Planned, Step, Workflow};
+use crate::proto::Outcome;
+
+/// How long a cancelled task gets to stop, before the operation ends without having seen it do so.
+const ABORT_LIMIT: Duration = Duration::from_secs(45);
+/// How long the last look at the tasks may take, once the caller's time is up.
+const LAST_LOOK_LIMIT: Duration = Duration::from_secs(1);
+
+pub struct RunAction {
+    pub(super) controllers: Arc<Controllers>,
+}
+
+pub struct RunActionRequest {
+    pub controller: String,
+    pub model: ModelName,
+    pub application: String,
+    pub action: String,
+    pub parameters: Map<String, Value>,
+    /// Empty for the leader.
+    pub units: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Plan {
+    controller: String,
+    model_uuid: String,
+    application: String,
+    action: String,
+    parameters: Map<String, Value>,
+    units: Vec<String>,
+}
+
+/// What each part of one run works with.
+struct Run<'a> {
+    operation: &'a Operation,
+    plan: &'a Plan,
+    model: Arc<Model>,
+    secrets: Secrets,
+}
+
+impl RunAction {
+    fn begin<'a>(&self, operation: &'a Operation, plan: &'a Plan) -> Result<Run<'a>, Failure> {
+        let model = self.controllers.get(&plan.controller)?.model(&plan.model_uuid);
+        Ok(Run { operation, plan, model, secrets: Secrets::among(plan.parameters.values()) })
+    }
+}
+
+impl Workflow for RunAction {
+    const KIND: &'static str = "RunAction";
+    type Request = RunActionRequest;
+    type Plan = Plan;
+
+    /// Actions take no lock: Juju itself runs a unit's actions in turn.
+    fn claim(&self, request: &RunActionRequest) -> Result<Claim, Failure> {
+        let target = format!("{} on {} in {}", request.action, request.application, request.model);
+        Ok(Claim { target, locks: Vec::new(), takes_over: false })
+    }
+
+    async fn plan(&self, _: &str, request: RunActionRequest) -> Result<Planned<Plan>, Failure> {
+        Ok(check::plan(self.controllers.get(&request.controller)?, request).await?.into())
+    }
+
+    async fn run(&self, operation: &Operation, plan: &Plan) -> Result<Outcome, Failure> {
+        let run = self.begin(operation, plan)?;
+        let mut follower = Follower::new(&run, queue::queue_once(&run).await?);
+        Ok(match follower.until_ended().await {
+            Ok(()) => verdict::of_ended(&run, &follower.tasks),
+            Err(cause) => {
+                let failure = Reason::OutcomeUnknown
+                    .because(format!("the action's status cannot be read: {cause}"));
+                verdict::cut_short(&run, &follower.tasks, failure, false)
+            }
+        })
+    }
+
+    async fn interrupted(
+        &self,
+        operation: &Operation,
+        plan: &Plan,
+        why: Interruption,
+        failure: Failure,
+    ) -> Outcome {
+        let (run, queued) = match (self.begin(operation, plan), operation.step(queue::STEP)) {
+            (_, Step::Fresh) => return failure.noting("The action was not queued").into(),
+            (Ok(run), Step::Done(queued)) => (run, queued),
+            _ => return queue::outcome_unknown(plan, &failure.message).into(),
+        };
+        let mut follower = Follower::new(&run, queued);
+        let current = if why.is_expiry() {
+            // The caller's time is up, but the task is Juju's, and is left to run.
+            matches!(timeout(LAST_LOOK_LIMIT, follower.look_once()).await, Ok(Ok(())))
+        } else {
+            let ids: Vec<String> = follower.unfinished_ids();
+            let abort = async {
+                persist(operation, || run.model.cancel_tasks(&ids)).await.ok()?;
+                follower.until_ended().await.ok()
+            };
+            matches!(timeout(ABORT_LIMIT, abort).await, Ok(Some(())))
+        };
+        // Tasks that ended by themselves first keep their real outcome.
+        if follower.tasks.iter().all(|task| task.has_ended() && !task.was_stopped()) {
+            return verdict::of_ended(&run, &follower.tasks);
+        }
+        verdict::cut_short(&run, &follower.tasks, failure, current)
+    }
+}

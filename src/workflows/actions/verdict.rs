@@ -1,0 +1,79 @@
+//! The one final answer about an action.
+
+use super::Run;
+use super::follow::Followed;
+use crate::failure::{Failure, Reason};
+use crate::proto::{self, Outcome, RunActionResult, TaskState, outcome};
+
+/// The outcome once every task has ended. It is a success only if all of them completed.
+pub fn of_ended(run: &Run<'_>, tasks: &[Followed]) -> Outcome {
+    let failed = tasks.iter().filter(|task| task.state() != TaskState::Completed);
+    let accounts: Vec<String> = failed.map(|task| account(run, task, true)).collect();
+    let failure = (!accounts.is_empty()).then(|| {
+        Reason::ActionFailed.because(format!(
+            "action {} did not complete: {}",
+            run.plan.action,
+            accounts.join("; ")
+        ))
+    });
+    conclude(tasks, failure)
+}
+
+/// The outcome when the operation ends for a reason of its own. `current` tells whether the
+/// tasks were read just now.
+pub fn cut_short(run: &Run<'_>, tasks: &[Followed], failure: Failure, current: bool) -> Outcome {
+    let accounts: Vec<String> = tasks.iter().map(|task| account(run, task, current)).collect();
+    let still_running = match tasks.iter().find(|task| !task.has_ended()) {
+        None => "false",
+        Some(task) if current && task.seen.is_some() => "true",
+        Some(_) => "unknown",
+    };
+    let failure =
+        failure.noting(format!("Now {}", accounts.join("; "))).with("still_running", still_running);
+    conclude(tasks, Some(failure))
+}
+
+fn account(run: &Run<'_>, followed: &Followed, current: bool) -> String {
+    let name = format!("task {} on {}", followed.id(), followed.queued.unit);
+    match (&followed.queued.task, &followed.seen) {
+        (Err(refusal), _) => {
+            format!("the controller refused it on {}: {refusal}", followed.queued.unit)
+        }
+        (_, Some(task)) if task.has_ended() && task.message.is_empty() => {
+            format!("{name} ended as {}", task.status)
+        }
+        (_, Some(task)) if task.has_ended() => {
+            format!("{name} ended as {}: {}", task.status, run.secrets.scrub(&task.message))
+        }
+        (_, Some(task)) if current => format!("{name} is still {}", task.status),
+        _ => format!("{name} may still be running"),
+    }
+}
+
+fn conclude(tasks: &[Followed], failure: Option<Failure>) -> Outcome {
+    let ids: Vec<&str> = tasks.iter().map(Followed::id).filter(|id| !id.is_empty()).collect();
+    let result = RunActionResult { tasks: tasks.iter().map(in_full).collect() };
+    Outcome {
+        error: failure.map(|failure| failure.with("task_ids", ids.join(",")).into()),
+        result: Some(outcome::Result::RunAction(result)),
+    }
+}
+
+fn in_full(followed: &Followed) -> proto::Task {
+    let outline = followed.outline();
+    match (&followed.queued.task, &followed.seen) {
+        (Err(refusal), _) => proto::Task { message: refusal.clone(), ..outline },
+        (_, Some(task)) if task.has_ended() => {
+            let output = task.output();
+            proto::Task {
+                message: task.message.clone(),
+                results: Some(proto::to_struct(output.results)),
+                stdout: output.stdout,
+                stderr: output.stderr,
+                return_code: output.return_code,
+                ..outline
+            }
+        }
+        _ => outline,
+    }
+}

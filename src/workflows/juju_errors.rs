@@ -1,0 +1,22 @@
+//! What a controller's errors mean to a caller.
+
+use crate::failure::{Failure, Reason};
+use crate::juju::Error;
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        match &error {
+            _ if error.is_transient() => Reason::ControllerUnreachable
+                .because(error)
+                .noting("Check that it is running and reachable from the server, then try again"),
+            Error::Login { .. } => Reason::ControllerLoginFailed
+                .because(error)
+                .noting("Check the user, the password and the user's access to the model"),
+            Error::ModelGone => Reason::ModelNotFound.because(error),
+            Error::Refused { refusal, .. } => {
+                Reason::ControllerRefused.because(&error).with("juju_code", &refusal.code)
+            }
+            _ => Reason::ControllerUnsupported.because(error),
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! Calling a controller from an operation, through outages and crashes.
+//!
+//! Nothing here counts tries or gives up. The operation's one deadline does that.
+
+use std::time::Duration;
+
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::time::sleep;
+
+use crate::juju::{Error, Refusal};
+use crate::operations::{Operation, Step, Update};
+use crate::proto::Progress;
+
+const CONTROLLER: &str = "controller";
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+
+/// Tells watchers that the controller is away, and when it is back.
+pub struct Outage<'a> {
+    operation: &'a Operation,
+    pauses: ExponentialBackoff,
+}
+
+impl<'a> Outage<'a> {
+    pub fn of(operation: &'a Operation) -> Self {
+        let pauses = ExponentialBuilder::new()
+            .with_min_delay(Duration::from_millis(50))
+            .with_max_delay(LONGEST_PAUSE)
+            .with_jitter()
+            .without_max_times();
+        Self { operation, pauses: pauses.build() }
+    }
+
+    /// Passes on a reading, or nothing if the controller is away.
+    pub async fn screen<T>(&self, reading: Result<T, Error>) -> Result<Option<T>, Error> {
+        match reading {
+            Err(error) if error.is_transient() => {
+                self.report(&error).await;
+                Ok(None)
+            }
+            answer => {
+                self.end().await;
+                answer.map(Some)
+            }
+        }
+    }
+
+    async fn report(&self, error: &Error) {
+        self.say(format!("unavailable, so earlier status may be out of date ({error})"), true)
+            .await;
+    }
+
+    pub async fn report_and_pause(&mut self, error: &Error) {
+        self.report(error).await;
+        sleep(self.pauses.next().unwrap_or(LONGEST_PAUSE)).await;
+    }
+
+    pub async fn end(&self) {
+        if self.operation.is_pending(CONTROLLER) {
+            self.say("available again".to_owned(), false).await;
+        }
+    }
+
+    async fn say(&self, message: String, pending: bool) {
+        let progress = Progress { subject: CONTROLLER.to_owned(), message, pending, detail: None };
+        self.operation.commit(Update::new().progress([progress])).await;
+    }
+}
+
+/// Repeats a call that is safe to repeat, until the controller gives a lasting answer.
+pub async fn persist<T, F>(operation: &Operation, mut call: impl FnMut() -> F) -> Result<T, Error>
+where
+    F: Future<Output = Result<T, Error>>,
+{
+    let mut outage = Outage::of(operation);
+    loop {
+        match call().await {
+            Err(error) if error.is_transient() => outage.report_and_pause(&error).await,
+            answer => {
+                outage.end().await;
+                return answer;
+            }
+        }
+    }
+}
+
+/// Makes a change once, as a journalled step.
+///
+/// Whenever an earlier try may have worked, because a reply was lost or the server crashed,
+/// `look` is asked for its result before `act` is called again.
+pub async fn reconcile<T, L, A>(
+    operation: &Operation,
+    step: &str,
+    look: impl Fn() -> L,
+    act: impl Fn() -> A,
+) -> Result<T, Error>
+where
+    T: Serialize + DeserializeOwned,
+    L: Future<Output = Result<Option<T>, Error>>,
+    A: Future<Output = Result<T, Error>>,
+{
+    let mut in_doubt = match operation.step(step) {
+        Step::Done(result) => return Ok(result),
+        Step::Intended => true,
+        Step::Fresh => {
+            operation.commit(Update::new().intend(step)).await;
+            false
+        }
+    };
+    let mut outage = Outage::of(operation);
+    let result = loop {
+        if in_doubt && let Some(found) = persist(operation, &look).await? {
+            break Ok(found);
+        }
+        match operation.shield(act()).await {
+            Err(error) if error.is_transient() => {
+                in_doubt |= error.may_have_acted();
+                outage.report_and_pause(&error).await;
+            }
+            // The earlier try may have landed just after the look.
+            Err(error) if in_doubt && error.is(Refusal::is_already_exists) => {
+                break persist(operation, &look).await?.ok_or(error);
+            }
+            answer => break answer,
+        }
+    };
+    let update = match &result {
+        Ok(result) => Update::new().done(step, result),
+        Err(error) if error.may_have_acted() => Update::new(),
+        Err(_) => Update::new().withdraw(step),
+    };
+    operation.commit(update).await;
+    outage.end().await;
+    operation.heard();
+    result
+}

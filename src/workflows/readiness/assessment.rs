@@ -1,0 +1,220 @@
+//! Readiness as a pure function of one snapshot.
+
+use super::Goal;
+use crate::juju::status::{Application, Status, Unit};
+use crate::workflows::views::in_words;
+
+#[derive(Default)]
+pub struct Assessment<'a> {
+    /// For each application that is not ready, why: `db: 1 of 2 units`.
+    pub shortfalls: Vec<Shortfall<'a>>,
+    pub units: Vec<UnitAssessment<'a>>,
+}
+
+pub struct Shortfall<'a> {
+    pub application: &'a str,
+    pub state: String,
+    /// A message from Juju or the charm, which may quote the caller's values.
+    pub message: &'a str,
+}
+
+pub struct UnitAssessment<'a> {
+    pub name: &'a str,
+    pub unit: &'a Unit,
+    pub ready: bool,
+    /// The message of a failed hook, agent or machine.
+    pub fault: Option<String>,
+}
+
+impl Assessment<'_> {
+    pub fn is_ready(&self) -> bool {
+        self.shortfalls.is_empty()
+    }
+}
+
+impl Shortfall<'_> {
+    pub fn describe(&self, clean: impl Fn(&str) -> String) -> String {
+        format!("{}: {}", self.application, in_words(&self.state, &clean(self.message)))
+    }
+}
+
+impl UnitAssessment<'_> {
+    pub fn describe(&self, clean: impl Fn(&str) -> String) -> String {
+        let (workload, agent) = (&self.unit.workload_status, &self.unit.agent_status);
+        let workload =
+            in_words(&workload.status, &clean(self.fault.as_deref().unwrap_or(&workload.info)));
+        match agent.status.as_str() {
+            _ if !self.unit.is_alive() => format!("{workload}, being removed"),
+            "idle" => workload,
+            state => format!("{workload}, agent {}", in_words(state, &clean(&agent.info))),
+        }
+    }
+}
+
+pub fn assess<'a>(goal: &'a Goal, status: &'a Status) -> Assessment<'a> {
+    let mut assessment = Assessment::default();
+    for (name, &least) in &goal.units {
+        let units = status
+            .units_of(name)
+            .into_iter()
+            .map(|(name, unit)| assess_unit(goal, status, name, unit));
+        let units: Vec<UnitAssessment<'a>> = units.collect();
+        let shortfall = match status.applications.get(name) {
+            Some(application) => shortfall(goal, status, application, least, &units),
+            None => Some(("absent".to_owned(), "")),
+        };
+        assessment.shortfalls.extend(shortfall.map(|(state, message)| Shortfall {
+            application: name,
+            state,
+            message,
+        }));
+        assessment.units.extend(units);
+    }
+    assessment
+}
+
+fn assess_unit<'a>(
+    goal: &Goal,
+    status: &Status,
+    name: &'a str,
+    unit: &'a Unit,
+) -> UnitAssessment<'a> {
+    let (workload, agent) = (&unit.workload_status, &unit.agent_status);
+    // A failed hook leaves the agent idle, so idle alone says nothing.
+    let ready = unit.is_alive() && agent.status == "idle" && goal.accept.contains(&workload.status);
+    let machine_fault = || {
+        let machine = status.machine(&unit.machine)?;
+        let details = [&machine.instance_status, &machine.agent_status];
+        let failed = details.into_iter().find(|detail| detail.status.ends_with("error"))?;
+        Some(format!("machine {}: {}", unit.machine, failed.info))
+    };
+    let own_fault =
+        [workload, agent].into_iter().find(|detail| matches!(&*detail.status, "error" | "failed"));
+    let fault =
+        own_fault.map(|detail| detail.info.clone()).or_else(machine_fault).filter(|_| !ready);
+    UnitAssessment { name, unit, ready, fault }
+}
+
+fn shortfall<'a>(
+    goal: &Goal,
+    status: &Status,
+    application: &'a Application,
+    least: u32,
+    units: &[UnitAssessment<'_>],
+) -> Option<(String, &'a str)> {
+    if let Some(error) = &application.err {
+        return Some(("unreadable".to_owned(), &error.message));
+    }
+    if !application.is_alive() {
+        return Some(("being removed".to_owned(), ""));
+    }
+    // "All units are ready" is true of no units, so the count comes first.
+    let wanted =
+        (least.max(application.scale) as usize).max(status.principals_of(application).count());
+    let (present, ready) = (units.len(), units.iter().filter(|unit| unit.ready).count());
+    if present < wanted {
+        return Some((format!("{present} of {wanted} units"), ""));
+    }
+    if ready < present {
+        return Some((format!("{ready} of {present} units ready"), ""));
+    }
+
+    let own = &application.status;
+    let acceptable = match own.status.as_str() {
+        _ if goal.accept.contains(&own.status) => true,
+        "error" => false,
+        // With no unit, nothing runs that could set a status.
+        _ if units.is_empty() => true,
+        "" | "unset" | "unknown" => true,
+        // On Kubernetes, Juju says "waiting" of an application for as long as a unit is not active.
+        "waiting" => {
+            status.model.is_kubernetes()
+                && units.iter().any(|u| u.unit.workload_status.status != "active")
+        }
+        _ => false,
+    };
+    (!acceptable).then(|| (own.status.clone(), own.info.as_str()))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn unit(workload: &str, agent: &str) -> Value {
+        json!({"workload-status": {"status": workload, "info": "why"}, "agent-status": {"status": agent}, "machine": "0"})
+    }
+
+    fn shortfalls(units: &[(&str, u32)], accept: &[&str], status: Value) -> String {
+        let goal = Goal {
+            units: units.iter().map(|&(name, count)| (name.to_owned(), count)).collect(),
+            accept: accept.iter().map(|&word| word.to_owned()).collect(),
+        };
+        let status = serde_json::from_value(status).unwrap();
+        let described: Vec<_> =
+            assess(&goal, &status).shortfalls.iter().map(|s| s.describe(str::to_owned)).collect();
+        described.join("; ")
+    }
+
+    #[test]
+    fn absent_applications_and_units_are_not_ready() {
+        let judge = |applications| {
+            shortfalls(&[("db", 2), ("web", 1)], &["active"], json!({"applications": applications}))
+        };
+        assert_eq!(judge(json!(null)), "db: absent; web: absent");
+        assert_eq!(judge(json!({"db": {"units": null}})), "db: 0 of 2 units; web: absent");
+        assert_eq!(
+            judge(json!({"db": {"units": {"db/0": unit("active", "idle")}}})),
+            "db: 1 of 2 units; web: absent"
+        );
+    }
+
+    #[test]
+    fn a_unit_must_be_idle_and_acceptable_and_others_do_not_count() {
+        let judge = |db| {
+            let status = json!({"applications": {"db": {"units": {"db/0": db}}, "other": {"status": {"status": "error"}}}});
+            shortfalls(&[("db", 1)], &["active"], status)
+        };
+        assert_eq!(judge(unit("active", "idle")), "");
+        for not_ready in
+            [unit("active", "executing"), unit("error", "idle"), unit("brand-new", "idle")]
+        {
+            assert_eq!(judge(not_ready), "db: 0 of 1 units ready");
+        }
+    }
+
+    #[test]
+    fn the_applications_own_status_counts_unless_kubernetes_derived_it() {
+        let judge = |own: &str, workload: &str| {
+            let db = json!({"status": {"status": own, "info": "m"}, "units": {"db/0": unit(workload, "idle")}});
+            let status = json!({"model": {"type": "caas"}, "applications": {"db": db}});
+            shortfalls(&[("db", 1)], &["active", "blocked"], status)
+        };
+        assert_eq!(judge("maintenance", "active"), "db: maintenance (m)");
+        assert_eq!(judge("waiting", "active"), "db: waiting (m)");
+        assert_eq!(judge("waiting", "blocked"), "");
+    }
+
+    #[test]
+    fn a_subordinate_needs_a_unit_for_each_principal() {
+        let mut host = unit("active", "idle");
+        host["subordinates"] = json!({"agent/0": unit("active", "idle")});
+        let status = json!({"applications": {
+            "db": {"units": {"db/0": host, "db/1": unit("active", "idle")}},
+            "agent": {"subordinate-to": ["db"], "units": null},
+        }});
+        assert_eq!(shortfalls(&[("agent", 0)], &["active"], status), "agent: 1 of 2 units");
+    }
+
+    #[test]
+    fn a_machine_that_cannot_be_provisioned_is_its_units_fault() {
+        let status = serde_json::from_value(json!({
+            "applications": {"db": {"units": {"db/0": unit("waiting", "allocating")}}},
+            "machines": {"0": {"instance-status": {"status": "provisioning error", "info": "no quota"}}},
+        }))
+        .unwrap();
+        let goal = Goal { units: [("db".to_owned(), 1)].into(), accept: vec!["active".to_owned()] };
+        assert_eq!(assess(&goal, &status).units[0].fault.as_deref(), Some("machine 0: no quota"));
+    }
+}

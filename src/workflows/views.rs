@@ -1,0 +1,81 @@
+//! Juju's status in the API's terms.
+
+use crate::juju::status::{Application, Detail, Relation, Status, Unit};
+use crate::proto::{self, AgentState, Word, WorkloadState};
+
+pub fn model(status: &Status) -> proto::ModelStatus {
+    let applications =
+        status.applications.iter().map(|(name, application)| proto::ApplicationStatus {
+            name: name.clone(),
+            charm: Some(charm(application)),
+            status: Some(workload(&application.status)),
+            units: status
+                .units_of(name)
+                .into_iter()
+                .map(|(name, found)| unit(name, found))
+                .collect(),
+            workload_version: application.workload_version.clone(),
+            address: application.public_address.clone(),
+        });
+    proto::ModelStatus {
+        name: status.model.name.clone(),
+        cloud: status.model.cloud().to_owned(),
+        region: status.model.region.clone(),
+        kubernetes: status.model.is_kubernetes(),
+        juju_version: status.model.version.clone(),
+        applications: applications.collect(),
+        relations: status.relations.iter().map(relation).collect(),
+    }
+}
+
+pub fn charm(application: &Application) -> proto::ResolvedCharm {
+    proto::ResolvedCharm {
+        url: application.charm.clone(),
+        channel: application.charm_channel.clone(),
+        revision: application.revision(),
+        base: application.base().map(|base| base.to_string()).unwrap_or_default(),
+    }
+}
+
+pub fn unit(name: &str, unit: &Unit) -> proto::UnitStatus {
+    let agent = &unit.agent_status;
+    proto::UnitStatus {
+        name: name.to_owned(),
+        workload: Some(workload(&unit.workload_status)),
+        agent: Some(proto::AgentStatus {
+            state: AgentState::from_word(&agent.status).unwrap_or_default().into(),
+            raw_state: agent.status.clone(),
+            message: agent.info.clone(),
+            since: agent.since.map(proto::timestamp),
+        }),
+        leader: unit.leader,
+        machine: unit.machine.clone(),
+        address: unit.address().to_owned(),
+    }
+}
+
+fn workload(detail: &Detail) -> proto::WorkloadStatus {
+    proto::WorkloadStatus {
+        state: WorkloadState::from_word(&detail.status).unwrap_or_default().into(),
+        raw_state: detail.status.clone(),
+        message: detail.info.clone(),
+        since: detail.since.map(proto::timestamp),
+    }
+}
+
+fn relation(relation: &Relation) -> proto::RelationStatus {
+    proto::RelationStatus {
+        endpoints: relation
+            .endpoints
+            .iter()
+            .map(|end| format!("{}:{}", end.application, end.name))
+            .collect(),
+        interface: relation.interface.clone(),
+        state: relation.status.status.clone(),
+    }
+}
+
+/// A state with its message, as in `waiting (no database)`.
+pub fn in_words(state: &str, message: &str) -> String {
+    if message.is_empty() { state.to_owned() } else { format!("{state} ({message})") }
+}
