@@ -47,8 +47,8 @@ pub fn options(
     Mismatches(mismatches).or(typed)
 }
 
-/// Converts an action's parameters, and checks them against its JSON schema. Defaults are left
-/// for the controller to add.
+/// Converts an action's parameters, and checks them against its JSON schema. Optional
+/// parameters' defaults are left for the controller to add.
 ///
 /// Juju 3 passes on an undeclared key unless the schema forbids it, and Juju 4 refuses it unless
 /// the schema allows it. The stricter rule holds here for both, since it catches a misspelling.
@@ -71,7 +71,13 @@ pub fn action_parameters(
         return Err(Mismatches(vec![mismatch]));
     }
 
-    let typed = convert_members(schema, given);
+    let mut typed = convert_members(schema, given);
+    // Juju checks `required` before it adds defaults, which is not what such a charm means.
+    for key in schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str) {
+        if let Some(default) = schema["properties"][key].get("default") {
+            typed.entry(key).or_insert_with(|| default.clone());
+        }
+    }
     let mut schema = schema.clone();
     if let Some(keywords) = schema.as_object_mut() {
         // Charms write `required: []`, which Juju accepts and draft 4 does not.

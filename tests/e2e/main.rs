@@ -2,5 +2,32 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+/// Runs each of these functions as a test on every series of Juju.
+macro_rules! on_each_series {
+    ($($test:ident),+ $(,)?) => {$(
+        mod $test {
+            #[tokio::test]
+            async fn juju_3_6() {
+                super::$test("3.6").await;
+            }
+
+            #[tokio::test]
+            async fn juju_4_0() {
+                super::$test("4.0").await;
+            }
+        }
+    )+};
+}
+
+mod actions;
+mod bad_input;
+mod cli;
+mod connections;
+mod crashes;
+mod instances;
+mod operations;
+mod outside_clients;
 mod sandbox;
+mod secrets;
 mod support;
+mod waiting;

@@ -6,3 +6,6 @@ options:
     type: int
     default: 1000
     description: How many times it fails.
+  on-start:
+    type: string
+    description: A shell script for the start hook, instead of going active.

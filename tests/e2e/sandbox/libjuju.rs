@@ -5,9 +5,9 @@ use std::ffi::OsStr;
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use super::raw::{BOTH_SERIES, charm_folder, start};
-use crate::support::python_has;
+use super::raw::{BOTH_SERIES, start};
 use crate::support::sandbox::Sandbox;
+use crate::support::{charm_folder, python_has};
 
 const DRIVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/libjuju_driver.py");
 const PREPARE: &str = r#"

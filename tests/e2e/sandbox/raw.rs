@@ -1,8 +1,7 @@
 //! The least that speaks to a controller. It shares nothing with the product's client.
 
-use std::io::{self, Cursor, Write};
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::io;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,6 +20,7 @@ use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::Message;
 
 use crate::support::sandbox::Sandbox;
+use crate::support::{charm_folder, zip_of_folder};
 
 pub const BOTH_SERIES: [&str; 2] = ["3.6", "4.0"];
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -250,23 +250,6 @@ pub fn text(value: &Value) -> String {
     value.as_str().unwrap_or_else(|| panic!("{value} is not text")).to_owned()
 }
 
-pub fn charm_folder(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/charms").join(name)
-}
-
 pub fn pack(charm: &str) -> Vec<u8> {
-    let root = charm_folder(charm);
-    let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
-    let mut unvisited = vec![root.clone()];
-    while let Some(path) = unvisited.pop() {
-        if path.is_dir() {
-            unvisited.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));
-            continue;
-        }
-        let mode = path.metadata().unwrap().permissions().mode();
-        let options = zip::write::SimpleFileOptions::default().unix_permissions(mode);
-        zip.start_file(path.strip_prefix(&root).unwrap().to_str().unwrap(), options).unwrap();
-        zip.write_all(&std::fs::read(path).unwrap()).unwrap();
-    }
-    zip.finish().unwrap().into_inner()
+    BASE64_STANDARD.decode(zip_of_folder(&charm_folder(charm))).unwrap()
 }

@@ -1,7 +1,61 @@
 //! What the tests share.
 
+mod events;
+mod fixtures;
+mod grpc;
 mod prerequisites;
+mod proxy;
+mod rig;
 pub mod sandbox;
 pub mod schema;
+mod server;
 
-pub use prerequisites::{python_has, reference_data};
+use std::time::Duration;
+
+pub use events::Events;
+pub use fixtures::{Gate, charm_folder, edited_store, probe_bundle, zip_of, zip_of_folder};
+pub use grpc::{Grpc, Refusal};
+pub use prerequisites::{has_program, python_has, reference_data};
+pub use proxy::Proxy;
+pub use rig::Rig;
+pub use server::{Server, charmline};
+
+/// Far longer than anything should take, so that a hang fails and a busy machine does not.
+const PATIENCE: Duration = Duration::from_secs(90);
+
+pub async fn in_time<T>(what: &str, work: impl Future<Output = T>) -> T {
+    tokio::time::timeout(PATIENCE, work)
+        .await
+        .unwrap_or_else(|_| panic!("gave up waiting for {what}"))
+}
+
+/// For a condition that no event announces.
+pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    in_time(what, async {
+        while !holds().await {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    })
+    .await;
+}
+
+#[track_caller]
+pub fn assert_mentions(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "{part:?} is not in {text:?}");
+    }
+}
+
+/// `base` with the members of `changes`, at any depth.
+pub fn merged(mut base: serde_json::Value, changes: serde_json::Value) -> serde_json::Value {
+    let (Some(members), serde_json::Value::Object(changes)) =
+        (base.as_object_mut(), changes.clone())
+    else {
+        return changes;
+    };
+    for (key, change) in changes {
+        let old = members.remove(&key).unwrap_or_default();
+        members.insert(key, merged(old, change));
+    }
+    base
+}

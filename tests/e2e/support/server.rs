@@ -1,0 +1,146 @@
+//! A `charmline serve` process.
+
+use std::fs::{self, File};
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+use std::process::{ExitStatus, Output, Stdio};
+
+use rustix::process::{Pid, Signal, kill_process};
+use tempfile::TempDir;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::{Child, Command};
+
+use super::{Grpc, in_time};
+
+pub fn charmline() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_charmline"));
+    command
+        .env_remove("CHARMLINE_SERVER")
+        .env_remove("RUST_LOG")
+        .stdin(Stdio::null())
+        .kill_on_drop(true);
+    command
+}
+
+pub struct Server {
+    pub address: String,
+    process: Child,
+    grpc: Grpc,
+    launch: Launch,
+}
+
+struct Launch {
+    folder: TempDir,
+    flags: Vec<String>,
+    log_filter: &'static str,
+}
+
+impl Server {
+    pub async fn start(flags: &[&str]) -> Self {
+        Self::start_logging("charmline=debug", flags).await
+    }
+
+    pub async fn start_logging(log_filter: &'static str, flags: &[&str]) -> Self {
+        let flags = flags.iter().map(|&flag| flag.to_owned()).collect();
+        let launch = Launch { folder: TempDir::new().unwrap(), flags, log_filter };
+        let (process, address) = launch.run().await;
+        Self { grpc: Grpc::to(&address), address, process, launch }
+    }
+
+    pub async fn stop(&mut self, signal: Signal) -> ExitStatus {
+        kill_process(Pid::from_raw(self.process.id().unwrap() as i32).unwrap(), signal).unwrap();
+        in_time("the server to exit", self.process.wait()).await.unwrap()
+    }
+
+    /// Starts a stopped server again, on the same state and a new port.
+    pub async fn restart(&mut self) {
+        (self.process, self.address) = self.launch.run().await;
+        self.grpc = Grpc::to(&self.address);
+    }
+
+    pub async fn crash_and_restart(&mut self) {
+        self.stop(Signal::KILL).await;
+        self.restart().await;
+    }
+
+    pub fn state_dir(&self) -> PathBuf {
+        self.launch.path("state")
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.launch.path("log")).unwrap()
+    }
+
+    pub async fn cli(&self, arguments: &[&str]) -> Output {
+        let mut command = charmline();
+        command.args(arguments).env("CHARMLINE_SERVER", &self.address);
+        in_time(arguments[0], command.output()).await.unwrap()
+    }
+
+    /// Runs a command that must succeed, and gives what it printed.
+    pub async fn cli_ok(&self, arguments: &[&str]) -> String {
+        let output = self.cli(arguments).await;
+        assert!(
+            output.status.success(),
+            "{arguments:?}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    /// Runs a command that must fail, and gives its complaint.
+    pub async fn cli_error(&self, arguments: &[&str]) -> String {
+        let output = self.cli(arguments).await;
+        assert_eq!(output.status.code(), Some(1), "{arguments:?}: {output:?}");
+        String::from_utf8(output.stderr).unwrap()
+    }
+}
+
+impl Launch {
+    fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    async fn run(&self) -> (Child, String) {
+        let log = File::options().append(true).create(true).open(self.path("log")).unwrap();
+        let mut command = charmline();
+        command.args([
+            "serve",
+            "--listen",
+            "127.0.0.1:0",
+            "--heartbeat-interval",
+            "100ms",
+            "--state-dir",
+        ]);
+        command.arg(self.path("state")).args(&self.flags).env("RUST_LOG", self.log_filter);
+        let mut process = command.stdout(Stdio::piped()).stderr(log).spawn().unwrap();
+        let mut lines = BufReader::new(process.stdout.take().unwrap()).lines();
+        let line = in_time("the server to listen", lines.next_line()).await.unwrap();
+        let line =
+            line.unwrap_or_else(|| panic!("{}", fs::read_to_string(self.path("log")).unwrap()));
+        (process, line.rsplit(' ').next().unwrap().to_owned())
+    }
+}
+
+impl Deref for Server {
+    type Target = Grpc;
+
+    fn deref(&self) -> &Grpc {
+        &self.grpc
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let log = self.log();
+        if std::thread::panicking() {
+            let lines: Vec<&str> = log.lines().collect();
+            eprintln!(
+                "the end of the server's log:\n{}",
+                lines[lines.len().saturating_sub(20)..].join("\n")
+            );
+        } else {
+            assert!(!log.contains("panicked"), "{log}");
+        }
+    }
+}
