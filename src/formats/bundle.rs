@@ -187,10 +187,11 @@ struct Document {
 struct Entry {
     charm: Option<String>,
     channel: Option<String>,
-    revision: Option<u32>,
+    // As text, so that a quoted number is taken too.
+    revision: Option<String>,
     base: Option<String>,
-    scale: Option<u32>,
-    num_units: Option<u32>,
+    scale: Option<String>,
+    num_units: Option<String>,
     options: Option<Map<String, Value>>,
     trust: Option<bool>,
     #[serde(flatten)]
@@ -214,15 +215,16 @@ impl Entry {
             ));
         }
 
+        let revision = count("revision", self.revision)?;
         let charm = self.charm.ok_or("it has no `charm`")?;
         let charm = if !charm.starts_with(['.', '/']) {
-            CharmSource::Charmhub(CharmhubCharm::new(&charm, self.channel, self.revision)?)
-        } else if self.channel.is_some() || self.revision.is_some() {
+            CharmSource::Charmhub(CharmhubCharm::new(&charm, self.channel, revision)?)
+        } else if self.channel.is_some() || revision.is_some() {
             return Err("a local charm has no `channel` or `revision`".to_owned());
         } else {
             CharmSource::Local(charm)
         };
-        let units = match (self.scale, self.num_units) {
+        let units = match (count("scale", self.scale)?, count("num_units", self.num_units)?) {
             (Some(_), Some(_)) => return Err("give `scale` or `num_units`, not both".to_owned()),
             (scale, num_units) => scale.or(num_units).unwrap_or(0),
         };
@@ -235,6 +237,11 @@ impl Entry {
         let base = base.map_err(|error| error.to_string())?;
         Ok(Application { charm, base, units, options, trust: self.trust.unwrap_or(false) })
     }
+}
+
+fn count(field: &str, text: Option<String>) -> Result<Option<u32>, String> {
+    let parsed = text.map(|text| text.trim().parse()).transpose();
+    parsed.map_err(|_| format!("`{field}` must be a whole number, zero or more"))
 }
 
 fn check_option(key: &str, value: &Value) -> Result<(), String> {
@@ -271,7 +278,7 @@ mod tests {
              relatoins: []\n\
              applications:\n  \
                web: {charm: ./web, num_units: *count, options: {tag: '007'}}\n  \
-               db: {charm: 'ch:postgresql', channel: 1.10, revision: 5, scale: 1}\n\
+               db: {charm: 'ch:postgresql', channel: 1.10, revision: '5', scale: 1}\n\
              relations: [[web, 'db:sql'], ['db:sql', web]]\n",
         )
         .unwrap();
@@ -313,6 +320,6 @@ mod tests {
 
     #[test]
     fn a_wrong_type_gives_its_line() {
-        assert!(refusal("applications:\n  a:\n    charm: a\n    scale: many\n").contains("line 4"));
+        assert!(refusal("applications:\n  a:\n    charm: a\n    scale: [1]\n").contains("line 4"));
     }
 }

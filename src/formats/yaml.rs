@@ -17,12 +17,13 @@ pub struct Error(String);
 
 /// Reads one document from a caller.
 pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Error> {
-    serde_saphyr::from_str_with_options(text, options()).map_err(describe)
+    serde_saphyr::from_str_with_options(text, options()).map_err(|error| describe(&error, text))
 }
 
 /// Reads every document from a caller, skipping empty ones.
 pub fn parse_all<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, Error> {
-    serde_saphyr::from_multiple_with_options(text, options()).map_err(describe)
+    serde_saphyr::from_multiple_with_options(text, options())
+        .map_err(|error| describe(&error, text))
 }
 
 /// Reads one of the operator's own files, such as Juju's client store.
@@ -67,8 +68,16 @@ fn options() -> serde_saphyr::Options {
     }
 }
 
-fn describe(error: serde_saphyr::Error) -> Error {
-    Error(error.render_with_formatter(&serde_saphyr::UserMessageFormatter))
+fn describe(error: &serde_saphyr::Error, text: &str) -> Error {
+    let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
+    // Text copied from a web page has these, and no editor shows them.
+    match text.lines().position(|line| line.contains('\u{a0}')) {
+        Some(index) => Error(format!(
+            "{message}; line {} has a no-break space, which YAML does not take for a space",
+            index + 1
+        )),
+        None => Error(message),
+    }
 }
 
 #[cfg(test)]
