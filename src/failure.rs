@@ -13,6 +13,7 @@ pub enum Code {
     DeadlineExceeded = 4,
     NotFound = 5,
     AlreadyExists = 6,
+    PermissionDenied = 7,
     ResourceExhausted = 8,
     FailedPrecondition = 9,
     Aborted = 10,
@@ -52,6 +53,7 @@ reasons! {
     }
     NotFound {
         ControllerNotFound = "CONTROLLER_NOT_FOUND",
+        ClusterNotFound = "CLUSTER_NOT_FOUND",
         CloudNotFound = "CLOUD_NOT_FOUND",
         ModelNotFound = "MODEL_NOT_FOUND",
         ApplicationNotFound = "APPLICATION_NOT_FOUND",
@@ -69,6 +71,8 @@ reasons! {
         ControllerLoginFailed = "CONTROLLER_LOGIN_FAILED",
         ControllerUnsupported = "CONTROLLER_UNSUPPORTED",
         ControllerRefused = "CONTROLLER_REFUSED",
+        ClusterLoginFailed = "CLUSTER_LOGIN_FAILED",
+        ClusterRefused = "CLUSTER_REFUSED",
         CloudUnsuitable = "CLOUD_UNSUITABLE",
         TrustRequired = "TRUST_REQUIRED",
         StorageDecisionRequired = "STORAGE_DECISION_REQUIRED",
@@ -85,9 +89,11 @@ reasons! {
     }
     Unavailable {
         ControllerUnreachable = "CONTROLLER_UNREACHABLE",
+        ClusterUnreachable = "CLUSTER_UNREACHABLE",
         StoreUnavailable = "STORE_UNAVAILABLE",
         ShuttingDown = "SHUTTING_DOWN",
     }
+    PermissionDenied { ClusterForbidden = "CLUSTER_FORBIDDEN" }
     Cancelled { Cancelled = "CANCELLED" }
     Unknown { OutcomeUnknown = "OUTCOME_UNKNOWN" }
     OutOfRange { SequenceOutOfRange = "SEQUENCE_OUT_OF_RANGE" }

@@ -6,6 +6,7 @@ mod cli;
 mod failure;
 mod formats;
 mod juju;
+mod kubernetes;
 mod operations;
 mod proto;
 mod sandbox;

@@ -24,6 +24,9 @@ pub struct Args {
     /// A Juju client store to take controllers from, such as ~/.local/share/juju
     #[arg(long, value_name = "DIR")]
     juju_data: Option<PathBuf>,
+    /// A kubeconfig whose current context is the default cluster
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
     /// Use a throwaway sandbox as the controller. Callers' charms then run on this host
     #[arg(long, conflicts_with = "juju_data")]
     sandbox: bool,
@@ -106,6 +109,7 @@ impl Args {
             state_dir: state_dir
                 .context("there is no home folder to keep state in; give --state-dir")?,
             juju_data: self.juju_data,
+            kubeconfig: self.kubeconfig,
             heartbeat_interval: self.heartbeat_interval,
             juju: Timing {
                 call_timeout: self.juju_call_timeout,

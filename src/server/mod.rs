@@ -20,6 +20,7 @@ use crate::operations::Engine;
 use crate::proto;
 use crate::store::Store;
 use crate::workflows::Workflows;
+use crate::workflows::clusters::Clusters;
 use crate::workflows::controllers::Controllers;
 
 /// How long calls in flight get to end. A health watch, for one, never ends by itself.
@@ -32,6 +33,8 @@ pub struct Settings {
     pub state_dir: PathBuf,
     /// A Juju client store to take controllers from.
     pub juju_data: Option<PathBuf>,
+    /// The default cluster.
+    pub kubeconfig: Option<PathBuf>,
     pub heartbeat_interval: Duration,
     pub juju: Timing,
 }
@@ -49,7 +52,8 @@ pub struct Server {
 impl Server {
     /// Once this returns, unfinished operations are running again and calls are being served.
     pub async fn start(settings: Settings) -> anyhow::Result<Self> {
-        let Settings { listen, state_dir, juju_data, heartbeat_interval, juju } = settings;
+        let Settings { listen, state_dir, juju_data, kubeconfig, heartbeat_interval, juju } =
+            settings;
         ensure!(
             listen.ip().is_loopback(),
             "{listen} is not a loopback address, and the server has no authentication; listen on 127.0.0.1 or [::1]"
@@ -61,13 +65,22 @@ impl Server {
             None => Ok(Controllers::default()),
         });
         let controllers = controllers.await??;
+        let default_cluster = match kubeconfig {
+            Some(path) => {
+                let file = kube::config::Kubeconfig::read_from(path)?;
+                Some(crate::kubernetes::Cluster::new(
+                    kube::Config::from_custom_kubeconfig(file, &Default::default()).await?,
+                )?)
+            }
+            None => None,
+        };
         let store = Store::open(&state_dir).await?;
         let incoming = TcpIncoming::bind(listen)
             .with_context(|| format!("cannot listen on {listen}; choose another with --listen"))?;
         let address = incoming.local_addr()?;
 
         let engine = Engine::new(store.clone(), heartbeat_interval);
-        let workflows = Workflows::new(store.clone(), controllers);
+        let workflows = Workflows::new(store.clone(), controllers, Clusters::new(default_cluster));
         engine.resume(&workflows.resumable()).await?;
 
         let mut routes = Routes::builder();

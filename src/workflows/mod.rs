@@ -2,9 +2,11 @@
 
 pub mod actions;
 pub mod artifacts;
+pub mod clusters;
 pub mod controllers;
 pub mod instances;
 mod juju_errors;
+mod kubernetes_errors;
 mod persistence;
 pub mod readiness;
 mod redaction;
@@ -14,6 +16,7 @@ use std::sync::Arc;
 
 use self::actions::RunAction;
 use self::artifacts::Artifacts;
+use self::clusters::Clusters;
 use self::controllers::Controllers;
 use self::instances::{Install, Instances, Uninstall};
 use crate::operations::AnyWorkflow;
@@ -21,6 +24,7 @@ use crate::store::Store;
 
 pub struct Workflows {
     pub artifacts: Artifacts,
+    pub clusters: Arc<Clusters>,
     pub instances: Instances,
     pub install: Arc<Install>,
     pub uninstall: Arc<Uninstall>,
@@ -28,7 +32,8 @@ pub struct Workflows {
 }
 
 impl Workflows {
-    pub fn new(store: Store, controllers: Controllers) -> Self {
+    pub fn new(store: Store, controllers: Controllers, clusters: Clusters) -> Self {
+        let clusters = Arc::new(clusters);
         let controllers = Arc::new(controllers);
         let artifacts = Artifacts::new(store.clone());
         let instances = Instances::new(store, controllers.clone());
@@ -40,6 +45,7 @@ impl Workflows {
             uninstall: Arc::new(Uninstall { instances: instances.clone() }),
             run_action: Arc::new(RunAction { controllers }),
             artifacts,
+            clusters,
             instances,
         }
     }

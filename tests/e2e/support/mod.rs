@@ -3,6 +3,7 @@
 mod events;
 mod fixtures;
 mod grpc;
+pub mod kube;
 mod prerequisites;
 mod proxy;
 mod rig;

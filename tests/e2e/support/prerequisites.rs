@@ -17,7 +17,9 @@ pub fn python_has(module: &str) -> bool {
 }
 
 pub fn has_program(name: &str) -> bool {
-    require(Command::new(name).arg("--help").output().is_ok(), &format!("{name} is not on PATH"))
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let found = std::env::split_paths(&path).any(|folder| folder.join(name).is_file());
+    require(found, &format!("{name} is not on PATH"))
 }
 
 fn succeeds(command: &mut Command) -> bool {
