@@ -14,6 +14,11 @@ mod server;
 mod store;
 mod workflows;
 
+#[cfg(test)]
+#[path = "../tests/e2e/support/prerequisites.rs"]
+#[allow(dead_code)]
+mod prerequisites;
+
 fn main() -> std::process::ExitCode {
     // A sandbox's charms call this same binary under the names of Juju's hook tools.
     sandbox::run_as_hook_tool().unwrap_or_else(cli::main)

@@ -11,10 +11,7 @@ use super::facades::watching::Batch;
 use super::status::Status;
 use super::wire::{Bulk, Envelope};
 use crate::formats::values;
-
-#[path = "../../tests/e2e/support/prerequisites.rs"]
-#[allow(dead_code)]
-mod prerequisites;
+use crate::prerequisites;
 
 fn capture<T: DeserializeOwned + Default>(name: &str) -> Option<T> {
     let text =

@@ -1,6 +1,7 @@
 //! A client for Kubernetes API servers.
 
 mod error;
+pub mod health;
 
 use std::time::Duration;
 

@@ -1,0 +1,71 @@
+//! Whether a Kubernetes object is ready, judged from one read of it. `docs/health.md` lists the
+//! rules.
+
+mod builtin;
+mod crossplane;
+mod custom;
+mod flux;
+mod object;
+mod pods;
+#[cfg(test)]
+mod tests;
+mod wanted;
+mod workloads;
+
+use serde_json::Value;
+
+use self::object::Object;
+pub use self::wanted::{WantedCondition, assess_conditions};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// It is as its current spec asks.
+    Ready,
+    /// It is on its way, or its controller has yet to look at it.
+    Progressing,
+    /// It is failing, but being retried.
+    Degraded,
+    /// It will not recover by itself.
+    Failed,
+    /// Somebody has told its controller to leave it alone.
+    Suspended,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Health {
+    pub verdict: Verdict,
+    /// One CamelCase word, the controller's own where there is one.
+    pub reason: String,
+    pub message: String,
+}
+
+impl Verdict {
+    fn because(self, reason: &str, message: impl Into<String>) -> Health {
+        Health { verdict: self, reason: reason.to_owned(), message: message.into() }
+    }
+}
+
+/// Judges an object by the rules for its API group and kind.
+pub fn assess(object: &Value) -> Health {
+    let object = Object(object);
+    if object.is_set("/metadata/deletionTimestamp") {
+        return Verdict::Progressing.because("Terminating", "it is being deleted");
+    }
+    builtin::assess(object)
+        .or_else(|| flux::assess(object))
+        .or_else(|| crossplane::assess(object))
+        .unwrap_or_else(|| custom::assess(object))
+}
+
+/// For kinds that no controller reports on.
+fn exists() -> Health {
+    Verdict::Ready.because("Exists", "this kind has no status to wait for")
+}
+
+fn unobserved() -> Health {
+    Verdict::Progressing.because("NoStatus", "its controller has not reported on it yet")
+}
+
+fn suspended_by(setting: &str) -> Health {
+    Verdict::Suspended.because("Suspended", format!("it is suspended by {setting}"))
+}
