@@ -101,5 +101,6 @@ words! {
     InstanceState: "INSTANCE_STATE_",
     OperationState: "OPERATION_STATE_",
     TaskState: "TASK_STATE_",
+    Verdict: "VERDICT_",
     WorkloadState: "WORKLOAD_STATE_",
 }

@@ -1,6 +1,7 @@
 //! The command line, a file for each command. Client commands reach the server over gRPC, like
 //! any other client.
 
+mod assess;
 mod client;
 mod demo;
 mod flags;
@@ -36,6 +37,8 @@ enum Command {
     Serve(serve::Args),
     /// Run a local stand-in for a Juju controller
     Sandbox(sandbox::Args),
+    /// Say whether the Kubernetes objects in a file are ready; needs no server
+    Assess(assess::Args),
     #[command(flatten)]
     Client(Box<ClientCommand>),
 }
@@ -80,7 +83,7 @@ pub fn main() -> ExitCode {
 }
 
 fn execute(command: Command) -> anyhow::Result<()> {
-    let serves = !matches!(command, Command::Client(_));
+    let serves = !matches!(command, Command::Assess(_) | Command::Client(_));
     let mut runtime =
         if serves { Builder::new_multi_thread() } else { Builder::new_current_thread() };
     if serves {
@@ -96,6 +99,7 @@ fn execute(command: Command) -> anyhow::Result<()> {
             Command::Demo => demo::run().await,
             Command::Serve(args) => serve::run(args).await,
             Command::Sandbox(args) => sandbox::run(args).await,
+            Command::Assess(args) => assess::run(args),
             Command::Client(command) => command.run().await,
         }
     });

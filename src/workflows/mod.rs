@@ -10,7 +10,7 @@ mod kubernetes_errors;
 mod persistence;
 pub mod readiness;
 mod redaction;
-mod views;
+pub mod views;
 
 use std::sync::Arc;
 

@@ -1,6 +1,9 @@
-//! Juju's status in the API's terms.
+//! The status of Juju's models and Kubernetes' objects, in the API's terms.
+
+use serde_json::Value;
 
 use crate::juju::status::{Application, Detail, Relation, Status, Unit};
+use crate::kubernetes::health::{Health, Verdict};
 use crate::proto::{self, AgentState, Word, WorkloadState};
 
 pub fn model(status: &Status) -> proto::ModelStatus {
@@ -72,6 +75,26 @@ fn relation(relation: &Relation) -> proto::RelationStatus {
             .collect(),
         interface: relation.interface.clone(),
         state: relation.status.status.clone(),
+    }
+}
+
+pub fn object(object: &Value, health: Health) -> proto::ObjectStatus {
+    let text = |field: &Value| field.as_str().unwrap_or_default().to_owned();
+    let verdict = match health.verdict {
+        Verdict::Ready => proto::Verdict::Ready,
+        Verdict::Progressing => proto::Verdict::Progressing,
+        Verdict::Degraded => proto::Verdict::Degraded,
+        Verdict::Failed => proto::Verdict::Failed,
+        Verdict::Suspended => proto::Verdict::Suspended,
+    };
+    proto::ObjectStatus {
+        api_version: text(&object["apiVersion"]),
+        kind: text(&object["kind"]),
+        namespace: text(&object["metadata"]["namespace"]),
+        name: text(&object["metadata"]["name"]),
+        verdict: verdict.into(),
+        reason: health.reason,
+        message: health.message,
     }
 }
 
