@@ -72,7 +72,7 @@ impl ClientStore {
             "uuid": controller.uuid,
             "api-endpoints": [controller.address],
             "ca-cert": controller.ca_certificate,
-            "cloud": clouds::MACHINES.name,
+            "cloud": clouds::MACHINES,
             "region": clouds::REGION,
             "agent-version": controller.series.version(),
         });

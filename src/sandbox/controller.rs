@@ -1,4 +1,4 @@
-//! The controller's identity and its models.
+//! The controller's identity, clouds and models.
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
@@ -11,7 +11,7 @@ use uuid::Uuid;
 
 use super::Series;
 use super::agent::{self, Host};
-use super::clouds::{self, Cloud};
+use super::clouds::{Clouds, Site};
 use super::error::{Error, Result};
 use super::faults::Faults;
 use super::model::Model;
@@ -30,6 +30,8 @@ pub struct Controller {
     pub own_model: Arc<Model>,
     pub faults: Arc<Faults>,
     pub host: Arc<Host>,
+    /// Held while a model is made, so that its cloud and credential stay. Lock it before `models`.
+    pub clouds: Mutex<Clouds>,
     /// By name.
     models: Mutex<BTreeMap<String, Arc<Model>>>,
 }
@@ -42,14 +44,15 @@ impl Controller {
         host: Arc<Host>,
     ) -> Arc<Self> {
         let faults = Arc::<Faults>::default();
-        let own_model =
-            Model::new(CONTROLLER_MODEL, series, &clouds::MACHINES, Map::new(), faults.clone());
+        let (clouds, own_site) = Clouds::new(series);
+        let own_model = Model::new(CONTROLLER_MODEL, series, own_site, Map::new(), faults.clone());
         let controller = Arc::new(Self {
             series,
             uuid: Uuid::new_v4().to_string(),
             address,
             ca_certificate,
             password: Uuid::new_v4().simple().to_string(),
+            clouds: Mutex::new(clouds),
             models: Mutex::new([(CONTROLLER_MODEL.to_owned(), own_model.clone())].into()),
             own_model,
             faults,
@@ -83,14 +86,14 @@ impl Controller {
     pub fn create_model(
         self: &Arc<Self>,
         name: &str,
-        cloud: &'static Cloud,
+        site: Site,
         config: Map<String, Value>,
     ) -> Result<Arc<Model>> {
         let mut models = self.models.lock();
         if models.contains_key(name) {
             return Err(Error::already_exists(format!("model {name:?} for {USER}")));
         }
-        let model = Model::new(name, self.series, cloud, config, self.faults.clone());
+        let model = Model::new(name, self.series, site, config, self.faults.clone());
         models.insert(name.to_owned(), model.clone());
         self.run_model(model.clone());
         Ok(model)

@@ -1,6 +1,7 @@
 //! The sandbox by itself, driven over a bare websocket and by python-libjuju.
 
 mod actions;
+mod clouds;
 mod faults;
 mod libjuju;
 mod lifetime;

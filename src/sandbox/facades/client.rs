@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 use super::Method::Plain;
 use super::wire::{self, ADDRESS, null_if_empty, omit_empty};
 use super::{Call, Facade, Socket, all_watcher};
+use crate::sandbox::Series;
 use crate::sandbox::error::{Error, Result};
 use crate::sandbox::model::{Application, Life, Machine, Model, Relation, State, Status, Unit};
-use crate::sandbox::{Series, clouds};
 
 pub const FACADE: Facade = Facade {
     name: "Client",
@@ -66,7 +66,7 @@ impl Report<'_> {
                 "name": model.name,
                 "type": model.cloud.model_type(),
                 "cloud-tag": model.cloud.tag(),
-                "region": clouds::REGION,
+                "region": model.region,
                 "version": model.series.version(),
                 "available-version": "",
                 "model-status": detailed(&state.status),

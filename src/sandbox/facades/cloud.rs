@@ -1,13 +1,13 @@
-//! Clouds and credentials.
+//! Clouds. The same facade serves their credentials.
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Method::Plain;
-use super::{Call, Facade, Socket, wire};
-use crate::sandbox::clouds::{self, Cloud};
+use super::{Call, Facade, Socket, credentials, wire};
+use crate::sandbox::Series;
+use crate::sandbox::clouds::{self, Cloud, Definition};
 use crate::sandbox::error::{Error, Result};
-use crate::sandbox::{Series, controller};
 
 pub const FACADE: Facade = Facade {
     name: "Cloud",
@@ -17,54 +17,88 @@ pub const FACADE: Facade = Facade {
         Series::V4_0 => &[7, 8],
     },
     methods: &[
-        ("Cloud", Plain(cloud)),
-        ("Clouds", Plain(all_clouds)),
-        ("UserCredentials", Plain(user_credentials)),
+        ("AddCloud", Plain(add)),
+        ("Cloud", Plain(get)),
+        ("Clouds", Plain(list)),
+        ("Credential", Plain(credentials::get)),
+        ("CredentialContents", Plain(credentials::contents)),
+        ("RemoveClouds", Plain(remove)),
+        ("RevokeCredentialsCheckModels", Plain(credentials::revoke)),
+        ("UpdateCloud", Plain(update)),
+        ("UpdateCredentialsCheckModels", Plain(credentials::update)),
+        ("UserCredentials", Plain(credentials::list)),
     ],
 };
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "kebab-case")]
-struct UserClouds {
-    user_clouds: Vec<UserCloud>,
-}
+/// The types of cloud that a controller on LXD takes without `force`.
+const COMPATIBLE: [&str; 4] = ["kubernetes", "lxd", "maas", "openstack"];
 
 #[derive(Default, Deserialize)]
-#[serde(default, rename_all = "kebab-case")]
-struct UserCloud {
-    user_tag: String,
-    cloud_tag: String,
+#[serde(default)]
+struct Add {
+    name: String,
+    cloud: Definition,
+    force: bool,
 }
 
-pub fn find(tag: &str) -> Result<&'static Cloud> {
-    let name = wire::untag("cloud", tag)?;
-    let found = clouds::ALL.into_iter().find(|cloud| cloud.name == name);
-    found.ok_or_else(|| Error::not_found(format!("cloud {name:?}")))
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Update {
+    clouds: Vec<Add>,
 }
 
-fn cloud(call: &Call) -> Result<Value> {
-    wire::for_each_tag(call, |tag| Ok(json!({"cloud": describe(find(tag)?)})))
+fn add(call: &Call) -> Result<Value> {
+    let Add { name, cloud, force } = call.params()?;
+    if !force && !COMPATIBLE.contains(&cloud.provider.as_str()) {
+        let message = format!("cloud type {:?} needs force on this controller", cloud.provider);
+        return Err(Error::coded("incompatible clouds", message));
+    }
+    call.controller().clouds.lock().add(Cloud { name, definition: cloud.with_a_region() })?;
+    Ok(json!({}))
 }
 
-fn all_clouds(_: &Call) -> Result<Value> {
-    Ok(json!({"clouds": Value::from_iter(clouds::ALL.map(|cloud| (cloud.tag(), describe(cloud))))}))
-}
-
-fn user_credentials(call: &Call) -> Result<Value> {
-    Ok(wire::results(call.params::<UserClouds>()?.user_clouds, |asked| {
-        wire::untag("user", &asked.user_tag)?;
-        wire::untag("cloud", &asked.cloud_tag)?;
-        let cloud = find(&asked.cloud_tag).ok().filter(|_| controller::is_user(&asked.user_tag));
-        Ok(cloud.and_then(|it| it.credential).map_or(json!({}), |tag| json!({"result": [tag]})))
+/// Unlike `add`, this supplies no region.
+fn update(call: &Call) -> Result<Value> {
+    Ok(wire::results(call.params::<Update>()?.clouds, |Add { name, cloud, .. }| {
+        call.controller().clouds.lock().update(Cloud { name, definition: cloud })?;
+        Ok(json!({}))
     }))
 }
 
+fn remove(call: &Call) -> Result<Value> {
+    wire::for_each_tag(call, |tag| {
+        let name = wire::untag_cloud(tag)?;
+        let mut clouds = call.controller().clouds.lock();
+        let models = call.controller().models();
+        clouds.remove(name, models.iter().filter(|model| model.cloud.name == name).count())?;
+        Ok(json!({}))
+    })
+}
+
+fn get(call: &Call) -> Result<Value> {
+    let clouds = call.controller().clouds.lock();
+    wire::for_each_tag(call, |tag| {
+        Ok(json!({"cloud": describe(clouds.get(wire::untag_cloud(tag)?)?)}))
+    })
+}
+
+fn list(call: &Call) -> Result<Value> {
+    let clouds = call.controller().clouds.lock();
+    Ok(json!({"clouds": Value::from_iter(clouds.all().map(|it| (it.tag(), describe(it))))}))
+}
+
 fn describe(cloud: &Cloud) -> Value {
-    let described = json!({
-        "type": cloud.provider,
-        "auth-types": [cloud.auth_type],
-        "regions": [{"name": clouds::REGION}],
-        "is-controller-cloud": *cloud == clouds::MACHINES,
-    });
-    wire::omit_empty(described, &["is-controller-cloud"])
+    let mut described = json!(cloud.definition);
+    described["is-controller-cloud"] = json!(cloud.name == clouds::MACHINES);
+    let optional = [
+        "auth-types",
+        "ca-certificates",
+        "endpoint",
+        "identity-endpoint",
+        "is-controller-cloud",
+        "regions",
+        "skip-tls-verify",
+        "storage-endpoint",
+    ];
+    wire::omit_empty(described, &optional)
 }

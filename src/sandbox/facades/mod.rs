@@ -7,6 +7,7 @@ mod application;
 mod client;
 mod cloud;
 mod controller;
+mod credentials;
 mod deploy;
 mod enqueue;
 mod go_json;

@@ -43,10 +43,10 @@ fn sourced(model: &Model) -> impl Iterator<Item = (String, Value, &'static str)>
     let identity = [
         ("agent-version", json!(model.series.version())),
         ("name", json!(model.name)),
-        ("type", json!(model.cloud.provider)),
+        ("type", json!(model.cloud.provider())),
         ("uuid", json!(model.uuid)),
     ];
     (defaults.into_iter().map(|(key, value)| (key.to_owned(), value, "default")))
-        .chain(model.config.clone().into_iter().map(|(key, value)| (key, value, "model")))
+        .chain(model.settings().map(|(key, value, source)| (key.clone(), value.clone(), source)))
         .chain(identity.map(|(key, value)| (key.to_owned(), value, "model")))
 }

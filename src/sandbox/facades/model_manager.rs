@@ -9,9 +9,9 @@ use tokio::time::{Instant, sleep_until};
 
 use super::Method::Plain;
 use super::wire::{self, Entity};
-use super::{Call, Facade, Socket, cloud};
+use super::{Call, Facade, Socket};
 use crate::sandbox::Series;
-use crate::sandbox::clouds::{self, Cloud};
+use crate::sandbox::clouds::{self, Clouds, CredentialId, Site};
 use crate::sandbox::controller::{USER, USER_TAG, is_user};
 use crate::sandbox::error::{Error, Result};
 use crate::sandbox::model::Model;
@@ -85,26 +85,23 @@ fn create(call: &Call) -> Result<Value> {
     if asked.name.is_empty() || asked.name.starts_with('-') || !asked.name.bytes().all(is_allowed) {
         return Err(Error::not_valid(format!("model name {:?}", asked.name)));
     }
-    let cloud = chosen_cloud(&asked)?;
-    let created = call.controller().create_model(&asked.name, cloud, asked.config);
+    let clouds = call.controller().clouds.lock();
+    let site = chosen_site(&clouds, &asked)?;
+    let created = call.controller().create_model(&asked.name, site, asked.config);
     let model = created.map_err(|error| error.context("failed to create new model"))?;
     Ok(describe(call, &model))
 }
 
-fn chosen_cloud(asked: &Create) -> Result<&'static Cloud> {
+fn chosen_site(clouds: &Clouds, asked: &Create) -> Result<Site> {
     let cloud = match asked.cloud_tag.as_str() {
-        "" => &clouds::MACHINES,
-        tag => cloud::find(tag)?,
+        "" => clouds::MACHINES,
+        tag => wire::untag_cloud(tag)?,
     };
-    if !["", clouds::REGION].contains(&asked.region.as_str()) {
-        return Err(Error::not_found(format!("region {:?}", asked.region)));
-    }
-    match (asked.credential.as_str(), cloud.credential) {
-        ("", None) => Ok(cloud),
-        ("", Some(_)) => Err(Error::coded("not valid", "no credential specified")),
-        (given, Some(known)) if given == known => Ok(cloud),
-        (given, _) => Err(Error::not_found(format!("getting credential: credential {given:?}"))),
-    }
+    let credential = match asked.credential.as_str() {
+        "" => None,
+        tag => Some(CredentialId::from_tag(tag)?),
+    };
+    clouds.site(cloud, &asked.region, credential)
 }
 
 fn destroy(call: &Call) -> Result<Value> {
@@ -175,10 +172,11 @@ fn summarise(call: &Call, model: &Model) -> Value {
     let mut summary = identify(model, call.request.version >= QUALIFIED);
     summary["controller-uuid"] = json!(call.controller().uuid);
     summary["is-controller"] = json!(model.uuid == call.controller().own_model.uuid);
-    summary["provider-type"] = json!(model.cloud.provider);
+    summary["provider-type"] = json!(model.cloud.provider());
     summary["cloud-tag"] = json!(model.cloud.tag());
-    summary["cloud-region"] = json!(clouds::REGION);
-    summary["cloud-credential-tag"] = json!(model.cloud.credential);
+    summary["cloud-region"] = json!(model.region);
+    summary["cloud-credential-tag"] =
+        json!(model.credential.lock().as_ref().map(CredentialId::tag));
     summary["life"] = json!(state.life);
     summary["status"] =
         json!({"status": status.word, "info": status.message, "since": status.since});
@@ -186,7 +184,7 @@ fn summarise(call: &Call, model: &Model) -> Value {
     if model.series < Series::V4_0 {
         summary["sla"] = json!({"level": "unsupported", "owner": ""});
     }
-    wire::omit_empty(summary, &["cloud-credential-tag"])
+    wire::omit_empty(summary, &["cloud-credential-tag", "cloud-region"])
 }
 
 fn describe(call: &Call, model: &Model) -> Value {

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::Call;
 use crate::formats::names::{self, Base};
+use crate::sandbox::clouds::is_cloud_name;
 use crate::sandbox::error::{Error, Result};
 use crate::sandbox::model::End;
 
@@ -48,6 +49,11 @@ pub fn untag<'a>(kind: &str, tag: &'a str) -> Result<&'a str> {
 
 pub fn untag_number(kind: &str, tag: &str) -> Result<u64> {
     untag(kind, tag)?.parse().map_err(|_| invalid_tag(kind, tag))
+}
+
+pub fn untag_cloud(tag: &str) -> Result<&str> {
+    let name = untag("cloud", tag)?;
+    if is_cloud_name(name) { Ok(name) } else { Err(invalid_tag("cloud", tag)) }
 }
 
 pub fn untag_unit(tag: &str) -> Result<String> {

@@ -32,18 +32,22 @@ pub use self::status::{Life, Status};
 pub use self::tasks::{LogLine, Operation, Task, TaskState};
 pub use self::unit::Unit;
 use super::Series;
-use super::clouds::Cloud;
+use super::clouds::{Cloud, CredentialId, Site};
 use super::faults::Faults;
 
 pub struct Model {
     pub uuid: String,
     pub name: String,
     pub series: Series,
-    pub cloud: &'static Cloud,
-    /// What its creator set, without the defaults.
-    pub config: Map<String, Value>,
+    /// As it was defined when the model was made.
+    pub cloud: Arc<Cloud>,
+    pub region: String,
+    /// A forced revocation takes it away.
+    pub credential: Mutex<Option<CredentialId>>,
     pub log: DebugLog,
     pub removed: CancellationToken,
+    /// What its creator set, without the defaults.
+    config: Map<String, Value>,
     state: Mutex<State>,
     changed: watch::Sender<()>,
     faults: Arc<Faults>,
@@ -53,7 +57,7 @@ impl Model {
     pub fn new(
         name: &str,
         series: Series,
-        cloud: &'static Cloud,
+        site: Site,
         config: Map<String, Value>,
         faults: Arc<Faults>,
     ) -> Arc<Self> {
@@ -61,7 +65,9 @@ impl Model {
             uuid: Uuid::new_v4().to_string(),
             name: name.to_owned(),
             series,
-            cloud,
+            cloud: site.cloud,
+            region: site.region,
+            credential: site.credential.into(),
             config,
             log: DebugLog::default(),
             removed: CancellationToken::new(),
@@ -79,7 +85,7 @@ impl Model {
     pub fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
         let mut state = self.state.lock();
         let result = change(&mut state);
-        state.reconcile(self.cloud, &self.faults.holdups.lock());
+        state.reconcile(&self.cloud, &self.faults.holdups.lock());
         drop(state);
         self.changed.send_replace(());
         result
@@ -97,8 +103,14 @@ impl Model {
         }
     }
 
+    /// What its cloud and its creator set, each with its source. A later one overrides an earlier.
+    pub fn settings(&self) -> impl Iterator<Item = (&String, &Value, &'static str)> {
+        let own = self.config.iter().map(|(key, value)| (key, value, "model"));
+        self.cloud.defaults(&self.region).chain(own)
+    }
+
     pub fn retries_hooks(&self) -> bool {
-        let setting = self.config.get("automatically-retry-hooks");
-        !setting.is_some_and(|value| value == false || value == "false")
+        let settings = self.settings().filter(|(key, ..)| *key == "automatically-retry-hooks");
+        !settings.last().is_some_and(|(_, value, _)| value == false || value == "false")
     }
 }

@@ -29,9 +29,13 @@ impl Recorder {
         Ok(Self { file: Arc::new(file.into()) })
     }
 
-    /// Returns once the line is in the file. `reply` is JSON already.
-    pub async fn record(&self, mut request: Value, reply: &str) {
+    /// Returns once the line is in the file.
+    pub async fn record(&self, mut request: Value, mut reply: Value) {
         blank_login_secrets(&mut request);
+        if request["type"] == "Cloud" {
+            blank_passwords(&mut request);
+            blank_passwords(&mut reply);
+        }
         let line = format!("{{\"request\":{request},\"reply\":{reply}}}\n");
         let file = self.file.clone();
         let writing = tokio::task::spawn_blocking(move || file.lock().write_all(line.as_bytes()));
@@ -46,8 +50,21 @@ fn blank_login_secrets(request: &mut Value) {
     let envelope = request.as_object_mut().into_iter().flatten();
     let params = envelope.filter(|(key, _)| key.eq_ignore_ascii_case("params"));
     for (key, value) in params.filter_map(|(_, params)| params.as_object_mut()).flatten() {
-        if LOGIN_SECRETS.iter().any(|secret| key.eq_ignore_ascii_case(secret)) {
+        let lists_cloud_credentials =
+            key.eq_ignore_ascii_case("credentials") && value[0].is_object();
+        if LOGIN_SECRETS.iter().any(|it| key.eq_ignore_ascii_case(it)) && !lists_cloud_credentials {
             *value = if value.is_string() { "".into() } else { Value::Null };
         }
+    }
+}
+
+fn blank_passwords(value: &mut Value) {
+    if let Some(password) = value.get_mut("password") {
+        *password = "".into();
+    }
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(blank_passwords),
+        Value::Object(members) => members.values_mut().for_each(blank_passwords),
+        _ => {}
     }
 }

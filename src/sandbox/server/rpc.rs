@@ -67,9 +67,10 @@ async fn answer(server: Arc<Server>, session: Arc<Session>, message: Message) ->
         _ => facades::call(session.clone(), request).await?,
     };
     tracing::trace!(call = name, ok = outcome.is_ok(), "answered");
-    let reply = envelope(request_id, outcome).to_string();
+    let enveloped = envelope(request_id, outcome);
+    let reply = enveloped.to_string();
     if let Some(recorder) = &server.recorder {
-        recorder.record(as_sent, &reply).await;
+        recorder.record(as_sent, enveloped).await;
     }
 
     match fault {
