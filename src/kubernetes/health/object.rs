@@ -44,9 +44,10 @@ impl<'a> Object<'a> {
         self.get(field).as_str().unwrap_or_default()
     }
 
-    /// Text counts too, as some controllers keep their observed generation that way.
+    /// Also from `"5"`, as some controllers keep a generation, and `5.0`, as some tools write it.
     pub fn number(self, field: &str) -> Option<i64> {
-        self.get(field).as_i64().or_else(|| self.text(field).parse().ok())
+        let number = self.get(field).as_f64().or_else(|| self.text(field).parse().ok())?;
+        (number.fract() == 0.0).then_some(number as i64)
     }
 
     /// Kubernetes leaves out a count of zero.
@@ -89,7 +90,11 @@ impl<'a> Object<'a> {
     }
 
     fn stale_at(self, part: &str, observed: i64) -> Option<Health> {
-        let current = self.number("/metadata/generation").filter(|&current| current != observed)?;
+        const GENERATION: &str = "/metadata/generation";
+        let current = self.get(GENERATION);
+        if current.is_null() || self.number(GENERATION) == Some(observed) {
+            return None;
+        }
         Some(Verdict::Progressing.because(
             "StaleStatus",
             format!("{part} describes generation {observed}, but the object is at {current}"),

@@ -18,6 +18,17 @@ fn an_old_generation_is_not_ready_and_both_numbers_are_given() {
 }
 
 #[test]
+fn a_generation_in_another_form_does_not_hide_staleness() {
+    let mut widget = object(WIDGET, &reporting("Ready=True@4"));
+    for (generation, verdict) in
+        [(json!(4.0), Ready), (json!(5.0), Progressing), (json!("n/a"), Progressing)]
+    {
+        widget["metadata"]["generation"] = generation;
+        assert_eq!(assess(&widget).verdict, verdict, "{widget}");
+    }
+}
+
+#[test]
 fn flux_fails_only_when_stalled_on_this_generation() {
     let flux =
         |entries, verdict, reason| check(KUSTOMIZATION, &reporting(entries), verdict, reason);
