@@ -25,5 +25,5 @@ pub use self::controller::{Controller, Model, Profile, Timing};
 pub use self::error::{Error, Refusal};
 pub use self::facades::actions::Task;
 pub use self::facades::applications::{CharmOrigin, Deployment};
-pub use self::facades::clouds::Cloud;
+pub use self::facades::clouds::{Cloud, Credential};
 pub use self::facades::models::{ModelSummary, NewModel, Removal};

@@ -2,27 +2,65 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
 
-use crate::juju::wire::{Bulk, Facade, Method, Wrapped, or_default};
-use crate::juju::{Controller, Error};
+use crate::juju::wire::{Bulk, Empty, Facade, Method, Wrapped, entities, or_default};
+use crate::juju::{Controller, Error, Refusal};
 
 const CLOUD: Facade = Facade { name: "Cloud", versions: &[7, 8] };
 
 const LIST: Method = CLOUD.method("Clouds");
+const GET: Method = CLOUD.method("Cloud");
+const ADD: Method = CLOUD.method("AddCloud");
+const UPDATE: Method = CLOUD.method("UpdateCloud");
+const REMOVE: Method = CLOUD.method("RemoveClouds");
 const USER_CREDENTIALS: Method = CLOUD.method("UserCredentials");
+const PUT_CREDENTIALS: Method = CLOUD.method("UpdateCredentialsCheckModels");
+const REVOKE_CREDENTIALS: Method = CLOUD.method("RevokeCredentialsCheckModels");
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
 pub struct Cloud {
     #[serde(rename = "type")]
-    kind: String,
+    pub kind: String,
+    pub endpoint: String,
+    pub host_cloud_region: String,
+    #[serde(deserialize_with = "or_default")]
+    pub auth_types: Vec<String>,
+    /// One PEM block each.
+    #[serde(deserialize_with = "or_default")]
+    pub ca_certificates: Vec<String>,
+    pub skip_tls_verify: bool,
+    /// Defaults for the cloud's models. Juju does not give them back.
+    #[serde(deserialize_with = "or_default")]
+    pub config: Map<String, Value>,
+    /// Regions and the rest, kept because an update replaces the whole definition.
+    #[serde(flatten)]
+    pub other: Map<String, Value>,
+}
+
+/// It has no `Debug`, so that it cannot be logged.
+#[derive(Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Credential {
+    pub auth_type: String,
+    #[serde(rename = "attrs")]
+    pub attributes: BTreeMap<String, String>,
 }
 
 impl Cloud {
+    pub const KUBERNETES: &str = "kubernetes";
+
     pub fn is_kubernetes(&self) -> bool {
-        self.kind == "kubernetes"
+        self.kind == Self::KUBERNETES
+    }
+}
+
+impl Credential {
+    pub fn tag(cloud: &str, owner: &str, name: &str) -> String {
+        let parts = [cloud, owner, name].map(|part| part.replace('_', "%5f"));
+        format!("cloudcred-{}", parts.join("_"))
     }
 }
 
@@ -40,12 +78,78 @@ impl Controller {
         Ok(reply.clouds.into_iter().map(|(tag, cloud)| (name(&tag), cloud)).collect())
     }
 
+    pub async fn cloud(&self, name: &str) -> Result<Option<Cloud>, Error> {
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        struct Found {
+            cloud: Option<Cloud>,
+        }
+        let reply: Bulk<Found> = self.link.read(GET, &entities([tag(name)])).await?;
+        match reply.only(GET) {
+            Err(error) if error.is(Refusal::is_not_found) => Ok(None),
+            found => found.map(|found| found.cloud),
+        }
+    }
+
+    pub async fn add_cloud(&self, name: &str, cloud: &Cloud) -> Result<(), Error> {
+        self.link.call::<Empty>(ADD, &json!({"name": name, "cloud": cloud})).await.map(drop)
+    }
+
+    pub async fn update_cloud(&self, name: &str, cloud: &Cloud) -> Result<(), Error> {
+        self.change_one(UPDATE, json!({"clouds": [{"name": name, "cloud": cloud}]})).await
+    }
+
+    /// Juju refuses while the cloud has models.
+    pub async fn remove_cloud(&self, name: &str) -> Result<(), Error> {
+        self.change_one(REMOVE, entities([tag(name)])).await
+    }
+
     /// The tags of a user's credentials for a cloud.
     pub async fn credential_tags(&self, user: &str, cloud: &str) -> Result<Vec<String>, Error> {
-        let pair =
-            json!({"user-tag": format!("user-{user}"), "cloud-tag": format!("cloud-{cloud}")});
+        let pair = json!({"user-tag": format!("user-{user}"), "cloud-tag": tag(cloud)});
         let reply: Bulk<Wrapped<Vec<String>>> =
             self.link.read(USER_CREDENTIALS, &json!({"user-clouds": [pair]})).await?;
         Ok(reply.only(USER_CREDENTIALS)?.result)
     }
+
+    /// Adds or replaces a credential. Juju refuses one that fails for a model that uses it.
+    pub async fn put_credential(&self, tag: &str, credential: &Credential) -> Result<(), Error> {
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        struct Checked {
+            #[serde(deserialize_with = "or_default")]
+            models: Vec<Model>,
+        }
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        struct Model {
+            #[serde(deserialize_with = "or_default")]
+            errors: Vec<Objection>,
+        }
+        #[derive(Deserialize)]
+        struct Objection {
+            error: Option<Refusal>,
+        }
+        let params =
+            json!({"credentials": [{"tag": tag, "credential": credential}], "force": false});
+        let reply: Bulk<Checked> = self.link.call(PUT_CREDENTIALS, &params).await?;
+        // A model's objection can come with no error for the credential as a whole.
+        let models = reply.only(PUT_CREDENTIALS)?.models.into_iter();
+        let objection = models.flat_map(|model| model.errors).find_map(|it| it.error);
+        objection.map_or(Ok(()), |refusal| Err(refusal.of(PUT_CREDENTIALS.name)))
+    }
+
+    /// Juju refuses while a model uses the credential.
+    pub async fn revoke_credential(&self, tag: &str) -> Result<(), Error> {
+        let params = json!({"credentials": [{"tag": tag, "force": false}]});
+        self.change_one(REVOKE_CREDENTIALS, params).await
+    }
+
+    async fn change_one(&self, method: Method, params: Value) -> Result<(), Error> {
+        self.link.call::<Bulk<Empty>>(method, &params).await?.only(method).map(drop)
+    }
+}
+
+fn tag(cloud: &str) -> String {
+    format!("cloud-{cloud}")
 }
