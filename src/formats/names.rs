@@ -42,6 +42,16 @@ pub fn check_model(name: &str) -> Result<(), InvalidName> {
     require(ok, name, "name", rule)
 }
 
+/// Checks a name for a cluster, which is its cloud's too.
+pub fn check_cluster(name: &str) -> Result<(), InvalidName> {
+    let ok = name.len() <= 63
+        && name.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));
+    let rule = "use 1 to 63 letters, digits, dots, hyphens and underscores, \
+                and start with a letter or a digit";
+    require(ok, name, "cluster name", rule)
+}
+
 /// Checks an application's name. Charms' names follow the same rule.
 pub fn check_application(name: &str) -> Result<(), InvalidName> {
     let ok = is_lowercase_word(name)

@@ -1,6 +1,7 @@
 //! Why a call to an API server gave no result.
 
 use http::StatusCode;
+use kube::client::AuthError;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Error {
@@ -44,6 +45,16 @@ impl From<kube::Error> for Error {
     fn from(error: kube::Error) -> Self {
         match error {
             kube::Error::Api(refusal) => (*refusal).into(),
+            // Its own words would quote the plugin's output, which may hold a token.
+            kube::Error::Auth(AuthError::AuthExecRun { .. } | AuthError::AuthExecParse(_)) => {
+                Self::Unusable(
+                    "the `exec` command gave no credential; run it to see why".to_owned(),
+                )
+            }
+            kube::Error::Service(cause) if cause.is::<AuthError>() => match cause.downcast() {
+                Ok(cause) => kube::Error::Auth(*cause).into(),
+                Err(cause) => Self::Unreachable(cause.to_string()),
+            },
             kube::Error::HyperError(_) | kube::Error::Service(_) | kube::Error::ReadEvents(_) => {
                 let causes =
                     std::iter::successors(Some(&error as &dyn std::error::Error), |error| {

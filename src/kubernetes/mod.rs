@@ -1,11 +1,18 @@
 //! A client for Kubernetes API servers.
 
+mod account;
+mod credentials;
 mod error;
 pub mod health;
+mod inspection;
+pub mod local;
 
 use std::time::Duration;
 
+pub use self::account::{JujuAccount, Part};
+pub use self::credentials::{Credentials, Server};
 pub use self::error::Error;
+pub use self::inspection::{Distribution, HostedController, Identity, StorageClass};
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -20,14 +27,22 @@ impl Cluster {
         // Callers decide whether to try again, and say so meanwhile.
         config.default_retry = false;
         config.connect_timeout = Some(CONNECT_TIMEOUT);
-        let client =
-            kube::Client::try_from(config).map_err(|error| Error::Unusable(error.to_string()))?;
-        Ok(Self { client })
+        Ok(Self { client: config.try_into()? })
     }
 
     pub fn default_namespace(&self) -> &str {
         self.client.default_namespace()
     }
+}
+
+/// Gives a thread and a deadline to work that reads files or runs a credential plugin.
+pub async fn off_thread<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+) -> Result<T, Error> {
+    let ended = tokio::time::timeout(CALL_TIMEOUT, tokio::task::spawn_blocking(work)).await;
+    ended.ok().and_then(Result::ok).unwrap_or_else(|| {
+        Err(Error::Unusable(format!("the credentials were not loaded within {CALL_TIMEOUT:?}")))
+    })
 }
 
 /// Gives a call its deadline. `kube` sets none.
