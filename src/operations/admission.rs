@@ -133,7 +133,7 @@ impl Engine {
         stored.await?
     }
 
-    async fn refuse_if_held(&self, claim: &Claim) -> Result<(), Failure> {
+    pub async fn refuse_if_held(&self, claim: &Claim) -> Result<(), Failure> {
         for resource in &claim.locks {
             if let Some(holder) = self.store.lock_holder(resource).await? {
                 let message = format!(

@@ -77,6 +77,10 @@ impl Operation {
         &self.row.id
     }
 
+    pub(super) fn time_left(&self) -> Duration {
+        self.deadline.saturating_duration_since(Instant::now())
+    }
+
     pub fn step<T: DeserializeOwned>(&self, name: &str) -> Step<T> {
         match self.journal.lock().get(name) {
             Some(entry) => serde_json::from_slice(entry).unwrap_or(Step::Intended),

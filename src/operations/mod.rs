@@ -5,6 +5,7 @@
 //! by any number of watchers, who see only what the store has committed.
 
 mod admission;
+mod delegation;
 mod handle;
 mod progress;
 mod queries;
