@@ -23,6 +23,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     // Ordered maps make equal requests encode equally, which request ids rely on.
     config.btree_map(["."]).bytes(["."]).enable_type_names();
     config.boxed(".charmline.v1.Progress.detail.unit").boxed(".charmline.v1.Progress.detail.task");
+    config
+        .boxed(".charmline.v1.Outcome.result.add_cluster")
+        .boxed(".charmline.v1.Outcome.result.install");
     tonic_prost_build::configure()
         .compile_fds_with_config(compiler.file_descriptor_set(), config)?;
     Ok(())

@@ -29,7 +29,6 @@ macro_rules! reasons {
         pub enum Reason { $($($reason),+),+ }
 
         impl Reason {
-            #[cfg(test)]
             const ALL: &[Self] = &[$($(Self::$reason),+),+];
 
             pub fn code(self) -> Code {
@@ -66,6 +65,8 @@ reasons! {
     AlreadyExists {
         InstanceExists = "INSTANCE_EXISTS",
         ModelExists = "MODEL_EXISTS",
+        ClusterExists = "CLUSTER_EXISTS",
+        CloudExists = "CLOUD_EXISTS",
     }
     FailedPrecondition {
         ControllerLoginFailed = "CONTROLLER_LOGIN_FAILED",
@@ -73,6 +74,8 @@ reasons! {
         ControllerRefused = "CONTROLLER_REFUSED",
         ClusterLoginFailed = "CLUSTER_LOGIN_FAILED",
         ClusterRefused = "CLUSTER_REFUSED",
+        ClusterInUse = "CLUSTER_IN_USE",
+        SourceDisabled = "SOURCE_DISABLED",
         CloudUnsuitable = "CLOUD_UNSUITABLE",
         TrustRequired = "TRUST_REQUIRED",
         StorageDecisionRequired = "STORAGE_DECISION_REQUIRED",
@@ -151,6 +154,16 @@ impl From<Failure> for proto::OperationError {
             reason: failure.reason.as_str().to_owned(),
             message: failure.message,
             metadata: failure.metadata,
+        }
+    }
+}
+
+impl From<proto::OperationError> for Failure {
+    fn from(error: proto::OperationError) -> Self {
+        let reason = Reason::ALL.iter().copied().find(|reason| reason.as_str() == error.reason);
+        Self {
+            metadata: error.metadata,
+            ..reason.unwrap_or(Reason::Internal).because(error.message)
         }
     }
 }

@@ -98,6 +98,8 @@ macro_rules! words {
 
 words! {
     AgentState: "AGENT_STATE_",
+    ClusterState: "CLUSTER_STATE_",
+    Distribution: "DISTRIBUTION_",
     InstanceState: "INSTANCE_STATE_",
     OperationState: "OPERATION_STATE_",
     TaskState: "TASK_STATE_",

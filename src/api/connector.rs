@@ -72,6 +72,7 @@ fn install(request: proto::InstallRequest) -> Result<InstallRequest, Failure> {
         source: sent,
         model,
         cloud,
+        cluster,
         trust,
         wait,
         options: _,
@@ -81,7 +82,11 @@ fn install(request: proto::InstallRequest) -> Result<InstallRequest, Failure> {
         if model.is_empty() { &name } else { &model }.parse().in_field("model")?;
     names::check_model(&model.name).in_field("model")?;
     let (source, wait) = (source(sent.unwrap_or_default())?, fields::wait_settings(wait)?);
-    Ok(InstallRequest { controller, name, model, source, cloud: non_empty(cloud), trust, wait })
+    let (cloud, cluster) = (non_empty(cloud), non_empty(cluster));
+    if cloud.is_some() && cluster.is_some() {
+        return Err(Failure::invalid_field("cluster", "it cannot go with `cloud`; set one"));
+    }
+    Ok(InstallRequest { controller, name, model, source, cloud, cluster, trust, wait })
 }
 
 fn uninstall(request: proto::UninstallRequest) -> Result<UninstallRequest, Failure> {

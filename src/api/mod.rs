@@ -2,6 +2,7 @@
 
 mod actions;
 mod artifacts;
+mod clusters;
 mod connector;
 mod fields;
 mod operations;
@@ -18,6 +19,7 @@ use crate::operations::Engine;
 use crate::proto::MAX_MESSAGE_BYTES;
 use crate::proto::action_service_server::ActionServiceServer;
 use crate::proto::artifact_service_server::ArtifactServiceServer;
+use crate::proto::cluster_service_server::ClusterServiceServer;
 use crate::proto::connector_service_server::ConnectorServiceServer;
 use crate::proto::operation_service_server::OperationServiceServer;
 use crate::workflows::Workflows;
@@ -44,6 +46,7 @@ impl Api {
         serve!(
             ActionServiceServer,
             ArtifactServiceServer,
+            ClusterServiceServer,
             ConnectorServiceServer,
             OperationServiceServer
         )

@@ -23,6 +23,9 @@ pub struct Args {
     /// The cloud for the model [default: the controller's own, or its Kubernetes cloud if the source needs one]
     #[arg(long)]
     cloud: Option<String>,
+    /// A cluster from `charmline cluster add` to put the model on
+    #[arg(long, conflicts_with = "cloud")]
+    cluster: Option<String>,
     /// The channel of a ch: source
     #[arg(long)]
     channel: Option<String>,
@@ -63,6 +66,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         source: Some(source),
         model: args.model.unwrap_or_default(),
         cloud: args.cloud.unwrap_or_default(),
+        cluster: args.cluster.unwrap_or_default(),
         trust: args.trust,
         wait: Some(args.wait.options()),
         options: Some(options),

@@ -3,6 +3,7 @@
 
 mod assess;
 mod client;
+mod cluster;
 mod demo;
 mod flags;
 mod install;
@@ -55,6 +56,8 @@ enum ClientCommand {
     Uninstall(uninstall::Args),
     /// Run a charm's action, and show its log as it goes
     Run(run::Args),
+    /// Add, list, check and remove Kubernetes clusters
+    Cluster(cluster::Args),
     /// List, follow and cancel operations
     Operations(operations::Args),
 }
@@ -67,6 +70,7 @@ impl ClientCommand {
             Self::List(args) => list::run(args).await,
             Self::Uninstall(args) => uninstall::run(args).await,
             Self::Run(args) => run::run(args).await,
+            Self::Cluster(args) => cluster::run(args).await,
             Self::Operations(args) => operations::run(args).await,
         }
     }

@@ -11,7 +11,7 @@ use super::flags::{DEFAULT_ADDRESS, period};
 use super::output::say;
 use super::process::stop_requested;
 use crate::sandbox::{self, Sandbox, Series};
-use crate::server::{Server, Settings, Timing};
+use crate::server::{ClusterFiles, Server, Settings, Timing};
 
 #[derive(clap::Parser)]
 pub struct Args {
@@ -27,6 +27,12 @@ pub struct Args {
     /// A kubeconfig whose current context is the default cluster
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
+    /// Let callers add the cluster that this pod runs in, as the account mounted here, usually /var/run/secrets/kubernetes.io/serviceaccount
+    #[arg(long, value_name = "DIR")]
+    service_account_dir: Option<PathBuf>,
+    /// Let callers add this host's MicroK8s, from this file, usually /var/snap/microk8s/current/credentials/client.config
+    #[arg(long, value_name = "FILE")]
+    microk8s_config: Option<PathBuf>,
     /// Use a throwaway sandbox as the controller. Callers' charms then run on this host
     #[arg(long, conflicts_with = "juju_data")]
     sandbox: bool,
@@ -109,7 +115,11 @@ impl Args {
             state_dir: state_dir
                 .context("there is no home folder to keep state in; give --state-dir")?,
             juju_data: self.juju_data,
-            kubeconfig: self.kubeconfig,
+            cluster_files: ClusterFiles {
+                kubeconfig: self.kubeconfig,
+                service_account_dir: self.service_account_dir,
+                microk8s_config: self.microk8s_config,
+            },
             heartbeat_interval: self.heartbeat_interval,
             juju: Timing {
                 call_timeout: self.juju_call_timeout,

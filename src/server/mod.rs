@@ -20,6 +20,7 @@ use crate::operations::Engine;
 use crate::proto;
 use crate::store::Store;
 use crate::workflows::Workflows;
+pub use crate::workflows::clusters::ClusterFiles;
 use crate::workflows::clusters::Clusters;
 use crate::workflows::controllers::Controllers;
 
@@ -33,8 +34,7 @@ pub struct Settings {
     pub state_dir: PathBuf,
     /// A Juju client store to take controllers from.
     pub juju_data: Option<PathBuf>,
-    /// The default cluster.
-    pub kubeconfig: Option<PathBuf>,
+    pub cluster_files: ClusterFiles,
     pub heartbeat_interval: Duration,
     pub juju: Timing,
 }
@@ -52,7 +52,7 @@ pub struct Server {
 impl Server {
     /// Once this returns, unfinished operations are running again and calls are being served.
     pub async fn start(settings: Settings) -> anyhow::Result<Self> {
-        let Settings { listen, state_dir, juju_data, kubeconfig, heartbeat_interval, juju } =
+        let Settings { listen, state_dir, juju_data, cluster_files, heartbeat_interval, juju } =
             settings;
         ensure!(
             listen.ip().is_loopback(),
@@ -65,22 +65,14 @@ impl Server {
             None => Ok(Controllers::default()),
         });
         let controllers = controllers.await??;
-        let default_cluster = match kubeconfig {
-            Some(path) => {
-                let file = kube::config::Kubeconfig::read_from(path)?;
-                Some(crate::kubernetes::Cluster::new(
-                    kube::Config::from_custom_kubeconfig(file, &Default::default()).await?,
-                )?)
-            }
-            None => None,
-        };
         let store = Store::open(&state_dir).await?;
+        let clusters = Clusters::new(store.clone(), cluster_files).await?;
         let incoming = TcpIncoming::bind(listen)
             .with_context(|| format!("cannot listen on {listen}; choose another with --listen"))?;
         let address = incoming.local_addr()?;
 
         let engine = Engine::new(store.clone(), heartbeat_interval);
-        let workflows = Workflows::new(store.clone(), controllers, Clusters::new(default_cluster));
+        let workflows = Workflows::new(store.clone(), engine.clone(), controllers, clusters);
         engine.resume(&workflows.resumable()).await?;
 
         let mut routes = Routes::builder();

@@ -16,15 +16,17 @@ use std::sync::Arc;
 
 use self::actions::RunAction;
 use self::artifacts::Artifacts;
-use self::clusters::Clusters;
+use self::clusters::{AddCluster, Clusters, RemoveCluster};
 use self::controllers::Controllers;
 use self::instances::{Install, Instances, Uninstall};
-use crate::operations::AnyWorkflow;
+use crate::operations::{AnyWorkflow, Engine};
 use crate::store::Store;
 
 pub struct Workflows {
     pub artifacts: Artifacts,
     pub clusters: Arc<Clusters>,
+    pub add_cluster: Arc<AddCluster>,
+    pub remove_cluster: Arc<RemoveCluster>,
     pub instances: Instances,
     pub install: Arc<Install>,
     pub uninstall: Arc<Uninstall>,
@@ -32,17 +34,34 @@ pub struct Workflows {
 }
 
 impl Workflows {
-    pub fn new(store: Store, controllers: Controllers, clusters: Clusters) -> Self {
+    pub fn new(
+        store: Store,
+        engine: Arc<Engine>,
+        controllers: Controllers,
+        clusters: Clusters,
+    ) -> Self {
         let clusters = Arc::new(clusters);
         let controllers = Arc::new(controllers);
         let artifacts = Artifacts::new(store.clone());
         let instances = Instances::new(store, controllers.clone());
+        let uninstall = Arc::new(Uninstall { instances: instances.clone() });
         Self {
+            add_cluster: Arc::new(AddCluster {
+                clusters: clusters.clone(),
+                controllers: controllers.clone(),
+            }),
+            remove_cluster: Arc::new(RemoveCluster {
+                clusters: clusters.clone(),
+                controllers: controllers.clone(),
+                uninstall: uninstall.clone(),
+                engine,
+            }),
             install: Arc::new(Install {
                 instances: instances.clone(),
                 artifacts: artifacts.clone(),
+                clusters: clusters.clone(),
             }),
-            uninstall: Arc::new(Uninstall { instances: instances.clone() }),
+            uninstall,
             run_action: Arc::new(RunAction { controllers }),
             artifacts,
             clusters,
@@ -52,6 +71,12 @@ impl Workflows {
 
     /// Every workflow that runs as an operation, for the engine to resume after a restart.
     pub fn resumable(&self) -> Vec<Arc<dyn AnyWorkflow>> {
-        vec![self.install.clone(), self.uninstall.clone(), self.run_action.clone()]
+        vec![
+            self.add_cluster.clone(),
+            self.remove_cluster.clone(),
+            self.install.clone(),
+            self.uninstall.clone(),
+            self.run_action.clone(),
+        ]
     }
 }

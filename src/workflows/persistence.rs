@@ -1,7 +1,8 @@
-//! Calling a controller from an operation, through outages and crashes.
+//! Calling a controller or a cluster from an operation, through outages and crashes.
 //!
 //! Nothing here counts tries or gives up. The operation's one deadline does that.
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
@@ -10,15 +11,18 @@ use serde::de::DeserializeOwned;
 use tokio::time::sleep;
 
 use crate::juju::{Error, Refusal};
+use crate::kubernetes;
 use crate::operations::{Operation, Step, Update};
 use crate::proto::Progress;
 
 const CONTROLLER: &str = "controller";
+const CLUSTER: &str = "cluster";
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
-/// Tells watchers that the controller is away, and when it is back.
+/// Tells watchers that the controller or the cluster is away, and when it is back.
 pub struct Outage<'a> {
     operation: &'a Operation,
+    subject: &'static str,
     pauses: ExponentialBackoff,
 }
 
@@ -29,7 +33,7 @@ impl<'a> Outage<'a> {
             .with_max_delay(LONGEST_PAUSE)
             .with_jitter()
             .without_max_times();
-        Self { operation, pauses: pauses.build() }
+        Self { operation, subject: CONTROLLER, pauses: pauses.build() }
     }
 
     /// Passes on a reading, or nothing if the controller is away.
@@ -46,37 +50,57 @@ impl<'a> Outage<'a> {
         }
     }
 
-    async fn report(&self, error: &Error) {
+    async fn report(&self, error: &impl Display) {
         self.say(format!("unavailable, so earlier status may be out of date ({error})"), true)
             .await;
     }
 
-    pub async fn report_and_pause(&mut self, error: &Error) {
+    pub async fn report_and_pause(&mut self, error: &impl Display) {
         self.report(error).await;
         sleep(self.pauses.next().unwrap_or(LONGEST_PAUSE)).await;
     }
 
     pub async fn end(&self) {
-        if self.operation.is_pending(CONTROLLER) {
+        if self.operation.is_pending(self.subject) {
             self.say("available again".to_owned(), false).await;
         }
     }
 
     async fn say(&self, message: String, pending: bool) {
-        let progress = Progress { subject: CONTROLLER.to_owned(), message, pending, detail: None };
+        let progress =
+            Progress { subject: self.subject.to_owned(), message, pending, detail: None };
         self.operation.commit(Update::new().progress([progress])).await;
     }
 }
 
 /// Repeats a call that is safe to repeat, until the controller gives a lasting answer.
-pub async fn persist<T, F>(operation: &Operation, mut call: impl FnMut() -> F) -> Result<T, Error>
+pub async fn persist<T, F>(operation: &Operation, call: impl FnMut() -> F) -> Result<T, Error>
 where
     F: Future<Output = Result<T, Error>>,
 {
-    let mut outage = Outage::of(operation);
+    outlast(Outage::of(operation), Error::is_transient, call).await
+}
+
+/// Like [`persist`], for a call to an API server.
+pub async fn persist_on_cluster<T, F>(
+    operation: &Operation,
+    call: impl FnMut() -> F,
+) -> Result<T, kubernetes::Error>
+where
+    F: Future<Output = Result<T, kubernetes::Error>>,
+{
+    let outage = Outage { subject: CLUSTER, ..Outage::of(operation) };
+    outlast(outage, kubernetes::Error::is_transient, call).await
+}
+
+async fn outlast<T, E: Display, F: Future<Output = Result<T, E>>>(
+    mut outage: Outage<'_>,
+    is_transient: fn(&E) -> bool,
+    mut call: impl FnMut() -> F,
+) -> Result<T, E> {
     loop {
         match call().await {
-            Err(error) if error.is_transient() => outage.report_and_pause(&error).await,
+            Err(error) if is_transient(&error) => outage.report_and_pause(&error).await,
             answer => {
                 outage.end().await;
                 return answer;

@@ -14,6 +14,7 @@ use super::flags::ClientFlags;
 use super::output::Format;
 use crate::proto::action_service_client::ActionServiceClient;
 use crate::proto::artifact_service_client::ArtifactServiceClient;
+use crate::proto::cluster_service_client::ClusterServiceClient;
 use crate::proto::connector_service_client::ConnectorServiceClient;
 use crate::proto::operation_service_client::OperationServiceClient;
 
@@ -57,6 +58,7 @@ impl Client {
     services! {
         actions: ActionServiceClient,
         artifacts: ArtifactServiceClient,
+        clusters: ClusterServiceClient,
         connector: ConnectorServiceClient,
         operations: OperationServiceClient,
     }

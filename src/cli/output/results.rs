@@ -6,6 +6,8 @@ use crate::proto::{self, InstallResult, Task, Word, outcome};
 
 pub fn describe_result(result: &outcome::Result) -> String {
     match result {
+        outcome::Result::AddCluster(added) => cluster(added.cluster.clone().unwrap_or_default()),
+        outcome::Result::RemoveCluster(removed) => format!("Cluster {} is removed.", removed.name),
         outcome::Result::Install(installed) => install(installed),
         outcome::Result::Uninstall(removed) if removed.gone => {
             format!("Model {} is gone.", removed.model)
@@ -16,6 +18,13 @@ pub fn describe_result(result: &outcome::Result) -> String {
         outcome::Result::RunAction(ran) => {
             ran.tasks.iter().map(task).collect::<Vec<_>>().join("\n")
         }
+    }
+}
+
+fn cluster(proto::Cluster { name, cloud, .. }: proto::Cluster) -> String {
+    match cloud {
+        Some(cloud) => format!("Cluster {name} is a cloud of controller {}.", cloud.controller),
+        None => format!("Cluster {name} is added, for readiness only."),
     }
 }
 

@@ -1,25 +1,221 @@
-//! The Kubernetes clusters that the service knows.
+//! The Kubernetes clusters that the service knows, and their place on Juju controllers.
 
+mod account;
+mod add;
+mod check;
+mod cloud;
+mod record;
+mod remove;
+mod sources;
+
+use std::collections::HashMap;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
+pub use self::add::{AddCluster, AddRequest, Target};
+use self::record::{ModelNeeds, Registration, State};
+pub use self::remove::{RemoveCluster, RemoveRequest};
+pub use self::sources::{ClusterFiles, Source};
+use self::sources::{DEFAULT, DefaultCluster};
 use crate::failure::{Failure, Reason};
-use crate::kubernetes::Cluster;
+use crate::formats::listing;
+use crate::juju::Controller;
+use crate::kubernetes::{Cluster, Credentials};
+use crate::proto;
+use crate::store::Store;
 
 pub struct Clusters {
-    default: Option<Arc<Cluster>>,
+    store: Store,
+    files: ClusterFiles,
+    default: Option<DefaultCluster>,
+    /// By name, each with the credentials that it was opened with.
+    handles: Mutex<HashMap<String, (Credentials, Arc<Cluster>)>>,
+}
+
+/// What a name stands for.
+enum Known<'a> {
+    Default(&'a DefaultCluster),
+    Registered(Box<Registration>),
 }
 
 impl Clusters {
-    pub fn new(default: Option<Cluster>) -> Self {
-        Self { default: default.map(Arc::new) }
+    /// Reads the default cluster's kubeconfig, and connects to nothing.
+    pub async fn new(store: Store, files: ClusterFiles) -> Result<Self, Failure> {
+        let default = files.default_cluster().await?;
+        Ok(Self { store, files, default, handles: Mutex::default() })
     }
 
-    /// The handle that everyone who works on this cluster shares. An empty name means the default.
+    /// The handle that everyone who works on this cluster shares, until its credentials change.
+    /// An empty name means the default.
     pub async fn get(&self, name: &str) -> Result<Arc<Cluster>, Failure> {
-        self.default.clone().filter(|_| name.is_empty()).ok_or_else(|| {
-            Reason::ClusterNotFound
-                .because("the server has no such cluster; start it with --kubeconfig")
-                .in_field("cluster")
-        })
+        self.handle(&self.resolve(name, "cluster").await?).await
+    }
+
+    pub async fn describe(&self, name: &str) -> Result<proto::Cluster, Failure> {
+        Ok(self.resolve(name, "name").await?.view())
+    }
+
+    /// Lists the clusters whose names come after `after`.
+    pub async fn list(&self, after: &str, limit: u32) -> Result<Vec<proto::Cluster>, Failure> {
+        let registered = self.registrations(after, limit).await?;
+        let default = self.default.iter().filter(|_| DEFAULT > after).map(DefaultCluster::view);
+        let mut all: Vec<_> = registered.iter().map(Registration::view).chain(default).collect();
+        all.sort_by(|a, b| a.name.cmp(&b.name));
+        all.truncate(limit as usize);
+        Ok(all)
+    }
+
+    /// Refuses a cluster that is not one of the controller's clouds.
+    pub(super) async fn require_on(
+        &self,
+        controller: &Controller,
+        name: &str,
+    ) -> Result<(), Failure> {
+        let problem = match self.resolve(name, "cluster").await?.view().cloud {
+            Some(cloud) if cloud.controller == controller.name() => return Ok(()),
+            Some(cloud) => format!("is on controller {}; name that controller", cloud.controller),
+            None => "is there for readiness alone; add it to a controller first".to_owned(),
+        };
+        Err(Reason::CloudUnsuitable
+            .because(format!("cluster {name} {problem}"))
+            .in_field("cluster"))
+    }
+
+    /// What new models on a cloud need, if the cloud is a cluster's.
+    pub(super) async fn model_needs(
+        &self,
+        controller: &Controller,
+        cloud: &str,
+    ) -> Result<Option<ModelNeeds>, Failure> {
+        let Some(cluster) = self.find(cloud).await? else { return Ok(None) };
+        let doing = match cluster.state {
+            _ if cluster.controller() != Some(controller.name()) => return Ok(None),
+            State::Added => return Ok(Some(cluster.model_needs(controller))),
+            State::Adding => "is still being added",
+            State::Removing => "is being removed",
+            State::Incomplete => "is incomplete; add it again to mend it",
+        };
+        let message = format!("cluster {cloud} {doing} (see operation {})", cluster.changed_by);
+        Err(Reason::CloudUnsuitable.because(message))
+    }
+
+    async fn resolve(&self, name: &str, field: &'static str) -> Result<Known<'_>, Failure> {
+        if let Some(default) = self.default.as_ref().filter(|_| matches!(name, "" | DEFAULT)) {
+            return Ok(Known::Default(default));
+        }
+        let found = match name {
+            "" => <[_; 1]>::try_from(self.registrations("", 2).await?).ok().map(|[only]| only),
+            name => self.find(name).await?,
+        };
+        match found {
+            Some(registration) => Ok(Known::Registered(registration.into())),
+            None => Err(self.not_found(name).await?.in_field(field)),
+        }
+    }
+
+    async fn not_found(&self, name: &str) -> Result<Failure, Failure> {
+        let known = self.list("", 100).await?;
+        let names = listing(known.iter().map(|cluster| &cluster.name));
+        Ok(Reason::ClusterNotFound.because(if known.is_empty() {
+            "the server has no cluster; add one, or start it with --kubeconfig".to_owned()
+        } else if name.is_empty() {
+            format!("there is no default cluster; name one of: {names}")
+        } else {
+            format!("there is no cluster {name:?} (there are: {names})")
+        }))
+    }
+
+    async fn handle(&self, known: &Known<'_>) -> Result<Arc<Cluster>, Failure> {
+        let Registration { name, source, .. } = match known {
+            Known::Default(default) => return Ok(default.handle.clone()),
+            Known::Registered(registration) => &**registration,
+        };
+        let credentials = self.files.credentials(source).await?;
+        let current = |handles: &HashMap<String, (Credentials, Arc<Cluster>)>| {
+            let (opened_with, handle) = handles.get(name)?;
+            (*opened_with == credentials).then(|| handle.clone())
+        };
+        if let Some(handle) = current(&self.handles.lock()) {
+            return Ok(handle);
+        }
+        let opened = Arc::new(credentials.open().await?);
+        let mut handles = self.handles.lock();
+        // Another caller may have opened one meanwhile.
+        let handle = current(&handles).unwrap_or(opened);
+        handles.insert(name.clone(), (credentials, handle.clone()));
+        Ok(handle)
+    }
+
+    async fn find(&self, name: &str) -> Result<Option<Registration>, Failure> {
+        let payload = self.store.record(&record::key(name)).await?;
+        payload.map(|payload| Registration::decode(&payload)).transpose()
+    }
+
+    async fn registrations(&self, after: &str, limit: u32) -> Result<Vec<Registration>, Failure> {
+        let payloads = self.store.records(record::COLLECTION, after, limit).await?;
+        payloads.iter().map(|payload| Registration::decode(payload)).collect()
+    }
+
+    /// A plan is made before its lock is taken, so another operation may have come between.
+    async fn require_unchanged(
+        &self,
+        name: &str,
+        planned: Option<&Registration>,
+    ) -> Result<(), Failure> {
+        let now = self.find(name).await?;
+        if now.as_ref().map(|now| &now.changed_by) == planned.map(|then| &then.changed_by) {
+            return Ok(());
+        }
+        let message = format!("another operation has just changed cluster {name}; try again");
+        Err(Reason::OperationConflict.because(message))
+    }
+}
+
+impl Known<'_> {
+    fn view(&self) -> proto::Cluster {
+        match self {
+            Self::Default(default) => default.view(),
+            Self::Registered(registration) => registration.view(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::formats::kubeconfig::Access;
+
+    fn with_token(token: &str) -> Known<'static> {
+        let endpoint = "https://127.0.0.1:1".to_owned();
+        let access = Access {
+            endpoint: endpoint.clone(),
+            token: token.to_owned(),
+            skip_tls_verify: true,
+            ..Access::default()
+        };
+        Known::Registered(Box::new(Registration {
+            name: "edge".to_owned(),
+            endpoint,
+            source: Source::Given(Box::new(access.try_into().unwrap())),
+            hosting: None,
+            state: State::Added,
+            changed_by: uuid::Uuid::new_v4().to_string(),
+            created_at: jiff::Timestamp::now(),
+        }))
+    }
+
+    #[tokio::test]
+    async fn a_handle_is_shared_until_the_credentials_change() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(&folder.path().join("state")).await.unwrap();
+        let files =
+            ClusterFiles { kubeconfig: None, service_account_dir: None, microk8s_config: None };
+        let clusters = Clusters::new(store, files).await.unwrap();
+        let handle = async |token| clusters.handle(&with_token(token)).await.unwrap();
+
+        let (first, twin) = tokio::join!(handle("a"), handle("a"));
+        assert!(Arc::ptr_eq(&first, &twin) && Arc::ptr_eq(&first, &handle("a").await));
+        assert!(!Arc::ptr_eq(&first, &handle("b").await));
     }
 }

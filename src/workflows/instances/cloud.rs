@@ -1,19 +1,29 @@
 //! Chooses the cloud and credential for a new model.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::failure::{Failure, Reason};
 use crate::formats::listing;
 use crate::juju::{Cloud, Controller};
+use crate::workflows::clusters::Clusters;
 
 /// What is left unset, the controller chooses.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Placement {
     pub cloud: Option<String>,
     pub credential_tag: Option<String>,
+    /// The registered cluster that the cloud stands for.
+    #[serde(default)]
+    pub cluster: Option<String>,
+    /// The configuration that a model needs there.
+    #[serde(default)]
+    pub settings: BTreeMap<String, String>,
 }
 
 pub async fn choose(
+    clusters: &Clusters,
     controller: &Controller,
     owner: &str,
     requested: Option<&str>,
@@ -26,19 +36,35 @@ pub async fn choose(
     };
     let Some(cloud) = cloud else { return Ok(Placement::default()) };
 
-    let credential_tag = match <[String; 1]>::try_from(
-        controller.credential_tags(owner, &cloud).await?,
-    ) {
-        Ok([only]) => Some(only),
-        Err(tags) if tags.is_empty() || own == Some(&cloud) => None,
+    let needs = clusters.model_needs(controller, &cloud).await?;
+    let credential_tag = match &needs {
+        // A model can use only its owner's credentials.
+        Some(needs) if owner == controller.user() => Some(needs.credential_tag.clone()),
+        _ => only_credential(controller, owner, &cloud).await?,
+    };
+    Ok(Placement {
+        cluster: needs.is_some().then(|| cloud.clone()),
+        settings: needs.map(|needs| needs.settings).unwrap_or_default(),
+        cloud: Some(cloud),
+        credential_tag,
+    })
+}
+
+async fn only_credential(
+    controller: &Controller,
+    owner: &str,
+    cloud: &str,
+) -> Result<Option<String>, Failure> {
+    match <[String; 1]>::try_from(controller.credential_tags(owner, cloud).await?) {
+        Ok([only]) => Ok(Some(only)),
+        Err(tags) if tags.is_empty() || controller.own_cloud() == Some(cloud) => Ok(None),
         Err(_) => {
             let message = format!(
                 "{owner} has several credentials for cloud {cloud}, and this service cannot choose among them"
             );
-            return Err(Reason::CloudUnsuitable.because(message));
+            Err(Reason::CloudUnsuitable.because(message))
         }
-    };
-    Ok(Placement { cloud: Some(cloud), credential_tag })
+    }
 }
 
 async fn suitable(

@@ -1,5 +1,7 @@
 //! Install: make a model, deploy a workload in it, and wait until it is ready.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::cloud::{self, Placement};
@@ -13,6 +15,7 @@ use crate::juju::{Controller, NewModel, Refusal};
 use crate::operations::{Claim, Interruption, Operation, Planned, Step, Update, Workflow};
 use crate::proto::{InstallResult, Outcome, outcome};
 use crate::workflows::artifacts::Artifacts;
+use crate::workflows::clusters::Clusters;
 use crate::workflows::persistence::{persist, reconcile};
 use crate::workflows::readiness::{self, Goal, WaitSettings};
 use crate::workflows::redaction::Secrets;
@@ -24,6 +27,7 @@ const WARN: &str = "warn";
 pub struct Install {
     pub(in crate::workflows) instances: Instances,
     pub(in crate::workflows) artifacts: Artifacts,
+    pub(in crate::workflows) clusters: Arc<Clusters>,
 }
 
 pub struct InstallRequest {
@@ -32,6 +36,7 @@ pub struct InstallRequest {
     pub model: ModelName,
     pub source: Source,
     pub cloud: Option<String>,
+    pub cluster: Option<String>,
     pub trust: bool,
     pub wait: WaitSettings,
 }
@@ -67,7 +72,7 @@ impl Workflow for Install {
     ) -> Result<Planned<Plan>, Failure> {
         let controller = self.instances.controllers.get(&request.controller)?;
         let model = owned_model(controller, &request);
-        let InstallRequest { name, source, cloud, trust, wait, .. } = request;
+        let InstallRequest { name, source, cloud, cluster, trust, wait, .. } = request;
         if self.instances.find(controller.name(), &name).await?.is_some() {
             let message = format!(
                 "instance {name} exists already; uninstall it first, or choose another name"
@@ -79,9 +84,18 @@ impl Workflow for Install {
         if model.find(controller).await?.is_some() {
             return Err(model_exists(&model));
         }
-        let placement =
-            cloud::choose(controller, &model.owner, cloud.as_deref(), workload.needs_kubernetes)
-                .await?;
+        if let Some(cluster) = &cluster {
+            self.clusters.require_on(controller, cluster).await?;
+        }
+        let cloud = cluster.or(cloud);
+        let placement = cloud::choose(
+            &self.clusters,
+            controller,
+            &model.owner,
+            cloud.as_deref(),
+            workload.needs_kubernetes,
+        )
+        .await?;
 
         for local in loaded.charms.into_values() {
             self.artifacts.keep(&local.sha256, local.zip).await?;
@@ -95,6 +109,7 @@ impl Workflow for Install {
             name,
             model,
             model_uuid: None,
+            cluster: placement.cluster.clone(),
             state: State::Installing,
             goal: Goal { units: units.collect(), accept: wait.accept.clone() },
             installed_by: operation_id.to_owned(),
@@ -110,7 +125,7 @@ impl Workflow for Install {
     async fn run(&self, operation: &Operation, plan: &Plan) -> Result<Outcome, Failure> {
         match self.install(operation, plan).await {
             Ok(result) => {
-                Ok(Outcome { error: None, result: Some(outcome::Result::Install(result)) })
+                Ok(Outcome { error: None, result: Some(outcome::Result::Install(result.into())) })
             }
             Err(failure) => Err(give_up(operation, plan, failure).await),
         }
@@ -172,12 +187,13 @@ async fn create_model(
     plan: &Plan,
 ) -> Result<String, Failure> {
     let Plan { instance, placement, .. } = plan;
+    let settings = placement.settings.iter().map(|(key, value)| (&**key, value.as_str().into()));
     let new = NewModel {
         owner: &instance.model.owner,
         name: &instance.model.name,
         cloud: placement.cloud.as_deref(),
         credential: placement.credential_tag.as_deref(),
-        config: [(MARK_SETTING, instance.mark().into())].into(),
+        config: settings.chain([(MARK_SETTING, instance.mark().into())]).collect(),
     };
     let create = || async { Ok(controller.create_model(&new).await?.uuid) };
     match reconcile(operation, CREATE_MODEL, || instance.locate_model(controller), create).await {

@@ -45,6 +45,16 @@ impl Instances {
         payloads.iter().map(|payload| Ok(Instance::decode(payload)?.view())).collect()
     }
 
+    /// The names of the instances that run on a cluster.
+    pub(super) async fn on_cluster(
+        &self,
+        controller: &str,
+        cluster: &str,
+    ) -> Result<Vec<String>, Failure> {
+        let all = self.list(controller, "", u32::MAX).await?.into_iter();
+        Ok(all.filter(|instance| instance.cluster == cluster).map(|it| it.name).collect())
+    }
+
     pub async fn status(
         &self,
         controller: &str,

@@ -19,6 +19,9 @@ pub struct Instance {
     pub model: OwnedModel,
     /// Unknown until the controller's answer to the model's creation has been stored.
     pub model_uuid: Option<String>,
+    /// The registered cluster whose cloud the model is on.
+    #[serde(default)]
+    pub cluster: Option<String>,
     pub state: State,
     pub goal: Goal,
     pub installed_by: String,
@@ -111,6 +114,7 @@ impl Instance {
             controller: self.controller.clone(),
             model: self.model.to_string(),
             model_uuid: self.model_uuid.clone().unwrap_or_default(),
+            cluster: self.cluster.clone().unwrap_or_default(),
             state: state.into(),
             applications: self.goal.units.keys().cloned().collect(),
             operation_id: self.changed_by.clone(),

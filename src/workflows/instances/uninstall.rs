@@ -26,6 +26,7 @@ pub struct Uninstall {
     pub(in crate::workflows) instances: Instances,
 }
 
+#[derive(Clone)]
 pub struct UninstallRequest {
     pub controller: String,
     pub name: String,

@@ -1,0 +1,129 @@
+//! What the store remembers of a cluster.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::sources::{DEFAULT, Source};
+use crate::failure::{Failure, Reason};
+use crate::juju::{Controller, Credential};
+use crate::kubernetes::JujuAccount;
+use crate::operations::Claim;
+use crate::proto::{self, ClusterState};
+use crate::store::{Record, RecordKey};
+
+pub const COLLECTION: &str = "clusters";
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Registration {
+    pub name: String,
+    pub endpoint: String,
+    pub source: Source,
+    /// Stored before any of it is made, so that nothing is ever left without an owner.
+    pub hosting: Option<Hosting>,
+    pub state: State,
+    pub changed_by: String,
+    pub created_at: Timestamp,
+}
+
+/// A cluster's part as a controller's cloud, which has the cluster's name.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Hosting {
+    pub controller: String,
+    /// Random, so that objects with this in their names can only be ours.
+    pub account_id: String,
+    pub storage_class: Option<String>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Adding,
+    Added,
+    Removing,
+    Incomplete,
+}
+
+pub struct ModelNeeds {
+    pub credential_tag: String,
+    pub settings: BTreeMap<String, String>,
+}
+
+pub fn key(name: &str) -> RecordKey {
+    RecordKey { collection: COLLECTION.to_owned(), name: name.to_owned() }
+}
+
+pub fn claim(name: &str) -> Result<Claim, Failure> {
+    if name == DEFAULT {
+        let problem = "`default` is kept for the server's --kubeconfig, and cannot be added or \
+                       removed; use another name";
+        return Err(Failure::invalid_field("name", problem));
+    }
+    Ok(Claim { target: name.to_owned(), locks: vec![format!("cluster {name}")], takes_over: false })
+}
+
+impl Registration {
+    pub fn decode(payload: &[u8]) -> Result<Self, Failure> {
+        serde_json::from_slice(payload)
+            .map_err(|_| Reason::Internal.because("a stored cluster cannot be read"))
+    }
+
+    pub fn record(&self) -> Result<Record, Failure> {
+        let payload = serde_json::to_vec(self).map_err(|error| Reason::Internal.because(error))?;
+        Ok(Record { key: key(&self.name), payload })
+    }
+
+    /// The record as an operation leaves it.
+    pub fn record_as(&self, state: State, operation_id: &str) -> Result<Record, Failure> {
+        Self { state, changed_by: operation_id.to_owned(), ..self.clone() }.record()
+    }
+
+    pub fn controller(&self) -> Option<&str> {
+        self.hosting.as_ref().map(|hosting| hosting.controller.as_str())
+    }
+
+    pub fn credential_tag(&self, controller: &Controller) -> String {
+        Credential::tag(&self.name, controller.user(), &self.credential_name())
+    }
+
+    pub fn model_needs(&self, controller: &Controller) -> ModelNeeds {
+        let class = self.hosting.as_ref().and_then(|hosting| hosting.storage_class.as_deref());
+        let settings = [
+            ("storage-default-block-source", Some("kubernetes")),
+            ("storage-default-filesystem-source", Some("kubernetes")),
+            // A cloud's defaults are those that it was added with, and the class may have changed.
+            ("workload-storage", class),
+        ];
+        let settings =
+            settings.into_iter().filter_map(|(key, value)| Some((key.into(), value?.into())));
+        ModelNeeds { credential_tag: self.credential_tag(controller), settings: settings.collect() }
+    }
+
+    /// It must start with a letter, which a cluster's name need not.
+    fn credential_name(&self) -> String {
+        format!("cred-{}", self.name)
+    }
+
+    pub fn view(&self) -> proto::Cluster {
+        let state = match self.state {
+            State::Adding => ClusterState::Adding,
+            State::Added => ClusterState::Added,
+            State::Removing => ClusterState::Removing,
+            State::Incomplete => ClusterState::Incomplete,
+        };
+        proto::Cluster {
+            name: self.name.clone(),
+            endpoint: self.endpoint.clone(),
+            state: state.into(),
+            cloud: self.hosting.clone().map(|hosting| proto::ClusterCloud {
+                controller: hosting.controller,
+                credential: self.credential_name(),
+                service_account: JujuAccount::name_for(&hosting.account_id),
+                storage_class: hosting.storage_class.unwrap_or_default(),
+            }),
+            operation_id: self.changed_by.clone(),
+            create_time: Some(proto::timestamp(self.created_at)),
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! RemoveCluster: uninstall a cluster's instances if told to, and delete what AddCluster made.
+
+use std::sync::Arc;
+
+use futures::future::join_all;
+use serde::{Deserialize, Serialize};
+
+use super::Clusters;
+use super::account::AccountSteps;
+use super::check::log_in;
+use super::cloud::{self, CloudSteps};
+use super::record::{self, Hosting, Registration, State};
+use crate::failure::{Failure, Reason};
+use crate::formats::listing;
+use crate::juju::Removal;
+use crate::kubernetes::JujuAccount;
+use crate::operations::{Claim, Engine, Interruption, Operation, Planned, Step, Update, Workflow};
+use crate::proto::{Outcome, RemoveClusterResult, outcome};
+use crate::workflows::controllers::Controllers;
+use crate::workflows::instances::{Uninstall, UninstallRequest};
+
+const BEGIN: &str = "begin";
+const DELETE_ACCOUNT: &str = "delete account";
+const FORGET: &str = "forget";
+
+pub struct RemoveCluster {
+    pub(in crate::workflows) clusters: Arc<Clusters>,
+    pub(in crate::workflows) controllers: Arc<Controllers>,
+    pub(in crate::workflows) uninstall: Arc<Uninstall>,
+    pub(in crate::workflows) engine: Arc<Engine>,
+}
+
+pub struct RemoveRequest {
+    pub name: String,
+    /// How to uninstall its instances. Without this, there must be none.
+    pub uninstall: Option<Removal>,
+    pub keep_service_account: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Plan {
+    cluster: Registration,
+    uninstall: Option<Removal>,
+    keep_service_account: bool,
+}
+
+impl Workflow for RemoveCluster {
+    const KIND: &'static str = "RemoveCluster";
+    type Request = RemoveRequest;
+    type Plan = Plan;
+
+    fn claim(&self, request: &RemoveRequest) -> Result<Claim, Failure> {
+        record::claim(&request.name)
+    }
+
+    async fn plan(&self, _: &str, request: RemoveRequest) -> Result<Planned<Plan>, Failure> {
+        let RemoveRequest { name, uninstall, keep_service_account } = request;
+        let Some(cluster) = self.clusters.find(&name).await? else {
+            return Err(self.clusters.not_found(&name).await?.in_field("name"));
+        };
+        let plan = Plan { cluster, uninstall, keep_service_account };
+        let Some(hosting) = &plan.cluster.hosting else { return Ok(plan.into()) };
+
+        // All that can refuse now does, before any instance is lost.
+        for request in self.uninstalls(&plan, hosting).await? {
+            let claim = self.uninstall.claim(&request)?;
+            if !claim.takes_over {
+                self.engine.refuse_if_held(&claim).await?;
+            }
+        }
+        self.controllers.get(&hosting.controller)?.cloud(&name).await?;
+        if !keep_service_account {
+            let logged_in = async { log_in(&*self.clusters.get(&name).await?).await };
+            logged_in.await.map_err(|failure| {
+                failure.noting("If the cluster is gone for good, set `keep_service_account`")
+            })?;
+        }
+        Ok(plan.into())
+    }
+
+    async fn run(&self, operation: &Operation, plan: &Plan) -> Result<Outcome, Failure> {
+        let Registration { name, hosting, .. } = &plan.cluster;
+        if !reached(operation, BEGIN) {
+            self.clusters.require_unchanged(name, Some(&plan.cluster)).await?;
+            // From here on, no install is placed on it.
+            let removing = plan.cluster.record_as(State::Removing, operation.id())?;
+            operation.commit(Update::new().done(BEGIN, &()).put(removing)).await;
+        }
+        if let Some(hosting) = hosting.as_ref().filter(|_| !reached(operation, FORGET))
+            && let Err(failure) = self.dismantle(operation, plan, hosting).await
+        {
+            return Err(give_up(operation, plan, failure).await);
+        }
+        operation.commit(Update::new().done(FORGET, &()).delete(record::key(name))).await;
+        self.clusters.handles.lock().remove(name);
+        let result = RemoveClusterResult { name: name.clone() };
+        Ok(Outcome { error: None, result: Some(outcome::Result::RemoveCluster(result)) })
+    }
+
+    async fn interrupted(
+        &self,
+        operation: &Operation,
+        plan: &Plan,
+        _: Interruption,
+        mut failure: Failure,
+    ) -> Outcome {
+        if let Err(cause) = self.engine.recall(operation).await {
+            failure = failure.noting(format!("Its uninstalls may go on ({cause})"));
+        }
+        give_up(operation, plan, failure).await.into()
+    }
+}
+
+impl RemoveCluster {
+    async fn dismantle(
+        &self,
+        operation: &Operation,
+        plan: &Plan,
+        hosting: &Hosting,
+    ) -> Result<(), Failure> {
+        let cluster = &plan.cluster;
+        let uninstalls = self.uninstalls(plan, hosting).await?;
+        // Each is followed to its end, so that none runs on after a failure of another.
+        let ended = join_all(uninstalls.into_iter().map(|it| self.uninstall(operation, it))).await;
+        ended.into_iter().collect::<Result<(), _>>()?;
+
+        let controller = self.controllers.get(&hosting.controller)?;
+        CloudSteps { operation, controller, cluster, hosting }.remove().await?;
+        if plan.keep_service_account {
+            let account = JujuAccount::name_for(&hosting.account_id);
+            let warning = format!("{account} stays in the cluster, with its role and its token");
+            operation.commit(Update::new().warn(warning)).await;
+            return Ok(());
+        }
+        operation.commit(Update::new().intend(DELETE_ACCOUNT)).await;
+        let handle = self.clusters.get(&cluster.name).await?;
+        let account =
+            JujuAccount { cluster: &handle, id: &hosting.account_id, cloud: &cluster.name };
+        AccountSteps { operation, account }.remove().await
+    }
+
+    /// A request for each instance that is on the cluster now.
+    async fn uninstalls(
+        &self,
+        plan: &Plan,
+        hosting: &Hosting,
+    ) -> Result<Vec<UninstallRequest>, Failure> {
+        let (controller, cluster) = (&hosting.controller, &plan.cluster.name);
+        let names = self.uninstall.instances.on_cluster(controller, cluster).await?;
+        let Some(removal) = plan.uninstall else {
+            let message = format!(
+                "cluster {cluster} still has instances ({}); uninstall them, or set `uninstall`",
+                listing(&names)
+            );
+            return names.is_empty().then(Vec::new).ok_or(Reason::ClusterInUse.because(message));
+        };
+        let request = |name| UninstallRequest {
+            controller: controller.clone(),
+            name,
+            removal,
+            skip_wait: false,
+        };
+        Ok(names.into_iter().map(request).collect())
+    }
+
+    async fn uninstall(
+        &self,
+        operation: &Operation,
+        request: UninstallRequest,
+    ) -> Result<(), Failure> {
+        let subject = format!("instance {}", request.name);
+        match self.engine.delegate(operation, &subject, &self.uninstall, request).await {
+            Err(failure) if failure.reason == Reason::InstanceNotFound => Ok(()),
+            ended => ended,
+        }
+    }
+}
+
+/// A cluster that has lost nothing but instances can be used as before.
+async fn give_up(operation: &Operation, plan: &Plan, failure: Failure) -> Failure {
+    if !reached(operation, BEGIN) || reached(operation, FORGET) {
+        return failure;
+    }
+    let (state, note) = if cloud::removal_has_begun(operation) || reached(operation, DELETE_ACCOUNT)
+    {
+        (State::Incomplete, "is partly removed; remove it again, or add it again to mend it")
+    } else {
+        (plan.cluster.state, "stays, with its cloud")
+    };
+    match plan.cluster.record_as(state, operation.id()) {
+        Ok(record) => operation.commit(Update::new().put(record)).await,
+        Err(failure) => return failure,
+    }
+    failure.noting(format!("Cluster {} {note}", plan.cluster.name))
+}
+
+fn reached(operation: &Operation, step: &str) -> bool {
+    !matches!(operation.step::<()>(step), Step::Fresh)
+}
