@@ -23,6 +23,7 @@ mod actions;
 mod assess;
 mod bad_input;
 mod cli;
+mod clusters;
 mod connections;
 mod crashes;
 mod instances;

@@ -6,5 +6,5 @@ mod faults;
 mod libjuju;
 mod lifetime;
 mod protocol;
-mod raw;
+pub mod raw;
 mod units;

@@ -32,7 +32,7 @@ pub struct Server {
 struct Launch {
     folder: TempDir,
     flags: Vec<String>,
-    log_filter: &'static str,
+    environment: Vec<(&'static str, String)>,
 }
 
 impl Server {
@@ -40,9 +40,14 @@ impl Server {
         Self::start_logging("charmline=debug", flags).await
     }
 
-    pub async fn start_logging(log_filter: &'static str, flags: &[&str]) -> Self {
+    pub async fn start_logging(log_filter: &str, flags: &[&str]) -> Self {
+        Self::start_with(&[("RUST_LOG", log_filter)], flags).await
+    }
+
+    pub async fn start_with(environment: &[(&'static str, &str)], flags: &[&str]) -> Self {
+        let environment = environment.iter().map(|&(name, value)| (name, value.into())).collect();
         let flags = flags.iter().map(|&flag| flag.to_owned()).collect();
-        let launch = Launch { folder: TempDir::new().unwrap(), flags, log_filter };
+        let launch = Launch { folder: TempDir::new().unwrap(), flags, environment };
         let (process, address) = launch.run().await;
         Self { grpc: Grpc::to(&address), address, process, launch }
     }
@@ -112,7 +117,7 @@ impl Launch {
             "100ms",
             "--state-dir",
         ]);
-        command.arg(self.path("state")).args(&self.flags).env("RUST_LOG", self.log_filter);
+        command.arg(self.path("state")).args(&self.flags).envs(self.environment.clone());
         let mut process = command.stdout(Stdio::piped()).stderr(log).spawn().unwrap();
         let mut lines = BufReader::new(process.stdout.take().unwrap()).lines();
         let line = in_time("the server to listen", lines.next_line()).await.unwrap();
