@@ -22,7 +22,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut config = tonic_prost_build::Config::new();
     // Ordered maps make equal requests encode equally, which request ids rely on.
     config.btree_map(["."]).bytes(["."]).enable_type_names();
-    config.boxed(".charmline.v1.Progress.detail.unit").boxed(".charmline.v1.Progress.detail.task");
+    for detail in ["unit", "task", "object"] {
+        config.boxed(format!(".charmline.v1.Progress.detail.{detail}"));
+    }
     config
         .boxed(".charmline.v1.Outcome.result.add_cluster")
         .boxed(".charmline.v1.Outcome.result.install");

@@ -47,6 +47,7 @@ reasons! {
         InvalidField = "INVALID_FIELD",
         InvalidSource = "INVALID_SOURCE",
         InvalidParameters = "INVALID_PARAMETERS",
+        KindAmbiguous = "KIND_AMBIGUOUS",
         DigestMismatch = "DIGEST_MISMATCH",
         RequestIdReused = "REQUEST_ID_REUSED",
     }
@@ -59,6 +60,7 @@ reasons! {
         UnitNotFound = "UNIT_NOT_FOUND",
         ActionNotDefined = "ACTION_NOT_DEFINED",
         InstanceNotFound = "INSTANCE_NOT_FOUND",
+        KindNotServed = "KIND_NOT_SERVED",
         ArtifactNotFound = "ARTIFACT_NOT_FOUND",
         OperationNotFound = "OPERATION_NOT_FOUND",
     }
@@ -80,6 +82,8 @@ reasons! {
         TrustRequired = "TRUST_REQUIRED",
         StorageDecisionRequired = "STORAGE_DECISION_REQUIRED",
         WorkloadFailed = "WORKLOAD_FAILED",
+        ObjectFailed = "OBJECT_FAILED",
+        ObjectSuspended = "OBJECT_SUSPENDED",
         ActionFailed = "ACTION_FAILED",
     }
     Aborted {
@@ -137,6 +141,12 @@ impl Failure {
 
     pub fn with(mut self, key: &str, value: impl ToString) -> Self {
         self.metadata.insert(key.to_owned(), value.to_string());
+        self
+    }
+
+    /// Begins the message with where it happened, such as `cannot deploy db: `.
+    pub fn within(mut self, context: &str) -> Self {
+        self.message.insert_str(0, context);
         self
     }
 

@@ -37,6 +37,19 @@ pub fn duration(
         .in_field(field)
 }
 
+pub fn limit(
+    field: &'static str,
+    value: Option<prost_types::Duration>,
+) -> Result<Option<Duration>, Failure> {
+    match duration(field, value)? {
+        Some(Duration::ZERO) => Err(Failure::invalid_field(
+            field,
+            "it must be more than zero; leave it unset for the default",
+        )),
+        limit => Ok(limit),
+    }
+}
+
 pub fn sha256(field: &'static str, text: &str) -> Result<String, Failure> {
     let valid = text.len() == 64 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
     valid

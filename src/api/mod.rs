@@ -7,6 +7,7 @@ mod connector;
 mod fields;
 mod operations;
 mod paging;
+mod readiness;
 mod status;
 mod streaming;
 
@@ -22,6 +23,7 @@ use crate::proto::artifact_service_server::ArtifactServiceServer;
 use crate::proto::cluster_service_server::ClusterServiceServer;
 use crate::proto::connector_service_server::ConnectorServiceServer;
 use crate::proto::operation_service_server::OperationServiceServer;
+use crate::proto::readiness_service_server::ReadinessServiceServer;
 use crate::workflows::Workflows;
 
 pub struct Api {
@@ -48,7 +50,8 @@ impl Api {
             ArtifactServiceServer,
             ClusterServiceServer,
             ConnectorServiceServer,
-            OperationServiceServer
+            OperationServiceServer,
+            ReadinessServiceServer
         )
     }
 }

@@ -9,7 +9,7 @@ use prost::Message;
 use sha2::{Digest, Sha256};
 use tonic::{Response, Status};
 
-use super::fields::{duration, non_empty};
+use super::fields::{limit, non_empty};
 use super::{Api, status};
 use crate::failure::Failure;
 use crate::operations::{Limits, Submission, Watched, Workflow};
@@ -70,19 +70,6 @@ impl Api {
             response.metadata_mut().insert(OPERATION_ID_HEADER, header);
         }
         Ok(response)
-    }
-}
-
-fn limit(
-    field: &'static str,
-    value: Option<prost_types::Duration>,
-) -> Result<Option<Duration>, Failure> {
-    match duration(field, value)? {
-        Some(Duration::ZERO) => Err(Failure::invalid_field(
-            field,
-            "it must be more than zero; leave it unset for the default",
-        )),
-        limit => Ok(limit),
     }
 }
 

@@ -16,6 +16,7 @@ mod sandbox;
 mod serve;
 mod status;
 mod uninstall;
+mod wait;
 
 use std::process::ExitCode;
 
@@ -58,6 +59,8 @@ enum ClientCommand {
     Run(run::Args),
     /// Add, list, check and remove Kubernetes clusters
     Cluster(cluster::Args),
+    /// Wait for Kubernetes objects or Juju applications to be ready
+    Wait(Box<wait::Args>),
     /// List, follow and cancel operations
     Operations(operations::Args),
 }
@@ -71,6 +74,7 @@ impl ClientCommand {
             Self::Uninstall(args) => uninstall::run(args).await,
             Self::Run(args) => run::run(args).await,
             Self::Cluster(args) => cluster::run(args).await,
+            Self::Wait(args) => wait::run(*args).await,
             Self::Operations(args) => operations::run(args).await,
         }
     }

@@ -27,3 +27,4 @@ pub use self::facades::actions::Task;
 pub use self::facades::applications::{CharmOrigin, Deployment};
 pub use self::facades::clouds::{Cloud, Credential};
 pub use self::facades::models::{ModelSummary, NewModel, Removal};
+pub use self::snapshots::Snapshots;

@@ -2,17 +2,28 @@
 
 mod account;
 mod credentials;
+mod discovery;
 mod error;
+mod follow;
 pub mod health;
 mod inspection;
 pub mod local;
+mod objects;
+mod selector;
+mod watches;
 
 use std::time::Duration;
 
 pub use self::account::{JujuAccount, Part};
 pub use self::credentials::{Credentials, Server};
+use self::discovery::Discovery;
+pub use self::discovery::{Kind, Resolution};
 pub use self::error::Error;
+pub use self::follow::Follower;
 pub use self::inspection::{Distribution, HostedController, Identity, StorageClass};
+pub use self::objects::{Collection, Filter, Object, name_of};
+pub use self::selector::Selector;
+use self::watches::Watches;
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -20,6 +31,8 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// One API server, as one account. It connects when it is first used.
 pub struct Cluster {
     client: kube::Client,
+    discovery: Discovery,
+    watches: Watches,
 }
 
 impl Cluster {
@@ -27,7 +40,11 @@ impl Cluster {
         // Callers decide whether to try again, and say so meanwhile.
         config.default_retry = false;
         config.connect_timeout = Some(CONNECT_TIMEOUT);
-        Ok(Self { client: config.try_into()? })
+        Ok(Self {
+            client: config.try_into()?,
+            discovery: Discovery::default(),
+            watches: Watches::default(),
+        })
     }
 
     pub fn default_namespace(&self) -> &str {

@@ -81,6 +81,10 @@ impl Operation {
         self.deadline.saturating_duration_since(Instant::now())
     }
 
+    pub fn created_at(&self) -> Timestamp {
+        self.row.created_at
+    }
+
     pub fn step<T: DeserializeOwned>(&self, name: &str) -> Step<T> {
         match self.journal.lock().get(name) {
             Some(entry) => serde_json::from_slice(entry).unwrap_or(Step::Intended),
@@ -167,6 +171,11 @@ impl Operation {
                 Reason::NoProgress.because(format!("nothing changed for {limit:?}"))
             }
         };
+        self.with_outstanding(failure)
+    }
+
+    /// Adds to a failure what the operation was still waiting for.
+    pub fn with_outstanding(&self, failure: Failure) -> Failure {
         match self.board.lock().outstanding() {
             outstanding if outstanding.is_empty() => failure,
             outstanding => failure.noting(format!("Outstanding: {outstanding}")),

@@ -19,6 +19,7 @@ use self::artifacts::Artifacts;
 use self::clusters::{AddCluster, Clusters, RemoveCluster};
 use self::controllers::Controllers;
 use self::instances::{Install, Instances, Uninstall};
+use self::readiness::{Readiness, Wait, WaitForCluster};
 use crate::operations::{AnyWorkflow, Engine};
 use crate::store::Store;
 
@@ -31,6 +32,9 @@ pub struct Workflows {
     pub install: Arc<Install>,
     pub uninstall: Arc<Uninstall>,
     pub run_action: Arc<RunAction>,
+    pub readiness: Readiness,
+    pub wait: Arc<Wait>,
+    pub wait_for_cluster: Arc<WaitForCluster>,
 }
 
 impl Workflows {
@@ -45,7 +49,11 @@ impl Workflows {
         let artifacts = Artifacts::new(store.clone());
         let instances = Instances::new(store, controllers.clone());
         let uninstall = Arc::new(Uninstall { instances: instances.clone() });
+        let readiness = Readiness { controllers: controllers.clone(), clusters: clusters.clone() };
         Self {
+            wait: Arc::new(Wait(readiness.clone())),
+            wait_for_cluster: Arc::new(WaitForCluster(Wait(readiness.clone()))),
+            readiness,
             add_cluster: Arc::new(AddCluster {
                 clusters: clusters.clone(),
                 controllers: controllers.clone(),
@@ -77,6 +85,8 @@ impl Workflows {
             self.install.clone(),
             self.uninstall.clone(),
             self.run_action.clone(),
+            self.wait.clone(),
+            self.wait_for_cluster.clone(),
         ]
     }
 }

@@ -15,7 +15,7 @@ use crate::kubernetes;
 use crate::operations::{Operation, Step, Update};
 use crate::proto::Progress;
 
-const CONTROLLER: &str = "controller";
+pub const CONTROLLER: &str = "controller";
 const CLUSTER: &str = "cluster";
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
@@ -51,7 +51,8 @@ impl<'a> Outage<'a> {
     }
 
     async fn report(&self, error: &impl Display) {
-        self.say(format!("unavailable, so earlier status may be out of date ({error})"), true)
+        self.operation
+            .commit(Update::new().progress([outage(self.subject.to_owned(), error)]))
             .await;
     }
 
@@ -62,15 +63,20 @@ impl<'a> Outage<'a> {
 
     pub async fn end(&self) {
         if self.operation.is_pending(self.subject) {
-            self.say("available again".to_owned(), false).await;
+            self.operation
+                .commit(Update::new().progress([recovery(self.subject.to_owned())]))
+                .await;
         }
     }
+}
 
-    async fn say(&self, message: String, pending: bool) {
-        let progress =
-            Progress { subject: self.subject.to_owned(), message, pending, detail: None };
-        self.operation.commit(Update::new().progress([progress])).await;
-    }
+pub fn outage(subject: String, cause: &impl Display) -> Progress {
+    let message = format!("unavailable, so earlier status may be out of date ({cause})");
+    Progress { subject, message, pending: true, detail: None }
+}
+
+pub fn recovery(subject: String) -> Progress {
+    Progress { subject, message: "available again".to_owned(), pending: false, detail: None }
 }
 
 /// Repeats a call that is safe to repeat, until the controller gives a lasting answer.

@@ -10,12 +10,13 @@ use crate::juju::Error;
 const SHORTEST_SECRET: usize = 4;
 const MASK: &str = "[redacted]";
 
-#[derive(Default)]
 pub struct Secrets(Vec<String>);
 
 impl Secrets {
+    pub const NONE: &'static Self = &Self(Vec::new());
+
     pub fn among<'a>(values: impl IntoIterator<Item = &'a Value>) -> Self {
-        let mut secrets = Self::default();
+        let mut secrets = Self(Vec::new());
         values.into_iter().for_each(|value| secrets.collect(value));
         secrets.0.retain(|secret| secret.len() >= SHORTEST_SECRET);
         // Longest first, or masking a value would leave the rest of one that contains it.

@@ -17,6 +17,7 @@ use crate::proto::artifact_service_client::ArtifactServiceClient;
 use crate::proto::cluster_service_client::ClusterServiceClient;
 use crate::proto::connector_service_client::ConnectorServiceClient;
 use crate::proto::operation_service_client::OperationServiceClient;
+use crate::proto::readiness_service_client::ReadinessServiceClient;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const QUERY_TIMEOUT: Duration = Duration::from_secs(60);
@@ -61,6 +62,7 @@ impl Client {
         clusters: ClusterServiceClient,
         connector: ConnectorServiceClient,
         operations: OperationServiceClient,
+        readiness: ReadinessServiceClient,
     }
 
     /// Awaits a call that has one reply.

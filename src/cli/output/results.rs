@@ -15,6 +15,7 @@ pub fn describe_result(result: &outcome::Result) -> String {
         outcome::Result::Uninstall(removed) => {
             format!("Model {} is being destroyed.", removed.model)
         }
+        outcome::Result::Wait(_) => "The wait is over.".to_owned(),
         outcome::Result::RunAction(ran) => {
             ran.tasks.iter().map(task).collect::<Vec<_>>().join("\n")
         }

@@ -154,9 +154,7 @@ impl Deployer<'_> {
     }
 
     fn failure(&self, doing: &str, error: juju::Error) -> Failure {
-        let mut failure = Failure::from(self.secrets.scrub_error(error));
-        failure.message = format!("cannot {doing}: {}", failure.message);
-        failure
+        Failure::from(self.secrets.scrub_error(error)).within(&format!("cannot {doing}: "))
     }
 }
 

@@ -17,7 +17,7 @@ use crate::proto::{InstallResult, Outcome, outcome};
 use crate::workflows::artifacts::Artifacts;
 use crate::workflows::clusters::Clusters;
 use crate::workflows::persistence::{persist, reconcile};
-use crate::workflows::readiness::{self, Goal, WaitSettings};
+use crate::workflows::readiness::{self, Goal, Units, WaitSettings};
 use crate::workflows::redaction::Secrets;
 use crate::workflows::views;
 
@@ -103,7 +103,7 @@ impl Workflow for Install {
         let units = workload
             .applications
             .iter()
-            .map(|(name, application)| (name.clone(), application.units));
+            .map(|(name, application)| (name.clone(), Units::AtLeast(application.units)));
         let instance = Instance {
             controller: controller.name().to_owned(),
             name,
@@ -166,11 +166,10 @@ impl Install {
             .deploy(workload)
             .await?;
 
-        let status = if wait.skip {
-            persist(operation, || model.status()).await?
-        } else {
-            readiness::wait(operation, &model, &instance.goal, wait, &secrets).await?
-        };
+        if !wait.skip {
+            readiness::wait(operation, &model, &instance.goal, wait, &secrets).await?;
+        }
+        let status = persist(operation, || model.status()).await?;
         instance.state = State::Installed;
         operation.commit(Update::new().put(instance.record()?)).await;
         let charms = status

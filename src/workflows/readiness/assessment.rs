@@ -1,6 +1,6 @@
 //! Readiness as a pure function of one snapshot.
 
-use super::Goal;
+use super::{Goal, Units};
 use crate::juju::status::{Application, Status, Unit};
 use crate::workflows::views::in_words;
 
@@ -22,6 +22,8 @@ pub struct UnitAssessment<'a> {
     pub name: &'a str,
     pub unit: &'a Unit,
     pub ready: bool,
+    /// False for a unit that is not ready and not needed, as enough others are.
+    pub counts: bool,
     /// The message of a failed hook, agent or machine.
     pub fault: Option<String>,
 }
@@ -53,21 +55,20 @@ impl UnitAssessment<'_> {
 
 pub fn assess<'a>(goal: &'a Goal, status: &'a Status) -> Assessment<'a> {
     let mut assessment = Assessment::default();
-    for (name, &least) in &goal.units {
+    for (name, &wanted) in &goal.units {
         let units = status
             .units_of(name)
             .into_iter()
             .map(|(name, unit)| assess_unit(goal, status, name, unit));
-        let units: Vec<UnitAssessment<'a>> = units.collect();
-        let shortfall = match status.applications.get(name) {
-            Some(application) => shortfall(goal, status, application, least, &units),
-            None => Some(("absent".to_owned(), "")),
-        };
-        assessment.shortfalls.extend(shortfall.map(|(state, message)| Shortfall {
-            application: name,
-            state,
-            message,
-        }));
+        let mut units: Vec<UnitAssessment<'a>> = units.collect();
+        match status.applications.get(name).map_or(Some(("absent".to_owned(), "")), |found| {
+            shortfall(goal, status, found, wanted, &units)
+        }) {
+            Some((state, message)) => {
+                assessment.shortfalls.push(Shortfall { application: name, state, message })
+            }
+            None => units.iter_mut().for_each(|unit| unit.counts = unit.ready),
+        }
         assessment.units.extend(units);
     }
     assessment
@@ -92,14 +93,14 @@ fn assess_unit<'a>(
         [workload, agent].into_iter().find(|detail| matches!(&*detail.status, "error" | "failed"));
     let fault =
         own_fault.map(|detail| detail.info.clone()).or_else(machine_fault).filter(|_| !ready);
-    UnitAssessment { name, unit, ready, fault }
+    UnitAssessment { name, unit, ready, counts: true, fault }
 }
 
 fn shortfall<'a>(
     goal: &Goal,
     status: &Status,
     application: &'a Application,
-    least: u32,
+    wanted: Units,
     units: &[UnitAssessment<'_>],
 ) -> Option<(String, &'a str)> {
     if let Some(error) = &application.err {
@@ -108,12 +109,22 @@ fn shortfall<'a>(
     if !application.is_alive() {
         return Some(("being removed".to_owned(), ""));
     }
-    // "All units are ready" is true of no units, so the count comes first.
-    let wanted =
-        (least.max(application.scale) as usize).max(status.principals_of(application).count());
     let (present, ready) = (units.len(), units.iter().filter(|unit| unit.ready).count());
-    if present < wanted {
-        return Some((format!("{present} of {wanted} units"), ""));
+    // "All units are ready" is true of no units, so the count comes first.
+    let (count, has_count) = match wanted {
+        Units::Ready(least) => {
+            return (ready < least as usize)
+                .then(|| (format!("{ready} of at least {least} units ready"), ""));
+        }
+        Units::Exactly(count) => (count as usize, present == count as usize),
+        Units::AtLeast(least) => {
+            let least = (least.max(application.scale) as usize)
+                .max(status.principals_of(application).count());
+            (least, present >= least)
+        }
+    };
+    if !has_count {
+        return Some((format!("{present} of {count} units"), ""));
     }
     if ready < present {
         return Some((format!("{ready} of {present} units ready"), ""));
@@ -148,7 +159,10 @@ mod tests {
 
     fn shortfalls(units: &[(&str, u32)], accept: &[&str], status: Value) -> String {
         let goal = Goal {
-            units: units.iter().map(|&(name, count)| (name.to_owned(), count)).collect(),
+            units: units
+                .iter()
+                .map(|&(name, count)| (name.to_owned(), Units::AtLeast(count)))
+                .collect(),
             accept: accept.iter().map(|&word| word.to_owned()).collect(),
         };
         let status = serde_json::from_value(status).unwrap();
@@ -214,7 +228,10 @@ mod tests {
             "machines": {"0": {"instance-status": {"status": "provisioning error", "info": "no quota"}}},
         }))
         .unwrap();
-        let goal = Goal { units: [("db".to_owned(), 1)].into(), accept: vec!["active".to_owned()] };
+        let goal = Goal {
+            units: [("db".to_owned(), Units::AtLeast(1))].into(),
+            accept: vec!["active".to_owned()],
+        };
         assert_eq!(assess(&goal, &status).units[0].fault.as_deref(), Some("machine 0: no quota"));
     }
 }

@@ -1,23 +1,55 @@
-//! Deciding whether Juju applications are ready, and waiting until they are.
+//! Checking and waiting for Juju applications and Kubernetes objects.
+//!
+//! Each target is a stream of [`Observation`]s, from `applications` or `objects`. `together` waits
+//! until the latest of every stream is ready, and `steps` does that for one step after another.
 
+mod applications;
 mod assessment;
-mod wait;
+mod new_cluster;
+mod objects;
+mod steps;
+mod targets;
+mod together;
+mod verdicts;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
+use futures::stream::BoxStream;
 use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
 
 pub(super) use self::assessment::assess;
-pub(super) use self::wait::wait;
+pub use self::new_cluster::{NewCluster, WaitForCluster};
+pub use self::objects::{ObjectTarget, Until};
+pub use self::steps::{Wait, WaitStep};
+pub use self::targets::{JujuTarget, Readiness, Target};
+use super::redaction::Secrets;
+use crate::failure::Failure;
+use crate::juju::Model;
+pub use crate::kubernetes::Filter;
+use crate::operations::Operation;
+use crate::proto::Progress;
 
 /// What must be true of a model. Applications that it does not name do not count.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Goal {
-    /// The fewest units of each application. A subordinate needs one for each principal unit.
-    pub units: BTreeMap<String, u32>,
+    pub units: BTreeMap<String, Units>,
     /// Juju's words for the acceptable workload states.
     pub accept: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Units {
+    /// All are ready, and there are this many or more: as many as its scale on Kubernetes, and
+    /// for a subordinate one for each principal unit.
+    AtLeast(u32),
+    /// All are ready, and there are just this many.
+    Exactly(u32),
+    /// This many are ready, whatever the others do.
+    Ready(u32),
 }
 
 /// How a caller wants a change to be waited for.
@@ -27,4 +59,32 @@ pub struct WaitSettings {
     pub accept: Vec<String>,
     pub settle: Duration,
     pub error_grace: Duration,
+}
+
+/// How one target stands.
+struct Observation {
+    /// What it is waited for, each fit to follow "waiting for". Empty when it is ready.
+    outstanding: Vec<String>,
+    subjects: Vec<Progress>,
+    /// When it last changed, or when the silence that it is waited for will end.
+    heard: Instant,
+    /// Why it could not be read this time.
+    outage: Option<Failure>,
+    /// Why more waiting cannot help, as far as this observation shows.
+    dead_end: Option<Failure>,
+}
+
+/// Never ends. An error says that the target cannot be read, now or later.
+type Observations<'a> = BoxStream<'a, Result<Observation, Failure>>;
+
+/// Waits for the effect of a change that this operation has just made.
+pub(super) async fn wait(
+    operation: &Operation,
+    model: &Arc<Model>,
+    goal: &Goal,
+    settings: &WaitSettings,
+    secrets: &Secrets,
+) -> Result<(), Failure> {
+    let tracker = applications::Tracker::new(model, goal, settings, secrets, String::new());
+    together::wait(operation, "", vec![tracker.observations()]).await
 }

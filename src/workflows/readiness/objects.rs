@@ -1,0 +1,156 @@
+//! Observes Kubernetes objects: finds their kind, follows them, and judges each.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::stream::select_all;
+use futures::{Stream, StreamExt, future, stream};
+use http::StatusCode;
+use serde::{Deserialize, Serialize};
+use tokio::time::{Instant, sleep};
+
+use super::Observations;
+use super::verdicts::Judge;
+use crate::failure::{Failure, Reason};
+use crate::formats::listing;
+use crate::kubernetes::health::WantedCondition;
+use crate::kubernetes::{self, Cluster, Collection, Filter, Follower, Object, Resolution};
+
+const DISCOVERY_INTERVAL: Duration = Duration::from_secs(1);
+/// A restarting API server refuses all for a moment, until it has read its roles and keys.
+const REFUSAL_GRACE: Duration = Duration::from_secs(15);
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ObjectTarget {
+    pub cluster: String,
+    /// Spellings of a kind. With several, the objects may be of any of them.
+    pub kinds: Vec<String>,
+    pub namespace: Option<String>,
+    pub filter: Filter,
+    pub until: Until,
+    pub wait_while_failed: bool,
+    pub wait_while_suspended: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Until {
+    Ready,
+    Conditions(Vec<WantedCondition>),
+    Deleted,
+}
+
+/// What is known of one kind.
+pub(super) enum Sighting {
+    NotServed,
+    Objects(Collection, Vec<Object>),
+    Unavailable(kubernetes::Error),
+}
+
+pub(super) fn observations(cluster: Arc<Cluster>, target: &ObjectTarget) -> Observations<'_> {
+    let namespace =
+        target.namespace.clone().unwrap_or_else(|| cluster.default_namespace().to_owned());
+    let lookouts = target.kinds.iter().enumerate().map(|(index, spelling)| {
+        let lookout = Lookout {
+            cluster: cluster.clone(),
+            spelling,
+            namespace: namespace.clone(),
+            filter: &target.filter,
+            follower: None,
+            has_looked: false,
+            refused_since: None,
+        };
+        lookout.sightings().map(move |sighting| (index, sighting)).boxed()
+    });
+    let sightings = select_all(lookouts.collect::<Vec<_>>());
+
+    let mut latest: Vec<Option<Sighting>> = target.kinds.iter().map(|_| None).collect();
+    let mut judge = Judge::new(target, namespace);
+    let observe = move |(index, sighting): (usize, Result<Sighting, Failure>)| {
+        match sighting {
+            Ok(sighting) => latest[index] = Some(sighting),
+            Err(failure) => return Some(Err(failure)),
+        }
+        let all: Option<Vec<&Sighting>> = latest.iter().map(Option::as_ref).collect();
+        all.map(|sightings| Ok(judge.observe(&sightings)))
+    };
+    sightings.map(observe).filter_map(future::ready).boxed()
+}
+
+/// Refuses a spelling that could mean several kinds.
+pub(super) fn ambiguous(spelling: &str, candidates: Vec<String>) -> Failure {
+    Reason::KindAmbiguous
+        .because(format!("{spelling:?} is ambiguous; write one of: {}", listing(candidates)))
+}
+
+/// Keeps watch for one kind, whether or not it is served yet.
+struct Lookout<'a> {
+    cluster: Arc<Cluster>,
+    spelling: &'a str,
+    namespace: String,
+    filter: &'a Filter,
+    follower: Option<Follower>,
+    has_looked: bool,
+    refused_since: Option<Instant>,
+}
+
+impl Lookout<'_> {
+    fn sightings(self) -> impl Stream<Item = Result<Sighting, Failure>> {
+        stream::unfold(self, |mut lookout| async { Some((lookout.next().await, lookout)) })
+    }
+
+    async fn next(&mut self) -> Result<Sighting, Failure> {
+        let sighting = self.look().await?;
+        let is_first = !std::mem::replace(&mut self.has_looked, true);
+        match &sighting {
+            Sighting::Unavailable(error) if !error.is_transient() => {
+                if is_first
+                    || self.refused_since.get_or_insert_with(Instant::now).elapsed()
+                        >= REFUSAL_GRACE
+                {
+                    return Err(error.clone().into());
+                }
+            }
+            _ => self.refused_since = None,
+        }
+        Ok(sighting)
+    }
+
+    async fn look(&mut self) -> Result<Sighting, Failure> {
+        let mut follower = match self.follower.take() {
+            Some(follower) => follower,
+            None => {
+                // From before the pause, so that all who wait for a kind share one reading a second.
+                let not_before = Instant::now();
+                if self.has_looked {
+                    sleep(DISCOVERY_INTERVAL).await;
+                }
+                match self.cluster.resolve(self.spelling, not_before).await {
+                    Ok(Resolution::Found(kind)) => self
+                        .cluster
+                        .follow(Collection::new(kind, &self.namespace), self.filter.clone()),
+                    Ok(Resolution::NotServed) => return Ok(Sighting::NotServed),
+                    Ok(Resolution::Ambiguous(candidates)) => {
+                        return Err(ambiguous(self.spelling, candidates));
+                    }
+                    Err(error) => return Ok(Sighting::Unavailable(error)),
+                }
+            }
+        };
+        let sighting = match follower.next().await {
+            Ok(objects) => Sighting::Objects(follower.collection.clone(), objects),
+            // The kind has gone, or moved to another version. Only discovery can tell which.
+            Err(error) if error.is(StatusCode::NOT_FOUND) => {
+                let cause = format!(
+                    "it no longer serves {} at {}",
+                    self.spelling,
+                    follower.collection.kind.api_version()
+                );
+                return Ok(Sighting::Unavailable(kubernetes::Error::Unreachable(cause)));
+            }
+            Err(error) => Sighting::Unavailable(error),
+        };
+        self.follower = Some(follower);
+        Ok(sighting)
+    }
+}
