@@ -6,7 +6,7 @@ use serde_json::{Map, Number, Value};
 
 pub use self::generated::*;
 
-#[allow(clippy::doc_lazy_continuation)]
+#[allow(clippy::doc_lazy_continuation, clippy::large_enum_variant)]
 mod generated {
     tonic::include_proto!("charmline.v1");
 }

@@ -177,7 +177,7 @@ fn applications(target: proto::JujuTarget) -> Result<JujuTarget, Failure> {
     if units.is_empty() {
         return Err(Failure::invalid_field(APPLICATIONS, "name at least one"));
     }
-    let goal = Goal { units, accept: settings.accept.clone() };
+    let goal = Goal { units, relations: Vec::new(), accept: settings.accept.clone() };
     Ok(JujuTarget::new(controller, model.parse().in_field("targets.juju.model")?, goal, settings))
 }
 

@@ -12,7 +12,7 @@ pub struct ClientFlags {
     /// The server's address
     #[arg(long, global = true, env = "CHARMLINE_SERVER", default_value = DEFAULT_ADDRESS, value_name = "HOST:PORT")]
     pub server: String,
-    /// How long the whole command may take, as in 30s or 1h30m [default: 1h for an operation, 1m for a query]
+    /// How long the operation or query may take, as in 30s or 1h30m [default: 1h for an operation, 1m for a query]
     #[arg(long, global = true, value_parser = duration, value_name = "DURATION")]
     pub timeout: Option<Duration>,
     /// How to print: json is protobuf JSON, with one event on each line for a stream

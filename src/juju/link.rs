@@ -55,12 +55,20 @@ impl Link {
         T: DeserializeOwned + Default + Send + 'static,
     {
         let session = self.session().await?;
-        match session.call(method, params).await {
+        let reply = match session.call(method, params).await {
             Err(error) if error.is_transient() && !session.is_open() => {
                 self.call(method, params).await
             }
             reply => reply,
-        }
+        };
+        reply.map_err(|error| match error {
+            // A whole read that fails with no code is the controller's own trouble, such as its
+            // database's. Faults in what was asked come with a code, or on an item.
+            Error::Refused { method, refusal } if refusal.code.is_empty() => {
+                Error::NoAnswer { method, cause: refusal.message }
+            }
+            other => other,
+        })
     }
 
     fn open(&self) -> Opening {

@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::Refusal;
 use super::wire::{or_default, time};
+use crate::formats::bundle::Endpoint;
 use crate::formats::names::{self, Base};
 
 #[derive(Debug, Default, PartialEq, Deserialize)]
@@ -165,6 +166,17 @@ impl Application {
     pub fn revision(&self) -> u32 {
         let stated = self.charm_rev.and_then(|revision| revision.try_into().ok());
         stated.or_else(|| self.charm.rsplit('-').next()?.parse().ok()).unwrap_or_default()
+    }
+}
+
+impl Relation {
+    /// Whether it is between these ends. One that names no endpoint matches any of its application's.
+    pub fn joins(&self, ends: &[Endpoint; 2]) -> bool {
+        let is = |end: &RelationEnd, wanted: &Endpoint| {
+            end.application == wanted.application
+                && wanted.name.as_ref().is_none_or(|name| *name == end.name)
+        };
+        ends.iter().all(|wanted| self.endpoints.iter().any(|end| is(end, wanted)))
     }
 }
 

@@ -11,7 +11,7 @@ use super::{Claim, Engine, Workflow};
 use crate::failure::{Failure, Reason};
 use crate::proto::operation_event::Body;
 use crate::proto::{self, Started};
-use crate::store::{Insertion, NewOperation, StopRequest};
+use crate::store::{Holder, Insertion, NewOperation, StopRequest};
 
 const MAX_RUNNING: usize = 10_000;
 
@@ -86,11 +86,7 @@ impl Engine {
             if !claim.takes_over {
                 self.refuse_if_held(&claim).await?;
             }
-            let planned = workflow.plan(&id, request).await?;
-            if claim.takes_over {
-                self.end_holders(&claim).await?;
-            }
-            Ok::<_, Failure>(planned)
+            workflow.plan(&id, request).await
         };
         let planned = tokio::time::timeout(timeout, prepare).await.map_err(|_| {
             Reason::Timeout.because(
@@ -115,44 +111,46 @@ impl Engine {
             created_at,
             deadline,
             progress_timeout,
-            locks: claim.locks.clone(),
+            locks: [claim.locks, workflow.further_locks(&planned.plan)].concat(),
+            takes_over: claim.takes_over,
             first_event: event(Body::Started(started)).encode_to_vec(),
             creates: planned.creates,
         };
         // In a task, so that a caller who hangs up cannot leave an operation stored and not run.
         let (engine, workflow) = (self.clone(), workflow.clone());
         let stored = self.tasks.spawn(async move {
-            if let Insertion::Inserted(lease) = engine.store.insert_operation(&new).await? {
-                engine.spawn(lease, workflow);
-                return Ok(new.id);
+            match engine.store.insert_operation(&new).await? {
+                Insertion::Inserted { lease, superseded } => {
+                    superseded.iter().for_each(|holder| {
+                        engine.signal(&holder.operation_id, StopRequest::Takeover)
+                    });
+                    engine.spawn(lease, workflow);
+                    Ok(new.id)
+                }
+                Insertion::Held(holder) => Err(conflict(holder)),
+                Insertion::Raced => Err(Reason::OperationConflict.because(format!(
+                    "another operation has just changed {}; try again",
+                    new.target
+                ))),
             }
-            engine.refuse_if_held(&claim).await?;
-            Err(Reason::OperationConflict
-                .because(format!("another operation has just changed {}; try again", claim.target)))
         });
         stored.await?
     }
 
+    /// Comes before the plan, whose findings about something that is being changed would mislead.
     pub async fn refuse_if_held(&self, claim: &Claim) -> Result<(), Failure> {
         for resource in &claim.locks {
             if let Some(holder) = self.store.lock_holder(resource).await? {
-                let message = format!(
-                    "{resource} is held by operation {} ({}); wait for it to end, or cancel it",
-                    holder.id, holder.kind
-                );
-                return Err(Reason::OperationConflict.because(message).with("holder", holder.id));
+                return Err(conflict(holder));
             }
         }
         Ok(())
     }
+}
 
-    async fn end_holders(self: &Arc<Self>, claim: &Claim) -> Result<(), Failure> {
-        for resource in &claim.locks {
-            if let Some(holder) = self.store.lock_holder(resource).await? {
-                self.request_stop(&holder.id, StopRequest::Takeover).await?;
-                self.ended(&holder.id).await?;
-            }
-        }
-        Ok(())
-    }
+fn conflict(Holder { operation_id, kind, resource, .. }: Holder) -> Failure {
+    let message = format!(
+        "{resource} is held by operation {operation_id} ({kind}); wait for it to end, or cancel it"
+    );
+    Reason::OperationConflict.because(message).with("holder", operation_id)
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
@@ -32,6 +33,7 @@ pub struct Operation {
     board: Mutex<Board>,
     /// Each section that should not be interrupted holds a receiver.
     shields: watch::Sender<()>,
+    halting: AtomicBool,
 }
 
 impl Operation {
@@ -69,6 +71,7 @@ impl Operation {
             journal: Mutex::new(store.steps(id).await?),
             board: Mutex::new(board),
             shields: watch::Sender::new(()),
+            halting: AtomicBool::new(false),
             row,
         })
     }
@@ -79,6 +82,10 @@ impl Operation {
 
     pub(super) fn time_left(&self) -> Duration {
         self.deadline.saturating_duration_since(Instant::now())
+    }
+
+    pub fn deadline(&self) -> Instant {
+        self.deadline
     }
 
     pub fn created_at(&self) -> Timestamp {
@@ -130,15 +137,34 @@ impl Operation {
         *self.last_heard.lock() = moment;
     }
 
-    /// Lets `work` finish, within a short grace, even if the operation is interrupted meanwhile.
-    /// It is for a call whose answer would otherwise be lost, with the commit of that answer.
+    /// Every change to the outside goes through this. Once begun, `work` may finish, within a short
+    /// grace, even if the operation is interrupted. After an interruption it is never begun.
     pub async fn shield<T>(&self, work: impl Future<Output = T>) -> T {
+        if self.halting.load(Ordering::Relaxed) {
+            return std::future::pending().await;
+        }
         let _shield = self.shields.subscribe();
         work.await
     }
 
-    pub(super) async fn unshielded(&self) {
+    /// Stops new changes, and completes when those in flight have ended.
+    pub(super) async fn halt(&self) {
+        self.halting.store(true, Ordering::Relaxed);
         self.shields.closed().await;
+    }
+
+    /// Lets the workflow's `interrupted` make changes of its own.
+    pub(super) fn begin_clean_up(&self) {
+        self.halting.store(self.signals.shutdown.is_cancelled(), Ordering::Relaxed);
+    }
+
+    /// Completes once the operations that this one took over from have ended.
+    pub(super) async fn turn(&self) {
+        while patiently(|| self.store.has_predecessor(self.id())).await.unwrap_or(false) {
+            self.commit(Update::new().headline("waiting for the operation that held it to stop"))
+                .await;
+            tokio::time::sleep(Duration::from_millis(25)).await;
+        }
     }
 
     /// Completes when the operation must stop short.
@@ -201,21 +227,19 @@ impl Operation {
     }
 
     async fn write(&self, commit: Commit) {
-        self.shield(async {
-            if patiently(|| self.store.commit(&self.lease, &commit)).await.is_err() {
-                self.signals.fenced.cancel();
-                return std::future::pending().await;
-            }
-            let mut journal = self.journal.lock();
-            for (name, entry) in commit.steps.iter().cloned() {
-                match entry {
-                    Some(entry) => journal.insert(name, entry),
-                    None => journal.remove(&name),
-                };
-            }
-            self.signals.committed.send_replace(());
-        })
-        .await;
+        let _shield = self.shields.subscribe();
+        if patiently(|| self.store.commit(&self.lease, &commit)).await.is_err() {
+            self.signals.fenced.cancel();
+            return std::future::pending().await;
+        }
+        let mut journal = self.journal.lock();
+        for (name, entry) in commit.steps {
+            match entry {
+                Some(entry) => journal.insert(name, entry),
+                None => journal.remove(&name),
+            };
+        }
+        self.signals.committed.send_replace(());
     }
 
     async fn silence(&self) {

@@ -27,7 +27,7 @@ pub use self::handle::Operation;
 use self::runner::Signals;
 pub use self::update::{Step, Update};
 pub use self::watch::Watched;
-pub use self::workflow::{AnyWorkflow, Claim, Interruption, Planned, Workflow};
+pub use self::workflow::{AnyWorkflow, Claim, Interruption, Planned, Workflow, part_of};
 use crate::failure::Failure;
 use crate::store::Store;
 

@@ -32,27 +32,22 @@ impl Engine {
         Ok(operations)
     }
 
-    pub async fn cancel(self: &Arc<Self>, id: &str) -> Result<proto::Operation, Failure> {
-        self.request_stop(id, StopRequest::Caller).await?;
-        self.get(id).await
-    }
-
     /// Stores the request first, so that it holds even if this process dies before acting on it.
-    pub(super) async fn request_stop(
-        self: &Arc<Self>,
-        id: &str,
-        request: StopRequest,
-    ) -> Result<(), Failure> {
+    pub async fn cancel(self: &Arc<Self>, id: &str) -> Result<proto::Operation, Failure> {
         // In a task, so that a caller who hangs up cannot leave it stored and not passed on.
         let (engine, id) = (self.clone(), id.to_owned());
         let requested = self.tasks.spawn(async move {
-            engine.store.request_stop(&id, request).await?;
-            if let Some(signals) = engine.running.lock().get(&id) {
-                signals.stop(request);
-            }
-            Ok(())
+            engine.store.request_cancel(&id).await?;
+            engine.signal(&id, StopRequest::Caller);
+            engine.get(&id).await
         });
         requested.await?
+    }
+
+    pub(super) fn signal(&self, id: &str, request: StopRequest) {
+        if let Some(signals) = self.running.lock().get(id) {
+            signals.stop(request);
+        }
     }
 
     pub(super) async fn row(&self, id: &str) -> Result<OperationRow, Failure> {

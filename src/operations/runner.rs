@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use tokio::sync::{SetOnce, watch};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
@@ -20,7 +20,7 @@ use crate::store::{Lease, StopRequest};
 /// How long a shielded call may outlast an interruption. It is short when the caller's time is up.
 const SHIELD_GRACE: Duration = Duration::from_secs(10);
 const SHIELD_GRACE_AT_EXPIRY: Duration = Duration::from_secs(1);
-/// A backstop for a workflow's `interrupted`, which sets tighter limits of its own.
+/// How far past the deadline a workflow's `interrupted` may go. It sets tighter limits of its own.
 const CLEAN_UP_LIMIT: Duration = Duration::from_secs(60);
 
 /// How the rest of this process reaches a running operation. The store holds the truth.
@@ -89,7 +89,7 @@ impl Engine {
         };
         let released = async {
             operation.shutdown().await;
-            operation.unshielded().await;
+            operation.halt().await;
         };
         tokio::select! {
             biased;
@@ -106,8 +106,10 @@ pub(super) async fn conduct<W: Workflow>(
     plan: &W::Plan,
 ) -> Outcome {
     let why = {
-        let mut run =
-            pin!(workflow.run(operation, plan).map(|ran| ran.unwrap_or_else(Outcome::from)));
+        let mut run = pin!(async {
+            operation.turn().await;
+            workflow.run(operation, plan).await.unwrap_or_else(Outcome::from)
+        });
         // Interruption comes first, so that an operation that expired while no server ran it
         // makes no further change.
         let why = tokio::select! {
@@ -118,11 +120,13 @@ pub(super) async fn conduct<W: Workflow>(
         let grace = if why.is_expiry() { SHIELD_GRACE_AT_EXPIRY } else { SHIELD_GRACE };
         tokio::select! {
             biased;
-            _ = timeout(grace, operation.unshielded()) => why,
+            _ = timeout(grace, operation.halt()) => why,
             outcome = &mut run => return outcome,
         }
     };
+    operation.begin_clean_up();
     let failure = operation.explain(why);
     let clean_up = workflow.interrupted(operation, plan, why, failure.clone());
-    timeout(CLEAN_UP_LIMIT, clean_up).await.unwrap_or_else(|_| failure.into())
+    let limit = operation.deadline().max(Instant::now()) + CLEAN_UP_LIMIT;
+    timeout_at(limit, clean_up).await.unwrap_or_else(|_| failure.into())
 }

@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::{Stream, TryStreamExt};
+use futures::Stream;
 use prost::Message;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until};
@@ -65,11 +65,6 @@ impl Engine {
                 None => (Watched::Event(Box::new(watcher.next().await?)), Some(watcher)),
             }))
         }))
-    }
-
-    pub(super) async fn ended(self: &Arc<Self>, id: &str) -> Result<(), Failure> {
-        let latest = self.row(id).await?.last_sequence;
-        self.watch(id, latest).await?.try_for_each(|_| async { Ok(()) }).await
     }
 
     pub(super) async fn events_after(

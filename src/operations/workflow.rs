@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use super::Operation;
 use crate::failure::{Failure, Reason};
 use crate::proto::Outcome;
-use crate::store::Record;
+use crate::store::{PART_SEPARATOR, Record};
 
 /// One kind of operation.
 pub trait Workflow: Send + Sync + 'static {
@@ -26,6 +26,11 @@ pub trait Workflow: Send + Sync + 'static {
         operation_id: &str,
         request: Self::Request,
     ) -> impl Future<Output = Result<Planned<Self::Plan>, Failure>> + Send;
+
+    /// Locks whose names only the plan could tell, such as that of a model with its owner.
+    fn further_locks(&self, _plan: &Self::Plan) -> Vec<String> {
+        Vec::new()
+    }
 
     /// Does the work. It starts from the top again after a crash, so it must consult the journal
     /// before any effect. It is dropped, at any await, when the operation is interrupted.
@@ -54,6 +59,11 @@ pub struct Claim {
     pub locks: Vec<String>,
     /// Ends the holders of those locks, instead of being refused.
     pub takes_over: bool,
+}
+
+/// The lock on a part of a resource. It conflicts with the whole, and not with other parts.
+pub fn part_of(resource: &str, part: &str) -> String {
+    format!("{resource}{PART_SEPARATOR}{part}")
 }
 
 pub struct Planned<P> {

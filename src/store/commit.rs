@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::cipher::place;
 use super::operations::RUNNING;
-use super::{Error, Record, RecordKey, Store, Transaction};
+use super::{Error, Holder, Record, RecordKey, Store, Transaction, locks};
 
 /// The right to write for one operation. It lapses when another owner raises the epoch.
 #[derive(Clone, Debug)]
@@ -27,6 +27,8 @@ pub struct NewOperation {
     pub deadline: Timestamp,
     pub progress_timeout: Option<Duration>,
     pub locks: Vec<String>,
+    /// Asks the holders of those locks to stop, instead of giving way to them.
+    pub takes_over: bool,
     pub first_event: Vec<u8>,
     /// A record that comes into being with the operation, and must not exist yet.
     pub creates: Option<Record>,
@@ -34,8 +36,13 @@ pub struct NewOperation {
 
 #[derive(Debug)]
 pub enum Insertion {
-    Inserted(Lease),
-    /// The request id, a lock or the record was taken first. Nothing was written.
+    Inserted {
+        lease: Lease,
+        superseded: Vec<Holder>,
+    },
+    /// Another operation holds one of its locks. Nothing was written.
+    Held(Holder),
+    /// The request id or the record was taken first. Nothing was written.
     Raced,
 }
 
@@ -67,11 +74,11 @@ impl Store {
             Err(Error::Database(sqlx::Error::Database(error))) if error.is_unique_violation() => {
                 Ok(Insertion::Raced)
             }
-            other => other.map(Insertion::Inserted),
+            other => other,
         }
     }
 
-    async fn try_insert_operation(&self, new: &NewOperation) -> Result<Lease, Error> {
+    async fn try_insert_operation(&self, new: &NewOperation) -> Result<Insertion, Error> {
         let lease = Lease { operation_id: new.id.clone(), epoch: 1 };
         let progress_timeout = new.progress_timeout.map(|limit| limit.as_micros());
         let mut transaction = self.begin().await?;
@@ -98,19 +105,19 @@ impl Store {
             .bind(self.cipher.seal(&place::plan(&new.id), &new.plan)?)
             .execute(&mut *transaction)
             .await?;
-        for resource in &new.locks {
-            sqlx::query("INSERT INTO locks (resource, operation_id) VALUES ($1, $2)")
-                .bind(resource)
-                .bind(&new.id)
-                .execute(&mut *transaction)
-                .await?;
+        let mut holders =
+            locks::take(&mut transaction, &new.id, &new.locks, new.takes_over).await?;
+        if !new.takes_over
+            && let Some(holder) = holders.pop()
+        {
+            return Ok(Insertion::Held(holder));
         }
         if let Some(record) = &new.creates {
             self.insert_record(&mut transaction, record).await?;
         }
         self.insert_event(&mut transaction, &new.id, 1, &new.first_event).await?;
         transaction.commit().await?;
-        Ok(lease)
+        Ok(Insertion::Inserted { lease, superseded: holders })
     }
 
     /// Numbers events in the same transaction that stores them, which is what rules out gaps.

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use futures::TryStreamExt;
 use jiff::Timestamp;
-use sqlx::Row;
 use sqlx::sqlite::SqliteRow;
+use sqlx::{Row, SqliteExecutor};
 
 use super::cipher::place;
 use super::{Error, Store};
@@ -66,14 +66,6 @@ impl Store {
     ) -> Result<Option<OperationRow>, Error> {
         let query = sqlx::query("SELECT * FROM operations WHERE caller = $1 AND request_id = $2");
         let row = query.bind(caller).bind(request_id).fetch_optional(&self.readers).await?;
-        row.map(|row| self.operation_from(&row)).transpose()
-    }
-
-    pub async fn lock_holder(&self, resource: &str) -> Result<Option<OperationRow>, Error> {
-        let query = sqlx::query(
-            "SELECT operations.* FROM locks JOIN operations ON id = operation_id WHERE resource = $1",
-        );
-        let row = query.bind(resource).fetch_optional(&self.readers).await?;
         row.map(|row| self.operation_from(&row)).transpose()
     }
 
@@ -137,17 +129,8 @@ impl Store {
             .collect()
     }
 
-    /// Keeps the first request to stop, and ignores one for an operation that has ended.
-    pub async fn request_stop(&self, id: &str, request: StopRequest) -> Result<(), Error> {
-        sqlx::query(
-            "UPDATE operations SET stop_request = $1
-             WHERE id = $2 AND stop_request IS NULL AND ended_at IS NULL",
-        )
-        .bind(request.as_str())
-        .bind(id)
-        .execute(&self.writer)
-        .await?;
-        Ok(())
+    pub async fn request_cancel(&self, id: &str) -> Result<(), Error> {
+        request_stop(&self.writer, id, StopRequest::Caller).await
     }
 
     fn operation_from(&self, row: &SqliteRow) -> Result<OperationRow, Error> {
@@ -177,4 +160,18 @@ impl Store {
             id,
         })
     }
+}
+
+/// Keeps the first request to stop, and ignores one for an operation that has ended.
+pub(super) async fn request_stop(
+    database: impl SqliteExecutor<'_>,
+    id: &str,
+    request: StopRequest,
+) -> Result<(), Error> {
+    let query = sqlx::query(
+        "UPDATE operations SET stop_request = $1
+         WHERE id = $2 AND stop_request IS NULL AND ended_at IS NULL",
+    );
+    query.bind(request.as_str()).bind(id).execute(database).await?;
+    Ok(())
 }

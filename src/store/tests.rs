@@ -18,6 +18,7 @@ fn operation(id: &str, lock: &str) -> NewOperation {
         deadline: Timestamp::now(),
         progress_timeout: None,
         locks: vec![lock.to_owned()],
+        takes_over: false,
         first_event: b"first".to_vec(),
         creates: None,
     }
@@ -25,8 +26,8 @@ fn operation(id: &str, lock: &str) -> NewOperation {
 
 async fn insert(store: &Store, id: &str, lock: &str) -> Option<Lease> {
     match store.insert_operation(&operation(id, lock)).await.unwrap() {
-        Insertion::Inserted(lease) => Some(lease),
-        Insertion::Raced => None,
+        Insertion::Inserted { lease, .. } => Some(lease),
+        Insertion::Held(_) | Insertion::Raced => None,
     }
 }
 
@@ -59,6 +60,34 @@ async fn a_lock_is_held_until_the_final_event_and_nothing_follows_that() {
     store.commit(&lease, &last).await.unwrap();
     assert!(matches!(store.commit(&lease, &event("late")).await, Err(Error::Fenced)));
     assert!(insert(&store, "b", "x").await.is_some());
+}
+
+#[tokio::test]
+async fn a_lock_covers_its_parts_and_not_its_namesakes() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::open(folder.path()).await.unwrap();
+    insert(&store, "a", "ns-1, db").await.unwrap();
+    for (id, lock, free) in [
+        ("b", "ns-1", false),
+        ("c", "ns-1, db, 0", false),
+        ("d", "ns-1, db2", true),
+        ("e", "ns-10", true),
+    ] {
+        assert_eq!(insert(&store, id, lock).await.is_some(), free, "{lock}");
+    }
+
+    store
+        .insert_operation(&NewOperation { takes_over: true, ..operation("f", "ns-1") })
+        .await
+        .unwrap();
+    assert_eq!(
+        store.operation("d").await.unwrap().unwrap().stop_request,
+        Some(StopRequest::Takeover)
+    );
+    assert_eq!(store.operation("e").await.unwrap().unwrap().stop_request, None);
+    assert!(
+        store.has_predecessor("f").await.unwrap() && !store.has_predecessor("e").await.unwrap()
+    );
 }
 
 #[tokio::test]

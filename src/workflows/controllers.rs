@@ -86,3 +86,8 @@ pub async fn find_model(
         }
     }
 }
+
+/// The lock on a model, written `owner/name`, and so on all that is in it.
+pub fn model_lock(controller: &str, model: &str) -> String {
+    format!("model {model} on controller {controller}")
+}

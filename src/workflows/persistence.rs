@@ -134,7 +134,7 @@ where
         Step::Done(result) => return Ok(result),
         Step::Intended => true,
         Step::Fresh => {
-            operation.commit(Update::new().intend(step)).await;
+            operation.shield(operation.commit(Update::new().intend(step))).await;
             false
         }
     };

@@ -27,6 +27,10 @@ impl Secrets {
 
     pub fn scrub(&self, text: &str) -> String {
         let mut text = text.to_owned();
+        // Juju's own words and a hook's name, which a value such as "install" must not hide.
+        if text.starts_with("hook failed: ") {
+            return text;
+        }
         for secret in &self.0 {
             if text.contains(secret) {
                 // Around the masks that are there already, so that no value can match inside one.

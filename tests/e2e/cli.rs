@@ -57,7 +57,11 @@ async fn the_commands_cover_an_instances_life() {
         .await;
     let events: Vec<Value> =
         lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    assert!((1..).zip(&events).all(|(sequence, event)| event["sequence"] == sequence.to_string()));
+    assert!(
+        (1..)
+            .zip(&events)
+            .all(|(sequence, event)| event["sequence"] == format!("{sequence}").as_str())
+    );
     assert_eq!(events.last().unwrap()["outcome"]["runAction"]["tasks"][0]["unit"], "ledger/1");
     assert_mentions(
         &server.cli_error(&["run", "shop", "ledger", "backup", "parts=99"]).await,

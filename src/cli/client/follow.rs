@@ -14,8 +14,9 @@ use crate::failure::Reason;
 use crate::proto::operation_event::Body;
 use crate::proto::{self, OperationEvent, Outcome, WatchOperationRequest};
 
-/// How long to keep trying without the server, beyond the operation's own deadline.
-const PATIENCE: Duration = Duration::from_secs(30);
+/// The least time for which to keep trying without the server. Before its deadline, an operation
+/// is never given up.
+const PATIENCE: Duration = Duration::from_secs(10);
 const PAUSE: Duration = Duration::from_millis(250);
 
 type Opened = Result<Response<Streaming<OperationEvent>>, Status>;
@@ -44,14 +45,32 @@ impl Client {
     where
         F: Future<Output = Opened>,
     {
-        let mut cursor = Cursor::default();
-        let mut printer = EventPrinter::new(self.format);
+        let (mut cursor, mut printer) = (Cursor::default(), EventPrinter::new(self.format));
+        tokio::select! {
+            ended = self.follow_from(&mut cursor, &mut printer, detach, start) => ended,
+            Ok(()) = tokio::signal::ctrl_c() => match cursor.id {
+                Some(id) => bail!("interrupted, but the operation goes on; use `charmline operations watch {id}` or `charmline operations cancel {id}`"),
+                None => bail!("interrupted; see whether it started with `charmline operations list`"),
+            },
+        }
+    }
+
+    async fn follow_from<F>(
+        &self,
+        cursor: &mut Cursor,
+        printer: &mut EventPrinter,
+        detach: bool,
+        start: impl Fn() -> F,
+    ) -> anyhow::Result<()>
+    where
+        F: Future<Output = Opened>,
+    {
         loop {
             let opened = match &cursor.id {
                 Some(id) => self.attach(id, cursor.sequence).await,
                 None => start().await,
             };
-            let cause = match cursor.read(opened, detach, &mut printer).await? {
+            let cause = match cursor.read(opened, detach, printer).await? {
                 Ok(Ending::Detached) => return Ok(()),
                 Ok(Ending::Outcome(outcome)) => {
                     return outcome.error.map_or(Ok(()), |error| {
@@ -66,7 +85,7 @@ impl Client {
                 printer.notice(&format!("lost the server ({cause}); attaching again"));
             }
             if cursor.is_hopeless() {
-                match cursor.id {
+                match &cursor.id {
                     Some(id) => bail!(
                         "lost the server ({cause}); see how it ended with `charmline operations get {id}`"
                     ),

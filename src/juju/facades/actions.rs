@@ -147,9 +147,16 @@ impl Model {
         self.link.read::<Bulk<Task>>(READ, &task_tags(ids)).await?.items(READ, ids.len())
     }
 
-    /// Asks for tasks to be stopped. Read them to see whether they were: one may have just ended.
+    /// Asks for tasks to be stopped. Read them to see whether they were.
     pub async fn cancel_tasks(&self, ids: &[String]) -> Result<(), Error> {
-        self.link.call::<Bulk<Task>>(CANCEL, &task_tags(ids)).await.map(drop)
+        let items = self
+            .link
+            .call::<Bulk<Task>>(CANCEL, &task_tags(ids))
+            .await?
+            .items(CANCEL, ids.len())?;
+        items
+            .into_iter()
+            .try_for_each(|item| item.map(drop).map_err(|refusal| refusal.of(CANCEL.name)))
     }
 }
 

@@ -48,12 +48,12 @@ CREATE TABLE steps (
     PRIMARY KEY (operation_id, name)
 );
 
+-- A resource has two holders only while a forced operation waits for the one that it ends.
 CREATE TABLE locks (
-    resource TEXT PRIMARY KEY,
-    operation_id TEXT NOT NULL REFERENCES operations ON DELETE CASCADE
+    operation_id TEXT NOT NULL REFERENCES operations ON DELETE CASCADE,
+    resource TEXT NOT NULL,
+    PRIMARY KEY (operation_id, resource)
 );
-
-CREATE INDEX locks_by_operation ON locks (operation_id);
 
 -- What workflows remember beyond one operation, such as instances.
 CREATE TABLE records (

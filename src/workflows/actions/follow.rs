@@ -23,7 +23,7 @@ pub struct Follower<'a> {
     run: &'a Run<'a>,
     pub tasks: Vec<Followed>,
     lines_sent: BTreeMap<String, usize>,
-    last_change: Instant,
+    began: Instant,
     unreadable_since: Option<Instant>,
 }
 
@@ -40,7 +40,7 @@ impl<'a> Follower<'a> {
             Step::Fresh | Step::Intended => BTreeMap::new(),
         };
         let tasks = queued.into_iter().map(|queued| Followed { queued, seen: None }).collect();
-        Self { run, tasks, lines_sent, last_change: Instant::now(), unreadable_since: None }
+        Self { run, tasks, lines_sent, began: Instant::now(), unreadable_since: None }
     }
 
     pub fn unfinished_ids(&self) -> Vec<String> {
@@ -58,7 +58,7 @@ impl<'a> Follower<'a> {
                 return Ok(());
             }
             // The delay in noticing an end stays a small part of the time that led up to it.
-            sleep((self.last_change.elapsed() / 8).clamp(QUICKEST_POLL, SLOWEST_POLL)).await;
+            sleep((self.began.elapsed() / 8).clamp(QUICKEST_POLL, SLOWEST_POLL)).await;
         }
     }
 
@@ -94,7 +94,6 @@ impl<'a> Follower<'a> {
         }
 
         if changed || !lines.is_empty() {
-            self.last_change = Instant::now();
             self.run.operation.heard();
             self.run.operation.commit(self.report(lines)).await;
         }

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout, timeout_at};
 
 use self::follow::Follower;
 use super::controllers::Controllers;
@@ -22,8 +22,8 @@ use crate::juju::Model;
 use crate::operations::{Claim, Interruption, Operation, Planned, Step, Workflow};
 use crate::proto::Outcome;
 
-/// How long a cancelled task gets to stop, before the operation ends without having seen it do so.
-const ABORT_LIMIT: Duration = Duration::from_secs(45);
+/// A cancel is pursued until the deadline, or for this long if a restart has used that time up.
+const SHORTEST_ABORT_LIMIT: Duration = Duration::from_secs(2);
 /// How long the last look at the tasks may take, once the caller's time is up.
 const LAST_LOOK_LIMIT: Duration = Duration::from_secs(1);
 
@@ -99,7 +99,7 @@ impl Workflow for RunAction {
         operation: &Operation,
         plan: &Plan,
         why: Interruption,
-        failure: Failure,
+        mut failure: Failure,
     ) -> Outcome {
         let (run, queued) = match (self.begin(operation, plan), operation.step(queue::STEP)) {
             (_, Step::Fresh) => return failure.noting("The action was not queued").into(),
@@ -107,17 +107,20 @@ impl Workflow for RunAction {
             _ => return queue::outcome_unknown(plan, &failure.message).into(),
         };
         let mut follower = Follower::new(&run, queued);
-        let current = if why.is_expiry() {
-            // The caller's time is up, but the task is Juju's, and is left to run.
-            matches!(timeout(LAST_LOOK_LIMIT, follower.look_once()).await, Ok(Ok(())))
-        } else {
+        // Once the caller's time is up, the task is Juju's, and is left to run.
+        if !why.is_expiry() {
             let ids: Vec<String> = follower.unfinished_ids();
             let abort = async {
-                persist(operation, || run.model.cancel_tasks(&ids)).await.ok()?;
-                follower.until_ended().await.ok()
+                persist(operation, || run.model.cancel_tasks(&ids)).await?;
+                follower.until_ended().await
             };
-            matches!(timeout(ABORT_LIMIT, abort).await, Ok(Some(())))
-        };
+            let limit = operation.deadline().max(Instant::now() + SHORTEST_ABORT_LIMIT);
+            if let Ok(Err(error)) = timeout_at(limit, abort).await {
+                failure = failure.noting(format!("Stopping the action failed: {error}"));
+            }
+        }
+        let current = follower.unfinished_ids().is_empty()
+            || matches!(timeout(LAST_LOOK_LIMIT, follower.look_once()).await, Ok(Ok(())));
         // Tasks that ended by themselves first keep their real outcome.
         if follower.tasks.iter().all(|task| task.has_ended() && !task.was_stopped()) {
             return verdict::of_ended(&run, &follower.tasks);

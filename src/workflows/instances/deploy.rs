@@ -80,8 +80,10 @@ impl Deployer<'_> {
         }
         self.say(format!("uploading charm {name}")).await;
         let zip = self.artifacts.content(artifact).await?;
-        let uploaded =
-            persist(self.operation, || self.model.upload_charm(name, artifact, zip.clone())).await;
+        let uploaded = persist(self.operation, || {
+            self.operation.shield(self.model.upload_charm(name, artifact, zip.clone()))
+        })
+        .await;
         let url = uploaded.map_err(|error| self.failure(&format!("upload charm {name}"), error))?;
         self.operation.commit(Update::new().done(&step, &url)).await;
         self.operation.heard();
@@ -131,14 +133,8 @@ impl Deployer<'_> {
     async fn relate(&self, ends: &[Endpoint; 2]) -> Result<(), Failure> {
         let step = format!("relate {} and {}", ends[0], ends[1]);
         // Only a relation that names both its endpoints can be told from another of the same pair.
-        let is_it = |relation: &Relation| {
-            ends.iter().all(|wanted| {
-                let mut found = relation.endpoints.iter();
-                found.any(|end| {
-                    end.application == wanted.application && wanted.name.as_ref() == Some(&end.name)
-                })
-            })
-        };
+        let is_it =
+            |relation: &Relation| ends.iter().all(|end| end.name.is_some()) && relation.joins(ends);
         let look =
             || async { Ok(self.model.status().await?.relations.iter().any(is_it).then_some(())) };
         let act = || async {

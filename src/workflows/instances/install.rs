@@ -16,6 +16,7 @@ use crate::operations::{Claim, Interruption, Operation, Planned, Step, Update, W
 use crate::proto::{InstallResult, Outcome, outcome};
 use crate::workflows::artifacts::Artifacts;
 use crate::workflows::clusters::Clusters;
+use crate::workflows::controllers::model_lock;
 use crate::workflows::persistence::{persist, reconcile};
 use crate::workflows::readiness::{self, Goal, Units, WaitSettings};
 use crate::workflows::redaction::Secrets;
@@ -56,11 +57,7 @@ impl Workflow for Install {
 
     fn claim(&self, request: &InstallRequest) -> Result<Claim, Failure> {
         let controller = self.instances.controllers.get(&request.controller)?;
-        let model = format!(
-            "model {} on controller {}",
-            owned_model(controller, request),
-            controller.name()
-        );
+        let model = model_lock(controller.name(), &owned_model(controller, request).to_string());
         let locks = vec![record::lock(controller.name(), &request.name), model];
         Ok(Claim { target: request.name.clone(), locks, takes_over: false })
     }
@@ -73,10 +70,15 @@ impl Workflow for Install {
         let controller = self.instances.controllers.get(&request.controller)?;
         let model = owned_model(controller, &request);
         let InstallRequest { name, source, cloud, cluster, trust, wait, .. } = request;
-        if self.instances.find(controller.name(), &name).await?.is_some() {
-            let message = format!(
-                "instance {name} exists already; uninstall it first, or choose another name"
-            );
+        if let Some(existing) = self.instances.find(controller.name(), &name).await? {
+            let message = match existing.state {
+                State::Uninstalling => format!(
+                    "instance {name} has not been seen to go; uninstall it again, with a wait"
+                ),
+                _ => format!(
+                    "instance {name} exists already; uninstall it first, or choose another name"
+                ),
+            };
             return Err(Reason::InstanceExists.because(message).in_field("name"));
         }
         let loaded = source.load(&self.artifacts, trust).await?;
@@ -111,7 +113,11 @@ impl Workflow for Install {
             model_uuid: None,
             cluster: placement.cluster.clone(),
             state: State::Installing,
-            goal: Goal { units: units.collect(), accept: wait.accept.clone() },
+            goal: Goal {
+                units: units.collect(),
+                relations: workload.relations.clone(),
+                accept: wait.accept.clone(),
+            },
             installed_by: operation_id.to_owned(),
             changed_by: operation_id.to_owned(),
             created_at: jiff::Timestamp::now(),

@@ -73,12 +73,24 @@ impl Workload {
             );
             return Err(Reason::TrustRequired.because(message));
         }
+        let idle = applications.iter().filter(|(name, application)| {
+            let is_related = bundle.relations.iter().flatten().any(|end| end.application == **name);
+            // Only the controller knows whether a store charm is a subordinate, but one is always related.
+            application.units == 0
+                && local(name).map_or(!is_related, |local| !local.charm.subordinate)
+        });
+        let idle = idle.map(|(name, _)| {
+            format!(
+                "{name} gets no units, so nothing of it will run; give it `num_units` or `scale`"
+            )
+        });
+        let warnings = bundle.warnings.iter().cloned().chain(idle).collect();
         Ok(Self {
             applications,
             relations: bundle.relations.clone(),
             needs_kubernetes: bundle.kubernetes
                 || charms.values().any(|local| local.charm.needs_kubernetes),
-            warnings: bundle.warnings.clone(),
+            warnings,
         })
     }
 }

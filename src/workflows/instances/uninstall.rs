@@ -13,6 +13,7 @@ use crate::juju::status::Status;
 use crate::juju::{Controller, ModelSummary, Refusal, Removal};
 use crate::operations::{Claim, Operation, Planned, Step, Update, Workflow};
 use crate::proto::{Outcome, UninstallResult, outcome};
+use crate::workflows::controllers::model_lock;
 use crate::workflows::persistence::persist;
 use crate::workflows::views::in_words;
 
@@ -68,6 +69,10 @@ impl Workflow for Uninstall {
             skip_wait,
         }
         .into())
+    }
+
+    fn further_locks(&self, plan: &Plan) -> Vec<String> {
+        vec![model_lock(&plan.controller, &plan.model)]
     }
 
     async fn run(&self, operation: &Operation, plan: &Plan) -> Result<Outcome, Failure> {

@@ -117,7 +117,6 @@ impl<'a> Tracker<'a> {
         let clean = |text: &str| self.secrets.scrub(text);
         let mut view = views::unit(assessed.name, assessed.unit);
         view.workload.iter_mut().for_each(|workload| workload.message = clean(&workload.message));
-        view.agent.iter_mut().for_each(|agent| agent.message = clean(&agent.message));
         Progress {
             subject: self.subject(assessed.name),
             message: assessed.describe(clean),

@@ -12,7 +12,8 @@ pub struct Assessment<'a> {
 }
 
 pub struct Shortfall<'a> {
-    pub application: &'a str,
+    /// An application, or a relation.
+    pub subject: String,
     pub state: String,
     /// A message from Juju or the charm, which may quote the caller's values.
     pub message: &'a str,
@@ -36,7 +37,7 @@ impl Assessment<'_> {
 
 impl Shortfall<'_> {
     pub fn describe(&self, clean: impl Fn(&str) -> String) -> String {
-        format!("{}: {}", self.application, in_words(&self.state, &clean(self.message)))
+        format!("{}: {}", self.subject, in_words(&self.state, &clean(self.message)))
     }
 }
 
@@ -48,7 +49,7 @@ impl UnitAssessment<'_> {
         match agent.status.as_str() {
             _ if !self.unit.is_alive() => format!("{workload}, being removed"),
             "idle" => workload,
-            state => format!("{workload}, agent {}", in_words(state, &clean(&agent.info))),
+            state => format!("{workload}, agent {}", in_words(state, &agent.info)),
         }
     }
 }
@@ -65,11 +66,21 @@ pub fn assess<'a>(goal: &'a Goal, status: &'a Status) -> Assessment<'a> {
             shortfall(goal, status, found, wanted, &units)
         }) {
             Some((state, message)) => {
-                assessment.shortfalls.push(Shortfall { application: name, state, message })
+                assessment.shortfalls.push(Shortfall { subject: name.clone(), state, message })
             }
             None => units.iter_mut().for_each(|unit| unit.counts = unit.ready),
         }
         assessment.units.extend(units);
+    }
+    for ends @ [first, second] in &goal.relations {
+        if !status.relations.iter().any(|relation| relation.joins(ends)) {
+            let subject = format!("relation {first} {second}");
+            assessment.shortfalls.push(Shortfall {
+                subject,
+                state: "absent".to_owned(),
+                message: "",
+            });
+        }
     }
     assessment
 }
@@ -163,6 +174,7 @@ mod tests {
                 .iter()
                 .map(|&(name, count)| (name.to_owned(), Units::AtLeast(count)))
                 .collect(),
+            relations: Vec::new(),
             accept: accept.iter().map(|&word| word.to_owned()).collect(),
         };
         let status = serde_json::from_value(status).unwrap();
@@ -230,6 +242,7 @@ mod tests {
         .unwrap();
         let goal = Goal {
             units: [("db".to_owned(), Units::AtLeast(1))].into(),
+            relations: Vec::new(),
             accept: vec!["active".to_owned()],
         };
         assert_eq!(assess(&goal, &status).units[0].fault.as_deref(), Some("machine 0: no quota"));

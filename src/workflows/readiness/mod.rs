@@ -27,6 +27,7 @@ pub use self::steps::{Wait, WaitStep};
 pub use self::targets::{JujuTarget, Readiness, Target};
 use super::redaction::Secrets;
 use crate::failure::Failure;
+use crate::formats::bundle::Endpoint;
 use crate::juju::Model;
 pub use crate::kubernetes::Filter;
 use crate::operations::Operation;
@@ -36,6 +37,7 @@ use crate::proto::Progress;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Goal {
     pub units: BTreeMap<String, Units>,
+    pub relations: Vec<[Endpoint; 2]>,
     /// Juju's words for the acceptable workload states.
     pub accept: Vec<String>,
 }

@@ -52,7 +52,7 @@ impl JujuTarget {
 
 impl Readiness {
     pub async fn check(&self, mut targets: Vec<Target>) -> Result<CheckResponse, Failure> {
-        let first_observations = targets.iter_mut().map(|target| async {
+        let first_observations = targets.iter_mut().map(|target| async move {
             self.vet(target).await?;
             if let Target::Juju(target) = target {
                 target.settings.settle = Duration::ZERO;
