@@ -17,6 +17,8 @@ pub enum Error {
     Refused { method: &'static str, refusal: Refusal },
     #[error("the controller refused the login of {user}: {cause}")]
     Login { user: String, cause: String },
+    #[error("Juju {server_version} has no {feature}")]
+    Unsupported { feature: &'static str, server_version: String },
     #[error("the model does not exist")]
     ModelGone,
     #[error(

@@ -86,6 +86,21 @@ impl Session {
         self.connection.is_open()
     }
 
+    /// 2, 3 or 4. Equal facade versions do not mean equal behaviour across these.
+    pub fn major(&self) -> u32 {
+        self.login
+            .server_version
+            .split('.')
+            .next()
+            .and_then(|major| major.parse().ok())
+            .unwrap_or_default()
+    }
+
+    /// The error for something that this controller's series cannot do.
+    pub fn lacks(&self, feature: &'static str) -> Error {
+        Error::Unsupported { feature, server_version: self.login.server_version.clone() }
+    }
+
     /// The highest version that both sides know. Patch releases add versions that we do not.
     pub fn version(&self, facade: Facade) -> Result<u32, Error> {
         let offer = self.login.facades.iter().find(|offer| offer.name == facade.name);

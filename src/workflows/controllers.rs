@@ -31,10 +31,10 @@ impl Controllers {
     }
 
     /// An empty name means the default controller.
-    pub fn get(&self, name: &str) -> Result<&Arc<Controller>, Failure> {
+    pub fn get(&self, name: &str) -> Result<Arc<Controller>, Failure> {
         let name = self.default.as_deref().filter(|_| name.is_empty()).unwrap_or(name);
         let problem = match self.known.get(name) {
-            Some(Ok(controller)) => return Ok(controller),
+            Some(Ok(controller)) => return Ok(controller.clone()),
             Some(Err(cause)) => {
                 return Err(Reason::ControllerUnsupported
                     .because(format!("controller {name} cannot be used: {cause}")));

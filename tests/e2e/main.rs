@@ -30,6 +30,7 @@ mod instances;
 mod operations;
 mod outside_clients;
 mod sandbox;
+mod scenarios;
 mod secrets;
 mod support;
 mod waiting;

@@ -78,7 +78,8 @@ impl Workflow for RunAction {
     }
 
     async fn plan(&self, _: &str, request: RunActionRequest) -> Result<Planned<Plan>, Failure> {
-        Ok(check::plan(self.controllers.get(&request.controller)?, request).await?.into())
+        let controller = self.controllers.get(&request.controller)?;
+        Ok(check::plan(&controller, request).await?.into())
     }
 
     async fn run(&self, operation: &Operation, plan: &Plan) -> Result<Outcome, Failure> {

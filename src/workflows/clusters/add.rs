@@ -135,7 +135,7 @@ impl AddCluster {
         handle: &Cluster,
         target: Target,
     ) -> Result<Hosting, Failure> {
-        let controller = self.controllers.get(&target.controller).map_err(|failure| {
+        let controller = &self.controllers.get(&target.controller).map_err(|failure| {
             failure.noting("A cluster that is added for readiness only needs no controller")
         })?;
         if let Some(other) = cluster.controller().filter(|other| *other != controller.name()) {
@@ -168,7 +168,7 @@ impl AddCluster {
         hosting: &Hosting,
     ) -> Result<(), Failure> {
         let cluster = &plan.cluster;
-        let controller = self.controllers.get(&hosting.controller)?;
+        let controller = &self.controllers.get(&hosting.controller)?;
         let credentials = self.clusters.files.credentials(&cluster.source).await?;
         let handle = credentials.open().await?;
         let account =
@@ -222,7 +222,7 @@ impl AddCluster {
     ) -> Result<(), String> {
         let (cluster, Some(hosting)) = (&plan.cluster, plan.hosting()) else { return Ok(()) };
         let on_controller = async {
-            let controller = self.controllers.get(&hosting.controller)?;
+            let controller = &self.controllers.get(&hosting.controller)?;
             CloudSteps { operation, controller, cluster, hosting }.undo().await
         };
         let in_cluster = async {

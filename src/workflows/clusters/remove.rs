@@ -124,7 +124,7 @@ impl RemoveCluster {
         let ended = join_all(uninstalls.into_iter().map(|it| self.uninstall(operation, it))).await;
         ended.into_iter().collect::<Result<(), _>>()?;
 
-        let controller = self.controllers.get(&hosting.controller)?;
+        let controller = &self.controllers.get(&hosting.controller)?;
         CloudSteps { operation, controller, cluster, hosting }.remove().await?;
         if plan.keep_service_account {
             let account = JujuAccount::name_for(&hosting.account_id);

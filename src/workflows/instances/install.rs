@@ -56,7 +56,7 @@ impl Workflow for Install {
     type Plan = Plan;
 
     fn claim(&self, request: &InstallRequest) -> Result<Claim, Failure> {
-        let controller = self.instances.controllers.get(&request.controller)?;
+        let controller = &self.instances.controllers.get(&request.controller)?;
         let model = model_lock(controller.name(), &owned_model(controller, request).to_string());
         let locks = vec![record::lock(controller.name(), &request.name), model];
         Ok(Claim { target: request.name.clone(), locks, takes_over: false })
@@ -67,7 +67,7 @@ impl Workflow for Install {
         operation_id: &str,
         request: InstallRequest,
     ) -> Result<Planned<Plan>, Failure> {
-        let controller = self.instances.controllers.get(&request.controller)?;
+        let controller = &self.instances.controllers.get(&request.controller)?;
         let model = owned_model(controller, &request);
         let InstallRequest { name, source, cloud, cluster, trust, wait, .. } = request;
         if let Some(existing) = self.instances.find(controller.name(), &name).await? {
@@ -151,7 +151,7 @@ impl Workflow for Install {
 impl Install {
     async fn install(&self, operation: &Operation, plan: &Plan) -> Result<InstallResult, Failure> {
         let Plan { instance, workload, wait, .. } = plan;
-        let controller = self.instances.controllers.get(&instance.controller)?;
+        let controller = &self.instances.controllers.get(&instance.controller)?;
         if matches!(operation.step::<()>(WARN), Step::Fresh) {
             let warnings = workload.warnings.iter().fold(Update::new(), Update::warn);
             operation

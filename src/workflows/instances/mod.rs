@@ -60,7 +60,7 @@ impl Instances {
         controller: &str,
         name: &str,
     ) -> Result<proto::GetInstanceStatusResponse, Failure> {
-        let controller = self.controllers.get(controller)?;
+        let controller = &self.controllers.get(controller)?;
         let instance = self.get(controller.name(), name).await?;
         let mut response = proto::GetInstanceStatusResponse {
             instance: Some(instance.view()),

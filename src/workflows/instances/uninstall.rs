@@ -50,14 +50,14 @@ impl Workflow for Uninstall {
     type Plan = Plan;
 
     fn claim(&self, request: &UninstallRequest) -> Result<Claim, Failure> {
-        let controller = self.instances.controllers.get(&request.controller)?;
+        let controller = &self.instances.controllers.get(&request.controller)?;
         let locks = vec![record::lock(controller.name(), &request.name)];
         Ok(Claim { target: request.name.clone(), locks, takes_over: request.removal.force })
     }
 
     async fn plan(&self, _: &str, request: UninstallRequest) -> Result<Planned<Plan>, Failure> {
         let UninstallRequest { controller, name, removal, skip_wait } = request;
-        let controller = self.instances.controllers.get(&controller)?;
+        let controller = &self.instances.controllers.get(&controller)?;
         let instance = self.instances.get(controller.name(), &name).await?;
         // Refuses now, before any holder is ended, if the controller is down or denies the login.
         controller.models().await?;
@@ -94,7 +94,7 @@ impl Uninstall {
         plan: &Plan,
         instance: Instance,
     ) -> Result<bool, Failure> {
-        let controller = self.instances.controllers.get(&plan.controller)?;
+        let controller = &self.instances.controllers.get(&plan.controller)?;
         let key = instance.key();
         if let Some(uuid) = persist(operation, || instance.locate_model(controller)).await? {
             if !matches!(operation.step(DESTROY), Step::Done(())) {

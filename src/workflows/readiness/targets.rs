@@ -83,7 +83,7 @@ impl Readiness {
     pub(super) async fn vet(&self, target: &mut Target) -> Result<(), Failure> {
         match target {
             Target::Juju(target) => {
-                let controller = self.controllers.get(&target.controller)?;
+                let controller = &self.controllers.get(&target.controller)?;
                 target.model_uuid = find_model(controller, &target.model).await?.uuid;
                 controller.name().clone_into(&mut target.controller);
             }

@@ -1,0 +1,39 @@
+//! The Juju facade, through gRPC alone, on every series of the sandbox and on a real controller.
+//!
+//! A scenario injects no fault and reads nothing of the sandbox, so that it can run against any
+//! controller. `docs/testing.md` tells how.
+
+/// Runs each of these functions, which take a [`Stage`], as a test on every series, and as an
+/// ignored test named `live`.
+macro_rules! scenarios {
+    ($($scenario:ident),+ $(,)?) => {$(
+        mod $scenario {
+            use crate::scenarios::Stage;
+
+            #[tokio::test]
+            async fn juju_2_9() {
+                Stage::on_sandbox("2.9").await.perform(super::$scenario).await;
+            }
+
+            #[tokio::test]
+            async fn juju_3_6() {
+                Stage::on_sandbox("3.6").await.perform(super::$scenario).await;
+            }
+
+            #[tokio::test]
+            async fn juju_4_0() {
+                Stage::on_sandbox("4.0").await.perform(super::$scenario).await;
+            }
+
+            #[tokio::test]
+            #[ignore = "needs a controller, named by CHARMLINE_LIVE_JUJU_DATA"]
+            async fn live() {
+                Stage::live().await.perform(super::$scenario).await;
+            }
+        }
+    )+};
+}
+
+mod stage;
+
+use stage::Stage;

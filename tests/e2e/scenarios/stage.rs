@@ -1,0 +1,104 @@
+//! A server with a controller behind it, and the throwaway things that a scenario makes there.
+
+use std::ops::Deref;
+use std::panic::{AssertUnwindSafe, resume_unwind};
+use std::path::PathBuf;
+
+use futures::FutureExt;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+use crate::support::sandbox::Sandbox;
+use crate::support::{Events, Server, probe_bundle};
+
+pub struct Stage {
+    server: Server,
+    /// The controller's client store.
+    pub juju_data: PathBuf,
+    /// Calls that remove what the scenario made, in the order in which it was made.
+    clean_ups: Mutex<Vec<(&'static str, Value)>>,
+    _sandbox: Option<Sandbox>,
+}
+
+impl Stage {
+    pub async fn on_sandbox(series: &str) -> Self {
+        let sandbox = Sandbox::start(series).await;
+        Self::new(sandbox.juju_data().to_owned(), Some(sandbox)).await
+    }
+
+    pub async fn live() -> Self {
+        let store = std::env::var_os("CHARMLINE_LIVE_JUJU_DATA");
+        Self::new(store.expect("CHARMLINE_LIVE_JUJU_DATA must name a client store").into(), None)
+            .await
+    }
+
+    async fn new(juju_data: PathBuf, sandbox: Option<Sandbox>) -> Self {
+        let server = Server::start(&["--juju-data", juju_data.to_str().unwrap()]).await;
+        Self { server, juju_data, clean_ups: Mutex::default(), _sandbox: sandbox }
+    }
+
+    /// Cleans up even if the scenario fails, since a real controller keeps what is left on it.
+    pub async fn perform(self, scenario: impl AsyncFnOnce(&Self)) {
+        let outcome = AssertUnwindSafe(scenario(&self)).catch_unwind().await;
+        let clean_ups = std::mem::take(&mut *self.clean_ups.lock());
+        for (rpc, request) in clean_ups.into_iter().rev() {
+            // A refusal means that the scenario removed it already, or never made it.
+            if let Ok(response) = self.open(rpc, vec![request]).await
+                && response.metadata().contains_key("charmline-operation-id")
+            {
+                Events::new(response, 0).drain().await;
+            }
+        }
+        outcome.unwrap_or_else(|panic| resume_unwind(panic));
+    }
+
+    /// A name that nothing on the controller has.
+    pub fn unique(&self, stem: &str) -> String {
+        format!("charmline-{stem}-x{:.8}", uuid::Uuid::new_v4().simple().to_string())
+    }
+
+    pub fn at_the_end(&self, rpc: &'static str, request: Value) {
+        self.clean_ups.lock().push((rpc, request));
+    }
+
+    /// The name for a model that is destroyed at the end, if it exists by then.
+    pub fn model_name(&self, stem: &str) -> String {
+        let name = self.unique(stem);
+        self.at_the_end(
+            "DestroyModel",
+            json!({"model": name, "force": true, "destroy_storage": true}),
+        );
+        name
+    }
+
+    /// A model with this bundle in it, ready. The bundle may use `./probe`.
+    pub async fn model_with(&self, bundle: &str) -> String {
+        let name = self.unique("test");
+        self.at_the_end("Uninstall", json!({"name": name, "force": true, "destroy_storage": true}));
+        let source = probe_bundle(bundle);
+        self.succeed("Install", json!({"name": name, "source": source, "wait": {"settle": "0s"}}))
+            .await;
+        name
+    }
+
+    /// 2, 3 or 4, from a model that [`Self::model_with`] made.
+    pub async fn major_version(&self, instance: &str) -> u32 {
+        let status = self.call("GetInstanceStatus", json!({"name": instance})).await;
+        status["model"]["juju_version"]
+            .as_str()
+            .unwrap()
+            .split('.')
+            .next()
+            .unwrap()
+            .parse()
+            .unwrap()
+    }
+}
+
+impl Deref for Stage {
+    type Target = Server;
+
+    fn deref(&self) -> &Server {
+        &self.server
+    }
+}
