@@ -17,6 +17,15 @@ const ENQUEUE: Method = ACTION.method("EnqueueOperation");
 const READ: Method = ACTION.method("Actions");
 const CANCEL: Method = ACTION.method("Cancel");
 
+/// How Juju 2.9 may spell the process's own output. A charm's keys have no capitals.
+const OLD_SPELLINGS: [(&str, &str); 5] = [
+    ("Code", "return-code"),
+    ("Stdout", "stdout"),
+    ("StdoutEncoding", "stdout-encoding"),
+    ("Stderr", "stderr"),
+    ("StderrEncoding", "stderr-encoding"),
+];
+
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct ActionSpec {
@@ -90,6 +99,11 @@ impl Task {
 
     pub fn output(&self) -> Output {
         let mut results = self.output.clone();
+        for (old, new) in OLD_SPELLINGS {
+            if let Some(value) = results.remove(old) {
+                results.insert(new.to_owned(), value);
+            }
+        }
         let return_code = results.remove("return-code").and_then(|code| match code {
             Value::String(text) => text.parse().ok(),
             number => number.as_i64()?.try_into().ok(),
@@ -182,5 +196,13 @@ mod tests {
             ("hi\u{fffd}", "oops", Some(2))
         );
         assert!(task.has_ended() && task.started.is_none());
+    }
+
+    #[test]
+    fn output_is_read_in_the_spelling_of_juju_2() {
+        let output = json!({"a": "1", "Code": "2", "Stdout": "aGk=", "StdoutEncoding": "base64", "Stderr": "oops"});
+        let output = serde_json::from_value::<Task>(json!({"output": output})).unwrap().output();
+        assert_eq!(Value::from(output.results), json!({"a": "1"}));
+        assert_eq!((&*output.stdout, &*output.stderr, output.return_code), ("hi", "oops", Some(2)));
     }
 }

@@ -12,7 +12,7 @@ use crate::juju::status::Status;
 use crate::juju::wire::{Empty, Facade, Method, or_default};
 use crate::juju::{Error, Model};
 
-const CLIENT: Facade = Facade { name: "Client", versions: &[8] };
+const CLIENT: Facade = Facade { name: "Client", versions: &[6, 7, 8] };
 const ALL_WATCHER: Facade = Facade { name: "AllWatcher", versions: &[3] };
 
 const FULL_STATUS: Method = CLIENT.method("FullStatus");
