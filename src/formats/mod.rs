@@ -3,6 +3,7 @@
 pub mod archive;
 pub mod bundle;
 pub mod charm;
+pub mod constraints;
 pub mod fit;
 pub mod kubeconfig;
 pub mod names;
