@@ -197,3 +197,36 @@ async fn a_task_that_cannot_be_read_is_unknown_and_not_failed() {
         .failure(Code::Unknown, "OUTCOME_UNKNOWN")
         .mentions(&["permission denied", "may still be running"]);
 }
+
+#[tokio::test]
+async fn a_controllers_passing_fault_loses_no_result() {
+    let (rig, gate) = (Rig::with_shop("4.0").await, Gate::new());
+    let mut action = rig.script(&gate.pass(), json!({})).await;
+    action.until("TASK_STATE_RUNNING").await;
+    rig.fault("refuse", json!({"request": "Action.Actions", "message": "database is locked", "code": "", "times": 3})).await;
+    action.until("database is locked").await;
+    gate.open();
+    action.end().await.success();
+}
+
+#[tokio::test]
+async fn a_cancel_waits_out_an_outage_and_a_refused_one_says_so() {
+    let (rig, gate) = (Rig::with_shop("3.6").await, Gate::new());
+    let mut action = rig.script(&gate.pass(), json!({})).await;
+    action.until("TASK_STATE_RUNNING").await;
+    rig.fault("stop", json!({})).await;
+    rig.call("CancelOperation", json!({"id": action.id})).await;
+    action.heartbeats(5).await;
+    rig.fault("start", json!({})).await;
+    assert_eq!(action.end().await.task()["state"], "TASK_STATE_ABORTED");
+
+    let mut action = rig.script(&gate.pass(), json!({})).await;
+    action.until("TASK_STATE_RUNNING").await;
+    rig.fault("refuse", json!({"request": "Action.Cancel", "message": "changes are off", "code": "operation is blocked"})).await;
+    rig.call("CancelOperation", json!({"id": action.id})).await;
+    action
+        .end()
+        .await
+        .failure(Code::Cancelled, "CANCELLED")
+        .mentions(&["changes are off", "is still running"]);
+}

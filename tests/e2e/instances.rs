@@ -225,3 +225,44 @@ async fn storage_needs_a_decision_and_a_skipped_wait_keeps_the_instance() {
     gate.open();
     assert_eq!(rig.succeed("Uninstall", json!({"name": "shop"})).await["uninstall"]["gone"], true);
 }
+
+#[tokio::test]
+async fn after_a_cancel_only_the_call_in_flight_ends() {
+    let rig = Rig::new("3.6").await;
+    rig.fault("hold", json!({"request": "ModelManager.CreateModel"})).await;
+    let mut install = rig.install("shop", PLACEHOLDER, json!({})).await;
+    rig.fault("await-held", json!({})).await;
+    rig.call("CancelOperation", json!({"id": install.id})).await;
+    install.heartbeats(2).await;
+    rig.fault("release", json!({})).await;
+
+    install.end().await.failure(Code::Cancelled, "CANCELLED").mentions(&["uninstall shop"]);
+    assert!(rig.sent("Application.DeployFromRepository").is_empty());
+}
+
+#[tokio::test]
+async fn a_forced_removal_is_stored_before_it_ends_the_holder() {
+    let mut rig = Rig::new("3.6").await;
+    rig.fault("hold", json!({"request": "ModelManager.CreateModel"})).await;
+    let install = rig.install("shop", PLACEHOLDER, json!({})).await.id;
+    rig.fault("await-held", json!({})).await;
+    let mut removal = rig.start("Uninstall", json!({"name": "shop", "force": true})).await;
+    removal.until("held it to stop").await;
+    rig.server.crash_and_restart().await;
+
+    rig.watch(&install, 0).await.end().await.failure(Code::Aborted, "SUPERSEDED");
+    rig.watch(&removal.id, 0).await.end().await.success();
+    assert_eq!(rig.sent("ModelManager.DestroyModels").len(), 1);
+}
+
+#[tokio::test]
+async fn an_instance_that_lacks_a_relation_is_not_ready_and_one_without_units_gets_a_warning() {
+    let rig = Rig::new("4.0").await;
+    rig.fault("refuse", json!({"request": "Application.AddRelation", "message": "no", "code": ""}))
+        .await;
+    let bundle = "applications: {a: {charm: a}, b: {charm: b}, c: {charm: c}}\nrelations: [[a, b]]";
+    let ended = rig.install("shop", bundle, json!({})).await.end().await;
+    ended.failure(Code::FailedPrecondition, "CONTROLLER_REFUSED");
+    assert!(matches!(ended.log()[..], [warning] if warning.starts_with("c gets no units")));
+    assert_eq!(rig.status("shop").await["outstanding"], json!(["relation a b: absent"]));
+}

@@ -29,6 +29,7 @@ mod crashes;
 mod instances;
 mod operations;
 mod outside_clients;
+mod readiness;
 mod sandbox;
 mod scenarios;
 mod secrets;

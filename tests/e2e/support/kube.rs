@@ -25,7 +25,7 @@ pub struct ControlPlane {
 /// The administrator's client.
 pub struct Kube {
     pub kubeconfig: PathBuf,
-    client: kube::Client,
+    pub client: kube::Client,
 }
 
 impl ControlPlane {
