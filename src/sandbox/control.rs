@@ -29,6 +29,10 @@ enum Command {
     Refuse { request: Method, message: String, code: Option<String>, times: Option<u64> },
     HoldLeaders,
     ReleaseLeaders,
+    HoldMachines,
+    ReleaseMachines,
+    FailMachines { message: Option<String> },
+    DelayHooks { millis: u32 },
     LimitUnits { application: String, count: Option<usize> },
     FreezeStatus,
     ThawStatus,
@@ -84,6 +88,12 @@ async fn obey(server: Arc<Server>, command: Command) -> Result<Value> {
         }
         Command::HoldLeaders => change_holdups(controller, |holdups| holdups.leaders = true),
         Command::ReleaseLeaders => change_holdups(controller, |holdups| holdups.leaders = false),
+        Command::HoldMachines => change_holdups(controller, |holdups| holdups.machines = true),
+        Command::ReleaseMachines => change_holdups(controller, |holdups| holdups.machines = false),
+        Command::FailMachines { message } => faults.holdups.lock().machine_failure = message,
+        Command::DelayHooks { millis } => {
+            faults.holdups.lock().hook_delay = Duration::from_millis(millis.into());
+        }
         Command::LimitUnits { application, count } => change_holdups(controller, |holdups| {
             holdups.unit_limits.insert(application, count.unwrap_or(usize::MAX));
         }),

@@ -26,6 +26,11 @@ pub struct Faults {
 #[derive(Default)]
 pub struct Holdups {
     pub leaders: bool,
+    pub machines: bool,
+    /// What the cloud says in place of starting a machine.
+    pub machine_failure: Option<String>,
+    /// How long an idle agent takes to notice a change.
+    pub hook_delay: Duration,
     /// By application name.
     pub unit_limits: HashMap<String, usize>,
 }

@@ -2,6 +2,8 @@
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
 pub enum Series {
+    #[value(name = "2.9")]
+    V2_9,
     #[default]
     #[value(name = "3.6")]
     V3_6,
@@ -13,6 +15,7 @@ impl Series {
     /// The release whose published schema the sandbox follows.
     pub fn version(self) -> &'static str {
         match self {
+            Self::V2_9 => "2.9.43",
             Self::V3_6 => "3.6.14",
             Self::V4_0 => "4.0.12",
         }

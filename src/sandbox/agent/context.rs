@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -18,6 +18,7 @@ use crate::sandbox::model::Model;
 pub struct Context {
     pub model: Arc<Model>,
     pub unit: String,
+    pub folder: PathBuf,
     pub cause: Cause,
     pub links: BTreeMap<u32, Link>,
     pub report: Mutex<Report>,
@@ -42,10 +43,9 @@ impl Context {
     pub async fn run(
         self: &Arc<Self>,
         host: &Host,
-        unit_folder: &Path,
         abort: impl Future<Output = ()>,
     ) -> io::Result<Option<Finished>> {
-        let charm = unit_folder.join("charm");
+        let charm = self.folder.join("charm");
         let dispatch_path = match &self.cause {
             Cause::Hook(hook) => format!("hooks/{}", hook.name()),
             Cause::Action { name, .. } => format!("actions/{name}"),
@@ -64,7 +64,7 @@ impl Context {
             .current_dir(&charm)
             .env_clear()
             .env("PATH", &host.search_path)
-            .env("TMPDIR", unit_folder.join("tmp"))
+            .env("TMPDIR", self.folder.join("tmp"))
             .env("CHARM_DIR", &charm)
             .env("JUJU_CHARM_DIR", &charm)
             .env("JUJU_DISPATCH_PATH", dispatch_path)

@@ -4,15 +4,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::sandbox::Series;
-use crate::sandbox::model::{Relation, State, Unit};
+use crate::sandbox::model::{Application, Relation, State, Unit};
 
 #[derive(Clone, Debug)]
 pub enum Hook {
     Install,
     LeaderElected,
     LeaderSettingsChanged,
-    ConfigChanged,
+    UpgradeCharm,
+    ConfigChanged { version: u64 },
     Start,
+    CollectMetrics,
     Relation { id: u32, link: Link, event: RelationEvent },
     Stop,
     Remove,
@@ -39,6 +41,9 @@ pub enum RelationEvent {
 
 pub enum Step {
     Hook(Hook),
+    /// Passes over a failed hook as if it had run.
+    Skip(Hook),
+    FetchCharm,
     Task(u64),
     Leave,
 }
@@ -49,8 +54,11 @@ pub struct Progress {
     pub links: BTreeMap<u32, Link>,
     installed: bool,
     leads: Option<bool>,
-    configured: bool,
+    charm_version: Option<u64>,
+    upgrade_is_due: bool,
+    config_version: Option<u64>,
     started: bool,
+    has_collected_metrics: bool,
     /// A `joined` hook is always followed at once by a `changed` one.
     just_joined: Option<(u32, String)>,
     stopped: bool,
@@ -63,7 +71,9 @@ impl Hook {
             Self::Install => "install",
             Self::LeaderElected => "leader-elected",
             Self::LeaderSettingsChanged => "leader-settings-changed",
-            Self::ConfigChanged => "config-changed",
+            Self::UpgradeCharm => "upgrade-charm",
+            Self::CollectMetrics => "collect-metrics",
+            Self::ConfigChanged { .. } => "config-changed",
             Self::Start => "start",
             Self::Stop => "stop",
             Self::Remove => "remove",
@@ -99,18 +109,37 @@ impl Progress {
         if !unit.is_alive() {
             return Some(self.next_while_leaving().map_or(Step::Leave, Step::Hook));
         }
+        let application = state.applications.get(&unit.application)?;
+        if self.is_behind(application) {
+            return Some(Step::FetchCharm);
+        }
+        let version = application.config_version;
+        let has_metrics = series == Series::V2_9
+            && application.code.local().is_some_and(|charm| !charm.metadata.metrics.is_empty());
         let first = (!self.installed)
             .then_some(Hook::Install)
+            .or(self.upgrade_is_due.then_some(Hook::UpgradeCharm))
             .or_else(|| self.new_relation(state, unit))
             .or_else(|| self.leadership_change(state.is_leader(unit), series));
         // An action waits for no more than that, so it can run before `start`.
         first.map(Step::Hook).or_else(|| next_task(state, unit)).or_else(|| {
-            (!self.configured)
-                .then_some(Hook::ConfigChanged)
+            (self.config_version != Some(version))
+                .then_some(Hook::ConfigChanged { version })
                 .or((!self.started).then_some(Hook::Start))
+                .or((has_metrics && !self.has_collected_metrics).then_some(Hook::CollectMetrics))
                 .or_else(|| self.membership_change(state, unit))
                 .map(Step::Hook)
         })
+    }
+
+    pub fn is_behind(&self, application: &Application) -> bool {
+        self.charm_version != Some(application.charm_version)
+    }
+
+    /// A charm that is forced on a unit in error is not told of the upgrade.
+    pub fn record_fetch(&mut self, version: u64, is_forced: bool) {
+        self.charm_version = Some(version);
+        self.upgrade_is_due |= self.installed && !is_forced;
     }
 
     /// Notes that the charm has been told.
@@ -119,7 +148,9 @@ impl Progress {
             Hook::Install => self.installed = true,
             Hook::LeaderElected => self.leads = Some(true),
             Hook::LeaderSettingsChanged => self.leads = Some(false),
-            Hook::ConfigChanged => self.configured = true,
+            Hook::UpgradeCharm => (self.upgrade_is_due, self.config_version) = (false, None),
+            Hook::ConfigChanged { version } => self.config_version = Some(*version),
+            Hook::CollectMetrics => self.has_collected_metrics = true,
             Hook::Start => self.started = true,
             Hook::Stop => self.stopped = true,
             Hook::Remove => self.removed = true,
@@ -140,7 +171,10 @@ impl Progress {
     }
 
     fn new_relation(&self, state: &State, unit: &Unit) -> Option<Hook> {
-        let unknown = state.relations.values().filter(|new| !self.links.contains_key(&new.id));
+        let unknown = state
+            .relations
+            .values()
+            .filter(|new| new.fate.is_alive() && !self.links.contains_key(&new.id));
         unknown.filter(|relation| concerns(state, relation, unit)).find_map(|relation| {
             let (own, far) = relation.seen_from(&unit.application)?;
             let link = Link {
@@ -167,7 +201,7 @@ impl Progress {
             return self.relation_hook(*id, RelationEvent::Changed(joined.clone()));
         }
         self.links.iter().find_map(|(id, link)| {
-            let Some(relation) = state.relations.get(id) else {
+            let Some(relation) = state.relations.get(id).filter(|it| it.fate.is_alive()) else {
                 return self.relation_hook(*id, link.next_while_leaving());
             };
             let present: BTreeSet<&String> =

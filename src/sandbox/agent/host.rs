@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+use uuid::Uuid;
 
 use super::context::Context;
 use super::tools::TOOLS;
@@ -27,18 +28,25 @@ pub struct Host {
     pub(super) search_path: OsString,
     /// The hooks and actions that are running, by the id that their tools present.
     pub(super) contexts: Mutex<HashMap<String, Weak<Context>>>,
+    /// Makes the names in the public folder unguessable.
+    pub(super) salt: Uuid,
     folder: TempDir,
+    public_folder: TempDir,
 }
 
 impl Host {
-    /// Blocks while it creates the folder.
+    /// Blocks while it creates the folders.
     pub fn prepare() -> io::Result<Self> {
         let parent = std::path::absolute(env::temp_dir())?;
         let fits = parent.as_os_str().len() <= MAX_PARENT_BYTES;
-        let folder = tempfile::Builder::new()
-            .prefix("charmline-")
-            .permissions(Permissions::from_mode(0o700))
-            .tempdir_in(if fits { &parent } else { Path::new("/tmp") })?;
+        let create = || {
+            tempfile::Builder::new()
+                .prefix("charmline-")
+                .permissions(Permissions::from_mode(0o700))
+                .tempdir_in(if fits { &parent } else { Path::new("/tmp") })
+        };
+        let (folder, public_folder) = (create()?, create()?);
+        fs::set_permissions(&public_folder, Permissions::from_mode(0o711))?;
 
         let tools = folder.path().join("tools");
         fs::create_dir(&tools)?;
@@ -51,11 +59,24 @@ impl Host {
         search_path.push(env::var_os("PATH").unwrap_or_else(|| DEFAULT_PATH.into()));
 
         let (tasks, stopping, contexts) = Default::default();
-        Ok(Self { tasks, stopping, search_path, contexts, folder })
+        Ok(Self {
+            tasks,
+            stopping,
+            search_path,
+            contexts,
+            salt: Uuid::new_v4(),
+            folder,
+            public_folder,
+        })
     }
 
     pub fn folder(&self) -> &Path {
         self.folder.path()
+    }
+
+    /// Other users cannot list it, but can reach a file whose name they know.
+    pub(super) fn public_folder(&self) -> &Path {
+        self.public_folder.path()
     }
 
     /// Starts a task that is simply dropped when the sandbox stops.
@@ -63,9 +84,9 @@ impl Host {
         self.tasks.spawn(self.stopping.clone().run_until_cancelled_owned(task));
     }
 
-    /// Blocks while it removes the folder.
+    /// Blocks while it removes the folders.
     pub fn clean_up(&self) -> io::Result<()> {
-        remove_folder(self.folder())
+        remove_folder(self.public_folder()).and(remove_folder(self.folder()))
     }
 
     pub(super) fn tool_socket(&self) -> PathBuf {

@@ -1,6 +1,7 @@
 //! Unit agents. Each runs its charm's hooks and actions, one at a time, as real processes.
 
 mod context;
+mod enrolment;
 mod hooks;
 mod host;
 mod process;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 
 use tokio::task::JoinSet;
 
+pub use self::enrolment::provisioning_script;
 pub use self::host::Host;
 pub use self::tool_socket::{run_as_hook_tool, serve_hook_tools};
 use super::model::{Life, Model};
@@ -24,17 +26,18 @@ pub async fn supervise(host: &Arc<Host>, model: &Arc<Model>) {
     let mut staffed = HashSet::new();
     loop {
         let arrivals = model.wait_for(|state| {
-            let arrivals = state.units.keys().filter(|unit| !staffed.contains(*unit));
-            let arrivals: Vec<String> = arrivals.cloned().collect();
-            (!arrivals.is_empty() || state.life == Life::Dead).then_some(arrivals)
+            let arrivals = (state.units.values())
+                .filter(|unit| !staffed.contains(&unit.serial) && state.has_agent(unit));
+            let arrivals: Vec<_> = arrivals.map(|unit| (unit.name.clone(), unit.serial)).collect();
+            (!arrivals.is_empty() || state.fate.life == Life::Dead).then_some(arrivals)
         });
         let arrivals = host.stopping.run_until_cancelled(arrivals).await.unwrap_or_default();
         if arrivals.is_empty() {
             break;
         }
-        for unit in arrivals {
-            staffed.insert(unit.clone());
-            agents.spawn(unit_agent::run(host.clone(), model.clone(), unit));
+        for (unit, serial) in arrivals {
+            staffed.insert(serial);
+            agents.spawn(unit_agent::run(host.clone(), model.clone(), unit, serial));
         }
     }
     while agents.join_next().await.is_some() {}

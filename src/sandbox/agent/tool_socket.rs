@@ -59,7 +59,10 @@ fn call(tool: &str, arguments: Vec<String>) -> anyhow::Result<()> {
 pub fn serve_hook_tools(host: &Arc<Host>) -> io::Result<()> {
     let owner = host.clone();
     line_socket::serve(host, &host.tool_socket(), move |call| {
-        std::future::ready(answer(&owner, call))
+        let host = owner.clone();
+        // A tool may write a resource to disk.
+        let answering = tokio::task::spawn_blocking(move || answer(&host, call));
+        async { answering.await.map_err(|error| Error::new(error.to_string()))? }
     })
 }
 

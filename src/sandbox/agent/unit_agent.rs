@@ -16,7 +16,9 @@ use super::context::{Cause, Context, Report};
 use super::hooks::{self, Hook, Progress, Step};
 use super::host::{self, Host};
 use super::process::{Finished, Warden};
-use crate::sandbox::model::{Code, Life, Model, State, Status, TaskState, Unit};
+use crate::sandbox::model::{
+    Code, Life, LocalCharm, Model, Resolution, State, Status, TaskState, Unit,
+};
 
 const FIRST_RETRY: Duration = Duration::from_secs(5);
 const LONGEST_RETRY: Duration = Duration::from_secs(300);
@@ -25,8 +27,11 @@ struct Agent {
     host: Arc<Host>,
     model: Arc<Model>,
     unit: String,
-    /// A placeholder has none.
-    folder: Option<PathBuf>,
+    folder: PathBuf,
+    /// What is unpacked in the folder. A placeholder has nothing.
+    charm: Option<Arc<LocalCharm>>,
+    /// Held while files are written, which goes on even if the unit dies meanwhile.
+    unpacking: Arc<tokio::sync::Mutex<()>>,
     progress: Progress,
     has_set_status: bool,
     failed: Option<FailedHook>,
@@ -40,34 +45,23 @@ struct FailedHook {
 }
 
 /// Returns when the unit is dead or the sandbox stops, with its processes and files gone.
-pub async fn run(host: Arc<Host>, model: Arc<Model>, unit: String) {
-    let charm = model.read().charm_of(&unit).cloned();
-    let folder = host.folder().join(format!("{}-{}", model.uuid, unit.replace('/', "-")));
+pub async fn run(host: Arc<Host>, model: Arc<Model>, unit: String, serial: u32) {
+    let folder = host.folder().join(format!("{}-{}-{serial}", model.uuid, unit.replace('/', "-")));
     let mut agent = Agent {
         host: host.clone(),
         model: model.clone(),
         unit: unit.clone(),
-        folder: charm.is_some().then(|| folder.clone()),
+        folder: folder.clone(),
+        charm: None,
+        unpacking: Arc::default(),
         progress: Progress::default(),
         has_set_status: false,
         failed: None,
         background: Vec::new(),
     };
-    if let Some(charm) = charm {
-        let folder = folder.clone();
-        let unpacking = spawn_blocking(move || {
-            charm.unpack(&folder.join("charm"))?;
-            std::fs::create_dir(folder.join("tmp"))
-        });
-        if let Err(error) = unpacking.await.unwrap_or_else(|error| Err(error.into())) {
-            let status = Status::new("error", format!("cannot unpack the charm: {error}"));
-            agent.change_unit(|unit| unit.hook_error = Some(status));
-            let _ = spawn_blocking(move || agent.folder.map(|it| host::remove_folder(&it))).await;
-            return;
-        }
-    }
-
-    let is_dead = |state: &State| state.units.get(&unit).is_none_or(|it| it.life == Life::Dead);
+    let is_dead = |state: &State| {
+        state.units.get(&unit).is_none_or(|it| it.serial != serial || it.fate.life == Life::Dead)
+    };
     tokio::select! {
         biased;
         () = host.stopping.cancelled() => {}
@@ -75,9 +69,12 @@ pub async fn run(host: Arc<Host>, model: Arc<Model>, unit: String) {
         () = agent.work() => {}
     }
     agent.background.clear();
-    if agent.folder.is_some() {
-        let _ = spawn_blocking(move || host::remove_folder(&folder)).await;
-    }
+    let unpacking = agent.unpacking.clone();
+    let _ = spawn_blocking(move || {
+        let _finished = unpacking.blocking_lock();
+        host::remove_folder(&folder)
+    })
+    .await;
 }
 
 impl Agent {
@@ -85,8 +82,16 @@ impl Agent {
         loop {
             match self.next_step().await {
                 Step::Hook(hook) => self.run_hook(hook).await,
+                Step::Skip(hook) => self.skip_hook(&hook),
+                Step::FetchCharm => {
+                    if let Err(error) = self.fetch_charm().await {
+                        let status =
+                            Status::new("error", format!("cannot unpack the charm: {error}"));
+                        return self.change_unit(|unit| unit.hook_error = Some(status));
+                    }
+                }
                 Step::Task(id) => self.run_task(id).await,
-                Step::Leave => return self.change_unit(|unit| unit.life = Life::Dead),
+                Step::Leave => return self.change_unit(|unit| unit.fate.life = Life::Dead),
             }
         }
     }
@@ -94,9 +99,8 @@ impl Agent {
     async fn next_step(&self) -> Step {
         let look = |state: &State| {
             let unit = state.units.get(&self.unit)?;
-            match self.failed {
-                // A failed hook holds up every other hook, but no action.
-                Some(_) => hooks::next_task(state, unit),
+            match &self.failed {
+                Some(failed) => self.next_while_failed(state, unit, &failed.hook),
                 None => self.progress.next(state, unit, self.model.series),
             }
         };
@@ -104,26 +108,79 @@ impl Agent {
             return step;
         }
         self.change_unit(|unit| unit.agent = Status::new("idle", ""));
-        let retry = async {
-            match &self.failed {
-                Some(failed) if self.model.retries_hooks() => {
-                    sleep_until(failed.retry_at).await;
-                    Step::Hook(failed.hook.clone())
-                }
-                _ => pending().await,
+        let notice = async {
+            let (step, delay) = (self.model.wait_for(look).await, self.model.hook_delay());
+            if delay.is_zero() || matches!(step, Step::Task(_)) {
+                return step;
             }
+            tokio::time::sleep(delay).await;
+            self.model.wait_for(look).await
+        };
+        let retry = async {
+            let Some(failed) = &self.failed else { return pending().await };
+            sleep_until(failed.retry_at).await;
+            self.model.wait_for(|_| self.model.retries_hooks().then_some(())).await;
+            Step::Hook(failed.hook.clone())
         };
         tokio::select! {
-            step = self.model.wait_for(look) => step,
+            step = notice => step,
             step = retry => step,
         }
+    }
+
+    /// A failed hook holds up every other hook, but no action.
+    fn next_while_failed(&self, state: &State, unit: &Unit, failed: &Hook) -> Option<Step> {
+        let application = state.applications.get(&unit.application)?;
+        if application.force_units && self.progress.is_behind(application) {
+            return Some(Step::FetchCharm);
+        }
+        match unit.resolution {
+            Some(Resolution::Retry) => Some(Step::Hook(failed.clone())),
+            Some(Resolution::Skip) => Some(Step::Skip(failed.clone())),
+            None => hooks::next_task(state, unit),
+        }
+    }
+
+    async fn fetch_charm(&mut self) -> io::Result<()> {
+        let wanted = self.model.update(|state| {
+            let unit = state.units.get_mut(&self.unit)?;
+            let application = state.applications.get(&unit.application)?;
+            // Both change at once, so that the unit never looks idle on a charm it has yet to run.
+            if unit.charm_url.replace(application.origin.url.clone()).is_some() {
+                unit.agent = Status::new("executing", "upgrading charm");
+            }
+            Some((application.code.local().cloned(), application.charm_version))
+        });
+        let Some((charm, version)) = wanted else { return Ok(()) };
+        self.progress.record_fetch(version, self.failed.is_some());
+        let old = std::mem::replace(&mut self.charm, charm.clone());
+        let Some(charm) = charm else { return Ok(()) };
+
+        let (folder, turn) = (self.folder.clone(), self.unpacking.clone().lock_owned().await);
+        let unpacking = spawn_blocking(move || {
+            let _turn = turn;
+            old.map_or(Ok(()), |old| old.remove_from(&folder.join("charm")))?;
+            charm.unpack(&folder.join("charm"))?;
+            std::fs::create_dir_all(folder.join("tmp"))
+        });
+        unpacking.await?
+    }
+
+    fn skip_hook(&mut self, hook: &Hook) {
+        self.change_unit(|unit| {
+            unit.agent = Status::new("executing", format!("skipping {} hook", hook.name()));
+            (unit.hook_error, unit.resolution) = (None, None);
+        });
+        let mut after = self.progress.clone();
+        after.record(hook);
+        self.commit(hook, after);
     }
 
     async fn run_hook(&mut self, hook: Hook) {
         let name = hook.name();
         self.change_unit(|unit| {
             unit.agent = Status::new("executing", format!("running {name} hook"));
-            unit.hook_error = None;
+            (unit.hook_error, unit.resolution) = (None, None);
             let doing = match hook {
                 Hook::Install if !self.has_set_status => "installing charm software",
                 Hook::Stop => "stopping charm software",
@@ -149,6 +206,8 @@ impl Agent {
         };
         match failure {
             None => self.commit(&hook, after),
+            // Metrics are collected beside the unit's work, and never put it in error.
+            Some(_) if matches!(hook, Hook::CollectMetrics) => self.commit(&hook, after),
             Some(reason) => self.fail(hook, &reason),
         }
     }
@@ -158,7 +217,7 @@ impl Agent {
         self.change_unit(|unit| {
             unit.scopes = self.progress.links.keys().copied().collect();
             unit.workload = match hook {
-                Hook::Start if self.folder.is_none() => Code::placeholder_status(),
+                Hook::Start if self.charm.is_none() => Code::placeholder_status(),
                 Hook::Start if !self.has_set_status => Status::new("unknown", ""),
                 Hook::Remove => Status::new("terminated", ""),
                 _ => return,
@@ -228,15 +287,18 @@ impl Agent {
         progress: &Progress,
         abort: impl Future<Output = ()>,
     ) -> (Report, io::Result<Option<Finished>>) {
-        let Some(folder) = &self.folder else { return (Report::default(), Ok(None)) };
+        if self.charm.is_none() {
+            return (Report::default(), Ok(None));
+        }
         let context = Arc::new(Context {
             model: self.model.clone(),
             unit: self.unit.clone(),
+            folder: self.folder.clone(),
             cause,
             links: progress.links.clone(),
             report: Default::default(),
         });
-        let mut outcome = context.run(&self.host, folder, abort).await;
+        let mut outcome = context.run(&self.host, abort).await;
         if let Ok(Some(finished)) = &mut outcome {
             self.background.extend(finished.survivors.take());
         }

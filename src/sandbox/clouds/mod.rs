@@ -58,7 +58,9 @@ impl Clouds {
         cloud.validate(self.series)?;
         if self.by_name.contains_key(&cloud.name) {
             return Err(match self.series {
-                Series::V3_6 => Error::already_exists(format!("cloud {:?}", cloud.name)),
+                Series::V2_9 | Series::V3_6 => {
+                    Error::already_exists(format!("cloud {:?}", cloud.name))
+                }
                 // It is the database that objects, and so there is no code.
                 Series::V4_0 => Error::new("UNIQUE constraint failed: cloud.name")
                     .context(format!("creating cloud {:?}", cloud.name)),

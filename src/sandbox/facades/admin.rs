@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::Method::Plain;
 use super::{Call, Facade, Socket};
+use crate::sandbox::Series;
 use crate::sandbox::controller::USER_TAG;
 use crate::sandbox::error::{Error, Result};
 
@@ -30,13 +31,18 @@ pub const PINGER: Facade = Facade {
 struct Login {
     auth_tag: String,
     credentials: String,
+    client_version: String,
 }
 
 fn login(call: &Call) -> Result<Value> {
-    let Login { auth_tag, credentials } = call.params()?;
+    let Login { auth_tag, credentials, client_version } = call.params()?;
     let controller = call.controller();
     controller.authenticate(&auth_tag, &credentials)?;
     let facades = call.session.log_in()?.into_iter();
+    if call.series() == Series::V2_9 && !suits_2_9(&client_version) {
+        let message = format!("client incompatible with server {}", call.series().version());
+        call.session.lockout.get_or_init(|| Error::coded("incompatible client", message));
+    }
 
     let on_model = call.session.socket == Socket::Model;
     let mut reply = json!({
@@ -62,4 +68,13 @@ fn login(call: &Call) -> Result<Value> {
         reply["model-tag"] = format!("model-{}", call.model.uuid).into();
     }
     Ok(reply)
+}
+
+/// Of the next major version it takes only 3.0. A client that names no version is an old 2.x one.
+fn suits_2_9(client_version: &str) -> bool {
+    let mut numbers = client_version.split(['.', '-']).map(str::parse::<u32>);
+    match (numbers.next(), numbers.next()) {
+        (Some(Ok(major)), Some(Ok(minor))) => major == 2 || (major, minor) == (3, 0),
+        _ => true,
+    }
 }

@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 
 use super::session::WATCHER_METHODS;
 use super::wire::{self, ADDRESS};
-use super::{Call, Facade, Socket, action, model_config};
+use super::{Call, Facade, Socket, action, model_config, origin};
+use crate::formats::names::Base;
 use crate::sandbox::Series;
 use crate::sandbox::controller::{CONTROLLER_MODEL, USER};
 use crate::sandbox::error::{Error, Result};
@@ -17,7 +18,7 @@ pub const FACADE: Facade = Facade {
     name: "AllWatcher",
     socket: Socket::Model,
     versions: |series| match series {
-        Series::V3_6 => &[3],
+        Series::V2_9 | Series::V3_6 => &[3],
         Series::V4_0 => &[],
     },
     methods: WATCHER_METHODS,
@@ -65,7 +66,7 @@ impl Reported {
 fn entities(model: &Model, state: &State) -> Entities {
     let own = json!({
         "name": model.name,
-        "life": state.life,
+        "life": state.fate.life,
         "owner": USER,
         "is-controller": model.name == CONTROLLER_MODEL,
         "config": model_config::values(model),
@@ -80,10 +81,10 @@ fn entities(model: &Model, state: &State) -> Entities {
         all.insert(("application", name.clone()), application(state, it));
     }
     for (name, it) in &state.units {
-        all.insert(("unit", name.clone()), unit(state, it));
+        all.insert(("unit", name.clone()), unit(model.series, state, it));
     }
     for (id, it) in &state.machines {
-        all.insert(("machine", id.to_string()), machine(*id, it));
+        all.insert(("machine", id.to_string()), machine(model.series, *id, it));
     }
     for it in state.relations.values() {
         all.insert(("relation", it.key()), relation(it));
@@ -95,12 +96,12 @@ fn application(state: &State, application: &Application) -> Value {
     let unset = Status::since(application.created, "unset", "");
     let described = json!({
         "name": application.name,
-        "exposed": false,
-        "charm-url": application.charm_url,
+        "exposed": !application.exposed.is_empty(),
+        "charm-url": application.origin.url,
         "owner-tag": "",
-        "life": application.life,
+        "life": application.fate.life,
         "min-units": 0,
-        "constraints": {},
+        "constraints": application.constraints,
         "config": application.options.set,
         "subordinate": application.is_subordinate(),
         "status": status(application.status.as_ref().unwrap_or(&unset)),
@@ -109,15 +110,16 @@ fn application(state: &State, application: &Application) -> Value {
     wire::omit_empty(described, &["config"])
 }
 
-fn unit(state: &State, unit: &Unit) -> Value {
+fn unit(series: Series, state: &State, unit: &Unit) -> Value {
     let application = state.applications.get(&unit.application);
     let machine = unit.machine.filter(|_| unit.principal.is_none());
+    let (platform_key, platform) = platform(series, application.map(|it| &it.origin.base));
     json!({
         "name": unit.name,
         "application": unit.application,
-        "base": application.map(|application| application.base.to_string()),
-        "charm-url": application.map(|application| &application.charm_url),
-        "life": unit.life,
+        platform_key: platform,
+        "charm-url": unit.charm_url.as_deref().unwrap_or_default(),
+        "life": unit.fate.life,
         "public-address": ADDRESS,
         "private-address": ADDRESS,
         "machine-id": machine.map(|id| id.to_string()).unwrap_or_default(),
@@ -130,22 +132,33 @@ fn unit(state: &State, unit: &Unit) -> Value {
     })
 }
 
-fn machine(id: u32, machine: &Machine) -> Value {
+fn machine(series: Series, id: u32, machine: &Machine) -> Value {
+    let (platform_key, platform) = platform(series, Some(&machine.base));
+    let addresses = wire::addresses_of(machine).into_iter();
+    let addresses =
+        addresses.map(|it| json!({"value": it, "type": "ipv4", "scope": "local-machine"}));
     json!({
         "id": id.to_string(),
-        "instance-id": format!("sandbox-{id}"),
-        "agent-status": status(&Status::since(machine.created, "started", "")),
-        "instance-status": status(&Status::since(machine.created, "running", "")),
-        "life": "alive",
-        "base": machine.base.to_string(),
+        "instance-id": machine.instance_id(id).unwrap_or_default(),
+        "agent-status": status(&machine.agent_status()),
+        "instance-status": status(&machine.instance_status()),
+        "life": machine.fate.life,
+        platform_key: platform,
         "container-type": "",
         "supported-containers": null,
         "supported-containers-known": false,
         "jobs": ["JobHostUnits"],
-        "addresses": [{"value": ADDRESS, "type": "ipv4", "scope": "local-machine"}],
+        "addresses": wire::null_if_empty(addresses.collect()),
         "has-vote": false,
         "wants-vote": false,
     })
+}
+
+fn platform(series: Series, base: Option<&Base>) -> (&'static str, Value) {
+    match series {
+        Series::V2_9 => ("series", json!(base.map(origin::series_of))),
+        _ => ("base", json!(base.map(Base::to_string))),
+    }
 }
 
 fn relation(relation: &Relation) -> Value {

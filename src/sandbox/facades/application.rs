@@ -1,49 +1,74 @@
-//! Applications and their relations. Deploying has a file of its own.
+//! The Application facade. Its larger subjects have files of their own.
+
+use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::Method::Plain;
 use super::wire::{self, Entity};
-use super::{Call, Facade, Socket, deploy};
+use super::{Call, Facade, Socket, application_config, deploy, refresh, relations, units};
+use crate::sandbox::Series;
 use crate::sandbox::error::{Error, Result};
-use crate::sandbox::model::{Application, Options};
+use crate::sandbox::model::{Application, EXTERNAL_HOSTNAME, Exposure};
 
 pub const FACADE: Facade = Facade {
     name: "Application",
     socket: Socket::Model,
-    versions: |_| &[19, 20, 21, 22],
+    versions: |series| match series {
+        Series::V2_9 => &[15],
+        Series::V3_6 | Series::V4_0 => &[19, 20, 21, 22],
+    },
     methods: &[
-        ("AddRelation", Plain(add_relation)),
-        ("Deploy", Plain(deploy::uploaded)),
+        ("AddRelation", Plain(relations::add)),
+        ("AddUnits", Plain(units::add)),
+        ("Deploy", Plain(deploy::from_model)),
         ("DeployFromRepository", Plain(deploy::from_repository)),
-        ("Get", Plain(get)),
+        ("DestroyApplication", Plain(destroy)),
+        ("DestroyRelation", Plain(relations::destroy)),
+        ("DestroyUnit", Plain(units::destroy)),
+        ("Expose", Plain(expose)),
+        ("Get", Plain(application_config::get)),
+        ("GetCharmURLOrigin", Plain(refresh::get_origin)),
+        ("GetConstraints", Plain(get_constraints)),
         ("Leader", Plain(leader)),
+        ("ResolveUnitErrors", Plain(units::resolve)),
+        ("ScaleApplications", Plain(units::scale)),
+        ("SetCharm", Plain(refresh::set_charm)),
+        ("SetConfigs", Plain(application_config::set)),
+        ("Unexpose", Plain(unexpose)),
+        ("UnsetApplicationsConfig", Plain(application_config::unset)),
     ],
 };
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct AddRelation {
-    endpoints: Vec<String>,
-}
+const EVERYWHERE: [&str; 2] = ["0.0.0.0/0", "::/0"];
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Get {
+pub struct Named {
+    pub application: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+struct Exposing<Endpoints: Default> {
     application: String,
+    exposed_endpoints: Endpoints,
 }
 
-fn add_relation(call: &Call) -> Result<Value> {
-    let AddRelation { endpoints } = call.params()?;
-    let [first, second] = endpoints.as_slice() else {
-        return Err(Error::new(format!("cannot relate {} endpoints", endpoints.len())));
-    };
-    call.model.update(|state| {
-        let ends = state.add_relation(first, second)?.ends.iter();
-        let ends = ends.map(|end| (&end.application, wire::charm_relation(end)));
-        Ok(json!({"endpoints": Value::from_iter(ends)}))
-    })
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct DestroyAll {
+    pub applications: Vec<Destroy>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub struct Destroy {
+    pub application_tag: String,
+    dry_run: bool,
+    pub force: bool,
+    pub max_wait: Option<u64>,
 }
 
 fn leader(call: &Call) -> Result<Value> {
@@ -56,50 +81,69 @@ fn leader(call: &Call) -> Result<Value> {
     })
 }
 
-fn get(call: &Call) -> Result<Value> {
-    let state = call.model.read();
-    let application = state.application(&call.params::<Get>()?.application)?;
-    let trust = application.options.trust;
-    Ok(json!({
-        "application": application.name,
-        "charm": application.code.name(),
-        "config": describe_options(application),
-        "application-config": {"trust": {
-            "type": "bool",
-            "default": false,
-            "value": trust,
-            "source": if trust { "user" } else { "default" },
-        }},
-        "constraints": {},
-        "base": wire::base(&application.base),
-        "channel": application.channel,
-    }))
+fn get_constraints(call: &Call) -> Result<Value> {
+    wire::for_each_tag(call, |tag| {
+        let state = call.model.read();
+        Ok(json!({"constraints": state.application(wire::untag("application", tag)?)?.constraints}))
+    })
 }
 
-fn describe_options(application: &Application) -> Map<String, Value> {
-    let set = &application.options.set;
-    let Some(charm) = application.code.local() else {
-        let describe = |value| json!({"value": value, "source": "user"});
-        return set.iter().map(|(name, value)| (name.clone(), describe(value))).collect();
-    };
-    let described = charm.declared.options.iter().map(|(name, option)| {
-        let value = set.get(name).unwrap_or(&option.default);
-        let mut described = json!({
-            "type": Options::type_name(option.kind),
-            "description": option.description.as_deref().unwrap_or_default(),
-            // A value that equals the default counts as the default, whoever set it.
-            "source": match value {
-                Value::Null => "unset",
-                value if *value == option.default => "default",
-                _ => "user",
-            },
-        });
-        for (key, value) in [("default", &option.default), ("value", value)] {
-            if !value.is_null() {
-                described[key] = value.clone();
-            }
+fn expose(call: &Call) -> Result<Value> {
+    let Exposing::<BTreeMap<String, Exposure>> { application, mut exposed_endpoints } =
+        call.params()?;
+    if exposed_endpoints.is_empty() {
+        exposed_endpoints.insert(String::new(), Exposure::default());
+    }
+    for exposure in exposed_endpoints.values_mut() {
+        if exposure.expose_to_spaces.is_empty() && exposure.expose_to_cidrs.is_empty() {
+            exposure.expose_to_cidrs = EVERYWHERE.map(str::to_owned).into();
         }
-        (name.clone(), described)
-    });
-    described.collect()
+    }
+    let needs_hostname = call.model.cloud.is_kubernetes() && call.series() < Series::V4_0;
+    call.model.update(|state| {
+        let application = state.application_mut(&application)?;
+        if needs_hostname && application.options.external_hostname.is_none() {
+            return Err(Error::new(format!(
+                "cannot expose a container application without a {EXTERNAL_HOSTNAME:?} value set"
+            )));
+        }
+        exposed_endpoints.keys().try_for_each(|name| check_endpoint(application, name))?;
+        application.exposed.extend(exposed_endpoints);
+        Ok(json!({}))
+    })
+}
+
+fn unexpose(call: &Call) -> Result<Value> {
+    let Exposing::<Vec<String>> { application, exposed_endpoints: names } = call.params()?;
+    call.model.update(|state| {
+        let exposed = &mut state.application_mut(&application)?.exposed;
+        if let Some(name) = names.iter().find(|name| !exposed.contains_key(*name)) {
+            return Err(Error::new(format!("endpoint {name:?} is not exposed")));
+        }
+        exposed.retain(|name, _| !names.is_empty() && !names.contains(name));
+        Ok(json!({}))
+    })
+}
+
+fn check_endpoint(application: &Application, name: &str) -> Result<()> {
+    let charm = application.code.local();
+    if name.is_empty() || charm.is_none_or(|charm| charm.declared.endpoints.contains_key(name)) {
+        return Ok(());
+    }
+    Err(Error::not_found(format!("endpoint {name:?}")))
+}
+
+fn destroy(call: &Call) -> Result<Value> {
+    Ok(wire::results(call.params::<DestroyAll>()?.applications, |asked| {
+        let name = wire::untag("application", &asked.application_tag)?;
+        let force_at = call.force_at(&call.model, asked.force, asked.max_wait);
+        call.model.update(|state| {
+            let info = json!({"destroyed-units": wire::unit_entities(state.units_of(name))});
+            let application = state.application_mut(name)?;
+            if !asked.dry_run {
+                application.fate.destroy(force_at);
+            }
+            Ok(json!({"info": wire::omit_empty(info, &["destroyed-units"])}))
+        })
+    }))
 }

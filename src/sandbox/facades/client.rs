@@ -8,15 +8,18 @@ use serde_json::{Value, json};
 
 use super::Method::Plain;
 use super::wire::{self, ADDRESS, null_if_empty, omit_empty};
-use super::{Call, Facade, Socket, all_watcher};
+use super::{Call, Facade, Socket, all_watcher, origin, storage};
 use crate::sandbox::Series;
 use crate::sandbox::error::{Error, Result};
-use crate::sandbox::model::{Application, Life, Machine, Model, Relation, State, Status, Unit};
+use crate::sandbox::model::{
+    Application, Life, Machine, Model, Provisioning, Relation, State, Status, Unit,
+};
 
 pub const FACADE: Facade = Facade {
     name: "Client",
     socket: Socket::Model,
     versions: |series| match series {
+        Series::V2_9 => &[6],
         Series::V3_6 => &[6, 7, 8],
         Series::V4_0 => &[8],
     },
@@ -24,25 +27,30 @@ pub const FACADE: Facade = Facade {
 };
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "kebab-case")]
 struct StatusParams {
+    include_storage: bool,
     patterns: Vec<String>,
 }
 
 fn full_status(call: &Call) -> Result<Value> {
-    let StatusParams { patterns } = call.params()?;
+    let StatusParams { patterns, include_storage } = call.params()?;
     if !patterns.is_empty() {
         return Err(match call.series() {
-            Series::V3_6 => Error::not_supported("patterns in the sandbox"),
+            Series::V2_9 | Series::V3_6 => Error::not_supported("patterns in the sandbox"),
             Series::V4_0 => Error::not_implemented("patterns are"),
         });
     }
     let model = &*call.model;
     let frozen = call.controller().faults.frozen_status.lock().as_ref().map(|by_model| {
-        let empty = || Report { model, state: &State::default() }.whole();
+        let empty = || Report { model, state: &State::new(model.cloud.is_kubernetes()) }.whole();
         by_model.get(&model.uuid).cloned().unwrap_or_else(empty)
     });
-    Ok(frozen.unwrap_or_else(|| status_of(model)))
+    let mut status = frozen.unwrap_or_else(|| status_of(model));
+    if include_storage && call.series() > Series::V2_9 {
+        storage::add_to_status(&mut status, &model.read());
+    }
+    Ok(status)
 }
 
 pub fn status_of(model: &Model) -> Value {
@@ -100,15 +108,15 @@ impl Report<'_> {
         let on_kubernetes = self.model.cloud.is_kubernetes();
         let status = application.status.clone();
         let mut described = json!({
-            "charm": application.charm_url,
-            "charm-channel": application.channel,
-            "charm-rev": application.revision(),
+            "charm": application.origin.url,
+            "charm-channel": application.origin.channel,
+            "charm-rev": application.origin.revision().filter(|_| self.model.series > Series::V2_9),
             "charm-version": "",
             "charm-profile": "",
             "can-upgrade-to": "",
-            "base": wire::base(&application.base),
-            "exposed": false,
-            "life": life(application.life),
+            "exposed": !application.exposed.is_empty(),
+            "exposed-endpoints": application.exposed,
+            "life": life(application.fate.life),
             "relations": related,
             "subordinate-to": principals,
             "status": detailed(&status.unwrap_or_else(|| self.state.derived_status(application))),
@@ -122,7 +130,8 @@ impl Report<'_> {
         if self.model.series < Series::V4_0 {
             described["meter-statuses"] = Value::Null;
         }
-        omit_empty(described, &["charm-channel", "charm-rev", "int"])
+        let described = origin::with_base(described, &application.origin.base, self.model.series);
+        omit_empty(described, &["charm-channel", "charm-rev", "exposed-endpoints", "int"])
     }
 
     fn units<'a>(&self, units: impl Iterator<Item = &'a Unit>) -> Value {
@@ -131,17 +140,19 @@ impl Report<'_> {
 
     fn unit(&self, unit: &Unit) -> Value {
         let in_pod = unit.machine.is_none();
+        let wanted = self.state.applications.get(&unit.application).map(|it| &it.origin.url);
+        let outdated = unit.charm_url.as_deref().filter(|url| wanted.is_some_and(|it| it != url));
         let machine = unit.machine.filter(|_| unit.principal.is_none());
         let mut described = json!({
-            "agent-status": self.agent(&unit.agent, unit.life),
+            "agent-status": self.agent(&unit.agent, unit.fate.life),
             "workload-status": detailed(unit.shown_workload()),
             "workload-version": unit.workload_version,
             "machine": machine.map(|id| id.to_string()).unwrap_or_default(),
             "opened-ports": null_if_empty(json!(unit.opened_ports)),
-            "public-address": if in_pod { "" } else { ADDRESS },
+            "public-address": if in_pod || !self.state.has_agent(unit) { "" } else { ADDRESS },
             "address": in_pod.then_some(ADDRESS),
             "provider-id": in_pod.then(|| unit.name.replace('/', "-")),
-            "charm": "",
+            "charm": outdated.unwrap_or_default(),
             "leader": self.state.is_leader(unit),
         });
         described["subordinates"] = self.units(self.state.subordinates_of(&unit.name));
@@ -149,24 +160,35 @@ impl Report<'_> {
     }
 
     fn machine(&self, id: u32, machine: &Machine) -> Value {
-        let status = |word| Status::since(machine.created, word, "");
-        json!({
+        let agent = match machine.provisioning {
+            // With no agent to hear from, status says so in place of the error.
+            Provisioning::Failed(_) => {
+                Status::since(machine.since, "down", "agent is not communicating with the server")
+            }
+            _ => machine.agent_status(),
+        };
+        let addresses = wire::addresses_of(machine);
+        let described = json!({
             "id": id.to_string(),
-            "agent-status": self.agent(&status("started"), Life::Alive),
-            "instance-status": detailed(&status("running")),
-            "modification-status": detailed(&status("idle")),
-            "instance-id": format!("sandbox-{id}"),
+            "agent-status": self.agent(&agent, machine.fate.life),
+            "instance-status": detailed(&machine.instance_status()),
+            "modification-status": detailed(&Status::since(machine.since, "idle", "")),
+            "instance-id": machine.instance_id(id).as_deref().unwrap_or("pending"),
             "display-name": "",
-            "dns-name": ADDRESS,
-            "ip-addresses": [ADDRESS],
-            "base": wire::base(&machine.base),
+            "dns-name": addresses.first().copied().unwrap_or_default(),
+            "ip-addresses": addresses,
             "containers": {},
-            "constraints": "",
-            "hardware": "",
+            "constraints": machine.constraints.to_string(),
+            "hardware": machine.manual.as_ref().map(|it| it.hardware.to_string()).unwrap_or_default(),
             "jobs": ["JobHostUnits"],
             "has-vote": false,
             "wants-vote": false,
-        })
+        });
+        origin::with_base(
+            omit_empty(described, &["ip-addresses"]),
+            &machine.base,
+            self.model.series,
+        )
     }
 
     fn relation(&self, relation: &Relation) -> Value {
@@ -182,13 +204,15 @@ impl Report<'_> {
         let mut units = relation.ends.iter().flat_map(|end| self.state.units_of(&end.application));
         let entered = units.any(|unit| unit.scopes.contains(&relation.id));
         let word = if entered { "joined" } else { "joining" };
+        let mut status = detailed(&Status::since(relation.created, word, ""));
+        status["life"] = life(relation.fate.life);
         json!({
             "id": relation.id,
             "key": relation.key(),
             "interface": relation.ends.first().map(|end| &end.endpoint.interface),
             "scope": relation.scope(),
             "endpoints": Value::from_iter(endpoints),
-            "status": detailed(&Status::since(relation.created, word, "")),
+            "status": status,
         })
     }
 

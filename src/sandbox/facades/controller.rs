@@ -11,6 +11,7 @@ pub const FACADE: Facade = Facade {
     name: "Controller",
     socket: Socket::Controller,
     versions: |series| match series {
+        Series::V2_9 => &[11],
         Series::V3_6 => &[11, 12],
         Series::V4_0 => &[13, 14],
     },

@@ -1,18 +1,20 @@
-//! The two ways to create an application: from an uploaded charm, and from the store.
+//! The two ways to create an application: from a charm that is in the model, and from the store.
 
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::origin::{self, DEFAULT_ARCHITECTURE, WireBase, WireOrigin};
+use super::store::{self, Reference};
+use super::units::WirePlacement;
 use super::{Call, wire};
-use crate::formats::names::{self, Base};
+use crate::formats::names::Base;
+use crate::sandbox::Series;
 use crate::sandbox::error::{Error, Result};
-use crate::sandbox::model::{Application, Code, LocalCharm, Model, Options};
-
-const RISKS: [&str; 4] = ["stable", "candidate", "beta", "edge"];
-const PLACEHOLDER_ARCHITECTURE: &str = "amd64";
-const PLACEHOLDER_REVISION: u32 = 1;
+use crate::sandbox::model::{
+    Application, Constraints, LocalCharm, Options, Resource, StorageDirective,
+};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -25,28 +27,17 @@ struct DeployAll {
 struct Deploy {
     application: String,
     charm_url: String,
-    charm_origin: Option<Origin>,
+    charm_origin: Option<WireOrigin>,
+    series: String,
     num_units: usize,
     config: BTreeMap<String, String>,
     config_yaml: String,
-    placement: Vec<Value>,
+    constraints: Constraints,
+    placement: Vec<WirePlacement>,
+    storage: BTreeMap<String, StorageDirective>,
+    /// Pending ids, by name.
+    resources: BTreeMap<String, String>,
     force: bool,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Origin {
-    source: String,
-    id: String,
-    hash: String,
-    base: WireBase,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct WireBase {
-    name: String,
-    channel: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -64,137 +55,144 @@ struct FromRepository {
     config_yaml: String,
     trust: bool,
     dry_run: bool,
-    placement: Vec<Value>,
-    base: Option<WireBase>,
+    cons: Constraints,
+    placement: Vec<WirePlacement>,
+    storage: BTreeMap<String, StorageDirective>,
+    /// By name: a revision, or the name of what is to be uploaded.
+    resources: BTreeMap<String, String>,
+    base: WireBase,
     channel: String,
     revision: Option<u32>,
     #[serde(rename = "num-units")]
     num_units: Option<usize>,
 }
 
-pub fn uploaded(call: &Call) -> Result<Value> {
+pub fn from_model(call: &Call) -> Result<Value> {
     Ok(wire::results(call.params::<DeployAll>()?.applications, |asked| {
-        deploy_uploaded(&call.model, asked).map(|()| json!({}))
+        deploy(call, asked).map(|()| json!({}))
     }))
 }
 
-fn deploy_uploaded(model: &Model, asked: Deploy) -> Result<()> {
-    let base = asked.charm_origin.as_ref().map_or_else(no_origin, Origin::base)?;
-    refuse_placement(&asked.placement)?;
-    let url = &asked.charm_url;
-    let charm = model.read().charms.get(url).cloned();
-    let charm = charm.ok_or_else(|| Error::not_found(format!("charm {url:?}")))?;
-    check_fit(model, &charm, &base, &asked)?;
+fn deploy(call: &Call, mut asked: Deploy) -> Result<()> {
+    let series = call.series();
+    let given = WireOrigin::required(asked.charm_origin.take(), series)?;
+    let named = WireBase::default().or_series(&asked.series, series)?;
+    let base = named.or(given.base(series)?).ok_or_else(origin::missing_base)?;
+    let placements = WirePlacement::parse_all(call, &asked.placement)?;
+    let code = call.model.read().charm(&asked.charm_url)?.clone();
+    if let Some(charm) = code.local() {
+        check_base(charm, &base)?;
+        check_fit(call, charm, &asked)?;
+    }
 
-    let code = Code::Local(charm);
-    let options = Options::parse(&code, &asked.application, &asked.config_yaml, asked.config)?;
-    let mut application = Application::new(&asked.application, code, url, base, options);
-    application.scale = asked.num_units;
-    model.update(|state| state.add_application(application))
+    let name = &asked.application;
+    let options = Options::default().changed(&code, name, &asked.config_yaml, asked.config)?;
+    let mut application =
+        Application::new(name, code, given.of_charm(&asked.charm_url, base)?, options);
+    (application.constraints, application.storage) = (asked.constraints, asked.storage);
+    call.model.update(|state| {
+        state.with_pending_resources(name, &asked.resources, |state, resources| {
+            application.resources = resources;
+            state.add_application(application, asked.num_units, &placements)
+        })
+    })
 }
 
-fn check_fit(model: &Model, charm: &LocalCharm, base: &Base, asked: &Deploy) -> Result<()> {
-    let charm = &charm.declared;
-    // Juju leaves the version to the client, and checks the operating system alone.
-    let mut systems = charm.platforms.iter().map(|platform| &platform.base.name);
-    if !charm.platforms.is_empty() && !systems.any(|system| *system == base.name) {
-        Err(Error::not_supported(format!("base {base} for charm {:?}", charm.name)))
-    } else if charm.subordinate && asked.num_units != 0 {
+/// Juju leaves the version to the client, and checks the operating system alone.
+pub fn check_base(LocalCharm { declared, .. }: &LocalCharm, base: &Base) -> Result<()> {
+    let mut systems = declared.platforms.iter().map(|platform| &platform.base.name);
+    if !declared.platforms.is_empty() && !systems.any(|system| *system == base.name) {
+        return Err(Error::not_supported(format!("base {base} for charm {:?}", declared.name)));
+    }
+    Ok(())
+}
+
+fn check_fit(call: &Call, charm: &LocalCharm, asked: &Deploy) -> Result<()> {
+    let LocalCharm { declared, metadata, .. } = charm;
+    let name = &declared.name;
+    if declared.subordinate && asked.num_units != 0 {
         Err(Error::new("subordinate application must be deployed without units"))
-    } else if charm.needs_kubernetes && !model.cloud.is_kubernetes() && !asked.force {
-        Err(Error::not_supported(format!("Kubernetes charm {:?} in a machine model", charm.name)))
+    } else if declared.subordinate && !asked.constraints.is_empty() {
+        Err(Error::new("subordinate application must be deployed without constraints"))
+    } else if declared.needs_kubernetes && !call.model.cloud.is_kubernetes() && !asked.force {
+        Err(Error::not_supported(format!("Kubernetes charm {name:?} in a machine model")))
+    } else if !metadata.resources.keys().eq(asked.resources.keys()) {
+        Err(Error::new("not all pending resources for charm provided"))
+    } else if let Some(store) = asked.storage.keys().find(|it| !metadata.storage.contains(*it)) {
+        Err(Error::new(format!("charm {name:?} has no store called {store:?}")))
     } else {
         Ok(())
     }
 }
 
 pub fn from_repository(call: &Call) -> Result<Value> {
+    if call.series() == Series::V2_9 {
+        return Err(call.request.unknown_method());
+    }
     let results = call.params::<FromRepositoryAll>()?.args.into_iter().map(|asked| {
-        let (errors, info) = match deploy_placeholder(&call.model, asked) {
-            Ok(info) => (Value::Null, info),
-            Err(error) => (
-                json!([error]),
-                json!({"architecture": "", "channel": "", "name": "", "revision": 0}),
-            ),
-        };
-        json!({"Errors": errors, "Info": info, "PendingResourceUploads": null})
+        deploy_placeholder(call, asked).unwrap_or_else(|error| {
+            json!({
+                "Errors": [error],
+                "Info": {"architecture": "", "channel": "", "name": "", "revision": 0},
+                "PendingResourceUploads": null,
+            })
+        })
     });
     Ok(json!({"Results": Value::from_iter(results)}))
 }
 
-fn deploy_placeholder(model: &Model, asked: FromRepository) -> Result<Value> {
-    let charm = asked.charm_name.strip_prefix("ch:").unwrap_or(&asked.charm_name);
-    if charm.contains(':') {
-        return Err(Error::new(format!("unknown schema for charm URL {charm:?}")));
-    } else if names::check_application(charm).is_err() {
-        return Err(Error::not_valid(format!("charm name {charm:?}")));
-    }
-    refuse_placement(&asked.placement)?;
-    let name = if asked.application_name.is_empty() { charm } else { &asked.application_name };
-    let base = asked.base.map_or_else(|| Ok(Base::new("ubuntu", "24.04")), |base| base.parse())?;
-    let channel = normalise_channel(&asked.channel)?;
-    let revision = asked.revision.unwrap_or(PLACEHOLDER_REVISION);
-    let info = json!({
-        "architecture": PLACEHOLDER_ARCHITECTURE,
-        "base": {"name": base.name, "channel": base.channel},
-        "channel": channel,
-        "name": name,
-        "revision": revision,
+fn deploy_placeholder(call: &Call, asked: FromRepository) -> Result<Value> {
+    let series = call.series();
+    let mut charm = Reference::parse(&asked.charm_name)?;
+    charm.revision = asked.revision.or(charm.revision);
+    let placements = WirePlacement::parse_all(call, &asked.placement)?;
+    let name = if asked.application_name.is_empty() { charm.name } else { &asked.application_name };
+    let channel = store::normalise_channel(&asked.channel)?;
+    let origin =
+        charm.resolve(channel, asked.base.or_series("", series)?, DEFAULT_ARCHITECTURE, series);
+
+    let resources =
+        asked.resources.iter().map(|(resource, given)| invent_resource(name, resource, given));
+    let resources: BTreeMap<_, _> = resources.map(|it| (it.name.clone(), it)).collect();
+    let uploads = resources.values().filter(|resource| resource.revision.is_none());
+    let uploads = uploads.map(|it| json!({"Name": it.name, "Filename": it.path, "Type": it.kind}));
+    let result = json!({
+        "Errors": null,
+        "Info": {
+            "architecture": origin.architecture,
+            "base": origin.base,
+            "channel": origin.channel,
+            "name": name,
+            "revision": origin.revision(),
+        },
+        "PendingResourceUploads": wire::null_if_empty(uploads.collect()),
     });
 
-    let code = Code::Placeholder { name: charm.to_owned() };
-    let mut options = Options::parse(&code, name, &asked.config_yaml, BTreeMap::new())?;
+    let (code, url) = (charm.code(), origin.url.clone());
+    let mut options =
+        Options::default().changed(&code, name, &asked.config_yaml, BTreeMap::new())?;
     options.trust |= asked.trust;
-    let url = format!("ch:{PLACEHOLDER_ARCHITECTURE}/{charm}-{revision}");
-    let mut application = Application::new(name, code, &url, base, options);
-    (application.channel, application.scale) = (channel, asked.num_units.unwrap_or(1));
+    let mut application = Application::new(name, code.clone(), origin, options);
+    (application.constraints, application.storage) = (asked.cons, asked.storage);
+    application.resources = resources;
     if !asked.dry_run {
-        model.update(|state| state.add_application(application))?;
+        call.model.update(|state| {
+            state.charms.insert(url, code);
+            state.add_application(application, asked.num_units.unwrap_or(1), &placements)
+        })?;
     }
-    Ok(info)
+    Ok(result)
 }
 
-/// Fills in the track or the risk: `edge` is `latest/edge`, and `14` is `14/stable`.
-fn normalise_channel(channel: &str) -> Result<String> {
-    match *channel.split('/').collect::<Vec<_>>() {
-        [""] => Ok("latest/stable".to_owned()),
-        [risk] | [risk, _] if RISKS.contains(&risk) => Ok(format!("latest/{channel}")),
-        [track] => Ok(format!("{track}/stable")),
-        [_, risk] | [_, risk, _] if RISKS.contains(&risk) => Ok(channel.to_owned()),
-        _ => Err(Error::not_valid(format!("risk in channel {channel:?}"))),
-    }
-}
-
-fn refuse_placement(placement: &[Value]) -> Result<()> {
-    if placement.is_empty() {
-        Ok(())
-    } else {
-        Err(Error::not_supported("placement in the sandbox"))
-    }
-}
-
-fn no_origin() -> Result<Base> {
-    Err(Error::coded("bad request", "charm origin source required"))
-}
-
-impl Origin {
-    fn base(&self) -> Result<Base> {
-        let refuse = |message: String| Err(Error::coded("bad request", message));
-        if !["local", "charm-hub"].contains(&self.source.as_str()) {
-            refuse(format!("{:?} not a valid charm origin source", self.source))
-        } else if self.id.is_empty() != self.hash.is_empty() {
-            refuse("both the origin's ID and its hash must be set, or neither".to_owned())
-        } else {
-            self.base.parse()
-        }
-    }
-}
-
-impl WireBase {
-    fn parse(&self) -> Result<Base> {
-        if self.name.is_empty() || self.channel.is_empty() {
-            return Err(Error::not_valid("missing base os or channel"));
-        }
-        Ok(Base::new(&self.name, &self.channel))
+/// A placeholder has whatever resources it is given, and only the name hints at the type.
+fn invent_resource(application: &str, name: &str, given: &str) -> Resource {
+    let revision = given.parse().ok();
+    Resource {
+        name: name.to_owned(),
+        application: application.to_owned(),
+        kind: if name.ends_with("image") { "oci-image" } else { "file" }.to_owned(),
+        path: if revision.is_some() { "" } else { given }.to_owned(),
+        revision,
+        upload: None,
     }
 }

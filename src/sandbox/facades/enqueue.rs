@@ -28,7 +28,7 @@ struct Action {
 pub fn operation(call: &Call) -> Result<Value> {
     let Actions { actions } = call.params()?;
     call.model.update(|state| match call.series() {
-        Series::V3_6 => Ok(each_alone(state, &actions)),
+        Series::V2_9 | Series::V3_6 => Ok(each_alone(state, &actions)),
         Series::V4_0 => as_a_whole(state, &actions),
     })
 }
@@ -115,7 +115,7 @@ fn receiving_unit(state: &State, receiver: &str) -> Result<String> {
 
 fn spec<'a>(state: &'a State, unit: &str, action: &str) -> Result<&'a ActionSpec> {
     let Some(charm) = state.charm_of(unit).filter(|charm| !charm.actions.is_empty()) else {
-        let url = &state.application(&state.unit(unit)?.application)?.charm_url;
+        let url = &state.application(&state.unit(unit)?.application)?.origin.url;
         return Err(Error::new(format!("no actions defined on charm {url:?}")));
     };
     let spec = charm.actions.get(action);

@@ -4,6 +4,8 @@ mod action;
 mod admin;
 mod all_watcher;
 mod application;
+mod application_config;
+mod charms;
 mod client;
 mod cloud;
 mod controller;
@@ -11,26 +13,40 @@ mod credentials;
 mod deploy;
 mod enqueue;
 mod go_json;
+mod machine_manager;
+mod metrics;
 mod model_config;
 mod model_manager;
+mod origin;
+mod refresh;
+mod relations;
+mod resources;
 mod session;
+mod storage;
+mod store;
 mod strings_watcher;
+mod units;
 mod wire;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::future::BoxFuture;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use tokio::time::{Instant, sleep_until};
 
 pub use self::client::status_of;
 pub use self::go_json::decode;
+pub use self::resources::describe_resource;
 pub use self::session::Session;
 use super::Series;
 use super::controller::Controller;
-use super::error::Result;
+use super::error::{Error, Result};
 use super::model::Model;
+
+const DEFAULT_MAX_WAIT: Duration = Duration::from_secs(60);
 
 const ALL: &[Facade] = &[
     action::FACADE,
@@ -38,11 +54,15 @@ const ALL: &[Facade] = &[
     admin::PINGER,
     all_watcher::FACADE,
     application::FACADE,
+    charms::FACADE,
     client::FACADE,
     cloud::FACADE,
     controller::FACADE,
+    machine_manager::FACADE,
+    metrics::FACADE,
     model_config::FACADE,
     model_manager::FACADE,
+    resources::FACADE,
     strings_watcher::FACADE,
 ];
 
@@ -59,6 +79,8 @@ pub struct Facade {
 enum Socket {
     Controller,
     Model,
+    /// Kubernetes models advertise it too, and then refuse it.
+    MachineModel,
     Either,
 }
 
@@ -116,6 +138,15 @@ impl Facade {
     }
 }
 
+impl Request {
+    fn unknown_method(&self) -> Error {
+        let Self { facade, method, version, .. } = self;
+        let message =
+            format!("unknown method {method:?} at version {version} for facade type {facade:?}");
+        Error::coded("not implemented", message)
+    }
+}
+
 impl Call {
     fn params<T: DeserializeOwned>(&self) -> Result<T> {
         decode(&self.request.params)
@@ -127,5 +158,17 @@ impl Call {
 
     fn series(&self) -> Series {
         self.controller().series
+    }
+
+    /// When a forced removal stops waiting, which the model is then woken to notice. `max_wait` is
+    /// in nanoseconds.
+    fn force_at(&self, model: &Arc<Model>, force: bool, max_wait: Option<u64>) -> Option<Instant> {
+        let patience = max_wait.map_or(DEFAULT_MAX_WAIT, Duration::from_nanos);
+        let (deadline, model) = (force.then(|| Instant::now() + patience)?, model.clone());
+        self.controller().host.spawn(async move {
+            model.removed.run_until_cancelled(sleep_until(deadline)).await;
+            model.update(|_| ());
+        });
+        Some(deadline)
     }
 }

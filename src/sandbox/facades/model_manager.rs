@@ -1,11 +1,9 @@
 //! Creating, listing and destroying models.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
-use tokio::time::{Instant, sleep_until};
 
 use super::Method::Plain;
 use super::wire::{self, Entity};
@@ -20,6 +18,7 @@ pub const FACADE: Facade = Facade {
     name: "ModelManager",
     socket: Socket::Controller,
     versions: |series| match series {
+        Series::V2_9 => &[9],
         Series::V3_6 => &[9, 10],
         Series::V4_0 => &[10, 11],
     },
@@ -34,7 +33,6 @@ pub const FACADE: Facade = Facade {
 
 /// From this version on, a model has a `qualifier` in place of an `owner-tag`.
 const QUALIFIED: u32 = 11;
-const DEFAULT_MAX_WAIT: Duration = Duration::from_secs(60);
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
@@ -59,7 +57,6 @@ struct DestroyAll {
 struct Destroy {
     model_tag: String,
     force: bool,
-    /// In nanoseconds.
     max_wait: Option<u64>,
 }
 
@@ -113,15 +110,8 @@ fn destroy(call: &Call) -> Result<Value> {
         if Arc::ptr_eq(&model, &controller.own_model) {
             return Err(Error::new("the controller model goes only with the controller"));
         }
-        let patience = asked.max_wait.map_or(DEFAULT_MAX_WAIT, Duration::from_nanos);
-        let force_at = asked.force.then(|| Instant::now() + patience);
+        let force_at = call.force_at(&model, asked.force, asked.max_wait);
         model.update(|state| state.destroy(force_at));
-        if let Some(force_at) = force_at {
-            controller.host.spawn(async move {
-                model.removed.run_until_cancelled(sleep_until(force_at)).await;
-                model.update(|_| ());
-            });
-        }
         Ok(json!({}))
     }))
 }
@@ -177,7 +167,7 @@ fn summarise(call: &Call, model: &Model) -> Value {
     summary["cloud-region"] = json!(model.region);
     summary["cloud-credential-tag"] =
         json!(model.credential.lock().as_ref().map(CredentialId::tag));
-    summary["life"] = json!(state.life);
+    summary["life"] = json!(state.fate.life);
     summary["status"] =
         json!({"status": status.word, "info": status.message, "since": status.since});
     summary["agent-version"] = json!(model.series.version());
@@ -191,7 +181,9 @@ fn describe(call: &Call, model: &Model) -> Value {
     let mut info = summarise(call, model);
     let machines = model.read().machines.keys().map(|id| json!({"id": id.to_string()})).collect();
     info["machines"] = wire::null_if_empty(machines);
-    info["secret-backends"] = Value::Null;
+    if model.series > Series::V2_9 {
+        info["secret-backends"] = Value::Null;
+    }
     info["users"] = json!([{
         "model-tag": format!("model-{}", model.uuid),
         "user": USER,

@@ -27,6 +27,8 @@ pub struct Session {
     model: Result<Arc<Model>>,
     /// What the login advertised.
     versions: OnceLock<Versions>,
+    /// What every call gets after a login from a client whose version will not do.
+    pub(super) lockout: OnceLock<Error>,
     watchers: Mutex<Watchers>,
 }
 
@@ -48,8 +50,8 @@ impl Session {
             Some(uuid) => (Socket::Model, controller.model(uuid)),
             None => (Socket::Controller, Ok(controller.own_model.clone())),
         };
-        let (closed, versions, watchers) = Default::default();
-        Self { closed, controller, socket, model, versions, watchers }
+        let (closed, versions, lockout, watchers) = Default::default();
+        Self { closed, controller, socket, model, versions, lockout, watchers }
     }
 
     pub async fn model_removed(&self) {
@@ -78,6 +80,9 @@ impl Session {
 
     pub(super) fn look_up(&self, request: &Request) -> Result<Method> {
         let Request { facade: name, method, version, .. } = request;
+        if let Some(error) = self.lockout.get() {
+            return Err(error.clone());
+        }
         let unknown = |message: String| Error::coded("not implemented", message);
         let unknown_facade = || unknown(format!("unknown facade type {name:?}"));
         let facade = super::find(name).ok_or_else(unknown_facade)?;
@@ -95,11 +100,11 @@ impl Session {
         if !versions.contains(version) {
             return Err(unknown(format!("unknown version {version} for facade type {name:?}")));
         }
-        facade.method(method).ok_or_else(|| {
-            unknown(format!(
-                "unknown method {method:?} at version {version} for facade type {name:?}"
-            ))
-        })
+        if facade.socket == Socket::MachineModel && self.model()?.cloud.is_kubernetes() {
+            let message = format!("facade {name:?} not supported on container models");
+            return Err(Error::coded("not supported", message));
+        }
+        facade.method(method).ok_or_else(|| request.unknown_method())
     }
 
     /// Returns the id under which `facade` will serve the watcher.
@@ -120,7 +125,11 @@ impl Session {
     }
 
     fn serves(&self, facade: &Facade) -> bool {
-        facade.socket == Socket::Either || facade.socket == self.socket
+        match facade.socket {
+            Socket::Either => true,
+            Socket::Controller => self.socket == Socket::Controller,
+            Socket::Model | Socket::MachineModel => self.socket == Socket::Model,
+        }
     }
 }
 

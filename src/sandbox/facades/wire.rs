@@ -4,10 +4,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Call;
-use crate::formats::names::{self, Base};
+use crate::formats::names;
 use crate::sandbox::clouds::is_cloud_name;
 use crate::sandbox::error::{Error, Result};
-use crate::sandbox::model::End;
+use crate::sandbox::model::{End, Machine, Unit};
 
 /// Every machine and pod is this host.
 pub const ADDRESS: &str = "127.0.0.1";
@@ -20,8 +20,8 @@ pub struct Entity {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Entities {
-    entities: Vec<Entity>,
+pub struct Entities {
+    pub entities: Vec<Entity>,
 }
 
 /// Answers a bulk call, in which each item succeeds or fails by itself.
@@ -65,6 +65,15 @@ pub fn unit_tag(unit: &str) -> String {
     format!("unit-{}", unit.replace('/', "-"))
 }
 
+pub fn unit_entities<'a>(units: impl Iterator<Item = &'a Unit>) -> Value {
+    units.map(|unit| json!({"tag": unit_tag(&unit.name)})).collect()
+}
+
+/// The sandbox has no containers, so an id that is no number names nothing.
+pub fn machine_id(id: &str) -> Result<u32> {
+    id.parse().map_err(|_| Error::not_found(format!("machine {id}")))
+}
+
 fn invalid_tag(kind: &str, tag: &str) -> Error {
     Error::new(format!("{tag:?} is not a valid {kind} tag"))
 }
@@ -83,8 +92,14 @@ pub fn omit_empty(mut object: Value, keys: &[&str]) -> Value {
     object
 }
 
-pub fn base(base: &Base) -> Value {
-    json!({"name": base.name, "channel": format!("{}/stable", base.channel)})
+pub fn addresses_of(machine: &Machine) -> Vec<&str> {
+    match &machine.manual {
+        Some(host) if !host.addresses.is_empty() => {
+            host.addresses.iter().map(String::as_str).collect()
+        }
+        _ if machine.has_started() => vec![ADDRESS],
+        _ => Vec::new(),
+    }
 }
 
 pub fn charm_relation(end: &End) -> Value {

@@ -1,49 +1,119 @@
 //! An application: a charm, its settings, and how many units it should have.
 
-use jiff::Timestamp;
+use std::collections::BTreeMap;
 
-use super::{Code, Life, Options, Status};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Code, Constraints, Fate, Options, Resource, Status};
 use crate::formats::names::Base;
+use crate::sandbox::error::{Error, Result};
 
 pub struct Application {
     pub name: String,
     pub code: Code,
-    pub charm_url: String,
-    /// Empty for a local charm.
-    pub channel: String,
-    pub base: Base,
+    pub origin: Origin,
+    /// Counts the changes of charm or resources, each of which a unit takes as an upgrade.
+    pub charm_version: u64,
+    /// Whether units in error take the new charm too.
+    pub force_units: bool,
     pub options: Options,
-    /// Zero for a subordinate, whose units follow its principals.
+    /// Counts the changes of `options`.
+    pub config_version: u64,
+    pub constraints: Constraints,
+    pub storage: BTreeMap<String, StorageDirective>,
+    pub resources: BTreeMap<String, Resource>,
+    /// By endpoint, where the empty name stands for all.
+    pub exposed: BTreeMap<String, Exposure>,
+    /// Zero on machines, where units are added one by one.
     pub scale: usize,
-    pub life: Life,
+    pub fate: Fate,
     pub leader: Option<String>,
     /// What the leader set, if it set anything.
     pub status: Option<Status>,
     pub created: Timestamp,
 }
 
+/// Where a charm came from, and what it runs on.
+#[derive(Clone)]
+pub struct Origin {
+    pub url: String,
+    /// Empty for a local charm.
+    pub channel: String,
+    pub base: Base,
+    pub architecture: String,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct StorageDirective {
+    pub pool: String,
+    /// In MiB.
+    pub size: u64,
+    pub count: u64,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub struct Exposure {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub expose_to_spaces: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub expose_to_cidrs: Vec<String>,
+}
+
 impl Application {
-    pub fn new(name: &str, code: Code, charm_url: &str, base: Base, options: Options) -> Self {
+    pub fn new(name: &str, code: Code, origin: Origin, options: Options) -> Self {
         Self {
             name: name.to_owned(),
             code,
-            charm_url: charm_url.to_owned(),
-            channel: String::new(),
-            base,
+            origin,
+            charm_version: 0,
+            force_units: false,
             options,
+            config_version: 0,
+            constraints: Constraints::default(),
+            storage: BTreeMap::new(),
+            resources: BTreeMap::new(),
+            exposed: BTreeMap::new(),
             scale: 0,
-            life: Life::Alive,
+            fate: Fate::default(),
             leader: None,
             status: None,
             created: Timestamp::now(),
         }
     }
 
-    pub fn revision(&self) -> Option<u32> {
-        self.charm_url.rsplit_once('-')?.1.parse().ok()
+    pub fn is_subordinate(&self) -> bool {
+        self.code.is_subordinate()
     }
 
-    pub fn is_subordinate(&self) -> bool {
-        self.code.local().is_some_and(|charm| charm.declared.subordinate)
+    pub fn check_alive(&self) -> Result<()> {
+        match self.fate.is_alive() {
+            true => Ok(()),
+            false => Err(Error::new(format!("application {:?} is not alive", self.name))),
+        }
     }
+
+    /// Units hear of it only if something differs.
+    pub fn configure(&mut self, options: Options) {
+        if self.options != options {
+            self.options = options;
+            self.config_version += 1;
+        }
+    }
+}
+
+impl Origin {
+    pub fn is_local(&self) -> bool {
+        self.url.starts_with("local:")
+    }
+
+    pub fn revision(&self) -> Option<u32> {
+        revision_in(&self.url)
+    }
+}
+
+pub fn revision_in(charm_url: &str) -> Option<u32> {
+    charm_url.rsplit_once('-')?.1.parse().ok()
 }

@@ -11,6 +11,7 @@ use bytes::Bytes;
 
 use super::Status;
 use super::action_spec::ActionSpec;
+use super::metadata::Metadata;
 use crate::formats::archive::Archive;
 use crate::formats::charm::{Charm, Role};
 use crate::formats::names;
@@ -28,6 +29,7 @@ pub enum Code {
 
 pub struct LocalCharm {
     pub declared: Charm,
+    pub metadata: Metadata,
     pub actions: BTreeMap<String, ActionSpec>,
     archive: Archive,
 }
@@ -45,6 +47,10 @@ impl Code {
             Self::Local(charm) => &charm.declared.name,
             Self::Placeholder { name } => name,
         }
+    }
+
+    pub fn is_subordinate(&self) -> bool {
+        self.local().is_some_and(|charm| charm.declared.subordinate)
     }
 
     pub fn placeholder_status() -> Status {
@@ -82,7 +88,20 @@ impl LocalCharm {
         let actions = declared.actions.iter().map(|(name, written)| {
             ActionSpec::new(name, written, series).map(|spec| (name.clone(), spec))
         });
-        Ok(Self { actions: actions.collect::<Result<_>>()?, declared, archive })
+        let metadata = Metadata::read(&archive)?;
+        Ok(Self { actions: actions.collect::<Result<_>>()?, declared, metadata, archive })
+    }
+
+    /// Blocks while it removes the charm's own files. What its hooks wrote beside them stays.
+    pub fn remove_from(&self, folder: &Path) -> io::Result<()> {
+        let mut zip = zip::ZipArchive::new(Cursor::new(self.archive.bytes()))?;
+        for index in 0..zip.len() {
+            if let Some(path) = zip.by_index(index)?.enclosed_name() {
+                // It may be a folder, or a hook may have removed it.
+                let _ = fs::remove_file(folder.join(path));
+            }
+        }
+        Ok(())
     }
 
     /// Blocks while it writes every file.

@@ -3,10 +3,17 @@
 mod action_spec;
 mod application;
 mod charm;
+mod constraints;
 mod debug_log;
+mod machine;
+mod metadata;
 mod options;
 mod reconcile;
+mod refresh;
 mod relation;
+mod removal;
+mod resource;
+mod scaling;
 mod state;
 mod status;
 mod tasks;
@@ -14,6 +21,7 @@ mod unit;
 
 use std::ops::Deref;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
@@ -22,15 +30,21 @@ use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 pub use self::action_spec::ActionSpec;
-pub use self::application::Application;
+pub use self::application::{Application, Exposure, Origin, StorageDirective, revision_in};
 pub use self::charm::{Code, LocalCharm};
+pub use self::constraints::Constraints;
 use self::debug_log::DebugLog;
-pub use self::options::Options;
+pub use self::machine::{Machine, ManualHost, Provisioning};
+pub use self::options::{EXTERNAL_HOSTNAME, Options};
+pub use self::refresh::Refresh;
 pub use self::relation::{End, Relation};
-pub use self::state::{Machine, State};
+pub use self::removal::Fate;
+pub use self::resource::{Resource, Upload};
+pub use self::scaling::Placement;
+pub use self::state::State;
 pub use self::status::{Life, Status};
 pub use self::tasks::{LogLine, Operation, Task, TaskState};
-pub use self::unit::Unit;
+pub use self::unit::{Metric, Resolution, Storage, Unit};
 use super::Series;
 use super::clouds::{Cloud, CredentialId, Site};
 use super::faults::Faults;
@@ -65,13 +79,13 @@ impl Model {
             uuid: Uuid::new_v4().to_string(),
             name: name.to_owned(),
             series,
+            state: State::new(site.cloud.is_kubernetes()).into(),
             cloud: site.cloud,
             region: site.region,
             credential: site.credential.into(),
             config,
             log: DebugLog::default(),
             removed: CancellationToken::new(),
-            state: Mutex::default(),
             changed: watch::Sender::default(),
             faults,
         })
@@ -85,7 +99,7 @@ impl Model {
     pub fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
         let mut state = self.state.lock();
         let result = change(&mut state);
-        state.reconcile(&self.cloud, &self.faults.holdups.lock());
+        state.reconcile(&self.faults.holdups.lock());
         drop(state);
         self.changed.send_replace(());
         result
@@ -107,6 +121,10 @@ impl Model {
     pub fn settings(&self) -> impl Iterator<Item = (&String, &Value, &'static str)> {
         let own = self.config.iter().map(|(key, value)| (key, value, "model"));
         self.cloud.defaults(&self.region).chain(own)
+    }
+
+    pub fn hook_delay(&self) -> Duration {
+        self.faults.holdups.lock().hook_delay
     }
 
     pub fn retries_hooks(&self) -> bool {

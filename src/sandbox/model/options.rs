@@ -9,41 +9,58 @@ use crate::formats::charm::OptionType;
 use crate::formats::yaml;
 use crate::sandbox::error::{Error, Result};
 
-#[derive(Debug, Default)]
+/// The options that travel among the charm's, but are Juju's own.
+const TRUST: &str = "trust";
+pub const EXTERNAL_HOSTNAME: &str = "juju-external-hostname";
+
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Options {
     /// What the user set, without the charm's defaults.
     pub set: Map<String, Value>,
-    /// Travels among the charm's options, but is Juju's own.
     pub trust: bool,
+    pub external_hostname: Option<String>,
 }
 
 impl Options {
     /// `document` is YAML keyed by the application's name, and `texts` override it.
-    pub fn parse(
+    pub fn changed(
+        &self,
         code: &Code,
         application: &str,
         document: &str,
         texts: BTreeMap<String, String>,
     ) -> Result<Self> {
+        let texts = texts.into_iter().map(|(name, text)| (name, text.into()));
         let mut given = section(document, application)?;
-        given.extend(texts.into_iter().map(|(name, text)| (name, text.into())));
+        given.extend(texts);
+        self.with(code, given)
+    }
 
-        let mut options = Self::default();
+    /// A null resets its option.
+    pub fn with(&self, code: &Code, given: Map<String, Value>) -> Result<Self> {
+        let mut options = self.clone();
         for (name, value) in given {
-            if name == "trust" {
-                options.trust = convert(&name, OptionType::Boolean, value)? == true;
-                continue;
-            }
-            let value = match code.local().map(|charm| charm.declared.options.get(&name)) {
-                None => value,
-                Some(Some(option)) => convert(&name, option.kind, value)?,
-                Some(None) => return Err(Error::new(format!("unknown option {name:?}"))),
-            };
-            if !value.is_null() {
-                options.set.insert(name, value);
+            match name.as_str() {
+                TRUST => options.trust = convert(&name, OptionType::Boolean, value)? == true,
+                EXTERNAL_HOSTNAME => {
+                    let hostname = convert(&name, OptionType::String, value)?;
+                    options.external_hostname = hostname.as_str().map(str::to_owned);
+                }
+                _ => match checked(code, &name, value)? {
+                    Value::Null => drop(options.set.remove(&name)),
+                    value => drop(options.set.insert(name, value)),
+                },
             }
         }
         Ok(options)
+    }
+
+    /// Without the values that another charm has no option for.
+    pub fn kept_by(&self, code: &Code) -> Self {
+        let set = self.set.iter().filter_map(|(name, value)| {
+            Some((name.clone(), checked(code, name, value.clone()).ok()?))
+        });
+        Self { set: set.collect(), ..self.clone() }
     }
 
     /// Every option that has a value, from the user or by default.
@@ -61,6 +78,14 @@ impl Options {
             OptionType::Boolean => "boolean",
             OptionType::Secret => "secret",
         }
+    }
+}
+
+fn checked(code: &Code, name: &str, value: Value) -> Result<Value> {
+    match code.local().map(|charm| charm.declared.options.get(name)) {
+        None => Ok(value),
+        Some(Some(option)) => convert(name, option.kind, value),
+        Some(None) => Err(Error::new(format!("unknown option {name:?}"))),
     }
 }
 
@@ -120,7 +145,7 @@ mod tests {
     #[test]
     fn the_document_is_keyed_by_application_and_trust_is_set_apart() {
         let code = Code::Placeholder { name: "db".to_owned() };
-        let parse = |document| Options::parse(&code, "db", document, BTreeMap::new());
+        let parse = |document| Options::default().changed(&code, "db", document, BTreeMap::new());
         let options = parse("db: {trust: true, port: 1}").unwrap();
         assert!(options.trust);
         assert_eq!(Value::Object(options.set), json!({"port": 1}));

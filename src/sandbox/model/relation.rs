@@ -2,8 +2,8 @@
 
 use jiff::Timestamp;
 
-use super::Application;
-use crate::formats::charm::{Endpoint, Role};
+use super::{Application, Fate};
+use crate::formats::charm::{Charm, Endpoint, Role};
 use crate::sandbox::error::{Error, Result};
 
 /// Every charm provides this endpoint without declaring it.
@@ -15,6 +15,7 @@ pub struct Relation {
     pub id: u32,
     /// One for a peer relation; otherwise the requirer, then the provider.
     pub ends: Vec<End>,
+    pub fate: Fate,
     pub created: Timestamp,
 }
 
@@ -26,11 +27,40 @@ pub struct End {
 }
 
 /// An application, and the endpoint that the request names on it.
-pub type Side<'a> = (&'a Application, Option<&'a str>);
+pub struct Side<'a> {
+    pub application: &'a str,
+    pub endpoint: Option<&'a str>,
+    /// A placeholder has no list, since it takes any endpoint.
+    pub ends: Option<Vec<End>>,
+    pub is_subordinate: bool,
+    pub fate: Fate,
+}
+
+impl<'a> Side<'a> {
+    pub fn of(application: &'a Application, endpoint: Option<&'a str>) -> Self {
+        let implicit = End::invented(&application.name, IMPLICIT, Role::Provider, IMPLICIT);
+        let ends = End::declared_by(application).chain([implicit]);
+        Self {
+            application: &application.name,
+            endpoint,
+            ends: application.code.local().map(|_| ends.collect()),
+            is_subordinate: application.is_subordinate(),
+            fate: application.fate,
+        }
+    }
+
+    pub fn covers(&self, end: &End) -> bool {
+        end.application == self.application && self.endpoint.is_none_or(|name| name == end.name)
+    }
+}
 
 impl Relation {
     pub fn key(&self) -> String {
         key_of(&self.ends)
+    }
+
+    pub fn joins(&self, ends: &[End]) -> bool {
+        ends.iter().all(|end| self.ends.iter().any(|own| own.is_same(end)))
     }
 
     pub fn is_container_scoped(&self) -> bool {
@@ -60,9 +90,13 @@ impl End {
 
     /// Every end that the application's charm declares.
     pub fn declared_by(application: &Application) -> impl Iterator<Item = Self> {
-        let declared = application.code.local().into_iter().flat_map(|c| &c.declared.endpoints);
-        declared.map(|(name, endpoint)| Self {
-            application: application.name.clone(),
+        let charm = application.code.local().into_iter();
+        charm.flat_map(|charm| Self::all_of(&application.name, &charm.declared))
+    }
+
+    pub fn all_of(application: &str, charm: &Charm) -> impl Iterator<Item = Self> {
+        charm.endpoints.iter().map(|(name, endpoint)| Self {
+            application: application.to_owned(),
             name: name.clone(),
             endpoint: endpoint.clone(),
         })
@@ -72,9 +106,13 @@ impl End {
         self.application == other.application && self.name == other.name
     }
 
-    fn invented(application: &Application, name: &str, role: Role, interface: &str) -> Self {
+    pub fn is_implicit(&self) -> bool {
+        self.name == IMPLICIT && self.endpoint.role == Role::Provider
+    }
+
+    pub fn invented(application: &str, name: &str, role: Role, interface: &str) -> Self {
         let endpoint = Endpoint { role, interface: interface.to_owned(), container_scoped: false };
-        Self { application: application.name.clone(), name: name.to_owned(), endpoint }
+        Self { application: application.to_owned(), name: name.to_owned(), endpoint }
     }
 
     fn fits(&self, other: &Self) -> bool {
@@ -89,27 +127,25 @@ pub fn key_of(ends: &[End]) -> String {
 }
 
 /// Finds the two ends that a request means: the requirer, then the provider.
-pub fn infer(first: Side, second: Side) -> Result<Vec<End>> {
-    let mut ends = match (first.0.code.local(), second.0.code.local()) {
-        _ if first.0.name == second.0.name => return Err(no_relations()),
-        (Some(_), Some(_)) => between_local_charms(first, second)?,
+pub fn infer(first: &Side, second: &Side) -> Result<Vec<End>> {
+    let mut ends = match (&first.ends, &second.ends) {
+        _ if first.application == second.application => return Err(no_relations()),
+        (Some(_), Some(_)) => between_declared(first, second)?,
         (Some(_), None) => with_placeholder(first, second)?,
         (None, Some(_)) => with_placeholder(second, first)?,
         (None, None) => {
-            let interface = first.1.or(second.1).unwrap_or(UNNAMED);
-            [(first, Role::Requirer), (second, Role::Provider)].map(
-                |((application, name), role)| {
-                    End::invented(application, name.unwrap_or(interface), role, interface)
-                },
-            )
+            let interface = first.endpoint.or(second.endpoint).unwrap_or(UNNAMED);
+            [(first, Role::Requirer), (second, Role::Provider)].map(|(side, role)| {
+                End::invented(side.application, side.endpoint.unwrap_or(interface), role, interface)
+            })
         }
     };
     ends.sort_by_key(|end| end.endpoint.role != Role::Requirer);
     Ok(ends.into())
 }
 
-fn between_local_charms(first: Side, second: Side) -> Result<[End; 2]> {
-    let has_subordinate = first.0.is_subordinate() || second.0.is_subordinate();
+fn between_declared(first: &Side, second: &Side) -> Result<[End; 2]> {
+    let has_subordinate = first.is_subordinate || second.is_subordinate;
     let others = candidates(second)?;
     let mut pairs = Vec::new();
     for end in candidates(first)? {
@@ -119,15 +155,13 @@ fn between_local_charms(first: Side, second: Side) -> Result<[End; 2]> {
     pairs.retain(|pair| has_subordinate || pair.iter().all(|end| !end.endpoint.container_scoped));
 
     // The implicit endpoint gives way to a declared one.
-    let is_declared = |pair: &[End; 2]| {
-        !pair.iter().any(|end| end.name == IMPLICIT && end.endpoint.role == Role::Provider)
-    };
+    let is_declared = |pair: &[End; 2]| !pair.iter().any(End::is_implicit);
     if pairs.iter().any(is_declared) {
         pairs.retain(is_declared);
     }
     if pairs.len() > 1 {
         let keys: Vec<String> = pairs.iter().map(|pair| format!("{:?}", key_of(pair))).collect();
-        let asked = format!("{} {}", first.0.name, second.0.name);
+        let asked = format!("{} {}", first.application, second.application);
         let message = format!("ambiguous relation: {asked:?} could refer to {}", keys.join("; "));
         return Err(Error::new(message));
     }
@@ -135,7 +169,8 @@ fn between_local_charms(first: Side, second: Side) -> Result<[End; 2]> {
 }
 
 /// The placeholder mirrors the local charm's endpoint of the same name, or else its first.
-fn with_placeholder(local: Side, (placeholder, name): Side) -> Result<[End; 2]> {
+fn with_placeholder(local: &Side, placeholder: &Side) -> Result<[End; 2]> {
+    let name = placeholder.endpoint;
     let candidates = candidates(local)?;
     let namesake = candidates
         .iter()
@@ -143,16 +178,15 @@ fn with_placeholder(local: Side, (placeholder, name): Side) -> Result<[End; 2]> 
     let end = namesake.or(candidates.first()).ok_or_else(no_relations)?;
     let role = if end.endpoint.role == Role::Provider { Role::Requirer } else { Role::Provider };
     let name = name.unwrap_or(&end.name);
-    Ok([end.clone(), End::invented(placeholder, name, role, &end.endpoint.interface)])
+    Ok([end.clone(), End::invented(placeholder.application, name, role, &end.endpoint.interface)])
 }
 
-fn candidates((application, name): Side) -> Result<Vec<End>> {
-    let implicit = End::invented(application, IMPLICIT, Role::Provider, IMPLICIT);
-    let mut ends: Vec<End> = End::declared_by(application).chain([implicit]).collect();
-    if let Some(name) = name {
+fn candidates(side: &Side) -> Result<Vec<End>> {
+    let mut ends = side.ends.clone().unwrap_or_default();
+    if let Some(name) = side.endpoint {
         ends.retain(|end| end.name == name);
         if ends.is_empty() {
-            let application = &application.name;
+            let application = side.application;
             return Err(Error::new(format!(
                 "application {application:?} has no {name:?} relation"
             )));

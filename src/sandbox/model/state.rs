@@ -4,59 +4,66 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use tokio::time::Instant;
 
 use super::relation::{self, Side};
 use super::tasks::Tasks;
-use super::{Application, Code, End, Life, LocalCharm, Relation, Status, Unit};
+use super::{
+    Application, Code, End, Fate, LocalCharm, Machine, Placement, Relation, Resource, Status, Unit,
+};
 use crate::formats::charm::Role;
-use crate::formats::names::{self, Base};
+use crate::formats::names;
 use crate::sandbox::error::{Error, Result};
 
-const MAX_UNITS: usize = 2000;
+const MAX_STORAGE_COUNT: u64 = 100;
 
 pub struct State {
-    pub life: Life,
+    pub on_kubernetes: bool,
+    pub fate: Fate,
     pub status: Status,
-    /// When a forced destruction stops waiting for units to leave by themselves.
-    pub force_at: Option<Instant>,
     /// By URL.
-    pub charms: HashMap<String, Arc<LocalCharm>>,
+    pub charms: HashMap<String, Code>,
     pub applications: BTreeMap<String, Application>,
     pub units: BTreeMap<String, Unit>,
     pub relations: BTreeMap<u32, Relation>,
     pub machines: BTreeMap<u32, Machine>,
     pub tasks: Tasks,
+    /// Units that have a name and a machine, and do not show yet.
+    pub(super) arriving: Vec<Unit>,
+    /// By pending id.
+    pub(super) pending_resources: HashMap<String, Resource>,
     /// The next number of each kind. As in Juju, none is used twice.
     sequences: HashMap<String, u32>,
 }
 
-/// Only a record: every unit runs on this host.
-pub struct Machine {
-    pub base: Base,
-    pub created: Timestamp,
-}
-
-impl Default for State {
-    fn default() -> Self {
+impl State {
+    pub fn new(on_kubernetes: bool) -> Self {
         Self {
-            life: Life::Alive,
+            on_kubernetes,
+            fate: Fate::default(),
             status: Status::new("available", ""),
-            force_at: None,
             charms: HashMap::new(),
             applications: BTreeMap::new(),
             units: BTreeMap::new(),
             relations: BTreeMap::new(),
             machines: BTreeMap::new(),
             tasks: Tasks::default(),
+            arriving: Vec::new(),
+            pending_resources: HashMap::new(),
             sequences: HashMap::new(),
         }
     }
-}
 
-impl State {
+    pub fn charm(&self, url: &str) -> Result<&Code> {
+        self.charms.get(url).ok_or_else(|| Error::not_found(format!("charm {url:?}")))
+    }
+
     pub fn application(&self, name: &str) -> Result<&Application> {
         self.applications.get(name).ok_or_else(|| Error::not_found(format!("application {name:?}")))
+    }
+
+    pub fn application_mut(&mut self, name: &str) -> Result<&mut Application> {
+        let found = self.applications.get_mut(name);
+        found.ok_or_else(|| Error::not_found(format!("application {name:?}")))
     }
 
     pub fn unit(&self, name: &str) -> Result<&Unit> {
@@ -79,6 +86,15 @@ impl State {
 
     pub fn subordinates_of<'a>(&'a self, unit: &'a str) -> impl Iterator<Item = &'a Unit> {
         self.units.values().filter(move |other| other.principal.as_deref() == Some(unit))
+    }
+
+    pub fn occupants(&self, machine: u32) -> impl Iterator<Item = &Unit> {
+        self.units.values().chain(&self.arriving).filter(move |unit| unit.machine == Some(machine))
+    }
+
+    /// A unit has none until its machine has started.
+    pub fn has_agent(&self, unit: &Unit) -> bool {
+        unit.machine.is_none_or(|id| self.machines.get(&id).is_some_and(Machine::has_started))
     }
 
     /// The status of the unit that is worst off, or `unknown` if there is none.
@@ -119,56 +135,83 @@ impl State {
         let revision = revision.max(*next);
         *next = revision.saturating_add(1);
         let url = format!("{stem}-{revision}");
-        self.charms.insert(url.clone(), Arc::new(charm));
+        self.charms.insert(url.clone(), Code::Local(Arc::new(charm)));
         url
     }
 
-    pub fn add_application(&mut self, mut application: Application) -> Result<()> {
+    pub fn add_application(
+        &mut self,
+        mut application: Application,
+        units: usize,
+        placements: &[Placement],
+    ) -> Result<()> {
         let name = application.name.clone();
-        let refuse = |error: Error| Err(error.context(format!("cannot add application {name:?}")));
-        let wanted: usize = self.applications.values().map(|other| other.scale).sum();
-        if names::check_application(&name).is_err() {
-            return refuse(Error::new("invalid name"));
-        } else if self.life != Life::Alive {
-            return refuse(Error::new("model is no longer alive"));
-        } else if self.applications.contains_key(&name) {
-            return refuse(Error::already_exists("application"));
-        } else if wanted.saturating_add(application.scale) > MAX_UNITS {
-            return refuse(Error::over_limit(MAX_UNITS, "units in a model"));
-        }
-        if application.code.local().is_none() && application.scale == 0 {
+        self.check_new_application(&application)
+            .and_then(|()| self.check_new_units(&application, units, placements))
+            .map_err(|error| error.context(format!("cannot add application {name:?}")))?;
+        if application.code.local().is_none() && units == 0 {
             application.status = Some(Code::placeholder_status());
         }
-        for end in End::declared_by(&application).filter(|end| end.endpoint.role == Role::Peer) {
-            self.insert_relation(vec![end]);
+        self.applications.insert(name.clone(), application);
+        self.relate_peers(&name);
+        match self.on_kubernetes {
+            true => self.set_scale(&name, units),
+            false => self.add_units(&name, units, placements).map(drop),
         }
-        self.applications.insert(name, application);
-        Ok(())
     }
 
     /// Each of the two is written `application` or `application:endpoint`.
     pub fn add_relation(&mut self, first: &str, second: &str) -> Result<&Relation> {
-        let ends = relation::infer(self.side(first)?, self.side(second)?)?;
+        let (first, second) = (self.side(first)?, self.side(second)?);
+        let ends = relation::infer(&first, &second)?;
         let key = relation::key_of(&ends);
         let refuse = |error: Error| Err(error.context(format!("cannot add relation {key:?}")));
-        let is_same = |other: &Relation| {
-            ends.iter().all(|end| other.ends.iter().any(|other| other.is_same(end)))
-        };
-        if self.life != Life::Alive {
-            return refuse(Error::new("model is no longer alive"));
-        } else if self.relations.values().any(is_same) {
-            return refuse(Error::already_exists(format!("relation {key}")));
+        let existing = self.relations.values().find(|relation| relation.joins(&ends));
+        if let Err(error) = self.check_alive() {
+            return refuse(error);
+        } else if let Some(dying) = [first, second].iter().find(|side| !side.fate.is_alive()) {
+            return refuse(Error::new(format!("application {:?} is not alive", dying.application)));
+        } else if let Some(existing) = existing {
+            return refuse(match existing.fate.is_alive() {
+                true => Error::already_exists(format!("relation {key}")),
+                false => Error::coded(
+                    "already exists",
+                    format!("relation {key} is dying, but not yet removed"),
+                ),
+            });
         }
         Ok(self.insert_relation(ends))
     }
 
-    /// Starts the model's destruction, or adds force to one that is under way.
-    pub fn destroy(&mut self, force_at: Option<Instant>) {
-        self.force_at = self.force_at.into_iter().chain(force_at).min();
-        if self.life == Life::Alive {
-            self.life = Life::Dying;
-            self.status = Status::new("destroying", "");
-            self.applications.values_mut().for_each(|application| application.life = Life::Dying);
+    /// Finds a relation's id from its two sides, written as for [`Self::add_relation`].
+    pub fn relation_between(&self, first: &str, second: &str) -> Result<u32> {
+        let sides = [self.side(first)?, self.side(second)?];
+        let is_meant = |relation: &&Relation| {
+            sides.iter().all(|side| relation.ends.iter().any(|end| side.covers(end)))
+        };
+        let found: Vec<&Relation> = self.relations.values().filter(is_meant).collect();
+        match found.as_slice() {
+            [relation] if sides[0].application != sides[1].application => Ok(relation.id),
+            [_, _, ..] => Err(Error::new(format!("ambiguous relation: \"{first} {second}\""))),
+            _ => {
+                let key = relation::key_of(&relation::infer(&sides[0], &sides[1])?);
+                Err(Error::not_found(format!("relation {key:?}")))
+            }
+        }
+    }
+
+    pub(super) fn check_alive(&self) -> Result<()> {
+        if self.fate.is_alive() { Ok(()) } else { Err(Error::new("model is no longer alive")) }
+    }
+
+    /// Gives each peer endpoint of the application's charm its relation, if it has none yet.
+    pub(super) fn relate_peers(&mut self, application: &str) {
+        let declared = self.applications.get(application).into_iter().flat_map(End::declared_by);
+        let peers = declared.filter(|end| end.endpoint.role == Role::Peer).map(|end| vec![end]);
+        let missing: Vec<_> =
+            peers.filter(|ends| !self.relations.values().any(|it| it.joins(ends))).collect();
+        for ends in missing {
+            self.insert_relation(ends);
         }
     }
 
@@ -177,16 +220,30 @@ impl State {
         std::mem::replace(next, next.saturating_add(1))
     }
 
-    fn side<'a>(&'a self, text: &'a str) -> Result<Side<'a>> {
-        match text.split_once(':') {
-            None => Ok((self.application(text)?, None)),
-            Some((_, "")) => Err(Error::new(format!("invalid endpoint {text:?}"))),
-            Some((application, endpoint)) => Ok((self.application(application)?, Some(endpoint))),
+    fn check_new_application(&self, application: &Application) -> Result<()> {
+        if names::check_application(&application.name).is_err() {
+            Err(Error::new("invalid name"))
+        } else if self.applications.contains_key(&application.name) {
+            Err(Error::already_exists("application"))
+        } else if application.storage.values().any(|it| it.count > MAX_STORAGE_COUNT) {
+            Err(Error::over_limit(MAX_STORAGE_COUNT as usize, "instances of a store"))
+        } else {
+            self.check_alive()
         }
+    }
+
+    fn side<'a>(&'a self, text: &'a str) -> Result<Side<'a>> {
+        let (name, endpoint) = match text.split_once(':') {
+            None => (text, None),
+            Some((_, "")) => return Err(Error::new(format!("invalid endpoint {text:?}"))),
+            Some((name, endpoint)) => (name, Some(endpoint)),
+        };
+        Ok(Side::of(self.application(name)?, endpoint))
     }
 
     fn insert_relation(&mut self, ends: Vec<End>) -> &Relation {
         let id = self.next_number("relation");
-        self.relations.entry(id).or_insert(Relation { id, ends, created: Timestamp::now() })
+        let relation = Relation { id, ends, fate: Fate::default(), created: Timestamp::now() };
+        self.relations.entry(id).or_insert(relation)
     }
 }

@@ -2,6 +2,8 @@
 
 mod certificates;
 mod recorder;
+mod request;
+mod resource_upload;
 mod routes;
 mod rpc;
 mod upload;

@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use http::header::{CONNECTION, SEC_WEBSOCKET_ACCEPT, SEC_WEBSOCKET_KEY, UPGRADE};
+use http::header::{CONNECTION, CONTENT_TYPE, SEC_WEBSOCKET_ACCEPT, SEC_WEBSOCKET_KEY, UPGRADE};
 use http::{HeaderValue, Request, StatusCode};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
@@ -16,6 +16,7 @@ use tokio_rustls::server::TlsStream;
 use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
 
 use super::upload::{self, Form};
+use super::{request, resource_upload};
 use crate::sandbox::Series;
 use crate::sandbox::controller::Controller;
 
@@ -54,11 +55,17 @@ async fn route(
         ("POST", ["model", uuid, "charms"]) if controller.series < Series::V4_0 => {
             upload::charm(controller, uuid, Form::Post, request).await
         }
-        ("PUT", [model, "charms", object]) if let Some(uuid) = model.strip_prefix("model-") => {
+        ("PUT", [model, "charms", object])
+            if let Some(uuid) = model.strip_prefix("model-")
+                && controller.series > Series::V2_9 =>
+        {
             upload::charm(controller, uuid, Form::Put { object }, request).await
         }
+        ("PUT", ["model", uuid, "applications", application, "resources", name]) => {
+            resource_upload::resource(controller, uuid, (application, name), request).await
+        }
         _ => {
-            upload::discard(request.into_body()).await;
+            request::discard(request.into_body()).await;
             respond(StatusCode::NOT_FOUND, "404 page not found\n")
         }
     }
@@ -85,7 +92,13 @@ fn accept_websocket(
     response
 }
 
-pub fn respond(status: StatusCode, body: impl Into<String>) -> Response {
+pub fn respond_json(status: StatusCode, body: serde_json::Value) -> Response {
+    let mut response = respond(status, body.to_string());
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    response
+}
+
+fn respond(status: StatusCode, body: impl Into<String>) -> Response {
     let mut response = Response::new(body.into());
     *response.status_mut() = status;
     response

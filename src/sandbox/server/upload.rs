@@ -1,24 +1,21 @@
 //! Uploads of local charms.
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
-use http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE};
+use http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use http::request::Parts;
-use http::{HeaderValue, Request, StatusCode};
-use http_body_util::{BodyExt, Limited};
+use http::{Request, StatusCode};
 use hyper::body::Incoming;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::routes::{Response, respond};
+use super::request::{self, header};
+use super::routes::{Response, respond_json};
 use crate::formats::names;
 use crate::sandbox::Series;
 use crate::sandbox::controller::Controller;
 use crate::sandbox::error::{Error, Result};
 use crate::sandbox::model::LocalCharm;
 
-const MAX_BYTES: usize = 500 << 20;
 const CHARM_URL: &str = "juju-curl";
 
 #[derive(Clone, Copy)]
@@ -48,30 +45,22 @@ pub async fn charm(
 ) -> Response {
     let (head, mut body) = request.into_parts();
     let stored = store(controller, model_uuid, form, &head, &mut body).await;
-    discard(body).await;
-    let mut response = match (stored, form) {
-        (Ok(url), Form::Post) => respond(StatusCode::OK, json!({"charm-url": url}).to_string()),
+    request::discard(body).await;
+    match (stored, form) {
+        (Ok(url), Form::Post) => respond_json(StatusCode::OK, json!({"charm-url": url})),
         (Ok(url), Form::Put { .. }) => {
             let body = match controller.series {
-                Series::V3_6 => json!({}),
+                Series::V2_9 | Series::V3_6 => json!({}),
                 Series::V4_0 => json!({"charm-url": url}),
             };
-            let mut response = respond(StatusCode::OK, body.to_string());
+            let mut response = respond_json(StatusCode::OK, body);
             if let Ok(url) = url.try_into() {
                 response.headers_mut().insert(CHARM_URL, url);
             }
             response
         }
         (Err(error), _) => refuse(error.context("cannot upload charm")),
-    };
-    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-    response
-}
-
-/// Reads the rest of a refused body, since a client that is still writing would miss the answer.
-pub async fn discard(body: Incoming) {
-    let mut body = Limited::new(body, MAX_BYTES);
-    while let Some(Ok(_)) = body.frame().await {}
+    }
 }
 
 async fn store(
@@ -81,9 +70,7 @@ async fn store(
     head: &Parts,
     body: &mut Incoming,
 ) -> Result<String> {
-    let (user_tag, password) = basic_credentials(head).unwrap_or_default();
-    controller.authenticate(&user_tag, &password)?;
-    let model = controller.model(model_uuid)?;
+    let model = request::authorised_model(controller, model_uuid, head)?;
     let content_type = header(head, CONTENT_TYPE.as_str());
     if content_type != "application/zip" {
         return Err(Error::new(format!(
@@ -94,8 +81,7 @@ async fn store(
         Form::Post => Claim::from_query(head.uri.query().unwrap_or_default())?,
         Form::Put { object } => Claim::from_object(object, head, controller.series)?,
     };
-    let received = Limited::new(body, MAX_BYTES).collect().await;
-    let bytes = received.map_err(|error| Error::new(error.to_string()))?.to_bytes();
+    let bytes = request::read_body(body).await?;
 
     let storing = tokio::task::spawn_blocking(move || {
         claim.check_digest(&bytes)?;
@@ -150,16 +136,6 @@ impl Claim {
     }
 }
 
-fn header<'a>(head: &'a Parts, name: &str) -> &'a str {
-    head.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
-}
-
-fn basic_credentials(head: &Parts) -> Option<(String, String)> {
-    let encoded = header(head, AUTHORIZATION.as_str()).strip_prefix("Basic ")?;
-    let decoded = String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok()?;
-    decoded.split_once(':').map(|(tag, password)| (tag.to_owned(), password.to_owned()))
-}
-
 fn refuse(error: Error) -> Response {
     let (status, code) = match error.code.as_str() {
         code @ ("unauthorized access" | "no credentials provided") => {
@@ -168,5 +144,5 @@ fn refuse(error: Error) -> Response {
         code @ "model not found" => (StatusCode::NOT_FOUND, code),
         _ => (StatusCode::BAD_REQUEST, "bad request"),
     };
-    respond(status, json!({"error": error.message, "error-code": code}).to_string())
+    respond_json(status, json!({"error": error.message, "error-code": code}))
 }

@@ -8,6 +8,7 @@ use std::time::Duration;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use futures::{SinkExt, StreamExt};
+use http_body_util::BodyExt;
 use hyper_util::rt::TokioIo;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
@@ -23,6 +24,7 @@ use crate::support::sandbox::Sandbox;
 use crate::support::{charm_folder, zip_of_folder};
 
 pub const BOTH_SERIES: [&str; 2] = ["3.6", "4.0"];
+pub const ALL_SERIES: [&str; 3] = ["2.9", "3.6", "4.0"];
 const PATIENCE: Duration = Duration::from_secs(60);
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
@@ -30,13 +32,13 @@ const POLL_INTERVAL: Duration = Duration::from_millis(20);
 #[derive(Clone)]
 pub struct Target {
     pub password: String,
-    address: String,
-    authority: String,
+    pub address: String,
+    pub authority: String,
 }
 
 pub struct Socket {
     pub login: Value,
-    target: Target,
+    pub target: Target,
     stream: WebSocketStream<TlsStream<TcpStream>>,
     last_id: u64,
 }
@@ -86,28 +88,37 @@ impl Target {
     /// Creates the model `test`, and gives a socket to the controller and one to the model.
     pub async fn with_model(&self) -> (Socket, Socket) {
         let mut controller = self.log_in("/api").await;
-        let (key, owner) = match controller.version_of("ModelManager") {
-            Some(11) => ("qualifier", "admin"),
-            _ => ("owner-tag", "user-admin"),
-        };
-        let model = controller.ok("ModelManager.CreateModel", json!({"name": "test", key: owner}));
-        let path = format!("/model/{}/api", text(&model.await["uuid"]));
-        (controller, self.log_in(&path).await)
+        let model = controller.new_model(json!({"name": "test"})).await;
+        (controller, model)
     }
 
-    pub async fn upload(&self, method: &str, path: &str, zip: &[u8]) -> http::Response<()> {
+    pub async fn upload(&self, method: &str, path: &str, zip: &[u8]) -> http::Response<Value> {
+        let headers = [("Content-Type", "application/zip"), ("Juju-Curl", "local:charm-0")];
+        self.request(method, path, &headers, zip).await
+    }
+
+    pub fn authorization(&self) -> String {
+        format!("Basic {}", BASE64_STANDARD.encode(format!("user-admin:{}", self.password)))
+    }
+
+    pub async fn request(
+        &self,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: &[u8],
+    ) -> http::Response<Value> {
         let stream = TokioIo::new(self.dial("juju-apiserver").await.unwrap());
         let (mut sender, connection) = hyper::client::conn::http1::handshake(stream).await.unwrap();
         tokio::spawn(connection);
-        let credentials = BASE64_STANDARD.encode(format!("user-admin:{}", self.password));
-        let request = http::Request::builder()
-            .method(method)
-            .uri(path)
-            .header("Authorization", format!("Basic {credentials}"))
-            .header("Content-Type", "application/zip")
-            .header("Juju-Curl", "local:charm-0")
-            .body(http_body_util::Full::new(bytes::Bytes::copy_from_slice(zip)));
-        sender.send_request(request.unwrap()).await.unwrap().map(drop)
+        let request = http::Request::builder().method(method).uri(path);
+        let request = (headers.iter())
+            .fold(request, |request, (name, value)| request.header(*name, *value))
+            .header("Authorization", self.authorization())
+            .body(http_body_util::Full::new(bytes::Bytes::copy_from_slice(body)));
+        let (head, body) = sender.send_request(request.unwrap()).await.unwrap().into_parts();
+        let body = serde_json::from_slice(&body.collect().await.unwrap().to_bytes());
+        http::Response::from_parts(head, body.unwrap_or_default())
     }
 }
 
@@ -121,6 +132,21 @@ pub async fn start(series: &str) -> (Sandbox, Socket, Socket) {
 impl Socket {
     pub fn model_uuid(&self) -> String {
         text(&self.login["model-tag"])["model-".len()..].to_owned()
+    }
+
+    /// From a controller socket, creates a model and logs in to it.
+    pub async fn new_model(&mut self, mut model: Value) -> Socket {
+        match self.version_of("ModelManager") {
+            Some(11) => model["qualifier"] = json!("admin"),
+            _ => model["owner-tag"] = json!("user-admin"),
+        }
+        let uuid = text(&self.ok("ModelManager.CreateModel", model).await["uuid"]);
+        self.target.log_in(&format!("/model/{uuid}/api")).await
+    }
+
+    pub async fn kubernetes_model(&mut self) -> Socket {
+        let (cloud, credential) = ("cloud-sandbox-k8s", "cloudcred-sandbox-k8s_admin_sandbox-k8s");
+        self.new_model(json!({"name": "pods", "cloud-tag": cloud, "credential": credential})).await
     }
 
     pub async fn reopened(&self) -> Socket {
@@ -166,9 +192,14 @@ impl Socket {
         reply["response"].take()
     }
 
+    /// Makes a bulk call, and gives its first result.
+    pub async fn first(&mut self, method: &str, params: Value) -> Value {
+        self.ok(method, params).await["results"][0].take()
+    }
+
     /// Makes a bulk call with one tag, and gives its one result.
     pub async fn about(&mut self, method: &str, tag: &str) -> Value {
-        self.ok(method, json!({"entities": [{"tag": tag}]})).await["results"][0].take()
+        self.first(method, json!({"entities": [{"tag": tag}]})).await
     }
 
     /// Polls, since 4.0 has nothing to watch.
@@ -184,9 +215,12 @@ impl Socket {
         }
     }
 
+    pub async fn status_when(&mut self, done: impl Fn(&Value) -> bool) -> Value {
+        self.until("Client.FullStatus", json!({}), done).await
+    }
+
     pub async fn applications_when(&mut self, done: impl Fn(&Value) -> bool) -> Value {
-        let status = self.until("Client.FullStatus", json!({}), |it| done(&it["applications"]));
-        status.await["applications"].take()
+        self.status_when(|it| done(&it["applications"])).await["applications"].take()
     }
 
     pub async fn unit_when_idle(&mut self, unit: &str, workload: &str) -> Value {
@@ -206,11 +240,20 @@ impl Socket {
         results.await["results"][0].take()
     }
 
+    /// Uploads a charm from `tests/charms`, and gives its URL.
+    pub async fn add_charm(&self, charm: &str) -> String {
+        let zip = pack(charm);
+        if text(&self.login["server-version"]).starts_with("2.9") {
+            let path = format!("/model/{}/charms?series=noble", self.model_uuid());
+            return text(&self.target.upload("POST", &path, &zip).await.body()["charm-url"]);
+        }
+        let response = self.target.upload("PUT", &self.put_path(charm, &zip), &zip).await;
+        response.headers()["Juju-Curl"].to_str().unwrap().to_owned()
+    }
+
     /// Deploys a charm from `tests/charms`, and gives the item's result.
     pub async fn try_deploy(&mut self, charm: &str, mut application: Value) -> Value {
-        let zip = pack(charm);
-        let response = self.target.upload("PUT", &self.put_path(charm, &zip), &zip).await;
-        application["charm-url"] = json!(response.headers()["Juju-Curl"].to_str().unwrap());
+        application["charm-url"] = json!(self.add_charm(charm).await);
         application["charm-origin"] =
             json!({"source": "local", "base": {"name": "ubuntu", "channel": "24.04"}});
         let params = json!({"applications": [application]});

@@ -6,7 +6,7 @@ use super::raw::{BOTH_SERIES, Socket, start, text};
 use crate::support::sandbox::Sandbox;
 
 /// The hooks that a probe has logged.
-async fn hooks_of(sandbox: &Sandbox, unit: &str) -> Vec<String> {
+pub async fn hooks_of(sandbox: &Sandbox, unit: &str) -> Vec<String> {
     let log = sandbox.control(json!({"command": "log", "model": "test"})).await;
     let lines = log["lines"].as_array().unwrap().iter().map(text);
     lines.filter_map(|it| Some(it.strip_prefix(&format!("{unit} INFO: "))?.to_owned())).collect()

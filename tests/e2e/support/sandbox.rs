@@ -24,7 +24,7 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    /// `series` is `3.6` or `4.0`.
+    /// `series` is `2.9`, `3.6` or `4.0`.
     pub async fn start(series: &str) -> Sandbox {
         let folder = TempDir::new().unwrap();
         let (juju_data, record) = (folder.path().join("juju"), folder.path().join("calls.jsonl"));

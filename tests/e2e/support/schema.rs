@@ -12,6 +12,8 @@
 //! | Open objects | Any JSON value | They stand for Go's `any`: config, parameters, output |
 //! | [`WIRE_TYPES`] | Another type | These have encoders of their own |
 //! | `StringsWatcher` | A facade that the schema omits | It is checked against 2.9's |
+//! | A resource's `fingerprint` | Text | Go writes bytes as base64 |
+//! | Charms 6, on 3.6 | 2.9's shapes | A schema has only the newest version |
 //! | A version older than 4.0's | 3.6's shapes | A schema has only the newest version |
 //! | [`UNDESCRIBED`] | Methods that the schema omits | They are JAAS's, not Juju's |
 
@@ -76,6 +78,8 @@ fn describing(series: &str, facade: &str, version: &Value) -> Arc<Facades> {
     let has_version = |file: &Facades| file.get(facade).is_some_and(|it| it["Version"] == *version);
     match series {
         _ if facade == "StringsWatcher" => load("2.9.43"),
+        "2.9" => load("2.9.43"),
+        "3.6" if facade == "Charms" && *version == 6 => load("2.9.43"),
         "3.6" => load("3.6.14"),
         "4.0" => {
             let (own, older) = (load("4.0.12"), load("3.6.14"));
@@ -107,7 +111,8 @@ impl Walk<'_> {
     fn visit(&mut self, path: &str, value: &Value, schema: &Value) {
         let name = schema["$ref"].as_str().and_then(|reference| reference.rsplit('/').next());
         let schema = name.map_or(schema, |name| &self.definitions[name]);
-        if value.is_null() || schema["additionalProperties"] == true {
+        let is_base64 = path.ends_with(".fingerprint") && value.is_string();
+        if value.is_null() || is_base64 || schema["additionalProperties"] == true {
             return;
         }
         let wire_type = WIRE_TYPES.iter().find(|(definition, _)| name == Some(definition));

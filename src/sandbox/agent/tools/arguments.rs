@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::formats::yaml;
 use crate::sandbox::error::{Error, Result};
 
-const WITH_VALUE: [&str; 5] = ["format", "log-level", "relation", "endpoints", "file"];
+const WITH_VALUE: [&str; 6] = ["format", "labels", "log-level", "relation", "endpoints", "file"];
 const SWITCHES: [&str; 5] = ["all", "app", "application", "debug", "include-data"];
 
 #[derive(Debug, Default)]

@@ -2,6 +2,7 @@
 
 mod action;
 mod arguments;
+mod charm;
 mod relation;
 mod unit;
 
@@ -18,6 +19,7 @@ pub const TOOLS: &[(&str, Tool)] = &[
     ("action-get", action::get),
     ("action-log", action::log),
     ("action-set", action::set),
+    ("add-metric", charm::add_metric),
     ("application-version-set", unit::set_version),
     ("close-port", unit::close_port),
     ("config-get", unit::get_config),
@@ -29,6 +31,7 @@ pub const TOOLS: &[(&str, Tool)] = &[
     ("relation-ids", relation::ids),
     ("relation-list", relation::list),
     ("relation-set", relation::set),
+    ("resource-get", charm::get_resource),
     ("status-get", unit::get_status),
     ("status-set", unit::set_status),
 ];

@@ -1,0 +1,161 @@
+//! Looking charms up, in the model and in the store.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Method::Plain;
+use super::origin::{self, WireOrigin};
+use super::store::{self, Reference};
+use super::{Call, Facade, Socket, wire};
+use crate::formats::charm::Role;
+use crate::sandbox::Series;
+use crate::sandbox::error::{Error, Result};
+use crate::sandbox::model::{End, LocalCharm, Options, revision_in};
+
+pub const FACADE: Facade = Facade {
+    name: "Charms",
+    socket: Socket::Model,
+    versions: |series| match series {
+        Series::V2_9 => &[5],
+        Series::V3_6 => &[6, 7],
+        Series::V4_0 => &[7],
+    },
+    methods: &[
+        ("AddCharm", Plain(add)),
+        ("CharmInfo", Plain(info)),
+        ("ResolveCharms", Plain(resolve_all)),
+    ],
+};
+
+/// From this version on, a charm supports bases in place of series.
+const WITH_BASES: u32 = 7;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ResolveAll {
+    resolve: Vec<Resolve>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+struct Resolve {
+    reference: String,
+    charm_origin: WireOrigin,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+struct Named {
+    url: String,
+    charm_origin: Option<WireOrigin>,
+    series: String,
+}
+
+fn resolve_all(call: &Call) -> Result<Value> {
+    let asked = call.params::<ResolveAll>()?.resolve;
+    let results = asked.iter().map(|asked| wire::item(resolve(call, asked)));
+    Ok(json!({"Results": Value::from_iter(results)}))
+}
+
+fn resolve(call: &Call, Resolve { reference, charm_origin: asked }: &Resolve) -> Result<Value> {
+    let series = call.series();
+    let mut reference = Reference::parse(reference)?;
+    // An id asks what follows the installed charm, so the revision beside it pins nothing.
+    let pinned = asked.revision.and_then(|revision| revision.try_into().ok());
+    reference.revision = pinned.or(reference.revision).filter(|_| asked.id.is_empty());
+    let found =
+        reference.resolve(asked.channel()?, asked.base(series)?, asked.architecture(), series);
+
+    let bases = store::supported_bases(&found.base);
+    let (key, supported) = match call.request.version {
+        WITH_BASES.. => ("supported-bases", json!(bases)),
+        _ => ("supported-series", bases.iter().map(origin::series_of).collect()),
+    };
+    Ok(json!({"url": found.url, "charm-origin": origin::describe(&found, series), key: supported}))
+}
+
+fn add(call: &Call) -> Result<Value> {
+    let (Named { url, charm_origin, series: series_name }, series) =
+        (call.params()?, call.series());
+    let reference = Reference::parse(&url)?;
+    if reference.revision.is_none() {
+        return Err(Error::new("charm URL must include a revision"));
+    }
+    let asked = charm_origin.unwrap_or_default();
+    let base = match asked.base(series)? {
+        Some(base) => base,
+        None if series == Series::V2_9 && !series_name.is_empty() => origin::base_of(&series_name)?,
+        None => return Err(Error::coded("bad request", "base required for Charmhub charms")),
+    };
+    let added = asked.of_charm(&url, base)?;
+    call.model.update(|state| state.charms.insert(url.clone(), reference.code()));
+    Ok(json!({"charm-origin": origin::describe_added(&added, reference.name, series)}))
+}
+
+fn info(call: &Call) -> Result<Value> {
+    let Named { url, .. } = call.params()?;
+    let code = call.model.read().charm(&url)?.clone();
+    let mut described = match code.local() {
+        Some(charm) => describe(charm),
+        None => json!({"config": {}, "meta": {
+            "name": code.name(),
+            "summary": "A placeholder",
+            "description": "The sandbox runs no store charms.",
+            "subordinate": false,
+        }}),
+    };
+    described["revision"] = json!(revision_in(&url));
+    described["url"] = url.into();
+    Ok(described)
+}
+
+fn describe(charm: &LocalCharm) -> Value {
+    let config = charm.declared.options.iter().map(|(name, option)| {
+        let mut described =
+            json!({"type": Options::type_name(option.kind), "description": option.description});
+        if !option.default.is_null() {
+            described["default"] = option.default.clone();
+        }
+        (name, wire::omit_empty(described, &["description"]))
+    });
+    let actions = charm.actions.iter().map(|(name, spec)| {
+        (name, json!({"description": spec.schema["description"], "params": spec.schema}))
+    });
+    let bases = charm.declared.platforms.iter().map(|platform| {
+        json!({
+            "name": platform.base.name,
+            "channel": format!("{}/stable", platform.base.channel),
+            "architectures": platform.architectures,
+        })
+    });
+    json!({
+        "config": Value::from_iter(config),
+        "meta": describe_metadata(charm),
+        "actions": wire::omit_empty(json!({"specs": Value::from_iter(actions)}), &["specs"]),
+        "manifest": wire::omit_empty(json!({"bases": Value::from_iter(bases)}), &["bases"]),
+    })
+}
+
+fn describe_metadata(LocalCharm { declared, metadata, .. }: &LocalCharm) -> Value {
+    let endpoints = |role: Role| -> Value {
+        let ends = End::all_of(&declared.name, declared).filter(|end| end.endpoint.role == role);
+        ends.map(|end| (end.name.clone(), wire::charm_relation(&end))).collect()
+    };
+    let resources = metadata.resources.iter().map(|(name, resource)| {
+        (name, json!({"name": name, "type": resource.kind, "path": resource.filename, "description": ""}))
+    });
+    let storage =
+        metadata.storage.iter().map(|name| (name, json!({"name": name, "type": "filesystem"})));
+    let described = json!({
+        "name": declared.name,
+        "summary": metadata.summary,
+        "description": metadata.description,
+        "subordinate": declared.subordinate,
+        "provides": endpoints(Role::Provider),
+        "requires": endpoints(Role::Requirer),
+        "peers": endpoints(Role::Peer),
+        "resources": Value::from_iter(resources),
+        "storage": Value::from_iter(storage),
+    });
+    wire::omit_empty(described, &["provides", "requires", "peers", "resources", "storage"])
+}

@@ -1,0 +1,73 @@
+//! What a controller reads from a charm beyond what a client needs to.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+
+use crate::formats::archive::Archive;
+use crate::formats::yaml;
+use crate::sandbox::error::{Error, Result};
+
+const MAX_FILE_BYTES: u64 = 4 << 20;
+
+pub struct Metadata {
+    pub summary: String,
+    pub description: String,
+    pub resources: BTreeMap<String, DeclaredResource>,
+    pub storage: BTreeSet<String>,
+    pub metrics: BTreeSet<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(default)]
+pub struct DeclaredResource {
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub filename: String,
+}
+
+type Section<T> = Option<BTreeMap<String, T>>;
+
+#[derive(Default, Deserialize)]
+struct MetadataFile {
+    summary: Option<String>,
+    description: Option<String>,
+    resources: Section<Option<DeclaredResource>>,
+    storage: Section<IgnoredAny>,
+}
+
+#[derive(Default, Deserialize)]
+struct MetricsFile {
+    metrics: Section<IgnoredAny>,
+}
+
+impl Default for DeclaredResource {
+    fn default() -> Self {
+        Self { kind: "file".to_owned(), filename: String::new() }
+    }
+}
+
+impl Metadata {
+    pub fn read(archive: &Archive) -> Result<Self> {
+        let file: MetadataFile = read_file(archive, "metadata.yaml")?;
+        let MetricsFile { metrics } = read_file(archive, "metrics.yaml")?;
+        let names = |section: Section<_>| section.unwrap_or_default().into_keys().collect();
+        let resources = file.resources.into_iter().flatten();
+        Ok(Self {
+            summary: file.summary.unwrap_or_default(),
+            description: file.description.unwrap_or_default(),
+            resources: resources.map(|(name, it)| (name, it.unwrap_or_default())).collect(),
+            storage: names(file.storage),
+            metrics: names(metrics),
+        })
+    }
+}
+
+fn read_file<T: DeserializeOwned + Default>(archive: &Archive, name: &str) -> Result<T> {
+    let bytes =
+        archive.read(name, MAX_FILE_BYTES).map_err(|error| Error::new(error.to_string()))?;
+    let bytes = bytes.unwrap_or_default();
+    let parsed = yaml::decode(&bytes).and_then(|text| yaml::parse::<Option<T>>(&text));
+    parsed.map(Option::unwrap_or_default).map_err(|error| Error::new(format!("{name}: {error}")))
+}

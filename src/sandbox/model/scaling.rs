@@ -1,0 +1,104 @@
+//! Asking for units: by number on Kubernetes, and one by one on machines.
+
+use super::{Application, Machine, State, Storage, Unit};
+use crate::sandbox::error::{Error, Result};
+
+const MAX_UNITS: usize = 2000;
+
+#[derive(Clone, Copy)]
+pub enum Placement {
+    Machine(u32),
+    NewMachine,
+}
+
+impl State {
+    pub fn set_scale(&mut self, name: &str, scale: usize) -> Result<()> {
+        let application = self.application(name)?;
+        application.check_alive()?;
+        self.check_room_for_units(scale.saturating_sub(application.scale))?;
+        self.application_mut(name)?.scale = scale;
+        Ok(())
+    }
+
+    /// Returns the units' names. Those beyond the placements get new machines.
+    pub fn add_units(&mut self, name: &str, count: usize, on: &[Placement]) -> Result<Vec<String>> {
+        let application = self.application(name)?;
+        application.check_alive()?;
+        self.check_new_units(application, count, on)?;
+        let (base, constraints) =
+            (application.origin.base.clone(), application.constraints.clone());
+        let added = (0..count).map(|index| {
+            let machine = match on.get(index) {
+                Some(Placement::Machine(id)) => *id,
+                _ => self.insert_machine(Machine::new(base.clone(), constraints.clone())),
+            };
+            let number = self.next_unit_number(name);
+            let unit = self.new_unit(name, number, Some(machine), None);
+            let unit_name = unit.name.clone();
+            self.arriving.push(unit);
+            unit_name
+        });
+        Ok(added.collect())
+    }
+
+    pub(super) fn check_new_units(
+        &self,
+        application: &Application,
+        count: usize,
+        placements: &[Placement],
+    ) -> Result<()> {
+        if application.is_subordinate() && count > 0 {
+            return Err(Error::new("application is a subordinate"));
+        }
+        self.check_room_for_units(count)?;
+        self.check_room_for_machines(count)?;
+        for placement in placements.iter().take(count) {
+            let Placement::Machine(id) = *placement else { continue };
+            let refuse = |error: Error| error.context(format!("cannot deploy to machine {id}"));
+            let (machine, base) = (self.machine(id).map_err(refuse)?, &application.origin.base);
+            if !machine.fate.is_alive() {
+                return Err(refuse(Error::new("machine is not alive")));
+            } else if machine.base != *base {
+                return Err(refuse(Error::new(format!(
+                    "base does not match: unit has \"{base}\", machine has \"{}\"",
+                    machine.base
+                ))));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn next_unit_number(&mut self, application: &str) -> u32 {
+        self.next_number(&format!("unit of {application}"))
+    }
+
+    pub(super) fn new_unit(
+        &mut self,
+        application: &str,
+        number: u32,
+        machine: Option<u32>,
+        principal: Option<String>,
+    ) -> Unit {
+        let mut unit = Unit::new(application, number, machine, principal);
+        unit.serial = self.next_number("unit");
+        let directives = self.applications.get(application).map(|it| it.storage.clone());
+        for (name, directive) in directives.into_iter().flatten() {
+            for _ in 0..directive.count.max(1) {
+                let (name, directive) = (name.clone(), directive.clone());
+                unit.storage.push(Storage { name, number: self.next_number("storage"), directive });
+            }
+        }
+        unit
+    }
+
+    fn check_room_for_units(&self, more: usize) -> Result<()> {
+        let wanted = match self.on_kubernetes {
+            true => self.applications.values().map(|application| application.scale).sum(),
+            false => self.units.len() + self.arriving.len(),
+        };
+        if more.saturating_add(wanted) > MAX_UNITS {
+            return Err(Error::over_limit(MAX_UNITS, "units in a model"));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,2 @@
+metrics:
+  users: {type: gauge, description: How many users there are.}
