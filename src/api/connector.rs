@@ -17,7 +17,8 @@ use crate::proto::{
     self, GetInstanceStatusRequest, GetInstanceStatusResponse, ListInstancesRequest,
     ListInstancesResponse, file, source,
 };
-use crate::workflows::instances::{Content, InstallRequest, Removal, Source, UninstallRequest};
+use crate::workflows::deployment::{Content, Source};
+use crate::workflows::instances::{InstallRequest, Removal, UninstallRequest};
 
 #[tonic::async_trait]
 impl ConnectorService for Api {

@@ -8,7 +8,7 @@ use super::names::Base;
 
 /// Every charm provides this endpoint without declaring it.
 const IMPLICIT_ENDPOINT: &str = "juju-info";
-const DEFAULT_ARCHITECTURE: &str = "amd64";
+pub const DEFAULT_ARCHITECTURE: &str = "amd64";
 
 pub fn check_application(application: &bundle::Application, charm: &Charm) -> Result<(), String> {
     if charm.subordinate && application.units > 0 {
@@ -109,12 +109,18 @@ pub fn choose_base<'a>(
         .or_else(|| bases().next())
 }
 
-pub fn choose_architecture<'a>(platforms: &'a [Platform], base: &Base) -> &'a str {
+/// The preferred one, since the machines will have it, or else one that the charm was built for.
+pub fn choose_architecture<'a>(
+    platforms: &'a [Platform],
+    base: &Base,
+    preferred: Option<&'a str>,
+) -> &'a str {
     let for_base = platforms.iter().filter(|platform| platform.base == *base);
     let built_for: Vec<&str> =
         for_base.flat_map(|platform| &platform.architectures).map(String::as_str).collect();
-    match built_for.first() {
-        Some(first) if !built_for.contains(&DEFAULT_ARCHITECTURE) => first,
+    match (preferred, built_for.first()) {
+        (Some(preferred), _) => preferred,
+        (None, Some(first)) if !built_for.contains(&DEFAULT_ARCHITECTURE) => first,
         _ => DEFAULT_ARCHITECTURE,
     }
 }
@@ -166,6 +172,6 @@ mod tests {
         assert_eq!(choose_base(&platforms, [&base("20.04"), &base("22.04")]), Some(&base("22.04")));
         assert_eq!(choose_base(&platforms, None), Some(&base("24.04")));
         assert_eq!(choose_base(&platforms[..1], None), Some(&base("25.10")));
-        assert_eq!(choose_architecture(&platforms, &base("24.04")), "arm64");
+        assert_eq!(choose_architecture(&platforms, &base("24.04"), None), "arm64");
     }
 }

@@ -4,6 +4,7 @@ pub mod archive;
 pub mod bundle;
 pub mod charm;
 pub mod constraints;
+pub mod directives;
 pub mod fit;
 pub mod kubeconfig;
 pub mod names;

@@ -19,6 +19,9 @@ pub enum Error {
     Login { user: String, cause: String },
     #[error("Juju {server_version} has no {feature}")]
     Unsupported { feature: &'static str, server_version: String },
+    /// The request does not fit what the controller says of the charm. Names no value.
+    #[error("{0}")]
+    Misfit(String),
     #[error("the model does not exist")]
     ModelGone,
     #[error(

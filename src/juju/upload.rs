@@ -1,21 +1,24 @@
-//! Uploading a local charm, which goes over HTTP and not over the websocket.
+//! Uploading charms and resources, which go over HTTP and not over the websocket.
 
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
-use http::header::{AUTHORIZATION, CONTENT_TYPE, HOST};
-use http::{Request, Response, StatusCode};
+use http::header::{AUTHORIZATION, CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_TYPE, HOST};
+use http::{Request, Response, StatusCode, request};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper_util::rt::TokioIo;
 use secrecy::ExposeSecret;
-use serde::de::IgnoredAny;
+use serde_json::Value;
+use sha2::{Digest, Sha384};
 
 use super::dial::TlsStream;
-use super::wire::Envelope;
+use super::facades::resources::ResourceSpec;
 use super::{Error, Model, Refusal};
+use crate::formats::names::Base;
 
-const METHOD: &str = "the charm upload";
+const CHARM_UPLOAD: &str = "the charm upload";
+const RESOURCE_UPLOAD: &str = "the resource upload";
 const CHARM_URL_HEADER: &str = "juju-curl";
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 const MAX_REPLY_BYTES: usize = 1 << 20;
@@ -26,47 +29,101 @@ impl Model {
         &self,
         name: &str,
         sha256: &str,
+        base: &Base,
         zip: Bytes,
     ) -> Result<String, Error> {
+        let request = match self.link.session().await?.series_for(base)? {
+            Some(series) => Request::post(format!("/model/{}/charms?series={series}", self.uuid)),
+            None => Request::put(format!("/model-{}/charms/{name}-{sha256:.7}", self.uuid))
+                .header(CHARM_URL_HEADER, format!("local:{name}-0")),
+        };
+        let request = request.header(CONTENT_TYPE, "application/zip");
+        let response = self.upload(CHARM_UPLOAD, request, zip).await?;
+
+        let in_header = response.headers().get(CHARM_URL_HEADER).and_then(|url| url.to_str().ok());
+        let url = in_header.or(response.body()["charm-url"].as_str()).map(str::to_owned);
+        url.ok_or_else(|| Error::Malformed {
+            method: CHARM_UPLOAD,
+            cause: "it names no charm".to_owned(),
+        })
+    }
+
+    /// Without a pending id, it replaces the resource of an application that exists.
+    pub(super) async fn upload_resource(
+        &self,
+        application: &str,
+        resource: &ResourceSpec,
+        pending_id: Option<&str>,
+        content: Bytes,
+    ) -> Result<(), Error> {
+        let hashed = content.clone();
+        let sha384 = tokio::task::spawn_blocking(move || hex::encode(Sha384::digest(hashed)))
+            .await
+            .map_err(|error| Error::Unreachable(error.to_string()))?;
+        // Juju checks that a file's extension is the declared one, and ignores the rest.
+        let filename = escape(if resource.path.is_empty() { "image" } else { &resource.path });
+        let query = pending_id.map(|id| format!("?pendingid={}", escape(id))).unwrap_or_default();
+        let (uuid, name) = (&self.uuid, escape(&resource.name));
+        let request = Request::put(format!(
+            "/model/{uuid}/applications/{application}/resources/{name}{query}"
+        ))
+        .header(CONTENT_TYPE, "application/octet-stream")
+        .header(CONTENT_DISPOSITION, format!("form-data; filename=\"{filename}\""))
+        .header("content-sha384", sha384);
+        self.upload(RESOURCE_UPLOAD, request, content).await.map(drop)
+    }
+
+    async fn upload(
+        &self,
+        method: &'static str,
+        request: request::Builder,
+        content: Bytes,
+    ) -> Result<Response<Value>, Error> {
         let access = &self.link.access;
         let (endpoint, stream) =
             access.dialer.connect(|endpoint, stream| async { Ok((endpoint, stream)) }).await?;
         let credentials = format!("{}:{}", access.user_tag(), access.password.expose_secret());
-        let request = Request::put(format!("/model-{}/charms/{name}-{sha256:.7}", self.uuid))
+        let request = request
             .header(HOST, endpoint)
             .header(AUTHORIZATION, format!("Basic {}", BASE64_STANDARD.encode(credentials)))
-            .header(CONTENT_TYPE, "application/zip")
-            .header(CHARM_URL_HEADER, format!("local:{name}-0"))
-            .body(Full::new(zip))
-            .map_err(|error| Error::Malformed { method: METHOD, cause: error.to_string() })?;
+            .header(CONTENT_LENGTH, content.len())
+            .body(Full::new(content))
+            .map_err(|error| Error::Malformed { method, cause: error.to_string() })?;
 
-        let no_answer = |cause| Error::NoAnswer { method: METHOD, cause };
+        let no_answer = |cause| Error::NoAnswer { method, cause };
         let response = tokio::time::timeout(UPLOAD_TIMEOUT, exchange(stream, request))
             .await
             .map_err(|_| no_answer(format!("none came in {UPLOAD_TIMEOUT:?}")))?
-            .map_err(|error| no_answer(error.to_string()))?;
-
-        let url = response.headers().get(CHARM_URL_HEADER).and_then(|url| url.to_str().ok());
-        match (response.status(), url) {
-            (StatusCode::OK, Some(url)) => Ok(url.to_owned()),
-            (StatusCode::OK, None) => {
-                Err(Error::Malformed { method: METHOD, cause: "it names no charm".to_owned() })
-            }
-            (
-                status @ (StatusCode::BAD_GATEWAY
-                | StatusCode::SERVICE_UNAVAILABLE
-                | StatusCode::GATEWAY_TIMEOUT),
-                _,
-            ) => Err(no_answer(status.to_string())),
-            (status, _) => {
-                let envelope = serde_json::from_slice::<Envelope<IgnoredAny>>(response.body());
-                let refusal = envelope.ok().and_then(|envelope| envelope.open().err());
-                Err(refusal
-                    .unwrap_or_else(|| Refusal { message: status.to_string(), code: String::new() })
-                    .of(METHOD))
-            }
+            .map_err(|error| no_answer(error.to_string()))?
+            .map(|body| serde_json::from_slice(&body).unwrap_or_default());
+        match response.status() {
+            StatusCode::OK => Ok(response),
+            status @ (StatusCode::BAD_GATEWAY
+            | StatusCode::SERVICE_UNAVAILABLE
+            | StatusCode::GATEWAY_TIMEOUT) => Err(no_answer(status.to_string())),
+            _ => Err(refusal_in(&response).of(method)),
         }
     }
+}
+
+/// A charm's error is text with a code beside it, and a resource's is an object.
+fn refusal_in(response: &Response<Value>) -> Refusal {
+    let (body, error) = (response.body(), &response.body()["error"]);
+    let message = error.as_str().or(error["message"].as_str());
+    let code = body["error-code"].as_str().or(error["code"].as_str());
+    Refusal {
+        message: message.map_or_else(|| response.status().to_string(), str::to_owned),
+        code: code.unwrap_or_default().to_owned(),
+    }
+}
+
+/// Keeps a charm's own words from changing the shape of a URL or a header.
+fn escape(text: &str) -> String {
+    let escape = |byte: u8| match byte {
+        b'-' | b'.' | b'_' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => char::from(byte).into(),
+        _ => format!("%{byte:02X}"),
+    };
+    text.bytes().map(escape).collect()
 }
 
 async fn exchange(

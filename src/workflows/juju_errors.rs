@@ -12,6 +12,7 @@ impl From<Error> for Failure {
             Error::Login { .. } => Reason::ControllerLoginFailed
                 .because(error)
                 .noting("Check the user, the password and the user's access to the model"),
+            Error::Misfit(_) => Reason::InvalidField.because(error),
             Error::ModelGone => Reason::ModelNotFound.because(error),
             Error::Refused { refusal, .. } => {
                 Reason::ControllerRefused.because(&error).with("juju_code", &refusal.code)

@@ -4,6 +4,7 @@ pub mod actions;
 pub mod artifacts;
 pub mod clusters;
 pub mod controllers;
+pub mod deployment;
 pub mod instances;
 mod juju_errors;
 mod kubernetes_errors;

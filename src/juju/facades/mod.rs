@@ -4,6 +4,9 @@
 
 pub mod actions;
 pub mod applications;
+pub mod charms;
 pub mod clouds;
+pub mod deployment;
 pub mod models;
+pub mod resources;
 pub mod watching;

@@ -4,11 +4,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::Instances;
 use super::cloud::{self, Placement};
-use super::deploy::Deployer;
-use super::plan::Workload;
 use super::record::{self, Instance, MARK_SETTING, OwnedModel, State};
-use super::{Instances, Source};
 use crate::failure::{Failure, Reason};
 use crate::formats::names::ModelName;
 use crate::juju::{Controller, NewModel, Refusal};
@@ -17,9 +15,9 @@ use crate::proto::{InstallResult, Outcome, outcome};
 use crate::workflows::artifacts::Artifacts;
 use crate::workflows::clusters::Clusters;
 use crate::workflows::controllers::model_lock;
+use crate::workflows::deployment::{Deployer, Source, Workload};
 use crate::workflows::persistence::{persist, reconcile};
-use crate::workflows::readiness::{self, Goal, Units, WaitSettings};
-use crate::workflows::redaction::Secrets;
+use crate::workflows::readiness::{self, WaitSettings};
 use crate::workflows::views;
 
 const CREATE_MODEL: &str = "create model";
@@ -102,10 +100,6 @@ impl Workflow for Install {
         for local in loaded.charms.into_values() {
             self.artifacts.keep(&local.sha256, local.zip).await?;
         }
-        let units = workload
-            .applications
-            .iter()
-            .map(|(name, application)| (name.clone(), Units::AtLeast(application.units)));
         let instance = Instance {
             controller: controller.name().to_owned(),
             name,
@@ -113,11 +107,7 @@ impl Workflow for Install {
             model_uuid: None,
             cluster: placement.cluster.clone(),
             state: State::Installing,
-            goal: Goal {
-                units: units.collect(),
-                relations: workload.relations.clone(),
-                accept: wait.accept.clone(),
-            },
+            goal: workload.goal(&wait),
             installed_by: operation_id.to_owned(),
             changed_by: operation_id.to_owned(),
             created_at: jiff::Timestamp::now(),
@@ -165,12 +155,11 @@ impl Install {
         let mut instance = Instance { model_uuid: Some(uuid), ..instance.clone() };
         operation.commit(Update::new().put(instance.record()?)).await;
 
-        let secrets = Secrets::among(
-            workload.applications.values().flat_map(|application| application.options.values()),
-        );
-        Deployer { operation, model: &model, artifacts: &self.artifacts, secrets: &secrets }
-            .deploy(workload)
-            .await?;
+        let secrets = workload.secrets();
+        let deployer =
+            Deployer { operation, model: &model, artifacts: &self.artifacts, secrets: &secrets };
+        deployer.deploy(workload).await?;
+        deployer.excuse_subordinates(workload, &mut instance.goal).await?;
 
         if !wait.skip {
             readiness::wait(operation, &model, &instance.goal, wait, &secrets).await?;

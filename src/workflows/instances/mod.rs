@@ -1,18 +1,14 @@
 //! Instances: a bundle or charm in a model of its own.
 
 mod cloud;
-mod deploy;
 mod install;
-mod plan;
 mod record;
-mod source;
 mod uninstall;
 
 use std::sync::Arc;
 
 pub use self::install::{Install, InstallRequest};
 use self::record::Instance;
-pub use self::source::{Content, Source};
 pub use self::uninstall::{Uninstall, UninstallRequest};
 use super::controllers::Controllers;
 use super::{readiness, views};

@@ -49,7 +49,7 @@ pub struct LocalCharm {
 
 impl Source {
     /// A lone charm has no way to ask for trust, so it gets it if `trust` consents.
-    pub(super) async fn load(self, artifacts: &Artifacts, trust: bool) -> Result<Loaded, Failure> {
+    pub async fn load(self, artifacts: &Artifacts, trust: bool) -> Result<Loaded, Failure> {
         let (main, files) = match self {
             Self::Sent { main, files } => (main, files),
             Self::Charmhub { charm, base } => {

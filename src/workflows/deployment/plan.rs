@@ -1,16 +1,21 @@
-//! What an install will deploy: a bundle that has been checked against its local charms.
+//! What will be deployed: a bundle that has been checked against its local charms.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::resources::Resources;
 use super::source::{self, Loaded, LocalCharm};
 use crate::failure::{Failure, Reason};
 use crate::formats::bundle::{self, CharmSource, CharmhubCharm, Endpoint};
 use crate::formats::charm::Platform;
+use crate::formats::constraints::Constraints;
+use crate::formats::directives::{StorageRequest, UnitPlacement};
 use crate::formats::names::Base;
 use crate::formats::{fit, listing, values};
+use crate::workflows::readiness::{Goal, Units, WaitSettings};
+use crate::workflows::redaction::Secrets;
 
 #[derive(Serialize, Deserialize)]
 pub struct Workload {
@@ -27,6 +32,17 @@ pub struct Application {
     pub units: u32,
     pub options: Map<String, Value>,
     pub trust: bool,
+    #[serde(default)]
+    pub provisions: Provisions,
+}
+
+/// What an application gets from the cloud and from the caller, beyond its charm and config.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Provisions {
+    pub constraints: Constraints,
+    pub placement: Vec<UnitPlacement>,
+    pub storage: BTreeMap<String, StorageRequest>,
+    pub resources: Resources,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -93,6 +109,20 @@ impl Workload {
             warnings,
         })
     }
+
+    pub fn goal(&self, wait: &WaitSettings) -> Goal {
+        let units =
+            self.applications.iter().map(|(name, it)| (name.clone(), Units::AtLeast(it.units)));
+        Goal {
+            units: units.collect(),
+            relations: self.relations.clone(),
+            accept: wait.accept.clone(),
+        }
+    }
+
+    pub fn secrets(&self) -> Secrets {
+        Secrets::among(self.applications.values().flat_map(|it| it.options.values()))
+    }
 }
 
 impl Application {
@@ -124,6 +154,7 @@ impl Application {
             units: wanted.units,
             options,
             trust: wanted.trust,
+            provisions: Provisions::default(),
         })
     }
 }

@@ -1,0 +1,84 @@
+//! Where an application's units go, and what storage each gets.
+
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+const CONTAINER_KINDS: [&str; 2] = ["lxd", "kvm"];
+
+/// Where one unit goes, as `juju deploy --to` writes it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum UnitPlacement {
+    /// A machine or container that exists: `3` or `3/lxd/0`.
+    Machine(String),
+    /// A new container, on a machine that exists or on a new one: `lxd:3` or `lxd`.
+    Container { kind: String, host: Option<String> },
+    /// A new machine, by words that only the cloud understands: `zone=a`, or a MAAS node's name.
+    Cloud(String),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StorageRequest {
+    /// Empty for the model's default.
+    pub pool: String,
+    /// Zero for the charm's minimum.
+    pub size_mib: u64,
+    pub count: u32,
+}
+
+impl UnitPlacement {
+    /// The machine that must exist already.
+    pub fn machine(&self) -> Option<&str> {
+        match self {
+            Self::Machine(id) => Some(id),
+            Self::Container { host, .. } => host.as_deref(),
+            Self::Cloud(_) => None,
+        }
+    }
+}
+
+impl FromStr for UnitPlacement {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (scope, host) = text.split_once(':').map_or((text, None), |(s, h)| (s, Some(h)));
+        if is_machine(text) {
+            Ok(Self::Machine(text.to_owned()))
+        } else if CONTAINER_KINDS.contains(&scope) && host.is_none_or(is_machine) {
+            Ok(Self::Container { kind: scope.to_owned(), host: host.map(str::to_owned) })
+        } else if text.contains('=') || !text.is_empty() && !text.contains([':', '/', ' ']) {
+            Ok(Self::Cloud(text.to_owned()))
+        } else {
+            Err(format!(
+                "\"{text:.100}\" is not a placement; write a machine as in 3, a new container as in lxd:3, or the cloud's own words as in zone=a"
+            ))
+        }
+    }
+}
+
+fn is_machine(text: &str) -> bool {
+    let is_number = |part: &str| part.parse::<u32>().is_ok_and(|number| number.to_string() == part);
+    match *text.split('/').collect::<Vec<_>>() {
+        [id] => is_number(id),
+        [host, kind, id] => is_number(host) && CONTAINER_KINDS.contains(&kind) && is_number(id),
+        _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_placement_is_a_machine_a_container_or_the_clouds_words() {
+        let parse = str::parse::<UnitPlacement>;
+        assert_eq!(parse("3/lxd/0"), Ok(UnitPlacement::Machine("3/lxd/0".into())));
+        assert_eq!(parse("lxd:3").unwrap().machine(), Some("3"));
+        assert_eq!(parse("lxd"), Ok(UnitPlacement::Container { kind: "lxd".into(), host: None }));
+        assert_eq!(parse("zone=a"), Ok(UnitPlacement::Cloud("zone=a".into())));
+        for bad in ["", "lxd:", "lxd:db", "db/0", "docker:1"] {
+            assert!(parse(bad).is_err(), "{bad}");
+        }
+    }
+}

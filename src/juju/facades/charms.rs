@@ -1,0 +1,243 @@
+//! Putting Charmhub's charms in a model, and reading what a charm there declares.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::applications::APPLICATION;
+use super::resources::ResourceSpec;
+use crate::formats::bundle::CharmhubCharm;
+use crate::formats::names::Base;
+use crate::juju::session::Session;
+use crate::juju::wire::{Bulk, Facade, Method, or_default};
+use crate::juju::{Error, Model, Refusal, series};
+
+const CHARMS: Facade = Facade { name: "Charms", versions: &[5, 6, 7] };
+
+const RESOLVE: Method = CHARMS.method("ResolveCharms");
+const ADD: Method = CHARMS.method("AddCharm");
+const INFO: Method = CHARMS.method("CharmInfo");
+const GET_ORIGIN: Method = APPLICATION.method("GetCharmURLOrigin");
+
+const RISKS: [&str; 4] = ["stable", "candidate", "beta", "edge"];
+
+/// A charm that is in the model.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub struct AddedCharm {
+    pub url: String,
+    /// Its shape differs by series, so what the controller gave is what it gets back.
+    #[serde(rename = "charm-origin", deserialize_with = "or_default")]
+    pub(super) origin: serde_json::Map<String, Value>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct CharmMetadata {
+    pub subordinate: bool,
+    #[serde(deserialize_with = "or_default")]
+    pub(super) resources: BTreeMap<String, ResourceSpec>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+struct Resolved {
+    #[serde(flatten)]
+    charm: AddedCharm,
+    #[serde(deserialize_with = "or_default")]
+    supported_series: Vec<String>,
+}
+
+/// A reply that has its error beside its other fields.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct CharmReply {
+    #[serde(flatten)]
+    charm: AddedCharm,
+    error: Option<Refusal>,
+}
+
+impl AddedCharm {
+    /// A charm that [`Model::upload_charm`] has put in the model.
+    pub(super) fn uploaded(
+        session: &Session,
+        url: &str,
+        base: &Base,
+        architecture: &str,
+    ) -> Result<Self, Error> {
+        let mut charm = Self::wanted(url, "local", architecture);
+        charm.set_base(session, base)?;
+        Ok(charm)
+    }
+
+    /// An uploaded charm that is to take this one's place, on the same base.
+    pub fn replaced_by_upload(mut self, url: String) -> Self {
+        // The controller takes the revision from the URL.
+        self.forget(&["id", "hash", "track", "risk", "branch", "revision"]);
+        self.set("source", "local");
+        Self { url, ..self }
+    }
+
+    pub fn is_local(&self) -> bool {
+        self.url.starts_with("local:")
+    }
+
+    pub(super) fn series(&self) -> Option<&str> {
+        self.origin.get("series")?.as_str().filter(|series| !series.is_empty())
+    }
+
+    fn wanted(url: &str, source: &str, architecture: &str) -> Self {
+        let origin = [("source", source), ("type", "charm"), ("architecture", architecture)];
+        let origin = origin.into_iter().map(|(key, value)| (key.to_owned(), value.into()));
+        Self { url: url.to_owned(), origin: origin.collect() }
+    }
+
+    fn set_base(&mut self, session: &Session, base: &Base) -> Result<(), Error> {
+        self.set("base", wire_base(base));
+        if let Some(series) = session.series_for(base)? {
+            self.set("series", series);
+            self.set("os", base.name.as_str());
+        }
+        Ok(())
+    }
+
+    fn pin(&mut self, channel: Option<&str>, revision: Option<u32>) {
+        if let Some(channel) = channel {
+            self.forget(&["track", "branch"]);
+            split_channel(channel).for_each(|(key, part)| self.set(key, part));
+        }
+        if let Some(revision) = revision {
+            // With an id, Charmhub is asked what follows the revision, and not for the revision.
+            self.forget(&["id", "hash"]);
+            self.set("revision", revision);
+        }
+    }
+
+    fn set(&mut self, key: &str, value: impl Into<Value>) {
+        self.origin.insert(key.to_owned(), value.into());
+    }
+
+    fn forget(&mut self, keys: &[&str]) {
+        self.origin.retain(|key, _| !keys.contains(&key.as_str()));
+    }
+}
+
+impl Model {
+    pub async fn charm_metadata(&self, url: &str) -> Result<CharmMetadata, Error> {
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        struct Reply {
+            #[serde(deserialize_with = "or_default")]
+            meta: CharmMetadata,
+        }
+        Ok(self.link.call::<Reply>(INFO, &json!({"url": url})).await?.meta)
+    }
+
+    /// The charm that an application runs.
+    pub async fn charm_of(&self, application: &str) -> Result<AddedCharm, Error> {
+        let reply: CharmReply =
+            self.link.read(GET_ORIGIN, &json!({"application": application})).await?;
+        reply.error.map_or(Ok(reply.charm), |refusal| Err(refusal.of(GET_ORIGIN.name)))
+    }
+
+    /// Adds another revision of a Charmhub charm: the one given, or else the channel's latest.
+    pub async fn add_successor(
+        &self,
+        current: &AddedCharm,
+        channel: Option<&str>,
+        revision: Option<u32>,
+    ) -> Result<AddedCharm, Error> {
+        let mut wanted = current.clone();
+        if let Some((stem, number)) = current.url.rsplit_once('-')
+            && number.parse::<u32>().is_ok()
+        {
+            stem.clone_into(&mut wanted.url);
+        }
+        wanted.pin(channel, revision);
+        self.add_charm(self.resolve(&wanted).await?.charm).await
+    }
+
+    /// On 2.9 the client chooses the series: the caller's, the model's, or else the charm's first.
+    pub(super) async fn add_from_charmhub(
+        &self,
+        session: &Session,
+        charm: &CharmhubCharm,
+        base: Option<&Base>,
+        architecture: &str,
+    ) -> Result<AddedCharm, Error> {
+        let mut wanted =
+            AddedCharm::wanted(&format!("ch:{}", charm.name), "charm-hub", architecture);
+        wanted.pin(Some(charm.channel.as_deref().unwrap_or("stable")), charm.revision);
+        let base = match base {
+            Some(base) => Some(base.clone()),
+            None => {
+                let supported = self.resolve(&wanted).await?.supported_series;
+                let bases: Vec<Base> =
+                    supported.iter().filter_map(|s| series::base_of(s)).collect();
+                let default = self.default_base().await?.filter(|base| bases.contains(base));
+                default.or_else(|| bases.into_iter().next())
+            }
+        };
+        // A pod-spec charm has the series `kubernetes`, which is no base.
+        if let Some(base) = base {
+            wanted.set_base(session, &base)?;
+        }
+        self.add_charm(self.resolve(&wanted).await?.charm).await
+    }
+
+    pub async fn default_base(&self) -> Result<Option<Base>, Error> {
+        Ok(if self.link.session().await?.speaks_of_series() {
+            self.setting("default-series").await?.and_then(|series| series::base_of(&series))
+        } else {
+            self.setting("default-base").await?.and_then(|base| base.parse().ok())
+        })
+    }
+
+    async fn resolve(&self, wanted: &AddedCharm) -> Result<Resolved, Error> {
+        let argument = json!({"reference": wanted.url, "charm-origin": wanted.origin});
+        let reply: Bulk<Resolved> =
+            self.link.read(RESOLVE, &json!({"resolve": [argument]})).await?;
+        reply.only(RESOLVE)
+    }
+
+    /// Adding a charm twice is harmless.
+    async fn add_charm(&self, resolved: AddedCharm) -> Result<AddedCharm, Error> {
+        let mut params = json!({"url": resolved.url, "charm-origin": resolved.origin});
+        if let Some(series) = resolved.series() {
+            params["series"] = series.into();
+        }
+        match self.link.call(ADD, &params).await? {
+            CharmReply { error: Some(refusal), .. } => Err(refusal.of(ADD.name)),
+            CharmReply { charm, .. } => Ok(AddedCharm { origin: charm.origin, ..resolved }),
+        }
+    }
+}
+
+pub(super) fn wire_base(base: &Base) -> Value {
+    json!({"name": base.name, "channel": base.channel})
+}
+
+/// A channel is `[track/]risk[/branch]`, or a track alone.
+fn split_channel(channel: &str) -> impl Iterator<Item = (&'static str, &str)> {
+    let mut parts: Vec<&str> = channel.splitn(3, '/').collect();
+    let has_track = parts.len() == 3 || !RISKS.contains(&parts[0]);
+    if has_track && parts.len() == 1 {
+        parts.push("stable");
+    }
+    ["track", "risk", "branch"].into_iter().skip(usize::from(!has_track)).zip(parts)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_channel_may_leave_out_its_track_or_its_risk() {
+        let split = |channel| Value::from_iter(split_channel(channel));
+        assert_eq!(split("edge"), json!({"risk": "edge"}));
+        assert_eq!(split("14"), json!({"track": "14", "risk": "stable"}));
+        assert_eq!(split("edge/fix"), json!({"risk": "edge", "branch": "fix"}));
+        assert_eq!(split("14/beta/fix"), json!({"track": "14", "risk": "beta", "branch": "fix"}));
+    }
+}
