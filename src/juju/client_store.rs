@@ -7,7 +7,7 @@ use secrecy::SecretString;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
-use super::Profile;
+use super::{Profile, Proof};
 use crate::formats::yaml;
 
 #[derive(Debug, thiserror::Error)]
@@ -54,7 +54,8 @@ fn profile(
         endpoints: entry.api_endpoints,
         ca_certificate: entry.ca_cert.filter(|pem| !pem.trim().is_empty()),
         user,
-        password,
+        proof: Proof::Password(password),
+        model_defaults: Default::default(),
         cloud: entry.cloud.filter(|cloud| !cloud.is_empty()),
     })
 }

@@ -252,5 +252,8 @@ where
         tokio::task::spawn_blocking(parse).await.unwrap_or_else(|error| Err(error.to_string()))
     };
     let envelope = parsed.map_err(|cause| Error::Malformed { method: method.name, cause })?;
+    if let Some(details) = envelope.redirect() {
+        return Err(Error::Moved(details.clone().into()));
+    }
     envelope.open().map_err(|refusal| refusal.of(method.name))
 }

@@ -1,17 +1,22 @@
 //! A controller and its models, as handles that open connections when they are first used.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use secrecy::SecretString;
+use serde_json::{Map, Value};
 
 use super::Error;
+use super::access::{Access, Proof};
 use super::dial::Dialer;
 use super::link::Link;
-use super::session::Access;
+use super::session::Session;
 use super::snapshots::Feed;
+
+const PATH: &str = "/api";
+/// Anything shorter would match ordinary words, and garble a message that it is taken out of.
+const SHORTEST_SECRET: usize = 4;
 
 /// How to reach a controller and log in.
 pub struct Profile {
@@ -19,9 +24,21 @@ pub struct Profile {
     pub endpoints: Vec<String>,
     pub ca_certificate: Option<String>,
     pub user: String,
-    pub password: SecretString,
+    pub proof: Proof,
     /// The cloud that the controller itself runs on, where known.
     pub cloud: Option<String>,
+    /// Configuration for every new model, below what the model is given itself.
+    pub model_defaults: Map<String, Value>,
+}
+
+/// What a controller says of itself, and of the user, at a login.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
+pub struct Greeting {
+    pub uuid: String,
+    pub version: String,
+    pub user: String,
+    /// Such as `superuser` or `login`.
+    pub access: String,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -37,6 +54,8 @@ pub struct Timing {
 pub struct Controller {
     name: String,
     cloud: Option<String>,
+    model_defaults: Map<String, Value>,
+    pub(super) access: Arc<Access>,
     pub(super) link: Link,
     models: Mutex<HashMap<String, Arc<Model>>>,
 }
@@ -51,11 +70,13 @@ impl Controller {
     /// Makes no connection. An error says what is wrong with the profile.
     pub fn new(profile: Profile, timing: Timing) -> Result<Self, String> {
         let dialer = Dialer::new(profile.endpoints, profile.ca_certificate.as_deref())?;
-        let access = Access::new(dialer, profile.user, profile.password, timing);
+        let access = Access::new(dialer, profile.user, profile.proof, timing);
         Ok(Self {
             name: profile.name,
             cloud: profile.cloud,
-            link: Link::new(Arc::new(access), "/api".to_owned()),
+            model_defaults: profile.model_defaults,
+            link: Link::new(access.clone(), PATH.to_owned()),
+            access,
             models: Mutex::default(),
         })
     }
@@ -65,11 +86,50 @@ impl Controller {
     }
 
     pub fn user(&self) -> &str {
-        &self.link.access.user
+        &self.access.user
     }
 
     pub fn own_cloud(&self) -> Option<&str> {
         self.cloud.as_deref()
+    }
+
+    pub fn learned_endpoints(&self) -> Vec<String> {
+        self.access.dialer.learned()
+    }
+
+    /// Takes back what an earlier process learned.
+    pub fn recall_endpoints(&self, learned: Vec<String>) {
+        self.access.dialer.learn(learned);
+    }
+
+    /// Logs in afresh on a connection of its own, and hangs up. So it finds a changed password and
+    /// new endpoints, and keeps no shared connection from falling idle.
+    pub async fn greet(&self) -> Result<Greeting, Error> {
+        let login = Session::open(self.access.clone(), PATH).await?.login;
+        let user = login.user_info.identity.strip_prefix("user-").unwrap_or(self.user());
+        Ok(Greeting {
+            uuid: login.controller_tag.trim_start_matches("controller-").to_owned(),
+            user: user.to_owned(),
+            version: login.server_version,
+            access: login.user_info.controller_access,
+        })
+    }
+
+    pub(super) fn with_defaults<K: ToString>(&self, config: &BTreeMap<K, Value>) -> Value {
+        let mut merged = self.model_defaults.clone();
+        merged.extend(config.iter().map(|(key, value)| (key.to_string(), value.clone())));
+        merged.into()
+    }
+
+    /// Juju may quote a default that it refuses, to a caller who has never seen it.
+    pub(super) fn without_defaults(&self, mut error: Error) -> Error {
+        if let Error::Refused { refusal, .. } = &mut error {
+            let values = self.model_defaults.values().filter_map(Value::as_str);
+            for value in values.filter(|value| value.len() >= SHORTEST_SECRET) {
+                refusal.message = refusal.message.replace(value, "[redacted]");
+            }
+        }
+        error
     }
 
     /// The handle that everyone who works on this model shares.
@@ -79,7 +139,7 @@ impl Controller {
             return model.clone();
         }
         models.retain(|_, model| Arc::strong_count(model) > 1 || model.link.is_live());
-        let link = Link::new(self.link.access.clone(), format!("/model/{uuid}/api"));
+        let link = Link::new(self.access.clone(), format!("/model/{uuid}/api"));
         let model = Arc::new(Model { uuid: uuid.to_owned(), link, feed: Feed::default() });
         models.insert(uuid.to_owned(), model.clone());
         model

@@ -28,6 +28,7 @@ pub type TlsStream = tokio_rustls::client::TlsStream<TcpStream>;
 pub struct Dialer {
     tls: TlsConnector,
     private_ca: bool,
+    configured: Vec<String>,
     /// Each is `host:port`. The one that last worked comes first.
     endpoints: Mutex<Vec<String>>,
 }
@@ -56,14 +57,28 @@ impl Dialer {
         Ok(Self {
             tls: Arc::new(config).into(),
             private_ca: ca_certificate.is_some(),
+            configured: endpoints.clone(),
             endpoints: Mutex::new(endpoints),
         })
     }
 
-    /// Adds to the known endpoints and never replaces them, as the controller's own view of its
-    /// addresses may be unreachable from here.
-    pub fn learn(&self, learned: impl Iterator<Item = String>) {
+    /// The endpoints that the controller has reported, beyond the configured ones.
+    pub fn learned(&self) -> Vec<String> {
+        let mut learned = self.endpoints.lock().clone();
+        learned.retain(|endpoint| !self.configured.contains(endpoint));
+        learned.sort();
+        learned
+    }
+
+    /// Replaces what was learned before. The configured endpoints always stay, as the controller's
+    /// own view of its addresses may be unreachable from here.
+    pub fn learn(&self, learned: Vec<String>) {
+        // JAAS names none on a model's connection.
+        if learned.is_empty() {
+            return;
+        }
         let mut endpoints = self.endpoints.lock();
+        endpoints.retain(|known| self.configured.contains(known) || learned.contains(known));
         for endpoint in learned {
             if endpoints.len() < MAX_ENDPOINTS && !endpoints.contains(&endpoint) {
                 endpoints.push(endpoint);

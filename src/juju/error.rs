@@ -24,6 +24,9 @@ pub enum Error {
     Misfit(String),
     #[error("the model does not exist")]
     ModelGone,
+    /// A login follows this by itself, with these details.
+    #[error("the model has moved to another controller")]
+    Moved(Box<serde_json::Value>),
     #[error(
         "Juju {server_version} offers the {facade} facade in versions {theirs:?}, \
          and this service needs one of {ours:?}"

@@ -9,13 +9,14 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::Error;
-use super::session::{Access, Session};
+use super::access::Access;
+use super::session::Session;
 use super::wire::Method;
 
 type Opening = Shared<BoxFuture<'static, Result<Arc<Session>, Error>>>;
 
 pub struct Link {
-    pub access: Arc<Access>,
+    access: Arc<Access>,
     path: String,
     /// Callers who arrive while a session is opening share its fate, instead of dialling in turn.
     latest: Mutex<Option<Opening>>,
@@ -39,6 +40,11 @@ impl Link {
             latest.get_or_insert_with(|| self.open()).clone()
         };
         opening.await
+    }
+
+    /// The controller that has the model now, for what goes outside the session, such as uploads.
+    pub async fn host(&self) -> Result<Arc<Access>, Error> {
+        Ok(self.session().await?.access.clone())
     }
 
     pub async fn call<T>(&self, method: Method, params: &Value) -> Result<T, Error>
@@ -74,7 +80,7 @@ impl Link {
     fn open(&self) -> Opening {
         let (access, path) = (self.access.clone(), self.path.clone());
         let opening =
-            async move { Session::open(&access, &path).await.map(Arc::new) }.boxed().shared();
+            async move { Session::open(access, &path).await.map(Arc::new) }.boxed().shared();
         // Polled to its end even if every caller gives up, or the next would get a stale failure.
         tokio::spawn(opening.clone());
         opening

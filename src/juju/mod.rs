@@ -1,10 +1,11 @@
 //! A native client for Juju's controller protocol. Differences between series end here.
 //!
-//! From the socket up: `dial` (TCP and TLS), `connection` (many calls on one websocket), `session`
-//! (login and facade versions), `link` (one reused session for a controller or a model), then
-//! [`Controller`] and [`Model`], whose typed calls are in `facades`. `snapshots` shares one stream
-//! of status among all who wait on a model.
+//! From the socket up: `dial` (TCP and TLS), `connection` (many calls on one websocket), `login`
+//! (and redirects), `session` (facade versions), `link` (one reused session for a controller or a
+//! model), then [`Controller`] and [`Model`], whose typed calls are in `facades`. `snapshots` shares
+//! one stream of status among all who wait on a model.
 
+mod access;
 pub mod client_store;
 mod connection;
 mod controller;
@@ -12,6 +13,7 @@ mod dial;
 mod error;
 mod facades;
 mod link;
+mod login;
 mod series;
 mod session;
 mod snapshots;
@@ -22,7 +24,8 @@ mod wire;
 #[cfg(test)]
 mod captures;
 
-pub use self::controller::{Controller, Model, Profile, Timing};
+pub use self::access::Proof;
+pub use self::controller::{Controller, Greeting, Model, Profile, Timing};
 pub use self::error::{Error, Refusal};
 pub use self::facades::actions::Task;
 pub use self::facades::clouds::{Cloud, Credential};

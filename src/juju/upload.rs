@@ -2,13 +2,11 @@
 
 use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use http::header::{AUTHORIZATION, CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_TYPE, HOST};
 use http::{Request, Response, StatusCode, request};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper_util::rt::TokioIo;
-use secrecy::ExposeSecret;
 use serde_json::Value;
 use sha2::{Digest, Sha384};
 
@@ -79,13 +77,12 @@ impl Model {
         request: request::Builder,
         content: Bytes,
     ) -> Result<Response<Value>, Error> {
-        let access = &self.link.access;
+        let access = self.link.host().await?;
         let (endpoint, stream) =
             access.dialer.connect(|endpoint, stream| async { Ok((endpoint, stream)) }).await?;
-        let credentials = format!("{}:{}", access.user_tag(), access.password.expose_secret());
         let request = request
             .header(HOST, endpoint)
-            .header(AUTHORIZATION, format!("Basic {}", BASE64_STANDARD.encode(credentials)))
+            .header(AUTHORIZATION, access.authorization())
             .header(CONTENT_LENGTH, content.len())
             .body(Full::new(content))
             .map_err(|error| Error::Malformed { method, cause: error.to_string() })?;

@@ -34,10 +34,17 @@ pub struct Envelope<T> {
     error: String,
     #[serde(default, rename = "error-code")]
     error_code: String,
+    #[serde(default, rename = "error-info")]
+    error_info: Value,
     response: Option<T>,
 }
 
 impl<T: Default> Envelope<T> {
+    /// What a reply that redirects says of the new place, which may be nothing.
+    pub fn redirect(&self) -> Option<&Value> {
+        (self.error_code == "redirection required").then_some(&self.error_info)
+    }
+
     pub fn open(self) -> Result<T, Refusal> {
         if self.error.is_empty() && self.error_code.is_empty() {
             Ok(self.response.unwrap_or_default())

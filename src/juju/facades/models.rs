@@ -73,8 +73,7 @@ impl Controller {
         struct Listed {
             model: ModelSummary,
         }
-        let reply: Reply =
-            self.link.read(LIST, &json!({"tag": self.link.access.user_tag()})).await?;
+        let reply: Reply = self.link.read(LIST, &json!({"tag": self.access.user_tag()})).await?;
         Ok(reply.models.into_iter().map(|listed| listed.model).collect())
     }
 
@@ -93,7 +92,7 @@ impl Controller {
 
     pub async fn create_model(&self, model: &NewModel<'_>) -> Result<ModelSummary, Error> {
         let session = self.link.session().await?;
-        let mut params = json!({"name": model.name, "config": model.config});
+        let mut params = json!({"name": model.name, "config": self.with_defaults(&model.config)});
         if session.version(MODEL_MANAGER)? >= QUALIFIED {
             params["qualifier"] = model.owner.into();
         } else {
@@ -105,7 +104,7 @@ impl Controller {
         if let Some(credential) = model.credential {
             params["credential"] = credential.into();
         }
-        session.call(CREATE, &params).await
+        session.call(CREATE, &params).await.map_err(|error| self.without_defaults(error))
     }
 
     /// Only starts the removal. [`Controller::model_info`] tells when it has ended.
