@@ -55,6 +55,7 @@ reasons! {
         ControllerNotFound = "CONTROLLER_NOT_FOUND",
         ClusterNotFound = "CLUSTER_NOT_FOUND",
         CloudNotFound = "CLOUD_NOT_FOUND",
+        CredentialNotFound = "CREDENTIAL_NOT_FOUND",
         ModelNotFound = "MODEL_NOT_FOUND",
         ApplicationNotFound = "APPLICATION_NOT_FOUND",
         UnitNotFound = "UNIT_NOT_FOUND",
@@ -67,6 +68,7 @@ reasons! {
     AlreadyExists {
         InstanceExists = "INSTANCE_EXISTS",
         ModelExists = "MODEL_EXISTS",
+        ControllerExists = "CONTROLLER_EXISTS",
         ClusterExists = "CLUSTER_EXISTS",
         CloudExists = "CLOUD_EXISTS",
     }
@@ -74,6 +76,9 @@ reasons! {
         ControllerLoginFailed = "CONTROLLER_LOGIN_FAILED",
         ControllerUnsupported = "CONTROLLER_UNSUPPORTED",
         ControllerRefused = "CONTROLLER_REFUSED",
+        ControllerInUse = "CONTROLLER_IN_USE",
+        ControllerReadOnly = "CONTROLLER_READ_ONLY",
+        CloudInUse = "CLOUD_IN_USE",
         ClusterLoginFailed = "CLUSTER_LOGIN_FAILED",
         ClusterRefused = "CLUSTER_REFUSED",
         ClusterInUse = "CLUSTER_IN_USE",

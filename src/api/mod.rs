@@ -2,8 +2,10 @@
 
 mod actions;
 mod artifacts;
+mod clouds;
 mod clusters;
 mod connector;
+mod controllers;
 mod fields;
 mod operations;
 mod paging;
@@ -20,8 +22,10 @@ use crate::operations::Engine;
 use crate::proto::MAX_MESSAGE_BYTES;
 use crate::proto::action_service_server::ActionServiceServer;
 use crate::proto::artifact_service_server::ArtifactServiceServer;
+use crate::proto::cloud_service_server::CloudServiceServer;
 use crate::proto::cluster_service_server::ClusterServiceServer;
 use crate::proto::connector_service_server::ConnectorServiceServer;
+use crate::proto::controller_service_server::ControllerServiceServer;
 use crate::proto::operation_service_server::OperationServiceServer;
 use crate::proto::readiness_service_server::ReadinessServiceServer;
 use crate::workflows::Workflows;
@@ -48,8 +52,10 @@ impl Api {
         serve!(
             ActionServiceServer,
             ArtifactServiceServer,
+            CloudServiceServer,
             ClusterServiceServer,
             ConnectorServiceServer,
+            ControllerServiceServer,
             OperationServiceServer,
             ReadinessServiceServer
         )

@@ -4,6 +4,7 @@
 mod assess;
 mod client;
 mod cluster;
+mod controller;
 mod demo;
 mod flags;
 mod install;
@@ -57,6 +58,8 @@ enum ClientCommand {
     Uninstall(uninstall::Args),
     /// Run a charm's action, and show its log as it goes
     Run(run::Args),
+    /// Register, list, check and remove Juju controllers
+    Controller(controller::Args),
     /// Add, list, check and remove Kubernetes clusters
     Cluster(cluster::Args),
     /// Wait for Kubernetes objects or Juju applications to be ready
@@ -73,6 +76,7 @@ impl ClientCommand {
             Self::List(args) => list::run(args).await,
             Self::Uninstall(args) => uninstall::run(args).await,
             Self::Run(args) => run::run(args).await,
+            Self::Controller(args) => controller::run(args).await,
             Self::Cluster(args) => cluster::run(args).await,
             Self::Wait(args) => wait::run(*args).await,
             Self::Operations(args) => operations::run(args).await,

@@ -39,6 +39,9 @@ pub struct Args {
     /// The longest silence on a stream; keep it below your proxies' idle timeouts
     #[arg(long, default_value = "15s", value_parser = period, value_name = "DURATION")]
     heartbeat_interval: Duration,
+    /// How often to log in to each controller, to check its health and learn its endpoints
+    #[arg(long, default_value = "1m", value_parser = period, value_name = "DURATION")]
+    juju_check_interval: Duration,
     /// The longest wait for one reply from a controller
     #[arg(long, default_value = "2m", value_parser = period, value_name = "DURATION")]
     juju_call_timeout: Duration,
@@ -121,6 +124,7 @@ impl Args {
                 microk8s_config: self.microk8s_config,
             },
             heartbeat_interval: self.heartbeat_interval,
+            controller_check_interval: self.juju_check_interval,
             juju: Timing {
                 call_timeout: self.juju_call_timeout,
                 ping_interval: self.juju_ping_interval,

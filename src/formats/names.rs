@@ -44,12 +44,30 @@ pub fn check_model(name: &str) -> Result<(), InvalidName> {
 
 /// Checks a name for a cluster, which is its cloud's too.
 pub fn check_cluster(name: &str) -> Result<(), InvalidName> {
+    check_label(name, "cluster name")
+}
+
+pub fn check_cloud(name: &str) -> Result<(), InvalidName> {
+    check_label(name, "cloud name")
+}
+
+pub fn check_controller(name: &str) -> Result<(), InvalidName> {
+    check_label(name, "controller name")
+}
+
+pub fn check_credential(name: &str) -> Result<(), InvalidName> {
+    let ok = name.starts_with(|first: char| first.is_ascii_alphabetic())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".@_+-".contains(&byte));
+    require(ok, name, "credential name", "use letters, digits and .@_+- and start with a letter")
+}
+
+fn check_label(name: &str, kind: &'static str) -> Result<(), InvalidName> {
     let ok = name.len() <= 63
         && name.starts_with(|first: char| first.is_ascii_alphanumeric())
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));
     let rule = "use 1 to 63 letters, digits, dots, hyphens and underscores, \
                 and start with a letter or a digit";
-    require(ok, name, "cluster name", rule)
+    require(ok, name, kind, rule)
 }
 
 /// Checks an application's name. Charms' names follow the same rule.

@@ -17,6 +17,7 @@ pub struct Error {
     cause: String,
 }
 
+#[derive(Default)]
 pub struct ClientStore {
     pub current: Option<String>,
     /// Each controller's profile, or why this service cannot use it.

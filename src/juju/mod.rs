@@ -28,7 +28,7 @@ pub use self::access::Proof;
 pub use self::controller::{Controller, Greeting, Model, Profile, Timing};
 pub use self::error::{Error, Refusal};
 pub use self::facades::actions::Task;
-pub use self::facades::clouds::{Cloud, Credential};
+pub use self::facades::clouds::{Cloud, Credential, Region};
 pub use self::facades::deployment::{CharmOrigin, Deployment};
 pub use self::facades::models::{ModelSummary, NewModel, Removal};
 pub use self::facades::resources::{Image, Resource, Resources};

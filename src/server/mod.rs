@@ -1,5 +1,7 @@
 //! Puts the service together, listens, and stops it in order.
 
+mod controller_health;
+
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -8,6 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 use tonic::service::{Routes, RoutesBuilder};
 use tonic::transport::server::TcpIncoming;
 use tonic_health::ServingStatus;
@@ -36,6 +39,7 @@ pub struct Settings {
     pub juju_data: Option<PathBuf>,
     pub cluster_files: ClusterFiles,
     pub heartbeat_interval: Duration,
+    pub controller_check_interval: Duration,
     pub juju: Timing,
 }
 
@@ -45,6 +49,7 @@ pub struct Server {
     engine: Arc<Engine>,
     health: HealthReporter,
     services: Vec<&'static str>,
+    controller_checks: AbortOnDropHandle<()>,
     stop_listening: CancellationToken,
     listener: JoinHandle<Result<(), tonic::transport::Error>>,
 }
@@ -52,20 +57,23 @@ pub struct Server {
 impl Server {
     /// Once this returns, unfinished operations are running again and calls are being served.
     pub async fn start(settings: Settings) -> anyhow::Result<Self> {
-        let Settings { listen, state_dir, juju_data, cluster_files, heartbeat_interval, juju } =
-            settings;
+        let Settings {
+            listen,
+            state_dir,
+            juju_data,
+            cluster_files,
+            heartbeat_interval,
+            controller_check_interval,
+            juju,
+        } = settings;
         ensure!(
             listen.ip().is_loopback(),
             "{listen} is not a loopback address, and the server has no authentication; listen on 127.0.0.1 or [::1]"
         );
-        let controllers = tokio::task::spawn_blocking(move || match juju_data {
-            Some(folder) => {
-                client_store::read(&folder).map(|store| Controllers::from_client_store(store, juju))
-            }
-            None => Ok(Controllers::default()),
-        });
-        let controllers = controllers.await??;
+        let read = move || juju_data.as_deref().map(client_store::read).transpose();
+        let given = tokio::task::spawn_blocking(read).await??.unwrap_or_default();
         let store = Store::open(&state_dir).await?;
+        let controllers = Controllers::load(store.clone(), given, juju).await?;
         let clusters = Clusters::new(store.clone(), cluster_files).await?;
         let incoming = TcpIncoming::bind(listen)
             .with_context(|| format!("cannot listen on {listen}; choose another with --listen"))?;
@@ -75,6 +83,7 @@ impl Server {
         let workflows = Workflows::new(store.clone(), engine.clone(), controllers, clusters);
         engine.resume(&workflows.resumable()).await?;
 
+        let controllers = workflows.controllers.known.clone();
         let mut routes = Routes::builder();
         let mut services = Api { engine: engine.clone(), workflows }.route(&mut routes);
         // The empty name stands for the server as a whole.
@@ -82,6 +91,12 @@ impl Server {
         let (health, health_service) = tonic_health::server::health_reporter();
         routes.add_service(health_service);
         add_reflection(&mut routes)?;
+        let checks = controller_health::watch(
+            controllers,
+            controller_check_interval,
+            health.clone(),
+            services.clone(),
+        );
 
         let stop_listening = CancellationToken::new();
         let listener = tonic::transport::Server::builder()
@@ -98,6 +113,7 @@ impl Server {
             engine,
             health,
             services,
+            controller_checks: AbortOnDropHandle::new(tokio::spawn(checks)),
             stop_listening,
             listener: tokio::spawn(listener),
         })
@@ -110,6 +126,7 @@ impl Server {
     /// Ends streams with UNAVAILABLE, and leaves unfinished operations for the next start.
     pub async fn stop(mut self) {
         report(&self.health, &self.services, ServingStatus::NotServing).await;
+        self.controller_checks.abort();
         self.stop_listening.cancel();
         self.engine.shut_down().await;
         if tokio::time::timeout(DRAIN_LIMIT, &mut self.listener).await.is_err() {

@@ -1,4 +1,4 @@
-//! Named records that outlive operations. They are written through an operation's commit.
+//! Named records that outlive operations. Nearly all are written through an operation's commit.
 
 use super::cipher::place;
 use super::{Error, Store, Transaction};
@@ -44,6 +44,14 @@ impl Store {
         rows.iter()
             .map(|(name, sealed)| self.cipher.open(&place::record(collection, name), sealed))
             .collect()
+    }
+
+    /// Writes a record that belongs to no operation.
+    pub async fn put_record(&self, record: &Record) -> Result<(), Error> {
+        let mut transaction = self.begin().await?;
+        self.delete_record(&mut transaction, &record.key).await?;
+        self.insert_record(&mut transaction, record).await?;
+        Ok(transaction.commit().await?)
     }
 
     pub(super) async fn insert_record(

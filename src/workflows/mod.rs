@@ -2,6 +2,7 @@
 
 pub mod actions;
 pub mod artifacts;
+pub mod clouds;
 pub mod clusters;
 pub mod controllers;
 pub mod deployment;
@@ -17,8 +18,9 @@ use std::sync::Arc;
 
 use self::actions::RunAction;
 use self::artifacts::Artifacts;
+use self::clouds::CloudWorkflows;
 use self::clusters::{AddCluster, Clusters, RemoveCluster};
-use self::controllers::Controllers;
+use self::controllers::{ControllerWorkflows, Controllers};
 use self::instances::{Install, Instances, Uninstall};
 use self::readiness::{Readiness, Wait, WaitForCluster};
 use crate::operations::{AnyWorkflow, Engine};
@@ -26,6 +28,8 @@ use crate::store::Store;
 
 pub struct Workflows {
     pub artifacts: Artifacts,
+    pub controllers: ControllerWorkflows,
+    pub clouds: CloudWorkflows,
     pub clusters: Arc<Clusters>,
     pub add_cluster: Arc<AddCluster>,
     pub remove_cluster: Arc<RemoveCluster>,
@@ -52,6 +56,13 @@ impl Workflows {
         let uninstall = Arc::new(Uninstall { instances: instances.clone() });
         let readiness = Readiness { controllers: controllers.clone(), clusters: clusters.clone() };
         Self {
+            controllers: ControllerWorkflows::new(
+                controllers.clone(),
+                instances.clone(),
+                clusters.clone(),
+                engine.clone(),
+            ),
+            clouds: CloudWorkflows::new(controllers.clone(), clusters.clone()),
             wait: Arc::new(Wait(readiness.clone())),
             wait_for_cluster: Arc::new(WaitForCluster(Wait(readiness.clone()))),
             readiness,
@@ -80,7 +91,7 @@ impl Workflows {
 
     /// Every workflow that runs as an operation, for the engine to resume after a restart.
     pub fn resumable(&self) -> Vec<Arc<dyn AnyWorkflow>> {
-        vec![
+        let mut all: Vec<Arc<dyn AnyWorkflow>> = vec![
             self.add_cluster.clone(),
             self.remove_cluster.clone(),
             self.install.clone(),
@@ -88,6 +99,9 @@ impl Workflows {
             self.run_action.clone(),
             self.wait.clone(),
             self.wait_for_cluster.clone(),
-        ]
+        ];
+        all.extend(self.controllers.resumable());
+        all.extend(self.clouds.resumable());
+        all
     }
 }

@@ -16,6 +16,7 @@ use crate::proto::action_service_client::ActionServiceClient;
 use crate::proto::artifact_service_client::ArtifactServiceClient;
 use crate::proto::cluster_service_client::ClusterServiceClient;
 use crate::proto::connector_service_client::ConnectorServiceClient;
+use crate::proto::controller_service_client::ControllerServiceClient;
 use crate::proto::operation_service_client::OperationServiceClient;
 use crate::proto::readiness_service_client::ReadinessServiceClient;
 
@@ -61,6 +62,7 @@ impl Client {
         artifacts: ArtifactServiceClient,
         clusters: ClusterServiceClient,
         connector: ConnectorServiceClient,
+        controllers: ControllerServiceClient,
         operations: OperationServiceClient,
         readiness: ReadinessServiceClient,
     }

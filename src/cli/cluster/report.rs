@@ -1,6 +1,6 @@
 //! Clusters, in words.
 
-use crate::cli::output::{table, time};
+use crate::cli::output::{facts, table, time};
 use crate::formats::listing;
 use crate::proto::{CheckClusterResponse, Cluster, Distribution, ListClustersResponse, Word};
 
@@ -56,11 +56,4 @@ pub fn check(check: &CheckClusterResponse, controller_uuid: &str) -> String {
         ("Juju controller", controller),
     ];
     facts(found.into_iter().chain(check.forbidden.iter().map(|why| ("not checked", why.clone()))))
-}
-
-/// One line for each fact that is known.
-fn facts(facts: impl IntoIterator<Item = (&'static str, String)>) -> String {
-    let known = facts.into_iter().filter(|(_, value)| !value.is_empty());
-    let lines = known.map(|(label, value)| format!("{:<17}{value}", format!("{label}:")));
-    lines.collect::<Vec<_>>().join("\n")
 }

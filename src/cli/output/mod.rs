@@ -88,6 +88,13 @@ pub fn table<const N: usize>(
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
+/// One line for each fact that is known.
+pub fn facts(facts: impl IntoIterator<Item = (&'static str, String)>) -> String {
+    let known = facts.into_iter().filter(|(_, value)| !value.is_empty());
+    let lines = known.map(|(label, value)| format!("{:<17}{value}", format!("{label}:")));
+    lines.collect::<Vec<_>>().join("\n")
+}
+
 pub fn time(time: Option<prost_types::Timestamp>) -> String {
     time.and_then(proto::from_timestamp).map(|time| format!("{time:.0}")).unwrap_or_default()
 }

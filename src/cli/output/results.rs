@@ -6,6 +6,17 @@ use crate::proto::{self, InstallResult, Task, Word, outcome};
 
 pub fn describe_result(result: &outcome::Result) -> String {
     match result {
+        outcome::Result::RegisterController(registered) => {
+            let it = registered.controller.clone().unwrap_or_default();
+            format!("Controller {} is registered, with Juju {}.", it.name, it.juju_version)
+        }
+        outcome::Result::RemoveController(removed) => removed_controller(removed),
+        outcome::Result::AddCloud(added) => {
+            format!("Cloud {} is added.", added.cloud.clone().unwrap_or_default().name)
+        }
+        outcome::Result::RemoveCloud(removed) => format!("Cloud {} is gone.", removed.name),
+        outcome::Result::AddCredential(added) => format!("Credential {} is added.", added.name),
+        outcome::Result::RevokeCredential(gone) => format!("Credential {} is gone.", gone.name),
         outcome::Result::AddCluster(added) => cluster(added.cluster.clone().unwrap_or_default()),
         outcome::Result::RemoveCluster(removed) => format!("Cluster {} is removed.", removed.name),
         outcome::Result::Install(installed) => install(installed),
@@ -20,6 +31,18 @@ pub fn describe_result(result: &outcome::Result) -> String {
             ran.tasks.iter().map(task).collect::<Vec<_>>().join("\n")
         }
     }
+}
+
+fn removed_controller(removed: &proto::RemoveControllerResult) -> String {
+    let instances = (removed.forgotten_instances.iter())
+        .map(|name| format!("\nInstance {name} is forgotten, and its model stays."));
+    let clusters = (removed.detached_clusters.iter())
+        .map(|name| format!("\nCluster {name} stays for readiness, with Juju's account in it."));
+    format!(
+        "Controller {} is removed.{}",
+        removed.name,
+        String::from_iter(instances.chain(clusters))
+    )
 }
 
 fn cluster(proto::Cluster { name, cloud, .. }: proto::Cluster) -> String {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use super::models::MODEL_MANAGER;
 use crate::juju::wire::{Bulk, Empty, Facade, Method, Wrapped, entities, or_default};
 use crate::juju::{Controller, Error, Refusal};
 
@@ -16,8 +17,11 @@ const ADD: Method = CLOUD.method("AddCloud");
 const UPDATE: Method = CLOUD.method("UpdateCloud");
 const REMOVE: Method = CLOUD.method("RemoveClouds");
 const USER_CREDENTIALS: Method = CLOUD.method("UserCredentials");
+const CREDENTIAL: Method = CLOUD.method("Credential");
+const CREDENTIAL_CONTENTS: Method = CLOUD.method("CredentialContents");
 const PUT_CREDENTIALS: Method = CLOUD.method("UpdateCredentialsCheckModels");
 const REVOKE_CREDENTIALS: Method = CLOUD.method("RevokeCredentialsCheckModels");
+const MODEL_SUMMARIES: Method = MODEL_MANAGER.method("ListModelSummaries");
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
@@ -25,7 +29,12 @@ pub struct Cloud {
     #[serde(rename = "type")]
     pub kind: String,
     pub endpoint: String,
+    pub identity_endpoint: String,
+    pub storage_endpoint: String,
     pub host_cloud_region: String,
+    #[serde(deserialize_with = "or_default")]
+    pub regions: Vec<Region>,
+    pub is_controller_cloud: bool,
     #[serde(deserialize_with = "or_default")]
     pub auth_types: Vec<String>,
     /// One PEM block each.
@@ -35,32 +44,57 @@ pub struct Cloud {
     /// Defaults for the cloud's models. Juju does not give them back.
     #[serde(deserialize_with = "or_default")]
     pub config: Map<String, Value>,
-    /// Regions and the rest, kept because an update replaces the whole definition.
+    /// The rest, kept because an update replaces the whole definition.
     #[serde(flatten)]
     pub other: Map<String, Value>,
 }
 
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub struct Region {
+    pub name: String,
+    pub endpoint: String,
+    pub identity_endpoint: String,
+    pub storage_endpoint: String,
+}
+
 /// It has no `Debug`, so that it cannot be logged.
-#[derive(Serialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
 pub struct Credential {
     pub auth_type: String,
-    #[serde(rename = "attrs")]
+    #[serde(rename = "attrs", deserialize_with = "or_default")]
     pub attributes: BTreeMap<String, String>,
 }
 
 impl Cloud {
     pub const KUBERNETES: &str = "kubernetes";
 
+    /// Juju wants to know what hosts a Kubernetes cloud, and takes `other` for an answer.
+    pub fn of_kind(kind: String) -> Self {
+        let host = if kind == Self::KUBERNETES { "other" } else { "" };
+        Self { kind, host_cloud_region: host.to_owned(), ..Self::default() }
+    }
+
     pub fn is_kubernetes(&self) -> bool {
         self.kind == Self::KUBERNETES
     }
+}
+
+impl Region {
+    /// The one that Juju gives a cloud that has none.
+    pub const DEFAULT: &str = "default";
 }
 
 impl Credential {
     pub fn tag(cloud: &str, owner: &str, name: &str) -> String {
         let parts = [cloud, owner, name].map(|part| part.replace('_', "%5f"));
         format!("cloudcred-{}", parts.join("_"))
+    }
+
+    /// The credential's own name, out of its tag.
+    pub fn name_in(tag: &str) -> String {
+        tag.rsplit('_').next().unwrap_or_default().replace("%5f", "_")
     }
 }
 
@@ -91,8 +125,10 @@ impl Controller {
         }
     }
 
-    pub async fn add_cloud(&self, name: &str, cloud: &Cloud) -> Result<(), Error> {
-        self.link.call::<Empty>(ADD, &json!({"name": name, "cloud": cloud})).await.map(drop)
+    /// Without `force`, Juju refuses a type of cloud that it does not expect to reach.
+    pub async fn add_cloud(&self, name: &str, cloud: &Cloud, force: bool) -> Result<(), Error> {
+        let params = json!({"name": name, "cloud": cloud, "force": force});
+        self.link.call::<Empty>(ADD, &params).await.map(drop)
     }
 
     pub async fn update_cloud(&self, name: &str, cloud: &Cloud) -> Result<(), Error> {
@@ -102,6 +138,68 @@ impl Controller {
     /// Juju refuses while the cloud has models.
     pub async fn remove_cloud(&self, name: &str) -> Result<(), Error> {
         self.change_one(REMOVE, entities([tag(name)])).await
+    }
+
+    /// Whether a cloud's credentials must be revoked before it can go, or go with it.
+    pub async fn credentials_hold_clouds(&self) -> Result<bool, Error> {
+        Ok(self.link.session().await?.major() >= 4)
+    }
+
+    /// The names of the models on a cloud, among those that the user can reach.
+    pub async fn models_on(&self, cloud: &str) -> Result<Vec<String>, Error> {
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        struct Reply {
+            #[serde(deserialize_with = "or_default")]
+            results: Vec<Wrapped<Placed>>,
+        }
+        #[derive(Default, Deserialize)]
+        #[serde(default, rename_all = "kebab-case")]
+        struct Placed {
+            name: String,
+            cloud_tag: String,
+        }
+        let params = json!({"user-tag": self.access.user_tag()});
+        let models = self.link.read::<Reply>(MODEL_SUMMARIES, &params).await?.results.into_iter();
+        let there = models.map(|it| it.result).filter(|model| model.cloud_tag == tag(cloud));
+        Ok(there.map(|model| model.name).collect())
+    }
+
+    /// One of the user's credentials with its public attributes alone, and the names of the rest.
+    pub async fn redacted_credential(
+        &self,
+        cloud: &str,
+        name: &str,
+    ) -> Result<(Credential, Vec<String>), Error> {
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        struct Names {
+            #[serde(deserialize_with = "or_default")]
+            attrs: BTreeMap<String, serde::de::IgnoredAny>,
+            #[serde(deserialize_with = "or_default")]
+            redacted: Vec<String>,
+        }
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        struct Contents {
+            content: Credential,
+        }
+        // `Credential` shows any attribute that the provider does not know, such as a secret under
+        // a misspelt name. So the values come from a call that shows only the known public ones.
+        let by_tag = entities([Credential::tag(cloud, self.user(), name)]);
+        let by_name = json!({
+            "credentials": [{"cloud-name": cloud, "credential-name": name}],
+            "include-secrets": false,
+        });
+        let (names, contents) = tokio::try_join!(
+            self.link.read::<Bulk<Wrapped<Names>>>(CREDENTIAL, &by_tag),
+            self.link.read::<Bulk<Wrapped<Contents>>>(CREDENTIAL_CONTENTS, &by_name),
+        )?;
+        let public = contents.only(CREDENTIAL_CONTENTS)?.result.content;
+        let Names { attrs, mut redacted } = names.only(CREDENTIAL)?.result;
+        redacted.extend(attrs.into_keys().filter(|name| !public.attributes.contains_key(name)));
+        redacted.sort();
+        Ok((public, redacted))
     }
 
     /// The tags of a user's credentials for a cloud.

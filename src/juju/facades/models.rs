@@ -9,7 +9,7 @@ use crate::juju::status::Detail;
 use crate::juju::wire::{Bulk, Empty, Facade, Method, Wrapped, entities, or_default};
 use crate::juju::{Controller, Error, Model, Refusal};
 
-const MODEL_MANAGER: Facade = Facade { name: "ModelManager", versions: &[9, 10, 11] };
+pub(super) const MODEL_MANAGER: Facade = Facade { name: "ModelManager", versions: &[9, 10, 11] };
 /// From this version on, a bare `qualifier` replaces `owner-tag`.
 const QUALIFIED: u32 = 11;
 const MODEL_CONFIG: Facade = Facade { name: "ModelConfig", versions: &[3, 4] };

@@ -51,8 +51,10 @@ impl CloudSteps<'_> {
             None => {
                 let cloud = self.define(Cloud::default(), server);
                 let look = || async { Ok(self.own_cloud().await?.map(drop)) };
-                match reconcile(operation, ADD_CLOUD, look, || controller.add_cloud(name, &cloud))
-                    .await
+                match reconcile(operation, ADD_CLOUD, look, || {
+                    controller.add_cloud(name, &cloud, false)
+                })
+                .await
                 {
                     Err(error) if error.is(juju::Refusal::is_already_exists) => {
                         Err(taken(controller, name))

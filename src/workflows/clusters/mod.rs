@@ -23,7 +23,7 @@ use crate::formats::listing;
 use crate::juju::Controller;
 use crate::kubernetes::{Cluster, Credentials};
 use crate::proto;
-use crate::store::Store;
+use crate::store::{Record, Store};
 
 pub struct Clusters {
     store: Store,
@@ -98,6 +98,28 @@ impl Clusters {
         };
         let message = format!("cluster {cloud} {doing} (see operation {})", cluster.changed_by);
         Err(Reason::CloudUnsuitable.because(message))
+    }
+
+    /// What the service made for a cloud, if the cloud is a cluster's.
+    pub(super) async fn cloud_on(
+        &self,
+        controller: &Controller,
+        cloud: &str,
+    ) -> Result<Option<proto::ClusterCloud>, Failure> {
+        let made = self.find(cloud).await?.and_then(|cluster| cluster.view().cloud);
+        Ok(made.filter(|made| made.controller == controller.name()))
+    }
+
+    /// The records of a controller's clusters, as an operation that forgets it would leave them.
+    pub(super) async fn detached_from(
+        &self,
+        controller: &str,
+        operation_id: &str,
+    ) -> Result<Vec<Record>, Failure> {
+        let all = self.registrations("", u32::MAX).await?.into_iter();
+        all.filter(|cluster| cluster.controller() == Some(controller))
+            .map(|it| Registration { hosting: None, ..it }.record_as(State::Added, operation_id))
+            .collect()
     }
 
     async fn resolve(&self, name: &str, field: &'static str) -> Result<Known<'_>, Failure> {

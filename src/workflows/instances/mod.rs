@@ -15,7 +15,7 @@ use super::{readiness, views};
 use crate::failure::{Failure, Reason};
 use crate::formats::listing;
 pub use crate::juju::Removal;
-use crate::store::Store;
+use crate::store::{RecordKey, Store};
 use crate::{juju, proto};
 
 #[derive(Clone)]
@@ -49,6 +49,12 @@ impl Instances {
     ) -> Result<Vec<String>, Failure> {
         let all = self.list(controller, "", u32::MAX).await?.into_iter();
         Ok(all.filter(|instance| instance.cluster == cluster).map(|it| it.name).collect())
+    }
+
+    /// The keys of the records of a controller's instances.
+    pub(super) async fn keys_on(&self, controller: &str) -> Result<Vec<RecordKey>, Failure> {
+        let payloads = self.store.records(&record::collection(controller), "", u32::MAX).await?;
+        payloads.iter().map(|payload| Ok(Instance::decode(payload)?.key())).collect()
     }
 
     pub async fn status(

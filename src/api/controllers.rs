@@ -1,0 +1,151 @@
+//! `ControllerService`.
+
+use http::uri::Authority;
+use serde_json::{Map, Value};
+use tonic::{Request, Response, Status};
+
+use super::Api;
+use super::fields::{InField, non_empty};
+use super::paging::Page;
+use super::streaming::Events;
+use crate::failure::Failure;
+use crate::formats::names;
+use crate::proto::controller_service_server::ControllerService;
+use crate::proto::{
+    self, CheckControllerRequest, CheckControllerResponse, ClientCredentials, GetControllerRequest,
+    GetControllerResponse, ListControllersRequest, ListControllersResponse,
+    RegisterControllerRequest, RemoveControllerRequest, UserPassword, register_controller_request,
+};
+use crate::workflows::controllers::{Details, Login, RemoveRequest};
+
+const MAX_ENDPOINTS: usize = 16;
+/// What tells one model from another.
+const PER_MODEL_KEYS: [&str; 3] = ["name", "type", "uuid"];
+
+#[tonic::async_trait]
+impl ControllerService for Api {
+    type RegisterControllerStream = Events;
+    type RemoveControllerStream = Events;
+
+    async fn register_controller(
+        &self,
+        request: Request<RegisterControllerRequest>,
+    ) -> Result<Response<Events>, Status> {
+        let (mut request, workflow) = (request.into_inner(), &self.workflows.controllers.register);
+        self.start(workflow, request.options.take(), request, register).await
+    }
+
+    async fn remove_controller(
+        &self,
+        request: Request<RemoveControllerRequest>,
+    ) -> Result<Response<Events>, Status> {
+        let (mut request, workflow) = (request.into_inner(), &self.workflows.controllers.remove);
+        self.start(workflow, request.options.take(), request, remove).await
+    }
+
+    async fn get_controller(
+        &self,
+        request: Request<GetControllerRequest>,
+    ) -> Result<Response<GetControllerResponse>, Status> {
+        let GetControllerRequest { name } = request.into_inner();
+        let controller = self.workflows.controllers.known.describe(&name)?;
+        Ok(Response::new(GetControllerResponse { controller: Some(controller) }))
+    }
+
+    async fn list_controllers(
+        &self,
+        request: Request<ListControllersRequest>,
+    ) -> Result<Response<ListControllersResponse>, Status> {
+        let ListControllersRequest { page_size, page_token } = request.into_inner();
+        let page = Page::new(page_size, &page_token)?;
+        let after = page.after.as_deref().unwrap_or_default();
+        let mut controllers = self.workflows.controllers.known.list(after, page.items_to_read());
+        let next_page_token = page.finish(&mut controllers, |controller| &controller.name);
+        Ok(Response::new(ListControllersResponse { controllers, next_page_token }))
+    }
+
+    async fn check_controller(
+        &self,
+        request: Request<CheckControllerRequest>,
+    ) -> Result<Response<CheckControllerResponse>, Status> {
+        let CheckControllerRequest { name } = request.into_inner();
+        let controller = self.workflows.controllers.known.check(&name).await?;
+        Ok(Response::new(CheckControllerResponse { controller: Some(controller) }))
+    }
+}
+
+fn register(request: RegisterControllerRequest) -> Result<Details, Failure> {
+    let RegisterControllerRequest {
+        name,
+        endpoints,
+        ca_certificate,
+        login: sent,
+        model_config,
+        options: _,
+    } = request;
+    names::check_controller(&name).in_field("name")?;
+    check_endpoints(&endpoints).in_field("endpoints")?;
+    Ok(Details {
+        name,
+        endpoints,
+        ca_certificate: non_empty(ca_certificate),
+        login: login(sent)?,
+        model_config: model_defaults(model_config).in_field("model_config")?,
+    })
+}
+
+fn check_endpoints(endpoints: &[String]) -> Result<(), String> {
+    if !(1..=MAX_ENDPOINTS).contains(&endpoints.len()) {
+        return Err(format!("give from 1 to {MAX_ENDPOINTS}"));
+    }
+    let is_address = |endpoint: &String| {
+        let parsed = endpoint.parse::<Authority>().ok().filter(|_| !endpoint.contains('@'));
+        parsed.is_some_and(|it| !it.host().is_empty() && it.port_u16().is_some_and(|it| it > 0))
+    };
+    // By position, as a URL may hold a password.
+    match endpoints.iter().position(|endpoint| !is_address(endpoint)) {
+        Some(index) => {
+            Err(format!("write number {} as HOST:PORT, as in 10.0.0.5:17070", index + 1))
+        }
+        None => Ok(()),
+    }
+}
+
+fn login(sent: Option<register_controller_request::Login>) -> Result<Login, Failure> {
+    use register_controller_request::Login as Sent;
+    let required = |field, text| non_empty(text).ok_or("it is required").in_field(field);
+    match sent.ok_or("set one of user_password and client_credentials").in_field("login")? {
+        Sent::UserPassword(UserPassword { user, password }) => Ok(Login::Password {
+            user: required("user_password.user", user)?,
+            password: required("user_password.password", password)?,
+        }),
+        Sent::ClientCredentials(ClientCredentials { client_id, client_secret }) => {
+            Ok(Login::ClientCredentials {
+                id: required("client_credentials.client_id", client_id)?,
+                secret: required("client_credentials.client_secret", client_secret)?,
+            })
+        }
+    }
+}
+
+/// Config for models that are yet to be made.
+pub(super) fn model_defaults(
+    config: Option<prost_types::Struct>,
+) -> Result<Map<String, Value>, String> {
+    let config = proto::from_struct(config.unwrap_or_default()).ok_or("a number is not finite")?;
+    for (key, value) in &config {
+        if PER_MODEL_KEYS.contains(&key.as_str()) {
+            return Err(format!("`{key}` is each model's own, and can have no default"));
+        }
+        if matches!(value, Value::Null | Value::Array(_) | Value::Object(_)) {
+            return Err(format!("`{key}` must be text, a number or a boolean"));
+        }
+    }
+    Ok(config)
+}
+
+fn remove(request: RemoveControllerRequest) -> Result<RemoveRequest, Failure> {
+    let RemoveControllerRequest { name, force, options: _ } = request;
+    names::check_controller(&name).in_field("name")?;
+    Ok(RemoveRequest { name, force })
+}

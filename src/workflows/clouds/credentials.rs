@@ -1,0 +1,159 @@
+//! Adding, reading and revoking the user's credentials for a cloud.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Clouds, credential_names, find};
+use crate::failure::{Failure, Reason};
+use crate::formats::listing;
+use crate::juju::{self, Controller, Credential};
+use crate::operations::{Claim, Operation, Planned, Update, Workflow, part_of};
+use crate::proto::{self, AddCredentialResult, Outcome, RevokeCredentialResult, outcome};
+use crate::workflows::persistence::{persist, reconcile};
+use crate::workflows::redaction::Secrets;
+
+pub struct AddCredential(pub(super) Clouds);
+
+pub struct RevokeCredential(pub(super) Clouds);
+
+#[derive(Serialize, Deserialize)]
+pub struct CredentialName {
+    pub controller: String,
+    pub cloud: String,
+    pub name: String,
+}
+
+pub struct NewCredential {
+    pub target: CredentialName,
+    pub credential: Credential,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Located {
+    target: CredentialName,
+    existed: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct AddPlan {
+    located: Located,
+    credential: Credential,
+}
+
+impl Workflow for AddCredential {
+    const KIND: &'static str = "AddCredential";
+    type Request = NewCredential;
+    type Plan = AddPlan;
+
+    fn claim(&self, request: &NewCredential) -> Result<Claim, Failure> {
+        self.0.claim(&request.target)
+    }
+
+    async fn plan(&self, _: &str, request: NewCredential) -> Result<Planned<AddPlan>, Failure> {
+        let NewCredential { target, credential } = request;
+        let controller = &self.0.controllers.get(&target.controller)?;
+        let taken = find(controller, &target.cloud, "cloud").await?.auth_types;
+        if !taken.contains(&credential.auth_type) {
+            let problem = format!("cloud {} takes only: {}", target.cloud, listing(taken));
+            return Err(Failure::invalid_field("auth_type", problem));
+        }
+        Ok(AddPlan { located: self.0.locate(target).await?, credential }.into())
+    }
+
+    async fn run(&self, operation: &Operation, plan: &AddPlan) -> Result<Outcome, Failure> {
+        let CredentialName { controller, cloud, name } = &plan.located.target;
+        let controller = &self.0.controllers.get(controller)?;
+        let tag = Credential::tag(cloud, controller.user(), name);
+        let values = Value::from_iter(plan.credential.attributes.values().cloned());
+        let secrets = Secrets::among([&values]);
+        // Putting is safe to repeat, and so needs no journal.
+        let put = || async {
+            let put = operation.shield(controller.put_credential(&tag, &plan.credential)).await;
+            put.map_err(|error| secrets.scrub_error(error))
+        };
+        persist(operation, put).await?;
+        let created = !plan.located.existed;
+        let result = AddCredentialResult { cloud: cloud.clone(), name: name.clone(), created };
+        Ok(Outcome { error: None, result: Some(outcome::Result::AddCredential(result)) })
+    }
+}
+
+impl Workflow for RevokeCredential {
+    const KIND: &'static str = "RevokeCredential";
+    type Request = CredentialName;
+    type Plan = Located;
+
+    fn claim(&self, target: &CredentialName) -> Result<Claim, Failure> {
+        self.0.claim(target)
+    }
+
+    async fn plan(&self, _: &str, target: CredentialName) -> Result<Planned<Located>, Failure> {
+        Ok(self.0.locate(target).await?.into())
+    }
+
+    async fn run(&self, operation: &Operation, plan: &Located) -> Result<Outcome, Failure> {
+        let Located { target: CredentialName { controller, cloud, name }, existed } = plan;
+        if *existed {
+            revoke(operation, &*self.0.controllers.get(controller)?, cloud, name).await?;
+        }
+        let result =
+            RevokeCredentialResult { cloud: cloud.clone(), name: name.clone(), existed: *existed };
+        Ok(Outcome { error: None, result: Some(outcome::Result::RevokeCredential(result)) })
+    }
+}
+
+impl Clouds {
+    pub async fn credential(&self, of: CredentialName) -> Result<proto::CloudCredential, Failure> {
+        let CredentialName { controller, cloud, name } = of;
+        let controller = &self.controllers.get(&controller)?;
+        find(controller, &cloud, "cloud").await?;
+        let known = credential_names(controller, &cloud).await?;
+        if !known.contains(&name) {
+            let (user, known) = (controller.user(), listing(known));
+            let message =
+                format!("{user} has no credential {name:?} for cloud {cloud} (there are: {known})");
+            return Err(Reason::CredentialNotFound.because(message).in_field("name"));
+        }
+        let (Credential { auth_type, attributes }, redacted) =
+            controller.redacted_credential(&cloud, &name).await?;
+        Ok(proto::CloudCredential { cloud, name, auth_type, attributes, redacted })
+    }
+
+    fn claim(&self, target: &CredentialName) -> Result<Claim, Failure> {
+        let CredentialName { controller, cloud, name } = target;
+        let lock = part_of(&self.lock(controller, cloud)?, &format!("credential {name}"));
+        Ok(Claim { target: format!("{cloud}/{name}"), locks: vec![lock], takes_over: false })
+    }
+
+    /// Looks for a credential that is to be changed, and refuses one that a cluster keeps.
+    async fn locate(&self, target: CredentialName) -> Result<Located, Failure> {
+        let controller = &self.controllers.get(&target.controller)?;
+        let CredentialName { cloud, name, .. } = &target;
+        if self.clusters.cloud_on(controller, cloud).await?.is_some_and(|it| it.credential == *name)
+        {
+            let message = format!(
+                "credential {name} belongs to cluster {cloud}; add that again to renew it, or remove it"
+            );
+            return Err(Reason::CloudInUse.because(message).in_field("name"));
+        }
+        let existed = controller.cloud(cloud).await?.is_some()
+            && credential_names(controller, cloud).await?.contains(name);
+        let target = CredentialName { controller: controller.name().to_owned(), ..target };
+        Ok(Located { target, existed })
+    }
+}
+
+pub(super) async fn revoke(
+    operation: &Operation,
+    controller: &Controller,
+    cloud: &str,
+    name: &str,
+) -> Result<(), juju::Error> {
+    operation.commit(Update::new().headline(format!("revoking credential {name}"))).await;
+    let tag = Credential::tag(cloud, controller.user(), name);
+    let gone = || async {
+        Ok(credential_names(controller, cloud).await?.iter().all(|it| it != name).then_some(()))
+    };
+    reconcile(operation, &format!("revoke {name}"), gone, || controller.revoke_credential(&tag))
+        .await
+}

@@ -1,0 +1,129 @@
+//! A controller's clouds, and the user's credentials for them.
+
+mod add;
+mod credentials;
+mod remove;
+
+use std::sync::Arc;
+
+use self::add::AddCloud;
+pub use self::add::AddRequest;
+use self::credentials::{AddCredential, RevokeCredential};
+pub use self::credentials::{CredentialName, NewCredential};
+pub use self::remove::CloudName;
+use self::remove::RemoveCloud;
+use super::clusters::Clusters;
+use super::controllers::Controllers;
+use crate::failure::{Failure, Reason};
+use crate::formats::listing;
+use crate::juju::{self, Controller};
+pub use crate::juju::{Cloud, Credential, Region};
+use crate::operations::AnyWorkflow;
+use crate::proto;
+
+#[derive(Clone)]
+pub struct Clouds {
+    controllers: Arc<Controllers>,
+    clusters: Arc<Clusters>,
+}
+
+pub struct CloudWorkflows {
+    pub known: Clouds,
+    pub add: Arc<AddCloud>,
+    pub remove: Arc<RemoveCloud>,
+    pub add_credential: Arc<AddCredential>,
+    pub revoke_credential: Arc<RevokeCredential>,
+}
+
+impl CloudWorkflows {
+    pub(super) fn new(controllers: Arc<Controllers>, clusters: Arc<Clusters>) -> Self {
+        let known = Clouds { controllers, clusters };
+        Self {
+            add: Arc::new(AddCloud(known.clone())),
+            remove: Arc::new(RemoveCloud(known.clone())),
+            add_credential: Arc::new(AddCredential(known.clone())),
+            revoke_credential: Arc::new(RevokeCredential(known.clone())),
+            known,
+        }
+    }
+
+    pub(super) fn resumable(&self) -> Vec<Arc<dyn AnyWorkflow>> {
+        vec![
+            self.add.clone(),
+            self.remove.clone(),
+            self.add_credential.clone(),
+            self.revoke_credential.clone(),
+        ]
+    }
+}
+
+impl Clouds {
+    pub async fn get(&self, wanted: CloudName) -> Result<proto::GetCloudResponse, Failure> {
+        let controller = &self.controllers.get(&wanted.controller)?;
+        let cloud = find(controller, &wanted.name, "name").await?;
+        let is_cluster = self.clusters.cloud_on(controller, &wanted.name).await?.is_some();
+        let credentials = credential_names(controller, &wanted.name).await?;
+        Ok(proto::GetCloudResponse {
+            cloud: Some(view(wanted.name, cloud, is_cluster)),
+            credentials,
+        })
+    }
+
+    /// Lists the clouds whose names come after `after`.
+    pub async fn list(
+        &self,
+        controller: &str,
+        after: &str,
+        limit: u32,
+    ) -> Result<Vec<proto::Cloud>, Failure> {
+        let controller = &self.controllers.get(controller)?;
+        let all = controller.clouds().await?.into_iter();
+        let mut listed = Vec::new();
+        for (name, cloud) in all.filter(|(name, _)| name.as_str() > after).take(limit as usize) {
+            let is_cluster = self.clusters.cloud_on(controller, &name).await?.is_some();
+            listed.push(view(name, cloud, is_cluster));
+        }
+        Ok(listed)
+    }
+
+    fn lock(&self, controller: &str, cloud: &str) -> Result<String, Failure> {
+        Ok(format!("cloud {cloud} on controller {}", self.controllers.get(controller)?.name()))
+    }
+}
+
+async fn find(controller: &Controller, name: &str, field: &'static str) -> Result<Cloud, Failure> {
+    let mut clouds = controller.clouds().await?;
+    clouds.remove(name).ok_or_else(|| {
+        let (controller, known) = (controller.name(), listing(clouds.keys()));
+        let message = format!("controller {controller} has no cloud {name:?} (it has: {known})");
+        Reason::CloudNotFound.because(message).in_field(field)
+    })
+}
+
+async fn credential_names(
+    controller: &Controller,
+    cloud: &str,
+) -> Result<Vec<String>, juju::Error> {
+    let tags = controller.credential_tags(controller.user(), cloud).await?;
+    let mut names: Vec<String> = tags.iter().map(|tag| Credential::name_in(tag)).collect();
+    names.sort();
+    Ok(names)
+}
+
+fn view(name: String, cloud: Cloud, is_cluster: bool) -> proto::Cloud {
+    let region = |Region { name, endpoint, identity_endpoint, storage_endpoint }| {
+        proto::CloudRegion { name, endpoint, identity_endpoint, storage_endpoint }
+    };
+    let definition = proto::CloudDefinition {
+        r#type: cloud.kind,
+        auth_types: cloud.auth_types,
+        endpoint: cloud.endpoint,
+        identity_endpoint: cloud.identity_endpoint,
+        storage_endpoint: cloud.storage_endpoint,
+        regions: cloud.regions.into_iter().map(region).collect(),
+        ca_certificates: cloud.ca_certificates,
+        skip_tls_verify: cloud.skip_tls_verify,
+    };
+    let hosts_controller = cloud.is_controller_cloud;
+    proto::Cloud { name, definition: Some(definition), hosts_controller, is_cluster }
+}

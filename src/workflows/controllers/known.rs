@@ -1,0 +1,123 @@
+//! One controller that the service knows, and its health.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+
+use super::record::Registration;
+use crate::failure::{Failure, Reason};
+use crate::juju::{self, Controller, Greeting, Profile, Timing};
+use crate::proto;
+
+const CHECK_LIMIT: Duration = Duration::from_secs(20);
+
+pub struct Known {
+    pub name: String,
+    /// Absent for one from the client store.
+    pub registration: Option<Registration>,
+    pub endpoints: Vec<String>,
+    /// One that cannot be used is kept with the cause, for whoever names it.
+    handle: Result<Arc<Controller>, String>,
+    health: Mutex<Health>,
+}
+
+#[derive(Default)]
+struct Health {
+    /// From the latest check that worked.
+    greeting: Option<Greeting>,
+    latest: Option<proto::ControllerHealth>,
+}
+
+impl Known {
+    pub fn new(name: String, profile: Result<Profile, String>, timing: Timing) -> Self {
+        let endpoints = profile.iter().flat_map(|profile| profile.endpoints.clone()).collect();
+        let handle = profile.and_then(|profile| Controller::new(profile, timing)).map(Arc::new);
+        if let Err(cause) = &handle {
+            tracing::warn!("controller {name} cannot be used: {cause}");
+        }
+        Self { name, registration: None, endpoints, handle, health: Mutex::default() }
+    }
+
+    pub fn registered(registration: Registration, timing: Timing) -> Self {
+        let known =
+            Self::new(registration.details.name.clone(), Ok(registration.profile()), timing);
+        known.health.lock().greeting = Some(registration.greeting.clone());
+        Self { registration: Some(registration), ..known }
+    }
+
+    pub fn handle(&self) -> Result<Arc<Controller>, Failure> {
+        self.handle.clone().map_err(|cause| {
+            Reason::ControllerUnsupported
+                .because(format!("controller {} cannot be used: {cause}", self.name))
+        })
+    }
+
+    pub fn require_registered(&self) -> Result<&Registration, Failure> {
+        self.registration.as_ref().ok_or_else(|| {
+            let message = format!(
+                "controller {} is from the server's --juju-data; change it there, and restart the server",
+                self.name
+            );
+            Reason::ControllerReadOnly.because(message).in_field("name")
+        })
+    }
+
+    /// Nothing until the first check has ended.
+    pub fn is_healthy(&self) -> Option<bool> {
+        self.health.lock().latest.as_ref().map(|latest| latest.healthy)
+    }
+
+    pub fn note(&self, check: &Result<Greeting, Failure>) {
+        let mut latest = proto::ControllerHealth {
+            healthy: check.is_ok(),
+            check_time: Some(proto::timestamp(Timestamp::now())),
+            ..Default::default()
+        };
+        match (check, self.is_healthy()) {
+            (Ok(_), Some(false)) => tracing::info!("controller {} is healthy again", self.name),
+            (Err(failure), None | Some(true)) => {
+                tracing::warn!("controller {} is unhealthy: {failure}", self.name);
+            }
+            _ => {}
+        }
+        let mut health = self.health.lock();
+        match check {
+            Ok(greeting) => health.greeting = Some(greeting.clone()),
+            Err(failure) => {
+                failure.reason.as_str().clone_into(&mut latest.reason);
+                latest.message.clone_from(&failure.message);
+            }
+        }
+        health.latest = Some(latest);
+    }
+
+    pub fn view(&self, is_default: bool) -> proto::Controller {
+        let health = self.health.lock();
+        let config = self.registration.iter().flat_map(|it| it.details.model_config.keys());
+        let mut view = proto::Controller {
+            name: self.name.clone(),
+            is_default,
+            from_client_store: self.registration.is_none(),
+            endpoints: self.endpoints.clone(),
+            model_config_keys: config.cloned().collect(),
+            health: health.latest.clone(),
+            ..Default::default()
+        };
+        if let Ok(handle) = &self.handle {
+            view.learned_endpoints = handle.learned_endpoints();
+            view.user = handle.user().to_owned();
+            view.cloud = handle.own_cloud().unwrap_or_default().to_owned();
+        }
+        if let Some(Greeting { uuid, version, access, .. }) = health.greeting.clone() {
+            (view.uuid, view.juju_version, view.access) = (uuid, version, access);
+        }
+        view
+    }
+}
+
+pub async fn greet(controller: &Controller) -> Result<Greeting, Failure> {
+    let silent = |_| juju::Error::Unreachable(format!("no login in {CHECK_LIMIT:?}"));
+    Ok(tokio::time::timeout(CHECK_LIMIT, controller.greet()).await.map_err(silent)??)
+}

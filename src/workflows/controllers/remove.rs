@@ -1,0 +1,159 @@
+//! RemoveController: forget a controller, and if forced, all that depends on it.
+
+use std::sync::Arc;
+
+use futures::StreamExt;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Controllers;
+use super::record::{self, ENDPOINTS, REGISTRATIONS};
+use crate::failure::{Failure, Reason};
+use crate::formats::listing;
+use crate::operations::{Claim, Engine, Operation, Planned, Step, Update, Workflow};
+use crate::proto::{OperationState, Outcome, RemoveControllerResult, Word, outcome};
+use crate::store::{Record, RecordKey};
+use crate::workflows::clusters::Clusters;
+use crate::workflows::instances::Instances;
+
+const FORGET: &str = "forget";
+
+pub struct RemoveController {
+    pub(super) controllers: Arc<Controllers>,
+    pub(super) instances: Instances,
+    pub(super) clusters: Arc<Clusters>,
+    pub(super) engine: Arc<Engine>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct RemoveRequest {
+    pub name: String,
+    pub force: bool,
+}
+
+struct Dependents {
+    operations: Vec<String>,
+    instances: Vec<RecordKey>,
+    /// Each as it would be without the controller.
+    clusters: Vec<Record>,
+}
+
+impl Workflow for RemoveController {
+    const KIND: &'static str = "RemoveController";
+    type Request = RemoveRequest;
+    type Plan = RemoveRequest;
+
+    fn claim(&self, request: &RemoveRequest) -> Result<Claim, Failure> {
+        Ok(record::claim(&request.name))
+    }
+
+    async fn plan(&self, id: &str, request: RemoveRequest) -> Result<Planned<Self::Plan>, Failure> {
+        self.controllers.find(&request.name, "name")?.require_registered()?;
+        self.dependents(id, &request).await?;
+        Ok(request.into())
+    }
+
+    async fn run(&self, operation: &Operation, plan: &RemoveRequest) -> Result<Outcome, Failure> {
+        let (forgotten_instances, detached_clusters) = match operation.step(FORGET) {
+            Step::Done(names) => names,
+            Step::Fresh | Step::Intended => self.forget(operation, plan).await?,
+        };
+        let name = plan.name.clone();
+        let result = RemoveControllerResult { name, forgotten_instances, detached_clusters };
+        Ok(Outcome { error: None, result: Some(outcome::Result::RemoveController(result)) })
+    }
+}
+
+impl RemoveController {
+    /// Gives the names of the instances and of the clusters that depended on it.
+    async fn forget(
+        &self,
+        operation: &Operation,
+        plan: &RemoveRequest,
+    ) -> Result<(Vec<String>, Vec<String>), Failure> {
+        // An operation writes its records as it ends, so they are read only once none is left.
+        let Dependents { instances, clusters, .. } = loop {
+            let dependents = self.dependents(operation.id(), plan).await?;
+            if dependents.operations.is_empty() {
+                break dependents;
+            }
+            self.cancel(operation, &dependents.operations).await?;
+        };
+        let names = (
+            instances.iter().map(|key| key.name.clone()).collect(),
+            clusters.iter().map(|record| record.key.name.clone()).collect(),
+        );
+        let own = [REGISTRATIONS, ENDPOINTS].map(|collection| record::key(collection, &plan.name));
+        let update = clusters.into_iter().fold(Update::new().done(FORGET, &names), Update::put);
+        let update = instances.into_iter().chain(own).fold(update, Update::delete);
+        let forget = async {
+            operation.commit(update).await;
+            self.controllers.set(&plan.name, None);
+        };
+        operation.shield(forget).await;
+        Ok(names)
+    }
+
+    async fn cancel(&self, operation: &Operation, ids: &[String]) -> Result<(), Failure> {
+        let headline = format!("cancelling the operations that use it: {}", listing(ids));
+        operation.commit(Update::new().headline(headline)).await;
+        for id in ids {
+            operation.shield(self.engine.cancel(id)).await?;
+        }
+        for id in ids {
+            self.engine.watch(id, 0).await?.count().await;
+            operation.heard();
+        }
+        Ok(())
+    }
+
+    /// Refuses, unless the removal is forced or there are none.
+    async fn dependents(&self, id: &str, request: &RemoveRequest) -> Result<Dependents, Failure> {
+        let RemoveRequest { name, force } = request;
+        let operations = self.operations_on(name).await?;
+        let instances = self.instances.keys_on(name).await?;
+        let clusters = self.clusters.detached_from(name, id).await?;
+        let kinds: [(_, Vec<&String>); 3] = [
+            ("instances", instances.iter().map(|key| &key.name).collect()),
+            ("clusters", clusters.iter().map(|record| &record.key.name).collect()),
+            ("running operations", operations.iter().collect()),
+        ];
+        let needs: Vec<String> = (kinds.into_iter().filter(|(_, names)| !names.is_empty()))
+            .map(|(kind, names)| format!("{kind} ({})", listing(names)))
+            .collect();
+        if *force || needs.is_empty() {
+            return Ok(Dependents { operations, instances, clusters });
+        }
+        Err(Reason::ControllerInUse.because(format!(
+            "controller {name} still has {}; remove those first, or set `force` if it is gone for good",
+            needs.join(" and ")
+        )))
+    }
+
+    async fn operations_on(&self, controller: &str) -> Result<Vec<String>, Failure> {
+        let store = &self.controllers.store;
+        let running = OperationState::Running.word();
+        let mut ids = Vec::new();
+        for row in store.operations(Some(&running), None, u32::MAX).await? {
+            let (plan, controller) = (store.plan(&row.id).await?, controller.to_owned());
+            let uses =
+                move || serde_json::from_slice(&plan).is_ok_and(|plan| names(&plan, &controller));
+            if tokio::task::spawn_blocking(uses).await? {
+                ids.push(row.id);
+            }
+        }
+        Ok(ids)
+    }
+}
+
+/// Locks cannot tell, as waits and actions take none. But a plan must name its controllers to find
+/// them after a restart, and each does so in a field whose name ends in `controller`.
+fn names(plan: &Value, controller: &str) -> bool {
+    match plan {
+        Value::Object(fields) => fields.iter().any(|(field, value)| {
+            field.ends_with("controller") && value == controller || names(value, controller)
+        }),
+        Value::Array(items) => items.iter().any(|item| names(item, controller)),
+        _ => false,
+    }
+}
