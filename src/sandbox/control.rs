@@ -1,21 +1,27 @@
 //! The socket through which tests inject faults. `docs/sandbox.md` describes each command.
 
 use std::io;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::controller::Controller;
 use super::error::{Error, Result};
-use super::faults::{CallFault, Holdups};
+use super::faults::{CallFault, Holdups, ServiceAccount};
 use super::server::Server;
-use super::{facades, line_socket};
+use super::{clouds, facades, line_socket};
 
 #[derive(Deserialize)]
-#[serde(tag = "command", rename_all = "kebab-case", deny_unknown_fields)]
+#[serde(
+    tag = "command",
+    rename_all = "kebab-case",
+    rename_all_fields = "kebab-case",
+    deny_unknown_fields
+)]
 enum Command {
     DropSockets,
     Stop,
@@ -37,6 +43,13 @@ enum Command {
     FreezeStatus,
     ThawStatus,
     FacadeVersions { facade: String, versions: Vec<u32> },
+    AddEndpoint,
+    CloseEndpoint { address: SocketAddr },
+    Redirect { model: String, servers: Vec<SocketAddr>, ca_cert: String },
+    AdoptModel { name: String, uuid: String, password: Option<String> },
+    Jaas { client_id: String, client_secret: String },
+    HoldVolume { model: String, message: String },
+    ReleaseVolume { model: String },
     Stats,
     Log { model: String },
 }
@@ -73,7 +86,7 @@ async fn obey(server: Arc<Server>, command: Command) -> Result<Value> {
     match command {
         Command::DropSockets => server.drop_sockets(),
         Command::Stop => server.stop().await,
-        Command::Start => server.start().await.map_err(|error| Error::new(error.to_string()))?,
+        Command::Start => server.start().await.map_err(cannot_listen)?,
         Command::DropRequest { request } => faults.plan(request.0, CallFault::DropRequest, 1),
         Command::DropReply { request } => faults.plan(request.0, CallFault::DropReply, 1),
         Command::Delay { request, millis } => {
@@ -108,10 +121,33 @@ async fn obey(server: Arc<Server>, command: Command) -> Result<Value> {
             faults.facade_versions.lock().insert(facade, versions);
         }
         Command::Stats => return Ok(json!(*server.stats.lock())),
-        Command::Log { model: name } => {
-            let model = controller.models().into_iter().find(|model| model.name == name);
-            let model = model.ok_or_else(|| Error::not_found(format!("model {name:?}")))?;
-            return Ok(json!({"lines": model.log.lines()}));
+        Command::Log { model } => {
+            return Ok(json!({"lines": controller.model_named(&model)?.log.lines()}));
+        }
+        Command::AddEndpoint => {
+            return Ok(json!({"address": server.add_endpoint().await.map_err(cannot_listen)?}));
+        }
+        Command::CloseEndpoint { address } => server.close_endpoint(address).await?,
+        Command::Redirect { model, servers, ca_cert } => {
+            faults.redirects.lock().insert(model, facades::redirection(&servers, &ca_cert));
+        }
+        Command::AdoptModel { name, uuid, password } => {
+            let uuid = uuid.parse().map_err(|_| Error::not_valid(format!("UUID {uuid:?}")))?;
+            let known = controller.clouds.lock();
+            let site = known.site(clouds::MACHINES, "", None)?;
+            controller.create_model(uuid, &name, site, Map::new())?;
+            if password.is_some() {
+                *faults.adopted_password.lock() = password;
+            }
+        }
+        Command::Jaas { client_id: id, client_secret: secret } => {
+            *faults.jaas.lock() = Some(ServiceAccount { id, secret });
+        }
+        Command::HoldVolume { model, message } => {
+            controller.model_named(&model)?.update(|state| state.held_volume = Some(message));
+        }
+        Command::ReleaseVolume { model } => {
+            controller.model_named(&model)?.update(|state| state.held_volume = None);
         }
     }
     Ok(json!({}))
@@ -122,4 +158,8 @@ fn change_holdups(controller: &Controller, change: impl FnOnce(&mut Holdups)) {
     for model in controller.models() {
         model.update(|_| ());
     }
+}
+
+fn cannot_listen(error: io::Error) -> Error {
+    Error::new(format!("cannot listen on loopback: {error}"))
 }

@@ -14,7 +14,7 @@ use super::agent::{self, Host};
 use super::clouds::{Clouds, Site};
 use super::error::{Error, Result};
 use super::faults::Faults;
-use super::model::Model;
+use super::model::{Connections, Model};
 
 /// The only user, who owns every model.
 pub const USER: &str = "admin";
@@ -25,6 +25,8 @@ pub struct Controller {
     pub series: Series,
     pub uuid: String,
     pub address: SocketAddr,
+    /// `address`, then those of the other nodes that tests have asked for.
+    pub addresses: Mutex<Vec<SocketAddr>>,
     pub ca_certificate: String,
     pub password: String,
     pub own_model: Arc<Model>,
@@ -45,11 +47,22 @@ impl Controller {
     ) -> Arc<Self> {
         let faults = Arc::<Faults>::default();
         let (clouds, own_site) = Clouds::new(series);
-        let own_model = Model::new(CONTROLLER_MODEL, series, own_site, Map::new(), faults.clone());
+        let connections = Arc::<Connections>::default();
+        let uuid = Uuid::new_v4().to_string();
+        let own_model = Model::new(
+            uuid,
+            CONTROLLER_MODEL,
+            series,
+            own_site,
+            Map::new(),
+            connections,
+            faults.clone(),
+        );
         let controller = Arc::new(Self {
             series,
             uuid: Uuid::new_v4().to_string(),
             address,
+            addresses: vec![address].into(),
             ca_certificate,
             password: Uuid::new_v4().simple().to_string(),
             clouds: Mutex::new(clouds),
@@ -63,14 +76,22 @@ impl Controller {
     }
 
     pub fn authenticate(&self, user_tag: &str, password: &str) -> Result<()> {
-        // Comparing digests takes no longer for a near miss.
-        let password_matches = Sha256::digest(password) == Sha256::digest(&self.password);
+        let adopted = self.faults.adopted_password.lock().clone();
+        let password_matches =
+            adopted.iter().chain([&self.password]).any(|it| is_same_secret(it, password));
         if user_tag.is_empty() || password.is_empty() {
             Err(Error::coded("no credentials provided", "no credentials provided"))
         } else if is_user(user_tag) && password_matches {
             Ok(())
         } else {
             Err(Error::coded("unauthorized access", "invalid entity name or password"))
+        }
+    }
+
+    pub fn authenticate_client(&self, id: &str, secret: &str) -> Result<()> {
+        match &*self.faults.jaas.lock() {
+            Some(client) if client.id == id && is_same_secret(&client.secret, secret) => Ok(()),
+            _ => Err(Error::coded("unauthorized access", "invalid client credentials")),
         }
     }
 
@@ -83,8 +104,14 @@ impl Controller {
         found.ok_or_else(|| Error::coded("model not found", format!("unknown model: {uuid:?}")))
     }
 
+    pub fn model_named(&self, name: &str) -> Result<Arc<Model>> {
+        let found = self.models.lock().get(name).cloned();
+        found.ok_or_else(|| Error::not_found(format!("model {name:?}")))
+    }
+
     pub fn create_model(
         self: &Arc<Self>,
+        uuid: Uuid,
         name: &str,
         site: Site,
         config: Map<String, Value>,
@@ -92,8 +119,12 @@ impl Controller {
         let mut models = self.models.lock();
         if models.contains_key(name) {
             return Err(Error::already_exists(format!("model {name:?} for {USER}")));
+        } else if models.values().any(|model| model.uuid == uuid.to_string()) {
+            return Err(Error::already_exists(format!("model {uuid}")));
         }
-        let model = Model::new(name, self.series, site, config, self.faults.clone());
+        let (connections, faults) = (self.own_model.connections.clone(), self.faults.clone());
+        let model =
+            Model::new(uuid.to_string(), name, self.series, site, config, connections, faults);
         models.insert(name.to_owned(), model.clone());
         self.run_model(model.clone());
         Ok(model)
@@ -111,4 +142,9 @@ impl Controller {
 
 pub fn is_user(tag: &str) -> bool {
     tag.strip_suffix("@local").unwrap_or(tag) == USER_TAG
+}
+
+/// Comparing digests takes no longer for a near miss.
+fn is_same_secret(known: &str, given: &str) -> bool {
+    Sha256::digest(known) == Sha256::digest(given)
 }

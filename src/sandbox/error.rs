@@ -1,6 +1,7 @@
 //! Errors as Juju puts them on the wire.
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -11,6 +12,8 @@ pub struct Error {
     pub message: String,
     #[serde(default)]
     pub code: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub info: Option<Box<Value>>,
 }
 
 impl Error {
@@ -20,7 +23,7 @@ impl Error {
     }
 
     pub fn coded(code: &str, message: impl Into<String>) -> Self {
-        Self { message: message.into(), code: code.to_owned() }
+        Self { message: message.into(), code: code.to_owned(), info: None }
     }
 
     pub fn not_found(what: impl AsRef<str>) -> Self {

@@ -16,10 +16,21 @@ pub struct Faults {
     /// What `FullStatus` answers, by model UUID, while status is frozen.
     pub frozen_status: Mutex<Option<HashMap<String, Value>>>,
     pub holdups: Mutex<Holdups>,
+    /// What a login gets, by the UUID of a model that is said to have migrated.
+    pub redirects: Mutex<HashMap<String, Error>>,
+    /// The user's password on the controller that a model was adopted from.
+    pub adopted_password: Mutex<Option<String>>,
+    /// Set while the sandbox plays JAAS.
+    pub jaas: Mutex<Option<ServiceAccount>>,
     /// Faults for the coming calls, each with the number of calls that it has yet to hit.
     planned: Mutex<HashMap<String, VecDeque<(CallFault, u64)>>>,
     /// Dropping one of these lets its reply go.
     held: watch::Sender<Vec<oneshot::Sender<()>>>,
+}
+
+pub struct ServiceAccount {
+    pub id: String,
+    pub secret: String,
 }
 
 /// What is kept from happening in every model.

@@ -3,10 +3,12 @@
 mod actions;
 mod applications;
 mod clouds;
+mod controllers;
 mod faults;
 mod libjuju;
 mod lifetime;
 mod machines;
+mod models;
 mod protocol;
 pub mod raw;
 mod units;

@@ -17,7 +17,7 @@ use super::hooks::{self, Hook, Progress, Step};
 use super::host::{self, Host};
 use super::process::{Finished, Warden};
 use crate::sandbox::model::{
-    Code, Life, LocalCharm, Model, Resolution, State, Status, TaskState, Unit,
+    Code, Level, Life, LocalCharm, Model, Resolution, Source, State, Status, TaskState, Unit,
 };
 
 const FIRST_RETRY: Duration = Duration::from_secs(5);
@@ -197,15 +197,18 @@ impl Agent {
         let failure = match outcome {
             Ok(None) => None,
             Ok(Some(finished)) => {
-                for output in [&finished.stdout, &finished.stderr] {
-                    self.model.log.append(&self.unit, &name, &String::from_utf8_lossy(output));
-                }
+                let source = Source::Hook(name.clone());
+                self.log(Level::Debug, &source, &String::from_utf8_lossy(&finished.stdout));
+                self.log(Level::Warning, &source, &String::from_utf8_lossy(&finished.stderr));
                 finished.failure()
             }
             Err(error) => Some(error.to_string()),
         };
         match failure {
-            None => self.commit(&hook, after),
+            None => {
+                self.log(Level::Info, &Source::Agent, &format!("ran {name:?} hook"));
+                self.commit(&hook, after);
+            }
             // Metrics are collected beside the unit's work, and never put it in error.
             Some(_) if matches!(hook, Hook::CollectMetrics) => self.commit(&hook, after),
             Some(reason) => self.fail(hook, &reason),
@@ -228,7 +231,7 @@ impl Agent {
     fn fail(&mut self, hook: Hook, reason: &str) {
         let name = hook.name();
         tracing::debug!(model = self.model.name, unit = self.unit, hook = name, "a hook failed");
-        self.model.log.append(&self.unit, "agent", &format!("hook {name:?} failed: {reason}"));
+        self.log(Level::Error, &Source::Agent, &format!("hook {name:?} failed: {reason}"));
         self.change_unit(|unit| {
             unit.agent = Status::new("idle", "");
             unit.hook_error = Some(Status::new("error", format!("hook failed: {name:?}")));
@@ -305,6 +308,10 @@ impl Agent {
         let report = std::mem::take(&mut *context.report.lock());
         self.has_set_status |= report.set_status;
         (report, outcome)
+    }
+
+    fn log(&self, level: Level, source: &Source, text: &str) {
+        self.model.log.append(&self.unit, level, source, text);
     }
 
     fn change_unit(&self, change: impl FnOnce(&mut Unit)) {

@@ -1,20 +1,26 @@
 //! Logging in, and staying in touch.
 
+use std::net::SocketAddr;
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Method::Plain;
-use super::{Call, Facade, Socket};
+use super::{Call, Facade, Socket, wire};
 use crate::sandbox::Series;
 use crate::sandbox::controller::USER_TAG;
 use crate::sandbox::error::{Error, Result};
 
+/// Only JAAS has this version.
+const WITH_CLIENT_CREDENTIALS: u32 = 4;
+
 pub const FACADE: Facade = Facade {
     name: "Admin",
     socket: Socket::Either,
-    versions: |_| &[3],
+    versions: |_| &[3, WITH_CLIENT_CREDENTIALS],
     methods: &[
         ("Login", Plain(login)),
+        ("LoginWithClientCredentials", Plain(login_as_client)),
         ("RedirectInfo", Plain(|_| Err(Error::new("not redirected")))),
     ],
 };
@@ -34,26 +40,71 @@ struct Login {
     client_version: String,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+struct ClientLogin {
+    client_id: String,
+    client_secret: String,
+}
+
+/// How a login fails on a model that has migrated.
+pub fn redirection(servers: &[SocketAddr], ca_certificate: &str) -> Error {
+    let servers = servers.iter().map(|address| node(address, "public"));
+    let info = json!({"servers": Value::from_iter(servers), "ca-cert": ca_certificate});
+    let error = Error::coded("redirection required", "redirection to alternative server required");
+    Error { info: Some(info.into()), ..error }
+}
+
 fn login(call: &Call) -> Result<Value> {
     let Login { auth_tag, credentials, client_version } = call.params()?;
-    let controller = call.controller();
-    controller.authenticate(&auth_tag, &credentials)?;
-    let facades = call.session.log_in()?.into_iter();
+    if plays_jaas(call) {
+        return Err(Error::coded("not supported", "JAAS does not support login with a password"));
+    } else if call.request.version == WITH_CLIENT_CREDENTIALS {
+        return Err(call.request.unknown_method());
+    }
+    call.controller().authenticate(&auth_tag, &credentials)?;
+    let reply = admit(call)?;
     if call.series() == Series::V2_9 && !suits_2_9(&client_version) {
         let message = format!("client incompatible with server {}", call.series().version());
         call.session.lockout.get_or_init(|| Error::coded("incompatible client", message));
     }
+    Ok(reply)
+}
 
+fn login_as_client(call: &Call) -> Result<Value> {
+    if !plays_jaas(call) || call.request.version != WITH_CLIENT_CREDENTIALS {
+        return Err(call.request.unknown_method());
+    }
+    let ClientLogin { client_id, client_secret } = call.params()?;
+    call.controller().authenticate_client(&client_id, &client_secret)?;
+    let mut reply = admit(call)?;
+    // JAAS stands in front of its controllers, and does not say where they are.
+    reply["servers"] = Value::Null;
+    Ok(wire::omit_empty(reply, &["servers"]))
+}
+
+fn plays_jaas(call: &Call) -> bool {
+    call.controller().faults.jaas.lock().is_some()
+}
+
+fn node(address: &SocketAddr, scope: &str) -> Value {
+    let kind = if address.is_ipv4() { "ipv4" } else { "ipv6" };
+    json!([{"value": address.ip(), "port": address.port(), "type": kind, "scope": scope}])
+}
+
+fn admit(call: &Call) -> Result<Value> {
+    let controller = call.controller();
+    let facades = call.session.log_in()?.into_iter();
+    // Loopback's true scope would make clients pass over the other nodes.
+    let scope =
+        |address| if address == controller.address { "local-machine" } else { "local-cloud" };
+    let servers: Value =
+        controller.addresses.lock().iter().map(|it| node(it, scope(*it))).collect();
     let on_model = call.session.socket == Socket::Model;
     let mut reply = json!({
         "server-version": call.series().version(),
         "controller-tag": format!("controller-{}", controller.uuid),
-        "servers": [[{
-            "value": controller.address.ip(),
-            "port": controller.address.port(),
-            "type": "ipv4",
-            "scope": "local-machine",
-        }]],
+        "servers": servers,
         "user-info": {
             "display-name": "",
             "identity": USER_TAG,

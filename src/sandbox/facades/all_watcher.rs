@@ -12,7 +12,9 @@ use crate::formats::names::Base;
 use crate::sandbox::Series;
 use crate::sandbox::controller::{CONTROLLER_MODEL, USER};
 use crate::sandbox::error::{Error, Result};
-use crate::sandbox::model::{Application, Machine, Model, Relation, State, Status, Task, Unit};
+use crate::sandbox::model::{
+    Application, Machine, Model, Offer, Relation, RemoteApplication, State, Status, Task, Unit,
+};
 
 pub const FACADE: Facade = Facade {
     name: "AllWatcher",
@@ -89,7 +91,35 @@ fn entities(model: &Model, state: &State) -> Entities {
     for it in state.relations.values() {
         all.insert(("relation", it.key()), relation(it));
     }
+    for (name, it) in &state.offers {
+        all.insert(("applicationOffer", name.clone()), offer(model, state, name, it));
+    }
+    for (name, it) in &state.remote_applications {
+        all.insert(("remoteApplication", name.clone()), remote_application(name, it));
+    }
     all
+}
+
+fn offer(model: &Model, state: &State, name: &str, offer: &Offer) -> Value {
+    let connections = model.connections.to(offer).len();
+    json!({
+        "offer-name": name,
+        "offer-uuid": offer.uuid,
+        "application-name": offer.application,
+        "charm-name": state.applications.get(&offer.application).map(|it| it.code.name()),
+        "total-connected-count": connections,
+        "active-connected-count": connections,
+    })
+}
+
+fn remote_application(name: &str, remote: &RemoteApplication) -> Value {
+    json!({
+        "name": name,
+        "offer-uuid": remote.offer_uuid,
+        "offer-url": remote.offer_url,
+        "life": remote.fate.life,
+        "status": status(&remote.status),
+    })
 }
 
 fn application(state: &State, application: &Application) -> Value {

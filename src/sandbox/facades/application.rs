@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::Method::Plain;
 use super::wire::{self, Entity};
-use super::{Call, Facade, Socket, application_config, deploy, refresh, relations, units};
+use super::{Call, Facade, Socket, application_config, consume, deploy, refresh, relations, units};
 use crate::sandbox::Series;
 use crate::sandbox::error::{Error, Result};
 use crate::sandbox::model::{Application, EXTERNAL_HOSTNAME, Exposure};
@@ -22,9 +22,11 @@ pub const FACADE: Facade = Facade {
     methods: &[
         ("AddRelation", Plain(relations::add)),
         ("AddUnits", Plain(units::add)),
+        ("Consume", Plain(consume::add)),
         ("Deploy", Plain(deploy::from_model)),
         ("DeployFromRepository", Plain(deploy::from_repository)),
         ("DestroyApplication", Plain(destroy)),
+        ("DestroyConsumedApplications", Plain(consume::destroy)),
         ("DestroyRelation", Plain(relations::destroy)),
         ("DestroyUnit", Plain(units::destroy)),
         ("Expose", Plain(expose)),
@@ -139,6 +141,14 @@ fn destroy(call: &Call) -> Result<Value> {
         let force_at = call.force_at(&call.model, asked.force, asked.max_wait);
         call.model.update(|state| {
             let info = json!({"destroyed-units": wire::unit_entities(state.units_of(name))});
+            let offers = state.offers.values().filter(|offer| offer.application == name);
+            let consumers: usize = offers.map(|offer| call.model.connections.to(offer).len()).sum();
+            if consumers > 0 && !asked.force {
+                let plural = if consumers == 1 { "" } else { "s" };
+                return Err(Error::new(format!(
+                    "cannot destroy application {name:?}: application is used by {consumers} consumer{plural}"
+                )));
+            }
             let application = state.application_mut(name)?;
             if !asked.dry_run {
                 application.fate.destroy(force_at);

@@ -12,7 +12,8 @@ use super::{Call, Facade, Socket, all_watcher, origin, storage};
 use crate::sandbox::Series;
 use crate::sandbox::error::{Error, Result};
 use crate::sandbox::model::{
-    Application, Life, Machine, Model, Provisioning, Relation, State, Status, Unit,
+    Application, Life, Machine, Model, Offer, Provisioning, Relation, RemoteApplication, State,
+    Status, Unit,
 };
 
 pub const FACADE: Facade = Facade {
@@ -69,6 +70,9 @@ impl Report<'_> {
         let machines =
             state.machines.iter().map(|(id, it)| (id.to_string(), self.machine(*id, it)));
         let relations = state.relations.values().map(|relation| self.relation(relation));
+        let offers = state.offers.iter().map(|(name, it)| (name, self.offer(name, it)));
+        let remotes =
+            state.remote_applications.iter().map(|(name, it)| (name, self.remote(name, it)));
         let mut whole = json!({
             "model": {
                 "name": model.name,
@@ -79,8 +83,8 @@ impl Report<'_> {
                 "available-version": "",
                 "model-status": detailed(&state.status),
             },
-            "remote-applications": {},
-            "offers": {},
+            "remote-applications": Value::from_iter(remotes),
+            "offers": Value::from_iter(offers),
             "controller-timestamp": Timestamp::now(),
         });
         // Moved in, as `json!` would copy them.
@@ -96,15 +100,10 @@ impl Report<'_> {
     }
 
     fn application(&self, application: &Application) -> Value {
-        let mut related = BTreeMap::<&str, BTreeSet<&str>>::new();
-        let mut principals = BTreeSet::new();
-        for relation in self.state.relations.values() {
-            let Some((own, far)) = relation.seen_from(&application.name) else { continue };
-            related.entry(&own.name).or_default().insert(&far.application);
-            if application.is_subordinate() && relation.is_container_scoped() {
-                principals.insert(&far.application);
-            }
-        }
+        let principals: BTreeSet<&String> = (self.state.relations.values())
+            .filter(|relation| application.is_subordinate() && relation.is_container_scoped())
+            .filter_map(|relation| Some(&relation.seen_from(&application.name)?.1.application))
+            .collect();
         let on_kubernetes = self.model.cloud.is_kubernetes();
         let status = application.status.clone();
         let mut described = json!({
@@ -117,7 +116,7 @@ impl Report<'_> {
             "exposed": !application.exposed.is_empty(),
             "exposed-endpoints": application.exposed,
             "life": life(application.fate.life),
-            "relations": related,
+            "relations": self.related_to(&application.name),
             "subordinate-to": principals,
             "status": detailed(&status.unwrap_or_else(|| self.state.derived_status(application))),
             "workload-version": self.state.workload_version(&application.name),
@@ -132,6 +131,39 @@ impl Report<'_> {
         }
         let described = origin::with_base(described, &application.origin.base, self.model.series);
         omit_empty(described, &["charm-channel", "charm-rev", "exposed-endpoints", "int"])
+    }
+
+    /// The far applications, by endpoint.
+    fn related_to(&self, application: &str) -> BTreeMap<&str, BTreeSet<&str>> {
+        let mut related = BTreeMap::<&str, BTreeSet<&str>>::new();
+        for (own, far) in self.state.relations.values().filter_map(|it| it.seen_from(application)) {
+            related.entry(&own.name).or_default().insert(&far.application);
+        }
+        related
+    }
+
+    fn offer(&self, name: &str, offer: &Offer) -> Value {
+        let endpoints = offer.ends.iter().map(|end| (&end.name, wire::remote_endpoint(end)));
+        let connections = self.model.connections.to(offer).len();
+        json!({
+            "offer-name": name,
+            "application-name": offer.application,
+            "charm": self.state.applications.get(&offer.application).map(|it| &it.origin.url),
+            "endpoints": Value::from_iter(endpoints),
+            "active-connected-count": connections,
+            "total-connected-count": connections,
+        })
+    }
+
+    fn remote(&self, name: &str, remote: &RemoteApplication) -> Value {
+        json!({
+            "offer-url": remote.offer_url,
+            "offer-name": name,
+            "endpoints": Value::from_iter(remote.ends.iter().map(wire::remote_endpoint)),
+            "life": life(remote.fate.life),
+            "relations": self.related_to(name),
+            "status": detailed(&remote.status),
+        })
     }
 
     fn units<'a>(&self, units: impl Iterator<Item = &'a Unit>) -> Value {

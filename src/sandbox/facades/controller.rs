@@ -26,6 +26,6 @@ fn api_info(call: &Call) -> Result<Value> {
     let controller = call.controller();
     wire::for_each_tag(call, |tag| {
         controller.model(wire::untag("model", tag)?)?;
-        Ok(json!({"addresses": [controller.address], "cacert": controller.ca_certificate}))
+        Ok(json!({"addresses": *controller.addresses.lock(), "cacert": controller.ca_certificate}))
     })
 }

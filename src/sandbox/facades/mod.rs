@@ -8,6 +8,7 @@ mod application_config;
 mod charms;
 mod client;
 mod cloud;
+mod consume;
 mod controller;
 mod credentials;
 mod deploy;
@@ -17,10 +18,12 @@ mod machine_manager;
 mod metrics;
 mod model_config;
 mod model_manager;
+mod offers;
 mod origin;
 mod refresh;
 mod relations;
 mod resources;
+mod secrets;
 mod session;
 mod storage;
 mod store;
@@ -37,10 +40,12 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
 
+pub use self::admin::redirection;
 pub use self::client::status_of;
 pub use self::go_json::decode;
 pub use self::resources::describe_resource;
 pub use self::session::Session;
+pub use self::wire::unit_tag;
 use super::Series;
 use super::controller::Controller;
 use super::error::{Error, Result};
@@ -62,7 +67,9 @@ const ALL: &[Facade] = &[
     metrics::FACADE,
     model_config::FACADE,
     model_manager::FACADE,
+    offers::FACADE,
     resources::FACADE,
+    secrets::FACADE,
     strings_watcher::FACADE,
 ];
 

@@ -1,12 +1,13 @@
 //! A model's configuration.
 
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::Method::Plain;
 use super::{Call, Facade, Socket, origin, store};
 use crate::formats::names::Base;
 use crate::sandbox::Series;
-use crate::sandbox::error::Result;
+use crate::sandbox::error::{Error, Result};
 use crate::sandbox::model::Model;
 
 pub const FACADE: Facade = Facade {
@@ -19,8 +20,47 @@ pub const FACADE: Facade = Facade {
     methods: &[
         ("GetModelConstraints", Plain(|_| Ok(json!({"constraints": {}})))),
         ("ModelGet", Plain(model_get)),
+        ("ModelSet", Plain(model_set)),
+        ("ModelUnset", Plain(model_unset)),
     ],
 };
+
+const IMMUTABLE: [&str; 4] = ["agent-version", "name", "type", "uuid"];
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Change {
+    config: Map<String, Value>,
+    keys: Vec<String>,
+}
+
+fn model_set(call: &Call) -> Result<Value> {
+    let Change { config, .. } = call.params()?;
+    let current = values(&call.model);
+    let checked = config.into_iter().map(|(key, value)| {
+        let value = match (current.get(&key), value) {
+            (Some(old), new) if IMMUTABLE.contains(&key.as_str()) && *old != new => {
+                return Err(Error::new(format!("cannot change {key} from {old} to {new}")));
+            }
+            (Some(Value::Bool(_)), Value::String(text)) => (text.parse::<bool>().map(Value::from))
+                .map_err(|_| Error::new(format!("{key}: expected bool, got string({text:?})")))?,
+            (_, value) => value,
+        };
+        Ok((key, value))
+    });
+    let checked = checked.collect::<Result<Vec<_>>>()?;
+    call.model.update(|_| call.model.config.lock().extend(checked));
+    Ok(json!({}))
+}
+
+fn model_unset(call: &Call) -> Result<Value> {
+    let Change { keys, .. } = call.params()?;
+    if let Some(key) = keys.iter().find(|key| IMMUTABLE.contains(&key.as_str())) {
+        return Err(Error::new(format!("cannot remove {key} from the model's configuration")));
+    }
+    call.model.update(|_| call.model.config.lock().retain(|key, _| !keys.contains(key)));
+    Ok(json!({}))
+}
 
 fn model_get(call: &Call) -> Result<Value> {
     let config = sourced(&call.model)
@@ -60,6 +100,6 @@ fn sourced(model: &Model) -> impl Iterator<Item = (String, Value, &'static str)>
         ("uuid", json!(model.uuid)),
     ];
     (defaults.into_iter().map(|(key, value)| (key.to_owned(), value, "default")))
-        .chain(model.settings().map(|(key, value, source)| (key.clone(), value.clone(), source)))
+        .chain(model.settings())
         .chain(identity.map(|(key, value)| (key.to_owned(), value, "model")))
 }

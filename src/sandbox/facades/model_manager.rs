@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
+use uuid::Uuid;
 
 use super::Method::Plain;
-use super::wire::{self, Entity};
+use super::wire::{self, Entities, Entity};
 use super::{Call, Facade, Socket};
 use crate::sandbox::Series;
 use crate::sandbox::clouds::{self, Clouds, CredentialId, Site};
 use crate::sandbox::controller::{USER, USER_TAG, is_user};
 use crate::sandbox::error::{Error, Result};
-use crate::sandbox::model::Model;
+use crate::sandbox::model::{Model, State};
 
 pub const FACADE: Facade = Facade {
     name: "ModelManager",
@@ -28,6 +29,7 @@ pub const FACADE: Facade = Facade {
         ("ListModelSummaries", Plain(list_summaries)),
         ("ListModels", Plain(list)),
         ("ModelInfo", Plain(info)),
+        ("ModelStatus", Plain(status)),
     ],
 };
 
@@ -56,6 +58,7 @@ struct DestroyAll {
 #[serde(default, rename_all = "kebab-case")]
 struct Destroy {
     model_tag: String,
+    destroy_storage: Option<bool>,
     force: bool,
     max_wait: Option<u64>,
 }
@@ -84,7 +87,7 @@ fn create(call: &Call) -> Result<Value> {
     }
     let clouds = call.controller().clouds.lock();
     let site = chosen_site(&clouds, &asked)?;
-    let created = call.controller().create_model(&asked.name, site, asked.config);
+    let created = call.controller().create_model(Uuid::new_v4(), &asked.name, site, asked.config);
     let model = created.map_err(|error| error.context("failed to create new model"))?;
     Ok(describe(call, &model))
 }
@@ -109,6 +112,13 @@ fn destroy(call: &Call) -> Result<Value> {
             controller.model(uuid).map_err(|_| Error::not_found(format!("model {uuid:?}")))?;
         if Arc::ptr_eq(&model, &controller.own_model) {
             return Err(Error::new("the controller model goes only with the controller"));
+        }
+        if asked.destroy_storage.is_none() && model.read().held_volume.is_some() {
+            let code = "controller/model has persistent storage";
+            return Err(Error::coded(
+                code,
+                "failed to destroy model: model contains persistent storage",
+            ));
         }
         let force_at = call.force_at(&model, asked.force, asked.max_wait);
         model.update(|state| state.destroy(force_at));
@@ -140,6 +150,53 @@ fn info(call: &Call) -> Result<Value> {
     })
 }
 
+fn status(call: &Call) -> Result<Value> {
+    let models = call.params::<Entities>()?.entities.into_iter().map(|Entity { tag }| {
+        let model = wire::untag("model", &tag).and_then(|uuid| {
+            call.controller().model(uuid).map_err(|_| Error::not_found(format!("model {uuid:?}")))
+        });
+        wire::item(model.map(|model| contents(call, &model)))
+    });
+    Ok(json!({"models": Value::from_iter(models)}))
+}
+
+/// What a model still holds, by which clients follow its destruction.
+fn contents(call: &Call, model: &Model) -> Value {
+    let state = model.read();
+    let volumes = state.held_volume.iter().map(|message| {
+        let status = if state.fate.is_alive() { "attached" } else { "destroying" };
+        json!({"id": "0", "provider-id": "sandbox-0", "status": status, "message": message, "detachable": true})
+    });
+    let applications = state.applications.keys().filter(|_| model.series > Series::V2_9);
+    let (owner_key, owner) = owner(call.request.version >= QUALIFIED);
+    let described = json!({
+        "model-tag": format!("model-{}", model.uuid),
+        owner_key: owner,
+        "life": state.fate.life,
+        "type": model.cloud.model_type(),
+        "hosted-machine-count": state.machines.len(),
+        "application-count": state.applications.len(),
+        "unit-count": state.units.len(),
+        "applications": Value::from_iter(applications.map(|name| json!({"name": name}))),
+        "machines": machines_of(&state),
+        "volumes": Value::from_iter(volumes),
+    });
+    wire::omit_empty(described, &["applications", "machines", "volumes"])
+}
+
+fn machines_of(state: &State) -> Value {
+    let machines = state.machines.iter().map(|(id, machine)| {
+        let described = json!({
+            "id": id.to_string(),
+            "instance-id": machine.instance_id(*id),
+            "status": machine.agent_status().word,
+            "message": machine.instance_status().message,
+        });
+        wire::omit_empty(described, &["instance-id", "message"])
+    });
+    machines.collect()
+}
+
 fn models_of(call: &Call, user_tag: &str) -> Result<Vec<Arc<Model>>> {
     wire::untag("user", user_tag)?;
     Ok(if is_user(user_tag) { call.controller().models() } else { Vec::new() })
@@ -151,8 +208,12 @@ pub fn user_models(models: &[Arc<Model>], qualified: bool) -> Value {
     json!({"user-models": wire::null_if_empty(entries.collect())})
 }
 
+fn owner(qualified: bool) -> (&'static str, &'static str) {
+    if qualified { ("qualifier", USER) } else { ("owner-tag", USER_TAG) }
+}
+
 fn identify(model: &Model, qualified: bool) -> Value {
-    let (key, owner) = if qualified { ("qualifier", USER) } else { ("owner-tag", USER_TAG) };
+    let (key, owner) = owner(qualified);
     json!({"name": model.name, "uuid": model.uuid, "type": model.cloud.model_type(), key: owner})
 }
 
@@ -179,7 +240,7 @@ fn summarise(call: &Call, model: &Model) -> Value {
 
 fn describe(call: &Call, model: &Model) -> Value {
     let mut info = summarise(call, model);
-    let machines = model.read().machines.keys().map(|id| json!({"id": id.to_string()})).collect();
+    let machines = machines_of(&model.read());
     info["machines"] = wire::null_if_empty(machines);
     if model.series > Series::V2_9 {
         info["secret-backends"] = Value::Null;

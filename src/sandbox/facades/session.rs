@@ -23,7 +23,7 @@ pub struct Session {
     pub closed: CancellationToken,
     pub(super) controller: Arc<Controller>,
     pub(super) socket: Socket,
-    /// A socket to an unknown model opens, and then fails every call.
+    /// A socket to an unknown or migrated model opens, and then fails every call.
     model: Result<Arc<Model>>,
     /// What the login advertised.
     versions: OnceLock<Versions>,
@@ -47,7 +47,10 @@ struct Watcher {
 impl Session {
     pub fn new(controller: Arc<Controller>, model_uuid: Option<&str>) -> Self {
         let (socket, model) = match model_uuid {
-            Some(uuid) => (Socket::Model, controller.model(uuid)),
+            Some(uuid) => {
+                let redirect = controller.faults.redirects.lock().get(uuid).cloned();
+                (Socket::Model, redirect.map_or_else(|| controller.model(uuid), Err))
+            }
             None => (Socket::Controller, Ok(controller.own_model.clone())),
         };
         let (closed, versions, lockout, watchers) = Default::default();

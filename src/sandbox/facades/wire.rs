@@ -102,6 +102,10 @@ pub fn addresses_of(machine: &Machine) -> Vec<&str> {
     }
 }
 
+pub fn remote_endpoint(end: &End) -> Value {
+    json!({"name": end.name, "role": end.role(), "interface": end.endpoint.interface, "limit": 0})
+}
+
 pub fn charm_relation(end: &End) -> Value {
     json!({
         "name": end.name,

@@ -7,6 +7,7 @@ mod constraints;
 mod debug_log;
 mod machine;
 mod metadata;
+mod offer;
 mod options;
 mod reconcile;
 mod refresh;
@@ -14,6 +15,7 @@ mod relation;
 mod removal;
 mod resource;
 mod scaling;
+mod secret;
 mod state;
 mod status;
 mod tasks;
@@ -27,20 +29,22 @@ use parking_lot::Mutex;
 use serde_json::{Map, Value};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
-use uuid::Uuid;
 
 pub use self::action_spec::ActionSpec;
 pub use self::application::{Application, Exposure, Origin, StorageDirective, revision_in};
 pub use self::charm::{Code, LocalCharm};
 pub use self::constraints::Constraints;
 use self::debug_log::DebugLog;
+pub use self::debug_log::{Level, Record, Source};
 pub use self::machine::{Machine, ManualHost, Provisioning};
+pub use self::offer::{Connection, Connections, Offer, RemoteApplication};
 pub use self::options::{EXTERNAL_HOSTNAME, Options};
 pub use self::refresh::Refresh;
 pub use self::relation::{End, Relation};
 pub use self::removal::Fate;
 pub use self::resource::{Resource, Upload};
 pub use self::scaling::Placement;
+pub use self::secret::{Content, Secret, Secrets};
 pub use self::state::State;
 pub use self::status::{Life, Status};
 pub use self::tasks::{LogLine, Operation, Task, TaskState};
@@ -60,8 +64,9 @@ pub struct Model {
     pub credential: Mutex<Option<CredentialId>>,
     pub log: DebugLog,
     pub removed: CancellationToken,
-    /// What its creator set, without the defaults.
-    config: Map<String, Value>,
+    /// What the user set, without the defaults. Lock nothing else while holding it.
+    pub config: Mutex<Map<String, Value>>,
+    pub connections: Arc<Connections>,
     state: Mutex<State>,
     changed: watch::Sender<()>,
     faults: Arc<Faults>,
@@ -69,21 +74,24 @@ pub struct Model {
 
 impl Model {
     pub fn new(
+        uuid: String,
         name: &str,
         series: Series,
         site: Site,
         config: Map<String, Value>,
+        connections: Arc<Connections>,
         faults: Arc<Faults>,
     ) -> Arc<Self> {
         Arc::new(Self {
-            uuid: Uuid::new_v4().to_string(),
+            uuid,
             name: name.to_owned(),
             series,
             state: State::new(site.cloud.is_kubernetes()).into(),
             cloud: site.cloud,
             region: site.region,
             credential: site.credential.into(),
-            config,
+            config: config.into(),
+            connections,
             log: DebugLog::default(),
             removed: CancellationToken::new(),
             changed: watch::Sender::default(),
@@ -100,6 +108,7 @@ impl Model {
         let mut state = self.state.lock();
         let result = change(&mut state);
         state.reconcile(&self.faults.holdups.lock());
+        self.connections.publish(&self.uuid, &state);
         drop(state);
         self.changed.send_replace(());
         result
@@ -117,10 +126,12 @@ impl Model {
         }
     }
 
-    /// What its cloud and its creator set, each with its source. A later one overrides an earlier.
-    pub fn settings(&self) -> impl Iterator<Item = (&String, &Value, &'static str)> {
-        let own = self.config.iter().map(|(key, value)| (key, value, "model"));
-        self.cloud.defaults(&self.region).chain(own)
+    /// What its cloud and the user set, each with its source. A later one overrides an earlier.
+    pub fn settings(&self) -> Vec<(String, Value, &'static str)> {
+        let config = self.config.lock();
+        let own = config.iter().map(|(key, value)| (key, value, "model"));
+        let all = self.cloud.defaults(&self.region).chain(own);
+        all.map(|(key, value, source)| (key.clone(), value.clone(), source)).collect()
     }
 
     pub fn hook_delay(&self) -> Duration {
@@ -128,7 +139,8 @@ impl Model {
     }
 
     pub fn retries_hooks(&self) -> bool {
-        let settings = self.settings().filter(|(key, ..)| *key == "automatically-retry-hooks");
-        !settings.last().is_some_and(|(_, value, _)| value == false || value == "false")
+        let setting =
+            self.settings().into_iter().rfind(|(key, ..)| key == "automatically-retry-hooks");
+        !setting.is_some_and(|(_, value, _)| value == false || value == "false")
     }
 }

@@ -75,6 +75,9 @@ impl State {
         self.applications
             .retain(|name, it| it.fate.is_alive() || staffed.contains(name) || is_related(name));
 
+        self.remote_applications.retain(|name, it| it.fate.is_alive() || is_related(name));
+        self.offers.retain(|_, offer| self.applications.contains_key(&offer.application));
+
         let occupied: HashSet<u32> = self.units.values().filter_map(|unit| unit.machine).collect();
         self.machines.retain(|id, machine| {
             // It is a manual machine's own agent that lets it go, so without one only force does.
@@ -84,17 +87,22 @@ impl State {
         });
 
         if !self.fate.is_alive() && self.applications.is_empty() && self.machines.is_empty() {
-            self.fate.life = Life::Dead;
+            match self.held_volume.as_ref().filter(|_| !self.fate.is_overdue()) {
+                Some(why) => self.status.message.clone_from(why),
+                None => self.fate.life = Life::Dead,
+            }
         }
     }
 
     fn spread_dying(&mut self) {
         self.applications.values_mut().for_each(|it| it.fate.follow(self.fate));
         self.machines.values_mut().for_each(|it| it.fate.follow(self.fate));
+        self.remote_applications.values_mut().for_each(|it| it.fate.follow(self.fate));
         for relation in self.relations.values_mut() {
             for end in &relation.ends {
                 let local = self.applications.get(&end.application).map(|it| it.fate);
-                relation.fate.follow(local.unwrap_or_default());
+                let remote = self.remote_applications.get(&end.application).map(|it| it.fate);
+                relation.fate.follow(local.or(remote).unwrap_or_default());
             }
         }
 

@@ -8,7 +8,8 @@ use jiff::Timestamp;
 use super::relation::{self, Side};
 use super::tasks::Tasks;
 use super::{
-    Application, Code, End, Fate, LocalCharm, Machine, Placement, Relation, Resource, Status, Unit,
+    Application, Code, End, Fate, LocalCharm, Machine, Offer, Placement, Relation,
+    RemoteApplication, Resource, Secrets, Status, Unit,
 };
 use crate::formats::charm::Role;
 use crate::formats::names;
@@ -26,6 +27,11 @@ pub struct State {
     pub units: BTreeMap<String, Unit>,
     pub relations: BTreeMap<u32, Relation>,
     pub machines: BTreeMap<u32, Machine>,
+    pub offers: BTreeMap<String, Offer>,
+    pub remote_applications: BTreeMap<String, RemoteApplication>,
+    pub secrets: Secrets,
+    /// Why the one persistent volume will not go, while a test holds it.
+    pub held_volume: Option<String>,
     pub tasks: Tasks,
     /// Units that have a name and a machine, and do not show yet.
     pub(super) arriving: Vec<Unit>,
@@ -46,6 +52,10 @@ impl State {
             units: BTreeMap::new(),
             relations: BTreeMap::new(),
             machines: BTreeMap::new(),
+            offers: BTreeMap::new(),
+            remote_applications: BTreeMap::new(),
+            secrets: Secrets::default(),
+            held_volume: None,
             tasks: Tasks::default(),
             arriving: Vec::new(),
             pending_resources: HashMap::new(),
@@ -166,6 +176,9 @@ impl State {
         let ends = relation::infer(&first, &second)?;
         let key = relation::key_of(&ends);
         let refuse = |error: Error| Err(error.context(format!("cannot add relation {key:?}")));
+        if ends.iter().all(|end| self.remote_applications.contains_key(&end.application)) {
+            return refuse(Error::not_supported("relation between saas applications"));
+        }
         let existing = self.relations.values().find(|relation| relation.joins(&ends));
         if let Err(error) = self.check_alive() {
             return refuse(error);
@@ -225,6 +238,8 @@ impl State {
             Err(Error::new("invalid name"))
         } else if self.applications.contains_key(&application.name) {
             Err(Error::already_exists("application"))
+        } else if self.remote_applications.contains_key(&application.name) {
+            Err(Error::already_exists("saas application with same name"))
         } else if application.storage.values().any(|it| it.count > MAX_STORAGE_COUNT) {
             Err(Error::over_limit(MAX_STORAGE_COUNT as usize, "instances of a store"))
         } else {
@@ -238,7 +253,10 @@ impl State {
             Some((_, "")) => return Err(Error::new(format!("invalid endpoint {text:?}"))),
             Some((name, endpoint)) => (name, Some(endpoint)),
         };
-        Ok(Side::of(self.application(name)?, endpoint))
+        match self.remote_applications.get(name) {
+            Some(remote) => Ok(remote.side(name, endpoint)),
+            None => Ok(Side::of(self.application(name)?, endpoint)),
+        }
     }
 
     fn insert_relation(&mut self, ends: Vec<End>) -> &Relation {

@@ -36,6 +36,10 @@ impl Recorder {
             blank_passwords(&mut request);
             blank_passwords(&mut reply);
         }
+        if request["type"] == "Secrets" {
+            blank_secret_content(&mut request);
+            blank_secret_content(&mut reply);
+        }
         let line = format!("{{\"request\":{request},\"reply\":{reply}}}\n");
         let file = self.file.clone();
         let writing = tokio::task::spawn_blocking(move || file.lock().write_all(line.as_bytes()));
@@ -62,9 +66,20 @@ fn blank_passwords(value: &mut Value) {
     if let Some(password) = value.get_mut("password") {
         *password = "".into();
     }
+    for_each_child(value, blank_passwords);
+}
+
+fn blank_secret_content(value: &mut Value) {
+    if let Some(Value::Object(content)) = value.get_mut("data") {
+        content.values_mut().for_each(|secret| *secret = "".into());
+    }
+    for_each_child(value, blank_secret_content);
+}
+
+fn for_each_child(value: &mut Value, visit: fn(&mut Value)) {
     match value {
-        Value::Array(items) => items.iter_mut().for_each(blank_passwords),
-        Value::Object(members) => members.values_mut().for_each(blank_passwords),
+        Value::Array(items) => items.iter_mut().for_each(visit),
+        Value::Object(members) => members.values_mut().for_each(visit),
         _ => {}
     }
 }

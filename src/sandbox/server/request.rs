@@ -18,7 +18,9 @@ const MAX_BODY_BYTES: usize = 500 << 20;
 
 pub fn authorised_model(controller: &Controller, uuid: &str, head: &Parts) -> Result<Arc<Model>> {
     let (user_tag, password) = basic_credentials(head).unwrap_or_default();
-    controller.authenticate(&user_tag, &password)?;
+    let client_id = user_tag.strip_prefix("user-").unwrap_or(&user_tag);
+    (controller.authenticate_client(client_id, &password))
+        .or_else(|_| controller.authenticate(&user_tag, &password))?;
     controller.model(uuid)
 }
 

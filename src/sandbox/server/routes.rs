@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use http::header::{CONNECTION, CONTENT_TYPE, SEC_WEBSOCKET_ACCEPT, SEC_WEBSOCKET_KEY, UPGRADE};
+use http::request::Parts;
 use http::{HeaderValue, Request, StatusCode};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
@@ -22,10 +23,15 @@ use crate::sandbox::controller::Controller;
 
 pub type Response = http::Response<String>;
 
-/// A connection on its way to becoming an API websocket.
+/// A connection on its way to becoming a websocket.
 pub struct Upgrade {
     pub connection: OnUpgrade,
-    pub model_uuid: Option<String>,
+    pub service: Service,
+}
+
+pub enum Service {
+    Api { model_uuid: Option<String> },
+    Log { model_uuid: String, head: Box<Parts> },
 }
 
 /// Answers HTTP requests until the connection closes or is upgraded.
@@ -50,8 +56,15 @@ async fn route(
     let segments: Vec<&str> = path.split('/').skip(1).collect();
     match (request.method().as_str(), segments.as_slice()) {
         ("GET", ["health"]) => respond(StatusCode::OK, "running\n"),
-        ("GET", ["api"]) => accept_websocket(request, None, upgrade),
-        ("GET", ["model", uuid, "api"]) => accept_websocket(request, Some(uuid), upgrade),
+        ("GET", ["api"]) => {
+            accept_websocket(request, upgrade, |_| Service::Api { model_uuid: None })
+        }
+        ("GET", ["model", uuid, "api"]) => accept_websocket(request, upgrade, |_| Service::Api {
+            model_uuid: Some(uuid.to_string()),
+        }),
+        ("GET", ["model", uuid, "log"]) => accept_websocket(request, upgrade, |head| {
+            Service::Log { model_uuid: uuid.to_string(), head: head.into() }
+        }),
         ("POST", ["model", uuid, "charms"]) if controller.series < Series::V4_0 => {
             upload::charm(controller, uuid, Form::Post, request).await
         }
@@ -72,16 +85,16 @@ async fn route(
 }
 
 fn accept_websocket(
-    request: Request<Incoming>,
-    model_uuid: Option<&str>,
+    mut request: Request<Incoming>,
     upgrade: &Mutex<Option<Upgrade>>,
+    service: impl FnOnce(Parts) -> Service,
 ) -> Response {
     let key = request.headers().get(SEC_WEBSOCKET_KEY);
     let Some(Ok(accept)) = key.map(|key| derive_accept_key(key.as_bytes()).try_into()) else {
         return respond(StatusCode::BAD_REQUEST, "Bad Request\n");
     };
-    let model_uuid = model_uuid.map(str::to_owned);
-    *upgrade.lock() = Some(Upgrade { connection: hyper::upgrade::on(request), model_uuid });
+    let connection = hyper::upgrade::on(&mut request);
+    *upgrade.lock() = Some(Upgrade { connection, service: service(request.into_parts().0) });
 
     let mut response = respond(StatusCode::SWITCHING_PROTOCOLS, "");
     response.headers_mut().extend([

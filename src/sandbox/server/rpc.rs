@@ -4,14 +4,10 @@ use std::sync::Arc;
 
 use futures::stream::FuturesUnordered;
 use futures::{SinkExt, StreamExt};
-use hyper::upgrade::Upgraded;
-use hyper_util::rt::TokioIo;
 use serde_json::{Value, json};
-use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::Message;
-use tokio_tungstenite::tungstenite::protocol::Role;
 
-use super::Server;
+use super::{Server, WebSocket};
 use crate::sandbox::error::Result;
 use crate::sandbox::facades::{self, Request, Session};
 use crate::sandbox::faults::CallFault;
@@ -20,9 +16,7 @@ use crate::sandbox::faults::CallFault;
 const MAX_CALLS_IN_FLIGHT: usize = 4096;
 
 /// Returns when either end closes the socket, or its model is removed.
-pub async fn serve(server: &Arc<Server>, connection: Upgraded, model_uuid: Option<String>) {
-    let mut socket =
-        WebSocketStream::from_raw_socket(TokioIo::new(connection), Role::Server, None).await;
+pub async fn serve(server: &Arc<Server>, mut socket: WebSocket, model_uuid: Option<String>) {
     let session = Arc::new(Session::new(server.controller.clone(), model_uuid.as_deref()));
     let _close = session.closed.clone().drop_guard();
     let mut calls = FuturesUnordered::new();
@@ -95,6 +89,9 @@ fn envelope(request_id: u64, outcome: Result<Value>) -> Value {
             reply["error"] = error.message.into();
             if !error.code.is_empty() {
                 reply["error-code"] = error.code.into();
+            }
+            if let Some(info) = error.info {
+                reply["error-info"] = *info;
             }
         }
     }

@@ -57,6 +57,7 @@ async fn config_and_a_new_charm_reach_the_unit_as_hooks() {
 async fn a_unit_in_error_holds_its_application_until_force_is_used() {
     let (_sandbox, _, mut model) = start("4.0").await;
     model.deploy("probe", "probe", 1, json!({"fail-in": "stop"})).await;
+    model.unit_when_idle("probe/0", "active").await;
     model.deploy("sidekick", "sidekick", 0, json!({})).await;
     let relation = json!({"endpoints": ["probe", "sidekick"]});
     let has_subordinate = |it: &Value| it["probe"]["units"]["probe/0"]["subordinates"].is_object();
@@ -159,4 +160,16 @@ async fn on_2_9_a_much_newer_client_logs_in_and_is_then_refused() {
         socket.login = socket.ok("Admin.Login", login).await;
         assert_eq!(socket.call("Cloud.Clouds", json!({})).await["error-code"], code);
     }
+}
+
+#[tokio::test]
+async fn a_delayed_hook_starts_no_sooner_than_asked() {
+    let (sandbox, _, mut model) = start("3.6").await;
+    model.deploy("probe", "probe", 1, json!({})).await;
+    model.unit_when_idle("probe/0", "active").await;
+    sandbox.control(json!({"command": "delay-hooks", "millis": 500})).await;
+    let changed = std::time::Instant::now();
+    configure(&mut model, json!({"fail-in": "config-changed"})).await;
+    model.unit_when_idle("probe/0", "error").await;
+    assert!(changed.elapsed().as_millis() >= 500);
 }

@@ -26,6 +26,25 @@ async def main():
 asyncio.run(asyncio.wait_for(main(), 120))
 "#;
 
+const READ_BACK: &str = r#"
+import asyncio, json
+from juju.controller import Controller
+
+async def main():
+    async with Controller() as controller:
+        model = await controller.get_model("test")
+        await model.create_offer("db:out")
+        await model.block_until(lambda: model.application_offers, wait_period=0.05)
+        print(json.dumps({
+            "machines": {id: it.agent_status for id, it in model.machines.items()},
+            "offers": [it.offer_url for it in (await model.list_offers()).results],
+            "watched": [it.offer_name for it in model.application_offers.values()],
+        }))
+        await model.disconnect()
+
+asyncio.run(asyncio.wait_for(main(), 120))
+"#;
+
 async fn python(sandbox: &Sandbox, arguments: &[&OsStr]) -> Vec<u8> {
     let mut python = Command::new("python3");
     let output =
@@ -77,4 +96,17 @@ async fn a_charm_written_on_ops_runs_on_both_series() {
         assert_eq!(task["output"]["greeting"], "Ahoy, Ada!");
         assert_eq!(task["output"]["counts"], json!({"greeted": "1", "friends": "1"}));
     }
+}
+
+#[tokio::test]
+async fn python_libjuju_reads_machines_and_offers() {
+    if !python_has("juju") {
+        return;
+    }
+    let (sandbox, _, mut model) = start("3.6").await;
+    model.deploy("probe", "db", 1, json!({})).await;
+    let seen = python(&sandbox, &["-c".as_ref(), READ_BACK.as_ref()]).await;
+    let expected =
+        json!({"machines": {"0": "started"}, "offers": ["admin/test.db"], "watched": ["db"]});
+    assert_eq!(serde_json::from_slice::<Value>(&seen).unwrap(), expected);
 }

@@ -19,6 +19,7 @@ use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::Message;
+use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 
 use crate::support::sandbox::Sandbox;
 use crate::support::{charm_folder, zip_of_folder};
@@ -73,8 +74,10 @@ impl Target {
     /// Opens a socket without logging in.
     pub async fn open(&self, path: &str) -> Socket {
         let stream = self.dial("juju-apiserver").await.unwrap();
-        let url = format!("wss://{}{path}", self.address);
-        let (stream, _) = tokio_tungstenite::client_async(url, stream).await.unwrap();
+        let mut request = format!("wss://{}{path}", self.address).into_client_request().unwrap();
+        // Only the debug log reads it.
+        request.headers_mut().insert("Authorization", self.authorization().parse().unwrap());
+        let (stream, _) = tokio_tungstenite::client_async(request, stream).await.unwrap();
         Socket { login: Value::Null, target: self.clone(), stream, last_id: 0 }
     }
 

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use super::Arguments;
 use crate::sandbox::agent::context::Context;
 use crate::sandbox::error::{Error, Result};
-use crate::sandbox::model::{State, Status, Unit};
+use crate::sandbox::model::{Level, Source, State, Status, Unit};
 
 const SETTABLE: [&str; 4] = ["maintenance", "blocked", "waiting", "active"];
 const MAX_PORT_RANGES: usize = 1000;
@@ -32,7 +32,8 @@ pub fn is_leader(context: &Context, _: &Arguments) -> Result<Value> {
 
 pub fn log(context: &Context, arguments: &Arguments) -> Result<Value> {
     let level = if arguments.is_on("debug") { Some("DEBUG") } else { arguments.flag("log-level") };
-    context.model.log.append(&context.unit, level.unwrap_or("INFO"), &arguments.words.join(" "));
+    let level = level.and_then(Level::parse).unwrap_or(Level::Info);
+    context.model.log.append(&context.unit, level, &Source::JujuLog, &arguments.words.join(" "));
     Ok(Value::Null)
 }
 

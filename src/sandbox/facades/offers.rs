@@ -1,0 +1,226 @@
+//! Making, finding and removing offers.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::Method::Plain;
+use super::{Call, Facade, Socket, wire};
+use crate::formats::names;
+use crate::sandbox::Series;
+use crate::sandbox::controller::USER;
+use crate::sandbox::error::{Error, Result};
+use crate::sandbox::model::{Connection, Model, Offer, State};
+
+pub const FACADE: Facade = Facade {
+    name: "ApplicationOffers",
+    socket: Socket::Controller,
+    versions: |series| match series {
+        Series::V2_9 => &[4],
+        Series::V3_6 => &[5],
+        Series::V4_0 => &[5, 6],
+    },
+    methods: &[
+        ("DestroyOffers", Plain(destroy)),
+        ("GetConsumeDetails", Plain(consume_details)),
+        ("ListApplicationOffers", Plain(list)),
+        ("Offer", Plain(offer_all)),
+    ],
+};
+
+/// From this version on, a filter has a `model-qualifier` in place of an `owner-name`.
+const QUALIFIED: u32 = 6;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct AddAll {
+    offers: Vec<Add>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+struct Add {
+    model_tag: String,
+    offer_name: String,
+    application_name: String,
+    application_description: String,
+    endpoints: BTreeMap<String, String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Filters {
+    filters: Vec<Filter>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+struct Filter {
+    owner_name: String,
+    model_qualifier: String,
+    model_name: String,
+    offer_name: String,
+    application_name: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+struct Urls<T: Default> {
+    offer_urls: T,
+    force: bool,
+}
+
+fn offer_all(call: &Call) -> Result<Value> {
+    Ok(wire::results(call.params::<AddAll>()?.offers, |asked| {
+        let model = call.controller().model(wire::untag("model", &asked.model_tag)?)?;
+        model.update(|state| offer(state, asked, call.series())).map(|()| json!({}))
+    }))
+}
+
+fn offer(state: &mut State, asked: Add, series: Series) -> Result<()> {
+    let Add { offer_name, application_name: application, application_description, .. } = asked;
+    let name = if offer_name.is_empty() { application.clone() } else { offer_name };
+    let refuse = |error: Error| error.context(format!("cannot add application offer {name:?}"));
+    let ends = state.offered_ends(&application, &asked.endpoints).map_err(refuse)?;
+    if names::check_application(&name).is_err() {
+        return Err(refuse(Error::not_valid(format!("offer name {name:?}"))));
+    }
+    let uuid = match state.offers.get(&name) {
+        Some(_) if series >= Series::V4_0 => return Err(refuse(Error::already_exists("offer"))),
+        Some(earlier) => earlier.uuid.clone(),
+        None => Uuid::new_v4().to_string(),
+    };
+    state
+        .offers
+        .insert(name, Offer { uuid, application, description: application_description, ends });
+    Ok(())
+}
+
+fn list(call: &Call) -> Result<Value> {
+    let Filters { filters } = call.params()?;
+    if filters.is_empty() {
+        return Err(Error::new("at least one offer filter is required"));
+    }
+    let mut found = BTreeMap::new();
+    for filter in filters {
+        if filter.model_name.is_empty() {
+            return Err(Error::new("application offer filter must specify a model name"));
+        }
+        let is_qualified = call.request.version >= QUALIFIED;
+        let owner = if is_qualified { &filter.model_qualifier } else { &filter.owner_name };
+        let model = model_named(call, owner, &filter.model_name)?;
+        let state = model.read();
+        for (name, offer) in state.offers.iter().filter(|(name, it)| filter.matches(name, it)) {
+            let mut described = describe(&model, name, offer);
+            let connections = model.connections.to(offer);
+            described["application-name"] = json!(offer.application);
+            described["charm-url"] = json!(state.application(&offer.application)?.origin.url);
+            described["connections"] = connections.iter().map(describe_connection).collect();
+            found.insert(url_of(&model, name), wire::omit_empty(described, &["connections"]));
+        }
+    }
+    Ok(json!({"results": wire::null_if_empty(found.into_values().collect())}))
+}
+
+impl Filter {
+    /// Juju reads the offer's name as a regular expression. Here only `^name$` means more than text.
+    fn matches(&self, name: &str, offer: &Offer) -> bool {
+        let exact = self.offer_name.strip_prefix('^').and_then(|rest| rest.strip_suffix('$'));
+        exact.map_or_else(|| name.contains(&self.offer_name), |exact| name == exact)
+            && (self.application_name.is_empty() || self.application_name == offer.application)
+    }
+}
+
+fn destroy(call: &Call) -> Result<Value> {
+    let Urls::<Vec<String>> { offer_urls, force } = call.params()?;
+    Ok(wire::results(offer_urls, |url| {
+        let (model, name) = locate(call, &url)?;
+        let removed = model.update(|state| {
+            let relations = model.connections.to(find(state, name)?).len();
+            if relations > 0 && !force {
+                let plural = if relations == 1 { "" } else { "s" };
+                return Err(Error::new(format!(
+                    "cannot delete application offer {name:?}: offer has {relations} relation{plural}"
+                )));
+            }
+            Ok(state.offers.remove(name))
+        })?;
+        if let Some(offer) = removed {
+            for consumer in call.controller().models() {
+                consumer.update(|state| state.lose_offer(&offer.uuid));
+            }
+        }
+        Ok(json!({}))
+    }))
+}
+
+fn consume_details(call: &Call) -> Result<Value> {
+    let controller = call.controller();
+    let urls = call.params::<Urls<Urls<Vec<String>>>>()?.offer_urls.offer_urls;
+    Ok(wire::results(urls, |url| {
+        if url.split_once(':').is_some_and(|(source, _)| !source.contains('.')) {
+            return Err(Error::not_supported("query for non-local application offers"));
+        }
+        let (model, name) = locate(call, &url)?;
+        let offer = describe(&model, name, find(&model.read(), name)?);
+        Ok(json!({
+            "offer": offer,
+            // It has a macaroon's shape, and nothing ever checks it.
+            "macaroon": {"l": format!("juju model {}", model.uuid), "i64": "c2FuZGJveA", "s64": "A".repeat(43)},
+            "external-controller": {
+                "controller-tag": format!("controller-{}", controller.uuid),
+                "controller-alias": "",
+                "addrs": *controller.addresses.lock(),
+                "ca-cert": controller.ca_certificate,
+            },
+        }))
+    }))
+}
+
+/// Reads `[controller:][owner/]model.offer[:endpoint]` as a model and an offer's name.
+fn locate<'a>(call: &Call, url: &'a str) -> Result<(Arc<Model>, &'a str)> {
+    let path = url.split(':').find_map(|part| part.rsplit_once('.'));
+    let (model, name) = path.ok_or_else(|| Error::not_valid(format!("offer URL {url:?}")))?;
+    let (owner, model) = model.split_once('/').unwrap_or(("", model));
+    Ok((model_named(call, owner, model)?, name))
+}
+
+fn model_named(call: &Call, owner: &str, name: &str) -> Result<Arc<Model>> {
+    let owner = if owner.is_empty() { USER } else { owner };
+    let found = call.controller().model_named(name).ok().filter(|_| owner == USER);
+    found.ok_or_else(|| Error::not_found(format!("model \"{owner}/{name}\"")))
+}
+
+fn find<'a>(state: &'a State, name: &str) -> Result<&'a Offer> {
+    state.offers.get(name).ok_or_else(|| Error::not_found(format!("application offer {name:?}")))
+}
+
+fn url_of(model: &Model, offer: &str) -> String {
+    format!("{USER}/{}.{offer}", model.name)
+}
+
+fn describe(model: &Model, name: &str, offer: &Offer) -> Value {
+    json!({
+        "source-model-tag": format!("model-{}", model.uuid),
+        "offer-uuid": offer.uuid,
+        "offer-url": url_of(model, name),
+        "offer-name": name,
+        "application-description": offer.description,
+        "endpoints": Value::from_iter(offer.ends.iter().map(wire::remote_endpoint)),
+        "users": [{"user": USER, "display-name": USER, "access": "admin"}],
+    })
+}
+
+fn describe_connection(connection: &Connection) -> Value {
+    json!({
+        "source-model-tag": format!("model-{}", connection.model_uuid),
+        "relation-id": connection.relation,
+        "username": USER,
+        "endpoint": connection.endpoint,
+        "status": {"status": "joined", "info": "", "since": connection.since},
+        "ingress-subnets": null,
+    })
+}
