@@ -29,6 +29,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         .boxed(".charmline.v1.Outcome.result.add_cloud")
         .boxed(".charmline.v1.Outcome.result.add_cluster")
         .boxed(".charmline.v1.Outcome.result.register_controller")
+        .boxed(".charmline.v1.Outcome.result.create_model")
         .boxed(".charmline.v1.Outcome.result.install");
     tonic_prost_build::configure()
         .compile_fds_with_config(compiler.file_descriptor_set(), config)?;

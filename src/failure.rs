@@ -82,6 +82,7 @@ reasons! {
         ClusterLoginFailed = "CLUSTER_LOGIN_FAILED",
         ClusterRefused = "CLUSTER_REFUSED",
         ClusterInUse = "CLUSTER_IN_USE",
+        ModelInUse = "MODEL_IN_USE",
         SourceDisabled = "SOURCE_DISABLED",
         CloudUnsuitable = "CLOUD_UNSUITABLE",
         TrustRequired = "TRUST_REQUIRED",

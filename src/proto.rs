@@ -101,6 +101,8 @@ words! {
     ClusterState: "CLUSTER_STATE_",
     Distribution: "DISTRIBUTION_",
     InstanceState: "INSTANCE_STATE_",
+    LogLevel: "LOG_LEVEL_",
+    MachineState: "MACHINE_STATE_",
     OperationState: "OPERATION_STATE_",
     TaskState: "TASK_STATE_",
     Verdict: "VERDICT_",

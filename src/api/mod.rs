@@ -7,6 +7,7 @@ mod clusters;
 mod connector;
 mod controllers;
 mod fields;
+mod models;
 mod operations;
 mod paging;
 mod readiness;
@@ -26,6 +27,7 @@ use crate::proto::cloud_service_server::CloudServiceServer;
 use crate::proto::cluster_service_server::ClusterServiceServer;
 use crate::proto::connector_service_server::ConnectorServiceServer;
 use crate::proto::controller_service_server::ControllerServiceServer;
+use crate::proto::model_service_server::ModelServiceServer;
 use crate::proto::operation_service_server::OperationServiceServer;
 use crate::proto::readiness_service_server::ReadinessServiceServer;
 use crate::workflows::Workflows;
@@ -56,6 +58,7 @@ impl Api {
             ClusterServiceServer,
             ConnectorServiceServer,
             ControllerServiceServer,
+            ModelServiceServer,
             OperationServiceServer,
             ReadinessServiceServer
         )

@@ -88,6 +88,22 @@ pub fn application_of(unit: &str) -> Result<&str, InvalidName> {
     require(ok, unit, "unit name", "write APPLICATION/NUMBER, as in db/0").map(|()| application)
 }
 
+/// Checks the id of a machine such as `0`, or of a container such as `0/lxd/1`.
+pub fn check_machine(id: &str) -> Result<(), InvalidName> {
+    let is_number = |text: &str| text.parse::<u32>().is_ok_and(|parsed| parsed.to_string() == text);
+    let ok = match id.splitn(4, '/').collect::<Vec<_>>()[..] {
+        [host] => is_number(host),
+        [host, "lxd" | "kvm", container] => is_number(host) && is_number(container),
+        _ => false,
+    };
+    require(ok, id, "machine id", "write a number, or a container as in 0/lxd/1")
+}
+
+/// Sorts machine `2` before `10`, and a machine before its containers.
+pub fn machine_order(id: &str) -> Vec<(usize, &str)> {
+    id.split('/').map(|part| (part.len(), part)).collect()
+}
+
 /// Sorts `db/2` before `db/10`.
 pub fn unit_order(unit: &str) -> (&str, u64) {
     let (application, number) = unit.split_once('/').unwrap_or((unit, ""));

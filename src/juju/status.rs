@@ -76,6 +76,13 @@ pub struct Unit {
 pub struct Machine {
     pub agent_status: Detail,
     pub instance_status: Detail,
+    pub constraints: String,
+    pub hardware: String,
+    #[serde(deserialize_with = "or_default")]
+    pub ip_addresses: Vec<String>,
+    instance_id: String,
+    #[serde(deserialize_with = "or_default")]
+    base: WireBase,
     #[serde(deserialize_with = "or_default")]
     containers: BTreeMap<String, Machine>,
 }
@@ -136,6 +143,15 @@ impl Status {
         principals.flat_map(|principal| principal.units.values())
     }
 
+    /// Machines by number, each followed by its containers.
+    pub fn all_machines(&self) -> Vec<(&str, &Machine)> {
+        let containers = self.machines.values().flat_map(|host| &host.containers);
+        let all = self.machines.iter().chain(containers);
+        let mut all: Vec<_> = all.map(|(id, machine)| (id.as_str(), machine)).collect();
+        all.sort_by_cached_key(|(id, _)| names::machine_order(id));
+        all
+    }
+
     /// Finds a machine such as `0`, or a container such as `0/lxd/1`.
     pub fn machine(&self, id: &str) -> Option<&Machine> {
         let host = self.machines.get(id.split('/').next()?)?;
@@ -169,6 +185,30 @@ impl Application {
     }
 }
 
+impl Machine {
+    pub fn is_alive(&self) -> bool {
+        is_alive(&self.agent_status.life)
+    }
+
+    pub fn base(&self) -> Option<Base> {
+        (!self.base.name.is_empty()).then(|| Base::new(&self.base.name, &self.base.channel))
+    }
+
+    /// Empty until the cloud has given it one.
+    pub fn instance_id(&self) -> &str {
+        if self.instance_id == "pending" { "" } else { &self.instance_id }
+    }
+
+    /// The host's name or address, if it was enrolled by hand.
+    pub fn manual_host(&self) -> Option<&str> {
+        self.instance_id.strip_prefix("manual:")
+    }
+
+    pub fn is_unstarted_host(&self) -> bool {
+        self.manual_host().is_some() && self.agent_status.status == "pending"
+    }
+}
+
 impl Relation {
     /// Whether it is between these ends. One that names no endpoint matches any of its application's.
     pub fn joins(&self, ends: &[Endpoint; 2]) -> bool {
@@ -190,6 +230,6 @@ impl Unit {
     }
 }
 
-fn is_alive(life: &str) -> bool {
+pub(super) fn is_alive(life: &str) -> bool {
     matches!(life, "" | "alive")
 }

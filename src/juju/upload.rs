@@ -114,8 +114,8 @@ fn refusal_in(response: &Response<Value>) -> Refusal {
     }
 }
 
-/// Keeps a charm's own words from changing the shape of a URL or a header.
-fn escape(text: &str) -> String {
+/// Keeps others' words from changing the shape of a URL or a header.
+pub(super) fn escape(text: &str) -> String {
     let escape = |byte: u8| match byte {
         b'-' | b'.' | b'_' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => char::from(byte).into(),
         _ => format!("%{byte:02X}"),

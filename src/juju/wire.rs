@@ -75,7 +75,12 @@ impl<T> Bulk<T> {
             let cause = format!("it has {} results for {expected} arguments", self.results.len());
             return Err(Error::Malformed { method: method.name, cause });
         }
-        Ok(self.results.into_iter().map(|item| item.error.map_or(Ok(item.value), Err)).collect())
+        Ok(self.all().collect())
+    }
+
+    /// For a call whose number of results is not known beforehand.
+    pub fn all(self) -> impl Iterator<Item = Result<T, Refusal>> {
+        self.results.into_iter().map(|item| item.error.map_or(Ok(item.value), Err))
     }
 
     pub fn only(self, method: Method) -> Result<T, Error> {

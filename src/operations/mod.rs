@@ -9,6 +9,7 @@ mod delegation;
 mod handle;
 mod progress;
 mod queries;
+mod relay;
 mod runner;
 mod update;
 mod watch;

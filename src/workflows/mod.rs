@@ -9,6 +9,7 @@ pub mod deployment;
 pub mod instances;
 mod juju_errors;
 mod kubernetes_errors;
+pub mod models;
 mod persistence;
 pub mod readiness;
 mod redaction;
@@ -22,6 +23,7 @@ use self::clouds::CloudWorkflows;
 use self::clusters::{AddCluster, Clusters, RemoveCluster};
 use self::controllers::{ControllerWorkflows, Controllers};
 use self::instances::{Install, Instances, Uninstall};
+use self::models::Models;
 use self::readiness::{Readiness, Wait, WaitForCluster};
 use crate::operations::{AnyWorkflow, Engine};
 use crate::store::Store;
@@ -34,6 +36,7 @@ pub struct Workflows {
     pub add_cluster: Arc<AddCluster>,
     pub remove_cluster: Arc<RemoveCluster>,
     pub instances: Instances,
+    pub models: Models,
     pub install: Arc<Install>,
     pub uninstall: Arc<Uninstall>,
     pub run_action: Arc<RunAction>,
@@ -63,6 +66,7 @@ impl Workflows {
                 engine.clone(),
             ),
             clouds: CloudWorkflows::new(controllers.clone(), clusters.clone()),
+            models: Models::new(&controllers, &clusters, &instances),
             wait: Arc::new(Wait(readiness.clone())),
             wait_for_cluster: Arc::new(WaitForCluster(Wait(readiness.clone()))),
             readiness,
@@ -102,6 +106,7 @@ impl Workflows {
         ];
         all.extend(self.controllers.resumable());
         all.extend(self.clouds.resumable());
+        all.extend(self.models.resumable());
         all
     }
 }

@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use crate::juju::status::{Application, Detail, Relation, Status, Unit};
+use crate::juju::status::{Application, Detail, Machine, Relation, Status, Unit};
 use crate::kubernetes::health::{Health, Verdict};
-use crate::proto::{self, AgentState, Word, WorkloadState};
+use crate::proto::{self, AgentState, MachineState, Word, WorkloadState};
 
 pub fn model(status: &Status) -> proto::ModelStatus {
     let applications =
@@ -28,6 +28,7 @@ pub fn model(status: &Status) -> proto::ModelStatus {
         juju_version: status.model.version.clone(),
         applications: applications.collect(),
         relations: status.relations.iter().map(relation).collect(),
+        machines: status.all_machines().into_iter().map(|(id, it)| machine(id, it)).collect(),
     }
 }
 
@@ -54,6 +55,25 @@ pub fn unit(name: &str, unit: &Unit) -> proto::UnitStatus {
         leader: unit.leader,
         machine: unit.machine.clone(),
         address: unit.address().to_owned(),
+    }
+}
+
+pub fn machine(id: &str, machine: &Machine) -> proto::MachineStatus {
+    let (agent, instance) = (&machine.agent_status, &machine.instance_status);
+    proto::MachineStatus {
+        id: id.to_owned(),
+        state: MachineState::from_word(&agent.status).unwrap_or_default().into(),
+        raw_state: agent.status.clone(),
+        message: agent.info.clone(),
+        instance_state: instance.status.clone(),
+        instance_message: instance.info.clone(),
+        instance_id: machine.instance_id().to_owned(),
+        base: machine.base().map(|base| base.to_string()).unwrap_or_default(),
+        addresses: machine.ip_addresses.clone(),
+        constraints: machine.constraints.clone(),
+        hardware: machine.hardware.clone(),
+        manual: machine.manual_host().is_some(),
+        dying: !machine.is_alive(),
     }
 }
 

@@ -20,12 +20,13 @@ pub fn describe_result(result: &outcome::Result) -> String {
         outcome::Result::AddCluster(added) => cluster(added.cluster.clone().unwrap_or_default()),
         outcome::Result::RemoveCluster(removed) => format!("Cluster {} is removed.", removed.name),
         outcome::Result::Install(installed) => install(installed),
-        outcome::Result::Uninstall(removed) if removed.gone => {
-            format!("Model {} is gone.", removed.model)
+        outcome::Result::Uninstall(removed) => teardown(&removed.model, removed.gone),
+        outcome::Result::CreateModel(made) => {
+            let proto::Model { owner, name, cloud, .. } = made.model.clone().unwrap_or_default();
+            format!("Model {owner}/{name} is on cloud {cloud}.")
         }
-        outcome::Result::Uninstall(removed) => {
-            format!("Model {} is being destroyed.", removed.model)
-        }
+        outcome::Result::SetModelConfig(set) => format!("Model {} is configured.", set.model),
+        outcome::Result::DestroyModel(removed) => teardown(&removed.model, removed.gone),
         outcome::Result::Wait(_) => "The wait is over.".to_owned(),
         outcome::Result::RunAction(ran) => {
             ran.tasks.iter().map(task).collect::<Vec<_>>().join("\n")
@@ -50,6 +51,10 @@ fn cluster(proto::Cluster { name, cloud, .. }: proto::Cluster) -> String {
         Some(cloud) => format!("Cluster {name} is a cloud of controller {}.", cloud.controller),
         None => format!("Cluster {name} is added, for readiness only."),
     }
+}
+
+fn teardown(model: &str, gone: bool) -> String {
+    format!("Model {model} is {}.", if gone { "gone" } else { "being destroyed" })
 }
 
 fn install(result: &InstallResult) -> String {

@@ -7,6 +7,8 @@ pub mod applications;
 pub mod charms;
 pub mod clouds;
 pub mod deployment;
+pub mod machines;
+pub mod model_config;
 pub mod models;
 pub mod resources;
 pub mod watching;

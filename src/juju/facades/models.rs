@@ -1,35 +1,42 @@
-//! Making, finding and destroying models, and reading their configuration.
+//! Making, finding and destroying models.
 
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::juju::status::Detail;
+use crate::juju::status::{Detail, is_alive};
 use crate::juju::wire::{Bulk, Empty, Facade, Method, Wrapped, entities, or_default};
-use crate::juju::{Controller, Error, Model, Refusal};
+use crate::juju::{Controller, Credential, Error, Refusal};
 
 pub(super) const MODEL_MANAGER: Facade = Facade { name: "ModelManager", versions: &[9, 10, 11] };
 /// From this version on, a bare `qualifier` replaces `owner-tag`.
 const QUALIFIED: u32 = 11;
-const MODEL_CONFIG: Facade = Facade { name: "ModelConfig", versions: &[3, 4] };
 
 const LIST: Method = MODEL_MANAGER.method("ListModels");
 const INFO: Method = MODEL_MANAGER.method("ModelInfo");
 const CREATE: Method = MODEL_MANAGER.method("CreateModel");
 const DESTROY: Method = MODEL_MANAGER.method("DestroyModels");
-const GET_CONFIG: Method = MODEL_CONFIG.method("ModelGet");
+const SUMMARIES: Method = MODEL_MANAGER.method("ListModelSummaries");
+const STATUS: Method = MODEL_MANAGER.method("ModelStatus");
 
+/// [`Controller::models`] gives only the name, the owner, the UUID and the kind.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
 pub struct ModelSummary {
     pub name: String,
     pub uuid: String,
-    /// Only from [`Controller::model_info`].
+    pub cloud_region: String,
+    pub is_controller: bool,
     #[serde(deserialize_with = "or_default")]
     pub status: Detail,
     owner_tag: String,
     qualifier: String,
+    cloud_tag: String,
+    cloud_credential_tag: String,
+    life: String,
+    #[serde(rename = "type")]
+    kind: String,
 }
 
 impl ModelSummary {
@@ -40,6 +47,34 @@ impl ModelSummary {
     pub fn full_name(&self) -> String {
         format!("{}/{}", self.owner(), self.name)
     }
+
+    pub fn cloud(&self) -> &str {
+        self.cloud_tag.strip_prefix("cloud-").unwrap_or(&self.cloud_tag)
+    }
+
+    /// Empty if the model has no credential.
+    pub fn credential_name(&self) -> String {
+        Credential::name_in(&self.cloud_credential_tag)
+    }
+
+    pub fn is_kubernetes(&self) -> bool {
+        self.kind == "caas"
+    }
+
+    pub fn is_alive(&self) -> bool {
+        is_alive(&self.life)
+    }
+}
+
+/// A volume or a filesystem.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct StorageItem {
+    #[serde(skip)]
+    pub kind: &'static str,
+    pub id: String,
+    pub status: String,
+    pub message: String,
 }
 
 pub struct NewModel<'a> {
@@ -47,6 +82,7 @@ pub struct NewModel<'a> {
     pub name: &'a str,
     /// Without one, the controller uses its own cloud.
     pub cloud: Option<&'a str>,
+    pub region: Option<&'a str>,
     /// A credential's tag. Without one, the controller may use its own.
     pub credential: Option<&'a str>,
     pub config: BTreeMap<&'a str, Value>,
@@ -77,17 +113,58 @@ impl Controller {
         Ok(reply.models.into_iter().map(|listed| listed.model).collect())
     }
 
-    /// Describes a model, even a dying one, or nothing once it is gone.
-    pub async fn model_info(&self, uuid: &str) -> Result<Option<ModelSummary>, Error> {
+    /// Like [`Self::models`], with each one's cloud and state.
+    pub async fn model_summaries(&self) -> Result<Vec<ModelSummary>, Error> {
+        let params = json!({"user-tag": self.access.user_tag()});
+        let reply: Bulk<Wrapped<ModelSummary>> = self.link.read(SUMMARIES, &params).await?;
+        let listed = reply.all().filter(|item| !item.as_ref().is_err_and(Refusal::is_not_found));
+        listed.map(|item| Ok(item.map_err(|refusal| refusal.of(SUMMARIES.name))?.result)).collect()
+    }
+
+    /// Describes a model, even a dying one.
+    pub async fn describe_model(&self, uuid: &str) -> Result<ModelSummary, Error> {
         let reply: Bulk<Wrapped<ModelSummary>> =
             self.link.read(INFO, &entities([format!("model-{uuid}")])).await?;
-        match reply.only(INFO) {
+        Ok(reply.only(INFO)?.result)
+    }
+
+    /// Like [`Self::describe_model`], but gives nothing once the model is gone or out of reach.
+    pub async fn model_info(&self, uuid: &str) -> Result<Option<ModelSummary>, Error> {
+        match self.describe_model(uuid).await {
             // Juju hides whether a model that the user cannot reach exists.
             Err(error) if error.is(Refusal::is_not_found) || error.is(Refusal::is_unauthorized) => {
                 Ok(None)
             }
-            info => info.map(|info| Some(info.result)),
+            info => info.map(Some),
         }
+    }
+
+    /// A model's volumes and filesystems, which can outlast all else in it.
+    pub async fn model_storage(&self, uuid: &str) -> Result<Vec<StorageItem>, Error> {
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        struct Reply {
+            #[serde(deserialize_with = "or_default")]
+            models: Vec<Contents>,
+        }
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        struct Contents {
+            error: Option<Refusal>,
+            #[serde(deserialize_with = "or_default")]
+            volumes: Vec<StorageItem>,
+            #[serde(deserialize_with = "or_default")]
+            filesystems: Vec<StorageItem>,
+        }
+        let mut reply: Reply = self.link.read(STATUS, &entities([format!("model-{uuid}")])).await?;
+        let Contents { error, volumes, filesystems } = reply.models.pop().unwrap_or_default();
+        if let Some(refusal) = error {
+            return Err(refusal.of(STATUS.name));
+        }
+        let label = |kind, items: Vec<StorageItem>| {
+            items.into_iter().map(move |item| StorageItem { kind, ..item })
+        };
+        Ok(label("volume", volumes).chain(label("filesystem", filesystems)).collect())
     }
 
     pub async fn create_model(&self, model: &NewModel<'_>) -> Result<ModelSummary, Error> {
@@ -100,6 +177,9 @@ impl Controller {
         }
         if let Some(cloud) = model.cloud {
             params["cloud-tag"] = format!("cloud-{cloud}").into();
+        }
+        if let Some(region) = model.region {
+            params["region"] = region.into();
         }
         if let Some(credential) = model.credential {
             params["credential"] = credential.into();
@@ -118,18 +198,5 @@ impl Controller {
         }
         let reply: Bulk<Empty> = self.link.call(DESTROY, &json!({"models": [model]})).await?;
         reply.only(DESTROY).map(drop)
-    }
-}
-
-impl Model {
-    /// One text setting of the model, or nothing if it is unset or empty.
-    pub async fn setting(&self, key: &str) -> Result<Option<String>, Error> {
-        #[derive(Default, Deserialize)]
-        #[serde(default)]
-        struct Reply {
-            config: Value,
-        }
-        let reply: Reply = self.link.read(GET_CONFIG, &json!({})).await?;
-        Ok(reply.config[key]["value"].as_str().filter(|text| !text.is_empty()).map(str::to_owned))
     }
 }

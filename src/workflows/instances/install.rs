@@ -5,7 +5,6 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::Instances;
-use super::cloud::{self, Placement};
 use super::record::{self, Instance, MARK_SETTING, OwnedModel, State};
 use crate::failure::{Failure, Reason};
 use crate::formats::names::ModelName;
@@ -16,6 +15,7 @@ use crate::workflows::artifacts::Artifacts;
 use crate::workflows::clusters::Clusters;
 use crate::workflows::controllers::model_lock;
 use crate::workflows::deployment::{Deployer, Source, Workload};
+use crate::workflows::models::placement::{self, Placement, Wishes};
 use crate::workflows::persistence::{persist, reconcile};
 use crate::workflows::readiness::{self, WaitSettings};
 use crate::workflows::views;
@@ -88,14 +88,12 @@ impl Workflow for Install {
             self.clusters.require_on(controller, cluster).await?;
         }
         let cloud = cluster.or(cloud);
-        let placement = cloud::choose(
-            &self.clusters,
-            controller,
-            &model.owner,
-            cloud.as_deref(),
-            workload.needs_kubernetes,
-        )
-        .await?;
+        let wishes = Wishes {
+            cloud: cloud.as_deref(),
+            credential: None,
+            needs_kubernetes: workload.needs_kubernetes,
+        };
+        let placement = placement::choose(&self.clusters, controller, &model.owner, wishes).await?;
 
         for local in loaded.charms.into_values() {
             self.artifacts.keep(&local.sha256, local.zip).await?;
@@ -181,13 +179,13 @@ async fn create_model(
     plan: &Plan,
 ) -> Result<String, Failure> {
     let Plan { instance, placement, .. } = plan;
-    let settings = placement.settings.iter().map(|(key, value)| (&**key, value.as_str().into()));
     let new = NewModel {
         owner: &instance.model.owner,
         name: &instance.model.name,
         cloud: placement.cloud.as_deref(),
+        region: None,
         credential: placement.credential_tag.as_deref(),
-        config: settings.chain([(MARK_SETTING, instance.mark().into())]).collect(),
+        config: placement.config().chain([(MARK_SETTING, instance.mark().into())]).collect(),
     };
     let create = || async { Ok(controller.create_model(&new).await?.uuid) };
     match reconcile(operation, CREATE_MODEL, || instance.locate_model(controller), create).await {

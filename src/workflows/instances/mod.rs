@@ -1,6 +1,5 @@
 //! Instances: a bundle or charm in a model of its own.
 
-mod cloud;
 mod install;
 mod record;
 mod uninstall;
@@ -11,6 +10,7 @@ pub use self::install::{Install, InstallRequest};
 use self::record::Instance;
 pub use self::uninstall::{Uninstall, UninstallRequest};
 use super::controllers::Controllers;
+use super::models::FoundModel;
 use super::{readiness, views};
 use crate::failure::{Failure, Reason};
 use crate::formats::listing;
@@ -55,6 +55,16 @@ impl Instances {
     pub(super) async fn keys_on(&self, controller: &str) -> Result<Vec<RecordKey>, Failure> {
         let payloads = self.store.records(&record::collection(controller), "", u32::MAX).await?;
         payloads.iter().map(|payload| Ok(Instance::decode(payload)?.key())).collect()
+    }
+
+    /// The name of the instance that this model was made for, or is being made for.
+    pub(super) async fn in_model(&self, model: &FoundModel) -> Result<Option<String>, Failure> {
+        let mut all = self.list(&model.controller, "", u32::MAX).await?.into_iter();
+        let found = all.find(|instance| match instance.model_uuid.as_str() {
+            "" => instance.model == model.name,
+            uuid => uuid == model.uuid,
+        });
+        Ok(found.map(|instance| instance.name))
     }
 
     pub async fn status(

@@ -1,27 +1,17 @@
 //! Uninstall: destroy an instance's model, and wait until it is gone.
 
-use std::time::Duration;
-
 use serde::{Deserialize, Serialize};
-use tokio::time::{sleep, timeout};
 
 use super::Instances;
 use super::record::{self, Instance, State};
-use crate::failure::{Failure, Reason};
-use crate::formats::listing;
-use crate::juju::status::Status;
-use crate::juju::{Controller, ModelSummary, Refusal, Removal};
-use crate::operations::{Claim, Operation, Planned, Step, Update, Workflow};
+use crate::failure::Failure;
+use crate::juju::Removal;
+use crate::operations::{Claim, Operation, Planned, Update, Workflow};
 use crate::proto::{Outcome, UninstallResult, outcome};
 use crate::workflows::controllers::model_lock;
+use crate::workflows::models::FoundModel;
+use crate::workflows::models::teardown::Teardown;
 use crate::workflows::persistence::persist;
-use crate::workflows::views::in_words;
-
-const DESTROY: &str = "destroy model";
-const QUICKEST_POLL: Duration = Duration::from_millis(25);
-const SLOWEST_POLL: Duration = Duration::from_secs(2);
-/// What remains in a dying model is only for progress, and is not worth a long wait.
-const STATUS_LIMIT: Duration = Duration::from_secs(5);
 
 pub struct Uninstall {
     pub(in crate::workflows) instances: Instances,
@@ -97,100 +87,23 @@ impl Uninstall {
         let controller = &self.instances.controllers.get(&plan.controller)?;
         let key = instance.key();
         if let Some(uuid) = persist(operation, || instance.locate_model(controller)).await? {
-            if !matches!(operation.step(DESTROY), Step::Done(())) {
-                operation
-                    .commit(Update::new().headline(format!("destroying model {}", plan.model)))
-                    .await;
-                destroy(operation, controller, &uuid, plan.removal).await?;
-                let changed_by = operation.id().to_owned();
-                let dying = Instance {
-                    model_uuid: Some(uuid.clone()),
-                    state: State::Uninstalling,
-                    changed_by,
-                    ..instance
-                };
-                operation.commit(Update::new().done(DESTROY, &()).put(dying.record()?)).await;
-            }
+            let model =
+                &FoundModel { controller: plan.controller.clone(), name: plan.model.clone(), uuid };
+            let teardown = Teardown { operation, controller, model, removal: plan.removal };
+            teardown.begin(matches!(instance.state, State::Uninstalling)).await?;
+            let dying = Instance {
+                model_uuid: Some(model.uuid.clone()),
+                state: State::Uninstalling,
+                changed_by: operation.id().to_owned(),
+                ..instance
+            };
+            operation.commit(Update::new().put(dying.record()?)).await;
             if plan.skip_wait {
                 return Ok(false);
             }
-            wait_until_gone(operation, controller, &uuid).await?;
+            teardown.wait().await?;
         }
         operation.commit(Update::new().delete(key)).await;
         Ok(true)
-    }
-}
-
-/// Asking twice is harmless, so this needs no look beforehand.
-async fn destroy(
-    operation: &Operation,
-    controller: &Controller,
-    uuid: &str,
-    removal: Removal,
-) -> Result<(), Failure> {
-    match persist(operation, || operation.shield(controller.destroy_model(uuid, removal))).await {
-        Ok(()) => Ok(()),
-        Err(error) if error.is(Refusal::is_about_storage) => {
-            let message = "the model has persistent storage; set `destroy_storage` to true to delete it, or to false to keep it";
-            Err(Reason::StorageDecisionRequired.because(message))
-        }
-        // Juju has several ways to refuse a model that is gone already.
-        Err(error) => match persist(operation, || controller.model_info(uuid)).await? {
-            Some(_) => Err(error.into()),
-            None => Ok(()),
-        },
-    }
-}
-
-async fn wait_until_gone(
-    operation: &Operation,
-    controller: &Controller,
-    uuid: &str,
-) -> Result<(), Failure> {
-    let model = controller.model(uuid);
-    let (mut pause, mut said) = (QUICKEST_POLL, String::new());
-    // From the controller's socket, since the model's own closes as it goes.
-    while let Some(info) = persist(operation, || controller.model_info(uuid)).await? {
-        let status = timeout(STATUS_LIMIT, model.status()).await.ok().and_then(Result::ok);
-        let headline = describe_teardown(&info, status.as_deref());
-        if headline == said {
-            pause = (pause * 3 / 2).min(SLOWEST_POLL);
-        } else {
-            operation.heard();
-            operation.commit(Update::new().headline(&headline)).await;
-            said = headline;
-        }
-        sleep(pause).await;
-    }
-    Ok(())
-}
-
-fn describe_teardown(info: &ModelSummary, status: Option<&Status>) -> String {
-    let mut remains = Vec::new();
-    for (status, name) in
-        status.iter().flat_map(|status| status.applications.keys().map(move |name| (status, name)))
-    {
-        let units = status.units_of(name);
-        if units.is_empty() {
-            remains.push(name.clone());
-        }
-        remains.extend(units.into_iter().map(|(name, unit)| match &unit.workload_status {
-            // Only the message of an error is Juju's own. The charm's might quote its config.
-            detail if detail.status == "error" => {
-                format!("{name} in {}", in_words("error", &detail.info))
-            }
-            _ => name.to_owned(),
-        }));
-    }
-    remains.extend(
-        status.iter().flat_map(|status| status.machines.keys()).map(|id| format!("machine {id}")),
-    );
-
-    let state = in_words(&info.status.status, &info.status.info);
-    let waiting = format!("waiting for model {} to go; it is {state}", info.full_name());
-    if remains.is_empty() {
-        waiting
-    } else {
-        format!("{waiting}, and still has {}", listing(remains))
     }
 }

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::failure::{Failure, Reason};
 use crate::formats::listing;
-use crate::juju::{Cloud, Controller};
+use crate::juju::{Cloud, Controller, Credential};
 use crate::workflows::clusters::Clusters;
 
 /// What is left unset, the controller chooses.
@@ -22,31 +23,61 @@ pub struct Placement {
     pub settings: BTreeMap<String, String>,
 }
 
+/// What a request says about where its model goes.
+pub struct Wishes<'a> {
+    pub cloud: Option<&'a str>,
+    /// The name of one of the owner's credentials.
+    pub credential: Option<&'a str>,
+    pub needs_kubernetes: bool,
+}
+
+impl Placement {
+    pub fn config(&self) -> impl Iterator<Item = (&str, Value)> {
+        self.settings.iter().map(|(key, value)| (key.as_str(), value.as_str().into()))
+    }
+}
+
 pub async fn choose(
     clusters: &Clusters,
     controller: &Controller,
     owner: &str,
-    requested: Option<&str>,
-    needs_kubernetes: bool,
+    wishes: Wishes<'_>,
 ) -> Result<Placement, Failure> {
+    let Wishes { cloud: requested, credential, needs_kubernetes } = wishes;
     let own = controller.own_cloud();
     let cloud = match requested {
-        None if !needs_kubernetes => own.map(str::to_owned),
+        None if !needs_kubernetes && credential.is_none() => own.map(str::to_owned),
         _ => Some(suitable(controller, requested, needs_kubernetes).await?),
     };
     let Some(cloud) = cloud else { return Ok(Placement::default()) };
 
     let needs = clusters.model_needs(controller, &cloud).await?;
-    let credential_tag = match &needs {
+    let credential_tag = match (credential, &needs) {
+        (Some(name), _) => Some(named_credential(controller, owner, &cloud, name).await?),
         // A model can use only its owner's credentials.
-        Some(needs) if owner == controller.user() => Some(needs.credential_tag.clone()),
-        _ => only_credential(controller, owner, &cloud).await?,
+        (None, Some(needs)) if owner == controller.user() => Some(needs.credential_tag.clone()),
+        (None, _) => only_credential(controller, owner, &cloud).await?,
     };
     Ok(Placement {
         cluster: needs.is_some().then(|| cloud.clone()),
         settings: needs.map(|needs| needs.settings).unwrap_or_default(),
         cloud: Some(cloud),
         credential_tag,
+    })
+}
+
+async fn named_credential(
+    controller: &Controller,
+    owner: &str,
+    cloud: &str,
+    name: &str,
+) -> Result<String, Failure> {
+    let tags = controller.credential_tags(owner, cloud).await?;
+    tags.iter().find(|tag| Credential::name_in(tag) == name).cloned().ok_or_else(|| {
+        let known = listing(tags.iter().map(|tag| Credential::name_in(tag)));
+        let message =
+            format!("{owner} has no credential {name:?} for cloud {cloud} (there are: {known})");
+        Reason::CloudUnsuitable.because(message).in_field("credential")
     })
 }
 
@@ -87,6 +118,10 @@ async fn suitable(
                 listing(clouds.keys())
             );
             Err(Reason::CloudNotFound.because(message).in_field("cloud"))
+        }
+        _ if !needs_kubernetes => {
+            let problem = format!("name the credential's cloud, one of: {}", listing(fitting));
+            Err(Failure::invalid_field("cloud", problem))
         }
         _ => {
             let message = format!(

@@ -1,0 +1,180 @@
+//! CreateModel: make a model, or settle for one that is just what was asked for.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::config::typed_like;
+use super::placement::{self, Placement, Wishes};
+use super::{NamedModel, view};
+use crate::failure::{Failure, Reason};
+use crate::formats::listing;
+use crate::juju::{self, Controller, ModelSummary, NewModel, Refusal};
+use crate::operations::{Claim, Operation, Planned, Update, Workflow};
+use crate::proto::{CreateModelResult, Outcome, outcome};
+use crate::workflows::clusters::Clusters;
+use crate::workflows::controllers::Controllers;
+use crate::workflows::persistence::{persist, reconcile};
+use crate::workflows::redaction::Secrets;
+
+const CREATE: &str = "create model";
+
+pub struct CreateModel {
+    pub(super) controllers: Arc<Controllers>,
+    pub(super) clusters: Arc<Clusters>,
+}
+
+pub struct CreateModelRequest {
+    pub model: NamedModel,
+    pub cloud: Option<String>,
+    pub region: Option<String>,
+    pub credential: Option<String>,
+    pub config: Map<String, Value>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Plan {
+    controller: String,
+    owner: String,
+    name: String,
+    placement: Placement,
+    region: Option<String>,
+    /// Only if the request named one.
+    credential: Option<String>,
+    config: Map<String, Value>,
+    exists: bool,
+}
+
+impl Workflow for CreateModel {
+    const KIND: &'static str = "CreateModel";
+    type Request = CreateModelRequest;
+    type Plan = Plan;
+
+    /// It takes no lock, so that callers who race all succeed. Juju lets only one of them make it.
+    fn claim(&self, request: &CreateModelRequest) -> Result<Claim, Failure> {
+        Ok(Claim { target: request.model.name.to_string(), locks: Vec::new(), takes_over: false })
+    }
+
+    async fn plan(&self, _: &str, request: CreateModelRequest) -> Result<Planned<Plan>, Failure> {
+        let CreateModelRequest { model, cloud, region, credential, config } = request;
+        let controller = &self.controllers.get(&model.controller)?;
+        let owner = model.name.owner.unwrap_or_else(|| controller.user().to_owned());
+        let wishes = Wishes {
+            cloud: cloud.as_deref(),
+            credential: credential.as_deref(),
+            needs_kubernetes: false,
+        };
+        let mut plan = Plan {
+            placement: placement::choose(&self.clusters, controller, &owner, wishes).await?,
+            controller: controller.name().to_owned(),
+            name: model.name.name,
+            exists: false,
+            owner,
+            region,
+            credential,
+            config,
+        };
+        if let Some(namesake) = plan.find(controller).await? {
+            plan.accept(&namesake, plan.differing_keys(controller, &namesake).await?)?;
+            plan.exists = true;
+        }
+        Ok(plan.into())
+    }
+
+    async fn run(&self, operation: &Operation, plan: &Plan) -> Result<Outcome, Failure> {
+        let controller = &self.controllers.get(&plan.controller)?;
+        let created = !plan.exists && plan.create(operation, controller).await?;
+        let Some(model) = persist(operation, || plan.find(controller)).await? else {
+            let message = format!("model {} was destroyed meanwhile; try again", plan.full_name());
+            return Err(Reason::ModelNotFound.because(message));
+        };
+        if !created {
+            let keys = persist(operation, || plan.differing_keys(controller, &model)).await?;
+            plan.accept(&model, keys)?;
+        }
+        let result = CreateModelResult { model: Some(view(&model)), created };
+        Ok(Outcome { error: None, result: Some(outcome::Result::CreateModel(result.into())) })
+    }
+}
+
+impl Plan {
+    fn full_name(&self) -> String {
+        format!("{}/{}", self.owner, self.name)
+    }
+
+    async fn find(&self, controller: &Controller) -> Result<Option<ModelSummary>, juju::Error> {
+        let mut models = controller.models().await?.into_iter();
+        match models.find(|model| model.name == self.name && model.owner() == self.owner) {
+            Some(listed) => controller.model_info(&listed.uuid).await,
+            None => Ok(None),
+        }
+    }
+
+    /// Tells whether the model is known to be this operation's work, and not a rival's.
+    async fn create(
+        &self,
+        operation: &Operation,
+        controller: &Controller,
+    ) -> Result<bool, Failure> {
+        let headline = format!("creating model {}", self.full_name());
+        operation.commit(Update::new().headline(headline)).await;
+        let given = self.config.iter().map(|(key, value)| (key.as_str(), value.clone()));
+        let new = NewModel {
+            owner: &self.owner,
+            name: &self.name,
+            cloud: self.placement.cloud.as_deref(),
+            region: self.region.as_deref(),
+            credential: self.placement.credential_tag.as_deref(),
+            config: self.placement.config().chain(given).collect(),
+        };
+        let look = || async { Ok(self.find(controller).await?.map(|_| false)) };
+        let act = || async {
+            match controller.create_model(&new).await {
+                // With no such model, it is something else that exists, such as its namespace.
+                Err(error) if error.is(Refusal::is_already_exists) => look().await?.ok_or(error),
+                answer => answer.map(|_| true),
+            }
+        };
+        let created = reconcile(operation, CREATE, look, act).await;
+        Ok(created.map_err(|error| Secrets::among(self.config.values()).scrub_error(error))?)
+    }
+
+    async fn differing_keys(
+        &self,
+        controller: &Controller,
+        model: &ModelSummary,
+    ) -> Result<Vec<&str>, juju::Error> {
+        if self.config.is_empty() || !model.is_alive() {
+            return Ok(Vec::new());
+        }
+        let settings = controller.model(&model.uuid).settings().await?;
+        let differing = self.config.iter().filter(|(key, value)| {
+            let present = settings.get(*key);
+            present.is_none_or(|setting| setting.value != typed_like(present, value))
+        });
+        Ok(differing.map(|(key, _)| key.as_str()).collect())
+    }
+
+    /// Refuses a model that has the name, but is not what was asked for.
+    fn accept(&self, model: &ModelSummary, differing_keys: Vec<&str>) -> Result<(), Failure> {
+        let other = |what: &str, wanted: &Option<String>, actual: &str| {
+            let wanted = wanted.as_deref().filter(|wanted| *wanted != actual)?;
+            Some(format!("its {what} is {actual:?} and not {wanted:?}"))
+        };
+        let differences = [
+            (!model.is_alive()).then(|| "it is being destroyed".to_owned()),
+            other("cloud", &self.placement.cloud, model.cloud()),
+            other("region", &self.region, &model.cloud_region),
+            other("credential", &self.credential, &model.credential_name()),
+            (!differing_keys.is_empty())
+                .then(|| format!("it has other values for {}", listing(&differing_keys))),
+        ];
+        let Some(difference) = differences.into_iter().flatten().next() else { return Ok(()) };
+        let message = format!(
+            "model {} exists already, but {difference}; choose another name, or wait until it is gone",
+            self.full_name()
+        );
+        Err(Reason::ModelExists.because(message).in_field("model"))
+    }
+}
