@@ -168,7 +168,7 @@ async fn a_delayed_hook_starts_no_sooner_than_asked() {
     model.deploy("probe", "probe", 1, json!({})).await;
     model.unit_when_idle("probe/0", "active").await;
     sandbox.control(json!({"command": "delay-hooks", "millis": 500})).await;
-    let changed = std::time::Instant::now();
+    let changed = tokio::time::Instant::now();
     configure(&mut model, json!({"fail-in": "config-changed"})).await;
     model.unit_when_idle("probe/0", "error").await;
     assert!(changed.elapsed().as_millis() >= 500);
