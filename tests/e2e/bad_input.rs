@@ -151,6 +151,16 @@ async fn a_controller_that_cannot_be_used_is_named_as_the_cause(series: &str) {
         refusal
     };
 
+    let wrong_ca = refusal_with(edited_store(&sandbox, |controller, _| {
+        controller["ca-cert"] = stranger.into()
+    }))
+    .await;
+    wrong_ca.is(Code::Unavailable, "CONTROLLER_UNREACHABLE").mentions(&["certificate"]);
+    assert!(
+        sandbox.calls("Admin.Login").is_empty(),
+        "the password went to a controller that was not trusted"
+    );
+
     let wrong_password =
         refusal_with(edited_store(&sandbox, |_, account| account["password"] = "hunter2".into()))
             .await;
@@ -158,17 +168,6 @@ async fn a_controller_that_cannot_be_used_is_named_as_the_cause(series: &str) {
         .is(Code::FailedPrecondition, "CONTROLLER_LOGIN_FAILED")
         .mentions(&["admin", "password"]);
     assert!(!wrong_password.message.contains("hunter2"));
-
-    let wrong_ca = refusal_with(edited_store(&sandbox, |controller, _| {
-        controller["ca-cert"] = stranger.into()
-    }))
-    .await;
-    wrong_ca.is(Code::Unavailable, "CONTROLLER_UNREACHABLE").mentions(&["certificate"]);
-    assert_eq!(
-        sandbox.calls("Admin.Login").len(),
-        1,
-        "the password went to a controller that was not trusted"
-    );
 
     sandbox.control(json!({"command": "stop"})).await;
     refusal_with(edited_store(&sandbox, |_, _| {}))

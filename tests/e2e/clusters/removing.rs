@@ -4,6 +4,7 @@ use serde_json::json;
 use tonic::Code;
 
 use super::{ACCOUNTS, BUNDLE, controller};
+use crate::controllers::registration;
 use crate::support::{Proxy, Rig, merged};
 
 on_each_series!(
@@ -135,4 +136,29 @@ async fn a_cloud_that_is_now_another_and_a_cluster_that_is_gone_are_left_alone()
     ended.success();
     assert_eq!((ended.log().len(), site.objects().await.len()), (2, 4));
     assert!(site.cloud(&rig).await.is_some());
+}
+
+#[tokio::test]
+async fn a_clusters_cloud_and_controller_are_not_removed_from_under_it() {
+    let (site, rig) = (site!(), Rig::new("3.6").await);
+    rig.succeed("RegisterController", registration(rig.sandbox.juju_data(), "lab")).await;
+    let added = rig.succeed("AddCluster", site.request(json!({"controller": "lab"}))).await;
+    let credential = &added["add_cluster"]["cluster"]["cloud"]["credential"];
+    let cloud = json!({"controller": "lab", "name": site.name});
+    assert_eq!(rig.call("GetCloud", cloud.clone()).await["cloud"]["is_cluster"], true);
+    rig.refusal("RemoveCloud", cloud).await.is(Code::FailedPrecondition, "CLOUD_IN_USE");
+    rig.refusal(
+        "RevokeCredential",
+        json!({"controller": "lab", "cloud": site.name, "name": credential}),
+    )
+    .await
+    .is(Code::FailedPrecondition, "CLOUD_IN_USE");
+    rig.refusal("RemoveController", json!({"name": "lab"}))
+        .await
+        .is(Code::FailedPrecondition, "CONTROLLER_IN_USE")
+        .mentions(&[&site.name]);
+
+    rig.succeed("RemoveController", json!({"name": "lab", "force": true})).await;
+    assert!(rig.call("GetCluster", site.named()).await["cluster"]["cloud"].is_null());
+    rig.succeed("RemoveCluster", site.named()).await;
 }

@@ -34,6 +34,7 @@ macro_rules! scenarios {
     )+};
 }
 
+mod controllers;
 mod stage;
 
 use stage::Stage;
