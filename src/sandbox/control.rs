@@ -26,32 +26,77 @@ enum Command {
     DropSockets,
     Stop,
     Start,
-    DropRequest { request: Method },
-    DropReply { request: Method },
-    Delay { request: Method, millis: u32 },
-    Hold { request: Method },
+    DropRequest {
+        request: Method,
+    },
+    DropReply {
+        request: Method,
+    },
+    Delay {
+        request: Method,
+        millis: u32,
+    },
+    Hold {
+        request: Method,
+    },
     AwaitHeld,
     Release,
-    Refuse { request: Method, message: String, code: Option<String>, times: Option<u64> },
+    Refuse {
+        request: Method,
+        message: String,
+        code: Option<String>,
+        times: Option<u64>,
+    },
     HoldLeaders,
     ReleaseLeaders,
     HoldMachines,
     ReleaseMachines,
-    FailMachines { message: Option<String> },
-    DelayHooks { millis: u32 },
-    LimitUnits { application: String, count: Option<usize> },
+    FailMachines {
+        message: Option<String>,
+    },
+    DelayHooks {
+        millis: u32,
+    },
+    LimitUnits {
+        application: String,
+        count: Option<usize>,
+    },
     FreezeStatus,
     ThawStatus,
-    FacadeVersions { facade: String, versions: Vec<u32> },
+    FacadeVersions {
+        facade: String,
+        versions: Vec<u32>,
+    },
     AddEndpoint,
-    CloseEndpoint { address: SocketAddr },
-    Redirect { model: String, servers: Vec<SocketAddr>, ca_cert: String },
-    AdoptModel { name: String, uuid: String, password: Option<String> },
-    Jaas { client_id: String, client_secret: String },
-    HoldVolume { model: String, message: String },
-    ReleaseVolume { model: String },
+    CloseEndpoint {
+        address: SocketAddr,
+    },
+    Redirect {
+        model: String,
+        servers: Vec<SocketAddr>,
+        ca_cert: String,
+        details_on_request: Option<bool>,
+    },
+    AdoptModel {
+        name: String,
+        uuid: String,
+        password: Option<String>,
+    },
+    Jaas {
+        client_id: String,
+        client_secret: String,
+    },
+    HoldVolume {
+        model: String,
+        message: String,
+    },
+    ReleaseVolume {
+        model: String,
+    },
     Stats,
-    Log { model: String },
+    Log {
+        model: String,
+    },
 }
 
 /// The name of a method that the sandbox serves. A fault on a misspelt one would never fire, and
@@ -128,7 +173,8 @@ async fn obey(server: Arc<Server>, command: Command) -> Result<Value> {
             return Ok(json!({"address": server.add_endpoint().await.map_err(cannot_listen)?}));
         }
         Command::CloseEndpoint { address } => server.close_endpoint(address).await?,
-        Command::Redirect { model, servers, ca_cert } => {
+        Command::Redirect { model, servers, ca_cert, details_on_request } => {
+            *faults.redirect_details_on_request.lock() = details_on_request.unwrap_or_default();
             faults.redirects.lock().insert(model, facades::redirection(&servers, &ca_cert));
         }
         Command::AdoptModel { name, uuid, password } => {

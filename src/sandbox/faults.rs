@@ -18,6 +18,8 @@ pub struct Faults {
     pub holdups: Mutex<Holdups>,
     /// What a login gets, by the UUID of a model that is said to have migrated.
     pub redirects: Mutex<HashMap<String, Error>>,
+    /// Whether a redirect leaves its details to `RedirectInfo`, as older JAAS does.
+    pub redirect_details_on_request: Mutex<bool>,
     /// The user's password on the controller that a model was adopted from.
     pub adopted_password: Mutex<Option<String>>,
     /// Set while the sandbox plays JAAS.

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Method::Plain;
-use super::{Call, Facade, Socket, wire};
+use super::{Call, Facade, Request, Session, Socket, wire};
 use crate::sandbox::Series;
 use crate::sandbox::controller::USER_TAG;
 use crate::sandbox::error::{Error, Result};
@@ -53,6 +53,15 @@ pub fn redirection(servers: &[SocketAddr], ca_certificate: &str) -> Error {
     let info = json!({"servers": Value::from_iter(servers), "ca-cert": ca_certificate});
     let error = Error::coded("redirection required", "redirection to alternative server required");
     Error { info: Some(info.into()), ..error }
+}
+
+/// Answers a call that cannot be served, which may yet be one that asks where the model went.
+pub fn turn_away(session: &Session, request: &Request, mut error: Error) -> Result<Value> {
+    let on_request = *session.controller.faults.redirect_details_on_request.lock();
+    match error.info.take_if(|_| on_request) {
+        Some(details) if request.method == "RedirectInfo" => Ok(*details),
+        _ => Err(error),
+    }
 }
 
 fn login(call: &Call) -> Result<Value> {

@@ -130,7 +130,7 @@ pub async fn call(session: Arc<Session>, request: Request) -> Option<Result<Valu
     let found = session.model().and_then(|model| Ok((model, session.look_up(&request)?)));
     let (model, method) = match found {
         Ok(found) => found,
-        Err(error) => return Some(Err(error)),
+        Err(error) => return Some(admin::turn_away(&session, &request, error)),
     };
     let call = Call { session: session.clone(), request, model };
     match method {
