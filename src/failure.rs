@@ -67,6 +67,7 @@ reasons! {
     }
     AlreadyExists {
         InstanceExists = "INSTANCE_EXISTS",
+        ApplicationExists = "APPLICATION_EXISTS",
         ModelExists = "MODEL_EXISTS",
         ControllerExists = "CONTROLLER_EXISTS",
         ClusterExists = "CLUSTER_EXISTS",

@@ -37,7 +37,7 @@ pub fn to_struct(object: Map<String, Value>) -> prost_types::Struct {
     prost_types::Struct { fields: fields.collect() }
 }
 
-fn to_value(value: Value) -> prost_types::Value {
+pub fn to_value(value: Value) -> prost_types::Value {
     Into::into(match value {
         Value::Null => Kind::NullValue(0),
         Value::Bool(flag) => Kind::BoolValue(flag),

@@ -103,7 +103,7 @@ fn uninstall(request: proto::UninstallRequest) -> Result<UninstallRequest, Failu
     })
 }
 
-fn source(source: proto::Source) -> Result<Source, Failure> {
+pub(super) fn source(source: proto::Source) -> Result<Source, Failure> {
     let proto::Source { kind, files } = source;
     let main = match kind
         .ok_or("set one of bundle_yaml, archive, artifact and charmhub")

@@ -1,6 +1,7 @@
 //! The gRPC handlers. Each validates and converts a request, and calls one workflow.
 
 mod actions;
+mod applications;
 mod artifacts;
 mod clouds;
 mod clusters;
@@ -22,6 +23,7 @@ use tonic::service::RoutesBuilder;
 use crate::operations::Engine;
 use crate::proto::MAX_MESSAGE_BYTES;
 use crate::proto::action_service_server::ActionServiceServer;
+use crate::proto::application_service_server::ApplicationServiceServer;
 use crate::proto::artifact_service_server::ArtifactServiceServer;
 use crate::proto::cloud_service_server::CloudServiceServer;
 use crate::proto::cluster_service_server::ClusterServiceServer;
@@ -53,6 +55,7 @@ impl Api {
         }
         serve!(
             ActionServiceServer,
+            ApplicationServiceServer,
             ArtifactServiceServer,
             CloudServiceServer,
             ClusterServiceServer,

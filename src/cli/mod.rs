@@ -4,6 +4,7 @@
 mod assess;
 mod client;
 mod cluster;
+mod config;
 mod controller;
 mod demo;
 mod flags;
@@ -14,6 +15,7 @@ mod output;
 mod process;
 mod run;
 mod sandbox;
+mod scale;
 mod serve;
 mod status;
 mod uninstall;
@@ -60,6 +62,10 @@ enum ClientCommand {
     Run(run::Args),
     /// Register, list, check and remove Juju controllers
     Controller(controller::Args),
+    /// Show an application's config, or change it and wait until the application is ready again
+    Config(config::Args),
+    /// Bring an application to a number of units, and wait until they are ready
+    Scale(scale::Args),
     /// Add, list, check and remove Kubernetes clusters
     Cluster(cluster::Args),
     /// Wait for Kubernetes objects or Juju applications to be ready
@@ -77,6 +83,8 @@ impl ClientCommand {
             Self::Uninstall(args) => uninstall::run(args).await,
             Self::Run(args) => run::run(args).await,
             Self::Controller(args) => controller::run(args).await,
+            Self::Config(args) => config::run(args).await,
+            Self::Scale(args) => scale::run(args).await,
             Self::Cluster(args) => cluster::run(args).await,
             Self::Wait(args) => wait::run(*args).await,
             Self::Operations(args) => operations::run(args).await,

@@ -17,7 +17,7 @@ const UNSUPPORTED_SECTIONS: &[&str] = &["machines", "saas", "series"];
 /// Sections that describe a bundle or hold its anchors, and ask for nothing.
 const INERT_SECTIONS: &[&str] =
     &["name", "description", "docs", "issues", "source", "website", "tags", "variables"];
-const MAX_UNITS: u32 = 10_000;
+pub const MAX_UNITS: u32 = 10_000;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -36,7 +36,8 @@ pub struct Charm {
     pub needs_kubernetes: bool,
     /// Without the `juju-info` endpoint, which every charm provides implicitly.
     pub endpoints: BTreeMap<String, Endpoint>,
-    pub resources: Vec<String>,
+    pub resources: BTreeMap<String, ResourceKind>,
+    pub stores: Vec<String>,
     pub options: BTreeMap<String, ConfigOption>,
     /// Each action as written: `description`, `params`, `required` and so on.
     pub actions: BTreeMap<String, Map<String, Value>>,
@@ -78,6 +79,14 @@ pub enum OptionType {
     Secret,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ResourceKind {
+    #[default]
+    File,
+    OciImage,
+}
+
 /// A base that the charm was built for.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Platform {
@@ -108,6 +117,7 @@ impl Charm {
             section.into_iter().flatten().map(move |(name, entry)| (name, entry.with_role(role)))
         });
         let actions = actions.into_iter().flatten();
+        let resources = metadata.resources.into_iter().flatten();
         let platforms = manifest.into_iter().flat_map(|file| file.bases).map(|entry| Platform {
             base: Base::new(&entry.name, &entry.channel),
             architectures: entry.architectures.into_iter().filter(|name| name != "all").collect(),
@@ -118,7 +128,10 @@ impl Charm {
             needs_kubernetes: metadata.containers.is_some_and(|all| !all.is_empty())
                 || metadata.assumes.iter().flatten().any(|feature| feature == "k8s-api"),
             endpoints: endpoints.collect(),
-            resources: metadata.resources.into_iter().flatten().map(|(name, _)| name).collect(),
+            resources: resources
+                .map(|(name, entry)| (name, entry.unwrap_or_default().kind))
+                .collect(),
+            stores: metadata.storage.unwrap_or_default().into_keys().collect(),
             options: config.and_then(|file| file.options).unwrap_or_default(),
             actions: actions.map(|(name, spec)| (name, spec.unwrap_or_default())).collect(),
             platforms: platforms.collect(),
@@ -149,8 +162,15 @@ struct MetadataFile {
     requires: Section<EndpointEntry>,
     peers: Section<EndpointEntry>,
     containers: Section<IgnoredAny>,
-    resources: Section<IgnoredAny>,
+    resources: Section<Option<ResourceEntry>>,
+    storage: Section<IgnoredAny>,
     assumes: Option<Vec<Value>>,
+}
+
+#[derive(Default, Deserialize)]
+struct ResourceEntry {
+    #[serde(rename = "type", default)]
+    kind: ResourceKind,
 }
 
 #[derive(Deserialize)]

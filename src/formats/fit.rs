@@ -17,12 +17,6 @@ pub fn check_application(application: &bundle::Application, charm: &Charm) -> Re
                 .to_owned(),
         );
     }
-    if !charm.resources.is_empty() {
-        let resources = listing(&charm.resources);
-        return Err(format!(
-            "its local charm declares resources ({resources}), which are not supported"
-        ));
-    }
     match &application.base {
         Some(base) if !supports(&charm.platforms, base) => {
             let built_for =

@@ -54,6 +54,9 @@ pub struct Application {
     pub units: BTreeMap<String, Unit>,
     #[serde(deserialize_with = "or_default")]
     pub subordinate_to: Vec<String>,
+    /// The keys are endpoints, with the empty name for all of them.
+    #[serde(deserialize_with = "or_default")]
+    pub exposed_endpoints: BTreeMap<String, serde::de::IgnoredAny>,
     pub workload_version: String,
     pub public_address: String,
 }
@@ -63,6 +66,8 @@ pub struct Application {
 pub struct Unit {
     pub agent_status: Detail,
     pub workload_status: Detail,
+    /// Set while it has yet to take up its application's charm.
+    pub charm: String,
     pub leader: bool,
     pub machine: String,
     address: String,

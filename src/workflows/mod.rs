@@ -1,6 +1,7 @@
 //! What the service does, a folder for each domain.
 
 pub mod actions;
+pub mod applications;
 pub mod artifacts;
 pub mod clouds;
 pub mod clusters;
@@ -18,6 +19,7 @@ pub mod views;
 use std::sync::Arc;
 
 use self::actions::RunAction;
+use self::applications::Applications;
 use self::artifacts::Artifacts;
 use self::clouds::CloudWorkflows;
 use self::clusters::{AddCluster, Clusters, RemoveCluster};
@@ -29,6 +31,7 @@ use crate::operations::{AnyWorkflow, Engine};
 use crate::store::Store;
 
 pub struct Workflows {
+    pub applications: Applications,
     pub artifacts: Artifacts,
     pub controllers: ControllerWorkflows,
     pub clouds: CloudWorkflows,
@@ -67,6 +70,7 @@ impl Workflows {
             ),
             clouds: CloudWorkflows::new(controllers.clone(), clusters.clone()),
             models: Models::new(&controllers, &clusters, &instances),
+            applications: Applications::new(controllers.clone(), artifacts.clone()),
             wait: Arc::new(Wait(readiness.clone())),
             wait_for_cluster: Arc::new(WaitForCluster(Wait(readiness.clone()))),
             readiness,
@@ -107,6 +111,7 @@ impl Workflows {
         all.extend(self.controllers.resumable());
         all.extend(self.clouds.resumable());
         all.extend(self.models.resumable());
+        all.extend(self.applications.resumable());
         all
     }
 }

@@ -20,6 +20,7 @@ macro_rules! on_each_series {
 }
 
 mod actions;
+mod applications;
 mod assess;
 mod bad_input;
 mod cli;

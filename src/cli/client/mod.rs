@@ -13,6 +13,7 @@ use tonic_types::StatusExt;
 use super::flags::ClientFlags;
 use super::output::Format;
 use crate::proto::action_service_client::ActionServiceClient;
+use crate::proto::application_service_client::ApplicationServiceClient;
 use crate::proto::artifact_service_client::ArtifactServiceClient;
 use crate::proto::cluster_service_client::ClusterServiceClient;
 use crate::proto::connector_service_client::ConnectorServiceClient;
@@ -59,6 +60,7 @@ impl Client {
 
     services! {
         actions: ActionServiceClient,
+        applications: ApplicationServiceClient,
         artifacts: ArtifactServiceClient,
         clusters: ClusterServiceClient,
         connector: ConnectorServiceClient,

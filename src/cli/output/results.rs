@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value};
 
+use crate::formats::listing;
 use crate::proto::{self, InstallResult, Task, Word, outcome};
 
 pub fn describe_result(result: &outcome::Result) -> String {
@@ -27,6 +28,32 @@ pub fn describe_result(result: &outcome::Result) -> String {
         }
         outcome::Result::SetModelConfig(set) => format!("Model {} is configured.", set.model),
         outcome::Result::DestroyModel(removed) => teardown(&removed.model, removed.gone),
+        outcome::Result::DeployApplication(deployed) => {
+            format!("Deployed {}.", deployed.application)
+        }
+        outcome::Result::RefreshApplication(refreshed) => {
+            let url = refreshed.charm.as_ref().map_or("", |charm| &charm.url);
+            format!("{} runs {url}.", refreshed.application)
+        }
+        outcome::Result::SetApplicationConfig(changed) => {
+            format!("Changed the config of {}.", changed.application)
+        }
+        outcome::Result::ScaleApplication(scaled)
+        | outcome::Result::AddUnits(scaled)
+        | outcome::Result::RemoveUnits(scaled) => {
+            format!("Units of {}: {}.", scaled.application, listing(&scaled.units))
+        }
+        outcome::Result::ExposeApplication(exposed) => format!("Exposed {}.", exposed.application),
+        outcome::Result::UnexposeApplication(hidden) => {
+            format!("Unexposed {}.", hidden.application)
+        }
+        outcome::Result::ResolveUnits(resolved) => {
+            format!("Resolved: {}.", listing(&resolved.units))
+        }
+        outcome::Result::DestroyApplication(removed) => {
+            let state = if removed.gone { "gone" } else { "being destroyed" };
+            format!("Application {} is {state}.", removed.application)
+        }
         outcome::Result::Wait(_) => "The wait is over.".to_owned(),
         outcome::Result::RunAction(ran) => {
             ran.tasks.iter().map(task).collect::<Vec<_>>().join("\n")

@@ -8,7 +8,8 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::applications::{APPLICATION, config_strings};
+use super::application_config::config_strings;
+use super::applications::APPLICATION;
 use super::charms::{AddedCharm, wire_base};
 use super::resources::{Resource, Resources};
 use crate::formats::bundle::CharmhubCharm;

@@ -3,6 +3,7 @@
 //! Juju ignores a misspelt key, so the tests check every request against its published schemas.
 
 pub mod actions;
+pub mod application_config;
 pub mod applications;
 pub mod charms;
 pub mod clouds;
@@ -11,4 +12,5 @@ pub mod machines;
 pub mod model_config;
 pub mod models;
 pub mod resources;
+pub mod units;
 pub mod watching;

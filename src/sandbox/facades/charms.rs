@@ -101,7 +101,7 @@ fn info(call: &Call) -> Result<Value> {
             "name": code.name(),
             "summary": "A placeholder",
             "description": "The sandbox runs no store charms.",
-            "subordinate": false,
+            "subordinate": store::is_subordinate(code.name()),
         }}),
     };
     described["revision"] = json!(revision_in(&url));

@@ -175,10 +175,12 @@ fn deploy_placeholder(call: &Call, asked: FromRepository) -> Result<Value> {
     let mut application = Application::new(name, code.clone(), origin, options);
     (application.constraints, application.storage) = (asked.cons, asked.storage);
     application.resources = resources;
+    // Juju drops the units that were asked for a subordinate, and says nothing.
+    let units = if store::is_subordinate(charm.name) { 0 } else { asked.num_units.unwrap_or(1) };
     if !asked.dry_run {
         call.model.update(|state| {
             state.charms.insert(url, code);
-            state.add_application(application, asked.num_units.unwrap_or(1), &placements)
+            state.add_application(application, units, &placements)
         })?;
     }
     Ok(result)

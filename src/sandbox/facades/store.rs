@@ -55,6 +55,11 @@ impl<'a> Reference<'a> {
     }
 }
 
+/// Only its name can make a placeholder a subordinate.
+pub fn is_subordinate(name: &str) -> bool {
+    name.ends_with("-subordinate")
+}
+
 pub fn default_base(series: Series) -> Base {
     Base::new("ubuntu", if series == Series::V2_9 { "22.04" } else { "24.04" })
 }

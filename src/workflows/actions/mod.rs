@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tokio::time::{Instant, timeout, timeout_at};
 
+pub(super) use self::check::require_application;
 use self::follow::Follower;
 use super::controllers::Controllers;
 use super::persistence::persist;

@@ -8,5 +8,8 @@ mod resources;
 mod source;
 
 pub(super) use self::deployer::Deployer;
-pub(super) use self::plan::Workload;
+pub(super) use self::plan::{Application, Provisions, Workload};
+pub(super) use self::resources::Resources;
+pub use self::resources::SentResource;
+pub(super) use self::source::invalid as invalid_source;
 pub use self::source::{Content, Source};

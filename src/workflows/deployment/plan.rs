@@ -55,7 +55,7 @@ pub enum Charm {
 impl Workload {
     /// Reports all that is wrong at once.
     pub fn check(loaded: &Loaded, trust_consented: bool) -> Result<Self, Failure> {
-        let Loaded { bundle, charms } = loaded;
+        let Loaded { bundle, charms, .. } = loaded;
         let local = |name: &str| match &bundle.applications.get(name)?.charm {
             CharmSource::Local(path) => charms.get(path),
             CharmSource::Charmhub(_) => None,
@@ -64,6 +64,12 @@ impl Workload {
         let mut findings = Vec::new();
         let mut applications = BTreeMap::new();
         for (name, application) in &bundle.applications {
+            if let Some(local) = local(name).filter(|local| !local.charm.resources.is_empty()) {
+                findings.push(format!(
+                    "application {name}: its local charm declares resources ({}), which only DeployApplication can give",
+                    listing(local.charm.resources.keys())
+                ));
+            }
             match Application::check(application, local(name)) {
                 Ok(checked) => drop(applications.insert(name.clone(), checked)),
                 Err(problem) => findings.push(format!("application {name}: {problem}")),
@@ -110,6 +116,11 @@ impl Workload {
         })
     }
 
+    pub fn of_one(name: String, application: Application) -> Self {
+        let applications = [(name, application)].into();
+        Self { applications, relations: Vec::new(), needs_kubernetes: false, warnings: Vec::new() }
+    }
+
     pub fn goal(&self, wait: &WaitSettings) -> Goal {
         let units =
             self.applications.iter().map(|(name, it)| (name.clone(), Units::AtLeast(it.units)));
@@ -121,12 +132,15 @@ impl Workload {
     }
 
     pub fn secrets(&self) -> Secrets {
-        Secrets::among(self.applications.values().flat_map(|it| it.options.values()))
+        let applications = self.applications.values();
+        let passwords: Vec<Value> =
+            applications.clone().flat_map(|it| it.provisions.resources.passwords()).collect();
+        Secrets::among(applications.flat_map(|it| it.options.values()).chain(&passwords))
     }
 }
 
 impl Application {
-    fn check(wanted: &bundle::Application, local: Option<&LocalCharm>) -> Result<Self, String> {
+    pub fn check(wanted: &bundle::Application, local: Option<&LocalCharm>) -> Result<Self, String> {
         let mut options = wanted.options.clone();
         let charm = match (&wanted.charm, local) {
             (CharmSource::Charmhub(charm), _) => {

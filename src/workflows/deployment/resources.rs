@@ -4,10 +4,21 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
 
-use crate::failure::Failure;
+use super::source::{Content, MAX_SOURCE_BYTES};
+use crate::failure::{Failure, Reason};
+use crate::formats::charm::{Charm, ResourceKind};
+use crate::formats::listing;
 use crate::juju::{self, Image};
 use crate::workflows::artifacts::Artifacts;
+
+pub enum SentResource {
+    Revision(u32),
+    File(Content),
+    Image(Image),
+}
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Resources(BTreeMap<String, Resource>);
@@ -23,6 +34,54 @@ enum Resource {
 }
 
 impl Resources {
+    /// Checks them against the charm, if it is a local one, and stores the files.
+    pub async fn keep(
+        sent: BTreeMap<String, SentResource>,
+        local: Option<&Charm>,
+        artifacts: &Artifacts,
+    ) -> Result<Self, Failure> {
+        if let Some(charm) = local {
+            let checked = sent.iter().try_for_each(|(name, resource)| resource.check(name, charm));
+            checked.map_err(|problem| Failure::invalid_field("resources", problem))?;
+        }
+        let (mut kept, mut size) = (BTreeMap::new(), 0);
+        for (name, resource) in sent {
+            let resource = match resource {
+                SentResource::Revision(revision) => Resource::Revision(revision),
+                SentResource::Image(image) => Resource::Image(image),
+                SentResource::File(Content::Inline(bytes)) if bytes.is_empty() => {
+                    Resource::EmptyFile
+                }
+                SentResource::File(Content::Inline(bytes)) => {
+                    let hashed = bytes.clone();
+                    let sha256 =
+                        tokio::task::spawn_blocking(|| hex::encode(Sha256::digest(hashed))).await?;
+                    artifacts.keep(&sha256, bytes).await?;
+                    Resource::Artifact(sha256)
+                }
+                SentResource::File(Content::Artifact(sha256)) => {
+                    size += artifacts.describe(&sha256).await?.size;
+                    Resource::Artifact(sha256)
+                }
+            };
+            kept.insert(name, resource);
+        }
+        // They are all in memory while they are uploaded.
+        if size > MAX_SOURCE_BYTES as u64 {
+            let message =
+                format!("the resources exceed the limit of {} GiB in all", MAX_SOURCE_BYTES >> 30);
+            return Err(Reason::LimitExceeded.because(message));
+        }
+        Ok(Self(kept))
+    }
+
+    pub fn passwords(&self) -> impl Iterator<Item = Value> {
+        self.0.values().filter_map(|resource| match resource {
+            Resource::Image(image) => Some(image.password.as_str().into()),
+            _ => None,
+        })
+    }
+
     pub async fn read(&self, artifacts: &Artifacts) -> Result<juju::Resources, Failure> {
         let mut read = juju::Resources::new();
         for (name, resource) in &self.0 {
@@ -37,5 +96,20 @@ impl Resources {
             read.insert(name.clone(), resource);
         }
         Ok(read)
+    }
+}
+
+impl SentResource {
+    fn check(&self, name: &str, charm: &Charm) -> Result<(), String> {
+        match (charm.resources.get(name), self) {
+            (None, _) => Err(format!(
+                "the charm has no resource {name:?} (it has: {})",
+                listing(charm.resources.keys())
+            )),
+            (Some(ResourceKind::File), Self::File(_))
+            | (Some(ResourceKind::OciImage), Self::Image(_)) => Ok(()),
+            (Some(ResourceKind::File), _) => Err(format!("{name} must be a file")),
+            (Some(ResourceKind::OciImage), _) => Err(format!("{name} must be an image")),
+        }
     }
 }

@@ -16,7 +16,7 @@ use crate::workflows::artifacts::{Artifacts, MAX_ARTIFACT_BYTES};
 const BUNDLE_FILE: &str = "bundle.yaml";
 const MAX_BUNDLE_BYTES: u64 = 8 << 20;
 /// All of a source's files are in memory while it is checked.
-const MAX_SOURCE_BYTES: usize = 2 << 30;
+pub(super) const MAX_SOURCE_BYTES: usize = 2 << 30;
 
 pub enum Source {
     /// A bundle's text, or an archive of a bundle or charm, with the files that it refers to.
@@ -39,6 +39,7 @@ pub struct Loaded {
     pub bundle: Bundle,
     /// By path, as the bundle writes it.
     pub charms: BTreeMap<String, LocalCharm>,
+    is_lone_charm: bool,
 }
 
 pub struct LocalCharm {
@@ -58,6 +59,7 @@ impl Source {
                 return Ok(Loaded {
                     bundle: bundle_of(name, application),
                     charms: BTreeMap::new(),
+                    is_lone_charm: true,
                 });
             }
         };
@@ -76,6 +78,19 @@ impl Source {
             sent.insert(path, content);
         }
         tokio::task::spawn_blocking(move || read(main, sent, trust)).await?.map_err(invalid)
+    }
+
+    /// Reads a source that must be one charm, as the application that it would be by default.
+    pub async fn load_charm(
+        self,
+        artifacts: &Artifacts,
+    ) -> Result<(Application, Option<LocalCharm>), Failure> {
+        let Loaded { bundle, charms, is_lone_charm } = self.load(artifacts, false).await?;
+        let application = bundle.applications.into_values().next().filter(|_| is_lone_charm);
+        let application = application.ok_or_else(|| {
+            invalid("the source is a bundle; send one charm, or use Install".to_owned())
+        })?;
+        Ok((application, charms.into_values().next()))
     }
 }
 
@@ -121,7 +136,11 @@ fn read_charm(archive: &Archive, trust: bool) -> Result<Loaded, String> {
     let name = local.charm.name.clone();
     let units = if local.charm.subordinate { 0 } else { 1 };
     let application = Application { units, ..lone(CharmSource::Local(name.clone()), trust) };
-    Ok(Loaded { bundle: bundle_of(name.clone(), application), charms: [(name, local)].into() })
+    Ok(Loaded {
+        bundle: bundle_of(name.clone(), application),
+        charms: [(name, local)].into(),
+        is_lone_charm: true,
+    })
 }
 
 /// Takes each local charm from `files`, or else from the archive that the bundle came in.
@@ -150,7 +169,7 @@ fn read_bundle(
             local.map_err(|problem| format!("the local charm {path} cannot be used: {problem}"))?;
         charms.insert(path.to_owned(), local);
     }
-    Ok(Loaded { bundle, charms })
+    Ok(Loaded { bundle, charms, is_lone_charm: false })
 }
 
 fn charm_within(bundle: &Archive, path: &str) -> Result<Option<Archive>, archive::Error> {

@@ -1,6 +1,7 @@
 //! Readiness as a pure function of one snapshot.
 
 use super::{Goal, Units};
+use crate::formats::names;
 use crate::juju::status::{Application, Status, Unit};
 use crate::workflows::views::in_words;
 
@@ -23,6 +24,7 @@ pub struct UnitAssessment<'a> {
     pub name: &'a str,
     pub unit: &'a Unit,
     pub ready: bool,
+    outdated: bool,
     /// False for a unit that is not ready and not needed, as enough others are.
     pub counts: bool,
     /// The message of a failed hook, agent or machine.
@@ -48,6 +50,7 @@ impl UnitAssessment<'_> {
             in_words(&workload.status, &clean(self.fault.as_deref().unwrap_or(&workload.info)));
         match agent.status.as_str() {
             _ if !self.unit.is_alive() => format!("{workload}, being removed"),
+            "idle" if self.outdated => format!("{workload}, yet to be refreshed"),
             "idle" => workload,
             state => format!("{workload}, agent {}", in_words(state, &agent.info)),
         }
@@ -92,8 +95,12 @@ fn assess_unit<'a>(
     unit: &'a Unit,
 ) -> UnitAssessment<'a> {
     let (workload, agent) = (&unit.workload_status, &unit.agent_status);
+    let outdated = is_outdated(status, name, unit);
     // A failed hook leaves the agent idle, so idle alone says nothing.
-    let ready = unit.is_alive() && agent.status == "idle" && goal.accept.contains(&workload.status);
+    let ready = unit.is_alive()
+        && !outdated
+        && agent.status == "idle"
+        && goal.accept.contains(&workload.status);
     let machine_fault = || {
         let machine = status.machine(&unit.machine)?;
         let details = [&machine.instance_status, &machine.agent_status];
@@ -104,7 +111,13 @@ fn assess_unit<'a>(
         [workload, agent].into_iter().find(|detail| matches!(&*detail.status, "error" | "failed"));
     let fault =
         own_fault.map(|detail| detail.info.clone()).or_else(machine_fault).filter(|_| !ready);
-    UnitAssessment { name, unit, ready, counts: true, fault }
+    UnitAssessment { name, unit, ready, outdated, counts: true, fault }
+}
+
+/// A refresh reaches a unit some time after its application.
+fn is_outdated(status: &Status, name: &str, unit: &Unit) -> bool {
+    let application = status.applications.get(names::unit_order(name).0);
+    !unit.charm.is_empty() && application.is_some_and(|it| it.charm != unit.charm)
 }
 
 fn shortfall<'a>(

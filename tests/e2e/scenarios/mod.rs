@@ -34,6 +34,7 @@ macro_rules! scenarios {
     )+};
 }
 
+mod applications;
 mod controllers;
 mod stage;
 

@@ -1,0 +1,160 @@
+//! `ApplicationService`.
+
+mod requests;
+
+use tonic::{Request, Response, Status};
+
+use self::requests::address;
+use super::Api;
+use super::paging::Page;
+use super::streaming::Events;
+use crate::proto;
+use crate::proto::application_service_server::ApplicationService;
+use crate::workflows::applications::{
+    AddUnits, Configure, Deploy, Destroy, Expose, Refresh, RemoveUnits, Resolve, Scale, Unexpose,
+};
+
+#[tonic::async_trait]
+impl ApplicationService for Api {
+    type DeployApplicationStream = Events;
+    type RefreshApplicationStream = Events;
+    type SetApplicationConfigStream = Events;
+    type ScaleApplicationStream = Events;
+    type AddUnitsStream = Events;
+    type RemoveUnitsStream = Events;
+    type ExposeApplicationStream = Events;
+    type UnexposeApplicationStream = Events;
+    type ResolveUnitsStream = Events;
+    type DestroyApplicationStream = Events;
+
+    async fn deploy_application(
+        &self,
+        request: Request<proto::DeployApplicationRequest>,
+    ) -> Result<Response<Events>, Status> {
+        let mut request = request.into_inner();
+        let workflow = self.workflows.applications.workflow::<Deploy>();
+        self.start(&workflow, request.options.take(), request, requests::deploy).await
+    }
+
+    async fn refresh_application(
+        &self,
+        request: Request<proto::RefreshApplicationRequest>,
+    ) -> Result<Response<Events>, Status> {
+        let mut request = request.into_inner();
+        let workflow = self.workflows.applications.workflow::<Refresh>();
+        self.start(&workflow, request.options.take(), request, requests::refresh).await
+    }
+
+    async fn set_application_config(
+        &self,
+        request: Request<proto::SetApplicationConfigRequest>,
+    ) -> Result<Response<Events>, Status> {
+        let mut request = request.into_inner();
+        let workflow = self.workflows.applications.workflow::<Configure>();
+        self.start(&workflow, request.options.take(), request, requests::configure).await
+    }
+
+    async fn scale_application(
+        &self,
+        request: Request<proto::ScaleApplicationRequest>,
+    ) -> Result<Response<Events>, Status> {
+        let mut request = request.into_inner();
+        let workflow = self.workflows.applications.workflow::<Scale>();
+        self.start(&workflow, request.options.take(), request, requests::scale).await
+    }
+
+    async fn add_units(
+        &self,
+        request: Request<proto::AddUnitsRequest>,
+    ) -> Result<Response<Events>, Status> {
+        let mut request = request.into_inner();
+        let workflow = self.workflows.applications.workflow::<AddUnits>();
+        self.start(&workflow, request.options.take(), request, requests::add_units).await
+    }
+
+    async fn remove_units(
+        &self,
+        request: Request<proto::RemoveUnitsRequest>,
+    ) -> Result<Response<Events>, Status> {
+        let mut request = request.into_inner();
+        let workflow = self.workflows.applications.workflow::<RemoveUnits>();
+        self.start(&workflow, request.options.take(), request, requests::remove_units).await
+    }
+
+    async fn expose_application(
+        &self,
+        request: Request<proto::ExposeApplicationRequest>,
+    ) -> Result<Response<Events>, Status> {
+        let mut request = request.into_inner();
+        let workflow = self.workflows.applications.workflow::<Expose>();
+        self.start(&workflow, request.options.take(), request, requests::expose).await
+    }
+
+    async fn unexpose_application(
+        &self,
+        request: Request<proto::UnexposeApplicationRequest>,
+    ) -> Result<Response<Events>, Status> {
+        let mut request = request.into_inner();
+        let workflow = self.workflows.applications.workflow::<Unexpose>();
+        self.start(&workflow, request.options.take(), request, requests::unexpose).await
+    }
+
+    async fn resolve_units(
+        &self,
+        request: Request<proto::ResolveUnitsRequest>,
+    ) -> Result<Response<Events>, Status> {
+        let mut request = request.into_inner();
+        let workflow = self.workflows.applications.workflow::<Resolve>();
+        self.start(&workflow, request.options.take(), request, requests::resolve).await
+    }
+
+    async fn destroy_application(
+        &self,
+        request: Request<proto::DestroyApplicationRequest>,
+    ) -> Result<Response<Events>, Status> {
+        let mut request = request.into_inner();
+        let workflow = self.workflows.applications.workflow::<Destroy>();
+        self.start(&workflow, request.options.take(), request, requests::destroy).await
+    }
+
+    async fn get_application_config(
+        &self,
+        request: Request<proto::GetApplicationConfigRequest>,
+    ) -> Result<Response<proto::GetApplicationConfigResponse>, Status> {
+        let proto::GetApplicationConfigRequest { controller, model, application } =
+            request.into_inner();
+        let address = address(controller, &model, application)?;
+        Ok(Response::new(self.workflows.applications.config(&address).await?))
+    }
+
+    async fn get_application_leader(
+        &self,
+        request: Request<proto::GetApplicationLeaderRequest>,
+    ) -> Result<Response<proto::GetApplicationLeaderResponse>, Status> {
+        let proto::GetApplicationLeaderRequest { controller, model, application } =
+            request.into_inner();
+        let address = address(controller, &model, application)?;
+        let unit = self.workflows.applications.leader(&address).await?.unwrap_or_default();
+        Ok(Response::new(proto::GetApplicationLeaderResponse { unit }))
+    }
+
+    async fn list_application_metrics(
+        &self,
+        request: Request<proto::ListApplicationMetricsRequest>,
+    ) -> Result<Response<proto::ListApplicationMetricsResponse>, Status> {
+        let proto::ListApplicationMetricsRequest {
+            controller,
+            model,
+            application,
+            page_size,
+            page_token,
+        } = request.into_inner();
+        let page = Page::new(page_size, &page_token)?;
+        let address = address(controller, &model, application)?;
+        let all = self.workflows.applications.metrics(&address).await?.into_iter();
+        let mut keyed: Vec<_> = all.filter(|(key, _)| Some(key) > page.after.as_ref()).collect();
+        let next_page_token = page.finish(&mut keyed, |(key, _)| key);
+        let metrics = keyed.into_iter().map(|(_, metric)| metric).collect();
+        Ok(Response::new(proto::ListApplicationMetricsResponse { metrics, next_page_token }))
+    }
+}

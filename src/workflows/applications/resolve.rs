@@ -1,0 +1,97 @@
+//! ResolveUnits: retry or skip a failed hook.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Change, Site};
+use crate::failure::Failure;
+use crate::formats::listing;
+use crate::juju::status::Status;
+use crate::operations::{Operation, Step, Update};
+use crate::proto::{ResolveUnitsResult, outcome};
+use crate::workflows::persistence::reconcile;
+use crate::workflows::readiness::{Units, WaitSettings};
+use crate::workflows::redaction::Secrets;
+
+const FIND_ERRORS: &str = "find errors";
+
+#[derive(Serialize, Deserialize)]
+pub struct Resolve {
+    /// None means all that are in error.
+    pub units: Vec<String>,
+    pub skip_hook: bool,
+    pub wait: WaitSettings,
+}
+
+/// A unit and its message, which names the hook.
+type HookError = (String, String);
+
+impl Change for Resolve {
+    const KIND: &'static str = "ResolveUnits";
+    /// The lock's holder is often an operation that waits for this very hook.
+    const HOLDS_LOCK: bool = false;
+    type Request = Self;
+
+    async fn plan(site: &Site<'_>, request: Self) -> Result<Self, Failure> {
+        let status = site.require().await?;
+        site.require_units(&status, &request.units)?;
+        let failed: Vec<_> = errors(&status, site.name).into_iter().map(|(unit, _)| unit).collect();
+        if let Some(unit) = request.units.iter().find(|unit| !failed.contains(unit)) {
+            let problem = format!("{unit} is not in error (these are: {})", listing(failed));
+            return Err(Failure::invalid_field("units", problem));
+        }
+        Ok(request)
+    }
+
+    async fn run(
+        &self,
+        operation: &Operation,
+        site: &Site<'_>,
+    ) -> Result<outcome::Result, Failure> {
+        let found = self.find_errors(operation, site).await?;
+        for error @ (unit, _) in &found {
+            // A second try must not skip the next hook that fails.
+            let look = || async {
+                Ok((!errors(&*site.model.status().await?, site.name).contains(error)).then_some(()))
+            };
+            let act = || async {
+                match site.model.resolve_unit(unit, !self.skip_hook).await {
+                    Err(error) if error.is(|it| it.message.contains("already resolved")) => Ok(()),
+                    answer => answer,
+                }
+            };
+            let doing = format!("resolving {unit}");
+            operation.commit(Update::new().headline(&doing)).await;
+            let resolved = reconcile(operation, &doing, look, act).await;
+            resolved.map_err(|error| Failure::from(error).within(&format!("{doing}: ")))?;
+        }
+        // An application that was being removed goes, and will never be ready.
+        let status = site.status(operation).await?;
+        if status.applications.get(site.name).is_some_and(|it| it.is_alive()) {
+            site.await_ready(operation, Units::AtLeast(0), &self.wait, Secrets::NONE).await?;
+        }
+        let units = found.into_iter().map(|(unit, _)| unit).collect();
+        Ok(outcome::Result::ResolveUnits(ResolveUnitsResult { units }))
+    }
+}
+
+impl Resolve {
+    async fn find_errors(
+        &self,
+        operation: &Operation,
+        site: &Site<'_>,
+    ) -> Result<Vec<HookError>, Failure> {
+        if let Step::Done(found) = operation.step(FIND_ERRORS) {
+            return Ok(found);
+        }
+        let mut found = errors(&*site.status(operation).await?, site.name);
+        found.retain(|(unit, _)| self.units.is_empty() || self.units.contains(unit));
+        operation.commit(Update::new().done(FIND_ERRORS, &found)).await;
+        Ok(found)
+    }
+}
+
+fn errors(status: &Status, application: &str) -> Vec<HookError> {
+    let units = status.units_of(application).into_iter();
+    let failed = units.filter(|(_, unit)| unit.workload_status.status == "error");
+    failed.map(|(name, unit)| (name.to_owned(), unit.workload_status.info.clone())).collect()
+}

@@ -1,0 +1,277 @@
+//! More or fewer units. Kubernetes takes a count, and machines take units one by one.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tokio::time::sleep;
+
+use super::site::check_placement;
+use super::{Change, Site};
+use crate::failure::{Failure, Reason};
+use crate::formats::directives::UnitPlacement;
+use crate::juju::status::Status;
+use crate::juju::{self, UnitRemoval};
+use crate::operations::{Operation, Step, Update};
+use crate::proto::{ScalingResult, outcome};
+use crate::workflows::persistence::reconcile;
+use crate::workflows::readiness::{Units, WaitSettings};
+use crate::workflows::redaction::Secrets;
+
+const TAKE_CENSUS: &str = "take census";
+const ADD_UNITS: &str = "add units";
+/// How long no unit must appear before a call whose answer was lost counts as over.
+const QUIET_PERIOD: Duration = Duration::from_secs(2);
+
+#[derive(Serialize, Deserialize)]
+pub struct Scale {
+    pub count: u32,
+    pub removal: UnitRemoval,
+    pub wait: WaitSettings,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct AddUnits {
+    pub count: u32,
+    pub placement: Vec<UnitPlacement>,
+    pub wait: WaitSettings,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct RemoveUnits {
+    pub units: Vec<String>,
+    pub removal: UnitRemoval,
+    pub wait: WaitSettings,
+}
+
+impl Change for Scale {
+    const KIND: &'static str = "ScaleApplication";
+    type Request = Self;
+
+    fn takes_over(request: &Self) -> bool {
+        request.removal.force
+    }
+
+    async fn plan(site: &Site<'_>, request: Self) -> Result<Self, Failure> {
+        if require_principal(site).await?.model.is_kubernetes() && request.removal.destroy_storage {
+            let problem = "Juju keeps the storage of a Kubernetes application that scales down";
+            return Err(Failure::invalid_field("destroy_storage", problem));
+        }
+        Ok(request)
+    }
+
+    async fn run(
+        &self,
+        operation: &Operation,
+        site: &Site<'_>,
+    ) -> Result<outcome::Result, Failure> {
+        let Self { count, removal, ref wait } = *self;
+        let before = Census::take(operation, site).await?;
+        if before.on_kubernetes {
+            let doing = format!("scaling {} to {count}", site.name);
+            let scale = || site.model.scale(site.name, count, removal.force);
+            site.apply(operation, &doing, Secrets::NONE, scale).await?;
+        } else {
+            let surplus = before.alive.iter().skip(count as usize);
+            let stuck = before.dying.iter().filter(|_| removal.force);
+            remove(operation, site, surplus.chain(stuck).collect(), removal).await?;
+            let lacking = (count as usize).saturating_sub(before.alive.len());
+            add(operation, site, &before, lacking, &[]).await?;
+        }
+        site.await_ready(operation, Units::Exactly(count), wait, Secrets::NONE).await?;
+        before.compare(operation, site).await.map(outcome::Result::ScaleApplication)
+    }
+}
+
+impl Change for AddUnits {
+    const KIND: &'static str = "AddUnits";
+    type Request = Self;
+
+    async fn plan(site: &Site<'_>, request: Self) -> Result<Self, Failure> {
+        let status = require_principal(site).await?;
+        require_machines(&status)?;
+        check_placement(&status, &request.placement, request.count)?;
+        Ok(request)
+    }
+
+    async fn run(
+        &self,
+        operation: &Operation,
+        site: &Site<'_>,
+    ) -> Result<outcome::Result, Failure> {
+        let before = Census::take(operation, site).await?;
+        add(operation, site, &before, self.count as usize, &self.placement).await?;
+        let units = Units::AtLeast(before.alive.len() as u32 + self.count);
+        site.await_ready(operation, units, &self.wait, Secrets::NONE).await?;
+        before.compare(operation, site).await.map(outcome::Result::AddUnits)
+    }
+}
+
+impl Change for RemoveUnits {
+    const KIND: &'static str = "RemoveUnits";
+    type Request = Self;
+
+    fn takes_over(request: &Self) -> bool {
+        request.removal.force
+    }
+
+    async fn plan(site: &Site<'_>, request: Self) -> Result<Self, Failure> {
+        let status = require_principal(site).await?;
+        require_machines(&status)?;
+        site.require_units(&status, &request.units)?;
+        Ok(request)
+    }
+
+    async fn run(
+        &self,
+        operation: &Operation,
+        site: &Site<'_>,
+    ) -> Result<outcome::Result, Failure> {
+        let before = Census::take(operation, site).await?;
+        remove(operation, site, self.units.iter().collect(), self.removal).await?;
+        let staying = before.alive.iter().filter(|unit| !self.units.contains(unit));
+        let units = Units::Exactly(staying.count() as u32);
+        site.await_ready(operation, units, &self.wait, Secrets::NONE).await?;
+        before.compare(operation, site).await.map(outcome::Result::RemoveUnits)
+    }
+}
+
+/// The units from before the change. It is journalled, so a resumed operation counts from the same.
+#[derive(Serialize, Deserialize)]
+struct Census {
+    on_kubernetes: bool,
+    /// Oldest first.
+    alive: Vec<String>,
+    dying: Vec<String>,
+}
+
+impl Census {
+    async fn take(operation: &Operation, site: &Site<'_>) -> Result<Self, Failure> {
+        if let Step::Done(census) = operation.step(TAKE_CENSUS) {
+            return Ok(census);
+        }
+        let status = site.status(operation).await?;
+        let units = |alive| {
+            let units = status.units_of(site.name).into_iter();
+            units
+                .filter(|(_, unit)| unit.is_alive() == alive)
+                .map(|(name, _)| name.to_owned())
+                .collect()
+        };
+        let census = Self {
+            on_kubernetes: status.model.is_kubernetes(),
+            alive: units(true),
+            dying: units(false),
+        };
+        operation.commit(Update::new().done(TAKE_CENSUS, &census)).await;
+        Ok(census)
+    }
+
+    fn all(&self) -> impl Iterator<Item = &String> {
+        self.alive.iter().chain(&self.dying)
+    }
+
+    fn newcomers(&self, mut units: Vec<String>) -> Vec<String> {
+        units.retain(|unit| !self.all().any(|known| known == unit));
+        units
+    }
+
+    async fn compare(
+        &self,
+        operation: &Operation,
+        site: &Site<'_>,
+    ) -> Result<ScalingResult, Failure> {
+        let units = site.units(&*site.status(operation).await?);
+        Ok(ScalingResult {
+            application: site.name.to_owned(),
+            added: self.newcomers(units.clone()),
+            removed: self.all().filter(|unit| !units.contains(unit)).cloned().collect(),
+            units,
+        })
+    }
+}
+
+/// Each try asks only for the units that have not appeared since the census.
+async fn add(
+    operation: &Operation,
+    site: &Site<'_>,
+    before: &Census,
+    count: usize,
+    placement: &[UnitPlacement],
+) -> Result<(), Failure> {
+    if count == 0 || matches!(operation.step(ADD_UNITS), Step::Done(())) {
+        return Ok(());
+    }
+    let added = || async {
+        Ok::<_, juju::Error>(before.newcomers(site.units(&*site.model.status().await?)).len())
+    };
+    // The controller may still be working through a call whose answer was lost.
+    let look = || async {
+        let (mut earlier, mut now) = (None, added().await?);
+        while now < count && earlier != Some(now) {
+            sleep(QUIET_PERIOD).await;
+            (earlier, now) = (Some(now), added().await?);
+        }
+        Ok((now >= count).then_some(()))
+    };
+    let act = || async {
+        let added = added().await?;
+        if added >= count {
+            return Ok(());
+        }
+        site.model
+            .add_units(site.name, count - added, placement.get(added..).unwrap_or_default())
+            .await
+    };
+    let doing = format!("adding units to {}", site.name);
+    operation.commit(Update::new().headline(&doing)).await;
+    let added = reconcile(operation, ADD_UNITS, look, act).await;
+    added.map_err(|error| Failure::from(error).within(&format!("{doing}: ")))
+}
+
+async fn remove(
+    operation: &Operation,
+    site: &Site<'_>,
+    units: Vec<&String>,
+    removal: UnitRemoval,
+) -> Result<(), Failure> {
+    for unit in units {
+        let destroy = || async {
+            match site.model.destroy_unit(unit, removal).await {
+                // Juju gives no code for a unit that is gone already.
+                Err(juju::Error::Refused { .. })
+                    if !site.units(&*site.model.status().await?).contains(unit) =>
+                {
+                    Ok(())
+                }
+                answer => answer,
+            }
+        };
+        site.apply(operation, &format!("removing {unit}"), Secrets::NONE, destroy).await?;
+    }
+    Ok(())
+}
+
+async fn require_principal(site: &Site<'_>) -> Result<Arc<Status>, Failure> {
+    let status = site.require().await?;
+    if let Some(application) = status.applications.get(site.name)
+        && application.units.is_empty()
+        && site.model.charm_metadata(&application.charm).await?.subordinate
+    {
+        let problem =
+            format!("{} is a subordinate, whose units follow those of its principals", site.name);
+        return Err(Failure::invalid_field("application", problem));
+    }
+    Ok(status)
+}
+
+fn require_machines(status: &Status) -> Result<(), Failure> {
+    if status.model.is_kubernetes() {
+        let message = format!(
+            "model {} is on Kubernetes, where units are only counted; use ScaleApplication",
+            status.model.name
+        );
+        return Err(Reason::CloudUnsuitable.because(message));
+    }
+    Ok(())
+}
