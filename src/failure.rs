@@ -60,6 +60,9 @@ reasons! {
         ApplicationNotFound = "APPLICATION_NOT_FOUND",
         UnitNotFound = "UNIT_NOT_FOUND",
         ActionNotDefined = "ACTION_NOT_DEFINED",
+        RelationNotFound = "RELATION_NOT_FOUND",
+        OfferNotFound = "OFFER_NOT_FOUND",
+        SecretNotFound = "SECRET_NOT_FOUND",
         InstanceNotFound = "INSTANCE_NOT_FOUND",
         KindNotServed = "KIND_NOT_SERVED",
         ArtifactNotFound = "ARTIFACT_NOT_FOUND",
@@ -67,9 +70,11 @@ reasons! {
     }
     AlreadyExists {
         InstanceExists = "INSTANCE_EXISTS",
-        ApplicationExists = "APPLICATION_EXISTS",
         ModelExists = "MODEL_EXISTS",
         ControllerExists = "CONTROLLER_EXISTS",
+        ApplicationExists = "APPLICATION_EXISTS",
+        OfferExists = "OFFER_EXISTS",
+        SecretExists = "SECRET_EXISTS",
         ClusterExists = "CLUSTER_EXISTS",
         CloudExists = "CLOUD_EXISTS",
     }
@@ -84,6 +89,7 @@ reasons! {
         ClusterRefused = "CLUSTER_REFUSED",
         ClusterInUse = "CLUSTER_IN_USE",
         ModelInUse = "MODEL_IN_USE",
+        OfferInUse = "OFFER_IN_USE",
         SourceDisabled = "SOURCE_DISABLED",
         CloudUnsuitable = "CLOUD_UNSUITABLE",
         TrustRequired = "TRUST_REQUIRED",

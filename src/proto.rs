@@ -22,6 +22,12 @@ pub const OPERATION_ID_HEADER: &str = "charmline-operation-id";
 /// The domain of every `ErrorInfo` from this service.
 pub const ERROR_DOMAIN: &str = "charmline";
 
+impl From<outcome::Result> for Outcome {
+    fn from(result: outcome::Result) -> Self {
+        Self { error: None, result: Some(result) }
+    }
+}
+
 pub fn timestamp(time: Timestamp) -> prost_types::Timestamp {
     let unaligned =
         prost_types::Timestamp { seconds: time.as_second(), nanos: time.subsec_nanosecond() };

@@ -5,13 +5,19 @@ use std::collections::HashSet;
 use tonic::{Request, Response, Status};
 
 use super::Api;
-use super::fields::InField;
+use super::fields::{InField, non_empty};
+use super::models::named_model;
+use super::paging::Page;
 use super::streaming::Events;
 use crate::failure::Failure;
 use crate::formats::names;
-use crate::proto;
+use crate::juju::TaskFilter;
 use crate::proto::action_service_server::ActionService;
-use crate::workflows::actions::RunActionRequest;
+use crate::proto::{
+    self, ListActionHistoryRequest, ListActionHistoryResponse, ListActionsRequest,
+    ListActionsResponse, TaskState, Word,
+};
+use crate::workflows::actions::{HistoryPage, RunActionRequest};
 
 #[tonic::async_trait]
 impl ActionService for Api {
@@ -23,6 +29,47 @@ impl ActionService for Api {
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
         self.start(&self.workflows.run_action, request.options.take(), request, run_action).await
+    }
+
+    async fn list_actions(
+        &self,
+        request: Request<ListActionsRequest>,
+    ) -> Result<Response<ListActionsResponse>, Status> {
+        let ListActionsRequest { controller, model, application, page_size, page_token } =
+            request.into_inner();
+        let (model, page) = (named_model(controller, &model)?, Page::new(page_size, &page_token)?);
+        names::check_application(&application).in_field("application")?;
+        let all = self.workflows.actions.definitions(&model, &application).await?;
+        let (actions, next_page_token) = page.cut(all, |action| action.name.clone());
+        Ok(Response::new(ListActionsResponse { actions, next_page_token }))
+    }
+
+    async fn list_action_history(
+        &self,
+        request: Request<ListActionHistoryRequest>,
+    ) -> Result<Response<ListActionHistoryResponse>, Status> {
+        let ListActionHistoryRequest {
+            controller,
+            model,
+            application,
+            units,
+            actions,
+            states,
+            page_size,
+            page_token,
+        } = request.into_inner();
+        let (model, page) = (named_model(controller, &model)?, Page::new(page_size, &page_token)?);
+        let application = non_empty(application);
+        application.as_deref().map(names::check_application).transpose().in_field("application")?;
+        check_units(&units, application.as_deref())?;
+        let filter = TaskFilter { application, units, actions, states: state_words(&states)? };
+
+        let HistoryPage { tasks, has_more } = (self.workflows.actions)
+            .history(&model, &filter, page.after.as_deref(), page.size as usize)
+            .await?;
+        let last = tasks.last().filter(|_| has_more);
+        let next_page_token = last.map(|task| Page::token_after(&task.id)).unwrap_or_default();
+        Ok(Response::new(ListActionHistoryResponse { tasks, next_page_token }))
     }
 }
 
@@ -38,19 +85,33 @@ fn run_action(request: proto::RunActionRequest) -> Result<RunActionRequest, Fail
     } = request;
     let model = model.parse().in_field("model")?;
     names::check_application(&application).in_field("application")?;
+    check_units(&units, Some(&application))?;
+    let parameters = proto::from_struct(parameters.unwrap_or_default());
+    let parameters = parameters.ok_or("a number must be finite").in_field("parameters")?;
+    Ok(RunActionRequest { controller, model, application, action, parameters, units })
+}
+
+fn check_units(units: &[String], application: Option<&str>) -> Result<(), Failure> {
     let mut seen = HashSet::new();
-    for unit in &units {
-        if names::application_of(unit).in_field("units")? != application {
+    for unit in units {
+        let own = names::application_of(unit).in_field("units")?;
+        if let Some(other) = application.filter(|&application| application != own) {
             return Err(Failure::invalid_field(
                 "units",
-                format!("{unit} is not a unit of {application}"),
+                format!("{unit} is not a unit of {other}"),
             ));
         }
         if !seen.insert(unit) {
             return Err(Failure::invalid_field("units", format!("{unit} is named twice")));
         }
     }
-    let parameters = proto::from_struct(parameters.unwrap_or_default());
-    let parameters = parameters.ok_or("a number must be finite").in_field("parameters")?;
-    Ok(RunActionRequest { controller, model, application, action, parameters, units })
+    Ok(())
+}
+
+fn state_words(states: &[i32]) -> Result<Vec<String>, Failure> {
+    let word = |&number: &i32| match TaskState::try_from(number) {
+        Ok(TaskState::Unspecified) | Err(_) => Err(format!("{number} is not a task state")),
+        Ok(state) => Ok(state.word()),
+    };
+    states.iter().map(word).collect::<Result<_, _>>().in_field("states")
 }

@@ -12,6 +12,8 @@ mod models;
 mod operations;
 mod paging;
 mod readiness;
+mod relations;
+mod secrets;
 mod status;
 mod streaming;
 
@@ -32,6 +34,8 @@ use crate::proto::controller_service_server::ControllerServiceServer;
 use crate::proto::model_service_server::ModelServiceServer;
 use crate::proto::operation_service_server::OperationServiceServer;
 use crate::proto::readiness_service_server::ReadinessServiceServer;
+use crate::proto::relation_service_server::RelationServiceServer;
+use crate::proto::secret_service_server::SecretServiceServer;
 use crate::workflows::Workflows;
 
 pub struct Api {
@@ -63,7 +67,9 @@ impl Api {
             ControllerServiceServer,
             ModelServiceServer,
             OperationServiceServer,
-            ReadinessServiceServer
+            ReadinessServiceServer,
+            RelationServiceServer,
+            SecretServiceServer
         )
     }
 }

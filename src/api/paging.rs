@@ -11,7 +11,7 @@ const MAX_SIZE: u32 = 500;
 const PREFIX: &str = "after:";
 
 pub struct Page {
-    size: u32,
+    pub size: u32,
     pub after: Option<String>,
 }
 
@@ -37,7 +37,19 @@ impl Page {
         let more = items.len() > self.size as usize;
         items.truncate(self.size as usize);
         let last = items.last().filter(|_| more);
-        last.map(|item| BASE64_URL_SAFE_NO_PAD.encode(format!("{PREFIX}{}", key(item))))
-            .unwrap_or_default()
+        last.map(|item| Self::token_after(key(item))).unwrap_or_default()
+    }
+
+    /// This page of a whole list, in the order of its keys, and the token for the next.
+    pub fn cut<T>(&self, all: Vec<T>, key: impl Fn(&T) -> String) -> (Vec<T>, String) {
+        let mut keyed: Vec<_> = all.into_iter().map(|item| (key(&item), item)).collect();
+        keyed.retain(|(key, _)| self.after.as_ref().is_none_or(|after| key > after));
+        keyed.sort_by(|a, b| a.0.cmp(&b.0));
+        let token = self.finish(&mut keyed, |(key, _)| key);
+        (keyed.into_iter().map(|(_, item)| item).collect(), token)
+    }
+
+    pub fn token_after(key: &str) -> String {
+        BASE64_URL_SAFE_NO_PAD.encode(format!("{PREFIX}{key}"))
     }
 }

@@ -13,6 +13,7 @@ mod list;
 mod operations;
 mod output;
 mod process;
+mod relate;
 mod run;
 mod sandbox;
 mod scale;
@@ -66,6 +67,8 @@ enum ClientCommand {
     Config(config::Args),
     /// Bring an application to a number of units, and wait until they are ready
     Scale(scale::Args),
+    /// Relate two applications and wait until both are ready, or remove their relation
+    Relate(relate::Args),
     /// Add, list, check and remove Kubernetes clusters
     Cluster(cluster::Args),
     /// Wait for Kubernetes objects or Juju applications to be ready
@@ -85,6 +88,7 @@ impl ClientCommand {
             Self::Controller(args) => controller::run(args).await,
             Self::Config(args) => config::run(args).await,
             Self::Scale(args) => scale::run(args).await,
+            Self::Relate(args) => relate::run(args).await,
             Self::Cluster(args) => cluster::run(args).await,
             Self::Wait(args) => wait::run(*args).await,
             Self::Operations(args) => operations::run(args).await,

@@ -8,6 +8,8 @@ pub mod directives;
 pub mod fit;
 pub mod kubeconfig;
 pub mod names;
+pub mod offer_url;
+pub mod secret;
 pub mod values;
 pub mod yaml;
 

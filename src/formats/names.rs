@@ -80,6 +80,15 @@ pub fn check_application(name: &str) -> Result<(), InvalidName> {
     require(ok, name, "application or charm name", rule)
 }
 
+/// Checks the name of an endpoint, such as the `out` in `db:out`.
+pub fn check_endpoint(name: &str) -> Result<(), InvalidName> {
+    let ok = name.starts_with(|first: char| first.is_ascii_lowercase())
+        && name.split(['-', '_']).all(|part| !part.is_empty() && is_lowercase_word(part));
+    let rule = "use lower-case letters, digits, and inner hyphens and underscores; \
+                start with a letter";
+    require(ok, name, "endpoint name", rule)
+}
+
 /// The application of a unit such as `db/0`.
 pub fn application_of(unit: &str) -> Result<&str, InvalidName> {
     let (application, number) = unit.split_once('/').unwrap_or_default();

@@ -20,6 +20,11 @@ pub struct Status {
     pub machines: BTreeMap<String, Machine>,
     #[serde(deserialize_with = "or_default")]
     pub relations: Vec<Relation>,
+    /// Empty unless the user administers the model.
+    #[serde(deserialize_with = "or_default")]
+    pub offers: BTreeMap<String, Offer>,
+    #[serde(rename = "remote-applications", deserialize_with = "or_default")]
+    pub remote_applications: BTreeMap<String, RemoteApplication>,
 }
 
 #[derive(Debug, Default, PartialEq, Deserialize)]
@@ -95,6 +100,7 @@ pub struct Machine {
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct Relation {
+    pub id: u32,
     pub interface: String,
     pub status: Detail,
     #[serde(deserialize_with = "or_default")]
@@ -106,6 +112,35 @@ pub struct Relation {
 pub struct RelationEnd {
     pub application: String,
     pub name: String,
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub struct Offer {
+    pub application_name: String,
+    #[serde(deserialize_with = "or_default")]
+    pub endpoints: BTreeMap<String, OfferedEndpoint>,
+    pub total_connected_count: u32,
+    pub active_connected_count: u32,
+}
+
+/// An offer that the model consumes.
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub struct RemoteApplication {
+    pub offer_url: String,
+    #[serde(deserialize_with = "or_default")]
+    pub endpoints: Vec<OfferedEndpoint>,
+    pub status: Detail,
+    life: String,
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct OfferedEndpoint {
+    pub name: String,
+    pub interface: String,
+    pub role: String,
 }
 
 /// A state and its message. States stay text, since Juju adds new ones.
@@ -155,6 +190,10 @@ impl Status {
         let mut all: Vec<_> = all.map(|(id, machine)| (id.as_str(), machine)).collect();
         all.sort_by_cached_key(|(id, _)| names::machine_order(id));
         all
+    }
+
+    pub fn relations_between(&self, ends: &[Endpoint; 2]) -> impl Iterator<Item = &Relation> {
+        self.relations.iter().filter(|relation| relation.joins(ends))
     }
 
     /// Finds a machine such as `0`, or a container such as `0/lxd/1`.
@@ -214,7 +253,21 @@ impl Machine {
     }
 }
 
+impl RemoteApplication {
+    pub fn is_alive(&self) -> bool {
+        is_alive(&self.life)
+    }
+}
+
 impl Relation {
+    pub fn applications(&self) -> impl Iterator<Item = &str> {
+        self.endpoints.iter().map(|end| end.application.as_str())
+    }
+
+    pub fn has(&self, application: &str) -> bool {
+        self.applications().any(|name| name == application)
+    }
+
     /// Whether it is between these ends. One that names no endpoint matches any of its application's.
     pub fn joins(&self, ends: &[Endpoint; 2]) -> bool {
         let is = |end: &RelationEnd, wanted: &Endpoint| {

@@ -14,11 +14,13 @@ pub mod models;
 mod persistence;
 pub mod readiness;
 mod redaction;
+pub mod relations;
+pub mod secrets;
 pub mod views;
 
 use std::sync::Arc;
 
-use self::actions::RunAction;
+use self::actions::{Actions, RunAction};
 use self::applications::Applications;
 use self::artifacts::Artifacts;
 use self::clouds::CloudWorkflows;
@@ -27,6 +29,8 @@ use self::controllers::{ControllerWorkflows, Controllers};
 use self::instances::{Install, Instances, Uninstall};
 use self::models::Models;
 use self::readiness::{Readiness, Wait, WaitForCluster};
+use self::relations::Relations;
+use self::secrets::UserSecrets;
 use crate::operations::{AnyWorkflow, Engine};
 use crate::store::Store;
 
@@ -43,6 +47,9 @@ pub struct Workflows {
     pub install: Arc<Install>,
     pub uninstall: Arc<Uninstall>,
     pub run_action: Arc<RunAction>,
+    pub actions: Actions,
+    pub relations: Relations,
+    pub secrets: UserSecrets,
     pub readiness: Readiness,
     pub wait: Arc<Wait>,
     pub wait_for_cluster: Arc<WaitForCluster>,
@@ -90,6 +97,9 @@ impl Workflows {
                 clusters: clusters.clone(),
             }),
             uninstall,
+            actions: Actions(controllers.clone()),
+            relations: Relations::new(&controllers),
+            secrets: UserSecrets::new(&controllers),
             run_action: Arc::new(RunAction { controllers }),
             artifacts,
             clusters,
@@ -112,6 +122,8 @@ impl Workflows {
         all.extend(self.clouds.resumable());
         all.extend(self.models.resumable());
         all.extend(self.applications.resumable());
+        all.extend(self.relations.resumable());
+        all.extend(self.secrets.resumable());
         all
     }
 }

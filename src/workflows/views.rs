@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::juju::status::{Application, Detail, Machine, Relation, Status, Unit};
+use crate::juju::status::{Application, Detail, Machine, OfferedEndpoint, Relation, Status, Unit};
 use crate::kubernetes::health::{Health, Verdict};
 use crate::proto::{self, AgentState, MachineState, Word, WorkloadState};
 
@@ -20,6 +20,20 @@ pub fn model(status: &Status) -> proto::ModelStatus {
             workload_version: application.workload_version.clone(),
             address: application.public_address.clone(),
         });
+    let offers = status.offers.iter().map(|(name, offer)| proto::OfferStatus {
+        name: name.clone(),
+        application: offer.application_name.clone(),
+        endpoints: offered_endpoints(offer.endpoints.values()),
+        connections: offer.total_connected_count,
+        active_connections: offer.active_connected_count,
+    });
+    let remote_applications =
+        status.remote_applications.iter().map(|(name, remote)| proto::RemoteApplicationStatus {
+            name: name.clone(),
+            url: remote.offer_url.clone(),
+            endpoints: offered_endpoints(&remote.endpoints),
+            status: Some(workload(&remote.status)),
+        });
     proto::ModelStatus {
         name: status.model.name.clone(),
         cloud: status.model.cloud().to_owned(),
@@ -29,6 +43,8 @@ pub fn model(status: &Status) -> proto::ModelStatus {
         applications: applications.collect(),
         relations: status.relations.iter().map(relation).collect(),
         machines: status.all_machines().into_iter().map(|(id, it)| machine(id, it)).collect(),
+        offers: offers.collect(),
+        remote_applications: remote_applications.collect(),
     }
 }
 
@@ -86,7 +102,7 @@ fn workload(detail: &Detail) -> proto::WorkloadStatus {
     }
 }
 
-fn relation(relation: &Relation) -> proto::RelationStatus {
+pub fn relation(relation: &Relation) -> proto::RelationStatus {
     proto::RelationStatus {
         endpoints: relation
             .endpoints
@@ -95,7 +111,21 @@ fn relation(relation: &Relation) -> proto::RelationStatus {
             .collect(),
         interface: relation.interface.clone(),
         state: relation.status.status.clone(),
+        id: relation.id,
     }
+}
+
+pub fn offered_endpoints<'a>(
+    endpoints: impl IntoIterator<Item = &'a OfferedEndpoint>,
+) -> Vec<proto::OfferedEndpoint> {
+    let views = endpoints.into_iter().map(|endpoint| proto::OfferedEndpoint {
+        name: endpoint.name.clone(),
+        interface: endpoint.interface.clone(),
+        role: endpoint.role.clone(),
+    });
+    let mut views: Vec<_> = views.collect();
+    views.sort_by(|a, b| a.name.cmp(&b.name));
+    views
 }
 
 pub fn object(object: &Value, health: Health) -> proto::ObjectStatus {

@@ -20,6 +20,7 @@ use crate::proto::connector_service_client::ConnectorServiceClient;
 use crate::proto::controller_service_client::ControllerServiceClient;
 use crate::proto::operation_service_client::OperationServiceClient;
 use crate::proto::readiness_service_client::ReadinessServiceClient;
+use crate::proto::relation_service_client::RelationServiceClient;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const QUERY_TIMEOUT: Duration = Duration::from_secs(60);
@@ -67,6 +68,7 @@ impl Client {
         controllers: ControllerServiceClient,
         operations: OperationServiceClient,
         readiness: ReadinessServiceClient,
+        relations: RelationServiceClient,
     }
 
     /// Awaits a call that has one reply.

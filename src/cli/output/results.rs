@@ -54,6 +54,32 @@ pub fn describe_result(result: &outcome::Result) -> String {
             let state = if removed.gone { "gone" } else { "being destroyed" };
             format!("Application {} is {state}.", removed.application)
         }
+        outcome::Result::AddRelation(added) => match (&added.relation, added.created) {
+            (Some(relation), true) => format!("Related {}.", relation.endpoints.join(" and ")),
+            (Some(relation), false) => {
+                format!("{} were related already.", relation.endpoints.join(" and "))
+            }
+            (None, _) => "Juju has accepted the relation.".to_owned(),
+        },
+        outcome::Result::RemoveRelation(removed) => {
+            removal("Relation", &removed.endpoints.join(" "), removed.gone)
+        }
+        outcome::Result::CreateOffer(made) => {
+            format!("Offered as {}.", made.offer.clone().unwrap_or_default().url)
+        }
+        outcome::Result::RemoveOffer(removed) => removal("Offer", &removed.url, removed.gone),
+        outcome::Result::ConsumeOffer(consumed) => {
+            format!("Offer {} is consumed as {}.", consumed.url, consumed.application)
+        }
+        outcome::Result::StopConsuming(removed) => {
+            removal("Consumed offer", &removed.application, removed.gone)
+        }
+        outcome::Result::CreateSecret(secret)
+        | outcome::Result::UpdateSecret(secret)
+        | outcome::Result::GrantSecret(secret) => {
+            format!("Secret {} is at revision {}.", secret.uri, secret.revision)
+        }
+        outcome::Result::RemoveSecret(removed) => removal("Secret", &removed.uri, true),
         outcome::Result::Wait(_) => "The wait is over.".to_owned(),
         outcome::Result::RunAction(ran) => {
             ran.tasks.iter().map(task).collect::<Vec<_>>().join("\n")
@@ -71,6 +97,10 @@ fn removed_controller(removed: &proto::RemoveControllerResult) -> String {
         removed.name,
         String::from_iter(instances.chain(clusters))
     )
+}
+
+fn removal(kind: &str, name: &str, gone: bool) -> String {
+    format!("{kind} {name} is {}.", if gone { "gone" } else { "being removed" })
 }
 
 fn cluster(proto::Cluster { name, cloud, .. }: proto::Cluster) -> String {

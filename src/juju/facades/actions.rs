@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use crate::juju::wire::{Bulk, Facade, Method, entities, or_default, time};
 use crate::juju::{Error, Model, Refusal};
 
-const ACTION: Facade = Facade { name: "Action", versions: &[7] };
+pub(super) const ACTION: Facade = Facade { name: "Action", versions: &[7] };
 
 pub(in crate::juju) const SPECS: Method = ACTION.method("ApplicationsCharmsActions");
 const ENQUEUE: Method = ACTION.method("EnqueueOperation");
@@ -29,6 +29,7 @@ const OLD_SPELLINGS: [(&str, &str); 5] = [
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct ActionSpec {
+    pub description: String,
     /// A JSON schema for the object that holds the parameters.
     #[serde(rename = "params")]
     pub schema: Value,
@@ -64,6 +65,8 @@ pub struct Task {
 #[serde(default)]
 struct Identity {
     tag: String,
+    name: String,
+    receiver: String,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -86,6 +89,16 @@ pub struct Output {
 impl Task {
     pub fn id(&self) -> &str {
         self.action.tag.strip_prefix("action-").unwrap_or(&self.action.tag)
+    }
+
+    pub fn action(&self) -> &str {
+        &self.action.name
+    }
+
+    /// Nothing for a command that was run on a machine.
+    pub fn unit(&self) -> Option<String> {
+        let (application, number) = self.action.receiver.strip_prefix("unit-")?.rsplit_once('-')?;
+        Some(format!("{application}/{number}"))
     }
 
     /// A state that is new to us counts as an end only if Juju gives a time for it.

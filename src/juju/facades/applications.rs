@@ -13,7 +13,6 @@ use crate::juju::{Error, Model, Refusal};
 pub(super) const APPLICATION: Facade =
     Facade { name: "Application", versions: &[15, 19, 20, 21, 22] };
 
-const ADD_RELATION: Method = APPLICATION.method("AddRelation");
 const LEADER: Method = APPLICATION.method("Leader");
 const EXPOSE: Method = APPLICATION.method("Expose");
 const UNEXPOSE: Method = APPLICATION.method("Unexpose");
@@ -41,11 +40,6 @@ pub struct Metric {
 }
 
 impl Model {
-    /// Relates two endpoints, each written `application` or `application:endpoint`.
-    pub async fn relate(&self, endpoints: [String; 2]) -> Result<(), Error> {
-        self.link.call::<Empty>(ADD_RELATION, &json!({"endpoints": endpoints})).await.map(drop)
-    }
-
     /// The leading unit, or nothing if none is elected or there is no such application.
     pub async fn leader(&self, application: &str) -> Result<Option<String>, Error> {
         #[derive(Default, Deserialize)]

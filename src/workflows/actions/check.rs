@@ -1,10 +1,13 @@
 //! Checks a request against the model and the charm's schema, before anything is queued.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use super::{Plan, RunActionRequest};
 use crate::failure::{Failure, Reason};
 use crate::formats::{listing, values};
 use crate::juju::status::Status;
-use crate::juju::{Controller, Refusal};
+use crate::juju::{ActionSpec, Controller, Model, Refusal};
 use crate::workflows::controllers::find_model;
 
 pub async fn plan(controller: &Controller, request: RunActionRequest) -> Result<Plan, Failure> {
@@ -12,15 +15,7 @@ pub async fn plan(controller: &Controller, request: RunActionRequest) -> Result<
     let model_uuid = find_model(controller, &request.model).await?.uuid;
     let model = controller.model(&model_uuid);
 
-    let mut specs = match model.action_specs(&application).await {
-        Err(error)
-            if error.is(Refusal::is_not_found) || error.is(|refusal| refusal.code.is_empty()) =>
-        {
-            require_application(&*model.status().await?, &application)?;
-            return Err(error.into());
-        }
-        specs => specs?,
-    };
+    let mut specs = specs_of(&model, &application).await?;
     let Some(spec) = specs.remove(&action) else {
         let message =
             format!("{application} has no action {action:?} (it has: {})", listing(specs.keys()));
@@ -51,6 +46,21 @@ pub async fn plan(controller: &Controller, request: RunActionRequest) -> Result<
         parameters,
         units,
     })
+}
+
+pub async fn specs_of(
+    model: &Arc<Model>,
+    application: &str,
+) -> Result<BTreeMap<String, ActionSpec>, Failure> {
+    match model.action_specs(application).await {
+        Err(error)
+            if error.is(Refusal::is_not_found) || error.is(|refusal| refusal.code.is_empty()) =>
+        {
+            require_application(&*model.status().await?, application)?;
+            Err(error.into())
+        }
+        specs => Ok(specs?),
+    }
 }
 
 pub fn require_application(status: &Status, application: &str) -> Result<(), Failure> {

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use super::Run;
 use super::queue::Queued;
+use super::{Run, view};
 use crate::juju::{self, Refusal};
 use crate::operations::{Step, Update};
 use crate::proto::{self, LogLine, Progress, TaskState, Word, progress};
@@ -149,16 +149,11 @@ impl Followed {
 
     /// The task without its message and output, which only the final event carries.
     pub fn outline(&self) -> proto::Task {
-        let seen = self.seen.as_ref();
         proto::Task {
             id: self.id().to_owned(),
             unit: self.queued.unit.clone(),
             state: self.state().into(),
-            raw_state: seen.map(|task| task.status.clone()).unwrap_or_default(),
-            enqueue_time: seen.and_then(|task| task.enqueued).map(proto::timestamp),
-            start_time: seen.and_then(|task| task.started).map(proto::timestamp),
-            end_time: seen.and_then(|task| task.completed).map(proto::timestamp),
-            ..proto::Task::default()
+            ..self.seen.as_ref().map(view::outline).unwrap_or_default()
         }
     }
 

@@ -2,8 +2,10 @@
 
 mod check;
 mod follow;
+mod queries;
 mod queue;
 mod verdict;
+mod view;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,6 +16,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 pub(super) use self::check::require_application;
 use self::follow::Follower;
+pub use self::queries::{Actions, HistoryPage};
 use super::controllers::Controllers;
 use super::persistence::persist;
 use super::redaction::Secrets;

@@ -1,7 +1,7 @@
 //! The one final answer about an action.
 
-use super::Run;
 use super::follow::Followed;
+use super::{Run, view};
 use crate::failure::{Failure, Reason};
 use crate::proto::{self, Outcome, RunActionResult, TaskState, outcome};
 
@@ -63,17 +63,7 @@ fn in_full(followed: &Followed) -> proto::Task {
     let outline = followed.outline();
     match (&followed.queued.task, &followed.seen) {
         (Err(refusal), _) => proto::Task { message: refusal.clone(), ..outline },
-        (_, Some(task)) if task.has_ended() => {
-            let output = task.output();
-            proto::Task {
-                message: task.message.clone(),
-                results: Some(proto::to_struct(output.results)),
-                stdout: output.stdout,
-                stderr: output.stderr,
-                return_code: output.return_code,
-                ..outline
-            }
-        }
-        _ => outline,
+        (_, Some(task)) => view::with_output(outline, task),
+        (_, None) => outline,
     }
 }

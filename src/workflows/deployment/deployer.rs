@@ -12,7 +12,7 @@ use crate::formats::charm::Platform;
 use crate::formats::names::Base;
 use crate::formats::{fit, listing};
 use crate::juju::status::Relation;
-use crate::juju::{self, CharmOrigin, Deployment, Model, Refusal};
+use crate::juju::{self, CharmOrigin, Deployment, Model};
 use crate::operations::{Operation, Step, Update};
 use crate::workflows::artifacts::Artifacts;
 use crate::workflows::persistence::{persist, reconcile};
@@ -207,9 +207,7 @@ impl Deployer<'_> {
             |relation: &Relation| ends.iter().all(|end| end.name.is_some()) && relation.joins(ends);
         let look =
             || async { Ok(self.model.status().await?.relations.iter().any(is_it).then_some(())) };
-        let act = || async {
-            unless_present(self.model.relate(ends.each_ref().map(Endpoint::to_string)).await)
-        };
+        let act = || async { self.model.add_relation(ends, &[]).await.map(drop) };
         reconcile(self.operation, &step, look, act)
             .await
             .map_err(|error| self.failure(&step, error))
@@ -222,11 +220,6 @@ impl Deployer<'_> {
     pub fn failure(&self, doing: &str, error: juju::Error) -> Failure {
         Failure::from(self.secrets.scrub_error(error)).within(&format!("cannot {doing}: "))
     }
-}
-
-/// Both ends are this operation's own, so a relation that exists already is an earlier try's work.
-fn unless_present(change: Result<(), juju::Error>) -> Result<(), juju::Error> {
-    change.or_else(|error| if error.is(Refusal::is_already_exists) { Ok(()) } else { Err(error) })
 }
 
 async fn concurrently(

@@ -23,7 +23,7 @@ use crate::failure::Failure;
 use crate::formats::names::ModelName;
 pub use crate::juju::LogFilter;
 use crate::juju::{Model, ModelSummary};
-use crate::operations::{AnyWorkflow, part_of};
+use crate::operations::{AnyWorkflow, Claim, part_of};
 use crate::proto;
 
 pub struct Models {
@@ -75,6 +75,11 @@ pub(super) struct FoundModel {
 }
 
 impl NamedModel {
+    /// A claim on something in the model. Its lock comes later, from [`FoundModel::lock_on`].
+    pub(super) fn claim(&self, what: &str, takes_over: bool) -> Claim {
+        Claim { target: format!("{what} in {}", self.name), locks: Vec::new(), takes_over }
+    }
+
     pub(super) async fn find(&self, controllers: &Controllers) -> Result<FoundModel, Failure> {
         let controller = controllers.get(&self.controller)?;
         let found = find_model(&controller, &self.name).await?;

@@ -34,8 +34,11 @@ macro_rules! scenarios {
     )+};
 }
 
+mod actions;
 mod applications;
 mod controllers;
+mod relations;
+mod secrets;
 mod stage;
 
 use stage::Stage;

@@ -4,6 +4,7 @@ use std::ops::Deref;
 
 use serde_json::{Value, json};
 
+use super::events::Ended;
 use super::sandbox::Sandbox;
 use super::{Events, Server, merged, probe_bundle};
 
@@ -61,6 +62,16 @@ impl Rig {
     /// Sends the sandbox one of the commands in `docs/sandbox.md`.
     pub async fn fault(&self, command: &str, arguments: Value) -> Value {
         self.sandbox.control(merged(json!({"command": command}), arguments)).await
+    }
+
+    /// Runs an operation, and kills the server once Juju has acted on `method` but not answered.
+    pub async fn crash_during(&mut self, method: &str, rpc: &str, request: Value) -> Ended {
+        self.fault("hold", json!({"request": method})).await;
+        let id = self.start(rpc, request).await.id;
+        self.fault("await-held", json!({})).await;
+        self.server.crash_and_restart().await;
+        self.fault("release", json!({})).await;
+        self.watch(&id, 0).await.end().await
     }
 
     /// The parameters of each call of a method, such as `Action.EnqueueOperation`.

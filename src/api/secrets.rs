@@ -1,0 +1,131 @@
+//! `SecretService`.
+
+use tonic::{Request, Response, Status};
+
+use super::Api;
+use super::fields::InField;
+use super::models::named_model;
+use super::paging::Page;
+use super::streaming::Events;
+use crate::failure::Failure;
+use crate::formats::names;
+use crate::formats::secret::{Content, check_name};
+use crate::proto::secret_service_server::SecretService;
+use crate::proto::{self, ListSecretsRequest, ListSecretsResponse};
+use crate::workflows::secrets::{
+    CreateSecretRequest, GrantSecretRequest, NamedSecret, UpdateSecretRequest,
+};
+
+const MAX_SECRET_FIELD_BYTES: usize = 1024;
+
+#[tonic::async_trait]
+impl SecretService for Api {
+    type CreateSecretStream = Events;
+    type UpdateSecretStream = Events;
+    type GrantSecretStream = Events;
+    type RemoveSecretStream = Events;
+
+    async fn create_secret(
+        &self,
+        request: Request<proto::CreateSecretRequest>,
+    ) -> Result<Response<Events>, Status> {
+        let mut request = request.into_inner();
+        self.start(&self.workflows.secrets.create, request.options.take(), request, create).await
+    }
+
+    async fn update_secret(
+        &self,
+        request: Request<proto::UpdateSecretRequest>,
+    ) -> Result<Response<Events>, Status> {
+        let mut request = request.into_inner();
+        self.start(&self.workflows.secrets.update, request.options.take(), request, update).await
+    }
+
+    async fn grant_secret(
+        &self,
+        request: Request<proto::GrantSecretRequest>,
+    ) -> Result<Response<Events>, Status> {
+        let mut request = request.into_inner();
+        self.start(&self.workflows.secrets.grant, request.options.take(), request, grant).await
+    }
+
+    async fn remove_secret(
+        &self,
+        request: Request<proto::RemoveSecretRequest>,
+    ) -> Result<Response<Events>, Status> {
+        let mut request = request.into_inner();
+        self.start(&self.workflows.secrets.remove, request.options.take(), request, remove).await
+    }
+
+    async fn list_secrets(
+        &self,
+        request: Request<ListSecretsRequest>,
+    ) -> Result<Response<ListSecretsResponse>, Status> {
+        let ListSecretsRequest { controller, model, page_size, page_token } = request.into_inner();
+        let (model, page) = (named_model(controller, &model)?, Page::new(page_size, &page_token)?);
+        let all = self.workflows.secrets.list(&model).await?;
+        let (secrets, next_page_token) =
+            page.cut(all, |secret| format!("{} {}", secret.name, secret.uri));
+        Ok(Response::new(ListSecretsResponse { secrets, next_page_token }))
+    }
+}
+
+fn create(request: proto::CreateSecretRequest) -> Result<CreateSecretRequest, Failure> {
+    let proto::CreateSecretRequest {
+        controller,
+        model,
+        name,
+        description,
+        content: sent,
+        options: _,
+    } = request;
+    check_name(&name).in_field("name")?;
+    let content = content(sent.unwrap_or_default())?;
+    Ok(CreateSecretRequest { model: named_model(controller, &model)?, name, description, content })
+}
+
+fn update(request: proto::UpdateSecretRequest) -> Result<UpdateSecretRequest, Failure> {
+    let proto::UpdateSecretRequest {
+        controller,
+        model,
+        secret,
+        description,
+        content: sent,
+        options: _,
+    } = request;
+    if description.is_none() && sent.is_none() {
+        return Err(Failure::invalid_field("content", "set it, or `description`, or both"));
+    }
+    let secret = named_secret(controller, &model, secret)?;
+    Ok(UpdateSecretRequest { secret, description, content: sent.map(content).transpose()? })
+}
+
+fn grant(request: proto::GrantSecretRequest) -> Result<GrantSecretRequest, Failure> {
+    let proto::GrantSecretRequest { controller, model, secret, applications, options: _ } = request;
+    if applications.is_empty() {
+        return Err(Failure::invalid_field("applications", "name at least one"));
+    }
+    applications.iter().try_for_each(|it| names::check_application(it)).in_field("applications")?;
+    Ok(GrantSecretRequest { secret: named_secret(controller, &model, secret)?, applications })
+}
+
+fn remove(request: proto::RemoveSecretRequest) -> Result<NamedSecret, Failure> {
+    let proto::RemoveSecretRequest { controller, model, secret, options: _ } = request;
+    named_secret(controller, &model, secret)
+}
+
+/// A secret that was made elsewhere may have any name.
+fn named_secret(controller: String, model: &str, secret: String) -> Result<NamedSecret, Failure> {
+    if !(1..=MAX_SECRET_FIELD_BYTES).contains(&secret.len()) {
+        return Err(Failure::invalid_field("secret", "give the secret's name or its URI"));
+    }
+    Ok(NamedSecret { model: named_model(controller, model)?, secret })
+}
+
+fn content(
+    proto::SecretContent { text, binary }: proto::SecretContent,
+) -> Result<Content, Failure> {
+    let text = text.iter().map(|(key, value)| (key.as_str(), value.as_bytes()));
+    let binary = binary.iter().map(|(key, value)| (key.as_str(), &value[..]));
+    Content::new(text.chain(binary)).in_field("content")
+}

@@ -1,0 +1,60 @@
+//! Where an offer is.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use super::names::{self, ModelName};
+
+/// `[controller:][owner/]model.offer`
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OfferUrl {
+    pub controller: Option<String>,
+    pub model: ModelName,
+    pub offer: String,
+}
+
+impl FromStr for OfferUrl {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let parse = || {
+            // An owner's name may have dots, and an offer's has none.
+            let (rest, offer) = text.rsplit_once('.')?;
+            names::check_application(offer).ok()?;
+            let (controller, model) = match rest.split_once(':') {
+                Some(("", _)) => return None,
+                Some((controller, model)) => (Some(controller.to_owned()), model),
+                None => (None, rest),
+            };
+            Some(Self { controller, model: model.parse().ok()?, offer: offer.to_owned() })
+        };
+        parse().ok_or("write [CONTROLLER:][OWNER/]MODEL.OFFER, as in admin/data.db")
+    }
+}
+
+impl fmt::Display for OfferUrl {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(controller) = &self.controller {
+            write!(f, "{controller}:")?;
+        }
+        write!(f, "{}.{}", self.model, self.offer)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_controller_and_the_owner_are_optional() {
+        for good in ["data.db", "admin/data.db", "east:data.db", "a.b:j.doe@example.com/data.db"] {
+            let url: OfferUrl = good.parse().unwrap();
+            assert_eq!((&*url.model.name, &*url.offer, &*url.to_string()), ("data", "db", good));
+        }
+        for bad in ["", "db", ".db", "data.", ":data.db", "/data.db", "data.db:out", "a.b.c"] {
+            assert!(bad.parse::<OfferUrl>().is_err(), "{bad}");
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! AddRelation: relate two applications, and wait until both are ready.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{describe, pair, require_relatable};
+use crate::failure::Failure;
+use crate::formats::bundle::Endpoint;
+use crate::juju::status::{Relation, Status};
+use crate::operations::{Claim, Operation, Planned, Step, Update, Workflow};
+use crate::proto::{AddRelationResult, Outcome, outcome};
+use crate::workflows::controllers::Controllers;
+use crate::workflows::models::{FoundModel, NamedModel};
+use crate::workflows::persistence::{persist, reconcile};
+use crate::workflows::readiness::{self, Goal, Units, WaitSettings};
+use crate::workflows::redaction::Secrets;
+use crate::workflows::views;
+
+const RELATE: &str = "relate";
+
+pub struct AddRelation(pub(super) Arc<Controllers>);
+
+pub struct AddRelationRequest {
+    pub model: NamedModel,
+    pub ends: [Endpoint; 2],
+    pub via_cidrs: Vec<String>,
+    pub wait: WaitSettings,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Plan {
+    place: FoundModel,
+    ends: [Endpoint; 2],
+    via_cidrs: Vec<String>,
+    /// The ends' applications that are in this model.
+    local: Vec<String>,
+    /// The ids of the relations that fitted the ends beforehand.
+    earlier: Vec<u32>,
+    wait: WaitSettings,
+}
+
+impl Plan {
+    fn new_relation<'a>(&self, status: &'a Status) -> Option<&'a Relation> {
+        status.relations_between(&self.ends).find(|found| !self.earlier.contains(&found.id))
+    }
+}
+
+impl Workflow for AddRelation {
+    const KIND: &'static str = "AddRelation";
+    type Request = AddRelationRequest;
+    type Plan = Plan;
+
+    fn claim(&self, request: &AddRelationRequest) -> Result<Claim, Failure> {
+        Ok(request.model.claim(&describe(&request.ends), false))
+    }
+
+    async fn plan(&self, _: &str, request: AddRelationRequest) -> Result<Planned<Plan>, Failure> {
+        let AddRelationRequest { model, ends, via_cidrs, wait } = request;
+        let place = model.find(&self.0).await?;
+        let status = place.open(&self.0)?.status().await?;
+        let mut local = Vec::new();
+        for Endpoint { application, .. } in &ends {
+            require_relatable(&status, application, "endpoints")?;
+            local
+                .extend(status.applications.contains_key(application).then(|| application.clone()));
+        }
+        if local.is_empty() {
+            let problem = "both are consumed offers; one must be this model's own application";
+            return Err(Failure::invalid_field("endpoints", problem));
+        }
+        if local.len() == ends.len() && !via_cidrs.is_empty() {
+            let problem = "it is only for a relation to a consumed offer";
+            return Err(Failure::invalid_field("via_cidrs", problem));
+        }
+        let earlier = status.relations_between(&ends).map(|relation| relation.id).collect();
+        Ok(Plan { place, ends, via_cidrs, local, earlier, wait }.into())
+    }
+
+    fn further_locks(&self, plan: &Plan) -> Vec<String> {
+        vec![plan.place.lock_on(&pair(&plan.ends))]
+    }
+
+    async fn run(&self, operation: &Operation, plan: &Plan) -> Result<Outcome, Failure> {
+        let model = plan.place.open(&self.0)?;
+        let name = describe(&plan.ends);
+        if let Step::Fresh = operation.step::<bool>(RELATE) {
+            operation.commit(Update::new().headline(format!("adding {name}"))).await;
+        }
+        let look = || async { Ok(plan.new_relation(&*model.status().await?).map(|_| true)) };
+        let act = || model.add_relation(&plan.ends, &plan.via_cidrs);
+        let created = reconcile(operation, RELATE, look, act)
+            .await
+            .map_err(|error| Failure::from(error).within(&format!("cannot add {name}: ")))?;
+        if !created && !plan.via_cidrs.is_empty() {
+            let warning = "the relation was there already, so via_cidrs had no effect";
+            operation.commit(Update::new().warn(warning)).await;
+        }
+
+        if !plan.wait.skip {
+            let goal = Goal {
+                units: plan.local.iter().map(|name| (name.clone(), Units::AtLeast(0))).collect(),
+                relations: vec![plan.ends.clone()],
+                accept: plan.wait.accept.clone(),
+            };
+            readiness::wait(operation, &model, &goal, &plan.wait, Secrets::NONE).await?;
+        }
+        let status = persist(operation, || model.status()).await?;
+        let earlier = || status.relations_between(&plan.ends).next().filter(|_| !created);
+        let relation = plan.new_relation(&status).or_else(earlier).map(views::relation);
+        Ok(outcome::Result::AddRelation(AddRelationResult { relation, created }).into())
+    }
+}

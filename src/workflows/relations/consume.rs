@@ -1,0 +1,120 @@
+//! ConsumeOffer: give an offer, from this controller or another, a name in a model.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::failure::{Failure, Reason};
+use crate::formats::offer_url::OfferUrl;
+use crate::juju::status::Status;
+use crate::juju::{self, Controller, Refusal};
+use crate::operations::{Claim, Operation, Planned, Step, Workflow};
+use crate::proto::{ConsumeOfferResult, Outcome, outcome};
+use crate::workflows::controllers::Controllers;
+use crate::workflows::models::{FoundModel, NamedModel};
+use crate::workflows::persistence::{persist, reconcile};
+
+const CONSUME: &str = "consume";
+
+pub struct ConsumeOffer(pub(super) Arc<Controllers>);
+
+pub struct ConsumeOfferRequest {
+    pub model: NamedModel,
+    pub url: OfferUrl,
+    pub application: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Plan {
+    place: FoundModel,
+    /// It has its owner, and a controller only if that is not the consuming one.
+    url: OfferUrl,
+    application: String,
+}
+
+impl Plan {
+    /// Whether the offer has its name in the model. It is an error if something else has.
+    fn is_consumed(&self, status: &Status) -> Result<bool, Failure> {
+        let Self { place, url, application } = self;
+        let is_ours = |other: &str| {
+            other.parse().is_ok_and(|other| as_seen_from(&place.controller, other) == *url)
+        };
+        let holder = match status.remote_applications.get(application) {
+            Some(remote) if !remote.is_alive() => "an offer that is being removed".to_owned(),
+            Some(remote) if is_ours(&remote.offer_url) => return Ok(true),
+            Some(remote) => format!("offer {}", remote.offer_url),
+            None if status.applications.contains_key(application) => "an application".to_owned(),
+            None => return Ok(false),
+        };
+        let message = format!(
+            "in model {}, {application} is the name of {holder}; set `application` to another",
+            place.name
+        );
+        Err(Reason::ApplicationExists.because(message).in_field("application"))
+    }
+
+    fn failure(&self, error: juju::Error) -> Failure {
+        if error.is(Refusal::is_not_found) {
+            let message = format!("there is no offer {} ({error})", self.url);
+            return Reason::OfferNotFound.because(message).in_field("url");
+        }
+        Failure::from(error).within(&format!("cannot consume {}: ", self.url))
+    }
+}
+
+impl ConsumeOffer {
+    fn source(&self, place: &FoundModel, url: &OfferUrl) -> Result<Arc<Controller>, Failure> {
+        let name = url.controller.as_ref().unwrap_or(&place.controller);
+        self.0.get(name).map_err(|failure| failure.in_field("url"))
+    }
+}
+
+impl Workflow for ConsumeOffer {
+    const KIND: &'static str = "ConsumeOffer";
+    type Request = ConsumeOfferRequest;
+    type Plan = Plan;
+
+    fn claim(&self, request: &ConsumeOfferRequest) -> Result<Claim, Failure> {
+        Ok(request.model.claim(&format!("{} as {}", request.url, request.application), false))
+    }
+
+    async fn plan(&self, _: &str, request: ConsumeOfferRequest) -> Result<Planned<Plan>, Failure> {
+        let ConsumeOfferRequest { model, mut url, application } = request;
+        let place = model.find(&self.0).await?;
+        let source = self.source(&place, &url)?;
+        // The model is not looked up, since a user who may consume its offer need not see it.
+        url.model.owner.get_or_insert_with(|| source.user().to_owned());
+        let plan = Plan { url: as_seen_from(&place.controller, url), place, application };
+        source.consume_details(&plan.url).await.map_err(|error| plan.failure(error))?;
+        plan.is_consumed(&*plan.place.open(&self.0)?.status().await?)?;
+        Ok(plan.into())
+    }
+
+    fn further_locks(&self, plan: &Plan) -> Vec<String> {
+        vec![plan.place.lock_on(&format!("application {}", plan.application))]
+    }
+
+    async fn run(&self, operation: &Operation, plan: &Plan) -> Result<Outcome, Failure> {
+        let Plan { place, url, application } = plan;
+        let (source, model) = (self.source(place, url)?, place.open(&self.0)?);
+        let created = !matches!(operation.step::<()>(CONSUME), Step::Fresh)
+            || !plan.is_consumed(&*persist(operation, || model.status()).await?)?;
+        if created && !matches!(operation.step(CONSUME), Step::Done(())) {
+            // Fetched again, so that the credential in it is never stored.
+            let details = persist(operation, || source.consume_details(url)).await;
+            let details = details.map_err(|error| plan.failure(error))?;
+            let look = || async {
+                Ok(matches!(plan.is_consumed(&*model.status().await?), Ok(true)).then_some(()))
+            };
+            let act = || model.consume(&details, url, application);
+            reconcile(operation, CONSUME, look, act).await.map_err(|error| plan.failure(error))?;
+        }
+        let (application, url) = (application.clone(), url.to_string());
+        Ok(outcome::Result::ConsumeOffer(ConsumeOfferResult { application, url, created }).into())
+    }
+}
+
+fn as_seen_from(controller: &str, mut url: OfferUrl) -> OfferUrl {
+    url.controller.take_if(|name| name == controller);
+    url
+}

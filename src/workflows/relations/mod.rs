@@ -1,0 +1,106 @@
+//! Relations within a model, and offers that carry them across models and controllers.
+
+mod add;
+mod consume;
+mod offer;
+mod removal;
+mod remove;
+mod remove_offer;
+mod stop_consuming;
+
+use std::sync::Arc;
+
+pub use self::add::{AddRelation, AddRelationRequest};
+pub use self::consume::{ConsumeOffer, ConsumeOfferRequest};
+pub use self::offer::{CreateOffer, CreateOfferRequest};
+pub use self::removal::{Manner, RemovalRequest};
+pub use self::remove::RemoveRelation;
+pub use self::remove_offer::RemoveOffer;
+pub use self::stop_consuming::StopConsuming;
+use super::controllers::Controllers;
+use super::models::NamedModel;
+use super::views;
+use crate::failure::{Failure, Reason};
+use crate::formats::bundle::Endpoint;
+use crate::formats::listing;
+use crate::juju::status::Status;
+use crate::operations::AnyWorkflow;
+use crate::proto;
+
+pub struct Relations {
+    controllers: Arc<Controllers>,
+    pub add: Arc<AddRelation>,
+    pub remove: Arc<RemoveRelation>,
+    pub create_offer: Arc<CreateOffer>,
+    pub remove_offer: Arc<RemoveOffer>,
+    pub consume: Arc<ConsumeOffer>,
+    pub stop_consuming: Arc<StopConsuming>,
+}
+
+impl Relations {
+    pub fn new(controllers: &Arc<Controllers>) -> Self {
+        Self {
+            controllers: controllers.clone(),
+            add: Arc::new(AddRelation(controllers.clone())),
+            remove: Arc::new(RemoveRelation(controllers.clone())),
+            create_offer: Arc::new(CreateOffer(controllers.clone())),
+            remove_offer: Arc::new(RemoveOffer(controllers.clone())),
+            consume: Arc::new(ConsumeOffer(controllers.clone())),
+            stop_consuming: Arc::new(StopConsuming(controllers.clone())),
+        }
+    }
+
+    pub fn resumable(&self) -> Vec<Arc<dyn AnyWorkflow>> {
+        vec![
+            self.add.clone(),
+            self.remove.clone(),
+            self.create_offer.clone(),
+            self.remove_offer.clone(),
+            self.consume.clone(),
+            self.stop_consuming.clone(),
+        ]
+    }
+
+    pub async fn list(
+        &self,
+        model: &NamedModel,
+        application: Option<&str>,
+    ) -> Result<Vec<proto::RelationStatus>, Failure> {
+        let model = model.open(&self.controllers).await?;
+        let status = model.status().await?;
+        if let Some(application) = application {
+            require_relatable(&status, application, "application")?;
+        }
+        let wanted =
+            status.relations.iter().filter(|found| application.is_none_or(|name| found.has(name)));
+        Ok(wanted.map(views::relation).collect())
+    }
+
+    pub async fn offers(&self, model: &NamedModel) -> Result<Vec<proto::Offer>, Failure> {
+        let place = model.find(&self.controllers).await?;
+        let offers = self.controllers.get(&place.controller)?.offers(&place.name).await?;
+        Ok(offers.iter().map(offer::view).collect())
+    }
+}
+
+/// Requires an application or a consumed offer of that name.
+fn require_relatable(status: &Status, name: &str, field: &'static str) -> Result<(), Failure> {
+    let names = || status.applications.keys().chain(status.remote_applications.keys());
+    if names().any(|known| known == name) {
+        return Ok(());
+    }
+    let (model, known) = (&status.model.name, listing(names()));
+    let message = format!("model {model} has no application {name:?} (it has: {known})");
+    Err(Reason::ApplicationNotFound.because(message).in_field(field))
+}
+
+fn describe([first, second]: &[Endpoint; 2]) -> String {
+    format!("relation {first} {second}")
+}
+
+/// What is locked is the pair of applications, as a request may leave the endpoints to Juju. The
+/// applications themselves are not, since a deployment may be waiting for this very relation.
+fn pair(ends: &[Endpoint; 2]) -> String {
+    let [first, second] = ends.each_ref().map(|end| &end.application);
+    format!("relations of {} and {}", first.min(second), first.max(second))
+}

@@ -1,0 +1,77 @@
+//! CreateSecret. Juju keeps names unique, which is how a repeated call cannot make two.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{lock, result, scrubbed};
+use crate::failure::{Failure, Reason};
+use crate::formats::secret::Content;
+use crate::juju::{self, Model, Refusal};
+use crate::operations::{Claim, Operation, Planned, Workflow};
+use crate::proto::{Outcome, outcome};
+use crate::workflows::controllers::Controllers;
+use crate::workflows::models::{FoundModel, NamedModel};
+use crate::workflows::persistence::reconcile;
+
+pub struct CreateSecret(pub(super) Arc<Controllers>);
+
+pub struct CreateSecretRequest {
+    pub model: NamedModel,
+    pub name: String,
+    pub description: String,
+    pub content: Content,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Plan {
+    place: FoundModel,
+    name: String,
+    description: String,
+    content: Content,
+}
+
+impl Workflow for CreateSecret {
+    const KIND: &'static str = "CreateSecret";
+    type Request = CreateSecretRequest;
+    type Plan = Plan;
+
+    fn claim(&self, request: &CreateSecretRequest) -> Result<Claim, Failure> {
+        Ok(request.model.claim(&format!("secret {}", request.name), false))
+    }
+
+    async fn plan(&self, _: &str, request: CreateSecretRequest) -> Result<Planned<Plan>, Failure> {
+        let CreateSecretRequest { model, name, description, content } = request;
+        let place = model.find(&self.0).await?;
+        if uri_of(&*place.open(&self.0)?, &name).await?.is_some() {
+            return Err(taken(&place, &name));
+        }
+        Ok(Plan { place, name, description, content }.into())
+    }
+
+    fn further_locks(&self, plan: &Plan) -> Vec<String> {
+        lock(&plan.place, &plan.name)
+    }
+
+    async fn run(&self, operation: &Operation, plan: &Plan) -> Result<Outcome, Failure> {
+        let Plan { place, name, description, content } = plan;
+        let model = place.open(&self.0)?;
+        let act = || scrubbed(Some(content), model.create_secret(name, description, content));
+        let uri = match reconcile(operation, "create", || uri_of(&model, name), act).await {
+            Err(error) if error.is(Refusal::is_already_exists) => return Err(taken(place, name)),
+            created => created?,
+        };
+        Ok(outcome::Result::CreateSecret(result(operation, &model, &uri).await?).into())
+    }
+}
+
+async fn uri_of(model: &Model, name: &str) -> Result<Option<String>, juju::Error> {
+    let secrets = model.user_secrets().await?;
+    Ok(secrets.into_iter().find(|secret| secret.label == name).map(|secret| secret.uri))
+}
+
+fn taken(place: &FoundModel, name: &str) -> Failure {
+    let message =
+        format!("model {} has a secret {name}; update it, or choose another name", place.name);
+    Reason::SecretExists.because(message).in_field("name")
+}

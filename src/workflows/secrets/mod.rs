@@ -1,0 +1,137 @@
+//! User secrets. Values are kept only in the operation's plan, which is stored encrypted.
+
+mod create;
+mod grant;
+mod remove;
+mod update;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use self::create::{CreateSecret, CreateSecretRequest};
+pub use self::grant::{GrantSecret, GrantSecretRequest};
+pub use self::remove::RemoveSecret;
+pub use self::update::{UpdateSecret, UpdateSecretRequest};
+use super::controllers::Controllers;
+use super::models::{FoundModel, NamedModel};
+use super::persistence::persist;
+use super::redaction::Secrets;
+use crate::failure::{Failure, Reason};
+use crate::formats::listing;
+use crate::formats::secret::Content;
+use crate::juju::{self, Model, Secret};
+use crate::operations::{AnyWorkflow, Claim, Operation};
+use crate::proto;
+
+pub struct UserSecrets {
+    controllers: Arc<Controllers>,
+    pub create: Arc<CreateSecret>,
+    pub update: Arc<UpdateSecret>,
+    pub grant: Arc<GrantSecret>,
+    pub remove: Arc<RemoveSecret>,
+}
+
+impl UserSecrets {
+    pub fn new(controllers: &Arc<Controllers>) -> Self {
+        Self {
+            controllers: controllers.clone(),
+            create: Arc::new(CreateSecret(controllers.clone())),
+            update: Arc::new(UpdateSecret(controllers.clone())),
+            grant: Arc::new(GrantSecret(controllers.clone())),
+            remove: Arc::new(RemoveSecret(controllers.clone())),
+        }
+    }
+
+    pub fn resumable(&self) -> Vec<Arc<dyn AnyWorkflow>> {
+        vec![self.create.clone(), self.update.clone(), self.grant.clone(), self.remove.clone()]
+    }
+
+    pub async fn list(&self, model: &NamedModel) -> Result<Vec<proto::Secret>, Failure> {
+        let model = model.open(&self.controllers).await?;
+        Ok(model.user_secrets().await?.iter().map(view).collect())
+    }
+}
+
+/// A secret as a request names it.
+pub struct NamedSecret {
+    pub model: NamedModel,
+    /// Its name or its URI.
+    pub secret: String,
+}
+
+/// A secret that was found.
+#[derive(Serialize, Deserialize)]
+pub struct FoundSecret {
+    place: FoundModel,
+    uri: String,
+    /// Its URI, if it has no name.
+    name: String,
+    revision: u32,
+}
+
+impl NamedSecret {
+    fn claim(&self) -> Claim {
+        self.model.claim(&format!("secret {}", self.secret), false)
+    }
+
+    async fn find(&self, controllers: &Controllers) -> Result<FoundSecret, Failure> {
+        let place = self.model.find(controllers).await?;
+        let secrets = place.open(controllers)?.user_secrets().await?;
+        let name = |secret: &Secret| {
+            if secret.label.is_empty() { secret.uri.clone() } else { secret.label.clone() }
+        };
+        let by_uri = secrets.iter().find(|secret| secret.uri == self.secret);
+        let Some(secret) = by_uri.or_else(|| secrets.iter().find(|it| it.label == self.secret))
+        else {
+            let (model, known) = (&place.name, listing(secrets.iter().map(name)));
+            let message =
+                format!("model {model} has no secret {:?} (it has: {known})", self.secret);
+            return Err(Reason::SecretNotFound.because(message).in_field("secret"));
+        };
+        let (uri, revision) = (secret.uri.clone(), secret.latest_revision);
+        Ok(FoundSecret { place, uri, name: name(secret), revision })
+    }
+}
+
+fn lock(place: &FoundModel, name: &str) -> Vec<String> {
+    vec![place.lock_on(&format!("secret {name}"))]
+}
+
+async fn read(model: &Model, uri: &str) -> Result<Option<Secret>, juju::Error> {
+    Ok(model.user_secrets().await?.into_iter().find(|secret| secret.uri == uri))
+}
+
+/// The secret as it is after a change.
+async fn result(operation: &Operation, model: &Model, uri: &str) -> Result<proto::Secret, Failure> {
+    let secret = persist(operation, || read(model, uri)).await?;
+    secret.as_ref().map(view).ok_or_else(|| {
+        Reason::SecretNotFound.because(format!("{uri} was removed just after it was written"))
+    })
+}
+
+/// A back end's error may quote what it was given, and a passing one is shown as progress.
+async fn scrubbed<T>(
+    content: Option<&Content>,
+    write: impl Future<Output = Result<T, juju::Error>>,
+) -> Result<T, juju::Error> {
+    write.await.map_err(|error| {
+        let spellings = content.into_iter().flat_map(Content::spellings);
+        Secrets::among(&spellings.map(Value::from).collect::<Vec<_>>()).scrub_error(error)
+    })
+}
+
+fn view(secret: &Secret) -> proto::Secret {
+    let mut applications: Vec<String> = secret.readers().map(str::to_owned).collect();
+    applications.sort();
+    proto::Secret {
+        uri: secret.uri.clone(),
+        name: secret.label.clone(),
+        description: secret.description.clone(),
+        revision: secret.latest_revision,
+        applications,
+        create_time: secret.create_time.map(proto::timestamp),
+        update_time: secret.update_time.map(proto::timestamp),
+    }
+}

@@ -1,0 +1,67 @@
+//! UpdateSecret: replace a secret's values or its description, in at most one new revision.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{FoundSecret, NamedSecret, lock, read, result, scrubbed};
+use crate::failure::Failure;
+use crate::formats::secret::Content;
+use crate::juju::Secret;
+use crate::operations::{Claim, Operation, Planned, Workflow};
+use crate::proto::{Outcome, outcome};
+use crate::workflows::controllers::Controllers;
+use crate::workflows::persistence::reconcile;
+
+pub struct UpdateSecret(pub(super) Arc<Controllers>);
+
+pub struct UpdateSecretRequest {
+    pub secret: NamedSecret,
+    pub description: Option<String>,
+    pub content: Option<Content>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Plan {
+    secret: FoundSecret,
+    description: Option<String>,
+    content: Option<Content>,
+}
+
+impl Plan {
+    /// Values are never read back, so a later revision stands for them.
+    fn shows_in(&self, now: &Secret) -> bool {
+        (self.content.is_none() || now.latest_revision > self.secret.revision)
+            && self.description.as_ref().is_none_or(|wanted| *wanted == now.description)
+    }
+}
+
+impl Workflow for UpdateSecret {
+    const KIND: &'static str = "UpdateSecret";
+    type Request = UpdateSecretRequest;
+    type Plan = Plan;
+
+    fn claim(&self, request: &UpdateSecretRequest) -> Result<Claim, Failure> {
+        Ok(request.secret.claim())
+    }
+
+    async fn plan(&self, _: &str, request: UpdateSecretRequest) -> Result<Planned<Plan>, Failure> {
+        let UpdateSecretRequest { secret, description, content } = request;
+        Ok(Plan { secret: secret.find(&self.0).await?, description, content }.into())
+    }
+
+    fn further_locks(&self, plan: &Plan) -> Vec<String> {
+        lock(&plan.secret.place, &plan.secret.name)
+    }
+
+    async fn run(&self, operation: &Operation, plan: &Plan) -> Result<Outcome, Failure> {
+        let Plan { secret: FoundSecret { place, uri, .. }, description, content } = plan;
+        let model = place.open(&self.0)?;
+        let look =
+            || async { Ok(read(&model, uri).await?.filter(|now| plan.shows_in(now)).map(drop)) };
+        let (description, content) = (description.as_deref(), content.as_ref());
+        let act = || scrubbed(content, model.update_secret(uri, description, content));
+        reconcile(operation, "update", look, act).await?;
+        Ok(outcome::Result::UpdateSecret(result(operation, &model, uri).await?).into())
+    }
+}
