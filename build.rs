@@ -22,7 +22,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut config = tonic_prost_build::Config::new();
     // Ordered maps make equal requests encode equally, which request ids rely on.
     config.btree_map(["."]).bytes(["."]).enable_type_names();
-    for detail in ["unit", "task", "object"] {
+    for detail in ["unit", "task", "object", "machine"] {
         config.boxed(format!(".charmline.v1.Progress.detail.{detail}"));
     }
     config
@@ -30,6 +30,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         .boxed(".charmline.v1.Outcome.result.add_cluster")
         .boxed(".charmline.v1.Outcome.result.register_controller")
         .boxed(".charmline.v1.Outcome.result.create_model")
+        .boxed(".charmline.v1.Outcome.result.create_machine")
+        .boxed(".charmline.v1.Outcome.result.enrol_machine")
         .boxed(".charmline.v1.Outcome.result.install");
     tonic_prost_build::configure()
         .compile_fds_with_config(compiler.file_descriptor_set(), config)?;

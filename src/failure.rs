@@ -57,6 +57,7 @@ reasons! {
         CloudNotFound = "CLOUD_NOT_FOUND",
         CredentialNotFound = "CREDENTIAL_NOT_FOUND",
         ModelNotFound = "MODEL_NOT_FOUND",
+        MachineNotFound = "MACHINE_NOT_FOUND",
         ApplicationNotFound = "APPLICATION_NOT_FOUND",
         UnitNotFound = "UNIT_NOT_FOUND",
         ActionNotDefined = "ACTION_NOT_DEFINED",
@@ -71,6 +72,7 @@ reasons! {
     AlreadyExists {
         InstanceExists = "INSTANCE_EXISTS",
         ModelExists = "MODEL_EXISTS",
+        MachineExists = "MACHINE_EXISTS",
         ControllerExists = "CONTROLLER_EXISTS",
         ApplicationExists = "APPLICATION_EXISTS",
         OfferExists = "OFFER_EXISTS",
@@ -90,6 +92,11 @@ reasons! {
         ClusterInUse = "CLUSTER_IN_USE",
         ModelInUse = "MODEL_IN_USE",
         OfferInUse = "OFFER_IN_USE",
+        MachineInUse = "MACHINE_IN_USE",
+        MachineFailed = "MACHINE_FAILED",
+        HostKeyMismatch = "HOST_KEY_MISMATCH",
+        HostLoginFailed = "HOST_LOGIN_FAILED",
+        HostUnsuitable = "HOST_UNSUITABLE",
         SourceDisabled = "SOURCE_DISABLED",
         CloudUnsuitable = "CLOUD_UNSUITABLE",
         TrustRequired = "TRUST_REQUIRED",
@@ -110,6 +117,7 @@ reasons! {
     Unavailable {
         ControllerUnreachable = "CONTROLLER_UNREACHABLE",
         ClusterUnreachable = "CLUSTER_UNREACHABLE",
+        HostUnreachable = "HOST_UNREACHABLE",
         StoreUnavailable = "STORE_UNAVAILABLE",
         ShuttingDown = "SHUTTING_DOWN",
     }

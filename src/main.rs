@@ -12,6 +12,7 @@ mod proto;
 mod sandbox;
 mod server;
 mod store;
+mod tools;
 mod workflows;
 
 #[cfg(test)]

@@ -8,6 +8,7 @@ mod clusters;
 mod connector;
 mod controllers;
 mod fields;
+mod machines;
 mod models;
 mod operations;
 mod paging;
@@ -31,6 +32,7 @@ use crate::proto::cloud_service_server::CloudServiceServer;
 use crate::proto::cluster_service_server::ClusterServiceServer;
 use crate::proto::connector_service_server::ConnectorServiceServer;
 use crate::proto::controller_service_server::ControllerServiceServer;
+use crate::proto::machine_service_server::MachineServiceServer;
 use crate::proto::model_service_server::ModelServiceServer;
 use crate::proto::operation_service_server::OperationServiceServer;
 use crate::proto::readiness_service_server::ReadinessServiceServer;
@@ -65,6 +67,7 @@ impl Api {
             ClusterServiceServer,
             ConnectorServiceServer,
             ControllerServiceServer,
+            MachineServiceServer,
             ModelServiceServer,
             OperationServiceServer,
             ReadinessServiceServer,

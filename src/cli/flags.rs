@@ -23,7 +23,7 @@ pub struct ClientFlags {
 #[derive(clap::Args)]
 pub struct ControllerFlag {
     /// The controller to use [default: the server's default]
-    #[arg(long, default_value = "", hide_default_value = true, value_name = "NAME")]
+    #[arg(long, global = true, default_value = "", hide_default_value = true, value_name = "NAME")]
     pub controller: String,
 }
 
@@ -78,6 +78,30 @@ impl WaitFlags {
             settle: wire(self.settle),
             error_grace: wire(self.error_grace),
         }
+    }
+}
+
+/// For a wait that has no units to judge.
+pub fn no_wait(skip: bool) -> Option<WaitOptions> {
+    Some(WaitOptions { skip, ..WaitOptions::default() })
+}
+
+#[derive(clap::Args)]
+pub struct RemovalFlags {
+    /// Remove it despite errors, and end any operation that holds it
+    #[arg(long)]
+    pub force: bool,
+    /// Delete its persistent storage
+    #[arg(long)]
+    destroy_storage: bool,
+    /// Leave its persistent storage in the cloud
+    #[arg(long, conflicts_with = "destroy_storage")]
+    release_storage: bool,
+}
+
+impl RemovalFlags {
+    pub fn destroy_storage(&self) -> Option<bool> {
+        (self.destroy_storage || self.release_storage).then_some(self.destroy_storage)
     }
 }
 

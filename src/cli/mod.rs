@@ -10,6 +10,9 @@ mod demo;
 mod flags;
 mod install;
 mod list;
+mod logs;
+mod machines;
+mod models;
 mod operations;
 mod output;
 mod process;
@@ -69,6 +72,12 @@ enum ClientCommand {
     Scale(scale::Args),
     /// Relate two applications and wait until both are ready, or remove their relation
     Relate(relate::Args),
+    /// List, make, read, configure and destroy models
+    Models(models::Args),
+    /// List, make, enrol and remove a model's machines
+    Machines(machines::Args),
+    /// Show a model's debug log
+    Logs(logs::Args),
     /// Add, list, check and remove Kubernetes clusters
     Cluster(cluster::Args),
     /// Wait for Kubernetes objects or Juju applications to be ready
@@ -89,6 +98,9 @@ impl ClientCommand {
             Self::Config(args) => config::run(args).await,
             Self::Scale(args) => scale::run(args).await,
             Self::Relate(args) => relate::run(args).await,
+            Self::Models(args) => models::run(args).await,
+            Self::Machines(args) => machines::run(args).await,
+            Self::Logs(args) => logs::run(args).await,
             Self::Cluster(args) => cluster::run(args).await,
             Self::Wait(args) => wait::run(*args).await,
             Self::Operations(args) => operations::run(args).await,

@@ -47,7 +47,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 }
 
 /// Every value is sent as text, since only the charm knows whether `007` is a number.
-fn parameters(pairs: &[String]) -> anyhow::Result<Map<String, Value>> {
+pub fn parameters(pairs: &[String]) -> anyhow::Result<Map<String, Value>> {
     let mut parameters = Map::new();
     for (position, pair) in (1..).zip(pairs) {
         // By position, as the text may be a secret.

@@ -40,7 +40,7 @@ fn describe(status: &GetInstanceStatusResponse) -> String {
     sections.collect::<Vec<_>>().join("\n\n")
 }
 
-fn tables(model: &ModelStatus) -> Vec<String> {
+pub fn tables(model: &ModelStatus) -> Vec<String> {
     let applications = model.applications.iter().map(|application| {
         let (status, charm) = (
             application.status.clone().unwrap_or_default(),
@@ -69,6 +69,7 @@ fn tables(model: &ModelStatus) -> Vec<String> {
         table(["APPLICATION", "STATUS", "UNITS", "CHARM", "CHANNEL", "MESSAGE"], applications),
         table(["UNIT", "WORKLOAD", "AGENT", "ADDRESS", "MESSAGE"], units),
         table(["RELATION", "INTERFACE", "STATE"], relations),
+        super::machines::describe(&model.machines),
     ];
     tables.into_iter().filter(|table| table.lines().count() > 1).collect()
 }

@@ -1,22 +1,15 @@
 //! `charmline uninstall`
 
 use super::client::Client;
-use super::flags::{ClientFlags, ControllerFlag, OperationFlags, WaitFlags};
+use super::flags::{ClientFlags, ControllerFlag, OperationFlags, RemovalFlags, WaitFlags};
 use crate::proto::UninstallRequest;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The instance's name
     name: String,
-    /// Remove it despite errors, and end any operation that holds it
-    #[arg(long)]
-    force: bool,
-    /// Delete its persistent storage
-    #[arg(long)]
-    destroy_storage: bool,
-    /// Leave its persistent storage in the cloud
-    #[arg(long, conflicts_with = "destroy_storage")]
-    release_storage: bool,
+    #[command(flatten)]
+    removal: RemovalFlags,
     #[command(flatten)]
     wait: WaitFlags,
     #[command(flatten)]
@@ -34,9 +27,8 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let request = UninstallRequest {
         controller: args.controller.controller,
         name: args.name,
-        force: args.force,
-        destroy_storage: (args.destroy_storage || args.release_storage)
-            .then_some(args.destroy_storage),
+        force: args.removal.force,
+        destroy_storage: args.removal.destroy_storage(),
         wait: Some(args.wait.options()),
         options: Some(options),
     };

@@ -6,6 +6,7 @@ pub mod charm;
 pub mod constraints;
 pub mod directives;
 pub mod fit;
+pub mod host;
 pub mod kubeconfig;
 pub mod names;
 pub mod offer_url;

@@ -108,6 +108,24 @@ pub fn check_machine(id: &str) -> Result<(), InvalidName> {
     require(ok, id, "machine id", "write a number, or a container as in 0/lxd/1")
 }
 
+/// Checks a host's name or IP address. Juju writes it into the script that it makes for the host.
+pub fn check_host(host: &str) -> Result<(), InvalidName> {
+    let is_name = host.len() <= 253 && is_plain_word(host) && !host.contains('_');
+    let ok = is_name || host.parse::<std::net::IpAddr>().is_ok();
+    require(ok, host, "host", "write a DNS name or an IP address, with no user, port or brackets")
+}
+
+/// Checks the name of an account on a host.
+pub fn check_login(user: &str) -> Result<(), InvalidName> {
+    let ok = user.len() <= 255 && user.splitn(2, '@').all(is_plain_word);
+    require(ok, user, "user", "use letters, digits, dots, hyphens and underscores")
+}
+
+fn is_plain_word(text: &str) -> bool {
+    text.starts_with(|first: char| first.is_ascii_alphanumeric() || first == '_')
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
+}
+
 /// Sorts machine `2` before `10`, and a machine before its containers.
 pub fn machine_order(id: &str) -> Vec<(usize, &str)> {
     id.split('/').map(|part| (part.len(), part)).collect()

@@ -93,6 +93,11 @@ impl Controller {
         self.cloud.as_deref()
     }
 
+    /// Each `host:port`, whether configured or learned.
+    pub fn endpoints(&self) -> Vec<String> {
+        self.access.dialer.endpoints()
+    }
+
     pub fn learned_endpoints(&self) -> Vec<String> {
         self.access.dialer.learned()
     }

@@ -62,6 +62,10 @@ impl Dialer {
         })
     }
 
+    pub fn endpoints(&self) -> Vec<String> {
+        self.endpoints.lock().clone()
+    }
+
     /// The endpoints that the controller has reported, beyond the configured ones.
     pub fn learned(&self) -> Vec<String> {
         let mut learned = self.endpoints.lock().clone();

@@ -94,7 +94,7 @@ pub struct Machine {
     #[serde(deserialize_with = "or_default")]
     base: WireBase,
     #[serde(deserialize_with = "or_default")]
-    containers: BTreeMap<String, Machine>,
+    pub containers: BTreeMap<String, Machine>,
 }
 
 #[derive(Debug, Default, PartialEq, Deserialize)]
@@ -246,6 +246,17 @@ impl Machine {
     /// The host's name or address, if it was enrolled by hand.
     pub fn manual_host(&self) -> Option<&str> {
         self.instance_id.strip_prefix("manual:")
+    }
+
+    pub fn has_started(&self) -> bool {
+        self.agent_status.status == "started"
+    }
+
+    /// Why the cloud could not provide it, or why its agent failed.
+    pub fn fault(&self) -> Option<&str> {
+        let details = [&self.instance_status, &self.agent_status];
+        let failed = details.into_iter().find(|detail| detail.status.ends_with("error"));
+        failed.map(|detail| detail.info.as_str())
     }
 
     pub fn is_unstarted_host(&self) -> bool {

@@ -58,7 +58,13 @@ impl<T: Default> Envelope<T> {
 #[derive(Default, Deserialize)]
 #[serde(bound = "T: Deserialize<'de>")]
 pub struct Bulk<T> {
-    #[serde(default, alias = "Results", alias = "actions", deserialize_with = "or_default")]
+    #[serde(
+        default,
+        alias = "Results",
+        alias = "actions",
+        alias = "machines",
+        deserialize_with = "or_default"
+    )]
     results: Vec<Item<T>>,
 }
 

@@ -10,6 +10,7 @@ pub mod deployment;
 pub mod instances;
 mod juju_errors;
 mod kubernetes_errors;
+pub mod machines;
 pub mod models;
 mod persistence;
 pub mod readiness;
@@ -27,6 +28,7 @@ use self::clouds::CloudWorkflows;
 use self::clusters::{AddCluster, Clusters, RemoveCluster};
 use self::controllers::{ControllerWorkflows, Controllers};
 use self::instances::{Install, Instances, Uninstall};
+use self::machines::Machines;
 use self::models::Models;
 use self::readiness::{Readiness, Wait, WaitForCluster};
 use self::relations::Relations;
@@ -44,6 +46,7 @@ pub struct Workflows {
     pub remove_cluster: Arc<RemoveCluster>,
     pub instances: Instances,
     pub models: Models,
+    pub machines: Machines,
     pub install: Arc<Install>,
     pub uninstall: Arc<Uninstall>,
     pub run_action: Arc<RunAction>,
@@ -76,6 +79,7 @@ impl Workflows {
                 engine.clone(),
             ),
             clouds: CloudWorkflows::new(controllers.clone(), clusters.clone()),
+            machines: Machines::new(&controllers),
             models: Models::new(&controllers, &clusters, &instances),
             applications: Applications::new(controllers.clone(), artifacts.clone()),
             wait: Arc::new(Wait(readiness.clone())),
@@ -124,6 +128,7 @@ impl Workflows {
         all.extend(self.applications.resumable());
         all.extend(self.relations.resumable());
         all.extend(self.secrets.resumable());
+        all.extend(self.machines.resumable());
         all
     }
 }

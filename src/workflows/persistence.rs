@@ -36,6 +36,10 @@ impl<'a> Outage<'a> {
         Self { operation, subject: CONTROLLER, pauses: pauses.build() }
     }
 
+    pub fn of_host(operation: &'a Operation) -> Self {
+        Self { subject: "host", ..Self::of(operation) }
+    }
+
     /// Passes on a reading, or nothing if the controller is away.
     pub async fn screen<T>(&self, reading: Result<T, Error>) -> Result<Option<T>, Error> {
         match reading {

@@ -18,6 +18,8 @@ use crate::proto::artifact_service_client::ArtifactServiceClient;
 use crate::proto::cluster_service_client::ClusterServiceClient;
 use crate::proto::connector_service_client::ConnectorServiceClient;
 use crate::proto::controller_service_client::ControllerServiceClient;
+use crate::proto::machine_service_client::MachineServiceClient;
+use crate::proto::model_service_client::ModelServiceClient;
 use crate::proto::operation_service_client::OperationServiceClient;
 use crate::proto::readiness_service_client::ReadinessServiceClient;
 use crate::proto::relation_service_client::RelationServiceClient;
@@ -66,6 +68,8 @@ impl Client {
         clusters: ClusterServiceClient,
         connector: ConnectorServiceClient,
         controllers: ControllerServiceClient,
+        machines: MachineServiceClient,
+        models: ModelServiceClient,
         operations: OperationServiceClient,
         readiness: ReadinessServiceClient,
         relations: RelationServiceClient,
@@ -86,7 +90,7 @@ impl Client {
 }
 
 /// The status as people read it: its message, then the reason that programs branch on.
-fn explain(status: Status) -> anyhow::Error {
+pub fn explain(status: Status) -> anyhow::Error {
     match status.get_details_error_info() {
         Some(info) => anyhow!("{} [{}]", status.message(), info.reason),
         None => anyhow!("{} [{:?}]", status.message(), status.code()),

@@ -26,6 +26,14 @@ pub fn describe_result(result: &outcome::Result) -> String {
             let proto::Model { owner, name, cloud, .. } = made.model.clone().unwrap_or_default();
             format!("Model {owner}/{name} is on cloud {cloud}.")
         }
+        outcome::Result::CreateMachine(made) => machine(made.machine.as_ref()),
+        outcome::Result::EnrolMachine(made) => {
+            format!("{} Its host key is {}", machine(made.machine.as_ref()), made.host_key)
+        }
+        outcome::Result::RemoveMachines(removed) => {
+            let fate = if removed.gone { "Removed" } else { "Removing" };
+            format!("{fate} machine {}.", removed.machines.join(", "))
+        }
         outcome::Result::SetModelConfig(set) => format!("Model {} is configured.", set.model),
         outcome::Result::DestroyModel(removed) => teardown(&removed.model, removed.gone),
         outcome::Result::DeployApplication(deployed) => {
@@ -108,6 +116,10 @@ fn cluster(proto::Cluster { name, cloud, .. }: proto::Cluster) -> String {
         Some(cloud) => format!("Cluster {name} is a cloud of controller {}.", cloud.controller),
         None => format!("Cluster {name} is added, for readiness only."),
     }
+}
+
+fn machine(machine: Option<&proto::MachineStatus>) -> String {
+    machine.map(|it| format!("Machine {} is {}.", it.id, it.raw_state)).unwrap_or_default()
 }
 
 fn teardown(model: &str, gone: bool) -> String {

@@ -102,10 +102,8 @@ fn assess_unit<'a>(
         && agent.status == "idle"
         && goal.accept.contains(&workload.status);
     let machine_fault = || {
-        let machine = status.machine(&unit.machine)?;
-        let details = [&machine.instance_status, &machine.agent_status];
-        let failed = details.into_iter().find(|detail| detail.status.ends_with("error"))?;
-        Some(format!("machine {}: {}", unit.machine, failed.info))
+        let fault = status.machine(&unit.machine)?.fault()?;
+        Some(format!("machine {}: {fault}", unit.machine))
     };
     let own_fault =
         [workload, agent].into_iter().find(|detail| matches!(&*detail.status, "error" | "failed"));

@@ -37,6 +37,8 @@ macro_rules! scenarios {
 mod actions;
 mod applications;
 mod controllers;
+mod machines;
+mod models;
 mod relations;
 mod secrets;
 mod stage;

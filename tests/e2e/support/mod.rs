@@ -10,16 +10,19 @@ mod rig;
 pub mod sandbox;
 pub mod schema;
 mod server;
+mod ssh_host;
+pub mod streams;
 
 use std::time::Duration;
 
 pub use events::Events;
 pub use fixtures::{Gate, charm_folder, edited_store, probe_bundle, zip_of, zip_of_folder};
 pub use grpc::{Grpc, Refusal};
-pub use prerequisites::{has_program, python_has, reference_data};
+pub use prerequisites::{has_program, has_user_namespaces, python_has, reference_data};
 pub use proxy::Proxy;
 pub use rig::Rig;
 pub use server::{Server, charmline};
+pub use ssh_host::SshHost;
 
 /// Far longer than anything should take, so that a hang fails and a busy machine does not.
 const PATIENCE: Duration = Duration::from_secs(90);

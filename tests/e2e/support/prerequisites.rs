@@ -22,6 +22,11 @@ pub fn has_program(name: &str) -> bool {
     require(found, &format!("{name} is not on PATH"))
 }
 
+pub fn has_user_namespaces() -> bool {
+    let nested = ["--map-root-user", "--mount", "unshare", "--map-user=1000", "true"];
+    require(succeeds(Command::new("unshare").args(nested)), "unshare cannot make a user namespace")
+}
+
 fn succeeds(command: &mut Command) -> bool {
     command.output().is_ok_and(|output| output.status.success())
 }

@@ -1,0 +1,3 @@
+//! Other programs and protocols that workflows drive.
+
+pub mod ssh;

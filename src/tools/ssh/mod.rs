@@ -1,0 +1,171 @@
+//! Logging in to a host with a key, and running scripts there as root.
+
+mod run;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use russh::client::{self, Handle};
+use russh::keys::{
+    Algorithm, HashAlg, PrivateKey, PrivateKeyWithHashAlg, PublicKey, PublicKeyOrCertificate,
+};
+use serde::{Deserialize, Serialize};
+use tokio::time::timeout;
+
+pub use self::run::{Exit, Output, quote};
+
+/// For logging in, and for each answer that does not wait on a script.
+const ANSWER_LIMIT: Duration = Duration::from_secs(30);
+const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(15);
+
+/// How to log in to a host. It has no `Debug`, so that it cannot be logged.
+#[derive(Serialize, Deserialize)]
+pub struct Login {
+    pub host: String,
+    pub port: u16,
+    pub user: String,
+    pub private_key: String,
+    pub passphrase: Option<String>,
+    /// Without one, any key is accepted.
+    pub host_key: Option<HostKey>,
+}
+
+/// A public key, written as in `known_hosts` but without the host.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct HostKey(PublicKey);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("it is not a private key in OpenSSH's or PEM form, or its passphrase is wrong")]
+    PrivateKey,
+    #[error("{0}")]
+    Unreachable(String),
+    #[error("it shows the key {}, and not the one expected", .0.fingerprint())]
+    WrongHostKey(Box<HostKey>),
+    #[error("it has no key of the expected type")]
+    WrongKindOfHostKey,
+    #[error("it refused the key for user {0}")]
+    Denied(String),
+}
+
+pub struct Session {
+    handle: Handle<KeyCheck>,
+    is_root: bool,
+    pub host_key: HostKey,
+    /// The public half of the key that logged in, as a line for `authorized_keys`.
+    pub public_key: String,
+}
+
+struct KeyCheck {
+    expected: Option<HostKey>,
+    shown: Arc<Mutex<Option<HostKey>>>,
+}
+
+impl Login {
+    pub async fn connect(&self) -> Result<Session, Error> {
+        let (text, passphrase) = (self.private_key.clone(), self.passphrase.clone());
+        // Undoing a passphrase is slow by design.
+        let decode = move || russh::keys::decode_secret_key(&text, passphrase.as_deref()).ok();
+        let key = tokio::task::spawn_blocking(decode).await.ok().flatten();
+        in_time(self.log_in(key.ok_or(Error::PrivateKey)?)).await
+    }
+
+    async fn log_in(&self, key: PrivateKey) -> Result<Session, Error> {
+        let shown = Arc::new(Mutex::new(None));
+        let check = KeyCheck { expected: self.host_key.clone(), shown: shown.clone() };
+        let connected =
+            client::connect(self.config().into(), (&*self.host, self.port), check).await;
+        let shown = shown.lock().take();
+        let (mut handle, host_key) = match (connected, shown) {
+            (Ok(handle), Some(key)) => (handle, key),
+            (Err(russh::Error::UnknownKey), Some(key)) => {
+                return Err(Error::WrongHostKey(key.into()));
+            }
+            (Err(russh::Error::NoCommonAlgo { kind: russh::AlgorithmKind::Key, .. }), _)
+                if self.host_key.is_some() =>
+            {
+                return Err(Error::WrongKindOfHostKey);
+            }
+            (Err(error), _) => return Err(error.into()),
+            (Ok(_), None) => return Err(Error::WrongKindOfHostKey),
+        };
+        let public_key = HostKey::bare(key.public_key()).into();
+        let hash = match key.algorithm() {
+            Algorithm::Rsa { .. } => handle.best_supported_rsa_hash().await?.flatten(),
+            _ => None,
+        };
+        let key = PrivateKeyWithHashAlg::new(key.into(), hash);
+        if !handle.authenticate_publickey(&self.user, key).await?.success() {
+            return Err(Error::Denied(self.user.clone()));
+        }
+        Ok(Session { handle, is_root: self.user == "root", host_key, public_key })
+    }
+
+    fn config(&self) -> client::Config {
+        let mut config = client::Config {
+            keepalive_interval: Some(KEEPALIVE_INTERVAL),
+            nodelay: true,
+            ..client::Config::default()
+        };
+        // A host has keys of several types, and must be asked for the one that is expected.
+        if let Some(HostKey(expected)) = &self.host_key {
+            config.preferred.key.to_mut().retain(|offered| match expected.algorithm() {
+                Algorithm::Rsa { .. } => matches!(offered, Algorithm::Rsa { .. }),
+                other => *offered == other,
+            });
+        }
+        config
+    }
+}
+
+impl client::Handler for KeyCheck {
+    type Error = russh::Error;
+
+    async fn check_server_key(
+        &mut self,
+        shown: &PublicKeyOrCertificate,
+    ) -> Result<bool, russh::Error> {
+        let PublicKeyOrCertificate::PublicKey { key, .. } = shown else { return Ok(false) };
+        *self.shown.lock() = Some(HostKey::bare(key));
+        Ok(self.expected.as_ref().is_none_or(|expected| expected.0.key_data() == key.key_data()))
+    }
+}
+
+impl HostKey {
+    /// Drops the comment, which is anybody's text.
+    fn bare(key: &PublicKey) -> Self {
+        Self(key.key_data().clone().into())
+    }
+
+    pub fn fingerprint(&self) -> String {
+        self.0.fingerprint(HashAlg::Sha256).to_string()
+    }
+}
+
+impl TryFrom<String> for HostKey {
+    type Error = &'static str;
+
+    fn try_from(line: String) -> Result<Self, Self::Error> {
+        let key = PublicKey::from_openssh(line.trim());
+        key.map(|key| Self::bare(&key)).or(Err("write a public key, as in `ssh-ed25519 AAAA...`"))
+    }
+}
+
+impl From<HostKey> for String {
+    fn from(key: HostKey) -> Self {
+        key.0.to_openssh().unwrap_or_default()
+    }
+}
+
+impl From<russh::Error> for Error {
+    fn from(error: russh::Error) -> Self {
+        Self::Unreachable(error.to_string())
+    }
+}
+
+async fn in_time<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+    let silence = |_| Error::Unreachable(format!("no answer in {ANSWER_LIMIT:?}"));
+    timeout(ANSWER_LIMIT, work).await.map_err(silence)?
+}

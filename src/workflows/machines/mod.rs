@@ -1,0 +1,80 @@
+//! Machines: from the model's cloud, or hosts that are enrolled over SSH.
+
+mod create;
+mod enrol;
+mod host;
+mod remove;
+mod scripts;
+mod waiting;
+
+use std::sync::Arc;
+
+pub use self::create::{CreateMachine, CreateMachineRequest};
+pub use self::enrol::{EnrolMachine, EnrolMachineRequest};
+pub use self::remove::{RemoveMachines, RemoveMachinesRequest};
+use super::controllers::Controllers;
+use super::models::{FoundModel, NamedModel};
+use super::views;
+use crate::failure::{Failure, Reason};
+use crate::formats::listing;
+use crate::juju::status::{Machine, Status};
+use crate::operations::AnyWorkflow;
+use crate::proto;
+pub use crate::tools::ssh::Login;
+
+pub struct Machines {
+    controllers: Arc<Controllers>,
+    pub create: Arc<CreateMachine>,
+    pub enrol: Arc<EnrolMachine>,
+    pub remove: Arc<RemoveMachines>,
+}
+
+impl Machines {
+    pub(super) fn new(controllers: &Arc<Controllers>) -> Self {
+        Self {
+            controllers: controllers.clone(),
+            create: Arc::new(CreateMachine::new(controllers.clone())),
+            enrol: Arc::new(EnrolMachine { controllers: controllers.clone() }),
+            remove: Arc::new(RemoveMachines { controllers: controllers.clone() }),
+        }
+    }
+
+    pub(super) fn resumable(&self) -> [Arc<dyn AnyWorkflow>; 3] {
+        [self.create.clone(), self.enrol.clone(), self.remove.clone()]
+    }
+
+    pub async fn list(&self, model: &NamedModel) -> Result<Vec<proto::MachineStatus>, Failure> {
+        let status = model.open(&self.controllers).await?.status().await?;
+        Ok(status.all_machines().into_iter().map(|(id, it)| views::machine(id, it)).collect())
+    }
+}
+
+/// Finds a model that can have machines, and reads its status.
+async fn survey(
+    controllers: &Controllers,
+    model: &NamedModel,
+) -> Result<(FoundModel, Arc<Status>), Failure> {
+    let model = model.find(controllers).await?;
+    let status = model.open(controllers)?.status().await?;
+    if status.model.is_kubernetes() {
+        let message = format!("model {} is on Kubernetes, which has no machines", model.name);
+        return Err(Reason::CloudUnsuitable.because(message).in_field("model"));
+    }
+    Ok((model, status))
+}
+
+fn find<'a>(status: &'a Status, id: &str) -> Result<&'a Machine, Failure> {
+    status.machine(id).ok_or_else(|| {
+        let known = listing(status.all_machines().into_iter().map(|(id, _)| id));
+        let message = format!("model {} has no machine {id} (it has: {known})", status.model.name);
+        Reason::MachineNotFound.because(message)
+    })
+}
+
+/// The units and containers on a machine.
+fn occupants<'a>(status: &'a Status, id: &str) -> Vec<&'a str> {
+    let units = status.applications.values().flat_map(|application| &application.units);
+    let units = units.filter(|(_, unit)| unit.machine == id).map(|(name, _)| name);
+    let containers = status.machine(id).into_iter().flat_map(|host| host.containers.keys());
+    units.chain(containers).map(String::as_str).collect()
+}
