@@ -152,6 +152,11 @@ impl Controller {
 }
 
 impl Model {
+    /// Tells a model that has migrated from one that is gone, as the controller lists neither.
+    pub async fn has_moved(&self) -> bool {
+        self.link.is_redirected().await
+    }
+
     /// Makes sure of an open connection.
     pub async fn connect(&self) -> Result<(), Error> {
         self.link.session().await.map(drop)

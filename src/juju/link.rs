@@ -47,6 +47,11 @@ impl Link {
         Ok(self.session().await?.access.clone())
     }
 
+    /// Whether a login works, and at another controller than the one that was asked.
+    pub async fn is_redirected(&self) -> bool {
+        self.host().await.is_ok_and(|host| !Arc::ptr_eq(&host, &self.access))
+    }
+
     pub async fn call<T>(&self, method: Method, params: &Value) -> Result<T, Error>
     where
         T: DeserializeOwned + Default + Send + 'static,

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Instances;
 use super::record::{self, Instance, State};
-use crate::failure::Failure;
+use crate::failure::{Failure, Reason};
 use crate::juju::Removal;
 use crate::operations::{Claim, Operation, Planned, Update, Workflow};
 use crate::proto::{Outcome, UninstallResult, outcome};
@@ -50,7 +50,16 @@ impl Workflow for Uninstall {
         let controller = &self.instances.controllers.get(&controller)?;
         let instance = self.instances.get(controller.name(), &name).await?;
         // Refuses now, before any holder is ended, if the controller is down or denies the login.
-        controller.models().await?;
+        let listed = controller.models().await?;
+        if let Some(uuid) = instance.model_uuid.as_deref().filter(|_| !removal.force)
+            && listed.iter().all(|model| model.uuid != uuid)
+            && controller.model(uuid).has_moved().await
+        {
+            return Err(Reason::ControllerRefused.because(format!(
+                "model {} has migrated to another controller; destroy it there, or set `force` to forget the instance and leave the model",
+                instance.model
+            )));
+        }
         Ok(Plan {
             controller: instance.controller,
             name,

@@ -83,6 +83,16 @@ async fn an_install_follows_its_model_to_another_controller() {
         assert_eq!(new.calls("Application.Deploy").len(), 1);
         assert_eq!(rig.sent("Admin.RedirectInfo").is_empty(), !details_on_request);
         assert_eq!(rig.status("shop").await["ready"], true);
+
+        // The old controller drops its copy, which must not pass for the end of the model.
+        let copy = json!({"model-tag": format!("model-{}", uuid.as_str().unwrap())});
+        old.first("ModelManager.DestroyModels", json!({"models": [copy]})).await;
+        let is_dropped =
+            async || !rig.call("ListModels", json!({})).await.to_string().contains("shop");
+        eventually("the old copy to go", is_dropped).await;
+        rig.refusal("Uninstall", json!({"name": "shop"})).await.mentions(&["migrated"]);
+        rig.succeed("Uninstall", json!({"name": "shop", "force": true})).await;
+        assert!(new.calls("ModelManager.DestroyModels").is_empty());
     }
 }
 
