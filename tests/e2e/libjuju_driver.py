@@ -6,7 +6,9 @@ Prints one JSON object. `seen` is the model as it was before the charm was deplo
 
     {"seen": {"applications": {NAME: {"config": {KEY: VALUE},
                                       "units": {NAME: {"workload-status": WORD}}}},
-              "relations": [["app:endpoint", "app:endpoint"]]},
+              "relations": [["app:endpoint", "app:endpoint"]],
+              "machines": {ID: {"base": TEXT, "status": WORD}},
+              "offers": {URL: {"application": NAME, "endpoints": [NAME]}}},
      "action": {"status": WORD, "results": {...}}}
 """
 
@@ -41,6 +43,17 @@ async def describe(model):
             sorted(f"{end.application_name}:{end.name}" for end in relation.endpoints)
             for relation in model.relations
         ),
+        "machines": {
+            id: {"base": machine.safe_data["base"], "status": machine.agent_status}
+            for id, machine in model.machines.items()
+        },
+        "offers": {
+            offer.offer_url: {
+                "application": offer.application_name,
+                "endpoints": [endpoint.name for endpoint in offer.endpoints],
+            }
+            for offer in (await model.list_offers()).results
+        },
     }
 
 

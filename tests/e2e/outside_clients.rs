@@ -6,11 +6,56 @@ use serde_json::{Value, json};
 use tokio::process::Command;
 
 use crate::support::{
-    Rig, Server, assert_mentions, charm_folder, has_program, in_time, probe_bundle, python_has,
-    zip_of_folder,
+    Rig, Server, assert_mentions, charm_folder, has_program, in_time, merged, probe_bundle,
+    python_has, zip_of_folder,
 };
 
 on_each_series!(a_charm_written_on_ops_installs_and_runs_an_action);
+
+/// The report of `libjuju_driver.py`.
+async fn libjuju_on_shop(rig: &Rig) -> Value {
+    let mut driver = Command::new("python3");
+    driver.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/libjuju_driver.py"));
+    driver
+        .arg("shop")
+        .arg(charm_folder("ops-greeter"))
+        .arg("greet")
+        .env("JUJU_DATA", rig.sandbox.juju_data());
+    let output = in_time("python-libjuju", driver.kill_on_drop(true).output()).await.unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    serde_json::from_slice(&output.stdout).unwrap()
+}
+
+#[tokio::test]
+async fn python_libjuju_reads_back_config_relations_machines_and_offers() {
+    if !python_has("juju") || !python_has("ops") {
+        return;
+    }
+    let rig = Rig::new("3.6").await;
+    let bundle = "applications:
+        {db: {charm: ./probe, num_units: 1, options: {failures: 7}}, web: {charm: ./probe}}";
+    rig.install("shop", bundle, json!({})).await.end().await.success();
+    let change = async |rpc, request| {
+        rig.succeed(rpc, merged(request, json!({"model": "shop", "wait": {"settle": "0s"}}))).await
+    };
+    let config = json!({"failures": 9, "fail-in": "007"});
+    change("SetApplicationConfig", json!({"application": "db", "config": config})).await;
+    change("AddRelation", json!({"endpoints": ["db:out", "web"]})).await;
+    let made = change("CreateMachine", json!({"base": "ubuntu@22.04"})).await;
+    let offer =
+        json!({"model": "shop", "application": "db", "endpoints": ["out"], "name": "store"});
+    rig.succeed("CreateOffer", offer).await;
+
+    let seen = &libjuju_on_shop(&rig).await["seen"];
+    let read = &seen["applications"]["db"]["config"];
+    assert_eq!(read, &merged(read.clone(), config));
+    assert_eq!(seen["relations"], json!([["db:out", "web:in"]]));
+    let machine = &seen["machines"][made["create_machine"]["machine"]["id"].as_str().unwrap()];
+    assert_eq!(machine["status"], "started");
+    assert_mentions(machine["base"].as_str().unwrap(), &["ubuntu", "22.04"]);
+    let offer = json!({"application": "db", "endpoints": ["out"]});
+    assert_eq!(seen["offers"], json!({"admin/shop.store": offer}));
+}
 
 #[tokio::test]
 async fn python_libjuju_sees_what_was_installed_and_works_beside_it() {
@@ -23,17 +68,7 @@ async fn python_libjuju_sees_what_was_installed_and_works_beside_it() {
         relations: [['db:out', 'web:in']]";
     rig.install("shop", bundle, json!({})).await.end().await.success();
 
-    let mut driver = Command::new("python3");
-    driver.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/libjuju_driver.py"));
-    driver
-        .arg("shop")
-        .arg(charm_folder("ops-greeter"))
-        .arg("greet")
-        .env("JUJU_DATA", rig.sandbox.juju_data());
-    let output = in_time("python-libjuju", driver.kill_on_drop(true).output()).await.unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-
-    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+    let report = libjuju_on_shop(&rig).await;
     let active = json!({"workload-status": "active"});
     let applications = &report["seen"]["applications"];
     assert_eq!(applications["db"]["units"], json!({"db/0": active, "db/1": active}));

@@ -65,12 +65,15 @@ async fn python_libjuju_builds_a_model_reads_it_back_and_runs_an_action() {
     let report: Value = serde_json::from_slice(&python(&sandbox, &arguments).await).unwrap();
 
     let active = json!({"workload-status": "active"});
+    let started = json!({"base": "ubuntu@24.04", "status": "started"});
     let seen = json!({
         "applications": {
             "db": {"config": {"failures": 1000}, "units": {"db/0": active}},
             "web": {"config": {"failures": 2}, "units": {"web/0": active}},
         },
         "relations": [["db:out", "web:in"]],
+        "machines": {"0": started, "1": started},
+        "offers": {},
     });
     assert_eq!(report["seen"], seen);
     assert_eq!(report["action"]["status"], "completed");
