@@ -1,10 +1,9 @@
 //! `charmline config`
 
-use anyhow::{Context, bail};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::client::Client;
-use super::flags::{ClientFlags, ControllerFlag, OperationFlags, WaitFlags};
+use super::flags::{self, ClientFlags, ControllerFlag, OperationFlags, WaitFlags};
 use super::output::table;
 use crate::proto::{
     self, GetApplicationConfigRequest, GetApplicationConfigResponse, SetApplicationConfigRequest,
@@ -37,7 +36,8 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let Args { model, application, reset, trust, .. } = args;
-    let (settings, controller) = (settings(&args.settings)?, args.controller.controller);
+    let (settings, controller) =
+        (flags::pairs("option", &args.settings)?, args.controller.controller);
     let client = Client::connect(args.client).await?;
     if settings.is_empty() && reset.is_empty() && trust.is_none() {
         let request = GetApplicationConfigRequest { controller, model, application };
@@ -61,21 +61,6 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
             client.applications().set_application_config(request.clone()).await
         })
         .await
-}
-
-/// Every value is sent as text, since only the charm knows whether `007` is a number.
-fn settings(pairs: &[String]) -> anyhow::Result<Map<String, Value>> {
-    let mut settings = Map::new();
-    for (position, pair) in (1..).zip(pairs) {
-        // By position, as the text may be a secret.
-        let (key, value) = pair
-            .split_once('=')
-            .with_context(|| format!("setting {position} must be written KEY=VALUE"))?;
-        if settings.insert(key.to_owned(), value.into()).is_some() {
-            bail!("option {key} is given twice");
-        }
-    }
-    Ok(settings)
 }
 
 /// Text is quoted, which tells `"007"` from a number and keeps each option on one line.

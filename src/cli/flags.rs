@@ -2,6 +2,9 @@
 
 use std::time::Duration;
 
+use anyhow::{Context, bail};
+use serde_json::{Map, Value};
+
 use super::output::Format;
 use crate::proto::{OperationOptions, WaitOptions, Word, WorkloadState};
 
@@ -103,6 +106,21 @@ impl RemovalFlags {
     pub fn destroy_storage(&self) -> Option<bool> {
         (self.destroy_storage || self.release_storage).then_some(self.destroy_storage)
     }
+}
+
+/// Reads `KEY=VALUE` arguments. Values stay text, since only a charm knows whether `007` is a number.
+pub fn pairs(noun: &str, arguments: &[String]) -> anyhow::Result<Map<String, Value>> {
+    let mut pairs = Map::new();
+    for (position, argument) in (1..).zip(arguments) {
+        // By position, as the text may be a secret.
+        let (key, value) = argument
+            .split_once('=')
+            .with_context(|| format!("{noun} {position} must be written KEY=VALUE"))?;
+        if pairs.insert(key.to_owned(), value.into()).is_some() {
+            bail!("{noun} {key} is given twice");
+        }
+    }
+    Ok(pairs)
 }
 
 pub fn duration(text: &str) -> Result<Duration, String> {

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::client::Client;
 use super::flags::{ClientFlags, ControllerFlag, OperationFlags, RemovalFlags, no_wait};
 use super::output::table;
-use super::{run, status};
+use super::{flags, status};
 use crate::proto::{
     self, CreateModelRequest, DestroyModelRequest, GetModelConfigRequest, GetModelConfigResponse,
     GetModelStatusRequest, ListModelsRequest, ListModelsResponse, ModelStatus,
@@ -89,7 +89,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
                 cloud: cloud.unwrap_or_default(),
                 region: region.unwrap_or_default(),
                 credential: credential.unwrap_or_default(),
-                config: Some(proto::to_struct(run::parameters(&config)?)),
+                config: Some(proto::to_struct(flags::pairs("setting", &config)?)),
                 options: Some(options),
             };
             client
@@ -109,7 +109,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         Command::Config { model, set, reset, operation } => {
             let options = operation.options(client.timeout);
             let (detach, options) = (options.detach, Some(options));
-            let config = Some(proto::to_struct(run::parameters(&set)?));
+            let config = Some(proto::to_struct(flags::pairs("setting", &set)?));
             let request = SetModelConfigRequest { controller, model, config, reset, options };
             client
                 .follow(detach, || async {

@@ -1,10 +1,7 @@
 //! `charmline run`
 
-use anyhow::{Context, bail};
-use serde_json::{Map, Value};
-
 use super::client::Client;
-use super::flags::{ClientFlags, ControllerFlag, OperationFlags};
+use super::flags::{self, ClientFlags, ControllerFlag, OperationFlags};
 use crate::proto::{self, RunActionRequest};
 
 #[derive(clap::Args)]
@@ -30,7 +27,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
-    let parameters = proto::to_struct(parameters(&args.parameters)?);
+    let parameters = proto::to_struct(flags::pairs("parameter", &args.parameters)?);
     let client = Client::connect(args.client).await?;
     let options = args.operation.options(client.timeout);
     let detach = options.detach;
@@ -44,19 +41,4 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         options: Some(options),
     };
     client.follow(detach, || async { client.actions().run_action(request.clone()).await }).await
-}
-
-/// Every value is sent as text, since only the charm knows whether `007` is a number.
-pub fn parameters(pairs: &[String]) -> anyhow::Result<Map<String, Value>> {
-    let mut parameters = Map::new();
-    for (position, pair) in (1..).zip(pairs) {
-        // By position, as the text may be a secret.
-        let (key, value) = pair
-            .split_once('=')
-            .with_context(|| format!("parameter {position} must be written KEY=VALUE"))?;
-        if parameters.insert(key.to_owned(), value.into()).is_some() {
-            bail!("parameter {key} is given twice");
-        }
-    }
-    Ok(parameters)
 }
