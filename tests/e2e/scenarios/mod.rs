@@ -37,10 +37,12 @@ macro_rules! scenarios {
 mod actions;
 mod applications;
 mod controllers;
+mod instances;
 mod machines;
 mod models;
 mod relations;
 mod secrets;
 mod stage;
+mod suite;
 
 use stage::Stage;

@@ -165,3 +165,11 @@ impl Decoder for Json {
         Ok(Some(message.serialize_with_options(serde_json::value::Serializer, &options).unwrap()))
     }
 }
+
+/// The names of all the service's own RPCs.
+pub fn rpcs() -> Vec<String> {
+    let services =
+        DESCRIPTORS.services().filter(|service| service.package_name() == "charmline.v1");
+    let methods = services.flat_map(|service| service.methods().collect::<Vec<_>>());
+    methods.map(|method| method.name().to_owned()).collect()
+}

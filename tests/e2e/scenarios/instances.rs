@@ -1,0 +1,68 @@
+//! An instance's life, with an action, a wait and the operations that they make.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::json;
+use sha2::{Digest, Sha256};
+use tonic::Code;
+
+use super::Stage;
+use crate::support::{assert_mentions, charm_folder, zip_of_folder};
+
+scenarios!(an_uploaded_charm_is_installed_used_and_removed);
+
+async fn an_uploaded_charm_is_installed_used_and_removed(stage: &Stage) {
+    let zip = zip_of_folder(&charm_folder("probe"));
+    let sha256 = hex::encode(Sha256::digest(BASE64_STANDARD.decode(&zip).unwrap()));
+    stage.call("UploadArtifact", json!({"chunk": zip, "sha256": sha256})).await;
+    stage.call("GetArtifact", json!({"sha256": sha256})).await;
+
+    let name = stage.unique("instance");
+    stage.at_the_end("Uninstall", json!({"name": name, "force": true}));
+    let source = json!({"artifact": sha256});
+    stage
+        .succeed("Install", json!({"name": name, "source": source, "wait": {"settle": "1s"}}))
+        .await;
+    assert_eq!(stage.call("GetInstanceStatus", json!({"name": name})).await["ready"], true);
+    assert_mentions(&stage.call("ListInstances", json!({})).await.to_string(), &[&name]);
+
+    let run = async |script: &str| {
+        let parameters = json!({"script": script});
+        let request = json!({"model": name, "application": "probe", "action": "run", "parameters": parameters});
+        stage.start("RunAction", request).await
+    };
+    let ended = run("action-log hi; action-set a.b=1; echo out; status-set blocked stuck")
+        .await
+        .end()
+        .await;
+    ended.success();
+    assert_eq!((ended.log(), &ended.task()["results"]), (vec!["hi"], &json!({"a": {"b": "1"}})));
+    assert_eq!(
+        (&ended.task()["stdout"], &ended.task()["return_code"]),
+        (&json!("out\n"), &json!(0))
+    );
+
+    let probe =
+        json!({"model": name, "applications": [{"name": "probe"}], "wait": {"settle": "0s"}});
+    let targets = json!({"targets": [{"juju": probe}]});
+    assert_eq!(stage.call("Check", targets.clone()).await["ready"], false);
+    let mut wait = stage.start("Wait", targets).await;
+    wait.until("blocked (stuck)").await;
+    run("status-set active").await.end().await.success();
+    wait.end().await.success();
+
+    let mut endless = run("sleep 600").await;
+    endless.until("TASK_STATE_RUNNING").await;
+    let id = json!({"id": endless.id});
+    stage.call("CancelOperation", id.clone()).await;
+    stage
+        .start("WatchOperation", id.clone())
+        .await
+        .end()
+        .await
+        .failure(Code::Cancelled, "CANCELLED");
+    let cancelled = stage.call("GetOperation", id).await["operation"].take();
+    assert_eq!(cancelled["outcome"]["run_action"]["tasks"][0]["state"], "TASK_STATE_ABORTED");
+    assert_eq!(stage.call("ListOperations", json!({})).await["operations"][0]["id"], endless.id);
+
+    assert_eq!(stage.succeed("Uninstall", json!({"name": name})).await["uninstall"]["gone"], true);
+}
