@@ -30,7 +30,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use tokio::runtime::Builder;
 
-/// Deploys and operates workloads through Juju, and streams true progress while it does.
+/// Deploys and operates workloads through Juju and Kubernetes, and streams true progress while it does.
 #[derive(Parser)]
 #[command(version, after_help = "New here? Run `charmline demo`.")]
 struct Cli {
