@@ -51,7 +51,8 @@ impl FromStr for UnitPlacement {
             Ok(Self::Cloud(text.to_owned()))
         } else {
             Err(format!(
-                "\"{text:.100}\" is not a placement; write a machine as in 3, a new container as in lxd:3, or the cloud's own words as in zone=a"
+                "\"{text:.100}\" is not a placement; write a machine as in 3, a new container as \
+                 in lxd:3, or the cloud's own words as in zone=a"
             ))
         }
     }

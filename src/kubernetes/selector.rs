@@ -29,7 +29,10 @@ impl FromStr for Selector {
         });
         let parse = |term: &str| {
             expression(term.trim()).ok_or_else(|| {
-                format!("{term:?} is not one of key=value, key!=value, key in (a,b), key notin (a,b), key and !key")
+                format!(
+                    "{term:?} is not one of key=value, key!=value, key in (a,b), key notin \
+                    (a,b), key and !key"
+                )
             })
         };
         terms.map(parse).collect::<Result<_, _>>().map(Self)

@@ -53,7 +53,8 @@ impl Engine {
         match self.store.operation_for_request(&submission.caller, request_id).await? {
             Some(row) if row.kind != kind || row.request_digest != submission.request_digest => {
                 let message = format!(
-                    "this request id belongs to a different request, operation {} ({} {}); use a new id",
+                    "this request id belongs to a different request, operation {} ({} {}); \
+                     use a new id",
                     row.id, row.kind, row.target
                 );
                 let failure =

@@ -107,7 +107,8 @@ impl Watcher {
                     return Ok(OperationEvent { operation_id, sequence, ..event(Body::Heartbeat(Heartbeat {})) });
                 }
                 () = self.engine.shutdown.cancelled() => {
-                    let message = "the server is shutting down; the operation goes on when it is back, so attach again";
+                    let message = "the server is shutting down; the operation goes on when it is \
+                        back, so attach again";
                     return Err(Reason::ShuttingDown.because(message));
                 }
             }

@@ -68,7 +68,8 @@ impl Server {
         } = settings;
         ensure!(
             listen.ip().is_loopback(),
-            "{listen} is not a loopback address, and the server has no authentication; listen on 127.0.0.1 or [::1]"
+            "{listen} is not a loopback address, and the server has no authentication; listen on \
+             127.0.0.1 or [::1]"
         );
         let read = move || juju_data.as_deref().map(client_store::read).transpose();
         let given = tokio::task::spawn_blocking(read).await??.unwrap_or_default();

@@ -38,11 +38,14 @@ type Transaction = sqlx::Transaction<'static, sqlx::Sqlite>;
 pub enum OpenError {
     #[error("cannot use {}: {cause}", path.display())]
     Io { path: PathBuf, cause: std::io::Error },
-    #[error("{} holds other files and is open to other users; give --state-dir a folder of its own", .0.display())]
+    #[error("{} holds other files and is open to other users; give --state-dir a folder \
+        of its own", .0.display())]
     Shared(PathBuf),
-    #[error("another charmline server is using {}; stop it, or choose another --state-dir", .0.display())]
+    #[error("another charmline server is using {}; stop it, or choose another \
+        --state-dir", .0.display())]
     InUse(PathBuf),
-    #[error("{} is missing or is not the key that encrypted this store; restore it from your backup", .0.display())]
+    #[error("{} is missing or is not the key that encrypted this store; restore it from \
+        your backup", .0.display())]
     WrongKey(PathBuf),
     #[error("a newer charmline wrote this store (format {0}); run that version or a later one")]
     TooNew(i64),

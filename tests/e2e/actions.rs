@@ -19,7 +19,8 @@ on_each_series!(
 async fn log_lines_arrive_live_and_the_last_event_holds_everything(series: &str) {
     let (rig, gate) = (Rig::with_shop(series).await, Gate::new());
     let script = format!(
-        "action-log one; action-set a.b=1; {}; action-log two; echo out; echo err >&2; action-fail 'disk full'",
+        "action-log one; action-set a.b=1; {}; action-log two; echo out; echo err >&2; \
+         action-fail 'disk full'",
         gate.pass()
     );
     let mut action = rig.script(&script, json!({})).await;
@@ -79,7 +80,14 @@ async fn a_timeout_during_an_outage_does_not_claim_to_know_the_tasks_state() {
 }
 
 async fn given(rig: &Rig, action: &str, parameters: Value) -> Value {
-    let outcome = rig.succeed("RunAction", json!({"model": "shop", "application": "db", "action": action, "parameters": parameters})).await;
+    let outcome = rig
+        .succeed(
+            "RunAction",
+            json!({
+                "model": "shop", "application": "db", "action": action, "parameters": parameters,
+            }),
+        )
+        .await;
     serde_json::from_str(outcome["run_action"]["tasks"][0]["results"]["given"].as_str().unwrap())
         .unwrap()
 }
@@ -96,7 +104,10 @@ async fn parameters_arrive_with_their_declared_types(series: &str) {
     }
 
     // A controller can know better than the schema that was read a moment before.
-    rig.fault("refuse", json!({"request": "Action.EnqueueOperation", "message": "validation failed: count is not allowed", "code": ""})).await;
+    rig.fault("refuse", json!({
+        "request": "Action.EnqueueOperation", "message": "validation failed: count is not allowed",
+        "code": "",
+    })).await;
     let ended = rig
         .start(
             "RunAction",
@@ -110,7 +121,10 @@ async fn parameters_arrive_with_their_declared_types(series: &str) {
 
 async fn parameters_named_like_the_calls_own_fields_reach_the_charm(series: &str) {
     let rig = Rig::with_shop(series).await;
-    let parameters = json!({"model_name": "m", "action_name": "a", "total_timeout": 0, "model": "x", "application-name": "y"});
+    let parameters = json!({
+        "model_name": "m", "action_name": "a", "total_timeout": 0, "model": "x",
+        "application-name": "y",
+    });
     assert_eq!(given(&rig, "namesakes", parameters.clone()).await, parameters);
 }
 
@@ -190,7 +204,9 @@ async fn a_task_that_cannot_be_read_is_unknown_and_not_failed() {
     let (rig, gate) = (Rig::with_shop("4.0").await, Gate::new());
     let mut action = rig.script(&gate.pass(), json!({})).await;
     action.until("TASK_STATE_RUNNING").await;
-    rig.fault("refuse", json!({"request": "Action.Actions", "message": "permission denied", "code": "unauthorized access"})).await;
+    rig.fault("refuse", json!({
+        "request": "Action.Actions", "message": "permission denied", "code": "unauthorized access",
+    })).await;
     action
         .end()
         .await
@@ -203,7 +219,13 @@ async fn a_controllers_passing_fault_loses_no_result() {
     let (rig, gate) = (Rig::with_shop("4.0").await, Gate::new());
     let mut action = rig.script(&gate.pass(), json!({})).await;
     action.until("TASK_STATE_RUNNING").await;
-    rig.fault("refuse", json!({"request": "Action.Actions", "message": "database is locked", "code": "", "times": 3})).await;
+    rig.fault(
+        "refuse",
+        json!({
+            "request": "Action.Actions", "message": "database is locked", "code": "", "times": 3,
+        }),
+    )
+    .await;
     action.until("database is locked").await;
     gate.open();
     action.end().await.success();
@@ -222,7 +244,9 @@ async fn a_cancel_waits_out_an_outage_and_a_refused_one_says_so() {
 
     let mut action = rig.script(&gate.pass(), json!({})).await;
     action.until("TASK_STATE_RUNNING").await;
-    rig.fault("refuse", json!({"request": "Action.Cancel", "message": "changes are off", "code": "operation is blocked"})).await;
+    rig.fault("refuse", json!({
+        "request": "Action.Cancel", "message": "changes are off", "code": "operation is blocked",
+    })).await;
     rig.call("CancelOperation", json!({"id": action.id})).await;
     action
         .end()

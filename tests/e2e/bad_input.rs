@@ -21,7 +21,11 @@ async fn a_bad_source_is_refused_with_its_cause() {
     let rig = Rig::new("3.6").await;
     let application =
         |fields: &str| probe_bundle(&format!("applications: {{db: {{charm: ./probe, {fields}}}}}"));
-    let charm = |extra: (&str, &str)| json!({"archive": zip_of(&[("metadata.yaml", "name: a"), ("dispatch", ""), extra])});
+    let charm = |extra: (&str, &str)| {
+        json!({
+            "archive": zip_of(&[("metadata.yaml", "name: a"), ("dispatch", ""), extra]),
+        })
+    };
     let cases: [(Value, &[&str]); 12] = [
         (probe_bundle("applications:\n  db:\n    charm: db\n   scale: 1\n"), &["line 4"]),
         (probe_bundle("applications:\n  db: {charm: a}\n  db: {charm: b}\n"), &["line 3", "db"]),

@@ -73,7 +73,9 @@ async fn an_action_that_may_have_been_queued_is_not_sent_again(series: &str) {
 async fn an_action_that_was_certainly_not_queued_is_sent_again() {
     let (rig, gate) = (Rig::with_shop("3.6").await, Gate::new());
     gate.open();
-    let refusal = json!({"request": "Action.EnqueueOperation", "message": "busy", "code": "try again", "times": 2});
+    let refusal = json!({
+        "request": "Action.EnqueueOperation", "message": "busy", "code": "try again", "times": 2,
+    });
     rig.fault("refuse", refusal).await;
     rig.script(&gate.pass(), json!({})).await.end().await.success();
     assert_eq!(gate.arrivals(), 1);

@@ -75,7 +75,10 @@ async fn an_uploaded_charm_is_installed_and_uninstalled(series: &str) {
     let uploaded = rig.try_call("UploadArtifact", chunks(&zip)).await.unwrap();
     assert_eq!(uploaded["artifact"], json!({"sha256": sha256, "size": zip.len()}));
 
-    let install = json!({"name": "one", "model": "admin/elsewhere", "source": {"artifact": sha256}, "wait": {"settle": "0s"}});
+    let install = json!({
+        "name": "one", "model": "admin/elsewhere", "source": {"artifact": sha256},
+        "wait": {"settle": "0s"},
+    });
     let instance = &rig.succeed("Install", install.clone()).await["install"]["instance"];
     assert_eq!(
         (&instance["model"], &instance["applications"]),
@@ -155,7 +158,13 @@ async fn an_existing_model_is_never_taken_over() {
     refusal.is(Code::AlreadyExists, "MODEL_EXISTS");
 
     // As when somebody makes the model between the check and the change.
-    rig.fault("refuse", json!({"request": "ModelManager.CreateModel", "message": "taken", "code": "already exists"})).await;
+    rig.fault(
+        "refuse",
+        json!({
+            "request": "ModelManager.CreateModel", "message": "taken", "code": "already exists",
+        }),
+    )
+    .await;
     let ended = rig.install("mine", PLACEHOLDER, json!({})).await.end().await;
     ended.failure(Code::AlreadyExists, "MODEL_EXISTS").mentions(&["Nothing was made"]);
     assert_eq!(rig.call("ListInstances", json!({})).await["instances"], json!([]));
@@ -205,7 +214,10 @@ async fn a_stuck_removal_says_what_remains_and_yields_to_force(series: &str) {
 #[tokio::test]
 async fn storage_needs_a_decision_and_a_skipped_wait_keeps_the_instance() {
     let (rig, gate) = (Rig::with_shop("3.6").await, Gate::new());
-    let refusal = json!({"request": "ModelManager.DestroyModels", "message": "no", "code": "controller/model has persistent storage"});
+    let refusal = json!({
+        "request": "ModelManager.DestroyModels", "message": "no",
+        "code": "controller/model has persistent storage",
+    });
     rig.fault("refuse", refusal).await;
     let ended = rig.start("Uninstall", json!({"name": "shop"})).await.end().await;
     ended.failure(Code::FailedPrecondition, "STORAGE_DECISION_REQUIRED");

@@ -66,7 +66,10 @@ async fn every_pending_manual_machine_is_removed_first_and_no_other() {
 async fn lost_access_is_not_taken_for_a_removal() {
     let rig = Rig::with_shop("3.6").await;
     let deny = async |request| {
-        let refusal = json!({"request": request, "code": "unauthorized access", "message": "permission denied", "times": 100});
+        let refusal = json!({
+            "request": request, "code": "unauthorized access", "message": "permission denied",
+            "times": 100,
+        });
         rig.fault("refuse", refusal).await;
     };
     deny(DESTROY).await;

@@ -13,7 +13,10 @@ async fn a_cut_connection_loses_no_event_and_repeats_no_work(series: &str) {
     rig.fault("limit-units", json!({"application": "web", "count": 0})).await;
     let bundle =
         "applications: {db: {charm: ./probe, num_units: 3}, web: {charm: nginx, num_units: 1}}";
-    let request = json!({"name": "shop", "source": probe_bundle(bundle), "wait": {"settle": "0s"}, "options": {"request_id": "r1"}});
+    let request = json!({
+        "name": "shop", "source": probe_bundle(bundle), "wait": {"settle": "0s"},
+        "options": {"request_id": "r1"},
+    });
 
     let proxy = Proxy::to(&rig.address).await;
     let mut first = Grpc::to(&proxy.address).start("Install", request.clone()).await;

@@ -94,7 +94,10 @@ async fn a_charm_written_on_ops_installs_and_runs_an_action(series: &str) {
     rig.succeed("Install", json!({"name": "hello", "source": source, "wait": {"settle": "0s"}}))
         .await;
 
-    let greet = json!({"model": "hello", "application": "ops-greeter", "action": "greet", "parameters": {"name": "Juju"}});
+    let greet = json!({
+        "model": "hello", "application": "ops-greeter", "action": "greet",
+        "parameters": {"name": "Juju"},
+    });
     let ended = rig.start("RunAction", greet).await.end().await;
     ended.success();
     assert_mentions(&ended.task()["results"].to_string(), &["Hello, Juju"]);

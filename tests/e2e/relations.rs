@@ -139,7 +139,9 @@ async fn an_offer_is_consumed_from_a_controller_of_another_series() {
     for (controller, name) in [("east", "db"), ("west", "web")] {
         let source =
             probe_bundle(&format!("applications: {{{name}: {{charm: ./probe, num_units: 1}}}}"));
-        let install = json!({"controller": controller, "name": "shop", "source": source, "wait": {"settle": "0s"}});
+        let install = json!({
+            "controller": controller, "name": "shop", "source": source, "wait": {"settle": "0s"},
+        });
         server.succeed("Install", install).await;
     }
     let offer =

@@ -38,7 +38,11 @@ async fn passwords_config_and_parameters_stay_out_of_logs_errors_events_and_file
     said.push(json!(installed.events).to_string());
 
     // The controller quotes values in its refusals.
-    let action = |name: &str, parameters| json!({"model": "shop", "application": "db", "action": name, "parameters": parameters});
+    let action = |name: &str, parameters| {
+        json!({
+            "model": "shop", "application": "db", "action": name, "parameters": parameters,
+        })
+    };
     for method in ["Application.Deploy", "Action.EnqueueOperation"] {
         rig.fault(
             "refuse",

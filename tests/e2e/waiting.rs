@@ -52,7 +52,9 @@ async fn nothing_there_yet_is_not_ready(series: &str) {
 async fn a_controller_restart_is_reported_and_survived(series: &str) {
     let (rig, gate) = (Rig::new(series).await, Gate::new());
     let on_start = format!("status-set maintenance starting; {}; status-set active", gate.pass());
-    let bundle = json!({"applications": {"db": {"charm": "./probe", "num_units": 1, "options": {"on-start": on_start}}}});
+    let bundle = json!({
+        "applications": {"db": {"charm": "./probe", "num_units": 1, "options": {"on-start": on_start}}},
+    });
     let mut install = rig.install("shop", &bundle.to_string(), json!({})).await;
     install.until("maintenance (starting)").await;
 
@@ -111,7 +113,11 @@ async fn a_timeout_names_what_is_outstanding_and_harms_no_neighbour(series: &str
     );
 
     rig.succeed("Uninstall", json!({"name": "stuck"})).await;
-    let only_that_model = json!({"models": [{"model-tag": format!("model-{}", stuck["instance"]["model_uuid"].as_str().unwrap())}]});
+    let only_that_model = json!({
+        "models": [{
+            "model-tag": format!("model-{}", stuck["instance"]["model_uuid"].as_str().unwrap()),
+        }],
+    });
     assert_eq!(rig.sent("ModelManager.DestroyModels"), [only_that_model]);
     rig.script("true", json!({})).await.end().await.success();
 }

@@ -49,7 +49,8 @@ impl Client {
         tokio::select! {
             ended = self.follow_from(&mut cursor, &mut printer, detach, start) => ended,
             Ok(()) = tokio::signal::ctrl_c() => match cursor.id {
-                Some(id) => bail!("interrupted, but the operation goes on; use `charmline operations watch {id}` or `charmline operations cancel {id}`"),
+                Some(id) => bail!("interrupted, but the operation goes on; use `charmline \
+                    operations watch {id}` or `charmline operations cancel {id}`"),
                 None => bail!("interrupted; see whether it started with `charmline operations list`"),
             },
         }
@@ -87,10 +88,12 @@ impl Client {
             if cursor.is_hopeless() {
                 match &cursor.id {
                     Some(id) => bail!(
-                        "lost the server ({cause}); see how it ended with `charmline operations get {id}`"
+                        "lost the server ({cause}); see how it ended with `charmline operations \
+                         get {id}`"
                     ),
                     None => bail!(
-                        "lost the server ({cause}); see whether it started with `charmline operations list`"
+                        "lost the server ({cause}); see whether it started with `charmline \
+                         operations list`"
                     ),
                 }
             }

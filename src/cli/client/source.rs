@@ -79,7 +79,8 @@ fn read_or_pack(path: &Path) -> anyhow::Result<Bytes> {
         }
         if !path.join("metadata.yaml").exists() {
             bail!(
-                "it has neither bundle.yaml nor metadata.yaml; if it is a charm's source, run `charmcraft pack` and give the .charm file"
+                "it has neither bundle.yaml nor metadata.yaml; if it is a charm's source, run \
+                 `charmcraft pack` and give the .charm file"
             );
         }
         let mut builder = Builder::default();

@@ -156,7 +156,10 @@ impl Model {
         parameters: &Map<String, Value>,
     ) -> Result<Vec<Result<String, Refusal>>, Error> {
         let actions = units.iter().map(|unit| {
-            json!({"receiver": format!("unit-{}", unit.replace('/', "-")), "name": action, "parameters": parameters})
+            json!({
+                "receiver": format!("unit-{}", unit.replace('/', "-")), "name": action,
+                "parameters": parameters,
+            })
         });
         let params = json!({"actions": actions.collect::<Value>()});
         let tasks =
@@ -199,7 +202,10 @@ mod tests {
     fn output_is_split_from_results_and_decoded() {
         let task: Task = serde_json::from_value(json!({
             "status": "failed", "log": null, "started": "0001-01-01T00:00:00Z",
-            "output": {"a": {"b": "1"}, "return-code": 2, "stdout": "aGn/", "stdout-encoding": "base64", "stderr": "oops"},
+            "output": {
+                "a": {"b": "1"}, "return-code": 2, "stdout": "aGn/", "stdout-encoding": "base64",
+                "stderr": "oops",
+            },
         }))
         .unwrap();
         let output = task.output();
@@ -213,7 +219,9 @@ mod tests {
 
     #[test]
     fn output_is_read_in_the_spelling_of_juju_2() {
-        let output = json!({"a": "1", "Code": "2", "Stdout": "aGk=", "StdoutEncoding": "base64", "Stderr": "oops"});
+        let output = json!({
+            "a": "1", "Code": "2", "Stdout": "aGk=", "StdoutEncoding": "base64", "Stderr": "oops",
+        });
         let output = serde_json::from_value::<Task>(json!({"output": output})).unwrap().output();
         assert_eq!(Value::from(output.results), json!({"a": "1"}));
         assert_eq!((&*output.stdout, &*output.stderr, output.return_code), ("hi", "oops", Some(2)));

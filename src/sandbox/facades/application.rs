@@ -146,7 +146,8 @@ fn destroy(call: &Call) -> Result<Value> {
             if consumers > 0 && !asked.force {
                 let plural = if consumers == 1 { "" } else { "s" };
                 return Err(Error::new(format!(
-                    "cannot destroy application {name:?}: application is used by {consumers} consumer{plural}"
+                    "cannot destroy application {name:?}: application is used by {consumers} \
+                     consumer{plural}"
                 )));
             }
             let application = state.application_mut(name)?;

@@ -142,7 +142,12 @@ fn describe_metadata(LocalCharm { declared, metadata, .. }: &LocalCharm) -> Valu
         ends.map(|end| (end.name.clone(), wire::charm_relation(&end))).collect()
     };
     let resources = metadata.resources.iter().map(|(name, resource)| {
-        (name, json!({"name": name, "type": resource.kind, "path": resource.filename, "description": ""}))
+        (
+            name,
+            json!({
+                "name": name, "type": resource.kind, "path": resource.filename, "description": "",
+            }),
+        )
     });
     let storage =
         metadata.storage.iter().map(|name| (name, json!({"name": name, "type": "filesystem"})));

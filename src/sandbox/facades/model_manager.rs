@@ -165,7 +165,10 @@ fn contents(call: &Call, model: &Model) -> Value {
     let state = model.read();
     let volumes = state.held_volume.iter().map(|message| {
         let status = if state.fate.is_alive() { "attached" } else { "destroying" };
-        json!({"id": "0", "provider-id": "sandbox-0", "status": status, "message": message, "detachable": true})
+        json!({
+            "id": "0", "provider-id": "sandbox-0", "status": status, "message": message,
+            "detachable": true,
+        })
     });
     let applications = state.applications.keys().filter(|_| model.series > Series::V2_9);
     let (owner_key, owner) = owner(call.request.version >= QUALIFIED);

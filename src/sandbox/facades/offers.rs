@@ -169,7 +169,10 @@ fn consume_details(call: &Call) -> Result<Value> {
         Ok(json!({
             "offer": offer,
             // It has a macaroon's shape, and nothing ever checks it.
-            "macaroon": {"l": format!("juju model {}", model.uuid), "i64": "c2FuZGJveA", "s64": "A".repeat(43)},
+            "macaroon": {
+                "l": format!("juju model {}", model.uuid), "i64": "c2FuZGJveA",
+                "s64": "A".repeat(43),
+            },
             "external-controller": {
                 "controller-tag": format!("controller-{}", controller.uuid),
                 "controller-alias": "",

@@ -57,7 +57,8 @@ impl Known {
     pub fn require_registered(&self) -> Result<&Registration, Failure> {
         self.registration.as_ref().ok_or_else(|| {
             let message = format!(
-                "controller {} is from the server's --juju-data; change it there, and restart the server",
+                "controller {} is from the server's --juju-data; change it there, and restart \
+                 the server",
                 self.name
             );
             Reason::ControllerReadOnly.because(message).in_field("name")

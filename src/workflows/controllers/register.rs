@@ -96,7 +96,8 @@ impl RegisterController {
         match self.earlier(name)? {
             Some(earlier) if earlier.greeting.uuid != new.greeting.uuid => {
                 let message = format!(
-                    "controller {name} has the UUID {}, and this one has {}; remove it first, or choose another name",
+                    "controller {name} has the UUID {}, and this one has {}; remove it first, or \
+                     choose another name",
                     earlier.greeting.uuid, new.greeting.uuid
                 );
                 Err(Reason::ControllerExists.because(message).in_field("name"))

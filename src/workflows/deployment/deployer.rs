@@ -70,7 +70,10 @@ impl Deployer<'_> {
             Step::Fresh | Step::Intended => {
                 let found = self.store_subordinates(workload).await?;
                 let warnings = found.iter().map(|name| {
-                    format!("{name} is a subordinate, so it gets no units until it is related to a principal")
+                    format!(
+                        "{name} is a subordinate, so it gets no units until it is related to \
+                        a principal"
+                    )
                 });
                 let update = warnings.fold(Update::new(), Update::warn);
                 self.operation.commit(update.done(FIND_SUBORDINATES, &found)).await;

@@ -66,7 +66,8 @@ impl Workload {
         for (name, application) in &bundle.applications {
             if let Some(local) = local(name).filter(|local| !local.charm.resources.is_empty()) {
                 findings.push(format!(
-                    "application {name}: its local charm declares resources ({}), which only DeployApplication can give",
+                    "application {name}: its local charm declares resources ({}), which only \
+                     DeployApplication can give",
                     listing(local.charm.resources.keys())
                 ));
             }
@@ -90,7 +91,8 @@ impl Workload {
             applications.iter().filter(|(_, a)| a.trust).map(|(name, _)| name).collect();
         if !asking.is_empty() && !trust_consented {
             let message = format!(
-                "these applications ask for the cloud's credential: {}; consent with `trust`, or remove it from the bundle",
+                "these applications ask for the cloud's credential: {}; consent with `trust`, or \
+                 remove it from the bundle",
                 listing(asking)
             );
             return Err(Reason::TrustRequired.because(message));

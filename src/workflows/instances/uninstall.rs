@@ -56,7 +56,8 @@ impl Workflow for Uninstall {
             && controller.model(uuid).has_moved().await
         {
             return Err(Reason::ControllerRefused.because(format!(
-                "model {} has migrated to another controller; destroy it there, or set `force` to forget the instance and leave the model",
+                "model {} has migrated to another controller; destroy it there, or set `force` to \
+                 forget the instance and leave the model",
                 instance.model
             )));
         }

@@ -156,7 +156,8 @@ impl Enrolment<'_> {
             timeout(wait.error_grace, waiting::until_started(operation, model, &id, &wait));
         started.await.unwrap_or_else(|_| {
             let message = format!(
-                "the agent's installation was cut off before its end was seen, and no agent started in {:?}",
+                "the agent's installation was cut off before its end was seen, and no agent \
+                 started in {:?}",
                 wait.error_grace
             );
             Err(Reason::OutcomeUnknown.because(message))

@@ -91,7 +91,8 @@ async fn only_credential(
         Err(tags) if tags.is_empty() || controller.own_cloud() == Some(cloud) => Ok(None),
         Err(_) => {
             let message = format!(
-                "{owner} has several credentials for cloud {cloud}, and this service cannot choose among them"
+                "{owner} has several credentials for cloud {cloud}, and this service cannot \
+                 choose among them"
             );
             Err(Reason::CloudUnsuitable.because(message))
         }
@@ -125,7 +126,8 @@ async fn suitable(
         }
         _ => {
             let message = format!(
-                "the source needs Kubernetes; set `cloud` to a Kubernetes cloud (the controller has: {})",
+                "the source needs Kubernetes; set `cloud` to a Kubernetes cloud (the \
+                 controller has: {})",
                 listing(fitting)
             );
             Err(Reason::CloudUnsuitable.because(message).in_field("cloud"))

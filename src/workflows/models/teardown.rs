@@ -93,7 +93,8 @@ impl Teardown<'_> {
     /// refuses a user who has lost access to a model that is still there.
     async fn excuse(&self, refusal: juju::Error, may_be_accepted: bool) -> Result<(), Failure> {
         if refusal.is(Refusal::is_about_storage) {
-            let message = "the model has persistent storage; set `destroy_storage` to true to delete it, or to false to keep it";
+            let message = "the model has persistent storage; set `destroy_storage` to true to \
+                delete it, or to false to keep it";
             return Err(Reason::StorageDecisionRequired.because(message));
         }
         match persist(self.operation, || self.controller.describe_model(&self.model.uuid)).await {

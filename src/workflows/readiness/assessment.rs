@@ -176,7 +176,10 @@ mod tests {
     use super::*;
 
     fn unit(workload: &str, agent: &str) -> Value {
-        json!({"workload-status": {"status": workload, "info": "why"}, "agent-status": {"status": agent}, "machine": "0"})
+        json!({
+            "workload-status": {"status": workload, "info": "why"},
+            "agent-status": {"status": agent}, "machine": "0",
+        })
     }
 
     fn shortfalls(units: &[(&str, u32)], accept: &[&str], status: Value) -> String {
@@ -210,7 +213,11 @@ mod tests {
     #[test]
     fn a_unit_must_be_idle_and_acceptable_and_others_do_not_count() {
         let judge = |db| {
-            let status = json!({"applications": {"db": {"units": {"db/0": db}}, "other": {"status": {"status": "error"}}}});
+            let status = json!({
+                "applications": {
+                    "db": {"units": {"db/0": db}}, "other": {"status": {"status": "error"}},
+                },
+            });
             shortfalls(&[("db", 1)], &["active"], status)
         };
         assert_eq!(judge(unit("active", "idle")), "");
@@ -224,7 +231,9 @@ mod tests {
     #[test]
     fn the_applications_own_status_counts_unless_kubernetes_derived_it() {
         let judge = |own: &str, workload: &str| {
-            let db = json!({"status": {"status": own, "info": "m"}, "units": {"db/0": unit(workload, "idle")}});
+            let db = json!({
+                "status": {"status": own, "info": "m"}, "units": {"db/0": unit(workload, "idle")},
+            });
             let status = json!({"model": {"type": "caas"}, "applications": {"db": db}});
             shortfalls(&[("db", 1)], &["active", "blocked"], status)
         };
@@ -248,7 +257,9 @@ mod tests {
     fn a_machine_that_cannot_be_provisioned_is_its_units_fault() {
         let status = serde_json::from_value(json!({
             "applications": {"db": {"units": {"db/0": unit("waiting", "allocating")}}},
-            "machines": {"0": {"instance-status": {"status": "provisioning error", "info": "no quota"}}},
+            "machines": {
+                "0": {"instance-status": {"status": "provisioning error", "info": "no quota"}},
+            },
         }))
         .unwrap();
         let goal = Goal {

@@ -109,7 +109,8 @@ impl Readiness {
                 }
                 Ok(Ok(Resolution::NotServed)) if must_be_served => {
                     let message = format!(
-                        "the cluster does not serve {spelling:?}; check its spelling with `kubectl api-resources`"
+                        "the cluster does not serve {spelling:?}; check its spelling with \
+                         `kubectl api-resources`"
                     );
                     return Err(Reason::KindNotServed.because(message));
                 }

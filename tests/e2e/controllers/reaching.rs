@@ -23,7 +23,9 @@ async fn health_follows_the_controller_and_is_not_the_servers() {
 
     rig.fault("start", json!({})).await;
     becomes("SERVING").await;
-    let denial = json!({"request": "Admin.Login", "message": "no", "code": "unauthorized access", "times": 100_000});
+    let denial = json!({
+        "request": "Admin.Login", "message": "no", "code": "unauthorized access", "times": 100_000,
+    });
     rig.fault("refuse", denial).await;
     becomes("NOT_SERVING").await;
     assert_eq!(controller(&rig, "").await["health"]["reason"], "CONTROLLER_LOGIN_FAILED");

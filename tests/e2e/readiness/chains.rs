@@ -30,7 +30,11 @@ async fn a_new_cluster_is_followed_through_each_step_on_every_cloud_and_in_both_
             site.report(&cluster, 1, &[SYNCED, "Ready=False Creating soon"]).await;
             wait.until("step 3 of 4 (cluster ready): waiting").await;
             site.report(&cluster, 1, &[SYNCED, "Ready=True Available up"]).await;
-            wait.until(&format!("step 4 of 4 (bootstrap ready): waiting for kustomizations.kustomize.toolkit.fluxcd.io/{name}-bstrp-fluxctrl")).await;
+            wait.until(&format!(
+                "step 4 of 4 (bootstrap ready): waiting for \
+                kustomizations.kustomize.toolkit.fluxcd.io/{name}-bstrp-fluxctrl"
+            ))
+            .await;
             site.make_ready(&site.kustomization(&format!("{name}-bstrp-fluxctrl")).await).await;
             assert_eq!(wait.end().await.success()["wait"]["steps"].as_array().unwrap().len(), 4);
         }
@@ -81,7 +85,14 @@ async fn a_503_does_not_end_the_chain_and_a_timeout_names_step_object_and_condit
 }
 
 fn steps(site: &Site, names: &[&str]) -> Value {
-    names.iter().map(|name| json!({"targets": [site.target(&format!("cm/{name}"), json!({}))], "timeout": "300s"})).collect()
+    names
+        .iter()
+        .map(|name| {
+            json!({
+                "targets": [site.target(&format!("cm/{name}"), json!({}))], "timeout": "300s",
+            })
+        })
+        .collect()
 }
 
 #[tokio::test]

@@ -222,7 +222,10 @@ async fn bad_targets_are_refused_and_an_ambiguous_kind_lists_its_candidates() {
 #[tokio::test]
 async fn the_command_waits_for_a_rollout() {
     let Some(site) = Site::new().await else { return };
-    let pod = json!({"metadata": {"labels": {"app": "web"}}, "spec": {"containers": [{"name": "web", "image": "web"}]}});
+    let pod = json!({
+        "metadata": {"labels": {"app": "web"}},
+        "spec": {"containers": [{"name": "web", "image": "web"}]},
+    });
     let web = site
         .make(
             "apps/v1",
@@ -237,23 +240,26 @@ async fn the_command_waits_for_a_rollout() {
         &["deployments.apps/web", "[TIMEOUT]"],
     );
 
-    let roll_out = async {
-        let running = json!({"state": "OPERATION_STATE_RUNNING"});
-        eventually("the wait", async || {
-            site.call("ListOperations", running.clone()).await["operations"][0].is_object()
-        })
-        .await;
-        site.report(
-            &web,
-            1,
-            &[
-                "Available=True MinimumReplicasAvailable up",
-                "Progressing=True NewReplicaSetAvailable done",
-            ],
-        )
-        .await;
-        site.kube.set_status(&web, json!({"replicas": 1, "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1})).await;
-    };
+    let roll_out =
+        async {
+            let running = json!({"state": "OPERATION_STATE_RUNNING"});
+            eventually("the wait", async || {
+                site.call("ListOperations", running.clone()).await["operations"][0].is_object()
+            })
+            .await;
+            site.report(
+                &web,
+                1,
+                &[
+                    "Available=True MinimumReplicasAvailable up",
+                    "Progressing=True NewReplicaSetAvailable done",
+                ],
+            )
+            .await;
+            site.kube.set_status(&web, json!({
+            "replicas": 1, "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1,
+        })).await;
+        };
     assert_mentions(&tokio::join!(site.cli_ok(&wait), roll_out).0, &["ready"]);
     site.cli_ok(&[&wait[..], &["--for", "Available", "--for", "condition=Progressing"]].concat())
         .await;

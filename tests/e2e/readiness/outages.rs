@@ -12,7 +12,10 @@ use crate::support::kube::ControlPlane;
 async fn a_change_made_while_a_watch_expired_or_closed_is_seen() {
     let Some(mut site) = Site::new().await else { return };
     let front = Front::before(&mut site).await;
-    let expired = json!({"type": "ERROR", "object": {"kind": "Status", "status": "Failure", "reason": "Expired", "code": 410}});
+    let expired = json!({
+        "type": "ERROR",
+        "object": {"kind": "Status", "status": "Failure", "reason": "Expired", "code": 410},
+    });
     for (name, last_event) in [("expired", Some(expired)), ("closed", None)] {
         let apps = site.kustomization(name).await;
         let mut wait = site.wait(&format!("kustomization/{name}"), json!({})).await;

@@ -80,12 +80,17 @@ impl Site {
     /// Defines a kind that takes any content, and gives the path of its collection.
     pub async fn define(&self, group: &str, version: &str, kind: &str, namespaced: bool) -> String {
         let plural = format!("{}s", kind.to_lowercase());
-        let anything = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+        let anything = json!({
+            "openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true},
+        });
         let definition = json!({"spec": {
             "group": group,
             "scope": if namespaced { "Namespaced" } else { "Cluster" },
             "names": {"kind": kind, "plural": plural},
-            "versions": [{"name": version, "served": true, "storage": true, "schema": anything, "subresources": {"status": {}}}],
+            "versions": [{
+                "name": version, "served": true, "storage": true, "schema": anything,
+                "subresources": {"status": {}},
+            }],
         }});
         let definitions = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
         self.kube.create(definitions, &format!("{plural}.{group}"), definition).await;
@@ -111,12 +116,18 @@ impl Site {
     }
 
     pub async fn kustomization(&self, name: &str) -> String {
-        let spec = json!({"interval": "1m", "prune": true, "sourceRef": {"kind": "GitRepository", "name": "fleet"}});
+        let spec = json!({
+            "interval": "1m", "prune": true,
+            "sourceRef": {"kind": "GitRepository", "name": "fleet"},
+        });
         self.make(&format!("{FLUX}/v1"), "Kustomization", name, json!({"spec": spec})).await
     }
 
     pub async fn crossplane_cluster(&self, kind: &str, api_version: &str, name: &str) -> String {
-        let spec = json!({"managementPolicies": ["Observe"], "forProvider": {"region": "here", "location": "here"}});
+        let spec = json!({
+            "managementPolicies": ["Observe"],
+            "forProvider": {"region": "here", "location": "here"},
+        });
         let collection = self.collection(api_version, kind, api_version.contains(".m."));
         self.kube
             .create(
@@ -150,7 +161,9 @@ impl Site {
     }
 
     pub fn target(&self, resource: &str, changes: Value) -> Value {
-        json!({"kubernetes": merged(json!({"resource": resource, "namespace": self.namespace}), changes)})
+        json!({
+            "kubernetes": merged(json!({"resource": resource, "namespace": self.namespace}), changes),
+        })
     }
 
     pub async fn wait(&self, resource: &str, changes: Value) -> Events {

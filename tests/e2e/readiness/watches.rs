@@ -78,7 +78,9 @@ async fn a_lagging_watch_cannot_show_a_new_waiter_old_status() {
 /// Serves the site as an account that has these verbs on the config maps `a` and `b` alone.
 async fn restrict(site: &mut Site, verbs: &[&str]) {
     let account = site.make("v1", "ServiceAccount", "narrow", json!({})).await;
-    let rule = json!({"apiGroups": [""], "resources": ["configmaps"], "resourceNames": ["a", "b"], "verbs": verbs});
+    let rule = json!({
+        "apiGroups": [""], "resources": ["configmaps"], "resourceNames": ["a", "b"], "verbs": verbs,
+    });
     site.make("rbac.authorization.k8s.io/v1", "Role", "narrow", json!({"rules": [rule]})).await;
     let subject = json!({"kind": "ServiceAccount", "name": "narrow", "namespace": site.namespace});
     let binding = json!({"roleRef": {"kind": "Role", "name": "narrow"}, "subjects": [subject]});

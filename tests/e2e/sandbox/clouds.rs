@@ -91,7 +91,10 @@ async fn a_credential_keeps_its_secrets_unless_asked(series: &str) {
     let (sandbox, mut controller) = with_cloud(series).await;
     assert_eq!(
         controller.about("Cloud.Credential", CREDENTIAL).await["result"],
-        json!({"auth-type": "oauth2", "attrs": {"rbac-id": "7", "extra": "kept"}, "redacted": ["Token"]})
+        json!({
+            "auth-type": "oauth2", "attrs": {"rbac-id": "7", "extra": "kept"},
+            "redacted": ["Token"],
+        })
     );
     let asked = json!({"user-clouds": [{"user-tag": "user-admin", "cloud-tag": CLOUD}]});
     let listed = controller.ok("Cloud.UserCredentials", asked).await;

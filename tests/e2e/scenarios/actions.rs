@@ -28,7 +28,10 @@ async fn actions_are_listed_run_and_found_in_the_history(stage: &Stage) {
     let script = r#"echo "$JUJU_UNIT_NAME"; action-set answer=42; [ "$JUJU_UNIT_NAME" = db/0 ]"#;
     let mut tasks = Vec::new();
     for request in [
-        json!({"application": "db", "action": "run", "units": ["db/0", "db/1"], "parameters": {"script": script}}),
+        json!({
+            "application": "db", "action": "run", "units": ["db/0", "db/1"],
+            "parameters": {"script": script},
+        }),
         json!({"application": "my-web", "action": "typed", "parameters": {"count": 1}}),
     ] {
         let ended =

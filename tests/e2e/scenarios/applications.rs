@@ -133,7 +133,14 @@ async fn a_local_charm_gets_its_resources_and_reports_metrics(stage: &Stage) {
     let deployed = shelf.change("DeployApplication", wanted).await;
     assert_eq!(message().await, "one");
 
-    let refreshed = shelf.change("RefreshApplication", json!({"source": local("stocked"), "resources": motto("dHdv"), "wait": {"settle": "1s"}})).await;
+    let refreshed = shelf
+        .change(
+            "RefreshApplication",
+            json!({
+                "source": local("stocked"), "resources": motto("dHdv"), "wait": {"settle": "1s"},
+            }),
+        )
+        .await;
     assert_eq!(
         refreshed["refresh_application"]["previous_url"],
         deployed["deploy_application"]["charm"]["url"]

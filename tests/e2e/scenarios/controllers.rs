@@ -44,7 +44,9 @@ async fn a_cloud_and_its_credential_come_and_go(stage: &Stage) {
     let name = stage.unique("cloud");
     let named = json!({"name": name});
     stage.at_the_end("RemoveCloud", named.clone());
-    let definition = json!({"type": "kubernetes", "auth_types": ["userpass"], "endpoint": "https://127.0.0.1:1"});
+    let definition = json!({
+        "type": "kubernetes", "auth_types": ["userpass"], "endpoint": "https://127.0.0.1:1",
+    });
     let cloud = json!({"name": name, "definition": definition});
     for created in [true, false] {
         assert_eq!(stage.succeed("AddCloud", cloud.clone()).await["add_cloud"]["created"], created);

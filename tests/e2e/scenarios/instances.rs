@@ -27,7 +27,9 @@ async fn an_uploaded_charm_is_installed_used_and_removed(stage: &Stage) {
 
     let run = async |script: &str| {
         let parameters = json!({"script": script});
-        let request = json!({"model": name, "application": "probe", "action": "run", "parameters": parameters});
+        let request = json!({
+            "model": name, "application": "probe", "action": "run", "parameters": parameters,
+        });
         stage.start("RunAction", request).await
     };
     let ended = run("action-log hi; action-set a.b=1; echo out; status-set blocked stuck")

@@ -76,7 +76,9 @@ async fn status_and_log_follow_a_workload(stage: &Stage) {
     let script = "juju-log -l ERROR 'out of disk'; status-set blocked 'needs space'";
     for application in ["db-admin", "db"] {
         let parameters = json!({"script": script});
-        let run = json!({"model": model, "application": application, "action": "run", "parameters": parameters});
+        let run = json!({
+            "model": model, "application": application, "action": "run", "parameters": parameters,
+        });
         stage.succeed("RunAction", run).await;
     }
     until(&mut statuses, "needs space").await;

@@ -99,7 +99,10 @@ async fn an_offer_carries_a_relation_across_models(stage: &Stage) {
     let remote = &status(&shop).await["remote_applications"][0];
     assert_eq!((&remote["url"], &remote["endpoints"]), (&json!(url), &endpoints));
 
-    let relate = json!({"model": shop, "endpoints": ["web", "store"], "via_cidrs": ["203.0.113.0/24"], "wait": {"settle": "0s"}});
+    let relate = json!({
+        "model": shop, "endpoints": ["web", "store"], "via_cidrs": ["203.0.113.0/24"],
+        "wait": {"settle": "0s"},
+    });
     let added = stage.succeed("AddRelation", relate).await;
     assert_eq!(ends(&added["add_relation"]["relation"]), ["store:out", "web:in"]);
     eventually("a connection", async || offers().await[0]["connections"][0]["endpoint"] == "out")
