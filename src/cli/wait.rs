@@ -15,22 +15,22 @@ pub struct Args {
     #[arg(value_name = "KIND/NAME", required_unless_present = "applications")]
     resources: Vec<String>,
     /// The objects' namespace [default: that of the cluster's credentials]
-    #[arg(short, long)]
+    #[arg(short, long, requires = "resources")]
     namespace: Option<String>,
     /// A label selector, as in app=web
-    #[arg(short = 'l', long)]
+    #[arg(short = 'l', long, requires = "resources")]
     selector: Option<String>,
     /// A condition such as Synced or Ready=False, or `delete`; repeat it for several [default: the kind's health rule]
-    #[arg(long = "for", value_name = "CONDITION")]
+    #[arg(long = "for", requires = "resources", value_name = "CONDITION")]
     conditions: Vec<String>,
     /// The cluster [default: the server's default]
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, requires = "resources", value_name = "NAME")]
     cluster: Option<String>,
     /// Go on waiting for an object that has failed
-    #[arg(long)]
+    #[arg(long, requires = "resources")]
     while_failed: bool,
     /// Go on waiting for an object that is suspended
-    #[arg(long)]
+    #[arg(long, requires = "resources")]
     while_suspended: bool,
     /// A Juju application to wait for, in --model; repeat it for several
     #[arg(long = "app", requires = "model", value_name = "NAME")]
