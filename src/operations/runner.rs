@@ -75,7 +75,8 @@ impl Engine {
             )
         };
         let (operation, plan) = match patiently(load).await {
-            Ok(loaded) => loaded,
+            Ok((operation, Some(plan))) => (operation, plan),
+            Ok((_, None)) => return tracing::warn!("another owner has ended the operation"),
             Err(error) => return tracing::error!(%error, "cannot load the operation"),
         };
         tracing::info!("running");

@@ -55,7 +55,7 @@ pub struct Commit {
     pub steps: Vec<(String, Option<Vec<u8>>)>,
     pub puts: Vec<Record>,
     pub deletes: Vec<RecordKey>,
-    /// Ends the operation in this state, which releases its locks.
+    /// Ends the operation in this state, which releases its locks and forgets its plan.
     pub final_state: Option<String>,
 }
 
@@ -218,9 +218,13 @@ async fn end_operation(transaction: &mut Transaction, id: &str, state: &str) -> 
     .bind(id)
     .execute(&mut **transaction)
     .await?;
-    sqlx::query("DELETE FROM locks WHERE operation_id = $1")
-        .bind(id)
-        .execute(&mut **transaction)
-        .await?;
+    // The plan and the journal were only for resuming, and may hold the request's secrets.
+    for statement in [
+        "DELETE FROM locks WHERE operation_id = $1",
+        "DELETE FROM plans WHERE operation_id = $1",
+        "DELETE FROM steps WHERE operation_id = $1",
+    ] {
+        sqlx::query(statement).bind(id).execute(&mut **transaction).await?;
+    }
     Ok(())
 }

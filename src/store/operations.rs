@@ -111,11 +111,12 @@ impl Store {
         Ok(page)
     }
 
-    pub async fn plan(&self, id: &str) -> Result<Vec<u8>, Error> {
+    /// Nothing once the operation has ended.
+    pub async fn plan(&self, id: &str) -> Result<Option<Vec<u8>>, Error> {
         let query =
             sqlx::query_scalar("SELECT payload FROM plans WHERE operation_id = $1").bind(id);
-        let sealed: Vec<u8> = query.fetch_one(&self.readers).await?;
-        self.cipher.open(&place::plan(id), &sealed)
+        let sealed: Option<Vec<u8>> = query.fetch_optional(&self.readers).await?;
+        sealed.map(|sealed| self.cipher.open(&place::plan(id), &sealed)).transpose()
     }
 
     pub async fn steps(&self, id: &str) -> Result<HashMap<String, Vec<u8>>, Error> {

@@ -49,16 +49,18 @@ async fn a_former_owner_cannot_write() {
 }
 
 #[tokio::test]
-async fn a_lock_is_held_until_the_final_event_and_nothing_follows_that() {
+async fn locks_and_the_plan_last_until_the_final_event_and_nothing_follows_that() {
     let folder = tempfile::tempdir().unwrap();
     let store = Store::open(folder.path()).await.unwrap();
     let lease = insert(&store, "a", "x").await.unwrap();
     assert!(insert(&store, "b", "x").await.is_none());
     assert!(store.operation("b").await.unwrap().is_none());
 
+    assert!(store.plan("a").await.unwrap().is_some());
     let last = Commit { final_state: Some("succeeded".into()), ..event("last") };
     store.commit(&lease, &last).await.unwrap();
     assert!(matches!(store.commit(&lease, &event("late")).await, Err(Error::Fenced)));
+    assert!(store.plan("a").await.unwrap().is_none());
     assert!(insert(&store, "b", "x").await.is_some());
 }
 

@@ -135,7 +135,8 @@ impl RemoveController {
         let running = OperationState::Running.word();
         let mut ids = Vec::new();
         for row in store.operations(Some(&running), None, u32::MAX).await? {
-            let (plan, controller) = (store.plan(&row.id).await?, controller.to_owned());
+            let Some(plan) = store.plan(&row.id).await? else { continue };
+            let controller = controller.to_owned();
             let uses =
                 move || serde_json::from_slice(&plan).is_ok_and(|plan| names(&plan, &controller));
             if tokio::task::spawn_blocking(uses).await? {
