@@ -1,5 +1,6 @@
 //! Where an application's units go, and what storage each gets.
 
+use std::collections::BTreeMap;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
@@ -18,13 +19,21 @@ pub enum UnitPlacement {
     Cloud(String),
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StorageRequest {
     /// Empty for the model's default.
     pub pool: String,
     /// Zero for the charm's minimum.
     pub size_mib: u64,
     pub count: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DeviceRequest {
+    /// Such as `nvidia.com/gpu`.
+    pub kind: String,
+    pub count: u32,
+    pub attributes: BTreeMap<String, String>,
 }
 
 impl UnitPlacement {

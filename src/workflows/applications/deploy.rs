@@ -69,7 +69,7 @@ impl Change for Deploy {
             units: units.unwrap_or(lone.units),
             options: config,
             trust,
-            charm: lone.charm,
+            ..lone
         };
         let mut application = Application::check(&wanted, local.as_ref())
             .map_err(|problem| invalid_source(format!("application {}: {problem}", site.name)))?;

@@ -39,7 +39,9 @@ pub struct Loaded {
     pub bundle: Bundle,
     /// By path, as the bundle writes it.
     pub charms: BTreeMap<String, LocalCharm>,
-    is_lone_charm: bool,
+    /// The files that the bundle's resources name.
+    pub files: BTreeMap<String, Bytes>,
+    pub is_lone_charm: bool,
 }
 
 pub struct LocalCharm {
@@ -59,6 +61,7 @@ impl Source {
                 return Ok(Loaded {
                     bundle: bundle_of(name, application),
                     charms: BTreeMap::new(),
+                    files: BTreeMap::new(),
                     is_lone_charm: true,
                 });
             }
@@ -85,7 +88,7 @@ impl Source {
         self,
         artifacts: &Artifacts,
     ) -> Result<(Application, Option<LocalCharm>), Failure> {
-        let Loaded { bundle, charms, is_lone_charm } = self.load(artifacts, false).await?;
+        let Loaded { bundle, charms, is_lone_charm, .. } = self.load(artifacts, false).await?;
         let application = bundle.applications.into_values().next().filter(|_| is_lone_charm);
         let application = application.ok_or_else(|| {
             invalid("the source is a bundle; send one charm, or use Install".to_owned())
@@ -139,6 +142,7 @@ fn read_charm(archive: &Archive, trust: bool) -> Result<Loaded, String> {
     Ok(Loaded {
         bundle: bundle_of(name.clone(), application),
         charms: [(name, local)].into(),
+        files: BTreeMap::new(),
         is_lone_charm: true,
     })
 }
@@ -169,7 +173,7 @@ fn read_bundle(
             local.map_err(|problem| format!("the local charm {path} cannot be used: {problem}"))?;
         charms.insert(path.to_owned(), local);
     }
-    Ok(Loaded { bundle, charms, is_lone_charm: false })
+    Ok(Loaded { bundle, charms, files: BTreeMap::new(), is_lone_charm: false })
 }
 
 fn charm_within(bundle: &Archive, path: &str) -> Result<Option<Archive>, archive::Error> {
@@ -190,7 +194,15 @@ impl LocalCharm {
 }
 
 fn lone(charm: CharmSource, trust: bool) -> Application {
-    Application { charm, base: None, units: 1, options: serde_json::Map::new(), trust }
+    Application {
+        charm,
+        base: None,
+        units: 1,
+        options: serde_json::Map::new(),
+        trust,
+        resources: BTreeMap::new(),
+        provisions: Default::default(),
+    }
 }
 
 fn bundle_of(name: String, application: Application) -> Bundle {

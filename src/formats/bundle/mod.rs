@@ -2,6 +2,8 @@
 //!
 //! A field that Juju gives a meaning and this reader does not is refused by name.
 
+mod parts;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
@@ -9,7 +11,9 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+pub use self::parts::{Audience, Host, Machine, Offer, Placement, Provisions, Resource};
 use super::names::{self, Base};
+use super::offer_url::OfferUrl;
 use super::{listing, yaml};
 
 const APPLICATION_FIELDS: &str = "charm, channel, revision, base, scale, num_units, options, trust";
@@ -32,7 +36,11 @@ pub struct Bundle {
     /// Whether it says `bundle: kubernetes`.
     pub kubernetes: bool,
     pub applications: BTreeMap<String, Application>,
+    pub machines: BTreeMap<String, Machine>,
+    /// Each once, with its ends in order. An end may be one of `saas`.
     pub relations: Vec<[Endpoint; 2]>,
+    /// The offers that it consumes, by their names in the model.
+    pub saas: BTreeMap<String, OfferUrl>,
     /// What was read and has no effect.
     pub warnings: Vec<String>,
 }
@@ -44,6 +52,8 @@ pub struct Application {
     pub units: u32,
     pub options: Map<String, Value>,
     pub trust: bool,
+    pub resources: BTreeMap<String, Resource>,
+    pub provisions: Provisions,
 }
 
 #[derive(Debug, PartialEq)]
@@ -235,7 +245,15 @@ impl Entry {
         options.iter().try_for_each(|(key, value)| check_option(key, value))?;
         let base = self.base.as_deref().or(default_base).map(str::parse::<Base>).transpose();
         let base = base.map_err(|error| error.to_string())?;
-        Ok(Application { charm, base, units, options, trust: self.trust.unwrap_or(false) })
+        Ok(Application {
+            charm,
+            base,
+            units,
+            options,
+            trust: self.trust.unwrap_or(false),
+            resources: BTreeMap::new(),
+            provisions: Provisions::default(),
+        })
     }
 }
 
