@@ -1,5 +1,6 @@
 //! The socket through which tests inject faults. `docs/sandbox.md` describes each command.
 
+use std::collections::HashSet;
 use std::io;
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -93,6 +94,16 @@ enum Command {
     ReleaseVolume {
         model: String,
     },
+    Publish {
+        charm: String,
+        channel: Option<String>,
+        revision: Option<u32>,
+        #[serde(default)]
+        resources: Vec<String>,
+    },
+    Spaces {
+        names: Option<HashSet<String>>,
+    },
     Stats,
     Log {
         model: String,
@@ -165,6 +176,11 @@ async fn obey(server: Arc<Server>, command: Command) -> Result<Value> {
             facades::find(&facade).ok_or_else(|| Error::not_found(format!("facade {facade:?}")))?;
             faults.facade_versions.lock().insert(facade, versions);
         }
+        Command::Publish { charm, channel, revision, resources } => {
+            controller.catalogue.publish(&charm, &channel.unwrap_or_default(), revision)?;
+            controller.catalogue.declare_resources(&charm, resources);
+        }
+        Command::Spaces { names } => *faults.spaces.lock() = names,
         Command::Stats => return Ok(json!(*server.stats.lock())),
         Command::Log { model } => {
             return Ok(json!({"lines": controller.model_named(&model)?.log.lines()}));

@@ -13,6 +13,7 @@ use super::Series;
 use super::agent::{self, Host};
 use super::clouds::{Clouds, Site};
 use super::error::{Error, Result};
+use super::facades::Catalogue;
 use super::faults::Faults;
 use super::model::{Connections, Model};
 
@@ -34,6 +35,7 @@ pub struct Controller {
     pub host: Arc<Host>,
     /// Held while a model is made, so that its cloud and credential stay. Lock it before `models`.
     pub clouds: Mutex<Clouds>,
+    pub catalogue: Catalogue,
     /// By name.
     models: Mutex<BTreeMap<String, Arc<Model>>>,
 }
@@ -67,6 +69,7 @@ impl Controller {
             password: Uuid::new_v4().simple().to_string(),
             clouds: Mutex::new(clouds),
             models: Mutex::new([(CONTROLLER_MODEL.to_owned(), own_model.clone())].into()),
+            catalogue: Catalogue::default(),
             own_model,
             faults,
             host,

@@ -1,6 +1,6 @@
 //! What tests have asked to go wrong. Calls are named as in `Action.EnqueueOperation`.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -24,6 +24,8 @@ pub struct Faults {
     pub adopted_password: Mutex<Option<String>>,
     /// Set while the sandbox plays JAAS.
     pub jaas: Mutex<Option<ServiceAccount>>,
+    /// The only spaces beside the default one, once a test has listed them.
+    pub spaces: Mutex<Option<HashSet<String>>>,
     /// Faults for the coming calls, each with the number of calls that it has yet to hit.
     planned: Mutex<HashMap<String, VecDeque<(CallFault, u64)>>>,
     /// Dropping one of these lets its reply go.

@@ -3,6 +3,7 @@
 mod actions;
 mod applications;
 mod clouds;
+mod containers;
 mod controllers;
 mod faults;
 mod libjuju;
@@ -11,4 +12,6 @@ mod machines;
 mod models;
 mod protocol;
 pub mod raw;
+mod settings;
+mod store;
 mod units;

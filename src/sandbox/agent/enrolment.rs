@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 use tokio::io::AsyncReadExt;
 
 use super::Host;
-use crate::sandbox::model::{Model, Provisioning};
+use crate::sandbox::model::{MachineId, Model, Provisioning};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 const WRITABLE_BY_ALL: u32 = 0o622;
@@ -22,7 +22,7 @@ const WRITABLE_BY_ALL: u32 = 0o622;
 pub fn provisioning_script(
     host: &Host,
     model: &Arc<Model>,
-    machine: u32,
+    machine: MachineId,
     nonce: &str,
 ) -> io::Result<String> {
     let name = digest(&format!("{} {} {machine}", host.salt, model.uuid));
@@ -48,7 +48,7 @@ pub fn provisioning_script(
     ))
 }
 
-async fn await_agent(model: Arc<Model>, id: u32, mailbox: PathBuf) {
+async fn await_agent(model: Arc<Model>, id: MachineId, mailbox: PathBuf) {
     let expected = || {
         let state = model.read();
         Some(digest(&state.machines.get(&id)?.manual.as_ref()?.nonce))

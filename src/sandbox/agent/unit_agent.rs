@@ -220,7 +220,9 @@ impl Agent {
         self.change_unit(|unit| {
             unit.scopes = self.progress.links.keys().copied().collect();
             unit.workload = match hook {
-                Hook::Start if self.charm.is_none() => Code::placeholder_status(),
+                Hook::Start | Hook::UpgradeCharm if self.charm.is_none() => {
+                    Code::placeholder_status()
+                }
                 Hook::Start if !self.has_set_status => Status::new("unknown", ""),
                 Hook::Remove => Status::new("terminated", ""),
                 _ => return,

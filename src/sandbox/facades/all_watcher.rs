@@ -7,13 +7,14 @@ use serde_json::{Value, json};
 
 use super::session::WATCHER_METHODS;
 use super::wire::{self, ADDRESS};
-use super::{Call, Facade, Socket, action, model_config, origin};
+use super::{Call, Facade, Socket, action, annotations, model_config, origin};
 use crate::formats::names::Base;
 use crate::sandbox::Series;
 use crate::sandbox::controller::{CONTROLLER_MODEL, USER};
 use crate::sandbox::error::{Error, Result};
 use crate::sandbox::model::{
-    Application, Machine, Model, Offer, Relation, RemoteApplication, State, Status, Task, Unit,
+    Application, ContainerKind, Machine, MachineId, Model, Offer, Relation, RemoteApplication,
+    State, Status, Task, Unit,
 };
 
 pub const FACADE: Facade = Facade {
@@ -97,6 +98,10 @@ fn entities(model: &Model, state: &State) -> Entities {
     for (name, it) in &state.remote_applications {
         all.insert(("remoteApplication", name.clone()), remote_application(name, it));
     }
+    for (part, notes) in &state.annotations {
+        let tag = annotations::tag_of(model, part);
+        all.insert(("annotation", tag.clone()), json!({"tag": tag, "annotations": notes}));
+    }
     all
 }
 
@@ -162,7 +167,7 @@ fn unit(series: Series, state: &State, unit: &Unit) -> Value {
     })
 }
 
-fn machine(series: Series, id: u32, machine: &Machine) -> Value {
+fn machine(series: Series, id: MachineId, machine: &Machine) -> Value {
     let (platform_key, platform) = platform(series, Some(&machine.base));
     let addresses = wire::addresses_of(machine).into_iter();
     let addresses =
@@ -174,7 +179,7 @@ fn machine(series: Series, id: u32, machine: &Machine) -> Value {
         "instance-status": status(&machine.instance_status()),
         "life": machine.fate.life,
         platform_key: platform,
-        "container-type": "",
+        "container-type": id.container_kind().map_or("", ContainerKind::name),
         "supported-containers": null,
         "supported-containers-known": false,
         "jobs": ["JobHostUnits"],

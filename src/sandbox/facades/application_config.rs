@@ -57,6 +57,7 @@ pub fn get(call: &Call) -> Result<Value> {
         "config": describe_options(application),
         "application-config": describe_jujus_options(&application.options),
         "constraints": application.constraints,
+        "endpoint-bindings": state.spaces_of(application, call.series()),
         "channel": application.origin.channel,
     });
     Ok(origin::with_base(described, &application.origin.base, call.series()))

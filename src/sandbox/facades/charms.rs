@@ -10,7 +10,7 @@ use super::{Call, Facade, Socket, wire};
 use crate::formats::charm::Role;
 use crate::sandbox::Series;
 use crate::sandbox::error::{Error, Result};
-use crate::sandbox::model::{End, LocalCharm, Options, revision_in};
+use crate::sandbox::model::{Code, End, LocalCharm, Options, revision_in};
 
 pub const FACADE: Facade = Facade {
     name: "Charms",
@@ -64,7 +64,7 @@ fn resolve(call: &Call, Resolve { reference, charm_origin: asked }: &Resolve) ->
     let pinned = asked.revision.and_then(|revision| revision.try_into().ok());
     reference.revision = pinned.or(reference.revision).filter(|_| asked.id.is_empty());
     let found =
-        reference.resolve(asked.channel()?, asked.base(series)?, asked.architecture(), series);
+        reference.resolve(call, asked.channel()?, asked.base(series)?, asked.architecture());
 
     let bases = store::supported_bases(&found.base);
     let (key, supported) = match call.request.version {
@@ -97,16 +97,31 @@ fn info(call: &Call) -> Result<Value> {
     let code = call.model.read().charm(&url)?.clone();
     let mut described = match code.local() {
         Some(charm) => describe(charm),
-        None => json!({"config": {}, "meta": {
-            "name": code.name(),
-            "summary": "A placeholder",
-            "description": "The sandbox runs no store charms.",
-            "subordinate": store::is_subordinate(code.name()),
-        }}),
+        None => describe_placeholder(call, &code),
     };
     described["revision"] = json!(revision_in(&url));
     described["url"] = url.into();
     Ok(described)
+}
+
+fn describe_placeholder(call: &Call, code: &Code) -> Value {
+    let resources = call.controller().catalogue.resources_of(code.name()).into_iter().map(|name| {
+        let resource = store::resource("", &name, None);
+        let described = describe_resource(&name, &resource.kind, &resource.path);
+        (name, described)
+    });
+    let meta = json!({
+        "name": code.name(),
+        "summary": "A placeholder",
+        "description": "The sandbox runs no store charms.",
+        "subordinate": store::is_subordinate(code),
+        "resources": Value::from_iter(resources),
+    });
+    json!({"config": {}, "meta": wire::omit_empty(meta, &["resources"])})
+}
+
+fn describe_resource(name: &str, kind: &str, path: &str) -> Value {
+    json!({"name": name, "type": kind, "path": path, "description": ""})
 }
 
 fn describe(charm: &LocalCharm) -> Value {
@@ -141,14 +156,8 @@ fn describe_metadata(LocalCharm { declared, metadata, .. }: &LocalCharm) -> Valu
         let ends = End::all_of(&declared.name, declared).filter(|end| end.endpoint.role == role);
         ends.map(|end| (end.name.clone(), wire::charm_relation(&end))).collect()
     };
-    let resources = metadata.resources.iter().map(|(name, resource)| {
-        (
-            name,
-            json!({
-                "name": name, "type": resource.kind, "path": resource.filename, "description": "",
-            }),
-        )
-    });
+    let resources = (metadata.resources.iter())
+        .map(|(name, it)| (name, describe_resource(name, &it.kind, &it.filename)));
     let storage =
         metadata.storage.iter().map(|name| (name, json!({"name": name, "type": "filesystem"})));
     let described = json!({

@@ -12,8 +12,8 @@ use super::{Call, Facade, Socket, all_watcher, origin, storage};
 use crate::sandbox::Series;
 use crate::sandbox::error::{Error, Result};
 use crate::sandbox::model::{
-    Application, Life, Machine, Model, Offer, Provisioning, Relation, RemoteApplication, State,
-    Status, Unit,
+    Application, Life, Machine, MachineId, Model, Offer, Provisioning, Relation, RemoteApplication,
+    State, Status, Unit,
 };
 
 pub const FACADE: Facade = Facade {
@@ -67,8 +67,8 @@ impl Report<'_> {
     fn whole(&self) -> Value {
         let Self { model, state } = self;
         let applications = state.applications.iter().map(|(name, it)| (name, self.application(it)));
-        let machines =
-            state.machines.iter().map(|(id, it)| (id.to_string(), self.machine(*id, it)));
+        let hosts = state.machines.iter().filter(|(id, _)| id.host().is_none());
+        let machines = hosts.map(|(id, it)| (id.to_string(), self.machine(*id, it)));
         let relations = state.relations.values().map(|relation| self.relation(relation));
         let offers = state.offers.iter().map(|(name, it)| (name, self.offer(name, it)));
         let remotes =
@@ -120,7 +120,7 @@ impl Report<'_> {
             "subordinate-to": principals,
             "status": detailed(&status.unwrap_or_else(|| self.state.derived_status(application))),
             "workload-version": self.state.workload_version(&application.name),
-            "endpoint-bindings": null,
+            "endpoint-bindings": self.state.spaces_of(application, self.model.series),
             "int": if on_kubernetes { application.scale } else { 0 },
             "public-address": if on_kubernetes { ADDRESS } else { "" },
         });
@@ -191,7 +191,7 @@ impl Report<'_> {
         omit_empty(described, &["address", "provider-id", "leader"])
     }
 
-    fn machine(&self, id: u32, machine: &Machine) -> Value {
+    fn machine(&self, id: MachineId, machine: &Machine) -> Value {
         let agent = match machine.provisioning {
             // With no agent to hear from, status says so in place of the error.
             Provisioning::Failed(_) => {
@@ -200,6 +200,8 @@ impl Report<'_> {
             _ => machine.agent_status(),
         };
         let addresses = wire::addresses_of(machine);
+        let containers =
+            self.state.containers_on(id).map(|(id, it)| (id.to_string(), self.machine(*id, it)));
         let described = json!({
             "id": id.to_string(),
             "agent-status": self.agent(&agent, machine.fate.life),
@@ -209,7 +211,7 @@ impl Report<'_> {
             "display-name": "",
             "dns-name": addresses.first().copied().unwrap_or_default(),
             "ip-addresses": addresses,
-            "containers": {},
+            "containers": Value::from_iter(containers),
             "constraints": machine.constraints.to_string(),
             "hardware": machine.manual.as_ref().map(|it| it.hardware.to_string()).unwrap_or_default(),
             "jobs": ["JobHostUnits"],

@@ -3,17 +3,19 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::origin::{self, DEFAULT_ARCHITECTURE, WireBase, WireOrigin};
 use super::store::{self, Reference};
 use super::units::WirePlacement;
-use super::{Call, wire};
+use super::{Call, constraints, model_config, network, wire};
 use crate::formats::names::Base;
 use crate::sandbox::Series;
 use crate::sandbox::error::{Error, Result};
 use crate::sandbox::model::{
-    Application, Constraints, LocalCharm, Options, Resource, StorageDirective,
+    Application, Bindings, Constraints, LocalCharm, Options, Placement, Resource, Spaces,
+    StorageDirective,
 };
 
 #[derive(Default, Deserialize)]
@@ -35,6 +37,8 @@ struct Deploy {
     constraints: Constraints,
     placement: Vec<WirePlacement>,
     storage: BTreeMap<String, StorageDirective>,
+    devices: BTreeMap<String, IgnoredAny>,
+    endpoint_bindings: Spaces,
     /// Pending ids, by name.
     resources: BTreeMap<String, String>,
     force: bool,
@@ -60,6 +64,8 @@ struct FromRepository {
     storage: BTreeMap<String, StorageDirective>,
     /// By name: a revision, or the name of what is to be uploaded.
     resources: BTreeMap<String, String>,
+    #[serde(rename = "endpoint-bindings")]
+    endpoint_bindings: Spaces,
     base: WireBase,
     channel: String,
     revision: Option<u32>,
@@ -89,7 +95,10 @@ fn deploy(call: &Call, mut asked: Deploy) -> Result<()> {
     let options = Options::default().changed(&code, name, &asked.config_yaml, asked.config)?;
     let mut application =
         Application::new(name, code, given.of_charm(&asked.charm_url, base)?, options);
-    (application.constraints, application.storage) = (asked.constraints, asked.storage);
+    application.constraints = constraints::at_deployment(&application.code, asked.constraints)?;
+    application.bindings =
+        network::bind(call, Bindings::default(), asked.endpoint_bindings, &application.code)?;
+    application.storage = asked.storage;
     call.model.update(|state| {
         state.with_pending_resources(name, &asked.resources, |state, resources| {
             application.resources = resources;
@@ -112,14 +121,14 @@ fn check_fit(call: &Call, charm: &LocalCharm, asked: &Deploy) -> Result<()> {
     let name = &declared.name;
     if declared.subordinate && asked.num_units != 0 {
         Err(Error::new("subordinate application must be deployed without units"))
-    } else if declared.subordinate && !asked.constraints.is_empty() {
-        Err(Error::new("subordinate application must be deployed without constraints"))
     } else if declared.needs_kubernetes && !call.model.cloud.is_kubernetes() && !asked.force {
         Err(Error::not_supported(format!("Kubernetes charm {name:?} in a machine model")))
     } else if !metadata.resources.keys().eq(asked.resources.keys()) {
         Err(Error::new("not all pending resources for charm provided"))
     } else if let Some(store) = asked.storage.keys().find(|it| !metadata.storage.contains(*it)) {
         Err(Error::new(format!("charm {name:?} has no store called {store:?}")))
+    } else if let Some(device) = asked.devices.keys().find(|it| !metadata.devices.contains(*it)) {
+        Err(Error::new(format!("charm {name:?} has no device called {device:?}")))
     } else {
         Ok(())
     }
@@ -148,14 +157,15 @@ fn deploy_placeholder(call: &Call, asked: FromRepository) -> Result<Value> {
     let placements = WirePlacement::parse_all(call, &asked.placement)?;
     let name = if asked.application_name.is_empty() { charm.name } else { &asked.application_name };
     let channel = store::normalise_channel(&asked.channel)?;
-    let origin =
-        charm.resolve(channel, asked.base.or_series("", series)?, DEFAULT_ARCHITECTURE, series);
+    let base = asked.base.or_series("", series)?.or(base_of_placement(call, &placements)?);
+    let base = base.unwrap_or_else(|| model_config::default_base(&call.model));
+    let architecture = asked.cons.architecture().unwrap_or(DEFAULT_ARCHITECTURE);
+    let origin = charm.resolve(call, channel, Some(base), architecture);
 
-    let resources =
-        asked.resources.iter().map(|(resource, given)| invent_resource(name, resource, given));
-    let resources: BTreeMap<_, _> = resources.map(|it| (it.name.clone(), it)).collect();
-    let uploads = resources.values().filter(|resource| resource.revision.is_none());
-    let uploads = uploads.map(|it| json!({"Name": it.name, "Filename": it.path, "Type": it.kind}));
+    let resources = resources_for(call, &charm, name, &asked.resources);
+    let uploads = resources.values().filter(|resource| resource.revision.is_none()).map(
+        |it| json!({"Name": it.name, "Filename": asked.resources.get(&it.name), "Type": it.kind}),
+    );
     let result = json!({
         "Errors": null,
         "Info": {
@@ -173,28 +183,48 @@ fn deploy_placeholder(call: &Call, asked: FromRepository) -> Result<Value> {
         Options::default().changed(&code, name, &asked.config_yaml, BTreeMap::new())?;
     options.trust |= asked.trust;
     let mut application = Application::new(name, code.clone(), origin, options);
-    (application.constraints, application.storage) = (asked.cons, asked.storage);
-    application.resources = resources;
+    application.constraints = constraints::at_deployment(&code, asked.cons)?;
+    application.bindings =
+        network::bind(call, Bindings::default(), asked.endpoint_bindings, &code)?;
+    (application.storage, application.resources) = (asked.storage, resources);
     // Juju drops the units that were asked for a subordinate, and says nothing.
-    let units = if store::is_subordinate(charm.name) { 0 } else { asked.num_units.unwrap_or(1) };
+    let units = if store::is_subordinate(&code) { 0 } else { asked.num_units.unwrap_or(1) };
     if !asked.dry_run {
         call.model.update(|state| {
             state.charms.insert(url, code);
             state.add_application(application, units, &placements)
         })?;
+        call.controller().catalogue.declare_resources(charm.name, asked.resources.into_keys());
     }
     Ok(result)
 }
 
-/// A placeholder has whatever resources it is given, and only the name hints at the type.
-fn invent_resource(application: &str, name: &str, given: &str) -> Resource {
-    let revision = given.parse().ok();
-    Resource {
-        name: name.to_owned(),
-        application: application.to_owned(),
-        kind: if name.ends_with("image") { "oci-image" } else { "file" }.to_owned(),
-        path: if revision.is_some() { "" } else { given }.to_owned(),
-        revision,
-        upload: None,
+/// Juju reads the platform from each named machine's hardware, which only an instance has.
+fn base_of_placement(call: &Call, placements: &[Placement]) -> Result<Option<Base>> {
+    let (state, mut base) = (call.model.read(), None);
+    for placement in placements {
+        let Placement::Machine(id) = *placement else { continue };
+        let machine =
+            state.machine(id).map_err(|error| error.context("verifying machine for placement"))?;
+        if machine.instance_id(id).is_none() {
+            let message = format!("machine \"{id}\" not started, please retry when started");
+            return Err(Error::new(message));
+        }
+        base = Some(machine.base.clone());
     }
+    Ok(base)
+}
+
+/// A placeholder has whatever it is given, and the latest of those that it is known to have.
+fn resources_for(
+    call: &Call,
+    charm: &Reference,
+    application: &str,
+    given: &BTreeMap<String, String>,
+) -> BTreeMap<String, Resource> {
+    let known = call.controller().catalogue.resources_of(charm.name);
+    let latest = known.iter().map(|name| (name, Some(store::LATEST_RESOURCE)));
+    let all = latest.chain(given.iter().map(|(name, wanted)| (name, wanted.parse().ok())));
+    all.map(|(name, revision)| (name.clone(), store::resource(application, name, revision)))
+        .collect()
 }

@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 
 use super::Method::Plain;
 use super::origin::WireBase;
-use super::units::WirePlacement;
+use super::units::{self, WirePlacement};
 use super::{Call, Facade, Socket, model_config, wire};
 use crate::sandbox::error::{Error, Result};
-use crate::sandbox::model::{Constraints, Machine, ManualHost, Placement};
+use crate::sandbox::model::{Constraints, Machine, MachineId, ManualHost, Placement, State};
 use crate::sandbox::{Series, agent};
 
 pub const FACADE: Facade = Facade {
@@ -41,6 +41,7 @@ struct Add {
     jobs: Vec<String>,
     placement: Option<WirePlacement>,
     container_type: String,
+    parent_id: String,
     instance_id: String,
     nonce: String,
     hardware_characteristics: Constraints,
@@ -78,11 +79,23 @@ fn add_all(call: &Call) -> Result<Value> {
     Ok(json!({"machines": Value::from_iter(machines)}))
 }
 
-fn add(call: &Call, asked: Add) -> Result<u32> {
-    let placement = asked.placement.map(|placement| placement.parse(call)).transpose()?;
-    if !asked.container_type.is_empty() {
-        return Err(Error::not_supported("containers in the sandbox"));
-    } else if matches!(placement, Some(Placement::Machine(_))) {
+impl Add {
+    fn placement(&self, call: &Call) -> Result<Placement> {
+        match (self.container_type.as_str(), &self.placement) {
+            ("", _) if !self.parent_id.is_empty() => {
+                Err(Error::new("parent machine specified without container type"))
+            }
+            ("", None) => Ok(Placement::NewMachine),
+            ("", Some(placement)) => placement.parse(call),
+            (kind, None) => units::container(call, kind, &self.parent_id),
+            (_, Some(_)) => Err(Error::new("container type and placement are mutually exclusive")),
+        }
+    }
+}
+
+fn add(call: &Call, asked: Add) -> Result<MachineId> {
+    let placement = asked.placement(call)?;
+    if matches!(placement, Placement::Machine(_)) {
         return Err(Error::new("invalid model name \"#\""));
     } else if asked.jobs.is_empty() && call.series() < Series::V4_0 {
         return Err(Error::new("cannot add a new machine: no jobs specified"));
@@ -91,6 +104,7 @@ fn add(call: &Call, asked: Add) -> Result<u32> {
     let base = base.unwrap_or_else(|| model_config::default_base(&call.model));
     let mut machine = Machine::new(base, asked.constraints);
     machine.manual = match (asked.instance_id.is_empty(), asked.nonce.is_empty()) {
+        _ if matches!(placement, Placement::NewContainer(..)) => None,
         (true, true) => None,
         (true, false) => return Err(Error::new("cannot specify a nonce without an instance id")),
         (false, true) => {
@@ -103,14 +117,14 @@ fn add(call: &Call, asked: Add) -> Result<u32> {
             addresses: asked.addresses.into_iter().map(|address| address.value).collect(),
         }),
     };
-    call.model.update(|state| state.add_machine(machine))
+    call.model.update(|state| state.add_machine(machine, placement))
 }
 
 fn provisioning_script(call: &Call) -> Result<Value> {
     let Script { machine_id, nonce } = call.params()?;
-    let id = wire::machine_id(&machine_id)?;
+    let id = machine_id.parse()?;
     let has_architecture = (call.model.read().machine(id)?.manual.as_ref())
-        .is_some_and(|host| json!(host.hardware)["arch"].is_string());
+        .is_some_and(|host| host.hardware.architecture().is_some());
     if !has_architecture {
         return Err(Error::new(format!("arch is not set for \"machine-{id}\"")));
     }
@@ -122,18 +136,27 @@ fn destroy(call: &Call) -> Result<Value> {
     let Destroy { machine_tags, dry_run, force, max_wait } = call.params()?;
     let force_at = call.force_at(&call.model, force, max_wait);
     Ok(wire::results(machine_tags, |tag| {
-        let id = wire::machine_id(wire::untag("machine", &tag)?)?;
+        let id = wire::untag_machine(&tag)?;
         call.model.update(|state| {
             state.machine(id)?;
-            let units = wire::unit_entities(state.occupants(id));
             if !dry_run {
                 if !force {
                     state.check_machine_is_vacant(id)?;
                 }
                 state.machines.entry(id).and_modify(|machine| machine.fate.destroy(force_at));
             }
-            let info = json!({"machine-id": id.to_string(), "destroyed-units": units});
-            Ok(json!({"info": wire::omit_empty(info, &["destroyed-units"])}))
+            Ok(losses(state, id))
         })
     }))
+}
+
+/// What goes with a machine.
+fn losses(state: &State, id: MachineId) -> Value {
+    let containers = state.containers_on(id).map(|(container, _)| losses(state, *container));
+    let info = json!({
+        "machine-id": id.to_string(),
+        "destroyed-units": wire::unit_entities(state.occupants(id)),
+        "destroyed-containers": Value::from_iter(containers),
+    });
+    json!({"info": wire::omit_empty(info, &["destroyed-units", "destroyed-containers"])})
 }

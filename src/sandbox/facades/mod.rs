@@ -3,11 +3,13 @@
 mod action;
 mod admin;
 mod all_watcher;
+mod annotations;
 mod application;
 mod application_config;
 mod charms;
 mod client;
 mod cloud;
+mod constraints;
 mod consume;
 mod controller;
 mod credentials;
@@ -18,6 +20,7 @@ mod machine_manager;
 mod metrics;
 mod model_config;
 mod model_manager;
+mod network;
 mod offers;
 mod origin;
 mod refresh;
@@ -45,6 +48,7 @@ pub use self::client::status_of;
 pub use self::go_json::decode;
 pub use self::resources::describe_resource;
 pub use self::session::Session;
+pub use self::store::Catalogue;
 pub use self::wire::unit_tag;
 use super::Series;
 use super::controller::Controller;
@@ -58,6 +62,7 @@ const ALL: &[Facade] = &[
     admin::FACADE,
     admin::PINGER,
     all_watcher::FACADE,
+    annotations::FACADE,
     application::FACADE,
     charms::FACADE,
     client::FACADE,

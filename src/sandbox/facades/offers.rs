@@ -1,4 +1,4 @@
-//! Making, finding and removing offers.
+//! Making, finding, sharing and removing offers.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use crate::formats::names;
 use crate::sandbox::Series;
 use crate::sandbox::controller::USER;
 use crate::sandbox::error::{Error, Result};
-use crate::sandbox::model::{Connection, Model, Offer, State};
+use crate::sandbox::model::{Access, Connection, Grants, Model, Offer, State};
 
 pub const FACADE: Facade = Facade {
     name: "ApplicationOffers",
@@ -27,6 +27,7 @@ pub const FACADE: Facade = Facade {
         ("DestroyOffers", Plain(destroy)),
         ("GetConsumeDetails", Plain(consume_details)),
         ("ListApplicationOffers", Plain(list)),
+        ("ModifyOfferAccess", Plain(modify_access)),
         ("Offer", Plain(offer_all)),
     ],
 };
@@ -73,8 +74,27 @@ struct Urls<T: Default> {
     force: bool,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct AccessChanges {
+    changes: Vec<AccessChange>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+struct AccessChange {
+    offer_url: String,
+    user_tag: String,
+    action: String,
+    access: String,
+}
+
 fn offer_all(call: &Call) -> Result<Value> {
-    Ok(wire::results(call.params::<AddAll>()?.offers, |asked| {
+    let AddAll { offers } = call.params()?;
+    if offers.len() != 1 && call.series() >= Series::V4_0 {
+        return Err(Error::new(format!("expected exactly one offer, got {}", offers.len())));
+    }
+    Ok(wire::results(offers, |asked| {
         let model = call.controller().model(wire::untag("model", &asked.model_tag)?)?;
         model.update(|state| offer(state, asked, call.series())).map(|()| json!({}))
     }))
@@ -88,15 +108,34 @@ fn offer(state: &mut State, asked: Add, series: Series) -> Result<()> {
     if names::check_application(&name).is_err() {
         return Err(refuse(Error::not_valid(format!("offer name {name:?}"))));
     }
-    let uuid = match state.offers.get(&name) {
-        Some(_) if series >= Series::V4_0 => return Err(refuse(Error::already_exists("offer"))),
-        Some(earlier) => earlier.uuid.clone(),
-        None => Uuid::new_v4().to_string(),
+    if state.offers.contains_key(&name) && series >= Series::V4_0 {
+        let message = format!("offer {name:?} already exists, updating offers is not supported");
+        return Err(Error::coded("bad request", message));
+    }
+    let (uuid, grants) = match state.offers.remove(&name) {
+        Some(earlier) => (earlier.uuid, earlier.grants),
+        None => (Uuid::new_v4().to_string(), Grants::default()),
     };
-    state
-        .offers
-        .insert(name, Offer { uuid, application, description: application_description, ends });
+    let description = application_description;
+    state.offers.insert(name, Offer { uuid, application, description, ends, grants });
     Ok(())
+}
+
+fn modify_access(call: &Call) -> Result<Value> {
+    Ok(wire::results(call.params::<AccessChanges>()?.changes, |asked| {
+        let (model, name) = locate(call, &asked.offer_url)?;
+        let (user, access) = (wire::untag("user", &asked.user_tag)?, Access::named(&asked.access)?);
+        let user = user.strip_suffix("@local").unwrap_or(user);
+        model.update(|state| {
+            let grants = &mut state.offers.get_mut(name).ok_or_else(|| missing(name))?.grants;
+            match asked.action.as_str() {
+                "grant" => grants.grant(user, access)?,
+                "revoke" => grants.revoke(user, access)?,
+                action => return Err(Error::new(format!("unknown action {action:?}"))),
+            }
+            Ok(json!({}))
+        })
+    }))
 }
 
 fn list(call: &Call) -> Result<Value> {
@@ -198,7 +237,11 @@ fn model_named(call: &Call, owner: &str, name: &str) -> Result<Arc<Model>> {
 }
 
 fn find<'a>(state: &'a State, name: &str) -> Result<&'a Offer> {
-    state.offers.get(name).ok_or_else(|| Error::not_found(format!("application offer {name:?}")))
+    state.offers.get(name).ok_or_else(|| missing(name))
+}
+
+fn missing(name: &str) -> Error {
+    Error::not_found(format!("application offer {name:?}"))
 }
 
 fn url_of(model: &Model, offer: &str) -> String {
@@ -206,6 +249,10 @@ fn url_of(model: &Model, offer: &str) -> String {
 }
 
 fn describe(model: &Model, name: &str, offer: &Offer) -> Value {
+    let users = offer.grants.iter().map(|(user, access)| {
+        let display_name = if user == USER { USER } else { "" };
+        json!({"user": user, "display-name": display_name, "access": access.name()})
+    });
     json!({
         "source-model-tag": format!("model-{}", model.uuid),
         "offer-uuid": offer.uuid,
@@ -213,7 +260,7 @@ fn describe(model: &Model, name: &str, offer: &Offer) -> Value {
         "offer-name": name,
         "application-description": offer.description,
         "endpoints": Value::from_iter(offer.ends.iter().map(wire::remote_endpoint)),
-        "users": [{"user": USER, "display-name": USER, "access": "admin"}],
+        "users": Value::from_iter(users),
     })
 }
 

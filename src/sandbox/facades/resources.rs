@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Method::Plain;
-use super::{Call, Facade, Socket, action, wire};
+use super::{Call, Facade, Socket, action, store, wire};
 use crate::sandbox::controller::USER;
 use crate::sandbox::error::{Error, Result};
 use crate::sandbox::model::Resource;
@@ -17,8 +17,6 @@ pub const FACADE: Facade = Facade {
     versions: |_| &[3],
     methods: &[("AddPendingResources", Plain(add_pending)), ("ListResources", Plain(list))],
 };
-
-const LATEST_REVISION: u32 = 1;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -55,7 +53,7 @@ impl Announced {
             |why: String| Err(Error::new(why).context(format!("bad resource info for {name:?}")));
         let revision = match origin.as_str() {
             "upload" => None,
-            "store" => Some(revision.try_into().unwrap_or(LATEST_REVISION)),
+            "store" => Some(revision.try_into().unwrap_or(store::LATEST_RESOURCE)),
             _ => return refuse(format!("unknown origin {origin:?}")),
         };
         match kind.as_str() {

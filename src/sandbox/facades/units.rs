@@ -5,8 +5,9 @@ use serde_json::{Value, json};
 
 use super::Call;
 use super::wire::{self, Entities};
+use crate::sandbox::Series;
 use crate::sandbox::error::{Error, Result};
-use crate::sandbox::model::{Placement, Resolution, State};
+use crate::sandbox::model::{ContainerKind, Placement, Resolution, State};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -70,13 +71,24 @@ impl WirePlacement {
 
     pub fn parse(&self, call: &Call) -> Result<Placement> {
         match self.scope.as_str() {
-            "#" => wire::machine_id(&self.directive).map(Placement::Machine),
-            "lxd" | "kvm" => Err(Error::not_supported("containers in the sandbox")),
+            "#" => self.directive.parse().map(Placement::Machine),
             // The directive is then the provider's to read, as in `zone=a`.
             scope if scope == call.model.uuid => Ok(Placement::NewMachine),
+            scope if ContainerKind::named(scope).is_some() => {
+                container(call, scope, &self.directive)
+            }
             scope => Err(Error::not_valid(format!("placement scope {scope:?}"))),
         }
     }
+}
+
+/// An empty `host` asks for a new machine.
+pub fn container(call: &Call, kind: &str, host: &str) -> Result<Placement> {
+    let known = ContainerKind::named(kind)
+        .filter(|kind| *kind == ContainerKind::Lxd || call.series() < Series::V4_0);
+    let kind = known.ok_or_else(|| Error::new(format!("invalid container type {kind:?}")))?;
+    let host = (!host.is_empty()).then(|| host.parse()).transpose()?;
+    Ok(Placement::NewContainer(kind, host))
 }
 
 pub fn scale(call: &Call) -> Result<Value> {

@@ -7,7 +7,7 @@ use super::Call;
 use crate::formats::names;
 use crate::sandbox::clouds::is_cloud_name;
 use crate::sandbox::error::{Error, Result};
-use crate::sandbox::model::{End, Machine, Unit};
+use crate::sandbox::model::{End, Machine, MachineId, Unit};
 
 /// Every machine and pod is this host.
 pub const ADDRESS: &str = "127.0.0.1";
@@ -69,9 +69,8 @@ pub fn unit_entities<'a>(units: impl Iterator<Item = &'a Unit>) -> Value {
     units.map(|unit| json!({"tag": unit_tag(&unit.name)})).collect()
 }
 
-/// The sandbox has no containers, so an id that is no number names nothing.
-pub fn machine_id(id: &str) -> Result<u32> {
-    id.parse().map_err(|_| Error::not_found(format!("machine {id}")))
+pub fn untag_machine(tag: &str) -> Result<MachineId> {
+    untag("machine", tag)?.replace('-', "/").parse()
 }
 
 fn invalid_tag(kind: &str, tag: &str) -> Error {

@@ -1,11 +1,11 @@
 //! An application: a charm, its settings, and how many units it should have.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Code, Constraints, Fate, Options, Resource, Status};
+use super::{Bindings, Code, Constraints, Fate, Options, Resource, Status};
 use crate::formats::names::Base;
 use crate::sandbox::error::{Error, Result};
 
@@ -21,6 +21,7 @@ pub struct Application {
     /// Counts the changes of `options`.
     pub config_version: u64,
     pub constraints: Constraints,
+    pub bindings: Bindings,
     pub storage: BTreeMap<String, StorageDirective>,
     pub resources: BTreeMap<String, Resource>,
     /// By endpoint, where the empty name stands for all.
@@ -56,10 +57,10 @@ pub struct StorageDirective {
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
 pub struct Exposure {
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub expose_to_spaces: Vec<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub expose_to_cidrs: Vec<String>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub expose_to_spaces: BTreeSet<String>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub expose_to_cidrs: BTreeSet<String>,
 }
 
 impl Application {
@@ -73,6 +74,7 @@ impl Application {
             options,
             config_version: 0,
             constraints: Constraints::default(),
+            bindings: Bindings::default(),
             storage: BTreeMap::new(),
             resources: BTreeMap::new(),
             exposed: BTreeMap::new(),

@@ -53,6 +53,10 @@ impl Code {
         self.local().is_some_and(|charm| charm.declared.subordinate)
     }
 
+    pub fn has_endpoint(&self, name: &str) -> bool {
+        self.local().is_none_or(|charm| charm.endpoint_names().any(|own| own == name))
+    }
+
     pub fn placeholder_status() -> Status {
         Status::new("active", "placeholder: the sandbox runs no store charms")
     }
@@ -90,6 +94,11 @@ impl LocalCharm {
         });
         let metadata = Metadata::read(&archive)?;
         Ok(Self { actions: actions.collect::<Result<_>>()?, declared, metadata, archive })
+    }
+
+    /// All that can be bound to a space.
+    pub fn endpoint_names(&self) -> impl Iterator<Item = &str> {
+        self.declared.endpoints.keys().chain(&self.metadata.extra_bindings).map(String::as_str)
     }
 
     /// Blocks while it removes the charm's own files. What its hooks wrote beside them stays.

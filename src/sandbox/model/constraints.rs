@@ -6,6 +6,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+const ARCHITECTURE: &str = "arch";
+
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(from = "BTreeMap<String, Value>")]
 pub struct Constraints(BTreeMap<String, Value>);
@@ -13,6 +15,17 @@ pub struct Constraints(BTreeMap<String, Value>);
 impl Constraints {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    pub fn architecture(&self) -> Option<&str> {
+        self.0.get(ARCHITECTURE)?.as_str().filter(|name| !name.is_empty())
+    }
+
+    pub fn or_architecture(mut self, name: &str) -> Self {
+        if self.architecture().is_none() {
+            self.0.insert(ARCHITECTURE.to_owned(), name.into());
+        }
+        self
     }
 }
 

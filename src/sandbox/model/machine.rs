@@ -1,8 +1,10 @@
-//! Machines. Each is only a record: every unit runs on this host.
+//! Machines and their containers. Each is only a record: every unit runs on this host.
+
+use std::ops::Bound::{Excluded, Unbounded};
 
 use jiff::Timestamp;
 
-use super::{Constraints, Fate, State, Status};
+use super::{Constraints, ContainerKind, Fate, MachineId, State, Status};
 use crate::formats::names::Base;
 use crate::sandbox::error::{Error, Result};
 
@@ -33,6 +35,24 @@ pub enum Provisioning {
     Started,
 }
 
+#[derive(Clone, Copy)]
+pub enum Placement {
+    Machine(MachineId),
+    NewMachine,
+    /// On that host, or else on a new machine.
+    NewContainer(ContainerKind, Option<MachineId>),
+}
+
+impl Placement {
+    pub(super) fn new_machines(self) -> usize {
+        match self {
+            Self::Machine(_) => 0,
+            Self::NewMachine | Self::NewContainer(_, Some(_)) => 1,
+            Self::NewContainer(_, None) => 2,
+        }
+    }
+}
+
 impl Machine {
     pub fn new(base: Base, constraints: Constraints) -> Self {
         Self {
@@ -54,9 +74,9 @@ impl Machine {
     }
 
     /// Gives nothing until there is an instance.
-    pub fn instance_id(&self, id: u32) -> Option<String> {
+    pub fn instance_id(&self, id: MachineId) -> Option<String> {
         let manual = self.manual.as_ref().map(|host| host.instance_id.clone());
-        manual.or_else(|| self.has_started().then(|| format!("sandbox-{id}")))
+        manual.or_else(|| self.has_started().then(|| format!("sandbox-{}", id.hyphenated())))
     }
 
     pub fn agent_status(&self) -> Status {
@@ -77,15 +97,21 @@ impl Machine {
 }
 
 impl State {
-    pub fn machine(&self, id: u32) -> Result<&Machine> {
+    pub fn machine(&self, id: MachineId) -> Result<&Machine> {
         self.machines.get(&id).ok_or_else(|| Error::not_found(format!("machine {id}")))
     }
 
-    pub fn add_machine(&mut self, machine: Machine) -> Result<u32> {
+    pub fn containers_on(&self, host: MachineId) -> impl Iterator<Item = (&MachineId, &Machine)> {
+        let following = self.machines.range((Excluded(host), Unbounded));
+        following.take_while(move |(id, _)| id.host() == Some(host))
+    }
+
+    pub fn add_machine(&mut self, machine: Machine, placement: Placement) -> Result<MachineId> {
         self.check_alive()
-            .and_then(|()| self.check_room_for_machines(1))
+            .and_then(|()| self.check_room_for_machines(placement.new_machines()))
+            .and_then(|()| self.check_placement(placement, &machine.base))
             .map_err(|error| error.context("cannot add a new machine"))?;
-        Ok(self.insert_machine(machine))
+        Ok(self.place(machine, placement))
     }
 
     pub(super) fn check_room_for_machines(&self, more: usize) -> Result<()> {
@@ -95,9 +121,43 @@ impl State {
         Ok(())
     }
 
-    pub(super) fn insert_machine(&mut self, machine: Machine) -> u32 {
-        let id = self.next_number("machine");
-        self.machines.insert(id, machine);
+    /// A container may have another base than its host.
+    pub(super) fn check_placement(&self, placement: Placement, base: &Base) -> Result<()> {
+        let (id, is_host) = match placement {
+            Placement::Machine(id) => (id, false),
+            Placement::NewContainer(_, Some(host)) => (host, true),
+            Placement::NewMachine | Placement::NewContainer(_, None) => return Ok(()),
+        };
+        let refusal = match self.machine(id) {
+            Err(missing) => missing,
+            Ok(machine) if !machine.fate.is_alive() => Error::new("machine is not alive"),
+            Ok(_) if is_host && id.host().is_some() => {
+                Error::not_supported("nested containers in the sandbox")
+            }
+            Ok(machine) if !is_host && machine.base != *base => Error::new(format!(
+                "base does not match: unit has \"{base}\", machine has \"{}\"",
+                machine.base
+            )),
+            Ok(_) => return Ok(()),
+        };
+        Err(refusal.context(format!("cannot deploy to machine {id}")))
+    }
+
+    /// Gives the machine that `placement` means, which is `new` unless it exists.
+    pub(super) fn place(&mut self, new: Machine, placement: Placement) -> MachineId {
+        let id = match placement {
+            Placement::Machine(id) => return id,
+            Placement::NewMachine => {
+                MachineId { number: self.next_number("machine"), container: None }
+            }
+            Placement::NewContainer(kind, host) => {
+                let alike = Machine::new(new.base.clone(), new.constraints.clone());
+                let host = host.unwrap_or_else(|| self.place(alike, Placement::NewMachine));
+                let index = self.next_number(&format!("{} on {host}", kind.name()));
+                MachineId { container: Some((kind, index)), ..host }
+            }
+        };
+        self.machines.insert(id, new);
         id
     }
 }

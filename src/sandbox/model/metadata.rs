@@ -16,6 +16,8 @@ pub struct Metadata {
     pub description: String,
     pub resources: BTreeMap<String, DeclaredResource>,
     pub storage: BTreeSet<String>,
+    pub devices: BTreeSet<String>,
+    pub extra_bindings: BTreeSet<String>,
     pub metrics: BTreeSet<String>,
 }
 
@@ -30,11 +32,14 @@ pub struct DeclaredResource {
 type Section<T> = Option<BTreeMap<String, T>>;
 
 #[derive(Default, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 struct MetadataFile {
     summary: Option<String>,
     description: Option<String>,
     resources: Section<Option<DeclaredResource>>,
     storage: Section<IgnoredAny>,
+    devices: Section<IgnoredAny>,
+    extra_bindings: Section<IgnoredAny>,
 }
 
 #[derive(Default, Deserialize)]
@@ -59,6 +64,8 @@ impl Metadata {
             description: file.description.unwrap_or_default(),
             resources: resources.map(|(name, it)| (name, it.unwrap_or_default())).collect(),
             storage: names(file.storage),
+            devices: names(file.devices),
+            extra_bindings: names(file.extra_bindings),
             metrics: names(metrics),
         })
     }

@@ -1,13 +1,17 @@
 //! A model: plain data behind one lock, and a signal for whoever waits on it.
 
 mod action_spec;
+mod annotations;
 mod application;
+mod bindings;
 mod charm;
 mod constraints;
 mod debug_log;
 mod machine;
+mod machine_id;
 mod metadata;
 mod offer;
+mod offer_access;
 mod options;
 mod reconcile;
 mod refresh;
@@ -31,19 +35,22 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 pub use self::action_spec::ActionSpec;
+pub use self::annotations::{Annotated, Annotations};
 pub use self::application::{Application, Exposure, Origin, StorageDirective, revision_in};
+pub use self::bindings::{Bindings, DEFAULT_SPACE, Spaces};
 pub use self::charm::{Code, LocalCharm};
 pub use self::constraints::Constraints;
 use self::debug_log::DebugLog;
 pub use self::debug_log::{Level, Record, Source};
-pub use self::machine::{Machine, ManualHost, Provisioning};
+pub use self::machine::{Machine, ManualHost, Placement, Provisioning};
+pub use self::machine_id::{ContainerKind, MachineId};
 pub use self::offer::{Connection, Connections, Offer, RemoteApplication};
+pub use self::offer_access::{Access, Grants};
 pub use self::options::{EXTERNAL_HOSTNAME, Options};
 pub use self::refresh::Refresh;
 pub use self::relation::{End, Relation};
 pub use self::removal::Fate;
 pub use self::resource::{Resource, Upload};
-pub use self::scaling::Placement;
 pub use self::secret::{Content, Secret, Secrets};
 pub use self::state::State;
 pub use self::status::{Life, Status};

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::relation::Side;
-use super::{End, Fate, State, Status};
+use super::{End, Fate, Grants, State, Status};
 use crate::formats::charm::Role;
 use crate::formats::names;
 use crate::sandbox::error::{Error, Result};
@@ -18,6 +18,7 @@ pub struct Offer {
     pub description: String,
     /// Each under the name that consumers know it by.
     pub ends: Vec<End>,
+    pub grants: Grants,
 }
 
 pub struct RemoteApplication {

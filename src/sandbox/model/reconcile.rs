@@ -3,13 +3,14 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::{Provisioning, State};
+use super::{Machine, Provisioning, State};
 use crate::formats::names;
 use crate::sandbox::faults::Holdups;
 
 impl State {
     pub(super) fn reconcile(&mut self, holdups: &Holdups) {
         self.clear_away();
+        self.drop_stray_annotations();
         self.start_machines(holdups);
         self.admit_arrivals(holdups);
         self.add_pods(holdups);
@@ -25,13 +26,19 @@ impl State {
     }
 
     fn start_machines(&mut self, holdups: &Holdups) {
-        let from_cloud = self.machines.values_mut().filter(|machine| machine.manual.is_none());
-        for machine in from_cloud.filter(|it| it.provisioning == Provisioning::Pending) {
-            match &holdups.machine_failure {
-                _ if holdups.machines => {}
-                Some(message) => machine.advance(Provisioning::Failed(message.clone())),
-                None => machine.advance(Provisioning::Started),
-            }
+        let pending = self.machines.iter().filter(|(_, machine)| {
+            machine.manual.is_none() && machine.provisioning == Provisioning::Pending
+        });
+        // Hosts sort first, so a container starts in the same round as its own.
+        for id in pending.map(|(id, _)| *id).collect::<Vec<_>>() {
+            let has_host =
+                id.host().is_none_or(|it| self.machine(it).is_ok_and(Machine::has_started));
+            let next = match &holdups.machine_failure {
+                _ if holdups.machines || !has_host => continue,
+                Some(message) => Provisioning::Failed(message.clone()),
+                None => Provisioning::Started,
+            };
+            self.machines.entry(id).and_modify(|machine| machine.advance(next));
         }
     }
 

@@ -7,7 +7,7 @@ use crate::formats::charm::{Charm, Endpoint, Role};
 use crate::sandbox::error::{Error, Result};
 
 /// Every charm provides this endpoint without declaring it.
-const IMPLICIT: &str = "juju-info";
+pub const IMPLICIT: &str = "juju-info";
 /// The endpoint and interface between two placeholders, when the request names neither.
 const UNNAMED: &str = "placeholder";
 

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use tokio::time::Instant;
 
-use super::{Life, State, Status, Unit};
+use super::{Life, MachineId, State, Status, Unit};
 use crate::formats::names;
 use crate::sandbox::error::{Error, Result};
 
@@ -52,7 +52,11 @@ impl State {
         self.fate.destroy(force_at);
     }
 
-    pub fn check_machine_is_vacant(&self, id: u32) -> Result<()> {
+    pub fn check_machine_is_vacant(&self, id: MachineId) -> Result<()> {
+        if let Some((container, _)) = self.containers_on(id).next() {
+            let message = format!("machine {id} is hosting containers \"{container}\"");
+            return Err(Error::coded("machine is hosting containers", message));
+        }
         self.occupants(id).next().map_or(Ok(()), |unit| {
             let message = format!("machine {id} has unit {:?} assigned", unit.name);
             Err(Error::coded("machine has assigned units", message))
@@ -78,13 +82,7 @@ impl State {
         self.remote_applications.retain(|name, it| it.fate.is_alive() || is_related(name));
         self.offers.retain(|_, offer| self.applications.contains_key(&offer.application));
 
-        let occupied: HashSet<u32> = self.units.values().filter_map(|unit| unit.machine).collect();
-        self.machines.retain(|id, machine| {
-            // It is a manual machine's own agent that lets it go, so without one only force does.
-            let is_stuck =
-                machine.manual.is_some() && !machine.has_started() && !machine.fate.is_forced();
-            machine.fate.is_alive() || occupied.contains(id) || is_stuck
-        });
+        self.remove_vacated_machines();
 
         if !self.fate.is_alive() && self.applications.is_empty() && self.machines.is_empty() {
             match self.held_volume.as_ref().filter(|_| !self.fate.is_overdue()) {
@@ -97,6 +95,13 @@ impl State {
     fn spread_dying(&mut self) {
         self.applications.values_mut().for_each(|it| it.fate.follow(self.fate));
         self.machines.values_mut().for_each(|it| it.fate.follow(self.fate));
+        let mut host_fate = Fate::default();
+        for (id, machine) in &mut self.machines {
+            match id.host() {
+                None => host_fate = machine.fate,
+                Some(_) => machine.fate.follow(host_fate),
+            }
+        }
         self.remote_applications.values_mut().for_each(|it| it.fate.follow(self.fate));
         for relation in self.relations.values_mut() {
             for end in &relation.ends {
@@ -162,6 +167,19 @@ impl State {
         })
     }
 
+    fn remove_vacated_machines(&mut self) {
+        let occupied: HashSet<_> = self.units.values().filter_map(|unit| unit.machine).collect();
+        let staying = self.machines.iter().filter(|(id, machine)| {
+            // It is a manual machine's own agent that lets it go, so without one only force does.
+            let is_stuck =
+                machine.manual.is_some() && !machine.has_started() && !machine.fate.is_forced();
+            machine.fate.is_alive() || occupied.contains(id) || is_stuck
+        });
+        let with_hosts: HashSet<MachineId> =
+            staying.flat_map(|(id, _)| id.host().into_iter().chain([*id])).collect();
+        self.machines.retain(|id, _| with_hosts.contains(id));
+    }
+
     fn remove_dead_units(&mut self) {
         // A principal outlasts its subordinates.
         let in_use: HashSet<String> = (self.units.values().filter(|it| it.fate.life != Life::Dead))
@@ -171,8 +189,8 @@ impl State {
             |name: &String, unit: &mut Unit| unit.fate.life == Life::Dead && !in_use.contains(name);
         for (name, unit) in self.units.extract_if(.., is_gone).collect::<Vec<_>>() {
             self.tasks.abandon_unit(&name);
-            // A machine goes with its last unit, however it was added.
-            if let Some(id) = unit.machine.filter(|id| self.occupants(*id).next().is_none()) {
+            // A machine goes with its last unit, however it was added, but not with its last container.
+            if let Some(id) = unit.machine.filter(|id| self.check_machine_is_vacant(*id).is_ok()) {
                 self.machines.entry(id).and_modify(|machine| machine.fate.follow(unit.fate));
             }
         }

@@ -1,15 +1,9 @@
 //! Asking for units: by number on Kubernetes, and one by one on machines.
 
-use super::{Application, Machine, State, Storage, Unit};
+use super::{Application, Machine, MachineId, Placement, State, Storage, Unit};
 use crate::sandbox::error::{Error, Result};
 
 const MAX_UNITS: usize = 2000;
-
-#[derive(Clone, Copy)]
-pub enum Placement {
-    Machine(u32),
-    NewMachine,
-}
 
 impl State {
     pub fn set_scale(&mut self, name: &str, scale: usize) -> Result<()> {
@@ -28,10 +22,8 @@ impl State {
         let (base, constraints) =
             (application.origin.base.clone(), application.constraints.clone());
         let added = (0..count).map(|index| {
-            let machine = match on.get(index) {
-                Some(Placement::Machine(id)) => *id,
-                _ => self.insert_machine(Machine::new(base.clone(), constraints.clone())),
-            };
+            let placement = on.get(index).copied().unwrap_or(Placement::NewMachine);
+            let machine = self.place(Machine::new(base.clone(), constraints.clone()), placement);
             let number = self.next_unit_number(name);
             let unit = self.new_unit(name, number, Some(machine), None);
             let unit_name = unit.name.clone();
@@ -51,21 +43,11 @@ impl State {
             return Err(Error::new("application is a subordinate"));
         }
         self.check_room_for_units(count)?;
-        self.check_room_for_machines(count)?;
-        for placement in placements.iter().take(count) {
-            let Placement::Machine(id) = *placement else { continue };
-            let refuse = |error: Error| error.context(format!("cannot deploy to machine {id}"));
-            let (machine, base) = (self.machine(id).map_err(refuse)?, &application.origin.base);
-            if !machine.fate.is_alive() {
-                return Err(refuse(Error::new("machine is not alive")));
-            } else if machine.base != *base {
-                return Err(refuse(Error::new(format!(
-                    "base does not match: unit has \"{base}\", machine has \"{}\"",
-                    machine.base
-                ))));
-            }
-        }
-        Ok(())
+        let placed = placements.iter().take(count);
+        let unplaced = count - placed.len();
+        let machines: usize = placed.clone().map(|placement| placement.new_machines()).sum();
+        self.check_room_for_machines(machines + unplaced)?;
+        placed.copied().try_for_each(|it| self.check_placement(it, &application.origin.base))
     }
 
     pub(super) fn next_unit_number(&mut self, application: &str) -> u32 {
@@ -76,7 +58,7 @@ impl State {
         &mut self,
         application: &str,
         number: u32,
-        machine: Option<u32>,
+        machine: Option<MachineId>,
         principal: Option<String>,
     ) -> Unit {
         let mut unit = Unit::new(application, number, machine, principal);

@@ -8,8 +8,8 @@ use jiff::Timestamp;
 use super::relation::{self, Side};
 use super::tasks::Tasks;
 use super::{
-    Application, Code, End, Fate, LocalCharm, Machine, Offer, Placement, Relation,
-    RemoteApplication, Resource, Secrets, Status, Unit,
+    Annotated, Annotations, Application, Code, End, Fate, LocalCharm, Machine, MachineId, Offer,
+    Placement, Relation, RemoteApplication, Resource, Secrets, Status, Unit,
 };
 use crate::formats::charm::Role;
 use crate::formats::names;
@@ -26,9 +26,10 @@ pub struct State {
     pub applications: BTreeMap<String, Application>,
     pub units: BTreeMap<String, Unit>,
     pub relations: BTreeMap<u32, Relation>,
-    pub machines: BTreeMap<u32, Machine>,
+    pub machines: BTreeMap<MachineId, Machine>,
     pub offers: BTreeMap<String, Offer>,
     pub remote_applications: BTreeMap<String, RemoteApplication>,
+    pub annotations: BTreeMap<Annotated, Annotations>,
     pub secrets: Secrets,
     /// Why the one persistent volume will not go, while a test holds it.
     pub held_volume: Option<String>,
@@ -54,6 +55,7 @@ impl State {
             machines: BTreeMap::new(),
             offers: BTreeMap::new(),
             remote_applications: BTreeMap::new(),
+            annotations: BTreeMap::new(),
             secrets: Secrets::default(),
             held_volume: None,
             tasks: Tasks::default(),
@@ -98,7 +100,7 @@ impl State {
         self.units.values().filter(move |other| other.principal.as_deref() == Some(unit))
     }
 
-    pub fn occupants(&self, machine: u32) -> impl Iterator<Item = &Unit> {
+    pub fn occupants(&self, machine: MachineId) -> impl Iterator<Item = &Unit> {
         self.units.values().chain(&self.arriving).filter(move |unit| unit.machine == Some(machine))
     }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use super::{Fate, Status, StorageDirective};
+use super::{Fate, MachineId, Status, StorageDirective};
 
 pub struct Unit {
     pub name: String,
@@ -13,7 +13,7 @@ pub struct Unit {
     pub application: String,
     /// The unit that a subordinate lives beside.
     pub principal: Option<String>,
-    pub machine: Option<u32>,
+    pub machine: Option<MachineId>,
     pub fate: Fate,
     /// The charm that its agent has fetched, if any yet.
     pub charm_url: Option<String>,
@@ -56,7 +56,7 @@ impl Unit {
     pub fn new(
         application: &str,
         number: u32,
-        machine: Option<u32>,
+        machine: Option<MachineId>,
         principal: Option<String>,
     ) -> Self {
         let waiting_for =

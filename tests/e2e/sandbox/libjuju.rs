@@ -45,6 +45,41 @@ async def main():
 asyncio.run(asyncio.wait_for(main(), 120))
 "#;
 
+const FURNISH: &str = r#"
+import asyncio, json
+from juju.client import client
+from juju.model import Model
+
+async def main():
+    model = Model()
+    await model.connect("test")
+    db = model.applications["db"]
+    host = await model.add_machine()
+    container = await model.add_machine(f"lxd:{host.id}")
+    await db.add_unit(2, to=[container.id, "lxd"])
+    await db.set_constraints({"mem": 2048})
+    await db.expose()
+    for entity in (db, container):
+        await entity.set_annotations({"x": "1", "y": "2"})
+        await entity.set_annotations({"x": ""})
+    await model.wait_for_idle(status="active", idle_period=0, check_freq=0.1)
+    status = await model.get_status()
+    resources = await client.ResourcesFacade.from_connection(model.connection()).ListResources(
+        entities=[client.Entity(db.tag)]
+    )
+    print(json.dumps({
+        "units": {unit.name: unit.machine.id for unit in db.units},
+        "nested": {id: sorted(it.containers) for id, it in status.machines.items()},
+        "annotations": [await db.get_annotations(), await container.get_annotations()],
+        "memory": (await db.get_constraints())["mem"],
+        "exposed": status.applications["db"].exposed_endpoints[""].expose_to_cidrs,
+        "resources": {it.name: it.revision for it in resources.results[0].resources},
+    }))
+    await model.disconnect()
+
+asyncio.run(asyncio.wait_for(main(), 120))
+"#;
+
 async fn python(sandbox: &Sandbox, arguments: &[&OsStr]) -> Vec<u8> {
     let mut python = Command::new("python3");
     let output =
@@ -111,5 +146,25 @@ async fn python_libjuju_reads_machines_and_offers() {
     let seen = python(&sandbox, &["-c".as_ref(), READ_BACK.as_ref()]).await;
     let expected =
         json!({"machines": {"0": "started"}, "offers": ["admin/test.db"], "watched": ["db"]});
+    assert_eq!(serde_json::from_slice::<Value>(&seen).unwrap(), expected);
+}
+
+#[tokio::test]
+async fn python_libjuju_places_units_in_containers_and_annotates_them() {
+    if !python_has("juju") {
+        return;
+    }
+    let (sandbox, _, mut model) = start("3.6").await;
+    let db = json!({"Args": [{"CharmName": "db", "num-units": 0, "resources": {"image": "7"}}]});
+    model.ok("Application.DeployFromRepository", db).await;
+    let seen = python(&sandbox, &["-c".as_ref(), FURNISH.as_ref()]).await;
+    let expected = json!({
+        "units": {"db/0": "0/lxd/0", "db/1": "1/lxd/0"},
+        "nested": {"0": ["0/lxd/0"], "1": ["1/lxd/0"]},
+        "annotations": [{"y": "2"}, {"y": "2"}],
+        "memory": 2048,
+        "exposed": ["0.0.0.0/0", "::/0"],
+        "resources": {"image": 7},
+    });
     assert_eq!(serde_json::from_slice::<Value>(&seen).unwrap(), expected);
 }

@@ -13,6 +13,7 @@
 //! | [`WIRE_TYPES`] | Another type | These have encoders of their own |
 //! | `StringsWatcher` | A facade that the schema omits | It is checked against 2.9's |
 //! | A resource's `fingerprint` | Text | Go writes bytes as base64 |
+//! | A deployment's `devices` | 4.0's keys on every series | Older schemas confuse two Go types named `Constraints` |
 //! | Charms 6, on 3.6 | 2.9's shapes | A schema has only the newest version |
 //! | A version older than 4.0's | 3.6's shapes | A schema has only the newest version |
 //! | [`UNDESCRIBED`] | Methods that the schema omits | They are JAAS's, not Juju's |
@@ -28,6 +29,14 @@ use super::reference_data;
 const WIRE_TYPES: [(&str, &str); 3] =
     [("Delta", "array"), ("Macaroon", "object"), ("Number", "string")];
 const UNDESCRIBED: [&str; 2] = ["Admin.LoginWithClientCredentials", "Admin.LoginWithSessionToken"];
+
+static DEVICES: LazyLock<Value> = LazyLock::new(|| {
+    json!({"type": "object", "patternProperties": {".*": {"type": "object", "properties": {
+        "Type": {"type": "string"},
+        "Count": {"type": "integer"},
+        "Attributes": {"type": "object", "patternProperties": {".*": {"type": "string"}}},
+    }}}})
+});
 
 /// One schema file, by facade name.
 type Facades = HashMap<String, Value>;
@@ -111,6 +120,7 @@ impl Walk<'_> {
     fn visit(&mut self, path: &str, value: &Value, schema: &Value) {
         let name = schema["$ref"].as_str().and_then(|reference| reference.rsplit('/').next());
         let schema = name.map_or(schema, |name| &self.definitions[name]);
+        let schema = if path.to_lowercase().ends_with("[].devices") { &*DEVICES } else { schema };
         let is_base64 = path.ends_with(".fingerprint") && value.is_string();
         if value.is_null() || is_base64 || schema["additionalProperties"] == true {
             return;
