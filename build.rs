@@ -29,6 +29,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         .boxed(".charmline.v1.Outcome.result.add_cloud")
         .boxed(".charmline.v1.Outcome.result.add_cluster")
         .boxed(".charmline.v1.Outcome.result.register_controller")
+        .boxed(".charmline.v1.Outcome.result.bootstrap_controller")
         .boxed(".charmline.v1.Outcome.result.create_model")
         .boxed(".charmline.v1.Outcome.result.create_machine")
         .boxed(".charmline.v1.Outcome.result.enrol_machine")

@@ -157,6 +157,7 @@ fn remove(request: RemoveClusterRequest) -> Result<RemoveRequest, Failure> {
         force,
         destroy_storage,
         keep_service_account,
+        destroy_controller,
         options: _,
     } = request;
     names::check_cluster(&name).in_field("name")?;
@@ -165,6 +166,10 @@ fn remove(request: RemoveClusterRequest) -> Result<RemoveRequest, Failure> {
             return Err(Failure::invalid_field(field, "it needs `uninstall`"));
         }
     }
+    if keep_service_account && destroy_controller {
+        let problem = "it cannot go with `keep_service_account`";
+        return Err(Failure::invalid_field("destroy_controller", problem));
+    }
     let uninstall = uninstall.then_some(Removal { force, destroy_storage });
-    Ok(RemoveRequest { name, uninstall, keep_service_account })
+    Ok(RemoveRequest { name, uninstall, keep_service_account, destroy_controller })
 }

@@ -12,13 +12,19 @@ use crate::failure::Failure;
 use crate::formats::names;
 use crate::proto::controller_service_server::ControllerService;
 use crate::proto::{
-    self, CheckControllerRequest, CheckControllerResponse, ClientCredentials, GetControllerRequest,
+    self, BootstrapControllerRequest, CheckControllerRequest, CheckControllerResponse,
+    ClientCredentials, ControllerServiceType, DestroyControllerRequest, GetControllerRequest,
     GetControllerResponse, ListControllersRequest, ListControllersResponse,
     RegisterControllerRequest, RemoveControllerRequest, UserPassword, register_controller_request,
 };
-use crate::workflows::controllers::{Details, Login, RemoveRequest};
+use crate::tools::juju_cli::{Config, Destruction};
+use crate::workflows::controllers::{
+    Bootstrap, DestroyRequest, Details, Login, RemoveRequest, ServiceType,
+};
 
 const MAX_ENDPOINTS: usize = 16;
+/// With `controller-` before it, it must be a namespace's name.
+const LONGEST_BOOTSTRAPPED_NAME: usize = 52;
 /// What tells one model from another.
 const PER_MODEL_KEYS: [&str; 3] = ["name", "type", "uuid"];
 
@@ -26,6 +32,8 @@ const PER_MODEL_KEYS: [&str; 3] = ["name", "type", "uuid"];
 impl ControllerService for Api {
     type RegisterControllerStream = Events;
     type RemoveControllerStream = Events;
+    type BootstrapControllerStream = Events;
+    type DestroyControllerStream = Events;
 
     async fn register_controller(
         &self,
@@ -41,6 +49,22 @@ impl ControllerService for Api {
     ) -> Result<Response<Events>, Status> {
         let (mut request, workflow) = (request.into_inner(), &self.workflows.controllers.remove);
         self.start(workflow, request.options.take(), request, remove).await
+    }
+
+    async fn bootstrap_controller(
+        &self,
+        request: Request<BootstrapControllerRequest>,
+    ) -> Result<Response<Events>, Status> {
+        let (mut request, workflow) = (request.into_inner(), &self.workflows.controllers.bootstrap);
+        self.start(workflow, request.options.take(), request, bootstrap).await
+    }
+
+    async fn destroy_controller(
+        &self,
+        request: Request<DestroyControllerRequest>,
+    ) -> Result<Response<Events>, Status> {
+        let (mut request, workflow) = (request.into_inner(), &self.workflows.controllers.destroy);
+        self.start(workflow, request.options.take(), request, destroy).await
     }
 
     async fn get_controller(
@@ -88,6 +112,7 @@ fn register(request: RegisterControllerRequest) -> Result<Details, Failure> {
     Ok(Details {
         name,
         endpoints,
+        port_forward: None,
         ca_certificate: non_empty(ca_certificate),
         login: login(sent)?,
         model_config: model_defaults(model_config).in_field("model_config")?,
@@ -148,4 +173,64 @@ fn remove(request: RemoveControllerRequest) -> Result<RemoveRequest, Failure> {
     let RemoveControllerRequest { name, force, options: _ } = request;
     names::check_controller(&name).in_field("name")?;
     Ok(RemoveRequest { name, force })
+}
+
+fn bootstrap(request: BootstrapControllerRequest) -> Result<Bootstrap, Failure> {
+    let BootstrapControllerRequest {
+        name,
+        cluster,
+        service_type,
+        storage_class,
+        controller_config: config,
+        model_defaults: defaults,
+        agent_version,
+        options: _,
+    } = request;
+    if name.len() > LONGEST_BOOTSTRAPPED_NAME || names::check_model(&name).is_err() {
+        let rule = format!(
+            "use 1 to {LONGEST_BOOTSTRAPPED_NAME} lower-case letters, digits and inner hyphens"
+        );
+        return Err(Failure::invalid_field("name", rule));
+    }
+    names::check_cluster(&cluster).in_field("cluster")?;
+    let service_type =
+        match ControllerServiceType::try_from(service_type).in_field("service_type")? {
+            ControllerServiceType::Unspecified => None,
+            ControllerServiceType::LoadBalancer => Some(ServiceType::LoadBalancer),
+            ControllerServiceType::ClusterIp => Some(ServiceType::ClusterIp),
+            ControllerServiceType::External => Some(ServiceType::External),
+        };
+    let agent_version = non_empty(agent_version).map(|text| text.parse()).transpose();
+    Ok(Bootstrap {
+        name,
+        cluster,
+        service_type,
+        storage_class: non_empty(storage_class),
+        controller_config: controller_config(config).in_field("controller_config")?,
+        model_defaults: model_defaults(defaults)
+            .and_then(Config::try_from)
+            .in_field("model_defaults")?,
+        agent_version: agent_version.in_field("agent_version")?,
+    })
+}
+
+fn controller_config(config: Option<prost_types::Struct>) -> Result<Config, String> {
+    let config = proto::from_struct(config.unwrap_or_default()).ok_or("a number is not finite")?;
+    if config.contains_key(ServiceType::KEY) {
+        return Err(format!("set `service_type` instead of `{}`", ServiceType::KEY));
+    }
+    match PER_MODEL_KEYS.iter().find(|key| config.contains_key(**key)) {
+        Some(key) => Err(format!("`{key}` is Juju's to choose")),
+        None => config.try_into(),
+    }
+}
+
+fn destroy(request: DestroyControllerRequest) -> Result<DestroyRequest, Failure> {
+    let DestroyControllerRequest { name, destroy_models, destroy_storage, force, options: _ } =
+        request;
+    names::check_controller(&name).in_field("name")?;
+    if force && !destroy_models {
+        return Err(Failure::invalid_field("force", "it needs `destroy_models`"));
+    }
+    Ok(DestroyRequest { name, destruction: Destruction { destroy_models, destroy_storage, force } })
 }

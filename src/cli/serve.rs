@@ -24,6 +24,9 @@ pub struct Args {
     /// A Juju client store to take controllers from, such as ~/.local/share/juju
     #[arg(long, value_name = "DIR")]
     juju_data: Option<PathBuf>,
+    /// Juju's command line, which only bootstrapping and destroying a controller need
+    #[arg(long, default_value = "juju", value_name = "PROGRAM")]
+    juju_cli: PathBuf,
     /// A kubeconfig whose current context is the default cluster
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
@@ -118,6 +121,7 @@ impl Args {
             state_dir: state_dir
                 .context("there is no home folder to keep state in; give --state-dir")?,
             juju_data: self.juju_data,
+            juju_cli: self.juju_cli,
             cluster_files: ClusterFiles {
                 kubeconfig: self.kubeconfig,
                 service_account_dir: self.service_account_dir,

@@ -3,12 +3,17 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::{Profile, Proof};
-use crate::formats::yaml;
+use crate::formats::kubeconfig::Access;
+use crate::formats::{names, yaml};
+use crate::kubernetes::ServicePort;
+
+const PORT_FORWARD: &str = "kubernetes-port-forward";
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot read {}: {cause}", path.display())]
@@ -22,17 +27,34 @@ pub struct ClientStore {
     pub current: Option<String>,
     /// Each controller's profile, or why this service cannot use it.
     pub controllers: BTreeMap<String, Result<Profile, String>>,
+    /// By name. `juju bootstrap` writes a controller's before it makes anything.
+    pub uuids: BTreeMap<String, String>,
+}
+
+impl ClientStore {
+    /// The passwords and tokens of its usable controllers.
+    pub fn secrets(&self) -> impl Iterator<Item = &str> {
+        self.controllers.values().flatten().flat_map(|profile| {
+            let (Proof::Password(secret) | Proof::ClientCredentials { secret, .. }) =
+                &profile.proof;
+            let token = profile.port_forward.as_ref().and_then(|it| it.credentials.token());
+            token.into_iter().chain([secret.expose_secret()])
+        })
+    }
 }
 
 pub fn read(folder: &Path) -> Result<ClientStore, Error> {
     let file: ControllersFile = read_file(folder.join("controllers.yaml"))?;
     let mut accounts = read_file::<AccountsFile>(folder.join("accounts.yaml"))?.controllers;
+    let uuid =
+        |(name, entry): (&String, &ControllerEntry)| Some((name.clone(), entry.uuid.clone()?));
+    let uuids = file.controllers.iter().filter_map(uuid).collect();
     let controllers = file.controllers.into_iter().map(|(name, entry)| {
         let profile = profile(&name, entry, accounts.remove(&name));
         (name, profile)
     });
     let current = file.current_controller.filter(|name| !name.is_empty());
-    Ok(ClientStore { current, controllers: controllers.collect() })
+    Ok(ClientStore { current, controllers: controllers.collect(), uuids })
 }
 
 fn profile(
@@ -43,21 +65,50 @@ fn profile(
     let Some(Account { user, password: Some(password) }) = account else {
         return Err("accounts.yaml has no password for it; add one there".to_owned());
     };
-    if entry.proxy_config.is_some() {
-        return Err(
-            "it is reached through a Kubernetes port-forward, which this service cannot open; \
-                    put a reachable address in api-endpoints and remove proxy-config"
-                .to_owned(),
-        );
-    }
+    let port_forward = entry.proxy_config.map(port_forward).transpose();
     Ok(Profile {
         name: name.to_owned(),
         endpoints: entry.api_endpoints,
+        port_forward: port_forward.map_err(|problem| format!("in its proxy-config, {problem}"))?,
         ca_certificate: entry.ca_cert.filter(|pem| !pem.trim().is_empty()),
         user,
         proof: Proof::Password(password),
         model_defaults: Default::default(),
         cloud: entry.cloud.filter(|cloud| !cloud.is_empty()),
+    })
+}
+
+fn port_forward(proxy: Value) -> Result<ServicePort, String> {
+    if proxy["type"] != PORT_FORWARD {
+        return Err(format!(
+            "the type is not {PORT_FORWARD}, the only one that this service knows"
+        ));
+    }
+    let text = |key| match &proxy["config"][key] {
+        Value::String(text) if !text.trim().is_empty() => Ok(text.clone()),
+        Value::Number(number) => Ok(number.to_string()),
+        _ => Err(format!("`{key}` is missing")),
+    };
+    // They become parts of a URL.
+    let name = |key| {
+        let name = text(key)?;
+        names::check_model(&name).map_err(|_| format!("`{key}` is not a Kubernetes name"))?;
+        Ok::<_, String>(name)
+    };
+    let authority = text("ca-cert").ok();
+    let access = Access {
+        endpoint: text("api-host")?,
+        // That is how Juju records a cloud with `skip-tls-verify`.
+        skip_tls_verify: authority.is_none(),
+        ca_certificates: Vec::from_iter(authority),
+        token: text("service-account-token")?,
+        ..Access::default()
+    };
+    Ok(ServicePort {
+        credentials: access.try_into()?,
+        namespace: name("namespace")?,
+        service: name("service")?,
+        port: text("remote-port")?.parse().map_err(|_| "`remote-port` is not a port's number")?,
     })
 }
 
@@ -86,7 +137,8 @@ struct ControllerEntry {
     api_endpoints: Vec<String>,
     ca_cert: Option<String>,
     cloud: Option<String>,
-    proxy_config: Option<IgnoredAny>,
+    uuid: Option<String>,
+    proxy_config: Option<Value>,
 }
 
 #[derive(Deserialize)]

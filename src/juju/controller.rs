@@ -13,6 +13,7 @@ use super::dial::Dialer;
 use super::link::Link;
 use super::session::Session;
 use super::snapshots::Feed;
+use crate::kubernetes::ServicePort;
 
 const PATH: &str = "/api";
 /// Anything shorter would match ordinary words, and garble a message that it is taken out of.
@@ -22,6 +23,8 @@ const SHORTEST_SECRET: usize = 4;
 pub struct Profile {
     pub name: String,
     pub endpoints: Vec<String>,
+    /// The way in to a controller whose endpoints are inside a cluster.
+    pub port_forward: Option<ServicePort>,
     pub ca_certificate: Option<String>,
     pub user: String,
     pub proof: Proof,
@@ -70,7 +73,8 @@ impl Controller {
     /// Makes no connection. An error says what is wrong with the profile.
     pub fn new(profile: Profile, timing: Timing) -> Result<Self, String> {
         let dialer = Dialer::new(profile.endpoints, profile.ca_certificate.as_deref())?;
-        let access = Access::new(dialer, profile.user, profile.proof, timing);
+        let access =
+            Access::new(dialer.through(profile.port_forward), profile.user, profile.proof, timing);
         Ok(Self {
             name: profile.name,
             cloud: profile.cloud,
@@ -96,6 +100,11 @@ impl Controller {
     /// Each `host:port`, whether configured or learned.
     pub fn endpoints(&self) -> Vec<String> {
         self.access.dialer.endpoints()
+    }
+
+    /// The Kubernetes service, as `namespace/name`, if it is reached by a port-forward.
+    pub fn forwarded_service(&self) -> Option<String> {
+        self.access.dialer.forwarded_service()
     }
 
     pub fn learned_endpoints(&self) -> Vec<String> {

@@ -1,5 +1,6 @@
-//! Reaching a controller: TCP to one of its endpoints, then TLS against its CA.
+//! Reaching a controller: TCP to one of its endpoints or a port-forward, then TLS against its CA.
 
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,11 +11,13 @@ use rustls::crypto::aws_lc_rs;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
 use rustls::{ClientConfig, RootCertStore};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsConnector;
 
 use super::Error;
+use crate::kubernetes::{PortForward, ServicePort};
 
 /// Every controller's certificate carries this name, whatever address it is reached at.
 const CERTIFICATE_NAME: &str = "juju-apiserver";
@@ -23,7 +26,11 @@ const DIAL_TIMEOUT: Duration = Duration::from_secs(10);
 const STAGGER: Duration = Duration::from_millis(250);
 const MAX_ENDPOINTS: usize = 32;
 
-pub type TlsStream = tokio_rustls::client::TlsStream<TcpStream>;
+pub type TlsStream = tokio_rustls::client::TlsStream<Box<dyn Transport>>;
+
+pub trait Transport: AsyncRead + AsyncWrite + Send + Sync + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Sync + Unpin> Transport for T {}
 
 pub struct Dialer {
     tls: TlsConnector,
@@ -31,6 +38,8 @@ pub struct Dialer {
     configured: Vec<String>,
     /// Each is `host:port`. The one that last worked comes first.
     endpoints: Mutex<Vec<String>>,
+    /// With one, the endpoints are addresses inside a cluster, and are never dialled.
+    port_forward: Option<PortForward>,
 }
 
 impl Dialer {
@@ -59,7 +68,18 @@ impl Dialer {
             private_ca: ca_certificate.is_some(),
             configured: endpoints.clone(),
             endpoints: Mutex::new(endpoints),
+            port_forward: None,
         })
+    }
+
+    pub fn through(self, target: Option<ServicePort>) -> Self {
+        Self { port_forward: target.map(PortForward::to), ..self }
+    }
+
+    /// The service that connections are forwarded to, as `namespace/name`.
+    pub fn forwarded_service(&self) -> Option<String> {
+        let ServicePort { namespace, service, .. } = &self.port_forward.as_ref()?.target;
+        Some(format!("{namespace}/{service}"))
     }
 
     pub fn endpoints(&self) -> Vec<String> {
@@ -98,7 +118,11 @@ impl Dialer {
     where
         F: Future<Output = Result<T, String>>,
     {
-        let endpoints = self.endpoints.lock().clone();
+        let mut endpoints = self.endpoints.lock().clone();
+        let forwarded = self.forwarded_service().map(|it| format!("port-forward to service {it}"));
+        if forwarded.is_some() {
+            endpoints.truncate(1);
+        }
         let handshake = &handshake;
         let mut attempts = FuturesUnordered::new();
         for (rank, endpoint) in (0..).zip(endpoints) {
@@ -122,7 +146,9 @@ impl Dialer {
                     self.endpoints.lock().sort_by_key(|known| *known != endpoint);
                     return Ok(connected);
                 }
-                Err(cause) => failures.push(format!("{endpoint}: {cause}")),
+                Err(cause) => {
+                    failures.push(format!("{}: {cause}", forwarded.as_ref().unwrap_or(&endpoint)))
+                }
             }
         }
         failures.sort();
@@ -134,11 +160,16 @@ impl Dialer {
             endpoint.rsplit_once(':').map_or(endpoint, |(host, _)| host).trim_matches(['[', ']']);
         let name = if self.private_ca { CERTIFICATE_NAME } else { host };
         let name = ServerName::try_from(name.to_owned()).map_err(|error| error.to_string())?;
-        let connect = async {
-            let tcp = TcpStream::connect(endpoint).await?;
-            tcp.set_nodelay(true)?;
-            self.tls.connect(name, tcp).await
-        };
+        let connect = async { self.tls.connect(name, self.transport(endpoint).await?).await };
         connect.await.map_err(|error| error.to_string())
+    }
+
+    async fn transport(&self, endpoint: &str) -> io::Result<Box<dyn Transport>> {
+        if let Some(port_forward) = &self.port_forward {
+            return Ok(Box::new(port_forward.connect().await.map_err(io::Error::other)?));
+        }
+        let tcp = TcpStream::connect(endpoint).await?;
+        tcp.set_nodelay(true)?;
+        Ok(Box::new(tcp))
     }
 }

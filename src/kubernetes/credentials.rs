@@ -92,6 +92,13 @@ impl Credentials {
         Self { authorization, client: None, ..self.clone() }
     }
 
+    pub fn token(&self) -> Option<&str> {
+        match &self.authorization {
+            Some(Authorization::Token(token)) => Some(token),
+            _ => None,
+        }
+    }
+
     pub(super) fn with_token_file(self, path: PathBuf) -> Self {
         Self { authorization: Some(Authorization::TokenFile(path)), ..self }
     }

@@ -5,10 +5,12 @@ mod credentials;
 mod discovery;
 mod error;
 mod follow;
+mod footprint;
 pub mod health;
 mod inspection;
 pub mod local;
 mod objects;
+mod port_forward;
 mod selector;
 mod watches;
 
@@ -20,8 +22,10 @@ use self::discovery::Discovery;
 pub use self::discovery::{Kind, Resolution};
 pub use self::error::Error;
 pub use self::follow::Follower;
+pub use self::footprint::{Footprint, Presence};
 pub use self::inspection::{Distribution, HostedController, Identity, StorageClass};
 pub use self::objects::{Collection, Filter, Object, name_of};
+pub use self::port_forward::{PortForward, ServicePort};
 pub use self::selector::Selector;
 use self::watches::Watches;
 

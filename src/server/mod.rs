@@ -22,6 +22,7 @@ use crate::juju::client_store;
 use crate::operations::Engine;
 use crate::proto;
 use crate::store::Store;
+use crate::tools::juju_cli::JujuCli;
 use crate::workflows::Workflows;
 pub use crate::workflows::clusters::ClusterFiles;
 use crate::workflows::clusters::Clusters;
@@ -37,6 +38,8 @@ pub struct Settings {
     pub state_dir: PathBuf,
     /// A Juju client store to take controllers from.
     pub juju_data: Option<PathBuf>,
+    /// The `juju` command: a path, or a name to look for on `PATH`.
+    pub juju_cli: PathBuf,
     pub cluster_files: ClusterFiles,
     pub heartbeat_interval: Duration,
     pub controller_check_interval: Duration,
@@ -61,6 +64,7 @@ impl Server {
             listen,
             state_dir,
             juju_data,
+            juju_cli,
             cluster_files,
             heartbeat_interval,
             controller_check_interval,
@@ -74,7 +78,11 @@ impl Server {
         let read = move || juju_data.as_deref().map(client_store::read).transpose();
         let given = tokio::task::spawn_blocking(read).await??.unwrap_or_default();
         let store = Store::open(&state_dir).await?;
-        let controllers = Controllers::load(store.clone(), given, juju).await?;
+        // After the store, whose lock shows that no other server is using the folder.
+        let prepare = move || JujuCli::new(juju_cli, &state_dir.join("juju-cli"));
+        let cli = tokio::task::spawn_blocking(prepare).await?;
+        let cli = cli.context("cannot empty the state folder's juju-cli")?;
+        let controllers = Controllers::load(store.clone(), given, juju, cli).await?;
         let clusters = Clusters::new(store.clone(), cluster_files).await?;
         let incoming = TcpIncoming::bind(listen)
             .with_context(|| format!("cannot listen on {listen}; choose another with --listen"))?;

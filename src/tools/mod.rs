@@ -1,3 +1,6 @@
 //! Other programs and protocols that workflows drive.
 
+pub mod juju_cli;
+mod lines;
+pub mod program;
 pub mod ssh;

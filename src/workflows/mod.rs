@@ -71,13 +71,15 @@ impl Workflows {
         let instances = Instances::new(store, controllers.clone());
         let uninstall = Arc::new(Uninstall { instances: instances.clone() });
         let readiness = Readiness { controllers: controllers.clone(), clusters: clusters.clone() };
+        let controller_workflows = ControllerWorkflows::new(
+            controllers.clone(),
+            instances.clone(),
+            clusters.clone(),
+            engine.clone(),
+        );
+        let destroy_controller = controller_workflows.destroy.clone();
         Self {
-            controllers: ControllerWorkflows::new(
-                controllers.clone(),
-                instances.clone(),
-                clusters.clone(),
-                engine.clone(),
-            ),
+            controllers: controller_workflows,
             clouds: CloudWorkflows::new(controllers.clone(), clusters.clone()),
             machines: Machines::new(&controllers),
             models: Models::new(&controllers, &clusters, &instances),
@@ -93,6 +95,7 @@ impl Workflows {
                 clusters: clusters.clone(),
                 controllers: controllers.clone(),
                 uninstall: uninstall.clone(),
+                destroy_controller,
                 engine,
             }),
             install: Arc::new(Install {

@@ -23,6 +23,7 @@ mod actions;
 mod applications;
 mod assess;
 mod bad_input;
+mod bootstrap;
 mod cli;
 mod clouds;
 mod clusters;

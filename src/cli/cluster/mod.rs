@@ -60,6 +60,9 @@ struct RemoveArgs {
     /// Leave Juju's account in the cluster, and make no call to it: for a cluster that is gone
     #[arg(long)]
     keep_service_account: bool,
+    /// Destroy the controller that was bootstrapped on it, if there is one
+    #[arg(long, conflicts_with = "keep_service_account")]
+    destroy_controller: bool,
     #[command(flatten)]
     operation: OperationFlags,
 }
@@ -109,6 +112,7 @@ async fn remove(client: &Client, args: RemoveArgs) -> anyhow::Result<()> {
         destroy_storage: (args.destroy_storage || args.release_storage)
             .then_some(args.destroy_storage),
         keep_service_account: args.keep_service_account,
+        destroy_controller: args.destroy_controller,
         options: Some(options),
     };
     client

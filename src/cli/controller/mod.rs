@@ -1,5 +1,7 @@
 //! `charmline controller`
 
+mod bootstrap;
+mod destroy;
 mod register;
 
 use super::client::Client;
@@ -22,6 +24,10 @@ pub struct Args {
 enum Command {
     /// Log in to a controller and store its credentials, or replace those of one that is registered
     Register(Box<register::Args>),
+    /// Make a controller on a cluster with Juju's command line, and register it
+    Bootstrap(Box<bootstrap::Args>),
+    /// Destroy a controller that `bootstrap` made, and forget it
+    Destroy(destroy::Args),
     /// List controllers, with their health
     List,
     /// Show what is known of a controller
@@ -50,6 +56,8 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let client = Client::connect(args.client).await?;
     match args.command {
         Command::Register(args) => register::run(&client, *args).await,
+        Command::Bootstrap(args) => bootstrap::run(&client, *args).await,
+        Command::Destroy(args) => destroy::run(&client, args).await,
         Command::List => list(&client).await,
         Command::Get { name } => {
             let request = GetControllerRequest { name: name.unwrap_or_default() };
@@ -107,6 +115,8 @@ fn describe(controller: &Controller) -> String {
         ("user", controller.user.clone()),
         ("access", controller.access.clone()),
         ("endpoints", controller.endpoints.join(", ")),
+        ("forwarded to", controller.forwarded_service.clone()),
+        ("bootstrapped on", controller.bootstrapped_on.clone()),
         ("also at", controller.learned_endpoints.join(", ")),
         ("model config", controller.model_config_keys.join(", ")),
     ])

@@ -11,6 +11,16 @@ pub fn describe_result(result: &outcome::Result) -> String {
             let it = registered.controller.clone().unwrap_or_default();
             format!("Controller {} is registered, with Juju {}.", it.name, it.juju_version)
         }
+        outcome::Result::BootstrapController(made) => {
+            let proto::Controller { name, bootstrapped_on, juju_version, .. } =
+                made.controller.clone().unwrap_or_default();
+            format!(
+                "Controller {name} runs on cluster {bootstrapped_on}, with Juju {juju_version}."
+            )
+        }
+        outcome::Result::DestroyController(gone) => {
+            format!("Controller {} is destroyed.", gone.name)
+        }
         outcome::Result::RemoveController(removed) => removed_controller(removed),
         outcome::Result::AddCloud(added) => {
             format!("Cloud {} is added.", added.cloud.clone().unwrap_or_default().name)
@@ -19,7 +29,12 @@ pub fn describe_result(result: &outcome::Result) -> String {
         outcome::Result::AddCredential(added) => format!("Credential {} is added.", added.name),
         outcome::Result::RevokeCredential(gone) => format!("Credential {} is gone.", gone.name),
         outcome::Result::AddCluster(added) => cluster(added.cluster.clone().unwrap_or_default()),
-        outcome::Result::RemoveCluster(removed) => format!("Cluster {} is removed.", removed.name),
+        outcome::Result::RemoveCluster(removed) => match removed.destroyed_controller.as_str() {
+            "" => format!("Cluster {} is removed.", removed.name),
+            gone => {
+                format!("Cluster {} is removed, and controller {gone} destroyed.", removed.name)
+            }
+        },
         outcome::Result::Install(installed) => install(installed),
         outcome::Result::Uninstall(removed) => teardown(&removed.model, removed.gone),
         outcome::Result::CreateModel(made) => {

@@ -6,9 +6,7 @@ use russh::{ChannelMsg, ChannelReadHalf, Sig};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Error, Session, in_time};
-
-/// A longer line is left out whole, since a part of a secret could not be recognised.
-const MAX_LINE_BYTES: usize = 4096;
+use crate::tools::lines::Lines;
 
 pub struct Run {
     channel: ChannelReadHalf,
@@ -99,29 +97,6 @@ impl fmt::Display for Exit {
     }
 }
 
-/// Holds the line that has begun.
-#[derive(Default)]
-struct Lines(Vec<u8>);
-
-impl Lines {
-    /// Gives the lines that `data` completes, without empty ones.
-    fn add(&mut self, data: &[u8]) -> Vec<String> {
-        let mut lines = Vec::new();
-        for &byte in data {
-            match (byte, self.0.len()) {
-                (b'\n' | b'\r', 0) => {}
-                (b'\n' | b'\r', ..=MAX_LINE_BYTES) => {
-                    lines.push(String::from_utf8_lossy(&std::mem::take(&mut self.0)).into_owned());
-                }
-                (b'\n' | b'\r', _) => self.0.clear(),
-                (_, ..=MAX_LINE_BYTES) => self.0.push(byte),
-                _ => {}
-            }
-        }
-        lines
-    }
-}
-
 /// Makes any text one word for a shell.
 pub fn quote(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
@@ -130,15 +105,6 @@ pub fn quote(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn lines_are_joined_across_packets_and_endless_ones_left_out() {
-        let mut lines = Lines::default();
-        assert_eq!(lines.add(b"one\r\ntw"), ["one"]);
-        assert_eq!(lines.add(b"o\n"), ["two"]);
-        assert!(lines.add(&[b'x'; 3 * MAX_LINE_BYTES]).is_empty());
-        assert_eq!(lines.add(b"x\nthree\n"), ["three"]);
-    }
 
     #[test]
     fn quoted_text_stays_text() {

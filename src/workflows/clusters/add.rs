@@ -152,11 +152,11 @@ impl AddCluster {
         {
             return Err(cloud::taken(controller, &cluster.name));
         }
-        let new_id = || uuid::Uuid::new_v4().simple().to_string().chars().take(8).collect();
         let earlier_class = earlier.and_then(|earlier| earlier.storage_class.clone());
         Ok(Hosting {
             controller: controller.name().to_owned(),
-            account_id: earlier.map_or_else(new_id, |earlier| earlier.account_id.clone()),
+            account_id: earlier
+                .map_or_else(Hosting::new_account_id, |earlier| earlier.account_id.clone()),
             storage_class: choose_storage(handle, target.storage_class, earlier_class).await?,
         })
     }
@@ -254,7 +254,7 @@ fn begin(operation: &Operation, plan: &Plan) -> Result<Update, Failure> {
     Ok(update)
 }
 
-async fn choose_storage(
+pub(super) async fn choose_storage(
     cluster: &Cluster,
     wanted: Option<String>,
     earlier: Option<String>,

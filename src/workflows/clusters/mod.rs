@@ -4,6 +4,7 @@ mod account;
 mod add;
 mod check;
 mod cloud;
+mod home;
 mod record;
 mod remove;
 mod sources;
@@ -14,6 +15,8 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 pub use self::add::{AddCluster, AddRequest, Target};
+pub use self::home::Home;
+pub use self::record::lock;
 use self::record::{ModelNeeds, Registration, State};
 pub use self::remove::{RemoveCluster, RemoveRequest};
 pub use self::sources::{ClusterFiles, Source};

@@ -54,13 +54,23 @@ pub fn key(name: &str) -> RecordKey {
     RecordKey { collection: COLLECTION.to_owned(), name: name.to_owned() }
 }
 
+pub fn lock(name: &str) -> String {
+    format!("cluster {name}")
+}
+
 pub fn claim(name: &str) -> Result<Claim, Failure> {
     if name == DEFAULT {
         let problem = "`default` is kept for the server's --kubeconfig, and cannot be added or \
                        removed; use another name";
         return Err(Failure::invalid_field("name", problem));
     }
-    Ok(Claim { target: name.to_owned(), locks: vec![format!("cluster {name}")], takes_over: false })
+    Ok(Claim { target: name.to_owned(), locks: vec![lock(name)], takes_over: false })
+}
+
+impl Hosting {
+    pub fn new_account_id() -> String {
+        uuid::Uuid::new_v4().simple().to_string().chars().take(8).collect()
+    }
 }
 
 impl Registration {
@@ -101,7 +111,7 @@ impl Registration {
     }
 
     /// It must start with a letter, which a cluster's name need not.
-    fn credential_name(&self) -> String {
+    pub fn credential_name(&self) -> String {
         format!("cred-{}", self.name)
     }
 

@@ -16,7 +16,8 @@ use crate::juju::Removal;
 use crate::kubernetes::JujuAccount;
 use crate::operations::{Claim, Engine, Interruption, Operation, Planned, Step, Update, Workflow};
 use crate::proto::{Outcome, RemoveClusterResult, outcome};
-use crate::workflows::controllers::Controllers;
+use crate::tools::juju_cli::Destruction;
+use crate::workflows::controllers::{Controllers, DestroyController, DestroyPlan, DestroyRequest};
 use crate::workflows::instances::{Uninstall, UninstallRequest};
 
 const BEGIN: &str = "begin";
@@ -27,6 +28,7 @@ pub struct RemoveCluster {
     pub(in crate::workflows) clusters: Arc<Clusters>,
     pub(in crate::workflows) controllers: Arc<Controllers>,
     pub(in crate::workflows) uninstall: Arc<Uninstall>,
+    pub(in crate::workflows) destroy_controller: Arc<DestroyController>,
     pub(in crate::workflows) engine: Arc<Engine>,
 }
 
@@ -35,6 +37,7 @@ pub struct RemoveRequest {
     /// How to uninstall its instances. Without this, there must be none.
     pub uninstall: Option<Removal>,
     pub keep_service_account: bool,
+    pub destroy_controller: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -42,6 +45,9 @@ pub struct Plan {
     cluster: Registration,
     uninstall: Option<Removal>,
     keep_service_account: bool,
+    /// For the controller that was bootstrapped on it.
+    #[serde(default)]
+    destruction: Option<DestroyPlan>,
 }
 
 impl Workflow for RemoveCluster {
@@ -53,22 +59,40 @@ impl Workflow for RemoveCluster {
         record::claim(&request.name)
     }
 
-    async fn plan(&self, _: &str, request: RemoveRequest) -> Result<Planned<Plan>, Failure> {
-        let RemoveRequest { name, uninstall, keep_service_account } = request;
+    async fn plan(&self, id: &str, request: RemoveRequest) -> Result<Planned<Plan>, Failure> {
+        let RemoveRequest { name, uninstall, keep_service_account, destroy_controller } = request;
         let Some(cluster) = self.clusters.find(&name).await? else {
             return Err(self.clusters.not_found(&name).await?.in_field("name"));
         };
-        let plan = Plan { cluster, uninstall, keep_service_account };
+        let mut plan = Plan { cluster, uninstall, keep_service_account, destruction: None };
         let Some(hosting) = &plan.cluster.hosting else { return Ok(plan.into()) };
 
         // All that can refuse now does, before any instance is lost.
-        for request in self.uninstalls(&plan, hosting).await? {
-            let claim = self.uninstall.claim(&request)?;
+        let controller = &hosting.controller;
+        let is_home = self.controllers.bootstrapped_on(controller).is_some_and(|it| it == name);
+        if is_home && !destroy_controller {
+            return Err(Reason::ClusterInUse.because(format!(
+                "controller {controller} was bootstrapped on cluster {name}; set \
+                 `destroy_controller` to destroy it too, or remove it with `force` if the cluster is \
+                 gone for good"
+            )));
+        }
+        let uninstalls = self.uninstalls(&plan, hosting).await?;
+        for request in &uninstalls {
+            let claim = self.uninstall.claim(request)?;
             if !claim.takes_over {
                 self.engine.refuse_if_held(&claim).await?;
             }
         }
-        self.controllers.get(&hosting.controller)?.cloud(&name).await?;
+        if is_home {
+            let destroy_storage = uninstall.and_then(|removal| removal.destroy_storage);
+            let destruction = Destruction { destroy_storage, ..Destruction::default() };
+            let request = DestroyRequest { name: controller.clone(), destruction };
+            let leaving = Vec::from_iter(uninstalls.into_iter().map(|request| request.name));
+            plan.destruction = Some(self.destroy_controller.prepare(id, request, &leaving).await?);
+            return Ok(plan.into());
+        }
+        self.controllers.get(controller)?.cloud(&name).await?;
         if !keep_service_account {
             let logged_in = async { log_in(&*self.clusters.get(&name).await?).await };
             logged_in.await.map_err(|failure| {
@@ -76,6 +100,10 @@ impl Workflow for RemoveCluster {
             })?;
         }
         Ok(plan.into())
+    }
+
+    fn further_locks(&self, plan: &Plan) -> Vec<String> {
+        plan.destruction.iter().map(DestroyPlan::lock).collect()
     }
 
     async fn run(&self, operation: &Operation, plan: &Plan) -> Result<Outcome, Failure> {
@@ -93,7 +121,12 @@ impl Workflow for RemoveCluster {
         }
         operation.commit(Update::new().done(FORGET, &()).delete(record::key(name))).await;
         self.clusters.handles.lock().remove(name);
-        let result = RemoveClusterResult { name: name.clone() };
+        let result = RemoveClusterResult {
+            name: name.clone(),
+            destroyed_controller: (plan.destruction.as_ref().and(plan.cluster.controller()))
+                .unwrap_or_default()
+                .to_owned(),
+        };
         Ok(Outcome { error: None, result: Some(outcome::Result::RemoveCluster(result)) })
     }
 
@@ -119,10 +152,17 @@ impl RemoveCluster {
         hosting: &Hosting,
     ) -> Result<(), Failure> {
         let cluster = &plan.cluster;
-        let uninstalls = self.uninstalls(plan, hosting).await?;
-        // Each is followed to its end, so that none runs on after a failure of another.
-        let ended = join_all(uninstalls.into_iter().map(|it| self.uninstall(operation, it))).await;
-        ended.into_iter().collect::<Result<(), _>>()?;
+        if !plan.destruction.as_ref().is_some_and(|it| it.has_begun(operation)) {
+            let uninstalls = self.uninstalls(plan, hosting).await?;
+            // Each is followed to its end, so that none runs on after a failure of another.
+            let ended =
+                join_all(uninstalls.into_iter().map(|it| self.uninstall(operation, it))).await;
+            ended.into_iter().collect::<Result<(), _>>()?;
+        }
+        if let Some(destruction) = &plan.destruction {
+            // The cloud and the account go with the controller.
+            return self.destroy_controller.destroy(operation, destruction).await.map(drop);
+        }
 
         let controller = &self.controllers.get(&hosting.controller)?;
         CloudSteps { operation, controller, cluster, hosting }.remove().await?;
@@ -178,10 +218,16 @@ impl RemoveCluster {
 
 /// A cluster that has lost nothing but instances can be used as before.
 async fn give_up(operation: &Operation, plan: &Plan, failure: Failure) -> Failure {
+    let destruction = plan.destruction.as_ref();
     if !reached(operation, BEGIN) || reached(operation, FORGET) {
         return failure;
     }
-    let (state, note) = if cloud::removal_has_begun(operation) || reached(operation, DELETE_ACCOUNT)
+    if destruction.is_some_and(|it| it.is_carried_out(operation)) {
+        return failure.noting("Its controller is destroyed, and it stays for readiness alone");
+    }
+    let (state, note) = if cloud::removal_has_begun(operation)
+        || reached(operation, DELETE_ACCOUNT)
+        || destruction.is_some_and(|it| it.has_begun(operation))
     {
         (State::Incomplete, "is partly removed; remove it again, or add it again to mend it")
     } else {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
-use super::record::Registration;
+use super::record::{Origin, Registration};
 use crate::failure::{Failure, Reason};
 use crate::juju::{self, Controller, Greeting, Profile, Timing};
 use crate::proto;
@@ -65,6 +65,11 @@ impl Known {
         })
     }
 
+    /// Present if this service bootstrapped it.
+    pub fn origin(&self) -> Option<&Origin> {
+        self.registration.as_ref()?.origin.as_ref()
+    }
+
     /// Nothing until the first check has ended.
     pub fn is_healthy(&self) -> Option<bool> {
         self.health.lock().latest.as_ref().map(|latest| latest.healthy)
@@ -104,10 +109,12 @@ impl Known {
             endpoints: self.endpoints.clone(),
             model_config_keys: config.cloned().collect(),
             health: health.latest.clone(),
+            bootstrapped_on: self.origin().map(|it| it.request.cluster.clone()).unwrap_or_default(),
             ..Default::default()
         };
         if let Ok(handle) = &self.handle {
             view.learned_endpoints = handle.learned_endpoints();
+            view.forwarded_service = handle.forwarded_service().unwrap_or_default();
             view.user = handle.user().to_owned();
             view.cloud = handle.own_cloud().unwrap_or_default().to_owned();
         }

@@ -1,9 +1,13 @@
 //! The controllers that the service knows, and finding models on them by name.
 
+mod bootstrap;
+mod command;
+mod destroy;
 mod health;
 mod known;
 mod record;
 mod register;
+mod remains;
 mod remove;
 
 use std::collections::BTreeMap;
@@ -12,8 +16,10 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 use tokio::sync::watch;
 
+use self::bootstrap::BootstrapController;
+pub use self::destroy::{DestroyController, DestroyRequest, Plan as DestroyPlan};
 use self::known::Known;
-pub use self::record::{Details, Login};
+pub use self::record::{Bootstrap, Details, Login, ServiceType};
 use self::record::{REGISTRATIONS, Registration};
 use self::register::RegisterController;
 use self::remove::RemoveController;
@@ -28,12 +34,14 @@ use crate::juju::{Controller, ModelSummary, Timing};
 use crate::operations::{AnyWorkflow, Engine};
 use crate::proto;
 use crate::store::Store;
+use crate::tools::juju_cli::JujuCli;
 
 type ByName = BTreeMap<String, Arc<Known>>;
 
 pub struct Controllers {
     store: Store,
     timing: Timing,
+    cli: JujuCli,
     /// The client store's current controller, or its only one.
     current: Option<String>,
     known: RwLock<ByName>,
@@ -46,6 +54,8 @@ pub struct ControllerWorkflows {
     pub known: Arc<Controllers>,
     pub register: Arc<RegisterController>,
     pub remove: Arc<RemoveController>,
+    pub bootstrap: Arc<BootstrapController>,
+    pub destroy: Arc<DestroyController>,
 }
 
 impl ControllerWorkflows {
@@ -55,21 +65,37 @@ impl ControllerWorkflows {
         clusters: Arc<Clusters>,
         engine: Arc<Engine>,
     ) -> Self {
+        let known = controllers.clone();
+        let bootstrap =
+            BootstrapController { controllers: known.clone(), clusters: clusters.clone() };
+        let remove = Arc::new(RemoveController { controllers, instances, clusters, engine });
         Self {
-            known: controllers.clone(),
-            register: Arc::new(RegisterController(controllers.clone())),
-            remove: Arc::new(RemoveController { controllers, instances, clusters, engine }),
+            register: Arc::new(RegisterController(known.clone())),
+            bootstrap: Arc::new(bootstrap),
+            destroy: Arc::new(DestroyController(remove.clone())),
+            remove,
+            known,
         }
     }
 
     pub(super) fn resumable(&self) -> Vec<Arc<dyn AnyWorkflow>> {
-        vec![self.register.clone(), self.remove.clone()]
+        vec![
+            self.register.clone(),
+            self.remove.clone(),
+            self.bootstrap.clone(),
+            self.destroy.clone(),
+        ]
     }
 }
 
 impl Controllers {
     /// Adds the registered controllers to those of a client store, and connects to nothing.
-    pub async fn load(store: Store, given: ClientStore, timing: Timing) -> Result<Self, Failure> {
+    pub async fn load(
+        store: Store,
+        given: ClientStore,
+        timing: Timing,
+        cli: JujuCli,
+    ) -> Result<Self, Failure> {
         let payloads = store.records(REGISTRATIONS, "", u32::MAX).await?;
         let registrations = payloads.iter().map(|payload| record::decode(payload));
         let registrations: Vec<Registration> = registrations.collect::<Result<_, _>>()?;
@@ -85,6 +111,7 @@ impl Controllers {
         let controllers = Self {
             store,
             timing,
+            cli,
             current,
             known: RwLock::default(),
             health: watch::Sender::default(),
@@ -110,6 +137,11 @@ impl Controllers {
     pub fn describe(&self, name: &str) -> Result<proto::Controller, Failure> {
         let known = self.find(name, "name")?;
         Ok(known.view(self.default_among(&self.known.read()) == Some(&known.name)))
+    }
+
+    /// The cluster that this service bootstrapped a controller on, if it did.
+    pub fn bootstrapped_on(&self, name: &str) -> Option<String> {
+        Some(self.known.read().get(name)?.origin()?.request.cluster.clone())
     }
 
     /// Lists the controllers whose names come after `after`.

@@ -1,13 +1,17 @@
 //! What the store remembers of a controller.
 
+use secrecy::ExposeSecret;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::failure::{Failure, Reason};
+use crate::juju::client_store::ClientStore;
 use crate::juju::{Greeting, Profile, Proof};
+use crate::kubernetes::ServicePort;
 use crate::operations::Claim;
 use crate::store::{Record, RecordKey};
+use crate::tools::juju_cli::{Config, StoreFiles, Version};
 
 pub const REGISTRATIONS: &str = "controllers";
 pub const ENDPOINTS: &str = "controller endpoints";
@@ -17,6 +21,8 @@ pub const ENDPOINTS: &str = "controller endpoints";
 pub struct Details {
     pub name: String,
     pub endpoints: Vec<String>,
+    #[serde(default)]
+    pub port_forward: Option<ServicePort>,
     pub ca_certificate: Option<String>,
     pub login: Login,
     pub model_config: Map<String, Value>,
@@ -35,6 +41,36 @@ pub struct Registration {
     pub greeting: Greeting,
     pub cloud: Option<String>,
     pub is_default: bool,
+    /// Present if this service bootstrapped it.
+    #[serde(default)]
+    pub origin: Option<Origin>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Origin {
+    /// Tells a repeat from another request.
+    pub request: Bootstrap,
+    pub files: StoreFiles,
+}
+
+/// A request for a new controller.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Bootstrap {
+    pub name: String,
+    pub cluster: String,
+    pub service_type: Option<ServiceType>,
+    pub storage_class: Option<String>,
+    pub controller_config: Config,
+    pub model_defaults: Config,
+    pub agent_version: Option<Version>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ServiceType {
+    LoadBalancer,
+    ClusterIp,
+    External,
 }
 
 /// The endpoints that a controller has reported, be it registered or from a client store.
@@ -47,7 +83,8 @@ pub struct Endpoints {
 
 impl Details {
     pub fn profile(&self) -> Profile {
-        let Self { name, endpoints, ca_certificate, login, model_config } = self.clone();
+        let Self { name, endpoints, port_forward, ca_certificate, login, model_config } =
+            self.clone();
         let (user, proof) = match login {
             Login::Password { user, password } => (user, Proof::Password(password.into())),
             Login::ClientCredentials { id, secret } => {
@@ -55,11 +92,64 @@ impl Details {
             }
         };
         let model_defaults = model_config;
-        Profile { name, endpoints, ca_certificate, user, proof, cloud: None, model_defaults }
+        Profile {
+            name,
+            endpoints,
+            port_forward,
+            ca_certificate,
+            user,
+            proof,
+            cloud: None,
+            model_defaults,
+        }
+    }
+}
+
+impl Bootstrap {
+    pub fn config_values(&self) -> impl Iterator<Item = &Value> {
+        self.controller_config.values().chain(self.model_defaults.values())
+    }
+}
+
+impl ServiceType {
+    pub const KEY: &str = "controller-service-type";
+
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::LoadBalancer => "loadbalancer",
+            Self::ClusterIp => "cluster",
+            Self::External => "external",
+        }
     }
 }
 
 impl Registration {
+    /// From the store that `juju bootstrap` wrote. Its version and access are left for a login.
+    pub fn bootstrapped(mut store: ClientStore, origin: Origin) -> Result<Self, String> {
+        let name = &origin.request.name;
+        let found = store.controllers.remove(name).zip(store.uuids.remove(name));
+        let (profile, uuid) = found.ok_or("controllers.yaml does not list it")?;
+        let Profile { name, endpoints, port_forward, ca_certificate, user, proof, cloud, .. } =
+            profile?;
+        let Proof::Password(password) = proof else { return Err("it has no password".to_owned()) };
+        let login =
+            Login::Password { user: user.clone(), password: password.expose_secret().into() };
+        Ok(Self {
+            details: Details {
+                name,
+                endpoints,
+                port_forward,
+                ca_certificate,
+                login,
+                model_config: Map::new(),
+            },
+            greeting: Greeting { uuid, user, version: String::new(), access: String::new() },
+            cloud,
+            is_default: false,
+            origin: Some(origin),
+        })
+    }
+
     /// The user is the one that the controller named, as JAAS derives it from the client's id.
     pub fn profile(&self) -> Profile {
         let user = self.greeting.user.clone();
@@ -81,6 +171,10 @@ pub fn decode<T: DeserializeOwned>(payload: &[u8]) -> Result<T, Failure> {
         .map_err(|_| Reason::Internal.because("a stored controller cannot be read"))
 }
 
+pub fn lock(name: &str) -> String {
+    format!("controller {name}")
+}
+
 pub fn claim(name: &str) -> Claim {
-    Claim { target: name.to_owned(), locks: vec![format!("controller {name}")], takes_over: false }
+    Claim { target: name.to_owned(), locks: vec![lock(name)], takes_over: false }
 }

@@ -42,7 +42,8 @@ impl Workflow for RegisterController {
 
         let endpoints =
             Endpoints { configured: details.endpoints.clone(), learned: trial.learned_endpoints() };
-        let registration = Registration { details, greeting, cloud, is_default: false };
+        let registration =
+            Registration { details, greeting, cloud, is_default: false, origin: None };
         self.replaced_by(&registration)?;
         Ok(Plan { registration, endpoints }.into())
     }
@@ -56,7 +57,8 @@ impl Workflow for RegisterController {
             Some(earlier) => earlier.is_default,
             None => controllers.known.read().is_empty(),
         };
-        let registration = Registration { is_default, ..plan.registration.clone() };
+        let origin = earlier.as_ref().and_then(|earlier| earlier.origin.clone());
+        let registration = Registration { is_default, origin, ..plan.registration.clone() };
         let update = Update::new()
             .put(record::encode(REGISTRATIONS, name, &registration)?)
             .put(record::encode(ENDPOINTS, name, &plan.endpoints)?);

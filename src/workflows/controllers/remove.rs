@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::Controllers;
 use super::record::{self, ENDPOINTS, REGISTRATIONS};
+use super::remains::removal_command;
 use crate::failure::{Failure, Reason};
 use crate::formats::listing;
 use crate::operations::{Claim, Engine, Operation, Planned, Step, Update, Workflow};
@@ -16,7 +17,7 @@ use crate::store::{Record, RecordKey};
 use crate::workflows::clusters::Clusters;
 use crate::workflows::instances::Instances;
 
-const FORGET: &str = "forget";
+const FORGET: &str = "forget controller";
 
 pub struct RemoveController {
     pub(super) controllers: Arc<Controllers>,
@@ -54,10 +55,15 @@ impl Workflow for RemoveController {
     }
 
     async fn run(&self, operation: &Operation, plan: &RemoveRequest) -> Result<Outcome, Failure> {
-        let (forgotten_instances, detached_clusters) = match operation.step(FORGET) {
-            Step::Done(names) => names,
-            Step::Fresh | Step::Intended => self.forget(operation, plan).await?,
-        };
+        if let Some(cluster) = self.controllers.bootstrapped_on(&plan.name) {
+            let warning = format!(
+                "if the controller still runs on cluster {cluster}, nothing here can destroy it any \
+                 more; clear it away with {}",
+                removal_command(&plan.name)
+            );
+            operation.commit(Update::new().warn(warning)).await;
+        }
+        let (forgotten_instances, detached_clusters) = self.forget(operation, plan).await?;
         let name = plan.name.clone();
         let result = RemoveControllerResult { name, forgotten_instances, detached_clusters };
         Ok(Outcome { error: None, result: Some(outcome::Result::RemoveController(result)) })
@@ -65,12 +71,19 @@ impl Workflow for RemoveController {
 }
 
 impl RemoveController {
+    pub(super) fn has_forgotten(operation: &Operation) -> bool {
+        !matches!(operation.step::<()>(FORGET), Step::Fresh)
+    }
+
     /// Gives the names of the instances and of the clusters that depended on it.
-    async fn forget(
+    pub(super) async fn forget(
         &self,
         operation: &Operation,
         plan: &RemoveRequest,
     ) -> Result<(Vec<String>, Vec<String>), Failure> {
+        if let Step::Done(names) = operation.step(FORGET) {
+            return Ok(names);
+        }
         // An operation writes its records as it ends, so they are read only once none is left.
         let Dependents { instances, clusters, .. } = loop {
             let dependents = self.dependents(operation.id(), plan).await?;
@@ -110,7 +123,7 @@ impl RemoveController {
     /// Refuses, unless the removal is forced or there are none.
     async fn dependents(&self, id: &str, request: &RemoveRequest) -> Result<Dependents, Failure> {
         let RemoveRequest { name, force } = request;
-        let operations = self.operations_on(name).await?;
+        let operations = self.operations_on(name, id).await?;
         let instances = self.instances.keys_on(name).await?;
         let clusters = self.clusters.detached_from(name, id).await?;
         let kinds: [(_, Vec<&String>); 3] = [
@@ -124,18 +137,28 @@ impl RemoveController {
         if *force || needs.is_empty() {
             return Ok(Dependents { operations, instances, clusters });
         }
+        let remedy = match self.controllers.bootstrapped_on(name) {
+            Some(_) => "destroy it instead",
+            None => "remove those first",
+        };
         Err(Reason::ControllerInUse.because(format!(
-            "controller {name} still has {}; remove those first, or set `force` if it is gone for good",
+            "controller {name} still has {}; {remedy}, or set `force` if it is gone for good",
             needs.join(" and ")
         )))
     }
 
-    async fn operations_on(&self, controller: &str) -> Result<Vec<String>, Failure> {
+    pub(super) async fn operations_on(
+        &self,
+        controller: &str,
+        except: &str,
+    ) -> Result<Vec<String>, Failure> {
         let store = &self.controllers.store;
         let running = OperationState::Running.word();
         let mut ids = Vec::new();
         for row in store.operations(Some(&running), None, u32::MAX).await? {
-            let Some(plan) = store.plan(&row.id).await? else { continue };
+            let Some(plan) = store.plan(&row.id).await?.filter(|_| row.id != except) else {
+                continue;
+            };
             let controller = controller.to_owned();
             let uses =
                 move || serde_json::from_slice(&plan).is_ok_and(|plan| names(&plan, &controller));

@@ -36,6 +36,12 @@ async fn a_controller_is_registered_used_and_removed(stage: &Stage) {
         async |controller| stage.call("ListClouds", json!({"controller": controller})).await;
     assert_eq!(clouds(name.as_str()).await, clouds("").await);
 
+    let destruction = stage.refusal("DestroyController", named.clone()).await;
+    destruction.is(Code::FailedPrecondition, "CONTROLLER_NOT_BOOTSTRAPPED");
+    let namesake =
+        stage.refusal("BootstrapController", json!({"name": name, "cluster": name})).await;
+    namesake.is(Code::AlreadyExists, "CONTROLLER_EXISTS");
+
     stage.succeed("RemoveController", named.clone()).await;
     stage.refusal("GetController", named).await.is(Code::NotFound, "CONTROLLER_NOT_FOUND");
 }

@@ -1,0 +1,122 @@
+//! Running the `juju` command as a part of an operation.
+
+use std::collections::VecDeque;
+use std::io;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::Controllers;
+use crate::failure::{Failure, Reason};
+use crate::juju::client_store::{self, ClientStore};
+use crate::operations::{Operation, Update};
+use crate::proto::{self, LogLine};
+use crate::tools::juju_cli::{Version, Workspace};
+use crate::tools::program::{Output, Running};
+use crate::workflows::redaction::Secrets;
+
+const SOURCE: &str = "juju";
+/// Every line is stored, so a program that never stops talking must not fill the disk.
+const MAX_LOGGED_LINES: usize = 5_000;
+const QUOTED_LINES: usize = 5;
+
+/// One run of `juju`, whose output becomes the operation's log.
+pub struct Command<'a> {
+    operation: &'a Operation,
+    name: &'static str,
+    running: Running,
+    workspace: &'a Workspace,
+    secrets: Vec<Value>,
+    line_count: usize,
+    last_lines: VecDeque<String>,
+}
+
+impl Controllers {
+    pub(super) async fn cli_version(&self) -> Result<Version, Failure> {
+        self.cli.version().await.map_err(|error| {
+            Reason::ToolUnusable.because(format!(
+                "the server cannot run Juju's command line, {}: {error}; install it, or start the \
+                 server with --juju-cli",
+                self.cli.executable().display()
+            ))
+        })
+    }
+}
+
+impl<'a> Command<'a> {
+    pub fn new(
+        operation: &'a Operation,
+        name: &'static str,
+        workspace: &'a Workspace,
+        running: Running,
+    ) -> Self {
+        let (secrets, last_lines) = Default::default();
+        Self { operation, name, running, workspace, secrets, line_count: 0, last_lines }
+    }
+
+    /// Keeps a value out of the log, along with its lines and, if it is JSON, its members.
+    pub fn mask(&mut self, value: &Value) {
+        let text = value.as_str().unwrap_or_default();
+        let parts = text.lines().map(Value::from).chain(serde_json::from_str(text).ok());
+        for secret in parts.chain([value.clone()]) {
+            if !self.secrets.contains(&secret) {
+                self.secrets.push(secret);
+            }
+        }
+    }
+
+    /// Follows it to its end. Before any line is logged, `note` is shown the client store, and adds
+    /// what it wants journalled.
+    pub async fn finish(mut self, note: impl Fn(&ClientStore) -> Update) -> Result<(), Failure> {
+        loop {
+            let output = self.running.next().await.map_err(cannot_run)?;
+            // Juju may not have written it yet, and removes it after a failure.
+            let store = read_store(self.workspace).await.unwrap_or_default();
+            store.secrets().for_each(|secret| self.mask(&secret.into()));
+            match output {
+                Output::Lines(lines) => {
+                    self.operation.heard();
+                    self.operation.commit(self.log(note(&store), lines)).await;
+                }
+                Output::Ended(exit) => {
+                    self.operation.commit(note(&store)).await;
+                    let said = Vec::from(self.last_lines).join(" | ");
+                    let message = format!("`juju {}` {exit}. Its last output: {said}", self.name);
+                    return exit
+                        .is_success()
+                        .then_some(())
+                        .ok_or(Reason::ToolFailed.because(message));
+                }
+            }
+        }
+    }
+
+    fn log(&mut self, mut update: Update, lines: Vec<String>) -> Update {
+        let (secrets, time) = (Secrets::among(&self.secrets), proto::timestamp(Timestamp::now()));
+        for line in lines {
+            let text = secrets.scrub(&line);
+            if self.last_lines.len() == QUOTED_LINES {
+                self.last_lines.pop_front();
+            }
+            self.last_lines.push_back(text.clone());
+            if self.line_count < MAX_LOGGED_LINES {
+                update =
+                    update.log([LogLine { source: SOURCE.to_owned(), text, time: Some(time) }]);
+            } else if self.line_count == MAX_LOGGED_LINES {
+                update = update.warn(format!("output beyond {MAX_LOGGED_LINES} lines is left out"));
+            }
+            self.line_count += 1;
+        }
+        update
+    }
+}
+
+pub async fn read_store(workspace: &Workspace) -> Result<ClientStore, Failure> {
+    let folder = workspace.juju_data().to_owned();
+    let store = tokio::task::spawn_blocking(move || client_store::read(&folder)).await?;
+    store.map_err(|_| Reason::ToolFailed.because("`juju` left no client store that can be read"))
+}
+
+pub fn cannot_run(error: io::Error) -> Failure {
+    Reason::ToolUnusable.because(format!("the server cannot run Juju's command line: {error}"))
+}
