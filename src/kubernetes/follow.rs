@@ -21,6 +21,8 @@ pub struct Follower {
     reach: Reach,
     joined: Option<(Arc<Watch>, watch::Receiver<State>)>,
     latest: Option<Vec<Object>>,
+    /// The mirror that `latest` is from, by when it was listed, and its count of changes.
+    seen: Option<(Instant, usize)>,
 }
 
 /// How much the account is thought to be allowed.
@@ -34,7 +36,16 @@ enum Reach {
 impl Cluster {
     pub fn follow(self: &Arc<Self>, collection: Collection, filter: Filter) -> Follower {
         let (cluster, reach) = (self.clone(), Reach::WatchCollection);
-        Follower { cluster, collection, filter, own_read: None, reach, joined: None, latest: None }
+        Follower {
+            cluster,
+            collection,
+            filter,
+            own_read: None,
+            reach,
+            joined: None,
+            latest: None,
+            seen: None,
+        }
     }
 }
 
@@ -100,6 +111,16 @@ impl Follower {
                 State::Current(mirror)
                     if mirror.listed >= began || mirror.version >= Some(version) =>
                 {
+                    let seen = self.seen.replace((mirror.listed, mirror.changes));
+                    let news = seen
+                        .filter(|(listed, _)| *listed == mirror.listed)
+                        .and_then(|(_, seen)| mirror.changed_since(seen));
+                    // Selecting at each change would cost every waiter a pass over every object.
+                    if let (Some(mut names), Some(latest)) = (news, &self.latest)
+                        && !names.any(|name| concerns(name, mirror, &self.filter, latest))
+                    {
+                        return None;
+                    }
                     return Some(Ok(select(mirror, &self.filter)));
                 }
                 State::Current(_) | State::Starting => return None,
@@ -108,8 +129,18 @@ impl Follower {
             }
         }
         self.reach = if watch.is_wide { Reach::WatchOwnObjects } else { Reach::Poll };
-        self.joined = None;
+        (self.joined, self.seen) = (None, None);
         None
+    }
+}
+
+fn concerns(name: &str, mirror: &Mirror, filter: &Filter, selected: &[Object]) -> bool {
+    match filter {
+        Filter::Name(wanted) => name == wanted,
+        Filter::Labels(selector) => {
+            selected.iter().any(|object| super::name_of(object) == name)
+                || mirror.objects.get(name).is_some_and(|object| selector.matches(object))
+        }
     }
 }
 

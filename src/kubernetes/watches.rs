@@ -3,7 +3,7 @@
 //! The first waiter on a collection watches only its own objects, as a namespace can be large. A
 //! second with other objects starts one watch on the whole collection, which all later ones join.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::pin::pin;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -24,6 +24,8 @@ use super::{Collection, Error, Filter, Object};
 pub(super) const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 /// The API server sends a bookmark every minute, so a longer silence may be a dead connection.
 const LONGEST_SILENCE: Duration = Duration::from_secs(90);
+
+const RECENT_CHANGES: usize = 256;
 
 type Key = (Collection, (Option<String>, Option<String>));
 
@@ -51,6 +53,18 @@ pub(super) struct Mirror {
     pub listed: Instant,
     /// The resource version of the latest change in it.
     pub version: Option<u64>,
+    /// How many changes it has had since the list.
+    pub changes: usize,
+    /// The names in the latest of those, oldest first.
+    recent: VecDeque<String>,
+}
+
+impl Mirror {
+    /// The names in the changes after the first `seen`, unless there have been too many since.
+    pub fn changed_since(&self, seen: usize) -> Option<impl Iterator<Item = &String>> {
+        let unseen = self.changes - seen;
+        (unseen <= self.recent.len()).then(|| self.recent.iter().rev().take(unseen))
+    }
 }
 
 impl Watches {
@@ -130,6 +144,8 @@ impl Task {
             objects,
             listed,
             version: listing.version.parse().ok(),
+            changes: 0,
+            recent: VecDeque::new(),
         }));
 
         let mut changes = pin!(collection.watch(client, filter.as_ref(), &listing.version).await?);
@@ -151,6 +167,11 @@ impl State {
         };
         mirror.version =
             object["metadata"]["resourceVersion"].as_str().and_then(|text| text.parse().ok());
+        mirror.changes += 1;
+        if mirror.recent.len() == RECENT_CHANGES {
+            mirror.recent.pop_front();
+        }
+        mirror.recent.push_back(name_of(object).to_owned());
         match change {
             Change::Present(_) => mirror.objects.insert(name_of(object).to_owned(), object.clone()),
             _ => mirror.objects.remove(name_of(object)),
