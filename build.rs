@@ -22,6 +22,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut config = tonic_prost_build::Config::new();
     // Ordered maps make equal requests encode equally, which request ids rely on.
     config.btree_map(["."]).bytes(["."]).enable_type_names();
+    // Revisions store it as it is.
+    config.type_attribute(
+        ".charmline.v1.ResolvedCharm",
+        "#[derive(serde::Serialize, serde::Deserialize)]",
+    );
     for detail in ["unit", "task", "object", "machine"] {
         config.boxed(format!(".charmline.v1.Progress.detail.{detail}"));
     }
@@ -33,7 +38,10 @@ fn main() -> Result<(), Box<dyn Error>> {
         .boxed(".charmline.v1.Outcome.result.create_model")
         .boxed(".charmline.v1.Outcome.result.create_machine")
         .boxed(".charmline.v1.Outcome.result.enrol_machine")
-        .boxed(".charmline.v1.Outcome.result.install");
+        .boxed(".charmline.v1.Outcome.result.install")
+        .boxed(".charmline.v1.Outcome.result.upgrade")
+        .boxed(".charmline.v1.Outcome.result.rollback")
+        .boxed(".charmline.v1.Outcome.result.adopt");
     tonic_prost_build::configure()
         .compile_fds_with_config(compiler.file_descriptor_set(), config)?;
     Ok(())

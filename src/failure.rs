@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use crate::proto;
 
 /// The `google.rpc.Code` values that the service uses.
@@ -25,8 +27,8 @@ pub enum Code {
 macro_rules! reasons {
     ($($code:ident { $($reason:ident = $word:literal),+ $(,)? })+) => {
         /// The stable cause that callers branch on. `docs/errors.md` explains each.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Reason { $($($reason),+),+ }
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        pub enum Reason { $($(#[serde(rename = $word)] $reason),+),+ }
 
         impl Reason {
             const ALL: &[Self] = &[$($(Self::$reason),+),+];
@@ -54,6 +56,7 @@ reasons! {
     NotFound {
         ControllerNotFound = "CONTROLLER_NOT_FOUND",
         ClusterNotFound = "CLUSTER_NOT_FOUND",
+        NamespaceNotFound = "NAMESPACE_NOT_FOUND",
         CloudNotFound = "CLOUD_NOT_FOUND",
         CredentialNotFound = "CREDENTIAL_NOT_FOUND",
         ModelNotFound = "MODEL_NOT_FOUND",
@@ -65,7 +68,10 @@ reasons! {
         OfferNotFound = "OFFER_NOT_FOUND",
         SecretNotFound = "SECRET_NOT_FOUND",
         InstanceNotFound = "INSTANCE_NOT_FOUND",
+        RevisionNotFound = "REVISION_NOT_FOUND",
         KindNotServed = "KIND_NOT_SERVED",
+        RepositoryNotFound = "REPOSITORY_NOT_FOUND",
+        FileNotFound = "FILE_NOT_FOUND",
         ArtifactNotFound = "ARTIFACT_NOT_FOUND",
         OperationNotFound = "OPERATION_NOT_FOUND",
     }
@@ -78,6 +84,7 @@ reasons! {
         OfferExists = "OFFER_EXISTS",
         SecretExists = "SECRET_EXISTS",
         ClusterExists = "CLUSTER_EXISTS",
+        RepositoryExists = "REPOSITORY_EXISTS",
         CloudExists = "CLOUD_EXISTS",
     }
     FailedPrecondition {
@@ -100,10 +107,16 @@ reasons! {
         HostKeyMismatch = "HOST_KEY_MISMATCH",
         HostLoginFailed = "HOST_LOGIN_FAILED",
         HostUnsuitable = "HOST_UNSUITABLE",
+        RepositoryRequired = "REPOSITORY_REQUIRED",
+        RepositoryLoginFailed = "REPOSITORY_LOGIN_FAILED",
+        RepositoryRefused = "REPOSITORY_REFUSED",
+        RepositoryUnhealthy = "REPOSITORY_UNHEALTHY",
         SourceDisabled = "SOURCE_DISABLED",
         CloudUnsuitable = "CLOUD_UNSUITABLE",
         TrustRequired = "TRUST_REQUIRED",
         StorageDecisionRequired = "STORAGE_DECISION_REQUIRED",
+        ModelDecisionRequired = "MODEL_DECISION_REQUIRED",
+        ChangeNotPossible = "CHANGE_NOT_POSSIBLE",
         WorkloadFailed = "WORKLOAD_FAILED",
         ObjectFailed = "OBJECT_FAILED",
         ObjectSuspended = "OBJECT_SUSPENDED",
@@ -121,6 +134,7 @@ reasons! {
         ControllerUnreachable = "CONTROLLER_UNREACHABLE",
         ClusterUnreachable = "CLUSTER_UNREACHABLE",
         HostUnreachable = "HOST_UNREACHABLE",
+        RepositoryUnreachable = "REPOSITORY_UNREACHABLE",
         StoreUnavailable = "STORE_UNAVAILABLE",
         ShuttingDown = "SHUTTING_DOWN",
     }
@@ -132,13 +146,14 @@ reasons! {
     Internal { Internal = "INTERNAL" }
 }
 
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
 pub struct Failure {
     pub reason: Reason,
     /// Names the cause and the remedy, and never a secret.
     pub message: String,
     /// The request's field that is at fault.
+    #[serde(skip)]
     pub field: Option<&'static str>,
     pub metadata: BTreeMap<String, String>,
 }

@@ -11,7 +11,7 @@ use crate::formats::kubeconfig::{Access, Context};
 use crate::formats::names;
 use crate::proto::cluster_service_server::ClusterService;
 use crate::proto::{
-    AddClusterRequest, CheckClusterRequest, CheckClusterResponse, ClusterCredentials,
+    self, AddClusterRequest, CheckClusterRequest, CheckClusterResponse, ClusterCredentials,
     GetClusterRequest, GetClusterResponse, ListClustersRequest, ListClustersResponse, LocalCluster,
     RemoveClusterRequest, add_cluster_request,
 };
@@ -51,6 +51,21 @@ impl ClusterService for Api {
         let GetClusterRequest { name } = request.into_inner();
         let cluster = self.workflows.clusters.describe(&name).await?;
         Ok(Response::new(GetClusterResponse { cluster: Some(cluster) }))
+    }
+
+    async fn list_cluster_services(
+        &self,
+        request: Request<proto::ListClusterServicesRequest>,
+    ) -> Result<Response<proto::ListServicesResponse>, Status> {
+        let proto::ListClusterServicesRequest { cluster, namespace, page_size, page_token } =
+            request.into_inner();
+        let page = Page::new(page_size, &page_token)?;
+        if !namespace.is_empty() {
+            names::check_model(&namespace).in_field("namespace")?;
+        }
+        let all = self.workflows.clusters.services(&cluster, &namespace).await?;
+        let (services, next_page_token) = page.cut(all, |service| service.name.clone());
+        Ok(Response::new(proto::ListServicesResponse { services, next_page_token }))
     }
 
     async fn list_clusters(

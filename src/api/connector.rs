@@ -1,28 +1,33 @@
 //! `ConnectorService`.
 
-use std::collections::BTreeMap;
-
 use tonic::{Request, Response, Status};
 
 use super::Api;
 use super::fields::{self, InField, non_empty};
 use super::paging::Page;
+use super::sources::{self, source};
 use super::streaming::Events;
 use crate::failure::Failure;
-use crate::formats::archive::Archive;
-use crate::formats::bundle::CharmhubCharm;
 use crate::formats::names::{self, ModelName};
 use crate::proto::connector_service_server::ConnectorService;
 use crate::proto::{
     self, GetInstanceStatusRequest, GetInstanceStatusResponse, ListInstancesRequest,
-    ListInstancesResponse, file, source,
+    ListInstancesResponse,
 };
-use crate::workflows::deployment::{Content, Source};
-use crate::workflows::instances::{InstallRequest, Removal, UninstallRequest};
+use crate::workflows::applications::UnitRemoval;
+use crate::workflows::deployment::{Amendments, Policy};
+use crate::workflows::instances::{
+    AdoptRequest, InstallRequest, Removal, Revising, RollbackRequest, UninstallRequest,
+    UpgradeRequest,
+};
+use crate::workflows::models::NamedModel;
 
 #[tonic::async_trait]
 impl ConnectorService for Api {
     type InstallStream = Events;
+    type UpgradeStream = Events;
+    type RollbackStream = Events;
+    type AdoptStream = Events;
     type UninstallStream = Events;
 
     async fn install(
@@ -31,6 +36,30 @@ impl ConnectorService for Api {
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
         self.start(&self.workflows.install, request.options.take(), request, install).await
+    }
+
+    async fn upgrade(
+        &self,
+        request: Request<proto::UpgradeRequest>,
+    ) -> Result<Response<Events>, Status> {
+        let mut request = request.into_inner();
+        self.start(&self.workflows.upgrade, request.options.take(), request, upgrade).await
+    }
+
+    async fn rollback(
+        &self,
+        request: Request<proto::RollbackRequest>,
+    ) -> Result<Response<Events>, Status> {
+        let mut request = request.into_inner();
+        self.start(&self.workflows.rollback, request.options.take(), request, rollback).await
+    }
+
+    async fn adopt(
+        &self,
+        request: Request<proto::AdoptRequest>,
+    ) -> Result<Response<Events>, Status> {
+        let mut request = request.into_inner();
+        self.start(&self.workflows.adopt, request.options.take(), request, adopt).await
     }
 
     async fn uninstall(
@@ -45,9 +74,51 @@ impl ConnectorService for Api {
         &self,
         request: Request<GetInstanceStatusRequest>,
     ) -> Result<Response<GetInstanceStatusResponse>, Status> {
-        let GetInstanceStatusRequest { controller, name } = request.into_inner();
+        let GetInstanceStatusRequest { controller, name, skip_drift } = request.into_inner();
         names::check_model(&name).in_field("name")?;
-        Ok(Response::new(self.workflows.instances.status(&controller, &name).await?))
+        Ok(Response::new(self.workflows.instances.status(&controller, &name, !skip_drift).await?))
+    }
+
+    async fn list_revisions(
+        &self,
+        request: Request<proto::ListRevisionsRequest>,
+    ) -> Result<Response<proto::ListRevisionsResponse>, Status> {
+        let proto::ListRevisionsRequest { controller, name, page_size, page_token } =
+            request.into_inner();
+        names::check_model(&name).in_field("name")?;
+        let page = Page::new(page_size, &page_token)?;
+        let (all, current) = self.workflows.instances.history(&controller, &name).await?;
+        let (keyed, next_page_token) = page.cut(all, |(key, _)| key.clone());
+        let revisions = keyed.into_iter().map(|(_, revision)| revision).collect();
+        Ok(Response::new(proto::ListRevisionsResponse { revisions, next_page_token, current }))
+    }
+
+    async fn inspect(
+        &self,
+        request: Request<proto::InspectRequest>,
+    ) -> Result<Response<proto::InspectResponse>, Status> {
+        let proto::InspectRequest { source: sent, parameters, controller } = request.into_inner();
+        let amendments =
+            Amendments { applications: sources::parameters(parameters)?, trust: false };
+        let source = source(sent.unwrap_or_default())?;
+        Ok(Response::new(self.workflows.instances.inspect(&controller, source, amendments).await?))
+    }
+
+    async fn list_instance_services(
+        &self,
+        request: Request<proto::ListInstanceServicesRequest>,
+    ) -> Result<Response<proto::ListServicesResponse>, Status> {
+        let proto::ListInstanceServicesRequest { controller, name, cluster, page_size, page_token } =
+            request.into_inner();
+        names::check_model(&name).in_field("name")?;
+        let page = Page::new(page_size, &page_token)?;
+        let instance = self.workflows.instances.describe(&controller, &name).await?;
+        // Juju names a model's namespace after it.
+        let namespace = instance.model.rsplit('/').next().unwrap_or_default();
+        let cluster = non_empty(cluster).unwrap_or(instance.cluster);
+        let all = self.workflows.clusters.services(&cluster, namespace).await?;
+        let (services, next_page_token) = page.cut(all, |service| service.name.clone());
+        Ok(Response::new(proto::ListServicesResponse { services, next_page_token }))
     }
 
     async fn list_instances(
@@ -75,80 +146,112 @@ fn install(request: proto::InstallRequest) -> Result<InstallRequest, Failure> {
         cloud,
         cluster,
         trust,
+        parameters,
+        atomic,
+        dry_run,
         wait,
         options: _,
     } = request;
     names::check_model(&name).in_field("name")?;
-    let model: ModelName =
-        if model.is_empty() { &name } else { &model }.parse().in_field("model")?;
-    names::check_model(&model.name).in_field("model")?;
+    let model = model_or(&name, &model)?;
     let (source, wait) = (source(sent.unwrap_or_default())?, fields::wait_settings(wait)?);
     let (cloud, cluster) = (non_empty(cloud), non_empty(cluster));
     if cloud.is_some() && cluster.is_some() {
         return Err(Failure::invalid_field("cluster", "it cannot go with `cloud`; set one"));
     }
-    Ok(InstallRequest { controller, name, model, source, cloud, cluster, trust, wait })
+    let parameters = sources::parameters(parameters)?;
+    Ok(InstallRequest {
+        controller,
+        name,
+        model,
+        source,
+        parameters,
+        cloud,
+        cluster,
+        trust,
+        atomic,
+        dry_run,
+        wait,
+    })
+}
+
+fn upgrade(request: proto::UpgradeRequest) -> Result<UpgradeRequest, Failure> {
+    let proto::UpgradeRequest {
+        controller,
+        name,
+        source: sent,
+        parameters,
+        trust,
+        prune,
+        adopt,
+        force,
+        destroy_storage,
+        atomic,
+        dry_run,
+        wait,
+        options: _,
+    } = request;
+    names::check_model(&name).in_field("name")?;
+    let (removal, wait) = (UnitRemoval { force, destroy_storage }, fields::wait_settings(wait)?);
+    Ok(UpgradeRequest {
+        common: Revising { controller, name, removal, dry_run, wait },
+        source: sent.map(source).transpose()?,
+        parameters: sources::parameters(parameters)?,
+        trust,
+        policy: Policy { prune, adopt },
+        atomic,
+    })
+}
+
+fn rollback(request: proto::RollbackRequest) -> Result<RollbackRequest, Failure> {
+    let proto::RollbackRequest {
+        controller,
+        name,
+        revision,
+        keep_applications,
+        force,
+        destroy_storage,
+        dry_run,
+        wait,
+        options: _,
+    } = request;
+    names::check_model(&name).in_field("name")?;
+    let (removal, wait) = (UnitRemoval { force, destroy_storage }, fields::wait_settings(wait)?);
+    let common = Revising { controller, name, removal, dry_run, wait };
+    Ok(RollbackRequest { common, revision: Some(revision).filter(|it| *it > 0), keep_applications })
+}
+
+fn adopt(request: proto::AdoptRequest) -> Result<AdoptRequest, Failure> {
+    let proto::AdoptRequest { controller, name, model, wait, options: _ } = request;
+    names::check_model(&name).in_field("name")?;
+    let model = NamedModel { controller, name: model_or(&name, &model)? };
+    Ok(AdoptRequest { name, model, accept: fields::wait_settings(wait)?.accept })
+}
+
+fn model_or(instance: &str, model: &str) -> Result<ModelName, Failure> {
+    let model: ModelName =
+        if model.is_empty() { instance } else { model }.parse().in_field("model")?;
+    names::check_model(&model.name).in_field("model")?;
+    Ok(model)
 }
 
 fn uninstall(request: proto::UninstallRequest) -> Result<UninstallRequest, Failure> {
-    let proto::UninstallRequest { controller, name, force, destroy_storage, wait, options: _ } =
-        request;
+    let proto::UninstallRequest {
+        controller,
+        name,
+        force,
+        destroy_storage,
+        destroy_model,
+        wait,
+        options: _,
+    } = request;
     names::check_model(&name).in_field("name")?;
     let wait = fields::wait_settings(wait)?;
     Ok(UninstallRequest {
         controller,
         name,
         removal: Removal { force, destroy_storage },
+        destroy_model,
         skip_wait: wait.skip,
-    })
-}
-
-pub(super) fn source(source: proto::Source) -> Result<Source, Failure> {
-    let proto::Source { kind, files } = source;
-    let main = match kind
-        .ok_or("set one of bundle_yaml, archive, artifact and charmhub")
-        .in_field("source")?
-    {
-        source::Kind::BundleYaml(text) => Content::Inline(text.into()),
-        source::Kind::Archive(bytes) if Archive::looks_like_one(&bytes) => Content::Inline(bytes),
-        source::Kind::Archive(_) => {
-            return Err(Failure::invalid_field(
-                "source.archive",
-                "it is neither a zip nor a tar.gz",
-            ));
-        }
-        source::Kind::Artifact(sha256) => {
-            Content::Artifact(fields::sha256("source.artifact", &sha256)?)
-        }
-        source::Kind::Charmhub(charm) if files.is_empty() => return charmhub(charm),
-        source::Kind::Charmhub(_) => {
-            return Err(Failure::invalid_field("source.files", "a Charmhub charm takes none"));
-        }
-    };
-    let mut contents = BTreeMap::new();
-    for (path, proto::File { content }) in files {
-        let content = match content
-            .ok_or_else(|| format!("{path} needs data or an artifact"))
-            .in_field("source.files")?
-        {
-            file::Content::Data(bytes) => Content::Inline(bytes),
-            file::Content::Artifact(sha256) => {
-                Content::Artifact(fields::sha256("source.files", &sha256)?)
-            }
-        };
-        contents.insert(path, content);
-    }
-    Ok(Source::Sent { main, files: contents })
-}
-
-fn charmhub(charm: proto::CharmhubCharm) -> Result<Source, Failure> {
-    let proto::CharmhubCharm { name, channel, revision, base } = charm;
-    Ok(Source::Charmhub {
-        charm: CharmhubCharm::new(&name, non_empty(channel), revision)
-            .in_field("source.charmhub")?,
-        base: non_empty(base)
-            .map(|base| base.parse())
-            .transpose()
-            .in_field("source.charmhub.base")?,
     })
 }

@@ -14,7 +14,9 @@ mod operations;
 mod paging;
 mod readiness;
 mod relations;
+mod repositories;
 mod secrets;
+mod sources;
 mod status;
 mod streaming;
 
@@ -37,6 +39,7 @@ use crate::proto::model_service_server::ModelServiceServer;
 use crate::proto::operation_service_server::OperationServiceServer;
 use crate::proto::readiness_service_server::ReadinessServiceServer;
 use crate::proto::relation_service_server::RelationServiceServer;
+use crate::proto::repository_service_server::RepositoryServiceServer;
 use crate::proto::secret_service_server::SecretServiceServer;
 use crate::workflows::Workflows;
 
@@ -72,6 +75,7 @@ impl Api {
             OperationServiceServer,
             ReadinessServiceServer,
             RelationServiceServer,
+            RepositoryServiceServer,
             SecretServiceServer
         )
     }

@@ -19,6 +19,7 @@ macro_rules! example {
 
 const EXAMPLE: &[(&str, &str)] = example![
     "bundle.yaml",
+    "busy.yaml",
     "ledger/actions.yaml",
     "ledger/config.yaml",
     "ledger/dispatch",
@@ -30,11 +31,18 @@ const EXAMPLE: &[(&str, &str)] = example![
 ];
 
 const EXAMPLE_PATH: &str = "examples/shop";
+const OVERLAY_PATH: &str = "examples/shop/busy.yaml";
 
 const STEPS: &[&[&str]] = &[
     &["install", "shop", EXAMPLE_PATH, "--settle", "1s"],
     &["status", "shop"],
     &["run", "shop", "ledger", "backup", "parts=3"],
+    &["upgrade", "shop", EXAMPLE_PATH, "--overlay", OVERLAY_PATH, "--dry-run"],
+    &["upgrade", "shop", EXAMPLE_PATH, "--overlay", OVERLAY_PATH, "--settle", "1s"],
+    &["run", "shop", "ledger", "backup"],
+    &["rollback", "shop", "--settle", "1s"],
+    &["run", "shop", "ledger", "backup"],
+    &["history", "shop"],
     &["uninstall", "shop"],
 ];
 
@@ -78,12 +86,13 @@ pub async fn run() -> anyhow::Result<()> {
 async fn show(server: &str, example: &Path) -> anyhow::Result<()> {
     for step in STEPS {
         say(format_args!("\n$ charmline {}", step.join(" ")))?;
-        let words = step
-            .iter()
-            .map(|&word| if word == EXAMPLE_PATH { example.as_os_str() } else { word.as_ref() });
-        let flags = ["--server", server, "--timeout", "2m"].map(AsRef::as_ref);
+        let words = step.iter().map(|word| match word.strip_prefix(EXAMPLE_PATH) {
+            Some(rest) => example.join(rest.trim_start_matches('/')).into_os_string(),
+            None => word.into(),
+        });
+        let flags = ["--server", server, "--timeout", "2m"].map(Into::into);
         let Cli { command: Command::Client(command) } =
-            Cli::try_parse_from(["charmline".as_ref()].into_iter().chain(words).chain(flags))?
+            Cli::try_parse_from(["charmline".into()].into_iter().chain(words).chain(flags))?
         else {
             bail!("{step:?} is not a client command");
         };

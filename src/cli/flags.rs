@@ -1,12 +1,17 @@
 //! Flags that several commands share.
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, anyhow, bail};
 use serde_json::{Map, Value};
 
 use super::output::Format;
-use crate::proto::{OperationOptions, WaitOptions, Word, WorkloadState};
+use crate::kubernetes::local;
+use crate::proto::{
+    self, ApplicationParameters, OperationOptions, WaitOptions, Word, WorkloadState,
+};
 
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:50051";
 
@@ -84,6 +89,36 @@ impl WaitFlags {
     }
 }
 
+#[derive(clap::Args)]
+pub struct ParameterFlags {
+    /// Set an option, over the source and its overlays; repeat it for several
+    #[arg(long = "set", value_name = "APP.KEY=VALUE")]
+    options: Vec<String>,
+    /// Set a number of units; repeat it for several applications
+    #[arg(long, value_name = "APP=COUNT")]
+    scale: Vec<String>,
+}
+
+impl ParameterFlags {
+    pub fn parameters(&self) -> anyhow::Result<BTreeMap<String, ApplicationParameters>> {
+        let mut all: BTreeMap<String, ApplicationParameters> = BTreeMap::new();
+        for (name, value) in pairs("--set", &self.options)? {
+            let (application, key) =
+                name.split_once('.').with_context(|| format!("write --set APP.{name}=VALUE"))?;
+            let config =
+                all.entry(application.to_owned()).or_default().config.get_or_insert_default();
+            config.fields.insert(key.to_owned(), proto::to_value(value));
+        }
+        for (application, count) in pairs("--scale", &self.scale)? {
+            let count = count.as_str().and_then(|count| count.parse().ok());
+            let count =
+                count.with_context(|| format!("--scale {application} needs a whole number"))?;
+            all.entry(application).or_default().scale = Some(count);
+        }
+        Ok(all)
+    }
+}
+
 /// For a wait that has no units to judge.
 pub fn no_wait(skip: bool) -> Option<WaitOptions> {
     Some(WaitOptions { skip, ..WaitOptions::default() })
@@ -121,6 +156,12 @@ pub fn pairs(noun: &str, arguments: &[String]) -> anyhow::Result<Map<String, Val
         }
     }
     Ok(pairs)
+}
+
+/// The text of the file that a flag names. It is empty if the flag was not given.
+pub async fn file_text(path: Option<PathBuf>) -> anyhow::Result<String> {
+    let Some(path) = path else { return Ok(String::new()) };
+    tokio::task::spawn_blocking(move || local::text(&path)).await?.map_err(|why| anyhow!(why))
 }
 
 pub fn duration(text: &str) -> Result<Duration, String> {

@@ -1,19 +1,24 @@
 //! `charmline install`
 
-use std::path::Path;
-
-use anyhow::ensure;
-
-use super::client::Client;
-use super::flags::{ClientFlags, ControllerFlag, OperationFlags, WaitFlags};
-use crate::proto::{CharmhubCharm, InstallRequest, Source, source};
+use super::client::{Client, SourceArgs};
+use super::flags::{ClientFlags, ControllerFlag, OperationFlags, ParameterFlags, WaitFlags};
+use crate::formats::bundle::Purpose;
+use crate::proto::InstallRequest;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The instance's name, and by default its model's
     name: String,
-    /// A bundle file, the folder of a bundle or charm, a zip or tar.gz of one, or ch:NAME for a Charmhub charm
-    source: String,
+    #[command(flatten)]
+    source: SourceArgs,
+    #[command(flatten)]
+    parameters: ParameterFlags,
+    /// If it fails, times out or is cancelled, destroy the new model
+    #[arg(long)]
+    atomic: bool,
+    /// Show the changes, and make none
+    #[arg(long)]
+    dry_run: bool,
     /// Give the cloud's credential to the applications that ask for it
     #[arg(long)]
     trust: bool,
@@ -26,15 +31,6 @@ pub struct Args {
     /// A cluster from `charmline cluster add` to put the model on
     #[arg(long, conflicts_with = "cloud")]
     cluster: Option<String>,
-    /// The channel of a ch: source
-    #[arg(long)]
-    channel: Option<String>,
-    /// The revision of a ch: source
-    #[arg(long, requires = "channel")]
-    revision: Option<u32>,
-    /// The base of a ch: source, as in ubuntu@24.04
-    #[arg(long)]
-    base: Option<String>,
     #[command(flatten)]
     wait: WaitFlags,
     #[command(flatten)]
@@ -47,17 +43,8 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let client = Client::connect(args.client).await?;
-    let source = if args.source.starts_with("ch:") {
-        let (channel, base) = (args.channel.unwrap_or_default(), args.base.unwrap_or_default());
-        let charm = CharmhubCharm { name: args.source, channel, revision: args.revision, base };
-        Source { kind: Some(source::Kind::Charmhub(charm)), ..Source::default() }
-    } else {
-        ensure!(
-            args.channel.is_none() && args.base.is_none(),
-            "--channel and --base are for a ch: source; set them in the bundle"
-        );
-        client.send_source(Path::new(&args.source)).await?
-    };
+    let parameters = args.parameters.parameters()?;
+    let source = client.send_source(args.source.gather(Purpose::Deploy)?).await?;
     let options = args.operation.options(client.timeout);
     let detach = options.detach;
     let request = InstallRequest {
@@ -68,6 +55,9 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         cloud: args.cloud.unwrap_or_default(),
         cluster: args.cluster.unwrap_or_default(),
         trust: args.trust,
+        parameters,
+        atomic: args.atomic,
+        dry_run: args.dry_run,
         wait: Some(args.wait.options()),
         options: Some(options),
     };

@@ -1,6 +1,7 @@
 //! The command line, a file for each command. Client commands reach the server over gRPC, like
 //! any other client.
 
+mod adopt;
 mod assess;
 mod client;
 mod cluster;
@@ -8,6 +9,8 @@ mod config;
 mod controller;
 mod demo;
 mod flags;
+mod history;
+mod inspect;
 mod install;
 mod list;
 mod logs;
@@ -17,12 +20,16 @@ mod operations;
 mod output;
 mod process;
 mod relate;
+mod repository;
+mod rollback;
 mod run;
 mod sandbox;
 mod scale;
 mod serve;
+mod services;
 mod status;
 mod uninstall;
+mod upgrade;
 mod wait;
 
 use std::process::ExitCode;
@@ -40,10 +47,10 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Install an example on a throwaway sandbox, run an action, and clean up
+    /// Install an example on a throwaway sandbox, run an action, upgrade, roll back, and clean up
     Demo,
     /// Run the gRPC service
-    Serve(serve::Args),
+    Serve(Box<serve::Args>),
     /// Run a local stand-in for a Juju controller
     Sandbox(sandbox::Args),
     /// Say whether the Kubernetes objects in a file are ready; needs no server
@@ -56,6 +63,18 @@ enum Command {
 enum ClientCommand {
     /// Install a bundle or charm in a model of its own, and wait until it is ready
     Install(install::Args),
+    /// Bring an instance to another source, or change its config and scale, as a new revision
+    Upgrade(upgrade::Args),
+    /// Bring an instance back to an earlier revision
+    Rollback(rollback::Args),
+    /// List an instance's revisions
+    History(history::Args),
+    /// Make an instance of a model that exists
+    Adopt(adopt::Args),
+    /// Show what a source would deploy; one on this machine needs no server
+    Inspect(inspect::Args),
+    /// List an instance's Kubernetes Services
+    Services(services::Args),
     /// Show an instance's applications and units
     Status(status::Args),
     /// List instances
@@ -80,6 +99,8 @@ enum ClientCommand {
     Logs(logs::Args),
     /// Add, list, check and remove Kubernetes clusters
     Cluster(cluster::Args),
+    /// Add, list, check and remove the locations that sources may be downloaded from
+    Repository(repository::Args),
     /// Wait for Kubernetes objects or Juju applications to be ready
     Wait(Box<wait::Args>),
     /// List, follow and cancel operations
@@ -90,6 +111,12 @@ impl ClientCommand {
     async fn run(self) -> anyhow::Result<()> {
         match self {
             Self::Install(args) => install::run(args).await,
+            Self::Upgrade(args) => upgrade::run(args).await,
+            Self::Rollback(args) => rollback::run(args).await,
+            Self::History(args) => history::run(args).await,
+            Self::Adopt(args) => adopt::run(args).await,
+            Self::Inspect(args) => inspect::run(args).await,
+            Self::Services(args) => services::run(args).await,
             Self::Status(args) => status::run(args).await,
             Self::List(args) => list::run(args).await,
             Self::Uninstall(args) => uninstall::run(args).await,
@@ -102,6 +129,7 @@ impl ClientCommand {
             Self::Machines(args) => machines::run(args).await,
             Self::Logs(args) => logs::run(args).await,
             Self::Cluster(args) => cluster::run(args).await,
+            Self::Repository(args) => repository::run(args).await,
             Self::Wait(args) => wait::run(*args).await,
             Self::Operations(args) => operations::run(args).await,
         }
@@ -133,7 +161,7 @@ fn execute(command: Command) -> anyhow::Result<()> {
     let outcome = runtime.block_on(async {
         match command {
             Command::Demo => demo::run().await,
-            Command::Serve(args) => serve::run(args).await,
+            Command::Serve(args) => serve::run(*args).await,
             Command::Sandbox(args) => sandbox::run(args).await,
             Command::Assess(args) => assess::run(args),
             Command::Client(command) => command.run().await,

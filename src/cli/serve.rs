@@ -11,7 +11,10 @@ use super::flags::{DEFAULT_ADDRESS, period};
 use super::output::say;
 use super::process::stop_requested;
 use crate::sandbox::{self, Sandbox, Series};
-use crate::server::{ClusterFiles, Server, Settings, Timing};
+use crate::server::{ClusterFiles, DownloadLimits, MAX_ARTIFACT_BYTES, Server, Settings, Timing};
+
+/// What is downloaded may have to be stored as an artifact.
+const MAX_DOWNLOAD_MIB: u64 = MAX_ARTIFACT_BYTES >> 20;
 
 #[derive(clap::Parser)]
 pub struct Args {
@@ -54,6 +57,18 @@ pub struct Args {
     /// How long an unused connection to a controller or model stays open
     #[arg(long, default_value = "5m", value_parser = period, value_name = "DURATION")]
     juju_idle_timeout: Duration,
+    /// The largest file to download from a repository or from Charmhub
+    #[arg(long, default_value_t = MAX_DOWNLOAD_MIB, value_parser = clap::value_parser!(u64).range(1..=MAX_DOWNLOAD_MIB), value_name = "MIB")]
+    download_limit: u64,
+    /// How long one download may take
+    #[arg(long, default_value = "15m", value_parser = period, value_name = "DURATION")]
+    download_timeout: Duration,
+    /// How long a repository may stay silent
+    #[arg(long, default_value = "30s", value_parser = period, value_name = "DURATION")]
+    download_idle_timeout: Duration,
+    /// How long an artifact that nothing needs is kept after its last use
+    #[arg(long, default_value = "24h", value_parser = period, value_name = "DURATION")]
+    artifact_grace: Duration,
 }
 
 /// A server, with the sandbox and the temporary folder that `--sandbox` gives it.
@@ -134,6 +149,12 @@ impl Args {
                 ping_interval: self.juju_ping_interval,
                 idle_timeout: self.juju_idle_timeout,
             },
+            downloads: DownloadLimits {
+                silence: self.download_idle_timeout,
+                whole: self.download_timeout,
+                max_bytes: self.download_limit << 20,
+            },
+            artifact_grace: self.artifact_grace,
         })
     }
 }

@@ -2,13 +2,16 @@
 
 use super::client::Client;
 use super::flags::{ClientFlags, ControllerFlag};
-use super::output::table;
+use super::output::{diff, table};
 use crate::proto::{GetInstanceStatusRequest, GetInstanceStatusResponse, ModelStatus, Word};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The instance's name
     name: String,
+    /// Do not compare the model with the current revision, which takes a call for each application
+    #[arg(long)]
+    no_drift: bool,
     #[command(flatten)]
     controller: ControllerFlag,
     #[command(flatten)]
@@ -17,8 +20,11 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let client = Client::connect(args.client).await?;
-    let request =
-        GetInstanceStatusRequest { controller: args.controller.controller, name: args.name };
+    let request = GetInstanceStatusRequest {
+        controller: args.controller.controller,
+        name: args.name,
+        skip_drift: args.no_drift,
+    };
     let status = client.query(client.connector().get_instance_status(request)).await?;
     client.format.print(&status, describe)
 }
@@ -31,12 +37,23 @@ fn describe(status: &GetInstanceStatusResponse) -> String {
         format!("not ready: {}", status.outstanding.join("; "))
     };
     let summary = format!(
-        "{} (model {}): {}, {readiness}",
+        "{} (model {}, revision {}): {}, {readiness}",
         instance.name,
         instance.model,
+        instance.revision,
         instance.state().word()
     );
-    let sections = std::iter::once(summary).chain(status.model.iter().flat_map(tables));
+    let drift = match (&status.drift[..], status.drift_error.as_str()) {
+        ([], "") => None,
+        ([], error) => Some(format!("Its drift is not known: {error}")),
+        (drift, _) => Some(format!(
+            "It has drifted. To be at revision {} it would have to:\n{}",
+            instance.revision,
+            diff(drift)
+        )),
+    };
+    let sections =
+        std::iter::once(summary).chain(status.model.iter().flat_map(tables)).chain(drift);
     sections.collect::<Vec<_>>().join("\n\n")
 }
 

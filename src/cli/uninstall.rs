@@ -10,6 +10,12 @@ pub struct Args {
     name: String,
     #[command(flatten)]
     removal: RemovalFlags,
+    /// Destroy the model even though it was adopted
+    #[arg(long)]
+    destroy_model: bool,
+    /// Only forget the instance, and leave its model as it is
+    #[arg(long, conflicts_with = "destroy_model")]
+    keep_model: bool,
     #[command(flatten)]
     wait: WaitFlags,
     #[command(flatten)]
@@ -29,6 +35,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         name: args.name,
         force: args.removal.force,
         destroy_storage: args.removal.destroy_storage(),
+        destroy_model: (args.destroy_model || args.keep_model).then_some(args.destroy_model),
         wait: Some(args.wait.options()),
         options: Some(options),
     };

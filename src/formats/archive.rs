@@ -10,9 +10,12 @@ use bytes::Bytes;
 use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
 
+use super::paths;
+
 const MAX_ENTRIES: usize = 100_000;
 const MAX_UNPACKED_BYTES: u64 = 2 << 30;
 const MAX_LINK_BYTES: u64 = 4096;
+const MAX_LINK_HOPS: usize = 8;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -73,7 +76,7 @@ impl Archive {
 
     /// Reads a file of at most `limit` bytes, or nothing if there is none.
     pub fn read(&self, path: &str, limit: u64) -> Result<Option<Vec<u8>>, Error> {
-        let Some(&index) = self.entries.get(path) else { return Ok(None) };
+        let Some(index) = self.follow(path)? else { return Ok(None) };
         let mut content = Vec::new();
         self.zip.clone().by_index(index)?.take(limit + 1).read_to_end(&mut content)?;
         if content.len() as u64 > limit {
@@ -96,6 +99,19 @@ impl Archive {
             Some(only) if !self.contains(only) && tops.all(|top| top == only) => self.subtree(only),
             _ => Ok(self),
         }
+    }
+
+    /// The file at `path`, or at the end of the links that start there.
+    fn follow(&self, path: &str) -> Result<Option<usize>, Error> {
+        let (mut zip, mut path) = (self.zip.clone(), path.to_owned());
+        for _ in 0..MAX_LINK_HOPS {
+            let Some(&index) = self.entries.get(&path) else { break };
+            if !zip.by_index_raw(index)?.is_symlink() {
+                return Ok(Some(index));
+            }
+            path = paths::beside(&path, &link_target(zip.by_index(index)?)?);
+        }
+        Ok(None)
     }
 
     fn beneath(&self, folder: &str) -> impl Iterator<Item = (&str, usize)> {

@@ -31,6 +31,7 @@ pub enum Error {
 #[derive(Clone, Debug)]
 pub struct Charm {
     pub name: String,
+    pub summary: String,
     pub subordinate: bool,
     /// Whether it declares containers or assumes the Kubernetes API.
     pub needs_kubernetes: bool,
@@ -124,6 +125,7 @@ impl Charm {
         });
         Ok(Self {
             name: metadata.name,
+            summary: metadata.summary.unwrap_or_default().trim().to_owned(),
             subordinate: metadata.subordinate,
             needs_kubernetes: metadata.containers.is_some_and(|all| !all.is_empty())
                 || metadata.assumes.iter().flatten().any(|feature| feature == "k8s-api"),
@@ -156,6 +158,7 @@ type ActionsFile = BTreeMap<String, Option<Map<String, Value>>>;
 #[derive(Deserialize)]
 struct MetadataFile {
     name: String,
+    summary: Option<String>,
     #[serde(default)]
     subordinate: bool,
     provides: Section<EndpointEntry>,

@@ -12,7 +12,7 @@ use super::listing;
 /// A name with no value, as in `mem=`, is kept: it overrides the model's own constraint with none.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct Constraints(Map<String, Value>);
+pub struct Constraints(pub Map<String, Value>);
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]

@@ -1,11 +1,13 @@
-//! Where an application's units go, and what storage each gets.
+//! Where an application's units go, and what storage and devices each gets.
 
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-const CONTAINER_KINDS: [&str; 2] = ["lxd", "kvm"];
+use super::constraints::mebibytes;
+
+pub const CONTAINER_KINDS: [&str; 2] = ["lxd", "kvm"];
 
 /// Where one unit goes, as `juju deploy --to` writes it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -64,6 +66,62 @@ impl FromStr for UnitPlacement {
                  in lxd:3, or the cloud's own words as in zone=a"
             ))
         }
+    }
+}
+
+/// A pool, a size and a count in any order, each optional, as in `ebs,10G,2`.
+impl FromStr for StorageRequest {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        const FORM: &str = "write a pool, a size and a count, each at most once, as in ebs,10G,2";
+        let (mut pool, mut size_mib, mut count) = (None, None, None);
+        for part in text.split(',').map(str::trim).filter(|part| !part.is_empty()) {
+            let is_repeated = if part.starts_with(|first: char| first.is_ascii_alphabetic()) {
+                let is_name = part.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+                pool.replace(is_name.then_some(part).ok_or(FORM)?).is_some()
+            } else if part.ends_with(|last: char| last.is_ascii_digit()) {
+                count.replace(part.parse().ok().filter(|&count| count > 0).ok_or(FORM)?).is_some()
+            } else {
+                let size = part.strip_suffix("iB").or(part.strip_suffix('B')).unwrap_or(part);
+                let size = mebibytes(size).filter(|_| size.ends_with(char::is_alphabetic));
+                size_mib.replace(size.ok_or(FORM)?).is_some()
+            };
+            if is_repeated {
+                return Err(FORM);
+            }
+        }
+        if (pool, size_mib, count) == (None, None, None) {
+            return Err(FORM);
+        }
+        Ok(Self {
+            pool: pool.unwrap_or_default().to_owned(),
+            size_mib: size_mib.unwrap_or(0),
+            count: count.unwrap_or(1),
+        })
+    }
+}
+
+impl FromStr for DeviceRequest {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let parse = || {
+            let (count, kind, attributes) = match *text.split(',').collect::<Vec<_>>() {
+                [kind] => ("1", kind, None),
+                [count, kind] => (count, kind, None),
+                [count, kind, attributes] => (count, kind, Some(attributes)),
+                _ => return None,
+            };
+            let pairs = attributes.into_iter().flat_map(|all| all.split(';'));
+            let pairs = pairs.map(|pair| pair.split_once('=').map(|(k, v)| (k.into(), v.into())));
+            Some(Self {
+                kind: Some(kind.trim()).filter(|kind| !kind.is_empty())?.to_owned(),
+                count: count.trim().parse().ok().filter(|&count| count > 0)?,
+                attributes: pairs.collect::<Option<_>>()?,
+            })
+        };
+        parse().ok_or("write [COUNT,]TYPE[,KEY=VALUE;...], as in 2,nvidia.com/gpu")
     }
 }
 

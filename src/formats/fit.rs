@@ -27,6 +27,34 @@ pub fn check_application(application: &bundle::Application, charm: &Charm) -> Re
     }
 }
 
+/// Checks the names of the stores, endpoints and resources that a bundle gives an application.
+pub fn check_provisions(application: &bundle::Application, charm: &Charm) -> Result<(), String> {
+    let provisions = &application.provisions;
+    if charm.subordinate && !provisions.constraints.is_empty() {
+        return Err("its charm is a subordinate, which takes no constraints".to_owned());
+    }
+    if let Some(name) = provisions.storage.keys().find(|name| !charm.stores.contains(name)) {
+        return Err(format!(
+            "its charm has no store {name:?} (it has: {})",
+            listing(&charm.stores)
+        ));
+    }
+    // Bindings are left to Juju, as a charm may declare extra ones that are no endpoints.
+    let offered = provisions.offers.values().flat_map(|offer| &offer.endpoints);
+    let mut named = offered.filter(|name| *name != IMPLICIT_ENDPOINT);
+    if let Some(name) = named.find(|name| !charm.endpoints.contains_key(*name)) {
+        let known = listing(charm.endpoints.keys());
+        return Err(format!("its charm has no endpoint {name:?} to offer (it has: {known})"));
+    }
+    let missing = charm.resources.keys().filter(|name| !application.resources.contains_key(*name));
+    match missing.collect::<Vec<_>>() {
+        missing if missing.is_empty() => Ok(()),
+        missing => {
+            Err(format!("a local charm needs all of its `resources`, so add: {}", listing(missing)))
+        }
+    }
+}
+
 /// Checks as much of a relation as the charms at hand allow. A store charm is `None`.
 pub fn check_relation(
     ends: &[bundle::Endpoint; 2],

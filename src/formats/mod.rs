@@ -2,15 +2,19 @@
 
 pub mod archive;
 pub mod bundle;
+pub mod channel;
 pub mod charm;
 pub mod constraints;
 pub mod directives;
 pub mod fit;
 pub mod host;
 pub mod kubeconfig;
+pub mod location;
 pub mod names;
 pub mod offer_url;
+pub mod paths;
 pub mod secret;
+pub mod series;
 pub mod values;
 pub mod yaml;
 

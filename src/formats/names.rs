@@ -55,6 +55,10 @@ pub fn check_controller(name: &str) -> Result<(), InvalidName> {
     check_label(name, "controller name")
 }
 
+pub fn check_repository(name: &str) -> Result<(), InvalidName> {
+    check_label(name, "repository name")
+}
+
 pub fn check_credential(name: &str) -> Result<(), InvalidName> {
     let ok = name.starts_with(|first: char| first.is_ascii_alphabetic())
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".@_+-".contains(&byte));
@@ -108,11 +112,25 @@ pub fn check_machine(id: &str) -> Result<(), InvalidName> {
     require(ok, id, "machine id", "write a number, or a container as in 0/lxd/1")
 }
 
+/// The machine that a container is on, or the machine itself.
+pub fn host_of(id: &str) -> &str {
+    id.split('/').next().unwrap_or(id)
+}
+
 /// Checks a host's name or IP address. Juju writes it into the script that it makes for the host.
 pub fn check_host(host: &str) -> Result<(), InvalidName> {
     let is_name = host.len() <= 253 && is_plain_word(host) && !host.contains('_');
     let ok = is_name || host.parse::<std::net::IpAddr>().is_ok();
     require(ok, host, "host", "write a DNS name or an IP address, with no user, port or brackets")
+}
+
+pub fn check_cidr(cidr: &str) -> Result<(), InvalidName> {
+    let (address, bits) = cidr.split_once('/').unwrap_or_default();
+    let ok = match (address.parse::<std::net::IpAddr>(), bits.parse::<u8>()) {
+        (Ok(address), Ok(bits)) => bits <= if address.is_ipv4() { 32 } else { 128 },
+        _ => false,
+    };
+    require(ok, cidr, "CIDR", "write ADDRESS/BITS, as in 10.0.0.0/8")
 }
 
 /// Checks the name of an account on a host.

@@ -15,6 +15,14 @@ pub struct OfferUrl {
     pub offer: String,
 }
 
+impl OfferUrl {
+    /// Without the controller, if it is this one.
+    pub fn seen_from(mut self, controller: &str) -> Self {
+        self.controller.take_if(|name| name == controller);
+        self
+    }
+}
+
 impl FromStr for OfferUrl {
     type Err = &'static str;
 

@@ -6,8 +6,8 @@
 
 use std::borrow::Cow;
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, Serialize};
 
 const MAX_SCALAR_BYTES: usize = 8 << 20;
 
@@ -24,6 +24,14 @@ pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Error> {
 pub fn parse_all<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, Error> {
     serde_saphyr::from_multiple_with_options(text, options())
         .map_err(|error| describe(&error, text))
+}
+
+/// Reads a value with the line that it stands on, or that its alias does.
+pub fn with_line<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<(T, u64), D::Error> {
+    let spanned = serde_saphyr::Spanned::deserialize(deserializer)?;
+    Ok((spanned.value, spanned.referenced.line()))
 }
 
 /// Reads one of the operator's own files, such as Juju's client store.

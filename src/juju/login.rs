@@ -19,7 +19,7 @@ const JAAS: u32 = 4;
 pub enum Answer {
     Welcome(Connection, Box<Login>),
     /// The model is on the controller that this reaches.
-    Redirect(Dialer),
+    Redirect(Box<Dialer>),
 }
 
 pub async fn log_in(access: &Access, path: &str, client_version: &str) -> Result<Answer, Error> {
@@ -63,9 +63,11 @@ pub async fn log_in(access: &Access, path: &str, client_version: &str) -> Result
                 target = ask.await.map_err(explain)?;
             }
             let ca = Some(target.ca_cert.as_str()).filter(|pem| !pem.is_empty());
-            Dialer::new(endpoints(&target.servers), ca).map(Answer::Redirect).map_err(|cause| {
-                denied(&format!("the model has moved to another controller, but {cause}"))
-            })
+            Dialer::new(endpoints(&target.servers), ca)
+                .map(|it| Answer::Redirect(it.into()))
+                .map_err(|cause| {
+                    denied(&format!("the model has moved to another controller, but {cause}"))
+                })
         }
         Err(error) => Err(explain(error)),
     }

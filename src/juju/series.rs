@@ -3,17 +3,10 @@
 use super::Error;
 use super::session::Session;
 use crate::formats::names::Base;
+pub use crate::formats::series::base_of;
+use crate::formats::series::series_of;
 
-const SERIES: [(&str, &str, &str); 8] = [
-    ("noble", "ubuntu", "24.04"),
-    ("jammy", "ubuntu", "22.04"),
-    ("focal", "ubuntu", "20.04"),
-    ("bionic", "ubuntu", "18.04"),
-    ("xenial", "ubuntu", "16.04"),
-    ("trusty", "ubuntu", "14.04"),
-    ("centos7", "centos", "7"),
-    ("centos9", "centos", "9"),
-];
+const NEWEST_UBUNTU: &str = "24.04";
 
 impl Session {
     pub fn speaks_of_series(&self) -> bool {
@@ -25,14 +18,10 @@ impl Session {
         if !self.speaks_of_series() {
             return Ok(None);
         }
-        let known = SERIES.iter().find(|(_, name, version)| Base::new(name, version) == *base);
-        known.map(|(series, ..)| Some(*series)).ok_or_else(|| {
+        let is_known =
+            base.name != "ubuntu" || base.is_long_term() && *base.channel <= *NEWEST_UBUNTU;
+        series_of(base).filter(|_| is_known).map(Some).ok_or_else(|| {
             self.lacks("series for that base; choose a long-term release of Ubuntu up to 24.04")
         })
     }
-}
-
-pub fn base_of(series: &str) -> Option<Base> {
-    let known = SERIES.iter().find(|(name, ..)| *name == series);
-    known.map(|(_, name, version)| Base::new(name, version))
 }

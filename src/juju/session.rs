@@ -27,7 +27,7 @@ impl Session {
         for _ in 0..MAX_LOGINS {
             let claimed = access.client_version.lock().clone();
             match log_in(&access, path, &claimed).await? {
-                Answer::Redirect(dialer) => access = access.at(dialer),
+                Answer::Redirect(dialer) => access = access.at(*dialer),
                 Answer::Welcome(connection, login) => {
                     let actual = &login.server_version;
                     if actual.is_empty() || actual.split('.').next() == claimed.split('.').next() {

@@ -1,13 +1,15 @@
 //! A model's status, as `Client.FullStatus` gives it on every series.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::Refusal;
+use super::facades::charms::split_charmhub_url;
 use super::wire::{or_default, time};
-use crate::formats::bundle::Endpoint;
+use crate::formats::bundle::{Audience, CharmhubCharm, Endpoint};
+use crate::formats::channel::Channel;
 use crate::formats::names::{self, Base};
 
 #[derive(Debug, Default, PartialEq, Deserialize)]
@@ -61,9 +63,19 @@ pub struct Application {
     pub subordinate_to: Vec<String>,
     /// The keys are endpoints, with the empty name for all of them.
     #[serde(deserialize_with = "or_default")]
-    pub exposed_endpoints: BTreeMap<String, serde::de::IgnoredAny>,
+    pub exposed_endpoints: BTreeMap<String, ExposedTo>,
+    exposed: bool,
     pub workload_version: String,
     pub public_address: String,
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub struct ExposedTo {
+    #[serde(deserialize_with = "or_default")]
+    expose_to_cidrs: BTreeSet<String>,
+    #[serde(deserialize_with = "or_default")]
+    expose_to_spaces: BTreeSet<String>,
 }
 
 #[derive(Debug, Default, PartialEq, Deserialize)]
@@ -196,6 +208,14 @@ impl Status {
         self.relations.iter().filter(|relation| relation.joins(ends))
     }
 
+    /// The units and containers on a machine.
+    pub fn occupants(&self, id: &str) -> Vec<&str> {
+        let units = self.applications.values().flat_map(|application| &application.units);
+        let units = units.filter(|(_, unit)| unit.machine == id).map(|(name, _)| name);
+        let containers = self.machine(id).into_iter().flat_map(|host| host.containers.keys());
+        units.chain(containers).map(String::as_str).collect()
+    }
+
     /// Finds a machine such as `0`, or a container such as `0/lxd/1`.
     pub fn machine(&self, id: &str) -> Option<&Machine> {
         let host = self.machines.get(id.split('/').next()?)?;
@@ -220,6 +240,25 @@ impl Application {
 
     pub fn base(&self) -> Option<Base> {
         (!self.base.name.is_empty()).then(|| Base::new(&self.base.name, &self.base.channel))
+    }
+
+    /// Its charm with its channel and revision, if that is from Charmhub.
+    pub fn on_charmhub(&self) -> Option<CharmhubCharm> {
+        let name = split_charmhub_url(&self.charm)?.0.to_owned();
+        let channel = Channel::parse(&self.charm_channel).in_full();
+        Some(CharmhubCharm { name, channel: Some(channel), revision: Some(self.revision()) })
+    }
+
+    /// By endpoint, with the empty name for all of them.
+    pub fn exposure(&self) -> BTreeMap<String, Audience> {
+        if self.exposed && self.exposed_endpoints.is_empty() {
+            return [(String::new(), Audience::default())].into();
+        }
+        let audience = |to: &ExposedTo| Audience {
+            cidrs: to.expose_to_cidrs.clone(),
+            spaces: to.expose_to_spaces.clone(),
+        };
+        self.exposed_endpoints.iter().map(|(name, to)| (name.clone(), audience(to))).collect()
     }
 
     /// Older controllers give the revision only as the end of the charm's URL.

@@ -12,6 +12,7 @@ pub mod local;
 mod objects;
 mod port_forward;
 mod selector;
+mod services;
 mod watches;
 
 use std::time::Duration;

@@ -99,6 +99,10 @@ impl Operation {
         }
     }
 
+    pub fn has_begun(&self, step: &str) -> bool {
+        self.journal.lock().contains_key(step)
+    }
+
     /// The subjects whose latest progress says that they are being waited for.
     pub fn pending_subjects(&self) -> Vec<String> {
         self.board.lock().pending_subjects().map(str::to_owned).collect()

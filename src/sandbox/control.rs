@@ -12,6 +12,7 @@ use serde_json::{Map, Value, json};
 
 use super::controller::Controller;
 use super::error::{Error, Result};
+use super::facades::PublishedFile;
 use super::faults::{CallFault, Holdups, ServiceAccount};
 use super::server::Server;
 use super::{clouds, facades, line_socket};
@@ -100,6 +101,7 @@ enum Command {
         revision: Option<u32>,
         #[serde(default)]
         resources: Vec<String>,
+        file: Option<PublishedFile>,
     },
     Spaces {
         names: Option<HashSet<String>>,
@@ -176,9 +178,10 @@ async fn obey(server: Arc<Server>, command: Command) -> Result<Value> {
             facades::find(&facade).ok_or_else(|| Error::not_found(format!("facade {facade:?}")))?;
             faults.facade_versions.lock().insert(facade, versions);
         }
-        Command::Publish { charm, channel, revision, resources } => {
+        Command::Publish { charm, channel, revision, resources, file } => {
             controller.catalogue.publish(&charm, &channel.unwrap_or_default(), revision)?;
             controller.catalogue.declare_resources(&charm, resources);
+            controller.catalogue.files.lock().extend(file.map(|file| (charm, file)));
         }
         Command::Spaces { names } => *faults.spaces.lock() = names,
         Command::Stats => return Ok(json!(*server.stats.lock())),

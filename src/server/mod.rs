@@ -24,9 +24,12 @@ use crate::proto;
 use crate::store::Store;
 use crate::tools::juju_cli::JujuCli;
 use crate::workflows::Workflows;
+pub use crate::workflows::artifacts::MAX_ARTIFACT_BYTES;
 pub use crate::workflows::clusters::ClusterFiles;
 use crate::workflows::clusters::Clusters;
 use crate::workflows::controllers::Controllers;
+pub use crate::workflows::repositories::DownloadLimits;
+use crate::workflows::repositories::Repositories;
 
 /// How long calls in flight get to end. A health watch, for one, never ends by itself.
 const DRAIN_LIMIT: Duration = Duration::from_secs(2);
@@ -44,6 +47,9 @@ pub struct Settings {
     pub heartbeat_interval: Duration,
     pub controller_check_interval: Duration,
     pub juju: Timing,
+    pub downloads: DownloadLimits,
+    /// How long an artifact that nothing needs is kept after its last use.
+    pub artifact_grace: Duration,
 }
 
 pub struct Server {
@@ -53,6 +59,7 @@ pub struct Server {
     health: HealthReporter,
     services: Vec<&'static str>,
     controller_checks: AbortOnDropHandle<()>,
+    collector: AbortOnDropHandle<()>,
     stop_listening: CancellationToken,
     listener: JoinHandle<Result<(), tonic::transport::Error>>,
 }
@@ -69,6 +76,8 @@ impl Server {
             heartbeat_interval,
             controller_check_interval,
             juju,
+            downloads,
+            artifact_grace,
         } = settings;
         ensure!(
             listen.ip().is_loopback(),
@@ -84,15 +93,18 @@ impl Server {
         let cli = cli.context("cannot empty the state folder's juju-cli")?;
         let controllers = Controllers::load(store.clone(), given, juju, cli).await?;
         let clusters = Clusters::new(store.clone(), cluster_files).await?;
+        let repositories = Repositories::new(store.clone(), downloads);
         let incoming = TcpIncoming::bind(listen)
             .with_context(|| format!("cannot listen on {listen}; choose another with --listen"))?;
         let address = incoming.local_addr()?;
 
         let engine = Engine::new(store.clone(), heartbeat_interval);
-        let workflows = Workflows::new(store.clone(), engine.clone(), controllers, clusters);
+        let workflows =
+            Workflows::new(store.clone(), engine.clone(), controllers, clusters, repositories);
         engine.resume(&workflows.resumable()).await?;
 
         let controllers = workflows.controllers.known.clone();
+        let collector = workflows.artifacts.clone().collect_periodically(artifact_grace);
         let mut routes = Routes::builder();
         let mut services = Api { engine: engine.clone(), workflows }.route(&mut routes);
         // The empty name stands for the server as a whole.
@@ -123,6 +135,7 @@ impl Server {
             health,
             services,
             controller_checks: AbortOnDropHandle::new(tokio::spawn(checks)),
+            collector: AbortOnDropHandle::new(tokio::spawn(collector)),
             stop_listening,
             listener: tokio::spawn(listener),
         })
@@ -136,6 +149,7 @@ impl Server {
     pub async fn stop(mut self) {
         report(&self.health, &self.services, ServingStatus::NotServing).await;
         self.controller_checks.abort();
+        self.collector.abort();
         self.stop_listening.cancel();
         self.engine.shut_down().await;
         if tokio::time::timeout(DRAIN_LIMIT, &mut self.listener).await.is_err() {

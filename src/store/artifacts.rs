@@ -41,17 +41,12 @@ impl Store {
     }
 
     pub async fn artifact(&self, sha256: &str) -> Result<Option<Artifact>, Error> {
-        let query = sqlx::query_scalar("SELECT size FROM artifacts WHERE sha256 = $1").bind(sha256);
-        let size: Option<i64> = query.fetch_optional(&self.readers).await?;
-        Ok(size.map(|size| Artifact { sha256: sha256.to_owned(), size: size.unsigned_abs() }))
+        let found = self.use_artifact(sha256).await?;
+        Ok(found.map(|(_, size)| Artifact { sha256: sha256.to_owned(), size: size.unsigned_abs() }))
     }
 
     pub async fn artifact_content(&self, sha256: &str) -> Result<Option<Bytes>, Error> {
-        let query =
-            sqlx::query_as("SELECT upload_id, size FROM artifacts WHERE sha256 = $1").bind(sha256);
-        let found: Option<(String, i64)> = query.fetch_optional(&self.readers).await?;
-        let Some((upload, size)) = found else { return Ok(None) };
-
+        let Some((upload, size)) = self.use_artifact(sha256).await? else { return Ok(None) };
         let size = usize::try_from(size).unwrap_or_default();
         let mut content = Vec::with_capacity(size);
         let mut position = 0;
@@ -68,6 +63,17 @@ impl Store {
             position += 1;
         }
         Ok(Some(content.into()))
+    }
+
+    /// Gives its upload and size. Finding it and noting the use are one step, so that whoever has
+    /// heard of an artifact has the whole grace period before it can be collected.
+    async fn use_artifact(&self, sha256: &str) -> Result<Option<(String, i64)>, Error> {
+        let query = sqlx::query_as(
+            "UPDATE artifacts SET used_at = $1 WHERE sha256 = $2 RETURNING upload_id, size",
+        );
+        let query = query.bind(Timestamp::now().as_microsecond()).bind(sha256);
+        // SQLite commits only once every row has been read.
+        Ok(query.fetch_all(&self.writer).await?.pop())
     }
 
     /// Removes what a killed server's uploads left. No upload may be under way.
@@ -120,17 +126,17 @@ impl Upload {
     /// Makes the artifact visible. If an equal one is stored already, that one is kept.
     pub async fn publish(mut self) -> Result<Artifact, Error> {
         let artifact = self.flush().await?;
-        let inserted = sqlx::query(
-            "INSERT INTO artifacts (sha256, size, upload_id, created_at) VALUES ($1, $2, $3, $4)
-             ON CONFLICT (sha256) DO NOTHING",
+        let kept: Vec<String> = sqlx::query_scalar(
+            "INSERT INTO artifacts (sha256, size, upload_id, used_at) VALUES ($1, $2, $3, $4)
+             ON CONFLICT (sha256) DO UPDATE SET used_at = excluded.used_at RETURNING upload_id",
         )
         .bind(&artifact.sha256)
         .bind(artifact.size as i64)
         .bind(&self.id)
         .bind(Timestamp::now().as_microsecond())
-        .execute(&self.store.writer)
+        .fetch_all(&self.store.writer)
         .await?;
-        self.published = inserted.rows_affected() == 1;
+        self.published = kept.contains(&self.id);
         Ok(artifact)
     }
 }

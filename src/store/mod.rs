@@ -5,6 +5,7 @@
 
 mod artifacts;
 mod cipher;
+mod collection;
 mod commit;
 mod folder;
 mod locks;

@@ -1,7 +1,11 @@
 //! Named records that outlive operations. Nearly all are written through an operation's commit.
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
 use super::cipher::place;
 use super::{Error, Store, Transaction};
+use crate::failure::{Failure, Reason};
 
 #[derive(Clone, Debug)]
 pub struct RecordKey {
@@ -13,6 +17,19 @@ pub struct RecordKey {
 pub struct Record {
     pub key: RecordKey,
     pub payload: Vec<u8>,
+}
+
+impl Record {
+    pub fn json(key: RecordKey, value: &impl Serialize) -> Result<Self, Failure> {
+        let payload = serde_json::to_vec(value).map_err(|error| Reason::Internal.because(error))?;
+        Ok(Self { key, payload })
+    }
+
+    /// The parser's error is left out, as it may quote a secret.
+    pub fn decode<T: DeserializeOwned>(noun: &str, payload: &[u8]) -> Result<T, Failure> {
+        serde_json::from_slice(payload)
+            .map_err(|_| Reason::Internal.because(format!("a stored {noun} cannot be read")))
+    }
 }
 
 impl Store {

@@ -113,6 +113,65 @@ async fn an_artifact_reads_back_across_chunks_and_is_stored_once() {
     assert_eq!(store.artifact_content(&digests[0]).await.unwrap().unwrap(), content);
 }
 
+async fn upload(store: &Store, content: &str) -> String {
+    let mut upload = store.begin_upload();
+    upload.append(content.as_bytes()).await.unwrap();
+    upload.publish().await.unwrap().sha256
+}
+
+/// A time after all that has happened, and before all that will, by the store's clock.
+fn between() -> Timestamp {
+    let tick = || {
+        let start = Timestamp::now().as_microsecond();
+        std::iter::repeat_with(Timestamp::now).find(|now| now.as_microsecond() > start).unwrap()
+    };
+    (tick(), tick()).0
+}
+
+#[tokio::test]
+async fn an_idle_artifact_stays_only_while_a_record_or_a_running_plan_mentions_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::open(folder.path()).await.unwrap();
+    let (recorded, planned) = (upload(&store, "recorded").await, upload(&store, "planned").await);
+    let stray = upload(&store, "stray").await;
+    let key = RecordKey { collection: "anything".into(), name: "a".into() };
+    // A line break's escape leaves a hexadecimal digit right before the digest.
+    let payload = format!("{{\"text\": \"\\u000a{recorded}\"}}").into();
+    store.put_record(&Record { key, payload }).await.unwrap();
+    let new = NewOperation { plan: planned.clone().into(), ..operation("a", "x") };
+    let Insertion::Inserted { lease, .. } = store.insert_operation(&new).await.unwrap() else {
+        panic!("it was not inserted");
+    };
+
+    let collected = store.collect_artifacts(between()).await.unwrap();
+    assert_eq!((collected.artifacts, collected.bytes), (1, 5));
+    assert_eq!(store.artifact(&stray).await.unwrap(), None);
+
+    let last = Commit { final_state: Some("failed".into()), ..event("last") };
+    store.commit(&lease, &last).await.unwrap();
+    assert_eq!(store.collect_artifacts(between()).await.unwrap().bytes, 7);
+    assert_eq!(store.artifact_content(&recorded).await.unwrap().unwrap(), "recorded");
+    let chunks = sqlx::query_scalar::<_, i64>("SELECT count(*) FROM artifact_chunks");
+    assert_eq!(chunks.fetch_one(&store.readers).await.unwrap(), 1);
+}
+
+#[tokio::test]
+async fn any_use_saves_an_artifact_that_a_collection_has_already_chosen() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::open(folder.path()).await.unwrap();
+    let (described, read) = (upload(&store, "described").await, upload(&store, "read").await);
+    let (repeated, unused) = (upload(&store, "repeated").await, upload(&store, "unused").await);
+
+    let idle_since = between();
+    store.artifact(&described).await.unwrap();
+    store.artifact_content(&read).await.unwrap();
+    upload(&store, "repeated").await;
+    for (sha256, removed) in [(described, None), (read, None), (repeated, None), (unused, Some(6))]
+    {
+        assert_eq!(store.remove_if_idle(&sha256, idle_since).await.unwrap(), removed);
+    }
+}
+
 #[tokio::test]
 async fn a_wrong_or_missing_key_is_refused_and_harms_nothing() {
     let folder = tempfile::tempdir().unwrap();

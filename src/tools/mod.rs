@@ -1,5 +1,6 @@
 //! Other programs and protocols that workflows drive.
 
+pub mod http;
 pub mod juju_cli;
 mod lines;
 pub mod program;

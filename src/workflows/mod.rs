@@ -16,6 +16,7 @@ mod persistence;
 pub mod readiness;
 mod redaction;
 pub mod relations;
+pub mod repositories;
 pub mod secrets;
 pub mod views;
 
@@ -27,11 +28,12 @@ use self::artifacts::Artifacts;
 use self::clouds::CloudWorkflows;
 use self::clusters::{AddCluster, Clusters, RemoveCluster};
 use self::controllers::{ControllerWorkflows, Controllers};
-use self::instances::{Install, Instances, Uninstall};
+use self::instances::{Adopt, Install, Instances, Rollback, Uninstall, Upgrade};
 use self::machines::Machines;
 use self::models::Models;
 use self::readiness::{Readiness, Wait, WaitForCluster};
 use self::relations::Relations;
+use self::repositories::{Repositories, RepositoryWorkflows};
 use self::secrets::UserSecrets;
 use crate::operations::{AnyWorkflow, Engine};
 use crate::store::Store;
@@ -48,10 +50,14 @@ pub struct Workflows {
     pub models: Models,
     pub machines: Machines,
     pub install: Arc<Install>,
+    pub upgrade: Arc<Upgrade>,
+    pub rollback: Arc<Rollback>,
+    pub adopt: Arc<Adopt>,
     pub uninstall: Arc<Uninstall>,
     pub run_action: Arc<RunAction>,
     pub actions: Actions,
     pub relations: Relations,
+    pub repositories: RepositoryWorkflows,
     pub secrets: UserSecrets,
     pub readiness: Readiness,
     pub wait: Arc<Wait>,
@@ -64,11 +70,17 @@ impl Workflows {
         engine: Arc<Engine>,
         controllers: Controllers,
         clusters: Clusters,
+        repositories: Repositories,
     ) -> Self {
         let clusters = Arc::new(clusters);
         let controllers = Arc::new(controllers);
         let artifacts = Artifacts::new(store.clone());
-        let instances = Instances::new(store, controllers.clone());
+        let instances = Instances {
+            store,
+            controllers: controllers.clone(),
+            artifacts: artifacts.clone(),
+            repositories: repositories.clone(),
+        };
         let uninstall = Arc::new(Uninstall { instances: instances.clone() });
         let readiness = Readiness { controllers: controllers.clone(), clusters: clusters.clone() };
         let controller_workflows = ControllerWorkflows::new(
@@ -83,7 +95,11 @@ impl Workflows {
             clouds: CloudWorkflows::new(controllers.clone(), clusters.clone()),
             machines: Machines::new(&controllers),
             models: Models::new(&controllers, &clusters, &instances),
-            applications: Applications::new(controllers.clone(), artifacts.clone()),
+            applications: Applications::new(
+                controllers.clone(),
+                artifacts.clone(),
+                repositories.clone(),
+            ),
             wait: Arc::new(Wait(readiness.clone())),
             wait_for_cluster: Arc::new(WaitForCluster(Wait(readiness.clone()))),
             readiness,
@@ -98,14 +114,14 @@ impl Workflows {
                 destroy_controller,
                 engine,
             }),
-            install: Arc::new(Install {
-                instances: instances.clone(),
-                artifacts: artifacts.clone(),
-                clusters: clusters.clone(),
-            }),
+            install: Arc::new(Install { instances: instances.clone(), clusters: clusters.clone() }),
+            upgrade: Arc::new(Upgrade(instances.clone())),
+            rollback: Arc::new(Rollback(instances.clone())),
+            adopt: Arc::new(Adopt(instances.clone())),
             uninstall,
             actions: Actions(controllers.clone()),
             relations: Relations::new(&controllers),
+            repositories: RepositoryWorkflows::new(repositories),
             secrets: UserSecrets::new(&controllers),
             run_action: Arc::new(RunAction { controllers }),
             artifacts,
@@ -120,6 +136,9 @@ impl Workflows {
             self.add_cluster.clone(),
             self.remove_cluster.clone(),
             self.install.clone(),
+            self.upgrade.clone(),
+            self.rollback.clone(),
+            self.adopt.clone(),
             self.uninstall.clone(),
             self.run_action.clone(),
             self.wait.clone(),
@@ -130,6 +149,7 @@ impl Workflows {
         all.extend(self.models.resumable());
         all.extend(self.applications.resumable());
         all.extend(self.relations.resumable());
+        all.extend(self.repositories.resumable());
         all.extend(self.secrets.resumable());
         all.extend(self.machines.resumable());
         all

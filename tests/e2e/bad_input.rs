@@ -43,7 +43,7 @@ async fn a_bad_source_is_refused_with_its_cause() {
         (application("options: {failrues: 1}"), &["\"failrues\"", "fail-in, failures"]),
         (application("options: {failures: many}"), &["\"failures\" must be a whole number"]),
         (application("base: ubuntu@18.04"), &["ubuntu@18.04", "ubuntu@24.04"]),
-        (application("colour: red"), &["`colour` is not supported"]),
+        (application("plan: gold"), &["`plan` is not supported"]),
         (json!({"bundle_yaml": "applications: {db: {charm: /etc}}"}), &["/etc", "not sent"]),
         (charm(("../../escape", "")), &["\"../../escape\" leaves"]),
         (charm(("actions.yaml", "a: [")), &["actions.yaml", "line"]),

@@ -14,6 +14,7 @@ mod adding;
 mod checking;
 mod credentials;
 mod removing;
+mod services;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};

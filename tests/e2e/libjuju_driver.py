@@ -1,6 +1,6 @@
 """Looks at a model through unmodified python-libjuju, then deploys a charm and runs an action.
 
-Usage: JUJU_DATA=DIR libjuju_driver.py MODEL CHARM_DIR ACTION
+Usage: JUJU_DATA=DIR libjuju_driver.py MODEL [CHARM_DIR ACTION]
 
 Prints one JSON object. `seen` is the model as it was before the charm was deployed:
 
@@ -67,18 +67,20 @@ async def deploy_and_run(model, charm, action_name):
     return {"status": action.status, "results": action.results}
 
 
-async def main(model_name, charm_dir, action_name):
+async def main(model_name, charm_dir=None, action_name=None):
     model = Model()
     await model.connect(model_name)
     try:
         seen = await describe(model)
-        action = await deploy_and_run(model, Path(charm_dir).resolve(), action_name)
+        action = charm_dir and await deploy_and_run(
+            model, Path(charm_dir).resolve(), action_name
+        )
     finally:
         await model.disconnect()
     print(json.dumps({"seen": seen, "action": action}))
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 4:
+    if len(sys.argv) not in (2, 4):
         sys.exit(__doc__)
     asyncio.run(asyncio.wait_for(main(*sys.argv[1:]), PATIENCE_SECONDS))

@@ -5,8 +5,8 @@ use std::net::IpAddr;
 
 use serde_json::{Map, Value};
 
-use crate::api::connector;
 use crate::api::fields::{self, InField, non_empty, wait_settings};
+use crate::api::sources;
 use crate::failure::Failure;
 use crate::formats::bundle::MAX_UNITS;
 use crate::formats::directives::{StorageRequest, UnitPlacement};
@@ -16,7 +16,7 @@ use crate::workflows::applications::{
     AddUnits, Address, Configure, DeployRequest, Destroy, Expose, Exposure, Image, RefreshRequest,
     RemoveUnits, Resolve, Scale, Unexpose, UnitRemoval,
 };
-use crate::workflows::deployment::{Content, SentResource, Source};
+use crate::workflows::deployment::{Content, SentResource, Source, SourceKind};
 
 type Addressed<T> = Result<(Address, T), Failure>;
 
@@ -49,7 +49,7 @@ pub fn deploy(request: proto::DeployApplicationRequest) -> Addressed<DeployReque
         (name, StorageRequest { pool, size_mib, count: count.unwrap_or(1) })
     });
     let request = DeployRequest {
-        source: connector::source(source.unwrap_or_default())?,
+        source: sources::source(source.unwrap_or_default())?,
         base: non_empty(base).map(|base| base.parse()).transpose().in_field("base")?,
         units: units.map(|units| unit_count("units", units)).transpose()?,
         config: options(config)?,
@@ -78,8 +78,8 @@ pub fn refresh(request: proto::RefreshApplicationRequest) -> Addressed<RefreshRe
         options: _,
     } = request;
     let address = address(controller, &model, application)?;
-    let (source, channel) = (source.map(connector::source).transpose()?, non_empty(channel));
-    if matches!(source, Some(Source::Charmhub { .. })) {
+    let (source, channel) = (source.map(sources::source).transpose()?, non_empty(channel));
+    if matches!(source, Some(Source { kind: SourceKind::Charmhub { .. }, .. })) {
         let problem = "a Charmhub charm is refreshed by `channel` and `revision`; leave it out";
         return Err(Failure::invalid_field("source.charmhub", problem));
     }

@@ -1,6 +1,7 @@
 //! The command line's gRPC client.
 
 mod follow;
+mod pack;
 mod source;
 
 use std::time::Duration;
@@ -10,6 +11,7 @@ use tonic::transport::{Channel, Endpoint};
 use tonic::{Response, Status};
 use tonic_types::StatusExt;
 
+pub use self::source::{Gathered, SourceArgs};
 use super::flags::ClientFlags;
 use super::output::Format;
 use crate::proto::action_service_client::ActionServiceClient;
@@ -23,6 +25,7 @@ use crate::proto::model_service_client::ModelServiceClient;
 use crate::proto::operation_service_client::OperationServiceClient;
 use crate::proto::readiness_service_client::ReadinessServiceClient;
 use crate::proto::relation_service_client::RelationServiceClient;
+use crate::proto::repository_service_client::RepositoryServiceClient;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const QUERY_TIMEOUT: Duration = Duration::from_secs(60);
@@ -73,6 +76,7 @@ impl Client {
         operations: OperationServiceClient,
         readiness: ReadinessServiceClient,
         relations: RelationServiceClient,
+        repositories: RepositoryServiceClient,
     }
 
     /// Awaits a call that has one reply.

@@ -1,54 +1,183 @@
-//! Turns a path on this machine into a source: packs folders, and uploads what the server lacks.
+//! Turns paths on this machine into a source: gathers the files, and uploads what the server lacks.
 
-use std::collections::BTreeMap;
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use bytes::Bytes;
 use sha2::{Digest, Sha256};
 
+use super::pack::{read_file, read_or_pack};
 use super::{Client, explain};
-use crate::formats::archive::{Archive, Builder};
-use crate::formats::bundle::Bundle;
+use crate::formats::archive::Archive;
+use crate::formats::bundle::{Purpose, Reference, Use};
 use crate::formats::yaml;
-use crate::proto::{File, GetArtifactRequest, Source, UploadArtifactRequest, file, source};
+use crate::proto::{self, GetArtifactRequest, UploadArtifactRequest, file, overlay, source};
+use crate::workflows::deployment::{Fetched, Main, Overlay, overlay_references};
 
 const CHUNK_BYTES: usize = 1 << 20;
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(60 * 60);
-/// Folders that tools keep beside a charm's code.
-const LEFT_OUT: &[&str] = &[".git", ".hg", ".svn", ".bzr", ".tox", ".venv", "__pycache__"];
 
-impl Client {
-    /// `path` is a bundle file, an archive, or the folder of a bundle or charm.
-    pub async fn send_source(&self, path: &Path) -> anyhow::Result<Source> {
-        let bundle_file = path.join("bundle.yaml");
-        let is_bundle_folder = bundle_file.is_file() && !path.join("metadata.yaml").exists();
-        let path = if is_bundle_folder { &bundle_file } else { path };
-        let content = read_or_pack(path)?;
-        if Archive::looks_like_one(&content) {
-            let kind = source::Kind::Artifact(self.upload(content).await?);
-            return Ok(Source { kind: Some(kind), files: BTreeMap::new() });
-        }
+#[derive(clap::Args)]
+pub struct SourceArgs {
+    /// A bundle file, the folder of a bundle or charm, a zip or tar.gz of one, ch:NAME on Charmhub, repo:NAME/PATH, or a URL under a repository
+    #[arg(required = true)]
+    source: Option<String>,
+    /// A file of changes to the bundle; several apply in order
+    #[arg(long = "overlay", value_name = "FILE", requires = "source")]
+    overlays: Vec<String>,
+    /// The channel of a ch: source
+    #[arg(long, requires = "source")]
+    channel: Option<String>,
+    /// The revision of a ch: source
+    #[arg(long, requires = "channel")]
+    revision: Option<u32>,
+    /// The base of a ch: source, as in ubuntu@24.04
+    #[arg(long, requires = "source")]
+    base: Option<String>,
+    /// The digest that a repo: or URL source must have
+    #[arg(long, value_name = "HEX", requires = "source")]
+    sha256: Option<String>,
+}
 
-        let text =
-            yaml::decode(&content).with_context(|| format!("cannot read {}", path.display()))?;
-        let mut files = BTreeMap::new();
-        // A bundle that cannot be read here is sent all the same, for the server to say why.
-        for charm in Bundle::parse(&text).iter().flat_map(Bundle::local_charms) {
-            let folder = path.parent().unwrap_or(path);
-            let artifact = self.upload(read_or_pack(&folder.join(charm))?).await?;
-            files.insert(
-                charm.to_owned(),
-                File { content: Some(file::Content::Artifact(artifact)) },
-            );
-        }
-        Ok(Source { kind: Some(source::Kind::BundleYaml(text.into_owned())), files })
+/// A source with the files of this machine that it needs.
+pub enum Gathered {
+    Local(Fetched),
+    /// One that the server gets, with the overlays and their files.
+    Remote(source::Kind, Vec<Overlay>, BTreeMap<String, Bytes>),
+}
+
+impl SourceArgs {
+    pub fn is_given(&self) -> bool {
+        self.source.is_some()
     }
 
-    async fn upload(&self, content: Bytes) -> anyhow::Result<String> {
+    /// Reads the source and the files that it names. Their paths are those on this machine.
+    pub fn gather(self, purpose: Purpose) -> anyhow::Result<Gathered> {
+        let remote = self.remote()?;
+        let overlays = self.overlays.into_iter().map(|path| {
+            let bytes =
+                read_file(Path::new(&path)).with_context(|| format!("cannot read {path}"))?;
+            Ok(Overlay { path, bytes })
+        });
+        let overlays: Vec<_> = overlays.collect::<anyhow::Result<_>>()?;
+        // A source that cannot be read is passed on all the same, for its reader to say why.
+        if let Some(kind) = remote {
+            let files = read_all(overlay_references(&overlays).unwrap_or_default(), purpose)?;
+            return Ok(Gathered::Remote(kind, overlays, files));
+        }
+        let given = PathBuf::from(self.source.unwrap_or_default());
+        let bundle_file = given.join("bundle.yaml");
+        let is_bundle_folder = bundle_file.is_file() && !given.join("metadata.yaml").exists();
+        let file = if is_bundle_folder { bundle_file } else { given };
+        let bytes = read_or_pack(&file)?;
+        let wants_readme = purpose == Purpose::Inspect && !Archive::looks_like_one(&bytes);
+        let readme =
+            wants_readme.then(|| read_file(&file.with_file_name("README.md")).ok()).flatten();
+        let path = file.to_string_lossy().into_owned();
+        let mut fetched =
+            Fetched { main: Main::File(bytes), path, overlays, files: BTreeMap::new(), readme };
+        fetched.files = read_all(fetched.references().unwrap_or_default(), purpose)?;
+        Ok(Gathered::Local(fetched))
+    }
+
+    fn remote(&self) -> anyhow::Result<Option<source::Kind>> {
+        let Self { source, channel, revision, base, sha256, overlays: _ } = self;
+        let [name, channel, base, sha256] =
+            [source, channel, base, sha256].map(|it| it.clone().unwrap_or_default());
+        let (is_pinned, has_digest) = (!channel.is_empty() || !base.is_empty(), !sha256.is_empty());
+        let kind = match name.split_once(':') {
+            Some(("ch" | "cs", _)) => Some(source::Kind::Charmhub(proto::CharmhubCharm {
+                name,
+                channel,
+                revision: *revision,
+                base,
+            })),
+            Some(("http" | "https", _)) => {
+                Some(source::Kind::Url(proto::RepositoryUrl { url: name, sha256 }))
+            }
+            Some(("repo", rest)) => {
+                let (name, path) = rest.split_once('/').context("write repo:NAME/PATH")?;
+                Some(source::Kind::Repository(proto::RepositoryFile {
+                    name: name.into(),
+                    path: path.into(),
+                    sha256,
+                }))
+            }
+            _ => None,
+        };
+        let is_on_charmhub = matches!(kind, Some(source::Kind::Charmhub(_)));
+        ensure!(
+            is_on_charmhub || !is_pinned,
+            "--channel and --base are for a ch: source; set them in the bundle"
+        );
+        ensure!(
+            !has_digest || kind.is_some() && !is_on_charmhub,
+            "--sha256 is for a repo: or URL source"
+        );
+        Ok(kind)
+    }
+}
+
+fn read_all(
+    references: BTreeSet<Reference>,
+    purpose: Purpose,
+) -> anyhow::Result<BTreeMap<String, Bytes>> {
+    let mut files = BTreeMap::new();
+    for Reference { path, used_as } in references {
+        let file = Path::new(&path);
+        let content = match used_as {
+            Use::Charm => read_or_pack(file),
+            Use::ResourceOrImage if !file.is_file() => continue,
+            _ => read_file(file).with_context(|| format!("cannot read {path}")),
+        };
+        match content {
+            Ok(content) => drop(files.insert(path, content)),
+            Err(_) if purpose == Purpose::Inspect => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(files)
+}
+
+impl Client {
+    pub async fn send_source(&self, gathered: Gathered) -> anyhow::Result<proto::Source> {
+        let (kind, path, overlays, gathered) = match gathered {
+            Gathered::Remote(kind, overlays, files) => (kind, String::new(), overlays, files),
+            Gathered::Local(Fetched { main, path, overlays, files, readme: _ }) => {
+                let kind = match main {
+                    Main::File(bytes) if Archive::looks_like_one(&bytes) => {
+                        source::Kind::Artifact(self.upload(bytes).await?)
+                    }
+                    Main::File(bytes) => {
+                        let text =
+                            yaml::decode(&bytes).with_context(|| format!("cannot read {path}"))?;
+                        source::Kind::BundleYaml(text.into_owned())
+                    }
+                    Main::StoreCharm { .. } => bail!("{path} is not a file"),
+                };
+                (kind, path, overlays, files)
+            }
+        };
+        let mut files = BTreeMap::new();
+        for (path, bytes) in gathered {
+            // No artifact is empty.
+            let content = if bytes.is_empty() {
+                file::Content::Data(bytes)
+            } else {
+                file::Content::Artifact(self.upload(bytes).await?)
+            };
+            files.insert(path, proto::File { content: Some(content) });
+        }
+        let overlays = overlays.into_iter().map(|Overlay { path, bytes }| proto::Overlay {
+            content: Some(overlay::Content::Data(bytes)),
+            path,
+        });
+        Ok(proto::Source { kind: Some(kind), files, overlays: overlays.collect(), path })
+    }
+
+    pub async fn upload(&self, content: Bytes) -> anyhow::Result<String> {
         let sha256 = hex::encode(Sha256::digest(&content));
         let mut artifacts = self.artifacts();
         if self
@@ -70,48 +199,4 @@ impl Client {
         uploaded.ok().context("the upload timed out")?.map_err(explain)?;
         Ok(sha256)
     }
-}
-
-fn read_or_pack(path: &Path) -> anyhow::Result<Bytes> {
-    let read = || {
-        if !path.is_dir() {
-            return Ok(fs::read(path)?.into());
-        }
-        if !path.join("metadata.yaml").exists() {
-            bail!(
-                "it has neither bundle.yaml nor metadata.yaml; if it is a charm's source, run \
-                 `charmcraft pack` and give the .charm file"
-            );
-        }
-        let mut builder = Builder::default();
-        pack(&mut builder, path, "")?;
-        Ok(builder.finish()?)
-    };
-    read().with_context(|| format!("cannot read {}", path.display()))
-}
-
-/// In order of name, so that an unchanged folder gives the same artifact.
-fn pack(builder: &mut Builder, folder: &Path, prefix: &str) -> anyhow::Result<()> {
-    let mut entries = fs::read_dir(folder)?.collect::<Result<Vec<_>, _>>()?;
-    entries.sort_by_key(fs::DirEntry::file_name);
-    for entry in entries {
-        let (path, name) = (entry.path(), entry.file_name());
-        let name = name
-            .to_str()
-            .with_context(|| format!("the name of {} is not UTF-8", path.display()))?;
-        let (inner, metadata) = (format!("{prefix}{name}"), entry.metadata()?);
-        if LEFT_OUT.contains(&name) {
-            continue;
-        } else if metadata.is_dir() {
-            pack(builder, &path, &format!("{inner}/"))?;
-        } else if metadata.is_symlink() {
-            builder.link(&inner, &fs::read_link(&path)?.to_string_lossy())?;
-        } else if metadata.is_file() {
-            let file = fs::File::open(&path).with_context(|| format!("cannot open {inner}"))?;
-            builder.file(&inner, metadata.permissions().mode() & 0o100 != 0, file)?;
-        } else {
-            bail!("{inner} is not a file, a folder or a symbolic link");
-        }
-    }
-    Ok(())
 }

@@ -2,12 +2,11 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, ensure};
 use serde_json::Map;
 
 use crate::cli::client::Client;
-use crate::cli::flags::OperationFlags;
-use crate::kubernetes::local;
+use crate::cli::flags::{OperationFlags, file_text};
 use crate::proto::register_controller_request::Login;
 use crate::proto::{self, ClientCredentials, RegisterControllerRequest, UserPassword};
 
@@ -43,7 +42,7 @@ pub struct Args {
 }
 
 pub async fn run(client: &Client, args: Args) -> anyhow::Result<()> {
-    let secret = read(args.password_file.or(args.client_secret_file)).await?;
+    let secret = file_text(args.password_file.or(args.client_secret_file)).await?;
     let secret = secret.trim_end_matches(['\r', '\n']).to_owned();
     let login = match args.client_id {
         Some(client_id) => {
@@ -64,16 +63,11 @@ pub async fn run(client: &Client, args: Args) -> anyhow::Result<()> {
     let request = RegisterControllerRequest {
         name: args.name,
         endpoints: args.endpoints,
-        ca_certificate: read(args.ca_certificate).await?,
+        ca_certificate: file_text(args.ca_certificate).await?,
         login: Some(login),
         model_config: Some(proto::to_struct(config)),
         options: Some(options),
     };
     let start = || async { client.controllers().register_controller(request.clone()).await };
     client.follow(detach, start).await
-}
-
-async fn read(path: Option<PathBuf>) -> anyhow::Result<String> {
-    let Some(path) = path else { return Ok(String::new()) };
-    tokio::task::spawn_blocking(move || local::text(&path)).await?.map_err(|why| anyhow!(why))
 }

@@ -8,10 +8,10 @@ use std::io::{self, Write};
 use std::sync::LazyLock;
 
 use anyhow::Context;
-use prost_reflect::{DescriptorPool, DynamicMessage};
+use prost_reflect::{DescriptorPool, DynamicMessage, SerializeOptions};
 
 pub use self::events::EventPrinter;
-pub use self::results::describe_result;
+pub use self::results::{describe_result, diff};
 use crate::proto;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -32,6 +32,19 @@ impl Format {
             Self::Text => say(text(reply)),
             Self::Json => say(json(reply)?),
         }
+    }
+
+    /// Like [`Self::print`], with the empty lists and zeros that protobuf JSON usually leaves out.
+    pub fn print_whole<M: prost::Name>(
+        self,
+        reply: &M,
+        text: impl FnOnce(&M) -> String,
+    ) -> anyhow::Result<()> {
+        if self == Self::Text {
+            return say(text(reply));
+        }
+        let options = SerializeOptions::new().skip_default_fields(false);
+        say(dynamic(reply)?.serialize_with_options(serde_json::value::Serializer, &options)?)
     }
 }
 
@@ -60,14 +73,15 @@ fn defuse(text: &str) -> String {
 }
 
 fn json<M: prost::Name>(message: &M) -> anyhow::Result<String> {
+    Ok(serde_json::to_string(&dynamic(message)?)?)
+}
+
+fn dynamic<M: prost::Name>(message: &M) -> anyhow::Result<DynamicMessage> {
     static POOL: LazyLock<Option<DescriptorPool>> =
         LazyLock::new(|| DescriptorPool::decode(proto::DESCRIPTORS).ok());
     let descriptor = POOL.as_ref().and_then(|pool| pool.get_message_by_name(&M::full_name()));
     let descriptor = descriptor.with_context(|| format!("{} has no descriptor", M::full_name()))?;
-    Ok(serde_json::to_string(&DynamicMessage::decode(
-        descriptor,
-        message.encode_to_vec().as_slice(),
-    )?)?)
+    Ok(DynamicMessage::decode(descriptor, message.encode_to_vec().as_slice())?)
 }
 
 pub fn table<const N: usize>(

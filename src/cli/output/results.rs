@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use crate::formats::listing;
-use crate::proto::{self, InstallResult, Task, Word, outcome};
+use crate::proto::{self, ChangeEffect, RevisionResult, Task, Word, outcome};
 
 pub fn describe_result(result: &outcome::Result) -> String {
     match result {
@@ -35,7 +35,24 @@ pub fn describe_result(result: &outcome::Result) -> String {
                 format!("Cluster {} is removed, and controller {gone} destroyed.", removed.name)
             }
         },
-        outcome::Result::Install(installed) => install(installed),
+        outcome::Result::Install(it)
+        | outcome::Result::Upgrade(it)
+        | outcome::Result::Rollback(it)
+            if it.dry_run =>
+        {
+            if it.changes.is_empty() {
+                "No changes.".to_owned()
+            } else {
+                diff(&it.changes)
+            }
+        }
+        outcome::Result::Install(it) => revision("Installed", it),
+        outcome::Result::Upgrade(it) => revision("Upgraded", it),
+        outcome::Result::Rollback(it) => revision("Rolled back", it),
+        outcome::Result::Adopt(it) => revision("Adopted", it),
+        outcome::Result::Uninstall(kept) if kept.model_kept => {
+            format!("The instance is forgotten, and model {} stays.", kept.model)
+        }
         outcome::Result::Uninstall(removed) => teardown(&removed.model, removed.gone),
         outcome::Result::CreateModel(made) => {
             let proto::Model { owner, name, cloud, .. } = made.model.clone().unwrap_or_default();
@@ -103,6 +120,15 @@ pub fn describe_result(result: &outcome::Result) -> String {
             format!("Secret {} is at revision {}.", secret.uri, secret.revision)
         }
         outcome::Result::RemoveSecret(removed) => removal("Secret", &removed.uri, true),
+        outcome::Result::AddRepository(added) => {
+            let proto::Repository { name, url, .. } = added.repository.clone().unwrap_or_default();
+            format!("Repository {name} is at {url}")
+        }
+        outcome::Result::RemoveRepository(removed) => removal("Repository", &removed.name, true),
+        outcome::Result::SynchroniseRepositories(all) => {
+            let healthy = all.checks.iter().filter(|check| check.healthy).count();
+            format!("Repositories that answer: {healthy} of {}.", all.checks.len())
+        }
         outcome::Result::Wait(_) => "The wait is over.".to_owned(),
         outcome::Result::RunAction(ran) => {
             ran.tasks.iter().map(task).collect::<Vec<_>>().join("\n")
@@ -141,9 +167,22 @@ fn teardown(model: &str, gone: bool) -> String {
     format!("Model {model} is {}.", if gone { "gone" } else { "being destroyed" })
 }
 
-fn install(result: &InstallResult) -> String {
-    let instance = result.instance.clone().unwrap_or_default();
-    format!("Installed {} in model {}.", instance.name, instance.model)
+fn revision(done: &str, result: &RevisionResult) -> String {
+    let proto::Instance { name, model, revision, .. } = result.instance.clone().unwrap_or_default();
+    format!("{done} {name} in model {model}, as revision {revision}.")
+}
+
+/// A line for each change, marked as in a diff.
+pub fn diff(changes: &[proto::Change]) -> String {
+    let line = |change: &proto::Change| {
+        let mark = match change.effect() {
+            ChangeEffect::Add => '+',
+            ChangeEffect::Remove => '-',
+            ChangeEffect::Update | ChangeEffect::Unspecified => '~',
+        };
+        format!("{mark} {}", change.description)
+    };
+    changes.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
 fn task(task: &Task) -> String {

@@ -6,12 +6,15 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::applications::APPLICATION;
+use crate::formats::constraints::Constraints;
 use crate::juju::wire::{Bulk, Empty, Method, or_default};
 use crate::juju::{Error, Model};
 
 const GET: Method = APPLICATION.method("Get");
 const SET: Method = APPLICATION.method("SetConfigs");
 const UNSET: Method = APPLICATION.method("UnsetApplicationsConfig");
+const SET_CONSTRAINTS: Method = APPLICATION.method("SetConstraints");
+const MERGE_BINDINGS: Method = APPLICATION.method("MergeBindings");
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -21,6 +24,11 @@ pub struct ApplicationConfig {
     /// Juju's own, such as `trust` and `juju-external-hostname`. They are set like the charm's.
     #[serde(rename = "application-config", deserialize_with = "or_default")]
     pub juju: BTreeMap<String, Setting>,
+    #[serde(deserialize_with = "or_default")]
+    pub constraints: Constraints,
+    /// Spaces by endpoint. The empty name has the default.
+    #[serde(rename = "endpoint-bindings", deserialize_with = "or_default")]
+    pub bindings: BTreeMap<String, String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -32,6 +40,12 @@ pub struct Setting {
     pub source: String,
     pub default: Value,
     pub value: Value,
+}
+
+impl Setting {
+    pub fn is_users(&self) -> bool {
+        self.source == "user"
+    }
 }
 
 impl Model {
@@ -57,6 +71,27 @@ impl Model {
             .await?
             .only(UNSET)
             .map(drop)
+    }
+
+    /// Replaces them all, for the units that are yet to come. Safe to repeat.
+    pub async fn set_constraints(
+        &self,
+        application: &str,
+        constraints: &Constraints,
+    ) -> Result<(), Error> {
+        let params = json!({"application": application, "constraints": constraints});
+        self.link.call::<Empty>(SET_CONSTRAINTS, &params).await.map(drop)
+    }
+
+    /// Changes only the endpoints that it names. Safe to repeat.
+    pub async fn bind(
+        &self,
+        application: &str,
+        bindings: &BTreeMap<String, String>,
+    ) -> Result<(), Error> {
+        let tag = format!("application-{application}");
+        let params = json!({"args": [{"application-tag": tag, "bindings": bindings}]});
+        self.link.call::<Bulk<Empty>>(MERGE_BINDINGS, &params).await?.only(MERGE_BINDINGS).map(drop)
     }
 }
 

@@ -8,19 +8,18 @@ use serde_json::{Value, json};
 use super::applications::APPLICATION;
 use super::resources::ResourceSpec;
 use crate::formats::bundle::CharmhubCharm;
+use crate::formats::channel::Channel;
 use crate::formats::names::Base;
 use crate::juju::session::Session;
 use crate::juju::wire::{Bulk, Facade, Method, or_default};
 use crate::juju::{Error, Model, Refusal, series};
 
-const CHARMS: Facade = Facade { name: "Charms", versions: &[5, 6, 7] };
+pub(super) const CHARMS: Facade = Facade { name: "Charms", versions: &[5, 6, 7] };
 
 const RESOLVE: Method = CHARMS.method("ResolveCharms");
 const ADD: Method = CHARMS.method("AddCharm");
 const INFO: Method = CHARMS.method("CharmInfo");
 const GET_ORIGIN: Method = APPLICATION.method("GetCharmURLOrigin");
-
-const RISKS: [&str; 4] = ["stable", "candidate", "beta", "edge"];
 
 /// A charm that is in the model.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -42,9 +41,9 @@ pub struct CharmMetadata {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
-struct Resolved {
+pub(super) struct Resolved {
     #[serde(flatten)]
-    charm: AddedCharm,
+    pub charm: AddedCharm,
     #[serde(deserialize_with = "or_default")]
     supported_series: Vec<String>,
 }
@@ -83,11 +82,24 @@ impl AddedCharm {
         self.url.starts_with("local:")
     }
 
-    pub(super) fn series(&self) -> Option<&str> {
-        self.origin.get("series")?.as_str().filter(|series| !series.is_empty())
+    /// The Charmhub charm that it is, with its channel and revision.
+    pub fn on_charmhub(&self) -> Option<CharmhubCharm> {
+        let (name, revision) = split_charmhub_url(&self.url)?;
+        let channel = self.text("risk").map(|risk| {
+            Channel { track: self.text("track"), risk, branch: self.text("branch") }.in_full()
+        });
+        Some(CharmhubCharm { name: name.to_owned(), channel, revision })
     }
 
-    fn wanted(url: &str, source: &str, architecture: &str) -> Self {
+    pub(super) fn series(&self) -> Option<&str> {
+        self.text("series")
+    }
+
+    fn text(&self, key: &str) -> Option<&str> {
+        self.origin.get(key)?.as_str().filter(|text| !text.is_empty())
+    }
+
+    pub(super) fn wanted(url: &str, source: &str, architecture: &str) -> Self {
         let origin = [("source", source), ("type", "charm"), ("architecture", architecture)];
         let origin = origin.into_iter().map(|(key, value)| (key.to_owned(), value.into()));
         Self { url: url.to_owned(), origin: origin.collect() }
@@ -102,10 +114,15 @@ impl AddedCharm {
         Ok(())
     }
 
-    fn pin(&mut self, channel: Option<&str>, revision: Option<u32>) {
+    pub(super) fn pin(&mut self, channel: Option<&str>, revision: Option<u32>) {
         if let Some(channel) = channel {
-            self.forget(&["track", "branch"]);
-            split_channel(channel).for_each(|(key, part)| self.set(key, part));
+            let Channel { track, risk, branch } = Channel::parse(channel);
+            for (key, part) in [("track", track), ("risk", Some(risk)), ("branch", branch)] {
+                match part {
+                    Some(part) => self.set(key, part),
+                    None => self.forget(&[key]),
+                }
+            }
         }
         if let Some(revision) = revision {
             // With an id, Charmhub is asked what follows the revision, and not for the revision.
@@ -148,6 +165,33 @@ impl Model {
         channel: Option<&str>,
         revision: Option<u32>,
     ) -> Result<AddedCharm, Error> {
+        self.add_charm(self.find_successor(current, channel, revision).await?).await
+    }
+
+    /// Adds any Charmhub charm to take the place of `current`, on the same base and architecture.
+    pub async fn add_replacement(
+        &self,
+        current: &AddedCharm,
+        charm: &CharmhubCharm,
+    ) -> Result<AddedCharm, Error> {
+        let CharmhubCharm { name, channel, revision } = charm;
+        if current.on_charmhub().is_some_and(|it| it.name == *name) {
+            return self.add_successor(current, channel.as_deref(), *revision).await;
+        }
+        let mut wanted = AddedCharm { url: format!("ch:{name}"), ..current.clone() };
+        wanted.forget(&["id", "hash", "revision"]);
+        wanted.set("source", "charm-hub");
+        wanted.pin(Some(channel.as_deref().unwrap_or("stable")), *revision);
+        self.add_charm(self.resolve(&wanted).await?.charm).await
+    }
+
+    /// What [`Self::add_successor`] would add. It changes nothing.
+    pub async fn find_successor(
+        &self,
+        current: &AddedCharm,
+        channel: Option<&str>,
+        revision: Option<u32>,
+    ) -> Result<AddedCharm, Error> {
         let mut wanted = current.clone();
         if let Some((stem, number)) = current.url.rsplit_once('-')
             && number.parse::<u32>().is_ok()
@@ -155,7 +199,7 @@ impl Model {
             stem.clone_into(&mut wanted.url);
         }
         wanted.pin(channel, revision);
-        self.add_charm(self.resolve(&wanted).await?.charm).await
+        Ok(self.resolve(&wanted).await?.charm)
     }
 
     /// On 2.9 the client chooses the series: the caller's, the model's, or else the charm's first.
@@ -194,7 +238,7 @@ impl Model {
         })
     }
 
-    async fn resolve(&self, wanted: &AddedCharm) -> Result<Resolved, Error> {
+    pub(super) async fn resolve(&self, wanted: &AddedCharm) -> Result<Resolved, Error> {
         let argument = json!({"reference": wanted.url, "charm-origin": wanted.origin});
         let reply: Bulk<Resolved> =
             self.link.read(RESOLVE, &json!({"resolve": [argument]})).await?;
@@ -214,30 +258,13 @@ impl Model {
     }
 }
 
+/// The name and the revision in a URL such as `ch:amd64/jammy/postgresql-75`.
+pub(in crate::juju) fn split_charmhub_url(url: &str) -> Option<(&str, Option<u32>)> {
+    let last = url.strip_prefix("ch:")?.rsplit('/').next()?;
+    let numbered = last.rsplit_once('-').and_then(|(name, end)| Some((name, end.parse().ok()?)));
+    Some(numbered.map_or((last, None), |(name, revision)| (name, Some(revision))))
+}
+
 pub(super) fn wire_base(base: &Base) -> Value {
     json!({"name": base.name, "channel": base.channel})
-}
-
-/// A channel is `[track/]risk[/branch]`, or a track alone.
-fn split_channel(channel: &str) -> impl Iterator<Item = (&'static str, &str)> {
-    let mut parts: Vec<&str> = channel.splitn(3, '/').collect();
-    let has_track = parts.len() == 3 || !RISKS.contains(&parts[0]);
-    if has_track && parts.len() == 1 {
-        parts.push("stable");
-    }
-    ["track", "risk", "branch"].into_iter().skip(usize::from(!has_track)).zip(parts)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_channel_may_leave_out_its_track_or_its_risk() {
-        let split = |channel| Value::from_iter(split_channel(channel));
-        assert_eq!(split("edge"), json!({"risk": "edge"}));
-        assert_eq!(split("14"), json!({"track": "14", "risk": "stable"}));
-        assert_eq!(split("edge/fix"), json!({"risk": "edge", "branch": "fix"}));
-        assert_eq!(split("14/beta/fix"), json!({"track": "14", "risk": "beta", "branch": "fix"}));
-    }
 }

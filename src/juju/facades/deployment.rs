@@ -14,7 +14,7 @@ use super::charms::{AddedCharm, wire_base};
 use super::resources::{Resource, Resources};
 use crate::formats::bundle::CharmhubCharm;
 use crate::formats::constraints::Constraints;
-use crate::formats::directives::{StorageRequest, UnitPlacement};
+use crate::formats::directives::{DeviceRequest, StorageRequest, UnitPlacement};
 use crate::formats::names::Base;
 use crate::formats::{fit, yaml};
 use crate::juju::session::Session;
@@ -38,6 +38,8 @@ pub struct Deployment<'a> {
     pub constraints: &'a Constraints,
     pub placement: &'a [UnitPlacement],
     pub storage: &'a BTreeMap<String, StorageRequest>,
+    pub devices: &'a BTreeMap<String, DeviceRequest>,
+    pub bindings: &'a BTreeMap<String, String>,
     pub resources: &'a Resources,
 }
 
@@ -53,6 +55,8 @@ pub struct Refresh<'a> {
     pub charm: &'a AddedCharm,
     pub options: &'a Map<String, Value>,
     pub resources: &'a Resources,
+    /// For the stores that the new charm adds.
+    pub storage: &'a BTreeMap<String, StorageRequest>,
     /// Refreshes units that are in error, too.
     pub force_units: bool,
 }
@@ -89,11 +93,11 @@ impl Model {
 
     /// Safe to repeat.
     pub async fn refresh(&self, refresh: &Refresh<'_>) -> Result<(), Error> {
-        let Refresh { application, charm, options, resources, force_units } = *refresh;
+        let Refresh { application, charm, options, resources, storage, force_units } = *refresh;
         let declared = self.charm_metadata(&charm.url).await?.resources;
         let has = self.resources_of(application).await?;
         let pending = self.stage_resources(application, charm, &declared, resources, &has).await?;
-        let params = json!({
+        let mut params = json!({
             "application": application,
             "charm-url": charm.url,
             "charm-origin": charm.origin,
@@ -101,7 +105,14 @@ impl Model {
             "resource-ids": pending,
             "force-units": force_units,
         });
-        self.link.call::<Empty>(SET_CHARM, &params).await.map(drop)
+        let session = self.link.session().await?;
+        let key = if session.major() >= 4 { "storage-directives" } else { "storage-constraints" };
+        for (name, StorageRequest { pool, size_mib, count }) in storage {
+            // A size that is absent is the charm's minimum.
+            let size = Some(size_mib).filter(|size| **size > 0);
+            params[key][name] = json!({"pool": pool, "size": size, "count": count});
+        }
+        session.call::<Empty>(SET_CHARM, &params).await.map(drop)
     }
 
     /// The architecture that these constraints ask for, or else the model's.
@@ -148,6 +159,8 @@ impl Model {
             "constraints": deployment.constraints,
             "placement": self.wire_placement(deployment.placement),
             "storage": wire_storage(deployment.storage),
+            "devices": wire_devices(deployment.devices),
+            "endpoint-bindings": deployment.bindings,
             "resources": pending,
         });
         if deployment.trust {
@@ -181,6 +194,8 @@ impl Model {
             "Trust": deployment.trust,
             "Cons": deployment.constraints,
             "Placement": self.wire_placement(deployment.placement),
+            "Devices": wire_devices(deployment.devices),
+            "endpoint-bindings": deployment.bindings,
             "resources": Value::from_iter(resources),
         });
         let storage = if session.major() >= 4 { "storage" } else { "Storage" };
@@ -229,6 +244,12 @@ fn wire_storage(storage: &BTreeMap<String, StorageRequest>) -> Value {
     let wire =
         |it: &StorageRequest| json!({"Pool": it.pool, "Size": it.size_mib, "Count": it.count});
     storage.iter().map(|(name, request)| (name, wire(request))).collect()
+}
+
+/// The schemas before 4.0 give devices the keys of storage, as both types have one name in Go.
+fn wire_devices(devices: &BTreeMap<String, DeviceRequest>) -> Value {
+    let wire = |it: &DeviceRequest| json!({"Type": it.kind, "Count": it.count, "Attributes": it.attributes});
+    devices.iter().map(|(name, request)| (name, wire(request))).collect()
 }
 
 /// `DeployFromRepository` lists all that is wrong, instead of giving one error.

@@ -3,8 +3,10 @@
 //! Juju ignores a misspelt key, so the tests check every request against its published schemas.
 
 pub mod actions;
+pub mod annotations;
 pub mod application_config;
 pub mod applications;
+mod charmhub;
 pub mod charms;
 pub mod clouds;
 pub mod deployment;

@@ -40,6 +40,11 @@ impl Model {
         Ok(text.filter(|text| !text.is_empty()).map(str::to_owned))
     }
 
+    /// The space of an endpoint that is bound to none.
+    pub async fn default_space(&self) -> Result<String, Error> {
+        Ok(self.setting("default-space").await?.unwrap_or_else(|| "alpha".to_owned()))
+    }
+
     pub async fn set_settings(&self, values: &Map<String, Value>) -> Result<(), Error> {
         self.link.call::<Empty>(SET, &json!({"config": values})).await.map(drop)
     }

@@ -1,5 +1,7 @@
 //! Offering endpoints to other models, and consuming such offers.
 
+use std::cmp::Ordering;
+
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -12,10 +14,13 @@ use crate::juju::{Controller, Error, Model};
 const OFFERS: Facade = Facade { name: "ApplicationOffers", versions: &[4, 5, 6] };
 /// From this version on, a filter's `model-qualifier` replaces its `owner-name`.
 const QUALIFIED: u32 = 6;
+/// Each includes those before it.
+const ACCESS_LEVELS: [&str; 3] = ["read", "consume", "admin"];
 
 const CREATE: Method = OFFERS.method("Offer");
 const LIST: Method = OFFERS.method("ListApplicationOffers");
 const DESTROY: Method = OFFERS.method("DestroyOffers");
+const MODIFY_ACCESS: Method = OFFERS.method("ModifyOfferAccess");
 const CONSUME_DETAILS: Method = OFFERS.method("GetConsumeDetails");
 const CONSUME: Method = APPLICATION.method("Consume");
 const DESTROY_CONSUMED: Method = APPLICATION.method("DestroyConsumedApplications");
@@ -30,6 +35,15 @@ pub struct Offer {
     pub endpoints: Vec<OfferedEndpoint>,
     #[serde(deserialize_with = "or_default")]
     pub connections: Vec<OfferConnection>,
+    #[serde(deserialize_with = "or_default")]
+    pub users: Vec<OfferUser>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct OfferUser {
+    pub user: String,
+    pub access: String,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -96,6 +110,32 @@ impl Controller {
     pub async fn remove_offer(&self, url: &str, force: bool) -> Result<(), Error> {
         let params = json!({"offer-urls": [url], "force": force});
         self.link.call::<Bulk<Empty>>(DESTROY, &params).await?.only(DESTROY).map(drop)
+    }
+
+    /// Gives a user just this access to an offer, or none. Juju refuses to grant what a user has,
+    /// so `offer` must be freshly read.
+    pub async fn set_offer_access(
+        &self,
+        offer: &Offer,
+        user: &str,
+        access: Option<&str>,
+    ) -> Result<(), Error> {
+        let rank = |access: &str| ACCESS_LEVELS.iter().position(|level| *level == access);
+        let has = offer.users.iter().find(|it| it.user == user).and_then(|it| rank(&it.access));
+        let wanted = access.and_then(rank);
+        // Revoking a level leaves the one below it.
+        let (action, level) = match (wanted.cmp(&has), wanted) {
+            (Ordering::Greater, Some(wanted)) => ("grant", wanted),
+            (Ordering::Less, wanted) => ("revoke", wanted.map_or(0, |level| level + 1)),
+            _ => return Ok(()),
+        };
+        let params = json!({"changes": [{
+            "offer-url": offer.offer_url,
+            "user-tag": format!("user-{user}"),
+            "action": action,
+            "access": ACCESS_LEVELS[level],
+        }]});
+        self.link.call::<Bulk<Empty>>(MODIFY_ACCESS, &params).await?.only(MODIFY_ACCESS).map(drop)
     }
 
     /// For an offer on this controller, whichever one the URL names.

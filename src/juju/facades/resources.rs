@@ -29,7 +29,7 @@ pub enum Resource {
 }
 
 /// Juju stores this document as the resource, and not the image.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Image {
     #[serde(rename = "registrypath")]
     pub path: String,
@@ -42,12 +42,20 @@ pub struct Image {
 /// A resource as a charm declares it, or as an application has it.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(in crate::juju) struct ResourceSpec {
+pub struct ResourceSpec {
     pub name: String,
     #[serde(rename = "type")]
     kind: String,
     pub path: String,
     origin: String,
+    revision: i64,
+}
+
+impl ResourceSpec {
+    /// Its revision, if it is from Charmhub.
+    pub fn store_revision(&self) -> Option<u32> {
+        u32::try_from(self.revision).ok().filter(|_| self.origin == "store")
+    }
 }
 
 impl Resource {
@@ -147,15 +155,30 @@ impl Model {
         &self,
         application: &str,
     ) -> Result<BTreeMap<String, ResourceSpec>, Error> {
+        Ok(self.resources(&[application]).await?.swap_remove(0))
+    }
+
+    /// In the order of `applications`.
+    pub async fn resources(
+        &self,
+        applications: &[&str],
+    ) -> Result<Vec<BTreeMap<String, ResourceSpec>>, Error> {
         #[derive(Default, Deserialize)]
         #[serde(default)]
         struct Listed {
             #[serde(deserialize_with = "or_default")]
             resources: Vec<ResourceSpec>,
         }
-        let reply: Bulk<Listed> =
-            self.link.read(LIST, &entities([format!("application-{application}")])).await?;
-        Ok(reply.only(LIST)?.resources.into_iter().map(|it| (it.name.clone(), it)).collect())
+        if applications.is_empty() {
+            return Ok(Vec::new());
+        }
+        let tags = applications.iter().map(|name| format!("application-{name}"));
+        let reply: Bulk<Listed> = self.link.read(LIST, &entities(tags)).await?;
+        let by_name = |item: Result<Listed, Refusal>| {
+            let listed = item.map_err(|refusal| refusal.of(LIST.name))?;
+            Ok(listed.resources.into_iter().map(|it| (it.name.clone(), it)).collect())
+        };
+        reply.items(LIST, applications.len())?.into_iter().map(by_name).collect()
     }
 }
 

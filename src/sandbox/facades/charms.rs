@@ -23,6 +23,7 @@ pub const FACADE: Facade = Facade {
     methods: &[
         ("AddCharm", Plain(add)),
         ("CharmInfo", Plain(info)),
+        ("GetDownloadInfos", Plain(download_infos)),
         ("ResolveCharms", Plain(resolve_all)),
     ],
 };
@@ -71,7 +72,34 @@ fn resolve(call: &Call, Resolve { reference, charm_origin: asked }: &Resolve) ->
         WITH_BASES.. => ("supported-bases", json!(bases)),
         _ => ("supported-series", bases.iter().map(origin::series_of).collect()),
     };
-    Ok(json!({"url": found.url, "charm-origin": origin::describe(&found, series), key: supported}))
+    let mut described = origin::describe(&found, series);
+    if call.controller().catalogue.files.lock().get(reference.name).is_some_and(|file| file.bundle)
+    {
+        described["type"] = "bundle".into();
+    }
+    Ok(json!({"url": found.url, "charm-origin": described, key: supported}))
+}
+
+fn download_infos(call: &Call) -> Result<Value> {
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Asked {
+        entities: Vec<Value>,
+    }
+
+    // Unlike other bulk calls, it fails as a whole.
+    let results = call.params::<Asked>()?.entities.into_iter().map(|mut entity| {
+        let name = Reference::parse(entity["charm-url"].as_str().unwrap_or_default())?.name;
+        let file = call.controller().catalogue.files.lock().get(name).cloned();
+        let file = file.ok_or_else(|| Error::new(format!("no file is published for {name}")))?;
+        let mut origin = entity["charm-origin"].take();
+        origin
+            .as_object_mut()
+            .ok_or_else(|| Error::not_valid("charm origin"))?
+            .insert("hash".into(), file.sha256.into());
+        Ok(json!({"url": file.url, "charm-origin": origin}))
+    });
+    Ok(json!({"results": results.collect::<Result<Vec<_>>>()?}))
 }
 
 fn add(call: &Call) -> Result<Value> {

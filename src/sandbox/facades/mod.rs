@@ -48,7 +48,7 @@ pub use self::client::status_of;
 pub use self::go_json::decode;
 pub use self::resources::describe_resource;
 pub use self::session::Session;
-pub use self::store::Catalogue;
+pub use self::store::{Catalogue, PublishedFile};
 pub use self::wire::unit_tag;
 use super::Series;
 use super::controller::Controller;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use parking_lot::Mutex;
+use serde::Deserialize;
 
 use super::{Call, origin};
 use crate::formats::names::{self, Base};
@@ -22,6 +23,16 @@ pub struct Catalogue {
     published: Mutex<HashMap<(String, String), u32>>,
     /// By charm: those that it was published or deployed with.
     resources: Mutex<HashMap<String, BTreeSet<String>>>,
+    /// By name: where a client can download it. The sandbox itself never does.
+    pub files: Mutex<HashMap<String, PublishedFile>>,
+}
+
+#[derive(Clone, Deserialize)]
+pub struct PublishedFile {
+    pub url: String,
+    pub sha256: String,
+    #[serde(default)]
+    pub bundle: bool,
 }
 
 /// A store charm as a request writes it: `[ch:][architecture/][series/]name[-revision]`.

@@ -68,7 +68,8 @@ CREATE TABLE artifacts (
     sha256 TEXT PRIMARY KEY,
     size BIGINT NOT NULL,
     upload_id TEXT NOT NULL UNIQUE,
-    created_at BIGINT NOT NULL
+    -- When it was last uploaded or asked for.
+    used_at BIGINT NOT NULL
 );
 
 CREATE TABLE artifact_chunks (

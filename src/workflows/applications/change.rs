@@ -65,11 +65,10 @@ impl<C: Change> Workflow for Changing<C> {
         _: &str,
         (address, request): Self::Request,
     ) -> Result<Planned<Plan<C>>, Failure> {
-        let Applications { controllers, artifacts } = &self.applications;
+        let controllers = &self.applications.controllers;
         let controller = &controllers.get(&address.controller)?;
         let model = find_model(controller, &address.model).await?;
-        let site =
-            Site { model: controller.model(&model.uuid), name: &address.application, artifacts };
+        let site = self.applications.site(controller.model(&model.uuid), &address.application);
         let change = C::plan(&site, request).await?;
         Ok(Planned::from(Plan {
             controller: controller.name().to_owned(),
@@ -87,9 +86,9 @@ impl<C: Change> Workflow for Changing<C> {
     }
 
     async fn run(&self, operation: &Operation, plan: &Plan<C>) -> Result<Outcome, Failure> {
-        let Applications { controllers, artifacts } = &self.applications;
+        let controllers = &self.applications.controllers;
         let model = controllers.get(&plan.controller)?.model(&plan.model_uuid);
-        let site = Site { model, name: &plan.application, artifacts };
+        let site = self.applications.site(model, &plan.application);
         Ok(Outcome { error: None, result: Some(plan.change.run(operation, &site).await?) })
     }
 }

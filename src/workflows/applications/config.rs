@@ -89,7 +89,7 @@ fn declared(config: &ApplicationConfig) -> Option<BTreeMap<String, ConfigOption>
 
 pub fn view(config: ApplicationConfig) -> proto::GetApplicationConfigResponse {
     let trust = config.juju.get(TRUST).is_some_and(|setting| setting.value == true);
-    let jujus = config.juju.into_iter().filter(|(key, it)| key != TRUST && it.source == "user");
+    let jujus = config.juju.into_iter().filter(|(key, it)| key != TRUST && it.is_users());
     let (mut values, mut options) = (Map::new(), BTreeMap::new());
     for (key, setting) in config.charm.into_iter().chain(jujus) {
         if !setting.value.is_null() {

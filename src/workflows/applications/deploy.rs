@@ -14,10 +14,10 @@ use crate::formats::directives::{StorageRequest, UnitPlacement};
 use crate::formats::names::Base;
 use crate::formats::{bundle, listing};
 use crate::juju::status::Status;
-use crate::operations::Operation;
+use crate::operations::{Operation, Update};
 use crate::proto::{DeployApplicationResult, outcome};
 use crate::workflows::deployment::{
-    Application, Deployer, Provisions, Resources, SentResource, Source, Workload, invalid_source,
+    Application, Resources, SentResource, Source, Workload, invalid_source,
 };
 use crate::workflows::readiness::{self, WaitSettings};
 
@@ -37,6 +37,7 @@ pub struct DeployRequest {
 #[derive(Serialize, Deserialize)]
 pub struct Deploy {
     workload: Workload,
+    placement: Vec<UnitPlacement>,
     wait: WaitSettings,
 }
 
@@ -60,7 +61,7 @@ impl Change for Deploy {
         let status = site.model.status().await?;
         require_free(&status, site.name)?;
 
-        let (lone, local) = source.load_charm(site.artifacts).await?;
+        let (lone, local) = source.load_charm(site.suppliers()).await?;
         if base.is_some() && lone.base.is_some() && base != lone.base {
             return Err(Failure::invalid_field("base", "it differs from the source's; set one"));
         }
@@ -79,12 +80,12 @@ impl Change for Deploy {
             check_needs(charm, &status, &constraints, &storage, &resources)?;
         }
 
-        let resources = Resources::keep(resources, charm, site.artifacts).await?;
-        application.provisions = Provisions { constraints, placement, storage, resources };
+        application.resources = Resources::keep(resources, charm, site.artifacts).await?;
+        application.provisions = bundle::Provisions { constraints, storage, ..Default::default() };
         if let Some(local) = local {
             site.artifacts.keep(&local.sha256, local.zip).await?;
         }
-        Ok(Self { workload: Workload::of_one(site.name.to_owned(), application), wait })
+        Ok(Self { workload: Workload::of_one(site.name.to_owned(), application), placement, wait })
     }
 
     async fn run(
@@ -92,11 +93,16 @@ impl Change for Deploy {
         operation: &Operation,
         site: &Site<'_>,
     ) -> Result<outcome::Result, Failure> {
-        let Self { workload, wait } = self;
-        let (secrets, mut goal) = (&workload.secrets(), workload.goal(wait));
-        let deployer =
-            Deployer { operation, model: &site.model, artifacts: site.artifacts, secrets };
-        deployer.deploy(workload).await?;
+        let Self { workload, placement, wait } = self;
+        let (secrets, mut goal) = (&Workload::secrets([workload]), workload.goal(&wait.accept));
+        let deployer = site.deployer(operation, secrets);
+        for (name, application) in &workload.applications {
+            let step = format!("deploy {name}");
+            if !operation.has_begun(&step) {
+                operation.commit(Update::new().headline(format!("deploying {name}"))).await;
+            }
+            deployer.deploy(&step, name, application, application.units, placement).await?;
+        }
         deployer.excuse_subordinates(workload, &mut goal).await?;
         if !wait.skip {
             readiness::wait(operation, &site.model, &goal, wait, secrets).await?;

@@ -28,8 +28,10 @@ pub use self::scaling::{AddUnits, RemoveUnits, Scale};
 use self::site::Site;
 use super::artifacts::Artifacts;
 use super::controllers::{Controllers, find_model};
+use super::repositories::Repositories;
 use crate::failure::Failure;
 use crate::formats::names::ModelName;
+use crate::juju::Model;
 pub use crate::juju::{Exposure, Image, UnitRemoval};
 use crate::operations::AnyWorkflow;
 use crate::proto;
@@ -38,6 +40,7 @@ use crate::proto;
 pub struct Applications {
     controllers: Arc<Controllers>,
     artifacts: Artifacts,
+    repositories: Repositories,
 }
 
 /// An application as a request names it.
@@ -48,8 +51,12 @@ pub struct Address {
 }
 
 impl Applications {
-    pub(super) fn new(controllers: Arc<Controllers>, artifacts: Artifacts) -> Self {
-        Self { controllers, artifacts }
+    pub(super) fn new(
+        controllers: Arc<Controllers>,
+        artifacts: Artifacts,
+        repositories: Repositories,
+    ) -> Self {
+        Self { controllers, artifacts, repositories }
     }
 
     pub fn workflow<C: Change>(&self) -> Arc<Changing<C>> {
@@ -104,10 +111,14 @@ impl Applications {
         Ok(metrics.collect())
     }
 
+    fn site<'a>(&'a self, model: Arc<Model>, name: &'a str) -> Site<'a> {
+        Site { model, name, artifacts: &self.artifacts, repositories: &self.repositories }
+    }
+
     async fn existing<'a>(&'a self, address: &'a Address) -> Result<Site<'a>, Failure> {
         let controller = &self.controllers.get(&address.controller)?;
         let model = controller.model(&find_model(controller, &address.model).await?.uuid);
-        let site = Site { model, name: &address.application, artifacts: &self.artifacts };
+        let site = self.site(model, &address.application);
         site.require().await?;
         Ok(site)
     }

@@ -12,9 +12,7 @@ use crate::formats::names::Base;
 use crate::juju::{self, AddedCharm};
 use crate::operations::{Operation, Step, Update};
 use crate::proto::{RefreshApplicationResult, outcome};
-use crate::workflows::deployment::{
-    Application, Deployer, Resources, SentResource, Source, invalid_source,
-};
+use crate::workflows::deployment::{Application, Resources, SentResource, Source, invalid_source};
 use crate::workflows::persistence::persist;
 use crate::workflows::readiness::{Units, WaitSettings};
 use crate::workflows::redaction::Secrets;
@@ -73,9 +71,10 @@ impl Change for Refresh {
         } = request;
         let status = site.require().await?;
         let (lone, local) = match source {
-            Some(source) => {
-                source.load_charm(site.artifacts).await.map(|(lone, local)| (Some(lone), local))?
-            }
+            Some(source) => source
+                .load_charm(site.suppliers())
+                .await
+                .map(|(lone, local)| (Some(lone), local))?,
             None => (None, None),
         };
         let successor = if let (Some(lone), Some(local)) = (lone, &local) {
@@ -141,8 +140,7 @@ impl Refresh {
         if let Step::Done(charms) = operation.step(ADD_CHARM) {
             return Ok(charms);
         }
-        let Site { model, artifacts, .. } = site;
-        let deployer = Deployer { operation, model, artifacts, secrets };
+        let (model, deployer) = (&site.model, site.deployer(operation, secrets));
         let current = persist(operation, || model.charm_of(site.name)).await?;
         let previous_url = current.url.clone();
         let successor = match &self.successor {
@@ -176,6 +174,7 @@ impl Refresh {
             charm,
             options: &self.options,
             resources: &self.resources.read(site.artifacts).await?,
+            storage: &BTreeMap::new(),
             force_units: self.force_units,
         };
         let doing = format!("refreshing {} to {}", site.name, charm.url);

@@ -1,27 +1,22 @@
 //! More or fewer units. Kubernetes takes a count, and machines take units one by one.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tokio::time::sleep;
 
 use super::site::check_placement;
 use super::{Change, Site};
 use crate::failure::{Failure, Reason};
 use crate::formats::directives::UnitPlacement;
+use crate::juju::UnitRemoval;
 use crate::juju::status::Status;
-use crate::juju::{self, UnitRemoval};
 use crate::operations::{Operation, Step, Update};
 use crate::proto::{ScalingResult, outcome};
-use crate::workflows::persistence::reconcile;
 use crate::workflows::readiness::{Units, WaitSettings};
 use crate::workflows::redaction::Secrets;
 
 const TAKE_CENSUS: &str = "take census";
 const ADD_UNITS: &str = "add units";
-/// How long no unit must appear before a call whose answer was lost counts as over.
-const QUIET_PERIOD: Duration = Duration::from_secs(2);
 
 #[derive(Serialize, Deserialize)]
 pub struct Scale {
@@ -76,7 +71,7 @@ impl Change for Scale {
             let stuck = before.dying.iter().filter(|_| removal.force);
             remove(operation, site, surplus.chain(stuck).collect(), removal).await?;
             let lacking = (count as usize).saturating_sub(before.alive.len());
-            add(operation, site, &before, lacking, &[]).await?;
+            add(operation, site, lacking, &[]).await?;
         }
         site.await_ready(operation, Units::Exactly(count), wait, Secrets::NONE).await?;
         before.compare(operation, site).await.map(outcome::Result::ScaleApplication)
@@ -100,7 +95,7 @@ impl Change for AddUnits {
         site: &Site<'_>,
     ) -> Result<outcome::Result, Failure> {
         let before = Census::take(operation, site).await?;
-        add(operation, site, &before, self.count as usize, &self.placement).await?;
+        add(operation, site, self.count as usize, &self.placement).await?;
         let units = Units::AtLeast(before.alive.len() as u32 + self.count);
         site.await_ready(operation, units, &self.wait, Secrets::NONE).await?;
         before.compare(operation, site).await.map(outcome::Result::AddUnits)
@@ -191,42 +186,16 @@ impl Census {
     }
 }
 
-/// Each try asks only for the units that have not appeared since the census.
 async fn add(
     operation: &Operation,
     site: &Site<'_>,
-    before: &Census,
     count: usize,
     placement: &[UnitPlacement],
 ) -> Result<(), Failure> {
-    if count == 0 || matches!(operation.step(ADD_UNITS), Step::Done(())) {
-        return Ok(());
+    if count > 0 && !operation.has_begun(ADD_UNITS) {
+        operation.commit(Update::new().headline(format!("adding units to {}", site.name))).await;
     }
-    let added = || async {
-        Ok::<_, juju::Error>(before.newcomers(site.units(&*site.model.status().await?)).len())
-    };
-    // The controller may still be working through a call whose answer was lost.
-    let look = || async {
-        let (mut earlier, mut now) = (None, added().await?);
-        while now < count && earlier != Some(now) {
-            sleep(QUIET_PERIOD).await;
-            (earlier, now) = (Some(now), added().await?);
-        }
-        Ok((now >= count).then_some(()))
-    };
-    let act = || async {
-        let added = added().await?;
-        if added >= count {
-            return Ok(());
-        }
-        site.model
-            .add_units(site.name, count - added, placement.get(added..).unwrap_or_default())
-            .await
-    };
-    let doing = format!("adding units to {}", site.name);
-    operation.commit(Update::new().headline(&doing)).await;
-    let added = reconcile(operation, ADD_UNITS, look, act).await;
-    added.map_err(|error| Failure::from(error).within(&format!("{doing}: ")))
+    site.deployer(operation, Secrets::NONE).add_units(ADD_UNITS, site.name, count, placement).await
 }
 
 async fn remove(
@@ -236,18 +205,8 @@ async fn remove(
     removal: UnitRemoval,
 ) -> Result<(), Failure> {
     for unit in units {
-        let destroy = || async {
-            match site.model.destroy_unit(unit, removal).await {
-                // Juju gives no code for a unit that is gone already.
-                Err(juju::Error::Refused { .. })
-                    if !site.units(&*site.model.status().await?).contains(unit) =>
-                {
-                    Ok(())
-                }
-                answer => answer,
-            }
-        };
-        site.apply(operation, &format!("removing {unit}"), Secrets::NONE, destroy).await?;
+        operation.commit(Update::new().headline(format!("removing {unit}"))).await;
+        site.deployer(operation, Secrets::NONE).remove_unit(site.name, unit, removal).await?;
     }
     Ok(())
 }

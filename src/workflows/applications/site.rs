@@ -11,9 +11,11 @@ use crate::operations::{Operation, Step, Update};
 use crate::proto::ResolvedCharm;
 use crate::workflows::actions::require_application;
 use crate::workflows::artifacts::Artifacts;
+use crate::workflows::deployment::{Deployer, Suppliers};
 use crate::workflows::persistence::persist;
 use crate::workflows::readiness::{self, Goal, Units, WaitSettings};
 use crate::workflows::redaction::Secrets;
+use crate::workflows::repositories::Repositories;
 use crate::workflows::views;
 
 pub struct Site<'a> {
@@ -21,6 +23,7 @@ pub struct Site<'a> {
     /// The application's.
     pub name: &'a str,
     pub artifacts: &'a Artifacts,
+    pub repositories: &'a Repositories,
 }
 
 impl Site<'_> {
@@ -34,6 +37,14 @@ impl Site<'_> {
     /// The model's status, once the controller can give it.
     pub async fn status(&self, operation: &Operation) -> Result<Arc<Status>, Failure> {
         Ok(persist(operation, || self.model.status()).await?)
+    }
+
+    pub fn suppliers(&self) -> Suppliers<'_> {
+        Suppliers { artifacts: self.artifacts, repositories: self.repositories, charmhub: None }
+    }
+
+    pub fn deployer<'a>(&'a self, operation: &'a Operation, secrets: &'a Secrets) -> Deployer<'a> {
+        Deployer::new(operation, &self.model, self.artifacts, secrets)
     }
 
     pub fn units(&self, status: &Status) -> Vec<String> {

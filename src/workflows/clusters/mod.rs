@@ -7,6 +7,7 @@ mod cloud;
 mod home;
 mod record;
 mod remove;
+mod services;
 mod sources;
 
 use std::collections::HashMap;

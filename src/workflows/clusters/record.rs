@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::sources::{DEFAULT, Source};
-use crate::failure::{Failure, Reason};
+use crate::failure::Failure;
 use crate::juju::{Controller, Credential};
 use crate::kubernetes::JujuAccount;
 use crate::operations::Claim;
@@ -75,13 +75,11 @@ impl Hosting {
 
 impl Registration {
     pub fn decode(payload: &[u8]) -> Result<Self, Failure> {
-        serde_json::from_slice(payload)
-            .map_err(|_| Reason::Internal.because("a stored cluster cannot be read"))
+        Record::decode("cluster", payload)
     }
 
     pub fn record(&self) -> Result<Record, Failure> {
-        let payload = serde_json::to_vec(self).map_err(|error| Reason::Internal.because(error))?;
-        Ok(Record { key: key(&self.name), payload })
+        Record::json(key(&self.name), self)
     }
 
     /// The record as an operation leaves it.

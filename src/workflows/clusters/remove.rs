@@ -195,6 +195,7 @@ impl RemoveCluster {
             return names.is_empty().then(Vec::new).ok_or(Reason::ClusterInUse.because(message));
         };
         let request = |name| UninstallRequest {
+            destroy_model: None,
             controller: controller.clone(),
             name,
             removal,

@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::failure::{Failure, Reason};
+use crate::failure::Failure;
 use crate::juju::client_store::ClientStore;
 use crate::juju::{Greeting, Profile, Proof};
 use crate::kubernetes::ServicePort;
@@ -162,13 +162,11 @@ pub fn key(collection: &str, name: &str) -> RecordKey {
 }
 
 pub fn encode(collection: &str, name: &str, value: &impl Serialize) -> Result<Record, Failure> {
-    let payload = serde_json::to_vec(value).map_err(|error| Reason::Internal.because(error))?;
-    Ok(Record { key: key(collection, name), payload })
+    Record::json(key(collection, name), value)
 }
 
 pub fn decode<T: DeserializeOwned>(payload: &[u8]) -> Result<T, Failure> {
-    serde_json::from_slice(payload)
-        .map_err(|_| Reason::Internal.because("a stored controller cannot be read"))
+    Record::decode("controller", payload)
 }
 
 pub fn lock(name: &str) -> String {

@@ -34,7 +34,7 @@ pub struct RemoveRequest {
 
 struct Dependents {
     operations: Vec<String>,
-    instances: Vec<RecordKey>,
+    instances: Vec<(String, Vec<RecordKey>)>,
     /// Each as it would be without the controller.
     clusters: Vec<Record>,
 }
@@ -93,12 +93,16 @@ impl RemoveController {
             self.cancel(operation, &dependents.operations).await?;
         };
         let names = (
-            instances.iter().map(|key| key.name.clone()).collect(),
+            instances.iter().map(|(name, _)| name.clone()).collect(),
             clusters.iter().map(|record| record.key.name.clone()).collect(),
         );
         let own = [REGISTRATIONS, ENDPOINTS].map(|collection| record::key(collection, &plan.name));
         let update = clusters.into_iter().fold(Update::new().done(FORGET, &names), Update::put);
-        let update = instances.into_iter().chain(own).fold(update, Update::delete);
+        let update = instances
+            .into_iter()
+            .flat_map(|(_, keys)| keys)
+            .chain(own)
+            .fold(update, Update::delete);
         let forget = async {
             operation.commit(update).await;
             self.controllers.set(&plan.name, None);
@@ -127,7 +131,7 @@ impl RemoveController {
         let instances = self.instances.keys_on(name).await?;
         let clusters = self.clusters.detached_from(name, id).await?;
         let kinds: [(_, Vec<&String>); 3] = [
-            ("instances", instances.iter().map(|key| &key.name).collect()),
+            ("instances", instances.iter().map(|(name, _)| name).collect()),
             ("clusters", clusters.iter().map(|record| &record.key.name).collect()),
             ("running operations", operations.iter().collect()),
         ];

@@ -1,62 +1,131 @@
-//! Puts a workload into a model: charms, applications, relations.
+//! Gives one application its charm, for the first time or again.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use futures::{StreamExt, TryStreamExt, stream};
+use tokio::sync::Mutex;
 
-use super::plan::{Application, Charm, Provisions, Workload};
-use crate::failure::{Failure, Reason};
-use crate::formats::bundle::Endpoint;
+use super::workload::{Application, Charm, Workload};
+use crate::failure::Failure;
 use crate::formats::charm::Platform;
+use crate::formats::directives::{StorageRequest, UnitPlacement};
+use crate::formats::fit;
 use crate::formats::names::Base;
-use crate::formats::{fit, listing};
-use crate::juju::status::Relation;
+use crate::juju::status::Status;
 use crate::juju::{self, CharmOrigin, Deployment, Model};
 use crate::operations::{Operation, Step, Update};
 use crate::workflows::artifacts::Artifacts;
-use crate::workflows::persistence::{persist, reconcile};
+use crate::workflows::persistence::{Outage, persist, reconcile};
 use crate::workflows::readiness::{Goal, Units};
 use crate::workflows::redaction::Secrets;
 
-const CONCURRENT_CHANGES: usize = 8;
-const DEPLOYED: &str = "deployed";
 const FIND_SUBORDINATES: &str = "find subordinates";
 
 pub struct Deployer<'a> {
     pub operation: &'a Operation,
     pub model: &'a Arc<Model>,
-    pub artifacts: &'a Artifacts,
-    pub secrets: &'a Secrets,
+    artifacts: &'a Artifacts,
+    secrets: &'a Secrets,
+    /// Charms and files take turns, since each is in memory while it is sent.
+    uploading: Mutex<()>,
 }
 
-/// A local charm that is on the controller, and what it is to run on.
-struct Upload {
-    url: String,
-    base: Base,
-    architecture: String,
-}
+impl<'a> Deployer<'a> {
+    pub fn new(
+        operation: &'a Operation,
+        model: &'a Arc<Model>,
+        artifacts: &'a Artifacts,
+        secrets: &'a Secrets,
+    ) -> Self {
+        Self { operation, model, artifacts, secrets, uploading: Mutex::default() }
+    }
 
-impl Deployer<'_> {
-    pub async fn deploy(&self, workload: &Workload) -> Result<(), Failure> {
-        if let Step::Done(()) = self.operation.step(DEPLOYED) {
-            return Ok(());
-        }
-        let uploads = self.upload_charms(workload).await?;
+    /// Gives a local charm's URL. `step` is begun only if the application may have been made.
+    pub async fn deploy(
+        &self,
+        step: &str,
+        name: &str,
+        wanted: &Application,
+        units: u32,
+        placement: &[UnitPlacement],
+    ) -> Result<Option<String>, Failure> {
+        let Application { trust, ref options, ref provisions, .. } = *wanted;
+        let (url, base, architecture);
+        let charm = if let Charm::Charmhub(charm) = &wanted.charm {
+            CharmOrigin::Charmhub { charm, base: wanted.base.as_ref() }
+        } else {
+            let platforms = wanted.charm.platforms();
+            base = self.choose_base(name, wanted.base.as_ref(), platforms).await?;
+            let ask = || self.model.preferred_architecture(&provisions.constraints);
+            architecture = persist(self.operation, ask).await?;
+            url = self.put_in_model(&wanted.charm, &base).await?.unwrap_or_default();
+            let architecture = fit::choose_architecture(platforms, &base, architecture.as_deref());
+            CharmOrigin::Uploaded { url: &url, base: &base, architecture }
+        };
+        let _turn = self.turn_for_files(wanted).await;
+        let deployment = Deployment {
+            application: name,
+            charm,
+            units,
+            options,
+            trust,
+            constraints: &provisions.constraints,
+            placement,
+            storage: &provisions.storage,
+            devices: &provisions.devices,
+            bindings: &provisions.bindings,
+            resources: &wanted.resources.read(self.artifacts).await?,
+        };
 
-        self.say(format!("deploying {}", listing(workload.applications.keys()))).await;
-        let deployments = workload
-            .applications
-            .iter()
-            .map(|(name, wanted)| self.deploy_one(name, wanted, uploads.get(name.as_str())));
-        concurrently(deployments.collect()).await?;
+        let look = || async {
+            Ok(self.model.status().await?.applications.contains_key(name).then_some(()))
+        };
+        reconcile(self.operation, step, look, || self.model.deploy(&deployment))
+            .await
+            .map_err(|error| self.failure(&format!("deploy {name}"), error))?;
+        let doing = format!("give {name} its resources");
+        self.insist(&doing, || self.model.finish_deployment(&deployment)).await?;
+        Ok(match deployment.charm {
+            CharmOrigin::Uploaded { url, .. } => Some(url.to_owned()),
+            CharmOrigin::Charmhub { .. } => None,
+        })
+    }
 
-        if !workload.relations.is_empty() {
-            self.say("adding relations".to_owned()).await;
-            concurrently(workload.relations.iter().map(|ends| self.relate(ends)).collect()).await?;
-        }
-        self.operation.commit(Update::new().done(DEPLOYED, &())).await;
-        Ok(())
+    /// Gives a local charm's URL. With `keeps_charm`, only the resources change. Safe to repeat.
+    pub(super) async fn refresh(
+        &self,
+        name: &str,
+        wanted: &Application,
+        keeps_charm: bool,
+        storage: &BTreeMap<String, StorageRequest>,
+        force_units: bool,
+    ) -> Result<Option<String>, Failure> {
+        let doing = format!("refresh {name}");
+        let current = self.insist(&doing, || self.model.charm_of(name)).await?;
+        let charm = match &wanted.charm {
+            _ if keeps_charm => current,
+            Charm::Charmhub(charm) => {
+                self.insist(&doing, || self.model.add_replacement(&current, charm)).await?
+            }
+            local => {
+                let status = persist(self.operation, || self.model.status()).await?;
+                let base = status.applications.get(name).and_then(|it| it.base());
+                let base = self.choose_base(name, base.as_ref(), &[]).await?;
+                current
+                    .replaced_by_upload(self.put_in_model(local, &base).await?.unwrap_or_default())
+            }
+        };
+        let _turn = self.turn_for_files(wanted).await;
+        let refresh = juju::Refresh {
+            application: name,
+            charm: &charm,
+            options: &serde_json::Map::new(),
+            resources: &wanted.resources.read(self.artifacts).await?,
+            storage,
+            force_units,
+        };
+        self.insist(&doing, || self.model.refresh(&refresh)).await?;
+        Ok(charm.is_local().then_some(charm.url))
     }
 
     /// Juju gives a Charmhub subordinate no units, whatever was asked, and does not say so.
@@ -84,6 +153,76 @@ impl Deployer<'_> {
         Ok(())
     }
 
+    /// An upload whose answer is lost is sent again, which at worst leaves an unused revision.
+    pub async fn upload(&self, name: &str, artifact: &str, base: &Base) -> Result<String, Failure> {
+        let _turn = self.uploading.lock().await;
+        let step = format!("upload {artifact} for {base}");
+        if let Step::Done(url) = self.operation.step(&step) {
+            return Ok(url);
+        }
+        self.operation.commit(Update::new().headline(format!("uploading charm {name}"))).await;
+        let zip = self.artifacts.content(artifact).await?;
+        let upload = || self.model.upload_charm(name, artifact, base, zip.clone());
+        let url = self.insist(&format!("upload charm {name}"), upload).await?;
+        self.operation.commit(Update::new().done(&step, &url)).await;
+        Ok(url)
+    }
+
+    /// Makes a call that is safe to repeat, until it has a lasting answer.
+    pub async fn insist<T, F>(&self, doing: &str, call: impl Fn() -> F) -> Result<T, Failure>
+    where
+        F: Future<Output = Result<T, juju::Error>>,
+    {
+        let answer = persist(self.operation, || self.operation.shield(call())).await;
+        self.operation.heard();
+        answer.map_err(|error| self.failure(doing, error))
+    }
+
+    /// Waits until `look` finds its answer. Until then it says what it is waiting for.
+    pub(super) async fn wait<T>(
+        &self,
+        look: impl Fn(&Status) -> Result<T, String>,
+    ) -> Result<T, Failure> {
+        let (outage, mut snapshots) = (Outage::of(self.operation), self.model.snapshots());
+        let mut said = String::new();
+        loop {
+            let Some(status) = outage.screen(snapshots.next().await).await? else { continue };
+            match look(&status) {
+                Ok(answer) => return Ok(answer),
+                Err(awaited) if awaited == said => {}
+                Err(awaited) => {
+                    self.operation.heard();
+                    let headline = Update::new().headline(format!("waiting for {awaited}"));
+                    self.operation.commit(headline).await;
+                    said = awaited;
+                }
+            }
+        }
+    }
+
+    pub fn failure(&self, doing: &str, error: juju::Error) -> Failure {
+        Failure::from(self.secrets.scrub_error(error)).within(&format!("cannot {doing}: "))
+    }
+
+    async fn turn_for_files(
+        &self,
+        wanted: &Application,
+    ) -> Option<tokio::sync::MutexGuard<'_, ()>> {
+        wanted.resources.artifacts().next()?;
+        Some(self.uploading.lock().await)
+    }
+
+    /// The URL of a charm that is not Charmhub's.
+    async fn put_in_model(&self, charm: &Charm, base: &Base) -> Result<Option<String>, Failure> {
+        match charm {
+            Charm::Local { name, artifact, .. } => {
+                self.upload(name, artifact, base).await.map(Some)
+            }
+            Charm::InModel { url } => Ok(Some(url.clone())),
+            Charm::Charmhub(_) => Ok(None),
+        }
+    }
+
     async fn store_subordinates(&self, workload: &Workload) -> Result<Vec<String>, Failure> {
         let status = persist(self.operation, || self.model.status()).await?;
         let mut found = Vec::new();
@@ -100,26 +239,6 @@ impl Deployer<'_> {
             }
         }
         Ok(found)
-    }
-
-    /// By application. One at a time, since each is held in memory.
-    async fn upload_charms<'w>(
-        &self,
-        workload: &'w Workload,
-    ) -> Result<BTreeMap<&'w str, Upload>, Failure> {
-        let mut uploads = BTreeMap::new();
-        for (application, wanted) in &workload.applications {
-            let Charm::Local { name, artifact, platforms } = &wanted.charm else { continue };
-            let base = self.choose_base(application, wanted.base.as_ref(), platforms).await?;
-            let constraints = &wanted.provisions.constraints;
-            let preferred =
-                persist(self.operation, || self.model.preferred_architecture(constraints)).await?;
-            let architecture =
-                fit::choose_architecture(platforms, &base, preferred.as_deref()).to_owned();
-            let url = self.upload(name, artifact, &base).await?;
-            uploads.insert(application.as_str(), Upload { url, base, architecture });
-        }
-        Ok(uploads)
     }
 
     async fn choose_base(
@@ -140,93 +259,4 @@ impl Deployer<'_> {
         }
         Ok(base)
     }
-
-    /// An upload whose answer is lost is sent again, which at worst leaves an unused revision.
-    pub async fn upload(&self, name: &str, artifact: &str, base: &Base) -> Result<String, Failure> {
-        let step = format!("upload {artifact} for {base}");
-        if let Step::Done(url) = self.operation.step(&step) {
-            return Ok(url);
-        }
-        self.say(format!("uploading charm {name}")).await;
-        let zip = self.artifacts.content(artifact).await?;
-        let uploaded = persist(self.operation, || {
-            self.operation.shield(self.model.upload_charm(name, artifact, base, zip.clone()))
-        })
-        .await;
-        let url = uploaded.map_err(|error| self.failure(&format!("upload charm {name}"), error))?;
-        self.operation.commit(Update::new().done(&step, &url)).await;
-        self.operation.heard();
-        Ok(url)
-    }
-
-    async fn deploy_one(
-        &self,
-        name: &str,
-        wanted: &Application,
-        upload: Option<&Upload>,
-    ) -> Result<(), Failure> {
-        let charm = match (&wanted.charm, upload) {
-            (Charm::Charmhub(charm), _) => {
-                CharmOrigin::Charmhub { charm, base: wanted.base.as_ref() }
-            }
-            (Charm::Local { .. }, Some(Upload { url, base, architecture })) => {
-                CharmOrigin::Uploaded { url, base, architecture }
-            }
-            (Charm::Local { .. }, None) => {
-                return Err(Reason::Internal.because(format!("{name}'s charm was not uploaded")));
-            }
-        };
-        let Application { units, trust, ref options, .. } = *wanted;
-        let Provisions { constraints, placement, storage, resources } = &wanted.provisions;
-        let resources = &resources.read(self.artifacts).await?;
-        let deployment = Deployment {
-            application: name,
-            charm,
-            units,
-            options,
-            trust,
-            constraints,
-            placement,
-            storage,
-            resources,
-        };
-
-        let step = format!("deploy {name}");
-        let look = || async {
-            Ok(self.model.status().await?.applications.contains_key(name).then_some(()))
-        };
-        reconcile(self.operation, &step, look, || self.model.deploy(&deployment))
-            .await
-            .map_err(|error| self.failure(&step, error))?;
-        persist(self.operation, || self.operation.shield(self.model.finish_deployment(&deployment)))
-            .await
-            .map_err(|error| self.failure(&format!("give {name} its resources"), error))
-    }
-
-    async fn relate(&self, ends: &[Endpoint; 2]) -> Result<(), Failure> {
-        let step = format!("relate {} and {}", ends[0], ends[1]);
-        // Only a relation that names both its endpoints can be told from another of the same pair.
-        let is_it =
-            |relation: &Relation| ends.iter().all(|end| end.name.is_some()) && relation.joins(ends);
-        let look =
-            || async { Ok(self.model.status().await?.relations.iter().any(is_it).then_some(())) };
-        let act = || async { self.model.add_relation(ends, &[]).await.map(drop) };
-        reconcile(self.operation, &step, look, act)
-            .await
-            .map_err(|error| self.failure(&step, error))
-    }
-
-    async fn say(&self, headline: String) {
-        self.operation.commit(Update::new().headline(headline)).await;
-    }
-
-    pub fn failure(&self, doing: &str, error: juju::Error) -> Failure {
-        Failure::from(self.secrets.scrub_error(error)).within(&format!("cannot {doing}: "))
-    }
-}
-
-async fn concurrently(
-    changes: Vec<impl Future<Output = Result<(), Failure>>>,
-) -> Result<(), Failure> {
-    stream::iter(changes).buffer_unordered(CONCURRENT_CHANGES).try_collect().await
 }

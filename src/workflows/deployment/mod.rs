@@ -1,15 +1,38 @@
 //! From a caller's source to applications in a model, for instances and lone applications alike.
 //!
-//! `source` reads it, `plan` checks it against its local charms, and `deployer` makes the changes.
+//! `source` reads it, and `workload` checks it against its local charms. `observe` reads the
+//! `live` model, `planner` compares the two and gives each `change`, and `applier` makes them.
+//! `footprint` remembers what earlier workloads put there, which is all that may be withdrawn.
 
+mod applier;
+mod calls;
+mod change;
+mod departures;
 mod deployer;
-mod plan;
+mod footprint;
+mod live;
+mod machines;
+mod observe;
+mod planner;
 mod resources;
 mod source;
+mod units;
+mod workload;
 
+pub(super) use self::applier::Applier;
+pub use self::applier::Manner;
+pub(super) use self::change::Change;
 pub(super) use self::deployer::Deployer;
-pub(super) use self::plan::{Application, Provisions, Workload};
+pub(super) use self::footprint::Footprint;
+pub(super) use self::live::Live;
+pub(super) use self::observe::{observe, pin_to_model, resolve_channels};
+pub use self::planner::Policy;
+pub(super) use self::planner::{Plan, plan};
 pub(super) use self::resources::Resources;
 pub use self::resources::SentResource;
+pub(super) use self::source::Suppliers;
 pub(super) use self::source::invalid as invalid_source;
-pub use self::source::{Content, Source};
+pub use self::source::{
+    Amendments, Content, Fetched, Main, Overlay, Parameters, Source, SourceKind, overlay_references,
+};
+pub(super) use self::workload::{Application, Workload};

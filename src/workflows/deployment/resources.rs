@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use super::source::{Content, MAX_SOURCE_BYTES};
 use crate::failure::{Failure, Reason};
 use crate::formats::charm::{Charm, ResourceKind};
-use crate::formats::listing;
+use crate::formats::{bundle, listing};
 use crate::juju::{self, Image};
 use crate::workflows::artifacts::Artifacts;
 
@@ -20,10 +20,10 @@ pub enum SentResource {
     Image(Image),
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Resources(BTreeMap<String, Resource>);
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Resource {
     Revision(u32),
@@ -34,6 +34,23 @@ enum Resource {
 }
 
 impl Resources {
+    /// Those that a bundle names, with the `files` that its source has for them.
+    pub fn named(
+        named: &BTreeMap<String, bundle::Resource>,
+        files: &BTreeMap<String, Bytes>,
+    ) -> BTreeMap<String, SentResource> {
+        let sent = |resource: &bundle::Resource| match resource {
+            bundle::Resource::Revision(revision) => SentResource::Revision(*revision),
+            bundle::Resource::File(path) => {
+                SentResource::File(Content::Inline(files.get(path).cloned().unwrap_or_default()))
+            }
+            bundle::Resource::Image(path) => {
+                SentResource::Image(Image { path: path.clone(), ..Image::default() })
+            }
+        };
+        named.iter().map(|(name, resource)| (name.clone(), sent(resource))).collect()
+    }
+
     /// Checks them against the charm, if it is a local one, and stores the files.
     pub async fn keep(
         sent: BTreeMap<String, SentResource>,
@@ -73,6 +90,35 @@ impl Resources {
             return Err(Reason::LimitExceeded.because(message));
         }
         Ok(Self(kept))
+    }
+
+    pub fn artifacts(&self) -> impl Iterator<Item = &str> {
+        self.0.values().filter_map(|resource| match resource {
+            Resource::Artifact(sha256) => Some(sha256.as_str()),
+            _ => None,
+        })
+    }
+
+    /// Takes on the Charmhub revisions that an application `has`.
+    pub fn pin(&mut self, has: &BTreeMap<String, Option<u32>>) {
+        let pins =
+            has.iter().filter_map(|(name, it)| Some((name.clone(), Resource::Revision((*it)?))));
+        self.0.extend(pins);
+    }
+
+    /// The names of those that an application lacks. Juju tells only which revisions it `has`, so
+    /// uploads are judged by what it was last `given`.
+    pub fn differing(
+        &self,
+        given: Option<&Self>,
+        has: &BTreeMap<String, Option<u32>>,
+    ) -> Vec<String> {
+        let differing = self.0.iter().filter(|(name, wanted)| match (wanted, has.get(*name)) {
+            (Resource::Revision(revision), has) => has != Some(&Some(*revision)),
+            (_, Some(Some(_))) => true,
+            _ => given.and_then(|given| given.0.get(*name)) != Some(wanted),
+        });
+        differing.map(|(name, _)| name.clone()).collect()
     }
 
     pub fn passwords(&self) -> impl Iterator<Item = Value> {

@@ -1,31 +1,35 @@
 //! Install: make a model, deploy a workload in it, and wait until it is ready.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Instances;
 use super::record::{self, Instance, MARK_SETTING, OwnedModel, State};
+use super::reviser::{Course, Reviser};
+use super::revision::Kind;
+use super::{CLEAN_UP_LIMIT, Instances};
 use crate::failure::{Failure, Reason};
 use crate::formats::names::ModelName;
-use crate::juju::{Controller, NewModel, Refusal};
+use crate::juju::{Controller, NewModel, Refusal, Removal, UnitRemoval};
 use crate::operations::{Claim, Interruption, Operation, Planned, Step, Update, Workflow};
-use crate::proto::{InstallResult, Outcome, outcome};
-use crate::workflows::artifacts::Artifacts;
+use crate::proto::{Outcome, RevisionResult, outcome};
 use crate::workflows::clusters::Clusters;
 use crate::workflows::controllers::model_lock;
-use crate::workflows::deployment::{Deployer, Source, Workload};
+use crate::workflows::deployment::{
+    self, Amendments, Footprint, Live, Manner, Parameters, Policy, Source, Workload,
+};
+use crate::workflows::models::FoundModel;
 use crate::workflows::models::placement::{self, Placement, Wishes};
+use crate::workflows::models::teardown::Teardown;
 use crate::workflows::persistence::{persist, reconcile};
-use crate::workflows::readiness::{self, WaitSettings};
-use crate::workflows::views;
+use crate::workflows::readiness::WaitSettings;
 
 const CREATE_MODEL: &str = "create model";
-const WARN: &str = "warn";
+const FAILURE: &str = "failure";
 
 pub struct Install {
     pub(in crate::workflows) instances: Instances,
-    pub(in crate::workflows) artifacts: Artifacts,
     pub(in crate::workflows) clusters: Arc<Clusters>,
 }
 
@@ -34,9 +38,12 @@ pub struct InstallRequest {
     pub name: String,
     pub model: ModelName,
     pub source: Source,
+    pub parameters: BTreeMap<String, Parameters>,
     pub cloud: Option<String>,
     pub cluster: Option<String>,
     pub trust: bool,
+    pub atomic: bool,
+    pub dry_run: bool,
     pub wait: WaitSettings,
 }
 
@@ -44,8 +51,9 @@ pub struct InstallRequest {
 pub struct Plan {
     instance: Instance,
     placement: Placement,
-    workload: Workload,
-    wait: WaitSettings,
+    course: Course,
+    /// The changes of a dry run.
+    preview: Option<deployment::Plan>,
 }
 
 impl Workflow for Install {
@@ -56,7 +64,11 @@ impl Workflow for Install {
     fn claim(&self, request: &InstallRequest) -> Result<Claim, Failure> {
         let controller = &self.instances.controllers.get(&request.controller)?;
         let model = model_lock(controller.name(), &owned_model(controller, request).to_string());
-        let locks = vec![record::lock(controller.name(), &request.name), model];
+        let locks = if request.dry_run {
+            Vec::new()
+        } else {
+            vec![record::lock(controller.name(), &request.name), model]
+        };
         Ok(Claim { target: request.name.clone(), locks, takes_over: false })
     }
 
@@ -65,22 +77,30 @@ impl Workflow for Install {
         operation_id: &str,
         request: InstallRequest,
     ) -> Result<Planned<Plan>, Failure> {
-        let controller = &self.instances.controllers.get(&request.controller)?;
+        let instances = &self.instances;
+        let controller = &instances.controllers.get(&request.controller)?;
         let model = owned_model(controller, &request);
-        let InstallRequest { name, source, cloud, cluster, trust, wait, .. } = request;
-        if let Some(existing) = self.instances.find(controller.name(), &name).await? {
-            let message = match existing.state {
-                State::Uninstalling => format!(
-                    "instance {name} has not been seen to go; uninstall it again, with a wait"
-                ),
-                _ => format!(
-                    "instance {name} exists already; uninstall it first, or choose another name"
-                ),
-            };
-            return Err(Reason::InstanceExists.because(message).in_field("name"));
-        }
-        let loaded = source.load(&self.artifacts, trust).await?;
-        let workload = Workload::check(&loaded, trust)?;
+        let InstallRequest {
+            name,
+            source,
+            parameters,
+            cloud,
+            cluster,
+            trust,
+            atomic,
+            dry_run,
+            wait,
+            ..
+        } = request;
+        instances.require_absent(controller.name(), &name).await?;
+
+        let charmhub =
+            if source.is_on_charmhub() { super::any_model(controller).await? } else { None };
+        let amendments = Amendments { applications: parameters, trust };
+        let loaded = source.load(instances.suppliers(charmhub.as_deref()), amendments).await?;
+        let mut wanted = Workload::admit(loaded, &instances.artifacts).await?;
+        wanted.require_no_new_trust(|_| trust)?;
+
         if model.find(controller).await?.is_some() {
             return Err(model_exists(&model));
         }
@@ -91,86 +111,173 @@ impl Workflow for Install {
         let wishes = Wishes {
             cloud: cloud.as_deref(),
             credential: None,
-            needs_kubernetes: workload.needs_kubernetes,
+            needs_kubernetes: wanted.needs_kubernetes,
         };
         let placement = placement::choose(&self.clusters, controller, &model.owner, wishes).await?;
+        let live = empty_model(controller, &placement, &wanted).await?;
+        instances.check_saas(controller.name(), &mut wanted, &live).await?;
 
-        for local in loaded.charms.into_values() {
-            self.artifacts.keep(&local.sha256, local.zip).await?;
-        }
         let instance = Instance {
-            controller: controller.name().to_owned(),
-            name,
-            model,
-            model_uuid: None,
             cluster: placement.cluster.clone(),
-            state: State::Installing,
-            goal: workload.goal(&wait),
-            installed_by: operation_id.to_owned(),
-            changed_by: operation_id.to_owned(),
-            created_at: jiff::Timestamp::now(),
+            ..Instance::new(controller.name(), name, model, wanted.goal(&wait.accept), operation_id)
         };
+        let removal = UnitRemoval { force: false, destroy_storage: false };
+        let manner = Manner { force_refresh: false, removal };
+        let course =
+            Course { kind: Kind::Install, wanted, policy: Policy::default(), manner, atomic, wait };
+        let changes = course.plan(&live, &Footprint::default())?;
         Ok(Planned {
-            creates: Some(instance.record()?),
-            plan: Plan { instance, placement, workload, wait },
+            creates: (!dry_run).then(|| instance.record()).transpose()?,
+            plan: Plan { instance, placement, course, preview: dry_run.then_some(changes) },
         })
     }
 
     async fn run(&self, operation: &Operation, plan: &Plan) -> Result<Outcome, Failure> {
-        match self.install(operation, plan).await {
-            Ok(result) => {
-                Ok(Outcome { error: None, result: Some(outcome::Result::Install(result.into())) })
-            }
-            Err(failure) => Err(give_up(operation, plan, failure).await),
+        if let Some(changes) = &plan.preview {
+            return Ok(succeeded(plan.course.preview(operation, changes, None).await));
         }
+        let failure = match operation.step(FAILURE) {
+            Step::Done(failure) => failure,
+            Step::Fresh | Step::Intended => match self.install(operation, plan).await {
+                Ok(result) => return Ok(succeeded(result)),
+                Err(failure) => failure,
+            },
+        };
+        Err(self.give_up(operation, plan, failure, plan.course.atomic).await)
     }
 
     async fn interrupted(
         &self,
         operation: &Operation,
         plan: &Plan,
-        _: Interruption,
+        why: Interruption,
         failure: Failure,
     ) -> Outcome {
-        give_up(operation, plan, failure).await.into()
+        if plan.preview.is_some() {
+            return failure.into();
+        }
+        if let Step::Done(uuid) = operation.step(CREATE_MODEL)
+            && let Some(result) = self.reviser(operation, plan, &plan.instance.place(uuid)).result()
+        {
+            return succeeded(result);
+        }
+        let failure = match operation.step(FAILURE) {
+            Step::Done(earlier) => earlier,
+            Step::Fresh | Step::Intended => failure,
+        };
+        let undoes = plan.course.atomic && why != Interruption::Superseded;
+        let given_up = self.give_up(operation, plan, failure.clone(), undoes);
+        let late = format!(
+            "Time ran out while it was being undone; uninstall {} to finish",
+            plan.instance.name
+        );
+        tokio::time::timeout(CLEAN_UP_LIMIT, given_up)
+            .await
+            .unwrap_or_else(|_| failure.noting(late))
+            .into()
     }
 }
 
 impl Install {
-    async fn install(&self, operation: &Operation, plan: &Plan) -> Result<InstallResult, Failure> {
-        let Plan { instance, workload, wait, .. } = plan;
+    fn reviser<'a>(
+        &'a self,
+        operation: &'a Operation,
+        plan: &'a Plan,
+        place: &'a FoundModel,
+    ) -> Reviser<'a> {
+        Reviser { instances: &self.instances, operation, place, course: &plan.course }
+    }
+
+    async fn install(&self, operation: &Operation, plan: &Plan) -> Result<RevisionResult, Failure> {
+        let instance = &plan.instance;
         let controller = &self.instances.controllers.get(&instance.controller)?;
-        if matches!(operation.step::<()>(WARN), Step::Fresh) {
-            let warnings = workload.warnings.iter().fold(Update::new(), Update::warn);
+        if !operation.has_begun(CREATE_MODEL) {
             operation
-                .commit(
-                    warnings.done(WARN, &()).headline(format!("creating model {}", instance.model)),
-                )
+                .commit(Update::new().headline(format!("creating model {}", instance.model)))
                 .await;
         }
-        let uuid = create_model(operation, controller, plan).await?;
-        let model = controller.model(&uuid);
-        let mut instance = Instance { model_uuid: Some(uuid), ..instance.clone() };
-        operation.commit(Update::new().put(instance.record()?)).await;
-
-        let secrets = workload.secrets();
-        let deployer =
-            Deployer { operation, model: &model, artifacts: &self.artifacts, secrets: &secrets };
-        deployer.deploy(workload).await?;
-        deployer.excuse_subordinates(workload, &mut instance.goal).await?;
-
-        if !wait.skip {
-            readiness::wait(operation, &model, &instance.goal, wait, &secrets).await?;
-        }
-        let status = persist(operation, || model.status()).await?;
-        instance.state = State::Installed;
-        operation.commit(Update::new().put(instance.record()?)).await;
-        let charms = status
-            .applications
-            .iter()
-            .map(|(name, application)| (name.clone(), views::charm(application)));
-        Ok(InstallResult { instance: Some(instance.view()), charms: charms.collect() })
+        let place = instance.place(create_model(operation, controller, plan).await?);
+        let instance = Instance { model_uuid: Some(place.uuid.clone()), ..instance.clone() };
+        self.reviser(operation, plan, &place).apply(instance).await
     }
+
+    /// Stores the failure first, so that a restart goes on undoing instead of installing.
+    async fn give_up(
+        &self,
+        operation: &Operation,
+        plan: &Plan,
+        failure: Failure,
+        undoes: bool,
+    ) -> Failure {
+        if !operation.has_begun(CREATE_MODEL) {
+            operation
+                .commit(Update::new().delete(plan.instance.key()).done(FAILURE, &failure))
+                .await;
+            return failure.noting("Nothing was made");
+        }
+        operation.commit(Update::new().done(FAILURE, &failure)).await;
+        let instance = match self.mark_failed(operation, plan).await {
+            Ok(instance) => instance,
+            Err(failure) => return failure,
+        };
+        let name = &plan.instance.name;
+        if !undoes {
+            return failure.noting(format!("What was made stays; uninstall {name} to remove it"));
+        }
+        match self.undo(operation, instance).await {
+            Ok(()) => failure.noting("What was made has been removed").with("undone", true),
+            Err(obstacle) => {
+                failure.noting(format!("It could not be undone, so uninstall {name}: {obstacle}"))
+            }
+        }
+    }
+
+    /// Keeps the instance on record, so that whatever was made can be uninstalled.
+    async fn mark_failed(&self, operation: &Operation, plan: &Plan) -> Result<Instance, Failure> {
+        let mut instance = Instance { state: State::Failed, ..plan.instance.clone() };
+        if let Step::Done(uuid) = operation.step(CREATE_MODEL) {
+            let place = instance.place(uuid);
+            let reviser = self.reviser(operation, plan, &place);
+            if let Some(outset) = reviser.outset() {
+                return reviser.fail(&outset).await;
+            }
+            instance.model_uuid = Some(place.uuid);
+        }
+        operation.commit(Update::new().put(instance.record()?)).await;
+        Ok(instance)
+    }
+
+    async fn undo(&self, operation: &Operation, instance: Instance) -> Result<(), Failure> {
+        let controller = &self.instances.controllers.get(&instance.controller)?;
+        if let Some(uuid) = persist(operation, || instance.locate_model(controller)).await? {
+            let removal = Removal { force: true, destroy_storage: Some(true) };
+            let teardown =
+                Teardown { operation, controller, model: &instance.place(uuid), removal };
+            teardown.begin(false).await?;
+            teardown.wait().await?;
+        }
+        operation.commit(instance.keys().into_iter().fold(Update::new(), Update::delete)).await;
+        Ok(())
+    }
+}
+
+fn succeeded(result: RevisionResult) -> Outcome {
+    outcome::Result::Install(result.into()).into()
+}
+
+/// The model as it will be once it is made.
+async fn empty_model(
+    controller: &Controller,
+    placement: &Placement,
+    wanted: &Workload,
+) -> Result<Live, Failure> {
+    let kubernetes = match &placement.cloud {
+        Some(name) if !wanted.needs_kubernetes => {
+            controller.clouds().await?.get(name).is_some_and(|it| it.is_kubernetes())
+        }
+        _ => wanted.needs_kubernetes,
+    };
+    Ok(Live { kubernetes, user: controller.user().to_owned(), ..Live::default() })
 }
 
 async fn create_model(
@@ -192,24 +299,6 @@ async fn create_model(
         Err(error) if error.is(Refusal::is_already_exists) => Err(model_exists(&instance.model)),
         created => Ok(created?),
     }
-}
-
-/// Keeps the instance on record if anything may have been made, so that it can be uninstalled.
-async fn give_up(operation: &Operation, plan: &Plan, failure: Failure) -> Failure {
-    let model_uuid = match operation.step(CREATE_MODEL) {
-        Step::Fresh => {
-            operation.commit(Update::new().delete(plan.instance.key())).await;
-            return failure.noting("Nothing was made");
-        }
-        Step::Intended => None,
-        Step::Done(uuid) => Some(uuid),
-    };
-    let instance = Instance { model_uuid, state: State::Failed, ..plan.instance.clone() };
-    match instance.record() {
-        Ok(record) => operation.commit(Update::new().put(record)).await,
-        Err(failure) => return failure,
-    }
-    failure.noting(format!("What was made stays; uninstall {} to remove it", instance.name))
 }
 
 fn owned_model(controller: &Controller, request: &InstallRequest) -> OwnedModel {

@@ -1,32 +1,65 @@
 //! Instances: a bundle or charm in a model of its own.
 
+mod adopt;
 mod install;
 mod record;
+mod reviser;
+mod revision;
+mod sources;
+mod status;
+mod undo;
 mod uninstall;
+mod upgrade;
 
 use std::sync::Arc;
+use std::time::Duration;
 
+pub use self::adopt::{Adopt, AdoptRequest};
 pub use self::install::{Install, InstallRequest};
-use self::record::Instance;
+use self::record::{Instance, State};
+use self::sources::any_model;
 pub use self::uninstall::{Uninstall, UninstallRequest};
+pub use self::upgrade::{Revising, Rollback, RollbackRequest, Upgrade, UpgradeRequest};
+use super::artifacts::Artifacts;
 use super::controllers::Controllers;
+use super::deployment::{self, Live};
 use super::models::FoundModel;
-use super::{readiness, views};
+use super::repositories::Repositories;
 use crate::failure::{Failure, Reason};
 use crate::formats::listing;
+use crate::juju::Controller;
 pub use crate::juju::Removal;
 use crate::store::{RecordKey, Store};
 use crate::{juju, proto};
 
+/// How long an interrupted atomic operation may spend on undoing. The engine allows a minute.
+const CLEAN_UP_LIMIT: Duration = Duration::from_secs(50);
+
 #[derive(Clone)]
 pub struct Instances {
-    store: Store,
-    controllers: Arc<Controllers>,
+    pub(super) store: Store,
+    pub(super) controllers: Arc<Controllers>,
+    pub(super) artifacts: Artifacts,
+    pub(super) repositories: Repositories,
 }
 
 impl Instances {
-    pub(super) fn new(store: Store, controllers: Arc<Controllers>) -> Self {
-        Self { store, controllers }
+    pub async fn describe(&self, controller: &str, name: &str) -> Result<proto::Instance, Failure> {
+        Ok(self.get(self.controllers.get(controller)?.name(), name).await?.view())
+    }
+
+    /// Its revisions by the keys that order them, and the number of the current one.
+    pub async fn history(
+        &self,
+        controller: &str,
+        name: &str,
+    ) -> Result<(Vec<(String, proto::Revision)>, u32), Failure> {
+        let instance = self.get(self.controllers.get(controller)?.name(), name).await?;
+        let all = self.revisions(&instance).await?;
+        Ok((
+            all.iter().map(|it| (revision::name(it.number), it.view())).collect(),
+            instance.revision,
+        ))
     }
 
     /// Lists the instances whose names come after `after`.
@@ -51,10 +84,14 @@ impl Instances {
         Ok(all.filter(|instance| instance.cluster == cluster).map(|it| it.name).collect())
     }
 
-    /// The keys of the records of a controller's instances.
-    pub(super) async fn keys_on(&self, controller: &str) -> Result<Vec<RecordKey>, Failure> {
+    /// A controller's instances by name, each with the keys of its records.
+    pub(super) async fn keys_on(
+        &self,
+        controller: &str,
+    ) -> Result<Vec<(String, Vec<RecordKey>)>, Failure> {
         let payloads = self.store.records(&record::collection(controller), "", u32::MAX).await?;
-        payloads.iter().map(|payload| Ok(Instance::decode(payload)?.key())).collect()
+        let instances = payloads.iter().map(|payload| Instance::decode(payload));
+        instances.map(|instance| instance.map(|it| (it.name.clone(), it.keys()))).collect()
     }
 
     /// The name of the instance that this model was made for, or is being made for.
@@ -67,39 +104,24 @@ impl Instances {
         Ok(found.map(|instance| instance.name))
     }
 
-    pub async fn status(
-        &self,
-        controller: &str,
-        name: &str,
-    ) -> Result<proto::GetInstanceStatusResponse, Failure> {
-        let controller = &self.controllers.get(controller)?;
-        let instance = self.get(controller.name(), name).await?;
-        let mut response = proto::GetInstanceStatusResponse {
-            instance: Some(instance.view()),
-            ..Default::default()
+    async fn require_absent(&self, controller: &str, name: &str) -> Result<(), Failure> {
+        let problem = match self.find(controller, name).await?.map(|existing| existing.state) {
+            None => return Ok(()),
+            Some(State::Uninstalling) => "has not been seen to go; uninstall it again, with a wait",
+            Some(_) => "exists already; upgrade it, uninstall it first, or choose another name",
         };
+        Err(Reason::InstanceExists.because(format!("instance {name} {problem}")).in_field("name"))
+    }
 
-        let read = async {
-            let uuid = instance.locate_model(controller).await?.ok_or(juju::Error::ModelGone)?;
-            controller.model(&uuid).status().await
-        };
-        let status = match read.await {
-            Err(juju::Error::ModelGone) => {
-                response.outstanding.push(format!("model {}: absent", instance.model));
-                return Ok(response);
-            }
-            status => status?,
-        };
-        let assessment = readiness::assess(&instance.goal, &status);
-        let applications =
-            assessment.shortfalls.iter().map(|shortfall| shortfall.describe(str::to_owned));
-        let units = assessment.units.iter().filter(|unit| !unit.ready);
-        let units = units.map(|unit| format!("{}: {}", unit.name, unit.describe(str::to_owned)));
-        response.outstanding =
-            instance.hindrance().into_iter().chain(applications).chain(units).collect();
-        response.ready = response.outstanding.is_empty();
-        response.model = Some(views::model(&status));
-        Ok(response)
+    /// A plan is made before its lock is taken, so another operation may have come between.
+    async fn require_unchanged(&self, planned: &Instance) -> Result<(), Failure> {
+        let now = self.get(&planned.controller, &planned.name).await?;
+        if (&now.changed_by, now.state) == (&planned.changed_by, planned.state) {
+            return Ok(());
+        }
+        let message =
+            format!("another operation has just changed instance {}; try again", now.name);
+        Err(Reason::OperationConflict.because(message))
     }
 
     async fn find(&self, controller: &str, name: &str) -> Result<Option<Instance>, Failure> {
@@ -117,4 +139,9 @@ impl Instances {
         let message = format!("controller {controller} has no instance {name:?} (it has: {known})");
         Err(Reason::InstanceNotFound.because(message).in_field("name"))
     }
+}
+
+async fn observe(controller: &Controller, place: &FoundModel) -> Result<Live, juju::Error> {
+    let model = controller.model(&place.uuid);
+    deployment::observe(controller, &model, &place.name, &*model.status().await?).await
 }

@@ -3,10 +3,13 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::failure::{Failure, Reason};
+use super::revision;
+use crate::failure::Failure;
 use crate::juju::{self, Controller};
 use crate::proto::{self, InstanceState};
 use crate::store::{Record, RecordKey};
+use crate::workflows::deployment::Footprint;
+use crate::workflows::models::FoundModel;
 use crate::workflows::readiness::Goal;
 
 /// The model setting that Juju sets aside for its users' own notes.
@@ -27,6 +30,13 @@ pub struct Instance {
     pub installed_by: String,
     pub changed_by: String,
     pub created_at: Timestamp,
+    /// Whether its model was there before it.
+    pub adopted: bool,
+    /// The last revision that was applied, or zero.
+    pub revision: u32,
+    /// The numbers of the revisions that are kept, in order.
+    pub revisions: Vec<u32>,
+    pub footprint: Footprint,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -35,11 +45,12 @@ pub struct OwnedModel {
     pub name: String,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum State {
     Installing,
     Installed,
+    Updating,
     Failed,
     Uninstalling,
 }
@@ -57,18 +68,52 @@ pub fn lock(controller: &str, name: &str) -> String {
 }
 
 impl Instance {
+    /// One that has no model and no revision yet.
+    pub fn new(
+        controller: &str,
+        name: String,
+        model: OwnedModel,
+        goal: Goal,
+        operation_id: &str,
+    ) -> Self {
+        Self {
+            controller: controller.to_owned(),
+            name,
+            model,
+            model_uuid: None,
+            cluster: None,
+            state: State::Installing,
+            goal,
+            installed_by: operation_id.to_owned(),
+            changed_by: operation_id.to_owned(),
+            created_at: Timestamp::now(),
+            adopted: false,
+            revision: 0,
+            revisions: Vec::new(),
+            footprint: Footprint::default(),
+        }
+    }
+
     pub fn decode(payload: &[u8]) -> Result<Self, Failure> {
-        serde_json::from_slice(payload)
-            .map_err(|_| Reason::Internal.because("a stored instance cannot be read"))
+        Record::decode("instance", payload)
     }
 
     pub fn key(&self) -> RecordKey {
         key(&self.controller, &self.name)
     }
 
+    /// Its own key and those of its revisions.
+    pub fn keys(&self) -> Vec<RecordKey> {
+        let revisions = self.revisions.iter().map(|number| revision::key(self, *number));
+        revisions.chain([self.key()]).collect()
+    }
+
+    pub fn place(&self, uuid: String) -> FoundModel {
+        FoundModel { controller: self.controller.clone(), name: self.model.to_string(), uuid }
+    }
+
     pub fn record(&self) -> Result<Record, Failure> {
-        let payload = serde_json::to_vec(self).map_err(|error| Reason::Internal.because(error))?;
-        Ok(Record { key: self.key(), payload })
+        Record::json(self.key(), self)
     }
 
     /// Written into the model as it is made, so that it can be told from a namesake even if the
@@ -96,6 +141,7 @@ impl Instance {
     pub fn hindrance(&self) -> Option<String> {
         let doing = match self.state {
             State::Installing => "installed",
+            State::Updating => "updated",
             State::Uninstalling => "uninstalled",
             State::Installed | State::Failed => return None,
         };
@@ -106,6 +152,7 @@ impl Instance {
         let state = match self.state {
             State::Installing => InstanceState::Installing,
             State::Installed => InstanceState::Installed,
+            State::Updating => InstanceState::Updating,
             State::Failed => InstanceState::Failed,
             State::Uninstalling => InstanceState::Uninstalling,
         };
@@ -119,6 +166,8 @@ impl Instance {
             applications: self.goal.units.keys().cloned().collect(),
             operation_id: self.changed_by.clone(),
             create_time: Some(proto::timestamp(self.created_at)),
+            revision: self.revision,
+            adopted: self.adopted,
         }
     }
 }

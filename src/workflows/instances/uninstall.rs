@@ -9,7 +9,6 @@ use crate::juju::Removal;
 use crate::operations::{Claim, Operation, Planned, Update, Workflow};
 use crate::proto::{Outcome, UninstallResult, outcome};
 use crate::workflows::controllers::model_lock;
-use crate::workflows::models::FoundModel;
 use crate::workflows::models::teardown::Teardown;
 use crate::workflows::persistence::persist;
 
@@ -22,6 +21,8 @@ pub struct UninstallRequest {
     pub controller: String,
     pub name: String,
     pub removal: Removal,
+    /// If unset, only a model that an install made is destroyed.
+    pub destroy_model: Option<bool>,
     pub skip_wait: bool,
 }
 
@@ -31,6 +32,7 @@ pub struct Plan {
     name: String,
     model: String,
     removal: Removal,
+    keeps_model: bool,
     skip_wait: bool,
 }
 
@@ -46,12 +48,20 @@ impl Workflow for Uninstall {
     }
 
     async fn plan(&self, _: &str, request: UninstallRequest) -> Result<Planned<Plan>, Failure> {
-        let UninstallRequest { controller, name, removal, skip_wait } = request;
+        let UninstallRequest { controller, name, removal, destroy_model, skip_wait } = request;
         let controller = &self.instances.controllers.get(&controller)?;
         let instance = self.instances.get(controller.name(), &name).await?;
+        if instance.adopted && destroy_model.is_none() {
+            return Err(Reason::ModelDecisionRequired.because(format!(
+        "model {} was adopted; set `destroy_model` to true to destroy it, or to false to only forget the instance",
+        instance.model
+    )));
+        }
+        let keeps_model = destroy_model == Some(false);
         // Refuses now, before any holder is ended, if the controller is down or denies the login.
-        let listed = controller.models().await?;
-        if let Some(uuid) = instance.model_uuid.as_deref().filter(|_| !removal.force)
+        let listed = if keeps_model { Vec::new() } else { controller.models().await? };
+        if let Some(uuid) =
+            instance.model_uuid.as_deref().filter(|_| !removal.force && !keeps_model)
             && listed.iter().all(|model| model.uuid != uuid)
             && controller.model(uuid).has_moved().await
         {
@@ -66,6 +76,7 @@ impl Workflow for Uninstall {
             name,
             model: instance.model.to_string(),
             removal,
+            keeps_model,
             skip_wait,
         }
         .into())
@@ -81,13 +92,17 @@ impl Workflow for Uninstall {
             Some(instance) => self.remove(operation, plan, instance).await?,
             None => true,
         };
-        let result = UninstallResult { model: plan.model.clone(), gone };
+        let result = UninstallResult {
+            model: plan.model.clone(),
+            gone: gone && !plan.keeps_model,
+            model_kept: plan.keeps_model,
+        };
         Ok(Outcome { error: None, result: Some(outcome::Result::Uninstall(result)) })
     }
 }
 
 impl Uninstall {
-    /// Tells whether the model is gone, and with it the instance.
+    /// Tells whether the instance is gone.
     async fn remove(
         &self,
         operation: &Operation,
@@ -95,10 +110,11 @@ impl Uninstall {
         instance: Instance,
     ) -> Result<bool, Failure> {
         let controller = &self.instances.controllers.get(&plan.controller)?;
-        let key = instance.key();
-        if let Some(uuid) = persist(operation, || instance.locate_model(controller)).await? {
-            let model =
-                &FoundModel { controller: plan.controller.clone(), name: plan.model.clone(), uuid };
+        let keys = instance.keys();
+        if !plan.keeps_model
+            && let Some(uuid) = persist(operation, || instance.locate_model(controller)).await?
+        {
+            let model = &instance.place(uuid);
             let teardown = Teardown { operation, controller, model, removal: plan.removal };
             teardown.begin(matches!(instance.state, State::Uninstalling)).await?;
             let dying = Instance {
@@ -113,7 +129,7 @@ impl Uninstall {
             }
             teardown.wait().await?;
         }
-        operation.commit(Update::new().delete(key)).await;
+        operation.commit(keys.into_iter().fold(Update::new(), Update::delete)).await;
         Ok(true)
     }
 }

@@ -9,7 +9,7 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::{find, occupants, survey, waiting};
+use super::{find, survey, waiting};
 use crate::failure::{Failure, Reason};
 use crate::formats::constraints::Constraints;
 use crate::formats::listing;
@@ -146,7 +146,7 @@ impl CreateMachine {
                 && machine.is_alive()
                 && machine.manual_host().is_none()
                 && (plan.base.is_none() || machine.base().is_none() || machine.base() == plan.base)
-                && occupants(status, id).is_empty()
+                && status.occupants(id).is_empty()
         });
         candidates.map(|(id, _)| id.clone()).collect()
     }

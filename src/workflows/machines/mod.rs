@@ -70,11 +70,3 @@ fn find<'a>(status: &'a Status, id: &str) -> Result<&'a Machine, Failure> {
         Reason::MachineNotFound.because(message)
     })
 }
-
-/// The units and containers on a machine.
-fn occupants<'a>(status: &'a Status, id: &str) -> Vec<&'a str> {
-    let units = status.applications.values().flat_map(|application| &application.units);
-    let units = units.filter(|(_, unit)| unit.machine == id).map(|(name, _)| name);
-    let containers = status.machine(id).into_iter().flat_map(|host| host.containers.keys());
-    units.chain(containers).map(String::as_str).collect()
-}

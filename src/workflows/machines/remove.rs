@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{find, occupants, survey, waiting};
+use super::{find, survey, waiting};
 use crate::failure::{Failure, Reason};
 use crate::formats::listing;
 use crate::operations::{Claim, Operation, Planned, Update, Workflow};
@@ -47,7 +47,7 @@ impl Workflow for RemoveMachines {
         let (model, status) = survey(&self.controllers, &model).await?;
         for id in &ids {
             find(&status, id).map_err(|failure| failure.in_field("machines"))?;
-            let occupants = occupants(&status, id);
+            let occupants = status.occupants(id);
             if !force && !occupants.is_empty() {
                 let occupants = listing(occupants);
                 let message =

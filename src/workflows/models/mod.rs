@@ -66,7 +66,7 @@ pub struct NamedModel {
 }
 
 /// A model that was found. A plan keeps this, and so never goes on to touch a later namesake.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct FoundModel {
     pub controller: String,
     /// Written `owner/name`.

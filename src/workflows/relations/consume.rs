@@ -37,7 +37,7 @@ impl Plan {
     fn is_consumed(&self, status: &Status) -> Result<bool, Failure> {
         let Self { place, url, application } = self;
         let is_ours = |other: &str| {
-            other.parse().is_ok_and(|other| as_seen_from(&place.controller, other) == *url)
+            other.parse().is_ok_and(|other: OfferUrl| other.seen_from(&place.controller) == *url)
         };
         let holder = match status.remote_applications.get(application) {
             Some(remote) if !remote.is_alive() => "an offer that is being removed".to_owned(),
@@ -84,7 +84,7 @@ impl Workflow for ConsumeOffer {
         let source = self.source(&place, &url)?;
         // The model is not looked up, since a user who may consume its offer need not see it.
         url.model.owner.get_or_insert_with(|| source.user().to_owned());
-        let plan = Plan { url: as_seen_from(&place.controller, url), place, application };
+        let plan = Plan { url: url.seen_from(&place.controller), place, application };
         source.consume_details(&plan.url).await.map_err(|error| plan.failure(error))?;
         plan.is_consumed(&*plan.place.open(&self.0)?.status().await?)?;
         Ok(plan.into())
@@ -112,9 +112,4 @@ impl Workflow for ConsumeOffer {
         let (application, url) = (application.clone(), url.to_string());
         Ok(outcome::Result::ConsumeOffer(ConsumeOfferResult { application, url, created }).into())
     }
-}
-
-fn as_seen_from(controller: &str, mut url: OfferUrl) -> OfferUrl {
-    url.controller.take_if(|name| name == controller);
-    url
 }

@@ -32,7 +32,7 @@ async fn calls_uploads_and_the_log_go_through_a_ready_pod_and_follow_its_replace
     let first = kubelet.add_pod(&kube, "b-first", "True").await;
     rig.install_shop().await;
     let line = rig.call("StreamModelLog", json!({"model": "shop"})).await;
-    assert!(line["line"].is_object(), "{line}");
+    assert!(line["record"].is_object(), "{line}");
 
     let gate = Gate::new();
     let mut action = rig.script(&gate.pass(), json!({})).await;

@@ -32,9 +32,10 @@ async fn a_container_goes_with_its_last_unit_and_its_host_stays() {
     for series in ALL_SERIES {
         let (_sandbox, _, mut model) = start(series).await;
         model.deploy("probe", "probe", 1, json!({})).await;
-        let placement = [on("lxd", "0"), on("lxd", ""), on("#", "0/lxd/0")];
-        let more = json!({"application": "probe", "num-units": 3, "placement": placement});
-        model.ok("Application.AddUnits", more).await;
+        for place in [on("lxd", "0"), on("lxd", ""), on("#", "0/lxd/0")] {
+            let more = json!({"application": "probe", "num-units": 1, "placement": [place]});
+            model.ok("Application.AddUnits", more).await;
+        }
         for (unit, id) in [("probe/1", "0/lxd/0"), ("probe/2", "1/lxd/0"), ("probe/3", "0/lxd/0")] {
             assert_eq!(model.unit_when_idle(unit, "active").await["machine"], id);
         }

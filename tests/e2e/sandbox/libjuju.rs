@@ -73,7 +73,7 @@ async def main():
         "annotations": [await db.get_annotations(), await container.get_annotations()],
         "memory": (await db.get_constraints())["mem"],
         "exposed": status.applications["db"].exposed_endpoints[""].expose_to_cidrs,
-        "resources": {it.name: it.revision for it in resources.results[0].resources},
+        "resources": {it.name: it.unknown_fields["revision"] for it in resources.results[0].resources},
     }))
     await model.disconnect()
 

@@ -6,9 +6,12 @@ use sha2::{Digest, Sha256};
 use tonic::Code;
 
 use super::Stage;
-use crate::support::{assert_mentions, charm_folder, zip_of_folder};
+use crate::support::{assert_mentions, charm_folder, probe_bundle, zip_of_folder};
 
-scenarios!(an_uploaded_charm_is_installed_used_and_removed);
+scenarios!(
+    an_uploaded_charm_is_installed_used_and_removed,
+    an_instance_is_upgraded_rolled_back_forgotten_and_adopted
+);
 
 async fn an_uploaded_charm_is_installed_used_and_removed(stage: &Stage) {
     let zip = zip_of_folder(&charm_folder("probe"));
@@ -67,4 +70,40 @@ async fn an_uploaded_charm_is_installed_used_and_removed(stage: &Stage) {
     assert_eq!(stage.call("ListOperations", json!({})).await["operations"][0]["id"], endless.id);
 
     assert_eq!(stage.succeed("Uninstall", json!({"name": name})).await["uninstall"]["gone"], true);
+}
+
+async fn an_instance_is_upgraded_rolled_back_forgotten_and_adopted(stage: &Stage) {
+    let name = stage.model_with("applications: {db: {charm: ./probe, num_units: 1}}").await;
+    let source =
+        probe_bundle("applications: {db: {charm: ./probe, num_units: 2, options: {failures: 7}}}");
+    assert_eq!(
+        stage.call("Inspect", json!({"source": source})).await["applications"][0]["units"],
+        2
+    );
+    let failures = async || {
+        let config =
+            stage.call("GetApplicationConfig", json!({"model": name, "application": "db"}));
+        config.await["values"]["failures"].take()
+    };
+    let (named, wait) = (json!({"name": name}), json!({"settle": "0s"}));
+    stage.succeed("Upgrade", json!({"name": name, "source": source, "wait": wait})).await;
+    assert_eq!(failures().await, 7.0);
+    stage.succeed("Rollback", json!({"name": name, "wait": wait})).await;
+    assert_eq!(failures().await, 1000.0);
+    assert_eq!(stage.call("ListRevisions", named.clone()).await["current"], 3);
+    stage
+        .refusal("ListInstanceServices", named.clone())
+        .await
+        .is(Code::NotFound, "CLUSTER_NOT_FOUND");
+
+    stage
+        .at_the_end("DestroyModel", json!({"model": name, "force": true, "destroy_storage": true}));
+    stage.at_the_end("Uninstall", json!({"name": name, "force": true, "destroy_model": true}));
+    stage.succeed("Uninstall", json!({"name": name, "destroy_model": false})).await;
+    stage.succeed("Adopt", named.clone()).await;
+    let status = stage.call("GetInstanceStatus", named).await;
+    assert_eq!(
+        json!([status["ready"], status["drift"], status["drift_error"]]),
+        json!([true, [], ""])
+    );
 }

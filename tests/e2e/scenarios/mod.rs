@@ -41,6 +41,7 @@ mod instances;
 mod machines;
 mod models;
 mod relations;
+mod repositories;
 mod secrets;
 mod stage;
 mod suite;

@@ -1,5 +1,6 @@
 //! What the tests share.
 
+mod dice;
 mod events;
 mod fixtures;
 mod grpc;
@@ -12,9 +13,11 @@ pub mod schema;
 mod server;
 mod ssh_host;
 pub mod streams;
+mod web;
 
 use std::time::Duration;
 
+pub use dice::Dice;
 pub use events::Events;
 pub use fixtures::{Gate, charm_folder, edited_store, probe_bundle, zip_of, zip_of_folder};
 pub use grpc::{Grpc, Refusal, rpcs};
@@ -23,6 +26,7 @@ pub use proxy::Proxy;
 pub use rig::Rig;
 pub use server::{Server, charmline};
 pub use ssh_host::SshHost;
+pub use web::{Page, Web};
 
 /// Far longer than anything should take, so that a hang fails and a busy machine does not.
 const PATIENCE: Duration = Duration::from_secs(90);

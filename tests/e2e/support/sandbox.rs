@@ -56,6 +56,14 @@ impl Sandbox {
         self.all_calls().into_iter().filter(|call| schema::method_of(call) == request).collect()
     }
 
+    /// The latest reply to a method that passes a test. It parses no more of the record than it must.
+    pub fn latest_reply(&self, method: &str, is_it: impl Fn(&Value) -> bool) -> Value {
+        let record = std::fs::read_to_string(&self.record).unwrap();
+        let calls = record.rsplit('\n').filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        let calls = calls.filter(|call| schema::method_of(call) == method);
+        calls.map(|mut call| call["reply"]["response"].take()).find(is_it).unwrap()
+    }
+
     /// Sends one of the commands in `docs/sandbox.md`, and panics if it is refused.
     pub async fn control(&self, command: Value) -> Value {
         let mut socket = UnixStream::connect(self.juju_data.join("sandbox.sock")).await.unwrap();

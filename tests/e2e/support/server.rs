@@ -17,6 +17,8 @@ pub fn charmline() -> Command {
     command
         .env_remove("CHARMLINE_SERVER")
         .env_remove("RUST_LOG")
+        .env_remove("HTTPS_PROXY")
+        .env_remove("https_proxy")
         .stdin(Stdio::null())
         .kill_on_drop(true);
     command
@@ -61,6 +63,11 @@ impl Server {
     pub async fn restart(&mut self) {
         (self.process, self.address) = self.launch.run().await;
         self.grpc = Grpc::to(&self.address);
+    }
+
+    /// They count from the next start.
+    pub fn add_flags(&mut self, flags: &[&str]) {
+        self.launch.flags.extend(flags.iter().map(|&flag| flag.to_owned()));
     }
 
     pub async fn crash_and_restart(&mut self) {

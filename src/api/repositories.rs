@@ -1,0 +1,116 @@
+//! `RepositoryService`.
+
+use std::collections::BTreeSet;
+
+use tonic::{Request, Response, Status};
+
+use super::Api;
+use super::fields::{InField, non_empty};
+use super::paging::Page;
+use super::streaming::Events;
+use crate::failure::Failure;
+use crate::formats::location::Location;
+use crate::formats::names;
+use crate::proto::repository_service_server::RepositoryService;
+use crate::proto::{
+    AddRepositoryRequest, BasicCredentials, GetRepositoryRequest, GetRepositoryResponse,
+    ListRepositoriesRequest, ListRepositoriesResponse, RemoveRepositoryRequest,
+    SynchroniseRepositoriesRequest, add_repository_request,
+};
+use crate::workflows::repositories::{Credentials, Repository, Site, authorities};
+
+#[tonic::async_trait]
+impl RepositoryService for Api {
+    type AddRepositoryStream = Events;
+    type RemoveRepositoryStream = Events;
+    type SynchroniseRepositoriesStream = Events;
+
+    async fn add_repository(
+        &self,
+        request: Request<AddRepositoryRequest>,
+    ) -> Result<Response<Events>, Status> {
+        let (mut request, workflow) = (request.into_inner(), &self.workflows.repositories.add);
+        self.start(workflow, request.options.take(), request, add).await
+    }
+
+    async fn remove_repository(
+        &self,
+        request: Request<RemoveRepositoryRequest>,
+    ) -> Result<Response<Events>, Status> {
+        let (mut request, workflow) = (request.into_inner(), &self.workflows.repositories.remove);
+        self.start(workflow, request.options.take(), request, |it| name("name", it.name)).await
+    }
+
+    async fn get_repository(
+        &self,
+        request: Request<GetRepositoryRequest>,
+    ) -> Result<Response<GetRepositoryResponse>, Status> {
+        let name = name("name", request.into_inner().name)?;
+        let repository = self.workflows.repositories.known.get(&name).await?;
+        Ok(Response::new(GetRepositoryResponse { repository: Some(repository.view()) }))
+    }
+
+    async fn list_repositories(
+        &self,
+        request: Request<ListRepositoriesRequest>,
+    ) -> Result<Response<ListRepositoriesResponse>, Status> {
+        let ListRepositoriesRequest { page_size, page_token } = request.into_inner();
+        let page = Page::new(page_size, &page_token)?;
+        let after = page.after.as_deref().unwrap_or_default();
+        let mut found = self.workflows.repositories.known.list(after, page.items_to_read()).await?;
+        let next_page_token = page.finish(&mut found, |repository| &repository.name);
+        let repositories = found.iter().map(Repository::view).collect();
+        Ok(Response::new(ListRepositoriesResponse { repositories, next_page_token }))
+    }
+
+    async fn synchronise_repositories(
+        &self,
+        request: Request<SynchroniseRepositoriesRequest>,
+    ) -> Result<Response<Events>, Status> {
+        let mut request = request.into_inner();
+        let workflow = &self.workflows.repositories.synchronise;
+        self.start(workflow, request.options.take(), request, synchronise).await
+    }
+}
+
+pub(super) fn name(field: &'static str, name: String) -> Result<String, Failure> {
+    // The usual error quotes the name, and a URL may hold a password.
+    if name.contains("://") {
+        return Err(Failure::invalid_field(field, "it must be a repository's name, and not a URL"));
+    }
+    names::check_repository(&name).in_field(field)?;
+    Ok(name)
+}
+
+fn add(request: AddRepositoryRequest) -> Result<Repository, Failure> {
+    let AddRepositoryRequest { name: given, url, credentials: sent, ca_certificate, options: _ } =
+        request;
+    let name = name("name", given)?;
+    let root = Location::parse_folder(&url).in_field("url")?;
+    let ca_certificate = non_empty(ca_certificate);
+    match &ca_certificate {
+        Some(_) if !root.is_secure() => Err("it has no use with an http URL; write https"),
+        Some(pem) => authorities(pem).map(drop),
+        None => Ok(()),
+    }
+    .in_field("ca_certificate")?;
+    let credentials = sent.map(credentials).transpose()?;
+    Ok(Repository { name, site: Site { root, credentials, ca_certificate } })
+}
+
+fn credentials(sent: add_repository_request::Credentials) -> Result<Credentials, Failure> {
+    use add_repository_request::Credentials as Sent;
+    let required = |field, text| non_empty(text).ok_or("it cannot be empty").in_field(field);
+    let (field, credentials) = match sent {
+        Sent::Basic(BasicCredentials { user, password }) => {
+            ("basic.user", Credentials::Basic { user: required("basic.user", user)?, password })
+        }
+        Sent::Token(token) => ("token", Credentials::Bearer { token: required("token", token)? }),
+    };
+    credentials.header().in_field(field)?;
+    Ok(credentials)
+}
+
+fn synchronise(request: SynchroniseRepositoriesRequest) -> Result<BTreeSet<String>, Failure> {
+    request.names.into_iter().map(|it| name("names", it)).collect()
+}

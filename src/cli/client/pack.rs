@@ -1,0 +1,71 @@
+//! Reads a file, or packs a charm's folder.
+
+use std::fs;
+use std::io::Read;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use anyhow::{Context, bail, ensure};
+use bytes::Bytes;
+
+use crate::formats::archive::Builder;
+use crate::workflows::artifacts::MAX_ARTIFACT_BYTES;
+
+/// Folders that tools keep beside a charm's code.
+const LEFT_OUT: &[&str] = &[".git", ".hg", ".svn", ".bzr", ".tox", ".venv", "__pycache__"];
+
+pub fn read_or_pack(path: &Path) -> anyhow::Result<Bytes> {
+    let read = || {
+        if !path.is_dir() {
+            return read_file(path);
+        }
+        if !path.join("metadata.yaml").exists() {
+            bail!(
+                "it has neither bundle.yaml nor metadata.yaml; if it is a charm's source, run \
+                 `charmcraft pack` and give the .charm file"
+            );
+        }
+        let mut builder = Builder::default();
+        pack(&mut builder, path, "")?;
+        Ok(builder.finish()?)
+    };
+    read().with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// Reads no more than a server would take, since the path may be a device's.
+pub fn read_file(path: &Path) -> anyhow::Result<Bytes> {
+    let mut content = Vec::new();
+    fs::File::open(path)?.take(MAX_ARTIFACT_BYTES + 1).read_to_end(&mut content)?;
+    let limit = MAX_ARTIFACT_BYTES >> 20;
+    ensure!(
+        content.len() as u64 <= MAX_ARTIFACT_BYTES,
+        "it is larger than the limit of {limit} MiB"
+    );
+    Ok(content.into())
+}
+
+/// In order of name, so that an unchanged folder gives the same artifact.
+fn pack(builder: &mut Builder, folder: &Path, prefix: &str) -> anyhow::Result<()> {
+    let mut entries = fs::read_dir(folder)?.collect::<Result<Vec<_>, _>>()?;
+    entries.sort_by_key(fs::DirEntry::file_name);
+    for entry in entries {
+        let (path, name) = (entry.path(), entry.file_name());
+        let name = name
+            .to_str()
+            .with_context(|| format!("the name of {} is not UTF-8", path.display()))?;
+        let (inner, metadata) = (format!("{prefix}{name}"), entry.metadata()?);
+        if LEFT_OUT.contains(&name) {
+            continue;
+        } else if metadata.is_dir() {
+            pack(builder, &path, &format!("{inner}/"))?;
+        } else if metadata.is_symlink() {
+            builder.link(&inner, &fs::read_link(&path)?.to_string_lossy())?;
+        } else if metadata.is_file() {
+            let file = fs::File::open(&path).with_context(|| format!("cannot open {inner}"))?;
+            builder.file(&inner, metadata.permissions().mode() & 0o100 != 0, file)?;
+        } else {
+            bail!("{inner} is not a file, a folder or a symbolic link");
+        }
+    }
+    Ok(())
+}

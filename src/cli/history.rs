@@ -1,0 +1,46 @@
+//! `charmline history`
+
+use super::client::Client;
+use super::flags::{ClientFlags, ControllerFlag};
+use super::output::{table, time};
+use crate::proto::{ListRevisionsRequest, ListRevisionsResponse, Word};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The instance's name
+    name: String,
+    #[command(flatten)]
+    controller: ControllerFlag,
+    #[command(flatten)]
+    client: ClientFlags,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    let client = Client::connect(args.client).await?;
+    // An instance keeps far fewer revisions than a page holds.
+    let request = ListRevisionsRequest {
+        controller: args.controller.controller,
+        name: args.name,
+        page_size: u32::MAX,
+        page_token: String::new(),
+    };
+    client.format.print(&client.query(client.connector().list_revisions(request)).await?, describe)
+}
+
+fn describe(history: &ListRevisionsResponse) -> String {
+    let rows = history.revisions.iter().map(|revision| {
+        let mark = if revision.number == history.current { "*" } else { "" };
+        let kind = match revision.restores {
+            0 => revision.kind().word(),
+            restored => format!("rollback to {restored}"),
+        };
+        [
+            format!("{}{mark}", revision.number),
+            kind,
+            revision.state().word(),
+            time(revision.create_time),
+            revision.changes.len().to_string(),
+        ]
+    });
+    table(["REVISION", "KIND", "STATE", "CREATED", "CHANGES"], rows)
+}

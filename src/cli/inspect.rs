@@ -1,0 +1,95 @@
+//! `charmline inspect`
+
+use super::client::{Client, Gathered, SourceArgs};
+use super::flags::{ClientFlags, ControllerFlag};
+use super::output::{say, table};
+use crate::formats::bundle::Purpose;
+use crate::proto::{self, InspectRequest, InspectResponse, InspectedApplication};
+use crate::workflows::deployment::Amendments;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    source: SourceArgs,
+    /// Print only its README
+    #[arg(long, conflicts_with = "output")]
+    readme: bool,
+    #[command(flatten)]
+    controller: ControllerFlag,
+    #[command(flatten)]
+    client: ClientFlags,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    let format = args.client.output;
+    let inspection = match args.source.gather(Purpose::Inspect)? {
+        Gathered::Local(fetched) => fetched.inspect(Amendments::default())?,
+        remote => {
+            let client = Client::connect(args.client).await?;
+            let source = Some(client.send_source(remote).await?);
+            let request = InspectRequest {
+                source,
+                controller: args.controller.controller,
+                ..Default::default()
+            };
+            client.query(client.connector().inspect(request)).await?
+        }
+    };
+    if args.readme {
+        anyhow::ensure!(!inspection.readme.is_empty(), "it has no README");
+        return say(inspection.readme.replace("\r\n", "\n").trim_end());
+    }
+    format.print_whole(&inspection, describe)
+}
+
+fn describe(source: &InspectResponse) -> String {
+    let applications = source.applications.iter().map(|it| {
+        let options = it.options.iter().flat_map(|options| options.fields.keys().cloned());
+        let units = it.units.map(|units| units.to_string()).unwrap_or_default();
+        [
+            it.name.clone(),
+            it.charm.clone(),
+            it.channel.clone(),
+            units,
+            Vec::from_iter(options).join(","),
+        ]
+    });
+    let relations = source.relations.iter().map(|it| [it.endpoints.join(" ")]);
+    let machines = source.machines.iter().map(|it| [it.key.clone(), it.base.clone()]);
+    let saas = source.saas.iter().map(|(name, url)| [name.clone(), url.clone()]);
+    let tables = [
+        table(["APPLICATION", "CHARM", "CHANNEL", "UNITS", "SETS"], applications),
+        table(["RELATION"], relations),
+        table(["MACHINE", "BASE"], machines),
+        table(["SAAS", "URL"], saas),
+        table(["REMOVES"], source.removes.iter().map(|name| [name.clone()])),
+        table(["OPTION", "TYPE", "DESCRIPTION"], source.applications.iter().flat_map(options)),
+        table(["ACTION", "DESCRIPTION"], source.applications.iter().flat_map(actions)),
+        table(["WARNING"], source.warnings.iter().map(|text| [text.clone()])),
+    ];
+    let description = Some(source.description.trim().to_owned()).filter(|it| !it.is_empty());
+    let sections = description.into_iter().chain(tables.into_iter().filter(|it| it.contains('\n')));
+    sections.collect::<Vec<_>>().join("\n\n")
+}
+
+fn options(application: &InspectedApplication) -> impl Iterator<Item = [String; 3]> {
+    let options = application.declared.iter().flat_map(|charm| &charm.options);
+    options.map(|(key, it)| {
+        [format!("{}.{key}", application.name), it.r#type.clone(), first_line(&it.description)]
+    })
+}
+
+fn actions(application: &InspectedApplication) -> impl Iterator<Item = [String; 2]> {
+    let actions =
+        application.declared.iter().filter_map(|it| proto::from_struct(it.actions.clone()?));
+    actions.flatten().map(|(name, spec)| {
+        [
+            format!("{} {name}", application.name),
+            first_line(spec["description"].as_str().unwrap_or_default()),
+        ]
+    })
+}
+
+fn first_line(text: &str) -> String {
+    text.trim().lines().next().unwrap_or_default().to_owned()
+}

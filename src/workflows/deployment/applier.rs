@@ -1,0 +1,232 @@
+//! Carries out a plan, stage by stage, and tells afterwards how far it got.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use futures::{StreamExt, stream};
+use serde::{Deserialize, Serialize};
+
+use super::change::{Action, Change};
+use super::footprint::{Footprint, Uploads};
+use super::{Application, Deployer, Plan, Workload, departures};
+use crate::failure::{Failure, Reason};
+use crate::formats::listing;
+use crate::juju::UnitRemoval;
+use crate::operations::{Step, Update};
+use crate::proto::ChangeAspect;
+use crate::workflows::controllers::Controllers;
+use crate::workflows::models::FoundModel;
+
+const CONCURRENT_CHANGES: usize = 8;
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Manner {
+    /// Refreshes units that are in error, too.
+    pub force_refresh: bool,
+    pub removal: UnitRemoval,
+}
+
+pub struct Applier<'a> {
+    pub deployer: &'a Deployer<'a>,
+    pub controllers: &'a Controllers,
+    pub place: &'a FoundModel,
+    pub wanted: &'a Workload,
+    pub plan: &'a Plan,
+    pub manner: Manner,
+    /// Begins its steps' names, as one operation may carry out two plans.
+    pub label: &'a str,
+}
+
+/// What a change gives: a machine's id, or a local charm's URL.
+type Made = Option<String>;
+
+impl Applier<'_> {
+    /// Makes the changes that can be undone.
+    pub async fn build(&self, skip_wait: bool) -> Result<(), Failure> {
+        let is_last = self.plan.before_the_wait == self.plan.stages.len();
+        self.run(0..self.plan.before_the_wait, skip_wait && is_last).await
+    }
+
+    /// Removes the applications and machines that have left the bundle.
+    pub async fn prune(&self, skip_wait: bool) -> Result<(), Failure> {
+        self.run(self.plan.before_the_wait..self.plan.stages.len(), skip_wait).await
+    }
+
+    /// Whether it has gone past the changes that can be undone.
+    pub fn has_begun_pruning(&self) -> bool {
+        self.has_begun(&self.stage_step(self.plan.before_the_wait))
+    }
+
+    /// What may have been changed so far.
+    pub fn touched(&self) -> BTreeSet<(ChangeAspect, String)> {
+        let begun = self.changes().filter(|(stage, step, change)| {
+            let gate = if change.takes_a_name() { act(step) } else { self.stage_step(*stage) };
+            self.has_begun(&gate)
+        });
+        let mut touched: BTreeSet<_> = begun.map(|(.., change)| change.topic()).collect();
+        // A refresh drops the options that the new charm lacks.
+        let refreshed = touched.iter().filter(|(aspect, _)| *aspect == ChangeAspect::Charm);
+        let reconfigured: Vec<_> =
+            refreshed.map(|(_, name)| (ChangeAspect::Config, name.clone())).collect();
+        touched.extend(reconfigured);
+        touched
+    }
+
+    /// Writes down the machines and uploads that it has made, and forgets those that are in doubt.
+    pub fn account(&self, footprint: &mut Footprint) {
+        let touched = self.touched();
+        footprint.machines = self.machines();
+        footprint.inherited.extend(self.plan.adopted.iter().cloned());
+        for (_, step, change @ Change { subject, action }) in self.changes() {
+            let is_touched = touched.contains(&change.topic());
+            match (action, self.made(&step), self.wanted.applications.get(subject)) {
+                (Action::Deploy { .. } | Action::Refresh { .. }, Some(url), Some(given)) => {
+                    let (charm, resources) = (given.charm.clone(), given.resources.clone());
+                    footprint.uploads.insert(subject.clone(), Uploads { url, charm, resources });
+                }
+                (Action::Deploy { .. } | Action::Refresh { .. }, ..) if is_touched => {
+                    footprint.uploads.remove(subject);
+                }
+                (Action::RemoveMachine { .. }, Some(_), _) => {
+                    footprint.machines.remove(subject);
+                }
+                _ => {}
+            }
+            // One that was never made is not ours, whoever takes its name, and has fixed nothing.
+            if matches!(action, Action::Deploy { .. }) {
+                footprint.inherited.remove(subject);
+                if !is_touched {
+                    footprint.declared.applications.remove(subject);
+                }
+            }
+        }
+    }
+
+    async fn run(&self, stages: Range<usize>, skip_last_wait: bool) -> Result<(), Failure> {
+        let operation = self.deployer.operation;
+        for (number, stage) in
+            self.plan.stages.iter().enumerate().take(stages.end).skip(stages.start)
+        {
+            let step = self.stage_step(number);
+            if !self.has_begun(&step) {
+                operation.commit(Update::new().intend(&step).headline(headline(stage))).await;
+            }
+            self.run_stage(number, stage).await?;
+            let is_skipped = skip_last_wait && number + 1 == stages.end;
+            // Once the next has begun, what this removed may have been made again.
+            let is_over = self.has_begun(&self.stage_step(number + 1));
+            if !is_skipped && !is_over && stage.iter().any(departures::must_be_seen) {
+                self.deployer.wait(|status| departures::are_over(stage, status)).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// After a failure no change begins, and those in flight end, so that it is known what they did.
+    async fn run_stage(&self, number: usize, stage: &[Change]) -> Result<(), Failure> {
+        let has_failed = &AtomicBool::new(false);
+        let changes = stage.iter().enumerate().map(|(index, change)| async move {
+            let step = self.step(number, index);
+            if has_failed.load(Ordering::Relaxed) || self.made(&step).is_some() {
+                return Ok(());
+            }
+            let made = self.make(&act(&step), change).await;
+            let made = made.inspect_err(|_| has_failed.store(true, Ordering::Relaxed))?;
+            self.deployer.operation.commit(Update::new().done(&step, &made)).await;
+            Ok(())
+        });
+        let changes =
+            stream::iter(changes.collect::<Vec<_>>()).buffer_unordered(CONCURRENT_CHANGES);
+        changes.collect::<Vec<_>>().await.into_iter().collect()
+    }
+
+    async fn make(&self, step: &str, change: &Change) -> Result<Made, Failure> {
+        let (deployer, name) = (self.deployer, change.subject.as_str());
+        let Manner { force_refresh, removal } = self.manner;
+        match &change.action {
+            Action::Deploy { units, .. } => {
+                return deployer.deploy(step, name, self.application(name)?, *units, &[]).await;
+            }
+            Action::Refresh { charm, storage, .. } => {
+                let wanted = self.application(name)?;
+                return deployer
+                    .refresh(name, wanted, charm.is_none(), storage, force_refresh)
+                    .await;
+            }
+            Action::AddMachine => {
+                let wanted = self.wanted.machines.get(name).cloned().unwrap_or_default();
+                return deployer.add_machine(step, &wanted).await.map(Some);
+            }
+            Action::RemoveMachine { id } => deployer.remove_machine(id, removal.force).await?,
+            Action::AddUnits(places) => {
+                deployer.place_units(step, name, places, &self.machines()).await?;
+            }
+            Action::RemoveUnits(units) => {
+                for unit in units {
+                    deployer.remove_unit(name, unit, removal).await?;
+                }
+            }
+            _ if change.takes_a_name() => self.connect(step, change).await?,
+            _ => {
+                let controller = &self.controllers.get(&self.place.controller)?;
+                deployer.insist(&change.describe(), || self.adjust(controller, change)).await?;
+            }
+        }
+        Ok(None)
+    }
+
+    /// The model's ids by the bundle's keys, with those that it has made.
+    pub(super) fn machines(&self) -> BTreeMap<String, String> {
+        let added =
+            self.changes().filter(|(.., change)| matches!(change.action, Action::AddMachine));
+        let added = added
+            .filter_map(|(_, step, change)| Some((change.subject.clone(), self.made(&step)??)));
+        self.plan.machines.clone().into_iter().chain(added).collect()
+    }
+
+    /// Each with the number of its stage and the name of its step.
+    fn changes(&self) -> impl Iterator<Item = (usize, String, &Change)> {
+        self.plan.stages.iter().enumerate().flat_map(move |(number, stage)| {
+            stage.iter().enumerate().map(move |(index, it)| (number, self.step(number, index), it))
+        })
+    }
+
+    fn application(&self, name: &str) -> Result<&Application, Failure> {
+        let lacking = || Reason::Internal.because(format!("the plan's workload lacks {name}"));
+        self.wanted.applications.get(name).ok_or_else(lacking)
+    }
+
+    fn made(&self, step: &str) -> Option<Made> {
+        match self.deployer.operation.step(step) {
+            Step::Done(made) => Some(made),
+            Step::Fresh | Step::Intended => None,
+        }
+    }
+
+    fn has_begun(&self, step: &str) -> bool {
+        self.deployer.operation.has_begun(step)
+    }
+
+    fn stage_step(&self, stage: usize) -> String {
+        format!("{} stage {stage}", self.label)
+    }
+
+    fn step(&self, stage: usize, index: usize) -> String {
+        format!("{} change {index}", self.stage_step(stage))
+    }
+}
+
+/// The step of the one call within a change that must not be repeated blindly.
+fn act(step: &str) -> String {
+    format!("{step}: act")
+}
+
+fn headline(stage: &[Change]) -> String {
+    let mut subjects: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+    for change in stage {
+        subjects.entry(change.doing()).or_default().insert(&change.subject);
+    }
+    let parts = subjects.into_iter().map(|(doing, names)| format!("{doing} {}", listing(names)));
+    parts.collect::<Vec<_>>().join("; ")
+}

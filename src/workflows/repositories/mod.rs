@@ -1,0 +1,133 @@
+//! The named locations that the server may download from, and downloading from them.
+
+mod add;
+mod downloads;
+mod errors;
+mod remove;
+mod synchronise;
+
+use std::sync::Arc;
+
+use http::StatusCode;
+use serde::{Deserialize, Serialize};
+
+use self::add::AddRepository;
+pub use self::downloads::{Download, Place, RemoteFile};
+use self::remove::RemoveRepository;
+use self::synchronise::SynchroniseRepositories;
+use crate::failure::{Failure, Reason};
+use crate::formats::listing;
+use crate::operations::{AnyWorkflow, Claim};
+use crate::proto::{self, RepositoryAuthentication};
+use crate::store::{Record, RecordKey, Store};
+use crate::tools::http::{self as client, Fault};
+pub use crate::tools::http::{Credentials, Limits as DownloadLimits, Site, authorities};
+
+const COLLECTION: &str = "repositories";
+
+#[derive(Clone)]
+pub struct Repositories {
+    store: Store,
+    limits: DownloadLimits,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Repository {
+    pub name: String,
+    pub site: Site,
+}
+
+pub struct RepositoryWorkflows {
+    pub known: Repositories,
+    pub add: Arc<AddRepository>,
+    pub remove: Arc<RemoveRepository>,
+    pub synchronise: Arc<SynchroniseRepositories>,
+}
+
+impl RepositoryWorkflows {
+    pub(super) fn new(known: Repositories) -> Self {
+        Self {
+            add: Arc::new(AddRepository(known.clone())),
+            remove: Arc::new(RemoveRepository(known.clone())),
+            synchronise: Arc::new(SynchroniseRepositories(known.clone())),
+            known,
+        }
+    }
+
+    pub(super) fn resumable(&self) -> Vec<Arc<dyn AnyWorkflow>> {
+        vec![self.add.clone(), self.remove.clone(), self.synchronise.clone()]
+    }
+}
+
+impl Repositories {
+    pub fn new(store: Store, limits: DownloadLimits) -> Self {
+        Self { store, limits }
+    }
+
+    pub async fn get(&self, name: &str) -> Result<Repository, Failure> {
+        if let Some(repository) = self.find(name).await? {
+            return Ok(repository);
+        }
+        let known = listing(self.all().await?.iter().map(|repository| &repository.name));
+        let message = format!("there is no repository {name:?} (there are: {known})");
+        Err(Reason::RepositoryNotFound.because(message))
+    }
+
+    /// Lists the repositories whose names come after `after`.
+    pub async fn list(&self, after: &str, limit: u32) -> Result<Vec<Repository>, Failure> {
+        let payloads = self.store.records(COLLECTION, after, limit).await?;
+        payloads.iter().map(|payload| decode(payload)).collect()
+    }
+
+    async fn all(&self) -> Result<Vec<Repository>, Failure> {
+        self.list("", u32::MAX).await
+    }
+
+    async fn find(&self, name: &str) -> Result<Option<Repository>, Failure> {
+        self.store.record(&key(name)).await?.map(|payload| decode(&payload)).transpose()
+    }
+
+    /// Many servers list no folders, so 403 and 404 are as good an answer as any.
+    async fn check(&self, site: &Site) -> Result<StatusCode, Failure> {
+        let fault = match client::probe(site, self.limits).await {
+            Ok(status) if status == StatusCode::UNAUTHORIZED || status.is_server_error() => {
+                Fault::Status(status)
+            }
+            Ok(status) => return Ok(status),
+            Err(fault) => fault,
+        };
+        Err(errors::explain(&site.root, fault).within(&format!("cannot use {}: ", site.root)))
+    }
+}
+
+impl Repository {
+    pub fn view(&self) -> proto::Repository {
+        let authentication = match self.site.credentials {
+            None => RepositoryAuthentication::None,
+            Some(Credentials::Basic { .. }) => RepositoryAuthentication::Basic,
+            Some(Credentials::Bearer { .. }) => RepositoryAuthentication::Token,
+        };
+        proto::Repository {
+            name: self.name.clone(),
+            url: self.site.root.to_string(),
+            authentication: authentication.into(),
+            has_ca_certificate: self.site.ca_certificate.is_some(),
+        }
+    }
+
+    fn record(&self) -> Result<Record, Failure> {
+        Record::json(key(&self.name), self)
+    }
+}
+
+fn key(name: &str) -> RecordKey {
+    RecordKey { collection: COLLECTION.to_owned(), name: name.to_owned() }
+}
+
+fn decode(payload: &[u8]) -> Result<Repository, Failure> {
+    Record::decode("repository", payload)
+}
+
+fn claim(name: &str) -> Claim {
+    Claim { target: name.to_owned(), locks: vec![format!("repository {name}")], takes_over: false }
+}

@@ -1,0 +1,28 @@
+//! RemoveRepository. Nothing depends on one, as a request stores all that it has downloaded.
+
+use super::Repositories;
+use crate::failure::Failure;
+use crate::operations::{Claim, Operation, Planned, Update, Workflow};
+use crate::proto::{Outcome, RemoveRepositoryResult, outcome};
+
+pub struct RemoveRepository(pub(super) Repositories);
+
+impl Workflow for RemoveRepository {
+    const KIND: &'static str = "RemoveRepository";
+    type Request = String;
+    type Plan = String;
+
+    fn claim(&self, name: &String) -> Result<Claim, Failure> {
+        Ok(super::claim(name))
+    }
+
+    async fn plan(&self, _: &str, name: String) -> Result<Planned<String>, Failure> {
+        self.0.get(&name).await?;
+        Ok(name.into())
+    }
+
+    async fn run(&self, operation: &Operation, name: &String) -> Result<Outcome, Failure> {
+        operation.shield(operation.commit(Update::new().delete(super::key(name)))).await;
+        Ok(outcome::Result::RemoveRepository(RemoveRepositoryResult { name: name.clone() }).into())
+    }
+}

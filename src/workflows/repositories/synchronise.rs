@@ -1,0 +1,75 @@
+//! SynchroniseRepositories: ask each whether it answers, and report each as it does.
+
+use std::collections::BTreeSet;
+
+use futures::StreamExt;
+
+use super::Repositories;
+use crate::failure::{Failure, Reason};
+use crate::formats::listing;
+use crate::operations::{Claim, Operation, Planned, Update, Workflow};
+use crate::proto::{Outcome, Progress, RepositoryCheck, SynchroniseRepositoriesResult, outcome};
+
+const CHECKS_AT_ONCE: usize = 8;
+
+pub struct SynchroniseRepositories(pub(super) Repositories);
+
+impl Workflow for SynchroniseRepositories {
+    const KIND: &'static str = "SynchroniseRepositories";
+    /// Empty means all.
+    type Request = BTreeSet<String>;
+    type Plan = BTreeSet<String>;
+
+    fn claim(&self, names: &Self::Request) -> Result<Claim, Failure> {
+        let target = if names.is_empty() { "all repositories".to_owned() } else { listing(names) };
+        Ok(Claim { target, locks: Vec::new(), takes_over: false })
+    }
+
+    async fn plan(
+        &self,
+        _: &str,
+        mut names: Self::Request,
+    ) -> Result<Planned<Self::Plan>, Failure> {
+        for name in &names {
+            self.0.get(name).await?;
+        }
+        if names.is_empty() {
+            names.extend(self.0.all().await?.into_iter().map(|repository| repository.name));
+        }
+        Ok(names.into())
+    }
+
+    async fn run(&self, operation: &Operation, names: &Self::Plan) -> Result<Outcome, Failure> {
+        let asking = names.iter().map(|name| progress(name, "waiting for its answer", true));
+        operation.commit(Update::new().progress(asking)).await;
+
+        let checks = futures::stream::iter(names.clone()).map(|name| self.check(operation, name));
+        let mut checks: Vec<_> = checks.buffer_unordered(CHECKS_AT_ONCE).collect().await;
+        checks.sort_by(|a, b| a.name.cmp(&b.name));
+
+        let failed: Vec<_> = checks.iter().filter(|it| !it.healthy).map(|it| &it.name).collect();
+        let error = (!failed.is_empty()).then(|| {
+            let message = format!("these repositories cannot be used: {}", listing(failed));
+            Reason::RepositoryUnhealthy.because(message).into()
+        });
+        let result = SynchroniseRepositoriesResult { checks };
+        Ok(Outcome { error, result: Some(outcome::Result::SynchroniseRepositories(result)) })
+    }
+}
+
+impl SynchroniseRepositories {
+    async fn check(&self, operation: &Operation, name: String) -> RepositoryCheck {
+        let answer = async { self.0.check(&self.0.get(&name).await?.site).await }.await;
+        let (healthy, reason, message) = match answer {
+            Ok(status) => (true, "", format!("it answered {status}")),
+            Err(failure) => (false, failure.reason.as_str(), failure.message),
+        };
+        operation.commit(Update::new().progress([progress(&name, &message, false)])).await;
+        operation.heard();
+        RepositoryCheck { name, healthy, reason: reason.to_owned(), message }
+    }
+}
+
+fn progress(name: &str, message: &str, pending: bool) -> Progress {
+    Progress { subject: name.to_owned(), message: message.to_owned(), pending, detail: None }
+}
