@@ -35,6 +35,7 @@ mod enrolment;
 mod history;
 mod instances;
 mod machines;
+mod manual;
 mod models;
 mod operations;
 mod outside_clients;

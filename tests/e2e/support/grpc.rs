@@ -173,3 +173,8 @@ pub fn rpcs() -> Vec<String> {
     let methods = services.flat_map(|service| service.methods().collect::<Vec<_>>());
     methods.map(|method| method.name().to_owned()).collect()
 }
+
+pub fn services() -> Vec<String> {
+    let own = DESCRIPTORS.services().filter(|service| service.package_name() == "charmline.v1");
+    own.map(|service| service.name().to_owned()).collect()
+}

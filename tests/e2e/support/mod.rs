@@ -20,7 +20,7 @@ use std::time::Duration;
 pub use dice::Dice;
 pub use events::Events;
 pub use fixtures::{Gate, charm_folder, edited_store, probe_bundle, zip_of, zip_of_folder};
-pub use grpc::{Grpc, Refusal, rpcs};
+pub use grpc::{Grpc, Refusal, rpcs, services};
 pub use prerequisites::{has_program, has_user_namespaces, python_has, reference_data};
 pub use proxy::Proxy;
 pub use rig::Rig;
