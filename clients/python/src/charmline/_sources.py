@@ -1,0 +1,73 @@
+"""Turns what a caller names into the messages that upload it and refer to it."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from charmline._pack import read_file, read_or_pack
+from charmline.v1.artifact_service_pb2 import UploadArtifactRequest
+from charmline.v1.source_pb2 import CharmhubCharm, Overlay, RepositoryFile, RepositoryUrl, Source
+
+StrPath = str | os.PathLike[str]
+
+UPLOAD_TIMEOUT = 3600.0
+_CHUNK_BYTES = 1 << 20
+
+
+class Upload:
+    def __init__(self, what: StrPath | bytes) -> None:
+        self._content = what if isinstance(what, bytes) else read_or_pack(_local(what))
+        self.sha256 = hashlib.sha256(self._content).hexdigest()
+
+    def requests(self) -> Iterator[UploadArtifactRequest]:
+        yield UploadArtifactRequest(sha256=self.sha256, chunk=self._content[:_CHUNK_BYTES])
+        for start in range(_CHUNK_BYTES, len(self._content), _CHUNK_BYTES):
+            yield UploadArtifactRequest(chunk=self._content[start : start + _CHUNK_BYTES])
+
+
+def describe(what: StrPath, overlays: Iterable[StrPath]) -> Source:
+    """The source has no kind if `what` is local, and so has yet to be uploaded."""
+    if isinstance(overlays, str):
+        raise TypeError("overlays is one path; give a list of paths")
+    source = _remote(what) if isinstance(what, str) else None
+    if source is None:
+        _check_local(_local(what))
+        source = Source()
+    for path in map(_local, overlays):
+        source.overlays.append(Overlay(data=read_file(path), path=path.name))
+    return source
+
+
+def _remote(what: str) -> Source | None:
+    match what.split(":", 1):
+        case ["ch", name]:
+            return Source(charmhub=CharmhubCharm(name=name))
+        case ["http" | "https", _]:
+            return Source(url=RepositoryUrl(url=what))
+        case ["repo", rest]:
+            name, _, path = rest.partition("/")
+            if not (name and path):
+                raise ValueError(f"{what!r} names no file in a repository; write repo:NAME/PATH")
+            return Source(repository=RepositoryFile(name=name, path=path))
+        case _:
+            return None
+
+
+def _local(path: StrPath) -> Path:
+    # Path("") is the working folder, which an unset variable should not upload.
+    if path == "":
+        raise ValueError("the path is empty; name a file or a folder")
+    return Path(path)
+
+
+def _check_local(path: Path) -> None:
+    if not path.exists():
+        raise FileNotFoundError(
+            f"{path} does not exist; give a file, a folder, ch:NAME, repo:NAME/PATH or a URL"
+        )
+    if path.is_dir() and not any((path / top).exists() for top in ("bundle.yaml", "metadata.yaml")):
+        raise ValueError(
+            f"{path} has neither bundle.yaml nor metadata.yaml; if it is a charm's source, run "
+            "`charmcraft pack` and give the .charm file"
+        )
