@@ -1,0 +1,47 @@
+package charmline
+
+import (
+	"archive/zip"
+	"bytes"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+	"testing"
+	"testing/fstest"
+	"time"
+)
+
+func TestPack(t *testing.T) {
+	folder := fstest.MapFS{
+		"src/charm.py":          {Data: []byte("code"), Mode: 0o600},
+		"src/__pycache__/charm": {},
+		".git":                  {},
+		"dispatch":              {Data: []byte("script"), Mode: 0o700},
+		"hooks/install":         {Data: []byte("../dispatch"), Mode: fs.ModeSymlink},
+	}
+	packed, err := pack(folder)
+	if err != nil {
+		t.Fatal(err)
+	}
+	archive, _ := zip.NewReader(bytes.NewReader(packed), int64(len(packed)))
+	var got []string
+	for _, file := range archive.File {
+		reader, _ := file.Open()
+		content, _ := io.ReadAll(reader)
+		got = append(got, fmt.Sprintf("%v %s %s", file.Mode(), file.Name, content))
+	}
+	want := []string{"-rwxr-xr-x dispatch script", "Lrwxrwxrwx hooks/install ../dispatch", "-rw-r--r-- src/charm.py code"}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+
+	folder["dispatch"].ModTime, folder["dispatch"].Mode = time.Now(), 0o775
+	if again, _ := pack(folder); !bytes.Equal(again, packed) {
+		t.Error("times or group permissions changed the archive")
+	}
+	folder["pipe"] = &fstest.MapFile{Mode: fs.ModeNamedPipe}
+	if _, err := pack(folder); err == nil {
+		t.Error("packed a named pipe")
+	}
+}
