@@ -122,10 +122,10 @@ def test_request_is_sent_again_if_its_first_event_is_lost(connect, proxy):
     link = proxy()
     link.lose = b"CreateModel"
     client = connect(link.address)
-    request = CreateModelRequest(name="spare")
+    request = CreateModelRequest(model="spare")
     assert client.follow(client.models.CreateModel, request).result().model.name == "spare"
     assert link.connections == 2
-    assert request == CreateModelRequest(name="spare")
+    assert request == CreateModelRequest(model="spare")
     [only] = client.call(client.operations.ListOperations, ListOperationsRequest()).operations
     assert only.request_id
 

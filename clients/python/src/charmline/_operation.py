@@ -65,10 +65,9 @@ class Operation(Generic[_Result]):
                 self._stream = self._cursor.open()
             status = None
             try:
-                event: OperationEvent
                 for event in self._stream:
                     if self._cursor.advance(event):
-                        return event
+                        return cast(OperationEvent, event)
             except grpc.RpcError as error:
                 status = error
             self.close()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypedDict, TypeVar
 
 from google.protobuf.message import Message
@@ -67,7 +67,7 @@ class RunActionFields(_OperationFields, total=False):
     units: Sequence[str]
 
 
-def build(kind: type[_Request], /, **fields: Any) -> _Request:
+def build(kind: Callable[..., _Request], /, **fields: Any) -> _Request:
     """Moves the shorthands to where the request has them. The other fields go as they are."""
     if isinstance(fields.get("units"), str):
         raise TypeError("units is one name; give a list of names")
