@@ -1,0 +1,9 @@
+//! Tests against the server that `CHARMLINE_BIN` names.
+#![allow(clippy::unwrap_used, clippy::expect_used)]
+
+mod operations;
+mod proxy;
+mod server;
+mod sources;
+mod transports;
+mod values;
