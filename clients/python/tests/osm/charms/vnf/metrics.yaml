@@ -1,0 +1,2 @@
+metrics:
+  requests: {type: gauge, description: Always 7.}
