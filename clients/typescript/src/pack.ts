@@ -1,0 +1,80 @@
+// Reads a file, or packs a folder.
+
+import { createReadStream } from "node:fs";
+import { lstat, readdir, readlink, stat } from "node:fs/promises";
+import { join } from "node:path";
+
+import { Zip, ZipDeflate } from "fflate";
+
+const MAX_ARTIFACT_MIB = 512;
+
+/** Folders that tools keep beside a charm's code. */
+const LEFT_OUT = new Set([".git", ".hg", ".svn", ".bzr", ".tox", ".venv", "__pycache__"]);
+
+const UNIX = 3;
+const MODE = { file: 0o100644, executable: 0o100755, link: 0o120777 };
+
+interface Entry {
+  name: string;
+  mode: number;
+  content: AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
+}
+
+export async function readOrPack(path: string, signal?: AbortSignal): Promise<Buffer> {
+  const chunks = (await stat(path)).isDirectory() ? pack(path) : createReadStream(path);
+  const kept = [];
+  let size = 0;
+  // Reads no more than a server would take, since the path may be a device's.
+  for await (const chunk of chunks as AsyncIterable<Uint8Array>) {
+    signal?.throwIfAborted();
+    size += chunk.length;
+    if (size > MAX_ARTIFACT_MIB << 20) {
+      throw new RangeError(`${path} is larger than the limit of ${MAX_ARTIFACT_MIB} MiB`);
+    }
+    kept.push(chunk);
+  }
+  return Buffer.concat(kept);
+}
+
+async function* pack(folder: string): AsyncGenerator<Uint8Array> {
+  const written: Uint8Array[] = [];
+  const zip = new Zip((error, chunk) => {
+    if (error) throw error;
+    written.push(chunk);
+  });
+  for await (const { name, mode, content } of walk(folder, "")) {
+    const file = new ZipDeflate(name);
+    file.os = UNIX;
+    file.attrs = mode << 16;
+    // A zip holds local time, so this is the same in every time zone.
+    file.mtime = new Date(1980, 0, 1, 12);
+    zip.add(file);
+    for await (const chunk of content) {
+      file.push(chunk);
+      yield* written.splice(0);
+    }
+    file.push(new Uint8Array(), true);
+  }
+  zip.end();
+  yield* written;
+}
+
+/** In order of name, so that an unchanged folder gives the same artifact. */
+async function* walk(folder: string, prefix: string): AsyncGenerator<Entry> {
+  for (const child of (await readdir(folder)).sort()) {
+    if (LEFT_OUT.has(child)) continue;
+    const path = join(folder, child);
+    const name = prefix + child;
+    const status = await lstat(path);
+    if (status.isDirectory()) {
+      yield* walk(path, `${name}/`);
+    } else if (status.isSymbolicLink()) {
+      yield { name, mode: MODE.link, content: [await readlink(path, "buffer")] };
+    } else if (status.isFile()) {
+      const mode = status.mode & 0o100 ? MODE.executable : MODE.file;
+      yield { name, mode, content: createReadStream(path) };
+    } else {
+      throw new TypeError(`${path} is not a file, a folder or a symbolic link; move it away`);
+    }
+  }
+}
