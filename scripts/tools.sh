@@ -39,6 +39,8 @@ from_conda_forge() {
 provide_python() { provide python from_pip juju==3.6.1.3 ops==3.9.0; }
 provide_grpcurl() { provide grpcurl from_conda_forge grpcurl=1.9.3; }
 provide_openssh() { provide openssh from_conda_forge openssh=10.5p1; }
+provide_postgresql() { provide postgresql from_conda_forge postgresql=18.6; }
+provide_nginx() { provide nginx from_conda_forge nginx=1.30.0; }
 provide_kubernetes() {
   provide kubernetes from_conda_forge etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-client=1.34.3
 }

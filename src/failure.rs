@@ -22,6 +22,7 @@ pub enum Code {
     OutOfRange = 11,
     Internal = 13,
     Unavailable = 14,
+    Unauthenticated = 16,
 }
 
 macro_rules! reasons {
@@ -97,6 +98,8 @@ reasons! {
         ToolUnusable = "TOOL_UNUSABLE",
         ToolFailed = "TOOL_FAILED",
         CloudInUse = "CLOUD_IN_USE",
+        ClusterReadOnly = "CLUSTER_READ_ONLY",
+        RepositoryReadOnly = "REPOSITORY_READ_ONLY",
         ClusterLoginFailed = "CLUSTER_LOGIN_FAILED",
         ClusterRefused = "CLUSTER_REFUSED",
         ClusterInUse = "CLUSTER_IN_USE",
@@ -138,7 +141,12 @@ reasons! {
         StoreUnavailable = "STORE_UNAVAILABLE",
         ShuttingDown = "SHUTTING_DOWN",
     }
-    PermissionDenied { ClusterForbidden = "CLUSTER_FORBIDDEN" }
+    Unauthenticated { Unauthenticated = "UNAUTHENTICATED" }
+    PermissionDenied {
+        RoleTooLow = "ROLE_TOO_LOW",
+        OutsideLimits = "OUTSIDE_LIMITS",
+        ClusterForbidden = "CLUSTER_FORBIDDEN",
+    }
     Cancelled { Cancelled = "CANCELLED" }
     Unknown { OutcomeUnknown = "OUTCOME_UNKNOWN" }
     OutOfRange { SequenceOutOfRange = "SEQUENCE_OUT_OF_RANGE" }

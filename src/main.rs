@@ -1,7 +1,9 @@
 //! charmline: deploys and operates workloads through Juju, and streams true progress while it
 //! does. `docs/architecture.md` tells how the parts fit.
 
+mod access;
 mod api;
+mod caller;
 mod cli;
 mod failure;
 mod formats;
@@ -12,6 +14,7 @@ mod proto;
 mod sandbox;
 mod server;
 mod store;
+mod telemetry;
 mod tools;
 mod workflows;
 
@@ -19,6 +22,13 @@ mod workflows;
 #[path = "../tests/e2e/support/prerequisites.rs"]
 #[allow(dead_code)]
 mod prerequisites;
+#[cfg(test)]
+mod properties;
+
+#[cfg(test)]
+#[path = "../tests/e2e/support/postgres.rs"]
+#[allow(dead_code)]
+mod postgres;
 
 fn main() -> std::process::ExitCode {
     // A sandbox's charms call this same binary under the names of Juju's hook tools.

@@ -1,6 +1,5 @@
 //! `ControllerService`.
 
-use http::uri::Authority;
 use serde_json::{Map, Value};
 use tonic::{Request, Response, Status};
 
@@ -9,6 +8,7 @@ use super::fields::{InField, non_empty};
 use super::paging::Page;
 use super::streaming::Events;
 use crate::failure::Failure;
+use crate::formats::controller::{PER_MODEL_KEYS, check_endpoints, check_model_defaults};
 use crate::formats::names;
 use crate::proto::controller_service_server::ControllerService;
 use crate::proto::{
@@ -22,11 +22,8 @@ use crate::workflows::controllers::{
     Bootstrap, DestroyRequest, Details, Login, RemoveRequest, ServiceType,
 };
 
-const MAX_ENDPOINTS: usize = 16;
 /// With `controller-` before it, it must be a namespace's name.
 const LONGEST_BOOTSTRAPPED_NAME: usize = 52;
-/// What tells one model from another.
-const PER_MODEL_KEYS: [&str; 3] = ["name", "type", "uuid"];
 
 #[tonic::async_trait]
 impl ControllerService for Api {
@@ -119,23 +116,6 @@ fn register(request: RegisterControllerRequest) -> Result<Details, Failure> {
     })
 }
 
-fn check_endpoints(endpoints: &[String]) -> Result<(), String> {
-    if !(1..=MAX_ENDPOINTS).contains(&endpoints.len()) {
-        return Err(format!("give from 1 to {MAX_ENDPOINTS}"));
-    }
-    let is_address = |endpoint: &String| {
-        let parsed = endpoint.parse::<Authority>().ok().filter(|_| !endpoint.contains('@'));
-        parsed.is_some_and(|it| !it.host().is_empty() && it.port_u16().is_some_and(|it| it > 0))
-    };
-    // By position, as a URL may hold a password.
-    match endpoints.iter().position(|endpoint| !is_address(endpoint)) {
-        Some(index) => {
-            Err(format!("write number {} as HOST:PORT, as in 10.0.0.5:17070", index + 1))
-        }
-        None => Ok(()),
-    }
-}
-
 fn login(sent: Option<register_controller_request::Login>) -> Result<Login, Failure> {
     use register_controller_request::Login as Sent;
     let required = |field, text| non_empty(text).ok_or("it is required").in_field(field);
@@ -158,14 +138,7 @@ pub(super) fn model_defaults(
     config: Option<prost_types::Struct>,
 ) -> Result<Map<String, Value>, String> {
     let config = proto::from_struct(config.unwrap_or_default()).ok_or("a number is not finite")?;
-    for (key, value) in &config {
-        if PER_MODEL_KEYS.contains(&key.as_str()) {
-            return Err(format!("`{key}` is each model's own, and can have no default"));
-        }
-        if matches!(value, Value::Null | Value::Array(_) | Value::Object(_)) {
-            return Err(format!("`{key}` must be text, a number or a boolean"));
-        }
-    }
+    check_model_defaults(&config)?;
     Ok(config)
 }
 

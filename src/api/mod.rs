@@ -3,11 +3,13 @@
 mod actions;
 mod applications;
 mod artifacts;
+mod audit;
 mod clouds;
 mod clusters;
 mod connector;
 mod controllers;
 mod fields;
+mod gate;
 mod machines;
 mod models;
 mod operations;
@@ -25,6 +27,7 @@ use std::sync::Arc;
 use tonic::codec::CompressionEncoding;
 use tonic::service::RoutesBuilder;
 
+pub use self::gate::Gate;
 use crate::operations::Engine;
 use crate::proto::MAX_MESSAGE_BYTES;
 use crate::proto::action_service_server::ActionServiceServer;

@@ -11,6 +11,7 @@ use tonic::{Response, Status};
 
 use super::fields::{limit, non_empty};
 use super::{Api, status};
+use crate::caller;
 use crate::failure::Failure;
 use crate::operations::{Limits, Submission, Watched, Workflow};
 use crate::proto::{OPERATION_ID_HEADER, OperationEvent, OperationOptions};
@@ -19,8 +20,6 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 const MAX_REQUEST_ID_BYTES: usize = 128;
 /// Larger requests are digested off the async threads.
 const SMALL_REQUEST_BYTES: usize = 256 << 10;
-/// The server listens on loopback and has no authentication, so all its callers are one.
-const LOCAL_CALLER: &str = "local";
 
 pub type Events = BoxStream<'static, Result<OperationEvent, Status>>;
 
@@ -45,8 +44,8 @@ impl Api {
         };
         let (request_digest, message) = digest(message).await?;
         let request_id = non_empty(options.request_id);
-        let submission =
-            Submission { caller: LOCAL_CALLER.to_owned(), request_id, request_digest, limits };
+        let caller = caller::current().name.clone();
+        let submission = Submission { caller, request_id, request_digest, limits };
 
         let id = self.engine.submit(workflow, submission, convert(message)?).await?;
         let events = self.follow(id, 0).await?;

@@ -73,7 +73,8 @@ pub async fn run() -> anyhow::Result<()> {
         "127.0.0.1:0",
     ])?)
     .await?;
-    let server = running.server.address().to_string();
+    // The scheme overrides any TLS settings in the environment.
+    let server = format!("http://{}", running.address());
     let shown = tokio::select! {
         shown = show(&server, example.path()) => shown,
         () = stop => Err(anyhow!("the demo was interrupted")),

@@ -7,19 +7,17 @@ use std::time::Duration;
 use anyhow::{Context, anyhow, bail};
 use serde_json::{Map, Value};
 
+use super::client::ConnectionFlags;
 use super::output::Format;
 use crate::kubernetes::local;
 use crate::proto::{
     self, ApplicationParameters, OperationOptions, WaitOptions, Word, WorkloadState,
 };
 
-pub const DEFAULT_ADDRESS: &str = "127.0.0.1:50051";
-
 #[derive(clap::Args)]
 pub struct ClientFlags {
-    /// The server's address
-    #[arg(long, global = true, env = "CHARMLINE_SERVER", default_value = DEFAULT_ADDRESS, value_name = "HOST:PORT")]
-    pub server: String,
+    #[command(flatten)]
+    pub connection: ConnectionFlags,
     /// How long the operation or query may take, as in 30s or 1h30m [default: 1h for an operation, 1m for a query]
     #[arg(long, global = true, value_parser = duration, value_name = "DURATION")]
     pub timeout: Option<Duration>,

@@ -3,6 +3,7 @@
 
 mod adopt;
 mod assess;
+mod backup;
 mod client;
 mod cluster;
 mod config;
@@ -12,6 +13,7 @@ mod flags;
 mod history;
 mod inspect;
 mod install;
+mod layers;
 mod list;
 mod logs;
 mod machines;
@@ -28,14 +30,20 @@ mod scale;
 mod serve;
 mod services;
 mod status;
+mod store_flags;
+mod supervision;
 mod uninstall;
 mod upgrade;
 mod wait;
 
+use std::env;
+use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use tokio::runtime::Builder;
+
+use crate::telemetry::{LogFormat, Logs};
 
 /// Deploys and operates workloads through Juju and Kubernetes, and streams true progress while it does.
 #[derive(Parser)]
@@ -55,6 +63,8 @@ enum Command {
     Sandbox(sandbox::Args),
     /// Say whether the Kubernetes objects in a file are ready; needs no server
     Assess(assess::Args),
+    /// Copy a server's SQLite store, even while it runs
+    Backup(backup::Args),
     #[command(flatten)]
     Client(Box<ClientCommand>),
 }
@@ -137,25 +147,51 @@ impl ClientCommand {
 }
 
 pub fn main() -> ExitCode {
-    match execute(Cli::parse().command) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            output::complain(format_args!("error: {error:#}"));
-            ExitCode::FAILURE
-        }
+    let mut logs = None;
+    let Err(error) = parse().and_then(|command| execute(command, &mut logs)) else {
+        return ExitCode::SUCCESS;
+    };
+    if logs.as_ref().is_some_and(|logs| logs.format == LogFormat::Json) {
+        tracing::error!("{error:#}");
+    } else {
+        // The log's last lines come first.
+        drop(logs);
+        output::complain(format_args!("error: {error:#}"));
+    }
+    ExitCode::FAILURE
+}
+
+/// `serve` also takes its flags from the environment and a file. That comes before all else, since
+/// they say how to log.
+fn parse() -> anyhow::Result<Command> {
+    let mut arguments: Vec<OsString> = env::args_os().collect();
+    if arguments.get(1).is_none_or(|command| command != "serve") {
+        return Ok(Cli::parse_from(arguments).command);
+    }
+    let typed = arguments.split_off(2);
+    let layered = layers::merge(serve::Args::command(), &typed, |name| env::var_os(name))?;
+    let mut command = Cli::parse_from([arguments, layered.arguments].concat()).command;
+    if let Command::Serve(args) = &mut command {
+        args.declared = layered.declared;
+    }
+    Ok(command)
+}
+
+fn start_logs(command: &Command) -> anyhow::Result<Logs> {
+    const USUAL: &str = "warn,charmline=info";
+    match command {
+        Command::Serve(args) => Logs::start(args.supervision.log_format, USUAL),
+        Command::Demo => Logs::start(LogFormat::Text, "warn"),
+        _ => Logs::start(LogFormat::Text, USUAL),
     }
 }
 
-fn execute(command: Command) -> anyhow::Result<()> {
-    let serves = !matches!(command, Command::Assess(_) | Command::Client(_));
+fn execute(command: Command, logs: &mut Option<Logs>) -> anyhow::Result<()> {
+    let serves = !matches!(command, Command::Assess(_) | Command::Backup(_) | Command::Client(_));
     let mut runtime =
         if serves { Builder::new_multi_thread() } else { Builder::new_current_thread() };
     if serves {
-        process::log_to_stderr(if matches!(command, Command::Demo) {
-            "warn"
-        } else {
-            "warn,charmline=info"
-        });
+        *logs = Some(start_logs(&command)?);
     }
     let runtime = runtime.enable_all().build()?;
     let outcome = runtime.block_on(async {
@@ -164,6 +200,7 @@ fn execute(command: Command) -> anyhow::Result<()> {
             Command::Serve(args) => serve::run(*args).await,
             Command::Sandbox(args) => sandbox::run(args).await,
             Command::Assess(args) => assess::run(args),
+            Command::Backup(args) => backup::run(args).await,
             Command::Client(command) => command.run().await,
         }
     });

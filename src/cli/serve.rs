@@ -1,15 +1,17 @@
 //! `charmline serve`
 
 use std::env;
-use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Context;
 
-use super::flags::{DEFAULT_ADDRESS, period};
+use super::flags::period;
 use super::output::say;
 use super::process::stop_requested;
+use super::store_flags::StoreFlags;
+use super::supervision::{self, Supervision};
+use crate::access;
 use crate::sandbox::{self, Sandbox, Series};
 use crate::server::{ClusterFiles, DownloadLimits, MAX_ARTIFACT_BYTES, Server, Settings, Timing};
 
@@ -17,11 +19,17 @@ use crate::server::{ClusterFiles, DownloadLimits, MAX_ARTIFACT_BYTES, Server, Se
 const MAX_DOWNLOAD_MIB: u64 = MAX_ARTIFACT_BYTES >> 20;
 
 #[derive(clap::Parser)]
+#[command(
+    after_help = "Each flag, such as --state-dir, is also a variable, CHARMLINE_STATE_DIR, and a key of the configuration file, state_dir. They count in that order."
+)]
 pub struct Args {
-    /// A loopback address to listen on; port 0 picks a free one
-    #[arg(long, default_value = DEFAULT_ADDRESS, value_name = "IP:PORT")]
-    listen: SocketAddr,
-    /// The folder for the database and its key [default: ~/.local/state/charmline; temporary with --sandbox]
+    /// A YAML file of these settings, and of controllers, clusters and repositories
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    #[arg(skip)]
+    pub declared: crate::server::Declared,
+    #[command(flatten)]
+    access: access::Flags,
     #[arg(long, value_name = "DIR")]
     state_dir: Option<PathBuf>,
     /// A Juju client store to take controllers from, such as ~/.local/share/juju
@@ -69,30 +77,37 @@ pub struct Args {
     /// How long an artifact that nothing needs is kept after its last use
     #[arg(long, default_value = "24h", value_parser = period, value_name = "DURATION")]
     artifact_grace: Duration,
+    #[command(flatten)]
+    storage: StoreFlags,
+    #[command(flatten)]
+    pub supervision: supervision::Flags,
 }
 
 /// A server, with the sandbox and the temporary folder that `--sandbox` gives it.
 pub struct Running {
     pub server: Server,
     sandbox: Option<(Sandbox, tempfile::TempDir)>,
+    _scratch: Option<tempfile::TempDir>,
 }
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let stop = stop_requested()?;
+    let supervision = Supervision::begin(&args.supervision)?;
     if args.sandbox {
         tracing::warn!(
             "with --sandbox, any local process can run its charms' code on this host, as this user"
         );
     }
     let running = Running::start(args).await?;
-    tracing::warn!(
-        "there is no authentication: every local process can use the server's controllers"
-    );
-    let announced = say(format_args!("charmline is listening on {}", running.server.address()));
+    running.server.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    for address in running.server.addresses().iter().skip(1) {
+        tracing::info!("also listening on {address}");
+    }
+    let announced = say(format_args!("charmline is listening on {}", running.address()));
     if announced.is_ok() {
         stop.await;
     }
-    running.stop().await;
+    supervision.end(running.stop()).await?;
     announced
 }
 
@@ -107,13 +122,23 @@ impl Running {
             let options = sandbox::Options { juju_data, series: Series::default(), record: None };
             sandbox = Some((Sandbox::start(options).await?, folder));
         }
+        let mut scratch = None;
+        if args.storage.is_shared() && args.state_dir.is_none() {
+            let folder = scratch.insert(tempfile::Builder::new().prefix("charmline-").tempdir()?);
+            args.state_dir = Some(folder.path().to_owned());
+        }
         match async { Server::start(args.settings()?).await }.await {
-            Ok(server) => Ok(Self { server, sandbox }),
+            Ok(server) => Ok(Self { server, sandbox, _scratch: scratch }),
             Err(error) => {
                 remove(sandbox).await;
                 Err(error)
             }
         }
+    }
+
+    /// That of the first listener.
+    pub fn address(&self) -> String {
+        self.server.addresses().first().map(ToString::to_string).unwrap_or_default()
     }
 
     pub async fn stop(self) {
@@ -129,20 +154,24 @@ async fn remove(sandbox: Option<(Sandbox, tempfile::TempDir)>) {
 }
 
 impl Args {
-    fn settings(self) -> anyhow::Result<Settings> {
+    fn settings(mut self) -> anyhow::Result<Settings> {
+        let config = std::mem::take(&mut self.declared.access);
         let state_dir = self.state_dir.or_else(default_state_dir);
         Ok(Settings {
-            listen: self.listen,
+            access: access::Settings { flags: self.access, config },
             state_dir: state_dir
                 .context("there is no home folder to keep state in; give --state-dir")?,
             juju_data: self.juju_data,
+            declared: self.declared,
             juju_cli: self.juju_cli,
             cluster_files: ClusterFiles {
                 kubeconfig: self.kubeconfig,
                 service_account_dir: self.service_account_dir,
                 microk8s_config: self.microk8s_config,
             },
-            heartbeat_interval: self.heartbeat_interval,
+            engine: self.storage.engine(self.heartbeat_interval),
+            store: self.storage.options()?,
+            retention: self.storage.retention,
             controller_check_interval: self.juju_check_interval,
             juju: Timing {
                 call_timeout: self.juju_call_timeout,
@@ -155,11 +184,12 @@ impl Args {
                 max_bytes: self.download_limit << 20,
             },
             artifact_grace: self.artifact_grace,
+            probe_listen: self.supervision.probe_listen,
         })
     }
 }
 
-fn default_state_dir() -> Option<PathBuf> {
+pub fn default_state_dir() -> Option<PathBuf> {
     let chosen = env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
     Some(chosen.or_else(|| Some(env::home_dir()?.join(".local/state")))?.join("charmline"))
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 pub struct InvalidName {
     name: String,
     kind: &'static str,
-    rule: &'static str,
+    pub rule: &'static str,
 }
 
 fn require(

@@ -5,10 +5,20 @@
 //! may hold passwords.
 
 use std::borrow::Cow;
+use std::marker::PhantomData;
 
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, DeserializeSeed};
 use serde::{Deserialize, Deserializer, Serialize};
+use serde_saphyr::budget::BudgetBreach;
 
+use super::complaints;
+
+const MAX_DEPTH: usize = 64;
+const MAX_DOCUMENTS: usize = 1024;
+/// Of anchors, of aliases and of merge keys, each.
+const MAX_ALIASES: usize = 50_000;
+/// These two count what an alias stands for each time that it is used.
+const MAX_VALUES: usize = 250_000;
 const MAX_SCALAR_BYTES: usize = 8 << 20;
 
 #[derive(Debug, thiserror::Error)]
@@ -36,7 +46,30 @@ pub fn with_line<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
 
 /// Reads one of the operator's own files, such as Juju's client store.
 pub fn parse_operator_file<T: DeserializeOwned>(text: &str) -> Result<T, Error> {
-    serde_yaml::from_str(text.trim_start_matches('\u{feff}')).map_err(|e| Error(e.to_string()))
+    parse_operator_file_with(PhantomData, text)
+}
+
+pub fn parse_operator_file_with<'a, S: DeserializeSeed<'a>>(
+    seed: S,
+    text: &'a str,
+) -> Result<S::Value, Error> {
+    let file = serde_yaml::Deserializer::from_str(text.trim_start_matches('\u{feff}'));
+    seed.deserialize(file)
+        .map_err(|error| with_hint(complaints::without_values(&error.to_string()), text))
+}
+
+/// Reads a boolean in one of the operator's files, whose parser takes `yes` for text.
+pub fn switch<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
+    let text = Option::<String>::deserialize(deserializer)?;
+    text.map_or(Ok(false), |text| parse_switch(&text)).map_err(serde::de::Error::custom)
+}
+
+pub fn parse_switch(text: &str) -> Result<bool, &'static str> {
+    match text.to_ascii_lowercase().as_str() {
+        "true" | "yes" | "on" | "1" => Ok(true),
+        "false" | "no" | "off" | "0" => Ok(false),
+        _ => Err("write true or false"),
+    }
 }
 
 /// Writes YAML in which every string reads back as a string, in Go and Python too.
@@ -71,6 +104,12 @@ fn options() -> serde_saphyr::Options {
         budget: serde_saphyr::budget! {
             // The default refuses 150 uses of one anchor, which real bundles reach.
             enforce_alias_anchor_ratio: false,
+            max_depth: MAX_DEPTH,
+            max_documents: MAX_DOCUMENTS,
+            max_anchors: MAX_ALIASES,
+            max_aliases: MAX_ALIASES,
+            max_merge_keys: MAX_ALIASES,
+            max_nodes: MAX_VALUES,
             max_total_scalar_bytes: MAX_SCALAR_BYTES,
         },
     }
@@ -78,6 +117,53 @@ fn options() -> serde_saphyr::Options {
 
 fn describe(error: &serde_saphyr::Error, text: &str) -> Error {
     let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
+    let reworded = match error.original_error() {
+        serde_saphyr::Error::Budget { breach, .. } => past_limit(breach),
+        serde_saphyr::Error::AliasReplayLimitExceeded { .. } => Some(too_many_values()),
+        // The scanner reads ahead, and so meets a long run of brackets before the budget does.
+        _ if message.contains("recursion limit exceeded") => Some(too_deep()),
+        // Their own messages quote the value, which may be a key such as 12e4567.
+        serde_saphyr::Error::NonFiniteFloat { .. } | serde_saphyr::Error::FloatUnderflow { .. } => {
+            Some("a number is out of range; put it in quotes if it is text".to_owned())
+        }
+        _ => None,
+    };
+    match (reworded, error.location()) {
+        (Some(problem), Some(place)) => Error(format!("{problem}, at line {}", place.line())),
+        (Some(problem), None) => Error(problem),
+        (None, _) => with_hint(message, text),
+    }
+}
+
+fn past_limit(breach: &BudgetBreach) -> Option<String> {
+    Some(match breach {
+        BudgetBreach::Depth { .. } => too_deep(),
+        BudgetBreach::Documents { .. } => {
+            format!("it has more than the limit of {MAX_DOCUMENTS} documents")
+        }
+        BudgetBreach::Anchors { .. }
+        | BudgetBreach::Aliases { .. }
+        | BudgetBreach::MergeKeys { .. } => {
+            format!("it has more than the limit of {MAX_ALIASES} anchors, aliases or merge keys")
+        }
+        BudgetBreach::Nodes { .. } | BudgetBreach::RecordedAnchorEvents { .. } => too_many_values(),
+        BudgetBreach::ScalarBytes { .. } | BudgetBreach::RecordedAnchorBytes { .. } => {
+            let limit = MAX_SCALAR_BYTES >> 20;
+            format!("with aliases expanded, it has more than the limit of {limit} MiB of text")
+        }
+        _ => return None,
+    })
+}
+
+fn too_deep() -> String {
+    format!("it is nested deeper than the limit of {MAX_DEPTH} levels")
+}
+
+fn too_many_values() -> String {
+    format!("with aliases expanded, it has more than the limit of {MAX_VALUES} values")
+}
+
+fn with_hint(message: String, text: &str) -> Error {
     // Text copied from a web page has these, and no editor shows them.
     match text.lines().position(|line| line.contains('\u{a0}')) {
         Some(index) => Error(format!(

@@ -24,6 +24,8 @@ use tracing::Instrument;
 use super::dial::{Dialer, TlsStream};
 use super::wire::{Empty, Envelope, Facade, Method};
 use super::{Error, Timing};
+use crate::formats::complaints::without_values;
+use crate::telemetry;
 
 const PING: Method = Facade { name: "Pinger", versions: &[1] }.method("Ping");
 const MAX_REPLY_BYTES: usize = 64 << 20;
@@ -102,7 +104,9 @@ impl Connection {
         T: DeserializeOwned + Default + Send + 'static,
     {
         self.calls.state.lock().last_used = Instant::now();
+        let call = telemetry::juju_call(request.method.facade.name, request.method.name);
         let reply = self.calls.call(request).await;
+        call.end(reply.as_ref().err().map(Error::word));
         self.calls.state.lock().last_used = Instant::now();
         reply
     }
@@ -244,8 +248,10 @@ where
     T: DeserializeOwned + Default + Send + 'static,
 {
     let small = text.len() <= SMALL_REPLY_BYTES;
-    let parse =
-        move || serde_json::from_str::<Envelope<T>>(&text).map_err(|error| error.to_string());
+    let parse = move || {
+        serde_json::from_str::<Envelope<T>>(&text)
+            .map_err(|error| without_values(&error.to_string()))
+    };
     let parsed = if small {
         parse()
     } else {

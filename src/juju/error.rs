@@ -49,6 +49,17 @@ impl Error {
         }
     }
 
+    /// The sort of failure, for metrics and traces, which may not quote the controller.
+    pub(super) fn word(&self) -> &'static str {
+        match self {
+            Self::Unreachable(_) => "unreachable",
+            Self::NoAnswer { .. } => "no_answer",
+            Self::Malformed { .. } => "malformed",
+            Self::Moved(_) => "moved",
+            _ => "refused",
+        }
+    }
+
     /// Whether the call may have had its effect all the same.
     pub fn may_have_acted(&self) -> bool {
         matches!(self, Self::NoAnswer { .. } | Self::Malformed { .. })

@@ -24,6 +24,8 @@ mod wire;
 
 #[cfg(test)]
 mod captures;
+#[cfg(test)]
+mod properties;
 
 pub use self::access::Proof;
 pub use self::controller::{Controller, Greeting, Model, Profile, Timing};

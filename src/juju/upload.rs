@@ -77,6 +77,18 @@ impl Model {
         request: request::Builder,
         content: Bytes,
     ) -> Result<Response<Value>, Error> {
+        let call = crate::telemetry::juju_call("HTTP", "Upload");
+        let response = self.send_upload(method, request, content).await;
+        call.end(response.as_ref().err().map(Error::word));
+        response
+    }
+
+    async fn send_upload(
+        &self,
+        method: &'static str,
+        request: request::Builder,
+        content: Bytes,
+    ) -> Result<Response<Value>, Error> {
         let access = self.link.host().await?;
         let (endpoint, stream) =
             access.dialer.connect(|endpoint, stream| async { Ok((endpoint, stream)) }).await?;

@@ -110,7 +110,7 @@ impl Credentials {
         super::off_thread(|| Cluster::new(config)).await
     }
 
-    fn config(&self) -> Result<kube::Config, Error> {
+    pub(super) fn config(&self) -> Result<kube::Config, Error> {
         let Self { server, namespace, authorization, client } = self.clone();
         let url = server.endpoint.parse();
         let mut config =

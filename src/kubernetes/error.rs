@@ -3,6 +3,9 @@
 use http::StatusCode;
 use kube::client::AuthError;
 
+/// The reason that `kube` gives to an error page, whose text it then takes for the message.
+const NOT_A_STATUS: &str = "Failed to parse error data";
+
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Error {
     #[error("cannot reach the API server: {0}")]
@@ -36,8 +39,12 @@ impl From<kube::core::Status> for Error {
     fn from(refusal: kube::core::Status) -> Self {
         let status =
             StatusCode::from_u16(refusal.code).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-        // A proxy in between may answer with a whole page.
-        Self::Refused { status, message: refusal.message.trim().chars().take(500).collect() }
+        // A proxy in between may answer with a whole page, and quote the request's credentials in it.
+        let message = match refusal.reason.as_str() {
+            NOT_A_STATUS => "a plain page, which may be a proxy's",
+            _ => refusal.message.trim(),
+        };
+        Self::Refused { status, message: message.chars().take(500).collect() }
     }
 }
 

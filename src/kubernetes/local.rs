@@ -1,4 +1,4 @@
-//! Credentials in files on this host, which only their owner may point to. These functions block.
+//! Credentials in files on this host, which only their owner may point to. Reading them blocks.
 
 use std::path::Path;
 use std::{env, fs};
@@ -44,23 +44,42 @@ pub fn service_account(folder: &Path) -> Result<Credentials, String> {
     Ok(Credentials::try_from(access)?.with_token_file(token))
 }
 
-/// The current context of the operator's kubeconfig, which may use `exec`, and its endpoint.
-pub fn operators_cluster(path: &Path) -> Result<(Cluster, String), Error> {
-    // Ours first, because the errors of `kube` quote the file.
-    let context = text(path).and_then(|text| Context::select(&text, None));
-    context.and_then(|context| context.refuse_proxy()).map_err(Error::Unusable)?;
-    let mut file = Kubeconfig::read_from(path)
-        .map_err(|_| Error::Unusable("a field has a value of the wrong kind".to_owned()))?;
-    if let [only] = file.contexts.as_slice() {
-        file.current_context.take_if(|name| name.is_empty());
-        file.current_context.get_or_insert_with(|| only.name.clone());
+/// A cluster that the operator gives the server, whose kubeconfig may therefore use `exec`.
+pub struct OperatorsCluster {
+    pub endpoint: String,
+    config: kube::Config,
+}
+
+impl OperatorsCluster {
+    /// Takes the context that is `wanted`, or else the current one. It runs no plugin.
+    pub fn from_kubeconfig(path: &Path, wanted: Option<String>) -> Result<Self, Error> {
+        // Ours first, because the errors of `kube` quote the file.
+        let context = text(path).and_then(|text| Context::select(&text, wanted.as_deref()));
+        context.and_then(|context| context.refuse_proxy()).map_err(Error::Unusable)?;
+        let mut file = Kubeconfig::read_from(path)
+            .map_err(|_| Error::Unusable("a field has a value of the wrong kind".to_owned()))?;
+        if let [only] = file.contexts.as_slice() {
+            file.current_context.take_if(|name| name.is_empty());
+            file.current_context.get_or_insert_with(|| only.name.clone());
+        }
+        let options = KubeConfigOptions { context: wanted, ..KubeConfigOptions::default() };
+        let config =
+            futures::executor::block_on(kube::Config::from_custom_kubeconfig(file, &options));
+        let mut config = config.map_err(|error| Error::Unusable(error.to_string()))?;
+        // It comes from HTTPS_PROXY, and no cluster is reached through a proxy.
+        config.proxy_url = None;
+        let url = config.cluster_url.to_string();
+        Ok(Self { endpoint: super::credentials::endpoint(&url).map_err(Error::Unusable)?, config })
     }
-    let options = KubeConfigOptions::default();
-    let config = futures::executor::block_on(kube::Config::from_custom_kubeconfig(file, &options));
-    let mut config = config.map_err(|error| Error::Unusable(error.to_string()))?;
-    // It comes from HTTPS_PROXY, and no cluster is reached through a proxy.
-    config.proxy_url = None;
-    let url = config.cluster_url.to_string();
-    let endpoint = super::credentials::endpoint(&url).map_err(Error::Unusable)?;
-    Ok((Cluster::new(config)?, endpoint))
+
+    pub fn of_this_pod(folder: &Path) -> Result<Self, Error> {
+        let credentials = service_account(folder).map_err(Error::Unusable)?;
+        Ok(Self { config: credentials.config()?, endpoint: credentials.server.endpoint })
+    }
+
+    /// Runs its plugin, if it has one, and makes no connection yet.
+    pub async fn open(&self) -> Result<Cluster, Error> {
+        let config = self.config.clone();
+        super::off_thread(|| Cluster::new(config)).await
+    }
 }

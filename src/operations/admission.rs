@@ -8,12 +8,12 @@ use prost::Message;
 
 use super::update::event;
 use super::{Claim, Engine, Workflow};
+use crate::caller;
 use crate::failure::{Failure, Reason};
 use crate::proto::operation_event::Body;
 use crate::proto::{self, Started};
 use crate::store::{Holder, Insertion, NewOperation, StopRequest};
-
-const MAX_RUNNING: usize = 10_000;
+use crate::telemetry::in_current_trace;
 
 pub struct Submission {
     /// Request ids are unique for each caller.
@@ -71,9 +71,10 @@ impl Engine {
         submission: &Submission,
         request: W::Request,
     ) -> Result<String, Failure> {
-        if self.running.lock().len() >= MAX_RUNNING {
+        let limit = self.settings.max_running;
+        if self.running.lock().len() >= limit {
             let message = format!(
-                "the limit of {MAX_RUNNING} running operations is reached; try again later"
+                "the limit of {limit} running operations (--max-running-operations) is reached; try again later"
             );
             return Err(Reason::LimitExceeded.because(message));
         }
@@ -82,6 +83,7 @@ impl Engine {
         let created_at = Timestamp::now();
         let deadline = created_at.checked_add(timeout).unwrap_or(Timestamp::MAX);
         let claim = workflow.claim(&request)?;
+        caller::note_target(&claim.target);
 
         let prepare = async {
             if !claim.takes_over {
@@ -105,6 +107,7 @@ impl Engine {
             kind: W::KIND,
             target: claim.target.clone(),
             caller: submission.caller.clone(),
+            scope: caller::scope(),
             request_id: submission.request_id.clone(),
             request_digest: submission.request_digest.clone(),
             plan: serde_json::to_vec(&planned.plan)
@@ -119,7 +122,7 @@ impl Engine {
         };
         // In a task, so that a caller who hangs up cannot leave an operation stored and not run.
         let (engine, workflow) = (self.clone(), workflow.clone());
-        let stored = self.tasks.spawn(async move {
+        let stored = self.tasks.spawn(in_current_trace(async move {
             match engine.store.insert_operation(&new).await? {
                 Insertion::Inserted { lease, superseded } => {
                     superseded.iter().for_each(|holder| {
@@ -134,7 +137,7 @@ impl Engine {
                     new.target
                 ))),
             }
-        });
+        }));
         stored.await?
     }
 

@@ -8,6 +8,7 @@ use futures::TryStreamExt;
 use tokio::time::sleep;
 
 use super::{Engine, Limits, Operation, Submission, Update, Watched, Workflow};
+use crate::caller::{Caller, Visit};
 use crate::failure::{Code, Failure};
 use crate::proto::Progress;
 use crate::proto::operation_event::Body;
@@ -54,7 +55,9 @@ impl Engine {
             request_digest: Vec::new(),
             limits: Limits { timeout: parent.time_left(), progress_timeout: None },
         };
-        let id = self.submit(workflow, submission, request).await?;
+        // The parent's caller was checked. This visit only gathers the new operation's scope.
+        let visit = Visit::new(Caller::unlimited(caller(parent)));
+        let id = visit.run(self.submit(workflow, submission, request)).await?;
         report(parent, subject, format!("{} is running as operation {id}", W::KIND), true).await;
 
         let mut events = pin!(self.watch(&id, 0).await?);

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
@@ -13,6 +13,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
+use super::ownership::Tenure;
 use super::progress::Board;
 use super::runner::Signals;
 use super::update::event;
@@ -20,11 +21,11 @@ use super::{Interruption, Step, Update};
 use crate::failure::{Code, Failure, Reason};
 use crate::proto::operation_event::Body;
 use crate::proto::{OperationEvent, OperationState, Outcome, Word};
-use crate::store::{self, Commit, Lease, OperationRow, StopRequest, Store};
+use crate::store::{self, Commit, OperationRow, StopRequest, Store};
+use crate::telemetry::operation_ended;
 
 pub struct Operation {
     store: Store,
-    lease: Lease,
     signals: Arc<Signals>,
     row: OperationRow,
     deadline: Instant,
@@ -34,16 +35,20 @@ pub struct Operation {
     /// Each section that should not be interrupted holds a receiver.
     shields: watch::Sender<()>,
     halting: AtomicBool,
+    /// Writes take turns, so that the store can tell a repeat by the last one's id.
+    writing: tokio::sync::Mutex<()>,
+    events: AtomicU64,
+    max_events: u64,
 }
 
 impl Operation {
     /// Restores what the operation has journalled and reported so far.
     pub(super) async fn load(
         store: &Store,
-        lease: &Lease,
         signals: &Arc<Signals>,
+        max_events: u64,
     ) -> Result<Self, store::Error> {
-        let id = &lease.operation_id;
+        let id = &signals.lease.operation_id;
         let row = store.operation(id).await?.ok_or(store::Error::Fenced)?;
         let mut board = Board::default();
         let mut cursor = 1;
@@ -64,7 +69,7 @@ impl Operation {
         let remaining = Duration::try_from(row.deadline.duration_since(Timestamp::now()));
         Ok(Self {
             store: store.clone(),
-            lease: lease.clone(),
+
             signals: signals.clone(),
             deadline: Instant::now() + remaining.unwrap_or_default(),
             last_heard: Mutex::new(Instant::now()),
@@ -72,6 +77,9 @@ impl Operation {
             board: Mutex::new(board),
             shields: watch::Sender::new(()),
             halting: AtomicBool::new(false),
+            writing: tokio::sync::Mutex::default(),
+            events: AtomicU64::new(row.last_sequence),
+            max_events,
             row,
         })
     }
@@ -125,9 +133,24 @@ impl Operation {
             let changed = bodies.iter().any(|body| matches!(body, Body::Progress(_)));
             commit.outstanding = changed.then(|| board.outstanding());
         }
+        self.keep_to_the_limit(&mut bodies);
         commit.events = bodies.into_iter().map(|body| event(body).encode_to_vec()).collect();
         if !commit.is_empty() {
             self.write(commit).await;
+        }
+    }
+
+    /// Past the limit, events are left out and the work goes on.
+    fn keep_to_the_limit(&self, bodies: &mut Vec<Body>) {
+        let before = self.events.fetch_add(bodies.len() as u64, Ordering::Relaxed);
+        let Some(room) = self.max_events.checked_sub(before) else { return bodies.clear() };
+        if bodies.len() as u64 > room {
+            bodies.truncate(room as usize);
+            let limit = self.max_events;
+            let notice = format!(
+                "the limit of {limit} events (--max-events) is reached; only the outcome will follow"
+            );
+            bodies.extend(Update::new().warn(notice).bodies);
         }
     }
 
@@ -143,7 +166,9 @@ impl Operation {
 
     /// Every change to the outside goes through this. Once begun, `work` may finish, within a short
     /// grace, even if the operation is interrupted. After an interruption it is never begun.
+    /// Nor is it begun while the lease has lapsed, since another replica may be doing the same.
     pub async fn shield<T>(&self, work: impl Future<Output = T>) -> T {
+        self.signals.tenure.clone().wait_for(Tenure::holds).await.ok();
         if self.halting.load(Ordering::Relaxed) {
             return std::future::pending().await;
         }
@@ -226,13 +251,16 @@ impl Operation {
         };
         let reason = outcome.error.as_ref().map(|error| error.reason.clone());
         let events = vec![event(Body::Outcome(outcome)).encode_to_vec()];
+        self.signals.begin_ending();
         self.write(Commit { events, final_state: Some(state.word()), ..Commit::default() }).await;
         tracing::info!(state = state.word(), reason, "ended");
+        operation_ended(&self.row.kind, self.row.created_at, &state.word(), reason.as_deref());
     }
 
     async fn write(&self, commit: Commit) {
         let _shield = self.shields.subscribe();
-        if patiently(|| self.store.commit(&self.lease, &commit)).await.is_err() {
+        let (_turn, write_id) = (self.writing.lock().await, uuid::Uuid::new_v4().to_string());
+        if patiently(|| self.store.commit(&self.signals.lease, &write_id, &commit)).await.is_err() {
             self.signals.fenced.cancel();
             return std::future::pending().await;
         }
@@ -273,7 +301,7 @@ where
 {
     let backoff = ExponentialBuilder::new()
         .with_min_delay(Duration::from_millis(100))
-        .with_max_delay(Duration::from_secs(5))
+        .with_max_delay(Duration::from_secs(2))
         .without_max_times();
     call.retry(backoff)
         .when(|error| matches!(error, store::Error::Database(_)))

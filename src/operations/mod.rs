@@ -7,6 +7,7 @@
 mod admission;
 mod delegation;
 mod handle;
+mod ownership;
 mod progress;
 mod queries;
 mod relay;
@@ -20,21 +21,33 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use tokio::sync::watch::Sender;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub use self::admission::{Limits, Submission};
 pub use self::handle::Operation;
+use self::ownership::Tenure;
 use self::runner::Signals;
 pub use self::update::{Step, Update};
 pub use self::watch::Watched;
 pub use self::workflow::{AnyWorkflow, Claim, Interruption, Planned, Workflow, part_of};
-use crate::failure::Failure;
 use crate::store::Store;
+
+#[derive(Clone, Copy)]
+pub struct Settings {
+    pub heartbeat_interval: Duration,
+    /// How long a silent replica keeps its operations.
+    pub lease: Duration,
+    pub max_running: usize,
+    /// For one operation. Its final event is stored whatever the count.
+    pub max_events: u64,
+}
 
 pub struct Engine {
     store: Store,
-    heartbeat_interval: Duration,
+    settings: Settings,
+    tenure: Sender<Option<Tenure>>,
     /// The operations that this process is running.
     running: Mutex<HashMap<String, Arc<Signals>>>,
     tasks: TaskTracker,
@@ -42,36 +55,24 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub fn new(store: Store, heartbeat_interval: Duration) -> Arc<Self> {
+    pub fn new(store: Store, settings: Settings) -> Arc<Self> {
         Arc::new(Self {
             store,
-            heartbeat_interval,
+            settings,
+            tenure: Sender::new(None),
             running: Mutex::default(),
             tasks: TaskTracker::new(),
             shutdown: CancellationToken::new(),
         })
     }
 
-    /// Takes up the operations that an earlier process left unfinished.
-    pub async fn resume(
-        self: &Arc<Self>,
-        workflows: &[Arc<dyn AnyWorkflow>],
-    ) -> Result<(), Failure> {
-        for lease in self.store.adopt_unfinished().await? {
-            let row = self.row(&lease.operation_id).await?;
-            let workflow = workflows.iter().find(|workflow| workflow.kind() == row.kind);
-            match workflow {
-                Some(workflow) => self.spawn(lease, workflow.clone()),
-                None => tracing::warn!(row.id, row.kind, "leaving an operation of an unknown kind"),
-            }
-        }
-        Ok(())
-    }
-
-    /// Ends every watch, and leaves unfinished operations for the next process to resume.
+    /// Ends every watch, and leaves unfinished operations for another replica, or the next start.
     pub async fn shut_down(&self) {
         self.shutdown.cancel();
         self.tasks.close();
         self.tasks.wait().await;
+        if let Err(error) = self.store.resign().await {
+            tracing::warn!(%error, "other replicas must wait for the lease to lapse");
+        }
     }
 }

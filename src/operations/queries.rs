@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Engine;
+use crate::caller::{self, Role};
 use crate::failure::{Failure, Reason};
 use crate::proto::operation_event::Body;
 use crate::proto::{self, OperationState, Outcome, Word};
@@ -24,7 +25,7 @@ impl Engine {
     ) -> Result<Vec<proto::Operation>, Failure> {
         let state = state.map(Word::word);
         let mut operations = Vec::new();
-        for row in self.store.operations(state.as_deref(), before, limit).await? {
+        for row in self.visible_rows(state.as_deref(), before, limit).await? {
             let outcome = self.outcome(&row).await?;
             operations
                 .push(describe(row, outcome.map(|outcome| Outcome { result: None, ..outcome })));
@@ -32,8 +33,34 @@ impl Engine {
         Ok(operations)
     }
 
+    async fn visible_rows(
+        &self,
+        state: Option<&str>,
+        before: Option<&str>,
+        limit: u32,
+    ) -> Result<Vec<OperationRow>, Failure> {
+        const SCAN_SIZE: u32 = 500;
+        let caller = caller::current();
+        let (mut visible, mut before, mut size) = (Vec::new(), before.map(str::to_owned), limit);
+        loop {
+            let rows = self.store.operations(state, before.as_deref(), size).await?;
+            let is_last = rows.len() < size as usize;
+            (before, size) = (rows.last().map(|row| row.id.clone()), SCAN_SIZE);
+            visible.extend(rows.into_iter().filter(|row| caller.may_see(&row.kind, &row.scope)));
+            if is_last || visible.len() >= limit as usize {
+                visible.truncate(limit as usize);
+                return Ok(visible);
+            }
+        }
+    }
+
     /// Stores the request first, so that it holds even if this process dies before acting on it.
     pub async fn cancel(self: &Arc<Self>, id: &str) -> Result<proto::Operation, Failure> {
+        let (row, caller) = (self.row(id).await?, caller::current());
+        caller::note_target(&row.id);
+        if row.caller != caller.name {
+            caller.require(Role::Operator, "cancelling another caller's operation")?;
+        }
         // In a task, so that a caller who hangs up cannot leave it stored and not passed on.
         let (engine, id) = (self.clone(), id.to_owned());
         let requested = self.tasks.spawn(async move {
@@ -50,8 +77,10 @@ impl Engine {
         }
     }
 
+    /// To a caller who could not have started it, an operation does not exist.
     pub(super) async fn row(&self, id: &str) -> Result<OperationRow, Failure> {
-        self.store.operation(id).await?.ok_or_else(|| {
+        let row = self.store.operation(id).await?;
+        row.filter(|row| caller::current().may_see(&row.kind, &row.scope)).ok_or_else(|| {
             let message = format!("there is no operation {id:?}; list operations to find its id");
             Reason::OperationNotFound.because(message)
         })

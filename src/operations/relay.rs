@@ -16,7 +16,7 @@ impl Engine {
     where
         S: Stream<Item = Result<T, Failure>>,
     {
-        let interval = self.heartbeat_interval;
+        let interval = self.settings.heartbeat_interval;
         let state = (Box::pin(source), self.shutdown.clone());
         futures::stream::try_unfold(state, move |(mut source, shutdown)| async move {
             let item = match shutdown.run_until_cancelled(timeout(interval, source.next())).await {

@@ -3,6 +3,7 @@
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -12,10 +13,12 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use super::handle::patiently;
+use super::ownership::Tenure;
 use super::{AnyWorkflow, Engine, Operation, Workflow};
 use crate::failure::Reason;
 use crate::proto::Outcome;
 use crate::store::{Lease, StopRequest};
+use crate::telemetry;
 
 /// How long a shielded call may outlast an interruption. It is short when the caller's time is up.
 const SHIELD_GRACE: Duration = Duration::from_secs(10);
@@ -25,15 +28,27 @@ const CLEAN_UP_LIMIT: Duration = Duration::from_secs(60);
 
 /// How the rest of this process reaches a running operation. The store holds the truth.
 pub(super) struct Signals {
+    pub lease: Lease,
+    pub tenure: watch::Receiver<Option<Tenure>>,
     /// A hint to watchers that there is more to read.
     pub committed: watch::Sender<()>,
     /// The lease is lost, so the task must end without another word.
     pub fenced: CancellationToken,
     pub shutdown: CancellationToken,
     stop: SetOnce<StopRequest>,
+    ending: AtomicBool,
 }
 
 impl Signals {
+    /// Its final event is on its way to the store.
+    pub fn begin_ending(&self) {
+        self.ending.store(true, Ordering::SeqCst);
+    }
+
+    pub fn is_ending(&self) -> bool {
+        self.ending.load(Ordering::SeqCst)
+    }
+
     /// The first request stands.
     pub fn stop(&self, request: StopRequest) {
         self.stop.set(request).ok();
@@ -51,26 +66,41 @@ impl Engine {
             fenced: CancellationToken::new(),
             shutdown: self.shutdown.clone(),
             stop: SetOnce::new(),
+            ending: AtomicBool::new(false),
+            lease: lease.clone(),
+            tenure: self.tenure.subscribe(),
         });
-        self.running.lock().insert(lease.operation_id.clone(), signals.clone());
+        {
+            let mut running = self.running.lock();
+            match running.get(&lease.operation_id) {
+                Some(same) if same.lease == lease => return,
+                // It was lost, and has come back before its old task noticed.
+                Some(former) => former.fenced.cancel(),
+                None => {}
+            }
+            running.insert(lease.operation_id.clone(), signals.clone());
+        }
 
         let span = tracing::info_span!(parent: None, "operation", id = lease.operation_id, kind = workflow.kind());
-        let engine = self.clone();
+        let (engine, kind, id) = (self.clone(), workflow.kind(), lease.operation_id.clone());
         let task = async move {
             tokio::select! {
                 () = engine.run(&lease, &signals, &*workflow) => {}
                 () = signals.fenced.cancelled() => tracing::warn!("another owner has taken over"),
                 () = signals.shutdown.cancelled().then(|()| sleep(SHIELD_GRACE)) => {}
             }
-            engine.running.lock().remove(&lease.operation_id);
+            let mut running = engine.running.lock();
+            if running.get(&lease.operation_id).is_some_and(|it| it.lease == lease) {
+                running.remove(&lease.operation_id);
+            }
         };
-        self.tasks.spawn(task.instrument(span));
+        self.tasks.spawn(telemetry::operation(kind, &id, task).instrument(span));
     }
 
     async fn run(&self, lease: &Lease, signals: &Arc<Signals>, workflow: &dyn AnyWorkflow) {
         let load = || async {
             tokio::try_join!(
-                Operation::load(&self.store, lease, signals),
+                Operation::load(&self.store, signals, self.settings.max_events),
                 self.store.plan(&lease.operation_id)
             )
         };
@@ -94,7 +124,7 @@ impl Engine {
         };
         tokio::select! {
             biased;
-            () = released => tracing::info!("left for the next start"),
+            () = released => tracing::info!("left for another replica, or the next start"),
             () = work => {}
         }
     }

@@ -19,7 +19,7 @@ use crate::failure::{Failure, Reason};
 use crate::proto::operation_event::Body;
 use crate::proto::{Heartbeat, OperationError, OperationEvent};
 
-const UNOWNED_POLL_INTERVAL: Duration = Duration::from_millis(250);
+const UNOWNED_POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 pub enum Watched {
     Event(Box<OperationEvent>),
@@ -85,7 +85,7 @@ impl Engine {
 
 impl Watcher {
     async fn next(&mut self) -> Result<OperationEvent, Failure> {
-        let heartbeat_due = Instant::now() + self.engine.heartbeat_interval;
+        let heartbeat_due = Instant::now() + self.engine.settings.heartbeat_interval;
         loop {
             if let Some(event) = self.unsent.pop_front() {
                 self.cursor = event.sequence;
@@ -107,8 +107,7 @@ impl Watcher {
                     return Ok(OperationEvent { operation_id, sequence, ..event(Body::Heartbeat(Heartbeat {})) });
                 }
                 () = self.engine.shutdown.cancelled() => {
-                    let message = "the server is shutting down; the operation goes on when it is \
-                        back, so attach again";
+                    let message = "the server is shutting down; the operation will go on, so attach again";
                     return Err(Reason::ShuttingDown.because(message));
                 }
             }

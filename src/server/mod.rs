@@ -1,27 +1,37 @@
 //! Puts the service together, listens, and stops it in order.
 
+mod catch_up;
+mod config;
 mod controller_health;
+mod observation;
+mod probes;
+mod upkeep;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tonic::service::{Routes, RoutesBuilder};
-use tonic::transport::server::TcpIncoming;
 use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
 
-use crate::api::Api;
+use self::catch_up::CatchUp;
+pub use self::config::{Declared, Folder, read_text};
+use self::probes::Probes;
+use crate::access::{self, Access, Address};
+use crate::api::{Api, Gate};
 pub use crate::juju::Timing;
 use crate::juju::client_store;
 use crate::operations::Engine;
+pub use crate::operations::Settings as EngineSettings;
 use crate::proto;
 use crate::store::Store;
+pub use crate::store::{Options as StoreOptions, back_up};
 use crate::tools::juju_cli::JujuCli;
 use crate::workflows::Workflows;
 pub use crate::workflows::artifacts::MAX_ARTIFACT_BYTES;
@@ -37,29 +47,38 @@ const DRAIN_LIMIT: Duration = Duration::from_secs(2);
 const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(60);
 
 pub struct Settings {
-    pub listen: SocketAddr,
+    pub access: access::Settings,
     pub state_dir: PathBuf,
     /// A Juju client store to take controllers from.
     pub juju_data: Option<PathBuf>,
+    pub declared: Declared,
     /// The `juju` command: a path, or a name to look for on `PATH`.
     pub juju_cli: PathBuf,
     pub cluster_files: ClusterFiles,
-    pub heartbeat_interval: Duration,
+    pub engine: EngineSettings,
+    pub store: StoreOptions,
+    /// How long an operation is kept after it ends.
+    pub retention: Duration,
     pub controller_check_interval: Duration,
     pub juju: Timing,
     pub downloads: DownloadLimits,
     /// How long an artifact that nothing needs is kept after its last use.
     pub artifact_grace: Duration,
+    /// Where to serve probes and metrics.
+    pub probe_listen: Option<SocketAddr>,
 }
 
 pub struct Server {
-    address: SocketAddr,
+    addresses: Vec<Address>,
+    /// What whoever started it should know about who can use it.
+    pub warnings: Vec<String>,
     store: Store,
     engine: Arc<Engine>,
     health: HealthReporter,
+    probes: Probes,
     services: Vec<&'static str>,
     controller_checks: AbortOnDropHandle<()>,
-    collector: AbortOnDropHandle<()>,
+    upkeep: AbortOnDropHandle<()>,
     stop_listening: CancellationToken,
     listener: JoinHandle<Result<(), tonic::transport::Error>>,
 }
@@ -68,43 +87,49 @@ impl Server {
     /// Once this returns, unfinished operations are running again and calls are being served.
     pub async fn start(settings: Settings) -> anyhow::Result<Self> {
         let Settings {
-            listen,
+            access,
             state_dir,
             juju_data,
+            declared,
             juju_cli,
             cluster_files,
-            heartbeat_interval,
+            engine,
+            store,
+            retention,
             controller_check_interval,
             juju,
             downloads,
             artifact_grace,
+            probe_listen,
         } = settings;
-        ensure!(
-            listen.ip().is_loopback(),
-            "{listen} is not a loopback address, and the server has no authentication; listen on \
-             127.0.0.1 or [::1]"
-        );
+        let access = Access::load(access).await?;
+        let (gate, warnings) = (Gate(access.directory.clone()), access.warnings.clone());
         let read = move || juju_data.as_deref().map(client_store::read).transpose();
         let given = tokio::task::spawn_blocking(read).await??.unwrap_or_default();
-        let store = Store::open(&state_dir).await?;
+        let given = declared.controllers.added_to(given)?;
+        let store = Store::open(&state_dir, store).await?;
         // After the store, whose lock shows that no other server is using the folder.
         let prepare = move || JujuCli::new(juju_cli, &state_dir.join("juju-cli"));
         let cli = tokio::task::spawn_blocking(prepare).await?;
         let cli = cli.context("cannot empty the state folder's juju-cli")?;
         let controllers = Controllers::load(store.clone(), given, juju, cli).await?;
+        let probes = Probes::start(probe_listen, store.clone(), controllers.health()).await?;
         let clusters = Clusters::new(store.clone(), cluster_files).await?;
         let repositories = Repositories::new(store.clone(), downloads);
-        let incoming = TcpIncoming::bind(listen)
-            .with_context(|| format!("cannot listen on {listen}; choose another with --listen"))?;
-        let address = incoming.local_addr()?;
+        let clusters = clusters.declaring(declared.clusters).await?;
+        let repositories = repositories.declaring(declared.repositories).await?;
+        let listeners = access.listen().await?;
+        let addresses = listeners.addresses.clone();
 
-        let engine = Engine::new(store.clone(), heartbeat_interval);
+        let engine = Engine::new(store.clone(), engine);
         let workflows =
             Workflows::new(store.clone(), engine.clone(), controllers, clusters, repositories);
-        engine.resume(&workflows.resumable()).await?;
-
         let controllers = workflows.controllers.known.clone();
-        let collector = workflows.artifacts.clone().collect_periodically(artifact_grace);
+        engine.adopt(&workflows.resumable()).await?;
+        engine.keep_ownership(workflows.resumable(), catch_up::reloader(&controllers));
+        let shared_controllers = store.is_shared().then(|| controllers.clone());
+        let upkeep = upkeep::run(store.clone(), artifact_grace, retention);
+
         let mut routes = Routes::builder();
         let mut services = Api { engine: engine.clone(), workflows }.route(&mut routes);
         // The empty name stands for the server as a whole.
@@ -122,34 +147,45 @@ impl Server {
         let stop_listening = CancellationToken::new();
         let listener = tonic::transport::Server::builder()
             .http2_keepalive_interval(Some(KEEPALIVE_INTERVAL))
+            .layer(observation::Observe)
+            .layer(gate)
+            .layer(tower::layer::layer_fn(move |inner| CatchUp {
+                inner,
+                controllers: shared_controllers.clone(),
+            }))
             .add_routes(routes.routes())
             .serve_with_incoming_shutdown(
-                incoming.with_nodelay(Some(true)),
+                listeners.incoming(),
                 stop_listening.clone().cancelled_owned(),
             );
         report(&health, &services, ServingStatus::Serving).await;
+        probes.report_serving(true);
         Ok(Self {
-            address,
+            addresses,
+            warnings,
             store,
             engine,
             health,
+            probes,
             services,
             controller_checks: AbortOnDropHandle::new(tokio::spawn(checks)),
-            collector: AbortOnDropHandle::new(tokio::spawn(collector)),
+            upkeep: AbortOnDropHandle::new(tokio::spawn(upkeep)),
             stop_listening,
             listener: tokio::spawn(listener),
         })
     }
 
-    pub fn address(&self) -> SocketAddr {
-        self.address
+    /// In the order of `--listen`.
+    pub fn addresses(&self) -> &[Address] {
+        &self.addresses
     }
 
     /// Ends streams with UNAVAILABLE, and leaves unfinished operations for the next start.
     pub async fn stop(mut self) {
+        self.probes.report_serving(false);
         report(&self.health, &self.services, ServingStatus::NotServing).await;
         self.controller_checks.abort();
-        self.collector.abort();
+        self.upkeep.abort();
         self.stop_listening.cancel();
         self.engine.shut_down().await;
         if tokio::time::timeout(DRAIN_LIMIT, &mut self.listener).await.is_err() {

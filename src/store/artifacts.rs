@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 use tokio::task::spawn_blocking;
 
 use super::cipher::place;
-use super::{Error, Store};
+use super::{Error, Store, Timed};
 
 const CHUNK_BYTES: usize = 1 << 20;
 
@@ -57,6 +57,7 @@ impl Store {
             .bind(&upload)
             .bind(position)
             .fetch_one(&self.readers)
+            .timed()
             .await?;
             let (cipher, place) = (self.cipher.clone(), place::chunk(&upload, position));
             content.extend(spawn_blocking(move || cipher.open(&place, &sealed)).await??);
@@ -73,17 +74,20 @@ impl Store {
         );
         let query = query.bind(Timestamp::now().as_microsecond()).bind(sha256);
         // SQLite commits only once every row has been read.
-        Ok(query.fetch_all(&self.writer).await?.pop())
+        Ok(query.fetch_all(&self.writer).timed().await?.pop())
     }
 
-    /// Removes what a killed server's uploads left. No upload may be under way.
-    pub(super) async fn discard_unfinished_uploads(&self) -> Result<(), Error> {
-        sqlx::query(
-            "DELETE FROM artifact_chunks WHERE upload_id NOT IN (SELECT upload_id FROM artifacts)",
-        )
-        .execute(&self.writer)
-        .await?;
-        Ok(())
+    /// Removes the chunks of uploads that began before `cutoff` and never ended.
+    pub async fn discard_unfinished_uploads(&self, cutoff: Timestamp) -> Result<(), Error> {
+        // An upload's id begins with its time.
+        let milliseconds = u64::try_from(cutoff.as_millisecond()).unwrap_or_default();
+        let first_kept =
+            uuid::Builder::from_unix_timestamp_millis(milliseconds, &[0; 10]).into_uuid();
+        let discard = sqlx::query(
+            "DELETE FROM artifact_chunks
+             WHERE upload_id < $1 AND upload_id NOT IN (SELECT upload_id FROM artifacts)",
+        );
+        discard.bind(first_kept.to_string()).execute(&self.writer).timed().await.map(drop)
     }
 }
 
@@ -116,6 +120,7 @@ impl Upload {
             .bind(self.chunks)
             .bind(sealed?)
             .execute(&self.store.writer)
+            .timed()
             .await?;
             self.hash = hash;
             self.chunks += 1;
@@ -126,6 +131,13 @@ impl Upload {
     /// Makes the artifact visible. If an equal one is stored already, that one is kept.
     pub async fn publish(mut self) -> Result<Artifact, Error> {
         let artifact = self.flush().await?;
+        let stored =
+            sqlx::query_scalar("SELECT count(*) FROM artifact_chunks WHERE upload_id = $1");
+        let stored: i64 = stored.bind(&self.id).fetch_one(&self.store.writer).timed().await?;
+        // One that took so long that it was taken for abandoned.
+        if stored != self.chunks {
+            return Err(Error::Database(sqlx::Error::RowNotFound));
+        }
         let kept: Vec<String> = sqlx::query_scalar(
             "INSERT INTO artifacts (sha256, size, upload_id, used_at) VALUES ($1, $2, $3, $4)
              ON CONFLICT (sha256) DO UPDATE SET used_at = excluded.used_at RETURNING upload_id",
@@ -135,6 +147,7 @@ impl Upload {
         .bind(&self.id)
         .bind(Timestamp::now().as_microsecond())
         .fetch_all(&self.store.writer)
+        .timed()
         .await?;
         self.published = kept.contains(&self.id);
         Ok(artifact)
@@ -153,7 +166,7 @@ impl Drop for Upload {
                 "DELETE FROM artifact_chunks WHERE upload_id = $1
                  AND NOT EXISTS (SELECT 1 FROM artifacts WHERE upload_id = $1)",
             );
-            if let Err(error) = query.bind(id).execute(&writer).await {
+            if let Err(error) = query.bind(id).execute(&writer).timed().await {
                 tracing::debug!(%error, "an abandoned upload stays until the next start");
             }
         });

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use tokio::task::spawn_blocking;
 
 use super::cipher::place;
-use super::{Error, Store};
+use super::{Error, Store, Timed};
 
 const DIGEST_DIGITS: usize = 64;
 /// With one payload, this is all that a collection holds in memory.
@@ -35,6 +35,7 @@ impl Store {
             .bind(&after)
             .bind(DIGESTS_PER_ROUND)
             .fetch_all(&self.readers)
+            .timed()
             .await?;
             let Some(last) = idle.last() else { return Ok(collected) };
             after.clone_from(last);
@@ -55,7 +56,7 @@ impl Store {
         )
         .fetch(&self.readers);
         while !digests.is_empty()
-            && let Some((collection, name, sealed)) = rows.try_next().await?
+            && let Some((collection, name, sealed)) = rows.try_next().timed().await?
         {
             let place = match collection {
                 Some(collection) => place::record(&collection, &name),
@@ -86,11 +87,12 @@ impl Store {
         .bind(sha256)
         .bind(idle_since.as_microsecond())
         .fetch_optional(&mut *transaction)
+        .timed()
         .await?;
         let Some((upload, size)) = removed else { return Ok(None) };
         let chunks = sqlx::query("DELETE FROM artifact_chunks WHERE upload_id = $1").bind(upload);
-        chunks.execute(&mut *transaction).await?;
-        transaction.commit().await?;
+        chunks.execute(&mut *transaction).timed().await?;
+        transaction.commit().timed().await?;
         Ok(Some(size.unsigned_abs()))
     }
 }

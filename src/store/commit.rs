@@ -6,20 +6,14 @@ use jiff::Timestamp;
 
 use super::cipher::place;
 use super::operations::RUNNING;
-use super::{Error, Holder, Record, RecordKey, Store, Transaction, locks};
-
-/// The right to write for one operation. It lapses when another owner raises the epoch.
-#[derive(Clone, Debug)]
-pub struct Lease {
-    pub operation_id: String,
-    pub(super) epoch: i64,
-}
+use super::{Error, Holder, Lease, Record, RecordKey, Store, Timed, Transaction, locks};
 
 pub struct NewOperation {
     pub id: String,
     pub kind: &'static str,
     pub target: String,
     pub caller: String,
+    pub scope: String,
     pub request_id: Option<String>,
     pub request_digest: Vec<u8>,
     pub plan: Vec<u8>,
@@ -62,6 +56,7 @@ pub struct Commit {
 impl Commit {
     pub fn is_empty(&self) -> bool {
         self.events.is_empty()
+            && self.outstanding.is_none()
             && self.steps.is_empty()
             && self.puts.is_empty()
             && self.deletes.is_empty()
@@ -82,10 +77,13 @@ impl Store {
         let lease = Lease { operation_id: new.id.clone(), epoch: 1 };
         let progress_timeout = new.progress_timeout.map(|limit| limit.as_micros());
         let mut transaction = self.begin().await?;
+        if !new.locks.is_empty() {
+            self.dialect.take_turn(&mut transaction).await?;
+        }
         sqlx::query(
             "INSERT INTO operations (id, kind, target, caller, request_id, request_digest, state,
-                 epoch, last_sequence, created_at, deadline, progress_timeout)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 1, $9, $10, $11)",
+                 epoch, last_sequence, created_at, deadline, progress_timeout, scope, owner)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 1, $9, $10, $11, $12, $13)",
         )
         .bind(&new.id)
         .bind(new.kind)
@@ -98,12 +96,16 @@ impl Store {
         .bind(new.created_at.as_microsecond())
         .bind(new.deadline.as_microsecond())
         .bind(progress_timeout.map(|micros| i64::try_from(micros).unwrap_or(i64::MAX)))
+        .bind(&new.scope)
+        .bind(&*self.replica)
         .execute(&mut *transaction)
+        .timed()
         .await?;
         sqlx::query("INSERT INTO plans (operation_id, payload) VALUES ($1, $2)")
             .bind(&new.id)
             .bind(self.cipher.seal(&place::plan(&new.id), &new.plan)?)
             .execute(&mut *transaction)
+            .timed()
             .await?;
         let mut holders =
             locks::take(&mut transaction, &new.id, &new.locks, new.takes_over).await?;
@@ -116,12 +118,18 @@ impl Store {
             self.insert_record(&mut transaction, record).await?;
         }
         self.insert_event(&mut transaction, &new.id, 1, &new.first_event).await?;
-        transaction.commit().await?;
+        transaction.commit().timed().await?;
         Ok(Insertion::Inserted { lease, superseded: holders })
     }
 
     /// Numbers events in the same transaction that stores them, which is what rules out gaps.
-    pub async fn commit(&self, lease: &Lease, commit: &Commit) -> Result<(), Error> {
+    /// `write_id` is the same for each try of one commit, and makes a repeat harmless.
+    pub async fn commit(
+        &self,
+        lease: &Lease,
+        write_id: &str,
+        commit: &Commit,
+    ) -> Result<(), Error> {
         let id = &lease.operation_id;
         let added = commit.events.len() as i64;
         let outstanding = commit.outstanding.as_ref();
@@ -131,17 +139,33 @@ impl Store {
         let mut transaction = self.begin().await?;
         let last: Option<i64> = sqlx::query_scalar(
             "UPDATE operations
-             SET last_sequence = last_sequence + $1, outstanding = COALESCE($2, outstanding)
-             WHERE id = $3 AND epoch = $4 AND ended_at IS NULL
+             SET last_sequence = last_sequence + $1, outstanding = COALESCE($2, outstanding),
+                 last_write = $5
+             WHERE id = $3 AND epoch = $4 AND ended_at IS NULL AND last_write <> $5
              RETURNING last_sequence",
         )
         .bind(added)
         .bind(outstanding.transpose()?)
         .bind(id)
         .bind(lease.epoch)
+        .bind(write_id)
         .fetch_optional(&mut *transaction)
+        .timed()
         .await?;
-        let first = last.ok_or(Error::Fenced)? - added + 1;
+        let Some(last) = last else {
+            let stored = sqlx::query(
+                "SELECT 1 FROM operations WHERE id = $1 AND epoch = $2 AND last_write = $3",
+            );
+            let stored = stored
+                .bind(id)
+                .bind(lease.epoch)
+                .bind(write_id)
+                .fetch_optional(&mut *transaction)
+                .timed()
+                .await?;
+            return stored.map(drop).ok_or(Error::Fenced);
+        };
+        let first = last - added + 1;
 
         for (sequence, event) in (first..).zip(&commit.events) {
             self.insert_event(&mut transaction, id, sequence, event).await?;
@@ -150,8 +174,7 @@ impl Store {
             self.set_step(&mut transaction, id, name, payload.as_deref()).await?;
         }
         for record in &commit.puts {
-            self.delete_record(&mut transaction, &record.key).await?;
-            self.insert_record(&mut transaction, record).await?;
+            self.set_record(&mut transaction, record).await?;
         }
         for key in &commit.deletes {
             self.delete_record(&mut transaction, key).await?;
@@ -159,18 +182,7 @@ impl Store {
         if let Some(state) = &commit.final_state {
             end_operation(&mut transaction, id, state).await?;
         }
-        Ok(transaction.commit().await?)
-    }
-
-    /// Takes over every operation that has not ended, fencing off whoever held it.
-    pub async fn adopt_unfinished(&self) -> Result<Vec<Lease>, Error> {
-        let adopted: Vec<(String, i64)> = sqlx::query_as(
-            "UPDATE operations SET epoch = epoch + 1 WHERE state = $1 RETURNING id, epoch",
-        )
-        .bind(RUNNING)
-        .fetch_all(&self.writer)
-        .await?;
-        Ok(adopted.into_iter().map(|(operation_id, epoch)| Lease { operation_id, epoch }).collect())
+        transaction.commit().timed().await
     }
 
     async fn insert_event(
@@ -185,6 +197,7 @@ impl Store {
             .bind(sequence)
             .bind(self.cipher.seal(&place::event(id, sequence), event)?)
             .execute(&mut **transaction)
+            .timed()
             .await?;
         Ok(())
     }
@@ -204,7 +217,7 @@ impl Store {
             .bind(self.cipher.seal(&place::step(id, name), payload)?),
             None => sqlx::query("DELETE FROM steps WHERE operation_id = $1 AND name = $2"),
         };
-        query.bind(id).bind(name).execute(&mut **transaction).await?;
+        query.bind(id).bind(name).execute(&mut **transaction).timed().await?;
         Ok(())
     }
 }
@@ -217,6 +230,7 @@ async fn end_operation(transaction: &mut Transaction, id: &str, state: &str) -> 
     .bind(Timestamp::now().as_microsecond())
     .bind(id)
     .execute(&mut **transaction)
+    .timed()
     .await?;
     // The plan and the journal were only for resuming, and may hold the request's secrets.
     for statement in [
@@ -224,7 +238,7 @@ async fn end_operation(transaction: &mut Transaction, id: &str, state: &str) -> 
         "DELETE FROM plans WHERE operation_id = $1",
         "DELETE FROM steps WHERE operation_id = $1",
     ] {
-        sqlx::query(statement).bind(id).execute(&mut **transaction).await?;
+        sqlx::query(statement).bind(id).execute(&mut **transaction).timed().await?;
     }
     Ok(())
 }

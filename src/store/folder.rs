@@ -6,9 +6,9 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use super::OpenError;
-use super::cipher::{Cipher, KeyBytes};
+use super::cipher::Cipher;
 
-const DATABASE: &str = "charmline.db";
+pub const DATABASE: &str = "charmline.db";
 const KEY: &str = "charmline.key";
 const LOCK: &str = "charmline.lock";
 
@@ -19,7 +19,7 @@ pub struct StateFolder {
 }
 
 impl StateFolder {
-    pub fn claim(path: &Path) -> Result<(Self, Cipher), OpenError> {
+    pub fn claim(path: &Path) -> Result<Self, OpenError> {
         let io = |cause| OpenError::Io { path: path.to_owned(), cause };
         if !make_private(path).map_err(io)? {
             return Err(OpenError::Shared(path.to_owned()));
@@ -29,37 +29,35 @@ impl StateFolder {
             TryLockError::WouldBlock => OpenError::InUse(path.to_owned()),
             TryLockError::Error(cause) => io(cause),
         })?;
-        let folder = Self { path: path.to_owned(), _lock: lock };
+        Ok(Self { path: path.to_owned(), _lock: lock })
+    }
 
-        // SQLite gives its other files the mode of this one.
-        let database = touch(&folder.database()).and_then(|file| file.metadata()).map_err(io)?;
-        let key = match fs::read(folder.key_file()) {
-            Ok(text) => parse_key(&text),
-            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(io(error)),
-            Err(_) if database.len() == 0 => Some(folder.create_key().map_err(io)?),
-            Err(_) => None,
-        };
-        let key = key.ok_or_else(|| OpenError::WrongKey(folder.key_file()))?;
-        Ok((folder, Cipher::new(key)))
+    /// Makes the file, whose mode SQLite gives to its others, and tells whether it is empty.
+    pub fn prepare_database(&self) -> Result<bool, OpenError> {
+        let metadata = touch(&self.database()).and_then(|file| file.metadata());
+        Ok(metadata.map_err(|cause| OpenError::Io { path: self.database(), cause })?.len() == 0)
     }
 
     pub fn database(&self) -> PathBuf {
         self.path.join(DATABASE)
     }
 
-    pub fn key_file(&self) -> PathBuf {
-        self.path.join(KEY)
+    /// Only a new database gets a new key.
+    pub fn own_key_file(&self, is_new: bool) -> Result<PathBuf, OpenError> {
+        let path = self.path.join(KEY);
+        if is_new && !path.exists() {
+            self.create_key(&path).map_err(|cause| OpenError::Io { path: path.clone(), cause })?;
+        }
+        Ok(path)
     }
 
     /// Puts the key on disk, whole, before anything is sealed with it.
-    fn create_key(&self) -> io::Result<KeyBytes> {
-        let key = Cipher::generate_key();
+    fn create_key(&self, path: &Path) -> io::Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(&self.path)?;
-        writeln!(file, "{}", hex::encode(key))?;
+        writeln!(file, "{}", hex::encode(Cipher::generate_key()))?;
         file.as_file().sync_all()?;
-        file.persist(self.key_file())?;
-        File::open(&self.path)?.sync_all()?;
-        Ok(key)
+        file.persist(path)?;
+        File::open(&self.path)?.sync_all()
     }
 }
 
@@ -69,7 +67,9 @@ fn make_private(path: &Path) -> io::Result<bool> {
     if fs::metadata(path)?.permissions().mode() & 0o077 == 0 {
         return Ok(true);
     }
-    let ours = path.join(DATABASE).exists() || fs::read_dir(path)?.next().is_none();
+    let ours = path.join(DATABASE).exists()
+        || path.join(LOCK).exists()
+        || fs::read_dir(path)?.next().is_none();
     if ours {
         fs::set_permissions(path, Permissions::from_mode(0o700))?;
     }
@@ -78,8 +78,4 @@ fn make_private(path: &Path) -> io::Result<bool> {
 
 fn touch(path: &Path) -> io::Result<File> {
     File::options().append(true).create(true).mode(0o600).open(path)
-}
-
-fn parse_key(text: &[u8]) -> Option<KeyBytes> {
-    hex::decode(text.trim_ascii()).ok()?.try_into().ok()
 }

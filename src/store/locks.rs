@@ -1,8 +1,8 @@
 //! Which operation holds what. A lock on `a` also covers its parts, such as `a, b`.
 
-use sqlx::SqliteExecutor;
+use sqlx::AnyExecutor;
 
-use super::{Error, StopRequest, Store, Transaction};
+use super::{Error, StopRequest, Store, Timed, Transaction};
 
 /// Stands between a resource's name and that of a part of it.
 pub const PART_SEPARATOR: &str = ", ";
@@ -26,7 +26,7 @@ impl Store {
     pub async fn has_predecessor(&self, id: &str) -> Result<bool, Error> {
         let held =
             sqlx::query_scalar("SELECT resource FROM locks WHERE operation_id = $1").bind(id);
-        let held: Vec<String> = held.fetch_all(&self.readers).await?;
+        let held: Vec<String> = held.fetch_all(&self.readers).timed().await?;
         for resource in held {
             if holders(&self.readers, &resource)
                 .await?
@@ -64,14 +64,14 @@ pub(super) async fn take(
         let query = sqlx::query(
             "INSERT INTO locks (operation_id, resource) VALUES ($1, $2) ON CONFLICT DO NOTHING",
         );
-        query.bind(id).bind(resource).execute(&mut **transaction).await?;
+        query.bind(id).bind(resource).execute(&mut **transaction).timed().await?;
     }
     Ok(others)
 }
 
-async fn holders(database: impl SqliteExecutor<'_>, resource: &str) -> Result<Vec<Holder>, Error> {
-    let rows: Vec<(String, String, bool)> = sqlx::query_as(
-        "SELECT id, kind, stop_request IS NOT NULL FROM locks JOIN operations ON id = operation_id
+async fn holders(database: impl AnyExecutor<'_>, resource: &str) -> Result<Vec<Holder>, Error> {
+    let rows: Vec<(String, String, Option<String>)> = sqlx::query_as(
+        "SELECT id, kind, stop_request FROM locks JOIN operations ON id = operation_id
          WHERE substr($1 || $2, 1, length(resource || $2)) = resource || $2
             OR substr(resource, 1, length($1 || $2)) = $1 || $2
          ORDER BY id",
@@ -79,12 +79,13 @@ async fn holders(database: impl SqliteExecutor<'_>, resource: &str) -> Result<Ve
     .bind(resource)
     .bind(PART_SEPARATOR)
     .fetch_all(database)
+    .timed()
     .await?;
-    let holder = |(operation_id, kind, stopping)| Holder {
+    let holder = |(operation_id, kind, stop_request): (_, _, Option<_>)| Holder {
         operation_id,
         kind,
         resource: resource.to_owned(),
-        stopping,
+        stopping: stop_request.is_some(),
     };
     Ok(rows.into_iter().map(holder).collect())
 }

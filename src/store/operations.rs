@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use futures::TryStreamExt;
 use jiff::Timestamp;
-use sqlx::sqlite::SqliteRow;
-use sqlx::{Row, SqliteExecutor};
+use sqlx::any::AnyRow;
+use sqlx::{AnyExecutor, Row};
 
 use super::cipher::place;
-use super::{Error, Store};
+use super::{Error, Store, Timed};
 
 pub(super) const RUNNING: &str = "running";
 
@@ -22,6 +22,8 @@ pub struct OperationRow {
     pub id: String,
     pub kind: String,
     pub target: String,
+    pub caller: String,
+    pub scope: String,
     pub request_id: Option<String>,
     pub request_digest: Vec<u8>,
     pub state: String,
@@ -48,7 +50,7 @@ impl StopRequest {
         }
     }
 
-    fn parse(text: &str) -> Self {
+    pub(super) fn parse(text: &str) -> Self {
         if text == Self::Takeover.as_str() { Self::Takeover } else { Self::Caller }
     }
 }
@@ -56,7 +58,12 @@ impl StopRequest {
 impl Store {
     pub async fn operation(&self, id: &str) -> Result<Option<OperationRow>, Error> {
         let query = sqlx::query("SELECT * FROM operations WHERE id = $1").bind(id);
-        query.fetch_optional(&self.readers).await?.map(|row| self.operation_from(&row)).transpose()
+        query
+            .fetch_optional(&self.readers)
+            .timed()
+            .await?
+            .map(|row| self.operation_from(&row))
+            .transpose()
     }
 
     pub async fn operation_for_request(
@@ -65,7 +72,7 @@ impl Store {
         request_id: &str,
     ) -> Result<Option<OperationRow>, Error> {
         let query = sqlx::query("SELECT * FROM operations WHERE caller = $1 AND request_id = $2");
-        let row = query.bind(caller).bind(request_id).fetch_optional(&self.readers).await?;
+        let row = query.bind(caller).bind(request_id).fetch_optional(&self.readers).timed().await?;
         row.map(|row| self.operation_from(&row)).transpose()
     }
 
@@ -83,9 +90,16 @@ impl Store {
             }
             None => "SELECT * FROM operations WHERE id < $1 ORDER BY id DESC LIMIT $2",
         };
-        let query = sqlx::query(query).bind(before.unwrap_or(AFTER_EVERY_ID)).bind(limit);
+        let query =
+            sqlx::query(query).bind(before.unwrap_or(AFTER_EVERY_ID)).bind(i64::from(limit));
         let query = state.into_iter().fold(query, |query, state| query.bind(state));
-        query.fetch_all(&self.readers).await?.iter().map(|row| self.operation_from(row)).collect()
+        query
+            .fetch_all(&self.readers)
+            .timed()
+            .await?
+            .iter()
+            .map(|row| self.operation_from(row))
+            .collect()
     }
 
     /// The next page of events, each with its sequence number.
@@ -100,7 +114,7 @@ impl Store {
         .fetch(&self.readers);
         let (mut page, mut bytes) = (Vec::new(), 0);
         while bytes < BYTES_PER_PAGE
-            && let Some((sequence, sealed)) = rows.try_next().await?
+            && let Some((sequence, sealed)) = rows.try_next().timed().await?
         {
             bytes += sealed.len();
             page.push((
@@ -115,14 +129,14 @@ impl Store {
     pub async fn plan(&self, id: &str) -> Result<Option<Vec<u8>>, Error> {
         let query =
             sqlx::query_scalar("SELECT payload FROM plans WHERE operation_id = $1").bind(id);
-        let sealed: Option<Vec<u8>> = query.fetch_optional(&self.readers).await?;
+        let sealed: Option<Vec<u8>> = query.fetch_optional(&self.readers).timed().await?;
         sealed.map(|sealed| self.cipher.open(&place::plan(id), &sealed)).transpose()
     }
 
     pub async fn steps(&self, id: &str) -> Result<HashMap<String, Vec<u8>>, Error> {
         let query =
             sqlx::query_as("SELECT name, payload FROM steps WHERE operation_id = $1").bind(id);
-        let rows: Vec<(String, Vec<u8>)> = query.fetch_all(&self.readers).await?;
+        let rows: Vec<(String, Vec<u8>)> = query.fetch_all(&self.readers).timed().await?;
         rows.into_iter()
             .map(|(name, sealed)| {
                 Ok((name.clone(), self.cipher.open(&place::step(id, &name), &sealed)?))
@@ -130,29 +144,55 @@ impl Store {
             .collect()
     }
 
+    /// Deletes the operations that ended before `cutoff`, with their events, and counts them.
+    pub async fn forget_operations(&self, cutoff: Timestamp) -> Result<u64, Error> {
+        let mut forgotten = 0;
+        loop {
+            // A few at a time, so that running operations get their turns to write.
+            let forget = sqlx::query(
+                "DELETE FROM operations WHERE id IN (SELECT id FROM operations WHERE ended_at < $1 LIMIT 100)",
+            );
+            match forget
+                .bind(cutoff.as_microsecond())
+                .execute(&self.writer)
+                .timed()
+                .await?
+                .rows_affected()
+            {
+                0 => return Ok(forgotten),
+                count => forgotten += count,
+            }
+        }
+    }
+
     pub async fn request_cancel(&self, id: &str) -> Result<(), Error> {
         request_stop(&self.writer, id, StopRequest::Caller).await
     }
 
-    fn operation_from(&self, row: &SqliteRow) -> Result<OperationRow, Error> {
+    fn operation_from(&self, row: &AnyRow) -> Result<OperationRow, Error> {
         let id: String = row.try_get("id")?;
         let time = |micros| Timestamp::from_microsecond(micros).unwrap_or_default();
-        let outstanding = match row.try_get::<Option<&[u8]>, _>("outstanding")? {
-            Some(sealed) => self.cipher.open(&place::outstanding(&id), sealed)?,
+        let outstanding = match row.try_get::<Option<Vec<u8>>, _>("outstanding")? {
+            Some(sealed) => self.cipher.open(&place::outstanding(&id), &sealed)?,
             None => Vec::new(),
         };
         let progress_timeout: Option<i64> = row.try_get("progress_timeout")?;
         Ok(OperationRow {
             kind: row.try_get("kind")?,
             target: row.try_get("target")?,
+            caller: row.try_get("caller")?,
+            scope: row.try_get("scope")?,
             request_id: row.try_get("request_id")?,
             request_digest: self
                 .cipher
-                .open(&place::request_digest(&id), row.try_get("request_digest")?)?,
+                .open(&place::request_digest(&id), &row.try_get::<Vec<u8>, _>("request_digest")?)?,
             state: row.try_get("state")?,
             last_sequence: row.try_get::<i64, _>("last_sequence")?.unsigned_abs(),
             outstanding: String::from_utf8_lossy(&outstanding).into_owned(),
-            stop_request: row.try_get::<Option<&str>, _>("stop_request")?.map(StopRequest::parse),
+            stop_request: row
+                .try_get::<Option<String>, _>("stop_request")?
+                .as_deref()
+                .map(StopRequest::parse),
             created_at: time(row.try_get("created_at")?),
             deadline: time(row.try_get("deadline")?),
             progress_timeout: progress_timeout
@@ -165,7 +205,7 @@ impl Store {
 
 /// Keeps the first request to stop, and ignores one for an operation that has ended.
 pub(super) async fn request_stop(
-    database: impl SqliteExecutor<'_>,
+    database: impl AnyExecutor<'_>,
     id: &str,
     request: StopRequest,
 ) -> Result<(), Error> {
@@ -173,6 +213,6 @@ pub(super) async fn request_stop(
         "UPDATE operations SET stop_request = $1
          WHERE id = $2 AND stop_request IS NULL AND ended_at IS NULL",
     );
-    query.bind(request.as_str()).bind(id).execute(database).await?;
+    query.bind(request.as_str()).bind(id).execute(database).timed().await?;
     Ok(())
 }

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::cipher::place;
-use super::{Error, Store, Transaction};
+use super::{Error, Store, Timed, Transaction};
 use crate::failure::{Failure, Reason};
 
 #[derive(Clone, Debug)]
@@ -37,7 +37,7 @@ impl Store {
         let query =
             sqlx::query_scalar("SELECT payload FROM records WHERE collection = $1 AND name = $2");
         let query = query.bind(&key.collection).bind(&key.name);
-        let sealed: Option<Vec<u8>> = query.fetch_optional(&self.readers).await?;
+        let sealed: Option<Vec<u8>> = query.fetch_optional(&self.readers).timed().await?;
         let place = place::record(&key.collection, &key.name);
         sealed.map(|sealed| self.cipher.open(&place, &sealed)).transpose()
     }
@@ -55,8 +55,9 @@ impl Store {
         )
         .bind(collection)
         .bind(after)
-        .bind(limit)
+        .bind(i64::from(limit))
         .fetch_all(&self.readers)
+        .timed()
         .await?;
         rows.iter()
             .map(|(name, sealed)| self.cipher.open(&place::record(collection, name), sealed))
@@ -66,9 +67,8 @@ impl Store {
     /// Writes a record that belongs to no operation.
     pub async fn put_record(&self, record: &Record) -> Result<(), Error> {
         let mut transaction = self.begin().await?;
-        self.delete_record(&mut transaction, &record.key).await?;
-        self.insert_record(&mut transaction, record).await?;
-        Ok(transaction.commit().await?)
+        self.set_record(&mut transaction, record).await?;
+        transaction.commit().timed().await
     }
 
     pub(super) async fn insert_record(
@@ -76,12 +76,33 @@ impl Store {
         transaction: &mut Transaction,
         record: &Record,
     ) -> Result<(), Error> {
+        let insert = "INSERT INTO records (collection, name, payload) VALUES ($1, $2, $3)";
+        self.write_record(transaction, insert, record).await
+    }
+
+    pub(super) async fn set_record(
+        &self,
+        transaction: &mut Transaction,
+        record: &Record,
+    ) -> Result<(), Error> {
+        let upsert = "INSERT INTO records (collection, name, payload) VALUES ($1, $2, $3)
+                      ON CONFLICT (collection, name) DO UPDATE SET payload = excluded.payload";
+        self.write_record(transaction, upsert, record).await
+    }
+
+    async fn write_record(
+        &self,
+        transaction: &mut Transaction,
+        statement: &'static str,
+        record: &Record,
+    ) -> Result<(), Error> {
         let RecordKey { collection, name } = &record.key;
-        sqlx::query("INSERT INTO records (collection, name, payload) VALUES ($1, $2, $3)")
+        sqlx::query(statement)
             .bind(collection)
             .bind(name)
             .bind(self.cipher.seal(&place::record(collection, name), &record.payload)?)
             .execute(&mut **transaction)
+            .timed()
             .await?;
         Ok(())
     }
@@ -92,7 +113,7 @@ impl Store {
         key: &RecordKey,
     ) -> Result<(), Error> {
         let query = sqlx::query("DELETE FROM records WHERE collection = $1 AND name = $2");
-        query.bind(&key.collection).bind(&key.name).execute(&mut **transaction).await?;
+        query.bind(&key.collection).bind(&key.name).execute(&mut **transaction).timed().await?;
         Ok(())
     }
 }

@@ -1,11 +1,10 @@
-//! Receiving, reading and collecting artifacts.
+//! Receiving and reading artifacts.
 
 use std::pin::pin;
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures::{Stream, StreamExt};
-use jiff::Timestamp;
 
 use crate::failure::{Failure, Reason};
 pub use crate::store::Artifact;
@@ -13,7 +12,6 @@ use crate::store::Store;
 
 pub const MAX_ARTIFACT_BYTES: u64 = 512 << 20;
 const LONGEST_SILENCE: Duration = Duration::from_secs(60);
-const COLLECTION_INTERVAL: Duration = Duration::from_secs(60 * 60);
 
 #[derive(Clone)]
 pub struct Artifacts {
@@ -86,24 +84,6 @@ impl Artifacts {
 
     pub(super) async fn content(&self, sha256: &str) -> Result<Bytes, Failure> {
         self.store.artifact_content(sha256).await?.ok_or_else(|| not_found(sha256))
-    }
-
-    /// Removes the artifacts that no record or running operation mentions, once they have gone
-    /// unused for `grace`. That covers the time from an upload to the request that needs it.
-    pub async fn collect_periodically(self, grace: Duration) {
-        loop {
-            let idle_since = Timestamp::now().checked_sub(grace).unwrap_or_default();
-            match self.store.collect_artifacts(idle_since).await {
-                Ok(it) if it.artifacts == 0 => {}
-                Ok(it) => tracing::info!(
-                    count = it.artifacts,
-                    bytes = it.bytes,
-                    "collected unused artifacts"
-                ),
-                Err(error) => tracing::error!(%error, "cannot collect unused artifacts"),
-            }
-            tokio::time::sleep(grace.min(COLLECTION_INTERVAL)).await;
-        }
     }
 }
 

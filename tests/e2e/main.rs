@@ -19,6 +19,7 @@ macro_rules! on_each_series {
     )+};
 }
 
+mod access;
 mod actions;
 mod applications;
 mod assess;
@@ -28,24 +29,30 @@ mod bundles;
 mod cli;
 mod clouds;
 mod clusters;
+mod configuration;
 mod connections;
 mod controllers;
 mod crashes;
+mod deploy;
 mod enrolment;
 mod history;
+mod input_limits;
 mod instances;
 mod machines;
 mod manual;
 mod models;
+mod observability;
 mod operations;
 mod outside_clients;
 mod readiness;
 mod relations;
+mod replicas;
 mod repositories;
 mod revisions;
 mod sandbox;
 mod scenarios;
 mod secrets;
+mod storage;
 mod support;
 mod user_secrets;
 mod waiting;

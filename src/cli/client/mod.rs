@@ -1,5 +1,6 @@
 //! The command line's gRPC client.
 
+mod connection;
 mod follow;
 mod pack;
 mod source;
@@ -7,10 +8,11 @@ mod source;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
-use tonic::transport::{Channel, Endpoint};
 use tonic::{Response, Status};
 use tonic_types::StatusExt;
 
+use self::connection::Connection;
+pub use self::connection::ConnectionFlags;
 pub use self::source::{Gathered, SourceArgs};
 use super::flags::ClientFlags;
 use super::output::Format;
@@ -27,20 +29,17 @@ use crate::proto::readiness_service_client::ReadinessServiceClient;
 use crate::proto::relation_service_client::RelationServiceClient;
 use crate::proto::repository_service_client::RepositoryServiceClient;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const QUERY_TIMEOUT: Duration = Duration::from_secs(60);
-/// Notices a connection that was cut without a word.
-const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(30);
 
 pub struct Client {
-    channel: Channel,
+    channel: Connection,
     pub timeout: Option<Duration>,
     pub format: Format,
 }
 
 macro_rules! services {
     ($($name:ident: $client:ident),+ $(,)?) => {$(
-        pub fn $name(&self) -> $client<Channel> {
+        pub fn $name(&self) -> $client<Connection> {
             // An action's output can be of any size, and the server is trusted.
             $client::new(self.channel.clone()).max_decoding_message_size(usize::MAX)
         }
@@ -49,18 +48,8 @@ macro_rules! services {
 
 impl Client {
     pub async fn connect(flags: ClientFlags) -> anyhow::Result<Self> {
-        let ClientFlags { server, timeout, output } = flags;
-        let url = format!("http://{}", server.trim_start_matches("http://"));
-        let endpoint = Endpoint::from_shared(url)
-            .ok()
-            .with_context(|| format!("{server:?} is not a HOST:PORT address"))?;
-        let endpoint =
-            endpoint.connect_timeout(CONNECT_TIMEOUT).http2_keep_alive_interval(KEEPALIVE_INTERVAL);
-        let channel = endpoint.connect().await.map_err(|error| {
-            let error = anyhow!(error);
-            let remedy = "start one with `charmline serve`, or name another with --server";
-            anyhow!("cannot reach a server at {server} ({}); {remedy}", error.root_cause())
-        })?;
+        let ClientFlags { connection, timeout, output } = flags;
+        let channel = connection.connect().await?;
         Ok(Self { channel, timeout, format: output })
     }
 

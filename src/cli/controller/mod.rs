@@ -102,7 +102,7 @@ fn tabulate(all: &ListControllersResponse) -> String {
 
 fn describe(controller: &Controller) -> String {
     let check = controller.health.clone().unwrap_or_default();
-    let source = if controller.from_client_store { "--juju-data" } else { "registered" };
+    let source = if controller.from_client_store { "the server's settings" } else { "registered" };
     facts([
         ("name", title(controller)),
         ("source", source.to_owned()),

@@ -5,16 +5,28 @@ CREATE TABLE keys (
     id TEXT PRIMARY KEY
 );
 
+-- The servers that are using the store, each with the key that it seals with.
+CREATE TABLE replicas (
+    id TEXT PRIMARY KEY,
+    key_id TEXT NOT NULL,
+    expires_at BIGINT NOT NULL
+);
+
 CREATE TABLE operations (
     id TEXT PRIMARY KEY,
     kind TEXT NOT NULL,
     target TEXT NOT NULL,
     caller TEXT NOT NULL,
+    -- What a caller must be allowed in order to see it. The store does not read it.
+    scope TEXT NOT NULL,
     request_id TEXT,
     request_digest BLOB NOT NULL,
     state TEXT NOT NULL,
     -- Raised by each new owner. A write that names an older epoch is refused.
     epoch BIGINT NOT NULL,
+    owner TEXT NOT NULL,
+    -- Tells a write that is tried again, because its answer was lost, from a new one.
+    last_write TEXT NOT NULL DEFAULT '',
     last_sequence BIGINT NOT NULL,
     outstanding BLOB,
     -- Who asked it to stop: 'caller', or 'takeover' for a forced operation.
@@ -27,6 +39,7 @@ CREATE TABLE operations (
 );
 
 CREATE INDEX operations_by_state ON operations (state, id);
+CREATE INDEX operations_by_end ON operations (ended_at);
 
 -- Apart from operations, whose rows are rewritten with every event.
 CREATE TABLE plans (

@@ -2,15 +2,22 @@
 //! databases, comments included, and must never be edited.
 
 use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
-use sqlx::{SqlStr, SqlitePool};
+use sqlx::{AnyPool, AssertSqlSafe, SqlSafeStr};
 
 use super::OpenError;
+use super::database::Dialect;
 
 const FORMATS: &[(&str, &str)] = &[("initial", include_str!("0001_initial.sql"))];
 
-pub async fn apply(pool: &SqlitePool) -> Result<(), OpenError> {
+pub async fn apply(dialect: Dialect, pool: &AnyPool) -> Result<(), OpenError> {
     let migrations = (1..).zip(FORMATS).map(|(version, &(name, sql))| {
-        Migration::new(version, name.into(), MigrationType::Simple, SqlStr::from_static(sql), false)
+        Migration::new(
+            version,
+            name.into(),
+            MigrationType::Simple,
+            AssertSqlSafe(dialect.schema(sql)).into_sql_str(),
+            false,
+        )
     });
     Migrator::with_migrations(migrations.collect()).run(pool).await.map_err(|error| match error {
         MigrateError::VersionMissing(version) => OpenError::TooNew(version),

@@ -7,12 +7,13 @@ use super::{Plan, RunActionRequest};
 use crate::failure::{Failure, Reason};
 use crate::formats::{listing, values};
 use crate::juju::status::Status;
-use crate::juju::{ActionSpec, Controller, Model, Refusal};
-use crate::workflows::controllers::find_model;
+use crate::juju::{ActionSpec, Model, Refusal};
+use crate::workflows::controllers::Controllers;
 
-pub async fn plan(controller: &Controller, request: RunActionRequest) -> Result<Plan, Failure> {
+pub async fn plan(controllers: &Controllers, request: RunActionRequest) -> Result<Plan, Failure> {
+    let controller = &controllers.get(&request.controller)?;
     let RunActionRequest { application, action, parameters, units, .. } = request;
-    let model_uuid = find_model(controller, &request.model).await?.uuid;
+    let model_uuid = controllers.find_model(controller, &request.model).await?.uuid;
     let model = controller.model(&model_uuid);
 
     let mut specs = specs_of(&model, &application).await?;

@@ -82,8 +82,7 @@ impl Workflow for RunAction {
     }
 
     async fn plan(&self, _: &str, request: RunActionRequest) -> Result<Planned<Plan>, Failure> {
-        let controller = self.controllers.get(&request.controller)?;
-        Ok(check::plan(&controller, request).await?.into())
+        Ok(check::plan(&self.controllers, request).await?.into())
     }
 
     async fn run(&self, operation: &Operation, plan: &Plan) -> Result<Outcome, Failure> {

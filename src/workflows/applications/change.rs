@@ -9,7 +9,7 @@ use super::{Address, Applications, Site};
 use crate::failure::Failure;
 use crate::operations::{Claim, Operation, Planned, Workflow, part_of};
 use crate::proto::{Outcome, outcome};
-use crate::workflows::controllers::{find_model, model_lock};
+use crate::workflows::controllers::model_lock;
 
 /// A change that has been checked. It is stored in the plan, so later versions must still read it.
 pub trait Change: Serialize + DeserializeOwned + Send + Sync + 'static {
@@ -67,7 +67,7 @@ impl<C: Change> Workflow for Changing<C> {
     ) -> Result<Planned<Plan<C>>, Failure> {
         let controllers = &self.applications.controllers;
         let controller = &controllers.get(&address.controller)?;
-        let model = find_model(controller, &address.model).await?;
+        let model = controllers.find_model(controller, &address.model).await?;
         let site = self.applications.site(controller.model(&model.uuid), &address.application);
         let change = C::plan(&site, request).await?;
         Ok(Planned::from(Plan {

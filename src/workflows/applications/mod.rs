@@ -27,7 +27,7 @@ pub use self::resolve::Resolve;
 pub use self::scaling::{AddUnits, RemoveUnits, Scale};
 use self::site::Site;
 use super::artifacts::Artifacts;
-use super::controllers::{Controllers, find_model};
+use super::controllers::Controllers;
 use super::repositories::Repositories;
 use crate::failure::Failure;
 use crate::formats::names::ModelName;
@@ -117,7 +117,8 @@ impl Applications {
 
     async fn existing<'a>(&'a self, address: &'a Address) -> Result<Site<'a>, Failure> {
         let controller = &self.controllers.get(&address.controller)?;
-        let model = controller.model(&find_model(controller, &address.model).await?.uuid);
+        let found = self.controllers.find_model(controller, &address.model).await?;
+        let model = controller.model(&found.uuid);
         let site = self.site(model, &address.application);
         site.require().await?;
         Ok(site)

@@ -107,6 +107,8 @@ impl Clouds {
         let CredentialName { controller, cloud, name } = of;
         let controller = &self.controllers.get(&controller)?;
         find(controller, &cloud, "cloud").await?;
+        // Refuses the cloud of a cluster that the caller may not use.
+        self.clusters.cloud_on(controller, &cloud).await?;
         let known = credential_names(controller, &cloud).await?;
         if !known.contains(&name) {
             let (user, known) = (controller.user(), listing(known));

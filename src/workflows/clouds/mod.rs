@@ -77,7 +77,8 @@ impl Clouds {
         limit: u32,
     ) -> Result<Vec<proto::Cloud>, Failure> {
         let controller = &self.controllers.get(controller)?;
-        let all = controller.clouds().await?.into_iter();
+        let barred = self.controllers.barred_clouds(controller).await?;
+        let all = controller.clouds().await?.into_iter().filter(|(name, _)| !barred.contains(name));
         let mut listed = Vec::new();
         for (name, cloud) in all.filter(|(name, _)| name.as_str() > after).take(limit as usize) {
             let is_cluster = self.clusters.cloud_on(controller, &name).await?.is_some();

@@ -11,6 +11,7 @@ use super::check::log_in;
 use super::cloud::{self, CloudSteps};
 use super::record::{self, Hosting, Registration, State};
 use super::{Clusters, Source};
+use crate::caller::{self, Touch};
 use crate::failure::{Failure, Reason};
 use crate::formats::listing;
 use crate::kubernetes::{Cluster, Credentials, JujuAccount};
@@ -63,14 +64,20 @@ impl Workflow for AddCluster {
     type Plan = Plan;
 
     fn claim(&self, request: &AddRequest) -> Result<Claim, Failure> {
+        if !matches!(request.source, Source::Given(_)) {
+            caller::touch(Touch::Server)?;
+        }
         record::claim(&request.name)
     }
 
     async fn plan(&self, id: &str, request: AddRequest) -> Result<Planned<Plan>, Failure> {
         let AddRequest { name, source, target } = request;
+        let previous = self.clusters.find(&name).await?;
+        if previous.is_none() {
+            self.clusters.refuse_declared(&name)?;
+        }
         let credentials = self.clusters.files.credentials(&source).await?;
         let endpoint = credentials.server.endpoint.clone();
-        let previous = self.clusters.find(&name).await?;
         if let Some(other) = previous.as_ref().filter(|previous| previous.endpoint != endpoint) {
             return Err(exists(&name, format!("with the endpoint {}", other.endpoint)));
         }

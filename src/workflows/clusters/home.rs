@@ -34,7 +34,7 @@ impl Clusters {
         let unsuitable = |problem: &str| {
             Reason::CloudUnsuitable.because(format!("cluster {name} {problem}")).in_field("cluster")
         };
-        if name == DEFAULT {
+        if name == DEFAULT || self.declared.contains_key(name) && self.find(name).await?.is_none() {
             return Err(unsuitable(
                 "is the server's own; add it under another name, for readiness only",
             ));

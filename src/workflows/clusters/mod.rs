@@ -4,24 +4,28 @@ mod account;
 mod add;
 mod check;
 mod cloud;
+mod declared;
 mod home;
 mod record;
 mod remove;
 mod services;
 mod sources;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
 pub use self::add::{AddCluster, AddRequest, Target};
+use self::declared::Declared;
+pub use self::declared::DeclaredSource;
 pub use self::home::Home;
 pub use self::record::lock;
 use self::record::{ModelNeeds, Registration, State};
 pub use self::remove::{RemoveCluster, RemoveRequest};
+use self::sources::DEFAULT;
 pub use self::sources::{ClusterFiles, Source};
-use self::sources::{DEFAULT, DefaultCluster};
+use crate::caller::{self, Touch};
 use crate::failure::{Failure, Reason};
 use crate::formats::listing;
 use crate::juju::Controller;
@@ -32,14 +36,14 @@ use crate::store::{Record, Store};
 pub struct Clusters {
     store: Store,
     files: ClusterFiles,
-    default: Option<DefaultCluster>,
+    declared: BTreeMap<String, Declared>,
     /// By name, each with the credentials that it was opened with.
     handles: Mutex<HashMap<String, (Credentials, Arc<Cluster>)>>,
 }
 
 /// What a name stands for.
 enum Known<'a> {
-    Default(&'a DefaultCluster),
+    Declared(&'a Declared),
     Registered(Box<Registration>),
 }
 
@@ -47,7 +51,8 @@ impl Clusters {
     /// Reads the default cluster's kubeconfig, and connects to nothing.
     pub async fn new(store: Store, files: ClusterFiles) -> Result<Self, Failure> {
         let default = files.default_cluster().await?;
-        Ok(Self { store, files, default, handles: Mutex::default() })
+        let declared = default.into_iter().map(|it| (DEFAULT.to_owned(), it)).collect();
+        Ok(Self { store, files, declared, handles: Mutex::default() })
     }
 
     /// The handle that everyone who works on this cluster shares, until its credentials change.
@@ -62,10 +67,16 @@ impl Clusters {
 
     /// Lists the clusters whose names come after `after`.
     pub async fn list(&self, after: &str, limit: u32) -> Result<Vec<proto::Cluster>, Failure> {
-        let registered = self.registrations(after, limit).await?;
-        let default = self.default.iter().filter(|_| DEFAULT > after).map(DefaultCluster::view);
-        let mut all: Vec<_> = registered.iter().map(Registration::view).chain(default).collect();
+        let is_limited = caller::current().clusters.is_some();
+        let registered =
+            self.registrations(after, if is_limited { u32::MAX } else { limit }).await?;
+        let declared = self.declared.iter().filter(|(name, _)| name.as_str() > after);
+        let declared = declared.map(|(_, cluster)| cluster.view());
+        let mut all: Vec<_> = registered.iter().map(Registration::view).chain(declared).collect();
+        all.retain(|cluster| caller::may_touch(&Touch::Cluster(cluster.name.clone())));
         all.sort_by(|a, b| a.name.cmp(&b.name));
+        // The sort is stable, so one that was added hides its declared namesake.
+        all.dedup_by(|a, b| a.name == b.name);
         all.truncate(limit as usize);
         Ok(all)
     }
@@ -93,8 +104,11 @@ impl Clusters {
         cloud: &str,
     ) -> Result<Option<ModelNeeds>, Failure> {
         let Some(cluster) = self.find(cloud).await? else { return Ok(None) };
+        if cluster.controller() != Some(controller.name()) {
+            return Ok(None);
+        }
+        caller::touch(Touch::Cluster(cloud.to_owned()))?;
         let doing = match cluster.state {
-            _ if cluster.controller() != Some(controller.name()) => return Ok(None),
             State::Added => return Ok(Some(cluster.model_needs(controller))),
             State::Adding => "is still being added",
             State::Removing => "is being removed",
@@ -111,7 +125,11 @@ impl Clusters {
         cloud: &str,
     ) -> Result<Option<proto::ClusterCloud>, Failure> {
         let made = self.find(cloud).await?.and_then(|cluster| cluster.view().cloud);
-        Ok(made.filter(|made| made.controller == controller.name()))
+        let made = made.filter(|made| made.controller == controller.name());
+        if made.is_some() {
+            caller::touch(Touch::Cluster(cloud.to_owned()))?;
+        }
+        Ok(made)
     }
 
     /// The records of a controller's clusters, as an operation that forgets it would leave them.
@@ -127,17 +145,24 @@ impl Clusters {
     }
 
     async fn resolve(&self, name: &str, field: &'static str) -> Result<Known<'_>, Failure> {
-        if let Some(default) = self.default.as_ref().filter(|_| matches!(name, "" | DEFAULT)) {
-            return Ok(Known::Default(default));
+        let name = if name.is_empty() { &self.default_name().await? } else { name };
+        if !name.is_empty() {
+            caller::touch(Touch::Cluster(name.to_owned())).map_err(|it| it.in_field(field))?;
         }
-        let found = match name {
-            "" => <[_; 1]>::try_from(self.registrations("", 2).await?).ok().map(|[only]| only),
-            name => self.find(name).await?,
-        };
-        match found {
-            Some(registration) => Ok(Known::Registered(registration.into())),
-            None => Err(self.not_found(name).await?.in_field(field)),
+        match (self.find(name).await?, self.declared.get(name)) {
+            (Some(registration), _) => Ok(Known::Registered(registration.into())),
+            (None, Some(declared)) => Ok(Known::Declared(declared)),
+            (None, None) => Err(self.not_found(name).await?.in_field(field)),
         }
+    }
+
+    /// Empty if there is no default cluster.
+    async fn default_name(&self) -> Result<String, Failure> {
+        if self.declared.contains_key(DEFAULT) {
+            return Ok(DEFAULT.to_owned());
+        }
+        let only = <[_; 1]>::try_from(self.list("", 2).await?);
+        Ok(only.map(|[only]| only.name).unwrap_or_default())
     }
 
     async fn not_found(&self, name: &str) -> Result<Failure, Failure> {
@@ -154,7 +179,7 @@ impl Clusters {
 
     async fn handle(&self, known: &Known<'_>) -> Result<Arc<Cluster>, Failure> {
         let Registration { name, source, .. } = match known {
-            Known::Default(default) => return Ok(default.handle.clone()),
+            Known::Declared(declared) => return Ok(declared.handle().await?),
             Known::Registered(registration) => &**registration,
         };
         let credentials = self.files.credentials(source).await?;
@@ -198,10 +223,25 @@ impl Clusters {
     }
 }
 
+/// The names of the clusters that are clouds of a controller.
+pub(super) async fn clouds_of(
+    store: &Store,
+    controller: &Controller,
+) -> Result<BTreeSet<String>, Failure> {
+    let mut names = BTreeSet::new();
+    for payload in store.records(record::COLLECTION, "", u32::MAX).await? {
+        let cluster = Registration::decode(&payload)?;
+        if cluster.controller() == Some(controller.name()) {
+            names.insert(cluster.name);
+        }
+    }
+    Ok(names)
+}
+
 impl Known<'_> {
     fn view(&self) -> proto::Cluster {
         match self {
-            Self::Default(default) => default.view(),
+            Self::Declared(declared) => declared.view(),
             Self::Registered(registration) => registration.view(),
         }
     }
@@ -234,7 +274,7 @@ mod tests {
     #[tokio::test]
     async fn a_handle_is_shared_until_the_credentials_change() {
         let folder = tempfile::tempdir().unwrap();
-        let store = Store::open(&folder.path().join("state")).await.unwrap();
+        let store = Store::open(&folder.path().join("state"), Default::default()).await.unwrap();
         let files =
             ClusterFiles { kubeconfig: None, service_account_dir: None, microk8s_config: None };
         let clusters = Clusters::new(store, files).await.unwrap();

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::sources::{DEFAULT, Source};
+use crate::caller::{self, Touch};
 use crate::failure::Failure;
 use crate::juju::{Controller, Credential};
 use crate::kubernetes::JujuAccount;
@@ -64,6 +65,7 @@ pub fn claim(name: &str) -> Result<Claim, Failure> {
                        removed; use another name";
         return Err(Failure::invalid_field("name", problem));
     }
+    caller::touch(Touch::WholeCluster(name.to_owned()))?;
     Ok(Claim { target: name.to_owned(), locks: vec![lock(name)], takes_over: false })
 }
 

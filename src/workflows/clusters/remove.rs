@@ -62,6 +62,7 @@ impl Workflow for RemoveCluster {
     async fn plan(&self, id: &str, request: RemoveRequest) -> Result<Planned<Plan>, Failure> {
         let RemoveRequest { name, uninstall, keep_service_account, destroy_controller } = request;
         let Some(cluster) = self.clusters.find(&name).await? else {
+            self.clusters.refuse_declared(&name)?;
             return Err(self.clusters.not_found(&name).await?.in_field("name"));
         };
         let mut plan = Plan { cluster, uninstall, keep_service_account, destruction: None };

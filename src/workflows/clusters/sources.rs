@@ -1,15 +1,14 @@
 //! Where a cluster's credentials come from.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::declared::{Declared, DeclaredSource};
 use crate::failure::{Failure, Reason};
-use crate::kubernetes::{self, Cluster, Credentials, Error, local};
-use crate::proto::{self, ClusterState};
+use crate::kubernetes::{self, Credentials, Error, local};
 
-/// The name of the operator's own cluster.
+/// The name of the operator's cluster that an empty name means.
 pub const DEFAULT: &str = "default";
 
 /// The files that the operator lets the service read.
@@ -29,19 +28,17 @@ pub enum Source {
     MicroK8s,
 }
 
-pub struct DefaultCluster {
-    pub handle: Arc<Cluster>,
-    endpoint: String,
-}
-
 impl ClusterFiles {
-    pub(super) async fn default_cluster(&self) -> Result<Option<DefaultCluster>, Failure> {
+    pub(super) async fn default_cluster(&self) -> Result<Option<Declared>, Failure> {
         let Some(path) = self.kubeconfig.clone() else { return Ok(None) };
         let flag = format!("--kubeconfig {}", path.display());
-        match kubernetes::off_thread(move || local::operators_cluster(&path)).await {
-            Ok((cluster, endpoint)) => {
-                Ok(Some(DefaultCluster { handle: cluster.into(), endpoint }))
-            }
+        let open = async {
+            let source = DeclaredSource::Kubeconfig { path, context: None };
+            let cluster = Declared::read(DEFAULT.to_owned(), source).await?;
+            cluster.handle().await.map(|_| cluster)
+        };
+        match open.await {
+            Ok(cluster) => Ok(Some(cluster)),
             Err(error) => Err(Reason::ClusterRefused.because(format!("{flag}: {error}"))),
         }
     }
@@ -58,17 +55,6 @@ impl ClusterFiles {
                 let current_context = |path: &Path| local::kubeconfig(path, None)?.try_into();
                 read("--microk8s-config", &self.microk8s_config, current_context).await
             }
-        }
-    }
-}
-
-impl DefaultCluster {
-    pub fn view(&self) -> proto::Cluster {
-        proto::Cluster {
-            name: DEFAULT.to_owned(),
-            endpoint: self.endpoint.clone(),
-            state: ClusterState::Added.into(),
-            ..Default::default()
         }
     }
 }

@@ -15,6 +15,7 @@ use super::command::{Command, cannot_run, read_store};
 use super::known::Known;
 use super::record::{self, Bootstrap, Origin, REGISTRATIONS, Registration, ServiceType};
 use super::remains::{Remains, removal_command};
+use crate::caller::{self, Touch};
 use crate::failure::{Failure, Reason};
 use crate::juju::client_store::ClientStore;
 use crate::kubernetes::{Footprint, Presence};
@@ -46,7 +47,9 @@ impl Workflow for BootstrapController {
     type Plan = Plan;
 
     fn claim(&self, request: &Bootstrap) -> Result<Claim, Failure> {
-        let mut claim = record::claim(&request.name);
+        // It changes both a controller and a cluster, which no limited caller may.
+        caller::touch(Touch::Server)?;
+        let mut claim = record::claim(&request.name)?;
         claim.locks.push(clusters::lock(&request.cluster));
         Ok(claim)
     }

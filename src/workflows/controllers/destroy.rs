@@ -8,6 +8,7 @@ use super::command::{Command, cannot_run};
 use super::record::{self, Login, Origin, Registration};
 use super::remains::{Remains, removal_command};
 use super::remove::{RemoveController, RemoveRequest};
+use crate::caller::{self, Touch};
 use crate::failure::{Failure, Reason};
 use crate::formats::listing;
 use crate::kubernetes::{Footprint, Presence};
@@ -39,7 +40,7 @@ impl Workflow for DestroyController {
     type Plan = Plan;
 
     fn claim(&self, request: &DestroyRequest) -> Result<Claim, Failure> {
-        Ok(record::claim(&request.name))
+        record::claim(&request.name)
     }
 
     async fn plan(&self, id: &str, request: DestroyRequest) -> Result<Planned<Plan>, Failure> {
@@ -77,6 +78,7 @@ impl DestroyController {
         DestroyRequest { name, destruction }: DestroyRequest,
         leaving: &[String],
     ) -> Result<Plan, Failure> {
+        caller::touch(Touch::Server)?;
         let RemoveController { controllers, clusters, instances, .. } = &*self.0;
         let (registration, origin) = self.bootstrapped(&name)?;
         let (uuid, home) =

@@ -15,9 +15,10 @@ const CHECK_LIMIT: Duration = Duration::from_secs(20);
 
 pub struct Known {
     pub name: String,
-    /// Absent for one from the client store.
+    /// Absent for one from the client store or the configuration file.
     pub registration: Option<Registration>,
     pub endpoints: Vec<String>,
+    model_config_keys: Vec<String>,
     /// One that cannot be used is kept with the cause, for whoever names it.
     handle: Result<Arc<Controller>, String>,
     health: Mutex<Health>,
@@ -33,11 +34,20 @@ struct Health {
 impl Known {
     pub fn new(name: String, profile: Result<Profile, String>, timing: Timing) -> Self {
         let endpoints = profile.iter().flat_map(|profile| profile.endpoints.clone()).collect();
+        let model_config_keys =
+            profile.iter().flat_map(|it| it.model_defaults.keys().cloned()).collect();
         let handle = profile.and_then(|profile| Controller::new(profile, timing)).map(Arc::new);
         if let Err(cause) = &handle {
             tracing::warn!("controller {name} cannot be used: {cause}");
         }
-        Self { name, registration: None, endpoints, handle, health: Mutex::default() }
+        Self {
+            name,
+            registration: None,
+            endpoints,
+            model_config_keys,
+            handle,
+            health: Mutex::default(),
+        }
     }
 
     pub fn registered(registration: Registration, timing: Timing) -> Self {
@@ -57,8 +67,8 @@ impl Known {
     pub fn require_registered(&self) -> Result<&Registration, Failure> {
         self.registration.as_ref().ok_or_else(|| {
             let message = format!(
-                "controller {} is from the server's --juju-data; change it there, and restart \
-                 the server",
+                "controller {} is from the server's --juju-data or configuration file; change it \
+                 there, and restart the server",
                 self.name
             );
             Reason::ControllerReadOnly.because(message).in_field("name")
@@ -101,13 +111,12 @@ impl Known {
 
     pub fn view(&self, is_default: bool) -> proto::Controller {
         let health = self.health.lock();
-        let config = self.registration.iter().flat_map(|it| it.details.model_config.keys());
         let mut view = proto::Controller {
             name: self.name.clone(),
             is_default,
             from_client_store: self.registration.is_none(),
             endpoints: self.endpoints.clone(),
-            model_config_keys: config.cloned().collect(),
+            model_config_keys: self.model_config_keys.clone(),
             health: health.latest.clone(),
             bootstrapped_on: self.origin().map(|it| it.request.cluster.clone()).unwrap_or_default(),
             ..Default::default()

@@ -4,9 +4,11 @@ mod bootstrap;
 mod command;
 mod destroy;
 mod health;
+mod hosted;
 mod known;
 mod record;
 mod register;
+mod reload;
 mod remains;
 mod remove;
 
@@ -26,6 +28,7 @@ use self::remove::RemoveController;
 pub use self::remove::RemoveRequest;
 use super::clusters::Clusters;
 use super::instances::Instances;
+use crate::caller::{self, Touch};
 use crate::failure::{Failure, Reason};
 use crate::formats::listing;
 use crate::formats::names::ModelName;
@@ -148,7 +151,7 @@ impl Controllers {
     pub fn list(&self, after: &str, limit: u32) -> Vec<proto::Controller> {
         let all = self.known.read();
         let default = self.default_among(&all);
-        let listed = all.values().filter(|known| known.name.as_str() > after).take(limit as usize);
+        let listed = usable(&all).filter(|known| known.name.as_str() > after).take(limit as usize);
         listed.map(|known| known.view(default == Some(&known.name))).collect()
     }
 
@@ -162,6 +165,10 @@ impl Controllers {
     fn find(&self, name: &str, field: &'static str) -> Result<Arc<Known>, Failure> {
         let all = self.known.read();
         let name = if name.is_empty() { self.default_among(&all).unwrap_or(name) } else { name };
+        if !name.is_empty() {
+            caller::touch(Touch::Controller(name.to_owned())).map_err(|it| it.in_field(field))?;
+        }
+        let names = || listing(usable(&all).map(|known| &known.name));
         let problem = match all.get(name) {
             Some(known) => return Ok(known.clone()),
             None if all.is_empty() => {
@@ -169,9 +176,9 @@ impl Controllers {
                     .to_owned()
             }
             None if name.is_empty() => {
-                format!("there is no default controller; name one of: {}", listing(all.keys()))
+                format!("there is no default controller; name one of: {}", names())
             }
-            None => format!("there is no controller {name:?} (there are: {})", listing(all.keys())),
+            None => format!("there is no controller {name:?} (there are: {})", names()),
         };
         Err(Reason::ControllerNotFound.because(problem).in_field(field))
     }
@@ -185,11 +192,13 @@ impl Controllers {
     }
 }
 
+/// Those that the caller may use.
+fn usable(all: &ByName) -> impl Iterator<Item = &Arc<Known>> {
+    all.values().filter(|known| caller::may_touch(&Touch::Controller(known.name.clone())))
+}
+
 /// A bare name means the user's own model, or else the only one of that name that they can reach.
-pub async fn find_model(
-    controller: &Controller,
-    wanted: &ModelName,
-) -> Result<ModelSummary, Failure> {
+async fn find_model(controller: &Controller, wanted: &ModelName) -> Result<ModelSummary, Failure> {
     let models = controller.models().await?;
     let named: Vec<&ModelSummary> =
         models.iter().filter(|model| model.name == wanted.name).collect();

@@ -5,6 +5,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::caller::{self, Touch};
 use crate::failure::Failure;
 use crate::juju::client_store::ClientStore;
 use crate::juju::{Greeting, Profile, Proof};
@@ -173,6 +174,7 @@ pub fn lock(name: &str) -> String {
     format!("controller {name}")
 }
 
-pub fn claim(name: &str) -> Claim {
-    Claim { target: name.to_owned(), locks: vec![lock(name)], takes_over: false }
+pub fn claim(name: &str) -> Result<Claim, Failure> {
+    caller::touch(Touch::WholeController(name.to_owned()))?;
+    Ok(Claim { target: name.to_owned(), locks: vec![lock(name)], takes_over: false })
 }

@@ -26,8 +26,9 @@ impl Workflow for RegisterController {
     type Plan = Plan;
 
     fn claim(&self, details: &Details) -> Result<Claim, Failure> {
+        let claim = record::claim(&details.name)?;
         self.earlier(&details.name)?;
-        Ok(record::claim(&details.name))
+        Ok(claim)
     }
 
     async fn plan(&self, _: &str, details: Details) -> Result<Planned<Plan>, Failure> {

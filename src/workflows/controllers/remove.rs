@@ -45,7 +45,7 @@ impl Workflow for RemoveController {
     type Plan = RemoveRequest;
 
     fn claim(&self, request: &RemoveRequest) -> Result<Claim, Failure> {
-        Ok(record::claim(&request.name))
+        record::claim(&request.name)
     }
 
     async fn plan(&self, id: &str, request: RemoveRequest) -> Result<Planned<Self::Plan>, Failure> {

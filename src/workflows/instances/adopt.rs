@@ -26,6 +26,8 @@ pub struct AdoptRequest {
 pub struct Plan {
     name: String,
     place: FoundModel,
+    #[serde(default)]
+    cluster: Option<String>,
     accept: Vec<String>,
 }
 
@@ -42,10 +44,13 @@ impl Workflow for Adopt {
 
     async fn plan(&self, _: &str, request: AdoptRequest) -> Result<Planned<Plan>, Failure> {
         let AdoptRequest { name, model, accept } = request;
-        let plan = Plan { name, place: model.find(&self.0.controllers).await?, accept };
+        let controllers = &self.0.controllers;
+        let place = model.find(controllers).await?;
+        let controller = &controllers.get(&place.controller)?;
+        let cluster = controllers.touch_cluster_of(controller, &place.uuid).await?;
+        let plan = Plan { name, place, cluster, accept };
         self.require_free(&plan).await?;
-        let info =
-            self.0.controllers.get(&plan.place.controller)?.model_info(&plan.place.uuid).await?;
+        let info = controller.model_info(&plan.place.uuid).await?;
         if info.is_some_and(|info| info.is_controller || !info.is_alive()) {
             return Err(in_use(&plan.place, "is the controller's own, or is being destroyed"));
         }
@@ -71,7 +76,7 @@ impl Adopt {
         operation: &Operation,
         plan: &Plan,
     ) -> Result<(Instance, Revision), Failure> {
-        let Plan { name, place, accept } = plan;
+        let Plan { name, place, cluster, accept } = plan;
         // Again, as the plan was made before the locks were taken.
         self.require_free(plan).await?;
         let controller = &self.0.controllers.get(&place.controller)?;
@@ -87,6 +92,7 @@ impl Adopt {
             model_uuid: Some(place.uuid.clone()),
             state: State::Installed,
             adopted: true,
+            adopted_on: cluster.clone(),
             revision: 1,
             revisions: vec![1],
             footprint: Footprint { declared: workload.clone(), inherited, ..Footprint::default() },

@@ -25,6 +25,7 @@ use super::controllers::Controllers;
 use super::deployment::{self, Live};
 use super::models::FoundModel;
 use super::repositories::Repositories;
+use crate::caller;
 use crate::failure::{Failure, Reason};
 use crate::formats::listing;
 use crate::juju::Controller;
@@ -70,8 +71,16 @@ impl Instances {
         limit: u32,
     ) -> Result<Vec<proto::Instance>, Failure> {
         let collection = record::collection(self.controllers.get(controller)?.name());
-        let payloads = self.store.records(&collection, after, limit).await?;
-        payloads.iter().map(|payload| Ok(Instance::decode(payload)?.view())).collect()
+        let to_read = if caller::current().clusters.is_some() { u32::MAX } else { limit };
+        let mut listed = Vec::new();
+        for payload in self.store.records(&collection, after, to_read).await? {
+            let instance = Instance::decode(&payload)?;
+            if instance.cluster_touched().is_none_or(|cluster| caller::may_touch(&cluster)) {
+                listed.push(instance.view());
+            }
+        }
+        listed.truncate(limit as usize);
+        Ok(listed)
     }
 
     /// The names of the instances that run on a cluster.
@@ -131,6 +140,7 @@ impl Instances {
 
     async fn get(&self, controller: &str, name: &str) -> Result<Instance, Failure> {
         if let Some(instance) = self.find(controller, name).await? {
+            instance.cluster_touched().map_or(Ok(()), caller::touch)?;
             return Ok(instance);
         }
         let known = listing(

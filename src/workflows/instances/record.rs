@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::revision;
+use crate::caller::Touch;
 use crate::failure::Failure;
 use crate::juju::{self, Controller};
 use crate::proto::{self, InstanceState};
@@ -25,6 +26,9 @@ pub struct Instance {
     /// The registered cluster whose cloud the model is on.
     #[serde(default)]
     pub cluster: Option<String>,
+    /// The same for an adopted model, which removing the cluster does not uninstall.
+    #[serde(default)]
+    pub adopted_on: Option<String>,
     pub state: State,
     pub goal: Goal,
     pub installed_by: String,
@@ -82,6 +86,7 @@ impl Instance {
             model,
             model_uuid: None,
             cluster: None,
+            adopted_on: None,
             state: State::Installing,
             goal,
             installed_by: operation_id.to_owned(),
@@ -100,6 +105,10 @@ impl Instance {
 
     pub fn key(&self) -> RecordKey {
         key(&self.controller, &self.name)
+    }
+
+    pub fn cluster_touched(&self) -> Option<Touch> {
+        self.cluster.as_ref().or(self.adopted_on.as_ref()).cloned().map(Touch::Cluster)
     }
 
     /// Its own key and those of its revisions.

@@ -76,6 +76,7 @@ impl Workflow for CreateModel {
             config,
         };
         if let Some(namesake) = plan.find(controller).await? {
+            self.controllers.touch_cluster_of(controller, &namesake.uuid).await?;
             plan.accept(&namesake, plan.differing_keys(controller, &namesake).await?)?;
             plan.exists = true;
         }

@@ -17,7 +17,7 @@ pub use self::config::{SetModelConfig, SetModelConfigRequest};
 pub use self::create::{CreateModel, CreateModelRequest};
 pub use self::destroy::{DestroyModel, DestroyModelRequest};
 use super::clusters::Clusters;
-use super::controllers::{Controllers, find_model, model_lock};
+use super::controllers::{Controllers, model_lock};
 use super::instances::Instances;
 use crate::failure::Failure;
 use crate::formats::names::ModelName;
@@ -82,7 +82,7 @@ impl NamedModel {
 
     pub(super) async fn find(&self, controllers: &Controllers) -> Result<FoundModel, Failure> {
         let controller = controllers.get(&self.controller)?;
-        let found = find_model(&controller, &self.name).await?;
+        let found = controllers.find_model(&controller, &self.name).await?;
         let controller = controller.name().to_owned();
         Ok(FoundModel { controller, name: found.full_name(), uuid: found.uuid })
     }

@@ -17,8 +17,11 @@ impl Models {
         controller: &str,
         name_contains: &str,
     ) -> Result<Vec<(String, proto::Model)>, Failure> {
-        let mut models = self.controllers.get(controller)?.model_summaries().await?;
-        models.retain(|model| model.name.contains(name_contains));
+        let controller = &self.controllers.get(controller)?;
+        let barred = self.controllers.barred_clouds(controller).await?;
+        let mut models = controller.model_summaries().await?;
+        models
+            .retain(|model| model.name.contains(name_contains) && !barred.contains(model.cloud()));
         models.sort_by_cached_key(ModelSummary::full_name);
         Ok(models.iter().map(|model| (model.full_name(), view(model))).collect())
     }

@@ -15,7 +15,7 @@ use crate::formats::names::ModelName;
 use crate::kubernetes::Resolution;
 use crate::proto::{CheckResponse, progress};
 use crate::workflows::clusters::Clusters;
-use crate::workflows::controllers::{Controllers, find_model};
+use crate::workflows::controllers::Controllers;
 use crate::workflows::redaction::Secrets;
 
 /// An API server that is slower than this to vet a kind is left for the wait to report.
@@ -84,7 +84,8 @@ impl Readiness {
         match target {
             Target::Juju(target) => {
                 let controller = &self.controllers.get(&target.controller)?;
-                target.model_uuid = find_model(controller, &target.model).await?.uuid;
+                target.model_uuid =
+                    self.controllers.find_model(controller, &target.model).await?.uuid;
                 controller.name().clone_into(&mut target.controller);
             }
             Target::Kubernetes(target) => self.vet_kinds(target).await?,

@@ -1,6 +1,7 @@
 //! AddRepository: see that it answers, and only then store it.
 
 use super::{Repositories, Repository};
+use crate::caller::{self, Touch};
 use crate::failure::{Failure, Reason};
 use crate::operations::{Claim, Operation, Planned, Step, Update, Workflow};
 use crate::proto::{AddRepositoryResult, Outcome, outcome};
@@ -15,10 +16,12 @@ impl Workflow for AddRepository {
     type Plan = Repository;
 
     fn claim(&self, repository: &Repository) -> Result<Claim, Failure> {
+        caller::touch(Touch::Server)?;
         Ok(super::claim(&repository.name))
     }
 
     async fn plan(&self, _: &str, repository: Repository) -> Result<Planned<Repository>, Failure> {
+        self.0.refuse_declared(&repository.name).await?;
         self.is_new(&repository).await?;
         self.0.check(&repository.site).await?;
         Ok(repository.into())

@@ -6,6 +6,7 @@ mod errors;
 mod remove;
 mod synchronise;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use http::StatusCode;
@@ -29,6 +30,8 @@ const COLLECTION: &str = "repositories";
 pub struct Repositories {
     store: Store,
     limits: DownloadLimits,
+    /// From the configuration file. One that was added earlier hides its namesake here.
+    declared: Arc<BTreeMap<String, Site>>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -61,12 +64,30 @@ impl RepositoryWorkflows {
 
 impl Repositories {
     pub fn new(store: Store, limits: DownloadLimits) -> Self {
-        Self { store, limits }
+        Self { store, limits, declared: Arc::default() }
+    }
+
+    /// Adds those of the configuration file, and connects to nothing.
+    pub async fn declaring(self, declared: BTreeMap<String, Site>) -> Result<Self, Failure> {
+        for (name, site) in &declared {
+            if self.find(name).await?.is_some() {
+                tracing::warn!("the added repository {name} hides the configuration file's");
+            }
+            if site.credentials.is_some() && !site.root.is_secure() {
+                tracing::warn!(
+                    "the credentials of repository {name} travel unencrypted; prefer https"
+                );
+            }
+        }
+        Ok(Self { declared: declared.into(), ..self })
     }
 
     pub async fn get(&self, name: &str) -> Result<Repository, Failure> {
         if let Some(repository) = self.find(name).await? {
             return Ok(repository);
+        }
+        if let Some(site) = self.declared.get(name) {
+            return Ok(Repository { name: name.to_owned(), site: site.clone() });
         }
         let known = listing(self.all().await?.iter().map(|repository| &repository.name));
         let message = format!("there is no repository {name:?} (there are: {known})");
@@ -76,7 +97,25 @@ impl Repositories {
     /// Lists the repositories whose names come after `after`.
     pub async fn list(&self, after: &str, limit: u32) -> Result<Vec<Repository>, Failure> {
         let payloads = self.store.records(COLLECTION, after, limit).await?;
-        payloads.iter().map(|payload| decode(payload)).collect()
+        let mut sites = BTreeMap::clone(&self.declared);
+        sites.retain(|name, _| name.as_str() > after);
+        for payload in payloads {
+            let Repository { name, site } = decode(&payload)?;
+            sites.insert(name, site);
+        }
+        let listed = sites.into_iter().take(limit as usize);
+        Ok(listed.map(|(name, site)| Repository { name, site }).collect())
+    }
+
+    async fn refuse_declared(&self, name: &str) -> Result<(), Failure> {
+        if !self.declared.contains_key(name) || self.find(name).await?.is_some() {
+            return Ok(());
+        }
+        let message = format!(
+            "repository {name} is from the server's configuration file; change it there, and \
+             restart the server"
+        );
+        Err(Reason::RepositoryReadOnly.because(message).in_field("name"))
     }
 
     async fn all(&self) -> Result<Vec<Repository>, Failure> {

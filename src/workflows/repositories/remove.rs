@@ -1,6 +1,7 @@
 //! RemoveRepository. Nothing depends on one, as a request stores all that it has downloaded.
 
 use super::Repositories;
+use crate::caller::{self, Touch};
 use crate::failure::Failure;
 use crate::operations::{Claim, Operation, Planned, Update, Workflow};
 use crate::proto::{Outcome, RemoveRepositoryResult, outcome};
@@ -13,10 +14,12 @@ impl Workflow for RemoveRepository {
     type Plan = String;
 
     fn claim(&self, name: &String) -> Result<Claim, Failure> {
+        caller::touch(Touch::Server)?;
         Ok(super::claim(name))
     }
 
     async fn plan(&self, _: &str, name: String) -> Result<Planned<String>, Failure> {
+        self.0.refuse_declared(&name).await?;
         self.0.get(&name).await?;
         Ok(name.into())
     }

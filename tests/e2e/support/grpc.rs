@@ -7,6 +7,7 @@ use prost::Message;
 use prost_reflect::{DescriptorPool, DynamicMessage, MessageDescriptor, SerializeOptions};
 use serde_json::Value;
 use tonic::codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder};
+use tonic::metadata::MetadataMap;
 use tonic::transport::{Channel, Endpoint};
 use tonic::{Code, Request, Response, Status, Streaming};
 use tonic_types::StatusExt;
@@ -29,7 +30,7 @@ static DESCRIPTORS: LazyLock<DescriptorPool> = LazyLock::new(|| {
 });
 
 #[derive(Clone)]
-pub struct Grpc(Channel);
+pub struct Grpc(Channel, MetadataMap);
 
 /// A status that is not OK, with its details.
 #[derive(Debug)]
@@ -70,7 +71,18 @@ impl From<Status> for Refusal {
 
 impl Grpc {
     pub fn to(address: &str) -> Self {
-        Self(Endpoint::from_shared(format!("http://{address}")).unwrap().connect_lazy())
+        Self::at(Endpoint::from_shared(format!("http://{address}")).unwrap())
+    }
+
+    pub fn at(endpoint: Endpoint) -> Self {
+        Self(endpoint.connect_lazy(), MetadataMap::new())
+    }
+
+    /// The same connection, with one more header on each call.
+    pub fn with_header(&self, name: &'static str, value: &str) -> Self {
+        let mut grpc = self.clone();
+        grpc.1.append(name, value.parse().unwrap());
+        grpc
     }
 
     /// Calls any RPC by its bare name, such as `Install`, with any number of messages.
@@ -88,7 +100,8 @@ impl Grpc {
         let requests = requests
             .into_iter()
             .map(|json| DynamicMessage::deserialize(method.input(), json).expect(rpc));
-        let requests = Request::new(tokio_stream::iter(requests.collect::<Vec<_>>()));
+        let mut requests = Request::new(tokio_stream::iter(requests.collect::<Vec<_>>()));
+        *requests.metadata_mut() = self.1.clone();
 
         let mut client = tonic::client::Grpc::new(self.0.clone());
         client.ready().await.unwrap();

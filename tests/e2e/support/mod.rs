@@ -1,11 +1,14 @@
 //! What the tests share.
 
+mod collector;
 mod dice;
 mod events;
 mod fixtures;
 mod grpc;
 pub mod kube;
+mod postgres;
 mod prerequisites;
+mod probes;
 mod proxy;
 mod rig;
 pub mod sandbox;
@@ -17,11 +20,15 @@ mod web;
 
 use std::time::Duration;
 
+pub use collector::Collector;
 pub use dice::Dice;
 pub use events::Events;
 pub use fixtures::{Gate, charm_folder, edited_store, probe_bundle, zip_of, zip_of_folder};
+pub use grpc::{Grpc, Refusal, rpcs};
 pub use grpc::{Grpc, Refusal, rpcs, services};
+pub use postgres::Postgres;
 pub use prerequisites::{has_program, has_user_namespaces, python_has, reference_data};
+pub use probes::Probes;
 pub use proxy::Proxy;
 pub use rig::Rig;
 pub use server::{Server, charmline};

@@ -16,9 +16,14 @@ pub fn charmline() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_charmline"));
     command
         .env_remove("CHARMLINE_SERVER")
+        .env_remove("CHARMLINE_TOKEN")
+        .env_remove("CHARMLINE_CA_CERTIFICATE")
+        .env_remove("CHARMLINE_CERTIFICATE")
+        .env_remove("CHARMLINE_KEY")
         .env_remove("RUST_LOG")
         .env_remove("HTTPS_PROXY")
         .env_remove("https_proxy")
+        .env_remove("CHARMLINE_CONFIG")
         .stdin(Stdio::null())
         .kill_on_drop(true);
     command
@@ -54,8 +59,16 @@ impl Server {
         Self { grpc: Grpc::to(&address), address, process, launch }
     }
 
+    pub fn pid(&self) -> Pid {
+        Pid::from_raw(self.process.id().unwrap() as i32).unwrap()
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(self.pid(), signal).unwrap();
+    }
+
     pub async fn stop(&mut self, signal: Signal) -> ExitStatus {
-        kill_process(Pid::from_raw(self.process.id().unwrap() as i32).unwrap(), signal).unwrap();
+        self.signal(signal);
         in_time("the server to exit", self.process.wait()).await.unwrap()
     }
 
@@ -116,14 +129,11 @@ impl Launch {
     async fn run(&self) -> (Child, String) {
         let log = File::options().append(true).create(true).open(self.path("log")).unwrap();
         let mut command = charmline();
-        command.args([
-            "serve",
-            "--listen",
-            "127.0.0.1:0",
-            "--heartbeat-interval",
-            "100ms",
-            "--state-dir",
-        ]);
+        command.arg("serve");
+        if !self.flags.iter().any(|flag| flag == "--heartbeat-interval") {
+            command.args(["--heartbeat-interval", "100ms"]);
+        }
+        command.args(["--listen", "127.0.0.1:0", "--state-dir"]);
         command.arg(self.path("state")).args(&self.flags).envs(self.environment.clone());
         let mut process = command.stdout(Stdio::piped()).stderr(log).spawn().unwrap();
         let mut lines = BufReader::new(process.stdout.take().unwrap()).lines();

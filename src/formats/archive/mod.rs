@@ -3,10 +3,13 @@
 //! Holding an [`Archive`] proves that no entry or link leaves its folder, that every checksum
 //! matches, and that it unpacks within the limits.
 
+mod survey;
+
 use std::collections::BTreeMap;
 use std::io::{self, Cursor, Read};
 
 use bytes::Bytes;
+use flate2::read::MultiGzDecoder;
 use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
 
@@ -14,7 +17,12 @@ use super::paths;
 
 const MAX_ENTRIES: usize = 100_000;
 const MAX_UNPACKED_BYTES: u64 = 2 << 30;
-const MAX_LINK_BYTES: u64 = 4096;
+/// For an entry's name, and for a link's target.
+const MAX_PATH_BYTES: usize = 4096;
+/// For a tar's names and targets together. They compress very well, and stay in memory.
+const MAX_ALL_PATHS_BYTES: usize = 16 << 20;
+/// For what a tar says of one entry, with its extended attributes.
+const MAX_HEADER_BYTES: u64 = 1 << 20;
 const MAX_LINK_HOPS: usize = 8;
 
 #[derive(Debug, thiserror::Error)]
@@ -33,6 +41,12 @@ pub enum Error {
     TooManyEntries,
     #[error("it unpacks to more than the limit of {} GiB", MAX_UNPACKED_BYTES >> 30)]
     TooLarge,
+    #[error("an entry's name or link is longer than the limit of {MAX_PATH_BYTES} bytes")]
+    PathTooLong,
+    #[error("its names and links come to more than the limit of {} MiB", MAX_ALL_PATHS_BYTES >> 20)]
+    PathsTooLong,
+    #[error("an entry's header is larger than the limit of {} MiB", MAX_HEADER_BYTES >> 20)]
+    HeaderTooLarge,
     #[error("{path} is larger than the limit of {limit} bytes")]
     FileTooLarge { path: String, limit: u64 },
     #[error("the archive is damaged: {0}")]
@@ -134,10 +148,7 @@ impl Archive {
     }
 
     fn from_zip(bytes: Bytes) -> Result<Self, Error> {
-        let mut zip = ZipArchive::new(Cursor::new(bytes))?;
-        if zip.len() > MAX_ENTRIES {
-            return Err(Error::TooManyEntries);
-        }
+        let mut zip = survey::zip(bytes)?;
         let mut entries = BTreeMap::new();
         let mut budget = MAX_UNPACKED_BYTES;
         // A repeated name hides an entry from these checks, so only a copy is safe to pass on.
@@ -171,14 +182,9 @@ impl Archive {
     }
 
     fn from_tar_gz(bytes: &[u8]) -> Result<Self, Error> {
-        let unpacked = flate2::read::MultiGzDecoder::new(bytes).take(MAX_UNPACKED_BYTES);
-        let mut tar = tar::Archive::new(unpacked);
+        survey::tar(MultiGzDecoder::new(bytes))?;
         let mut builder = Builder::default();
-        let copied = builder.add_tar(&mut tar);
-        if tar.into_inner().limit() == 0 {
-            return Err(Error::TooLarge);
-        }
-        copied?;
+        builder.add_tar(&mut tar::Archive::new(MultiGzDecoder::new(bytes)))?;
         Self::from_zip(builder.finish()?)
     }
 }
@@ -211,10 +217,7 @@ impl Builder {
     }
 
     fn add_tar(&mut self, tar: &mut tar::Archive<impl Read>) -> Result<(), Error> {
-        for (count, entry) in tar.entries()?.enumerate() {
-            if count == MAX_ENTRIES {
-                return Err(Error::TooManyEntries);
-            }
+        for entry in tar.entries()? {
             let entry = entry?;
             let path = normalise(&String::from_utf8_lossy(&entry.path_bytes()))?;
             match entry.header().entry_type() {
@@ -249,7 +252,8 @@ pub fn normalise(name: &str) -> Result<String, Error> {
 }
 
 fn link_target(entry: impl Read) -> Result<String, Error> {
-    Ok(io::read_to_string(entry.take(MAX_LINK_BYTES))?)
+    let target = io::read_to_string(entry.take(MAX_PATH_BYTES as u64 + 1))?;
+    if target.len() > MAX_PATH_BYTES { Err(Error::PathTooLong) } else { Ok(target) }
 }
 
 /// Allows `..` only at the start of a target. Later on it could follow another link, and then

@@ -1,0 +1,22 @@
+# From the project's root: docker build --file deploy/Dockerfile --tag charmline:0.1.0 .
+# This file has never been built: see docs/production.md.
+
+FROM rust:1.95-trixie AS build
+WORKDIR /source
+COPY Cargo.toml Cargo.lock build.rs ./
+COPY proto proto
+COPY examples examples
+COPY src src
+RUN cargo build --locked --release
+
+FROM debian:trixie-slim
+# The roots for repositories, and for controllers that have no CA of their own.
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+COPY --from=build /source/target/release/charmline /usr/local/bin/
+RUN install --directory --owner 65532 --group 65532 /var/lib/charmline
+ENV HOME=/var/lib/charmline
+# A number, so that a kubelet can tell that it is not root.
+USER 65532:65532
+EXPOSE 50051 9090
+ENTRYPOINT ["charmline"]
+CMD ["serve", "--config", "/etc/charmline/config.yaml"]

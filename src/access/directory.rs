@@ -1,0 +1,103 @@
+//! Finds the caller that a request comes from.
+
+use std::sync::Arc;
+
+use anyhow::{Context, bail, ensure};
+use http::HeaderMap;
+use http::header::AUTHORIZATION;
+
+use super::config::{Credential, TokenDigest};
+use super::mesh::Mesh;
+use super::{Config, Peer};
+use crate::caller::Caller;
+use crate::failure::{Failure, Reason};
+use crate::formats::listing;
+
+pub struct Directory {
+    /// Without any, there is no authentication.
+    callers: Vec<(Credential, Arc<Caller>)>,
+    mesh: Option<Mesh>,
+}
+
+/// What a caller was known by.
+#[derive(Clone, Copy)]
+pub enum Proof {
+    None,
+    Token,
+    Mesh,
+    Certificate,
+}
+
+impl Directory {
+    /// Blocks, to read tokens from their files.
+    pub(super) fn new(Config { callers: entries, mesh }: Config) -> anyhow::Result<Self> {
+        ensure!(
+            mesh.as_ref().is_none_or(Mesh::trusts_anyone),
+            "access.mesh.trusted_peers is empty; list the addresses that the proxy connects from"
+        );
+        let mut callers: Vec<(Credential, Arc<Caller>)> = Vec::new();
+        for entry in entries {
+            let place = format!("access.callers: {:?}", entry.name);
+            let (credential, caller) = entry.resolve().context(place.clone())?;
+            if let Some((_, twin)) = callers.iter().find(|(other, _)| *other == credential) {
+                bail!("{place} has the same token or identity as {:?}", twin.name);
+            }
+            callers.push((credential, caller.into()));
+        }
+        Ok(Self { callers, mesh })
+    }
+
+    /// The first kind of credential that the request has decides. Were a bad one passed over, a
+    /// stranger behind a proxy would be taken for the proxy.
+    pub fn identify(
+        &self,
+        peer: &Peer,
+        headers: &HeaderMap,
+    ) -> Result<(Arc<Caller>, Proof), Failure> {
+        let found = if self.callers.is_empty() {
+            Ok((Caller::local().into(), Proof::None))
+        } else if let Some(header) = headers.get(AUTHORIZATION) {
+            self.by_token(header.to_str().unwrap_or_default()).map(|it| (it, Proof::Token))
+        } else if let Some(names) = self.mesh.as_ref().and_then(|it| it.identities(peer, headers)) {
+            names.and_then(|names| self.by_identity(&names)).map(|it| (it, Proof::Mesh))
+        } else if let Some(names) = &peer.identities {
+            self.by_identity(names).map(|it| (it, Proof::Certificate))
+        } else {
+            Err("the call has no credentials; send a bearer token or a client certificate".into())
+        };
+        found.map_err(|problem| Reason::Unauthenticated.because(problem))
+    }
+
+    fn by_token(&self, header: &str) -> Result<Arc<Caller>, String> {
+        let bearer = header.split_once(' ').filter(|it| it.0.eq_ignore_ascii_case("bearer"));
+        let (_, token) = bearer.ok_or("write the authorization header as `Bearer TOKEN`")?;
+        self.find(&Credential::Token(TokenDigest::of(token.trim())))
+            .ok_or_else(|| "no caller has this token; see the server's access.callers".to_owned())
+    }
+
+    fn by_identity(&self, names: &[String]) -> Result<Arc<Caller>, String> {
+        names.iter().find_map(|name| self.find(&Credential::Identity(name.clone()))).ok_or_else(
+            || {
+                format!(
+                    "no caller has this identity ({}); add it to access.callers",
+                    listing(names)
+                )
+            },
+        )
+    }
+
+    fn find(&self, credential: &Credential) -> Option<Arc<Caller>> {
+        self.callers.iter().find(|(known, _)| known == credential).map(|(_, it)| it.clone())
+    }
+}
+
+impl Proof {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::None => "none",
+            Self::Token => "token",
+            Self::Mesh => "mesh",
+            Self::Certificate => "certificate",
+        }
+    }
+}

@@ -1,0 +1,186 @@
+//! Where the server listens, and how it tells who is calling. `crate::caller` says what they may do.
+
+mod certificate;
+mod config;
+mod connection;
+mod directory;
+mod listener;
+mod mesh;
+mod socket;
+mod tls;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{bail, ensure};
+
+pub use self::config::Config;
+pub use self::connection::Peer;
+pub use self::directory::{Directory, Proof};
+pub use self::listener::{Address, Listeners};
+use self::tls::Tls;
+
+pub const DEFAULT_ADDRESS: &str = "127.0.0.1:50051";
+
+#[derive(clap::Args)]
+#[group(id = "access")]
+pub struct Flags {
+    /// Where to listen; may be repeated, and port 0 picks a free one
+    #[arg(long, default_value = DEFAULT_ADDRESS, value_name = "IP:PORT|unix:PATH")]
+    listen: Vec<Address>,
+    /// The certificate chain for TLS on every TCP listener; it is read again when it changes
+    #[arg(long, value_name = "FILE")]
+    tls_certificate: Option<PathBuf>,
+    /// That certificate's private key
+    #[arg(long, value_name = "FILE")]
+    tls_key: Option<PathBuf>,
+    /// The CAs that sign callers' certificates, for mutual TLS
+    #[arg(long, value_name = "FILE")]
+    tls_client_ca: Option<PathBuf>,
+    /// Listen beyond loopback with no callers configured, because a mesh admits only admins
+    #[arg(long)]
+    mesh_authenticates: bool,
+}
+
+pub struct Settings {
+    pub flags: Flags,
+    /// The configuration file's `access` section.
+    pub config: Config,
+}
+
+/// Settings that have been found safe, with their files read.
+pub struct Access {
+    pub directory: Arc<Directory>,
+    /// For whoever starts the server.
+    pub warnings: Vec<String>,
+    addresses: Vec<Address>,
+    tls: Option<Tls>,
+}
+
+impl Access {
+    pub async fn load(settings: Settings) -> anyhow::Result<Self> {
+        tokio::task::spawn_blocking(|| Self::read(settings)).await?
+    }
+
+    pub async fn listen(self) -> anyhow::Result<Listeners> {
+        Listeners::bind(&self.addresses, self.tls).await
+    }
+
+    fn read(settings: Settings) -> anyhow::Result<Self> {
+        let warnings = settings.judge()?;
+        let Settings { flags, config } = settings;
+        let tls = match (flags.tls_certificate, flags.tls_key, flags.tls_client_ca) {
+            (Some(certificate), Some(key), client_ca) => {
+                Some(Tls::load(tls::Files { certificate, key, client_ca })?)
+            }
+            (None, None, None) => None,
+            _ => bail!("TLS needs both --tls-certificate and --tls-key"),
+        };
+        let directory = Arc::new(Directory::new(config)?);
+        Ok(Self { directory, warnings, addresses: flags.listen, tls })
+    }
+}
+
+impl Settings {
+    /// Refuses what would leave the server more open than it looks, and warns of the rest.
+    fn judge(&self) -> anyhow::Result<Vec<String>> {
+        let Self { flags, config } = self;
+        let public = flags.listen.iter().find(|address| address.is_public());
+        let reads_identities = flags.tls_client_ca.is_some() || config.mesh.is_some();
+        if config.callers.is_empty() {
+            ensure!(
+                !reads_identities,
+                "--tls-client-ca and access.mesh need callers to recognise; list them under \
+                 access.callers in --config"
+            );
+            let open = "there is no authentication: every local process is an admin";
+            return match public {
+                None => Ok(vec![open.to_owned()]),
+                Some(address) if flags.mesh_authenticates => {
+                    Ok(vec![format!("{open}, and so is whoever the mesh lets reach {address}")])
+                }
+                Some(address) => bail!(
+                    "{address} is not a loopback address, and the server has no authentication; \
+                     list access.callers in --config, or give --mesh-authenticates if a mesh \
+                     admits only admins"
+                ),
+            };
+        }
+        if let Some(caller) = config.callers.iter().find(|caller| caller.identity.is_some()) {
+            ensure!(
+                reads_identities,
+                "caller {} has an identity, which nothing can prove; give --tls-client-ca or \
+                 access.mesh",
+                caller.name
+            );
+        }
+        let encrypted =
+            flags.tls_certificate.is_some() || flags.mesh_authenticates || config.mesh.is_some();
+        let exposed = public.filter(|_| !encrypted);
+        let warning = |it| format!("{it} has no TLS: tokens and secrets cross the network as text");
+        Ok(exposed.map(warning).into_iter().collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use super::*;
+    use crate::formats::yaml;
+
+    const TOKEN: &str = "callers: [{name: a, role: admin, token: t}]";
+
+    /// The warnings, or the refusal.
+    fn verdict(flags: &str, config: &str) -> Result<String, String> {
+        #[derive(Parser)]
+        struct Command {
+            #[command(flatten)]
+            flags: Flags,
+        }
+        let flags = Command::parse_from(format!("serve {flags}").split_whitespace()).flags;
+        let config = yaml::parse_operator_file(config).map_err(|error| error.to_string())?;
+        let access = Access::read(Settings { flags, config });
+        access.map(|it| it.warnings.concat()).map_err(|error| format!("{error:#}"))
+    }
+
+    #[test]
+    fn a_public_address_needs_callers_or_the_word_that_a_mesh_checks_them() {
+        let public = "--listen unix:s --listen [::]:1";
+        assert!(verdict(public, "{}").unwrap_err().contains("[::]:1 is not a loopback address"));
+        assert!(verdict(public, TOKEN).unwrap().contains("has no TLS"));
+        let meshed = format!("{public} --mesh-authenticates");
+        assert!(verdict(&meshed, "{}").unwrap().contains("whoever the mesh lets"));
+        assert!(verdict("", "{}").unwrap().contains("every local process is an admin"));
+        assert_eq!(verdict("", TOKEN).unwrap(), "");
+    }
+
+    #[test]
+    fn settings_that_cannot_mean_what_they_say_are_refused() {
+        let caller = |rest| format!("callers: [{{name: a, role: admin, {rest}}}]");
+        let mesh = |rest| format!("{TOKEN}\nmesh: {{header: {rest}}}");
+        for (flags, config, complaint) in [
+            ("--tls-client-ca ca", "{}".to_owned(), "need callers"),
+            ("--tls-key key", TOKEN.to_owned(), "needs both"),
+            (
+                "--tls-key nowhere --tls-certificate nowhere",
+                TOKEN.to_owned(),
+                "cannot read nowhere",
+            ),
+            ("", caller("identity: a"), "nothing can prove"),
+            ("", caller(""), "exactly one of"),
+            ("", caller("token: t, token_file: f"), "exactly one of"),
+            ("", caller("token: ''"), "visible ASCII"),
+            ("", caller("token_file: nowhere"), "cannot read nowhere"),
+            ("", caller("token: t, controller: [a]"), "unknown field `controller`"),
+            ("", caller("token: t}, {name: b, role: viewer, token: t"), "the same token"),
+            ("", caller("token: t}, {name: b c, role: viewer, token: u"), "no spaces"),
+            ("", mesh("x-user, trusted_peers: [unix]"), "l5d-client-id"),
+            ("", mesh("l5d-client-id, trusted_peers: []"), "trusted_peers is empty"),
+            ("", mesh("l5d-client-id, trusted_peers: [envoy]"), "not an IP address"),
+        ] {
+            let refusal = verdict(flags, &config).unwrap_err();
+            assert!(refusal.contains(complaint), "{config}: {refusal}");
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! One log line for each call that asks for a change, and for each that is denied.
+
+use http::{Request, Response};
+use tonic::Status;
+use tonic_types::StatusExt;
+
+use crate::access::{Peer, Proof};
+use crate::caller::Visit;
+use crate::failure::Reason;
+use crate::proto::OPERATION_ID_HEADER;
+
+const DENIALS: [Reason; 3] = [Reason::Unauthenticated, Reason::RoleTooLow, Reason::OutsideLimits];
+/// Anybody can send a path, and any caller a target.
+const MAX_TEXT_BYTES: usize = 200;
+
+/// Writes its line when it is dropped, so that a caller who hangs up leaves one too.
+pub struct Audit {
+    rpc: String,
+    is_change: bool,
+    peer: Option<Peer>,
+    caller: Option<(Visit, Proof)>,
+    outcome: Outcome,
+}
+
+enum Outcome {
+    Abandoned,
+    Accepted { operation: Option<String> },
+    Refused { reason: String },
+}
+
+impl Audit {
+    pub fn new<B>(request: &Request<B>, is_change: bool) -> Self {
+        let rpc = clip(request.uri().path().rsplit('/').next().unwrap_or_default()).to_owned();
+        let peer = request.extensions().get().cloned();
+        Self { rpc, is_change, peer, caller: None, outcome: Outcome::Abandoned }
+    }
+
+    pub fn rpc(&self) -> &str {
+        &self.rpc
+    }
+
+    pub fn attribute(&mut self, visit: &Visit, proof: Proof) {
+        self.caller = Some((visit.clone(), proof));
+    }
+
+    pub fn close<B>(mut self, response: &Response<B>) {
+        self.outcome = match response.extensions().get::<Status>() {
+            Some(status) => {
+                let reason = status.get_details_error_info().map(|info| info.reason);
+                Outcome::Refused { reason: reason.unwrap_or(format!("{:?}", status.code())) }
+            }
+            None => {
+                let id = response.headers().get(OPERATION_ID_HEADER);
+                Outcome::Accepted { operation: id.and_then(|id| Some(id.to_str().ok()?.into())) }
+            }
+        };
+    }
+}
+
+impl Drop for Audit {
+    fn drop(&mut self) {
+        let (outcome, operation, reason) = match &self.outcome {
+            Outcome::Abandoned => ("abandoned", None, None),
+            Outcome::Accepted { operation } => ("accepted", operation.as_deref(), None),
+            Outcome::Refused { reason } => ("refused", None, Some(reason.as_str())),
+        };
+        if !self.is_change && DENIALS.iter().all(|denial| Some(denial.as_str()) != reason) {
+            return;
+        }
+        let (visit, proof) = self.caller.as_ref().map(|(visit, proof)| (visit, *proof)).unzip();
+        let notes = visit.map(Visit::notes);
+        tracing::info!(
+            target: "charmline::audit",
+            rpc = self.rpc,
+            caller = visit.map(|visit| visit.caller.name.as_str()),
+            role = visit.map(|visit| visit.caller.role.to_string()),
+            proof = proof.map(Proof::as_str),
+            peer = self.peer.as_ref().map(Peer::to_string),
+            subject = notes.as_ref().and_then(|notes| notes.target.as_deref()).map(clip),
+            scope = notes.as_ref().map(|notes| clip(&notes.scope()).to_owned()),
+            outcome,
+            operation,
+            reason,
+            "audit"
+        );
+    }
+}
+
+fn clip(text: &str) -> &str {
+    &text[..text.floor_char_boundary(MAX_TEXT_BYTES)]
+}

@@ -1,0 +1,88 @@
+//! The layer that every call passes. It finds the caller, checks their role, and runs the handler
+//! as their [`Visit`]. A call that it refuses is never read.
+
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use futures::future::{self, BoxFuture};
+use http::{Request, Response};
+use tonic::Status;
+use tonic::body::Body;
+use tower::{Layer, Service};
+
+use super::audit::Audit;
+use crate::access::{Directory, Peer};
+use crate::caller::{Effect, Rule, Visit, rule_for};
+use crate::failure::Reason;
+
+#[derive(Clone)]
+pub struct Gate(pub Arc<Directory>);
+
+#[derive(Clone)]
+pub struct Gated<S> {
+    gate: Gate,
+    inner: S,
+}
+
+impl Gate {
+    fn admit(
+        &self,
+        request: &Request<Body>,
+        rule: Option<Rule>,
+        audit: &mut Audit,
+    ) -> Result<Visit, Status> {
+        let peer = request.extensions().get::<Peer>();
+        let peer = peer.ok_or_else(|| Reason::Internal.because("the call has no connection"))?;
+        let (caller, proof) = self.0.identify(peer, request.headers())?;
+        let visit = Visit::new(caller);
+        audit.attribute(&visit, proof);
+        let Some(Rule::Needs(role, _)) = rule else {
+            let message = format!("this server gives no role the RPC {}", audit.rpc());
+            return Err(Status::unimplemented(message));
+        };
+        visit.caller.require(role, audit.rpc())?;
+        Ok(visit)
+    }
+}
+
+impl<S> Layer<S> for Gate {
+    type Service = Gated<S>;
+
+    fn layer(&self, inner: S) -> Gated<S> {
+        Gated { gate: self.clone(), inner }
+    }
+}
+
+impl<S> Service<Request<Body>> for Gated<S>
+where
+    S: Service<Request<Body>, Response = Response<Body>>,
+    S::Future: Send + 'static,
+    S::Error: Send + 'static,
+{
+    type Response = Response<Body>;
+    type Error = S::Error;
+    type Future = BoxFuture<'static, Result<Response<Body>, S::Error>>;
+
+    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
+        self.inner.poll_ready(cx)
+    }
+
+    fn call(&mut self, request: Request<Body>) -> Self::Future {
+        let rule = rule_for(request.uri().path());
+        if rule == Some(Rule::Open) {
+            return Box::pin(self.inner.call(request));
+        }
+        let mut audit = Audit::new(&request, matches!(rule, Some(Rule::Needs(_, Effect::Changes))));
+        match self.gate.admit(&request, rule, &mut audit) {
+            Ok(visit) => {
+                let answer = visit.run(self.inner.call(request));
+                Box::pin(async { answer.await.inspect(|response| audit.close(response)) })
+            }
+            Err(refusal) => {
+                let response = refusal.into_http();
+                audit.close(&response);
+                Box::pin(future::ok(response))
+            }
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! Reaching a server, and proving who is calling.
+
+use std::env;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, bail};
+use tonic::metadata::AsciiMetadataValue;
+use tonic::service::Interceptor;
+use tonic::service::interceptor::InterceptedService;
+use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity};
+use tonic::{Request, Status};
+
+use crate::access::DEFAULT_ADDRESS;
+use crate::cli::flags::file_text;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Notices a connection that was cut without a word.
+const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(30);
+
+pub type Connection = InterceptedService<Channel, Bearer>;
+
+// Several commands have a `--token-file` or a `--ca-certificate` of their own.
+#[derive(clap::Args)]
+pub struct ConnectionFlags {
+    /// The server's address
+    #[arg(long, global = true, env = "CHARMLINE_SERVER", default_value = DEFAULT_ADDRESS, value_name = "HOST:PORT|unix:PATH")]
+    server: String,
+    /// A file with the bearer token to send to the server [default: the token in CHARMLINE_TOKEN]
+    #[arg(long, global = true, value_name = "FILE")]
+    server_token_file: Option<PathBuf>,
+    /// Use TLS, and trust the system's roots
+    #[arg(long, global = true)]
+    tls: bool,
+    /// Use TLS, and trust this CA [default: CHARMLINE_CA_CERTIFICATE]
+    #[arg(long, global = true, value_name = "FILE")]
+    tls_ca_certificate: Option<PathBuf>,
+    /// Use mutual TLS, with this certificate [default: CHARMLINE_CERTIFICATE]
+    #[arg(long, global = true, value_name = "FILE")]
+    tls_certificate: Option<PathBuf>,
+    /// That certificate's private key [default: CHARMLINE_KEY]
+    #[arg(long, global = true, value_name = "FILE")]
+    tls_key: Option<PathBuf>,
+}
+
+#[derive(Clone)]
+pub struct Bearer(Option<AsciiMetadataValue>);
+
+impl ConnectionFlags {
+    pub async fn connect(self) -> anyhow::Result<Connection> {
+        let (bearer, endpoint) = (self.bearer().await?, self.endpoint().await?);
+        let endpoint =
+            endpoint.connect_timeout(CONNECT_TIMEOUT).http2_keep_alive_interval(KEEPALIVE_INTERVAL);
+        let channel = endpoint.connect().await.map_err(|error| {
+            let (server, error) = (&self.server, anyhow!(error));
+            let remedy = if endpoint.uri().scheme_str() == Some("https") {
+                "check that it runs with TLS, and that --tls-ca-certificate names its CA"
+            } else {
+                "start one with `charmline serve`, or name another with --server"
+            };
+            anyhow!("cannot reach a server at {server} ({}); {remedy}", error.root_cause())
+        })?;
+        Ok(InterceptedService::new(channel, bearer))
+    }
+
+    async fn endpoint(&self) -> anyhow::Result<Endpoint> {
+        let server = self.server.as_str();
+        let parse = |url: String| {
+            let endpoint = Endpoint::from_shared(url).ok();
+            endpoint.with_context(|| format!("{server:?} is not a HOST:PORT or unix:PATH address"))
+        };
+        if server.starts_with("unix:") || server.starts_with("http://") {
+            return parse(server.to_owned());
+        }
+        match self.tls_config().await? {
+            None => parse(format!("http://{server}")),
+            Some(tls) => parse(format!("https://{}", server.trim_start_matches("https://")))?
+                .tls_config(tls.timeout(CONNECT_TIMEOUT))
+                .context("the TLS certificates or key cannot be used"),
+        }
+    }
+
+    async fn tls_config(&self) -> anyhow::Result<Option<ClientTlsConfig>> {
+        let path = |flag: &Option<PathBuf>, variable| {
+            flag.clone().or(env::var_os(variable).filter(|it| !it.is_empty()).map(PathBuf::from))
+        };
+        let ca = path(&self.tls_ca_certificate, "CHARMLINE_CA_CERTIFICATE");
+        let certificate = path(&self.tls_certificate, "CHARMLINE_CERTIFICATE");
+        let key = path(&self.tls_key, "CHARMLINE_KEY");
+        if certificate.is_some() != key.is_some() {
+            bail!("mutual TLS needs both --tls-certificate and --tls-key");
+        }
+        if !self.tls && !self.server.starts_with("https://") && ca.is_none() && key.is_none() {
+            return Ok(None);
+        }
+        let mut config = if ca.is_some() {
+            ClientTlsConfig::new().ca_certificate(Certificate::from_pem(file_text(ca).await?))
+        } else {
+            ClientTlsConfig::new().with_native_roots()
+        };
+        if key.is_some() {
+            let (certificate, key) = (file_text(certificate).await?, file_text(key).await?);
+            config = config.identity(Identity::from_pem(certificate, key));
+        }
+        Ok(Some(config))
+    }
+
+    async fn bearer(&self) -> anyhow::Result<Bearer> {
+        let token = match self.server_token_file.clone() {
+            None => env::var("CHARMLINE_TOKEN").unwrap_or_default(),
+            path => file_text(path).await?,
+        };
+        if token.trim().is_empty() {
+            return Ok(Bearer(None));
+        }
+        let header = AsciiMetadataValue::try_from(format!("Bearer {}", token.trim()));
+        let mut header = header.ok().context("the token must be one line of ASCII")?;
+        header.set_sensitive(true);
+        Ok(Bearer(Some(header)))
+    }
+}
+
+impl Interceptor for Bearer {
+    fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
+        if let Some(header) = &self.0 {
+            request.metadata_mut().insert("authorization", header.clone());
+        }
+        Ok(request)
+    }
+}

@@ -1,0 +1,68 @@
+//! Serde's complaints, reworded so that they quote no value, which might be a secret.
+
+/// How each complaint that quotes its input begins.
+const QUOTING: [&str; 4] = ["invalid type: ", "invalid value: ", "unknown variant `", UNKNOWN_KEY];
+const UNKNOWN_KEY: &str = "unknown field `";
+/// A key this close to a known one is a slip of the hand, and not a secret in the wrong place.
+const MAX_SLIPS: usize = 3;
+
+/// Keeps where the problem is and what was expected, and drops what was found.
+pub fn without_values(complaint: &str) -> String {
+    let found =
+        QUOTING.iter().filter_map(|opening| Some((complaint.split_once(opening)?, opening)));
+    let Some(((path, rest), &opening)) = found.min_by_key(|((path, _), _)| path.len()) else {
+        return complaint.to_owned();
+    };
+    match rest.rsplit_once(", expected ") {
+        Some((key, known)) if opening == UNKNOWN_KEY => {
+            let position = known.rsplit('`').next().unwrap_or_default();
+            let known = known.split('`').skip(1).step_by(2);
+            format!("{path}{}{position}", unknown_key(key.trim_end_matches('`'), known))
+        }
+        Some((_, expected)) => format!("{path}expected {expected}"),
+        None => format!("{path}it has no place here"),
+    }
+}
+
+/// Names the known key that is nearest to `key`.
+pub fn unknown_key<'a>(key: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let key: String = key.chars().take(100).collect();
+    let lowered = key.to_lowercase();
+    let likeness = |known: &str| strsim::jaro_winkler(&lowered, known);
+    let nearest = known.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    let nearest = nearest.unwrap_or_default();
+    let is_words = key.chars().all(|it| it.is_ascii_alphabetic() || "_-".contains(it));
+    if is_words && strsim::damerau_levenshtein(&lowered, nearest) <= MAX_SLIPS {
+        format!("unknown key `{key}` (the nearest known one is `{nearest}`)")
+    } else {
+        format!("unknown key (the nearest known one is `{nearest}`)")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_is_dropped_even_if_it_reads_like_a_complaint() {
+        for value in ["s3cret", "s3cret, expected s3cret", "s3cret unknown field `s3cret"] {
+            let error = serde_json::from_str::<Vec<u8>>(&format!("[{value:?}]")).unwrap_err();
+            let said = without_values(&error.to_string());
+            assert!(
+                said.starts_with("expected u8 at line 1") && !said.contains("s3cret"),
+                "{said}"
+            );
+        }
+    }
+
+    #[test]
+    fn only_a_near_miss_is_quoted() {
+        let refuse = |key| unknown_key(key, ["user", "password"]);
+        assert_eq!(
+            refuse("pasword"),
+            "unknown key `pasword` (the nearest known one is `password`)"
+        );
+        assert_eq!(refuse("password:x"), "unknown key (the nearest known one is `password`)");
+        assert!(!refuse("correct-horse").contains("horse"));
+    }
+}

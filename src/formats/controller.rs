@@ -1,0 +1,40 @@
+//! Rules for a controller's details, whether a caller or the operator gives them.
+
+use http::uri::Authority;
+use serde_json::{Map, Value};
+
+const MAX_ENDPOINTS: usize = 16;
+/// What tells one model from another.
+pub const PER_MODEL_KEYS: [&str; 3] = ["name", "type", "uuid"];
+
+pub fn check_endpoints(endpoints: &[String]) -> Result<(), String> {
+    if !(1..=MAX_ENDPOINTS).contains(&endpoints.len()) {
+        return Err(format!("give from 1 to {MAX_ENDPOINTS}"));
+    }
+    let is_address = |endpoint: &String| {
+        let parsed = endpoint.parse::<Authority>().ok().filter(|_| !endpoint.contains('@'));
+        parsed.is_some_and(|it| !it.host().is_empty() && it.port_u16().is_some_and(|it| it > 0))
+    };
+    // By position, as a URL may hold a password.
+    match endpoints.iter().position(|endpoint| !is_address(endpoint)) {
+        Some(index) => {
+            Err(format!("write number {} as HOST:PORT, as in 10.0.0.5:17070", index + 1))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Checks config for models that are yet to be made.
+pub fn check_model_defaults(config: &Map<String, Value>) -> Result<(), String> {
+    for (key, value) in config {
+        if PER_MODEL_KEYS.contains(&key.as_str()) {
+            return Err(format!("`{key}` is each model's own, and can have no default"));
+        }
+        if matches!(value, Value::Null | Value::Array(_) | Value::Object(_)) {
+            // Without a space after its colon, a value is read as part of its key.
+            let key = key.split([':', '=', ' ']).next().unwrap_or_default();
+            return Err(format!("`{key}` must be text, a number or a boolean"));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,56 @@
+//! Lets a call see the controllers that were registered through another replica just before it.
+
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use tower::Service;
+
+use crate::workflows::controllers::Controllers;
+
+/// With the store away, what is known here is the best that there is.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Clone)]
+pub struct CatchUp<S> {
+    pub inner: S,
+    /// Absent if there are no other replicas.
+    pub controllers: Option<Arc<Controllers>>,
+}
+
+/// For the engine, whose adopted operations need their controllers too. It tells whether it worked.
+pub fn reloader(controllers: &Arc<Controllers>) -> impl Fn() -> BoxFuture<'static, bool> + use<> {
+    let controllers = controllers.clone();
+    move || {
+        let controllers = controllers.clone();
+        Box::pin(async move { controllers.reload().await.is_ok() })
+    }
+}
+
+impl<S, B> Service<http::Request<B>> for CatchUp<S>
+where
+    S: Service<http::Request<B>, Future: Send> + Clone + Send + 'static,
+    B: Send + 'static,
+{
+    type Response = S::Response;
+    type Error = S::Error;
+    type Future = BoxFuture<'static, Result<S::Response, S::Error>>;
+
+    fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
+        self.inner.poll_ready(context)
+    }
+
+    fn call(&mut self, request: http::Request<B>) -> Self::Future {
+        let controllers =
+            self.controllers.clone().filter(|_| request.uri().path().starts_with("/charmline."));
+        let unready = self.inner.clone();
+        let mut ready = std::mem::replace(&mut self.inner, unready);
+        Box::pin(async move {
+            if let Some(controllers) = controllers {
+                tokio::time::timeout(PATIENCE, controllers.reload()).await.ok();
+            }
+            ready.call(request).await
+        })
+    }
+}

@@ -1,0 +1,99 @@
+//! The configuration file's sections: all that is too structured to be a flag.
+
+mod clusters;
+mod controllers;
+mod folder;
+mod repositories;
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, anyhow, ensure};
+use serde::Deserialize;
+
+pub use self::folder::{Folder, read_text};
+use crate::access;
+use crate::formats::names::InvalidName;
+use crate::formats::yaml;
+use crate::workflows::clusters::DeclaredSource;
+use crate::workflows::repositories::Site;
+
+/// A part of the file, as it is written. Its structs refuse unknown keys.
+pub trait Section {
+    /// What the server is given. The default stands for a section that is absent.
+    type Checked: Default;
+
+    /// Reads the files that it names, and connects to nothing. An error quotes no value.
+    fn check(self, folder: &Folder) -> anyhow::Result<Self::Checked>;
+}
+
+macro_rules! sections {
+    ($($key:ident: $written:ty,)+) => {
+        /// What the file declares, checked.
+        #[derive(Default)]
+        pub struct Declared {
+            $(pub $key: <$written as Section>::Checked,)+
+        }
+
+        impl Declared {
+            pub const KEYS: &[&str] = &[$(stringify!($key)),+];
+
+            /// Passes over the file's other keys, which are flags. It blocks.
+            pub fn read(text: &str, folder: &Folder) -> anyhow::Result<Self> {
+                #[derive(Deserialize)]
+                struct Written {
+                    $($key: Option<$written>,)+
+                }
+                let written: Written = yaml::parse_operator_file(text)?;
+                Ok(Self {$(
+                    $key: written.$key.map(|section| section.check(folder)).transpose()
+                        .context(stringify!($key))?.unwrap_or_default(),
+                )+})
+            }
+        }
+    };
+}
+
+sections! {
+    controllers: Vec<controllers::Entry>,
+    clusters: Vec<clusters::Entry>,
+    repositories: Vec<repositories::Entry>,
+    access: access::Config,
+}
+
+impl Section for access::Config {
+    type Checked = Self;
+
+    fn check(mut self, folder: &Folder) -> anyhow::Result<Self> {
+        self.paths().for_each(|path| *path = folder.path(&*path));
+        Ok(self)
+    }
+}
+
+pub type DeclaredClusters = BTreeMap<String, DeclaredSource>;
+pub type DeclaredRepositories = BTreeMap<String, Site>;
+
+/// An item of a list in which each has a name of its own.
+trait Named {
+    type Checked;
+    const CHECK_NAME: fn(&str) -> Result<(), InvalidName>;
+
+    fn name(&self) -> &str;
+    fn check(self, folder: &Folder) -> anyhow::Result<Self::Checked>;
+}
+
+fn by_name<T: Named>(
+    entries: Vec<T>,
+    folder: &Folder,
+) -> anyhow::Result<BTreeMap<String, T::Checked>> {
+    let mut checked = BTreeMap::new();
+    for (entry, number) in entries.into_iter().zip(1..) {
+        let name = entry.name().to_owned();
+        // By position, as what stands there may be a URL with a password.
+        T::CHECK_NAME(&name)
+            .map_err(|invalid| anyhow!("number {number} has an invalid name: {}", invalid.rule))?;
+        ensure!(!checked.contains_key(&name), "{name} is declared twice; keep one");
+        let entry = entry.check(folder).with_context(|| name.clone())?;
+        checked.insert(name, entry);
+    }
+    Ok(checked)
+}

@@ -1,0 +1,158 @@
+//! The connections, and all that differs between SQLite and PostgreSQL.
+
+use std::path::Path;
+use std::time::Duration;
+
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
+use sqlx::AnyPool;
+use sqlx::any::AnyPoolOptions;
+use url::Url;
+
+use super::{Error, OpenError};
+
+const CALL_TIMEOUT: Duration = Duration::from_secs(30);
+const SQLITE_READERS: u32 = 4;
+/// An intent must survive a power cut, or an action could run twice.
+const SQLITE_SETUP: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
+const POSTGRES_CONNECTIONS: u32 = 10;
+const POSTGRES_ACQUIRE_TIMEOUT: Duration = Duration::from_secs(5);
+/// A replica that freezes inside a transaction must not keep its row locks from the others.
+const POSTGRES_SETUP: &str = "SET idle_in_transaction_session_timeout = '4s'; SET statement_timeout = '25s'; SET client_min_messages = warning";
+/// The driver would log any other with its value, which may be a password.
+const POSTGRES_PARAMETERS: &[&str] = &[
+    "application_name",
+    "dbname",
+    "host",
+    "hostaddr",
+    "options",
+    "password",
+    "port",
+    "sslcert",
+    "sslkey",
+    "sslmode",
+    "sslrootcert",
+    "user",
+];
+
+pub type Transaction = sqlx::Transaction<'static, sqlx::Any>;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Dialect {
+    Sqlite,
+    Postgres,
+}
+
+pub struct Pools {
+    pub writer: AnyPool,
+    pub readers: AnyPool,
+    /// For the lease alone, so that a busy replica does not lose it.
+    pub keeper: AnyPool,
+}
+
+impl Pools {
+    /// One writer: SQLite has no more anyway, and a queue is fairer than its busy loop.
+    pub fn sqlite(file: &Path) -> Result<Self, OpenError> {
+        let url = sqlite_url(file);
+        let pool = |size| pool(&url, size, CALL_TIMEOUT, SQLITE_SETUP).map_err(Error::from);
+        let writer = pool(1)?;
+        Ok(Self { keeper: writer.clone(), writer, readers: pool(SQLITE_READERS)? })
+    }
+
+    pub fn postgres(url: &str) -> Result<Self, OpenError> {
+        let parsed =
+            Url::parse(url).ok().filter(|it| matches!(it.scheme(), "postgres" | "postgresql"));
+        let parsed = parsed
+            .ok_or_else(|| OpenError::Url("write postgres://USER:PASSWORD@HOST/DATABASE".into()))?;
+        if parsed.query_pairs().any(|(key, _)| !POSTGRES_PARAMETERS.contains(&&*key)) {
+            return Err(OpenError::Url(format!(
+                "its parameters can be: {}",
+                POSTGRES_PARAMETERS.join(", ")
+            )));
+        }
+        let pool =
+            |size| pool(url, size, POSTGRES_ACQUIRE_TIMEOUT, POSTGRES_SETUP).map_err(Error::from);
+        let shared = pool(POSTGRES_CONNECTIONS)?;
+        Ok(Self { writer: shared.clone(), readers: shared, keeper: pool(1)? })
+    }
+}
+
+pub fn sqlite_url(file: &Path) -> String {
+    sqlx::any::install_default_drivers();
+    format!("sqlite:{}", percent_encode(file.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC))
+}
+
+fn pool(url: &str, size: u32, patience: Duration, setup: &'static str) -> sqlx::Result<AnyPool> {
+    sqlx::any::install_default_drivers();
+    AnyPoolOptions::new()
+        .max_connections(size)
+        .acquire_timeout(patience)
+        // One that has lain idle may be from before the database restarted.
+        .test_before_acquire(setup == POSTGRES_SETUP)
+        .after_connect(move |connection, _| {
+            Box::pin(async move { sqlx::raw_sql(setup).execute(connection).await.map(drop) })
+        })
+        .connect_lazy(url)
+}
+
+impl Dialect {
+    pub async fn begin(self, writer: &AnyPool) -> Result<Transaction, Error> {
+        match self {
+            Self::Sqlite => writer.begin_with("BEGIN IMMEDIATE").timed().await,
+            Self::Postgres => writer.begin().timed().await,
+        }
+    }
+
+    /// Makes this the only transaction that takes locks, as on SQLite any writer is.
+    pub async fn take_turn(self, transaction: &mut Transaction) -> Result<(), Error> {
+        if self == Self::Postgres {
+            let turn =
+                sqlx::query("SELECT 1 FROM pg_advisory_xact_lock(hashtext('charmline locks'))");
+            turn.execute(&mut **transaction).timed().await?;
+        }
+        Ok(())
+    }
+
+    /// The database's clock, in microseconds.
+    pub fn now(self) -> &'static str {
+        match self {
+            Self::Sqlite => "(unixepoch() * 1000000)",
+            Self::Postgres => "CAST(extract(epoch FROM statement_timestamp()) * 1000000 AS BIGINT)",
+        }
+    }
+
+    /// Ends a selection of rows that are about to be changed, which others may be changing too.
+    pub fn skip_locked(self) -> &'static str {
+        if self == Self::Postgres { "FOR UPDATE SKIP LOCKED" } else { "" }
+    }
+
+    /// The schema is written for SQLite. Names must sort by their bytes on both.
+    pub fn schema(self, sql: &str) -> String {
+        match self {
+            Self::Sqlite => sql.to_owned(),
+            Self::Postgres => {
+                sql.replace(" BLOB", " BYTEA").replace(" TEXT", r#" TEXT COLLATE "C""#)
+            }
+        }
+    }
+}
+
+/// Gives a call to the database its deadline, for a network that goes silent.
+pub trait Timed<T>: Future<Output = sqlx::Result<T>> + Sized {
+    async fn timed(self) -> Result<T, Error> {
+        let answer = tokio::time::timeout(CALL_TIMEOUT, self).await;
+        Ok(answer.unwrap_or_else(|elapsed| Err(std::io::Error::from(elapsed).into()))?)
+    }
+}
+
+impl<T, F: Future<Output = sqlx::Result<T>>> Timed<T> for F {}
+
+impl From<sqlx::Error> for Error {
+    fn from(error: sqlx::Error) -> Self {
+        let code = error.as_database_error().and_then(|error| error.code());
+        // PostgreSQL takes no NUL in text, and indexes no long text. Trying again cannot help.
+        match code.as_deref() {
+            Some("22021" | "54000") => Self::Unstorable,
+            _ => Self::Database(error),
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! The files in `deploy/`.
+
+mod kubernetes;
+mod manifest;
+mod nginx;
+mod starting;

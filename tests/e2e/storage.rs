@@ -1,0 +1,96 @@
+//! The SQLite store's limits, its backup, and a disk that fills.
+
+use std::fs;
+
+use rustix::process::{Resource, Rlimit, Signal, prlimit};
+use serde_json::json;
+use tonic::Code;
+
+use crate::support::{Gate, Grpc, Rig, assert_mentions, eventually};
+
+#[tokio::test]
+async fn a_backup_of_a_running_server_restores_with_its_key() {
+    let mut rig = Rig::with_shop("3.6").await;
+    let (state, elsewhere) = (rig.state_dir(), tempfile::tempdir().unwrap());
+    let [copy, key] = ["backup.db", "key"].map(|name| elsewhere.path().join(name));
+    let backup = ["backup", copy.to_str().unwrap(), "--state-dir", state.to_str().unwrap()];
+    rig.cli_ok(&backup).await;
+    assert_mentions(&rig.cli_error(&backup).await, &["backup.db", "exists"]);
+    fs::copy(state.join("charmline.key"), &key).unwrap();
+    let later = rig.script("true", json!({})).await.end().await.id;
+
+    rig.server.stop(Signal::KILL).await;
+    fs::remove_dir_all(&state).unwrap();
+    fs::create_dir(&state).unwrap();
+    fs::copy(&copy, state.join("charmline.db")).unwrap();
+    rig.server.add_flags(&["--key-file", key.to_str().unwrap()]);
+    rig.server.restart().await;
+    assert_eq!(rig.status("shop").await["ready"], true);
+    rig.refusal("GetOperation", json!({"id": later}))
+        .await
+        .is(Code::NotFound, "OPERATION_NOT_FOUND");
+}
+
+#[tokio::test]
+async fn a_full_disk_refuses_new_work_and_acknowledges_nothing_unstored() {
+    let (rig, gate) = (Rig::with_shop("3.6").await, Gate::new());
+    let mut action = rig.script(&gate.pass(), json!({})).await;
+    action.until("TASK_STATE_RUNNING").await;
+    // No file of the server's can be written beyond its first byte, the log included.
+    let limit = |bytes| {
+        prlimit(Some(rig.pid()), Resource::Fsize, Rlimit { current: bytes, maximum: None }).unwrap()
+    };
+    limit(Some(1));
+    gate.open();
+    rig.refusal("RunAction", Rig::script_request(&gate.pass()))
+        .await
+        .is(Code::Unavailable, "STORE_UNAVAILABLE");
+    rig.refusal("UploadArtifact", json!({"chunk": "AAAA"}))
+        .await
+        .is(Code::Unavailable, "STORE_UNAVAILABLE");
+    action.heartbeats(10).await;
+
+    limit(None);
+    action.end().await.success();
+    rig.script("true", json!({})).await.end().await.success();
+    assert_eq!(gate.arrivals(), 1);
+}
+
+#[tokio::test]
+async fn each_limit_is_named_when_it_is_reached() {
+    let mut rig = Rig::with_shop("3.6").await;
+    rig.server.add_flags(&["--max-running-operations", "1", "--max-events", "10"]);
+    rig.server.crash_and_restart().await;
+    let gate = Gate::new();
+    let script =
+        format!("{}; for n in $(seq 20); do action-log $n; done; action-set a=b", gate.pass());
+    let action = rig.script(&script, json!({})).await;
+    let refusal = rig.refusal("RunAction", Rig::script_request("true")).await;
+    refusal.is(Code::ResourceExhausted, "LIMIT_EXCEEDED").mentions(&["--max-running-operations"]);
+    gate.open();
+    let ended = action.end().await;
+    assert_mentions(ended.log().last().unwrap(), &["10 events", "--max-events"]);
+    assert_eq!((ended.events.len(), &ended.task()["results"]), (12, &json!({"a": "b"})));
+
+    rig.server.add_flags(&["--retention", "100ms"]);
+    rig.server.crash_and_restart().await;
+    eventually("retention", async || {
+        rig.call("ListOperations", json!({})).await["operations"] == json!([])
+    })
+    .await;
+    assert_eq!(rig.status("shop").await["ready"], true);
+}
+
+#[tokio::test]
+async fn a_reader_that_never_reads_holds_up_nobody() {
+    let (rig, gate) = (Rig::with_shop("3.6").await, Gate::new());
+    // Several times what HTTP/2 lets the server send unread.
+    let script = format!(
+        "{}; line=$(printf %16000s x); for n in $(seq 400); do action-log \"$n$line\"; done",
+        gate.pass()
+    );
+    let stalled = Grpc::to(&rig.address).start("RunAction", Rig::script_request(&script)).await;
+    gate.open();
+    assert_eq!(rig.watch(&stalled.id, 0).await.end().await.log().len(), 400);
+    assert_eq!(stalled.end().await.log().len(), 400);
+}
