@@ -41,7 +41,9 @@ fn main() -> Result<(), Box<dyn Error>> {
         .boxed(".charmline.v1.Outcome.result.install")
         .boxed(".charmline.v1.Outcome.result.upgrade")
         .boxed(".charmline.v1.Outcome.result.rollback")
-        .boxed(".charmline.v1.Outcome.result.adopt");
+        .boxed(".charmline.v1.Outcome.result.adopt")
+        .boxed(".charmline.v1.Outcome.result.deploy_topology")
+        .boxed(".charmline.v1.Outcome.result.update_topology");
     tonic_prost_build::configure()
         .compile_fds_with_config(compiler.file_descriptor_set(), config)?;
     Ok(())

@@ -36,6 +36,21 @@ from_conda_forge() {
   "$conda" create --quiet --yes --prefix "$1" --override-channels --channel conda-forge "${@:2}"
 }
 
+with_provider_mirror() { from_conda_forge "$@" && mirror_providers "$1"; }
+
+# The packages file every provider under Terraform's host and HashiCorp's name. FOLDER/mirror has
+# them under OpenTofu's host and their makers' names.
+mirror_providers() {
+  local host source
+  mkdir "$1/mirror" && echo 'provider "aws" {}' >"$1/mirror/probe.tf" || return
+  host=$("$1/bin/tofu" -chdir="$1/mirror" providers | sed -n 's|.*provider\[\([^/]*\)/.*|\1|p')
+  rm "$1/mirror/probe.tf" && [[ -n $host ]] || return
+  for source in hashicorp/{aws,azurerm,google} oracle/oci terraform-provider-openstack/openstack; do
+    mkdir -p "$1/mirror/$host/${source%/*}" &&
+      cp -al "$1"/plugins/*/hashicorp/"${source#*/}" "$1/mirror/$host/$source" || return
+  done
+}
+
 provide_python() { provide python from_pip juju==3.6.1.3 ops==3.9.0; }
 provide_grpcurl() { provide grpcurl from_conda_forge grpcurl=1.9.3; }
 provide_openssh() { provide openssh from_conda_forge openssh=10.5p1; }
@@ -43,6 +58,13 @@ provide_postgresql() { provide postgresql from_conda_forge postgresql=18.6; }
 provide_nginx() { provide nginx from_conda_forge nginx=1.30.0; }
 provide_kubernetes() {
   provide kubernetes from_conda_forge etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-client=1.34.3
+}
+
+provide_moto() { provide moto from_pip 'moto[server]==5.2.7'; }
+provide_opentofu() {
+  provide opentofu with_provider_mirror opentofu=1.11.5 terraform-provider-aws=6.46.0 \
+    terraform-provider-openstack=1.31.0 terraform-provider-azurerm=4.74.0 \
+    terraform-provider-google=7.33.0 terraform-provider-oci=8.3.0
 }
 
 provide_buf() { provide buf from_npm @bufbuild/buf@1.76.0; }

@@ -49,6 +49,7 @@ reasons! {
     InvalidArgument {
         InvalidField = "INVALID_FIELD",
         InvalidSource = "INVALID_SOURCE",
+        InvalidTemplate = "INVALID_TEMPLATE",
         InvalidParameters = "INVALID_PARAMETERS",
         KindAmbiguous = "KIND_AMBIGUOUS",
         DigestMismatch = "DIGEST_MISMATCH",
@@ -70,6 +71,7 @@ reasons! {
         SecretNotFound = "SECRET_NOT_FOUND",
         InstanceNotFound = "INSTANCE_NOT_FOUND",
         RevisionNotFound = "REVISION_NOT_FOUND",
+        TopologyNotFound = "TOPOLOGY_NOT_FOUND",
         KindNotServed = "KIND_NOT_SERVED",
         RepositoryNotFound = "REPOSITORY_NOT_FOUND",
         FileNotFound = "FILE_NOT_FOUND",
@@ -78,6 +80,7 @@ reasons! {
     }
     AlreadyExists {
         InstanceExists = "INSTANCE_EXISTS",
+        TopologyExists = "TOPOLOGY_EXISTS",
         ModelExists = "MODEL_EXISTS",
         MachineExists = "MACHINE_EXISTS",
         ControllerExists = "CONTROLLER_EXISTS",
@@ -115,6 +118,10 @@ reasons! {
         RepositoryRefused = "REPOSITORY_REFUSED",
         RepositoryUnhealthy = "REPOSITORY_UNHEALTHY",
         SourceDisabled = "SOURCE_DISABLED",
+        AdaptorNotConfigured = "ADAPTOR_NOT_CONFIGURED",
+        AdaptorFailed = "ADAPTOR_FAILED",
+        TemplateNotAllowed = "TEMPLATE_NOT_ALLOWED",
+        TopologyConflict = "TOPOLOGY_CONFLICT",
         CloudUnsuitable = "CLOUD_UNSUITABLE",
         TrustRequired = "TRUST_REQUIRED",
         StorageDecisionRequired = "STORAGE_DECISION_REQUIRED",

@@ -114,6 +114,7 @@ words! {
     RevisionState: "REVISION_STATE_",
     RepositoryAuthentication: "REPOSITORY_AUTHENTICATION_",
     TaskState: "TASK_STATE_",
+    TopologyState: "TOPOLOGY_STATE_",
     Verdict: "VERDICT_",
     WorkloadState: "WORKLOAD_STATE_",
 }

@@ -21,6 +21,7 @@ mod secrets;
 mod sources;
 mod status;
 mod streaming;
+mod topologies;
 
 use std::sync::Arc;
 
@@ -44,6 +45,7 @@ use crate::proto::readiness_service_server::ReadinessServiceServer;
 use crate::proto::relation_service_server::RelationServiceServer;
 use crate::proto::repository_service_server::RepositoryServiceServer;
 use crate::proto::secret_service_server::SecretServiceServer;
+use crate::proto::topology_service_server::TopologyServiceServer;
 use crate::workflows::Workflows;
 
 pub struct Api {
@@ -79,7 +81,8 @@ impl Api {
             ReadinessServiceServer,
             RelationServiceServer,
             RepositoryServiceServer,
-            SecretServiceServer
+            SecretServiceServer,
+            TopologyServiceServer
         )
     }
 }

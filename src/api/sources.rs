@@ -34,7 +34,7 @@ pub(super) fn source(source: proto::Source) -> Result<Source, Failure> {
         kind,
         path: path(sent_path).in_field("source.path")?,
         overlays: overlays.into_iter().map(overlay).collect::<Result<_, _>>()?,
-        files: files(sent_files)?,
+        files: files("source.files", sent_files)?,
     })
 }
 
@@ -100,19 +100,21 @@ fn overlay(overlay: proto::Overlay) -> Result<Overlay, Failure> {
     Ok(Overlay { path: path(sent_path).in_field("source.overlays")?, bytes })
 }
 
-fn files(sent: BTreeMap<String, proto::File>) -> Result<BTreeMap<String, Content>, Failure> {
-    const FIELD: &str = "source.files";
+pub(super) fn files(
+    field: &'static str,
+    sent: BTreeMap<String, proto::File>,
+) -> Result<BTreeMap<String, Content>, Failure> {
     let mut files = BTreeMap::new();
     for (name, proto::File { content }) in sent {
-        let name = path(name).in_field(FIELD)?;
+        let name = path(name).in_field(field)?;
         let content = content.ok_or_else(|| format!("{name} needs data or an artifact"));
-        let content = match content.in_field(FIELD)? {
+        let content = match content.in_field(field)? {
             file::Content::Data(bytes) => Content::Inline(bytes),
-            file::Content::Artifact(sha256) => Content::Artifact(fields::sha256(FIELD, &sha256)?),
+            file::Content::Artifact(sha256) => Content::Artifact(fields::sha256(field, &sha256)?),
         };
         if files.insert(paths::clean(&name), content).is_some() {
             let problem = format!("{name} is there twice, in two spellings");
-            return Err(Failure::invalid_field(FIELD, problem));
+            return Err(Failure::invalid_field(field, problem));
         }
     }
     Ok(files)

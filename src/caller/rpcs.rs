@@ -27,7 +27,8 @@ const METHODS: &[(Role, Effect, &[&str])] = &[
         "GetController", "ListControllers", "CheckController", "ListMachines", "ListModels",
         "CheckModels", "GetModelStatus", "WatchModelStatus", "GetOperation", "ListOperations",
         "WatchOperation", "Check", "Wait", "WaitForCluster", "ListRelations", "ListOffers",
-        "GetRepository", "ListRepositories", "ListSecrets",
+        "GetRepository", "ListRepositories", "ListSecrets", "GetTopology", "ListTopologies",
+        "QueryTopology",
     ]),
     // A viewer cancels only its own waits.
     (Viewer, Changes, &[
@@ -36,7 +37,7 @@ const METHODS: &[(Role, Effect, &[&str])] = &[
     // These show config values or what charms print, or use a repository's credentials.
     (Operator, Reads, &[
         "GetApplicationConfig", "GetModelConfig", "ListActionHistory", "StreamModelLog", "Inspect",
-        "SynchroniseRepositories",
+        "SynchroniseRepositories", "ValidateTopology", "TranslateTopology",
     ]),
     (Operator, Changes, &[
         "Install", "Upgrade", "Rollback", "Adopt", "Uninstall", "UploadArtifact", "RunAction",
@@ -45,7 +46,7 @@ const METHODS: &[(Role, Effect, &[&str])] = &[
         "DestroyApplication", "CreateModel", "SetModelConfig", "DestroyModel", "CreateMachine",
         "RemoveMachines", "AddRelation", "RemoveRelation", "CreateOffer", "RemoveOffer",
         "ConsumeOffer", "StopConsuming", "CreateSecret", "UpdateSecret", "GrantSecret",
-        "RemoveSecret",
+        "RemoveSecret", "DeployTopology", "UpdateTopology", "UndeployTopology",
     ]),
     (Admin, Reads, &[
         "GetCredential",

@@ -32,6 +32,7 @@ mod services;
 mod status;
 mod store_flags;
 mod supervision;
+mod topology;
 mod uninstall;
 mod upgrade;
 mod wait;
@@ -111,6 +112,8 @@ enum ClientCommand {
     Cluster(cluster::Args),
     /// Add, list, check and remove the locations that sources may be downloaded from
     Repository(repository::Args),
+    /// Translate, deploy, update and undeploy TOSCA applications
+    Topology(topology::Args),
     /// Wait for Kubernetes objects or Juju applications to be ready
     Wait(Box<wait::Args>),
     /// List, follow and cancel operations
@@ -140,6 +143,7 @@ impl ClientCommand {
             Self::Logs(args) => logs::run(args).await,
             Self::Cluster(args) => cluster::run(args).await,
             Self::Repository(args) => repository::run(args).await,
+            Self::Topology(args) => topology::run(args).await,
             Self::Wait(args) => wait::run(*args).await,
             Self::Operations(args) => operations::run(args).await,
         }

@@ -3,7 +3,9 @@
 use super::client::Client;
 use super::flags::{ClientFlags, ControllerFlag};
 use super::output::table;
-use crate::proto::{KubernetesServicePort, ListInstanceServicesRequest, ListServicesResponse};
+use crate::proto::{
+    KubernetesService, KubernetesServicePort, ListInstanceServicesRequest, ListServicesResponse,
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,17 +35,17 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         all.services.extend(page.services);
         request.page_token = page.next_page_token;
         if request.page_token.is_empty() {
-            return client.format.print(&all, describe);
+            return client.format.print(&all, |all| describe(&all.services));
         }
     }
 }
 
-fn describe(all: &ListServicesResponse) -> String {
+pub fn describe(services: &[KubernetesService]) -> String {
     let port = |it: &KubernetesServicePort| match it.node_port {
         Some(node_port) => format!("{}:{node_port}/{}", it.port, it.protocol),
         None => format!("{}/{}", it.port, it.protocol),
     };
-    let rows = all.services.iter().map(|it| {
+    let rows = services.iter().map(|it| {
         let ports: Vec<String> = it.ports.iter().map(port).collect();
         [
             it.name.clone(),

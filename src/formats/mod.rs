@@ -17,6 +17,7 @@ pub mod offer_url;
 pub mod paths;
 pub mod secret;
 pub mod series;
+pub mod tosca;
 pub mod values;
 pub mod yaml;
 

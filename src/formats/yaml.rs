@@ -30,6 +30,13 @@ pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Error> {
     serde_saphyr::from_str_with_options(text, options()).map_err(|error| describe(&error, text))
 }
 
+/// Like [`parse`], except that the last of two equal keys counts, as in Python.
+pub fn parse_with_repeated_keys<T: DeserializeOwned>(text: &str) -> Option<T> {
+    let mut options = options();
+    options.duplicate_keys = serde_saphyr::DuplicateKeyPolicy::LastWins;
+    serde_saphyr::from_str_with_options(text, options).ok()
+}
+
 /// Reads every document from a caller, skipping empty ones.
 pub fn parse_all<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, Error> {
     serde_saphyr::from_multiple_with_options(text, options())

@@ -1,6 +1,7 @@
 //! A client for Kubernetes API servers.
 
 mod account;
+mod applying;
 mod credentials;
 mod discovery;
 mod error;
@@ -18,6 +19,7 @@ mod watches;
 use std::time::Duration;
 
 pub use self::account::{JujuAccount, Part};
+pub use self::applying::Apply;
 pub use self::credentials::{Credentials, Server};
 use self::discovery::Discovery;
 pub use self::discovery::{Kind, Resolution};

@@ -152,7 +152,7 @@ impl Collection {
         }))
     }
 
-    fn request(&self) -> Request {
+    pub(super) fn request(&self) -> Request {
         let root = if self.kind.group.is_empty() { "api" } else { "apis" };
         let scope =
             self.namespace.as_ref().map(|name| format!("namespaces/{name}/")).unwrap_or_default();

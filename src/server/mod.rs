@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
@@ -40,6 +40,7 @@ use crate::workflows::clusters::Clusters;
 use crate::workflows::controllers::Controllers;
 pub use crate::workflows::repositories::DownloadLimits;
 use crate::workflows::repositories::Repositories;
+use crate::workflows::topologies::Translator;
 
 /// How long calls in flight get to end. A health watch, for one, never ends by itself.
 const DRAIN_LIMIT: Duration = Duration::from_secs(2);
@@ -118,12 +119,21 @@ impl Server {
         let repositories = Repositories::new(store.clone(), downloads);
         let clusters = clusters.declaring(declared.clusters).await?;
         let repositories = repositories.declaring(declared.repositories).await?;
+        let translator =
+            tokio::task::spawn_blocking(|| Translator::new(declared.topologies)).await?;
+        let translator = translator.map_err(|problem| anyhow!("topologies: {problem}"))?;
         let listeners = access.listen().await?;
         let addresses = listeners.addresses.clone();
 
         let engine = Engine::new(store.clone(), engine);
-        let workflows =
-            Workflows::new(store.clone(), engine.clone(), controllers, clusters, repositories);
+        let workflows = Workflows::new(
+            store.clone(),
+            engine.clone(),
+            controllers,
+            clusters,
+            repositories,
+            translator,
+        );
         let controllers = workflows.controllers.known.clone();
         engine.adopt(&workflows.resumable()).await?;
         engine.keep_ownership(workflows.resumable(), catch_up::reloader(&controllers));

@@ -13,8 +13,9 @@ use super::metrics::METRICS;
 
 const FLUSH_LIMIT: Duration = Duration::from_secs(1);
 
-/// The Kubernetes client logs any reply that it cannot parse, and the exporter its headers.
-const SILENCED: [&str; 2] = ["kube_client=off", "opentelemetry=off"];
+/// The Kubernetes client logs any reply that it cannot parse, and the exporter its headers. And
+/// turning the log down must not turn the audit off.
+const FIXED: [&str; 3] = ["kube_client=off", "opentelemetry=off", "charmline::audit=info"];
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum LogFormat {
@@ -36,8 +37,7 @@ impl Logs {
     pub fn start(format: LogFormat, default_filter: &str) -> anyhow::Result<Self> {
         let filter =
             EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(default_filter));
-        let filter =
-            SILENCED.into_iter().flat_map(str::parse).fold(filter, EnvFilter::add_directive);
+        let filter = FIXED.into_iter().flat_map(str::parse).fold(filter, EnvFilter::add_directive);
         let queue = LogQueue::to(io::stderr(), METRICS.log_lines_dropped.clone())?;
         let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(queue.clone());
         match format {

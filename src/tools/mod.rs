@@ -5,3 +5,4 @@ pub mod juju_cli;
 mod lines;
 pub mod program;
 pub mod ssh;
+pub mod terraform;

@@ -7,7 +7,7 @@ use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 use std::{fmt, io};
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::process::{Child, Command};
@@ -76,6 +76,14 @@ impl Program<'_> {
 }
 
 impl Running {
+    /// Asks the program to stop, as Ctrl-C would. What it started is left for it to stop.
+    pub fn interrupt(&self) {
+        if let Some(id) = self.child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
+            // It fails only if the program has ended.
+            kill_process(id, Signal::INT).ok();
+        }
+    }
+
     /// Waits for as long as the program takes. One that writes faster than this is called waits.
     pub async fn next(&mut self) -> io::Result<Output> {
         let mut buffer = vec![0; 16 << 10];

@@ -18,6 +18,7 @@ mod redaction;
 pub mod relations;
 pub mod repositories;
 pub mod secrets;
+pub mod topologies;
 pub mod views;
 
 use std::sync::Arc;
@@ -35,6 +36,7 @@ use self::readiness::{Readiness, Wait, WaitForCluster};
 use self::relations::Relations;
 use self::repositories::{Repositories, RepositoryWorkflows};
 use self::secrets::UserSecrets;
+use self::topologies::{TopologyWorkflows, Translator};
 use crate::operations::{AnyWorkflow, Engine};
 use crate::store::Store;
 
@@ -59,6 +61,7 @@ pub struct Workflows {
     pub relations: Relations,
     pub repositories: RepositoryWorkflows,
     pub secrets: UserSecrets,
+    pub topologies: TopologyWorkflows,
     pub readiness: Readiness,
     pub wait: Arc<Wait>,
     pub wait_for_cluster: Arc<WaitForCluster>,
@@ -71,9 +74,11 @@ impl Workflows {
         controllers: Controllers,
         clusters: Clusters,
         repositories: Repositories,
+        translator: Translator,
     ) -> Self {
         let clusters = Arc::new(clusters);
         let controllers = Arc::new(controllers);
+        let topologies = TopologyWorkflows::new(store.clone(), clusters.clone(), translator);
         let artifacts = Artifacts::new(store.clone());
         let instances = Instances {
             store,
@@ -103,6 +108,7 @@ impl Workflows {
             wait: Arc::new(Wait(readiness.clone())),
             wait_for_cluster: Arc::new(WaitForCluster(Wait(readiness.clone()))),
             readiness,
+            topologies,
             add_cluster: Arc::new(AddCluster {
                 clusters: clusters.clone(),
                 controllers: controllers.clone(),
@@ -152,6 +158,7 @@ impl Workflows {
         all.extend(self.repositories.resumable());
         all.extend(self.secrets.resumable());
         all.extend(self.machines.resumable());
+        all.extend(self.topologies.resumable());
         all
     }
 }

@@ -54,5 +54,6 @@ mod scenarios;
 mod secrets;
 mod storage;
 mod support;
+mod topologies;
 mod user_secrets;
 mod waiting;

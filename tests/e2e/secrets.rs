@@ -1,5 +1,6 @@
-//! Marked secrets, sent through every input, reach no log, error, progress event or file.
+//! Marked secrets, sent through every input, reach no log, error, progress event, trace, metric or file.
 
+mod production;
 mod requests;
 mod settings;
 mod trial;
@@ -8,15 +9,18 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
+use rustix::process::Signal;
 use serde_json::json;
 
 use self::trial::Trial;
+use crate::support::{Collector, Probes};
 
 on_each_series!(marked_secrets_stay_out_of_all_that_the_server_emits);
 
 async fn marked_secrets_stay_out_of_all_that_the_server_emits(series: &str) {
-    // Flags that make the server emit more go here, and what it then emits goes below.
-    let trial = Trial::start(series, &[]).await;
+    let collector = Collector::start();
+    let flags = [&Probes::FLAGS[..], &["--otlp-endpoint", &collector.endpoint]].concat();
+    let mut trial = Trial::start(series, &flags).await;
 
     settings::use_what_is_declared(&trial).await;
     requests::bundles_and_upgrades(&trial).await;
@@ -28,11 +32,16 @@ async fn marked_secrets_stay_out_of_all_that_the_server_emits(series: &str) {
     requests::clusters_and_repositories(&trial).await;
     requests::ssh_keys(&trial).await;
 
-    let log = trial.log();
-    assert!(log.contains("TRACE") && log.contains("Login"), "the log is not at trace level");
-    trial.search("the log", log);
     trial.search("the operations", trial.call("ListOperations", json!({})).await.to_string());
+    trial.search("the metrics", Probes::in_log(|| trial.log()).await.metrics().await);
     search_private_files(&trial, &trial.state_dir());
+    // Which sends the last of its traces and its log.
+    trial.rig.server.stop(Signal::TERM).await;
+    let (log, traces) = (trial.log(), collector.text());
+    assert!(log.contains("TRACE") && log.contains("Login"), "the log is not at trace level");
+    assert!(traces.contains("RunAction"), "there are no traces");
+    trial.search("the log", log);
+    trial.search("the traces", traces);
     trial.assert_no_leak();
 }
 

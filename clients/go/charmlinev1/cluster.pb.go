@@ -86,7 +86,7 @@ func (ClusterState) EnumDescriptor() ([]byte, []int) {
 // A Kubernetes cluster that the service knows. Its credentials never come back.
 type Cluster struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Its name. `default` is the one from the server's `--kubeconfig`.
+	// Its name. `default` is the one from the server's `--kubeconfig` or configuration file.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// The URL of its API server.
 	Endpoint string `protobuf:"bytes,2,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
@@ -94,9 +94,9 @@ type Cluster struct {
 	State ClusterState `protobuf:"varint,3,opt,name=state,proto3,enum=charmline.v1.ClusterState" json:"state,omitempty"`
 	// Unset for a cluster that is there for readiness alone.
 	Cloud *ClusterCloud `protobuf:"bytes,4,opt,name=cloud,proto3" json:"cloud,omitempty"`
-	// The operation that last changed it. Empty for `default`.
+	// The operation that last changed it. Empty for one from the server's own settings.
 	OperationId string `protobuf:"bytes,5,opt,name=operation_id,json=operationId,proto3" json:"operation_id,omitempty"`
-	// When it was first added. Unset for `default`.
+	// When it was first added. Unset for one from the server's own settings.
 	CreateTime    *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -48,6 +48,7 @@ type ClusterServiceClient interface {
 	//   - PERMISSION_DENIED (CLUSTER_FORBIDDEN): only an administrator can make Juju's account.
 	//   - ALREADY_EXISTS (CLUSTER_EXISTS): the name has another endpoint or another controller.
 	//   - ALREADY_EXISTS (CLOUD_EXISTS): the controller has someone else's cloud of that name.
+	//   - FAILED_PRECONDITION (CLUSTER_READ_ONLY): it is from the server's configuration file.
 	AddCluster(ctx context.Context, in *AddClusterRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error)
 	// Deletes what AddCluster made, and forgets the cluster. After a failure the cluster stays
 	// listed, and the call can be repeated.
@@ -58,6 +59,7 @@ type ClusterServiceClient interface {
 	//   - ABORTED (OPERATION_CONFLICT): another operation holds the cluster or one of its instances.
 	//   - FAILED_PRECONDITION (STORAGE_DECISION_REQUIRED): set `destroy_storage`, to true or false.
 	//   - FAILED_PRECONDITION (CONTROLLER_REFUSED): a model that is no instance uses the cloud, say.
+	//   - FAILED_PRECONDITION (CLUSTER_READ_ONLY): it is from the server's configuration file.
 	RemoveCluster(ctx context.Context, in *RemoveClusterRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error)
 	// Reads what is stored about a cluster. It works while the cluster is down.
 	//
@@ -184,6 +186,7 @@ type ClusterServiceServer interface {
 	//   - PERMISSION_DENIED (CLUSTER_FORBIDDEN): only an administrator can make Juju's account.
 	//   - ALREADY_EXISTS (CLUSTER_EXISTS): the name has another endpoint or another controller.
 	//   - ALREADY_EXISTS (CLOUD_EXISTS): the controller has someone else's cloud of that name.
+	//   - FAILED_PRECONDITION (CLUSTER_READ_ONLY): it is from the server's configuration file.
 	AddCluster(*AddClusterRequest, grpc.ServerStreamingServer[OperationEvent]) error
 	// Deletes what AddCluster made, and forgets the cluster. After a failure the cluster stays
 	// listed, and the call can be repeated.
@@ -194,6 +197,7 @@ type ClusterServiceServer interface {
 	//   - ABORTED (OPERATION_CONFLICT): another operation holds the cluster or one of its instances.
 	//   - FAILED_PRECONDITION (STORAGE_DECISION_REQUIRED): set `destroy_storage`, to true or false.
 	//   - FAILED_PRECONDITION (CONTROLLER_REFUSED): a model that is no instance uses the cloud, say.
+	//   - FAILED_PRECONDITION (CLUSTER_READ_ONLY): it is from the server's configuration file.
 	RemoveCluster(*RemoveClusterRequest, grpc.ServerStreamingServer[OperationEvent]) error
 	// Reads what is stored about a cluster. It works while the cluster is down.
 	//

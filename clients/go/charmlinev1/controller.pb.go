@@ -29,7 +29,8 @@ type Controller struct {
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// Whether requests that name no controller go to this one.
 	IsDefault bool `protobuf:"varint,2,opt,name=is_default,json=isDefault,proto3" json:"is_default,omitempty"`
-	// Whether it comes from the server's `--juju-data`, and so cannot be replaced or removed.
+	// Whether it comes from the server's `--juju-data` or configuration file, and so cannot be
+	// replaced or removed.
 	FromClientStore bool `protobuf:"varint,3,opt,name=from_client_store,json=fromClientStore,proto3" json:"from_client_store,omitempty"`
 	// The endpoints that were given, each as `host:port`.
 	Endpoints []string `protobuf:"bytes,4,rep,name=endpoints,proto3" json:"endpoints,omitempty"`

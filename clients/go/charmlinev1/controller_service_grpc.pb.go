@@ -40,13 +40,13 @@ type ControllerServiceClient interface {
 	// * UNAVAILABLE (CONTROLLER_UNREACHABLE): no endpoint answered with a trusted certificate.
 	// * FAILED_PRECONDITION (CONTROLLER_LOGIN_FAILED): it does not accept the credentials.
 	// * ALREADY_EXISTS (CONTROLLER_EXISTS): the name stands for a controller with another UUID.
-	// * FAILED_PRECONDITION (CONTROLLER_READ_ONLY): the name is from the server's `--juju-data`.
+	// * FAILED_PRECONDITION (CONTROLLER_READ_ONLY): the name is from the server's own settings.
 	RegisterController(ctx context.Context, in *RegisterControllerRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error)
 	// Forgets a controller and its credentials. It changes nothing on the controller.
 	//
 	// * NOT_FOUND (CONTROLLER_NOT_FOUND): there is no such controller.
 	// * FAILED_PRECONDITION (CONTROLLER_IN_USE): instances, clusters or running operations need it.
-	// * FAILED_PRECONDITION (CONTROLLER_READ_ONLY): it is from the server's `--juju-data`.
+	// * FAILED_PRECONDITION (CONTROLLER_READ_ONLY): it is from the server's own settings.
 	RemoveController(ctx context.Context, in *RemoveControllerRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error)
 	// Makes a controller on a cluster by running `juju bootstrap`, whose output comes as log lines,
 	// and registers it. The cluster becomes its cloud. The same request again makes no second one.
@@ -208,13 +208,13 @@ type ControllerServiceServer interface {
 	// * UNAVAILABLE (CONTROLLER_UNREACHABLE): no endpoint answered with a trusted certificate.
 	// * FAILED_PRECONDITION (CONTROLLER_LOGIN_FAILED): it does not accept the credentials.
 	// * ALREADY_EXISTS (CONTROLLER_EXISTS): the name stands for a controller with another UUID.
-	// * FAILED_PRECONDITION (CONTROLLER_READ_ONLY): the name is from the server's `--juju-data`.
+	// * FAILED_PRECONDITION (CONTROLLER_READ_ONLY): the name is from the server's own settings.
 	RegisterController(*RegisterControllerRequest, grpc.ServerStreamingServer[OperationEvent]) error
 	// Forgets a controller and its credentials. It changes nothing on the controller.
 	//
 	// * NOT_FOUND (CONTROLLER_NOT_FOUND): there is no such controller.
 	// * FAILED_PRECONDITION (CONTROLLER_IN_USE): instances, clusters or running operations need it.
-	// * FAILED_PRECONDITION (CONTROLLER_READ_ONLY): it is from the server's `--juju-data`.
+	// * FAILED_PRECONDITION (CONTROLLER_READ_ONLY): it is from the server's own settings.
 	RemoveController(*RemoveControllerRequest, grpc.ServerStreamingServer[OperationEvent]) error
 	// Makes a controller on a cluster by running `juju bootstrap`, whose output comes as log lines,
 	// and registers it. The cluster becomes its cloud. The same request again makes no second one.

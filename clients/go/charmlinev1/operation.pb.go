@@ -698,6 +698,9 @@ type Outcome struct {
 	//	*Outcome_AddRepository
 	//	*Outcome_RemoveRepository
 	//	*Outcome_SynchroniseRepositories
+	//	*Outcome_DeployTopology
+	//	*Outcome_UpdateTopology
+	//	*Outcome_UndeployTopology
 	Result        isOutcome_Result `protobuf_oneof:"result"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1161,6 +1164,33 @@ func (x *Outcome) GetSynchroniseRepositories() *SynchroniseRepositoriesResult {
 	return nil
 }
 
+func (x *Outcome) GetDeployTopology() *TopologyResult {
+	if x != nil {
+		if x, ok := x.Result.(*Outcome_DeployTopology); ok {
+			return x.DeployTopology
+		}
+	}
+	return nil
+}
+
+func (x *Outcome) GetUpdateTopology() *TopologyResult {
+	if x != nil {
+		if x, ok := x.Result.(*Outcome_UpdateTopology); ok {
+			return x.UpdateTopology
+		}
+	}
+	return nil
+}
+
+func (x *Outcome) GetUndeployTopology() *UndeployTopologyResult {
+	if x != nil {
+		if x, ok := x.Result.(*Outcome_UndeployTopology); ok {
+			return x.UndeployTopology
+		}
+	}
+	return nil
+}
+
 type isOutcome_Result interface {
 	isOutcome_Result()
 }
@@ -1395,6 +1425,21 @@ type Outcome_SynchroniseRepositories struct {
 	SynchroniseRepositories *SynchroniseRepositoriesResult `protobuf:"bytes,72,opt,name=synchronise_repositories,json=synchroniseRepositories,proto3,oneof"`
 }
 
+type Outcome_DeployTopology struct {
+	// From TopologyService.DeployTopology.
+	DeployTopology *TopologyResult `protobuf:"bytes,80,opt,name=deploy_topology,json=deployTopology,proto3,oneof"`
+}
+
+type Outcome_UpdateTopology struct {
+	// From TopologyService.UpdateTopology.
+	UpdateTopology *TopologyResult `protobuf:"bytes,81,opt,name=update_topology,json=updateTopology,proto3,oneof"`
+}
+
+type Outcome_UndeployTopology struct {
+	// From TopologyService.UndeployTopology.
+	UndeployTopology *UndeployTopologyResult `protobuf:"bytes,82,opt,name=undeploy_topology,json=undeployTopology,proto3,oneof"`
+}
+
 func (*Outcome_Install) isOutcome_Result() {}
 
 func (*Outcome_Uninstall) isOutcome_Result() {}
@@ -1486,6 +1531,12 @@ func (*Outcome_AddRepository) isOutcome_Result() {}
 func (*Outcome_RemoveRepository) isOutcome_Result() {}
 
 func (*Outcome_SynchroniseRepositories) isOutcome_Result() {}
+
+func (*Outcome_DeployTopology) isOutcome_Result() {}
+
+func (*Outcome_UpdateTopology) isOutcome_Result() {}
+
+func (*Outcome_UndeployTopology) isOutcome_Result() {}
 
 // Why an operation failed. The call's status and its google.rpc.ErrorInfo say the same.
 type OperationError struct {
@@ -1709,7 +1760,7 @@ var File_charmline_v1_operation_proto protoreflect.FileDescriptor
 
 const file_charmline_v1_operation_proto_rawDesc = "" +
 	"\n" +
-	"\x1ccharmline/v1/operation.proto\x12\fcharmline.v1\x1a\x1echarmline/v1/application.proto\x1a\x18charmline/v1/cloud.proto\x1a\x1acharmline/v1/cluster.proto\x1a\x1dcharmline/v1/controller.proto\x1a\x1bcharmline/v1/instance.proto\x1a\x1acharmline/v1/machine.proto\x1a\x18charmline/v1/model.proto\x1a\x1ccharmline/v1/readiness.proto\x1a\x1bcharmline/v1/relation.proto\x1a\x1dcharmline/v1/repository.proto\x1a\x19charmline/v1/secret.proto\x1a\x19charmline/v1/status.proto\x1a\x17charmline/v1/task.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc4\x01\n" +
+	"\x1ccharmline/v1/operation.proto\x12\fcharmline.v1\x1a\x1echarmline/v1/application.proto\x1a\x18charmline/v1/cloud.proto\x1a\x1acharmline/v1/cluster.proto\x1a\x1dcharmline/v1/controller.proto\x1a\x1bcharmline/v1/instance.proto\x1a\x1acharmline/v1/machine.proto\x1a\x18charmline/v1/model.proto\x1a\x1ccharmline/v1/readiness.proto\x1a\x1bcharmline/v1/relation.proto\x1a\x1dcharmline/v1/repository.proto\x1a\x19charmline/v1/secret.proto\x1a\x19charmline/v1/status.proto\x1a\x17charmline/v1/task.proto\x1a\x1bcharmline/v1/topology.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc4\x01\n" +
 	"\x10OperationOptions\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x123\n" +
@@ -1743,7 +1794,7 @@ const file_charmline_v1_operation_proto_rawDesc = "" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12.\n" +
 	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\v\n" +
-	"\tHeartbeat\"\x9c\x1b\n" +
+	"\tHeartbeat\"\x83\x1d\n" +
 	"\aOutcome\x122\n" +
 	"\x05error\x18\x01 \x01(\v2\x1c.charmline.v1.OperationErrorR\x05error\x128\n" +
 	"\ainstall\x18\x02 \x01(\v2\x1c.charmline.v1.RevisionResultH\x00R\ainstall\x12=\n" +
@@ -1794,7 +1845,10 @@ const file_charmline_v1_operation_proto_rawDesc = "" +
 	"\rremove_secret\x18@ \x01(\v2 .charmline.v1.RemoveSecretResultH\x00R\fremoveSecret\x12J\n" +
 	"\x0eadd_repository\x18F \x01(\v2!.charmline.v1.AddRepositoryResultH\x00R\raddRepository\x12S\n" +
 	"\x11remove_repository\x18G \x01(\v2$.charmline.v1.RemoveRepositoryResultH\x00R\x10removeRepository\x12h\n" +
-	"\x18synchronise_repositories\x18H \x01(\v2+.charmline.v1.SynchroniseRepositoriesResultH\x00R\x17synchroniseRepositoriesB\b\n" +
+	"\x18synchronise_repositories\x18H \x01(\v2+.charmline.v1.SynchroniseRepositoriesResultH\x00R\x17synchroniseRepositories\x12G\n" +
+	"\x0fdeploy_topology\x18P \x01(\v2\x1c.charmline.v1.TopologyResultH\x00R\x0edeployTopology\x12G\n" +
+	"\x0fupdate_topology\x18Q \x01(\v2\x1c.charmline.v1.TopologyResultH\x00R\x0eupdateTopology\x12S\n" +
+	"\x11undeploy_topology\x18R \x01(\v2$.charmline.v1.UndeployTopologyResultH\x00R\x10undeployTopologyB\b\n" +
 	"\x06result\"\xdb\x01\n" +
 	"\x0eOperationError\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\x05R\x04code\x12\x16\n" +
@@ -1898,6 +1952,8 @@ var file_charmline_v1_operation_proto_goTypes = []any{
 	(*AddRepositoryResult)(nil),           // 52: charmline.v1.AddRepositoryResult
 	(*RemoveRepositoryResult)(nil),        // 53: charmline.v1.RemoveRepositoryResult
 	(*SynchroniseRepositoriesResult)(nil), // 54: charmline.v1.SynchroniseRepositoriesResult
+	(*TopologyResult)(nil),                // 55: charmline.v1.TopologyResult
+	(*UndeployTopologyResult)(nil),        // 56: charmline.v1.UndeployTopologyResult
 }
 var file_charmline_v1_operation_proto_depIdxs = []int32{
 	11, // 0: charmline.v1.OperationOptions.timeout:type_name -> google.protobuf.Duration
@@ -1961,17 +2017,20 @@ var file_charmline_v1_operation_proto_depIdxs = []int32{
 	52, // 58: charmline.v1.Outcome.add_repository:type_name -> charmline.v1.AddRepositoryResult
 	53, // 59: charmline.v1.Outcome.remove_repository:type_name -> charmline.v1.RemoveRepositoryResult
 	54, // 60: charmline.v1.Outcome.synchronise_repositories:type_name -> charmline.v1.SynchroniseRepositoriesResult
-	10, // 61: charmline.v1.OperationError.metadata:type_name -> charmline.v1.OperationError.MetadataEntry
-	0,  // 62: charmline.v1.Operation.state:type_name -> charmline.v1.OperationState
-	12, // 63: charmline.v1.Operation.create_time:type_name -> google.protobuf.Timestamp
-	12, // 64: charmline.v1.Operation.deadline:type_name -> google.protobuf.Timestamp
-	12, // 65: charmline.v1.Operation.end_time:type_name -> google.protobuf.Timestamp
-	7,  // 66: charmline.v1.Operation.outcome:type_name -> charmline.v1.Outcome
-	67, // [67:67] is the sub-list for method output_type
-	67, // [67:67] is the sub-list for method input_type
-	67, // [67:67] is the sub-list for extension type_name
-	67, // [67:67] is the sub-list for extension extendee
-	0,  // [0:67] is the sub-list for field type_name
+	55, // 61: charmline.v1.Outcome.deploy_topology:type_name -> charmline.v1.TopologyResult
+	55, // 62: charmline.v1.Outcome.update_topology:type_name -> charmline.v1.TopologyResult
+	56, // 63: charmline.v1.Outcome.undeploy_topology:type_name -> charmline.v1.UndeployTopologyResult
+	10, // 64: charmline.v1.OperationError.metadata:type_name -> charmline.v1.OperationError.MetadataEntry
+	0,  // 65: charmline.v1.Operation.state:type_name -> charmline.v1.OperationState
+	12, // 66: charmline.v1.Operation.create_time:type_name -> google.protobuf.Timestamp
+	12, // 67: charmline.v1.Operation.deadline:type_name -> google.protobuf.Timestamp
+	12, // 68: charmline.v1.Operation.end_time:type_name -> google.protobuf.Timestamp
+	7,  // 69: charmline.v1.Operation.outcome:type_name -> charmline.v1.Outcome
+	70, // [70:70] is the sub-list for method output_type
+	70, // [70:70] is the sub-list for method input_type
+	70, // [70:70] is the sub-list for extension type_name
+	70, // [70:70] is the sub-list for extension extendee
+	0,  // [0:70] is the sub-list for field type_name
 }
 
 func init() { file_charmline_v1_operation_proto_init() }
@@ -1992,6 +2051,7 @@ func file_charmline_v1_operation_proto_init() {
 	file_charmline_v1_secret_proto_init()
 	file_charmline_v1_status_proto_init()
 	file_charmline_v1_task_proto_init()
+	file_charmline_v1_topology_proto_init()
 	file_charmline_v1_operation_proto_msgTypes[1].OneofWrappers = []any{
 		(*OperationEvent_Started)(nil),
 		(*OperationEvent_Progress)(nil),
@@ -2052,6 +2112,9 @@ func file_charmline_v1_operation_proto_init() {
 		(*Outcome_AddRepository)(nil),
 		(*Outcome_RemoveRepository)(nil),
 		(*Outcome_SynchroniseRepositories)(nil),
+		(*Outcome_DeployTopology)(nil),
+		(*Outcome_UpdateTopology)(nil),
+		(*Outcome_UndeployTopology)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

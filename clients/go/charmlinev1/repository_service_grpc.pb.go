@@ -38,10 +38,12 @@ type RepositoryServiceClient interface {
 	// * UNAVAILABLE (REPOSITORY_UNREACHABLE): it did not answer.
 	// * FAILED_PRECONDITION (REPOSITORY_LOGIN_FAILED): it answered 401, or cannot be trusted.
 	// * ALREADY_EXISTS (REPOSITORY_EXISTS): the name stands for another URL.
+	// * FAILED_PRECONDITION (REPOSITORY_READ_ONLY): it is from the server's configuration file.
 	AddRepository(ctx context.Context, in *AddRepositoryRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error)
 	// Forgets a repository and its credentials. What was installed from it needs it no more.
 	//
 	// * NOT_FOUND (REPOSITORY_NOT_FOUND): there is no such repository.
+	// * FAILED_PRECONDITION (REPOSITORY_READ_ONLY): it is from the server's configuration file.
 	RemoveRepository(ctx context.Context, in *RemoveRepositoryRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error)
 	// Reads a repository. It works while that is down.
 	//
@@ -153,10 +155,12 @@ type RepositoryServiceServer interface {
 	// * UNAVAILABLE (REPOSITORY_UNREACHABLE): it did not answer.
 	// * FAILED_PRECONDITION (REPOSITORY_LOGIN_FAILED): it answered 401, or cannot be trusted.
 	// * ALREADY_EXISTS (REPOSITORY_EXISTS): the name stands for another URL.
+	// * FAILED_PRECONDITION (REPOSITORY_READ_ONLY): it is from the server's configuration file.
 	AddRepository(*AddRepositoryRequest, grpc.ServerStreamingServer[OperationEvent]) error
 	// Forgets a repository and its credentials. What was installed from it needs it no more.
 	//
 	// * NOT_FOUND (REPOSITORY_NOT_FOUND): there is no such repository.
+	// * FAILED_PRECONDITION (REPOSITORY_READ_ONLY): it is from the server's configuration file.
 	RemoveRepository(*RemoveRepositoryRequest, grpc.ServerStreamingServer[OperationEvent]) error
 	// Reads a repository. It works while that is down.
 	//

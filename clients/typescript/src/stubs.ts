@@ -15,6 +15,7 @@ import { ReadinessService } from "./gen/charmline/v1/readiness_service_pb.js";
 import { RelationService } from "./gen/charmline/v1/relation_service_pb.js";
 import { RepositoryService } from "./gen/charmline/v1/repository_service_pb.js";
 import { SecretService } from "./gen/charmline/v1/secret_service_pb.js";
+import { TopologyService } from "./gen/charmline/v1/topology_service_pb.js";
 
 /** The stub of each service. Unary calls have a deadline, and reject with a `CharmlineError`. */
 export class Stubs {
@@ -32,6 +33,7 @@ export class Stubs {
   readonly relations = this.stub(RelationService);
   readonly repositories = this.stub(RepositoryService);
   readonly secrets = this.stub(SecretService);
+  readonly topologies = this.stub(TopologyService);
 
   constructor(private readonly transport: Transport) {}
 

@@ -13,6 +13,7 @@ use tonic_types::StatusExt;
 
 use self::connection::Connection;
 pub use self::connection::ConnectionFlags;
+pub use self::pack::read_file;
 pub use self::source::{Gathered, SourceArgs};
 use super::flags::ClientFlags;
 use super::output::Format;
@@ -28,6 +29,7 @@ use crate::proto::operation_service_client::OperationServiceClient;
 use crate::proto::readiness_service_client::ReadinessServiceClient;
 use crate::proto::relation_service_client::RelationServiceClient;
 use crate::proto::repository_service_client::RepositoryServiceClient;
+use crate::proto::topology_service_client::TopologyServiceClient;
 
 const QUERY_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -66,6 +68,7 @@ impl Client {
         readiness: ReadinessServiceClient,
         relations: RelationServiceClient,
         repositories: RepositoryServiceClient,
+        topologies: TopologyServiceClient,
     }
 
     /// Awaits a call that has one reply.

@@ -160,6 +160,18 @@ impl Client {
                 (kind, path, overlays, files)
             }
         };
+        let files = self.send_files(gathered).await?;
+        let overlays = overlays.into_iter().map(|Overlay { path, bytes }| proto::Overlay {
+            content: Some(overlay::Content::Data(bytes)),
+            path,
+        });
+        Ok(proto::Source { kind: Some(kind), files, overlays: overlays.collect(), path })
+    }
+
+    pub async fn send_files(
+        &self,
+        gathered: BTreeMap<String, Bytes>,
+    ) -> anyhow::Result<BTreeMap<String, proto::File>> {
         let mut files = BTreeMap::new();
         for (path, bytes) in gathered {
             // No artifact is empty.
@@ -170,14 +182,10 @@ impl Client {
             };
             files.insert(path, proto::File { content: Some(content) });
         }
-        let overlays = overlays.into_iter().map(|Overlay { path, bytes }| proto::Overlay {
-            content: Some(overlay::Content::Data(bytes)),
-            path,
-        });
-        Ok(proto::Source { kind: Some(kind), files, overlays: overlays.collect(), path })
+        Ok(files)
     }
 
-    pub async fn upload(&self, content: Bytes) -> anyhow::Result<String> {
+    async fn upload(&self, content: Bytes) -> anyhow::Result<String> {
         let sha256 = hex::encode(Sha256::digest(&content));
         let mut artifacts = self.artifacts();
         if self

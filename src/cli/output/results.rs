@@ -54,6 +54,8 @@ pub fn describe_result(result: &outcome::Result) -> String {
             format!("The instance is forgotten, and model {} stays.", kept.model)
         }
         outcome::Result::Uninstall(removed) => teardown(&removed.model, removed.gone),
+        outcome::Result::DeployTopology(it) | outcome::Result::UpdateTopology(it) => topology(it),
+        outcome::Result::UndeployTopology(gone) => format!("Topology {} is gone.", gone.name),
         outcome::Result::CreateModel(made) => {
             let proto::Model { owner, name, cloud, .. } = made.model.clone().unwrap_or_default();
             format!("Model {owner}/{name} is on cloud {cloud}.")
@@ -165,6 +167,16 @@ fn machine(machine: Option<&proto::MachineStatus>) -> String {
 
 fn teardown(model: &str, gone: bool) -> String {
     format!("Model {model} is {}.", if gone { "gone" } else { "being destroyed" })
+}
+
+fn topology(result: &proto::TopologyResult) -> String {
+    let (name, adaptors) =
+        (result.topology.as_ref().map_or("", |it| &it.name), listing(&result.changed_adaptors));
+    match (result.changed_adaptors.is_empty(), result.dry_run) {
+        (true, _) => "No changes.".to_owned(),
+        (false, true) => format!("It would make changes through: {adaptors}."),
+        (false, false) => format!("Topology {name} is deployed, with changes through: {adaptors}."),
+    }
 }
 
 fn revision(done: &str, result: &RevisionResult) -> String {

@@ -16,6 +16,7 @@ use crate::formats::names::InvalidName;
 use crate::formats::yaml;
 use crate::workflows::clusters::DeclaredSource;
 use crate::workflows::repositories::Site;
+use crate::workflows::topologies;
 
 /// A part of the file, as it is written. Its structs refuse unknown keys.
 pub trait Section {
@@ -58,6 +59,16 @@ sections! {
     clusters: Vec<clusters::Entry>,
     repositories: Vec<repositories::Entry>,
     access: access::Config,
+    topologies: topologies::Settings,
+}
+
+impl Section for topologies::Settings {
+    type Checked = Self;
+
+    fn check(mut self, folder: &Folder) -> anyhow::Result<Self> {
+        self.paths().for_each(|path| *path = folder.path(&*path));
+        Ok(self)
+    }
 }
 
 impl Section for access::Config {

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::{ACCEPT_ENCODING, AUTHORIZATION, HOST, USER_AGENT};
-use http::{Request, Response};
-use http_body_util::{BodyExt, Empty};
+use http::{Method, Request, Response, request};
+use http_body_util::{BodyExt, Full};
 use hyper::body::{Body, Incoming};
 use hyper_util::rt::TokioIo;
 use rustls::pki_types::ServerName;
@@ -33,19 +33,33 @@ pub struct Reply {
 
 /// `site` must contain `url`.
 pub async fn get(site: &Site, url: &Location, silence: Duration) -> Result<Reply, Fault> {
-    let mut request = Request::get(url.target())
-        .header(HOST, url.authority())
-        .header(USER_AGENT, PRODUCT)
-        // A digest is of the file, and not of some encoding of it.
-        .header(ACCEPT_ENCODING, "identity");
+    let mut head = head(Method::GET, url);
     if let Some(credentials) = &site.credentials {
-        request = request.header(AUTHORIZATION, credentials.header().map_err(unusable)?);
+        head = head.header(AUTHORIZATION, credentials.header().map_err(unusable)?);
     }
-    let request = request.body(Empty::<Bytes>::new()).map_err(unusable)?;
-
     let stream = timeout(CONNECT_TIMEOUT, connect(site, url))
         .await
         .map_err(|_| Fault::Unreachable(format!("no connection in {CONNECT_TIMEOUT:?}")))??;
+    send(stream, head, Bytes::new(), silence).await
+}
+
+pub fn head(method: Method, url: &Location) -> request::Builder {
+    Request::builder()
+        .method(method)
+        .uri(url.target())
+        .header(HOST, url.authority())
+        .header(USER_AGENT, PRODUCT)
+        // A digest is of the file, and not of some encoding of it.
+        .header(ACCEPT_ENCODING, "identity")
+}
+
+pub async fn send(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    head: request::Builder,
+    body: Bytes,
+    silence: Duration,
+) -> Result<Reply, Fault> {
+    let request = head.body(Full::new(body)).map_err(unusable)?;
     let (mut sender, connection) =
         hyper::client::conn::http1::handshake(TokioIo::new(stream)).await.map_err(broken)?;
     let _connection = AbortOnDropHandle::new(tokio::spawn(connection));
@@ -70,10 +84,10 @@ impl Reply {
     }
 }
 
-async fn connect(
+pub async fn connect(
     site: &Site,
     url: &Location,
-) -> Result<impl AsyncRead + AsyncWrite + Unpin + use<>, Fault> {
+) -> Result<impl AsyncRead + AsyncWrite + Unpin + Send + use<>, Fault> {
     let (host, port) = url.address();
     let direct = async || TcpStream::connect((host, port)).await.map_err(unconnected);
     if !url.is_secure() {

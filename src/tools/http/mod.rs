@@ -4,6 +4,7 @@
 
 mod exchange;
 mod proxy;
+pub mod rest;
 mod site;
 
 use std::time::Duration;

@@ -29,6 +29,7 @@ use super::redaction::Secrets;
 use crate::failure::Failure;
 use crate::formats::bundle::Endpoint;
 use crate::juju::Model;
+use crate::kubernetes::Cluster;
 pub use crate::kubernetes::Filter;
 use crate::operations::Operation;
 use crate::proto::Progress;
@@ -89,4 +90,17 @@ pub(super) async fn wait(
 ) -> Result<(), Failure> {
     let tracker = applications::Tracker::new(model, goal, settings, secrets, String::new());
     together::wait(operation, "", vec![tracker.observations()]).await
+}
+
+/// Waits for objects that this operation has just applied or deleted.
+pub(super) async fn wait_for_objects(
+    operation: &Operation,
+    cluster: &Arc<Cluster>,
+    targets: &[ObjectTarget],
+) -> Result<(), Failure> {
+    if targets.is_empty() {
+        return Ok(());
+    }
+    let all = targets.iter().map(|it| objects::observations(cluster.clone(), it)).collect();
+    together::wait(operation, "", all).await
 }

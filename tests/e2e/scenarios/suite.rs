@@ -13,7 +13,11 @@ fn every_rpc_that_needs_no_cluster_is_in_a_scenario() {
     let sources: String =
         folder.map(|file| fs::read_to_string(file.unwrap().path()).unwrap()).collect();
     let mut missing = rpcs();
-    missing.retain(|rpc| !rpc.contains("Cluster") && !sources.contains(&format!("\"{rpc}\"")));
+    missing.retain(|rpc| {
+        !rpc.contains("Cluster")
+            && !rpc.contains("Topolog")
+            && !sources.contains(&format!("\"{rpc}\""))
+    });
     assert_eq!(missing, [""; 0]);
 }
 

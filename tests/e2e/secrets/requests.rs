@@ -142,8 +142,9 @@ pub async fn models_and_user_secrets(trial: &Trial) {
 }
 
 pub async fn clouds_and_controllers(trial: &Trial) {
-    let definition = json!({"type": "kubernetes", "auth_types": ["oauth2"], "config": {"apt-mirror": mark("cloud")}});
-    let cloud = json!({"name": "edge", "definition": definition});
+    let definition = json!({"type": "kubernetes", "auth_types": ["oauth2"]});
+    let cloud =
+        json!({"name": "edge", "definition": definition, "config": {"apt-mirror": mark("cloud")}});
     let credential = json!({"cloud": "edge", "name": "key", "auth_type": "oauth2", "attributes": {"Token": mark("credential")}});
     for (rpc, method, input, request) in [
         ("AddCloud", "Cloud.AddCloud", "cloud", cloud),

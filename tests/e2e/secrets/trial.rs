@@ -21,7 +21,7 @@ pub fn mark(input: &str) -> String {
 }
 
 pub struct Trial {
-    rig: Rig,
+    pub rig: Rig,
     /// Stands in for repositories and clusters. Its error pages quote the request's headers.
     pub web: Web,
     secrets: Mutex<Vec<String>>,

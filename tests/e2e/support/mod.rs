@@ -24,7 +24,6 @@ pub use collector::Collector;
 pub use dice::Dice;
 pub use events::Events;
 pub use fixtures::{Gate, charm_folder, edited_store, probe_bundle, zip_of, zip_of_folder};
-pub use grpc::{Grpc, Refusal, rpcs};
 pub use grpc::{Grpc, Refusal, rpcs, services};
 pub use postgres::Postgres;
 pub use prerequisites::{has_program, has_user_namespaces, python_has, reference_data};

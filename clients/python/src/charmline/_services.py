@@ -22,6 +22,7 @@ from charmline.v1 import (
     relation_service_pb2_grpc,
     repository_service_pb2_grpc,
     secret_service_pb2_grpc,
+    topology_service_pb2_grpc,
 )
 
 _Channel = TypeVar("_Channel", grpc.Channel, grpc.aio.Channel)
@@ -70,6 +71,7 @@ class Services(Generic[_Channel]):
     relations = _Stub(relation_service_pb2_grpc.RelationServiceStub)
     repositories = _Stub(repository_service_pb2_grpc.RepositoryServiceStub)
     secrets = _Stub(secret_service_pb2_grpc.SecretServiceStub)
+    topologies = _Stub(topology_service_pb2_grpc.TopologyServiceStub)
 
     def __init__(self, channel: _Channel, token: str | None = None) -> None:
         self._channel: _Channel = channel

@@ -631,7 +631,7 @@ pub struct RevokeCredentialResult {
 /// A Kubernetes cluster that the service knows. Its credentials never come back.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Cluster {
-    /// Its name. `default` is the one from the server's `--kubeconfig`.
+    /// Its name. `default` is the one from the server's `--kubeconfig` or configuration file.
     #[prost(string, tag = "1")]
     pub name: ::prost::alloc::string::String,
     /// The URL of its API server.
@@ -643,10 +643,10 @@ pub struct Cluster {
     /// Unset for a cluster that is there for readiness alone.
     #[prost(message, optional, tag = "4")]
     pub cloud: ::core::option::Option<ClusterCloud>,
-    /// The operation that last changed it. Empty for `default`.
+    /// The operation that last changed it. Empty for one from the server's own settings.
     #[prost(string, tag = "5")]
     pub operation_id: ::prost::alloc::string::String,
-    /// When it was first added. Unset for `default`.
+    /// When it was first added. Unset for one from the server's own settings.
     #[prost(message, optional, tag = "6")]
     pub create_time: ::core::option::Option<::prost_types::Timestamp>,
 }
@@ -734,7 +734,8 @@ pub struct Controller {
     /// Whether requests that name no controller go to this one.
     #[prost(bool, tag = "2")]
     pub is_default: bool,
-    /// Whether it comes from the server's `--juju-data`, and so cannot be replaced or removed.
+    /// Whether it comes from the server's `--juju-data` or configuration file, and so cannot be
+    /// replaced or removed.
     #[prost(bool, tag = "3")]
     pub from_client_store: bool,
     /// The endpoints that were given, each as `host:port`.
@@ -1813,6 +1814,137 @@ impl TaskState {
         }
     }
 }
+/// An application that was deployed from a TOSCA template.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Topology {
+    /// Its name, which is MiCADO's application id.
+    #[prost(string, tag = "1")]
+    pub name: ::prost::alloc::string::String,
+    /// How far its last operation got.
+    #[prost(enumeration = "TopologyState", tag = "2")]
+    pub state: i32,
+    /// The cluster that its Kubernetes objects are on, if it has any.
+    #[prost(string, tag = "3")]
+    pub cluster: ::prost::alloc::string::String,
+    /// The adaptors that it uses, in the order of deployment.
+    #[prost(message, repeated, tag = "4")]
+    pub adaptors: ::prost::alloc::vec::Vec<AdaptorStatus>,
+    /// The template's outputs, as of the last deployment or update.
+    #[prost(message, optional, tag = "5")]
+    pub outputs: ::core::option::Option<::prost_types::Struct>,
+    /// The operation that last changed it.
+    #[prost(string, tag = "6")]
+    pub operation_id: ::prost::alloc::string::String,
+    /// When its deployment was accepted.
+    #[prost(message, optional, tag = "7")]
+    pub create_time: ::core::option::Option<::prost_types::Timestamp>,
+}
+/// One adaptor's part of a topology.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct AdaptorStatus {
+    /// `security`, `terraform`, `occopus`, `kubernetes` or `policy_keeper`.
+    #[prost(string, tag = "1")]
+    pub name: ::prost::alloc::string::String,
+    /// How far it got.
+    #[prost(enumeration = "TopologyState", tag = "2")]
+    pub state: i32,
+    /// Why it failed, if it did.
+    #[prost(string, tag = "3")]
+    pub message: ::prost::alloc::string::String,
+}
+/// A machine of a topology: one that it made, or one that its pods run on.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct TopologyNode {
+    /// The cloud's id for it, or the Kubernetes Node's name.
+    #[prost(string, tag = "1")]
+    pub id: ::prost::alloc::string::String,
+    /// The template's node that it is an instance of, if it is known.
+    #[prost(string, tag = "2")]
+    pub node: ::prost::alloc::string::String,
+    /// The adaptor that reported it.
+    #[prost(string, tag = "3")]
+    pub adaptor: ::prost::alloc::string::String,
+    /// Its state, in that system's own word.
+    #[prost(string, tag = "4")]
+    pub state: ::prost::alloc::string::String,
+    /// Its addresses.
+    #[prost(string, repeated, tag = "5")]
+    pub addresses: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+}
+/// Something in a template that is wrong, or that has no effect.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct TemplateFinding {
+    /// A path in the upload, or an import's URL. Empty if it is about the request or the whole.
+    #[prost(string, tag = "1")]
+    pub file: ::prost::alloc::string::String,
+    /// Zero if it is not known.
+    #[prost(uint32, tag = "2")]
+    pub line: u32,
+    /// What is wrong.
+    #[prost(string, tag = "3")]
+    pub message: ::prost::alloc::string::String,
+}
+/// The result of TopologyService.DeployTopology and UpdateTopology.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct TopologyResult {
+    /// The topology. After the dry run of a deployment, unset.
+    #[prost(message, optional, tag = "1")]
+    pub topology: ::core::option::Option<Topology>,
+    /// The adaptors that had something to do, or would have.
+    #[prost(string, repeated, tag = "2")]
+    pub changed_adaptors: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+    /// Whether it was a dry run, which called nothing and stored nothing.
+    #[prost(bool, tag = "3")]
+    pub dry_run: bool,
+}
+/// The result of TopologyService.UndeployTopology.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct UndeployTopologyResult {
+    /// The topology that is gone.
+    #[prost(string, tag = "1")]
+    pub name: ::prost::alloc::string::String,
+}
+/// How far the last operation on a topology, or on one adaptor's part of it, got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
+#[repr(i32)]
+pub enum TopologyState {
+    /// Not a state.
+    Unspecified = 0,
+    /// It is being deployed or updated.
+    Deploying = 1,
+    /// It is as its template says.
+    Deployed = 2,
+    /// An operation failed, and some of it may remain. Update it, or undeploy it.
+    Failed = 3,
+    /// It is being undeployed.
+    Undeploying = 4,
+}
+impl TopologyState {
+    /// String value of the enum field names used in the ProtoBuf definition.
+    ///
+    /// The values are not transformed in any way and thus are considered stable
+    /// (if the ProtoBuf definition does not change) and safe for programmatic use.
+    pub fn as_str_name(&self) -> &'static str {
+        match self {
+            Self::Unspecified => "TOPOLOGY_STATE_UNSPECIFIED",
+            Self::Deploying => "TOPOLOGY_STATE_DEPLOYING",
+            Self::Deployed => "TOPOLOGY_STATE_DEPLOYED",
+            Self::Failed => "TOPOLOGY_STATE_FAILED",
+            Self::Undeploying => "TOPOLOGY_STATE_UNDEPLOYING",
+        }
+    }
+    /// Creates an enum from field names used in the ProtoBuf definition.
+    pub fn from_str_name(value: &str) -> ::core::option::Option<Self> {
+        match value {
+            "TOPOLOGY_STATE_UNSPECIFIED" => Some(Self::Unspecified),
+            "TOPOLOGY_STATE_DEPLOYING" => Some(Self::Deploying),
+            "TOPOLOGY_STATE_DEPLOYED" => Some(Self::Deployed),
+            "TOPOLOGY_STATE_FAILED" => Some(Self::Failed),
+            "TOPOLOGY_STATE_UNDEPLOYING" => Some(Self::Undeploying),
+            _ => None,
+        }
+    }
+}
 /// Options that every streamed operation takes.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct OperationOptions {
@@ -1948,7 +2080,7 @@ pub struct Outcome {
     /// The result, named after the RPC.
     #[prost(
         oneof = "outcome::Result",
-        tags = "2, 3, 4, 5, 6, 7, 8, 10, 11, 20, 21, 22, 23, 24, 25, 26, 27, 30, 31, 32, 33, 34, 35, 40, 41, 42, 43, 44, 45, 46, 47, 48, 49, 55, 56, 57, 58, 59, 60, 61, 62, 63, 64, 70, 71, 72"
+        tags = "2, 3, 4, 5, 6, 7, 8, 10, 11, 20, 21, 22, 23, 24, 25, 26, 27, 30, 31, 32, 33, 34, 35, 40, 41, 42, 43, 44, 45, 46, 47, 48, 49, 55, 56, 57, 58, 59, 60, 61, 62, 63, 64, 70, 71, 72, 80, 81, 82"
     )]
     pub result: ::core::option::Option<outcome::Result>,
 }
@@ -2095,6 +2227,15 @@ pub mod outcome {
         /// From RepositoryService.SynchroniseRepositories.
         #[prost(message, tag = "72")]
         SynchroniseRepositories(super::SynchroniseRepositoriesResult),
+        /// From TopologyService.DeployTopology.
+        #[prost(message, tag = "80")]
+        DeployTopology(super::TopologyResult),
+        /// From TopologyService.UpdateTopology.
+        #[prost(message, tag = "81")]
+        UpdateTopology(super::TopologyResult),
+        /// From TopologyService.UndeployTopology.
+        #[prost(message, tag = "82")]
+        UndeployTopology(super::UndeployTopologyResult),
     }
 }
 /// Why an operation failed. The call's status and its google.rpc.ErrorInfo say the same.
@@ -4622,6 +4763,7 @@ pub mod cluster_service_client {
         /// * PERMISSION_DENIED (CLUSTER_FORBIDDEN): only an administrator can make Juju's account.
         /// * ALREADY_EXISTS (CLUSTER_EXISTS): the name has another endpoint or another controller.
         /// * ALREADY_EXISTS (CLOUD_EXISTS): the controller has someone else's cloud of that name.
+        /// * FAILED_PRECONDITION (CLUSTER_READ_ONLY): it is from the server's configuration file.
         pub async fn add_cluster(
             &mut self,
             request: impl tonic::IntoRequest<super::AddClusterRequest>,
@@ -4655,6 +4797,7 @@ pub mod cluster_service_client {
         /// * ABORTED (OPERATION_CONFLICT): another operation holds the cluster or one of its instances.
         /// * FAILED_PRECONDITION (STORAGE_DECISION_REQUIRED): set `destroy_storage`, to true or false.
         /// * FAILED_PRECONDITION (CONTROLLER_REFUSED): a model that is no instance uses the cloud, say.
+        /// * FAILED_PRECONDITION (CLUSTER_READ_ONLY): it is from the server's configuration file.
         pub async fn remove_cluster(
             &mut self,
             request: impl tonic::IntoRequest<super::RemoveClusterRequest>,
@@ -5882,7 +6025,7 @@ pub mod controller_service_client {
         /// * UNAVAILABLE (CONTROLLER_UNREACHABLE): no endpoint answered with a trusted certificate.
         /// * FAILED_PRECONDITION (CONTROLLER_LOGIN_FAILED): it does not accept the credentials.
         /// * ALREADY_EXISTS (CONTROLLER_EXISTS): the name stands for a controller with another UUID.
-        /// * FAILED_PRECONDITION (CONTROLLER_READ_ONLY): the name is from the server's `--juju-data`.
+        /// * FAILED_PRECONDITION (CONTROLLER_READ_ONLY): the name is from the server's own settings.
         pub async fn register_controller(
             &mut self,
             request: impl tonic::IntoRequest<super::RegisterControllerRequest>,
@@ -5916,7 +6059,7 @@ pub mod controller_service_client {
         ///
         /// * NOT_FOUND (CONTROLLER_NOT_FOUND): there is no such controller.
         /// * FAILED_PRECONDITION (CONTROLLER_IN_USE): instances, clusters or running operations need it.
-        /// * FAILED_PRECONDITION (CONTROLLER_READ_ONLY): it is from the server's `--juju-data`.
+        /// * FAILED_PRECONDITION (CONTROLLER_READ_ONLY): it is from the server's own settings.
         pub async fn remove_controller(
             &mut self,
             request: impl tonic::IntoRequest<super::RemoveControllerRequest>,
@@ -8275,6 +8418,7 @@ pub mod repository_service_client {
         /// * UNAVAILABLE (REPOSITORY_UNREACHABLE): it did not answer.
         /// * FAILED_PRECONDITION (REPOSITORY_LOGIN_FAILED): it answered 401, or cannot be trusted.
         /// * ALREADY_EXISTS (REPOSITORY_EXISTS): the name stands for another URL.
+        /// * FAILED_PRECONDITION (REPOSITORY_READ_ONLY): it is from the server's configuration file.
         pub async fn add_repository(
             &mut self,
             request: impl tonic::IntoRequest<super::AddRepositoryRequest>,
@@ -8304,6 +8448,7 @@ pub mod repository_service_client {
         /// Forgets a repository and its credentials. What was installed from it needs it no more.
         ///
         /// * NOT_FOUND (REPOSITORY_NOT_FOUND): there is no such repository.
+        /// * FAILED_PRECONDITION (REPOSITORY_READ_ONLY): it is from the server's configuration file.
         pub async fn remove_repository(
             &mut self,
             request: impl tonic::IntoRequest<super::RemoveRepositoryRequest>,
@@ -8761,6 +8906,518 @@ pub mod secret_service_client {
             req.extensions_mut()
                 .insert(GrpcMethod::new("charmline.v1.SecretService", "RemoveSecret"));
             self.inner.server_streaming(req, path, codec).await
+        }
+    }
+}
+/// A template, with all that it needs but for imports by URL.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Template {
+    /// What a YAML template imports or names in `context.path`, by its path from the template.
+    #[prost(btree_map = "string, message", tag = "4")]
+    pub files: ::prost::alloc::collections::BTreeMap<
+        ::prost::alloc::string::String,
+        File,
+    >,
+    /// Values for its inputs. Text that parses as an input's declared type is accepted for it.
+    #[prost(message, optional, tag = "5")]
+    pub inputs: ::core::option::Option<::prost_types::Struct>,
+    /// The template itself.
+    #[prost(oneof = "template::Content", tags = "1, 2, 3")]
+    pub content: ::core::option::Option<template::Content>,
+}
+/// Nested message and enum types in `Template`.
+pub mod template {
+    /// The template itself.
+    #[derive(Clone, PartialEq, Eq, Hash, ::prost::Oneof)]
+    pub enum Content {
+        /// Its text.
+        #[prost(string, tag = "1")]
+        Yaml(::prost::alloc::string::String),
+        /// A CSAR, or a YAML file as it was saved.
+        #[prost(bytes, tag = "2")]
+        Data(::prost::bytes::Bytes),
+        /// The SHA-256 of either, from ArtifactService.
+        #[prost(string, tag = "3")]
+        Artifact(::prost::alloc::string::String),
+    }
+}
+/// Says what to validate.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct ValidateTopologyRequest {
+    /// The name that it would have. Empty means `app`.
+    #[prost(string, tag = "1")]
+    pub name: ::prost::alloc::string::String,
+    /// The template.
+    #[prost(message, optional, tag = "2")]
+    pub template: ::core::option::Option<Template>,
+    /// The cluster whose API server checks its objects. Empty means the topology's, or the default one.
+    #[prost(string, tag = "3")]
+    pub cluster: ::prost::alloc::string::String,
+    /// Does not ask the API server.
+    #[prost(bool, tag = "4")]
+    pub offline: bool,
+}
+/// All that was found.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct ValidateTopologyResponse {
+    /// Whether there are no errors.
+    #[prost(bool, tag = "1")]
+    pub valid: bool,
+    /// What stands in the way of deploying it.
+    #[prost(message, repeated, tag = "2")]
+    pub errors: ::prost::alloc::vec::Vec<TemplateFinding>,
+    /// What has no effect.
+    #[prost(message, repeated, tag = "3")]
+    pub warnings: ::prost::alloc::vec::Vec<TemplateFinding>,
+}
+/// Says what to translate.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct TranslateTopologyRequest {
+    /// The name that it would have. Empty means `app`.
+    #[prost(string, tag = "1")]
+    pub name: ::prost::alloc::string::String,
+    /// The template.
+    #[prost(message, optional, tag = "2")]
+    pub template: ::core::option::Option<Template>,
+}
+/// A template's translation.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct TranslateTopologyResponse {
+    /// Each file's text by its path, such as `kubernetes.yaml` or `terraform/main.tf.json`.
+    #[prost(btree_map = "string, string", tag = "1")]
+    pub files: ::prost::alloc::collections::BTreeMap<
+        ::prost::alloc::string::String,
+        ::prost::alloc::string::String,
+    >,
+    /// What has no effect.
+    #[prost(message, repeated, tag = "2")]
+    pub warnings: ::prost::alloc::vec::Vec<TemplateFinding>,
+}
+/// Says what to deploy.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct DeployTopologyRequest {
+    /// Up to 63 lower-case letters, digits and inner hyphens.
+    #[prost(string, tag = "1")]
+    pub name: ::prost::alloc::string::String,
+    /// The template.
+    #[prost(message, optional, tag = "2")]
+    pub template: ::core::option::Option<Template>,
+    /// The cluster for its Kubernetes objects. Empty means the default one.
+    #[prost(string, tag = "3")]
+    pub cluster: ::prost::alloc::string::String,
+    /// Checks and translates it, and calls nothing.
+    #[prost(bool, tag = "4")]
+    pub dry_run: bool,
+    /// Ends once the API server has accepted the objects.
+    #[prost(bool, tag = "5")]
+    pub skip_wait: bool,
+    /// The request id and limits.
+    #[prost(message, optional, tag = "6")]
+    pub options: ::core::option::Option<OperationOptions>,
+}
+/// Says what a topology should become.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct UpdateTopologyRequest {
+    /// The topology's name.
+    #[prost(string, tag = "1")]
+    pub name: ::prost::alloc::string::String,
+    /// The whole template: inputs of earlier calls are not remembered.
+    #[prost(message, optional, tag = "2")]
+    pub template: ::core::option::Option<Template>,
+    /// Checks and translates it, and calls nothing.
+    #[prost(bool, tag = "3")]
+    pub dry_run: bool,
+    /// Ends once the API server has accepted the objects.
+    #[prost(bool, tag = "4")]
+    pub skip_wait: bool,
+    /// The request id and limits.
+    #[prost(message, optional, tag = "5")]
+    pub options: ::core::option::Option<OperationOptions>,
+}
+/// Names the topology to remove.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct UndeployTopologyRequest {
+    /// The topology's name.
+    #[prost(string, tag = "1")]
+    pub name: ::prost::alloc::string::String,
+    /// Ends any operation that holds the topology, instead of being refused.
+    #[prost(bool, tag = "2")]
+    pub force: bool,
+    /// Ends once the API server has accepted the deletions.
+    #[prost(bool, tag = "3")]
+    pub skip_wait: bool,
+    /// The request id and limits.
+    #[prost(message, optional, tag = "4")]
+    pub options: ::core::option::Option<OperationOptions>,
+}
+/// Names the topology to read.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct GetTopologyRequest {
+    /// The topology's name.
+    #[prost(string, tag = "1")]
+    pub name: ::prost::alloc::string::String,
+}
+/// One topology.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct GetTopologyResponse {
+    /// The topology.
+    #[prost(message, optional, tag = "1")]
+    pub topology: ::core::option::Option<Topology>,
+}
+/// Selects a page of topologies.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct ListTopologiesRequest {
+    /// Zero means 50, and more than 500 means 500.
+    #[prost(uint32, tag = "1")]
+    pub page_size: u32,
+    /// The `next_page_token` of the page before.
+    #[prost(string, tag = "2")]
+    pub page_token: ::prost::alloc::string::String,
+}
+/// A page of topologies.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct ListTopologiesResponse {
+    /// The topologies, by name.
+    #[prost(message, repeated, tag = "1")]
+    pub topologies: ::prost::alloc::vec::Vec<Topology>,
+    /// Empty on the last page.
+    #[prost(string, tag = "2")]
+    pub next_page_token: ::prost::alloc::string::String,
+}
+/// Names the topology to ask about.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct QueryTopologyRequest {
+    /// The topology's name.
+    #[prost(string, tag = "1")]
+    pub name: ::prost::alloc::string::String,
+}
+/// What a topology has running.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct QueryTopologyResponse {
+    /// Its machines.
+    #[prost(message, repeated, tag = "1")]
+    pub nodes: ::prost::alloc::vec::Vec<TopologyNode>,
+    /// Its Kubernetes Services.
+    #[prost(message, repeated, tag = "2")]
+    pub services: ::prost::alloc::vec::Vec<KubernetesService>,
+}
+/// Generated client implementations.
+pub mod topology_service_client {
+    #![allow(
+        unused_variables,
+        dead_code,
+        missing_docs,
+        clippy::wildcard_imports,
+        clippy::let_unit_value,
+        clippy::double_must_use,
+    )]
+    use tonic::codegen::*;
+    use tonic::codegen::http::Uri;
+    /// Deploys TOSCA applications, from application description templates as MiCADO's users write them.
+    #[derive(Debug, Clone)]
+    pub struct TopologyServiceClient<T> {
+        inner: tonic::client::Grpc<T>,
+    }
+    impl<T> TopologyServiceClient<T>
+    where
+        T: tonic::client::GrpcService<tonic::body::Body>,
+        T::Error: Into<StdError>,
+        T::ResponseBody: Body<Data = Bytes> + std::marker::Send + 'static,
+        <T::ResponseBody as Body>::Error: Into<StdError> + std::marker::Send,
+    {
+        pub fn new(inner: T) -> Self {
+            let inner = tonic::client::Grpc::new(inner);
+            Self { inner }
+        }
+        pub fn with_origin(inner: T, origin: Uri) -> Self {
+            let inner = tonic::client::Grpc::with_origin(inner, origin);
+            Self { inner }
+        }
+        pub fn with_interceptor<F>(
+            inner: T,
+            interceptor: F,
+        ) -> TopologyServiceClient<InterceptedService<T, F>>
+        where
+            F: tonic::service::Interceptor,
+            T::ResponseBody: Default,
+            T: tonic::codegen::Service<
+                http::Request<tonic::body::Body>,
+                Response = http::Response<
+                    <T as tonic::client::GrpcService<tonic::body::Body>>::ResponseBody,
+                >,
+            >,
+            <T as tonic::codegen::Service<
+                http::Request<tonic::body::Body>,
+            >>::Error: Into<StdError> + std::marker::Send + std::marker::Sync,
+        {
+            TopologyServiceClient::new(InterceptedService::new(inner, interceptor))
+        }
+        /// Compress requests with the given encoding.
+        ///
+        /// This requires the server to support it otherwise it might respond with an
+        /// error.
+        #[must_use]
+        pub fn send_compressed(mut self, encoding: CompressionEncoding) -> Self {
+            self.inner = self.inner.send_compressed(encoding);
+            self
+        }
+        /// Enable decompressing responses.
+        #[must_use]
+        pub fn accept_compressed(mut self, encoding: CompressionEncoding) -> Self {
+            self.inner = self.inner.accept_compressed(encoding);
+            self
+        }
+        /// Limits the maximum size of a decoded message.
+        ///
+        /// Default: `4MB`
+        #[must_use]
+        pub fn max_decoding_message_size(mut self, limit: usize) -> Self {
+            self.inner = self.inner.max_decoding_message_size(limit);
+            self
+        }
+        /// Limits the maximum size of an encoded message.
+        ///
+        /// Default: `usize::MAX`
+        #[must_use]
+        pub fn max_encoding_message_size(mut self, limit: usize) -> Self {
+            self.inner = self.inner.max_encoding_message_size(limit);
+            self
+        }
+        /// Reports all that is wrong with a template, or that this server would not allow. It changes
+        /// nothing. The call ends with OK whatever it finds.
+        pub async fn validate_topology(
+            &mut self,
+            request: impl tonic::IntoRequest<super::ValidateTopologyRequest>,
+        ) -> std::result::Result<
+            tonic::Response<super::ValidateTopologyResponse>,
+            tonic::Status,
+        > {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/charmline.v1.TopologyService/ValidateTopology",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut()
+                .insert(
+                    GrpcMethod::new("charmline.v1.TopologyService", "ValidateTopology"),
+                );
+            self.inner.unary(req, path, codec).await
+        }
+        /// Gives the files that the adaptors would work from. It calls none of them.
+        ///
+        /// * INVALID_ARGUMENT (INVALID_TEMPLATE): the message has the first findings.
+        pub async fn translate_topology(
+            &mut self,
+            request: impl tonic::IntoRequest<super::TranslateTopologyRequest>,
+        ) -> std::result::Result<
+            tonic::Response<super::TranslateTopologyResponse>,
+            tonic::Status,
+        > {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/charmline.v1.TopologyService/TranslateTopology",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut()
+                .insert(
+                    GrpcMethod::new("charmline.v1.TopologyService", "TranslateTopology"),
+                );
+            self.inner.unary(req, path, codec).await
+        }
+        /// Deploys a template, adaptor by adaptor, and waits until its Kubernetes objects are ready.
+        /// After a failure, a timeout or a cancel, it removes what it made. What cannot be removed stays
+        /// as a failed topology.
+        ///
+        /// * INVALID_ARGUMENT (INVALID_TEMPLATE): the template is wrong, or the API server refuses it.
+        /// * FAILED_PRECONDITION (ADAPTOR_NOT_CONFIGURED, TEMPLATE_NOT_ALLOWED): the message names the
+        ///   operator's setting. Nothing was changed.
+        /// * FAILED_PRECONDITION (TOPOLOGY_CONFLICT): something that it needs belongs to another.
+        /// * ALREADY_EXISTS (TOPOLOGY_EXISTS): the name is taken.
+        /// * FAILED_PRECONDITION (ADAPTOR_FAILED, TOOL_FAILED, OBJECT_FAILED): a step failed.
+        pub async fn deploy_topology(
+            &mut self,
+            request: impl tonic::IntoRequest<super::DeployTopologyRequest>,
+        ) -> std::result::Result<
+            tonic::Response<tonic::codec::Streaming<super::OperationEvent>>,
+            tonic::Status,
+        > {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/charmline.v1.TopologyService/DeployTopology",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut()
+                .insert(
+                    GrpcMethod::new("charmline.v1.TopologyService", "DeployTopology"),
+                );
+            self.inner.server_streaming(req, path, codec).await
+        }
+        /// Brings a topology to another template. An adaptor whose part is unchanged is not called.
+        /// After a failure, what was changed stays. Its other errors are those of DeployTopology.
+        ///
+        /// * NOT_FOUND (TOPOLOGY_NOT_FOUND): there is no such topology.
+        pub async fn update_topology(
+            &mut self,
+            request: impl tonic::IntoRequest<super::UpdateTopologyRequest>,
+        ) -> std::result::Result<
+            tonic::Response<tonic::codec::Streaming<super::OperationEvent>>,
+            tonic::Status,
+        > {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/charmline.v1.TopologyService/UpdateTopology",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut()
+                .insert(
+                    GrpcMethod::new("charmline.v1.TopologyService", "UpdateTopology"),
+                );
+            self.inner.server_streaming(req, path, codec).await
+        }
+        /// Removes all that a topology made. If an adaptor fails, the others still run, and the topology
+        /// stays with that part and its state, so that the call can be repeated.
+        ///
+        /// * NOT_FOUND (TOPOLOGY_NOT_FOUND): there is no such topology.
+        pub async fn undeploy_topology(
+            &mut self,
+            request: impl tonic::IntoRequest<super::UndeployTopologyRequest>,
+        ) -> std::result::Result<
+            tonic::Response<tonic::codec::Streaming<super::OperationEvent>>,
+            tonic::Status,
+        > {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/charmline.v1.TopologyService/UndeployTopology",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut()
+                .insert(
+                    GrpcMethod::new("charmline.v1.TopologyService", "UndeployTopology"),
+                );
+            self.inner.server_streaming(req, path, codec).await
+        }
+        /// Gives a topology's status by adaptor, and its outputs. It calls no adaptor.
+        ///
+        /// * NOT_FOUND (TOPOLOGY_NOT_FOUND): there is no such topology.
+        pub async fn get_topology(
+            &mut self,
+            request: impl tonic::IntoRequest<super::GetTopologyRequest>,
+        ) -> std::result::Result<
+            tonic::Response<super::GetTopologyResponse>,
+            tonic::Status,
+        > {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/charmline.v1.TopologyService/GetTopology",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut()
+                .insert(GrpcMethod::new("charmline.v1.TopologyService", "GetTopology"));
+            self.inner.unary(req, path, codec).await
+        }
+        /// Lists topologies by name, without their outputs.
+        pub async fn list_topologies(
+            &mut self,
+            request: impl tonic::IntoRequest<super::ListTopologiesRequest>,
+        ) -> std::result::Result<
+            tonic::Response<super::ListTopologiesResponse>,
+            tonic::Status,
+        > {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/charmline.v1.TopologyService/ListTopologies",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut()
+                .insert(
+                    GrpcMethod::new("charmline.v1.TopologyService", "ListTopologies"),
+                );
+            self.inner.unary(req, path, codec).await
+        }
+        /// Asks the adaptors for this topology's machines and Services as they are now.
+        ///
+        /// * NOT_FOUND (TOPOLOGY_NOT_FOUND): there is no such topology.
+        pub async fn query_topology(
+            &mut self,
+            request: impl tonic::IntoRequest<super::QueryTopologyRequest>,
+        ) -> std::result::Result<
+            tonic::Response<super::QueryTopologyResponse>,
+            tonic::Status,
+        > {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/charmline.v1.TopologyService/QueryTopology",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut()
+                .insert(
+                    GrpcMethod::new("charmline.v1.TopologyService", "QueryTopology"),
+                );
+            self.inner.unary(req, path, codec).await
         }
     }
 }

@@ -15,6 +15,7 @@ stubs! {
     relations: relation_service_client::RelationServiceClient,
     repositories: repository_service_client::RepositoryServiceClient,
     secrets: secret_service_client::SecretServiceClient,
+    topology: topology_service_client::TopologyServiceClient,
 }
 
 streaming! {
@@ -68,6 +69,9 @@ streaming! {
     "charmline.v1.SecretService" / UpdateSecret,
     "charmline.v1.SecretService" / GrantSecret,
     "charmline.v1.SecretService" / RemoveSecret,
+    "charmline.v1.TopologyService" / DeployTopology,
+    "charmline.v1.TopologyService" / UpdateTopology,
+    "charmline.v1.TopologyService" / UndeployTopology,
 }
 
 operations! {
@@ -118,4 +122,7 @@ operations! {
     UpdateSecretRequest => secrets.update_secret -> UpdateSecret(Secret),
     GrantSecretRequest => secrets.grant_secret -> GrantSecret(Secret),
     RemoveSecretRequest => secrets.remove_secret -> RemoveSecret(RemoveSecretResult),
+    DeployTopologyRequest => topology.deploy_topology -> DeployTopology(TopologyResult),
+    UpdateTopologyRequest => topology.update_topology -> UpdateTopology(TopologyResult),
+    UndeployTopologyRequest => topology.undeploy_topology -> UndeployTopology(UndeployTopologyResult),
 }

@@ -157,7 +157,7 @@ impl Fetched {
 }
 
 impl Content {
-    async fn read(self, artifacts: &Artifacts) -> Result<Bytes, Failure> {
+    pub async fn read(self, artifacts: &Artifacts) -> Result<Bytes, Failure> {
         match self {
             Self::Inline(bytes) => Ok(bytes),
             Self::Artifact(sha256) => artifacts.content(&sha256).await,

@@ -63,20 +63,20 @@ class Cluster(_message.Message):
     OPERATION_ID_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """Its name. `default` is the one from the server's `--kubeconfig`."""
+    """Its name. `default` is the one from the server's `--kubeconfig` or configuration file."""
     endpoint: _builtins.str
     """The URL of its API server."""
     state: Global___ClusterState.ValueType
     """How far its last operation got. CheckCluster tells how the cluster is now."""
     operation_id: _builtins.str
-    """The operation that last changed it. Empty for `default`."""
+    """The operation that last changed it. Empty for one from the server's own settings."""
     @_builtins.property
     def cloud(self) -> Global___ClusterCloud:
         """Unset for a cluster that is there for readiness alone."""
 
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
-        """When it was first added. Unset for `default`."""
+        """When it was first added. Unset for one from the server's own settings."""
 
     def __init__(
         self,

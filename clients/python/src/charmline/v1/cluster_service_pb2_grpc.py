@@ -69,6 +69,7 @@ class ClusterServiceServicer(object):
         * PERMISSION_DENIED (CLUSTER_FORBIDDEN): only an administrator can make Juju's account.
         * ALREADY_EXISTS (CLUSTER_EXISTS): the name has another endpoint or another controller.
         * ALREADY_EXISTS (CLOUD_EXISTS): the controller has someone else's cloud of that name.
+        * FAILED_PRECONDITION (CLUSTER_READ_ONLY): it is from the server's configuration file.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -84,6 +85,7 @@ class ClusterServiceServicer(object):
         * ABORTED (OPERATION_CONFLICT): another operation holds the cluster or one of its instances.
         * FAILED_PRECONDITION (STORAGE_DECISION_REQUIRED): set `destroy_storage`, to true or false.
         * FAILED_PRECONDITION (CONTROLLER_REFUSED): a model that is no instance uses the cloud, say.
+        * FAILED_PRECONDITION (CLUSTER_READ_ONLY): it is from the server's configuration file.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -51,6 +51,7 @@ class ClusterServiceStub:
     * PERMISSION_DENIED (CLUSTER_FORBIDDEN): only an administrator can make Juju's account.
     * ALREADY_EXISTS (CLUSTER_EXISTS): the name has another endpoint or another controller.
     * ALREADY_EXISTS (CLOUD_EXISTS): the controller has someone else's cloud of that name.
+    * FAILED_PRECONDITION (CLUSTER_READ_ONLY): it is from the server's configuration file.
     """
     RemoveCluster: _grpc.UnaryStreamMultiCallable[_cluster_service_pb2.RemoveClusterRequest, _operation_pb2.OperationEvent]
     """Deletes what AddCluster made, and forgets the cluster. After a failure the cluster stays
@@ -62,6 +63,7 @@ class ClusterServiceStub:
     * ABORTED (OPERATION_CONFLICT): another operation holds the cluster or one of its instances.
     * FAILED_PRECONDITION (STORAGE_DECISION_REQUIRED): set `destroy_storage`, to true or false.
     * FAILED_PRECONDITION (CONTROLLER_REFUSED): a model that is no instance uses the cloud, say.
+    * FAILED_PRECONDITION (CLUSTER_READ_ONLY): it is from the server's configuration file.
     """
     GetCluster: _grpc.UnaryUnaryMultiCallable[_cluster_service_pb2.GetClusterRequest, _cluster_service_pb2.GetClusterResponse]
     """Reads what is stored about a cluster. It works while the cluster is down.
@@ -104,6 +106,7 @@ class ClusterServiceAsyncStub(ClusterServiceStub):
     * PERMISSION_DENIED (CLUSTER_FORBIDDEN): only an administrator can make Juju's account.
     * ALREADY_EXISTS (CLUSTER_EXISTS): the name has another endpoint or another controller.
     * ALREADY_EXISTS (CLOUD_EXISTS): the controller has someone else's cloud of that name.
+    * FAILED_PRECONDITION (CLUSTER_READ_ONLY): it is from the server's configuration file.
     """
     RemoveCluster: _aio.UnaryStreamMultiCallable[_cluster_service_pb2.RemoveClusterRequest, _operation_pb2.OperationEvent]  # type: ignore[assignment]
     """Deletes what AddCluster made, and forgets the cluster. After a failure the cluster stays
@@ -115,6 +118,7 @@ class ClusterServiceAsyncStub(ClusterServiceStub):
     * ABORTED (OPERATION_CONFLICT): another operation holds the cluster or one of its instances.
     * FAILED_PRECONDITION (STORAGE_DECISION_REQUIRED): set `destroy_storage`, to true or false.
     * FAILED_PRECONDITION (CONTROLLER_REFUSED): a model that is no instance uses the cloud, say.
+    * FAILED_PRECONDITION (CLUSTER_READ_ONLY): it is from the server's configuration file.
     """
     GetCluster: _aio.UnaryUnaryMultiCallable[_cluster_service_pb2.GetClusterRequest, _cluster_service_pb2.GetClusterResponse]  # type: ignore[assignment]
     """Reads what is stored about a cluster. It works while the cluster is down.
@@ -160,6 +164,7 @@ class ClusterServiceServicer(metaclass=_abc_1.ABCMeta):
         * PERMISSION_DENIED (CLUSTER_FORBIDDEN): only an administrator can make Juju's account.
         * ALREADY_EXISTS (CLUSTER_EXISTS): the name has another endpoint or another controller.
         * ALREADY_EXISTS (CLOUD_EXISTS): the controller has someone else's cloud of that name.
+        * FAILED_PRECONDITION (CLUSTER_READ_ONLY): it is from the server's configuration file.
         """
 
     @_abc_1.abstractmethod
@@ -177,6 +182,7 @@ class ClusterServiceServicer(metaclass=_abc_1.ABCMeta):
         * ABORTED (OPERATION_CONFLICT): another operation holds the cluster or one of its instances.
         * FAILED_PRECONDITION (STORAGE_DECISION_REQUIRED): set `destroy_storage`, to true or false.
         * FAILED_PRECONDITION (CONTROLLER_REFUSED): a model that is no instance uses the cloud, say.
+        * FAILED_PRECONDITION (CLUSTER_READ_ONLY): it is from the server's configuration file.
         """
 
     @_abc_1.abstractmethod

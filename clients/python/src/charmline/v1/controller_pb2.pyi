@@ -44,7 +44,9 @@ class Controller(_message.Message):
     is_default: _builtins.bool
     """Whether requests that name no controller go to this one."""
     from_client_store: _builtins.bool
-    """Whether it comes from the server's `--juju-data`, and so cannot be replaced or removed."""
+    """Whether it comes from the server's `--juju-data` or configuration file, and so cannot be
+    replaced or removed.
+    """
     user: _builtins.str
     """The user that the service is there."""
     cloud: _builtins.str

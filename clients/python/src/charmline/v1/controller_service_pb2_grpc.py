@@ -64,7 +64,7 @@ class ControllerServiceServicer(object):
         * UNAVAILABLE (CONTROLLER_UNREACHABLE): no endpoint answered with a trusted certificate.
         * FAILED_PRECONDITION (CONTROLLER_LOGIN_FAILED): it does not accept the credentials.
         * ALREADY_EXISTS (CONTROLLER_EXISTS): the name stands for a controller with another UUID.
-        * FAILED_PRECONDITION (CONTROLLER_READ_ONLY): the name is from the server's `--juju-data`.
+        * FAILED_PRECONDITION (CONTROLLER_READ_ONLY): the name is from the server's own settings.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -75,7 +75,7 @@ class ControllerServiceServicer(object):
 
         * NOT_FOUND (CONTROLLER_NOT_FOUND): there is no such controller.
         * FAILED_PRECONDITION (CONTROLLER_IN_USE): instances, clusters or running operations need it.
-        * FAILED_PRECONDITION (CONTROLLER_READ_ONLY): it is from the server's `--juju-data`.
+        * FAILED_PRECONDITION (CONTROLLER_READ_ONLY): it is from the server's own settings.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -41,14 +41,14 @@ class ControllerServiceStub:
     * UNAVAILABLE (CONTROLLER_UNREACHABLE): no endpoint answered with a trusted certificate.
     * FAILED_PRECONDITION (CONTROLLER_LOGIN_FAILED): it does not accept the credentials.
     * ALREADY_EXISTS (CONTROLLER_EXISTS): the name stands for a controller with another UUID.
-    * FAILED_PRECONDITION (CONTROLLER_READ_ONLY): the name is from the server's `--juju-data`.
+    * FAILED_PRECONDITION (CONTROLLER_READ_ONLY): the name is from the server's own settings.
     """
     RemoveController: _grpc.UnaryStreamMultiCallable[_controller_service_pb2.RemoveControllerRequest, _operation_pb2.OperationEvent]
     """Forgets a controller and its credentials. It changes nothing on the controller.
 
     * NOT_FOUND (CONTROLLER_NOT_FOUND): there is no such controller.
     * FAILED_PRECONDITION (CONTROLLER_IN_USE): instances, clusters or running operations need it.
-    * FAILED_PRECONDITION (CONTROLLER_READ_ONLY): it is from the server's `--juju-data`.
+    * FAILED_PRECONDITION (CONTROLLER_READ_ONLY): it is from the server's own settings.
     """
     BootstrapController: _grpc.UnaryStreamMultiCallable[_controller_service_pb2.BootstrapControllerRequest, _operation_pb2.OperationEvent]
     """Makes a controller on a cluster by running `juju bootstrap`, whose output comes as log lines,
@@ -99,14 +99,14 @@ class ControllerServiceAsyncStub(ControllerServiceStub):
     * UNAVAILABLE (CONTROLLER_UNREACHABLE): no endpoint answered with a trusted certificate.
     * FAILED_PRECONDITION (CONTROLLER_LOGIN_FAILED): it does not accept the credentials.
     * ALREADY_EXISTS (CONTROLLER_EXISTS): the name stands for a controller with another UUID.
-    * FAILED_PRECONDITION (CONTROLLER_READ_ONLY): the name is from the server's `--juju-data`.
+    * FAILED_PRECONDITION (CONTROLLER_READ_ONLY): the name is from the server's own settings.
     """
     RemoveController: _aio.UnaryStreamMultiCallable[_controller_service_pb2.RemoveControllerRequest, _operation_pb2.OperationEvent]  # type: ignore[assignment]
     """Forgets a controller and its credentials. It changes nothing on the controller.
 
     * NOT_FOUND (CONTROLLER_NOT_FOUND): there is no such controller.
     * FAILED_PRECONDITION (CONTROLLER_IN_USE): instances, clusters or running operations need it.
-    * FAILED_PRECONDITION (CONTROLLER_READ_ONLY): it is from the server's `--juju-data`.
+    * FAILED_PRECONDITION (CONTROLLER_READ_ONLY): it is from the server's own settings.
     """
     BootstrapController: _aio.UnaryStreamMultiCallable[_controller_service_pb2.BootstrapControllerRequest, _operation_pb2.OperationEvent]  # type: ignore[assignment]
     """Makes a controller on a cluster by running `juju bootstrap`, whose output comes as log lines,
@@ -160,7 +160,7 @@ class ControllerServiceServicer(metaclass=_abc_1.ABCMeta):
         * UNAVAILABLE (CONTROLLER_UNREACHABLE): no endpoint answered with a trusted certificate.
         * FAILED_PRECONDITION (CONTROLLER_LOGIN_FAILED): it does not accept the credentials.
         * ALREADY_EXISTS (CONTROLLER_EXISTS): the name stands for a controller with another UUID.
-        * FAILED_PRECONDITION (CONTROLLER_READ_ONLY): the name is from the server's `--juju-data`.
+        * FAILED_PRECONDITION (CONTROLLER_READ_ONLY): the name is from the server's own settings.
         """
 
     @_abc_1.abstractmethod
@@ -173,7 +173,7 @@ class ControllerServiceServicer(metaclass=_abc_1.ABCMeta):
 
         * NOT_FOUND (CONTROLLER_NOT_FOUND): there is no such controller.
         * FAILED_PRECONDITION (CONTROLLER_IN_USE): instances, clusters or running operations need it.
-        * FAILED_PRECONDITION (CONTROLLER_READ_ONLY): it is from the server's `--juju-data`.
+        * FAILED_PRECONDITION (CONTROLLER_READ_ONLY): it is from the server's own settings.
         """
 
     @_abc_1.abstractmethod

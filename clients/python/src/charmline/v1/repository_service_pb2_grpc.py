@@ -54,6 +54,7 @@ class RepositoryServiceServicer(object):
         * UNAVAILABLE (REPOSITORY_UNREACHABLE): it did not answer.
         * FAILED_PRECONDITION (REPOSITORY_LOGIN_FAILED): it answered 401, or cannot be trusted.
         * ALREADY_EXISTS (REPOSITORY_EXISTS): the name stands for another URL.
+        * FAILED_PRECONDITION (REPOSITORY_READ_ONLY): it is from the server's configuration file.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -63,6 +64,7 @@ class RepositoryServiceServicer(object):
         """Forgets a repository and its credentials. What was installed from it needs it no more.
 
         * NOT_FOUND (REPOSITORY_NOT_FOUND): there is no such repository.
+        * FAILED_PRECONDITION (REPOSITORY_READ_ONLY): it is from the server's configuration file.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -41,11 +41,13 @@ class RepositoryServiceStub:
     * UNAVAILABLE (REPOSITORY_UNREACHABLE): it did not answer.
     * FAILED_PRECONDITION (REPOSITORY_LOGIN_FAILED): it answered 401, or cannot be trusted.
     * ALREADY_EXISTS (REPOSITORY_EXISTS): the name stands for another URL.
+    * FAILED_PRECONDITION (REPOSITORY_READ_ONLY): it is from the server's configuration file.
     """
     RemoveRepository: _grpc.UnaryStreamMultiCallable[_repository_service_pb2.RemoveRepositoryRequest, _operation_pb2.OperationEvent]
     """Forgets a repository and its credentials. What was installed from it needs it no more.
 
     * NOT_FOUND (REPOSITORY_NOT_FOUND): there is no such repository.
+    * FAILED_PRECONDITION (REPOSITORY_READ_ONLY): it is from the server's configuration file.
     """
     GetRepository: _grpc.UnaryUnaryMultiCallable[_repository_service_pb2.GetRepositoryRequest, _repository_service_pb2.GetRepositoryResponse]
     """Reads a repository. It works while that is down.
@@ -73,11 +75,13 @@ class RepositoryServiceAsyncStub(RepositoryServiceStub):
     * UNAVAILABLE (REPOSITORY_UNREACHABLE): it did not answer.
     * FAILED_PRECONDITION (REPOSITORY_LOGIN_FAILED): it answered 401, or cannot be trusted.
     * ALREADY_EXISTS (REPOSITORY_EXISTS): the name stands for another URL.
+    * FAILED_PRECONDITION (REPOSITORY_READ_ONLY): it is from the server's configuration file.
     """
     RemoveRepository: _aio.UnaryStreamMultiCallable[_repository_service_pb2.RemoveRepositoryRequest, _operation_pb2.OperationEvent]  # type: ignore[assignment]
     """Forgets a repository and its credentials. What was installed from it needs it no more.
 
     * NOT_FOUND (REPOSITORY_NOT_FOUND): there is no such repository.
+    * FAILED_PRECONDITION (REPOSITORY_READ_ONLY): it is from the server's configuration file.
     """
     GetRepository: _aio.UnaryUnaryMultiCallable[_repository_service_pb2.GetRepositoryRequest, _repository_service_pb2.GetRepositoryResponse]  # type: ignore[assignment]
     """Reads a repository. It works while that is down.
@@ -108,6 +112,7 @@ class RepositoryServiceServicer(metaclass=_abc_1.ABCMeta):
         * UNAVAILABLE (REPOSITORY_UNREACHABLE): it did not answer.
         * FAILED_PRECONDITION (REPOSITORY_LOGIN_FAILED): it answered 401, or cannot be trusted.
         * ALREADY_EXISTS (REPOSITORY_EXISTS): the name stands for another URL.
+        * FAILED_PRECONDITION (REPOSITORY_READ_ONLY): it is from the server's configuration file.
         """
 
     @_abc_1.abstractmethod
@@ -119,6 +124,7 @@ class RepositoryServiceServicer(metaclass=_abc_1.ABCMeta):
         """Forgets a repository and its credentials. What was installed from it needs it no more.
 
         * NOT_FOUND (REPOSITORY_NOT_FOUND): there is no such repository.
+        * FAILED_PRECONDITION (REPOSITORY_READ_ONLY): it is from the server's configuration file.
         """
 
     @_abc_1.abstractmethod

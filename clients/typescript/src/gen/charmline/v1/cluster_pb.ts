@@ -21,7 +21,7 @@ export const file_charmline_v1_cluster: GenFile = /*@__PURE__*/
  */
 export type Cluster = Message<"charmline.v1.Cluster"> & {
   /**
-   * Its name. `default` is the one from the server's `--kubeconfig`.
+   * Its name. `default` is the one from the server's `--kubeconfig` or configuration file.
    *
    * @generated from field: string name = 1;
    */
@@ -49,14 +49,14 @@ export type Cluster = Message<"charmline.v1.Cluster"> & {
   cloud?: ClusterCloud | undefined;
 
   /**
-   * The operation that last changed it. Empty for `default`.
+   * The operation that last changed it. Empty for one from the server's own settings.
    *
    * @generated from field: string operation_id = 5;
    */
   operationId: string;
 
   /**
-   * When it was first added. Unset for `default`.
+   * When it was first added. Unset for one from the server's own settings.
    *
    * @generated from field: google.protobuf.Timestamp create_time = 6;
    */

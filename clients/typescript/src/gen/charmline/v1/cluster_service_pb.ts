@@ -713,6 +713,7 @@ export const ClusterService: GenService<{
    * * PERMISSION_DENIED (CLUSTER_FORBIDDEN): only an administrator can make Juju's account.
    * * ALREADY_EXISTS (CLUSTER_EXISTS): the name has another endpoint or another controller.
    * * ALREADY_EXISTS (CLOUD_EXISTS): the controller has someone else's cloud of that name.
+   * * FAILED_PRECONDITION (CLUSTER_READ_ONLY): it is from the server's configuration file.
    *
    * @generated from rpc charmline.v1.ClusterService.AddCluster
    */
@@ -731,6 +732,7 @@ export const ClusterService: GenService<{
    * * ABORTED (OPERATION_CONFLICT): another operation holds the cluster or one of its instances.
    * * FAILED_PRECONDITION (STORAGE_DECISION_REQUIRED): set `destroy_storage`, to true or false.
    * * FAILED_PRECONDITION (CONTROLLER_REFUSED): a model that is no instance uses the cloud, say.
+   * * FAILED_PRECONDITION (CLUSTER_READ_ONLY): it is from the server's configuration file.
    *
    * @generated from rpc charmline.v1.ClusterService.RemoveCluster
    */

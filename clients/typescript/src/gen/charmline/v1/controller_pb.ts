@@ -35,7 +35,8 @@ export type Controller = Message<"charmline.v1.Controller"> & {
   isDefault: boolean;
 
   /**
-   * Whether it comes from the server's `--juju-data`, and so cannot be replaced or removed.
+   * Whether it comes from the server's `--juju-data` or configuration file, and so cannot be
+   * replaced or removed.
    *
    * @generated from field: bool from_client_store = 3;
    */

@@ -496,7 +496,7 @@ export const ControllerService: GenService<{
    * * UNAVAILABLE (CONTROLLER_UNREACHABLE): no endpoint answered with a trusted certificate.
    * * FAILED_PRECONDITION (CONTROLLER_LOGIN_FAILED): it does not accept the credentials.
    * * ALREADY_EXISTS (CONTROLLER_EXISTS): the name stands for a controller with another UUID.
-   * * FAILED_PRECONDITION (CONTROLLER_READ_ONLY): the name is from the server's `--juju-data`.
+   * * FAILED_PRECONDITION (CONTROLLER_READ_ONLY): the name is from the server's own settings.
    *
    * @generated from rpc charmline.v1.ControllerService.RegisterController
    */
@@ -510,7 +510,7 @@ export const ControllerService: GenService<{
    *
    * * NOT_FOUND (CONTROLLER_NOT_FOUND): there is no such controller.
    * * FAILED_PRECONDITION (CONTROLLER_IN_USE): instances, clusters or running operations need it.
-   * * FAILED_PRECONDITION (CONTROLLER_READ_ONLY): it is from the server's `--juju-data`.
+   * * FAILED_PRECONDITION (CONTROLLER_READ_ONLY): it is from the server's own settings.
    *
    * @generated from rpc charmline.v1.ControllerService.RemoveController
    */

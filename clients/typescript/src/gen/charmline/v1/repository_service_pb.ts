@@ -276,6 +276,7 @@ export const RepositoryService: GenService<{
    * * UNAVAILABLE (REPOSITORY_UNREACHABLE): it did not answer.
    * * FAILED_PRECONDITION (REPOSITORY_LOGIN_FAILED): it answered 401, or cannot be trusted.
    * * ALREADY_EXISTS (REPOSITORY_EXISTS): the name stands for another URL.
+   * * FAILED_PRECONDITION (REPOSITORY_READ_ONLY): it is from the server's configuration file.
    *
    * @generated from rpc charmline.v1.RepositoryService.AddRepository
    */
@@ -288,6 +289,7 @@ export const RepositoryService: GenService<{
    * Forgets a repository and its credentials. What was installed from it needs it no more.
    *
    * * NOT_FOUND (REPOSITORY_NOT_FOUND): there is no such repository.
+   * * FAILED_PRECONDITION (REPOSITORY_READ_ONLY): it is from the server's configuration file.
    *
    * @generated from rpc charmline.v1.RepositoryService.RemoveRepository
    */

@@ -1,0 +1,245 @@
+//! `charmline topology`
+
+mod template;
+mod translate;
+
+use serde_json::Value;
+
+use self::template::TemplateArgs;
+use super::client::Client;
+use super::flags::{ClientFlags, OperationFlags};
+use super::output::{facts, table, time};
+use crate::proto::{self, Word};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    client: ClientFlags,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Write a template's files for Kubernetes, Terraform, Occopus and Policy Keeper; needs no server
+    Translate(translate::Args),
+    /// Report all that is wrong with a template, or that the server would not allow
+    Validate {
+        #[command(flatten)]
+        template: TemplateArgs,
+        /// The name that it would have
+        #[arg(long, default_value = "app")]
+        name: String,
+        /// The cluster that checks its objects [default: the server's default]
+        #[arg(long)]
+        cluster: Option<String>,
+        /// Do not ask the cluster
+        #[arg(long, conflicts_with = "cluster")]
+        offline: bool,
+    },
+    /// Deploy a template, and wait until it is ready
+    Deploy {
+        #[command(flatten)]
+        change: Change,
+        /// The cluster for its Kubernetes objects [default: the server's default]
+        #[arg(long)]
+        cluster: Option<String>,
+    },
+    /// Bring a topology to another template
+    Update(Change),
+    /// Remove all that a topology made
+    Undeploy {
+        /// The topology's name
+        name: String,
+        /// End any operation that holds it
+        #[arg(long)]
+        force: bool,
+        /// Return once Kubernetes has accepted the deletions
+        #[arg(long)]
+        no_wait: bool,
+        #[command(flatten)]
+        operation: OperationFlags,
+    },
+    /// Show a topology's state by adaptor, and its outputs
+    Status {
+        /// The topology's name
+        name: String,
+    },
+    /// Show a topology's machines and Services as they are now
+    Query {
+        /// The topology's name
+        name: String,
+    },
+    /// List topologies
+    List,
+}
+
+#[derive(clap::Args)]
+struct Change {
+    /// The topology's name
+    name: String,
+    #[command(flatten)]
+    template: TemplateArgs,
+    /// Check and translate it, and call nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Return once Kubernetes has accepted its objects
+    #[arg(long)]
+    no_wait: bool,
+    #[command(flatten)]
+    operation: OperationFlags,
+}
+
+pub async fn run(Args { command, client }: Args) -> anyhow::Result<()> {
+    let connect = Client::connect(client);
+    match command {
+        Command::Translate(args) => translate::run(args),
+        Command::Validate { template, name, cluster, offline } => {
+            let client = connect.await?;
+            let (template, cluster) =
+                (Some(template.send(&client).await?), cluster.unwrap_or_default());
+            let request = proto::ValidateTopologyRequest { name, template, cluster, offline };
+            let verdict = client.query(client.topologies().validate_topology(request)).await?;
+            client.format.print(&verdict, describe_verdict)?;
+            anyhow::ensure!(verdict.valid, "the template cannot be deployed");
+            Ok(())
+        }
+        Command::Deploy {
+            change: Change { name, template, dry_run, no_wait, operation },
+            cluster,
+        } => {
+            let client = connect.await?;
+            let (template, options) =
+                (Some(template.send(&client).await?), operation.options(client.timeout));
+            let (detach, cluster) = (options.detach, cluster.unwrap_or_default());
+            let request = proto::DeployTopologyRequest {
+                name,
+                template,
+                cluster,
+                dry_run,
+                skip_wait: no_wait,
+                options: Some(options),
+            };
+            client
+                .follow(detach, || async {
+                    client.topologies().deploy_topology(request.clone()).await
+                })
+                .await
+        }
+        Command::Update(Change { name, template, dry_run, no_wait, operation }) => {
+            let client = connect.await?;
+            let (template, options) =
+                (Some(template.send(&client).await?), operation.options(client.timeout));
+            let detach = options.detach;
+            let request = proto::UpdateTopologyRequest {
+                name,
+                template,
+                dry_run,
+                skip_wait: no_wait,
+                options: Some(options),
+            };
+            client
+                .follow(detach, || async {
+                    client.topologies().update_topology(request.clone()).await
+                })
+                .await
+        }
+        Command::Undeploy { name, force, no_wait, operation } => {
+            let client = connect.await?;
+            let options = operation.options(client.timeout);
+            let detach = options.detach;
+            let request = proto::UndeployTopologyRequest {
+                name,
+                force,
+                skip_wait: no_wait,
+                options: Some(options),
+            };
+            client
+                .follow(detach, || async {
+                    client.topologies().undeploy_topology(request.clone()).await
+                })
+                .await
+        }
+        Command::Status { name } => {
+            let client = connect.await?;
+            let found = client
+                .query(client.topologies().get_topology(proto::GetTopologyRequest { name }))
+                .await?;
+            client.format.print(&found.topology.unwrap_or_default(), describe)
+        }
+        Command::Query { name } => {
+            let client = connect.await?;
+            let found = client
+                .query(client.topologies().query_topology(proto::QueryTopologyRequest { name }))
+                .await?;
+            client.format.print(&found, describe_running)
+        }
+        Command::List => list(connect.await?).await,
+    }
+}
+
+async fn list(client: Client) -> anyhow::Result<()> {
+    let mut request =
+        proto::ListTopologiesRequest { page_size: u32::MAX, page_token: String::new() };
+    let mut all = proto::ListTopologiesResponse::default();
+    loop {
+        let page = client.query(client.topologies().list_topologies(request.clone())).await?;
+        all.topologies.extend(page.topologies);
+        request.page_token = page.next_page_token;
+        if request.page_token.is_empty() {
+            break;
+        }
+    }
+    client.format.print(&all, |all| {
+        let rows = all.topologies.iter().map(|it| {
+            let adaptors: Vec<_> = it.adaptors.iter().map(|it| it.name.as_str()).collect();
+            [it.name.clone(), it.state().word(), time(it.create_time), adaptors.join(",")]
+        });
+        table(["NAME", "STATE", "CREATED", "ADAPTORS"], rows)
+    })
+}
+
+fn describe(topology: &proto::Topology) -> String {
+    let adaptors =
+        topology.adaptors.iter().map(|it| [it.name.clone(), it.state().word(), it.message.clone()]);
+    let outputs = topology.outputs.clone().and_then(proto::from_struct).into_iter().flatten();
+    let outputs = outputs.map(|(name, value)| match value {
+        Value::String(text) => [name, text],
+        other => [name, other.to_string()],
+    });
+    let sections = [
+        facts([
+            ("Topology", topology.name.clone()),
+            ("State", topology.state().word()),
+            ("Cluster", topology.cluster.clone()),
+        ]),
+        table(["ADAPTOR", "STATE", "MESSAGE"], adaptors),
+        table(["OUTPUT", "VALUE"], outputs),
+    ];
+    sections.into_iter().filter(|it| it.contains('\n')).collect::<Vec<_>>().join("\n\n")
+}
+
+fn describe_running(running: &proto::QueryTopologyResponse) -> String {
+    let nodes = running.nodes.iter().map(|it| {
+        [
+            it.id.clone(),
+            it.node.clone(),
+            it.adaptor.clone(),
+            it.state.clone(),
+            it.addresses.join(","),
+        ]
+    });
+    let nodes = table(["MACHINE", "NODE", "ADAPTOR", "STATE", "ADDRESSES"], nodes);
+    format!("{nodes}\n\n{}", super::services::describe(&running.services))
+}
+
+fn describe_verdict(verdict: &proto::ValidateTopologyResponse) -> String {
+    let line = |kind, it: &proto::TemplateFinding| match it.line {
+        0 => format!("{kind}: {}", it.message),
+        line => format!("{kind}: {}, line {line}: {}", it.file, it.message),
+    };
+    let errors = verdict.errors.iter().map(|it| line("error", it));
+    let warnings = verdict.warnings.iter().map(|it| line("warning", it));
+    let valid = verdict.valid.then(|| "The template is valid.".to_owned());
+    errors.chain(warnings).chain(valid).collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,68 @@
+//! Applying, reading and deleting objects of any kind.
+
+use http::StatusCode;
+use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
+use serde_json::Value;
+
+use super::{Cluster, Collection, Error, Filter, Object, limited, name_of};
+
+/// How the API server begins its answers to an unknown field, and to a value that it cannot read.
+const MALFORMED: [&str; 2] =
+    ["failed to create typed patch object", "failed to convert new object"];
+
+/// A server-side apply, with strict validation.
+#[derive(Clone, Copy)]
+pub struct Apply<'a> {
+    pub manager: &'a str,
+    /// Whether to take fields that another manager has set otherwise, instead of a conflict.
+    pub force: bool,
+    pub dry_run: bool,
+}
+
+impl Cluster {
+    pub async fn object(&self, from: &Collection, name: &str) -> Result<Option<Object>, Error> {
+        from.get(&self.client, name).await
+    }
+
+    pub async fn objects(&self, from: &Collection, filter: &Filter) -> Result<Vec<Object>, Error> {
+        Ok(from.list(&self.client, Some(filter)).await?.objects)
+    }
+
+    pub async fn apply(
+        &self,
+        to: &Collection,
+        object: &Value,
+        how: Apply<'_>,
+    ) -> Result<(), Error> {
+        let Apply { manager, force, dry_run } = how;
+        let params = PatchParams { force, dry_run, ..PatchParams::apply(manager) };
+        let request = to.request().patch(
+            name_of(object),
+            &params.validation_strict(),
+            &Patch::Apply(object),
+        )?;
+        match limited(self.client.request_text(request)).await {
+            // These come as a 500, which would pass for an outage.
+            Err(Error::Refused { message, .. })
+                if MALFORMED.iter().any(|it| message.starts_with(it)) =>
+            {
+                Err(Error::Refused { status: StatusCode::BAD_REQUEST, message })
+            }
+            answer => answer.map(drop),
+        }
+    }
+
+    /// Asks for the deletion of an object that was read, and never of a later namesake.
+    pub async fn delete(&self, from: &Collection, object: &Value) -> Result<(), Error> {
+        let uid = object["metadata"]["uid"].as_str().map(str::to_owned);
+        let params =
+            DeleteParams::background().preconditions(Preconditions { uid, resource_version: None });
+        let request = from.request().delete(name_of(object), &params)?;
+        match limited(self.client.request_text(request)).await {
+            Err(error) if error.is(StatusCode::NOT_FOUND) || error.is(StatusCode::CONFLICT) => {
+                Ok(())
+            }
+            answer => answer.map(drop),
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! A line of the tool's output, which with `-json` is an object.
+
+use serde_json::Value;
+
+const LOCK_REFUSED: &str = "Error acquiring the state lock";
+
+#[derive(Debug, PartialEq)]
+pub enum Message {
+    /// Work on a resource has begun or ended.
+    Resource {
+        address: String,
+        text: String,
+        pending: bool,
+    },
+    Error(String),
+    /// Another process holds the state's lock, so nothing was done.
+    Locked,
+    Text(String),
+    /// It says only that the tool is alive.
+    Pulse,
+}
+
+impl Message {
+    pub fn read(line: String) -> Self {
+        let Ok(object @ Value::Object(_)) = serde_json::from_str(&line) else {
+            return Self::Text(line);
+        };
+        let at = |pointer| object.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
+        let resource = |pending| {
+            let (address, text) = (at("/hook/resource/addr"), at("/@message"));
+            let text =
+                text.strip_prefix(address).and_then(|it| it.strip_prefix(": ")).unwrap_or(text);
+            Self::Resource { address: address.to_owned(), text: text.to_owned(), pending }
+        };
+        match at("/type") {
+            "apply_start" => resource(true),
+            "apply_complete" | "apply_errored" => resource(false),
+            "version" | "apply_progress" | "state_lock_acquire" | "state_lock_release" => {
+                Self::Pulse
+            }
+            "diagnostic" if at("/diagnostic/summary") == LOCK_REFUSED => Self::Locked,
+            "diagnostic" => {
+                let text = match at("/diagnostic/detail") {
+                    "" => at("/@message").to_owned(),
+                    detail => format!("{}: {detail}", at("/@message")),
+                };
+                if at("/@level") == "error" { Self::Error(text) } else { Self::Text(text) }
+            }
+            _ => Self::Text(at("/@message").to_owned()),
+        }
+    }
+}

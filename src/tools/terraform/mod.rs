@@ -1,0 +1,82 @@
+//! The `tofu` or `terraform` command: its working folder, its messages and its state.
+
+mod folder;
+mod message;
+mod state;
+
+use std::ffi::OsString;
+use std::io;
+use std::path::Path;
+use std::time::Duration;
+
+pub use self::folder::{Folder, Turn};
+pub use self::message::Message;
+pub use self::state::State;
+use super::program::{Output, Program, Running};
+
+/// How long an interrupted tool has to finish the calls that it began, and to write its state.
+const WIND_DOWN_LIMIT: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Copy)]
+pub enum Command {
+    Init,
+    Apply,
+    Destroy,
+}
+
+/// Dropping this interrupts the tool, which keeps the folder's turn until it has ended.
+pub struct Process(Option<(Running, Turn)>);
+
+impl Command {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Init => "init",
+            Self::Apply => "apply",
+            Self::Destroy => "destroy",
+        }
+    }
+
+    pub fn start(
+        self,
+        executable: &Path,
+        environment: &[(&str, OsString)],
+        folder: &Folder,
+        turn: &Turn,
+    ) -> io::Result<Process> {
+        let mut arguments = vec![self.name(), "-input=false", "-no-color"];
+        if !matches!(self, Self::Init) {
+            arguments.extend(["-json", "-auto-approve", "-lock-timeout=5s"]);
+        }
+        let program =
+            Program { executable, arguments: &arguments, environment, folder: folder.path() };
+        Ok(Process(Some((program.start()?, turn.clone()))))
+    }
+}
+
+impl Process {
+    pub async fn next(&mut self) -> io::Result<Output> {
+        let (running, _) = self.0.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
+        let output = running.next().await?;
+        if matches!(output, Output::Ended(_)) {
+            self.0 = None;
+        }
+        Ok(output)
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let Some((mut running, turn)) = self.0.take() else { return };
+        running.interrupt();
+        let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
+        runtime.spawn(async move {
+            let end = async { while let Ok(Output::Lines(_)) = running.next().await {} };
+            if tokio::time::timeout(WIND_DOWN_LIMIT, end).await.is_err() {
+                tracing::warn!(
+                    "killing Terraform, which did not stop; its state may lack machines"
+                );
+            }
+            drop((running, turn));
+        });
+    }
+}

@@ -1,0 +1,109 @@
+//! What is read from a state file. The file itself is always copied whole.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+/// Where the providers keep a machine's status and its addresses.
+const STATUSES: [&str; 4] = ["/instance_state", "/power_state", "/current_status", "/state"];
+const ADDRESSES: [&str; 7] = [
+    "/private_ip",
+    "/public_ip",
+    "/access_ip_v4",
+    "/private_ip_address",
+    "/public_ip_address",
+    "/network_interface/0/network_ip",
+    "/network_interface/0/access_config/0/nat_ip",
+];
+
+#[derive(Default, Deserialize)]
+pub struct State {
+    lineage: String,
+    serial: u64,
+    #[serde(default)]
+    outputs: BTreeMap<String, Output>,
+    #[serde(default)]
+    resources: Vec<Resource>,
+}
+
+#[derive(Deserialize)]
+struct Output {
+    value: Value,
+}
+
+#[derive(Deserialize)]
+struct Resource {
+    mode: String,
+    #[serde(rename = "type")]
+    kind: String,
+    name: String,
+    #[serde(default)]
+    instances: Vec<Instance>,
+}
+
+#[derive(Deserialize)]
+pub struct Instance {
+    #[serde(default)]
+    attributes: Value,
+}
+
+impl State {
+    pub const FILE: &str = "terraform.tfstate";
+
+    /// Nothing for a file that is empty or half written.
+    pub fn parse(text: &str) -> Option<Self> {
+        serde_json::from_str(text).ok()
+    }
+
+    /// Whether it is `other`, or a later version of it.
+    pub fn continues(&self, other: &Self) -> bool {
+        self.lineage == other.lineage && self.serial >= other.serial
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.made().next().is_none()
+    }
+
+    pub fn uses(&self, provider: &str) -> bool {
+        self.made().any(|resource| resource.kind.split('_').next() == Some(provider))
+    }
+
+    /// Each with its resource's name.
+    pub fn machines(&self) -> impl Iterator<Item = (&str, &Instance)> {
+        let endings = ["_instance", "_instance_v2", "_virtual_machine"];
+        let machines =
+            self.made().filter(move |it| endings.iter().any(|end| it.kind.ends_with(end)));
+        machines.flat_map(|it| it.instances.iter().map(|instance| (it.name.as_str(), instance)))
+    }
+
+    /// Those that are maps.
+    pub fn outputs(&self) -> BTreeMap<String, Map<String, Value>> {
+        let outputs = self.outputs.iter();
+        outputs
+            .filter_map(|(name, it)| Some((name.clone(), it.value.as_object()?.clone())))
+            .collect()
+    }
+
+    fn made(&self) -> impl Iterator<Item = &Resource> {
+        self.resources.iter().filter(|it| it.mode == "managed" && !it.instances.is_empty())
+    }
+}
+
+impl Instance {
+    pub fn id(&self) -> String {
+        self.text("/id").unwrap_or_default()
+    }
+
+    pub fn status(&self) -> String {
+        STATUSES.iter().find_map(|pointer| self.text(pointer)).unwrap_or_default()
+    }
+
+    pub fn addresses(&self) -> Vec<String> {
+        ADDRESSES.iter().filter_map(|pointer| self.text(pointer)).collect()
+    }
+
+    fn text(&self, pointer: &str) -> Option<String> {
+        self.attributes.pointer(pointer)?.as_str().filter(|it| !it.is_empty()).map(str::to_owned)
+    }
+}

@@ -1,0 +1,75 @@
+//! What the operator lets templates make.
+
+use serde::Deserialize;
+
+use crate::failure::{Failure, Reason};
+use crate::formats::listing;
+use crate::formats::tosca::kubernetes::{Manifest, privileges};
+use crate::kubernetes::Collection;
+
+const SECTION: &str = "topologies.adaptors.kubernetes";
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    allow_cluster_scoped: bool,
+    allow_privileged: bool,
+    /// Those that objects may name. One that names none goes to that of the cluster's credentials.
+    namespaces: Vec<String>,
+    /// Those that the dry run leaves out.
+    unchecked_kinds: Vec<String>,
+}
+
+impl Settings {
+    /// All that the manifest alone shows to be refused.
+    pub(super) fn objections(&self, manifest: &Manifest) -> Vec<Failure> {
+        let mut objections = Vec::new();
+        if manifest.is("", "Node") {
+            let message = format!("{manifest} is refused: no template may make or change a Node");
+            objections.push(Reason::TemplateNotAllowed.because(message));
+        }
+        let privileges = privileges(manifest);
+        if !self.allow_privileged && !privileges.is_empty() {
+            let what = format!("{manifest} has {}", listing(privileges));
+            objections.push(needs(&what, "allow_privileged"));
+        }
+        // Only the cluster can tell whether `default` is its default.
+        objections.extend(self.permit_namespace(manifest, "default").err());
+        objections
+    }
+
+    /// Refuses an object for where the cluster would keep it.
+    pub(super) fn permit_scope(
+        &self,
+        manifest: &Manifest,
+        collection: &Collection,
+        default_namespace: &str,
+    ) -> Result<(), Failure> {
+        match collection.namespace {
+            Some(_) => self.permit_namespace(manifest, default_namespace),
+            None if self.allow_cluster_scoped => Ok(()),
+            None => Err(needs(&format!("{manifest} is cluster-scoped"), "allow_cluster_scoped")),
+        }
+    }
+
+    pub(super) fn checks(&self, manifest: &Manifest) -> bool {
+        !self.unchecked_kinds.iter().any(|kind| kind.eq_ignore_ascii_case(manifest.kind()))
+    }
+
+    fn permit_namespace(&self, manifest: &Manifest, default: &str) -> Result<(), Failure> {
+        match manifest.namespace() {
+            Some(name) if name != default && !self.namespaces.iter().any(|it| it == name) => {
+                Err(Reason::TemplateNotAllowed.because(format!(
+                    "{manifest} names a namespace; add {name} to `{SECTION}.namespaces` in the \
+                     server's configuration"
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn needs(what: &str, setting: &str) -> Failure {
+    Reason::TemplateNotAllowed
+        .because(format!("{what}; set `{SECTION}.{setting}` in the server's configuration"))
+}

@@ -1,0 +1,176 @@
+//! An application's working folder, and the copy in the store that can bring it back.
+
+use std::io;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::settings::SECTION;
+use super::{NAME, Providers, Run, Settings, Subject};
+use crate::failure::{Failure, Reason};
+use crate::formats::tosca::Part;
+use crate::formats::tosca::terraform::{COUNTS, Counts, FOLDER, MAIN, NODE_FILES, carry_over};
+use crate::tools::terraform::{Folder, State, Turn};
+
+/// Where a state goes that the store's has replaced.
+const REPLACED: &str = "terraform.tfstate.replaced";
+
+/// All that cannot be made again from a template.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Snapshot {
+    /// The text of the state file.
+    state: String,
+    pub counts: Counts,
+    providers: Providers,
+}
+
+pub struct Workspace<'a> {
+    pub run: &'a Run<'a>,
+    pub folder: Folder,
+    pub turn: Turn,
+    snapshot: Snapshot,
+}
+
+impl Snapshot {
+    /// The folder may be ahead of the store, after a crash or Policy Keeper's scaling.
+    pub async fn latest(settings: &Settings, subject: &Subject<'_>) -> Result<Self, Failure> {
+        let folder = folder_of(settings, subject)?;
+        let Some(stored) = subject.state(NAME).await? else {
+            let found = read(&folder, State::FILE).await?.and_then(|text| State::parse(&text));
+            if found.is_some_and(|state| !state.is_empty()) {
+                return Err(Reason::TopologyConflict.because(format!(
+                    "{} holds the state of machines that this topology did not make; choose \
+                     another name, or have the operator move the folder away",
+                    folder.path().display()
+                )));
+            }
+            return Ok(Self::default());
+        };
+        let mut snapshot: Self = serde_json::from_slice(&stored)
+            .map_err(|_| Reason::Internal.because("the stored Terraform state cannot be read"))?;
+        snapshot.catch_up(&folder).await?;
+        Ok(snapshot)
+    }
+
+    pub fn state(&self) -> State {
+        State::parse(&self.state).unwrap_or_default()
+    }
+
+    pub fn providers_for(&self, wanted: Providers) -> Result<Providers, Failure> {
+        wanted.keeping(&self.providers, &self.state())
+    }
+
+    /// Takes the folder's state and counts, unless its state is lost, damaged or behind.
+    async fn catch_up(&mut self, folder: &Folder) -> Result<(), Failure> {
+        let Some(text) = read(folder, State::FILE).await? else { return Ok(()) };
+        let Some(found) = State::parse(&text) else { return Ok(()) };
+        if State::parse(&self.state).is_none_or(|stored| found.continues(&stored)) {
+            self.state = text;
+            let counts = read(folder, COUNTS).await?;
+            if let Some(counts) = counts.and_then(|text| serde_json::from_str(&text).ok()) {
+                self.counts = counts;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<'a> Workspace<'a> {
+    /// Waits for its turn, and restores what the folder lacks.
+    pub async fn open(settings: &Settings, run: &'a Run<'a>) -> Result<Self, Failure> {
+        let folder = folder_of(settings, &run.subject)?;
+        let turn = folder.take_turn().await.map_err(unusable)?;
+        let snapshot = Snapshot::latest(settings, &run.subject).await?;
+        let workspace = Self { run, folder, turn, snapshot };
+        workspace.restore().await?;
+        Ok(workspace)
+    }
+
+    pub fn snapshot(&self) -> &Snapshot {
+        &self.snapshot
+    }
+
+    pub async fn write_node_files(&self, part: &Part) -> Result<(), Failure> {
+        let is_a_nodes = |name: &str| NODE_FILES.iter().any(|ending| name.ends_with(ending));
+        let is_stale = |name: &str| {
+            let path = format!("{FOLDER}{name}");
+            is_a_nodes(name) && !part.files.contains_key(&path) && !part.private.contains_key(&path)
+        };
+        self.folder.remove_files(is_stale).await.map_err(unusable)?;
+        for (path, text) in part.files.iter().chain(&part.private) {
+            if let Some(name) = path.strip_prefix(FOLDER).filter(|name| is_a_nodes(name)) {
+                self.write(name, text).await?;
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn raise_counts(&mut self, least: &Counts) -> Result<(), Failure> {
+        self.snapshot.counts = carry_over(std::mem::take(&mut self.snapshot.counts), least);
+        self.write_counts().await
+    }
+
+    /// The providers are stored before anything is made with them.
+    pub async fn configure(
+        &mut self,
+        mut main: Value,
+        providers: Providers,
+        settings: &Settings,
+    ) -> Result<(), Failure> {
+        providers.write_into(&mut main, settings)?;
+        self.snapshot.providers = providers;
+        self.save().await?;
+        self.write(MAIN, &format!("{main:#}\n")).await
+    }
+
+    pub async fn save(&mut self) -> Result<(), Failure> {
+        self.snapshot.catch_up(&self.folder).await?;
+        let payload = json!(self.snapshot).to_string().into_bytes();
+        self.run.save_state(NAME, payload).await;
+        Ok(())
+    }
+
+    pub async fn remove(mut self) -> Result<(), Failure> {
+        // Or a repeat after a crash would restore machines that are gone.
+        self.save().await?;
+        self.folder.remove().await.map_err(unusable)
+    }
+
+    async fn restore(&self) -> Result<(), Failure> {
+        let Snapshot { state, .. } = &self.snapshot;
+        let found = read(&self.folder, State::FILE).await?.unwrap_or_default();
+        let is_ahead = State::parse(&found).is_some_and(|it| it.continues(&self.snapshot.state()));
+        if state.is_empty() || is_ahead {
+            return Ok(());
+        }
+        if !found.is_empty() {
+            self.write(REPLACED, &found).await?;
+        }
+        self.write_counts().await?;
+        self.write(State::FILE, state).await
+    }
+
+    async fn write_counts(&self) -> Result<(), Failure> {
+        let text = format!("{:#}\n", json!(self.snapshot.counts));
+        self.write(COUNTS, &text).await
+    }
+
+    async fn write(&self, name: &str, text: &str) -> Result<(), Failure> {
+        self.folder.write(name, text).await.map_err(unusable)
+    }
+}
+
+fn folder_of(settings: &Settings, subject: &Subject<'_>) -> Result<Folder, Failure> {
+    Folder::at(&settings.folder.join(subject.name)).map_err(unusable)
+}
+
+async fn read(folder: &Folder, name: &str) -> Result<Option<String>, Failure> {
+    folder.read(name).await.map_err(unusable)
+}
+
+fn unusable(error: io::Error) -> Failure {
+    Reason::ToolUnusable.because(format!(
+        "the server cannot use Terraform's working folder: {error}; check `{SECTION}.folder`"
+    ))
+}

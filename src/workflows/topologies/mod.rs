@@ -1,0 +1,135 @@
+//! TOSCA applications.
+//!
+//! `translator` makes a part for each of the `adaptors` from a template. `deploy` and `undeploy`
+//! take the parts through them in order, and `record` remembers all that may be in place.
+
+mod adaptors;
+mod deploy;
+mod imports;
+mod queries;
+mod record;
+mod translator;
+mod undeploy;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use self::adaptors::Subject;
+pub use self::deploy::{DeployRequest, DeployTopology, UpdateTopology};
+use self::record::Topology;
+use self::translator::Translation;
+pub use self::translator::Translator;
+pub use self::undeploy::{UndeployRequest, UndeployTopology};
+use super::artifacts::Artifacts;
+use super::clusters::Clusters;
+use super::deployment::Content;
+use super::redaction::Secrets;
+use crate::failure::{Failure, Reason};
+use crate::formats::tosca::Upload;
+use crate::operations::AnyWorkflow;
+use crate::store::Store;
+
+/// All of a template's files are in memory while it is read.
+const MAX_UPLOAD_BYTES: usize = 64 << 20;
+
+/// The `topologies` section of the configuration.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// A JSON or YAML map from an import's URL to a file beside it.
+    pub import_map: Option<PathBuf>,
+    /// The URLs under which imports may be downloaded.
+    pub import_prefixes: Vec<String>,
+    /// A folder of the operator's templates.
+    pub site: Option<PathBuf>,
+    pub adaptors: adaptors::Settings,
+}
+
+#[derive(Clone)]
+pub struct Topologies {
+    store: Store,
+    artifacts: Artifacts,
+    clusters: Arc<Clusters>,
+    translator: Arc<Translator>,
+}
+
+/// A template as a request gives it.
+pub struct SentTemplate {
+    pub main: Content,
+    pub files: BTreeMap<String, Content>,
+    pub inputs: Map<String, Value>,
+}
+
+pub struct TopologyWorkflows {
+    pub known: Topologies,
+    pub deploy: Arc<DeployTopology>,
+    pub update: Arc<UpdateTopology>,
+    pub undeploy: Arc<UndeployTopology>,
+}
+
+impl Settings {
+    pub fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        self.import_map.iter_mut().chain(&mut self.site).chain(self.adaptors.paths())
+    }
+}
+
+impl TopologyWorkflows {
+    pub(super) fn new(store: Store, clusters: Arc<Clusters>, translator: Translator) -> Self {
+        let known = Topologies {
+            artifacts: Artifacts::new(store.clone()),
+            store,
+            clusters,
+            translator: translator.into(),
+        };
+        Self {
+            deploy: Arc::new(DeployTopology(known.clone())),
+            update: Arc::new(UpdateTopology(known.clone())),
+            undeploy: Arc::new(UndeployTopology(known.clone())),
+            known,
+        }
+    }
+
+    pub(super) fn resumable(&self) -> [Arc<dyn AnyWorkflow>; 3] {
+        [self.deploy.clone(), self.update.clone(), self.undeploy.clone()]
+    }
+}
+
+impl Topologies {
+    async fn read(&self, name: &str, template: SentTemplate) -> Result<Translation, Failure> {
+        let SentTemplate { main, files: sent, inputs } = template;
+        let main = main.read(&self.artifacts).await?;
+        let (mut files, mut size) = (BTreeMap::new(), main.len());
+        for (path, content) in sent {
+            if size <= MAX_UPLOAD_BYTES {
+                let content = content.read(&self.artifacts).await?;
+                size += content.len();
+                files.insert(path, content);
+            }
+        }
+        if size > MAX_UPLOAD_BYTES {
+            let message = format!(
+                "the template's files exceed the limit of {} MiB in all",
+                MAX_UPLOAD_BYTES >> 20
+            );
+            return Err(Reason::LimitExceeded.because(message));
+        }
+        let (translator, name) = (self.translator.clone(), name.to_owned());
+        let translate =
+            move || translator.translate(&name, &Upload::new("the template", main, files), inputs);
+        Ok(tokio::task::spawn_blocking(translate).await?)
+    }
+
+    fn subject<'a>(&'a self, topology: &'a Topology, secrets: &'a Secrets) -> Subject<'a> {
+        Subject {
+            name: &topology.name,
+            cluster: &topology.cluster,
+            clusters: &self.clusters,
+            store: &self.store,
+            secrets,
+        }
+    }
+}
