@@ -4,11 +4,12 @@ mod fault_run;
 
 use std::fs;
 use std::process::Command;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
+use tokio::time::Instant;
 use tonic::Code;
 
 use crate::support::sandbox::Sandbox;

@@ -2,7 +2,7 @@
 
 use super::record::Topology;
 use super::{SentTemplate, Topologies};
-use crate::caller;
+use crate::caller::{self, Role};
 use crate::failure::{Code, Failure};
 use crate::formats::tosca::Finding;
 use crate::proto::{self, TemplateFinding};
@@ -10,7 +10,10 @@ use crate::workflows::redaction::Secrets;
 
 impl Topologies {
     pub async fn describe(&self, name: &str) -> Result<proto::Topology, Failure> {
-        Ok(self.view(&self.get(name).await?))
+        let view = self.view(&self.get(name).await?);
+        // An output may repeat a secret input.
+        let may_read = caller::current().role >= Role::Operator;
+        Ok(proto::Topology { outputs: view.outputs.filter(|_| may_read), ..view })
     }
 
     /// Lists those whose names come after `after`.

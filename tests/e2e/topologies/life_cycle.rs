@@ -128,3 +128,23 @@ async fn the_example_is_deployed_through_a_crash_and_removed_from_the_command_li
     server.cli_ok(&["topology", "undeploy", "shop"]).await;
     assert_eq!(deployments().await, 0);
 }
+
+#[tokio::test]
+async fn a_viewer_gets_a_topologys_state_without_its_outputs() {
+    let caller =
+        |role: &str| json!({"name": role, "role": role, "token": format!("the-{role}s-token")});
+    let config = tempfile::NamedTempFile::new().unwrap();
+    let access = json!({"access": {"callers": [caller("viewer"), caller("operator")]}});
+    fs::write(&config, access.to_string()).unwrap();
+    let server = Server::start(&["--config", config.path().to_str().unwrap()]).await;
+    let [viewer, operator] = ["viewer", "operator"]
+        .map(|role| server.with_header("authorization", &format!("Bearer the-{role}s-token")));
+    let topology = json!({"node_templates": {}, "outputs": {"word": {"value": "hush"}}});
+    operator.succeed("DeployTopology", request("app", topology)).await;
+
+    let name = json!({"name": "app"});
+    let seen = operator.call("GetTopology", name.clone()).await.to_string();
+    assert_mentions(&seen, &["hush"]);
+    let seen = viewer.call("GetTopology", name).await.to_string();
+    assert!(seen.contains("app") && !seen.contains("hush"), "{seen}");
+}

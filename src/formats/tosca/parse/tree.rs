@@ -52,9 +52,7 @@ impl Item {
         };
         let (mut root, file) = (Self { shape, ..Self::default() }, Arc::<str>::from(file));
         root.change_all(&|item| item.file = Some(file.clone()));
-        if let Some(unended) =
-            text.rsplit('\n').next().map(str::trim_start).filter(|it| !it.is_empty())
-        {
+        if let Some(unended) = text.rsplit('\n').next().filter(|line| !line.is_empty()) {
             root.end_as_the_file_does(unended);
         }
         Ok((root, repetition))
@@ -66,7 +64,12 @@ impl Item {
             Shape::Map(map) => map.values_mut().max_by_key(|item| item.order),
             Shape::List(items) => items.last_mut(),
             Shape::Scalar(Value::String(text)) => {
-                if text.strip_suffix('\n').is_some_and(|text| text.ends_with(last_line)) {
+                // A line of spaces alone is in the block only as far as it passes the indentation.
+                let ending = match last_line.trim_start() {
+                    "" => " ",
+                    words => words,
+                };
+                if text.strip_suffix('\n').is_some_and(|text| text.ends_with(ending)) {
                     text.pop();
                 }
                 None
