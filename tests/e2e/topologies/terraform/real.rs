@@ -144,9 +144,10 @@ async fn the_translation_is_valid_for_all_five_clouds() {
     let translation = server.call("TranslateTopology", all_clouds()).await;
     let folder = TempDir::new().unwrap();
     for (path, text) in translation["files"].as_object().unwrap() {
-        let name = path.strip_prefix("terraform/").unwrap();
+        let Some(name) = path.strip_prefix("terraform/") else { continue };
         fs::write(folder.path().join(name), text.as_str().unwrap()).unwrap();
     }
+    assert!(folder.path().join("main.tf.json").is_file());
     fs::write(folder.path().join("windows-admin-password"), "Not-a-real-one-1").unwrap();
     for command in ["init", "validate"] {
         let mut tofu = Command::new("tofu");
