@@ -184,9 +184,12 @@ fn parse() -> anyhow::Result<Command> {
 fn start_logs(command: &Command) -> anyhow::Result<Logs> {
     const USUAL: &str = "warn,charmline=info";
     match command {
-        Command::Serve(args) => Logs::start(args.supervision.log_format, USUAL),
-        Command::Demo => Logs::start(LogFormat::Text, "warn"),
-        _ => Logs::start(LogFormat::Text, USUAL),
+        // Turning the log down must not turn the audit off.
+        Command::Serve(args) => {
+            Logs::start(args.supervision.log_format, USUAL, &["charmline::audit=info"])
+        }
+        Command::Demo => Logs::start(LogFormat::Text, "warn", &[]),
+        _ => Logs::start(LogFormat::Text, USUAL, &[]),
     }
 }
 

@@ -13,9 +13,8 @@ use super::metrics::METRICS;
 
 const FLUSH_LIMIT: Duration = Duration::from_secs(1);
 
-/// The Kubernetes client logs any reply that it cannot parse, and the exporter its headers. And
-/// turning the log down must not turn the audit off.
-const FIXED: [&str; 3] = ["kube_client=off", "opentelemetry=off", "charmline::audit=info"];
+/// The Kubernetes client logs any reply that it cannot parse, and the exporter its headers.
+const SILENCED: [&str; 2] = ["kube_client=off", "opentelemetry=off"];
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum LogFormat {
@@ -30,14 +29,15 @@ pub struct Logs {
 }
 
 impl Logs {
-    /// `RUST_LOG` overrides `default_filter`.
+    /// `RUST_LOG` overrides `default_filter`, and not the directives in `fixed`.
     ///
     /// Records of the `log` crate are left out on purpose: through it, the websocket library would
     /// print whole frames at trace level, passwords included.
-    pub fn start(format: LogFormat, default_filter: &str) -> anyhow::Result<Self> {
+    pub fn start(format: LogFormat, default_filter: &str, fixed: &[&str]) -> anyhow::Result<Self> {
         let filter =
             EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(default_filter));
-        let filter = FIXED.into_iter().flat_map(str::parse).fold(filter, EnvFilter::add_directive);
+        let fixed = SILENCED.iter().chain(fixed).flat_map(|directive| directive.parse());
+        let filter = fixed.fold(filter, EnvFilter::add_directive);
         let queue = LogQueue::to(io::stderr(), METRICS.log_lines_dropped.clone())?;
         let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(queue.clone());
         match format {

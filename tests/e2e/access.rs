@@ -12,7 +12,7 @@ use std::ops::Deref;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::{Grpc, Server, merged, probe_bundle};
+use crate::support::{Grpc, Server, eventually, merged, probe_bundle};
 
 /// A folder for the files that a server is started with.
 struct Files(TempDir);
@@ -52,11 +52,18 @@ impl Guarded {
         self.with_header("authorization", &format!("Bearer {}", token(name)))
     }
 
-    /// The latest audit line for this RPC.
-    fn audited(&self, rpc: &str) -> String {
+    /// Waits for an audit line for this RPC that has all these parts.
+    async fn audits(&self, rpc: &str, parts: &[&str]) {
+        eventually(&format!("{rpc} to be audited with {parts:?}"), async || {
+            self.audit_of(rpc).iter().any(|line| parts.iter().all(|part| line.contains(part)))
+        })
+        .await;
+    }
+
+    fn audit_of(&self, rpc: &str) -> Vec<String> {
         let (log, field) = (self.log(), format!("rpc=\"{rpc}\""));
-        let line = log.lines().rfind(|it| it.contains("charmline::audit") && it.contains(&field));
-        line.unwrap_or_default().to_owned()
+        let lines = log.lines().filter(|it| it.contains("charmline::audit") && it.contains(&field));
+        lines.map(str::to_owned).collect()
     }
 }
 

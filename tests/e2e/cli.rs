@@ -35,7 +35,7 @@ async fn the_demo_runs_from_any_folder_and_leaves_nothing_behind() {
 #[tokio::test]
 async fn the_commands_cover_an_instances_life() {
     let mut server = Server::start(&["--sandbox"]).await;
-    assert!(server.log().contains("charms' code on this host"));
+    server.logs(&["charms' code on this host"]).await;
     server.cli_ok(&["install", "shop", EXAMPLE, "--settle", "0s"]).await;
     server
         .cli_ok(&["install", "hub", "ch:postgresql", "--channel", "14/stable", "--no-wait"])

@@ -23,11 +23,11 @@ async fn connections_are_reused_and_closed_when_idle(series: &str) {
     rig.install_shop().await;
     rig.script("true", json!({})).await.end().await.success();
     let opened = connections(&rig, "connections_opened").await;
+    assert_eq!(connections(&rig, "connections_open").await, 2);
 
     join_all((0..10).map(|_| async { rig.script("true", json!({})).await.end().await.success() }))
         .await;
     assert_eq!(connections(&rig, "connections_opened").await, opened);
-    assert_eq!(connections(&rig, "connections_open").await, 2);
 
     eventually("idle connections to close", async || {
         connections(&rig, "connections_open").await == 0

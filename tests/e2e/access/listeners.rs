@@ -16,7 +16,7 @@ async fn a_socket_replaces_only_a_stale_one_and_goes_with_its_server() {
     let path = files.path("socket");
     let socket = format!("unix:{path}");
     let mut server = Server::start(&["--listen", &socket]).await;
-    assert_mentions(&server.log(), &["every local process is an admin", &socket]);
+    server.logs(&["every local process is an admin", &socket]).await;
     assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o777, 0o660);
 
     let notes = files.write("notes", "keep me");

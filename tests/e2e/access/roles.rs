@@ -8,7 +8,7 @@ use tonic::Code;
 
 use super::{Files, caller, install, listed, one_of_each};
 use crate::support::sandbox::Sandbox;
-use crate::support::{Grpc, Rig, assert_mentions, merged, rpcs};
+use crate::support::{Grpc, Rig, merged, rpcs};
 
 const ROLES: [&str; 3] = ["viewer", "operator", "admin"];
 
@@ -107,13 +107,13 @@ async fn operations_are_seen_by_those_who_could_have_started_them() {
     waiting.end().await.failure(Code::Cancelled, "CANCELLED");
 
     let accepted = [r#"caller="admin""#, r#"proof="token""#, "127.0.0.1:", "accepted", &ids[2]];
-    assert_mentions(&server.audited("RunAction"), &accepted);
+    server.audits("RunAction", &accepted).await;
     operator.refusal("Install", install("shop", json!({}))).await;
     let refused = [r#"subject="shop""#, "sandbox", "refused", "INSTANCE_EXISTS"];
-    assert_mentions(&server.audited("Install"), &refused);
+    server.audits("Install", &refused).await;
     viewer.refusal("Uninstall", json!({"name": "shop"})).await;
-    assert_mentions(&server.audited("Uninstall"), &[r#"caller="viewer""#, "ROLE_TOO_LOW"]);
+    server.audits("Uninstall", &[r#"caller="viewer""#, "ROLE_TOO_LOW"]).await;
     server.refusal("ListModels", json!({})).await;
-    assert_mentions(&server.audited("ListModels"), &["UNAUTHENTICATED"]);
-    assert_eq!(server.audited("ListOperations"), "");
+    server.audits("ListModels", &["UNAUTHENTICATED"]).await;
+    assert_eq!(server.audit_of("ListOperations"), [""; 0]);
 }

@@ -149,7 +149,7 @@ async fn a_repository_is_used_like_any_other_and_yields_to_an_earlier_namesake()
     }
 
     let earlier = async || server.call("GetRepository", json!({"name": "earlier"})).await;
-    assert_mentions(&server.log(), &["repository earlier hides"]);
+    server.logs(&["repository earlier hides"]).await;
     assert_eq!(earlier().await["repository"]["url"], public.url("/"));
     server.succeed("RemoveRepository", json!({"name": "earlier"})).await;
     assert_eq!(earlier().await["repository"]["url"], public.url("/declared/"));

@@ -96,6 +96,12 @@ impl Server {
         fs::read_to_string(self.launch.path("log")).unwrap()
     }
 
+    /// Waits for the log, which a thread of its own writes, to have all these parts.
+    pub async fn logs(&self, parts: &[&str]) {
+        let has_all = async || parts.iter().all(|part| self.log().contains(part));
+        super::eventually(&format!("{parts:?} to be logged"), has_all).await;
+    }
+
     pub async fn cli(&self, arguments: &[&str]) -> Output {
         let mut command = charmline();
         command.args(arguments).env("CHARMLINE_SERVER", &self.address);
