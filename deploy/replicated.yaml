@@ -43,7 +43,7 @@ data:
     tls_certificate: /run/secrets/tls/tls.crt
     tls_key: /run/secrets/tls/tls.key
     store_file: /run/secrets/charmline/store-url
-    key_file: /run/secrets/charmline/key
+    store_key_file: /run/secrets/charmline/key
     state_dir: /var/lib/charmline/state
     probe_listen: 0.0.0.0:9090
     log_format: json

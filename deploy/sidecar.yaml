@@ -41,7 +41,7 @@ data:
   config.yaml: |
     listen: ["127.0.0.1:50051"]
     state_dir: /var/lib/charmline/state
-    key_file: /run/secrets/charmline/key
+    store_key_file: /run/secrets/charmline/key
     probe_listen: 0.0.0.0:9090
     log_format: json
     # otlp_endpoint: http://otel-collector:4317

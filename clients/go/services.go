@@ -24,7 +24,7 @@ type Services struct {
 	Relations    charmlinev1.RelationServiceClient
 	Repositories charmlinev1.RepositoryServiceClient
 	Secrets      charmlinev1.SecretServiceClient
-	Topology     charmlinev1.TopologyServiceClient
+	Topologies   charmlinev1.TopologyServiceClient
 }
 
 func newServices(conn grpc.ClientConnInterface) Services {
@@ -43,6 +43,6 @@ func newServices(conn grpc.ClientConnInterface) Services {
 		Relations:    charmlinev1.NewRelationServiceClient(conn),
 		Repositories: charmlinev1.NewRepositoryServiceClient(conn),
 		Secrets:      charmlinev1.NewSecretServiceClient(conn),
-		Topology:     charmlinev1.NewTopologyServiceClient(conn),
+		Topologies:   charmlinev1.NewTopologyServiceClient(conn),
 	}
 }

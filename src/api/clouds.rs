@@ -15,7 +15,7 @@ use crate::proto::cloud_service_server::CloudService;
 use crate::proto::{
     AddCloudRequest, AddCredentialRequest, CloudDefinition, CloudRegion, GetCloudRequest,
     GetCloudResponse, GetCredentialRequest, GetCredentialResponse, ListCloudsRequest,
-    ListCloudsResponse, RemoveCloudRequest, RevokeCredentialRequest,
+    ListCloudsResponse, RemoveCloudRequest, RemoveCredentialRequest,
 };
 use crate::workflows::clouds::{
     AddRequest, Cloud, CloudName, Credential, CredentialName, NewCredential, Region,
@@ -26,7 +26,7 @@ impl CloudService for Api {
     type AddCloudStream = Events;
     type RemoveCloudStream = Events;
     type AddCredentialStream = Events;
-    type RevokeCredentialStream = Events;
+    type RemoveCredentialStream = Events;
 
     async fn add_cloud(
         &self,
@@ -74,15 +74,15 @@ impl CloudService for Api {
         self.start(workflow, request.options.take(), request, add_credential).await
     }
 
-    async fn revoke_credential(
+    async fn remove_credential(
         &self,
-        request: Request<RevokeCredentialRequest>,
+        request: Request<RemoveCredentialRequest>,
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
-        let convert = |RevokeCredentialRequest { controller, cloud, name, options: _ }| {
+        let convert = |RemoveCredentialRequest { controller, cloud, name, options: _ }| {
             credential(controller, cloud, name)
         };
-        let workflow = &self.workflows.clouds.revoke_credential;
+        let workflow = &self.workflows.clouds.remove_credential;
         self.start(workflow, request.options.take(), request, convert).await
     }
 

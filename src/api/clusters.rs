@@ -141,25 +141,25 @@ fn source(
 fn access(credentials: ClusterCredentials) -> Access {
     let ClusterCredentials {
         endpoint,
-        ca_certificates,
+        ca_certificate,
         skip_tls_verify,
         tls_server_name,
         token,
         client_certificate,
         client_key,
-        username,
+        user,
         password,
         namespace,
     } = credentials;
     Access {
         endpoint,
-        ca_certificates,
+        ca_certificates: Some(ca_certificate).filter(|pem| !pem.is_empty()).into_iter().collect(),
         skip_tls_verify,
         tls_server_name,
         token,
         client_certificate,
         client_key,
-        username,
+        username: user,
         password,
         namespace,
     }

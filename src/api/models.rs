@@ -161,13 +161,14 @@ fn create(request: proto::CreateModelRequest) -> Result<CreateModelRequest, Fail
 }
 
 fn set_config(request: proto::SetModelConfigRequest) -> Result<SetModelConfigRequest, Failure> {
-    let proto::SetModelConfigRequest { controller, model, config, reset, options: _ } = request;
+    let proto::SetModelConfigRequest { controller, model, config, reset_keys: reset, options: _ } =
+        request;
     let set = settings(config)?;
     if set.is_empty() && reset.is_empty() {
-        return Err(Failure::invalid_field("config", "give a key to set, or one to `reset`"));
+        return Err(Failure::invalid_field("config", "give a key to set, or one in `reset_keys`"));
     }
     if let Some(key) = reset.iter().find(|key| set.contains_key(*key)) {
-        return Err(Failure::invalid_field("reset", format!("{key:?} is also being set")));
+        return Err(Failure::invalid_field("reset_keys", format!("{key:?} is also being set")));
     }
     Ok(SetModelConfigRequest { model: named_model(controller, &model)?, set, reset })
 }

@@ -15,7 +15,7 @@ use crate::proto::repository_service_server::RepositoryService;
 use crate::proto::{
     AddRepositoryRequest, BasicCredentials, GetRepositoryRequest, GetRepositoryResponse,
     ListRepositoriesRequest, ListRepositoriesResponse, RemoveRepositoryRequest,
-    SynchroniseRepositoriesRequest, add_repository_request,
+    SyncRepositoriesRequest, add_repository_request,
 };
 use crate::workflows::repositories::{Credentials, Repository, Site, authorities};
 
@@ -23,7 +23,7 @@ use crate::workflows::repositories::{Credentials, Repository, Site, authorities}
 impl RepositoryService for Api {
     type AddRepositoryStream = Events;
     type RemoveRepositoryStream = Events;
-    type SynchroniseRepositoriesStream = Events;
+    type SyncRepositoriesStream = Events;
 
     async fn add_repository(
         &self,
@@ -63,13 +63,13 @@ impl RepositoryService for Api {
         Ok(Response::new(ListRepositoriesResponse { repositories, next_page_token }))
     }
 
-    async fn synchronise_repositories(
+    async fn sync_repositories(
         &self,
-        request: Request<SynchroniseRepositoriesRequest>,
+        request: Request<SyncRepositoriesRequest>,
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
-        let workflow = &self.workflows.repositories.synchronise;
-        self.start(workflow, request.options.take(), request, synchronise).await
+        let workflow = &self.workflows.repositories.sync;
+        self.start(workflow, request.options.take(), request, sync).await
     }
 }
 
@@ -111,6 +111,6 @@ fn credentials(sent: add_repository_request::Credentials) -> Result<Credentials,
     Ok(credentials)
 }
 
-fn synchronise(request: SynchroniseRepositoriesRequest) -> Result<BTreeSet<String>, Failure> {
+fn sync(request: SyncRepositoriesRequest) -> Result<BTreeSet<String>, Failure> {
     request.names.into_iter().map(|it| name("names", it)).collect()
 }

@@ -37,7 +37,7 @@ const METHODS: &[(Role, Effect, &[&str])] = &[
     // These show config values or what charms print, or use a repository's credentials.
     (Operator, Reads, &[
         "GetApplicationConfig", "GetModelConfig", "ListActionHistory", "StreamModelLog", "Inspect",
-        "SynchroniseRepositories", "ValidateTopology", "TranslateTopology",
+        "SyncRepositories", "ValidateTopology", "TranslateTopology",
     ]),
     (Operator, Changes, &[
         "Install", "Upgrade", "Rollback", "Adopt", "Uninstall", "UploadArtifact", "RunAction",
@@ -54,7 +54,7 @@ const METHODS: &[(Role, Effect, &[&str])] = &[
     (Admin, Changes, &[
         "RegisterController", "RemoveController", "BootstrapController", "DestroyController",
         "AddCluster", "RemoveCluster", "AddCloud", "RemoveCloud", "AddCredential",
-        "RevokeCredential", "AddRepository", "RemoveRepository", "EnrolMachine",
+        "RemoveCredential", "AddRepository", "RemoveRepository", "EnrolMachine",
     ]),
 ];
 

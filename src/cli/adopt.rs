@@ -1,18 +1,24 @@
 //! `charmline adopt`
 
 use super::client::Client;
-use super::flags::{ClientFlags, ControllerFlag, OperationFlags, WaitFlags};
-use crate::proto::AdoptRequest;
+use super::flags::{ClientFlags, ControllerFlag, OperationFlags, workload_state};
+use crate::proto::{AdoptRequest, WaitOptions, WorkloadState};
+
+const EXAMPLES: &str = "\
+Example:
+  charmline adopt shop --model admin/legacy";
 
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The new instance's name
     name: String,
     /// The model, as NAME or OWNER/NAME [default: the instance's name]
     #[arg(long)]
     model: Option<String>,
-    #[command(flatten)]
-    wait: WaitFlags,
+    /// A workload state that `status` will count as ready; repeat it for several [default: active]
+    #[arg(long, value_parser = workload_state, value_delimiter = ',', value_name = "STATE")]
+    accept: Vec<WorkloadState>,
     #[command(flatten)]
     operation: OperationFlags,
     #[command(flatten)]
@@ -25,11 +31,12 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let client = Client::connect(args.client).await?;
     let options = args.operation.options(client.timeout);
     let detach = options.detach;
+    let accept = args.accept.into_iter().map(Into::into).collect();
     let request = AdoptRequest {
         controller: args.controller.controller,
         name: args.name,
         model: args.model.unwrap_or_default(),
-        wait: Some(args.wait.options()),
+        wait: Some(WaitOptions { accept, ..WaitOptions::default() }),
         options: Some(options),
     };
     client.follow(detach, || async { client.connector().adopt(request.clone()).await }).await

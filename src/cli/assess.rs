@@ -14,7 +14,12 @@ use crate::workflows::views;
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
 
+const EXAMPLES: &str = "\
+Example:
+  charmline assess deployment.yaml -o json";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// Objects in YAML or JSON, as `kubectl get -o yaml` prints them; - is standard input
     file: PathBuf,

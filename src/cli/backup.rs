@@ -8,7 +8,12 @@ use super::output::say;
 use super::serve::default_state_dir;
 use crate::server::back_up;
 
+const EXAMPLES: &str = "\
+Example:
+  charmline backup copy.db --state-dir /var/lib/charmline";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// A new file for the copy
     file: PathBuf,

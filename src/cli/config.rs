@@ -9,13 +9,20 @@ use crate::proto::{
     self, GetApplicationConfigRequest, GetApplicationConfigResponse, SetApplicationConfigRequest,
 };
 
+const EXAMPLES: &str = "\
+Examples:
+  charmline config shop ledger
+  charmline config shop ledger orders=500
+  charmline config shop ledger --reset orders";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The model, as NAME or OWNER/NAME. An instance's model has the instance's name
     model: String,
     /// The application
     application: String,
-    /// Options to set. Each takes the type that the charm declares
+    /// Options to set. Each takes the type that the charm declares. With no change, the config is shown
     #[arg(value_name = "KEY=VALUE")]
     settings: Vec<String>,
     /// An option to put back to its default; repeat it for several
@@ -65,7 +72,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 
 /// Text is quoted, which tells `"007"` from a number and keeps each option on one line.
 fn describe(config: &GetApplicationConfigResponse) -> String {
-    let values = config.values.clone().and_then(proto::from_struct).unwrap_or_default();
+    let values = config.config.clone().and_then(proto::from_struct).unwrap_or_default();
     let rows = config.options.iter().map(|(key, option)| {
         let value = values.get(key).map(Value::to_string).unwrap_or_default();
         [key.clone(), option.r#type.clone(), option.source.clone(), value]

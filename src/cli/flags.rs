@@ -19,30 +19,45 @@ pub struct ClientFlags {
     #[command(flatten)]
     pub connection: ConnectionFlags,
     /// How long the operation or query may take, as in 30s or 1h30m [default: 1h for an operation, 1m for a query]
-    #[arg(long, global = true, value_parser = duration, value_name = "DURATION")]
+    #[arg(long, global = true, value_parser = duration, value_name = "DURATION", help_heading = "Common options")]
     pub timeout: Option<Duration>,
     /// How to print: json is protobuf JSON, with one event on each line for a stream
-    #[arg(short, long, global = true, value_enum, default_value_t, value_name = "FORMAT")]
+    #[arg(
+        short,
+        long,
+        global = true,
+        value_enum,
+        default_value_t,
+        value_name = "FORMAT",
+        help_heading = "Common options"
+    )]
     pub output: Format,
 }
 
 #[derive(clap::Args)]
 pub struct ControllerFlag {
     /// The controller to use [default: the server's default]
-    #[arg(long, global = true, default_value = "", hide_default_value = true, value_name = "NAME")]
+    #[arg(
+        long,
+        global = true,
+        default_value = "",
+        hide_default_value = true,
+        value_name = "NAME",
+        help_heading = "Common options"
+    )]
     pub controller: String,
 }
 
 #[derive(clap::Args, Default)]
 pub struct OperationFlags {
-    /// Makes the command safe to repeat: the same id follows the same operation [default: a random one]
-    #[arg(long, value_name = "ID")]
+    /// Make the command safe to repeat: the same id follows the same operation [default: a random one]
+    #[arg(long, value_name = "ID", help_heading = "Operation")]
     request_id: Option<String>,
-    /// Fail if nothing changes for this long
-    #[arg(long, value_parser = duration, value_name = "DURATION")]
+    /// Fail if nothing changes for this long [default: no limit]
+    #[arg(long, value_parser = duration, value_name = "DURATION", help_heading = "Operation")]
     progress_timeout: Option<Duration>,
     /// Print the operation's id and return, leaving it to run
-    #[arg(long)]
+    #[arg(long, help_heading = "Operation")]
     detach: bool,
 }
 
@@ -63,16 +78,16 @@ impl OperationFlags {
 #[derive(clap::Args, Default)]
 pub struct WaitFlags {
     /// Return once Juju has accepted the change
-    #[arg(long)]
+    #[arg(long, help_heading = "Waiting")]
     pub no_wait: bool,
     /// A workload state that counts as ready; repeat it for several [default: active]
-    #[arg(long, value_parser = workload_state, value_delimiter = ',', value_name = "STATE")]
+    #[arg(long, value_parser = workload_state, value_delimiter = ',', value_name = "STATE", help_heading = "Waiting")]
     pub accept: Vec<WorkloadState>,
     /// How long readiness must hold [default: 5s]
-    #[arg(long, value_parser = duration, value_name = "DURATION")]
+    #[arg(long, value_parser = duration, value_name = "DURATION", help_heading = "Waiting")]
     pub settle: Option<Duration>,
     /// How long a unit may stay in error before the wait fails [default: 2m]
-    #[arg(long, value_parser = duration, value_name = "DURATION")]
+    #[arg(long, value_parser = duration, value_name = "DURATION", help_heading = "Waiting")]
     pub error_grace: Option<Duration>,
 }
 
@@ -178,7 +193,7 @@ pub fn period(text: &str) -> Result<Duration, String> {
         .ok_or_else(|| "it must be more than zero".to_owned())
 }
 
-fn workload_state(word: &str) -> Result<WorkloadState, &'static str> {
+pub fn workload_state(word: &str) -> Result<WorkloadState, &'static str> {
     WorkloadState::from_word(word).ok_or(
         "the states are active, waiting, maintenance, blocked, error, terminated and unknown",
     )

@@ -7,7 +7,12 @@ use crate::formats::bundle::Purpose;
 use crate::proto::{self, InspectRequest, InspectResponse, InspectedApplication};
 use crate::workflows::deployment::Amendments;
 
+const EXAMPLES: &str = "\
+Example:
+  charmline inspect examples/shop --overlay examples/shop/busy.yaml";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
     source: SourceArgs,
@@ -56,7 +61,7 @@ fn describe(source: &InspectResponse) -> String {
     });
     let relations = source.relations.iter().map(|it| [it.endpoints.join(" ")]);
     let machines = source.machines.iter().map(|it| [it.key.clone(), it.base.clone()]);
-    let saas = source.saas.iter().map(|(name, url)| [name.clone(), url.clone()]);
+    let saas = source.consumed_offers.iter().map(|(name, url)| [name.clone(), url.clone()]);
     let tables = [
         table(["APPLICATION", "CHARM", "CHANNEL", "UNITS", "SETS"], applications),
         table(["RELATION"], relations),

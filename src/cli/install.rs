@@ -5,7 +5,14 @@ use super::flags::{ClientFlags, ControllerFlag, OperationFlags, ParameterFlags, 
 use crate::formats::bundle::Purpose;
 use crate::proto::InstallRequest;
 
+const EXAMPLES: &str = "\
+Examples:
+  charmline install shop examples/shop
+  charmline install shop examples/shop --overlay examples/shop/busy.yaml --dry-run
+  charmline install db ch:postgresql --channel 14/stable --atomic --timeout 20m";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The instance's name, and by default its model's
     name: String,
@@ -22,7 +29,7 @@ pub struct Args {
     /// Give the cloud's credential to the applications that ask for it
     #[arg(long)]
     trust: bool,
-    /// The model to make, as NAME or OWNER/NAME
+    /// The model to make, as NAME or OWNER/NAME [default: the instance's name]
     #[arg(long)]
     model: Option<String>,
     /// The cloud for the model [default: the controller's own, or its Kubernetes cloud if the source needs one]

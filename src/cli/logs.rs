@@ -6,7 +6,12 @@ use super::output::time;
 use crate::proto::stream_model_log_response::Body;
 use crate::proto::{LogLevel, LogRecord, StreamModelLogRequest, Word};
 
+const EXAMPLES: &str = "\
+Example:
+  charmline logs shop ledger --follow --level warning";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The model, as NAME or OWNER/NAME. An instance's model has the instance's name
     model: String,
@@ -17,9 +22,9 @@ pub struct Args {
     #[arg(short, long)]
     follow: bool,
     /// How many lines back to begin; 0 is all
-    #[arg(short = 'n', long, default_value_t = 100)]
+    #[arg(short = 'n', long, default_value_t = 100, value_name = "COUNT")]
     lines: u32,
-    /// The lowest level to show: trace, debug, info, warning or error
+    /// The lowest level to show: trace, debug, info, warning or error [default: all]
     #[arg(long, value_parser = level)]
     level: Option<LogLevel>,
     /// Only this logging module and those under it; repeat it for several
@@ -58,8 +63,8 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 }
 
 fn describe(record: &LogRecord) -> String {
-    let LogRecord { source, raw_level, module, message, .. } = record;
-    format!("{} {source} {raw_level} {module} {message}", time(record.time))
+    let LogRecord { source, raw_level, module, text, .. } = record;
+    format!("{} {source} {raw_level} {module} {text}", time(record.time))
 }
 
 fn level(word: &str) -> Result<LogLevel, &'static str> {

@@ -15,7 +15,14 @@ use crate::proto::{
 
 const PASSPHRASE_VARIABLE: &str = "CHARMLINE_SSH_PASSPHRASE";
 
+const EXAMPLES: &str = "\
+Examples:
+  charmline machines lab
+  charmline machines lab create --base ubuntu@24.04 --constraints 'cores=2 mem=4G'
+  charmline machines lab remove 0";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The model, as NAME or OWNER/NAME
     model: String,
@@ -33,10 +40,10 @@ enum Command {
     List,
     /// Get a machine from the cloud, and wait until it has started
     Create {
-        /// As in ubuntu@24.04 [default: the model's]
+        /// Its base, as in ubuntu@24.04 [default: the model's]
         #[arg(long)]
         base: Option<String>,
-        /// As in "cores=2 mem=4G"
+        /// What it must offer, as in "cores=2 mem=4G"
         #[arg(long)]
         constraints: Option<String>,
         #[command(flatten)]
@@ -46,6 +53,7 @@ enum Command {
     Enrol(Enrol),
     /// Remove machines, and wait until they are gone
     Remove {
+        /// The machines' ids, as in 0 or 0/lxd/1
         #[arg(required = true, value_name = "ID")]
         machines: Vec<String>,
         /// Remove their units and containers too, despite errors
@@ -58,7 +66,7 @@ enum Command {
 
 #[derive(clap::Args)]
 struct Enrol {
-    /// The user is ubuntu by default, and must be root or need no password for sudo
+    /// The host, and a user who is root or needs no password for sudo [default user: ubuntu]
     #[arg(value_name = "[USER@]HOST")]
     destination: String,
     /// The host's SSH port

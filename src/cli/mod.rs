@@ -6,6 +6,7 @@ mod assess;
 mod backup;
 mod client;
 mod cluster;
+mod completions;
 mod config;
 mod controller;
 mod demo;
@@ -32,6 +33,8 @@ mod services;
 mod status;
 mod store_flags;
 mod supervision;
+#[cfg(test)]
+mod tests;
 mod topology;
 mod uninstall;
 mod upgrade;
@@ -66,6 +69,8 @@ enum Command {
     Assess(assess::Args),
     /// Copy a server's SQLite store, even while it runs
     Backup(backup::Args),
+    /// Print a script that completes commands and flags in a shell
+    Completions(completions::Args),
     #[command(flatten)]
     Client(Box<ClientCommand>),
 }
@@ -88,13 +93,14 @@ enum ClientCommand {
     Services(services::Args),
     /// Show an instance's applications and units
     Status(status::Args),
-    /// List instances
+    /// List a controller's instances
     List(list::Args),
     /// Destroy an instance's model, and wait until it is gone
     Uninstall(uninstall::Args),
     /// Run a charm's action, and show its log as it goes
     Run(run::Args),
-    /// Register, list, check and remove Juju controllers
+    /// Register, bootstrap, list, check and remove Juju controllers
+    #[command(alias = "controllers")]
     Controller(controller::Args),
     /// Show an application's config, or change it and wait until the application is ready again
     Config(config::Args),
@@ -103,20 +109,26 @@ enum ClientCommand {
     /// Relate two applications and wait until both are ready, or remove their relation
     Relate(relate::Args),
     /// List, make, read, configure and destroy models
+    #[command(alias = "model")]
     Models(models::Args),
     /// List, make, enrol and remove a model's machines
+    #[command(alias = "machine")]
     Machines(machines::Args),
     /// Show a model's debug log
     Logs(logs::Args),
     /// Add, list, check and remove Kubernetes clusters
+    #[command(alias = "clusters")]
     Cluster(cluster::Args),
     /// Add, list, check and remove the locations that sources may be downloaded from
+    #[command(alias = "repositories")]
     Repository(repository::Args),
     /// Translate, deploy, update and undeploy TOSCA applications
+    #[command(alias = "topologies")]
     Topology(topology::Args),
     /// Wait for Kubernetes objects or Juju applications to be ready
     Wait(Box<wait::Args>),
     /// List, follow and cancel operations
+    #[command(alias = "operation")]
     Operations(operations::Args),
 }
 
@@ -194,7 +206,7 @@ fn start_logs(command: &Command) -> anyhow::Result<Logs> {
 }
 
 fn execute(command: Command, logs: &mut Option<Logs>) -> anyhow::Result<()> {
-    let serves = !matches!(command, Command::Assess(_) | Command::Backup(_) | Command::Client(_));
+    let serves = matches!(command, Command::Demo | Command::Serve(_) | Command::Sandbox(_));
     let mut runtime =
         if serves { Builder::new_multi_thread() } else { Builder::new_current_thread() };
     if serves {
@@ -208,6 +220,7 @@ fn execute(command: Command, logs: &mut Option<Logs>) -> anyhow::Result<()> {
             Command::Sandbox(args) => sandbox::run(args).await,
             Command::Assess(args) => assess::run(args),
             Command::Backup(args) => backup::run(args).await,
+            Command::Completions(args) => completions::run(args, Cli::command()),
             Command::Client(command) => command.run().await,
         }
     });

@@ -12,7 +12,14 @@ use crate::proto::{
     SetModelConfigRequest,
 };
 
+const EXAMPLES: &str = "\
+Examples:
+  charmline models create lab update-status-hook-interval=1m
+  charmline models status lab
+  charmline models destroy lab --destroy-storage";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(subcommand)]
     command: Option<Command>,
@@ -31,15 +38,15 @@ enum Command {
     },
     /// Make a model, unless just such a one exists
     Create {
-        /// NAME or OWNER/NAME
+        /// The model to make, as NAME or OWNER/NAME
         model: String,
         /// The model's configuration
         #[arg(value_name = "KEY=VALUE")]
         config: Vec<String>,
-        /// A cloud or a cluster [default: the controller's own]
+        /// The cloud or cluster to put it on [default: the controller's own]
         #[arg(long)]
         cloud: Option<String>,
-        /// A region of that cloud
+        /// A region of that cloud [default: the controller's choice]
         #[arg(long)]
         region: Option<String>,
         /// One of the owner's credentials for that cloud [default: their only one]
@@ -49,11 +56,15 @@ enum Command {
         operation: OperationFlags,
     },
     /// Show a model's applications, units, relations and machines
-    Status { model: String },
+    Status {
+        /// The model, as NAME or OWNER/NAME
+        model: String,
+    },
     /// Show a model's configuration, or change it
     Config {
+        /// The model, as NAME or OWNER/NAME
         model: String,
-        /// Values to set
+        /// Values to set. With none, and no --reset, the configuration is shown
         #[arg(value_name = "KEY=VALUE")]
         set: Vec<String>,
         /// A key to return to its default; repeat it for several
@@ -64,6 +75,7 @@ enum Command {
     },
     /// Destroy a model, and wait until it is gone
     Destroy {
+        /// The model, as NAME or OWNER/NAME
         model: String,
         #[command(flatten)]
         removal: RemovalFlags,
@@ -110,7 +122,8 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
             let options = operation.options(client.timeout);
             let (detach, options) = (options.detach, Some(options));
             let config = Some(proto::to_struct(flags::pairs("setting", &set)?));
-            let request = SetModelConfigRequest { controller, model, config, reset, options };
+            let request =
+                SetModelConfigRequest { controller, model, config, reset_keys: reset, options };
             client
                 .follow(detach, || async {
                     client.models().set_model_config(request.clone()).await
@@ -152,7 +165,7 @@ async fn list(client: &Client, controller: String, name_contains: String) -> any
 fn describe_list(all: &ListModelsResponse) -> String {
     let rows = all.models.iter().cloned().map(|model| {
         let name = format!("{}/{}", model.owner, model.name);
-        [name, model.cloud, model.region, model.state, model.message]
+        [name, model.cloud, model.region, model.raw_state, model.message]
     });
     table(["MODEL", "CLOUD", "REGION", "STATE", "MESSAGE"], rows)
 }

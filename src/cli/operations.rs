@@ -10,7 +10,13 @@ use crate::proto::{
     Operation, OperationState, Word,
 };
 
+const EXAMPLES: &str = "\
+Examples:
+  charmline operations list --state running
+  charmline operations watch ID";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(subcommand)]
     command: Command,
@@ -26,15 +32,24 @@ enum Command {
         #[arg(long, value_parser = state)]
         state: Option<OperationState>,
         /// How many to list
-        #[arg(long, default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..))]
+        #[arg(long, default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..), value_name = "COUNT")]
         limit: u32,
     },
     /// Show an operation as it stands
-    Get { id: String },
+    Get {
+        /// The operation's id, from `operations list` or --detach
+        id: String,
+    },
     /// Show an operation's events until it ends, and exit 0 only if it succeeded
-    Watch { id: String },
-    /// Ask an operation to stop
-    Cancel { id: String },
+    Watch {
+        /// The operation's id, from `operations list` or --detach
+        id: String,
+    },
+    /// Ask an operation to stop; the changes that it has made stay
+    Cancel {
+        /// The operation's id, from `operations list` or --detach
+        id: String,
+    },
 }
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
@@ -95,7 +110,7 @@ async fn list(client: &Client, state: OperationState, limit: u32) -> anyhow::Res
 }
 
 fn describe(operation: &Operation) -> String {
-    let Operation { id, kind, target, outstanding, .. } = operation;
+    let Operation { id, kind, target, outstanding_summary: outstanding, .. } = operation;
     let stopping = operation.cancel_requested && operation.state() == OperationState::Running;
     let state = if stopping { "being cancelled".to_owned() } else { operation.state().word() };
     let mut lines = vec![format!("{kind} {target} (operation {id}): {state}")];

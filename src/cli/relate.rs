@@ -4,7 +4,13 @@ use super::client::Client;
 use super::flags::{ClientFlags, ControllerFlag, OperationFlags, WaitFlags};
 use crate::proto::{AddRelationRequest, RemoveRelationRequest};
 
+const EXAMPLES: &str = "\
+Examples:
+  charmline relate shop storefront:ledger ledger:orders
+  charmline relate shop storefront ledger --remove";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The model, as NAME or OWNER/NAME. An instance's model has the instance's name
     model: String,

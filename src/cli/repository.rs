@@ -8,10 +8,16 @@ use super::output::table;
 use crate::proto::add_repository_request::Credentials;
 use crate::proto::{
     AddRepositoryRequest, BasicCredentials, ListRepositoriesRequest, ListRepositoriesResponse,
-    RemoveRepositoryRequest, SynchroniseRepositoriesRequest, Word,
+    RemoveRepositoryRequest, SyncRepositoriesRequest, Word,
 };
 
+const EXAMPLES: &str = "\
+Examples:
+  charmline repository add team https://charms.example.com/team --token-file token
+  charmline install shop repo:team/shop/bundle.yaml";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(subcommand)]
     command: Command,
@@ -34,7 +40,8 @@ enum Command {
     },
     /// Check that repositories answer
     Sync {
-        /// [default: all]
+        /// The repositories to check [default: all]
+        #[arg(value_name = "NAME")]
         names: Vec<String>,
         #[command(flatten)]
         operation: OperationFlags,
@@ -51,10 +58,10 @@ struct Add {
     /// The user for basic authentication
     #[arg(long, requires = "password_file", value_name = "NAME")]
     user: Option<String>,
-    /// That user's password
+    /// A file with that user's password
     #[arg(long, requires = "user", value_name = "FILE")]
     password_file: Option<PathBuf>,
-    /// A bearer token
+    /// A file with a bearer token
     #[arg(long, conflicts_with_all = ["user", "password_file"], value_name = "FILE")]
     token_file: Option<PathBuf>,
     /// Its CA certificate in PEM form [default: the server's system roots]
@@ -79,9 +86,8 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         Command::Sync { names, operation } => {
             let options = operation.options(client.timeout);
             let detach = options.detach;
-            let request = SynchroniseRepositoriesRequest { names, options: Some(options) };
-            let start =
-                || async { client.repositories().synchronise_repositories(request.clone()).await };
+            let request = SyncRepositoriesRequest { names, options: Some(options) };
+            let start = || async { client.repositories().sync_repositories(request.clone()).await };
             client.follow(detach, start).await
         }
     }

@@ -4,7 +4,13 @@ use super::client::Client;
 use super::flags::{ClientFlags, ControllerFlag, OperationFlags, WaitFlags};
 use crate::proto::RollbackRequest;
 
+const EXAMPLES: &str = "\
+Examples:
+  charmline rollback shop
+  charmline rollback shop 1 --dry-run";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The instance's name
     name: String,

@@ -4,13 +4,19 @@ use super::client::Client;
 use super::flags::{self, ClientFlags, ControllerFlag, OperationFlags};
 use crate::proto::{self, RunActionRequest};
 
+const EXAMPLES: &str = "\
+Examples:
+  charmline run shop ledger backup parts=3
+  charmline run shop ledger backup --unit ledger/0 --unit ledger/1";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The model, as NAME or OWNER/NAME. An instance's model has the instance's name
     model: String,
-    /// The application
+    /// The application whose charm has the action
     application: String,
-    /// The action
+    /// The action's name
     action: String,
     /// Parameters. Each takes the type that the charm declares; write a list or map as JSON or YAML
     #[arg(value_name = "KEY=VALUE")]

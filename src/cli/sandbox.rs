@@ -6,7 +6,13 @@ use std::path::PathBuf;
 use super::process::stop_requested;
 use crate::sandbox::{Options, Sandbox, Series};
 
+const EXAMPLES: &str = "\
+Examples:
+  charmline sandbox --juju-data ./juju --series 4.0
+  charmline serve --juju-data ./juju";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// Where to write Juju's client store. It must not hold a real controller's
     #[arg(long, value_name = "DIR")]

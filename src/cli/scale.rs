@@ -4,7 +4,12 @@ use super::client::Client;
 use super::flags::{ClientFlags, ControllerFlag, OperationFlags, WaitFlags};
 use crate::proto::ScaleApplicationRequest;
 
+const EXAMPLES: &str = "\
+Example:
+  charmline scale shop storefront 3";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The model, as NAME or OWNER/NAME. An instance's model has the instance's name
     model: String,

@@ -18,18 +18,26 @@ use crate::server::{ClusterFiles, DownloadLimits, MAX_ARTIFACT_BYTES, Server, Se
 /// What is downloaded may have to be stored as an artifact.
 const MAX_DOWNLOAD_MIB: u64 = MAX_ARTIFACT_BYTES >> 20;
 
+const AFTER_HELP: &str = "\
+Each flag, such as --state-dir, is also a variable, CHARMLINE_STATE_DIR, and a key of the
+configuration file, state_dir. They count in that order.
+
+Examples:
+  charmline serve --sandbox
+  charmline serve --juju-data ~/.local/share/juju --kubeconfig ~/.kube/config
+  charmline serve --config /etc/charmline/charmline.yaml";
+
 #[derive(clap::Parser)]
-#[command(
-    after_help = "Each flag, such as --state-dir, is also a variable, CHARMLINE_STATE_DIR, and a key of the configuration file, state_dir. They count in that order."
-)]
+#[command(after_help = AFTER_HELP)]
 pub struct Args {
-    /// A YAML file of these settings, and of controllers, clusters and repositories
+    /// A YAML file of these settings, and of controllers, clusters, repositories, callers and topology adaptors
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     #[arg(skip)]
     pub declared: crate::server::Declared,
     #[command(flatten)]
     access: access::Flags,
+    /// The folder for the store and its key [default: $XDG_STATE_HOME/charmline, or ~/.local/state/charmline; with --sandbox, a throwaway one]
     #[arg(long, value_name = "DIR")]
     state_dir: Option<PathBuf>,
     /// A Juju client store to take controllers from, such as ~/.local/share/juju
@@ -67,7 +75,7 @@ pub struct Args {
     juju_idle_timeout: Duration,
     /// The largest file to download from a repository or from Charmhub
     #[arg(long, default_value_t = MAX_DOWNLOAD_MIB, value_parser = clap::value_parser!(u64).range(1..=MAX_DOWNLOAD_MIB), value_name = "MIB")]
-    download_limit: u64,
+    max_download_mib: u64,
     /// How long one download may take
     #[arg(long, default_value = "15m", value_parser = period, value_name = "DURATION")]
     download_timeout: Duration,
@@ -181,7 +189,7 @@ impl Args {
             downloads: DownloadLimits {
                 silence: self.download_idle_timeout,
                 whole: self.download_timeout,
-                max_bytes: self.download_limit << 20,
+                max_bytes: self.max_download_mib << 20,
             },
             artifact_grace: self.artifact_grace,
             probe_listen: self.supervision.probe_listen,

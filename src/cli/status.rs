@@ -5,7 +5,13 @@ use super::flags::{ClientFlags, ControllerFlag};
 use super::output::{diff, table};
 use crate::proto::{GetInstanceStatusRequest, GetInstanceStatusResponse, ModelStatus, Word};
 
+const EXAMPLES: &str = "\
+Examples:
+  charmline status shop
+  charmline status shop --no-drift -o json";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The instance's name
     name: String,
@@ -80,7 +86,7 @@ pub fn tables(model: &ModelStatus) -> Vec<String> {
             [name, workload.raw_state, agent.raw_state, unit.address, workload.message]
         });
     let relations = model.relations.iter().map(|relation| {
-        [relation.endpoints.join(" "), relation.interface.clone(), relation.state.clone()]
+        [relation.endpoints.join(" "), relation.interface.clone(), relation.raw_state.clone()]
     });
     let tables = [
         table(["APPLICATION", "STATUS", "UNITS", "CHARM", "CHANNEL", "MESSAGE"], applications),

@@ -20,7 +20,7 @@ pub struct StoreFlags {
     store_file: Option<PathBuf>,
     /// The keys that encrypt the store, one on each line with the current one first [default: one in the state folder]
     #[arg(long, value_name = "FILE")]
-    key_file: Option<PathBuf>,
+    store_key_file: Option<PathBuf>,
     /// How long a silent replica keeps its operations
     #[arg(long, default_value = "10s", value_parser = period, value_name = "DURATION")]
     lease: Duration,
@@ -47,7 +47,7 @@ impl StoreFlags {
         let url = self.store_file.as_ref().map(read).transpose()?.or_else(|| self.store.clone());
         Ok(StoreOptions {
             postgres_url: url.map(|url| url.trim().into()),
-            key_file: self.key_file.clone(),
+            key_file: self.store_key_file.clone(),
         })
     }
 

@@ -18,6 +18,7 @@ const TRACES_SHARE: f64 = 0.1;
 const LAST_MOMENT: f64 = 0.95;
 
 #[derive(clap::Args)]
+#[command(next_help_heading = "Probes, logs and shutdown")]
 pub struct Flags {
     /// An address for /livez, /readyz and /metrics, in plain HTTP and with no authentication
     #[arg(long, value_name = "IP:PORT")]

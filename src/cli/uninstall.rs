@@ -4,7 +4,15 @@ use super::client::Client;
 use super::flags::{ClientFlags, ControllerFlag, OperationFlags, RemovalFlags, WaitFlags};
 use crate::proto::UninstallRequest;
 
+const AFTER_HELP: &str = "\
+A model with persistent storage needs --destroy-storage or --release-storage.
+An adopted model needs --destroy-model or --keep-model.
+
+Example:
+  charmline uninstall shop --destroy-storage";
+
 #[derive(clap::Args)]
+#[command(after_help = AFTER_HELP)]
 pub struct Args {
     /// The instance's name
     name: String,

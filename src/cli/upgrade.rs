@@ -5,8 +5,16 @@ use super::flags::{ClientFlags, ControllerFlag, OperationFlags, ParameterFlags, 
 use crate::formats::bundle::Purpose;
 use crate::proto::UpgradeRequest;
 
+const AFTER_HELP: &str = "\
+Without SOURCE, --set and --scale apply to the current revision.
+
+Examples:
+  charmline upgrade shop examples/shop --overlay examples/shop/busy.yaml
+  charmline upgrade shop --set ledger.orders=500 --scale storefront=3";
+
 #[derive(clap::Args)]
 #[command(mut_arg("source", |source| source.required(false).required_unless_present_any(["options", "scale"])))]
+#[command(after_help = AFTER_HELP)]
 pub struct Args {
     /// The instance's name
     name: String,

@@ -9,7 +9,16 @@ use crate::proto::{
     target,
 };
 
+const AFTER_HELP: &str = "\
+--accept, --settle and --error-grace are for --app.
+
+Examples:
+  charmline wait deploy/web kustomization/apps -n shop
+  charmline wait pods -l app=web --for Ready --timeout 5m
+  charmline wait --model shop --app ledger --min-ready 1";
+
 #[derive(clap::Args)]
+#[command(after_help = AFTER_HELP)]
 pub struct Args {
     /// Objects as kubectl writes them, such as deploy/web; or kinds alone, with --selector
     #[arg(value_name = "KIND/NAME", required_unless_present = "applications")]
@@ -23,7 +32,7 @@ pub struct Args {
     /// A condition such as Synced or Ready=False, or `delete`; repeat it for several [default: the kind's health rule]
     #[arg(long = "for", requires = "resources", value_name = "CONDITION")]
     conditions: Vec<String>,
-    /// The cluster [default: the server's default]
+    /// The objects' cluster [default: the server's default]
     #[arg(long, requires = "resources", value_name = "NAME")]
     cluster: Option<String>,
     /// Go on waiting for an object that has failed
@@ -35,7 +44,7 @@ pub struct Args {
     /// A Juju application to wait for, in --model; repeat it for several
     #[arg(long = "app", requires = "model", value_name = "NAME")]
     applications: Vec<String>,
-    /// The applications' model
+    /// The applications' model, as NAME or OWNER/NAME
     #[arg(long, requires = "applications")]
     model: Option<String>,
     /// Wait for exactly this many units of each application

@@ -113,7 +113,7 @@ fn describe(row: OperationRow, outcome: Option<Outcome>) -> proto::Operation {
         deadline: Some(proto::timestamp(row.deadline)),
         end_time: row.ended_at.map(proto::timestamp),
         last_sequence: row.last_sequence,
-        outstanding: row.outstanding,
+        outstanding_summary: row.outstanding,
         cancel_requested: row.stop_request.is_some(),
         outcome,
     }

@@ -60,7 +60,7 @@ pub enum OpenError {
     #[error("{} must have one key on each line, each of 32 bytes in hexadecimal or base64; make one with `openssl rand -hex 32`", .0.display())]
     MalformedKey(PathBuf),
     #[error(
-        "replicas must share their key, so PostgreSQL needs --key-file; make one with `openssl rand -hex 32`"
+        "replicas must share their key, so PostgreSQL needs --store-key-file; make one with `openssl rand -hex 32`"
     )]
     KeyRequired,
     #[error("the store's URL cannot be used: {0}")]

@@ -24,11 +24,11 @@ pub fn model(status: &Status) -> proto::ModelStatus {
         name: name.clone(),
         application: offer.application_name.clone(),
         endpoints: offered_endpoints(offer.endpoints.values()),
-        connections: offer.total_connected_count,
-        active_connections: offer.active_connected_count,
+        connection_count: offer.total_connected_count,
+        active_connection_count: offer.active_connected_count,
     });
-    let remote_applications =
-        status.remote_applications.iter().map(|(name, remote)| proto::RemoteApplicationStatus {
+    let consumed_offers =
+        status.remote_applications.iter().map(|(name, remote)| proto::ConsumedOfferStatus {
             name: name.clone(),
             url: remote.offer_url.clone(),
             endpoints: offered_endpoints(&remote.endpoints),
@@ -44,7 +44,7 @@ pub fn model(status: &Status) -> proto::ModelStatus {
         relations: status.relations.iter().map(relation).collect(),
         machines: status.all_machines().into_iter().map(|(id, it)| machine(id, it)).collect(),
         offers: offers.collect(),
-        remote_applications: remote_applications.collect(),
+        consumed_offers: consumed_offers.collect(),
     }
 }
 
@@ -110,7 +110,7 @@ pub fn relation(relation: &Relation) -> proto::RelationStatus {
             .map(|end| format!("{}:{}", end.application, end.name))
             .collect(),
         interface: relation.interface.clone(),
-        state: relation.status.status.clone(),
+        raw_state: relation.status.status.clone(),
         id: relation.id,
     }
 }

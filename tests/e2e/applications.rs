@@ -240,7 +240,7 @@ async fn config_values_and_registry_passwords_reach_no_event_or_log() {
     const SECRET: &str = "correct-horse";
     let rig = Rig::with_shop("3.6").await;
     let image =
-        json!({"image": {"reference": "example.test/web:1", "username": "u", "password": SECRET}});
+        json!({"image": {"reference": "example.test/web:1", "user": "u", "password": SECRET}});
     let source = json!({"archive": typed_charm("resources: {web: {type: oci-image}}")});
     let request = change("web", json!({"source": source, "resources": {"web": image}}));
     let deployed = rig.start("DeployApplication", request).await.end().await;

@@ -95,7 +95,7 @@ async fn a_bad_action_is_refused_with_what_would_work(series: &str) {
         (
             json!({"action": "tpyed"}),
             Code::NotFound,
-            "ACTION_NOT_DEFINED",
+            "ACTION_NOT_FOUND",
             &["namesakes, run, typed"],
         ),
         (

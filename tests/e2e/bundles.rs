@@ -200,7 +200,7 @@ async fn documents_overlays_and_parameters_apply_in_order() {
     assert_eq!(counts.map(|it| list(it).len()), [1, 2, 0]);
     let config =
         rig.call("GetApplicationConfig", json!({"model": "shop", "application": "web"})).await;
-    assert_eq!(config["values"], json!({"port": 81.0, "a": 1.0, "b": 2.0, "c": 3.0}));
+    assert_eq!(config["config"], json!({"port": 81.0, "a": 1.0, "b": 2.0, "c": 3.0}));
 
     let stray = json!({"name": "other", "source": probe_bundle(TWO_DOCUMENTS), "parameters": {"cache": {"scale": 1}}});
     rig.refusal("Install", stray)
@@ -260,7 +260,7 @@ async fn a_local_charms_image_and_includes_come_from_what_was_sent() {
 
     let config =
         rig.call("GetApplicationConfig", json!({"model": "shop", "application": "a"})).await;
-    assert_eq!(config["values"], json!({"text": "hi", "blob": "aGk="}));
+    assert_eq!(config["config"], json!({"text": "hi", "blob": "aGk="}));
     assert_mentions(&rig.status("shop").await.to_string(), &["example.org/a:1"]);
     assert_eq!(rig.sent("Charms.ResolveCharms"), [Value::Null; 0]);
 }

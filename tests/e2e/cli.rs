@@ -160,3 +160,29 @@ async fn a_bundle_file_from_windows_finds_a_charm_outside_its_folder() {
         &["[CONTROLLER_UNREACHABLE]"],
     );
 }
+
+#[tokio::test]
+async fn each_shell_gets_completions_for_commands_and_flags() {
+    for shell in ["bash", "elvish", "fish", "powershell", "zsh"] {
+        let output =
+            in_time(shell, charmline().args(["completions", shell]).output()).await.unwrap();
+        assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
+        let script = String::from_utf8(output.stdout).unwrap();
+        assert_mentions(&script, &["charmline", "rollback", "undeploy", "request-id"]);
+    }
+}
+
+#[tokio::test]
+async fn bash_completes_a_command_and_a_flag() {
+    let script = r#"
+        eval "$("$0" completions bash)"
+        COMP_WORDS=(charmline roll) COMP_CWORD=1
+        _charmline charmline roll charmline; echo "${COMPREPLY[*]}"
+        COMP_WORDS=(charmline install --ato) COMP_CWORD=2
+        _charmline charmline --ato install; echo "${COMPREPLY[*]}"
+    "#;
+    let mut bash = tokio::process::Command::new("bash");
+    bash.args(["-c", script, env!("CARGO_BIN_EXE_charmline")]);
+    let output = in_time("bash", bash.output()).await.unwrap();
+    assert_eq!(String::from_utf8_lossy(&output.stdout), "rollback\n--atomic\n", "{output:?}");
+}

@@ -47,7 +47,7 @@ async fn a_cloud_with_models_stays_with_its_credentials(series: &str) {
         let refusal = rig.refusal("RemoveCloud", json!({"name": name})).await;
         refusal.is(Code::FailedPrecondition, "CLOUD_IN_USE").mentions(&[cause]);
     }
-    let revoking = rig.start("RevokeCredential", json!({"cloud": "edge", "name": "key"})).await;
+    let revoking = rig.start("RemoveCredential", json!({"cloud": "edge", "name": "key"})).await;
     revoking.end().await.failure(Code::FailedPrecondition, "CONTROLLER_REFUSED");
     let kept = rig.call("GetCloud", json!({"name": "edge"})).await;
     assert_eq!(kept["credentials"], json!(["key", "spare"]));

@@ -68,7 +68,7 @@ impl Site {
     fn request_as(&self, login: Value) -> Value {
         let server = json!({
             "endpoint": self.endpoint(),
-            "ca_certificates": [self.pem("certificate-authority")],
+            "ca_certificate": self.pem("certificate-authority"),
         });
         json!({"name": self.name, "readiness_only": true, "credentials": merged(server, login)})
     }

@@ -114,8 +114,8 @@ async fn files_are_read_as_windows_saves_them() {
     for encode in savers {
         let save = |text: &str| encode(format!("\u{feff}{}", text.replace('\n', "\r\n")));
         let server = Setup::new(save(&config)).with("token", save("007\n")).serve().await;
-        let checked = server.succeed("SynchroniseRepositories", json!({})).await;
-        assert_eq!(checked["synchronise_repositories"]["checks"][0]["name"], "a");
+        let checked = server.succeed("SyncRepositories", json!({})).await;
+        assert_eq!(checked["sync_repositories"]["checks"][0]["name"], "a");
     }
 }
 
@@ -141,6 +141,6 @@ async fn a_mistake_stops_the_start_and_says_where_it_is() {
     for (config, words) in cases {
         assert_mentions(&Setup::new(config).refusal(&[]).await, words);
     }
-    let said = Setup::new("").refusal(&[("CHARMLINE_DOWNLOAD_LIMIT", "0")]).await;
-    assert_mentions(&said, &["CHARMLINE_DOWNLOAD_LIMIT", "1..=512"]);
+    let said = Setup::new("").refusal(&[("CHARMLINE_MAX_DOWNLOAD_MIB", "0")]).await;
+    assert_mentions(&said, &["CHARMLINE_MAX_DOWNLOAD_MIB", "1..=512"]);
 }

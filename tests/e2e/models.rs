@@ -150,7 +150,7 @@ async fn malformed_fields_are_refused_by_name() {
         ("CreateModel", json!({"config": {"name": "other"}}), "config"),
         ("SetModelConfig", json!({}), "config"),
         ("SetModelConfig", json!({"config": {"a": null}}), "config"),
-        ("SetModelConfig", json!({"config": {"a": 1}, "reset": ["a"]}), "reset"),
+        ("SetModelConfig", json!({"config": {"a": 1}, "reset_keys": ["a"]}), "reset_keys"),
         ("StreamModelLog", json!({"sources": ["db&level=x"]}), "sources"),
         ("CreateMachine", json!({"constraints": "memory=1G"}), "constraints"),
         ("CreateMachine", json!({"machine": "0", "constraints": "mem=1G"}), "constraints"),

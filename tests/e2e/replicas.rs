@@ -32,7 +32,7 @@ impl Fleet {
     }
 
     fn store_flags(&self) -> [&str; 4] {
-        ["--store", &self.url, "--key-file", self.key_file.path().to_str().unwrap()]
+        ["--store", &self.url, "--store-key-file", self.key_file.path().to_str().unwrap()]
     }
 
     async fn replica(&self, flags: &[&str]) -> Server {

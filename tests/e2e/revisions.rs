@@ -59,7 +59,7 @@ async fn picture(rig: &Rig, model: &str) -> Value {
             "charm": [charm, it["charm-channel"]],
             "units": it["units"].as_object().map_or(0, |units| units.len()),
             "exposure": [it["exposed"], it["exposed-endpoints"]],
-            "config": [config["values"], config["trust"], details["constraints"], details["endpoint-bindings"][""]],
+            "config": [config["config"], config["trust"], details["constraints"], details["endpoint-bindings"][""]],
         });
     }
     let ends = |relation: &Value| {

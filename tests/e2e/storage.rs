@@ -23,7 +23,7 @@ async fn a_backup_of_a_running_server_restores_with_its_key() {
     fs::remove_dir_all(&state).unwrap();
     fs::create_dir(&state).unwrap();
     fs::copy(&copy, state.join("charmline.db")).unwrap();
-    rig.server.add_flags(&["--key-file", key.to_str().unwrap()]);
+    rig.server.add_flags(&["--store-key-file", key.to_str().unwrap()]);
     rig.server.restart().await;
     assert_eq!(rig.status("shop").await["ready"], true);
     rig.refusal("GetOperation", json!({"id": later}))

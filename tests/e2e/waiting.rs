@@ -39,7 +39,7 @@ async fn nothing_there_yet_is_not_ready(series: &str) {
     install.heartbeats(3).await;
     let polled = rig.call("GetOperation", json!({"id": install.id})).await;
     assert_eq!(
-        polled["operation"]["outstanding"],
+        polled["operation"]["outstanding_summary"],
         "waiting for db: 1 of 2 units; web: 0 of 1 units"
     );
 

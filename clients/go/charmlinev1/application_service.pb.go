@@ -362,7 +362,7 @@ type OciImage struct {
 	// Its reference, as in `ghcr.io/acme/web:1.2`.
 	Reference string `protobuf:"bytes,1,opt,name=reference,proto3" json:"reference,omitempty"`
 	// The user, for a private registry.
-	Username string `protobuf:"bytes,2,opt,name=username,proto3" json:"username,omitempty"`
+	User string `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
 	// That user's password. It is never given back.
 	Password      string `protobuf:"bytes,3,opt,name=password,proto3" json:"password,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -406,9 +406,9 @@ func (x *OciImage) GetReference() string {
 	return ""
 }
 
-func (x *OciImage) GetUsername() string {
+func (x *OciImage) GetUser() string {
 	if x != nil {
-		return x.Username
+		return x.User
 	}
 	return ""
 }
@@ -624,7 +624,7 @@ func (x *GetApplicationConfigRequest) GetApplication() string {
 type GetApplicationConfigResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Each option that has a value, whether it was set or is the default.
-	Values *structpb.Struct `protobuf:"bytes,1,opt,name=values,proto3" json:"values,omitempty"`
+	Config *structpb.Struct `protobuf:"bytes,1,opt,name=config,proto3" json:"config,omitempty"`
 	// Every option of the charm, by name.
 	Options map[string]*CharmOption `protobuf:"bytes,2,rep,name=options,proto3" json:"options,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Whether it has the cloud's credential.
@@ -663,9 +663,9 @@ func (*GetApplicationConfigResponse) Descriptor() ([]byte, []int) {
 	return file_charmline_v1_application_service_proto_rawDescGZIP(), []int{6}
 }
 
-func (x *GetApplicationConfigResponse) GetValues() *structpb.Struct {
+func (x *GetApplicationConfigResponse) GetConfig() *structpb.Struct {
 	if x != nil {
-		return x.Values
+		return x.Config
 	}
 	return nil
 }
@@ -1614,7 +1614,7 @@ type ListApplicationMetricsRequest struct {
 	Model string `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
 	// The application.
 	Application string `protobuf:"bytes,3,opt,name=application,proto3" json:"application,omitempty"`
-	// The most to give. The default is 50, and the limit 500.
+	// The most to return. Zero means 50, and more than 500 means 500.
 	PageSize uint32 `protobuf:"varint,4,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// The `next_page_token` of the page before.
 	PageToken     string `protobuf:"bytes,5,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
@@ -1863,10 +1863,10 @@ const file_charmline_v1_application_service_proto_rawDesc = "" +
 	"\x04file\x18\x01 \x01(\v2\x12.charmline.v1.FileH\x00R\x04file\x12.\n" +
 	"\x05image\x18\x02 \x01(\v2\x16.charmline.v1.OciImageH\x00R\x05image\x12\x1c\n" +
 	"\brevision\x18\x03 \x01(\rH\x00R\brevisionB\x06\n" +
-	"\x04kind\"`\n" +
+	"\x04kind\"X\n" +
 	"\bOciImage\x12\x1c\n" +
-	"\treference\x18\x01 \x01(\tR\treference\x12\x1a\n" +
-	"\busername\x18\x02 \x01(\tR\busername\x12\x1a\n" +
+	"\treference\x18\x01 \x01(\tR\treference\x12\x12\n" +
+	"\x04user\x18\x02 \x01(\tR\x04user\x12\x1a\n" +
 	"\bpassword\x18\x03 \x01(\tR\bpassword\"\xd5\x04\n" +
 	"\x19RefreshApplicationRequest\x12\x1e\n" +
 	"\n" +
@@ -1895,7 +1895,7 @@ const file_charmline_v1_application_service_proto_rawDesc = "" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12 \n" +
 	"\vapplication\x18\x03 \x01(\tR\vapplication\"\x8f\x02\n" +
 	"\x1cGetApplicationConfigResponse\x12/\n" +
-	"\x06values\x18\x01 \x01(\v2\x17.google.protobuf.StructR\x06values\x12Q\n" +
+	"\x06config\x18\x01 \x01(\v2\x17.google.protobuf.StructR\x06config\x12Q\n" +
 	"\aoptions\x18\x02 \x03(\v27.charmline.v1.GetApplicationConfigResponse.OptionsEntryR\aoptions\x12\x14\n" +
 	"\x05trust\x18\x03 \x01(\bR\x05trust\x1aU\n" +
 	"\fOptionsEntry\x12\x10\n" +
@@ -2093,7 +2093,7 @@ var file_charmline_v1_application_service_proto_depIdxs = []int32{
 	22, // 10: charmline.v1.RefreshApplicationRequest.resources:type_name -> charmline.v1.RefreshApplicationRequest.ResourcesEntry
 	27, // 11: charmline.v1.RefreshApplicationRequest.wait:type_name -> charmline.v1.WaitOptions
 	28, // 12: charmline.v1.RefreshApplicationRequest.options:type_name -> charmline.v1.OperationOptions
-	26, // 13: charmline.v1.GetApplicationConfigResponse.values:type_name -> google.protobuf.Struct
+	26, // 13: charmline.v1.GetApplicationConfigResponse.config:type_name -> google.protobuf.Struct
 	23, // 14: charmline.v1.GetApplicationConfigResponse.options:type_name -> charmline.v1.GetApplicationConfigResponse.OptionsEntry
 	26, // 15: charmline.v1.SetApplicationConfigRequest.config:type_name -> google.protobuf.Struct
 	27, // 16: charmline.v1.SetApplicationConfigRequest.wait:type_name -> charmline.v1.WaitOptions

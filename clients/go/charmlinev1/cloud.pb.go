@@ -358,7 +358,7 @@ func (x *CloudCredential) GetRedacted() []string {
 	return nil
 }
 
-// The result of AddCloud.
+// The result of CloudService.AddCloud.
 type AddCloudResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The cloud as the controller has it.
@@ -413,7 +413,7 @@ func (x *AddCloudResult) GetCreated() bool {
 	return false
 }
 
-// The result of RemoveCloud.
+// The result of CloudService.RemoveCloud.
 type RemoveCloudResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The cloud's name.
@@ -468,7 +468,7 @@ func (x *RemoveCloudResult) GetExisted() bool {
 	return false
 }
 
-// The result of AddCredential.
+// The result of CloudService.AddCredential.
 type AddCredentialResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The cloud.
@@ -532,8 +532,8 @@ func (x *AddCredentialResult) GetCreated() bool {
 	return false
 }
 
-// The result of RevokeCredential.
-type RevokeCredentialResult struct {
+// The result of CloudService.RemoveCredential.
+type RemoveCredentialResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The cloud.
 	Cloud string `protobuf:"bytes,1,opt,name=cloud,proto3" json:"cloud,omitempty"`
@@ -545,20 +545,20 @@ type RevokeCredentialResult struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *RevokeCredentialResult) Reset() {
-	*x = RevokeCredentialResult{}
+func (x *RemoveCredentialResult) Reset() {
+	*x = RemoveCredentialResult{}
 	mi := &file_charmline_v1_cloud_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *RevokeCredentialResult) String() string {
+func (x *RemoveCredentialResult) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*RevokeCredentialResult) ProtoMessage() {}
+func (*RemoveCredentialResult) ProtoMessage() {}
 
-func (x *RevokeCredentialResult) ProtoReflect() protoreflect.Message {
+func (x *RemoveCredentialResult) ProtoReflect() protoreflect.Message {
 	mi := &file_charmline_v1_cloud_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -570,26 +570,26 @@ func (x *RevokeCredentialResult) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use RevokeCredentialResult.ProtoReflect.Descriptor instead.
-func (*RevokeCredentialResult) Descriptor() ([]byte, []int) {
+// Deprecated: Use RemoveCredentialResult.ProtoReflect.Descriptor instead.
+func (*RemoveCredentialResult) Descriptor() ([]byte, []int) {
 	return file_charmline_v1_cloud_proto_rawDescGZIP(), []int{7}
 }
 
-func (x *RevokeCredentialResult) GetCloud() string {
+func (x *RemoveCredentialResult) GetCloud() string {
 	if x != nil {
 		return x.Cloud
 	}
 	return ""
 }
 
-func (x *RevokeCredentialResult) GetName() string {
+func (x *RemoveCredentialResult) GetName() string {
 	if x != nil {
 		return x.Name
 	}
 	return ""
 }
 
-func (x *RevokeCredentialResult) GetExisted() bool {
+func (x *RemoveCredentialResult) GetExisted() bool {
 	if x != nil {
 		return x.Existed
 	}
@@ -645,7 +645,7 @@ const file_charmline_v1_cloud_proto_rawDesc = "" +
 	"\x05cloud\x18\x01 \x01(\tR\x05cloud\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
 	"\acreated\x18\x03 \x01(\bR\acreated\"\\\n" +
-	"\x16RevokeCredentialResult\x12\x14\n" +
+	"\x16RemoveCredentialResult\x12\x14\n" +
 	"\x05cloud\x18\x01 \x01(\tR\x05cloud\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
 	"\aexisted\x18\x03 \x01(\bR\aexistedB\x98\x01\n" +
@@ -673,7 +673,7 @@ var file_charmline_v1_cloud_proto_goTypes = []any{
 	(*AddCloudResult)(nil),         // 4: charmline.v1.AddCloudResult
 	(*RemoveCloudResult)(nil),      // 5: charmline.v1.RemoveCloudResult
 	(*AddCredentialResult)(nil),    // 6: charmline.v1.AddCredentialResult
-	(*RevokeCredentialResult)(nil), // 7: charmline.v1.RevokeCredentialResult
+	(*RemoveCredentialResult)(nil), // 7: charmline.v1.RemoveCredentialResult
 	nil,                            // 8: charmline.v1.CloudCredential.AttributesEntry
 }
 var file_charmline_v1_cloud_proto_depIdxs = []int32{

@@ -25,7 +25,7 @@ const (
 // Describes a new cloud.
 type AddCloudRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Empty means the default controller.
+	// The controller's name. Empty means the default one.
 	Controller string `protobuf:"bytes,1,opt,name=controller,proto3" json:"controller,omitempty"`
 	// Up to 63 letters, digits, dots, hyphens and underscores, starting with a letter or a digit.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
@@ -117,7 +117,7 @@ func (x *AddCloudRequest) GetOptions() *OperationOptions {
 // Names a cloud to remove.
 type RemoveCloudRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Empty means the default controller.
+	// The controller's name. Empty means the default one.
 	Controller string `protobuf:"bytes,1,opt,name=controller,proto3" json:"controller,omitempty"`
 	// The cloud.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
@@ -181,7 +181,7 @@ func (x *RemoveCloudRequest) GetOptions() *OperationOptions {
 // Names a cloud.
 type GetCloudRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Empty means the default controller.
+	// The controller's name. Empty means the default one.
 	Controller string `protobuf:"bytes,1,opt,name=controller,proto3" json:"controller,omitempty"`
 	// The cloud.
 	Name          string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
@@ -291,9 +291,9 @@ func (x *GetCloudResponse) GetCredentials() []string {
 // Asks for a page of clouds.
 type ListCloudsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Empty means the default controller.
+	// The controller's name. Empty means the default one.
 	Controller string `protobuf:"bytes,1,opt,name=controller,proto3" json:"controller,omitempty"`
-	// The default is 50, and the most is 500.
+	// The most to return. Zero means 50, and more than 500 means 500.
 	PageSize uint32 `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// The `next_page_token` of the page before.
 	PageToken     string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
@@ -410,7 +410,7 @@ func (x *ListCloudsResponse) GetNextPageToken() string {
 // Gives a credential for a cloud.
 type AddCredentialRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Empty means the default controller.
+	// The controller's name. Empty means the default one.
 	Controller string `protobuf:"bytes,1,opt,name=controller,proto3" json:"controller,omitempty"`
 	// The cloud.
 	Cloud string `protobuf:"bytes,2,opt,name=cloud,proto3" json:"cloud,omitempty"`
@@ -499,9 +499,9 @@ func (x *AddCredentialRequest) GetOptions() *OperationOptions {
 }
 
 // Names a credential to remove.
-type RevokeCredentialRequest struct {
+type RemoveCredentialRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Empty means the default controller.
+	// The controller's name. Empty means the default one.
 	Controller string `protobuf:"bytes,1,opt,name=controller,proto3" json:"controller,omitempty"`
 	// The cloud.
 	Cloud string `protobuf:"bytes,2,opt,name=cloud,proto3" json:"cloud,omitempty"`
@@ -513,20 +513,20 @@ type RevokeCredentialRequest struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *RevokeCredentialRequest) Reset() {
-	*x = RevokeCredentialRequest{}
+func (x *RemoveCredentialRequest) Reset() {
+	*x = RemoveCredentialRequest{}
 	mi := &file_charmline_v1_cloud_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *RevokeCredentialRequest) String() string {
+func (x *RemoveCredentialRequest) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*RevokeCredentialRequest) ProtoMessage() {}
+func (*RemoveCredentialRequest) ProtoMessage() {}
 
-func (x *RevokeCredentialRequest) ProtoReflect() protoreflect.Message {
+func (x *RemoveCredentialRequest) ProtoReflect() protoreflect.Message {
 	mi := &file_charmline_v1_cloud_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -538,33 +538,33 @@ func (x *RevokeCredentialRequest) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use RevokeCredentialRequest.ProtoReflect.Descriptor instead.
-func (*RevokeCredentialRequest) Descriptor() ([]byte, []int) {
+// Deprecated: Use RemoveCredentialRequest.ProtoReflect.Descriptor instead.
+func (*RemoveCredentialRequest) Descriptor() ([]byte, []int) {
 	return file_charmline_v1_cloud_service_proto_rawDescGZIP(), []int{7}
 }
 
-func (x *RevokeCredentialRequest) GetController() string {
+func (x *RemoveCredentialRequest) GetController() string {
 	if x != nil {
 		return x.Controller
 	}
 	return ""
 }
 
-func (x *RevokeCredentialRequest) GetCloud() string {
+func (x *RemoveCredentialRequest) GetCloud() string {
 	if x != nil {
 		return x.Cloud
 	}
 	return ""
 }
 
-func (x *RevokeCredentialRequest) GetName() string {
+func (x *RemoveCredentialRequest) GetName() string {
 	if x != nil {
 		return x.Name
 	}
 	return ""
 }
 
-func (x *RevokeCredentialRequest) GetOptions() *OperationOptions {
+func (x *RemoveCredentialRequest) GetOptions() *OperationOptions {
 	if x != nil {
 		return x.Options
 	}
@@ -574,7 +574,7 @@ func (x *RevokeCredentialRequest) GetOptions() *OperationOptions {
 // Names a credential.
 type GetCredentialRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Empty means the default controller.
+	// The controller's name. Empty means the default one.
 	Controller string `protobuf:"bytes,1,opt,name=controller,proto3" json:"controller,omitempty"`
 	// The cloud.
 	Cloud string `protobuf:"bytes,2,opt,name=cloud,proto3" json:"cloud,omitempty"`
@@ -735,7 +735,7 @@ const file_charmline_v1_cloud_service_proto_rawDesc = "" +
 	"\x0fAttributesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9d\x01\n" +
-	"\x17RevokeCredentialRequest\x12\x1e\n" +
+	"\x17RemoveCredentialRequest\x12\x1e\n" +
 	"\n" +
 	"controller\x18\x01 \x01(\tR\n" +
 	"controller\x12\x14\n" +
@@ -759,7 +759,7 @@ const file_charmline_v1_cloud_service_proto_rawDesc = "" +
 	"\n" +
 	"ListClouds\x12\x1f.charmline.v1.ListCloudsRequest\x1a .charmline.v1.ListCloudsResponse\x12S\n" +
 	"\rAddCredential\x12\".charmline.v1.AddCredentialRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12Y\n" +
-	"\x10RevokeCredential\x12%.charmline.v1.RevokeCredentialRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12X\n" +
+	"\x10RemoveCredential\x12%.charmline.v1.RemoveCredentialRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12X\n" +
 	"\rGetCredential\x12\".charmline.v1.GetCredentialRequest\x1a#.charmline.v1.GetCredentialResponseB\x9f\x01\n" +
 	"\x10com.charmline.v1B\x11CloudServiceProtoP\x01Z'charmline.invalid/charmline/charmlinev1\xa2\x02\x03CXX\xaa\x02\fCharmline.V1\xca\x02\fCharmline\\V1\xe2\x02\x18Charmline\\V1\\GPBMetadata\xea\x02\rCharmline::V1b\x06proto3"
 
@@ -784,7 +784,7 @@ var file_charmline_v1_cloud_service_proto_goTypes = []any{
 	(*ListCloudsRequest)(nil),       // 4: charmline.v1.ListCloudsRequest
 	(*ListCloudsResponse)(nil),      // 5: charmline.v1.ListCloudsResponse
 	(*AddCredentialRequest)(nil),    // 6: charmline.v1.AddCredentialRequest
-	(*RevokeCredentialRequest)(nil), // 7: charmline.v1.RevokeCredentialRequest
+	(*RemoveCredentialRequest)(nil), // 7: charmline.v1.RemoveCredentialRequest
 	(*GetCredentialRequest)(nil),    // 8: charmline.v1.GetCredentialRequest
 	(*GetCredentialResponse)(nil),   // 9: charmline.v1.GetCredentialResponse
 	nil,                             // 10: charmline.v1.AddCredentialRequest.AttributesEntry
@@ -804,21 +804,21 @@ var file_charmline_v1_cloud_service_proto_depIdxs = []int32{
 	14, // 5: charmline.v1.ListCloudsResponse.clouds:type_name -> charmline.v1.Cloud
 	10, // 6: charmline.v1.AddCredentialRequest.attributes:type_name -> charmline.v1.AddCredentialRequest.AttributesEntry
 	13, // 7: charmline.v1.AddCredentialRequest.options:type_name -> charmline.v1.OperationOptions
-	13, // 8: charmline.v1.RevokeCredentialRequest.options:type_name -> charmline.v1.OperationOptions
+	13, // 8: charmline.v1.RemoveCredentialRequest.options:type_name -> charmline.v1.OperationOptions
 	15, // 9: charmline.v1.GetCredentialResponse.credential:type_name -> charmline.v1.CloudCredential
 	0,  // 10: charmline.v1.CloudService.AddCloud:input_type -> charmline.v1.AddCloudRequest
 	1,  // 11: charmline.v1.CloudService.RemoveCloud:input_type -> charmline.v1.RemoveCloudRequest
 	2,  // 12: charmline.v1.CloudService.GetCloud:input_type -> charmline.v1.GetCloudRequest
 	4,  // 13: charmline.v1.CloudService.ListClouds:input_type -> charmline.v1.ListCloudsRequest
 	6,  // 14: charmline.v1.CloudService.AddCredential:input_type -> charmline.v1.AddCredentialRequest
-	7,  // 15: charmline.v1.CloudService.RevokeCredential:input_type -> charmline.v1.RevokeCredentialRequest
+	7,  // 15: charmline.v1.CloudService.RemoveCredential:input_type -> charmline.v1.RemoveCredentialRequest
 	8,  // 16: charmline.v1.CloudService.GetCredential:input_type -> charmline.v1.GetCredentialRequest
 	16, // 17: charmline.v1.CloudService.AddCloud:output_type -> charmline.v1.OperationEvent
 	16, // 18: charmline.v1.CloudService.RemoveCloud:output_type -> charmline.v1.OperationEvent
 	3,  // 19: charmline.v1.CloudService.GetCloud:output_type -> charmline.v1.GetCloudResponse
 	5,  // 20: charmline.v1.CloudService.ListClouds:output_type -> charmline.v1.ListCloudsResponse
 	16, // 21: charmline.v1.CloudService.AddCredential:output_type -> charmline.v1.OperationEvent
-	16, // 22: charmline.v1.CloudService.RevokeCredential:output_type -> charmline.v1.OperationEvent
+	16, // 22: charmline.v1.CloudService.RemoveCredential:output_type -> charmline.v1.OperationEvent
 	9,  // 23: charmline.v1.CloudService.GetCredential:output_type -> charmline.v1.GetCredentialResponse
 	17, // [17:24] is the sub-list for method output_type
 	10, // [10:17] is the sub-list for method input_type

@@ -24,7 +24,7 @@ const (
 	CloudService_GetCloud_FullMethodName         = "/charmline.v1.CloudService/GetCloud"
 	CloudService_ListClouds_FullMethodName       = "/charmline.v1.CloudService/ListClouds"
 	CloudService_AddCredential_FullMethodName    = "/charmline.v1.CloudService/AddCredential"
-	CloudService_RevokeCredential_FullMethodName = "/charmline.v1.CloudService/RevokeCredential"
+	CloudService_RemoveCredential_FullMethodName = "/charmline.v1.CloudService/RemoveCredential"
 	CloudService_GetCredential_FullMethodName    = "/charmline.v1.CloudService/GetCredential"
 )
 
@@ -61,7 +61,7 @@ type CloudServiceClient interface {
 	//
 	// * FAILED_PRECONDITION (CONTROLLER_REFUSED): a model uses it.
 	// * FAILED_PRECONDITION (CLOUD_IN_USE): it is a registered cluster's own credential.
-	RevokeCredential(ctx context.Context, in *RevokeCredentialRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error)
+	RemoveCredential(ctx context.Context, in *RemoveCredentialRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error)
 	// Reads a credential, without its secrets.
 	//
 	// * NOT_FOUND (CLOUD_NOT_FOUND, CREDENTIAL_NOT_FOUND): there is no such cloud or credential.
@@ -153,13 +153,13 @@ func (c *cloudServiceClient) AddCredential(ctx context.Context, in *AddCredentia
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type CloudService_AddCredentialClient = grpc.ServerStreamingClient[OperationEvent]
 
-func (c *cloudServiceClient) RevokeCredential(ctx context.Context, in *RevokeCredentialRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error) {
+func (c *cloudServiceClient) RemoveCredential(ctx context.Context, in *RemoveCredentialRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &CloudService_ServiceDesc.Streams[3], CloudService_RevokeCredential_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &CloudService_ServiceDesc.Streams[3], CloudService_RemoveCredential_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
-	x := &grpc.GenericClientStream[RevokeCredentialRequest, OperationEvent]{ClientStream: stream}
+	x := &grpc.GenericClientStream[RemoveCredentialRequest, OperationEvent]{ClientStream: stream}
 	if err := x.ClientStream.SendMsg(in); err != nil {
 		return nil, err
 	}
@@ -170,7 +170,7 @@ func (c *cloudServiceClient) RevokeCredential(ctx context.Context, in *RevokeCre
 }
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
-type CloudService_RevokeCredentialClient = grpc.ServerStreamingClient[OperationEvent]
+type CloudService_RemoveCredentialClient = grpc.ServerStreamingClient[OperationEvent]
 
 func (c *cloudServiceClient) GetCredential(ctx context.Context, in *GetCredentialRequest, opts ...grpc.CallOption) (*GetCredentialResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
@@ -215,7 +215,7 @@ type CloudServiceServer interface {
 	//
 	// * FAILED_PRECONDITION (CONTROLLER_REFUSED): a model uses it.
 	// * FAILED_PRECONDITION (CLOUD_IN_USE): it is a registered cluster's own credential.
-	RevokeCredential(*RevokeCredentialRequest, grpc.ServerStreamingServer[OperationEvent]) error
+	RemoveCredential(*RemoveCredentialRequest, grpc.ServerStreamingServer[OperationEvent]) error
 	// Reads a credential, without its secrets.
 	//
 	// * NOT_FOUND (CLOUD_NOT_FOUND, CREDENTIAL_NOT_FOUND): there is no such cloud or credential.
@@ -245,8 +245,8 @@ func (UnimplementedCloudServiceServer) ListClouds(context.Context, *ListCloudsRe
 func (UnimplementedCloudServiceServer) AddCredential(*AddCredentialRequest, grpc.ServerStreamingServer[OperationEvent]) error {
 	return status.Error(codes.Unimplemented, "method AddCredential not implemented")
 }
-func (UnimplementedCloudServiceServer) RevokeCredential(*RevokeCredentialRequest, grpc.ServerStreamingServer[OperationEvent]) error {
-	return status.Error(codes.Unimplemented, "method RevokeCredential not implemented")
+func (UnimplementedCloudServiceServer) RemoveCredential(*RemoveCredentialRequest, grpc.ServerStreamingServer[OperationEvent]) error {
+	return status.Error(codes.Unimplemented, "method RemoveCredential not implemented")
 }
 func (UnimplementedCloudServiceServer) GetCredential(context.Context, *GetCredentialRequest) (*GetCredentialResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetCredential not implemented")
@@ -341,16 +341,16 @@ func _CloudService_AddCredential_Handler(srv interface{}, stream grpc.ServerStre
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type CloudService_AddCredentialServer = grpc.ServerStreamingServer[OperationEvent]
 
-func _CloudService_RevokeCredential_Handler(srv interface{}, stream grpc.ServerStream) error {
-	m := new(RevokeCredentialRequest)
+func _CloudService_RemoveCredential_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(RemoveCredentialRequest)
 	if err := stream.RecvMsg(m); err != nil {
 		return err
 	}
-	return srv.(CloudServiceServer).RevokeCredential(m, &grpc.GenericServerStream[RevokeCredentialRequest, OperationEvent]{ServerStream: stream})
+	return srv.(CloudServiceServer).RemoveCredential(m, &grpc.GenericServerStream[RemoveCredentialRequest, OperationEvent]{ServerStream: stream})
 }
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
-type CloudService_RevokeCredentialServer = grpc.ServerStreamingServer[OperationEvent]
+type CloudService_RemoveCredentialServer = grpc.ServerStreamingServer[OperationEvent]
 
 func _CloudService_GetCredential_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(GetCredentialRequest)
@@ -407,8 +407,8 @@ var CloudService_ServiceDesc = grpc.ServiceDesc{
 			ServerStreams: true,
 		},
 		{
-			StreamName:    "RevokeCredential",
-			Handler:       _CloudService_RevokeCredential_Handler,
+			StreamName:    "RemoveCredential",
+			Handler:       _CloudService_RemoveCredential_Handler,
 			ServerStreams: true,
 		},
 	},

@@ -310,9 +310,9 @@ type ClusterCredentials struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// An https URL, such as `https://10.0.0.1:6443`.
 	Endpoint string `protobuf:"bytes,1,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
-	// PEM text; an entry may hold several certificates. The default is the server's system roots.
-	CaCertificates []string `protobuf:"bytes,2,rep,name=ca_certificates,json=caCertificates,proto3" json:"ca_certificates,omitempty"`
-	// Accepts any certificate from the API server. It cannot go with `ca_certificates`.
+	// One or more CA certificates in PEM form. Without any, the system's roots are trusted.
+	CaCertificate string `protobuf:"bytes,2,opt,name=ca_certificate,json=caCertificate,proto3" json:"ca_certificate,omitempty"`
+	// Accepts any certificate from the API server. It cannot go with `ca_certificate`.
 	SkipTlsVerify bool `protobuf:"varint,3,opt,name=skip_tls_verify,json=skipTlsVerify,proto3" json:"skip_tls_verify,omitempty"`
 	// The name to expect in that certificate, if not the endpoint's host. Only with `readiness_only`,
 	// since Juju has no such setting.
@@ -324,8 +324,8 @@ type ClusterCredentials struct {
 	// PEM text, not encrypted.
 	ClientKey string `protobuf:"bytes,7,opt,name=client_key,json=clientKey,proto3" json:"client_key,omitempty"`
 	// For basic authentication, which only a proxy in front of the API server still offers.
-	Username string `protobuf:"bytes,8,opt,name=username,proto3" json:"username,omitempty"`
-	// The password of `username`.
+	User string `protobuf:"bytes,8,opt,name=user,proto3" json:"user,omitempty"`
+	// The password of `user`.
 	Password string `protobuf:"bytes,9,opt,name=password,proto3" json:"password,omitempty"`
 	// The namespace for requests that name none. The default is `default`.
 	Namespace     string `protobuf:"bytes,10,opt,name=namespace,proto3" json:"namespace,omitempty"`
@@ -370,11 +370,11 @@ func (x *ClusterCredentials) GetEndpoint() string {
 	return ""
 }
 
-func (x *ClusterCredentials) GetCaCertificates() []string {
+func (x *ClusterCredentials) GetCaCertificate() string {
 	if x != nil {
-		return x.CaCertificates
+		return x.CaCertificate
 	}
-	return nil
+	return ""
 }
 
 func (x *ClusterCredentials) GetSkipTlsVerify() bool {
@@ -412,9 +412,9 @@ func (x *ClusterCredentials) GetClientKey() string {
 	return ""
 }
 
-func (x *ClusterCredentials) GetUsername() string {
+func (x *ClusterCredentials) GetUser() string {
 	if x != nil {
-		return x.Username
+		return x.User
 	}
 	return ""
 }
@@ -630,7 +630,7 @@ func (x *GetClusterResponse) GetCluster() *Cluster {
 // Selects a page of clusters.
 type ListClustersRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Zero means 50, and more than 500 means 500.
+	// The most to return. Zero means 50, and more than 500 means 500.
 	PageSize uint32 `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// The `next_page_token` of the page before.
 	PageToken     string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
@@ -1091,7 +1091,7 @@ type ListClusterServicesRequest struct {
 	Cluster string `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	// Empty means the namespace of the cluster's credentials.
 	Namespace string `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
-	// Zero means 50, and more than 500 means 500.
+	// The most to return. Zero means 50, and more than 500 means 500.
 	PageSize uint32 `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// The `next_page_token` of the page before.
 	PageToken     string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
@@ -1161,7 +1161,7 @@ var File_charmline_v1_cluster_service_proto protoreflect.FileDescriptor
 
 const file_charmline_v1_cluster_service_proto_rawDesc = "" +
 	"\n" +
-	"\"charmline/v1/cluster_service.proto\x12\fcharmline.v1\x1a\x1acharmline/v1/cluster.proto\x1a%charmline/v1/kubernetes_service.proto\x1a\x1ccharmline/v1/operation.proto\"\x8d\x03\n" +
+	"\"charmline/v1/cluster_service.proto\x12\fcharmline.v1\x1a\x1acharmline/v1/cluster.proto\x1a\x1dcharmline/v1/kubernetes.proto\x1a\x1ccharmline/v1/operation.proto\"\x8d\x03\n" +
 	"\x11AddClusterRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\n" +
@@ -1176,17 +1176,17 @@ const file_charmline_v1_cluster_service_proto_rawDesc = "" +
 	"\rstorage_class\x18\a \x01(\tR\fstorageClass\x12%\n" +
 	"\x0ereadiness_only\x18\b \x01(\bR\rreadinessOnly\x128\n" +
 	"\aoptions\x18\t \x01(\v2\x1e.charmline.v1.OperationOptionsR\aoptionsB\b\n" +
-	"\x06source\"\xe3\x02\n" +
+	"\x06source\"\xd9\x02\n" +
 	"\x12ClusterCredentials\x12\x1a\n" +
-	"\bendpoint\x18\x01 \x01(\tR\bendpoint\x12'\n" +
-	"\x0fca_certificates\x18\x02 \x03(\tR\x0ecaCertificates\x12&\n" +
+	"\bendpoint\x18\x01 \x01(\tR\bendpoint\x12%\n" +
+	"\x0eca_certificate\x18\x02 \x01(\tR\rcaCertificate\x12&\n" +
 	"\x0fskip_tls_verify\x18\x03 \x01(\bR\rskipTlsVerify\x12&\n" +
 	"\x0ftls_server_name\x18\x04 \x01(\tR\rtlsServerName\x12\x14\n" +
 	"\x05token\x18\x05 \x01(\tR\x05token\x12-\n" +
 	"\x12client_certificate\x18\x06 \x01(\tR\x11clientCertificate\x12\x1d\n" +
 	"\n" +
-	"client_key\x18\a \x01(\tR\tclientKey\x12\x1a\n" +
-	"\busername\x18\b \x01(\tR\busername\x12\x1a\n" +
+	"client_key\x18\a \x01(\tR\tclientKey\x12\x12\n" +
+	"\x04user\x18\b \x01(\tR\x04user\x12\x1a\n" +
 	"\bpassword\x18\t \x01(\tR\bpassword\x12\x1c\n" +
 	"\tnamespace\x18\n" +
 	" \x01(\tR\tnamespace\"\xbb\x02\n" +
@@ -1337,7 +1337,7 @@ func file_charmline_v1_cluster_service_proto_init() {
 		return
 	}
 	file_charmline_v1_cluster_proto_init()
-	file_charmline_v1_kubernetes_service_proto_init()
+	file_charmline_v1_kubernetes_proto_init()
 	file_charmline_v1_operation_proto_init()
 	file_charmline_v1_cluster_service_proto_msgTypes[0].OneofWrappers = []any{
 		(*AddClusterRequest_Kubeconfig)(nil),

@@ -44,7 +44,7 @@ type ClusterServiceClient interface {
 	//     unsupported kind, or the cluster has no such storage class.
 	//   - UNAVAILABLE (CLUSTER_UNREACHABLE, CONTROLLER_UNREACHABLE): nothing was started.
 	//   - FAILED_PRECONDITION (CLUSTER_LOGIN_FAILED): the API server does not accept the credential.
-	//   - FAILED_PRECONDITION (SOURCE_DISABLED): the operator has not enabled that `local` source.
+	//   - FAILED_PRECONDITION (LOCAL_CLUSTER_DISABLED): the operator has not enabled that `local` source.
 	//   - PERMISSION_DENIED (CLUSTER_FORBIDDEN): only an administrator can make Juju's account.
 	//   - ALREADY_EXISTS (CLUSTER_EXISTS): the name has another endpoint or another controller.
 	//   - ALREADY_EXISTS (CLOUD_EXISTS): the controller has someone else's cloud of that name.
@@ -182,7 +182,7 @@ type ClusterServiceServer interface {
 	//     unsupported kind, or the cluster has no such storage class.
 	//   - UNAVAILABLE (CLUSTER_UNREACHABLE, CONTROLLER_UNREACHABLE): nothing was started.
 	//   - FAILED_PRECONDITION (CLUSTER_LOGIN_FAILED): the API server does not accept the credential.
-	//   - FAILED_PRECONDITION (SOURCE_DISABLED): the operator has not enabled that `local` source.
+	//   - FAILED_PRECONDITION (LOCAL_CLUSTER_DISABLED): the operator has not enabled that `local` source.
 	//   - PERMISSION_DENIED (CLUSTER_FORBIDDEN): only an administrator can make Juju's account.
 	//   - ALREADY_EXISTS (CLUSTER_EXISTS): the name has another endpoint or another controller.
 	//   - ALREADY_EXISTS (CLOUD_EXISTS): the controller has someone else's cloud of that name.

@@ -791,7 +791,7 @@ type ListInstancesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The controller's name. Empty means the default one.
 	Controller string `protobuf:"bytes,1,opt,name=controller,proto3" json:"controller,omitempty"`
-	// Zero means 50, and more than 500 means 500.
+	// The most to return. Zero means 50, and more than 500 means 500.
 	PageSize uint32 `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// The `next_page_token` of the page before.
 	PageToken     string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
@@ -912,7 +912,7 @@ type ListRevisionsRequest struct {
 	Controller string `protobuf:"bytes,1,opt,name=controller,proto3" json:"controller,omitempty"`
 	// The instance's name.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	// Zero means 50, and more than 500 means 500.
+	// The most to return. Zero means 50, and more than 500 means 500.
 	PageSize uint32 `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// The `next_page_token` of the page before.
 	PageToken     string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
@@ -1115,7 +1115,7 @@ type ListInstanceServicesRequest struct {
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// The cluster to ask. Empty means the instance's own, or else the default one.
 	Cluster string `protobuf:"bytes,3,opt,name=cluster,proto3" json:"cluster,omitempty"`
-	// Zero means 50, and more than 500 means 500.
+	// The most to return. Zero means 50, and more than 500 means 500.
 	PageSize uint32 `protobuf:"varint,4,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// The `next_page_token` of the page before.
 	PageToken     string `protobuf:"bytes,5,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
@@ -1192,7 +1192,7 @@ var File_charmline_v1_connector_service_proto protoreflect.FileDescriptor
 
 const file_charmline_v1_connector_service_proto_rawDesc = "" +
 	"\n" +
-	"$charmline/v1/connector_service.proto\x12\fcharmline.v1\x1a\x1dcharmline/v1/inspection.proto\x1a\x1bcharmline/v1/instance.proto\x1a%charmline/v1/kubernetes_service.proto\x1a\x1ccharmline/v1/operation.proto\x1a\x1bcharmline/v1/revision.proto\x1a\x19charmline/v1/source.proto\x1a\x19charmline/v1/status.proto\"\x9a\x04\n" +
+	"$charmline/v1/connector_service.proto\x12\fcharmline.v1\x1a\x1dcharmline/v1/inspection.proto\x1a\x1bcharmline/v1/instance.proto\x1a\x1dcharmline/v1/kubernetes.proto\x1a\x1ccharmline/v1/operation.proto\x1a\x1bcharmline/v1/revision.proto\x1a\x19charmline/v1/source.proto\x1a\x19charmline/v1/status.proto\"\x9a\x04\n" +
 	"\x0eInstallRequest\x12\x1e\n" +
 	"\n" +
 	"controller\x18\x01 \x01(\tR\n" +
@@ -1439,7 +1439,7 @@ func file_charmline_v1_connector_service_proto_init() {
 	}
 	file_charmline_v1_inspection_proto_init()
 	file_charmline_v1_instance_proto_init()
-	file_charmline_v1_kubernetes_service_proto_init()
+	file_charmline_v1_kubernetes_proto_init()
 	file_charmline_v1_operation_proto_init()
 	file_charmline_v1_revision_proto_init()
 	file_charmline_v1_source_proto_init()

@@ -31,7 +31,7 @@ type Controller struct {
 	IsDefault bool `protobuf:"varint,2,opt,name=is_default,json=isDefault,proto3" json:"is_default,omitempty"`
 	// Whether it comes from the server's `--juju-data` or configuration file, and so cannot be
 	// replaced or removed.
-	FromClientStore bool `protobuf:"varint,3,opt,name=from_client_store,json=fromClientStore,proto3" json:"from_client_store,omitempty"`
+	ReadOnly bool `protobuf:"varint,3,opt,name=read_only,json=readOnly,proto3" json:"read_only,omitempty"`
 	// The endpoints that were given, each as `host:port`.
 	Endpoints []string `protobuf:"bytes,4,rep,name=endpoints,proto3" json:"endpoints,omitempty"`
 	// The others that the controller has reported. They are tried too.
@@ -103,9 +103,9 @@ func (x *Controller) GetIsDefault() bool {
 	return false
 }
 
-func (x *Controller) GetFromClientStore() bool {
+func (x *Controller) GetReadOnly() bool {
 	if x != nil {
-		return x.FromClientStore
+		return x.ReadOnly
 	}
 	return false
 }
@@ -260,7 +260,7 @@ func (x *ControllerHealth) GetCheckTime() *timestamppb.Timestamp {
 	return nil
 }
 
-// The result of RegisterController.
+// The result of ControllerService.RegisterController.
 type RegisterControllerResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The controller as it now stands.
@@ -306,7 +306,7 @@ func (x *RegisterControllerResult) GetController() *Controller {
 	return nil
 }
 
-// The result of RemoveController. The lists are empty unless it was forced.
+// The result of ControllerService.RemoveController. The lists are empty unless it was forced.
 type RemoveControllerResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The controller's name.
@@ -370,13 +370,13 @@ func (x *RemoveControllerResult) GetDetachedClusters() []string {
 	return nil
 }
 
-// The result of BootstrapController.
+// The result of ControllerService.BootstrapController.
 type BootstrapControllerResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The controller as it now stands.
 	Controller *Controller `protobuf:"bytes,1,opt,name=controller,proto3" json:"controller,omitempty"`
-	// Whether an earlier, identical request had made it.
-	Existed       bool `protobuf:"varint,2,opt,name=existed,proto3" json:"existed,omitempty"`
+	// False if an earlier, identical request had made it.
+	Created       bool `protobuf:"varint,2,opt,name=created,proto3" json:"created,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -418,14 +418,14 @@ func (x *BootstrapControllerResult) GetController() *Controller {
 	return nil
 }
 
-func (x *BootstrapControllerResult) GetExisted() bool {
+func (x *BootstrapControllerResult) GetCreated() bool {
 	if x != nil {
-		return x.Existed
+		return x.Created
 	}
 	return false
 }
 
-// The result of DestroyController.
+// The result of ControllerService.DestroyController.
 type DestroyControllerResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The controller's name.
@@ -493,13 +493,13 @@ var File_charmline_v1_controller_proto protoreflect.FileDescriptor
 
 const file_charmline_v1_controller_proto_rawDesc = "" +
 	"\n" +
-	"\x1dcharmline/v1/controller.proto\x12\fcharmline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe9\x03\n" +
+	"\x1dcharmline/v1/controller.proto\x12\fcharmline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xda\x03\n" +
 	"\n" +
 	"Controller\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1d\n" +
 	"\n" +
-	"is_default\x18\x02 \x01(\bR\tisDefault\x12*\n" +
-	"\x11from_client_store\x18\x03 \x01(\bR\x0ffromClientStore\x12\x1c\n" +
+	"is_default\x18\x02 \x01(\bR\tisDefault\x12\x1b\n" +
+	"\tread_only\x18\x03 \x01(\bR\breadOnly\x12\x1c\n" +
 	"\tendpoints\x18\x04 \x03(\tR\tendpoints\x12+\n" +
 	"\x11learned_endpoints\x18\x05 \x03(\tR\x10learnedEndpoints\x12\x12\n" +
 	"\x04user\x18\x06 \x01(\tR\x04user\x12\x14\n" +
@@ -530,7 +530,7 @@ const file_charmline_v1_controller_proto_rawDesc = "" +
 	"\n" +
 	"controller\x18\x01 \x01(\v2\x18.charmline.v1.ControllerR\n" +
 	"controller\x12\x18\n" +
-	"\aexisted\x18\x02 \x01(\bR\aexisted\"x\n" +
+	"\acreated\x18\x02 \x01(\bR\acreated\"x\n" +
 	"\x17DestroyControllerResult\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\tR\acluster\x12/\n" +

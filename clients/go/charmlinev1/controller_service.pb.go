@@ -400,7 +400,8 @@ type BootstrapControllerRequest struct {
 	StorageClass string `protobuf:"bytes,4,opt,name=storage_class,json=storageClass,proto3" json:"storage_class,omitempty"`
 	// As for `juju bootstrap --config`. A key that names a file, such as `ca-cert-path`, is refused.
 	ControllerConfig *structpb.Struct `protobuf:"bytes,5,opt,name=controller_config,json=controllerConfig,proto3" json:"controller_config,omitempty"`
-	// As for `juju bootstrap --model-default`. Values are text, numbers or booleans.
+	// As for `juju bootstrap --model-default`: Juju gives them to every new model, whoever makes it.
+	// Values are text, numbers or booleans.
 	ModelDefaults *structpb.Struct `protobuf:"bytes,6,opt,name=model_defaults,json=modelDefaults,proto3" json:"model_defaults,omitempty"`
 	// Such as `3.6.14`, with the major and minor version of the server's `juju`, which is the default.
 	AgentVersion string `protobuf:"bytes,7,opt,name=agent_version,json=agentVersion,proto3" json:"agent_version,omitempty"`
@@ -674,7 +675,7 @@ func (x *GetControllerResponse) GetController() *Controller {
 // Asks for a page of controllers.
 type ListControllersRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The default is 50, and the most is 500.
+	// The most to return. Zero means 50, and more than 500 means 500.
 	PageSize uint32 `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// The `next_page_token` of the page before.
 	PageToken     string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`

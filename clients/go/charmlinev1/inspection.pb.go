@@ -37,8 +37,8 @@ type InspectResponse struct {
 	Relations []*InspectedRelation `protobuf:"bytes,5,rep,name=relations,proto3" json:"relations,omitempty"`
 	// The entries of its `machines`, without those that placements would add.
 	Machines []*InspectedMachine `protobuf:"bytes,6,rep,name=machines,proto3" json:"machines,omitempty"`
-	// The URLs of the offers that it consumes, by their names in the model.
-	Saas map[string]string `protobuf:"bytes,7,rep,name=saas,proto3" json:"saas,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The URLs of the offers in its `saas`, by their names in the model.
+	ConsumedOffers map[string]string `protobuf:"bytes,7,rep,name=consumed_offers,json=consumedOffers,proto3" json:"consumed_offers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The applications that it removes, if it is an overlay.
 	Removes []string `protobuf:"bytes,8,rep,name=removes,proto3" json:"removes,omitempty"`
 	// What has no effect, and what a deployment would lack.
@@ -121,9 +121,9 @@ func (x *InspectResponse) GetMachines() []*InspectedMachine {
 	return nil
 }
 
-func (x *InspectResponse) GetSaas() map[string]string {
+func (x *InspectResponse) GetConsumedOffers() map[string]string {
 	if x != nil {
-		return x.Saas
+		return x.ConsumedOffers
 	}
 	return nil
 }
@@ -481,7 +481,7 @@ var File_charmline_v1_inspection_proto protoreflect.FileDescriptor
 
 const file_charmline_v1_inspection_proto_rawDesc = "" +
 	"\n" +
-	"\x1dcharmline/v1/inspection.proto\x12\fcharmline.v1\x1a\x1echarmline/v1/application.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xf4\x03\n" +
+	"\x1dcharmline/v1/inspection.proto\x12\fcharmline.v1\x1a\x1echarmline/v1/application.proto\x1a\x1cgoogle/protobuf/struct.proto\"\x9d\x04\n" +
 	"\x0fInspectResponse\x12 \n" +
 	"\vdescription\x18\x01 \x01(\tR\vdescription\x12\x1e\n" +
 	"\n" +
@@ -490,13 +490,13 @@ const file_charmline_v1_inspection_proto_rawDesc = "" +
 	"\aoverlay\x18\x03 \x01(\bR\aoverlay\x12F\n" +
 	"\fapplications\x18\x04 \x03(\v2\".charmline.v1.InspectedApplicationR\fapplications\x12=\n" +
 	"\trelations\x18\x05 \x03(\v2\x1f.charmline.v1.InspectedRelationR\trelations\x12:\n" +
-	"\bmachines\x18\x06 \x03(\v2\x1e.charmline.v1.InspectedMachineR\bmachines\x12;\n" +
-	"\x04saas\x18\a \x03(\v2'.charmline.v1.InspectResponse.SaasEntryR\x04saas\x12\x18\n" +
+	"\bmachines\x18\x06 \x03(\v2\x1e.charmline.v1.InspectedMachineR\bmachines\x12Z\n" +
+	"\x0fconsumed_offers\x18\a \x03(\v21.charmline.v1.InspectResponse.ConsumedOffersEntryR\x0econsumedOffers\x12\x18\n" +
 	"\aremoves\x18\b \x03(\tR\aremoves\x12\x1a\n" +
 	"\bwarnings\x18\t \x03(\tR\bwarnings\x12\x16\n" +
 	"\x06readme\x18\n" +
-	" \x01(\tR\x06readme\x1a7\n" +
-	"\tSaasEntry\x12\x10\n" +
+	" \x01(\tR\x06readme\x1aA\n" +
+	"\x13ConsumedOffersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xfa\x02\n" +
 	"\x14InspectedApplication\x12\x12\n" +
@@ -550,7 +550,7 @@ var file_charmline_v1_inspection_proto_goTypes = []any{
 	(*InspectedCharm)(nil),       // 2: charmline.v1.InspectedCharm
 	(*InspectedRelation)(nil),    // 3: charmline.v1.InspectedRelation
 	(*InspectedMachine)(nil),     // 4: charmline.v1.InspectedMachine
-	nil,                          // 5: charmline.v1.InspectResponse.SaasEntry
+	nil,                          // 5: charmline.v1.InspectResponse.ConsumedOffersEntry
 	nil,                          // 6: charmline.v1.InspectedCharm.OptionsEntry
 	(*structpb.Struct)(nil),      // 7: google.protobuf.Struct
 	(*CharmOption)(nil),          // 8: charmline.v1.CharmOption
@@ -559,7 +559,7 @@ var file_charmline_v1_inspection_proto_depIdxs = []int32{
 	1,  // 0: charmline.v1.InspectResponse.applications:type_name -> charmline.v1.InspectedApplication
 	3,  // 1: charmline.v1.InspectResponse.relations:type_name -> charmline.v1.InspectedRelation
 	4,  // 2: charmline.v1.InspectResponse.machines:type_name -> charmline.v1.InspectedMachine
-	5,  // 3: charmline.v1.InspectResponse.saas:type_name -> charmline.v1.InspectResponse.SaasEntry
+	5,  // 3: charmline.v1.InspectResponse.consumed_offers:type_name -> charmline.v1.InspectResponse.ConsumedOffersEntry
 	7,  // 4: charmline.v1.InspectedApplication.options:type_name -> google.protobuf.Struct
 	2,  // 5: charmline.v1.InspectedApplication.declared:type_name -> charmline.v1.InspectedCharm
 	6,  // 6: charmline.v1.InspectedCharm.options:type_name -> charmline.v1.InspectedCharm.OptionsEntry

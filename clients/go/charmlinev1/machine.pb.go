@@ -21,7 +21,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// What CreateMachine did.
+// The result of MachineService.CreateMachine.
 type CreateMachineResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The machine, as it was last seen.
@@ -76,7 +76,7 @@ func (x *CreateMachineResult) GetCreated() bool {
 	return false
 }
 
-// What EnrolMachine did.
+// The result of MachineService.EnrolMachine.
 type EnrolMachineResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The machine, as it was last seen.
@@ -140,7 +140,7 @@ func (x *EnrolMachineResult) GetHostKeyFingerprint() string {
 	return ""
 }
 
-// What RemoveMachines did.
+// The result of MachineService.RemoveMachines.
 type RemoveMachinesResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The machines' ids.

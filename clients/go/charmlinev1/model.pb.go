@@ -39,7 +39,7 @@ type Model struct {
 	// Whether the cloud is a Kubernetes cluster.
 	Kubernetes bool `protobuf:"varint,7,opt,name=kubernetes,proto3" json:"kubernetes,omitempty"`
 	// Juju's word for its state, such as `available` or `destroying`.
-	State string `protobuf:"bytes,8,opt,name=state,proto3" json:"state,omitempty"`
+	RawState string `protobuf:"bytes,8,opt,name=raw_state,json=rawState,proto3" json:"raw_state,omitempty"`
 	// The controller's message about that state.
 	Message string `protobuf:"bytes,9,opt,name=message,proto3" json:"message,omitempty"`
 	// Whether its removal has begun.
@@ -127,9 +127,9 @@ func (x *Model) GetKubernetes() bool {
 	return false
 }
 
-func (x *Model) GetState() string {
+func (x *Model) GetRawState() string {
 	if x != nil {
-		return x.State
+		return x.RawState
 	}
 	return ""
 }
@@ -148,7 +148,7 @@ func (x *Model) GetDying() bool {
 	return false
 }
 
-// What CreateModel did.
+// The result of ModelService.CreateModel.
 type CreateModelResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The model.
@@ -203,15 +203,15 @@ func (x *CreateModelResult) GetCreated() bool {
 	return false
 }
 
-// What SetModelConfig did.
+// The result of ModelService.SetModelConfig.
 type SetModelConfigResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The model, written `owner/name`.
 	Model string `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
 	// The keys that were set.
-	Set []string `protobuf:"bytes,2,rep,name=set,proto3" json:"set,omitempty"`
+	SetKeys []string `protobuf:"bytes,2,rep,name=set_keys,json=setKeys,proto3" json:"set_keys,omitempty"`
 	// The keys that were reset.
-	Reset_        []string `protobuf:"bytes,3,rep,name=reset,proto3" json:"reset,omitempty"`
+	ResetKeys     []string `protobuf:"bytes,3,rep,name=reset_keys,json=resetKeys,proto3" json:"reset_keys,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -253,21 +253,21 @@ func (x *SetModelConfigResult) GetModel() string {
 	return ""
 }
 
-func (x *SetModelConfigResult) GetSet() []string {
+func (x *SetModelConfigResult) GetSetKeys() []string {
 	if x != nil {
-		return x.Set
+		return x.SetKeys
 	}
 	return nil
 }
 
-func (x *SetModelConfigResult) GetReset_() []string {
+func (x *SetModelConfigResult) GetResetKeys() []string {
 	if x != nil {
-		return x.Reset_
+		return x.ResetKeys
 	}
 	return nil
 }
 
-// What DestroyModel did.
+// The result of ModelService.DestroyModel.
 type DestroyModelResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The model, written `owner/name`.
@@ -326,7 +326,7 @@ var File_charmline_v1_model_proto protoreflect.FileDescriptor
 
 const file_charmline_v1_model_proto_rawDesc = "" +
 	"\n" +
-	"\x18charmline/v1/model.proto\x12\fcharmline.v1\"\xf9\x01\n" +
+	"\x18charmline/v1/model.proto\x12\fcharmline.v1\"\x80\x02\n" +
 	"\x05Model\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x12\n" +
@@ -338,18 +338,19 @@ const file_charmline_v1_model_proto_rawDesc = "" +
 	"credential\x12\x1e\n" +
 	"\n" +
 	"kubernetes\x18\a \x01(\bR\n" +
-	"kubernetes\x12\x14\n" +
-	"\x05state\x18\b \x01(\tR\x05state\x12\x18\n" +
+	"kubernetes\x12\x1b\n" +
+	"\traw_state\x18\b \x01(\tR\brawState\x12\x18\n" +
 	"\amessage\x18\t \x01(\tR\amessage\x12\x14\n" +
 	"\x05dying\x18\n" +
 	" \x01(\bR\x05dying\"X\n" +
 	"\x11CreateModelResult\x12)\n" +
 	"\x05model\x18\x01 \x01(\v2\x13.charmline.v1.ModelR\x05model\x12\x18\n" +
-	"\acreated\x18\x02 \x01(\bR\acreated\"T\n" +
+	"\acreated\x18\x02 \x01(\bR\acreated\"f\n" +
 	"\x14SetModelConfigResult\x12\x14\n" +
-	"\x05model\x18\x01 \x01(\tR\x05model\x12\x10\n" +
-	"\x03set\x18\x02 \x03(\tR\x03set\x12\x14\n" +
-	"\x05reset\x18\x03 \x03(\tR\x05reset\">\n" +
+	"\x05model\x18\x01 \x01(\tR\x05model\x12\x19\n" +
+	"\bset_keys\x18\x02 \x03(\tR\asetKeys\x12\x1d\n" +
+	"\n" +
+	"reset_keys\x18\x03 \x03(\tR\tresetKeys\">\n" +
 	"\x12DestroyModelResult\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x12\n" +
 	"\x04gone\x18\x02 \x01(\bR\x04goneB\x98\x01\n" +

@@ -196,7 +196,7 @@ type ListModelsRequest struct {
 	Controller string `protobuf:"bytes,1,opt,name=controller,proto3" json:"controller,omitempty"`
 	// Keeps the models whose name, without the owner, contains this text.
 	NameContains string `protobuf:"bytes,2,opt,name=name_contains,json=nameContains,proto3" json:"name_contains,omitempty"`
-	// Zero means 50, and more than 500 means 500.
+	// The most to return. Zero means 50, and more than 500 means 500.
 	PageSize uint32 `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// The `next_page_token` of the page before.
 	PageToken     string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
@@ -808,7 +808,7 @@ type SetModelConfigRequest struct {
 	// key that it does not know, so one that the model lacks gets a warning.
 	Config *structpb.Struct `protobuf:"bytes,3,opt,name=config,proto3" json:"config,omitempty"`
 	// The keys to return to their defaults.
-	Reset_ []string `protobuf:"bytes,4,rep,name=reset,proto3" json:"reset,omitempty"`
+	ResetKeys []string `protobuf:"bytes,4,rep,name=reset_keys,json=resetKeys,proto3" json:"reset_keys,omitempty"`
 	// The request id and limits.
 	Options       *OperationOptions `protobuf:"bytes,5,opt,name=options,proto3" json:"options,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -866,9 +866,9 @@ func (x *SetModelConfigRequest) GetConfig() *structpb.Struct {
 	return nil
 }
 
-func (x *SetModelConfigRequest) GetReset_() []string {
+func (x *SetModelConfigRequest) GetResetKeys() []string {
 	if x != nil {
-		return x.Reset_
+		return x.ResetKeys
 	}
 	return nil
 }
@@ -1089,8 +1089,8 @@ type LogRecord struct {
 	RawLevel string `protobuf:"bytes,4,opt,name=raw_level,json=rawLevel,proto3" json:"raw_level,omitempty"`
 	// The logging module, such as `unit.db/0.juju-log`.
 	Module string `protobuf:"bytes,5,opt,name=module,proto3" json:"module,omitempty"`
-	// The text.
-	Message       string `protobuf:"bytes,6,opt,name=message,proto3" json:"message,omitempty"`
+	// The line as it was written.
+	Text          string `protobuf:"bytes,6,opt,name=text,proto3" json:"text,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1160,9 +1160,9 @@ func (x *LogRecord) GetModule() string {
 	return ""
 }
 
-func (x *LogRecord) GetMessage() string {
+func (x *LogRecord) GetText() string {
 	if x != nil {
-		return x.Message
+		return x.Text
 	}
 	return ""
 }
@@ -1322,14 +1322,15 @@ const file_charmline_v1_model_service_proto_rawDesc = "" +
 	"\asources\x18\x02 \x03(\v21.charmline.v1.GetModelConfigResponse.SourcesEntryR\asources\x1a:\n" +
 	"\fSourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xce\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd7\x01\n" +
 	"\x15SetModelConfigRequest\x12\x1e\n" +
 	"\n" +
 	"controller\x18\x01 \x01(\tR\n" +
 	"controller\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12/\n" +
-	"\x06config\x18\x03 \x01(\v2\x17.google.protobuf.StructR\x06config\x12\x14\n" +
-	"\x05reset\x18\x04 \x03(\tR\x05reset\x128\n" +
+	"\x06config\x18\x03 \x01(\v2\x17.google.protobuf.StructR\x06config\x12\x1d\n" +
+	"\n" +
+	"reset_keys\x18\x04 \x03(\tR\tresetKeys\x128\n" +
 	"\aoptions\x18\x05 \x01(\v2\x1e.charmline.v1.OperationOptionsR\aoptions\"\x93\x02\n" +
 	"\x15StreamModelLogRequest\x12\x1e\n" +
 	"\n" +
@@ -1345,14 +1346,14 @@ const file_charmline_v1_model_service_proto_rawDesc = "" +
 	"\x16StreamModelLogResponse\x121\n" +
 	"\x06record\x18\x01 \x01(\v2\x17.charmline.v1.LogRecordH\x00R\x06record\x127\n" +
 	"\theartbeat\x18\x02 \x01(\v2\x17.charmline.v1.HeartbeatH\x00R\theartbeatB\x06\n" +
-	"\x04body\"\xd0\x01\n" +
+	"\x04body\"\xca\x01\n" +
 	"\tLogRecord\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x16\n" +
 	"\x06source\x18\x02 \x01(\tR\x06source\x12,\n" +
 	"\x05level\x18\x03 \x01(\x0e2\x16.charmline.v1.LogLevelR\x05level\x12\x1b\n" +
 	"\traw_level\x18\x04 \x01(\tR\brawLevel\x12\x16\n" +
-	"\x06module\x18\x05 \x01(\tR\x06module\x12\x18\n" +
-	"\amessage\x18\x06 \x01(\tR\amessage\"\x8c\x02\n" +
+	"\x06module\x18\x05 \x01(\tR\x06module\x12\x12\n" +
+	"\x04text\x18\x06 \x01(\tR\x04text\"\x8c\x02\n" +
 	"\x13DestroyModelRequest\x12\x1e\n" +
 	"\n" +
 	"controller\x18\x01 \x01(\tR\n" +

@@ -648,7 +648,7 @@ type Outcome struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Unset on success.
 	Error *OperationError `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
-	// The result, named after the RPC.
+	// The result, named after the RPC. WaitForCluster's is `wait`.
 	//
 	// Types that are valid to be assigned to Result:
 	//
@@ -666,7 +666,7 @@ type Outcome struct {
 	//	*Outcome_AddCloud
 	//	*Outcome_RemoveCloud
 	//	*Outcome_AddCredential
-	//	*Outcome_RevokeCredential
+	//	*Outcome_RemoveCredential
 	//	*Outcome_BootstrapController
 	//	*Outcome_DestroyController
 	//	*Outcome_CreateModel
@@ -697,7 +697,7 @@ type Outcome struct {
 	//	*Outcome_RemoveSecret
 	//	*Outcome_AddRepository
 	//	*Outcome_RemoveRepository
-	//	*Outcome_SynchroniseRepositories
+	//	*Outcome_SyncRepositories
 	//	*Outcome_DeployTopology
 	//	*Outcome_UpdateTopology
 	//	*Outcome_UndeployTopology
@@ -876,10 +876,10 @@ func (x *Outcome) GetAddCredential() *AddCredentialResult {
 	return nil
 }
 
-func (x *Outcome) GetRevokeCredential() *RevokeCredentialResult {
+func (x *Outcome) GetRemoveCredential() *RemoveCredentialResult {
 	if x != nil {
-		if x, ok := x.Result.(*Outcome_RevokeCredential); ok {
-			return x.RevokeCredential
+		if x, ok := x.Result.(*Outcome_RemoveCredential); ok {
+			return x.RemoveCredential
 		}
 	}
 	return nil
@@ -1101,7 +1101,7 @@ func (x *Outcome) GetStopConsuming() *StopConsumingResult {
 	return nil
 }
 
-func (x *Outcome) GetCreateSecret() *Secret {
+func (x *Outcome) GetCreateSecret() *SecretResult {
 	if x != nil {
 		if x, ok := x.Result.(*Outcome_CreateSecret); ok {
 			return x.CreateSecret
@@ -1110,7 +1110,7 @@ func (x *Outcome) GetCreateSecret() *Secret {
 	return nil
 }
 
-func (x *Outcome) GetUpdateSecret() *Secret {
+func (x *Outcome) GetUpdateSecret() *SecretResult {
 	if x != nil {
 		if x, ok := x.Result.(*Outcome_UpdateSecret); ok {
 			return x.UpdateSecret
@@ -1119,7 +1119,7 @@ func (x *Outcome) GetUpdateSecret() *Secret {
 	return nil
 }
 
-func (x *Outcome) GetGrantSecret() *Secret {
+func (x *Outcome) GetGrantSecret() *SecretResult {
 	if x != nil {
 		if x, ok := x.Result.(*Outcome_GrantSecret); ok {
 			return x.GrantSecret
@@ -1155,10 +1155,10 @@ func (x *Outcome) GetRemoveRepository() *RemoveRepositoryResult {
 	return nil
 }
 
-func (x *Outcome) GetSynchroniseRepositories() *SynchroniseRepositoriesResult {
+func (x *Outcome) GetSyncRepositories() *SyncRepositoriesResult {
 	if x != nil {
-		if x, ok := x.Result.(*Outcome_SynchroniseRepositories); ok {
-			return x.SynchroniseRepositories
+		if x, ok := x.Result.(*Outcome_SyncRepositories); ok {
+			return x.SyncRepositories
 		}
 	}
 	return nil
@@ -1265,9 +1265,9 @@ type Outcome_AddCredential struct {
 	AddCredential *AddCredentialResult `protobuf:"bytes,24,opt,name=add_credential,json=addCredential,proto3,oneof"`
 }
 
-type Outcome_RevokeCredential struct {
-	// From CloudService.RevokeCredential.
-	RevokeCredential *RevokeCredentialResult `protobuf:"bytes,25,opt,name=revoke_credential,json=revokeCredential,proto3,oneof"`
+type Outcome_RemoveCredential struct {
+	// From CloudService.RemoveCredential.
+	RemoveCredential *RemoveCredentialResult `protobuf:"bytes,25,opt,name=remove_credential,json=removeCredential,proto3,oneof"`
 }
 
 type Outcome_BootstrapController struct {
@@ -1392,17 +1392,17 @@ type Outcome_StopConsuming struct {
 
 type Outcome_CreateSecret struct {
 	// From SecretService.CreateSecret.
-	CreateSecret *Secret `protobuf:"bytes,61,opt,name=create_secret,json=createSecret,proto3,oneof"`
+	CreateSecret *SecretResult `protobuf:"bytes,61,opt,name=create_secret,json=createSecret,proto3,oneof"`
 }
 
 type Outcome_UpdateSecret struct {
 	// From SecretService.UpdateSecret.
-	UpdateSecret *Secret `protobuf:"bytes,62,opt,name=update_secret,json=updateSecret,proto3,oneof"`
+	UpdateSecret *SecretResult `protobuf:"bytes,62,opt,name=update_secret,json=updateSecret,proto3,oneof"`
 }
 
 type Outcome_GrantSecret struct {
 	// From SecretService.GrantSecret.
-	GrantSecret *Secret `protobuf:"bytes,63,opt,name=grant_secret,json=grantSecret,proto3,oneof"`
+	GrantSecret *SecretResult `protobuf:"bytes,63,opt,name=grant_secret,json=grantSecret,proto3,oneof"`
 }
 
 type Outcome_RemoveSecret struct {
@@ -1420,9 +1420,9 @@ type Outcome_RemoveRepository struct {
 	RemoveRepository *RemoveRepositoryResult `protobuf:"bytes,71,opt,name=remove_repository,json=removeRepository,proto3,oneof"`
 }
 
-type Outcome_SynchroniseRepositories struct {
-	// From RepositoryService.SynchroniseRepositories.
-	SynchroniseRepositories *SynchroniseRepositoriesResult `protobuf:"bytes,72,opt,name=synchronise_repositories,json=synchroniseRepositories,proto3,oneof"`
+type Outcome_SyncRepositories struct {
+	// From RepositoryService.SyncRepositories.
+	SyncRepositories *SyncRepositoriesResult `protobuf:"bytes,72,opt,name=sync_repositories,json=syncRepositories,proto3,oneof"`
 }
 
 type Outcome_DeployTopology struct {
@@ -1468,7 +1468,7 @@ func (*Outcome_RemoveCloud) isOutcome_Result() {}
 
 func (*Outcome_AddCredential) isOutcome_Result() {}
 
-func (*Outcome_RevokeCredential) isOutcome_Result() {}
+func (*Outcome_RemoveCredential) isOutcome_Result() {}
 
 func (*Outcome_BootstrapController) isOutcome_Result() {}
 
@@ -1530,7 +1530,7 @@ func (*Outcome_AddRepository) isOutcome_Result() {}
 
 func (*Outcome_RemoveRepository) isOutcome_Result() {}
 
-func (*Outcome_SynchroniseRepositories) isOutcome_Result() {}
+func (*Outcome_SyncRepositories) isOutcome_Result() {}
 
 func (*Outcome_DeployTopology) isOutcome_Result() {}
 
@@ -1543,7 +1543,7 @@ type OperationError struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A google.rpc.Code. Never UNAVAILABLE.
 	Code int32 `protobuf:"varint,1,opt,name=code,proto3" json:"code,omitempty"`
-	// A stable word to branch on, such as `ACTION_FAILED`.
+	// A stable word to branch on, such as `ACTION_FAILED`. For an unknown one, go by `code`.
 	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
 	// The cause and the remedy, for people to read.
 	Message string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
@@ -1632,8 +1632,8 @@ type Operation struct {
 	EndTime *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
 	// The number of its latest event.
 	LastSequence uint64 `protobuf:"varint,9,opt,name=last_sequence,json=lastSequence,proto3" json:"last_sequence,omitempty"`
-	// What it is waiting for, while it runs.
-	Outstanding string `protobuf:"bytes,10,opt,name=outstanding,proto3" json:"outstanding,omitempty"`
+	// What it is waiting for while it runs, in one line for people to read.
+	OutstandingSummary string `protobuf:"bytes,10,opt,name=outstanding_summary,json=outstandingSummary,proto3" json:"outstanding_summary,omitempty"`
 	// Whether it has been asked to stop.
 	CancelRequested bool `protobuf:"varint,11,opt,name=cancel_requested,json=cancelRequested,proto3" json:"cancel_requested,omitempty"`
 	// Set once it has ended. Lists leave out the result.
@@ -1735,9 +1735,9 @@ func (x *Operation) GetLastSequence() uint64 {
 	return 0
 }
 
-func (x *Operation) GetOutstanding() string {
+func (x *Operation) GetOutstandingSummary() string {
 	if x != nil {
-		return x.Outstanding
+		return x.OutstandingSummary
 	}
 	return ""
 }
@@ -1794,7 +1794,7 @@ const file_charmline_v1_operation_proto_rawDesc = "" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12.\n" +
 	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\v\n" +
-	"\tHeartbeat\"\x83\x1d\n" +
+	"\tHeartbeat\"\x80\x1d\n" +
 	"\aOutcome\x122\n" +
 	"\x05error\x18\x01 \x01(\v2\x1c.charmline.v1.OperationErrorR\x05error\x128\n" +
 	"\ainstall\x18\x02 \x01(\v2\x1c.charmline.v1.RevisionResultH\x00R\ainstall\x12=\n" +
@@ -1814,7 +1814,7 @@ const file_charmline_v1_operation_proto_rawDesc = "" +
 	"\tadd_cloud\x18\x16 \x01(\v2\x1c.charmline.v1.AddCloudResultH\x00R\baddCloud\x12D\n" +
 	"\fremove_cloud\x18\x17 \x01(\v2\x1f.charmline.v1.RemoveCloudResultH\x00R\vremoveCloud\x12J\n" +
 	"\x0eadd_credential\x18\x18 \x01(\v2!.charmline.v1.AddCredentialResultH\x00R\raddCredential\x12S\n" +
-	"\x11revoke_credential\x18\x19 \x01(\v2$.charmline.v1.RevokeCredentialResultH\x00R\x10revokeCredential\x12\\\n" +
+	"\x11remove_credential\x18\x19 \x01(\v2$.charmline.v1.RemoveCredentialResultH\x00R\x10removeCredential\x12\\\n" +
 	"\x14bootstrap_controller\x18\x1a \x01(\v2'.charmline.v1.BootstrapControllerResultH\x00R\x13bootstrapController\x12V\n" +
 	"\x12destroy_controller\x18\x1b \x01(\v2%.charmline.v1.DestroyControllerResultH\x00R\x11destroyController\x12D\n" +
 	"\fcreate_model\x18\x1e \x01(\v2\x1f.charmline.v1.CreateModelResultH\x00R\vcreateModel\x12N\n" +
@@ -1838,14 +1838,14 @@ const file_charmline_v1_operation_proto_rawDesc = "" +
 	"\fcreate_offer\x189 \x01(\v2\x1f.charmline.v1.CreateOfferResultH\x00R\vcreateOffer\x12D\n" +
 	"\fremove_offer\x18: \x01(\v2\x1f.charmline.v1.RemoveOfferResultH\x00R\vremoveOffer\x12G\n" +
 	"\rconsume_offer\x18; \x01(\v2 .charmline.v1.ConsumeOfferResultH\x00R\fconsumeOffer\x12J\n" +
-	"\x0estop_consuming\x18< \x01(\v2!.charmline.v1.StopConsumingResultH\x00R\rstopConsuming\x12;\n" +
-	"\rcreate_secret\x18= \x01(\v2\x14.charmline.v1.SecretH\x00R\fcreateSecret\x12;\n" +
-	"\rupdate_secret\x18> \x01(\v2\x14.charmline.v1.SecretH\x00R\fupdateSecret\x129\n" +
-	"\fgrant_secret\x18? \x01(\v2\x14.charmline.v1.SecretH\x00R\vgrantSecret\x12G\n" +
+	"\x0estop_consuming\x18< \x01(\v2!.charmline.v1.StopConsumingResultH\x00R\rstopConsuming\x12A\n" +
+	"\rcreate_secret\x18= \x01(\v2\x1a.charmline.v1.SecretResultH\x00R\fcreateSecret\x12A\n" +
+	"\rupdate_secret\x18> \x01(\v2\x1a.charmline.v1.SecretResultH\x00R\fupdateSecret\x12?\n" +
+	"\fgrant_secret\x18? \x01(\v2\x1a.charmline.v1.SecretResultH\x00R\vgrantSecret\x12G\n" +
 	"\rremove_secret\x18@ \x01(\v2 .charmline.v1.RemoveSecretResultH\x00R\fremoveSecret\x12J\n" +
 	"\x0eadd_repository\x18F \x01(\v2!.charmline.v1.AddRepositoryResultH\x00R\raddRepository\x12S\n" +
-	"\x11remove_repository\x18G \x01(\v2$.charmline.v1.RemoveRepositoryResultH\x00R\x10removeRepository\x12h\n" +
-	"\x18synchronise_repositories\x18H \x01(\v2+.charmline.v1.SynchroniseRepositoriesResultH\x00R\x17synchroniseRepositories\x12G\n" +
+	"\x11remove_repository\x18G \x01(\v2$.charmline.v1.RemoveRepositoryResultH\x00R\x10removeRepository\x12S\n" +
+	"\x11sync_repositories\x18H \x01(\v2$.charmline.v1.SyncRepositoriesResultH\x00R\x10syncRepositories\x12G\n" +
 	"\x0fdeploy_topology\x18P \x01(\v2\x1c.charmline.v1.TopologyResultH\x00R\x0edeployTopology\x12G\n" +
 	"\x0fupdate_topology\x18Q \x01(\v2\x1c.charmline.v1.TopologyResultH\x00R\x0eupdateTopology\x12S\n" +
 	"\x11undeploy_topology\x18R \x01(\v2$.charmline.v1.UndeployTopologyResultH\x00R\x10undeployTopologyB\b\n" +
@@ -1857,7 +1857,7 @@ const file_charmline_v1_operation_proto_rawDesc = "" +
 	"\bmetadata\x18\x04 \x03(\v2*.charmline.v1.OperationError.MetadataEntryR\bmetadata\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe9\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf8\x03\n" +
 	"\tOperation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x16\n" +
@@ -1869,9 +1869,9 @@ const file_charmline_v1_operation_proto_rawDesc = "" +
 	"createTime\x126\n" +
 	"\bdeadline\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x125\n" +
 	"\bend_time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x12#\n" +
-	"\rlast_sequence\x18\t \x01(\x04R\flastSequence\x12 \n" +
-	"\voutstanding\x18\n" +
-	" \x01(\tR\voutstanding\x12)\n" +
+	"\rlast_sequence\x18\t \x01(\x04R\flastSequence\x12/\n" +
+	"\x13outstanding_summary\x18\n" +
+	" \x01(\tR\x12outstandingSummary\x12)\n" +
 	"\x10cancel_requested\x18\v \x01(\bR\x0fcancelRequested\x12/\n" +
 	"\aoutcome\x18\f \x01(\v2\x15.charmline.v1.OutcomeR\aoutcome*\xa8\x01\n" +
 	"\x0eOperationState\x12\x1f\n" +
@@ -1897,63 +1897,63 @@ func file_charmline_v1_operation_proto_rawDescGZIP() []byte {
 var file_charmline_v1_operation_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_charmline_v1_operation_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_charmline_v1_operation_proto_goTypes = []any{
-	(OperationState)(0),                   // 0: charmline.v1.OperationState
-	(*OperationOptions)(nil),              // 1: charmline.v1.OperationOptions
-	(*OperationEvent)(nil),                // 2: charmline.v1.OperationEvent
-	(*Started)(nil),                       // 3: charmline.v1.Started
-	(*Progress)(nil),                      // 4: charmline.v1.Progress
-	(*LogLine)(nil),                       // 5: charmline.v1.LogLine
-	(*Heartbeat)(nil),                     // 6: charmline.v1.Heartbeat
-	(*Outcome)(nil),                       // 7: charmline.v1.Outcome
-	(*OperationError)(nil),                // 8: charmline.v1.OperationError
-	(*Operation)(nil),                     // 9: charmline.v1.Operation
-	nil,                                   // 10: charmline.v1.OperationError.MetadataEntry
-	(*durationpb.Duration)(nil),           // 11: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),         // 12: google.protobuf.Timestamp
-	(*UnitStatus)(nil),                    // 13: charmline.v1.UnitStatus
-	(*Task)(nil),                          // 14: charmline.v1.Task
-	(*ObjectStatus)(nil),                  // 15: charmline.v1.ObjectStatus
-	(*MachineStatus)(nil),                 // 16: charmline.v1.MachineStatus
-	(*RevisionResult)(nil),                // 17: charmline.v1.RevisionResult
-	(*UninstallResult)(nil),               // 18: charmline.v1.UninstallResult
-	(*RunActionResult)(nil),               // 19: charmline.v1.RunActionResult
-	(*WaitResult)(nil),                    // 20: charmline.v1.WaitResult
-	(*AddClusterResult)(nil),              // 21: charmline.v1.AddClusterResult
-	(*RemoveClusterResult)(nil),           // 22: charmline.v1.RemoveClusterResult
-	(*RegisterControllerResult)(nil),      // 23: charmline.v1.RegisterControllerResult
-	(*RemoveControllerResult)(nil),        // 24: charmline.v1.RemoveControllerResult
-	(*AddCloudResult)(nil),                // 25: charmline.v1.AddCloudResult
-	(*RemoveCloudResult)(nil),             // 26: charmline.v1.RemoveCloudResult
-	(*AddCredentialResult)(nil),           // 27: charmline.v1.AddCredentialResult
-	(*RevokeCredentialResult)(nil),        // 28: charmline.v1.RevokeCredentialResult
-	(*BootstrapControllerResult)(nil),     // 29: charmline.v1.BootstrapControllerResult
-	(*DestroyControllerResult)(nil),       // 30: charmline.v1.DestroyControllerResult
-	(*CreateModelResult)(nil),             // 31: charmline.v1.CreateModelResult
-	(*SetModelConfigResult)(nil),          // 32: charmline.v1.SetModelConfigResult
-	(*DestroyModelResult)(nil),            // 33: charmline.v1.DestroyModelResult
-	(*CreateMachineResult)(nil),           // 34: charmline.v1.CreateMachineResult
-	(*EnrolMachineResult)(nil),            // 35: charmline.v1.EnrolMachineResult
-	(*RemoveMachinesResult)(nil),          // 36: charmline.v1.RemoveMachinesResult
-	(*DeployApplicationResult)(nil),       // 37: charmline.v1.DeployApplicationResult
-	(*RefreshApplicationResult)(nil),      // 38: charmline.v1.RefreshApplicationResult
-	(*SetApplicationConfigResult)(nil),    // 39: charmline.v1.SetApplicationConfigResult
-	(*ScalingResult)(nil),                 // 40: charmline.v1.ScalingResult
-	(*ExposureResult)(nil),                // 41: charmline.v1.ExposureResult
-	(*ResolveUnitsResult)(nil),            // 42: charmline.v1.ResolveUnitsResult
-	(*DestroyApplicationResult)(nil),      // 43: charmline.v1.DestroyApplicationResult
-	(*AddRelationResult)(nil),             // 44: charmline.v1.AddRelationResult
-	(*RemoveRelationResult)(nil),          // 45: charmline.v1.RemoveRelationResult
-	(*CreateOfferResult)(nil),             // 46: charmline.v1.CreateOfferResult
-	(*RemoveOfferResult)(nil),             // 47: charmline.v1.RemoveOfferResult
-	(*ConsumeOfferResult)(nil),            // 48: charmline.v1.ConsumeOfferResult
-	(*StopConsumingResult)(nil),           // 49: charmline.v1.StopConsumingResult
-	(*Secret)(nil),                        // 50: charmline.v1.Secret
-	(*RemoveSecretResult)(nil),            // 51: charmline.v1.RemoveSecretResult
-	(*AddRepositoryResult)(nil),           // 52: charmline.v1.AddRepositoryResult
-	(*RemoveRepositoryResult)(nil),        // 53: charmline.v1.RemoveRepositoryResult
-	(*SynchroniseRepositoriesResult)(nil), // 54: charmline.v1.SynchroniseRepositoriesResult
-	(*TopologyResult)(nil),                // 55: charmline.v1.TopologyResult
-	(*UndeployTopologyResult)(nil),        // 56: charmline.v1.UndeployTopologyResult
+	(OperationState)(0),                // 0: charmline.v1.OperationState
+	(*OperationOptions)(nil),           // 1: charmline.v1.OperationOptions
+	(*OperationEvent)(nil),             // 2: charmline.v1.OperationEvent
+	(*Started)(nil),                    // 3: charmline.v1.Started
+	(*Progress)(nil),                   // 4: charmline.v1.Progress
+	(*LogLine)(nil),                    // 5: charmline.v1.LogLine
+	(*Heartbeat)(nil),                  // 6: charmline.v1.Heartbeat
+	(*Outcome)(nil),                    // 7: charmline.v1.Outcome
+	(*OperationError)(nil),             // 8: charmline.v1.OperationError
+	(*Operation)(nil),                  // 9: charmline.v1.Operation
+	nil,                                // 10: charmline.v1.OperationError.MetadataEntry
+	(*durationpb.Duration)(nil),        // 11: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),      // 12: google.protobuf.Timestamp
+	(*UnitStatus)(nil),                 // 13: charmline.v1.UnitStatus
+	(*Task)(nil),                       // 14: charmline.v1.Task
+	(*ObjectStatus)(nil),               // 15: charmline.v1.ObjectStatus
+	(*MachineStatus)(nil),              // 16: charmline.v1.MachineStatus
+	(*RevisionResult)(nil),             // 17: charmline.v1.RevisionResult
+	(*UninstallResult)(nil),            // 18: charmline.v1.UninstallResult
+	(*RunActionResult)(nil),            // 19: charmline.v1.RunActionResult
+	(*WaitResult)(nil),                 // 20: charmline.v1.WaitResult
+	(*AddClusterResult)(nil),           // 21: charmline.v1.AddClusterResult
+	(*RemoveClusterResult)(nil),        // 22: charmline.v1.RemoveClusterResult
+	(*RegisterControllerResult)(nil),   // 23: charmline.v1.RegisterControllerResult
+	(*RemoveControllerResult)(nil),     // 24: charmline.v1.RemoveControllerResult
+	(*AddCloudResult)(nil),             // 25: charmline.v1.AddCloudResult
+	(*RemoveCloudResult)(nil),          // 26: charmline.v1.RemoveCloudResult
+	(*AddCredentialResult)(nil),        // 27: charmline.v1.AddCredentialResult
+	(*RemoveCredentialResult)(nil),     // 28: charmline.v1.RemoveCredentialResult
+	(*BootstrapControllerResult)(nil),  // 29: charmline.v1.BootstrapControllerResult
+	(*DestroyControllerResult)(nil),    // 30: charmline.v1.DestroyControllerResult
+	(*CreateModelResult)(nil),          // 31: charmline.v1.CreateModelResult
+	(*SetModelConfigResult)(nil),       // 32: charmline.v1.SetModelConfigResult
+	(*DestroyModelResult)(nil),         // 33: charmline.v1.DestroyModelResult
+	(*CreateMachineResult)(nil),        // 34: charmline.v1.CreateMachineResult
+	(*EnrolMachineResult)(nil),         // 35: charmline.v1.EnrolMachineResult
+	(*RemoveMachinesResult)(nil),       // 36: charmline.v1.RemoveMachinesResult
+	(*DeployApplicationResult)(nil),    // 37: charmline.v1.DeployApplicationResult
+	(*RefreshApplicationResult)(nil),   // 38: charmline.v1.RefreshApplicationResult
+	(*SetApplicationConfigResult)(nil), // 39: charmline.v1.SetApplicationConfigResult
+	(*ScalingResult)(nil),              // 40: charmline.v1.ScalingResult
+	(*ExposureResult)(nil),             // 41: charmline.v1.ExposureResult
+	(*ResolveUnitsResult)(nil),         // 42: charmline.v1.ResolveUnitsResult
+	(*DestroyApplicationResult)(nil),   // 43: charmline.v1.DestroyApplicationResult
+	(*AddRelationResult)(nil),          // 44: charmline.v1.AddRelationResult
+	(*RemoveRelationResult)(nil),       // 45: charmline.v1.RemoveRelationResult
+	(*CreateOfferResult)(nil),          // 46: charmline.v1.CreateOfferResult
+	(*RemoveOfferResult)(nil),          // 47: charmline.v1.RemoveOfferResult
+	(*ConsumeOfferResult)(nil),         // 48: charmline.v1.ConsumeOfferResult
+	(*StopConsumingResult)(nil),        // 49: charmline.v1.StopConsumingResult
+	(*SecretResult)(nil),               // 50: charmline.v1.SecretResult
+	(*RemoveSecretResult)(nil),         // 51: charmline.v1.RemoveSecretResult
+	(*AddRepositoryResult)(nil),        // 52: charmline.v1.AddRepositoryResult
+	(*RemoveRepositoryResult)(nil),     // 53: charmline.v1.RemoveRepositoryResult
+	(*SyncRepositoriesResult)(nil),     // 54: charmline.v1.SyncRepositoriesResult
+	(*TopologyResult)(nil),             // 55: charmline.v1.TopologyResult
+	(*UndeployTopologyResult)(nil),     // 56: charmline.v1.UndeployTopologyResult
 }
 var file_charmline_v1_operation_proto_depIdxs = []int32{
 	11, // 0: charmline.v1.OperationOptions.timeout:type_name -> google.protobuf.Duration
@@ -1985,7 +1985,7 @@ var file_charmline_v1_operation_proto_depIdxs = []int32{
 	25, // 26: charmline.v1.Outcome.add_cloud:type_name -> charmline.v1.AddCloudResult
 	26, // 27: charmline.v1.Outcome.remove_cloud:type_name -> charmline.v1.RemoveCloudResult
 	27, // 28: charmline.v1.Outcome.add_credential:type_name -> charmline.v1.AddCredentialResult
-	28, // 29: charmline.v1.Outcome.revoke_credential:type_name -> charmline.v1.RevokeCredentialResult
+	28, // 29: charmline.v1.Outcome.remove_credential:type_name -> charmline.v1.RemoveCredentialResult
 	29, // 30: charmline.v1.Outcome.bootstrap_controller:type_name -> charmline.v1.BootstrapControllerResult
 	30, // 31: charmline.v1.Outcome.destroy_controller:type_name -> charmline.v1.DestroyControllerResult
 	31, // 32: charmline.v1.Outcome.create_model:type_name -> charmline.v1.CreateModelResult
@@ -2010,13 +2010,13 @@ var file_charmline_v1_operation_proto_depIdxs = []int32{
 	47, // 51: charmline.v1.Outcome.remove_offer:type_name -> charmline.v1.RemoveOfferResult
 	48, // 52: charmline.v1.Outcome.consume_offer:type_name -> charmline.v1.ConsumeOfferResult
 	49, // 53: charmline.v1.Outcome.stop_consuming:type_name -> charmline.v1.StopConsumingResult
-	50, // 54: charmline.v1.Outcome.create_secret:type_name -> charmline.v1.Secret
-	50, // 55: charmline.v1.Outcome.update_secret:type_name -> charmline.v1.Secret
-	50, // 56: charmline.v1.Outcome.grant_secret:type_name -> charmline.v1.Secret
+	50, // 54: charmline.v1.Outcome.create_secret:type_name -> charmline.v1.SecretResult
+	50, // 55: charmline.v1.Outcome.update_secret:type_name -> charmline.v1.SecretResult
+	50, // 56: charmline.v1.Outcome.grant_secret:type_name -> charmline.v1.SecretResult
 	51, // 57: charmline.v1.Outcome.remove_secret:type_name -> charmline.v1.RemoveSecretResult
 	52, // 58: charmline.v1.Outcome.add_repository:type_name -> charmline.v1.AddRepositoryResult
 	53, // 59: charmline.v1.Outcome.remove_repository:type_name -> charmline.v1.RemoveRepositoryResult
-	54, // 60: charmline.v1.Outcome.synchronise_repositories:type_name -> charmline.v1.SynchroniseRepositoriesResult
+	54, // 60: charmline.v1.Outcome.sync_repositories:type_name -> charmline.v1.SyncRepositoriesResult
 	55, // 61: charmline.v1.Outcome.deploy_topology:type_name -> charmline.v1.TopologyResult
 	55, // 62: charmline.v1.Outcome.update_topology:type_name -> charmline.v1.TopologyResult
 	56, // 63: charmline.v1.Outcome.undeploy_topology:type_name -> charmline.v1.UndeployTopologyResult
@@ -2080,7 +2080,7 @@ func file_charmline_v1_operation_proto_init() {
 		(*Outcome_AddCloud)(nil),
 		(*Outcome_RemoveCloud)(nil),
 		(*Outcome_AddCredential)(nil),
-		(*Outcome_RevokeCredential)(nil),
+		(*Outcome_RemoveCredential)(nil),
 		(*Outcome_BootstrapController)(nil),
 		(*Outcome_DestroyController)(nil),
 		(*Outcome_CreateModel)(nil),
@@ -2111,7 +2111,7 @@ func file_charmline_v1_operation_proto_init() {
 		(*Outcome_RemoveSecret)(nil),
 		(*Outcome_AddRepository)(nil),
 		(*Outcome_RemoveRepository)(nil),
-		(*Outcome_SynchroniseRepositories)(nil),
+		(*Outcome_SyncRepositories)(nil),
 		(*Outcome_DeployTopology)(nil),
 		(*Outcome_UpdateTopology)(nil),
 		(*Outcome_UndeployTopology)(nil),

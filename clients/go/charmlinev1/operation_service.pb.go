@@ -118,7 +118,7 @@ type ListOperationsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Lists only operations in this state, if set.
 	State OperationState `protobuf:"varint,1,opt,name=state,proto3,enum=charmline.v1.OperationState" json:"state,omitempty"`
-	// Zero means 50, and more than 500 means 500.
+	// The most to return. Zero means 50, and more than 500 means 500.
 	PageSize uint32 `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// The `next_page_token` of the page before.
 	PageToken     string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`

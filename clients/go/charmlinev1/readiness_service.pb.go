@@ -277,7 +277,7 @@ type WaitForClusterRequest struct {
 	Cluster string `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	// The new cluster's name. It is lower-cased.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	// `aws`, `azure` or `gcp`.
+	// Where Crossplane makes it: `aws`, `azure` or `gcp`. This is no Juju cloud.
 	Cloud string `protobuf:"bytes,3,opt,name=cloud,proto3" json:"cloud,omitempty"`
 	// Leaves out the last step.
 	SkipBootstrap bool `protobuf:"varint,4,opt,name=skip_bootstrap,json=skipBootstrap,proto3" json:"skip_bootstrap,omitempty"`

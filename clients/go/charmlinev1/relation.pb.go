@@ -115,7 +115,7 @@ type OfferConnection struct {
 	// The relation's id in the offering model.
 	RelationId uint32 `protobuf:"varint,4,opt,name=relation_id,json=relationId,proto3" json:"relation_id,omitempty"`
 	// Juju's word for its state, such as `joined`.
-	State         string `protobuf:"bytes,5,opt,name=state,proto3" json:"state,omitempty"`
+	RawState      string `protobuf:"bytes,5,opt,name=raw_state,json=rawState,proto3" json:"raw_state,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -178,9 +178,9 @@ func (x *OfferConnection) GetRelationId() uint32 {
 	return 0
 }
 
-func (x *OfferConnection) GetState() string {
+func (x *OfferConnection) GetRawState() string {
 	if x != nil {
-		return x.State
+		return x.RawState
 	}
 	return ""
 }
@@ -535,15 +535,15 @@ const file_charmline_v1_relation_proto_rawDesc = "" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x12 \n" +
 	"\vapplication\x18\x03 \x01(\tR\vapplication\x12;\n" +
 	"\tendpoints\x18\x04 \x03(\v2\x1d.charmline.v1.OfferedEndpointR\tendpoints\x12?\n" +
-	"\vconnections\x18\x05 \x03(\v2\x1d.charmline.v1.OfferConnectionR\vconnections\"\x97\x01\n" +
+	"\vconnections\x18\x05 \x03(\v2\x1d.charmline.v1.OfferConnectionR\vconnections\"\x9e\x01\n" +
 	"\x0fOfferConnection\x12\x1d\n" +
 	"\n" +
 	"model_uuid\x18\x01 \x01(\tR\tmodelUuid\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x1a\n" +
 	"\bendpoint\x18\x03 \x01(\tR\bendpoint\x12\x1f\n" +
 	"\vrelation_id\x18\x04 \x01(\rR\n" +
-	"relationId\x12\x14\n" +
-	"\x05state\x18\x05 \x01(\tR\x05state\"g\n" +
+	"relationId\x12\x1b\n" +
+	"\traw_state\x18\x05 \x01(\tR\brawState\"g\n" +
 	"\x11AddRelationResult\x128\n" +
 	"\brelation\x18\x01 \x01(\v2\x1c.charmline.v1.RelationStatusR\brelation\x12\x18\n" +
 	"\acreated\x18\x02 \x01(\bR\acreated\"H\n" +

@@ -225,7 +225,7 @@ func (x *RepositoryCheck) GetMessage() string {
 	return ""
 }
 
-// The result of AddRepository.
+// The result of RepositoryService.AddRepository.
 type AddRepositoryResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The repository as it now stands.
@@ -280,7 +280,7 @@ func (x *AddRepositoryResult) GetCreated() bool {
 	return false
 }
 
-// The result of RemoveRepository.
+// The result of RepositoryService.RemoveRepository.
 type RemoveRepositoryResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The repository's name.
@@ -326,8 +326,8 @@ func (x *RemoveRepositoryResult) GetName() string {
 	return ""
 }
 
-// The result of SynchroniseRepositories. A failed one has it too.
-type SynchroniseRepositoriesResult struct {
+// The result of RepositoryService.SyncRepositories. A failed one has it too.
+type SyncRepositoriesResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// In order of name.
 	Checks        []*RepositoryCheck `protobuf:"bytes,1,rep,name=checks,proto3" json:"checks,omitempty"`
@@ -335,20 +335,20 @@ type SynchroniseRepositoriesResult struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *SynchroniseRepositoriesResult) Reset() {
-	*x = SynchroniseRepositoriesResult{}
+func (x *SyncRepositoriesResult) Reset() {
+	*x = SyncRepositoriesResult{}
 	mi := &file_charmline_v1_repository_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *SynchroniseRepositoriesResult) String() string {
+func (x *SyncRepositoriesResult) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*SynchroniseRepositoriesResult) ProtoMessage() {}
+func (*SyncRepositoriesResult) ProtoMessage() {}
 
-func (x *SynchroniseRepositoriesResult) ProtoReflect() protoreflect.Message {
+func (x *SyncRepositoriesResult) ProtoReflect() protoreflect.Message {
 	mi := &file_charmline_v1_repository_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -360,12 +360,12 @@ func (x *SynchroniseRepositoriesResult) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use SynchroniseRepositoriesResult.ProtoReflect.Descriptor instead.
-func (*SynchroniseRepositoriesResult) Descriptor() ([]byte, []int) {
+// Deprecated: Use SyncRepositoriesResult.ProtoReflect.Descriptor instead.
+func (*SyncRepositoriesResult) Descriptor() ([]byte, []int) {
 	return file_charmline_v1_repository_proto_rawDescGZIP(), []int{4}
 }
 
-func (x *SynchroniseRepositoriesResult) GetChecks() []*RepositoryCheck {
+func (x *SyncRepositoriesResult) GetChecks() []*RepositoryCheck {
 	if x != nil {
 		return x.Checks
 	}
@@ -394,8 +394,8 @@ const file_charmline_v1_repository_proto_rawDesc = "" +
 	"repository\x12\x18\n" +
 	"\acreated\x18\x02 \x01(\bR\acreated\",\n" +
 	"\x16RemoveRepositoryResult\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\"V\n" +
-	"\x1dSynchroniseRepositoriesResult\x125\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"O\n" +
+	"\x16SyncRepositoriesResult\x125\n" +
 	"\x06checks\x18\x01 \x03(\v2\x1d.charmline.v1.RepositoryCheckR\x06checks*\xb3\x01\n" +
 	"\x18RepositoryAuthentication\x12)\n" +
 	"%REPOSITORY_AUTHENTICATION_UNSPECIFIED\x10\x00\x12\"\n" +
@@ -419,17 +419,17 @@ func file_charmline_v1_repository_proto_rawDescGZIP() []byte {
 var file_charmline_v1_repository_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_charmline_v1_repository_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_charmline_v1_repository_proto_goTypes = []any{
-	(RepositoryAuthentication)(0),         // 0: charmline.v1.RepositoryAuthentication
-	(*Repository)(nil),                    // 1: charmline.v1.Repository
-	(*RepositoryCheck)(nil),               // 2: charmline.v1.RepositoryCheck
-	(*AddRepositoryResult)(nil),           // 3: charmline.v1.AddRepositoryResult
-	(*RemoveRepositoryResult)(nil),        // 4: charmline.v1.RemoveRepositoryResult
-	(*SynchroniseRepositoriesResult)(nil), // 5: charmline.v1.SynchroniseRepositoriesResult
+	(RepositoryAuthentication)(0),  // 0: charmline.v1.RepositoryAuthentication
+	(*Repository)(nil),             // 1: charmline.v1.Repository
+	(*RepositoryCheck)(nil),        // 2: charmline.v1.RepositoryCheck
+	(*AddRepositoryResult)(nil),    // 3: charmline.v1.AddRepositoryResult
+	(*RemoveRepositoryResult)(nil), // 4: charmline.v1.RemoveRepositoryResult
+	(*SyncRepositoriesResult)(nil), // 5: charmline.v1.SyncRepositoriesResult
 }
 var file_charmline_v1_repository_proto_depIdxs = []int32{
 	0, // 0: charmline.v1.Repository.authentication:type_name -> charmline.v1.RepositoryAuthentication
 	1, // 1: charmline.v1.AddRepositoryResult.repository:type_name -> charmline.v1.Repository
-	2, // 2: charmline.v1.SynchroniseRepositoriesResult.checks:type_name -> charmline.v1.RepositoryCheck
+	2, // 2: charmline.v1.SyncRepositoriesResult.checks:type_name -> charmline.v1.RepositoryCheck
 	3, // [3:3] is the sub-list for method output_type
 	3, // [3:3] is the sub-list for method input_type
 	3, // [3:3] is the sub-list for extension type_name

@@ -349,7 +349,7 @@ func (x *GetRepositoryResponse) GetRepository() *Repository {
 // Asks for a page of repositories.
 type ListRepositoriesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The default is 50, and the most is 500.
+	// The most to return. Zero means 50, and more than 500 means 500.
 	PageSize uint32 `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// The `next_page_token` of the page before.
 	PageToken     string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
@@ -457,7 +457,7 @@ func (x *ListRepositoriesResponse) GetNextPageToken() string {
 }
 
 // Names the repositories to check.
-type SynchroniseRepositoriesRequest struct {
+type SyncRepositoriesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Empty means all.
 	Names []string `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
@@ -467,20 +467,20 @@ type SynchroniseRepositoriesRequest struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *SynchroniseRepositoriesRequest) Reset() {
-	*x = SynchroniseRepositoriesRequest{}
+func (x *SyncRepositoriesRequest) Reset() {
+	*x = SyncRepositoriesRequest{}
 	mi := &file_charmline_v1_repository_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *SynchroniseRepositoriesRequest) String() string {
+func (x *SyncRepositoriesRequest) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*SynchroniseRepositoriesRequest) ProtoMessage() {}
+func (*SyncRepositoriesRequest) ProtoMessage() {}
 
-func (x *SynchroniseRepositoriesRequest) ProtoReflect() protoreflect.Message {
+func (x *SyncRepositoriesRequest) ProtoReflect() protoreflect.Message {
 	mi := &file_charmline_v1_repository_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -492,19 +492,19 @@ func (x *SynchroniseRepositoriesRequest) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use SynchroniseRepositoriesRequest.ProtoReflect.Descriptor instead.
-func (*SynchroniseRepositoriesRequest) Descriptor() ([]byte, []int) {
+// Deprecated: Use SyncRepositoriesRequest.ProtoReflect.Descriptor instead.
+func (*SyncRepositoriesRequest) Descriptor() ([]byte, []int) {
 	return file_charmline_v1_repository_service_proto_rawDescGZIP(), []int{7}
 }
 
-func (x *SynchroniseRepositoriesRequest) GetNames() []string {
+func (x *SyncRepositoriesRequest) GetNames() []string {
 	if x != nil {
 		return x.Names
 	}
 	return nil
 }
 
-func (x *SynchroniseRepositoriesRequest) GetOptions() *OperationOptions {
+func (x *SyncRepositoriesRequest) GetOptions() *OperationOptions {
 	if x != nil {
 		return x.Options
 	}
@@ -542,16 +542,16 @@ const file_charmline_v1_repository_service_proto_rawDesc = "" +
 	"page_token\x18\x02 \x01(\tR\tpageToken\"\x80\x01\n" +
 	"\x18ListRepositoriesResponse\x12<\n" +
 	"\frepositories\x18\x01 \x03(\v2\x18.charmline.v1.RepositoryR\frepositories\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"p\n" +
-	"\x1eSynchroniseRepositoriesRequest\x12\x14\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"i\n" +
+	"\x17SyncRepositoriesRequest\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\x128\n" +
-	"\aoptions\x18\x02 \x01(\v2\x1e.charmline.v1.OperationOptionsR\aoptions2\xe9\x03\n" +
+	"\aoptions\x18\x02 \x01(\v2\x1e.charmline.v1.OperationOptionsR\aoptions2\xdb\x03\n" +
 	"\x11RepositoryService\x12S\n" +
 	"\rAddRepository\x12\".charmline.v1.AddRepositoryRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12Y\n" +
 	"\x10RemoveRepository\x12%.charmline.v1.RemoveRepositoryRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12X\n" +
 	"\rGetRepository\x12\".charmline.v1.GetRepositoryRequest\x1a#.charmline.v1.GetRepositoryResponse\x12a\n" +
-	"\x10ListRepositories\x12%.charmline.v1.ListRepositoriesRequest\x1a&.charmline.v1.ListRepositoriesResponse\x12g\n" +
-	"\x17SynchroniseRepositories\x12,.charmline.v1.SynchroniseRepositoriesRequest\x1a\x1c.charmline.v1.OperationEvent0\x01B\xa4\x01\n" +
+	"\x10ListRepositories\x12%.charmline.v1.ListRepositoriesRequest\x1a&.charmline.v1.ListRepositoriesResponse\x12Y\n" +
+	"\x10SyncRepositories\x12%.charmline.v1.SyncRepositoriesRequest\x1a\x1c.charmline.v1.OperationEvent0\x01B\xa4\x01\n" +
 	"\x10com.charmline.v1B\x16RepositoryServiceProtoP\x01Z'charmline.invalid/charmline/charmlinev1\xa2\x02\x03CXX\xaa\x02\fCharmline.V1\xca\x02\fCharmline\\V1\xe2\x02\x18Charmline\\V1\\GPBMetadata\xea\x02\rCharmline::V1b\x06proto3"
 
 var (
@@ -568,17 +568,17 @@ func file_charmline_v1_repository_service_proto_rawDescGZIP() []byte {
 
 var file_charmline_v1_repository_service_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_charmline_v1_repository_service_proto_goTypes = []any{
-	(*AddRepositoryRequest)(nil),           // 0: charmline.v1.AddRepositoryRequest
-	(*BasicCredentials)(nil),               // 1: charmline.v1.BasicCredentials
-	(*RemoveRepositoryRequest)(nil),        // 2: charmline.v1.RemoveRepositoryRequest
-	(*GetRepositoryRequest)(nil),           // 3: charmline.v1.GetRepositoryRequest
-	(*GetRepositoryResponse)(nil),          // 4: charmline.v1.GetRepositoryResponse
-	(*ListRepositoriesRequest)(nil),        // 5: charmline.v1.ListRepositoriesRequest
-	(*ListRepositoriesResponse)(nil),       // 6: charmline.v1.ListRepositoriesResponse
-	(*SynchroniseRepositoriesRequest)(nil), // 7: charmline.v1.SynchroniseRepositoriesRequest
-	(*OperationOptions)(nil),               // 8: charmline.v1.OperationOptions
-	(*Repository)(nil),                     // 9: charmline.v1.Repository
-	(*OperationEvent)(nil),                 // 10: charmline.v1.OperationEvent
+	(*AddRepositoryRequest)(nil),     // 0: charmline.v1.AddRepositoryRequest
+	(*BasicCredentials)(nil),         // 1: charmline.v1.BasicCredentials
+	(*RemoveRepositoryRequest)(nil),  // 2: charmline.v1.RemoveRepositoryRequest
+	(*GetRepositoryRequest)(nil),     // 3: charmline.v1.GetRepositoryRequest
+	(*GetRepositoryResponse)(nil),    // 4: charmline.v1.GetRepositoryResponse
+	(*ListRepositoriesRequest)(nil),  // 5: charmline.v1.ListRepositoriesRequest
+	(*ListRepositoriesResponse)(nil), // 6: charmline.v1.ListRepositoriesResponse
+	(*SyncRepositoriesRequest)(nil),  // 7: charmline.v1.SyncRepositoriesRequest
+	(*OperationOptions)(nil),         // 8: charmline.v1.OperationOptions
+	(*Repository)(nil),               // 9: charmline.v1.Repository
+	(*OperationEvent)(nil),           // 10: charmline.v1.OperationEvent
 }
 var file_charmline_v1_repository_service_proto_depIdxs = []int32{
 	1,  // 0: charmline.v1.AddRepositoryRequest.basic:type_name -> charmline.v1.BasicCredentials
@@ -586,17 +586,17 @@ var file_charmline_v1_repository_service_proto_depIdxs = []int32{
 	8,  // 2: charmline.v1.RemoveRepositoryRequest.options:type_name -> charmline.v1.OperationOptions
 	9,  // 3: charmline.v1.GetRepositoryResponse.repository:type_name -> charmline.v1.Repository
 	9,  // 4: charmline.v1.ListRepositoriesResponse.repositories:type_name -> charmline.v1.Repository
-	8,  // 5: charmline.v1.SynchroniseRepositoriesRequest.options:type_name -> charmline.v1.OperationOptions
+	8,  // 5: charmline.v1.SyncRepositoriesRequest.options:type_name -> charmline.v1.OperationOptions
 	0,  // 6: charmline.v1.RepositoryService.AddRepository:input_type -> charmline.v1.AddRepositoryRequest
 	2,  // 7: charmline.v1.RepositoryService.RemoveRepository:input_type -> charmline.v1.RemoveRepositoryRequest
 	3,  // 8: charmline.v1.RepositoryService.GetRepository:input_type -> charmline.v1.GetRepositoryRequest
 	5,  // 9: charmline.v1.RepositoryService.ListRepositories:input_type -> charmline.v1.ListRepositoriesRequest
-	7,  // 10: charmline.v1.RepositoryService.SynchroniseRepositories:input_type -> charmline.v1.SynchroniseRepositoriesRequest
+	7,  // 10: charmline.v1.RepositoryService.SyncRepositories:input_type -> charmline.v1.SyncRepositoriesRequest
 	10, // 11: charmline.v1.RepositoryService.AddRepository:output_type -> charmline.v1.OperationEvent
 	10, // 12: charmline.v1.RepositoryService.RemoveRepository:output_type -> charmline.v1.OperationEvent
 	4,  // 13: charmline.v1.RepositoryService.GetRepository:output_type -> charmline.v1.GetRepositoryResponse
 	6,  // 14: charmline.v1.RepositoryService.ListRepositories:output_type -> charmline.v1.ListRepositoriesResponse
-	10, // 15: charmline.v1.RepositoryService.SynchroniseRepositories:output_type -> charmline.v1.OperationEvent
+	10, // 15: charmline.v1.RepositoryService.SyncRepositories:output_type -> charmline.v1.OperationEvent
 	11, // [11:16] is the sub-list for method output_type
 	6,  // [6:11] is the sub-list for method input_type
 	6,  // [6:6] is the sub-list for extension type_name

@@ -19,11 +19,11 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	RepositoryService_AddRepository_FullMethodName           = "/charmline.v1.RepositoryService/AddRepository"
-	RepositoryService_RemoveRepository_FullMethodName        = "/charmline.v1.RepositoryService/RemoveRepository"
-	RepositoryService_GetRepository_FullMethodName           = "/charmline.v1.RepositoryService/GetRepository"
-	RepositoryService_ListRepositories_FullMethodName        = "/charmline.v1.RepositoryService/ListRepositories"
-	RepositoryService_SynchroniseRepositories_FullMethodName = "/charmline.v1.RepositoryService/SynchroniseRepositories"
+	RepositoryService_AddRepository_FullMethodName    = "/charmline.v1.RepositoryService/AddRepository"
+	RepositoryService_RemoveRepository_FullMethodName = "/charmline.v1.RepositoryService/RemoveRepository"
+	RepositoryService_GetRepository_FullMethodName    = "/charmline.v1.RepositoryService/GetRepository"
+	RepositoryService_ListRepositories_FullMethodName = "/charmline.v1.RepositoryService/ListRepositories"
+	RepositoryService_SyncRepositories_FullMethodName = "/charmline.v1.RepositoryService/SyncRepositories"
 )
 
 // RepositoryServiceClient is the client API for RepositoryService service.
@@ -55,7 +55,7 @@ type RepositoryServiceClient interface {
 	//
 	// * NOT_FOUND (REPOSITORY_NOT_FOUND): a name is unknown.
 	// * FAILED_PRECONDITION (REPOSITORY_UNHEALTHY): some did not answer. The result has every check.
-	SynchroniseRepositories(ctx context.Context, in *SynchroniseRepositoriesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error)
+	SyncRepositories(ctx context.Context, in *SyncRepositoriesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error)
 }
 
 type repositoryServiceClient struct {
@@ -124,13 +124,13 @@ func (c *repositoryServiceClient) ListRepositories(ctx context.Context, in *List
 	return out, nil
 }
 
-func (c *repositoryServiceClient) SynchroniseRepositories(ctx context.Context, in *SynchroniseRepositoriesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error) {
+func (c *repositoryServiceClient) SyncRepositories(ctx context.Context, in *SyncRepositoriesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &RepositoryService_ServiceDesc.Streams[2], RepositoryService_SynchroniseRepositories_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &RepositoryService_ServiceDesc.Streams[2], RepositoryService_SyncRepositories_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
-	x := &grpc.GenericClientStream[SynchroniseRepositoriesRequest, OperationEvent]{ClientStream: stream}
+	x := &grpc.GenericClientStream[SyncRepositoriesRequest, OperationEvent]{ClientStream: stream}
 	if err := x.ClientStream.SendMsg(in); err != nil {
 		return nil, err
 	}
@@ -141,7 +141,7 @@ func (c *repositoryServiceClient) SynchroniseRepositories(ctx context.Context, i
 }
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
-type RepositoryService_SynchroniseRepositoriesClient = grpc.ServerStreamingClient[OperationEvent]
+type RepositoryService_SyncRepositoriesClient = grpc.ServerStreamingClient[OperationEvent]
 
 // RepositoryServiceServer is the server API for RepositoryService service.
 // All implementations must embed UnimplementedRepositoryServiceServer
@@ -172,7 +172,7 @@ type RepositoryServiceServer interface {
 	//
 	// * NOT_FOUND (REPOSITORY_NOT_FOUND): a name is unknown.
 	// * FAILED_PRECONDITION (REPOSITORY_UNHEALTHY): some did not answer. The result has every check.
-	SynchroniseRepositories(*SynchroniseRepositoriesRequest, grpc.ServerStreamingServer[OperationEvent]) error
+	SyncRepositories(*SyncRepositoriesRequest, grpc.ServerStreamingServer[OperationEvent]) error
 	mustEmbedUnimplementedRepositoryServiceServer()
 }
 
@@ -195,8 +195,8 @@ func (UnimplementedRepositoryServiceServer) GetRepository(context.Context, *GetR
 func (UnimplementedRepositoryServiceServer) ListRepositories(context.Context, *ListRepositoriesRequest) (*ListRepositoriesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListRepositories not implemented")
 }
-func (UnimplementedRepositoryServiceServer) SynchroniseRepositories(*SynchroniseRepositoriesRequest, grpc.ServerStreamingServer[OperationEvent]) error {
-	return status.Error(codes.Unimplemented, "method SynchroniseRepositories not implemented")
+func (UnimplementedRepositoryServiceServer) SyncRepositories(*SyncRepositoriesRequest, grpc.ServerStreamingServer[OperationEvent]) error {
+	return status.Error(codes.Unimplemented, "method SyncRepositories not implemented")
 }
 func (UnimplementedRepositoryServiceServer) mustEmbedUnimplementedRepositoryServiceServer() {}
 func (UnimplementedRepositoryServiceServer) testEmbeddedByValue()                           {}
@@ -277,16 +277,16 @@ func _RepositoryService_ListRepositories_Handler(srv interface{}, ctx context.Co
 	return interceptor(ctx, in, info, handler)
 }
 
-func _RepositoryService_SynchroniseRepositories_Handler(srv interface{}, stream grpc.ServerStream) error {
-	m := new(SynchroniseRepositoriesRequest)
+func _RepositoryService_SyncRepositories_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(SyncRepositoriesRequest)
 	if err := stream.RecvMsg(m); err != nil {
 		return err
 	}
-	return srv.(RepositoryServiceServer).SynchroniseRepositories(m, &grpc.GenericServerStream[SynchroniseRepositoriesRequest, OperationEvent]{ServerStream: stream})
+	return srv.(RepositoryServiceServer).SyncRepositories(m, &grpc.GenericServerStream[SyncRepositoriesRequest, OperationEvent]{ServerStream: stream})
 }
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
-type RepositoryService_SynchroniseRepositoriesServer = grpc.ServerStreamingServer[OperationEvent]
+type RepositoryService_SyncRepositoriesServer = grpc.ServerStreamingServer[OperationEvent]
 
 // RepositoryService_ServiceDesc is the grpc.ServiceDesc for RepositoryService service.
 // It's only intended for direct use with grpc.RegisterService,
@@ -316,8 +316,8 @@ var RepositoryService_ServiceDesc = grpc.ServiceDesc{
 			ServerStreams: true,
 		},
 		{
-			StreamName:    "SynchroniseRepositories",
-			Handler:       _RepositoryService_SynchroniseRepositories_Handler,
+			StreamName:    "SyncRepositories",
+			Handler:       _RepositoryService_SyncRepositories_Handler,
 			ServerStreams: true,
 		},
 	},

@@ -122,6 +122,52 @@ func (x *Secret) GetUpdateTime() *timestamppb.Timestamp {
 	return nil
 }
 
+// The result of SecretService.CreateSecret, UpdateSecret and GrantSecret.
+type SecretResult struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The secret as it now stands.
+	Secret        *Secret `protobuf:"bytes,1,opt,name=secret,proto3" json:"secret,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SecretResult) Reset() {
+	*x = SecretResult{}
+	mi := &file_charmline_v1_secret_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SecretResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SecretResult) ProtoMessage() {}
+
+func (x *SecretResult) ProtoReflect() protoreflect.Message {
+	mi := &file_charmline_v1_secret_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SecretResult.ProtoReflect.Descriptor instead.
+func (*SecretResult) Descriptor() ([]byte, []int) {
+	return file_charmline_v1_secret_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *SecretResult) GetSecret() *Secret {
+	if x != nil {
+		return x.Secret
+	}
+	return nil
+}
+
 // The result of SecretService.RemoveSecret.
 type RemoveSecretResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -133,7 +179,7 @@ type RemoveSecretResult struct {
 
 func (x *RemoveSecretResult) Reset() {
 	*x = RemoveSecretResult{}
-	mi := &file_charmline_v1_secret_proto_msgTypes[1]
+	mi := &file_charmline_v1_secret_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -145,7 +191,7 @@ func (x *RemoveSecretResult) String() string {
 func (*RemoveSecretResult) ProtoMessage() {}
 
 func (x *RemoveSecretResult) ProtoReflect() protoreflect.Message {
-	mi := &file_charmline_v1_secret_proto_msgTypes[1]
+	mi := &file_charmline_v1_secret_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -158,7 +204,7 @@ func (x *RemoveSecretResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveSecretResult.ProtoReflect.Descriptor instead.
 func (*RemoveSecretResult) Descriptor() ([]byte, []int) {
-	return file_charmline_v1_secret_proto_rawDescGZIP(), []int{1}
+	return file_charmline_v1_secret_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *RemoveSecretResult) GetUri() string {
@@ -182,7 +228,9 @@ const file_charmline_v1_secret_proto_rawDesc = "" +
 	"\vcreate_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"createTime\x12;\n" +
 	"\vupdate_time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"updateTime\"&\n" +
+	"updateTime\"<\n" +
+	"\fSecretResult\x12,\n" +
+	"\x06secret\x18\x01 \x01(\v2\x14.charmline.v1.SecretR\x06secret\"&\n" +
 	"\x12RemoveSecretResult\x12\x10\n" +
 	"\x03uri\x18\x01 \x01(\tR\x03uriB\x99\x01\n" +
 	"\x10com.charmline.v1B\vSecretProtoP\x01Z'charmline.invalid/charmline/charmlinev1\xa2\x02\x03CXX\xaa\x02\fCharmline.V1\xca\x02\fCharmline\\V1\xe2\x02\x18Charmline\\V1\\GPBMetadata\xea\x02\rCharmline::V1b\x06proto3"
@@ -199,20 +247,22 @@ func file_charmline_v1_secret_proto_rawDescGZIP() []byte {
 	return file_charmline_v1_secret_proto_rawDescData
 }
 
-var file_charmline_v1_secret_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_charmline_v1_secret_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
 var file_charmline_v1_secret_proto_goTypes = []any{
 	(*Secret)(nil),                // 0: charmline.v1.Secret
-	(*RemoveSecretResult)(nil),    // 1: charmline.v1.RemoveSecretResult
-	(*timestamppb.Timestamp)(nil), // 2: google.protobuf.Timestamp
+	(*SecretResult)(nil),          // 1: charmline.v1.SecretResult
+	(*RemoveSecretResult)(nil),    // 2: charmline.v1.RemoveSecretResult
+	(*timestamppb.Timestamp)(nil), // 3: google.protobuf.Timestamp
 }
 var file_charmline_v1_secret_proto_depIdxs = []int32{
-	2, // 0: charmline.v1.Secret.create_time:type_name -> google.protobuf.Timestamp
-	2, // 1: charmline.v1.Secret.update_time:type_name -> google.protobuf.Timestamp
-	2, // [2:2] is the sub-list for method output_type
-	2, // [2:2] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	3, // 0: charmline.v1.Secret.create_time:type_name -> google.protobuf.Timestamp
+	3, // 1: charmline.v1.Secret.update_time:type_name -> google.protobuf.Timestamp
+	0, // 2: charmline.v1.SecretResult.secret:type_name -> charmline.v1.Secret
+	3, // [3:3] is the sub-list for method output_type
+	3, // [3:3] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_charmline_v1_secret_proto_init() }
@@ -226,7 +276,7 @@ func file_charmline_v1_secret_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_charmline_v1_secret_proto_rawDesc), len(file_charmline_v1_secret_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   3,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -335,9 +335,9 @@ type ModelStatus struct {
 	// What it offers to other models, by name. Juju shows these to the model's administrators only.
 	Offers []*OfferStatus `protobuf:"bytes,20,rep,name=offers,proto3" json:"offers,omitempty"`
 	// The offers that it consumes, by the names that they have here.
-	RemoteApplications []*RemoteApplicationStatus `protobuf:"bytes,21,rep,name=remote_applications,json=remoteApplications,proto3" json:"remote_applications,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	ConsumedOffers []*ConsumedOfferStatus `protobuf:"bytes,21,rep,name=consumed_offers,json=consumedOffers,proto3" json:"consumed_offers,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *ModelStatus) Reset() {
@@ -433,9 +433,9 @@ func (x *ModelStatus) GetOffers() []*OfferStatus {
 	return nil
 }
 
-func (x *ModelStatus) GetRemoteApplications() []*RemoteApplicationStatus {
+func (x *ModelStatus) GetConsumedOffers() []*ConsumedOfferStatus {
 	if x != nil {
-		return x.RemoteApplications
+		return x.ConsumedOffers
 	}
 	return nil
 }
@@ -857,7 +857,7 @@ type RelationStatus struct {
 	// The interface that they share.
 	Interface string `protobuf:"bytes,2,opt,name=interface,proto3" json:"interface,omitempty"`
 	// Juju's word for its state, such as `joined`.
-	State string `protobuf:"bytes,3,opt,name=state,proto3" json:"state,omitempty"`
+	RawState string `protobuf:"bytes,3,opt,name=raw_state,json=rawState,proto3" json:"raw_state,omitempty"`
 	// Juju's id for it, which is unique in the model.
 	Id            uint32 `protobuf:"varint,20,opt,name=id,proto3" json:"id,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -908,9 +908,9 @@ func (x *RelationStatus) GetInterface() string {
 	return ""
 }
 
-func (x *RelationStatus) GetState() string {
+func (x *RelationStatus) GetRawState() string {
 	if x != nil {
-		return x.State
+		return x.RawState
 	}
 	return ""
 }
@@ -932,11 +932,11 @@ type OfferStatus struct {
 	// What it offers, by name.
 	Endpoints []*OfferedEndpoint `protobuf:"bytes,3,rep,name=endpoints,proto3" json:"endpoints,omitempty"`
 	// How many relations other models have to it.
-	Connections uint32 `protobuf:"varint,4,opt,name=connections,proto3" json:"connections,omitempty"`
+	ConnectionCount uint32 `protobuf:"varint,4,opt,name=connection_count,json=connectionCount,proto3" json:"connection_count,omitempty"`
 	// How many of those are joined.
-	ActiveConnections uint32 `protobuf:"varint,5,opt,name=active_connections,json=activeConnections,proto3" json:"active_connections,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	ActiveConnectionCount uint32 `protobuf:"varint,5,opt,name=active_connection_count,json=activeConnectionCount,proto3" json:"active_connection_count,omitempty"`
+	unknownFields         protoimpl.UnknownFields
+	sizeCache             protoimpl.SizeCache
 }
 
 func (x *OfferStatus) Reset() {
@@ -990,22 +990,22 @@ func (x *OfferStatus) GetEndpoints() []*OfferedEndpoint {
 	return nil
 }
 
-func (x *OfferStatus) GetConnections() uint32 {
+func (x *OfferStatus) GetConnectionCount() uint32 {
 	if x != nil {
-		return x.Connections
+		return x.ConnectionCount
 	}
 	return 0
 }
 
-func (x *OfferStatus) GetActiveConnections() uint32 {
+func (x *OfferStatus) GetActiveConnectionCount() uint32 {
 	if x != nil {
-		return x.ActiveConnections
+		return x.ActiveConnectionCount
 	}
 	return 0
 }
 
 // An offer that a model consumes. It can be related to like an application.
-type RemoteApplicationStatus struct {
+type ConsumedOfferStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The name that it has in this model.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -1019,20 +1019,20 @@ type RemoteApplicationStatus struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *RemoteApplicationStatus) Reset() {
-	*x = RemoteApplicationStatus{}
+func (x *ConsumedOfferStatus) Reset() {
+	*x = ConsumedOfferStatus{}
 	mi := &file_charmline_v1_status_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *RemoteApplicationStatus) String() string {
+func (x *ConsumedOfferStatus) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*RemoteApplicationStatus) ProtoMessage() {}
+func (*ConsumedOfferStatus) ProtoMessage() {}
 
-func (x *RemoteApplicationStatus) ProtoReflect() protoreflect.Message {
+func (x *ConsumedOfferStatus) ProtoReflect() protoreflect.Message {
 	mi := &file_charmline_v1_status_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -1044,33 +1044,33 @@ func (x *RemoteApplicationStatus) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use RemoteApplicationStatus.ProtoReflect.Descriptor instead.
-func (*RemoteApplicationStatus) Descriptor() ([]byte, []int) {
+// Deprecated: Use ConsumedOfferStatus.ProtoReflect.Descriptor instead.
+func (*ConsumedOfferStatus) Descriptor() ([]byte, []int) {
 	return file_charmline_v1_status_proto_rawDescGZIP(), []int{8}
 }
 
-func (x *RemoteApplicationStatus) GetName() string {
+func (x *ConsumedOfferStatus) GetName() string {
 	if x != nil {
 		return x.Name
 	}
 	return ""
 }
 
-func (x *RemoteApplicationStatus) GetUrl() string {
+func (x *ConsumedOfferStatus) GetUrl() string {
 	if x != nil {
 		return x.Url
 	}
 	return ""
 }
 
-func (x *RemoteApplicationStatus) GetEndpoints() []*OfferedEndpoint {
+func (x *ConsumedOfferStatus) GetEndpoints() []*OfferedEndpoint {
 	if x != nil {
 		return x.Endpoints
 	}
 	return nil
 }
 
-func (x *RemoteApplicationStatus) GetStatus() *WorkloadStatus {
+func (x *ConsumedOfferStatus) GetStatus() *WorkloadStatus {
 	if x != nil {
 		return x.Status
 	}
@@ -1297,7 +1297,7 @@ const file_charmline_v1_status_proto_rawDesc = "" +
 	"\x06accept\x18\x02 \x03(\x0e2\x1b.charmline.v1.WorkloadStateR\x06accept\x121\n" +
 	"\x06settle\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x06settle\x12:\n" +
 	"\verror_grace\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\n" +
-	"errorGrace\"\xd7\x03\n" +
+	"errorGrace\"\xcb\x03\n" +
 	"\vModelStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05cloud\x18\x02 \x01(\tR\x05cloud\x12\x16\n" +
@@ -1309,8 +1309,8 @@ const file_charmline_v1_status_proto_rawDesc = "" +
 	"\fapplications\x18\x06 \x03(\v2\x1f.charmline.v1.ApplicationStatusR\fapplications\x12:\n" +
 	"\trelations\x18\a \x03(\v2\x1c.charmline.v1.RelationStatusR\trelations\x127\n" +
 	"\bmachines\x18\b \x03(\v2\x1b.charmline.v1.MachineStatusR\bmachines\x121\n" +
-	"\x06offers\x18\x14 \x03(\v2\x19.charmline.v1.OfferStatusR\x06offers\x12V\n" +
-	"\x13remote_applications\x18\x15 \x03(\v2%.charmline.v1.RemoteApplicationStatusR\x12remoteApplications\"\x85\x02\n" +
+	"\x06offers\x18\x14 \x03(\v2\x19.charmline.v1.OfferStatusR\x06offers\x12J\n" +
+	"\x0fconsumed_offers\x18\x15 \x03(\v2!.charmline.v1.ConsumedOfferStatusR\x0econsumedOffers\"\x85\x02\n" +
 	"\x11ApplicationStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x121\n" +
 	"\x05charm\x18\x02 \x01(\v2\x1b.charmline.v1.ResolvedCharmR\x05charm\x124\n" +
@@ -1346,19 +1346,19 @@ const file_charmline_v1_status_proto_rawDesc = "" +
 	" \x01(\tR\vconstraints\x12\x1a\n" +
 	"\bhardware\x18\v \x01(\tR\bhardware\x12\x16\n" +
 	"\x06manual\x18\f \x01(\bR\x06manual\x12\x14\n" +
-	"\x05dying\x18\r \x01(\bR\x05dying\"r\n" +
+	"\x05dying\x18\r \x01(\bR\x05dying\"y\n" +
 	"\x0eRelationStatus\x12\x1c\n" +
 	"\tendpoints\x18\x01 \x03(\tR\tendpoints\x12\x1c\n" +
-	"\tinterface\x18\x02 \x01(\tR\tinterface\x12\x14\n" +
-	"\x05state\x18\x03 \x01(\tR\x05state\x12\x0e\n" +
-	"\x02id\x18\x14 \x01(\rR\x02id\"\xd1\x01\n" +
+	"\tinterface\x18\x02 \x01(\tR\tinterface\x12\x1b\n" +
+	"\traw_state\x18\x03 \x01(\tR\brawState\x12\x0e\n" +
+	"\x02id\x18\x14 \x01(\rR\x02id\"\xe3\x01\n" +
 	"\vOfferStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vapplication\x18\x02 \x01(\tR\vapplication\x12;\n" +
-	"\tendpoints\x18\x03 \x03(\v2\x1d.charmline.v1.OfferedEndpointR\tendpoints\x12 \n" +
-	"\vconnections\x18\x04 \x01(\rR\vconnections\x12-\n" +
-	"\x12active_connections\x18\x05 \x01(\rR\x11activeConnections\"\xb2\x01\n" +
-	"\x17RemoteApplicationStatus\x12\x12\n" +
+	"\tendpoints\x18\x03 \x03(\v2\x1d.charmline.v1.OfferedEndpointR\tendpoints\x12)\n" +
+	"\x10connection_count\x18\x04 \x01(\rR\x0fconnectionCount\x126\n" +
+	"\x17active_connection_count\x18\x05 \x01(\rR\x15activeConnectionCount\"\xae\x01\n" +
+	"\x13ConsumedOfferStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x12;\n" +
 	"\tendpoints\x18\x03 \x03(\v2\x1d.charmline.v1.OfferedEndpointR\tendpoints\x124\n" +
@@ -1420,23 +1420,23 @@ func file_charmline_v1_status_proto_rawDescGZIP() []byte {
 var file_charmline_v1_status_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
 var file_charmline_v1_status_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_charmline_v1_status_proto_goTypes = []any{
-	(MachineState)(0),               // 0: charmline.v1.MachineState
-	(WorkloadState)(0),              // 1: charmline.v1.WorkloadState
-	(AgentState)(0),                 // 2: charmline.v1.AgentState
-	(*WaitOptions)(nil),             // 3: charmline.v1.WaitOptions
-	(*ModelStatus)(nil),             // 4: charmline.v1.ModelStatus
-	(*ApplicationStatus)(nil),       // 5: charmline.v1.ApplicationStatus
-	(*ResolvedCharm)(nil),           // 6: charmline.v1.ResolvedCharm
-	(*UnitStatus)(nil),              // 7: charmline.v1.UnitStatus
-	(*MachineStatus)(nil),           // 8: charmline.v1.MachineStatus
-	(*RelationStatus)(nil),          // 9: charmline.v1.RelationStatus
-	(*OfferStatus)(nil),             // 10: charmline.v1.OfferStatus
-	(*RemoteApplicationStatus)(nil), // 11: charmline.v1.RemoteApplicationStatus
-	(*OfferedEndpoint)(nil),         // 12: charmline.v1.OfferedEndpoint
-	(*WorkloadStatus)(nil),          // 13: charmline.v1.WorkloadStatus
-	(*AgentStatus)(nil),             // 14: charmline.v1.AgentStatus
-	(*durationpb.Duration)(nil),     // 15: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),   // 16: google.protobuf.Timestamp
+	(MachineState)(0),             // 0: charmline.v1.MachineState
+	(WorkloadState)(0),            // 1: charmline.v1.WorkloadState
+	(AgentState)(0),               // 2: charmline.v1.AgentState
+	(*WaitOptions)(nil),           // 3: charmline.v1.WaitOptions
+	(*ModelStatus)(nil),           // 4: charmline.v1.ModelStatus
+	(*ApplicationStatus)(nil),     // 5: charmline.v1.ApplicationStatus
+	(*ResolvedCharm)(nil),         // 6: charmline.v1.ResolvedCharm
+	(*UnitStatus)(nil),            // 7: charmline.v1.UnitStatus
+	(*MachineStatus)(nil),         // 8: charmline.v1.MachineStatus
+	(*RelationStatus)(nil),        // 9: charmline.v1.RelationStatus
+	(*OfferStatus)(nil),           // 10: charmline.v1.OfferStatus
+	(*ConsumedOfferStatus)(nil),   // 11: charmline.v1.ConsumedOfferStatus
+	(*OfferedEndpoint)(nil),       // 12: charmline.v1.OfferedEndpoint
+	(*WorkloadStatus)(nil),        // 13: charmline.v1.WorkloadStatus
+	(*AgentStatus)(nil),           // 14: charmline.v1.AgentStatus
+	(*durationpb.Duration)(nil),   // 15: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
 }
 var file_charmline_v1_status_proto_depIdxs = []int32{
 	1,  // 0: charmline.v1.WaitOptions.accept:type_name -> charmline.v1.WorkloadState
@@ -1446,7 +1446,7 @@ var file_charmline_v1_status_proto_depIdxs = []int32{
 	9,  // 4: charmline.v1.ModelStatus.relations:type_name -> charmline.v1.RelationStatus
 	8,  // 5: charmline.v1.ModelStatus.machines:type_name -> charmline.v1.MachineStatus
 	10, // 6: charmline.v1.ModelStatus.offers:type_name -> charmline.v1.OfferStatus
-	11, // 7: charmline.v1.ModelStatus.remote_applications:type_name -> charmline.v1.RemoteApplicationStatus
+	11, // 7: charmline.v1.ModelStatus.consumed_offers:type_name -> charmline.v1.ConsumedOfferStatus
 	6,  // 8: charmline.v1.ApplicationStatus.charm:type_name -> charmline.v1.ResolvedCharm
 	13, // 9: charmline.v1.ApplicationStatus.status:type_name -> charmline.v1.WorkloadStatus
 	7,  // 10: charmline.v1.ApplicationStatus.units:type_name -> charmline.v1.UnitStatus
@@ -1454,8 +1454,8 @@ var file_charmline_v1_status_proto_depIdxs = []int32{
 	14, // 12: charmline.v1.UnitStatus.agent:type_name -> charmline.v1.AgentStatus
 	0,  // 13: charmline.v1.MachineStatus.state:type_name -> charmline.v1.MachineState
 	12, // 14: charmline.v1.OfferStatus.endpoints:type_name -> charmline.v1.OfferedEndpoint
-	12, // 15: charmline.v1.RemoteApplicationStatus.endpoints:type_name -> charmline.v1.OfferedEndpoint
-	13, // 16: charmline.v1.RemoteApplicationStatus.status:type_name -> charmline.v1.WorkloadStatus
+	12, // 15: charmline.v1.ConsumedOfferStatus.endpoints:type_name -> charmline.v1.OfferedEndpoint
+	13, // 16: charmline.v1.ConsumedOfferStatus.status:type_name -> charmline.v1.WorkloadStatus
 	1,  // 17: charmline.v1.WorkloadStatus.state:type_name -> charmline.v1.WorkloadState
 	16, // 18: charmline.v1.WorkloadStatus.since:type_name -> google.protobuf.Timestamp
 	2,  // 19: charmline.v1.AgentStatus.state:type_name -> charmline.v1.AgentState

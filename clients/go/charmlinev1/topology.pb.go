@@ -95,7 +95,8 @@ type Topology struct {
 	Cluster string `protobuf:"bytes,3,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	// The adaptors that it uses, in the order of deployment.
 	Adaptors []*AdaptorStatus `protobuf:"bytes,4,rep,name=adaptors,proto3" json:"adaptors,omitempty"`
-	// The template's outputs, as of the last deployment or update.
+	// The template's outputs, as of the last deployment or update. A viewer does not get them, as
+	// they may hold secret inputs.
 	Outputs *structpb.Struct `protobuf:"bytes,5,opt,name=outputs,proto3" json:"outputs,omitempty"`
 	// The operation that last changed it.
 	OperationId string `protobuf:"bytes,6,opt,name=operation_id,json=operationId,proto3" json:"operation_id,omitempty"`
@@ -258,7 +259,7 @@ type TopologyNode struct {
 	// The adaptor that reported it.
 	Adaptor string `protobuf:"bytes,3,opt,name=adaptor,proto3" json:"adaptor,omitempty"`
 	// Its state, in that system's own word.
-	State string `protobuf:"bytes,4,opt,name=state,proto3" json:"state,omitempty"`
+	RawState string `protobuf:"bytes,4,opt,name=raw_state,json=rawState,proto3" json:"raw_state,omitempty"`
 	// Its addresses.
 	Addresses     []string `protobuf:"bytes,5,rep,name=addresses,proto3" json:"addresses,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -316,9 +317,9 @@ func (x *TopologyNode) GetAdaptor() string {
 	return ""
 }
 
-func (x *TopologyNode) GetState() string {
+func (x *TopologyNode) GetRawState() string {
 	if x != nil {
-		return x.State
+		return x.RawState
 	}
 	return ""
 }
@@ -521,12 +522,12 @@ const file_charmline_v1_topology_proto_rawDesc = "" +
 	"\rAdaptorStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x121\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1b.charmline.v1.TopologyStateR\x05state\x12\x18\n" +
-	"\amessage\x18\x03 \x01(\tR\amessage\"\x80\x01\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage\"\x87\x01\n" +
 	"\fTopologyNode\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x18\n" +
-	"\aadaptor\x18\x03 \x01(\tR\aadaptor\x12\x14\n" +
-	"\x05state\x18\x04 \x01(\tR\x05state\x12\x1c\n" +
+	"\aadaptor\x18\x03 \x01(\tR\aadaptor\x12\x1b\n" +
+	"\traw_state\x18\x04 \x01(\tR\brawState\x12\x1c\n" +
 	"\taddresses\x18\x05 \x03(\tR\taddresses\"S\n" +
 	"\x0fTemplateFinding\x12\x12\n" +
 	"\x04file\x18\x01 \x01(\tR\x04file\x12\x12\n" +

@@ -732,7 +732,7 @@ func (x *GetTopologyResponse) GetTopology() *Topology {
 // Selects a page of topologies.
 type ListTopologiesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Zero means 50, and more than 500 means 500.
+	// The most to return. Zero means 50, and more than 500 means 500.
 	PageSize uint32 `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// The `next_page_token` of the page before.
 	PageToken     string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
@@ -944,7 +944,7 @@ var File_charmline_v1_topology_service_proto protoreflect.FileDescriptor
 
 const file_charmline_v1_topology_service_proto_rawDesc = "" +
 	"\n" +
-	"#charmline/v1/topology_service.proto\x12\fcharmline.v1\x1a%charmline/v1/kubernetes_service.proto\x1a\x1ccharmline/v1/operation.proto\x1a\x19charmline/v1/source.proto\x1a\x1bcharmline/v1/topology.proto\x1a\x1cgoogle/protobuf/struct.proto\"\x97\x02\n" +
+	"#charmline/v1/topology_service.proto\x12\fcharmline.v1\x1a\x1dcharmline/v1/kubernetes.proto\x1a\x1ccharmline/v1/operation.proto\x1a\x19charmline/v1/source.proto\x1a\x1bcharmline/v1/topology.proto\x1a\x1cgoogle/protobuf/struct.proto\"\x97\x02\n" +
 	"\bTemplate\x12\x14\n" +
 	"\x04yaml\x18\x01 \x01(\tH\x00R\x04yaml\x12\x14\n" +
 	"\x04data\x18\x02 \x01(\fH\x00R\x04data\x12\x1c\n" +
@@ -1108,7 +1108,7 @@ func file_charmline_v1_topology_service_proto_init() {
 	if File_charmline_v1_topology_service_proto != nil {
 		return
 	}
-	file_charmline_v1_kubernetes_service_proto_init()
+	file_charmline_v1_kubernetes_proto_init()
 	file_charmline_v1_operation_proto_init()
 	file_charmline_v1_source_proto_init()
 	file_charmline_v1_topology_proto_init()

@@ -58,7 +58,7 @@ impl Error {
     }
 
     /// What the operation gave although it failed, such as a failed action's tasks.
-    pub fn partial_result(&self) -> Option<&outcome::Result> {
+    pub fn result(&self) -> Option<&outcome::Result> {
         self.0.result.as_ref()
     }
 

@@ -185,7 +185,7 @@ describe("an instance's life", () => {
     await assert.rejects(client.runAction("lab", "probe", "dance"), {
       name: "CharmlineError",
       code: Code.NotFound,
-      reason: "ACTION_NOT_DEFINED",
+      reason: "ACTION_NOT_FOUND",
       operationId: undefined,
     });
     await assert.rejects(client.install("Not A Name", inProject("tests/charms/probe")), {

@@ -264,10 +264,10 @@ fn sent_resources(
                     }
                 })
             }
-            Some(Kind::Image(proto::OciImage { reference, username, password }))
+            Some(Kind::Image(proto::OciImage { reference, user, password }))
                 if !reference.is_empty() =>
             {
-                SentResource::Image(Image { path: reference, username, password })
+                SentResource::Image(Image { path: reference, username: user, password })
             }
             _ => {
                 let problem =

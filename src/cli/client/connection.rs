@@ -24,22 +24,22 @@ pub type Connection = InterceptedService<Channel, Bearer>;
 #[derive(clap::Args)]
 pub struct ConnectionFlags {
     /// The server's address
-    #[arg(long, global = true, env = "CHARMLINE_SERVER", default_value = DEFAULT_ADDRESS, value_name = "HOST:PORT|unix:PATH")]
+    #[arg(long, global = true, env = "CHARMLINE_SERVER", default_value = DEFAULT_ADDRESS, value_name = "HOST:PORT|unix:PATH", help_heading = "Connection")]
     server: String,
     /// A file with the bearer token to send to the server [default: the token in CHARMLINE_TOKEN]
-    #[arg(long, global = true, value_name = "FILE")]
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Connection")]
     server_token_file: Option<PathBuf>,
     /// Use TLS, and trust the system's roots
-    #[arg(long, global = true)]
+    #[arg(long, global = true, help_heading = "Connection")]
     tls: bool,
     /// Use TLS, and trust this CA [default: CHARMLINE_CA_CERTIFICATE]
-    #[arg(long, global = true, value_name = "FILE")]
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Connection")]
     tls_ca_certificate: Option<PathBuf>,
     /// Use mutual TLS, with this certificate [default: CHARMLINE_CERTIFICATE]
-    #[arg(long, global = true, value_name = "FILE")]
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Connection")]
     tls_certificate: Option<PathBuf>,
     /// That certificate's private key [default: CHARMLINE_KEY]
-    #[arg(long, global = true, value_name = "FILE")]
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Connection")]
     tls_key: Option<PathBuf>,
 }
 

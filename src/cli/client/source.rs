@@ -27,10 +27,10 @@ pub struct SourceArgs {
     /// A file of changes to the bundle; several apply in order
     #[arg(long = "overlay", value_name = "FILE", requires = "source")]
     overlays: Vec<String>,
-    /// The channel of a ch: source
+    /// The channel of a ch: source, as in 14/stable [default: the charm's own]
     #[arg(long, requires = "source")]
     channel: Option<String>,
-    /// The revision of a ch: source
+    /// The revision of a ch: source; it needs --channel [default: the channel's latest]
     #[arg(long, requires = "channel")]
     revision: Option<u32>,
     /// The base of a ch: source, as in ubuntu@24.04

@@ -62,19 +62,19 @@ struct LoginFlags {
     /// Accept any certificate from the API server
     #[arg(long)]
     skip_tls_verify: bool,
-    /// A bearer token
+    /// A file with a bearer token
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
     /// A client certificate in PEM form
     #[arg(long, value_name = "FILE")]
     client_certificate: Option<PathBuf>,
-    /// Its key
+    /// That certificate's private key
     #[arg(long, value_name = "FILE")]
     client_key: Option<PathBuf>,
     /// A user for basic authentication
     #[arg(long, value_name = "NAME")]
-    username: Option<String>,
-    /// That user's password
+    user: Option<String>,
+    /// A file with that user's password
     #[arg(long, value_name = "FILE")]
     password_file: Option<PathBuf>,
 }
@@ -113,12 +113,12 @@ impl LoginFlags {
         let password = text(self.password_file)?.unwrap_or_default();
         Ok(ClusterCredentials {
             endpoint,
-            ca_certificates: text(self.ca_certificate)?.into_iter().collect(),
+            ca_certificate: text(self.ca_certificate)?.unwrap_or_default(),
             skip_tls_verify: self.skip_tls_verify,
             token: text(self.token_file)?.unwrap_or_default(),
             client_certificate: text(self.client_certificate)?.unwrap_or_default(),
             client_key: text(self.client_key)?.unwrap_or_default(),
-            username: self.username.unwrap_or_default(),
+            user: self.user.unwrap_or_default(),
             password: password.trim_end_matches(['\r', '\n']).to_owned(),
             ..ClusterCredentials::default()
         })
@@ -128,13 +128,13 @@ impl LoginFlags {
 fn credentials(access: Access) -> ClusterCredentials {
     ClusterCredentials {
         endpoint: access.endpoint,
-        ca_certificates: access.ca_certificates,
+        ca_certificate: access.ca_certificates.join("\n"),
         skip_tls_verify: access.skip_tls_verify,
         tls_server_name: access.tls_server_name,
         token: access.token,
         client_certificate: access.client_certificate,
         client_key: access.client_key,
-        username: access.username,
+        user: access.username,
         password: access.password,
         namespace: access.namespace,
     }

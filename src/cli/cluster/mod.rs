@@ -10,7 +10,13 @@ use crate::proto::{
     RemoveClusterRequest,
 };
 
+const EXAMPLES: &str = "\
+Examples:
+  charmline cluster add edge --kubeconfig ~/.kube/config --context edge
+  charmline cluster remove edge --uninstall";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(subcommand)]
     command: Command,
@@ -26,12 +32,12 @@ enum Command {
     List,
     /// Show what is stored about a cluster
     Get {
-        /// [default: the server's default cluster, or its only one]
+        /// The cluster's name [default: the server's default, or its only one]
         name: Option<String>,
     },
     /// Log in to a cluster, and show what Juju would find there
     Check {
-        /// [default: the server's default cluster, or its only one]
+        /// The cluster's name [default: the server's default, or its only one]
         name: Option<String>,
         /// Look for the Juju controller with this UUID in the cluster
         #[arg(long, value_name = "UUID")]

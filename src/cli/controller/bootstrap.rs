@@ -30,7 +30,7 @@ pub struct Args {
     /// Controller config in YAML, for secrets and lists; --config wins over it
     #[arg(long, value_name = "FILE")]
     config_file: Option<PathBuf>,
-    /// Config for every new model there; repeat it for several
+    /// Juju's default config for every new model there; repeat it for several
     #[arg(long, value_name = "KEY=VALUE")]
     model_default: Vec<String>,
     /// The version of Juju to run [default: that of the server's juju]

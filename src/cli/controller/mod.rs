@@ -12,7 +12,13 @@ use crate::proto::{
     ListControllersResponse, RemoveControllerRequest,
 };
 
+const EXAMPLES: &str = "\
+Examples:
+  charmline controller register lab --endpoint 10.0.0.5:17070 --ca-certificate ca.pem --user admin --password-file password
+  charmline controller check lab";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(subcommand)]
     command: Command,
@@ -32,12 +38,12 @@ enum Command {
     List,
     /// Show what is known of a controller
     Get {
-        /// [default: the server's default controller]
+        /// The controller's name [default: the server's default]
         name: Option<String>,
     },
     /// Log in to a controller now
     Check {
-        /// [default: the server's default controller]
+        /// The controller's name [default: the server's default]
         name: Option<String>,
     },
     /// Forget a controller, and change nothing on it
@@ -102,7 +108,7 @@ fn tabulate(all: &ListControllersResponse) -> String {
 
 fn describe(controller: &Controller) -> String {
     let check = controller.health.clone().unwrap_or_default();
-    let source = if controller.from_client_store { "the server's settings" } else { "registered" };
+    let source = if controller.read_only { "the server's settings" } else { "registered" };
     facts([
         ("name", title(controller)),
         ("source", source.to_owned()),

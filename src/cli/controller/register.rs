@@ -25,16 +25,16 @@ pub struct Args {
     /// The user to log in as
     #[arg(long, requires = "password_file", value_name = "NAME")]
     user: Option<String>,
-    /// That user's password
+    /// A file with that user's password
     #[arg(long, conflicts_with = "client_id", value_name = "FILE")]
     password_file: Option<PathBuf>,
     /// The JAAS service account to log in as
     #[arg(long, requires = "client_secret_file", value_name = "ID")]
     client_id: Option<String>,
-    /// That account's secret
+    /// A file with that account's secret
     #[arg(long, conflicts_with = "user", value_name = "FILE")]
     client_secret_file: Option<PathBuf>,
-    /// Config for every new model there; repeat it for several
+    /// Config for every model that the server makes there; repeat it for several
     #[arg(long, value_name = "KEY=VALUE")]
     model_config: Vec<String>,
     #[command(flatten)]

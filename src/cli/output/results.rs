@@ -27,7 +27,7 @@ pub fn describe_result(result: &outcome::Result) -> String {
         }
         outcome::Result::RemoveCloud(removed) => format!("Cloud {} is gone.", removed.name),
         outcome::Result::AddCredential(added) => format!("Credential {} is added.", added.name),
-        outcome::Result::RevokeCredential(gone) => format!("Credential {} is gone.", gone.name),
+        outcome::Result::RemoveCredential(gone) => format!("Credential {} is gone.", gone.name),
         outcome::Result::AddCluster(added) => cluster(added.cluster.clone().unwrap_or_default()),
         outcome::Result::RemoveCluster(removed) => match removed.destroyed_controller.as_str() {
             "" => format!("Cluster {} is removed.", removed.name),
@@ -116,9 +116,10 @@ pub fn describe_result(result: &outcome::Result) -> String {
         outcome::Result::StopConsuming(removed) => {
             removal("Consumed offer", &removed.application, removed.gone)
         }
-        outcome::Result::CreateSecret(secret)
-        | outcome::Result::UpdateSecret(secret)
-        | outcome::Result::GrantSecret(secret) => {
+        outcome::Result::CreateSecret(written)
+        | outcome::Result::UpdateSecret(written)
+        | outcome::Result::GrantSecret(written) => {
+            let secret = written.secret.clone().unwrap_or_default();
             format!("Secret {} is at revision {}.", secret.uri, secret.revision)
         }
         outcome::Result::RemoveSecret(removed) => removal("Secret", &removed.uri, true),
@@ -127,7 +128,7 @@ pub fn describe_result(result: &outcome::Result) -> String {
             format!("Repository {name} is at {url}")
         }
         outcome::Result::RemoveRepository(removed) => removal("Repository", &removed.name, true),
-        outcome::Result::SynchroniseRepositories(all) => {
+        outcome::Result::SyncRepositories(all) => {
             let healthy = all.checks.iter().filter(|check| check.healthy).count();
             format!("Repositories that answer: {healthy} of {}.", all.checks.len())
         }

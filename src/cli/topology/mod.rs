@@ -11,7 +11,14 @@ use super::flags::{ClientFlags, OperationFlags};
 use super::output::{facts, table, time};
 use crate::proto::{self, Word};
 
+const EXAMPLES: &str = "\
+Examples:
+  charmline topology translate examples/topology/adt.yaml --out files
+  charmline topology deploy web examples/topology/adt.yaml --input tag=1.28
+  charmline topology status web";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(subcommand)]
     command: Command,
@@ -225,7 +232,7 @@ fn describe_running(running: &proto::QueryTopologyResponse) -> String {
             it.id.clone(),
             it.node.clone(),
             it.adaptor.clone(),
-            it.state.clone(),
+            it.raw_state.clone(),
             it.addresses.join(","),
         ]
     });

@@ -17,7 +17,7 @@ pub struct Args {
     /// The folder to write to
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
-    /// The application's name
+    /// The name that the topology would have
     #[arg(long, default_value = "app", value_name = "ID")]
     app_id: String,
     /// A JSON map from imports' URLs to files beside it

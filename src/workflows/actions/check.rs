@@ -20,7 +20,7 @@ pub async fn plan(controllers: &Controllers, request: RunActionRequest) -> Resul
     let Some(spec) = specs.remove(&action) else {
         let message =
             format!("{application} has no action {action:?} (it has: {})", listing(specs.keys()));
-        return Err(Reason::ActionNotDefined.because(message).in_field("action"));
+        return Err(Reason::ActionNotFound.because(message).in_field("action"));
     };
     let checked =
         tokio::task::spawn_blocking(move || values::action_parameters(&spec.schema, parameters));

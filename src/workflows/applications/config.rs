@@ -103,5 +103,5 @@ pub fn view(config: ApplicationConfig) -> proto::GetApplicationConfigResponse {
         };
         options.insert(key, option);
     }
-    proto::GetApplicationConfigResponse { values: Some(proto::to_struct(values)), options, trust }
+    proto::GetApplicationConfigResponse { config: Some(proto::to_struct(values)), options, trust }
 }

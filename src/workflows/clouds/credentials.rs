@@ -8,13 +8,13 @@ use crate::failure::{Failure, Reason};
 use crate::formats::listing;
 use crate::juju::{self, Controller, Credential};
 use crate::operations::{Claim, Operation, Planned, Update, Workflow, part_of};
-use crate::proto::{self, AddCredentialResult, Outcome, RevokeCredentialResult, outcome};
+use crate::proto::{self, AddCredentialResult, Outcome, RemoveCredentialResult, outcome};
 use crate::workflows::persistence::{persist, reconcile};
 use crate::workflows::redaction::Secrets;
 
 pub struct AddCredential(pub(super) Clouds);
 
-pub struct RevokeCredential(pub(super) Clouds);
+pub struct RemoveCredential(pub(super) Clouds);
 
 #[derive(Serialize, Deserialize)]
 pub struct CredentialName {
@@ -78,8 +78,8 @@ impl Workflow for AddCredential {
     }
 }
 
-impl Workflow for RevokeCredential {
-    const KIND: &'static str = "RevokeCredential";
+impl Workflow for RemoveCredential {
+    const KIND: &'static str = "RemoveCredential";
     type Request = CredentialName;
     type Plan = Located;
 
@@ -97,8 +97,8 @@ impl Workflow for RevokeCredential {
             revoke(operation, &*self.0.controllers.get(controller)?, cloud, name).await?;
         }
         let result =
-            RevokeCredentialResult { cloud: cloud.clone(), name: name.clone(), existed: *existed };
-        Ok(Outcome { error: None, result: Some(outcome::Result::RevokeCredential(result)) })
+            RemoveCredentialResult { cloud: cloud.clone(), name: name.clone(), existed: *existed };
+        Ok(Outcome { error: None, result: Some(outcome::Result::RemoveCredential(result)) })
     }
 }
 

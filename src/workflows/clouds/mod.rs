@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use self::add::AddCloud;
 pub use self::add::AddRequest;
-use self::credentials::{AddCredential, RevokeCredential};
+use self::credentials::{AddCredential, RemoveCredential};
 pub use self::credentials::{CredentialName, NewCredential};
 pub use self::remove::CloudName;
 use self::remove::RemoveCloud;
@@ -32,7 +32,7 @@ pub struct CloudWorkflows {
     pub add: Arc<AddCloud>,
     pub remove: Arc<RemoveCloud>,
     pub add_credential: Arc<AddCredential>,
-    pub revoke_credential: Arc<RevokeCredential>,
+    pub remove_credential: Arc<RemoveCredential>,
 }
 
 impl CloudWorkflows {
@@ -42,7 +42,7 @@ impl CloudWorkflows {
             add: Arc::new(AddCloud(known.clone())),
             remove: Arc::new(RemoveCloud(known.clone())),
             add_credential: Arc::new(AddCredential(known.clone())),
-            revoke_credential: Arc::new(RevokeCredential(known.clone())),
+            remove_credential: Arc::new(RemoveCredential(known.clone())),
             known,
         }
     }
@@ -52,7 +52,7 @@ impl CloudWorkflows {
             self.add.clone(),
             self.remove.clone(),
             self.add_credential.clone(),
-            self.revoke_credential.clone(),
+            self.remove_credential.clone(),
         ]
     }
 }

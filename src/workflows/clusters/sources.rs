@@ -65,7 +65,7 @@ async fn read(
     load: fn(&Path) -> Result<Credentials, String>,
 ) -> Result<Credentials, Failure> {
     let path = path.clone().ok_or_else(|| {
-        Reason::SourceDisabled
+        Reason::LocalClusterDisabled
             .because(format!("that cluster's credentials need a server started with {flag}"))
     })?;
     let credentials = kubernetes::off_thread(move || load(&path).map_err(Error::Unusable)).await;

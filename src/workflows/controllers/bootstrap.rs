@@ -91,7 +91,7 @@ impl Workflow for BootstrapController {
             return Err(self.give_up(operation, plan, failure, UNDO_LIMIT).await);
         }
         let controller = Some(self.controllers.describe(&request.name)?);
-        let result = BootstrapControllerResult { controller, existed: home.is_none() };
+        let result = BootstrapControllerResult { controller, created: home.is_some() };
         Ok(Outcome {
             error: None,
             result: Some(outcome::Result::BootstrapController(result.into())),

@@ -114,7 +114,7 @@ impl Known {
         let mut view = proto::Controller {
             name: self.name.clone(),
             is_default,
-            from_client_store: self.registration.is_none(),
+            read_only: self.registration.is_none(),
             endpoints: self.endpoints.clone(),
             model_config_keys: self.model_config_keys.clone(),
             health: health.latest.clone(),

@@ -124,13 +124,13 @@ impl CreateMachine {
         };
         let act =
             || async { Ok(vec![model.add_machine(plan.base.as_ref(), &plan.constraints).await?]) };
-        let [id] = reconcile(operation, ADD, look, act).await?.try_into().map_err(|ids| {
-            let ids = listing::<String>(ids);
+        let [id] = reconcile(operation, ADD, look, act).await?.try_into().map_err(|ids: Vec<String>| {
+            let listed = listing(&ids);
             let message = format!(
-                "the controller's answer was lost, and the new machine could be any of {ids}; \
+                "the controller's answer was lost, and the new machine could be any of {listed}; \
                  reuse the one that nobody else asked for"
             );
-            Reason::OutcomeUnknown.because(message).with("machines", ids)
+            Reason::OutcomeUnknown.because(message).with("machines", ids.join(","))
         })?;
         self.remember(&plan.model.uuid, &id);
         let headline = Update::new().headline(format!("waiting for machine {id} to start"));

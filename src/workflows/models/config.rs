@@ -86,8 +86,8 @@ impl Workflow for SetModelConfig {
         }
         let result = SetModelConfigResult {
             model: plan.model.name.clone(),
-            set: set.keys().cloned().collect(),
-            reset: reset.clone(),
+            set_keys: set.keys().cloned().collect(),
+            reset_keys: reset.clone(),
         };
         Ok(Outcome { error: None, result: Some(outcome::Result::SetModelConfig(result)) })
     }

@@ -115,7 +115,7 @@ fn view(model: &ModelSummary) -> proto::Model {
         region: model.cloud_region.clone(),
         credential: model.credential_name(),
         kubernetes: model.is_kubernetes(),
-        state: model.status.status.clone(),
+        raw_state: model.status.status.clone(),
         message: model.status.info.clone(),
         dying: !model.is_alive(),
     }

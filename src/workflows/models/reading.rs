@@ -105,6 +105,6 @@ fn log_record(record: LogRecord) -> proto::LogRecord {
         level: LogLevel::from_word(&record.level).unwrap_or_default().into(),
         raw_level: record.level,
         module: record.module,
-        message: record.message,
+        text: record.message,
     }
 }

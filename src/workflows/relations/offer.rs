@@ -111,7 +111,7 @@ pub fn view(offer: &Offer) -> proto::Offer {
         user: connection.username.clone(),
         endpoint: connection.endpoint.clone(),
         relation_id: connection.relation_id,
-        state: connection.status.status.clone(),
+        raw_state: connection.status.status.clone(),
     });
     proto::Offer {
         name: offer.offer_name.clone(),

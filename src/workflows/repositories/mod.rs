@@ -4,7 +4,7 @@ mod add;
 mod downloads;
 mod errors;
 mod remove;
-mod synchronise;
+mod sync;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use self::add::AddRepository;
 pub use self::downloads::{Download, Place, RemoteFile};
 use self::remove::RemoveRepository;
-use self::synchronise::SynchroniseRepositories;
+use self::sync::SyncRepositories;
 use crate::failure::{Failure, Reason};
 use crate::formats::listing;
 use crate::operations::{AnyWorkflow, Claim};
@@ -44,7 +44,7 @@ pub struct RepositoryWorkflows {
     pub known: Repositories,
     pub add: Arc<AddRepository>,
     pub remove: Arc<RemoveRepository>,
-    pub synchronise: Arc<SynchroniseRepositories>,
+    pub sync: Arc<SyncRepositories>,
 }
 
 impl RepositoryWorkflows {
@@ -52,13 +52,13 @@ impl RepositoryWorkflows {
         Self {
             add: Arc::new(AddRepository(known.clone())),
             remove: Arc::new(RemoveRepository(known.clone())),
-            synchronise: Arc::new(SynchroniseRepositories(known.clone())),
+            sync: Arc::new(SyncRepositories(known.clone())),
             known,
         }
     }
 
     pub(super) fn resumable(&self) -> Vec<Arc<dyn AnyWorkflow>> {
-        vec![self.add.clone(), self.remove.clone(), self.synchronise.clone()]
+        vec![self.add.clone(), self.remove.clone(), self.sync.clone()]
     }
 }
 

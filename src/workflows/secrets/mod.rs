@@ -104,11 +104,15 @@ async fn read(model: &Model, uri: &str) -> Result<Option<Secret>, juju::Error> {
 }
 
 /// The secret as it is after a change.
-async fn result(operation: &Operation, model: &Model, uri: &str) -> Result<proto::Secret, Failure> {
-    let secret = persist(operation, || read(model, uri)).await?;
-    secret.as_ref().map(view).ok_or_else(|| {
+async fn result(
+    operation: &Operation,
+    model: &Model,
+    uri: &str,
+) -> Result<proto::SecretResult, Failure> {
+    let secret = persist(operation, || read(model, uri)).await?.ok_or_else(|| {
         Reason::SecretNotFound.because(format!("{uri} was removed just after it was written"))
-    })
+    })?;
+    Ok(proto::SecretResult { secret: Some(view(&secret)) })
 }
 
 /// A back end's error may quote what it was given, and a passing one is shown as progress.

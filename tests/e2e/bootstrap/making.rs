@@ -19,7 +19,7 @@ async fn a_bootstrapped_controller_takes_instances_and_a_repeat_makes_no_second_
     });
     let ended = ground.bootstrap(wishes.clone()).await.end().await;
     let made = ended.success()["bootstrap_controller"].take();
-    assert_eq!(made["existed"], false);
+    assert_eq!(made["created"], true);
     for (fact, value) in [("bootstrapped_on", &*name), ("cloud", &name), ("juju_version", "3.6.14")]
     {
         assert_eq!(made["controller"][fact], value);
@@ -53,7 +53,7 @@ async fn a_bootstrapped_controller_takes_instances_and_a_repeat_makes_no_second_
 
     ground.server.crash_and_restart().await;
     let again = ground.bootstrap(wishes).await.end().await.success()["bootstrap_controller"].take();
-    assert_eq!(again["existed"], true);
+    assert_eq!(again["created"], false);
     assert_eq!(again["controller"]["uuid"], made["controller"]["uuid"]);
     let other = ground.refusal("BootstrapController", ground.request(json!({}))).await;
     other.is(Code::AlreadyExists, "CONTROLLER_EXISTS").mentions(&["other settings"]);

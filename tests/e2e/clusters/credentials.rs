@@ -86,11 +86,11 @@ async fn an_endpoint_must_be_https_and_answer_and_the_credential_must_log_in() {
         (json!({"client_certificate": certificate}), invalid, "give both"),
         (json!({"client_certificate": certificate, "client_key": stranger}), invalid, "key"),
         (json!({"token": "a\nb"}), invalid, "line break"),
-        (json!({"token": "t", "ca_certificates": ["x"]}), invalid, "PEM"),
+        (json!({"token": "t", "ca_certificate": "x"}), invalid, "PEM"),
         (json!({"token": "t", "skip_tls_verify": true}), invalid, "keep one"),
         (json!({"token": "wrong"}), denied, "401"),
-        (json!({"username": "admin", "password": "p"}), denied, "anonymous"),
-        (json!({"token": "t", "ca_certificates": [other_authority()]}), denied, "CA certificates"),
+        (json!({"user": "admin", "password": "p"}), denied, "anonymous"),
+        (json!({"token": "t", "ca_certificate": other_authority()}), denied, "CA certificates"),
     ] {
         let refusal = server.refusal("AddCluster", site.request_as(login)).await;
         refusal.is(code, reason).mentions(&[says]);
@@ -98,7 +98,7 @@ async fn an_endpoint_must_be_https_and_answer_and_the_credential_must_log_in() {
     assert_eq!(server.call("ListClusters", json!({})).await["clusters"], json!([]));
 
     let token = site.powerless_token().await;
-    let unverified = json!({"token": token, "ca_certificates": [], "skip_tls_verify": true});
+    let unverified = json!({"token": token, "ca_certificate": "", "skip_tls_verify": true});
     server.succeed("AddCluster", site.request_as(unverified)).await;
 }
 
@@ -159,7 +159,7 @@ async fn the_servers_own_credentials_are_sources_only_if_the_operator_says() {
     ] {
         let add = ["cluster", "add", "here", "--readiness-only", source];
         let complaint = Server::start_with(&pod, &[]).await.cli_error(&add).await;
-        assert_mentions(&complaint, &["SOURCE_DISABLED", flag]);
+        assert_mentions(&complaint, &["LOCAL_CLUSTER_DISABLED", flag]);
         let server = Server::start_with(&pod, &[flag, path]).await;
         server.cli_ok(&add).await;
         assert_mentions(&server.cli_ok(&["cluster", "check", "here"]).await, &[user, &endpoint]);
@@ -216,7 +216,7 @@ async fn credentials_reach_no_log_error_event_reply_or_file() {
         ),
         site.request(json!({"kubeconfig": kubeconfig(&site, json!({}), json!(MARK))})),
         site.request_as(json!({"token": MARK})),
-        site.request_as(json!({"username": "u", "password": MARK})),
+        site.request_as(json!({"user": "u", "password": MARK})),
         site.request_as(json!({"client_certificate": MARK, "client_key": MARK})),
         site.request_as(json!({"endpoint": format!("https://u:{MARK}@localhost"), "token": "t"})),
     ] {

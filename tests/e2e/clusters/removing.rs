@@ -148,7 +148,7 @@ async fn a_clusters_cloud_and_controller_are_not_removed_from_under_it() {
     assert_eq!(rig.call("GetCloud", cloud.clone()).await["cloud"]["is_cluster"], true);
     rig.refusal("RemoveCloud", cloud).await.is(Code::FailedPrecondition, "CLOUD_IN_USE");
     rig.refusal(
-        "RevokeCredential",
+        "RemoveCredential",
         json!({"controller": "lab", "cloud": site.name, "name": credential}),
     )
     .await

@@ -85,7 +85,7 @@ async fn the_named_repository_or_else_the_innermost_gives_the_credentials() {
 
 #[tokio::test]
 async fn a_download_that_is_too_large_wrong_or_cut_is_refused_with_its_cause() {
-    let rig = Rig::with_flags("3.6", &["--download-limit", "1"]).await;
+    let rig = Rig::with_flags("3.6", &["--max-download-mib", "1"]).await;
     let web = Web::plain().await;
     add(&rig, "team", &web.origin, json!({})).await;
     let too_large = (Code::ResourceExhausted, "LIMIT_EXCEEDED", "1 MiB");
@@ -150,7 +150,7 @@ async fn passwords_and_queries_stay_out_of_logs_errors_events_and_files() {
     said.push(json!(installed.events).to_string());
 
     web.require("Bearer another");
-    let checked = rig.start("SynchroniseRepositories", json!({})).await.end().await;
+    let checked = rig.start("SyncRepositories", json!({})).await.end().await;
     checked.failure(Code::FailedPrecondition, "REPOSITORY_UNHEALTHY");
     said.push(json!(checked.events).to_string());
     for rpc in ["ListRepositories", "ListOperations", "ListInstances"] {

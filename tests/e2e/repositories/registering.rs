@@ -46,7 +46,7 @@ async fn a_repeat_replaces_credentials_and_they_outlive_a_crash() {
         .mentions(&[&url]);
 
     server.crash_and_restart().await;
-    server.succeed("SynchroniseRepositories", json!({})).await;
+    server.succeed("SyncRepositories", json!({})).await;
     let expected = json!({
         "name": "team", "url": format!("{url}/"), "has_ca_certificate": true,
         "authentication": "REPOSITORY_AUTHENTICATION_TOKEN",
@@ -65,9 +65,9 @@ async fn synchronising_reports_each_repository_and_fails_if_any_does() {
     web.serve("/hung/", Page::Stalled(""));
     locked.require("Bearer new");
 
-    let ended = server.start("SynchroniseRepositories", json!({})).await.end().await;
+    let ended = server.start("SyncRepositories", json!({})).await.end().await;
     ended.failure(Code::FailedPrecondition, "REPOSITORY_UNHEALTHY").mentions(&["hung, locked"]);
-    let checks = ended.outcome["synchronise_repositories"]["checks"].as_array().unwrap();
+    let checks = ended.outcome["sync_repositories"]["checks"].as_array().unwrap();
     let verdicts: Vec<_> = checks.iter().map(|it| json!([it["name"], it["reason"]])).collect();
     let expected = json!([
         ["good", ""],
@@ -75,7 +75,7 @@ async fn synchronising_reports_each_repository_and_fails_if_any_does() {
         ["locked", "REPOSITORY_LOGIN_FAILED"]
     ]);
     assert_eq!(json!(verdicts), expected);
-    server.succeed("SynchroniseRepositories", json!({"names": ["good"]})).await;
+    server.succeed("SyncRepositories", json!({"names": ["good"]})).await;
 }
 
 #[tokio::test]
@@ -131,7 +131,7 @@ async fn https_goes_through_the_proxy_in_the_environment_unless_it_is_exempt() {
     assert!(!head.contains(&basic_header()), "the proxy saw the repository's credentials");
 
     // The proxy is gone by now.
-    let checked = server.start("SynchroniseRepositories", json!({})).await.end().await.outcome;
+    let checked = server.start("SyncRepositories", json!({})).await.end().await.outcome;
     assert_mentions(&checked.to_string(), &["the proxy at 127.0.0.1"]);
     assert!(!checked.to_string().contains("p%40ss"), "{checked}");
     add(&behind("127.0.0.0/8").await, "team", &web.origin, guard(&web)).await;

@@ -73,13 +73,13 @@ async fn an_application_is_deployed_operated_and_destroyed(stage: &Stage) {
 
     let config = web.read("GetApplicationConfig").await;
     assert_eq!(
-        (config["values"]["failures"].as_f64(), &config["trust"]),
+        (config["config"]["failures"].as_f64(), &config["trust"]),
         (Some(7.0), &json!(true))
     );
     let change = json!({"config": {"fail-in": "none"}, "reset_keys": ["failures"], "trust": false});
     web.change("SetApplicationConfig", change).await;
     let config = web.read("GetApplicationConfig").await;
-    assert_eq!((&config["values"]["fail-in"], &config["trust"]), (&json!("none"), &json!(false)));
+    assert_eq!((&config["config"]["fail-in"], &config["trust"]), (&json!("none"), &json!(false)));
     assert_eq!(config["options"]["failures"]["source"], "default");
 
     let added = web.change("AddUnits", json!({"placement": ["0"]})).await;

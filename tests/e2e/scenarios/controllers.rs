@@ -24,7 +24,7 @@ async fn a_controller_is_registered_used_and_removed(stage: &Stage) {
     }
     assert_eq!(twin["health"]["healthy"], true);
     assert_eq!(twin["model_config_keys"], json!(["logging-config"]));
-    for flag in ["is_default", "from_client_store"] {
+    for flag in ["is_default", "read_only"] {
         assert!(given[flag] == true && twin[flag] == false, "{flag}");
     }
 
@@ -89,8 +89,8 @@ async fn a_cloud_and_its_credential_come_and_go(stage: &Stage) {
     assert_eq!(got["credentials"], json!(["my_key"]));
 
     for existed in [true, false] {
-        let revoked = stage.succeed("RevokeCredential", key.clone()).await;
-        assert_eq!(revoked["revoke_credential"]["existed"], existed);
+        let revoked = stage.succeed("RemoveCredential", key.clone()).await;
+        assert_eq!(revoked["remove_credential"]["existed"], existed);
     }
     stage.refusal("GetCredential", key).await.is(Code::NotFound, "CREDENTIAL_NOT_FOUND");
 

@@ -83,7 +83,7 @@ async fn an_instance_is_upgraded_rolled_back_forgotten_and_adopted(stage: &Stage
     let failures = async || {
         let config =
             stage.call("GetApplicationConfig", json!({"model": name, "application": "db"}));
-        config.await["values"]["failures"].take()
+        config.await["config"]["failures"].take()
     };
     let (named, wait) = (json!({"name": name}), json!({"settle": "0s"}));
     stage.succeed("Upgrade", json!({"name": name, "source": source, "wait": wait})).await;

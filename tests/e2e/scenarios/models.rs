@@ -39,7 +39,7 @@ async fn a_model_is_made_configured_and_destroyed(stage: &Stage) {
     );
 
     let change = json!({
-        "model": name, "config": {"extra-info": "a note"}, "reset": ["automatically-retry-hooks"],
+        "model": name, "config": {"extra-info": "a note"}, "reset_keys": ["automatically-retry-hooks"],
     });
     stage.succeed("SetModelConfig", change).await;
     let read = stage.call("GetModelConfig", json!({"model": name})).await;

@@ -96,7 +96,7 @@ async fn an_offer_carries_a_relation_across_models(stage: &Stage) {
         let expected = json!({"application": "store", "url": url, "created": created});
         assert_eq!(outcome["consume_offer"], expected);
     }
-    let remote = &status(&shop).await["remote_applications"][0];
+    let remote = &status(&shop).await["consumed_offers"][0];
     assert_eq!((&remote["url"], &remote["endpoints"]), (&json!(url), &endpoints));
 
     let relate = json!({
@@ -116,7 +116,7 @@ async fn an_offer_carries_a_relation_across_models(stage: &Stage) {
     let stop = json!({"model": shop, "application": "store"});
     assert_eq!(stage.succeed("StopConsuming", stop.clone()).await["stop_consuming"]["gone"], true);
     let after = status(&shop).await;
-    assert_eq!((&after["remote_applications"], &after["relations"]), (&json!([]), &json!([])));
+    assert_eq!((&after["consumed_offers"], &after["relations"]), (&json!([]), &json!([])));
     stage.refusal("StopConsuming", stop).await.is(Code::NotFound, "OFFER_NOT_FOUND");
 
     eventually("no connection", async || offers().await[0]["connections"] == json!([])).await;

@@ -21,8 +21,8 @@ async fn a_repository_is_added_checked_and_removed(stage: &Stage) {
         stage.call("ListRepositories", json!({"page_token": first["next_page_token"]})).await;
     assert_eq!(rest["repositories"], json!([got]));
 
-    let checked = stage.succeed("SynchroniseRepositories", json!({})).await;
-    assert_eq!(checked["synchronise_repositories"]["checks"][1]["healthy"], true);
+    let checked = stage.succeed("SyncRepositories", json!({})).await;
+    assert_eq!(checked["sync_repositories"]["checks"][1]["healthy"], true);
 
     stage.succeed("RemoveRepository", named.clone()).await;
     stage.refusal("GetRepository", named).await.is(Code::NotFound, "REPOSITORY_NOT_FOUND");

@@ -31,23 +31,23 @@ async fn a_secret_is_created_updated_granted_and_removed(stage: &Stage) {
         return;
     }
 
-    let made = &stage.succeed("CreateSecret", create.clone()).await["create_secret"];
+    let made = &stage.succeed("CreateSecret", create.clone()).await["create_secret"]["secret"];
     assert!(
         made["uri"].as_str().unwrap().starts_with("secret:") && made["revision"] == 1,
         "{made}"
     );
     stage.refusal("CreateSecret", create).await.is(Code::AlreadyExists, "SECRET_EXISTS");
 
-    let updated = &stage.succeed("UpdateSecret", update).await["update_secret"];
+    let updated = &stage.succeed("UpdateSecret", update).await["update_secret"]["secret"];
     assert_eq!((&updated["revision"], &updated["description"]), (&json!(2), &json!("old")));
     let describe = json!({"model": model, "secret": made["uri"], "description": "new"});
-    let updated = &stage.succeed("UpdateSecret", describe).await["update_secret"];
+    let updated = &stage.succeed("UpdateSecret", describe).await["update_secret"]["secret"];
     assert_eq!((&updated["revision"], &updated["description"]), (&json!(2), &json!("new")));
 
     let refusal = stage.refusal("GrantSecret", grant(vec!["db", "web"])).await;
     refusal.is(Code::NotFound, "APPLICATION_NOT_FOUND");
     assert_eq!(stage.call("ListSecrets", list.clone()).await["secrets"], json!([updated]));
-    let granted = &stage.succeed("GrantSecret", grant(vec!["db"])).await["grant_secret"];
+    let granted = &stage.succeed("GrantSecret", grant(vec!["db"])).await["grant_secret"]["secret"];
     assert_eq!(granted["applications"], json!(["db"]));
 
     assert_eq!(

@@ -16,7 +16,7 @@ async fn they_stay_out_of_the_log_traces_metrics_and_postgresql() {
     let (collector, key) = (Collector::start(), "5ec2e7".repeat(10) + "0000");
     let config = json!({
         "store": url.replace("charmline@", &format!("charmline:{}@", mark("database"))),
-        "key_file": "key",
+        "store_key_file": "key",
         "otlp_endpoint": collector.endpoint,
         "access": {"callers": [{"name": "app", "role": "admin", "token": mark("token")}]},
     });

@@ -106,7 +106,7 @@ pub async fn actions(trial: &Trial) {
 pub async fn applications_and_registries(trial: &Trial) {
     let about = |more| unsettled(merged(json!({"model": "shop", "application": "web"}), more));
     let image = |reference: &str| {
-        let image = json!({"reference": reference, "username": "u", "password": mark("registry")});
+        let image = json!({"reference": reference, "user": "u", "password": mark("registry")});
         about(
             json!({"source": {"archive": talkative_charm()}, "resources": {"image": {"image": image}}}),
         )
@@ -176,10 +176,10 @@ pub async fn clusters_and_repositories(trial: &Trial) {
     let kubeconfig = kubeconfig_for(web, &mark("kubeconfig")).to_string();
     let cluster = |source| merged(json!({"name": "added", "readiness_only": true}), source);
     let credentials = |login| {
-        let reach = json!({"endpoint": web.origin, "ca_certificates": [web.ca_certificate]});
+        let reach = json!({"endpoint": web.origin, "ca_certificate": web.ca_certificate});
         cluster(json!({"credentials": merged(reach, login)}))
     };
-    let basic = credentials(json!({"username": "bob", "password": mark("cluster-password")}));
+    let basic = credentials(json!({"user": "bob", "password": mark("cluster-password")}));
     trial.accepted("AddCluster", cluster(json!({"kubeconfig": kubeconfig}))).await;
     trial.accepted("AddCluster", basic.clone()).await;
     trial.refused("CheckCluster", json!({"name": "added"})).await;

@@ -44,7 +44,7 @@ pub async fn use_what_is_declared(trial: &Trial) {
     let inputs = ["declared-model-config"];
     trial.quoted_by_juju("ModelManager.CreateModel", &inputs, "CreateModel", model).await;
     trial.refused("CheckCluster", json!({"name": "declared"})).await;
-    trial.accepted("SynchroniseRepositories", json!({})).await;
+    trial.accepted("SyncRepositories", json!({})).await;
     let visits = trial.web.visits();
     assert!(visits.len() >= 3 && visits.iter().all(|it| it.authorization.is_some()), "{visits:?}");
     for rpc in ["ListControllers", "ListClusters", "ListRepositories"] {

@@ -60,9 +60,8 @@ pub fn write(descriptors: &FileDescriptorSet) -> Result<String, Box<dyn Error>> 
 /// A service of many things is named in the plural, as in `client.actions()`.
 fn accessor(service: &str) -> String {
     match service.trim_end_matches("_service") {
-        name @ ("connector" | "kubernetes" | "readiness" | "topology") => name.to_owned(),
-        "repository" => "repositories".to_owned(),
-        name => format!("{name}s"),
+        name @ ("connector" | "readiness") => name.to_owned(),
+        name => name.strip_suffix('y').map_or(format!("{name}s"), |stem| format!("{stem}ies")),
     }
 }
 

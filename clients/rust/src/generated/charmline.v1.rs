@@ -53,7 +53,7 @@ pub struct ModelStatus {
     pub offers: ::prost::alloc::vec::Vec<OfferStatus>,
     /// The offers that it consumes, by the names that they have here.
     #[prost(message, repeated, tag = "21")]
-    pub remote_applications: ::prost::alloc::vec::Vec<RemoteApplicationStatus>,
+    pub consumed_offers: ::prost::alloc::vec::Vec<ConsumedOfferStatus>,
 }
 /// An application in a model.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -169,7 +169,7 @@ pub struct RelationStatus {
     pub interface: ::prost::alloc::string::String,
     /// Juju's word for its state, such as `joined`.
     #[prost(string, tag = "3")]
-    pub state: ::prost::alloc::string::String,
+    pub raw_state: ::prost::alloc::string::String,
     /// Juju's id for it, which is unique in the model.
     #[prost(uint32, tag = "20")]
     pub id: u32,
@@ -188,14 +188,14 @@ pub struct OfferStatus {
     pub endpoints: ::prost::alloc::vec::Vec<OfferedEndpoint>,
     /// How many relations other models have to it.
     #[prost(uint32, tag = "4")]
-    pub connections: u32,
+    pub connection_count: u32,
     /// How many of those are joined.
     #[prost(uint32, tag = "5")]
-    pub active_connections: u32,
+    pub active_connection_count: u32,
 }
 /// An offer that a model consumes. It can be related to like an application.
 #[derive(Clone, PartialEq, ::prost::Message)]
-pub struct RemoteApplicationStatus {
+pub struct ConsumedOfferStatus {
     /// The name that it has in this model.
     #[prost(string, tag = "1")]
     pub name: ::prost::alloc::string::String,
@@ -582,7 +582,7 @@ pub struct CloudCredential {
     #[prost(string, repeated, tag = "5")]
     pub redacted: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
 }
-/// The result of AddCloud.
+/// The result of CloudService.AddCloud.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct AddCloudResult {
     /// The cloud as the controller has it.
@@ -592,7 +592,7 @@ pub struct AddCloudResult {
     #[prost(bool, tag = "2")]
     pub created: bool,
 }
-/// The result of RemoveCloud.
+/// The result of CloudService.RemoveCloud.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct RemoveCloudResult {
     /// The cloud's name.
@@ -602,7 +602,7 @@ pub struct RemoveCloudResult {
     #[prost(bool, tag = "2")]
     pub existed: bool,
 }
-/// The result of AddCredential.
+/// The result of CloudService.AddCredential.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct AddCredentialResult {
     /// The cloud.
@@ -615,9 +615,9 @@ pub struct AddCredentialResult {
     #[prost(bool, tag = "3")]
     pub created: bool,
 }
-/// The result of RevokeCredential.
+/// The result of CloudService.RemoveCredential.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct RevokeCredentialResult {
+pub struct RemoveCredentialResult {
     /// The cloud.
     #[prost(string, tag = "1")]
     pub cloud: ::prost::alloc::string::String,
@@ -737,7 +737,7 @@ pub struct Controller {
     /// Whether it comes from the server's `--juju-data` or configuration file, and so cannot be
     /// replaced or removed.
     #[prost(bool, tag = "3")]
-    pub from_client_store: bool,
+    pub read_only: bool,
     /// The endpoints that were given, each as `host:port`.
     #[prost(string, repeated, tag = "4")]
     pub endpoints: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
@@ -789,14 +789,14 @@ pub struct ControllerHealth {
     #[prost(message, optional, tag = "4")]
     pub check_time: ::core::option::Option<::prost_types::Timestamp>,
 }
-/// The result of RegisterController.
+/// The result of ControllerService.RegisterController.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct RegisterControllerResult {
     /// The controller as it now stands.
     #[prost(message, optional, tag = "1")]
     pub controller: ::core::option::Option<Controller>,
 }
-/// The result of RemoveController. The lists are empty unless it was forced.
+/// The result of ControllerService.RemoveController. The lists are empty unless it was forced.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct RemoveControllerResult {
     /// The controller's name.
@@ -809,17 +809,17 @@ pub struct RemoveControllerResult {
     #[prost(string, repeated, tag = "3")]
     pub detached_clusters: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
 }
-/// The result of BootstrapController.
+/// The result of ControllerService.BootstrapController.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct BootstrapControllerResult {
     /// The controller as it now stands.
     #[prost(message, optional, tag = "1")]
     pub controller: ::core::option::Option<Controller>,
-    /// Whether an earlier, identical request had made it.
+    /// False if an earlier, identical request had made it.
     #[prost(bool, tag = "2")]
-    pub existed: bool,
+    pub created: bool,
 }
-/// The result of DestroyController.
+/// The result of ControllerService.DestroyController.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct DestroyControllerResult {
     /// The controller's name.
@@ -1198,7 +1198,7 @@ impl InstanceState {
         }
     }
 }
-/// What CreateMachine did.
+/// The result of MachineService.CreateMachine.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct CreateMachineResult {
     /// The machine, as it was last seen.
@@ -1208,7 +1208,7 @@ pub struct CreateMachineResult {
     #[prost(bool, tag = "2")]
     pub created: bool,
 }
-/// What EnrolMachine did.
+/// The result of MachineService.EnrolMachine.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct EnrolMachineResult {
     /// The machine, as it was last seen.
@@ -1221,7 +1221,7 @@ pub struct EnrolMachineResult {
     #[prost(string, tag = "3")]
     pub host_key_fingerprint: ::prost::alloc::string::String,
 }
-/// What RemoveMachines did.
+/// The result of MachineService.RemoveMachines.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct RemoveMachinesResult {
     /// The machines' ids.
@@ -1257,7 +1257,7 @@ pub struct Model {
     pub kubernetes: bool,
     /// Juju's word for its state, such as `available` or `destroying`.
     #[prost(string, tag = "8")]
-    pub state: ::prost::alloc::string::String,
+    pub raw_state: ::prost::alloc::string::String,
     /// The controller's message about that state.
     #[prost(string, tag = "9")]
     pub message: ::prost::alloc::string::String,
@@ -1265,7 +1265,7 @@ pub struct Model {
     #[prost(bool, tag = "10")]
     pub dying: bool,
 }
-/// What CreateModel did.
+/// The result of ModelService.CreateModel.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct CreateModelResult {
     /// The model.
@@ -1275,7 +1275,7 @@ pub struct CreateModelResult {
     #[prost(bool, tag = "2")]
     pub created: bool,
 }
-/// What SetModelConfig did.
+/// The result of ModelService.SetModelConfig.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct SetModelConfigResult {
     /// The model, written `owner/name`.
@@ -1283,12 +1283,12 @@ pub struct SetModelConfigResult {
     pub model: ::prost::alloc::string::String,
     /// The keys that were set.
     #[prost(string, repeated, tag = "2")]
-    pub set: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+    pub set_keys: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
     /// The keys that were reset.
     #[prost(string, repeated, tag = "3")]
-    pub reset: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+    pub reset_keys: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
 }
-/// What DestroyModel did.
+/// The result of ModelService.DestroyModel.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct DestroyModelResult {
     /// The model, written `owner/name`.
@@ -1515,7 +1515,7 @@ pub struct OfferConnection {
     pub relation_id: u32,
     /// Juju's word for its state, such as `joined`.
     #[prost(string, tag = "5")]
-    pub state: ::prost::alloc::string::String,
+    pub raw_state: ::prost::alloc::string::String,
 }
 /// The result of RelationService.AddRelation.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -1614,7 +1614,7 @@ pub struct RepositoryCheck {
     #[prost(string, tag = "4")]
     pub message: ::prost::alloc::string::String,
 }
-/// The result of AddRepository.
+/// The result of RepositoryService.AddRepository.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct AddRepositoryResult {
     /// The repository as it now stands.
@@ -1624,16 +1624,16 @@ pub struct AddRepositoryResult {
     #[prost(bool, tag = "2")]
     pub created: bool,
 }
-/// The result of RemoveRepository.
+/// The result of RepositoryService.RemoveRepository.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct RemoveRepositoryResult {
     /// The repository's name.
     #[prost(string, tag = "1")]
     pub name: ::prost::alloc::string::String,
 }
-/// The result of SynchroniseRepositories. A failed one has it too.
+/// The result of RepositoryService.SyncRepositories. A failed one has it too.
 #[derive(Clone, PartialEq, ::prost::Message)]
-pub struct SynchroniseRepositoriesResult {
+pub struct SyncRepositoriesResult {
     /// In order of name.
     #[prost(message, repeated, tag = "1")]
     pub checks: ::prost::alloc::vec::Vec<RepositoryCheck>,
@@ -1699,6 +1699,13 @@ pub struct Secret {
     /// When it last changed.
     #[prost(message, optional, tag = "7")]
     pub update_time: ::core::option::Option<::prost_types::Timestamp>,
+}
+/// The result of SecretService.CreateSecret, UpdateSecret and GrantSecret.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct SecretResult {
+    /// The secret as it now stands.
+    #[prost(message, optional, tag = "1")]
+    pub secret: ::core::option::Option<Secret>,
 }
 /// The result of SecretService.RemoveSecret.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -1829,7 +1836,8 @@ pub struct Topology {
     /// The adaptors that it uses, in the order of deployment.
     #[prost(message, repeated, tag = "4")]
     pub adaptors: ::prost::alloc::vec::Vec<AdaptorStatus>,
-    /// The template's outputs, as of the last deployment or update.
+    /// The template's outputs, as of the last deployment or update. A viewer does not get them, as
+    /// they may hold secret inputs.
     #[prost(message, optional, tag = "5")]
     pub outputs: ::core::option::Option<::prost_types::Struct>,
     /// The operation that last changed it.
@@ -1866,7 +1874,7 @@ pub struct TopologyNode {
     pub adaptor: ::prost::alloc::string::String,
     /// Its state, in that system's own word.
     #[prost(string, tag = "4")]
-    pub state: ::prost::alloc::string::String,
+    pub raw_state: ::prost::alloc::string::String,
     /// Its addresses.
     #[prost(string, repeated, tag = "5")]
     pub addresses: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
@@ -2077,7 +2085,7 @@ pub struct Outcome {
     /// Unset on success.
     #[prost(message, optional, tag = "1")]
     pub error: ::core::option::Option<OperationError>,
-    /// The result, named after the RPC.
+    /// The result, named after the RPC. WaitForCluster's is `wait`.
     #[prost(
         oneof = "outcome::Result",
         tags = "2, 3, 4, 5, 6, 7, 8, 10, 11, 20, 21, 22, 23, 24, 25, 26, 27, 30, 31, 32, 33, 34, 35, 40, 41, 42, 43, 44, 45, 46, 47, 48, 49, 55, 56, 57, 58, 59, 60, 61, 62, 63, 64, 70, 71, 72, 80, 81, 82"
@@ -2086,7 +2094,7 @@ pub struct Outcome {
 }
 /// Nested message and enum types in `Outcome`.
 pub mod outcome {
-    /// The result, named after the RPC.
+    /// The result, named after the RPC. WaitForCluster's is `wait`.
     #[derive(Clone, PartialEq, ::prost::Oneof)]
     pub enum Result {
         /// From ConnectorService.Install.
@@ -2131,9 +2139,9 @@ pub mod outcome {
         /// From CloudService.AddCredential.
         #[prost(message, tag = "24")]
         AddCredential(super::AddCredentialResult),
-        /// From CloudService.RevokeCredential.
+        /// From CloudService.RemoveCredential.
         #[prost(message, tag = "25")]
-        RevokeCredential(super::RevokeCredentialResult),
+        RemoveCredential(super::RemoveCredentialResult),
         /// From ControllerService.BootstrapController.
         #[prost(message, tag = "26")]
         BootstrapController(super::BootstrapControllerResult),
@@ -2208,13 +2216,13 @@ pub mod outcome {
         StopConsuming(super::StopConsumingResult),
         /// From SecretService.CreateSecret.
         #[prost(message, tag = "61")]
-        CreateSecret(super::Secret),
+        CreateSecret(super::SecretResult),
         /// From SecretService.UpdateSecret.
         #[prost(message, tag = "62")]
-        UpdateSecret(super::Secret),
+        UpdateSecret(super::SecretResult),
         /// From SecretService.GrantSecret.
         #[prost(message, tag = "63")]
-        GrantSecret(super::Secret),
+        GrantSecret(super::SecretResult),
         /// From SecretService.RemoveSecret.
         #[prost(message, tag = "64")]
         RemoveSecret(super::RemoveSecretResult),
@@ -2224,9 +2232,9 @@ pub mod outcome {
         /// From RepositoryService.RemoveRepository.
         #[prost(message, tag = "71")]
         RemoveRepository(super::RemoveRepositoryResult),
-        /// From RepositoryService.SynchroniseRepositories.
+        /// From RepositoryService.SyncRepositories.
         #[prost(message, tag = "72")]
-        SynchroniseRepositories(super::SynchroniseRepositoriesResult),
+        SyncRepositories(super::SyncRepositoriesResult),
         /// From TopologyService.DeployTopology.
         #[prost(message, tag = "80")]
         DeployTopology(super::TopologyResult),
@@ -2244,7 +2252,7 @@ pub struct OperationError {
     /// A google.rpc.Code. Never UNAVAILABLE.
     #[prost(int32, tag = "1")]
     pub code: i32,
-    /// A stable word to branch on, such as `ACTION_FAILED`.
+    /// A stable word to branch on, such as `ACTION_FAILED`. For an unknown one, go by `code`.
     #[prost(string, tag = "2")]
     pub reason: ::prost::alloc::string::String,
     /// The cause and the remedy, for people to read.
@@ -2287,9 +2295,9 @@ pub struct Operation {
     /// The number of its latest event.
     #[prost(uint64, tag = "9")]
     pub last_sequence: u64,
-    /// What it is waiting for, while it runs.
+    /// What it is waiting for while it runs, in one line for people to read.
     #[prost(string, tag = "10")]
-    pub outstanding: ::prost::alloc::string::String,
+    pub outstanding_summary: ::prost::alloc::string::String,
     /// Whether it has been asked to stop.
     #[prost(bool, tag = "11")]
     pub cancel_requested: bool,
@@ -2378,7 +2386,7 @@ pub struct ListActionsRequest {
     /// The application.
     #[prost(string, tag = "3")]
     pub application: ::prost::alloc::string::String,
-    /// The most to return. The default is 50, and the limit 500.
+    /// The most to return. Zero means 50, and more than 500 means 500.
     #[prost(uint32, tag = "4")]
     pub page_size: u32,
     /// The `next_page_token` of the page before.
@@ -2429,7 +2437,7 @@ pub struct ListActionHistoryRequest {
     /// Only those in these states.
     #[prost(enumeration = "TaskState", repeated, tag = "6")]
     pub states: ::prost::alloc::vec::Vec<i32>,
-    /// The most to return. The default is 50, and the limit 500.
+    /// The most to return. Zero means 50, and more than 500 means 500.
     #[prost(uint32, tag = "7")]
     pub page_size: u32,
     /// The `next_page_token` of the page before.
@@ -2533,7 +2541,7 @@ pub mod action_service_client {
         /// The last event holds each task's state, message, results and output together. The call ends
         /// with OK only if every task completed. CancelOperation cancels the tasks; a timeout does not.
         ///
-        /// * NOT_FOUND (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND, UNIT_NOT_FOUND, ACTION_NOT_DEFINED): the
+        /// * NOT_FOUND (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND, UNIT_NOT_FOUND, ACTION_NOT_FOUND): the
         ///   message lists the ones that exist.
         /// * INVALID_ARGUMENT (INVALID_PARAMETERS): they do not fit the charm's schema. Nothing is queued.
         /// * FAILED_PRECONDITION (ACTION_FAILED): a task did not complete. See the last event's result.
@@ -2865,7 +2873,7 @@ pub struct OciImage {
     pub reference: ::prost::alloc::string::String,
     /// The user, for a private registry.
     #[prost(string, tag = "2")]
-    pub username: ::prost::alloc::string::String,
+    pub user: ::prost::alloc::string::String,
     /// That user's password. It is never given back.
     #[prost(string, tag = "3")]
     pub password: ::prost::alloc::string::String,
@@ -2928,7 +2936,7 @@ pub struct GetApplicationConfigRequest {
 pub struct GetApplicationConfigResponse {
     /// Each option that has a value, whether it was set or is the default.
     #[prost(message, optional, tag = "1")]
-    pub values: ::core::option::Option<::prost_types::Struct>,
+    pub config: ::core::option::Option<::prost_types::Struct>,
     /// Every option of the charm, by name.
     #[prost(btree_map = "string, message", tag = "2")]
     pub options: ::prost::alloc::collections::BTreeMap<
@@ -3176,7 +3184,7 @@ pub struct ListApplicationMetricsRequest {
     /// The application.
     #[prost(string, tag = "3")]
     pub application: ::prost::alloc::string::String,
-    /// The most to give. The default is 50, and the limit 500.
+    /// The most to return. Zero means 50, and more than 500 means 500.
     #[prost(uint32, tag = "4")]
     pub page_size: u32,
     /// The `next_page_token` of the page before.
@@ -3886,7 +3894,7 @@ pub mod artifact_service_client {
 /// Describes a new cloud.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct AddCloudRequest {
-    /// Empty means the default controller.
+    /// The controller's name. Empty means the default one.
     #[prost(string, tag = "1")]
     pub controller: ::prost::alloc::string::String,
     /// Up to 63 letters, digits, dots, hyphens and underscores, starting with a letter or a digit.
@@ -3909,7 +3917,7 @@ pub struct AddCloudRequest {
 /// Names a cloud to remove.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct RemoveCloudRequest {
-    /// Empty means the default controller.
+    /// The controller's name. Empty means the default one.
     #[prost(string, tag = "1")]
     pub controller: ::prost::alloc::string::String,
     /// The cloud.
@@ -3922,7 +3930,7 @@ pub struct RemoveCloudRequest {
 /// Names a cloud.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct GetCloudRequest {
-    /// Empty means the default controller.
+    /// The controller's name. Empty means the default one.
     #[prost(string, tag = "1")]
     pub controller: ::prost::alloc::string::String,
     /// The cloud.
@@ -3942,10 +3950,10 @@ pub struct GetCloudResponse {
 /// Asks for a page of clouds.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct ListCloudsRequest {
-    /// Empty means the default controller.
+    /// The controller's name. Empty means the default one.
     #[prost(string, tag = "1")]
     pub controller: ::prost::alloc::string::String,
-    /// The default is 50, and the most is 500.
+    /// The most to return. Zero means 50, and more than 500 means 500.
     #[prost(uint32, tag = "2")]
     pub page_size: u32,
     /// The `next_page_token` of the page before.
@@ -3965,7 +3973,7 @@ pub struct ListCloudsResponse {
 /// Gives a credential for a cloud.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct AddCredentialRequest {
-    /// Empty means the default controller.
+    /// The controller's name. Empty means the default one.
     #[prost(string, tag = "1")]
     pub controller: ::prost::alloc::string::String,
     /// The cloud.
@@ -3989,8 +3997,8 @@ pub struct AddCredentialRequest {
 }
 /// Names a credential to remove.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct RevokeCredentialRequest {
-    /// Empty means the default controller.
+pub struct RemoveCredentialRequest {
+    /// The controller's name. Empty means the default one.
     #[prost(string, tag = "1")]
     pub controller: ::prost::alloc::string::String,
     /// The cloud.
@@ -4006,7 +4014,7 @@ pub struct RevokeCredentialRequest {
 /// Names a credential.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct GetCredentialRequest {
-    /// Empty means the default controller.
+    /// The controller's name. Empty means the default one.
     #[prost(string, tag = "1")]
     pub controller: ::prost::alloc::string::String,
     /// The cloud.
@@ -4247,9 +4255,9 @@ pub mod cloud_service_client {
         ///
         /// * FAILED_PRECONDITION (CONTROLLER_REFUSED): a model uses it.
         /// * FAILED_PRECONDITION (CLOUD_IN_USE): it is a registered cluster's own credential.
-        pub async fn revoke_credential(
+        pub async fn remove_credential(
             &mut self,
-            request: impl tonic::IntoRequest<super::RevokeCredentialRequest>,
+            request: impl tonic::IntoRequest<super::RemoveCredentialRequest>,
         ) -> std::result::Result<
             tonic::Response<tonic::codec::Streaming<super::OperationEvent>>,
             tonic::Status,
@@ -4264,12 +4272,12 @@ pub mod cloud_service_client {
                 })?;
             let codec = tonic_prost::ProstCodec::default();
             let path = http::uri::PathAndQuery::from_static(
-                "/charmline.v1.CloudService/RevokeCredential",
+                "/charmline.v1.CloudService/RemoveCredential",
             );
             let mut req = request.into_request();
             req.extensions_mut()
                 .insert(
-                    GrpcMethod::new("charmline.v1.CloudService", "RevokeCredential"),
+                    GrpcMethod::new("charmline.v1.CloudService", "RemoveCredential"),
                 );
             self.inner.server_streaming(req, path, codec).await
         }
@@ -4404,10 +4412,10 @@ pub struct ClusterCredentials {
     /// An https URL, such as `<https://10.0.0.1:6443`.>
     #[prost(string, tag = "1")]
     pub endpoint: ::prost::alloc::string::String,
-    /// PEM text; an entry may hold several certificates. The default is the server's system roots.
-    #[prost(string, repeated, tag = "2")]
-    pub ca_certificates: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
-    /// Accepts any certificate from the API server. It cannot go with `ca_certificates`.
+    /// One or more CA certificates in PEM form. Without any, the system's roots are trusted.
+    #[prost(string, tag = "2")]
+    pub ca_certificate: ::prost::alloc::string::String,
+    /// Accepts any certificate from the API server. It cannot go with `ca_certificate`.
     #[prost(bool, tag = "3")]
     pub skip_tls_verify: bool,
     /// The name to expect in that certificate, if not the endpoint's host. Only with `readiness_only`,
@@ -4425,8 +4433,8 @@ pub struct ClusterCredentials {
     pub client_key: ::prost::alloc::string::String,
     /// For basic authentication, which only a proxy in front of the API server still offers.
     #[prost(string, tag = "8")]
-    pub username: ::prost::alloc::string::String,
-    /// The password of `username`.
+    pub user: ::prost::alloc::string::String,
+    /// The password of `user`.
     #[prost(string, tag = "9")]
     pub password: ::prost::alloc::string::String,
     /// The namespace for requests that name none. The default is `default`.
@@ -4477,7 +4485,7 @@ pub struct GetClusterResponse {
 /// Selects a page of clusters.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct ListClustersRequest {
-    /// Zero means 50, and more than 500 means 500.
+    /// The most to return. Zero means 50, and more than 500 means 500.
     #[prost(uint32, tag = "1")]
     pub page_size: u32,
     /// The `next_page_token` of the page before.
@@ -4577,7 +4585,7 @@ pub struct ListClusterServicesRequest {
     /// Empty means the namespace of the cluster's credentials.
     #[prost(string, tag = "2")]
     pub namespace: ::prost::alloc::string::String,
-    /// Zero means 50, and more than 500 means 500.
+    /// The most to return. Zero means 50, and more than 500 means 500.
     #[prost(uint32, tag = "3")]
     pub page_size: u32,
     /// The `next_page_token` of the page before.
@@ -4759,7 +4767,7 @@ pub mod cluster_service_client {
         ///   unsupported kind, or the cluster has no such storage class.
         /// * UNAVAILABLE (CLUSTER_UNREACHABLE, CONTROLLER_UNREACHABLE): nothing was started.
         /// * FAILED_PRECONDITION (CLUSTER_LOGIN_FAILED): the API server does not accept the credential.
-        /// * FAILED_PRECONDITION (SOURCE_DISABLED): the operator has not enabled that `local` source.
+        /// * FAILED_PRECONDITION (LOCAL_CLUSTER_DISABLED): the operator has not enabled that `local` source.
         /// * PERMISSION_DENIED (CLUSTER_FORBIDDEN): only an administrator can make Juju's account.
         /// * ALREADY_EXISTS (CLUSTER_EXISTS): the name has another endpoint or another controller.
         /// * ALREADY_EXISTS (CLOUD_EXISTS): the controller has someone else's cloud of that name.
@@ -4955,9 +4963,9 @@ pub struct InspectResponse {
     /// The entries of its `machines`, without those that placements would add.
     #[prost(message, repeated, tag = "6")]
     pub machines: ::prost::alloc::vec::Vec<InspectedMachine>,
-    /// The URLs of the offers that it consumes, by their names in the model.
+    /// The URLs of the offers in its `saas`, by their names in the model.
     #[prost(btree_map = "string, string", tag = "7")]
-    pub saas: ::prost::alloc::collections::BTreeMap<
+    pub consumed_offers: ::prost::alloc::collections::BTreeMap<
         ::prost::alloc::string::String,
         ::prost::alloc::string::String,
     >,
@@ -5266,7 +5274,7 @@ pub struct ListInstancesRequest {
     /// The controller's name. Empty means the default one.
     #[prost(string, tag = "1")]
     pub controller: ::prost::alloc::string::String,
-    /// Zero means 50, and more than 500 means 500.
+    /// The most to return. Zero means 50, and more than 500 means 500.
     #[prost(uint32, tag = "2")]
     pub page_size: u32,
     /// The `next_page_token` of the page before.
@@ -5292,7 +5300,7 @@ pub struct ListRevisionsRequest {
     /// The instance's name.
     #[prost(string, tag = "2")]
     pub name: ::prost::alloc::string::String,
-    /// Zero means 50, and more than 500 means 500.
+    /// The most to return. Zero means 50, and more than 500 means 500.
     #[prost(uint32, tag = "3")]
     pub page_size: u32,
     /// The `next_page_token` of the page before.
@@ -5340,7 +5348,7 @@ pub struct ListInstanceServicesRequest {
     /// The cluster to ask. Empty means the instance's own, or else the default one.
     #[prost(string, tag = "3")]
     pub cluster: ::prost::alloc::string::String,
-    /// Zero means 50, and more than 500 means 500.
+    /// The most to return. Zero means 50, and more than 500 means 500.
     #[prost(uint32, tag = "4")]
     pub page_size: u32,
     /// The `next_page_token` of the page before.
@@ -5822,7 +5830,8 @@ pub struct BootstrapControllerRequest {
     /// As for `juju bootstrap --config`. A key that names a file, such as `ca-cert-path`, is refused.
     #[prost(message, optional, tag = "5")]
     pub controller_config: ::core::option::Option<::prost_types::Struct>,
-    /// As for `juju bootstrap --model-default`. Values are text, numbers or booleans.
+    /// As for `juju bootstrap --model-default`: Juju gives them to every new model, whoever makes it.
+    /// Values are text, numbers or booleans.
     #[prost(message, optional, tag = "6")]
     pub model_defaults: ::core::option::Option<::prost_types::Struct>,
     /// Such as `3.6.14`, with the major and minor version of the server's `juju`, which is the default.
@@ -5869,7 +5878,7 @@ pub struct GetControllerResponse {
 /// Asks for a page of controllers.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct ListControllersRequest {
-    /// The default is 50, and the most is 500.
+    /// The most to return. Zero means 50, and more than 500 means 500.
     #[prost(uint32, tag = "1")]
     pub page_size: u32,
     /// The `next_page_token` of the page before.
@@ -6340,7 +6349,7 @@ pub struct ListMachinesRequest {
     /// The model, written `name` or `owner/name`.
     #[prost(string, tag = "2")]
     pub model: ::prost::alloc::string::String,
-    /// Zero means 50, and more than 500 means 500.
+    /// The most to return. Zero means 50, and more than 500 means 500.
     #[prost(uint32, tag = "3")]
     pub page_size: u32,
     /// The `next_page_token` of the page before.
@@ -6618,7 +6627,7 @@ pub struct ListModelsRequest {
     /// Keeps the models whose name, without the owner, contains this text.
     #[prost(string, tag = "2")]
     pub name_contains: ::prost::alloc::string::String,
-    /// Zero means 50, and more than 500 means 500.
+    /// The most to return. Zero means 50, and more than 500 means 500.
     #[prost(uint32, tag = "3")]
     pub page_size: u32,
     /// The `next_page_token` of the page before.
@@ -6743,7 +6752,7 @@ pub struct SetModelConfigRequest {
     pub config: ::core::option::Option<::prost_types::Struct>,
     /// The keys to return to their defaults.
     #[prost(string, repeated, tag = "4")]
-    pub reset: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+    pub reset_keys: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
     /// The request id and limits.
     #[prost(message, optional, tag = "5")]
     pub options: ::core::option::Option<OperationOptions>,
@@ -6814,9 +6823,9 @@ pub struct LogRecord {
     /// The logging module, such as `unit.db/0.juju-log`.
     #[prost(string, tag = "5")]
     pub module: ::prost::alloc::string::String,
-    /// The text.
+    /// The line as it was written.
     #[prost(string, tag = "6")]
-    pub message: ::prost::alloc::string::String,
+    pub text: ::prost::alloc::string::String,
 }
 /// Says what model to destroy, and how.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -7241,7 +7250,7 @@ pub struct ListOperationsRequest {
     /// Lists only operations in this state, if set.
     #[prost(enumeration = "OperationState", tag = "1")]
     pub state: i32,
-    /// Zero means 50, and more than 500 means 500.
+    /// The most to return. Zero means 50, and more than 500 means 500.
     #[prost(uint32, tag = "2")]
     pub page_size: u32,
     /// The `next_page_token` of the page before.
@@ -7539,7 +7548,7 @@ pub struct WaitForClusterRequest {
     /// The new cluster's name. It is lower-cased.
     #[prost(string, tag = "2")]
     pub name: ::prost::alloc::string::String,
-    /// `aws`, `azure` or `gcp`.
+    /// Where Crossplane makes it: `aws`, `azure` or `gcp`. This is no Juju cloud.
     #[prost(string, tag = "3")]
     pub cloud: ::prost::alloc::string::String,
     /// Leaves out the last step.
@@ -7792,7 +7801,7 @@ pub struct ListRelationsRequest {
     /// Only those of this application or consumed offer. Empty means all.
     #[prost(string, tag = "3")]
     pub application: ::prost::alloc::string::String,
-    /// The most to return. The default is 50, and the limit 500.
+    /// The most to return. Zero means 50, and more than 500 means 500.
     #[prost(uint32, tag = "4")]
     pub page_size: u32,
     /// The `next_page_token` of the page before.
@@ -7840,7 +7849,7 @@ pub struct ListOffersRequest {
     /// The model, written `name` or `owner/name`.
     #[prost(string, tag = "2")]
     pub model: ::prost::alloc::string::String,
-    /// The most to return. The default is 50, and the limit 500.
+    /// The most to return. Zero means 50, and more than 500 means 500.
     #[prost(uint32, tag = "3")]
     pub page_size: u32,
     /// The `next_page_token` of the page before.
@@ -8303,7 +8312,7 @@ pub struct GetRepositoryResponse {
 /// Asks for a page of repositories.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct ListRepositoriesRequest {
-    /// The default is 50, and the most is 500.
+    /// The most to return. Zero means 50, and more than 500 means 500.
     #[prost(uint32, tag = "1")]
     pub page_size: u32,
     /// The `next_page_token` of the page before.
@@ -8322,7 +8331,7 @@ pub struct ListRepositoriesResponse {
 }
 /// Names the repositories to check.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct SynchroniseRepositoriesRequest {
+pub struct SyncRepositoriesRequest {
     /// Empty means all.
     #[prost(string, repeated, tag = "1")]
     pub names: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
@@ -8535,9 +8544,9 @@ pub mod repository_service_client {
         ///
         /// * NOT_FOUND (REPOSITORY_NOT_FOUND): a name is unknown.
         /// * FAILED_PRECONDITION (REPOSITORY_UNHEALTHY): some did not answer. The result has every check.
-        pub async fn synchronise_repositories(
+        pub async fn sync_repositories(
             &mut self,
-            request: impl tonic::IntoRequest<super::SynchroniseRepositoriesRequest>,
+            request: impl tonic::IntoRequest<super::SyncRepositoriesRequest>,
         ) -> std::result::Result<
             tonic::Response<tonic::codec::Streaming<super::OperationEvent>>,
             tonic::Status,
@@ -8552,15 +8561,12 @@ pub mod repository_service_client {
                 })?;
             let codec = tonic_prost::ProstCodec::default();
             let path = http::uri::PathAndQuery::from_static(
-                "/charmline.v1.RepositoryService/SynchroniseRepositories",
+                "/charmline.v1.RepositoryService/SyncRepositories",
             );
             let mut req = request.into_request();
             req.extensions_mut()
                 .insert(
-                    GrpcMethod::new(
-                        "charmline.v1.RepositoryService",
-                        "SynchroniseRepositories",
-                    ),
+                    GrpcMethod::new("charmline.v1.RepositoryService", "SyncRepositories"),
                 );
             self.inner.server_streaming(req, path, codec).await
         }
@@ -8657,7 +8663,7 @@ pub struct ListSecretsRequest {
     /// The model, written `name` or `owner/name`.
     #[prost(string, tag = "2")]
     pub model: ::prost::alloc::string::String,
-    /// The most to return. The default is 50, and the limit 500.
+    /// The most to return. Zero means 50, and more than 500 means 500.
     #[prost(uint32, tag = "3")]
     pub page_size: u32,
     /// The `next_page_token` of the page before.
@@ -9067,7 +9073,7 @@ pub struct GetTopologyResponse {
 /// Selects a page of topologies.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct ListTopologiesRequest {
-    /// Zero means 50, and more than 500 means 500.
+    /// The most to return. Zero means 50, and more than 500 means 500.
     #[prost(uint32, tag = "1")]
     pub page_size: u32,
     /// The `next_page_token` of the page before.

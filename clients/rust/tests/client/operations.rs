@@ -49,7 +49,7 @@ async fn a_failed_action_is_a_typed_error(client: &Client) {
     let error = action.result().await.unwrap_err();
     assert_eq!((error.code(), error.reason()), (Code::FailedPrecondition, Some("ACTION_FAILED")));
     assert_eq!(error.operation_id(), Some(&*id));
-    let Some(outcome::Result::RunAction(partial)) = error.partial_result() else {
+    let Some(outcome::Result::RunAction(partial)) = error.result() else {
         unreachable!("{error:?} has no tasks")
     };
     assert_eq!(partial.tasks[0].message, "no room");

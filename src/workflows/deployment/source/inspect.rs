@@ -34,7 +34,11 @@ impl Fetched {
             applications: applications.collect(),
             relations: relations.collect(),
             machines: machines.collect(),
-            saas: outline.saas.into_iter().map(|(name, url)| (name, url.to_string())).collect(),
+            consumed_offers: outline
+                .saas
+                .into_iter()
+                .map(|(name, url)| (name, url.to_string()))
+                .collect(),
             removes: outline.removes,
             warnings: outline.warnings,
             readme,

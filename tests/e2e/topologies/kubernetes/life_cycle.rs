@@ -67,7 +67,7 @@ async fn an_application_comes_and_goes_and_leaves_all_else_alone() {
     kube.create(&site.path("pods"), "web-1", pod).await;
     let report = server.call("QueryTopology", json!({"name": "shop"})).await;
     let expected = json!([{
-        "id": namespace, "node": "worker", "adaptor": "kubernetes", "state": "Ready",
+        "id": namespace, "node": "worker", "adaptor": "kubernetes", "raw_state": "Ready",
         "addresses": ["127.0.0.2"],
     }]);
     assert_eq!(report["nodes"], expected);

@@ -29,7 +29,7 @@ async fn an_infrastructure_is_built_queried_rebuilt_and_deleted() {
         "id": "one-vm-1",
         "node": "one-vm",
         "adaptor": "occopus",
-        "state": "ready",
+        "raw_state": "ready",
         "addresses": ["127.0.0.1"],
     });
     assert_eq!(

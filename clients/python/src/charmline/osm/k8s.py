@@ -44,7 +44,7 @@ from charmline.v1.repository_service_pb2 import (
     BasicCredentials,
     ListRepositoriesRequest,
     RemoveRepositoryRequest,
-    SynchroniseRepositoriesRequest,
+    SyncRepositoriesRequest,
 )
 
 _KDU_INSTANCE = "_admin.deployed.K8s.kdu-instance"
@@ -177,8 +177,8 @@ class K8sJujuConnector:
     ) -> None:
         """Checks that one repository, or each, answers."""
         async with self._call(kwargs) as call:
-            request = SynchroniseRepositoriesRequest(names=[name] if name else [])
-            await call.run(call.client.repositories.SynchroniseRepositories, request)
+            request = SyncRepositoriesRequest(names=[name] if name else [])
+            await call.run(call.client.repositories.SyncRepositories, request)
 
     # A KDU's life
 

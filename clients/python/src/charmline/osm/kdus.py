@@ -17,7 +17,7 @@ from charmline.v1.connector_service_pb2 import (
 )
 from charmline.v1.inspection_pb2 import InspectedApplication
 from charmline.v1.instance_pb2 import Instance, InstanceState
-from charmline.v1.kubernetes_service_pb2 import KubernetesService
+from charmline.v1.kubernetes_pb2 import KubernetesService
 from charmline.v1.model_service_pb2 import ListModelsRequest
 
 

@@ -200,7 +200,7 @@ class N2VCJujuConnector:
             environment = Environment.parse(ee_id)
             charm = environment.model, environment.application
             # A charm may have a key from the start, and then refuse to make another.
-            with tolerating("ACTION_NOT_DEFINED", "ACTION_FAILED"):
+            with tolerating("ACTION_NOT_FOUND", "ACTION_FAILED"):
                 await run_action(call, *charm, "generate-ssh-key")
             results = await run_action(call, *charm, "get-ssh-public-key")
         return results.get("pubkey", results)

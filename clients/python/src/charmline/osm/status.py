@@ -54,7 +54,7 @@ def full_status(model: ModelStatus) -> Record:
                 "key": " ".join(relation.endpoints),
                 "interface": relation.interface,
                 "endpoints": [_endpoint(end) for end in relation.endpoints],
-                "status": {"status": relation.state},
+                "status": {"status": relation.raw_state},
             }
             for relation in model.relations
         ],
@@ -62,14 +62,14 @@ def full_status(model: ModelStatus) -> Record:
             offer.name: {
                 "offer-name": offer.name,
                 "application-name": offer.application,
-                "total-connected-count": offer.connections,
-                "active-connected-count": offer.active_connections,
+                "total-connected-count": offer.connection_count,
+                "active-connected-count": offer.active_connection_count,
             }
             for offer in model.offers
         },
         "remote-applications": {
             remote.name: {"offer-url": remote.url, "status": _state(remote.status)}
-            for remote in model.remote_applications
+            for remote in model.consumed_offers
         },
     }
 
@@ -147,7 +147,7 @@ async def _configs(call: Call, model: str, application: str) -> Record:
         call.client.applications.GetApplicationConfig,
         GetApplicationConfigRequest(model=model, application=application),
     )
-    values = from_struct(config.values)
+    values = from_struct(config.config)
     configs = {}
     for name, option in config.options.items():
         entry = {"type": option.type, "description": option.description, "source": option.source}

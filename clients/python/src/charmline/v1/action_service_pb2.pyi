@@ -96,7 +96,7 @@ class ListActionsRequest(_message.Message):
     application: _builtins.str
     """The application."""
     page_size: _builtins.int
-    """The most to return. The default is 50, and the limit 500."""
+    """The most to return. Zero means 50, and more than 500 means 500."""
     page_token: _builtins.str
     """The `next_page_token` of the page before."""
     def __init__(
@@ -197,7 +197,7 @@ class ListActionHistoryRequest(_message.Message):
     application: _builtins.str
     """Only this application's."""
     page_size: _builtins.int
-    """The most to return. The default is 50, and the limit 500."""
+    """The most to return. Zero means 50, and more than 500 means 500."""
     page_token: _builtins.str
     """The `next_page_token` of the page before."""
     @_builtins.property

@@ -43,7 +43,7 @@ class ActionServiceServicer(object):
         The last event holds each task's state, message, results and output together. The call ends
         with OK only if every task completed. CancelOperation cancels the tasks; a timeout does not.
 
-        * NOT_FOUND (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND, UNIT_NOT_FOUND, ACTION_NOT_DEFINED): the
+        * NOT_FOUND (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND, UNIT_NOT_FOUND, ACTION_NOT_FOUND): the
         message lists the ones that exist.
         * INVALID_ARGUMENT (INVALID_PARAMETERS): they do not fit the charm's schema. Nothing is queued.
         * FAILED_PRECONDITION (ACTION_FAILED): a task did not complete. See the last event's result.

@@ -235,11 +235,11 @@ class OciImage(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     REFERENCE_FIELD_NUMBER: _builtins.int
-    USERNAME_FIELD_NUMBER: _builtins.int
+    USER_FIELD_NUMBER: _builtins.int
     PASSWORD_FIELD_NUMBER: _builtins.int
     reference: _builtins.str
     """Its reference, as in `ghcr.io/acme/web:1.2`."""
-    username: _builtins.str
+    user: _builtins.str
     """The user, for a private registry."""
     password: _builtins.str
     """That user's password. It is never given back."""
@@ -247,12 +247,12 @@ class OciImage(_message.Message):
         self,
         *,
         reference: _builtins.str = ...,
-        username: _builtins.str = ...,
+        user: _builtins.str = ...,
         password: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["password", b"password", "reference", b"reference", "username", b"username"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["password", b"password", "reference", b"reference", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -410,13 +410,13 @@ class GetApplicationConfigResponse(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-    VALUES_FIELD_NUMBER: _builtins.int
+    CONFIG_FIELD_NUMBER: _builtins.int
     OPTIONS_FIELD_NUMBER: _builtins.int
     TRUST_FIELD_NUMBER: _builtins.int
     trust: _builtins.bool
     """Whether it has the cloud's credential."""
     @_builtins.property
-    def values(self) -> _struct_pb2.Struct:
+    def config(self) -> _struct_pb2.Struct:
         """Each option that has a value, whether it was set or is the default."""
 
     @_builtins.property
@@ -426,13 +426,13 @@ class GetApplicationConfigResponse(_message.Message):
     def __init__(
         self,
         *,
-        values: _struct_pb2.Struct | None = ...,
+        config: _struct_pb2.Struct | None = ...,
         options: _abc.Mapping[_builtins.str, _application_pb2.CharmOption] | None = ...,
         trust: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["values", b"values"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["config", b"config"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "trust", b"trust", "values", b"values"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "options", b"options", "trust", b"trust"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -936,7 +936,7 @@ class ListApplicationMetricsRequest(_message.Message):
     application: _builtins.str
     """The application."""
     page_size: _builtins.int
-    """The most to give. The default is 50, and the limit 500."""
+    """The most to return. Zero means 50, and more than 500 means 500."""
     page_token: _builtins.str
     """The `next_page_token` of the page before."""
     def __init__(

@@ -208,7 +208,7 @@ Global___CloudCredential: _TypeAlias = CloudCredential  # noqa: Y015
 
 @_typing.final
 class AddCloudResult(_message.Message):
-    """The result of AddCloud."""
+    """The result of CloudService.AddCloud."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -236,7 +236,7 @@ Global___AddCloudResult: _TypeAlias = AddCloudResult  # noqa: Y015
 
 @_typing.final
 class RemoveCloudResult(_message.Message):
-    """The result of RemoveCloud."""
+    """The result of CloudService.RemoveCloud."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -262,7 +262,7 @@ Global___RemoveCloudResult: _TypeAlias = RemoveCloudResult  # noqa: Y015
 
 @_typing.final
 class AddCredentialResult(_message.Message):
-    """The result of AddCredential."""
+    """The result of CloudService.AddCredential."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -291,8 +291,8 @@ class AddCredentialResult(_message.Message):
 Global___AddCredentialResult: _TypeAlias = AddCredentialResult  # noqa: Y015
 
 @_typing.final
-class RevokeCredentialResult(_message.Message):
-    """The result of RevokeCredential."""
+class RemoveCredentialResult(_message.Message):
+    """The result of CloudService.RemoveCredential."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -318,4 +318,4 @@ class RevokeCredentialResult(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___RevokeCredentialResult: _TypeAlias = RevokeCredentialResult  # noqa: Y015
+Global___RemoveCredentialResult: _TypeAlias = RemoveCredentialResult  # noqa: Y015

@@ -34,7 +34,7 @@ class AddCloudRequest(_message.Message):
     FORCE_FIELD_NUMBER: _builtins.int
     OPTIONS_FIELD_NUMBER: _builtins.int
     controller: _builtins.str
-    """Empty means the default controller."""
+    """The controller's name. Empty means the default one."""
     name: _builtins.str
     """Up to 63 letters, digits, dots, hyphens and underscores, starting with a letter or a digit."""
     force: _builtins.bool
@@ -81,7 +81,7 @@ class RemoveCloudRequest(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     OPTIONS_FIELD_NUMBER: _builtins.int
     controller: _builtins.str
-    """Empty means the default controller."""
+    """The controller's name. Empty means the default one."""
     name: _builtins.str
     """The cloud."""
     @_builtins.property
@@ -112,7 +112,7 @@ class GetCloudRequest(_message.Message):
     CONTROLLER_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
     controller: _builtins.str
-    """Empty means the default controller."""
+    """The controller's name. Empty means the default one."""
     name: _builtins.str
     """The cloud."""
     def __init__(
@@ -169,9 +169,9 @@ class ListCloudsRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     controller: _builtins.str
-    """Empty means the default controller."""
+    """The controller's name. Empty means the default one."""
     page_size: _builtins.int
-    """The default is 50, and the most is 500."""
+    """The most to return. Zero means 50, and more than 500 means 500."""
     page_token: _builtins.str
     """The `next_page_token` of the page before."""
     def __init__(
@@ -250,7 +250,7 @@ class AddCredentialRequest(_message.Message):
     ATTRIBUTES_FIELD_NUMBER: _builtins.int
     OPTIONS_FIELD_NUMBER: _builtins.int
     controller: _builtins.str
-    """Empty means the default controller."""
+    """The controller's name. Empty means the default one."""
     cloud: _builtins.str
     """The cloud."""
     name: _builtins.str
@@ -284,7 +284,7 @@ class AddCredentialRequest(_message.Message):
 Global___AddCredentialRequest: _TypeAlias = AddCredentialRequest  # noqa: Y015
 
 @_typing.final
-class RevokeCredentialRequest(_message.Message):
+class RemoveCredentialRequest(_message.Message):
     """Names a credential to remove."""
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -294,7 +294,7 @@ class RevokeCredentialRequest(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     OPTIONS_FIELD_NUMBER: _builtins.int
     controller: _builtins.str
-    """Empty means the default controller."""
+    """The controller's name. Empty means the default one."""
     cloud: _builtins.str
     """The cloud."""
     name: _builtins.str
@@ -317,7 +317,7 @@ class RevokeCredentialRequest(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___RevokeCredentialRequest: _TypeAlias = RevokeCredentialRequest  # noqa: Y015
+Global___RemoveCredentialRequest: _TypeAlias = RemoveCredentialRequest  # noqa: Y015
 
 @_typing.final
 class GetCredentialRequest(_message.Message):
@@ -329,7 +329,7 @@ class GetCredentialRequest(_message.Message):
     CLOUD_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
     controller: _builtins.str
-    """Empty means the default controller."""
+    """The controller's name. Empty means the default one."""
     cloud: _builtins.str
     """The cloud."""
     name: _builtins.str

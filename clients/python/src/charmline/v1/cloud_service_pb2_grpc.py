@@ -42,9 +42,9 @@ class CloudServiceStub(object):
                 request_serializer=charmline_dot_v1_dot_cloud__service__pb2.AddCredentialRequest.SerializeToString,
                 response_deserializer=charmline_dot_v1_dot_operation__pb2.OperationEvent.FromString,
                 )
-        self.RevokeCredential = channel.unary_stream(
-                '/charmline.v1.CloudService/RevokeCredential',
-                request_serializer=charmline_dot_v1_dot_cloud__service__pb2.RevokeCredentialRequest.SerializeToString,
+        self.RemoveCredential = channel.unary_stream(
+                '/charmline.v1.CloudService/RemoveCredential',
+                request_serializer=charmline_dot_v1_dot_cloud__service__pb2.RemoveCredentialRequest.SerializeToString,
                 response_deserializer=charmline_dot_v1_dot_operation__pb2.OperationEvent.FromString,
                 )
         self.GetCredential = channel.unary_unary(
@@ -106,7 +106,7 @@ class CloudServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def RevokeCredential(self, request, context):
+    def RemoveCredential(self, request, context):
         """Removes a credential from the controller. It succeeds if that is gone already.
 
         * FAILED_PRECONDITION (CONTROLLER_REFUSED): a model uses it.
@@ -153,9 +153,9 @@ def add_CloudServiceServicer_to_server(servicer, server):
                     request_deserializer=charmline_dot_v1_dot_cloud__service__pb2.AddCredentialRequest.FromString,
                     response_serializer=charmline_dot_v1_dot_operation__pb2.OperationEvent.SerializeToString,
             ),
-            'RevokeCredential': grpc.unary_stream_rpc_method_handler(
-                    servicer.RevokeCredential,
-                    request_deserializer=charmline_dot_v1_dot_cloud__service__pb2.RevokeCredentialRequest.FromString,
+            'RemoveCredential': grpc.unary_stream_rpc_method_handler(
+                    servicer.RemoveCredential,
+                    request_deserializer=charmline_dot_v1_dot_cloud__service__pb2.RemoveCredentialRequest.FromString,
                     response_serializer=charmline_dot_v1_dot_operation__pb2.OperationEvent.SerializeToString,
             ),
             'GetCredential': grpc.unary_unary_rpc_method_handler(
@@ -261,7 +261,7 @@ class CloudService(object):
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
 
     @staticmethod
-    def RevokeCredential(request,
+    def RemoveCredential(request,
             target,
             options=(),
             channel_credentials=None,
@@ -271,8 +271,8 @@ class CloudService(object):
             wait_for_ready=None,
             timeout=None,
             metadata=None):
-        return grpc.experimental.unary_stream(request, target, '/charmline.v1.CloudService/RevokeCredential',
-            charmline_dot_v1_dot_cloud__service__pb2.RevokeCredentialRequest.SerializeToString,
+        return grpc.experimental.unary_stream(request, target, '/charmline.v1.CloudService/RemoveCredential',
+            charmline_dot_v1_dot_cloud__service__pb2.RemoveCredentialRequest.SerializeToString,
             charmline_dot_v1_dot_operation__pb2.OperationEvent.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)

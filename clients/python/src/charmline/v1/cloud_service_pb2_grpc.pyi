@@ -62,7 +62,7 @@ class CloudServiceStub:
     * FAILED_PRECONDITION (CONTROLLER_REFUSED): it fails for a model that uses the old one.
     * FAILED_PRECONDITION (CLOUD_IN_USE): it is a registered cluster's own credential.
     """
-    RevokeCredential: _grpc.UnaryStreamMultiCallable[_cloud_service_pb2.RevokeCredentialRequest, _operation_pb2.OperationEvent]
+    RemoveCredential: _grpc.UnaryStreamMultiCallable[_cloud_service_pb2.RemoveCredentialRequest, _operation_pb2.OperationEvent]
     """Removes a credential from the controller. It succeeds if that is gone already.
 
     * FAILED_PRECONDITION (CONTROLLER_REFUSED): a model uses it.
@@ -107,7 +107,7 @@ class CloudServiceAsyncStub(CloudServiceStub):
     * FAILED_PRECONDITION (CONTROLLER_REFUSED): it fails for a model that uses the old one.
     * FAILED_PRECONDITION (CLOUD_IN_USE): it is a registered cluster's own credential.
     """
-    RevokeCredential: _aio.UnaryStreamMultiCallable[_cloud_service_pb2.RevokeCredentialRequest, _operation_pb2.OperationEvent]  # type: ignore[assignment]
+    RemoveCredential: _aio.UnaryStreamMultiCallable[_cloud_service_pb2.RemoveCredentialRequest, _operation_pb2.OperationEvent]  # type: ignore[assignment]
     """Removes a credential from the controller. It succeeds if that is gone already.
 
     * FAILED_PRECONDITION (CONTROLLER_REFUSED): a model uses it.
@@ -181,9 +181,9 @@ class CloudServiceServicer(metaclass=_abc_1.ABCMeta):
         """
 
     @_abc_1.abstractmethod
-    def RevokeCredential(
+    def RemoveCredential(
         self,
-        request: _cloud_service_pb2.RevokeCredentialRequest,
+        request: _cloud_service_pb2.RemoveCredentialRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_operation_pb2.OperationEvent], _abc.AsyncIterator[_operation_pb2.OperationEvent]]:
         """Removes a credential from the controller. It succeeds if that is gone already.

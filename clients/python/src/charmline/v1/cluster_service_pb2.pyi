@@ -160,19 +160,21 @@ class ClusterCredentials(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     ENDPOINT_FIELD_NUMBER: _builtins.int
-    CA_CERTIFICATES_FIELD_NUMBER: _builtins.int
+    CA_CERTIFICATE_FIELD_NUMBER: _builtins.int
     SKIP_TLS_VERIFY_FIELD_NUMBER: _builtins.int
     TLS_SERVER_NAME_FIELD_NUMBER: _builtins.int
     TOKEN_FIELD_NUMBER: _builtins.int
     CLIENT_CERTIFICATE_FIELD_NUMBER: _builtins.int
     CLIENT_KEY_FIELD_NUMBER: _builtins.int
-    USERNAME_FIELD_NUMBER: _builtins.int
+    USER_FIELD_NUMBER: _builtins.int
     PASSWORD_FIELD_NUMBER: _builtins.int
     NAMESPACE_FIELD_NUMBER: _builtins.int
     endpoint: _builtins.str
     """An https URL, such as `https://10.0.0.1:6443`."""
+    ca_certificate: _builtins.str
+    """One or more CA certificates in PEM form. Without any, the system's roots are trusted."""
     skip_tls_verify: _builtins.bool
-    """Accepts any certificate from the API server. It cannot go with `ca_certificates`."""
+    """Accepts any certificate from the API server. It cannot go with `ca_certificate`."""
     tls_server_name: _builtins.str
     """The name to expect in that certificate, if not the endpoint's host. Only with `readiness_only`,
     since Juju has no such setting.
@@ -183,33 +185,29 @@ class ClusterCredentials(_message.Message):
     """PEM text. It needs `client_key`."""
     client_key: _builtins.str
     """PEM text, not encrypted."""
-    username: _builtins.str
+    user: _builtins.str
     """For basic authentication, which only a proxy in front of the API server still offers."""
     password: _builtins.str
-    """The password of `username`."""
+    """The password of `user`."""
     namespace: _builtins.str
     """The namespace for requests that name none. The default is `default`."""
-    @_builtins.property
-    def ca_certificates(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """PEM text; an entry may hold several certificates. The default is the server's system roots."""
-
     def __init__(
         self,
         *,
         endpoint: _builtins.str = ...,
-        ca_certificates: _abc.Iterable[_builtins.str] | None = ...,
+        ca_certificate: _builtins.str = ...,
         skip_tls_verify: _builtins.bool = ...,
         tls_server_name: _builtins.str = ...,
         token: _builtins.str = ...,
         client_certificate: _builtins.str = ...,
         client_key: _builtins.str = ...,
-        username: _builtins.str = ...,
+        user: _builtins.str = ...,
         password: _builtins.str = ...,
         namespace: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ca_certificates", b"ca_certificates", "client_certificate", b"client_certificate", "client_key", b"client_key", "endpoint", b"endpoint", "namespace", b"namespace", "password", b"password", "skip_tls_verify", b"skip_tls_verify", "tls_server_name", b"tls_server_name", "token", b"token", "username", b"username"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ca_certificate", b"ca_certificate", "client_certificate", b"client_certificate", "client_key", b"client_key", "endpoint", b"endpoint", "namespace", b"namespace", "password", b"password", "skip_tls_verify", b"skip_tls_verify", "tls_server_name", b"tls_server_name", "token", b"token", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -323,7 +321,7 @@ class ListClustersRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     page_size: _builtins.int
-    """Zero means 50, and more than 500 means 500."""
+    """The most to return. Zero means 50, and more than 500 means 500."""
     page_token: _builtins.str
     """The `next_page_token` of the page before."""
     def __init__(
@@ -555,7 +553,7 @@ class ListClusterServicesRequest(_message.Message):
     namespace: _builtins.str
     """Empty means the namespace of the cluster's credentials."""
     page_size: _builtins.int
-    """Zero means 50, and more than 500 means 500."""
+    """The most to return. Zero means 50, and more than 500 means 500."""
     page_token: _builtins.str
     """The `next_page_token` of the page before."""
     def __init__(

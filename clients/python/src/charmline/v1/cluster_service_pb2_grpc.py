@@ -3,7 +3,7 @@
 import grpc
 
 from charmline.v1 import cluster_service_pb2 as charmline_dot_v1_dot_cluster__service__pb2
-from charmline.v1 import kubernetes_service_pb2 as charmline_dot_v1_dot_kubernetes__service__pb2
+from charmline.v1 import kubernetes_pb2 as charmline_dot_v1_dot_kubernetes__pb2
 from charmline.v1 import operation_pb2 as charmline_dot_v1_dot_operation__pb2
 
 
@@ -45,7 +45,7 @@ class ClusterServiceStub(object):
         self.ListClusterServices = channel.unary_unary(
                 '/charmline.v1.ClusterService/ListClusterServices',
                 request_serializer=charmline_dot_v1_dot_cluster__service__pb2.ListClusterServicesRequest.SerializeToString,
-                response_deserializer=charmline_dot_v1_dot_kubernetes__service__pb2.ListServicesResponse.FromString,
+                response_deserializer=charmline_dot_v1_dot_kubernetes__pb2.ListServicesResponse.FromString,
                 )
 
 
@@ -65,7 +65,7 @@ class ClusterServiceServicer(object):
         unsupported kind, or the cluster has no such storage class.
         * UNAVAILABLE (CLUSTER_UNREACHABLE, CONTROLLER_UNREACHABLE): nothing was started.
         * FAILED_PRECONDITION (CLUSTER_LOGIN_FAILED): the API server does not accept the credential.
-        * FAILED_PRECONDITION (SOURCE_DISABLED): the operator has not enabled that `local` source.
+        * FAILED_PRECONDITION (LOCAL_CLUSTER_DISABLED): the operator has not enabled that `local` source.
         * PERMISSION_DENIED (CLUSTER_FORBIDDEN): only an administrator can make Juju's account.
         * ALREADY_EXISTS (CLUSTER_EXISTS): the name has another endpoint or another controller.
         * ALREADY_EXISTS (CLOUD_EXISTS): the controller has someone else's cloud of that name.
@@ -158,7 +158,7 @@ def add_ClusterServiceServicer_to_server(servicer, server):
             'ListClusterServices': grpc.unary_unary_rpc_method_handler(
                     servicer.ListClusterServices,
                     request_deserializer=charmline_dot_v1_dot_cluster__service__pb2.ListClusterServicesRequest.FromString,
-                    response_serializer=charmline_dot_v1_dot_kubernetes__service__pb2.ListServicesResponse.SerializeToString,
+                    response_serializer=charmline_dot_v1_dot_kubernetes__pb2.ListServicesResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -269,6 +269,6 @@ class ClusterService(object):
             metadata=None):
         return grpc.experimental.unary_unary(request, target, '/charmline.v1.ClusterService/ListClusterServices',
             charmline_dot_v1_dot_cluster__service__pb2.ListClusterServicesRequest.SerializeToString,
-            charmline_dot_v1_dot_kubernetes__service__pb2.ListServicesResponse.FromString,
+            charmline_dot_v1_dot_kubernetes__pb2.ListServicesResponse.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)

@@ -4,7 +4,7 @@ isort:skip_file
 """
 
 from charmline.v1 import cluster_service_pb2 as _cluster_service_pb2
-from charmline.v1 import kubernetes_service_pb2 as _kubernetes_service_pb2
+from charmline.v1 import kubernetes_pb2 as _kubernetes_pb2
 from charmline.v1 import operation_pb2 as _operation_pb2
 from collections import abc as _abc
 from grpc import aio as _aio
@@ -47,7 +47,7 @@ class ClusterServiceStub:
       unsupported kind, or the cluster has no such storage class.
     * UNAVAILABLE (CLUSTER_UNREACHABLE, CONTROLLER_UNREACHABLE): nothing was started.
     * FAILED_PRECONDITION (CLUSTER_LOGIN_FAILED): the API server does not accept the credential.
-    * FAILED_PRECONDITION (SOURCE_DISABLED): the operator has not enabled that `local` source.
+    * FAILED_PRECONDITION (LOCAL_CLUSTER_DISABLED): the operator has not enabled that `local` source.
     * PERMISSION_DENIED (CLUSTER_FORBIDDEN): only an administrator can make Juju's account.
     * ALREADY_EXISTS (CLUSTER_EXISTS): the name has another endpoint or another controller.
     * ALREADY_EXISTS (CLOUD_EXISTS): the controller has someone else's cloud of that name.
@@ -79,7 +79,7 @@ class ClusterServiceStub:
     * UNAVAILABLE (CLUSTER_UNREACHABLE): try again later.
     * FAILED_PRECONDITION (CLUSTER_LOGIN_FAILED): add the cluster again, with new credentials.
     """
-    ListClusterServices: _grpc.UnaryUnaryMultiCallable[_cluster_service_pb2.ListClusterServicesRequest, _kubernetes_service_pb2.ListServicesResponse]
+    ListClusterServices: _grpc.UnaryUnaryMultiCallable[_cluster_service_pb2.ListClusterServicesRequest, _kubernetes_pb2.ListServicesResponse]
     """Lists the Kubernetes Services of one namespace.
 
     * NOT_FOUND (CLUSTER_NOT_FOUND, NAMESPACE_NOT_FOUND): there is no such cluster or namespace.
@@ -102,7 +102,7 @@ class ClusterServiceAsyncStub(ClusterServiceStub):
       unsupported kind, or the cluster has no such storage class.
     * UNAVAILABLE (CLUSTER_UNREACHABLE, CONTROLLER_UNREACHABLE): nothing was started.
     * FAILED_PRECONDITION (CLUSTER_LOGIN_FAILED): the API server does not accept the credential.
-    * FAILED_PRECONDITION (SOURCE_DISABLED): the operator has not enabled that `local` source.
+    * FAILED_PRECONDITION (LOCAL_CLUSTER_DISABLED): the operator has not enabled that `local` source.
     * PERMISSION_DENIED (CLUSTER_FORBIDDEN): only an administrator can make Juju's account.
     * ALREADY_EXISTS (CLUSTER_EXISTS): the name has another endpoint or another controller.
     * ALREADY_EXISTS (CLOUD_EXISTS): the controller has someone else's cloud of that name.
@@ -134,7 +134,7 @@ class ClusterServiceAsyncStub(ClusterServiceStub):
     * UNAVAILABLE (CLUSTER_UNREACHABLE): try again later.
     * FAILED_PRECONDITION (CLUSTER_LOGIN_FAILED): add the cluster again, with new credentials.
     """
-    ListClusterServices: _aio.UnaryUnaryMultiCallable[_cluster_service_pb2.ListClusterServicesRequest, _kubernetes_service_pb2.ListServicesResponse]  # type: ignore[assignment]
+    ListClusterServices: _aio.UnaryUnaryMultiCallable[_cluster_service_pb2.ListClusterServicesRequest, _kubernetes_pb2.ListServicesResponse]  # type: ignore[assignment]
     """Lists the Kubernetes Services of one namespace.
 
     * NOT_FOUND (CLUSTER_NOT_FOUND, NAMESPACE_NOT_FOUND): there is no such cluster or namespace.
@@ -160,7 +160,7 @@ class ClusterServiceServicer(metaclass=_abc_1.ABCMeta):
           unsupported kind, or the cluster has no such storage class.
         * UNAVAILABLE (CLUSTER_UNREACHABLE, CONTROLLER_UNREACHABLE): nothing was started.
         * FAILED_PRECONDITION (CLUSTER_LOGIN_FAILED): the API server does not accept the credential.
-        * FAILED_PRECONDITION (SOURCE_DISABLED): the operator has not enabled that `local` source.
+        * FAILED_PRECONDITION (LOCAL_CLUSTER_DISABLED): the operator has not enabled that `local` source.
         * PERMISSION_DENIED (CLUSTER_FORBIDDEN): only an administrator can make Juju's account.
         * ALREADY_EXISTS (CLUSTER_EXISTS): the name has another endpoint or another controller.
         * ALREADY_EXISTS (CLOUD_EXISTS): the controller has someone else's cloud of that name.
@@ -222,7 +222,7 @@ class ClusterServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _cluster_service_pb2.ListClusterServicesRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_kubernetes_service_pb2.ListServicesResponse, _abc.Awaitable[_kubernetes_service_pb2.ListServicesResponse]]:
+    ) -> _typing.Union[_kubernetes_pb2.ListServicesResponse, _abc.Awaitable[_kubernetes_pb2.ListServicesResponse]]:
         """Lists the Kubernetes Services of one namespace.
 
         * NOT_FOUND (CLUSTER_NOT_FOUND, NAMESPACE_NOT_FOUND): there is no such cluster or namespace.

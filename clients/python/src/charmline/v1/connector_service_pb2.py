@@ -14,14 +14,14 @@ _sym_db = _symbol_database.Default()
 
 from charmline.v1 import inspection_pb2 as charmline_dot_v1_dot_inspection__pb2
 from charmline.v1 import instance_pb2 as charmline_dot_v1_dot_instance__pb2
-from charmline.v1 import kubernetes_service_pb2 as charmline_dot_v1_dot_kubernetes__service__pb2
+from charmline.v1 import kubernetes_pb2 as charmline_dot_v1_dot_kubernetes__pb2
 from charmline.v1 import operation_pb2 as charmline_dot_v1_dot_operation__pb2
 from charmline.v1 import revision_pb2 as charmline_dot_v1_dot_revision__pb2
 from charmline.v1 import source_pb2 as charmline_dot_v1_dot_source__pb2
 from charmline.v1 import status_pb2 as charmline_dot_v1_dot_status__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n$charmline/v1/connector_service.proto\x12\x0c\x63harmline.v1\x1a\x1d\x63harmline/v1/inspection.proto\x1a\x1b\x63harmline/v1/instance.proto\x1a%charmline/v1/kubernetes_service.proto\x1a\x1c\x63harmline/v1/operation.proto\x1a\x1b\x63harmline/v1/revision.proto\x1a\x19\x63harmline/v1/source.proto\x1a\x19\x63harmline/v1/status.proto\"\xab\x03\n\x0eInstallRequest\x12\x12\n\ncontroller\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12$\n\x06source\x18\x03 \x01(\x0b\x32\x14.charmline.v1.Source\x12\r\n\x05model\x18\x04 \x01(\t\x12\r\n\x05\x63loud\x18\x05 \x01(\t\x12\r\n\x05trust\x18\x06 \x01(\x08\x12\'\n\x04wait\x18\x07 \x01(\x0b\x32\x19.charmline.v1.WaitOptions\x12/\n\x07options\x18\x08 \x01(\x0b\x32\x1e.charmline.v1.OperationOptions\x12\x0f\n\x07\x63luster\x18\t \x01(\t\x12@\n\nparameters\x18\n \x03(\x0b\x32,.charmline.v1.InstallRequest.ParametersEntry\x12\x0e\n\x06\x61tomic\x18\x0b \x01(\x08\x12\x0f\n\x07\x64ry_run\x18\x0c \x01(\x08\x1aV\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x32\n\x05value\x18\x02 \x01(\x0b\x32#.charmline.v1.ApplicationParameters:\x02\x38\x01\"\xc2\x03\n\x0eUpgradeRequest\x12\x12\n\ncontroller\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12$\n\x06source\x18\x03 \x01(\x0b\x32\x14.charmline.v1.Source\x12@\n\nparameters\x18\x04 \x03(\x0b\x32,.charmline.v1.UpgradeRequest.ParametersEntry\x12\r\n\x05trust\x18\x05 \x01(\x08\x12\r\n\x05prune\x18\x06 \x01(\x08\x12\r\n\x05\x61\x64opt\x18\x07 \x01(\x08\x12\r\n\x05\x66orce\x18\x08 \x01(\x08\x12\x17\n\x0f\x64\x65stroy_storage\x18\t \x01(\x08\x12\x0e\n\x06\x61tomic\x18\n \x01(\x08\x12\x0f\n\x07\x64ry_run\x18\x0b \x01(\x08\x12\'\n\x04wait\x18\x0c \x01(\x0b\x32\x19.charmline.v1.WaitOptions\x12/\n\x07options\x18\r \x01(\x0b\x32\x1e.charmline.v1.OperationOptions\x1aV\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x32\n\x05value\x18\x02 \x01(\x0b\x32#.charmline.v1.ApplicationParameters:\x02\x38\x01\"\xf3\x01\n\x0fRollbackRequest\x12\x12\n\ncontroller\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x10\n\x08revision\x18\x03 \x01(\r\x12\x19\n\x11keep_applications\x18\x04 \x01(\x08\x12\r\n\x05\x66orce\x18\x05 \x01(\x08\x12\x17\n\x0f\x64\x65stroy_storage\x18\x06 \x01(\x08\x12\x0f\n\x07\x64ry_run\x18\x07 \x01(\x08\x12\'\n\x04wait\x18\x08 \x01(\x0b\x32\x19.charmline.v1.WaitOptions\x12/\n\x07options\x18\t \x01(\x0b\x32\x1e.charmline.v1.OperationOptions\"\x99\x01\n\x0c\x41\x64optRequest\x12\x12\n\ncontroller\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\r\n\x05model\x18\x03 \x01(\t\x12\'\n\x04wait\x18\x04 \x01(\x0b\x32\x19.charmline.v1.WaitOptions\x12/\n\x07options\x18\x05 \x01(\x0b\x32\x1e.charmline.v1.OperationOptions\"\xfd\x01\n\x10UninstallRequest\x12\x12\n\ncontroller\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\r\n\x05\x66orce\x18\x03 \x01(\x08\x12\x1c\n\x0f\x64\x65stroy_storage\x18\x04 \x01(\x08H\x00\x88\x01\x01\x12\'\n\x04wait\x18\x05 \x01(\x0b\x32\x19.charmline.v1.WaitOptions\x12/\n\x07options\x18\x06 \x01(\x0b\x32\x1e.charmline.v1.OperationOptions\x12\x1a\n\rdestroy_model\x18\x07 \x01(\x08H\x01\x88\x01\x01\x42\x12\n\x10_destroy_storageB\x10\n\x0e_destroy_model\"P\n\x18GetInstanceStatusRequest\x12\x12\n\ncontroller\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x12\n\nskip_drift\x18\x03 \x01(\x08\"\xcd\x01\n\x19GetInstanceStatusResponse\x12(\n\x08instance\x18\x01 \x01(\x0b\x32\x16.charmline.v1.Instance\x12(\n\x05model\x18\x02 \x01(\x0b\x32\x19.charmline.v1.ModelStatus\x12\r\n\x05ready\x18\x03 \x01(\x08\x12\x13\n\x0boutstanding\x18\x04 \x03(\t\x12#\n\x05\x64rift\x18\x05 \x03(\x0b\x32\x14.charmline.v1.Change\x12\x13\n\x0b\x64rift_error\x18\x06 \x01(\t\"Q\n\x14ListInstancesRequest\x12\x12\n\ncontroller\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"[\n\x15ListInstancesResponse\x12)\n\tinstances\x18\x01 \x03(\x0b\x32\x16.charmline.v1.Instance\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"_\n\x14ListRevisionsRequest\x12\x12\n\ncontroller\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\r\x12\x12\n\npage_token\x18\x04 \x01(\t\"l\n\x15ListRevisionsResponse\x12)\n\trevisions\x18\x01 \x03(\x0b\x32\x16.charmline.v1.Revision\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x0f\n\x07\x63urrent\x18\x03 \x01(\r\"\xe4\x01\n\x0eInspectRequest\x12$\n\x06source\x18\x01 \x01(\x0b\x32\x14.charmline.v1.Source\x12@\n\nparameters\x18\x02 \x03(\x0b\x32,.charmline.v1.InspectRequest.ParametersEntry\x12\x12\n\ncontroller\x18\x03 \x01(\t\x1aV\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x32\n\x05value\x18\x02 \x01(\x0b\x32#.charmline.v1.ApplicationParameters:\x02\x38\x01\"w\n\x1bListInstanceServicesRequest\x12\x12\n\ncontroller\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0f\n\x07\x63luster\x18\x03 \x01(\t\x12\x11\n\tpage_size\x18\x04 \x01(\r\x12\x12\n\npage_token\x18\x05 \x01(\t2\xca\x06\n\x10\x43onnectorService\x12G\n\x07Install\x12\x1c.charmline.v1.InstallRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12G\n\x07Upgrade\x12\x1c.charmline.v1.UpgradeRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12I\n\x08Rollback\x12\x1d.charmline.v1.RollbackRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12\x43\n\x05\x41\x64opt\x12\x1a.charmline.v1.AdoptRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12K\n\tUninstall\x12\x1e.charmline.v1.UninstallRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12\x64\n\x11GetInstanceStatus\x12&.charmline.v1.GetInstanceStatusRequest\x1a\'.charmline.v1.GetInstanceStatusResponse\x12X\n\rListInstances\x12\".charmline.v1.ListInstancesRequest\x1a#.charmline.v1.ListInstancesResponse\x12X\n\rListRevisions\x12\".charmline.v1.ListRevisionsRequest\x1a#.charmline.v1.ListRevisionsResponse\x12\x46\n\x07Inspect\x12\x1c.charmline.v1.InspectRequest\x1a\x1d.charmline.v1.InspectResponse\x12\x65\n\x14ListInstanceServices\x12).charmline.v1.ListInstanceServicesRequest\x1a\".charmline.v1.ListServicesResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n$charmline/v1/connector_service.proto\x12\x0c\x63harmline.v1\x1a\x1d\x63harmline/v1/inspection.proto\x1a\x1b\x63harmline/v1/instance.proto\x1a\x1d\x63harmline/v1/kubernetes.proto\x1a\x1c\x63harmline/v1/operation.proto\x1a\x1b\x63harmline/v1/revision.proto\x1a\x19\x63harmline/v1/source.proto\x1a\x19\x63harmline/v1/status.proto\"\xab\x03\n\x0eInstallRequest\x12\x12\n\ncontroller\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12$\n\x06source\x18\x03 \x01(\x0b\x32\x14.charmline.v1.Source\x12\r\n\x05model\x18\x04 \x01(\t\x12\r\n\x05\x63loud\x18\x05 \x01(\t\x12\r\n\x05trust\x18\x06 \x01(\x08\x12\'\n\x04wait\x18\x07 \x01(\x0b\x32\x19.charmline.v1.WaitOptions\x12/\n\x07options\x18\x08 \x01(\x0b\x32\x1e.charmline.v1.OperationOptions\x12\x0f\n\x07\x63luster\x18\t \x01(\t\x12@\n\nparameters\x18\n \x03(\x0b\x32,.charmline.v1.InstallRequest.ParametersEntry\x12\x0e\n\x06\x61tomic\x18\x0b \x01(\x08\x12\x0f\n\x07\x64ry_run\x18\x0c \x01(\x08\x1aV\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x32\n\x05value\x18\x02 \x01(\x0b\x32#.charmline.v1.ApplicationParameters:\x02\x38\x01\"\xc2\x03\n\x0eUpgradeRequest\x12\x12\n\ncontroller\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12$\n\x06source\x18\x03 \x01(\x0b\x32\x14.charmline.v1.Source\x12@\n\nparameters\x18\x04 \x03(\x0b\x32,.charmline.v1.UpgradeRequest.ParametersEntry\x12\r\n\x05trust\x18\x05 \x01(\x08\x12\r\n\x05prune\x18\x06 \x01(\x08\x12\r\n\x05\x61\x64opt\x18\x07 \x01(\x08\x12\r\n\x05\x66orce\x18\x08 \x01(\x08\x12\x17\n\x0f\x64\x65stroy_storage\x18\t \x01(\x08\x12\x0e\n\x06\x61tomic\x18\n \x01(\x08\x12\x0f\n\x07\x64ry_run\x18\x0b \x01(\x08\x12\'\n\x04wait\x18\x0c \x01(\x0b\x32\x19.charmline.v1.WaitOptions\x12/\n\x07options\x18\r \x01(\x0b\x32\x1e.charmline.v1.OperationOptions\x1aV\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x32\n\x05value\x18\x02 \x01(\x0b\x32#.charmline.v1.ApplicationParameters:\x02\x38\x01\"\xf3\x01\n\x0fRollbackRequest\x12\x12\n\ncontroller\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x10\n\x08revision\x18\x03 \x01(\r\x12\x19\n\x11keep_applications\x18\x04 \x01(\x08\x12\r\n\x05\x66orce\x18\x05 \x01(\x08\x12\x17\n\x0f\x64\x65stroy_storage\x18\x06 \x01(\x08\x12\x0f\n\x07\x64ry_run\x18\x07 \x01(\x08\x12\'\n\x04wait\x18\x08 \x01(\x0b\x32\x19.charmline.v1.WaitOptions\x12/\n\x07options\x18\t \x01(\x0b\x32\x1e.charmline.v1.OperationOptions\"\x99\x01\n\x0c\x41\x64optRequest\x12\x12\n\ncontroller\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\r\n\x05model\x18\x03 \x01(\t\x12\'\n\x04wait\x18\x04 \x01(\x0b\x32\x19.charmline.v1.WaitOptions\x12/\n\x07options\x18\x05 \x01(\x0b\x32\x1e.charmline.v1.OperationOptions\"\xfd\x01\n\x10UninstallRequest\x12\x12\n\ncontroller\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\r\n\x05\x66orce\x18\x03 \x01(\x08\x12\x1c\n\x0f\x64\x65stroy_storage\x18\x04 \x01(\x08H\x00\x88\x01\x01\x12\'\n\x04wait\x18\x05 \x01(\x0b\x32\x19.charmline.v1.WaitOptions\x12/\n\x07options\x18\x06 \x01(\x0b\x32\x1e.charmline.v1.OperationOptions\x12\x1a\n\rdestroy_model\x18\x07 \x01(\x08H\x01\x88\x01\x01\x42\x12\n\x10_destroy_storageB\x10\n\x0e_destroy_model\"P\n\x18GetInstanceStatusRequest\x12\x12\n\ncontroller\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x12\n\nskip_drift\x18\x03 \x01(\x08\"\xcd\x01\n\x19GetInstanceStatusResponse\x12(\n\x08instance\x18\x01 \x01(\x0b\x32\x16.charmline.v1.Instance\x12(\n\x05model\x18\x02 \x01(\x0b\x32\x19.charmline.v1.ModelStatus\x12\r\n\x05ready\x18\x03 \x01(\x08\x12\x13\n\x0boutstanding\x18\x04 \x03(\t\x12#\n\x05\x64rift\x18\x05 \x03(\x0b\x32\x14.charmline.v1.Change\x12\x13\n\x0b\x64rift_error\x18\x06 \x01(\t\"Q\n\x14ListInstancesRequest\x12\x12\n\ncontroller\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"[\n\x15ListInstancesResponse\x12)\n\tinstances\x18\x01 \x03(\x0b\x32\x16.charmline.v1.Instance\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"_\n\x14ListRevisionsRequest\x12\x12\n\ncontroller\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\r\x12\x12\n\npage_token\x18\x04 \x01(\t\"l\n\x15ListRevisionsResponse\x12)\n\trevisions\x18\x01 \x03(\x0b\x32\x16.charmline.v1.Revision\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x0f\n\x07\x63urrent\x18\x03 \x01(\r\"\xe4\x01\n\x0eInspectRequest\x12$\n\x06source\x18\x01 \x01(\x0b\x32\x14.charmline.v1.Source\x12@\n\nparameters\x18\x02 \x03(\x0b\x32,.charmline.v1.InspectRequest.ParametersEntry\x12\x12\n\ncontroller\x18\x03 \x01(\t\x1aV\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x32\n\x05value\x18\x02 \x01(\x0b\x32#.charmline.v1.ApplicationParameters:\x02\x38\x01\"w\n\x1bListInstanceServicesRequest\x12\x12\n\ncontroller\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0f\n\x07\x63luster\x18\x03 \x01(\t\x12\x11\n\tpage_size\x18\x04 \x01(\r\x12\x12\n\npage_token\x18\x05 \x01(\t2\xca\x06\n\x10\x43onnectorService\x12G\n\x07Install\x12\x1c.charmline.v1.InstallRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12G\n\x07Upgrade\x12\x1c.charmline.v1.UpgradeRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12I\n\x08Rollback\x12\x1d.charmline.v1.RollbackRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12\x43\n\x05\x41\x64opt\x12\x1a.charmline.v1.AdoptRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12K\n\tUninstall\x12\x1e.charmline.v1.UninstallRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12\x64\n\x11GetInstanceStatus\x12&.charmline.v1.GetInstanceStatusRequest\x1a\'.charmline.v1.GetInstanceStatusResponse\x12X\n\rListInstances\x12\".charmline.v1.ListInstancesRequest\x1a#.charmline.v1.ListInstancesResponse\x12X\n\rListRevisions\x12\".charmline.v1.ListRevisionsRequest\x1a#.charmline.v1.ListRevisionsResponse\x12\x46\n\x07Inspect\x12\x1c.charmline.v1.InspectRequest\x1a\x1d.charmline.v1.InspectResponse\x12\x65\n\x14ListInstanceServices\x12).charmline.v1.ListInstanceServicesRequest\x1a\".charmline.v1.ListServicesResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,38 +34,38 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['_UPGRADEREQUEST_PARAMETERSENTRY']._serialized_options = b'8\001'
   _globals['_INSPECTREQUEST_PARAMETERSENTRY']._options = None
   _globals['_INSPECTREQUEST_PARAMETERSENTRY']._serialized_options = b'8\001'
-  _globals['_INSTALLREQUEST']._serialized_start=267
-  _globals['_INSTALLREQUEST']._serialized_end=694
-  _globals['_INSTALLREQUEST_PARAMETERSENTRY']._serialized_start=608
-  _globals['_INSTALLREQUEST_PARAMETERSENTRY']._serialized_end=694
-  _globals['_UPGRADEREQUEST']._serialized_start=697
-  _globals['_UPGRADEREQUEST']._serialized_end=1147
-  _globals['_UPGRADEREQUEST_PARAMETERSENTRY']._serialized_start=608
-  _globals['_UPGRADEREQUEST_PARAMETERSENTRY']._serialized_end=694
-  _globals['_ROLLBACKREQUEST']._serialized_start=1150
-  _globals['_ROLLBACKREQUEST']._serialized_end=1393
-  _globals['_ADOPTREQUEST']._serialized_start=1396
-  _globals['_ADOPTREQUEST']._serialized_end=1549
-  _globals['_UNINSTALLREQUEST']._serialized_start=1552
-  _globals['_UNINSTALLREQUEST']._serialized_end=1805
-  _globals['_GETINSTANCESTATUSREQUEST']._serialized_start=1807
-  _globals['_GETINSTANCESTATUSREQUEST']._serialized_end=1887
-  _globals['_GETINSTANCESTATUSRESPONSE']._serialized_start=1890
-  _globals['_GETINSTANCESTATUSRESPONSE']._serialized_end=2095
-  _globals['_LISTINSTANCESREQUEST']._serialized_start=2097
-  _globals['_LISTINSTANCESREQUEST']._serialized_end=2178
-  _globals['_LISTINSTANCESRESPONSE']._serialized_start=2180
-  _globals['_LISTINSTANCESRESPONSE']._serialized_end=2271
-  _globals['_LISTREVISIONSREQUEST']._serialized_start=2273
-  _globals['_LISTREVISIONSREQUEST']._serialized_end=2368
-  _globals['_LISTREVISIONSRESPONSE']._serialized_start=2370
-  _globals['_LISTREVISIONSRESPONSE']._serialized_end=2478
-  _globals['_INSPECTREQUEST']._serialized_start=2481
-  _globals['_INSPECTREQUEST']._serialized_end=2709
-  _globals['_INSPECTREQUEST_PARAMETERSENTRY']._serialized_start=608
-  _globals['_INSPECTREQUEST_PARAMETERSENTRY']._serialized_end=694
-  _globals['_LISTINSTANCESERVICESREQUEST']._serialized_start=2711
-  _globals['_LISTINSTANCESERVICESREQUEST']._serialized_end=2830
-  _globals['_CONNECTORSERVICE']._serialized_start=2833
-  _globals['_CONNECTORSERVICE']._serialized_end=3675
+  _globals['_INSTALLREQUEST']._serialized_start=259
+  _globals['_INSTALLREQUEST']._serialized_end=686
+  _globals['_INSTALLREQUEST_PARAMETERSENTRY']._serialized_start=600
+  _globals['_INSTALLREQUEST_PARAMETERSENTRY']._serialized_end=686
+  _globals['_UPGRADEREQUEST']._serialized_start=689
+  _globals['_UPGRADEREQUEST']._serialized_end=1139
+  _globals['_UPGRADEREQUEST_PARAMETERSENTRY']._serialized_start=600
+  _globals['_UPGRADEREQUEST_PARAMETERSENTRY']._serialized_end=686
+  _globals['_ROLLBACKREQUEST']._serialized_start=1142
+  _globals['_ROLLBACKREQUEST']._serialized_end=1385
+  _globals['_ADOPTREQUEST']._serialized_start=1388
+  _globals['_ADOPTREQUEST']._serialized_end=1541
+  _globals['_UNINSTALLREQUEST']._serialized_start=1544
+  _globals['_UNINSTALLREQUEST']._serialized_end=1797
+  _globals['_GETINSTANCESTATUSREQUEST']._serialized_start=1799
+  _globals['_GETINSTANCESTATUSREQUEST']._serialized_end=1879
+  _globals['_GETINSTANCESTATUSRESPONSE']._serialized_start=1882
+  _globals['_GETINSTANCESTATUSRESPONSE']._serialized_end=2087
+  _globals['_LISTINSTANCESREQUEST']._serialized_start=2089
+  _globals['_LISTINSTANCESREQUEST']._serialized_end=2170
+  _globals['_LISTINSTANCESRESPONSE']._serialized_start=2172
+  _globals['_LISTINSTANCESRESPONSE']._serialized_end=2263
+  _globals['_LISTREVISIONSREQUEST']._serialized_start=2265
+  _globals['_LISTREVISIONSREQUEST']._serialized_end=2360
+  _globals['_LISTREVISIONSRESPONSE']._serialized_start=2362
+  _globals['_LISTREVISIONSRESPONSE']._serialized_end=2470
+  _globals['_INSPECTREQUEST']._serialized_start=2473
+  _globals['_INSPECTREQUEST']._serialized_end=2701
+  _globals['_INSPECTREQUEST_PARAMETERSENTRY']._serialized_start=600
+  _globals['_INSPECTREQUEST_PARAMETERSENTRY']._serialized_end=686
+  _globals['_LISTINSTANCESERVICESREQUEST']._serialized_start=2703
+  _globals['_LISTINSTANCESERVICESREQUEST']._serialized_end=2822
+  _globals['_CONNECTORSERVICE']._serialized_start=2825
+  _globals['_CONNECTORSERVICE']._serialized_end=3667
 # @@protoc_insertion_point(module_scope)

@@ -488,7 +488,7 @@ class ListInstancesRequest(_message.Message):
     controller: _builtins.str
     """The controller's name. Empty means the default one."""
     page_size: _builtins.int
-    """Zero means 50, and more than 500 means 500."""
+    """The most to return. Zero means 50, and more than 500 means 500."""
     page_token: _builtins.str
     """The `next_page_token` of the page before."""
     def __init__(
@@ -549,7 +549,7 @@ class ListRevisionsRequest(_message.Message):
     name: _builtins.str
     """The instance's name."""
     page_size: _builtins.int
-    """Zero means 50, and more than 500 means 500."""
+    """The most to return. Zero means 50, and more than 500 means 500."""
     page_token: _builtins.str
     """The `next_page_token` of the page before."""
     def __init__(
@@ -673,7 +673,7 @@ class ListInstanceServicesRequest(_message.Message):
     cluster: _builtins.str
     """The cluster to ask. Empty means the instance's own, or else the default one."""
     page_size: _builtins.int
-    """Zero means 50, and more than 500 means 500."""
+    """The most to return. Zero means 50, and more than 500 means 500."""
     page_token: _builtins.str
     """The `next_page_token` of the page before."""
     def __init__(

@@ -4,7 +4,7 @@ import grpc
 
 from charmline.v1 import connector_service_pb2 as charmline_dot_v1_dot_connector__service__pb2
 from charmline.v1 import inspection_pb2 as charmline_dot_v1_dot_inspection__pb2
-from charmline.v1 import kubernetes_service_pb2 as charmline_dot_v1_dot_kubernetes__service__pb2
+from charmline.v1 import kubernetes_pb2 as charmline_dot_v1_dot_kubernetes__pb2
 from charmline.v1 import operation_pb2 as charmline_dot_v1_dot_operation__pb2
 
 
@@ -66,7 +66,7 @@ class ConnectorServiceStub(object):
         self.ListInstanceServices = channel.unary_unary(
                 '/charmline.v1.ConnectorService/ListInstanceServices',
                 request_serializer=charmline_dot_v1_dot_connector__service__pb2.ListInstanceServicesRequest.SerializeToString,
-                response_deserializer=charmline_dot_v1_dot_kubernetes__service__pb2.ListServicesResponse.FromString,
+                response_deserializer=charmline_dot_v1_dot_kubernetes__pb2.ListServicesResponse.FromString,
                 )
 
 
@@ -237,7 +237,7 @@ def add_ConnectorServiceServicer_to_server(servicer, server):
             'ListInstanceServices': grpc.unary_unary_rpc_method_handler(
                     servicer.ListInstanceServices,
                     request_deserializer=charmline_dot_v1_dot_connector__service__pb2.ListInstanceServicesRequest.FromString,
-                    response_serializer=charmline_dot_v1_dot_kubernetes__service__pb2.ListServicesResponse.SerializeToString,
+                    response_serializer=charmline_dot_v1_dot_kubernetes__pb2.ListServicesResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -416,6 +416,6 @@ class ConnectorService(object):
             metadata=None):
         return grpc.experimental.unary_unary(request, target, '/charmline.v1.ConnectorService/ListInstanceServices',
             charmline_dot_v1_dot_connector__service__pb2.ListInstanceServicesRequest.SerializeToString,
-            charmline_dot_v1_dot_kubernetes__service__pb2.ListServicesResponse.FromString,
+            charmline_dot_v1_dot_kubernetes__pb2.ListServicesResponse.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)

@@ -5,7 +5,7 @@ isort:skip_file
 
 from charmline.v1 import connector_service_pb2 as _connector_service_pb2
 from charmline.v1 import inspection_pb2 as _inspection_pb2
-from charmline.v1 import kubernetes_service_pb2 as _kubernetes_service_pb2
+from charmline.v1 import kubernetes_pb2 as _kubernetes_pb2
 from charmline.v1 import operation_pb2 as _operation_pb2
 from collections import abc as _abc
 from grpc import aio as _aio
@@ -101,7 +101,7 @@ class ConnectorServiceStub:
 
     * INVALID_ARGUMENT (INVALID_SOURCE): the bundle, charm or archive is wrong.
     """
-    ListInstanceServices: _grpc.UnaryUnaryMultiCallable[_connector_service_pb2.ListInstanceServicesRequest, _kubernetes_service_pb2.ListServicesResponse]
+    ListInstanceServices: _grpc.UnaryUnaryMultiCallable[_connector_service_pb2.ListInstanceServicesRequest, _kubernetes_pb2.ListServicesResponse]
     """Lists the Kubernetes Services in the namespace of an instance's model.
 
     * NOT_FOUND (INSTANCE_NOT_FOUND, CLUSTER_NOT_FOUND): there is no such instance or cluster.
@@ -178,7 +178,7 @@ class ConnectorServiceAsyncStub(ConnectorServiceStub):
 
     * INVALID_ARGUMENT (INVALID_SOURCE): the bundle, charm or archive is wrong.
     """
-    ListInstanceServices: _aio.UnaryUnaryMultiCallable[_connector_service_pb2.ListInstanceServicesRequest, _kubernetes_service_pb2.ListServicesResponse]  # type: ignore[assignment]
+    ListInstanceServices: _aio.UnaryUnaryMultiCallable[_connector_service_pb2.ListInstanceServicesRequest, _kubernetes_pb2.ListServicesResponse]  # type: ignore[assignment]
     """Lists the Kubernetes Services in the namespace of an instance's model.
 
     * NOT_FOUND (INSTANCE_NOT_FOUND, CLUSTER_NOT_FOUND): there is no such instance or cluster.
@@ -312,7 +312,7 @@ class ConnectorServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _connector_service_pb2.ListInstanceServicesRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_kubernetes_service_pb2.ListServicesResponse, _abc.Awaitable[_kubernetes_service_pb2.ListServicesResponse]]:
+    ) -> _typing.Union[_kubernetes_pb2.ListServicesResponse, _abc.Awaitable[_kubernetes_pb2.ListServicesResponse]]:
         """Lists the Kubernetes Services in the namespace of an instance's model.
 
         * NOT_FOUND (INSTANCE_NOT_FOUND, CLUSTER_NOT_FOUND): there is no such instance or cluster.

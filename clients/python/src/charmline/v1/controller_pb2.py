@@ -15,7 +15,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1d\x63harmline/v1/controller.proto\x12\x0c\x63harmline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc7\x02\n\nController\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x12\n\nis_default\x18\x02 \x01(\x08\x12\x19\n\x11\x66rom_client_store\x18\x03 \x01(\x08\x12\x11\n\tendpoints\x18\x04 \x03(\t\x12\x19\n\x11learned_endpoints\x18\x05 \x03(\t\x12\x0c\n\x04user\x18\x06 \x01(\t\x12\r\n\x05\x63loud\x18\x07 \x01(\t\x12\x19\n\x11model_config_keys\x18\x08 \x03(\t\x12\x0c\n\x04uuid\x18\t \x01(\t\x12\x14\n\x0cjuju_version\x18\n \x01(\t\x12\x0e\n\x06\x61\x63\x63\x65ss\x18\x0b \x01(\t\x12.\n\x06health\x18\x0c \x01(\x0b\x32\x1e.charmline.v1.ControllerHealth\x12\x17\n\x0f\x62ootstrapped_on\x18\r \x01(\t\x12\x19\n\x11\x66orwarded_service\x18\x0e \x01(\t\"t\n\x10\x43ontrollerHealth\x12\x0f\n\x07healthy\x18\x01 \x01(\x08\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t\x12.\n\ncheck_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"H\n\x18RegisterControllerResult\x12,\n\ncontroller\x18\x01 \x01(\x0b\x32\x18.charmline.v1.Controller\"^\n\x16RemoveControllerResult\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x1b\n\x13\x66orgotten_instances\x18\x02 \x03(\t\x12\x19\n\x11\x64\x65tached_clusters\x18\x03 \x03(\t\"Z\n\x19\x42ootstrapControllerResult\x12,\n\ncontroller\x18\x01 \x01(\x0b\x32\x18.charmline.v1.Controller\x12\x0f\n\x07\x65xisted\x18\x02 \x01(\x08\"U\n\x17\x44\x65stroyControllerResult\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x63luster\x18\x02 \x01(\t\x12\x1b\n\x13\x66orgotten_instances\x18\x03 \x03(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1d\x63harmline/v1/controller.proto\x12\x0c\x63harmline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbf\x02\n\nController\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x12\n\nis_default\x18\x02 \x01(\x08\x12\x11\n\tread_only\x18\x03 \x01(\x08\x12\x11\n\tendpoints\x18\x04 \x03(\t\x12\x19\n\x11learned_endpoints\x18\x05 \x03(\t\x12\x0c\n\x04user\x18\x06 \x01(\t\x12\r\n\x05\x63loud\x18\x07 \x01(\t\x12\x19\n\x11model_config_keys\x18\x08 \x03(\t\x12\x0c\n\x04uuid\x18\t \x01(\t\x12\x14\n\x0cjuju_version\x18\n \x01(\t\x12\x0e\n\x06\x61\x63\x63\x65ss\x18\x0b \x01(\t\x12.\n\x06health\x18\x0c \x01(\x0b\x32\x1e.charmline.v1.ControllerHealth\x12\x17\n\x0f\x62ootstrapped_on\x18\r \x01(\t\x12\x19\n\x11\x66orwarded_service\x18\x0e \x01(\t\"t\n\x10\x43ontrollerHealth\x12\x0f\n\x07healthy\x18\x01 \x01(\x08\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t\x12.\n\ncheck_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"H\n\x18RegisterControllerResult\x12,\n\ncontroller\x18\x01 \x01(\x0b\x32\x18.charmline.v1.Controller\"^\n\x16RemoveControllerResult\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x1b\n\x13\x66orgotten_instances\x18\x02 \x03(\t\x12\x19\n\x11\x64\x65tached_clusters\x18\x03 \x03(\t\"Z\n\x19\x42ootstrapControllerResult\x12,\n\ncontroller\x18\x01 \x01(\x0b\x32\x18.charmline.v1.Controller\x12\x0f\n\x07\x63reated\x18\x02 \x01(\x08\"U\n\x17\x44\x65stroyControllerResult\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x63luster\x18\x02 \x01(\t\x12\x1b\n\x13\x66orgotten_instances\x18\x03 \x03(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -23,15 +23,15 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'charmline.v1.controller_pb2
 if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
   _globals['_CONTROLLER']._serialized_start=81
-  _globals['_CONTROLLER']._serialized_end=408
-  _globals['_CONTROLLERHEALTH']._serialized_start=410
-  _globals['_CONTROLLERHEALTH']._serialized_end=526
-  _globals['_REGISTERCONTROLLERRESULT']._serialized_start=528
-  _globals['_REGISTERCONTROLLERRESULT']._serialized_end=600
-  _globals['_REMOVECONTROLLERRESULT']._serialized_start=602
-  _globals['_REMOVECONTROLLERRESULT']._serialized_end=696
-  _globals['_BOOTSTRAPCONTROLLERRESULT']._serialized_start=698
-  _globals['_BOOTSTRAPCONTROLLERRESULT']._serialized_end=788
-  _globals['_DESTROYCONTROLLERRESULT']._serialized_start=790
-  _globals['_DESTROYCONTROLLERRESULT']._serialized_end=875
+  _globals['_CONTROLLER']._serialized_end=400
+  _globals['_CONTROLLERHEALTH']._serialized_start=402
+  _globals['_CONTROLLERHEALTH']._serialized_end=518
+  _globals['_REGISTERCONTROLLERRESULT']._serialized_start=520
+  _globals['_REGISTERCONTROLLERRESULT']._serialized_end=592
+  _globals['_REMOVECONTROLLERRESULT']._serialized_start=594
+  _globals['_REMOVECONTROLLERRESULT']._serialized_end=688
+  _globals['_BOOTSTRAPCONTROLLERRESULT']._serialized_start=690
+  _globals['_BOOTSTRAPCONTROLLERRESULT']._serialized_end=780
+  _globals['_DESTROYCONTROLLERRESULT']._serialized_start=782
+  _globals['_DESTROYCONTROLLERRESULT']._serialized_end=867
 # @@protoc_insertion_point(module_scope)

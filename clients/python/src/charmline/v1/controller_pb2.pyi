@@ -27,7 +27,7 @@ class Controller(_message.Message):
 
     NAME_FIELD_NUMBER: _builtins.int
     IS_DEFAULT_FIELD_NUMBER: _builtins.int
-    FROM_CLIENT_STORE_FIELD_NUMBER: _builtins.int
+    READ_ONLY_FIELD_NUMBER: _builtins.int
     ENDPOINTS_FIELD_NUMBER: _builtins.int
     LEARNED_ENDPOINTS_FIELD_NUMBER: _builtins.int
     USER_FIELD_NUMBER: _builtins.int
@@ -43,7 +43,7 @@ class Controller(_message.Message):
     """The name that requests use, and that grpc.health.v1 reports it under."""
     is_default: _builtins.bool
     """Whether requests that name no controller go to this one."""
-    from_client_store: _builtins.bool
+    read_only: _builtins.bool
     """Whether it comes from the server's `--juju-data` or configuration file, and so cannot be
     replaced or removed.
     """
@@ -84,7 +84,7 @@ class Controller(_message.Message):
         *,
         name: _builtins.str = ...,
         is_default: _builtins.bool = ...,
-        from_client_store: _builtins.bool = ...,
+        read_only: _builtins.bool = ...,
         endpoints: _abc.Iterable[_builtins.str] | None = ...,
         learned_endpoints: _abc.Iterable[_builtins.str] | None = ...,
         user: _builtins.str = ...,
@@ -99,7 +99,7 @@ class Controller(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["health", b"health"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["access", b"access", "bootstrapped_on", b"bootstrapped_on", "cloud", b"cloud", "endpoints", b"endpoints", "forwarded_service", b"forwarded_service", "from_client_store", b"from_client_store", "health", b"health", "is_default", b"is_default", "juju_version", b"juju_version", "learned_endpoints", b"learned_endpoints", "model_config_keys", b"model_config_keys", "name", b"name", "user", b"user", "uuid", b"uuid"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["access", b"access", "bootstrapped_on", b"bootstrapped_on", "cloud", b"cloud", "endpoints", b"endpoints", "forwarded_service", b"forwarded_service", "health", b"health", "is_default", b"is_default", "juju_version", b"juju_version", "learned_endpoints", b"learned_endpoints", "model_config_keys", b"model_config_keys", "name", b"name", "read_only", b"read_only", "user", b"user", "uuid", b"uuid"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -143,7 +143,7 @@ Global___ControllerHealth: _TypeAlias = ControllerHealth  # noqa: Y015
 
 @_typing.final
 class RegisterControllerResult(_message.Message):
-    """The result of RegisterController."""
+    """The result of ControllerService.RegisterController."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -167,7 +167,7 @@ Global___RegisterControllerResult: _TypeAlias = RegisterControllerResult  # noqa
 
 @_typing.final
 class RemoveControllerResult(_message.Message):
-    """The result of RemoveController. The lists are empty unless it was forced."""
+    """The result of ControllerService.RemoveController. The lists are empty unless it was forced."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -201,14 +201,14 @@ Global___RemoveControllerResult: _TypeAlias = RemoveControllerResult  # noqa: Y0
 
 @_typing.final
 class BootstrapControllerResult(_message.Message):
-    """The result of BootstrapController."""
+    """The result of ControllerService.BootstrapController."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     CONTROLLER_FIELD_NUMBER: _builtins.int
-    EXISTED_FIELD_NUMBER: _builtins.int
-    existed: _builtins.bool
-    """Whether an earlier, identical request had made it."""
+    CREATED_FIELD_NUMBER: _builtins.int
+    created: _builtins.bool
+    """False if an earlier, identical request had made it."""
     @_builtins.property
     def controller(self) -> Global___Controller:
         """The controller as it now stands."""
@@ -217,11 +217,11 @@ class BootstrapControllerResult(_message.Message):
         self,
         *,
         controller: Global___Controller | None = ...,
-        existed: _builtins.bool = ...,
+        created: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["controller", b"controller"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["controller", b"controller", "existed", b"existed"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["controller", b"controller", "created", b"created"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -229,7 +229,7 @@ Global___BootstrapControllerResult: _TypeAlias = BootstrapControllerResult  # no
 
 @_typing.final
 class DestroyControllerResult(_message.Message):
-    """The result of DestroyController."""
+    """The result of ControllerService.DestroyController."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

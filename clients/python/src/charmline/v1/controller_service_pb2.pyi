@@ -226,7 +226,9 @@ class BootstrapControllerRequest(_message.Message):
 
     @_builtins.property
     def model_defaults(self) -> _struct_pb2.Struct:
-        """As for `juju bootstrap --model-default`. Values are text, numbers or booleans."""
+        """As for `juju bootstrap --model-default`: Juju gives them to every new model, whoever makes it.
+        Values are text, numbers or booleans.
+        """
 
     @_builtins.property
     def options(self) -> _operation_pb2.OperationOptions:
@@ -351,7 +353,7 @@ class ListControllersRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     page_size: _builtins.int
-    """The default is 50, and the most is 500."""
+    """The most to return. Zero means 50, and more than 500 means 500."""
     page_token: _builtins.str
     """The `next_page_token` of the page before."""
     def __init__(

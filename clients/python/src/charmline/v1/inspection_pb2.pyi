@@ -27,7 +27,7 @@ class InspectResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     @_typing.final
-    class SaasEntry(_message.Message):
+    class ConsumedOffersEntry(_message.Message):
         DESCRIPTOR: _descriptor.Descriptor
 
         KEY_FIELD_NUMBER: _builtins.int
@@ -52,7 +52,7 @@ class InspectResponse(_message.Message):
     APPLICATIONS_FIELD_NUMBER: _builtins.int
     RELATIONS_FIELD_NUMBER: _builtins.int
     MACHINES_FIELD_NUMBER: _builtins.int
-    SAAS_FIELD_NUMBER: _builtins.int
+    CONSUMED_OFFERS_FIELD_NUMBER: _builtins.int
     REMOVES_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
     README_FIELD_NUMBER: _builtins.int
@@ -77,8 +77,8 @@ class InspectResponse(_message.Message):
         """The entries of its `machines`, without those that placements would add."""
 
     @_builtins.property
-    def saas(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """The URLs of the offers that it consumes, by their names in the model."""
+    def consumed_offers(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """The URLs of the offers in its `saas`, by their names in the model."""
 
     @_builtins.property
     def removes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -97,14 +97,14 @@ class InspectResponse(_message.Message):
         applications: _abc.Iterable[Global___InspectedApplication] | None = ...,
         relations: _abc.Iterable[Global___InspectedRelation] | None = ...,
         machines: _abc.Iterable[Global___InspectedMachine] | None = ...,
-        saas: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        consumed_offers: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         removes: _abc.Iterable[_builtins.str] | None = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
         readme: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["applications", b"applications", "description", b"description", "kubernetes", b"kubernetes", "machines", b"machines", "overlay", b"overlay", "readme", b"readme", "relations", b"relations", "removes", b"removes", "saas", b"saas", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["applications", b"applications", "consumed_offers", b"consumed_offers", "description", b"description", "kubernetes", b"kubernetes", "machines", b"machines", "overlay", b"overlay", "readme", b"readme", "relations", b"relations", "removes", b"removes", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

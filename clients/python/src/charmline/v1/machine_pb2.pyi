@@ -21,7 +21,7 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class CreateMachineResult(_message.Message):
-    """What CreateMachine did."""
+    """The result of MachineService.CreateMachine."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -49,7 +49,7 @@ Global___CreateMachineResult: _TypeAlias = CreateMachineResult  # noqa: Y015
 
 @_typing.final
 class EnrolMachineResult(_message.Message):
-    """What EnrolMachine did."""
+    """The result of MachineService.EnrolMachine."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -81,7 +81,7 @@ Global___EnrolMachineResult: _TypeAlias = EnrolMachineResult  # noqa: Y015
 
 @_typing.final
 class RemoveMachinesResult(_message.Message):
-    """What RemoveMachines did."""
+    """The result of MachineService.RemoveMachines."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

@@ -165,7 +165,7 @@ class ListMachinesRequest(_message.Message):
     model: _builtins.str
     """The model, written `name` or `owner/name`."""
     page_size: _builtins.int
-    """Zero means 50, and more than 500 means 500."""
+    """The most to return. Zero means 50, and more than 500 means 500."""
     page_token: _builtins.str
     """The `next_page_token` of the page before."""
     def __init__(

@@ -14,7 +14,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x63harmline/v1/model.proto\x12\x0c\x63harmline.v1\"\xa8\x01\n\x05Model\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05owner\x18\x02 \x01(\t\x12\x0c\n\x04uuid\x18\x03 \x01(\t\x12\r\n\x05\x63loud\x18\x04 \x01(\t\x12\x0e\n\x06region\x18\x05 \x01(\t\x12\x12\n\ncredential\x18\x06 \x01(\t\x12\x12\n\nkubernetes\x18\x07 \x01(\x08\x12\r\n\x05state\x18\x08 \x01(\t\x12\x0f\n\x07message\x18\t \x01(\t\x12\r\n\x05\x64ying\x18\n \x01(\x08\"H\n\x11\x43reateModelResult\x12\"\n\x05model\x18\x01 \x01(\x0b\x32\x13.charmline.v1.Model\x12\x0f\n\x07\x63reated\x18\x02 \x01(\x08\"A\n\x14SetModelConfigResult\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0b\n\x03set\x18\x02 \x03(\t\x12\r\n\x05reset\x18\x03 \x03(\t\"1\n\x12\x44\x65stroyModelResult\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0c\n\x04gone\x18\x02 \x01(\x08\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x63harmline/v1/model.proto\x12\x0c\x63harmline.v1\"\xac\x01\n\x05Model\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05owner\x18\x02 \x01(\t\x12\x0c\n\x04uuid\x18\x03 \x01(\t\x12\r\n\x05\x63loud\x18\x04 \x01(\t\x12\x0e\n\x06region\x18\x05 \x01(\t\x12\x12\n\ncredential\x18\x06 \x01(\t\x12\x12\n\nkubernetes\x18\x07 \x01(\x08\x12\x11\n\traw_state\x18\x08 \x01(\t\x12\x0f\n\x07message\x18\t \x01(\t\x12\r\n\x05\x64ying\x18\n \x01(\x08\"H\n\x11\x43reateModelResult\x12\"\n\x05model\x18\x01 \x01(\x0b\x32\x13.charmline.v1.Model\x12\x0f\n\x07\x63reated\x18\x02 \x01(\x08\"K\n\x14SetModelConfigResult\x12\r\n\x05model\x18\x01 \x01(\t\x12\x10\n\x08set_keys\x18\x02 \x03(\t\x12\x12\n\nreset_keys\x18\x03 \x03(\t\"1\n\x12\x44\x65stroyModelResult\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0c\n\x04gone\x18\x02 \x01(\x08\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -22,11 +22,11 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'charmline.v1.model_pb2', _g
 if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
   _globals['_MODEL']._serialized_start=43
-  _globals['_MODEL']._serialized_end=211
-  _globals['_CREATEMODELRESULT']._serialized_start=213
-  _globals['_CREATEMODELRESULT']._serialized_end=285
-  _globals['_SETMODELCONFIGRESULT']._serialized_start=287
-  _globals['_SETMODELCONFIGRESULT']._serialized_end=352
-  _globals['_DESTROYMODELRESULT']._serialized_start=354
-  _globals['_DESTROYMODELRESULT']._serialized_end=403
+  _globals['_MODEL']._serialized_end=215
+  _globals['_CREATEMODELRESULT']._serialized_start=217
+  _globals['_CREATEMODELRESULT']._serialized_end=289
+  _globals['_SETMODELCONFIGRESULT']._serialized_start=291
+  _globals['_SETMODELCONFIGRESULT']._serialized_end=366
+  _globals['_DESTROYMODELRESULT']._serialized_start=368
+  _globals['_DESTROYMODELRESULT']._serialized_end=417
 # @@protoc_insertion_point(module_scope)

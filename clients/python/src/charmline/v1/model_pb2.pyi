@@ -31,7 +31,7 @@ class Model(_message.Message):
     REGION_FIELD_NUMBER: _builtins.int
     CREDENTIAL_FIELD_NUMBER: _builtins.int
     KUBERNETES_FIELD_NUMBER: _builtins.int
-    STATE_FIELD_NUMBER: _builtins.int
+    RAW_STATE_FIELD_NUMBER: _builtins.int
     MESSAGE_FIELD_NUMBER: _builtins.int
     DYING_FIELD_NUMBER: _builtins.int
     name: _builtins.str
@@ -48,7 +48,7 @@ class Model(_message.Message):
     """The name of the cloud credential that it uses, if any."""
     kubernetes: _builtins.bool
     """Whether the cloud is a Kubernetes cluster."""
-    state: _builtins.str
+    raw_state: _builtins.str
     """Juju's word for its state, such as `available` or `destroying`."""
     message: _builtins.str
     """The controller's message about that state."""
@@ -64,13 +64,13 @@ class Model(_message.Message):
         region: _builtins.str = ...,
         credential: _builtins.str = ...,
         kubernetes: _builtins.bool = ...,
-        state: _builtins.str = ...,
+        raw_state: _builtins.str = ...,
         message: _builtins.str = ...,
         dying: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cloud", b"cloud", "credential", b"credential", "dying", b"dying", "kubernetes", b"kubernetes", "message", b"message", "name", b"name", "owner", b"owner", "region", b"region", "state", b"state", "uuid", b"uuid"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cloud", b"cloud", "credential", b"credential", "dying", b"dying", "kubernetes", b"kubernetes", "message", b"message", "name", b"name", "owner", b"owner", "raw_state", b"raw_state", "region", b"region", "uuid", b"uuid"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -78,7 +78,7 @@ Global___Model: _TypeAlias = Model  # noqa: Y015
 
 @_typing.final
 class CreateModelResult(_message.Message):
-    """What CreateModel did."""
+    """The result of ModelService.CreateModel."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -106,33 +106,33 @@ Global___CreateModelResult: _TypeAlias = CreateModelResult  # noqa: Y015
 
 @_typing.final
 class SetModelConfigResult(_message.Message):
-    """What SetModelConfig did."""
+    """The result of ModelService.SetModelConfig."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     MODEL_FIELD_NUMBER: _builtins.int
-    SET_FIELD_NUMBER: _builtins.int
-    RESET_FIELD_NUMBER: _builtins.int
+    SET_KEYS_FIELD_NUMBER: _builtins.int
+    RESET_KEYS_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """The model, written `owner/name`."""
     @_builtins.property
-    def set(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+    def set_keys(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The keys that were set."""
 
     @_builtins.property
-    def reset(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+    def reset_keys(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The keys that were reset."""
 
     def __init__(
         self,
         *,
         model: _builtins.str = ...,
-        set: _abc.Iterable[_builtins.str] | None = ...,
-        reset: _abc.Iterable[_builtins.str] | None = ...,
+        set_keys: _abc.Iterable[_builtins.str] | None = ...,
+        reset_keys: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "reset", b"reset", "set", b"set"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "reset_keys", b"reset_keys", "set_keys", b"set_keys"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -140,7 +140,7 @@ Global___SetModelConfigResult: _TypeAlias = SetModelConfigResult  # noqa: Y015
 
 @_typing.final
 class DestroyModelResult(_message.Message):
-    """What DestroyModel did."""
+    """The result of ModelService.DestroyModel."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

@@ -127,7 +127,7 @@ class ListModelsRequest(_message.Message):
     name_contains: _builtins.str
     """Keeps the models whose name, without the owner, contains this text."""
     page_size: _builtins.int
-    """Zero means 50, and more than 500 means 500."""
+    """The most to return. Zero means 50, and more than 500 means 500."""
     page_token: _builtins.str
     """The `next_page_token` of the page before."""
     def __init__(
@@ -429,7 +429,7 @@ class SetModelConfigRequest(_message.Message):
     CONTROLLER_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
     CONFIG_FIELD_NUMBER: _builtins.int
-    RESET_FIELD_NUMBER: _builtins.int
+    RESET_KEYS_FIELD_NUMBER: _builtins.int
     OPTIONS_FIELD_NUMBER: _builtins.int
     controller: _builtins.str
     """The controller's name. Empty means the default one."""
@@ -442,7 +442,7 @@ class SetModelConfigRequest(_message.Message):
         """
 
     @_builtins.property
-    def reset(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+    def reset_keys(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The keys to return to their defaults."""
 
     @_builtins.property
@@ -455,12 +455,12 @@ class SetModelConfigRequest(_message.Message):
         controller: _builtins.str = ...,
         model: _builtins.str = ...,
         config: _struct_pb2.Struct | None = ...,
-        reset: _abc.Iterable[_builtins.str] | None = ...,
+        reset_keys: _abc.Iterable[_builtins.str] | None = ...,
         options: _operation_pb2.OperationOptions | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "options", b"options"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "controller", b"controller", "model", b"model", "options", b"options", "reset", b"reset"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["config", b"config", "controller", b"controller", "model", b"model", "options", b"options", "reset_keys", b"reset_keys"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -565,7 +565,7 @@ class LogRecord(_message.Message):
     LEVEL_FIELD_NUMBER: _builtins.int
     RAW_LEVEL_FIELD_NUMBER: _builtins.int
     MODULE_FIELD_NUMBER: _builtins.int
-    MESSAGE_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
     source: _builtins.str
     """A unit such as `db/0`, a machine such as `3`, or else Juju's tag for the writer."""
     level: Global___LogLevel.ValueType
@@ -574,8 +574,8 @@ class LogRecord(_message.Message):
     """Juju's word for the level."""
     module: _builtins.str
     """The logging module, such as `unit.db/0.juju-log`."""
-    message: _builtins.str
-    """The text."""
+    text: _builtins.str
+    """The line as it was written."""
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp:
         """When it was written."""
@@ -588,11 +588,11 @@ class LogRecord(_message.Message):
         level: Global___LogLevel.ValueType = ...,
         raw_level: _builtins.str = ...,
         module: _builtins.str = ...,
-        message: _builtins.str = ...,
+        text: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["time", b"time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["level", b"level", "message", b"message", "module", b"module", "raw_level", b"raw_level", "source", b"source", "time", b"time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["level", b"level", "module", b"module", "raw_level", b"raw_level", "source", b"source", "text", b"text", "time", b"time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -338,7 +338,7 @@ class Outcome(_message.Message):
     ADD_CLOUD_FIELD_NUMBER: _builtins.int
     REMOVE_CLOUD_FIELD_NUMBER: _builtins.int
     ADD_CREDENTIAL_FIELD_NUMBER: _builtins.int
-    REVOKE_CREDENTIAL_FIELD_NUMBER: _builtins.int
+    REMOVE_CREDENTIAL_FIELD_NUMBER: _builtins.int
     BOOTSTRAP_CONTROLLER_FIELD_NUMBER: _builtins.int
     DESTROY_CONTROLLER_FIELD_NUMBER: _builtins.int
     CREATE_MODEL_FIELD_NUMBER: _builtins.int
@@ -369,7 +369,7 @@ class Outcome(_message.Message):
     REMOVE_SECRET_FIELD_NUMBER: _builtins.int
     ADD_REPOSITORY_FIELD_NUMBER: _builtins.int
     REMOVE_REPOSITORY_FIELD_NUMBER: _builtins.int
-    SYNCHRONISE_REPOSITORIES_FIELD_NUMBER: _builtins.int
+    SYNC_REPOSITORIES_FIELD_NUMBER: _builtins.int
     DEPLOY_TOPOLOGY_FIELD_NUMBER: _builtins.int
     UPDATE_TOPOLOGY_FIELD_NUMBER: _builtins.int
     UNDEPLOY_TOPOLOGY_FIELD_NUMBER: _builtins.int
@@ -434,8 +434,8 @@ class Outcome(_message.Message):
         """From CloudService.AddCredential."""
 
     @_builtins.property
-    def revoke_credential(self) -> _cloud_pb2.RevokeCredentialResult:
-        """From CloudService.RevokeCredential."""
+    def remove_credential(self) -> _cloud_pb2.RemoveCredentialResult:
+        """From CloudService.RemoveCredential."""
 
     @_builtins.property
     def bootstrap_controller(self) -> _controller_pb2.BootstrapControllerResult:
@@ -534,15 +534,15 @@ class Outcome(_message.Message):
         """From RelationService.StopConsuming."""
 
     @_builtins.property
-    def create_secret(self) -> _secret_pb2.Secret:
+    def create_secret(self) -> _secret_pb2.SecretResult:
         """From SecretService.CreateSecret."""
 
     @_builtins.property
-    def update_secret(self) -> _secret_pb2.Secret:
+    def update_secret(self) -> _secret_pb2.SecretResult:
         """From SecretService.UpdateSecret."""
 
     @_builtins.property
-    def grant_secret(self) -> _secret_pb2.Secret:
+    def grant_secret(self) -> _secret_pb2.SecretResult:
         """From SecretService.GrantSecret."""
 
     @_builtins.property
@@ -558,8 +558,8 @@ class Outcome(_message.Message):
         """From RepositoryService.RemoveRepository."""
 
     @_builtins.property
-    def synchronise_repositories(self) -> _repository_pb2.SynchroniseRepositoriesResult:
-        """From RepositoryService.SynchroniseRepositories."""
+    def sync_repositories(self) -> _repository_pb2.SyncRepositoriesResult:
+        """From RepositoryService.SyncRepositories."""
 
     @_builtins.property
     def deploy_topology(self) -> _topology_pb2.TopologyResult:
@@ -591,7 +591,7 @@ class Outcome(_message.Message):
         add_cloud: _cloud_pb2.AddCloudResult | None = ...,
         remove_cloud: _cloud_pb2.RemoveCloudResult | None = ...,
         add_credential: _cloud_pb2.AddCredentialResult | None = ...,
-        revoke_credential: _cloud_pb2.RevokeCredentialResult | None = ...,
+        remove_credential: _cloud_pb2.RemoveCredentialResult | None = ...,
         bootstrap_controller: _controller_pb2.BootstrapControllerResult | None = ...,
         destroy_controller: _controller_pb2.DestroyControllerResult | None = ...,
         create_model: _model_pb2.CreateModelResult | None = ...,
@@ -616,22 +616,22 @@ class Outcome(_message.Message):
         remove_offer: _relation_pb2.RemoveOfferResult | None = ...,
         consume_offer: _relation_pb2.ConsumeOfferResult | None = ...,
         stop_consuming: _relation_pb2.StopConsumingResult | None = ...,
-        create_secret: _secret_pb2.Secret | None = ...,
-        update_secret: _secret_pb2.Secret | None = ...,
-        grant_secret: _secret_pb2.Secret | None = ...,
+        create_secret: _secret_pb2.SecretResult | None = ...,
+        update_secret: _secret_pb2.SecretResult | None = ...,
+        grant_secret: _secret_pb2.SecretResult | None = ...,
         remove_secret: _secret_pb2.RemoveSecretResult | None = ...,
         add_repository: _repository_pb2.AddRepositoryResult | None = ...,
         remove_repository: _repository_pb2.RemoveRepositoryResult | None = ...,
-        synchronise_repositories: _repository_pb2.SynchroniseRepositoriesResult | None = ...,
+        sync_repositories: _repository_pb2.SyncRepositoriesResult | None = ...,
         deploy_topology: _topology_pb2.TopologyResult | None = ...,
         update_topology: _topology_pb2.TopologyResult | None = ...,
         undeploy_topology: _topology_pb2.UndeployTopologyResult | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["add_cloud", b"add_cloud", "add_cluster", b"add_cluster", "add_credential", b"add_credential", "add_relation", b"add_relation", "add_repository", b"add_repository", "add_units", b"add_units", "adopt", b"adopt", "bootstrap_controller", b"bootstrap_controller", "consume_offer", b"consume_offer", "create_machine", b"create_machine", "create_model", b"create_model", "create_offer", b"create_offer", "create_secret", b"create_secret", "deploy_application", b"deploy_application", "deploy_topology", b"deploy_topology", "destroy_application", b"destroy_application", "destroy_controller", b"destroy_controller", "destroy_model", b"destroy_model", "enrol_machine", b"enrol_machine", "error", b"error", "expose_application", b"expose_application", "grant_secret", b"grant_secret", "install", b"install", "refresh_application", b"refresh_application", "register_controller", b"register_controller", "remove_cloud", b"remove_cloud", "remove_cluster", b"remove_cluster", "remove_controller", b"remove_controller", "remove_machines", b"remove_machines", "remove_offer", b"remove_offer", "remove_relation", b"remove_relation", "remove_repository", b"remove_repository", "remove_secret", b"remove_secret", "remove_units", b"remove_units", "resolve_units", b"resolve_units", "result", b"result", "revoke_credential", b"revoke_credential", "rollback", b"rollback", "run_action", b"run_action", "scale_application", b"scale_application", "set_application_config", b"set_application_config", "set_model_config", b"set_model_config", "stop_consuming", b"stop_consuming", "synchronise_repositories", b"synchronise_repositories", "undeploy_topology", b"undeploy_topology", "unexpose_application", b"unexpose_application", "uninstall", b"uninstall", "update_secret", b"update_secret", "update_topology", b"update_topology", "upgrade", b"upgrade", "wait", b"wait"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["add_cloud", b"add_cloud", "add_cluster", b"add_cluster", "add_credential", b"add_credential", "add_relation", b"add_relation", "add_repository", b"add_repository", "add_units", b"add_units", "adopt", b"adopt", "bootstrap_controller", b"bootstrap_controller", "consume_offer", b"consume_offer", "create_machine", b"create_machine", "create_model", b"create_model", "create_offer", b"create_offer", "create_secret", b"create_secret", "deploy_application", b"deploy_application", "deploy_topology", b"deploy_topology", "destroy_application", b"destroy_application", "destroy_controller", b"destroy_controller", "destroy_model", b"destroy_model", "enrol_machine", b"enrol_machine", "error", b"error", "expose_application", b"expose_application", "grant_secret", b"grant_secret", "install", b"install", "refresh_application", b"refresh_application", "register_controller", b"register_controller", "remove_cloud", b"remove_cloud", "remove_cluster", b"remove_cluster", "remove_controller", b"remove_controller", "remove_credential", b"remove_credential", "remove_machines", b"remove_machines", "remove_offer", b"remove_offer", "remove_relation", b"remove_relation", "remove_repository", b"remove_repository", "remove_secret", b"remove_secret", "remove_units", b"remove_units", "resolve_units", b"resolve_units", "result", b"result", "rollback", b"rollback", "run_action", b"run_action", "scale_application", b"scale_application", "set_application_config", b"set_application_config", "set_model_config", b"set_model_config", "stop_consuming", b"stop_consuming", "sync_repositories", b"sync_repositories", "undeploy_topology", b"undeploy_topology", "unexpose_application", b"unexpose_application", "uninstall", b"uninstall", "update_secret", b"update_secret", "update_topology", b"update_topology", "upgrade", b"upgrade", "wait", b"wait"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["add_cloud", b"add_cloud", "add_cluster", b"add_cluster", "add_credential", b"add_credential", "add_relation", b"add_relation", "add_repository", b"add_repository", "add_units", b"add_units", "adopt", b"adopt", "bootstrap_controller", b"bootstrap_controller", "consume_offer", b"consume_offer", "create_machine", b"create_machine", "create_model", b"create_model", "create_offer", b"create_offer", "create_secret", b"create_secret", "deploy_application", b"deploy_application", "deploy_topology", b"deploy_topology", "destroy_application", b"destroy_application", "destroy_controller", b"destroy_controller", "destroy_model", b"destroy_model", "enrol_machine", b"enrol_machine", "error", b"error", "expose_application", b"expose_application", "grant_secret", b"grant_secret", "install", b"install", "refresh_application", b"refresh_application", "register_controller", b"register_controller", "remove_cloud", b"remove_cloud", "remove_cluster", b"remove_cluster", "remove_controller", b"remove_controller", "remove_machines", b"remove_machines", "remove_offer", b"remove_offer", "remove_relation", b"remove_relation", "remove_repository", b"remove_repository", "remove_secret", b"remove_secret", "remove_units", b"remove_units", "resolve_units", b"resolve_units", "result", b"result", "revoke_credential", b"revoke_credential", "rollback", b"rollback", "run_action", b"run_action", "scale_application", b"scale_application", "set_application_config", b"set_application_config", "set_model_config", b"set_model_config", "stop_consuming", b"stop_consuming", "synchronise_repositories", b"synchronise_repositories", "undeploy_topology", b"undeploy_topology", "unexpose_application", b"unexpose_application", "uninstall", b"uninstall", "update_secret", b"update_secret", "update_topology", b"update_topology", "upgrade", b"upgrade", "wait", b"wait"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["add_cloud", b"add_cloud", "add_cluster", b"add_cluster", "add_credential", b"add_credential", "add_relation", b"add_relation", "add_repository", b"add_repository", "add_units", b"add_units", "adopt", b"adopt", "bootstrap_controller", b"bootstrap_controller", "consume_offer", b"consume_offer", "create_machine", b"create_machine", "create_model", b"create_model", "create_offer", b"create_offer", "create_secret", b"create_secret", "deploy_application", b"deploy_application", "deploy_topology", b"deploy_topology", "destroy_application", b"destroy_application", "destroy_controller", b"destroy_controller", "destroy_model", b"destroy_model", "enrol_machine", b"enrol_machine", "error", b"error", "expose_application", b"expose_application", "grant_secret", b"grant_secret", "install", b"install", "refresh_application", b"refresh_application", "register_controller", b"register_controller", "remove_cloud", b"remove_cloud", "remove_cluster", b"remove_cluster", "remove_controller", b"remove_controller", "remove_credential", b"remove_credential", "remove_machines", b"remove_machines", "remove_offer", b"remove_offer", "remove_relation", b"remove_relation", "remove_repository", b"remove_repository", "remove_secret", b"remove_secret", "remove_units", b"remove_units", "resolve_units", b"resolve_units", "result", b"result", "rollback", b"rollback", "run_action", b"run_action", "scale_application", b"scale_application", "set_application_config", b"set_application_config", "set_model_config", b"set_model_config", "stop_consuming", b"stop_consuming", "sync_repositories", b"sync_repositories", "undeploy_topology", b"undeploy_topology", "unexpose_application", b"unexpose_application", "uninstall", b"uninstall", "update_secret", b"update_secret", "update_topology", b"update_topology", "upgrade", b"upgrade", "wait", b"wait"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_result: _TypeAlias = _typing.Literal["install", "uninstall", "run_action", "wait", "upgrade", "rollback", "adopt", "add_cluster", "remove_cluster", "register_controller", "remove_controller", "add_cloud", "remove_cloud", "add_credential", "revoke_credential", "bootstrap_controller", "destroy_controller", "create_model", "set_model_config", "destroy_model", "create_machine", "enrol_machine", "remove_machines", "deploy_application", "refresh_application", "set_application_config", "scale_application", "add_units", "remove_units", "expose_application", "unexpose_application", "resolve_units", "destroy_application", "add_relation", "remove_relation", "create_offer", "remove_offer", "consume_offer", "stop_consuming", "create_secret", "update_secret", "grant_secret", "remove_secret", "add_repository", "remove_repository", "synchronise_repositories", "deploy_topology", "update_topology", "undeploy_topology"]  # noqa: Y015
+    _WhichOneofReturnType_result: _TypeAlias = _typing.Literal["install", "uninstall", "run_action", "wait", "upgrade", "rollback", "adopt", "add_cluster", "remove_cluster", "register_controller", "remove_controller", "add_cloud", "remove_cloud", "add_credential", "remove_credential", "bootstrap_controller", "destroy_controller", "create_model", "set_model_config", "destroy_model", "create_machine", "enrol_machine", "remove_machines", "deploy_application", "refresh_application", "set_application_config", "scale_application", "add_units", "remove_units", "expose_application", "unexpose_application", "resolve_units", "destroy_application", "add_relation", "remove_relation", "create_offer", "remove_offer", "consume_offer", "stop_consuming", "create_secret", "update_secret", "grant_secret", "remove_secret", "add_repository", "remove_repository", "sync_repositories", "deploy_topology", "update_topology", "undeploy_topology"]  # noqa: Y015
     _WhichOneofArgType_result: _TypeAlias = _typing.Literal["result", b"result"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_result) -> _WhichOneofReturnType_result | None: ...
 
@@ -670,7 +670,7 @@ class OperationError(_message.Message):
     code: _builtins.int
     """A google.rpc.Code. Never UNAVAILABLE."""
     reason: _builtins.str
-    """A stable word to branch on, such as `ACTION_FAILED`."""
+    """A stable word to branch on, such as `ACTION_FAILED`. For an unknown one, go by `code`."""
     message: _builtins.str
     """The cause and the remedy, for people to read."""
     @_builtins.property
@@ -708,7 +708,7 @@ class Operation(_message.Message):
     DEADLINE_FIELD_NUMBER: _builtins.int
     END_TIME_FIELD_NUMBER: _builtins.int
     LAST_SEQUENCE_FIELD_NUMBER: _builtins.int
-    OUTSTANDING_FIELD_NUMBER: _builtins.int
+    OUTSTANDING_SUMMARY_FIELD_NUMBER: _builtins.int
     CANCEL_REQUESTED_FIELD_NUMBER: _builtins.int
     OUTCOME_FIELD_NUMBER: _builtins.int
     id: _builtins.str
@@ -723,8 +723,8 @@ class Operation(_message.Message):
     """The caller's id for the request, if it gave one."""
     last_sequence: _builtins.int
     """The number of its latest event."""
-    outstanding: _builtins.str
-    """What it is waiting for, while it runs."""
+    outstanding_summary: _builtins.str
+    """What it is waiting for while it runs, in one line for people to read."""
     cancel_requested: _builtins.bool
     """Whether it has been asked to stop."""
     @_builtins.property
@@ -755,13 +755,13 @@ class Operation(_message.Message):
         deadline: _timestamp_pb2.Timestamp | None = ...,
         end_time: _timestamp_pb2.Timestamp | None = ...,
         last_sequence: _builtins.int = ...,
-        outstanding: _builtins.str = ...,
+        outstanding_summary: _builtins.str = ...,
         cancel_requested: _builtins.bool = ...,
         outcome: Global___Outcome | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "deadline", b"deadline", "end_time", b"end_time", "outcome", b"outcome"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cancel_requested", b"cancel_requested", "create_time", b"create_time", "deadline", b"deadline", "end_time", b"end_time", "id", b"id", "kind", b"kind", "last_sequence", b"last_sequence", "outcome", b"outcome", "outstanding", b"outstanding", "request_id", b"request_id", "state", b"state", "target", b"target"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cancel_requested", b"cancel_requested", "create_time", b"create_time", "deadline", b"deadline", "end_time", b"end_time", "id", b"id", "kind", b"kind", "last_sequence", b"last_sequence", "outcome", b"outcome", "outstanding_summary", b"outstanding_summary", "request_id", b"request_id", "state", b"state", "target", b"target"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -77,7 +77,7 @@ class ListOperationsRequest(_message.Message):
     state: _operation_pb2.OperationState.ValueType
     """Lists only operations in this state, if set."""
     page_size: _builtins.int
-    """Zero means 50, and more than 500 means 500."""
+    """The most to return. Zero means 50, and more than 500 means 500."""
     page_token: _builtins.str
     """The `next_page_token` of the page before."""
     def __init__(

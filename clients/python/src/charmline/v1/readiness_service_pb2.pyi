@@ -177,7 +177,7 @@ class WaitForClusterRequest(_message.Message):
     name: _builtins.str
     """The new cluster's name. It is lower-cased."""
     cloud: _builtins.str
-    """`aws`, `azure` or `gcp`."""
+    """Where Crossplane makes it: `aws`, `azure` or `gcp`. This is no Juju cloud."""
     skip_bootstrap: _builtins.bool
     """Leaves out the last step."""
     namespace: _builtins.str

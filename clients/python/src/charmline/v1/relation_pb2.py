@@ -15,7 +15,7 @@ _sym_db = _symbol_database.Default()
 from charmline.v1 import status_pb2 as charmline_dot_v1_dot_status__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x63harmline/v1/relation.proto\x12\x0c\x63harmline.v1\x1a\x19\x63harmline/v1/status.proto\"\x9d\x01\n\x05Offer\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\x12\x13\n\x0b\x61pplication\x18\x03 \x01(\t\x12\x30\n\tendpoints\x18\x04 \x03(\x0b\x32\x1d.charmline.v1.OfferedEndpoint\x12\x32\n\x0b\x63onnections\x18\x05 \x03(\x0b\x32\x1d.charmline.v1.OfferConnection\"i\n\x0fOfferConnection\x12\x12\n\nmodel_uuid\x18\x01 \x01(\t\x12\x0c\n\x04user\x18\x02 \x01(\t\x12\x10\n\x08\x65ndpoint\x18\x03 \x01(\t\x12\x13\n\x0brelation_id\x18\x04 \x01(\r\x12\r\n\x05state\x18\x05 \x01(\t\"T\n\x11\x41\x64\x64RelationResult\x12.\n\x08relation\x18\x01 \x01(\x0b\x32\x1c.charmline.v1.RelationStatus\x12\x0f\n\x07\x63reated\x18\x02 \x01(\x08\"7\n\x14RemoveRelationResult\x12\x11\n\tendpoints\x18\x01 \x03(\t\x12\x0c\n\x04gone\x18\x02 \x01(\x08\"H\n\x11\x43reateOfferResult\x12\"\n\x05offer\x18\x01 \x01(\x0b\x32\x13.charmline.v1.Offer\x12\x0f\n\x07\x63reated\x18\x02 \x01(\x08\".\n\x11RemoveOfferResult\x12\x0b\n\x03url\x18\x01 \x01(\t\x12\x0c\n\x04gone\x18\x02 \x01(\x08\"G\n\x12\x43onsumeOfferResult\x12\x13\n\x0b\x61pplication\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\x12\x0f\n\x07\x63reated\x18\x03 \x01(\x08\"8\n\x13StopConsumingResult\x12\x13\n\x0b\x61pplication\x18\x01 \x01(\t\x12\x0c\n\x04gone\x18\x02 \x01(\x08\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x63harmline/v1/relation.proto\x12\x0c\x63harmline.v1\x1a\x19\x63harmline/v1/status.proto\"\x9d\x01\n\x05Offer\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\x12\x13\n\x0b\x61pplication\x18\x03 \x01(\t\x12\x30\n\tendpoints\x18\x04 \x03(\x0b\x32\x1d.charmline.v1.OfferedEndpoint\x12\x32\n\x0b\x63onnections\x18\x05 \x03(\x0b\x32\x1d.charmline.v1.OfferConnection\"m\n\x0fOfferConnection\x12\x12\n\nmodel_uuid\x18\x01 \x01(\t\x12\x0c\n\x04user\x18\x02 \x01(\t\x12\x10\n\x08\x65ndpoint\x18\x03 \x01(\t\x12\x13\n\x0brelation_id\x18\x04 \x01(\r\x12\x11\n\traw_state\x18\x05 \x01(\t\"T\n\x11\x41\x64\x64RelationResult\x12.\n\x08relation\x18\x01 \x01(\x0b\x32\x1c.charmline.v1.RelationStatus\x12\x0f\n\x07\x63reated\x18\x02 \x01(\x08\"7\n\x14RemoveRelationResult\x12\x11\n\tendpoints\x18\x01 \x03(\t\x12\x0c\n\x04gone\x18\x02 \x01(\x08\"H\n\x11\x43reateOfferResult\x12\"\n\x05offer\x18\x01 \x01(\x0b\x32\x13.charmline.v1.Offer\x12\x0f\n\x07\x63reated\x18\x02 \x01(\x08\".\n\x11RemoveOfferResult\x12\x0b\n\x03url\x18\x01 \x01(\t\x12\x0c\n\x04gone\x18\x02 \x01(\x08\"G\n\x12\x43onsumeOfferResult\x12\x13\n\x0b\x61pplication\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\x12\x0f\n\x07\x63reated\x18\x03 \x01(\x08\"8\n\x13StopConsumingResult\x12\x13\n\x0b\x61pplication\x18\x01 \x01(\t\x12\x0c\n\x04gone\x18\x02 \x01(\x08\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -25,17 +25,17 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['_OFFER']._serialized_start=73
   _globals['_OFFER']._serialized_end=230
   _globals['_OFFERCONNECTION']._serialized_start=232
-  _globals['_OFFERCONNECTION']._serialized_end=337
-  _globals['_ADDRELATIONRESULT']._serialized_start=339
-  _globals['_ADDRELATIONRESULT']._serialized_end=423
-  _globals['_REMOVERELATIONRESULT']._serialized_start=425
-  _globals['_REMOVERELATIONRESULT']._serialized_end=480
-  _globals['_CREATEOFFERRESULT']._serialized_start=482
-  _globals['_CREATEOFFERRESULT']._serialized_end=554
-  _globals['_REMOVEOFFERRESULT']._serialized_start=556
-  _globals['_REMOVEOFFERRESULT']._serialized_end=602
-  _globals['_CONSUMEOFFERRESULT']._serialized_start=604
-  _globals['_CONSUMEOFFERRESULT']._serialized_end=675
-  _globals['_STOPCONSUMINGRESULT']._serialized_start=677
-  _globals['_STOPCONSUMINGRESULT']._serialized_end=733
+  _globals['_OFFERCONNECTION']._serialized_end=341
+  _globals['_ADDRELATIONRESULT']._serialized_start=343
+  _globals['_ADDRELATIONRESULT']._serialized_end=427
+  _globals['_REMOVERELATIONRESULT']._serialized_start=429
+  _globals['_REMOVERELATIONRESULT']._serialized_end=484
+  _globals['_CREATEOFFERRESULT']._serialized_start=486
+  _globals['_CREATEOFFERRESULT']._serialized_end=558
+  _globals['_REMOVEOFFERRESULT']._serialized_start=560
+  _globals['_REMOVEOFFERRESULT']._serialized_end=606
+  _globals['_CONSUMEOFFERRESULT']._serialized_start=608
+  _globals['_CONSUMEOFFERRESULT']._serialized_end=679
+  _globals['_STOPCONSUMINGRESULT']._serialized_start=681
+  _globals['_STOPCONSUMINGRESULT']._serialized_end=737
 # @@protoc_insertion_point(module_scope)

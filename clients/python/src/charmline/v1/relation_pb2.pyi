@@ -71,7 +71,7 @@ class OfferConnection(_message.Message):
     USER_FIELD_NUMBER: _builtins.int
     ENDPOINT_FIELD_NUMBER: _builtins.int
     RELATION_ID_FIELD_NUMBER: _builtins.int
-    STATE_FIELD_NUMBER: _builtins.int
+    RAW_STATE_FIELD_NUMBER: _builtins.int
     model_uuid: _builtins.str
     """The UUID of the consuming model, which may be on another controller."""
     user: _builtins.str
@@ -80,7 +80,7 @@ class OfferConnection(_message.Message):
     """The offered endpoint that it uses."""
     relation_id: _builtins.int
     """The relation's id in the offering model."""
-    state: _builtins.str
+    raw_state: _builtins.str
     """Juju's word for its state, such as `joined`."""
     def __init__(
         self,
@@ -89,11 +89,11 @@ class OfferConnection(_message.Message):
         user: _builtins.str = ...,
         endpoint: _builtins.str = ...,
         relation_id: _builtins.int = ...,
-        state: _builtins.str = ...,
+        raw_state: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["endpoint", b"endpoint", "model_uuid", b"model_uuid", "relation_id", b"relation_id", "state", b"state", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["endpoint", b"endpoint", "model_uuid", b"model_uuid", "raw_state", b"raw_state", "relation_id", b"relation_id", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

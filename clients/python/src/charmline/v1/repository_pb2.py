@@ -14,15 +14,15 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1d\x63harmline/v1/repository.proto\x12\x0c\x63harmline.v1\"\x83\x01\n\nRepository\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\x12>\n\x0e\x61uthentication\x18\x03 \x01(\x0e\x32&.charmline.v1.RepositoryAuthentication\x12\x1a\n\x12has_ca_certificate\x18\x04 \x01(\x08\"Q\n\x0fRepositoryCheck\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07healthy\x18\x02 \x01(\x08\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\x0f\n\x07message\x18\x04 \x01(\t\"T\n\x13\x41\x64\x64RepositoryResult\x12,\n\nrepository\x18\x01 \x01(\x0b\x32\x18.charmline.v1.Repository\x12\x0f\n\x07\x63reated\x18\x02 \x01(\x08\"&\n\x16RemoveRepositoryResult\x12\x0c\n\x04name\x18\x01 \x01(\t\"N\n\x1dSynchroniseRepositoriesResult\x12-\n\x06\x63hecks\x18\x01 \x03(\x0b\x32\x1d.charmline.v1.RepositoryCheck*\xb3\x01\n\x18RepositoryAuthentication\x12)\n%REPOSITORY_AUTHENTICATION_UNSPECIFIED\x10\x00\x12\"\n\x1eREPOSITORY_AUTHENTICATION_NONE\x10\x01\x12#\n\x1fREPOSITORY_AUTHENTICATION_BASIC\x10\x02\x12#\n\x1fREPOSITORY_AUTHENTICATION_TOKEN\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1d\x63harmline/v1/repository.proto\x12\x0c\x63harmline.v1\"\x83\x01\n\nRepository\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\x12>\n\x0e\x61uthentication\x18\x03 \x01(\x0e\x32&.charmline.v1.RepositoryAuthentication\x12\x1a\n\x12has_ca_certificate\x18\x04 \x01(\x08\"Q\n\x0fRepositoryCheck\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07healthy\x18\x02 \x01(\x08\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\x0f\n\x07message\x18\x04 \x01(\t\"T\n\x13\x41\x64\x64RepositoryResult\x12,\n\nrepository\x18\x01 \x01(\x0b\x32\x18.charmline.v1.Repository\x12\x0f\n\x07\x63reated\x18\x02 \x01(\x08\"&\n\x16RemoveRepositoryResult\x12\x0c\n\x04name\x18\x01 \x01(\t\"G\n\x16SyncRepositoriesResult\x12-\n\x06\x63hecks\x18\x01 \x03(\x0b\x32\x1d.charmline.v1.RepositoryCheck*\xb3\x01\n\x18RepositoryAuthentication\x12)\n%REPOSITORY_AUTHENTICATION_UNSPECIFIED\x10\x00\x12\"\n\x1eREPOSITORY_AUTHENTICATION_NONE\x10\x01\x12#\n\x1fREPOSITORY_AUTHENTICATION_BASIC\x10\x02\x12#\n\x1fREPOSITORY_AUTHENTICATION_TOKEN\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'charmline.v1.repository_pb2', _globals)
 if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
-  _globals['_REPOSITORYAUTHENTICATION']._serialized_start=471
-  _globals['_REPOSITORYAUTHENTICATION']._serialized_end=650
+  _globals['_REPOSITORYAUTHENTICATION']._serialized_start=464
+  _globals['_REPOSITORYAUTHENTICATION']._serialized_end=643
   _globals['_REPOSITORY']._serialized_start=48
   _globals['_REPOSITORY']._serialized_end=179
   _globals['_REPOSITORYCHECK']._serialized_start=181
@@ -31,6 +31,6 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['_ADDREPOSITORYRESULT']._serialized_end=348
   _globals['_REMOVEREPOSITORYRESULT']._serialized_start=350
   _globals['_REMOVEREPOSITORYRESULT']._serialized_end=388
-  _globals['_SYNCHRONISEREPOSITORIESRESULT']._serialized_start=390
-  _globals['_SYNCHRONISEREPOSITORIESRESULT']._serialized_end=468
+  _globals['_SYNCREPOSITORIESRESULT']._serialized_start=390
+  _globals['_SYNCREPOSITORIESRESULT']._serialized_end=461
 # @@protoc_insertion_point(module_scope)

@@ -119,7 +119,7 @@ Global___RepositoryCheck: _TypeAlias = RepositoryCheck  # noqa: Y015
 
 @_typing.final
 class AddRepositoryResult(_message.Message):
-    """The result of AddRepository."""
+    """The result of RepositoryService.AddRepository."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -147,7 +147,7 @@ Global___AddRepositoryResult: _TypeAlias = AddRepositoryResult  # noqa: Y015
 
 @_typing.final
 class RemoveRepositoryResult(_message.Message):
-    """The result of RemoveRepository."""
+    """The result of RepositoryService.RemoveRepository."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -168,8 +168,8 @@ class RemoveRepositoryResult(_message.Message):
 Global___RemoveRepositoryResult: _TypeAlias = RemoveRepositoryResult  # noqa: Y015
 
 @_typing.final
-class SynchroniseRepositoriesResult(_message.Message):
-    """The result of SynchroniseRepositories. A failed one has it too."""
+class SyncRepositoriesResult(_message.Message):
+    """The result of RepositoryService.SyncRepositories. A failed one has it too."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -189,4 +189,4 @@ class SynchroniseRepositoriesResult(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___SynchroniseRepositoriesResult: _TypeAlias = SynchroniseRepositoriesResult  # noqa: Y015
+Global___SyncRepositoriesResult: _TypeAlias = SyncRepositoriesResult  # noqa: Y015

@@ -177,7 +177,7 @@ class ListRepositoriesRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     page_size: _builtins.int
-    """The default is 50, and the most is 500."""
+    """The most to return. Zero means 50, and more than 500 means 500."""
     page_token: _builtins.str
     """The `next_page_token` of the page before."""
     def __init__(
@@ -223,7 +223,7 @@ class ListRepositoriesResponse(_message.Message):
 Global___ListRepositoriesResponse: _TypeAlias = ListRepositoriesResponse  # noqa: Y015
 
 @_typing.final
-class SynchroniseRepositoriesRequest(_message.Message):
+class SyncRepositoriesRequest(_message.Message):
     """Names the repositories to check."""
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -250,4 +250,4 @@ class SynchroniseRepositoriesRequest(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___SynchroniseRepositoriesRequest: _TypeAlias = SynchroniseRepositoriesRequest  # noqa: Y015
+Global___SyncRepositoriesRequest: _TypeAlias = SyncRepositoriesRequest  # noqa: Y015

@@ -36,9 +36,9 @@ class RepositoryServiceStub(object):
                 request_serializer=charmline_dot_v1_dot_repository__service__pb2.ListRepositoriesRequest.SerializeToString,
                 response_deserializer=charmline_dot_v1_dot_repository__service__pb2.ListRepositoriesResponse.FromString,
                 )
-        self.SynchroniseRepositories = channel.unary_stream(
-                '/charmline.v1.RepositoryService/SynchroniseRepositories',
-                request_serializer=charmline_dot_v1_dot_repository__service__pb2.SynchroniseRepositoriesRequest.SerializeToString,
+        self.SyncRepositories = channel.unary_stream(
+                '/charmline.v1.RepositoryService/SyncRepositories',
+                request_serializer=charmline_dot_v1_dot_repository__service__pb2.SyncRepositoriesRequest.SerializeToString,
                 response_deserializer=charmline_dot_v1_dot_operation__pb2.OperationEvent.FromString,
                 )
 
@@ -86,7 +86,7 @@ class RepositoryServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def SynchroniseRepositories(self, request, context):
+    def SyncRepositories(self, request, context):
         """Checks that repositories answer, and reports each. The server keeps no index to refresh.
 
         * NOT_FOUND (REPOSITORY_NOT_FOUND): a name is unknown.
@@ -119,9 +119,9 @@ def add_RepositoryServiceServicer_to_server(servicer, server):
                     request_deserializer=charmline_dot_v1_dot_repository__service__pb2.ListRepositoriesRequest.FromString,
                     response_serializer=charmline_dot_v1_dot_repository__service__pb2.ListRepositoriesResponse.SerializeToString,
             ),
-            'SynchroniseRepositories': grpc.unary_stream_rpc_method_handler(
-                    servicer.SynchroniseRepositories,
-                    request_deserializer=charmline_dot_v1_dot_repository__service__pb2.SynchroniseRepositoriesRequest.FromString,
+            'SyncRepositories': grpc.unary_stream_rpc_method_handler(
+                    servicer.SyncRepositories,
+                    request_deserializer=charmline_dot_v1_dot_repository__service__pb2.SyncRepositoriesRequest.FromString,
                     response_serializer=charmline_dot_v1_dot_operation__pb2.OperationEvent.SerializeToString,
             ),
     }
@@ -204,7 +204,7 @@ class RepositoryService(object):
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
 
     @staticmethod
-    def SynchroniseRepositories(request,
+    def SyncRepositories(request,
             target,
             options=(),
             channel_credentials=None,
@@ -214,8 +214,8 @@ class RepositoryService(object):
             wait_for_ready=None,
             timeout=None,
             metadata=None):
-        return grpc.experimental.unary_stream(request, target, '/charmline.v1.RepositoryService/SynchroniseRepositories',
-            charmline_dot_v1_dot_repository__service__pb2.SynchroniseRepositoriesRequest.SerializeToString,
+        return grpc.experimental.unary_stream(request, target, '/charmline.v1.RepositoryService/SyncRepositories',
+            charmline_dot_v1_dot_repository__service__pb2.SyncRepositoriesRequest.SerializeToString,
             charmline_dot_v1_dot_operation__pb2.OperationEvent.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)

@@ -56,7 +56,7 @@ class RepositoryServiceStub:
     """
     ListRepositories: _grpc.UnaryUnaryMultiCallable[_repository_service_pb2.ListRepositoriesRequest, _repository_service_pb2.ListRepositoriesResponse]
     """Lists repositories by name. It works while they are down."""
-    SynchroniseRepositories: _grpc.UnaryStreamMultiCallable[_repository_service_pb2.SynchroniseRepositoriesRequest, _operation_pb2.OperationEvent]
+    SyncRepositories: _grpc.UnaryStreamMultiCallable[_repository_service_pb2.SyncRepositoriesRequest, _operation_pb2.OperationEvent]
     """Checks that repositories answer, and reports each. The server keeps no index to refresh.
 
     * NOT_FOUND (REPOSITORY_NOT_FOUND): a name is unknown.
@@ -90,7 +90,7 @@ class RepositoryServiceAsyncStub(RepositoryServiceStub):
     """
     ListRepositories: _aio.UnaryUnaryMultiCallable[_repository_service_pb2.ListRepositoriesRequest, _repository_service_pb2.ListRepositoriesResponse]  # type: ignore[assignment]
     """Lists repositories by name. It works while they are down."""
-    SynchroniseRepositories: _aio.UnaryStreamMultiCallable[_repository_service_pb2.SynchroniseRepositoriesRequest, _operation_pb2.OperationEvent]  # type: ignore[assignment]
+    SyncRepositories: _aio.UnaryStreamMultiCallable[_repository_service_pb2.SyncRepositoriesRequest, _operation_pb2.OperationEvent]  # type: ignore[assignment]
     """Checks that repositories answer, and reports each. The server keeps no index to refresh.
 
     * NOT_FOUND (REPOSITORY_NOT_FOUND): a name is unknown.
@@ -147,9 +147,9 @@ class RepositoryServiceServicer(metaclass=_abc_1.ABCMeta):
         """Lists repositories by name. It works while they are down."""
 
     @_abc_1.abstractmethod
-    def SynchroniseRepositories(
+    def SyncRepositories(
         self,
-        request: _repository_service_pb2.SynchroniseRepositoriesRequest,
+        request: _repository_service_pb2.SyncRepositoriesRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_operation_pb2.OperationEvent], _abc.AsyncIterator[_operation_pb2.OperationEvent]]:
         """Checks that repositories answer, and reports each. The server keeps no index to refresh.

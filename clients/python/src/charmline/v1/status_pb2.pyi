@@ -209,7 +209,7 @@ class ModelStatus(_message.Message):
     RELATIONS_FIELD_NUMBER: _builtins.int
     MACHINES_FIELD_NUMBER: _builtins.int
     OFFERS_FIELD_NUMBER: _builtins.int
-    REMOTE_APPLICATIONS_FIELD_NUMBER: _builtins.int
+    CONSUMED_OFFERS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The model's name, without its owner."""
     cloud: _builtins.str
@@ -237,7 +237,7 @@ class ModelStatus(_message.Message):
         """What it offers to other models, by name. Juju shows these to the model's administrators only."""
 
     @_builtins.property
-    def remote_applications(self) -> _containers.RepeatedCompositeFieldContainer[Global___RemoteApplicationStatus]:
+    def consumed_offers(self) -> _containers.RepeatedCompositeFieldContainer[Global___ConsumedOfferStatus]:
         """The offers that it consumes, by the names that they have here."""
 
     def __init__(
@@ -252,11 +252,11 @@ class ModelStatus(_message.Message):
         relations: _abc.Iterable[Global___RelationStatus] | None = ...,
         machines: _abc.Iterable[Global___MachineStatus] | None = ...,
         offers: _abc.Iterable[Global___OfferStatus] | None = ...,
-        remote_applications: _abc.Iterable[Global___RemoteApplicationStatus] | None = ...,
+        consumed_offers: _abc.Iterable[Global___ConsumedOfferStatus] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["applications", b"applications", "cloud", b"cloud", "juju_version", b"juju_version", "kubernetes", b"kubernetes", "machines", b"machines", "name", b"name", "offers", b"offers", "region", b"region", "relations", b"relations", "remote_applications", b"remote_applications"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["applications", b"applications", "cloud", b"cloud", "consumed_offers", b"consumed_offers", "juju_version", b"juju_version", "kubernetes", b"kubernetes", "machines", b"machines", "name", b"name", "offers", b"offers", "region", b"region", "relations", b"relations"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -470,11 +470,11 @@ class RelationStatus(_message.Message):
 
     ENDPOINTS_FIELD_NUMBER: _builtins.int
     INTERFACE_FIELD_NUMBER: _builtins.int
-    STATE_FIELD_NUMBER: _builtins.int
+    RAW_STATE_FIELD_NUMBER: _builtins.int
     ID_FIELD_NUMBER: _builtins.int
     interface: _builtins.str
     """The interface that they share."""
-    state: _builtins.str
+    raw_state: _builtins.str
     """Juju's word for its state, such as `joined`."""
     id: _builtins.int
     """Juju's id for it, which is unique in the model."""
@@ -487,12 +487,12 @@ class RelationStatus(_message.Message):
         *,
         endpoints: _abc.Iterable[_builtins.str] | None = ...,
         interface: _builtins.str = ...,
-        state: _builtins.str = ...,
+        raw_state: _builtins.str = ...,
         id: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["endpoints", b"endpoints", "id", b"id", "interface", b"interface", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["endpoints", b"endpoints", "id", b"id", "interface", b"interface", "raw_state", b"raw_state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -507,15 +507,15 @@ class OfferStatus(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     APPLICATION_FIELD_NUMBER: _builtins.int
     ENDPOINTS_FIELD_NUMBER: _builtins.int
-    CONNECTIONS_FIELD_NUMBER: _builtins.int
-    ACTIVE_CONNECTIONS_FIELD_NUMBER: _builtins.int
+    CONNECTION_COUNT_FIELD_NUMBER: _builtins.int
+    ACTIVE_CONNECTION_COUNT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The offer's name."""
     application: _builtins.str
     """The application behind it."""
-    connections: _builtins.int
+    connection_count: _builtins.int
     """How many relations other models have to it."""
-    active_connections: _builtins.int
+    active_connection_count: _builtins.int
     """How many of those are joined."""
     @_builtins.property
     def endpoints(self) -> _containers.RepeatedCompositeFieldContainer[Global___OfferedEndpoint]:
@@ -527,19 +527,19 @@ class OfferStatus(_message.Message):
         name: _builtins.str = ...,
         application: _builtins.str = ...,
         endpoints: _abc.Iterable[Global___OfferedEndpoint] | None = ...,
-        connections: _builtins.int = ...,
-        active_connections: _builtins.int = ...,
+        connection_count: _builtins.int = ...,
+        active_connection_count: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["active_connections", b"active_connections", "application", b"application", "connections", b"connections", "endpoints", b"endpoints", "name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["active_connection_count", b"active_connection_count", "application", b"application", "connection_count", b"connection_count", "endpoints", b"endpoints", "name", b"name"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___OfferStatus: _TypeAlias = OfferStatus  # noqa: Y015
 
 @_typing.final
-class RemoteApplicationStatus(_message.Message):
+class ConsumedOfferStatus(_message.Message):
     """An offer that a model consumes. It can be related to like an application."""
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -574,7 +574,7 @@ class RemoteApplicationStatus(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___RemoteApplicationStatus: _TypeAlias = RemoteApplicationStatus  # noqa: Y015
+Global___ConsumedOfferStatus: _TypeAlias = ConsumedOfferStatus  # noqa: Y015
 
 @_typing.final
 class OfferedEndpoint(_message.Message):

@@ -80,7 +80,9 @@ class Topology(_message.Message):
 
     @_builtins.property
     def outputs(self) -> _struct_pb2.Struct:
-        """The template's outputs, as of the last deployment or update."""
+        """The template's outputs, as of the last deployment or update. A viewer does not get them, as
+        they may hold secret inputs.
+        """
 
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
@@ -144,7 +146,7 @@ class TopologyNode(_message.Message):
     ID_FIELD_NUMBER: _builtins.int
     NODE_FIELD_NUMBER: _builtins.int
     ADAPTOR_FIELD_NUMBER: _builtins.int
-    STATE_FIELD_NUMBER: _builtins.int
+    RAW_STATE_FIELD_NUMBER: _builtins.int
     ADDRESSES_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """The cloud's id for it, or the Kubernetes Node's name."""
@@ -152,7 +154,7 @@ class TopologyNode(_message.Message):
     """The template's node that it is an instance of, if it is known."""
     adaptor: _builtins.str
     """The adaptor that reported it."""
-    state: _builtins.str
+    raw_state: _builtins.str
     """Its state, in that system's own word."""
     @_builtins.property
     def addresses(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -164,12 +166,12 @@ class TopologyNode(_message.Message):
         id: _builtins.str = ...,
         node: _builtins.str = ...,
         adaptor: _builtins.str = ...,
-        state: _builtins.str = ...,
+        raw_state: _builtins.str = ...,
         addresses: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["adaptor", b"adaptor", "addresses", b"addresses", "id", b"id", "node", b"node", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["adaptor", b"adaptor", "addresses", b"addresses", "id", b"id", "node", b"node", "raw_state", b"raw_state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

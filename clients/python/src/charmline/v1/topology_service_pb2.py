@@ -12,14 +12,14 @@ from google.protobuf.internal import builder as _builder
 _sym_db = _symbol_database.Default()
 
 
-from charmline.v1 import kubernetes_service_pb2 as charmline_dot_v1_dot_kubernetes__service__pb2
+from charmline.v1 import kubernetes_pb2 as charmline_dot_v1_dot_kubernetes__pb2
 from charmline.v1 import operation_pb2 as charmline_dot_v1_dot_operation__pb2
 from charmline.v1 import source_pb2 as charmline_dot_v1_dot_source__pb2
 from charmline.v1 import topology_pb2 as charmline_dot_v1_dot_topology__pb2
 from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#charmline/v1/topology_service.proto\x12\x0c\x63harmline.v1\x1a%charmline/v1/kubernetes_service.proto\x1a\x1c\x63harmline/v1/operation.proto\x1a\x19\x63harmline/v1/source.proto\x1a\x1b\x63harmline/v1/topology.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xe6\x01\n\x08Template\x12\x0e\n\x04yaml\x18\x01 \x01(\tH\x00\x12\x0e\n\x04\x64\x61ta\x18\x02 \x01(\x0cH\x00\x12\x12\n\x08\x61rtifact\x18\x03 \x01(\tH\x00\x12\x30\n\x05\x66iles\x18\x04 \x03(\x0b\x32!.charmline.v1.Template.FilesEntry\x12\'\n\x06inputs\x18\x05 \x01(\x0b\x32\x17.google.protobuf.Struct\x1a@\n\nFilesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.charmline.v1.File:\x02\x38\x01\x42\t\n\x07\x63ontent\"s\n\x17ValidateTopologyRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12(\n\x08template\x18\x02 \x01(\x0b\x32\x16.charmline.v1.Template\x12\x0f\n\x07\x63luster\x18\x03 \x01(\t\x12\x0f\n\x07offline\x18\x04 \x01(\x08\"\x89\x01\n\x18ValidateTopologyResponse\x12\r\n\x05valid\x18\x01 \x01(\x08\x12-\n\x06\x65rrors\x18\x02 \x03(\x0b\x32\x1d.charmline.v1.TemplateFinding\x12/\n\x08warnings\x18\x03 \x03(\x0b\x32\x1d.charmline.v1.TemplateFinding\"R\n\x18TranslateTopologyRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12(\n\x08template\x18\x02 \x01(\x0b\x32\x16.charmline.v1.Template\"\xbd\x01\n\x19TranslateTopologyResponse\x12\x41\n\x05\x66iles\x18\x01 \x03(\x0b\x32\x32.charmline.v1.TranslateTopologyResponse.FilesEntry\x12/\n\x08warnings\x18\x02 \x03(\x0b\x32\x1d.charmline.v1.TemplateFinding\x1a,\n\nFilesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xb5\x01\n\x15\x44\x65ployTopologyRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12(\n\x08template\x18\x02 \x01(\x0b\x32\x16.charmline.v1.Template\x12\x0f\n\x07\x63luster\x18\x03 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x04 \x01(\x08\x12\x11\n\tskip_wait\x18\x05 \x01(\x08\x12/\n\x07options\x18\x06 \x01(\x0b\x32\x1e.charmline.v1.OperationOptions\"\xa4\x01\n\x15UpdateTopologyRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12(\n\x08template\x18\x02 \x01(\x0b\x32\x16.charmline.v1.Template\x12\x0f\n\x07\x64ry_run\x18\x03 \x01(\x08\x12\x11\n\tskip_wait\x18\x04 \x01(\x08\x12/\n\x07options\x18\x05 \x01(\x0b\x32\x1e.charmline.v1.OperationOptions\"z\n\x17UndeployTopologyRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05\x66orce\x18\x02 \x01(\x08\x12\x11\n\tskip_wait\x18\x03 \x01(\x08\x12/\n\x07options\x18\x04 \x01(\x0b\x32\x1e.charmline.v1.OperationOptions\"\"\n\x12GetTopologyRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"?\n\x13GetTopologyResponse\x12(\n\x08topology\x18\x01 \x01(\x0b\x32\x16.charmline.v1.Topology\">\n\x15ListTopologiesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"]\n\x16ListTopologiesResponse\x12*\n\ntopologies\x18\x01 \x03(\x0b\x32\x16.charmline.v1.Topology\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"$\n\x14QueryTopologyRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"u\n\x15QueryTopologyResponse\x12)\n\x05nodes\x18\x01 \x03(\x0b\x32\x1a.charmline.v1.TopologyNode\x12\x31\n\x08services\x18\x02 \x03(\x0b\x32\x1f.charmline.v1.KubernetesService2\xee\x05\n\x0fTopologyService\x12\x61\n\x10ValidateTopology\x12%.charmline.v1.ValidateTopologyRequest\x1a&.charmline.v1.ValidateTopologyResponse\x12\x64\n\x11TranslateTopology\x12&.charmline.v1.TranslateTopologyRequest\x1a\'.charmline.v1.TranslateTopologyResponse\x12U\n\x0e\x44\x65ployTopology\x12#.charmline.v1.DeployTopologyRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12U\n\x0eUpdateTopology\x12#.charmline.v1.UpdateTopologyRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12Y\n\x10UndeployTopology\x12%.charmline.v1.UndeployTopologyRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12R\n\x0bGetTopology\x12 .charmline.v1.GetTopologyRequest\x1a!.charmline.v1.GetTopologyResponse\x12[\n\x0eListTopologies\x12#.charmline.v1.ListTopologiesRequest\x1a$.charmline.v1.ListTopologiesResponse\x12X\n\rQueryTopology\x12\".charmline.v1.QueryTopologyRequest\x1a#.charmline.v1.QueryTopologyResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#charmline/v1/topology_service.proto\x12\x0c\x63harmline.v1\x1a\x1d\x63harmline/v1/kubernetes.proto\x1a\x1c\x63harmline/v1/operation.proto\x1a\x19\x63harmline/v1/source.proto\x1a\x1b\x63harmline/v1/topology.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xe6\x01\n\x08Template\x12\x0e\n\x04yaml\x18\x01 \x01(\tH\x00\x12\x0e\n\x04\x64\x61ta\x18\x02 \x01(\x0cH\x00\x12\x12\n\x08\x61rtifact\x18\x03 \x01(\tH\x00\x12\x30\n\x05\x66iles\x18\x04 \x03(\x0b\x32!.charmline.v1.Template.FilesEntry\x12\'\n\x06inputs\x18\x05 \x01(\x0b\x32\x17.google.protobuf.Struct\x1a@\n\nFilesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.charmline.v1.File:\x02\x38\x01\x42\t\n\x07\x63ontent\"s\n\x17ValidateTopologyRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12(\n\x08template\x18\x02 \x01(\x0b\x32\x16.charmline.v1.Template\x12\x0f\n\x07\x63luster\x18\x03 \x01(\t\x12\x0f\n\x07offline\x18\x04 \x01(\x08\"\x89\x01\n\x18ValidateTopologyResponse\x12\r\n\x05valid\x18\x01 \x01(\x08\x12-\n\x06\x65rrors\x18\x02 \x03(\x0b\x32\x1d.charmline.v1.TemplateFinding\x12/\n\x08warnings\x18\x03 \x03(\x0b\x32\x1d.charmline.v1.TemplateFinding\"R\n\x18TranslateTopologyRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12(\n\x08template\x18\x02 \x01(\x0b\x32\x16.charmline.v1.Template\"\xbd\x01\n\x19TranslateTopologyResponse\x12\x41\n\x05\x66iles\x18\x01 \x03(\x0b\x32\x32.charmline.v1.TranslateTopologyResponse.FilesEntry\x12/\n\x08warnings\x18\x02 \x03(\x0b\x32\x1d.charmline.v1.TemplateFinding\x1a,\n\nFilesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xb5\x01\n\x15\x44\x65ployTopologyRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12(\n\x08template\x18\x02 \x01(\x0b\x32\x16.charmline.v1.Template\x12\x0f\n\x07\x63luster\x18\x03 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x04 \x01(\x08\x12\x11\n\tskip_wait\x18\x05 \x01(\x08\x12/\n\x07options\x18\x06 \x01(\x0b\x32\x1e.charmline.v1.OperationOptions\"\xa4\x01\n\x15UpdateTopologyRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12(\n\x08template\x18\x02 \x01(\x0b\x32\x16.charmline.v1.Template\x12\x0f\n\x07\x64ry_run\x18\x03 \x01(\x08\x12\x11\n\tskip_wait\x18\x04 \x01(\x08\x12/\n\x07options\x18\x05 \x01(\x0b\x32\x1e.charmline.v1.OperationOptions\"z\n\x17UndeployTopologyRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05\x66orce\x18\x02 \x01(\x08\x12\x11\n\tskip_wait\x18\x03 \x01(\x08\x12/\n\x07options\x18\x04 \x01(\x0b\x32\x1e.charmline.v1.OperationOptions\"\"\n\x12GetTopologyRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"?\n\x13GetTopologyResponse\x12(\n\x08topology\x18\x01 \x01(\x0b\x32\x16.charmline.v1.Topology\">\n\x15ListTopologiesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"]\n\x16ListTopologiesResponse\x12*\n\ntopologies\x18\x01 \x03(\x0b\x32\x16.charmline.v1.Topology\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"$\n\x14QueryTopologyRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"u\n\x15QueryTopologyResponse\x12)\n\x05nodes\x18\x01 \x03(\x0b\x32\x1a.charmline.v1.TopologyNode\x12\x31\n\x08services\x18\x02 \x03(\x0b\x32\x1f.charmline.v1.KubernetesService2\xee\x05\n\x0fTopologyService\x12\x61\n\x10ValidateTopology\x12%.charmline.v1.ValidateTopologyRequest\x1a&.charmline.v1.ValidateTopologyResponse\x12\x64\n\x11TranslateTopology\x12&.charmline.v1.TranslateTopologyRequest\x1a\'.charmline.v1.TranslateTopologyResponse\x12U\n\x0e\x44\x65ployTopology\x12#.charmline.v1.DeployTopologyRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12U\n\x0eUpdateTopology\x12#.charmline.v1.UpdateTopologyRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12Y\n\x10UndeployTopology\x12%.charmline.v1.UndeployTopologyRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12R\n\x0bGetTopology\x12 .charmline.v1.GetTopologyRequest\x1a!.charmline.v1.GetTopologyResponse\x12[\n\x0eListTopologies\x12#.charmline.v1.ListTopologiesRequest\x1a$.charmline.v1.ListTopologiesResponse\x12X\n\rQueryTopology\x12\".charmline.v1.QueryTopologyRequest\x1a#.charmline.v1.QueryTopologyResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -30,38 +30,38 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['_TEMPLATE_FILESENTRY']._serialized_options = b'8\001'
   _globals['_TRANSLATETOPOLOGYRESPONSE_FILESENTRY']._options = None
   _globals['_TRANSLATETOPOLOGYRESPONSE_FILESENTRY']._serialized_options = b'8\001'
-  _globals['_TEMPLATE']._serialized_start=209
-  _globals['_TEMPLATE']._serialized_end=439
-  _globals['_TEMPLATE_FILESENTRY']._serialized_start=364
-  _globals['_TEMPLATE_FILESENTRY']._serialized_end=428
-  _globals['_VALIDATETOPOLOGYREQUEST']._serialized_start=441
-  _globals['_VALIDATETOPOLOGYREQUEST']._serialized_end=556
-  _globals['_VALIDATETOPOLOGYRESPONSE']._serialized_start=559
-  _globals['_VALIDATETOPOLOGYRESPONSE']._serialized_end=696
-  _globals['_TRANSLATETOPOLOGYREQUEST']._serialized_start=698
-  _globals['_TRANSLATETOPOLOGYREQUEST']._serialized_end=780
-  _globals['_TRANSLATETOPOLOGYRESPONSE']._serialized_start=783
-  _globals['_TRANSLATETOPOLOGYRESPONSE']._serialized_end=972
-  _globals['_TRANSLATETOPOLOGYRESPONSE_FILESENTRY']._serialized_start=928
-  _globals['_TRANSLATETOPOLOGYRESPONSE_FILESENTRY']._serialized_end=972
-  _globals['_DEPLOYTOPOLOGYREQUEST']._serialized_start=975
-  _globals['_DEPLOYTOPOLOGYREQUEST']._serialized_end=1156
-  _globals['_UPDATETOPOLOGYREQUEST']._serialized_start=1159
-  _globals['_UPDATETOPOLOGYREQUEST']._serialized_end=1323
-  _globals['_UNDEPLOYTOPOLOGYREQUEST']._serialized_start=1325
-  _globals['_UNDEPLOYTOPOLOGYREQUEST']._serialized_end=1447
-  _globals['_GETTOPOLOGYREQUEST']._serialized_start=1449
-  _globals['_GETTOPOLOGYREQUEST']._serialized_end=1483
-  _globals['_GETTOPOLOGYRESPONSE']._serialized_start=1485
-  _globals['_GETTOPOLOGYRESPONSE']._serialized_end=1548
-  _globals['_LISTTOPOLOGIESREQUEST']._serialized_start=1550
-  _globals['_LISTTOPOLOGIESREQUEST']._serialized_end=1612
-  _globals['_LISTTOPOLOGIESRESPONSE']._serialized_start=1614
-  _globals['_LISTTOPOLOGIESRESPONSE']._serialized_end=1707
-  _globals['_QUERYTOPOLOGYREQUEST']._serialized_start=1709
-  _globals['_QUERYTOPOLOGYREQUEST']._serialized_end=1745
-  _globals['_QUERYTOPOLOGYRESPONSE']._serialized_start=1747
-  _globals['_QUERYTOPOLOGYRESPONSE']._serialized_end=1864
-  _globals['_TOPOLOGYSERVICE']._serialized_start=1867
-  _globals['_TOPOLOGYSERVICE']._serialized_end=2617
+  _globals['_TEMPLATE']._serialized_start=201
+  _globals['_TEMPLATE']._serialized_end=431
+  _globals['_TEMPLATE_FILESENTRY']._serialized_start=356
+  _globals['_TEMPLATE_FILESENTRY']._serialized_end=420
+  _globals['_VALIDATETOPOLOGYREQUEST']._serialized_start=433
+  _globals['_VALIDATETOPOLOGYREQUEST']._serialized_end=548
+  _globals['_VALIDATETOPOLOGYRESPONSE']._serialized_start=551
+  _globals['_VALIDATETOPOLOGYRESPONSE']._serialized_end=688
+  _globals['_TRANSLATETOPOLOGYREQUEST']._serialized_start=690
+  _globals['_TRANSLATETOPOLOGYREQUEST']._serialized_end=772
+  _globals['_TRANSLATETOPOLOGYRESPONSE']._serialized_start=775
+  _globals['_TRANSLATETOPOLOGYRESPONSE']._serialized_end=964
+  _globals['_TRANSLATETOPOLOGYRESPONSE_FILESENTRY']._serialized_start=920
+  _globals['_TRANSLATETOPOLOGYRESPONSE_FILESENTRY']._serialized_end=964
+  _globals['_DEPLOYTOPOLOGYREQUEST']._serialized_start=967
+  _globals['_DEPLOYTOPOLOGYREQUEST']._serialized_end=1148
+  _globals['_UPDATETOPOLOGYREQUEST']._serialized_start=1151
+  _globals['_UPDATETOPOLOGYREQUEST']._serialized_end=1315
+  _globals['_UNDEPLOYTOPOLOGYREQUEST']._serialized_start=1317
+  _globals['_UNDEPLOYTOPOLOGYREQUEST']._serialized_end=1439
+  _globals['_GETTOPOLOGYREQUEST']._serialized_start=1441
+  _globals['_GETTOPOLOGYREQUEST']._serialized_end=1475
+  _globals['_GETTOPOLOGYRESPONSE']._serialized_start=1477
+  _globals['_GETTOPOLOGYRESPONSE']._serialized_end=1540
+  _globals['_LISTTOPOLOGIESREQUEST']._serialized_start=1542
+  _globals['_LISTTOPOLOGIESREQUEST']._serialized_end=1604
+  _globals['_LISTTOPOLOGIESRESPONSE']._serialized_start=1606
+  _globals['_LISTTOPOLOGIESRESPONSE']._serialized_end=1699
+  _globals['_QUERYTOPOLOGYREQUEST']._serialized_start=1701
+  _globals['_QUERYTOPOLOGYREQUEST']._serialized_end=1737
+  _globals['_QUERYTOPOLOGYRESPONSE']._serialized_start=1739
+  _globals['_QUERYTOPOLOGYRESPONSE']._serialized_end=1856
+  _globals['_TOPOLOGYSERVICE']._serialized_start=1859
+  _globals['_TOPOLOGYSERVICE']._serialized_end=2609
 # @@protoc_insertion_point(module_scope)

@@ -3,7 +3,7 @@
 isort:skip_file
 """
 
-from charmline.v1 import kubernetes_service_pb2 as _kubernetes_service_pb2
+from charmline.v1 import kubernetes_pb2 as _kubernetes_pb2
 from charmline.v1 import operation_pb2 as _operation_pb2
 from charmline.v1 import source_pb2 as _source_pb2
 from charmline.v1 import topology_pb2 as _topology_pb2
@@ -415,7 +415,7 @@ class ListTopologiesRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     page_size: _builtins.int
-    """Zero means 50, and more than 500 means 500."""
+    """The most to return. Zero means 50, and more than 500 means 500."""
     page_token: _builtins.str
     """The `next_page_token` of the page before."""
     def __init__(
@@ -495,14 +495,14 @@ class QueryTopologyResponse(_message.Message):
         """Its machines."""
 
     @_builtins.property
-    def services(self) -> _containers.RepeatedCompositeFieldContainer[_kubernetes_service_pb2.KubernetesService]:
+    def services(self) -> _containers.RepeatedCompositeFieldContainer[_kubernetes_pb2.KubernetesService]:
         """Its Kubernetes Services."""
 
     def __init__(
         self,
         *,
         nodes: _abc.Iterable[_topology_pb2.TopologyNode] | None = ...,
-        services: _abc.Iterable[_kubernetes_service_pb2.KubernetesService] | None = ...,
+        services: _abc.Iterable[_kubernetes_pb2.KubernetesService] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...

@@ -103,7 +103,7 @@ fn view(name: String, node: &Value) -> TopologyNode {
         id: name,
         node: template_node.unwrap_or_default().to_owned(),
         adaptor: "kubernetes".to_owned(),
-        state: state.to_owned(),
+        raw_state: state.to_owned(),
         addresses: addresses.filter_map(|it| it["address"].as_str()).map(str::to_owned).collect(),
     }
 }

@@ -94,7 +94,7 @@ impl Instance {
             id,
             node: node.to_owned(),
             adaptor: NAME.to_owned(),
-            state: self.state.unwrap_or_default(),
+            raw_state: self.state.unwrap_or_default(),
             addresses: addresses.iter().filter_map(Value::as_str).map(str::to_owned).collect(),
         }
     }

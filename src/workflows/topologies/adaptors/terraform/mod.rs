@@ -93,7 +93,7 @@ impl Adaptor for Terraform {
             id: machine.id(),
             node: node.to_owned(),
             adaptor: NAME.to_owned(),
-            state: machine.status(),
+            raw_state: machine.status(),
             addresses: machine.addresses(),
         });
         let nodes = machines.collect();

@@ -111,7 +111,7 @@ export type ListActionsRequest = Message<"charmline.v1.ListActionsRequest"> & {
   application: string;
 
   /**
-   * The most to return. The default is 50, and the limit 500.
+   * The most to return. Zero means 50, and more than 500 means 500.
    *
    * @generated from field: uint32 page_size = 4;
    */
@@ -244,7 +244,7 @@ export type ListActionHistoryRequest = Message<"charmline.v1.ListActionHistoryRe
   states: TaskState[];
 
   /**
-   * The most to return. The default is 50, and the limit 500.
+   * The most to return. Zero means 50, and more than 500 means 500.
    *
    * @generated from field: uint32 page_size = 7;
    */
@@ -305,7 +305,7 @@ export const ActionService: GenService<{
    * The last event holds each task's state, message, results and output together. The call ends
    * with OK only if every task completed. CancelOperation cancels the tasks; a timeout does not.
    *
-   * * NOT_FOUND (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND, UNIT_NOT_FOUND, ACTION_NOT_DEFINED): the
+   * * NOT_FOUND (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND, UNIT_NOT_FOUND, ACTION_NOT_FOUND): the
    *   message lists the ones that exist.
    * * INVALID_ARGUMENT (INVALID_PARAMETERS): they do not fit the charm's schema. Nothing is queued.
    * * FAILED_PRECONDITION (ACTION_FAILED): a task did not complete. See the last event's result.

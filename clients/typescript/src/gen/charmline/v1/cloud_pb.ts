@@ -10,7 +10,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file charmline/v1/cloud.proto.
  */
 export const file_charmline_v1_cloud: GenFile = /*@__PURE__*/
-  fileDesc("ChhjaGFybWxpbmUvdjEvY2xvdWQucHJvdG8SDGNoYXJtbGluZS52MSJ2CgVDbG91ZBIMCgRuYW1lGAEgASgJEjEKCmRlZmluaXRpb24YAiABKAsyHS5jaGFybWxpbmUudjEuQ2xvdWREZWZpbml0aW9uEhgKEGhvc3RzX2NvbnRyb2xsZXIYAyABKAgSEgoKaXNfY2x1c3RlchgEIAEoCCLYAQoPQ2xvdWREZWZpbml0aW9uEgwKBHR5cGUYASABKAkSEgoKYXV0aF90eXBlcxgCIAMoCRIQCghlbmRwb2ludBgDIAEoCRIZChFpZGVudGl0eV9lbmRwb2ludBgEIAEoCRIYChBzdG9yYWdlX2VuZHBvaW50GAUgASgJEioKB3JlZ2lvbnMYBiADKAsyGS5jaGFybWxpbmUudjEuQ2xvdWRSZWdpb24SFwoPY2FfY2VydGlmaWNhdGVzGAcgAygJEhcKD3NraXBfdGxzX3ZlcmlmeRgIIAEoCCJiCgtDbG91ZFJlZ2lvbhIMCgRuYW1lGAEgASgJEhAKCGVuZHBvaW50GAIgASgJEhkKEWlkZW50aXR5X2VuZHBvaW50GAMgASgJEhgKEHN0b3JhZ2VfZW5kcG9pbnQYBCABKAkiyQEKD0Nsb3VkQ3JlZGVudGlhbBINCgVjbG91ZBgBIAEoCRIMCgRuYW1lGAIgASgJEhEKCWF1dGhfdHlwZRgDIAEoCRJBCgphdHRyaWJ1dGVzGAQgAygLMi0uY2hhcm1saW5lLnYxLkNsb3VkQ3JlZGVudGlhbC5BdHRyaWJ1dGVzRW50cnkSEAoIcmVkYWN0ZWQYBSADKAkaMQoPQXR0cmlidXRlc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiRQoOQWRkQ2xvdWRSZXN1bHQSIgoFY2xvdWQYASABKAsyEy5jaGFybWxpbmUudjEuQ2xvdWQSDwoHY3JlYXRlZBgCIAEoCCIyChFSZW1vdmVDbG91ZFJlc3VsdBIMCgRuYW1lGAEgASgJEg8KB2V4aXN0ZWQYAiABKAgiQwoTQWRkQ3JlZGVudGlhbFJlc3VsdBINCgVjbG91ZBgBIAEoCRIMCgRuYW1lGAIgASgJEg8KB2NyZWF0ZWQYAyABKAgiRgoWUmV2b2tlQ3JlZGVudGlhbFJlc3VsdBINCgVjbG91ZBgBIAEoCRIMCgRuYW1lGAIgASgJEg8KB2V4aXN0ZWQYAyABKAhiBnByb3RvMw");
+  fileDesc("ChhjaGFybWxpbmUvdjEvY2xvdWQucHJvdG8SDGNoYXJtbGluZS52MSJ2CgVDbG91ZBIMCgRuYW1lGAEgASgJEjEKCmRlZmluaXRpb24YAiABKAsyHS5jaGFybWxpbmUudjEuQ2xvdWREZWZpbml0aW9uEhgKEGhvc3RzX2NvbnRyb2xsZXIYAyABKAgSEgoKaXNfY2x1c3RlchgEIAEoCCLYAQoPQ2xvdWREZWZpbml0aW9uEgwKBHR5cGUYASABKAkSEgoKYXV0aF90eXBlcxgCIAMoCRIQCghlbmRwb2ludBgDIAEoCRIZChFpZGVudGl0eV9lbmRwb2ludBgEIAEoCRIYChBzdG9yYWdlX2VuZHBvaW50GAUgASgJEioKB3JlZ2lvbnMYBiADKAsyGS5jaGFybWxpbmUudjEuQ2xvdWRSZWdpb24SFwoPY2FfY2VydGlmaWNhdGVzGAcgAygJEhcKD3NraXBfdGxzX3ZlcmlmeRgIIAEoCCJiCgtDbG91ZFJlZ2lvbhIMCgRuYW1lGAEgASgJEhAKCGVuZHBvaW50GAIgASgJEhkKEWlkZW50aXR5X2VuZHBvaW50GAMgASgJEhgKEHN0b3JhZ2VfZW5kcG9pbnQYBCABKAkiyQEKD0Nsb3VkQ3JlZGVudGlhbBINCgVjbG91ZBgBIAEoCRIMCgRuYW1lGAIgASgJEhEKCWF1dGhfdHlwZRgDIAEoCRJBCgphdHRyaWJ1dGVzGAQgAygLMi0uY2hhcm1saW5lLnYxLkNsb3VkQ3JlZGVudGlhbC5BdHRyaWJ1dGVzRW50cnkSEAoIcmVkYWN0ZWQYBSADKAkaMQoPQXR0cmlidXRlc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiRQoOQWRkQ2xvdWRSZXN1bHQSIgoFY2xvdWQYASABKAsyEy5jaGFybWxpbmUudjEuQ2xvdWQSDwoHY3JlYXRlZBgCIAEoCCIyChFSZW1vdmVDbG91ZFJlc3VsdBIMCgRuYW1lGAEgASgJEg8KB2V4aXN0ZWQYAiABKAgiQwoTQWRkQ3JlZGVudGlhbFJlc3VsdBINCgVjbG91ZBgBIAEoCRIMCgRuYW1lGAIgASgJEg8KB2NyZWF0ZWQYAyABKAgiRgoWUmVtb3ZlQ3JlZGVudGlhbFJlc3VsdBINCgVjbG91ZBgBIAEoCRIMCgRuYW1lGAIgASgJEg8KB2V4aXN0ZWQYAyABKAhiBnByb3RvMw");
 
 /**
  * A cloud that a controller can put models on.
@@ -216,7 +216,7 @@ export const CloudCredentialSchema: GenMessage<CloudCredential> = /*@__PURE__*/
   messageDesc(file_charmline_v1_cloud, 3);
 
 /**
- * The result of AddCloud.
+ * The result of CloudService.AddCloud.
  *
  * @generated from message charmline.v1.AddCloudResult
  */
@@ -244,7 +244,7 @@ export const AddCloudResultSchema: GenMessage<AddCloudResult> = /*@__PURE__*/
   messageDesc(file_charmline_v1_cloud, 4);
 
 /**
- * The result of RemoveCloud.
+ * The result of CloudService.RemoveCloud.
  *
  * @generated from message charmline.v1.RemoveCloudResult
  */
@@ -272,7 +272,7 @@ export const RemoveCloudResultSchema: GenMessage<RemoveCloudResult> = /*@__PURE_
   messageDesc(file_charmline_v1_cloud, 5);
 
 /**
- * The result of AddCredential.
+ * The result of CloudService.AddCredential.
  *
  * @generated from message charmline.v1.AddCredentialResult
  */
@@ -307,11 +307,11 @@ export const AddCredentialResultSchema: GenMessage<AddCredentialResult> = /*@__P
   messageDesc(file_charmline_v1_cloud, 6);
 
 /**
- * The result of RevokeCredential.
+ * The result of CloudService.RemoveCredential.
  *
- * @generated from message charmline.v1.RevokeCredentialResult
+ * @generated from message charmline.v1.RemoveCredentialResult
  */
-export type RevokeCredentialResult = Message<"charmline.v1.RevokeCredentialResult"> & {
+export type RemoveCredentialResult = Message<"charmline.v1.RemoveCredentialResult"> & {
   /**
    * The cloud.
    *
@@ -335,9 +335,9 @@ export type RevokeCredentialResult = Message<"charmline.v1.RevokeCredentialResul
 };
 
 /**
- * Describes the message charmline.v1.RevokeCredentialResult.
- * Use `create(RevokeCredentialResultSchema)` to create a new message.
+ * Describes the message charmline.v1.RemoveCredentialResult.
+ * Use `create(RemoveCredentialResultSchema)` to create a new message.
  */
-export const RevokeCredentialResultSchema: GenMessage<RevokeCredentialResult> = /*@__PURE__*/
+export const RemoveCredentialResultSchema: GenMessage<RemoveCredentialResult> = /*@__PURE__*/
   messageDesc(file_charmline_v1_cloud, 7);
 

@@ -15,7 +15,7 @@ import type { JsonObject, Message } from "@bufbuild/protobuf";
  * Describes the file charmline/v1/cloud_service.proto.
  */
 export const file_charmline_v1_cloud_service: GenFile = /*@__PURE__*/
-  fileDesc("CiBjaGFybWxpbmUvdjEvY2xvdWRfc2VydmljZS5wcm90bxIMY2hhcm1saW5lLnYxIs8BCg9BZGRDbG91ZFJlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRIMCgRuYW1lGAIgASgJEjEKCmRlZmluaXRpb24YAyABKAsyHS5jaGFybWxpbmUudjEuQ2xvdWREZWZpbml0aW9uEicKBmNvbmZpZxgEIAEoCzIXLmdvb2dsZS5wcm90b2J1Zi5TdHJ1Y3QSDQoFZm9yY2UYBSABKAgSLwoHb3B0aW9ucxgGIAEoCzIeLmNoYXJtbGluZS52MS5PcGVyYXRpb25PcHRpb25zImcKElJlbW92ZUNsb3VkUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEgwKBG5hbWUYAiABKAkSLwoHb3B0aW9ucxgDIAEoCzIeLmNoYXJtbGluZS52MS5PcGVyYXRpb25PcHRpb25zIjMKD0dldENsb3VkUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEgwKBG5hbWUYAiABKAkiSwoQR2V0Q2xvdWRSZXNwb25zZRIiCgVjbG91ZBgBIAEoCzITLmNoYXJtbGluZS52MS5DbG91ZBITCgtjcmVkZW50aWFscxgCIAMoCSJOChFMaXN0Q2xvdWRzUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEhEKCXBhZ2Vfc2l6ZRgCIAEoDRISCgpwYWdlX3Rva2VuGAMgASgJIlIKEkxpc3RDbG91ZHNSZXNwb25zZRIjCgZjbG91ZHMYASADKAsyEy5jaGFybWxpbmUudjEuQ2xvdWQSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIoYCChRBZGRDcmVkZW50aWFsUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEg0KBWNsb3VkGAIgASgJEgwKBG5hbWUYAyABKAkSEQoJYXV0aF90eXBlGAQgASgJEkYKCmF0dHJpYnV0ZXMYBSADKAsyMi5jaGFybWxpbmUudjEuQWRkQ3JlZGVudGlhbFJlcXVlc3QuQXR0cmlidXRlc0VudHJ5Ei8KB29wdGlvbnMYBiABKAsyHi5jaGFybWxpbmUudjEuT3BlcmF0aW9uT3B0aW9ucxoxCg9BdHRyaWJ1dGVzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASJ7ChdSZXZva2VDcmVkZW50aWFsUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEg0KBWNsb3VkGAIgASgJEgwKBG5hbWUYAyABKAkSLwoHb3B0aW9ucxgEIAEoCzIeLmNoYXJtbGluZS52MS5PcGVyYXRpb25PcHRpb25zIkcKFEdldENyZWRlbnRpYWxSZXF1ZXN0EhIKCmNvbnRyb2xsZXIYASABKAkSDQoFY2xvdWQYAiABKAkSDAoEbmFtZRgDIAEoCSJKChVHZXRDcmVkZW50aWFsUmVzcG9uc2USMQoKY3JlZGVudGlhbBgBIAEoCzIdLmNoYXJtbGluZS52MS5DbG91ZENyZWRlbnRpYWwy0AQKDENsb3VkU2VydmljZRJJCghBZGRDbG91ZBIdLmNoYXJtbGluZS52MS5BZGRDbG91ZFJlcXVlc3QaHC5jaGFybWxpbmUudjEuT3BlcmF0aW9uRXZlbnQwARJPCgtSZW1vdmVDbG91ZBIgLmNoYXJtbGluZS52MS5SZW1vdmVDbG91ZFJlcXVlc3QaHC5jaGFybWxpbmUudjEuT3BlcmF0aW9uRXZlbnQwARJJCghHZXRDbG91ZBIdLmNoYXJtbGluZS52MS5HZXRDbG91ZFJlcXVlc3QaHi5jaGFybWxpbmUudjEuR2V0Q2xvdWRSZXNwb25zZRJPCgpMaXN0Q2xvdWRzEh8uY2hhcm1saW5lLnYxLkxpc3RDbG91ZHNSZXF1ZXN0GiAuY2hhcm1saW5lLnYxLkxpc3RDbG91ZHNSZXNwb25zZRJTCg1BZGRDcmVkZW50aWFsEiIuY2hhcm1saW5lLnYxLkFkZENyZWRlbnRpYWxSZXF1ZXN0GhwuY2hhcm1saW5lLnYxLk9wZXJhdGlvbkV2ZW50MAESWQoQUmV2b2tlQ3JlZGVudGlhbBIlLmNoYXJtbGluZS52MS5SZXZva2VDcmVkZW50aWFsUmVxdWVzdBocLmNoYXJtbGluZS52MS5PcGVyYXRpb25FdmVudDABElgKDUdldENyZWRlbnRpYWwSIi5jaGFybWxpbmUudjEuR2V0Q3JlZGVudGlhbFJlcXVlc3QaIy5jaGFybWxpbmUudjEuR2V0Q3JlZGVudGlhbFJlc3BvbnNlYgZwcm90bzM", [file_charmline_v1_cloud, file_charmline_v1_operation, file_google_protobuf_struct]);
+  fileDesc("CiBjaGFybWxpbmUvdjEvY2xvdWRfc2VydmljZS5wcm90bxIMY2hhcm1saW5lLnYxIs8BCg9BZGRDbG91ZFJlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRIMCgRuYW1lGAIgASgJEjEKCmRlZmluaXRpb24YAyABKAsyHS5jaGFybWxpbmUudjEuQ2xvdWREZWZpbml0aW9uEicKBmNvbmZpZxgEIAEoCzIXLmdvb2dsZS5wcm90b2J1Zi5TdHJ1Y3QSDQoFZm9yY2UYBSABKAgSLwoHb3B0aW9ucxgGIAEoCzIeLmNoYXJtbGluZS52MS5PcGVyYXRpb25PcHRpb25zImcKElJlbW92ZUNsb3VkUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEgwKBG5hbWUYAiABKAkSLwoHb3B0aW9ucxgDIAEoCzIeLmNoYXJtbGluZS52MS5PcGVyYXRpb25PcHRpb25zIjMKD0dldENsb3VkUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEgwKBG5hbWUYAiABKAkiSwoQR2V0Q2xvdWRSZXNwb25zZRIiCgVjbG91ZBgBIAEoCzITLmNoYXJtbGluZS52MS5DbG91ZBITCgtjcmVkZW50aWFscxgCIAMoCSJOChFMaXN0Q2xvdWRzUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEhEKCXBhZ2Vfc2l6ZRgCIAEoDRISCgpwYWdlX3Rva2VuGAMgASgJIlIKEkxpc3RDbG91ZHNSZXNwb25zZRIjCgZjbG91ZHMYASADKAsyEy5jaGFybWxpbmUudjEuQ2xvdWQSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIoYCChRBZGRDcmVkZW50aWFsUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEg0KBWNsb3VkGAIgASgJEgwKBG5hbWUYAyABKAkSEQoJYXV0aF90eXBlGAQgASgJEkYKCmF0dHJpYnV0ZXMYBSADKAsyMi5jaGFybWxpbmUudjEuQWRkQ3JlZGVudGlhbFJlcXVlc3QuQXR0cmlidXRlc0VudHJ5Ei8KB29wdGlvbnMYBiABKAsyHi5jaGFybWxpbmUudjEuT3BlcmF0aW9uT3B0aW9ucxoxCg9BdHRyaWJ1dGVzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASJ7ChdSZW1vdmVDcmVkZW50aWFsUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEg0KBWNsb3VkGAIgASgJEgwKBG5hbWUYAyABKAkSLwoHb3B0aW9ucxgEIAEoCzIeLmNoYXJtbGluZS52MS5PcGVyYXRpb25PcHRpb25zIkcKFEdldENyZWRlbnRpYWxSZXF1ZXN0EhIKCmNvbnRyb2xsZXIYASABKAkSDQoFY2xvdWQYAiABKAkSDAoEbmFtZRgDIAEoCSJKChVHZXRDcmVkZW50aWFsUmVzcG9uc2USMQoKY3JlZGVudGlhbBgBIAEoCzIdLmNoYXJtbGluZS52MS5DbG91ZENyZWRlbnRpYWwy0AQKDENsb3VkU2VydmljZRJJCghBZGRDbG91ZBIdLmNoYXJtbGluZS52MS5BZGRDbG91ZFJlcXVlc3QaHC5jaGFybWxpbmUudjEuT3BlcmF0aW9uRXZlbnQwARJPCgtSZW1vdmVDbG91ZBIgLmNoYXJtbGluZS52MS5SZW1vdmVDbG91ZFJlcXVlc3QaHC5jaGFybWxpbmUudjEuT3BlcmF0aW9uRXZlbnQwARJJCghHZXRDbG91ZBIdLmNoYXJtbGluZS52MS5HZXRDbG91ZFJlcXVlc3QaHi5jaGFybWxpbmUudjEuR2V0Q2xvdWRSZXNwb25zZRJPCgpMaXN0Q2xvdWRzEh8uY2hhcm1saW5lLnYxLkxpc3RDbG91ZHNSZXF1ZXN0GiAuY2hhcm1saW5lLnYxLkxpc3RDbG91ZHNSZXNwb25zZRJTCg1BZGRDcmVkZW50aWFsEiIuY2hhcm1saW5lLnYxLkFkZENyZWRlbnRpYWxSZXF1ZXN0GhwuY2hhcm1saW5lLnYxLk9wZXJhdGlvbkV2ZW50MAESWQoQUmVtb3ZlQ3JlZGVudGlhbBIlLmNoYXJtbGluZS52MS5SZW1vdmVDcmVkZW50aWFsUmVxdWVzdBocLmNoYXJtbGluZS52MS5PcGVyYXRpb25FdmVudDABElgKDUdldENyZWRlbnRpYWwSIi5jaGFybWxpbmUudjEuR2V0Q3JlZGVudGlhbFJlcXVlc3QaIy5jaGFybWxpbmUudjEuR2V0Q3JlZGVudGlhbFJlc3BvbnNlYgZwcm90bzM", [file_charmline_v1_cloud, file_charmline_v1_operation, file_google_protobuf_struct]);
 
 /**
  * Describes a new cloud.
@@ -24,7 +24,7 @@ export const file_charmline_v1_cloud_service: GenFile = /*@__PURE__*/
  */
 export type AddCloudRequest = Message<"charmline.v1.AddCloudRequest"> & {
   /**
-   * Empty means the default controller.
+   * The controller's name. Empty means the default one.
    *
    * @generated from field: string controller = 1;
    */
@@ -81,7 +81,7 @@ export const AddCloudRequestSchema: GenMessage<AddCloudRequest> = /*@__PURE__*/
  */
 export type RemoveCloudRequest = Message<"charmline.v1.RemoveCloudRequest"> & {
   /**
-   * Empty means the default controller.
+   * The controller's name. Empty means the default one.
    *
    * @generated from field: string controller = 1;
    */
@@ -116,7 +116,7 @@ export const RemoveCloudRequestSchema: GenMessage<RemoveCloudRequest> = /*@__PUR
  */
 export type GetCloudRequest = Message<"charmline.v1.GetCloudRequest"> & {
   /**
-   * Empty means the default controller.
+   * The controller's name. Empty means the default one.
    *
    * @generated from field: string controller = 1;
    */
@@ -172,14 +172,14 @@ export const GetCloudResponseSchema: GenMessage<GetCloudResponse> = /*@__PURE__*
  */
 export type ListCloudsRequest = Message<"charmline.v1.ListCloudsRequest"> & {
   /**
-   * Empty means the default controller.
+   * The controller's name. Empty means the default one.
    *
    * @generated from field: string controller = 1;
    */
   controller: string;
 
   /**
-   * The default is 50, and the most is 500.
+   * The most to return. Zero means 50, and more than 500 means 500.
    *
    * @generated from field: uint32 page_size = 2;
    */
@@ -235,7 +235,7 @@ export const ListCloudsResponseSchema: GenMessage<ListCloudsResponse> = /*@__PUR
  */
 export type AddCredentialRequest = Message<"charmline.v1.AddCredentialRequest"> & {
   /**
-   * Empty means the default controller.
+   * The controller's name. Empty means the default one.
    *
    * @generated from field: string controller = 1;
    */
@@ -287,11 +287,11 @@ export const AddCredentialRequestSchema: GenMessage<AddCredentialRequest> = /*@_
 /**
  * Names a credential to remove.
  *
- * @generated from message charmline.v1.RevokeCredentialRequest
+ * @generated from message charmline.v1.RemoveCredentialRequest
  */
-export type RevokeCredentialRequest = Message<"charmline.v1.RevokeCredentialRequest"> & {
+export type RemoveCredentialRequest = Message<"charmline.v1.RemoveCredentialRequest"> & {
   /**
-   * Empty means the default controller.
+   * The controller's name. Empty means the default one.
    *
    * @generated from field: string controller = 1;
    */
@@ -320,10 +320,10 @@ export type RevokeCredentialRequest = Message<"charmline.v1.RevokeCredentialRequ
 };
 
 /**
- * Describes the message charmline.v1.RevokeCredentialRequest.
- * Use `create(RevokeCredentialRequestSchema)` to create a new message.
+ * Describes the message charmline.v1.RemoveCredentialRequest.
+ * Use `create(RemoveCredentialRequestSchema)` to create a new message.
  */
-export const RevokeCredentialRequestSchema: GenMessage<RevokeCredentialRequest> = /*@__PURE__*/
+export const RemoveCredentialRequestSchema: GenMessage<RemoveCredentialRequest> = /*@__PURE__*/
   messageDesc(file_charmline_v1_cloud_service, 7);
 
 /**
@@ -333,7 +333,7 @@ export const RevokeCredentialRequestSchema: GenMessage<RevokeCredentialRequest> 
  */
 export type GetCredentialRequest = Message<"charmline.v1.GetCredentialRequest"> & {
   /**
-   * Empty means the default controller.
+   * The controller's name. Empty means the default one.
    *
    * @generated from field: string controller = 1;
    */
@@ -457,11 +457,11 @@ export const CloudService: GenService<{
    * * FAILED_PRECONDITION (CONTROLLER_REFUSED): a model uses it.
    * * FAILED_PRECONDITION (CLOUD_IN_USE): it is a registered cluster's own credential.
    *
-   * @generated from rpc charmline.v1.CloudService.RevokeCredential
+   * @generated from rpc charmline.v1.CloudService.RemoveCredential
    */
-  revokeCredential: {
+  removeCredential: {
     methodKind: "server_streaming";
-    input: typeof RevokeCredentialRequestSchema;
+    input: typeof RemoveCredentialRequestSchema;
     output: typeof OperationEventSchema;
   },
   /**

@@ -6,8 +6,8 @@ import type { GenEnum, GenFile, GenMessage, GenService } from "@bufbuild/protobu
 import { enumDesc, fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Cluster } from "./cluster_pb.js";
 import { file_charmline_v1_cluster } from "./cluster_pb.js";
-import type { ListServicesResponseSchema } from "./kubernetes_service_pb.js";
-import { file_charmline_v1_kubernetes_service } from "./kubernetes_service_pb.js";
+import type { ListServicesResponseSchema } from "./kubernetes_pb.js";
+import { file_charmline_v1_kubernetes } from "./kubernetes_pb.js";
 import type { OperationEventSchema, OperationOptions } from "./operation_pb.js";
 import { file_charmline_v1_operation } from "./operation_pb.js";
 import type { Message } from "@bufbuild/protobuf";
@@ -16,7 +16,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file charmline/v1/cluster_service.proto.
  */
 export const file_charmline_v1_cluster_service: GenFile = /*@__PURE__*/
-  fileDesc("CiJjaGFybWxpbmUvdjEvY2x1c3Rlcl9zZXJ2aWNlLnByb3RvEgxjaGFybWxpbmUudjEirAIKEUFkZENsdXN0ZXJSZXF1ZXN0EgwKBG5hbWUYASABKAkSFAoKa3ViZWNvbmZpZxgCIAEoCUgAEjcKC2NyZWRlbnRpYWxzGAMgASgLMiAuY2hhcm1saW5lLnYxLkNsdXN0ZXJDcmVkZW50aWFsc0gAEisKBWxvY2FsGAQgASgOMhouY2hhcm1saW5lLnYxLkxvY2FsQ2x1c3RlckgAEg8KB2NvbnRleHQYBSABKAkSEgoKY29udHJvbGxlchgGIAEoCRIVCg1zdG9yYWdlX2NsYXNzGAcgASgJEhYKDnJlYWRpbmVzc19vbmx5GAggASgIEi8KB29wdGlvbnMYCSABKAsyHi5jaGFybWxpbmUudjEuT3BlcmF0aW9uT3B0aW9uc0IICgZzb3VyY2Ui5wEKEkNsdXN0ZXJDcmVkZW50aWFscxIQCghlbmRwb2ludBgBIAEoCRIXCg9jYV9jZXJ0aWZpY2F0ZXMYAiADKAkSFwoPc2tpcF90bHNfdmVyaWZ5GAMgASgIEhcKD3Rsc19zZXJ2ZXJfbmFtZRgEIAEoCRINCgV0b2tlbhgFIAEoCRIaChJjbGllbnRfY2VydGlmaWNhdGUYBiABKAkSEgoKY2xpZW50X2tleRgHIAEoCRIQCgh1c2VybmFtZRgIIAEoCRIQCghwYXNzd29yZBgJIAEoCRIRCgluYW1lc3BhY2UYCiABKAki4wEKFFJlbW92ZUNsdXN0ZXJSZXF1ZXN0EgwKBG5hbWUYASABKAkSEQoJdW5pbnN0YWxsGAIgASgIEg0KBWZvcmNlGAMgASgIEhwKD2Rlc3Ryb3lfc3RvcmFnZRgEIAEoCEgAiAEBEhwKFGtlZXBfc2VydmljZV9hY2NvdW50GAUgASgIEi8KB29wdGlvbnMYBiABKAsyHi5jaGFybWxpbmUudjEuT3BlcmF0aW9uT3B0aW9ucxIaChJkZXN0cm95X2NvbnRyb2xsZXIYByABKAhCEgoQX2Rlc3Ryb3lfc3RvcmFnZSIhChFHZXRDbHVzdGVyUmVxdWVzdBIMCgRuYW1lGAEgASgJIjwKEkdldENsdXN0ZXJSZXNwb25zZRImCgdjbHVzdGVyGAEgASgLMhUuY2hhcm1saW5lLnYxLkNsdXN0ZXIiPAoTTGlzdENsdXN0ZXJzUmVxdWVzdBIRCglwYWdlX3NpemUYASABKA0SEgoKcGFnZV90b2tlbhgCIAEoCSJYChRMaXN0Q2x1c3RlcnNSZXNwb25zZRInCghjbHVzdGVycxgBIAMoCzIVLmNoYXJtbGluZS52MS5DbHVzdGVyEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSI8ChNDaGVja0NsdXN0ZXJSZXF1ZXN0EgwKBG5hbWUYASABKAkSFwoPY29udHJvbGxlcl91dWlkGAIgASgJIqwCChRDaGVja0NsdXN0ZXJSZXNwb25zZRImCgdjbHVzdGVyGAEgASgLMhUuY2hhcm1saW5lLnYxLkNsdXN0ZXISDwoHdmVyc2lvbhgCIAEoCRIMCgR1c2VyGAMgASgJEjAKDGRpc3RyaWJ1dGlvbhgEIAEoDjIaLmNoYXJtbGluZS52MS5EaXN0cmlidXRpb24SMwoPc3RvcmFnZV9jbGFzc2VzGAUgAygLMhouY2hhcm1saW5lLnYxLlN0b3JhZ2VDbGFzcxIfChdwcmVmZXJyZWRfc3RvcmFnZV9jbGFzcxgGIAEoCRIyCgpjb250cm9sbGVyGAcgASgLMh4uY2hhcm1saW5lLnYxLkhvc3RlZENvbnRyb2xsZXISEQoJZm9yYmlkZGVuGAggAygJIkUKDFN0b3JhZ2VDbGFzcxIMCgRuYW1lGAEgASgJEhMKC3Byb3Zpc2lvbmVyGAIgASgJEhIKCmlzX2RlZmF1bHQYAyABKAgiUAoQSG9zdGVkQ29udHJvbGxlchIRCgluYW1lc3BhY2UYASABKAkSKQoEcG9kcxgCIAMoCzIbLmNoYXJtbGluZS52MS5Db250cm9sbGVyUG9kIjsKDUNvbnRyb2xsZXJQb2QSDAoEbmFtZRgBIAEoCRINCgVwaGFzZRgCIAEoCRINCgVyZWFkeRgDIAEoCCJnChpMaXN0Q2x1c3RlclNlcnZpY2VzUmVxdWVzdBIPCgdjbHVzdGVyGAEgASgJEhEKCW5hbWVzcGFjZRgCIAEoCRIRCglwYWdlX3NpemUYAyABKA0SEgoKcGFnZV90b2tlbhgEIAEoCSpnCgxMb2NhbENsdXN0ZXISHQoZTE9DQUxfQ0xVU1RFUl9VTlNQRUNJRklFRBAAEhwKGExPQ0FMX0NMVVNURVJfSU5fQ0xVU1RFUhABEhoKFkxPQ0FMX0NMVVNURVJfTUlDUk9LOFMQAiq/AQoMRGlzdHJpYnV0aW9uEhwKGERJU1RSSUJVVElPTl9VTlNQRUNJRklFRBAAEhYKEkRJU1RSSUJVVElPTl9PVEhFUhABEhkKFURJU1RSSUJVVElPTl9NSUNST0s4UxACEhQKEERJU1RSSUJVVElPTl9BV1MQAxIWChJESVNUUklCVVRJT05fQVpVUkUQBBIUChBESVNUUklCVVRJT05fR0NQEAUSGgoWRElTVFJJQlVUSU9OX09QRU5TVEFDSxAGMpgECg5DbHVzdGVyU2VydmljZRJNCgpBZGRDbHVzdGVyEh8uY2hhcm1saW5lLnYxLkFkZENsdXN0ZXJSZXF1ZXN0GhwuY2hhcm1saW5lLnYxLk9wZXJhdGlvbkV2ZW50MAESUwoNUmVtb3ZlQ2x1c3RlchIiLmNoYXJtbGluZS52MS5SZW1vdmVDbHVzdGVyUmVxdWVzdBocLmNoYXJtbGluZS52MS5PcGVyYXRpb25FdmVudDABEk8KCkdldENsdXN0ZXISHy5jaGFybWxpbmUudjEuR2V0Q2x1c3RlclJlcXVlc3QaIC5jaGFybWxpbmUudjEuR2V0Q2x1c3RlclJlc3BvbnNlElUKDExpc3RDbHVzdGVycxIhLmNoYXJtbGluZS52MS5MaXN0Q2x1c3RlcnNSZXF1ZXN0GiIuY2hhcm1saW5lLnYxLkxpc3RDbHVzdGVyc1Jlc3BvbnNlElUKDENoZWNrQ2x1c3RlchIhLmNoYXJtbGluZS52MS5DaGVja0NsdXN0ZXJSZXF1ZXN0GiIuY2hhcm1saW5lLnYxLkNoZWNrQ2x1c3RlclJlc3BvbnNlEmMKE0xpc3RDbHVzdGVyU2VydmljZXMSKC5jaGFybWxpbmUudjEuTGlzdENsdXN0ZXJTZXJ2aWNlc1JlcXVlc3QaIi5jaGFybWxpbmUudjEuTGlzdFNlcnZpY2VzUmVzcG9uc2ViBnByb3RvMw", [file_charmline_v1_cluster, file_charmline_v1_kubernetes_service, file_charmline_v1_operation]);
+  fileDesc("CiJjaGFybWxpbmUvdjEvY2x1c3Rlcl9zZXJ2aWNlLnByb3RvEgxjaGFybWxpbmUudjEirAIKEUFkZENsdXN0ZXJSZXF1ZXN0EgwKBG5hbWUYASABKAkSFAoKa3ViZWNvbmZpZxgCIAEoCUgAEjcKC2NyZWRlbnRpYWxzGAMgASgLMiAuY2hhcm1saW5lLnYxLkNsdXN0ZXJDcmVkZW50aWFsc0gAEisKBWxvY2FsGAQgASgOMhouY2hhcm1saW5lLnYxLkxvY2FsQ2x1c3RlckgAEg8KB2NvbnRleHQYBSABKAkSEgoKY29udHJvbGxlchgGIAEoCRIVCg1zdG9yYWdlX2NsYXNzGAcgASgJEhYKDnJlYWRpbmVzc19vbmx5GAggASgIEi8KB29wdGlvbnMYCSABKAsyHi5jaGFybWxpbmUudjEuT3BlcmF0aW9uT3B0aW9uc0IICgZzb3VyY2Ui4gEKEkNsdXN0ZXJDcmVkZW50aWFscxIQCghlbmRwb2ludBgBIAEoCRIWCg5jYV9jZXJ0aWZpY2F0ZRgCIAEoCRIXCg9za2lwX3Rsc192ZXJpZnkYAyABKAgSFwoPdGxzX3NlcnZlcl9uYW1lGAQgASgJEg0KBXRva2VuGAUgASgJEhoKEmNsaWVudF9jZXJ0aWZpY2F0ZRgGIAEoCRISCgpjbGllbnRfa2V5GAcgASgJEgwKBHVzZXIYCCABKAkSEAoIcGFzc3dvcmQYCSABKAkSEQoJbmFtZXNwYWNlGAogASgJIuMBChRSZW1vdmVDbHVzdGVyUmVxdWVzdBIMCgRuYW1lGAEgASgJEhEKCXVuaW5zdGFsbBgCIAEoCBINCgVmb3JjZRgDIAEoCBIcCg9kZXN0cm95X3N0b3JhZ2UYBCABKAhIAIgBARIcChRrZWVwX3NlcnZpY2VfYWNjb3VudBgFIAEoCBIvCgdvcHRpb25zGAYgASgLMh4uY2hhcm1saW5lLnYxLk9wZXJhdGlvbk9wdGlvbnMSGgoSZGVzdHJveV9jb250cm9sbGVyGAcgASgIQhIKEF9kZXN0cm95X3N0b3JhZ2UiIQoRR2V0Q2x1c3RlclJlcXVlc3QSDAoEbmFtZRgBIAEoCSI8ChJHZXRDbHVzdGVyUmVzcG9uc2USJgoHY2x1c3RlchgBIAEoCzIVLmNoYXJtbGluZS52MS5DbHVzdGVyIjwKE0xpc3RDbHVzdGVyc1JlcXVlc3QSEQoJcGFnZV9zaXplGAEgASgNEhIKCnBhZ2VfdG9rZW4YAiABKAkiWAoUTGlzdENsdXN0ZXJzUmVzcG9uc2USJwoIY2x1c3RlcnMYASADKAsyFS5jaGFybWxpbmUudjEuQ2x1c3RlchIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiPAoTQ2hlY2tDbHVzdGVyUmVxdWVzdBIMCgRuYW1lGAEgASgJEhcKD2NvbnRyb2xsZXJfdXVpZBgCIAEoCSKsAgoUQ2hlY2tDbHVzdGVyUmVzcG9uc2USJgoHY2x1c3RlchgBIAEoCzIVLmNoYXJtbGluZS52MS5DbHVzdGVyEg8KB3ZlcnNpb24YAiABKAkSDAoEdXNlchgDIAEoCRIwCgxkaXN0cmlidXRpb24YBCABKA4yGi5jaGFybWxpbmUudjEuRGlzdHJpYnV0aW9uEjMKD3N0b3JhZ2VfY2xhc3NlcxgFIAMoCzIaLmNoYXJtbGluZS52MS5TdG9yYWdlQ2xhc3MSHwoXcHJlZmVycmVkX3N0b3JhZ2VfY2xhc3MYBiABKAkSMgoKY29udHJvbGxlchgHIAEoCzIeLmNoYXJtbGluZS52MS5Ib3N0ZWRDb250cm9sbGVyEhEKCWZvcmJpZGRlbhgIIAMoCSJFCgxTdG9yYWdlQ2xhc3MSDAoEbmFtZRgBIAEoCRITCgtwcm92aXNpb25lchgCIAEoCRISCgppc19kZWZhdWx0GAMgASgIIlAKEEhvc3RlZENvbnRyb2xsZXISEQoJbmFtZXNwYWNlGAEgASgJEikKBHBvZHMYAiADKAsyGy5jaGFybWxpbmUudjEuQ29udHJvbGxlclBvZCI7Cg1Db250cm9sbGVyUG9kEgwKBG5hbWUYASABKAkSDQoFcGhhc2UYAiABKAkSDQoFcmVhZHkYAyABKAgiZwoaTGlzdENsdXN0ZXJTZXJ2aWNlc1JlcXVlc3QSDwoHY2x1c3RlchgBIAEoCRIRCgluYW1lc3BhY2UYAiABKAkSEQoJcGFnZV9zaXplGAMgASgNEhIKCnBhZ2VfdG9rZW4YBCABKAkqZwoMTG9jYWxDbHVzdGVyEh0KGUxPQ0FMX0NMVVNURVJfVU5TUEVDSUZJRUQQABIcChhMT0NBTF9DTFVTVEVSX0lOX0NMVVNURVIQARIaChZMT0NBTF9DTFVTVEVSX01JQ1JPSzhTEAIqvwEKDERpc3RyaWJ1dGlvbhIcChhESVNUUklCVVRJT05fVU5TUEVDSUZJRUQQABIWChJESVNUUklCVVRJT05fT1RIRVIQARIZChVESVNUUklCVVRJT05fTUlDUk9LOFMQAhIUChBESVNUUklCVVRJT05fQVdTEAMSFgoSRElTVFJJQlVUSU9OX0FaVVJFEAQSFAoQRElTVFJJQlVUSU9OX0dDUBAFEhoKFkRJU1RSSUJVVElPTl9PUEVOU1RBQ0sQBjKYBAoOQ2x1c3RlclNlcnZpY2USTQoKQWRkQ2x1c3RlchIfLmNoYXJtbGluZS52MS5BZGRDbHVzdGVyUmVxdWVzdBocLmNoYXJtbGluZS52MS5PcGVyYXRpb25FdmVudDABElMKDVJlbW92ZUNsdXN0ZXISIi5jaGFybWxpbmUudjEuUmVtb3ZlQ2x1c3RlclJlcXVlc3QaHC5jaGFybWxpbmUudjEuT3BlcmF0aW9uRXZlbnQwARJPCgpHZXRDbHVzdGVyEh8uY2hhcm1saW5lLnYxLkdldENsdXN0ZXJSZXF1ZXN0GiAuY2hhcm1saW5lLnYxLkdldENsdXN0ZXJSZXNwb25zZRJVCgxMaXN0Q2x1c3RlcnMSIS5jaGFybWxpbmUudjEuTGlzdENsdXN0ZXJzUmVxdWVzdBoiLmNoYXJtbGluZS52MS5MaXN0Q2x1c3RlcnNSZXNwb25zZRJVCgxDaGVja0NsdXN0ZXISIS5jaGFybWxpbmUudjEuQ2hlY2tDbHVzdGVyUmVxdWVzdBoiLmNoYXJtbGluZS52MS5DaGVja0NsdXN0ZXJSZXNwb25zZRJjChNMaXN0Q2x1c3RlclNlcnZpY2VzEiguY2hhcm1saW5lLnYxLkxpc3RDbHVzdGVyU2VydmljZXNSZXF1ZXN0GiIuY2hhcm1saW5lLnYxLkxpc3RTZXJ2aWNlc1Jlc3BvbnNlYgZwcm90bzM", [file_charmline_v1_cluster, file_charmline_v1_kubernetes, file_charmline_v1_operation]);
 
 /**
  * Says how to reach a cluster, and what to use it for.
@@ -123,14 +123,14 @@ export type ClusterCredentials = Message<"charmline.v1.ClusterCredentials"> & {
   endpoint: string;
 
   /**
-   * PEM text; an entry may hold several certificates. The default is the server's system roots.
+   * One or more CA certificates in PEM form. Without any, the system's roots are trusted.
    *
-   * @generated from field: repeated string ca_certificates = 2;
+   * @generated from field: string ca_certificate = 2;
    */
-  caCertificates: string[];
+  caCertificate: string;
 
   /**
-   * Accepts any certificate from the API server. It cannot go with `ca_certificates`.
+   * Accepts any certificate from the API server. It cannot go with `ca_certificate`.
    *
    * @generated from field: bool skip_tls_verify = 3;
    */
@@ -168,12 +168,12 @@ export type ClusterCredentials = Message<"charmline.v1.ClusterCredentials"> & {
   /**
    * For basic authentication, which only a proxy in front of the API server still offers.
    *
-   * @generated from field: string username = 8;
+   * @generated from field: string user = 8;
    */
-  username: string;
+  user: string;
 
   /**
-   * The password of `username`.
+   * The password of `user`.
    *
    * @generated from field: string password = 9;
    */
@@ -308,7 +308,7 @@ export const GetClusterResponseSchema: GenMessage<GetClusterResponse> = /*@__PUR
  */
 export type ListClustersRequest = Message<"charmline.v1.ListClustersRequest"> & {
   /**
-   * Zero means 50, and more than 500 means 500.
+   * The most to return. Zero means 50, and more than 500 means 500.
    *
    * @generated from field: uint32 page_size = 1;
    */
@@ -574,7 +574,7 @@ export type ListClusterServicesRequest = Message<"charmline.v1.ListClusterServic
   namespace: string;
 
   /**
-   * Zero means 50, and more than 500 means 500.
+   * The most to return. Zero means 50, and more than 500 means 500.
    *
    * @generated from field: uint32 page_size = 3;
    */
@@ -709,7 +709,7 @@ export const ClusterService: GenService<{
    *   unsupported kind, or the cluster has no such storage class.
    * * UNAVAILABLE (CLUSTER_UNREACHABLE, CONTROLLER_UNREACHABLE): nothing was started.
    * * FAILED_PRECONDITION (CLUSTER_LOGIN_FAILED): the API server does not accept the credential.
-   * * FAILED_PRECONDITION (SOURCE_DISABLED): the operator has not enabled that `local` source.
+   * * FAILED_PRECONDITION (LOCAL_CLUSTER_DISABLED): the operator has not enabled that `local` source.
    * * PERMISSION_DENIED (CLUSTER_FORBIDDEN): only an administrator can make Juju's account.
    * * ALREADY_EXISTS (CLUSTER_EXISTS): the name has another endpoint or another controller.
    * * ALREADY_EXISTS (CLOUD_EXISTS): the controller has someone else's cloud of that name.

@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file charmline/v1/controller.proto.
  */
 export const file_charmline_v1_controller: GenFile = /*@__PURE__*/
-  fileDesc("Ch1jaGFybWxpbmUvdjEvY29udHJvbGxlci5wcm90bxIMY2hhcm1saW5lLnYxIscCCgpDb250cm9sbGVyEgwKBG5hbWUYASABKAkSEgoKaXNfZGVmYXVsdBgCIAEoCBIZChFmcm9tX2NsaWVudF9zdG9yZRgDIAEoCBIRCgllbmRwb2ludHMYBCADKAkSGQoRbGVhcm5lZF9lbmRwb2ludHMYBSADKAkSDAoEdXNlchgGIAEoCRINCgVjbG91ZBgHIAEoCRIZChFtb2RlbF9jb25maWdfa2V5cxgIIAMoCRIMCgR1dWlkGAkgASgJEhQKDGp1anVfdmVyc2lvbhgKIAEoCRIOCgZhY2Nlc3MYCyABKAkSLgoGaGVhbHRoGAwgASgLMh4uY2hhcm1saW5lLnYxLkNvbnRyb2xsZXJIZWFsdGgSFwoPYm9vdHN0cmFwcGVkX29uGA0gASgJEhkKEWZvcndhcmRlZF9zZXJ2aWNlGA4gASgJInQKEENvbnRyb2xsZXJIZWFsdGgSDwoHaGVhbHRoeRgBIAEoCBIOCgZyZWFzb24YAiABKAkSDwoHbWVzc2FnZRgDIAEoCRIuCgpjaGVja190aW1lGAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCJIChhSZWdpc3RlckNvbnRyb2xsZXJSZXN1bHQSLAoKY29udHJvbGxlchgBIAEoCzIYLmNoYXJtbGluZS52MS5Db250cm9sbGVyIl4KFlJlbW92ZUNvbnRyb2xsZXJSZXN1bHQSDAoEbmFtZRgBIAEoCRIbChNmb3Jnb3R0ZW5faW5zdGFuY2VzGAIgAygJEhkKEWRldGFjaGVkX2NsdXN0ZXJzGAMgAygJIloKGUJvb3RzdHJhcENvbnRyb2xsZXJSZXN1bHQSLAoKY29udHJvbGxlchgBIAEoCzIYLmNoYXJtbGluZS52MS5Db250cm9sbGVyEg8KB2V4aXN0ZWQYAiABKAgiVQoXRGVzdHJveUNvbnRyb2xsZXJSZXN1bHQSDAoEbmFtZRgBIAEoCRIPCgdjbHVzdGVyGAIgASgJEhsKE2ZvcmdvdHRlbl9pbnN0YW5jZXMYAyADKAliBnByb3RvMw", [file_google_protobuf_timestamp]);
+  fileDesc("Ch1jaGFybWxpbmUvdjEvY29udHJvbGxlci5wcm90bxIMY2hhcm1saW5lLnYxIr8CCgpDb250cm9sbGVyEgwKBG5hbWUYASABKAkSEgoKaXNfZGVmYXVsdBgCIAEoCBIRCglyZWFkX29ubHkYAyABKAgSEQoJZW5kcG9pbnRzGAQgAygJEhkKEWxlYXJuZWRfZW5kcG9pbnRzGAUgAygJEgwKBHVzZXIYBiABKAkSDQoFY2xvdWQYByABKAkSGQoRbW9kZWxfY29uZmlnX2tleXMYCCADKAkSDAoEdXVpZBgJIAEoCRIUCgxqdWp1X3ZlcnNpb24YCiABKAkSDgoGYWNjZXNzGAsgASgJEi4KBmhlYWx0aBgMIAEoCzIeLmNoYXJtbGluZS52MS5Db250cm9sbGVySGVhbHRoEhcKD2Jvb3RzdHJhcHBlZF9vbhgNIAEoCRIZChFmb3J3YXJkZWRfc2VydmljZRgOIAEoCSJ0ChBDb250cm9sbGVySGVhbHRoEg8KB2hlYWx0aHkYASABKAgSDgoGcmVhc29uGAIgASgJEg8KB21lc3NhZ2UYAyABKAkSLgoKY2hlY2tfdGltZRgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiSAoYUmVnaXN0ZXJDb250cm9sbGVyUmVzdWx0EiwKCmNvbnRyb2xsZXIYASABKAsyGC5jaGFybWxpbmUudjEuQ29udHJvbGxlciJeChZSZW1vdmVDb250cm9sbGVyUmVzdWx0EgwKBG5hbWUYASABKAkSGwoTZm9yZ290dGVuX2luc3RhbmNlcxgCIAMoCRIZChFkZXRhY2hlZF9jbHVzdGVycxgDIAMoCSJaChlCb290c3RyYXBDb250cm9sbGVyUmVzdWx0EiwKCmNvbnRyb2xsZXIYASABKAsyGC5jaGFybWxpbmUudjEuQ29udHJvbGxlchIPCgdjcmVhdGVkGAIgASgIIlUKF0Rlc3Ryb3lDb250cm9sbGVyUmVzdWx0EgwKBG5hbWUYASABKAkSDwoHY2x1c3RlchgCIAEoCRIbChNmb3Jnb3R0ZW5faW5zdGFuY2VzGAMgAygJYgZwcm90bzM", [file_google_protobuf_timestamp]);
 
 /**
  * A Juju controller that the service knows. Its credentials never come back.
@@ -38,9 +38,9 @@ export type Controller = Message<"charmline.v1.Controller"> & {
    * Whether it comes from the server's `--juju-data` or configuration file, and so cannot be
    * replaced or removed.
    *
-   * @generated from field: bool from_client_store = 3;
+   * @generated from field: bool read_only = 3;
    */
-  fromClientStore: boolean;
+  readOnly: boolean;
 
   /**
    * The endpoints that were given, each as `host:port`.
@@ -171,7 +171,7 @@ export const ControllerHealthSchema: GenMessage<ControllerHealth> = /*@__PURE__*
   messageDesc(file_charmline_v1_controller, 1);
 
 /**
- * The result of RegisterController.
+ * The result of ControllerService.RegisterController.
  *
  * @generated from message charmline.v1.RegisterControllerResult
  */
@@ -192,7 +192,7 @@ export const RegisterControllerResultSchema: GenMessage<RegisterControllerResult
   messageDesc(file_charmline_v1_controller, 2);
 
 /**
- * The result of RemoveController. The lists are empty unless it was forced.
+ * The result of ControllerService.RemoveController. The lists are empty unless it was forced.
  *
  * @generated from message charmline.v1.RemoveControllerResult
  */
@@ -227,7 +227,7 @@ export const RemoveControllerResultSchema: GenMessage<RemoveControllerResult> = 
   messageDesc(file_charmline_v1_controller, 3);
 
 /**
- * The result of BootstrapController.
+ * The result of ControllerService.BootstrapController.
  *
  * @generated from message charmline.v1.BootstrapControllerResult
  */
@@ -240,11 +240,11 @@ export type BootstrapControllerResult = Message<"charmline.v1.BootstrapControlle
   controller?: Controller | undefined;
 
   /**
-   * Whether an earlier, identical request had made it.
+   * False if an earlier, identical request had made it.
    *
-   * @generated from field: bool existed = 2;
+   * @generated from field: bool created = 2;
    */
-  existed: boolean;
+  created: boolean;
 };
 
 /**
@@ -255,7 +255,7 @@ export const BootstrapControllerResultSchema: GenMessage<BootstrapControllerResu
   messageDesc(file_charmline_v1_controller, 4);
 
 /**
- * The result of DestroyController.
+ * The result of ControllerService.DestroyController.
  *
  * @generated from message charmline.v1.DestroyControllerResult
  */

@@ -224,7 +224,8 @@ export type BootstrapControllerRequest = Message<"charmline.v1.BootstrapControll
   controllerConfig?: JsonObject | undefined;
 
   /**
-   * As for `juju bootstrap --model-default`. Values are text, numbers or booleans.
+   * As for `juju bootstrap --model-default`: Juju gives them to every new model, whoever makes it.
+   * Values are text, numbers or booleans.
    *
    * @generated from field: google.protobuf.Struct model_defaults = 6;
    */
@@ -351,7 +352,7 @@ export const GetControllerResponseSchema: GenMessage<GetControllerResponse> = /*
  */
 export type ListControllersRequest = Message<"charmline.v1.ListControllersRequest"> & {
   /**
-   * The default is 50, and the most is 500.
+   * The most to return. Zero means 50, and more than 500 means 500.
    *
    * @generated from field: uint32 page_size = 1;
    */

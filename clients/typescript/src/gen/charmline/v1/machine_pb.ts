@@ -15,7 +15,7 @@ export const file_charmline_v1_machine: GenFile = /*@__PURE__*/
   fileDesc("ChpjaGFybWxpbmUvdjEvbWFjaGluZS5wcm90bxIMY2hhcm1saW5lLnYxIlQKE0NyZWF0ZU1hY2hpbmVSZXN1bHQSLAoHbWFjaGluZRgBIAEoCzIbLmNoYXJtbGluZS52MS5NYWNoaW5lU3RhdHVzEg8KB2NyZWF0ZWQYAiABKAgicgoSRW5yb2xNYWNoaW5lUmVzdWx0EiwKB21hY2hpbmUYASABKAsyGy5jaGFybWxpbmUudjEuTWFjaGluZVN0YXR1cxIQCghob3N0X2tleRgCIAEoCRIcChRob3N0X2tleV9maW5nZXJwcmludBgDIAEoCSI2ChRSZW1vdmVNYWNoaW5lc1Jlc3VsdBIQCghtYWNoaW5lcxgBIAMoCRIMCgRnb25lGAIgASgIYgZwcm90bzM", [file_charmline_v1_status]);
 
 /**
- * What CreateMachine did.
+ * The result of MachineService.CreateMachine.
  *
  * @generated from message charmline.v1.CreateMachineResult
  */
@@ -43,7 +43,7 @@ export const CreateMachineResultSchema: GenMessage<CreateMachineResult> = /*@__P
   messageDesc(file_charmline_v1_machine, 0);
 
 /**
- * What EnrolMachine did.
+ * The result of MachineService.EnrolMachine.
  *
  * @generated from message charmline.v1.EnrolMachineResult
  */
@@ -78,7 +78,7 @@ export const EnrolMachineResultSchema: GenMessage<EnrolMachineResult> = /*@__PUR
   messageDesc(file_charmline_v1_machine, 1);
 
 /**
- * What RemoveMachines did.
+ * The result of MachineService.RemoveMachines.
  *
  * @generated from message charmline.v1.RemoveMachinesResult
  */

@@ -216,7 +216,7 @@ export type ListMachinesRequest = Message<"charmline.v1.ListMachinesRequest"> & 
   model: string;
 
   /**
-   * Zero means 50, and more than 500 means 500.
+   * The most to return. Zero means 50, and more than 500 means 500.
    *
    * @generated from field: uint32 page_size = 3;
    */

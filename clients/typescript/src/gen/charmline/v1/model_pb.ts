@@ -10,7 +10,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file charmline/v1/model.proto.
  */
 export const file_charmline_v1_model: GenFile = /*@__PURE__*/
-  fileDesc("ChhjaGFybWxpbmUvdjEvbW9kZWwucHJvdG8SDGNoYXJtbGluZS52MSKoAQoFTW9kZWwSDAoEbmFtZRgBIAEoCRINCgVvd25lchgCIAEoCRIMCgR1dWlkGAMgASgJEg0KBWNsb3VkGAQgASgJEg4KBnJlZ2lvbhgFIAEoCRISCgpjcmVkZW50aWFsGAYgASgJEhIKCmt1YmVybmV0ZXMYByABKAgSDQoFc3RhdGUYCCABKAkSDwoHbWVzc2FnZRgJIAEoCRINCgVkeWluZxgKIAEoCCJIChFDcmVhdGVNb2RlbFJlc3VsdBIiCgVtb2RlbBgBIAEoCzITLmNoYXJtbGluZS52MS5Nb2RlbBIPCgdjcmVhdGVkGAIgASgIIkEKFFNldE1vZGVsQ29uZmlnUmVzdWx0Eg0KBW1vZGVsGAEgASgJEgsKA3NldBgCIAMoCRINCgVyZXNldBgDIAMoCSIxChJEZXN0cm95TW9kZWxSZXN1bHQSDQoFbW9kZWwYASABKAkSDAoEZ29uZRgCIAEoCGIGcHJvdG8z");
+  fileDesc("ChhjaGFybWxpbmUvdjEvbW9kZWwucHJvdG8SDGNoYXJtbGluZS52MSKsAQoFTW9kZWwSDAoEbmFtZRgBIAEoCRINCgVvd25lchgCIAEoCRIMCgR1dWlkGAMgASgJEg0KBWNsb3VkGAQgASgJEg4KBnJlZ2lvbhgFIAEoCRISCgpjcmVkZW50aWFsGAYgASgJEhIKCmt1YmVybmV0ZXMYByABKAgSEQoJcmF3X3N0YXRlGAggASgJEg8KB21lc3NhZ2UYCSABKAkSDQoFZHlpbmcYCiABKAgiSAoRQ3JlYXRlTW9kZWxSZXN1bHQSIgoFbW9kZWwYASABKAsyEy5jaGFybWxpbmUudjEuTW9kZWwSDwoHY3JlYXRlZBgCIAEoCCJLChRTZXRNb2RlbENvbmZpZ1Jlc3VsdBINCgVtb2RlbBgBIAEoCRIQCghzZXRfa2V5cxgCIAMoCRISCgpyZXNldF9rZXlzGAMgAygJIjEKEkRlc3Ryb3lNb2RlbFJlc3VsdBINCgVtb2RlbBgBIAEoCRIMCgRnb25lGAIgASgIYgZwcm90bzM");
 
 /**
  * A Juju model, as its controller describes it.
@@ -70,9 +70,9 @@ export type Model = Message<"charmline.v1.Model"> & {
   /**
    * Juju's word for its state, such as `available` or `destroying`.
    *
-   * @generated from field: string state = 8;
+   * @generated from field: string raw_state = 8;
    */
-  state: string;
+  rawState: string;
 
   /**
    * The controller's message about that state.
@@ -97,7 +97,7 @@ export const ModelSchema: GenMessage<Model> = /*@__PURE__*/
   messageDesc(file_charmline_v1_model, 0);
 
 /**
- * What CreateModel did.
+ * The result of ModelService.CreateModel.
  *
  * @generated from message charmline.v1.CreateModelResult
  */
@@ -125,7 +125,7 @@ export const CreateModelResultSchema: GenMessage<CreateModelResult> = /*@__PURE_
   messageDesc(file_charmline_v1_model, 1);
 
 /**
- * What SetModelConfig did.
+ * The result of ModelService.SetModelConfig.
  *
  * @generated from message charmline.v1.SetModelConfigResult
  */
@@ -140,16 +140,16 @@ export type SetModelConfigResult = Message<"charmline.v1.SetModelConfigResult"> 
   /**
    * The keys that were set.
    *
-   * @generated from field: repeated string set = 2;
+   * @generated from field: repeated string set_keys = 2;
    */
-  set: string[];
+  setKeys: string[];
 
   /**
    * The keys that were reset.
    *
-   * @generated from field: repeated string reset = 3;
+   * @generated from field: repeated string reset_keys = 3;
    */
-  reset: string[];
+  resetKeys: string[];
 };
 
 /**
@@ -160,7 +160,7 @@ export const SetModelConfigResultSchema: GenMessage<SetModelConfigResult> = /*@_
   messageDesc(file_charmline_v1_model, 2);
 
 /**
- * What DestroyModel did.
+ * The result of ModelService.DestroyModel.
  *
  * @generated from message charmline.v1.DestroyModelResult
  */

@@ -70,7 +70,7 @@ export type ListOperationsRequest = Message<"charmline.v1.ListOperationsRequest"
   state: OperationState;
 
   /**
-   * Zero means 50, and more than 500 means 500.
+   * The most to return. Zero means 50, and more than 500 means 500.
    *
    * @generated from field: uint32 page_size = 2;
    */

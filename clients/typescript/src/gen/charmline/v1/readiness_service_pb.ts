@@ -175,7 +175,7 @@ export type WaitForClusterRequest = Message<"charmline.v1.WaitForClusterRequest"
   name: string;
 
   /**
-   * `aws`, `azure` or `gcp`.
+   * Where Crossplane makes it: `aws`, `azure` or `gcp`. This is no Juju cloud.
    *
    * @generated from field: string cloud = 3;
    */

@@ -161,7 +161,7 @@ export type ListRelationsRequest = Message<"charmline.v1.ListRelationsRequest"> 
   application: string;
 
   /**
-   * The most to return. The default is 50, and the limit 500.
+   * The most to return. Zero means 50, and more than 500 means 500.
    *
    * @generated from field: uint32 page_size = 4;
    */
@@ -287,7 +287,7 @@ export type ListOffersRequest = Message<"charmline.v1.ListOffersRequest"> & {
   model: string;
 
   /**
-   * The most to return. The default is 50, and the limit 500.
+   * The most to return. Zero means 50, and more than 500 means 500.
    *
    * @generated from field: uint32 page_size = 3;
    */

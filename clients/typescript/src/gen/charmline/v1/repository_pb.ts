@@ -10,7 +10,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file charmline/v1/repository.proto.
  */
 export const file_charmline_v1_repository: GenFile = /*@__PURE__*/
-  fileDesc("Ch1jaGFybWxpbmUvdjEvcmVwb3NpdG9yeS5wcm90bxIMY2hhcm1saW5lLnYxIoMBCgpSZXBvc2l0b3J5EgwKBG5hbWUYASABKAkSCwoDdXJsGAIgASgJEj4KDmF1dGhlbnRpY2F0aW9uGAMgASgOMiYuY2hhcm1saW5lLnYxLlJlcG9zaXRvcnlBdXRoZW50aWNhdGlvbhIaChJoYXNfY2FfY2VydGlmaWNhdGUYBCABKAgiUQoPUmVwb3NpdG9yeUNoZWNrEgwKBG5hbWUYASABKAkSDwoHaGVhbHRoeRgCIAEoCBIOCgZyZWFzb24YAyABKAkSDwoHbWVzc2FnZRgEIAEoCSJUChNBZGRSZXBvc2l0b3J5UmVzdWx0EiwKCnJlcG9zaXRvcnkYASABKAsyGC5jaGFybWxpbmUudjEuUmVwb3NpdG9yeRIPCgdjcmVhdGVkGAIgASgIIiYKFlJlbW92ZVJlcG9zaXRvcnlSZXN1bHQSDAoEbmFtZRgBIAEoCSJOCh1TeW5jaHJvbmlzZVJlcG9zaXRvcmllc1Jlc3VsdBItCgZjaGVja3MYASADKAsyHS5jaGFybWxpbmUudjEuUmVwb3NpdG9yeUNoZWNrKrMBChhSZXBvc2l0b3J5QXV0aGVudGljYXRpb24SKQolUkVQT1NJVE9SWV9BVVRIRU5USUNBVElPTl9VTlNQRUNJRklFRBAAEiIKHlJFUE9TSVRPUllfQVVUSEVOVElDQVRJT05fTk9ORRABEiMKH1JFUE9TSVRPUllfQVVUSEVOVElDQVRJT05fQkFTSUMQAhIjCh9SRVBPU0lUT1JZX0FVVEhFTlRJQ0FUSU9OX1RPS0VOEANiBnByb3RvMw");
+  fileDesc("Ch1jaGFybWxpbmUvdjEvcmVwb3NpdG9yeS5wcm90bxIMY2hhcm1saW5lLnYxIoMBCgpSZXBvc2l0b3J5EgwKBG5hbWUYASABKAkSCwoDdXJsGAIgASgJEj4KDmF1dGhlbnRpY2F0aW9uGAMgASgOMiYuY2hhcm1saW5lLnYxLlJlcG9zaXRvcnlBdXRoZW50aWNhdGlvbhIaChJoYXNfY2FfY2VydGlmaWNhdGUYBCABKAgiUQoPUmVwb3NpdG9yeUNoZWNrEgwKBG5hbWUYASABKAkSDwoHaGVhbHRoeRgCIAEoCBIOCgZyZWFzb24YAyABKAkSDwoHbWVzc2FnZRgEIAEoCSJUChNBZGRSZXBvc2l0b3J5UmVzdWx0EiwKCnJlcG9zaXRvcnkYASABKAsyGC5jaGFybWxpbmUudjEuUmVwb3NpdG9yeRIPCgdjcmVhdGVkGAIgASgIIiYKFlJlbW92ZVJlcG9zaXRvcnlSZXN1bHQSDAoEbmFtZRgBIAEoCSJHChZTeW5jUmVwb3NpdG9yaWVzUmVzdWx0Ei0KBmNoZWNrcxgBIAMoCzIdLmNoYXJtbGluZS52MS5SZXBvc2l0b3J5Q2hlY2sqswEKGFJlcG9zaXRvcnlBdXRoZW50aWNhdGlvbhIpCiVSRVBPU0lUT1JZX0FVVEhFTlRJQ0FUSU9OX1VOU1BFQ0lGSUVEEAASIgoeUkVQT1NJVE9SWV9BVVRIRU5USUNBVElPTl9OT05FEAESIwofUkVQT1NJVE9SWV9BVVRIRU5USUNBVElPTl9CQVNJQxACEiMKH1JFUE9TSVRPUllfQVVUSEVOVElDQVRJT05fVE9LRU4QA2IGcHJvdG8z");
 
 /**
  * A named HTTP(S) location that the server may download from. Its credentials never come back.
@@ -98,7 +98,7 @@ export const RepositoryCheckSchema: GenMessage<RepositoryCheck> = /*@__PURE__*/
   messageDesc(file_charmline_v1_repository, 1);
 
 /**
- * The result of AddRepository.
+ * The result of RepositoryService.AddRepository.
  *
  * @generated from message charmline.v1.AddRepositoryResult
  */
@@ -126,7 +126,7 @@ export const AddRepositoryResultSchema: GenMessage<AddRepositoryResult> = /*@__P
   messageDesc(file_charmline_v1_repository, 2);
 
 /**
- * The result of RemoveRepository.
+ * The result of RepositoryService.RemoveRepository.
  *
  * @generated from message charmline.v1.RemoveRepositoryResult
  */
@@ -147,11 +147,11 @@ export const RemoveRepositoryResultSchema: GenMessage<RemoveRepositoryResult> = 
   messageDesc(file_charmline_v1_repository, 3);
 
 /**
- * The result of SynchroniseRepositories. A failed one has it too.
+ * The result of RepositoryService.SyncRepositories. A failed one has it too.
  *
- * @generated from message charmline.v1.SynchroniseRepositoriesResult
+ * @generated from message charmline.v1.SyncRepositoriesResult
  */
-export type SynchroniseRepositoriesResult = Message<"charmline.v1.SynchroniseRepositoriesResult"> & {
+export type SyncRepositoriesResult = Message<"charmline.v1.SyncRepositoriesResult"> & {
   /**
    * In order of name.
    *
@@ -161,10 +161,10 @@ export type SynchroniseRepositoriesResult = Message<"charmline.v1.SynchroniseRep
 };
 
 /**
- * Describes the message charmline.v1.SynchroniseRepositoriesResult.
- * Use `create(SynchroniseRepositoriesResultSchema)` to create a new message.
+ * Describes the message charmline.v1.SyncRepositoriesResult.
+ * Use `create(SyncRepositoriesResultSchema)` to create a new message.
  */
-export const SynchroniseRepositoriesResultSchema: GenMessage<SynchroniseRepositoriesResult> = /*@__PURE__*/
+export const SyncRepositoriesResultSchema: GenMessage<SyncRepositoriesResult> = /*@__PURE__*/
   messageDesc(file_charmline_v1_repository, 4);
 
 /**

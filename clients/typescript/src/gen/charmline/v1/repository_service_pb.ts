@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file charmline/v1/repository_service.proto.
  */
 export const file_charmline_v1_repository_service: GenFile = /*@__PURE__*/
-  fileDesc("CiVjaGFybWxpbmUvdjEvcmVwb3NpdG9yeV9zZXJ2aWNlLnByb3RvEgxjaGFybWxpbmUudjEiywEKFEFkZFJlcG9zaXRvcnlSZXF1ZXN0EgwKBG5hbWUYASABKAkSCwoDdXJsGAIgASgJEi8KBWJhc2ljGAMgASgLMh4uY2hhcm1saW5lLnYxLkJhc2ljQ3JlZGVudGlhbHNIABIPCgV0b2tlbhgEIAEoCUgAEhYKDmNhX2NlcnRpZmljYXRlGAUgASgJEi8KB29wdGlvbnMYBiABKAsyHi5jaGFybWxpbmUudjEuT3BlcmF0aW9uT3B0aW9uc0INCgtjcmVkZW50aWFscyIyChBCYXNpY0NyZWRlbnRpYWxzEgwKBHVzZXIYASABKAkSEAoIcGFzc3dvcmQYAiABKAkiWAoXUmVtb3ZlUmVwb3NpdG9yeVJlcXVlc3QSDAoEbmFtZRgBIAEoCRIvCgdvcHRpb25zGAIgASgLMh4uY2hhcm1saW5lLnYxLk9wZXJhdGlvbk9wdGlvbnMiJAoUR2V0UmVwb3NpdG9yeVJlcXVlc3QSDAoEbmFtZRgBIAEoCSJFChVHZXRSZXBvc2l0b3J5UmVzcG9uc2USLAoKcmVwb3NpdG9yeRgBIAEoCzIYLmNoYXJtbGluZS52MS5SZXBvc2l0b3J5IkAKF0xpc3RSZXBvc2l0b3JpZXNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJImMKGExpc3RSZXBvc2l0b3JpZXNSZXNwb25zZRIuCgxyZXBvc2l0b3JpZXMYASADKAsyGC5jaGFybWxpbmUudjEuUmVwb3NpdG9yeRIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiYAoeU3luY2hyb25pc2VSZXBvc2l0b3JpZXNSZXF1ZXN0Eg0KBW5hbWVzGAEgAygJEi8KB29wdGlvbnMYAiABKAsyHi5jaGFybWxpbmUudjEuT3BlcmF0aW9uT3B0aW9uczLpAwoRUmVwb3NpdG9yeVNlcnZpY2USUwoNQWRkUmVwb3NpdG9yeRIiLmNoYXJtbGluZS52MS5BZGRSZXBvc2l0b3J5UmVxdWVzdBocLmNoYXJtbGluZS52MS5PcGVyYXRpb25FdmVudDABElkKEFJlbW92ZVJlcG9zaXRvcnkSJS5jaGFybWxpbmUudjEuUmVtb3ZlUmVwb3NpdG9yeVJlcXVlc3QaHC5jaGFybWxpbmUudjEuT3BlcmF0aW9uRXZlbnQwARJYCg1HZXRSZXBvc2l0b3J5EiIuY2hhcm1saW5lLnYxLkdldFJlcG9zaXRvcnlSZXF1ZXN0GiMuY2hhcm1saW5lLnYxLkdldFJlcG9zaXRvcnlSZXNwb25zZRJhChBMaXN0UmVwb3NpdG9yaWVzEiUuY2hhcm1saW5lLnYxLkxpc3RSZXBvc2l0b3JpZXNSZXF1ZXN0GiYuY2hhcm1saW5lLnYxLkxpc3RSZXBvc2l0b3JpZXNSZXNwb25zZRJnChdTeW5jaHJvbmlzZVJlcG9zaXRvcmllcxIsLmNoYXJtbGluZS52MS5TeW5jaHJvbmlzZVJlcG9zaXRvcmllc1JlcXVlc3QaHC5jaGFybWxpbmUudjEuT3BlcmF0aW9uRXZlbnQwAWIGcHJvdG8z", [file_charmline_v1_operation, file_charmline_v1_repository]);
+  fileDesc("CiVjaGFybWxpbmUvdjEvcmVwb3NpdG9yeV9zZXJ2aWNlLnByb3RvEgxjaGFybWxpbmUudjEiywEKFEFkZFJlcG9zaXRvcnlSZXF1ZXN0EgwKBG5hbWUYASABKAkSCwoDdXJsGAIgASgJEi8KBWJhc2ljGAMgASgLMh4uY2hhcm1saW5lLnYxLkJhc2ljQ3JlZGVudGlhbHNIABIPCgV0b2tlbhgEIAEoCUgAEhYKDmNhX2NlcnRpZmljYXRlGAUgASgJEi8KB29wdGlvbnMYBiABKAsyHi5jaGFybWxpbmUudjEuT3BlcmF0aW9uT3B0aW9uc0INCgtjcmVkZW50aWFscyIyChBCYXNpY0NyZWRlbnRpYWxzEgwKBHVzZXIYASABKAkSEAoIcGFzc3dvcmQYAiABKAkiWAoXUmVtb3ZlUmVwb3NpdG9yeVJlcXVlc3QSDAoEbmFtZRgBIAEoCRIvCgdvcHRpb25zGAIgASgLMh4uY2hhcm1saW5lLnYxLk9wZXJhdGlvbk9wdGlvbnMiJAoUR2V0UmVwb3NpdG9yeVJlcXVlc3QSDAoEbmFtZRgBIAEoCSJFChVHZXRSZXBvc2l0b3J5UmVzcG9uc2USLAoKcmVwb3NpdG9yeRgBIAEoCzIYLmNoYXJtbGluZS52MS5SZXBvc2l0b3J5IkAKF0xpc3RSZXBvc2l0b3JpZXNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJImMKGExpc3RSZXBvc2l0b3JpZXNSZXNwb25zZRIuCgxyZXBvc2l0b3JpZXMYASADKAsyGC5jaGFybWxpbmUudjEuUmVwb3NpdG9yeRIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiWQoXU3luY1JlcG9zaXRvcmllc1JlcXVlc3QSDQoFbmFtZXMYASADKAkSLwoHb3B0aW9ucxgCIAEoCzIeLmNoYXJtbGluZS52MS5PcGVyYXRpb25PcHRpb25zMtsDChFSZXBvc2l0b3J5U2VydmljZRJTCg1BZGRSZXBvc2l0b3J5EiIuY2hhcm1saW5lLnYxLkFkZFJlcG9zaXRvcnlSZXF1ZXN0GhwuY2hhcm1saW5lLnYxLk9wZXJhdGlvbkV2ZW50MAESWQoQUmVtb3ZlUmVwb3NpdG9yeRIlLmNoYXJtbGluZS52MS5SZW1vdmVSZXBvc2l0b3J5UmVxdWVzdBocLmNoYXJtbGluZS52MS5PcGVyYXRpb25FdmVudDABElgKDUdldFJlcG9zaXRvcnkSIi5jaGFybWxpbmUudjEuR2V0UmVwb3NpdG9yeVJlcXVlc3QaIy5jaGFybWxpbmUudjEuR2V0UmVwb3NpdG9yeVJlc3BvbnNlEmEKEExpc3RSZXBvc2l0b3JpZXMSJS5jaGFybWxpbmUudjEuTGlzdFJlcG9zaXRvcmllc1JlcXVlc3QaJi5jaGFybWxpbmUudjEuTGlzdFJlcG9zaXRvcmllc1Jlc3BvbnNlElkKEFN5bmNSZXBvc2l0b3JpZXMSJS5jaGFybWxpbmUudjEuU3luY1JlcG9zaXRvcmllc1JlcXVlc3QaHC5jaGFybWxpbmUudjEuT3BlcmF0aW9uRXZlbnQwAWIGcHJvdG8z", [file_charmline_v1_operation, file_charmline_v1_repository]);
 
 /**
  * Says where a repository is, and how to get in.
@@ -186,7 +186,7 @@ export const GetRepositoryResponseSchema: GenMessage<GetRepositoryResponse> = /*
  */
 export type ListRepositoriesRequest = Message<"charmline.v1.ListRepositoriesRequest"> & {
   /**
-   * The default is 50, and the most is 500.
+   * The most to return. Zero means 50, and more than 500 means 500.
    *
    * @generated from field: uint32 page_size = 1;
    */
@@ -238,9 +238,9 @@ export const ListRepositoriesResponseSchema: GenMessage<ListRepositoriesResponse
 /**
  * Names the repositories to check.
  *
- * @generated from message charmline.v1.SynchroniseRepositoriesRequest
+ * @generated from message charmline.v1.SyncRepositoriesRequest
  */
-export type SynchroniseRepositoriesRequest = Message<"charmline.v1.SynchroniseRepositoriesRequest"> & {
+export type SyncRepositoriesRequest = Message<"charmline.v1.SyncRepositoriesRequest"> & {
   /**
    * Empty means all.
    *
@@ -257,10 +257,10 @@ export type SynchroniseRepositoriesRequest = Message<"charmline.v1.SynchroniseRe
 };
 
 /**
- * Describes the message charmline.v1.SynchroniseRepositoriesRequest.
- * Use `create(SynchroniseRepositoriesRequestSchema)` to create a new message.
+ * Describes the message charmline.v1.SyncRepositoriesRequest.
+ * Use `create(SyncRepositoriesRequestSchema)` to create a new message.
  */
-export const SynchroniseRepositoriesRequestSchema: GenMessage<SynchroniseRepositoriesRequest> = /*@__PURE__*/
+export const SyncRepositoriesRequestSchema: GenMessage<SyncRepositoriesRequest> = /*@__PURE__*/
   messageDesc(file_charmline_v1_repository_service, 7);
 
 /**
@@ -326,11 +326,11 @@ export const RepositoryService: GenService<{
    * * NOT_FOUND (REPOSITORY_NOT_FOUND): a name is unknown.
    * * FAILED_PRECONDITION (REPOSITORY_UNHEALTHY): some did not answer. The result has every check.
    *
-   * @generated from rpc charmline.v1.RepositoryService.SynchroniseRepositories
+   * @generated from rpc charmline.v1.RepositoryService.SyncRepositories
    */
-  synchroniseRepositories: {
+  syncRepositories: {
     methodKind: "server_streaming";
-    input: typeof SynchroniseRepositoriesRequestSchema;
+    input: typeof SyncRepositoriesRequestSchema;
     output: typeof OperationEventSchema;
   },
 }> = /*@__PURE__*/

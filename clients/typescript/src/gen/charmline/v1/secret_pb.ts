@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file charmline/v1/secret.proto.
  */
 export const file_charmline_v1_secret: GenFile = /*@__PURE__*/
-  fileDesc("ChljaGFybWxpbmUvdjEvc2VjcmV0LnByb3RvEgxjaGFybWxpbmUudjEiwgEKBlNlY3JldBILCgN1cmkYASABKAkSDAoEbmFtZRgCIAEoCRITCgtkZXNjcmlwdGlvbhgDIAEoCRIQCghyZXZpc2lvbhgEIAEoDRIUCgxhcHBsaWNhdGlvbnMYBSADKAkSLwoLY3JlYXRlX3RpbWUYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi8KC3VwZGF0ZV90aW1lGAcgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCIhChJSZW1vdmVTZWNyZXRSZXN1bHQSCwoDdXJpGAEgASgJYgZwcm90bzM", [file_google_protobuf_timestamp]);
+  fileDesc("ChljaGFybWxpbmUvdjEvc2VjcmV0LnByb3RvEgxjaGFybWxpbmUudjEiwgEKBlNlY3JldBILCgN1cmkYASABKAkSDAoEbmFtZRgCIAEoCRITCgtkZXNjcmlwdGlvbhgDIAEoCRIQCghyZXZpc2lvbhgEIAEoDRIUCgxhcHBsaWNhdGlvbnMYBSADKAkSLwoLY3JlYXRlX3RpbWUYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi8KC3VwZGF0ZV90aW1lGAcgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCI0CgxTZWNyZXRSZXN1bHQSJAoGc2VjcmV0GAEgASgLMhQuY2hhcm1saW5lLnYxLlNlY3JldCIhChJSZW1vdmVTZWNyZXRSZXN1bHQSCwoDdXJpGAEgASgJYgZwcm90bzM", [file_google_protobuf_timestamp]);
 
 /**
  * A user secret, without its values.
@@ -78,6 +78,27 @@ export const SecretSchema: GenMessage<Secret> = /*@__PURE__*/
   messageDesc(file_charmline_v1_secret, 0);
 
 /**
+ * The result of SecretService.CreateSecret, UpdateSecret and GrantSecret.
+ *
+ * @generated from message charmline.v1.SecretResult
+ */
+export type SecretResult = Message<"charmline.v1.SecretResult"> & {
+  /**
+   * The secret as it now stands.
+   *
+   * @generated from field: charmline.v1.Secret secret = 1;
+   */
+  secret?: Secret | undefined;
+};
+
+/**
+ * Describes the message charmline.v1.SecretResult.
+ * Use `create(SecretResultSchema)` to create a new message.
+ */
+export const SecretResultSchema: GenMessage<SecretResult> = /*@__PURE__*/
+  messageDesc(file_charmline_v1_secret, 1);
+
+/**
  * The result of SecretService.RemoveSecret.
  *
  * @generated from message charmline.v1.RemoveSecretResult
@@ -96,5 +117,5 @@ export type RemoveSecretResult = Message<"charmline.v1.RemoveSecretResult"> & {
  * Use `create(RemoveSecretResultSchema)` to create a new message.
  */
 export const RemoveSecretResultSchema: GenMessage<RemoveSecretResult> = /*@__PURE__*/
-  messageDesc(file_charmline_v1_secret, 1);
+  messageDesc(file_charmline_v1_secret, 2);
 

@@ -229,7 +229,7 @@ export type ListSecretsRequest = Message<"charmline.v1.ListSecretsRequest"> & {
   model: string;
 
   /**
-   * The most to return. The default is 50, and the limit 500.
+   * The most to return. Zero means 50, and more than 500 means 500.
    *
    * @generated from field: uint32 page_size = 3;
    */

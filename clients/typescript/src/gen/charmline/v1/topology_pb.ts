@@ -12,7 +12,7 @@ import type { JsonObject, Message } from "@bufbuild/protobuf";
  * Describes the file charmline/v1/topology.proto.
  */
 export const file_charmline_v1_topology: GenFile = /*@__PURE__*/
-  fileDesc("ChtjaGFybWxpbmUvdjEvdG9wb2xvZ3kucHJvdG8SDGNoYXJtbGluZS52MSL1AQoIVG9wb2xvZ3kSDAoEbmFtZRgBIAEoCRIqCgVzdGF0ZRgCIAEoDjIbLmNoYXJtbGluZS52MS5Ub3BvbG9neVN0YXRlEg8KB2NsdXN0ZXIYAyABKAkSLQoIYWRhcHRvcnMYBCADKAsyGy5jaGFybWxpbmUudjEuQWRhcHRvclN0YXR1cxIoCgdvdXRwdXRzGAUgASgLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBIUCgxvcGVyYXRpb25faWQYBiABKAkSLwoLY3JlYXRlX3RpbWUYByABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIloKDUFkYXB0b3JTdGF0dXMSDAoEbmFtZRgBIAEoCRIqCgVzdGF0ZRgCIAEoDjIbLmNoYXJtbGluZS52MS5Ub3BvbG9neVN0YXRlEg8KB21lc3NhZ2UYAyABKAkiWwoMVG9wb2xvZ3lOb2RlEgoKAmlkGAEgASgJEgwKBG5vZGUYAiABKAkSDwoHYWRhcHRvchgDIAEoCRINCgVzdGF0ZRgEIAEoCRIRCglhZGRyZXNzZXMYBSADKAkiPgoPVGVtcGxhdGVGaW5kaW5nEgwKBGZpbGUYASABKAkSDAoEbGluZRgCIAEoDRIPCgdtZXNzYWdlGAMgASgJImUKDlRvcG9sb2d5UmVzdWx0EigKCHRvcG9sb2d5GAEgASgLMhYuY2hhcm1saW5lLnYxLlRvcG9sb2d5EhgKEGNoYW5nZWRfYWRhcHRvcnMYAiADKAkSDwoHZHJ5X3J1bhgDIAEoCCImChZVbmRlcGxveVRvcG9sb2d5UmVzdWx0EgwKBG5hbWUYASABKAkqpQEKDVRvcG9sb2d5U3RhdGUSHgoaVE9QT0xPR1lfU1RBVEVfVU5TUEVDSUZJRUQQABIcChhUT1BPTE9HWV9TVEFURV9ERVBMT1lJTkcQARIbChdUT1BPTE9HWV9TVEFURV9ERVBMT1lFRBACEhkKFVRPUE9MT0dZX1NUQVRFX0ZBSUxFRBADEh4KGlRPUE9MT0dZX1NUQVRFX1VOREVQTE9ZSU5HEARiBnByb3RvMw", [file_google_protobuf_struct, file_google_protobuf_timestamp]);
+  fileDesc("ChtjaGFybWxpbmUvdjEvdG9wb2xvZ3kucHJvdG8SDGNoYXJtbGluZS52MSL1AQoIVG9wb2xvZ3kSDAoEbmFtZRgBIAEoCRIqCgVzdGF0ZRgCIAEoDjIbLmNoYXJtbGluZS52MS5Ub3BvbG9neVN0YXRlEg8KB2NsdXN0ZXIYAyABKAkSLQoIYWRhcHRvcnMYBCADKAsyGy5jaGFybWxpbmUudjEuQWRhcHRvclN0YXR1cxIoCgdvdXRwdXRzGAUgASgLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBIUCgxvcGVyYXRpb25faWQYBiABKAkSLwoLY3JlYXRlX3RpbWUYByABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIloKDUFkYXB0b3JTdGF0dXMSDAoEbmFtZRgBIAEoCRIqCgVzdGF0ZRgCIAEoDjIbLmNoYXJtbGluZS52MS5Ub3BvbG9neVN0YXRlEg8KB21lc3NhZ2UYAyABKAkiXwoMVG9wb2xvZ3lOb2RlEgoKAmlkGAEgASgJEgwKBG5vZGUYAiABKAkSDwoHYWRhcHRvchgDIAEoCRIRCglyYXdfc3RhdGUYBCABKAkSEQoJYWRkcmVzc2VzGAUgAygJIj4KD1RlbXBsYXRlRmluZGluZxIMCgRmaWxlGAEgASgJEgwKBGxpbmUYAiABKA0SDwoHbWVzc2FnZRgDIAEoCSJlCg5Ub3BvbG9neVJlc3VsdBIoCgh0b3BvbG9neRgBIAEoCzIWLmNoYXJtbGluZS52MS5Ub3BvbG9neRIYChBjaGFuZ2VkX2FkYXB0b3JzGAIgAygJEg8KB2RyeV9ydW4YAyABKAgiJgoWVW5kZXBsb3lUb3BvbG9neVJlc3VsdBIMCgRuYW1lGAEgASgJKqUBCg1Ub3BvbG9neVN0YXRlEh4KGlRPUE9MT0dZX1NUQVRFX1VOU1BFQ0lGSUVEEAASHAoYVE9QT0xPR1lfU1RBVEVfREVQTE9ZSU5HEAESGwoXVE9QT0xPR1lfU1RBVEVfREVQTE9ZRUQQAhIZChVUT1BPTE9HWV9TVEFURV9GQUlMRUQQAxIeChpUT1BPTE9HWV9TVEFURV9VTkRFUExPWUlORxAEYgZwcm90bzM", [file_google_protobuf_struct, file_google_protobuf_timestamp]);
 
 /**
  * An application that was deployed from a TOSCA template.
@@ -49,7 +49,8 @@ export type Topology = Message<"charmline.v1.Topology"> & {
   adaptors: AdaptorStatus[];
 
   /**
-   * The template's outputs, as of the last deployment or update.
+   * The template's outputs, as of the last deployment or update. A viewer does not get them, as
+   * they may hold secret inputs.
    *
    * @generated from field: google.protobuf.Struct outputs = 5;
    */
@@ -142,9 +143,9 @@ export type TopologyNode = Message<"charmline.v1.TopologyNode"> & {
   /**
    * Its state, in that system's own word.
    *
-   * @generated from field: string state = 4;
+   * @generated from field: string raw_state = 4;
    */
-  state: string;
+  rawState: string;
 
   /**
    * Its addresses.

@@ -2,7 +2,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        (unknown)
-// source: charmline/v1/kubernetes_service.proto
+// source: charmline/v1/kubernetes.proto
 
 package charmlinev1
 
@@ -42,7 +42,7 @@ type KubernetesService struct {
 
 func (x *KubernetesService) Reset() {
 	*x = KubernetesService{}
-	mi := &file_charmline_v1_kubernetes_service_proto_msgTypes[0]
+	mi := &file_charmline_v1_kubernetes_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -54,7 +54,7 @@ func (x *KubernetesService) String() string {
 func (*KubernetesService) ProtoMessage() {}
 
 func (x *KubernetesService) ProtoReflect() protoreflect.Message {
-	mi := &file_charmline_v1_kubernetes_service_proto_msgTypes[0]
+	mi := &file_charmline_v1_kubernetes_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -67,7 +67,7 @@ func (x *KubernetesService) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KubernetesService.ProtoReflect.Descriptor instead.
 func (*KubernetesService) Descriptor() ([]byte, []int) {
-	return file_charmline_v1_kubernetes_service_proto_rawDescGZIP(), []int{0}
+	return file_charmline_v1_kubernetes_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *KubernetesService) GetName() string {
@@ -131,7 +131,7 @@ type KubernetesServicePort struct {
 
 func (x *KubernetesServicePort) Reset() {
 	*x = KubernetesServicePort{}
-	mi := &file_charmline_v1_kubernetes_service_proto_msgTypes[1]
+	mi := &file_charmline_v1_kubernetes_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -143,7 +143,7 @@ func (x *KubernetesServicePort) String() string {
 func (*KubernetesServicePort) ProtoMessage() {}
 
 func (x *KubernetesServicePort) ProtoReflect() protoreflect.Message {
-	mi := &file_charmline_v1_kubernetes_service_proto_msgTypes[1]
+	mi := &file_charmline_v1_kubernetes_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -156,7 +156,7 @@ func (x *KubernetesServicePort) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KubernetesServicePort.ProtoReflect.Descriptor instead.
 func (*KubernetesServicePort) Descriptor() ([]byte, []int) {
-	return file_charmline_v1_kubernetes_service_proto_rawDescGZIP(), []int{1}
+	return file_charmline_v1_kubernetes_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *KubernetesServicePort) GetName() string {
@@ -207,7 +207,7 @@ type ListServicesResponse struct {
 
 func (x *ListServicesResponse) Reset() {
 	*x = ListServicesResponse{}
-	mi := &file_charmline_v1_kubernetes_service_proto_msgTypes[2]
+	mi := &file_charmline_v1_kubernetes_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -219,7 +219,7 @@ func (x *ListServicesResponse) String() string {
 func (*ListServicesResponse) ProtoMessage() {}
 
 func (x *ListServicesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_charmline_v1_kubernetes_service_proto_msgTypes[2]
+	mi := &file_charmline_v1_kubernetes_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -232,7 +232,7 @@ func (x *ListServicesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListServicesResponse.ProtoReflect.Descriptor instead.
 func (*ListServicesResponse) Descriptor() ([]byte, []int) {
-	return file_charmline_v1_kubernetes_service_proto_rawDescGZIP(), []int{2}
+	return file_charmline_v1_kubernetes_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *ListServicesResponse) GetServices() []*KubernetesService {
@@ -249,11 +249,11 @@ func (x *ListServicesResponse) GetNextPageToken() string {
 	return ""
 }
 
-var File_charmline_v1_kubernetes_service_proto protoreflect.FileDescriptor
+var File_charmline_v1_kubernetes_proto protoreflect.FileDescriptor
 
-const file_charmline_v1_kubernetes_service_proto_rawDesc = "" +
+const file_charmline_v1_kubernetes_proto_rawDesc = "" +
 	"\n" +
-	"%charmline/v1/kubernetes_service.proto\x12\fcharmline.v1\"\xe2\x01\n" +
+	"\x1dcharmline/v1/kubernetes.proto\x12\fcharmline.v1\"\xe2\x01\n" +
 	"\x11KubernetesService\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -273,28 +273,28 @@ const file_charmline_v1_kubernetes_service_proto_rawDesc = "" +
 	"_node_port\"{\n" +
 	"\x14ListServicesResponse\x12;\n" +
 	"\bservices\x18\x01 \x03(\v2\x1f.charmline.v1.KubernetesServiceR\bservices\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageTokenB\xa4\x01\n" +
-	"\x10com.charmline.v1B\x16KubernetesServiceProtoP\x01Z'charmline.invalid/charmline/charmlinev1\xa2\x02\x03CXX\xaa\x02\fCharmline.V1\xca\x02\fCharmline\\V1\xe2\x02\x18Charmline\\V1\\GPBMetadata\xea\x02\rCharmline::V1b\x06proto3"
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageTokenB\x9d\x01\n" +
+	"\x10com.charmline.v1B\x0fKubernetesProtoP\x01Z'charmline.invalid/charmline/charmlinev1\xa2\x02\x03CXX\xaa\x02\fCharmline.V1\xca\x02\fCharmline\\V1\xe2\x02\x18Charmline\\V1\\GPBMetadata\xea\x02\rCharmline::V1b\x06proto3"
 
 var (
-	file_charmline_v1_kubernetes_service_proto_rawDescOnce sync.Once
-	file_charmline_v1_kubernetes_service_proto_rawDescData []byte
+	file_charmline_v1_kubernetes_proto_rawDescOnce sync.Once
+	file_charmline_v1_kubernetes_proto_rawDescData []byte
 )
 
-func file_charmline_v1_kubernetes_service_proto_rawDescGZIP() []byte {
-	file_charmline_v1_kubernetes_service_proto_rawDescOnce.Do(func() {
-		file_charmline_v1_kubernetes_service_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_charmline_v1_kubernetes_service_proto_rawDesc), len(file_charmline_v1_kubernetes_service_proto_rawDesc)))
+func file_charmline_v1_kubernetes_proto_rawDescGZIP() []byte {
+	file_charmline_v1_kubernetes_proto_rawDescOnce.Do(func() {
+		file_charmline_v1_kubernetes_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_charmline_v1_kubernetes_proto_rawDesc), len(file_charmline_v1_kubernetes_proto_rawDesc)))
 	})
-	return file_charmline_v1_kubernetes_service_proto_rawDescData
+	return file_charmline_v1_kubernetes_proto_rawDescData
 }
 
-var file_charmline_v1_kubernetes_service_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
-var file_charmline_v1_kubernetes_service_proto_goTypes = []any{
+var file_charmline_v1_kubernetes_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_charmline_v1_kubernetes_proto_goTypes = []any{
 	(*KubernetesService)(nil),     // 0: charmline.v1.KubernetesService
 	(*KubernetesServicePort)(nil), // 1: charmline.v1.KubernetesServicePort
 	(*ListServicesResponse)(nil),  // 2: charmline.v1.ListServicesResponse
 }
-var file_charmline_v1_kubernetes_service_proto_depIdxs = []int32{
+var file_charmline_v1_kubernetes_proto_depIdxs = []int32{
 	1, // 0: charmline.v1.KubernetesService.ports:type_name -> charmline.v1.KubernetesServicePort
 	0, // 1: charmline.v1.ListServicesResponse.services:type_name -> charmline.v1.KubernetesService
 	2, // [2:2] is the sub-list for method output_type
@@ -304,27 +304,27 @@ var file_charmline_v1_kubernetes_service_proto_depIdxs = []int32{
 	0, // [0:2] is the sub-list for field type_name
 }
 
-func init() { file_charmline_v1_kubernetes_service_proto_init() }
-func file_charmline_v1_kubernetes_service_proto_init() {
-	if File_charmline_v1_kubernetes_service_proto != nil {
+func init() { file_charmline_v1_kubernetes_proto_init() }
+func file_charmline_v1_kubernetes_proto_init() {
+	if File_charmline_v1_kubernetes_proto != nil {
 		return
 	}
-	file_charmline_v1_kubernetes_service_proto_msgTypes[1].OneofWrappers = []any{}
+	file_charmline_v1_kubernetes_proto_msgTypes[1].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_charmline_v1_kubernetes_service_proto_rawDesc), len(file_charmline_v1_kubernetes_service_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_charmline_v1_kubernetes_proto_rawDesc), len(file_charmline_v1_kubernetes_proto_rawDesc)),
 			NumEnums:      0,
 			NumMessages:   3,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_charmline_v1_kubernetes_service_proto_goTypes,
-		DependencyIndexes: file_charmline_v1_kubernetes_service_proto_depIdxs,
-		MessageInfos:      file_charmline_v1_kubernetes_service_proto_msgTypes,
+		GoTypes:           file_charmline_v1_kubernetes_proto_goTypes,
+		DependencyIndexes: file_charmline_v1_kubernetes_proto_depIdxs,
+		MessageInfos:      file_charmline_v1_kubernetes_proto_msgTypes,
 	}.Build()
-	File_charmline_v1_kubernetes_service_proto = out.File
-	file_charmline_v1_kubernetes_service_proto_goTypes = nil
-	file_charmline_v1_kubernetes_service_proto_depIdxs = nil
+	File_charmline_v1_kubernetes_proto = out.File
+	file_charmline_v1_kubernetes_proto_goTypes = nil
+	file_charmline_v1_kubernetes_proto_depIdxs = nil
 }

@@ -1,4 +1,4 @@
-//! SynchroniseRepositories: ask each whether it answers, and report each as it does.
+//! SyncRepositories: ask each whether it answers, and report each as it does.
 
 use std::collections::BTreeSet;
 
@@ -8,14 +8,14 @@ use super::Repositories;
 use crate::failure::{Failure, Reason};
 use crate::formats::listing;
 use crate::operations::{Claim, Operation, Planned, Update, Workflow};
-use crate::proto::{Outcome, Progress, RepositoryCheck, SynchroniseRepositoriesResult, outcome};
+use crate::proto::{Outcome, Progress, RepositoryCheck, SyncRepositoriesResult, outcome};
 
 const CHECKS_AT_ONCE: usize = 8;
 
-pub struct SynchroniseRepositories(pub(super) Repositories);
+pub struct SyncRepositories(pub(super) Repositories);
 
-impl Workflow for SynchroniseRepositories {
-    const KIND: &'static str = "SynchroniseRepositories";
+impl Workflow for SyncRepositories {
+    const KIND: &'static str = "SyncRepositories";
     /// Empty means all.
     type Request = BTreeSet<String>;
     type Plan = BTreeSet<String>;
@@ -52,12 +52,12 @@ impl Workflow for SynchroniseRepositories {
             let message = format!("these repositories cannot be used: {}", listing(failed));
             Reason::RepositoryUnhealthy.because(message).into()
         });
-        let result = SynchroniseRepositoriesResult { checks };
-        Ok(Outcome { error, result: Some(outcome::Result::SynchroniseRepositories(result)) })
+        let result = SyncRepositoriesResult { checks };
+        Ok(Outcome { error, result: Some(outcome::Result::SyncRepositories(result)) })
     }
 }
 
-impl SynchroniseRepositories {
+impl SyncRepositories {
     async fn check(&self, operation: &Operation, name: String) -> RepositoryCheck {
         let answer = async { self.0.check(&self.0.get(&name).await?.site).await }.await;
         let (healthy, reason, message) = match answer {
