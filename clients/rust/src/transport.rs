@@ -13,7 +13,7 @@ use crate::services::answers_with_a_stream;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 const KEEPALIVE: Duration = Duration::from_secs(30);
-const UNARY_TIMEOUT: Duration = Duration::from_secs(5 * 60);
+const UNARY_TIMEOUT: Duration = Duration::from_secs(2 * 60);
 /// The longest wait for a call's answer to begin, which must allow for an upload.
 pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 

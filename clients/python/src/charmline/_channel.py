@@ -9,7 +9,7 @@ from typing import Any
 
 import grpc
 
-CALL_TIMEOUT = 60.0
+CALL_TIMEOUT = 120.0
 
 _Metadata = tuple[tuple[str, str | bytes], ...]
 
