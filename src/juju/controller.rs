@@ -7,12 +7,13 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
 
-use super::Error;
 use super::access::{Access, Proof};
 use super::dial::Dialer;
 use super::link::Link;
 use super::session::Session;
+use super::shared_call::SharedCall;
 use super::snapshots::Feed;
+use super::{Error, ModelSummary};
 use crate::kubernetes::ServicePort;
 
 const PATH: &str = "/api";
@@ -60,6 +61,7 @@ pub struct Controller {
     model_defaults: Map<String, Value>,
     pub(super) access: Arc<Access>,
     pub(super) link: Link,
+    pub(super) listing: SharedCall<Result<Arc<[ModelSummary]>, Error>>,
     models: Mutex<HashMap<String, Arc<Model>>>,
 }
 
@@ -81,6 +83,7 @@ impl Controller {
             model_defaults: profile.model_defaults,
             link: Link::new(access.clone(), PATH.to_owned()),
             access,
+            listing: SharedCall::new(),
             models: Mutex::default(),
         })
     }

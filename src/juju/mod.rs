@@ -17,6 +17,7 @@ mod link;
 mod login;
 mod series;
 mod session;
+mod shared_call;
 mod snapshots;
 pub mod status;
 mod upload;

@@ -14,6 +14,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
+use super::shared_call::pause_for_crowd;
 use super::status::Status;
 use super::{Error, Model};
 
@@ -31,8 +32,10 @@ struct Reading {
 pub(super) struct Feed {
     /// Present while the task runs.
     readings: Mutex<Option<watch::Sender<Option<Reading>>>>,
-    /// A reader needs a new reading now.
+    /// A caller needs a new reading now.
     demanded: Notify,
+    /// A waiter needs one, and can wait for others to need it too.
+    wanted: Notify,
     /// The all-watcher saw something change.
     changed: Notify,
 }
@@ -46,10 +49,19 @@ pub struct Snapshots {
 
 impl Model {
     pub fn snapshots(self: &Arc<Self>) -> Snapshots {
+        self.subscribe(&self.feed.wanted)
+    }
+
+    /// The status as of now. Callers who ask together share one call.
+    pub async fn status(self: &Arc<Self>) -> Result<Arc<Status>, Error> {
+        self.subscribe(&self.feed.demanded).next().await
+    }
+
+    fn subscribe(self: &Arc<Self>, request: &Notify) -> Snapshots {
         let not_before = Instant::now();
         let readings = match &mut *self.feed.readings.lock() {
             Some(running) => {
-                self.feed.demanded.notify_one();
+                request.notify_one();
                 running.subscribe()
             }
             stopped => {
@@ -61,11 +73,6 @@ impl Model {
             }
         };
         Snapshots { model: self.clone(), readings, not_before }
-    }
-
-    /// The status as of now. Callers who ask together share one call.
-    pub async fn status(self: &Arc<Self>) -> Result<Arc<Status>, Error> {
-        self.snapshots().next().await
     }
 
     async fn serve_readers(self: Arc<Self>, sender: watch::Sender<Option<Reading>>) {
@@ -92,6 +99,7 @@ impl Model {
         loop {
             // This reading will satisfy every demand made so far.
             self.feed.demanded.notified().now_or_never();
+            self.feed.wanted.notified().now_or_never();
             let began = Instant::now();
             let status = self.full_status().await.map(Arc::new);
             let previous = sender.send_replace(Some(Reading { began, status: status.clone() }));
@@ -108,8 +116,13 @@ impl Model {
                 }
                 sleep_until(rested).await;
             };
+            let wanted = async {
+                self.feed.wanted.notified().await;
+                pause_for_crowd(began, sender.receiver_count()).await;
+            };
             tokio::select! {
                 () = self.feed.demanded.notified() => continue,
+                () = wanted => continue,
                 () = due => {}
             }
             // Only now is it clear that somebody is waiting, and not just reading once.
@@ -138,7 +151,7 @@ impl Snapshots {
     /// A reading that begins after this call.
     pub async fn fresh(&mut self) -> Result<Arc<Status>, Error> {
         self.not_before = Instant::now();
-        self.model.feed.demanded.notify_one();
+        self.model.feed.wanted.notify_one();
         self.next().await
     }
 }

@@ -1,6 +1,7 @@
 //! Making, finding and destroying models.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -111,6 +112,11 @@ impl Controller {
         }
         let reply: Reply = self.link.read(LIST, &json!({"tag": self.access.user_tag()})).await?;
         Ok(reply.models.into_iter().map(|listed| listed.model).collect())
+    }
+
+    /// Like [`Self::models`], for callers who come in crowds and can spare a moment.
+    pub async fn shared_models(&self) -> Result<Arc<[ModelSummary]>, Error> {
+        self.listing.join(async { self.models().await.map(Arc::from) }).await
     }
 
     /// Like [`Self::models`], with each one's cloud and state.

@@ -16,7 +16,16 @@ impl Controllers {
         controller: &Controller,
         wanted: &ModelName,
     ) -> Result<ModelSummary, Failure> {
-        let model = super::find_model(controller, wanted).await?;
+        self.find_model_among(controller, &controller.models().await?, wanted).await
+    }
+
+    pub async fn find_model_among(
+        &self,
+        controller: &Controller,
+        models: &[ModelSummary],
+        wanted: &ModelName,
+    ) -> Result<ModelSummary, Failure> {
+        let model = super::pick_model(controller, models, wanted)?;
         self.touch_cluster_of(controller, &model.uuid).await?;
         Ok(model)
     }

@@ -198,8 +198,11 @@ fn usable(all: &ByName) -> impl Iterator<Item = &Arc<Known>> {
 }
 
 /// A bare name means the user's own model, or else the only one of that name that they can reach.
-async fn find_model(controller: &Controller, wanted: &ModelName) -> Result<ModelSummary, Failure> {
-    let models = controller.models().await?;
+fn pick_model(
+    controller: &Controller,
+    models: &[ModelSummary],
+    wanted: &ModelName,
+) -> Result<ModelSummary, Failure> {
     let named: Vec<&ModelSummary> =
         models.iter().filter(|model| model.name == wanted.name).collect();
     let owner = wanted.owner.as_deref().unwrap_or(controller.user());

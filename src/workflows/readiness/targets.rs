@@ -84,8 +84,12 @@ impl Readiness {
         match target {
             Target::Juju(target) => {
                 let controller = &self.controllers.get(&target.controller)?;
-                target.model_uuid =
-                    self.controllers.find_model(controller, &target.model).await?.uuid;
+                let models = controller.shared_models().await?;
+                target.model_uuid = self
+                    .controllers
+                    .find_model_among(controller, &models, &target.model)
+                    .await?
+                    .uuid;
                 controller.name().clone_into(&mut target.controller);
             }
             Target::Kubernetes(target) => self.vet_kinds(target).await?,

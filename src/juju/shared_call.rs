@@ -1,0 +1,78 @@
+//! One call for all who ask at about the same time.
+
+use std::time::Duration;
+
+use tokio::sync::Mutex;
+use tokio::time::{Instant, sleep_until};
+
+/// A lone caller never waits. A crowd waits a little, and so grows into far fewer calls.
+const PAUSE_PER_CALLER: Duration = Duration::from_millis(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+
+/// Lets the next call gather callers, after one that began at `began` and served `crowd` of them.
+pub(super) async fn pause_for_crowd(began: Instant, crowd: usize) {
+    let others = u32::try_from(crowd.saturating_sub(1)).unwrap_or(u32::MAX);
+    let due = began + PAUSE_PER_CALLER.saturating_mul(others).min(LONGEST_PAUSE);
+    // A timer that is already due would still cost up to a millisecond.
+    if Instant::now() < due {
+        sleep_until(due).await;
+    }
+}
+
+pub(super) struct SharedCall<T>(Mutex<Option<Answer<T>>>);
+
+struct Answer<T> {
+    began: Instant,
+    callers: usize,
+    value: T,
+}
+
+impl<T: Clone> SharedCall<T> {
+    pub fn new() -> Self {
+        Self(Mutex::new(None))
+    }
+
+    /// The answer to a call that begins after this one: another caller's, or else `call`.
+    pub async fn join(&self, call: impl Future<Output = T>) -> T {
+        let asked = Instant::now();
+        let mut latest = self.0.lock().await;
+        match &mut *latest {
+            Some(answer) if answer.began > asked => {
+                answer.callers += 1;
+                return answer.value.clone();
+            }
+            Some(stale) => pause_for_crowd(stale.began, stale.callers).await,
+            None => {}
+        }
+        let began = Instant::now();
+        latest.insert(Answer { began, callers: 1, value: call.await }).value.clone()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    use futures::future::join_all;
+    use tokio::time::sleep;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_crowd_makes_few_calls_and_nobody_gets_an_answer_from_before_they_asked() {
+        let (shared, calls) = (SharedCall::new(), AtomicUsize::new(0));
+        let call = async || {
+            let began = Instant::now();
+            calls.fetch_add(1, Ordering::Relaxed);
+            sleep(Duration::from_millis(2)).await;
+            began
+        };
+        let caller = async |number: u64| {
+            sleep(Duration::from_millis(number / 3)).await;
+            let asked = Instant::now();
+            assert!(shared.join(call()).await >= asked);
+        };
+        join_all((0..1000).map(caller)).await;
+        assert!(calls.into_inner() < 15);
+    }
+}
