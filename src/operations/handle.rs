@@ -20,7 +20,7 @@ use super::update::event;
 use super::{Interruption, Step, Update};
 use crate::failure::{Code, Failure, Reason};
 use crate::proto::operation_event::Body;
-use crate::proto::{OperationEvent, OperationState, Outcome, Word};
+use crate::proto::{OperationEvent, OperationState, Outcome, Progress, Word};
 use crate::store::{self, Commit, OperationRow, StopRequest, Store};
 use crate::telemetry::operation_ended;
 
@@ -69,7 +69,6 @@ impl Operation {
         let remaining = Duration::try_from(row.deadline.duration_since(Timestamp::now()));
         Ok(Self {
             store: store.clone(),
-
             signals: signals.clone(),
             deadline: Instant::now() + remaining.unwrap_or_default(),
             last_heard: Mutex::new(Instant::now()),
@@ -125,19 +124,37 @@ impl Operation {
     /// This does not fail. It waits out a store that is down, and never returns to a workflow
     /// whose operation has another owner.
     pub async fn commit(&self, update: Update) {
-        let Update { mut bodies, mut commit } = update;
-        {
-            let mut board = self.board.lock();
-            bodies
-                .retain(|body| !matches!(body, Body::Progress(progress) if !board.note(progress)));
-            let changed = bodies.iter().any(|body| matches!(body, Body::Progress(_)));
-            commit.outstanding = changed.then(|| board.outstanding());
-        }
-        self.keep_to_the_limit(&mut bodies);
-        commit.events = bodies.into_iter().map(|body| event(body).encode_to_vec()).collect();
+        let commit = self.prepare(update);
         if !commit.is_empty() {
             self.write(commit).await;
         }
+    }
+
+    /// Reports progress with the next commit, which saves a write where one is about to follow.
+    pub fn defer(&self, progress: impl IntoIterator<Item = Progress>) {
+        let mut board = self.board.lock();
+        for progress in progress {
+            if board.note(&progress) {
+                board.deferred.push(progress);
+            }
+        }
+    }
+
+    /// Stores what was deferred.
+    pub async fn flush(&self) {
+        self.commit(Update::new()).await;
+    }
+
+    fn prepare(&self, Update { bodies, mut commit }: Update) -> Commit {
+        let mut board = self.board.lock();
+        let mut news: Vec<Body> = board.deferred.drain(..).map(Body::Progress).collect();
+        let is_news = |body: &Body| !matches!(body, Body::Progress(it) if !board.note(it));
+        news.extend(bodies.into_iter().filter(is_news));
+        let changed = news.iter().any(|body| matches!(body, Body::Progress(_)));
+        commit.outstanding = changed.then(|| board.outstanding());
+        self.keep_to_the_limit(&mut news);
+        commit.events = news.into_iter().map(|body| event(body).encode_to_vec()).collect();
+        commit
     }
 
     /// Past the limit, events are left out and the work goes on.
@@ -250,7 +267,8 @@ impl Operation {
             }
         };
         let reason = outcome.error.as_ref().map(|error| error.reason.clone());
-        let events = vec![event(Body::Outcome(outcome)).encode_to_vec()];
+        let mut events = self.prepare(Update::new()).events;
+        events.push(event(Body::Outcome(outcome)).encode_to_vec());
         self.signals.begin_ending();
         self.write(Commit { events, final_state: Some(state.word()), ..Commit::default() }).await;
         tracing::info!(state = state.word(), reason, "ended");

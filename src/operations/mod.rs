@@ -29,7 +29,7 @@ pub use self::admission::{Limits, Submission};
 pub use self::handle::Operation;
 use self::ownership::Tenure;
 use self::runner::Signals;
-pub use self::update::{Step, Update};
+pub use self::update::{Step, Update, headline};
 pub use self::watch::Watched;
 pub use self::workflow::{AnyWorkflow, Claim, Interruption, Planned, Workflow, part_of};
 use crate::store::Store;

@@ -10,6 +10,8 @@ const SUBJECTS_SHOWN: usize = 10;
 pub struct Board {
     /// Whether each subject is pending, and its message. The headline's subject sorts first.
     latest: BTreeMap<String, (bool, String)>,
+    /// News that has been noted, and is to be stored with the next commit.
+    pub deferred: Vec<Progress>,
 }
 
 impl Board {

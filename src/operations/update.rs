@@ -38,7 +38,7 @@ impl Update {
 
     /// Says what the operation as a whole is doing.
     pub fn headline(self, message: impl Into<String>) -> Self {
-        self.progress([Progress { message: message.into(), pending: true, ..Progress::default() }])
+        self.progress([headline(message)])
     }
 
     pub fn log(mut self, lines: impl IntoIterator<Item = LogLine>) -> Self {
@@ -84,6 +84,11 @@ impl Update {
             .push((name.to_owned(), Some(serde_json::to_vec(step).unwrap_or_default())));
         self
     }
+}
+
+/// What an operation as a whole is doing.
+pub fn headline(message: impl Into<String>) -> Progress {
+    Progress { message: message.into(), pending: true, ..Progress::default() }
 }
 
 /// An event as it is stored. Its row supplies the operation's id and the sequence number.

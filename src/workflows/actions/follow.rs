@@ -16,6 +16,8 @@ use crate::workflows::persistence::persist;
 const LINES_SENT: &str = "lines sent";
 const QUICKEST_POLL: Duration = Duration::from_millis(2);
 const SLOWEST_POLL: Duration = Duration::from_millis(500);
+/// The states of a task that ends within this are stored with its end, in one write.
+const BRIEF: Duration = Duration::from_millis(50);
 /// How long a task may be unreadable before it counts as lost.
 const UNREADABLE_LIMIT: Duration = Duration::from_secs(10);
 
@@ -95,7 +97,10 @@ impl<'a> Follower<'a> {
 
         if changed || !lines.is_empty() {
             self.run.operation.heard();
-            self.run.operation.commit(self.report(lines)).await;
+            self.report(lines).await;
+        }
+        if self.began.elapsed() > BRIEF && !self.tasks.iter().all(Followed::has_ended) {
+            self.run.operation.flush().await;
         }
         let Some(refusal) = refused else {
             self.unreadable_since = None;
@@ -107,12 +112,8 @@ impl<'a> Follower<'a> {
         Err(juju::Error::Refused { method: "Actions", refusal })
     }
 
-    fn report(&self, lines: Vec<LogLine>) -> Update {
-        let cursor = if lines.is_empty() {
-            Update::new()
-        } else {
-            Update::new().done(LINES_SENT, &self.lines_sent)
-        };
+    async fn report(&self, lines: Vec<LogLine>) {
+        let operation = self.run.operation;
         // Once all have ended, the final event is about to say so.
         let more_to_come = !self.tasks.iter().all(Followed::has_ended);
         let states = |ended: bool| {
@@ -121,7 +122,12 @@ impl<'a> Follower<'a> {
             });
             seen.map(Followed::progress)
         };
-        cursor.progress(states(false)).log(lines).progress(states(true))
+        operation.defer(states(false));
+        if lines.is_empty() {
+            return operation.defer(states(true));
+        }
+        let cursor = Update::new().done(LINES_SENT, &self.lines_sent);
+        operation.commit(cursor.log(lines).progress(states(true))).await;
     }
 }
 

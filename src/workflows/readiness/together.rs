@@ -7,13 +7,13 @@ use futures::stream::select_all;
 
 use super::{Observation, Observations};
 use crate::failure::{Failure, Reason};
-use crate::operations::{Operation, Update};
+use crate::operations::{Operation, headline};
 use crate::proto::Progress;
 
 const OUTSTANDING_SHOWN: usize = 10;
 const CHANGES_AT_ONCE: usize = 1024;
 
-/// `label` begins each headline.
+/// `label` begins each headline. The last report is stored with the caller's next commit.
 pub async fn wait(
     operation: &Operation,
     label: &str,
@@ -39,22 +39,20 @@ pub async fn wait(
         if let Some(heard) = known.iter().map(|seen| seen.heard).max() {
             operation.expect_silence_until(heard);
         }
-        operation
-            .commit(
-                report(operation, &known).headline(format!("{label}{}", headline(&outstanding))),
-            )
-            .await;
+        operation.defer(report(operation, &known));
+        operation.defer([headline(format!("{label}{}", summary(&outstanding)))]);
         if let Some(failure) = known.iter().find_map(|seen| seen.dead_end.clone()) {
             return Err(failure);
         }
         if outstanding.is_empty() {
             return Ok(());
         }
+        operation.flush().await;
     }
     Err(Reason::Internal.because("there was nothing to wait for"))
 }
 
-fn report(operation: &Operation, known: &[&Observation]) -> Update {
+fn report(operation: &Operation, known: &[&Observation]) -> Vec<Progress> {
     let mut subjects: Vec<&Progress> = known.iter().flat_map(|seen| &seen.subjects).collect();
     // Two targets can name one object. Then it is pending if either waits for it.
     subjects.sort_by_key(|progress| !progress.pending);
@@ -72,10 +70,10 @@ fn report(operation: &Operation, known: &[&Observation]) -> Update {
             message: "no longer waited for".to_owned(),
             ..Progress::default()
         });
-    Update::new().progress(vanished).progress(subjects.into_iter().cloned())
+    vanished.chain(subjects.into_iter().cloned()).collect()
 }
 
-fn headline(outstanding: &[String]) -> String {
+fn summary(outstanding: &[String]) -> String {
     match outstanding.split_at_checked(OUTSTANDING_SHOWN) {
         _ if outstanding.is_empty() => "all ready".to_owned(),
         Some((shown, hidden @ [_, ..])) => {
