@@ -22,10 +22,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut config = tonic_prost_build::Config::new();
     // Ordered maps make equal requests encode equally, which request ids rely on.
     config.btree_map(["."]).bytes(["."]).enable_type_names();
-    // Revisions store it as it is.
+    // Revisions store it as it is, so a field that it gains must have a default.
     config.type_attribute(
         ".charmline.v1.ResolvedCharm",
-        "#[derive(serde::Serialize, serde::Deserialize)]",
+        "#[derive(serde::Serialize, serde::Deserialize)] #[serde(default)]",
     );
     for detail in ["unit", "task", "object", "machine"] {
         config.boxed(format!(".charmline.v1.Progress.detail.{detail}"));

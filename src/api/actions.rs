@@ -11,13 +11,13 @@ use super::paging::Page;
 use super::streaming::Events;
 use crate::failure::Failure;
 use crate::formats::names;
-use crate::juju::TaskFilter;
 use crate::proto::action_service_server::ActionService;
 use crate::proto::{
     self, ListActionHistoryRequest, ListActionHistoryResponse, ListActionsRequest,
     ListActionsResponse, TaskState, Word,
 };
 use crate::workflows::actions::{HistoryPage, RunActionRequest};
+use crate::workflows::models::TaskFilter;
 
 #[tonic::async_trait]
 impl ActionService for Api {

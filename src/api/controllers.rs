@@ -17,9 +17,8 @@ use crate::proto::{
     GetControllerResponse, ListControllersRequest, ListControllersResponse,
     RegisterControllerRequest, RemoveControllerRequest, UserPassword, register_controller_request,
 };
-use crate::tools::juju_cli::{Config, Destruction};
 use crate::workflows::controllers::{
-    Bootstrap, DestroyRequest, Details, Login, RemoveRequest, ServiceType,
+    Bootstrap, Config, DestroyRequest, Destruction, Details, Login, RemoveRequest, ServiceType,
 };
 
 /// With `controller-` before it, it must be a namespace's name.

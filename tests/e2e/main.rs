@@ -46,6 +46,7 @@ mod operations;
 mod outside_clients;
 mod readiness;
 mod relations;
+mod released_stores;
 mod replicas;
 mod repositories;
 mod revisions;

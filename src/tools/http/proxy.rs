@@ -8,6 +8,7 @@ use http::{HeaderValue, Request};
 use http_body_util::Empty;
 use hyper::upgrade::Upgraded;
 use hyper_util::rt::TokioIo;
+use ipnet::IpNet;
 use percent_encoding::percent_decode_str;
 use tokio::net::TcpStream;
 use tokio_util::task::AbortOnDropHandle;
@@ -76,23 +77,15 @@ fn variable(name: &str) -> Option<String> {
 fn is_listed(host: &str, list: &str) -> bool {
     list.to_lowercase().split(',').map(str::trim).any(|entry| {
         let domain = entry.trim_start_matches(['*', '.']);
-        match host.parse() {
+        match host.parse::<IpAddr>() {
             _ if entry == "*" => true,
-            Ok(address) => is_in_range(address, entry).unwrap_or(false),
+            Ok(address) => {
+                entry.parse() == Ok(address)
+                    || entry.parse().is_ok_and(|range: IpNet| range.contains(&address))
+            }
             Err(_) => !domain.is_empty() && format!(".{host}").ends_with(&format!(".{domain}")),
         }
     })
-}
-
-fn is_in_range(address: IpAddr, range: &str) -> Option<bool> {
-    let (network, prefix) = range.split_once('/').unwrap_or((range, "128"));
-    let common_bits = match (address, network.parse().ok()?) {
-        (address, network) if address == network => return Some(true),
-        (IpAddr::V4(a), IpAddr::V4(b)) => (a.to_bits() ^ b.to_bits()).leading_zeros(),
-        (IpAddr::V6(a), IpAddr::V6(b)) => (a.to_bits() ^ b.to_bits()).leading_zeros(),
-        _ => return None,
-    };
-    Some(common_bits >= prefix.parse().ok()?)
 }
 
 #[cfg(test)]

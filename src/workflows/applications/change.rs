@@ -89,6 +89,6 @@ impl<C: Change> Workflow for Changing<C> {
         let controllers = &self.applications.controllers;
         let model = controllers.get(&plan.controller)?.model(&plan.model_uuid);
         let site = self.applications.site(model, &plan.application);
-        Ok(Outcome { error: None, result: Some(plan.change.run(operation, &site).await?) })
+        Ok(plan.change.run(operation, &site).await?.into())
     }
 }

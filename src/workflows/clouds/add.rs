@@ -8,7 +8,7 @@ use super::{Clouds, view};
 use crate::failure::{Failure, Reason};
 use crate::formats::listing;
 use crate::juju::{Cloud, Region};
-use crate::operations::{Claim, Operation, Planned, Step, Update, Workflow};
+use crate::operations::{Claim, Operation, Planned, Update, Workflow};
 use crate::proto::{AddCloudResult, Outcome, outcome};
 use crate::workflows::persistence::{persist, reconcile};
 use crate::workflows::redaction::Secrets;
@@ -52,7 +52,7 @@ impl Workflow for AddCloud {
         let AddRequest { name, cloud, force, .. } = plan;
         let controller = &self.0.controllers.get(&plan.controller)?;
         let read = || persist(operation, || controller.cloud(name));
-        let begun = !matches!(operation.step::<()>(ADD), Step::Fresh);
+        let begun = operation.has_begun(ADD);
         // Juju 4 refuses a duplicate with no code to know it by, so only a look can tell.
         let added = if begun || read().await?.is_none() {
             operation.commit(Update::new().headline(format!("adding cloud {name}"))).await;
@@ -76,7 +76,7 @@ impl Workflow for AddCloud {
             operation.commit(Update::new().warn(warning)).await;
         }
         let result = AddCloudResult { cloud: Some(view(name.clone(), found, false)), created };
-        Ok(Outcome { error: None, result: Some(outcome::Result::AddCloud(result.into())) })
+        Ok(outcome::Result::AddCloud(result.into()).into())
     }
 }
 

@@ -74,7 +74,7 @@ impl Workflow for AddCredential {
         persist(operation, put).await?;
         let created = !plan.located.existed;
         let result = AddCredentialResult { cloud: cloud.clone(), name: name.clone(), created };
-        Ok(Outcome { error: None, result: Some(outcome::Result::AddCredential(result)) })
+        Ok(outcome::Result::AddCredential(result).into())
     }
 }
 
@@ -98,7 +98,7 @@ impl Workflow for RemoveCredential {
         }
         let result =
             RemoveCredentialResult { cloud: cloud.clone(), name: name.clone(), existed: *existed };
-        Ok(Outcome { error: None, result: Some(outcome::Result::RemoveCredential(result)) })
+        Ok(outcome::Result::RemoveCredential(result).into())
     }
 }
 

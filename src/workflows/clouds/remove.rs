@@ -67,6 +67,6 @@ impl Workflow for RemoveCloud {
             reconcile(operation, "remove cloud", gone, || controller.remove_cloud(name)).await?;
         }
         let result = RemoveCloudResult { name: name.clone(), existed: *existed };
-        Ok(Outcome { error: None, result: Some(outcome::Result::RemoveCloud(result)) })
+        Ok(outcome::Result::RemoveCloud(result).into())
     }
 }

@@ -7,7 +7,7 @@ use tokio::time::sleep;
 
 use crate::failure::{Failure, Reason};
 use crate::kubernetes::{Credentials, Identity, JujuAccount, Part};
-use crate::operations::{Operation, Step, Update};
+use crate::operations::{Operation, Update};
 use crate::workflows::persistence::persist_on_cluster;
 
 const QUICKEST_POLL: Duration = Duration::from_millis(25);
@@ -41,7 +41,7 @@ impl AccountSteps<'_> {
     /// Deletes the parts that this operation made.
     pub async fn undo(&self) -> Result<(), Failure> {
         for part in Part::ALL.into_iter().rev() {
-            if !matches!(self.operation.step::<()>(&step(part)), Step::Fresh) {
+            if self.operation.has_begun(&step(part)) {
                 self.delete(part).await?;
             }
         }

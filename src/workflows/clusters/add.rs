@@ -15,7 +15,7 @@ use crate::caller::{self, Touch};
 use crate::failure::{Failure, Reason};
 use crate::formats::listing;
 use crate::kubernetes::{Cluster, Credentials, JujuAccount};
-use crate::operations::{Claim, Interruption, Operation, Planned, Step, Update, Workflow};
+use crate::operations::{Claim, Interruption, Operation, Planned, Update, Workflow};
 use crate::proto::{AddClusterResult, Outcome, outcome};
 use crate::workflows::controllers::Controllers;
 
@@ -108,7 +108,7 @@ impl Workflow for AddCluster {
     }
 
     async fn run(&self, operation: &Operation, plan: &Plan) -> Result<Outcome, Failure> {
-        if matches!(operation.step::<()>(BEGIN), Step::Fresh) {
+        if !operation.has_begun(BEGIN) {
             self.clusters.require_unchanged(&plan.cluster.name, plan.previous.as_ref()).await?;
             operation.commit(begin(operation, plan)?).await;
         }
@@ -119,7 +119,7 @@ impl Workflow for AddCluster {
         }
         operation.commit(Update::new().put(plan.cluster.record()?)).await;
         let result = AddClusterResult { cluster: Some(plan.cluster.view()) };
-        Ok(Outcome { error: None, result: Some(outcome::Result::AddCluster(result.into())) })
+        Ok(outcome::Result::AddCluster(result.into()).into())
     }
 
     async fn interrupted(
@@ -194,7 +194,7 @@ impl AddCluster {
         failure: Failure,
         limit: Duration,
     ) -> Failure {
-        if matches!(operation.step::<()>(BEGIN), Step::Fresh) {
+        if !operation.has_begun(BEGIN) {
             return failure;
         }
         let name = &plan.cluster.name;

@@ -4,7 +4,7 @@ use super::record::{Hosting, Registration};
 use crate::failure::{Failure, Reason};
 use crate::juju::{self, Cloud, Controller, Credential};
 use crate::kubernetes::Server;
-use crate::operations::{Operation, Step, Update};
+use crate::operations::{Operation, Update};
 use crate::workflows::persistence::{persist, reconcile};
 use crate::workflows::redaction::Secrets;
 
@@ -38,7 +38,7 @@ pub fn taken(controller: &Controller, name: &str) -> Failure {
 
 /// Whether the operation may have taken anything from the controller.
 pub fn removal_has_begun(operation: &Operation) -> bool {
-    began(operation, REVOKE_CREDENTIAL) || began(operation, REMOVE_CLOUD)
+    operation.has_begun(REVOKE_CREDENTIAL) || operation.has_begun(REMOVE_CLOUD)
 }
 
 impl CloudSteps<'_> {
@@ -63,7 +63,7 @@ impl CloudSteps<'_> {
                 }
             }
             Some(found)
-                if stands_for(&found, cluster) && (inherited || began(operation, ADD_CLOUD)) =>
+                if stands_for(&found, cluster) && (inherited || operation.has_begun(ADD_CLOUD)) =>
             {
                 let mended = self.define(found, server);
                 Ok(persist(operation, || controller.update_cloud(name, &mended)).await?)
@@ -95,7 +95,7 @@ impl CloudSteps<'_> {
     /// Removes what this operation made.
     pub async fn undo(&self) -> Result<(), Failure> {
         let operation = self.operation;
-        let made = [ADD_CREDENTIAL, ADD_CLOUD].map(|step| began(operation, step));
+        let made = [ADD_CREDENTIAL, ADD_CLOUD].map(|step| operation.has_begun(step));
         if made == [false; 2] || persist(operation, || self.own_cloud()).await?.is_none() {
             return Ok(());
         }
@@ -180,8 +180,4 @@ impl CloudSteps<'_> {
         self.operation.heard();
         self.operation.commit(Update::new().headline(headline)).await;
     }
-}
-
-fn began(operation: &Operation, step: &str) -> bool {
-    !matches!(operation.step::<()>(step), Step::Fresh)
 }

@@ -14,7 +14,7 @@ use crate::failure::{Failure, Reason};
 use crate::formats::listing;
 use crate::juju::Removal;
 use crate::kubernetes::JujuAccount;
-use crate::operations::{Claim, Engine, Interruption, Operation, Planned, Step, Update, Workflow};
+use crate::operations::{Claim, Engine, Interruption, Operation, Planned, Update, Workflow};
 use crate::proto::{Outcome, RemoveClusterResult, outcome};
 use crate::tools::juju_cli::Destruction;
 use crate::workflows::controllers::{Controllers, DestroyController, DestroyPlan, DestroyRequest};
@@ -109,13 +109,13 @@ impl Workflow for RemoveCluster {
 
     async fn run(&self, operation: &Operation, plan: &Plan) -> Result<Outcome, Failure> {
         let Registration { name, hosting, .. } = &plan.cluster;
-        if !reached(operation, BEGIN) {
+        if !operation.has_begun(BEGIN) {
             self.clusters.require_unchanged(name, Some(&plan.cluster)).await?;
             // From here on, no install is placed on it.
             let removing = plan.cluster.record_as(State::Removing, operation.id())?;
             operation.commit(Update::new().done(BEGIN, &()).put(removing)).await;
         }
-        if let Some(hosting) = hosting.as_ref().filter(|_| !reached(operation, FORGET))
+        if let Some(hosting) = hosting.as_ref().filter(|_| !operation.has_begun(FORGET))
             && let Err(failure) = self.dismantle(operation, plan, hosting).await
         {
             return Err(give_up(operation, plan, failure).await);
@@ -128,7 +128,7 @@ impl Workflow for RemoveCluster {
                 .unwrap_or_default()
                 .to_owned(),
         };
-        Ok(Outcome { error: None, result: Some(outcome::Result::RemoveCluster(result)) })
+        Ok(outcome::Result::RemoveCluster(result).into())
     }
 
     async fn interrupted(
@@ -221,14 +221,14 @@ impl RemoveCluster {
 /// A cluster that has lost nothing but instances can be used as before.
 async fn give_up(operation: &Operation, plan: &Plan, failure: Failure) -> Failure {
     let destruction = plan.destruction.as_ref();
-    if !reached(operation, BEGIN) || reached(operation, FORGET) {
+    if !operation.has_begun(BEGIN) || operation.has_begun(FORGET) {
         return failure;
     }
     if destruction.is_some_and(|it| it.is_carried_out(operation)) {
         return failure.noting("Its controller is destroyed, and it stays for readiness alone");
     }
     let (state, note) = if cloud::removal_has_begun(operation)
-        || reached(operation, DELETE_ACCOUNT)
+        || operation.has_begun(DELETE_ACCOUNT)
         || destruction.is_some_and(|it| it.has_begun(operation))
     {
         (State::Incomplete, "is partly removed; remove it again, or add it again to mend it")
@@ -240,8 +240,4 @@ async fn give_up(operation: &Operation, plan: &Plan, failure: Failure) -> Failur
         Err(failure) => return failure,
     }
     failure.noting(format!("Cluster {} {note}", plan.cluster.name))
-}
-
-fn reached(operation: &Operation, step: &str) -> bool {
-    !matches!(operation.step::<()>(step), Step::Fresh)
 }

@@ -92,10 +92,7 @@ impl Workflow for BootstrapController {
         }
         let controller = Some(self.controllers.describe(&request.name)?);
         let result = BootstrapControllerResult { controller, created: home.is_some() };
-        Ok(Outcome {
-            error: None,
-            result: Some(outcome::Result::BootstrapController(result.into())),
-        })
+        Ok(outcome::Result::BootstrapController(result.into()).into())
     }
 
     async fn interrupted(

@@ -55,7 +55,7 @@ impl Workflow for DestroyController {
         let forgotten_instances = self.destroy(operation, plan).await?;
         let (name, cluster) = (plan.controller.clone(), plan.home.name().to_owned());
         let result = DestroyControllerResult { name, cluster, forgotten_instances };
-        Ok(Outcome { error: None, result: Some(outcome::Result::DestroyController(result)) })
+        Ok(outcome::Result::DestroyController(result).into())
     }
 
     async fn interrupted(
@@ -205,7 +205,7 @@ impl Plan {
     }
 
     pub fn has_begun(&self, operation: &Operation) -> bool {
-        !matches!(operation.step::<()>(DESTROY), Step::Fresh)
+        operation.has_begun(DESTROY)
     }
 
     fn explain(&self, operation: &Operation, failure: Failure) -> Failure {

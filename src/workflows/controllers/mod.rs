@@ -38,6 +38,7 @@ use crate::operations::{AnyWorkflow, Engine};
 use crate::proto;
 use crate::store::Store;
 use crate::tools::juju_cli::JujuCli;
+pub use crate::tools::juju_cli::{Config, Destruction};
 
 type ByName = BTreeMap<String, Arc<Known>>;
 

@@ -81,10 +81,7 @@ impl Workflow for RegisterController {
         };
         operation.shield(store).await;
         let result = RegisterControllerResult { controller: Some(controllers.describe(name)?) };
-        Ok(Outcome {
-            error: None,
-            result: Some(outcome::Result::RegisterController(result.into())),
-        })
+        Ok(outcome::Result::RegisterController(result.into()).into())
     }
 }
 

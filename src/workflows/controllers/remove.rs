@@ -66,13 +66,13 @@ impl Workflow for RemoveController {
         let (forgotten_instances, detached_clusters) = self.forget(operation, plan).await?;
         let name = plan.name.clone();
         let result = RemoveControllerResult { name, forgotten_instances, detached_clusters };
-        Ok(Outcome { error: None, result: Some(outcome::Result::RemoveController(result)) })
+        Ok(outcome::Result::RemoveController(result).into())
     }
 }
 
 impl RemoveController {
     pub(super) fn has_forgotten(operation: &Operation) -> bool {
-        !matches!(operation.step::<()>(FORGET), Step::Fresh)
+        operation.has_begun(FORGET)
     }
 
     /// Gives the names of the instances and of the clusters that depended on it.

@@ -252,7 +252,7 @@ impl<'a> Deployer<'a> {
             return Ok(base.clone());
         }
         let (base, step) = (Base::new("ubuntu", "24.04"), format!("warn of {application}'s base"));
-        if matches!(self.operation.step::<()>(&step), Step::Fresh) {
+        if !self.operation.has_begun(&step) {
             let warning =
                 format!("{application}'s charm names no base in manifest.yaml, so it gets {base}");
             self.operation.commit(Update::new().warn(warning).done(&step, &())).await;

@@ -1,10 +1,15 @@
 //! Instances: a bundle or charm in a model of its own.
+//!
+//! Each operation has a file. `revising` is what Upgrade and Rollback share, and `reviser` makes a
+//! revision for those and for Install. `record` and `revision` are what is stored.
 
 mod adopt;
 mod install;
 mod record;
 mod reviser;
+mod revising;
 mod revision;
+mod rollback;
 mod sources;
 mod status;
 mod undo;
@@ -17,9 +22,11 @@ use std::time::Duration;
 pub use self::adopt::{Adopt, AdoptRequest};
 pub use self::install::{Install, InstallRequest};
 use self::record::{Instance, State};
+pub use self::revising::Revising;
+pub use self::rollback::{Rollback, RollbackRequest};
 use self::sources::any_model;
 pub use self::uninstall::{Uninstall, UninstallRequest};
-pub use self::upgrade::{Revising, Rollback, RollbackRequest, Upgrade, UpgradeRequest};
+pub use self::upgrade::{Upgrade, UpgradeRequest};
 use super::artifacts::Artifacts;
 use super::controllers::Controllers;
 use super::deployment::{self, Live};

@@ -97,7 +97,7 @@ impl Workflow for Uninstall {
             gone: gone && !plan.keeps_model,
             model_kept: plan.keeps_model,
         };
-        Ok(Outcome { error: None, result: Some(outcome::Result::Uninstall(result)) })
+        Ok(outcome::Result::Uninstall(result).into())
     }
 }
 

@@ -90,7 +90,7 @@ impl Workflow for CreateMachine {
         };
         let machine = waiting::until_started(operation, model, &id, &plan.wait).await?;
         let result = CreateMachineResult { machine: Some(machine), created: plan.reuse.is_none() };
-        Ok(Outcome { error: None, result: Some(outcome::Result::CreateMachine(result.into())) })
+        Ok(outcome::Result::CreateMachine(result.into()).into())
     }
 }
 

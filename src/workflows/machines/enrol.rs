@@ -116,7 +116,7 @@ impl Workflow for EnrolMachine {
             host_key: plan.host_key.clone().into(),
             host_key_fingerprint: plan.host_key.fingerprint(),
         };
-        Ok(Outcome { error: None, result: Some(outcome::Result::EnrolMachine(result.into())) })
+        Ok(outcome::Result::EnrolMachine(result.into()).into())
     }
 
     async fn interrupted(

@@ -85,6 +85,6 @@ impl Workflow for RemoveMachines {
             waiting::until_gone(operation, model, ids).await?;
         }
         let result = RemoveMachinesResult { machines: ids.clone(), gone: !skip_wait };
-        Ok(Outcome { error: None, result: Some(outcome::Result::RemoveMachines(result)) })
+        Ok(outcome::Result::RemoveMachines(result).into())
     }
 }

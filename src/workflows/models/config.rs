@@ -89,7 +89,7 @@ impl Workflow for SetModelConfig {
             set_keys: set.keys().cloned().collect(),
             reset_keys: reset.clone(),
         };
-        Ok(Outcome { error: None, result: Some(outcome::Result::SetModelConfig(result)) })
+        Ok(outcome::Result::SetModelConfig(result).into())
     }
 }
 

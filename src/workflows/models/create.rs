@@ -95,7 +95,7 @@ impl Workflow for CreateModel {
             plan.accept(&model, keys)?;
         }
         let result = CreateModelResult { model: Some(view(&model)), created };
-        Ok(Outcome { error: None, result: Some(outcome::Result::CreateModel(result.into())) })
+        Ok(outcome::Result::CreateModel(result.into()).into())
     }
 }
 

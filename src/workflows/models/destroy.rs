@@ -73,6 +73,6 @@ impl Workflow for DestroyModel {
             teardown.wait().await?;
         }
         let result = DestroyModelResult { model: model.name.clone(), gone: !skip_wait };
-        Ok(Outcome { error: None, result: Some(outcome::Result::DestroyModel(result)) })
+        Ok(outcome::Result::DestroyModel(result).into())
     }
 }

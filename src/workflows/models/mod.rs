@@ -21,7 +21,7 @@ use super::controllers::{Controllers, model_lock};
 use super::instances::Instances;
 use crate::failure::Failure;
 use crate::formats::names::ModelName;
-pub use crate::juju::LogFilter;
+pub use crate::juju::{LogFilter, TaskFilter};
 use crate::juju::{Model, ModelSummary};
 use crate::operations::{AnyWorkflow, Claim, part_of};
 use crate::proto;

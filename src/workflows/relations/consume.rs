@@ -97,7 +97,7 @@ impl Workflow for ConsumeOffer {
     async fn run(&self, operation: &Operation, plan: &Plan) -> Result<Outcome, Failure> {
         let Plan { place, url, application } = plan;
         let (source, model) = (self.source(place, url)?, place.open(&self.0)?);
-        let created = !matches!(operation.step::<()>(CONSUME), Step::Fresh)
+        let created = operation.has_begun(CONSUME)
             || !plan.is_consumed(&*persist(operation, || model.status()).await?)?;
         if created && !matches!(operation.step(CONSUME), Step::Done(())) {
             // Fetched again, so that the credential in it is never stored.

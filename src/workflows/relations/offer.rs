@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::failure::{Failure, Reason};
 use crate::formats::listing;
 use crate::juju::{self, Controller, Offer};
-use crate::operations::{Claim, Operation, Planned, Step, Workflow};
+use crate::operations::{Claim, Operation, Planned, Workflow};
 use crate::proto::{self, CreateOfferResult, Outcome, outcome};
 use crate::workflows::actions::require_application;
 use crate::workflows::controllers::Controllers;
@@ -86,8 +86,7 @@ impl Workflow for CreateOffer {
         let controller = self.0.get(&place.controller)?;
         let find = || persist(operation, || plan.namesake(&controller));
         // Looked for again now that the lock is held, since Juju would replace it.
-        let created =
-            !matches!(operation.step::<()>(OFFER), Step::Fresh) || find().await?.is_none();
+        let created = operation.has_begun(OFFER) || find().await?.is_none();
         if created {
             let look = || async { Ok(plan.namesake(&controller).await?.map(drop)) };
             let act = || controller.create_offer(&place.uuid, name, application, endpoints);

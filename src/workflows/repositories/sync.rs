@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use futures::StreamExt;
+use serde::{Deserialize, Serialize};
 
 use super::Repositories;
 use crate::failure::{Failure, Reason};
@@ -14,32 +15,33 @@ const CHECKS_AT_ONCE: usize = 8;
 
 pub struct SyncRepositories(pub(super) Repositories);
 
+#[derive(Serialize, Deserialize)]
+pub struct Plan {
+    names: BTreeSet<String>,
+}
+
 impl Workflow for SyncRepositories {
     const KIND: &'static str = "SyncRepositories";
     /// Empty means all.
     type Request = BTreeSet<String>;
-    type Plan = BTreeSet<String>;
+    type Plan = Plan;
 
     fn claim(&self, names: &Self::Request) -> Result<Claim, Failure> {
         let target = if names.is_empty() { "all repositories".to_owned() } else { listing(names) };
         Ok(Claim { target, locks: Vec::new(), takes_over: false })
     }
 
-    async fn plan(
-        &self,
-        _: &str,
-        mut names: Self::Request,
-    ) -> Result<Planned<Self::Plan>, Failure> {
+    async fn plan(&self, _: &str, mut names: Self::Request) -> Result<Planned<Plan>, Failure> {
         for name in &names {
             self.0.get(name).await?;
         }
         if names.is_empty() {
             names.extend(self.0.all().await?.into_iter().map(|repository| repository.name));
         }
-        Ok(names.into())
+        Ok(Plan { names }.into())
     }
 
-    async fn run(&self, operation: &Operation, names: &Self::Plan) -> Result<Outcome, Failure> {
+    async fn run(&self, operation: &Operation, Plan { names }: &Plan) -> Result<Outcome, Failure> {
         let asking = names.iter().map(|name| progress(name, "waiting for its answer", true));
         operation.commit(Update::new().progress(asking)).await;
 

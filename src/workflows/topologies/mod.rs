@@ -1,13 +1,14 @@
 //! TOSCA applications.
 //!
-//! `translator` makes a part for each of the `adaptors` from a template. `deploy` and `undeploy`
-//! take the parts through them in order, and `record` remembers all that may be in place.
+//! `translator` makes a part for each of the `adaptors` from a template. `deploy` checks the parts,
+//! `rollout` and `undeploy` take them through in order, and `record` remembers all that may be in place.
 
 mod adaptors;
 mod deploy;
 mod imports;
 mod queries;
 mod record;
+mod rollout;
 mod translator;
 mod undeploy;
 

@@ -99,6 +99,15 @@ fn units_come_after_their_machines_and_their_neighbours() {
 }
 
 #[test]
+fn a_new_application_gets_the_units_that_have_no_place_too() {
+    let mut next = workload([("a", wanted(2))]);
+    let place = Placement { container: Some("lxd".into()), host: Host::New };
+    next.applications.get_mut("a").unwrap().provisions.placement = vec![place];
+    let plan = plan(&next, &Live::default(), &Footprint::default(), Policy::default());
+    assert_eq!(words(&plan)[1..], ["2 add 2 units to a, on lxd:new, new"]);
+}
+
+#[test]
 fn scaling_down_spares_the_unit_that_is_where_it_should_be() {
     let mut next = workload([("a", wanted(1))]);
     let place = Placement { container: None, host: Host::Machine("m".into()) };

@@ -69,11 +69,15 @@ impl Planner<'_> {
     /// The places that no unit has. If there are too many units, it removes those with no place.
     fn lacking_units(&mut self, name: &str, wanted: &Application) -> Vec<Placement> {
         let mut places = wanted.provisions.placement.clone();
-        let Some(running) = self.live.applications.get(name) else { return places };
-        if running.subordinate {
-            return Vec::new();
-        }
+        // An upgrade's `scale` may ask for more units than the bundle placed.
         places.resize(wanted.units as usize, Placement::default());
+        let running = match self.live.applications.get(name) {
+            Some(running) if running.subordinate => return Vec::new(),
+            Some(running) => running,
+            // Its deployment brings them all.
+            None if wanted.provisions.placement.is_empty() => return Vec::new(),
+            None => return places,
+        };
 
         let mut spare: Vec<_> = running.units.iter().collect();
         let mut fill = |places: &mut Vec<Placement>, fits: &dyn Fn(&Placement, &str) -> bool| {

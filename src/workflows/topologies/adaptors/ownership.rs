@@ -19,34 +19,39 @@ pub enum Hold {
 /// One adaptor's stored state. What is not in it is not this application's.
 pub struct Ledger {
     adaptor: &'static str,
+    stored: Stored,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Stored {
     holds: BTreeMap<String, Hold>,
 }
 
 impl Ledger {
     pub async fn read(subject: &Subject<'_>, adaptor: &'static str) -> Result<Self, Failure> {
-        let holds = match subject.state(adaptor).await? {
-            None => BTreeMap::new(),
+        let stored = match subject.state(adaptor).await? {
+            None => Stored::default(),
             Some(state) => serde_json::from_slice(&state).map_err(|_| {
                 Reason::Internal.because(format!("the {adaptor} adaptor's state cannot be read"))
             })?,
         };
-        Ok(Self { adaptor, holds })
+        Ok(Self { adaptor, stored })
     }
 
     pub fn hold(&self, name: &str) -> Option<Hold> {
-        self.holds.get(name).copied()
+        self.stored.holds.get(name).copied()
     }
 
     pub fn names(&self) -> Vec<String> {
-        self.holds.keys().cloned().collect()
+        self.stored.holds.keys().cloned().collect()
     }
 
     pub async fn record(&mut self, run: &Run<'_>, name: &str, hold: Option<Hold>) {
         match hold {
-            Some(hold) => self.holds.insert(name.to_owned(), hold),
-            None => self.holds.remove(name),
+            Some(hold) => self.stored.holds.insert(name.to_owned(), hold),
+            None => self.stored.holds.remove(name),
         };
-        run.save_state(self.adaptor, serde_json::to_vec(&self.holds).unwrap_or_default()).await;
+        run.save_state(self.adaptor, serde_json::to_vec(&self.stored).unwrap_or_default()).await;
     }
 
     /// Makes a call after which `name` is held as `goal`. A crash on the way leaves it in doubt.
