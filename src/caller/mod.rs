@@ -47,6 +47,14 @@ pub enum Touch {
     Server,
 }
 
+/// Whether an operation of this scope works on the controller.
+pub fn has_controller(scope: &str, controller: &str) -> bool {
+    let scope: Vec<Touch> = serde_json::from_str(scope).unwrap_or_default();
+    scope.iter().any(|touch| {
+        matches!(touch, Touch::Controller(name) | Touch::WholeController(name) if name == controller)
+    })
+}
+
 impl Caller {
     pub fn unlimited(name: impl Into<String>) -> Self {
         Self { name: name.into(), role: Role::Admin, controllers: None, clusters: None }

@@ -101,8 +101,22 @@ impl Operation {
 
     pub fn step<T: DeserializeOwned>(&self, name: &str) -> Step<T> {
         match self.journal.lock().get(name) {
-            Some(entry) => serde_json::from_slice(entry).unwrap_or(Step::Intended),
+            Some(entry) => serde_json::from_slice(entry).unwrap_or_else(|_| {
+                tracing::error!(
+                    step = name,
+                    "a journal entry cannot be read, so its effect is unknown"
+                );
+                Step::Intended
+            }),
             None => Step::Fresh,
+        }
+    }
+
+    /// The result of a step that has ended.
+    pub fn done<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        match self.step(name) {
+            Step::Done(result) => Some(result),
+            Step::Fresh | Step::Intended => None,
         }
     }
 

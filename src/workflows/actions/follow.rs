@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep};
 use super::queue::Queued;
 use super::{Run, view};
 use crate::juju::{self, Refusal};
-use crate::operations::{Step, Update};
+use crate::operations::Update;
 use crate::proto::{self, LogLine, Progress, TaskState, Word, progress};
 use crate::workflows::persistence::persist;
 
@@ -37,10 +37,7 @@ pub struct Followed {
 
 impl<'a> Follower<'a> {
     pub fn new(run: &'a Run<'a>, queued: Vec<Queued>) -> Self {
-        let lines_sent = match run.operation.step(LINES_SENT) {
-            Step::Done(counts) => counts,
-            Step::Fresh | Step::Intended => BTreeMap::new(),
-        };
+        let lines_sent = run.operation.done(LINES_SENT).unwrap_or_default();
         let tasks = queued.into_iter().map(|queued| Followed { queued, seen: None }).collect();
         Self { run, tasks, lines_sent, began: Instant::now(), unreadable_since: None }
     }

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use futures::StreamExt;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::Controllers;
 use super::record::{self, ENDPOINTS, REGISTRATIONS};
 use super::remains::removal_command;
+use crate::caller;
 use crate::failure::{Failure, Reason};
 use crate::formats::listing;
 use crate::operations::{Claim, Engine, Operation, Planned, Step, Update, Workflow};
@@ -156,32 +156,10 @@ impl RemoveController {
         controller: &str,
         except: &str,
     ) -> Result<Vec<String>, Failure> {
-        let store = &self.controllers.store;
         let running = OperationState::Running.word();
-        let mut ids = Vec::new();
-        for row in store.operations(Some(&running), None, u32::MAX).await? {
-            let Some(plan) = store.plan(&row.id).await?.filter(|_| row.id != except) else {
-                continue;
-            };
-            let controller = controller.to_owned();
-            let uses =
-                move || serde_json::from_slice(&plan).is_ok_and(|plan| names(&plan, &controller));
-            if tokio::task::spawn_blocking(uses).await? {
-                ids.push(row.id);
-            }
-        }
-        Ok(ids)
-    }
-}
-
-/// Locks cannot tell, as waits and actions take none. But a plan must name its controllers to find
-/// them after a restart, and each does so in a field whose name ends in `controller`.
-fn names(plan: &Value, controller: &str) -> bool {
-    match plan {
-        Value::Object(fields) => fields.iter().any(|(field, value)| {
-            field.ends_with("controller") && value == controller || names(value, controller)
-        }),
-        Value::Array(items) => items.iter().any(|item| names(item, controller)),
-        _ => false,
+        let rows = self.controllers.store.operations(Some(&running), None, u32::MAX).await?;
+        // Locks cannot tell, as waits and actions take none.
+        let users = rows.into_iter().filter(|row| caller::has_controller(&row.scope, controller));
+        Ok(users.map(|row| row.id).filter(|id| id != except).collect())
     }
 }

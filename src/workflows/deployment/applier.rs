@@ -13,7 +13,7 @@ use super::{Application, Deployer, Plan, Workload, departures};
 use crate::failure::{Failure, Reason};
 use crate::formats::listing;
 use crate::juju::UnitRemoval;
-use crate::operations::{Step, Update};
+use crate::operations::Update;
 use crate::proto::ChangeAspect;
 use crate::workflows::controllers::Controllers;
 use crate::workflows::models::FoundModel;
@@ -198,10 +198,7 @@ impl Applier<'_> {
     }
 
     fn made(&self, step: &str) -> Option<Made> {
-        match self.deployer.operation.step(step) {
-            Step::Done(made) => Some(made),
-            Step::Fresh | Step::Intended => None,
-        }
+        self.deployer.operation.done(step)
     }
 
     fn has_begun(&self, step: &str) -> bool {

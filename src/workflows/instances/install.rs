@@ -161,10 +161,7 @@ impl Workflow for Install {
         {
             return succeeded(result);
         }
-        let failure = match operation.step(FAILURE) {
-            Step::Done(earlier) => earlier,
-            Step::Fresh | Step::Intended => failure,
-        };
+        let failure = operation.done(FAILURE).unwrap_or(failure);
         let undoes = plan.course.atomic && why != Interruption::Superseded;
         let given_up = self.give_up(operation, plan, failure.clone(), undoes);
         let late = format!(

@@ -10,7 +10,7 @@ use super::record::{Instance, State};
 use super::revision::{self, Kind, Revision, Standing};
 use crate::failure::Failure;
 use crate::juju::status::Status;
-use crate::operations::{Operation, Step, Update};
+use crate::operations::{Operation, Update};
 use crate::proto::{ResolvedCharm, RevisionResult};
 use crate::workflows::deployment::{
     self, Applier, Deployer, Footprint, Live, Manner, Plan, Policy, Workload,
@@ -135,18 +135,13 @@ impl Reviser<'_> {
 
     /// Present once the revision has been applied.
     pub fn result(&self) -> Option<RevisionResult> {
-        match self.operation.step::<(Instance, Revision)>(END) {
-            Step::Done((instance, revision)) => Some(revision.result(&instance)),
-            Step::Fresh | Step::Intended => None,
-        }
+        let (instance, revision): (Instance, Revision) = self.operation.done(END)?;
+        Some(revision.result(&instance))
     }
 
     /// Absent until the revision has been stored, and so while nothing has been changed.
     pub fn outset(&self) -> Option<Outset> {
-        match self.operation.step(BEGIN) {
-            Step::Done(outset) => Some(outset),
-            Step::Fresh | Step::Intended => None,
-        }
+        self.operation.done(BEGIN)
     }
 
     /// Stores the revision as failed, with all that it may have made.

@@ -116,10 +116,7 @@ impl Plan {
         if let Some(result) = reviser.result() {
             return Ok(result);
         }
-        let failure = match operation.step(FAILURE) {
-            Step::Done(earlier) => earlier,
-            Step::Fresh | Step::Intended => failure,
-        };
+        let failure = operation.done(FAILURE).unwrap_or(failure);
         let undoes = self.course.atomic && why != Interruption::Superseded;
         let ended =
             tokio::time::timeout(CLEAN_UP_LIMIT, give_up(&reviser, failure.clone(), undoes)).await;

@@ -3,6 +3,7 @@
 use std::str::FromStr;
 use std::time::Duration;
 
+use super::steps::Plan;
 use super::{ObjectTarget, Target, Until, Wait, WaitStep};
 use crate::failure::Failure;
 use crate::kubernetes::Filter;
@@ -80,7 +81,7 @@ impl NewCluster {
 impl Workflow for WaitForCluster {
     const KIND: &'static str = "WaitForCluster";
     type Request = NewCluster;
-    type Plan = Vec<WaitStep>;
+    type Plan = Plan;
 
     fn claim(&self, request: &NewCluster) -> Result<Claim, Failure> {
         Ok(Claim {
@@ -90,11 +91,11 @@ impl Workflow for WaitForCluster {
         })
     }
 
-    async fn plan(&self, id: &str, request: NewCluster) -> Result<Planned<Vec<WaitStep>>, Failure> {
+    async fn plan(&self, id: &str, request: NewCluster) -> Result<Planned<Plan>, Failure> {
         self.0.plan(id, request.steps()).await
     }
 
-    async fn run(&self, operation: &Operation, steps: &Vec<WaitStep>) -> Result<Outcome, Failure> {
-        self.0.run(operation, steps).await
+    async fn run(&self, operation: &Operation, plan: &Plan) -> Result<Outcome, Failure> {
+        self.0.run(operation, plan).await
     }
 }

@@ -16,6 +16,11 @@ use crate::proto::{self, Outcome, StepResult, WaitResult, outcome};
 pub struct Wait(pub(in crate::workflows) Readiness);
 
 #[derive(Serialize, Deserialize)]
+pub struct Plan {
+    steps: Vec<WaitStep>,
+}
+
+#[derive(Serialize, Deserialize)]
 pub struct WaitStep {
     pub name: String,
     pub targets: Vec<Target>,
@@ -25,24 +30,20 @@ pub struct WaitStep {
 impl Workflow for Wait {
     const KIND: &'static str = "Wait";
     type Request = Vec<WaitStep>;
-    type Plan = Vec<WaitStep>;
+    type Plan = Plan;
 
     fn claim(&self, steps: &Vec<WaitStep>) -> Result<Claim, Failure> {
         let targets = steps.iter().flat_map(|step| &step.targets).map(Target::to_string);
         Ok(Claim { target: listing(targets), locks: Vec::new(), takes_over: false })
     }
 
-    async fn plan(
-        &self,
-        _: &str,
-        mut steps: Vec<WaitStep>,
-    ) -> Result<Planned<Vec<WaitStep>>, Failure> {
+    async fn plan(&self, _: &str, mut steps: Vec<WaitStep>) -> Result<Planned<Plan>, Failure> {
         let targets = steps.iter_mut().flat_map(|step| &mut step.targets);
         try_join_all(targets.map(|target| self.0.vet(target)).collect::<Vec<_>>()).await?;
-        Ok(steps.into())
+        Ok(Plan { steps }.into())
     }
 
-    async fn run(&self, operation: &Operation, steps: &Vec<WaitStep>) -> Result<Outcome, Failure> {
+    async fn run(&self, operation: &Operation, Plan { steps }: &Plan) -> Result<Outcome, Failure> {
         let mut result = WaitResult::default();
         let mut began = operation.created_at();
         for (number, step) in (1..).zip(steps) {
@@ -65,7 +66,7 @@ impl Workflow for Wait {
             result.steps.push(StepResult { name: step.name.clone(), start_time, end_time });
             began = ended;
         }
-        Ok(Outcome { error: None, result: Some(outcome::Result::Wait(result)) })
+        Ok(outcome::Result::Wait(result).into())
     }
 }
 

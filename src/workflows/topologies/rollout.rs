@@ -61,10 +61,7 @@ impl Topologies {
         if let Step::Done(topology) = operation.step(END) {
             return Ok(self.result(plan, &topology));
         }
-        let failure = match operation.step(FAILURE) {
-            Step::Done(earlier) => earlier,
-            Step::Fresh | Step::Intended => failure,
-        };
+        let failure = operation.done(FAILURE).unwrap_or(failure);
         let undoes = plan.is_new && why != Interruption::Superseded;
         let limit = operation.deadline().max(Instant::now()) + CLEAN_UP_LIMIT;
         if operation.has_begun(BEGIN) {
