@@ -84,6 +84,20 @@ async fn a_failed_login_reaches_the_caller_and_replaces_nothing() {
 }
 
 #[tokio::test]
+async fn an_operation_that_only_mentions_a_controller_does_not_depend_on_it() {
+    let (rig, spare) = tokio::join!(Rig::new("3.6"), Sandbox::start("3.6"));
+    register(&rig, &spare, "spare").await;
+    let bundle =
+        "applications: {web: {charm: nginx, scale: 1, options: {ingress-controller: spare}}}";
+    let mut install = rig.install("shop", bundle, json!({"wait": {"settle": "600s"}})).await;
+    install.until("readiness to hold").await;
+
+    rig.succeed("RemoveController", json!({"name": "spare"})).await;
+    let install = rig.call("GetOperation", json!({"id": install.id})).await;
+    assert_eq!(install["operation"]["state"], "OPERATION_STATE_RUNNING");
+}
+
+#[tokio::test]
 async fn removal_is_refused_while_anything_depends_on_it_unless_forced() {
     let (sandbox, mut server) = tokio::join!(Sandbox::start("4.0"), Server::start(&[]));
     register(&server, &sandbox, "lab").await;
