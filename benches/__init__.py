@@ -1,0 +1,1 @@
+"""Measures charmline beside its peers. `scripts/bench` runs it."""

@@ -1,0 +1,1 @@
+"""What charmline is compared with."""

@@ -1,0 +1,52 @@
+"""The floor for an action: an open websocket, one call to enqueue, and polls."""
+
+import itertools
+import json
+import ssl
+import time
+from typing import Any
+
+import websocket
+
+from benches.run import PATIENCE, Run, check
+from benches.sandbox import Sandbox
+
+_POLL_SECONDS = 0.002
+
+
+class BareJuju:
+    def __init__(self, run: Run, sandbox: Sandbox, model_uuid: str) -> None:
+        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        tls.load_verify_locations(cadata=sandbox.ca_certificate)
+        self._socket = websocket.create_connection(
+            f"wss://{sandbox.endpoint}/model/{model_uuid}/api",
+            timeout=PATIENCE,
+            sslopt={"context": tls, "server_hostname": "juju-apiserver"},
+            # The library would check each byte in Python.
+            skip_utf8_validation=True,
+        )
+        run.cleanup.callback(self._socket.close)
+        self._ids = itertools.count(1)
+        login = {"auth-tag": f"user-{sandbox.user}", "credentials": sandbox.password}
+        self._call("Admin", 3, "Login", {**login, "client-version": "3.6.0"})
+
+    def run_action(self, application: str, action: str) -> tuple[str, dict[str, Any]]:
+        """The task's id and results."""
+        actions = [{"receiver": f"{application}/leader", "name": action}]
+        queued = self._call("Action", 7, "EnqueueOperation", {"actions": actions})
+        tag = queued["actions"][0]["action"]["tag"]
+        deadline = time.monotonic() + PATIENCE
+        while True:
+            time.sleep(_POLL_SECONDS)
+            task = self._call("Action", 7, "Actions", {"entities": [{"tag": tag}]})["results"][0]
+            if task["status"] == "completed":
+                return tag.removeprefix("action-"), task["output"]
+            running = task["status"] in ("pending", "running")
+            check(running and time.monotonic() < deadline, f"the action is {task['status']}")
+
+    def _call(self, facade: str, version: int, method: str, params: object) -> Any:
+        head = {"request-id": next(self._ids), "type": facade, "version": version}
+        self._socket.send(json.dumps({**head, "request": method, "params": params}))
+        reply = json.loads(self._socket.recv())
+        check("error" not in reply, f"{facade}.{method} failed: {reply.get('error')}")
+        return reply["response"]

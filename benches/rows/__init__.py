@@ -1,0 +1,1 @@
+"""The measurements. Each takes a `Run`, and gives lines of the table."""
