@@ -57,6 +57,10 @@ def main() -> int:
                     lines.extend(_ROWS[name](run))
             except UnavailableError as missing:
                 gaps.append(f"- `{name}` was **not measured**: {missing}.")
+            except KeyboardInterrupt:
+                gaps.append(f"- `{name}` was **interrupted**, and no later row was run.")
+                failed = True
+                break
             except Exception:
                 traceback.print_exc()
                 gaps.append(f"- `{name}` **failed**.")
@@ -94,7 +98,4 @@ def _isolate() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except KeyboardInterrupt:
-        sys.exit(128 + signal.SIGINT)
+    sys.exit(main())
