@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from benches.peers.libjuju import Libjuju, deploy_bundle
 from benches.processes import since
 from benches.report import Line, faster
-from benches.run import PATIENCE, Run, UnavailableError, take_turns
+from benches.run import PATIENCE, Run, take_turns
 from benches.sandbox import Sandbox
 from benches.server import Server, check_active
 from benches.workloads import local_bundle
@@ -45,11 +45,7 @@ def install(run: Run) -> Iterator[Line]:
         client.follow(client.models.DestroyModel, destroy).result()
         return elapsed
 
-    rounds, warm_up, note = run.pick(7, quick=1), run.pick(1, quick=0), ""
-    try:
-        peer, ours = take_turns(rounds, with_libjuju, with_charmline, warm_up=warm_up)
-    except UnavailableError as missing:
-        (ours,), peer = take_turns(rounds, with_charmline, warm_up=warm_up), []
-        note = f"{missing}."
+    rounds, warm_up = run.pick((7, 1), quick=(1, 0))
+    peer, ours = take_turns(rounds, with_libjuju, with_charmline, warm_up=warm_up)
     work = f"Install of {_APPLICATIONS} applications"
-    yield Line(work, "ms", ours, faster(3), "python-libjuju", peer, note)
+    yield Line(work, "ms", ours, faster(3), "python-libjuju", peer)
