@@ -172,7 +172,7 @@ mod tests {
             ("", caller("token: t, token_file: f"), "exactly one of"),
             ("", caller("token: ''"), "visible ASCII"),
             ("", caller("token_file: nowhere"), "cannot read nowhere"),
-            ("", caller("token: t, controller: [a]"), "unknown field `controller`"),
+            ("", caller("token: t, controller: [a]"), "unknown key `controller`"),
             ("", caller("token: t}, {name: b, role: viewer, token: t"), "the same token"),
             ("", caller("token: t}, {name: b c, role: viewer, token: u"), "no spaces"),
             ("", mesh("x-user, trusted_peers: [unix]"), "l5d-client-id"),

@@ -76,7 +76,7 @@ impl Connection {
         };
         let (sink, stream) = dialer.connect(handshake).await?.split();
 
-        let (outbox, queued) = mpsc::channel(QUEUED_REQUESTS);
+        let (outbox, mut queued) = mpsc::channel(QUEUED_REQUESTS);
         let state =
             State { last_id: 0, waiting: HashMap::new(), last_used: Instant::now(), closed: None };
         let calls = Arc::new(Calls { outbox, state: Mutex::new(state) });
@@ -84,7 +84,8 @@ impl Connection {
         let task = async move {
             let cause = tokio::select! {
                 cause = served.read(stream) => cause,
-                cause = write(sink, queued) => cause,
+                // The queue outlives this, so no call fails while the connection still looks open.
+                cause = write(sink, &mut queued) => cause,
                 cause = served.ping(timing) => cause,
                 cause = served.close_when_idle(timing.idle_timeout) => cause,
             };
@@ -233,7 +234,7 @@ impl Drop for Registration<'_> {
 
 async fn write(
     mut sink: SplitSink<Socket, Message>,
-    mut queued: mpsc::Receiver<Message>,
+    queued: &mut mpsc::Receiver<Message>,
 ) -> String {
     while let Some(message) = queued.recv().await {
         if let Err(error) = sink.send(message).await {

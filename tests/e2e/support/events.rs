@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 use tonic::{Code, Response, Streaming};
 
-use super::{Refusal, in_time};
+use super::{PATIENCE, Refusal, in_time};
 
 pub struct Events {
     pub id: String,
@@ -82,15 +82,16 @@ impl Events {
 
     /// Reads to the end of the stream, which need not be the end of the operation.
     pub async fn drain(&mut self) -> Option<Refusal> {
-        in_time("the end of the stream", async {
+        let read = async {
             loop {
                 match self.next().await {
                     Ok(Some(_)) => {}
                     ended => return ended.err(),
                 }
             }
-        })
-        .await
+        };
+        let ended = tokio::time::timeout(PATIENCE, read).await;
+        ended.unwrap_or_else(|_| panic!("the stream did not end after {:#?}", self.seen))
     }
 
     pub async fn end(mut self) -> Ended {
