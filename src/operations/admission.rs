@@ -6,6 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use prost::Message;
 
+use super::runner::Admitted;
 use super::update::event;
 use super::{Claim, Engine, Workflow};
 use crate::caller;
@@ -128,7 +129,8 @@ impl Engine {
                     superseded.iter().for_each(|holder| {
                         engine.signal(&holder.operation_id, StopRequest::Takeover)
                     });
-                    engine.spawn(lease, workflow);
+                    let admitted = Admitted { plan: new.plan, took_over: !superseded.is_empty() };
+                    engine.spawn(lease, workflow, Some(admitted));
                     Ok(new.id)
                 }
                 Insertion::Held(holder) => Err(conflict(holder)),

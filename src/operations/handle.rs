@@ -17,6 +17,7 @@ use super::ownership::Tenure;
 use super::progress::Board;
 use super::runner::Signals;
 use super::update::event;
+use super::watch::Committed;
 use super::{Interruption, Step, Update};
 use crate::failure::{Code, Failure, Reason};
 use crate::proto::operation_event::Body;
@@ -42,10 +43,11 @@ pub struct Operation {
 }
 
 impl Operation {
-    /// Restores what the operation has journalled and reported so far.
+    /// Restores what the operation has reported so far.
     pub(super) async fn load(
         store: &Store,
         signals: &Arc<Signals>,
+        journal: HashMap<String, Vec<u8>>,
         max_events: u64,
     ) -> Result<Self, store::Error> {
         let id = &signals.lease.operation_id;
@@ -66,13 +68,14 @@ impl Operation {
         if let Some(request) = row.stop_request {
             signals.stop(request);
         }
+        signals.committed.send_modify(|it| it.last_sequence = row.last_sequence);
         let remaining = Duration::try_from(row.deadline.duration_since(Timestamp::now()));
         Ok(Self {
             store: store.clone(),
             signals: signals.clone(),
             deadline: Instant::now() + remaining.unwrap_or_default(),
             last_heard: Mutex::new(Instant::now()),
-            journal: Mutex::new(store.steps(id).await?),
+            journal: Mutex::new(journal),
             board: Mutex::new(board),
             shields: watch::Sender::new(()),
             halting: AtomicBool::new(false),
@@ -220,6 +223,9 @@ impl Operation {
 
     /// Completes once the operations that this one took over from have ended.
     pub(super) async fn turn(&self) {
+        if !self.signals.may_have_predecessor {
+            return;
+        }
         while patiently(|| self.store.has_predecessor(self.id())).await.unwrap_or(false) {
             self.commit(Update::new().headline("waiting for the operation that held it to stop"))
                 .await;
@@ -292,10 +298,11 @@ impl Operation {
     async fn write(&self, commit: Commit) {
         let _shield = self.shields.subscribe();
         let (_turn, write_id) = (self.writing.lock().await, uuid::Uuid::new_v4().to_string());
-        if patiently(|| self.store.commit(&self.signals.lease, &write_id, &commit)).await.is_err() {
+        let stored = patiently(|| self.store.commit(&self.signals.lease, &write_id, &commit));
+        let Ok(last_sequence) = stored.await else {
             self.signals.fenced.cancel();
             return std::future::pending().await;
-        }
+        };
         let mut journal = self.journal.lock();
         for (name, entry) in commit.steps {
             match entry {
@@ -303,7 +310,7 @@ impl Operation {
                 None => journal.remove(&name),
             };
         }
-        self.signals.committed.send_replace(());
+        self.signals.committed.send_replace(Committed { last_sequence, events: commit.events });
     }
 
     async fn silence(&self) {

@@ -165,7 +165,7 @@ impl Engine {
     ) -> Result<(), store::Error> {
         let Some(row) = self.store.operation(&lease.operation_id).await? else { return Ok(()) };
         match workflows.iter().find(|workflow| workflow.kind() == row.kind) {
-            Some(workflow) => self.spawn(lease, workflow.clone()),
+            Some(workflow) => self.spawn(lease, workflow.clone(), None),
             None => tracing::warn!(row.id, row.kind, "leaving an operation of an unknown kind"),
         }
         Ok(())

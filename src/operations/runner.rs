@@ -1,5 +1,6 @@
 //! The task that owns one operation, from its lease to its final event.
 
+use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::sync::Arc;
@@ -14,6 +15,7 @@ use tracing::Instrument;
 
 use super::handle::patiently;
 use super::ownership::Tenure;
+use super::watch::Committed;
 use super::{AnyWorkflow, Engine, Operation, Workflow};
 use crate::failure::Reason;
 use crate::proto::Outcome;
@@ -30,13 +32,20 @@ const CLEAN_UP_LIMIT: Duration = Duration::from_secs(60);
 pub(super) struct Signals {
     pub lease: Lease,
     pub tenure: watch::Receiver<Option<Tenure>>,
-    /// A hint to watchers that there is more to read.
-    pub committed: watch::Sender<()>,
+    pub committed: watch::Sender<Committed>,
+    /// Whether it took over from operations that may not have ended yet.
+    pub may_have_predecessor: bool,
     /// The lease is lost, so the task must end without another word.
     pub fenced: CancellationToken,
     pub shutdown: CancellationToken,
     stop: SetOnce<StopRequest>,
     ending: AtomicBool,
+}
+
+/// What this process has only just stored, and so need not read back.
+pub(super) struct Admitted {
+    pub plan: Vec<u8>,
+    pub took_over: bool,
 }
 
 impl Signals {
@@ -60,9 +69,15 @@ impl Signals {
 }
 
 impl Engine {
-    pub(super) fn spawn(self: &Arc<Self>, lease: Lease, workflow: Arc<dyn AnyWorkflow>) {
+    pub(super) fn spawn(
+        self: &Arc<Self>,
+        lease: Lease,
+        workflow: Arc<dyn AnyWorkflow>,
+        admitted: Option<Admitted>,
+    ) {
         let signals = Arc::new(Signals {
-            committed: watch::Sender::new(()),
+            committed: watch::Sender::default(),
+            may_have_predecessor: admitted.as_ref().is_none_or(|it| it.took_over),
             fenced: CancellationToken::new(),
             shutdown: self.shutdown.clone(),
             stop: SetOnce::new(),
@@ -85,7 +100,7 @@ impl Engine {
         let (engine, kind, id) = (self.clone(), workflow.kind(), lease.operation_id.clone());
         let task = async move {
             tokio::select! {
-                () = engine.run(&lease, &signals, &*workflow) => {}
+                () = engine.run(&lease, &signals, &*workflow, admitted) => {}
                 () = signals.fenced.cancelled() => tracing::warn!("another owner has taken over"),
                 () = signals.shutdown.cancelled().then(|()| sleep(SHIELD_GRACE)) => {}
             }
@@ -97,18 +112,27 @@ impl Engine {
         self.tasks.spawn(telemetry::operation(kind, &id, task).instrument(span));
     }
 
-    async fn run(&self, lease: &Lease, signals: &Arc<Signals>, workflow: &dyn AnyWorkflow) {
+    async fn run(
+        &self,
+        lease: &Lease,
+        signals: &Arc<Signals>,
+        workflow: &dyn AnyWorkflow,
+        admitted: Option<Admitted>,
+    ) {
+        let (store, id) = (&self.store, &lease.operation_id);
         let load = || async {
-            tokio::try_join!(
-                Operation::load(&self.store, signals, self.settings.max_events),
-                self.store.plan(&lease.operation_id)
-            )
+            let (plan, journal) = match &admitted {
+                Some(admitted) => (Some(admitted.plan.clone()), HashMap::new()),
+                None => tokio::try_join!(store.plan(id), store.steps(id))?,
+            };
+            Ok((Operation::load(store, signals, journal, self.settings.max_events).await?, plan))
         };
         let (operation, plan) = match patiently(load).await {
             Ok((operation, Some(plan))) => (operation, plan),
             Ok((_, None)) => return tracing::warn!("another owner has ended the operation"),
             Err(error) => return tracing::error!(%error, "cannot load the operation"),
         };
+        drop(admitted);
         tracing::info!("running");
         let work = async {
             let conducted =

@@ -1,8 +1,8 @@
 //! Following one operation's events.
 //!
-//! A watcher reads the store from its own cursor, and treats a notification only as a hint to
-//! read again. So it never sees an event that a crash could take back, and a slow caller costs
-//! one page of events and holds up nobody.
+//! A watcher reads the store from its own cursor. One that keeps up is spared the read, and takes
+//! each commit as the operation announces it. So it never sees an event that a crash could take
+//! back, and a slow caller costs one page of events and holds up nobody.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -27,12 +27,29 @@ pub enum Watched {
     Ended(Option<OperationError>),
 }
 
+/// An operation's latest commit, once it is in the store.
+#[derive(Default)]
+pub(super) struct Committed {
+    pub last_sequence: u64,
+    pub events: Vec<Vec<u8>>,
+}
+
+impl Committed {
+    /// All events after `cursor`, unless some of them are in earlier commits.
+    fn after(&self, cursor: u64) -> Option<Vec<(u64, Vec<u8>)>> {
+        let unseen = usize::try_from(self.last_sequence.checked_sub(cursor)?).ok()?;
+        let seen = self.events.len().checked_sub(unseen)?;
+        Some((cursor + 1..).zip(self.events.iter().skip(seen).cloned()).collect())
+    }
+}
+
 struct Watcher {
     engine: Arc<Engine>,
     id: String,
     /// The number of the last event that the caller has.
     cursor: u64,
     unsent: VecDeque<OperationEvent>,
+    commits: Option<watch::Receiver<Committed>>,
     /// The operation's error or lack of one, once the caller has its final event.
     ending: Option<Option<OperationError>>,
 }
@@ -56,6 +73,7 @@ impl Engine {
             id: row.id,
             cursor: after,
             unsent: VecDeque::new(),
+            commits: None,
             ending: ending.map(|outcome| outcome.error),
         };
         Ok(futures::stream::try_unfold(Some(watcher), |watcher| async move {
@@ -72,15 +90,18 @@ impl Engine {
         id: &str,
         after: u64,
     ) -> Result<VecDeque<OperationEvent>, Failure> {
-        let page = self.store.events_after(id, after).await?;
-        page.into_iter()
-            .map(|(sequence, payload)| {
-                let stored =
-                    OperationEvent::decode(&*payload).map_err(|e| Reason::Internal.because(e))?;
-                Ok(OperationEvent { operation_id: id.to_owned(), sequence, ..stored })
-            })
-            .collect()
+        decode(id, self.store.events_after(id, after).await?)
     }
+}
+
+fn decode(id: &str, page: Vec<(u64, Vec<u8>)>) -> Result<VecDeque<OperationEvent>, Failure> {
+    page.into_iter()
+        .map(|(sequence, payload)| {
+            let stored =
+                OperationEvent::decode(&*payload).map_err(|e| Reason::Internal.because(e))?;
+            Ok(OperationEvent { operation_id: id.to_owned(), sequence, ..stored })
+        })
+        .collect()
 }
 
 impl Watcher {
@@ -94,15 +115,15 @@ impl Watcher {
                 }
                 return Ok(event);
             }
-            // Subscribe before reading, or a commit between the two would go unnoticed.
-            let hints = self.engine.running.lock().get(&self.id).map(|s| s.committed.subscribe());
-            self.unsent = self.engine.events_after(&self.id, self.cursor).await?;
+            self.unsent = self.read().await?;
             if !self.unsent.is_empty() {
                 continue;
             }
             tokio::select! {
-                () = hinted(hints) => {}
+                () = next_commit(&mut self.commits) => {}
                 () = sleep_until(heartbeat_due) => {
+                    // The silence may be that of a former owner, so ask the store next.
+                    self.commits = None;
                     let (operation_id, sequence) = (self.id.clone(), self.cursor);
                     return Ok(OperationEvent { operation_id, sequence, ..event(Body::Heartbeat(Heartbeat {})) });
                 }
@@ -113,13 +134,42 @@ impl Watcher {
             }
         }
     }
+
+    async fn read(&mut self) -> Result<VecDeque<OperationEvent>, Failure> {
+        let commits = self.commits.as_mut();
+        if let Some(page) = commits.and_then(|it| it.borrow_and_update().after(self.cursor)) {
+            return decode(&self.id, page);
+        }
+        // Subscribe before reading, or a commit between the two would go unnoticed.
+        self.commits = self.engine.running.lock().get(&self.id).map(|it| it.committed.subscribe());
+        self.engine.events_after(&self.id, self.cursor).await
+    }
 }
 
-async fn hinted(hints: Option<watch::Receiver<()>>) {
-    match hints {
-        // A closed channel is a hint too: the task has ended.
-        Some(mut hints) => hints.changed().await.unwrap_or_default(),
+async fn next_commit(commits: &mut Option<watch::Receiver<Committed>>) {
+    match commits {
+        Some(open) => {
+            // Its task has ended, and only the store knows the rest.
+            if open.changed().await.is_err() {
+                *commits = None;
+            }
+        }
         // The operation is stored, but its task is not running here, or not yet.
         None => sleep(UNOWNED_POLL_INTERVAL).await,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_commit_serves_only_a_watcher_who_has_all_that_came_before_it() {
+        let commit = Committed { last_sequence: 5, events: vec![vec![4], vec![5]] };
+        assert_eq!(commit.after(2), None);
+        assert_eq!(commit.after(3), Some(vec![(4, vec![4]), (5, vec![5])]));
+        assert_eq!(commit.after(4), Some(vec![(5, vec![5])]));
+        assert_eq!(commit.after(5), Some(vec![]));
+        assert_eq!(commit.after(6), None);
     }
 }

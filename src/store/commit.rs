@@ -1,12 +1,17 @@
 //! Every write on behalf of an operation: one transaction, fenced by the operation's lease.
 
+use std::slice;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use sqlx::AssertSqlSafe;
 
 use super::cipher::place;
 use super::operations::RUNNING;
 use super::{Error, Holder, Lease, Record, RecordKey, Store, Timed, Transaction, locks};
+
+/// Each statement is a trip to the database, and each size of one is prepared and kept.
+const EVENTS_PER_STATEMENT: usize = 16;
 
 pub struct NewOperation {
     pub id: String,
@@ -117,19 +122,20 @@ impl Store {
         if let Some(record) = &new.creates {
             self.insert_record(&mut transaction, record).await?;
         }
-        self.insert_event(&mut transaction, &new.id, 1, &new.first_event).await?;
+        self.insert_events(&mut transaction, &new.id, 1, slice::from_ref(&new.first_event)).await?;
         transaction.commit().timed().await?;
         Ok(Insertion::Inserted { lease, superseded: holders })
     }
 
     /// Numbers events in the same transaction that stores them, which is what rules out gaps.
     /// `write_id` is the same for each try of one commit, and makes a repeat harmless.
+    /// Gives the number of the operation's last event.
     pub async fn commit(
         &self,
         lease: &Lease,
         write_id: &str,
         commit: &Commit,
-    ) -> Result<(), Error> {
+    ) -> Result<u64, Error> {
         let id = &lease.operation_id;
         let added = commit.events.len() as i64;
         let outstanding = commit.outstanding.as_ref();
@@ -139,8 +145,9 @@ impl Store {
         let mut transaction = self.begin().await?;
         let last: Option<i64> = sqlx::query_scalar(
             "UPDATE operations
-             SET last_sequence = last_sequence + $1, outstanding = COALESCE($2, outstanding),
-                 last_write = $5
+             SET last_sequence = last_sequence + $1, last_write = $5,
+                 state = COALESCE($6, state), ended_at = $7,
+                 outstanding = CASE WHEN $7 IS NULL THEN COALESCE($2, outstanding) END
              WHERE id = $3 AND epoch = $4 AND ended_at IS NULL AND last_write <> $5
              RETURNING last_sequence",
         )
@@ -149,12 +156,15 @@ impl Store {
         .bind(id)
         .bind(lease.epoch)
         .bind(write_id)
+        .bind(&commit.final_state)
+        .bind(commit.final_state.as_ref().map(|_| Timestamp::now().as_microsecond()))
         .fetch_optional(&mut *transaction)
         .timed()
         .await?;
         let Some(last) = last else {
-            let stored = sqlx::query(
-                "SELECT 1 FROM operations WHERE id = $1 AND epoch = $2 AND last_write = $3",
+            let stored = sqlx::query_scalar(
+                "SELECT last_sequence FROM operations
+                 WHERE id = $1 AND epoch = $2 AND last_write = $3",
             );
             let stored = stored
                 .bind(id)
@@ -163,13 +173,10 @@ impl Store {
                 .fetch_optional(&mut *transaction)
                 .timed()
                 .await?;
-            return stored.map(drop).ok_or(Error::Fenced);
+            return stored.map(i64::unsigned_abs).ok_or(Error::Fenced);
         };
-        let first = last - added + 1;
 
-        for (sequence, event) in (first..).zip(&commit.events) {
-            self.insert_event(&mut transaction, id, sequence, event).await?;
-        }
+        self.insert_events(&mut transaction, id, last - added + 1, &commit.events).await?;
         for (name, payload) in &commit.steps {
             self.set_step(&mut transaction, id, name, payload.as_deref()).await?;
         }
@@ -179,26 +186,34 @@ impl Store {
         for key in &commit.deletes {
             self.delete_record(&mut transaction, key).await?;
         }
-        if let Some(state) = &commit.final_state {
-            end_operation(&mut transaction, id, state).await?;
+        if commit.final_state.is_some() {
+            release(&mut transaction, id).await?;
         }
-        transaction.commit().timed().await
+        transaction.commit().timed().await?;
+        Ok(last.unsigned_abs())
     }
 
-    async fn insert_event(
+    async fn insert_events(
         &self,
         transaction: &mut Transaction,
         id: &str,
-        sequence: i64,
-        event: &[u8],
+        first: i64,
+        events: &[Vec<u8>],
     ) -> Result<(), Error> {
-        sqlx::query("INSERT INTO events (operation_id, sequence, payload) VALUES ($1, $2, $3)")
-            .bind(id)
-            .bind(sequence)
-            .bind(self.cipher.seal(&place::event(id, sequence), event)?)
-            .execute(&mut **transaction)
-            .timed()
-            .await?;
+        let mut sequences = first..;
+        for events in events.chunks(EVENTS_PER_STATEMENT) {
+            let rows =
+                (1..=events.len()).map(|row| format!("($1, ${}, ${})", 2 * row, 2 * row + 1));
+            let rows = rows.collect::<Vec<_>>().join(", ");
+            let sql = format!("INSERT INTO events (operation_id, sequence, payload) VALUES {rows}");
+            let mut query = sqlx::query(AssertSqlSafe(sql)).bind(id);
+            for (event, sequence) in events.iter().zip(&mut sequences) {
+                query = query
+                    .bind(sequence)
+                    .bind(self.cipher.seal(&place::event(id, sequence), event)?);
+            }
+            query.execute(&mut **transaction).timed().await?;
+        }
         Ok(())
     }
 
@@ -222,16 +237,7 @@ impl Store {
     }
 }
 
-async fn end_operation(transaction: &mut Transaction, id: &str, state: &str) -> Result<(), Error> {
-    sqlx::query(
-        "UPDATE operations SET state = $1, ended_at = $2, outstanding = NULL WHERE id = $3",
-    )
-    .bind(state)
-    .bind(Timestamp::now().as_microsecond())
-    .bind(id)
-    .execute(&mut **transaction)
-    .timed()
-    .await?;
+async fn release(transaction: &mut Transaction, id: &str) -> Result<(), Error> {
     // The plan and the journal were only for resuming, and may hold the request's secrets.
     for statement in [
         "DELETE FROM locks WHERE operation_id = $1",
