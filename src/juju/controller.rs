@@ -61,7 +61,8 @@ pub struct Controller {
     model_defaults: Map<String, Value>,
     pub(super) access: Arc<Access>,
     pub(super) link: Link,
-    pub(super) listing: SharedCall<Result<Arc<[ModelSummary]>, Error>>,
+    pub(super) listing_for_waiters: SharedCall<Result<Arc<[ModelSummary]>, Error>>,
+    pub(super) listing_for_readers: SharedCall<Result<Arc<[ModelSummary]>, Error>>,
     models: Mutex<HashMap<String, Arc<Model>>>,
 }
 
@@ -83,7 +84,8 @@ impl Controller {
             model_defaults: profile.model_defaults,
             link: Link::new(access.clone(), PATH.to_owned()),
             access,
-            listing: SharedCall::new(),
+            listing_for_waiters: SharedCall::gathering(),
+            listing_for_readers: SharedCall::prompt(),
             models: Mutex::default(),
         })
     }

@@ -6,7 +6,7 @@ use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep_until};
 
 /// A lone caller never waits. A crowd waits a little, and so grows into far fewer calls.
-const PAUSE_PER_CALLER: Duration = Duration::from_millis(1);
+const PAUSE_PER_CALLER: Duration = Duration::from_millis(4);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 /// Lets the next call gather callers, after one that began at `began` and served `crowd` of them.
@@ -19,7 +19,10 @@ pub(super) async fn pause_for_crowd(began: Instant, crowd: usize) {
     }
 }
 
-pub(super) struct SharedCall<T>(Mutex<Option<Answer<T>>>);
+pub(super) struct SharedCall<T> {
+    latest: Mutex<Option<Answer<T>>>,
+    pauses: bool,
+}
 
 struct Answer<T> {
     began: Instant,
@@ -28,21 +31,27 @@ struct Answer<T> {
 }
 
 impl<T: Clone> SharedCall<T> {
-    pub fn new() -> Self {
-        Self(Mutex::new(None))
+    /// For callers in a hurry, who share only what they would have waited for anyway.
+    pub fn prompt() -> Self {
+        Self { latest: Mutex::new(None), pauses: false }
+    }
+
+    /// For callers who can spare a moment for a crowd to gather.
+    pub fn gathering() -> Self {
+        Self { latest: Mutex::new(None), pauses: true }
     }
 
     /// The answer to a call that begins after this one: another caller's, or else `call`.
     pub async fn join(&self, call: impl Future<Output = T>) -> T {
         let asked = Instant::now();
-        let mut latest = self.0.lock().await;
+        let mut latest = self.latest.lock().await;
         match &mut *latest {
             Some(answer) if answer.began > asked => {
                 answer.callers += 1;
                 return answer.value.clone();
             }
-            Some(stale) => pause_for_crowd(stale.began, stale.callers).await,
-            None => {}
+            Some(stale) if self.pauses => pause_for_crowd(stale.began, stale.callers).await,
+            _ => {}
         }
         let began = Instant::now();
         latest.insert(Answer { began, callers: 1, value: call.await }).value.clone()
@@ -60,7 +69,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_crowd_makes_few_calls_and_nobody_gets_an_answer_from_before_they_asked() {
-        let (shared, calls) = (SharedCall::new(), AtomicUsize::new(0));
+        let (shared, calls) = (SharedCall::gathering(), AtomicUsize::new(0));
         let call = async || {
             let began = Instant::now();
             calls.fetch_add(1, Ordering::Relaxed);
@@ -74,5 +83,15 @@ mod tests {
         };
         join_all((0..1000).map(caller)).await;
         assert!(calls.into_inner() < 15);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_crowd_in_a_hurry_waits_only_for_the_call_under_way_and_its_own() {
+        let (shared, start) = (SharedCall::prompt(), Instant::now());
+        for _ in 0..2 {
+            let call = async || sleep(Duration::from_millis(2)).await;
+            join_all((0..100).map(|_| shared.join(call()))).await;
+        }
+        assert_eq!(start.elapsed(), Duration::from_millis(8));
     }
 }

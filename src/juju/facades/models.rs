@@ -115,8 +115,13 @@ impl Controller {
     }
 
     /// Like [`Self::models`], for callers who come in crowds and can spare a moment.
-    pub async fn shared_models(&self) -> Result<Arc<[ModelSummary]>, Error> {
-        self.listing.join(async { self.models().await.map(Arc::from) }).await
+    pub async fn models_for_waiter(&self) -> Result<Arc<[ModelSummary]>, Error> {
+        self.listing_for_waiters.join(async { self.models().await.map(Arc::from) }).await
+    }
+
+    /// Like [`Self::models`], for callers who come in crowds and cannot.
+    pub async fn models_for_reader(&self) -> Result<Arc<[ModelSummary]>, Error> {
+        self.listing_for_readers.join(async { self.models().await.map(Arc::from) }).await
     }
 
     /// Like [`Self::models`], with each one's cloud and state.

@@ -14,7 +14,7 @@ use crate::workflows::persistence::persist;
 
 /// How many of each task's log lines have been stored. It is committed with those lines.
 const LINES_SENT: &str = "lines sent";
-const QUICKEST_POLL: Duration = Duration::from_millis(2);
+const QUICKEST_POLL: Duration = Duration::from_millis(1);
 const SLOWEST_POLL: Duration = Duration::from_millis(500);
 /// The states of a task that ends within this are stored with its end, in one write.
 const BRIEF: Duration = Duration::from_millis(50);

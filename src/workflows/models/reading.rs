@@ -45,7 +45,10 @@ impl Models {
     }
 
     pub async fn status(&self, model: &NamedModel) -> Result<proto::ModelStatus, Failure> {
-        let status = model.open(&self.controllers).await?.status().await?;
+        let controller = &self.controllers.get(&model.controller)?;
+        let models = controller.models_for_reader().await?;
+        let found = self.controllers.find_model_among(controller, &models, &model.name).await?;
+        let status = controller.model(&found.uuid).status().await?;
         Ok(views::model(&status))
     }
 

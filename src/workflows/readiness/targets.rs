@@ -84,7 +84,7 @@ impl Readiness {
         match target {
             Target::Juju(target) => {
                 let controller = &self.controllers.get(&target.controller)?;
-                let models = controller.shared_models().await?;
+                let models = controller.models_for_waiter().await?;
                 target.model_uuid = self
                     .controllers
                     .find_model_among(controller, &models, &target.model)
