@@ -16,8 +16,10 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     let mut compiler = protox::Compiler::new(["proto"])?;
     compiler.include_imports(true).include_source_info(true).open_files(files)?;
-    let descriptors = PathBuf::from(env::var("OUT_DIR")?).join("descriptors.bin");
-    fs::write(descriptors, compiler.encode_file_descriptor_set())?;
+    let (out, commented) = (PathBuf::from(env::var("OUT_DIR")?), compiler.file_descriptor_set());
+    fs::write(out.join("commented.bin"), compiler.encode_file_descriptor_set())?;
+    compiler.include_source_info(false);
+    fs::write(out.join("descriptors.bin"), compiler.encode_file_descriptor_set())?;
 
     let mut config = tonic_prost_build::Config::new();
     // Ordered maps make equal requests encode equally, which request ids rely on.
@@ -44,7 +46,6 @@ fn main() -> Result<(), Box<dyn Error>> {
         .boxed(".charmline.v1.Outcome.result.adopt")
         .boxed(".charmline.v1.Outcome.result.deploy_topology")
         .boxed(".charmline.v1.Outcome.result.update_topology");
-    tonic_prost_build::configure()
-        .compile_fds_with_config(compiler.file_descriptor_set(), config)?;
+    tonic_prost_build::configure().compile_fds_with_config(commented, config)?;
     Ok(())
 }

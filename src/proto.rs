@@ -12,6 +12,8 @@ mod generated {
 }
 
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
+/// The same with the comments, for reflection. They take several times as long to decode.
+pub const COMMENTED_DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/commented.bin"));
 
 /// The largest message that the server and its command line accept.
 pub const MAX_MESSAGE_BYTES: usize = 64 << 20;
@@ -91,8 +93,9 @@ macro_rules! words {
     ($($name:ident: $prefix:literal),+ $(,)?) => {$(
         impl Word for $name {
             fn from_word(word: &str) -> Option<Self> {
-                let value = Self::from_str_name(&format!("{}{}", $prefix, word.to_uppercase()));
-                value.filter(|value| *value != Self::Unspecified)
+                let mut name = [$prefix, word].concat();
+                name.make_ascii_uppercase();
+                Self::from_str_name(&name).filter(|value| *value != Self::Unspecified)
             }
 
             fn word(self) -> String {
