@@ -158,12 +158,10 @@ async fn a_deadline_and_a_cancel_hold_across_a_restart() {
     eventually("the deadline", async || jiff::Timestamp::now() > deadline).await;
     rig.server.restart().await;
 
-    rig.watch(&expiring.id, 0)
-        .await
-        .end()
-        .await
-        .failure(Code::DeadlineExceeded, "TIMEOUT")
-        .mentions(&["web: 0 of 1 units"]);
+    let expired = rig.watch(&expiring.id, 0).await;
+    // It was waiting for web, or for the controller if it noticed the outage before it was killed.
+    let outstanding = ["Outstanding: waiting for "];
+    expired.end().await.failure(Code::DeadlineExceeded, "TIMEOUT").mentions(&outstanding);
     let cancelled = rig.watch(&cancelled.id, 0).await.end().await;
     cancelled.failure(Code::Cancelled, "CANCELLED");
     assert_eq!(cancelled.task()["state"], "TASK_STATE_ABORTED");
