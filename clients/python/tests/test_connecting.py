@@ -114,7 +114,7 @@ def test_token_deadline_and_large_reply(connect, echo, monkeypatch):
     client = connect(echo)
     reply = client.call(client.operations.ListOperations, ListOperationsRequest(), timeout=None)
     assert reply.operations[0].id == "Bearer inherited"
-    assert 50 < reply.operations[0].deadline.seconds < 62
+    assert 110 < reply.operations[0].deadline.seconds < 122
     assert len(reply.next_page_token) == 5 << 20
     assert next(connect(echo, token="given").watch("any")).log.text == "Bearer given"
 
