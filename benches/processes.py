@@ -67,6 +67,10 @@ class Process:
     def resident(self) -> float:
         return self._mebibytes("status", "VmRSS")
 
+    def anonymous(self) -> float:
+        """The part of the resident size that is not a file's pages, which the kernel can drop."""
+        return self._mebibytes("status", "RssAnon")
+
     def peak_resident(self) -> float:
         return self._mebibytes("status", "VmHWM")
 

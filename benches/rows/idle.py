@@ -14,7 +14,7 @@ _IDLE_SECONDS = 2
 
 def idle(run: Run) -> Iterator[Line]:
     sandbox = Sandbox(run)
-    first, again, resident = [], [], []
+    first, again, resident, anonymous = [], [], [], []
     for _ in range(run.pick(20, quick=3)):
         new = Server(run, sandbox)
         new.stop()
@@ -26,7 +26,9 @@ def idle(run: Run) -> Iterator[Line]:
         server = Server(run, sandbox)
         time.sleep(_IDLE_SECONDS)
         resident.append(server.process.resident())
+        anonymous.append(server.process.anonymous())
         server.stop()
     yield Line("Idle server, resident", "MiB", resident, median_under(25))
+    yield Line("Idle server, without its code's pages", "MiB", anonymous)
     yield Line("Spawn to first reply, new store", "ms", first, median_under(100))
     yield Line("Spawn to first reply, existing store", "ms", again, median_under(100))
