@@ -23,33 +23,25 @@ impl Engine {
         before: Option<&str>,
         limit: u32,
     ) -> Result<Vec<proto::Operation>, Failure> {
-        let state = state.map(Word::word);
-        let mut operations = Vec::new();
-        for row in self.visible_rows(state.as_deref(), before, limit).await? {
-            let outcome = self.outcome(&row).await?;
-            operations
-                .push(describe(row, outcome.map(|outcome| Outcome { result: None, ..outcome })));
-        }
-        Ok(operations)
-    }
-
-    async fn visible_rows(
-        &self,
-        state: Option<&str>,
-        before: Option<&str>,
-        limit: u32,
-    ) -> Result<Vec<OperationRow>, Failure> {
         const SCAN_SIZE: u32 = 500;
-        let caller = caller::current();
-        let (mut visible, mut before, mut size) = (Vec::new(), before.map(str::to_owned), limit);
+        let (state, caller) = (state.map(Word::word), caller::current());
+        let (mut listed, mut before, mut size) = (Vec::new(), before.map(str::to_owned), limit);
         loop {
-            let rows = self.store.operations(state, before.as_deref(), size).await?;
+            let rows = self.store.operations(state.as_deref(), before.as_deref(), size).await?;
             let is_last = rows.len() < size as usize;
             (before, size) = (rows.last().map(|row| row.id.clone()), SCAN_SIZE);
-            visible.extend(rows.into_iter().filter(|row| caller.may_see(&row.kind, &row.scope)));
-            if is_last || visible.len() >= limit as usize {
-                visible.truncate(limit as usize);
-                return Ok(visible);
+            for row in rows.into_iter().filter(|row| caller.may_see(&row.kind, &row.scope)) {
+                let outcome = match self.outcome(&row).await {
+                    Err(failure) if failure.reason == Reason::OperationNotFound => continue,
+                    outcome => outcome?,
+                };
+                listed.push(describe(row, outcome.map(|it| Outcome { result: None, ..it })));
+                if listed.len() >= limit as usize {
+                    return Ok(listed);
+                }
+            }
+            if is_last {
+                return Ok(listed);
             }
         }
     }
@@ -92,13 +84,19 @@ impl Engine {
         }
         let last =
             self.events_after(&row.id, row.last_sequence.saturating_sub(1)).await?.pop_back();
-        match last.and_then(|event| event.body) {
-            Some(Body::Outcome(outcome)) => Ok(Some(outcome)),
-            _ => {
-                Err(Reason::Internal
-                    .because(format!("operation {} has lost its final event", row.id)))
-            }
+        if let Some(Body::Outcome(outcome)) = last.and_then(|event| event.body) {
+            return Ok(Some(outcome));
         }
+        self.require_kept(&row.id).await?;
+        Err(Reason::Internal.because(format!("operation {} has lost its final event", row.id)))
+    }
+
+    /// Retention may delete an operation between any two reads of it.
+    pub(super) async fn require_kept(&self, id: &str) -> Result<(), Failure> {
+        self.store.operation(id).await?.map(drop).ok_or_else(|| {
+            let message = format!("operation {id} ended longer ago than the server's --retention");
+            Reason::OperationNotFound.because(message)
+        })
     }
 }
 

@@ -123,7 +123,9 @@ impl Watcher {
                 () = next_commit(&mut self.commits) => {}
                 () = sleep_until(heartbeat_due) => {
                     // The silence may be that of a former owner, so ask the store next.
-                    self.commits = None;
+                    if self.commits.take().is_none() {
+                        self.engine.require_kept(&self.id).await?;
+                    }
                     let (operation_id, sequence) = (self.id.clone(), self.cursor);
                     return Ok(OperationEvent { operation_id, sequence, ..event(Body::Heartbeat(Heartbeat {})) });
                 }

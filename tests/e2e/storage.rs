@@ -6,7 +6,7 @@ use rustix::process::{Resource, Rlimit, Signal, prlimit};
 use serde_json::json;
 use tonic::Code;
 
-use crate::support::{Gate, Grpc, Rig, assert_mentions, eventually};
+use crate::support::{Events, Gate, Grpc, Rig, assert_mentions, eventually};
 
 #[tokio::test]
 async fn a_backup_of_a_running_server_restores_with_its_key() {
@@ -84,13 +84,32 @@ async fn each_limit_is_named_when_it_is_reached() {
 #[tokio::test]
 async fn a_reader_that_never_reads_holds_up_nobody() {
     let (rig, gate) = (Rig::with_shop("3.6").await, Gate::new());
-    // Several times what HTTP/2 lets the server send unread.
+    let stalled = stalled_reader(&rig, &gate).await;
+    assert_eq!(rig.watch(&stalled.id, 0).await.end().await.log().len(), 400);
+    assert_eq!(stalled.end().await.log().len(), 400);
+}
+
+#[tokio::test]
+async fn a_reader_is_told_when_retention_takes_what_it_has_yet_to_read() {
+    let (mut rig, gate) = (Rig::with_shop("3.6").await, Gate::new());
+    rig.server.add_flags(&["--retention", "100ms"]);
+    rig.server.crash_and_restart().await;
+    let mut stalled = stalled_reader(&rig, &gate).await;
+    eventually("retention", async || {
+        rig.call("ListOperations", json!({})).await["operations"] == json!([])
+    })
+    .await;
+    let refusal = stalled.drain().await.unwrap();
+    refusal.is(Code::NotFound, "OPERATION_NOT_FOUND").mentions(&["--retention"]);
+}
+
+/// Starts an action that logs several times what HTTP/2 lets the server send unread.
+async fn stalled_reader(rig: &Rig, gate: &Gate) -> Events {
     let script = format!(
         "{}; line=$(printf %16000s x); for n in $(seq 400); do action-log \"$n$line\"; done",
         gate.pass()
     );
     let stalled = Grpc::to(&rig.address).start("RunAction", Rig::script_request(&script)).await;
     gate.open();
-    assert_eq!(rig.watch(&stalled.id, 0).await.end().await.log().len(), 400);
-    assert_eq!(stalled.end().await.log().len(), 400);
+    stalled
 }
