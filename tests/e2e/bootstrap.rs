@@ -41,7 +41,7 @@ struct Ground {
 
 impl Ground {
     async fn new() -> Option<Self> {
-        python_has("yaml, websockets.sync.client").then_some(())?;
+        python_has("yaml, websockets.asyncio.client").then_some(())?;
         let kube = ControlPlane::shared().await?.admin().await;
         let (name, folder) =
             (format!("g{}", uuid::Uuid::new_v4().simple()), TempDir::new().unwrap());

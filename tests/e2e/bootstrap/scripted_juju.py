@@ -5,6 +5,7 @@ A test links to this file from a folder of its own, where `script.json` says how
 `calls.jsonl` records each call. The cluster is real, and is reached with what the store says.
 """
 
+import asyncio
 import json
 import os
 import signal
@@ -16,7 +17,9 @@ import uuid
 from pathlib import Path
 
 import yaml
-from websockets.sync.client import connect
+
+# The threaded client now and then hangs on a TLS connection.
+from websockets.asyncio.client import connect
 
 RIG = Path(sys.argv[0]).parent
 STORE = Path(os.environ["JUJU_DATA"])
@@ -103,7 +106,7 @@ def start_sandbox():
     return [read(folder / name)["controllers"]["sandbox"] for name in files]
 
 
-def give_cloud(controller, account):
+async def give_cloud(controller, account):
     """A real controller is born with the cloud and the credential that it was made with."""
     name, definition, credential_name, attributes = cloud()
     credential = {"auth-type": attributes.pop("auth-type"), "attrs": attributes}
@@ -119,7 +122,7 @@ def give_cloud(controller, account):
     ]
     context = ssl.create_default_context(cadata=controller["ca-cert"])
     url = f"wss://{controller['api-endpoints'][0]}/api"
-    with connect(url, ssl=context, server_hostname="juju-apiserver") as socket:
+    async with connect(url, ssl=context, server_hostname="juju-apiserver") as socket:
         for number, (facade, version, request, params) in enumerate(calls, 1):
             call = {
                 "type": facade,
@@ -127,8 +130,8 @@ def give_cloud(controller, account):
                 "request": request,
                 "params": params,
             }
-            socket.send(json.dumps(call | {"request-id": number}))
-            reply = json.loads(socket.recv())
+            await socket.send(json.dumps(call | {"request-id": number}))
+            reply = json.loads(await socket.recv())
             assert "error" not in reply, reply
 
 
@@ -141,7 +144,7 @@ def bootstrap(cloud_name, name, *flags):
         )
     else:
         controller, account = start_sandbox()
-        give_cloud(controller, account)
+        asyncio.run(give_cloud(controller, account))
     controller["cloud"] = cloud_name
     if config["controller-service-type"] == "cluster" and "proxy" in SCRIPT:
         port = controller["api-endpoints"][0].split(":")[1]
