@@ -60,6 +60,10 @@ provide_kubernetes() {
   provide kubernetes from_conda_forge etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-client=1.34.3
 }
 
+# Juju before version 4 keeps its state in MongoDB, and does not start on 4.2.
+provide_mongodb() { provide mongodb from_conda_forge mongodb=5.0; }
+provide_rig() { provide rig from_pip PyYAML==6.0.5 mypy==2.5.0 types-PyYAML==6.0.12.20261223; }
+
 provide_moto() { provide moto from_pip 'moto[server]==5.2.7'; }
 provide_opentofu() {
   provide opentofu with_provider_mirror opentofu=1.11.5 terraform-provider-aws=6.46.0 \
