@@ -95,6 +95,7 @@ reasons! {
         ControllerLoginFailed = "CONTROLLER_LOGIN_FAILED",
         ControllerUnsupported = "CONTROLLER_UNSUPPORTED",
         ControllerRefused = "CONTROLLER_REFUSED",
+        ChangeIgnored = "CHANGE_IGNORED",
         ControllerInUse = "CONTROLLER_IN_USE",
         ControllerReadOnly = "CONTROLLER_READ_ONLY",
         ControllerNotBootstrapped = "CONTROLLER_NOT_BOOTSTRAPPED",

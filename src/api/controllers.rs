@@ -8,7 +8,9 @@ use super::fields::{InField, non_empty};
 use super::paging::Page;
 use super::streaming::Events;
 use crate::failure::Failure;
-use crate::formats::controller::{PER_MODEL_KEYS, check_endpoints, check_model_defaults};
+use crate::formats::controller::{
+    PER_MODEL_KEYS, check_endpoints, check_model_defaults, check_ssh_keys,
+};
 use crate::formats::names;
 use crate::proto::controller_service_server::ControllerService;
 use crate::proto::{
@@ -101,10 +103,12 @@ fn register(request: RegisterControllerRequest) -> Result<Details, Failure> {
         ca_certificate,
         login: sent,
         model_config,
+        ssh_keys,
         options: _,
     } = request;
     names::check_controller(&name).in_field("name")?;
     check_endpoints(&endpoints).in_field("endpoints")?;
+    check_ssh_keys(&ssh_keys).in_field("ssh_keys")?;
     Ok(Details {
         name,
         endpoints,
@@ -112,6 +116,7 @@ fn register(request: RegisterControllerRequest) -> Result<Details, Failure> {
         ca_certificate: non_empty(ca_certificate),
         login: login(sent)?,
         model_config: model_defaults(model_config).in_field("model_config")?,
+        ssh_keys: ssh_keys.iter().map(|key| key.trim().to_owned()).collect(),
     })
 }
 

@@ -73,6 +73,7 @@ pub fn wait_settings(options: Option<WaitOptions>) -> Result<WaitSettings, Failu
         skip: options.skip,
         accept,
         settle: duration("wait.settle", options.settle)?.unwrap_or(DEFAULT_SETTLE),
+        grace_needs_retries: options.error_grace.is_none(),
         error_grace: duration("wait.error_grace", options.error_grace)?
             .unwrap_or(DEFAULT_ERROR_GRACE),
     })

@@ -22,7 +22,14 @@ impl<'a> Channel<'a> {
         Self { track: track.filter(|track| !track.is_empty()), risk, branch }
     }
 
-    /// The one spelling that equal channels share.
+    /// Whether an application on `current` follows this channel. With no track, any track does.
+    pub fn is_followed_on(&self, current: &Channel<'_>) -> bool {
+        self.track.is_none_or(|track| track == current.track.unwrap_or(DEFAULT_TRACK))
+            && (self.risk, self.branch) == (current.risk, current.branch)
+    }
+
+    /// For a channel that Juju reports, where no track means `latest`. In a request, no track
+    /// means the application's own or the charm's default.
     pub fn in_full(&self) -> String {
         let parts = [self.track.or(Some(DEFAULT_TRACK)), Some(self.risk), self.branch];
         parts.into_iter().flatten().collect::<Vec<_>>().join("/")
@@ -40,5 +47,12 @@ mod tests {
         assert_eq!(in_full("14"), "14/stable");
         assert_eq!(in_full("edge/fix"), "latest/edge/fix");
         assert_eq!(in_full("14/beta/fix"), "14/beta/fix");
+    }
+
+    #[test]
+    fn a_risk_alone_is_followed_on_any_track() {
+        let follows = |wanted, on| Channel::parse(wanted).is_followed_on(&Channel::parse(on));
+        assert!(follows("stable", "14/stable") && follows("latest/edge", "edge"));
+        assert!(!follows("edge", "14/stable") && !follows("14/stable", "stable"));
     }
 }

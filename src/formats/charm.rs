@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use super::archive::{self, Archive};
 use super::names::Base;
-use super::yaml;
+use super::{series, yaml};
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
@@ -123,12 +123,18 @@ impl Charm {
             base: Base::new(&entry.name, &entry.channel),
             architectures: entry.architectures.into_iter().filter(|name| name != "all").collect(),
         });
+        let mut platforms: Vec<Platform> = platforms.collect();
+        // As in Juju, the older `series` counts only where no manifest names a base.
+        let series = metadata.series.filter(|_| platforms.is_empty()).unwrap_or_default();
+        let bases = series.iter().filter_map(|name| series::base_of(name));
+        platforms.extend(bases.map(|base| Platform { base, architectures: Vec::new() }));
         Ok(Self {
             name: metadata.name,
             summary: metadata.summary.unwrap_or_default().trim().to_owned(),
             subordinate: metadata.subordinate,
             needs_kubernetes: metadata.containers.is_some_and(|all| !all.is_empty())
-                || metadata.assumes.iter().flatten().any(|feature| feature == "k8s-api"),
+                || metadata.assumes.iter().flatten().any(|feature| feature == "k8s-api")
+                || series.iter().any(|name| name == "kubernetes"),
             endpoints: endpoints.collect(),
             resources: resources
                 .map(|(name, entry)| (name, entry.unwrap_or_default().kind))
@@ -136,7 +142,7 @@ impl Charm {
             stores: metadata.storage.unwrap_or_default().into_keys().collect(),
             options: config.and_then(|file| file.options).unwrap_or_default(),
             actions: actions.map(|(name, spec)| (name, spec.unwrap_or_default())).collect(),
-            platforms: platforms.collect(),
+            platforms,
         })
     }
 }
@@ -168,6 +174,7 @@ struct MetadataFile {
     resources: Section<Option<ResourceEntry>>,
     storage: Section<IgnoredAny>,
     assumes: Option<Vec<Value>>,
+    series: Option<Vec<String>>,
 }
 
 #[derive(Default, Deserialize)]

@@ -1,9 +1,11 @@
 //! Rules for a controller's details, whether a caller or the operator gives them.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use http::uri::Authority;
 use serde_json::{Map, Value};
 
 const MAX_ENDPOINTS: usize = 16;
+const MAX_SSH_KEYS: usize = 64;
 /// What tells one model from another.
 pub const PER_MODEL_KEYS: [&str; 3] = ["name", "type", "uuid"];
 
@@ -22,6 +24,29 @@ pub fn check_endpoints(endpoints: &[String]) -> Result<(), String> {
         }
         None => Ok(()),
     }
+}
+
+pub fn check_ssh_keys(keys: &[String]) -> Result<(), String> {
+    if keys.len() > MAX_SSH_KEYS {
+        return Err(format!("give at most {MAX_SSH_KEYS}"));
+    }
+    // By position, as a private key may have been given by mistake.
+    match keys.iter().position(|key| !is_ssh_key(key)) {
+        Some(index) => Err(format!(
+            "write number {} as one line of a public key's file: `ssh-ed25519 AAAA... name`",
+            index + 1
+        )),
+        None => Ok(()),
+    }
+}
+
+pub fn is_ssh_key(text: &str) -> bool {
+    let mut words = text.split_whitespace();
+    let (Some(kind), Some(body)) = (words.next(), words.next()) else { return false };
+    // The body begins with the length of the key's type, and then the type.
+    let names_kind =
+        |body: Vec<u8>| body.get(4..).is_some_and(|it| it.starts_with(kind.as_bytes()));
+    text.trim().lines().count() == 1 && BASE64_STANDARD.decode(body).is_ok_and(names_kind)
 }
 
 /// Checks config for models that are yet to be made.

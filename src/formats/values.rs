@@ -143,6 +143,24 @@ fn convert(kind: &str, value: &Value) -> Option<Value> {
     }
 }
 
+/// Whether Juju `has` what was `wanted`. It takes any option as text, and gives it back typed.
+pub fn is_same(wanted: &Value, has: &Value) -> bool {
+    let text = wanted.as_str().map_or_else(|| wanted.to_string(), str::to_owned);
+    match has {
+        Value::Null => text.is_empty(),
+        Value::Bool(flag) => {
+            let spellings = if *flag { ["true", "t", "1"] } else { ["false", "f", "0"] };
+            spellings.iter().any(|spelling| text.eq_ignore_ascii_case(spelling))
+        }
+        Value::Number(number) => match (text.parse::<i64>(), number.as_i64()) {
+            (Ok(wanted), Some(has)) => wanted == has,
+            _ => text.parse::<f64>().ok() == number.as_f64(),
+        },
+        Value::String(has) => text == *has,
+        Value::Array(_) | Value::Object(_) => wanted == has,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

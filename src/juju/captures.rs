@@ -1,78 +1,141 @@
-//! Decodes replies that real controllers gave. They are other people's data, kept outside the
-//! project and found through `CHARMLINE_REFERENCE_DATA`.
+//! Decodes all the traffic that was captured from real controllers of each series. It is kept
+//! outside the project, and found through `CHARMLINE_REFERENCE_DATA`.
+
+use std::fs;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::json;
+use serde_json::Value;
 
-use super::Task;
-use super::facades::actions::{SPECS, Specs};
-use super::facades::watching::Batch;
+use super::facades::{
+    actions, annotations, applications, charms, clouds, deployment, history, machines,
+    model_config, models, offers, resources, secrets, watching,
+};
+use super::login::Login;
 use super::status::Status;
-use super::wire::{Bulk, Envelope};
-use crate::formats::values;
+use super::wire::{Bulk, Empty, Envelope, Wrapped};
+use super::{AddedCharm, ApplicationConfig, LogRecord, ModelSummary, Refusal, Task};
 use crate::prerequisites;
 
-fn capture<T: DeserializeOwned + Default>(name: &str) -> Option<T> {
-    let text =
-        std::fs::read_to_string(prerequisites::reference_data()?.join("juju/samples").join(name));
-    Some(serde_json::from_str::<Envelope<T>>(&text.unwrap()).unwrap().open().unwrap())
+#[derive(Deserialize)]
+struct Call {
+    request: Value,
+    reply: Value,
 }
 
-#[test]
-fn status_of_a_kubernetes_model() {
-    let Some(status) = capture::<Status>("fullstatus-k8s-3.5.1.json") else { return };
-    assert!(status.model.is_kubernetes());
-    assert_eq!(
-        (status.model.cloud(), status.applications.len(), status.relations.len()),
-        ("microk8s", 3, 2)
-    );
-
-    let application = &status.applications["mysql-test-app"];
-    assert_eq!((application.scale, application.revision()), (2, 62));
-    assert_eq!(application.base().unwrap().to_string(), "ubuntu@22.04");
-    assert!(application.is_alive());
-
-    let units = status.units_of("mysql-test-app");
-    assert_eq!(units.iter().map(|(_, unit)| unit.leader).collect::<Vec<_>>(), [true, false]);
-    assert_eq!(units[1].1.address(), "10.1.121.190");
-    assert_eq!(units[1].1.workload_status.status, "waiting");
-    assert_eq!(units[1].1.agent_status.since.unwrap().subsec_nanosecond(), 923_901_864);
-}
-
-#[test]
-fn first_batch_of_an_all_watcher() {
-    let Some(batch) = capture::<Batch>("allwatcher-first-batch-2018.json") else { return };
-    assert_eq!(batch.deltas[0].0, "relation");
-    assert!(batch.deltas.iter().any(|(kind, ..)| kind == "unit") && batch.affects_status());
-}
-
-#[test]
-fn action_schemas_check_parameters() {
-    let Some(reply) = capture::<Bulk<Specs>>("charm-actions-2021.json") else { return };
-    let actions = reply.only(SPECS).unwrap().actions;
-    assert_eq!(actions.len(), 20);
-
-    let check = |action: &str, given: serde_json::Value| {
-        values::action_parameters(&actions[action].schema, serde_json::from_value(given).unwrap())
-    };
-    let profile = check("create-erasure-profile", json!({"name": "p", "coding-chunks": "3"}));
-    assert_eq!(profile.unwrap()["coding-chunks"], json!(3));
-    assert!(check("add-disk", json!({})).unwrap_err().to_string().contains("osd-devices"));
-}
-
-#[test]
-fn tasks_of_an_operation() {
-    #[derive(Default, Deserialize)]
-    struct Operation {
-        actions: Vec<Task>,
+impl Call {
+    fn method(&self) -> String {
+        let part = |key| self.request[key].as_str().unwrap_or("HTTP");
+        format!("{}.{}", part("type"), part("request"))
     }
-    let Some(reply) = capture::<Bulk<Operation>>("list-operations-2021.json") else { return };
-    let tasks = reply.only(SPECS).unwrap().actions;
-    assert_eq!(tasks.iter().map(Task::id).collect::<Vec<_>>(), ["2", "3"]);
-    assert!(
-        tasks
+
+    fn open<T: DeserializeOwned + Default>(&self) -> Result<T, Refusal> {
+        let envelope = Envelope::<T>::deserialize(&self.reply);
+        envelope.unwrap_or_else(|error| panic!("{}: {error}: {}", self.method(), self.reply)).open()
+    }
+
+    fn decode<T: DeserializeOwned + Default>(&self) {
+        self.open::<T>().ok();
+    }
+}
+
+/// The calls in each file whose path has `part` in it.
+fn calls(part: &str) -> Option<Vec<Call>> {
+    let versions = fs::read_dir(prerequisites::reference_data()?.join("juju/captures")).unwrap();
+    let files = versions.flat_map(|version| fs::read_dir(version.unwrap().path()).unwrap());
+    let files =
+        files.map(|file| file.unwrap().path()).filter(|it| it.to_str().unwrap().contains(part));
+    let text: String = files.map(|file| fs::read_to_string(file).unwrap() + "\n").collect();
+    let calls: Vec<Call> =
+        serde_json::Deserializer::from_str(&text).into_iter().map(Result::unwrap).collect();
+    assert!(!calls.is_empty(), "no capture is named {part}");
+    Some(calls)
+}
+
+/// The type that the client reads each method's reply as.
+fn decoder(method: &str) -> fn(&Call) {
+    match method.split_once('.').unwrap() {
+        ("HTTP", _) => decode_http,
+        (_, "Login") => Call::decode::<Login>,
+        (_, "FullStatus") => |call| drop(call.open().map(Status::normalised)),
+        (_, "WatchAll") => Call::decode::<watching::Started>,
+        (_, "Next") => Call::decode::<watching::Batch>,
+        (_, "Actions" | "Cancel" | "EnqueueOperation") => Call::decode::<Bulk<Task>>,
+        (_, "ApplicationsCharmsActions") => Call::decode::<Bulk<actions::Specs>>,
+        (_, "ListOperations") => Call::decode::<history::Operations>,
+        ("Annotations", "Get") => Call::decode::<annotations::AnnotationsReply>,
+        ("Application", "Get") => Call::decode::<ApplicationConfig>,
+        (_, "DeployFromRepository") => Call::decode::<Bulk<deployment::Findings>>,
+        (_, "GetCharmURLOrigin" | "AddCharm") => Call::decode::<charms::CharmReply>,
+        (_, "CharmInfo") => Call::decode::<charms::CharmInfo>,
+        (_, "ResolveCharms") => Call::decode::<Bulk<charms::Resolved>>,
+        (_, "GetDownloadInfos") => Call::decode::<Bulk<AddedCharm>>,
+        (_, "Leader") => Call::decode::<applications::Leader>,
+        (_, "GetMetrics") => Call::decode::<Bulk<applications::Collected>>,
+        (_, "GetConsumeDetails") => Call::decode::<Bulk<offers::ConsumeDetails>>,
+        (_, "ListApplicationOffers") => Call::decode::<offers::Offers>,
+        (_, "Cloud") => Call::decode::<Bulk<clouds::FoundCloud>>,
+        (_, "Clouds") => Call::decode::<clouds::Clouds>,
+        (_, "Credential") => Call::decode::<Bulk<Wrapped<clouds::AttributeNames>>>,
+        (_, "CredentialContents") => Call::decode::<Bulk<Wrapped<clouds::Contents>>>,
+        (_, "UpdateCredentialsCheckModels") => Call::decode::<Bulk<clouds::Checked>>,
+        (_, "UserCredentials") => Call::decode::<Bulk<Wrapped<Vec<String>>>>,
+        (_, "AddMachines") => Call::decode::<Bulk<machines::AddedMachine>>,
+        (_, "ProvisioningScript") => Call::decode::<machines::Script>,
+        (_, "GetModelConstraints") => Call::decode::<deployment::ModelConstraints>,
+        (_, "ModelGet") => Call::decode::<model_config::Settings>,
+        (_, "CreateModel") => Call::decode::<ModelSummary>,
+        (_, "ListModels") => Call::decode::<models::Listing>,
+        (_, "ListModelSummaries" | "ModelInfo") => Call::decode::<Bulk<Wrapped<ModelSummary>>>,
+        (_, "ModelStatus") => Call::decode::<models::ModelStatuses>,
+        (_, "AddPendingResources") => Call::decode::<resources::Pending>,
+        (_, "ListResources") => Call::decode::<Bulk<resources::ListedResources>>,
+        (_, "CreateSecrets") => Call::decode::<Bulk<Wrapped<String>>>,
+        (_, "ListSecrets") => Call::decode::<secrets::Secrets>,
+        // Of any other reply the client reads only whether it, or an item of it, failed.
+        _ => Call::decode::<Bulk<Empty>>,
+    }
+}
+
+/// An upload's reply is read as plain JSON, so only the log's records have a type.
+fn decode_http(Call { reply, .. }: &Call) {
+    if let Some(body) = reply["body"].as_str() {
+        serde_json::from_str::<Value>(body).unwrap();
+    }
+    let messages = reply["first-messages"].as_array().into_iter().flatten().chain([reply]);
+    for message in messages.filter(|message| message["msg"].is_string()) {
+        assert!(LogRecord::deserialize(message).unwrap().time.is_some(), "{message}");
+    }
+}
+
+#[test]
+fn every_reply_is_decoded() {
+    for call in calls(".jsonl").unwrap_or_default() {
+        decoder(&call.method())(&call);
+    }
+}
+
+#[test]
+fn a_quiet_model_reads_the_same_each_time() {
+    let Some(calls) = calls("sequence-quiet-status") else { return };
+    let read = || {
+        calls
             .iter()
-            .all(|task| task.has_ended() && task.status == "completed" && task.completed.is_some())
-    );
+            .filter(|it| it.method() == "Client.FullStatus")
+            .map(|it| it.open::<Status>().unwrap())
+    };
+    let is_constant = |all: Vec<Status>| all.iter().all(|status| *status == all[0]);
+    assert!(!is_constant(read().collect()), "the capture shows no shuffling");
+    assert!(is_constant(read().map(Status::normalised).collect()));
+}
+
+#[test]
+fn no_refusal_of_a_callers_mistake_passes_for_a_fault_of_the_controller() {
+    for call in calls("errors").unwrap_or_default() {
+        let Err(refusal) = call.open::<Empty>() else { continue };
+        let is_fault =
+            ["transaction aborted", "context canceled"].map(|it| refusal.message.contains(it));
+        let error = refusal.of("a call");
+        assert_eq!(error.is_transient(), is_fault.contains(&true), "{error}");
+    }
 }

@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{Profile, Proof};
+use crate::formats::controller::is_ssh_key;
 use crate::formats::kubeconfig::Access;
 use crate::formats::{names, yaml};
 use crate::kubernetes::ServicePort;
@@ -35,10 +36,12 @@ impl ClientStore {
     /// The passwords and tokens of its usable controllers.
     pub fn secrets(&self) -> impl Iterator<Item = &str> {
         self.controllers.values().flatten().flat_map(|profile| {
-            let (Proof::Password(secret) | Proof::ClientCredentials { secret, .. }) =
-                &profile.proof;
+            let secret = match &profile.proof {
+                Proof::Password(secret) | Proof::ClientCredentials { secret, .. } => Some(secret),
+                Proof::Cookies(_) => None,
+            };
             let token = profile.port_forward.as_ref().and_then(|it| it.credentials.token());
-            token.into_iter().chain([secret.expose_secret()])
+            token.into_iter().chain(secret.map(ExposeSecret::expose_secret))
         })
     }
 }
@@ -50,7 +53,7 @@ pub fn read(folder: &Path) -> Result<ClientStore, Error> {
         |(name, entry): (&String, &ControllerEntry)| Some((name.clone(), entry.uuid.clone()?));
     let uuids = file.controllers.iter().filter_map(uuid).collect();
     let controllers = file.controllers.into_iter().map(|(name, entry)| {
-        let profile = profile(&name, entry, accounts.remove(&name));
+        let profile = profile(folder, &name, entry, accounts.remove(&name));
         (name, profile)
     });
     let current = file.current_controller.filter(|name| !name.is_empty());
@@ -58,12 +61,18 @@ pub fn read(folder: &Path) -> Result<ClientStore, Error> {
 }
 
 fn profile(
+    folder: &Path,
     name: &str,
     entry: ControllerEntry,
     account: Option<Account>,
 ) -> Result<Profile, String> {
-    let Some(Account { user, password: Some(password) }) = account else {
-        return Err("accounts.yaml has no password for it; add one there".to_owned());
+    let remedy = "run `juju login`, or add a password to accounts.yaml";
+    let Account { user, password } = account.ok_or(format!("it has no account; {remedy}"))?;
+    let cookies = folder.join("cookies").join(format!("{name}.json"));
+    let proof = match password {
+        Some(password) => Proof::Password(password),
+        None if cookies.is_file() => Proof::Cookies(cookies),
+        None => return Err(format!("it has no password and no cookie; {remedy}")),
     };
     let port_forward = entry.proxy_config.map(port_forward).transpose();
     Ok(Profile {
@@ -72,10 +81,20 @@ fn profile(
         port_forward: port_forward.map_err(|problem| format!("in its proxy-config, {problem}"))?,
         ca_certificate: entry.ca_cert.filter(|pem| !pem.trim().is_empty()),
         user,
-        proof: Proof::Password(password),
+        proof,
         model_defaults: Default::default(),
+        ssh_keys: ssh_keys(folder),
         cloud: entry.cloud.filter(|cloud| !cloud.is_empty()),
     })
+}
+
+/// The keys that `juju ssh` logs in with. A store that has never been used for that may have none.
+fn ssh_keys(folder: &Path) -> Vec<String> {
+    let files = std::fs::read_dir(folder.join("ssh")).into_iter().flatten().flatten();
+    let public = files.map(|file| file.path()).filter(|it| it.extension() == Some("pub".as_ref()));
+    let keys =
+        public.filter_map(|path| Some(std::fs::read_to_string(path).ok()?.trim().to_owned()));
+    keys.filter(|key| is_ssh_key(key)).collect()
 }
 
 fn port_forward(proxy: Value) -> Result<ServicePort, String> {

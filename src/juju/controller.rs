@@ -33,6 +33,8 @@ pub struct Profile {
     pub cloud: Option<String>,
     /// Configuration for every new model, below what the model is given itself.
     pub model_defaults: Map<String, Value>,
+    /// Public keys for `juju ssh` to the machines of every new model.
+    pub ssh_keys: Vec<String>,
 }
 
 /// What a controller says of itself, and of the user, at a login.
@@ -59,6 +61,7 @@ pub struct Controller {
     name: String,
     cloud: Option<String>,
     model_defaults: Map<String, Value>,
+    pub(super) ssh_keys: Vec<String>,
     pub(super) access: Arc<Access>,
     pub(super) link: Link,
     pub(super) listing_for_waiters: SharedCall<Result<Arc<[ModelSummary]>, Error>>,
@@ -82,6 +85,7 @@ impl Controller {
             name: profile.name,
             cloud: profile.cloud,
             model_defaults: profile.model_defaults,
+            ssh_keys: profile.ssh_keys,
             link: Link::new(access.clone(), PATH.to_owned()),
             access,
             listing_for_waiters: SharedCall::gathering(),
@@ -142,10 +146,10 @@ impl Controller {
 
     /// Juju may quote a default that it refuses, to a caller who has never seen it.
     pub(super) fn without_defaults(&self, mut error: Error) -> Error {
-        if let Error::Refused { refusal, .. } = &mut error {
+        if let Some(message) = error.quotation() {
             let values = self.model_defaults.values().filter_map(Value::as_str);
             for value in values.filter(|value| value.len() >= SHORTEST_SECRET) {
-                refusal.message = refusal.message.replace(value, "[redacted]");
+                *message = message.replace(value, "[redacted]");
             }
         }
         error

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use futures::{SinkExt, StreamExt};
-use http::header::AUTHORIZATION;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -58,12 +57,12 @@ impl Model {
             error: Option<Refusal>,
         }
         let access = self.link.host().await?;
-        let authorization = &access.authorization();
+        let headers = &access.headers().await?;
         let path = &format!("/model/{}/log?{}", self.uuid, filter.query());
         let handshake = |endpoint, stream| async move {
             let open = async {
                 let mut request = format!("wss://{endpoint}{path}").into_client_request()?;
-                request.headers_mut().insert(AUTHORIZATION, authorization.parse()?);
+                request.headers_mut().extend(headers.clone());
                 tokio_tungstenite::client_async(request, stream).await
             };
             open.await.map_err(|error| error.to_string())

@@ -13,6 +13,7 @@ use rustls::pki_types::{CertificateDer, ServerName};
 use rustls::{ClientConfig, RootCertStore};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
+use tokio::sync::OnceCell;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsConnector;
 
@@ -35,6 +36,8 @@ impl<T: AsyncRead + AsyncWrite + Send + Sync + Unpin> Transport for T {}
 pub struct Dialer {
     tls: TlsConnector,
     private_ca: bool,
+    /// For a controller that has a public certificate beside its own CA. Read at first need.
+    public_tls: OnceCell<Option<TlsConnector>>,
     configured: Vec<String>,
     /// Each is `host:port`. The one that last worked comes first.
     endpoints: Mutex<Vec<String>>,
@@ -52,19 +55,9 @@ impl Dialer {
             Some(pem) => CertificateDer::pem_slice_iter(pem.as_bytes()).flatten().collect(),
             None => rustls_native_certs::load_native_certs().certs,
         };
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(certificates);
-        if roots.is_empty() {
-            return Err("it has no usable CA certificate in PEM form".to_owned());
-        }
-        let mut config = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into())
-            .with_safe_default_protocol_versions()
-            .map_err(|error| error.to_string())?
-            .with_root_certificates(roots)
-            .with_no_client_auth();
-        config.alpn_protocols = vec![b"http/1.1".to_vec()];
         Ok(Self {
-            tls: Arc::new(config).into(),
+            tls: trusting(certificates)?,
+            public_tls: OnceCell::new(),
             private_ca: ca_certificate.is_some(),
             configured: endpoints.clone(),
             endpoints: Mutex::new(endpoints),
@@ -159,9 +152,30 @@ impl Dialer {
         let host =
             endpoint.rsplit_once(':').map_or(endpoint, |(host, _)| host).trim_matches(['[', ']']);
         let name = if self.private_ca { CERTIFICATE_NAME } else { host };
-        let name = ServerName::try_from(name.to_owned()).map_err(|error| error.to_string())?;
-        let connect = async { self.tls.connect(name, self.transport(endpoint).await?).await };
-        connect.await.map_err(|error| error.to_string())
+        let error = match self.handshake(&self.tls, name, endpoint).await {
+            Ok(stream) => return Ok(stream),
+            Err(error) => error,
+        };
+        // As with the `juju` command, a public certificate for the host's own name will do too.
+        let cause = error.get_ref().and_then(|cause| cause.downcast_ref());
+        if self.private_ca
+            && matches!(cause, Some(rustls::Error::InvalidCertificate(_)))
+            && let Some(public) = self.public_tls.get_or_init(trusting_the_system).await
+            && let Ok(stream) = self.handshake(public, host, endpoint).await
+        {
+            return Ok(stream);
+        }
+        Err(error.to_string())
+    }
+
+    async fn handshake(
+        &self,
+        tls: &TlsConnector,
+        name: &str,
+        endpoint: &str,
+    ) -> io::Result<TlsStream> {
+        let name = ServerName::try_from(name.to_owned()).map_err(io::Error::other)?;
+        tls.connect(name, self.transport(endpoint).await?).await
     }
 
     async fn transport(&self, endpoint: &str) -> io::Result<Box<dyn Transport>> {
@@ -172,4 +186,24 @@ impl Dialer {
         tcp.set_nodelay(true)?;
         Ok(Box::new(tcp))
     }
+}
+
+fn trusting(certificates: Vec<CertificateDer<'static>>) -> Result<TlsConnector, String> {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(certificates);
+    if roots.is_empty() {
+        return Err("it has no usable CA certificate in PEM form".to_owned());
+    }
+    let mut config = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into())
+        .with_safe_default_protocol_versions()
+        .map_err(|error| error.to_string())?
+        .with_root_certificates(roots)
+        .with_no_client_auth();
+    config.alpn_protocols = vec![b"http/1.1".to_vec()];
+    Ok(Arc::new(config).into())
+}
+
+async fn trusting_the_system() -> Option<TlsConnector> {
+    let read = || trusting(rustls_native_certs::load_native_certs().certs).ok();
+    tokio::task::spawn_blocking(read).await.ok()?
 }

@@ -1,6 +1,6 @@
 //! Why a call to a controller gave no result.
 
-use serde::Deserialize;
+use super::Refusal;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
@@ -15,6 +15,12 @@ pub enum Error {
     Malformed { method: &'static str, cause: String },
     #[error("the controller refused {method}: {refusal}")]
     Refused { method: &'static str, refusal: Refusal },
+    /// The controller had trouble of its own, which may pass. It may have acted.
+    #[error("the controller could not carry out {method}: {refusal}")]
+    Faltered { method: &'static str, refusal: Refusal },
+    /// The controller lacks the charm's files, and so its actions and its place in its channel.
+    #[error("the controller has yet to download the charm of {application}")]
+    Downloading { application: String },
     #[error("the controller refused the login of {user}: {cause}")]
     Login { user: String, cause: String },
     #[error("Juju {server_version} has no {feature}")]
@@ -24,6 +30,9 @@ pub enum Error {
     Misfit(String),
     #[error("the model does not exist")]
     ModelGone,
+    /// The controller that the model redirects to did not let us in.
+    #[error("the model has moved to the controller at {endpoints}, and {cause}")]
+    MovedOutOfReach { endpoints: String, cause: Box<Error> },
     /// A login follows this by itself, with these details.
     #[error("the model has moved to another controller")]
     Moved(Box<serde_json::Value>),
@@ -43,7 +52,10 @@ impl Error {
     /// Whether the same call may succeed later, with nobody's help.
     pub fn is_transient(&self) -> bool {
         match self {
-            Self::Unreachable(_) | Self::NoAnswer { .. } => true,
+            Self::Unreachable(_)
+            | Self::NoAnswer { .. }
+            | Self::Faltered { .. }
+            | Self::Downloading { .. } => true,
             Self::Refused { refusal, .. } => refusal.is_transient(),
             _ => false,
         }
@@ -62,65 +74,21 @@ impl Error {
 
     /// Whether the call may have had its effect all the same.
     pub fn may_have_acted(&self) -> bool {
-        matches!(self, Self::NoAnswer { .. } | Self::Malformed { .. })
+        matches!(self, Self::NoAnswer { .. } | Self::Malformed { .. } | Self::Faltered { .. })
     }
 
     /// Whether the controller refused the call in a way that `kind` recognises.
     pub fn is(&self, kind: fn(&Refusal) -> bool) -> bool {
         matches!(self, Self::Refused { refusal, .. } if kind(refusal))
     }
-}
 
-/// An error from the controller. Its message may quote values that were sent.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, thiserror::Error)]
-#[error("{message}")]
-#[serde(default)]
-pub struct Refusal {
-    pub message: String,
-    /// Often empty.
-    pub code: String,
-}
-
-impl Refusal {
-    /// The set of such codes grows: `not found`, `model not found`, `user not found`.
-    pub fn is_not_found(&self) -> bool {
-        self.code.ends_with("not found")
-    }
-
-    pub fn is_already_exists(&self) -> bool {
-        self.code == "already exists"
-    }
-
-    pub fn is_unauthorized(&self) -> bool {
-        self.code == "unauthorized access"
-    }
-
-    pub fn is_about_storage(&self) -> bool {
-        self.code.ends_with("has persistent storage")
-    }
-
-    /// Juju gives no code when an action's parameters fail its schema, so the message must tell.
-    pub fn is_invalid_input(&self) -> bool {
-        matches!(&*self.code, "not valid" | "bad request" | "incompatible base")
-            || self.code.is_empty() && self.message.contains("validation failed")
-    }
-
-    pub(super) fn is_model_gone(&self) -> bool {
-        self.code == "model not found"
-    }
-
-    pub(super) fn is_transient(&self) -> bool {
-        matches!(
-            &*self.code,
-            "try again"
-                | "excessive contention"
-                | "upgrade in progress"
-                | "model migration in progress"
-                | "not yet available; try again later"
-        ) || self.message.contains("maintenance in progress")
-    }
-
-    pub(super) fn of(self, method: &'static str) -> Error {
-        Error::Refused { method, refusal: self }
+    /// The controller's own words, which may quote values that were sent.
+    pub fn quotation(&mut self) -> Option<&mut String> {
+        match self {
+            Self::Refused { refusal, .. } | Self::Faltered { refusal, .. } => {
+                Some(&mut refusal.message)
+            }
+            _ => None,
+        }
     }
 }

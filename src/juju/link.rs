@@ -7,11 +7,13 @@ use futures::future::{BoxFuture, Shared};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use tokio::time::Instant;
 
-use super::Error;
 use super::access::Access;
+use super::doubts::Doubts;
 use super::session::Session;
 use super::wire::Method;
+use super::{Error, Refusal};
 
 type Opening = Shared<BoxFuture<'static, Result<Arc<Session>, Error>>>;
 
@@ -20,11 +22,12 @@ pub struct Link {
     path: String,
     /// Callers who arrive while a session is opening share its fate, instead of dialling in turn.
     latest: Mutex<Option<Opening>>,
+    doubts: Doubts,
 }
 
 impl Link {
     pub fn new(access: Arc<Access>, path: String) -> Self {
-        Self { access, path, latest: Mutex::default() }
+        Self { access, path, latest: Mutex::default(), doubts: Doubts::default() }
     }
 
     /// Whether a session is open, or is being opened.
@@ -47,9 +50,12 @@ impl Link {
         Ok(self.session().await?.access.clone())
     }
 
-    /// Whether a login works, and at another controller than the one that was asked.
+    /// Whether a login leads to another controller than the one that was asked.
     pub async fn is_redirected(&self) -> bool {
-        self.host().await.is_ok_and(|host| !Arc::ptr_eq(&host, &self.access))
+        match self.host().await {
+            Ok(host) => !Arc::ptr_eq(&host, &self.access),
+            Err(error) => matches!(error, Error::MovedOutOfReach { .. }),
+        }
     }
 
     pub async fn call<T>(&self, method: Method, params: &Value) -> Result<T, Error>
@@ -59,27 +65,46 @@ impl Link {
         self.session().await?.call(method, params).await
     }
 
-    /// Like `call`, for a call that changes nothing, and so can be repeated at once if the
-    /// session turns out to have died.
+    /// Like `call`, for a call that changes nothing, and so can be repeated at once on a new
+    /// session.
     pub async fn read<T>(&self, method: Method, params: &Value) -> Result<T, Error>
     where
         T: DeserializeOwned + Default + Send + 'static,
     {
+        let began = Instant::now();
         let session = self.session().await?;
         let reply = match session.call(method, params).await {
             Err(error) if error.is_transient() && !session.is_open() => {
                 self.call(method, params).await
             }
+            // A session outlives its model and its user's access. Only a login says which has gone.
+            Err(error) if error.is(Refusal::is_unexplained) => {
+                self.discard(&session);
+                self.call(method, params).await
+            }
             reply => reply,
         };
-        reply.map_err(|error| match error {
-            // A whole read that fails with no code is the controller's own trouble, such as its
-            // database's. Faults in what was asked come with a code, or on an item.
-            Error::Refused { method, refusal } if refusal.code.is_empty() => {
-                Error::NoAnswer { method, cause: refusal.message }
+        let call = || format!("{} {params}", method.name);
+        match reply {
+            Err(Error::Refused { method, refusal }) if refusal.is_unexplained() => {
+                Err(if self.doubts.may_pass(call(), began) {
+                    Error::Faltered { method, refusal }
+                } else {
+                    Error::Refused { method, refusal }
+                })
             }
-            other => other,
-        })
+            reply => {
+                self.doubts.settle(call);
+                reply
+            }
+        }
+    }
+
+    /// Makes the next call log in again. Calls that are under way keep the session until they end.
+    pub fn discard(&self, session: &Arc<Session>) {
+        self.latest.lock().take_if(
+            |opening| matches!(opening.peek(), Some(Ok(latest)) if Arc::ptr_eq(latest, session)),
+        );
     }
 
     fn open(&self) -> Opening {

@@ -5,16 +5,20 @@ use std::net::Ipv6Addr;
 use secrecy::ExposeSecret;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
 use super::Error;
 use super::access::{Access, Proof};
 use super::connection::{Connection, Request};
+use super::cookies::Cookies;
 use super::dial::Dialer;
 use super::wire::{Facade, or_default};
 
 const ADMIN: Facade = Facade { name: "Admin", versions: &[PLAIN, JAAS] };
 const PLAIN: u32 = 3;
 const JAAS: u32 = 4;
+/// The version of the macaroon protocol.
+const BAKERY: u32 = 3;
 
 pub enum Answer {
     Welcome(Connection, Box<Login>),
@@ -23,6 +27,7 @@ pub enum Answer {
 }
 
 pub async fn log_in(access: &Access, path: &str, client_version: &str) -> Result<Answer, Error> {
+    let began = Instant::now();
     let connection = Connection::open(&access.dialer, path, access.timing).await?;
     let (method, version, params) = match &access.proof {
         Proof::Password(password) => {
@@ -37,20 +42,36 @@ pub async fn log_in(access: &Access, path: &str, client_version: &str) -> Result
             let params = json!({"client-id": id, "client-secret": secret.expose_secret()});
             ("LoginWithClientCredentials", JAAS, params)
         }
+        Proof::Cookies(file) => {
+            let cookies = Cookies::read(file).await.map_err(|cause| access.denied(cause))?;
+            let params = json!({
+                "auth-tag": access.user_tag(),
+                "macaroons": cookies.macaroons(),
+                "bakery-version": BAKERY,
+                "client-version": client_version,
+            });
+            ("Login", PLAIN, params)
+        }
     };
-    let denied = |cause: &str| Error::Login { user: access.user.clone(), cause: cause.to_owned() };
-    let explain = |error| match error {
+    let explain = |error: Error| match &error {
         Error::Refused { refusal, .. } if refusal.is_model_gone() => Error::ModelGone,
-        Error::Refused { refusal, .. } if !refusal.is_transient() => denied(&refusal.message),
+        // Juju sends no code when it cannot open its database, as in a failover.
+        Error::Refused { refusal, .. }
+            if refusal.is_unexplained() && access.doubts.may_pass(path.to_owned(), began) =>
+        {
+            Error::Unreachable(error.to_string())
+        }
+        Error::Refused { refusal, .. } if !refusal.is_transient() => {
+            refused(access, &refusal.message)
+        }
         // The call that needed this session was never sent, whatever became of the login.
-        other => Error::Unreachable(other.to_string()),
+        _ => Error::Unreachable(error.to_string()),
     };
     match connection.call::<Login>(request(access, method, version, &params)).await {
         // A demand for a macaroon looks like success, but offers no facades.
-        Ok(login) if login.facades.is_empty() => {
-            Err(denied("it wants a macaroon, and this service logs in with a password"))
-        }
+        Ok(login) if login.facades.is_empty() => Err(refused(access, "it wants a new macaroon")),
         Ok(login) => {
+            access.doubts.settle(|| path.to_owned());
             access.dialer.learn(endpoints(&login.servers));
             Ok(Answer::Welcome(connection, login.into()))
         }
@@ -66,11 +87,18 @@ pub async fn log_in(access: &Access, path: &str, client_version: &str) -> Result
             Dialer::new(endpoints(&target.servers), ca)
                 .map(|it| Answer::Redirect(it.into()))
                 .map_err(|cause| {
-                    denied(&format!("the model has moved to another controller, but {cause}"))
+                    access.denied(format!("the model has moved to another controller, but {cause}"))
                 })
         }
         Err(error) => Err(explain(error)),
     }
+}
+
+fn refused(access: &Access, cause: &str) -> Error {
+    access.denied(match access.proof {
+        Proof::Cookies(_) => format!("{cause}; its cookie lasts a day, so run `juju login` again"),
+        Proof::Password(_) | Proof::ClientCredentials { .. } => cause.to_owned(),
+    })
 }
 
 fn request<'a>(

@@ -9,12 +9,16 @@ mod access;
 pub mod client_store;
 mod connection;
 mod controller;
+mod cookies;
 mod debug_log;
 mod dial;
+mod doubts;
 mod error;
 mod facades;
 mod link;
 mod login;
+mod normalise;
+mod refusal;
 mod series;
 mod session;
 mod shared_call;
@@ -27,11 +31,13 @@ mod wire;
 mod captures;
 #[cfg(test)]
 mod properties;
+#[cfg(test)]
+mod samples;
 
 pub use self::access::Proof;
 pub use self::controller::{Controller, Greeting, Model, Profile, Timing};
 pub use self::debug_log::{LogFilter, LogRecord};
-pub use self::error::{Error, Refusal};
+pub use self::error::Error;
 pub use self::facades::actions::{ActionSpec, Task};
 pub use self::facades::annotations::{Annotations, Entity};
 pub use self::facades::application_config::ApplicationConfig;
@@ -47,4 +53,5 @@ pub use self::facades::offers::Offer;
 pub use self::facades::resources::{Image, Resource, ResourceSpec, Resources};
 pub use self::facades::secrets::Secret;
 pub use self::facades::units::UnitRemoval;
+pub use self::refusal::Refusal;
 pub use self::snapshots::Snapshots;

@@ -1,16 +1,22 @@
 //! Juju 2.9 names a base by its series, as in `jammy`.
 
-use super::Error;
 use super::session::Session;
+use super::{Error, Model};
 use crate::formats::names::Base;
 pub use crate::formats::series::base_of;
 use crate::formats::series::series_of;
 
+/// The newest release that Juju 2.9 has a name for, and the newest that it supports.
 const NEWEST_UBUNTU: &str = "24.04";
+const NEWEST_SUPPORTED: &str = "22.04";
 
 impl Session {
     pub fn speaks_of_series(&self) -> bool {
         self.major() == 2
+    }
+
+    pub fn supports(&self, base: &Base) -> bool {
+        !self.speaks_of_series() || base.name != "ubuntu" || *base.channel <= *NEWEST_SUPPORTED
     }
 
     /// The base's series, on a controller that wants one.
@@ -23,5 +29,14 @@ impl Session {
         series_of(base).filter(|_| is_known).map(Some).ok_or_else(|| {
             self.lacks("series for that base; choose a long-term release of Ubuntu up to 24.04")
         })
+    }
+}
+
+impl Model {
+    /// Those of `bases` that the controller's series supports.
+    pub async fn supported_bases(&self, mut bases: Vec<Base>) -> Result<Vec<Base>, Error> {
+        let session = self.link.session().await?;
+        bases.retain(|base| session.supports(base));
+        Ok(bases)
     }
 }

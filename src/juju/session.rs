@@ -24,9 +24,17 @@ pub struct Session {
 
 impl Session {
     pub async fn open(mut access: Arc<Access>, path: &str) -> Result<Self, Error> {
+        let asked = access.clone();
         for _ in 0..MAX_LOGINS {
             let claimed = access.client_version.lock().clone();
-            match log_in(&access, path, &claimed).await? {
+            let answer = log_in(&access, path, &claimed).await.map_err(|error| match error {
+                Error::Login { .. } if !Arc::ptr_eq(&access, &asked) => Error::MovedOutOfReach {
+                    endpoints: access.dialer.endpoints().join(", "),
+                    cause: error.into(),
+                },
+                other => other,
+            });
+            match answer? {
                 Answer::Redirect(dialer) => access = access.at(*dialer),
                 Answer::Welcome(connection, login) => {
                     let actual = &login.server_version;

@@ -114,6 +114,8 @@ pub struct Machine {
 pub struct Relation {
     pub id: u32,
     pub interface: String,
+    /// `container` between a subordinate and its principal, and otherwise `global`.
+    pub scope: String,
     pub status: Detail,
     #[serde(deserialize_with = "or_default")]
     pub endpoints: Vec<RelationEnd>,
@@ -156,7 +158,7 @@ pub struct OfferedEndpoint {
 }
 
 /// A state and its message. States stay text, since Juju adds new ones.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct Detail {
     pub status: String,
@@ -164,6 +166,8 @@ pub struct Detail {
     #[serde(deserialize_with = "time")]
     pub since: Option<Timestamp>,
     life: String,
+    /// Why Juju could not read the state. Every other field is then empty.
+    pub(super) err: Option<Refusal>,
 }
 
 #[derive(Debug, Default, PartialEq, Deserialize)]
@@ -183,6 +187,22 @@ impl Status {
         let mut units: Vec<_> = units.map(|(name, unit)| (name.as_str(), unit)).collect();
         units.sort_by_key(|(name, _)| names::unit_order(name));
         units
+    }
+
+    pub fn all_units(&self) -> impl Iterator<Item = (&str, &Unit)> {
+        self.applications.keys().flat_map(|application| self.units_of(application))
+    }
+
+    /// A refresh reaches a unit some time after its application. Juju 4 never says so here.
+    pub fn is_outdated(&self, name: &str, unit: &Unit) -> bool {
+        let application = self.applications.get(names::unit_order(name).0);
+        !unit.charm.is_empty() && application.is_some_and(|it| it.charm != unit.charm)
+    }
+
+    pub fn unit(&self, name: &str) -> Option<&Unit> {
+        let application = self.applications.get(names::unit_order(name).0)?;
+        let attached = || self.principals_of(application).find_map(|it| it.subordinates.get(name));
+        application.units.get(name).or_else(attached)
     }
 
     /// The units that a subordinate is attached to, or will be.
@@ -238,8 +258,10 @@ impl Application {
         is_alive(&self.life)
     }
 
+    /// Juju 2.9 says `kubernetes` of a local charm there, which is no base.
     pub fn base(&self) -> Option<Base> {
-        (!self.base.name.is_empty()).then(|| Base::new(&self.base.name, &self.base.channel))
+        let WireBase { name, channel } = &self.base;
+        (!matches!(name.as_str(), "" | "kubernetes")).then(|| Base::new(name, channel))
     }
 
     /// Its charm with its channel and revision, if that is from Charmhub.
@@ -331,6 +353,17 @@ impl Relation {
 impl Unit {
     pub fn is_alive(&self) -> bool {
         is_alive(&self.agent_status.life)
+    }
+
+    /// A failed hook shows in the workload's status, and leaves the agent idle.
+    pub fn has_failed_hook(&self) -> bool {
+        self.workload_status.status == "error"
+    }
+
+    /// When its agent last began or ended something, or a hook last failed.
+    pub fn last_activity(&self) -> Option<Timestamp> {
+        let failure = self.workload_status.since.filter(|_| self.has_failed_hook());
+        self.agent_status.since.max(failure)
     }
 
     pub fn address(&self) -> &str {

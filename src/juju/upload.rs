@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{AUTHORIZATION, CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_TYPE, HOST};
+use http::header::{CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_TYPE, HOST};
 use http::{Request, Response, StatusCode, request};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper_util::rt::TokioIo;
@@ -19,6 +19,8 @@ use crate::formats::names::Base;
 const CHARM_UPLOAD: &str = "the charm upload";
 const RESOURCE_UPLOAD: &str = "the resource upload";
 const CHARM_URL_HEADER: &str = "juju-curl";
+/// The code that we give a bare 404 or 405.
+const NO_SUCH_ROUTE: &str = "not implemented";
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 const MAX_REPLY_BYTES: usize = 1 << 20;
 
@@ -31,13 +33,23 @@ impl Model {
         base: &Base,
         zip: Bytes,
     ) -> Result<String, Error> {
-        let request = match self.link.session().await?.series_for(base)? {
-            Some(series) => Request::post(format!("/model/{}/charms?series={series}", self.uuid)),
-            None => Request::put(format!("/model-{}/charms/{name}-{sha256:.7}", self.uuid))
-                .header(CHARM_URL_HEADER, format!("local:{name}-0")),
+        let post = |query: String| Request::post(format!("/model/{}/charms{query}", self.uuid));
+        let send = |request: request::Builder| {
+            self.upload(CHARM_UPLOAD, request.header(CONTENT_TYPE, "application/zip"), zip.clone())
         };
-        let request = request.header(CONTENT_TYPE, "application/zip");
-        let response = self.upload(CHARM_UPLOAD, request, zip).await?;
+        let response = match self.link.session().await?.series_for(base)? {
+            Some(series) => send(post(format!("?series={series}"))).await?,
+            None => {
+                let put = Request::put(format!("/model-{}/charms/{name}-{sha256:.7}", self.uuid));
+                match send(put.header(CHARM_URL_HEADER, format!("local:{name}-0"))).await {
+                    // Before Juju 3.4, and on older JAAS, there is only the older way.
+                    Err(error) if error.is(|refusal| refusal.code == NO_SUCH_ROUTE) => {
+                        send(post(String::new())).await?
+                    }
+                    response => response?,
+                }
+            }
+        };
 
         let in_header = response.headers().get(CHARM_URL_HEADER).and_then(|url| url.to_str().ok());
         let url = in_header.or(response.body()["charm-url"].as_str()).map(str::to_owned);
@@ -93,12 +105,12 @@ impl Model {
         let access = self.link.host().await?;
         let (endpoint, stream) =
             access.dialer.connect(|endpoint, stream| async { Ok((endpoint, stream)) }).await?;
-        let request = request
+        let mut request = request
             .header(HOST, endpoint)
-            .header(AUTHORIZATION, access.authorization())
             .header(CONTENT_LENGTH, content.len())
             .body(Full::new(content))
             .map_err(|error| Error::Malformed { method, cause: error.to_string() })?;
+        request.headers_mut().extend(access.headers().await?);
 
         let no_answer = |cause| Error::NoAnswer { method, cause };
         let response = tokio::time::timeout(UPLOAD_TIMEOUT, exchange(stream, request))
@@ -121,6 +133,11 @@ fn refusal_in(response: &Response<Value>) -> Refusal {
     let (body, error) = (response.body(), &response.body()["error"]);
     let message = error.as_str().or(error["message"].as_str());
     let code = body["error-code"].as_str().or(error["code"].as_str());
+    let code = match response.status() {
+        StatusCode::METHOD_NOT_ALLOWED => Some(NO_SUCH_ROUTE),
+        StatusCode::NOT_FOUND => code.or(Some(NO_SUCH_ROUTE)),
+        _ => code,
+    };
     Refusal {
         message: message.map_or_else(|| response.status().to_string(), str::to_owned),
         code: code.unwrap_or_default().to_owned(),

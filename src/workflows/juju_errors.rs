@@ -6,10 +6,13 @@ use crate::juju::Error;
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         match &error {
+            Error::Faltered { .. } | Error::Downloading { .. } => {
+                Reason::ControllerUnreachable.because(error).noting("Try again")
+            }
             _ if error.is_transient() => Reason::ControllerUnreachable
                 .because(error)
                 .noting("Check that it is running and reachable from the server, then try again"),
-            Error::Login { .. } => Reason::ControllerLoginFailed
+            Error::Login { .. } | Error::MovedOutOfReach { .. } => Reason::ControllerLoginFailed
                 .because(error)
                 .noting("Check the user, the password and the user's access to the model"),
             Error::Misfit(_) => Reason::InvalidField.because(error),

@@ -43,8 +43,8 @@ impl Secrets {
     }
 
     pub fn scrub_error(&self, mut error: Error) -> Error {
-        if let Error::Refused { refusal, .. } = &mut error {
-            refusal.message = self.scrub(&refusal.message);
+        if let Some(message) = error.quotation() {
+            *message = self.scrub(message);
         }
         error
     }

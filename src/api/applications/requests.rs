@@ -74,6 +74,7 @@ pub fn refresh(request: proto::RefreshApplicationRequest) -> Addressed<RefreshRe
         config,
         resources,
         force_units,
+        keep_charm,
         wait,
         options: _,
     } = request;
@@ -89,11 +90,27 @@ pub fn refresh(request: proto::RefreshApplicationRequest) -> Addressed<RefreshRe
             "a local charm has no `channel` or `revision`",
         ));
     }
+    if keep_charm && (source.is_some() || channel.is_some() || revision.is_some()) {
+        let problem = "it cannot go with `source`, `channel` or `revision`";
+        return Err(Failure::invalid_field("keep_charm", problem));
+    }
+    if keep_charm && resources.is_empty() {
+        return Err(Failure::invalid_field("resources", "with `keep_charm`, name at least one"));
+    }
     let (config, resources, wait) =
         (options(config)?, sent_resources(resources)?, wait_settings(wait)?);
     Ok((
         address,
-        RefreshRequest { source, channel, revision, config, resources, force_units, wait },
+        RefreshRequest {
+            source,
+            channel,
+            revision,
+            config,
+            resources,
+            force_units,
+            keep_charm,
+            wait,
+        },
     ))
 }
 

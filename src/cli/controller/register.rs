@@ -37,6 +37,9 @@ pub struct Args {
     /// Config for every model that the server makes there; repeat it for several
     #[arg(long, value_name = "KEY=VALUE")]
     model_config: Vec<String>,
+    /// A public key's file, for `juju ssh` in those models; repeat it for several
+    #[arg(long = "ssh-key", value_name = "FILE")]
+    ssh_keys: Vec<PathBuf>,
     #[command(flatten)]
     operation: OperationFlags,
 }
@@ -58,6 +61,11 @@ pub async fn run(client: &Client, args: Args) -> anyhow::Result<()> {
         let (key, value) = pair.split_once('=').context("write --model-config as KEY=VALUE")?;
         ensure!(config.insert(key.to_owned(), value.into()).is_none(), "{key} is given twice");
     }
+    let mut ssh_keys = Vec::new();
+    for file in args.ssh_keys {
+        let text = file_text(Some(file)).await?;
+        ssh_keys.extend(text.lines().filter(|line| !line.trim().is_empty()).map(str::to_owned));
+    }
     let options = args.operation.options(client.timeout);
     let detach = options.detach;
     let request = RegisterControllerRequest {
@@ -66,6 +74,7 @@ pub async fn run(client: &Client, args: Args) -> anyhow::Result<()> {
         ca_certificate: file_text(args.ca_certificate).await?,
         login: Some(login),
         model_config: Some(proto::to_struct(config)),
+        ssh_keys,
         options: Some(options),
     };
     let start = || async { client.controllers().register_controller(request.clone()).await };

@@ -30,28 +30,31 @@ impl Entity<'_> {
     }
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(in crate::juju) struct AnnotationsReply {
+    #[serde(deserialize_with = "or_default")]
+    results: Vec<Annotated>,
+}
+
+/// Unlike other items of a bulk reply, it has its error inside another.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Annotated {
+    entity: String,
+    #[serde(deserialize_with = "or_default")]
+    annotations: Annotations,
+    error: Value,
+}
+
 impl Model {
     /// In the order of `of`. An entity that has just gone has none.
     pub async fn annotations(&self, of: &[Entity<'_>]) -> Result<Vec<Annotations>, Error> {
-        #[derive(Default, Deserialize)]
-        #[serde(default)]
-        struct Reply {
-            #[serde(deserialize_with = "or_default")]
-            results: Vec<Annotated>,
-        }
-        /// Unlike other items of a bulk reply, it has its error inside another.
-        #[derive(Default, Deserialize)]
-        #[serde(default)]
-        struct Annotated {
-            entity: String,
-            #[serde(deserialize_with = "or_default")]
-            annotations: Annotations,
-            error: Value,
-        }
         if of.is_empty() {
             return Ok(Vec::new());
         }
-        let reply: Reply = self.link.read(GET, &entities(of.iter().map(|it| it.tag()))).await?;
+        let reply: AnnotationsReply =
+            self.link.read(GET, &entities(of.iter().map(|it| it.tag()))).await?;
         let mut by_tag = BTreeMap::new();
         for Annotated { entity, annotations, error } in reply.results {
             match Refusal::deserialize(&error["error"]) {
@@ -64,14 +67,7 @@ impl Model {
 
     /// An empty value removes its key. Safe to repeat.
     pub async fn annotate(&self, entity: Entity<'_>, changes: &Annotations) -> Result<(), Error> {
-        let mut annotations = changes.clone();
-        // Juju 4 replaces them all, where earlier series merge.
-        if self.link.session().await?.major() >= 4 {
-            annotations = self.annotations(&[entity]).await?.pop().unwrap_or_default();
-            annotations.extend(changes.clone());
-            annotations.retain(|_, value| !value.is_empty());
-        }
-        let params = json!({"annotations": [{"entity": entity.tag(), "annotations": annotations}]});
+        let params = json!({"annotations": [{"entity": entity.tag(), "annotations": changes}]});
         // The reply has an item for each failure, and none for a success.
         let reply: Bulk<Empty> = self.link.call(SET, &params).await?;
         reply.all().try_for_each(|item| item.map(drop)).map_err(|refusal| refusal.of(SET.name))

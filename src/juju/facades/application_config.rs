@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::applications::APPLICATION;
 use crate::formats::constraints::Constraints;
+use crate::formats::values;
 use crate::juju::wire::{Bulk, Empty, Method, or_default};
 use crate::juju::{Error, Model};
 
@@ -42,7 +43,38 @@ pub struct Setting {
     pub value: Value,
 }
 
+impl ApplicationConfig {
+    pub fn is_trusted(&self) -> bool {
+        self.juju.get("trust").is_some_and(|setting| setting.value == true)
+    }
+
+    /// The keys among `options` whose values it does not show.
+    pub fn lacking<'a>(&self, options: &'a Map<String, Value>) -> Vec<&'a str> {
+        let shown = |key, value| self.setting(key).is_some_and(|it| it.shows(value));
+        options.iter().filter(|(key, value)| !shown(key, value)).map(|it| it.0.as_str()).collect()
+    }
+
+    /// The keys among `keys` that a user has set.
+    pub fn set_among<'a>(&self, keys: &'a [String]) -> Vec<&'a str> {
+        let keys = keys.iter().map(String::as_str);
+        keys.filter(|key| self.setting(key).is_some_and(Setting::is_users)).collect()
+    }
+
+    /// Whether resetting `keys` would change a value.
+    pub fn differs_from_default(&self, keys: &[String]) -> bool {
+        keys.iter().filter_map(|key| self.setting(key)).any(|it| it.value != it.default)
+    }
+
+    fn setting(&self, key: &str) -> Option<&Setting> {
+        self.charm.get(key).or_else(|| self.juju.get(key))
+    }
+}
+
 impl Setting {
+    fn shows(&self, given: &Value) -> bool {
+        values::is_same(given, &self.value)
+    }
+
     pub fn is_users(&self) -> bool {
         self.source == "user"
     }
@@ -96,7 +128,7 @@ impl Model {
 }
 
 /// Juju parses each by the charm's declared type. 4.0 takes no YAML after the deployment.
-pub(super) fn config_strings(options: &Map<String, Value>) -> Value {
+fn config_strings(options: &Map<String, Value>) -> Value {
     let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     options.iter().map(|(key, value)| (key, text(value))).collect()
 }

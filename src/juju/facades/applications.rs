@@ -39,16 +39,24 @@ pub struct Metric {
     pub time: Option<Timestamp>,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(in crate::juju) struct Leader {
+    result: String,
+    error: Option<Refusal>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(in crate::juju) struct Collected {
+    #[serde(deserialize_with = "or_default")]
+    metrics: Vec<Metric>,
+}
+
 impl Model {
     /// The leading unit, or nothing if none is elected or there is no such application.
     pub async fn leader(&self, application: &str) -> Result<Option<String>, Error> {
-        #[derive(Default, Deserialize)]
-        #[serde(default)]
-        struct Reply {
-            result: String,
-            error: Option<Refusal>,
-        }
-        let reply: Reply =
+        let reply: Leader =
             self.link.read(LEADER, &json!({"tag": format!("application-{application}")})).await?;
         match reply.error {
             Some(refusal) if !refusal.is_not_found() => Err(refusal.of(LEADER.name)),
@@ -86,12 +94,6 @@ impl Model {
     }
 
     pub async fn metrics(&self, application: &str) -> Result<Vec<Metric>, Error> {
-        #[derive(Default, Deserialize)]
-        #[serde(default)]
-        struct Collected {
-            #[serde(deserialize_with = "or_default")]
-            metrics: Vec<Metric>,
-        }
         // The facade went during the 3.6 series, so the major version does not tell.
         let session = self.link.session().await?;
         session.version(GET_METRICS.facade).map_err(|_| session.lacks("charm metrics"))?;

@@ -1,14 +1,17 @@
 //! Putting Charmhub's charms in a model, and reading what a charm there declares.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use tokio::time::{Instant, sleep};
 
 use super::applications::APPLICATION;
 use super::resources::ResourceSpec;
 use crate::formats::bundle::CharmhubCharm;
 use crate::formats::channel::Channel;
+use crate::formats::charm::ConfigOption;
 use crate::formats::names::Base;
 use crate::juju::session::Session;
 use crate::juju::wire::{Bulk, Facade, Method, or_default};
@@ -20,6 +23,10 @@ const RESOLVE: Method = CHARMS.method("ResolveCharms");
 const ADD: Method = CHARMS.method("AddCharm");
 const INFO: Method = CHARMS.method("CharmInfo");
 const GET_ORIGIN: Method = APPLICATION.method("GetCharmURLOrigin");
+
+/// How long one call waits for a download. An operation then calls again.
+const DOWNLOAD_PATIENCE: Duration = Duration::from_secs(30);
+const DOWNLOAD_POLL: Duration = Duration::from_millis(500);
 
 /// A charm that is in the model.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -33,6 +40,15 @@ pub struct AddedCharm {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
+pub(in crate::juju) struct CharmInfo {
+    #[serde(deserialize_with = "or_default")]
+    meta: CharmMetadata,
+    #[serde(deserialize_with = "or_default")]
+    config: BTreeMap<String, ConfigOption>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
 pub struct CharmMetadata {
     pub subordinate: bool,
     #[serde(deserialize_with = "or_default")]
@@ -41,7 +57,7 @@ pub struct CharmMetadata {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
-pub(super) struct Resolved {
+pub(in crate::juju) struct Resolved {
     #[serde(flatten)]
     pub charm: AddedCharm,
     #[serde(deserialize_with = "or_default")]
@@ -51,7 +67,7 @@ pub(super) struct Resolved {
 /// A reply that has its error beside its other fields.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct CharmReply {
+pub(in crate::juju) struct CharmReply {
     #[serde(flatten)]
     charm: AddedCharm,
     error: Option<Refusal>,
@@ -91,6 +107,18 @@ impl AddedCharm {
         Some(CharmhubCharm { name: name.to_owned(), channel, revision })
     }
 
+    /// Status gives `kubernetes@kubernetes` for a sidecar charm on 2.9, but this is right.
+    pub fn base(&self) -> Option<Base> {
+        let base = self.origin.get("base")?;
+        let name = base["name"].as_str().filter(|name| !name.is_empty())?;
+        Some(Base::new(name, base["channel"].as_str()?))
+    }
+
+    /// The controller learns a charm's id on Charmhub as it downloads it.
+    fn is_downloaded(&self) -> bool {
+        self.is_local() || self.text("source") != Some("charm-hub") || self.text("id").is_some()
+    }
+
     pub(super) fn series(&self) -> Option<&str> {
         self.text("series")
     }
@@ -114,13 +142,14 @@ impl AddedCharm {
         Ok(())
     }
 
+    /// A channel that names no track stays on the present one, or else takes the charm's default.
     pub(super) fn pin(&mut self, channel: Option<&str>, revision: Option<u32>) {
         if let Some(channel) = channel {
             let Channel { track, risk, branch } = Channel::parse(channel);
+            self.forget(&["branch"]);
             for (key, part) in [("track", track), ("risk", Some(risk)), ("branch", branch)] {
-                match part {
-                    Some(part) => self.set(key, part),
-                    None => self.forget(&[key]),
+                if let Some(part) = part {
+                    self.set(key, part);
                 }
             }
         }
@@ -142,20 +171,38 @@ impl AddedCharm {
 
 impl Model {
     pub async fn charm_metadata(&self, url: &str) -> Result<CharmMetadata, Error> {
-        #[derive(Default, Deserialize)]
-        #[serde(default)]
-        struct Reply {
-            #[serde(deserialize_with = "or_default")]
-            meta: CharmMetadata,
-        }
-        Ok(self.link.call::<Reply>(INFO, &json!({"url": url})).await?.meta)
+        Ok(self.link.call::<CharmInfo>(INFO, &json!({"url": url})).await?.meta)
+    }
+
+    pub async fn charm_options(&self, url: &str) -> Result<BTreeMap<String, ConfigOption>, Error> {
+        Ok(self.link.call::<CharmInfo>(INFO, &json!({"url": url})).await?.config)
     }
 
     /// The charm that an application runs.
     pub async fn charm_of(&self, application: &str) -> Result<AddedCharm, Error> {
         let reply: CharmReply =
             self.link.read(GET_ORIGIN, &json!({"application": application})).await?;
-        reply.error.map_or(Ok(reply.charm), |refusal| Err(refusal.of(GET_ORIGIN.name)))
+        let mut charm =
+            reply.error.map_or(Ok(reply.charm), |refusal| Err(refusal.of(GET_ORIGIN.name)))?;
+        // Juju 3.6 gives a local charm's hash, and then refuses an origin that has one.
+        if charm.is_local() {
+            charm.forget(&["hash"]);
+        }
+        Ok(charm)
+    }
+
+    /// Like [`Self::charm_of`], once the controller has the charm's files. Until then it knows
+    /// no action of the charm's, and finds no later revision.
+    pub async fn downloaded_charm_of(&self, application: &str) -> Result<AddedCharm, Error> {
+        let give_up = Instant::now() + DOWNLOAD_PATIENCE;
+        while Instant::now() < give_up {
+            let charm = self.charm_of(application).await?;
+            if charm.is_downloaded() {
+                return Ok(charm);
+            }
+            sleep(DOWNLOAD_POLL).await;
+        }
+        Err(Error::Downloading { application: application.to_owned() })
     }
 
     /// Adds another revision of a Charmhub charm: the one given, or else the channel's latest.
@@ -179,7 +226,7 @@ impl Model {
             return self.add_successor(current, channel.as_deref(), *revision).await;
         }
         let mut wanted = AddedCharm { url: format!("ch:{name}"), ..current.clone() };
-        wanted.forget(&["id", "hash", "revision"]);
+        wanted.forget(&["id", "hash", "revision", "track"]);
         wanted.set("source", "charm-hub");
         wanted.pin(Some(channel.as_deref().unwrap_or("stable")), *revision);
         self.add_charm(self.resolve(&wanted).await?.charm).await
@@ -217,8 +264,9 @@ impl Model {
             Some(base) => Some(base.clone()),
             None => {
                 let supported = self.resolve(&wanted).await?.supported_series;
-                let bases: Vec<Base> =
+                let mut bases: Vec<Base> =
                     supported.iter().filter_map(|s| series::base_of(s)).collect();
+                bases.sort_by_key(|base| !session.supports(base));
                 let default = self.default_base().await?.filter(|base| bases.contains(base));
                 default.or_else(|| bases.into_iter().next())
             }
@@ -243,6 +291,13 @@ impl Model {
         let reply: Bulk<Resolved> =
             self.link.read(RESOLVE, &json!({"resolve": [argument]})).await?;
         reply.only(RESOLVE)
+    }
+
+    /// For a charm that Juju was cleaning up just as it was added.
+    pub(super) async fn add_charm_again(&self, charm: &AddedCharm) -> Result<(), Error> {
+        sleep(DOWNLOAD_POLL).await;
+        let revision = charm.on_charmhub().and_then(|it| it.revision);
+        self.add_successor(charm, None, revision).await.map(drop)
     }
 
     /// Adding a charm twice is harmless.

@@ -1,11 +1,10 @@
 //! Clouds and their credentials.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::models::MODEL_MANAGER;
 use crate::juju::wire::{Bulk, Empty, Facade, Method, Wrapped, entities, or_default};
 use crate::juju::{Controller, Error, Refusal};
 
@@ -21,7 +20,6 @@ const CREDENTIAL: Method = CLOUD.method("Credential");
 const CREDENTIAL_CONTENTS: Method = CLOUD.method("CredentialContents");
 const PUT_CREDENTIALS: Method = CLOUD.method("UpdateCredentialsCheckModels");
 const REVOKE_CREDENTIALS: Method = CLOUD.method("RevokeCredentialsCheckModels");
-const MODEL_SUMMARIES: Method = MODEL_MANAGER.method("ListModelSummaries");
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
@@ -98,29 +96,95 @@ impl Credential {
     }
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(in crate::juju) struct Clouds {
+    #[serde(deserialize_with = "or_default")]
+    clouds: BTreeMap<String, Cloud>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(in crate::juju) struct FoundCloud {
+    cloud: Option<Cloud>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(in crate::juju) struct AttributeNames {
+    #[serde(deserialize_with = "or_default")]
+    attrs: BTreeMap<String, serde::de::IgnoredAny>,
+    #[serde(deserialize_with = "or_default")]
+    redacted: Vec<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(in crate::juju) struct Contents {
+    content: OwnedCredential,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct OwnedCredential {
+    cloud: String,
+    #[serde(flatten)]
+    credential: Credential,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(in crate::juju) struct Checked {
+    #[serde(deserialize_with = "or_default")]
+    models: Vec<CheckedModel>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct CheckedModel {
+    #[serde(deserialize_with = "or_default")]
+    errors: Vec<Objection>,
+}
+
+#[derive(Deserialize)]
+struct Objection {
+    error: Option<Refusal>,
+}
+
 impl Controller {
     /// The clouds that the user can see, by name.
     pub async fn clouds(&self) -> Result<BTreeMap<String, Cloud>, Error> {
-        #[derive(Default, Deserialize)]
-        #[serde(default)]
-        struct Reply {
-            #[serde(deserialize_with = "or_default")]
-            clouds: BTreeMap<String, Cloud>,
-        }
-        let reply: Reply = self.link.read(LIST, &json!({})).await?;
+        let reply: Clouds = match self.link.read(LIST, &json!({})).await {
+            // Juju 4 refuses the whole list to a user who lacks any one cloud.
+            Err(error) if error.is(Refusal::is_unauthorized) => return self.clouds_in_use().await,
+            reply => reply?,
+        };
         let name = |tag: &str| tag.strip_prefix("cloud-").unwrap_or(tag).to_owned();
         Ok(reply.clouds.into_iter().map(|(tag, cloud)| (name(&tag), cloud)).collect())
     }
 
-    pub async fn cloud(&self, name: &str) -> Result<Option<Cloud>, Error> {
-        #[derive(Default, Deserialize)]
-        #[serde(default)]
-        struct Found {
-            cloud: Option<Cloud>,
+    /// The clouds that the user has a credential for or a model on, and the controller's own.
+    async fn clouds_in_use(&self) -> Result<BTreeMap<String, Cloud>, Error> {
+        let params = json!({"include-secrets": false});
+        let (credentials, models) = tokio::try_join!(
+            self.link.read::<Bulk<Wrapped<Contents>>>(CREDENTIAL_CONTENTS, &params),
+            self.model_summaries(),
+        )?;
+        let mut names: BTreeSet<String> =
+            credentials.all().flatten().map(|it| it.result.content.cloud).collect();
+        names.extend(models.iter().map(|it| it.cloud()).chain(self.own_cloud()).map(str::to_owned));
+        let mut clouds = BTreeMap::new();
+        for name in names {
+            clouds.extend(self.cloud(&name).await?.map(|cloud| (name, cloud)));
         }
-        let reply: Bulk<Found> = self.link.read(GET, &entities([tag(name)])).await?;
+        Ok(clouds)
+    }
+
+    /// Nothing for a cloud that the user may not use, too.
+    pub async fn cloud(&self, name: &str) -> Result<Option<Cloud>, Error> {
+        let reply: Bulk<FoundCloud> = self.link.read(GET, &entities([tag(name)])).await?;
         match reply.only(GET) {
-            Err(error) if error.is(Refusal::is_not_found) => Ok(None),
+            Err(error) if error.is(|it| it.is_not_found() || it.is_unauthorized()) => Ok(None),
             found => found.map(|found| found.cloud),
         }
     }
@@ -147,21 +211,7 @@ impl Controller {
 
     /// The names of the models on a cloud, among those that the user can reach.
     pub async fn models_on(&self, cloud: &str) -> Result<Vec<String>, Error> {
-        #[derive(Default, Deserialize)]
-        #[serde(default)]
-        struct Reply {
-            #[serde(deserialize_with = "or_default")]
-            results: Vec<Wrapped<Placed>>,
-        }
-        #[derive(Default, Deserialize)]
-        #[serde(default, rename_all = "kebab-case")]
-        struct Placed {
-            name: String,
-            cloud_tag: String,
-        }
-        let params = json!({"user-tag": self.access.user_tag()});
-        let models = self.link.read::<Reply>(MODEL_SUMMARIES, &params).await?.results.into_iter();
-        let there = models.map(|it| it.result).filter(|model| model.cloud_tag == tag(cloud));
+        let there = self.model_summaries().await?.into_iter().filter(|it| it.cloud() == cloud);
         Ok(there.map(|model| model.name).collect())
     }
 
@@ -171,19 +221,6 @@ impl Controller {
         cloud: &str,
         name: &str,
     ) -> Result<(Credential, Vec<String>), Error> {
-        #[derive(Default, Deserialize)]
-        #[serde(default)]
-        struct Names {
-            #[serde(deserialize_with = "or_default")]
-            attrs: BTreeMap<String, serde::de::IgnoredAny>,
-            #[serde(deserialize_with = "or_default")]
-            redacted: Vec<String>,
-        }
-        #[derive(Default, Deserialize)]
-        #[serde(default)]
-        struct Contents {
-            content: Credential,
-        }
         // `Credential` shows any attribute that the provider does not know, such as a secret under
         // a misspelt name. So the values come from a call that shows only the known public ones.
         let by_tag = entities([Credential::tag(cloud, self.user(), name)]);
@@ -192,11 +229,11 @@ impl Controller {
             "include-secrets": false,
         });
         let (names, contents) = tokio::try_join!(
-            self.link.read::<Bulk<Wrapped<Names>>>(CREDENTIAL, &by_tag),
+            self.link.read::<Bulk<Wrapped<AttributeNames>>>(CREDENTIAL, &by_tag),
             self.link.read::<Bulk<Wrapped<Contents>>>(CREDENTIAL_CONTENTS, &by_name),
         )?;
-        let public = contents.only(CREDENTIAL_CONTENTS)?.result.content;
-        let Names { attrs, mut redacted } = names.only(CREDENTIAL)?.result;
+        let public = contents.only(CREDENTIAL_CONTENTS)?.result.content.credential;
+        let AttributeNames { attrs, mut redacted } = names.only(CREDENTIAL)?.result;
         redacted.extend(attrs.into_keys().filter(|name| !public.attributes.contains_key(name)));
         redacted.sort();
         Ok((public, redacted))
@@ -212,22 +249,6 @@ impl Controller {
 
     /// Adds or replaces a credential. Juju refuses one that fails for a model that uses it.
     pub async fn put_credential(&self, tag: &str, credential: &Credential) -> Result<(), Error> {
-        #[derive(Default, Deserialize)]
-        #[serde(default)]
-        struct Checked {
-            #[serde(deserialize_with = "or_default")]
-            models: Vec<Model>,
-        }
-        #[derive(Default, Deserialize)]
-        #[serde(default)]
-        struct Model {
-            #[serde(deserialize_with = "or_default")]
-            errors: Vec<Objection>,
-        }
-        #[derive(Deserialize)]
-        struct Objection {
-            error: Option<Refusal>,
-        }
         let params =
             json!({"credentials": [{"tag": tag, "credential": credential}], "force": false});
         let reply: Bulk<Checked> = self.link.call(PUT_CREDENTIALS, &params).await?;

@@ -8,7 +8,6 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::application_config::config_strings;
 use super::applications::APPLICATION;
 use super::charms::{AddedCharm, wire_base};
 use super::resources::{Resource, Resources};
@@ -53,12 +52,19 @@ pub enum CharmOrigin<'a> {
 pub struct Refresh<'a> {
     pub application: &'a str,
     pub charm: &'a AddedCharm,
-    pub options: &'a Map<String, Value>,
     pub resources: &'a Resources,
+    /// Whether Charmhub's resources that are not named stay, instead of moving to their latest.
+    pub keeps_resources: bool,
     /// For the stores that the new charm adds.
     pub storage: &'a BTreeMap<String, StorageRequest>,
     /// Refreshes units that are in error, too.
     pub force_units: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(in crate::juju) struct ModelConstraints {
+    constraints: Value,
 }
 
 impl Model {
@@ -91,21 +97,37 @@ impl Model {
         Ok(())
     }
 
-    /// Safe to repeat.
+    /// Safe to repeat. Options are set apart, as Juju often drops those that come with a charm.
     pub async fn refresh(&self, refresh: &Refresh<'_>) -> Result<(), Error> {
-        let Refresh { application, charm, options, resources, storage, force_units } = *refresh;
+        match self.set_charm(refresh).await {
+            Err(error) if error.is(Refusal::is_charm_gone) && !refresh.charm.is_local() => {
+                self.add_charm_again(refresh.charm).await?;
+                self.set_charm(refresh).await
+            }
+            answer => answer,
+        }
+    }
+
+    async fn set_charm(&self, refresh: &Refresh<'_>) -> Result<(), Error> {
+        let Refresh { application, charm, resources, keeps_resources, storage, force_units } =
+            *refresh;
         let declared = self.charm_metadata(&charm.url).await?.resources;
-        let has = self.resources_of(application).await?;
-        let pending = self.stage_resources(application, charm, &declared, resources, &has).await?;
+        let mut keeps = self.resources_of(application).await?;
+        keeps.retain(|_, it| keeps_resources || charm.is_local() || it.is_upload());
+        let pending =
+            self.stage_resources(application, charm, &declared, resources, &keeps).await?;
         let mut params = json!({
             "application": application,
             "charm-url": charm.url,
             "charm-origin": charm.origin,
-            "config-settings": config_strings(options),
             "resource-ids": pending,
             "force-units": force_units,
         });
         let session = self.link.session().await?;
+        if session.major() >= 4 {
+            // Juju 4 ignores `force-units`, and gives its meaning to this.
+            params["force"] = force_units.into();
+        }
         let key = if session.major() >= 4 { "storage-directives" } else { "storage-constraints" };
         for (name, StorageRequest { pool, size_mib, count }) in storage {
             // A size that is absent is the charm's minimum.
@@ -120,18 +142,15 @@ impl Model {
         &self,
         constraints: &Constraints,
     ) -> Result<Option<String>, Error> {
-        #[derive(Default, Deserialize)]
-        #[serde(default)]
-        struct Reply {
-            constraints: Value,
-        }
         let named_in = |constraints: &Value| {
             constraints["arch"].as_str().filter(|name| !name.is_empty()).map(str::to_owned)
         };
         if let Some(own) = named_in(&json!(constraints)) {
             return Ok(Some(own));
         }
-        Ok(named_in(&self.link.read::<Reply>(MODEL_CONSTRAINTS, &json!({})).await?.constraints))
+        Ok(named_in(
+            &self.link.read::<ModelConstraints>(MODEL_CONSTRAINTS, &json!({})).await?.constraints,
+        ))
     }
 
     async fn architecture(&self, constraints: &Constraints) -> Result<String, Error> {
@@ -255,7 +274,7 @@ fn wire_devices(devices: &BTreeMap<String, DeviceRequest>) -> Value {
 /// `DeployFromRepository` lists all that is wrong, instead of giving one error.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Findings {
+pub(in crate::juju) struct Findings {
     #[serde(rename = "Errors", deserialize_with = "or_default")]
     errors: Vec<Option<Refusal>>,
 }

@@ -31,6 +31,21 @@ impl TaskFilter {
     }
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(in crate::juju) struct Operations {
+    #[serde(deserialize_with = "or_default")]
+    results: Vec<Operation>,
+    truncated: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Operation {
+    #[serde(deserialize_with = "or_default")]
+    actions: Vec<Task>,
+}
+
 impl Model {
     /// Shows `visit` each task that passes the filter, without its output, in no certain order.
     pub async fn visit_tasks(
@@ -38,19 +53,6 @@ impl Model {
         filter: &TaskFilter,
         mut visit: impl FnMut(Task),
     ) -> Result<(), Error> {
-        #[derive(Default, Deserialize)]
-        #[serde(default)]
-        struct Reply {
-            #[serde(deserialize_with = "or_default")]
-            results: Vec<Operation>,
-            truncated: bool,
-        }
-        #[derive(Default, Deserialize)]
-        #[serde(default)]
-        struct Operation {
-            #[serde(deserialize_with = "or_default")]
-            actions: Vec<Task>,
-        }
         // Juju would add an application's units to the named ones. Its states are of operations.
         let applications = filter.application.iter().filter(|_| filter.units.is_empty());
         let mut params = json!({
@@ -62,7 +64,7 @@ impl Model {
         let mut offset = 0;
         loop {
             params["offset"] = offset.into();
-            let Reply { results, truncated } = self.link.read(LIST, &params).await?;
+            let Operations { results, truncated } = self.link.read(LIST, &params).await?;
             let count = results.len();
             let tasks = results.into_iter().flat_map(|operation| operation.actions);
             tasks.filter(|task| filter.admits(task)).for_each(&mut visit);

@@ -34,6 +34,18 @@ impl ManualHost<'_> {
     }
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(in crate::juju) struct Script {
+    script: SecretString,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(in crate::juju) struct AddedMachine {
+    machine: String,
+}
+
 impl Model {
     /// Asks the cloud for a machine, and gives its id.
     pub async fn add_machine(
@@ -69,18 +81,13 @@ impl Model {
         host: &ManualHost<'_>,
         skip_package_updates: bool,
     ) -> Result<SecretString, Error> {
-        #[derive(Default, Deserialize)]
-        #[serde(default)]
-        struct Reply {
-            script: SecretString,
-        }
         let params = json!({
             "machine-id": id,
             "nonce": host.nonce(),
             "data-dir": "/var/lib/juju",
             "disable-package-commands": skip_package_updates,
         });
-        Ok(self.link.call::<Reply>(SCRIPT, &params).await?.script)
+        Ok(self.link.call::<Script>(SCRIPT, &params).await?.script)
     }
 
     /// Only starts the removal. A machine that is gone already is no error.
@@ -97,11 +104,6 @@ impl Model {
     }
 
     async fn add_one(&self, base: Option<&Base>, mut machine: Value) -> Result<String, Error> {
-        #[derive(Default, Deserialize)]
-        #[serde(default)]
-        struct Added {
-            machine: String,
-        }
         machine["jobs"] = json!(["JobHostUnits"]);
         let session = self.link.session().await?;
         if let Some(base) = base {
@@ -110,7 +112,7 @@ impl Model {
                 None => machine["base"] = json!(base),
             }
         }
-        let reply: Bulk<Added> = session.call(ADD, &json!({"params": [machine]})).await?;
+        let reply: Bulk<AddedMachine> = session.call(ADD, &json!({"params": [machine]})).await?;
         Ok(reply.only(ADD)?.machine)
     }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use crate::formats::values;
 use crate::juju::wire::{Empty, Facade, Method, or_default};
 use crate::juju::{Error, Model};
 
@@ -22,15 +23,23 @@ pub struct ModelSetting {
     pub source: String,
 }
 
+impl ModelSetting {
+    /// Juju rewrites what it keeps as a list or a map, so only a plain value can be compared.
+    pub fn shows(&self, given: &Value) -> bool {
+        self.value.is_array() || self.value.is_object() || values::is_same(given, &self.value)
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(in crate::juju) struct Settings {
+    #[serde(deserialize_with = "or_default")]
+    config: BTreeMap<String, ModelSetting>,
+}
+
 impl Model {
     pub async fn settings(&self) -> Result<BTreeMap<String, ModelSetting>, Error> {
-        #[derive(Default, Deserialize)]
-        #[serde(default)]
-        struct Reply {
-            #[serde(deserialize_with = "or_default")]
-            config: BTreeMap<String, ModelSetting>,
-        }
-        Ok(self.link.read::<Reply>(GET, &json!({})).await?.config)
+        Ok(self.link.read::<Settings>(GET, &json!({})).await?.config)
     }
 
     /// One text setting of the model, or nothing if it is unset or empty.
@@ -43,6 +52,11 @@ impl Model {
     /// The space of an endpoint that is bound to none.
     pub async fn default_space(&self) -> Result<String, Error> {
         Ok(self.setting("default-space").await?.unwrap_or_else(|| "alpha".to_owned()))
+    }
+
+    pub async fn retries_hooks(&self) -> Result<bool, Error> {
+        let settings = self.settings().await?;
+        Ok(settings.get("automatically-retry-hooks").is_none_or(|it| it.value != false))
     }
 
     pub async fn set_settings(&self, values: &Map<String, Value>) -> Result<(), Error> {

@@ -1,18 +1,26 @@
 //! Making, finding and destroying models.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio::time::sleep;
 
 use crate::juju::status::{Detail, is_alive};
 use crate::juju::wire::{Bulk, Empty, Facade, Method, Wrapped, entities, or_default};
 use crate::juju::{Controller, Credential, Error, Refusal};
 
-pub(super) const MODEL_MANAGER: Facade = Facade { name: "ModelManager", versions: &[9, 10, 11] };
+const MODEL_MANAGER: Facade = Facade { name: "ModelManager", versions: &[9, 10, 11] };
 /// From this version on, a bare `qualifier` replaces `owner-tag`.
 const QUALIFIED: u32 = 11;
+/// Settings that only series before Juju 4 have.
+const KEYS: &str = "authorized-keys";
+const STORAGE_CLASS: &str = "workload-storage";
+
+const TRIES_TO_DESCRIBE: usize = 8;
+const PAUSE_TO_DESCRIBE: Duration = Duration::from_millis(250);
 
 const LIST: Method = MODEL_MANAGER.method("ListModels");
 const INFO: Method = MODEL_MANAGER.method("ModelInfo");
@@ -65,6 +73,15 @@ impl ModelSummary {
     pub fn is_alive(&self) -> bool {
         is_alive(&self.life)
     }
+
+    /// What Juju says holds up its destruction. Each time that it finds the model not yet empty, it
+    /// reports a failed attempt, which is only progress.
+    pub fn obstacle(&self) -> Option<&str> {
+        let Detail { status, info, .. } = &self.status;
+        let is_routine =
+            status != "error" && (!info.contains("failed") || info.contains("not empty"));
+        (!is_routine).then_some(info)
+    }
 }
 
 /// A volume or a filesystem.
@@ -92,25 +109,66 @@ pub struct NewModel<'a> {
 #[derive(Clone, Copy, Debug, serde::Serialize, Deserialize)]
 pub struct Removal {
     pub force: bool,
-    /// Unset, the controller refuses to remove anything that has persistent storage.
+    /// Unset, a controller before Juju 4 refuses a model that has persistent storage. Juju 4
+    /// deletes the storage whatever this says.
     pub destroy_storage: Option<bool>,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(in crate::juju) struct Listing {
+    #[serde(rename = "user-models", deserialize_with = "or_default")]
+    models: Vec<Listed>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Listed {
+    model: ModelSummary,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(in crate::juju) struct ModelStatuses {
+    #[serde(deserialize_with = "or_default")]
+    models: Vec<Contents>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Contents {
+    error: Option<Refusal>,
+    #[serde(deserialize_with = "or_default")]
+    volumes: Vec<StorageItem>,
+    #[serde(deserialize_with = "or_default")]
+    filesystems: Vec<StorageItem>,
+}
+
 impl Controller {
-    /// The models that the user can reach.
+    /// The models that the user can reach, without the dead ones whose names are taken again.
     pub async fn models(&self) -> Result<Vec<ModelSummary>, Error> {
-        #[derive(Default, Deserialize)]
-        #[serde(default)]
-        struct Reply {
-            #[serde(rename = "user-models", deserialize_with = "or_default")]
-            models: Vec<Listed>,
+        let listed = self.listing().await?;
+        let mut namesakes = HashMap::<_, usize>::new();
+        for model in &listed {
+            *namesakes.entry(model.full_name()).or_default() += 1;
         }
-        #[derive(Default, Deserialize)]
-        #[serde(default)]
-        struct Listed {
-            model: ModelSummary,
+        let mut models = Vec::new();
+        for model in listed {
+            // The listing does not give a model's life.
+            let is_replaced = namesakes.get(&model.full_name()) > Some(&1)
+                && self.model_info(&model.uuid).await?.is_none_or(|info| info.life == "dead");
+            models.extend((!is_replaced).then_some(model));
         }
-        let reply: Reply = self.link.read(LIST, &json!({"tag": self.access.user_tag()})).await?;
+        Ok(models)
+    }
+
+    /// The one sign of a model's end. Every other call refuses it earlier, or in passing.
+    pub async fn lists_model(&self, uuid: &str) -> Result<bool, Error> {
+        Ok(self.listing().await?.iter().any(|model| model.uuid == uuid))
+    }
+
+    async fn listing(&self) -> Result<Vec<ModelSummary>, Error> {
+        let reply: Listing = self.link.read(LIST, &json!({"tag": self.access.user_tag()})).await?;
         Ok(reply.models.into_iter().map(|listed| listed.model).collect())
     }
 
@@ -139,7 +197,8 @@ impl Controller {
         Ok(reply.only(INFO)?.result)
     }
 
-    /// Like [`Self::describe_model`], but gives nothing once the model is gone or out of reach.
+    /// Like [`Self::describe_model`], but gives nothing for a model that is out of reach or in
+    /// its last moments. That does not mean that it is gone: see [`Self::lists_model`].
     pub async fn model_info(&self, uuid: &str) -> Result<Option<ModelSummary>, Error> {
         match self.describe_model(uuid).await {
             // Juju hides whether a model that the user cannot reach exists.
@@ -150,24 +209,25 @@ impl Controller {
         }
     }
 
+    /// Describes a model that was just listed, or gives nothing if it has gone since. Juju cannot
+    /// describe one in its first moments, which pass quickly, or in its last.
+    pub async fn listed_model_info(
+        &self,
+        listed: ModelSummary,
+    ) -> Result<Option<ModelSummary>, Error> {
+        for _ in 0..TRIES_TO_DESCRIBE {
+            match self.model_info(&listed.uuid).await? {
+                None if self.lists_model(&listed.uuid).await? => sleep(PAUSE_TO_DESCRIBE).await,
+                info => return Ok(info),
+            }
+        }
+        Ok(Some(ModelSummary { life: "dead".to_owned(), ..listed }))
+    }
+
     /// A model's volumes and filesystems, which can outlast all else in it.
     pub async fn model_storage(&self, uuid: &str) -> Result<Vec<StorageItem>, Error> {
-        #[derive(Default, Deserialize)]
-        #[serde(default)]
-        struct Reply {
-            #[serde(deserialize_with = "or_default")]
-            models: Vec<Contents>,
-        }
-        #[derive(Default, Deserialize)]
-        #[serde(default)]
-        struct Contents {
-            error: Option<Refusal>,
-            #[serde(deserialize_with = "or_default")]
-            volumes: Vec<StorageItem>,
-            #[serde(deserialize_with = "or_default")]
-            filesystems: Vec<StorageItem>,
-        }
-        let mut reply: Reply = self.link.read(STATUS, &entities([format!("model-{uuid}")])).await?;
+        let mut reply: ModelStatuses =
+            self.link.read(STATUS, &entities([format!("model-{uuid}")])).await?;
         let Contents { error, volumes, filesystems } = reply.models.pop().unwrap_or_default();
         if let Some(refusal) = error {
             return Err(refusal.of(STATUS.name));
@@ -178,9 +238,17 @@ impl Controller {
         Ok(label("volume", volumes).chain(label("filesystem", filesystems)).collect())
     }
 
+    /// [`Self::complete_model`] must follow.
     pub async fn create_model(&self, model: &NewModel<'_>) -> Result<ModelSummary, Error> {
         let session = self.link.session().await?;
         let mut params = json!({"name": model.name, "config": self.with_defaults(&model.config)});
+        if let Some(config) = params["config"].as_object_mut() {
+            if session.major() >= 4 {
+                config.remove(KEYS);
+            } else if !self.ssh_keys.is_empty() {
+                config.entry(KEYS).or_insert_with(|| self.ssh_keys.join("\n").into());
+            }
+        }
         if session.version(MODEL_MANAGER)? >= QUALIFIED {
             params["qualifier"] = model.owner.into();
         } else {
@@ -195,10 +263,32 @@ impl Controller {
         if let Some(credential) = model.credential {
             params["credential"] = credential.into();
         }
-        session.call(CREATE, &params).await.map_err(|error| self.without_defaults(error))
+        session.call(CREATE, &params).await.map_err(|error| match self.without_defaults(error) {
+            // Juju 4 says this to the loser of a race for the name.
+            Error::Refused { method, refusal } if refusal.is_model_gone() => {
+                Error::Faltered { method, refusal }
+            }
+            other => other,
+        })
     }
 
-    /// Only starts the removal. [`Controller::model_info`] tells when it has ended.
+    /// Gives a new model what Juju 4 no longer takes from its configuration. Safe to repeat.
+    pub async fn complete_model(&self, uuid: &str, wanted: &NewModel<'_>) -> Result<(), Error> {
+        if self.link.session().await?.major() < 4 {
+            return Ok(());
+        }
+        let (model, config) = (self.model(uuid), self.with_defaults(&wanted.config));
+        if let Some(class) = config[STORAGE_CLASS].as_str().filter(|class| !class.is_empty()) {
+            model.default_to_storage_class(class).await?;
+        }
+        let keys = config[KEYS].as_str().map_or_else(|| self.ssh_keys.join("\n"), str::to_owned);
+        for key in keys.lines().filter(|line| !line.trim().is_empty()) {
+            model.add_ssh_key(self.user(), key).await?;
+        }
+        Ok(())
+    }
+
+    /// Only starts the removal. [`Controller::lists_model`] tells when it has ended.
     pub async fn destroy_model(&self, uuid: &str, removal: Removal) -> Result<(), Error> {
         let mut model = json!({"model-tag": format!("model-{uuid}")});
         if removal.force {

@@ -73,20 +73,21 @@ pub struct ConsumeDetails {
     external_controller: Option<Value>,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(in crate::juju) struct Offers {
+    #[serde(deserialize_with = "or_default")]
+    results: Vec<Offer>,
+}
+
 impl Controller {
     /// The offers of a model, written `owner/name`.
     pub async fn offers(&self, model: &str) -> Result<Vec<Offer>, Error> {
-        #[derive(Default, Deserialize)]
-        #[serde(default)]
-        struct Reply {
-            #[serde(deserialize_with = "or_default")]
-            results: Vec<Offer>,
-        }
         let (owner, model) = model.split_once('/').unwrap_or((self.user(), model));
         let qualified = self.link.session().await?.version(OFFERS)? >= QUALIFIED;
         let owner_key = if qualified { "model-qualifier" } else { "owner-name" };
         let params = json!({"Filters": [{owner_key: owner, "model-name": model}]});
-        Ok(self.link.read::<Reply>(LIST, &params).await?.results)
+        Ok(self.link.read::<Offers>(LIST, &params).await?.results)
     }
 
     /// Before Juju 4, this replaces an offer of the same name. Look first.

@@ -21,10 +21,9 @@ impl Model {
         if !via_cidrs.is_empty() {
             params["via-cidrs"] = via_cidrs.into();
         }
-        // One that is being removed has the same code, and status does not show its life.
-        let is_there = |refusal: &Refusal| {
-            refusal.is_already_exists() && !refusal.message.contains("is dying")
-        };
+        // Status does not show a relation's life, so the refusal must tell.
+        let is_there =
+            |refusal: &Refusal| refusal.is_already_exists() && !refusal.is_dying_relation();
         match self.link.call::<Empty>(ADD, &params).await {
             Err(error) if error.is(is_there) => Ok(false),
             reply => reply.map(|_| true),

@@ -28,7 +28,7 @@ pub enum Resource {
     Image(Image),
 }
 
-/// Juju stores this document as the resource, and not the image.
+/// Where an image is. Revisions store it in this form, which is not the one that Juju reads.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Image {
     #[serde(rename = "registrypath")]
@@ -52,6 +52,10 @@ pub struct ResourceSpec {
 }
 
 impl ResourceSpec {
+    pub(super) fn is_upload(&self) -> bool {
+        self.origin == "upload"
+    }
+
     /// Its revision, if it is from Charmhub.
     pub fn store_revision(&self) -> Option<u32> {
         u32::try_from(self.revision).ok().filter(|_| self.origin == "store")
@@ -64,39 +68,49 @@ impl Resource {
         match self {
             Self::Revision(_) => None,
             Self::File(content) => Some(content.clone()),
-            // JSON is YAML too, and Juju reads either.
-            Self::Image(image) => Some(json!(image).to_string().into()),
+            // Juju reads `registrypath` only from YAML. From JSON it would store an empty image.
+            Self::Image(Image { path, username, password }) => {
+                let image = json!({"ImageName": path, "username": username, "password": password});
+                Some(image.to_string().into())
+            }
         }
     }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub(in crate::juju) struct Pending {
+    #[serde(deserialize_with = "or_default")]
+    pending_ids: Vec<String>,
+    error: Option<Refusal>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(in crate::juju) struct ListedResources {
+    #[serde(deserialize_with = "or_default")]
+    resources: Vec<ResourceSpec>,
 }
 
 impl Model {
     /// Registers and uploads what a charm needs before it is deployed or refreshed to, and gives
     /// the pending ids by name. What the caller does not give is Charmhub's latest, unless the
-    /// application `has` an upload, which stays.
+    /// application `keeps` its own.
     pub(super) async fn stage_resources(
         &self,
         application: &str,
         charm: &AddedCharm,
         declared: &BTreeMap<String, ResourceSpec>,
         given: &Resources,
-        has: &BTreeMap<String, ResourceSpec>,
+        keeps: &BTreeMap<String, ResourceSpec>,
     ) -> Result<BTreeMap<String, String>, Error> {
-        #[derive(Default, Deserialize)]
-        #[serde(default, rename_all = "kebab-case")]
-        struct Reply {
-            #[serde(deserialize_with = "or_default")]
-            pending_ids: Vec<String>,
-            error: Option<Refusal>,
-        }
         check(declared, given)?;
         let (mut staged, mut announced) = (Vec::new(), Vec::new());
         for (name, spec) in declared {
-            let stays = has.get(name).is_some_and(|it| it.origin == "upload" || charm.is_local());
             let (origin, revision) = match given.get(name) {
                 Some(Resource::Revision(revision)) => ("store", i64::from(*revision)),
                 Some(_) => ("upload", 0),
-                None if stays => continue,
+                None if keeps.contains_key(name) => continue,
                 None if charm.is_local() => {
                     return Err(Error::Misfit(format!("the charm needs the resource {name}")));
                 }
@@ -117,7 +131,7 @@ impl Model {
             "charm-origin": charm.origin,
             "resources": announced,
         });
-        let Reply { pending_ids, error } = self.link.call(ADD_PENDING, &params).await?;
+        let Pending { pending_ids, error } = self.link.call(ADD_PENDING, &params).await?;
         if let Some(refusal) = error {
             return Err(refusal.of(ADD_PENDING.name));
         }
@@ -163,18 +177,12 @@ impl Model {
         &self,
         applications: &[&str],
     ) -> Result<Vec<BTreeMap<String, ResourceSpec>>, Error> {
-        #[derive(Default, Deserialize)]
-        #[serde(default)]
-        struct Listed {
-            #[serde(deserialize_with = "or_default")]
-            resources: Vec<ResourceSpec>,
-        }
         if applications.is_empty() {
             return Ok(Vec::new());
         }
         let tags = applications.iter().map(|name| format!("application-{name}"));
-        let reply: Bulk<Listed> = self.link.read(LIST, &entities(tags)).await?;
-        let by_name = |item: Result<Listed, Refusal>| {
+        let reply: Bulk<ListedResources> = self.link.read(LIST, &entities(tags)).await?;
+        let by_name = |item: Result<ListedResources, Refusal>| {
             let listed = item.map_err(|refusal| refusal.of(LIST.name))?;
             Ok(listed.resources.into_iter().map(|it| (it.name.clone(), it)).collect())
         };

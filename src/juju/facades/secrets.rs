@@ -46,20 +46,21 @@ impl Secret {
     }
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(in crate::juju) struct Secrets {
+    #[serde(deserialize_with = "or_default")]
+    results: Vec<Secret>,
+}
+
 impl Model {
     /// The secrets that the model owns, and not those of its applications and units.
     pub async fn user_secrets(&self) -> Result<Vec<Secret>, Error> {
-        #[derive(Default, Deserialize)]
-        #[serde(default)]
-        struct Reply {
-            #[serde(deserialize_with = "or_default")]
-            results: Vec<Secret>,
-        }
         let session = self.link.session().await?;
         if session.major() < 3 {
             return Err(session.lacks("user secrets"));
         }
-        let Reply { mut results } =
+        let Secrets { mut results } =
             self.link.read(LIST, &json!({"show-secrets": false, "filter": {}})).await?;
         results.retain(|secret| secret.owner_tag.starts_with("model-"));
         Ok(results)

@@ -56,12 +56,16 @@ impl Model {
         reply.only(DESTROY).map(drop)
     }
 
+    /// A unit that has been resolved already, or has recovered, is no error.
     pub async fn resolve_unit(&self, unit: &str, retry_hook: bool) -> Result<(), Error> {
         let params = json!({"tags": entities([tag_of(unit)]), "retry": retry_hook});
-        self.link.call::<Bulk<Empty>>(RESOLVE, &params).await?.only(RESOLVE).map(drop)
+        match self.link.call::<Bulk<Empty>>(RESOLVE, &params).await?.only(RESOLVE) {
+            Err(error) if error.is(|it| it.is_already_resolved() || it.is_not_in_error()) => Ok(()),
+            answer => answer.map(drop),
+        }
     }
 }
 
-fn tag_of(unit: &str) -> String {
+pub(super) fn tag_of(unit: &str) -> String {
     format!("unit-{}", unit.replace('/', "-"))
 }

@@ -10,12 +10,12 @@ use serde_json::json;
 use crate::juju::session::Session;
 use crate::juju::status::Status;
 use crate::juju::wire::{Empty, Facade, Method, or_default};
-use crate::juju::{Error, Model};
+use crate::juju::{Error, Model, Refusal};
 
-const CLIENT: Facade = Facade { name: "Client", versions: &[6, 7, 8] };
+pub(super) const CLIENT: Facade = Facade { name: "Client", versions: &[6, 7, 8] };
 const ALL_WATCHER: Facade = Facade { name: "AllWatcher", versions: &[3] };
 
-const FULL_STATUS: Method = CLIENT.method("FullStatus");
+pub(super) const FULL_STATUS: Method = CLIENT.method("FullStatus");
 const WATCH_ALL: Method = CLIENT.method("WatchAll");
 const NEXT: Method = ALL_WATCHER.method("Next");
 const STOP: Method = ALL_WATCHER.method("Stop");
@@ -27,7 +27,18 @@ const STOP_LIMIT: Duration = Duration::from_secs(10);
 impl Model {
     pub(in crate::juju) async fn full_status(&self) -> Result<Status, Error> {
         // Juju 4 refuses any pattern.
-        self.link.read(FULL_STATUS, &json!({"patterns": []})).await
+        let params = json!({"patterns": []});
+        let session = self.link.session().await?;
+        let status: Result<Status, _> = match self.link.read(FULL_STATUS, &params).await {
+            // Something went while the status was put together. If that was the model itself,
+            // a new login says so.
+            Err(error) if error.is(Refusal::is_not_found) => {
+                self.link.discard(&session);
+                self.link.read(FULL_STATUS, &params).await
+            }
+            reply => reply,
+        };
+        status.map(Status::normalised)
     }
 
     /// Calls `changed` whenever the status may have changed, until the watcher or its session
@@ -66,7 +77,7 @@ impl Drop for Watcher {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Started {
+pub(in crate::juju) struct Started {
     #[serde(rename = "watcher-id")]
     id: String,
 }

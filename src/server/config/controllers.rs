@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{Folder, Named, Section, by_name};
-use crate::formats::controller::{check_endpoints, check_model_defaults};
+use crate::formats::controller::{check_endpoints, check_model_defaults, check_ssh_keys};
 use crate::formats::names::{self, InvalidName};
 use crate::formats::yaml;
 use crate::juju::client_store::ClientStore;
@@ -30,6 +30,7 @@ pub struct Entry {
     client_secret_file: Option<PathBuf>,
     cloud: Option<String>,
     model_config: Option<Map<String, Value>>,
+    ssh_keys: Option<Vec<String>>,
     #[serde(default, deserialize_with = "yaml::switch")]
     default: bool,
 }
@@ -77,6 +78,8 @@ impl Named for Entry {
         check_endpoints(&self.endpoints).map_err(Error::msg).context("`endpoints`")?;
         let model_defaults = self.model_config.unwrap_or_default();
         check_model_defaults(&model_defaults).map_err(Error::msg).context("`model_config`")?;
+        let ssh_keys = self.ssh_keys.unwrap_or_default();
+        check_ssh_keys(&ssh_keys).map_err(Error::msg).context("`ssh_keys`")?;
 
         let filled = |text: Option<String>| text.filter(|text| !text.is_empty());
         let password = folder.secret("password", self.password, self.password_file)?;
@@ -97,6 +100,7 @@ impl Named for Entry {
             proof,
             cloud: filled(self.cloud),
             model_defaults,
+            ssh_keys,
         })
     }
 }

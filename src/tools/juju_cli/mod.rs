@@ -52,6 +52,18 @@ impl JujuCli {
         &self.executable
     }
 
+    /// Whether the command is a snap's, which is a link to the `snap` launcher.
+    pub async fn is_confined(&self) -> bool {
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        // Joining an absolute path gives that path.
+        for candidate in std::env::split_paths(&path).map(|folder| folder.join(&self.executable)) {
+            if let Ok(program) = tokio::fs::canonicalize(candidate).await {
+                return program.ends_with("snap");
+            }
+        }
+        false
+    }
+
     pub async fn workspace(&self) -> io::Result<Workspace> {
         let (executable, parent) = (self.executable.clone(), self.folder.clone());
         let make = move || {

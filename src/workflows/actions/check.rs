@@ -60,6 +60,11 @@ pub async fn specs_of(
             require_application(&*model.status().await?, application)?;
             Err(error.into())
         }
+        // A charm that the controller has yet to download seems to have none.
+        Ok(specs) if specs.is_empty() => {
+            model.downloaded_charm_of(application).await?;
+            Ok(model.action_specs(application).await?)
+        }
         specs => Ok(specs?),
     }
 }

@@ -10,9 +10,12 @@ use crate::failure::Failure;
 use crate::formats::charm::{ConfigOption, OptionType};
 use crate::formats::{listing, values};
 use crate::juju::ApplicationConfig;
+use crate::juju::status::Status;
 use crate::operations::Operation;
 use crate::proto::{self, SetApplicationConfigResult, outcome};
-use crate::workflows::readiness::{Units, WaitSettings};
+use crate::workflows::confirmation::confirm;
+use crate::workflows::persistence::persist;
+use crate::workflows::readiness::{Expectations, Units, WaitSettings};
 use crate::workflows::redaction::Secrets;
 
 const TRUST: &str = "trust";
@@ -48,26 +51,54 @@ impl Change for Configure {
         operation: &Operation,
         site: &Site<'_>,
     ) -> Result<outcome::Result, Failure> {
-        let Site { model, name, .. } = site;
         let secrets = &Secrets::among(self.set.values());
         let mut set = self.set.clone();
         set.extend(self.trust.map(|trust| (TRUST.to_owned(), trust.into())));
-        // First, since Juju can refuse a value, and then nothing has changed.
-        if !set.is_empty() {
-            let doing = format!("setting {} of {name}", listing(set.keys()));
-            site.apply(operation, &doing, secrets, || model.set_options(name, &set)).await?;
-        }
-        if !self.reset.is_empty() {
-            let doing = format!("resetting {} of {name}", listing(&self.reset));
-            site.apply(operation, &doing, secrets, || model.reset_options(name, &self.reset))
-                .await?;
-        }
-        site.await_ready(operation, Units::AtLeast(0), &self.wait, secrets).await?;
+        let expectations = site.configure(operation, &set, &self.reset, secrets).await?;
+        site.await_ready(operation, Units::AtLeast(0), &expectations, &self.wait, secrets).await?;
         Ok(outcome::Result::SetApplicationConfig(SetApplicationConfigResult {
-            application: (*name).to_owned(),
+            application: site.name.to_owned(),
             set_keys: set.into_iter().map(|(key, _)| key).collect(),
             reset_keys: self.reset.clone(),
         }))
+    }
+}
+
+impl Site<'_> {
+    /// Sets and resets options, sees that Juju has, and tells which hooks that should cause.
+    pub(super) async fn configure(
+        &self,
+        operation: &Operation,
+        set: &Map<String, Value>,
+        reset: &[String],
+        secrets: &Secrets,
+    ) -> Result<Expectations, Failure> {
+        let Site { model, name, .. } = self;
+        let before = persist(operation, || model.application_config(name)).await?;
+        let changes_a_value = !before.lacking(set).is_empty() || before.differs_from_default(reset);
+        let note = |expected: &mut Expectations, status: &Status| {
+            if changes_a_value {
+                expected.config(status, name, false);
+            }
+        };
+        let expectations = self.expect(operation, "expect config-changed", note).await?;
+        // First, since Juju can refuse a value, and then nothing has changed.
+        if !set.is_empty() {
+            let doing = format!("setting {} of {name}", listing(set.keys()));
+            self.apply(operation, &doing, secrets, || model.set_options(name, set)).await?;
+        }
+        if !reset.is_empty() {
+            let doing = format!("resetting {} of {name}", listing(reset));
+            self.apply(operation, &doing, secrets, || model.reset_options(name, reset)).await?;
+        }
+        let missing = || async {
+            let config = model.application_config(name).await?;
+            let unset = config.lacking(set).into_iter().map(|key| format!("the new {key}"));
+            let kept = config.set_among(reset).into_iter().map(|key| format!("the default {key}"));
+            Ok(unset.chain(kept).collect())
+        };
+        confirm(operation, missing).await?;
+        Ok(expectations)
     }
 }
 
@@ -88,7 +119,7 @@ fn declared(config: &ApplicationConfig) -> Option<BTreeMap<String, ConfigOption>
 }
 
 pub fn view(config: ApplicationConfig) -> proto::GetApplicationConfigResponse {
-    let trust = config.juju.get(TRUST).is_some_and(|setting| setting.value == true);
+    let trust = config.is_trusted();
     let jujus = config.juju.into_iter().filter(|(key, it)| key != TRUST && it.is_users());
     let (mut values, mut options) = (Map::new(), BTreeMap::new());
     for (key, setting) in config.charm.into_iter().chain(jujus) {

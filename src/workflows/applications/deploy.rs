@@ -13,13 +13,15 @@ use crate::formats::constraints::Constraints;
 use crate::formats::directives::{StorageRequest, UnitPlacement};
 use crate::formats::names::Base;
 use crate::formats::{bundle, listing};
+use crate::juju;
 use crate::juju::status::Status;
 use crate::operations::{Operation, Update};
 use crate::proto::{DeployApplicationResult, outcome};
+use crate::workflows::confirmation::{confirm, unless};
 use crate::workflows::deployment::{
     Application, Resources, SentResource, Source, Workload, invalid_source,
 };
-use crate::workflows::readiness::{self, WaitSettings};
+use crate::workflows::readiness::{self, Expectations, WaitSettings};
 
 pub struct DeployRequest {
     pub source: Source,
@@ -102,10 +104,12 @@ impl Change for Deploy {
                 operation.commit(Update::new().headline(format!("deploying {name}"))).await;
             }
             deployer.deploy(&step, name, application, application.units, placement).await?;
+            confirm(operation, || dropped_settings(site, application)).await?;
         }
         deployer.excuse_subordinates(workload, &mut goal).await?;
         if !wait.skip {
-            readiness::wait(operation, &site.model, &goal, wait, secrets).await?;
+            readiness::wait(operation, &site.model, &goal, &Expectations::default(), wait, secrets)
+                .await?;
         }
         let status = site.status(operation).await?;
         Ok(outcome::Result::DeployApplication(DeployApplicationResult {
@@ -114,6 +118,23 @@ impl Change for Deploy {
             units: site.units(&status),
         }))
     }
+}
+
+/// What the deployment took along, and the application does not show.
+async fn dropped_settings(
+    site: &Site<'_>,
+    wanted: &Application,
+) -> Result<Vec<String>, juju::Error> {
+    let config = site.model.application_config(site.name).await?;
+    let options = config.lacking(&wanted.options).into_iter().map(|key| format!("option {key}"));
+    let constraints = wanted.provisions.constraints.0.iter();
+    let constraints =
+        constraints.filter(|(key, value)| config.constraints.0.get(*key) != Some(value));
+    let constraints = constraints.map(|(key, _)| format!("constraint {key}"));
+    Ok(options
+        .chain(constraints)
+        .chain(unless(config.is_trusted() == wanted.trust, "trust"))
+        .collect())
 }
 
 fn require_free(status: &Status, name: &str) -> Result<(), Failure> {

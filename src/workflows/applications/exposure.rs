@@ -1,14 +1,18 @@
 //! Letting traffic from outside the model in, and shutting it out again.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Change, Site};
 use crate::failure::Failure;
+use crate::formats::bundle::Audience;
 use crate::formats::listing;
 use crate::juju::Exposure;
 use crate::juju::status::Status;
 use crate::operations::Operation;
 use crate::proto::{ExposureResult, outcome};
+use crate::workflows::confirmation::{confirm, unless};
 use crate::workflows::redaction::Secrets;
 
 #[derive(Serialize, Deserialize)]
@@ -35,6 +39,20 @@ impl Change for Expose {
     ) -> Result<outcome::Result, Failure> {
         let expose = || site.model.expose(site.name, &self.0);
         site.apply(operation, &format!("exposing {}", site.name), Secrets::NONE, expose).await?;
+        let missing = || async {
+            let Exposure { endpoints, cidrs, spaces } = &self.0;
+            let exposure = exposure(&*site.model.status().await?, site.name);
+            let names =
+                endpoints.iter().map(String::as_str).chain(endpoints.is_empty().then_some(""));
+            let shows = |name| {
+                exposure.get(name).is_some_and(|audience: &Audience| {
+                    cidrs.iter().all(|it| audience.cidrs.contains(it))
+                        && spaces.iter().all(|it| audience.spaces.contains(it))
+                })
+            };
+            Ok(unless(names.into_iter().all(shows), format!("{} as exposed", site.name)))
+        };
+        confirm(operation, missing).await?;
         Ok(outcome::Result::ExposeApplication(ExposureResult { application: site.name.to_owned() }))
     }
 }
@@ -71,17 +89,23 @@ impl Change for Unexpose {
         };
         site.apply(operation, &format!("unexposing {}", site.name), Secrets::NONE, unexpose)
             .await?;
+        let missing = || async {
+            let mut left = exposure(&*site.model.status().await?, site.name).into_keys();
+            let remains =
+                left.any(|name| self.endpoints.is_empty() || self.endpoints.contains(&name));
+            Ok(unless(!remains, format!("{} as unexposed", site.name)))
+        };
+        confirm(operation, missing).await?;
         Ok(outcome::Result::UnexposeApplication(ExposureResult {
             application: site.name.to_owned(),
         }))
     }
 }
 
+fn exposure(status: &Status, application: &str) -> BTreeMap<String, Audience> {
+    status.applications.get(application).map(|it| it.exposure()).unwrap_or_default()
+}
+
 fn exposed_by_name(status: &Status, application: &str) -> Vec<String> {
-    let found = status.applications.get(application).into_iter();
-    found
-        .flat_map(|it| it.exposed_endpoints.keys())
-        .filter(|name| !name.is_empty())
-        .cloned()
-        .collect()
+    exposure(status, application).into_keys().filter(|name| !name.is_empty()).collect()
 }

@@ -7,14 +7,15 @@ use serde_json::{Map, Value};
 
 use super::{Change, Site};
 use crate::failure::Failure;
-use crate::formats::bundle;
 use crate::formats::names::Base;
+use crate::formats::{bundle, values};
+use crate::juju::status::Status;
 use crate::juju::{self, AddedCharm};
 use crate::operations::{Operation, Step, Update};
 use crate::proto::{RefreshApplicationResult, outcome};
 use crate::workflows::deployment::{Application, Resources, SentResource, Source, invalid_source};
 use crate::workflows::persistence::persist;
-use crate::workflows::readiness::{Units, WaitSettings};
+use crate::workflows::readiness::{Expectations, Units, WaitSettings};
 use crate::workflows::redaction::Secrets;
 
 const ADD_CHARM: &str = "add charm";
@@ -27,6 +28,7 @@ pub struct RefreshRequest {
     pub config: Map<String, Value>,
     pub resources: BTreeMap<String, SentResource>,
     pub force_units: bool,
+    pub keep_charm: bool,
     pub wait: WaitSettings,
 }
 
@@ -51,7 +53,7 @@ enum Successor {
         channel: Option<String>,
         revision: Option<u32>,
     },
-    /// A local charm stays, and only its resources change.
+    /// The charm stays, and only its resources change.
     Same,
 }
 
@@ -67,9 +69,11 @@ impl Change for Refresh {
             config: mut options,
             resources,
             force_units,
+            keep_charm,
             wait,
         } = request;
-        let status = site.require().await?;
+        site.require().await?;
+        let current = site.model.charm_of(site.name).await?;
         let (lone, local) = match source {
             Some(source) => source
                 .load_charm(site.suppliers())
@@ -78,8 +82,7 @@ impl Change for Refresh {
             None => (None, None),
         };
         let successor = if let (Some(lone), Some(local)) = (lone, &local) {
-            let base = status.applications.get(site.name).and_then(|current| current.base());
-            let wanted = bundle::Application { base, units: 0, options, ..lone };
+            let wanted = bundle::Application { base: current.base(), units: 0, options, ..lone };
             options = Application::check(&wanted, Some(local))
                 .map_err(|problem| invalid_source(format!("application {}: {problem}", site.name)))?
                 .options;
@@ -90,7 +93,7 @@ impl Change for Refresh {
                 artifact: local.sha256.clone(),
                 base,
             }
-        } else if !site.model.charm_of(site.name).await?.is_local() {
+        } else if !current.is_local() && !keep_charm {
             Successor::Charmhub { channel, revision }
         } else if channel.is_none() && revision.is_none() && !resources.is_empty() {
             Successor::Same
@@ -119,8 +122,18 @@ impl Change for Refresh {
         let passwords: Vec<Value> = self.resources.passwords().collect();
         let secrets = &Secrets::among(self.options.values().chain(&passwords));
         let (previous_url, charm) = self.add_charm(operation, site, secrets).await?;
+        let note = |expected: &mut Expectations, status: &Status| {
+            expected.refresh(status, site.name, !self.resources.is_empty(), self.force_units);
+        };
+        let mut expectations = site.expect(operation, "expect upgrade-charm", note).await?;
         self.set_charm(operation, site, &charm, secrets).await?;
-        site.await_ready(operation, Units::AtLeast(0), &self.wait, secrets).await?;
+        site.deployer(operation, secrets).confirm_charm(site.name, &charm.url).await?;
+        if !self.options.is_empty() {
+            let configured = site.configure(operation, &self.options, &[], secrets).await;
+            let refreshed = |failure: Failure| failure.noting(format!("It now runs {}", charm.url));
+            expectations.extend(configured.map_err(refreshed)?);
+        }
+        site.await_ready(operation, Units::AtLeast(0), &expectations, &self.wait, secrets).await?;
         Ok(outcome::Result::RefreshApplication(RefreshApplicationResult {
             application: site.name.to_owned(),
             charm: site.charm(&*site.status(operation).await?),
@@ -141,7 +154,10 @@ impl Refresh {
             return Ok(charms);
         }
         let (model, deployer) = (&site.model, site.deployer(operation, secrets));
-        let current = persist(operation, || model.charm_of(site.name)).await?;
+        let current = match self.successor {
+            Successor::Local { .. } => persist(operation, || model.charm_of(site.name)).await?,
+            _ => persist(operation, || model.downloaded_charm_of(site.name)).await?,
+        };
         let previous_url = current.url.clone();
         let successor = match &self.successor {
             Successor::Local { name, artifact, base } => {
@@ -157,9 +173,30 @@ impl Refresh {
             }
             Successor::Same => current,
         };
+        self.check_options(operation, site, &successor).await?;
         let charms = (previous_url, successor);
         operation.commit(Update::new().done(ADD_CHARM, &charms)).await;
         Ok(charms)
+    }
+
+    /// The options are set after the charm, and one that it refuses must come to light before.
+    async fn check_options(
+        &self,
+        operation: &Operation,
+        site: &Site<'_>,
+        charm: &AddedCharm,
+    ) -> Result<(), Failure> {
+        if self.options.is_empty() {
+            return Ok(());
+        }
+        let declared = persist(operation, || site.model.charm_options(&charm.url)).await?;
+        // Juju may not know them until it has downloaded the charm.
+        if declared.is_empty() {
+            return Ok(());
+        }
+        values::options(&declared, self.options.clone()).map(drop).map_err(|mismatches| {
+            Failure::invalid_field("config", format!("charm {}: {mismatches}", charm.url))
+        })
     }
 
     async fn set_charm(
@@ -172,8 +209,8 @@ impl Refresh {
         let refresh = juju::Refresh {
             application: site.name,
             charm,
-            options: &self.options,
             resources: &self.resources.read(site.artifacts).await?,
+            keeps_resources: matches!(self.successor, Successor::Same),
             storage: &BTreeMap::new(),
             force_units: self.force_units,
         };

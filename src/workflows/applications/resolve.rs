@@ -1,6 +1,7 @@
 //! ResolveUnits: retry or skip a failed hook.
 
 use serde::{Deserialize, Serialize};
+use tokio::time::timeout;
 
 use super::{Change, Site};
 use crate::failure::Failure;
@@ -9,7 +10,7 @@ use crate::juju::status::Status;
 use crate::operations::{Operation, Step, Update};
 use crate::proto::{ResolveUnitsResult, outcome};
 use crate::workflows::persistence::reconcile;
-use crate::workflows::readiness::{Units, WaitSettings};
+use crate::workflows::readiness::{Expectations, QUIET_LIMIT, Units, WaitSettings};
 use crate::workflows::redaction::Secrets;
 
 const FIND_ERRORS: &str = "find errors";
@@ -48,26 +49,32 @@ impl Change for Resolve {
         site: &Site<'_>,
     ) -> Result<outcome::Result, Failure> {
         let found = self.find_errors(operation, site).await?;
+        let before = site.status(operation).await?;
         for error @ (unit, _) in &found {
             // A second try must not skip the next hook that fails.
             let look = || async {
                 Ok((!errors(&*site.model.status().await?, site.name).contains(error)).then_some(()))
             };
-            let act = || async {
-                match site.model.resolve_unit(unit, !self.skip_hook).await {
-                    Err(error) if error.is(|it| it.message.contains("already resolved")) => Ok(()),
-                    answer => answer,
-                }
-            };
+            let act = || site.model.resolve_unit(unit, !self.skip_hook);
             let doing = format!("resolving {unit}");
             operation.commit(Update::new().headline(&doing)).await;
             let resolved = reconcile(operation, &doing, look, act).await;
             resolved.map_err(|error| Failure::from(error).within(&format!("{doing}: ")))?;
         }
+        if !self.wait.skip {
+            await_agents(operation, site, &found, &before).await?;
+        }
         // An application that was being removed goes, and will never be ready.
         let status = site.status(operation).await?;
         if status.applications.get(site.name).is_some_and(|it| it.is_alive()) {
-            site.await_ready(operation, Units::AtLeast(0), &self.wait, Secrets::NONE).await?;
+            site.await_ready(
+                operation,
+                Units::AtLeast(0),
+                &Expectations::default(),
+                &self.wait,
+                Secrets::NONE,
+            )
+            .await?;
         }
         let units = found.into_iter().map(|(unit, _)| unit).collect();
         Ok(outcome::Result::ResolveUnits(ResolveUnitsResult { units }))
@@ -90,8 +97,32 @@ impl Resolve {
     }
 }
 
+/// Until an agent has heard of its resolution, the old error would pass for a new one.
+async fn await_agents(
+    operation: &Operation,
+    site: &Site<'_>,
+    resolved: &[HookError],
+    before: &Status,
+) -> Result<(), Failure> {
+    let have_heard = |now: &Status| {
+        let units = resolved.iter().map(|(name, _)| name);
+        let unaware = units.filter(|name| {
+            now.unit(name).zip(before.unit(name)).is_some_and(|(now, before)| {
+                now.has_failed_hook() && now.last_activity() == before.last_activity()
+            })
+        });
+        match unaware.collect::<Vec<_>>() {
+            unaware if unaware.is_empty() => Ok(()),
+            unaware => Err(format!("{} to hear of the resolution", listing(unaware))),
+        }
+    };
+    let deployer = site.deployer(operation, Secrets::NONE);
+    // After a crash, the error that was read may be the new one already.
+    timeout(QUIET_LIMIT, deployer.wait(have_heard)).await.unwrap_or(Ok(()))
+}
+
 fn errors(status: &Status, application: &str) -> Vec<HookError> {
     let units = status.units_of(application).into_iter();
-    let failed = units.filter(|(_, unit)| unit.workload_status.status == "error");
+    let failed = units.filter(|(_, unit)| unit.has_failed_hook());
     failed.map(|(name, unit)| (name.to_owned(), unit.workload_status.info.clone())).collect()
 }

@@ -1,5 +1,6 @@
 //! More or fewer units. Kubernetes takes a count, and machines take units one by one.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -9,11 +10,12 @@ use super::{Change, Site};
 use crate::failure::{Failure, Reason};
 use crate::formats::directives::UnitPlacement;
 use crate::juju::UnitRemoval;
-use crate::juju::status::Status;
+use crate::juju::status::{Status, Unit};
 use crate::operations::{Operation, Step, Update};
 use crate::proto::{ScalingResult, outcome};
-use crate::workflows::readiness::{Units, WaitSettings};
+use crate::workflows::readiness::{Expectations, Units, WaitSettings};
 use crate::workflows::redaction::Secrets;
+use crate::workflows::resolving::{Resolution, is_surplus, while_resolving};
 
 const TAKE_CENSUS: &str = "take census";
 const ADD_UNITS: &str = "add units";
@@ -62,10 +64,15 @@ impl Change for Scale {
     ) -> Result<outcome::Result, Failure> {
         let Self { count, removal, ref wait } = *self;
         let before = Census::take(operation, site).await?;
+        let expectations =
+            expect(operation, site, (count as usize).cmp(&before.alive.len())).await?;
         if before.on_kubernetes {
             let doing = format!("scaling {} to {count}", site.name);
             let scale = || site.model.scale(site.name, count, removal.force);
             site.apply(operation, &doing, Secrets::NONE, scale).await?;
+            if removal.force && !wait.skip {
+                force_out(operation, site, count).await?;
+            }
         } else {
             let surplus = before.alive.iter().skip(count as usize);
             let stuck = before.dying.iter().filter(|_| removal.force);
@@ -73,7 +80,8 @@ impl Change for Scale {
             let lacking = (count as usize).saturating_sub(before.alive.len());
             add(operation, site, lacking, &[]).await?;
         }
-        site.await_ready(operation, Units::Exactly(count), wait, Secrets::NONE).await?;
+        site.await_ready(operation, Units::Exactly(count), &expectations, wait, Secrets::NONE)
+            .await?;
         before.compare(operation, site).await.map(outcome::Result::ScaleApplication)
     }
 }
@@ -95,9 +103,10 @@ impl Change for AddUnits {
         site: &Site<'_>,
     ) -> Result<outcome::Result, Failure> {
         let before = Census::take(operation, site).await?;
+        let expectations = expect(operation, site, Ordering::Greater).await?;
         add(operation, site, self.count as usize, &self.placement).await?;
         let units = Units::AtLeast(before.alive.len() as u32 + self.count);
-        site.await_ready(operation, units, &self.wait, Secrets::NONE).await?;
+        site.await_ready(operation, units, &expectations, &self.wait, Secrets::NONE).await?;
         before.compare(operation, site).await.map(outcome::Result::AddUnits)
     }
 }
@@ -123,10 +132,11 @@ impl Change for RemoveUnits {
         site: &Site<'_>,
     ) -> Result<outcome::Result, Failure> {
         let before = Census::take(operation, site).await?;
+        let expectations = expect(operation, site, Ordering::Less).await?;
         remove(operation, site, self.units.iter().collect(), self.removal).await?;
         let staying = before.alive.iter().filter(|unit| !self.units.contains(unit));
         let units = Units::Exactly(staying.count() as u32);
-        site.await_ready(operation, units, &self.wait, Secrets::NONE).await?;
+        site.await_ready(operation, units, &expectations, &self.wait, Secrets::NONE).await?;
         before.compare(operation, site).await.map(outcome::Result::RemoveUnits)
     }
 }
@@ -184,6 +194,32 @@ impl Census {
             units,
         })
     }
+}
+
+/// `direction` is how the new count compares with the old.
+async fn expect(
+    operation: &Operation,
+    site: &Site<'_>,
+    direction: Ordering,
+) -> Result<Expectations, Failure> {
+    let note = |expected: &mut Expectations, status: &Status| {
+        if direction.is_ne() {
+            expected.scaling(status, site.name, direction.is_gt());
+        }
+    };
+    site.expect(operation, "expect relation hooks", note).await
+}
+
+/// On Kubernetes, Juju ignores `force` for a unit whose hook fails as it leaves.
+async fn force_out(operation: &Operation, site: &Site<'_>, count: u32) -> Result<(), Failure> {
+    let have_left = |status: &Status| match site.units(status).len() {
+        present if present <= count as usize => Ok(()),
+        present => Err(format!("{} of the units of {} to go", present - count as usize, site.name)),
+    };
+    let deployer = site.deployer(operation, Secrets::NONE);
+    let is_leaving = |_: &Status, unit: &str, _: &Unit| is_surplus(unit, site.name, count);
+    while_resolving(operation, &site.model, Resolution::Skip, is_leaving, deployer.wait(have_left))
+        .await
 }
 
 async fn add(

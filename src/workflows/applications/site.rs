@@ -13,7 +13,7 @@ use crate::workflows::actions::require_application;
 use crate::workflows::artifacts::Artifacts;
 use crate::workflows::deployment::{Deployer, Suppliers};
 use crate::workflows::persistence::persist;
-use crate::workflows::readiness::{self, Goal, Units, WaitSettings};
+use crate::workflows::readiness::{self, Expectations, Goal, Units, WaitSettings};
 use crate::workflows::redaction::Secrets;
 use crate::workflows::repositories::Repositories;
 use crate::workflows::views;
@@ -86,11 +86,29 @@ impl Site<'_> {
         Ok(())
     }
 
+    /// Notes which hooks a change should cause. It must come before the change, and gives the same
+    /// after a crash.
+    pub async fn expect(
+        &self,
+        operation: &Operation,
+        step: &str,
+        note: impl FnOnce(&mut Expectations, &Status),
+    ) -> Result<Expectations, Failure> {
+        if let Step::Done(expectations) = operation.step(step) {
+            return Ok(expectations);
+        }
+        let mut expectations = Expectations::default();
+        note(&mut expectations, &*self.status(operation).await?);
+        operation.commit(Update::new().done(step, &expectations)).await;
+        Ok(expectations)
+    }
+
     /// Waits for this application alone, unless the caller has skipped the wait.
     pub async fn await_ready(
         &self,
         operation: &Operation,
         units: Units,
+        expectations: &Expectations,
         wait: &WaitSettings,
         secrets: &Secrets,
     ) -> Result<(), Failure> {
@@ -99,7 +117,7 @@ impl Site<'_> {
         }
         let units = [(self.name.to_owned(), units)].into();
         let goal = Goal { units, relations: Vec::new(), accept: wait.accept.clone() };
-        readiness::wait(operation, &self.model, &goal, wait, secrets).await
+        readiness::wait(operation, &self.model, &goal, expectations, wait, secrets).await
     }
 }
 

@@ -9,6 +9,7 @@ use crate::formats::listing;
 use crate::juju::{self, Controller, Credential};
 use crate::operations::{Claim, Operation, Planned, Update, Workflow, part_of};
 use crate::proto::{self, AddCredentialResult, Outcome, RemoveCredentialResult, outcome};
+use crate::workflows::confirmation::{confirm, unless, until_gone};
 use crate::workflows::persistence::{persist, reconcile};
 use crate::workflows::redaction::Secrets;
 
@@ -72,6 +73,13 @@ impl Workflow for AddCredential {
             put.map_err(|error| secrets.scrub_error(error))
         };
         persist(operation, put).await?;
+        let missing = || async {
+            Ok(unless(
+                credential_names(controller, cloud).await?.contains(name),
+                format!("credential {name}"),
+            ))
+        };
+        confirm(operation, missing).await?;
         let created = !plan.located.existed;
         let result = AddCredentialResult { cloud: cloud.clone(), name: name.clone(), created };
         Ok(outcome::Result::AddCredential(result).into())
@@ -94,7 +102,11 @@ impl Workflow for RemoveCredential {
     async fn run(&self, operation: &Operation, plan: &Located) -> Result<Outcome, Failure> {
         let Located { target: CredentialName { controller, cloud, name }, existed } = plan;
         if *existed {
-            revoke(operation, &*self.0.controllers.get(controller)?, cloud, name).await?;
+            let controller = &self.0.controllers.get(controller)?;
+            revoke(operation, controller, cloud, name).await?;
+            let is_listed =
+                || async { Ok(credential_names(controller, cloud).await?.contains(name)) };
+            until_gone(operation, &format!("credential {name}"), is_listed).await?;
         }
         let result =
             RemoveCredentialResult { cloud: cloud.clone(), name: name.clone(), existed: *existed };

@@ -93,12 +93,13 @@ impl Clouds {
 }
 
 async fn find(controller: &Controller, name: &str, field: &'static str) -> Result<Cloud, Failure> {
-    let mut clouds = controller.clouds().await?;
-    clouds.remove(name).ok_or_else(|| {
-        let (controller, known) = (controller.name(), listing(clouds.keys()));
-        let message = format!("controller {controller} has no cloud {name:?} (it has: {known})");
-        Reason::CloudNotFound.because(message).in_field(field)
-    })
+    if let Some(cloud) = controller.cloud(name).await? {
+        return Ok(cloud);
+    }
+    let known = listing(controller.clouds().await?.keys());
+    let message =
+        format!("controller {} has no cloud {name:?} (it has: {known})", controller.name());
+    Err(Reason::CloudNotFound.because(message).in_field(field))
 }
 
 async fn credential_names(

@@ -8,6 +8,7 @@ use crate::failure::{Failure, Reason};
 use crate::formats::listing;
 use crate::operations::{Claim, Operation, Planned, Update, Workflow};
 use crate::proto::{Outcome, RemoveCloudResult, outcome};
+use crate::workflows::confirmation::until_gone;
 use crate::workflows::persistence::{persist, reconcile};
 
 pub struct RemoveCloud(pub(super) Clouds);
@@ -65,6 +66,10 @@ impl Workflow for RemoveCloud {
             }
             operation.commit(Update::new().headline(format!("removing cloud {name}"))).await;
             reconcile(operation, "remove cloud", gone, || controller.remove_cloud(name)).await?;
+            until_gone(operation, &format!("cloud {name}"), || async {
+                Ok(gone().await?.is_none())
+            })
+            .await?;
         }
         let result = RemoveCloudResult { name: name.clone(), existed: *existed };
         Ok(outcome::Result::RemoveCloud(result).into())

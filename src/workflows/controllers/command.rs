@@ -33,6 +33,12 @@ pub struct Command<'a> {
 
 impl Controllers {
     pub(super) async fn cli_version(&self) -> Result<Version, Failure> {
+        if self.cli.is_confined().await {
+            return Err(Reason::ToolUnusable.because(
+                "the `juju` snap is confined, and cannot read the private folder that the server \
+                 gives it; start the server with --juju-cli /snap/juju/current/bin/juju",
+            ));
+        }
         self.cli.version().await.map_err(|error| {
             Reason::ToolUnusable.because(format!(
                 "the server cannot run Juju's command line, {}: {error}; install it, or start the \

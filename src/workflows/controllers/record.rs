@@ -27,6 +27,8 @@ pub struct Details {
     pub ca_certificate: Option<String>,
     pub login: Login,
     pub model_config: Map<String, Value>,
+    #[serde(default)]
+    pub ssh_keys: Vec<String>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -84,7 +86,7 @@ pub struct Endpoints {
 
 impl Details {
     pub fn profile(&self) -> Profile {
-        let Self { name, endpoints, port_forward, ca_certificate, login, model_config } =
+        let Self { name, endpoints, port_forward, ca_certificate, login, model_config, ssh_keys } =
             self.clone();
         let (user, proof) = match login {
             Login::Password { user, password } => (user, Proof::Password(password.into())),
@@ -102,6 +104,7 @@ impl Details {
             proof,
             cloud: None,
             model_defaults,
+            ssh_keys,
         }
     }
 }
@@ -143,6 +146,7 @@ impl Registration {
                 ca_certificate,
                 login,
                 model_config: Map::new(),
+                ssh_keys: Vec::new(),
             },
             greeting: Greeting { uuid, user, version: String::new(), access: String::new() },
             cloud,

@@ -9,14 +9,18 @@ use serde::{Deserialize, Serialize};
 
 use super::change::{Action, Change};
 use super::footprint::{Footprint, Uploads};
-use super::{Application, Deployer, Plan, Workload, departures};
+use super::{Application, Deployer, Plan, Workload, departures, effects};
 use crate::failure::{Failure, Reason};
 use crate::formats::listing;
 use crate::juju::UnitRemoval;
+use crate::juju::status::{Status, Unit};
 use crate::operations::Update;
 use crate::proto::ChangeAspect;
 use crate::workflows::controllers::Controllers;
 use crate::workflows::models::FoundModel;
+use crate::workflows::persistence::persist;
+use crate::workflows::readiness::Expectations;
+use crate::workflows::resolving::{Resolution, is_surplus, while_resolving};
 
 const CONCURRENT_CHANGES: usize = 8;
 
@@ -56,6 +60,17 @@ impl Applier<'_> {
     /// Whether it has gone past the changes that can be undone.
     pub fn has_begun_pruning(&self) -> bool {
         self.has_begun(&self.stage_step(self.plan.before_the_wait))
+    }
+
+    /// The hooks that the changes so far should cause.
+    pub fn expectations(&self) -> Expectations {
+        let mut all = Expectations::default();
+        for stage in 0..self.plan.stages.len() {
+            all.extend(
+                self.deployer.operation.done(&self.expectation_step(stage)).unwrap_or_default(),
+            );
+        }
+        all
     }
 
     /// What may have been changed so far.
@@ -104,23 +119,46 @@ impl Applier<'_> {
     }
 
     async fn run(&self, stages: Range<usize>, skip_last_wait: bool) -> Result<(), Failure> {
-        let operation = self.deployer.operation;
         for (number, stage) in
             self.plan.stages.iter().enumerate().take(stages.end).skip(stages.start)
         {
-            let step = self.stage_step(number);
-            if !self.has_begun(&step) {
-                operation.commit(Update::new().intend(&step).headline(headline(stage))).await;
+            if !self.has_begun(&self.stage_step(number)) {
+                self.begin_stage(number, stage).await?;
             }
             self.run_stage(number, stage).await?;
             let is_skipped = skip_last_wait && number + 1 == stages.end;
             // Once the next has begun, what this removed may have been made again.
             let is_over = self.has_begun(&self.stage_step(number + 1));
             if !is_skipped && !is_over && stage.iter().any(departures::must_be_seen) {
-                self.deployer.wait(|status| departures::are_over(stage, status)).await?;
+                self.await_departures(stage).await?;
             }
         }
         Ok(())
+    }
+
+    async fn begin_stage(&self, number: usize, stage: &[Change]) -> Result<(), Failure> {
+        let (operation, model) = (self.deployer.operation, self.deployer.model);
+        let mut update = Update::new().intend(&self.stage_step(number)).headline(headline(stage));
+        if stage.iter().any(effects::causes_hooks) {
+            let status = persist(operation, || model.status()).await?;
+            let expected = effects::expectations(stage, &status, self.manner.force_refresh);
+            update = update.done(&self.expectation_step(number), &expected);
+        }
+        operation.commit(update).await;
+        Ok(())
+    }
+
+    /// On Kubernetes, Juju ignores `force` for a unit whose hook fails as it leaves.
+    async fn await_departures(&self, stage: &[Change]) -> Result<(), Failure> {
+        let (operation, model) = (self.deployer.operation, self.deployer.model);
+        let is_forced_out = |_: &Status, unit: &str, _: &Unit| {
+            self.manner.removal.force
+                && stage.iter().any(|change| {
+                    matches!(change.action, Action::Scale { to, .. } if is_surplus(unit, &change.subject, to))
+                })
+        };
+        let departed = self.deployer.wait(|status| departures::are_over(stage, status));
+        while_resolving(operation, model, Resolution::Skip, is_forced_out, departed).await
     }
 
     /// After a failure no change begins, and those in flight end, so that it is known what they did.
@@ -207,6 +245,10 @@ impl Applier<'_> {
 
     fn stage_step(&self, stage: usize) -> String {
         format!("{} stage {stage}", self.label)
+    }
+
+    fn expectation_step(&self, stage: usize) -> String {
+        format!("{} expectations", self.stage_step(stage))
     }
 
     fn step(&self, stage: usize, index: usize) -> String {

@@ -15,6 +15,7 @@ use crate::juju::status::Status;
 use crate::juju::{self, CharmOrigin, Deployment, Model};
 use crate::operations::{Operation, Step, Update};
 use crate::workflows::artifacts::Artifacts;
+use crate::workflows::confirmation::{confirm, unless};
 use crate::workflows::persistence::{Outage, persist, reconcile};
 use crate::workflows::readiness::{Goal, Units};
 use crate::workflows::redaction::Secrets;
@@ -108,9 +109,7 @@ impl<'a> Deployer<'a> {
                 self.insist(&doing, || self.model.add_replacement(&current, charm)).await?
             }
             local => {
-                let status = persist(self.operation, || self.model.status()).await?;
-                let base = status.applications.get(name).and_then(|it| it.base());
-                let base = self.choose_base(name, base.as_ref(), &[]).await?;
+                let base = self.choose_base(name, current.base().as_ref(), &[]).await?;
                 current
                     .replaced_by_upload(self.put_in_model(local, &base).await?.unwrap_or_default())
             }
@@ -119,13 +118,22 @@ impl<'a> Deployer<'a> {
         let refresh = juju::Refresh {
             application: name,
             charm: &charm,
-            options: &serde_json::Map::new(),
             resources: &wanted.resources.read(self.artifacts).await?,
+            keeps_resources: keeps_charm,
             storage,
             force_units,
         };
         self.insist(&doing, || self.model.refresh(&refresh)).await?;
+        self.confirm_charm(name, &charm.url).await?;
         Ok(charm.is_local().then_some(charm.url))
+    }
+
+    pub async fn confirm_charm(&self, name: &str, url: &str) -> Result<(), Failure> {
+        let missing = || async {
+            let has_it = self.model.charm_of(name).await?.url == url;
+            Ok(unless(has_it, format!("{url} as the charm of {name}")))
+        };
+        confirm(self.operation, missing).await
     }
 
     /// Juju gives a Charmhub subordinate no units, whatever was asked, and does not say so.
@@ -179,10 +187,7 @@ impl<'a> Deployer<'a> {
     }
 
     /// Waits until `look` finds its answer. Until then it says what it is waiting for.
-    pub(super) async fn wait<T>(
-        &self,
-        look: impl Fn(&Status) -> Result<T, String>,
-    ) -> Result<T, Failure> {
+    pub async fn wait<T>(&self, look: impl Fn(&Status) -> Result<T, String>) -> Result<T, Failure> {
         let (outage, mut snapshots) = (Outage::of(self.operation), self.model.snapshots());
         let mut said = String::new();
         loop {
@@ -248,10 +253,22 @@ impl<'a> Deployer<'a> {
         platforms: &[Platform],
     ) -> Result<Base, Failure> {
         let default = persist(self.operation, || self.model.default_base()).await?;
-        if let Some(base) = fit::choose_base(platforms, asked.into_iter().chain(&default)) {
+        let candidates = match platforms {
+            [] => ["24.04", "22.04"].map(|release| Base::new("ubuntu", release)).into(),
+            _ => platforms.iter().map(|platform| platform.base.clone()).collect::<Vec<_>>(),
+        };
+        let supported =
+            persist(self.operation, || self.model.supported_bases(candidates.clone())).await?;
+        // Among its bases, those that the controller supports, if it has any.
+        let mut choices = platforms.to_vec();
+        choices.retain(|it| {
+            supported.is_empty() || supported.contains(&it.base) || asked == Some(&it.base)
+        });
+        if let Some(base) = fit::choose_base(&choices, asked.into_iter().chain(&default)) {
             return Ok(base.clone());
         }
-        let (base, step) = (Base::new("ubuntu", "24.04"), format!("warn of {application}'s base"));
+        let base = supported.into_iter().next().unwrap_or_else(|| Base::new("ubuntu", "22.04"));
+        let step = format!("warn of {application}'s base");
         if !self.operation.has_begun(&step) {
             let warning =
                 format!("{application}'s charm names no base in manifest.yaml, so it gets {base}");

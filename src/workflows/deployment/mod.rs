@@ -1,7 +1,8 @@
 //! From a caller's source to applications in a model, for instances and lone applications alike.
 //!
 //! `source` reads it, and `workload` checks it against its local charms. `observe` reads the
-//! `live` model, `planner` compares the two and gives each `change`, and `applier` makes them.
+//! `live` model, `planner` compares the two and gives each `change`, `applier` makes them, and
+//! `effects` sees that they took.
 //! `footprint` remembers what earlier workloads put there, which is all that may be withdrawn.
 
 mod applier;
@@ -9,6 +10,7 @@ mod calls;
 mod change;
 mod departures;
 mod deployer;
+mod effects;
 mod footprint;
 mod live;
 mod machines;

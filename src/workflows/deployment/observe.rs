@@ -82,7 +82,7 @@ pub async fn resolve_channels(
         (running.name == charm.name && charm.revision.is_none()).then_some((name, charm))
     });
     let resolve = async |name: &str, charm: &mut CharmhubCharm| {
-        let current = model.charm_of(name).await?;
+        let current = model.downloaded_charm_of(name).await?;
         let latest = model.find_successor(&current, charm.channel.as_deref(), None).await?;
         *charm = latest.on_charmhub().unwrap_or_else(|| charm.clone());
         Ok(())
@@ -143,7 +143,7 @@ async fn application(
     let mut units: Vec<_> = found.units.iter().filter(|(_, unit)| unit.is_alive()).collect();
     units.sort_by_key(|(name, _)| unit_order(name));
 
-    let trust = config.juju.get(TRUST).is_some_and(|setting| setting.value == true);
+    let trust = config.is_trusted();
     let jujus = config.juju.into_iter().filter(|(key, _)| key != TRUST);
     let options = config.charm.into_iter().chain(jujus).map(|(key, setting)| {
         (key, LiveOption { is_set: setting.is_users(), value: setting.value })

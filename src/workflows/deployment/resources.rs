@@ -92,6 +92,10 @@ impl Resources {
         Ok(Self(kept))
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn artifacts(&self) -> impl Iterator<Item = &str> {
         self.0.values().filter_map(|resource| match resource {
             Resource::Artifact(sha256) => Some(sha256.as_str()),

@@ -270,7 +270,7 @@ async fn empty_model(
 ) -> Result<Live, Failure> {
     let kubernetes = match &placement.cloud {
         Some(name) if !wanted.needs_kubernetes => {
-            controller.clouds().await?.get(name).is_some_and(|it| it.is_kubernetes())
+            controller.cloud(name).await?.is_some_and(|it| it.is_kubernetes())
         }
         _ => wanted.needs_kubernetes,
     };
@@ -292,10 +292,21 @@ async fn create_model(
         config: placement.config().chain([(MARK_SETTING, instance.mark().into())]).collect(),
     };
     let create = || async { Ok(controller.create_model(&new).await?.uuid) };
-    match reconcile(operation, CREATE_MODEL, || instance.locate_model(controller), create).await {
-        Err(error) if error.is(Refusal::is_already_exists) => Err(model_exists(&instance.model)),
-        created => Ok(created?),
-    }
+    let uuid = match reconcile(
+        operation,
+        CREATE_MODEL,
+        || instance.locate_model(controller),
+        create,
+    )
+    .await
+    {
+        Err(error) if error.is(Refusal::is_already_exists) => {
+            return Err(model_exists(&instance.model));
+        }
+        created => created?,
+    };
+    persist(operation, || operation.shield(controller.complete_model(&uuid, &new))).await?;
+    Ok(uuid)
 }
 
 fn owned_model(controller: &Controller, request: &InstallRequest) -> OwnedModel {

@@ -17,7 +17,7 @@ use crate::workflows::deployment::{
 };
 use crate::workflows::models::FoundModel;
 use crate::workflows::persistence::persist;
-use crate::workflows::readiness::{self, WaitSettings};
+use crate::workflows::readiness::{self, Expectations, WaitSettings};
 use crate::workflows::redaction::Secrets;
 use crate::workflows::views;
 
@@ -100,15 +100,18 @@ impl Reviser<'_> {
 
         let mut goal = wanted.goal(&wait.accept);
         applier.build(wait.skip).await?;
+        applier.confirm(&self.footprint(&outset, &applier)).await?;
         deployer.excuse_subordinates(wanted, &mut goal).await?;
         let prunes = outset.plan.before_the_wait < outset.plan.stages.len();
         if !wait.skip && !applier.has_begun_pruning() {
-            readiness::wait(operation, &model, &goal, wait, &secrets).await?;
+            readiness::wait(operation, &model, &goal, &applier.expectations(), wait, &secrets)
+                .await?;
         }
         applier.prune(wait.skip).await?;
         // Those that stay may have needed what was removed.
         if !wait.skip && prunes {
-            readiness::wait(operation, &model, &goal, wait, &secrets).await?;
+            readiness::wait(operation, &model, &goal, &Expectations::default(), wait, &secrets)
+                .await?;
         }
 
         let status = persist(operation, || model.status()).await?;

@@ -121,6 +121,9 @@ impl Plan {
         let ended =
             tokio::time::timeout(CLEAN_UP_LIMIT, give_up(&reviser, failure.clone(), undoes)).await;
         Err(ended.unwrap_or_else(|_| {
+            if reviser.is_undone() {
+                return undone(failure, Some("time ran out"));
+            }
             failure.noting("Time ran out while it was being undone; roll back to finish")
         }))
     }
@@ -137,9 +140,16 @@ async fn give_up(reviser: &Reviser<'_>, failure: Failure, undoes: bool) -> Failu
         return failure.noting("What was changed stays; upgrade again, or roll back");
     }
     match reviser.undo(&outset).await {
-        Ok(()) => failure.noting("What it changed has been changed back").with("undone", true),
+        Ok(trouble) => undone(failure, trouble.as_ref().map(|it| it.message.as_str())),
         Err(obstacle) => {
             failure.noting(format!("It could not be undone, so roll back: {obstacle}"))
         }
     }
+}
+
+/// `trouble` is why the units were not seen to recover.
+fn undone(failure: Failure, trouble: Option<&str>) -> Failure {
+    let mut note = "What it changed has been changed back".to_owned();
+    note.extend(trouble.map(|it| format!(", but its units were not seen to recover: {it}")));
+    failure.noting(note).with("undone", true)
 }

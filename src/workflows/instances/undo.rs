@@ -1,18 +1,28 @@
 //! Changes back what a failed atomic upgrade changed, and nothing else.
 
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::timeout;
+
 use super::record::Instance;
 use super::reviser::{self, Outset, Reviser};
 use super::revision::Standing;
 use crate::failure::{Failure, Reason};
-use crate::juju::UnitRemoval;
+use crate::juju::{Model, UnitRemoval};
 use crate::operations::{Step, Update};
 use crate::workflows::deployment::{self, Applier, Deployer, Manner, Plan, Policy};
 use crate::workflows::persistence::persist;
+use crate::workflows::readiness::{self, Expectations, Goal, Units};
+use crate::workflows::redaction::Secrets;
 
 const PLAN: &str = "plan the undoing";
+const UNDONE: &str = "undone";
+const RECOVERY_LIMIT: Duration = Duration::from_secs(4 * 60);
 
 impl Reviser<'_> {
-    pub async fn undo(&self, outset: &Outset) -> Result<(), Failure> {
+    /// Gives what is still wrong with the units that it changed back, if anything is.
+    pub async fn undo(&self, outset: &Outset) -> Result<Option<Failure>, Failure> {
         let Self { instances, operation, place, course } = *self;
         let controller = &instances.controllers.get(&place.controller)?;
         let (model, secrets) = (controller.model(&place.uuid), self.secrets(outset));
@@ -44,10 +54,46 @@ impl Reviser<'_> {
         undoing.prune(false).await?;
 
         undoing.account(&mut footprint);
+        undoing.confirm(&footprint).await?;
         footprint.revert_to(&outset.instance.footprint);
         let instance = Instance { footprint, ..self.instance(outset, outset.instance.state) };
         let revision = self.revision(outset, Standing::Undone);
-        operation.commit(reviser::store(outset, &instance, &revision)?).await;
-        Ok(())
+        operation.commit(reviser::store(outset, &instance, &revision)?.done(UNDONE, &())).await;
+        Ok(self.await_recovery(&model, &undoing.expectations(), &secrets).await.err())
+    }
+
+    /// Whether all has been changed back, and only the units' recovery may remain.
+    pub fn is_undone(&self) -> bool {
+        self.operation.has_begun(UNDONE)
+    }
+
+    /// Waits until the units have taken up what was changed back. They may not have been ready
+    /// before the upgrade, so any state but an error will do.
+    async fn await_recovery(
+        &self,
+        model: &Arc<Model>,
+        expectations: &Expectations,
+        secrets: &Secrets,
+    ) -> Result<(), Failure> {
+        if self.course.wait.skip || expectations.is_empty() {
+            return Ok(());
+        }
+        let status = persist(self.operation, || model.status()).await?;
+        let staying =
+            expectations.applications().filter(|name| status.applications.contains_key(*name));
+        let goal = Goal {
+            units: staying.map(|name| (name.to_owned(), Units::AtLeast(0))).collect(),
+            relations: Vec::new(),
+            accept: ["active", "blocked", "waiting", "maintenance", "unknown"]
+                .map(str::to_owned)
+                .into(),
+        };
+        let wait =
+            readiness::wait(self.operation, model, &goal, expectations, &self.course.wait, secrets);
+        timeout(RECOVERY_LIMIT, wait).await.unwrap_or_else(|_| {
+            let failure =
+                Reason::Timeout.because(format!("they were not back after {RECOVERY_LIMIT:?}"));
+            Err(self.operation.with_outstanding(failure))
+        })
     }
 }

@@ -11,6 +11,7 @@ use crate::formats::listing;
 use crate::juju::{self, ModelSetting};
 use crate::operations::{Claim, Operation, Planned, Step, Update, Workflow};
 use crate::proto::{Outcome, SetModelConfigResult, outcome};
+use crate::workflows::confirmation::confirm;
 use crate::workflows::controllers::Controllers;
 use crate::workflows::persistence::persist;
 use crate::workflows::redaction::Secrets;
@@ -84,6 +85,14 @@ impl Workflow for SetModelConfig {
                 failure(error).noting(format!("Keys that were set: {}", listing(set.keys())))
             })?;
         }
+        let missing = || async {
+            let settings = model.settings().await?;
+            let unset = set
+                .iter()
+                .filter(|(key, value)| !settings.get(*key).is_some_and(|it| it.shows(value)));
+            Ok(unset.map(|(key, _)| format!("the new {key}")).collect())
+        };
+        confirm(operation, missing).await?;
         let result = SetModelConfigResult {
             model: plan.model.name.clone(),
             set_keys: set.keys().cloned().collect(),
@@ -94,7 +103,7 @@ impl Workflow for SetModelConfig {
 }
 
 /// Juju publishes no types for a model's settings, so the present value has to tell.
-pub(super) fn typed_like(present: Option<&ModelSetting>, given: &Value) -> Value {
+fn typed_like(present: Option<&ModelSetting>, given: &Value) -> Value {
     let converted = match (present.map(|setting| &setting.value), given) {
         (Some(Value::Bool(_)), Value::String(text)) => text.parse().ok().map(Value::Bool),
         (Some(Value::Number(_)), Value::String(text)) => text.parse().ok().map(Value::Number),

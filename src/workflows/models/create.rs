@@ -5,7 +5,6 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::config::typed_like;
 use super::placement::{self, Placement, Wishes};
 use super::{NamedModel, view};
 use crate::failure::{Failure, Reason};
@@ -14,6 +13,7 @@ use crate::juju::{self, Controller, ModelSummary, NewModel, Refusal};
 use crate::operations::{Claim, Operation, Planned, Update, Workflow};
 use crate::proto::{CreateModelResult, Outcome, outcome};
 use crate::workflows::clusters::Clusters;
+use crate::workflows::confirmation::confirm;
 use crate::workflows::controllers::Controllers;
 use crate::workflows::persistence::{persist, reconcile};
 use crate::workflows::redaction::Secrets;
@@ -90,7 +90,15 @@ impl Workflow for CreateModel {
             let message = format!("model {} was destroyed meanwhile; try again", plan.full_name());
             return Err(Reason::ModelNotFound.because(message));
         };
-        if !created {
+        if created {
+            let missing = || async {
+                let keys = plan.differing_keys(controller, &model).await?;
+                Ok(keys.into_iter().map(|key| format!("the setting {key}")).collect())
+            };
+            let stays =
+                |failure: Failure| failure.noting(format!("Model {} stays", plan.full_name()));
+            confirm(operation, missing).await.map_err(stays)?;
+        } else {
             let keys = persist(operation, || plan.differing_keys(controller, &model)).await?;
             plan.accept(&model, keys)?;
         }
@@ -107,7 +115,7 @@ impl Plan {
     async fn find(&self, controller: &Controller) -> Result<Option<ModelSummary>, juju::Error> {
         let mut models = controller.models().await?.into_iter();
         match models.find(|model| model.name == self.name && model.owner() == self.owner) {
-            Some(listed) => controller.model_info(&listed.uuid).await,
+            Some(listed) => controller.listed_model_info(listed).await,
             None => Ok(None),
         }
     }
@@ -138,7 +146,13 @@ impl Plan {
             }
         };
         let created = reconcile(operation, CREATE, look, act).await;
-        Ok(created.map_err(|error| Secrets::among(self.config.values()).scrub_error(error))?)
+        let created =
+            created.map_err(|error| Secrets::among(self.config.values()).scrub_error(error))?;
+        if let Some(model) = persist(operation, || self.find(controller)).await? {
+            let complete = || operation.shield(controller.complete_model(&model.uuid, &new));
+            persist(operation, complete).await?;
+        }
+        Ok(created)
     }
 
     async fn differing_keys(
@@ -150,9 +164,10 @@ impl Plan {
             return Ok(Vec::new());
         }
         let settings = controller.model(&model.uuid).settings().await?;
-        let differing = self.config.iter().filter(|(key, value)| {
-            let present = settings.get(*key);
-            present.is_none_or(|setting| setting.value != typed_like(present, value))
+        let differing = self.config.iter().filter(|(key, value)| match settings.get(*key) {
+            Some(setting) => !setting.shows(value),
+            // Juju 4 keeps these apart from the settings.
+            None => *key != "authorized-keys",
         });
         Ok(differing.map(|(key, _)| key.as_str()).collect())
     }

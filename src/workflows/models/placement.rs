@@ -104,7 +104,11 @@ async fn suitable(
     requested: Option<&str>,
     needs_kubernetes: bool,
 ) -> Result<String, Failure> {
-    let clouds = controller.clouds().await?;
+    let mut clouds = controller.clouds().await?;
+    // A user who is no admin may be able to use a cloud that is not listed.
+    if let Some(name) = requested.filter(|name| !clouds.contains_key(*name)) {
+        clouds.extend(controller.cloud(name).await?.map(|cloud| (name.to_owned(), cloud)));
+    }
     let fits = |cloud: &Cloud| cloud.is_kubernetes() || !needs_kubernetes;
     let fitting: Vec<&str> =
         clouds.iter().filter(|(_, cloud)| fits(cloud)).map(|(name, _)| name.as_str()).collect();

@@ -37,6 +37,9 @@ impl Teardown<'_> {
             Step::Intended => true,
             Step::Fresh => accepted_before,
         };
+        if !may_be_accepted {
+            self.guard_storage().await?;
+        }
         operation.commit(Update::new().headline(format!("destroying model {}", model.name))).await;
         if let Some(status) = glance(controller.model(&model.uuid).status()).await {
             self.remove_unstarted_hosts(&status, &mut HashSet::new()).await;
@@ -66,17 +69,20 @@ impl Teardown<'_> {
     }
 
     pub async fn wait(&self) -> Result<(), Failure> {
-        let Self { operation, controller, model: FoundModel { uuid, .. }, .. } = *self;
+        let Self { operation, controller, model: FoundModel { uuid, name, .. }, .. } = *self;
         let model = controller.model(uuid);
         let (mut pause, mut said) = (QUICKEST_POLL, String::new());
         let mut removed_hosts = HashSet::new();
         // From the controller's socket, since the model's own closes as it goes.
-        while let Some(info) = persist(operation, || controller.model_info(uuid)).await? {
-            let (status, storage) =
-                tokio::join!(glance(model.status()), glance(controller.model_storage(uuid)));
+        while persist(operation, || controller.lists_model(uuid)).await? {
+            let (info, status, storage) = tokio::join!(
+                glance(controller.describe_model(uuid)),
+                glance(model.status()),
+                glance(controller.model_storage(uuid))
+            );
             let status = status.unwrap_or_default();
             self.remove_unstarted_hosts(&status, &mut removed_hosts).await;
-            let headline = describe(&info, &status, &storage.unwrap_or_default());
+            let headline = describe(name, info.as_ref(), &status, &storage.unwrap_or_default());
             if headline == said {
                 pause = (pause * 3 / 2).min(SLOWEST_POLL);
             } else {
@@ -87,6 +93,43 @@ impl Teardown<'_> {
             sleep(pause).await;
         }
         Ok(())
+    }
+
+    /// Refuses where Juju would delete storage that the caller has not given up.
+    async fn guard_storage(&self) -> Result<(), Failure> {
+        let Self { operation, controller, model: FoundModel { uuid, name, .. }, removal } = *self;
+        if removal.destroy_storage == Some(true)
+            || persist(operation, || controller.guards_storage()).await?
+            // Nothing more can be lost of a model that is going already.
+            || !persist(operation, || controller.lists_model(uuid)).await?
+            || glance(controller.describe_model(uuid)).await.is_some_and(|it| !it.is_alive())
+        {
+            return Ok(());
+        }
+        let model = controller.model(uuid);
+        let storage = match persist(operation, || model.lasting_storage()).await {
+            Err(juju::Error::ModelGone) => return Ok(()),
+            storage => storage.map_err(|error| {
+                Failure::from(error)
+                    .within(&format!("cannot tell whether model {name} has storage: "))
+                    .noting("Set `destroy_storage` to true to destroy it with any that it has")
+            })?,
+        };
+        if storage.is_empty() {
+            return Ok(());
+        }
+        let problem = format!(
+            "model {name} has storage ({}), which Juju 4 deletes with its model and cannot release; \
+             save what you need, and then set `destroy_storage` to true",
+            listing(storage)
+        );
+        let is_release = removal.destroy_storage == Some(false);
+        let reason = if is_release {
+            Reason::ControllerUnsupported
+        } else {
+            Reason::StorageDecisionRequired
+        };
+        Err(reason.because(problem).in_field("destroy_storage"))
     }
 
     /// Juju has several ways to refuse a model that is gone already. One of them is also how it
@@ -139,7 +182,12 @@ async fn glance<T>(read: impl Future<Output = Result<T, juju::Error>>) -> Option
     timeout(GLANCE_LIMIT, read).await.ok()?.ok()
 }
 
-fn describe(info: &ModelSummary, status: &Status, storage: &[StorageItem]) -> String {
+fn describe(
+    name: &str,
+    info: Option<&ModelSummary>,
+    status: &Status,
+    storage: &[StorageItem],
+) -> String {
     let mut remains = Vec::new();
     for name in status.applications.keys() {
         let units = status.units_of(name);
@@ -162,11 +210,13 @@ fn describe(info: &ModelSummary, status: &Status, storage: &[StorageItem]) -> St
         in_words(format!("{kind} {id} {status}").trim_end(), message)
     }));
 
-    let state = in_words(&info.status.status, &info.status.info);
-    let waiting = format!("waiting for model {} to go; it is {state}", info.full_name());
+    let mut headline = format!("waiting for model {name} to go");
+    if let Some(obstacle) = info.and_then(ModelSummary::obstacle) {
+        headline = in_words(&headline, obstacle);
+    }
     if remains.is_empty() {
-        waiting
+        headline
     } else {
-        format!("{waiting}, and still has {}", listing(remains))
+        format!("{headline}; it still has {}", listing(remains))
     }
 }

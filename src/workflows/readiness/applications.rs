@@ -1,4 +1,5 @@
-//! Observes Juju applications until their goal has held for the settle period.
+//! Observes Juju applications until their units have seen a change, and their goal has held for the
+//! settle period.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -9,8 +10,10 @@ use futures::{StreamExt, stream};
 use tokio::time::{Instant, sleep_until};
 
 use super::assessment::{Assessment, UnitAssessment};
-use super::{Goal, Observation, Observations, WaitSettings, assess};
+use super::evidence::{Evidence, QUIET_LIMIT};
+use super::{Expectations, Goal, Observation, Observations, WaitSettings, assess};
 use crate::failure::{Failure, Reason};
+use crate::formats::listing;
 use crate::juju::status::{Detail, Status};
 use crate::juju::{self, Model, Snapshots};
 use crate::proto::{Progress, progress};
@@ -19,6 +22,7 @@ use crate::workflows::redaction::Secrets;
 use crate::workflows::views;
 
 pub struct Tracker<'a> {
+    model: Arc<Model>,
     snapshots: Snapshots,
     goal: &'a Goal,
     settings: &'a WaitSettings,
@@ -26,6 +30,9 @@ pub struct Tracker<'a> {
     /// Begins each subject, to keep apart the units of several models.
     prefix: String,
     history: History,
+    evidence: Evidence,
+    /// Whether the model retries failed hooks. It is read when one first fails.
+    retries_hooks: Option<bool>,
     heard: Instant,
     had_outage: bool,
 }
@@ -39,8 +46,23 @@ impl<'a> Tracker<'a> {
         secrets: &'a Secrets,
         prefix: String,
     ) -> Self {
-        let (snapshots, history, heard) = (model.snapshots(), History::default(), Instant::now());
-        Self { snapshots, goal, settings, secrets, prefix, history, heard, had_outage: false }
+        Self {
+            model: model.clone(),
+            snapshots: model.snapshots(),
+            goal,
+            settings,
+            secrets,
+            prefix,
+            history: History::default(),
+            evidence: Evidence::default(),
+            retries_hooks: None,
+            heard: Instant::now(),
+            had_outage: false,
+        }
+    }
+
+    pub fn expecting(self, expectations: &Expectations) -> Self {
+        Self { evidence: Evidence::of(expectations), ..self }
     }
 
     pub fn observations(self) -> Observations<'a> {
@@ -56,49 +78,90 @@ impl<'a> Tracker<'a> {
             Some(()) = settle_ends => (self.snapshots.fresh().await, true),
             reading = self.snapshots.next() => (reading, false),
         };
-        match reading {
-            Ok(status) => Ok(self.observe(&status, read_after_settling)),
+        let observation = match reading {
+            Ok(status) => self.observe(&status, read_after_settling).await,
+            Err(error) => Err(error),
+        };
+        match observation {
             Err(error) if error.is_transient() => Ok(self.outage(error)),
-            Err(error) => Err(error.into()),
+            observation => Ok(observation?),
         }
     }
 
-    fn observe(&mut self, status: &Status, read_after_settling: bool) -> Observation {
-        let WaitSettings { settle, error_grace, .. } = *self.settings;
+    async fn observe(
+        &mut self,
+        status: &Status,
+        read_after_settling: bool,
+    ) -> Result<Observation, juju::Error> {
+        let settle = self.settings.settle;
         let assessment = assess(self.goal, status);
         let changed = self.history.record(&assessment);
         let held = !changed && (self.history.settled || read_after_settling);
         self.history.settled = assessment.is_ready() && (held || settle.is_zero());
-        if changed {
-            self.heard = self.history.ready_since.map_or_else(Instant::now, |since| since + settle);
-        }
 
+        self.evidence.gather(&self.model, status, &assessment).await?;
+        if self.history.ready_since.is_some_and(|since| since.elapsed() >= QUIET_LIMIT) {
+            self.evidence.drop_doubts();
+        }
+        if changed {
+            let silence = if self.evidence.has_doubts() { settle.max(QUIET_LIMIT) } else { settle };
+            self.heard =
+                self.history.ready_since.map_or_else(Instant::now, |since| since + silence);
+        }
+        let has_failed_hook = assessment.units.iter().any(|it| it.unit.has_failed_hook());
+        if has_failed_hook && self.settings.grace_needs_retries && self.retries_hooks.is_none() {
+            self.retries_hooks = Some(self.model.retries_hooks().await?);
+        }
+        Ok(self.report(&assessment))
+    }
+
+    fn report(&self, assessment: &Assessment<'_>) -> Observation {
         let clean = |text: &str| self.secrets.scrub(text);
         let shortfalls = assessment
             .shortfalls
             .iter()
             .map(|shortfall| format!("{}{}", self.prefix, shortfall.describe(clean)));
-        let settling = (assessment.is_ready() && !self.history.settled)
-            .then(|| format!("readiness to hold for {settle:?}"));
+        let unaware = assessment.units.iter().filter(|unit| self.awaited_of(unit).is_some());
+        let unaware: Vec<_> = unaware.map(|unit| self.subject(unit.name)).collect();
+        let unaware =
+            (!unaware.is_empty()).then(|| format!("{} to see the change", listing(unaware)));
+        let settling = (assessment.is_ready() && !self.history.settled && unaware.is_none())
+            .then(|| format!("readiness to hold for {:?}", self.settings.settle));
         let recovery = self.had_outage.then(|| persistence::recovery(self.subject(CONTROLLER)));
-        let dead_end = self.history.lasting_fault(&assessment, error_grace).map(|(unit, fault)| {
-            let message = format!(
-                "{} has been in error for {error_grace:?}: {}",
-                self.subject(unit),
-                clean(fault)
-            );
-            Reason::WorkloadFailed.because(message).with("unit", unit)
-        });
         Observation {
-            outstanding: shortfalls.chain(settling).collect(),
+            outstanding: shortfalls.chain(unaware).chain(settling).collect(),
             subjects: recovery
                 .into_iter()
                 .chain(assessment.units.iter().map(|unit| self.progress(unit)))
                 .collect(),
             heard: self.heard,
             outage: None,
-            dead_end,
+            dead_end: assessment.units.iter().find_map(|unit| self.lasting_fault(unit)),
         }
+    }
+
+    /// The hook that a unit which looks ready has yet to run.
+    fn awaited_of(&self, unit: &UnitAssessment<'_>) -> Option<&str> {
+        self.evidence.awaited_of(unit.name).filter(|_| unit.ready)
+    }
+
+    fn lasting_fault(&self, unit: &UnitAssessment<'_>) -> Option<Failure> {
+        let fault = self.secrets.scrub(unit.fault.as_deref()?);
+        let failing_for = self.history.failing_since.get(unit.name)?.elapsed();
+        let subject = self.subject(unit.name);
+        let mut grace = self.settings.error_grace;
+        let message = if self.evidence.is_recovering(unit.name) {
+            // The error is older than the change, which needs time to reach the unit.
+            grace = grace.max(QUIET_LIMIT);
+            format!("{subject} is still in error after {grace:?}: {fault}")
+        } else if unit.unit.has_failed_hook() && self.retries_hooks == Some(false) {
+            grace = Duration::ZERO;
+            format!("{subject} is in error, and its model does not retry hooks: {fault}")
+        } else {
+            format!("{subject} has been in error for {grace:?}: {fault}")
+        };
+        (failing_for >= grace)
+            .then(|| Reason::WorkloadFailed.because(message).with("unit", unit.name))
     }
 
     /// Anything may happen during an outage, so nothing seen before it counts.
@@ -117,10 +180,11 @@ impl<'a> Tracker<'a> {
         let clean = |text: &str| self.secrets.scrub(text);
         let mut view = views::unit(assessed.name, assessed.unit);
         view.workload.iter_mut().for_each(|workload| workload.message = clean(&workload.message));
+        let (state, awaited) = (assessed.describe(clean), self.awaited_of(assessed));
         Progress {
             subject: self.subject(assessed.name),
-            message: assessed.describe(clean),
-            pending: assessed.counts && !assessed.ready,
+            message: awaited.map_or(state.clone(), |hook| format!("{state}, yet to run {hook}")),
+            pending: assessed.counts && !assessed.ready || awaited.is_some(),
             detail: Some(progress::Detail::Unit(Box::new(view))),
         }
     }
@@ -167,17 +231,5 @@ impl History {
         });
         self.failing_since = failing.collect();
         changed
-    }
-
-    fn lasting_fault<'a>(
-        &self,
-        assessment: &'a Assessment<'_>,
-        grace: Duration,
-    ) -> Option<(&'a str, &'a str)> {
-        let mut faults =
-            assessment.units.iter().filter_map(|unit| Some((unit.name, unit.fault.as_deref()?)));
-        faults.find(|(name, _)| {
-            self.failing_since.get(*name).is_some_and(|since| since.elapsed() >= grace)
-        })
     }
 }

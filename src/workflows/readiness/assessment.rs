@@ -1,7 +1,6 @@
 //! Readiness as a pure function of one snapshot.
 
 use super::{Goal, Units};
-use crate::formats::names;
 use crate::juju::status::{Application, Status, Unit};
 use crate::workflows::views::in_words;
 
@@ -95,7 +94,7 @@ fn assess_unit<'a>(
     unit: &'a Unit,
 ) -> UnitAssessment<'a> {
     let (workload, agent) = (&unit.workload_status, &unit.agent_status);
-    let outdated = is_outdated(status, name, unit);
+    let outdated = status.is_outdated(name, unit);
     // A failed hook leaves the agent idle, so idle alone says nothing.
     let ready = unit.is_alive()
         && !outdated
@@ -105,17 +104,12 @@ fn assess_unit<'a>(
         let fault = status.machine(&unit.machine)?.fault()?;
         Some(format!("machine {}: {fault}", unit.machine))
     };
-    let own_fault =
-        [workload, agent].into_iter().find(|detail| matches!(&*detail.status, "error" | "failed"));
+    // An agent calls itself failed while it cannot yet download its new charm.
+    let is_fault = |state: &str| state == "error" || state == "failed" && !outdated;
+    let own_fault = [workload, agent].into_iter().find(|detail| is_fault(&detail.status));
     let fault =
         own_fault.map(|detail| detail.info.clone()).or_else(machine_fault).filter(|_| !ready);
     UnitAssessment { name, unit, ready, outdated, counts: true, fault }
-}
-
-/// A refresh reaches a unit some time after its application.
-fn is_outdated(status: &Status, name: &str, unit: &Unit) -> bool {
-    let application = status.applications.get(names::unit_order(name).0);
-    !unit.charm.is_empty() && application.is_some_and(|it| it.charm != unit.charm)
 }
 
 fn shortfall<'a>(

@@ -5,6 +5,8 @@
 
 mod applications;
 mod assessment;
+mod evidence;
+mod expectations;
 mod new_cluster;
 mod objects;
 mod steps;
@@ -21,18 +23,25 @@ use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 pub(super) use self::assessment::assess;
+pub(super) use self::evidence::QUIET_LIMIT;
+pub(super) use self::expectations::Expectations;
 pub use self::new_cluster::{NewCluster, WaitForCluster};
 pub use self::objects::{ObjectTarget, Until};
 pub use self::steps::{Wait, WaitStep};
 pub use self::targets::{JujuTarget, Readiness, Target};
 use super::redaction::Secrets;
+use super::resolving::{Resolution, while_resolving};
 use crate::failure::Failure;
 use crate::formats::bundle::Endpoint;
 use crate::juju::Model;
+use crate::juju::status::{Status, Unit};
 use crate::kubernetes::Cluster;
 pub use crate::kubernetes::Filter;
 use crate::operations::Operation;
 use crate::proto::Progress;
+
+/// How long a forced change goes on retrying the hooks that had failed before it.
+const RETRY_PERIOD: Duration = Duration::from_secs(120);
 
 /// What must be true of a model. Applications that it does not name do not count.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -62,6 +71,9 @@ pub struct WaitSettings {
     pub accept: Vec<String>,
     pub settle: Duration,
     pub error_grace: Duration,
+    /// The caller named no grace, so a hook gets none where Juju will not retry it.
+    #[serde(default)]
+    pub grace_needs_retries: bool,
 }
 
 /// How one target stands.
@@ -85,11 +97,24 @@ pub(super) async fn wait(
     operation: &Operation,
     model: &Arc<Model>,
     goal: &Goal,
+    expectations: &Expectations,
     settings: &WaitSettings,
     secrets: &Secrets,
 ) -> Result<(), Failure> {
     let tracker = applications::Tracker::new(model, goal, settings, secrets, String::new());
-    together::wait(operation, "", vec![tracker.observations()]).await
+    let wait = together::wait(operation, "", vec![tracker.expecting(expectations).observations()]);
+    // Juju leaves a hook's error standing, or retries it only minutes later, though its cause is gone.
+    let began = Instant::now();
+    let is_recovering = |status: &Status, name: &str, unit: &Unit| {
+        began.elapsed() < RETRY_PERIOD
+            && !status.is_outdated(name, unit)
+            && expectations.0.iter().any(|it| it.needs_retry && it.unit == name)
+    };
+    if expectations.0.iter().any(|it| it.needs_retry) {
+        while_resolving(operation, model, Resolution::Retry, is_recovering, wait).await
+    } else {
+        wait.await
+    }
 }
 
 /// Waits for objects that this operation has just applied or deleted.

@@ -10,14 +10,16 @@ use crate::formats::bundle::Endpoint;
 use crate::juju::status::{Relation, Status};
 use crate::operations::{Claim, Operation, Planned, Step, Update, Workflow};
 use crate::proto::{AddRelationResult, Outcome, outcome};
+use crate::workflows::confirmation::{confirm, unless};
 use crate::workflows::controllers::Controllers;
 use crate::workflows::models::{FoundModel, NamedModel};
 use crate::workflows::persistence::{persist, reconcile};
-use crate::workflows::readiness::{self, Goal, Units, WaitSettings};
+use crate::workflows::readiness::{self, Expectations, Goal, Units, WaitSettings};
 use crate::workflows::redaction::Secrets;
 use crate::workflows::views;
 
 const RELATE: &str = "relate";
+const EXPECT: &str = "expect relation-created";
 
 pub struct AddRelation(pub(super) Arc<Controllers>);
 
@@ -85,7 +87,10 @@ impl Workflow for AddRelation {
         let model = plan.place.open(&self.0)?;
         let name = describe(&plan.ends);
         if let Step::Fresh = operation.step::<bool>(RELATE) {
-            operation.commit(Update::new().headline(format!("adding {name}"))).await;
+            let mut expectations = Expectations::default();
+            expectations.relation(&*persist(operation, || model.status()).await?, &plan.ends);
+            let update = Update::new().headline(format!("adding {name}"));
+            operation.commit(update.done(EXPECT, &expectations)).await;
         }
         let look = || async { Ok(plan.new_relation(&*model.status().await?).map(|_| true)) };
         let act = || model.add_relation(&plan.ends, &plan.via_cidrs);
@@ -103,7 +108,15 @@ impl Workflow for AddRelation {
                 relations: vec![plan.ends.clone()],
                 accept: plan.wait.accept.clone(),
             };
-            readiness::wait(operation, &model, &goal, &plan.wait, Secrets::NONE).await?;
+            let expectations = operation.done(EXPECT).filter(|_| created).unwrap_or_default();
+            readiness::wait(operation, &model, &goal, &expectations, &plan.wait, Secrets::NONE)
+                .await?;
+        }
+        let missing = || async {
+            Ok(unless(model.status().await?.relations_between(&plan.ends).next().is_some(), &name))
+        };
+        if plan.wait.skip {
+            confirm(operation, missing).await?;
         }
         let status = persist(operation, || model.status()).await?;
         let earlier = || status.relations_between(&plan.ends).next().filter(|_| !created);

@@ -10,6 +10,7 @@ use crate::juju::status::Status;
 use crate::juju::{self, Controller, Refusal};
 use crate::operations::{Claim, Operation, Planned, Step, Workflow};
 use crate::proto::{ConsumeOfferResult, Outcome, outcome};
+use crate::workflows::confirmation::{confirm, unless};
 use crate::workflows::controllers::Controllers;
 use crate::workflows::models::{FoundModel, NamedModel};
 use crate::workflows::persistence::{persist, reconcile};
@@ -108,6 +109,10 @@ impl Workflow for ConsumeOffer {
             };
             let act = || model.consume(&details, url, application);
             reconcile(operation, CONSUME, look, act).await.map_err(|error| plan.failure(error))?;
+            let missing = || async {
+                Ok(unless(look().await?.is_some(), format!("the offer as {application}")))
+            };
+            confirm(operation, missing).await?;
         }
         let (application, url) = (application.clone(), url.to_string());
         Ok(outcome::Result::ConsumeOffer(ConsumeOfferResult { application, url, created }).into())

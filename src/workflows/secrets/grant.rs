@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{FoundSecret, NamedSecret, lock, result};
+use super::{FoundSecret, NamedSecret, lock, read, result};
 use crate::failure::Failure;
 use crate::operations::{Claim, Operation, Planned, Workflow};
 use crate::proto::{Outcome, outcome};
 use crate::workflows::actions::require_application;
+use crate::workflows::confirmation::confirm;
 use crate::workflows::controllers::Controllers;
 use crate::workflows::persistence::persist;
 
@@ -53,6 +54,12 @@ impl Workflow for GrantSecret {
         let Plan { secret: FoundSecret { place, uri, .. }, applications } = plan;
         let model = place.open(&self.0)?;
         persist(operation, || operation.shield(model.grant_secret(uri, applications))).await?;
+        let missing = || async {
+            let secret = read(&model, uri).await?.unwrap_or_default();
+            let denied = applications.iter().filter(|name| secret.readers().all(|it| it != *name));
+            Ok(denied.map(|name| format!("the grant to {name}")).collect())
+        };
+        confirm(operation, missing).await?;
         Ok(outcome::Result::GrantSecret(result(operation, &model, uri).await?).into())
     }
 }

@@ -6,6 +6,7 @@ use super::{FoundSecret, NamedSecret, lock, read};
 use crate::failure::Failure;
 use crate::operations::{Claim, Operation, Planned, Workflow};
 use crate::proto::{Outcome, RemoveSecretResult, outcome};
+use crate::workflows::confirmation::until_gone;
 use crate::workflows::controllers::Controllers;
 use crate::workflows::persistence::reconcile;
 
@@ -32,6 +33,8 @@ impl Workflow for RemoveSecret {
         let (model, uri) = (secret.place.open(&self.0)?, &secret.uri);
         let look = || async { Ok(read(&model, uri).await?.is_none().then_some(())) };
         reconcile(operation, "remove", look, || model.remove_secret(uri)).await?;
+        // Until then, its name cannot be used again.
+        until_gone(operation, uri, || async { Ok(look().await?.is_none()) }).await?;
         Ok(outcome::Result::RemoveSecret(RemoveSecretResult { uri: uri.clone() }).into())
     }
 }

@@ -10,6 +10,7 @@ use crate::formats::secret::Content;
 use crate::juju::Secret;
 use crate::operations::{Claim, Operation, Planned, Workflow};
 use crate::proto::{Outcome, outcome};
+use crate::workflows::confirmation::{confirm, unless};
 use crate::workflows::controllers::Controllers;
 use crate::workflows::persistence::reconcile;
 
@@ -62,6 +63,12 @@ impl Workflow for UpdateSecret {
         let (description, content) = (description.as_deref(), content.as_ref());
         let act = || scrubbed(content, model.update_secret(uri, description, content));
         reconcile(operation, "update", look, act).await?;
+        // Juju makes no revision for values that it has already, so only the description must show.
+        let missing = || async {
+            let now = read(&model, uri).await?.map(|secret| secret.description);
+            Ok(unless(description.is_none() || now.as_deref() == description, "the description"))
+        };
+        confirm(operation, missing).await?;
         Ok(outcome::Result::UpdateSecret(result(operation, &model, uri).await?).into())
     }
 }

@@ -106,7 +106,7 @@ async fn an_application_is_deployed_operated_and_destroyed(stage: &Stage) {
 async fn a_charmhub_charm_is_deployed_and_refreshed(stage: &Stage) {
     let model = stage.model_with(NEIGHBOUR).await;
     let host = Application::new(stage, &model, "host");
-    let source = json!({"charmhub": {"name": "ubuntu", "channel": "latest/stable"}});
+    let source = json!({"charmhub": {"name": "ubuntu", "channel": "14/stable"}});
     let deployed =
         host.change("DeployApplication", json!({"source": source, "base": "ubuntu@22.04"})).await;
     let first = &deployed["deploy_application"]["charm"];
@@ -114,7 +114,7 @@ async fn a_charmhub_charm_is_deployed_and_refreshed(stage: &Stage) {
 
     let refreshed =
         &host.change("RefreshApplication", json!({"channel": "edge"})).await["refresh_application"];
-    assert!(refreshed["charm"]["channel"].as_str().unwrap().ends_with("edge"), "{refreshed}");
+    assert_eq!(refreshed["charm"]["channel"], "14/edge");
     assert_eq!(refreshed["previous_url"], first["url"]);
 
     let back = host.change("RefreshApplication", json!({"revision": first["revision"]})).await;
@@ -137,7 +137,7 @@ async fn a_local_charm_gets_its_resources_and_reports_metrics(stage: &Stage) {
         .change(
             "RefreshApplication",
             json!({
-                "source": local("stocked"), "resources": motto("dHdv"), "wait": {"settle": "1s"},
+                "source": local("stocked"), "resources": motto("dHdv"),
             }),
         )
         .await;
@@ -147,7 +147,7 @@ async fn a_local_charm_gets_its_resources_and_reports_metrics(stage: &Stage) {
     );
     assert_eq!(message().await, "two");
     shelf.change("RefreshApplication", json!({"resources": motto("c2l4")})).await;
-    eventually("the new resource", async || message().await == "six").await;
+    assert_eq!(message().await, "six");
 
     if stage.major_version(&model).await == 2 {
         let metrics = async || shelf.read("ListApplicationMetrics").await["metrics"].clone();

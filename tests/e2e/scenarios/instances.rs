@@ -55,18 +55,24 @@ async fn an_uploaded_charm_is_installed_used_and_removed(stage: &Stage) {
     run("status-set active").await.end().await.success();
     wait.end().await.success();
 
-    let mut endless = run("sleep 600").await;
+    let mut endless = run("sleep 40").await;
     endless.until("TASK_STATE_RUNNING").await;
     let id = json!({"id": endless.id});
     stage.call("CancelOperation", id.clone()).await;
-    stage
-        .start("WatchOperation", id.clone())
-        .await
-        .end()
-        .await
-        .failure(Code::Cancelled, "CANCELLED");
+    let ended = stage.start("WatchOperation", id.clone()).await.end().await;
+    let failure = ended.failure(Code::Cancelled, "CANCELLED");
     let cancelled = stage.call("GetOperation", id).await["operation"].take();
-    assert_eq!(cancelled["outcome"]["run_action"]["tasks"][0]["state"], "TASK_STATE_ABORTED");
+    let state = &cancelled["outcome"]["run_action"]["tasks"][0]["state"];
+    if stage.major_version(&name).await == 4 {
+        // Juju 4.0.15 cannot cancel a task, and the caller must hear that it still runs.
+        failure.mentions(&["Stopping the action failed", "is still running"]);
+        assert_eq!(
+            (state, &*failure.metadata["still_running"]),
+            (&json!("TASK_STATE_RUNNING"), "true")
+        );
+    } else {
+        assert_eq!(state, "TASK_STATE_ABORTED");
+    }
     assert_eq!(stage.call("ListOperations", json!({})).await["operations"][0]["id"], endless.id);
 
     assert_eq!(stage.succeed("Uninstall", json!({"name": name})).await["uninstall"]["gone"], true);

@@ -37,13 +37,18 @@ macro_rules! scenarios {
 mod actions;
 mod applications;
 mod controllers;
+mod crashes;
+mod evidence;
 mod instances;
 mod machines;
 mod models;
+mod pods;
 mod relations;
 mod repositories;
 mod secrets;
+mod soak;
 mod stage;
+mod storage;
 mod suite;
 
 use stage::Stage;

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use crate::support::sandbox::Sandbox;
-use crate::support::{Events, Server, probe_bundle};
+use crate::support::{Events, Server, merged, probe_bundle};
 
 pub struct Stage {
     server: Server,
@@ -73,11 +73,15 @@ impl Stage {
 
     /// A model with this bundle in it, ready. The bundle may use `./probe`.
     pub async fn model_with(&self, bundle: &str) -> String {
-        let name = self.unique("test");
+        self.instance_of("test", json!({"source": probe_bundle(bundle)})).await
+    }
+
+    /// Installs an instance that is removed at the end, with no settle period.
+    pub async fn instance_of(&self, stem: &str, request: Value) -> String {
+        let name = self.unique(stem);
         self.at_the_end("Uninstall", json!({"name": name, "force": true, "destroy_storage": true}));
-        let source = probe_bundle(bundle);
-        self.succeed("Install", json!({"name": name, "source": source, "wait": {"settle": "0s"}}))
-            .await;
+        let request = merged(json!({"name": name, "wait": {"settle": "0s"}}), request);
+        self.succeed("Install", request).await;
         name
     }
 

@@ -90,7 +90,7 @@ impl Events {
                 }
             }
         };
-        let ended = tokio::time::timeout(PATIENCE, read).await;
+        let ended = tokio::time::timeout(*PATIENCE, read).await;
         ended.unwrap_or_else(|_| panic!("the stream did not end after {:#?}", self.seen))
     }
 

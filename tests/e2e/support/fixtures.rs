@@ -27,6 +27,18 @@ pub fn zip_of(files: &[(impl AsRef<str>, impl AsRef<[u8]>)]) -> String {
 }
 
 pub fn zip_of_folder(root: &Path) -> String {
+    zip_of(&files_in(root))
+}
+
+/// A zip of a test charm, with these files added or replaced.
+pub fn edited_charm(name: &str, changes: &[(&str, &str)]) -> String {
+    let mut files = files_in(&charm_folder(name));
+    files.retain(|(path, _)| changes.iter().all(|(changed, _)| changed != path));
+    files.extend(changes.iter().map(|(path, text)| ((*path).to_owned(), text.as_bytes().to_vec())));
+    zip_of(&files)
+}
+
+fn files_in(root: &Path) -> Vec<(String, Vec<u8>)> {
     let (mut files, mut unvisited) = (Vec::new(), vec![root.to_owned()]);
     while let Some(path) = unvisited.pop() {
         match fs::read_dir(&path) {
@@ -38,7 +50,7 @@ pub fn zip_of_folder(root: &Path) -> String {
         }
     }
     files.sort();
-    zip_of(&files)
+    files
 }
 
 /// A bundle as a source, with each test charm that it names as `./NAME`.

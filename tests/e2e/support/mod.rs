@@ -17,16 +17,22 @@ mod server;
 mod ssh_host;
 pub mod streams;
 mod web;
+pub mod witness;
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 pub use collector::Collector;
 pub use dice::Dice;
 pub use events::Events;
-pub use fixtures::{Gate, charm_folder, edited_store, probe_bundle, zip_of, zip_of_folder};
+pub use fixtures::{
+    Gate, charm_folder, edited_charm, edited_store, probe_bundle, zip_of, zip_of_folder,
+};
 pub use grpc::{Grpc, Refusal, rpcs, services};
 pub use postgres::Postgres;
-pub use prerequisites::{has_program, has_user_namespaces, python_has, reference_data};
+pub use prerequisites::{
+    has_program, has_user_namespaces, live_kubeconfig, python_has, reference_data,
+};
 pub use probes::Probes;
 pub use proxy::Proxy;
 pub use rig::Rig;
@@ -34,11 +40,18 @@ pub use server::{Server, charmline};
 pub use ssh_host::SshHost;
 pub use web::{Page, Web};
 
-/// Far longer than anything should take, so that a hang fails and a busy machine does not.
-const PATIENCE: Duration = Duration::from_secs(90);
+/// Far longer than anything should take, so that a hang fails and a busy machine does not. A real
+/// controller has machines to start.
+static PATIENCE: LazyLock<Duration> = LazyLock::new(|| {
+    Duration::from_secs(if std::env::var_os("CHARMLINE_LIVE_JUJU_DATA").is_some() {
+        480
+    } else {
+        90
+    })
+});
 
 pub async fn in_time<T>(what: &str, work: impl Future<Output = T>) -> T {
-    tokio::time::timeout(PATIENCE, work)
+    tokio::time::timeout(*PATIENCE, work)
         .await
         .unwrap_or_else(|_| panic!("gave up waiting for {what}"))
 }

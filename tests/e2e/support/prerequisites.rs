@@ -34,10 +34,23 @@ fn succeeds(command: &mut Command) -> bool {
 fn require(present: bool, lack: &str) -> bool {
     if !present {
         assert!(std::env::var("CI").as_deref() != Ok("true"), "CI may skip nothing, but {lack}");
-        let thread = std::thread::current();
-        // Straight to stderr, as the harness hides what a passing test prints with `eprintln!`.
-        let line = format!("SKIPPED in {}: {lack}\n", thread.name().unwrap_or("?"));
-        std::io::stderr().write_all(line.as_bytes()).unwrap();
+        report_skip(lack);
     }
     present
+}
+
+fn report_skip(lack: &str) {
+    let thread = std::thread::current();
+    // Straight to stderr, as the harness hides what a passing test prints with `eprintln!`.
+    let line = format!("SKIPPED in {}: {lack}\n", thread.name().unwrap_or("?"));
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
+}
+
+/// The kubeconfig of a cluster whose pods run. No CI has one, so its lack is never a failure.
+pub fn live_kubeconfig() -> Option<String> {
+    let path = std::env::var_os("CHARMLINE_LIVE_KUBECONFIG");
+    if path.is_none() {
+        report_skip("there is no node to run pods on");
+    }
+    path.map(|path| std::fs::read_to_string(path).unwrap())
 }

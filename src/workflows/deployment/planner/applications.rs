@@ -123,13 +123,15 @@ impl Planner<'_> {
 
 /// A Charmhub charm that names no channel or revision is content with any.
 fn is_same(wanted: &Charm, current: &Charm, url: &str) -> bool {
-    let in_full =
-        |channel: &Option<String>| channel.as_deref().map(|it| Channel::parse(it).in_full());
+    let follows = |wanted: &str, current: &Option<String>| {
+        current
+            .as_deref()
+            .is_some_and(|on| Channel::parse(wanted).is_followed_on(&Channel::parse(on)))
+    };
     match (wanted, current) {
         (Charm::Charmhub(wanted), Charm::Charmhub(current)) => {
             wanted.name == current.name
-                && (wanted.channel.is_none()
-                    || in_full(&wanted.channel) == in_full(&current.channel))
+                && wanted.channel.as_deref().is_none_or(|it| follows(it, &current.channel))
                 && (wanted.revision.is_none() || wanted.revision == current.revision)
         }
         (Charm::Local { artifact, .. }, _) => current.artifact() == Some(artifact),

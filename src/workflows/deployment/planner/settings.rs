@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 
 use super::{Planner, Stage};
 use crate::formats::bundle::{Audience, Provisions};
+use crate::formats::values;
 use crate::juju::Annotations;
 use crate::workflows::deployment::change::Action;
 use crate::workflows::deployment::live::LiveApplication;
@@ -30,7 +31,7 @@ impl Planner<'_> {
 
         let differs = |key: &str, value: &Value| match running.options.get(key) {
             // The next charm may have another default.
-            Some(has) => !is_same_value(value, &has.value) || is_refreshed && !has.is_set,
+            Some(has) => !values::is_same(value, &has.value) || is_refreshed && !has.is_set,
             None => true,
         };
         let set = wanted.options.iter().filter(|(key, value)| differs(key, value));
@@ -56,6 +57,11 @@ impl Planner<'_> {
             constraints(wanted, declared, running),
             bindings(wanted, declared, running, &self.live.default_space),
         ];
+        if self.live.kubernetes && matches!(changes, [Some(_), _]) {
+            self.plan.warnings.push(format!(
+                "the new constraints of {name} may reach its pods only when they are next replaced"
+            ));
+        }
         changes.into_iter().flatten().for_each(|it| self.add(Stage::Settings, it.on(name)));
     }
 
@@ -144,19 +150,4 @@ fn in_full(audience: &Audience) -> Audience {
         return audience.clone();
     }
     Audience { cidrs: EVERYWHERE.map(str::to_owned).into(), ..Audience::default() }
-}
-
-/// A store charm's option may be written as text, which Juju gives back with its declared type.
-fn is_same_value(wanted: &Value, has: &Value) -> bool {
-    let text = wanted.as_str().map_or_else(|| wanted.to_string(), str::to_owned);
-    match has {
-        Value::Null => text.is_empty(),
-        Value::Bool(flag) => text.eq_ignore_ascii_case(&flag.to_string()),
-        Value::Number(number) => match (text.parse::<i64>(), number.as_i64()) {
-            (Ok(wanted), Some(has)) => wanted == has,
-            _ => text.parse::<f64>().ok() == number.as_f64(),
-        },
-        Value::String(has) => text == *has,
-        Value::Array(_) | Value::Object(_) => wanted == has,
-    }
 }

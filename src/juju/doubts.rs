@@ -1,0 +1,69 @@
+//! How long a call that Juju refuses with no explanation is worth trying again.
+//!
+//! Such a refusal may be a failover or a lasting fault. It counts as passing at first, and as
+//! final once the same call has met nothing else for [`PATIENCE`].
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+const PATIENCE: Duration = Duration::from_secs(30);
+/// A try that begins this long after the last one ended is a new matter.
+const LONGEST_GAP: Duration = Duration::from_secs(10);
+
+#[derive(Default)]
+pub struct Doubts(Mutex<HashMap<String, Streak>>);
+
+struct Streak {
+    first: Instant,
+    latest: Instant,
+}
+
+impl Doubts {
+    /// Notes that the try which `began` then was refused, and tells whether to try again.
+    pub fn may_pass(&self, call: String, began: Instant) -> bool {
+        let now = Instant::now();
+        let mut streaks = self.0.lock();
+        streaks.retain(|_, streak| began.duration_since(streak.latest) < LONGEST_GAP);
+        let streak = streaks.entry(call).or_insert(Streak { first: now, latest: now });
+        streak.latest = now;
+        now - streak.first < PATIENCE
+    }
+
+    /// Notes that a call got another answer. It is named only if any call is in doubt.
+    pub fn settle(&self, call: impl FnOnce() -> String) {
+        let mut streaks = self.0.lock();
+        if !streaks.is_empty() {
+            streaks.remove(&call());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::advance;
+
+    use super::*;
+
+    async fn refuse_for(doubts: &Doubts, call: &str, seconds: u64) -> bool {
+        for _ in 0..seconds {
+            doubts.may_pass(call.to_owned(), Instant::now());
+            advance(Duration::from_secs(1)).await;
+        }
+        doubts.may_pass(call.to_owned(), Instant::now())
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn only_an_unbroken_streak_of_one_call_is_final() {
+        let doubts = Doubts::default();
+        assert!(refuse_for(&doubts, "a", 29).await);
+        doubts.settle(|| "a".to_owned());
+        assert!(refuse_for(&doubts, "a", 29).await);
+        assert!(!refuse_for(&doubts, "a", 1).await);
+        assert!(refuse_for(&doubts, "b", 0).await);
+        advance(LONGEST_GAP).await;
+        assert!(refuse_for(&doubts, "a", 0).await);
+    }
+}

@@ -1,0 +1,99 @@
+//! Reads units' histories until each shows the hook that a change was expected to cause.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use jiff::Timestamp;
+
+use super::assessment::Assessment;
+use super::expectations::{Expectation, Expectations, Verdict, reaches};
+use crate::juju::status::{Detail, Status};
+use crate::juju::{self, Model};
+
+/// How long all units must be ready and still before a hook that may never come is given up on.
+/// It is three times as long as Juju 4 may take to tell an agent.
+pub const QUIET_LIMIT: Duration = Duration::from_secs(30);
+const CONCURRENT_READS: usize = 8;
+
+#[derive(Default)]
+pub struct Evidence {
+    outstanding: Vec<(Expectation, Verdict)>,
+    histories: HashMap<String, Vec<Detail>>,
+}
+
+impl Evidence {
+    pub fn of(expectations: &Expectations) -> Self {
+        let outstanding = expectations.0.iter().map(|it| (it.clone(), Verdict::Due)).collect();
+        Self { outstanding, histories: HashMap::new() }
+    }
+
+    /// Only a unit that looks ready needs its history read, and only once it has done something.
+    pub async fn gather(
+        &mut self,
+        model: &Model,
+        status: &Status,
+        assessment: &Assessment<'_>,
+    ) -> Result<(), juju::Error> {
+        let mut unread = HashMap::<String, Timestamp>::new();
+        for (Expectation { unit: name, since, .. }, _) in &self.outstanding {
+            let Some(unit) = assessment.units.iter().find(|it| it.name == name && it.ready) else {
+                continue;
+            };
+            let present = unit.unit.last_activity();
+            let is_read = self.histories.get(name).is_some_and(|history| reaches(history, present));
+            if present != Some(*since) && !is_read {
+                let earliest = unread.entry(name.clone()).or_insert(*since);
+                *earliest = (*earliest).min(*since);
+            }
+        }
+        let reads = unread.into_iter().map(|(unit, since)| history(model, unit, since));
+        let reads = stream::iter(reads.collect::<Vec<_>>()).buffer_unordered(CONCURRENT_READS);
+        self.histories.extend(reads.try_collect::<Vec<_>>().await?);
+
+        self.outstanding.retain_mut(|(expectation, verdict)| {
+            let history = self.histories.get(&expectation.unit).map_or(&[][..], Vec::as_slice);
+            *verdict = expectation.judge(status, history);
+            *verdict != Verdict::Seen
+        });
+        Ok(())
+    }
+
+    /// For when the units have been still for [`QUIET_LIMIT`].
+    pub fn drop_doubts(&mut self) {
+        self.outstanding.retain(|(_, verdict)| *verdict == Verdict::Due);
+    }
+
+    pub fn has_doubts(&self) -> bool {
+        self.outstanding.iter().any(|(_, verdict)| *verdict == Verdict::Doubtful)
+    }
+
+    /// The first hook that a unit has yet to be seen to run.
+    pub fn awaited_of(&self, unit: &str) -> Option<&str> {
+        self.of_unit(unit).next().map(Expectation::hook)
+    }
+
+    /// Whether the unit's error is one that the change is meant to end.
+    pub fn is_recovering(&self, unit: &str) -> bool {
+        self.of_unit(unit).any(|it| it.needs_retry)
+    }
+
+    fn of_unit<'a>(&'a self, unit: &str) -> impl Iterator<Item = &'a Expectation> {
+        self.outstanding.iter().map(|(it, _)| it).filter(move |it| it.unit == unit)
+    }
+}
+
+/// A controller that cannot give a history leaves only the unit's activity to go by.
+async fn history(
+    model: &Model,
+    unit: String,
+    since: Timestamp,
+) -> Result<(String, Vec<Detail>), juju::Error> {
+    match model.agent_history(&unit, since).await {
+        Err(juju::Error::Refused { refusal, .. }) => {
+            tracing::debug!(unit, %refusal, "no status history");
+            Ok((unit, Vec::new()))
+        }
+        history => Ok((unit, history?)),
+    }
+}

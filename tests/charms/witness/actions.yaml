@@ -1,0 +1,2 @@
+report:
+  description: Log the edition, and give back what the unit has seen.

@@ -1,0 +1,5 @@
+options:
+  value:
+    type: string
+    default: none
+    description: Any text.

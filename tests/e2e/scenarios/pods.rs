@@ -1,0 +1,160 @@
+//! The main job on real pods. The sandbox runs none, so these have only the live form.
+
+use serde_json::{Value, json};
+use tokio::process::Command;
+use tonic::Code;
+
+use super::Stage;
+use crate::support::witness::{self, BROKEN, CONTAINER, assert_seen};
+use crate::support::{live_kubeconfig, merged};
+
+const STORE: &str = "storage:\n  data: {type: filesystem}\n";
+
+/// Runs each of these functions, which take a [`Stage`] and a cluster's name, as `live`.
+macro_rules! on_pods {
+    ($($scenario:ident),+ $(,)?) => {$(
+        mod $scenario {
+            #[tokio::test]
+            #[ignore = "needs a controller and a node; see `scripts/test --real`"]
+            async fn live() {
+                super::with_cluster(super::$scenario).await;
+            }
+        }
+    )+};
+}
+
+on_pods!(
+    a_bundle_of_sidecar_charms_lives_its_whole_life,
+    a_broken_sidecar_charm_is_undone_and_a_stuck_unit_is_forced_out,
+    volumes_have_the_clusters_class_and_go_only_by_decision,
+);
+
+async fn with_cluster(scenario: impl AsyncFnOnce(&Stage, &str)) {
+    let Some(kubeconfig) = live_kubeconfig() else { return };
+    let perform = async |stage: &Stage| {
+        let cluster = stage.unique("node");
+        stage.at_the_end("RemoveCluster", json!({"name": cluster}));
+        let class =
+            kubectl(&["get", "storageclass", "-o", "jsonpath={.items[0].metadata.name}"]).await;
+        let request = json!({"name": cluster, "kubeconfig": kubeconfig, "storage_class": class});
+        stage.succeed("AddCluster", request).await;
+        scenario(stage, &cluster).await;
+    };
+    Stage::live().await.perform(perform).await;
+}
+
+async fn kubectl(arguments: &[&str]) -> String {
+    let kubeconfig = std::env::var("CHARMLINE_LIVE_KUBECONFIG").unwrap();
+    let mut command = Command::new("kubectl");
+    let output =
+        command.arg("--kubeconfig").arg(kubeconfig).args(arguments).output().await.unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+fn lone(edition: &str, units: u32, metadata: &str) -> Value {
+    let yaml = format!(
+        "bundle: kubernetes
+applications:
+  db: {{charm: ./witness, scale: {units}, resources: {{image: 'rig.invalid/workload:1'}}}}"
+    );
+    witness::bundle(&yaml, edition, &format!("{CONTAINER}{metadata}"))
+}
+
+async fn a_bundle_of_sidecar_charms_lives_its_whole_life(stage: &Stage, cluster: &str) {
+    let source = |edition, image: u32| {
+        let resources = format!("resources: {{image: 'rig.invalid/workload:{image}'}}");
+        let yaml = format!(
+            "bundle: kubernetes
+applications:
+  db: {{charm: ./witness, scale: 2, {resources}}}
+  web: {{charm: ./witness, scale: 1, {resources}}}
+relations: [['web:in', 'db:out']]"
+        );
+        witness::bundle(&yaml, edition, CONTAINER)
+    };
+    let name =
+        stage.instance_of("pods", json!({"cluster": cluster, "source": source("1", 1)})).await;
+    let all_run = async |edition: u32, image: u32| {
+        let facts = [format!("edition={edition}"), format!("image={image}")];
+        let facts = facts.each_ref().map(String::as_str);
+        assert_seen(stage, &name, "db", 2, &facts).await;
+        assert_seen(stage, &name, "web", 1, &facts).await;
+        let images = "jsonpath={.items[*].spec.containers[?(@.name=='app')].image}";
+        let running =
+            ["get", "pods", "-n", &name, "--field-selector=status.phase=Running", "-o", images];
+        let expected = vec![format!("rig.invalid/workload:{image}"); 3].join(" ");
+        assert_eq!(kubectl(&running).await, expected);
+
+        let request = json!({"model": name, "application": "db", "action": "report"});
+        let ended = stage.start("RunAction", request).await.end().await;
+        ended.success();
+        assert_eq!(ended.log(), [format!("edition {edition}")]);
+        assert_eq!(ended.task()["results"]["leader"], "True");
+    };
+    let change = async |rpc, fields| {
+        stage.succeed(rpc, merged(json!({"name": name, "wait": {"settle": "0s"}}), fields)).await
+    };
+    all_run(1, 1).await;
+    change("Upgrade", json!({"source": source("2", 1)})).await;
+    all_run(2, 1).await;
+    change("Upgrade", json!({"source": source("2", 2)})).await;
+    all_run(2, 2).await;
+    change("Rollback", json!({"revision": 1})).await;
+    all_run(1, 1).await;
+    assert_eq!(stage.call("GetInstanceStatus", json!({"name": name})).await["drift"], json!([]));
+
+    change("Uninstall", json!({})).await;
+    assert_eq!(
+        stage.call("CheckModels", json!({"models": [name]})).await["missing"],
+        json!([name])
+    );
+    assert_eq!(kubectl(&["get", "pods", "-n", &name, "-o", "name"]).await, "");
+}
+
+async fn a_broken_sidecar_charm_is_undone_and_a_stuck_unit_is_forced_out(
+    stage: &Stage,
+    cluster: &str,
+) {
+    let name =
+        stage.instance_of("stuck", json!({"cluster": cluster, "source": lone("1", 1, "")})).await;
+    let wait = json!({"settle": "0s", "error_grace": "0s"});
+    let upgrade = async |atomic| {
+        let request =
+            json!({"name": name, "source": lone(BROKEN, 1, ""), "atomic": atomic, "wait": wait});
+        stage.start("Upgrade", request).await.end().await
+    };
+    let ended = upgrade(true).await;
+    let failure = ended.failure(Code::FailedPrecondition, "WORKLOAD_FAILED");
+    assert!(failure.message.ends_with("has been changed back"), "{failure:?}");
+    assert_seen(stage, &name, "db", 1, &["edition=1"]).await;
+
+    upgrade(false).await.failure(Code::FailedPrecondition, "WORKLOAD_FAILED");
+    let request =
+        json!({"model": name, "application": "db", "count": 0, "force": true, "wait": wait});
+    let scaled = stage.succeed("ScaleApplication", request).await;
+    assert_eq!(scaled["scale_application"]["removed"], json!(["db/0"]));
+}
+
+async fn volumes_have_the_clusters_class_and_go_only_by_decision(stage: &Stage, cluster: &str) {
+    let name = stage
+        .instance_of("claims", json!({"cluster": cluster, "source": lone("1", 2, STORE)}))
+        .await;
+    let claims = async || {
+        let states = "jsonpath={range .items[*]}{.status.phase}{.metadata.deletionTimestamp} {end}";
+        kubectl(&["get", "pvc", "-n", &name, "-o", states]).await
+    };
+    assert_eq!(claims().await, "Bound Bound ");
+
+    let db = json!({"model": name, "application": "db", "wait": {"settle": "0s"}});
+    stage.succeed("ScaleApplication", merged(db.clone(), json!({"count": 1}))).await;
+    assert_eq!(claims().await, "Bound Bound ");
+    stage.succeed("DestroyApplication", db).await;
+    assert_eq!(claims().await, "Bound Bound ");
+
+    let ended = stage.start("Uninstall", json!({"name": name})).await.end().await;
+    ended.failure(Code::FailedPrecondition, "STORAGE_DECISION_REQUIRED");
+    assert_eq!(claims().await, "Bound Bound ");
+    stage.succeed("Uninstall", json!({"name": name, "destroy_storage": true})).await;
+    assert_eq!(claims().await, "");
+}
