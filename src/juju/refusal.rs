@@ -41,7 +41,7 @@ impl Refusal {
     }
 
     pub fn is_already_exists(&self) -> bool {
-        self.code == "already exists" || self.ends_with("already exists")
+        self.code.ends_with("already exists") || self.ends_with("already exists")
     }
 
     pub fn is_unauthorized(&self) -> bool {

@@ -251,6 +251,12 @@ impl ModelDetails {
     pub fn is_kubernetes(&self) -> bool {
         self.kind == "caas"
     }
+
+    /// Whether a forced refresh reaches a unit that is in error. Juju 4 ignores the force, but a
+    /// pod is replaced all the same.
+    pub fn refreshes_failed_units(&self) -> bool {
+        self.is_kubernetes() || self.version.starts_with(['2', '3'])
+    }
 }
 
 impl Application {

@@ -4,11 +4,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::time::Instant;
+use jiff::Timestamp;
+use tokio::time::{Instant, sleep};
 
 use crate::juju::Model;
 use crate::juju::status::{Status, Unit};
-use crate::operations::Operation;
+use crate::operations::{Operation, Update};
 
 /// The least time between two resolutions of one unit.
 const PAUSE: Duration = Duration::from_secs(3);
@@ -19,31 +20,37 @@ pub enum Resolution {
     Skip,
 }
 
-/// Resolves each failed hook of the units that are `chosen`, until `work` ends.
-pub async fn while_resolving<T>(
+/// Resolves each failed hook as `choose` says for its unit, until `work` ends.
+pub async fn while_resolving<T, F>(
     operation: &Operation,
     model: &Arc<Model>,
-    resolution: Resolution,
-    chosen: impl Fn(&Status, &str, &Unit) -> bool,
+    choose: impl Fn(Arc<Status>, String) -> F,
     work: impl Future<Output = T>,
-) -> T {
+) -> T
+where
+    F: Future<Output = Option<Resolution>>,
+{
     let resolve = async {
         let mut snapshots = model.snapshots();
-        let mut resolved_at = HashMap::<String, Instant>::new();
+        let mut resolved = HashMap::<String, (Option<Timestamp>, Instant)>::new();
         loop {
             // `work` reads the same status, and reports what is wrong with it.
             let Ok(status) = snapshots.next().await else {
-                tokio::time::sleep(PAUSE).await;
+                sleep(PAUSE).await;
                 continue;
             };
-            for (name, unit) in status.all_units() {
-                let is_due = resolved_at.get(name).is_none_or(|at| at.elapsed() >= PAUSE);
-                if unit.has_failed_hook() && is_due && chosen(&status, name, unit) {
-                    resolved_at.insert(name.to_owned(), Instant::now());
-                    let call = model.resolve_unit(name, resolution == Resolution::Retry);
-                    if let Err(error) = operation.shield(call).await {
-                        tracing::warn!(unit = name, %error, "cannot resolve a unit");
-                    }
+            let failed: Vec<_> =
+                status.all_units().filter(|(_, it)| it.has_failed_hook()).collect();
+            for (name, unit) in failed {
+                let failed_at = unit.last_activity();
+                let is_due = resolved
+                    .get(name)
+                    .is_none_or(|(earlier, at)| *earlier != failed_at && at.elapsed() >= PAUSE);
+                if is_due
+                    && let Some(resolution) = choose(status.clone(), name.to_owned()).await
+                    && resolve(operation, model, name, unit, resolution).await
+                {
+                    resolved.insert(name.to_owned(), (failed_at, Instant::now()));
                 }
             }
         }
@@ -53,6 +60,27 @@ pub async fn while_resolving<T>(
         done = work => done,
         never = resolve => never,
     }
+}
+
+/// Tells whether Juju has answered. A refusal leaves the unit in error, which the wait reports.
+async fn resolve(
+    operation: &Operation,
+    model: &Model,
+    name: &str,
+    unit: &Unit,
+    resolution: Resolution,
+) -> bool {
+    let warning =
+        match operation.shield(model.resolve_unit(name, resolution == Resolution::Retry)).await {
+            Err(error) if error.is_transient() => return false,
+            Err(error) => format!("cannot resolve {name}: {error}"),
+            Ok(()) if resolution == Resolution::Retry => return true,
+            Ok(()) => {
+                format!("skipping a hook of {name} to force it on ({})", unit.workload_status.info)
+            }
+        };
+    operation.commit(Update::new().warn(warning)).await;
+    true
 }
 
 /// Whether a unit is one of those that scaling a Kubernetes application to `count` removes.

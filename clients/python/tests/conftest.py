@@ -19,9 +19,14 @@ def _plain_environment(monkeypatch):
 
 
 @pytest.fixture
-def server(_plain_environment):
-    """The address of a fresh sandbox server."""
-    flags = ["--sandbox", "--listen", "127.0.0.1:0", "--heartbeat-interval", "100ms"]
+def server_flags():
+    return ["--sandbox"]
+
+
+@pytest.fixture
+def server(_plain_environment, server_flags):
+    """The address of a fresh server."""
+    flags = [*server_flags, "--listen", "127.0.0.1:0", "--heartbeat-interval", "100ms"]
     command = [os.environ["CHARMLINE_BIN"], "serve", *flags]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:

@@ -6,7 +6,7 @@ import threading
 
 
 class Proxy:
-    def __init__(self, upstream, *, tls=None, unix=None):
+    def __init__(self, upstream, *, tls=None, unix=None, host="127.0.0.1"):
         self.connections = 0
         self.bytes_sent = 0
         # Cuts the connection in place of delivering the first reply that has these bytes.
@@ -20,8 +20,8 @@ class Proxy:
             self._listener = self._run(asyncio.start_unix_server(self._relay, unix, ssl=tls))
             self.address = f"unix:{unix}"
         else:
-            self._listener = self._run(asyncio.start_server(self._relay, "127.0.0.1", 0, ssl=tls))
-            self.address = f"127.0.0.1:{self._listener.sockets[0].getsockname()[1]}"
+            self._listener = self._run(asyncio.start_server(self._relay, host, 0, ssl=tls))
+            self.address = f"{host}:{self._listener.sockets[0].getsockname()[1]}"
 
     def cut(self):
         self._run(self._cut())

@@ -57,7 +57,7 @@ pub struct Refresh<'a> {
     pub keeps_resources: bool,
     /// For the stores that the new charm adds.
     pub storage: &'a BTreeMap<String, StorageRequest>,
-    /// Refreshes units that are in error, too.
+    /// Refreshes units that are in error, too. Juju 4 ignores it.
     pub force_units: bool,
 }
 
@@ -124,10 +124,6 @@ impl Model {
             "force-units": force_units,
         });
         let session = self.link.session().await?;
-        if session.major() >= 4 {
-            // Juju 4 ignores `force-units`, and gives its meaning to this.
-            params["force"] = force_units.into();
-        }
         let key = if session.major() >= 4 { "storage-directives" } else { "storage-constraints" };
         for (name, StorageRequest { pool, size_mib, count }) in storage {
             // A size that is absent is the charm's minimum.

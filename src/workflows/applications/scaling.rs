@@ -1,6 +1,7 @@
 //! More or fewer units. Kubernetes takes a count, and machines take units one by one.
 
 use std::cmp::Ordering;
+use std::future::ready;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -10,7 +11,7 @@ use super::{Change, Site};
 use crate::failure::{Failure, Reason};
 use crate::formats::directives::UnitPlacement;
 use crate::juju::UnitRemoval;
-use crate::juju::status::{Status, Unit};
+use crate::juju::status::Status;
 use crate::operations::{Operation, Step, Update};
 use crate::proto::{ScalingResult, outcome};
 use crate::workflows::readiness::{Expectations, Units, WaitSettings};
@@ -217,9 +218,9 @@ async fn force_out(operation: &Operation, site: &Site<'_>, count: u32) -> Result
         present => Err(format!("{} of the units of {} to go", present - count as usize, site.name)),
     };
     let deployer = site.deployer(operation, Secrets::NONE);
-    let is_leaving = |_: &Status, unit: &str, _: &Unit| is_surplus(unit, site.name, count);
-    while_resolving(operation, &site.model, Resolution::Skip, is_leaving, deployer.wait(have_left))
-        .await
+    let choose =
+        |_, unit: String| ready(is_surplus(&unit, site.name, count).then_some(Resolution::Skip));
+    while_resolving(operation, &site.model, choose, deployer.wait(have_left)).await
 }
 
 async fn add(

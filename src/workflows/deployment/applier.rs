@@ -1,6 +1,7 @@
 //! Carries out a plan, stage by stage, and tells afterwards how far it got.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::future::ready;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -13,7 +14,6 @@ use super::{Application, Deployer, Plan, Workload, departures, effects};
 use crate::failure::{Failure, Reason};
 use crate::formats::listing;
 use crate::juju::UnitRemoval;
-use crate::juju::status::{Status, Unit};
 use crate::operations::Update;
 use crate::proto::ChangeAspect;
 use crate::workflows::controllers::Controllers;
@@ -151,14 +151,15 @@ impl Applier<'_> {
     /// On Kubernetes, Juju ignores `force` for a unit whose hook fails as it leaves.
     async fn await_departures(&self, stage: &[Change]) -> Result<(), Failure> {
         let (operation, model) = (self.deployer.operation, self.deployer.model);
-        let is_forced_out = |_: &Status, unit: &str, _: &Unit| {
+        let is_forced_out = |unit: &str| {
             self.manner.removal.force
                 && stage.iter().any(|change| {
                     matches!(change.action, Action::Scale { to, .. } if is_surplus(unit, &change.subject, to))
                 })
         };
         let departed = self.deployer.wait(|status| departures::are_over(stage, status));
-        while_resolving(operation, model, Resolution::Skip, is_forced_out, departed).await
+        let choose = |_, unit: String| ready(is_forced_out(&unit).then_some(Resolution::Skip));
+        while_resolving(operation, model, choose, departed).await
     }
 
     /// After a failure no change begins, and those in flight end, so that it is known what they did.

@@ -21,6 +21,10 @@ use crate::workflows::persistence::{self, CONTROLLER};
 use crate::workflows::redaction::Secrets;
 use crate::workflows::views;
 
+/// The least grace for an error from before a forced change. Each skipped hook may take Juju 4 10 s
+/// to pass on, and a pod whose `stop` hook fails takes 30 s to end.
+const RECOVERY_GRACE: Duration = Duration::from_secs(90);
+
 pub struct Tracker<'a> {
     model: Arc<Model>,
     snapshots: Snapshots,
@@ -152,7 +156,7 @@ impl<'a> Tracker<'a> {
         let mut grace = self.settings.error_grace;
         let message = if self.evidence.is_recovering(unit.name) {
             // The error is older than the change, which needs time to reach the unit.
-            grace = grace.max(QUIET_LIMIT);
+            grace = grace.max(RECOVERY_GRACE);
             format!("{subject} is still in error after {grace:?}: {fault}")
         } else if unit.unit.has_failed_hook() && self.retries_hooks == Some(false) {
             grace = Duration::ZERO;

@@ -134,17 +134,10 @@ impl Expectation {
     /// `history` is the agent's, and is empty if Juju cannot give it.
     pub fn judge(&self, status: &Status, history: &[Detail]) -> Verdict {
         let Some(unit) = status.unit(&self.unit) else { return Verdict::Seen };
-        let application = self.unit.split('/').next().and_then(|it| status.applications.get(it));
-        let has_new_charm = match &self.cause {
-            Cause::Refresh { from, resources } => {
-                let has_new_charm = application.is_some_and(|it| it.charm != *from);
-                if !has_new_charm && !resources {
-                    return Verdict::Seen;
-                }
-                has_new_charm
-            }
-            Cause::Config | Cause::Relation { .. } => false,
-        };
+        let has_new_charm = self.has_new_charm(status);
+        if matches!(self.cause, Cause::Refresh { resources: false, .. }) && !has_new_charm {
+            return Verdict::Seen;
+        }
         let has_stirred = unit.last_activity() != Some(self.since);
         let later = if has_stirred { self.later_part(history) } else { &[] };
         if completed_hooks(later).any(|hook| self.is_caused(hook)) {
@@ -154,7 +147,9 @@ impl Expectation {
         // A forced refresh runs no upgrade-charm on a unit in error: the failed hook runs again.
         // In a pod, that may still be the old one.
         let last_failure = later.iter().rposition(|state| state.status == "error");
-        let was_forced = self.needs_retry && (self.state == "error" || last_failure.is_some());
+        let was_forced = self.needs_retry
+            && (self.state == "error" || last_failure.is_some())
+            && status.model.refreshes_failed_units();
         let recovery = later.get(last_failure.unwrap_or(0)..).unwrap_or_default();
         if was_forced && !status.model.is_kubernetes() && completed_hooks(recovery).next().is_some()
         {
@@ -162,6 +157,22 @@ impl Expectation {
         }
         let is_untold = has_stirred && !reaches(history, unit.last_activity());
         if has_new_charm && !was_forced && !is_untold { Verdict::Due } else { Verdict::Doubtful }
+    }
+
+    /// Whether the change gave the unit's application another charm.
+    pub fn has_new_charm(&self, status: &Status) -> bool {
+        let application = self.unit.split('/').next().and_then(|it| status.applications.get(it));
+        matches!(&self.cause, Cause::Refresh { from, .. } if application.is_some_and(|it| it.charm != *from))
+    }
+
+    /// Whether upgrade-charm has begun since the change, other than as a retry of the old charm's.
+    pub fn has_begun_upgrade(&self, history: &[Detail]) -> bool {
+        let later = self.later_part(history).len();
+        let mut steps = history.iter().zip(history.iter().skip(1)).rev().take(later);
+        steps.any(|(before, state)| {
+            hook_of(state) == Some("upgrade-charm")
+                && !(before.status == "error" && before.info.contains("upgrade-charm"))
+        })
     }
 
     fn is_caused(&self, hook: &str) -> bool {
@@ -202,8 +213,11 @@ pub(super) fn reaches(history: &[Detail], present: Option<Timestamp>) -> bool {
 fn completed_hooks(history: &[Detail]) -> impl Iterator<Item = &str> {
     let completed =
         history.iter().zip(history.iter().skip(1)).filter(|(_, next)| next.status != "error");
-    completed
-        .filter_map(|(state, _)| Some(state.info.strip_prefix("running ")?.split_once(" hook")?.0))
+    completed.filter_map(|(state, _)| hook_of(state))
+}
+
+fn hook_of(state: &Detail) -> Option<&str> {
+    Some(state.info.strip_prefix("running ")?.split_once(" hook")?.0)
 }
 
 #[cfg(test)]
@@ -220,7 +234,8 @@ mod tests {
     fn model(charm: &str, agent: Value, workload: &str) -> Status {
         let unit = json!({"agent-status": agent, "workload-status": {"status": workload}});
         let db = json!({"charm": charm, "units": {"db/0": unit}});
-        serde_json::from_value(json!({"applications": {"db": db}})).unwrap()
+        serde_json::from_value(json!({"model": {"version": "3.6.28"}, "applications": {"db": db}}))
+            .unwrap()
     }
 
     fn idle(charm: &str, second: &str) -> Status {
@@ -277,5 +292,29 @@ mod tests {
         assert_eq!(judge(&expected, &idle("good", "13"), skipped), Verdict::Doubtful);
         let retried = json!([state("executing", "config-changed", "11"), state("idle", "", "13")]);
         assert_eq!(judge(&expected, &idle("good", "13"), retried), Verdict::Seen);
+    }
+
+    #[test]
+    fn a_retry_of_the_old_charms_upgrade_is_not_the_new_charms() {
+        let expected = refreshed(&model("bad", state("idle", "", "10"), "error"), false, true);
+        let failure = |hook: &str, second| {
+            let mut failure = state("error", "", second);
+            failure["info"] = format!("hook failed: {hook:?}").into();
+            failure
+        };
+        let mut history = vec![
+            failure("upgrade-charm", "10"),
+            state("executing", "upgrade-charm", "15"),
+            failure("upgrade-charm", "15"),
+            state("executing", "config-changed", "17"),
+            failure("config-changed", "17"),
+        ];
+        let has_begun = |history: &[Value]| {
+            expected.0[0]
+                .has_begun_upgrade(&serde_json::from_value::<Vec<_>>(json!(history)).unwrap())
+        };
+        assert!(!has_begun(&history));
+        history.push(state("executing", "upgrade-charm", "20"));
+        assert!(has_begun(&history));
     }
 }

@@ -9,6 +9,7 @@ mod evidence;
 mod expectations;
 mod new_cluster;
 mod objects;
+mod recovery;
 mod steps;
 mod targets;
 mod together;
@@ -30,18 +31,13 @@ pub use self::objects::{ObjectTarget, Until};
 pub use self::steps::{Wait, WaitStep};
 pub use self::targets::{JujuTarget, Readiness, Target};
 use super::redaction::Secrets;
-use super::resolving::{Resolution, while_resolving};
 use crate::failure::Failure;
 use crate::formats::bundle::Endpoint;
 use crate::juju::Model;
-use crate::juju::status::{Status, Unit};
 use crate::kubernetes::Cluster;
 pub use crate::kubernetes::Filter;
 use crate::operations::Operation;
 use crate::proto::Progress;
-
-/// How long a forced change goes on retrying the hooks that had failed before it.
-const RETRY_PERIOD: Duration = Duration::from_secs(120);
 
 /// What must be true of a model. Applications that it does not name do not count.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -103,15 +99,8 @@ pub(super) async fn wait(
 ) -> Result<(), Failure> {
     let tracker = applications::Tracker::new(model, goal, settings, secrets, String::new());
     let wait = together::wait(operation, "", vec![tracker.expecting(expectations).observations()]);
-    // Juju leaves a hook's error standing, or retries it only minutes later, though its cause is gone.
-    let began = Instant::now();
-    let is_recovering = |status: &Status, name: &str, unit: &Unit| {
-        began.elapsed() < RETRY_PERIOD
-            && !status.is_outdated(name, unit)
-            && expectations.0.iter().any(|it| it.needs_retry && it.unit == name)
-    };
     if expectations.0.iter().any(|it| it.needs_retry) {
-        while_resolving(operation, model, Resolution::Retry, is_recovering, wait).await
+        recovery::while_recovering(operation, model, expectations, wait).await
     } else {
         wait.await
     }

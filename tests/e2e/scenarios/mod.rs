@@ -34,6 +34,20 @@ macro_rules! scenarios {
     )+};
 }
 
+/// Runs each of these functions as an ignored test named `live`, through a function that sets up
+/// what the sandbox cannot give.
+macro_rules! live_scenarios {
+    ($setting:ident: $($scenario:ident),+ $(,)?) => {$(
+        mod $scenario {
+            #[tokio::test]
+            #[ignore = "needs the rig; see `scripts/test --real`"]
+            async fn live() {
+                super::$setting(super::$scenario).await;
+            }
+        }
+    )+};
+}
+
 mod actions;
 mod applications;
 mod controllers;
@@ -45,6 +59,7 @@ mod models;
 mod pods;
 mod relations;
 mod repositories;
+mod rig;
 mod secrets;
 mod soak;
 mod stage;

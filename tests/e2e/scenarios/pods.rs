@@ -10,20 +10,8 @@ use crate::support::{live_kubeconfig, merged};
 
 const STORE: &str = "storage:\n  data: {type: filesystem}\n";
 
-/// Runs each of these functions, which take a [`Stage`] and a cluster's name, as `live`.
-macro_rules! on_pods {
-    ($($scenario:ident),+ $(,)?) => {$(
-        mod $scenario {
-            #[tokio::test]
-            #[ignore = "needs a controller and a node; see `scripts/test --real`"]
-            async fn live() {
-                super::with_cluster(super::$scenario).await;
-            }
-        }
-    )+};
-}
-
-on_pods!(
+live_scenarios!(
+    with_cluster:
     a_bundle_of_sidecar_charms_lives_its_whole_life,
     a_broken_sidecar_charm_is_undone_and_a_stuck_unit_is_forced_out,
     volumes_have_the_clusters_class_and_go_only_by_decision,
@@ -40,7 +28,7 @@ async fn with_cluster(scenario: impl AsyncFnOnce(&Stage, &str)) {
         stage.succeed("AddCluster", request).await;
         scenario(stage, &cluster).await;
     };
-    Stage::live().await.perform(perform).await;
+    Stage::live_with_rigs_urls().await.perform(perform).await;
 }
 
 async fn kubectl(arguments: &[&str]) -> String {

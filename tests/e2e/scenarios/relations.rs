@@ -97,7 +97,9 @@ async fn an_offer_carries_a_relation_across_models(stage: &Stage) {
         assert_eq!(outcome["consume_offer"], expected);
     }
     let remote = &status(&shop).await["consumed_offers"][0];
-    assert_eq!((&remote["url"], &remote["endpoints"]), (&json!(url), &endpoints));
+    assert_eq!(remote["url"], url);
+    // Juju 4 lists `juju-info` too.
+    assert!(remote["endpoints"].as_array().unwrap().contains(&endpoints[0]), "{remote}");
 
     let relate = json!({
         "model": shop, "endpoints": ["web", "store"], "via_cidrs": ["203.0.113.0/24"],

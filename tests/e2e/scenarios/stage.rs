@@ -8,6 +8,7 @@ use futures::FutureExt;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
+use crate::controllers::registration;
 use crate::support::sandbox::Sandbox;
 use crate::support::{Events, Server, merged, probe_bundle};
 
@@ -30,6 +31,18 @@ impl Stage {
         let store = std::env::var_os("CHARMLINE_LIVE_JUJU_DATA");
         Self::new(store.expect("CHARMLINE_LIVE_JUJU_DATA must name a client store").into(), None)
             .await
+    }
+
+    /// A model on a cloud that was added later inherits none of the rig's URLs. So the controller
+    /// is registered, which lets it give them to every model.
+    pub async fn live_with_rigs_urls() -> Self {
+        let Self { juju_data, .. } = Self::live().await;
+        let config =
+            std::fs::read(std::env::var_os("CHARMLINE_RIG_MODEL_CONFIG").unwrap()).unwrap();
+        let config = json!({"model_config": serde_json::from_slice::<Value>(&config).unwrap()});
+        let server = Server::start(&[]).await;
+        server.succeed("RegisterController", merged(registration(&juju_data, "rig"), config)).await;
+        Self { server, juju_data, clean_ups: Mutex::default(), _sandbox: None }
     }
 
     async fn new(juju_data: PathBuf, sandbox: Option<Sandbox>) -> Self {

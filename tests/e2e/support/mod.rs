@@ -31,7 +31,7 @@ pub use fixtures::{
 pub use grpc::{Grpc, Refusal, rpcs, services};
 pub use postgres::Postgres;
 pub use prerequisites::{
-    has_program, has_user_namespaces, live_kubeconfig, python_has, reference_data,
+    has_program, has_user_namespaces, live_kubeconfig, live_rig, python_has, reference_data,
 };
 pub use probes::Probes;
 pub use proxy::Proxy;

@@ -54,3 +54,12 @@ pub fn live_kubeconfig() -> Option<String> {
     }
     path.map(|path| std::fs::read_to_string(path).unwrap())
 }
+
+/// The folder of the rig that the tests run in. No CI has one either.
+pub fn live_rig() -> Option<PathBuf> {
+    let folder = std::env::var_os("CHARMLINE_RIG").map(PathBuf::from);
+    if folder.is_none() {
+        report_skip("the controller is not a rig's");
+    }
+    folder
+}

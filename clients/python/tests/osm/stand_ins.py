@@ -5,7 +5,9 @@ from collections import defaultdict
 from copy import deepcopy
 from pathlib import Path
 
-NS = "5e1f0c1a-7d3b-4c52-9a10-000000000042"
+from .live import RUN
+
+NS = f"{RUN}-7d3b-4c52-9a10-000000000042"
 VNF = "b2a6f9d4-11ce-4f7e-8b55-0123456789ab"
 BUNDLE = """\
 bundle: kubernetes

@@ -19,7 +19,7 @@ from charmline.osm import (
     RelationEndpoint,
 )
 
-from . import rigs
+from . import live, rigs
 from .stand_ins import NS, VNF
 
 NAMESPACE = f".{NS}.{VNF}-0"
@@ -57,8 +57,11 @@ async def test_a_proxy_charm_is_deployed_with_its_status_stored_at_each_write(cl
         status = await n2vc.get_status(namespace="." + filter["_id"], yaml_format=False)
         db.set_one(table, filter, {"vcaStatus": status})
 
-    older = {"loop": None, "url": "", "username": "admin", "vca_config": {"cloud": "sandbox"}}
-    n2vc = N2VCJujuConnector(db=db, fs=fs, log=None, on_update_db=on_update_db, settle=0, **older)
+    vca_config = {"cloud": live.MACHINE_CLOUD}
+    older = {"loop": None, "url": "", "username": "admin", "vca_config": vca_config}
+    n2vc = N2VCJujuConnector(
+        db=db, fs=fs, log=None, on_update_db=on_update_db, settle=live.SETTLE, **older
+    )
     db_dict = add_vca(db, "Proxy_Charm_Number_1")
     db_dict["path"] += "."
 
@@ -89,6 +92,7 @@ async def test_a_proxy_charm_is_deployed_with_its_status_stored_at_each_write(cl
         await n2vc.install_configuration_sw(ee_id, fs.charm, db_dict)
 
 
+@live.sandbox_only
 async def test_native_charms_share_an_enrolled_host_that_was_slow_to_boot(n2vc, db, fs, tmp_path):
     rigs.require_programs("ssh-keygen")
     first, second = add_vca(db, "native"), add_vca(db, "other")
@@ -111,6 +115,66 @@ async def test_native_charms_share_an_enrolled_host_that_was_slow_to_boot(n2vc, 
     assert await n2vc.get_status(f".{NS}", yaml_format=False) == {}
 
 
+@live.rig_only
+async def test_a_native_charms_host_reaches_the_controller_through_api_proxy(n2vc, db, fs):
+    name = f"vnf-{live.RUN}"
+    credentials = live.host(name)
+    with live.api_proxy() as (proxy, controller):
+        # Rules that divert come first, so this refuses only what would go straight there.
+        live.on_host(name, f"iptables -A OUTPUT -p tcp -d {controller} -j REJECT")
+        n2vc.vca_config = {"api_proxy": proxy}
+        db_dict = add_vca(db, "native")
+        ee_id = await n2vc.register_execution_environment(NAMESPACE, credentials, db_dict)
+        await n2vc.install_configuration_sw(ee_id, fs.charm, db_dict, **NATIVE)
+        results = await n2vc.exec_primitive(ee_id, "run", {"script": "hostname"}, **NATIVE)
+        assert results["stdout"].strip() == name
+        await n2vc.delete_execution_environment(ee_id, **NATIVE)
+    assert await n2vc.get_status(f".{NS}", yaml_format=False) == {}
+
+
+async def test_a_proxy_charm_gets_a_machine_of_its_own_base(n2vc, db, fs):
+    db_dict = add_vca(db, "proxy")
+    ee_id, _ = await n2vc.create_execution_environment(NAMESPACE, db_dict)
+    default = (await read(n2vc))["machines"]["0"]["base"]["channel"]
+    other = "20.04" if default.startswith("22.04") else "22.04"
+    fs.write(f"{fs.charm}/manifest.yaml", f"bases: [{{name: ubuntu, channel: '{other}'}}]")
+    with pytest.raises(N2VCBadArgumentsException, match="colour"):
+        await n2vc.install_configuration_sw(ee_id, fs.charm, db_dict, config={"colour": "red"})
+    assert list((await read(n2vc))["machines"]) == ["0"]
+
+    await n2vc.install_configuration_sw(ee_id, fs.charm, db_dict)
+    (machine,) = (await read(n2vc))["machines"].values()
+    assert machine["base"]["channel"].startswith(other)
+    assert await n2vc.exec_primitive(ee_id, "run", {"script": "true"})
+    reused, _ = await n2vc.create_execution_environment(NAMESPACE, db_dict, ee_id)
+    assert reused == f"{NS}.proxy-z0-z1-vnf.1"
+    await n2vc.delete_execution_environment(ee_id)
+    assert await n2vc.get_status(f".{NS}", yaml_format=False) == {}
+
+
+async def test_an_upgrade_first_skips_each_hook_that_fails(n2vc, db, fs):
+    dispatch = f"{fs.charm}/dispatch"
+    fs.write(dispatch, "#!/bin/sh\nexit 1\n")
+    ee_id, _ = await n2vc.create_execution_environment(NAMESPACE, None)
+    failed = asyncio.Event()
+
+    def on_update_db(table, filter, path, update):
+        if "failed" in update.values():
+            failed.set()
+
+    n2vc.on_update_db = on_update_db
+    install = n2vc.install_configuration_sw(ee_id, fs.charm, add_vca(db, "proxy"))
+    installing = asyncio.create_task(install)
+    await failed.wait()
+    installing.cancel()
+    await asyncio.wait([installing])
+
+    # A failed hook that is run again, and not skipped, fails on this charm too.
+    fs.write(dispatch, '#!/bin/sh\n[ "$JUJU_HOOK_NAME" != install ] && status-set active\n')
+    await n2vc.upgrade_charm(ee_id=ee_id, path=fs.path + fs.charm)
+    assert await n2vc.exec_primitive(ee_id, "run", {"script": "true"})
+
+
 async def test_a_native_charm_scales_by_units_each_with_its_own_actions(n2vc, deploy):
     first, second = await asyncio.gather(deploy(**NATIVE), deploy(**NATIVE))
     whoami = {"script": 'action-set "unit=$JUJU_UNIT_NAME"'}
@@ -125,6 +189,7 @@ async def test_a_native_charm_scales_by_units_each_with_its_own_actions(n2vc, de
         await n2vc.exec_primitive(first, "run", whoami, **NATIVE)
 
 
+@pytest.mark.usefixtures("kubernetes_cloud")
 async def test_a_kubernetes_proxy_charm_is_deployed_with_its_environment(n2vc, db, fs):
     ee_id, credentials = await n2vc.create_execution_environment(
         namespace=f".{NS}",
@@ -171,9 +236,9 @@ async def test_charm_actions_and_their_failures(n2vc, deploy, db, fs):
     with pytest.raises(N2VCBadArgumentsException, match="colour"):
         await run("echo", {"colour": "red"})
 
-    fs.write(f"{fs.charm}/version", "2")
-    await n2vc.upgrade_charm(ee_id=ee_id, path=fs.path + fs.charm, timeout=60)
-    assert (await run("run", {"script": "cat version"}))["stdout"] == "2"
+    fs.write(f"{fs.charm}/release", "2\n")
+    await n2vc.upgrade_charm(ee_id=ee_id, path=fs.path + fs.charm, timeout=600)
+    assert (await run("run", {"script": "cat release"}))["stdout"] == "2\n"
     with pytest.raises(N2VCTimeoutException) as late:
         await run("run", {"script": "sleep 600"}, total_timeout=1)
     assert late.value.timeout == "total"
@@ -182,7 +247,7 @@ async def test_charm_actions_and_their_failures(n2vc, deploy, db, fs):
 async def test_relations_in_both_forms(n2vc, deploy):
     one, two = await asyncio.gather(deploy("one"), deploy("two"))
     await n2vc.add_relation(ee_id_1=one, ee_id_2=two, endpoint_1="out", endpoint_2="in")
-    ends = RelationEndpoint(two, "sandbox", "out"), RelationEndpoint(one, None, "in")
+    ends = RelationEndpoint(two, live.CONTROLLER, "out"), RelationEndpoint(one, None, "in")
     await n2vc.add_relation(*ends)
     status = await read(n2vc)
     assert (len(status["relations"]), status["offers"]) == (2, {})
@@ -197,7 +262,7 @@ async def test_terminating_removes_one_service_and_not_its_near_namesake(n2vc, k
     one, two, _ = await asyncio.gather(deploy("one"), deploy("two"), deploy(namespace=f".{NS}0"))
     await n2vc.install_k8s_proxy_charm("vnf", NAMESPACE, fs.charm, add_vca(db, "pod"))
     db_dict = db.add_entry("K8s", {"k8scluster-type": "juju-bundle"})
-    kdu = await k8s.install("sandbox-k8s", fs.bundle(), db_dict=db_dict, kdu_name="edge")
+    kdu = await k8s.install(live.KUBERNETES_CLOUD, fs.bundle(), db_dict=db_dict, kdu_name="edge")
     spare, _ = await n2vc.create_execution_environment(NAMESPACE, None)
     assert (await n2vc.get_status(f".{NS}", False)).keys() == {NS, f"{NS}-k8s", kdu}
 
@@ -208,7 +273,7 @@ async def test_terminating_removes_one_service_and_not_its_near_namesake(n2vc, k
     for _ in range(2):
         await n2vc.delete_namespace(namespace=f".{NS}", total_timeout=600)
         await n2vc.delete_execution_environment(two)
-        await k8s.uninstall(cluster_uuid="sandbox-k8s", kdu_instance=kdu)
+        await k8s.uninstall(cluster_uuid=live.KUBERNETES_CLOUD, kdu_instance=kdu)
     assert await n2vc.get_status(f".{NS}", False) == {}
     assert (await n2vc.get_status(f".{NS}0", False)).keys() == {f"{NS}0"}
 

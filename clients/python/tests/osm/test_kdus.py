@@ -17,10 +17,10 @@ from charmline.v1.model_service_pb2 import CreateModelRequest, ListModelsRequest
 from charmline.v1.operation_pb2 import OPERATION_STATE_CANCELLED
 from charmline.v1.operation_service_pb2 import ListOperationsRequest
 
-from . import rigs
+from . import live, rigs
 from .stand_ins import BUNDLE, NS
 
-CLOUD = "sandbox-k8s"
+CLOUD = live.KUBERNETES_CLOUD
 KDU = f"edge-{NS}"
 
 
@@ -53,9 +53,10 @@ def overlay(**core):
 
 async def models(client):
     listed = await client.call(client.models.ListModels, ListModelsRequest())
-    return {model.name for model in listed.models} - {"controller"}
+    return {model.name for model in listed.models if model.cloud != live.MACHINE_CLOUD}
 
 
+@live.sandbox_only
 async def test_a_cluster_is_added_serves_a_kdu_and_is_deleted(k8s, kubeconfig, client, fs, db_dict):
     cluster = "0c9a4f6e-3b1d-4e0a-9f55-7a2d8c1e6b30"
     added = await k8s.init_env(kubeconfig.read_text(), reuse_cluster_uuid=cluster)
@@ -66,7 +67,7 @@ async def test_a_cluster_is_added_serves_a_kdu_and_is_deleted(k8s, kubeconfig, c
         cluster_uuid=cluster,
         kdu_model=fs.bundle(),
         atomic=True,
-        timeout=600,
+        timeout=6000,
         db_dict=db_dict,
         kdu_name="edge",
     )
@@ -96,6 +97,17 @@ async def test_a_cluster_is_added_serves_a_kdu_and_is_deleted(k8s, kubeconfig, c
     assert await k8s.reset(cluster_uuid=cluster, uninstall_sw=True) is True
 
 
+@live.rig_only
+async def test_a_real_cluster_is_added_serves_a_kdu_and_is_deleted(k8s, client, fs, db_dict):
+    cluster, _ = await k8s.init_env(live.kubeconfig(), reuse_cluster_uuid=NS)
+    await k8s.install(cluster, fs.bundle(), KDU, db_dict=db_dict)
+    services = await k8s.get_services(cluster, KDU)
+    assert await k8s.get_service(cluster, "core", KDU) in services
+    assert await k8s.reset(cluster, force=True, uninstall_sw=True) is True
+    assert KDU not in await models(client)
+
+
+@live.sandbox_only
 async def test_reset_does_not_claim_to_remove_someone_elses_cloud(k8s):
     with pytest.raises(K8sException, match="juju remove-k8s"):
         await k8s.reset(CLOUD)
@@ -147,9 +159,10 @@ async def test_the_older_install_gives_the_name_and_calls_the_older_callback(k8s
 
 
 async def test_a_failed_install_takes_back_only_its_own(k8s, kdu, db, fs, db_dict, client):
+    limit = 60 if live.RIG else 3
     stuck = overlay(options={"state": "waiting"})
     with pytest.raises(K8sException, match="core/0"):
-        await k8s.install(CLOUD, fs.bundle(), "stuck", timeout=3, params=stuck, db_dict=db_dict)
+        await k8s.install(CLOUD, fs.bundle(), "stuck", timeout=limit, params=stuck, db_dict=db_dict)
     assert db.entry("K8s")["status"] == "failed"
     with pytest.raises(K8sException, match=KDU):
         await k8s.install(CLOUD, fs.bundle(), "rival", namespace=KDU)
@@ -160,7 +173,7 @@ async def test_a_failed_install_takes_back_only_its_own(k8s, kdu, db, fs, db_dic
 async def test_actions_get_only_their_own_parameters_and_never_an_empty_result(k8s, kdu):
     def run(primitive, **params):
         params["application-name"] = "core"
-        return k8s.exec_primitive(**kdu, primitive_name=primitive, params=params, timeout=60)
+        return k8s.exec_primitive(**kdu, primitive_name=primitive, params=params, timeout=600)
 
     routes = yaml.safe_dump(["a", {"b": 1}], default_flow_style=True)
     given = await run("echo", count=3, model_name="x", routes=routes)
@@ -184,7 +197,9 @@ async def test_actions_get_only_their_own_parameters_and_never_an_empty_result(k
 async def test_upgrade_rollback_and_scale(k8s, kdu, fs, db_dict):
     count = partial(k8s.get_scale_count, "core", KDU)
     bigger = fs.bundle(BUNDLE.replace("scale: 1", "scale: 2"), "bigger.yaml")
-    assert await k8s.upgrade(**kdu, kdu_model=bigger, atomic=True, timeout=60, db_dict=db_dict) == 2
+    assert (
+        await k8s.upgrade(**kdu, kdu_model=bigger, atomic=True, timeout=600, db_dict=db_dict) == 2
+    )
     assert await count() == 2
     assert await k8s.rollback(**kdu, db_dict=db_dict) == 3
     assert await count() == 1
@@ -245,10 +260,18 @@ async def test_kdus_are_related_across_models_and_controllers(k8s, kdu, fs, east
     assert len(status["relations"]) == 2
 
 
+async def test_kdus_are_related_across_models(k8s, kdu, fs):
+    await k8s.install(CLOUD, fs.bundle(), f"near-{NS}")
+    provider = RelationEndpoint(f"near-{NS}.core", None, "out")
+    await k8s.add_relation(provider, RelationEndpoint(f"{KDU}.core", None, "in"))
+    assert len((await k8s.status_kdu(**kdu, complete_status=True))["relations"]) == 1
+
+
 async def test_a_kdu_from_before_the_change_is_adopted(k8s, kdu, client):
     forget = UninstallRequest(name=KDU, destroy_model=False)
     await client.follow(client.connector.Uninstall, forget).result()
-    await client.follow(client.models.CreateModel, CreateModelRequest(model="theirs")).result()
+    theirs = CreateModelRequest(model="theirs", cloud=CLOUD)
+    await client.follow(client.models.CreateModel, theirs).result()
     assert await k8s.upgrade(**kdu, params=overlay(scale=2)) == 2
     assert await k8s.uninstall(**kdu)
     with pytest.raises(K8sException, match="charmline adopt"):

@@ -4,22 +4,24 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from charmline import CharmlineError
+from charmline import CharmlineError, to_duration
 from charmline.osm.actions import to_config
 from charmline.osm.call import Call
 from charmline.osm.errors import BadArgument, tolerating
 from charmline.osm.models import destroy_model
 from charmline.osm.names import Environment
-from charmline.osm.status import read_model
+from charmline.osm.status import read_application, read_model
+from charmline.osm.waits import until_deployed, until_hooks_have_run
 from charmline.v1.application_service_pb2 import (
     AddUnitsRequest,
     DeployApplicationRequest,
     DestroyApplicationRequest,
     RefreshApplicationRequest,
     RemoveUnitsRequest,
+    ResolveUnitsRequest,
 )
 from charmline.v1.machine_service_pb2 import RemoveMachinesRequest
-from charmline.v1.status_pb2 import WaitOptions
+from charmline.v1.status_pb2 import WORKLOAD_STATE_ERROR, WaitOptions
 
 
 async def deploy(
@@ -41,16 +43,51 @@ async def deploy(
         units=units,
         wait=wait,
     )
+    replaceable = False
     if environment.on_machine:
-        machines = (await read_model(call, environment.model)).machines
-        request.base = next((each.base for each in machines if each.id == environment.machine), "")
         request.placement.append(environment.machine)
+        for machine in (await read_model(call, environment.model)).machines:
+            if machine.id == environment.machine:
+                request.base = machine.base
+                replaceable = not (native or machine.manual)
     try:
         await call.run(call.client.applications.DeployApplication, request)
     except CharmlineError as error:
-        if not native or error.reason != "APPLICATION_EXISTS":
+        if native and error.reason == "APPLICATION_EXISTS":
+            await _add_unit(call, environment, wait)
+        elif replaceable and error.reason == "INVALID_SOURCE":
+            await _deploy_on_own_base(call, environment, request)
+        else:
             raise
-        await _add_unit(call, environment, wait)
+
+
+async def _deploy_on_own_base(
+    call: Call, environment: Environment, request: DeployApplicationRequest
+) -> None:
+    """LCM asks for a machine before it names the charm, which may be built for another base.
+
+    A charm that was refused for any other cause is refused again, before anything changes.
+    """
+    request.ClearField("base")
+    request.ClearField("placement")
+    await call.run(call.client.applications.DeployApplication, request)
+    with tolerating("MACHINE_IN_USE"):
+        await remove_machine(call, environment)
+
+
+async def present_machine(call: Call, environment: Environment) -> str:
+    """The `ee_id`'s machine, or the one that replaced it."""
+    status = await read_model(call, environment.model)
+    if any(each.id == environment.machine and not each.dying for each in status.machines):
+        return environment.machine
+    machines = (
+        unit.machine
+        for application in status.applications
+        if application.name == environment.application
+        for unit in application.units
+        if unit.machine
+    )
+    return next(machines, environment.machine)
 
 
 async def _add_unit(call: Call, environment: Environment, wait: WaitOptions) -> None:
@@ -75,7 +112,7 @@ async def own_units(call: Call, environment: Environment) -> list[str]:
     ]
 
 
-async def refresh(call: Call, ee_id: str | None, path: str | None, wait: WaitOptions) -> str:
+async def refresh(call: Call, ee_id: str | None, path: str | None, settle: float | None) -> str:
     environment = Environment.parse(ee_id)
     if not path:
         raise BadArgument("path", "name the new charm")
@@ -83,10 +120,35 @@ async def refresh(call: Call, ee_id: str | None, path: str | None, wait: WaitOpt
         model=environment.model,
         application=environment.application,
         source=await call.client.source(Path(path)),
-        wait=wait,
+        # A hook of the old charm may yet fail, after the last look.
+        force_units=True,
+        wait=until_deployed(settle),
     )
+    await _skip_failed_hooks(call, environment, settle)
     await call.run(call.client.applications.RefreshApplication, request)
     return f"Charm upgraded with application name {environment.application}"
+
+
+async def _skip_failed_hooks(call: Call, environment: Environment, settle: float | None) -> None:
+    """Goes on until no unit is in error, since the hook after a skipped one may fail too."""
+    wait = until_hooks_have_run(settle)
+    wait.error_grace.CopyFrom(to_duration(0))
+    request = ResolveUnitsRequest(
+        model=environment.model, application=environment.application, skip_hook=True, wait=wait
+    )
+    while await _has_failed_hook(call, environment):
+        with tolerating("WORKLOAD_FAILED"):
+            await call.run(call.client.applications.ResolveUnits, request)
+
+
+async def _has_failed_hook(call: Call, environment: Environment) -> bool:
+    """Other errors, such as an image that cannot be pulled, are not ones to resolve."""
+    application = await read_application(call, environment.model, environment.application)
+    return any(
+        unit.workload.state == WORKLOAD_STATE_ERROR
+        and unit.workload.message.startswith("hook failed")
+        for unit in application.units
+    )
 
 
 async def remove_unit(

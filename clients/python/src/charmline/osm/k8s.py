@@ -339,7 +339,7 @@ class K8sJujuConnector:
     ) -> str:
         """Refreshes `<model>.<application>.k8s` on the controller `charm_id`."""
         async with self._call({"vca_id": charm_id}, timeout) as call:
-            return await environments.refresh(call, ee_id, path, until_deployed(self._settle))
+            return await environments.refresh(call, ee_id, path, self._settle)
 
     async def uninstall(
         self, cluster_uuid: str, kdu_instance: str, namespace: str | None = None, **kwargs: Any

@@ -105,6 +105,8 @@ class N2VCJujuConnector:
         async with self._call(vca_id, db_dict, progress_timeout, total_timeout) as call:
             if reuse_ee_id:
                 environment = Environment.parse(reuse_ee_id)
+                reused = await environments.present_machine(call, environment)
+                environment = replace(environment, machine=reused)
             else:
                 environment = await self._new_environment(call, namespace, db_dict)
             request = CreateMachineRequest(model=environment.model, machine=environment.machine)
@@ -255,7 +257,7 @@ class N2VCJujuConnector:
     ) -> str:
         """Refreshes an environment's charm from `path`, on the controller `charm_id`."""
         async with self._call(charm_id, total_timeout=timeout) as call:
-            return await environments.refresh(call, ee_id, path, until_deployed(self._settle))
+            return await environments.refresh(call, ee_id, path, self._settle)
 
     # Removing
 
@@ -278,6 +280,9 @@ class N2VCJujuConnector:
             environment = Environment.parse(ee_id)
             shrinking = scaling_in and application_to_delete != environment.application
             with tolerating("MODEL_NOT_FOUND"):
+                if vca_type != _NATIVE:
+                    machine = await environments.present_machine(call, environment)
+                    environment = replace(environment, machine=machine)
                 if shrinking and vca_type == _NATIVE:
                     wait = until_hooks_have_run(self._settle)
                     await environments.remove_unit(call, environment, wait, force=force)

@@ -1,0 +1,57 @@
+//! Sees units that were in error through a forced change.
+//!
+//! Juju leaves a hook's error standing, or retries it only minutes later, though its cause is gone.
+//! So the hook is retried at once. On Juju 4's machines no new charm reaches a unit in error, and
+//! the old charm's failed hooks have to be skipped. A hook of the new charm never is.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::expectations::{Cause, Expectations, reaches};
+use crate::juju::Model;
+use crate::juju::status::Status;
+use crate::operations::Operation;
+use crate::workflows::resolving::{Resolution, while_resolving};
+
+const RECOVERY_PERIOD: Duration = Duration::from_secs(120);
+
+pub async fn while_recovering<T>(
+    operation: &Operation,
+    model: &Arc<Model>,
+    expectations: &Expectations,
+    work: impl Future<Output = T>,
+) -> T {
+    let began = Instant::now();
+    let choose = |status: Arc<Status>, unit: String| async move {
+        if began.elapsed() > RECOVERY_PERIOD {
+            return None;
+        }
+        choose(model, expectations, &status, &unit).await
+    };
+    while_resolving(operation, model, choose, work).await
+}
+
+async fn choose(
+    model: &Model,
+    expectations: &Expectations,
+    status: &Status,
+    name: &str,
+) -> Option<Resolution> {
+    let unit = status.unit(name).filter(|unit| !status.is_outdated(name, unit))?;
+    let first = expectations.0.iter().find(|it| it.unit == name && it.needs_retry)?;
+    // A refresh comes before any other change.
+    let is_held_back = matches!(first.cause, Cause::Refresh { .. })
+        && first.has_new_charm(status)
+        && !status.model.refreshes_failed_units();
+    if !is_held_back {
+        return Some(Resolution::Retry);
+    }
+    let history = model.agent_history(name, first.since).await.ok()?;
+    let is_known =
+        unit.last_activity() == Some(first.since) || reaches(&history, unit.last_activity());
+    is_known.then(|| {
+        if first.has_begun_upgrade(&history) { Resolution::Retry } else { Resolution::Skip }
+    })
+}
