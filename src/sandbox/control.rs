@@ -9,11 +9,12 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
+use tokio::task::spawn_blocking;
 
 use super::controller::Controller;
 use super::error::{Error, Result};
-use super::facades::PublishedFile;
-use super::faults::{CallFault, Holdups, ServiceAccount};
+use super::facades::Publication;
+use super::faults::{CallFault, Holdups, Refusal, ServiceAccount};
 use super::server::Server;
 use super::{clouds, facades, line_socket};
 
@@ -48,9 +49,22 @@ enum Command {
         message: String,
         code: Option<String>,
         times: Option<u64>,
+        #[serde(default)]
+        item: bool,
+        #[serde(default)]
+        takes_effect: bool,
     },
     HoldLeaders,
     ReleaseLeaders,
+    HoldActions,
+    ReleaseActions,
+    HoldDownloads,
+    ReleaseDownloads,
+    HoldSecretRemovals,
+    ReleaseSecretRemovals,
+    LoseAgents,
+    RestoreAgents,
+    LoseCharm,
     HoldMachines,
     ReleaseMachines,
     FailMachines {
@@ -95,14 +109,16 @@ enum Command {
     ReleaseVolume {
         model: String,
     },
-    Publish {
-        charm: String,
-        channel: Option<String>,
-        revision: Option<u32>,
-        #[serde(default)]
-        resources: Vec<String>,
-        file: Option<PublishedFile>,
+    Volumes {
+        model: String,
     },
+    HoldDeadModel {
+        model: String,
+    },
+    ReleaseDeadModel {
+        model: String,
+    },
+    Publish(Publication),
     Spaces {
         names: Option<HashSet<String>>,
     },
@@ -153,18 +169,34 @@ async fn obey(server: Arc<Server>, command: Command) -> Result<Value> {
         Command::Hold { request } => faults.plan(request.0, CallFault::Hold, 1),
         Command::AwaitHeld => faults.await_held().await,
         Command::Release => faults.release(),
-        Command::Refuse { request, message, code, times } => {
+        Command::Refuse { request, message, code, times, item: is_of_item, takes_effect } => {
             let error = Error::coded(&code.unwrap_or_default(), message);
-            faults.plan(request.0, CallFault::Refuse(error), times.unwrap_or(1));
+            let refusal = Refusal { error, is_of_item, takes_effect };
+            faults.plan(request.0, CallFault::Refuse(refusal), times.unwrap_or(1));
         }
         Command::HoldLeaders => change_holdups(controller, |holdups| holdups.leaders = true),
         Command::ReleaseLeaders => change_holdups(controller, |holdups| holdups.leaders = false),
+        Command::HoldActions => change_holdups(controller, |holdups| holdups.actions = true),
+        Command::ReleaseActions => change_holdups(controller, |holdups| holdups.actions = false),
+        Command::HoldDownloads => change_holdups(controller, |holdups| holdups.downloads = true),
+        Command::ReleaseDownloads => {
+            change_holdups(controller, |holdups| holdups.downloads = false)
+        }
+        Command::HoldSecretRemovals => {
+            change_holdups(controller, |holdups| holdups.secret_removals = true)
+        }
+        Command::ReleaseSecretRemovals => {
+            change_holdups(controller, |holdups| holdups.secret_removals = false)
+        }
+        Command::LoseAgents => change_holdups(controller, |holdups| holdups.agents = true),
+        Command::RestoreAgents => change_holdups(controller, |holdups| holdups.agents = false),
+        Command::LoseCharm => *faults.loses_next_charm.lock() = true,
         Command::HoldMachines => change_holdups(controller, |holdups| holdups.machines = true),
         Command::ReleaseMachines => change_holdups(controller, |holdups| holdups.machines = false),
         Command::FailMachines { message } => faults.holdups.lock().machine_failure = message,
-        Command::DelayHooks { millis } => {
-            faults.holdups.lock().hook_delay = Duration::from_millis(millis.into());
-        }
+        Command::DelayHooks { millis } => change_holdups(controller, |holdups| {
+            holdups.hook_delay = Duration::from_millis(millis.into());
+        }),
         Command::LimitUnits { application, count } => change_holdups(controller, |holdups| {
             holdups.unit_limits.insert(application, count.unwrap_or(usize::MAX));
         }),
@@ -178,10 +210,10 @@ async fn obey(server: Arc<Server>, command: Command) -> Result<Value> {
             facades::find(&facade).ok_or_else(|| Error::not_found(format!("facade {facade:?}")))?;
             faults.facade_versions.lock().insert(facade, versions);
         }
-        Command::Publish { charm, channel, revision, resources, file } => {
-            controller.catalogue.publish(&charm, &channel.unwrap_or_default(), revision)?;
-            controller.catalogue.declare_resources(&charm, resources);
-            controller.catalogue.files.lock().extend(file.map(|file| (charm, file)));
+        Command::Publish(publication) => {
+            let controller = controller.clone();
+            let publish = move || controller.catalogue.publish(publication, controller.series);
+            spawn_blocking(publish).await.map_err(|error| Error::new(error.to_string()))??;
         }
         Command::Spaces { names } => *faults.spaces.lock() = names,
         Command::Stats => return Ok(json!(*server.stats.lock())),
@@ -209,7 +241,20 @@ async fn obey(server: Arc<Server>, command: Command) -> Result<Value> {
             *faults.jaas.lock() = Some(ServiceAccount { id, secret });
         }
         Command::HoldVolume { model, message } => {
-            controller.model_named(&model)?.update(|state| state.held_volume = Some(message));
+            controller.model_named(&model)?.update(|state| state.hold_volume(message));
+        }
+        Command::Volumes { model } => {
+            let storage = controller.storage_of(&model)?.into_iter();
+            let volumes = storage.map(|it| (it.id(), it.whereabouts.name()));
+            return Ok(json!({"volumes": Value::from_iter(volumes)}));
+        }
+        Command::HoldDeadModel { model } => {
+            controller.model_named(&model)?.update(|state| state.lingers = true);
+        }
+        Command::ReleaseDeadModel { model } => {
+            for listed in controller.models().iter().filter(|listed| listed.name == model) {
+                listed.update(|state| state.lingers = false);
+            }
         }
         Command::ReleaseVolume { model } => {
             controller.model_named(&model)?.update(|state| state.held_volume = None);

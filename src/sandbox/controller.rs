@@ -15,7 +15,7 @@ use super::clouds::{Clouds, Site};
 use super::error::{Error, Result};
 use super::facades::Catalogue;
 use super::faults::Faults;
-use super::model::{Connections, Model};
+use super::model::{Connections, Level, Model, Source, Storage};
 
 /// The only user, who owns every model.
 pub const USER: &str = "admin";
@@ -36,8 +36,10 @@ pub struct Controller {
     /// Held while a model is made, so that its cloud and credential stay. Lock it before `models`.
     pub clouds: Mutex<Clouds>,
     pub catalogue: Catalogue,
-    /// By name.
-    models: Mutex<BTreeMap<String, Arc<Model>>>,
+    /// All that are listed, by name and then by age.
+    models: Mutex<Vec<Arc<Model>>>,
+    /// The storage of the last model of each name that is gone.
+    former_storage: Mutex<BTreeMap<String, Vec<Storage>>>,
 }
 
 impl Controller {
@@ -68,7 +70,8 @@ impl Controller {
             ca_certificate,
             password: Uuid::new_v4().simple().to_string(),
             clouds: Mutex::new(clouds),
-            models: Mutex::new([(CONTROLLER_MODEL.to_owned(), own_model.clone())].into()),
+            models: vec![own_model.clone()].into(),
+            former_storage: Mutex::default(),
             catalogue: Catalogue::default(),
             own_model,
             faults,
@@ -98,18 +101,31 @@ impl Controller {
         }
     }
 
+    /// With those that are removed and still listed.
     pub fn models(&self) -> Vec<Arc<Model>> {
-        self.models.lock().values().cloned().collect()
+        self.models.lock().clone()
     }
 
     pub fn model(&self, uuid: &str) -> Result<Arc<Model>> {
-        let found = self.models.lock().values().find(|model| model.uuid == uuid).cloned();
+        let found = self.find_model(|model| model.uuid == uuid);
         found.ok_or_else(|| Error::coded("model not found", format!("unknown model: {uuid:?}")))
     }
 
     pub fn model_named(&self, name: &str) -> Result<Arc<Model>> {
-        let found = self.models.lock().get(name).cloned();
+        let found = self.find_model(|model| model.name == name);
         found.ok_or_else(|| Error::not_found(format!("model {name:?}")))
+    }
+
+    /// What became of the storage of the model that has, or last had, this name.
+    pub fn storage_of(&self, name: &str) -> Result<Vec<Storage>> {
+        match self.model_named(name) {
+            Ok(model) => Ok(model.read().stores.with_ended().cloned().collect()),
+            Err(error) => self.former_storage.lock().get(name).cloned().ok_or(error),
+        }
+    }
+
+    fn find_model(&self, is_it: impl Fn(&Model) -> bool) -> Option<Arc<Model>> {
+        self.models.lock().iter().find(|it| is_it(it) && !it.removed.is_cancelled()).cloned()
     }
 
     pub fn create_model(
@@ -120,15 +136,24 @@ impl Controller {
         config: Map<String, Value>,
     ) -> Result<Arc<Model>> {
         let mut models = self.models.lock();
-        if models.contains_key(name) {
+        // 2.9 frees a name while its dead model is still listed.
+        let holds_name = |model: &Arc<Model>| {
+            model.name == name && (self.series > Series::V2_9 || !model.removed.is_cancelled())
+        };
+        if models.iter().any(holds_name) {
             return Err(Error::already_exists(format!("model {name:?} for {USER}")));
-        } else if models.values().any(|model| model.uuid == uuid.to_string()) {
+        } else if models.iter().any(|model| model.uuid == uuid.to_string()) {
             return Err(Error::already_exists(format!("model {uuid}")));
         }
         let (connections, faults) = (self.own_model.connections.clone(), self.faults.clone());
         let model =
             Model::new(uuid.to_string(), name, self.series, site, config, connections, faults);
-        models.insert(name.to_owned(), model.clone());
+        if self.series >= Series::V4_0 {
+            let line = "status-history (status: \"available\", status-message: \"\")";
+            model.log.append("", Level::Info, &Source::Controller, line);
+        }
+        models.push(model.clone());
+        models.sort_by(|a, b| a.name.cmp(&b.name));
         self.run_model(model.clone());
         Ok(model)
     }
@@ -137,7 +162,14 @@ impl Controller {
         let controller = self.clone();
         self.host.tasks.spawn(async move {
             agent::supervise(&controller.host, &model).await;
-            controller.models.lock().remove(&model.name);
+            let storage = model.read().stores.with_ended().cloned().collect();
+            controller.former_storage.lock().insert(model.name.clone(), storage);
+            if model.read().lingers {
+                model.removed.cancel();
+                let released = model.wait_for(|state| (!state.lingers).then_some(()));
+                controller.host.stopping.run_until_cancelled(released).await;
+            }
+            controller.models.lock().retain(|listed| listed.uuid != model.uuid);
             model.removed.cancel();
         });
     }

@@ -26,6 +26,8 @@ pub struct Faults {
     pub jaas: Mutex<Option<ServiceAccount>>,
     /// The only spaces beside the default one, once a test has listed them.
     pub spaces: Mutex<Option<HashSet<String>>>,
+    /// Whether the next refresh finds that its charm has just been cleaned up.
+    pub loses_next_charm: Mutex<bool>,
     /// Faults for the coming calls, each with the number of calls that it has yet to hit.
     planned: Mutex<HashMap<String, VecDeque<(CallFault, u64)>>>,
     /// Dropping one of these lets its reply go.
@@ -44,7 +46,13 @@ pub struct Holdups {
     pub machines: bool,
     /// What the cloud says in place of starting a machine.
     pub machine_failure: Option<String>,
-    /// How long an idle agent takes to notice a change.
+    /// Agents have lost the controller.
+    pub agents: bool,
+    pub actions: bool,
+    /// Of store charms, by the controller.
+    pub downloads: bool,
+    pub secret_removals: bool,
+    /// How long an agent takes to hear of a change.
     pub hook_delay: Duration,
     /// By application name.
     pub unit_limits: HashMap<String, usize>,
@@ -55,7 +63,16 @@ pub enum CallFault {
     DropRequest,
     DropReply,
     Hold,
-    Refuse(Error),
+    Refuse(Refusal),
+}
+
+#[derive(Clone)]
+pub struct Refusal {
+    pub error: Error,
+    /// Whether the error is that of a bulk call's one item, and not of the whole call.
+    pub is_of_item: bool,
+    /// Whether the call is carried out all the same.
+    pub takes_effect: bool,
 }
 
 impl Faults {

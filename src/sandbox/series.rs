@@ -12,12 +12,12 @@ pub enum Series {
 }
 
 impl Series {
-    /// The release whose published schema the sandbox follows.
+    /// The release that the sandbox was compared with.
     pub fn version(self) -> &'static str {
         match self {
-            Self::V2_9 => "2.9.43",
-            Self::V3_6 => "3.6.14",
-            Self::V4_0 => "4.0.12",
+            Self::V2_9 => "2.9.52",
+            Self::V3_6 => "3.6.28",
+            Self::V4_0 => "4.0.15",
         }
     }
 }

@@ -11,8 +11,9 @@ use tokio::process::Command;
 use uuid::Uuid;
 
 use super::Host;
-use super::hooks::{Hook, Link, RelationEvent};
+use super::hooks::{Hook, RelationEvent};
 use super::process::{self, Finished};
+use super::snapshot::Link;
 use crate::sandbox::model::Model;
 
 pub struct Context {
@@ -100,6 +101,8 @@ impl Context {
 
     fn cause_variables(&self) -> Vec<(&'static str, String)> {
         let hook = match &self.cause {
+            // Metrics are collected by another worker, which does not name the hook.
+            Cause::Hook(Hook::CollectMetrics) => return Vec::new(),
             Cause::Hook(hook) => hook,
             Cause::Action { task, name, .. } => {
                 return vec![

@@ -1,10 +1,10 @@
 //! Which hook comes next. Like Juju's, an agent keeps no queue: it compares what its charm has been
-//! told with the model as it now is.
+//! told with its latest snapshot of the model.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::snapshot::{Link, Snapshot};
 use crate::sandbox::Series;
-use crate::sandbox::model::{Application, Relation, State, Unit};
 
 #[derive(Clone, Debug)]
 pub enum Hook {
@@ -12,22 +12,12 @@ pub enum Hook {
     LeaderElected,
     LeaderSettingsChanged,
     UpgradeCharm,
-    ConfigChanged { version: u64 },
+    ConfigChanged { hash: u64 },
     Start,
     CollectMetrics,
     Relation { id: u32, link: Link, event: RelationEvent },
     Stop,
     Remove,
-}
-
-/// One unit's side of a relation.
-#[derive(Clone, Debug)]
-pub struct Link {
-    pub endpoint: String,
-    pub far_application: String,
-    pub is_peer: bool,
-    /// The far units that the charm has been told of.
-    pub members: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -56,7 +46,7 @@ pub struct Progress {
     leads: Option<bool>,
     charm_version: Option<u64>,
     upgrade_is_due: bool,
-    config_version: Option<u64>,
+    config_hash: Option<u64>,
     started: bool,
     has_collected_metrics: bool,
     /// A `joined` hook is always followed at once by a `changed` one.
@@ -83,6 +73,13 @@ impl Hook {
         };
         name.to_owned()
     }
+
+    pub fn far_unit(&self) -> Option<&str> {
+        match self {
+            Self::Relation { event, .. } => event.far_unit(),
+            _ => None,
+        }
+    }
 }
 
 impl RelationEvent {
@@ -105,35 +102,34 @@ impl RelationEvent {
 }
 
 impl Progress {
-    pub fn next(&self, state: &State, unit: &Unit, series: Series) -> Option<Step> {
-        if !unit.is_alive() {
+    /// `task` is the oldest one that waits for the unit.
+    pub fn next(&self, told: &Snapshot, task: Option<u64>, series: Series) -> Option<Step> {
+        if told.is_dying {
             return Some(self.next_while_leaving().map_or(Step::Leave, Step::Hook));
-        }
-        let application = state.applications.get(&unit.application)?;
-        if self.is_behind(application) {
+        } else if self.is_behind(told) {
             return Some(Step::FetchCharm);
         }
-        let version = application.config_version;
-        let has_metrics = series == Series::V2_9
-            && application.code.local().is_some_and(|charm| !charm.metadata.metrics.is_empty());
+        self.charm_version?;
+        let hash = told.config_hash;
         let first = (!self.installed)
             .then_some(Hook::Install)
             .or(self.upgrade_is_due.then_some(Hook::UpgradeCharm))
-            .or_else(|| self.new_relation(state, unit))
-            .or_else(|| self.leadership_change(state.is_leader(unit), series));
+            .or_else(|| self.new_relation(told))
+            .or_else(|| self.leadership_change(told.leads, series));
         // An action waits for no more than that, so it can run before `start`.
-        first.map(Step::Hook).or_else(|| next_task(state, unit)).or_else(|| {
-            (self.config_version != Some(version))
-                .then_some(Hook::ConfigChanged { version })
+        first.map(Step::Hook).or(task.map(Step::Task)).or_else(|| {
+            (self.config_hash != Some(hash))
+                .then_some(Hook::ConfigChanged { hash })
                 .or((!self.started).then_some(Hook::Start))
-                .or((has_metrics && !self.has_collected_metrics).then_some(Hook::CollectMetrics))
-                .or_else(|| self.membership_change(state, unit))
+                .or((told.has_metrics && !self.has_collected_metrics)
+                    .then_some(Hook::CollectMetrics))
+                .or_else(|| self.membership_change(told))
                 .map(Step::Hook)
         })
     }
 
-    pub fn is_behind(&self, application: &Application) -> bool {
-        self.charm_version != Some(application.charm_version)
+    pub fn is_behind(&self, told: &Snapshot) -> bool {
+        told.charm_version > self.charm_version
     }
 
     /// A charm that is forced on a unit in error is not told of the upgrade.
@@ -148,8 +144,8 @@ impl Progress {
             Hook::Install => self.installed = true,
             Hook::LeaderElected => self.leads = Some(true),
             Hook::LeaderSettingsChanged => self.leads = Some(false),
-            Hook::UpgradeCharm => (self.upgrade_is_due, self.config_version) = (false, None),
-            Hook::ConfigChanged { version } => self.config_version = Some(*version),
+            Hook::UpgradeCharm => (self.upgrade_is_due, self.config_hash) = (false, None),
+            Hook::ConfigChanged { hash } => self.config_hash = Some(*hash),
             Hook::CollectMetrics => self.has_collected_metrics = true,
             Hook::Start => self.started = true,
             Hook::Stop => self.stopped = true,
@@ -170,21 +166,10 @@ impl Progress {
         }
     }
 
-    fn new_relation(&self, state: &State, unit: &Unit) -> Option<Hook> {
-        let unknown = state
-            .relations
-            .values()
-            .filter(|new| new.fate.is_alive() && !self.links.contains_key(&new.id));
-        unknown.filter(|relation| concerns(state, relation, unit)).find_map(|relation| {
-            let (own, far) = relation.seen_from(&unit.application)?;
-            let link = Link {
-                endpoint: own.name.clone(),
-                far_application: far.application.clone(),
-                is_peer: own.is_same(far),
-                members: BTreeSet::new(),
-            };
-            Some(Hook::Relation { id: relation.id, link, event: RelationEvent::Created })
-        })
+    fn new_relation(&self, told: &Snapshot) -> Option<Hook> {
+        let (id, link) = told.links.iter().find(|(id, _)| !self.links.contains_key(id))?;
+        let link = Link { members: BTreeSet::new(), ..link.clone() };
+        Some(Hook::Relation { id: *id, link, event: RelationEvent::Created })
     }
 
     fn leadership_change(&self, leads: bool, series: Series) -> Option<Hook> {
@@ -196,18 +181,16 @@ impl Progress {
         }
     }
 
-    fn membership_change(&self, state: &State, unit: &Unit) -> Option<Hook> {
+    fn membership_change(&self, told: &Snapshot) -> Option<Hook> {
         if let Some((id, joined)) = &self.just_joined {
             return self.relation_hook(*id, RelationEvent::Changed(joined.clone()));
         }
         self.links.iter().find_map(|(id, link)| {
-            let Some(relation) = state.relations.get(id).filter(|it| it.fate.is_alive()) else {
+            let Some(Link { members: present, .. }) = told.links.get(id) else {
                 return self.relation_hook(*id, link.next_while_leaving());
             };
-            let present: BTreeSet<&String> =
-                state.counterparts(unit, relation).map(|other| &other.name).collect();
-            let departed = link.members.iter().find(|member| !present.contains(member));
-            let joined = present.iter().copied().find(|other| !link.members.contains(*other));
+            let departed = link.members.difference(present).next();
+            let joined = present.difference(&link.members).next();
             let event = departed.cloned().map(RelationEvent::Departed);
             self.relation_hook(*id, event.or(joined.cloned().map(RelationEvent::Joined))?)
         })
@@ -231,18 +214,4 @@ impl Link {
     fn next_while_leaving(&self) -> RelationEvent {
         self.members.first().cloned().map_or(RelationEvent::Broken, RelationEvent::Departed)
     }
-}
-
-pub fn next_task(state: &State, unit: &Unit) -> Option<Step> {
-    state.tasks.unfinished_on(&unit.name).next().map(|task| Step::Task(task.id))
-}
-
-/// A subordinate unit stays out of its application's container-scoped relations to other principals.
-fn concerns(state: &State, relation: &Relation, unit: &Unit) -> bool {
-    let principal = unit.principal.as_ref().and_then(|name| state.units.get(name));
-    let (Some(principal), true) = (principal, relation.is_container_scoped()) else { return true };
-    relation.ends.iter().all(|end| {
-        end.application == principal.application
-            || state.applications.get(&end.application).is_some_and(|app| app.is_subordinate())
-    })
 }

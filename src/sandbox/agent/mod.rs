@@ -5,6 +5,8 @@ mod enrolment;
 mod hooks;
 mod host;
 mod process;
+mod snapshot;
+mod task_output;
 mod tool_socket;
 mod tools;
 mod unit_agent;

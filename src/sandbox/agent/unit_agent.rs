@@ -6,16 +6,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-use serde_json::{Map, Value};
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep_until};
 
 use super::context::{Cause, Context, Report};
-use super::hooks::{self, Hook, Progress, Step};
+use super::hooks::{Hook, Progress, Step};
 use super::host::{self, Host};
 use super::process::{Finished, Warden};
+use super::snapshot::Snapshot;
+use super::task_output;
 use crate::sandbox::model::{
     Code, Level, Life, LocalCharm, Model, Resolution, Source, State, Status, TaskState, Unit,
 };
@@ -32,6 +31,9 @@ struct Agent {
     charm: Option<Arc<LocalCharm>>,
     /// Held while files are written, which goes on even if the unit dies meanwhile.
     unpacking: Arc<tokio::sync::Mutex<()>>,
+    told: Snapshot,
+    /// When the model was first seen to differ from `told`.
+    outdated_since: Option<Instant>,
     progress: Progress,
     has_set_status: bool,
     failed: Option<FailedHook>,
@@ -47,6 +49,7 @@ struct FailedHook {
 /// Returns when the unit is dead or the sandbox stops, with its processes and files gone.
 pub async fn run(host: Arc<Host>, model: Arc<Model>, unit: String, serial: u32) {
     let folder = host.folder().join(format!("{}-{}-{serial}", model.uuid, unit.replace('/', "-")));
+    let told = Snapshot::of(&model.read(), &unit, model.series).unwrap_or_default();
     let mut agent = Agent {
         host: host.clone(),
         model: model.clone(),
@@ -54,6 +57,8 @@ pub async fn run(host: Arc<Host>, model: Arc<Model>, unit: String, serial: u32) 
         folder: folder.clone(),
         charm: None,
         unpacking: Arc::default(),
+        told,
+        outdated_since: None,
         progress: Progress::default(),
         has_set_status: false,
         failed: None,
@@ -87,7 +92,7 @@ impl Agent {
                     if let Err(error) = self.fetch_charm().await {
                         let status =
                             Status::new("error", format!("cannot unpack the charm: {error}"));
-                        return self.change_unit(|unit| unit.hook_error = Some(status));
+                        return self.change_unit(|unit| unit.fail(status));
                     }
                 }
                 Step::Task(id) => self.run_task(id).await,
@@ -96,62 +101,100 @@ impl Agent {
         }
     }
 
-    async fn next_step(&self) -> Step {
-        let look = |state: &State| {
-            let unit = state.units.get(&self.unit)?;
-            match &self.failed {
-                Some(failed) => self.next_while_failed(state, unit, &failed.hook),
-                None => self.progress.next(state, unit, self.model.series),
+    async fn next_step(&mut self) -> Step {
+        let mut changes = self.model.changes();
+        let mut is_resting = false;
+        loop {
+            let is_cut_off = self.model.holdups().agents;
+            let mut wake_at = None;
+            if !is_cut_off {
+                let news_at = self.catch_up();
+                if let Some(step) = self.choose() {
+                    return step;
+                }
+                wake_at = news_at.into_iter().chain(self.retry_at()).min();
+                if !std::mem::replace(&mut is_resting, true) {
+                    self.rest();
+                }
             }
-        };
-        if let Some(step) = look(&self.model.read()) {
-            return step;
-        }
-        self.change_unit(|unit| unit.agent = Status::new("idle", ""));
-        let notice = async {
-            let (step, delay) = (self.model.wait_for(look).await, self.model.hook_delay());
-            if delay.is_zero() || matches!(step, Step::Task(_)) {
-                return step;
+            tokio::select! {
+                _ = changes.changed() => {}
+                () = sleep_until(wake_at.unwrap_or_else(Instant::now)), if wake_at.is_some() => {}
             }
-            tokio::time::sleep(delay).await;
-            self.model.wait_for(look).await
-        };
-        let retry = async {
-            let Some(failed) = &self.failed else { return pending().await };
-            sleep_until(failed.retry_at).await;
-            self.model.wait_for(|_| self.model.retries_hooks().then_some(())).await;
-            Step::Hook(failed.hook.clone())
-        };
-        tokio::select! {
-            step = notice => step,
-            step = retry => step,
         }
     }
 
-    /// A failed hook holds up every other hook, but no action.
-    fn next_while_failed(&self, state: &State, unit: &Unit, failed: &Hook) -> Option<Step> {
-        let application = state.applications.get(&unit.application)?;
-        if application.force_units && self.progress.is_behind(application) {
+    /// Takes a new snapshot, or says when the delay on the next one is over.
+    fn catch_up(&mut self) -> Option<Instant> {
+        let current = Snapshot::of(&self.model.read(), &self.unit, self.model.series)?;
+        if current != self.told {
+            let since = *self.outdated_since.get_or_insert_with(Instant::now);
+            let due = since + self.model.holdups().hook_delay;
+            if due > Instant::now() {
+                return Some(due);
+            }
+        }
+        (self.told, self.outdated_since) = (current, None);
+        None
+    }
+
+    fn choose(&mut self) -> Option<Step> {
+        let task = self.model.read().tasks.unfinished_on(&self.unit).next().map(|task| task.id);
+        let task = task.filter(|_| !self.model.holdups().actions);
+        let Some(failed) = &self.failed else {
+            return self.progress.next(&self.told, task, self.model.series);
+        };
+        // A failed hook holds up every other hook, but no action.
+        if self.told.is_charm_forced && self.progress.is_behind(&self.told) {
             return Some(Step::FetchCharm);
         }
-        match unit.resolution {
-            Some(Resolution::Retry) => Some(Step::Hook(failed.clone())),
-            Some(Resolution::Skip) => Some(Step::Skip(failed.clone())),
-            None => hooks::next_task(state, unit),
+        let is_retry_due = self.retry_at().is_some_and(|at| at <= Instant::now());
+        match self.told.resolution.take() {
+            Some(Resolution::Skip) => Some(Step::Skip(failed.hook.clone())),
+            Some(Resolution::Retry) => Some(Step::Hook(failed.hook.clone())),
+            None => task.map(Step::Task).or(is_retry_due.then(|| Step::Hook(failed.hook.clone()))),
         }
     }
 
+    fn retry_at(&self) -> Option<Instant> {
+        self.failed.as_ref().filter(|_| self.model.retries_hooks()).map(|failed| failed.retry_at)
+    }
+
+    fn rest(&self) {
+        self.change_unit(|unit| match self.failed {
+            Some(_) => unit.stay_failed(),
+            None if unit.charm_url.is_none() => {}
+            None => unit.move_on(Status::new("idle", "")),
+        });
+    }
+
+    /// Gives false if the unit is dying before the controller has the charm.
+    async fn await_download(&self) -> bool {
+        let outcome = |state: &State| {
+            let unit = state.units.get(&self.unit)?;
+            let is_there = !state.is_downloading(&unit.application);
+            (is_there || !unit.is_alive()).then_some(is_there)
+        };
+        let is_waiting = outcome(&self.model.read()).is_none();
+        if is_waiting && self.told.charm_version > Some(0) {
+            self.change_unit(|unit| unit.set_agent(Status::new("failed", "resolver loop error")));
+        }
+        self.model.wait_for(outcome).await
+    }
+
+    /// As in Juju, the unit has the new charm's URL before its status shows any hook.
     async fn fetch_charm(&mut self) -> io::Result<()> {
+        if !self.await_download().await {
+            (self.told.is_dying, self.told.is_charm_forced) = (true, false);
+            return Ok(());
+        }
         let wanted = self.model.update(|state| {
             let unit = state.units.get_mut(&self.unit)?;
             let application = state.applications.get(&unit.application)?;
-            // Both change at once, so that the unit never looks idle on a charm it has yet to run.
-            if unit.charm_url.replace(application.origin.url.clone()).is_some() {
-                unit.agent = Status::new("executing", "upgrading charm");
-            }
+            unit.charm_url = Some(application.origin.url.clone());
             Some((application.code.local().cloned(), application.charm_version))
         });
-        let Some((charm, version)) = wanted else { return Ok(()) };
+        let Some((charm, version)) = wanted else { return pending().await };
         self.progress.record_fetch(version, self.failed.is_some());
         let old = std::mem::replace(&mut self.charm, charm.clone());
         let Some(charm) = charm else { return Ok(()) };
@@ -167,10 +210,7 @@ impl Agent {
     }
 
     fn skip_hook(&mut self, hook: &Hook) {
-        self.change_unit(|unit| {
-            unit.agent = Status::new("executing", format!("skipping {} hook", hook.name()));
-            (unit.hook_error, unit.resolution) = (None, None);
-        });
+        self.change_unit(|unit| unit.resolution = None);
         let mut after = self.progress.clone();
         after.record(hook);
         self.commit(hook, after);
@@ -178,16 +218,20 @@ impl Agent {
 
     async fn run_hook(&mut self, hook: Hook) {
         let name = hook.name();
+        let doing = match hook {
+            Hook::Install if !self.has_set_status => Some("installing charm software"),
+            Hook::Stop => Some("stopping charm software"),
+            Hook::Remove => Some("cleaning up prior to charm deletion"),
+            _ => None,
+        };
+        let about = hook.far_unit().map(|unit| format!(" for {unit}")).unwrap_or_default();
         self.change_unit(|unit| {
-            unit.agent = Status::new("executing", format!("running {name} hook"));
-            (unit.hook_error, unit.resolution) = (None, None);
-            let doing = match hook {
-                Hook::Install if !self.has_set_status => "installing charm software",
-                Hook::Stop => "stopping charm software",
-                Hook::Remove => "cleaning up prior to charm deletion",
-                _ => return,
-            };
-            unit.workload = Status::new("maintenance", doing);
+            if let Some(doing) = doing {
+                unit.set_workload(Status::new("maintenance", doing));
+            }
+            if !matches!(hook, Hook::CollectMetrics) {
+                unit.move_on(Status::new("executing", format!("running {name} hook{about}")));
+            }
         });
 
         // A hook sees the relations as they are once it has run.
@@ -219,14 +263,16 @@ impl Agent {
         (self.progress, self.failed) = (progress, None);
         self.change_unit(|unit| {
             unit.scopes = self.progress.links.keys().copied().collect();
-            unit.workload = match hook {
+            let status = match hook {
                 Hook::Start | Hook::UpgradeCharm if self.charm.is_none() => {
                     Code::placeholder_status()
                 }
                 Hook::Start if !self.has_set_status => Status::new("unknown", ""),
+                Hook::Stop => Status::new("maintenance", ""),
                 Hook::Remove => Status::new("terminated", ""),
                 _ => return,
             };
+            unit.set_workload(status);
         });
     }
 
@@ -234,10 +280,13 @@ impl Agent {
         let name = hook.name();
         tracing::debug!(model = self.model.name, unit = self.unit, hook = name, "a hook failed");
         self.log(Level::Error, &Source::Agent, &format!("hook {name:?} failed: {reason}"));
-        self.change_unit(|unit| {
-            unit.agent = Status::new("idle", "");
-            unit.hook_error = Some(Status::new("error", format!("hook failed: {name:?}")));
-        });
+        let mut error = Status::new("error", format!("hook failed: {name:?}"));
+        error.data.insert("hook".to_owned(), name.into());
+        error.data.extend(hook.far_unit().map(|unit| ("remote-unit".to_owned(), unit.into())));
+        if let Hook::Relation { id, .. } = hook {
+            error.data.insert("relation-id".to_owned(), id.into());
+        }
+        self.change_unit(|unit| unit.fail(error));
         let doubled = self.failed.as_ref().map(|failed| LONGEST_RETRY.min(failed.pause * 2));
         let pause = doubled.unwrap_or(FIRST_RETRY);
         self.failed = Some(FailedHook { hook, pause, retry_at: Instant::now() + pause });
@@ -255,7 +304,7 @@ impl Agent {
         let failure = match outcome {
             Ok(Some(finished)) => {
                 let failure = finished.failure().or(report.failure);
-                add_process_output(&mut output, finished);
+                task_output::add(&mut output, finished, model.series);
                 failure
             }
             Ok(None) => Some(format!("action not implemented on unit {:?}", self.unit)),
@@ -281,8 +330,12 @@ impl Agent {
         }
         let task = state.tasks.advance(id, TaskState::Running)?;
         let (name, parameters) = (task.action.clone(), task.parameters.clone());
-        state.unit_mut(&self.unit).ok()?.agent =
-            Status::new("executing", format!("running action {name}"));
+        let status = Status::new("executing", format!("running action {name}"));
+        let unit = state.unit_mut(&self.unit).ok()?;
+        match self.failed {
+            Some(_) => unit.set_agent(status),
+            None => unit.move_on(status),
+        }
         Some(Cause::Action { task: id, name, parameters })
     }
 
@@ -303,7 +356,14 @@ impl Agent {
             links: progress.links.clone(),
             report: Default::default(),
         });
-        let mut outcome = context.run(&self.host, abort).await;
+        let model = self.model.clone();
+        let interruption = async {
+            tokio::select! {
+                () = abort => {}
+                () = model.wait_for(|_| model.holdups().agents.then_some(())) => {}
+            }
+        };
+        let mut outcome = context.run(&self.host, interruption).await;
         if let Ok(Some(finished)) = &mut outcome {
             self.background.extend(finished.survivors.take());
         }
@@ -318,18 +378,5 @@ impl Agent {
 
     fn change_unit(&self, change: impl FnOnce(&mut Unit)) {
         self.model.update(|state| state.units.get_mut(&self.unit).map(change));
-    }
-}
-
-fn add_process_output(output: &mut Map<String, Value>, finished: Finished) {
-    output.insert("return-code".to_owned(), finished.status.code().unwrap_or(-1).into());
-    for (name, bytes) in [("stdout", finished.stdout), ("stderr", finished.stderr)] {
-        let text = String::from_utf8(bytes).unwrap_or_else(|binary| {
-            output.insert(format!("{name}-encoding"), "base64".into());
-            BASE64_STANDARD.encode(binary.as_bytes())
-        });
-        if !text.is_empty() {
-            output.insert(name.to_owned(), text.into());
-        }
     }
 }

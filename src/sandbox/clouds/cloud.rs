@@ -87,6 +87,10 @@ impl Cloud {
             .chain(regional.map(|(key, value)| (key, value, "region")))
     }
 
+    pub(super) fn has_defaults(&self) -> bool {
+        !self.definition.config.is_empty() || !self.definition.region_config.is_empty()
+    }
+
     pub(super) fn validate(&self, series: Series) -> Result<()> {
         let fault = if !is_cloud_name(&self.name) {
             format!("cloud name {:?}", self.name)
@@ -122,12 +126,14 @@ impl Cloud {
     }
 
     /// The region for a new model, as the cloud spells it.
-    pub(super) fn region(&self, asked: &str) -> Result<String> {
+    pub(super) fn region(&self, asked: &str, series: Series) -> Result<String> {
         let regions = &self.definition.regions;
         match (asked, &regions[..]) {
             ("", []) => Ok(String::new()),
+            ("", [_, _, ..]) if self.name == MACHINES => Ok(REGION.into()),
+            // 4.0 takes no region from any cloud but the controller's.
+            ("", _) if series >= Series::V4_0 && self.name != MACHINES => Ok(String::new()),
             ("", [only]) => Ok(only.name.clone()),
-            ("", _) if self.name == MACHINES => Ok(REGION.into()),
             ("", _) => Err(Error::not_valid("missing cloud region")),
             _ => (regions.iter().find(|region| region.name.eq_ignore_ascii_case(asked)))
                 .map(|region| region.name.clone())

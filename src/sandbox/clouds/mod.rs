@@ -86,7 +86,10 @@ impl Clouds {
         {
             return Err(Error::new("cannot delete cloud as it is still in use"));
         }
-        self.get(name)?;
+        if self.get(name)?.has_defaults() && self.series >= Series::V4_0 {
+            let fault = Error::new("deleting cloud: FOREIGN KEY constraint failed");
+            return Err(fault.context(format!("deleting cloud {name:?}")));
+        }
         if models > 0 {
             return Err(Error::new(format!("cloud is used by {}", count_of_models(models))));
         }
@@ -127,7 +130,7 @@ impl Clouds {
     /// Checks that a new model can live there. An empty region is one that was not given.
     pub fn site(&self, cloud: &str, region: &str, id: Option<CredentialId>) -> Result<Site> {
         let cloud = self.get(cloud)?;
-        let region = cloud.region(region)?;
+        let region = cloud.region(region, self.series)?;
         match &id {
             None if cloud.check_auth_type("empty").is_ok() => {}
             None => return Err(Error::coded("not valid", "no credential specified")),

@@ -7,13 +7,14 @@ use serde_json::{Value, json};
 use super::Method::Plain;
 use super::{Call, Facade, Socket, enqueue, strings_watcher, wire};
 use crate::formats::names;
+use crate::sandbox::Series;
 use crate::sandbox::error::{Error, Result};
 use crate::sandbox::model::{Operation, State, Task, TaskState};
 
 pub const FACADE: Facade = Facade {
     name: "Action",
     socket: Socket::Model,
-    versions: |_| &[7],
+    versions: |series| if series == Series::V2_9 { &[2, 3, 4, 5, 6, 7] } else { &[7] },
     methods: &[
         ("Actions", Plain(actions)),
         ("ApplicationsCharmsActions", Plain(charm_actions)),
@@ -26,6 +27,9 @@ pub const FACADE: Facade = Facade {
 };
 
 const DEFAULT_PAGE: usize = 50;
+/// 4.0 cannot cancel any task, because of a mistake in its own SQL.
+const CANCEL_FAULT: &str = "cannot prepare statement: input expression: type \"taskStatus\" has no \
+                            \"status_id\" db tag: $taskStatus.status_id";
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -42,7 +46,9 @@ fn charm_actions(call: &Call) -> Result<Value> {
     wire::for_each_tag(call, |tag| {
         let name = wire::untag("application", tag).map_err(|_| bad_id())?;
         let state = call.model.read();
-        let specs = state.application(name)?.code.local().into_iter().flat_map(|it| &it.actions);
+        // The store tells of actions only in the download.
+        let charm = state.application(name)?.code.local().filter(|_| !state.is_downloading(name));
+        let specs = charm.into_iter().flat_map(|it| &it.actions);
         let specs = specs.map(|(name, spec)| {
             (name, json!({"description": spec.schema["description"], "params": spec.schema}))
         });
@@ -54,16 +60,19 @@ fn charm_actions(call: &Call) -> Result<Value> {
 fn actions(call: &Call) -> Result<Value> {
     wire::for_each_tag(call, |tag| {
         let id = wire::untag_number("action", tag).map_err(|_| bad_id())?;
-        call.model.read().tasks.get(id).map(describe).ok_or_else(bad_id)
+        call.model.read().tasks.get(id).map(|task| describe(task, call.series())).ok_or_else(bad_id)
     })
 }
 
 fn cancel(call: &Call) -> Result<Value> {
     wire::for_each_tag(call, |tag| {
         let id = wire::untag_number("action", tag).map_err(|_| bad_id())?;
+        if call.series() >= Series::V4_0 && call.model.read().tasks.get(id).is_some() {
+            return Err(Error::new(CANCEL_FAULT).context(format!("cancelling task \"{id}\"")));
+        }
         call.model.update(|state| {
             state.tasks.cancel(id);
-            let task = state.tasks.get(id).map(describe);
+            let task = state.tasks.get(id).map(|task| describe(task, call.series()));
             task.ok_or_else(|| Error::not_found(format!("action \"{id}\"")))
         })
     })
@@ -75,7 +84,7 @@ fn operations(call: &Call) -> Result<Value> {
         let state = call.model.read();
         let operation = state.tasks.operations.get(&id);
         let operation = operation.ok_or_else(|| Error::not_found(format!("operation \"{id}\"")))?;
-        Ok(describe_operation(&state, id, operation, describe))
+        Ok(describe_operation(&state, id, operation, |task| describe(task, call.series())))
     })
 }
 
@@ -90,7 +99,9 @@ fn list_operations(call: &Call) -> Result<Value> {
         .skip(query.offset);
     let limit = if query.limit == 0 { DEFAULT_PAGE } else { query.limit };
     let page: Value = (matching.by_ref().take(limit))
-        .map(|(id, operation)| describe_operation(&state, *id, operation, summarise))
+        .map(|(id, operation)| {
+            describe_operation(&state, *id, operation, |task| summarise(task, call.series()))
+        })
         .collect();
     let listed = json!({"results": page, "truncated": matching.next().is_some()});
     Ok(wire::omit_empty(listed, &["results", "truncated"]))
@@ -116,7 +127,7 @@ fn describe_operation(
     state: &State,
     id: u64,
     operation: &Operation,
-    describe_task: fn(&Task) -> Value,
+    describe_task: impl Fn(&Task) -> Value,
 ) -> Value {
     let tasks = || tasks_of(state, operation);
     let overall: Option<TaskState> = tasks().map(|task| task.state).min();
@@ -135,7 +146,7 @@ fn describe_operation(
 }
 
 /// A task without its output and its log.
-fn summarise(task: &Task) -> Value {
+fn summarise(task: &Task, series: Series) -> Value {
     let action = json!({
         "tag": format!("action-{}", task.id),
         "receiver": wire::unit_tag(&task.unit),
@@ -148,13 +159,14 @@ fn summarise(task: &Task) -> Value {
         "message": task.message,
         "enqueued": task.enqueued,
         "started": time(task.started),
-        "completed": time(task.completed),
+        // 4.0 does not note when a task ends.
+        "completed": time(task.completed.filter(|_| series < Series::V4_0)),
     });
     wire::omit_empty(summary, &["message"])
 }
 
-pub fn describe(task: &Task) -> Value {
-    let mut described = summarise(task);
+pub fn describe(task: &Task, series: Series) -> Value {
+    let mut described = summarise(task, series);
     described["output"] = task.output.clone().into();
     described["log"] = json!(task.log);
     wire::omit_empty(described, &["output", "log"])

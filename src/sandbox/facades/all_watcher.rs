@@ -21,7 +21,8 @@ pub const FACADE: Facade = Facade {
     name: "AllWatcher",
     socket: Socket::Model,
     versions: |series| match series {
-        Series::V2_9 | Series::V3_6 => &[3],
+        Series::V2_9 => &[1, 2, 3],
+        Series::V3_6 => &[3],
         Series::V4_0 => &[],
     },
     methods: WATCHER_METHODS,
@@ -163,7 +164,7 @@ fn unit(series: Series, state: &State, unit: &Unit) -> Value {
         "principal": unit.principal.as_deref().unwrap_or_default(),
         "subordinate": unit.principal.is_some(),
         "workload-status": status(unit.shown_workload()),
-        "agent-status": status(&unit.agent),
+        "agent-status": status(unit.agent()),
     })
 }
 

@@ -71,12 +71,8 @@ fn set(call: &Call, state: &mut State, Set { entity, annotations }: Set) -> Resu
         return Err(Error::new(format!("invalid key {key:?}")));
     }
     let notes = state.annotations.entry(part).or_default();
-    if call.series() >= Series::V4_0 {
-        *notes = annotations;
-    } else {
-        notes.extend(annotations);
-        notes.retain(|_, value| !value.is_empty());
-    }
+    notes.extend(annotations);
+    notes.retain(|_, value| !value.is_empty());
     Ok(())
 }
 

@@ -7,8 +7,9 @@ use super::Method::Plain;
 use super::wire::{self, Entity};
 use super::{
     Call, Facade, Socket, application_config, constraints, consume, deploy, network, refresh,
-    relations, units,
+    relations, storage, units,
 };
+use crate::formats::names;
 use crate::sandbox::Series;
 use crate::sandbox::error::{Error, Result};
 
@@ -16,8 +17,9 @@ pub const FACADE: Facade = Facade {
     name: "Application",
     socket: Socket::Model,
     versions: |series| match series {
-        Series::V2_9 => &[15],
-        Series::V3_6 | Series::V4_0 => &[19, 20, 21, 22],
+        Series::V2_9 => &[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15],
+        Series::V3_6 => &[15, 16, 17, 18, 19, 20, 21, 22],
+        Series::V4_0 => &[19, 20, 21, 22],
     },
     methods: &[
         ("AddRelation", Plain(relations::add)),
@@ -61,6 +63,7 @@ pub struct DestroyAll {
 #[serde(default, rename_all = "kebab-case")]
 pub struct Destroy {
     pub application_tag: String,
+    destroy_storage: bool,
     dry_run: bool,
     pub force: bool,
     pub max_wait: Option<u64>,
@@ -82,6 +85,8 @@ fn destroy(call: &Call) -> Result<Value> {
         let force_at = call.force_at(&call.model, asked.force, asked.max_wait);
         call.model.update(|state| {
             let info = json!({"destroyed-units": wire::unit_entities(state.units_of(name))});
+            let is_leaving = |unit: &str| names::application_of(unit).is_ok_and(|it| it == name);
+            let info = storage::with_losses(info, call, state, is_leaving, asked.destroy_storage);
             let offers = state.offers.values().filter(|offer| offer.application == name);
             let consumers: usize = offers.map(|offer| call.model.connections.to(offer).len()).sum();
             if consumers > 0 && !asked.force {
@@ -93,6 +98,7 @@ fn destroy(call: &Call) -> Result<Value> {
             }
             let application = state.application_mut(name)?;
             if !asked.dry_run {
+                application.destroys_storage |= asked.destroy_storage;
                 application.fate.destroy(force_at);
             }
             Ok(json!({"info": wire::omit_empty(info, &["destroyed-units"])}))

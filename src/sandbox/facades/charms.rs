@@ -10,14 +10,14 @@ use super::{Call, Facade, Socket, wire};
 use crate::formats::charm::Role;
 use crate::sandbox::Series;
 use crate::sandbox::error::{Error, Result};
-use crate::sandbox::model::{Code, End, LocalCharm, Options, revision_in};
+use crate::sandbox::model::{Code, End, LocalCharm, Options, StorageKind, revision_in};
 
 pub const FACADE: Facade = Facade {
     name: "Charms",
     socket: Socket::Model,
     versions: |series| match series {
-        Series::V2_9 => &[5],
-        Series::V3_6 => &[6, 7],
+        Series::V2_9 => &[2, 3, 4, 5],
+        Series::V3_6 => &[5, 6, 7],
         Series::V4_0 => &[7],
     },
     methods: &[
@@ -116,7 +116,8 @@ fn add(call: &Call) -> Result<Value> {
         None => return Err(Error::coded("bad request", "base required for Charmhub charms")),
     };
     let added = asked.of_charm(&url, base)?;
-    call.model.update(|state| state.charms.insert(url.clone(), reference.code()));
+    let code = call.controller().catalogue.code(reference.name, &url);
+    call.model.update(|state| state.add_store_charm(&url, code));
     Ok(json!({"charm-origin": origin::describe_added(&added, reference.name, series)}))
 }
 
@@ -127,6 +128,9 @@ fn info(call: &Call) -> Result<Value> {
         Some(charm) => describe(charm),
         None => describe_placeholder(call, &code),
     };
+    if call.model.read().downloading.contains(&url) {
+        described["actions"] = json!({});
+    }
     described["revision"] = json!(revision_in(&url));
     described["url"] = url.into();
     Ok(described)
@@ -186,8 +190,10 @@ fn describe_metadata(LocalCharm { declared, metadata, .. }: &LocalCharm) -> Valu
     };
     let resources = (metadata.resources.iter())
         .map(|(name, it)| (name, describe_resource(name, &it.kind, &it.filename)));
-    let storage =
-        metadata.storage.iter().map(|name| (name, json!({"name": name, "type": "filesystem"})));
+    let storage = metadata.storage.iter().map(|(name, store)| {
+        let kind = if store.kind() == StorageKind::Block { "block" } else { "filesystem" };
+        (name, json!({"name": name, "type": kind, "count-min": store.least_count()}))
+    });
     let described = json!({
         "name": declared.name,
         "summary": metadata.summary,

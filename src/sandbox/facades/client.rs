@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use uuid::Uuid;
 
 use super::Method::Plain;
 use super::wire::{self, ADDRESS, null_if_empty, omit_empty};
-use super::{Call, Facade, Socket, all_watcher, origin, storage};
+use super::{Call, Facade, Socket, all_watcher, origin, status_history, storage};
 use crate::sandbox::Series;
 use crate::sandbox::error::{Error, Result};
 use crate::sandbox::model::{
@@ -20,12 +21,18 @@ pub const FACADE: Facade = Facade {
     name: "Client",
     socket: Socket::Model,
     versions: |series| match series {
-        Series::V2_9 => &[6],
+        Series::V2_9 => &[1, 2, 3, 4, 5, 6],
         Series::V3_6 => &[6, 7, 8],
         Series::V4_0 => &[8],
     },
-    methods: &[("FullStatus", Plain(full_status)), ("WatchAll", Plain(all_watcher::start))],
+    methods: &[
+        ("FullStatus", Plain(full_status)),
+        ("StatusHistory", Plain(status_history::get)),
+        ("WatchAll", Plain(all_watcher::start)),
+    ],
 };
+
+const NOT_COMMUNICATING: &str = "agent is not communicating with the server";
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
@@ -49,7 +56,7 @@ fn full_status(call: &Call) -> Result<Value> {
     });
     let mut status = frozen.unwrap_or_else(|| status_of(model));
     if include_storage && call.series() > Series::V2_9 {
-        storage::add_to_status(&mut status, &model.read());
+        storage::add_to_status(&mut status, &model.read(), call.series());
     }
     Ok(status)
 }
@@ -69,7 +76,9 @@ impl Report<'_> {
         let applications = state.applications.iter().map(|(name, it)| (name, self.application(it)));
         let hosts = state.machines.iter().filter(|(id, _)| id.host().is_none());
         let machines = hosts.map(|(id, it)| (id.to_string(), self.machine(*id, it)));
-        let relations = state.relations.values().map(|relation| self.relation(relation));
+        let mut relations: Vec<_> = state.relations.values().map(|it| self.relation(it)).collect();
+        // Juju collects them from a map, in no order.
+        relations.sort_by_cached_key(|_| Uuid::new_v4());
         let offers = state.offers.iter().map(|(name, it)| (name, self.offer(name, it)));
         let remotes =
             state.remote_applications.iter().map(|(name, it)| (name, self.remote(name, it)));
@@ -90,7 +99,7 @@ impl Report<'_> {
         // Moved in, as `json!` would copy them.
         whole["applications"] = applications.collect();
         whole["machines"] = machines.collect();
-        whole["relations"] = null_if_empty(relations.collect());
+        whole["relations"] = null_if_empty(relations.into());
         if model.series < Series::V4_0 {
             whole["branches"] = json!({});
             whole["model"]["sla"] = json!("unsupported");
@@ -129,7 +138,12 @@ impl Report<'_> {
         if self.model.series < Series::V4_0 {
             described["meter-statuses"] = Value::Null;
         }
-        let described = origin::with_base(described, &application.origin.base, self.model.series);
+        let mut described =
+            origin::with_base(described, &application.origin.base, self.model.series);
+        if on_kubernetes && self.model.series == Series::V2_9 {
+            described["base"] = json!({"name": "kubernetes", "channel": "kubernetes"});
+            described["series"] = json!("kubernetes");
+        }
         omit_empty(described, &["charm-channel", "charm-rev", "exposed-endpoints", "int"])
     }
 
@@ -174,10 +188,13 @@ impl Report<'_> {
         let in_pod = unit.machine.is_none();
         let wanted = self.state.applications.get(&unit.application).map(|it| &it.origin.url);
         let outdated = unit.charm_url.as_deref().filter(|url| wanted.is_some_and(|it| it != url));
+        // 4.0 never says which charm a unit is still on.
+        let outdated = outdated.filter(|_| self.model.series < Series::V4_0);
+        let (agent, workload) = self.statuses_of(unit);
         let machine = unit.machine.filter(|_| unit.principal.is_none());
         let mut described = json!({
-            "agent-status": self.agent(&unit.agent, unit.fate.life),
-            "workload-status": detailed(unit.shown_workload()),
+            "agent-status": self.agent(&agent, unit.fate.life),
+            "workload-status": detailed(&workload),
             "workload-version": unit.workload_version,
             "machine": machine.map(|id| id.to_string()).unwrap_or_default(),
             "opened-ports": null_if_empty(json!(unit.opened_ports)),
@@ -191,12 +208,23 @@ impl Report<'_> {
         omit_empty(described, &["address", "provider-id", "leader"])
     }
 
+    /// The agent's and the workload's. An error shows even while the agent is lost.
+    fn statuses_of(&self, unit: &Unit) -> (Status, Status) {
+        let (mut agent, mut workload) = (unit.agent().clone(), unit.shown_workload().clone());
+        if self.model.holdups().agents && unit.charm_url.is_some() {
+            agent = Status::since(agent.since, "lost", NOT_COMMUNICATING);
+            if !unit.has_failed_hook() {
+                let message = format!("agent lost, see 'juju show-status-log {}'", unit.name);
+                workload = Status::since(workload.since, "unknown", message);
+            }
+        }
+        (agent, workload)
+    }
+
     fn machine(&self, id: MachineId, machine: &Machine) -> Value {
         let agent = match machine.provisioning {
             // With no agent to hear from, status says so in place of the error.
-            Provisioning::Failed(_) => {
-                Status::since(machine.since, "down", "agent is not communicating with the server")
-            }
+            Provisioning::Failed(_) => Status::since(machine.since, "down", NOT_COMMUNICATING),
             _ => machine.agent_status(),
         };
         let addresses = wire::addresses_of(machine);
@@ -259,10 +287,11 @@ impl Report<'_> {
 }
 
 fn detailed(status: &Status) -> Value {
+    let data = status.data.iter().filter(|(key, _)| *key == "relation-id");
     json!({
         "status": status.word,
         "info": status.message,
-        "data": {},
+        "data": Value::from_iter(data.map(|(key, value)| (key, value.clone()))),
         "since": status.since,
         "kind": "",
         "version": "",

@@ -13,7 +13,8 @@ pub const FACADE: Facade = Facade {
     name: "Cloud",
     socket: Socket::Controller,
     versions: |series| match series {
-        Series::V2_9 | Series::V3_6 => &[7],
+        Series::V2_9 => &[1, 2, 3, 4, 5, 6, 7],
+        Series::V3_6 => &[7],
         Series::V4_0 => &[7, 8],
     },
     methods: &[

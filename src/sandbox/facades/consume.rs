@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::application::DestroyAll;
 use super::{Call, wire};
 use crate::formats::charm::Role;
+use crate::sandbox::Series;
 use crate::sandbox::error::{Error, Result};
 use crate::sandbox::model::{End, Fate, RemoteApplication, Status};
 
@@ -39,10 +40,15 @@ pub fn add(call: &Call) -> Result<Value> {
         wire::untag("model", &asked.source_model_tag)?;
         let alias = asked.application_alias;
         let name = if alias.is_empty() { asked.offer_name } else { alias };
+        let ends = asked.endpoints.iter().map(|it| it.end_of(&name));
+        let mut ends: Vec<End> = ends.collect::<Result<_>>()?;
+        if call.series() >= Series::V4_0 && !ends.iter().any(End::is_implicit) {
+            ends.push(End::implicit(&name));
+        }
         let remote = RemoteApplication {
             offer_uuid: asked.offer_uuid,
             offer_url: asked.offer_url,
-            ends: asked.endpoints.iter().map(|it| it.end_of(&name)).collect::<Result<_>>()?,
+            ends,
             status: Status::new("unknown", ""),
             fate: Fate::default(),
         };

@@ -11,9 +11,9 @@ pub const FACADE: Facade = Facade {
     name: "Controller",
     socket: Socket::Controller,
     versions: |series| match series {
-        Series::V2_9 => &[11],
+        Series::V2_9 => &[3, 4, 5, 6, 7, 8, 9, 10, 11],
         Series::V3_6 => &[11, 12],
-        Series::V4_0 => &[13, 14],
+        Series::V4_0 => &[12, 13, 14],
     },
     methods: &[("AllModels", Plain(all_models)), ("ControllerAPIInfoForModels", Plain(api_info))],
 };

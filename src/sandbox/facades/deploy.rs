@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
+use super::channel::Channel;
 use super::origin::{self, DEFAULT_ARCHITECTURE, WireBase, WireOrigin};
 use super::store::{self, Reference};
 use super::units::WirePlacement;
@@ -14,7 +15,7 @@ use crate::formats::names::Base;
 use crate::sandbox::Series;
 use crate::sandbox::error::{Error, Result};
 use crate::sandbox::model::{
-    Application, Bindings, Constraints, LocalCharm, Options, Placement, Resource, Spaces,
+    Application, Bindings, Code, Constraints, LocalCharm, Options, Placement, Resource, Spaces,
     StorageDirective,
 };
 
@@ -125,7 +126,8 @@ fn check_fit(call: &Call, charm: &LocalCharm, asked: &Deploy) -> Result<()> {
         Err(Error::not_supported(format!("Kubernetes charm {name:?} in a machine model")))
     } else if !metadata.resources.keys().eq(asked.resources.keys()) {
         Err(Error::new("not all pending resources for charm provided"))
-    } else if let Some(store) = asked.storage.keys().find(|it| !metadata.storage.contains(*it)) {
+    } else if let Some(store) = asked.storage.keys().find(|it| !metadata.storage.contains_key(*it))
+    {
         Err(Error::new(format!("charm {name:?} has no store called {store:?}")))
     } else if let Some(device) = asked.devices.keys().find(|it| !metadata.devices.contains(*it)) {
         Err(Error::new(format!("charm {name:?} has no device called {device:?}")))
@@ -139,7 +141,7 @@ pub fn from_repository(call: &Call) -> Result<Value> {
         return Err(call.request.unknown_method());
     }
     let results = call.params::<FromRepositoryAll>()?.args.into_iter().map(|asked| {
-        deploy_placeholder(call, asked).unwrap_or_else(|error| {
+        deploy_from_store(call, asked).unwrap_or_else(|error| {
             json!({
                 "Errors": [error],
                 "Info": {"architecture": "", "channel": "", "name": "", "revision": 0},
@@ -150,19 +152,20 @@ pub fn from_repository(call: &Call) -> Result<Value> {
     Ok(json!({"Results": Value::from_iter(results)}))
 }
 
-fn deploy_placeholder(call: &Call, asked: FromRepository) -> Result<Value> {
+fn deploy_from_store(call: &Call, asked: FromRepository) -> Result<Value> {
     let series = call.series();
     let mut charm = Reference::parse(&asked.charm_name)?;
     charm.revision = asked.revision.or(charm.revision);
     let placements = WirePlacement::parse_all(call, &asked.placement)?;
     let name = if asked.application_name.is_empty() { charm.name } else { &asked.application_name };
-    let channel = store::normalise_channel(&asked.channel)?;
+    let channel = Channel::parse(&asked.channel)?;
     let base = asked.base.or_series("", series)?.or(base_of_placement(call, &placements)?);
     let base = base.unwrap_or_else(|| model_config::default_base(&call.model));
     let architecture = asked.cons.architecture().unwrap_or(DEFAULT_ARCHITECTURE);
     let origin = charm.resolve(call, channel, Some(base), architecture);
 
-    let resources = resources_for(call, &charm, name, &asked.resources);
+    let code = call.controller().catalogue.code(charm.name, &origin.url);
+    let resources = resources_for(call, &code, name, &asked.resources);
     let uploads = resources.values().filter(|resource| resource.revision.is_none()).map(
         |it| json!({"Name": it.name, "Filename": asked.resources.get(&it.name), "Type": it.kind}),
     );
@@ -178,7 +181,7 @@ fn deploy_placeholder(call: &Call, asked: FromRepository) -> Result<Value> {
         "PendingResourceUploads": wire::null_if_empty(uploads.collect()),
     });
 
-    let (code, url) = (charm.code(), origin.url.clone());
+    let url = origin.url.clone();
     let mut options =
         Options::default().changed(&code, name, &asked.config_yaml, BTreeMap::new())?;
     options.trust |= asked.trust;
@@ -191,7 +194,7 @@ fn deploy_placeholder(call: &Call, asked: FromRepository) -> Result<Value> {
     let units = if store::is_subordinate(&code) { 0 } else { asked.num_units.unwrap_or(1) };
     if !asked.dry_run {
         call.model.update(|state| {
-            state.charms.insert(url, code);
+            state.add_store_charm(&url, code);
             state.add_application(application, units, &placements)
         })?;
         call.controller().catalogue.declare_resources(charm.name, asked.resources.into_keys());
@@ -218,11 +221,19 @@ fn base_of_placement(call: &Call, placements: &[Placement]) -> Result<Option<Bas
 /// A placeholder has whatever it is given, and the latest of those that it is known to have.
 fn resources_for(
     call: &Call,
-    charm: &Reference,
+    code: &Code,
     application: &str,
     given: &BTreeMap<String, String>,
 ) -> BTreeMap<String, Resource> {
-    let known = call.controller().catalogue.resources_of(charm.name);
+    if let Some(charm) = code.local() {
+        let declared = charm.metadata.resources.iter().map(|(name, it)| {
+            let revision =
+                given.get(name).map_or(Some(store::LATEST_RESOURCE), |it| it.parse().ok());
+            (name.clone(), Resource::new(application, name, &it.kind, &it.filename, revision))
+        });
+        return declared.collect();
+    }
+    let known = call.controller().catalogue.resources_of(code.name());
     let latest = known.iter().map(|name| (name, Some(store::LATEST_RESOURCE)));
     let all = latest.chain(given.iter().map(|(name, wanted)| (name, wanted.parse().ok())));
     all.map(|(name, revision)| (name.clone(), store::resource(application, name, revision)))

@@ -28,12 +28,12 @@ struct Action {
 pub fn operation(call: &Call) -> Result<Value> {
     let Actions { actions } = call.params()?;
     call.model.update(|state| match call.series() {
-        Series::V2_9 | Series::V3_6 => Ok(each_alone(state, &actions)),
+        Series::V2_9 | Series::V3_6 => Ok(each_alone(state, &actions, call.series())),
         Series::V4_0 => as_a_whole(state, &actions),
     })
 }
 
-fn each_alone(state: &mut State, actions: &[Action]) -> Value {
+fn each_alone(state: &mut State, actions: &[Action], series: Series) -> Value {
     let name = match actions {
         [first, rest @ ..] if rest.iter().all(|other| other.name == first.name) => &first.name,
         _ => "multiple actions",
@@ -44,7 +44,10 @@ fn each_alone(state: &mut State, actions: &[Action]) -> Value {
     let outcomes = actions.iter().map(|action| {
         let unit = receiving_unit(state, &action.receiver)?;
         let parameters = spec(state, &unit, &action.name)?.complete(&action.parameters)?;
-        Ok(action::describe(state.tasks.enqueue(operation, &unit, &action.name, parameters)?))
+        Ok(action::describe(
+            state.tasks.enqueue(operation, &unit, &action.name, parameters)?,
+            series,
+        ))
     });
     let outcomes = outcomes.collect();
     conclude(state, operation, outcomes)
@@ -80,7 +83,7 @@ fn as_a_whole(state: &mut State, actions: &[Action]) -> Result<Value> {
     let outcomes = units.into_iter().map(|unit| {
         let task = state.tasks.enqueue(operation, &unit?, &first.name, parameters.clone())?;
         task.objection.clone_from(&objection);
-        Ok(action::describe(task))
+        Ok(action::describe(task, Series::V4_0))
     });
     let outcomes = outcomes.collect();
     Ok(conclude(state, operation, outcomes))
@@ -114,8 +117,10 @@ fn receiving_unit(state: &State, receiver: &str) -> Result<String> {
 }
 
 fn spec<'a>(state: &'a State, unit: &str, action: &str) -> Result<&'a ActionSpec> {
-    let Some(charm) = state.charm_of(unit).filter(|charm| !charm.actions.is_empty()) else {
-        let url = &state.application(&state.unit(unit)?.application)?.origin.url;
+    let application = &state.unit(unit)?.application;
+    let charm = state.charm_of(unit).filter(|_| !state.is_downloading(application));
+    let Some(charm) = charm.filter(|charm| !charm.actions.is_empty()) else {
+        let url = &state.application(application)?.origin.url;
         return Err(Error::new(format!("no actions defined on charm {url:?}")));
     };
     let spec = charm.actions.get(action);

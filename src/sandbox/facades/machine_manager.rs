@@ -15,8 +15,8 @@ pub const FACADE: Facade = Facade {
     name: "MachineManager",
     socket: Socket::MachineModel,
     versions: |series| match series {
-        Series::V2_9 => &[9],
-        Series::V3_6 => &[10],
+        Series::V2_9 => &[2, 3, 4, 5, 6, 7, 8, 9],
+        Series::V3_6 => &[9, 10],
         Series::V4_0 => &[11],
     },
     methods: &[

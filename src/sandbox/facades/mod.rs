@@ -6,6 +6,7 @@ mod all_watcher;
 mod annotations;
 mod application;
 mod application_config;
+mod channel;
 mod charms;
 mod client;
 mod cloud;
@@ -28,6 +29,7 @@ mod relations;
 mod resources;
 mod secrets;
 mod session;
+mod status_history;
 mod storage;
 mod store;
 mod strings_watcher;
@@ -48,7 +50,7 @@ pub use self::client::status_of;
 pub use self::go_json::decode;
 pub use self::resources::describe_resource;
 pub use self::session::Session;
-pub use self::store::{Catalogue, PublishedFile};
+pub use self::store::{Catalogue, Publication};
 pub use self::wire::unit_tag;
 use super::Series;
 use super::controller::Controller;
@@ -75,6 +77,7 @@ const ALL: &[Facade] = &[
     offers::FACADE,
     resources::FACADE,
     secrets::FACADE,
+    storage::FACADE,
     strings_watcher::FACADE,
 ];
 
@@ -132,7 +135,8 @@ pub fn find(name: &str) -> Option<&'static Facade> {
 
 /// Gives nothing if the socket closes while the call is still waiting.
 pub async fn call(session: Arc<Session>, request: Request) -> Option<Result<Value>> {
-    let found = session.model().and_then(|model| Ok((model, session.look_up(&request)?)));
+    let found =
+        session.model_for(&request).and_then(|model| Ok((model, session.look_up(&request)?)));
     let (model, method) = match found {
         Ok(found) => found,
         Err(error) => return Some(admin::turn_away(&session, &request, error)),

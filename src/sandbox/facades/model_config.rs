@@ -14,7 +14,8 @@ pub const FACADE: Facade = Facade {
     name: "ModelConfig",
     socket: Socket::Either,
     versions: |series| match series {
-        Series::V2_9 | Series::V3_6 => &[3],
+        Series::V2_9 => &[1, 2, 3],
+        Series::V3_6 => &[3],
         Series::V4_0 => &[3, 4],
     },
     methods: &[

@@ -8,18 +8,18 @@ use uuid::Uuid;
 
 use super::Method::Plain;
 use super::wire::{self, Entities, Entity};
-use super::{Call, Facade, Socket};
+use super::{Call, Facade, Socket, storage};
 use crate::sandbox::Series;
 use crate::sandbox::clouds::{self, Clouds, CredentialId, Site};
 use crate::sandbox::controller::{USER, USER_TAG, is_user};
 use crate::sandbox::error::{Error, Result};
-use crate::sandbox::model::{Model, State};
+use crate::sandbox::model::{Model, State, Storage};
 
 pub const FACADE: Facade = Facade {
     name: "ModelManager",
     socket: Socket::Controller,
     versions: |series| match series {
-        Series::V2_9 => &[9],
+        Series::V2_9 => &[2, 3, 4, 5, 6, 7, 8, 9],
         Series::V3_6 => &[9, 10],
         Series::V4_0 => &[10, 11],
     },
@@ -107,13 +107,15 @@ fn chosen_site(clouds: &Clouds, asked: &Create) -> Result<Site> {
 fn destroy(call: &Call) -> Result<Value> {
     let controller = call.controller();
     Ok(wire::results(call.params::<DestroyAll>()?.models, |asked| {
-        let uuid = wire::untag("model", &asked.model_tag)?;
         let model =
-            controller.model(uuid).map_err(|_| Error::not_found(format!("model {uuid:?}")))?;
+            find(call, &asked.model_tag, "invoking getDB: database not found", "not found")?;
         if Arc::ptr_eq(&model, &controller.own_model) {
             return Err(Error::new("the controller model goes only with the controller"));
         }
-        if asked.destroy_storage.is_none() && model.read().held_volume.is_some() {
+        // 4.0 asks for no decision, ignores one that it is given, and deletes everything.
+        let decision =
+            if call.series() >= Series::V4_0 { Some(true) } else { asked.destroy_storage };
+        if decision.is_none() && model.read().stores.all().any(Storage::is_detachable) {
             let code = "controller/model has persistent storage";
             return Err(Error::coded(
                 code,
@@ -121,9 +123,23 @@ fn destroy(call: &Call) -> Result<Value> {
             ));
         }
         let force_at = call.force_at(&model, asked.force, asked.max_wait);
-        model.update(|state| state.destroy(force_at));
+        model.update(|state| state.destroy(force_at, decision == Some(true)));
         Ok(json!({}))
     }))
+}
+
+/// For a model that is removed and still listed, 4.0 gives this message and code.
+fn find(call: &Call, tag: &str, message: &str, code: &str) -> Result<Arc<Model>> {
+    let uuid = wire::untag("model", tag)?;
+    let listed = call.controller().models().into_iter().find(|model| model.uuid == uuid);
+    match (listed, call.series()) {
+        (Some(model), _) if !model.removed.is_cancelled() => Ok(model),
+        (Some(_), Series::V4_0) => Err(Error::coded(code, message)),
+        (None, Series::V4_0) => {
+            Err(Error::coded("not found", format!("model {uuid:?} does not exist")))
+        }
+        _ => Err(Error::coded("not found", format!("model {uuid} has been removed"))),
+    }
 }
 
 fn list(call: &Call) -> Result<Value> {
@@ -144,17 +160,18 @@ fn list_summaries(call: &Call) -> Result<Value> {
 
 fn info(call: &Call) -> Result<Value> {
     wire::for_each_tag(call, |tag| {
-        // Juju does not say whether a model that it will not show exists.
-        let model = call.controller().model(wire::untag("model", tag)?);
-        Ok(json!({"result": describe(call, &*model.map_err(|_| Error::permission_denied())?)}))
+        let model = find(call, tag, "machine \"0\" not found", "not found").map_err(|error| {
+            // Before 4.0, Juju does not say whether a model that it will not show exists.
+            if call.series() < Series::V4_0 { Error::permission_denied() } else { error }
+        })?;
+        Ok(json!({"result": describe(call, &model)}))
     })
 }
 
 fn status(call: &Call) -> Result<Value> {
     let models = call.params::<Entities>()?.entities.into_iter().map(|Entity { tag }| {
-        let model = wire::untag("model", &tag).and_then(|uuid| {
-            call.controller().model(uuid).map_err(|_| Error::not_found(format!("model {uuid:?}")))
-        });
+        let model =
+            find(call, &tag, "retrieving all machines: invoking getDB: database not found", "");
         wire::item(model.map(|model| contents(call, &model)))
     });
     Ok(json!({"models": Value::from_iter(models)}))
@@ -163,16 +180,9 @@ fn status(call: &Call) -> Result<Value> {
 /// What a model still holds, by which clients follow its destruction.
 fn contents(call: &Call, model: &Model) -> Value {
     let state = model.read();
-    let volumes = state.held_volume.iter().map(|message| {
-        let status = if state.fate.is_alive() { "attached" } else { "destroying" };
-        json!({
-            "id": "0", "provider-id": "sandbox-0", "status": status, "message": message,
-            "detachable": true,
-        })
-    });
     let applications = state.applications.keys().filter(|_| model.series > Series::V2_9);
     let (owner_key, owner) = owner(call.request.version >= QUALIFIED);
-    let described = json!({
+    let mut described = json!({
         "model-tag": format!("model-{}", model.uuid),
         owner_key: owner,
         "life": state.fate.life,
@@ -182,9 +192,9 @@ fn contents(call: &Call, model: &Model) -> Value {
         "unit-count": state.units.len(),
         "applications": Value::from_iter(applications.map(|name| json!({"name": name}))),
         "machines": machines_of(&state),
-        "volumes": Value::from_iter(volumes),
     });
-    wire::omit_empty(described, &["applications", "machines", "volumes"])
+    storage::add_to_model_status(&mut described, &state, model.series);
+    wire::omit_empty(described, &["applications", "machines", "volumes", "filesystems"])
 }
 
 fn machines_of(state: &State) -> Value {

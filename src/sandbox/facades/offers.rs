@@ -19,8 +19,8 @@ pub const FACADE: Facade = Facade {
     name: "ApplicationOffers",
     socket: Socket::Controller,
     versions: |series| match series {
-        Series::V2_9 => &[4],
-        Series::V3_6 => &[5],
+        Series::V2_9 => &[1, 2, 3, 4],
+        Series::V3_6 => &[4, 5],
         Series::V4_0 => &[5, 6],
     },
     methods: &[

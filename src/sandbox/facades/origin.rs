@@ -4,7 +4,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{store, wire};
+use super::channel::Channel;
+use super::wire;
 use crate::formats::names::Base;
 use crate::sandbox::Series;
 use crate::sandbox::error::{Error, Result};
@@ -56,9 +57,9 @@ impl WireOrigin {
             Some(origin) if !["local", "charm-hub"].contains(&origin.source.as_str()) => {
                 refuse(&format!("{:?} not a valid charm origin source", origin.source))
             }
-            Some(origin) if origin.id.is_empty() != origin.hash.is_empty() => {
-                refuse("both the origin's ID and its hash must be set, or neither")
-            }
+            Some(origin) if origin.id.is_empty() != origin.hash.is_empty() => refuse(
+                "programming error, neither CharmOrigin ID nor Hash can be set before a charm is downloaded",
+            ),
             Some(origin) => Ok(origin),
         }
     }
@@ -67,10 +68,10 @@ impl WireOrigin {
         self.base.or_series(&self.series, series)
     }
 
-    pub fn channel(&self) -> Result<String> {
+    pub fn channel(&self) -> Result<Channel> {
         let parts = [&self.track, &self.risk, &self.branch].map(String::as_str);
         let parts: Vec<_> = parts.into_iter().filter(|part| !part.is_empty()).collect();
-        store::normalise_channel(&parts.join("/"))
+        Channel::parse(&parts.join("/"))
     }
 
     pub fn architecture(&self) -> &str {
@@ -78,7 +79,8 @@ impl WireOrigin {
     }
 
     pub fn of_charm(&self, url: &str, base: Base) -> Result<Origin> {
-        let channel = if url.starts_with("local:") { String::new() } else { self.channel()? };
+        let channel =
+            if url.starts_with("local:") { String::new() } else { self.channel()?.to_string() };
         Ok(Origin {
             url: url.to_owned(),
             channel,
@@ -127,25 +129,28 @@ pub fn with_base(mut object: Value, base: &Base, series: Series) -> Value {
 
 /// The origin of a charm that has only been looked up.
 pub fn describe(origin: &Origin, series: Series) -> Value {
-    let mut channel = origin.channel.splitn(3, '/');
+    let channel = Channel::parse(&origin.channel).ok().filter(|_| !origin.is_local());
     let described = json!({
         "source": if origin.is_local() { "local" } else { "charm-hub" },
         "type": "charm",
         "id": "",
         "architecture": origin.architecture,
         "revision": origin.revision(),
-        "track": channel.next().filter(|track| *track != "latest"),
-        "risk": channel.next(),
-        "branch": channel.next(),
+        "track": channel.as_ref().map(|it| &it.track),
+        "risk": channel.as_ref().map(|it| &it.risk),
+        "branch": channel.as_ref().map(|it| &it.branch),
     });
     with_base(wire::omit_empty(described, &["track", "risk", "branch"]), &origin.base, series)
 }
 
-/// Once a store charm is in the model, its origin has an id and a hash.
+/// Once a store charm is in the model, its origin has an id and a hash. After 2.9 a local one
+/// has a hash alone, and SetCharm refuses to take that origin back.
 pub fn describe_added(origin: &Origin, name: &str, series: Series) -> Value {
     let mut described = describe(origin, series);
     if !origin.is_local() {
         described["id"] = hex::encode(&Sha256::digest(name)[..16]).into();
+    }
+    if !origin.is_local() || series > Series::V2_9 {
         described["hash"] = hex::encode(Sha256::digest(&origin.url)).into();
     }
     described

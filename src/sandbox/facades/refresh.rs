@@ -11,7 +11,7 @@ use super::{Call, deploy, network, wire};
 use crate::formats::names::Base;
 use crate::sandbox::Series;
 use crate::sandbox::error::{Error, Result};
-use crate::sandbox::model::{LocalCharm, Refresh, Spaces};
+use crate::sandbox::model::{Application, LocalCharm, Refresh, Spaces};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
@@ -32,18 +32,37 @@ struct SetCharm {
 
 pub fn get_origin(call: &Call) -> Result<Value> {
     let Named { application } = call.params()?;
-    Ok(wire::item(call.model.read().application(&application).map(|application| {
-        let origin =
-            origin::describe_added(&application.origin, application.code.name(), call.series());
-        json!({"url": application.origin.url, "charm-origin": origin})
+    let state = call.model.read();
+    Ok(wire::item(state.application(&application).map(|application| {
+        let Application { name, origin, code, .. } = application;
+        // An application that was deployed from the store learns its id from the download.
+        let described = match state.is_downloading(name) && application.charm_version == 0 {
+            true => origin::describe(origin, call.series()),
+            false => origin::describe_added(origin, code.name(), call.series()),
+        };
+        json!({"url": origin.url, "charm-origin": described})
     })))
 }
 
 pub fn set_charm(call: &Call) -> Result<Value> {
-    let asked: SetCharm = call.params()?;
+    let mut asked: SetCharm = call.params()?;
+    let is_4_0 = call.series() >= Series::V4_0;
+    // 4.0 takes these arguments, and reads none of them.
+    if is_4_0 {
+        asked.config_settings.clear();
+        asked.config_settings_yaml.clear();
+        asked.resource_ids.clear();
+        asked.force_units = false;
+    }
     let given = WireOrigin::required(asked.charm_origin, call.series())?;
     let name = &asked.application;
     call.model.update(|state| {
+        if std::mem::take(&mut *call.controller().faults.loses_next_charm.lock()) {
+            state.charms.remove(&asked.charm_url);
+            let context =
+                format!("cannot upgrade application {name:?} to charm {:?}", asked.charm_url);
+            return Err(Error::new("charm: not found or not alive").context(context));
+        }
         let application = state.application(name)?;
         let code = state.charm(&asked.charm_url)?.clone();
         // Its machines are what they are, whatever base the request names.
@@ -57,8 +76,9 @@ pub fn set_charm(call: &Call) -> Result<Value> {
         let kept = application.options.kept_by(&code);
         let mut options =
             kept.changed(&code, name, &asked.config_settings_yaml, asked.config_settings)?;
-        // Before 4.0, the settings are stored only together with another charm.
-        if origin.url == application.origin.url && call.series() < Series::V4_0 {
+        // The settings are stored only together with another charm.
+        let is_same_charm = origin.url == application.origin.url;
+        if is_same_charm {
             options.set = kept.set;
         }
         let bindings =
@@ -66,7 +86,12 @@ pub fn set_charm(call: &Call) -> Result<Value> {
         let bindings = network::bind(call, bindings, asked.endpoint_bindings, &code)?;
         state.with_pending_resources(name, &asked.resource_ids, |state, resources| {
             let force_units = asked.force_units;
-            state.refresh(name, Refresh { code, origin, options, bindings, resources, force_units })
+            // On 4.0, units run `upgrade-charm` even if nothing has changed.
+            let is_upgrade = is_4_0 || !is_same_charm || !resources.is_empty();
+            state.refresh(
+                name,
+                Refresh { code, origin, options, bindings, resources, force_units, is_upgrade },
+            )
         })
     })?;
     Ok(json!({}))

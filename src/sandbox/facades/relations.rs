@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Call, wire};
+use crate::sandbox::Series;
 use crate::sandbox::error::{Error, Result};
 
 #[derive(Default, Deserialize)]
@@ -19,7 +20,13 @@ pub fn add(call: &Call) -> Result<Value> {
     let Asked { endpoints, .. } = call.params()?;
     let (first, second) = pair(&endpoints)?;
     call.model.update(|state| {
-        let ends = state.add_relation(first, second)?.ends.iter();
+        let added = state.add_relation(first, second).map_err(|error| match call.series() {
+            Series::V2_9 | Series::V3_6 => error,
+            // 4.0 gives none of these a code, not even `already exists`.
+            Series::V4_0 => Error::new(error.message)
+                .context(format!("adding relation between endpoints {first:?} and {second:?}")),
+        });
+        let ends = added?.ends.iter();
         let ends = ends.map(|end| (&end.application, wire::charm_relation(end)));
         Ok(json!({"endpoints": Value::from_iter(ends)}))
     })

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::Method::Plain;
 use super::{Call, Facade, Socket, action, store, wire};
+use crate::sandbox::Series;
 use crate::sandbox::controller::USER;
 use crate::sandbox::error::{Error, Result};
 use crate::sandbox::model::Resource;
@@ -14,7 +15,7 @@ use crate::sandbox::model::Resource;
 pub const FACADE: Facade = Facade {
     name: "Resources",
     socket: Socket::Model,
-    versions: |_| &[3],
+    versions: |series| if series == Series::V2_9 { &[1, 2, 3] } else { &[3] },
     methods: &[("AddPendingResources", Plain(add_pending)), ("ListResources", Plain(list))],
 };
 
@@ -41,7 +42,12 @@ fn add_pending(call: &Call) -> Result<Value> {
     let ids = wire::untag("application", &tag).and_then(|application| {
         let resources = resources.into_iter().map(|announced| announced.parse(application));
         let resources = resources.collect::<Result<Vec<_>>>()?.into_iter();
-        call.model.update(|state| resources.map(|it| state.add_pending_resource(it)).collect())
+        call.model.update(|state| {
+            match call.series() >= Series::V4_0 && state.applications.contains_key(application) {
+                true => resources.map(|it| state.replace_resource(it)).collect(),
+                false => resources.map(|it| state.add_pending_resource(it)).collect(),
+            }
+        })
     });
     Ok(wire::item(ids.map(|ids: Vec<String>| json!({"pending-ids": ids}))))
 }
@@ -58,10 +64,7 @@ impl Announced {
         };
         match kind.as_str() {
             "file" if path.is_empty() => refuse("resource missing filename".to_owned()),
-            "file" | "oci-image" => {
-                let application = application.to_owned();
-                Ok(Resource { name, application, kind, path, revision, upload: None })
-            }
+            "file" | "oci-image" => Ok(Resource::new(application, &name, &kind, &path, revision)),
             _ => refuse(format!("unsupported resource type {kind:?}")),
         }
     }

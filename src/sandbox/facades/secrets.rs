@@ -1,5 +1,7 @@
 //! User secrets, which 2.9 does not have.
 
+use std::time::Duration;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use jiff::Timestamp;
@@ -15,15 +17,17 @@ use crate::sandbox::model::{Content, Secret, Secrets};
 pub const FACADE: Facade = Facade {
     name: "Secrets",
     socket: Socket::Model,
-    versions: |series| if series == Series::V2_9 { &[] } else { &[2] },
+    versions: |series| if series == Series::V2_9 { &[] } else { &[1, 2] },
     methods: &[
         ("CreateSecrets", Plain(|call| change_each(call, create))),
         ("GrantSecret", Plain(grant)),
         ("ListSecrets", Plain(list)),
-        ("RemoveSecrets", Plain(|call| change_each(call, remove))),
+        ("RemoveSecrets", Plain(remove_all)),
         ("UpdateSecrets", Plain(|call| change_each(call, update))),
     ],
 };
+
+const REMOVAL_DELAY: Duration = Duration::from_millis(200);
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -111,6 +115,25 @@ fn update(secrets: &mut Secrets, asked: Change) -> Result<Value> {
     }
     secret.updated = Timestamp::now();
     Ok(json!({}))
+}
+
+/// 4.0 only schedules the removal. Until then the secret is listed, and keeps its label.
+fn remove_all(call: &Call) -> Result<Value> {
+    if call.series() < Series::V4_0 {
+        return change_each(call, remove);
+    }
+    Ok(wire::results(call.params::<Changes>()?.args, |asked| {
+        let label = asked.label.unwrap_or_default();
+        let uri = call.model.read().secrets.identify(&asked.uri, &label)?;
+        call.model.update(|state| state.secrets.get_mut(&uri).map(drop))?;
+        let model = call.model.clone();
+        call.controller().host.spawn(async move {
+            tokio::time::sleep(REMOVAL_DELAY).await;
+            model.wait_for(|_| (!model.holdups().secret_removals).then_some(())).await;
+            model.update(|state| state.secrets.remove(&uri, &asked.revisions))
+        });
+        Ok(json!({}))
+    }))
 }
 
 fn remove(secrets: &mut Secrets, asked: Change) -> Result<Value> {

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::{ALL, Call, Facade, Method, Request, Socket, admin};
+use crate::sandbox::Series;
 use crate::sandbox::controller::Controller;
 use crate::sandbox::error::{Error, Result};
 use crate::sandbox::model::{Model, State};
@@ -57,15 +58,22 @@ impl Session {
         Self { closed, controller, socket, model, versions, lockout, watchers }
     }
 
+    /// 4.0 leaves the socket open, and so never says.
     pub async fn model_removed(&self) {
         match &self.model {
-            Ok(model) => model.removed.cancelled().await,
-            Err(_) => std::future::pending().await,
+            Ok(model) if model.series < Series::V4_0 => model.removed.cancelled().await,
+            _ => std::future::pending().await,
         }
     }
 
-    pub(super) fn model(&self) -> Result<Arc<Model>> {
-        self.model.clone()
+    pub(super) fn model_for(&self, request: &Request) -> Result<Arc<Model>> {
+        let model = self.model.clone()?;
+        match request.facade.as_str() {
+            _ if !model.removed.is_cancelled() || model.series < Series::V4_0 => Ok(model),
+            "Pinger" => Ok(model),
+            "Admin" => self.controller.model(&model.uuid),
+            _ => Err(Error::new("getting model info: database not found")),
+        }
     }
 
     /// Opens the other facades, and returns their versions.
@@ -103,7 +111,7 @@ impl Session {
         if !versions.contains(version) {
             return Err(unknown(format!("unknown version {version} for facade type {name:?}")));
         }
-        if facade.socket == Socket::MachineModel && self.model()?.cloud.is_kubernetes() {
+        if facade.socket == Socket::MachineModel && self.model_for(request)?.cloud.is_kubernetes() {
             let message = format!("facade {name:?} not supported on container models");
             return Err(Error::coded("not supported", message));
         }
@@ -145,7 +153,7 @@ async fn next(call: Call) -> Result<Value> {
     let watcher = watcher.ok_or_else(unknown_watcher)?;
     let changes = call.model.wait_for(|state| watcher.poll.lock()(&call.model, state));
     let changes = watcher.stopped.run_until_cancelled(changes).await;
-    changes.ok_or_else(|| Error::coded("stopped", "watcher was stopped"))
+    changes.ok_or_else(|| Error::new("watcher was stopped"))
 }
 
 fn stop(call: &Call) -> Result<Value> {

@@ -1,18 +1,21 @@
-//! What stands in for Charmhub. It has every name, each as a placeholder.
+//! What stands in for Charmhub. It has every name, each as a placeholder unless a test has
+//! published a charm under it.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use parking_lot::Mutex;
 use serde::Deserialize;
 
+use super::channel::{Channel, LATEST, RISKS};
 use super::{Call, origin};
 use crate::formats::names::{self, Base};
 use crate::sandbox::Series;
 use crate::sandbox::error::{Error, Result};
-use crate::sandbox::model::{Code, Origin, Resource, revision_in};
+use crate::sandbox::model::{Code, LocalCharm, Origin, Resource, revision_in};
 
-/// Each holds the revision of its place in this list, from 1, so that a refresh has somewhere to go.
-const RISKS: [&str; 4] = ["stable", "candidate", "beta", "edge"];
 pub const LATEST_RESOURCE: u32 = 1;
 const UBUNTU_RELEASES: [&str; 3] = ["24.04", "22.04", "20.04"];
 
@@ -20,11 +23,31 @@ const UBUNTU_RELEASES: [&str; 3] = ["24.04", "22.04", "20.04"];
 #[derive(Default)]
 pub struct Catalogue {
     /// By charm and channel.
-    published: Mutex<HashMap<(String, String), u32>>,
+    published: Mutex<HashMap<(String, Channel), u32>>,
+    /// By charm, where it is not `latest`.
+    default_tracks: Mutex<HashMap<String, String>>,
+    /// By charm and revision: those that are no placeholders.
+    archives: Mutex<HashMap<(String, u32), Arc<LocalCharm>>>,
     /// By charm: those that it was published or deployed with.
     resources: Mutex<HashMap<String, BTreeSet<String>>>,
     /// By name: where a client can download it. The sandbox itself never does.
     pub files: Mutex<HashMap<String, PublishedFile>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
+pub struct Publication {
+    charm: String,
+    #[serde(default)]
+    channel: String,
+    /// Without one, the channel stays where it is.
+    revision: Option<u32>,
+    default_track: Option<String>,
+    #[serde(default)]
+    resources: Vec<String>,
+    file: Option<PublishedFile>,
+    /// A zip, in base64.
+    archive: Option<String>,
 }
 
 #[derive(Clone, Deserialize)]
@@ -42,12 +65,31 @@ pub struct Reference<'a> {
 }
 
 impl Catalogue {
-    /// With no revision, the channel stays where it is.
-    pub fn publish(&self, charm: &str, channel: &str, revision: Option<u32>) -> Result<()> {
-        check_name(charm)?;
-        let key = (charm.to_owned(), normalise_channel(channel)?);
+    /// Blocks while it reads an archive.
+    pub fn publish(&self, publication: Publication, series: Series) -> Result<()> {
+        let Publication { charm, channel, revision, default_track, resources, file, archive } =
+            publication;
+        check_name(&charm)?;
+        let channel = Channel::parse(&channel)?;
+        let zip = archive.map(|text| BASE64_STANDARD.decode(text)).transpose();
+        let zip = zip.map_err(|_| Error::not_valid("archive that is not base64"))?;
+        let code = zip.map(|zip| LocalCharm::read(zip.into(), series)).transpose()?;
+
+        self.default_tracks.lock().extend(default_track.map(|track| (charm.clone(), track)));
+        let channel = channel.or_track(&self.default_track(&charm));
+        let key = (charm.clone(), channel.clone());
         self.published.lock().extend(revision.map(|revision| (key, revision)));
+        let key = (charm.clone(), self.latest(&charm, &channel));
+        self.archives.lock().extend(code.map(|code| (key, Arc::new(code))));
+        self.declare_resources(&charm, resources);
+        self.files.lock().extend(file.map(|file| (charm, file)));
         Ok(())
+    }
+
+    pub fn code(&self, name: &str, url: &str) -> Code {
+        let key = (name.to_owned(), revision_in(url).unwrap_or_default());
+        let published = self.archives.lock().get(&key).cloned();
+        published.map_or_else(|| Code::Placeholder { name: key.0 }, Code::Local)
     }
 
     pub fn declare_resources(&self, charm: &str, names: impl IntoIterator<Item = String>) {
@@ -58,10 +100,14 @@ impl Catalogue {
         self.resources.lock().get(charm).cloned().unwrap_or_default()
     }
 
-    fn latest(&self, charm: &str, channel: &str) -> u32 {
-        let published = self.published.lock().get(&(charm.to_owned(), channel.to_owned())).copied();
-        let risk = channel.split('/').nth(1);
-        let by_risk = (1..).zip(RISKS).find(|(_, known)| Some(*known) == risk);
+    fn default_track(&self, charm: &str) -> String {
+        self.default_tracks.lock().get(charm).map_or(LATEST, String::as_str).to_owned()
+    }
+
+    /// Each risk starts at a revision of its own, so that a refresh has somewhere to go.
+    fn latest(&self, charm: &str, channel: &Channel) -> u32 {
+        let published = self.published.lock().get(&(charm.to_owned(), channel.clone())).copied();
+        let by_risk = (1..).zip(RISKS).find(|(_, known)| *known == channel.risk);
         published.or(by_risk.map(|(revision, _)| revision)).unwrap_or(1)
     }
 }
@@ -79,21 +125,20 @@ impl<'a> Reference<'a> {
         Ok(Self { name, revision })
     }
 
-    pub fn code(&self) -> Code {
-        Code::Placeholder { name: self.name.to_owned() }
-    }
-
-    /// `channel` is already normalised.
     pub fn resolve(
         &self,
         call: &Call,
-        channel: String,
+        asked: Channel,
         base: Option<Base>,
         architecture: &str,
     ) -> Origin {
         let (catalogue, series) = (&call.controller().catalogue, call.series());
         let base = base.unwrap_or_else(|| default_base(series));
+        let channel = asked.clone().or_track(&catalogue.default_track(self.name));
         let revision = self.revision.unwrap_or_else(|| catalogue.latest(self.name, &channel));
+        // 2.9 does not spell out `latest` unless it was asked for.
+        let is_implied = series == Series::V2_9 && channel.track == LATEST;
+        let channel = if is_implied { asked } else { channel }.to_string();
         let platform = match series {
             Series::V2_9 => format!("{architecture}/{}", origin::series_of(&base)),
             _ => architecture.to_owned(),
@@ -114,14 +159,8 @@ pub fn is_subordinate(code: &Code) -> bool {
 
 /// Only the name hints at the type. With no revision, it waits for an upload.
 pub fn resource(application: &str, name: &str, revision: Option<u32>) -> Resource {
-    Resource {
-        name: name.to_owned(),
-        application: application.to_owned(),
-        kind: if name.ends_with("image") { "oci-image" } else { "file" }.to_owned(),
-        path: name.to_owned(),
-        revision,
-        upload: None,
-    }
+    let kind = if name.ends_with("image") { "oci-image" } else { "file" };
+    Resource::new(application, name, kind, name, revision)
 }
 
 pub fn default_base(series: Series) -> Base {
@@ -132,15 +171,4 @@ pub fn default_base(series: Series) -> Base {
 pub fn supported_bases(resolved: &Base) -> Vec<Base> {
     let others = UBUNTU_RELEASES.iter().map(|version| Base::new("ubuntu", version));
     std::iter::once(resolved.clone()).chain(others.filter(|base| base != resolved)).collect()
-}
-
-/// Fills in the track or the risk: `edge` is `latest/edge`, and `14` is `14/stable`.
-pub fn normalise_channel(channel: &str) -> Result<String> {
-    match *channel.split('/').collect::<Vec<_>>() {
-        [""] => Ok("latest/stable".to_owned()),
-        [risk] | [risk, _] if RISKS.contains(&risk) => Ok(format!("latest/{channel}")),
-        [track] => Ok(format!("{track}/stable")),
-        [_, risk] | [_, risk, _] if RISKS.contains(&risk) => Ok(channel.to_owned()),
-        _ => Err(Error::not_valid(format!("risk in channel {channel:?}"))),
-    }
 }

@@ -3,8 +3,8 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Call;
 use super::wire::{self, Entities};
+use super::{Call, storage};
 use crate::sandbox::Series;
 use crate::sandbox::error::{Error, Result};
 use crate::sandbox::model::{ContainerKind, Placement, Resolution, State};
@@ -48,6 +48,7 @@ struct DestroyAll {
 #[serde(default, rename_all = "kebab-case")]
 struct Destroy {
     unit_tag: String,
+    destroy_storage: bool,
     dry_run: bool,
     force: bool,
     max_wait: Option<u64>,
@@ -132,15 +133,21 @@ pub fn destroy(call: &Call) -> Result<Value> {
         let name = wire::untag_unit(&asked.unit_tag)?;
         let force_at = call.force_at(&call.model, asked.force, asked.max_wait);
         call.model.update(|state| {
-            // Juju rewords this one, and so it loses its code.
-            let missing = |_| Error::new(format!("unit {name:?} does not exist"));
+            let destroy = asked.destroy_storage;
+            let info = storage::with_losses(json!({}), call, state, |unit| unit == name, destroy);
+            // Before 4.0, Juju rewords this one, and so it loses its code.
+            let missing = |error| match call.series() {
+                Series::V2_9 | Series::V3_6 => Error::new(format!("unit {name:?} does not exist")),
+                Series::V4_0 => error,
+            };
             let unit = state.unit_mut(&name).map_err(missing)?;
             if unit.principal.is_some() {
                 return Err(Error::new(format!("unit {name:?} is a subordinate")));
             } else if !asked.dry_run {
+                unit.destroys_storage |= destroy;
                 unit.fate.destroy(force_at);
             }
-            Ok(json!({"info": {}}))
+            Ok(json!({"info": info}))
         })
     }))
 }
@@ -150,7 +157,7 @@ pub fn resolve(call: &Call) -> Result<Value> {
     let resolution = if retry { Resolution::Retry } else { Resolution::Skip };
     Ok(call.model.update(|state| {
         if all {
-            let failed = state.units.values_mut().filter(|unit| unit.hook_error.is_some());
+            let failed = state.units.values_mut().filter(|unit| unit.has_failed_hook());
             failed.for_each(|unit| unit.resolution = Some(resolution));
         }
         wire::results(tags.entities, |entity| resolve_one(state, &entity.tag, resolution))
@@ -159,7 +166,7 @@ pub fn resolve(call: &Call) -> Result<Value> {
 
 fn resolve_one(state: &mut State, tag: &str, resolution: Resolution) -> Result<Value> {
     let unit = state.unit_mut(&wire::untag_unit(tag)?)?;
-    if unit.hook_error.is_none() {
+    if !unit.has_failed_hook() {
         return Err(Error::new(format!("unit {:?} is not in an error state", unit.name)));
     }
     unit.resolution = Some(resolution);

@@ -18,8 +18,8 @@ pub struct Application {
     /// Whether units in error take the new charm too.
     pub force_units: bool,
     pub options: Options,
-    /// Counts the changes of `options`.
-    pub config_version: u64,
+    /// Agents compare this, so a change that is undone before they look causes no hook.
+    pub config_hash: u64,
     pub constraints: Constraints,
     pub bindings: Bindings,
     pub storage: BTreeMap<String, StorageDirective>,
@@ -29,6 +29,8 @@ pub struct Application {
     /// Zero on machines, where units are added one by one.
     pub scale: usize,
     pub fate: Fate,
+    /// Whether its removal was asked to take its storage too.
+    pub destroys_storage: bool,
     pub leader: Option<String>,
     /// What the leader set, if it set anything.
     pub status: Option<Status>,
@@ -71,8 +73,8 @@ impl Application {
             origin,
             charm_version: 0,
             force_units: false,
+            config_hash: options.hash(),
             options,
-            config_version: 0,
             constraints: Constraints::default(),
             bindings: Bindings::default(),
             storage: BTreeMap::new(),
@@ -80,6 +82,7 @@ impl Application {
             exposed: BTreeMap::new(),
             scale: 0,
             fate: Fate::default(),
+            destroys_storage: false,
             leader: None,
             status: None,
             created: Timestamp::now(),
@@ -97,12 +100,13 @@ impl Application {
         }
     }
 
-    /// Units hear of it only if something differs.
     pub fn configure(&mut self, options: Options) {
-        if self.options != options {
-            self.options = options;
-            self.config_version += 1;
-        }
+        (self.config_hash, self.options) = (options.hash(), options);
+    }
+
+    /// Kubernetes is asked for no pod while the name of an image is missing.
+    pub fn lacks_image(&self) -> bool {
+        self.resources.values().any(Resource::is_blank_image)
     }
 }
 

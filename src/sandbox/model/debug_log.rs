@@ -24,6 +24,8 @@ pub struct Record {
 
 #[derive(Clone)]
 pub enum Source {
+    /// No unit, but the controller's own machine.
+    Controller,
     Agent,
     JujuLog,
     /// What the hook of this name printed.
@@ -70,17 +72,19 @@ impl DebugLog {
 
     pub fn lines(&self) -> Vec<String> {
         let line = |Record { unit, level, source, message, .. }: &Record| match source {
-            Source::Agent => format!("{unit} agent: {message}"),
-            Source::JujuLog => format!("{unit} {}: {message}", level.name()),
-            Source::Hook(hook) => format!("{unit} {hook}: {message}"),
+            Source::Controller => None,
+            Source::Agent => Some(format!("{unit} agent: {message}")),
+            Source::JujuLog => Some(format!("{unit} {}: {message}", level.name())),
+            Source::Hook(hook) => Some(format!("{unit} {hook}: {message}")),
         };
-        self.0.borrow().iter().map(line).collect()
+        self.0.borrow().iter().filter_map(line).collect()
     }
 }
 
 impl Record {
     pub fn module(&self) -> String {
         match &self.source {
+            Source::Controller => "juju.services.status-history".to_owned(),
             Source::Agent => "juju.worker.uniter.operation".to_owned(),
             Source::JujuLog => format!("unit.{}.juju-log", self.unit),
             Source::Hook(hook) => format!("unit.{}.{hook}", self.unit),

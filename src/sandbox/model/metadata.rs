@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::Value;
 
+use super::StorageKind;
+use super::state::MAX_STORAGE_COUNT;
 use crate::formats::archive::Archive;
 use crate::formats::yaml;
 use crate::sandbox::error::{Error, Result};
@@ -15,7 +18,7 @@ pub struct Metadata {
     pub summary: String,
     pub description: String,
     pub resources: BTreeMap<String, DeclaredResource>,
-    pub storage: BTreeSet<String>,
+    pub storage: BTreeMap<String, DeclaredStore>,
     pub devices: BTreeSet<String>,
     pub extra_bindings: BTreeSet<String>,
     pub metrics: BTreeSet<String>,
@@ -29,6 +32,15 @@ pub struct DeclaredResource {
     pub filename: String,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct DeclaredStore {
+    #[serde(rename = "type")]
+    kind: String,
+    /// Holds a `range`, such as `2`, `0-` or `1-3`.
+    multiple: Value,
+}
+
 type Section<T> = Option<BTreeMap<String, T>>;
 
 #[derive(Default, Deserialize)]
@@ -37,7 +49,7 @@ struct MetadataFile {
     summary: Option<String>,
     description: Option<String>,
     resources: Section<Option<DeclaredResource>>,
-    storage: Section<IgnoredAny>,
+    storage: Section<Option<DeclaredStore>>,
     devices: Section<IgnoredAny>,
     extra_bindings: Section<IgnoredAny>,
 }
@@ -53,17 +65,30 @@ impl Default for DeclaredResource {
     }
 }
 
+impl DeclaredStore {
+    pub fn kind(&self) -> StorageKind {
+        if self.kind == "block" { StorageKind::Block } else { StorageKind::Filesystem }
+    }
+
+    pub fn least_count(&self) -> u64 {
+        let range = &self.multiple["range"];
+        let written = || range.as_str()?.split(['-', '+']).next()?.parse().ok();
+        range.as_u64().or_else(written).unwrap_or(1).min(MAX_STORAGE_COUNT)
+    }
+}
+
 impl Metadata {
     pub fn read(archive: &Archive) -> Result<Self> {
         let file: MetadataFile = read_file(archive, "metadata.yaml")?;
         let MetricsFile { metrics } = read_file(archive, "metrics.yaml")?;
         let names = |section: Section<_>| section.unwrap_or_default().into_keys().collect();
         let resources = file.resources.into_iter().flatten();
+        let storage = file.storage.into_iter().flatten();
         Ok(Self {
             summary: file.summary.unwrap_or_default(),
             description: file.description.unwrap_or_default(),
             resources: resources.map(|(name, it)| (name, it.unwrap_or_default())).collect(),
-            storage: names(file.storage),
+            storage: storage.map(|(name, it)| (name, it.unwrap_or_default())).collect(),
             devices: names(file.devices),
             extra_bindings: names(file.extra_bindings),
             metrics: names(metrics),

@@ -7,6 +7,8 @@ mod bindings;
 mod charm;
 mod constraints;
 mod debug_log;
+mod history;
+mod image;
 mod machine;
 mod machine_id;
 mod metadata;
@@ -22,12 +24,12 @@ mod scaling;
 mod secret;
 mod state;
 mod status;
+mod storage;
 mod tasks;
 mod unit;
 
 use std::ops::Deref;
 use std::sync::Arc;
-use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
@@ -42,6 +44,8 @@ pub use self::charm::{Code, LocalCharm};
 pub use self::constraints::Constraints;
 use self::debug_log::DebugLog;
 pub use self::debug_log::{Level, Record, Source};
+pub use self::history::{History, Reporter};
+pub use self::image::Image;
 pub use self::machine::{Machine, ManualHost, Placement, Provisioning};
 pub use self::machine_id::{ContainerKind, MachineId};
 pub use self::offer::{Connection, Connections, Offer, RemoteApplication};
@@ -54,11 +58,12 @@ pub use self::resource::{Resource, Upload};
 pub use self::secret::{Content, Secret, Secrets};
 pub use self::state::State;
 pub use self::status::{Life, Status};
+pub use self::storage::{Storage, StorageKind, Stores};
 pub use self::tasks::{LogLine, Operation, Task, TaskState};
-pub use self::unit::{Metric, Resolution, Storage, Unit};
+pub use self::unit::{Metric, Resolution, Unit};
 use super::Series;
 use super::clouds::{Cloud, CredentialId, Site};
-use super::faults::Faults;
+use super::faults::{Faults, Holdups};
 
 pub struct Model {
     pub uuid: String,
@@ -70,6 +75,7 @@ pub struct Model {
     /// A forced revocation takes it away.
     pub credential: Mutex<Option<CredentialId>>,
     pub log: DebugLog,
+    /// Its contents are gone. It may be listed for a while yet.
     pub removed: CancellationToken,
     /// What the user set, without the defaults. Lock nothing else while holding it.
     pub config: Mutex<Map<String, Value>>,
@@ -137,12 +143,19 @@ impl Model {
     pub fn settings(&self) -> Vec<(String, Value, &'static str)> {
         let config = self.config.lock();
         let own = config.iter().map(|(key, value)| (key, value, "model"));
-        let all = self.cloud.defaults(&self.region).chain(own);
+        // 4.0 keeps a cloud's config, and gives it to no model.
+        let inherited = self.cloud.defaults(&self.region).filter(|_| self.series < Series::V4_0);
+        let all = inherited.chain(own);
         all.map(|(key, value, source)| (key.clone(), value.clone(), source)).collect()
     }
 
-    pub fn hook_delay(&self) -> Duration {
-        self.faults.holdups.lock().hook_delay
+    pub fn changes(&self) -> watch::Receiver<()> {
+        self.changed.subscribe()
+    }
+
+    /// Do not lock the state while holding this.
+    pub fn holdups(&self) -> impl Deref<Target = Holdups> {
+        self.faults.holdups.lock()
     }
 
     pub fn retries_hooks(&self) -> bool {

@@ -1,6 +1,7 @@
 //! An application's configuration, checked against its charm's options.
 
 use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::{Map, Value};
 
@@ -68,6 +69,12 @@ impl Options {
         let declared = code.local().into_iter().flat_map(|charm| &charm.declared.options);
         let defaults = declared.map(|(name, option)| (name.clone(), option.default.clone()));
         defaults.filter(|(_, default)| !default.is_null()).chain(self.set.clone()).collect()
+    }
+
+    pub fn hash(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        (&self.set, self.trust, &self.external_hostname).hash(&mut hasher);
+        hasher.finish()
     }
 
     pub fn type_name(kind: OptionType) -> &'static str {

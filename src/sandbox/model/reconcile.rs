@@ -9,6 +9,9 @@ use crate::sandbox::faults::Holdups;
 
 impl State {
     pub(super) fn reconcile(&mut self, holdups: &Holdups) {
+        if !holdups.downloads {
+            self.downloading.clear();
+        }
         self.clear_away();
         self.drop_stray_annotations();
         self.start_machines(holdups);

@@ -14,11 +14,14 @@ pub struct Refresh {
     pub bindings: Bindings,
     pub resources: BTreeMap<String, Resource>,
     pub force_units: bool,
+    /// Whether units hear of it.
+    pub is_upgrade: bool,
 }
 
 impl State {
     pub fn refresh(&mut self, name: &str, refresh: Refresh) -> Result<()> {
-        let Refresh { code, origin, options, bindings, resources, force_units } = refresh;
+        let Refresh { code, origin, options, bindings, resources, force_units, is_upgrade } =
+            refresh;
         self.check_refresh(name, &code).map_err(|error| {
             error.context(format!("cannot upgrade application {name:?} to charm {:?}", origin.url))
         })?;
@@ -33,9 +36,7 @@ impl State {
         if code.local().is_none() && code.name() != application.code.name() {
             application.resources.clear();
         }
-        if application.origin.url != origin.url || !resources.is_empty() {
-            application.charm_version += 1;
-        }
+        application.charm_version += u64::from(is_upgrade);
         application.resources.extend(resources);
         if let Some(charm) = code.local() {
             application.resources.retain(|name, _| charm.metadata.resources.contains_key(name));

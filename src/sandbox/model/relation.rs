@@ -38,8 +38,7 @@ pub struct Side<'a> {
 
 impl<'a> Side<'a> {
     pub fn of(application: &'a Application, endpoint: Option<&'a str>) -> Self {
-        let implicit = End::invented(&application.name, IMPLICIT, Role::Provider, IMPLICIT);
-        let ends = End::declared_by(application).chain([implicit]);
+        let ends = End::declared_by(application).chain([End::implicit(&application.name)]);
         Self {
             application: &application.name,
             endpoint,
@@ -104,6 +103,10 @@ impl End {
 
     pub fn is_same(&self, other: &Self) -> bool {
         self.application == other.application && self.name == other.name
+    }
+
+    pub fn implicit(application: &str) -> Self {
+        Self::invented(application, IMPLICIT, Role::Provider, IMPLICIT)
     }
 
     pub fn is_implicit(&self) -> bool {

@@ -45,7 +45,8 @@ impl Fate {
 }
 
 impl State {
-    pub fn destroy(&mut self, force_at: Option<Instant>) {
+    pub fn destroy(&mut self, force_at: Option<Instant>, with_storage: bool) {
+        self.stores.goes_with_model |= with_storage;
         if self.fate.is_alive() {
             self.status = Status::new("destroying", "");
         }
@@ -87,7 +88,10 @@ impl State {
         if !self.fate.is_alive() && self.applications.is_empty() && self.machines.is_empty() {
             match self.held_volume.as_ref().filter(|_| !self.fate.is_overdue()) {
                 Some(why) => self.status.message.clone_from(why),
-                None => self.fate.life = Life::Dead,
+                None => {
+                    self.stores.leave_model();
+                    self.fate.life = Life::Dead;
+                }
             }
         }
     }
@@ -144,7 +148,7 @@ impl State {
         if self.is_surplus(unit) {
             fate.destroy(None);
         }
-        let is_forced_out = fate.is_overdue() || (fate.is_forced() && unit.hook_error.is_some());
+        let is_forced_out = fate.is_overdue() || (fate.is_forced() && unit.has_failed_hook());
         if !fate.is_alive() && (is_forced_out || !self.has_agent(unit)) {
             fate.life = Life::Dead;
         }
@@ -189,6 +193,10 @@ impl State {
             |name: &String, unit: &mut Unit| unit.fate.life == Life::Dead && !in_use.contains(name);
         for (name, unit) in self.units.extract_if(.., is_gone).collect::<Vec<_>>() {
             self.tasks.abandon_unit(&name);
+            let application = self.applications.get(&unit.application);
+            let destroy =
+                unit.destroys_storage || application.is_some_and(|it| it.destroys_storage);
+            self.stores.leave_unit(&name, destroy);
             // A machine goes with its last unit, however it was added, but not with its last container.
             if let Some(id) = unit.machine.filter(|id| self.check_machine_is_vacant(*id).is_ok()) {
                 self.machines.entry(id).and_modify(|machine| machine.fate.follow(unit.fate));

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use jiff::Timestamp;
 use uuid::Uuid;
 
-use super::State;
+use super::{Image, State};
 use crate::sandbox::error::{Error, Result};
 
 const MAX_PENDING: usize = 1000;
@@ -22,6 +22,10 @@ pub struct Resource {
     /// Set if it comes from the store, which in the sandbox has no content to give.
     pub revision: Option<u32>,
     pub upload: Option<Upload>,
+    /// What the upload says, if this is an image.
+    pub image: Option<Image>,
+    /// Set where 4.0 gave an application the resource before its upload.
+    pub pending_id: Option<String>,
 }
 
 #[derive(Clone)]
@@ -32,6 +36,36 @@ pub struct Upload {
 }
 
 impl Resource {
+    pub fn new(
+        application: &str,
+        name: &str,
+        kind: &str,
+        path: &str,
+        revision: Option<u32>,
+    ) -> Self {
+        let [application, name, kind, path] = [application, name, kind, path].map(str::to_owned);
+        Self {
+            name,
+            application,
+            kind,
+            path,
+            revision,
+            upload: None,
+            image: None,
+            pending_id: None,
+        }
+    }
+
+    pub fn is_blank_image(&self) -> bool {
+        self.is_image()
+            && self.revision.is_none()
+            && self.image.as_ref().is_none_or(|image| image.name.is_empty())
+    }
+
+    fn is_image(&self) -> bool {
+        self.kind == "oci-image"
+    }
+
     fn accept(&mut self, filename: &str, upload: Upload) -> Result<()> {
         let expected = Path::new(&self.path).extension().filter(|_| self.kind == "file");
         if let Some(expected) = expected
@@ -42,6 +76,7 @@ impl Resource {
                 expected.display()
             )));
         }
+        self.image = self.is_image().then(|| Image::read(&upload.content)).transpose()?;
         (self.revision, self.upload) = (None, Some(upload));
         Ok(())
     }
@@ -54,6 +89,20 @@ impl State {
         }
         let id = Uuid::new_v4().to_string();
         self.pending_resources.insert(id.clone(), resource);
+        Ok(id)
+    }
+
+    /// What 4.0 does in place of adding a pending resource, once the application exists. Units
+    /// hear of a revision from the store at once, and of an upload only with the next refresh.
+    pub fn replace_resource(&mut self, mut resource: Resource) -> Result<String> {
+        let (id, name) = (Uuid::new_v4().to_string(), resource.name.clone());
+        let owner = self.application_mut(&resource.application)?;
+        if owner.code.local().is_some() && !owner.resources.contains_key(&name) {
+            return Err(Error::new(format!("resource {name:?}: resource not found")));
+        }
+        owner.charm_version += u64::from(resource.revision.is_some());
+        resource.pending_id = Some(id.clone());
+        owner.resources.insert(name, resource);
         Ok(id)
     }
 
@@ -101,7 +150,10 @@ impl State {
         name: &str,
         id: &str,
     ) -> Result<&mut Resource> {
-        (self.pending_resources.get_mut(id))
+        let replaced =
+            self.applications.get_mut(application).and_then(|it| it.resources.get_mut(name));
+        let replaced = replaced.filter(|resource| resource.pending_id.as_deref() == Some(id));
+        (replaced.or(self.pending_resources.get_mut(id)))
             .filter(|resource| resource.application == application && resource.name == name)
             .ok_or_else(|| Error::not_found(format!("pending resource {name:?} ({id})")))
     }

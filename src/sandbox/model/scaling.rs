@@ -1,6 +1,6 @@
 //! Asking for units: by number on Kubernetes, and one by one on machines.
 
-use super::{Application, Machine, MachineId, Placement, State, Storage, Unit};
+use super::{Application, Machine, MachineId, Placement, State, Unit};
 use crate::sandbox::error::{Error, Result};
 
 const MAX_UNITS: usize = 2000;
@@ -63,13 +63,7 @@ impl State {
     ) -> Unit {
         let mut unit = Unit::new(application, number, machine, principal);
         unit.serial = self.next_number("unit");
-        let directives = self.applications.get(application).map(|it| it.storage.clone());
-        for (name, directive) in directives.into_iter().flatten() {
-            for _ in 0..directive.count.max(1) {
-                let (name, directive) = (name.clone(), directive.clone());
-                unit.storage.push(Storage { name, number: self.next_number("storage"), directive });
-            }
-        }
+        self.provide_storage(&unit);
         unit
     }
 

@@ -1,21 +1,22 @@
 //! Everything in a model, and the rules that hold between its parts.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use uuid::Uuid;
 
 use super::relation::{self, Side};
 use super::tasks::Tasks;
 use super::{
     Annotated, Annotations, Application, Code, End, Fate, LocalCharm, Machine, MachineId, Offer,
-    Placement, Relation, RemoteApplication, Resource, Secrets, Status, Unit,
+    Placement, Relation, RemoteApplication, Resource, Secrets, Status, Stores, Unit,
 };
 use crate::formats::charm::Role;
 use crate::formats::names;
 use crate::sandbox::error::{Error, Result};
 
-const MAX_STORAGE_COUNT: u64 = 100;
+pub(super) const MAX_STORAGE_COUNT: u64 = 100;
 
 pub struct State {
     pub on_kubernetes: bool,
@@ -23,6 +24,8 @@ pub struct State {
     pub status: Status,
     /// By URL.
     pub charms: HashMap<String, Code>,
+    /// The URLs of the store charms of which the controller has only the metadata so far.
+    pub downloading: HashSet<String>,
     pub applications: BTreeMap<String, Application>,
     pub units: BTreeMap<String, Unit>,
     pub relations: BTreeMap<u32, Relation>,
@@ -31,7 +34,10 @@ pub struct State {
     pub remote_applications: BTreeMap<String, RemoteApplication>,
     pub annotations: BTreeMap<Annotated, Annotations>,
     pub secrets: Secrets,
-    /// Why the one persistent volume will not go, while a test holds it.
+    pub stores: Stores,
+    /// Whether a test keeps the model listed once it is dead.
+    pub lingers: bool,
+    /// Why a volume will not go, while a test holds it.
     pub held_volume: Option<String>,
     pub tasks: Tasks,
     /// Units that have a name and a machine, and do not show yet.
@@ -49,6 +55,7 @@ impl State {
             fate: Fate::default(),
             status: Status::new("available", ""),
             charms: HashMap::new(),
+            downloading: HashSet::new(),
             applications: BTreeMap::new(),
             units: BTreeMap::new(),
             relations: BTreeMap::new(),
@@ -57,6 +64,8 @@ impl State {
             remote_applications: BTreeMap::new(),
             annotations: BTreeMap::new(),
             secrets: Secrets::default(),
+            stores: Stores::default(),
+            lingers: false,
             held_volume: None,
             tasks: Tasks::default(),
             arriving: Vec::new(),
@@ -86,7 +95,7 @@ impl State {
         self.units.get_mut(name).ok_or_else(|| Error::not_found(format!("unit {name:?}")))
     }
 
-    /// The local charm that a unit runs, if it exists and is no placeholder.
+    /// The charm of a unit's application, if that is no placeholder.
     pub fn charm_of(&self, unit: &str) -> Option<&Arc<LocalCharm>> {
         self.applications.get(&self.units.get(unit)?.application)?.code.local()
     }
@@ -104,15 +113,32 @@ impl State {
         self.units.values().chain(&self.arriving).filter(move |unit| unit.machine == Some(machine))
     }
 
-    /// A unit has none until its machine has started.
+    /// A unit has none until its machine has started, or its pod's images are known.
     pub fn has_agent(&self, unit: &Unit) -> bool {
-        unit.machine.is_none_or(|id| self.machines.get(&id).is_some_and(Machine::has_started))
+        match unit.machine {
+            Some(id) => self.machines.get(&id).is_some_and(Machine::has_started),
+            None if unit.charm_url.is_some() => true,
+            None => !self.applications.get(&unit.application).is_some_and(Application::lacks_image),
+        }
     }
 
-    /// The status of the unit that is worst off, or `unknown` if there is none.
+    pub fn is_downloading(&self, application: &str) -> bool {
+        let application = self.applications.get(application);
+        application.is_some_and(|application| self.downloading.contains(&application.origin.url))
+    }
+
+    /// The download starts now, unless the model has the charm already.
+    pub fn add_store_charm(&mut self, url: &str, code: Code) {
+        if self.charms.insert(url.to_owned(), code).is_none() {
+            self.downloading.insert(url.to_owned());
+        }
+    }
+
+    /// The status of the unit that is worst off, or `unknown` if there is none. Among equals
+    /// Juju takes any one, so the message and the time can change from call to call.
     pub fn derived_status(&self, application: &Application) -> Status {
         let statuses = self.units_of(&application.name).map(Unit::shown_workload);
-        let worst = statuses.min_by_key(|status| status.rank()).cloned();
+        let worst = statuses.min_by_key(|status| (status.rank(), Uuid::new_v4())).cloned();
         worst.unwrap_or_else(|| Status::since(application.created, "unknown", ""))
     }
 

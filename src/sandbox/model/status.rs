@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use serde::Serialize;
+use serde_json::{Map, Value};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -17,6 +18,8 @@ pub struct Status {
     pub word: &'static str,
     pub message: String,
     pub since: Timestamp,
+    /// What Juju notes about a failed hook.
+    pub data: Map<String, Value>,
 }
 
 impl Status {
@@ -25,7 +28,11 @@ impl Status {
     }
 
     pub fn since(since: Timestamp, word: &'static str, message: impl Into<String>) -> Self {
-        Self { word, message: message.into(), since }
+        Self { word, message: message.into(), since, data: Map::new() }
+    }
+
+    pub fn says_the_same_as(&self, other: &Self) -> bool {
+        self.word == other.word && self.message == other.message
     }
 
     /// Lower is worse. The worst unit speaks for an application whose charm does not.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use super::{Fate, MachineId, Status, StorageDirective};
+use super::{Fate, History, MachineId, Reporter, Status};
 
 pub struct Unit {
     pub name: String,
@@ -17,10 +17,11 @@ pub struct Unit {
     pub fate: Fate,
     /// The charm that its agent has fetched, if any yet.
     pub charm_url: Option<String>,
-    pub agent: Status,
-    pub workload: Status,
-    /// Set from a hook's failure until its next attempt.
-    pub hook_error: Option<Status>,
+    agent: Status,
+    workload: Status,
+    /// Set from a hook's failure until the agent moves on.
+    hook_error: Option<Status>,
+    pub history: History,
     /// What the user has decided about the failed hook, until the agent acts on it.
     pub resolution: Option<Resolution>,
     pub workload_version: String,
@@ -28,21 +29,15 @@ pub struct Unit {
     pub opened_ports: BTreeSet<String>,
     /// The relations in which others can see this unit.
     pub scopes: BTreeSet<u32>,
-    pub storage: Vec<Storage>,
+    /// Whether its removal was asked to take its storage too.
+    pub destroys_storage: bool,
     pub metrics: BTreeMap<String, Metric>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Resolution {
     Retry,
     Skip,
-}
-
-/// Only a record.
-pub struct Storage {
-    pub name: String,
-    pub number: u32,
-    pub directive: StorageDirective,
 }
 
 #[derive(Clone)]
@@ -61,6 +56,11 @@ impl Unit {
     ) -> Self {
         let waiting_for =
             if machine.is_some() { "waiting for machine" } else { "installing agent" };
+        let (agent, workload) =
+            (Status::new("allocating", ""), Status::new("waiting", waiting_for));
+        let mut history = History::default();
+        history.record(Reporter::Agent, &agent);
+        history.record(Reporter::Workload, &workload);
         Self {
             name: format!("{application}/{number}"),
             application: application.to_owned(),
@@ -69,20 +69,73 @@ impl Unit {
             serial: 0,
             fate: Fate::default(),
             charm_url: None,
-            agent: Status::new("allocating", ""),
-            workload: Status::new("waiting", waiting_for),
+            agent,
+            workload,
+            history,
             hook_error: None,
             resolution: None,
             workload_version: String::new(),
             opened_ports: BTreeSet::new(),
             scopes: BTreeSet::new(),
-            storage: Vec::new(),
+            destroys_storage: false,
             metrics: BTreeMap::new(),
         }
     }
 
     pub fn is_alive(&self) -> bool {
         self.fate.is_alive()
+    }
+
+    pub fn agent(&self) -> &Status {
+        &self.agent
+    }
+
+    pub fn workload(&self) -> &Status {
+        &self.workload
+    }
+
+    pub fn has_failed_hook(&self) -> bool {
+        self.hook_error.is_some()
+    }
+
+    /// An agent does not repeat itself, so the same status again leaves `since` as it is.
+    pub fn set_agent(&mut self, status: Status) {
+        if !self.agent.says_the_same_as(&status) {
+            self.history.record(Reporter::Agent, &status);
+            self.agent = status;
+        }
+    }
+
+    /// The agent has put any failed hook behind it, or is trying it again.
+    pub fn move_on(&mut self, status: Status) {
+        self.resolution = None;
+        if self.hook_error.take().is_some() {
+            self.history.record(Reporter::Agent, &status);
+            self.agent = status;
+        } else {
+            self.set_agent(status);
+        }
+    }
+
+    /// History has the error as the agent's, though status shows it as the workload's.
+    pub fn fail(&mut self, error: Status) {
+        self.history.record(Reporter::Agent, &error);
+        self.agent = Status::since(error.since, "idle", "");
+        (self.hook_error, self.resolution) = (Some(error), None);
+    }
+
+    /// The agent has nothing to do but wait for its failed hook to be resolved.
+    pub fn stay_failed(&mut self) {
+        if let Some(error) = self.hook_error.as_mut().filter(|_| self.agent.word != "idle") {
+            error.since = Timestamp::now();
+            self.history.record(Reporter::Agent, error);
+            self.agent = Status::since(error.since, "idle", "");
+        }
+    }
+
+    pub fn set_workload(&mut self, status: Status) {
+        self.history.record(Reporter::Workload, &status);
+        self.workload = status;
     }
 
     /// Clients see a failed hook as an error of the workload, beside an idle agent.

@@ -13,7 +13,7 @@ use super::{WebSocket, request};
 use crate::sandbox::controller::Controller;
 use crate::sandbox::error::{Error, Result};
 use crate::sandbox::facades::unit_tag;
-use crate::sandbox::model::{Level, Model, Record};
+use crate::sandbox::model::{Level, Model, Record, Source};
 
 type Sink = SplitSink<WebSocket, Message>;
 
@@ -96,7 +96,7 @@ impl Query {
     }
 
     fn matches(&self, record: &Record) -> bool {
-        let (tag, module) = (unit_tag(&record.unit), record.module());
+        let (tag, module) = (tag_of(record), record.module());
         let is_entity = |pattern: &str| match pattern.strip_suffix('*') {
             Some(prefix) => tag.starts_with(prefix),
             None => tag == pattern,
@@ -128,9 +128,16 @@ fn one<T: FromStr>(head: &Parts, key: &str) -> Result<Option<T>> {
     text.map(parse).transpose()
 }
 
+fn tag_of(record: &Record) -> String {
+    match record.source {
+        Source::Controller => "machine-0".to_owned(),
+        _ => unit_tag(&record.unit),
+    }
+}
+
 fn describe(record: &Record) -> Value {
     json!({
-        "tag": unit_tag(&record.unit),
+        "tag": tag_of(record),
         "ts": record.time,
         "sev": record.level.name(),
         "mod": record.module(),

@@ -8,14 +8,14 @@ use serde_json::{Value, json};
 use tokio_tungstenite::tungstenite::Message;
 
 use super::{Server, WebSocket};
-use crate::sandbox::error::Result;
+use crate::sandbox::error::{Error, Result};
 use crate::sandbox::facades::{self, Request, Session};
 use crate::sandbox::faults::CallFault;
 
 /// Beyond this, the socket is not read until a call ends.
 const MAX_CALLS_IN_FLIGHT: usize = 4096;
 
-/// Returns when either end closes the socket, or its model is removed.
+/// Returns when either end closes the socket or, before 4.0, when its model is removed.
 pub async fn serve(server: &Arc<Server>, mut socket: WebSocket, model_uuid: Option<String>) {
     let session = Arc::new(Session::new(server.controller.clone(), model_uuid.as_deref()));
     let _close = session.closed.clone().drop_guard();
@@ -57,7 +57,15 @@ async fn answer(server: Arc<Server>, session: Arc<Session>, message: Message) ->
 
     let outcome = match &fault {
         Some(CallFault::DropRequest) => return None,
-        Some(CallFault::Refuse(error)) => Err(error.clone()),
+        Some(CallFault::Refuse(refusal)) => {
+            if refusal.takes_effect {
+                let _unreported = facades::call(session.clone(), request).await?;
+            }
+            match refusal.is_of_item {
+                true => Ok(failed_item(&name, &refusal.error)),
+                false => Err(refusal.error.clone()),
+            }
+        }
         _ => facades::call(session.clone(), request).await?,
     };
     tracing::trace!(call = name, ok = outcome.is_ok(), "answered");
@@ -79,6 +87,18 @@ async fn answer(server: Arc<Server>, session: Arc<Session>, message: Message) ->
         session.closed.run_until_cancelled(tokio::time::sleep(delay)).await?;
     }
     Some(reply)
+}
+
+fn failed_item(method: &str, error: &Error) -> Value {
+    let key = match method {
+        "Action.EnqueueOperation" => "actions",
+        "Application.DeployFromRepository" => return json!({"Results": [{"Errors": [error]}]}),
+        "Charms.ResolveCharms" => "Results",
+        "MachineManager.AddMachines" => "machines",
+        "ModelManager.ModelStatus" => "models",
+        _ => "results",
+    };
+    json!({key: [{"error": error}]})
 }
 
 fn envelope(request_id: u64, outcome: Result<Value>) -> Value {

@@ -49,11 +49,7 @@ pub async fn charm(
     match (stored, form) {
         (Ok(url), Form::Post) => respond_json(StatusCode::OK, json!({"charm-url": url})),
         (Ok(url), Form::Put { .. }) => {
-            let body = match controller.series {
-                Series::V2_9 | Series::V3_6 => json!({}),
-                Series::V4_0 => json!({"charm-url": url}),
-            };
-            let mut response = respond_json(StatusCode::OK, body);
+            let mut response = respond_json(StatusCode::OK, json!({"charm-url": url}));
             if let Ok(url) = url.try_into() {
                 response.headers_mut().insert(CHARM_URL, url);
             }

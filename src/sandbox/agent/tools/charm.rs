@@ -4,9 +4,10 @@ use std::fs;
 use std::path::Path;
 
 use jiff::Timestamp;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Arguments;
+use crate::formats::yaml;
 use crate::sandbox::agent::context::{Cause, Context};
 use crate::sandbox::agent::hooks::Hook;
 use crate::sandbox::error::{Error, Result};
@@ -19,8 +20,14 @@ pub fn get_resource(context: &Context, arguments: &Arguments) -> Result<Value> {
         let state = context.model.read();
         state.application(&state.unit(&context.unit)?.application)?.resources.get(name).cloned()
     };
-    let uploaded = resource.and_then(|resource| Some((resource.path, resource.upload?)));
-    let (path, upload) = uploaded.ok_or_else(|| {
+    let uploaded = resource.and_then(|resource| {
+        let content = match resource.image {
+            Some(image) => yaml::write(&json!(image)).ok()?.into(),
+            None => resource.upload?.content,
+        };
+        Some((resource.path, content))
+    });
+    let (path, content) = uploaded.ok_or_else(|| {
         Error::not_found(format!("could not download resource: resource {name:?}"))
     })?;
 
@@ -29,7 +36,7 @@ pub fn get_resource(context: &Context, arguments: &Arguments) -> Result<Value> {
         context.folder.join("resources").join(Path::new(name).file_name().unwrap_or_default());
     let file = folder.join(Path::new(&path).file_name().unwrap_or("content.yaml".as_ref()));
     fs::create_dir_all(&folder)
-        .and_then(|()| fs::write(&file, upload.content))
+        .and_then(|()| fs::write(&file, content))
         .map_err(|error| Error::new(format!("could not download resource: {error}")))?;
     Ok(file.to_string_lossy().into())
 }

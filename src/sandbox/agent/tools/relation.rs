@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use super::Arguments;
 use crate::sandbox::agent::context::{Cause, Context};
-use crate::sandbox::agent::hooks::{Hook, Link};
+use crate::sandbox::agent::hooks::Hook;
+use crate::sandbox::agent::snapshot::Link;
 use crate::sandbox::error::{Error, Result};
 
 pub fn ids(context: &Context, arguments: &Arguments) -> Result<Value> {

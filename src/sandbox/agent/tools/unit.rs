@@ -49,7 +49,7 @@ pub fn set_status(context: &Context, arguments: &Arguments) -> Result<Value> {
     let status = Status::new(word, message);
     if !arguments.is_on("application") {
         context.report.lock().set_status = true;
-        return change_unit(context, |unit| unit.workload = status);
+        return change_unit(context, |unit| unit.set_workload(status));
     }
     context.model.update(|state| {
         let name = led_application(state, context)?.to_owned();
@@ -67,7 +67,7 @@ pub fn get_status(context: &Context, arguments: &Arguments) -> Result<Value> {
     };
     let is_plain = !detailed && arguments.flag("format").is_none_or(|format| format == "smart");
     if !arguments.is_on("application") {
-        let status = &state.unit(&context.unit)?.workload;
+        let status = state.unit(&context.unit)?.workload();
         return Ok(if is_plain { status.word.into() } else { describe(status) });
     }
     let application = state.application(led_application(&state, context)?)?;
@@ -78,7 +78,7 @@ pub fn get_status(context: &Context, arguments: &Arguments) -> Result<Value> {
     let units = state.units_of(&application.name);
     let mut described = describe(&status);
     described["units"] = units
-        .map(|unit| (unit.name.clone(), describe(&unit.workload)))
+        .map(|unit| (unit.name.clone(), describe(unit.workload())))
         .collect::<Map<_, _>>()
         .into();
     Ok(json!({"application-status": described}))

@@ -1,0 +1,176 @@
+//! Storage instances. They hold no data: each is a record of what became of a volume.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use jiff::Timestamp;
+
+use super::{State, StorageDirective, Unit};
+
+const MAX_ENDED: usize = 10_000;
+const DEFAULT_MIB: u64 = 1024;
+/// Storage from these pools is part of its machine, and goes with it.
+const MACHINE_POOLS: [&str; 3] = ["loop", "rootfs", "tmpfs"];
+
+#[derive(Default)]
+pub struct Stores {
+    by_number: BTreeMap<u32, Storage>,
+    ended: VecDeque<Storage>,
+    /// What the model's destruction was asked to do with its storage.
+    pub goes_with_model: bool,
+}
+
+#[derive(Clone)]
+pub struct Storage {
+    pub name: String,
+    pub number: u32,
+    pub kind: StorageKind,
+    pub pool: String,
+    /// In MiB.
+    pub size: u64,
+    /// The unit that has it, or last had it.
+    pub unit: String,
+    pub whereabouts: Whereabouts,
+    pub since: Timestamp,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum StorageKind {
+    Block,
+    Filesystem,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Whereabouts {
+    Attached,
+    Detached,
+    Deleted,
+    /// It has left Juju, and is still in the cloud.
+    Released,
+}
+
+impl Whereabouts {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Attached => "attached",
+            Self::Detached => "detached",
+            Self::Deleted => "deleted",
+            Self::Released => "released",
+        }
+    }
+}
+
+impl Storage {
+    pub fn id(&self) -> String {
+        format!("{}/{}", self.name, self.number)
+    }
+
+    pub fn is_detachable(&self) -> bool {
+        !MACHINE_POOLS.contains(&self.pool.as_str())
+    }
+
+    pub fn owner(&self) -> Option<&str> {
+        (self.whereabouts == Whereabouts::Attached).then_some(&self.unit)
+    }
+
+    fn move_to(&mut self, whereabouts: Whereabouts) {
+        (self.whereabouts, self.since) = (whereabouts, Timestamp::now());
+    }
+}
+
+impl Stores {
+    /// What the model still has.
+    pub fn all(&self) -> impl Iterator<Item = &Storage> {
+        self.by_number.values()
+    }
+
+    pub fn with_ended(&self) -> impl Iterator<Item = &Storage> {
+        self.ended.iter().chain(self.all())
+    }
+
+    pub(super) fn leave_unit(&mut self, unit: &str, destroy: bool) {
+        let destroy = destroy || self.goes_with_model;
+        for storage in self.by_number.values_mut().filter(|it| it.owner() == Some(unit)) {
+            let stays = storage.is_detachable() && !destroy;
+            storage.move_to(if stays { Whereabouts::Detached } else { Whereabouts::Deleted });
+        }
+        self.set_aside_ended();
+    }
+
+    pub(super) fn leave_model(&mut self) {
+        let end = if self.goes_with_model { Whereabouts::Deleted } else { Whereabouts::Released };
+        self.by_number.values_mut().for_each(|storage| storage.move_to(end));
+        self.set_aside_ended();
+    }
+
+    fn set_aside_ended(&mut self) {
+        let ended = self.by_number.extract_if(.., |_, storage| {
+            matches!(storage.whereabouts, Whereabouts::Deleted | Whereabouts::Released)
+        });
+        self.ended.extend(ended.map(|(_, storage)| storage));
+        self.ended.drain(..self.ended.len().saturating_sub(MAX_ENDED));
+    }
+}
+
+impl State {
+    /// Gives the model a volume that no unit has, and that will not go until a test lets it.
+    pub fn hold_volume(&mut self, why: String) {
+        if self.held_volume.replace(why).is_none() {
+            let directive = StorageDirective { pool: "held".to_owned(), ..Default::default() };
+            self.add_storage("held", StorageKind::Block, &directive, "")
+                .move_to(Whereabouts::Detached);
+        }
+    }
+
+    /// A pod takes back what an earlier one of its name left. Any other unit gets new storage.
+    pub(super) fn provide_storage(&mut self, unit: &Unit) {
+        let left = self.stores.by_number.values_mut().filter(|storage| storage.unit == unit.name);
+        if left.map(|storage| storage.move_to(Whereabouts::Attached)).count() > 0 {
+            return;
+        }
+        let Some(application) = self.applications.get(&unit.application) else { return };
+        let declared = application.code.local().into_iter().flat_map(|it| &it.metadata.storage);
+        let mut wanted: BTreeMap<_, _> = declared
+            .map(|(name, store)| {
+                let directive =
+                    StorageDirective { count: store.least_count(), ..Default::default() };
+                (name.clone(), (store.kind(), directive))
+            })
+            .collect();
+        for (name, given) in &application.storage {
+            let kind = wanted.get(name).map_or(StorageKind::Filesystem, |(kind, _)| *kind);
+            let directive = StorageDirective { count: given.count.max(1), ..given.clone() };
+            wanted.insert(name.clone(), (kind, directive));
+        }
+        for (name, (kind, directive)) in wanted {
+            for _ in 0..directive.count {
+                self.add_storage(&name, kind, &directive, &unit.name);
+            }
+        }
+    }
+
+    fn add_storage(
+        &mut self,
+        name: &str,
+        kind: StorageKind,
+        directive: &StorageDirective,
+        unit: &str,
+    ) -> &mut Storage {
+        let pool = match (directive.pool.as_str(), kind) {
+            ("", _) if self.on_kubernetes => "kubernetes",
+            ("", StorageKind::Block) => "loop",
+            ("", StorageKind::Filesystem) => "rootfs",
+            (pool, _) => pool,
+        };
+        let number = self.next_number("storage");
+        self.stores.by_number.entry(number).or_insert(Storage {
+            name: name.to_owned(),
+            number,
+            kind,
+            pool: pool.to_owned(),
+            size: if directive.size == 0 { DEFAULT_MIB } else { directive.size },
+            unit: unit.to_owned(),
+            whereabouts: Whereabouts::Attached,
+            since: Timestamp::now(),
+        })
+    }
+}
