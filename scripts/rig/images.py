@@ -52,7 +52,7 @@ def _shell() -> dict[str, Entry]:
         "/usr/bin/idle": _IDLE,
         "/bin": Link("usr/bin"),
         "/etc/passwd": "".join(f"{name}:x:{n}:{n}::/root:/bin/bash\n" for name, n in _USERS),
-        "/etc/group": "".join(f"{name}:x:{n}:\n" for name, n in _USERS),
+        "/etc/group": "".join(f"{name}:x:{n}:\n" for name, n in (*_USERS, ("adm", 4))),
         "/tmp": Folder(0o1777),
         "/var/run": Link("/run"),
     }

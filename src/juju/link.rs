@@ -71,6 +71,19 @@ impl Link {
     where
         T: DeserializeOwned + Default + Send + 'static,
     {
+        self.read_doubting(method, params, Refusal::is_unexplained).await
+    }
+
+    /// Like `read`, for a call with refusals of its own that may pass.
+    pub async fn read_doubting<T>(
+        &self,
+        method: Method,
+        params: &Value,
+        is_doubtful: fn(&Refusal) -> bool,
+    ) -> Result<T, Error>
+    where
+        T: DeserializeOwned + Default + Send + 'static,
+    {
         let began = Instant::now();
         let session = self.session().await?;
         let reply = match session.call(method, params).await {
@@ -78,7 +91,7 @@ impl Link {
                 self.call(method, params).await
             }
             // A session outlives its model and its user's access. Only a login says which has gone.
-            Err(error) if error.is(Refusal::is_unexplained) => {
+            Err(error) if error.is(is_doubtful) => {
                 self.discard(&session);
                 self.call(method, params).await
             }
@@ -86,7 +99,7 @@ impl Link {
         };
         let call = || format!("{} {params}", method.name);
         match reply {
-            Err(Error::Refused { method, refusal }) if refusal.is_unexplained() => {
+            Err(Error::Refused { method, refusal }) if is_doubtful(&refusal) => {
                 Err(if self.doubts.may_pass(call(), began) {
                     Error::Faltered { method, refusal }
                 } else {
@@ -101,7 +114,7 @@ impl Link {
     }
 
     /// Makes the next call log in again. Calls that are under way keep the session until they end.
-    pub fn discard(&self, session: &Arc<Session>) {
+    fn discard(&self, session: &Arc<Session>) {
         self.latest.lock().take_if(
             |opening| matches!(opening.peek(), Some(Ok(latest)) if Arc::ptr_eq(latest, session)),
         );

@@ -48,6 +48,11 @@ impl Refusal {
         self.code == "unauthorized access" || self.mentions("access not found for")
     }
 
+    /// The model is on another controller, or the user may not know whether it exists.
+    pub fn is_out_of_reach(&self) -> bool {
+        self.is_unauthorized() || self.code == "redirection required"
+    }
+
     pub fn is_about_storage(&self) -> bool {
         self.code.ends_with("has persistent storage")
     }

@@ -35,6 +35,8 @@ pub struct ModelDetails {
     pub name: String,
     pub region: String,
     pub version: String,
+    #[serde(deserialize_with = "or_default")]
+    model_status: Detail,
     cloud_tag: String,
     #[serde(rename = "type")]
     kind: String,
@@ -250,6 +252,12 @@ impl ModelDetails {
 
     pub fn is_kubernetes(&self) -> bool {
         self.kind == "caas"
+    }
+
+    /// After a migration the old controller deletes its copy piece by piece, and shows what is left.
+    pub(super) fn is_being_dismantled(&self) -> bool {
+        let Detail { status, info, .. } = &self.model_status;
+        status == "busy" && info.starts_with("migrating: successful")
     }
 
     /// Whether a forced refresh reaches a unit that is in error. Juju 4 ignores the force, but a

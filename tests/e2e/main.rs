@@ -45,6 +45,7 @@ mod observability;
 mod operations;
 mod outside_clients;
 mod readiness;
+mod real_ways;
 mod relations;
 mod released_stores;
 mod replicas;

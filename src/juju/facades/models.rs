@@ -202,7 +202,7 @@ impl Controller {
     pub async fn model_info(&self, uuid: &str) -> Result<Option<ModelSummary>, Error> {
         match self.describe_model(uuid).await {
             // Juju hides whether a model that the user cannot reach exists.
-            Err(error) if error.is(Refusal::is_not_found) || error.is(Refusal::is_unauthorized) => {
+            Err(error) if error.is(Refusal::is_not_found) || error.is(Refusal::is_out_of_reach) => {
                 Ok(None)
             }
             info => info.map(Some),

@@ -28,17 +28,15 @@ impl Model {
     pub(in crate::juju) async fn full_status(&self) -> Result<Status, Error> {
         // Juju 4 refuses any pattern.
         let params = json!({"patterns": []});
-        let session = self.link.session().await?;
-        let status: Result<Status, _> = match self.link.read(FULL_STATUS, &params).await {
-            // Something went while the status was put together. If that was the model itself,
-            // a new login says so.
-            Err(error) if error.is(Refusal::is_not_found) => {
-                self.link.discard(&session);
-                self.link.read(FULL_STATUS, &params).await
-            }
-            reply => reply,
-        };
-        status.map(Status::normalised)
+        // The call names nothing, so what is not found went while the status was put together.
+        // If that was the model itself, a new login says so, or says where it has moved.
+        let is_doubtful = |refusal: &Refusal| refusal.is_unexplained() || refusal.is_not_found();
+        let status: Status = self.link.read_doubting(FULL_STATUS, &params, is_doubtful).await?;
+        if status.model.is_being_dismantled() {
+            let cause = "the model is leaving for another controller".to_owned();
+            return Err(Error::NoAnswer { method: FULL_STATUS.name, cause });
+        }
+        Ok(status.normalised())
     }
 
     /// Calls `changed` whenever the status may have changed, until the watcher or its session

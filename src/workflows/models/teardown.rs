@@ -143,7 +143,7 @@ impl Teardown<'_> {
         match persist(self.operation, || self.controller.describe_model(&self.model.uuid)).await {
             Ok(_) => Err(refusal.into()),
             Err(error) if error.is(Refusal::is_not_found) => Ok(()),
-            Err(error) if !error.is(Refusal::is_unauthorized) => Err(error.into()),
+            Err(error) if !error.is(Refusal::is_out_of_reach) => Err(error.into()),
             Err(_) if may_be_accepted || self.removal.force => Ok(()),
             Err(_) if refusal.is(Refusal::is_not_found) => Ok(()),
             Err(_) => Err(Failure::from(refusal).noting(format!(
