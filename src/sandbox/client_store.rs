@@ -7,11 +7,16 @@ use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use jiff::Timestamp;
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
 use super::clouds;
-use super::controller::{CONTROLLER_MODEL, Controller, USER};
+use super::controller::{CONTROLLER_MODEL, Controller};
+use super::users::ADMIN;
 use crate::formats::yaml;
 
 const NAME: &str = "sandbox";
@@ -58,12 +63,7 @@ impl ClientStore {
     }
 
     pub fn write(&self, controller: &Controller, control_socket: &Path) -> anyhow::Result<()> {
-        let account = json!({
-            "user": USER,
-            "password": controller.password,
-            "last-known-access": "superuser",
-        });
-        let own_model = format!("{USER}/{CONTROLLER_MODEL}");
+        let own_model = format!("{ADMIN}/{CONTROLLER_MODEL}");
         let models = json!({
             "current-model": own_model,
             "models": {own_model: {"uuid": controller.own_model.uuid, "type": "iaas"}},
@@ -79,12 +79,29 @@ impl ClientStore {
 
         symlink(control_socket, self.folder.join(CONTROL_SOCKET))
             .with_context(|| format!("cannot write in {}", self.folder.display()))?;
-        self.write_file(COOKIES, "[]\n")?;
-        self.write_yaml(ACCOUNTS, &json!({"controllers": {NAME: account}}))?;
+        self.log_in(controller, ADMIN, false)?;
         self.write_yaml(MODELS, &json!({"controllers": {NAME: models}}))?;
         // Last, so that whoever waits for this file finds the rest.
         let controllers = json!({"controllers": {NAME: details}, "current-controller": NAME});
         self.write_yaml(CONTROLLERS, &controllers)
+    }
+
+    /// Makes the store that user's. With a cookie it has no password, as after `juju login`.
+    pub fn log_in(
+        &self,
+        controller: &Controller,
+        user: &str,
+        with_cookie: bool,
+    ) -> anyhow::Result<()> {
+        let access = if user == ADMIN { "superuser" } else { "login" };
+        let mut account = json!({"user": user, "last-known-access": access});
+        let mut cookies = Vec::new();
+        match with_cookie {
+            true => cookies.push(cookie(controller, user)?),
+            false => account["password"] = controller.users.password_of(user)?.into(),
+        }
+        self.write_file(COOKIES, &format!("{}\n", json!(cookies)))?;
+        self.write_yaml(ACCOUNTS, &json!({"controllers": {NAME: account}}))
     }
 
     fn write_yaml(&self, name: &str, value: &Value) -> anyhow::Result<()> {
@@ -112,6 +129,27 @@ impl ClientStore {
             let _ = fs::remove_file(self.folder.join(name));
         }
     }
+}
+
+/// Juju files it under the controller's UUID, and not under any host's name.
+fn cookie(controller: &Controller, user: &str) -> anyhow::Result<Value> {
+    let login = controller.users.issue_macaroons(user, &controller.login_authority())?;
+    let (macaroons, now) = (login.macaroons.to_string(), Timestamp::now());
+    Ok(json!({
+        "Name": format!("macaroon-{}", hex::encode(Sha256::digest(&macaroons))),
+        "Value": BASE64_STANDARD.encode(macaroons),
+        "Domain": controller.uuid,
+        "Path": "/",
+        "Secure": false,
+        "HttpOnly": false,
+        "Persistent": true,
+        "HostOnly": true,
+        "Expires": login.expires,
+        "Creation": now,
+        "LastAccess": now,
+        "Updated": now,
+        "CanonicalHost": controller.uuid,
+    }))
 }
 
 impl Drop for ClientStore {

@@ -1,21 +1,24 @@
 //! The socket through which tests inject faults. `docs/sandbox.md` describes each command.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::io;
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tokio::task::spawn_blocking;
 
+use super::client_store::ClientStore;
 use super::controller::Controller;
 use super::error::{Error, Result};
 use super::facades::Publication;
 use super::faults::{CallFault, Holdups, Refusal, ServiceAccount};
+use super::model::Identity;
 use super::server::Server;
+use super::users::ADMIN;
 use super::{clouds, facades, line_socket};
 
 #[derive(Deserialize)]
@@ -102,6 +105,19 @@ enum Command {
         client_id: String,
         client_secret: String,
     },
+    AddUser {
+        name: String,
+        password: String,
+        #[serde(default)]
+        clouds: BTreeSet<String>,
+    },
+    LogIn {
+        user: String,
+        #[serde(default)]
+        cookie: bool,
+    },
+    ExpireCookies,
+    HideCharmPut,
     HoldVolume {
         model: String,
         message: String,
@@ -147,14 +163,14 @@ impl TryFrom<String> for Method {
 }
 
 /// Returns the socket's path.
-pub fn serve(server: Arc<Server>) -> io::Result<PathBuf> {
+pub fn serve(server: Arc<Server>, store: Weak<ClientStore>) -> io::Result<PathBuf> {
     let host = server.controller.host.clone();
     let path = host.folder().join("control.sock");
-    line_socket::serve(&host, &path, move |command| obey(server.clone(), command))?;
+    line_socket::serve(&host, &path, move |command| obey(server.clone(), store.clone(), command))?;
     Ok(path)
 }
 
-async fn obey(server: Arc<Server>, command: Command) -> Result<Value> {
+async fn obey(server: Arc<Server>, store: Weak<ClientStore>, command: Command) -> Result<Value> {
     let controller = &server.controller;
     let faults = &controller.faults;
     match command {
@@ -232,7 +248,7 @@ async fn obey(server: Arc<Server>, command: Command) -> Result<Value> {
             let uuid = uuid.parse().map_err(|_| Error::not_valid(format!("UUID {uuid:?}")))?;
             let known = controller.clouds.lock();
             let site = known.site(clouds::MACHINES, "", None)?;
-            controller.create_model(uuid, &name, site, Map::new())?;
+            controller.create_model(Identity::new(uuid, ADMIN, &name), site, Map::new())?;
             if password.is_some() {
                 *faults.adopted_password.lock() = password;
             }
@@ -240,13 +256,29 @@ async fn obey(server: Arc<Server>, command: Command) -> Result<Value> {
         Command::Jaas { client_id: id, client_secret: secret } => {
             *faults.jaas.lock() = Some(ServiceAccount { id, secret });
         }
+        Command::AddUser { name, password, clouds } => {
+            controller.users.add(name, password, clouds)?
+        }
+        Command::LogIn { user, cookie } => {
+            let store = store.upgrade().ok_or_else(|| Error::new("the sandbox is stopping"))?;
+            let controller = controller.clone();
+            let written = spawn_blocking(move || store.log_in(&controller, &user, cookie)).await;
+            written
+                .unwrap_or_else(|error| Err(error.into()))
+                .map_err(|error| Error::new(format!("{error:#}")))?;
+        }
+        Command::ExpireCookies => controller.users.expire_macaroons(),
+        Command::HideCharmPut => *faults.hides_charm_put.lock() = true,
         Command::HoldVolume { model, message } => {
             controller.model_named(&model)?.update(|state| state.hold_volume(message));
         }
         Command::Volumes { model } => {
-            let storage = controller.storage_of(&model)?.into_iter();
-            let volumes = storage.map(|it| (it.id(), it.whereabouts.name()));
-            return Ok(json!({"volumes": Value::from_iter(volumes)}));
+            let storage = controller.storage_of(&model)?;
+            let volumes: Value =
+                storage.iter().map(|it| (it.id(), it.whereabouts.name())).collect();
+            let classes: Value =
+                storage.iter().filter_map(|it| Some((it.id(), it.class.clone()?))).collect();
+            return Ok(json!({"volumes": volumes, "classes": classes}));
         }
         Command::HoldDeadModel { model } => {
             controller.model_named(&model)?.update(|state| state.lingers = true);

@@ -15,11 +15,9 @@ use super::clouds::{Clouds, Site};
 use super::error::{Error, Result};
 use super::facades::Catalogue;
 use super::faults::Faults;
-use super::model::{Connections, Level, Model, Source, Storage};
+use super::model::{Connections, Identity, Level, Model, Source, Storage};
+use super::users::{self, ADMIN, Users};
 
-/// The only user, who owns every model.
-pub const USER: &str = "admin";
-pub const USER_TAG: &str = "user-admin";
 pub const CONTROLLER_MODEL: &str = "controller";
 
 pub struct Controller {
@@ -29,7 +27,7 @@ pub struct Controller {
     /// `address`, then those of the other nodes that tests have asked for.
     pub addresses: Mutex<Vec<SocketAddr>>,
     pub ca_certificate: String,
-    pub password: String,
+    pub users: Users,
     pub own_model: Arc<Model>,
     pub faults: Arc<Faults>,
     pub host: Arc<Host>,
@@ -52,23 +50,16 @@ impl Controller {
         let faults = Arc::<Faults>::default();
         let (clouds, own_site) = Clouds::new(series);
         let connections = Arc::<Connections>::default();
-        let uuid = Uuid::new_v4().to_string();
-        let own_model = Model::new(
-            uuid,
-            CONTROLLER_MODEL,
-            series,
-            own_site,
-            Map::new(),
-            connections,
-            faults.clone(),
-        );
+        let identity = Identity::new(Uuid::new_v4(), ADMIN, CONTROLLER_MODEL);
+        let own_model =
+            Model::new(identity, series, own_site, Map::new(), connections, faults.clone());
         let controller = Arc::new(Self {
             series,
             uuid: Uuid::new_v4().to_string(),
             address,
             addresses: vec![address].into(),
             ca_certificate,
-            password: Uuid::new_v4().simple().to_string(),
+            users: Users::new(),
             clouds: Mutex::new(clouds),
             models: vec![own_model.clone()].into(),
             former_storage: Mutex::default(),
@@ -81,17 +72,30 @@ impl Controller {
         controller
     }
 
-    pub fn authenticate(&self, user_tag: &str, password: &str) -> Result<()> {
-        let adopted = self.faults.adopted_password.lock().clone();
-        let password_matches =
-            adopted.iter().chain([&self.password]).any(|it| is_same_secret(it, password));
-        if user_tag.is_empty() || password.is_empty() {
-            Err(Error::coded("no credentials provided", "no credentials provided"))
-        } else if is_user(user_tag) && password_matches {
-            Ok(())
-        } else {
-            Err(Error::coded("unauthorized access", "invalid entity name or password"))
+    /// Gives the user's name. Macaroons count only where there is no password.
+    pub fn authenticate(
+        &self,
+        user_tag: &str,
+        password: &str,
+        macaroons: &[Value],
+    ) -> Result<String> {
+        if user_tag.is_empty() {
+            return Err(Error::coded("no credentials provided", "no credentials provided"));
         }
+        let name = users::name_in(user_tag).unwrap_or_default();
+        let adopted = self.faults.adopted_password.lock().clone().filter(|_| name == ADMIN);
+        let mut passwords = adopted.into_iter().chain(self.users.password_of(name));
+        if password.is_empty() {
+            self.users.check_macaroons(name, macaroons)?;
+        } else if !passwords.any(|known| is_same_secret(&known, password)) {
+            return Err(Error::coded("unauthorized access", "invalid entity name or password"));
+        }
+        Ok(name.to_owned())
+    }
+
+    /// Where a macaroon says that passwords are checked. The sandbox does not serve it.
+    pub fn login_authority(&self) -> String {
+        format!("https://{}/auth", self.address)
     }
 
     pub fn authenticate_client(&self, id: &str, secret: &str) -> Result<()> {
@@ -124,30 +128,30 @@ impl Controller {
         }
     }
 
-    fn find_model(&self, is_it: impl Fn(&Model) -> bool) -> Option<Arc<Model>> {
+    pub fn find_model(&self, is_it: impl Fn(&Model) -> bool) -> Option<Arc<Model>> {
         self.models.lock().iter().find(|it| is_it(it) && !it.removed.is_cancelled()).cloned()
     }
 
     pub fn create_model(
         self: &Arc<Self>,
-        uuid: Uuid,
-        name: &str,
+        identity: Identity,
         site: Site,
         config: Map<String, Value>,
     ) -> Result<Arc<Model>> {
+        let Identity { uuid, owner, name } = &identity;
         let mut models = self.models.lock();
         // 2.9 frees a name while its dead model is still listed.
         let holds_name = |model: &Arc<Model>| {
-            model.name == name && (self.series > Series::V2_9 || !model.removed.is_cancelled())
+            (&model.owner, &model.name) == (owner, name)
+                && (self.series > Series::V2_9 || !model.removed.is_cancelled())
         };
         if models.iter().any(holds_name) {
-            return Err(Error::already_exists(format!("model {name:?} for {USER}")));
-        } else if models.iter().any(|model| model.uuid == uuid.to_string()) {
+            return Err(Error::already_exists(format!("model {name:?} for {owner}")));
+        } else if models.iter().any(|model| model.uuid == *uuid) {
             return Err(Error::already_exists(format!("model {uuid}")));
         }
         let (connections, faults) = (self.own_model.connections.clone(), self.faults.clone());
-        let model =
-            Model::new(uuid.to_string(), name, self.series, site, config, connections, faults);
+        let model = Model::new(identity, self.series, site, config, connections, faults);
         if self.series >= Series::V4_0 {
             let line = "status-history (status: \"available\", status-message: \"\")";
             model.log.append("", Level::Info, &Source::Controller, line);
@@ -173,10 +177,6 @@ impl Controller {
             model.removed.cancel();
         });
     }
-}
-
-pub fn is_user(tag: &str) -> bool {
-    tag.strip_suffix("@local").unwrap_or(tag) == USER_TAG
 }
 
 /// Comparing digests takes no longer for a near miss.

@@ -26,6 +26,8 @@ pub struct Faults {
     pub jaas: Mutex<Option<ServiceAccount>>,
     /// The only spaces beside the default one, once a test has listed them.
     pub spaces: Mutex<Option<HashSet<String>>>,
+    /// Whether charms come by `POST` alone, as they did up to Juju 3.3.
+    pub hides_charm_put: Mutex<bool>,
     /// Whether the next refresh finds that its charm has just been cleaned up.
     pub loses_next_charm: Mutex<bool>,
     /// Faults for the coming calls, each with the number of calls that it has yet to hit.

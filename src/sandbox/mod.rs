@@ -16,6 +16,7 @@ mod line_socket;
 mod model;
 mod series;
 mod server;
+mod users;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -43,7 +44,7 @@ pub struct Options {
 /// A running controller. Dropping it stops it too, but only [`Self::shutdown`] waits for the end.
 pub struct Sandbox {
     host: Arc<Host>,
-    store: ClientStore,
+    store: Arc<ClientStore>,
     address: SocketAddr,
     _stop_on_drop: DropGuard,
 }
@@ -53,7 +54,7 @@ impl Sandbox {
     pub async fn start(options: Options) -> anyhow::Result<Self> {
         let Options { juju_data, series, record } = options;
         let (store, host, certificates, recorder) = spawn_blocking(move || {
-            let store = ClientStore::claim(juju_data)?;
+            let store = Arc::new(ClientStore::claim(juju_data)?);
             let host = Host::prepare().context("cannot prepare the sandbox's temporary folder")?;
             let recorder = record.as_deref().map(Recorder::open).transpose()?;
             anyhow::Ok((store, Arc::new(host), Certificates::generate()?, recorder))
@@ -67,7 +68,8 @@ impl Sandbox {
         let server = Server::new(controller.clone(), certificates.acceptor, recorder, port);
         server.start().await.context("cannot listen on loopback")?;
         agent::serve_hook_tools(&host).context("cannot open the hook tools' socket")?;
-        let control_socket = control::serve(server).context("cannot open the control socket")?;
+        let control_socket = control::serve(server, Arc::downgrade(&store))
+            .context("cannot open the control socket")?;
 
         let store =
             spawn_blocking(move || store.write(&controller, &control_socket).map(|()| store))

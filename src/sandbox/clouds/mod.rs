@@ -9,8 +9,8 @@ use std::sync::Arc;
 pub use self::cloud::{Cloud, Definition, is_cloud_name};
 pub use self::credential::{Credential, CredentialId};
 use super::Series;
-use super::controller::USER;
 use super::error::{Error, Result};
+use super::users::ADMIN;
 
 /// The controller's own cloud, and so the default.
 pub const MACHINES: &str = "sandbox";
@@ -36,7 +36,7 @@ impl Clouds {
         let machines = Arc::new(Cloud::built_in(MACHINES, "lxd", "empty"));
         let kubernetes = Arc::new(Cloud::built_in(KUBERNETES, "kubernetes", "oauth2"));
         let id =
-            CredentialId { cloud: KUBERNETES.into(), owner: USER.into(), name: KUBERNETES.into() };
+            CredentialId { cloud: KUBERNETES.into(), owner: ADMIN.into(), name: KUBERNETES.into() };
         let attrs = [("Token".to_owned(), "placeholder".to_owned())].into();
         let clouds = Self {
             series,

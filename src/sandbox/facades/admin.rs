@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use super::Method::Plain;
 use super::{Call, Facade, Request, Session, Socket, wire};
 use crate::sandbox::Series;
-use crate::sandbox::controller::USER_TAG;
 use crate::sandbox::error::{Error, Result};
+use crate::sandbox::users::{self, ADMIN, DISCHARGE_REQUIRED};
 
 /// Only JAAS has this version.
 const WITH_CLIENT_CREDENTIALS: u32 = 4;
@@ -37,6 +37,7 @@ pub const PINGER: Facade = Facade {
 struct Login {
     auth_tag: String,
     credentials: String,
+    macaroons: Vec<Value>,
     client_version: String,
 }
 
@@ -65,14 +66,18 @@ pub fn turn_away(session: &Session, request: &Request, mut error: Error) -> Resu
 }
 
 fn login(call: &Call) -> Result<Value> {
-    let Login { auth_tag, credentials, client_version } = call.params()?;
+    let Login { auth_tag, credentials, macaroons, client_version } = call.params()?;
     if plays_jaas(call) {
         return Err(Error::coded("not supported", "JAAS does not support login with a password"));
     } else if call.request.version == WITH_CLIENT_CREDENTIALS {
         return Err(call.request.unknown_method());
     }
-    call.controller().authenticate(&auth_tag, &credentials)?;
-    let reply = admit(call)?;
+    let reply = match call.controller().authenticate(&auth_tag, &credentials, &macaroons) {
+        Err(error) if error.code == DISCHARGE_REQUIRED => {
+            return Ok(ask_for_discharge(call, &error));
+        }
+        user => admit(call, &user?)?,
+    };
     if call.series() == Series::V2_9 && !suits_2_9(&client_version) {
         let message = format!("client incompatible with server {}", call.series().version());
         call.session.lockout.get_or_init(|| Error::coded("incompatible client", message));
@@ -86,10 +91,20 @@ fn login_as_client(call: &Call) -> Result<Value> {
     }
     let ClientLogin { client_id, client_secret } = call.params()?;
     call.controller().authenticate_client(&client_id, &client_secret)?;
-    let mut reply = admit(call)?;
+    let mut reply = admit(call, ADMIN)?;
     // JAAS stands in front of its controllers, and does not say where they are.
     reply["servers"] = Value::Null;
     Ok(wire::omit_empty(reply, &["servers"]))
+}
+
+/// The reply is no error, though nobody has been logged in.
+fn ask_for_discharge(call: &Call, why: &Error) -> Value {
+    let macaroon = users::macaroon(&call.controller().login_authority());
+    json!({
+        "discharge-required": macaroon,
+        "bakery-discharge-required": {"m": macaroon, "v": 3, "ns": "std:"},
+        "discharge-required-error": why.message,
+    })
 }
 
 fn plays_jaas(call: &Call) -> bool {
@@ -101,23 +116,26 @@ fn node(address: &SocketAddr, scope: &str) -> Value {
     json!([{"value": address.ip(), "port": address.port(), "type": kind, "scope": scope}])
 }
 
-fn admit(call: &Call) -> Result<Value> {
+fn admit(call: &Call, user: &str) -> Result<Value> {
     let controller = call.controller();
-    let facades = call.session.log_in()?.into_iter();
+    let on_model = call.session.socket == Socket::Model;
+    if on_model && !call.model.is_open_to(user) {
+        return Err(Error::permission_denied());
+    }
+    let facades = call.session.log_in(user)?.into_iter();
     // Loopback's true scope would make clients pass over the other nodes.
     let scope =
         |address| if address == controller.address { "local-machine" } else { "local-cloud" };
     let servers: Value =
         controller.addresses.lock().iter().map(|it| node(it, scope(*it))).collect();
-    let on_model = call.session.socket == Socket::Model;
     let mut reply = json!({
         "server-version": call.series().version(),
         "controller-tag": format!("controller-{}", controller.uuid),
         "servers": servers,
         "user-info": {
             "display-name": "",
-            "identity": USER_TAG,
-            "controller-access": "superuser",
+            "identity": format!("user-{user}"),
+            "controller-access": if user == ADMIN { "superuser" } else { "login" },
             "model-access": if on_model { "admin" } else { "" },
         },
         "facades": Value::from_iter(

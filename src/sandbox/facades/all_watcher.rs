@@ -10,7 +10,7 @@ use super::wire::{self, ADDRESS};
 use super::{Call, Facade, Socket, action, annotations, model_config, origin};
 use crate::formats::names::Base;
 use crate::sandbox::Series;
-use crate::sandbox::controller::{CONTROLLER_MODEL, USER};
+use crate::sandbox::controller::CONTROLLER_MODEL;
 use crate::sandbox::error::{Error, Result};
 use crate::sandbox::model::{
     Application, ContainerKind, Machine, MachineId, Model, Offer, Relation, RemoteApplication,
@@ -71,7 +71,7 @@ fn entities(model: &Model, state: &State) -> Entities {
     let own = json!({
         "name": model.name,
         "life": state.fate.life,
-        "owner": USER,
+        "owner": model.owner,
         "is-controller": model.name == CONTROLLER_MODEL,
         "config": model_config::values(model),
         "status": status(&state.status),

@@ -50,6 +50,7 @@ struct Update {
 
 fn add(call: &Call) -> Result<Value> {
     let Add { name, cloud, force } = call.params()?;
+    call.check_superuser()?;
     if !force && !COMPATIBLE.contains(&cloud.provider.as_str()) {
         let message = format!("cloud type {:?} needs force on this controller", cloud.provider);
         return Err(Error::coded("incompatible clouds", message));
@@ -60,6 +61,7 @@ fn add(call: &Call) -> Result<Value> {
 
 /// Unlike `add`, this supplies no region.
 fn update(call: &Call) -> Result<Value> {
+    call.check_superuser()?;
     Ok(wire::results(call.params::<Update>()?.clouds, |Add { name, cloud, .. }| {
         call.controller().clouds.lock().update(Cloud { name, definition: cloud })?;
         Ok(json!({}))
@@ -69,6 +71,7 @@ fn update(call: &Call) -> Result<Value> {
 fn remove(call: &Call) -> Result<Value> {
     wire::for_each_tag(call, |tag| {
         let name = wire::untag_cloud(tag)?;
+        call.check_superuser()?;
         let mut clouds = call.controller().clouds.lock();
         let models = call.controller().models();
         clouds.remove(name, models.iter().filter(|model| model.cloud.name == name).count())?;
@@ -79,13 +82,33 @@ fn remove(call: &Call) -> Result<Value> {
 fn get(call: &Call) -> Result<Value> {
     let clouds = call.controller().clouds.lock();
     wire::for_each_tag(call, |tag| {
-        Ok(json!({"cloud": describe(clouds.get(wire::untag_cloud(tag)?)?)}))
+        let name = wire::untag_cloud(tag)?;
+        if !is_granted(call, name)? {
+            return Err(Error::permission_denied());
+        }
+        Ok(json!({"cloud": describe(clouds.get(name)?)}))
     })
 }
 
 fn list(call: &Call) -> Result<Value> {
     let clouds = call.controller().clouds.lock();
-    Ok(json!({"clouds": Value::from_iter(clouds.all().map(|it| (it.tag(), describe(it))))}))
+    let mut listed = json!({});
+    for cloud in clouds.all() {
+        if is_granted(call, &cloud.name)? {
+            listed[cloud.tag()] = describe(cloud);
+        }
+    }
+    Ok(wire::omit_empty(json!({"clouds": listed}), &["clouds"]))
+}
+
+/// 4.0 fails where it should say no, so one cloud that is not granted spoils the whole list.
+fn is_granted(call: &Call, cloud: &str) -> Result<bool> {
+    match call.controller().users.may_use_cloud(call.user(), cloud) {
+        false if call.series() >= Series::V4_0 => {
+            Err(Error::new(format!("access not found for {:?} on {cloud:?}", call.user())))
+        }
+        is_granted => Ok(is_granted),
+    }
 }
 
 fn describe(cloud: &Cloud) -> Value {

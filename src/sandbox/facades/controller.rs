@@ -19,6 +19,7 @@ pub const FACADE: Facade = Facade {
 };
 
 fn all_models(call: &Call) -> Result<Value> {
+    call.check_superuser()?;
     Ok(model_manager::user_models(&call.controller().models(), call.series() >= Series::V4_0))
 }
 

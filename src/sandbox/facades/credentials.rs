@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 use super::{Call, wire};
 use crate::sandbox::Series;
 use crate::sandbox::clouds::{Credential, CredentialId};
-use crate::sandbox::controller::{USER, is_user};
 use crate::sandbox::error::{Error, Result};
 use crate::sandbox::model::Model;
+use crate::sandbox::users;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
@@ -69,8 +69,8 @@ struct Revoke {
 pub fn list(call: &Call) -> Result<Value> {
     let clouds = call.controller().clouds.lock();
     Ok(wire::results(call.params::<UserClouds>()?.user_clouds, |asked| {
-        let user = wire::untag("user", &asked.user_tag)?;
-        let owner = if is_user(&asked.user_tag) { USER } else { user };
+        let owner = users::name_in(&asked.user_tag)?;
+        call.check_acts_for(owner)?;
         let cloud = wire::untag_cloud(&asked.cloud_tag)?;
         let ids = clouds.credential_ids().filter(|id| id.cloud == cloud && id.owner == owner);
         let tags: Value = ids.map(CredentialId::tag).collect();
@@ -81,7 +81,7 @@ pub fn list(call: &Call) -> Result<Value> {
 pub fn get(call: &Call) -> Result<Value> {
     let clouds = call.controller().clouds.lock();
     wire::for_each_tag(call, |tag| {
-        let id = CredentialId::from_tag(tag)?;
+        let id = own_id(call, tag)?;
         let credential = clouds.credential(&id)?;
         let redacted = credential.secrets(clouds.get(&id.cloud)?);
         let mut attrs = credential.attrs.clone();
@@ -99,12 +99,12 @@ pub fn contents(call: &Call) -> Result<Value> {
     let mut ids: Vec<_> = (credentials.into_iter())
         .map(|it| CredentialId {
             cloud: it.cloud_name,
-            owner: USER.into(),
+            owner: call.user().into(),
             name: it.credential_name,
         })
         .collect();
     if ids.is_empty() {
-        ids.extend(clouds.credential_ids().filter(|id| id.owner == USER).cloned());
+        ids.extend(clouds.credential_ids().filter(|id| id.owner == call.user()).cloned());
     }
     Ok(wire::results(ids, |id| {
         if !id.is_valid() {
@@ -139,7 +139,7 @@ pub fn update(call: &Call) -> Result<Value> {
 }
 
 fn update_one(call: &Call, tag: &str, credential: Credential, force: bool) -> Result<Value> {
-    let id = CredentialId::from_tag(tag)?;
+    let id = own_id(call, tag)?;
     let mut clouds = call.controller().clouds.lock();
     let models = models_using(call, &id);
     let fault = models.first().and_then(|model| credential.check_attributes(&model.cloud).err());
@@ -160,7 +160,7 @@ fn update_one(call: &Call, tag: &str, credential: Credential, force: bool) -> Re
 
 pub fn revoke(call: &Call) -> Result<Value> {
     Ok(wire::results(call.params::<RevokeAll>()?.credentials, |Revoke { tag, force }| {
-        let id = CredentialId::from_tag(&tag)?;
+        let id = own_id(call, &tag)?;
         let mut clouds = call.controller().clouds.lock();
         let models = models_using(call, &id);
         clouds.revoke_credential(&id, if force { 0 } else { models.len() })?;
@@ -169,6 +169,12 @@ pub fn revoke(call: &Call) -> Result<Value> {
         }
         Ok(json!({}))
     }))
+}
+
+/// Reads a credential's tag, which must be the caller's to use.
+pub fn own_id(call: &Call, tag: &str) -> Result<CredentialId> {
+    let id = CredentialId::from_tag(tag)?;
+    call.check_acts_for(&id.owner).map(|()| id)
 }
 
 fn models_using(call: &Call, id: &CredentialId) -> Vec<Arc<Model>> {

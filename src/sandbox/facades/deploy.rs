@@ -100,6 +100,7 @@ fn deploy(call: &Call, mut asked: Deploy) -> Result<()> {
     application.bindings =
         network::bind(call, Bindings::default(), asked.endpoint_bindings, &application.code)?;
     application.storage = asked.storage;
+    application.storage_defaults = call.model.storage_defaults();
     call.model.update(|state| {
         state.with_pending_resources(name, &asked.resources, |state, resources| {
             application.resources = resources;
@@ -190,6 +191,7 @@ fn deploy_from_store(call: &Call, asked: FromRepository) -> Result<Value> {
     application.bindings =
         network::bind(call, Bindings::default(), asked.endpoint_bindings, &code)?;
     (application.storage, application.resources) = (asked.storage, resources);
+    application.storage_defaults = call.model.storage_defaults();
     // Juju drops the units that were asked for a subordinate, and says nothing.
     let units = if store::is_subordinate(&code) { 0 } else { asked.num_units.unwrap_or(1) };
     if !asked.dry_run {

@@ -17,6 +17,7 @@ mod credentials;
 mod deploy;
 mod enqueue;
 mod go_json;
+mod key_manager;
 mod machine_manager;
 mod metrics;
 mod model_config;
@@ -31,6 +32,7 @@ mod secrets;
 mod session;
 mod status_history;
 mod storage;
+mod storage_pools;
 mod store;
 mod strings_watcher;
 mod units;
@@ -56,6 +58,7 @@ use super::Series;
 use super::controller::Controller;
 use super::error::{Error, Result};
 use super::model::Model;
+use super::users::ADMIN;
 
 const DEFAULT_MAX_WAIT: Duration = Duration::from_secs(60);
 
@@ -70,6 +73,7 @@ const ALL: &[Facade] = &[
     client::FACADE,
     cloud::FACADE,
     controller::FACADE,
+    key_manager::FACADE,
     machine_manager::FACADE,
     metrics::FACADE,
     model_config::FACADE,
@@ -170,6 +174,20 @@ impl Call {
 
     fn controller(&self) -> &Arc<Controller> {
         &self.session.controller
+    }
+
+    /// Who has logged in. Only the Admin facade is served before that.
+    fn user(&self) -> &str {
+        self.session.user.get().map_or("", String::as_str)
+    }
+
+    /// Only the superuser may act for another user.
+    fn check_acts_for(&self, user: &str) -> Result<()> {
+        [ADMIN, user].contains(&self.user()).then_some(()).ok_or_else(Error::permission_denied)
+    }
+
+    fn check_superuser(&self) -> Result<()> {
+        self.check_acts_for(ADMIN)
     }
 
     fn series(&self) -> Series {

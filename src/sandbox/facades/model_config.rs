@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::Method::Plain;
-use super::{Call, Facade, Socket, origin, store};
+use super::{Call, Facade, Socket, key_manager, origin, store};
 use crate::formats::names::Base;
 use crate::sandbox::Series;
 use crate::sandbox::error::{Error, Result};
@@ -36,7 +36,12 @@ struct Change {
 }
 
 fn model_set(call: &Call) -> Result<Value> {
-    let Change { config, .. } = call.params()?;
+    call.check_acts_for(&call.model.owner)?;
+    let Change { mut config, .. } = call.params()?;
+    let keys = config.remove(key_manager::SETTING).map(|setting| key_manager::keys_in(&setting));
+    if keys.is_some() && call.series() > Series::V2_9 {
+        return Err(Error::new("authorized-keys cannot be set"));
+    }
     let current = values(&call.model);
     let checked = config.into_iter().map(|(key, value)| {
         let value = match (current.get(&key), value) {
@@ -50,11 +55,17 @@ fn model_set(call: &Call) -> Result<Value> {
         Ok((key, value))
     });
     let checked = checked.collect::<Result<Vec<_>>>()?;
-    call.model.update(|_| call.model.config.lock().extend(checked));
+    call.model.update(|state| {
+        if let Some(keys) = keys {
+            state.ssh_keys = keys;
+        }
+        call.model.config.lock().extend(checked);
+    });
     Ok(json!({}))
 }
 
 fn model_unset(call: &Call) -> Result<Value> {
+    call.check_acts_for(&call.model.owner)?;
     let Change { keys, .. } = call.params()?;
     if let Some(key) = keys.iter().find(|key| IMMUTABLE.contains(&key.as_str())) {
         return Err(Error::new(format!("cannot remove {key} from the model's configuration")));
@@ -64,6 +75,7 @@ fn model_unset(call: &Call) -> Result<Value> {
 }
 
 fn model_get(call: &Call) -> Result<Value> {
+    call.check_acts_for(&call.model.owner)?;
     let config = sourced(&call.model)
         .map(|(key, value, source)| (key, json!({"value": value, "source": source})));
     Ok(json!({"config": Value::from_iter(config)}))
@@ -100,7 +112,9 @@ fn sourced(model: &Model) -> impl Iterator<Item = (String, Value, &'static str)>
         ("type", json!(model.cloud.provider())),
         ("uuid", json!(model.uuid)),
     ];
-    (defaults.into_iter().map(|(key, value)| (key.to_owned(), value, "default")))
+    let has_class = model.cloud.is_kubernetes() && model.series < Series::V4_0;
+    let defaults = defaults.into_iter().chain(has_class.then(|| ("workload-storage", json!(""))));
+    (defaults.map(|(key, value)| (key.to_owned(), value, "default")))
         .chain(model.settings())
         .chain(identity.map(|(key, value)| (key.to_owned(), value, "model")))
 }

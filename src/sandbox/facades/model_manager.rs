@@ -8,12 +8,12 @@ use uuid::Uuid;
 
 use super::Method::Plain;
 use super::wire::{self, Entities, Entity};
-use super::{Call, Facade, Socket, storage};
+use super::{Call, Facade, Socket, credentials, key_manager, storage};
 use crate::sandbox::Series;
 use crate::sandbox::clouds::{self, Clouds, CredentialId, Site};
-use crate::sandbox::controller::{USER, USER_TAG, is_user};
 use crate::sandbox::error::{Error, Result};
-use crate::sandbox::model::{Model, State, Storage};
+use crate::sandbox::model::{Identity, Model, State, Storage};
+use crate::sandbox::users;
 
 pub const FACADE: Facade = Facade {
     name: "ModelManager",
@@ -70,36 +70,44 @@ struct Summaries {
 }
 
 fn create(call: &Call) -> Result<Value> {
-    let asked: Create = call.params()?;
+    let mut asked: Create = call.params()?;
     let owner = match call.request.version {
         QUALIFIED.. if asked.qualifier.is_empty() => {
             return Err(Error::not_valid("qualifier \"\""));
         }
         QUALIFIED.. => &asked.qualifier,
-        _ => wire::untag("user", &asked.owner_tag)?,
+        _ => users::name_in(&asked.owner_tag)?,
     };
-    if !is_user(&format!("user-{owner}")) {
-        return Err(Error::coded("user not found", format!("user {owner:?} not found")));
-    }
+    call.check_acts_for(owner)?;
+    call.controller().users.check_exists(owner)?;
     let is_allowed = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
     if asked.name.is_empty() || asked.name.starts_with('-') || !asked.name.bytes().all(is_allowed) {
         return Err(Error::not_valid(format!("model name {:?}", asked.name)));
     }
     let clouds = call.controller().clouds.lock();
-    let site = chosen_site(&clouds, &asked)?;
-    let created = call.controller().create_model(Uuid::new_v4(), &asked.name, site, asked.config);
+    let site = chosen_site(call, &clouds, &asked)?;
+    let keys = asked.config.remove(key_manager::SETTING);
+    let identity = Identity::new(Uuid::new_v4(), owner, &asked.name);
+    let created = call.controller().create_model(identity, site, asked.config);
     let model = created.map_err(|error| error.context("failed to create new model"))?;
+    // 4.0 drops the setting, and takes keys only through KeyManager.
+    if let Some(keys) = keys.filter(|_| call.series() < Series::V4_0) {
+        model.update(|state| state.ssh_keys = key_manager::keys_in(&keys));
+    }
     Ok(describe(call, &model))
 }
 
-fn chosen_site(clouds: &Clouds, asked: &Create) -> Result<Site> {
+fn chosen_site(call: &Call, clouds: &Clouds, asked: &Create) -> Result<Site> {
     let cloud = match asked.cloud_tag.as_str() {
         "" => clouds::MACHINES,
         tag => wire::untag_cloud(tag)?,
     };
+    if !call.controller().users.may_use_cloud(call.user(), cloud) {
+        return Err(Error::permission_denied());
+    }
     let credential = match asked.credential.as_str() {
         "" => None,
-        tag => Some(CredentialId::from_tag(tag)?),
+        tag => Some(credentials::own_id(call, tag)?),
     };
     clouds.site(cloud, &asked.region, credential)
 }
@@ -133,6 +141,7 @@ fn find(call: &Call, tag: &str, message: &str, code: &str) -> Result<Arc<Model>>
     let uuid = wire::untag("model", tag)?;
     let listed = call.controller().models().into_iter().find(|model| model.uuid == uuid);
     match (listed, call.series()) {
+        (Some(model), _) if !model.is_open_to(call.user()) => Err(Error::permission_denied()),
         (Some(model), _) if !model.removed.is_cancelled() => Ok(model),
         (Some(_), Series::V4_0) => Err(Error::coded(code, message)),
         (None, Series::V4_0) => {
@@ -181,7 +190,7 @@ fn status(call: &Call) -> Result<Value> {
 fn contents(call: &Call, model: &Model) -> Value {
     let state = model.read();
     let applications = state.applications.keys().filter(|_| model.series > Series::V2_9);
-    let (owner_key, owner) = owner(call.request.version >= QUALIFIED);
+    let (owner_key, owner) = owner(model, call.request.version >= QUALIFIED);
     let mut described = json!({
         "model-tag": format!("model-{}", model.uuid),
         owner_key: owner,
@@ -211,8 +220,9 @@ fn machines_of(state: &State) -> Value {
 }
 
 fn models_of(call: &Call, user_tag: &str) -> Result<Vec<Arc<Model>>> {
-    wire::untag("user", user_tag)?;
-    Ok(if is_user(user_tag) { call.controller().models() } else { Vec::new() })
+    let user = users::name_in(user_tag)?;
+    call.check_acts_for(user)?;
+    Ok(call.controller().models().into_iter().filter(|model| model.is_open_to(user)).collect())
 }
 
 pub fn user_models(models: &[Arc<Model>], qualified: bool) -> Value {
@@ -221,12 +231,15 @@ pub fn user_models(models: &[Arc<Model>], qualified: bool) -> Value {
     json!({"user-models": wire::null_if_empty(entries.collect())})
 }
 
-fn owner(qualified: bool) -> (&'static str, &'static str) {
-    if qualified { ("qualifier", USER) } else { ("owner-tag", USER_TAG) }
+fn owner(model: &Model, qualified: bool) -> (&'static str, String) {
+    match qualified {
+        true => ("qualifier", model.owner.clone()),
+        false => ("owner-tag", format!("user-{}", model.owner)),
+    }
 }
 
 fn identify(model: &Model, qualified: bool) -> Value {
-    let (key, owner) = owner(qualified);
+    let (key, owner) = owner(model, qualified);
     json!({"name": model.name, "uuid": model.uuid, "type": model.cloud.model_type(), key: owner})
 }
 
@@ -260,8 +273,8 @@ fn describe(call: &Call, model: &Model) -> Value {
     }
     info["users"] = json!([{
         "model-tag": format!("model-{}", model.uuid),
-        "user": USER,
-        "display-name": USER,
+        "user": model.owner,
+        "display-name": model.owner,
         "last-connection": null,
         "access": "admin",
     }]);

@@ -11,9 +11,9 @@ use super::Method::Plain;
 use super::{Call, Facade, Socket, wire};
 use crate::formats::names;
 use crate::sandbox::Series;
-use crate::sandbox::controller::USER;
 use crate::sandbox::error::{Error, Result};
 use crate::sandbox::model::{Access, Connection, Grants, Model, Offer, State};
+use crate::sandbox::users::ADMIN;
 
 pub const FACADE: Facade = Facade {
     name: "ApplicationOffers",
@@ -96,11 +96,12 @@ fn offer_all(call: &Call) -> Result<Value> {
     }
     Ok(wire::results(offers, |asked| {
         let model = call.controller().model(wire::untag("model", &asked.model_tag)?)?;
-        model.update(|state| offer(state, asked, call.series())).map(|()| json!({}))
+        call.check_acts_for(&model.owner)?;
+        model.update(|state| offer(state, asked, &model)).map(|()| json!({}))
     }))
 }
 
-fn offer(state: &mut State, asked: Add, series: Series) -> Result<()> {
+fn offer(state: &mut State, asked: Add, model: &Model) -> Result<()> {
     let Add { offer_name, application_name: application, application_description, .. } = asked;
     let name = if offer_name.is_empty() { application.clone() } else { offer_name };
     let refuse = |error: Error| error.context(format!("cannot add application offer {name:?}"));
@@ -108,13 +109,13 @@ fn offer(state: &mut State, asked: Add, series: Series) -> Result<()> {
     if names::check_application(&name).is_err() {
         return Err(refuse(Error::not_valid(format!("offer name {name:?}"))));
     }
-    if state.offers.contains_key(&name) && series >= Series::V4_0 {
+    if state.offers.contains_key(&name) && model.series >= Series::V4_0 {
         let message = format!("offer {name:?} already exists, updating offers is not supported");
         return Err(Error::coded("bad request", message));
     }
     let (uuid, grants) = match state.offers.remove(&name) {
         Some(earlier) => (earlier.uuid, earlier.grants),
-        None => (Uuid::new_v4().to_string(), Grants::default()),
+        None => (Uuid::new_v4().to_string(), Grants::for_owner(&model.owner)),
     };
     let description = application_description;
     state.offers.insert(name, Offer { uuid, application, description, ends, grants });
@@ -231,9 +232,10 @@ fn locate<'a>(call: &Call, url: &'a str) -> Result<(Arc<Model>, &'a str)> {
 }
 
 fn model_named(call: &Call, owner: &str, name: &str) -> Result<Arc<Model>> {
-    let owner = if owner.is_empty() { USER } else { owner };
-    let found = call.controller().model_named(name).ok().filter(|_| owner == USER);
-    found.ok_or_else(|| Error::not_found(format!("model \"{owner}/{name}\"")))
+    let owner = if owner.is_empty() { call.user() } else { owner };
+    let found = call.controller().find_model(|model| model.owner == owner && model.name == name);
+    let model = found.ok_or_else(|| Error::not_found(format!("model \"{owner}/{name}\"")))?;
+    call.check_acts_for(owner).map(|()| model)
 }
 
 fn find<'a>(state: &'a State, name: &str) -> Result<&'a Offer> {
@@ -245,12 +247,12 @@ fn missing(name: &str) -> Error {
 }
 
 fn url_of(model: &Model, offer: &str) -> String {
-    format!("{USER}/{}.{offer}", model.name)
+    format!("{}/{}.{offer}", model.owner, model.name)
 }
 
 fn describe(model: &Model, name: &str, offer: &Offer) -> Value {
     let users = offer.grants.iter().map(|(user, access)| {
-        let display_name = if user == USER { USER } else { "" };
+        let display_name = if user == ADMIN { ADMIN } else { "" };
         json!({"user": user, "display-name": display_name, "access": access.name()})
     });
     json!({
@@ -268,7 +270,7 @@ fn describe_connection(connection: &Connection) -> Value {
     json!({
         "source-model-tag": format!("model-{}", connection.model_uuid),
         "relation-id": connection.relation,
-        "username": USER,
+        "username": ADMIN,
         "endpoint": connection.endpoint,
         "status": {"status": "joined", "info": "", "since": connection.since},
         "ingress-subnets": null,

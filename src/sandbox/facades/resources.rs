@@ -8,7 +8,6 @@ use serde_json::{Value, json};
 use super::Method::Plain;
 use super::{Call, Facade, Socket, action, store, wire};
 use crate::sandbox::Series;
-use crate::sandbox::controller::USER;
 use crate::sandbox::error::{Error, Result};
 use crate::sandbox::model::Resource;
 
@@ -95,7 +94,7 @@ pub fn describe_resource(resource: &Resource) -> Value {
         "revision": resource.revision.unwrap_or_default(),
         "fingerprint": upload.map(|upload| BASE64_STANDARD.encode(&upload.sha384)),
         "size": upload.map_or(0, |upload| upload.content.len()),
-        "username": upload.map_or("", |_| USER),
+        "username": upload.map_or("", |upload| &upload.user),
         "timestamp": action::time(upload.map(|upload| upload.time)),
     })
 }

@@ -26,6 +26,7 @@ pub struct Session {
     pub(super) socket: Socket,
     /// A socket to an unknown or migrated model opens, and then fails every call.
     model: Result<Arc<Model>>,
+    pub(super) user: OnceLock<String>,
     /// What the login advertised.
     versions: OnceLock<Versions>,
     /// What every call gets after a login from a client whose version will not do.
@@ -54,8 +55,8 @@ impl Session {
             }
             None => (Socket::Controller, Ok(controller.own_model.clone())),
         };
-        let (closed, versions, lockout, watchers) = Default::default();
-        Self { closed, controller, socket, model, versions, lockout, watchers }
+        let (closed, user, versions, lockout, watchers) = Default::default();
+        Self { closed, controller, socket, model, user, versions, lockout, watchers }
     }
 
     /// 4.0 leaves the socket open, and so never says.
@@ -77,7 +78,7 @@ impl Session {
     }
 
     /// Opens the other facades, and returns their versions.
-    pub(super) fn log_in(&self) -> Result<Versions> {
+    pub(super) fn log_in(&self, user: &str) -> Result<Versions> {
         let overridden = self.controller.faults.facade_versions.lock();
         let served = ALL.iter().filter(|it| self.serves(it) && it.name != admin::FACADE.name);
         let versions = served.map(|facade| {
@@ -86,6 +87,7 @@ impl Session {
         });
         let versions: Versions = versions.filter(|(_, versions)| !versions.is_empty()).collect();
         self.versions.set(versions.clone()).map_err(|_| Error::new("already logged in"))?;
+        self.user.get_or_init(|| user.to_owned());
         Ok(versions)
     }
 

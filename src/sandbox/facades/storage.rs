@@ -5,7 +5,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::Method::Plain;
-use super::{Call, Facade, Socket, wire};
+use super::{Call, Facade, Socket, storage_pools, wire};
 use crate::sandbox::Series;
 use crate::sandbox::error::{Error, Result};
 use crate::sandbox::model::{State, Storage, StorageKind};
@@ -14,7 +14,12 @@ pub const FACADE: Facade = Facade {
     name: "Storage",
     socket: Socket::Model,
     versions: |series| if series == Series::V2_9 { &[3, 4, 5, 6] } else { &[6, 7] },
-    methods: &[("ListStorageDetails", Plain(list))],
+    methods: &[
+        ("CreatePool", Plain(storage_pools::create)),
+        ("ListPools", Plain(storage_pools::list)),
+        ("ListStorageDetails", Plain(list)),
+        ("UpdatePool", Plain(storage_pools::update)),
+    ],
 };
 
 #[derive(Default, Deserialize)]

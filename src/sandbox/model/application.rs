@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Bindings, Code, Constraints, Fate, Options, Resource, Status};
+use super::{Bindings, Code, Constraints, Fate, Options, Resource, Status, StorageDefaults};
 use crate::formats::names::Base;
 use crate::sandbox::error::{Error, Result};
 
@@ -23,6 +23,7 @@ pub struct Application {
     pub constraints: Constraints,
     pub bindings: Bindings,
     pub storage: BTreeMap<String, StorageDirective>,
+    pub storage_defaults: StorageDefaults,
     pub resources: BTreeMap<String, Resource>,
     /// By endpoint, where the empty name stands for all.
     pub exposed: BTreeMap<String, Exposure>,
@@ -78,6 +79,7 @@ impl Application {
             constraints: Constraints::default(),
             bindings: Bindings::default(),
             storage: BTreeMap::new(),
+            storage_defaults: StorageDefaults::default(),
             resources: BTreeMap::new(),
             exposed: BTreeMap::new(),
             scale: 0,

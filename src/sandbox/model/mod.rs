@@ -35,6 +35,7 @@ use parking_lot::Mutex;
 use serde_json::{Map, Value};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
 
 pub use self::action_spec::ActionSpec;
 pub use self::annotations::{Annotated, Annotations};
@@ -58,15 +59,23 @@ pub use self::resource::{Resource, Upload};
 pub use self::secret::{Content, Secret, Secrets};
 pub use self::state::State;
 pub use self::status::{Life, Status};
-pub use self::storage::{Storage, StorageKind, Stores};
+pub use self::storage::{Pool, Storage, StorageDefaults, StorageKind, Stores};
 pub use self::tasks::{LogLine, Operation, Task, TaskState};
 pub use self::unit::{Metric, Resolution, Unit};
 use super::Series;
 use super::clouds::{Cloud, CredentialId, Site};
 use super::faults::{Faults, Holdups};
+use super::users::ADMIN;
+
+pub struct Identity {
+    pub uuid: String,
+    pub owner: String,
+    pub name: String,
+}
 
 pub struct Model {
     pub uuid: String,
+    pub owner: String,
     pub name: String,
     pub series: Series,
     /// As it was defined when the model was made.
@@ -85,10 +94,15 @@ pub struct Model {
     faults: Arc<Faults>,
 }
 
+impl Identity {
+    pub fn new(uuid: Uuid, owner: &str, name: &str) -> Self {
+        Self { uuid: uuid.to_string(), owner: owner.to_owned(), name: name.to_owned() }
+    }
+}
+
 impl Model {
     pub fn new(
-        uuid: String,
-        name: &str,
+        Identity { uuid, owner, name }: Identity,
         series: Series,
         site: Site,
         config: Map<String, Value>,
@@ -97,7 +111,8 @@ impl Model {
     ) -> Arc<Self> {
         Arc::new(Self {
             uuid,
-            name: name.to_owned(),
+            owner,
+            name,
             series,
             state: State::new(site.cloud.is_kubernetes()).into(),
             cloud: site.cloud,
@@ -110,6 +125,11 @@ impl Model {
             changed: watch::Sender::default(),
             faults,
         })
+    }
+
+    /// No model is shared, so only its owner and the superuser have any access.
+    pub fn is_open_to(&self, user: &str) -> bool {
+        user == ADMIN || user == self.owner
     }
 
     pub fn read(&self) -> impl Deref<Target = State> {
@@ -159,8 +179,20 @@ impl Model {
     }
 
     pub fn retries_hooks(&self) -> bool {
-        let setting =
-            self.settings().into_iter().rfind(|(key, ..)| key == "automatically-retry-hooks");
-        !setting.is_some_and(|(_, value, _)| value == false || value == "false")
+        !self.setting("automatically-retry-hooks").is_some_and(|it| it == false || it == "false")
+    }
+
+    pub fn storage_defaults(&self) -> StorageDefaults {
+        let text = |key| Some(self.setting(key)?.as_str()?.to_owned()).filter(|it| !it.is_empty());
+        StorageDefaults {
+            block_pool: text("storage-default-block-source"),
+            filesystem_pool: text("storage-default-filesystem-source"),
+            // 4.0 stores this setting like any unknown one, and never reads it.
+            class: text("workload-storage").filter(|_| self.series < Series::V4_0),
+        }
+    }
+
+    fn setting(&self, wanted: &str) -> Option<Value> {
+        self.settings().into_iter().rfind(|(key, ..)| key == wanted).map(|(_, value, _)| value)
     }
 }

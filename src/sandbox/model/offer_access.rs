@@ -1,8 +1,7 @@
-//! Who may use an offer. The sandbox keeps no list of users, so any name is one.
+//! Who may use an offer. Any name can be granted access, whether or not it is a user's.
 
 use std::collections::BTreeMap;
 
-use crate::sandbox::controller::USER;
 use crate::sandbox::error::{Error, Result};
 
 const EVERYONE: &str = "everyone@external";
@@ -33,13 +32,11 @@ impl Access {
     }
 }
 
-impl Default for Grants {
-    fn default() -> Self {
-        Self([(USER.to_owned(), Access::Admin), (EVERYONE.to_owned(), Access::Read)].into())
-    }
-}
-
 impl Grants {
+    pub fn for_owner(owner: &str) -> Self {
+        Self([(owner.to_owned(), Access::Admin), (EVERYONE.to_owned(), Access::Read)].into())
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (&String, &Access)> {
         self.0.iter()
     }

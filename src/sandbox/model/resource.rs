@@ -33,6 +33,7 @@ pub struct Upload {
     pub content: Bytes,
     pub sha384: Vec<u8>,
     pub time: Timestamp,
+    pub user: String,
 }
 
 impl Resource {

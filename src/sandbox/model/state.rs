@@ -34,6 +34,8 @@ pub struct State {
     pub remote_applications: BTreeMap<String, RemoteApplication>,
     pub annotations: BTreeMap<Annotated, Annotations>,
     pub secrets: Secrets,
+    /// Public keys, as lines of `authorized_keys`.
+    pub ssh_keys: Vec<String>,
     pub stores: Stores,
     /// Whether a test keeps the model listed once it is dead.
     pub lingers: bool,
@@ -64,6 +66,7 @@ impl State {
             remote_applications: BTreeMap::new(),
             annotations: BTreeMap::new(),
             secrets: Secrets::default(),
+            ssh_keys: Vec::new(),
             stores: Stores::default(),
             lingers: false,
             held_volume: None,

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use jiff::Timestamp;
+use serde_json::{Map, Value};
 
 use super::{State, StorageDirective, Unit};
 
@@ -13,10 +14,26 @@ const MACHINE_POOLS: [&str; 3] = ["loop", "rootfs", "tmpfs"];
 
 #[derive(Default)]
 pub struct Stores {
+    /// Those that a user has made.
+    pub pools: BTreeMap<String, Pool>,
     by_number: BTreeMap<u32, Storage>,
     ended: VecDeque<Storage>,
     /// What the model's destruction was asked to do with its storage.
     pub goes_with_model: bool,
+}
+
+#[derive(Clone)]
+pub struct Pool {
+    pub provider: String,
+    pub attributes: Map<String, Value>,
+}
+
+/// What the model's config said when an application was deployed.
+#[derive(Clone, Default)]
+pub struct StorageDefaults {
+    pub block_pool: Option<String>,
+    pub filesystem_pool: Option<String>,
+    pub class: Option<String>,
 }
 
 #[derive(Clone)]
@@ -25,6 +42,8 @@ pub struct Storage {
     pub number: u32,
     pub kind: StorageKind,
     pub pool: String,
+    /// The Kubernetes storage class, unless it is the cluster's default.
+    pub class: Option<String>,
     /// In MiB.
     pub size: u64,
     /// The unit that has it, or last had it.
@@ -116,8 +135,14 @@ impl State {
     pub fn hold_volume(&mut self, why: String) {
         if self.held_volume.replace(why).is_none() {
             let directive = StorageDirective { pool: "held".to_owned(), ..Default::default() };
-            self.add_storage("held", StorageKind::Block, &directive, "")
-                .move_to(Whereabouts::Detached);
+            self.add_storage(
+                "held",
+                StorageKind::Block,
+                &directive,
+                &StorageDefaults::default(),
+                "",
+            )
+            .move_to(Whereabouts::Detached);
         }
     }
 
@@ -141,9 +166,10 @@ impl State {
             let directive = StorageDirective { count: given.count.max(1), ..given.clone() };
             wanted.insert(name.clone(), (kind, directive));
         }
+        let defaults = application.storage_defaults.clone();
         for (name, (kind, directive)) in wanted {
             for _ in 0..directive.count {
-                self.add_storage(&name, kind, &directive, &unit.name);
+                self.add_storage(&name, kind, &directive, &defaults, &unit.name);
             }
         }
     }
@@ -153,20 +179,26 @@ impl State {
         name: &str,
         kind: StorageKind,
         directive: &StorageDirective,
+        defaults: &StorageDefaults,
         unit: &str,
     ) -> &mut Storage {
-        let pool = match (directive.pool.as_str(), kind) {
-            ("", _) if self.on_kubernetes => "kubernetes",
-            ("", StorageKind::Block) => "loop",
-            ("", StorageKind::Filesystem) => "rootfs",
-            (pool, _) => pool,
+        let (configured, usual) = match kind {
+            StorageKind::Block => (&defaults.block_pool, "loop"),
+            StorageKind::Filesystem => (&defaults.filesystem_pool, "rootfs"),
         };
+        let usual = if self.on_kubernetes { "kubernetes" } else { usual };
+        let named = Some(directive.pool.as_str()).filter(|pool| !pool.is_empty());
+        let pool = named.or(configured.as_deref()).unwrap_or(usual);
+        let class =
+            self.stores.pools.get(pool).and_then(|it| it.attributes.get("storage-class")?.as_str());
+        let class = class.or(defaults.class.as_deref()).map(str::to_owned);
         let number = self.next_number("storage");
         self.stores.by_number.entry(number).or_insert(Storage {
             name: name.to_owned(),
             number,
             kind,
             pool: pool.to_owned(),
+            class,
             size: if directive.size == 0 { DEFAULT_MIB } else { directive.size },
             unit: unit.to_owned(),
             whereabouts: Whereabouts::Attached,

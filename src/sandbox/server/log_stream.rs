@@ -41,7 +41,7 @@ pub async fn serve(
 ) -> tungstenite::Result<()> {
     let (mut sink, incoming) = socket.split();
     let model = request::authorised_model(controller, model_uuid, head);
-    match model.and_then(|model| Ok((model, Query::parse(head)?))) {
+    match model.and_then(|(model, _)| Ok((model, Query::parse(head)?))) {
         Ok((model, query)) => tokio::select! {
             sent = send_records(&mut sink, &model, &query) => sent?,
             () = model.removed.cancelled() => {}

@@ -14,6 +14,7 @@ use crate::sandbox::controller::Controller;
 use crate::sandbox::error::{Error, Result};
 use crate::sandbox::facades::describe_resource;
 use crate::sandbox::model::{Resource, Upload};
+use crate::sandbox::users::DISCHARGE_REQUIRED;
 
 /// `target` is the application and the resource's name.
 pub async fn resource(
@@ -40,7 +41,7 @@ async fn store(
     head: &Parts,
     body: &mut Incoming,
 ) -> Result<Resource> {
-    let model = request::authorised_model(controller, model_uuid, head)?;
+    let (model, user) = request::authorised_model(controller, model_uuid, head)?;
     let content_type = header(head, CONTENT_TYPE.as_str());
     if content_type != "application/octet-stream" {
         return Err(Error::new(format!("unsupported content type {content_type:?}")));
@@ -56,7 +57,7 @@ async fn store(
     let content = request::read_body(body).await?;
     let hashing = tokio::task::spawn_blocking(move || {
         let sha384 = Sha384::digest(&content).to_vec();
-        Upload { content, sha384, time: Timestamp::now() }
+        Upload { content, sha384, time: Timestamp::now(), user }
     });
     let upload = hashing.await.map_err(|error| Error::new(error.to_string()))?;
     if upload.sha384 != claimed {
@@ -69,7 +70,9 @@ async fn store(
 
 fn status_of(error: &Error) -> StatusCode {
     match error.code.as_str() {
-        "unauthorized access" | "no credentials provided" => StatusCode::UNAUTHORIZED,
+        "unauthorized access" | "no credentials provided" | DISCHARGE_REQUIRED => {
+            StatusCode::UNAUTHORIZED
+        }
         code if code.ends_with("not found") => StatusCode::NOT_FOUND,
         _ => StatusCode::INTERNAL_SERVER_ERROR,
     }

@@ -70,7 +70,8 @@ async fn route(
         }
         ("PUT", [model, "charms", object])
             if let Some(uuid) = model.strip_prefix("model-")
-                && controller.series > Series::V2_9 =>
+                && controller.series > Series::V2_9
+                && !*controller.faults.hides_charm_put.lock() =>
         {
             upload::charm(controller, uuid, Form::Put { object }, request).await
         }

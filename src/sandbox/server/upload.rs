@@ -15,6 +15,7 @@ use crate::sandbox::Series;
 use crate::sandbox::controller::Controller;
 use crate::sandbox::error::{Error, Result};
 use crate::sandbox::model::LocalCharm;
+use crate::sandbox::users::DISCHARGE_REQUIRED;
 
 const CHARM_URL: &str = "juju-curl";
 
@@ -66,7 +67,7 @@ async fn store(
     head: &Parts,
     body: &mut Incoming,
 ) -> Result<String> {
-    let model = request::authorised_model(controller, model_uuid, head)?;
+    let (model, _) = request::authorised_model(controller, model_uuid, head)?;
     let content_type = header(head, CONTENT_TYPE.as_str());
     if content_type != "application/zip" {
         return Err(Error::new(format!(
@@ -134,7 +135,7 @@ impl Claim {
 
 fn refuse(error: Error) -> Response {
     let (status, code) = match error.code.as_str() {
-        code @ ("unauthorized access" | "no credentials provided") => {
+        code @ ("unauthorized access" | "no credentials provided" | DISCHARGE_REQUIRED) => {
             (StatusCode::UNAUTHORIZED, code)
         }
         code @ "model not found" => (StatusCode::NOT_FOUND, code),

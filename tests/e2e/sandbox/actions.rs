@@ -13,7 +13,7 @@ async fn a_task_carries_its_results_output_log_and_failure_together() {
         assert_eq!(specs["actions"]["run"]["params"]["required"], json!(["script"]));
 
         let script = r#"action-log one; action-set a.b=1 a.c="$(is-leader)" home="${HOME:-none}"
-                        echo out; printf '\377' >&2; action-fail 'no good'"#;
+                        echo out; printf '\377\n' >&2; action-fail 'no good'"#;
         let tag = model.run_script(script).await;
         let task = model.task_when(&tag, "failed").await;
         assert_eq!(
@@ -25,7 +25,7 @@ async fn a_task_carries_its_results_output_log_and_failure_together() {
             "home": "none",
             "return-code": 0,
             "stdout": "out\n",
-            "stderr": "/w==",
+            "stderr": "/wo=",
             "stderr-encoding": "base64",
         });
         assert_eq!(task["output"], output);
@@ -41,7 +41,7 @@ async fn a_task_carries_its_results_output_log_and_failure_together() {
 }
 
 #[tokio::test]
-async fn a_running_task_shows_its_log_and_is_aborted_while_a_waiting_one_is_cancelled() {
+async fn a_running_task_shows_its_log_and_only_4_0_fails_to_cancel_it() {
     for series in BOTH_SERIES {
         let (_sandbox, _, mut model) = start(series).await;
         model.deploy("probe", "probe", 1, json!({})).await;
@@ -56,6 +56,12 @@ async fn a_running_task_shows_its_log_and_is_aborted_while_a_waiting_one_is_canc
         let line: Value = serde_json::from_str(&text(&progress["changes"][0])).unwrap();
         assert_eq!(line["message"], "begun");
 
+        if series == "4.0" {
+            let refused = model.about("Action.Cancel", &running).await["error"].take();
+            assert!(text(&refused["message"]).contains("cannot prepare statement"), "{refused}");
+            assert_eq!(model.about("Action.Actions", &running).await["status"], "running");
+            continue;
+        }
         assert_eq!(model.about("Action.Cancel", &waiting).await["status"], "cancelled");
         assert_eq!(model.about("Action.Cancel", &running).await["status"], "aborting");
         assert_eq!(model.task_when(&running, "aborted").await["output"]["return-code"], -1);
@@ -98,8 +104,22 @@ async fn juju_4_refuses_the_whole_call_and_fails_a_task_with_undeclared_paramete
 
 #[tokio::test]
 async fn endless_output_is_cut_short_without_blocking_the_action() {
-    let (_sandbox, _, mut model) = start("4.0").await;
+    let (_sandbox, _, mut model) = start("3.6").await;
     model.deploy("probe", "probe", 1, json!({})).await;
     let tag = model.run_script("yes 123456789 | head -c 20000000").await;
     assert_eq!(text(&model.task_when(&tag, "completed").await["output"]["stdout"]).len(), 4 << 20);
+}
+
+#[tokio::test]
+async fn juju_4_loses_an_unfinished_last_line_and_the_time_of_completion() {
+    let (sandbox, _, mut model) = start("4.0").await;
+    sandbox.control(json!({"command": "hold-actions"})).await;
+    model.deploy("probe", "probe", 1, json!({})).await;
+    let tag = model.run_script("echo kept; printf lost").await;
+    model.unit_when_idle("probe/0", "active").await;
+    model.task_when(&tag, "pending").await;
+    sandbox.control(json!({"command": "release-actions"})).await;
+    let task = model.task_when(&tag, "completed").await;
+    assert_eq!(task["output"]["stdout"], "kept\n");
+    assert_eq!(task["completed"], "0001-01-01T00:00:00Z");
 }

@@ -1,25 +1,9 @@
 //! Changing applications once they are deployed.
 
 use serde_json::{Value, json};
-use sha2::{Digest, Sha384};
 
-use super::raw::{ALL_SERIES, Socket, start, text};
+use super::raw::{ALL_SERIES, start, text};
 use super::units::hooks_of;
-
-async fn configure(model: &mut Socket, config: Value) -> Value {
-    let args = json!({"Args": [{"application": "probe", "config": config}]});
-    model.first("Application.SetConfigs", args).await
-}
-
-async fn upload_motto(model: &Socket, query: &str, motto: &str) -> http::StatusCode {
-    let path = format!("/model/{}/applications/stocked/resources/motto{query}", model.model_uuid());
-    let headers = [
-        ("Content-Type", "application/octet-stream"),
-        ("Content-Sha384", &hex::encode(Sha384::digest(motto))),
-        ("Content-Disposition", "form-data; filename=\"motto.txt\""),
-    ];
-    model.target.request("PUT", &path, &headers, motto.as_bytes()).await.status()
-}
 
 #[tokio::test]
 async fn config_and_a_new_charm_reach_the_unit_as_hooks() {
@@ -29,9 +13,9 @@ async fn config_and_a_new_charm_reach_the_unit_as_hooks() {
         model.unit_when_idle("probe/0", "active").await;
         let before = hooks_of(&sandbox, "probe/0").await.len();
 
-        let unknown = configure(&mut model, json!({"colour": "red"})).await;
+        let unknown = model.configure("probe", json!({"colour": "red"})).await;
         assert_eq!(unknown["error"]["message"], "unknown option \"colour\"");
-        configure(&mut model, json!({"fail-in": "config-changed", "failures": "1"})).await;
+        model.configure("probe", json!({"fail-in": "config-changed", "failures": "1"})).await;
         model.unit_when_idle("probe/0", "error").await;
         model.ok("Application.ResolveUnitErrors", json!({"all": true, "retry": true})).await;
         model.unit_when_idle("probe/0", "active").await;
@@ -40,7 +24,7 @@ async fn config_and_a_new_charm_reach_the_unit_as_hooks() {
         let refresh =
             json!({"application": "probe", "charm-url": url, "charm-origin": {"source": "local"}});
         model.ok("Application.SetCharm", refresh).await;
-        model.applications_when(|it| it["probe"]["units"]["probe/0"]["charm"] == "").await;
+        model.until_hook_ran("probe/0", "upgrade-charm", 1).await;
         model.unit_when_idle("probe/0", "active").await;
         let expected = ["config-changed", "config-changed", "upgrade-charm", "config-changed"];
         assert_eq!(hooks_of(&sandbox, "probe/0").await[before..], expected);
@@ -106,14 +90,14 @@ async fn a_charm_needs_its_resources_and_reads_each_upload() {
             json!({"name": "motto", "type": "file", "path": "motto.txt", "origin": "upload"});
         let announce = json!({"tag": "application-stocked", "resources": [motto]});
         let id = text(&model.ok("Resources.AddPendingResources", announce).await["pending-ids"][0]);
-        assert_eq!(upload_motto(&model, &format!("?pendingid={id}"), "first").await, 200);
+        assert_eq!(model.upload_resource("stocked/motto", &id, "first").await.status(), 200);
         application["resources"] = json!({"motto": id});
         application["storage"] = json!({"data": {"Size": 2048, "Count": 1}});
         assert_eq!(model.try_deploy("stocked", application).await, json!({}));
         let unit = model.unit_when_idle("stocked/0", "active").await;
         assert_eq!(unit["workload-status"]["info"], "first");
 
-        assert_eq!(upload_motto(&model, "", "second").await, 200);
+        assert_eq!(model.upload_resource("stocked/motto", "", "second").await.status(), 200);
         model.applications_when(|it| it["stocked"]["status"]["info"] == "second").await;
         let listed = model.about("Resources.ListResources", "application-stocked").await;
         assert_eq!(listed["resources"][0]["size"], 6);
@@ -146,7 +130,7 @@ async fn on_2_9_a_store_charm_is_resolved_added_and_deployed() {
 
     model.ok("Application.Expose", json!({"application": "db"})).await;
     let db = model.applications_when(|it| it["db"]["exposed"] == true).await["db"].take();
-    assert_eq!((&db["series"], &db["charm-channel"]), (&json!("focal"), &json!("latest/edge")));
+    assert_eq!((&db["series"], &db["charm-channel"]), (&json!("focal"), &json!("edge")));
 }
 
 #[tokio::test]
@@ -169,7 +153,7 @@ async fn a_delayed_hook_starts_no_sooner_than_asked() {
     model.unit_when_idle("probe/0", "active").await;
     sandbox.control(json!({"command": "delay-hooks", "millis": 500})).await;
     let changed = tokio::time::Instant::now();
-    configure(&mut model, json!({"fail-in": "config-changed"})).await;
+    model.configure("probe", json!({"fail-in": "config-changed"})).await;
     model.unit_when_idle("probe/0", "error").await;
     assert!(changed.elapsed().as_millis() >= 500);
 }

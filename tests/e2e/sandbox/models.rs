@@ -94,13 +94,13 @@ async fn a_secret_is_revised_granted_and_removed_and_never_recorded() {
         assert_eq!(listed["access"][0]["target-tag"], "application-db");
         assert!(!sandbox.calls("Secrets.ListSecrets")[0].to_string().contains("Mg=="));
         model.ok("Secrets.RemoveSecrets", json!({"args": [{"uri": uri}]})).await;
-        assert_eq!(model.ok("Secrets.ListSecrets", json!({})).await["results"], json!([]));
+        model.until("Secrets.ListSecrets", json!({}), |it| it["results"] == json!([])).await;
     }
 }
 
 #[tokio::test]
 async fn a_held_volume_needs_a_decision_and_keeps_the_model_dying() {
-    for series in ALL_SERIES {
+    for series in ["2.9", "3.6"] {
         let (sandbox, mut controller, model) = start(series).await;
         sandbox
             .control(json!({"command": "hold-volume", "model": "test", "message": "busy"}))

@@ -16,7 +16,7 @@ async fn a_client_needs_the_server_name_and_the_password_which_is_never_recorded
     let wrong = json!({"auth-tag": "user-admin", "credentials": "guess"});
     assert_eq!(socket.call("Admin.Login", wrong).await["error-code"], "unauthorized access");
     let right = json!({"Auth-Tag": "user-admin", "CREDENTIALS": target.password});
-    assert_eq!(socket.ok("Admin.Login", right.clone()).await["server-version"], "3.6.14");
+    assert_eq!(socket.ok("Admin.Login", right.clone()).await["server-version"], "3.6.28");
 
     let mut lost = target.open("/model/00000000-0000-4000-8000-000000000000/api").await;
     assert_eq!(lost.call("Admin.Login", right).await["error-code"], "model not found");
@@ -84,7 +84,7 @@ async fn the_all_watcher_blocks_beside_other_calls_until_a_change_or_a_stop() {
     model.ok("Pinger.Ping", json!({})).await;
     model.send("AllWatcher.Stop", watcher).await;
     let replies = [model.receive().await.unwrap(), model.receive().await.unwrap()];
-    assert!(replies.iter().any(|reply| reply["error-code"] == "stopped"), "{replies:?}");
+    assert!(replies.iter().any(|reply| reply["error"] == "watcher was stopped"), "{replies:?}");
 }
 
 #[tokio::test]

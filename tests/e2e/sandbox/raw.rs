@@ -8,12 +8,13 @@ use std::time::Duration;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use futures::{SinkExt, StreamExt};
+use http::header::COOKIE;
 use http_body_util::BodyExt;
 use hyper_util::rt::TokioIo;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
+use sha2::{Digest, Sha256, Sha384};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
@@ -27,12 +28,19 @@ use crate::support::{charm_folder, zip_of_folder};
 pub const BOTH_SERIES: [&str; 2] = ["3.6", "4.0"];
 pub const ALL_SERIES: [&str; 3] = ["2.9", "3.6", "4.0"];
 const PATIENCE: Duration = Duration::from_secs(60);
-const POLL_INTERVAL: Duration = Duration::from_millis(20);
+/// How many times a wait looks before its patience is spent.
+const POLLS: u32 = 3000;
 
 /// What a client store says about its controller.
 #[derive(Clone)]
 pub struct Target {
+    pub user: String,
+    /// Empty where the store has a cookie.
     pub password: String,
+    /// As `name=value`.
+    pub cookie: Option<String>,
+    /// How long to wait for a reply or a state.
+    pub patience: Duration,
     pub address: String,
     pub authority: String,
 }
@@ -48,11 +56,19 @@ impl Target {
     pub fn of(juju_data: &Path) -> Self {
         let read = |name| {
             let text = std::fs::read_to_string(juju_data.join(name)).unwrap();
-            serde_yaml::from_str::<Value>(&text).unwrap()["controllers"]["sandbox"].take()
+            serde_yaml::from_str::<Value>(&text).unwrap()
         };
-        let (controller, account) = (read("controllers.yaml"), read("accounts.yaml"));
+        let (controllers, accounts) = (read("controllers.yaml"), read("accounts.yaml"));
+        let name = text(&controllers["current-controller"]);
+        let (controller, account) =
+            (&controllers["controllers"][&name], &accounts["controllers"][&name]);
+        let jar = std::fs::read(juju_data.join(format!("cookies/{name}.json"))).unwrap_or_default();
+        let jar: Value = serde_json::from_slice(&jar).unwrap_or_default();
         Self {
-            password: text(&account["password"]),
+            user: text(&account["user"]),
+            password: account["password"].as_str().unwrap_or_default().to_owned(),
+            cookie: jar.get(0).map(|it| format!("{}={}", text(&it["Name"]), text(&it["Value"]))),
+            patience: PATIENCE,
             address: text(&controller["api-endpoints"][0]),
             authority: text(&controller["ca-cert"]),
         }
@@ -75,17 +91,31 @@ impl Target {
     pub async fn open(&self, path: &str) -> Socket {
         let stream = self.dial("juju-apiserver").await.unwrap();
         let mut request = format!("wss://{}{path}", self.address).into_client_request().unwrap();
-        // Only the debug log reads it.
+        // Only the debug log reads these.
         request.headers_mut().insert("Authorization", self.authorization().parse().unwrap());
+        request.headers_mut().extend(self.cookie.iter().map(|it| (COOKIE, it.parse().unwrap())));
         let (stream, _) = tokio_tungstenite::client_async(request, stream).await.unwrap();
         Socket { login: Value::Null, target: self.clone(), stream, last_id: 0 }
     }
 
     pub async fn log_in(&self, path: &str) -> Socket {
         let mut socket = self.open(path).await;
-        let credentials = json!({"auth-tag": "user-admin", "credentials": self.password});
-        socket.login = socket.ok("Admin.Login", credentials).await;
+        socket.login = socket.ok("Admin.Login", self.credentials()).await;
         socket
+    }
+
+    pub fn credentials(&self) -> Value {
+        let macaroons = self.cookie.iter().map(|cookie| {
+            let encoded = cookie.split_once('=').unwrap().1;
+            serde_json::from_slice::<Value>(&BASE64_STANDARD.decode(encoded).unwrap()).unwrap()
+        });
+        json!({
+            "auth-tag": format!("user-{}", self.user),
+            "credentials": self.password,
+            "macaroons": Value::from_iter(macaroons),
+            // The one version that every series takes.
+            "client-version": "3.0.0",
+        })
     }
 
     /// Creates the model `test`, and gives a socket to the controller and one to the model.
@@ -96,12 +126,14 @@ impl Target {
     }
 
     pub async fn upload(&self, method: &str, path: &str, zip: &[u8]) -> http::Response<Value> {
-        let headers = [("Content-Type", "application/zip"), ("Juju-Curl", "local:charm-0")];
+        let object = path.rsplit('/').next().and_then(|object| object.rsplit_once('-'));
+        let url = format!("local:{}-0", object.map_or("charm", |(name, _)| name));
+        let headers = [("Content-Type", "application/zip"), ("Juju-Curl", &url)];
         self.request(method, path, &headers, zip).await
     }
 
     pub fn authorization(&self) -> String {
-        format!("Basic {}", BASE64_STANDARD.encode(format!("user-admin:{}", self.password)))
+        format!("Basic {}", BASE64_STANDARD.encode(format!("user-{}:{}", self.user, self.password)))
     }
 
     pub async fn request(
@@ -115,8 +147,10 @@ impl Target {
         let (mut sender, connection) = hyper::client::conn::http1::handshake(stream).await.unwrap();
         tokio::spawn(connection);
         let request = http::Request::builder().method(method).uri(path);
+        let request = self.cookie.iter().fold(request, |request, it| request.header(COOKIE, it));
         let request = (headers.iter())
             .fold(request, |request, (name, value)| request.header(*name, *value))
+            .header("Host", &self.address)
             .header("Authorization", self.authorization())
             .body(http_body_util::Full::new(bytes::Bytes::copy_from_slice(body)));
         let (head, body) = sender.send_request(request.unwrap()).await.unwrap().into_parts();
@@ -137,13 +171,21 @@ impl Socket {
         text(&self.login["model-tag"])["model-".len()..].to_owned()
     }
 
-    /// From a controller socket, creates a model and logs in to it.
-    pub async fn new_model(&mut self, mut model: Value) -> Socket {
+    /// From a controller socket. Gives the whole reply.
+    pub async fn try_new_model(&mut self, mut model: Value) -> Value {
+        let owner = text(&self.login["user-info"]["identity"]);
         match self.version_of("ModelManager") {
-            Some(11) => model["qualifier"] = json!("admin"),
-            _ => model["owner-tag"] = json!("user-admin"),
+            Some(11) => model["qualifier"] = json!(owner["user-".len()..]),
+            _ => model["owner-tag"] = json!(owner),
         }
-        let uuid = text(&self.ok("ModelManager.CreateModel", model).await["uuid"]);
+        self.call("ModelManager.CreateModel", model).await
+    }
+
+    /// From a controller socket, creates a model and logs in to it.
+    pub async fn new_model(&mut self, model: Value) -> Socket {
+        let reply = self.try_new_model(model).await;
+        assert!(reply.get("error").is_none(), "{reply}");
+        let uuid = text(&reply["response"]["uuid"]);
         self.target.log_in(&format!("/model/{uuid}/api")).await
     }
 
@@ -179,8 +221,13 @@ impl Socket {
 
     /// Gives nothing once the socket has closed.
     pub async fn receive(&mut self) -> Option<Value> {
-        let message = tokio::time::timeout(PATIENCE, self.stream.next()).await.unwrap()?.ok()?;
-        serde_json::from_slice(&message.into_data()).ok()
+        loop {
+            let next = tokio::time::timeout(self.target.patience, self.stream.next());
+            match next.await.unwrap()?.ok()? {
+                Message::Ping(_) => {}
+                message => return serde_json::from_slice(&message.into_data()).ok(),
+            }
+        }
     }
 
     /// Gives the whole reply.
@@ -206,15 +253,20 @@ impl Socket {
     }
 
     /// Polls, since 4.0 has nothing to watch.
-    async fn until(&mut self, method: &str, params: Value, done: impl Fn(&Value) -> bool) -> Value {
-        let deadline = tokio::time::Instant::now() + PATIENCE;
+    pub async fn until(
+        &mut self,
+        method: &str,
+        params: Value,
+        done: impl Fn(&Value) -> bool,
+    ) -> Value {
+        let deadline = tokio::time::Instant::now() + self.target.patience;
         loop {
             let response = self.ok(method, params.clone()).await;
             if done(&response) {
                 return response;
             }
             assert!(tokio::time::Instant::now() < deadline, "{method} stayed at {response:#}");
-            tokio::time::sleep(POLL_INTERVAL).await;
+            tokio::time::sleep(self.target.patience / POLLS).await;
         }
     }
 
@@ -236,6 +288,50 @@ impl Socket {
         applications.await[application]["units"][unit].take()
     }
 
+    /// What the unit's agent has said, oldest first: its message, or else its status.
+    pub async fn agent_history(&mut self, unit: &str) -> Vec<String> {
+        let found = self.first("Client.StatusHistory", history_request(unit, "juju-unit")).await;
+        let statuses = found["history"]["statuses"].as_array().unwrap().iter();
+        statuses.map(|it| text(&it[if it["info"] == "" { "status" } else { "info" }])).collect()
+    }
+
+    /// Waits until the agent is idle, and has run the hook that many times in all.
+    pub async fn until_hook_ran(&mut self, unit: &str, hook: &str, times: usize) {
+        let running = format!("running {hook} hook");
+        let has_run = |found: &Value| {
+            let Some(statuses) = found["results"][0]["history"]["statuses"].as_array() else {
+                return false;
+            };
+            statuses.iter().filter(|it| text(&it["info"]).starts_with(&running)).count() >= times
+                && statuses.last().is_some_and(|last| last["status"] == "idle")
+        };
+        self.until("Client.StatusHistory", history_request(unit, "juju-unit"), has_run).await;
+    }
+
+    pub async fn configure(&mut self, application: &str, config: Value) -> Value {
+        let args = json!({"Args": [{"application": application, "config": config}]});
+        self.first("Application.SetConfigs", args).await
+    }
+
+    /// `resource` is written `application/name`.
+    pub async fn upload_resource(
+        &self,
+        resource: &str,
+        pending_id: &str,
+        content: &str,
+    ) -> http::Response<Value> {
+        let (uuid, (application, name)) = (self.model_uuid(), resource.split_once('/').unwrap());
+        let path = format!(
+            "/model/{uuid}/applications/{application}/resources/{name}?pendingid={pending_id}"
+        );
+        let headers = [
+            ("Content-Type", "application/octet-stream"),
+            ("Content-Sha384", &hex::encode(Sha384::digest(content))),
+            ("Content-Disposition", &format!("form-data; filename=\"{name}.txt\"")),
+        ];
+        self.target.request("PUT", &path, &headers, content.as_bytes()).await
+    }
+
     pub async fn task_when(&mut self, tag: &str, status: &str) -> Value {
         let params = json!({"entities": [{"tag": tag}]});
         let results =
@@ -245,12 +341,15 @@ impl Socket {
 
     /// Uploads a charm from `tests/charms`, and gives its URL.
     pub async fn add_charm(&self, charm: &str) -> String {
-        let zip = pack(charm);
+        self.add_archive(charm, &pack(charm)).await
+    }
+
+    pub async fn add_archive(&self, charm: &str, zip: &[u8]) -> String {
         if text(&self.login["server-version"]).starts_with("2.9") {
             let path = format!("/model/{}/charms?series=noble", self.model_uuid());
-            return text(&self.target.upload("POST", &path, &zip).await.body()["charm-url"]);
+            return text(&self.target.upload("POST", &path, zip).await.body()["charm-url"]);
         }
-        let response = self.target.upload("PUT", &self.put_path(charm, &zip), &zip).await;
+        let response = self.target.upload("PUT", &self.put_path(charm, zip), zip).await;
         response.headers()["Juju-Curl"].to_str().unwrap().to_owned()
     }
 
@@ -289,6 +388,11 @@ impl Socket {
         let digest = hex::encode(Sha256::digest(zip));
         format!("/model-{}/charms/{name}-{}", self.model_uuid(), &digest[..7])
     }
+}
+
+pub fn history_request(unit: &str, kind: &str) -> Value {
+    let tag = format!("unit-{}", unit.replace('/', "-"));
+    json!({"requests": [{"historyKind": kind, "tag": tag, "filter": {"size": 1000}}]})
 }
 
 #[track_caller]

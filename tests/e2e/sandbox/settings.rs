@@ -20,18 +20,14 @@ async fn bind(model: &mut Socket, bindings: Value) -> Value {
 }
 
 #[tokio::test]
-async fn annotations_merge_until_4_0_and_go_with_their_entity() {
+async fn annotations_merge_and_go_with_their_entity() {
     for series in ALL_SERIES {
         let (_sandbox, _, mut model) = start(series).await;
         model.deploy("probe", "probe", 1, json!({})).await;
         for entity in ["application-probe", "machine-0"] {
             assert_eq!(annotate(&mut model, entity, json!({"x": "1", "y": "2"})).await, json!([]));
             annotate(&mut model, entity, json!({"x": "", "z": "3"})).await;
-            let expected = if series == "4.0" {
-                json!({"x": "", "z": "3"})
-            } else {
-                json!({"y": "2", "z": "3"})
-            };
+            let expected = json!({"y": "2", "z": "3"});
             assert_eq!(model.about("Annotations.Get", entity).await["annotations"], expected);
         }
         let dotted = annotate(&mut model, "machine-0", json!({"a.b": "1"})).await;

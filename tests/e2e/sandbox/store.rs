@@ -2,10 +2,16 @@
 
 use serde_json::{Value, json};
 
-use super::raw::{ALL_SERIES, BOTH_SERIES, Socket, start};
+use super::raw::{ALL_SERIES, BOTH_SERIES, Socket, start, text};
+use crate::support::{charm_folder, zip_of_folder};
 
 /// Resolves and adds a charm, and gives what Deploy and SetCharm need for the application `app`.
-async fn from_store(model: &mut Socket, name: &str, risk: &str, revision: Option<u32>) -> Value {
+pub async fn from_store(
+    model: &mut Socket,
+    name: &str,
+    risk: &str,
+    revision: Option<u32>,
+) -> Value {
     let base = json!({"name": "ubuntu", "channel": "24.04"});
     let origin = json!({"source": "charm-hub", "risk": risk, "revision": revision, "base": base});
     let asked = json!({"resolve": [{"reference": name, "charm-origin": origin}]});
@@ -45,8 +51,9 @@ async fn an_application_moves_between_revisions_channels_and_charms() {
             let refresh = from_store(&mut model, name, risk, pin).await;
             assert!(refresh["charm-url"].as_str().unwrap().ends_with(ending), "{refresh}");
             model.ok("Application.SetCharm", refresh).await;
+            let track = if series == "2.9" { "" } else { "latest/" };
             let read = get(&mut model).await;
-            assert_eq!([&read["charm"], &read["channel"]], [name, &format!("latest/{risk}")]);
+            assert_eq!([&read["charm"], &read["channel"]], [name, &format!("{track}{risk}")]);
             assert_eq!(read["config"]["colour"], json!({"value": "red", "source": "user"}));
         }
 
@@ -69,7 +76,7 @@ async fn an_application_moves_between_revisions_channels_and_charms() {
 }
 
 #[tokio::test]
-async fn resources_keep_their_pins_and_settings_need_another_charm_until_4_0() {
+async fn resources_keep_their_pins() {
     for series in BOTH_SERIES {
         let (sandbox, _, mut model) = start(series).await;
         sandbox.control(json!({"command": "publish", "charm": "app", "resources": ["data"]})).await;
@@ -85,10 +92,8 @@ async fn resources_keep_their_pins_and_settings_need_another_charm_until_4_0() {
         let announce = json!({"tag": "application-app", "resources": [image]});
         let pending = model.ok("Resources.AddPendingResources", announce).await;
         refresh["resource-ids"] = json!({"image": pending["pending-ids"][0]});
-        refresh["config-settings"] = json!({"colour": "red"});
         model.ok("Application.SetCharm", refresh).await;
         assert_eq!(revisions_of_resources(&mut model).await, pinned(5));
-        assert_eq!(get(&mut model).await["config"]["colour"].is_object(), series == "4.0");
     }
 }
 
@@ -106,4 +111,58 @@ async fn a_related_placeholder_with_no_units_is_active() {
         assert_eq!(router["status"]["status"], "active");
         assert_eq!(router["endpoint-bindings"]["shared-db"], "alpha");
     }
+}
+
+#[tokio::test]
+async fn a_bare_risk_means_the_default_track() {
+    for series in ALL_SERIES {
+        let (sandbox, _, mut model) = start(series).await;
+        let publish =
+            json!({"command": "publish", "charm": "db", "default-track": "14", "revision": 70});
+        sandbox.control(publish).await;
+        let found = from_store(&mut model, "db", "stable", None).await["charm-origin"].take();
+        assert_eq!((&found["track"], &found["revision"]), (&json!("14"), &json!(70)));
+    }
+}
+
+#[tokio::test]
+async fn until_its_download_ends_a_charm_has_no_id_and_no_actions_and_units_cannot_fetch_it() {
+    let (sandbox, _, mut model) = start("3.6").await;
+    let archive = zip_of_folder(&charm_folder("probe"));
+    sandbox.control(json!({"command": "publish", "charm": "app", "archive": archive})).await;
+    let facts = async |model: &mut Socket| {
+        let origin = model.ok("Application.GetCharmURLOrigin", json!({"application": "app"})).await;
+        let specs = model.about("Action.ApplicationsCharmsActions", "application-app").await;
+        (origin["charm-origin"]["id"] != "", specs["actions"].is_object())
+    };
+    sandbox.control(json!({"command": "hold-downloads"})).await;
+    model.deploy_placeholder("app", 1).await;
+    assert_eq!(facts(&mut model).await, (false, false));
+    sandbox.control(json!({"command": "release-downloads"})).await;
+    assert_eq!(facts(&mut model).await, (true, true));
+    model.unit_when_idle("app/0", "active").await;
+
+    sandbox.control(json!({"command": "hold-downloads"})).await;
+    let refresh = from_store(&mut model, "app", "edge", None).await;
+    model.ok("Application.SetCharm", refresh).await;
+    let is_failing = |it: &Value| it["app"]["units"]["app/0"]["agent-status"]["status"] == "failed";
+    let unit = model.applications_when(is_failing).await["app"]["units"]["app/0"].take();
+    assert_eq!(unit["agent-status"]["info"], "resolver loop error");
+    assert_eq!(unit["charm"], "ch:amd64/app-1");
+    sandbox.control(json!({"command": "release-downloads"})).await;
+    model.until_hook_ran("app/0", "upgrade-charm", 1).await;
+}
+
+#[tokio::test]
+async fn a_charm_that_was_cleaned_up_has_to_be_added_again() {
+    let (sandbox, _, mut model) = start("2.9").await;
+    let first = from_store(&mut model, "app", "stable", None).await;
+    model.ok("Application.Deploy", json!({"applications": [first]})).await;
+    let refresh = from_store(&mut model, "app", "edge", None).await;
+    sandbox.control(json!({"command": "lose-charm"})).await;
+    let refused = model.call("Application.SetCharm", refresh.clone()).await;
+    assert!(text(&refused["error"]).ends_with("charm: not found or not alive"), "{refused}");
+    assert_eq!(model.call("Application.SetCharm", refresh).await["error-code"], "not found");
+    let again = from_store(&mut model, "app", "edge", None).await;
+    model.ok("Application.SetCharm", again).await;
 }

@@ -21,6 +21,11 @@ async fn destroy(controller: &mut Socket, model: &Socket, force: bool) {
     assert_eq!(controller.ok("ModelManager.DestroyModels", params).await["results"][0], json!({}));
 }
 
+async fn until_gone(controller: &mut Socket, model: &Socket) {
+    let is_gone = |it: &Value| !it.to_string().contains(&model.model_uuid());
+    controller.until("ModelManager.ListModels", json!({"tag": "user-admin"}), is_gone).await;
+}
+
 #[tokio::test]
 async fn hooks_run_in_jujus_order_and_one_that_fails_blocks_destruction_until_it_is_forced() {
     for series in BOTH_SERIES {
@@ -57,9 +62,12 @@ async fn hooks_run_in_jujus_order_and_one_that_fails_blocks_destruction_until_it
         );
 
         destroy(&mut controller, &model, true).await;
-        assert_eq!(model.receive().await, None);
+        until_gone(&mut controller, &model).await;
         let gone = controller.about("ModelManager.ModelInfo", &tag).await;
-        assert_eq!(gone["error"]["code"], "unauthorized access");
+        assert_eq!(
+            gone["error"]["code"],
+            if series == "4.0" { "not found" } else { "unauthorized access" }
+        );
     }
 }
 
@@ -101,7 +109,7 @@ async fn a_subordinate_follows_each_principal_and_goes_with_the_model() {
         assert_eq!(applications["aide"]["subordinate-to"], json!(["db", "web"]));
 
         destroy(&mut controller, &model, false).await;
-        assert_eq!(model.receive().await, None);
+        until_gone(&mut controller, &model).await;
     }
 }
 
