@@ -7,7 +7,7 @@ use super::Error;
 
 /// The ends of messages with which the controller's own database failed a call in passing. Go puts
 /// the root cause last, and matching only there keeps a caller's quoted value from matching.
-const PASSING_FAULTS: [&str; 12] = [
+const PASSING_FAULTS: [&str; 14] = [
     // MongoDB, before Juju 4.
     "transaction aborted",
     "state changing too quickly; try again soon",
@@ -22,6 +22,8 @@ const PASSING_FAULTS: [&str; 12] = [
     "not leader",
     "leadership lost",
     "context canceled",
+    "driver: bad connection",
+    "aborted waiting for worker",
 ];
 
 /// An error from the controller. Its message may quote values that were sent.

@@ -260,7 +260,7 @@ impl ModelDetails {
         status == "busy" && info.starts_with("migrating: successful")
     }
 
-    /// Whether a forced refresh reaches a unit that is in error. Juju 4 ignores the force, but a
+    /// Whether a forced refresh reaches a unit whose upgrade-charm has failed. Juju 4 ignores the force, but a
     /// pod is replaced all the same.
     pub fn refreshes_failed_units(&self) -> bool {
         self.is_kubernetes() || self.version.starts_with(['2', '3'])

@@ -166,10 +166,12 @@ impl Controller {
     /// The clouds that the user has a credential for or a model on, and the controller's own.
     async fn clouds_in_use(&self) -> Result<BTreeMap<String, Cloud>, Error> {
         let params = json!({"include-secrets": false});
-        let (credentials, models) = tokio::try_join!(
-            self.link.read::<Bulk<Wrapped<Contents>>>(CREDENTIAL_CONTENTS, &params),
-            self.model_summaries(),
-        )?;
+        let credentials: Bulk<Wrapped<Contents>> =
+            match self.link.read(CREDENTIAL_CONTENTS, &params).await {
+                Err(error) if error.is(Refusal::is_not_found) => Bulk::default(),
+                reply => reply?,
+            };
+        let models = self.model_summaries().await?;
         let mut names: BTreeSet<String> =
             credentials.all().flatten().map(|it| it.result.content.cloud).collect();
         names.extend(models.iter().map(|it| it.cloud()).chain(self.own_cloud()).map(str::to_owned));

@@ -106,6 +106,9 @@ impl Progress {
     pub fn next(&self, told: &Snapshot, task: Option<u64>, series: Series) -> Option<Step> {
         if told.is_dying {
             return Some(self.next_while_leaving().map_or(Step::Leave, Step::Hook));
+        } else if self.started && self.config_hash.is_none() && !self.upgrade_is_due {
+            // upgrade-charm queues this, so it comes even before another charm.
+            return Some(Step::Hook(Hook::ConfigChanged { hash: told.config_hash }));
         } else if self.is_behind(told) {
             return Some(Step::FetchCharm);
         }
@@ -126,6 +129,10 @@ impl Progress {
                 .or_else(|| self.membership_change(told))
                 .map(Step::Hook)
         })
+    }
+
+    pub fn has_started(&self) -> bool {
+        self.started
     }
 
     pub fn is_behind(&self, told: &Snapshot) -> bool {

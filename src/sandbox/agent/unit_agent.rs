@@ -44,6 +44,8 @@ struct FailedHook {
     hook: Hook,
     pause: Duration,
     retry_at: Instant,
+    /// A failure restarts Juju's agent, which then takes a new charm that it knows of.
+    brings_charm: bool,
 }
 
 /// Returns when the unit is dead or the sandbox stops, with its processes and files gone.
@@ -145,7 +147,8 @@ impl Agent {
             return self.progress.next(&self.told, task, self.model.series);
         };
         // A failed hook holds up every other hook, but no action.
-        if self.told.is_charm_forced && self.progress.is_behind(&self.told) {
+        if (self.told.is_charm_forced || failed.brings_charm) && self.progress.is_behind(&self.told)
+        {
             return Some(Step::FetchCharm);
         }
         let is_retry_due = self.retry_at().is_some_and(|at| at <= Instant::now());
@@ -196,6 +199,7 @@ impl Agent {
         });
         let Some((charm, version)) = wanted else { return pending().await };
         self.progress.record_fetch(version, self.failed.is_some());
+        self.failed.iter_mut().for_each(|failed| failed.brings_charm = false);
         let old = std::mem::replace(&mut self.charm, charm.clone());
         let Some(charm) = charm else { return Ok(()) };
 
@@ -289,7 +293,11 @@ impl Agent {
         self.change_unit(|unit| unit.fail(error));
         let doubled = self.failed.as_ref().map(|failed| LONGEST_RETRY.min(failed.pause * 2));
         let pause = doubled.unwrap_or(FIRST_RETRY);
-        self.failed = Some(FailedHook { hook, pause, retry_at: Instant::now() + pause });
+        let brings_charm = self.progress.has_started()
+            && self.progress.is_behind(&self.told)
+            && !matches!(hook, Hook::UpgradeCharm);
+        self.failed =
+            Some(FailedHook { hook, pause, retry_at: Instant::now() + pause, brings_charm });
     }
 
     async fn run_task(&mut self, id: u64) {

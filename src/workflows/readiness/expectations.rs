@@ -144,19 +144,19 @@ impl Expectation {
             return Verdict::Seen;
         }
 
-        // A forced refresh runs no upgrade-charm on a unit in error: the failed hook runs again.
-        // In a pod, that may still be the old one.
+        // A unit in error takes a new charm when that is forced, or when its hook fails again. It
+        // then runs that hook, and no upgrade-charm. In a pod, the hook may still be the old pod's.
         let last_failure = later.iter().rposition(|state| state.status == "error");
-        let was_forced = self.needs_retry
-            && (self.state == "error" || last_failure.is_some())
-            && status.model.refreshes_failed_units();
+        let has_failed = self.state == "error" || last_failure.is_some();
         let recovery = later.get(last_failure.unwrap_or(0)..).unwrap_or_default();
-        if was_forced && !status.model.is_kubernetes() && completed_hooks(recovery).next().is_some()
+        if (last_failure.is_some() || has_failed && self.needs_retry)
+            && !status.model.is_kubernetes()
+            && completed_hooks(recovery).next().is_some()
         {
             return Verdict::Seen;
         }
         let is_untold = has_stirred && !reaches(history, unit.last_activity());
-        if has_new_charm && !was_forced && !is_untold { Verdict::Due } else { Verdict::Doubtful }
+        if has_new_charm && !has_failed && !is_untold { Verdict::Due } else { Verdict::Doubtful }
     }
 
     /// Whether the change gave the unit's application another charm.

@@ -1,15 +1,16 @@
 //! Sees units that were in error through a forced change.
 //!
 //! Juju leaves a hook's error standing, or retries it only minutes later, though its cause is gone.
-//! So the hook is retried at once. On Juju 4's machines no new charm reaches a unit in error, and
-//! the old charm's failed hooks have to be skipped. A hook of the new charm never is.
+//! So the hook is retried at once. Juju 4 ignores force, but on machines a retry that fails brings
+//! the new charm in, unless the hook is upgrade-charm. That one has to be skipped, and is only if it
+//! is the old charm's.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::expectations::{Cause, Expectations, reaches};
+use super::expectations::{Expectations, reaches};
 use crate::juju::Model;
 use crate::juju::status::Status;
 use crate::operations::Operation;
@@ -42,8 +43,8 @@ async fn choose(
     let unit = status.unit(name).filter(|unit| !status.is_outdated(name, unit))?;
     let first = expectations.0.iter().find(|it| it.unit == name && it.needs_retry)?;
     // A refresh comes before any other change.
-    let is_held_back = matches!(first.cause, Cause::Refresh { .. })
-        && first.has_new_charm(status)
+    let is_held_back = first.has_new_charm(status)
+        && unit.workload_status.info.contains("\"upgrade-charm\"")
         && !status.model.refreshes_failed_units();
     if !is_held_back {
         return Some(Resolution::Retry);

@@ -36,7 +36,9 @@ async fn each_kind_of_change_is_seen_by_every_unit(stage: &Stage) {
     assert_seen(stage, &model, "db", 2, &["relations=1"]).await;
 
     change("ScaleApplication", json!({"count": 1})).await;
-    assert_seen(stage, &model, "db", 1, &["peers=0"]).await;
+    // Juju 4.0.15 tells a unit nothing of its peer's removal, and the call must end all the same.
+    let facts: &[&str] = if stage.major_version(&model).await == 4 { &[] } else { &["peers=0"] };
+    assert_seen(stage, &model, "db", 1, facts).await;
 }
 
 async fn a_broken_charm_is_undone_and_rolled_back(stage: &Stage) {
