@@ -435,7 +435,7 @@ type RefreshApplicationRequest struct {
 	Channel string `protobuf:"bytes,5,opt,name=channel,proto3" json:"channel,omitempty"`
 	// The Charmhub revision to run, which may be an older one.
 	Revision *uint32 `protobuf:"varint,6,opt,name=revision,proto3,oneof" json:"revision,omitempty"`
-	// Options to set in the same step, such as ones that only the new charm has.
+	// Options to set straight after, such as ones that only the new charm has.
 	Config *structpb.Struct `protobuf:"bytes,7,opt,name=config,proto3" json:"config,omitempty"`
 	// Resources to replace. Other uploads stay, and Charmhub's own move to their latest.
 	Resources map[string]*CharmResource `protobuf:"bytes,8,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -444,7 +444,10 @@ type RefreshApplicationRequest struct {
 	// What counts as ready.
 	Wait *WaitOptions `protobuf:"bytes,10,opt,name=wait,proto3" json:"wait,omitempty"`
 	// The request id and limits.
-	Options       *OperationOptions `protobuf:"bytes,11,opt,name=options,proto3" json:"options,omitempty"`
+	Options *OperationOptions `protobuf:"bytes,11,opt,name=options,proto3" json:"options,omitempty"`
+	// Changes only the `resources` that are named, as `juju attach-resource` does. A Charmhub charm
+	// then keeps its revision, and so do its other resources.
+	KeepCharm     bool `protobuf:"varint,12,opt,name=keep_charm,json=keepCharm,proto3" json:"keep_charm,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -554,6 +557,13 @@ func (x *RefreshApplicationRequest) GetOptions() *OperationOptions {
 		return x.Options
 	}
 	return nil
+}
+
+func (x *RefreshApplicationRequest) GetKeepCharm() bool {
+	if x != nil {
+		return x.KeepCharm
+	}
+	return false
 }
 
 // Names an application.
@@ -1867,7 +1877,7 @@ const file_charmline_v1_application_service_proto_rawDesc = "" +
 	"\bOciImage\x12\x1c\n" +
 	"\treference\x18\x01 \x01(\tR\treference\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x1a\n" +
-	"\bpassword\x18\x03 \x01(\tR\bpassword\"\xd5\x04\n" +
+	"\bpassword\x18\x03 \x01(\tR\bpassword\"\xf4\x04\n" +
 	"\x19RefreshApplicationRequest\x12\x1e\n" +
 	"\n" +
 	"controller\x18\x01 \x01(\tR\n" +
@@ -1883,7 +1893,9 @@ const file_charmline_v1_application_service_proto_rawDesc = "" +
 	"forceUnits\x12-\n" +
 	"\x04wait\x18\n" +
 	" \x01(\v2\x19.charmline.v1.WaitOptionsR\x04wait\x128\n" +
-	"\aoptions\x18\v \x01(\v2\x1e.charmline.v1.OperationOptionsR\aoptions\x1aY\n" +
+	"\aoptions\x18\v \x01(\v2\x1e.charmline.v1.OperationOptionsR\aoptions\x12\x1d\n" +
+	"\n" +
+	"keep_charm\x18\f \x01(\bR\tkeepCharm\x1aY\n" +
 	"\x0eResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x121\n" +
 	"\x05value\x18\x02 \x01(\v2\x1b.charmline.v1.CharmResourceR\x05value:\x028\x01B\v\n" +

@@ -99,7 +99,10 @@ type RegisterControllerRequest struct {
 	// sets for its own model wins. Values are text, numbers or booleans.
 	ModelConfig *structpb.Struct `protobuf:"bytes,6,opt,name=model_config,json=modelConfig,proto3" json:"model_config,omitempty"`
 	// The request id and limits.
-	Options       *OperationOptions `protobuf:"bytes,7,opt,name=options,proto3" json:"options,omitempty"`
+	Options *OperationOptions `protobuf:"bytes,7,opt,name=options,proto3" json:"options,omitempty"`
+	// Public keys, each one line of an `authorized_keys` file. `juju ssh` works with them on the
+	// machines of every model that the service makes there.
+	SshKeys       []string `protobuf:"bytes,8,rep,name=ssh_keys,json=sshKeys,proto3" json:"ssh_keys,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -190,6 +193,13 @@ func (x *RegisterControllerRequest) GetModelConfig() *structpb.Struct {
 func (x *RegisterControllerRequest) GetOptions() *OperationOptions {
 	if x != nil {
 		return x.Options
+	}
+	return nil
+}
+
+func (x *RegisterControllerRequest) GetSshKeys() []string {
+	if x != nil {
+		return x.SshKeys
 	}
 	return nil
 }
@@ -878,7 +888,7 @@ var File_charmline_v1_controller_service_proto protoreflect.FileDescriptor
 
 const file_charmline_v1_controller_service_proto_rawDesc = "" +
 	"\n" +
-	"%charmline/v1/controller_service.proto\x12\fcharmline.v1\x1a\x1dcharmline/v1/controller.proto\x1a\x1ccharmline/v1/operation.proto\x1a\x1cgoogle/protobuf/struct.proto\"\x88\x03\n" +
+	"%charmline/v1/controller_service.proto\x12\fcharmline.v1\x1a\x1dcharmline/v1/controller.proto\x1a\x1ccharmline/v1/operation.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xa3\x03\n" +
 	"\x19RegisterControllerRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tendpoints\x18\x02 \x03(\tR\tendpoints\x12%\n" +
@@ -886,7 +896,8 @@ const file_charmline_v1_controller_service_proto_rawDesc = "" +
 	"\ruser_password\x18\x04 \x01(\v2\x1a.charmline.v1.UserPasswordH\x00R\fuserPassword\x12P\n" +
 	"\x12client_credentials\x18\x05 \x01(\v2\x1f.charmline.v1.ClientCredentialsH\x00R\x11clientCredentials\x12:\n" +
 	"\fmodel_config\x18\x06 \x01(\v2\x17.google.protobuf.StructR\vmodelConfig\x128\n" +
-	"\aoptions\x18\a \x01(\v2\x1e.charmline.v1.OperationOptionsR\aoptionsB\a\n" +
+	"\aoptions\x18\a \x01(\v2\x1e.charmline.v1.OperationOptionsR\aoptions\x12\x19\n" +
+	"\bssh_keys\x18\b \x03(\tR\asshKeysB\a\n" +
 	"\x05login\">\n" +
 	"\fUserPassword\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x1a\n" +

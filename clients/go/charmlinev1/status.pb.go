@@ -249,7 +249,8 @@ type WaitOptions struct {
 	// How long readiness must hold. The default is 5 s, and zero is allowed.
 	Settle *durationpb.Duration `protobuf:"bytes,3,opt,name=settle,proto3" json:"settle,omitempty"`
 	// How long a unit or machine may stay in error before the wait fails. Juju retries a failed
-	// hook by itself, so the default is 2 minutes.
+	// hook by itself, so the default is 2 minutes. A model that has turned retries off gets no
+	// default grace for a hook.
 	ErrorGrace    *durationpb.Duration `protobuf:"bytes,4,opt,name=error_grace,json=errorGrace,proto3" json:"error_grace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

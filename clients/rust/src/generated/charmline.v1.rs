@@ -17,7 +17,8 @@ pub struct WaitOptions {
     #[prost(message, optional, tag = "3")]
     pub settle: ::core::option::Option<::prost_types::Duration>,
     /// How long a unit or machine may stay in error before the wait fails. Juju retries a failed
-    /// hook by itself, so the default is 2 minutes.
+    /// hook by itself, so the default is 2 minutes. A model that has turned retries off gets no
+    /// default grace for a hook.
     #[prost(message, optional, tag = "4")]
     pub error_grace: ::core::option::Option<::prost_types::Duration>,
 }
@@ -2899,7 +2900,7 @@ pub struct RefreshApplicationRequest {
     /// The Charmhub revision to run, which may be an older one.
     #[prost(uint32, optional, tag = "6")]
     pub revision: ::core::option::Option<u32>,
-    /// Options to set in the same step, such as ones that only the new charm has.
+    /// Options to set straight after, such as ones that only the new charm has.
     #[prost(message, optional, tag = "7")]
     pub config: ::core::option::Option<::prost_types::Struct>,
     /// Resources to replace. Other uploads stay, and Charmhub's own move to their latest.
@@ -2917,6 +2918,10 @@ pub struct RefreshApplicationRequest {
     /// The request id and limits.
     #[prost(message, optional, tag = "11")]
     pub options: ::core::option::Option<OperationOptions>,
+    /// Changes only the `resources` that are named, as `juju attach-resource` does. A Charmhub charm
+    /// then keeps its revision, and so do its other resources.
+    #[prost(bool, tag = "12")]
+    pub keep_charm: bool,
 }
 /// Names an application.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -5761,6 +5766,10 @@ pub struct RegisterControllerRequest {
     /// The request id and limits.
     #[prost(message, optional, tag = "7")]
     pub options: ::core::option::Option<OperationOptions>,
+    /// Public keys, each one line of an `authorized_keys` file. `juju ssh` works with them on the
+    /// machines of every model that the service makes there.
+    #[prost(string, repeated, tag = "8")]
+    pub ssh_keys: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
     /// Who to log in as.
     #[prost(oneof = "register_controller_request::Login", tags = "4, 5")]
     pub login: ::core::option::Option<register_controller_request::Login>,

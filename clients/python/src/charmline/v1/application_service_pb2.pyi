@@ -296,6 +296,7 @@ class RefreshApplicationRequest(_message.Message):
     FORCE_UNITS_FIELD_NUMBER: _builtins.int
     WAIT_FIELD_NUMBER: _builtins.int
     OPTIONS_FIELD_NUMBER: _builtins.int
+    KEEP_CHARM_FIELD_NUMBER: _builtins.int
     controller: _builtins.str
     """The controller's name. Empty means the default one."""
     model: _builtins.str
@@ -308,13 +309,17 @@ class RefreshApplicationRequest(_message.Message):
     """The Charmhub revision to run, which may be an older one."""
     force_units: _builtins.bool
     """Refreshes units that are in error, too."""
+    keep_charm: _builtins.bool
+    """Changes only the `resources` that are named, as `juju attach-resource` does. A Charmhub charm
+    then keeps its revision, and so do its other resources.
+    """
     @_builtins.property
     def source(self) -> _source_pb2.Source:
         """The archive of a local charm to run instead."""
 
     @_builtins.property
     def config(self) -> _struct_pb2.Struct:
-        """Options to set in the same step, such as ones that only the new charm has."""
+        """Options to set straight after, such as ones that only the new charm has."""
 
     @_builtins.property
     def resources(self) -> _containers.MessageMap[_builtins.str, Global___CharmResource]:
@@ -342,10 +347,11 @@ class RefreshApplicationRequest(_message.Message):
         force_units: _builtins.bool = ...,
         wait: _status_pb2.WaitOptions | None = ...,
         options: _operation_pb2.OperationOptions | None = ...,
+        keep_charm: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_revision", b"_revision", "config", b"config", "options", b"options", "revision", b"revision", "source", b"source", "wait", b"wait"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_revision", b"_revision", "application", b"application", "channel", b"channel", "config", b"config", "controller", b"controller", "force_units", b"force_units", "model", b"model", "options", b"options", "resources", b"resources", "revision", b"revision", "source", b"source", "wait", b"wait"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_revision", b"_revision", "application", b"application", "channel", b"channel", "config", b"config", "controller", b"controller", "force_units", b"force_units", "keep_charm", b"keep_charm", "model", b"model", "options", b"options", "resources", b"resources", "revision", b"revision", "source", b"source", "wait", b"wait"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__revision: _TypeAlias = _typing.Literal["revision"]  # noqa: Y015
     _WhichOneofArgType__revision: _TypeAlias = _typing.Literal["_revision", b"_revision"]  # noqa: Y015

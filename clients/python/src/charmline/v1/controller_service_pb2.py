@@ -17,39 +17,39 @@ from charmline.v1 import operation_pb2 as charmline_dot_v1_dot_operation__pb2
 from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n%charmline/v1/controller_service.proto\x12\x0c\x63harmline.v1\x1a\x1d\x63harmline/v1/controller.proto\x1a\x1c\x63harmline/v1/operation.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xb1\x02\n\x19RegisterControllerRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\tendpoints\x18\x02 \x03(\t\x12\x16\n\x0e\x63\x61_certificate\x18\x03 \x01(\t\x12\x33\n\ruser_password\x18\x04 \x01(\x0b\x32\x1a.charmline.v1.UserPasswordH\x00\x12=\n\x12\x63lient_credentials\x18\x05 \x01(\x0b\x32\x1f.charmline.v1.ClientCredentialsH\x00\x12-\n\x0cmodel_config\x18\x06 \x01(\x0b\x32\x17.google.protobuf.Struct\x12/\n\x07options\x18\x07 \x01(\x0b\x32\x1e.charmline.v1.OperationOptionsB\x07\n\x05login\".\n\x0cUserPassword\x12\x0c\n\x04user\x18\x01 \x01(\t\x12\x10\n\x08password\x18\x02 \x01(\t\"=\n\x11\x43lientCredentials\x12\x11\n\tclient_id\x18\x01 \x01(\t\x12\x15\n\rclient_secret\x18\x02 \x01(\t\"g\n\x17RemoveControllerRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05\x66orce\x18\x02 \x01(\x08\x12/\n\x07options\x18\x03 \x01(\x0b\x32\x1e.charmline.v1.OperationOptions\"\xba\x02\n\x1a\x42ootstrapControllerRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x63luster\x18\x02 \x01(\t\x12\x39\n\x0cservice_type\x18\x03 \x01(\x0e\x32#.charmline.v1.ControllerServiceType\x12\x15\n\rstorage_class\x18\x04 \x01(\t\x12\x32\n\x11\x63ontroller_config\x18\x05 \x01(\x0b\x32\x17.google.protobuf.Struct\x12/\n\x0emodel_defaults\x18\x06 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x15\n\ragent_version\x18\x07 \x01(\t\x12/\n\x07options\x18\x08 \x01(\x0b\x32\x1e.charmline.v1.OperationOptions\"\xb2\x01\n\x18\x44\x65stroyControllerRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x16\n\x0e\x64\x65stroy_models\x18\x02 \x01(\x08\x12\x1c\n\x0f\x64\x65stroy_storage\x18\x03 \x01(\x08H\x00\x88\x01\x01\x12\r\n\x05\x66orce\x18\x04 \x01(\x08\x12/\n\x07options\x18\x05 \x01(\x0b\x32\x1e.charmline.v1.OperationOptionsB\x12\n\x10_destroy_storage\"$\n\x14GetControllerRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"E\n\x15GetControllerResponse\x12,\n\ncontroller\x18\x01 \x01(\x0b\x32\x18.charmline.v1.Controller\"?\n\x16ListControllersRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"a\n\x17ListControllersResponse\x12-\n\x0b\x63ontrollers\x18\x01 \x03(\x0b\x32\x18.charmline.v1.Controller\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"&\n\x16\x43heckControllerRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"G\n\x17\x43heckControllerResponse\x12,\n\ncontroller\x18\x01 \x01(\x0b\x32\x18.charmline.v1.Controller*\xb9\x01\n\x15\x43ontrollerServiceType\x12\'\n#CONTROLLER_SERVICE_TYPE_UNSPECIFIED\x10\x00\x12)\n%CONTROLLER_SERVICE_TYPE_LOAD_BALANCER\x10\x01\x12&\n\"CONTROLLER_SERVICE_TYPE_CLUSTER_IP\x10\x02\x12$\n CONTROLLER_SERVICE_TYPE_EXTERNAL\x10\x03\x32\xa5\x05\n\x11\x43ontrollerService\x12]\n\x12RegisterController\x12\'.charmline.v1.RegisterControllerRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12Y\n\x10RemoveController\x12%.charmline.v1.RemoveControllerRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12_\n\x13\x42ootstrapController\x12(.charmline.v1.BootstrapControllerRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12[\n\x11\x44\x65stroyController\x12&.charmline.v1.DestroyControllerRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12X\n\rGetController\x12\".charmline.v1.GetControllerRequest\x1a#.charmline.v1.GetControllerResponse\x12^\n\x0fListControllers\x12$.charmline.v1.ListControllersRequest\x1a%.charmline.v1.ListControllersResponse\x12^\n\x0f\x43heckController\x12$.charmline.v1.CheckControllerRequest\x1a%.charmline.v1.CheckControllerResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n%charmline/v1/controller_service.proto\x12\x0c\x63harmline.v1\x1a\x1d\x63harmline/v1/controller.proto\x1a\x1c\x63harmline/v1/operation.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xc3\x02\n\x19RegisterControllerRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\tendpoints\x18\x02 \x03(\t\x12\x16\n\x0e\x63\x61_certificate\x18\x03 \x01(\t\x12\x33\n\ruser_password\x18\x04 \x01(\x0b\x32\x1a.charmline.v1.UserPasswordH\x00\x12=\n\x12\x63lient_credentials\x18\x05 \x01(\x0b\x32\x1f.charmline.v1.ClientCredentialsH\x00\x12-\n\x0cmodel_config\x18\x06 \x01(\x0b\x32\x17.google.protobuf.Struct\x12/\n\x07options\x18\x07 \x01(\x0b\x32\x1e.charmline.v1.OperationOptions\x12\x10\n\x08ssh_keys\x18\x08 \x03(\tB\x07\n\x05login\".\n\x0cUserPassword\x12\x0c\n\x04user\x18\x01 \x01(\t\x12\x10\n\x08password\x18\x02 \x01(\t\"=\n\x11\x43lientCredentials\x12\x11\n\tclient_id\x18\x01 \x01(\t\x12\x15\n\rclient_secret\x18\x02 \x01(\t\"g\n\x17RemoveControllerRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05\x66orce\x18\x02 \x01(\x08\x12/\n\x07options\x18\x03 \x01(\x0b\x32\x1e.charmline.v1.OperationOptions\"\xba\x02\n\x1a\x42ootstrapControllerRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x63luster\x18\x02 \x01(\t\x12\x39\n\x0cservice_type\x18\x03 \x01(\x0e\x32#.charmline.v1.ControllerServiceType\x12\x15\n\rstorage_class\x18\x04 \x01(\t\x12\x32\n\x11\x63ontroller_config\x18\x05 \x01(\x0b\x32\x17.google.protobuf.Struct\x12/\n\x0emodel_defaults\x18\x06 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x15\n\ragent_version\x18\x07 \x01(\t\x12/\n\x07options\x18\x08 \x01(\x0b\x32\x1e.charmline.v1.OperationOptions\"\xb2\x01\n\x18\x44\x65stroyControllerRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x16\n\x0e\x64\x65stroy_models\x18\x02 \x01(\x08\x12\x1c\n\x0f\x64\x65stroy_storage\x18\x03 \x01(\x08H\x00\x88\x01\x01\x12\r\n\x05\x66orce\x18\x04 \x01(\x08\x12/\n\x07options\x18\x05 \x01(\x0b\x32\x1e.charmline.v1.OperationOptionsB\x12\n\x10_destroy_storage\"$\n\x14GetControllerRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"E\n\x15GetControllerResponse\x12,\n\ncontroller\x18\x01 \x01(\x0b\x32\x18.charmline.v1.Controller\"?\n\x16ListControllersRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"a\n\x17ListControllersResponse\x12-\n\x0b\x63ontrollers\x18\x01 \x03(\x0b\x32\x18.charmline.v1.Controller\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"&\n\x16\x43heckControllerRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"G\n\x17\x43heckControllerResponse\x12,\n\ncontroller\x18\x01 \x01(\x0b\x32\x18.charmline.v1.Controller*\xb9\x01\n\x15\x43ontrollerServiceType\x12\'\n#CONTROLLER_SERVICE_TYPE_UNSPECIFIED\x10\x00\x12)\n%CONTROLLER_SERVICE_TYPE_LOAD_BALANCER\x10\x01\x12&\n\"CONTROLLER_SERVICE_TYPE_CLUSTER_IP\x10\x02\x12$\n CONTROLLER_SERVICE_TYPE_EXTERNAL\x10\x03\x32\xa5\x05\n\x11\x43ontrollerService\x12]\n\x12RegisterController\x12\'.charmline.v1.RegisterControllerRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12Y\n\x10RemoveController\x12%.charmline.v1.RemoveControllerRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12_\n\x13\x42ootstrapController\x12(.charmline.v1.BootstrapControllerRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12[\n\x11\x44\x65stroyController\x12&.charmline.v1.DestroyControllerRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12X\n\rGetController\x12\".charmline.v1.GetControllerRequest\x1a#.charmline.v1.GetControllerResponse\x12^\n\x0fListControllers\x12$.charmline.v1.ListControllersRequest\x1a%.charmline.v1.ListControllersResponse\x12^\n\x0f\x43heckController\x12$.charmline.v1.CheckControllerRequest\x1a%.charmline.v1.CheckControllerResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'charmline.v1.controller_service_pb2', _globals)
 if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
-  _globals['_CONTROLLERSERVICETYPE']._serialized_start=1555
-  _globals['_CONTROLLERSERVICETYPE']._serialized_end=1740
+  _globals['_CONTROLLERSERVICETYPE']._serialized_start=1573
+  _globals['_CONTROLLERSERVICETYPE']._serialized_end=1758
   _globals['_REGISTERCONTROLLERREQUEST']._serialized_start=147
-  _globals['_REGISTERCONTROLLERREQUEST']._serialized_end=452
-  _globals['_USERPASSWORD']._serialized_start=454
-  _globals['_USERPASSWORD']._serialized_end=500
-  _globals['_CLIENTCREDENTIALS']._serialized_start=502
-  _globals['_CLIENTCREDENTIALS']._serialized_end=563
-  _globals['_REMOVECONTROLLERREQUEST']._serialized_start=565
-  _globals['_REMOVECONTROLLERREQUEST']._serialized_end=668
-  _globals['_BOOTSTRAPCONTROLLERREQUEST']._serialized_start=671
-  _globals['_BOOTSTRAPCONTROLLERREQUEST']._serialized_end=985
-  _globals['_DESTROYCONTROLLERREQUEST']._serialized_start=988
-  _globals['_DESTROYCONTROLLERREQUEST']._serialized_end=1166
-  _globals['_GETCONTROLLERREQUEST']._serialized_start=1168
-  _globals['_GETCONTROLLERREQUEST']._serialized_end=1204
-  _globals['_GETCONTROLLERRESPONSE']._serialized_start=1206
-  _globals['_GETCONTROLLERRESPONSE']._serialized_end=1275
-  _globals['_LISTCONTROLLERSREQUEST']._serialized_start=1277
-  _globals['_LISTCONTROLLERSREQUEST']._serialized_end=1340
-  _globals['_LISTCONTROLLERSRESPONSE']._serialized_start=1342
-  _globals['_LISTCONTROLLERSRESPONSE']._serialized_end=1439
-  _globals['_CHECKCONTROLLERREQUEST']._serialized_start=1441
-  _globals['_CHECKCONTROLLERREQUEST']._serialized_end=1479
-  _globals['_CHECKCONTROLLERRESPONSE']._serialized_start=1481
-  _globals['_CHECKCONTROLLERRESPONSE']._serialized_end=1552
-  _globals['_CONTROLLERSERVICE']._serialized_start=1743
-  _globals['_CONTROLLERSERVICE']._serialized_end=2420
+  _globals['_REGISTERCONTROLLERREQUEST']._serialized_end=470
+  _globals['_USERPASSWORD']._serialized_start=472
+  _globals['_USERPASSWORD']._serialized_end=518
+  _globals['_CLIENTCREDENTIALS']._serialized_start=520
+  _globals['_CLIENTCREDENTIALS']._serialized_end=581
+  _globals['_REMOVECONTROLLERREQUEST']._serialized_start=583
+  _globals['_REMOVECONTROLLERREQUEST']._serialized_end=686
+  _globals['_BOOTSTRAPCONTROLLERREQUEST']._serialized_start=689
+  _globals['_BOOTSTRAPCONTROLLERREQUEST']._serialized_end=1003
+  _globals['_DESTROYCONTROLLERREQUEST']._serialized_start=1006
+  _globals['_DESTROYCONTROLLERREQUEST']._serialized_end=1184
+  _globals['_GETCONTROLLERREQUEST']._serialized_start=1186
+  _globals['_GETCONTROLLERREQUEST']._serialized_end=1222
+  _globals['_GETCONTROLLERRESPONSE']._serialized_start=1224
+  _globals['_GETCONTROLLERRESPONSE']._serialized_end=1293
+  _globals['_LISTCONTROLLERSREQUEST']._serialized_start=1295
+  _globals['_LISTCONTROLLERSREQUEST']._serialized_end=1358
+  _globals['_LISTCONTROLLERSRESPONSE']._serialized_start=1360
+  _globals['_LISTCONTROLLERSRESPONSE']._serialized_end=1457
+  _globals['_CHECKCONTROLLERREQUEST']._serialized_start=1459
+  _globals['_CHECKCONTROLLERREQUEST']._serialized_end=1497
+  _globals['_CHECKCONTROLLERRESPONSE']._serialized_start=1499
+  _globals['_CHECKCONTROLLERRESPONSE']._serialized_end=1570
+  _globals['_CONTROLLERSERVICE']._serialized_start=1761
+  _globals['_CONTROLLERSERVICE']._serialized_end=2438
 # @@protoc_insertion_point(module_scope)

@@ -63,6 +63,7 @@ class RegisterControllerRequest(_message.Message):
     CLIENT_CREDENTIALS_FIELD_NUMBER: _builtins.int
     MODEL_CONFIG_FIELD_NUMBER: _builtins.int
     OPTIONS_FIELD_NUMBER: _builtins.int
+    SSH_KEYS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Up to 63 letters, digits, dots, hyphens and underscores, starting with a letter or a digit."""
     ca_certificate: _builtins.str
@@ -89,6 +90,12 @@ class RegisterControllerRequest(_message.Message):
     def options(self) -> _operation_pb2.OperationOptions:
         """The request id and limits."""
 
+    @_builtins.property
+    def ssh_keys(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Public keys, each one line of an `authorized_keys` file. `juju ssh` works with them on the
+        machines of every model that the service makes there.
+        """
+
     def __init__(
         self,
         *,
@@ -99,10 +106,11 @@ class RegisterControllerRequest(_message.Message):
         client_credentials: Global___ClientCredentials | None = ...,
         model_config: _struct_pb2.Struct | None = ...,
         options: _operation_pb2.OperationOptions | None = ...,
+        ssh_keys: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["client_credentials", b"client_credentials", "login", b"login", "model_config", b"model_config", "options", b"options", "user_password", b"user_password"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ca_certificate", b"ca_certificate", "client_credentials", b"client_credentials", "endpoints", b"endpoints", "login", b"login", "model_config", b"model_config", "name", b"name", "options", b"options", "user_password", b"user_password"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ca_certificate", b"ca_certificate", "client_credentials", b"client_credentials", "endpoints", b"endpoints", "login", b"login", "model_config", b"model_config", "name", b"name", "options", b"options", "ssh_keys", b"ssh_keys", "user_password", b"user_password"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_login: _TypeAlias = _typing.Literal["user_password", "client_credentials"]  # noqa: Y015
     _WhichOneofArgType_login: _TypeAlias = _typing.Literal["login", b"login"]  # noqa: Y015

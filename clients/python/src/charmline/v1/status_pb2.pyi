@@ -175,7 +175,8 @@ class WaitOptions(_message.Message):
     @_builtins.property
     def error_grace(self) -> _duration_pb2.Duration:
         """How long a unit or machine may stay in error before the wait fails. Juju retries a failed
-        hook by itself, so the default is 2 minutes.
+        hook by itself, so the default is 2 minutes. A model that has turned retries off gets no
+        default grace for a hook.
         """
 
     def __init__(

@@ -48,7 +48,8 @@ export type WaitOptions = Message<"charmline.v1.WaitOptions"> & {
 
   /**
    * How long a unit or machine may stay in error before the wait fails. Juju retries a failed
-   * hook by itself, so the default is 2 minutes.
+   * hook by itself, so the default is 2 minutes. A model that has turned retries off gets no
+   * default grace for a hook.
    *
    * @generated from field: google.protobuf.Duration error_grace = 4;
    */
