@@ -19,7 +19,7 @@ FILES_URL: Final = f"http://{SERVICES}:{FILES_PORT}"
 CHARMHUB_URL: Final = f"http://{SERVICES}:{CHARMHUB_PORT}"
 LXD_URL: Final = f"https://{SERVICES}:{LXD_PORT}"
 # Nothing listens here: Juju's pods pull only the images that the node lacks.
-IMAGE_REPOSITORY: Final = f"{SERVICES}:5000/juju"
+IMAGE_REPOSITORY: Final = "rig.invalid/juju"
 
 MODEL_CONFIG: Final[Mapping[str, str | bool]] = MappingProxyType(
     {

@@ -13,7 +13,6 @@ on_each_series!(
     parameters_named_like_the_calls_own_fields_reach_the_charm,
     an_action_waits_for_a_leader_and_says_why,
     named_units_each_get_a_task,
-    cancelling_the_operation_cancels_the_task,
 );
 
 async fn log_lines_arrive_live_and_the_last_event_holds_everything(series: &str) {
@@ -163,8 +162,20 @@ async fn named_units_each_get_a_task(series: &str) {
     );
 }
 
-async fn cancelling_the_operation_cancels_the_task(series: &str) {
-    let (rig, gate) = (Rig::with_shop(series).await, Gate::new());
+#[tokio::test]
+async fn a_task_that_juju_4_cannot_cancel_is_said_to_run_on() {
+    let (rig, gate) = (Rig::with_shop("4.0").await, Gate::new());
+    let mut running = rig.script(&gate.pass(), json!({})).await;
+    running.until("TASK_STATE_RUNNING").await;
+    rig.call("CancelOperation", json!({"id": running.id})).await;
+    let ended = running.end().await;
+    let failure = ended.failure(Code::Cancelled, "CANCELLED").mentions(&["Stopping the action failed"]);
+    assert_eq!(failure.metadata["still_running"], "true");
+}
+
+#[tokio::test]
+async fn cancelling_the_operation_cancels_the_task() {
+    let (rig, gate) = (Rig::with_shop("3.6").await, Gate::new());
     let mut running = rig.script(&gate.pass(), json!({})).await;
     running.until("TASK_STATE_RUNNING").await;
     let mut queued = rig.script("true", json!({})).await;

@@ -59,7 +59,7 @@ async fn a_refresh_waits_for_units_that_are_late_to_take_it_up() {
     let request =
         change("db", json!({"source": {"archive": typed_charm("")}, "config": {"port": "81"}}));
     let mut refresh = rig.start("RefreshApplication", request).await;
-    refresh.until("yet to be refreshed").await;
+    refresh.until("yet to run upgrade-charm").await;
     refresh.end().await.success();
     assert_eq!(config_seen_by(&rig, "db").await, json!({"port": 81}));
 }

@@ -20,7 +20,7 @@ async fn a_bootstrapped_controller_takes_instances_and_a_repeat_makes_no_second_
     let ended = ground.bootstrap(wishes.clone()).await.end().await;
     let made = ended.success()["bootstrap_controller"].take();
     assert_eq!(made["created"], true);
-    for (fact, value) in [("bootstrapped_on", &*name), ("cloud", &name), ("juju_version", "3.6.14")]
+    for (fact, value) in [("bootstrapped_on", &*name), ("cloud", &name), ("juju_version", "3.6.28")]
     {
         assert_eq!(made["controller"][fact], value);
     }

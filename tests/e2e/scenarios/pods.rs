@@ -14,7 +14,7 @@ live_scenarios!(
     with_cluster:
     a_bundle_of_sidecar_charms_lives_its_whole_life,
     a_broken_sidecar_charm_is_undone_and_a_stuck_unit_is_forced_out,
-    volumes_have_the_clusters_class_and_go_only_by_decision,
+    volumes_go_only_by_decision,
 );
 
 async fn with_cluster(scenario: impl AsyncFnOnce(&Stage, &str)) {
@@ -124,25 +124,26 @@ async fn a_broken_sidecar_charm_is_undone_and_a_stuck_unit_is_forced_out(
     assert_eq!(scaled["scale_application"]["removed"], json!(["db/0"]));
 }
 
-async fn volumes_have_the_clusters_class_and_go_only_by_decision(stage: &Stage, cluster: &str) {
+async fn volumes_go_only_by_decision(stage: &Stage, cluster: &str) {
     let name = stage
         .instance_of("claims", json!({"cluster": cluster, "source": lone("1", 2, STORE)}))
         .await;
-    let claims = async || {
-        let states = "jsonpath={range .items[*]}{.status.phase}{.metadata.deletionTimestamp} {end}";
-        kubectl(&["get", "pvc", "-n", &name, "-o", states]).await
+    // Juju 4 deletes the claim of a unit that has gone, and retains its volume.
+    let volumes = async || {
+        let own = format!("jsonpath={{range .items[?(@.spec.claimRef.namespace=='{name}')]}}kept{{.metadata.deletionTimestamp}} {{end}}");
+        kubectl(&["get", "pv", "-o", &own]).await
     };
-    assert_eq!(claims().await, "Bound Bound ");
+    assert_eq!(volumes().await, "kept kept ");
 
     let db = json!({"model": name, "application": "db", "wait": {"settle": "0s"}});
     stage.succeed("ScaleApplication", merged(db.clone(), json!({"count": 1}))).await;
-    assert_eq!(claims().await, "Bound Bound ");
+    assert_eq!(volumes().await, "kept kept ");
     stage.succeed("DestroyApplication", db).await;
-    assert_eq!(claims().await, "Bound Bound ");
+    assert_eq!(volumes().await, "kept kept ");
 
     let ended = stage.start("Uninstall", json!({"name": name})).await.end().await;
     ended.failure(Code::FailedPrecondition, "STORAGE_DECISION_REQUIRED");
-    assert_eq!(claims().await, "Bound Bound ");
+    assert_eq!(volumes().await, "kept kept ");
     stage.succeed("Uninstall", json!({"name": name, "destroy_storage": true})).await;
-    assert_eq!(claims().await, "");
+    assert_eq!(kubectl(&["get", "pvc", "-n", &name, "-o", "name"]).await, "");
 }
