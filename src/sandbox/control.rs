@@ -76,6 +76,9 @@ enum Command {
     DelayHooks {
         millis: u32,
     },
+    DelayHistory {
+        millis: u32,
+    },
     LimitUnits {
         application: String,
         count: Option<usize>,
@@ -213,6 +216,9 @@ async fn obey(server: Arc<Server>, store: Weak<ClientStore>, command: Command) -
         Command::DelayHooks { millis } => change_holdups(controller, |holdups| {
             holdups.hook_delay = Duration::from_millis(millis.into());
         }),
+        Command::DelayHistory { millis } => {
+            faults.holdups.lock().history_delay = Duration::from_millis(millis.into());
+        }
         Command::LimitUnits { application, count } => change_holdups(controller, |holdups| {
             holdups.unit_limits.insert(application, count.unwrap_or(usize::MAX));
         }),

@@ -56,6 +56,8 @@ pub struct Holdups {
     pub secret_removals: bool,
     /// How long an agent takes to hear of a change.
     pub hook_delay: Duration,
+    /// How long a status takes to reach the history of 4.0.
+    pub history_delay: Duration,
     /// By application name.
     pub unit_limits: HashMap<String, usize>,
 }

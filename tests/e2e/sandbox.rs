@@ -4,6 +4,7 @@ mod actions;
 mod agents;
 mod applications;
 mod clouds;
+mod comparison;
 mod containers;
 mod controllers;
 mod faults;

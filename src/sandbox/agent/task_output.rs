@@ -5,15 +5,16 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::{Map, Value};
 
 use super::process::Finished;
-use crate::sandbox::Series;
 
-pub fn add(output: &mut Map<String, Value>, finished: Finished, series: Series) {
+/// Juju passes on a long line in pieces of this size.
+const PIECE_BYTES: usize = 4096;
+
+pub fn add(output: &mut Map<String, Value>, finished: Finished) {
     output.insert("return-code".to_owned(), finished.status.code().unwrap_or(-1).into());
     for (name, mut bytes) in [("stdout", finished.stdout), ("stderr", finished.stderr)] {
-        // 4.0 loses a last line that does not end.
-        if series >= Series::V4_0 {
-            bytes.truncate(bytes.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1));
-        }
+        // Juju stops listening before it has the rest of a last line that does not end.
+        let unended = bytes.iter().rev().take_while(|byte| **byte != b'\n').count();
+        bytes.truncate(bytes.len() - unended % PIECE_BYTES);
         let text = String::from_utf8(bytes).unwrap_or_else(|binary| {
             output.insert(format!("{name}-encoding"), "base64".into());
             BASE64_STANDARD.encode(binary.as_bytes())

@@ -304,7 +304,7 @@ impl Agent {
         let failure = match outcome {
             Ok(Some(finished)) => {
                 let failure = finished.failure().or(report.failure);
-                task_output::add(&mut output, finished, model.series);
+                task_output::add(&mut output, finished);
                 failure
             }
             Ok(None) => Some(format!("action not implemented on unit {:?}", self.unit)),

@@ -46,8 +46,12 @@ fn charm_actions(call: &Call) -> Result<Value> {
     wire::for_each_tag(call, |tag| {
         let name = wire::untag("application", tag).map_err(|_| bad_id())?;
         let state = call.model.read();
+        let application = match state.application(name) {
+            Ok(application) => application,
+            Err(error) => return Ok(json!({"application-tag": tag, "error": error})),
+        };
         // The store tells of actions only in the download.
-        let charm = state.application(name)?.code.local().filter(|_| !state.is_downloading(name));
+        let charm = application.code.local().filter(|_| !state.is_downloading(name));
         let specs = charm.into_iter().flat_map(|it| &it.actions);
         let specs = specs.map(|(name, spec)| {
             (name, json!({"description": spec.schema["description"], "params": spec.schema}))
@@ -83,8 +87,11 @@ fn operations(call: &Call) -> Result<Value> {
         let id = wire::untag_number("operation", tag)?;
         let state = call.model.read();
         let operation = state.tasks.operations.get(&id);
-        let operation = operation.ok_or_else(|| Error::not_found(format!("operation \"{id}\"")))?;
-        Ok(describe_operation(&state, id, operation, |task| describe(task, call.series())))
+        let operation = operation
+            .ok_or_else(|| call.uncoded_on_4_0(Error::not_found(format!("operation \"{id}\""))))?;
+        Ok(describe_operation(&state, id, operation, |task| {
+            within_operation(task, call.series(), describe)
+        }))
     })
 }
 
@@ -100,7 +107,9 @@ fn list_operations(call: &Call) -> Result<Value> {
     let limit = if query.limit == 0 { DEFAULT_PAGE } else { query.limit };
     let page: Value = (matching.by_ref().take(limit))
         .map(|(id, operation)| {
-            describe_operation(&state, *id, operation, |task| summarise(task, call.series()))
+            describe_operation(&state, *id, operation, |task| {
+                within_operation(task, call.series(), summarise)
+            })
         })
         .collect();
     let listed = json!({"results": page, "truncated": matching.next().is_some()});
@@ -145,14 +154,27 @@ fn describe_operation(
     wire::omit_empty(described, &["fail", "status", "actions"])
 }
 
+/// Within an operation, 4.0 always gives a task's log and never its output.
+fn within_operation(task: &Task, series: Series, before_4_0: fn(&Task, Series) -> Value) -> Value {
+    if series < Series::V4_0 {
+        return before_4_0(task, series);
+    }
+    let mut described = summarise(task, series);
+    described["log"] = json!(task.log);
+    wire::omit_empty(described, &["log"])
+}
+
 /// A task without its output and its log.
 fn summarise(task: &Task, series: Series) -> Value {
-    let action = json!({
+    let mut action = json!({
         "tag": format!("action-{}", task.id),
         "receiver": wire::unit_tag(&task.unit),
         "name": task.action,
         "parameters": task.parameters,
     });
+    if series > Series::V2_9 {
+        (action["parallel"], action["execution-group"]) = (false.into(), "".into());
+    }
     let summary = json!({
         "action": wire::omit_empty(action, &["parameters"]),
         "status": task.state,

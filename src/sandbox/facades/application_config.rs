@@ -42,7 +42,9 @@ fn change_each(call: &Call, change: fn(&Application, Change) -> Result<Options>)
     Ok(wire::results(call.params::<Changes>()?.args, |asked| {
         call.model.update(|state| {
             let application = state.application_mut(&asked.application)?;
-            application.configure(change(application, asked)?);
+            let options =
+                change(application, asked).map_err(|it| call.coded_on_4_0("not valid", it))?;
+            application.configure(options);
             Ok(json!({}))
         })
     }))

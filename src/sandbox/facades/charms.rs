@@ -72,7 +72,14 @@ fn resolve(call: &Call, Resolve { reference, charm_origin: asked }: &Resolve) ->
         WITH_BASES.. => ("supported-bases", json!(bases)),
         _ => ("supported-series", bases.iter().map(origin::series_of).collect()),
     };
-    let mut described = origin::describe(&found, series);
+    let mut described = origin::describe_added(&found, reference.name, series);
+    // Only an origin that came with an id leaves with one. 4.0 gives the hash all the same.
+    if asked.id.is_empty() {
+        described["id"] = "".into();
+        if series < Series::V4_0 {
+            described = origin::describe(&found, series);
+        }
+    }
     if call.controller().catalogue.files.lock().get(reference.name).is_some_and(|file| file.bundle)
     {
         described["type"] = "bundle".into();
@@ -117,8 +124,14 @@ fn add(call: &Call) -> Result<Value> {
     };
     let added = asked.of_charm(&url, base)?;
     let code = call.controller().catalogue.code(reference.name, &url);
+    let is_new = call.model.read().charm(&url).is_err();
     call.model.update(|state| state.add_store_charm(&url, code));
-    Ok(json!({"charm-origin": origin::describe_added(&added, reference.name, series)}))
+    // 3.6 learns the id and the hash only from the download.
+    let described = match series == Series::V3_6 && is_new && asked.id.is_empty() {
+        true => origin::describe(&added, series),
+        false => origin::describe_added(&added, reference.name, series),
+    };
+    Ok(json!({"charm-origin": described}))
 }
 
 fn info(call: &Call) -> Result<Value> {
@@ -130,6 +143,10 @@ fn info(call: &Call) -> Result<Value> {
     };
     if call.model.read().downloading.contains(&url) {
         described["actions"] = json!({});
+    }
+    if call.series() >= Series::V4_0 {
+        let implicit = End::implicit(code.name());
+        described["meta"]["provides"][&implicit.name] = wire::charm_relation(&implicit);
     }
     described["revision"] = json!(revision_in(&url));
     described["url"] = url.into();

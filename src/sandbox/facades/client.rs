@@ -104,6 +104,9 @@ impl Report<'_> {
             whole["branches"] = json!({});
             whole["model"]["sla"] = json!("unsupported");
             whole["model"]["meter-status"] = json!({"color": "", "message": ""});
+        } else {
+            whole["branches"] = Value::Null;
+            whole["model"]["model-status"]["data"] = Value::Null;
         }
         whole
     }
@@ -124,7 +127,7 @@ impl Report<'_> {
             "can-upgrade-to": "",
             "exposed": !application.exposed.is_empty(),
             "exposed-endpoints": application.exposed,
-            "life": life(application.fate.life),
+            "life": self.life(application.fate.life),
             "relations": self.related_to(&application.name),
             "subordinate-to": principals,
             "status": detailed(&status.unwrap_or_else(|| self.state.derived_status(application))),
@@ -137,6 +140,8 @@ impl Report<'_> {
         described["units"] = self.units(units);
         if self.model.series < Series::V4_0 {
             described["meter-statuses"] = Value::Null;
+        } else {
+            described["status"]["data"] = Value::Null;
         }
         let mut described =
             origin::with_base(described, &application.origin.base, self.model.series);
@@ -174,7 +179,7 @@ impl Report<'_> {
             "offer-url": remote.offer_url,
             "offer-name": name,
             "endpoints": Value::from_iter(remote.ends.iter().map(wire::remote_endpoint)),
-            "life": life(remote.fate.life),
+            "life": self.life(remote.fate.life),
             "relations": self.related_to(name),
             "status": detailed(&remote.status),
         })
@@ -230,7 +235,7 @@ impl Report<'_> {
         let addresses = wire::addresses_of(machine);
         let containers =
             self.state.containers_on(id).map(|(id, it)| (id.to_string(), self.machine(*id, it)));
-        let described = json!({
+        let mut described = json!({
             "id": id.to_string(),
             "agent-status": self.agent(&agent, machine.fate.life),
             "instance-status": detailed(&machine.instance_status()),
@@ -246,6 +251,12 @@ impl Report<'_> {
             "has-vote": false,
             "wants-vote": false,
         });
+        if self.model.series >= Series::V4_0 {
+            described["instance-status"]["since"] = Value::Null;
+            let unset = &mut described["modification-status"];
+            (unset["status"], unset["since"], unset["data"]) =
+                ("".into(), Value::Null, Value::Null);
+        }
         origin::with_base(
             omit_empty(described, &["ip-addresses"]),
             &machine.base,
@@ -267,7 +278,9 @@ impl Report<'_> {
         let entered = units.any(|unit| unit.scopes.contains(&relation.id));
         let word = if entered { "joined" } else { "joining" };
         let mut status = detailed(&Status::since(relation.created, word, ""));
-        status["life"] = life(relation.fate.life);
+        if !relation.fate.is_alive() {
+            status["life"] = json!(relation.fate.life);
+        }
         json!({
             "id": relation.id,
             "key": relation.key(),
@@ -281,8 +294,17 @@ impl Report<'_> {
     fn agent(&self, status: &Status, of: Life) -> Value {
         let mut described = detailed(status);
         described["version"] = self.model.series.version().into();
-        described["life"] = life(of);
+        described["life"] = self.life(of);
         described
+    }
+
+    /// Before 4.0, being alive goes without saying here, unlike in deltas.
+    fn life(&self, life: Life) -> Value {
+        if life == Life::Alive && self.model.series < Series::V4_0 {
+            json!("")
+        } else {
+            json!(life)
+        }
     }
 }
 
@@ -297,9 +319,4 @@ fn detailed(status: &Status) -> Value {
         "version": "",
         "life": "",
     })
-}
-
-/// Here, unlike in deltas, being alive goes without saying.
-fn life(life: Life) -> Value {
-    if life == Life::Alive { json!("") } else { json!(life) }
 }

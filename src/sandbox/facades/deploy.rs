@@ -16,7 +16,7 @@ use crate::sandbox::Series;
 use crate::sandbox::error::{Error, Result};
 use crate::sandbox::model::{
     Application, Bindings, Code, Constraints, LocalCharm, Options, Placement, Resource, Spaces,
-    StorageDirective,
+    State, StorageDirective,
 };
 
 #[derive(Default, Deserialize)]
@@ -102,11 +102,21 @@ fn deploy(call: &Call, mut asked: Deploy) -> Result<()> {
     application.storage = asked.storage;
     application.storage_defaults = call.model.storage_defaults();
     call.model.update(|state| {
+        check_name_is_free(call, state, name)?;
         state.with_pending_resources(name, &asked.resources, |state, resources| {
             application.resources = resources;
             state.add_application(application, asked.num_units, &placements)
         })
     })
+}
+
+fn check_name_is_free(call: &Call, state: &State, name: &str) -> Result<()> {
+    if !state.applications.contains_key(name) {
+        return Ok(());
+    }
+    let error =
+        Error::already_exists("application").context(format!("cannot add application {name:?}"));
+    Err(call.uncoded_on_4_0(error))
 }
 
 /// Juju leaves the version to the client, and checks the operating system alone.
@@ -196,6 +206,7 @@ fn deploy_from_store(call: &Call, asked: FromRepository) -> Result<Value> {
     let units = if store::is_subordinate(&code) { 0 } else { asked.num_units.unwrap_or(1) };
     if !asked.dry_run {
         call.model.update(|state| {
+            check_name_is_free(call, state, name)?;
             state.add_store_charm(&url, code);
             state.add_application(application, units, &placements)
         })?;

@@ -70,7 +70,8 @@ fn as_a_whole(state: &mut State, actions: &[Action]) -> Result<Value> {
         let errors = units.into_iter().map(|unit| wire::item(unit.map(Value::from)));
         return Ok(json!({"operation": "", "actions": Value::from_iter(errors)}));
     };
-    let (parameters, objection) = match spec(state, sample, &first.name)?
+    let (parameters, objection) = match spec(state, sample, &first.name)
+        .map_err(|error| Error::coded("not found", error.message))?
         .complete(&first.parameters)
     {
         Ok(parameters) => (parameters, None),
@@ -83,7 +84,12 @@ fn as_a_whole(state: &mut State, actions: &[Action]) -> Result<Value> {
     let outcomes = units.into_iter().map(|unit| {
         let task = state.tasks.enqueue(operation, &unit?, &first.name, parameters.clone())?;
         task.objection.clone_from(&objection);
-        Ok(action::describe(task, Series::V4_0))
+        // The reply does not repeat the action.
+        let mut described = action::describe(task, Series::V4_0);
+        let [tag, receiver] = ["tag", "receiver"].map(|key| described["action"][key].take());
+        described["action"] =
+            json!({"tag": tag, "receiver": receiver, "name": "", "parallel": false});
+        Ok(described)
     });
     let outcomes = outcomes.collect();
     Ok(conclude(state, operation, outcomes))

@@ -137,16 +137,18 @@ fn destroy(call: &Call) -> Result<Value> {
     let force_at = call.force_at(&call.model, force, max_wait);
     Ok(wire::results(machine_tags, |tag| {
         let id = wire::untag_machine(&tag)?;
-        call.model.update(|state| {
-            state.machine(id)?;
-            if !dry_run {
-                if !force {
-                    state.check_machine_is_vacant(id)?;
+        call.model
+            .update(|state| {
+                state.machine(id)?;
+                if !dry_run {
+                    if !force {
+                        state.check_machine_is_vacant(id)?;
+                    }
+                    state.machines.entry(id).and_modify(|machine| machine.fate.destroy(force_at));
                 }
-                state.machines.entry(id).and_modify(|machine| machine.fate.destroy(force_at));
-            }
-            Ok(losses(state, id))
-        })
+                Ok(losses(state, id))
+            })
+            .map_err(|error| call.uncoded_on_4_0(error))
     }))
 }
 

@@ -37,6 +37,7 @@ mod store;
 mod strings_watcher;
 mod units;
 mod wire;
+mod zero_values;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -54,6 +55,7 @@ pub use self::resources::describe_resource;
 pub use self::session::Session;
 pub use self::store::{Catalogue, Publication};
 pub use self::wire::unit_tag;
+pub use self::zero_values::add_beside_errors;
 use super::Series;
 use super::controller::Controller;
 use super::error::{Error, Result};
@@ -192,6 +194,16 @@ impl Call {
 
     fn series(&self) -> Series {
         self.controller().series
+    }
+
+    /// For the many errors that have lost their code in 4.0.
+    fn uncoded_on_4_0(&self, error: Error) -> Error {
+        if self.series() >= Series::V4_0 { Error::new(error.message) } else { error }
+    }
+
+    /// For the few errors that have gained one.
+    fn coded_on_4_0(&self, code: &str, error: Error) -> Error {
+        if self.series() >= Series::V4_0 { Error::coded(code, error.message) } else { error }
     }
 
     /// When a forced removal stops waiting, which the model is then woken to notice. `max_wait` is

@@ -40,13 +40,14 @@ fn model_set(call: &Call) -> Result<Value> {
     let Change { mut config, .. } = call.params()?;
     let keys = config.remove(key_manager::SETTING).map(|setting| key_manager::keys_in(&setting));
     if keys.is_some() && call.series() > Series::V2_9 {
-        return Err(Error::new("authorized-keys cannot be set"));
+        return Err(call.coded_on_4_0("not valid", Error::new("authorized-keys cannot be set")));
     }
     let current = values(&call.model);
     let checked = config.into_iter().map(|(key, value)| {
         let value = match (current.get(&key), value) {
             (Some(old), new) if IMMUTABLE.contains(&key.as_str()) && *old != new => {
-                return Err(Error::new(format!("cannot change {key} from {old} to {new}")));
+                let error = Error::new(format!("cannot change {key} from {old} to {new}"));
+                return Err(call.coded_on_4_0("not valid", error));
             }
             (Some(Value::Bool(_)), Value::String(text)) => (text.parse::<bool>().map(Value::from))
                 .map_err(|_| Error::new(format!("{key}: expected bool, got string({text:?})")))?,

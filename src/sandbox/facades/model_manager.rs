@@ -82,7 +82,7 @@ fn create(call: &Call) -> Result<Value> {
     call.controller().users.check_exists(owner)?;
     let is_allowed = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
     if asked.name.is_empty() || asked.name.starts_with('-') || !asked.name.bytes().all(is_allowed) {
-        return Err(Error::not_valid(format!("model name {:?}", asked.name)));
+        return Err(Error::new(format!("{:?} is not a valid name", asked.name)));
     }
     let clouds = call.controller().clouds.lock();
     let site = chosen_site(call, &clouds, &asked)?;

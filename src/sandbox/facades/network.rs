@@ -67,7 +67,8 @@ pub fn expose(call: &Call) -> Result<Value> {
     }
     let needs_hostname = call.model.cloud.is_kubernetes() && call.series() < Series::V4_0;
     call.model.update(|state| {
-        let application = state.application_mut(&application)?;
+        let application =
+            state.application_mut(&application).map_err(|it| call.uncoded_on_4_0(it))?;
         if needs_hostname && application.options.external_hostname.is_none() {
             return Err(Error::new(format!(
                 "cannot expose a container application without a {EXTERNAL_HOSTNAME:?} value set"
@@ -75,7 +76,7 @@ pub fn expose(call: &Call) -> Result<Value> {
         }
         let mut named = exposed_endpoints.keys().filter(|name| !name.is_empty());
         if let Some(name) = named.find(|name| !application.code.has_endpoint(name)) {
-            return Err(Error::not_found(format!("endpoint {name:?}")));
+            return Err(call.uncoded_on_4_0(Error::not_found(format!("endpoint {name:?}"))));
         }
         application.exposed.extend(exposed_endpoints);
         Ok(json!({}))

@@ -101,7 +101,12 @@ fn offer_all(call: &Call) -> Result<Value> {
     }))
 }
 
-fn offer(state: &mut State, asked: Add, model: &Model) -> Result<()> {
+fn offer(state: &mut State, mut asked: Add, model: &Model) -> Result<()> {
+    let is_4_0 = model.series >= Series::V4_0;
+    // 4.0 has no aliases, and reads each key as the endpoint's name.
+    if is_4_0 {
+        asked.endpoints.iter_mut().for_each(|(alias, endpoint)| endpoint.clone_from(alias));
+    }
     let Add { offer_name, application_name: application, application_description, .. } = asked;
     let name = if offer_name.is_empty() { application.clone() } else { offer_name };
     let refuse = |error: Error| error.context(format!("cannot add application offer {name:?}"));
@@ -109,7 +114,11 @@ fn offer(state: &mut State, asked: Add, model: &Model) -> Result<()> {
     if names::check_application(&name).is_err() {
         return Err(refuse(Error::not_valid(format!("offer name {name:?}"))));
     }
-    if state.offers.contains_key(&name) && model.series >= Series::V4_0 {
+    if let Some(earlier) = state.offers.get(&name).filter(|_| is_4_0) {
+        let endpoints = earlier.ends.iter().map(|end| &end.name);
+        if earlier.application == application && endpoints.eq(asked.endpoints.keys()) {
+            return Ok(());
+        }
         let message = format!("offer {name:?} already exists, updating offers is not supported");
         return Err(Error::coded("bad request", message));
     }
@@ -205,13 +214,18 @@ fn consume_details(call: &Call) -> Result<Value> {
             return Err(Error::not_supported("query for non-local application offers"));
         }
         let (model, name) = locate(call, &url)?;
-        let offer = describe(&model, name, find(&model.read(), name)?);
+        let mut offer = describe(&model, name, find(&model.read(), name)?);
+        if call.series() >= Series::V4_0 {
+            offer["users"] = Value::Null;
+        }
         Ok(json!({
-            "offer": offer,
+            "offer": wire::omit_empty(offer, &["users"]),
             // It has a macaroon's shape, and nothing ever checks it.
             "macaroon": {
-                "l": format!("juju model {}", model.uuid), "i64": "c2FuZGJveA",
-                "s64": "A".repeat(43),
+                "caveats": [{"cid": format!("declared source-model-uuid {}", model.uuid)}],
+                "location": format!("juju model {}", model.uuid),
+                "identifier": "sandbox",
+                "signature": "0".repeat(64),
             },
             "external-controller": {
                 "controller-tag": format!("controller-{}", controller.uuid),

@@ -57,6 +57,7 @@ impl WireOrigin {
             Some(origin) if !["local", "charm-hub"].contains(&origin.source.as_str()) => {
                 refuse(&format!("{:?} not a valid charm origin source", origin.source))
             }
+            Some(origin) if origin.source == "local" && series != Series::V3_6 => Ok(origin),
             Some(origin) if origin.id.is_empty() != origin.hash.is_empty() => refuse(
                 "programming error, neither CharmOrigin ID nor Hash can be set before a charm is downloaded",
             ),
@@ -144,7 +145,7 @@ pub fn describe(origin: &Origin, series: Series) -> Value {
 }
 
 /// Once a store charm is in the model, its origin has an id and a hash. After 2.9 a local one
-/// has a hash alone, and SetCharm refuses to take that origin back.
+/// has a hash alone, and on 3.6 SetCharm refuses to take that origin back.
 pub fn describe_added(origin: &Origin, name: &str, series: Series) -> Value {
     let mut described = describe(origin, series);
     if !origin.is_local() {

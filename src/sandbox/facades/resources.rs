@@ -72,11 +72,20 @@ impl Announced {
 fn list(call: &Call) -> Result<Value> {
     wire::for_each_tag(call, |tag| {
         let state = call.model.read();
-        let resources = state.application(wire::untag("application", tag)?)?.resources.values();
+        let name = wire::untag("application", tag)?;
+        // Before 4.0, an application that does not exist merely has no resources.
+        let application = match state.application(name) {
+            Err(error) if call.series() >= Series::V4_0 => return Err(Error::new(error.message)),
+            found => found.ok(),
+        };
+        let resources = application.into_iter().flat_map(|it| it.resources.values());
+        let units = state.units_of(name).map(|unit| {
+            json!({"tag": wire::unit_tag(&unit.name), "resources": null, "download-progress": null})
+        });
         Ok(json!({
             "resources": wire::null_if_empty(resources.map(describe_resource).collect()),
-            "charm-store-resources": null,
-            "unit-resources": null,
+            "charm-store-resources": [],
+            "unit-resources": wire::null_if_empty(units.collect()),
         }))
     })
 }

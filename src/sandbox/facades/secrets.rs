@@ -124,7 +124,13 @@ fn remove_all(call: &Call) -> Result<Value> {
     }
     Ok(wire::results(call.params::<Changes>()?.args, |asked| {
         let label = asked.label.unwrap_or_default();
-        let uri = call.model.read().secrets.identify(&asked.uri, &label)?;
+        let uri = call.model.read().secrets.identify(&asked.uri, &label).map_err(|error| {
+            if error.code == "not found" {
+                Error::coded("secret not found", error.message)
+            } else {
+                error
+            }
+        })?;
         call.model.update(|state| state.secrets.get_mut(&uri).map(drop))?;
         let model = call.model.clone();
         call.controller().host.spawn(async move {

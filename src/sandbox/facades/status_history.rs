@@ -70,12 +70,18 @@ fn statuses(call: &Call, Request { history_kind, filter, tag }: &Request) -> Res
         Err(error) => return Err(error.context(format!("fetching status history for {tag:?}"))),
     };
     let mut entries = entries_of(unit, series);
+    let delay = call.model.holdups().history_delay;
+    let written_up_to = Timestamp::now().checked_sub(delay).unwrap_or(Timestamp::MIN);
+    // The log that 4.0 searches is written late, and has nothing of a unit's first moment.
+    if series >= Series::V4_0 {
+        entries.retain(|(_, status)| status.since <= written_up_to && status.word != "allocating");
+    }
     entries.retain(|(reporter, status)| {
         wanted.is_none_or(|wanted| wanted == *reporter) && filter.admits(status, series)
     });
     let size = usize::try_from(filter.size).ok().filter(|size| *size > 0).unwrap_or(usize::MAX);
     let latest = entries.iter().skip(entries.len().saturating_sub(size));
-    Ok(latest.map(|(reporter, status)| describe(*reporter, status)).collect())
+    Ok(latest.map(|(reporter, status)| describe(*reporter, status, series)).collect())
 }
 
 /// Before 4.0, a status that is set again only moves its entry's time.
@@ -113,11 +119,12 @@ impl Filter {
     }
 }
 
-fn describe(reporter: Reporter, status: &Status) -> Value {
+fn describe(reporter: Reporter, status: &Status, series: Series) -> Value {
+    let data = json!(status.data);
     json!({
         "status": status.word,
         "info": status.message,
-        "data": status.data,
+        "data": if series >= Series::V4_0 { wire::null_if_empty(data) } else { data },
         "since": status.since,
         "kind": if reporter == Reporter::Agent { "juju-unit" } else { "workload" },
         "version": "",

@@ -55,7 +55,7 @@ async fn answer(server: Arc<Server>, session: Arc<Session>, message: Message) ->
     let name = format!("{}.{}", request.facade, request.method);
     let fault = faults.take(&name);
 
-    let outcome = match &fault {
+    let mut outcome = match &fault {
         Some(CallFault::DropRequest) => return None,
         Some(CallFault::Refuse(refusal)) => {
             if refusal.takes_effect {
@@ -68,6 +68,9 @@ async fn answer(server: Arc<Server>, session: Arc<Session>, message: Message) ->
         }
         _ => facades::call(session.clone(), request).await?,
     };
+    if let Ok(response) = &mut outcome {
+        facades::add_beside_errors(&name, server.controller.series, response);
+    }
     tracing::trace!(call = name, ok = outcome.is_ok(), "answered");
     let enveloped = envelope(request_id, outcome);
     let reply = enveloped.to_string();

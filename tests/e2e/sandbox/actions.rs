@@ -32,7 +32,9 @@ async fn a_task_carries_its_results_output_log_and_failure_together() {
 
         let tag = model.run_script("exit 3").await;
         assert_eq!(model.task_when(&tag, "failed").await["message"], "exit status 3");
-        assert_eq!(model.about("Action.Operations", "operation-1").await["actions"][0], task);
+        let listed = model.about("Action.Operations", "operation-1").await["actions"][0].take();
+        assert_eq!(listed["log"], task["log"]);
+        assert_eq!(listed["output"] == task["output"], series == "3.6");
         let page =
             model.ok("Action.ListOperations", json!({"status": ["failed"], "limit": 1})).await;
         assert_eq!(page["truncated"], true);
@@ -106,12 +108,12 @@ async fn juju_4_refuses_the_whole_call_and_fails_a_task_with_undeclared_paramete
 async fn endless_output_is_cut_short_without_blocking_the_action() {
     let (_sandbox, _, mut model) = start("3.6").await;
     model.deploy("probe", "probe", 1, json!({})).await;
-    let tag = model.run_script("yes 123456789 | head -c 20000000").await;
+    let tag = model.run_script("yes 1234567 | head -c 20000000").await;
     assert_eq!(text(&model.task_when(&tag, "completed").await["output"]["stdout"]).len(), 4 << 20);
 }
 
 #[tokio::test]
-async fn juju_4_loses_an_unfinished_last_line_and_the_time_of_completion() {
+async fn an_unfinished_last_line_is_lost_and_on_4_0_the_time_of_completion_too() {
     let (sandbox, _, mut model) = start("4.0").await;
     sandbox.control(json!({"command": "hold-actions"})).await;
     model.deploy("probe", "probe", 1, json!({})).await;

@@ -17,7 +17,7 @@ async fn every_hook_of_a_placeholder_is_in_its_history() {
             model.ok("Application.Deploy", json!({"applications": [application]})).await;
         }
         let before = model.unit_when_idle("app/0", "active").await;
-        assert_eq!(model.agent_history("app/0").await[..2], ["allocating", "running install hook"]);
+        model.until_hook_ran("app/0", "install", 1).await;
 
         model.configure("app", json!({"colour": "red"})).await;
         model.until_hook_ran("app/0", "config-changed", 2).await;
@@ -119,4 +119,15 @@ async fn a_quiet_models_status_changes_its_order_and_an_applications_time() {
         times.insert(status["applications"]["a"]["status"]["since"].take());
     }
     assert_eq!((firsts.len(), times.len()), (2, 2));
+}
+
+#[tokio::test]
+async fn the_history_of_4_0_can_lag_behind_its_status() {
+    let (sandbox, _, mut model) = start("4.0").await;
+    sandbox.control(json!({"command": "delay-history", "millis": 600_000})).await;
+    model.deploy_placeholder("app", 1).await;
+    model.unit_when_idle("app/0", "active").await;
+    assert!(model.agent_history("app/0").await.is_empty());
+    sandbox.control(json!({"command": "delay-history", "millis": 0})).await;
+    model.until_hook_ran("app/0", "start", 1).await;
 }

@@ -24,6 +24,7 @@ async fn a_pod_starts_only_with_an_image_that_juju_can_read() {
         }
         model.unit_when_idle("json/0", "active").await;
         model.unit_when_idle("yaml/0", "active").await;
-        assert_eq!(model.agent_history("blank/0").await, ["allocating"]);
+        let blank = model.applications_when(|_| true).await["blank"]["units"]["blank/0"].take();
+        assert_eq!(blank["agent-status"]["status"], "allocating");
     }
 }

@@ -47,7 +47,8 @@ async fn a_manual_machine_starts_when_its_script_has_run() {
         assert_eq!(machine(&mut model, &id).await["hardware"], "arch=amd64 cores=2");
 
         let refused = destroy_machine(&mut model, &id, false).await;
-        assert_eq!(refused["error"]["code"], "machine has assigned units");
+        let code = if series == "4.0" { "" } else { "machine has assigned units" };
+        assert_eq!(refused["error"]["code"], code);
         model.ok("Application.DestroyUnit", json!({"units": [{"unit-tag": "unit-probe-0"}]})).await;
         model.status_when(|it| it["machines"] == json!({})).await;
     }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::raw::{ALL_SERIES, BOTH_SERIES, Socket, start};
+use super::raw::{ALL_SERIES, Socket, start};
 
 async fn set_charm(model: &mut Socket, url: &str, mut arguments: Value) {
     arguments["application"] = json!("probe");
@@ -37,13 +37,14 @@ async fn on_4_0_a_unit_in_error_takes_no_charm_until_it_is_resolved() {
 }
 
 #[tokio::test]
-async fn a_local_charms_own_origin_is_refused() {
-    for series in BOTH_SERIES {
+async fn a_local_charms_own_origin_is_refused_on_3_6() {
+    for series in ALL_SERIES {
         let (_sandbox, _, mut model) = start(series).await;
         model.deploy("probe", "probe", 0, json!({})).await;
         let own = model.ok("Application.GetCharmURLOrigin", json!({"application": "probe"})).await;
         let again = json!({"application": "probe", "charm-url": own["url"], "charm-origin": own["charm-origin"]});
-        assert_eq!(model.call("Application.SetCharm", again).await["error-code"], "bad request");
+        let reply = model.call("Application.SetCharm", again).await;
+        assert_eq!(reply["error-code"] == "bad request", series == "3.6");
     }
 }
 

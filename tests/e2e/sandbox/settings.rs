@@ -131,7 +131,7 @@ async fn access_to_an_offer_is_granted_upwards_and_revoked_by_level() {
         }]});
         controller.ok("ApplicationOffers.Offer", offer.clone()).await;
         let again = controller.first("ApplicationOffers.Offer", offer).await;
-        assert_eq!(again["error"]["code"] == "bad request", series == "4.0");
+        assert_eq!(again, json!({}));
 
         for (action, access, is_accepted, left) in [
             ("grant", "admin", true, json!("admin")),

@@ -13,6 +13,7 @@
 //! | [`WIRE_TYPES`] | Another type | These have encoders of their own |
 //! | `StringsWatcher` | A facade that the schema omits | It is checked against 2.9's |
 //! | A resource's `fingerprint` | Text | Go writes bytes as base64 |
+//! | Status on 4.0 | `branches` | The key outlived the feature, and is always null |
 //! | A deployment's `devices` | 4.0's keys on every series | Older schemas confuse two Go types named `Constraints` |
 //! | Charms 6, on 3.6 | 2.9's shapes | A schema has only the newest version |
 //! | A version older than 4.0's | 3.6's shapes | A schema has only the newest version |
@@ -142,6 +143,7 @@ impl Walk<'_> {
                     let path = format!("{path}.{key}");
                     match self.member_schema(schema, key) {
                         Some(schema) => self.visit(&path, member, schema),
+                        None if key == "branches" && member.is_null() => {}
                         None => self.problems.push(format!("{path}: unknown key")),
                     }
                 }
