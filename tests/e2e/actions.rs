@@ -169,7 +169,8 @@ async fn a_task_that_juju_4_cannot_cancel_is_said_to_run_on() {
     running.until("TASK_STATE_RUNNING").await;
     rig.call("CancelOperation", json!({"id": running.id})).await;
     let ended = running.end().await;
-    let failure = ended.failure(Code::Cancelled, "CANCELLED").mentions(&["Stopping the action failed"]);
+    let failure =
+        ended.failure(Code::Cancelled, "CANCELLED").mentions(&["Stopping the action failed"]);
     assert_eq!(failure.metadata["still_running"], "true");
 }
 

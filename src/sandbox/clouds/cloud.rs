@@ -87,10 +87,6 @@ impl Cloud {
             .chain(regional.map(|(key, value)| (key, value, "region")))
     }
 
-    pub(super) fn has_defaults(&self) -> bool {
-        !self.definition.config.is_empty() || !self.definition.region_config.is_empty()
-    }
-
     pub(super) fn validate(&self, series: Series) -> Result<()> {
         let fault = if !is_cloud_name(&self.name) {
             format!("cloud name {:?}", self.name)

@@ -86,10 +86,7 @@ impl Clouds {
         {
             return Err(Error::new("cannot delete cloud as it is still in use"));
         }
-        if self.get(name)?.has_defaults() && self.series >= Series::V4_0 {
-            let fault = Error::new("deleting cloud: FOREIGN KEY constraint failed");
-            return Err(fault.context(format!("deleting cloud {name:?}")));
-        }
+        self.get(name)?;
         if models > 0 {
             return Err(Error::new(format!("cloud is used by {}", count_of_models(models))));
         }

@@ -50,6 +50,9 @@ fn full_status(call: &Call) -> Result<Value> {
         });
     }
     let model = &*call.model;
+    if call.controller().faults.redirects.lock().contains_key(&model.uuid) {
+        return Ok(remains_of(model));
+    }
     let frozen = call.controller().faults.frozen_status.lock().as_ref().map(|by_model| {
         let empty = || Report { model, state: &State::new(model.cloud.is_kubernetes()) }.whole();
         by_model.get(&model.uuid).cloned().unwrap_or_else(empty)
@@ -59,6 +62,14 @@ fn full_status(call: &Call) -> Result<Value> {
         storage::add_to_status(&mut status, &model.read(), call.series());
     }
     Ok(status)
+}
+
+/// What a socket that stays open shows of a model that has been migrated.
+fn remains_of(model: &Model) -> Value {
+    let mut state = State::new(model.cloud.is_kubernetes());
+    state.status =
+        Status::new("busy", "migrating: successful, removing model from source controller");
+    Report { model, state: &state }.whole()
 }
 
 pub fn status_of(model: &Model) -> Value {

@@ -170,8 +170,13 @@ fn list_summaries(call: &Call) -> Result<Value> {
 fn info(call: &Call) -> Result<Value> {
     wire::for_each_tag(call, |tag| {
         let model = find(call, tag, "machine \"0\" not found", "not found").map_err(|error| {
-            // Before 4.0, Juju does not say whether a model that it will not show exists.
-            if call.series() < Series::V4_0 { Error::permission_denied() } else { error }
+            if call.series() >= Series::V4_0 {
+                return error;
+            }
+            // Juju does not say whether a model that it will not show exists, unless it has moved.
+            let redirects = call.controller().faults.redirects.lock();
+            let moved = tag.strip_prefix("model-").and_then(|uuid| redirects.get(uuid));
+            moved.cloned().unwrap_or_else(Error::permission_denied)
         })?;
         Ok(json!({"result": describe(call, &model)}))
     })

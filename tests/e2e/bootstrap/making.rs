@@ -96,6 +96,12 @@ async fn bad_requests_and_a_missing_program_are_refused_before_any_change() {
     fs::remove_file(ground.folder.path().join("juju")).unwrap();
     let refusal = ground.refusal("BootstrapController", ground.request(json!({}))).await;
     refusal.is(Code::FailedPrecondition, "TOOL_UNUSABLE").mentions(&["--juju-cli"]);
+
+    let [launcher, juju] = ["snap", "juju"].map(|name| ground.folder.path().join(name));
+    fs::write(&launcher, "").unwrap();
+    std::os::unix::fs::symlink(launcher, juju).unwrap();
+    let refusal = ground.refusal("BootstrapController", ground.request(json!({}))).await;
+    refusal.is(Code::FailedPrecondition, "TOOL_UNUSABLE").mentions(&["confined", "/snap/juju/"]);
     assert!(ground.runs().is_empty());
     ground.assert_no_trace().await;
 }

@@ -5,6 +5,7 @@ use serde_json::json;
 use tonic::Code;
 
 use super::{ACCOUNTS, BINDINGS, BUNDLE, PUT_CREDENTIAL, ROLES, SECRETS, controller};
+use crate::support::witness::{self, CONTAINER};
 use crate::support::{Proxy, Rig, merged, probe_bundle};
 
 on_each_series!(
@@ -156,6 +157,16 @@ async fn models_on_a_cluster_get_its_credential_and_storage(series: &str) {
         assert_eq!(model["config"]["storage-default-filesystem-source"], "kubernetes");
         assert_eq!(model["config"]["workload-storage"], site.name);
     }
+
+    let yaml = "bundle: kubernetes
+applications: {db: {charm: ./witness, scale: 1, resources: {image: 'example.com/db:1'}}}";
+    let metadata = format!("{CONTAINER}storage:\n  data: {{type: filesystem}}\n");
+    let source = witness::bundle(yaml, "1", &metadata);
+    let request =
+        json!({"name": "stored", "cluster": site.name, "source": source, "wait": {"settle": "0s"}});
+    rig.succeed("Install", request).await;
+    let volumes = rig.fault("volumes", json!({"model": "stored"})).await;
+    assert_eq!(volumes["classes"], json!({"data/0": site.name}));
 }
 
 #[tokio::test]

@@ -6,6 +6,7 @@ use tonic::Code;
 use super::{controller, health, install, register, registration};
 use crate::sandbox::raw::Target;
 use crate::support::sandbox::Sandbox;
+use crate::support::streams::until;
 use crate::support::{Gate, Rig, Server, eventually, merged};
 
 #[tokio::test]
@@ -96,6 +97,52 @@ async fn an_install_follows_its_model_to_another_controller() {
         rig.succeed("Uninstall", json!({"name": "shop", "force": true})).await;
         assert!(new.calls("ModelManager.DestroyModels").is_empty());
     }
+}
+
+#[tokio::test]
+async fn a_wait_takes_nothing_from_the_remains_of_a_migrated_model() {
+    let (rig, new) = tokio::join!(Rig::with_shop("3.6"), Sandbox::start("3.6"));
+    let uuid = rig.status("shop").await["instance"]["model_uuid"].take();
+    let [here, there] = [&rig.sandbox, &new].map(|it| registration(it.juju_data(), ""));
+    let password = &here["user_password"]["password"];
+    new.control(
+        json!({"command": "adopt-model", "name": "shop", "uuid": uuid, "password": password}),
+    )
+    .await;
+    let mut watch =
+        rig.open("WatchModelStatus", vec![json!({"model": "shop"})]).await.unwrap().into_inner();
+    until(&mut watch, "db/0").await;
+
+    let readings = rig.sent("Client.FullStatus").len();
+    let redirect =
+        json!({"model": uuid, "servers": there["endpoints"], "ca-cert": there["ca_certificate"]});
+    rig.fault("redirect", redirect).await;
+    eventually("the remains to be read", async || {
+        rig.sent("Client.FullStatus").len() > readings + 1
+    })
+    .await;
+    rig.fault("drop-sockets", json!({})).await;
+
+    let news = until(&mut watch, "\"applications\"").await;
+    assert!(!new.calls("Client.FullStatus").is_empty(), "news from the old controller: {news}");
+}
+
+#[tokio::test]
+async fn a_public_certificate_does_beside_the_given_ca_under_its_own_name() {
+    let (sandbox, other) = tokio::join!(Sandbox::start("3.6"), Sandbox::start("3.6"));
+    let [own, foreign] = [&sandbox, &other].map(|it| registration(it.juju_data(), "lab"));
+    let roots = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&roots, own["ca_certificate"].as_str().unwrap()).unwrap();
+    let by_address = merged(own, json!({"ca_certificate": foreign["ca_certificate"]}));
+    let name = by_address["endpoints"][0].as_str().unwrap().replace("127.0.0.1", "localhost");
+    let by_name = merged(by_address.clone(), json!({"endpoints": [name]}));
+
+    let trusting = Server::start_with(&[("SSL_CERT_FILE", roots.path().to_str().unwrap())], &[]);
+    let (trusting, wary) = tokio::join!(trusting, Server::start(&[]));
+    for (server, request) in [(&wary, by_name.clone()), (&trusting, by_address)] {
+        server.refusal("RegisterController", request).await.mentions(&["certificate"]);
+    }
+    trusting.succeed("RegisterController", by_name).await;
 }
 
 #[tokio::test]

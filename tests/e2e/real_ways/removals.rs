@@ -3,9 +3,10 @@
 use serde_json::json;
 use tonic::Code;
 
-use super::{of_shop, on_db, with_witness};
-use crate::support::Rig;
+use super::{ONE_UNIT, of_shop, on_db, with_witness};
+use crate::support::streams::{end_of, until};
 use crate::support::witness::{self, BROKEN};
+use crate::support::{Rig, Server};
 
 on_each_series!(
     a_volume_is_deleted_only_when_the_caller_says_so,
@@ -34,6 +35,17 @@ async fn a_volume_is_deleted_only_when_the_caller_says_so(series: &str) {
         release.success();
         assert_eq!(volumes().await, json!({"data/0": "released", "data/1": "released"}));
     }
+}
+
+#[tokio::test]
+async fn a_watch_ends_when_somebody_else_destroys_its_model_on_juju_4() {
+    let rig = with_witness("4.0", ONE_UNIT, "").await;
+    let mut watch =
+        rig.open("WatchModelStatus", vec![json!({"model": "shop"})]).await.unwrap().into_inner();
+    until(&mut watch, "db/0").await;
+    let other = Server::start(&["--juju-data", rig.sandbox.juju_data().to_str().unwrap()]).await;
+    other.succeed("DestroyModel", json!({"model": "shop"})).await;
+    assert_eq!(end_of(&mut watch).await.code(), Code::NotFound);
 }
 
 #[tokio::test]

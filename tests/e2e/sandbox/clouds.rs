@@ -150,12 +150,10 @@ async fn a_model_inherits_from_its_cloud_and_holds_it_in_use(series: &str) {
 
     controller.ok("ModelManager.DestroyModels", json!({"models": [{"model-tag": tag}]})).await;
     eventually("the cloud's removal", async || {
-        let outcome = controller.about("Cloud.RemoveClouds", CLOUD).await;
-        outcome == json!({}) || outcome.to_string().contains("FOREIGN KEY")
+        controller.about("Cloud.RemoveClouds", CLOUD).await == json!({})
     })
     .await;
-    // 4.0 can never remove a cloud that has config.
-    assert_eq!(controller.about("Cloud.Cloud", CLOUD).await["cloud"].is_object(), series == "4.0");
+    assert!(controller.about("Cloud.Cloud", CLOUD).await["error"].is_object());
 }
 
 async fn attributes_count_once_a_model_uses_them(series: &str) {

@@ -130,7 +130,9 @@ async fn volumes_go_only_by_decision(stage: &Stage, cluster: &str) {
         .await;
     // Juju 4 deletes the claim of a unit that has gone, and retains its volume.
     let volumes = async || {
-        let own = format!("jsonpath={{range .items[?(@.spec.claimRef.namespace=='{name}')]}}kept{{.metadata.deletionTimestamp}} {{end}}");
+        let own = format!(
+            "jsonpath={{range .items[?(@.spec.claimRef.namespace=='{name}')]}}kept{{.metadata.deletionTimestamp}} {{end}}"
+        );
         kubectl(&["get", "pv", "-o", &own]).await
     };
     assert_eq!(volumes().await, "kept kept ");
