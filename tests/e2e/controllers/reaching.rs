@@ -137,8 +137,8 @@ async fn a_public_certificate_does_beside_the_given_ca_under_its_own_name() {
     let name = by_address["endpoints"][0].as_str().unwrap().replace("127.0.0.1", "localhost");
     let by_name = merged(by_address.clone(), json!({"endpoints": [name]}));
 
-    let trusting = Server::start_with(&[("SSL_CERT_FILE", roots.path().to_str().unwrap())], &[]);
-    let (trusting, wary) = tokio::join!(trusting, Server::start(&[]));
+    let trust = [("SSL_CERT_FILE", roots.path().to_str().unwrap())];
+    let (trusting, wary) = tokio::join!(Server::start_with(&trust, &[]), Server::start(&[]));
     for (server, request) in [(&wary, by_name.clone()), (&trusting, by_address)] {
         server.refusal("RegisterController", request).await.mentions(&["certificate"]);
     }
