@@ -52,6 +52,7 @@ pub use self::facades::models::{ModelSummary, NewModel, Removal, StorageItem};
 pub use self::facades::offers::Offer;
 pub use self::facades::resources::{Image, Resource, ResourceSpec, Resources};
 pub use self::facades::secrets::Secret;
+pub use self::facades::storage::LastingStorage;
 pub use self::facades::units::UnitRemoval;
 pub use self::refusal::Refusal;
 pub use self::snapshots::Snapshots;

@@ -1,13 +1,18 @@
 //! Storage, where Juju 4 does less by itself than earlier series.
 
+use std::collections::HashMap;
+
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::{Map, json};
 
 use super::watching::FULL_STATUS;
 use crate::juju::wire::{Bulk, Empty, Facade, Method, or_default};
 use crate::juju::{Controller, Error, Model, Refusal};
 
-const CREATE_POOL: Method = Facade { name: "Storage", versions: &[6, 7] }.method("CreatePool");
+const STORAGE: Facade = Facade { name: "Storage", versions: &[6, 7] };
+const CREATE_POOL: Method = STORAGE.method("CreatePool");
+const REMOVE: Method = STORAGE.method("Remove");
 
 /// Juju's own pools of storage that is part of a machine or a pod, and goes with it.
 const EPHEMERAL_POOLS: [&str; 3] = ["rootfs", "tmpfs", "loop"];
@@ -24,10 +29,12 @@ pub(in crate::juju) struct StorageStatus {
     volumes: Vec<Backing>,
 }
 
-#[derive(Default, Deserialize, PartialEq)]
+#[derive(Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
 struct Instance {
     storage_tag: String,
+    #[serde(deserialize_with = "or_default")]
+    attachments: HashMap<String, IgnoredAny>,
 }
 
 /// A filesystem or a volume.
@@ -45,37 +52,58 @@ struct BackingInfo {
     pool: String,
 }
 
+/// Storage that could outlive its unit.
+pub struct LastingStorage {
+    /// Such as `data/0`.
+    pub id: String,
+    pub is_attached: bool,
+}
+
 impl StorageStatus {
     /// Juju 4 calls nothing `persistent`, so all counts that is not known to be ephemeral.
-    fn lasting(&self) -> Vec<String> {
+    fn lasting(&self) -> Vec<LastingStorage> {
         let is_ephemeral = |instance: &&Instance| {
             let mut backings = self.filesystems.iter().chain(&self.volumes);
-            backings.any(|it| it.storage == **instance && EPHEMERAL_POOLS.contains(&&*it.info.pool))
+            backings.any(|it| {
+                it.storage.storage_tag == instance.storage_tag
+                    && EPHEMERAL_POOLS.contains(&&*it.info.pool)
+            })
         };
-        let name = |Instance { storage_tag: tag }: &Instance| {
-            let id = tag.strip_prefix("storage-").unwrap_or(tag);
-            id.rsplit_once('-').map_or(id.to_owned(), |(store, number)| format!("{store}/{number}"))
+        let describe = |Instance { storage_tag: tag, attachments }: &Instance| {
+            let id = tag.strip_prefix("storage-").unwrap_or(tag).rsplit_once('-');
+            let id = id.map_or(tag.clone(), |(store, number)| format!("{store}/{number}"));
+            LastingStorage { id, is_attached: !attachments.is_empty() }
         };
-        let mut names: Vec<_> =
-            self.storage.iter().filter(|it| !is_ephemeral(it)).map(name).collect();
-        names.sort();
-        names
+        let mut all: Vec<_> =
+            self.storage.iter().filter(|it| !is_ephemeral(it)).map(describe).collect();
+        all.sort_by(|a, b| a.id.cmp(&b.id));
+        all
     }
 }
 
 impl Controller {
     /// Whether Juju refuses to destroy a model's storage unasked, and can release it. Juju 4
-    /// deletes it, whatever it is told.
+    /// deletes what is attached, whatever it is told, and waits for ever for the rest.
     pub async fn guards_storage(&self) -> Result<bool, Error> {
         Ok(self.link.session().await?.major() < 4)
     }
 }
 
 impl Model {
-    /// The storage that could outlive its unit, by names such as `data/0`. Juju 2.9 lists none.
-    pub async fn lasting_storage(&self) -> Result<Vec<String>, Error> {
+    /// Juju 2.9 lists none.
+    pub async fn lasting_storage(&self) -> Result<Vec<LastingStorage>, Error> {
         let params = json!({"patterns": [], "include-storage": true});
         Ok(self.link.read::<StorageStatus>(FULL_STATUS, &params).await?.lasting())
+    }
+
+    /// Deletes detached storage, with its data. Safe to repeat.
+    pub async fn delete_storage(&self, id: &str) -> Result<(), Error> {
+        let tag = format!("storage-{}", id.replace('/', "-"));
+        let params = json!({"storage": [{"tag": tag, "destroy-storage": true}]});
+        match self.link.call::<Bulk<Empty>>(REMOVE, &params).await?.only(REMOVE) {
+            Err(error) if !error.is(Refusal::is_not_found) => Err(error),
+            _ => Ok(()),
+        }
     }
 
     /// Makes a Kubernetes storage class the model's default, as the `workload-storage` setting

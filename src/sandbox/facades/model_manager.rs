@@ -120,7 +120,7 @@ fn destroy(call: &Call) -> Result<Value> {
         if Arc::ptr_eq(&model, &controller.own_model) {
             return Err(Error::new("the controller model goes only with the controller"));
         }
-        // 4.0 asks for no decision, ignores one that it is given, and deletes everything.
+        // 4.0 asks for no decision, ignores one that it is given, and deletes what is attached.
         let decision =
             if call.series() >= Series::V4_0 { Some(true) } else { asked.destroy_storage };
         if decision.is_none() && model.read().stores.all().any(Storage::is_detachable) {
@@ -131,7 +131,10 @@ fn destroy(call: &Call) -> Result<Value> {
             ));
         }
         let force_at = call.force_at(&model, asked.force, asked.max_wait);
-        model.update(|state| state.destroy(force_at, decision == Some(true)));
+        model.update(|state| {
+            state.stores.holds_model_up = call.series() >= Series::V4_0;
+            state.destroy(force_at, decision == Some(true));
+        });
         Ok(json!({}))
     }))
 }

@@ -18,6 +18,7 @@ pub const FACADE: Facade = Facade {
         ("CreatePool", Plain(storage_pools::create)),
         ("ListPools", Plain(storage_pools::list)),
         ("ListStorageDetails", Plain(list)),
+        ("Remove", Plain(remove)),
         ("UpdatePool", Plain(storage_pools::update)),
     ],
 };
@@ -26,6 +27,19 @@ pub const FACADE: Facade = Facade {
 #[serde(default)]
 struct Filters {
     filters: Vec<IgnoredAny>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Removals {
+    storage: Vec<Removal>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+struct Removal {
+    tag: String,
+    destroy_storage: bool,
 }
 
 /// A filter has no fields, and each one gets the whole list.
@@ -39,6 +53,20 @@ fn list(call: &Call) -> Result<Value> {
     let results =
         wire::results(filters, |_| Ok(wire::omit_empty(json!({"result": all}), &["result"])));
     Ok(wire::omit_empty(results, &["results"]))
+}
+
+fn remove(call: &Call) -> Result<Value> {
+    Ok(wire::results(call.params::<Removals>()?.storage, |asked| {
+        call.model.update(|state| {
+            let found = state.stores.all().find(|storage| tag(storage) == asked.tag);
+            let found = found.ok_or_else(|| Error::not_found(&asked.tag))?;
+            if found.owner().is_some() {
+                return Err(Error::not_supported("removing attached storage in the sandbox"));
+            }
+            state.stores.remove(found.number, asked.destroy_storage);
+            Ok(json!({}))
+        })
+    }))
 }
 
 pub fn add_to_status(status: &mut Value, state: &State, series: Series) {

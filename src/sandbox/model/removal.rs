@@ -88,6 +88,7 @@ impl State {
         if !self.fate.is_alive() && self.applications.is_empty() && self.machines.is_empty() {
             match self.held_volume.as_ref().filter(|_| !self.fate.is_overdue()) {
                 Some(why) => self.status.message.clone_from(why),
+                None if self.stores.is_in_the_way() && !self.fate.is_overdue() => {}
                 None => {
                     self.stores.leave_model();
                     self.fate.life = Life::Dead;

@@ -20,6 +20,8 @@ pub struct Stores {
     ended: VecDeque<Storage>,
     /// What the model's destruction was asked to do with its storage.
     pub goes_with_model: bool,
+    /// 4.0 removes no detached storage from a dying model, and waits for it.
+    pub holds_model_up: bool,
 }
 
 #[derive(Clone)]
@@ -115,8 +117,21 @@ impl Stores {
         self.set_aside_ended();
     }
 
+    /// Takes detached storage out of the model.
+    pub fn remove(&mut self, number: u32, destroy: bool) {
+        if let Some(storage) = self.by_number.get_mut(&number) {
+            storage.move_to(if destroy { Whereabouts::Deleted } else { Whereabouts::Released });
+        }
+        self.set_aside_ended();
+    }
+
+    pub(super) fn is_in_the_way(&self) -> bool {
+        self.holds_model_up && !self.by_number.is_empty()
+    }
+
     pub(super) fn leave_model(&mut self) {
-        let end = if self.goes_with_model { Whereabouts::Deleted } else { Whereabouts::Released };
+        let is_deleted = self.goes_with_model && !self.holds_model_up;
+        let end = if is_deleted { Whereabouts::Deleted } else { Whereabouts::Released };
         self.by_number.values_mut().for_each(|storage| storage.move_to(end));
         self.set_aside_ended();
     }

@@ -9,7 +9,7 @@ use super::FoundModel;
 use crate::failure::{Failure, Reason};
 use crate::formats::listing;
 use crate::juju::status::Status;
-use crate::juju::{self, Controller, ModelSummary, Refusal, Removal, StorageItem};
+use crate::juju::{self, Controller, LastingStorage, ModelSummary, Refusal, Removal, StorageItem};
 use crate::operations::{Operation, Step, Update};
 use crate::workflows::persistence::{Outage, persist};
 use crate::workflows::views::in_words;
@@ -72,17 +72,17 @@ impl Teardown<'_> {
         let Self { operation, controller, model: FoundModel { uuid, name, .. }, .. } = *self;
         let model = controller.model(uuid);
         let (mut pause, mut said) = (QUICKEST_POLL, String::new());
-        let mut removed_hosts = HashSet::new();
+        let (mut removed_hosts, mut deleted_storage) = (HashSet::new(), HashSet::new());
         // From the controller's socket, since the model's own closes as it goes.
         while persist(operation, || controller.lists_model(uuid)).await? {
             let (info, status, storage) = tokio::join!(
                 glance(controller.describe_model(uuid)),
                 glance(model.status()),
-                glance(controller.model_storage(uuid))
+                self.clear_storage(&mut deleted_storage)
             );
             let status = status.unwrap_or_default();
             self.remove_unstarted_hosts(&status, &mut removed_hosts).await;
-            let headline = describe(name, info.as_ref(), &status, &storage.unwrap_or_default());
+            let headline = describe(name, info.as_ref(), &status, &storage);
             if headline == said {
                 pause = (pause * 3 / 2).min(SLOWEST_POLL);
             } else {
@@ -121,7 +121,7 @@ impl Teardown<'_> {
         let problem = format!(
             "model {name} has storage ({}), which Juju 4 deletes with its model and cannot release; \
              save what you need, and then set `destroy_storage` to true",
-            listing(storage)
+            listing(storage.into_iter().map(|it| it.id))
         );
         let is_release = removal.destroy_storage == Some(false);
         let reason = if is_release {
@@ -155,26 +155,60 @@ impl Teardown<'_> {
         }
     }
 
+    /// Gives the storage that remains. Juju 4 never removes what is detached, and the model waits
+    /// for it, so that is deleted here if the caller has given it up.
+    async fn clear_storage(&self, answered: &mut HashSet<String>) -> Vec<StorageItem> {
+        let Self { controller, model: FoundModel { uuid, .. }, removal, .. } = *self;
+        if glance(controller.guards_storage()).await != Some(false) {
+            return glance(controller.model_storage(uuid)).await.unwrap_or_default();
+        }
+        let (model, is_given_up) = (controller.model(uuid), removal.destroy_storage == Some(true));
+        let mut detached = glance(model.lasting_storage()).await.unwrap_or_default();
+        detached.retain(|it| !it.is_attached);
+        for LastingStorage { id, .. } in &detached {
+            if is_given_up
+                && !answered.contains(id)
+                && self.help(&format!("delete storage {id}"), model.delete_storage(id)).await
+            {
+                answered.insert(id.clone());
+            }
+        }
+        let advice = if is_given_up { "" } else { "it goes only with `destroy_storage`" };
+        let describe = |LastingStorage { id, .. }| StorageItem {
+            kind: "storage",
+            id,
+            status: "detached".to_owned(),
+            message: advice.to_owned(),
+        };
+        detached.into_iter().map(describe).collect()
+    }
+
     /// Juju never forces a manual machine out of a dying model, even if the model's own removal is
     /// forced, and one whose agent has not started cannot leave by itself.
     async fn remove_unstarted_hosts(&self, status: &Status, answered: &mut HashSet<String>) {
-        let Self { operation, removal: Removal { force, .. }, .. } = *self;
-        let model = self.controller.model(&self.model.uuid);
+        let (model, force) = (self.controller.model(&self.model.uuid), self.removal.force);
         for (id, machine) in &status.machines {
-            let is_due = machine.is_unstarted_host() && (force || machine.is_alive());
-            if !is_due || answered.contains(id) {
-                continue;
+            let what = format!("remove manual machine {id}");
+            if machine.is_unstarted_host()
+                && (force || machine.is_alive())
+                && !answered.contains(id)
+                && self.help(&what, model.destroy_machine(id, force)).await
+            {
+                answered.insert(id.clone());
             }
-            match operation.shield(model.destroy_machine(id, force)).await {
-                Ok(()) => {}
-                Err(error) if error.is_transient() => continue,
-                Err(error) => {
-                    let warning = format!("cannot remove manual machine {id}: {error}");
-                    operation.commit(Update::new().warn(warning)).await;
-                }
-            }
-            answered.insert(id.clone());
         }
+    }
+
+    /// Makes a call that the model's removal needs, and tells whether Juju has answered it.
+    async fn help(&self, what: &str, call: impl Future<Output = Result<(), juju::Error>>) -> bool {
+        match self.operation.shield(call).await {
+            Ok(()) => {}
+            Err(error) if error.is_transient() => return false,
+            Err(error) => {
+                self.operation.commit(Update::new().warn(format!("cannot {what}: {error}"))).await;
+            }
+        }
+        true
     }
 }
 

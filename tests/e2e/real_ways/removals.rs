@@ -31,6 +31,8 @@ async fn a_volume_is_deleted_only_when_the_caller_says_so(series: &str) {
             .failure(Code::FailedPrecondition, "CONTROLLER_UNSUPPORTED")
             .mentions(&["data/0, data/1"]);
         assert_eq!(volumes().await, kept);
+        rig.succeed("Uninstall", json!({"name": "shop", "destroy_storage": true})).await;
+        assert_eq!(volumes().await, json!({"data/0": "deleted", "data/1": "deleted"}));
     } else {
         release.success();
         assert_eq!(volumes().await, json!({"data/0": "released", "data/1": "released"}));

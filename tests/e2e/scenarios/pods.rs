@@ -136,6 +136,7 @@ async fn volumes_go_only_by_decision(stage: &Stage, cluster: &str) {
         kubectl(&["get", "pv", "-o", &own]).await
     };
     assert_eq!(volumes().await, "kept kept ");
+    let is_juju_4 = stage.major_version(&name).await == 4;
 
     let db = json!({"model": name, "application": "db", "wait": {"settle": "0s"}});
     stage.succeed("ScaleApplication", merged(db.clone(), json!({"count": 1}))).await;
@@ -148,4 +149,7 @@ async fn volumes_go_only_by_decision(stage: &Stage, cluster: &str) {
     assert_eq!(volumes().await, "kept kept ");
     stage.succeed("Uninstall", json!({"name": name, "destroy_storage": true})).await;
     assert_eq!(kubectl(&["get", "pvc", "-n", &name, "-o", "name"]).await, "");
+    if is_juju_4 {
+        assert_eq!(volumes().await, "");
+    }
 }
