@@ -78,7 +78,7 @@ impl Error {
     }
 
     /// Whether the controller refused the call in a way that `kind` recognises.
-    pub fn is(&self, kind: fn(&Refusal) -> bool) -> bool {
+    pub fn is(&self, kind: impl FnOnce(&Refusal) -> bool) -> bool {
         matches!(self, Self::Refused { refusal, .. } if kind(refusal))
     }
 

@@ -42,6 +42,11 @@ impl Refusal {
         self.code.ends_with("not found")
     }
 
+    /// Juju 4 gives no code for this.
+    pub(super) fn lacks_machine(&self, id: &str) -> bool {
+        self.is_not_found() || self.ends_with(&format!("machine {id} not found"))
+    }
+
     pub fn is_already_exists(&self) -> bool {
         self.code.ends_with("already exists") || self.ends_with("already exists")
     }

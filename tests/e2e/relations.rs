@@ -25,9 +25,8 @@ fn relation(changes: Value) -> Value {
 }
 
 #[tokio::test]
-async fn only_jujus_code_says_already_related_and_a_dying_relation_is_not() {
+async fn a_refusal_means_already_related_only_of_a_living_relation() {
     let rig = rig("3.6", json!({})).await;
-    rig.succeed("AddRelation", relation(json!({}))).await;
     for (message, code) in [
         ("application \"db\" not found", "not found"),
         ("a relation with that limit already exists", ""),

@@ -23,13 +23,10 @@ async fn nothing_there_yet_is_not_ready(series: &str) {
     };
     limit("db", Some(0)).await;
     limit("web", Some(0)).await;
-    rig.fault("freeze-status", json!({})).await;
 
     let bundle =
         "applications: {db: {charm: ./probe, num_units: 2}, web: {charm: nginx, num_units: 1}}";
     let mut install = rig.install("shop", bundle, json!({})).await;
-    install.until("waiting for db: absent; web: absent").await;
-    rig.fault("thaw-status", json!({})).await;
     install.until("waiting for db: 0 of 2 units; web: 0 of 1 units").await;
 
     limit("db", Some(1)).await;

@@ -10,7 +10,7 @@ use crate::formats::constraints::Constraints;
 use crate::formats::host::HostFacts;
 use crate::formats::names::Base;
 use crate::juju::wire::{Bulk, Empty, Facade, Method};
-use crate::juju::{Error, Model, Refusal};
+use crate::juju::{Error, Model};
 
 const MACHINE_MANAGER: Facade = Facade { name: "MachineManager", versions: &[9, 10, 11] };
 
@@ -98,7 +98,7 @@ impl Model {
         }
         let reply: Bulk<Empty> = self.link.call(DESTROY, &params).await?;
         match reply.only(DESTROY) {
-            Err(error) if error.is(Refusal::is_not_found) => Ok(()),
+            Err(error) if error.is(|refusal| refusal.lacks_machine(id)) => Ok(()),
             answer => answer.map(drop),
         }
     }

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::applications::APPLICATION;
 use crate::formats::bundle::Endpoint;
 use crate::juju::wire::{Empty, Method};
-use crate::juju::{Error, Model, Refusal};
+use crate::juju::{Error, Model};
 
 const ADD: Method = APPLICATION.method("AddRelation");
 const DESTROY: Method = APPLICATION.method("DestroyRelation");
@@ -21,13 +21,13 @@ impl Model {
         if !via_cidrs.is_empty() {
             params["via-cidrs"] = via_cidrs.into();
         }
-        // Status does not show a relation's life, so the refusal must tell.
-        let is_there =
-            |refusal: &Refusal| refusal.is_already_exists() && !refusal.is_dying_relation();
-        match self.link.call::<Empty>(ADD, &params).await {
-            Err(error) if error.is(is_there) => Ok(false),
-            reply => reply.map(|_| true),
-        }
+        let Err(error) = self.link.call::<Empty>(ADD, &params).await else { return Ok(true) };
+        // Status does not show a relation's life, so the refusal must tell. With no code, the
+        // words may be about something else, so status must agree.
+        let is_there = error.is(|it| it.is_already_exists() && !it.is_dying_relation())
+            && (error.is(|it| !it.code.is_empty())
+                || self.full_status().await?.relations_between(ends).next().is_some());
+        if is_there { Ok(false) } else { Err(error) }
     }
 
     /// Only starts the removal. Ids are never reused, so asking twice is harmless.

@@ -233,6 +233,9 @@ fn describe(
             detail if detail.status == "error" => {
                 format!("{name} in {}", in_words("error", &detail.info))
             }
+            _ if unit.agent_status.status == "failed" => {
+                in_words(name, "its agent has failed, so it may need `force`")
+            }
             _ => name.to_owned(),
         }));
     }

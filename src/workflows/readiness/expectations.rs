@@ -209,11 +209,14 @@ pub(super) fn reaches(history: &[Detail], present: Option<Timestamp>) -> bool {
         .is_some_and(|last| last.status != "executing" && second(last.since) >= second(present))
 }
 
-/// The names of the hooks that were followed by something other than their failure.
+/// The names of the hooks that ended, and did not fail. An agent may say `idle` before it reports
+/// a failure.
 fn completed_hooks(history: &[Detail]) -> impl Iterator<Item = &str> {
-    let completed =
-        history.iter().zip(history.iter().skip(1)).filter(|(_, next)| next.status != "error");
-    completed.filter_map(|(state, _)| hook_of(state))
+    history.iter().enumerate().filter_map(|(index, state)| {
+        let rest = history.get(index + 1..).filter(|rest| !rest.is_empty())?;
+        let sequel = rest.iter().find(|next| next.status != "idle");
+        hook_of(state).filter(|_| sequel.is_none_or(|next| next.status != "error"))
+    })
 }
 
 fn hook_of(state: &Detail) -> Option<&str> {
@@ -292,6 +295,18 @@ mod tests {
         assert_eq!(judge(&expected, &idle("good", "13"), skipped), Verdict::Doubtful);
         let retried = json!([state("executing", "config-changed", "11"), state("idle", "", "13")]);
         assert_eq!(judge(&expected, &idle("good", "13"), retried), Verdict::Seen);
+    }
+
+    #[test]
+    fn a_hook_has_failed_though_the_agent_said_idle_first() {
+        let expected = refreshed(&idle("old", "10"), false, false);
+        let history = json!([
+            state("executing", "upgrade-charm", "11"),
+            state("idle", "", "11"),
+            state("error", "", "11"),
+            state("idle", "", "12"),
+        ]);
+        assert_eq!(judge(&expected, &idle("new", "12"), history), Verdict::Doubtful);
     }
 
     #[test]

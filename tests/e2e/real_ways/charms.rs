@@ -73,7 +73,7 @@ async fn a_refresh_waits_for_the_first_download() {
     let rig = with_store_charm("3.6", json!({"skip": true})).await;
     let mut refresh = rig.start("RefreshApplication", on_db(json!({}))).await;
     refresh.heartbeats(5).await;
-    assert_eq!(rig.sent("Application.SetCharm"), [json!(0); 0]);
+    assert!(rig.sent("Application.SetCharm").is_empty());
     rig.fault("release-downloads", json!({})).await;
     assert_eq!(refresh.end().await.success()["refresh_application"]["charm"]["revision"], 7);
 }

@@ -45,6 +45,9 @@ async fn a_change_that_does_not_show_is_no_success() {
     rig.fault("freeze-status", json!({})).await;
     let mut request = on_db(json!({}));
     request.as_object_mut().unwrap().remove("wait");
-    let ended = rig.start("ExposeApplication", request).await.end().await;
-    ended.failure(Code::FailedPrecondition, "CHANGE_IGNORED").mentions(&["db as exposed"]);
+    let exposure = rig.start("ExposeApplication", request).await;
+    let install = rig.install("lab", "applications: {web: {charm: nginx}}", json!({})).await;
+    for (change, missing) in [(exposure, "db as exposed"), (install, "deploy web")] {
+        change.end().await.failure(Code::FailedPrecondition, "CHANGE_IGNORED").mentions(&[missing]);
+    }
 }

@@ -4,6 +4,7 @@ use serde_json::json;
 use tonic::Code;
 
 use super::{ONE_UNIT, of_shop, on_db, with_witness};
+use crate::sandbox::raw::Target;
 use crate::support::streams::{end_of, until};
 use crate::support::witness::{self, BROKEN};
 use crate::support::{Rig, Server};
@@ -87,19 +88,15 @@ async fn a_dead_model_is_not_gone_while_it_is_listed() {
 #[tokio::test]
 async fn a_name_means_the_living_model_and_not_its_dead_namesake() {
     let rig = Rig::new("2.9").await;
-    let create =
-        async || rig.succeed("CreateModel", json!({"model": "lab"})).await["create_model"].take();
-    create().await;
+    rig.succeed("CreateModel", json!({"model": "lab"})).await;
     rig.fault("hold-dead-model", json!({"model": "lab"})).await;
     rig.succeed("DestroyModel", json!({"model": "lab", "wait": {"skip": true}})).await;
-    let successor = create().await["model"]["uuid"].take();
+    let mut controller = Target::of(rig.sandbox.juju_data()).log_in("/api").await;
+    let successor = controller.new_model(json!({"name": "lab"})).await.model_uuid();
 
     rig.succeed("DestroyModel", json!({"model": "lab", "wait": {"skip": true}})).await;
     let destroyed = rig.sent("ModelManager.DestroyModels").pop().unwrap();
-    assert_eq!(
-        destroyed["models"][0]["model-tag"],
-        format!("model-{}", successor.as_str().unwrap())
-    );
+    assert_eq!(destroyed["models"][0]["model-tag"], format!("model-{successor}"));
 }
 
 #[tokio::test]

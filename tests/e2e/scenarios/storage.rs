@@ -23,5 +23,17 @@ async fn a_model_with_a_volume_needs_a_decision(stage: &Stage) {
         ended.failure(Code::FailedPrecondition, "CONTROLLER_UNSUPPORTED").mentions(&["data/0"]);
     }
     assert_eq!(stage.call("GetInstanceStatus", json!({"name": name})).await["ready"], true);
-    uninstall(json!({"name": name, "destroy_storage": true})).await.success();
+
+    // Before version 4, Juju may detach the filesystem under its unit, whose agent then fails.
+    let mut gentle = stage.start("Uninstall", json!({"name": name, "destroy_storage": true})).await;
+    while let Some(event) = gentle.next().await.unwrap() {
+        if event.to_string().contains("its agent has failed") {
+            uninstall(json!({"name": name, "destroy_storage": true, "force": true}))
+                .await
+                .success();
+            break;
+        }
+    }
+    let checked = stage.call("CheckModels", json!({"models": [name]})).await;
+    assert_eq!(checked["missing"], json!([name]));
 }
