@@ -55,10 +55,8 @@ async fn picture(rig: &Rig, model: &str) -> Value {
             rig.call("GetApplicationConfig", json!({"model": model, "application": name})).await;
         let details = rig.sandbox.latest_reply("Application.Get", |it| it["application"] == **name);
         let charm = it["charm"].as_str().filter(|url| url.starts_with("ch:"));
-        // Juju 2.9 names the track only if it was sent.
-        let channel = it["charm-channel"].as_str().map(|it| it.trim_start_matches("latest/"));
         applications[name] = json!({
-            "charm": [charm, channel],
+            "charm": [charm, it["charm-channel"]],
             "units": it["units"].as_object().map_or(0, |units| units.len()),
             "exposure": [it["exposed"], it["exposed-endpoints"]],
             "config": [config["config"], config["trust"], details["constraints"], details["endpoint-bindings"][""]],

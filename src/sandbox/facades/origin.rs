@@ -136,12 +136,15 @@ pub fn describe(origin: &Origin, series: Series) -> Value {
         "type": "charm",
         "id": "",
         "architecture": origin.architecture,
-        "revision": origin.revision(),
         "track": channel.as_ref().map(|it| &it.track),
         "risk": channel.as_ref().map(|it| &it.risk),
         "branch": channel.as_ref().map(|it| &it.branch),
     });
-    with_base(wire::omit_empty(described, &["track", "risk", "branch"]), &origin.base, series)
+    let mut described = wire::omit_empty(described, &["track", "risk", "branch"]);
+    if series > Series::V2_9 || !origin.is_local() {
+        described["revision"] = json!(origin.revision());
+    }
+    with_base(described, &origin.base, series)
 }
 
 /// Once a store charm is in the model, its origin has an id and a hash. After 2.9 a local one

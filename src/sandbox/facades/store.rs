@@ -134,17 +134,14 @@ impl<'a> Reference<'a> {
     ) -> Origin {
         let (catalogue, series) = (&call.controller().catalogue, call.series());
         let base = base.unwrap_or_else(|| default_base(series));
-        let channel = asked.clone().or_track(&catalogue.default_track(self.name));
+        let channel = asked.or_track(&catalogue.default_track(self.name));
         let revision = self.revision.unwrap_or_else(|| catalogue.latest(self.name, &channel));
-        // 2.9 does not spell out `latest` unless it was asked for.
-        let is_implied = series == Series::V2_9 && channel.track == LATEST;
-        let channel = if is_implied { asked } else { channel }.to_string();
         let platform = match series {
             Series::V2_9 => format!("{architecture}/{}", origin::series_of(&base)),
             _ => architecture.to_owned(),
         };
         let url = format!("ch:{platform}/{}-{revision}", self.name);
-        Origin { url, channel, base, architecture: architecture.to_owned() }
+        Origin { url, channel: channel.to_string(), base, architecture: architecture.to_owned() }
     }
 }
 

@@ -51,9 +51,8 @@ async fn an_application_moves_between_revisions_channels_and_charms() {
             let refresh = from_store(&mut model, name, risk, pin).await;
             assert!(refresh["charm-url"].as_str().unwrap().ends_with(ending), "{refresh}");
             model.ok("Application.SetCharm", refresh).await;
-            let track = if series == "2.9" { "" } else { "latest/" };
             let read = get(&mut model).await;
-            assert_eq!([&read["charm"], &read["channel"]], [name, &format!("{track}{risk}")]);
+            assert_eq!([&read["charm"], &read["channel"]], [name, &format!("latest/{risk}")]);
             assert_eq!(read["config"]["colour"], json!({"value": "red", "source": "user"}));
         }
 
