@@ -9,7 +9,8 @@ use crate::support::{charm_folder, eventually, merged, zip_of_folder};
 scenarios!(
     an_application_is_deployed_operated_and_destroyed,
     a_charmhub_charm_is_deployed_and_refreshed,
-    a_local_charm_gets_its_resources_and_reports_metrics,
+    a_local_charm_gets_its_resources,
+    a_charm_reports_metrics_on_juju_2,
     a_failed_hook_is_retried_or_skipped,
 );
 
@@ -121,7 +122,7 @@ async fn a_charmhub_charm_is_deployed_and_refreshed(stage: &Stage) {
     assert_eq!(back["refresh_application"]["charm"]["url"], first["url"]);
 }
 
-async fn a_local_charm_gets_its_resources_and_reports_metrics(stage: &Stage) {
+async fn a_local_charm_gets_its_resources(stage: &Stage) {
     let model = stage.model_with(NEIGHBOUR).await;
     let shelf = Application::new(stage, &model, "shelf");
     let motto = |base64: &str| json!({"motto": {"file": {"data": base64}}});
@@ -148,8 +149,20 @@ async fn a_local_charm_gets_its_resources_and_reports_metrics(stage: &Stage) {
     assert_eq!(message().await, "two");
     shelf.change("RefreshApplication", json!({"resources": motto("c2l4")})).await;
     assert_eq!(message().await, "six");
+}
 
-    if stage.major_version(&model).await == 2 {
+/// A real unit sends its metrics every five minutes.
+async fn a_charm_reports_metrics_on_juju_2(stage: &Stage) {
+    let model = stage.model_name("metrics");
+    stage.succeed("CreateModel", json!({"model": model})).await;
+    let shelf = Application::new(stage, &model, "shelf");
+    let resources = json!({"motto": {"file": {"data": "b25l"}}});
+    shelf
+        .change("DeployApplication", json!({"source": local("stocked"), "resources": resources}))
+        .await;
+
+    let status = stage.call("GetModelStatus", json!({"model": model})).await;
+    if status["status"]["juju_version"].as_str().unwrap().starts_with("2.") {
         let metrics = async || shelf.read("ListApplicationMetrics").await["metrics"].clone();
         eventually("a metric", async || metrics().await[0]["key"] == "users").await;
         assert_eq!(metrics().await[0]["value"], "3");
