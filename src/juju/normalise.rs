@@ -4,6 +4,8 @@ use super::status::{Detail, Status, Unit};
 
 impl Status {
     pub(super) fn normalised(mut self) -> Self {
+        // Juju 4 gives the time of the reading.
+        self.model.model_status.since = None;
         self.relations.sort_by_key(|relation| relation.id);
         for remote in self.remote_applications.values_mut() {
             remote.endpoints.sort_by(|a, b| a.name.cmp(&b.name));

@@ -36,7 +36,7 @@ pub struct ModelDetails {
     pub region: String,
     pub version: String,
     #[serde(deserialize_with = "or_default")]
-    model_status: Detail,
+    pub(super) model_status: Detail,
     cloud_tag: String,
     #[serde(rename = "type")]
     kind: String,

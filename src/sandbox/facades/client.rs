@@ -118,6 +118,7 @@ impl Report<'_> {
         } else {
             whole["branches"] = Value::Null;
             whole["model"]["model-status"]["data"] = Value::Null;
+            whole["model"]["model-status"]["since"] = json!(Timestamp::now());
         }
         whole
     }

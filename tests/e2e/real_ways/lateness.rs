@@ -1,5 +1,7 @@
 //! Agents that hear late, and status that only seems to change.
 
+use std::time::{Duration, Instant};
+
 use serde_json::json;
 use tonic::Code;
 
@@ -10,7 +12,7 @@ use crate::support::{Rig, eventually, merged};
 
 on_each_series!(
     no_change_ends_before_a_late_agent_has_seen_it,
-    a_quiet_model_gives_its_watcher_no_news
+    a_quiet_model_is_seldom_read_and_gives_no_news
 );
 
 async fn no_change_ends_before_a_late_agent_has_seen_it(series: &str) {
@@ -77,7 +79,7 @@ async fn a_hook_that_juju_will_not_retry_gets_no_default_grace() {
         .mentions(&["does not retry"]);
 }
 
-async fn a_quiet_model_gives_its_watcher_no_news(series: &str) {
+async fn a_quiet_model_is_seldom_read_and_gives_no_news(series: &str) {
     let yaml = "applications: {a: &app {charm: ./witness, num_units: 3}, b: *app, c: *app}";
     let rig = Rig::new(series).await;
     rig.succeed(
@@ -90,8 +92,10 @@ async fn a_quiet_model_gives_its_watcher_no_news(series: &str) {
     until(&mut watch, "a/0").await;
 
     let readings = || rig.sent("Client.FullStatus").len();
-    let before = readings();
+    let (before, began) = (readings(), Instant::now());
     eventually("more readings", async || readings() >= before + 8).await;
+    // A busy machine can only lengthen this.
+    assert!(began.elapsed() > Duration::from_secs(1), "the polling does not slow down");
     let request = json!({"model": "shop", "application": "a", "wait": {"skip": true}, "count": 4});
     rig.succeed("ScaleApplication", request).await;
     let news = until(&mut watch, "\"applications\"").await;

@@ -56,6 +56,8 @@ async fn a_host_is_enrolled_and_juju_ssh_reaches_it(stage: &Stage, rig: &Path) {
     stage.succeed("DeployApplication", request).await;
     assert_seen(stage, &model, "db", 1, &["edition=1"]).await;
 
+    // `juju ssh` knows only the models that its store lists.
+    juju(&stage.juju_data, &["models"], "").await.unwrap();
     let ssh = ["ssh", "-m", &model, "--no-host-key-checks", "db/0", "hostname"];
     let logs_in = async || juju(&stage.juju_data, &ssh, "").await.is_ok_and(|name| name == model);
     eventually("the agent to install the store's key", logs_in).await;
