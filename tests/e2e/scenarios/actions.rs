@@ -25,11 +25,13 @@ async fn actions_are_listed_run_and_found_in_the_history(stage: &Stage) {
         refusal.is(Code::NotFound, "APPLICATION_NOT_FOUND").mentions(&["db, my-web"]);
     }
 
-    let script = r#"echo "$JUJU_UNIT_NAME"; action-set answer=42; [ "$JUJU_UNIT_NAME" = db/0 ]"#;
+    let [one, other] = stage.units(&model, "db").await;
+    let script =
+        format!(r#"echo "$JUJU_UNIT_NAME"; action-set answer=42; [ "$JUJU_UNIT_NAME" = {one} ]"#);
     let mut tasks = Vec::new();
     for request in [
         json!({
-            "application": "db", "action": "run", "units": ["db/0", "db/1"],
+            "application": "db", "action": "run", "units": [one, other],
             "parameters": {"script": script},
         }),
         json!({"application": "my-web", "action": "typed", "parameters": {"count": 1}}),
@@ -39,7 +41,7 @@ async fn actions_are_listed_run_and_found_in_the_history(stage: &Stage) {
         tasks.extend(ended.outcome["run_action"]["tasks"].as_array().unwrap().clone());
     }
     let [completed, failed, typed] = &tasks[..] else { panic!("{tasks:?}") };
-    assert_eq!((&failed["stdout"], &failed["action"]), (&json!("db/1\n"), &json!("run")));
+    assert_eq!((&failed["stdout"], &failed["action"]), (&json!(other + "\n"), &json!("run")));
 
     let history = async |request| {
         stage.call("ListActionHistory", merged(request, json!({"model": model}))).await
@@ -47,7 +49,7 @@ async fn actions_are_listed_run_and_found_in_the_history(stage: &Stage) {
     for (filter, expected) in [
         (json!({}), json!([typed, failed, completed])),
         (json!({"application": "db"}), json!([failed, completed])),
-        (json!({"application": "db", "units": ["db/0"]}), json!([completed])),
+        (json!({"application": "db", "units": [one]}), json!([completed])),
         (json!({"actions": ["typed"]}), json!([typed])),
         (json!({"states": ["TASK_STATE_COMPLETED"]}), json!([typed, completed])),
         (json!({"application": "my-web", "actions": ["run"]}), json!([])),

@@ -63,7 +63,8 @@ async fn an_application_is_deployed_operated_and_destroyed(stage: &Stage) {
         "config": {"failures": "7"}, "trust": true,
     });
     let deployed = web.change("DeployApplication", wanted.clone()).await;
-    assert_eq!(deployed["deploy_application"]["units"], json!(["web/0", "web/1"]));
+    let [first, second] = stage.units(&model, "web").await;
+    assert_eq!(deployed["deploy_application"]["units"], json!([first, second]));
     let units = &web.status().await["units"];
     assert_eq!([&units[0]["machine"], &units[1]["machine"]], ["0", "1"]);
     stage
@@ -84,12 +85,13 @@ async fn an_application_is_deployed_operated_and_destroyed(stage: &Stage) {
     assert_eq!(config["options"]["failures"]["source"], "default");
 
     let added = web.change("AddUnits", json!({"placement": ["0"]})).await;
-    assert_eq!(added["add_units"]["added"], json!(["web/2"]));
+    let [_, _, third] = stage.units(&model, "web").await;
+    assert_eq!(added["add_units"]["added"], json!([third]));
     assert_eq!(web.status().await["units"][2]["machine"], "0");
-    let removed = web.change("RemoveUnits", json!({"units": ["web/1"]})).await;
-    assert_eq!(removed["remove_units"]["units"], json!(["web/0", "web/2"]));
+    let removed = web.change("RemoveUnits", json!({"units": [second]})).await;
+    assert_eq!(removed["remove_units"]["units"], json!([first, third]));
     let scaled = web.change("ScaleApplication", json!({"count": 1})).await;
-    assert_eq!(scaled["scale_application"]["removed"], json!(["web/2"]));
+    assert_eq!(scaled["scale_application"]["removed"], json!([third]));
 
     let exposure = json!({"endpoints": ["out"], "cidrs": ["10.0.0.0/24"]});
     stage.succeed("ExposeApplication", web.request(exposure)).await;
@@ -161,8 +163,7 @@ async fn a_charm_reports_metrics_on_juju_2(stage: &Stage) {
         .change("DeployApplication", json!({"source": local("stocked"), "resources": resources}))
         .await;
 
-    let status = stage.call("GetModelStatus", json!({"model": model})).await;
-    if status["status"]["juju_version"].as_str().unwrap().starts_with("2.") {
+    if stage.major_version(&model).await == 2 {
         let metrics = async || shelf.read("ListApplicationMetrics").await["metrics"].clone();
         eventually("a metric", async || metrics().await[0]["key"] == "users").await;
         assert_eq!(metrics().await[0]["value"], "3");
@@ -178,21 +179,19 @@ async fn a_charm_reports_metrics_on_juju_2(stage: &Stage) {
 async fn a_failed_hook_is_retried_or_skipped(stage: &Stage) {
     let model = stage.model_with(NEIGHBOUR).await;
     let db = Application::new(stage, &model, "db");
+    let [unit] = stage.units(&model, "db").await;
     let fail = async |config: Value| {
         let request =
             db.request(json!({"config": config, "wait": {"error_grace": "0s", "settle": "60s"}}));
         let ended = stage.start("SetApplicationConfig", request).await.end().await;
         ended
             .failure(Code::FailedPrecondition, "WORKLOAD_FAILED")
-            .mentions(&["db/0", "config-changed"]);
+            .mentions(&[&unit, "config-changed"]);
     };
 
     fail(json!({"fail-in": "config-changed", "failures": 1})).await;
-    assert_eq!(
-        db.change("ResolveUnits", json!({})).await["resolve_units"]["units"],
-        json!(["db/0"])
-    );
+    assert_eq!(db.change("ResolveUnits", json!({})).await["resolve_units"]["units"], json!([unit]));
     fail(json!({"failures": 999})).await;
-    db.change("ResolveUnits", json!({"units": ["db/0"], "skip_hook": true})).await;
+    db.change("ResolveUnits", json!({"units": [unit], "skip_hook": true})).await;
     assert_eq!(db.status().await["units"][0]["workload"]["raw_state"], "active");
 }

@@ -48,7 +48,7 @@ async fn machines_are_made_reused_listed_and_removed(stage: &Stage) {
 
     let refusal =
         stage.refusal("RemoveMachines", json!({"model": model, "machines": ["1", "0"]})).await;
-    refusal.is(Code::FailedPrecondition, "MACHINE_IN_USE").mentions(&["db/0"]);
+    refusal.is(Code::FailedPrecondition, "MACHINE_IN_USE").mentions(&["db/"]);
     stage.succeed("RemoveMachines", json!({"model": model, "machines": ["1"]})).await;
     stage
         .succeed("RemoveMachines", json!({"model": model, "machines": ["0"], "force": true}))

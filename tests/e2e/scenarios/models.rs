@@ -63,17 +63,15 @@ async fn status_and_log_follow_a_workload(stage: &Stage) {
     let bundle = "applications: {db: {charm: ./probe, num_units: 1}, db-admin: {charm: ./probe, num_units: 1}}";
     let model = stage.model_with(bundle).await;
     let status = &stage.call("GetModelStatus", json!({"model": model})).await["status"];
-    // Juju skips a unit's number when it has to repeat a transaction.
-    let [db, db_admin] = [0, 1].map(|index| &status["applications"][index]["units"][0]["name"]);
-    let unit = db.as_str().unwrap();
-    assert!(unit.starts_with("db/"), "{status}");
+    let ([db], [db_admin]) =
+        (stage.units(&model, "db").await, stage.units(&model, "db-admin").await);
     if status["kubernetes"] == false {
         assert_eq!(status["machines"][0]["state"], "MACHINE_STATE_STARTED");
     }
 
     let open = async |rpc, request| stage.open(rpc, vec![request]).await.unwrap().into_inner();
     let mut statuses = open("WatchModelStatus", json!({"model": model})).await;
-    until(&mut statuses, unit).await;
+    until(&mut statuses, &db).await;
     let mut log =
         open("StreamModelLog", json!({"model": model, "follow": true, "backlog": 1})).await;
     let script = "juju-log -l ERROR 'out of disk'; status-set blocked 'needs space'";
@@ -85,13 +83,13 @@ async fn status_and_log_follow_a_workload(stage: &Stage) {
         stage.succeed("RunAction", run).await;
     }
     until(&mut statuses, "needs space").await;
-    assert_eq!(until(&mut log, "out of disk").await["record"]["source"], *db_admin);
-    assert_eq!(until(&mut log, "out of disk").await["record"]["source"], *db);
+    assert_eq!(until(&mut log, "out of disk").await["record"]["source"], db_admin);
+    assert_eq!(until(&mut log, "out of disk").await["record"]["source"], db);
 
     let errors = json!({"model": model, "sources": ["db"], "level": "LOG_LEVEL_ERROR"});
     let mut errors = open("StreamModelLog", errors).await;
     let record = &until(&mut errors, "out of disk").await["record"];
-    assert_eq!((&record["source"], &record["level"]), (db, &json!("LOG_LEVEL_ERROR")));
+    assert_eq!((&record["source"], &record["level"]), (&json!(db), &json!("LOG_LEVEL_ERROR")));
     assert_eq!(in_time("the log's end", errors.message()).await.unwrap(), None);
 
     let refusal = stage.refusal("DestroyModel", json!({"model": model, "force": true})).await;

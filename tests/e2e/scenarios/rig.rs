@@ -58,7 +58,8 @@ async fn a_host_is_enrolled_and_juju_ssh_reaches_it(stage: &Stage, rig: &Path) {
 
     // `juju ssh` knows only the models that its store lists.
     juju(&stage.juju_data, &["models"], "").await.unwrap();
-    let ssh = ["ssh", "-m", &model, "--no-host-key-checks", "db/0", "hostname"];
+    let [unit] = stage.units(&model, "db").await;
+    let ssh = ["ssh", "-m", &model, "--no-host-key-checks", &unit, "hostname"];
     let logs_in = async || juju(&stage.juju_data, &ssh, "").await.is_ok_and(|name| name == model);
     eventually("the agent to install the store's key", logs_in).await;
 }
@@ -114,7 +115,7 @@ async fn a_user_who_is_no_admin_works_by_cookie(stage: &Stage, rig: &Path) {
         .succeed("RunAction", json!({"model": name, "application": "db", "action": "report"}))
         .await;
     let log = server.open("StreamModelLog", vec![json!({"model": name, "sources": ["db"]})]).await;
-    until(&mut log.unwrap().into_inner(), "db/0").await;
+    until(&mut log.unwrap().into_inner(), "db/").await;
     let foreign = server.refusal("GetModelStatus", json!({"model": "admin/controller"})).await;
     foreign.is(Code::NotFound, "MODEL_NOT_FOUND");
     assert_eq!(server.succeed("Uninstall", json!({"name": name})).await["uninstall"]["gone"], true);

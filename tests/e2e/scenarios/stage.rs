@@ -98,17 +98,28 @@ impl Stage {
         name
     }
 
-    /// 2, 3 or 4, from a model that [`Self::model_with`] made.
-    pub async fn major_version(&self, instance: &str) -> u32 {
-        let status = self.call("GetInstanceStatus", json!({"name": instance})).await;
-        status["model"]["juju_version"]
-            .as_str()
-            .unwrap()
-            .split('.')
-            .next()
-            .unwrap()
-            .parse()
-            .unwrap()
+    /// 2, 3 or 4.
+    pub async fn major_version(&self, model: &str) -> u32 {
+        let status = self.status_of(model).await;
+        status["juju_version"].as_str().unwrap().split('.').next().unwrap().parse().unwrap()
+    }
+
+    /// An application's units, oldest first. On machines their names cannot be foretold, as Juju
+    /// skips numbers when it has to repeat a transaction.
+    pub async fn units<const COUNT: usize>(
+        &self,
+        model: &str,
+        application: &str,
+    ) -> [String; COUNT] {
+        let status = self.status_of(model).await;
+        let mut applications = status["applications"].as_array().unwrap().iter();
+        let units = &applications.find(|it| it["name"] == application).unwrap()["units"];
+        let names = units.as_array().unwrap().iter().map(|it| it["name"].as_str().unwrap().into());
+        names.collect::<Vec<_>>().try_into().unwrap()
+    }
+
+    async fn status_of(&self, model: &str) -> Value {
+        self.call("GetModelStatus", json!({"model": model})).await["status"].take()
     }
 }
 

@@ -385,7 +385,6 @@ impl Run {
         let named = json!({"application": "one"});
         let own = self.model.ok("Application.GetCharmURLOrigin", named.clone()).await;
         let url = text(&own["url"]);
-        self.set_charm("own origin", &url, json!({"charm-origin": own["charm-origin"]})).await;
         self.set_charm("of nothing", "local:none-0", json!({})).await;
 
         let seen = self.model.agent_history("one/0").await.len();
@@ -393,6 +392,8 @@ impl Run {
         self.set_charm("resource", &url, json!({"resource-ids": {"motto": id}})).await;
         self.model.until_hook_ran("one/0", "config-changed", 3).await;
         self.note_hooks("hooks of a new resource", seen).await;
+        // Only now, since on 4.0 this causes hooks too.
+        self.set_charm("own origin", &url, json!({"charm-origin": own["charm-origin"]})).await;
 
         let broken = self.add_charm("#!/bin/sh\nexit 1\n").await;
         self.set_charm("broken", &broken, json!({"config-settings": {"colour": "green"}})).await;
