@@ -1,8 +1,9 @@
 //! Agents that hear late, and status that only seems to change.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde_json::json;
+use tokio::time::Instant;
 use tonic::Code;
 
 use super::{ONE_UNIT, of_shop, on_db, with_witness};
