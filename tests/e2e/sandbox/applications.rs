@@ -130,7 +130,7 @@ async fn on_2_9_a_store_charm_is_resolved_added_and_deployed() {
 
     model.ok("Application.Expose", json!({"application": "db"})).await;
     let db = model.applications_when(|it| it["db"]["exposed"] == true).await["db"].take();
-    assert_eq!((&db["series"], &db["charm-channel"]), (&json!("focal"), &json!("edge")));
+    assert_eq!((&db["series"], &db["charm-channel"]), (&json!("focal"), &json!("latest/edge")));
 }
 
 #[tokio::test]

@@ -60,7 +60,7 @@ async fn the_valid_cases_agree_with_micado_but_for_the_listed_differences() {
         }
     }
     for difference in differences::all().filter(|it| !used.contains(it.what)) {
-        mismatches.push(format!("no case shows D{}: {}", difference.defect, difference.what));
+        mismatches.push(format!("no case shows this: {}", difference.what));
     }
     assert!(mismatches.is_empty(), "{}", mismatches.join("\n"));
 }

@@ -10,7 +10,6 @@ const FILE: &str = "kubernetes.yaml";
 
 pub const DIFFERENCES: &[Difference] = &[
     Difference {
-        defect: 12,
         file: FILE,
         what: "the legacy pod type gives a pod, as the current one does",
         apply: |case, expected| {
@@ -20,7 +19,6 @@ pub const DIFFERENCES: &[Difference] = &[
         },
     },
     Difference {
-        defect: 15,
         file: FILE,
         what: "a container of the v0.9.0 types gives a workload, as a current one does",
         apply: |case, expected| {
@@ -30,7 +28,6 @@ pub const DIFFERENCES: &[Difference] = &[
         },
     },
     Difference {
-        defect: 10,
         file: FILE,
         what: "generated selectors leave out the version",
         apply: |_, expected| {
@@ -49,7 +46,6 @@ pub const DIFFERENCES: &[Difference] = &[
         },
     },
     Difference {
-        defect: 18,
         file: FILE,
         what: "a map in `env` is written as JSON",
         apply: |case, expected| {
@@ -62,7 +58,6 @@ pub const DIFFERENCES: &[Difference] = &[
         },
     },
     Difference {
-        defect: 9,
         file: FILE,
         what: "a firewall policy gives Zorp's controller, Ingress and Secret",
         apply: |case, expected| {

@@ -7,8 +7,6 @@ mod terraform;
 use serde_json::Value;
 
 pub struct Difference {
-    /// Its number among the defects in ADT.md.
-    pub defect: u32,
     /// The name of the files that it is about, or how their names end.
     pub file: &'static str,
     pub what: &'static str,

@@ -9,20 +9,17 @@ use crate::support::{merged, reference_data};
 
 pub const DIFFERENCES: &[Difference] = &[
     Difference {
-        defect: 16,
         file: "occopus-nodes.yaml",
         what: "on CloudSigma and CloudBroker, `context` reaches cloud-init",
         apply: append_context,
     },
     Difference {
-        defect: 17,
         file: "occopus-infra.yaml",
         what: "a templated limit is its constant's value",
         apply: resolve_limits,
     },
     Difference {
         // It has no number: SOURCES.md lists it among the reference's failures.
-        defect: 0,
         file: "policy-keeper.yaml",
         what: "a map is accepted as the default of `queries`, whatever type is declared",
         apply: write_face_detections_policy,

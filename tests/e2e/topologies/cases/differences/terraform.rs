@@ -10,31 +10,22 @@ const TOKEN_VARIABLES: [&str; 2] = ["preprocess", "ostoken"];
 
 pub const DIFFERENCES: &[Difference] = &[
     Difference {
-        defect: 5,
         file: MAIN,
         what: "no credentials, no comment, and current providers in `required_providers`",
         apply: without_credentials,
     },
     Difference {
-        defect: 5,
         file: "terraform.tfvars.json",
         what: "no variables for EGI's token",
         apply: |_, counts| remove(counts, &TOKEN_VARIABLES),
     },
     Difference {
-        defect: 23,
         file: MAIN,
         what: "Nova's key pairs and floating IPs have no time in their names",
         apply: without_the_time,
     },
+    Difference { file: MAIN, what: "Nova, GCE and OCI nodes have outputs", apply: with_outputs },
     Difference {
-        defect: 24,
-        file: MAIN,
-        what: "Nova, GCE and OCI nodes have outputs",
-        apply: with_outputs,
-    },
-    Difference {
-        defect: 26,
         file: MAIN,
         what: "Azure's data sources are named after each node",
         apply: with_data_by_node,
