@@ -334,7 +334,8 @@ impl Run {
     /// Notes which hooks `one/0` has run, after the first `seen` entries of its history.
     async fn note_hooks(&mut self, fact: &str, seen: usize) {
         let mut history = self.model.agent_history("one/0").await.split_off(seen);
-        history.retain(|entry| entry.starts_with("running"));
+        // 4.0's history lags, so an earlier action may turn up only now.
+        history.retain(|entry| entry.starts_with("running") && entry.contains(" hook"));
         history.sort();
         history.dedup();
         self.note(fact, json!(history));
