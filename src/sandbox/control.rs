@@ -128,6 +128,9 @@ enum Command {
     ReleaseVolume {
         model: String,
     },
+    StrandStorage {
+        model: String,
+    },
     Volumes {
         model: String,
     },
@@ -277,6 +280,9 @@ async fn obey(server: Arc<Server>, store: Weak<ClientStore>, command: Command) -
         Command::HideCharmPut => *faults.hides_charm_put.lock() = true,
         Command::HoldVolume { model, message } => {
             controller.model_named(&model)?.update(|state| state.hold_volume(message));
+        }
+        Command::StrandStorage { model } => {
+            controller.model_named(&model)?.update(|state| state.stores.strand_detached());
         }
         Command::Volumes { model } => {
             let storage = controller.storage_of(&model)?;

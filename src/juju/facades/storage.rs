@@ -35,6 +35,14 @@ struct Instance {
     storage_tag: String,
     #[serde(deserialize_with = "or_default")]
     attachments: HashMap<String, IgnoredAny>,
+    status: InstanceStatus,
+}
+
+/// The status of the instance's filesystem or volume.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct InstanceStatus {
+    status: String,
 }
 
 /// A filesystem or a volume.
@@ -56,7 +64,9 @@ struct BackingInfo {
 pub struct LastingStorage {
     /// Such as `data/0`.
     pub id: String,
-    pub is_attached: bool,
+    pub has_unit: bool,
+    /// Juju's word, such as `detached`. It can stay `attached` after the unit has gone.
+    pub status: String,
 }
 
 impl StorageStatus {
@@ -69,10 +79,10 @@ impl StorageStatus {
                     && EPHEMERAL_POOLS.contains(&&*it.info.pool)
             })
         };
-        let describe = |Instance { storage_tag: tag, attachments }: &Instance| {
+        let describe = |Instance { storage_tag: tag, attachments, status }: &Instance| {
             let id = tag.strip_prefix("storage-").unwrap_or(tag).rsplit_once('-');
             let id = id.map_or(tag.clone(), |(store, number)| format!("{store}/{number}"));
-            LastingStorage { id, is_attached: !attachments.is_empty() }
+            LastingStorage { id, has_unit: !attachments.is_empty(), status: status.status.clone() }
         };
         let mut all: Vec<_> =
             self.storage.iter().filter(|it| !is_ephemeral(it)).map(describe).collect();

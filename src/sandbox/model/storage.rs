@@ -64,6 +64,8 @@ pub enum StorageKind {
 pub enum Whereabouts {
     Attached,
     Detached,
+    /// Its unit has gone, and Juju still counts its filesystem as attached, so it cannot be removed.
+    Stranded,
     Deleted,
     /// It has left Juju, and is still in the cloud.
     Released,
@@ -72,7 +74,7 @@ pub enum Whereabouts {
 impl Whereabouts {
     pub fn name(self) -> &'static str {
         match self {
-            Self::Attached => "attached",
+            Self::Attached | Self::Stranded => "attached",
             Self::Detached => "detached",
             Self::Deleted => "deleted",
             Self::Released => "released",
@@ -119,10 +121,18 @@ impl Stores {
 
     /// Takes detached storage out of the model.
     pub fn remove(&mut self, number: u32, destroy: bool) {
-        if let Some(storage) = self.by_number.get_mut(&number) {
+        if let Some(storage) = self.by_number.get_mut(&number)
+            && storage.whereabouts != Whereabouts::Stranded
+        {
             storage.move_to(if destroy { Whereabouts::Deleted } else { Whereabouts::Released });
         }
         self.set_aside_ended();
+    }
+
+    pub fn strand_detached(&mut self) {
+        let all = self.by_number.values_mut();
+        let detached = all.filter(|storage| storage.whereabouts == Whereabouts::Detached);
+        detached.for_each(|storage| storage.move_to(Whereabouts::Stranded));
     }
 
     pub(super) fn is_in_the_way(&self) -> bool {

@@ -164,7 +164,7 @@ impl Teardown<'_> {
         }
         let (model, is_given_up) = (controller.model(uuid), removal.destroy_storage == Some(true));
         let mut detached = glance(model.lasting_storage()).await.unwrap_or_default();
-        detached.retain(|it| !it.is_attached);
+        detached.retain(|it| !it.has_unit);
         for LastingStorage { id, .. } in &detached {
             if is_given_up
                 && !answered.contains(id)
@@ -173,12 +173,13 @@ impl Teardown<'_> {
                 answered.insert(id.clone());
             }
         }
-        let advice = if is_given_up { "" } else { "it goes only with `destroy_storage`" };
-        let describe = |LastingStorage { id, .. }| StorageItem {
-            kind: "storage",
-            id,
-            status: "detached".to_owned(),
-            message: advice.to_owned(),
+        let describe = |LastingStorage { id, status, .. }| {
+            let advice = match (is_given_up, status.as_str()) {
+                (false, _) => "it goes only with `destroy_storage`",
+                (true, "attached") => "its unit has gone, so it may need `force`",
+                (true, _) => "",
+            };
+            StorageItem { kind: "storage", id, status, message: advice.to_owned() }
         };
         detached.into_iter().map(describe).collect()
     }

@@ -41,6 +41,19 @@ async fn a_volume_is_deleted_only_when_the_caller_says_so(series: &str) {
 }
 
 #[tokio::test]
+async fn storage_that_juju_4_never_detaches_is_named_and_yields_to_force() {
+    let yaml = "applications: {db: {charm: ./witness, num_units: 2, storage: {data: 'ssd,1G'}}}";
+    let rig = with_witness("4.0", yaml, STORE).await;
+    rig.succeed("ScaleApplication", on_db(json!({"count": 1}))).await;
+    rig.fault("strand-storage", json!({"model": "shop"})).await;
+
+    let mut gentle = rig.start("Uninstall", json!({"name": "shop", "destroy_storage": true})).await;
+    gentle.until("storage data/1 attached (its unit has gone, so it may need `force`)").await;
+    rig.succeed("Uninstall", json!({"name": "shop", "destroy_storage": true, "force": true})).await;
+    gentle.end().await.failure(Code::Aborted, "SUPERSEDED");
+}
+
+#[tokio::test]
 async fn a_watch_ends_when_somebody_else_destroys_its_model_on_juju_4() {
     let rig = with_witness("4.0", ONE_UNIT, "").await;
     let mut watch =
