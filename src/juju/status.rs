@@ -260,6 +260,12 @@ impl ModelDetails {
         status == "busy" && info.starts_with("migrating: successful")
     }
 
+    /// Whether a unit whose hook has failed can come to look idle. Juju 4 sets a pod's agent to
+    /// `idle` or `allocating` whenever the pod's state changes.
+    pub fn hides_hook_errors(&self) -> bool {
+        self.is_kubernetes() && !self.version.starts_with(['2', '3'])
+    }
+
     /// Whether a forced refresh reaches a unit whose upgrade-charm has failed. Juju 4 ignores the force, but a
     /// pod is replaced all the same.
     pub fn refreshes_failed_units(&self) -> bool {

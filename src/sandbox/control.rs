@@ -16,7 +16,7 @@ use super::controller::Controller;
 use super::error::{Error, Result};
 use super::facades::Publication;
 use super::faults::{CallFault, Holdups, Refusal, ServiceAccount};
-use super::model::Identity;
+use super::model::{Identity, Unit};
 use super::server::Server;
 use super::users::ADMIN;
 use super::{clouds, facades, line_socket};
@@ -129,6 +129,9 @@ enum Command {
         model: String,
     },
     StrandStorage {
+        model: String,
+    },
+    HideHookErrors {
         model: String,
     },
     Volumes {
@@ -283,6 +286,10 @@ async fn obey(server: Arc<Server>, store: Weak<ClientStore>, command: Command) -
         }
         Command::StrandStorage { model } => {
             controller.model_named(&model)?.update(|state| state.stores.strand_detached());
+        }
+        Command::HideHookErrors { model } => {
+            let model = controller.model_named(&model)?;
+            model.update(|state| state.units.values_mut().for_each(Unit::overwrite_error));
         }
         Command::Volumes { model } => {
             let storage = controller.storage_of(&model)?;

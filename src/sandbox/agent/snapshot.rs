@@ -42,7 +42,8 @@ impl Snapshot {
             is_dying: !unit.is_alive(),
             leads: state.is_leader(unit),
             charm_version: (!has_no_pod).then_some(application.charm_version),
-            is_charm_forced: application.force_units,
+            // A pod is replaced, and so gets the new charm, even if its hook has failed.
+            is_charm_forced: application.force_units || state.on_kubernetes,
             config_hash: application.config_hash,
             has_metrics: series == Series::V2_9
                 && application.code.local().is_some_and(|charm| !charm.metadata.metrics.is_empty()),

@@ -195,6 +195,7 @@ impl Agent {
             let unit = state.units.get_mut(&self.unit)?;
             let application = state.applications.get(&unit.application)?;
             unit.charm_url = Some(application.origin.url.clone());
+            unit.repeat_hidden_error();
             Some((application.code.local().cloned(), application.charm_version))
         });
         let Some((charm, version)) = wanted else { return pending().await };

@@ -21,6 +21,8 @@ pub struct Unit {
     workload: Status,
     /// Set from a hook's failure until the agent moves on.
     hook_error: Option<Status>,
+    /// Takes its place while status does not show the failure.
+    hidden_error: Option<Status>,
     pub history: History,
     /// What the user has decided about the failed hook, until the agent acts on it.
     pub resolution: Option<Resolution>,
@@ -73,6 +75,7 @@ impl Unit {
             workload,
             history,
             hook_error: None,
+            hidden_error: None,
             resolution: None,
             workload_version: String::new(),
             opened_ports: BTreeSet::new(),
@@ -109,7 +112,7 @@ impl Unit {
     /// The agent has put any failed hook behind it, or is trying it again.
     pub fn move_on(&mut self, status: Status) {
         self.resolution = None;
-        if self.hook_error.take().is_some() {
+        if self.hook_error.take().or(self.hidden_error.take()).is_some() {
             self.history.record(Reporter::Agent, &status);
             self.agent = status;
         } else {
@@ -122,6 +125,20 @@ impl Unit {
         self.history.record(Reporter::Agent, &error);
         self.agent = Status::since(error.since, "idle", "");
         (self.hook_error, self.resolution) = (Some(error), None);
+    }
+
+    /// What 4.0 does when a pod's state changes. History has nothing of it.
+    pub fn overwrite_error(&mut self) {
+        if let Some(error) = self.hook_error.take() {
+            (self.hidden_error, self.agent) = (Some(error), Status::new("idle", ""));
+        }
+    }
+
+    /// An agent that takes a new charm reports its failed hook again.
+    pub fn repeat_hidden_error(&mut self) {
+        if let Some(error) = self.hidden_error.take() {
+            self.fail(Status { since: Timestamp::now(), ..error });
+        }
     }
 
     /// The agent has nothing to do but wait for its failed hook to be resolved.

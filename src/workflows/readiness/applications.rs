@@ -11,6 +11,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::assessment::{Assessment, UnitAssessment};
 use super::evidence::{Evidence, QUIET_LIMIT};
+use super::hidden_errors::{HISTORY_DELAY, HiddenErrors};
 use super::{Expectations, Goal, Observation, Observations, WaitSettings, assess};
 use crate::failure::{Failure, Reason};
 use crate::formats::listing;
@@ -35,6 +36,7 @@ pub struct Tracker<'a> {
     prefix: String,
     history: History,
     evidence: Evidence,
+    hidden_errors: HiddenErrors,
     /// Whether the model retries failed hooks. It is read when one first fails.
     retries_hooks: Option<bool>,
     heard: Instant,
@@ -59,6 +61,7 @@ impl<'a> Tracker<'a> {
             prefix,
             history: History::default(),
             evidence: Evidence::default(),
+            hidden_errors: HiddenErrors::default(),
             retries_hooks: None,
             heard: Instant::now(),
             had_outage: false,
@@ -108,11 +111,19 @@ impl<'a> Tracker<'a> {
             self.evidence.drop_doubts();
         }
         if changed {
+            self.hidden_errors = HiddenErrors::default();
             let silence = if self.evidence.has_doubts() { settle.max(QUIET_LIMIT) } else { settle };
             self.heard =
                 self.history.ready_since.map_or_else(Instant::now, |since| since + silence);
         }
-        let has_failed_hook = assessment.units.iter().any(|it| it.unit.has_failed_hook());
+        if status.model.hides_hook_errors()
+            && let Some(since) = self.history.ready_since.filter(|_| self.history.settled)
+            && assessment.units.iter().all(|unit| self.awaited_of(unit).is_none())
+        {
+            self.hidden_errors.look(&self.model, &assessment, since).await?;
+        }
+        let has_failed_hook = !self.hidden_errors.found.is_empty()
+            || assessment.units.iter().any(|it| it.unit.has_failed_hook());
         if has_failed_hook && self.settings.grace_needs_retries && self.retries_hooks.is_none() {
             self.retries_hooks = Some(self.model.retries_hooks().await?);
         }
@@ -129,18 +140,21 @@ impl<'a> Tracker<'a> {
         let unaware: Vec<_> = unaware.map(|unit| self.subject(unit.name)).collect();
         let unaware =
             (!unaware.is_empty()).then(|| format!("{} to see the change", listing(unaware)));
+        let hidden = self.hidden_errors.found.iter();
+        let hidden = hidden.map(|(unit, error)| self.describe_hidden(unit, error));
         let settling = (assessment.is_ready() && !self.history.settled && unaware.is_none())
             .then(|| format!("readiness to hold for {:?}", self.settings.settle));
         let recovery = self.had_outage.then(|| persistence::recovery(self.subject(CONTROLLER)));
         Observation {
-            outstanding: shortfalls.chain(unaware).chain(settling).collect(),
+            outstanding: shortfalls.chain(unaware).chain(hidden).chain(settling).collect(),
             subjects: recovery
                 .into_iter()
                 .chain(assessment.units.iter().map(|unit| self.progress(unit)))
                 .collect(),
             heard: self.heard,
             outage: None,
-            dead_end: assessment.units.iter().find_map(|unit| self.lasting_fault(unit)),
+            dead_end: (assessment.units.iter().find_map(|unit| self.lasting_fault(unit)))
+                .or_else(|| self.lasting_hidden_error()),
         }
     }
 
@@ -166,6 +180,21 @@ impl<'a> Tracker<'a> {
         };
         (failing_for >= grace)
             .then(|| Reason::WorkloadFailed.because(message).with("unit", unit.name))
+    }
+
+    /// A unit that has only just recovered looks the same until its history has been written.
+    fn lasting_hidden_error(&self) -> Option<Failure> {
+        let (unit, error) = self.hidden_errors.found.first_key_value()?;
+        let is_retried = self.retries_hooks != Some(false);
+        let grace = if is_retried { self.settings.error_grace } else { Duration::ZERO };
+        let has_lasted = self.history.ready_since?.elapsed() >= grace.max(HISTORY_DELAY);
+        let failure = Reason::WorkloadFailed.because(self.describe_hidden(unit, error));
+        has_lasted.then(|| failure.with("unit", unit))
+    }
+
+    fn describe_hidden(&self, unit: &str, error: &str) -> String {
+        let error = self.secrets.scrub(error);
+        format!("{} looks idle, but its history ends with an error ({error})", self.subject(unit))
     }
 
     /// Anything may happen during an outage, so nothing seen before it counts.

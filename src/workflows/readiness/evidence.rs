@@ -47,9 +47,7 @@ impl Evidence {
                 *earliest = (*earliest).min(*since);
             }
         }
-        let reads = unread.into_iter().map(|(unit, since)| history(model, unit, since));
-        let reads = stream::iter(reads.collect::<Vec<_>>()).buffer_unordered(CONCURRENT_READS);
-        self.histories.extend(reads.try_collect::<Vec<_>>().await?);
+        self.histories.extend(read_histories(model, unread).await?);
 
         self.outstanding.retain_mut(|(expectation, verdict)| {
             let history = self.histories.get(&expectation.unit).map_or(&[][..], Vec::as_slice);
@@ -81,6 +79,16 @@ impl Evidence {
     fn of_unit<'a>(&'a self, unit: &str) -> impl Iterator<Item = &'a Expectation> {
         self.outstanding.iter().map(|(it, _)| it).filter(move |it| it.unit == unit)
     }
+}
+
+/// Each unit's history, from the time given for it.
+pub async fn read_histories(
+    model: &Model,
+    units: impl IntoIterator<Item = (String, Timestamp)>,
+) -> Result<Vec<(String, Vec<Detail>)>, juju::Error> {
+    let reads: Vec<_> =
+        units.into_iter().map(|(unit, since)| history(model, unit, since)).collect();
+    stream::iter(reads).buffer_unordered(CONCURRENT_READS).try_collect().await
 }
 
 /// A controller that cannot give a history leaves only the unit's activity to go by.

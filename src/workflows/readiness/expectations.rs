@@ -104,10 +104,13 @@ impl Expectations {
     }
 
     fn add(&mut self, status: &Status, application: &str, cause: &Cause, forced: bool) {
+        let may_hide_error = forced && status.model.hides_hook_errors();
         for (name, unit) in status.units_of(application) {
             let state = if unit.has_failed_hook() { "error" } else { &unit.agent_status.status };
             // An agent that has yet to start will find the model as it is by then.
-            let Some(since) = unit.last_activity().filter(|_| state != "allocating") else {
+            let Some(since) =
+                unit.last_activity().filter(|_| state != "allocating" || may_hide_error)
+            else {
                 continue;
             };
             self.0.push(Expectation {
@@ -115,7 +118,7 @@ impl Expectations {
                 cause: cause.clone(),
                 state: state.to_owned(),
                 since,
-                needs_retry: forced && matches!(state, "error" | "executing"),
+                needs_retry: may_hide_error || forced && matches!(state, "error" | "executing"),
             });
         }
     }

@@ -7,6 +7,7 @@ mod applications;
 mod assessment;
 mod evidence;
 mod expectations;
+mod hidden_errors;
 mod new_cluster;
 mod objects;
 mod recovery;

@@ -63,6 +63,25 @@ async fn a_change_whose_hook_never_comes_still_ends() {
 }
 
 #[tokio::test]
+async fn an_error_that_a_pod_hides_fails_a_wait_and_is_rolled_back() {
+    let yaml = "bundle: kubernetes\napplications: {db: {charm: ./witness, scale: 1}}";
+    let rig = with_witness("4.0", yaml, "").await;
+    let no_retries = json!({"model": "shop", "config": {"automatically-retry-hooks": false}});
+    rig.succeed("SetModelConfig", no_retries).await;
+    let broken = rig.start("Upgrade", of_shop(witness::bundle(yaml, witness::BROKEN, ""))).await;
+    broken.end().await.failure(Code::FailedPrecondition, "WORKLOAD_FAILED");
+    rig.fault("hide-hook-errors", json!({"model": "shop"})).await;
+
+    let db = json!({"model": "shop", "applications": [{"name": "db"}], "wait": {"settle": "0s"}});
+    let waited = rig.start("Wait", json!({"targets": [{"juju": db}]})).await.end().await;
+    let failure = waited.failure(Code::FailedPrecondition, "WORKLOAD_FAILED");
+    failure.mentions(&["db/0 looks idle", "upgrade-charm"]);
+
+    rig.succeed("Rollback", json!({"name": "shop", "wait": {"settle": "0s"}})).await;
+    assert_seen(&rig, "shop", "db", 1, &["edition=1"]).await;
+}
+
+#[tokio::test]
 async fn a_hook_that_juju_will_not_retry_gets_no_default_grace() {
     let rig = Rig::with_shop("3.6").await;
     rig.succeed(
