@@ -239,6 +239,18 @@ impl From<Failure> for proto::Outcome {
     }
 }
 
+impl From<store::Error> for Failure {
+    fn from(error: store::Error) -> Self {
+        tracing::error!(%error, "the store failed");
+        match error {
+            store::Error::Database(_) => Reason::StoreUnavailable
+                .because(format!("the server cannot use its store: {error}; try again later")),
+            store::Error::Unstorable => Reason::InvalidField.because(error),
+            _ => Reason::Internal.because(error),
+        }
+    }
+}
+
 impl From<tokio::task::JoinError> for Failure {
     fn from(_: tokio::task::JoinError) -> Self {
         Reason::Internal.because("a background task ended unexpectedly; see the server's log")

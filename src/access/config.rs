@@ -101,7 +101,7 @@ mod tests {
     #[test]
     fn a_limit_with_no_value_allows_nothing() {
         let text = "name: a\nrole: admin\ntoken: t\ncontrollers:\n";
-        let entry: Entry = crate::formats::yaml::parse_operator_file(text).unwrap();
+        let entry: Entry = formats::yaml::parse_operator_file(text).unwrap();
         assert_eq!((entry.controllers, entry.clusters), (Some(BTreeSet::new()), None));
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, bail, ensure};
+use formats::listing;
 use http::HeaderMap;
 use http::header::AUTHORIZATION;
 
@@ -11,7 +12,6 @@ use super::mesh::Mesh;
 use super::{Config, Peer};
 use crate::caller::Caller;
 use crate::failure::{Failure, Reason};
-use crate::formats::listing;
 
 pub struct Directory {
     /// Without any, there is no authentication.

@@ -125,9 +125,9 @@ impl Settings {
 #[cfg(test)]
 mod tests {
     use clap::Parser;
+    use formats::yaml;
 
     use super::*;
-    use crate::formats::yaml;
 
     const TOKEN: &str = "callers: [{name: a, role: admin, token: t}]";
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use formats::names;
 use tonic::{Request, Response, Status};
 
 use super::Api;
@@ -10,7 +11,6 @@ use super::models::named_model;
 use super::paging::Page;
 use super::streaming::Events;
 use crate::failure::Failure;
-use crate::formats::names;
 use crate::proto::action_service_server::ActionService;
 use crate::proto::{
     self, ListActionHistoryRequest, ListActionHistoryResponse, ListActionsRequest,

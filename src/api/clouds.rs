@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use formats::names;
 use tonic::{Request, Response, Status};
 
 use super::Api;
@@ -10,7 +11,6 @@ use super::fields::{InField, non_empty};
 use super::paging::Page;
 use super::streaming::Events;
 use crate::failure::Failure;
-use crate::formats::names;
 use crate::proto::cloud_service_server::CloudService;
 use crate::proto::{
     AddCloudRequest, AddCredentialRequest, CloudDefinition, CloudRegion, GetCloudRequest,

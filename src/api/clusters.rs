@@ -1,5 +1,7 @@
 //! `ClusterService`.
 
+use formats::kubeconfig::{Access, Context};
+use formats::names;
 use tonic::{Request, Response, Status};
 
 use super::Api;
@@ -7,8 +9,6 @@ use super::fields::{InField, non_empty};
 use super::paging::Page;
 use super::streaming::Events;
 use crate::failure::Failure;
-use crate::formats::kubeconfig::{Access, Context};
-use crate::formats::names;
 use crate::proto::cluster_service_server::ClusterService;
 use crate::proto::{
     self, AddClusterRequest, CheckClusterRequest, CheckClusterResponse, ClusterCredentials,

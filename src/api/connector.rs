@@ -1,5 +1,6 @@
 //! `ConnectorService`.
 
+use formats::names::{self, ModelName};
 use tonic::{Request, Response, Status};
 
 use super::Api;
@@ -8,7 +9,6 @@ use super::paging::Page;
 use super::sources::{self, source};
 use super::streaming::Events;
 use crate::failure::Failure;
-use crate::formats::names::{self, ModelName};
 use crate::proto::connector_service_server::ConnectorService;
 use crate::proto::{
     self, GetInstanceStatusRequest, GetInstanceStatusResponse, ListInstancesRequest,

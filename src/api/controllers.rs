@@ -1,5 +1,7 @@
 //! `ControllerService`.
 
+use formats::controller::{PER_MODEL_KEYS, check_endpoints, check_model_defaults, check_ssh_keys};
+use formats::names;
 use serde_json::{Map, Value};
 use tonic::{Request, Response, Status};
 
@@ -8,10 +10,6 @@ use super::fields::{InField, non_empty};
 use super::paging::Page;
 use super::streaming::Events;
 use crate::failure::Failure;
-use crate::formats::controller::{
-    PER_MODEL_KEYS, check_endpoints, check_model_defaults, check_ssh_keys,
-};
-use crate::formats::names;
 use crate::proto::controller_service_server::ControllerService;
 use crate::proto::{
     self, BootstrapControllerRequest, CheckControllerRequest, CheckControllerResponse,

@@ -1,5 +1,7 @@
 //! `MachineService`.
 
+use formats::constraints::Constraints;
+use formats::names::{self, machine_order};
 use tonic::{Request, Response, Status};
 
 use super::Api;
@@ -8,8 +10,6 @@ use super::models::{at_most, named_model};
 use super::paging::Page;
 use super::streaming::Events;
 use crate::failure::Failure;
-use crate::formats::constraints::Constraints;
-use crate::formats::names::{self, machine_order};
 use crate::proto::enrol_machine_request::Trust;
 use crate::proto::machine_service_server::MachineService;
 use crate::proto::{self, ListMachinesRequest, ListMachinesResponse};

@@ -1,5 +1,6 @@
 //! `ModelService`.
 
+use formats::names::{self, ModelName};
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use serde_json::{Map, Value};
@@ -10,7 +11,6 @@ use super::fields::{self, InField, non_empty};
 use super::paging::Page;
 use super::streaming::Events;
 use crate::failure::Failure;
-use crate::formats::names::{self, ModelName};
 use crate::proto::model_service_server::ModelService;
 use crate::proto::{
     self, CheckModelsRequest, CheckModelsResponse, GetModelConfigRequest, GetModelConfigResponse,

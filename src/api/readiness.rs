@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use formats::names;
 use tonic::{Request, Response, Status};
 
 use super::Api;
 use super::fields::{self, InField, non_empty};
 use super::streaming::Events;
 use crate::failure::Failure;
-use crate::formats::names;
 use crate::proto::readiness_service_server::ReadinessService;
 use crate::proto::{
     self, CheckRequest, CheckResponse, WaitForClusterRequest, WaitRequest, application_target,

@@ -2,6 +2,9 @@
 
 use std::net::IpAddr;
 
+use formats::bundle::Endpoint;
+use formats::names;
+use formats::offer_url::OfferUrl;
 use tonic::{Request, Response, Status};
 
 use super::Api;
@@ -10,9 +13,6 @@ use super::models::named_model;
 use super::paging::Page;
 use super::streaming::Events;
 use crate::failure::Failure;
-use crate::formats::bundle::Endpoint;
-use crate::formats::names;
-use crate::formats::offer_url::OfferUrl;
 use crate::proto::relation_service_server::RelationService;
 use crate::proto::{
     self, ListOffersRequest, ListOffersResponse, ListRelationsRequest, ListRelationsResponse,

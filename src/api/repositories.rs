@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use formats::location::Location;
+use formats::names;
 use tonic::{Request, Response, Status};
 
 use super::Api;
@@ -9,8 +11,6 @@ use super::fields::{InField, non_empty};
 use super::paging::Page;
 use super::streaming::Events;
 use crate::failure::Failure;
-use crate::formats::location::Location;
-use crate::formats::names;
 use crate::proto::repository_service_server::RepositoryService;
 use crate::proto::{
     AddRepositoryRequest, BasicCredentials, GetRepositoryRequest, GetRepositoryResponse,

@@ -1,5 +1,7 @@
 //! `SecretService`.
 
+use formats::names;
+use formats::secret::{Content, check_name};
 use tonic::{Request, Response, Status};
 
 use super::Api;
@@ -8,8 +10,6 @@ use super::models::named_model;
 use super::paging::Page;
 use super::streaming::Events;
 use crate::failure::Failure;
-use crate::formats::names;
-use crate::formats::secret::{Content, check_name};
 use crate::proto::secret_service_server::SecretService;
 use crate::proto::{self, ListSecretsRequest, ListSecretsResponse};
 use crate::workflows::secrets::{

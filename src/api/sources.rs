@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use formats::archive::Archive;
+use formats::bundle::{CharmhubCharm, MAX_UNITS, Parameters};
+use formats::location::Location;
+use formats::paths;
+
 use super::fields::{self, InField, non_empty};
 use crate::failure::Failure;
-use crate::formats::archive::Archive;
-use crate::formats::bundle::{CharmhubCharm, MAX_UNITS, Parameters};
-use crate::formats::location::Location;
-use crate::formats::paths;
 use crate::proto::{self, file, overlay, source};
 use crate::workflows::deployment::{Content, Overlay, Source, SourceKind};
 use crate::workflows::repositories::{Place, RemoteFile};

@@ -1,5 +1,6 @@
 //! `TopologyService`.
 
+use formats::names;
 use tonic::{Request, Response, Status};
 
 use super::fields::{self, InField, non_empty};
@@ -7,7 +8,6 @@ use super::paging::Page;
 use super::streaming::Events;
 use super::{Api, sources};
 use crate::failure::Failure;
-use crate::formats::names;
 use crate::proto::topology_service_server::TopologyService;
 use crate::proto::{self, template};
 use crate::workflows::deployment::Content;

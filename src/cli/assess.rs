@@ -4,11 +4,11 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
+use formats::yaml;
+use kubernetes::health;
 use serde_json::Value;
 
 use super::output::Format;
-use crate::formats::yaml;
-use crate::kubernetes::health;
 use crate::proto::{ObjectStatus, Word};
 use crate::workflows::views;
 

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
+use kubernetes::local;
 use serde_json::{Map, Value};
 
 use super::client::ConnectionFlags;
 use super::output::Format;
-use crate::kubernetes::local;
 use crate::proto::{
     self, ApplicationParameters, OperationOptions, WaitOptions, Word, WorkloadState,
 };

@@ -1,9 +1,10 @@
 //! `charmline inspect`
 
+use formats::bundle::Purpose;
+
 use super::client::{Client, Gathered, SourceArgs};
 use super::flags::{ClientFlags, ControllerFlag};
 use super::output::{say, table};
-use crate::formats::bundle::Purpose;
 use crate::proto::{self, InspectRequest, InspectResponse, InspectedApplication};
 use crate::workflows::deployment::Amendments;
 

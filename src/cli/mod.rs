@@ -45,9 +45,8 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use telemetry::{LogFormat, Logs};
 use tokio::runtime::Builder;
-
-use crate::telemetry::{LogFormat, Logs};
 
 /// Deploys and operates workloads through Juju and Kubernetes, and streams true progress while it does.
 #[derive(Parser)]

@@ -3,8 +3,9 @@
 use std::io::Write;
 use std::path::PathBuf;
 
+use sandbox::{Options, Sandbox, Series};
+
 use super::process::stop_requested;
-use crate::sandbox::{Options, Sandbox, Series};
 
 const EXAMPLES: &str = "\
 Examples:

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Context;
+use sandbox::{Sandbox, Series};
 
 use super::flags::period;
 use super::output::say;
@@ -12,7 +13,6 @@ use super::process::stop_requested;
 use super::store_flags::StoreFlags;
 use super::supervision::{self, Supervision};
 use crate::access;
-use crate::sandbox::{self, Sandbox, Series};
 use crate::server::{ClusterFiles, DownloadLimits, MAX_ARTIFACT_BYTES, Server, Settings, Timing};
 
 /// What is downloaded may have to be stored as an artifact.

@@ -5,11 +5,11 @@ use std::time::Duration;
 use std::{process, thread};
 
 use anyhow::Context;
+use telemetry::{LogFormat, Traces};
 use tokio::runtime::Builder;
 
 use super::flags::period;
 use super::process::stop_requested;
-use crate::telemetry::{LogFormat, Traces};
 
 /// The parts of the grace period that work and then traces get. The log has what remains.
 const WORK_SHARE: f64 = 0.7;

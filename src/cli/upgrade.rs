@@ -1,8 +1,9 @@
 //! `charmline upgrade`
 
+use formats::bundle::Purpose;
+
 use super::client::{Client, SourceArgs};
 use super::flags::{ClientFlags, ControllerFlag, OperationFlags, ParameterFlags, WaitFlags};
-use crate::formats::bundle::Purpose;
 use crate::proto::UpgradeRequest;
 
 const AFTER_HELP: &str = "\

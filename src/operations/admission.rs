@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use prost::Message;
+use store::{Holder, Insertion, NewOperation, StopRequest};
+use telemetry::in_current_trace;
 
 use super::runner::Admitted;
 use super::update::event;
@@ -13,8 +15,6 @@ use crate::caller;
 use crate::failure::{Failure, Reason};
 use crate::proto::operation_event::Body;
 use crate::proto::{self, Started};
-use crate::store::{Holder, Insertion, NewOperation, StopRequest};
-use crate::telemetry::in_current_trace;
 
 pub struct Submission {
     /// Request ids are unique for each caller.

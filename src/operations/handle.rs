@@ -10,6 +10,8 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use prost::Message;
 use serde::de::DeserializeOwned;
+use store::{Commit, OperationRow, StopRequest, Store};
+use telemetry::operation_ended;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
@@ -22,8 +24,6 @@ use super::{Interruption, Step, Update};
 use crate::failure::{Code, Failure, Reason};
 use crate::proto::operation_event::Body;
 use crate::proto::{OperationEvent, OperationState, Outcome, Progress, Word};
-use crate::store::{self, Commit, OperationRow, StopRequest, Store};
-use crate::telemetry::operation_ended;
 
 pub struct Operation {
     store: Store,

@@ -21,6 +21,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use store::Store;
 use tokio::sync::watch::Sender;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -32,7 +33,6 @@ use self::runner::Signals;
 pub use self::update::{Step, Update, headline};
 pub use self::watch::Watched;
 pub use self::workflow::{AnyWorkflow, Claim, Interruption, Planned, Workflow, part_of};
-use crate::store::Store;
 
 #[derive(Clone, Copy)]
 pub struct Settings {

@@ -4,10 +4,10 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use store::Lease;
 use tokio::time::{Instant, sleep};
 
 use super::{AnyWorkflow, Engine};
-use crate::store::{self, Lease};
 
 const STOP_POLL_INTERVAL: Duration = Duration::from_millis(200);
 const ADOPTION_INTERVAL: Duration = Duration::from_millis(500);

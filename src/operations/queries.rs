@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use store::{OperationRow, StopRequest};
+
 use super::Engine;
 use crate::caller::{self, Role};
 use crate::failure::{Failure, Reason};
 use crate::proto::operation_event::Body;
 use crate::proto::{self, OperationState, Outcome, Word};
-use crate::store::{OperationRow, StopRequest};
 
 impl Engine {
     pub async fn get(&self, id: &str) -> Result<proto::Operation, Failure> {

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures::FutureExt;
+use store::{Lease, StopRequest};
 use tokio::sync::{SetOnce, watch};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
@@ -19,8 +20,6 @@ use super::watch::Committed;
 use super::{AnyWorkflow, Engine, Operation, Workflow};
 use crate::failure::Reason;
 use crate::proto::Outcome;
-use crate::store::{Lease, StopRequest};
-use crate::telemetry;
 
 /// How long a shielded call may outlast an interruption. It is short when the caller's time is up.
 const SHIELD_GRACE: Duration = Duration::from_secs(10);

@@ -2,10 +2,10 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use store::{Commit, Record, RecordKey};
 
 use crate::proto::operation_event::Body;
 use crate::proto::{self, LogLine, OperationEvent, Progress};
-use crate::store::{Commit, Record, RecordKey};
 
 /// What the journal knows of a step.
 #[derive(Debug, Serialize, Deserialize)]

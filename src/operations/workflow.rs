@@ -3,11 +3,11 @@
 use futures::future::BoxFuture;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use store::{PART_SEPARATOR, Record};
 
 use super::Operation;
 use crate::failure::{Failure, Reason};
 use crate::proto::Outcome;
-use crate::store::{PART_SEPARATOR, Record};
 
 /// One kind of operation.
 pub trait Workflow: Send + Sync + 'static {

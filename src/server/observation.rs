@@ -11,12 +11,12 @@ use http::{HeaderMap, Request, Response};
 use http_body::{Frame, SizeHint};
 use prost::Message;
 use prost_types::FileDescriptorSet;
+use telemetry::Rpc;
 use tonic::body::Body;
 use tonic::{Code, Status};
 use tower::{Layer, Service};
 
 use crate::proto;
-use crate::telemetry::Rpc;
 
 /// Stands for every path that is not served, so that callers cannot make up labels.
 const UNKNOWN_METHOD: &str = "unknown";

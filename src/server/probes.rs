@@ -14,13 +14,12 @@ use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
+use store::Store;
+use telemetry::{METRICS_CONTENT_TYPE, metrics_page};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
-
-use crate::store::Store;
-use crate::telemetry::{METRICS_CONTENT_TYPE, metrics_page};
 
 const PING_LIMIT: Duration = Duration::from_secs(2);
 const CONNECTION_LIMIT: Duration = Duration::from_secs(10);

@@ -3,9 +3,8 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use store::Store;
 use tokio::time::sleep;
-
-use crate::store::{self, Store};
 
 const INTERVAL: Duration = Duration::from_secs(60 * 60);
 const KEY_INTERVAL: Duration = Duration::from_secs(5);

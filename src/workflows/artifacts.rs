@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures::{Stream, StreamExt};
+pub use store::Artifact;
+use store::Store;
 
 use crate::failure::{Failure, Reason};
-pub use crate::store::Artifact;
-use crate::store::Store;
 
 pub const MAX_ARTIFACT_BYTES: u64 = 512 << 20;
 const LONGEST_SILENCE: Duration = Duration::from_secs(60);

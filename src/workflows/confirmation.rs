@@ -4,12 +4,12 @@
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
+use formats::listing;
+use juju::Error;
 use tokio::time::{Instant, sleep};
 
 use super::persistence::persist;
 use crate::failure::{Failure, Reason};
-use crate::formats::listing;
-use crate::juju::Error;
 use crate::operations::{Operation, Update};
 
 /// How long a change that Juju has accepted may take to show.

@@ -1,7 +1,8 @@
 //! What a controller's errors mean to a caller.
 
+use juju::Error;
+
 use crate::failure::{Failure, Reason};
-use crate::juju::Error;
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {

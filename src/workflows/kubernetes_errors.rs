@@ -1,9 +1,9 @@
 //! What an API server's errors mean to a caller.
 
 use http::StatusCode;
+use kubernetes::Error;
 
 use crate::failure::{Failure, Reason};
-use crate::kubernetes::Error;
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {

@@ -25,6 +25,8 @@ pub mod views;
 
 use std::sync::Arc;
 
+use store::Store;
+
 use self::actions::{Actions, RunAction};
 use self::applications::Applications;
 use self::artifacts::Artifacts;
@@ -40,7 +42,6 @@ use self::repositories::{Repositories, RepositoryWorkflows};
 use self::secrets::UserSecrets;
 use self::topologies::{TopologyWorkflows, Translator};
 use crate::operations::{AnyWorkflow, Engine};
-use crate::store::Store;
 
 pub struct Workflows {
     pub applications: Applications,

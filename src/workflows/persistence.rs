@@ -6,12 +6,11 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
+use juju::{Error, Refusal};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::time::sleep;
 
-use crate::juju::{Error, Refusal};
-use crate::kubernetes;
 use crate::operations::{Operation, Step, Update};
 use crate::proto::Progress;
 

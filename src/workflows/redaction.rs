@@ -2,9 +2,8 @@
 
 use std::cmp::Reverse;
 
+use juju::Error;
 use serde_json::Value;
-
-use crate::juju::Error;
 
 /// Anything shorter would match ordinary words and numbers, and garble every message.
 const SHORTEST_SECRET: usize = 4;

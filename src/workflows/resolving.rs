@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use juju::Model;
+use juju::status::{Status, Unit};
 use tokio::time::{Instant, sleep};
 
-use crate::juju::Model;
-use crate::juju::status::{Status, Unit};
 use crate::operations::{Operation, Update};
 
 /// The least time between two resolutions of one unit.

@@ -1,9 +1,9 @@
 //! The status of Juju's models and Kubernetes' objects, in the API's terms.
 
+use juju::status::{Application, Detail, Machine, OfferedEndpoint, Relation, Status, Unit};
+use kubernetes::health::{Health, Verdict};
 use serde_json::Value;
 
-use crate::juju::status::{Application, Detail, Machine, OfferedEndpoint, Relation, Status, Unit};
-use crate::kubernetes::health::{Health, Verdict};
 use crate::proto::{self, AgentState, MachineState, Word, WorkloadState};
 
 pub fn model(status: &Status) -> proto::ModelStatus {

@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
+use formats::bundle::MAX_UNITS;
+use formats::directives::{StorageRequest, UnitPlacement};
+use formats::names;
 use serde_json::{Map, Value};
 
 use crate::api::fields::{self, InField, non_empty, wait_settings};
 use crate::api::sources;
 use crate::failure::Failure;
-use crate::formats::bundle::MAX_UNITS;
-use crate::formats::directives::{StorageRequest, UnitPlacement};
-use crate::formats::names;
 use crate::proto::{self, charm_resource, file};
 use crate::workflows::applications::{
     AddUnits, Address, Configure, DeployRequest, Destroy, Expose, Exposure, Image, RefreshRequest,

@@ -7,8 +7,8 @@ use std::path::Path;
 
 use anyhow::{Context, bail, ensure};
 use bytes::Bytes;
+use formats::archive::Builder;
 
-use crate::formats::archive::Builder;
 use crate::workflows::artifacts::MAX_ARTIFACT_BYTES;
 
 /// Folders that tools keep beside a charm's code.

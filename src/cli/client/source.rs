@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use bytes::Bytes;
+use formats::archive::Archive;
+use formats::bundle::{Purpose, Reference, Use};
+use formats::yaml;
 use sha2::{Digest, Sha256};
 
 use super::pack::{read_file, read_or_pack};
 use super::{Client, explain};
-use crate::formats::archive::Archive;
-use crate::formats::bundle::{Purpose, Reference, Use};
-use crate::formats::yaml;
 use crate::proto::{self, GetArtifactRequest, UploadArtifactRequest, file, overlay, source};
 use crate::workflows::deployment::{Fetched, Main, Overlay, overlay_references};
 

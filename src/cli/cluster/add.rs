@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::anyhow;
+use formats::kubeconfig::Access;
+use kubernetes::local;
 
 use crate::cli::client::Client;
 use crate::cli::flags::{ControllerFlag, OperationFlags};
-use crate::formats::kubeconfig::Access;
-use crate::kubernetes::local;
 use crate::proto::add_cluster_request::Source;
 use crate::proto::{AddClusterRequest, ClusterCredentials, LocalCluster};
 

@@ -1,7 +1,8 @@
 //! Clusters, in words.
 
+use formats::listing;
+
 use crate::cli::output::{facts, table, time};
-use crate::formats::listing;
 use crate::proto::{CheckClusterResponse, Cluster, Distribution, ListClustersResponse, Word};
 
 pub fn list(all: &ListClustersResponse) -> String {

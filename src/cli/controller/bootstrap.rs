@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, anyhow};
+use formats::yaml;
+use kubernetes::local;
 use serde_json::{Map, Value};
 
 use crate::cli::client::Client;
 use crate::cli::flags::{OperationFlags, pairs};
-use crate::formats::yaml;
-use crate::kubernetes::local;
 use crate::proto::{self, BootstrapControllerRequest, ControllerServiceType};
 
 #[derive(clap::Args)]

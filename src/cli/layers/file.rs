@@ -6,11 +6,11 @@ use std::fmt;
 use std::path::Path;
 
 use anyhow::Context;
+use formats::{complaints, yaml};
 use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, Visitor};
 
 use super::flag::Flag;
-use crate::formats::{complaints, yaml};
 use crate::server::{Declared, Folder, read_text};
 
 #[derive(Default)]

@@ -7,8 +7,8 @@ use std::path::PathBuf;
 
 use anyhow::{anyhow, ensure};
 use clap::{Arg, ArgAction, Command};
+use formats::{listing, yaml};
 
-use crate::formats::{listing, yaml};
 use crate::server::Folder;
 
 const SOCKET: &str = "unix:";

@@ -1,8 +1,8 @@
 //! Operations' results, in words.
 
+use formats::listing;
 use serde_json::{Map, Value};
 
-use crate::formats::listing;
 use crate::proto::{self, ChangeEffect, RevisionResult, Task, Word, outcome};
 
 pub fn describe_result(result: &outcome::Result) -> String {

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use bytes::Bytes;
+use formats::paths;
 use serde_json::{Map, Value};
+use tosca::Upload;
 
 use crate::cli::client::{Client, read_file};
 use crate::cli::flags::pairs;
-use crate::formats::paths;
-use crate::formats::tosca::Upload;
 use crate::proto::{self, template};
 
 #[derive(clap::Args)]

@@ -4,10 +4,10 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, anyhow, bail};
+use formats::names;
 
 use super::template::TemplateArgs;
 use crate::cli::output::{complain, say};
-use crate::formats::names;
 use crate::workflows::topologies::{Settings, Translator};
 
 #[derive(clap::Args)]

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::bail;
+use formats::names::{self, InvalidName};
 use serde::Deserialize;
 
 use super::{DeclaredClusters, Folder, Named, Section, by_name};
-use crate::formats::names::{self, InvalidName};
 use crate::workflows::clusters::DeclaredSource;
 
 #[derive(Deserialize)]

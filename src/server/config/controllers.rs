@@ -4,16 +4,16 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, Error, bail, ensure};
+use formats::controller::{check_endpoints, check_model_defaults, check_ssh_keys};
+use formats::names::{self, InvalidName};
+use formats::yaml;
+use juju::client_store::ClientStore;
+use juju::{Profile, Proof};
 use secrecy::SecretString;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{Folder, Named, Section, by_name};
-use crate::formats::controller::{check_endpoints, check_model_defaults, check_ssh_keys};
-use crate::formats::names::{self, InvalidName};
-use crate::formats::yaml;
-use crate::juju::client_store::ClientStore;
-use crate::juju::{Profile, Proof};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a controller: a map with `name` and `endpoints`")]

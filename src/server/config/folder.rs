@@ -6,10 +6,9 @@ use std::io::Read;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
+use formats::yaml;
 use secrecy::{ExposeSecret, SecretString};
-
-use crate::formats::yaml;
-use crate::tools::http::authorities;
+use tools::http::authorities;
 
 const MAX_FILE_BYTES: u64 = 8 << 20;
 

@@ -8,12 +8,12 @@ mod repositories;
 use std::collections::BTreeMap;
 
 use anyhow::{Context, anyhow, ensure};
+use formats::names::InvalidName;
+use formats::yaml;
 use serde::Deserialize;
 
 pub use self::folder::{Folder, read_text};
 use crate::access;
-use crate::formats::names::InvalidName;
-use crate::formats::yaml;
 use crate::workflows::clusters::DeclaredSource;
 use crate::workflows::repositories::Site;
 use crate::workflows::topologies;

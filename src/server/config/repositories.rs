@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Error, bail, ensure};
+use formats::location::Location;
+use formats::names::{self, InvalidName};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
 use super::{DeclaredRepositories, Folder, Named, Section, by_name};
-use crate::formats::location::Location;
-use crate::formats::names::{self, InvalidName};
 use crate::workflows::repositories::{Credentials, Site};
 
 #[derive(Deserialize)]

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use formats::{listing, values};
+use juju::status::Status;
+use juju::{ActionSpec, Model, Refusal};
+
 use super::{Plan, RunActionRequest};
 use crate::failure::{Failure, Reason};
-use crate::formats::{listing, values};
-use crate::juju::status::Status;
-use crate::juju::{ActionSpec, Model, Refusal};
 use crate::workflows::controllers::Controllers;
 
 pub async fn plan(controllers: &Controllers, request: RunActionRequest) -> Result<Plan, Failure> {

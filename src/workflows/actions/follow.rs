@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use juju::Refusal;
 use tokio::time::{Instant, sleep};
 
 use super::queue::Queued;
 use super::{Run, view};
-use crate::juju::{self, Refusal};
 use crate::operations::Update;
 use crate::proto::{self, LogLine, Progress, TaskState, Word, progress};
 use crate::workflows::persistence::persist;

@@ -10,6 +10,8 @@ mod view;
 use std::sync::Arc;
 use std::time::Duration;
 
+use formats::names::ModelName;
+use juju::Model;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tokio::time::{Instant, timeout, timeout_at};
@@ -21,8 +23,6 @@ use super::controllers::Controllers;
 use super::persistence::persist;
 use super::redaction::Secrets;
 use crate::failure::{Failure, Reason};
-use crate::formats::names::ModelName;
-use crate::juju::Model;
 use crate::operations::{Claim, Interruption, Operation, Planned, Step, Workflow};
 use crate::proto::Outcome;
 

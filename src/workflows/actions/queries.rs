@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use juju::{Model, Refusal, TaskFilter};
 use prost::Message;
 use serde_json::Value;
 
 use super::check::{require_application, specs_of};
 use super::view;
 use crate::failure::Failure;
-use crate::juju::{self, Model, Refusal, TaskFilter};
 use crate::proto;
 use crate::workflows::controllers::Controllers;
 use crate::workflows::models::NamedModel;

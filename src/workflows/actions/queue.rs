@@ -4,13 +4,13 @@
 //! caller's equal one. So the intent is journalled first, and a request that may have arrived is
 //! never sent again.
 
+use formats::listing;
+use juju::{Error, Refusal};
 use serde::{Deserialize, Serialize};
 
 use super::check::require_application;
 use super::{Plan, Run};
 use crate::failure::{Failure, Reason};
-use crate::formats::listing;
-use crate::juju::{Error, Refusal};
 use crate::operations::{Step, Update};
 use crate::workflows::persistence::{Outage, persist};
 

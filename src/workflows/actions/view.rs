@@ -1,6 +1,7 @@
 //! Juju's tasks, in the API's terms.
 
-use crate::juju::Task;
+use juju::Task;
+
 use crate::proto::{self, TaskState, Word};
 
 /// The task without its message and output.

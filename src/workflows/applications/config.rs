@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use formats::charm::{ConfigOption, OptionType};
+use formats::{listing, values};
+use juju::ApplicationConfig;
+use juju::status::Status;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{Change, Site};
 use crate::failure::Failure;
-use crate::formats::charm::{ConfigOption, OptionType};
-use crate::formats::{listing, values};
-use crate::juju::ApplicationConfig;
-use crate::juju::status::Status;
 use crate::operations::Operation;
 use crate::proto::{self, SetApplicationConfigResult, outcome};
 use crate::workflows::confirmation::confirm;

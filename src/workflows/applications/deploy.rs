@@ -2,19 +2,18 @@
 
 use std::collections::BTreeMap;
 
+use formats::charm::Charm;
+use formats::constraints::Constraints;
+use formats::directives::{StorageRequest, UnitPlacement};
+use formats::names::Base;
+use formats::{bundle, listing};
+use juju::status::Status;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::site::check_placement;
 use super::{Change, Site};
 use crate::failure::{Failure, Reason};
-use crate::formats::charm::Charm;
-use crate::formats::constraints::Constraints;
-use crate::formats::directives::{StorageRequest, UnitPlacement};
-use crate::formats::names::Base;
-use crate::formats::{bundle, listing};
-use crate::juju;
-use crate::juju::status::Status;
 use crate::operations::{Operation, Update};
 use crate::proto::{DeployApplicationResult, outcome};
 use crate::workflows::confirmation::{confirm, unless};

@@ -1,12 +1,12 @@
 //! DestroyApplication: remove it, and wait until its name is free.
 
+use formats::listing;
+use juju::status::Status;
+use juju::{Error, Refusal, UnitRemoval};
 use serde::{Deserialize, Serialize};
 
 use super::{Change, Site};
 use crate::failure::Failure;
-use crate::formats::listing;
-use crate::juju::status::Status;
-use crate::juju::{Error, Refusal, UnitRemoval};
 use crate::operations::{Operation, Update};
 use crate::proto::{DestroyApplicationResult, outcome};
 use crate::workflows::persistence::Outage;

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use formats::bundle::Audience;
+use formats::listing;
+use juju::Exposure;
+use juju::status::Status;
 use serde::{Deserialize, Serialize};
 
 use super::{Change, Site};
 use crate::failure::Failure;
-use crate::formats::bundle::Audience;
-use crate::formats::listing;
-use crate::juju::Exposure;
-use crate::juju::status::Status;
 use crate::operations::Operation;
 use crate::proto::{ExposureResult, outcome};
 use crate::workflows::confirmation::{confirm, unless};

@@ -17,6 +17,10 @@ use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+use formats::names::ModelName;
+use juju::Model;
+pub use juju::{Exposure, Image, UnitRemoval};
+
 use self::change::{Change, Changing};
 pub use self::config::Configure;
 pub use self::deploy::{Deploy, DeployRequest};
@@ -30,9 +34,6 @@ use super::artifacts::Artifacts;
 use super::controllers::Controllers;
 use super::repositories::Repositories;
 use crate::failure::Failure;
-use crate::formats::names::ModelName;
-use crate::juju::Model;
-pub use crate::juju::{Exposure, Image, UnitRemoval};
 use crate::operations::AnyWorkflow;
 use crate::proto;
 

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use formats::names::Base;
+use formats::{bundle, values};
+use juju::AddedCharm;
+use juju::status::Status;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{Change, Site};
 use crate::failure::Failure;
-use crate::formats::names::Base;
-use crate::formats::{bundle, values};
-use crate::juju::status::Status;
-use crate::juju::{self, AddedCharm};
 use crate::operations::{Operation, Step, Update};
 use crate::proto::{RefreshApplicationResult, outcome};
 use crate::workflows::deployment::{Application, Resources, SentResource, Source, invalid_source};

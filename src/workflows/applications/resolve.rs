@@ -1,12 +1,12 @@
 //! ResolveUnits: retry or skip a failed hook.
 
+use formats::listing;
+use juju::status::Status;
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
 use super::{Change, Site};
 use crate::failure::Failure;
-use crate::formats::listing;
-use crate::juju::status::Status;
 use crate::operations::{Operation, Step, Update};
 use crate::proto::{ResolveUnitsResult, outcome};
 use crate::workflows::persistence::reconcile;

@@ -4,14 +4,14 @@ use std::cmp::Ordering;
 use std::future::ready;
 use std::sync::Arc;
 
+use formats::directives::UnitPlacement;
+use juju::UnitRemoval;
+use juju::status::Status;
 use serde::{Deserialize, Serialize};
 
 use super::site::check_placement;
 use super::{Change, Site};
 use crate::failure::{Failure, Reason};
-use crate::formats::directives::UnitPlacement;
-use crate::juju::UnitRemoval;
-use crate::juju::status::Status;
 use crate::operations::{Operation, Step, Update};
 use crate::proto::{ScalingResult, outcome};
 use crate::workflows::readiness::{Expectations, Units, WaitSettings};

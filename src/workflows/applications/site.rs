@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use formats::directives::UnitPlacement;
+use formats::listing;
+use juju::Model;
+use juju::status::Status;
+
 use crate::failure::{Failure, Reason};
-use crate::formats::directives::UnitPlacement;
-use crate::formats::listing;
-use crate::juju::status::Status;
-use crate::juju::{self, Model};
 use crate::operations::{Operation, Step, Update};
 use crate::proto::ResolvedCharm;
 use crate::workflows::actions::require_application;

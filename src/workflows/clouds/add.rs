@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use formats::listing;
+use juju::{Cloud, Region};
 use serde::{Deserialize, Serialize};
 
 use super::{Clouds, view};
 use crate::failure::{Failure, Reason};
-use crate::formats::listing;
-use crate::juju::{Cloud, Region};
 use crate::operations::{Claim, Operation, Planned, Update, Workflow};
 use crate::proto::{AddCloudResult, Outcome, outcome};
 use crate::workflows::persistence::{persist, reconcile};

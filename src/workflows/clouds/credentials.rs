@@ -1,12 +1,12 @@
 //! Adding, reading and revoking the user's credentials for a cloud.
 
+use formats::listing;
+use juju::{Controller, Credential};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Clouds, credential_names, find};
 use crate::failure::{Failure, Reason};
-use crate::formats::listing;
-use crate::juju::{self, Controller, Credential};
 use crate::operations::{Claim, Operation, Planned, Update, Workflow, part_of};
 use crate::proto::{self, AddCredentialResult, Outcome, RemoveCredentialResult, outcome};
 use crate::workflows::confirmation::{confirm, unless, until_gone};

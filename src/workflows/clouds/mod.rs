@@ -6,6 +6,10 @@ mod remove;
 
 use std::sync::Arc;
 
+use formats::listing;
+use juju::Controller;
+pub use juju::{Cloud, Credential, Region};
+
 use self::add::AddCloud;
 pub use self::add::AddRequest;
 use self::credentials::{AddCredential, RemoveCredential};
@@ -15,9 +19,6 @@ use self::remove::RemoveCloud;
 use super::clusters::Clusters;
 use super::controllers::Controllers;
 use crate::failure::{Failure, Reason};
-use crate::formats::listing;
-use crate::juju::{self, Controller};
-pub use crate::juju::{Cloud, Credential, Region};
 use crate::operations::AnyWorkflow;
 use crate::proto;
 

@@ -1,11 +1,11 @@
 //! RemoveCloud: remove a cloud that nothing uses, with the user's credentials for it.
 
+use formats::listing;
 use serde::{Deserialize, Serialize};
 
 use super::credentials::revoke;
 use super::{Clouds, credential_names};
 use crate::failure::{Failure, Reason};
-use crate::formats::listing;
 use crate::operations::{Claim, Operation, Planned, Update, Workflow};
 use crate::proto::{Outcome, RemoveCloudResult, outcome};
 use crate::workflows::confirmation::until_gone;

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use http::StatusCode;
+use kubernetes::{Credentials, Identity, JujuAccount, Part};
 use tokio::time::sleep;
 
 use crate::failure::{Failure, Reason};
-use crate::kubernetes::{Credentials, Identity, JujuAccount, Part};
 use crate::operations::{Operation, Update};
 use crate::workflows::persistence::persist_on_cluster;
 

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use formats::listing;
+use kubernetes::{Cluster, Credentials, JujuAccount};
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
@@ -13,8 +15,6 @@ use super::record::{self, Hosting, Registration, State};
 use super::{Clusters, Source};
 use crate::caller::{self, Touch};
 use crate::failure::{Failure, Reason};
-use crate::formats::listing;
-use crate::kubernetes::{Cluster, Credentials, JujuAccount};
 use crate::operations::{Claim, Interruption, Operation, Planned, Update, Workflow};
 use crate::proto::{AddClusterResult, Outcome, outcome};
 use crate::workflows::controllers::Controllers;

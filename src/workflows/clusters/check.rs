@@ -1,10 +1,10 @@
 //! Logging in to a cluster, and reporting what is there.
 
 use http::StatusCode;
+use kubernetes::{Cluster, Distribution, Error, HostedController, Identity, StorageClass};
 
 use super::Clusters;
 use crate::failure::{Failure, Reason};
-use crate::kubernetes::{Cluster, Distribution, Error, HostedController, Identity, StorageClass};
 use crate::proto::{self, CheckClusterResponse};
 
 impl Clusters {

@@ -1,9 +1,10 @@
 //! Making and removing a cluster's cloud and credential on a controller, as steps of an operation.
 
+use juju::{Cloud, Controller, Credential};
+use kubernetes::Server;
+
 use super::record::{Hosting, Registration};
 use crate::failure::{Failure, Reason};
-use crate::juju::{self, Cloud, Controller, Credential};
-use crate::kubernetes::Server;
 use crate::operations::{Operation, Update};
 use crate::workflows::persistence::{persist, reconcile};
 use crate::workflows::redaction::Secrets;

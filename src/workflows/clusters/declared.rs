@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use kubernetes::local::OperatorsCluster;
+use kubernetes::{Cluster, Error};
 use tokio::sync::OnceCell;
 
 use super::Clusters;
 use crate::failure::{Failure, Reason};
-use crate::kubernetes::local::OperatorsCluster;
-use crate::kubernetes::{self, Cluster, Error};
 use crate::proto::{self, ClusterState};
 
 pub enum DeclaredSource {

@@ -3,7 +3,10 @@
 use std::net::IpAddr;
 
 use http::Uri;
+use kubernetes::JujuAccount;
 use serde::{Deserialize, Serialize};
+use store::Record;
+use tools::juju_cli::Cloud;
 
 use super::account::AccountSteps;
 use super::add::choose_storage;
@@ -12,10 +15,7 @@ use super::record::{Hosting, Registration, State};
 use super::sources::DEFAULT;
 use super::{Clusters, Source};
 use crate::failure::{Failure, Reason};
-use crate::kubernetes::JujuAccount;
 use crate::operations::Operation;
-use crate::store::Record;
-use crate::tools::juju_cli::Cloud;
 
 #[derive(Serialize, Deserialize)]
 pub struct Home {

@@ -14,7 +14,11 @@ mod sources;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
+use formats::listing;
+use juju::Controller;
+use kubernetes::{Cluster, Credentials};
 use parking_lot::Mutex;
+use store::{Record, Store};
 
 pub use self::add::{AddCluster, AddRequest, Target};
 use self::declared::Declared;
@@ -27,11 +31,7 @@ use self::sources::DEFAULT;
 pub use self::sources::{ClusterFiles, Source};
 use crate::caller::{self, Touch};
 use crate::failure::{Failure, Reason};
-use crate::formats::listing;
-use crate::juju::Controller;
-use crate::kubernetes::{Cluster, Credentials};
 use crate::proto;
-use crate::store::{Record, Store};
 
 pub struct Clusters {
     store: Store,
@@ -249,8 +249,9 @@ impl Known<'_> {
 
 #[cfg(test)]
 mod tests {
+    use formats::kubeconfig::Access;
+
     use super::*;
-    use crate::formats::kubeconfig::Access;
 
     fn with_token(token: &str) -> Known<'static> {
         let endpoint = "https://127.0.0.1:1".to_owned();

@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use juju::{Controller, Credential};
+use kubernetes::JujuAccount;
 use serde::{Deserialize, Serialize};
+use store::{Record, RecordKey};
 
 use super::sources::{DEFAULT, Source};
 use crate::caller::{self, Touch};
 use crate::failure::Failure;
-use crate::juju::{Controller, Credential};
-use crate::kubernetes::JujuAccount;
 use crate::operations::Claim;
 use crate::proto::{self, ClusterState};
-use crate::store::{Record, RecordKey};
 
 pub const COLLECTION: &str = "clusters";
 
@@ -77,11 +77,11 @@ impl Hosting {
 
 impl Registration {
     pub fn decode(payload: &[u8]) -> Result<Self, Failure> {
-        Record::decode("cluster", payload)
+        Ok(Record::decode("cluster", payload)?)
     }
 
     pub fn record(&self) -> Result<Record, Failure> {
-        Record::json(key(&self.name), self)
+        Ok(Record::json(key(&self.name), self)?)
     }
 
     /// The record as an operation leaves it.

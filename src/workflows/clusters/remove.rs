@@ -2,8 +2,12 @@
 
 use std::sync::Arc;
 
+use formats::listing;
 use futures::future::join_all;
+use juju::Removal;
+use kubernetes::JujuAccount;
 use serde::{Deserialize, Serialize};
+use tools::juju_cli::Destruction;
 
 use super::Clusters;
 use super::account::AccountSteps;
@@ -11,12 +15,8 @@ use super::check::log_in;
 use super::cloud::{self, CloudSteps};
 use super::record::{self, Hosting, Registration, State};
 use crate::failure::{Failure, Reason};
-use crate::formats::listing;
-use crate::juju::Removal;
-use crate::kubernetes::JujuAccount;
 use crate::operations::{Claim, Engine, Interruption, Operation, Planned, Update, Workflow};
 use crate::proto::{Outcome, RemoveClusterResult, outcome};
-use crate::tools::juju_cli::Destruction;
 use crate::workflows::controllers::{Controllers, DestroyController, DestroyPlan, DestroyRequest};
 use crate::workflows::instances::{Uninstall, UninstallRequest};
 

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use kubernetes::{Credentials, Error, local};
 use serde::{Deserialize, Serialize};
 
 use super::declared::{Declared, DeclaredSource};
 use crate::failure::{Failure, Reason};
-use crate::kubernetes::{self, Credentials, Error, local};
 
 /// The name of the operator's cluster that an empty name means.
 pub const DEFAULT: &str = "default";

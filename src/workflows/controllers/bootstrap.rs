@@ -7,6 +7,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use juju::client_store::ClientStore;
+use kubernetes::{Footprint, Presence};
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
@@ -17,8 +19,6 @@ use super::record::{self, Bootstrap, Origin, REGISTRATIONS, Registration, Servic
 use super::remains::{Remains, removal_command};
 use crate::caller::{self, Touch};
 use crate::failure::{Failure, Reason};
-use crate::juju::client_store::ClientStore;
-use crate::kubernetes::{Footprint, Presence};
 use crate::operations::{Claim, Interruption, Operation, Planned, Step, Update, Workflow};
 use crate::proto::{BootstrapControllerResult, Outcome, outcome};
 use crate::workflows::clusters::{self, Clusters, Home};

@@ -4,15 +4,15 @@ use std::collections::VecDeque;
 use std::io;
 
 use jiff::Timestamp;
+use juju::client_store::{self, ClientStore};
 use serde_json::Value;
+use tools::juju_cli::{Version, Workspace};
+use tools::program::{Output, Running};
 
 use super::Controllers;
 use crate::failure::{Failure, Reason};
-use crate::juju::client_store::{self, ClientStore};
 use crate::operations::{Operation, Update};
 use crate::proto::{self, LogLine};
-use crate::tools::juju_cli::{Version, Workspace};
-use crate::tools::program::{Output, Running};
 use crate::workflows::redaction::Secrets;
 
 const SOURCE: &str = "juju";

@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
+use formats::listing;
+use kubernetes::{Footprint, Presence};
 use serde::{Deserialize, Serialize};
+use tools::juju_cli::Destruction;
 
 use super::command::{Command, cannot_run};
 use super::record::{self, Login, Origin, Registration};
@@ -10,11 +13,8 @@ use super::remains::{Remains, removal_command};
 use super::remove::{RemoveController, RemoveRequest};
 use crate::caller::{self, Touch};
 use crate::failure::{Failure, Reason};
-use crate::formats::listing;
-use crate::kubernetes::{Footprint, Presence};
 use crate::operations::{Claim, Interruption, Operation, Planned, Step, Update, Workflow};
 use crate::proto::{DestroyControllerResult, Outcome, outcome};
-use crate::tools::juju_cli::Destruction;
 use crate::workflows::clusters::{self, Home};
 
 const DESTROY: &str = "destroy controller";

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use formats::names::ModelName;
+use juju::{Controller, ModelSummary};
+
 use super::Controllers;
 use crate::caller::{self, Touch};
 use crate::failure::Failure;
-use crate::formats::names::ModelName;
-use crate::juju::{Controller, ModelSummary};
 use crate::workflows::clusters;
 
 impl Controllers {

@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use juju::{Controller, Greeting, Profile, Timing};
 use parking_lot::Mutex;
 
 use super::record::{Origin, Registration};
 use crate::failure::{Failure, Reason};
-use crate::juju::{self, Controller, Greeting, Profile, Timing};
 use crate::proto;
 
 const CHECK_LIMIT: Duration = Duration::from_secs(20);

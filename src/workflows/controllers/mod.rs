@@ -15,8 +15,15 @@ mod remove;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use formats::listing;
+use formats::names::ModelName;
+use juju::client_store::ClientStore;
+use juju::{Controller, ModelSummary, Timing};
 use parking_lot::RwLock;
+use store::Store;
 use tokio::sync::watch;
+use tools::juju_cli::JujuCli;
+pub use tools::juju_cli::{Config, Destruction};
 
 use self::bootstrap::BootstrapController;
 pub use self::destroy::{DestroyController, DestroyRequest, Plan as DestroyPlan};
@@ -30,15 +37,8 @@ use super::clusters::Clusters;
 use super::instances::Instances;
 use crate::caller::{self, Touch};
 use crate::failure::{Failure, Reason};
-use crate::formats::listing;
-use crate::formats::names::ModelName;
-use crate::juju::client_store::ClientStore;
-use crate::juju::{Controller, ModelSummary, Timing};
 use crate::operations::{AnyWorkflow, Engine};
 use crate::proto;
-use crate::store::Store;
-use crate::tools::juju_cli::JujuCli;
-pub use crate::tools::juju_cli::{Config, Destruction};
 
 type ByName = BTreeMap<String, Arc<Known>>;
 

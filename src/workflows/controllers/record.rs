@@ -1,18 +1,18 @@
 //! What the store remembers of a controller.
 
+use juju::client_store::ClientStore;
+use juju::{Greeting, Profile, Proof};
+use kubernetes::ServicePort;
 use secrecy::ExposeSecret;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use store::{Record, RecordKey};
+use tools::juju_cli::{Config, StoreFiles, Version};
 
 use crate::caller::{self, Touch};
 use crate::failure::Failure;
-use crate::juju::client_store::ClientStore;
-use crate::juju::{Greeting, Profile, Proof};
-use crate::kubernetes::ServicePort;
 use crate::operations::Claim;
-use crate::store::{Record, RecordKey};
-use crate::tools::juju_cli::{Config, StoreFiles, Version};
 
 pub const REGISTRATIONS: &str = "controllers";
 pub const ENDPOINTS: &str = "controller endpoints";
@@ -167,11 +167,11 @@ pub fn key(collection: &str, name: &str) -> RecordKey {
 }
 
 pub fn encode(collection: &str, name: &str, value: &impl Serialize) -> Result<Record, Failure> {
-    Record::json(key(collection, name), value)
+    Ok(Record::json(key(collection, name), value)?)
 }
 
 pub fn decode<T: DeserializeOwned>(payload: &[u8]) -> Result<T, Failure> {
-    Record::decode("controller", payload)
+    Ok(Record::decode("controller", payload)?)
 }
 
 pub fn lock(name: &str) -> String {

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
+use juju::Controller;
 use serde::{Deserialize, Serialize};
 
 use super::Controllers;
 use super::known::{Known, greet};
 use super::record::{self, Details, ENDPOINTS, Endpoints, REGISTRATIONS, Registration};
 use crate::failure::{Failure, Reason};
-use crate::juju::Controller;
 use crate::operations::{Claim, Operation, Planned, Update, Workflow};
 use crate::proto::{Outcome, RegisterControllerResult, outcome};
 

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use kubernetes::{Footprint, Presence};
 use tokio::time::sleep;
 
 use crate::failure::Failure;
-use crate::kubernetes::{Footprint, Presence};
 use crate::operations::{Operation, Update};
 use crate::workflows::persistence::persist_on_cluster;
 

@@ -2,18 +2,18 @@
 
 use std::sync::Arc;
 
+use formats::listing;
 use futures::StreamExt;
 use serde::{Deserialize, Serialize};
+use store::{Record, RecordKey};
 
 use super::Controllers;
 use super::record::{self, ENDPOINTS, REGISTRATIONS};
 use super::remains::removal_command;
 use crate::caller;
 use crate::failure::{Failure, Reason};
-use crate::formats::listing;
 use crate::operations::{Claim, Engine, Operation, Planned, Step, Update, Workflow};
 use crate::proto::{OperationState, Outcome, RemoveControllerResult, Word, outcome};
-use crate::store::{Record, RecordKey};
 use crate::workflows::clusters::Clusters;
 use crate::workflows::instances::Instances;
 

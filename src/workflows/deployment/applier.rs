@@ -5,15 +5,15 @@ use std::future::ready;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use formats::listing;
 use futures::{StreamExt, stream};
+use juju::UnitRemoval;
 use serde::{Deserialize, Serialize};
 
 use super::change::{Action, Change};
 use super::footprint::{Footprint, Uploads};
 use super::{Application, Deployer, Plan, Workload, departures, effects};
 use crate::failure::{Failure, Reason};
-use crate::formats::listing;
-use crate::juju::UnitRemoval;
 use crate::operations::Update;
 use crate::proto::ChangeAspect;
 use crate::workflows::controllers::Controllers;

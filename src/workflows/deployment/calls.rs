@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use formats::bundle::Audience;
+use juju::status::Status;
+use juju::{Controller, Entity, Error, Exposure, Model, Refusal};
 use serde_json::Map;
 
 use super::change::{Action, Change};
 use super::{Applier, Deployer};
 use crate::failure::Failure;
-use crate::formats::bundle::Audience;
-use crate::juju::status::Status;
-use crate::juju::{Controller, Entity, Error, Exposure, Model, Refusal};
 use crate::workflows::persistence::reconcile;
 
 impl Applier<'_> {

@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use formats::bundle::{Audience, Endpoint, Host, Placement};
+use formats::constraints::Constraints;
+use formats::directives::StorageRequest;
+use formats::listing;
+use formats::offer_url::OfferUrl;
+use juju::Annotations;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::formats::bundle::{Audience, Endpoint, Host, Placement};
-use crate::formats::constraints::Constraints;
-use crate::formats::directives::StorageRequest;
-use crate::formats::listing;
-use crate::formats::offer_url::OfferUrl;
-use crate::juju::Annotations;
 use crate::proto::{self, ChangeAspect as Aspect, ChangeEffect as Effect};
 
 #[derive(Clone, Serialize, Deserialize)]

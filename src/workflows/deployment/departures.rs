@@ -1,8 +1,9 @@
 //! Juju only starts a removal. This tells when it is over.
 
+use formats::listing;
+use juju::status::Status;
+
 use super::change::{Action, Change};
-use crate::formats::listing;
-use crate::juju::status::Status;
 use crate::workflows::views::in_words;
 
 pub fn must_be_seen(change: &Change) -> bool {

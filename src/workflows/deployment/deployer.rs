@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use formats::charm::Platform;
+use formats::directives::{StorageRequest, UnitPlacement};
+use formats::fit;
+use formats::names::Base;
+use juju::status::Status;
+use juju::{CharmOrigin, Deployment, Model};
 use tokio::sync::Mutex;
 
 use super::workload::{Application, Charm, Workload};
 use crate::failure::Failure;
-use crate::formats::charm::Platform;
-use crate::formats::directives::{StorageRequest, UnitPlacement};
-use crate::formats::fit;
-use crate::formats::names::Base;
-use crate::juju::status::Status;
-use crate::juju::{self, CharmOrigin, Deployment, Model};
 use crate::operations::{Operation, Step, Update};
 use crate::workflows::artifacts::Artifacts;
 use crate::workflows::confirmation::{confirm, unless};

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use juju::status::Status;
+
 use super::change::{Action, Change};
 use super::{Applier, Footprint, Policy};
 use crate::failure::Failure;
-use crate::juju::status::Status;
 use crate::operations::Update;
 use crate::proto::ChangeAspect;
 use crate::workflows::confirmation::confirm;

@@ -2,16 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use formats::bundle::{Audience, CharmhubCharm, Endpoint, Machine, Offer, Provisions};
+use formats::constraints::Constraints;
+use formats::names::Base;
+use formats::offer_url::OfferUrl;
+use juju::Annotations;
 use serde_json::Value;
 
 use super::footprint::Footprint;
 use super::resources::Resources;
 use super::workload::{Application, Charm, Workload};
-use crate::formats::bundle::{Audience, CharmhubCharm, Endpoint, Machine, Offer, Provisions};
-use crate::formats::constraints::Constraints;
-use crate::formats::names::Base;
-use crate::formats::offer_url::OfferUrl;
-use crate::juju::Annotations;
 
 #[derive(Default)]
 pub struct Live {

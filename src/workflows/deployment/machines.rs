@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use formats::bundle::{Host, Machine, Placement};
+use formats::directives::UnitPlacement;
+use formats::listing;
+use formats::names::host_of;
+use juju::status::Status;
+
 use super::Deployer;
 use crate::failure::{Failure, Reason};
-use crate::formats::bundle::{Host, Machine, Placement};
-use crate::formats::directives::UnitPlacement;
-use crate::formats::listing;
-use crate::formats::names::host_of;
-use crate::juju::status::Status;
 use crate::operations::{Step, Update};
 use crate::workflows::persistence::reconcile;
 

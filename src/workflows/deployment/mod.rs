@@ -32,9 +32,8 @@ pub use self::planner::Policy;
 pub(super) use self::planner::{Plan, plan};
 pub(super) use self::resources::Resources;
 pub use self::resources::SentResource;
-pub(super) use self::source::Suppliers;
-pub(super) use self::source::invalid as invalid_source;
 pub use self::source::{
     Amendments, Content, Fetched, Main, Overlay, Parameters, Source, SourceKind, overlay_references,
 };
+pub(super) use self::source::{Suppliers, invalid as invalid_source};
 pub(super) use self::workload::{Application, Workload};

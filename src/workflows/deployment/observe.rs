@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use formats::bundle::{CharmhubCharm, Endpoint, Offer};
+use formats::names::unit_order;
+use formats::offer_url::OfferUrl;
 use futures::{StreamExt, TryStreamExt, stream};
+use juju::status::{self, Status};
+use juju::{Controller, Entity, Error, Model, Refusal, ResourceSpec};
 
 use super::live::{Live, LiveApplication, LiveOffer, LiveOption, is_relation};
 use super::workload::{Charm, Workload};
-use crate::formats::bundle::{CharmhubCharm, Endpoint, Offer};
-use crate::formats::names::unit_order;
-use crate::formats::offer_url::OfferUrl;
-use crate::juju::status::{self, Status};
-use crate::juju::{Controller, Entity, Error, Model, Refusal, ResourceSpec};
 
 const CONCURRENT_READS: usize = 16;
 const TRUST: &str = "trust";
@@ -184,7 +184,7 @@ fn relations(status: &Status) -> BTreeMap<u32, [Endpoint; 2]> {
     pairs.collect()
 }
 
-fn offer(found: crate::juju::Offer) -> (String, LiveOffer) {
+fn offer(found: juju::Offer) -> (String, LiveOffer) {
     let offer = Offer {
         endpoints: found.endpoints.into_iter().map(|endpoint| endpoint.name).collect(),
         acl: found.users.into_iter().map(|it| (it.user, it.access)).collect(),

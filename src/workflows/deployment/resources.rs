@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
+use formats::charm::{Charm, ResourceKind};
+use formats::{bundle, listing};
+use juju::Image;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::source::{Content, MAX_SOURCE_BYTES};
 use crate::failure::{Failure, Reason};
-use crate::formats::charm::{Charm, ResourceKind};
-use crate::formats::{bundle, listing};
-use crate::juju::{self, Image};
 use crate::workflows::artifacts::Artifacts;
 
 pub enum SentResource {

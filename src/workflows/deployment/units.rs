@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
+use formats::directives::UnitPlacement;
+use juju::UnitRemoval;
 use tokio::time::sleep;
 
 use super::Deployer;
 use crate::failure::Failure;
-use crate::formats::directives::UnitPlacement;
-use crate::juju::{self, UnitRemoval};
 use crate::operations::{Step, Update};
 use crate::workflows::persistence::{persist, reconcile};
 

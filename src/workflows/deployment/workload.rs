@@ -5,17 +5,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
+use formats::bundle::{self, CharmSource, CharmhubCharm, Endpoint, Machine, Provisions};
+use formats::charm::Platform;
+use formats::names::Base;
+use formats::offer_url::OfferUrl;
+use formats::{fit, listing, values};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::resources::Resources;
 use super::source::{self, Loaded, LocalCharm, Parameters};
 use crate::failure::{Failure, Reason};
-use crate::formats::bundle::{self, CharmSource, CharmhubCharm, Endpoint, Machine, Provisions};
-use crate::formats::charm::Platform;
-use crate::formats::names::Base;
-use crate::formats::offer_url::OfferUrl;
-use crate::formats::{fit, listing, values};
 use crate::workflows::artifacts::Artifacts;
 use crate::workflows::readiness::{Goal, Units};
 use crate::workflows::redaction::Secrets;

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use formats::names::ModelName;
+use juju::{Controller, NewModel, Refusal, Removal, UnitRemoval};
 use serde::{Deserialize, Serialize};
 
 use super::record::{self, Instance, MARK_SETTING, OwnedModel, State};
@@ -10,8 +12,6 @@ use super::reviser::{Course, Reviser};
 use super::revision::Kind;
 use super::{CLEAN_UP_LIMIT, Instances};
 use crate::failure::{Failure, Reason};
-use crate::formats::names::ModelName;
-use crate::juju::{Controller, NewModel, Refusal, Removal, UnitRemoval};
 use crate::operations::{Claim, Interruption, Operation, Planned, Step, Update, Workflow};
 use crate::proto::{Outcome, RevisionResult, outcome};
 use crate::workflows::clusters::Clusters;

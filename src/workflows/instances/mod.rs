@@ -19,6 +19,11 @@ mod upgrade;
 use std::sync::Arc;
 use std::time::Duration;
 
+use formats::listing;
+use juju::Controller;
+pub use juju::Removal;
+use store::{RecordKey, Store};
+
 pub use self::adopt::{Adopt, AdoptRequest};
 pub use self::install::{Install, InstallRequest};
 use self::record::{Instance, State};
@@ -32,13 +37,8 @@ use super::controllers::Controllers;
 use super::deployment::{self, Live};
 use super::models::FoundModel;
 use super::repositories::Repositories;
-use crate::caller;
 use crate::failure::{Failure, Reason};
-use crate::formats::listing;
-use crate::juju::Controller;
-pub use crate::juju::Removal;
-use crate::store::{RecordKey, Store};
-use crate::{juju, proto};
+use crate::{caller, proto};
 
 /// How long an interrupted atomic operation may spend on undoing. The engine allows a minute.
 const CLEAN_UP_LIMIT: Duration = Duration::from_secs(50);

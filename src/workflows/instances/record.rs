@@ -1,14 +1,14 @@
 //! What the store remembers of an instance.
 
 use jiff::Timestamp;
+use juju::Controller;
 use serde::{Deserialize, Serialize};
+use store::{Record, RecordKey};
 
 use super::revision;
 use crate::caller::Touch;
 use crate::failure::Failure;
-use crate::juju::{self, Controller};
 use crate::proto::{self, InstanceState};
-use crate::store::{Record, RecordKey};
 use crate::workflows::deployment::Footprint;
 use crate::workflows::models::FoundModel;
 use crate::workflows::readiness::Goal;
@@ -100,7 +100,7 @@ impl Instance {
     }
 
     pub fn decode(payload: &[u8]) -> Result<Self, Failure> {
-        Record::decode("instance", payload)
+        Ok(Record::decode("instance", payload)?)
     }
 
     pub fn key(&self) -> RecordKey {
@@ -122,7 +122,7 @@ impl Instance {
     }
 
     pub fn record(&self) -> Result<Record, Failure> {
-        Record::json(self.key(), self)
+        Ok(Record::json(self.key(), self)?)
     }
 
     /// Written into the model as it is made, so that it can be told from a namesake even if the

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use juju::status::Status;
 use serde::{Deserialize, Serialize};
 
 use super::Instances;
 use super::record::{Instance, State};
 use super::revision::{self, Kind, Revision, Standing};
 use crate::failure::Failure;
-use crate::juju::status::Status;
 use crate::operations::{Operation, Update};
 use crate::proto::{ResolvedCharm, RevisionResult};
 use crate::workflows::deployment::{

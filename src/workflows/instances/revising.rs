@@ -1,12 +1,12 @@
 //! What Upgrade and Rollback share: the look at the instance, the plan, and how each ends.
 
+use juju::UnitRemoval;
 use serde::{Deserialize, Serialize};
 
 use super::record::{self, Instance, State};
 use super::reviser::{Course, Reviser};
 use super::{CLEAN_UP_LIMIT, Instances};
 use crate::failure::{Failure, Reason};
-use crate::juju::UnitRemoval;
 use crate::operations::{Claim, Interruption, Operation, Planned, Step, Update};
 use crate::proto::RevisionResult;
 use crate::workflows::deployment::{self, Live};

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use formats::listing;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use store::{Record, RecordKey};
 
 use super::Instances;
 use super::record::Instance;
 use crate::failure::{Failure, Reason};
-use crate::formats::listing;
 use crate::proto::{self, ResolvedCharm, RevisionKind, RevisionState};
-use crate::store::{Record, RecordKey};
 use crate::workflows::deployment::{Change, Workload};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -59,7 +59,7 @@ fn collection(instance: &Instance) -> String {
 
 impl Revision {
     pub fn record(&self, instance: &Instance) -> Result<Record, Failure> {
-        Record::json(key(instance, self.number), self)
+        Ok(Record::json(key(instance, self.number), self)?)
     }
 
     pub fn view(&self) -> proto::Revision {
@@ -102,7 +102,7 @@ impl Instances {
     /// Oldest first.
     pub(super) async fn revisions(&self, instance: &Instance) -> Result<Vec<Revision>, Failure> {
         let payloads = self.store.records(&collection(instance), "", u32::MAX).await?;
-        payloads.iter().map(|payload| Record::decode("revision", payload)).collect()
+        payloads.iter().map(|payload| Ok(Record::decode("revision", payload)?)).collect()
     }
 
     pub(super) async fn applied(

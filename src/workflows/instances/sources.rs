@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use formats::bundle::Purpose;
+use juju::{Controller, Model, Refusal};
+
 use super::Instances;
 use crate::failure::{Failure, Reason};
-use crate::formats::bundle::Purpose;
-use crate::juju::{self, Controller, Model, Refusal};
 use crate::proto::InspectResponse;
 use crate::workflows::deployment::{Amendments, Live, Source, Suppliers, Workload};
 

@@ -1,10 +1,11 @@
 //! An instance as it is now: whether it is ready, and how it has drifted.
 
+use juju::Controller;
+use juju::status::Status;
+
 use super::Instances;
 use super::record::Instance;
 use crate::failure::Failure;
-use crate::juju::status::Status;
-use crate::juju::{self, Controller};
 use crate::proto;
 use crate::workflows::deployment::{self, Footprint, Policy};
 use crate::workflows::{readiness, views};

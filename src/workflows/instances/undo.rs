@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use juju::{Model, UnitRemoval};
 use tokio::time::timeout;
 
 use super::record::Instance;
 use super::reviser::{self, Outset, Reviser};
 use super::revision::Standing;
 use crate::failure::{Failure, Reason};
-use crate::juju::{Model, UnitRemoval};
 use crate::operations::{Step, Update};
 use crate::workflows::deployment::{self, Applier, Deployer, Manner, Plan, Policy};
 use crate::workflows::persistence::persist;

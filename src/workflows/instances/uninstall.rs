@@ -1,11 +1,11 @@
 //! Uninstall: destroy an instance's model, and wait until it is gone.
 
+use juju::Removal;
 use serde::{Deserialize, Serialize};
 
 use super::Instances;
 use super::record::{self, Instance, State};
 use crate::failure::{Failure, Reason};
-use crate::juju::Removal;
 use crate::operations::{Claim, Operation, Planned, Update, Workflow};
 use crate::proto::{Outcome, UninstallResult, outcome};
 use crate::workflows::controllers::model_lock;

@@ -6,16 +6,16 @@
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Weak};
 
+use formats::constraints::Constraints;
+use formats::listing;
+use formats::names::Base;
+use juju::Model;
+use juju::status::Status;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::{find, survey, waiting};
 use crate::failure::{Failure, Reason};
-use crate::formats::constraints::Constraints;
-use crate::formats::listing;
-use crate::formats::names::Base;
-use crate::juju::Model;
-use crate::juju::status::Status;
 use crate::operations::{Claim, Operation, Planned, Step, Update, Workflow};
 use crate::proto::{CreateMachineResult, Outcome, outcome};
 use crate::workflows::controllers::Controllers;

@@ -3,20 +3,20 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use formats::host::HostFacts;
+use juju::status::Status;
+use juju::{ManualHost, Model};
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
+use tools::ssh::{Exit, HostKey, Login};
 
 use super::host::Host;
 use super::scripts::{self, ApiProxy};
 use super::{survey, waiting};
 use crate::failure::{Failure, Reason};
-use crate::formats::host::HostFacts;
-use crate::juju::status::Status;
-use crate::juju::{self, ManualHost, Model};
 use crate::operations::{Claim, Interruption, Operation, Planned, Step, Update, Workflow};
 use crate::proto::{EnrolMachineResult, MachineStatus, Outcome, outcome};
-use crate::tools::ssh::{Exit, HostKey, Login};
 use crate::workflows::controllers::Controllers;
 use crate::workflows::models::{FoundModel, NamedModel};
 use crate::workflows::persistence::{persist, reconcile};

@@ -3,15 +3,15 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use formats::host::{HostFacts, SURVEY_SCRIPT};
 use jiff::Timestamp;
 use serde_json::Value;
 use tokio::time::timeout;
+use tools::ssh::{Error, Exit, Login, Output, Session};
 
 use crate::failure::{Failure, Reason};
-use crate::formats::host::{HostFacts, SURVEY_SCRIPT};
 use crate::operations::{Operation, Update};
 use crate::proto::{self, LogLine};
-use crate::tools::ssh::{Error, Exit, Login, Output, Session};
 use crate::workflows::persistence::Outage;
 use crate::workflows::redaction::Secrets;
 

@@ -9,6 +9,10 @@ mod waiting;
 
 use std::sync::Arc;
 
+use formats::listing;
+use juju::status::{Machine, Status};
+pub use tools::ssh::Login;
+
 pub use self::create::{CreateMachine, CreateMachineRequest};
 pub use self::enrol::{EnrolMachine, EnrolMachineRequest};
 pub use self::remove::{RemoveMachines, RemoveMachinesRequest};
@@ -16,11 +20,8 @@ use super::controllers::Controllers;
 use super::models::{FoundModel, NamedModel};
 use super::views;
 use crate::failure::{Failure, Reason};
-use crate::formats::listing;
-use crate::juju::status::{Machine, Status};
 use crate::operations::AnyWorkflow;
 use crate::proto;
-pub use crate::tools::ssh::Login;
 
 pub struct Machines {
     controllers: Arc<Controllers>,

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use formats::listing;
 use serde::{Deserialize, Serialize};
 
 use super::{find, survey, waiting};
 use crate::failure::{Failure, Reason};
-use crate::formats::listing;
 use crate::operations::{Claim, Operation, Planned, Update, Workflow};
 use crate::proto::{Outcome, RemoveMachinesResult, outcome};
 use crate::workflows::controllers::Controllers;

@@ -4,8 +4,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
-
-use crate::tools::ssh::quote;
+use tools::ssh::quote;
 
 /// Juju expects a user `ubuntu` who may use sudo. The key is written as that user, so that no link
 /// in their home can lead root astray.

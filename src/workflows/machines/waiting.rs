@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
+use juju::Model;
+use juju::status::{Machine, Status};
 use tokio::time::Instant;
 
 use super::find;
 use crate::failure::{Failure, Reason};
-use crate::juju::Model;
-use crate::juju::status::{Machine, Status};
 use crate::operations::{Operation, Update};
 use crate::proto::{MachineStatus, Progress, progress};
 use crate::workflows::persistence::Outage;

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
+use formats::listing;
+use juju::ModelSetting;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{FoundModel, NamedModel};
 use crate::failure::Failure;
-use crate::formats::listing;
-use crate::juju::{self, ModelSetting};
 use crate::operations::{Claim, Operation, Planned, Step, Update, Workflow};
 use crate::proto::{Outcome, SetModelConfigResult, outcome};
 use crate::workflows::confirmation::confirm;

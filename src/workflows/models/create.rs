@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
+use formats::listing;
+use juju::{Controller, ModelSummary, NewModel, Refusal};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::placement::{self, Placement, Wishes};
 use super::{NamedModel, view};
 use crate::failure::{Failure, Reason};
-use crate::formats::listing;
-use crate::juju::{self, Controller, ModelSummary, NewModel, Refusal};
 use crate::operations::{Claim, Operation, Planned, Update, Workflow};
 use crate::proto::{CreateModelResult, Outcome, outcome};
 use crate::workflows::clusters::Clusters;

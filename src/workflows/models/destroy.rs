@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
+use juju::Removal;
 use serde::{Deserialize, Serialize};
 
 use super::teardown::Teardown;
 use super::{FoundModel, NamedModel};
 use crate::failure::{Failure, Reason};
-use crate::juju::Removal;
 use crate::operations::{Claim, Operation, Planned, Workflow};
 use crate::proto::{DestroyModelResult, Outcome, outcome};
 use crate::workflows::controllers::Controllers;

@@ -11,6 +11,9 @@ pub(super) mod teardown;
 
 use std::sync::Arc;
 
+use formats::names::ModelName;
+pub use juju::{LogFilter, TaskFilter};
+use juju::{Model, ModelSummary};
 use serde::{Deserialize, Serialize};
 
 pub use self::config::{SetModelConfig, SetModelConfigRequest};
@@ -20,9 +23,6 @@ use super::clusters::Clusters;
 use super::controllers::{Controllers, model_lock};
 use super::instances::Instances;
 use crate::failure::Failure;
-use crate::formats::names::ModelName;
-pub use crate::juju::{LogFilter, TaskFilter};
-use crate::juju::{Model, ModelSummary};
 use crate::operations::{AnyWorkflow, Claim, part_of};
 use crate::proto;
 

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use formats::listing;
+use juju::{Cloud, Controller, Credential};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::failure::{Failure, Reason};
-use crate::formats::listing;
-use crate::juju::{Cloud, Controller, Credential};
 use crate::workflows::clusters::Clusters;
 
 /// What is left unset, the controller chooses.

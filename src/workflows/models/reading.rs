@@ -1,11 +1,11 @@
 //! The calls that only read models.
 
+use formats::names::ModelName;
 use futures::{Stream, StreamExt, TryStreamExt, future, stream};
+use juju::{LogRecord, ModelSummary, Refusal};
 
 use super::{LogFilter, Models, NamedModel, view};
 use crate::failure::Failure;
-use crate::formats::names::ModelName;
-use crate::juju::{self, LogRecord, ModelSummary, Refusal};
 use crate::proto::watch_model_status_response::Body;
 use crate::proto::{self, LogLevel, Word};
 use crate::workflows::views;

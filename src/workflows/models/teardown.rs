@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use formats::listing;
+use juju::status::Status;
+use juju::{Controller, LastingStorage, ModelSummary, Refusal, Removal, StorageItem};
 use tokio::time::{sleep, timeout};
 
 use super::FoundModel;
 use crate::failure::{Failure, Reason};
-use crate::formats::listing;
-use crate::juju::status::Status;
-use crate::juju::{self, Controller, LastingStorage, ModelSummary, Refusal, Removal, StorageItem};
 use crate::operations::{Operation, Step, Update};
 use crate::workflows::persistence::{Outage, persist};
 use crate::workflows::views::in_words;

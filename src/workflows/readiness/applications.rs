@@ -5,8 +5,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use formats::listing;
 use futures::future::OptionFuture;
 use futures::{StreamExt, stream};
+use juju::status::{Detail, Status};
+use juju::{Model, Snapshots};
 use tokio::time::{Instant, sleep_until};
 
 use super::assessment::{Assessment, UnitAssessment};
@@ -14,9 +17,6 @@ use super::evidence::{Evidence, QUIET_LIMIT};
 use super::hidden_errors::{HISTORY_DELAY, HiddenErrors};
 use super::{Expectations, Goal, Observation, Observations, WaitSettings, assess};
 use crate::failure::{Failure, Reason};
-use crate::formats::listing;
-use crate::juju::status::{Detail, Status};
-use crate::juju::{self, Model, Snapshots};
 use crate::proto::{Progress, progress};
 use crate::workflows::persistence::{self, CONTROLLER};
 use crate::workflows::redaction::Secrets;

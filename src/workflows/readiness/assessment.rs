@@ -1,7 +1,8 @@
 //! Readiness as a pure function of one snapshot.
 
+use juju::status::{Application, Status, Unit};
+
 use super::{Goal, Units};
-use crate::juju::status::{Application, Status, Unit};
 use crate::workflows::views::in_words;
 
 #[derive(Default)]

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
+use juju::Model;
+use juju::status::{Detail, Status};
 
 use super::assessment::Assessment;
 use super::expectations::{Expectation, Expectations, Verdict, reaches};
-use crate::juju::status::{Detail, Status};
-use crate::juju::{self, Model};
 
 /// How long all units must be ready and still before a hook that may never come is given up on.
 /// It is three times as long as Juju 4 may take to tell an agent.

@@ -4,11 +4,10 @@
 //! pod only once that is replaced. Until then its unit looks ready. So each affected unit's state
 //! is noted before the change, and the unit's history must later show the hook that it causes.
 
+use formats::bundle::Endpoint;
 use jiff::Timestamp;
+use juju::status::{Detail, Status};
 use serde::{Deserialize, Serialize};
-
-use crate::formats::bundle::Endpoint;
-use crate::juju::status::{Detail, Status};
 
 /// It is journalled before the change, so later versions must still read it.
 #[derive(Clone, Default, Serialize, Deserialize)]

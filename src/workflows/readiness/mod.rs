@@ -20,7 +20,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use formats::bundle::Endpoint;
 use futures::stream::BoxStream;
+use juju::Model;
+use kubernetes::Cluster;
+pub use kubernetes::Filter;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
@@ -33,10 +37,6 @@ pub use self::steps::{Wait, WaitStep};
 pub use self::targets::{JujuTarget, Readiness, Target};
 use super::redaction::Secrets;
 use crate::failure::Failure;
-use crate::formats::bundle::Endpoint;
-use crate::juju::Model;
-use crate::kubernetes::Cluster;
-pub use crate::kubernetes::Filter;
 use crate::operations::Operation;
 use crate::proto::Progress;
 

@@ -3,11 +3,12 @@
 use std::str::FromStr;
 use std::time::Duration;
 
+use kubernetes::Filter;
+use kubernetes::health::WantedCondition;
+
 use super::steps::Plan;
 use super::{ObjectTarget, Target, Until, Wait, WaitStep};
 use crate::failure::Failure;
-use crate::kubernetes::Filter;
-use crate::kubernetes::health::WantedCondition;
 use crate::operations::{Claim, Operation, Planned, Workflow};
 use crate::proto::Outcome;
 

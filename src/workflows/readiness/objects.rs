@@ -3,18 +3,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use formats::listing;
 use futures::stream::select_all;
 use futures::{Stream, StreamExt, future, stream};
 use http::StatusCode;
+use kubernetes::health::WantedCondition;
+use kubernetes::{Cluster, Collection, Filter, Follower, Object, Resolution};
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep};
 
 use super::Observations;
 use super::verdicts::Judge;
 use crate::failure::{Failure, Reason};
-use crate::formats::listing;
-use crate::kubernetes::health::WantedCondition;
-use crate::kubernetes::{self, Cluster, Collection, Filter, Follower, Object, Resolution};
 
 const DISCOVERY_INTERVAL: Duration = Duration::from_secs(1);
 /// A restarting API server refuses all for a moment, until it has read its roles and keys.

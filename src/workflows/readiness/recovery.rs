@@ -8,11 +8,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use juju::Model;
+use juju::status::Status;
 use tokio::time::Instant;
 
 use super::expectations::{Expectations, reaches};
-use crate::juju::Model;
-use crate::juju::status::Status;
 use crate::operations::Operation;
 use crate::workflows::resolving::{Resolution, while_resolving};
 

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use formats::listing;
 use futures::future::{OptionFuture, try_join_all};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -9,7 +10,6 @@ use tokio::time::sleep;
 
 use super::{Readiness, Target, together};
 use crate::failure::{Failure, Reason};
-use crate::formats::listing;
 use crate::operations::{Claim, Operation, Planned, Step, Update, Workflow};
 use crate::proto::{self, Outcome, StepResult, WaitResult, outcome};
 

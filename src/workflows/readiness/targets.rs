@@ -3,16 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use formats::names::ModelName;
 use futures::StreamExt;
 use futures::future::try_join_all;
+use kubernetes::Resolution;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, timeout};
 
 use super::applications::Tracker;
 use super::{Goal, ObjectTarget, Observations, Until, WaitSettings, objects};
 use crate::failure::{Failure, Reason};
-use crate::formats::names::ModelName;
-use crate::kubernetes::Resolution;
 use crate::proto::{CheckResponse, progress};
 use crate::workflows::clusters::Clusters;
 use crate::workflows::controllers::Controllers;

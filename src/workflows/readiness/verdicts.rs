@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
+use formats::listing;
+use kubernetes::health::{self, Health, Verdict};
+use kubernetes::{Collection, Filter, Object, name_of};
 use tokio::time::Instant;
 
 use super::objects::Sighting;
 use super::{ObjectTarget, Observation, Until};
 use crate::failure::Reason;
-use crate::formats::listing;
-use crate::kubernetes::health::{self, Health, Verdict};
-use crate::kubernetes::{self, Collection, Filter, Object, name_of};
 use crate::proto::{self, ObjectStatus, Progress, Word, progress};
 use crate::workflows::{persistence, views};
 

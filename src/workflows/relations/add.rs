@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
+use formats::bundle::Endpoint;
+use juju::status::{Relation, Status};
 use serde::{Deserialize, Serialize};
 
 use super::{describe, pair, require_relatable};
 use crate::failure::Failure;
-use crate::formats::bundle::Endpoint;
-use crate::juju::status::{Relation, Status};
 use crate::operations::{Claim, Operation, Planned, Step, Update, Workflow};
 use crate::proto::{AddRelationResult, Outcome, outcome};
 use crate::workflows::confirmation::{confirm, unless};

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
+use formats::offer_url::OfferUrl;
+use juju::status::Status;
+use juju::{Controller, Refusal};
 use serde::{Deserialize, Serialize};
 
 use crate::failure::{Failure, Reason};
-use crate::formats::offer_url::OfferUrl;
-use crate::juju::status::Status;
-use crate::juju::{self, Controller, Refusal};
 use crate::operations::{Claim, Operation, Planned, Step, Workflow};
 use crate::proto::{ConsumeOfferResult, Outcome, outcome};
 use crate::workflows::confirmation::{confirm, unless};

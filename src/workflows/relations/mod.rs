@@ -10,6 +10,10 @@ mod stop_consuming;
 
 use std::sync::Arc;
 
+use formats::bundle::Endpoint;
+use formats::listing;
+use juju::status::Status;
+
 pub use self::add::{AddRelation, AddRelationRequest};
 pub use self::consume::{ConsumeOffer, ConsumeOfferRequest};
 pub use self::offer::{CreateOffer, CreateOfferRequest};
@@ -21,9 +25,6 @@ use super::controllers::Controllers;
 use super::models::NamedModel;
 use super::views;
 use crate::failure::{Failure, Reason};
-use crate::formats::bundle::Endpoint;
-use crate::formats::listing;
-use crate::juju::status::Status;
 use crate::operations::AnyWorkflow;
 use crate::proto;
 

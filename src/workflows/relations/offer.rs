@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use formats::listing;
+use juju::{Controller, Offer};
 use serde::{Deserialize, Serialize};
 
 use crate::failure::{Failure, Reason};
-use crate::formats::listing;
-use crate::juju::{self, Controller, Offer};
 use crate::operations::{Claim, Operation, Planned, Workflow};
 use crate::proto::{self, CreateOfferResult, Outcome, outcome};
 use crate::workflows::actions::require_application;

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
+use formats::listing;
+use juju::status::Status;
+use juju::{Error, Model, Refusal};
 use serde::{Deserialize, Serialize};
 
 use crate::failure::Failure;
-use crate::formats::listing;
-use crate::juju::status::Status;
-use crate::juju::{Error, Model, Refusal};
 use crate::operations::{Operation, Update};
 use crate::workflows::models::NamedModel;
 use crate::workflows::persistence::{Outage, reconcile};

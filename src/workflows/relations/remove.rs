@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
+use formats::bundle::Endpoint;
+use formats::listing;
+use juju::status::{Relation, Status};
 use serde::{Deserialize, Serialize};
 
 use super::removal::Remover;
 use super::{Manner, RemovalRequest, describe, pair};
 use crate::failure::{Failure, Reason};
-use crate::formats::bundle::Endpoint;
-use crate::formats::listing;
-use crate::juju::status::{Relation, Status};
 use crate::operations::{Claim, Operation, Planned, Workflow};
 use crate::proto::{Outcome, RemoveRelationResult, outcome};
 use crate::workflows::controllers::Controllers;

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
+use formats::listing;
 use serde::{Deserialize, Serialize};
 
 use super::removal::Remover;
 use super::{Manner, RemovalRequest};
 use crate::failure::{Failure, Reason};
-use crate::formats::listing;
 use crate::operations::{Claim, Operation, Planned, Workflow};
 use crate::proto::{Outcome, RemoveOfferResult, outcome};
 use crate::workflows::controllers::Controllers;

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
+use formats::listing;
+use juju::status::Relation;
 use serde::{Deserialize, Serialize};
 
 use super::removal::Remover;
 use super::{Manner, RemovalRequest};
 use crate::failure::{Failure, Reason};
-use crate::formats::listing;
-use crate::juju::status::Relation;
 use crate::operations::{Claim, Operation, Planned, Workflow};
 use crate::proto::{Outcome, StopConsumingResult, outcome};
 use crate::workflows::controllers::Controllers;

@@ -3,12 +3,12 @@
 use std::cmp::Reverse;
 
 use bytes::Bytes;
+use formats::location::Location;
 use sha2::{Digest, Sha256};
+use tools::http::{self, Site};
 
 use super::{DownloadLimits, Repositories, errors};
 use crate::failure::{Failure, Reason};
-use crate::formats::location::Location;
-use crate::tools::http::{self, Site};
 
 pub struct RemoteFile {
     pub place: Place,

@@ -1,10 +1,10 @@
 //! What the HTTP client's faults mean to a caller.
 
+use formats::location::Location;
 use http::StatusCode;
+use tools::http::{Error, Fault};
 
 use crate::failure::{Failure, Reason};
-use crate::formats::location::Location;
-use crate::tools::http::{Error, Fault};
 
 pub fn of_download(asked: &Location, Error { at, fault }: Error) -> Failure {
     let detour = if *at == *asked { String::new() } else { format!(", which redirects to {at}") };

@@ -9,20 +9,20 @@ mod sync;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use formats::listing;
 use http::StatusCode;
 use serde::{Deserialize, Serialize};
+use store::{Record, RecordKey, Store};
+use tools::http::{self as client, Fault};
+pub use tools::http::{Credentials, Limits as DownloadLimits, Site, authorities};
 
 use self::add::AddRepository;
 pub use self::downloads::{Download, Place, RemoteFile};
 use self::remove::RemoveRepository;
 use self::sync::SyncRepositories;
 use crate::failure::{Failure, Reason};
-use crate::formats::listing;
 use crate::operations::{AnyWorkflow, Claim};
 use crate::proto::{self, RepositoryAuthentication};
-use crate::store::{Record, RecordKey, Store};
-use crate::tools::http::{self as client, Fault};
-pub use crate::tools::http::{Credentials, Limits as DownloadLimits, Site, authorities};
 
 const COLLECTION: &str = "repositories";
 
@@ -155,7 +155,7 @@ impl Repository {
     }
 
     fn record(&self) -> Result<Record, Failure> {
-        Record::json(key(&self.name), self)
+        Ok(Record::json(key(&self.name), self)?)
     }
 }
 
@@ -164,7 +164,7 @@ fn key(name: &str) -> RecordKey {
 }
 
 fn decode(payload: &[u8]) -> Result<Repository, Failure> {
-    Record::decode("repository", payload)
+    Ok(Record::decode("repository", payload)?)
 }
 
 fn claim(name: &str) -> Claim {

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use formats::listing;
 use futures::StreamExt;
 use serde::{Deserialize, Serialize};
 
 use super::Repositories;
 use crate::failure::{Failure, Reason};
-use crate::formats::listing;
 use crate::operations::{Claim, Operation, Planned, Update, Workflow};
 use crate::proto::{Outcome, Progress, RepositoryCheck, SyncRepositoriesResult, outcome};
 

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
+use formats::secret::Content;
+use juju::{Model, Refusal};
 use serde::{Deserialize, Serialize};
 
 use super::{lock, result, scrubbed};
 use crate::failure::{Failure, Reason};
-use crate::formats::secret::Content;
-use crate::juju::{self, Model, Refusal};
 use crate::operations::{Claim, Operation, Planned, Workflow};
 use crate::proto::{Outcome, outcome};
 use crate::workflows::controllers::Controllers;

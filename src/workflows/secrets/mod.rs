@@ -7,6 +7,9 @@ mod update;
 
 use std::sync::Arc;
 
+use formats::listing;
+use formats::secret::Content;
+use juju::{Model, Secret};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -19,9 +22,6 @@ use super::models::{FoundModel, NamedModel};
 use super::persistence::persist;
 use super::redaction::Secrets;
 use crate::failure::{Failure, Reason};
-use crate::formats::listing;
-use crate::formats::secret::Content;
-use crate::juju::{self, Model, Secret};
 use crate::operations::{AnyWorkflow, Claim, Operation};
 use crate::proto;
 

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
+use formats::secret::Content;
+use juju::Secret;
 use serde::{Deserialize, Serialize};
 
 use super::{FoundSecret, NamedSecret, lock, read, result, scrubbed};
 use crate::failure::Failure;
-use crate::formats::secret::Content;
-use crate::juju::Secret;
 use crate::operations::{Claim, Operation, Planned, Workflow};
 use crate::proto::{Outcome, outcome};
 use crate::workflows::confirmation::{confirm, unless};

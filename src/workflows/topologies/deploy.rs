@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use tosca::{Output, Part};
 
 use super::record::{self, Topology};
 use super::{SentTemplate, Topologies};
 use crate::caller;
 use crate::failure::{Failure, Reason};
-use crate::formats::tosca::{Output, Part};
 use crate::operations::{Claim, Interruption, Operation, Planned, Workflow};
 use crate::proto::{Outcome, outcome};
 use crate::workflows::redaction::Secrets;

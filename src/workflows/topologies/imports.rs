@@ -5,13 +5,12 @@ use std::path::Path;
 use std::time::Duration;
 
 use bytes::Bytes;
+use formats::location::Location;
+use formats::yaml;
 use parking_lot::Mutex;
 use tokio::time::Instant;
-
-use crate::formats::location::Location;
-use crate::formats::tosca::Imports;
-use crate::formats::yaml;
-use crate::tools::http::{self, Fault, Limits, Site};
+use tools::http::{self, Fault, Limits, Site};
+use tosca::Imports;
 
 const LIMITS: Limits =
     Limits { silence: Duration::from_secs(30), whole: Duration::from_secs(60), max_bytes: 4 << 20 };

@@ -18,6 +18,8 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
+use store::Store;
+use tosca::Upload;
 
 use self::adaptors::Subject;
 pub use self::deploy::{DeployRequest, DeployTopology, UpdateTopology};
@@ -30,9 +32,7 @@ use super::clusters::Clusters;
 use super::deployment::Content;
 use super::redaction::Secrets;
 use crate::failure::{Failure, Reason};
-use crate::formats::tosca::Upload;
 use crate::operations::AnyWorkflow;
-use crate::store::Store;
 
 /// All of a template's files are in memory while it is read.
 const MAX_UPLOAD_BYTES: usize = 64 << 20;

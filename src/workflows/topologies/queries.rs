@@ -1,10 +1,11 @@
 //! The calls that change nothing.
 
+use tosca::Finding;
+
 use super::record::Topology;
 use super::{SentTemplate, Topologies};
 use crate::caller::{self, Role};
 use crate::failure::{Code, Failure};
-use crate::formats::tosca::Finding;
 use crate::proto::{self, TemplateFinding};
 use crate::workflows::redaction::Secrets;
 

@@ -2,18 +2,18 @@
 
 use std::collections::BTreeMap;
 
+use formats::listing;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use store::{Record, RecordKey};
+use tosca::{Output, Part};
 
 use super::Topologies;
 use crate::caller::{self, Touch};
 use crate::failure::{Failure, Reason};
-use crate::formats::listing;
-use crate::formats::tosca::{Output, Part};
 use crate::operations::{Claim, Update};
 use crate::proto::{self, TopologyState};
-use crate::store::{Record, RecordKey};
 
 pub const KUBERNETES: &str = "kubernetes";
 const COLLECTION: &str = "topologies";
@@ -85,7 +85,7 @@ impl Topology {
     }
 
     pub fn record(&self) -> Result<Record, Failure> {
-        Record::json(key(&self.name), self)
+        Ok(Record::json(key(&self.name), self)?)
     }
 
     pub fn update(&self) -> Result<Update, Failure> {
@@ -146,7 +146,11 @@ impl Topologies {
     }
 
     pub(super) async fn find(&self, name: &str) -> Result<Option<Topology>, Failure> {
-        self.store.record(&key(name)).await?.map(|it| Record::decode("topology", &it)).transpose()
+        self.store
+            .record(&key(name))
+            .await?
+            .map(|it| Ok(Record::decode("topology", &it)?))
+            .transpose()
     }
 
     pub(super) async fn get(&self, name: &str) -> Result<Topology, Failure> {
@@ -161,7 +165,7 @@ impl Topologies {
 
     pub(super) async fn stored(&self, after: &str, limit: u32) -> Result<Vec<Topology>, Failure> {
         let payloads = self.store.records(COLLECTION, after, limit).await?;
-        payloads.iter().map(|payload| Record::decode("topology", payload)).collect()
+        payloads.iter().map(|payload| Ok(Record::decode("topology", payload)?)).collect()
     }
 
     /// Refuses parts that claim what another topology has.

@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 use tokio::time::{Instant, timeout_at};
+use tosca::Output;
 
 use super::Topologies;
 use super::adaptors::Run;
 use super::deploy::Plan;
 use super::record::{State, Topology};
 use crate::failure::{Failure, Reason};
-use crate::formats::tosca::Output;
 use crate::operations::{Interruption, Operation, Step, Update};
 use crate::proto::TopologyResult;
 use crate::workflows::redaction::Secrets;

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
+use formats::yaml;
 use serde_json::{Map, Value};
+use tosca::{Findings, Input, Output, Part, Upload};
 
 use super::Settings;
 use super::adaptors::{self, Adaptor};
 use super::imports::Library;
 use crate::failure::{Failure, Reason};
-use crate::formats::tosca::{self, Findings, Input, Output, Part, Upload};
-use crate::formats::yaml;
 
 const MAX_SITE_FILE_BYTES: u64 = 1 << 20;
 

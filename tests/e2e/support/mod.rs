@@ -1,13 +1,10 @@
 //! What the tests share.
 
 mod collector;
-mod dice;
 mod events;
 mod fixtures;
 mod grpc;
 pub mod kube;
-mod postgres;
-mod prerequisites;
 mod probes;
 mod proxy;
 mod rig;
@@ -23,21 +20,20 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 pub use collector::Collector;
-pub use dice::Dice;
 pub use events::Events;
 pub use fixtures::{
     Gate, charm_folder, edited_charm, edited_store, probe_bundle, zip_of, zip_of_folder,
 };
 pub use grpc::{Grpc, Refusal, rpcs, services};
-pub use postgres::Postgres;
-pub use prerequisites::{
-    has_program, has_user_namespaces, live_kubeconfig, live_rig, python_has, reference_data,
-};
 pub use probes::Probes;
 pub use proxy::Proxy;
 pub use rig::Rig;
 pub use server::{Server, charmline};
 pub use ssh_host::SshHost;
+pub use testing::prerequisites::{
+    has_program, has_user_namespaces, live_kubeconfig, live_rig, python_has, reference_data,
+};
+pub use testing::{Dice, Postgres};
 pub use web::{Page, Web};
 
 /// Far longer than anything should take, so that a hang fails and a busy machine does not. A real

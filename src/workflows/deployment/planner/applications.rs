@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use formats::channel::Channel;
+use formats::directives::StorageRequest;
+use formats::listing;
+
 use super::{Planner, Stage};
-use crate::formats::channel::Channel;
-use crate::formats::directives::StorageRequest;
-use crate::formats::listing;
 use crate::workflows::deployment::change::Action;
 use crate::workflows::deployment::live::LiveApplication;
 use crate::workflows::deployment::workload::{Application, Charm};

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use formats::bundle::{Endpoint, Offer};
+
 use super::{Planner, Stage};
-use crate::formats::bundle::{Endpoint, Offer};
 use crate::workflows::deployment::change::Action;
 use crate::workflows::deployment::live::is_relation;
 use crate::workflows::deployment::workload::Workload;

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use formats::bundle::{Audience, Provisions};
+use formats::values;
+use juju::Annotations;
 use serde_json::{Map, Value};
 
 use super::{Planner, Stage};
-use crate::formats::bundle::{Audience, Provisions};
-use crate::formats::values;
-use crate::juju::Annotations;
 use crate::workflows::deployment::change::Action;
 use crate::workflows::deployment::live::LiveApplication;
 use crate::workflows::deployment::workload::Application;

@@ -1,9 +1,9 @@
 use std::collections::BTreeMap;
 
+use formats::bundle::{CharmhubCharm, Endpoint, Host, Placement};
 use serde_json::json;
 
 use super::*;
-use crate::formats::bundle::{CharmhubCharm, Endpoint, Host, Placement};
 use crate::workflows::deployment::live::{LiveApplication, LiveOption};
 use crate::workflows::deployment::workload::{Application, Charm};
 

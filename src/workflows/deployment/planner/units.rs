@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use formats::bundle::{Host, Machine, Placement};
+use formats::listing;
+use formats::names::host_of;
+
 use super::{Planner, Stage, settings};
-use crate::formats::bundle::{Host, Machine, Placement};
-use crate::formats::listing;
-use crate::formats::names::host_of;
 use crate::workflows::deployment::change::Action;
 use crate::workflows::deployment::workload::Application;
 

@@ -1,12 +1,12 @@
 //! The parts of a source that the server gets for itself.
 
+use formats::archive::Archive;
+use formats::bundle::{CharmhubCharm, Purpose, Reference, Use};
+use formats::location::Location;
+use formats::names::Base;
+
 use super::{Fetched, Main, Suppliers, invalid};
 use crate::failure::{Failure, Reason};
-use crate::formats::archive::Archive;
-use crate::formats::bundle::{CharmhubCharm, Purpose, Reference, Use};
-use crate::formats::location::Location;
-use crate::formats::names::Base;
-use crate::juju;
 use crate::workflows::repositories::Download;
 
 /// Adds the files that a downloaded bundle names and the caller did not send.

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
+use formats::archive::Archive;
+use formats::bundle::Files;
+use formats::charm::Charm;
+use formats::{names, paths};
 use sha2::{Digest, Sha256};
 
 use super::MAX_SOURCE_BYTES;
-use crate::formats::archive::Archive;
-use crate::formats::bundle::Files;
-use crate::formats::charm::Charm;
-use crate::formats::{names, paths};
 use crate::workflows::artifacts::MAX_ARTIFACT_BYTES;
 
 pub struct LocalCharm {

@@ -1,11 +1,11 @@
 //! A source in the API's terms, with nothing deployed.
 
+use formats::bundle::{CharmSource, Purpose, Sketch};
+use formats::charm::Charm;
 use serde_json::Value;
 
 use super::{Amendments, Fetched, Reading};
 use crate::failure::Failure;
-use crate::formats::bundle::{CharmSource, Purpose, Sketch};
-use crate::formats::charm::Charm;
 use crate::proto::{self, InspectResponse};
 
 impl Fetched {

@@ -10,14 +10,14 @@ mod read;
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
+pub use formats::bundle::Parameters;
+use formats::bundle::{Application, Bundle, CharmhubCharm, Purpose};
+use formats::names::Base;
+use juju::Model;
 
 pub use self::files::LocalCharm;
 pub use self::read::{Fetched, Main, Reading, overlay_references};
 use crate::failure::{Failure, Reason};
-pub use crate::formats::bundle::Parameters;
-use crate::formats::bundle::{Application, Bundle, CharmhubCharm, Purpose};
-use crate::formats::names::Base;
-use crate::juju::Model;
 use crate::workflows::artifacts::Artifacts;
 use crate::workflows::repositories::{RemoteFile, Repositories};
 

@@ -3,16 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
+use formats::archive::{self, Archive};
+use formats::bundle::{self, CharmSource, CharmhubCharm, Draft, Outline, Purpose, Reference, Text};
+use formats::names::Base;
+use formats::{listing, paths};
 
 use super::files::{LocalCharm, SourceFiles};
 use super::{Amendments, Overlay, invalid};
 use crate::failure::Failure;
-use crate::formats::archive::{self, Archive};
-use crate::formats::bundle::{
-    self, CharmSource, CharmhubCharm, Draft, Outline, Purpose, Reference, Text,
-};
-use crate::formats::names::Base;
-use crate::formats::{listing, paths};
 
 const BUNDLE_FILE: &str = "bundle.yaml";
 const README_FILES: [&str; 4] = ["README.md", "README.rst", "README.txt", "README"];

@@ -14,13 +14,13 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
+use store::{Record, RecordKey, Store};
 use tonic::async_trait;
+use tosca::{Findings, Input, Part};
 
 use crate::failure::{Failure, Reason};
-use crate::formats::tosca::{Findings, Input, Part};
 use crate::operations::{Operation, Update};
 use crate::proto::{KubernetesService, TopologyNode};
-use crate::store::{Record, RecordKey, Store};
 use crate::workflows::clusters::Clusters;
 use crate::workflows::redaction::Secrets;
 

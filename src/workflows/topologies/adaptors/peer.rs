@@ -3,15 +3,15 @@
 use std::num::NonZeroU32;
 use std::time::Duration;
 
+use formats::location::Location;
 use http::{Method, StatusCode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use tools::http::rest::{Answer, Call, Unanswered};
 
 use super::Subject;
 use crate::failure::{Failure, Reason};
-use crate::formats::location::Location;
-use crate::tools::http::rest::{Answer, Call, Unanswered};
 use crate::workflows::redaction::Secrets;
 
 const DEFAULT_LIMIT: Duration = Duration::from_secs(60);

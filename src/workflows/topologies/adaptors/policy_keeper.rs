@@ -3,13 +3,13 @@
 
 use http::Method;
 use tonic::async_trait;
+use tosca::{Findings, Input, Part, policy_keeper};
 
 use super::ownership::{Hold, Ledger};
 pub use super::peer::Settings;
 use super::peer::{Error, Kind, Peer};
 use super::{Adaptor, Run, configured};
 use crate::failure::Failure;
-use crate::formats::tosca::{Findings, Input, Part, policy_keeper};
 use crate::operations::Update;
 
 const NAME: &str = "policy_keeper";

@@ -5,13 +5,13 @@ use bytes::Bytes;
 use http::{Method, StatusCode};
 use serde_json::json;
 use tonic::async_trait;
+use tosca::{Findings, Input, Part, security};
 
 use super::ownership::{Hold, Ledger};
 use super::peer::Peer;
 pub use super::peer::Settings;
 use super::{Adaptor, Run, Subject, configured};
 use crate::failure::{Failure, Reason};
-use crate::formats::tosca::{Findings, Input, Part, security};
 use crate::operations::Update;
 
 const NAME: &str = "security";

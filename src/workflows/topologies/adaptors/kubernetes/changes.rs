@@ -5,11 +5,11 @@
 use std::time::Duration;
 
 use tokio::time::sleep;
+use tosca::kubernetes::{Manifest, is_firewall_ingress};
 
 use super::Settings;
 use super::remote::{Placed, Remote, not_served};
 use crate::failure::Failure;
-use crate::formats::tosca::kubernetes::{Manifest, is_firewall_ingress};
 use crate::operations::Update;
 use crate::workflows::readiness::{Filter, ObjectTarget, Until, wait_for_objects};
 use crate::workflows::topologies::adaptors::Run;

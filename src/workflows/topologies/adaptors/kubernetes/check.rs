@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use http::StatusCode;
+use kubernetes::{Collection, Error};
+use tosca::kubernetes::Manifest;
 
 use super::remote::{Placed, Remote, core_kind, is_rejection, not_served, owner};
 use super::{Settings, is_prerequisite, together};
 use crate::failure::{Failure, Reason};
-use crate::formats::tosca::kubernetes::Manifest;
-use crate::kubernetes::{Collection, Error};
 
 pub async fn all(
     remote: &Remote<'_>,

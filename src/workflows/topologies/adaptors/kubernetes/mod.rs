@@ -7,13 +7,13 @@ mod report;
 mod settings;
 
 use tonic::async_trait;
+use tosca::kubernetes::{self as translation, Manifest};
+use tosca::{Findings, Input, Part};
 
 use self::remote::Remote;
 pub use self::settings::Settings;
 use super::{Adaptor, Report, Run, Subject};
 use crate::failure::{Failure, Reason};
-use crate::formats::tosca::kubernetes::{self as translation, Manifest};
-use crate::formats::tosca::{Findings, Input, Part};
 
 pub struct Kubernetes(pub Settings);
 

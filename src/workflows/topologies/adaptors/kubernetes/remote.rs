@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use http::StatusCode;
+use kubernetes::{Apply, Cluster, Collection, Error, Kind, Object, Resolution};
 use serde_json::{Value, json};
 use tokio::time::Instant;
+use tosca::kubernetes::{Manifest, merged};
 
 use crate::failure::{Failure, Reason};
-use crate::formats::tosca::kubernetes::{Manifest, merged};
-use crate::kubernetes::{Apply, Cluster, Collection, Error, Kind, Object, Resolution};
 use crate::operations::Operation;
 use crate::workflows::persistence::persist_on_cluster;
 use crate::workflows::redaction::Secrets;

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use http::StatusCode;
+use kubernetes::{Filter, Object};
 use serde_json::{Map, Value};
+use tosca::kubernetes::Manifest;
 
 use super::remote::{Placed, Remote, core_kind};
 use crate::failure::Failure;
-use crate::formats::tosca::kubernetes::Manifest;
-use crate::kubernetes::{Filter, Object};
 use crate::proto::TopologyNode;
 use crate::workflows::topologies::adaptors::{Report, Subject};
 

@@ -1,11 +1,11 @@
 //! What the operator lets templates make.
 
+use formats::listing;
+use kubernetes::Collection;
 use serde::Deserialize;
+use tosca::kubernetes::{Manifest, privileges};
 
 use crate::failure::{Failure, Reason};
-use crate::formats::listing;
-use crate::formats::tosca::kubernetes::{Manifest, privileges};
-use crate::kubernetes::Collection;
 
 const SECTION: &str = "topologies.adaptors.kubernetes";
 

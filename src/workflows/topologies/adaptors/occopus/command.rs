@@ -11,15 +11,15 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use tempfile::TempDir;
 use tokio::time::timeout;
+use tools::program::{Exit, Output, Program, Running};
+use tosca::Part;
+use tosca::occopus::{INFRASTRUCTURE_FILE, NODES_FILE};
 
 use super::super::Run;
 use super::{NAME, Settings};
 use crate::failure::{Failure, Reason};
-use crate::formats::tosca::Part;
-use crate::formats::tosca::occopus::{INFRASTRUCTURE_FILE, NODES_FILE};
 use crate::operations::Update;
 use crate::proto::{self, LogLine};
-use crate::tools::program::{Exit, Output, Program, Running};
 
 const INHERITED: [&str; 2] = ["PATH", "HOME"];
 /// Every line is stored, so a program that never stops talking must not fill the disk.

@@ -8,17 +8,17 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use formats::location::Location;
 use serde::Deserialize;
 use tokio::time::Instant;
 use tonic::async_trait;
+use tosca::{Findings, Input, Part, occopus};
 
 use self::command::{CommandLine, Workspace};
 use self::service::Infrastructure;
 use super::ownership::{Hold, Ledger};
 use super::{Adaptor, Report, Run, Subject, configured, peer};
 use crate::failure::{Failure, Reason};
-use crate::formats::location::Location;
-use crate::formats::tosca::{Findings, Input, Part, occopus};
 use crate::operations::Update;
 
 const NAME: &str = "occopus";

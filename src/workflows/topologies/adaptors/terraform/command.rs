@@ -8,16 +8,16 @@ use std::{env, io};
 
 use jiff::Timestamp;
 use serde_json::Value;
+use tools::program::{Exit, Output};
+use tools::terraform::{Command, Message};
+use tosca::Part;
 
 use super::credentials::{self, Environment};
 use super::settings::SECTION;
 use super::{NAME, Providers, Settings, Workspace};
 use crate::failure::{Failure, Reason};
-use crate::formats::tosca::Part;
 use crate::operations::Update;
 use crate::proto::{self, LogLine, Progress};
-use crate::tools::program::{Exit, Output};
-use crate::tools::terraform::{Command, Message};
 use crate::workflows::redaction::Secrets;
 
 const LOCK: &str = "terraform state";

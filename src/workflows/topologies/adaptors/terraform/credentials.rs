@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::path::Path;
 
+use formats::yaml;
 use serde_json::Value;
+use tosca::terraform::Cloud;
 
 use super::settings::{SECTION, Settings};
 use crate::failure::{Failure, Reason};
-use crate::formats::tosca::terraform::Cloud;
-use crate::formats::yaml;
 
 pub type Environment = BTreeMap<String, String>;
 

@@ -8,6 +8,9 @@ mod workspace;
 
 use serde_json::{Value, json};
 use tonic::async_trait;
+use tools::terraform::Command;
+use tosca::terraform::{self, COUNTS, Counts, FOLDER, MAIN};
+use tosca::{Findings, Input, Part};
 
 use self::command::Tool;
 use self::providers::Providers;
@@ -15,10 +18,7 @@ pub use self::settings::Settings;
 use self::workspace::{Snapshot, Workspace};
 use super::{Adaptor, Report, Run, Subject, configured};
 use crate::failure::{Failure, Reason};
-use crate::formats::tosca::terraform::{self, COUNTS, Counts, FOLDER, MAIN};
-use crate::formats::tosca::{Findings, Input, Part};
 use crate::proto::TopologyNode;
-use crate::tools::terraform::Command;
 
 const NAME: &str = "terraform";
 

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use tools::terraform::State;
+use tosca::terraform::Cloud;
 
 use super::Settings;
 use crate::failure::{Failure, Reason};
-use crate::formats::tosca::terraform::Cloud;
-use crate::tools::terraform::State;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Providers(BTreeMap<Cloud, Value>);

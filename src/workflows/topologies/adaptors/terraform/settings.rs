@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
+use tosca::terraform::Cloud;
 
 use super::Providers;
 use crate::failure::{Failure, Reason};
-use crate::formats::tosca::terraform::Cloud;
 
 pub const SECTION: &str = "topologies.adaptors.terraform";
 /// With one of these an EC2 machine, and so whoever wrote its cloud-init, acts as the account.

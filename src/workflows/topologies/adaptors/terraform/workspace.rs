@@ -4,13 +4,13 @@ use std::io;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use tools::terraform::{Folder, State, Turn};
+use tosca::Part;
+use tosca::terraform::{COUNTS, Counts, FOLDER, MAIN, NODE_FILES, carry_over};
 
 use super::settings::SECTION;
 use super::{NAME, Providers, Run, Settings, Subject};
 use crate::failure::{Failure, Reason};
-use crate::formats::tosca::Part;
-use crate::formats::tosca::terraform::{COUNTS, Counts, FOLDER, MAIN, NODE_FILES, carry_over};
-use crate::tools::terraform::{Folder, State, Turn};
 
 /// Where a state goes that the store's has replaced.
 const REPLACED: &str = "terraform.tfstate.replaced";

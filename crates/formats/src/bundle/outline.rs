@@ -1,0 +1,50 @@
+//! A checked source that may still lack what a deployment needs, as an overlay read alone does.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value};
+
+use super::{Application, Bundle, CharmSource, Endpoint, Machine, Provisions, Resource};
+use crate::names::Base;
+use crate::offer_url::OfferUrl;
+
+/// The fields that it shares with [`Bundle`] are explained there.
+#[derive(Debug, Default)]
+pub struct Outline {
+    pub description: String,
+    pub kubernetes: bool,
+    pub is_overlay: bool,
+    pub applications: BTreeMap<String, Sketch>,
+    /// The applications that an overlay removes.
+    pub removes: Vec<String>,
+    pub machines: BTreeMap<String, Machine>,
+    pub relations: Vec<[Endpoint; 2]>,
+    pub saas: BTreeMap<String, OfferUrl>,
+    pub warnings: Vec<String>,
+}
+
+/// An application, of which an overlay may leave the charm and the count as they are.
+#[derive(Debug)]
+pub struct Sketch {
+    pub charm: Option<CharmSource>,
+    pub base: Option<Base>,
+    pub units: Option<u32>,
+    pub options: Map<String, Value>,
+    pub trust: bool,
+    pub resources: BTreeMap<String, Resource>,
+    pub provisions: Provisions,
+}
+
+impl Outline {
+    /// Gives nothing if an application has no charm, which a check for deployment refuses.
+    pub fn into_bundle(self) -> Option<Bundle> {
+        let Self { kubernetes, applications, machines, relations, saas, warnings, .. } = self;
+        let complete = |(name, sketch)| {
+            let Sketch { charm, base, units, options, trust, resources, provisions } = sketch;
+            let (charm, units) = (charm?, units?);
+            Some((name, Application { charm, base, units, options, trust, resources, provisions }))
+        };
+        let applications = applications.into_iter().map(complete).collect::<Option<_>>()?;
+        Some(Bundle { kubernetes, applications, machines, relations, saas, warnings })
+    }
+}

@@ -1,0 +1,182 @@
+//! A controller and its models, as handles that open connections when they are first used.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use kubernetes::ServicePort;
+use parking_lot::Mutex;
+use serde_json::{Map, Value};
+
+use super::access::{Access, Proof};
+use super::dial::Dialer;
+use super::link::Link;
+use super::session::Session;
+use super::shared_call::SharedCall;
+use super::snapshots::Feed;
+use super::{Error, ModelSummary};
+
+const PATH: &str = "/api";
+/// Anything shorter would match ordinary words, and garble a message that it is taken out of.
+const SHORTEST_SECRET: usize = 4;
+
+/// How to reach a controller and log in.
+pub struct Profile {
+    pub name: String,
+    pub endpoints: Vec<String>,
+    /// The way in to a controller whose endpoints are inside a cluster.
+    pub port_forward: Option<ServicePort>,
+    pub ca_certificate: Option<String>,
+    pub user: String,
+    pub proof: Proof,
+    /// The cloud that the controller itself runs on, where known.
+    pub cloud: Option<String>,
+    /// Configuration for every new model, below what the model is given itself.
+    pub model_defaults: Map<String, Value>,
+    /// Public keys for `juju ssh` to the machines of every new model.
+    pub ssh_keys: Vec<String>,
+}
+
+/// What a controller says of itself, and of the user, at a login.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
+pub struct Greeting {
+    pub uuid: String,
+    pub version: String,
+    pub user: String,
+    /// Such as `superuser` or `login`.
+    pub access: String,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Timing {
+    /// The longest wait for one reply. A long action is many short calls, so this never cuts it.
+    pub call_timeout: Duration,
+    /// How often to ping, and how long a ping may take.
+    pub ping_interval: Duration,
+    /// How long a connection stays open with no call on it.
+    pub idle_timeout: Duration,
+}
+
+pub struct Controller {
+    name: String,
+    cloud: Option<String>,
+    model_defaults: Map<String, Value>,
+    pub(super) ssh_keys: Vec<String>,
+    pub(super) access: Arc<Access>,
+    pub(super) link: Link,
+    pub(super) listing_for_waiters: SharedCall<Result<Arc<[ModelSummary]>, Error>>,
+    pub(super) listing_for_readers: SharedCall<Result<Arc<[ModelSummary]>, Error>>,
+    models: Mutex<HashMap<String, Arc<Model>>>,
+}
+
+pub struct Model {
+    pub(super) uuid: String,
+    pub(super) link: Link,
+    pub(super) feed: Feed,
+}
+
+impl Controller {
+    /// Makes no connection. An error says what is wrong with the profile.
+    pub fn new(profile: Profile, timing: Timing) -> Result<Self, String> {
+        let dialer = Dialer::new(profile.endpoints, profile.ca_certificate.as_deref())?;
+        let access =
+            Access::new(dialer.through(profile.port_forward), profile.user, profile.proof, timing);
+        Ok(Self {
+            name: profile.name,
+            cloud: profile.cloud,
+            model_defaults: profile.model_defaults,
+            ssh_keys: profile.ssh_keys,
+            link: Link::new(access.clone(), PATH.to_owned()),
+            access,
+            listing_for_waiters: SharedCall::gathering(),
+            listing_for_readers: SharedCall::prompt(),
+            models: Mutex::default(),
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn user(&self) -> &str {
+        &self.access.user
+    }
+
+    pub fn own_cloud(&self) -> Option<&str> {
+        self.cloud.as_deref()
+    }
+
+    /// Each `host:port`, whether configured or learned.
+    pub fn endpoints(&self) -> Vec<String> {
+        self.access.dialer.endpoints()
+    }
+
+    /// The Kubernetes service, as `namespace/name`, if it is reached by a port-forward.
+    pub fn forwarded_service(&self) -> Option<String> {
+        self.access.dialer.forwarded_service()
+    }
+
+    pub fn learned_endpoints(&self) -> Vec<String> {
+        self.access.dialer.learned()
+    }
+
+    /// Takes back what an earlier process learned.
+    pub fn recall_endpoints(&self, learned: Vec<String>) {
+        self.access.dialer.learn(learned);
+    }
+
+    /// Logs in afresh on a connection of its own, and hangs up. So it finds a changed password and
+    /// new endpoints, and keeps no shared connection from falling idle.
+    pub async fn greet(&self) -> Result<Greeting, Error> {
+        let login = Session::open(self.access.clone(), PATH).await?.login;
+        let user = login.user_info.identity.strip_prefix("user-").unwrap_or(self.user());
+        Ok(Greeting {
+            uuid: login.controller_tag.trim_start_matches("controller-").to_owned(),
+            user: user.to_owned(),
+            version: login.server_version,
+            access: login.user_info.controller_access,
+        })
+    }
+
+    pub(super) fn with_defaults<K: ToString>(&self, config: &BTreeMap<K, Value>) -> Value {
+        let mut merged = self.model_defaults.clone();
+        merged.extend(config.iter().map(|(key, value)| (key.to_string(), value.clone())));
+        merged.into()
+    }
+
+    /// Juju may quote a default that it refuses, to a caller who has never seen it.
+    pub(super) fn without_defaults(&self, mut error: Error) -> Error {
+        if let Some(message) = error.quotation() {
+            let values = self.model_defaults.values().filter_map(Value::as_str);
+            for value in values.filter(|value| value.len() >= SHORTEST_SECRET) {
+                *message = message.replace(value, "[redacted]");
+            }
+        }
+        error
+    }
+
+    /// The handle that everyone who works on this model shares.
+    pub fn model(&self, uuid: &str) -> Arc<Model> {
+        let mut models = self.models.lock();
+        if let Some(model) = models.get(uuid) {
+            return model.clone();
+        }
+        models.retain(|_, model| Arc::strong_count(model) > 1 || model.link.is_live());
+        let link = Link::new(self.access.clone(), format!("/model/{uuid}/api"));
+        let model = Arc::new(Model { uuid: uuid.to_owned(), link, feed: Feed::default() });
+        models.insert(uuid.to_owned(), model.clone());
+        model
+    }
+}
+
+impl Model {
+    /// Tells a model that has migrated from one that is gone, as the controller lists neither.
+    pub async fn has_moved(&self) -> bool {
+        self.link.is_redirected().await
+    }
+
+    /// Makes sure of an open connection.
+    pub async fn connect(&self) -> Result<(), Error> {
+        self.link.session().await.map(drop)
+    }
+}

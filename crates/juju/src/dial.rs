@@ -1,0 +1,209 @@
+//! Reaching a controller: TCP to one of its endpoints or a port-forward, then TLS against its CA.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use kubernetes::{PortForward, ServicePort};
+use parking_lot::Mutex;
+use rustls::crypto::aws_lc_rs;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, ServerName};
+use rustls::{ClientConfig, RootCertStore};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+use tokio::sync::OnceCell;
+use tokio::time::{sleep, timeout};
+use tokio_rustls::TlsConnector;
+
+use super::Error;
+
+/// Every controller's certificate carries this name, whatever address it is reached at.
+const CERTIFICATE_NAME: &str = "juju-apiserver";
+const DIAL_TIMEOUT: Duration = Duration::from_secs(10);
+/// The head start that each endpoint has on the next, so that a dead one costs little.
+const STAGGER: Duration = Duration::from_millis(250);
+const MAX_ENDPOINTS: usize = 32;
+
+pub type TlsStream = tokio_rustls::client::TlsStream<Box<dyn Transport>>;
+
+pub trait Transport: AsyncRead + AsyncWrite + Send + Sync + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Sync + Unpin> Transport for T {}
+
+pub struct Dialer {
+    tls: TlsConnector,
+    private_ca: bool,
+    /// For a controller that has a public certificate beside its own CA. Read at first need.
+    public_tls: OnceCell<Option<TlsConnector>>,
+    configured: Vec<String>,
+    /// Each is `host:port`. The one that last worked comes first.
+    endpoints: Mutex<Vec<String>>,
+    /// With one, the endpoints are addresses inside a cluster, and are never dialled.
+    port_forward: Option<PortForward>,
+}
+
+impl Dialer {
+    /// With no CA, as for a controller with a public certificate, the system's roots are trusted.
+    pub fn new(endpoints: Vec<String>, ca_certificate: Option<&str>) -> Result<Self, String> {
+        if endpoints.is_empty() {
+            return Err("it has no API endpoint".to_owned());
+        }
+        let certificates = match ca_certificate {
+            Some(pem) => CertificateDer::pem_slice_iter(pem.as_bytes()).flatten().collect(),
+            None => rustls_native_certs::load_native_certs().certs,
+        };
+        Ok(Self {
+            tls: trusting(certificates)?,
+            public_tls: OnceCell::new(),
+            private_ca: ca_certificate.is_some(),
+            configured: endpoints.clone(),
+            endpoints: Mutex::new(endpoints),
+            port_forward: None,
+        })
+    }
+
+    pub fn through(self, target: Option<ServicePort>) -> Self {
+        Self { port_forward: target.map(PortForward::to), ..self }
+    }
+
+    /// The service that connections are forwarded to, as `namespace/name`.
+    pub fn forwarded_service(&self) -> Option<String> {
+        let ServicePort { namespace, service, .. } = &self.port_forward.as_ref()?.target;
+        Some(format!("{namespace}/{service}"))
+    }
+
+    pub fn endpoints(&self) -> Vec<String> {
+        self.endpoints.lock().clone()
+    }
+
+    /// The endpoints that the controller has reported, beyond the configured ones.
+    pub fn learned(&self) -> Vec<String> {
+        let mut learned = self.endpoints.lock().clone();
+        learned.retain(|endpoint| !self.configured.contains(endpoint));
+        learned.sort();
+        learned
+    }
+
+    /// Replaces what was learned before. The configured endpoints always stay, as the controller's
+    /// own view of its addresses may be unreachable from here.
+    pub fn learn(&self, learned: Vec<String>) {
+        // JAAS names none on a model's connection.
+        if learned.is_empty() {
+            return;
+        }
+        let mut endpoints = self.endpoints.lock();
+        endpoints.retain(|known| self.configured.contains(known) || learned.contains(known));
+        for endpoint in learned {
+            if endpoints.len() < MAX_ENDPOINTS && !endpoints.contains(&endpoint) {
+                endpoints.push(endpoint);
+            }
+        }
+    }
+
+    /// Races the endpoints, and keeps the first on which `handshake` succeeds.
+    pub async fn connect<T, F>(
+        &self,
+        handshake: impl Fn(String, TlsStream) -> F,
+    ) -> Result<T, Error>
+    where
+        F: Future<Output = Result<T, String>>,
+    {
+        let mut endpoints = self.endpoints.lock().clone();
+        let forwarded = self.forwarded_service().map(|it| format!("port-forward to service {it}"));
+        if forwarded.is_some() {
+            endpoints.truncate(1);
+        }
+        let handshake = &handshake;
+        let mut attempts = FuturesUnordered::new();
+        for (rank, endpoint) in (0..).zip(endpoints) {
+            attempts.push(async move {
+                if rank > 0 {
+                    sleep(STAGGER * rank).await;
+                }
+                let attempt =
+                    async { handshake(endpoint.clone(), self.secure(&endpoint).await?).await };
+                let outcome = timeout(DIAL_TIMEOUT, attempt).await;
+                (
+                    outcome.unwrap_or_else(|_| Err(format!("no answer in {DIAL_TIMEOUT:?}"))),
+                    endpoint,
+                )
+            });
+        }
+        let mut failures = Vec::new();
+        while let Some((outcome, endpoint)) = attempts.next().await {
+            match outcome {
+                Ok(connected) => {
+                    self.endpoints.lock().sort_by_key(|known| *known != endpoint);
+                    return Ok(connected);
+                }
+                Err(cause) => {
+                    failures.push(format!("{}: {cause}", forwarded.as_ref().unwrap_or(&endpoint)))
+                }
+            }
+        }
+        failures.sort();
+        Err(Error::Unreachable(failures.join("; ")))
+    }
+
+    async fn secure(&self, endpoint: &str) -> Result<TlsStream, String> {
+        let host =
+            endpoint.rsplit_once(':').map_or(endpoint, |(host, _)| host).trim_matches(['[', ']']);
+        let name = if self.private_ca { CERTIFICATE_NAME } else { host };
+        let error = match self.handshake(&self.tls, name, endpoint).await {
+            Ok(stream) => return Ok(stream),
+            Err(error) => error,
+        };
+        // As with the `juju` command, a public certificate for the host's own name will do too.
+        let cause = error.get_ref().and_then(|cause| cause.downcast_ref());
+        if self.private_ca
+            && matches!(cause, Some(rustls::Error::InvalidCertificate(_)))
+            && let Some(public) = self.public_tls.get_or_init(trusting_the_system).await
+            && let Ok(stream) = self.handshake(public, host, endpoint).await
+        {
+            return Ok(stream);
+        }
+        Err(error.to_string())
+    }
+
+    async fn handshake(
+        &self,
+        tls: &TlsConnector,
+        name: &str,
+        endpoint: &str,
+    ) -> io::Result<TlsStream> {
+        let name = ServerName::try_from(name.to_owned()).map_err(io::Error::other)?;
+        tls.connect(name, self.transport(endpoint).await?).await
+    }
+
+    async fn transport(&self, endpoint: &str) -> io::Result<Box<dyn Transport>> {
+        if let Some(port_forward) = &self.port_forward {
+            return Ok(Box::new(port_forward.connect().await.map_err(io::Error::other)?));
+        }
+        let tcp = TcpStream::connect(endpoint).await?;
+        tcp.set_nodelay(true)?;
+        Ok(Box::new(tcp))
+    }
+}
+
+fn trusting(certificates: Vec<CertificateDer<'static>>) -> Result<TlsConnector, String> {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(certificates);
+    if roots.is_empty() {
+        return Err("it has no usable CA certificate in PEM form".to_owned());
+    }
+    let mut config = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into())
+        .with_safe_default_protocol_versions()
+        .map_err(|error| error.to_string())?
+        .with_root_certificates(roots)
+        .with_no_client_auth();
+    config.alpn_protocols = vec![b"http/1.1".to_vec()];
+    Ok(Arc::new(config).into())
+}
+
+async fn trusting_the_system() -> Option<TlsConnector> {
+    let read = || trusting(rustls_native_certs::load_native_certs().certs).ok();
+    tokio::task::spawn_blocking(read).await.ok()?
+}

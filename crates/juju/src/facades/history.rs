@@ -1,0 +1,77 @@
+//! The tasks that a model has run.
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::actions::{ACTION, Task};
+use crate::wire::{Method, or_default};
+use crate::{Error, Model};
+
+const LIST: Method = ACTION.method("ListOperations");
+const OPERATIONS_PER_CALL: usize = 1000;
+
+/// Which tasks to list. A part that is empty lets all through.
+pub struct TaskFilter {
+    pub application: Option<String>,
+    pub units: Vec<String>,
+    pub actions: Vec<String>,
+    /// Juju's words for them.
+    pub states: Vec<String>,
+}
+
+impl TaskFilter {
+    /// Juju filters whole operations, and takes an application with no units for no filter at all.
+    fn admits(&self, task: &Task) -> bool {
+        let Some(unit) = task.unit() else { return false };
+        let allows = |list: &[String], it: &str| list.is_empty() || list.iter().any(|x| x == it);
+        allows(self.application.as_slice(), unit.split('/').next().unwrap_or_default())
+            && allows(&self.units, &unit)
+            && allows(&self.actions, task.action())
+            && allows(&self.states, &task.status)
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Operations {
+    #[serde(deserialize_with = "or_default")]
+    results: Vec<Operation>,
+    truncated: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Operation {
+    #[serde(deserialize_with = "or_default")]
+    actions: Vec<Task>,
+}
+
+impl Model {
+    /// Shows `visit` each task that passes the filter, without its output, in no certain order.
+    pub async fn visit_tasks(
+        &self,
+        filter: &TaskFilter,
+        mut visit: impl FnMut(Task),
+    ) -> Result<(), Error> {
+        // Juju would add an application's units to the named ones. Its states are of operations.
+        let applications = filter.application.iter().filter(|_| filter.units.is_empty());
+        let mut params = json!({
+            "applications": applications.collect::<Vec<_>>(),
+            "units": filter.units,
+            "actions": filter.actions,
+            "limit": OPERATIONS_PER_CALL,
+        });
+        let mut offset = 0;
+        loop {
+            params["offset"] = offset.into();
+            let Operations { results, truncated } = self.link.read(LIST, &params).await?;
+            let count = results.len();
+            let tasks = results.into_iter().flat_map(|operation| operation.actions);
+            tasks.filter(|task| filter.admits(task)).for_each(&mut visit);
+            if !truncated || count == 0 {
+                return Ok(());
+            }
+            offset += count;
+        }
+    }
+}

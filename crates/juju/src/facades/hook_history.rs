@@ -1,0 +1,44 @@
+//! What a unit's agent has done, from Juju's status history.
+
+use jiff::{SignedDuration, Timestamp};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::units::tag_of;
+use super::watching::CLIENT;
+use crate::status::Detail;
+use crate::wire::{Bulk, Method, or_default};
+use crate::{Error, Model};
+
+const STATUS_HISTORY: Method = CLIENT.method("StatusHistory");
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Recorded {
+    history: History,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct History {
+    #[serde(deserialize_with = "or_default")]
+    statuses: Vec<Detail>,
+}
+
+impl Model {
+    /// The agent's states from just before `since`, oldest first.
+    ///
+    /// Juju 4 gives whole seconds, and reads them from the log of the controller machine that
+    /// answers. So the latest may be late, and with several machines any may be missing.
+    pub async fn agent_history(&self, unit: &str, since: Timestamp) -> Result<Vec<Detail>, Error> {
+        let from = since.checked_sub(SignedDuration::from_secs(2)).unwrap_or(since);
+        // Juju 4 takes one request in a call.
+        let request =
+            json!({"historyKind": "juju-unit", "tag": tag_of(unit), "filter": {"date": from}});
+        let reply: Bulk<Recorded> =
+            self.link.read(STATUS_HISTORY, &json!({"requests": [request]})).await?;
+        let mut states = reply.only(STATUS_HISTORY)?.history.statuses;
+        states.sort_by_key(|state| state.since);
+        Ok(states)
+    }
+}

@@ -1,0 +1,98 @@
+//! The public keys with which users reach a model's machines. They are records only.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Method::Plain;
+use super::wire::{self, Entities};
+use super::{Call, Facade, Socket};
+use crate::Series;
+use crate::error::{Error, Result};
+
+pub const FACADE: Facade = Facade {
+    name: "KeyManager",
+    socket: Socket::Model,
+    versions: |_| &[1],
+    methods: &[("AddKeys", Plain(add)), ("ListKeys", Plain(list))],
+};
+
+/// Where a model's config has them, before 4.0.
+pub const SETTING: &str = "authorized-keys";
+const MAX_KEYS: usize = 1000;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+struct Add {
+    ssh_keys: Vec<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct List {
+    entities: Entities,
+    /// Whole keys, and not fingerprints.
+    mode: bool,
+}
+
+pub fn keys_in(setting: &Value) -> Vec<String> {
+    let lines = setting.as_str().unwrap_or_default().lines().map(str::trim);
+    lines.filter(|line| !line.is_empty()).map(str::to_owned).collect()
+}
+
+/// 4.0 adds all or none, and gives a result only when it fails.
+fn add(call: &Call) -> Result<Value> {
+    let Add { ssh_keys } = call.params()?;
+    let series = call.series();
+    Ok(call.model.update(|state| {
+        if series < Series::V4_0 {
+            return wire::results(ssh_keys, |key| {
+                add_one(&mut state.ssh_keys, key, series).map(|()| json!({}))
+            });
+        }
+        let mut keys = state.ssh_keys.clone();
+        if let Err(error) = ssh_keys.into_iter().try_for_each(|key| add_one(&mut keys, key, series))
+        {
+            return wire::results([error], Err);
+        }
+        state.ssh_keys = keys;
+        json!({"results": null})
+    }))
+}
+
+fn add_one(keys: &mut Vec<String>, key: String, series: Series) -> Result<()> {
+    let refuse = |fault: &str, code: &str| {
+        let code = if series >= Series::V4_0 { code } else { "" };
+        Err(Error::coded(code, format!("{fault} ssh key: {key}")))
+    };
+    let Some(material) = material_of(&key) else { return refuse("invalid", "invalid public key") };
+    if keys.iter().any(|known| material_of(known) == Some(material)) {
+        return refuse("duplicate", "public key already exists");
+    } else if keys.len() >= MAX_KEYS {
+        return Err(Error::over_limit(MAX_KEYS, "SSH keys in a model"));
+    }
+    keys.push(key);
+    Ok(())
+}
+
+/// The key without its type and comment. It starts with its type again, after a length.
+fn material_of(key: &str) -> Option<&str> {
+    let mut words = key.split_whitespace();
+    let (kind, material) = (words.next()?, words.next()?);
+    BASE64_STANDARD
+        .decode(material)
+        .ok()?
+        .get(4..)?
+        .starts_with(kind.as_bytes())
+        .then_some(material)
+}
+
+fn list(call: &Call) -> Result<Value> {
+    let List { entities, mode } = call.params()?;
+    if !mode {
+        return Err(Error::not_supported("fingerprints in the sandbox"));
+    }
+    let listed = wire::omit_empty(json!({"result": call.model.read().ssh_keys}), &["result"]);
+    Ok(wire::results(entities.entities, |_| Ok(listed.clone())))
+}

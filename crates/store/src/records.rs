@@ -1,0 +1,117 @@
+//! Named records that outlive operations. Nearly all are written through an operation's commit.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::cipher::place;
+use super::{Error, Store, Timed, Transaction};
+
+#[derive(Clone, Debug)]
+pub struct RecordKey {
+    pub collection: String,
+    pub name: String,
+}
+
+#[derive(Clone)]
+pub struct Record {
+    pub key: RecordKey,
+    pub payload: Vec<u8>,
+}
+
+impl Record {
+    pub fn json(key: RecordKey, value: &impl Serialize) -> Result<Self, Error> {
+        let payload = serde_json::to_vec(value).map_err(Error::Unwritable)?;
+        Ok(Self { key, payload })
+    }
+
+    /// The parser's error is left out, as it may quote a secret.
+    pub fn decode<T: DeserializeOwned>(noun: &'static str, payload: &[u8]) -> Result<T, Error> {
+        serde_json::from_slice(payload).map_err(|_| Error::Unreadable(noun))
+    }
+}
+
+impl Store {
+    pub async fn record(&self, key: &RecordKey) -> Result<Option<Vec<u8>>, Error> {
+        let query =
+            sqlx::query_scalar("SELECT payload FROM records WHERE collection = $1 AND name = $2");
+        let query = query.bind(&key.collection).bind(&key.name);
+        let sealed: Option<Vec<u8>> = query.fetch_optional(&self.readers).timed().await?;
+        let place = place::record(&key.collection, &key.name);
+        sealed.map(|sealed| self.cipher.open(&place, &sealed)).transpose()
+    }
+
+    /// Lists the payloads of a collection's records whose names come after `after`.
+    pub async fn records(
+        &self,
+        collection: &str,
+        after: &str,
+        limit: u32,
+    ) -> Result<Vec<Vec<u8>>, Error> {
+        let rows: Vec<(String, Vec<u8>)> = sqlx::query_as(
+            "SELECT name, payload FROM records WHERE collection = $1 AND name > $2
+             ORDER BY name LIMIT $3",
+        )
+        .bind(collection)
+        .bind(after)
+        .bind(i64::from(limit))
+        .fetch_all(&self.readers)
+        .timed()
+        .await?;
+        rows.iter()
+            .map(|(name, sealed)| self.cipher.open(&place::record(collection, name), sealed))
+            .collect()
+    }
+
+    /// Writes a record that belongs to no operation.
+    pub async fn put_record(&self, record: &Record) -> Result<(), Error> {
+        let mut transaction = self.begin().await?;
+        self.set_record(&mut transaction, record).await?;
+        transaction.commit().timed().await
+    }
+
+    pub(super) async fn insert_record(
+        &self,
+        transaction: &mut Transaction,
+        record: &Record,
+    ) -> Result<(), Error> {
+        let insert = "INSERT INTO records (collection, name, payload) VALUES ($1, $2, $3)";
+        self.write_record(transaction, insert, record).await
+    }
+
+    pub(super) async fn set_record(
+        &self,
+        transaction: &mut Transaction,
+        record: &Record,
+    ) -> Result<(), Error> {
+        let upsert = "INSERT INTO records (collection, name, payload) VALUES ($1, $2, $3)
+                      ON CONFLICT (collection, name) DO UPDATE SET payload = excluded.payload";
+        self.write_record(transaction, upsert, record).await
+    }
+
+    async fn write_record(
+        &self,
+        transaction: &mut Transaction,
+        statement: &'static str,
+        record: &Record,
+    ) -> Result<(), Error> {
+        let RecordKey { collection, name } = &record.key;
+        sqlx::query(statement)
+            .bind(collection)
+            .bind(name)
+            .bind(self.cipher.seal(&place::record(collection, name), &record.payload)?)
+            .execute(&mut **transaction)
+            .timed()
+            .await?;
+        Ok(())
+    }
+
+    pub(super) async fn delete_record(
+        &self,
+        transaction: &mut Transaction,
+        key: &RecordKey,
+    ) -> Result<(), Error> {
+        let query = sqlx::query("DELETE FROM records WHERE collection = $1 AND name = $2");
+        query.bind(&key.collection).bind(&key.name).execute(&mut **transaction).timed().await?;
+        Ok(())
+    }
+}

@@ -1,0 +1,11 @@
+//! What the tests of several crates share. No product code depends on it.
+
+mod dice;
+pub mod mutate;
+mod postgres;
+pub mod prerequisites;
+mod properties;
+
+pub use self::dice::Dice;
+pub use self::postgres::Postgres;
+pub use self::properties::{confined, for_each_seed};

@@ -1,0 +1,168 @@
+//! A machine's cloud-init: the operator's file or the upload's, with the node's `cloud_config` added.
+
+use formats::yaml;
+use serde_json::{Map, Value};
+
+use super::{Findings, Input, Node};
+
+pub const SITE_FILE: &str = "cloud_init_worker.yaml";
+/// The list item before which `insert` puts its own.
+const PLACEHOLDER: &str = "echo micado runcmd placeholder";
+/// That of a Kubernetes label's value, which the name becomes.
+const LONGEST_NAME: usize = 63;
+/// Far more than any cloud takes as user data. Each node has a copy.
+const MAX_BYTES: usize = 256 << 10;
+
+type Config = Map<String, Value>;
+
+pub fn build(
+    input: Input<'_>,
+    node: &Node,
+    context: Option<&Value>,
+    worker_name: &str,
+    findings: &mut Findings,
+) -> Option<Value> {
+    let context = context.unwrap_or(&Value::Null);
+    if context["path"].is_null() && !input.site.contains_key(SITE_FILE) {
+        let message = format!(
+            "node {}: the site has no {SITE_FILE}, so nothing joins its machines to a cluster",
+            node.name
+        );
+        findings.warn(&node.place, message);
+    }
+    combine(input, context, worker_name)
+        .map(Value::Object)
+        .map_err(|problem| findings.refuse(&node.place, format!("node {}: {problem}", node.name)))
+        .ok()
+}
+
+pub fn text(config: &Value) -> String {
+    // JSON is YAML too.
+    format!("#cloud-config\n{}", yaml::write(config).unwrap_or_else(|_| format!("{config}\n")))
+}
+
+fn combine(input: Input<'_>, context: &Value, worker_name: &str) -> Result<Config, String> {
+    if !context.is_object() && !context.is_null() {
+        return Err("context must be a map".into());
+    }
+    // It is pasted into YAML, and into shell commands there.
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'-';
+    if worker_name.len() > LONGEST_NAME || !worker_name.bytes().all(is_plain) {
+        return Err(format!(
+            "a machine's name can have only letters, digits and hyphens, {LONGEST_NAME} at most"
+        ));
+    }
+    let (what, start) = match text_in(context, "path")? {
+        Some(path) => ("the file that context.path names", uploaded(input, path)?),
+        None => (SITE_FILE, input.site.get(SITE_FILE).cloned().unwrap_or_default()),
+    };
+    let mut config = read(what, &with_name(&start, worker_name))?;
+    let own = read("context.cloud_config", text_in(context, "cloud_config")?.unwrap_or_default())?;
+    for (key, addition) in own {
+        add(config.entry(&key).or_insert(Value::Null), addition, context["insert"] == true)
+            .map_err(|kind| format!("context.cloud_config: {key} must be {kind}"))?;
+    }
+    Ok(config)
+}
+
+fn text_in<'a>(context: &'a Value, key: &str) -> Result<Option<&'a str>, String> {
+    match &context[key] {
+        Value::Null => Ok(None),
+        Value::String(text) => Ok(Some(text)),
+        _ => Err(format!("context.{key} must be text")),
+    }
+}
+
+fn uploaded(input: Input<'_>, path: &str) -> Result<String, String> {
+    let file = input.upload.file(path).map_err(|problem| format!("context.path: {problem}"))?;
+    let file = file.ok_or("context.path names no file of the upload; send it with the template")?;
+    Ok(yaml::decode(&file).map_err(|error| format!("context.path: {error}"))?.into_owned())
+}
+
+/// Fills in `{{ worker_name }}`. This is no template engine: all other braces stay as they are.
+fn with_name(text: &str, worker_name: &str) -> String {
+    let mut pieces = text.split("{{");
+    let mut filled = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let after_name = piece.trim_start().strip_prefix("worker_name");
+        match after_name.and_then(|rest| rest.trim_start().strip_prefix("}}")) {
+            Some(rest) => filled.extend([worker_name, rest]),
+            None => filled.extend(["{{", piece]),
+        }
+    }
+    filled
+}
+
+fn read(what: &str, text: &str) -> Result<Config, String> {
+    let too_large = || format!("{what} is larger than {} KiB", MAX_BYTES >> 10);
+    if text.len() > MAX_BYTES {
+        return Err(too_large());
+    }
+    match yaml::parse(text).map_err(|error| format!("{what} is not valid YAML: {error}"))? {
+        Value::Null => Ok(Config::new()),
+        // Aliases can make much of a short text.
+        expanded if expanded.to_string().len() > MAX_BYTES => Err(too_large()),
+        Value::Object(config) => Ok(config),
+        _ => Err(format!("{what} must be a YAML map, as cloud-config is")),
+    }
+}
+
+/// Nothing takes the place of a list or a map, which may be what joins the machine to its cluster.
+fn add(base: &mut Value, addition: Value, insert: bool) -> Result<(), &'static str> {
+    match (base, addition) {
+        (_, Value::Null) => {}
+        (Value::Array(items), Value::Array(more)) => {
+            let placeholder = items.iter().position(|item| item == PLACEHOLDER);
+            let at = if insert { placeholder.unwrap_or(0) } else { items.len() };
+            items.splice(at..at, more);
+        }
+        (Value::Object(members), Value::Object(more)) => members.extend(more),
+        (Value::String(text), Value::String(more)) => text.push_str(&more),
+        (Value::Array(_), _) => return Err("a list"),
+        (Value::Object(_), _) => return Err("a map"),
+        (base, addition) => *base = addition,
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use serde_json::json;
+
+    use super::*;
+    use crate::{Template, Upload};
+
+    fn combined(context: Value) -> Result<Value, String> {
+        let site = format!("runcmd: ['join {{{{worker_name}}}}', {PLACEHOLDER}]\nupgrade: false");
+        let site = BTreeMap::from([(SITE_FILE.to_owned(), site)]);
+        let own = "runcmd: ['{{ worker_name }} {{ 6 * 7 }}']";
+        let files = BTreeMap::from([("own.yaml".to_owned(), own.into())]);
+        let (template, upload) = (Template::default(), Upload::new("adt.yaml", "".into(), files));
+        let input = Input { application: "app", template: &template, upload: &upload, site: &site };
+        combine(input, &context, "w").map(Value::Object)
+    }
+
+    #[test]
+    fn a_nodes_config_is_appended_unless_it_is_inserted() {
+        let own = "runcmd: [mine]\nupgrade: true\nnew: 1";
+        assert_eq!(
+            combined(json!({"cloud_config": own})).unwrap(),
+            json!({"runcmd": ["join w", PLACEHOLDER, "mine"], "upgrade": true, "new": 1})
+        );
+        let inserted = combined(json!({"cloud_config": own, "insert": true, "append": true}));
+        assert_eq!(inserted.unwrap()["runcmd"], json!(["join w", "mine", PLACEHOLDER]));
+        let replacing = combined(json!({"cloud_config": "runcmd: mine"}));
+        assert!(replacing.unwrap_err().contains("runcmd must be a list"));
+    }
+
+    #[test]
+    fn a_path_is_a_file_of_the_upload_and_is_not_rendered() {
+        let own = combined(json!({"path": "own.yaml"}));
+        assert_eq!(own.unwrap(), json!({"runcmd": ["w {{ 6 * 7 }}"]}));
+        for outside in ["Cargo.toml", "../own.yaml", "/own.yaml"] {
+            assert!(combined(json!({"path": outside})).unwrap_err().contains("context.path"));
+        }
+    }
+}
