@@ -210,6 +210,11 @@ impl Failure {
         self.message = format!("{}. {note}", self.message.trim_end_matches('.'));
         self
     }
+
+    /// Keeps this failure when the bookkeeping that follows it fails too.
+    pub fn noting_unrecorded(self, bookkeeping: Self) -> Self {
+        self.noting(format!("The failure could not be recorded: {bookkeeping}"))
+    }
 }
 
 impl From<Failure> for proto::OperationError {

@@ -5,10 +5,16 @@ mod access;
 mod api;
 mod caller;
 mod cli;
+mod deployment;
+mod engine;
 mod failure;
-mod operations;
+mod inventory;
 mod proto;
+mod readiness;
+mod redaction;
 mod server;
+mod topologies;
+mod views;
 mod workflows;
 
 fn main() -> std::process::ExitCode {

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use formats::names;
+use juju::TaskFilter;
 use tonic::{Request, Response, Status};
 
 use super::Api;
@@ -13,11 +14,11 @@ use super::streaming::Events;
 use crate::failure::Failure;
 use crate::proto::action_service_server::ActionService;
 use crate::proto::{
-    self, ListActionHistoryRequest, ListActionHistoryResponse, ListActionsRequest,
-    ListActionsResponse, TaskState, Word,
+    ListActionHistoryRequest, ListActionHistoryResponse, ListActionsRequest, ListActionsResponse,
+    TaskState, Word,
 };
-use crate::workflows::actions::{HistoryPage, RunActionRequest};
-use crate::workflows::models::TaskFilter;
+use crate::workflows::actions::{HistoryPage, RunAction, RunActionRequest};
+use crate::{proto, workflows};
 
 #[tonic::async_trait]
 impl ActionService for Api {
@@ -28,7 +29,7 @@ impl ActionService for Api {
         request: Request<proto::RunActionRequest>,
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
-        self.start(&self.workflows.run_action, request.options.take(), request, run_action).await
+        self.start::<RunAction, _>(request.options.take(), request, run_action).await
     }
 
     async fn list_actions(
@@ -39,7 +40,7 @@ impl ActionService for Api {
             request.into_inner();
         let (model, page) = (named_model(controller, &model)?, Page::new(page_size, &page_token)?);
         names::check_application(&application).in_field("application")?;
-        let all = self.workflows.actions.definitions(&model, &application).await?;
+        let all = workflows::actions::definitions(&self.context, &model, &application).await?;
         let (actions, next_page_token) = page.cut(all, |action| action.name.clone());
         Ok(Response::new(ListActionsResponse { actions, next_page_token }))
     }
@@ -64,9 +65,14 @@ impl ActionService for Api {
         check_units(&units, application.as_deref())?;
         let filter = TaskFilter { application, units, actions, states: state_words(&states)? };
 
-        let HistoryPage { tasks, has_more } = (self.workflows.actions)
-            .history(&model, &filter, page.after.as_deref(), page.size as usize)
-            .await?;
+        let HistoryPage { tasks, has_more } = workflows::actions::history(
+            &self.context,
+            &model,
+            &filter,
+            page.after.as_deref(),
+            page.size as usize,
+        )
+        .await?;
         let last = tasks.last().filter(|_| has_more);
         let next_page_token = last.map(|task| Page::token_after(&task.id)).unwrap_or_default();
         Ok(Response::new(ListActionHistoryResponse { tasks, next_page_token }))

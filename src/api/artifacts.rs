@@ -5,12 +5,13 @@ use tonic::{Request, Response, Status, Streaming};
 
 use super::{Api, fields};
 use crate::failure::{Failure, Reason};
+use crate::inventory::artifacts;
+use crate::inventory::artifacts::Part;
 use crate::proto::artifact_service_server::ArtifactService;
 use crate::proto::{
     Artifact, GetArtifactRequest, GetArtifactResponse, UploadArtifactRequest,
     UploadArtifactResponse,
 };
-use crate::workflows::artifacts::{self, Part};
 
 #[tonic::async_trait]
 impl ArtifactService for Api {
@@ -18,7 +19,7 @@ impl ArtifactService for Api {
         &self,
         request: Request<Streaming<UploadArtifactRequest>>,
     ) -> Result<Response<UploadArtifactResponse>, Status> {
-        let artifact = self.workflows.artifacts.receive(request.into_inner().map(part)).await?;
+        let artifact = self.context.artifacts.receive(request.into_inner().map(part)).await?;
         Ok(Response::new(UploadArtifactResponse { artifact: Some(view(artifact)) }))
     }
 
@@ -27,7 +28,7 @@ impl ArtifactService for Api {
         request: Request<GetArtifactRequest>,
     ) -> Result<Response<GetArtifactResponse>, Status> {
         let sha256 = fields::sha256("sha256", &request.get_ref().sha256)?;
-        let artifact = self.workflows.artifacts.describe(&sha256).await?;
+        let artifact = self.context.artifacts.describe(&sha256).await?;
         Ok(Response::new(GetArtifactResponse { artifact: Some(view(artifact)) }))
     }
 }

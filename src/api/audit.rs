@@ -5,7 +5,7 @@ use tonic::Status;
 use tonic_types::StatusExt;
 
 use crate::access::{Peer, Proof};
-use crate::caller::Visit;
+use crate::caller::CallContext;
 use crate::failure::Reason;
 use crate::proto::OPERATION_ID_HEADER;
 
@@ -18,7 +18,7 @@ pub struct Audit {
     rpc: String,
     is_change: bool,
     peer: Option<Peer>,
-    caller: Option<(Visit, Proof)>,
+    caller: Option<(CallContext, Proof)>,
     outcome: Outcome,
 }
 
@@ -39,8 +39,8 @@ impl Audit {
         &self.rpc
     }
 
-    pub fn attribute(&mut self, visit: &Visit, proof: Proof) {
-        self.caller = Some((visit.clone(), proof));
+    pub fn attribute(&mut self, call: &CallContext, proof: Proof) {
+        self.caller = Some((call.clone(), proof));
     }
 
     pub fn close<B>(mut self, response: &Response<B>) {
@@ -67,17 +67,17 @@ impl Drop for Audit {
         if !self.is_change && DENIALS.iter().all(|denial| Some(denial.as_str()) != reason) {
             return;
         }
-        let (visit, proof) = self.caller.as_ref().map(|(visit, proof)| (visit, *proof)).unzip();
-        let notes = visit.map(Visit::notes);
+        let (call, proof) = self.caller.as_ref().map(|(call, proof)| (call, *proof)).unzip();
+        let notes = call.map(CallContext::notes);
         tracing::info!(
             target: "charmline::audit",
             rpc = self.rpc,
-            caller = visit.map(|visit| visit.caller.name.as_str()),
-            role = visit.map(|visit| visit.caller.role.to_string()),
+            caller = call.map(|call| call.caller.name.as_str()),
+            role = call.map(|call| call.caller.role.to_string()),
             proof = proof.map(Proof::as_str),
             peer = self.peer.as_ref().map(Peer::to_string),
             subject = notes.as_ref().and_then(|notes| notes.target.as_deref()).map(clip),
-            scope = notes.as_ref().map(|notes| clip(&notes.scope()).to_owned()),
+            scope = notes.as_ref().map(|notes| clip(&notes.scopes()).to_owned()),
             outcome,
             operation,
             reason,

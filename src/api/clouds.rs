@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use formats::names;
+use juju::{Cloud, Credential, Region};
 use tonic::{Request, Response, Status};
 
 use super::Api;
@@ -17,8 +18,10 @@ use crate::proto::{
     GetCloudResponse, GetCredentialRequest, GetCredentialResponse, ListCloudsRequest,
     ListCloudsResponse, RemoveCloudRequest, RemoveCredentialRequest,
 };
+use crate::workflows;
 use crate::workflows::clouds::{
-    AddRequest, Cloud, CloudName, Credential, CredentialName, NewCredential, Region,
+    AddCloud, AddCredential, AddRequest, CloudName, CredentialName, NewCredential, RemoveCloud,
+    RemoveCredential,
 };
 
 #[tonic::async_trait]
@@ -33,7 +36,7 @@ impl CloudService for Api {
         request: Request<AddCloudRequest>,
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
-        self.start(&self.workflows.clouds.add, request.options.take(), request, add).await
+        self.start::<AddCloud, _>(request.options.take(), request, add).await
     }
 
     async fn remove_cloud(
@@ -42,7 +45,7 @@ impl CloudService for Api {
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
         let convert = |RemoveCloudRequest { controller, name, options: _ }| cloud(controller, name);
-        self.start(&self.workflows.clouds.remove, request.options.take(), request, convert).await
+        self.start::<RemoveCloud, _>(request.options.take(), request, convert).await
     }
 
     async fn get_cloud(
@@ -50,7 +53,7 @@ impl CloudService for Api {
         request: Request<GetCloudRequest>,
     ) -> Result<Response<GetCloudResponse>, Status> {
         let GetCloudRequest { controller, name } = request.into_inner();
-        Ok(Response::new(self.workflows.clouds.known.get(cloud(controller, name)?).await?))
+        Ok(Response::new(workflows::clouds::get(&self.context, cloud(controller, name)?).await?))
     }
 
     async fn list_clouds(
@@ -60,8 +63,9 @@ impl CloudService for Api {
         let ListCloudsRequest { controller, page_size, page_token } = request.into_inner();
         let page = Page::new(page_size, &page_token)?;
         let after = page.after.as_deref().unwrap_or_default();
-        let known = &self.workflows.clouds.known;
-        let mut clouds = known.list(&controller, after, page.items_to_read()).await?;
+        let mut clouds =
+            workflows::clouds::list(&self.context, &controller, after, page.items_to_read())
+                .await?;
         let next_page_token = page.finish(&mut clouds, |cloud| &cloud.name);
         Ok(Response::new(ListCloudsResponse { clouds, next_page_token }))
     }
@@ -70,8 +74,8 @@ impl CloudService for Api {
         &self,
         request: Request<AddCredentialRequest>,
     ) -> Result<Response<Events>, Status> {
-        let (mut request, workflow) = (request.into_inner(), &self.workflows.clouds.add_credential);
-        self.start(workflow, request.options.take(), request, add_credential).await
+        let mut request = request.into_inner();
+        self.start::<AddCredential, _>(request.options.take(), request, add_credential).await
     }
 
     async fn remove_credential(
@@ -82,8 +86,7 @@ impl CloudService for Api {
         let convert = |RemoveCredentialRequest { controller, cloud, name, options: _ }| {
             credential(controller, cloud, name)
         };
-        let workflow = &self.workflows.clouds.remove_credential;
-        self.start(workflow, request.options.take(), request, convert).await
+        self.start::<RemoveCredential, _>(request.options.take(), request, convert).await
     }
 
     async fn get_credential(
@@ -92,7 +95,7 @@ impl CloudService for Api {
     ) -> Result<Response<GetCredentialResponse>, Status> {
         let GetCredentialRequest { controller, cloud, name } = request.into_inner();
         let wanted = credential(controller, cloud, name)?;
-        let credential = self.workflows.clouds.known.credential(wanted).await?;
+        let credential = workflows::clouds::credential(&self.context, wanted).await?;
         Ok(Response::new(GetCredentialResponse { credential: Some(credential) }))
     }
 }

@@ -2,6 +2,7 @@
 
 use formats::kubeconfig::{Access, Context};
 use formats::names;
+use juju::Removal;
 use tonic::{Request, Response, Status};
 
 use super::Api;
@@ -9,14 +10,15 @@ use super::fields::{InField, non_empty};
 use super::paging::Page;
 use super::streaming::Events;
 use crate::failure::Failure;
+use crate::inventory::clusters::Source;
+use crate::proto;
 use crate::proto::cluster_service_server::ClusterService;
 use crate::proto::{
-    self, AddClusterRequest, CheckClusterRequest, CheckClusterResponse, ClusterCredentials,
+    AddClusterRequest, CheckClusterRequest, CheckClusterResponse, ClusterCredentials,
     GetClusterRequest, GetClusterResponse, ListClustersRequest, ListClustersResponse, LocalCluster,
     RemoveClusterRequest, add_cluster_request,
 };
-use crate::workflows::clusters::{AddRequest, RemoveRequest, Source, Target};
-use crate::workflows::instances::Removal;
+use crate::workflows::clusters::{AddCluster, AddRequest, RemoveCluster, RemoveRequest, Target};
 
 #[tonic::async_trait]
 impl ClusterService for Api {
@@ -33,7 +35,7 @@ impl ClusterService for Api {
         let parse = move || (add(request.clone()), request);
         let (converted, request) =
             tokio::task::spawn_blocking(parse).await.map_err(Failure::from)?;
-        self.start(&self.workflows.add_cluster, options, request, |_| converted).await
+        self.start::<AddCluster, _>(options, request, |_| converted).await
     }
 
     async fn remove_cluster(
@@ -41,7 +43,7 @@ impl ClusterService for Api {
         request: Request<RemoveClusterRequest>,
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
-        self.start(&self.workflows.remove_cluster, request.options.take(), request, remove).await
+        self.start::<RemoveCluster, _>(request.options.take(), request, remove).await
     }
 
     async fn get_cluster(
@@ -49,7 +51,7 @@ impl ClusterService for Api {
         request: Request<GetClusterRequest>,
     ) -> Result<Response<GetClusterResponse>, Status> {
         let GetClusterRequest { name } = request.into_inner();
-        let cluster = self.workflows.clusters.describe(&name).await?;
+        let cluster = self.context.clusters.describe(&name).await?;
         Ok(Response::new(GetClusterResponse { cluster: Some(cluster) }))
     }
 
@@ -63,7 +65,7 @@ impl ClusterService for Api {
         if !namespace.is_empty() {
             names::check_model(&namespace).in_field("namespace")?;
         }
-        let all = self.workflows.clusters.services(&cluster, &namespace).await?;
+        let all = self.context.clusters.services(&cluster, &namespace).await?;
         let (services, next_page_token) = page.cut(all, |service| service.name.clone());
         Ok(Response::new(proto::ListServicesResponse { services, next_page_token }))
     }
@@ -75,7 +77,7 @@ impl ClusterService for Api {
         let ListClustersRequest { page_size, page_token } = request.into_inner();
         let page = Page::new(page_size, &page_token)?;
         let after = page.after.as_deref().unwrap_or_default();
-        let mut clusters = self.workflows.clusters.list(after, page.items_to_read()).await?;
+        let mut clusters = self.context.clusters.list(after, page.items_to_read()).await?;
         let next_page_token = page.finish(&mut clusters, |cluster| &cluster.name);
         Ok(Response::new(ListClustersResponse { clusters, next_page_token }))
     }
@@ -88,7 +90,7 @@ impl ClusterService for Api {
         let uuid = non_empty(controller_uuid).map(|text| uuid::Uuid::try_parse(&text)).transpose();
         let uuid = uuid.or(Err("it is not a UUID")).in_field("controller_uuid")?;
         let uuid = uuid.map(|uuid| uuid.to_string());
-        Ok(Response::new(self.workflows.clusters.check(&name, uuid.as_deref()).await?))
+        Ok(Response::new(self.context.clusters.check(&name, uuid.as_deref()).await?))
     }
 }
 

@@ -1,26 +1,28 @@
 //! `ConnectorService`.
 
-use formats::names::{self, ModelName};
+use formats::names;
+use formats::names::ModelName;
+use juju::{Removal, UnitRemoval};
 use tonic::{Request, Response, Status};
 
-use super::Api;
-use super::fields::{self, InField, non_empty};
+use super::fields::{InField, non_empty};
 use super::paging::Page;
-use super::sources::{self, source};
+use super::sources::source;
 use super::streaming::Events;
+use super::{Api, fields, sources};
+use crate::deployment::{Amendments, Policy};
 use crate::failure::Failure;
+use crate::inventory::models::NamedModel;
 use crate::proto::connector_service_server::ConnectorService;
 use crate::proto::{
-    self, GetInstanceStatusRequest, GetInstanceStatusResponse, ListInstancesRequest,
+    GetInstanceStatusRequest, GetInstanceStatusResponse, ListInstancesRequest,
     ListInstancesResponse,
 };
-use crate::workflows::applications::UnitRemoval;
-use crate::workflows::deployment::{Amendments, Policy};
 use crate::workflows::instances::{
-    AdoptRequest, InstallRequest, Removal, Revising, RollbackRequest, UninstallRequest,
-    UpgradeRequest,
+    Adopt, AdoptRequest, ChangeRequest, Install, InstallRequest, Rollback, RollbackRequest,
+    Uninstall, UninstallRequest, Upgrade, UpgradeRequest,
 };
-use crate::workflows::models::NamedModel;
+use crate::{proto, workflows};
 
 #[tonic::async_trait]
 impl ConnectorService for Api {
@@ -35,7 +37,7 @@ impl ConnectorService for Api {
         request: Request<proto::InstallRequest>,
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
-        self.start(&self.workflows.install, request.options.take(), request, install).await
+        self.start::<Install, _>(request.options.take(), request, install).await
     }
 
     async fn upgrade(
@@ -43,7 +45,7 @@ impl ConnectorService for Api {
         request: Request<proto::UpgradeRequest>,
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
-        self.start(&self.workflows.upgrade, request.options.take(), request, upgrade).await
+        self.start::<Upgrade, _>(request.options.take(), request, upgrade).await
     }
 
     async fn rollback(
@@ -51,7 +53,7 @@ impl ConnectorService for Api {
         request: Request<proto::RollbackRequest>,
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
-        self.start(&self.workflows.rollback, request.options.take(), request, rollback).await
+        self.start::<Rollback, _>(request.options.take(), request, rollback).await
     }
 
     async fn adopt(
@@ -59,7 +61,7 @@ impl ConnectorService for Api {
         request: Request<proto::AdoptRequest>,
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
-        self.start(&self.workflows.adopt, request.options.take(), request, adopt).await
+        self.start::<Adopt, _>(request.options.take(), request, adopt).await
     }
 
     async fn uninstall(
@@ -67,7 +69,7 @@ impl ConnectorService for Api {
         request: Request<proto::UninstallRequest>,
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
-        self.start(&self.workflows.uninstall, request.options.take(), request, uninstall).await
+        self.start::<Uninstall, _>(request.options.take(), request, uninstall).await
     }
 
     async fn get_instance_status(
@@ -76,7 +78,9 @@ impl ConnectorService for Api {
     ) -> Result<Response<GetInstanceStatusResponse>, Status> {
         let GetInstanceStatusRequest { controller, name, skip_drift } = request.into_inner();
         names::check_model(&name).in_field("name")?;
-        Ok(Response::new(self.workflows.instances.status(&controller, &name, !skip_drift).await?))
+        Ok(Response::new(
+            workflows::instances::status(&self.context, &controller, &name, !skip_drift).await?,
+        ))
     }
 
     async fn list_revisions(
@@ -87,7 +91,7 @@ impl ConnectorService for Api {
             request.into_inner();
         names::check_model(&name).in_field("name")?;
         let page = Page::new(page_size, &page_token)?;
-        let (all, current) = self.workflows.instances.history(&controller, &name).await?;
+        let (all, current) = self.context.instances.history(&controller, &name).await?;
         let (keyed, next_page_token) = page.cut(all, |(key, _)| key.clone());
         let revisions = keyed.into_iter().map(|(_, revision)| revision).collect();
         Ok(Response::new(proto::ListRevisionsResponse { revisions, next_page_token, current }))
@@ -101,7 +105,9 @@ impl ConnectorService for Api {
         let amendments =
             Amendments { applications: sources::parameters(parameters)?, trust: false };
         let source = source(sent.unwrap_or_default())?;
-        Ok(Response::new(self.workflows.instances.inspect(&controller, source, amendments).await?))
+        Ok(Response::new(
+            workflows::instances::inspect(&self.context, &controller, source, amendments).await?,
+        ))
     }
 
     async fn list_instance_services(
@@ -112,11 +118,11 @@ impl ConnectorService for Api {
             request.into_inner();
         names::check_model(&name).in_field("name")?;
         let page = Page::new(page_size, &page_token)?;
-        let instance = self.workflows.instances.describe(&controller, &name).await?;
+        let instance = self.context.instances.describe(&controller, &name).await?;
         // Juju names a model's namespace after it.
         let namespace = instance.model.rsplit('/').next().unwrap_or_default();
         let cluster = non_empty(cluster).unwrap_or(instance.cluster);
-        let all = self.workflows.clusters.services(&cluster, namespace).await?;
+        let all = self.context.clusters.services(&cluster, namespace).await?;
         let (services, next_page_token) = page.cut(all, |service| service.name.clone());
         Ok(Response::new(proto::ListServicesResponse { services, next_page_token }))
     }
@@ -129,7 +135,7 @@ impl ConnectorService for Api {
         let page = Page::new(request.page_size, &request.page_token)?;
         let after = page.after.as_deref().unwrap_or_default();
         let mut instances =
-            self.workflows.instances.list(&request.controller, after, page.items_to_read()).await?;
+            self.context.instances.list(&request.controller, after, page.items_to_read()).await?;
         let next_page_token = page.finish(&mut instances, |instance| &instance.name);
         Ok(Response::new(ListInstancesResponse { instances, next_page_token }))
     }
@@ -194,7 +200,7 @@ fn upgrade(request: proto::UpgradeRequest) -> Result<UpgradeRequest, Failure> {
     names::check_model(&name).in_field("name")?;
     let (removal, wait) = (UnitRemoval { force, destroy_storage }, fields::wait_settings(wait)?);
     Ok(UpgradeRequest {
-        common: Revising { controller, name, removal, dry_run, wait },
+        common: ChangeRequest { controller, name, removal, dry_run, wait },
         source: sent.map(source).transpose()?,
         parameters: sources::parameters(parameters)?,
         trust,
@@ -217,7 +223,7 @@ fn rollback(request: proto::RollbackRequest) -> Result<RollbackRequest, Failure>
     } = request;
     names::check_model(&name).in_field("name")?;
     let (removal, wait) = (UnitRemoval { force, destroy_storage }, fields::wait_settings(wait)?);
-    let common = Revising { controller, name, removal, dry_run, wait };
+    let common = ChangeRequest { controller, name, removal, dry_run, wait };
     Ok(RollbackRequest { common, revision: Some(revision).filter(|it| *it > 0), keep_applications })
 }
 

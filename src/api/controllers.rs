@@ -4,21 +4,25 @@ use formats::controller::{PER_MODEL_KEYS, check_endpoints, check_model_defaults,
 use formats::names;
 use serde_json::{Map, Value};
 use tonic::{Request, Response, Status};
+use tools::juju_cli::{Config, Destruction};
 
 use super::Api;
 use super::fields::{InField, non_empty};
 use super::paging::Page;
 use super::streaming::Events;
 use crate::failure::Failure;
+use crate::inventory::controllers::{Bootstrap, Details, Login, ServiceType};
+use crate::proto;
 use crate::proto::controller_service_server::ControllerService;
 use crate::proto::{
-    self, BootstrapControllerRequest, CheckControllerRequest, CheckControllerResponse,
-    ClientCredentials, ControllerServiceType, DestroyControllerRequest, GetControllerRequest,
-    GetControllerResponse, ListControllersRequest, ListControllersResponse,
-    RegisterControllerRequest, RemoveControllerRequest, UserPassword, register_controller_request,
+    BootstrapControllerRequest, CheckControllerRequest, CheckControllerResponse, ClientCredentials,
+    ControllerServiceType, DestroyControllerRequest, GetControllerRequest, GetControllerResponse,
+    ListControllersRequest, ListControllersResponse, RegisterControllerRequest,
+    RemoveControllerRequest, UserPassword, register_controller_request,
 };
 use crate::workflows::controllers::{
-    Bootstrap, Config, DestroyRequest, Destruction, Details, Login, RemoveRequest, ServiceType,
+    BootstrapController, DestroyController, DestroyRequest, RegisterController, RemoveController,
+    RemoveRequest,
 };
 
 /// With `controller-` before it, it must be a namespace's name.
@@ -35,32 +39,32 @@ impl ControllerService for Api {
         &self,
         request: Request<RegisterControllerRequest>,
     ) -> Result<Response<Events>, Status> {
-        let (mut request, workflow) = (request.into_inner(), &self.workflows.controllers.register);
-        self.start(workflow, request.options.take(), request, register).await
+        let mut request = request.into_inner();
+        self.start::<RegisterController, _>(request.options.take(), request, register).await
     }
 
     async fn remove_controller(
         &self,
         request: Request<RemoveControllerRequest>,
     ) -> Result<Response<Events>, Status> {
-        let (mut request, workflow) = (request.into_inner(), &self.workflows.controllers.remove);
-        self.start(workflow, request.options.take(), request, remove).await
+        let mut request = request.into_inner();
+        self.start::<RemoveController, _>(request.options.take(), request, remove).await
     }
 
     async fn bootstrap_controller(
         &self,
         request: Request<BootstrapControllerRequest>,
     ) -> Result<Response<Events>, Status> {
-        let (mut request, workflow) = (request.into_inner(), &self.workflows.controllers.bootstrap);
-        self.start(workflow, request.options.take(), request, bootstrap).await
+        let mut request = request.into_inner();
+        self.start::<BootstrapController, _>(request.options.take(), request, bootstrap).await
     }
 
     async fn destroy_controller(
         &self,
         request: Request<DestroyControllerRequest>,
     ) -> Result<Response<Events>, Status> {
-        let (mut request, workflow) = (request.into_inner(), &self.workflows.controllers.destroy);
-        self.start(workflow, request.options.take(), request, destroy).await
+        let mut request = request.into_inner();
+        self.start::<DestroyController, _>(request.options.take(), request, destroy).await
     }
 
     async fn get_controller(
@@ -68,7 +72,7 @@ impl ControllerService for Api {
         request: Request<GetControllerRequest>,
     ) -> Result<Response<GetControllerResponse>, Status> {
         let GetControllerRequest { name } = request.into_inner();
-        let controller = self.workflows.controllers.known.describe(&name)?;
+        let controller = self.context.controllers.describe(&name)?;
         Ok(Response::new(GetControllerResponse { controller: Some(controller) }))
     }
 
@@ -79,7 +83,7 @@ impl ControllerService for Api {
         let ListControllersRequest { page_size, page_token } = request.into_inner();
         let page = Page::new(page_size, &page_token)?;
         let after = page.after.as_deref().unwrap_or_default();
-        let mut controllers = self.workflows.controllers.known.list(after, page.items_to_read());
+        let mut controllers = self.context.controllers.list(after, page.items_to_read());
         let next_page_token = page.finish(&mut controllers, |controller| &controller.name);
         Ok(Response::new(ListControllersResponse { controllers, next_page_token }))
     }
@@ -89,7 +93,7 @@ impl ControllerService for Api {
         request: Request<CheckControllerRequest>,
     ) -> Result<Response<CheckControllerResponse>, Status> {
         let CheckControllerRequest { name } = request.into_inner();
-        let controller = self.workflows.controllers.known.check(&name).await?;
+        let controller = self.context.controllers.check(&name).await?;
         Ok(Response::new(CheckControllerResponse { controller: Some(controller) }))
     }
 }

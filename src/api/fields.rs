@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::failure::Failure;
 use crate::proto::{WaitOptions, Word, WorkloadState};
-use crate::workflows::readiness::WaitSettings;
+use crate::readiness::WaitSettings;
 
 const DEFAULT_SETTLE: Duration = Duration::from_secs(5);
 const DEFAULT_ERROR_GRACE: Duration = Duration::from_secs(120);

@@ -1,18 +1,20 @@
 //! The layer that every call passes. It finds the caller, checks their role, and runs the handler
-//! as their [`Visit`]. A call that it refuses is never read.
+//! in their [`CallContext`]. A call that it refuses is never read.
 
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use futures::future::{self, BoxFuture};
+use futures::future;
+use futures::future::BoxFuture;
 use http::{Request, Response};
 use tonic::Status;
 use tonic::body::Body;
 use tower::{Layer, Service};
 
 use super::audit::Audit;
+use super::roles::{Rule, rule_for};
 use crate::access::{Directory, Peer};
-use crate::caller::{Effect, Rule, Visit, rule_for};
+use crate::caller::{CallContext, Effect, Permission};
 use crate::failure::Reason;
 
 #[derive(Clone)]
@@ -30,18 +32,18 @@ impl Gate {
         request: &Request<Body>,
         rule: Option<Rule>,
         audit: &mut Audit,
-    ) -> Result<Visit, Status> {
+    ) -> Result<CallContext, Status> {
         let peer = request.extensions().get::<Peer>();
         let peer = peer.ok_or_else(|| Reason::Internal.because("the call has no connection"))?;
         let (caller, proof) = self.0.identify(peer, request.headers())?;
-        let visit = Visit::new(caller);
-        audit.attribute(&visit, proof);
-        let Some(Rule::Needs(role, _)) = rule else {
+        let call = CallContext::new(caller);
+        audit.attribute(&call, proof);
+        let Some(Rule::Needs(Permission { role, .. })) = rule else {
             let message = format!("this server gives no role the RPC {}", audit.rpc());
             return Err(Status::unimplemented(message));
         };
-        visit.caller.require(role, audit.rpc())?;
-        Ok(visit)
+        call.caller.require(role, audit.rpc())?;
+        Ok(call)
     }
 }
 
@@ -72,10 +74,11 @@ where
         if rule == Some(Rule::Open) {
             return Box::pin(self.inner.call(request));
         }
-        let mut audit = Audit::new(&request, matches!(rule, Some(Rule::Needs(_, Effect::Changes))));
+        let is_change = matches!(rule, Some(Rule::Needs(needs)) if needs.effect == Effect::Changes);
+        let mut audit = Audit::new(&request, is_change);
         match self.gate.admit(&request, rule, &mut audit) {
-            Ok(visit) => {
-                let answer = visit.run(self.inner.call(request));
+            Ok(call) => {
+                let answer = call.run(self.inner.call(request));
                 Box::pin(async { answer.await.inspect(|response| audit.close(response)) })
             }
             Err(refusal) => {

@@ -1,21 +1,25 @@
 //! `MachineService`.
 
 use formats::constraints::Constraints;
-use formats::names::{self, machine_order};
+use formats::names;
+use formats::names::machine_order;
 use tonic::{Request, Response, Status};
+use tools::ssh::Login;
 
-use super::Api;
-use super::fields::{self, InField, non_empty};
+use super::fields::{InField, non_empty};
 use super::models::{at_most, named_model};
 use super::paging::Page;
 use super::streaming::Events;
+use super::{Api, fields};
 use crate::failure::Failure;
 use crate::proto::enrol_machine_request::Trust;
 use crate::proto::machine_service_server::MachineService;
-use crate::proto::{self, ListMachinesRequest, ListMachinesResponse};
+use crate::proto::{ListMachinesRequest, ListMachinesResponse};
 use crate::workflows::machines::{
-    CreateMachineRequest, EnrolMachineRequest, Login, RemoveMachinesRequest,
+    CreateMachine, CreateMachineRequest, EnrolMachine, EnrolMachineRequest, RemoveMachines,
+    RemoveMachinesRequest,
 };
+use crate::{proto, workflows};
 
 const SSH_PORT: u16 = 22;
 const MAX_KEY_BYTES: usize = 64 << 10;
@@ -32,7 +36,7 @@ impl MachineService for Api {
         request: Request<proto::CreateMachineRequest>,
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
-        self.start(&self.workflows.machines.create, request.options.take(), request, create).await
+        self.start::<CreateMachine, _>(request.options.take(), request, create).await
     }
 
     async fn enrol_machine(
@@ -40,7 +44,7 @@ impl MachineService for Api {
         request: Request<proto::EnrolMachineRequest>,
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
-        self.start(&self.workflows.machines.enrol, request.options.take(), request, enrol).await
+        self.start::<EnrolMachine, _>(request.options.take(), request, enrol).await
     }
 
     async fn list_machines(
@@ -49,7 +53,8 @@ impl MachineService for Api {
     ) -> Result<Response<ListMachinesResponse>, Status> {
         let ListMachinesRequest { controller, model, page_size, page_token } = request.into_inner();
         let page = Page::new(page_size, &page_token)?;
-        let mut machines = self.workflows.machines.list(&named_model(controller, &model)?).await?;
+        let mut machines =
+            workflows::machines::list(&self.context, &named_model(controller, &model)?).await?;
         let after = page.after.as_deref().map(machine_order);
         machines.retain(|machine| Some(machine_order(&machine.id)) > after);
         let next_page_token = page.finish(&mut machines, |machine| &machine.id);
@@ -61,7 +66,7 @@ impl MachineService for Api {
         request: Request<proto::RemoveMachinesRequest>,
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
-        self.start(&self.workflows.machines.remove, request.options.take(), request, remove).await
+        self.start::<RemoveMachines, _>(request.options.take(), request, remove).await
     }
 }
 

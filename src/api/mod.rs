@@ -17,6 +17,7 @@ mod paging;
 mod readiness;
 mod relations;
 mod repositories;
+mod roles;
 mod secrets;
 mod sources;
 mod status;
@@ -29,7 +30,7 @@ use tonic::codec::CompressionEncoding;
 use tonic::service::RoutesBuilder;
 
 pub use self::gate::Gate;
-use crate::operations::Engine;
+use crate::engine::Engine;
 use crate::proto::MAX_MESSAGE_BYTES;
 use crate::proto::action_service_server::ActionServiceServer;
 use crate::proto::application_service_server::ApplicationServiceServer;
@@ -46,11 +47,11 @@ use crate::proto::relation_service_server::RelationServiceServer;
 use crate::proto::repository_service_server::RepositoryServiceServer;
 use crate::proto::secret_service_server::SecretServiceServer;
 use crate::proto::topology_service_server::TopologyServiceServer;
-use crate::workflows::Workflows;
+use crate::workflows::Context;
 
 pub struct Api {
     pub engine: Arc<Engine>,
-    pub workflows: Workflows,
+    pub context: Arc<Context>,
 }
 
 impl Api {

@@ -1,28 +1,32 @@
 //! `ModelService`.
 
-use formats::names::{self, ModelName};
+use formats::names;
+use formats::names::ModelName;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
+use juju::{LogFilter, Removal};
 use serde_json::{Map, Value};
 use tonic::{Request, Response, Status};
 
-use super::Api;
-use super::fields::{self, InField, non_empty};
+use super::fields::{InField, non_empty};
 use super::paging::Page;
 use super::streaming::Events;
+use super::{Api, fields};
 use crate::failure::Failure;
+use crate::inventory::models::NamedModel;
 use crate::proto::model_service_server::ModelService;
 use crate::proto::{
-    self, CheckModelsRequest, CheckModelsResponse, GetModelConfigRequest, GetModelConfigResponse,
+    CheckModelsRequest, CheckModelsResponse, GetModelConfigRequest, GetModelConfigResponse,
     GetModelStatusRequest, GetModelStatusResponse, Heartbeat, ListModelsRequest,
     ListModelsResponse, LogLevel, StreamModelLogRequest, StreamModelLogResponse,
     WatchModelStatusRequest, WatchModelStatusResponse, Word, stream_model_log_response,
     watch_model_status_response,
 };
-use crate::workflows::instances::Removal;
 use crate::workflows::models::{
-    CreateModelRequest, DestroyModelRequest, LogFilter, NamedModel, SetModelConfigRequest,
+    CreateModel, CreateModelRequest, DestroyModel, DestroyModelRequest, SetModelConfig,
+    SetModelConfigRequest,
 };
+use crate::{proto, workflows};
 
 /// They all go into one URL.
 const MAX_LOG_FILTERS: usize = 100;
@@ -42,7 +46,7 @@ impl ModelService for Api {
         request: Request<proto::CreateModelRequest>,
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
-        self.start(&self.workflows.models.create, request.options.take(), request, create).await
+        self.start::<CreateModel, _>(request.options.take(), request, create).await
     }
 
     async fn list_models(
@@ -52,7 +56,8 @@ impl ModelService for Api {
         let ListModelsRequest { controller, name_contains, page_size, page_token } =
             request.into_inner();
         let page = Page::new(page_size, &page_token)?;
-        let mut models = self.workflows.models.list(&controller, &name_contains).await?;
+        let mut models =
+            workflows::models::list(&self.context, &controller, &name_contains).await?;
         models.retain(|(name, _)| Some(name) > page.after.as_ref());
         let next_page_token = page.finish(&mut models, |(name, _)| name);
         let models = models.into_iter().map(|(_, model)| model).collect();
@@ -67,7 +72,7 @@ impl ModelService for Api {
         at_most(MAX_CHECKED_MODELS, &models).in_field("models")?;
         let names: Result<Vec<ModelName>, _> = models.iter().map(|name| name.parse()).collect();
         let names = names.in_field("models")?;
-        Ok(Response::new(self.workflows.models.check(&controller, &names).await?))
+        Ok(Response::new(workflows::models::check(&self.context, &controller, &names).await?))
     }
 
     async fn get_model_status(
@@ -75,7 +80,8 @@ impl ModelService for Api {
         request: Request<GetModelStatusRequest>,
     ) -> Result<Response<GetModelStatusResponse>, Status> {
         let GetModelStatusRequest { controller, model } = request.into_inner();
-        let status = self.workflows.models.status(&named_model(controller, &model)?).await?;
+        let status =
+            workflows::models::status(&self.context, &named_model(controller, &model)?).await?;
         Ok(Response::new(GetModelStatusResponse { status: Some(status) }))
     }
 
@@ -85,7 +91,8 @@ impl ModelService for Api {
     ) -> Result<Response<Self::WatchModelStatusStream>, Status> {
         use watch_model_status_response::Body;
         let WatchModelStatusRequest { controller, model } = request.into_inner();
-        let news = self.workflows.models.watch(&named_model(controller, &model)?).await?;
+        let news =
+            workflows::models::watch(&self.context, &named_model(controller, &model)?).await?;
         let responses = self.engine.relay(news).map_ok(|news| WatchModelStatusResponse {
             body: Some(news.unwrap_or(Body::Heartbeat(Heartbeat {}))),
         });
@@ -97,7 +104,9 @@ impl ModelService for Api {
         request: Request<GetModelConfigRequest>,
     ) -> Result<Response<GetModelConfigResponse>, Status> {
         let GetModelConfigRequest { controller, model } = request.into_inner();
-        Ok(Response::new(self.workflows.models.config(&named_model(controller, &model)?).await?))
+        Ok(Response::new(
+            workflows::models::config(&self.context, &named_model(controller, &model)?).await?,
+        ))
     }
 
     async fn set_model_config(
@@ -105,8 +114,7 @@ impl ModelService for Api {
         request: Request<proto::SetModelConfigRequest>,
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
-        let workflow = &self.workflows.models.set_config;
-        self.start(workflow, request.options.take(), request, set_config).await
+        self.start::<SetModelConfig, _>(request.options.take(), request, set_config).await
     }
 
     async fn stream_model_log(
@@ -115,7 +123,7 @@ impl ModelService for Api {
     ) -> Result<Response<Self::StreamModelLogStream>, Status> {
         use stream_model_log_response::Body;
         let (model, filter) = log(request.into_inner())?;
-        let records = self.workflows.models.log(&model, filter).await?;
+        let records = workflows::models::log(&self.context, &model, filter).await?;
         let responses = self.engine.relay(records).map_ok(|record| StreamModelLogResponse {
             body: Some(record.map_or(Body::Heartbeat(Heartbeat {}), Body::Record)),
         });
@@ -127,7 +135,7 @@ impl ModelService for Api {
         request: Request<proto::DestroyModelRequest>,
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
-        self.start(&self.workflows.models.destroy, request.options.take(), request, destroy).await
+        self.start::<DestroyModel, _>(request.options.take(), request, destroy).await
     }
 }
 

@@ -4,20 +4,21 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use formats::names;
+use kubernetes::Filter;
 use tonic::{Request, Response, Status};
 
-use super::Api;
-use super::fields::{self, InField, non_empty};
+use super::fields::{InField, non_empty};
 use super::streaming::Events;
+use super::{Api, fields};
 use crate::failure::Failure;
+use crate::inventory::workloads::{Goal, Units};
+use crate::proto;
 use crate::proto::readiness_service_server::ReadinessService;
 use crate::proto::{
-    self, CheckRequest, CheckResponse, WaitForClusterRequest, WaitRequest, application_target,
-    target,
+    CheckRequest, CheckResponse, WaitForClusterRequest, WaitRequest, application_target, target,
 };
-use crate::workflows::readiness::{
-    Filter, Goal, JujuTarget, NewCluster, ObjectTarget, Target, Units, Until, WaitStep,
-};
+use crate::readiness::{JujuTarget, ObjectTarget, Target, Until};
+use crate::workflows::waits::{NewCluster, Wait, WaitForCluster, WaitStep};
 
 const MAX_TARGETS: usize = 1000;
 const DEFAULT_NAMESPACE: &str = "managed-resources";
@@ -34,13 +35,13 @@ impl ReadinessService for Api {
         request: Request<CheckRequest>,
     ) -> Result<Response<CheckResponse>, Status> {
         Ok(Response::new(
-            self.workflows.readiness.check(targets(request.into_inner().targets)?).await?,
+            self.context.readiness.check(targets(request.into_inner().targets)?).await?,
         ))
     }
 
     async fn wait(&self, request: Request<WaitRequest>) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
-        self.start(&self.workflows.wait, request.options.take(), request, steps).await
+        self.start::<Wait, _>(request.options.take(), request, steps).await
     }
 
     async fn wait_for_cluster(
@@ -48,8 +49,7 @@ impl ReadinessService for Api {
         request: Request<WaitForClusterRequest>,
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
-        self.start(&self.workflows.wait_for_cluster, request.options.take(), request, new_cluster)
-            .await
+        self.start::<WaitForCluster, _>(request.options.take(), request, new_cluster).await
     }
 }
 

@@ -7,19 +7,21 @@ use formats::names;
 use formats::offer_url::OfferUrl;
 use tonic::{Request, Response, Status};
 
-use super::Api;
-use super::fields::{self, InField, non_empty};
+use super::fields::{InField, non_empty};
 use super::models::named_model;
 use super::paging::Page;
 use super::streaming::Events;
+use super::{Api, fields};
 use crate::failure::Failure;
 use crate::proto::relation_service_server::RelationService;
 use crate::proto::{
-    self, ListOffersRequest, ListOffersResponse, ListRelationsRequest, ListRelationsResponse,
+    ListOffersRequest, ListOffersResponse, ListRelationsRequest, ListRelationsResponse,
 };
 use crate::workflows::relations::{
-    AddRelationRequest, ConsumeOfferRequest, CreateOfferRequest, Manner, RemovalRequest,
+    AddRelation, AddRelationRequest, ConsumeOffer, ConsumeOfferRequest, CreateOffer,
+    CreateOfferRequest, RemovalOptions, RemovalRequest, RemoveOffer, RemoveRelation, StopConsuming,
 };
+use crate::{proto, workflows};
 
 #[tonic::async_trait]
 impl RelationService for Api {
@@ -35,7 +37,7 @@ impl RelationService for Api {
         request: Request<proto::AddRelationRequest>,
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
-        self.start(&self.workflows.relations.add, request.options.take(), request, add).await
+        self.start::<AddRelation, _>(request.options.take(), request, add).await
     }
 
     async fn remove_relation(
@@ -43,7 +45,7 @@ impl RelationService for Api {
         request: Request<proto::RemoveRelationRequest>,
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
-        self.start(&self.workflows.relations.remove, request.options.take(), request, remove).await
+        self.start::<RemoveRelation, _>(request.options.take(), request, remove).await
     }
 
     async fn create_offer(
@@ -51,13 +53,7 @@ impl RelationService for Api {
         request: Request<proto::CreateOfferRequest>,
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
-        self.start(
-            &self.workflows.relations.create_offer,
-            request.options.take(),
-            request,
-            create_offer,
-        )
-        .await
+        self.start::<CreateOffer, _>(request.options.take(), request, create_offer).await
     }
 
     async fn remove_offer(
@@ -65,13 +61,7 @@ impl RelationService for Api {
         request: Request<proto::RemoveOfferRequest>,
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
-        self.start(
-            &self.workflows.relations.remove_offer,
-            request.options.take(),
-            request,
-            remove_offer,
-        )
-        .await
+        self.start::<RemoveOffer, _>(request.options.take(), request, remove_offer).await
     }
 
     async fn consume_offer(
@@ -79,8 +69,7 @@ impl RelationService for Api {
         request: Request<proto::ConsumeOfferRequest>,
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
-        self.start(&self.workflows.relations.consume, request.options.take(), request, consume)
-            .await
+        self.start::<ConsumeOffer, _>(request.options.take(), request, consume).await
     }
 
     async fn stop_consuming(
@@ -88,13 +77,7 @@ impl RelationService for Api {
         request: Request<proto::StopConsumingRequest>,
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
-        self.start(
-            &self.workflows.relations.stop_consuming,
-            request.options.take(),
-            request,
-            stop_consuming,
-        )
-        .await
+        self.start::<StopConsuming, _>(request.options.take(), request, stop_consuming).await
     }
 
     async fn list_relations(
@@ -104,7 +87,9 @@ impl RelationService for Api {
         let ListRelationsRequest { controller, model, application, page_size, page_token } =
             request.into_inner();
         let (model, page) = (named_model(controller, &model)?, Page::new(page_size, &page_token)?);
-        let all = self.workflows.relations.list(&model, non_empty(application).as_deref()).await?;
+        let all =
+            workflows::relations::list(&self.context, &model, non_empty(application).as_deref())
+                .await?;
         let (relations, next_page_token) = page.cut(all, |relation| relation.endpoints.join(" "));
         Ok(Response::new(ListRelationsResponse { relations, next_page_token }))
     }
@@ -115,7 +100,7 @@ impl RelationService for Api {
     ) -> Result<Response<ListOffersResponse>, Status> {
         let ListOffersRequest { controller, model, page_size, page_token } = request.into_inner();
         let (model, page) = (named_model(controller, &model)?, Page::new(page_size, &page_token)?);
-        let all = self.workflows.relations.offers(&model).await?;
+        let all = workflows::relations::offers(&self.context, &model).await?;
         let (offers, next_page_token) = page.cut(all, |offer| offer.name.clone());
         Ok(Response::new(ListOffersResponse { offers, next_page_token }))
     }
@@ -136,8 +121,8 @@ fn add(request: proto::AddRelationRequest) -> Result<AddRelationRequest, Failure
 fn remove(request: proto::RemoveRelationRequest) -> Result<RemovalRequest<[Endpoint; 2]>, Failure> {
     let proto::RemoveRelationRequest { controller, model, endpoints, force, wait, options: _ } =
         request;
-    let (model, manner) = (named_model(controller, &model)?, manner(force, wait)?);
-    Ok(RemovalRequest { model, what: ends(&endpoints)?, manner })
+    let (model, removal) = (named_model(controller, &model)?, removal_options(force, wait)?);
+    Ok(RemovalRequest { model, what: ends(&endpoints)?, removal })
 }
 
 fn create_offer(request: proto::CreateOfferRequest) -> Result<CreateOfferRequest, Failure> {
@@ -157,8 +142,8 @@ fn create_offer(request: proto::CreateOfferRequest) -> Result<CreateOfferRequest
 fn remove_offer(request: proto::RemoveOfferRequest) -> Result<RemovalRequest<String>, Failure> {
     let proto::RemoveOfferRequest { controller, model, name, force, wait, options: _ } = request;
     names::check_application(&name).in_field("name")?;
-    let (model, manner) = (named_model(controller, &model)?, manner(force, wait)?);
-    Ok(RemovalRequest { model, what: name, manner })
+    let (model, removal) = (named_model(controller, &model)?, removal_options(force, wait)?);
+    Ok(RemovalRequest { model, what: name, removal })
 }
 
 fn consume(request: proto::ConsumeOfferRequest) -> Result<ConsumeOfferRequest, Failure> {
@@ -173,12 +158,15 @@ fn stop_consuming(request: proto::StopConsumingRequest) -> Result<RemovalRequest
     let proto::StopConsumingRequest { controller, model, application, force, wait, options: _ } =
         request;
     names::check_application(&application).in_field("application")?;
-    let (model, manner) = (named_model(controller, &model)?, manner(force, wait)?);
-    Ok(RemovalRequest { model, what: application, manner })
+    let (model, removal) = (named_model(controller, &model)?, removal_options(force, wait)?);
+    Ok(RemovalRequest { model, what: application, removal })
 }
 
-fn manner(force: bool, wait: Option<proto::WaitOptions>) -> Result<Manner, Failure> {
-    Ok(Manner { force, skip_wait: fields::wait_settings(wait)?.skip })
+fn removal_options(
+    force: bool,
+    wait: Option<proto::WaitOptions>,
+) -> Result<RemovalOptions, Failure> {
+    Ok(RemovalOptions { force, skip_wait: fields::wait_settings(wait)?.skip })
 }
 
 fn ends(endpoints: &[String]) -> Result<[Endpoint; 2], Failure> {

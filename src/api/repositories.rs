@@ -5,19 +5,21 @@ use std::collections::BTreeSet;
 use formats::location::Location;
 use formats::names;
 use tonic::{Request, Response, Status};
+use tools::http::{Credentials, Origin, authorities};
 
 use super::Api;
 use super::fields::{InField, non_empty};
 use super::paging::Page;
 use super::streaming::Events;
 use crate::failure::Failure;
+use crate::inventory::repositories::Repository;
 use crate::proto::repository_service_server::RepositoryService;
 use crate::proto::{
     AddRepositoryRequest, BasicCredentials, GetRepositoryRequest, GetRepositoryResponse,
     ListRepositoriesRequest, ListRepositoriesResponse, RemoveRepositoryRequest,
     SyncRepositoriesRequest, add_repository_request,
 };
-use crate::workflows::repositories::{Credentials, Repository, Site, authorities};
+use crate::workflows::repositories::{AddRepository, RemoveRepository, SyncRepositories};
 
 #[tonic::async_trait]
 impl RepositoryService for Api {
@@ -29,16 +31,19 @@ impl RepositoryService for Api {
         &self,
         request: Request<AddRepositoryRequest>,
     ) -> Result<Response<Events>, Status> {
-        let (mut request, workflow) = (request.into_inner(), &self.workflows.repositories.add);
-        self.start(workflow, request.options.take(), request, add).await
+        let mut request = request.into_inner();
+        self.start::<AddRepository, _>(request.options.take(), request, add).await
     }
 
     async fn remove_repository(
         &self,
         request: Request<RemoveRepositoryRequest>,
     ) -> Result<Response<Events>, Status> {
-        let (mut request, workflow) = (request.into_inner(), &self.workflows.repositories.remove);
-        self.start(workflow, request.options.take(), request, |it| name("name", it.name)).await
+        let mut request = request.into_inner();
+        self.start::<RemoveRepository, _>(request.options.take(), request, |it| {
+            name("name", it.name)
+        })
+        .await
     }
 
     async fn get_repository(
@@ -46,7 +51,7 @@ impl RepositoryService for Api {
         request: Request<GetRepositoryRequest>,
     ) -> Result<Response<GetRepositoryResponse>, Status> {
         let name = name("name", request.into_inner().name)?;
-        let repository = self.workflows.repositories.known.get(&name).await?;
+        let repository = self.context.repositories.get(&name).await?;
         Ok(Response::new(GetRepositoryResponse { repository: Some(repository.view()) }))
     }
 
@@ -57,7 +62,7 @@ impl RepositoryService for Api {
         let ListRepositoriesRequest { page_size, page_token } = request.into_inner();
         let page = Page::new(page_size, &page_token)?;
         let after = page.after.as_deref().unwrap_or_default();
-        let mut found = self.workflows.repositories.known.list(after, page.items_to_read()).await?;
+        let mut found = self.context.repositories.list(after, page.items_to_read()).await?;
         let next_page_token = page.finish(&mut found, |repository| &repository.name);
         let repositories = found.iter().map(Repository::view).collect();
         Ok(Response::new(ListRepositoriesResponse { repositories, next_page_token }))
@@ -68,8 +73,7 @@ impl RepositoryService for Api {
         request: Request<SyncRepositoriesRequest>,
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
-        let workflow = &self.workflows.repositories.sync;
-        self.start(workflow, request.options.take(), request, sync).await
+        self.start::<SyncRepositories, _>(request.options.take(), request, sync).await
     }
 }
 
@@ -95,7 +99,7 @@ fn add(request: AddRepositoryRequest) -> Result<Repository, Failure> {
     }
     .in_field("ca_certificate")?;
     let credentials = sent.map(credentials).transpose()?;
-    Ok(Repository { name, site: Site { root, credentials, ca_certificate } })
+    Ok(Repository { name, site: Origin { root, credentials, ca_certificate } })
 }
 
 fn credentials(sent: add_repository_request::Credentials) -> Result<Credentials, Failure> {

@@ -11,10 +11,12 @@ use super::paging::Page;
 use super::streaming::Events;
 use crate::failure::Failure;
 use crate::proto::secret_service_server::SecretService;
-use crate::proto::{self, ListSecretsRequest, ListSecretsResponse};
+use crate::proto::{ListSecretsRequest, ListSecretsResponse};
 use crate::workflows::secrets::{
-    CreateSecretRequest, GrantSecretRequest, NamedSecret, UpdateSecretRequest,
+    CreateSecret, CreateSecretRequest, GrantSecret, GrantSecretRequest, NamedSecret, RemoveSecret,
+    UpdateSecret, UpdateSecretRequest,
 };
+use crate::{proto, workflows};
 
 const MAX_SECRET_FIELD_BYTES: usize = 1024;
 
@@ -30,7 +32,7 @@ impl SecretService for Api {
         request: Request<proto::CreateSecretRequest>,
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
-        self.start(&self.workflows.secrets.create, request.options.take(), request, create).await
+        self.start::<CreateSecret, _>(request.options.take(), request, create).await
     }
 
     async fn update_secret(
@@ -38,7 +40,7 @@ impl SecretService for Api {
         request: Request<proto::UpdateSecretRequest>,
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
-        self.start(&self.workflows.secrets.update, request.options.take(), request, update).await
+        self.start::<UpdateSecret, _>(request.options.take(), request, update).await
     }
 
     async fn grant_secret(
@@ -46,7 +48,7 @@ impl SecretService for Api {
         request: Request<proto::GrantSecretRequest>,
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
-        self.start(&self.workflows.secrets.grant, request.options.take(), request, grant).await
+        self.start::<GrantSecret, _>(request.options.take(), request, grant).await
     }
 
     async fn remove_secret(
@@ -54,7 +56,7 @@ impl SecretService for Api {
         request: Request<proto::RemoveSecretRequest>,
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
-        self.start(&self.workflows.secrets.remove, request.options.take(), request, remove).await
+        self.start::<RemoveSecret, _>(request.options.take(), request, remove).await
     }
 
     async fn list_secrets(
@@ -63,7 +65,7 @@ impl SecretService for Api {
     ) -> Result<Response<ListSecretsResponse>, Status> {
         let ListSecretsRequest { controller, model, page_size, page_token } = request.into_inner();
         let (model, page) = (named_model(controller, &model)?, Page::new(page_size, &page_token)?);
-        let all = self.workflows.secrets.list(&model).await?;
+        let all = workflows::secrets::list(&self.context, &model).await?;
         let (secrets, next_page_token) =
             page.cut(all, |secret| format!("{} {}", secret.name, secret.uri));
         Ok(Response::new(ListSecretsResponse { secrets, next_page_token }))

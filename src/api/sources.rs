@@ -7,11 +7,14 @@ use formats::bundle::{CharmhubCharm, MAX_UNITS, Parameters};
 use formats::location::Location;
 use formats::paths;
 
-use super::fields::{self, InField, non_empty};
+use super::fields;
+use super::fields::{InField, non_empty};
+use crate::deployment::{Overlay, Source, SourceKind};
 use crate::failure::Failure;
-use crate::proto::{self, file, overlay, source};
-use crate::workflows::deployment::{Content, Overlay, Source, SourceKind};
-use crate::workflows::repositories::{Place, RemoteFile};
+use crate::inventory::artifacts::Content;
+use crate::inventory::repositories::{Place, RemoteFile};
+use crate::proto;
+use crate::proto::{file, overlay, source};
 
 const MAX_OVERLAYS: usize = 32;
 const MAX_PATH_BYTES: usize = 1024;

@@ -1,6 +1,5 @@
 //! The one path by which every operation is started and followed.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures::stream::BoxStream;
@@ -12,9 +11,10 @@ use tonic::{Response, Status};
 use super::fields::{limit, non_empty};
 use super::{Api, status};
 use crate::caller;
+use crate::engine::{Limits, Submission, Watched};
 use crate::failure::Failure;
-use crate::operations::{Limits, Submission, Watched, Workflow};
 use crate::proto::{OPERATION_ID_HEADER, OperationEvent, OperationOptions};
+use crate::workflows::Listed;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 const MAX_REQUEST_ID_BYTES: usize = 128;
@@ -26,9 +26,8 @@ pub type Events = BoxStream<'static, Result<OperationEvent, Status>>;
 impl Api {
     /// Starts an operation and follows it. `message` is the request without its `options`, which
     /// are no part of its identity, and `convert` validates it.
-    pub(super) async fn start<W: Workflow, M: Message + 'static>(
+    pub(super) async fn start<W: Listed, M: Message + 'static>(
         &self,
-        workflow: &Arc<W>,
         options: Option<OperationOptions>,
         message: M,
         convert: impl FnOnce(M) -> Result<W::Request, Failure>,
@@ -44,10 +43,10 @@ impl Api {
         };
         let (request_digest, message) = digest(message).await?;
         let request_id = non_empty(options.request_id);
-        let caller = caller::current().name.clone();
+        let caller = caller::current()?.name.clone();
         let submission = Submission { caller, request_id, request_digest, limits };
 
-        let id = self.engine.submit(workflow, submission, convert(message)?).await?;
+        let id = self.engine.submit::<W, _>(&self.context, submission, convert(message)?).await?;
         let events = self.follow(id, 0).await?;
         Ok(if options.detach { events.map(|events| events.take(1).boxed()) } else { events })
     }

@@ -3,15 +3,19 @@
 use formats::names;
 use tonic::{Request, Response, Status};
 
-use super::fields::{self, InField, non_empty};
+use super::fields::{InField, non_empty};
 use super::paging::Page;
 use super::streaming::Events;
-use super::{Api, sources};
+use super::{Api, fields, sources};
 use crate::failure::Failure;
+use crate::inventory::artifacts::Content;
+use crate::proto;
+use crate::proto::template;
 use crate::proto::topology_service_server::TopologyService;
-use crate::proto::{self, template};
-use crate::workflows::deployment::Content;
-use crate::workflows::topologies::{DeployRequest, SentTemplate, UndeployRequest};
+use crate::topologies::{DeployRequest, SentTemplate};
+use crate::workflows::topologies::{
+    DeployTopology, UndeployRequest, UndeployTopology, UpdateTopology,
+};
 
 #[tonic::async_trait]
 impl TopologyService for Api {
@@ -26,9 +30,7 @@ impl TopologyService for Api {
         let proto::ValidateTopologyRequest { name, template: sent, cluster, offline } =
             request.into_inner();
         let (name, template) = (name_or_default(name)?, template(sent)?);
-        Ok(Response::new(
-            self.workflows.topologies.known.validate(name, template, cluster, offline).await?,
-        ))
+        Ok(Response::new(self.context.topologies.validate(name, template, cluster, offline).await?))
     }
 
     async fn translate_topology(
@@ -37,7 +39,7 @@ impl TopologyService for Api {
     ) -> Result<Response<proto::TranslateTopologyResponse>, Status> {
         let proto::TranslateTopologyRequest { name, template: sent } = request.into_inner();
         let (name, template) = (name_or_default(name)?, template(sent)?);
-        Ok(Response::new(self.workflows.topologies.known.translate(&name, template).await?))
+        Ok(Response::new(self.context.topologies.translate(&name, template).await?))
     }
 
     async fn deploy_topology(
@@ -45,7 +47,7 @@ impl TopologyService for Api {
         request: Request<proto::DeployTopologyRequest>,
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
-        self.start(&self.workflows.topologies.deploy, request.options.take(), request, deploy).await
+        self.start::<DeployTopology, _>(request.options.take(), request, deploy).await
     }
 
     async fn update_topology(
@@ -53,7 +55,7 @@ impl TopologyService for Api {
         request: Request<proto::UpdateTopologyRequest>,
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
-        self.start(&self.workflows.topologies.update, request.options.take(), request, update).await
+        self.start::<UpdateTopology, _>(request.options.take(), request, update).await
     }
 
     async fn undeploy_topology(
@@ -61,8 +63,7 @@ impl TopologyService for Api {
         request: Request<proto::UndeployTopologyRequest>,
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
-        self.start(&self.workflows.topologies.undeploy, request.options.take(), request, undeploy)
-            .await
+        self.start::<UndeployTopology, _>(request.options.take(), request, undeploy).await
     }
 
     async fn get_topology(
@@ -70,7 +71,7 @@ impl TopologyService for Api {
         request: Request<proto::GetTopologyRequest>,
     ) -> Result<Response<proto::GetTopologyResponse>, Status> {
         let topology =
-            self.workflows.topologies.known.describe(&checked(request.into_inner().name)?).await?;
+            self.context.topologies.describe(&checked(request.into_inner().name)?).await?;
         Ok(Response::new(proto::GetTopologyResponse { topology: Some(topology) }))
     }
 
@@ -81,8 +82,7 @@ impl TopologyService for Api {
         let proto::ListTopologiesRequest { page_size, page_token } = request.into_inner();
         let page = Page::new(page_size, &page_token)?;
         let after = page.after.as_deref().unwrap_or_default();
-        let mut topologies =
-            self.workflows.topologies.known.list(after, page.items_to_read()).await?;
+        let mut topologies = self.context.topologies.list(after, page.items_to_read()).await?;
         let next_page_token = page.finish(&mut topologies, |topology| &topology.name);
         Ok(Response::new(proto::ListTopologiesResponse { topologies, next_page_token }))
     }
@@ -92,7 +92,7 @@ impl TopologyService for Api {
         request: Request<proto::QueryTopologyRequest>,
     ) -> Result<Response<proto::QueryTopologyResponse>, Status> {
         Ok(Response::new(
-            self.workflows.topologies.known.query(&checked(request.into_inner().name)?).await?,
+            self.context.topologies.query(&checked(request.into_inner().name)?).await?,
         ))
     }
 }

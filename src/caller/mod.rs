@@ -1,18 +1,16 @@
 //! Who is calling, and what they may do.
 //!
 //! A role decides which RPCs a caller may use. Limits decide on what: the code that turns a name
-//! into a controller or a cluster reports it with [`touch`], which refuses one outside the limits.
+//! into a controller or a cluster passes it to [`authorise`], which refuses one outside the limits.
 
-mod rpcs;
-mod visit;
+mod context;
 
 use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::rpcs::{Effect, Rule, rule_for};
-pub use self::visit::{Visit, current, may_touch, note_target, scope, touch};
+pub use self::context::{CallContext, as_server, authorise, current, may_use, note_target, scopes};
 use crate::failure::{Failure, Reason};
 
 /// Each role may do all that those before it may.
@@ -24,6 +22,20 @@ pub enum Role {
     Admin,
 }
 
+/// What an RPC asks of its caller.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Permission {
+    pub role: Role,
+    pub effect: Effect,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    Reads,
+    /// Each such call gets an audit line.
+    Changes,
+}
+
 #[derive(Clone, Debug)]
 pub struct Caller {
     pub name: String,
@@ -33,10 +45,10 @@ pub struct Caller {
     pub clusters: Option<BTreeSet<String>>,
 }
 
-/// Something that a request works on. An operation is stored with these as JSON: its scope.
+/// Something that a request works on. An operation is stored with these as JSON.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Touch {
+pub enum Scope {
     Controller(String),
     Cluster(String),
     /// A change to a controller's registration, which bears on every cluster that it has.
@@ -47,11 +59,11 @@ pub enum Touch {
     Server,
 }
 
-/// Whether an operation of this scope works on the controller.
-pub fn has_controller(scope: &str, controller: &str) -> bool {
-    let scope: Vec<Touch> = serde_json::from_str(scope).unwrap_or_default();
-    scope.iter().any(|touch| {
-        matches!(touch, Touch::Controller(name) | Touch::WholeController(name) if name == controller)
+/// Whether an operation with these stored scopes works on the controller.
+pub fn has_controller(scopes: &str, controller: &str) -> bool {
+    let scopes: Vec<Scope> = serde_json::from_str(scopes).unwrap_or_default();
+    scopes.iter().any(|scope| {
+        matches!(scope, Scope::Controller(name) | Scope::WholeController(name) if name == controller)
     })
 }
 
@@ -74,45 +86,45 @@ impl Caller {
         Err(Reason::RoleTooLow.because(message).with("role", role))
     }
 
-    /// Whether this caller could have started an operation of this kind and scope.
-    pub fn may_see(&self, kind: &str, scope: &str) -> bool {
-        // What cannot be read is kept for those who may see everything.
-        let role = rpcs::role_to_start(kind).unwrap_or(Role::Admin);
-        let scope: Vec<Touch> = serde_json::from_str(scope).unwrap_or_else(|_| vec![Touch::Server]);
-        self.role >= role && scope.iter().all(|touch| self.may_touch(touch))
+    /// Whether all of an operation's stored scopes are within this caller's limits.
+    pub fn may_use_all(&self, scopes: &str) -> bool {
+        // Scopes that cannot be read are kept for those who may see everything.
+        let scopes: Vec<Scope> =
+            serde_json::from_str(scopes).unwrap_or_else(|_| vec![Scope::Server]);
+        scopes.iter().all(|scope| self.may_use(scope))
     }
 
-    fn may_touch(&self, touch: &Touch) -> bool {
+    fn may_use(&self, scope: &Scope) -> bool {
         let Self { controllers, clusters, .. } = self;
         let allows = |list: &Option<BTreeSet<String>>, name: &str| {
             list.as_ref().is_none_or(|list| list.contains(name))
         };
-        match touch {
-            Touch::Controller(name) => allows(controllers, name),
-            Touch::Cluster(name) => allows(clusters, name),
-            Touch::WholeController(name) => allows(controllers, name) && clusters.is_none(),
-            Touch::WholeCluster(name) if clusters.is_some() => allows(clusters, name),
-            Touch::WholeCluster(_) | Touch::Server => controllers.is_none() && clusters.is_none(),
+        match scope {
+            Scope::Controller(name) => allows(controllers, name),
+            Scope::Cluster(name) => allows(clusters, name),
+            Scope::WholeController(name) => allows(controllers, name) && clusters.is_none(),
+            Scope::WholeCluster(name) if clusters.is_some() => allows(clusters, name),
+            Scope::WholeCluster(_) | Scope::Server => controllers.is_none() && clusters.is_none(),
         }
     }
 
-    fn refusal(&self, touch: &Touch) -> Failure {
-        let (deed, remedy) = match touch {
-            Touch::Controller(name) => {
+    fn refusal(&self, scope: &Scope) -> Failure {
+        let (deed, remedy) = match scope {
+            Scope::Controller(name) => {
                 (format!("use controller {name:?}"), "name one of the caller's `controllers`")
             }
-            Touch::Cluster(name) => {
+            Scope::Cluster(name) => {
                 (format!("use cluster {name:?}"), "name one of the caller's `clusters`")
             }
-            Touch::WholeController(name) => (
+            Scope::WholeController(name) => (
                 format!("change controller {name:?}"),
                 "that needs it among the caller's `controllers`, and no limit on clusters",
             ),
-            Touch::WholeCluster(name) => (
+            Scope::WholeCluster(name) => (
                 format!("change cluster {name:?}"),
                 "that needs it among the caller's `clusters`, or no limits",
             ),
-            Touch::Server => (
+            Scope::Server => (
                 "change what all callers share, or use the server's own credentials".to_owned(),
                 "that needs an admin with no limits",
             ),
@@ -144,7 +156,7 @@ mod tests {
     #[test]
     fn a_limited_admin_changes_only_what_is_named() {
         let changes =
-            [Touch::WholeController("a".into()), Touch::WholeCluster("x".into()), Touch::Server];
+            [Scope::WholeController("a".into()), Scope::WholeCluster("x".into()), Scope::Server];
         for (caller, allowed) in [
             (admin(None, None), [true, true, true]),
             (admin(Some("a"), None), [true, false, false]),
@@ -152,15 +164,15 @@ mod tests {
             (admin(Some("a"), Some("x")), [false, true, false]),
             (admin(Some("b"), Some("y")), [false, false, false]),
         ] {
-            assert_eq!(changes.each_ref().map(|it| caller.may_touch(it)), allowed, "{caller:?}");
+            assert_eq!(changes.each_ref().map(|it| caller.may_use(it)), allowed, "{caller:?}");
         }
     }
 
     #[test]
-    fn an_operation_that_cannot_be_judged_is_for_unlimited_admins() {
-        let operator = Caller { role: Role::Operator, ..Caller::local() };
-        assert!(operator.may_see("Install", "[]") && !operator.may_see("FromTheFuture", "[]"));
-        assert!(Caller::local().may_see("FromTheFuture", ""));
-        assert!(!admin(Some("a"), None).may_see("Install", ""));
+    fn scopes_that_cannot_be_read_are_for_unlimited_callers() {
+        assert!(Caller::local().may_use_all(""));
+        assert!(
+            admin(Some("a"), None).may_use_all("[]") && !admin(Some("a"), None).may_use_all("")
+        );
     }
 }

@@ -1,6 +1,7 @@
 //! `charmline assess`
 
-use std::io::{self, Read};
+use std::io;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
@@ -8,9 +9,9 @@ use formats::yaml;
 use kubernetes::health;
 use serde_json::Value;
 
-use super::output::Format;
+use crate::cli::output::Format;
 use crate::proto::{ObjectStatus, Word};
-use crate::workflows::views;
+use crate::views;
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
 

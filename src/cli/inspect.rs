@@ -5,8 +5,8 @@ use formats::bundle::Purpose;
 use super::client::{Client, Gathered, SourceArgs};
 use super::flags::{ClientFlags, ControllerFlag};
 use super::output::{say, table};
+use crate::deployment::Amendments;
 use crate::proto::{self, InspectRequest, InspectResponse, InspectedApplication};
-use crate::workflows::deployment::Amendments;
 
 const EXAMPLES: &str = "\
 Example:

@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures::future::BoxFuture;
 use tower::Service;
 
-use crate::workflows::controllers::Controllers;
+use crate::inventory::controllers::Controllers;
 
 /// With the store away, what is known here is the best that there is.
 const PATIENCE: Duration = Duration::from_secs(2);

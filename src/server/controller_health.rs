@@ -7,7 +7,7 @@ use std::time::Duration;
 use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
 
-use crate::workflows::controllers::Controllers;
+use crate::inventory::controllers::Controllers;
 
 /// Runs until it is dropped. `reserved` are the names that stand for the server itself.
 pub async fn watch(

@@ -28,19 +28,19 @@ use tools::juju_cli::JujuCli;
 use self::catch_up::CatchUp;
 pub use self::config::{Declared, Folder, read_text};
 use self::probes::Probes;
-use crate::access::{self, Access, Address};
+use crate::access::{Access, Address};
 use crate::api::{Api, Gate};
-use crate::operations::Engine;
-pub use crate::operations::Settings as EngineSettings;
-use crate::proto;
-use crate::workflows::Workflows;
-pub use crate::workflows::artifacts::MAX_ARTIFACT_BYTES;
-pub use crate::workflows::clusters::ClusterFiles;
-use crate::workflows::clusters::Clusters;
-use crate::workflows::controllers::Controllers;
-pub use crate::workflows::repositories::DownloadLimits;
-use crate::workflows::repositories::Repositories;
-use crate::workflows::topologies::Translator;
+use crate::engine::Engine;
+pub use crate::engine::Settings as EngineSettings;
+pub use crate::inventory::artifacts::MAX_ARTIFACT_BYTES;
+pub use crate::inventory::clusters::ClusterFiles;
+use crate::inventory::clusters::Clusters;
+use crate::inventory::controllers::Controllers;
+pub use crate::inventory::repositories::DownloadLimits;
+use crate::inventory::repositories::Repositories;
+use crate::topologies::Translator;
+use crate::workflows::OPERATIONS;
+use crate::{access, proto, workflows};
 
 /// How long calls in flight get to end. A health watch, for one, never ends by itself.
 const DRAIN_LIMIT: Duration = Duration::from_secs(2);
@@ -113,7 +113,7 @@ impl Server {
         let prepare = move || JujuCli::new(juju_cli, &state_dir.join("juju-cli"));
         let cli = tokio::task::spawn_blocking(prepare).await?;
         let cli = cli.context("cannot empty the state folder's juju-cli")?;
-        let controllers = Controllers::load(store.clone(), given, juju, cli).await?;
+        let controllers = Controllers::load(store.clone(), given, juju).await?;
         let probes = Probes::start(probe_listen, store.clone(), controllers.health()).await?;
         let clusters = Clusters::new(store.clone(), cluster_files).await?;
         let repositories = Repositories::new(store.clone(), downloads);
@@ -125,23 +125,24 @@ impl Server {
         let listeners = access.listen().await?;
         let addresses = listeners.addresses.clone();
 
-        let engine = Engine::new(store.clone(), engine);
-        let workflows = Workflows::new(
+        let context = workflows::Context::new(
             store.clone(),
-            engine.clone(),
             controllers,
             clusters,
             repositories,
             translator,
+            cli,
         );
-        let controllers = workflows.controllers.known.clone();
-        engine.adopt(&workflows.resumable()).await?;
-        engine.keep_ownership(workflows.resumable(), catch_up::reloader(&controllers));
+        let context = Arc::new(context);
+        let controllers = context.controllers.clone();
+        let engine = Engine::new(store.clone(), engine, OPERATIONS, context.clone());
+        engine.adopt().await?;
+        engine.keep_ownership(catch_up::reloader(&controllers));
         let shared_controllers = store.is_shared().then(|| controllers.clone());
         let upkeep = upkeep::run(store.clone(), artifact_grace, retention);
 
         let mut routes = Routes::builder();
-        let mut services = Api { engine: engine.clone(), workflows }.route(&mut routes);
+        let mut services = Api { engine: engine.clone(), context }.route(&mut routes);
         // The empty name stands for the server as a whole.
         services.push("");
         let (health, health_service) = tonic_health::server::health_reporter();

@@ -11,7 +11,7 @@ use uuid::Uuid;
 
 use super::Series;
 use super::agent::{self, Host};
-use super::clouds::{Clouds, Site};
+use super::clouds::{Clouds, Location};
 use super::error::{Error, Result};
 use super::facades::Catalogue;
 use super::faults::Faults;
@@ -135,7 +135,7 @@ impl Controller {
     pub fn create_model(
         self: &Arc<Self>,
         identity: Identity,
-        site: Site,
+        site: Location,
         config: Map<String, Value>,
     ) -> Result<Arc<Model>> {
         let Identity { uuid, owner, name } = &identity;

@@ -203,7 +203,8 @@ impl Store {
     }
 }
 
-/// Keeps the first request to stop, and ignores one for an operation that has ended.
+/// A takeover replaces a cancel, since it also ends the undoing that a cancel begins. A request for
+/// an operation that has ended is ignored.
 pub(super) async fn request_stop(
     database: impl AnyExecutor<'_>,
     id: &str,
@@ -211,8 +212,9 @@ pub(super) async fn request_stop(
 ) -> Result<(), Error> {
     let query = sqlx::query(
         "UPDATE operations SET stop_request = $1
-         WHERE id = $2 AND stop_request IS NULL AND ended_at IS NULL",
+         WHERE id = $2 AND (stop_request IS NULL OR stop_request = $3) AND ended_at IS NULL",
     );
-    query.bind(request.as_str()).bind(id).execute(database).timed().await?;
+    let query = query.bind(request.as_str()).bind(id).bind(StopRequest::Caller.as_str());
+    query.execute(database).timed().await?;
     Ok(())
 }

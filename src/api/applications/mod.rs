@@ -8,11 +8,12 @@ use self::requests::address;
 use super::Api;
 use super::paging::Page;
 use super::streaming::Events;
-use crate::proto;
 use crate::proto::application_service_server::ApplicationService;
 use crate::workflows::applications::{
-    AddUnits, Configure, Deploy, Destroy, Expose, Refresh, RemoveUnits, Resolve, Scale, Unexpose,
+    AddUnits, DeployApplication, DestroyApplication, ExposeApplication, RefreshApplication,
+    RemoveUnits, ResolveUnits, ScaleApplication, SetApplicationConfig, UnexposeApplication,
 };
+use crate::{proto, workflows};
 
 #[tonic::async_trait]
 impl ApplicationService for Api {
@@ -32,8 +33,7 @@ impl ApplicationService for Api {
         request: Request<proto::DeployApplicationRequest>,
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
-        let workflow = self.workflows.applications.workflow::<Deploy>();
-        self.start(&workflow, request.options.take(), request, requests::deploy).await
+        self.start::<DeployApplication, _>(request.options.take(), request, requests::deploy).await
     }
 
     async fn refresh_application(
@@ -41,8 +41,8 @@ impl ApplicationService for Api {
         request: Request<proto::RefreshApplicationRequest>,
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
-        let workflow = self.workflows.applications.workflow::<Refresh>();
-        self.start(&workflow, request.options.take(), request, requests::refresh).await
+        self.start::<RefreshApplication, _>(request.options.take(), request, requests::refresh)
+            .await
     }
 
     async fn set_application_config(
@@ -50,8 +50,8 @@ impl ApplicationService for Api {
         request: Request<proto::SetApplicationConfigRequest>,
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
-        let workflow = self.workflows.applications.workflow::<Configure>();
-        self.start(&workflow, request.options.take(), request, requests::configure).await
+        self.start::<SetApplicationConfig, _>(request.options.take(), request, requests::configure)
+            .await
     }
 
     async fn scale_application(
@@ -59,8 +59,7 @@ impl ApplicationService for Api {
         request: Request<proto::ScaleApplicationRequest>,
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
-        let workflow = self.workflows.applications.workflow::<Scale>();
-        self.start(&workflow, request.options.take(), request, requests::scale).await
+        self.start::<ScaleApplication, _>(request.options.take(), request, requests::scale).await
     }
 
     async fn add_units(
@@ -68,8 +67,7 @@ impl ApplicationService for Api {
         request: Request<proto::AddUnitsRequest>,
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
-        let workflow = self.workflows.applications.workflow::<AddUnits>();
-        self.start(&workflow, request.options.take(), request, requests::add_units).await
+        self.start::<AddUnits, _>(request.options.take(), request, requests::add_units).await
     }
 
     async fn remove_units(
@@ -77,8 +75,7 @@ impl ApplicationService for Api {
         request: Request<proto::RemoveUnitsRequest>,
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
-        let workflow = self.workflows.applications.workflow::<RemoveUnits>();
-        self.start(&workflow, request.options.take(), request, requests::remove_units).await
+        self.start::<RemoveUnits, _>(request.options.take(), request, requests::remove_units).await
     }
 
     async fn expose_application(
@@ -86,8 +83,7 @@ impl ApplicationService for Api {
         request: Request<proto::ExposeApplicationRequest>,
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
-        let workflow = self.workflows.applications.workflow::<Expose>();
-        self.start(&workflow, request.options.take(), request, requests::expose).await
+        self.start::<ExposeApplication, _>(request.options.take(), request, requests::expose).await
     }
 
     async fn unexpose_application(
@@ -95,8 +91,8 @@ impl ApplicationService for Api {
         request: Request<proto::UnexposeApplicationRequest>,
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
-        let workflow = self.workflows.applications.workflow::<Unexpose>();
-        self.start(&workflow, request.options.take(), request, requests::unexpose).await
+        self.start::<UnexposeApplication, _>(request.options.take(), request, requests::unexpose)
+            .await
     }
 
     async fn resolve_units(
@@ -104,8 +100,7 @@ impl ApplicationService for Api {
         request: Request<proto::ResolveUnitsRequest>,
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
-        let workflow = self.workflows.applications.workflow::<Resolve>();
-        self.start(&workflow, request.options.take(), request, requests::resolve).await
+        self.start::<ResolveUnits, _>(request.options.take(), request, requests::resolve).await
     }
 
     async fn destroy_application(
@@ -113,8 +108,8 @@ impl ApplicationService for Api {
         request: Request<proto::DestroyApplicationRequest>,
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
-        let workflow = self.workflows.applications.workflow::<Destroy>();
-        self.start(&workflow, request.options.take(), request, requests::destroy).await
+        self.start::<DestroyApplication, _>(request.options.take(), request, requests::destroy)
+            .await
     }
 
     async fn get_application_config(
@@ -124,7 +119,7 @@ impl ApplicationService for Api {
         let proto::GetApplicationConfigRequest { controller, model, application } =
             request.into_inner();
         let address = address(controller, &model, application)?;
-        Ok(Response::new(self.workflows.applications.config(&address).await?))
+        Ok(Response::new(workflows::applications::config(&self.context, &address).await?))
     }
 
     async fn get_application_leader(
@@ -134,7 +129,8 @@ impl ApplicationService for Api {
         let proto::GetApplicationLeaderRequest { controller, model, application } =
             request.into_inner();
         let address = address(controller, &model, application)?;
-        let unit = self.workflows.applications.leader(&address).await?.unwrap_or_default();
+        let unit =
+            workflows::applications::leader(&self.context, &address).await?.unwrap_or_default();
         Ok(Response::new(proto::GetApplicationLeaderResponse { unit }))
     }
 
@@ -151,7 +147,7 @@ impl ApplicationService for Api {
         } = request.into_inner();
         let page = Page::new(page_size, &page_token)?;
         let address = address(controller, &model, application)?;
-        let all = self.workflows.applications.metrics(&address).await?.into_iter();
+        let all = workflows::applications::metrics(&self.context, &address).await?.into_iter();
         let mut keyed: Vec<_> = all.filter(|(key, _)| Some(key) > page.after.as_ref()).collect();
         let next_page_token = page.finish(&mut keyed, |(key, _)| key);
         let metrics = keyed.into_iter().map(|(_, metric)| metric).collect();

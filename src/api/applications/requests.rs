@@ -6,17 +6,21 @@ use std::net::IpAddr;
 use formats::bundle::MAX_UNITS;
 use formats::directives::{StorageRequest, UnitPlacement};
 use formats::names;
+use juju::{Exposure, Image, UnitRemoval};
 use serde_json::{Map, Value};
 
-use crate::api::fields::{self, InField, non_empty, wait_settings};
-use crate::api::sources;
+use crate::api::fields::{InField, non_empty, wait_settings};
+use crate::api::{fields, sources};
+use crate::deployment::{Source, SourceKind};
 use crate::failure::Failure;
-use crate::proto::{self, charm_resource, file};
+use crate::inventory::artifacts::Content;
+use crate::inventory::workloads::SentResource;
+use crate::proto;
+use crate::proto::{charm_resource, file};
 use crate::workflows::applications::{
-    AddUnits, Address, Configure, DeployRequest, Destroy, Expose, Exposure, Image, RefreshRequest,
-    RemoveUnits, Resolve, Scale, Unexpose, UnitRemoval,
+    AddUnits, Address, DeployRequest, DestroyApplication, ExposeApplication, RefreshRequest,
+    RemoveUnits, ResolveUnits, ScaleApplication, SetApplicationConfig, UnexposeApplication,
 };
-use crate::workflows::deployment::{Content, SentResource, Source, SourceKind};
 
 type Addressed<T> = Result<(Address, T), Failure>;
 
@@ -114,7 +118,7 @@ pub fn refresh(request: proto::RefreshApplicationRequest) -> Addressed<RefreshRe
     ))
 }
 
-pub fn configure(request: proto::SetApplicationConfigRequest) -> Addressed<Configure> {
+pub fn configure(request: proto::SetApplicationConfigRequest) -> Addressed<SetApplicationConfig> {
     let proto::SetApplicationConfigRequest {
         controller,
         model,
@@ -137,10 +141,10 @@ pub fn configure(request: proto::SetApplicationConfigRequest) -> Addressed<Confi
         return Err(Failure::invalid_field("config", "set it, `reset_keys` or `trust`"));
     }
     let reset = reset.into_iter().collect();
-    Ok((address, Configure { set, reset, trust, wait: wait_settings(wait)? }))
+    Ok((address, SetApplicationConfig { set, reset, trust, wait: wait_settings(wait)? }))
 }
 
-pub fn scale(request: proto::ScaleApplicationRequest) -> Addressed<Scale> {
+pub fn scale(request: proto::ScaleApplicationRequest) -> Addressed<ScaleApplication> {
     let proto::ScaleApplicationRequest {
         controller,
         model,
@@ -154,7 +158,7 @@ pub fn scale(request: proto::ScaleApplicationRequest) -> Addressed<Scale> {
     let address = address(controller, &model, application)?;
     let count = unit_count("count", count.ok_or("it must be set").in_field("count")?)?;
     let removal = UnitRemoval { force, destroy_storage };
-    Ok((address, Scale { count, removal, wait: wait_settings(wait)? }))
+    Ok((address, ScaleApplication { count, removal, wait: wait_settings(wait)? }))
 }
 
 pub fn add_units(request: proto::AddUnitsRequest) -> Addressed<AddUnits> {
@@ -194,7 +198,7 @@ pub fn remove_units(request: proto::RemoveUnitsRequest) -> Addressed<RemoveUnits
     Ok((address, RemoveUnits { units, removal, wait: wait_settings(wait)? }))
 }
 
-pub fn expose(request: proto::ExposeApplicationRequest) -> Addressed<Expose> {
+pub fn expose(request: proto::ExposeApplicationRequest) -> Addressed<ExposeApplication> {
     let proto::ExposeApplicationRequest {
         controller,
         model,
@@ -213,16 +217,16 @@ pub fn expose(request: proto::ExposeApplicationRequest) -> Addressed<Expose> {
         let problem = format!("\"{text:.100}\" is not a network; write one as in 10.0.0.0/24");
         return Err(Failure::invalid_field("cidrs", problem));
     }
-    Ok((address, Expose(Exposure { endpoints, cidrs, spaces })))
+    Ok((address, ExposeApplication(Exposure { endpoints, cidrs, spaces })))
 }
 
-pub fn unexpose(request: proto::UnexposeApplicationRequest) -> Addressed<Unexpose> {
+pub fn unexpose(request: proto::UnexposeApplicationRequest) -> Addressed<UnexposeApplication> {
     let proto::UnexposeApplicationRequest { controller, model, application, endpoints, options: _ } =
         request;
-    Ok((address(controller, &model, application)?, Unexpose { endpoints }))
+    Ok((address(controller, &model, application)?, UnexposeApplication { endpoints }))
 }
 
-pub fn resolve(request: proto::ResolveUnitsRequest) -> Addressed<Resolve> {
+pub fn resolve(request: proto::ResolveUnitsRequest) -> Addressed<ResolveUnits> {
     let proto::ResolveUnitsRequest {
         controller,
         model,
@@ -233,10 +237,10 @@ pub fn resolve(request: proto::ResolveUnitsRequest) -> Addressed<Resolve> {
         options: _,
     } = request;
     let address = address(controller, &model, application)?;
-    Ok((address, Resolve { units: unit_names(units)?, skip_hook, wait: wait_settings(wait)? }))
+    Ok((address, ResolveUnits { units: unit_names(units)?, skip_hook, wait: wait_settings(wait)? }))
 }
 
-pub fn destroy(request: proto::DestroyApplicationRequest) -> Addressed<Destroy> {
+pub fn destroy(request: proto::DestroyApplicationRequest) -> Addressed<DestroyApplication> {
     let proto::DestroyApplicationRequest {
         controller,
         model,
@@ -248,7 +252,7 @@ pub fn destroy(request: proto::DestroyApplicationRequest) -> Addressed<Destroy> 
     } = request;
     let address = address(controller, &model, application)?;
     let removal = UnitRemoval { force, destroy_storage };
-    Ok((address, Destroy { removal, skip_wait: wait_settings(wait)?.skip }))
+    Ok((address, DestroyApplication { removal, skip_wait: wait_settings(wait)?.skip }))
 }
 
 fn options(config: Option<prost_types::Struct>) -> Result<Map<String, Value>, Failure> {

@@ -9,7 +9,7 @@ use anyhow::{Context, bail, ensure};
 use bytes::Bytes;
 use formats::archive::Builder;
 
-use crate::workflows::artifacts::MAX_ARTIFACT_BYTES;
+use crate::inventory::artifacts::MAX_ARTIFACT_BYTES;
 
 /// Folders that tools keep beside a charm's code.
 const LEFT_OUT: &[&str] = &[".git", ".hg", ".svn", ".bzr", ".tox", ".venv", "__pycache__"];

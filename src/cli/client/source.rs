@@ -11,10 +11,11 @@ use formats::bundle::{Purpose, Reference, Use};
 use formats::yaml;
 use sha2::{Digest, Sha256};
 
-use super::pack::{read_file, read_or_pack};
-use super::{Client, explain};
-use crate::proto::{self, GetArtifactRequest, UploadArtifactRequest, file, overlay, source};
-use crate::workflows::deployment::{Fetched, Main, Overlay, overlay_references};
+use crate::cli::client::pack::{read_file, read_or_pack};
+use crate::cli::client::{Client, explain};
+use crate::deployment::{Fetched, Main, Overlay, overlay_references};
+use crate::proto;
+use crate::proto::{GetArtifactRequest, UploadArtifactRequest, file, overlay, source};
 
 const CHUNK_BYTES: usize = 1 << 20;
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(60 * 60);

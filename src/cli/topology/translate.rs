@@ -8,7 +8,7 @@ use formats::names;
 
 use super::template::TemplateArgs;
 use crate::cli::output::{complain, say};
-use crate::workflows::topologies::{Settings, Translator};
+use crate::topologies::{Settings, Translator};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 
 use anyhow::bail;
-use formats::names::{self, InvalidName};
+use formats::names;
+use formats::names::InvalidName;
 use serde::Deserialize;
 
 use super::{DeclaredClusters, Folder, Named, Section, by_name};
-use crate::workflows::clusters::DeclaredSource;
+use crate::inventory::clusters::DeclaredSource;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a cluster: a map with `name`")]

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Error, bail, ensure};
 use formats::controller::{check_endpoints, check_model_defaults, check_ssh_keys};
-use formats::names::{self, InvalidName};
-use formats::yaml;
+use formats::names::InvalidName;
+use formats::{names, yaml};
 use juju::client_store::ClientStore;
 use juju::{Profile, Proof};
 use secrecy::SecretString;

@@ -1,9 +1,9 @@
 //! The files that the configuration file names. These functions block.
 
-use std::env;
 use std::fs::File;
 use std::io::Read;
-use std::path::{self, Path, PathBuf};
+use std::path::{Path, PathBuf};
+use std::{env, path};
 
 use anyhow::{Context, bail, ensure};
 use formats::yaml;

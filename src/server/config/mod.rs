@@ -11,12 +11,11 @@ use anyhow::{Context, anyhow, ensure};
 use formats::names::InvalidName;
 use formats::yaml;
 use serde::Deserialize;
+use tools::http::Origin;
 
 pub use self::folder::{Folder, read_text};
-use crate::access;
-use crate::workflows::clusters::DeclaredSource;
-use crate::workflows::repositories::Site;
-use crate::workflows::topologies;
+use crate::inventory::clusters::DeclaredSource;
+use crate::{access, topologies};
 
 /// A part of the file, as it is written. Its structs refuse unknown keys.
 pub trait Section {
@@ -81,7 +80,7 @@ impl Section for access::Config {
 }
 
 pub type DeclaredClusters = BTreeMap<String, DeclaredSource>;
-pub type DeclaredRepositories = BTreeMap<String, Site>;
+pub type DeclaredRepositories = BTreeMap<String, Origin>;
 
 /// An item of a list in which each has a name of its own.
 trait Named {

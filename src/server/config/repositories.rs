@@ -4,12 +4,13 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Error, bail, ensure};
 use formats::location::Location;
-use formats::names::{self, InvalidName};
+use formats::names;
+use formats::names::InvalidName;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
+use tools::http::{Credentials, Origin};
 
 use super::{DeclaredRepositories, Folder, Named, Section, by_name};
-use crate::workflows::repositories::{Credentials, Site};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a repository: a map with `name` and `url`")]
@@ -34,14 +35,14 @@ impl Section for Vec<Entry> {
 }
 
 impl Named for Entry {
-    type Checked = Site;
+    type Checked = Origin;
     const CHECK_NAME: fn(&str) -> Result<(), InvalidName> = names::check_repository;
 
     fn name(&self) -> &str {
         &self.name
     }
 
-    fn check(self, folder: &Folder) -> anyhow::Result<Site> {
+    fn check(self, folder: &Folder) -> anyhow::Result<Origin> {
         let root = Location::parse_folder(&self.url).context("`url`")?;
         let ca_certificate =
             folder.ca_certificate(self.ca_certificate, self.ca_certificate_file)?;
@@ -62,6 +63,6 @@ impl Named for Entry {
             _ => bail!("give `user` and `password`, or `token`, or none of them"),
         };
         credentials.as_ref().map(Credentials::header).transpose().map_err(Error::msg)?;
-        Ok(Site { root, credentials, ca_certificate })
+        Ok(Origin { root, credentials, ca_certificate })
     }
 }

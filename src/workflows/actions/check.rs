@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use formats::{listing, values};
-use juju::status::Status;
 use juju::{ActionSpec, Model, Refusal};
 
 use super::{Plan, RunActionRequest};
 use crate::failure::{Failure, Reason};
-use crate::workflows::controllers::Controllers;
+use crate::inventory::controllers::Controllers;
+use crate::inventory::models::require_application;
 
 pub async fn plan(controllers: &Controllers, request: RunActionRequest) -> Result<Plan, Failure> {
     let controller = &controllers.get(&request.controller)?;
@@ -68,14 +68,4 @@ pub async fn specs_of(
         }
         specs => Ok(specs?),
     }
-}
-
-pub fn require_application(status: &Status, application: &str) -> Result<(), Failure> {
-    if status.applications.contains_key(application) {
-        return Ok(());
-    }
-    let known = listing(status.applications.keys());
-    let message =
-        format!("model {} has no application {application:?} (it has: {known})", status.model.name);
-    Err(Reason::ApplicationNotFound.because(message).in_field("application"))
 }

@@ -8,9 +8,9 @@ use tokio::time::{Instant, sleep};
 
 use super::queue::Queued;
 use super::{Run, view};
-use crate::operations::Update;
-use crate::proto::{self, LogLine, Progress, TaskState, Word, progress};
-use crate::workflows::persistence::persist;
+use crate::engine::Update;
+use crate::proto;
+use crate::proto::{LogLine, Progress, TaskState, Word, progress};
 
 /// How many of each task's log lines have been stored. It is committed with those lines.
 const LINES_SENT: &str = "lines sent";
@@ -51,7 +51,7 @@ impl<'a> Follower<'a> {
     pub async fn until_ended(&mut self) -> Result<(), juju::Error> {
         loop {
             let ids = self.unfinished_ids();
-            let readings = persist(self.run.operation, || self.run.model.tasks(&ids)).await?;
+            let readings = self.run.operation.retry_read(|| self.run.model.tasks(&ids)).await?;
             self.absorb(readings).await?;
             if self.tasks.iter().all(Followed::has_ended) {
                 return Ok(());
@@ -93,7 +93,7 @@ impl<'a> Follower<'a> {
         }
 
         if changed || !lines.is_empty() {
-            self.run.operation.heard();
+            self.run.operation.note_activity();
             self.report(lines).await;
         }
         if self.began.elapsed() > BRIEF && !self.tasks.iter().all(Followed::has_ended) {

@@ -16,24 +16,20 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tokio::time::{Instant, timeout, timeout_at};
 
-pub(super) use self::check::require_application;
 use self::follow::Follower;
-pub use self::queries::{Actions, HistoryPage};
-use super::controllers::Controllers;
-use super::persistence::persist;
-use super::redaction::Secrets;
+pub use self::queries::{HistoryPage, definitions, history};
+use super::Context;
+use crate::engine::{Claim, Interruption, Operation, Planned, Step, Workflow};
 use crate::failure::{Failure, Reason};
-use crate::operations::{Claim, Interruption, Operation, Planned, Step, Workflow};
 use crate::proto::Outcome;
+use crate::redaction::Redactor;
 
 /// A cancel is pursued until the deadline, or for this long if a restart has used that time up.
 const SHORTEST_ABORT_LIMIT: Duration = Duration::from_secs(2);
 /// How long the last look at the tasks may take, once the caller's time is up.
 const LAST_LOOK_LIMIT: Duration = Duration::from_secs(1);
 
-pub struct RunAction {
-    pub(super) controllers: Arc<Controllers>,
-}
+pub struct RunAction;
 
 pub struct RunActionRequest {
     pub controller: String,
@@ -60,33 +56,43 @@ struct Run<'a> {
     operation: &'a Operation,
     plan: &'a Plan,
     model: Arc<Model>,
-    secrets: Secrets,
+    redactor: Redactor,
 }
 
-impl RunAction {
-    fn begin<'a>(&self, operation: &'a Operation, plan: &'a Plan) -> Result<Run<'a>, Failure> {
-        let model = self.controllers.get(&plan.controller)?.model(&plan.model_uuid);
-        Ok(Run { operation, plan, model, secrets: Secrets::among(plan.parameters.values()) })
-    }
+fn begin<'a>(
+    context: &Context,
+    operation: &'a Operation,
+    plan: &'a Plan,
+) -> Result<Run<'a>, Failure> {
+    let model = context.controllers.get(&plan.controller)?.model(&plan.model_uuid);
+    Ok(Run { operation, plan, model, redactor: Redactor::among(plan.parameters.values()) })
 }
 
-impl Workflow for RunAction {
+impl Workflow<Context> for RunAction {
     const KIND: &'static str = "RunAction";
     type Request = RunActionRequest;
     type Plan = Plan;
 
     /// Actions take no lock: Juju itself runs a unit's actions in turn.
-    fn claim(&self, request: &RunActionRequest) -> Result<Claim, Failure> {
+    fn claim(_: &Context, request: &RunActionRequest) -> Result<Claim, Failure> {
         let target = format!("{} on {} in {}", request.action, request.application, request.model);
-        Ok(Claim { target, locks: Vec::new(), takes_over: false })
+        Ok(Claim::on(target))
     }
 
-    async fn plan(&self, _: &str, request: RunActionRequest) -> Result<Planned<Plan>, Failure> {
-        Ok(check::plan(&self.controllers, request).await?.into())
+    async fn plan(
+        context: &Context,
+        _: &str,
+        request: RunActionRequest,
+    ) -> Result<Planned<Plan>, Failure> {
+        Ok(check::plan(&context.controllers, request).await?.into())
     }
 
-    async fn run(&self, operation: &Operation, plan: &Plan) -> Result<Outcome, Failure> {
-        let run = self.begin(operation, plan)?;
+    async fn run(
+        context: &Context,
+        operation: &Operation,
+        plan: &Plan,
+    ) -> Result<Outcome, Failure> {
+        let run = begin(context, operation, plan)?;
         let mut follower = Follower::new(&run, queue::queue_once(&run).await?);
         Ok(match follower.until_ended().await {
             Ok(()) => verdict::of_ended(&run, &follower.tasks),
@@ -99,13 +105,13 @@ impl Workflow for RunAction {
     }
 
     async fn interrupted(
-        &self,
+        context: &Context,
         operation: &Operation,
         plan: &Plan,
         why: Interruption,
         mut failure: Failure,
     ) -> Outcome {
-        let (run, queued) = match (self.begin(operation, plan), operation.step(queue::STEP)) {
+        let (run, queued) = match (begin(context, operation, plan), operation.step(queue::STEP)) {
             (_, Step::Fresh) => return failure.noting("The action was not queued").into(),
             (Ok(run), Step::Done(queued)) => (run, queued),
             _ => return queue::outcome_unknown(plan, &failure.message).into(),
@@ -115,7 +121,7 @@ impl Workflow for RunAction {
         if !why.is_expiry() {
             let ids: Vec<String> = follower.unfinished_ids();
             let abort = async {
-                persist(operation, || run.model.cancel_tasks(&ids)).await?;
+                operation.retry_read(|| run.model.cancel_tasks(&ids)).await?;
                 follower.until_ended().await
             };
             let limit = operation.deadline().max(Instant::now() + SHORTEST_ABORT_LIMIT);

@@ -1,78 +1,73 @@
 //! What an application can run, and what a model has run.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use juju::{Model, Refusal, TaskFilter};
 use prost::Message;
 use serde_json::Value;
 
-use super::check::{require_application, specs_of};
+use super::check::specs_of;
 use super::view;
 use crate::failure::Failure;
+use crate::inventory::models::{NamedModel, require_application};
 use crate::proto;
-use crate::workflows::controllers::Controllers;
-use crate::workflows::models::NamedModel;
+use crate::workflows::Context;
 
 /// Leaves room under the 4 MiB that gRPC clients accept by default.
 const PAGE_BYTES: usize = 3 << 20;
 /// Few enough that their outputs fit in one reply from the controller.
 const TASKS_PER_READ: usize = 10;
 
-pub struct Actions(pub(in crate::workflows) Arc<Controllers>);
-
 pub struct HistoryPage {
     pub tasks: Vec<proto::Task>,
     pub has_more: bool,
 }
 
-impl Actions {
-    pub async fn definitions(
-        &self,
-        model: &NamedModel,
-        application: &str,
-    ) -> Result<Vec<proto::ActionDefinition>, Failure> {
-        let model = model.open(&self.0).await?;
-        let specs = specs_of(&model, application).await?.into_iter();
-        let definitions = specs.map(|(name, spec)| proto::ActionDefinition {
-            name,
-            description: spec.description,
-            schema: match spec.schema {
-                Value::Object(schema) => Some(proto::to_struct(schema)),
-                _ => None,
-            },
-        });
-        Ok(definitions.collect())
+pub async fn definitions(
+    context: &Context,
+    model: &NamedModel,
+    application: &str,
+) -> Result<Vec<proto::ActionDefinition>, Failure> {
+    let model = model.open(&context.controllers).await?;
+    let specs = specs_of(&model, application).await?.into_iter();
+    let definitions = specs.map(|(name, spec)| proto::ActionDefinition {
+        name,
+        description: spec.description,
+        schema: match spec.schema {
+            Value::Object(schema) => Some(proto::to_struct(schema)),
+            _ => None,
+        },
+    });
+    Ok(definitions.collect())
+}
+
+/// Up to `count` tasks, newest first, of those that are older than the task `before`.
+pub async fn history(
+    context: &Context,
+    model: &NamedModel,
+    filter: &TaskFilter,
+    before: Option<&str>,
+    count: usize,
+) -> Result<HistoryPage, Failure> {
+    let model = model.open(&context.controllers).await?;
+    if let Some(application) = &filter.application {
+        require_application(&*model.status().await?, application)?;
     }
+    let listed = newest(&model, filter, before, count + 1).await?;
 
-    /// Up to `count` tasks, newest first, of those that are older than the task `before`.
-    pub async fn history(
-        &self,
-        model: &NamedModel,
-        filter: &TaskFilter,
-        before: Option<&str>,
-        count: usize,
-    ) -> Result<HistoryPage, Failure> {
-        let model = model.open(&self.0).await?;
-        if let Some(application) = &filter.application {
-            require_application(&*model.status().await?, application)?;
-        }
-        let listed = newest(&model, filter, before, count + 1).await?;
-
-        let (mut tasks, mut bytes) = (Vec::new(), 0);
-        for batch in listed[..count.min(listed.len())].chunks(TASKS_PER_READ) {
-            let ids: Vec<String> = batch.iter().map(|task| task.id().to_owned()).collect();
-            for (listed, reading) in batch.iter().zip(model.tasks(&ids).await?) {
-                let task = in_full(listed, reading);
-                bytes += task.encoded_len();
-                if bytes > PAGE_BYTES && !tasks.is_empty() {
-                    return Ok(HistoryPage { tasks, has_more: true });
-                }
-                tasks.push(task);
+    let (mut tasks, mut bytes) = (Vec::new(), 0);
+    for batch in listed[..count.min(listed.len())].chunks(TASKS_PER_READ) {
+        let ids: Vec<String> = batch.iter().map(|task| task.id().to_owned()).collect();
+        for (listed, reading) in batch.iter().zip(model.tasks(&ids).await?) {
+            let task = in_full(listed, reading);
+            bytes += task.encoded_len();
+            if bytes > PAGE_BYTES && !tasks.is_empty() {
+                return Ok(HistoryPage { tasks, has_more: true });
             }
+            tasks.push(task);
         }
-        Ok(HistoryPage { tasks, has_more: listed.len() > count })
     }
+    Ok(HistoryPage { tasks, has_more: listed.len() > count })
 }
 
 /// Juju lists from the oldest, by offsets that shift as it prunes. So every page goes through the

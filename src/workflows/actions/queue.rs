@@ -5,14 +5,16 @@
 //! never sent again.
 
 use formats::listing;
+use juju::status::Status;
 use juju::{Error, Refusal};
 use serde::{Deserialize, Serialize};
 
-use super::check::require_application;
 use super::{Plan, Run};
+use crate::engine::{Outage, Step, Update};
 use crate::failure::{Failure, Reason};
-use crate::operations::{Step, Update};
-use crate::workflows::persistence::{Outage, persist};
+use crate::inventory::CONTROLLER;
+use crate::inventory::models::require_application;
+use crate::readiness;
 
 pub const STEP: &str = "enqueue";
 
@@ -36,16 +38,16 @@ pub async fn queue_once(run: &Run<'_>) -> Result<Vec<Queued>, Failure> {
         }
         Step::Fresh => {}
     }
-    let mut outage = Outage::of(operation);
+    let mut outage = Outage::of(operation, CONTROLLER);
     loop {
         let units =
             if plan.units.is_empty() { vec![leader(run).await?] } else { plan.units.clone() };
         // Connected first, so that the journal says "intended" for as short a time as it can.
-        persist(operation, || run.model.connect()).await?;
+        operation.retry_read(|| run.model.connect()).await?;
         match operation.shield(send(run, units)).await {
             Ok(queued) => {
                 outage.end().await;
-                operation.heard();
+                operation.note_activity();
                 return Ok(queued);
             }
             Err(error) if error.may_have_acted() => {
@@ -53,9 +55,9 @@ pub async fn queue_once(run: &Run<'_>) -> Result<Vec<Queued>, Failure> {
             }
             Err(error) if error.is_transient() => outage.report_and_pause(&error).await,
             Err(error) if error.is(Refusal::is_invalid_input) => {
-                return Err(Reason::InvalidParameters.because(run.secrets.scrub_error(error)));
+                return Err(Reason::InvalidParameters.because(run.redactor.scrub_error(error)));
             }
-            Err(error) => return Err(run.secrets.scrub_error(error).into()),
+            Err(error) => return Err(run.redactor.scrub_error(error).into()),
         }
     }
 }
@@ -74,7 +76,7 @@ async fn send(run: &Run<'_>, units: Vec<String>) -> Result<Vec<Queued>, Error> {
     let headline = format!("running {} on {}", plan.action, listing(&units));
     let tasks = answers
         .into_iter()
-        .map(|answer| answer.map_err(|refusal| run.secrets.scrub(&refusal.message)));
+        .map(|answer| answer.map_err(|refusal| run.redactor.scrub(&refusal.message)));
     let queued: Vec<Queued> =
         units.into_iter().zip(tasks).map(|(unit, task)| Queued { unit, task }).collect();
     operation.commit(Update::new().done(STEP, &queued).headline(headline)).await;
@@ -84,29 +86,22 @@ async fn send(run: &Run<'_>, units: Vec<String>) -> Result<Vec<Queued>, Error> {
 /// Waits for an election if need be, for as long as the operation may last.
 async fn leader(run: &Run<'_>) -> Result<String, Failure> {
     let Run { operation, plan: Plan { application, .. }, model, .. } = run;
-    if let Some(leader) = persist(operation, || model.leader(application)).await? {
+    if let Some(leader) = operation.retry_read(|| model.leader(application)).await? {
         return Ok(leader);
     }
-    let outage = Outage::of(operation);
-    let mut snapshots = model.snapshots();
-    let mut said = String::new();
-    loop {
-        let Some(status) = outage.screen(snapshots.next().await).await? else { continue };
-        require_application(&status, application)?;
+    let elected = |status: &Status| {
+        if let Err(absence) = require_application(status, application) {
+            return Ok(Err(absence));
+        }
         let units = status.units_of(application);
         if let Some((leader, _)) = units.iter().find(|(_, unit)| unit.leader) {
-            return Ok((*leader).to_owned());
+            return Ok(Ok((*leader).to_owned()));
         }
         let agents =
             units.iter().map(|(name, unit)| format!("{name} {}", unit.agent_status.status));
-        let headline =
-            format!("waiting for {application} to elect a leader (its units: {})", listing(agents));
-        if headline != said {
-            operation.heard();
-            operation.commit(Update::new().headline(&headline)).await;
-            said = headline;
-        }
-    }
+        Err(format!("{application} to elect a leader (its units: {})", listing(agents)))
+    };
+    readiness::until(operation, model, elected).await?
 }
 
 pub fn outcome_unknown(plan: &Plan, cause: &str) -> Failure {

@@ -3,7 +3,8 @@
 use super::follow::Followed;
 use super::{Run, view};
 use crate::failure::{Failure, Reason};
-use crate::proto::{self, Outcome, RunActionResult, TaskState, outcome};
+use crate::proto;
+use crate::proto::{Outcome, RunActionResult, TaskState, outcome};
 
 /// The outcome once every task has ended. It is a success only if all of them completed.
 pub fn of_ended(run: &Run<'_>, tasks: &[Followed]) -> Outcome {
@@ -43,7 +44,7 @@ fn account(run: &Run<'_>, followed: &Followed, current: bool) -> String {
             format!("{name} ended as {}", task.status)
         }
         (_, Some(task)) if task.has_ended() => {
-            format!("{name} ended as {}: {}", task.status, run.secrets.scrub(&task.message))
+            format!("{name} ended as {}: {}", task.status, run.redactor.scrub(&task.message))
         }
         (_, Some(task)) if current => format!("{name} is still {}", task.status),
         _ => format!("{name} may still be running"),

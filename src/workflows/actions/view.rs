@@ -2,7 +2,8 @@
 
 use juju::Task;
 
-use crate::proto::{self, TaskState, Word};
+use crate::proto;
+use crate::proto::{TaskState, Word};
 
 /// The task without its message and output.
 pub fn outline(task: &Task) -> proto::Task {

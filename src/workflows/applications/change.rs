@@ -1,15 +1,14 @@
 //! What all operations on one application have in common.
 
-use std::marker::PhantomData;
-
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Address, Applications, Site};
+use super::{Address, ApplicationRef};
+use crate::engine::{Claim, Operation, Planned, Workflow};
 use crate::failure::Failure;
-use crate::operations::{Claim, Operation, Planned, Workflow, part_of};
+use crate::inventory::models::FoundModel;
 use crate::proto::{Outcome, outcome};
-use crate::workflows::controllers::model_lock;
+use crate::workflows::Context;
 
 /// A change that has been checked. It is stored in the plan, so later versions must still read it.
 pub trait Change: Serialize + DeserializeOwned + Send + Sync + 'static {
@@ -24,20 +23,15 @@ pub trait Change: Serialize + DeserializeOwned + Send + Sync + 'static {
 
     /// This comes before the lock, so `run` reads again what another operation may have changed.
     fn plan(
-        site: &Site<'_>,
+        target: &ApplicationRef<'_>,
         request: Self::Request,
     ) -> impl Future<Output = Result<Self, Failure>> + Send;
 
     fn run(
         &self,
         operation: &Operation,
-        site: &Site<'_>,
+        target: &ApplicationRef<'_>,
     ) -> impl Future<Output = Result<outcome::Result, Failure>> + Send;
-}
-
-pub struct Changing<C> {
-    pub(super) applications: Applications,
-    pub(super) change: PhantomData<C>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -50,45 +44,43 @@ pub struct Plan<C> {
     change: C,
 }
 
-impl<C: Change> Workflow for Changing<C> {
-    const KIND: &'static str = C::KIND;
-    type Request = (Address, C::Request);
+impl<C: Change> Workflow<Context> for C {
+    const KIND: &'static str = <C as Change>::KIND;
+    type Request = (Address, <C as Change>::Request);
     type Plan = Plan<C>;
 
-    fn claim(&self, (address, request): &Self::Request) -> Result<Claim, Failure> {
+    fn claim(_: &Context, (address, request): &Self::Request) -> Result<Claim, Failure> {
         let target = format!("{} in model {}", address.application, address.model);
-        Ok(Claim { target, locks: Vec::new(), takes_over: C::takes_over(request) })
+        Ok(Claim::on(target).forced(C::takes_over(request)))
     }
 
     async fn plan(
-        &self,
+        context: &Context,
         _: &str,
         (address, request): Self::Request,
     ) -> Result<Planned<Plan<C>>, Failure> {
-        let controllers = &self.applications.controllers;
-        let controller = &controllers.get(&address.controller)?;
-        let model = controllers.find_model(controller, &address.model).await?;
-        let site = self.applications.site(controller.model(&model.uuid), &address.application);
-        let change = C::plan(&site, request).await?;
-        Ok(Planned::from(Plan {
-            controller: controller.name().to_owned(),
-            model: model.full_name(),
-            model_uuid: model.uuid,
-            application: address.application,
-            change,
-        }))
+        let target = ApplicationRef::find(context, &address).await?;
+        let change = <C as Change>::plan(&target, request).await?;
+        let lock =
+            C::HOLDS_LOCK.then(|| target.place.lock_on(&format!("application {}", target.name)));
+        let FoundModel { controller, name: model, uuid: model_uuid } = target.place;
+        Ok(Planned::locking(
+            lock,
+            Plan { controller, model, model_uuid, application: address.application, change },
+        ))
     }
 
-    fn further_locks(&self, plan: &Plan<C>) -> Vec<String> {
-        let model = model_lock(&plan.controller, &plan.model);
-        let lock = part_of(&model, &format!("application {}", plan.application));
-        C::HOLDS_LOCK.then_some(lock).into_iter().collect()
-    }
-
-    async fn run(&self, operation: &Operation, plan: &Plan<C>) -> Result<Outcome, Failure> {
-        let controllers = &self.applications.controllers;
-        let model = controllers.get(&plan.controller)?.model(&plan.model_uuid);
-        let site = self.applications.site(model, &plan.application);
-        Ok(plan.change.run(operation, &site).await?.into())
+    async fn run(
+        context: &Context,
+        operation: &Operation,
+        plan: &Plan<C>,
+    ) -> Result<Outcome, Failure> {
+        let place = FoundModel {
+            controller: plan.controller.clone(),
+            name: plan.model.clone(),
+            uuid: plan.model_uuid.clone(),
+        };
+        let target = ApplicationRef::new(context, place, &plan.application)?;
+        Ok(plan.change.run(operation, &target).await?.into())
     }
 }

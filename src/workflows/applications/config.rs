@@ -9,36 +9,37 @@ use juju::status::Status;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Change, Site};
+use super::{ApplicationRef, Change};
+use crate::engine::Operation;
 use crate::failure::Failure;
-use crate::operations::Operation;
-use crate::proto::{self, SetApplicationConfigResult, outcome};
-use crate::workflows::confirmation::confirm;
-use crate::workflows::persistence::persist;
-use crate::workflows::readiness::{Expectations, Units, WaitSettings};
-use crate::workflows::redaction::Secrets;
+use crate::inventory::workloads::Units;
+use crate::proto;
+use crate::proto::{SetApplicationConfigResult, outcome};
+use crate::readiness::confirmation::confirm;
+use crate::readiness::{Expectations, WaitSettings};
+use crate::redaction::Redactor;
 
 const TRUST: &str = "trust";
 
 #[derive(Serialize, Deserialize)]
-pub struct Configure {
+pub struct SetApplicationConfig {
     pub set: Map<String, Value>,
     pub reset: Vec<String>,
     pub trust: Option<bool>,
     pub wait: WaitSettings,
 }
 
-impl Change for Configure {
+impl Change for SetApplicationConfig {
     const KIND: &'static str = "SetApplicationConfig";
     type Request = Self;
 
-    async fn plan(site: &Site<'_>, mut request: Self) -> Result<Self, Failure> {
-        site.require().await?;
-        let Some(declared) = declared(&site.model.application_config(site.name).await?) else {
+    async fn plan(target: &ApplicationRef<'_>, mut request: Self) -> Result<Self, Failure> {
+        target.require().await?;
+        let Some(declared) = declared(&target.model.application_config(target.name).await?) else {
             return Ok(request);
         };
         let refuse = |field, mismatches| {
-            Failure::invalid_field(field, format!("application {}: {mismatches}", site.name))
+            Failure::invalid_field(field, format!("application {}: {mismatches}", target.name))
         };
         let resets = request.reset.iter().map(|key| (key.clone(), Value::Null)).collect();
         values::options(&declared, resets).map_err(|it| refuse("reset_keys", it))?;
@@ -49,32 +50,34 @@ impl Change for Configure {
     async fn run(
         &self,
         operation: &Operation,
-        site: &Site<'_>,
+        target: &ApplicationRef<'_>,
     ) -> Result<outcome::Result, Failure> {
-        let secrets = &Secrets::among(self.set.values());
+        let redactor = &Redactor::among(self.set.values());
         let mut set = self.set.clone();
         set.extend(self.trust.map(|trust| (TRUST.to_owned(), trust.into())));
-        let expectations = site.configure(operation, &set, &self.reset, secrets).await?;
-        site.await_ready(operation, Units::AtLeast(0), &expectations, &self.wait, secrets).await?;
+        let expectations = target.configure(operation, &set, &self.reset, redactor).await?;
+        target
+            .await_ready(operation, Units::AtLeast(0), &expectations, &self.wait, redactor)
+            .await?;
         Ok(outcome::Result::SetApplicationConfig(SetApplicationConfigResult {
-            application: site.name.to_owned(),
+            application: target.name.to_owned(),
             set_keys: set.into_iter().map(|(key, _)| key).collect(),
             reset_keys: self.reset.clone(),
         }))
     }
 }
 
-impl Site<'_> {
+impl ApplicationRef<'_> {
     /// Sets and resets options, sees that Juju has, and tells which hooks that should cause.
     pub(super) async fn configure(
         &self,
         operation: &Operation,
         set: &Map<String, Value>,
         reset: &[String],
-        secrets: &Secrets,
+        redactor: &Redactor,
     ) -> Result<Expectations, Failure> {
-        let Site { model, name, .. } = self;
-        let before = persist(operation, || model.application_config(name)).await?;
+        let ApplicationRef { model, name, .. } = self;
+        let before = operation.retry_read(|| model.application_config(name)).await?;
         let changes_a_value = !before.lacking(set).is_empty() || before.differs_from_default(reset);
         let note = |expected: &mut Expectations, status: &Status| {
             if changes_a_value {
@@ -85,11 +88,11 @@ impl Site<'_> {
         // First, since Juju can refuse a value, and then nothing has changed.
         if !set.is_empty() {
             let doing = format!("setting {} of {name}", listing(set.keys()));
-            self.apply(operation, &doing, secrets, || model.set_options(name, set)).await?;
+            self.apply(operation, &doing, redactor, || model.set_options(name, set)).await?;
         }
         if !reset.is_empty() {
             let doing = format!("resetting {} of {name}", listing(reset));
-            self.apply(operation, &doing, secrets, || model.reset_options(name, reset)).await?;
+            self.apply(operation, &doing, redactor, || model.reset_options(name, reset)).await?;
         }
         let missing = || async {
             let config = model.application_config(name).await?;

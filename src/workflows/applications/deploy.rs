@@ -11,16 +11,15 @@ use juju::status::Status;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::site::check_placement;
-use super::{Change, Site};
+use super::reference::check_placement;
+use super::{ApplicationRef, Change};
+use crate::deployment::{Source, invalid_source};
+use crate::engine::{Operation, Update};
 use crate::failure::{Failure, Reason};
-use crate::operations::{Operation, Update};
+use crate::inventory::workloads::{Application, Resources, SentResource, Workload};
 use crate::proto::{DeployApplicationResult, outcome};
-use crate::workflows::confirmation::{confirm, unless};
-use crate::workflows::deployment::{
-    Application, Resources, SentResource, Source, Workload, invalid_source,
-};
-use crate::workflows::readiness::{self, Expectations, WaitSettings};
+use crate::readiness::confirmation::{confirm, unless};
+use crate::readiness::{Expectations, WaitSettings};
 
 pub struct DeployRequest {
     pub source: Source,
@@ -36,17 +35,17 @@ pub struct DeployRequest {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Deploy {
+pub struct DeployApplication {
     workload: Workload,
     placement: Vec<UnitPlacement>,
     wait: WaitSettings,
 }
 
-impl Change for Deploy {
+impl Change for DeployApplication {
     const KIND: &'static str = "DeployApplication";
     type Request = DeployRequest;
 
-    async fn plan(site: &Site<'_>, request: DeployRequest) -> Result<Self, Failure> {
+    async fn plan(target: &ApplicationRef<'_>, request: DeployRequest) -> Result<Self, Failure> {
         let DeployRequest {
             source,
             base,
@@ -59,10 +58,10 @@ impl Change for Deploy {
             trust,
             wait,
         } = request;
-        let status = site.model.status().await?;
-        require_free(&status, site.name)?;
+        let status = target.model.status().await?;
+        require_free(&status, target.name)?;
 
-        let (lone, local) = source.load_charm(site.suppliers()).await?;
+        let (lone, local) = source.load_charm(target.context.suppliers(None)).await?;
         if base.is_some() && lone.base.is_some() && base != lone.base {
             return Err(Failure::invalid_field("base", "it differs from the source's; set one"));
         }
@@ -74,57 +73,59 @@ impl Change for Deploy {
             ..lone
         };
         let mut application = Application::check(&wanted, local.as_ref())
-            .map_err(|problem| invalid_source(format!("application {}: {problem}", site.name)))?;
+            .map_err(|problem| invalid_source(format!("application {}: {problem}", target.name)))?;
         check_placement(&status, &placement, wanted.units)?;
         let charm = local.as_ref().map(|local| &local.charm);
         if let Some(charm) = charm {
             check_needs(charm, &status, &constraints, &storage, &resources)?;
         }
 
-        application.resources = Resources::keep(resources, charm, site.artifacts).await?;
+        application.resources =
+            Resources::keep(resources, charm, &target.context.artifacts).await?;
         application.provisions = bundle::Provisions { constraints, storage, ..Default::default() };
         if let Some(local) = local {
-            site.artifacts.keep(&local.sha256, local.zip).await?;
+            target.context.artifacts.keep(&local.sha256, local.zip).await?;
         }
-        Ok(Self { workload: Workload::of_one(site.name.to_owned(), application), placement, wait })
+        Ok(Self {
+            workload: Workload::of_one(target.name.to_owned(), application),
+            placement,
+            wait,
+        })
     }
 
     async fn run(
         &self,
         operation: &Operation,
-        site: &Site<'_>,
+        target: &ApplicationRef<'_>,
     ) -> Result<outcome::Result, Failure> {
         let Self { workload, placement, wait } = self;
-        let (secrets, mut goal) = (&Workload::secrets([workload]), workload.goal(&wait.accept));
-        let deployer = site.deployer(operation, secrets);
+        let (redactor, mut goal) = (&Workload::redactor([workload]), workload.goal(&wait.accept));
+        let deployer = target.deployer(operation, redactor)?;
         for (name, application) in &workload.applications {
             let step = format!("deploy {name}");
             if !operation.has_begun(&step) {
                 operation.commit(Update::new().headline(format!("deploying {name}"))).await;
             }
             deployer.deploy(&step, name, application, application.units, placement).await?;
-            confirm(operation, || dropped_settings(site, application)).await?;
+            confirm(operation, || dropped_settings(target, application)).await?;
         }
         deployer.excuse_subordinates(workload, &mut goal).await?;
-        if !wait.skip {
-            readiness::wait(operation, &site.model, &goal, &Expectations::default(), wait, secrets)
-                .await?;
-        }
-        let status = site.status(operation).await?;
+        deployer.await_ready(&goal, &Expectations::default(), wait).await?;
+        let status = target.status(operation).await?;
         Ok(outcome::Result::DeployApplication(DeployApplicationResult {
-            application: site.name.to_owned(),
-            charm: site.charm(&status),
-            units: site.units(&status),
+            application: target.name.to_owned(),
+            charm: target.charm(&status),
+            units: target.units(&status),
         }))
     }
 }
 
 /// What the deployment took along, and the application does not show.
 async fn dropped_settings(
-    site: &Site<'_>,
+    target: &ApplicationRef<'_>,
     wanted: &Application,
 ) -> Result<Vec<String>, juju::Error> {
-    let config = site.model.application_config(site.name).await?;
+    let config = target.model.application_config(target.name).await?;
     let options = config.lacking(&wanted.options).into_iter().map(|key| format!("option {key}"));
     let constraints = wanted.provisions.constraints.0.iter();
     let constraints =

@@ -5,21 +5,21 @@ use juju::status::Status;
 use juju::{Error, Refusal, UnitRemoval};
 use serde::{Deserialize, Serialize};
 
-use super::{Change, Site};
+use super::{ApplicationRef, Change};
+use crate::engine::Operation;
 use crate::failure::Failure;
-use crate::operations::{Operation, Update};
 use crate::proto::{DestroyApplicationResult, outcome};
-use crate::workflows::persistence::Outage;
-use crate::workflows::redaction::Secrets;
-use crate::workflows::views::in_words;
+use crate::readiness;
+use crate::redaction::Redactor;
+use crate::views::in_words;
 
 #[derive(Serialize, Deserialize)]
-pub struct Destroy {
+pub struct DestroyApplication {
     pub removal: UnitRemoval,
     pub skip_wait: bool,
 }
 
-impl Change for Destroy {
+impl Change for DestroyApplication {
     const KIND: &'static str = "DestroyApplication";
     type Request = Self;
 
@@ -27,48 +27,45 @@ impl Change for Destroy {
         request.removal.force
     }
 
-    async fn plan(site: &Site<'_>, request: Self) -> Result<Self, Failure> {
-        site.require().await.map(|_| request)
+    async fn plan(target: &ApplicationRef<'_>, request: Self) -> Result<Self, Failure> {
+        target.require().await.map(|_| request)
     }
 
     async fn run(
         &self,
         operation: &Operation,
-        site: &Site<'_>,
+        target: &ApplicationRef<'_>,
     ) -> Result<outcome::Result, Failure> {
         let destroy = || async {
-            match site.model.destroy_application(site.name, self.removal).await {
+            match target.model.destroy_application(target.name, self.removal).await {
                 Err(error) if error.is(Refusal::is_not_found) => Ok(()),
                 answer => answer,
             }
         };
-        site.apply(operation, &format!("destroying {}", site.name), Secrets::NONE, destroy).await?;
+        target
+            .apply(operation, &format!("destroying {}", target.name), Redactor::NONE, destroy)
+            .await?;
         if !self.skip_wait {
-            wait_until_gone(operation, site).await?;
+            wait_until_gone(operation, target).await?;
         }
         Ok(outcome::Result::DestroyApplication(DestroyApplicationResult {
-            application: site.name.to_owned(),
+            application: target.name.to_owned(),
             gone: !self.skip_wait,
         }))
     }
 }
 
-async fn wait_until_gone(operation: &Operation, site: &Site<'_>) -> Result<(), Error> {
-    let (mut snapshots, outage) = (site.model.snapshots(), Outage::of(operation));
-    let mut said = String::new();
-    loop {
-        let status = match outage.screen(snapshots.next().await).await {
-            Ok(Some(status)) if status.applications.contains_key(site.name) => status,
-            Ok(Some(_)) | Err(Error::ModelGone) => return Ok(()),
-            Ok(None) => continue,
-            Err(error) => return Err(error),
-        };
-        let headline = describe_remains(&status, site.name);
-        if headline != said {
-            operation.heard();
-            operation.commit(Update::new().headline(&headline)).await;
-            said = headline;
+async fn wait_until_gone(operation: &Operation, target: &ApplicationRef<'_>) -> Result<(), Error> {
+    let is_gone = |status: &Status| {
+        if status.applications.contains_key(target.name) {
+            Err(describe_remains(status, target.name))
+        } else {
+            Ok(())
         }
+    };
+    match readiness::until(operation, &target.model, is_gone).await {
+        Err(Error::ModelGone) => Ok(()),
+        ended => ended,
     }
 }
 
@@ -81,5 +78,5 @@ fn describe_remains(status: &Status, application: &str) -> String {
         }
         _ => name.to_owned(),
     });
-    format!("waiting for {application} to go (units left: {})", listing(units))
+    format!("{application} to go (units left: {})", listing(units))
 }

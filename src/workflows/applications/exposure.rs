@@ -8,40 +8,42 @@ use juju::Exposure;
 use juju::status::Status;
 use serde::{Deserialize, Serialize};
 
-use super::{Change, Site};
+use super::{ApplicationRef, Change};
+use crate::engine::Operation;
 use crate::failure::Failure;
-use crate::operations::Operation;
 use crate::proto::{ExposureResult, outcome};
-use crate::workflows::confirmation::{confirm, unless};
-use crate::workflows::redaction::Secrets;
+use crate::readiness::confirmation::{confirm, unless};
+use crate::redaction::Redactor;
 
 #[derive(Serialize, Deserialize)]
-pub struct Expose(pub Exposure);
+pub struct ExposeApplication(pub Exposure);
 
 #[derive(Serialize, Deserialize)]
-pub struct Unexpose {
+pub struct UnexposeApplication {
     /// None means the whole application.
     pub endpoints: Vec<String>,
 }
 
-impl Change for Expose {
+impl Change for ExposeApplication {
     const KIND: &'static str = "ExposeApplication";
     type Request = Self;
 
-    async fn plan(site: &Site<'_>, request: Self) -> Result<Self, Failure> {
-        site.require().await.map(|_| request)
+    async fn plan(target: &ApplicationRef<'_>, request: Self) -> Result<Self, Failure> {
+        target.require().await.map(|_| request)
     }
 
     async fn run(
         &self,
         operation: &Operation,
-        site: &Site<'_>,
+        target: &ApplicationRef<'_>,
     ) -> Result<outcome::Result, Failure> {
-        let expose = || site.model.expose(site.name, &self.0);
-        site.apply(operation, &format!("exposing {}", site.name), Secrets::NONE, expose).await?;
+        let expose = || target.model.expose(target.name, &self.0);
+        target
+            .apply(operation, &format!("exposing {}", target.name), Redactor::NONE, expose)
+            .await?;
         let missing = || async {
             let Exposure { endpoints, cidrs, spaces } = &self.0;
-            let exposure = exposure(&*site.model.status().await?, site.name);
+            let exposure = exposure(&*target.model.status().await?, target.name);
             let names =
                 endpoints.iter().map(String::as_str).chain(endpoints.is_empty().then_some(""));
             let shows = |name| {
@@ -50,19 +52,21 @@ impl Change for Expose {
                         && spaces.iter().all(|it| audience.spaces.contains(it))
                 })
             };
-            Ok(unless(names.into_iter().all(shows), format!("{} as exposed", site.name)))
+            Ok(unless(names.into_iter().all(shows), format!("{} as exposed", target.name)))
         };
         confirm(operation, missing).await?;
-        Ok(outcome::Result::ExposeApplication(ExposureResult { application: site.name.to_owned() }))
+        Ok(outcome::Result::ExposeApplication(ExposureResult {
+            application: target.name.to_owned(),
+        }))
     }
 }
 
-impl Change for Unexpose {
+impl Change for UnexposeApplication {
     const KIND: &'static str = "UnexposeApplication";
     type Request = Self;
 
-    async fn plan(site: &Site<'_>, request: Self) -> Result<Self, Failure> {
-        let exposed = exposed_by_name(&*site.require().await?, site.name);
+    async fn plan(target: &ApplicationRef<'_>, request: Self) -> Result<Self, Failure> {
+        let exposed = exposed_by_name(&*target.require().await?, target.name);
         if let Some(name) = request.endpoints.iter().find(|name| !exposed.contains(name)) {
             let problem = format!(
                 "{name:?} is not exposed by name (these are: {}); name none to unexpose all",
@@ -76,28 +80,29 @@ impl Change for Unexpose {
     async fn run(
         &self,
         operation: &Operation,
-        site: &Site<'_>,
+        target: &ApplicationRef<'_>,
     ) -> Result<outcome::Result, Failure> {
         // Juju refuses an endpoint that an earlier try has unexposed.
         let unexpose = || async {
-            let mut left = exposed_by_name(&*site.model.status().await?, site.name);
+            let mut left = exposed_by_name(&*target.model.status().await?, target.name);
             left.retain(|name| self.endpoints.contains(name));
             if left.is_empty() && !self.endpoints.is_empty() {
                 return Ok(());
             }
-            site.model.unexpose(site.name, &left).await
+            target.model.unexpose(target.name, &left).await
         };
-        site.apply(operation, &format!("unexposing {}", site.name), Secrets::NONE, unexpose)
+        target
+            .apply(operation, &format!("unexposing {}", target.name), Redactor::NONE, unexpose)
             .await?;
         let missing = || async {
-            let mut left = exposure(&*site.model.status().await?, site.name).into_keys();
+            let mut left = exposure(&*target.model.status().await?, target.name).into_keys();
             let remains =
                 left.any(|name| self.endpoints.is_empty() || self.endpoints.contains(&name));
-            Ok(unless(!remains, format!("{} as unexposed", site.name)))
+            Ok(unless(!remains, format!("{} as unexposed", target.name)))
         };
         confirm(operation, missing).await?;
         Ok(outcome::Result::UnexposeApplication(ExposureResult {
-            application: site.name.to_owned(),
+            application: target.name.to_owned(),
         }))
     }
 }

@@ -9,14 +9,14 @@ use juju::status::Status;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Change, Site};
+use super::{ApplicationRef, Change};
+use crate::deployment::{Source, invalid_source};
+use crate::engine::Operation;
 use crate::failure::Failure;
-use crate::operations::{Operation, Step, Update};
+use crate::inventory::workloads::{Application, Resources, SentResource, Units};
 use crate::proto::{RefreshApplicationResult, outcome};
-use crate::workflows::deployment::{Application, Resources, SentResource, Source, invalid_source};
-use crate::workflows::persistence::persist;
-use crate::workflows::readiness::{Expectations, Units, WaitSettings};
-use crate::workflows::redaction::Secrets;
+use crate::readiness::{Expectations, WaitSettings};
+use crate::redaction::Redactor;
 
 const ADD_CHARM: &str = "add charm";
 
@@ -33,7 +33,7 @@ pub struct RefreshRequest {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Refresh {
+pub struct RefreshApplication {
     successor: Successor,
     options: Map<String, Value>,
     resources: Resources,
@@ -57,11 +57,11 @@ enum Successor {
     Same,
 }
 
-impl Change for Refresh {
+impl Change for RefreshApplication {
     const KIND: &'static str = "RefreshApplication";
     type Request = RefreshRequest;
 
-    async fn plan(site: &Site<'_>, request: RefreshRequest) -> Result<Self, Failure> {
+    async fn plan(target: &ApplicationRef<'_>, request: RefreshRequest) -> Result<Self, Failure> {
         let RefreshRequest {
             source,
             channel,
@@ -72,11 +72,11 @@ impl Change for Refresh {
             keep_charm,
             wait,
         } = request;
-        site.require().await?;
-        let current = site.model.charm_of(site.name).await?;
+        target.require().await?;
+        let current = target.model.charm_of(target.name).await?;
         let (lone, local) = match source {
             Some(source) => source
-                .load_charm(site.suppliers())
+                .load_charm(target.context.suppliers(None))
                 .await
                 .map(|(lone, local)| (Some(lone), local))?,
             None => (None, None),
@@ -84,7 +84,9 @@ impl Change for Refresh {
         let successor = if let (Some(lone), Some(local)) = (lone, &local) {
             let wanted = bundle::Application { base: current.base(), units: 0, options, ..lone };
             options = Application::check(&wanted, Some(local))
-                .map_err(|problem| invalid_source(format!("application {}: {problem}", site.name)))?
+                .map_err(|problem| {
+                    invalid_source(format!("application {}: {problem}", target.name))
+                })?
                 .options;
             // Only 2.9 reads an upload's base, and it keeps the application's own.
             let base = wanted.base.unwrap_or_else(|| Base::new("ubuntu", "22.04"));
@@ -100,16 +102,16 @@ impl Change for Refresh {
         } else {
             let problem = format!(
                 "{} runs a local charm, which has no channel or revisions; send the new one",
-                site.name
+                target.name
             );
             return Err(Failure::invalid_field("source", problem));
         };
         options.retain(|_, value| !value.is_null());
 
         let charm = local.as_ref().map(|local| &local.charm);
-        let resources = Resources::keep(resources, charm, site.artifacts).await?;
+        let resources = Resources::keep(resources, charm, &target.context.artifacts).await?;
         if let Some(local) = local {
-            site.artifacts.keep(&local.sha256, local.zip).await?;
+            target.context.artifacts.keep(&local.sha256, local.zip).await?;
         }
         Ok(Self { successor, options, resources, force_units, wait })
     }
@@ -117,79 +119,73 @@ impl Change for Refresh {
     async fn run(
         &self,
         operation: &Operation,
-        site: &Site<'_>,
+        target: &ApplicationRef<'_>,
     ) -> Result<outcome::Result, Failure> {
         let passwords: Vec<Value> = self.resources.passwords().collect();
-        let secrets = &Secrets::among(self.options.values().chain(&passwords));
-        let (previous_url, charm) = self.add_charm(operation, site, secrets).await?;
+        let redactor = &Redactor::among(self.options.values().chain(&passwords));
+        let (previous_url, charm) =
+            operation.remember(ADD_CHARM, self.add_charm(operation, target, redactor)).await?;
         let note = |expected: &mut Expectations, status: &Status| {
-            expected.refresh(status, site.name, !self.resources.is_empty(), self.force_units);
+            expected.refresh(status, target.name, !self.resources.is_empty(), self.force_units);
         };
-        let mut expectations = site.expect(operation, "expect upgrade-charm", note).await?;
-        self.set_charm(operation, site, &charm, secrets).await?;
-        site.deployer(operation, secrets).confirm_charm(site.name, &charm.url).await?;
+        let mut expectations = target.expect(operation, "expect upgrade-charm", note).await?;
+        self.set_charm(operation, target, &charm, redactor).await?;
+        target.deployer(operation, redactor)?.confirm_charm(target.name, &charm.url).await?;
         if !self.options.is_empty() {
-            let configured = site.configure(operation, &self.options, &[], secrets).await;
+            let configured = target.configure(operation, &self.options, &[], redactor).await;
             let refreshed = |failure: Failure| failure.noting(format!("It now runs {}", charm.url));
             expectations.extend(configured.map_err(refreshed)?);
         }
-        site.await_ready(operation, Units::AtLeast(0), &expectations, &self.wait, secrets).await?;
+        target
+            .await_ready(operation, Units::AtLeast(0), &expectations, &self.wait, redactor)
+            .await?;
         Ok(outcome::Result::RefreshApplication(RefreshApplicationResult {
-            application: site.name.to_owned(),
-            charm: site.charm(&*site.status(operation).await?),
+            application: target.name.to_owned(),
+            charm: target.charm(&*target.status(operation).await?),
             previous_url,
         }))
     }
 }
 
-impl Refresh {
-    /// Gives the old charm's URL and the new charm, the same after a crash as before.
+impl RefreshApplication {
+    /// Gives the old charm's URL and the new charm.
     async fn add_charm(
         &self,
         operation: &Operation,
-        site: &Site<'_>,
-        secrets: &Secrets,
+        target: &ApplicationRef<'_>,
+        redactor: &Redactor,
     ) -> Result<(String, AddedCharm), Failure> {
-        if let Step::Done(charms) = operation.step(ADD_CHARM) {
-            return Ok(charms);
-        }
-        let (model, deployer) = (&site.model, site.deployer(operation, secrets));
+        let (model, deployer) = (&target.model, target.deployer(operation, redactor)?);
         let current = match self.successor {
-            Successor::Local { .. } => persist(operation, || model.charm_of(site.name)).await?,
-            _ => persist(operation, || model.downloaded_charm_of(site.name)).await?,
+            Successor::Local { .. } => operation.retry_read(|| model.charm_of(target.name)).await?,
+            _ => operation.retry_read(|| model.downloaded_charm_of(target.name)).await?,
         };
         let previous_url = current.url.clone();
         let successor = match &self.successor {
             Successor::Local { name, artifact, base } => {
                 current.replaced_by_upload(deployer.upload(name, artifact, base).await?)
             }
-            Successor::Charmhub { channel, revision } => {
-                let add = || {
-                    operation.shield(model.add_successor(&current, channel.as_deref(), *revision))
-                };
-                persist(operation, add)
-                    .await
-                    .map_err(|error| deployer.failure("find the new charm", error))?
-            }
+            Successor::Charmhub { channel, revision } => operation
+                .retry_write(|| model.add_successor(&current, channel.as_deref(), *revision))
+                .await
+                .map_err(|error| deployer.failure("find the new charm", error))?,
             Successor::Same => current,
         };
-        self.check_options(operation, site, &successor).await?;
-        let charms = (previous_url, successor);
-        operation.commit(Update::new().done(ADD_CHARM, &charms)).await;
-        Ok(charms)
+        self.check_options(operation, target, &successor).await?;
+        Ok((previous_url, successor))
     }
 
     /// The options are set after the charm, and one that it refuses must come to light before.
     async fn check_options(
         &self,
         operation: &Operation,
-        site: &Site<'_>,
+        target: &ApplicationRef<'_>,
         charm: &AddedCharm,
     ) -> Result<(), Failure> {
         if self.options.is_empty() {
             return Ok(());
         }
-        let declared = persist(operation, || site.model.charm_options(&charm.url)).await?;
+        let declared = operation.retry_read(|| target.model.charm_options(&charm.url)).await?;
         // Juju may not know them until it has downloaded the charm.
         if declared.is_empty() {
             return Ok(());
@@ -202,19 +198,19 @@ impl Refresh {
     async fn set_charm(
         &self,
         operation: &Operation,
-        site: &Site<'_>,
+        target: &ApplicationRef<'_>,
         charm: &AddedCharm,
-        secrets: &Secrets,
+        redactor: &Redactor,
     ) -> Result<(), Failure> {
         let refresh = juju::Refresh {
-            application: site.name,
+            application: target.name,
             charm,
-            resources: &self.resources.read(site.artifacts).await?,
+            resources: &self.resources.read(&target.context.artifacts).await?,
             keeps_resources: matches!(self.successor, Successor::Same),
             storage: &BTreeMap::new(),
             force_units: self.force_units,
         };
-        let doing = format!("refreshing {} to {}", site.name, charm.url);
-        site.apply(operation, &doing, secrets, || site.model.refresh(&refresh)).await
+        let doing = format!("refreshing {} to {}", target.name, charm.url);
+        target.apply(operation, &doing, redactor, || target.model.refresh(&refresh)).await
     }
 }

@@ -5,18 +5,19 @@ use juju::status::Status;
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
-use super::{Change, Site};
+use super::{ApplicationRef, Change};
+use crate::engine::{Operation, Update};
 use crate::failure::Failure;
-use crate::operations::{Operation, Step, Update};
+use crate::inventory::workloads::Units;
 use crate::proto::{ResolveUnitsResult, outcome};
-use crate::workflows::persistence::reconcile;
-use crate::workflows::readiness::{Expectations, QUIET_LIMIT, Units, WaitSettings};
-use crate::workflows::redaction::Secrets;
+use crate::readiness;
+use crate::readiness::{Expectations, QUIET_LIMIT, WaitSettings};
+use crate::redaction::Redactor;
 
 const FIND_ERRORS: &str = "find errors";
 
 #[derive(Serialize, Deserialize)]
-pub struct Resolve {
+pub struct ResolveUnits {
     /// None means all that are in error.
     pub units: Vec<String>,
     pub skip_hook: bool,
@@ -26,16 +27,17 @@ pub struct Resolve {
 /// A unit and its message, which names the hook.
 type HookError = (String, String);
 
-impl Change for Resolve {
+impl Change for ResolveUnits {
     const KIND: &'static str = "ResolveUnits";
     /// The lock's holder is often an operation that waits for this very hook.
     const HOLDS_LOCK: bool = false;
     type Request = Self;
 
-    async fn plan(site: &Site<'_>, request: Self) -> Result<Self, Failure> {
-        let status = site.require().await?;
-        site.require_units(&status, &request.units)?;
-        let failed: Vec<_> = errors(&status, site.name).into_iter().map(|(unit, _)| unit).collect();
+    async fn plan(target: &ApplicationRef<'_>, request: Self) -> Result<Self, Failure> {
+        let status = target.require().await?;
+        target.require_units(&status, &request.units)?;
+        let failed: Vec<_> =
+            errors(&status, target.name).into_iter().map(|(unit, _)| unit).collect();
         if let Some(unit) = request.units.iter().find(|unit| !failed.contains(unit)) {
             let problem = format!("{unit} is not in error (these are: {})", listing(failed));
             return Err(Failure::invalid_field("units", problem));
@@ -46,53 +48,52 @@ impl Change for Resolve {
     async fn run(
         &self,
         operation: &Operation,
-        site: &Site<'_>,
+        target: &ApplicationRef<'_>,
     ) -> Result<outcome::Result, Failure> {
-        let found = self.find_errors(operation, site).await?;
-        let before = site.status(operation).await?;
+        let found = operation.remember(FIND_ERRORS, self.find_errors(operation, target)).await?;
+        let before = target.status(operation).await?;
         for error @ (unit, _) in &found {
             // A second try must not skip the next hook that fails.
             let look = || async {
-                Ok((!errors(&*site.model.status().await?, site.name).contains(error)).then_some(()))
+                Ok((!errors(&*target.model.status().await?, target.name).contains(error))
+                    .then_some(()))
             };
-            let act = || site.model.resolve_unit(unit, !self.skip_hook);
+            let act = || target.model.resolve_unit(unit, !self.skip_hook);
             let doing = format!("resolving {unit}");
             operation.commit(Update::new().headline(&doing)).await;
-            let resolved = reconcile(operation, &doing, look, act).await;
+            let resolved = operation.reconcile(&doing, look, act).await;
             resolved.map_err(|error| Failure::from(error).within(&format!("{doing}: ")))?;
         }
         if !self.wait.skip {
-            await_agents(operation, site, &found, &before).await?;
+            await_agents(operation, target, &found, &before).await?;
         }
         // An application that was being removed goes, and will never be ready.
-        let status = site.status(operation).await?;
-        if status.applications.get(site.name).is_some_and(|it| it.is_alive()) {
-            site.await_ready(
-                operation,
-                Units::AtLeast(0),
-                &Expectations::default(),
-                &self.wait,
-                Secrets::NONE,
-            )
-            .await?;
+        let status = target.status(operation).await?;
+        if status.applications.get(target.name).is_some_and(|it| it.is_alive()) {
+            target
+                .await_ready(
+                    operation,
+                    Units::AtLeast(0),
+                    &Expectations::default(),
+                    &self.wait,
+                    Redactor::NONE,
+                )
+                .await?;
         }
         let units = found.into_iter().map(|(unit, _)| unit).collect();
         Ok(outcome::Result::ResolveUnits(ResolveUnitsResult { units }))
     }
 }
 
-impl Resolve {
+impl ResolveUnits {
     async fn find_errors(
         &self,
         operation: &Operation,
-        site: &Site<'_>,
+        target: &ApplicationRef<'_>,
     ) -> Result<Vec<HookError>, Failure> {
-        if let Step::Done(found) = operation.step(FIND_ERRORS) {
-            return Ok(found);
-        }
-        let mut found = errors(&*site.status(operation).await?, site.name);
+        let mut found = errors(&*target.status(operation).await?, target.name);
         found.retain(|(unit, _)| self.units.is_empty() || self.units.contains(unit));
-        operation.commit(Update::new().done(FIND_ERRORS, &found)).await;
+
         Ok(found)
     }
 }
@@ -100,7 +101,7 @@ impl Resolve {
 /// Until an agent has heard of its resolution, the old error would pass for a new one.
 async fn await_agents(
     operation: &Operation,
-    site: &Site<'_>,
+    target: &ApplicationRef<'_>,
     resolved: &[HookError],
     before: &Status,
 ) -> Result<(), Failure> {
@@ -116,9 +117,9 @@ async fn await_agents(
             unaware => Err(format!("{} to hear of the resolution", listing(unaware))),
         }
     };
-    let deployer = site.deployer(operation, Secrets::NONE);
+    let heard = readiness::until(operation, &target.model, have_heard);
     // After a crash, the error that was read may be the new one already.
-    timeout(QUIET_LIMIT, deployer.wait(have_heard)).await.unwrap_or(Ok(()))
+    Ok(timeout(QUIET_LIMIT, heard).await.unwrap_or(Ok(()))?)
 }
 
 fn errors(status: &Status, application: &str) -> Vec<HookError> {

@@ -9,20 +9,21 @@ use juju::UnitRemoval;
 use juju::status::Status;
 use serde::{Deserialize, Serialize};
 
-use super::site::check_placement;
-use super::{Change, Site};
+use super::reference::check_placement;
+use super::{ApplicationRef, Change};
+use crate::engine::{Operation, Update};
 use crate::failure::{Failure, Reason};
-use crate::operations::{Operation, Step, Update};
+use crate::inventory::workloads::Units;
 use crate::proto::{ScalingResult, outcome};
-use crate::workflows::readiness::{Expectations, Units, WaitSettings};
-use crate::workflows::redaction::Secrets;
-use crate::workflows::resolving::{Resolution, is_surplus, while_resolving};
+use crate::readiness::resolving::{Resolution, is_surplus, while_resolving};
+use crate::readiness::{Expectations, WaitSettings};
+use crate::redaction::Redactor;
 
 const TAKE_CENSUS: &str = "take census";
 const ADD_UNITS: &str = "add units";
 
 #[derive(Serialize, Deserialize)]
-pub struct Scale {
+pub struct ScaleApplication {
     pub count: u32,
     pub removal: UnitRemoval,
     pub wait: WaitSettings,
@@ -42,7 +43,7 @@ pub struct RemoveUnits {
     pub wait: WaitSettings,
 }
 
-impl Change for Scale {
+impl Change for ScaleApplication {
     const KIND: &'static str = "ScaleApplication";
     type Request = Self;
 
@@ -50,8 +51,9 @@ impl Change for Scale {
         request.removal.force
     }
 
-    async fn plan(site: &Site<'_>, request: Self) -> Result<Self, Failure> {
-        if require_principal(site).await?.model.is_kubernetes() && request.removal.destroy_storage {
+    async fn plan(target: &ApplicationRef<'_>, request: Self) -> Result<Self, Failure> {
+        if require_principal(target).await?.model.is_kubernetes() && request.removal.destroy_storage
+        {
             let problem = "Juju keeps the storage of a Kubernetes application that scales down";
             return Err(Failure::invalid_field("destroy_storage", problem));
         }
@@ -61,29 +63,30 @@ impl Change for Scale {
     async fn run(
         &self,
         operation: &Operation,
-        site: &Site<'_>,
+        target: &ApplicationRef<'_>,
     ) -> Result<outcome::Result, Failure> {
         let Self { count, removal, ref wait } = *self;
-        let before = Census::take(operation, site).await?;
+        let before = Census::take(operation, target).await?;
         let expectations =
-            expect(operation, site, (count as usize).cmp(&before.alive.len())).await?;
+            expect(operation, target, (count as usize).cmp(&before.alive.len())).await?;
         if before.on_kubernetes {
-            let doing = format!("scaling {} to {count}", site.name);
-            let scale = || site.model.scale(site.name, count, removal.force);
-            site.apply(operation, &doing, Secrets::NONE, scale).await?;
+            let doing = format!("scaling {} to {count}", target.name);
+            let scale = || target.model.scale(target.name, count, removal.force);
+            target.apply(operation, &doing, Redactor::NONE, scale).await?;
             if removal.force && !wait.skip {
-                force_out(operation, site, count).await?;
+                force_out(operation, target, count).await?;
             }
         } else {
             let surplus = before.alive.iter().skip(count as usize);
             let stuck = before.dying.iter().filter(|_| removal.force);
-            remove(operation, site, surplus.chain(stuck).collect(), removal).await?;
+            remove(operation, target, surplus.chain(stuck).collect(), removal).await?;
             let lacking = (count as usize).saturating_sub(before.alive.len());
-            add(operation, site, lacking, &[]).await?;
+            add(operation, target, lacking, &[]).await?;
         }
-        site.await_ready(operation, Units::Exactly(count), &expectations, wait, Secrets::NONE)
+        target
+            .await_ready(operation, Units::Exactly(count), &expectations, wait, Redactor::NONE)
             .await?;
-        before.compare(operation, site).await.map(outcome::Result::ScaleApplication)
+        before.compare(operation, target).await.map(outcome::Result::ScaleApplication)
     }
 }
 
@@ -91,8 +94,8 @@ impl Change for AddUnits {
     const KIND: &'static str = "AddUnits";
     type Request = Self;
 
-    async fn plan(site: &Site<'_>, request: Self) -> Result<Self, Failure> {
-        let status = require_principal(site).await?;
+    async fn plan(target: &ApplicationRef<'_>, request: Self) -> Result<Self, Failure> {
+        let status = require_principal(target).await?;
         require_machines(&status)?;
         check_placement(&status, &request.placement, request.count)?;
         Ok(request)
@@ -101,14 +104,14 @@ impl Change for AddUnits {
     async fn run(
         &self,
         operation: &Operation,
-        site: &Site<'_>,
+        target: &ApplicationRef<'_>,
     ) -> Result<outcome::Result, Failure> {
-        let before = Census::take(operation, site).await?;
-        let expectations = expect(operation, site, Ordering::Greater).await?;
-        add(operation, site, self.count as usize, &self.placement).await?;
+        let before = Census::take(operation, target).await?;
+        let expectations = expect(operation, target, Ordering::Greater).await?;
+        add(operation, target, self.count as usize, &self.placement).await?;
         let units = Units::AtLeast(before.alive.len() as u32 + self.count);
-        site.await_ready(operation, units, &expectations, &self.wait, Secrets::NONE).await?;
-        before.compare(operation, site).await.map(outcome::Result::AddUnits)
+        target.await_ready(operation, units, &expectations, &self.wait, Redactor::NONE).await?;
+        before.compare(operation, target).await.map(outcome::Result::AddUnits)
     }
 }
 
@@ -120,25 +123,25 @@ impl Change for RemoveUnits {
         request.removal.force
     }
 
-    async fn plan(site: &Site<'_>, request: Self) -> Result<Self, Failure> {
-        let status = require_principal(site).await?;
+    async fn plan(target: &ApplicationRef<'_>, request: Self) -> Result<Self, Failure> {
+        let status = require_principal(target).await?;
         require_machines(&status)?;
-        site.require_units(&status, &request.units)?;
+        target.require_units(&status, &request.units)?;
         Ok(request)
     }
 
     async fn run(
         &self,
         operation: &Operation,
-        site: &Site<'_>,
+        target: &ApplicationRef<'_>,
     ) -> Result<outcome::Result, Failure> {
-        let before = Census::take(operation, site).await?;
-        let expectations = expect(operation, site, Ordering::Less).await?;
-        remove(operation, site, self.units.iter().collect(), self.removal).await?;
+        let before = Census::take(operation, target).await?;
+        let expectations = expect(operation, target, Ordering::Less).await?;
+        remove(operation, target, self.units.iter().collect(), self.removal).await?;
         let staying = before.alive.iter().filter(|unit| !self.units.contains(unit));
         let units = Units::Exactly(staying.count() as u32);
-        site.await_ready(operation, units, &expectations, &self.wait, Secrets::NONE).await?;
-        before.compare(operation, site).await.map(outcome::Result::RemoveUnits)
+        target.await_ready(operation, units, &expectations, &self.wait, Redactor::NONE).await?;
+        before.compare(operation, target).await.map(outcome::Result::RemoveUnits)
     }
 }
 
@@ -152,25 +155,24 @@ struct Census {
 }
 
 impl Census {
-    async fn take(operation: &Operation, site: &Site<'_>) -> Result<Self, Failure> {
-        if let Step::Done(census) = operation.step(TAKE_CENSUS) {
-            return Ok(census);
-        }
-        let status = site.status(operation).await?;
+    async fn take(operation: &Operation, target: &ApplicationRef<'_>) -> Result<Self, Failure> {
+        operation.remember(TAKE_CENSUS, Self::read(operation, target)).await
+    }
+
+    async fn read(operation: &Operation, target: &ApplicationRef<'_>) -> Result<Self, Failure> {
+        let status = target.status(operation).await?;
         let units = |alive| {
-            let units = status.units_of(site.name).into_iter();
+            let units = status.units_of(target.name).into_iter();
             units
                 .filter(|(_, unit)| unit.is_alive() == alive)
                 .map(|(name, _)| name.to_owned())
                 .collect()
         };
-        let census = Self {
+        Ok(Self {
             on_kubernetes: status.model.is_kubernetes(),
             alive: units(true),
             dying: units(false),
-        };
-        operation.commit(Update::new().done(TAKE_CENSUS, &census)).await;
-        Ok(census)
+        })
     }
 
     fn all(&self) -> impl Iterator<Item = &String> {
@@ -185,11 +187,11 @@ impl Census {
     async fn compare(
         &self,
         operation: &Operation,
-        site: &Site<'_>,
+        target: &ApplicationRef<'_>,
     ) -> Result<ScalingResult, Failure> {
-        let units = site.units(&*site.status(operation).await?);
+        let units = target.units(&*target.status(operation).await?);
         Ok(ScalingResult {
-            application: site.name.to_owned(),
+            application: target.name.to_owned(),
             added: self.newcomers(units.clone()),
             removed: self.all().filter(|unit| !units.contains(unit)).cloned().collect(),
             units,
@@ -200,62 +202,71 @@ impl Census {
 /// `direction` is how the new count compares with the old.
 async fn expect(
     operation: &Operation,
-    site: &Site<'_>,
+    target: &ApplicationRef<'_>,
     direction: Ordering,
 ) -> Result<Expectations, Failure> {
     let note = |expected: &mut Expectations, status: &Status| {
         if direction.is_ne() {
-            expected.scaling(status, site.name, direction.is_gt());
+            expected.scaling(status, target.name, direction.is_gt());
         }
     };
-    site.expect(operation, "expect relation hooks", note).await
+    target.expect(operation, "expect relation hooks", note).await
 }
 
 /// On Kubernetes, Juju ignores `force` for a unit whose hook fails as it leaves.
-async fn force_out(operation: &Operation, site: &Site<'_>, count: u32) -> Result<(), Failure> {
-    let have_left = |status: &Status| match site.units(status).len() {
+async fn force_out(
+    operation: &Operation,
+    target: &ApplicationRef<'_>,
+    count: u32,
+) -> Result<(), Failure> {
+    let have_left = |status: &Status| match target.units(status).len() {
         present if present <= count as usize => Ok(()),
-        present => Err(format!("{} of the units of {} to go", present - count as usize, site.name)),
+        present => {
+            Err(format!("{} of the units of {} to go", present - count as usize, target.name))
+        }
     };
-    let deployer = site.deployer(operation, Secrets::NONE);
+    let deployer = target.deployer(operation, Redactor::NONE)?;
     let choose =
-        |_, unit: String| ready(is_surplus(&unit, site.name, count).then_some(Resolution::Skip));
-    while_resolving(operation, &site.model, choose, deployer.wait(have_left)).await
+        |_, unit: String| ready(is_surplus(&unit, target.name, count).then_some(Resolution::Skip));
+    while_resolving(operation, &target.model, choose, deployer.wait(have_left)).await
 }
 
 async fn add(
     operation: &Operation,
-    site: &Site<'_>,
+    target: &ApplicationRef<'_>,
     count: usize,
     placement: &[UnitPlacement],
 ) -> Result<(), Failure> {
     if count > 0 && !operation.has_begun(ADD_UNITS) {
-        operation.commit(Update::new().headline(format!("adding units to {}", site.name))).await;
+        operation.commit(Update::new().headline(format!("adding units to {}", target.name))).await;
     }
-    site.deployer(operation, Secrets::NONE).add_units(ADD_UNITS, site.name, count, placement).await
+    target
+        .deployer(operation, Redactor::NONE)?
+        .add_units(ADD_UNITS, target.name, count, placement)
+        .await
 }
 
 async fn remove(
     operation: &Operation,
-    site: &Site<'_>,
+    target: &ApplicationRef<'_>,
     units: Vec<&String>,
     removal: UnitRemoval,
 ) -> Result<(), Failure> {
     for unit in units {
         operation.commit(Update::new().headline(format!("removing {unit}"))).await;
-        site.deployer(operation, Secrets::NONE).remove_unit(site.name, unit, removal).await?;
+        target.deployer(operation, Redactor::NONE)?.remove_unit(target.name, unit, removal).await?;
     }
     Ok(())
 }
 
-async fn require_principal(site: &Site<'_>) -> Result<Arc<Status>, Failure> {
-    let status = site.require().await?;
-    if let Some(application) = status.applications.get(site.name)
+async fn require_principal(target: &ApplicationRef<'_>) -> Result<Arc<Status>, Failure> {
+    let status = target.require().await?;
+    if let Some(application) = status.applications.get(target.name)
         && application.units.is_empty()
-        && site.model.charm_metadata(&application.charm).await?.subordinate
+        && target.model.charm_metadata(&application.charm).await?.subordinate
     {
         let problem =
-            format!("{} is a subordinate, whose units follow those of its principals", site.name);
+            format!("{} is a subordinate, whose units follow those of its principals", target.name);
         return Err(Failure::invalid_field("application", problem));
     }
     Ok(status)

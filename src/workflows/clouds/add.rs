@@ -6,16 +6,16 @@ use formats::listing;
 use juju::{Cloud, Region};
 use serde::{Deserialize, Serialize};
 
-use super::{Clouds, view};
+use super::view;
+use crate::engine::{Claim, Operation, Planned, Update, Workflow};
 use crate::failure::{Failure, Reason};
-use crate::operations::{Claim, Operation, Planned, Update, Workflow};
 use crate::proto::{AddCloudResult, Outcome, outcome};
-use crate::workflows::persistence::{persist, reconcile};
-use crate::workflows::redaction::Secrets;
+use crate::redaction::Redactor;
+use crate::workflows::Context;
 
 const ADD: &str = "add cloud";
 
-pub struct AddCloud(pub(super) Clouds);
+pub struct AddCloud;
 
 #[derive(Serialize, Deserialize)]
 pub struct AddRequest {
@@ -25,20 +25,24 @@ pub struct AddRequest {
     pub force: bool,
 }
 
-impl Workflow for AddCloud {
+impl Workflow<Context> for AddCloud {
     const KIND: &'static str = "AddCloud";
     type Request = AddRequest;
     type Plan = AddRequest;
 
-    fn claim(&self, request: &AddRequest) -> Result<Claim, Failure> {
-        let locks = vec![self.0.lock(&request.controller, &request.name)?];
-        Ok(Claim { target: request.name.clone(), locks, takes_over: false })
+    fn claim(context: &Context, request: &AddRequest) -> Result<Claim, Failure> {
+        let lock = super::lock(context, &request.controller, &request.name)?;
+        Ok(Claim::on(&request.name).locking(lock))
     }
 
-    async fn plan(&self, _: &str, request: AddRequest) -> Result<Planned<AddRequest>, Failure> {
-        let controller = &self.0.controllers.get(&request.controller)?;
+    async fn plan(
+        context: &Context,
+        _: &str,
+        request: AddRequest,
+    ) -> Result<Planned<AddRequest>, Failure> {
+        let controller = &context.controllers.get(&request.controller)?;
         let name = &request.name;
-        if self.0.clusters.cloud_on(controller, name).await?.is_some() {
+        if context.clusters.cloud_on(controller, name).await?.is_some() {
             let message = format!("cloud {name} stands for a cluster; choose another name");
             return Err(Reason::CloudExists.because(message).in_field("name"));
         }
@@ -48,22 +52,26 @@ impl Workflow for AddCloud {
         Ok(AddRequest { controller: controller.name().to_owned(), ..request }.into())
     }
 
-    async fn run(&self, operation: &Operation, plan: &AddRequest) -> Result<Outcome, Failure> {
+    async fn run(
+        context: &Context,
+        operation: &Operation,
+        plan: &AddRequest,
+    ) -> Result<Outcome, Failure> {
         let AddRequest { name, cloud, force, .. } = plan;
-        let controller = &self.0.controllers.get(&plan.controller)?;
-        let read = || persist(operation, || controller.cloud(name));
+        let controller = &context.controllers.get(&plan.controller)?;
+        let read = || operation.retry_read(|| controller.cloud(name));
         let begun = operation.has_begun(ADD);
         // Juju 4 refuses a duplicate with no code to know it by, so only a look can tell.
         let added = if begun || read().await?.is_none() {
             operation.commit(Update::new().headline(format!("adding cloud {name}"))).await;
             let look = || async { Ok(controller.cloud(name).await?.map(drop)) };
             let add = || controller.add_cloud(name, cloud, *force);
-            reconcile(operation, ADD, look, add).await.map(|()| true)
+            operation.reconcile(ADD, look, add).await.map(|()| true)
         } else {
             Ok(false)
         };
         let Some(found) = read().await? else {
-            added.map_err(|error| Secrets::among(cloud.config.values()).scrub_error(error))?;
+            added.map_err(|error| Redactor::among(cloud.config.values()).scrub_error(error))?;
             let message = format!("someone removed cloud {name} as it was being added; try again");
             return Err(Reason::OperationConflict.because(message));
         };

@@ -5,17 +5,18 @@ use juju::{Controller, Credential};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Clouds, credential_names, find};
+use super::{credential_names, find};
+use crate::engine::{Claim, Operation, Planned, Update, Workflow, part_of};
 use crate::failure::{Failure, Reason};
-use crate::operations::{Claim, Operation, Planned, Update, Workflow, part_of};
-use crate::proto::{self, AddCredentialResult, Outcome, RemoveCredentialResult, outcome};
-use crate::workflows::confirmation::{confirm, unless, until_gone};
-use crate::workflows::persistence::{persist, reconcile};
-use crate::workflows::redaction::Secrets;
+use crate::proto;
+use crate::proto::{AddCredentialResult, Outcome, RemoveCredentialResult, outcome};
+use crate::readiness::confirmation::{confirm, unless, until_gone};
+use crate::redaction::Redactor;
+use crate::workflows::Context;
 
-pub struct AddCredential(pub(super) Clouds);
+pub struct AddCredential;
 
-pub struct RemoveCredential(pub(super) Clouds);
+pub struct RemoveCredential;
 
 #[derive(Serialize, Deserialize)]
 pub struct CredentialName {
@@ -41,38 +42,46 @@ pub struct AddPlan {
     credential: Credential,
 }
 
-impl Workflow for AddCredential {
+impl Workflow<Context> for AddCredential {
     const KIND: &'static str = "AddCredential";
     type Request = NewCredential;
     type Plan = AddPlan;
 
-    fn claim(&self, request: &NewCredential) -> Result<Claim, Failure> {
-        self.0.claim(&request.target)
+    fn claim(context: &Context, request: &NewCredential) -> Result<Claim, Failure> {
+        claim(context, &request.target)
     }
 
-    async fn plan(&self, _: &str, request: NewCredential) -> Result<Planned<AddPlan>, Failure> {
+    async fn plan(
+        context: &Context,
+        _: &str,
+        request: NewCredential,
+    ) -> Result<Planned<AddPlan>, Failure> {
         let NewCredential { target, credential } = request;
-        let controller = &self.0.controllers.get(&target.controller)?;
+        let controller = &context.controllers.get(&target.controller)?;
         let taken = find(controller, &target.cloud, "cloud").await?.auth_types;
         if !taken.contains(&credential.auth_type) {
             let problem = format!("cloud {} takes only: {}", target.cloud, listing(taken));
             return Err(Failure::invalid_field("auth_type", problem));
         }
-        Ok(AddPlan { located: self.0.locate(target).await?, credential }.into())
+        Ok(AddPlan { located: locate(context, target).await?, credential }.into())
     }
 
-    async fn run(&self, operation: &Operation, plan: &AddPlan) -> Result<Outcome, Failure> {
+    async fn run(
+        context: &Context,
+        operation: &Operation,
+        plan: &AddPlan,
+    ) -> Result<Outcome, Failure> {
         let CredentialName { controller, cloud, name } = &plan.located.target;
-        let controller = &self.0.controllers.get(controller)?;
+        let controller = &context.controllers.get(controller)?;
         let tag = Credential::tag(cloud, controller.user(), name);
         let values = Value::from_iter(plan.credential.attributes.values().cloned());
-        let secrets = Secrets::among([&values]);
+        let redactor = Redactor::among([&values]);
         // Putting is safe to repeat, and so needs no journal.
         let put = || async {
             let put = operation.shield(controller.put_credential(&tag, &plan.credential)).await;
-            put.map_err(|error| secrets.scrub_error(error))
+            put.map_err(|error| redactor.scrub_error(error))
         };
-        persist(operation, put).await?;
+        operation.retry_read(put).await?;
         let missing = || async {
             Ok(unless(
                 credential_names(controller, cloud).await?.contains(name),
@@ -86,23 +95,31 @@ impl Workflow for AddCredential {
     }
 }
 
-impl Workflow for RemoveCredential {
+impl Workflow<Context> for RemoveCredential {
     const KIND: &'static str = "RemoveCredential";
     type Request = CredentialName;
     type Plan = Located;
 
-    fn claim(&self, target: &CredentialName) -> Result<Claim, Failure> {
-        self.0.claim(target)
+    fn claim(context: &Context, target: &CredentialName) -> Result<Claim, Failure> {
+        claim(context, target)
     }
 
-    async fn plan(&self, _: &str, target: CredentialName) -> Result<Planned<Located>, Failure> {
-        Ok(self.0.locate(target).await?.into())
+    async fn plan(
+        context: &Context,
+        _: &str,
+        target: CredentialName,
+    ) -> Result<Planned<Located>, Failure> {
+        Ok(locate(context, target).await?.into())
     }
 
-    async fn run(&self, operation: &Operation, plan: &Located) -> Result<Outcome, Failure> {
+    async fn run(
+        context: &Context,
+        operation: &Operation,
+        plan: &Located,
+    ) -> Result<Outcome, Failure> {
         let Located { target: CredentialName { controller, cloud, name }, existed } = plan;
         if *existed {
-            let controller = &self.0.controllers.get(controller)?;
+            let controller = &context.controllers.get(controller)?;
             revoke(operation, controller, cloud, name).await?;
             let is_listed =
                 || async { Ok(credential_names(controller, cloud).await?.contains(name)) };
@@ -114,47 +131,48 @@ impl Workflow for RemoveCredential {
     }
 }
 
-impl Clouds {
-    pub async fn credential(&self, of: CredentialName) -> Result<proto::CloudCredential, Failure> {
-        let CredentialName { controller, cloud, name } = of;
-        let controller = &self.controllers.get(&controller)?;
-        find(controller, &cloud, "cloud").await?;
-        // Refuses the cloud of a cluster that the caller may not use.
-        self.clusters.cloud_on(controller, &cloud).await?;
-        let known = credential_names(controller, &cloud).await?;
-        if !known.contains(&name) {
-            let (user, known) = (controller.user(), listing(known));
-            let message =
-                format!("{user} has no credential {name:?} for cloud {cloud} (there are: {known})");
-            return Err(Reason::CredentialNotFound.because(message).in_field("name"));
-        }
-        let (Credential { auth_type, attributes }, redacted) =
-            controller.redacted_credential(&cloud, &name).await?;
-        Ok(proto::CloudCredential { cloud, name, auth_type, attributes, redacted })
+pub async fn credential(
+    context: &Context,
+    of: CredentialName,
+) -> Result<proto::CloudCredential, Failure> {
+    let CredentialName { controller, cloud, name } = of;
+    let controller = &context.controllers.get(&controller)?;
+    find(controller, &cloud, "cloud").await?;
+    // Refuses the cloud of a cluster that the caller may not use.
+    context.clusters.cloud_on(controller, &cloud).await?;
+    let known = credential_names(controller, &cloud).await?;
+    if !known.contains(&name) {
+        let (user, known) = (controller.user(), listing(known));
+        let message =
+            format!("{user} has no credential {name:?} for cloud {cloud} (there are: {known})");
+        return Err(Reason::CredentialNotFound.because(message).in_field("name"));
     }
+    let (Credential { auth_type, attributes }, redacted) =
+        controller.redacted_credential(&cloud, &name).await?;
+    Ok(proto::CloudCredential { cloud, name, auth_type, attributes, redacted })
+}
 
-    fn claim(&self, target: &CredentialName) -> Result<Claim, Failure> {
-        let CredentialName { controller, cloud, name } = target;
-        let lock = part_of(&self.lock(controller, cloud)?, &format!("credential {name}"));
-        Ok(Claim { target: format!("{cloud}/{name}"), locks: vec![lock], takes_over: false })
-    }
+fn claim(context: &Context, target: &CredentialName) -> Result<Claim, Failure> {
+    let CredentialName { controller, cloud, name } = target;
+    let lock = part_of(&super::lock(context, controller, cloud)?, &format!("credential {name}"));
+    Ok(Claim::on(format!("{cloud}/{name}")).locking(lock))
+}
 
-    /// Looks for a credential that is to be changed, and refuses one that a cluster keeps.
-    async fn locate(&self, target: CredentialName) -> Result<Located, Failure> {
-        let controller = &self.controllers.get(&target.controller)?;
-        let CredentialName { cloud, name, .. } = &target;
-        if self.clusters.cloud_on(controller, cloud).await?.is_some_and(|it| it.credential == *name)
-        {
-            let message = format!(
-                "credential {name} belongs to cluster {cloud}; add that again to renew it, or remove it"
-            );
-            return Err(Reason::CloudInUse.because(message).in_field("name"));
-        }
-        let existed = controller.cloud(cloud).await?.is_some()
-            && credential_names(controller, cloud).await?.contains(name);
-        let target = CredentialName { controller: controller.name().to_owned(), ..target };
-        Ok(Located { target, existed })
+/// Looks for a credential that is to be changed, and refuses one that a cluster keeps.
+async fn locate(context: &Context, target: CredentialName) -> Result<Located, Failure> {
+    let controller = &context.controllers.get(&target.controller)?;
+    let CredentialName { cloud, name, .. } = &target;
+    if context.clusters.cloud_on(controller, cloud).await?.is_some_and(|it| it.credential == *name)
+    {
+        let message = format!(
+            "credential {name} belongs to cluster {cloud}; add that again to renew it, or remove it"
+        );
+        return Err(Reason::CloudInUse.because(message).in_field("name"));
     }
+    let existed = controller.cloud(cloud).await?.is_some()
+        && credential_names(controller, cloud).await?.contains(name);
+    let target = CredentialName { controller: controller.name().to_owned(), ..target };
+    Ok(Located { target, existed })
 }
 
 pub(super) async fn revoke(
@@ -168,6 +186,7 @@ pub(super) async fn revoke(
     let gone = || async {
         Ok(credential_names(controller, cloud).await?.iter().all(|it| it != name).then_some(()))
     };
-    reconcile(operation, &format!("revoke {name}"), gone, || controller.revoke_credential(&tag))
+    operation
+        .reconcile(&format!("revoke {name}"), gone, || controller.revoke_credential(&tag))
         .await
 }

@@ -4,93 +4,46 @@ mod add;
 mod credentials;
 mod remove;
 
-use std::sync::Arc;
-
 use formats::listing;
-use juju::Controller;
-pub use juju::{Cloud, Credential, Region};
+use juju::{Cloud, Controller, Credential, Region};
 
-use self::add::AddCloud;
-pub use self::add::AddRequest;
-use self::credentials::{AddCredential, RemoveCredential};
-pub use self::credentials::{CredentialName, NewCredential};
-pub use self::remove::CloudName;
-use self::remove::RemoveCloud;
-use super::clusters::Clusters;
-use super::controllers::Controllers;
+pub use self::add::{AddCloud, AddRequest};
+pub use self::credentials::{
+    AddCredential, CredentialName, NewCredential, RemoveCredential, credential,
+};
+pub use self::remove::{CloudName, RemoveCloud};
+use super::Context;
 use crate::failure::{Failure, Reason};
-use crate::operations::AnyWorkflow;
 use crate::proto;
 
-#[derive(Clone)]
-pub struct Clouds {
-    controllers: Arc<Controllers>,
-    clusters: Arc<Clusters>,
+pub async fn get(context: &Context, wanted: CloudName) -> Result<proto::GetCloudResponse, Failure> {
+    let controller = &context.controllers.get(&wanted.controller)?;
+    let cloud = find(controller, &wanted.name, "name").await?;
+    let is_cluster = context.clusters.cloud_on(controller, &wanted.name).await?.is_some();
+    let credentials = credential_names(controller, &wanted.name).await?;
+    Ok(proto::GetCloudResponse { cloud: Some(view(wanted.name, cloud, is_cluster)), credentials })
 }
 
-pub struct CloudWorkflows {
-    pub known: Clouds,
-    pub add: Arc<AddCloud>,
-    pub remove: Arc<RemoveCloud>,
-    pub add_credential: Arc<AddCredential>,
-    pub remove_credential: Arc<RemoveCredential>,
+/// Lists the clouds whose names come after `after`.
+pub async fn list(
+    context: &Context,
+    controller: &str,
+    after: &str,
+    limit: u32,
+) -> Result<Vec<proto::Cloud>, Failure> {
+    let controller = &context.controllers.get(controller)?;
+    let barred = context.controllers.barred_clouds(controller).await?;
+    let all = controller.clouds().await?.into_iter().filter(|(name, _)| !barred.contains(name));
+    let mut listed = Vec::new();
+    for (name, cloud) in all.filter(|(name, _)| name.as_str() > after).take(limit as usize) {
+        let is_cluster = context.clusters.cloud_on(controller, &name).await?.is_some();
+        listed.push(view(name, cloud, is_cluster));
+    }
+    Ok(listed)
 }
 
-impl CloudWorkflows {
-    pub(super) fn new(controllers: Arc<Controllers>, clusters: Arc<Clusters>) -> Self {
-        let known = Clouds { controllers, clusters };
-        Self {
-            add: Arc::new(AddCloud(known.clone())),
-            remove: Arc::new(RemoveCloud(known.clone())),
-            add_credential: Arc::new(AddCredential(known.clone())),
-            remove_credential: Arc::new(RemoveCredential(known.clone())),
-            known,
-        }
-    }
-
-    pub(super) fn resumable(&self) -> Vec<Arc<dyn AnyWorkflow>> {
-        vec![
-            self.add.clone(),
-            self.remove.clone(),
-            self.add_credential.clone(),
-            self.remove_credential.clone(),
-        ]
-    }
-}
-
-impl Clouds {
-    pub async fn get(&self, wanted: CloudName) -> Result<proto::GetCloudResponse, Failure> {
-        let controller = &self.controllers.get(&wanted.controller)?;
-        let cloud = find(controller, &wanted.name, "name").await?;
-        let is_cluster = self.clusters.cloud_on(controller, &wanted.name).await?.is_some();
-        let credentials = credential_names(controller, &wanted.name).await?;
-        Ok(proto::GetCloudResponse {
-            cloud: Some(view(wanted.name, cloud, is_cluster)),
-            credentials,
-        })
-    }
-
-    /// Lists the clouds whose names come after `after`.
-    pub async fn list(
-        &self,
-        controller: &str,
-        after: &str,
-        limit: u32,
-    ) -> Result<Vec<proto::Cloud>, Failure> {
-        let controller = &self.controllers.get(controller)?;
-        let barred = self.controllers.barred_clouds(controller).await?;
-        let all = controller.clouds().await?.into_iter().filter(|(name, _)| !barred.contains(name));
-        let mut listed = Vec::new();
-        for (name, cloud) in all.filter(|(name, _)| name.as_str() > after).take(limit as usize) {
-            let is_cluster = self.clusters.cloud_on(controller, &name).await?.is_some();
-            listed.push(view(name, cloud, is_cluster));
-        }
-        Ok(listed)
-    }
-
-    fn lock(&self, controller: &str, cloud: &str) -> Result<String, Failure> {
-        Ok(format!("cloud {cloud} on controller {}", self.controllers.get(controller)?.name()))
-    }
+fn lock(context: &Context, controller: &str, cloud: &str) -> Result<String, Failure> {
+    Ok(format!("cloud {cloud} on controller {}", context.controllers.get(controller)?.name()))
 }
 
 async fn find(controller: &Controller, name: &str, field: &'static str) -> Result<Cloud, Failure> {

@@ -3,15 +3,15 @@
 use formats::listing;
 use serde::{Deserialize, Serialize};
 
+use super::credential_names;
 use super::credentials::revoke;
-use super::{Clouds, credential_names};
+use crate::engine::{Claim, Operation, Planned, Update, Workflow};
 use crate::failure::{Failure, Reason};
-use crate::operations::{Claim, Operation, Planned, Update, Workflow};
 use crate::proto::{Outcome, RemoveCloudResult, outcome};
-use crate::workflows::confirmation::until_gone;
-use crate::workflows::persistence::{persist, reconcile};
+use crate::readiness::confirmation::until_gone;
+use crate::workflows::Context;
 
-pub struct RemoveCloud(pub(super) Clouds);
+pub struct RemoveCloud;
 
 pub struct CloudName {
     pub controller: String,
@@ -25,21 +25,25 @@ pub struct Plan {
     existed: bool,
 }
 
-impl Workflow for RemoveCloud {
+impl Workflow<Context> for RemoveCloud {
     const KIND: &'static str = "RemoveCloud";
     type Request = CloudName;
     type Plan = Plan;
 
-    fn claim(&self, request: &CloudName) -> Result<Claim, Failure> {
-        let locks = vec![self.0.lock(&request.controller, &request.name)?];
-        Ok(Claim { target: request.name.clone(), locks, takes_over: false })
+    fn claim(context: &Context, request: &CloudName) -> Result<Claim, Failure> {
+        let lock = super::lock(context, &request.controller, &request.name)?;
+        Ok(Claim::on(&request.name).locking(lock))
     }
 
-    async fn plan(&self, _: &str, request: CloudName) -> Result<Planned<Plan>, Failure> {
-        let controller = &self.0.controllers.get(&request.controller)?;
+    async fn plan(
+        context: &Context,
+        _: &str,
+        request: CloudName,
+    ) -> Result<Planned<Plan>, Failure> {
+        let controller = &context.controllers.get(&request.controller)?;
         let name = request.name;
         let in_use = |why: &str| Reason::CloudInUse.because(format!("cloud {name} {why}"));
-        if self.0.clusters.cloud_on(controller, &name).await?.is_some() {
+        if context.clusters.cloud_on(controller, &name).await?.is_some() {
             return Err(in_use("stands for a cluster; remove the cluster instead"));
         }
         let cloud = controller.cloud(&name).await?;
@@ -53,19 +57,25 @@ impl Workflow for RemoveCloud {
         Ok(Plan { controller: controller.name().to_owned(), name, existed: cloud.is_some() }.into())
     }
 
-    async fn run(&self, operation: &Operation, plan: &Plan) -> Result<Outcome, Failure> {
+    async fn run(
+        context: &Context,
+        operation: &Operation,
+        plan: &Plan,
+    ) -> Result<Outcome, Failure> {
         let Plan { name, existed, .. } = plan;
-        let controller = &self.0.controllers.get(&plan.controller)?;
+        let controller = &context.controllers.get(&plan.controller)?;
         let gone = || async { Ok(controller.cloud(name).await?.is_none().then_some(())) };
         // Juju 4 calls a cloud that is absent "still in use".
-        if *existed && persist(operation, gone).await?.is_none() {
-            if persist(operation, || controller.credentials_hold_clouds()).await? {
-                for credential in persist(operation, || credential_names(controller, name)).await? {
+        if *existed && operation.retry_read(gone).await?.is_none() {
+            if operation.retry_read(|| controller.credentials_hold_clouds()).await? {
+                for credential in
+                    operation.retry_read(|| credential_names(controller, name)).await?
+                {
                     revoke(operation, controller, name, &credential).await?;
                 }
             }
             operation.commit(Update::new().headline(format!("removing cloud {name}"))).await;
-            reconcile(operation, "remove cloud", gone, || controller.remove_cloud(name)).await?;
+            operation.reconcile("remove cloud", gone, || controller.remove_cloud(name)).await?;
             until_gone(operation, &format!("cloud {name}"), || async {
                 Ok(gone().await?.is_none())
             })

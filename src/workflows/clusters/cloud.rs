@@ -3,11 +3,10 @@
 use juju::{Cloud, Controller, Credential};
 use kubernetes::Server;
 
-use super::record::{Hosting, Registration};
+use crate::engine::{Operation, Update};
 use crate::failure::{Failure, Reason};
-use crate::operations::{Operation, Update};
-use crate::workflows::persistence::{persist, reconcile};
-use crate::workflows::redaction::Secrets;
+use crate::inventory::clusters::record::{Hosting, Registration};
+use crate::redaction::Redactor;
 
 const ADD_CLOUD: &str = "add cloud";
 const ADD_CREDENTIAL: &str = "add credential";
@@ -48,14 +47,13 @@ impl CloudSteps<'_> {
         let Self { operation, controller, cluster, .. } = *self;
         let name = &cluster.name;
         self.say(format!("adding cloud {name} to controller {}", controller.name())).await;
-        match persist(operation, || controller.cloud(name)).await? {
+        match operation.retry_read(|| controller.cloud(name)).await? {
             None => {
                 let cloud = self.define(Cloud::default(), server);
                 let look = || async { Ok(self.own_cloud().await?.map(drop)) };
-                match reconcile(operation, ADD_CLOUD, look, || {
-                    controller.add_cloud(name, &cloud, false)
-                })
-                .await
+                match operation
+                    .reconcile(ADD_CLOUD, look, || controller.add_cloud(name, &cloud, false))
+                    .await
                 {
                     Err(error) if error.is(juju::Refusal::is_already_exists) => {
                         Err(taken(controller, name))
@@ -67,7 +65,7 @@ impl CloudSteps<'_> {
                 if stands_for(&found, cluster) && (inherited || operation.has_begun(ADD_CLOUD)) =>
             {
                 let mended = self.define(found, server);
-                Ok(persist(operation, || controller.update_cloud(name, &mended)).await?)
+                Ok(operation.retry_read(|| controller.update_cloud(name, &mended)).await?)
             }
             Some(_) => Err(taken(controller, name)),
         }
@@ -77,7 +75,7 @@ impl CloudSteps<'_> {
     pub async fn ensure_credential(&self, token: &str) -> Result<(), Failure> {
         let Self { operation, controller, cluster, hosting } = *self;
         self.say("giving the controller the account's token".to_owned()).await;
-        if !persist(operation, || self.has_credential()).await? {
+        if !operation.retry_read(|| self.has_credential()).await? {
             operation.commit(Update::new().intend(ADD_CREDENTIAL)).await;
         }
         let attributes = [("Token", token), ("rbac-id", &hosting.account_id)];
@@ -85,19 +83,20 @@ impl CloudSteps<'_> {
             auth_type: TOKEN_AUTH.to_owned(),
             attributes: attributes.map(|(key, value)| (key.to_owned(), value.to_owned())).into(),
         };
-        let (tag, secrets) = (cluster.credential_tag(controller), Secrets::among([&token.into()]));
+        let (tag, redactor) =
+            (cluster.credential_tag(controller), Redactor::among([&token.into()]));
         let put = || async {
             let put = operation.shield(controller.put_credential(&tag, &credential)).await;
-            put.map_err(|error| secrets.scrub_error(error))
+            put.map_err(|error| redactor.scrub_error(error))
         };
-        Ok(persist(operation, put).await?)
+        Ok(operation.retry_read(put).await?)
     }
 
     /// Removes what this operation made.
     pub async fn undo(&self) -> Result<(), Failure> {
         let operation = self.operation;
         let made = [ADD_CREDENTIAL, ADD_CLOUD].map(|step| operation.has_begun(step));
-        if made == [false; 2] || persist(operation, || self.own_cloud()).await?.is_none() {
+        if made == [false; 2] || operation.retry_read(|| self.own_cloud()).await?.is_none() {
             return Ok(());
         }
         let [credential, cloud] = made;
@@ -115,7 +114,7 @@ impl CloudSteps<'_> {
 
     pub async fn remove(&self) -> Result<(), Failure> {
         let Self { operation, controller, cluster, .. } = *self;
-        match persist(operation, || controller.cloud(&cluster.name)).await? {
+        match operation.retry_read(|| controller.cloud(&cluster.name)).await? {
             Some(cloud) if stands_for(&cloud, cluster) => {
                 self.revoke_credential().await?;
                 self.remove_cloud().await?;
@@ -132,20 +131,20 @@ impl CloudSteps<'_> {
 
     async fn revoke_credential(&self) -> Result<(), juju::Error> {
         let Self { operation, controller, cluster, .. } = *self;
-        if !persist(operation, || self.has_credential()).await? {
+        if !operation.retry_read(|| self.has_credential()).await? {
             return Ok(());
         }
         self.say(format!("revoking the credential of cloud {}", cluster.name)).await;
         let tag = cluster.credential_tag(controller);
         let gone = || async { Ok((!self.has_credential().await?).then_some(())) };
-        reconcile(operation, REVOKE_CREDENTIAL, gone, || controller.revoke_credential(&tag)).await
+        operation.reconcile(REVOKE_CREDENTIAL, gone, || controller.revoke_credential(&tag)).await
     }
 
     async fn remove_cloud(&self) -> Result<(), juju::Error> {
         let Self { operation, controller, cluster, .. } = *self;
         self.say(format!("removing cloud {}", cluster.name)).await;
         let gone = || async { Ok(self.own_cloud().await?.is_none().then_some(())) };
-        reconcile(operation, REMOVE_CLOUD, gone, || controller.remove_cloud(&cluster.name)).await
+        operation.reconcile(REMOVE_CLOUD, gone, || controller.remove_cloud(&cluster.name)).await
     }
 
     /// Sets what the service decides, and keeps the rest, such as regions.
@@ -178,7 +177,7 @@ impl CloudSteps<'_> {
     }
 
     async fn say(&self, headline: String) {
-        self.operation.heard();
+        self.operation.note_activity();
         self.operation.commit(Update::new().headline(headline)).await;
     }
 }

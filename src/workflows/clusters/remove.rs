@@ -1,7 +1,5 @@
 //! RemoveCluster: uninstall a cluster's instances if told to, and delete what AddCluster made.
 
-use std::sync::Arc;
-
 use formats::listing;
 use futures::future::join_all;
 use juju::Removal;
@@ -9,28 +7,23 @@ use kubernetes::JujuAccount;
 use serde::{Deserialize, Serialize};
 use tools::juju_cli::Destruction;
 
-use super::Clusters;
-use super::account::AccountSteps;
-use super::check::log_in;
-use super::cloud::{self, CloudSteps};
-use super::record::{self, Hosting, Registration, State};
+use super::cloud;
+use super::cloud::CloudSteps;
+use crate::engine::{Claim, Interruption, Operation, Planned, Update, Workflow};
 use crate::failure::{Failure, Reason};
-use crate::operations::{Claim, Engine, Interruption, Operation, Planned, Update, Workflow};
+use crate::inventory::clusters::record::{Hosting, Registration, State};
+use crate::inventory::clusters::{log_in, record};
 use crate::proto::{Outcome, RemoveClusterResult, outcome};
-use crate::workflows::controllers::{Controllers, DestroyController, DestroyPlan, DestroyRequest};
+use crate::workflows::Context;
+use crate::workflows::controllers::{DestroyPlan, DestroyRequest};
 use crate::workflows::instances::{Uninstall, UninstallRequest};
+use crate::workflows::juju_account::AccountSteps;
 
 const BEGIN: &str = "begin";
 const DELETE_ACCOUNT: &str = "delete account";
 const FORGET: &str = "forget";
 
-pub struct RemoveCluster {
-    pub(in crate::workflows) clusters: Arc<Clusters>,
-    pub(in crate::workflows) controllers: Arc<Controllers>,
-    pub(in crate::workflows) uninstall: Arc<Uninstall>,
-    pub(in crate::workflows) destroy_controller: Arc<DestroyController>,
-    pub(in crate::workflows) engine: Arc<Engine>,
-}
+pub struct RemoveCluster;
 
 pub struct RemoveRequest {
     pub name: String,
@@ -50,27 +43,31 @@ pub struct Plan {
     destruction: Option<DestroyPlan>,
 }
 
-impl Workflow for RemoveCluster {
+impl Workflow<Context> for RemoveCluster {
     const KIND: &'static str = "RemoveCluster";
     type Request = RemoveRequest;
     type Plan = Plan;
 
-    fn claim(&self, request: &RemoveRequest) -> Result<Claim, Failure> {
+    fn claim(_: &Context, request: &RemoveRequest) -> Result<Claim, Failure> {
         record::claim(&request.name)
     }
 
-    async fn plan(&self, id: &str, request: RemoveRequest) -> Result<Planned<Plan>, Failure> {
+    async fn plan(
+        context: &Context,
+        id: &str,
+        request: RemoveRequest,
+    ) -> Result<Planned<Plan>, Failure> {
         let RemoveRequest { name, uninstall, keep_service_account, destroy_controller } = request;
-        let Some(cluster) = self.clusters.find(&name).await? else {
-            self.clusters.refuse_declared(&name)?;
-            return Err(self.clusters.not_found(&name).await?.in_field("name"));
+        let Some(cluster) = context.clusters.find(&name).await? else {
+            context.clusters.refuse_declared(&name)?;
+            return Err(context.clusters.not_found(&name).await?.in_field("name"));
         };
         let mut plan = Plan { cluster, uninstall, keep_service_account, destruction: None };
         let Some(hosting) = &plan.cluster.hosting else { return Ok(plan.into()) };
 
         // All that can refuse now does, before any instance is lost.
         let controller = &hosting.controller;
-        let is_home = self.controllers.bootstrapped_on(controller).is_some_and(|it| it == name);
+        let is_home = context.controllers.bootstrapped_on(controller).is_some_and(|it| it == name);
         if is_home && !destroy_controller {
             return Err(Reason::ClusterInUse.because(format!(
                 "controller {controller} was bootstrapped on cluster {name}; set \
@@ -78,24 +75,23 @@ impl Workflow for RemoveCluster {
                  gone for good"
             )));
         }
-        let uninstalls = self.uninstalls(&plan, hosting).await?;
+        let uninstalls = uninstalls(context, &plan, hosting).await?;
         for request in &uninstalls {
-            let claim = self.uninstall.claim(request)?;
-            if !claim.takes_over {
-                self.engine.refuse_if_held(&claim).await?;
-            }
+            Uninstall::claim(context, request)?.refuse_if_held(&context.store).await?;
         }
         if is_home {
             let destroy_storage = uninstall.and_then(|removal| removal.destroy_storage);
             let destruction = Destruction { destroy_storage, ..Destruction::default() };
             let request = DestroyRequest { name: controller.clone(), destruction };
             let leaving = Vec::from_iter(uninstalls.into_iter().map(|request| request.name));
-            plan.destruction = Some(self.destroy_controller.prepare(id, request, &leaving).await?);
-            return Ok(plan.into());
+            let destruction = DestroyPlan::new(context, id, request, &leaving).await?;
+            let lock = destruction.lock();
+            plan.destruction = Some(destruction);
+            return Ok(Planned::locking([lock], plan));
         }
-        self.controllers.get(controller)?.cloud(&name).await?;
+        context.controllers.get(controller)?.cloud(&name).await?;
         if !keep_service_account {
-            let logged_in = async { log_in(&*self.clusters.get(&name).await?).await };
+            let logged_in = async { log_in(&*context.clusters.get(&name).await?).await };
             logged_in.await.map_err(|failure| {
                 failure.noting("If the cluster is gone for good, set `keep_service_account`")
             })?;
@@ -103,25 +99,25 @@ impl Workflow for RemoveCluster {
         Ok(plan.into())
     }
 
-    fn further_locks(&self, plan: &Plan) -> Vec<String> {
-        plan.destruction.iter().map(DestroyPlan::lock).collect()
-    }
-
-    async fn run(&self, operation: &Operation, plan: &Plan) -> Result<Outcome, Failure> {
+    async fn run(
+        context: &Context,
+        operation: &Operation,
+        plan: &Plan,
+    ) -> Result<Outcome, Failure> {
         let Registration { name, hosting, .. } = &plan.cluster;
         if !operation.has_begun(BEGIN) {
-            self.clusters.require_unchanged(name, Some(&plan.cluster)).await?;
+            context.clusters.require_unchanged(name, Some(&plan.cluster)).await?;
             // From here on, no install is placed on it.
             let removing = plan.cluster.record_as(State::Removing, operation.id())?;
             operation.commit(Update::new().done(BEGIN, &()).put(removing)).await;
         }
         if let Some(hosting) = hosting.as_ref().filter(|_| !operation.has_begun(FORGET))
-            && let Err(failure) = self.dismantle(operation, plan, hosting).await
+            && let Err(failure) = dismantle(context, operation, plan, hosting).await
         {
             return Err(give_up(operation, plan, failure).await);
         }
         operation.commit(Update::new().done(FORGET, &()).delete(record::key(name))).await;
-        self.clusters.handles.lock().remove(name);
+        context.clusters.close(name);
         let result = RemoveClusterResult {
             name: name.clone(),
             destroyed_controller: (plan.destruction.as_ref().and(plan.cluster.controller()))
@@ -132,89 +128,86 @@ impl Workflow for RemoveCluster {
     }
 
     async fn interrupted(
-        &self,
+        _: &Context,
         operation: &Operation,
         plan: &Plan,
         _: Interruption,
         mut failure: Failure,
     ) -> Outcome {
-        if let Err(cause) = self.engine.recall(operation).await {
+        if let Err(cause) = operation.recall().await {
             failure = failure.noting(format!("Its uninstalls may go on ({cause})"));
         }
         give_up(operation, plan, failure).await.into()
     }
 }
 
-impl RemoveCluster {
-    async fn dismantle(
-        &self,
-        operation: &Operation,
-        plan: &Plan,
-        hosting: &Hosting,
-    ) -> Result<(), Failure> {
-        let cluster = &plan.cluster;
-        if !plan.destruction.as_ref().is_some_and(|it| it.has_begun(operation)) {
-            let uninstalls = self.uninstalls(plan, hosting).await?;
-            // Each is followed to its end, so that none runs on after a failure of another.
-            let ended =
-                join_all(uninstalls.into_iter().map(|it| self.uninstall(operation, it))).await;
-            ended.into_iter().collect::<Result<(), _>>()?;
-        }
-        if let Some(destruction) = &plan.destruction {
-            // The cloud and the account go with the controller.
-            return self.destroy_controller.destroy(operation, destruction).await.map(drop);
-        }
-
-        let controller = &self.controllers.get(&hosting.controller)?;
-        CloudSteps { operation, controller, cluster, hosting }.remove().await?;
-        if plan.keep_service_account {
-            let account = JujuAccount::name_for(&hosting.account_id);
-            let warning = format!("{account} stays in the cluster, with its role and its token");
-            operation.commit(Update::new().warn(warning)).await;
-            return Ok(());
-        }
-        operation.commit(Update::new().intend(DELETE_ACCOUNT)).await;
-        let handle = self.clusters.get(&cluster.name).await?;
-        let account =
-            JujuAccount { cluster: &handle, id: &hosting.account_id, cloud: &cluster.name };
-        AccountSteps { operation, account }.remove().await
+async fn dismantle(
+    context: &Context,
+    operation: &Operation,
+    plan: &Plan,
+    hosting: &Hosting,
+) -> Result<(), Failure> {
+    let cluster = &plan.cluster;
+    if !plan.destruction.as_ref().is_some_and(|it| it.has_begun(operation)) {
+        let uninstalls = uninstalls(context, plan, hosting).await?;
+        // Each is followed to its end, so that none runs on after a failure of another.
+        let ended =
+            join_all(uninstalls.into_iter().map(|it| uninstall(context, operation, it))).await;
+        ended.into_iter().collect::<Result<(), _>>()?;
+    }
+    if let Some(destruction) = &plan.destruction {
+        // The cloud and the account go with the controller.
+        return destruction.carry_out(context, operation).await.map(drop);
     }
 
-    /// A request for each instance that is on the cluster now.
-    async fn uninstalls(
-        &self,
-        plan: &Plan,
-        hosting: &Hosting,
-    ) -> Result<Vec<UninstallRequest>, Failure> {
-        let (controller, cluster) = (&hosting.controller, &plan.cluster.name);
-        let names = self.uninstall.instances.on_cluster(controller, cluster).await?;
-        let Some(removal) = plan.uninstall else {
-            let message = format!(
-                "cluster {cluster} still has instances ({}); uninstall them, or set `uninstall`",
-                listing(&names)
-            );
-            return names.is_empty().then(Vec::new).ok_or(Reason::ClusterInUse.because(message));
-        };
-        let request = |name| UninstallRequest {
-            destroy_model: None,
-            controller: controller.clone(),
-            name,
-            removal,
-            skip_wait: false,
-        };
-        Ok(names.into_iter().map(request).collect())
+    let controller = &context.controllers.get(&hosting.controller)?;
+    CloudSteps { operation, controller, cluster, hosting }.remove().await?;
+    if plan.keep_service_account {
+        let account = JujuAccount::name_for(&hosting.account_id);
+        let warning = format!("{account} stays in the cluster, with its role and its token");
+        operation.commit(Update::new().warn(warning)).await;
+        return Ok(());
     }
+    operation.commit(Update::new().intend(DELETE_ACCOUNT)).await;
+    let handle = context.clusters.get(&cluster.name).await?;
+    let account = JujuAccount { cluster: &handle, id: &hosting.account_id, cloud: &cluster.name };
+    AccountSteps { operation, account }.remove().await
+}
 
-    async fn uninstall(
-        &self,
-        operation: &Operation,
-        request: UninstallRequest,
-    ) -> Result<(), Failure> {
-        let subject = format!("instance {}", request.name);
-        match self.engine.delegate(operation, &subject, &self.uninstall, request).await {
-            Err(failure) if failure.reason == Reason::InstanceNotFound => Ok(()),
-            ended => ended,
-        }
+/// A request for each instance that is on the cluster now.
+async fn uninstalls(
+    context: &Context,
+    plan: &Plan,
+    hosting: &Hosting,
+) -> Result<Vec<UninstallRequest>, Failure> {
+    let (controller, cluster) = (&hosting.controller, &plan.cluster.name);
+    let names = context.instances.on_cluster(controller, cluster).await?;
+    let Some(removal) = plan.uninstall else {
+        let message = format!(
+            "cluster {cluster} still has instances ({}); uninstall them, or set `uninstall`",
+            listing(&names)
+        );
+        return names.is_empty().then(Vec::new).ok_or(Reason::ClusterInUse.because(message));
+    };
+    let request = |name| UninstallRequest {
+        destroy_model: None,
+        controller: controller.clone(),
+        name,
+        removal,
+        skip_wait: false,
+    };
+    Ok(names.into_iter().map(request).collect())
+}
+
+async fn uninstall(
+    context: &Context,
+    operation: &Operation,
+    request: UninstallRequest,
+) -> Result<(), Failure> {
+    let subject = format!("instance {}", request.name);
+    match operation.delegate::<Uninstall, _>(context, &subject, request).await {
+        Err(failure) if failure.reason == Reason::InstanceNotFound => Ok(()),
+        ended => ended,
     }
 }
 
@@ -237,7 +230,7 @@ async fn give_up(operation: &Operation, plan: &Plan, failure: Failure) -> Failur
     };
     match plan.cluster.record_as(state, operation.id()) {
         Ok(record) => operation.commit(Update::new().put(record)).await,
-        Err(failure) => return failure,
+        Err(bookkeeping) => return failure.noting_unrecorded(bookkeeping),
     }
     failure.noting(format!("Cluster {} {note}", plan.cluster.name))
 }

@@ -4,7 +4,6 @@
 //! store before it touches the cluster, and marks its namespace with it. That UUID is journalled,
 //! so that what a run left behind, and only that, can be deleted.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use juju::client_store::ClientStore;
@@ -12,27 +11,27 @@ use kubernetes::{Footprint, Presence};
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
-use super::Controllers;
-use super::command::{Command, cannot_run, read_store};
-use super::known::Known;
-use super::record::{self, Bootstrap, Origin, REGISTRATIONS, Registration, ServiceType};
+use super::command::{Command, cannot_run, cli_version, read_store};
+use super::home::Home;
 use super::remains::{Remains, removal_command};
-use crate::caller::{self, Touch};
+use crate::caller;
+use crate::caller::Scope;
+use crate::engine::{
+    BRIEF_UNDO_LIMIT, Claim, Interruption, Operation, Planned, Step, Update, Workflow,
+};
 use crate::failure::{Failure, Reason};
-use crate::operations::{Claim, Interruption, Operation, Planned, Step, Update, Workflow};
+use crate::inventory::clusters;
+use crate::inventory::controllers::record;
+use crate::inventory::controllers::record::{
+    Bootstrap, Origin, REGISTRATIONS, Registration, ServiceType,
+};
 use crate::proto::{BootstrapControllerResult, Outcome, outcome};
-use crate::workflows::clusters::{self, Clusters, Home};
-use crate::workflows::persistence::persist;
+use crate::workflows::Context;
 
 const BOOTSTRAP: &str = "bootstrap";
 const UUID: &str = "controller UUID";
-const UNDO_LIMIT: Duration = Duration::from_secs(20);
-const UNDO_LIMIT_AT_EXPIRY: Duration = Duration::from_secs(5);
 
-pub struct BootstrapController {
-    pub(super) controllers: Arc<Controllers>,
-    pub(super) clusters: Arc<Clusters>,
-}
+pub struct BootstrapController;
 
 #[derive(Serialize, Deserialize)]
 pub struct Plan {
@@ -41,26 +40,28 @@ pub struct Plan {
     home: Option<Home>,
 }
 
-impl Workflow for BootstrapController {
+impl Workflow<Context> for BootstrapController {
     const KIND: &'static str = "BootstrapController";
     type Request = Bootstrap;
     type Plan = Plan;
 
-    fn claim(&self, request: &Bootstrap) -> Result<Claim, Failure> {
+    fn claim(_: &Context, request: &Bootstrap) -> Result<Claim, Failure> {
         // It changes both a controller and a cluster, which no limited caller may.
-        caller::touch(Touch::Server)?;
-        let mut claim = record::claim(&request.name)?;
-        claim.locks.push(clusters::lock(&request.cluster));
-        Ok(claim)
+        caller::authorise(Scope::Server)?;
+        Ok(record::claim(&request.name)?.locking(clusters::lock(&request.cluster)))
     }
 
-    async fn plan(&self, _: &str, request: Bootstrap) -> Result<Planned<Plan>, Failure> {
-        if self.is_made(&request)? {
+    async fn plan(
+        context: &Context,
+        _: &str,
+        request: Bootstrap,
+    ) -> Result<Planned<Plan>, Failure> {
+        if is_made(context, &request)? {
             return Ok(Plan { request, home: None }.into());
         }
         let Bootstrap { name, cluster, storage_class, agent_version, .. } = &request;
-        let home = self.clusters.plan_home(cluster, name, storage_class.clone()).await?;
-        let client = self.controllers.cli_version().await?;
+        let home = Home::plan(&context.clusters, cluster, name, storage_class.clone()).await?;
+        let client = cli_version(&context.juju_cli).await?;
         if let Some(agent) = agent_version.as_ref().filter(|agent| !client.can_bootstrap(agent)) {
             let problem = format!(
                 "the server's Juju is {client}, which cannot bootstrap {agent}; the major and minor \
@@ -69,184 +70,182 @@ impl Workflow for BootstrapController {
             return Err(Failure::invalid_field("agent_version", problem));
         }
         let footprint =
-            Footprint { cluster: &*self.clusters.get(cluster).await?, controller: name };
+            Footprint { cluster: &*context.clusters.get(cluster).await?, controller: name };
         require_vacant(&request, &footprint.presence().await?)?;
         Ok(Plan { request, home: Some(home) }.into())
     }
 
-    async fn run(&self, operation: &Operation, plan: &Plan) -> Result<Outcome, Failure> {
+    async fn run(
+        context: &Context,
+        operation: &Operation,
+        plan: &Plan,
+    ) -> Result<Outcome, Failure> {
         let Plan { request, home } = plan;
         if let Some(home) = home.as_ref().filter(|_| !is_registered(operation))
-            && let Err(failure) = self.bootstrap(operation, request, home).await
+            && let Err(failure) = bootstrap(context, operation, request, home).await
         {
-            return Err(self.give_up(operation, plan, failure, UNDO_LIMIT).await);
+            return Err(give_up(context, operation, plan, failure, BRIEF_UNDO_LIMIT).await);
         }
-        let known = self.controllers.find(&request.name, "name")?;
+        let known = context.controllers.find(&request.name, "name")?;
         let handle = known.handle()?;
         operation.commit(Update::new().headline("logging in to the controller")).await;
-        let greeting = persist(operation, || handle.greet()).await.map_err(Failure::from);
+        let greeting = operation.retry_read(|| handle.greet()).await.map_err(Failure::from);
         known.note(&greeting);
-        self.controllers.publish_health();
+        context.controllers.publish_health();
         if let Err(failure) = greeting {
-            return Err(self.give_up(operation, plan, failure, UNDO_LIMIT).await);
+            return Err(give_up(context, operation, plan, failure, BRIEF_UNDO_LIMIT).await);
         }
-        let controller = Some(self.controllers.describe(&request.name)?);
+        let controller = Some(context.controllers.describe(&request.name)?);
         let result = BootstrapControllerResult { controller, created: home.is_some() };
         Ok(outcome::Result::BootstrapController(result.into()).into())
     }
 
     async fn interrupted(
-        &self,
+        context: &Context,
         operation: &Operation,
         plan: &Plan,
         why: Interruption,
         failure: Failure,
     ) -> Outcome {
-        let limit = if why.is_expiry() { UNDO_LIMIT_AT_EXPIRY } else { UNDO_LIMIT };
-        self.give_up(operation, plan, failure, limit).await.into()
+        let limit = why.brief_undo_limit();
+        give_up(context, operation, plan, failure, limit).await.into()
     }
 }
 
-impl BootstrapController {
-    /// Refuses if the name stands for anything but the outcome of this very request.
-    fn is_made(&self, request: &Bootstrap) -> Result<bool, Failure> {
-        let Some(known) = self.controllers.known.read().get(&request.name).cloned() else {
-            return Ok(false);
-        };
-        let how = match known.origin() {
-            Some(origin) if origin.request == *request => return Ok(true),
-            Some(_) => "was bootstrapped with other settings; repeat those",
-            None => "exists, and this service did not bootstrap it; remove it",
-        };
-        let message = format!("controller {} {how}, or choose another name", request.name);
-        Err(Reason::ControllerExists.because(message).in_field("name"))
-    }
+/// Refuses if the name stands for anything but the outcome of this very request.
+fn is_made(context: &Context, request: &Bootstrap) -> Result<bool, Failure> {
+    let Some(known) = context.controllers.known(&request.name) else {
+        return Ok(false);
+    };
+    let how = match known.origin() {
+        Some(origin) if origin.request == *request => return Ok(true),
+        Some(_) => "was bootstrapped with other settings; repeat those",
+        None => "exists, and this service did not bootstrap it; remove it",
+    };
+    let message = format!("controller {} {how}, or choose another name", request.name);
+    Err(Reason::ControllerExists.because(message).in_field("name"))
+}
 
-    async fn bootstrap(
-        &self,
-        operation: &Operation,
-        request: &Bootstrap,
-        home: &Home,
-    ) -> Result<(), Failure> {
-        let Bootstrap { name, controller_config, model_defaults, agent_version, .. } = request;
-        // Again, as the plan was made before the locks were taken.
-        home.require_unchanged(&self.clusters).await?;
-        self.is_made(request)?;
-        let cluster = &self.clusters.get(home.name()).await?;
+async fn bootstrap(
+    context: &Context,
+    operation: &Operation,
+    request: &Bootstrap,
+    home: &Home,
+) -> Result<(), Failure> {
+    let Bootstrap { name, controller_config, model_defaults, agent_version, .. } = request;
+    // Again, as the plan was made before the locks were taken.
+    home.require_unchanged(&context.clusters).await?;
+    is_made(context, request)?;
+    let cluster = &context.clusters.get(home.name()).await?;
+    let remains = Remains { operation, footprint: Footprint { cluster, controller: name } };
+    if let Step::Done(uuid) = operation.step::<String>(UUID) {
+        let warning = "the server stopped while `juju bootstrap` ran, so that starts again";
+        operation.commit(Update::new().warn(warning)).await;
+        remains.delete(&uuid).await?;
+    }
+    require_vacant(request, &remains.settled().await?)?;
+
+    operation.commit(Update::new().intend(BOOTSTRAP)).await;
+    let cloud = home.cloud(&context.clusters, operation).await?;
+    let usual = if home.is_local() { ServiceType::ClusterIp } else { ServiceType::LoadBalancer };
+    let service_type = request.service_type.unwrap_or(usual).word();
+    let config = controller_config.with(ServiceType::KEY, service_type);
+    let workspace = context.juju_cli.workspace().await.map_err(cannot_run)?;
+    workspace.add_cloud(&cloud).await.map_err(cannot_run)?;
+
+    operation.commit(Update::new().headline("running `juju bootstrap`")).await;
+    let agent = agent_version.as_ref();
+    let start = workspace.bootstrap(&cloud.name, name, &config, model_defaults, agent);
+    let running = operation.shield(start).await.map_err(cannot_run)?;
+    let mut command = Command::new(operation, "bootstrap", &workspace, running);
+    command.mask(&cloud.token.into());
+    request.config_values().for_each(|value| command.mask(value));
+    let note_uuid = |store: &ClientStore| match store.uuids.get(name) {
+        Some(uuid) => Update::new().done(UUID, uuid),
+        None => Update::new(),
+    };
+    command.finish(note_uuid).await?;
+
+    let files = workspace.save().await.map_err(cannot_run)?;
+    let origin = Origin { request: request.clone(), files };
+    let registration = Registration::bootstrapped(read_store(&workspace).await?, origin);
+    let registration = registration.map_err(|cause| {
+        Reason::ToolFailed.because(format!("`juju` left a controller that cannot be used: {cause}"))
+    })?;
+    register(context, operation, home, registration).await
+}
+
+/// Comes before any login, so that a controller that cannot be reached is still on record.
+async fn register(
+    context: &Context,
+    operation: &Operation,
+    home: &Home,
+    mut registration: Registration,
+) -> Result<(), Failure> {
+    let (controllers, name) = (&context.controllers, registration.details.name.clone());
+    let _turn = controllers.registration_turn().await;
+    registration.is_default = controllers.is_empty();
+    let update = Update::new()
+        .done(BOOTSTRAP, &())
+        .put(record::encode(REGISTRATIONS, &name, &registration)?)
+        .put(home.record(operation)?);
+    let known = controllers.open(registration).await?;
+    let store = async {
+        operation.commit(update).await;
+        controllers.set(&name, Some(known));
+    };
+    operation.shield(store).await;
+    Ok(())
+}
+
+/// Removes an unfinished controller, and says what is left.
+async fn give_up(
+    context: &Context,
+    operation: &Operation,
+    Plan { request: Bootstrap { name, .. }, home }: &Plan,
+    failure: Failure,
+    limit: Duration,
+) -> Failure {
+    let home = match (home, operation.step::<()>(BOOTSTRAP)) {
+        (Some(_), Step::Fresh) => return failure,
+        (Some(home), Step::Intended) => home,
+        _ => {
+            return failure.noting(format!(
+                "Controller {name} is bootstrapped and registered; check it, or destroy it"
+            ));
+        }
+    };
+    let undo = async {
+        let cluster = &context.clusters.get(home.name()).await?;
         let remains = Remains { operation, footprint: Footprint { cluster, controller: name } };
         if let Step::Done(uuid) = operation.step::<String>(UUID) {
-            let warning = "the server stopped while `juju bootstrap` ran, so that starts again";
-            operation.commit(Update::new().warn(warning)).await;
             remains.delete(&uuid).await?;
         }
-        require_vacant(request, &remains.settled().await?)?;
-
-        operation.commit(Update::new().intend(BOOTSTRAP)).await;
-        let cloud = home.cloud(&self.clusters, operation).await?;
-        let usual =
-            if home.is_local() { ServiceType::ClusterIp } else { ServiceType::LoadBalancer };
-        let service_type = request.service_type.unwrap_or(usual).word();
-        let config = controller_config.with(ServiceType::KEY, service_type);
-        let workspace = self.controllers.cli.workspace().await.map_err(cannot_run)?;
-        workspace.add_cloud(&cloud).await.map_err(cannot_run)?;
-
-        operation.commit(Update::new().headline("running `juju bootstrap`")).await;
-        let agent = agent_version.as_ref();
-        let start = workspace.bootstrap(&cloud.name, name, &config, model_defaults, agent);
-        let running = operation.shield(start).await.map_err(cannot_run)?;
-        let mut command = Command::new(operation, "bootstrap", &workspace, running);
-        command.mask(&cloud.token.into());
-        request.config_values().for_each(|value| command.mask(value));
-        let note_uuid = |store: &ClientStore| match store.uuids.get(name) {
-            Some(uuid) => Update::new().done(UUID, uuid),
-            None => Update::new(),
-        };
-        command.finish(note_uuid).await?;
-
-        let files = workspace.save().await.map_err(cannot_run)?;
-        let origin = Origin { request: request.clone(), files };
-        let registration = Registration::bootstrapped(read_store(&workspace).await?, origin);
-        let registration = registration.map_err(|cause| {
-            Reason::ToolFailed
-                .because(format!("`juju` left a controller that cannot be used: {cause}"))
-        })?;
-        self.register(operation, home, registration).await
-    }
-
-    /// Comes before any login, so that a controller that cannot be reached is still on record.
-    async fn register(
-        &self,
-        operation: &Operation,
-        home: &Home,
-        mut registration: Registration,
-    ) -> Result<(), Failure> {
-        let (controllers, name) = (&self.controllers, registration.details.name.clone());
-        let _turn = controllers.registering.lock().await;
-        registration.is_default = controllers.known.read().is_empty();
-        let update = Update::new()
-            .done(BOOTSTRAP, &())
-            .put(record::encode(REGISTRATIONS, &name, &registration)?)
-            .put(home.record(operation)?);
-        let timing = controllers.timing;
-        let known = tokio::task::spawn_blocking(move || Known::registered(registration, timing));
-        let known = known.await?;
-        let store = async {
-            operation.commit(update).await;
-            controllers.set(&name, Some(known.into()));
-        };
-        operation.shield(store).await;
-        Ok(())
-    }
-
-    /// Removes an unfinished controller, and says what is left.
-    async fn give_up(
-        &self,
-        operation: &Operation,
-        Plan { request: Bootstrap { name, .. }, home }: &Plan,
-        failure: Failure,
-        limit: Duration,
-    ) -> Failure {
-        let home = match (home, operation.step::<()>(BOOTSTRAP)) {
-            (Some(_), Step::Fresh) => return failure,
-            (Some(home), Step::Intended) => home,
-            _ => {
-                return failure.noting(format!(
-                    "Controller {name} is bootstrapped and registered; check it, or destroy it"
-                ));
-            }
-        };
-        let undo = async {
-            let cluster = &self.clusters.get(home.name()).await?;
-            let remains = Remains { operation, footprint: Footprint { cluster, controller: name } };
-            if let Step::Done(uuid) = operation.step::<String>(UUID) {
-                remains.delete(&uuid).await?;
-            }
-            home.remove_account(&self.clusters, operation).await?;
-            remains.presence().await
-        };
-        let (namespace, removal) = (Footprint::namespace_of(name), removal_command(name));
-        let cause = match timeout(limit, undo).await {
-            Ok(Ok(Presence::Absent)) => {
-                return failure.noting("Its namespace and account are gone");
-            }
-            Ok(Ok(Presence::Terminating)) => {
-                return failure.noting(format!("Namespace {namespace} is being deleted"));
-            }
-            Ok(Ok(Presence::Present(_))) => {
-                return failure.noting(format!(
-                    "Namespace {namespace} stays, as nothing shows that this call made it; if it \
-                     did, run {removal}"
-                ));
-            }
-            Ok(Err(failure)) => failure.message,
-            Err(_) => format!("it could not be removed within {limit:?}"),
-        };
-        failure.noting(format!(
-            "Some of what it made may remain ({cause}); run {removal} and `kubectl -n kube-system \
-             delete secret,serviceaccount,clusterrolebinding,clusterrole {}`",
-            home.account_name()
-        ))
-    }
+        home.remove_account(&context.clusters, operation).await?;
+        remains.presence().await
+    };
+    let (namespace, removal) = (Footprint::namespace_of(name), removal_command(name));
+    let cause = match timeout(limit, undo).await {
+        Ok(Ok(Presence::Absent)) => {
+            return failure.noting("Its namespace and account are gone");
+        }
+        Ok(Ok(Presence::Terminating)) => {
+            return failure.noting(format!("Namespace {namespace} is being deleted"));
+        }
+        Ok(Ok(Presence::Present(_))) => {
+            return failure.noting(format!(
+                "Namespace {namespace} stays, as nothing shows that this call made it; if it \
+                 did, run {removal}"
+            ));
+        }
+        Ok(Err(failure)) => failure.message,
+        Err(_) => format!("it could not be removed within {limit:?}"),
+    };
+    failure.noting(format!(
+        "Some of what it made may remain ({cause}); run {removal} and `kubectl -n kube-system \
+         delete secret,serviceaccount,clusterrolebinding,clusterrole {}`",
+        home.account_name()
+    ))
 }
 
 fn is_registered(operation: &Operation) -> bool {

@@ -4,16 +4,17 @@ use std::collections::VecDeque;
 use std::io;
 
 use jiff::Timestamp;
-use juju::client_store::{self, ClientStore};
+use juju::client_store;
+use juju::client_store::ClientStore;
 use serde_json::Value;
-use tools::juju_cli::{Version, Workspace};
+use tools::juju_cli::{JujuCli, Version, Workspace};
 use tools::program::{Output, Running};
 
-use super::Controllers;
+use crate::engine::{Operation, Update};
 use crate::failure::{Failure, Reason};
-use crate::operations::{Operation, Update};
-use crate::proto::{self, LogLine};
-use crate::workflows::redaction::Secrets;
+use crate::proto;
+use crate::proto::LogLine;
+use crate::redaction::Redactor;
 
 const SOURCE: &str = "juju";
 /// Every line is stored, so a program that never stops talking must not fill the disk.
@@ -31,22 +32,20 @@ pub struct Command<'a> {
     last_lines: VecDeque<String>,
 }
 
-impl Controllers {
-    pub(super) async fn cli_version(&self) -> Result<Version, Failure> {
-        if self.cli.is_confined().await {
-            return Err(Reason::ToolUnusable.because(
-                "the `juju` snap is confined, and cannot read the private folder that the server \
-                 gives it; start the server with --juju-cli /snap/juju/current/bin/juju",
-            ));
-        }
-        self.cli.version().await.map_err(|error| {
-            Reason::ToolUnusable.because(format!(
-                "the server cannot run Juju's command line, {}: {error}; install it, or start the \
-                 server with --juju-cli",
-                self.cli.executable().display()
-            ))
-        })
+pub async fn cli_version(cli: &JujuCli) -> Result<Version, Failure> {
+    if cli.is_confined().await {
+        return Err(Reason::ToolUnusable.because(
+            "the `juju` snap is confined, and cannot read the private folder that the server \
+             gives it; start the server with --juju-cli /snap/juju/current/bin/juju",
+        ));
     }
+    cli.version().await.map_err(|error| {
+        Reason::ToolUnusable.because(format!(
+            "the server cannot run Juju's command line, {}: {error}; install it, or start the \
+             server with --juju-cli",
+            cli.executable().display()
+        ))
+    })
 }
 
 impl<'a> Command<'a> {
@@ -81,7 +80,7 @@ impl<'a> Command<'a> {
             store.secrets().for_each(|secret| self.mask(&secret.into()));
             match output {
                 Output::Lines(lines) => {
-                    self.operation.heard();
+                    self.operation.note_activity();
                     self.operation.commit(self.log(note(&store), lines)).await;
                 }
                 Output::Ended(exit) => {
@@ -98,9 +97,10 @@ impl<'a> Command<'a> {
     }
 
     fn log(&mut self, mut update: Update, lines: Vec<String>) -> Update {
-        let (secrets, time) = (Secrets::among(&self.secrets), proto::timestamp(Timestamp::now()));
+        let redactor = Redactor::among(&self.secrets);
+        let time = proto::timestamp(Timestamp::now());
         for line in lines {
-            let text = secrets.scrub(&line);
+            let text = redactor.scrub(&line);
             if self.last_lines.len() == QUOTED_LINES {
                 self.last_lines.pop_front();
             }

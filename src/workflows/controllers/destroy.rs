@@ -1,25 +1,27 @@
 //! DestroyController: run `juju destroy-controller` on one that we bootstrapped, and forget it.
 
-use std::sync::Arc;
-
 use formats::listing;
 use kubernetes::{Footprint, Presence};
 use serde::{Deserialize, Serialize};
 use tools::juju_cli::Destruction;
 
-use super::command::{Command, cannot_run};
-use super::record::{self, Login, Origin, Registration};
+use super::command::{Command, cannot_run, cli_version};
+use super::home::Home;
 use super::remains::{Remains, removal_command};
-use super::remove::{RemoveController, RemoveRequest};
-use crate::caller::{self, Touch};
+use super::remove::{RemoveRequest, forget, has_forgotten, operations_on};
+use crate::caller;
+use crate::caller::Scope;
+use crate::engine::{Claim, Interruption, Operation, Planned, Step, Update, Workflow};
 use crate::failure::{Failure, Reason};
-use crate::operations::{Claim, Interruption, Operation, Planned, Step, Update, Workflow};
+use crate::inventory::clusters;
+use crate::inventory::controllers::record;
+use crate::inventory::controllers::record::{Login, Origin, Registration};
 use crate::proto::{DestroyControllerResult, Outcome, outcome};
-use crate::workflows::clusters::{self, Home};
+use crate::workflows::Context;
 
 const DESTROY: &str = "destroy controller";
 
-pub struct DestroyController(pub(super) Arc<RemoveController>);
+pub struct DestroyController;
 
 pub struct DestroyRequest {
     pub name: String,
@@ -34,32 +36,37 @@ pub struct Plan {
     destruction: Destruction,
 }
 
-impl Workflow for DestroyController {
+impl Workflow<Context> for DestroyController {
     const KIND: &'static str = "DestroyController";
     type Request = DestroyRequest;
     type Plan = Plan;
 
-    fn claim(&self, request: &DestroyRequest) -> Result<Claim, Failure> {
+    fn claim(_: &Context, request: &DestroyRequest) -> Result<Claim, Failure> {
         record::claim(&request.name)
     }
 
-    async fn plan(&self, id: &str, request: DestroyRequest) -> Result<Planned<Plan>, Failure> {
-        Ok(self.prepare(id, request, &[]).await?.into())
+    async fn plan(
+        context: &Context,
+        id: &str,
+        request: DestroyRequest,
+    ) -> Result<Planned<Plan>, Failure> {
+        let plan = Plan::new(context, id, request, &[]).await?;
+        Ok(Planned::locking([clusters::lock(plan.home.name())], plan))
     }
 
-    fn further_locks(&self, plan: &Plan) -> Vec<String> {
-        vec![clusters::lock(plan.home.name())]
-    }
-
-    async fn run(&self, operation: &Operation, plan: &Plan) -> Result<Outcome, Failure> {
-        let forgotten_instances = self.destroy(operation, plan).await?;
+    async fn run(
+        context: &Context,
+        operation: &Operation,
+        plan: &Plan,
+    ) -> Result<Outcome, Failure> {
+        let forgotten_instances = plan.carry_out(context, operation).await?;
         let (name, cluster) = (plan.controller.clone(), plan.home.name().to_owned());
         let result = DestroyControllerResult { name, cluster, forgotten_instances };
         Ok(outcome::Result::DestroyController(result).into())
     }
 
     async fn interrupted(
-        &self,
+        _: &Context,
         operation: &Operation,
         plan: &Plan,
         _: Interruption,
@@ -69,26 +76,77 @@ impl Workflow for DestroyController {
     }
 }
 
-impl DestroyController {
+/// Each step looks first, so this is safe to repeat.
+async fn tear_down(context: &Context, operation: &Operation, plan: &Plan) -> Result<(), Failure> {
+    let Plan { controller, uuid, home, .. } = plan;
+    let cluster = &context.clusters.get(home.name()).await?;
+    let remains = Remains { operation, footprint: Footprint { cluster, controller } };
+    // Again, as the plan was made before the locks were taken.
+    if bootstrapped(context, controller)?.0.greeting.uuid != *uuid {
+        let message = format!("controller {controller} has just been replaced; try again");
+        return Err(Reason::OperationConflict.because(message));
+    }
+    operation.commit(Update::new().intend(DESTROY)).await;
+    if remains.presence().await? == Presence::Present(Some(uuid.clone())) {
+        run_juju(context, operation, plan).await?;
+    }
+    remains.delete(uuid).await?;
+    remains.settled().await?;
+    home.remove_account(&context.clusters, operation).await
+}
+
+async fn run_juju(context: &Context, operation: &Operation, plan: &Plan) -> Result<(), Failure> {
+    let name = &plan.controller;
+    let (registration, origin) = bootstrapped(context, name)?;
+    let client = cli_version(&context.juju_cli).await?;
+    let cloud = plan.home.cloud(&context.clusters, operation).await?;
+    let workspace = context.juju_cli.workspace().await.map_err(cannot_run)?;
+    workspace.restore(&origin.files).await.map_err(cannot_run)?;
+    workspace.add_cloud(&cloud).await.map_err(cannot_run)?;
+    if let Login::Password { user, password } = &registration.details.login {
+        workspace.add_account(name, user, password).await.map_err(cannot_run)?;
+    }
+
+    operation.commit(Update::new().headline("running `juju destroy-controller`")).await;
+    let start = async { workspace.destroy_controller(&client, name, plan.destruction) };
+    let running = operation.shield(start).await.map_err(cannot_run)?;
+    let mut command = Command::new(operation, "destroy-controller", &workspace, running);
+    command.mask(&cloud.token.into());
+    origin.request.config_values().for_each(|value| command.mask(value));
+    command.finish(|_| Update::new()).await
+}
+
+fn bootstrapped(context: &Context, name: &str) -> Result<(Registration, Origin), Failure> {
+    let known = context.controllers.find(name, "name")?;
+    known.registration.clone().zip(known.origin().cloned()).ok_or_else(|| {
+        let message = format!(
+            "this service did not bootstrap controller {name}, and so will not destroy it; use \
+             `juju destroy-controller`"
+        );
+        Reason::ControllerNotBootstrapped.because(message).in_field("name")
+    })
+}
+
+impl Plan {
     /// Refuses all that can be refused before a change. `leaving` names the instances that will
     /// have been uninstalled by then.
-    pub async fn prepare(
-        &self,
+    pub async fn new(
+        context: &Context,
         id: &str,
         DestroyRequest { name, destruction }: DestroyRequest,
         leaving: &[String],
     ) -> Result<Plan, Failure> {
-        caller::touch(Touch::Server)?;
-        let RemoveController { controllers, clusters, instances, .. } = &*self.0;
-        let (registration, origin) = self.bootstrapped(&name)?;
+        caller::authorise(Scope::Server)?;
+        let Context { controllers, clusters, instances, .. } = context;
+        let (registration, origin) = bootstrapped(context, &name)?;
         let (uuid, home) =
-            (registration.greeting.uuid, clusters.home(&origin.request.cluster).await?);
+            (registration.greeting.uuid, Home::of(clusters, &origin.request.cluster).await?);
         let require_no = |kind: &str, names: Vec<String>, remedy: &str| {
             let message =
                 format!("controller {name} still has {kind} ({}); {remedy}", listing(&names));
             names.is_empty().then_some(()).ok_or(Reason::ControllerInUse.because(message))
         };
-        let operations = self.0.operations_on(&name, id).await?;
+        let operations = operations_on(context, &name, id).await?;
         require_no("running operations", operations, "wait for them, or cancel them")?;
         let hosted = clusters.detached_from(&name, id).await?.into_iter().map(|it| it.key.name);
         require_no(
@@ -108,7 +166,7 @@ impl DestroyController {
             Footprint { cluster: &*clusters.get(home.name()).await?, controller: &name };
         // One that has left its cluster needs only to be forgotten.
         if footprint.presence().await? == Presence::Present(Some(uuid.clone())) {
-            controllers.cli_version().await?;
+            cli_version(&context.juju_cli).await?;
             let models = controllers.get(&name)?.model_summaries().await.map_err(|error| {
                 Failure::from(error).noting(format!(
                     "If it is beyond repair, run {}, and destroy it again",
@@ -126,82 +184,29 @@ impl DestroyController {
     }
 
     /// Gives the names of the instances that went with it.
-    pub async fn destroy(
+    pub async fn carry_out(
         &self,
+        context: &Context,
         operation: &Operation,
-        plan: &Plan,
     ) -> Result<Vec<String>, Failure> {
         let steps = async {
             if !matches!(operation.step::<()>(DESTROY), Step::Done(())) {
-                self.tear_down(operation, plan).await?;
+                tear_down(context, operation, self).await?;
                 operation.commit(Update::new().done(DESTROY, &())).await;
             }
-            let request = RemoveRequest { name: plan.controller.clone(), force: true };
-            self.0.forget(operation, &request).await
+            let request = RemoveRequest { name: self.controller.clone(), force: true };
+            forget(context, operation, &request).await
         };
-        let (instances, _) = steps.await.map_err(|failure| plan.explain(operation, failure))?;
+        let (instances, _) = steps.await.map_err(|failure| self.explain(operation, failure))?;
         Ok(instances)
     }
 
-    /// Each step looks first, so this is safe to repeat.
-    async fn tear_down(&self, operation: &Operation, plan: &Plan) -> Result<(), Failure> {
-        let Plan { controller, uuid, home, .. } = plan;
-        let cluster = &self.0.clusters.get(home.name()).await?;
-        let remains = Remains { operation, footprint: Footprint { cluster, controller } };
-        // Again, as the plan was made before the locks were taken.
-        if self.bootstrapped(controller)?.0.greeting.uuid != *uuid {
-            let message = format!("controller {controller} has just been replaced; try again");
-            return Err(Reason::OperationConflict.because(message));
-        }
-        operation.commit(Update::new().intend(DESTROY)).await;
-        if remains.presence().await? == Presence::Present(Some(uuid.clone())) {
-            self.run_juju(operation, plan).await?;
-        }
-        remains.delete(uuid).await?;
-        remains.settled().await?;
-        home.remove_account(&self.0.clusters, operation).await
-    }
-
-    async fn run_juju(&self, operation: &Operation, plan: &Plan) -> Result<(), Failure> {
-        let (controllers, name) = (&self.0.controllers, &plan.controller);
-        let (registration, origin) = self.bootstrapped(name)?;
-        let client = controllers.cli_version().await?;
-        let cloud = plan.home.cloud(&self.0.clusters, operation).await?;
-        let workspace = controllers.cli.workspace().await.map_err(cannot_run)?;
-        workspace.restore(&origin.files).await.map_err(cannot_run)?;
-        workspace.add_cloud(&cloud).await.map_err(cannot_run)?;
-        if let Login::Password { user, password } = &registration.details.login {
-            workspace.add_account(name, user, password).await.map_err(cannot_run)?;
-        }
-
-        operation.commit(Update::new().headline("running `juju destroy-controller`")).await;
-        let start = async { workspace.destroy_controller(&client, name, plan.destruction) };
-        let running = operation.shield(start).await.map_err(cannot_run)?;
-        let mut command = Command::new(operation, "destroy-controller", &workspace, running);
-        command.mask(&cloud.token.into());
-        origin.request.config_values().for_each(|value| command.mask(value));
-        command.finish(|_| Update::new()).await
-    }
-
-    fn bootstrapped(&self, name: &str) -> Result<(Registration, Origin), Failure> {
-        let known = self.0.controllers.find(name, "name")?;
-        known.registration.clone().zip(known.origin().cloned()).ok_or_else(|| {
-            let message = format!(
-                "this service did not bootstrap controller {name}, and so will not destroy it; use \
-                 `juju destroy-controller`"
-            );
-            Reason::ControllerNotBootstrapped.because(message).in_field("name")
-        })
-    }
-}
-
-impl Plan {
     pub fn lock(&self) -> String {
         record::lock(&self.controller)
     }
 
     pub fn is_carried_out(&self, operation: &Operation) -> bool {
-        RemoveController::has_forgotten(operation)
+        has_forgotten(operation)
     }
 
     pub fn has_begun(&self, operation: &Operation) -> bool {

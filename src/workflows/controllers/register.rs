@@ -1,18 +1,19 @@
 //! RegisterController: log in, and only then store how.
 
-use std::sync::Arc;
-
 use juju::Controller;
 use serde::{Deserialize, Serialize};
 
-use super::Controllers;
-use super::known::{Known, greet};
-use super::record::{self, Details, ENDPOINTS, Endpoints, REGISTRATIONS, Registration};
+use crate::engine::{Claim, Operation, Planned, Update, Workflow};
 use crate::failure::{Failure, Reason};
-use crate::operations::{Claim, Operation, Planned, Update, Workflow};
+use crate::inventory::controllers::known::greet;
+use crate::inventory::controllers::record;
+use crate::inventory::controllers::record::{
+    Details, ENDPOINTS, Endpoints, REGISTRATIONS, Registration,
+};
 use crate::proto::{Outcome, RegisterControllerResult, outcome};
+use crate::workflows::Context;
 
-pub struct RegisterController(pub(super) Arc<Controllers>);
+pub struct RegisterController;
 
 #[derive(Serialize, Deserialize)]
 pub struct Plan {
@@ -20,19 +21,19 @@ pub struct Plan {
     endpoints: Endpoints,
 }
 
-impl Workflow for RegisterController {
+impl Workflow<Context> for RegisterController {
     const KIND: &'static str = "RegisterController";
     type Request = Details;
     type Plan = Plan;
 
-    fn claim(&self, details: &Details) -> Result<Claim, Failure> {
+    fn claim(context: &Context, details: &Details) -> Result<Claim, Failure> {
         let claim = record::claim(&details.name)?;
-        self.earlier(&details.name)?;
+        earlier(context, &details.name)?;
         Ok(claim)
     }
 
-    async fn plan(&self, _: &str, details: Details) -> Result<Planned<Plan>, Failure> {
-        let (profile, timing) = (details.profile(), self.0.timing);
+    async fn plan(context: &Context, _: &str, details: Details) -> Result<Planned<Plan>, Failure> {
+        let (profile, timing) = (details.profile(), context.controllers.timing());
         // The system's roots are read from disk.
         let trial = tokio::task::spawn_blocking(move || Controller::new(profile, timing)).await?;
         let trial = trial.map_err(|problem| Failure::invalid_field("ca_certificate", problem))?;
@@ -45,18 +46,22 @@ impl Workflow for RegisterController {
             Endpoints { configured: details.endpoints.clone(), learned: trial.learned_endpoints() };
         let registration =
             Registration { details, greeting, cloud, is_default: false, origin: None };
-        self.replaced_by(&registration)?;
+        replaced_by(context, &registration)?;
         Ok(Plan { registration, endpoints }.into())
     }
 
-    async fn run(&self, operation: &Operation, plan: &Plan) -> Result<Outcome, Failure> {
-        let (controllers, name) = (&self.0, &plan.registration.details.name);
-        let _turn = controllers.registering.lock().await;
+    async fn run(
+        context: &Context,
+        operation: &Operation,
+        plan: &Plan,
+    ) -> Result<Outcome, Failure> {
+        let (controllers, name) = (&context.controllers, &plan.registration.details.name);
+        let _turn = controllers.registration_turn().await;
         // Again, as the plan was made before the lock was taken.
-        let earlier = self.replaced_by(&plan.registration)?;
+        let earlier = replaced_by(context, &plan.registration)?;
         let is_default = match &earlier {
             Some(earlier) => earlier.is_default,
-            None => controllers.known.read().is_empty(),
+            None => controllers.is_empty(),
         };
         let origin = earlier.as_ref().and_then(|earlier| earlier.origin.clone());
         let registration = Registration { is_default, origin, ..plan.registration.clone() };
@@ -68,10 +73,7 @@ impl Workflow for RegisterController {
         let known = if earlier.is_some_and(|earlier| earlier.details == registration.details) {
             controllers.find(name, "name")?
         } else {
-            let timing = controllers.timing;
-            tokio::task::spawn_blocking(move || Known::registered(registration, timing))
-                .await?
-                .into()
+            controllers.open(registration).await?
         };
         known.handle()?.recall_endpoints(plan.endpoints.learned.clone());
         known.note(&Ok(plan.registration.greeting.clone()));
@@ -85,24 +87,22 @@ impl Workflow for RegisterController {
     }
 }
 
-impl RegisterController {
-    fn earlier(&self, name: &str) -> Result<Option<Registration>, Failure> {
-        self.0.known.read().get(name).map(|known| known.require_registered().cloned()).transpose()
-    }
+fn earlier(context: &Context, name: &str) -> Result<Option<Registration>, Failure> {
+    context.controllers.known(name).map(|known| known.require_registered().cloned()).transpose()
+}
 
-    /// Instances and clusters refer to a controller by name, so a name keeps to one controller.
-    fn replaced_by(&self, new: &Registration) -> Result<Option<Registration>, Failure> {
-        let name = &new.details.name;
-        match self.earlier(name)? {
-            Some(earlier) if earlier.greeting.uuid != new.greeting.uuid => {
-                let message = format!(
-                    "controller {name} has the UUID {}, and this one has {}; remove it first, or \
-                     choose another name",
-                    earlier.greeting.uuid, new.greeting.uuid
-                );
-                Err(Reason::ControllerExists.because(message).in_field("name"))
-            }
-            earlier => Ok(earlier),
+/// Instances and clusters refer to a controller by name, so a name keeps to one controller.
+fn replaced_by(context: &Context, new: &Registration) -> Result<Option<Registration>, Failure> {
+    let name = &new.details.name;
+    match earlier(context, name)? {
+        Some(earlier) if earlier.greeting.uuid != new.greeting.uuid => {
+            let message = format!(
+                "controller {name} has the UUID {}, and this one has {}; remove it first, or \
+                 choose another name",
+                earlier.greeting.uuid, new.greeting.uuid
+            );
+            Err(Reason::ControllerExists.because(message).in_field("name"))
         }
+        earlier => Ok(earlier),
     }
 }

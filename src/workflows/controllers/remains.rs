@@ -5,9 +5,8 @@ use std::time::Duration;
 use kubernetes::{Footprint, Presence};
 use tokio::time::sleep;
 
+use crate::engine::{Operation, Update};
 use crate::failure::Failure;
-use crate::operations::{Operation, Update};
-use crate::workflows::persistence::persist_on_cluster;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -18,13 +17,13 @@ pub struct Remains<'a> {
 
 impl Remains<'_> {
     pub async fn presence(&self) -> Result<Presence, Failure> {
-        Ok(persist_on_cluster(self.operation, || self.footprint.presence()).await?)
+        Ok(self.operation.retry_read(|| self.footprint.presence()).await?)
     }
 
     /// Asks for the deletion of what belongs to the controller with this UUID.
     pub async fn delete(&self, uuid: &str) -> Result<(), Failure> {
         let Self { operation, footprint } = self;
-        Ok(persist_on_cluster(operation, || operation.shield(footprint.delete(uuid))).await?)
+        Ok(operation.retry_write(|| footprint.delete(uuid)).await?)
     }
 
     /// Waits until the namespace is either gone or there to stay.

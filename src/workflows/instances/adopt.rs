@@ -2,19 +2,21 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::record::{self, Instance, OwnedModel, State};
-use super::revision::{Kind, Revision, Standing};
-use super::{Instances, reviser};
+use super::apply;
+use crate::deployment;
+use crate::engine::{Claim, Operation, Planned, Step, Update, Workflow};
 use crate::failure::{Failure, Reason};
-use crate::operations::{Claim, Operation, Planned, Step, Update, Workflow};
+use crate::inventory::instances::record;
+use crate::inventory::instances::record::{Instance, OwnedModel, State};
+use crate::inventory::instances::revision::{Kind, Revision, RevisionState};
+use crate::inventory::models::{FoundModel, NamedModel};
+use crate::inventory::workloads::Footprint;
 use crate::proto::{Outcome, outcome};
-use crate::workflows::deployment::Footprint;
-use crate::workflows::models::{FoundModel, NamedModel};
-use crate::workflows::persistence::persist;
+use crate::workflows::Context;
 
 const STORE: &str = "store";
 
-pub struct Adopt(pub(in crate::workflows) Instances);
+pub struct Adopt;
 
 pub struct AdoptRequest {
     pub name: String,
@@ -31,100 +33,102 @@ pub struct Plan {
     accept: Vec<String>,
 }
 
-impl Workflow for Adopt {
+impl Workflow<Context> for Adopt {
     const KIND: &'static str = "Adopt";
     type Request = AdoptRequest;
     type Plan = Plan;
 
-    fn claim(&self, request: &AdoptRequest) -> Result<Claim, Failure> {
-        let controller = self.0.controllers.get(&request.model.controller)?;
-        let locks = vec![record::lock(controller.name(), &request.name)];
-        Ok(Claim { target: request.name.clone(), locks, takes_over: false })
+    fn claim(context: &Context, request: &AdoptRequest) -> Result<Claim, Failure> {
+        let controller = context.controllers.get(&request.model.controller)?;
+        let lock = record::lock(controller.name(), &request.name);
+        Ok(Claim::on(&request.name).locking(lock))
     }
 
-    async fn plan(&self, _: &str, request: AdoptRequest) -> Result<Planned<Plan>, Failure> {
+    async fn plan(
+        context: &Context,
+        _: &str,
+        request: AdoptRequest,
+    ) -> Result<Planned<Plan>, Failure> {
         let AdoptRequest { name, model, accept } = request;
-        let controllers = &self.0.controllers;
+        let controllers = &context.controllers;
         let place = model.find(controllers).await?;
         let controller = &controllers.get(&place.controller)?;
-        let cluster = controllers.touch_cluster_of(controller, &place.uuid).await?;
+        let cluster = controllers.authorise_cluster_of(controller, &place.uuid).await?;
         let plan = Plan { name, place, cluster, accept };
-        self.require_free(&plan).await?;
+        require_free(context, &plan).await?;
         let info = controller.model_info(&plan.place.uuid).await?;
         if info.is_some_and(|info| info.is_controller || !info.is_alive()) {
             return Err(in_use(&plan.place, "is the controller's own, or is being destroyed"));
         }
-        Ok(plan.into())
+        Ok(Planned::locking([plan.place.lock()], plan))
     }
 
-    fn further_locks(&self, plan: &Plan) -> Vec<String> {
-        vec![plan.place.lock()]
-    }
-
-    async fn run(&self, operation: &Operation, plan: &Plan) -> Result<Outcome, Failure> {
+    async fn run(
+        context: &Context,
+        operation: &Operation,
+        plan: &Plan,
+    ) -> Result<Outcome, Failure> {
         let (instance, revision) = match operation.step(STORE) {
             Step::Done(stored) => stored,
-            Step::Fresh | Step::Intended => self.adopt(operation, plan).await?,
+            Step::Fresh | Step::Intended => adopt(context, operation, plan).await?,
         };
         Ok(outcome::Result::Adopt(revision.result(&instance).into()).into())
     }
 }
 
-impl Adopt {
-    async fn adopt(
-        &self,
-        operation: &Operation,
-        plan: &Plan,
-    ) -> Result<(Instance, Revision), Failure> {
-        let Plan { name, place, cluster, accept } = plan;
-        // Again, as the plan was made before the locks were taken.
-        self.require_free(plan).await?;
-        let controller = &self.0.controllers.get(&place.controller)?;
-        let model = controller.model(&place.uuid);
-        let live = persist(operation, || super::observe(controller, place)).await?;
-        let status = persist(operation, || model.status()).await?;
-        let workload = live.as_workload(&Footprint::default());
+async fn adopt(
+    context: &Context,
+    operation: &Operation,
+    plan: &Plan,
+) -> Result<(Instance, Revision), Failure> {
+    let Plan { name, place, cluster, accept } = plan;
+    // Again, as the plan was made before the locks were taken.
+    require_free(context, plan).await?;
+    let controller = &context.controllers.get(&place.controller)?;
+    let model = controller.model(&place.uuid);
+    let live = operation.retry_read(|| deployment::observe_now(controller, place)).await?;
+    let status = operation.retry_read(|| model.status()).await?;
+    let workload = live.as_workload(&Footprint::default());
 
-        let (owner, short) = place.name.split_once('/').unwrap_or_default();
-        let owned = OwnedModel { owner: owner.to_owned(), name: short.to_owned() };
-        let inherited = workload.applications.keys().cloned().collect();
-        let instance = Instance {
-            model_uuid: Some(place.uuid.clone()),
-            state: State::Installed,
-            adopted: true,
-            adopted_on: cluster.clone(),
-            revision: 1,
-            revisions: vec![1],
-            footprint: Footprint { declared: workload.clone(), inherited, ..Footprint::default() },
-            ..Instance::new(
-                &place.controller,
-                name.clone(),
-                owned,
-                workload.goal(accept),
-                operation.id(),
-            )
-        };
-        let revision = Revision {
-            number: 1,
-            kind: Kind::Adopt,
-            standing: Standing::Applied,
-            operation_id: operation.id().to_owned(),
-            created_at: instance.created_at,
-            workload,
-            charms: reviser::charms(&status),
-            changes: Vec::new(),
-        };
-        let update = Update::new().put(instance.record()?).put(revision.record(&instance)?);
-        operation.shield(operation.commit(update.done(STORE, &(&instance, &revision)))).await;
-        Ok((instance, revision))
-    }
+    let (owner, short) = place.name.split_once('/').unwrap_or_default();
+    let owned = OwnedModel { owner: owner.to_owned(), name: short.to_owned() };
+    let inherited = workload.applications.keys().cloned().collect();
+    let instance = Instance {
+        model_uuid: Some(place.uuid.clone()),
+        state: State::Installed,
+        adopted: true,
+        adopted_on: cluster.clone(),
+        revision: 1,
+        revisions: vec![1],
+        footprint: Footprint { declared: workload.clone(), inherited, ..Footprint::default() },
+        ..Instance::new(
+            &place.controller,
+            name.clone(),
+            owned,
+            workload.goal(accept),
+            operation.id(),
+        )
+    };
+    let revision = Revision {
+        number: 1,
+        kind: Kind::Adopt,
+        state: RevisionState::Applied,
+        operation_id: operation.id().to_owned(),
+        created_at: instance.created_at,
+        workload,
+        charms: apply::charms(&status),
+        changes: Vec::new(),
+    };
+    let update = Update::new().put(instance.record()?).put(revision.record(&instance)?);
+    operation.shield(operation.commit(update.done(STORE, &(&instance, &revision)))).await;
+    Ok((instance, revision))
+}
 
-    async fn require_free(&self, Plan { name, place, .. }: &Plan) -> Result<(), Failure> {
-        self.0.require_absent(&place.controller, name).await?;
-        match self.0.in_model(place).await? {
-            Some(other) => Err(in_use(place, &format!("belongs to instance {other}"))),
-            None => Ok(()),
-        }
+async fn require_free(context: &Context, Plan { name, place, .. }: &Plan) -> Result<(), Failure> {
+    context.instances.require_absent(&place.controller, name).await?;
+    match context.instances.in_model(place).await? {
+        Some(other) => Err(in_use(place, &format!("belongs to instance {other}"))),
+        None => Ok(()),
     }
 }
 

@@ -1,37 +1,35 @@
 //! Install: make a model, deploy a workload in it, and wait until it is ready.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
+use formats::bundle::Parameters;
 use formats::names::ModelName;
 use juju::{Controller, NewModel, Refusal, Removal, UnitRemoval};
 use serde::{Deserialize, Serialize};
 
-use super::record::{self, Instance, MARK_SETTING, OwnedModel, State};
-use super::reviser::{Course, Reviser};
-use super::revision::Kind;
-use super::{CLEAN_UP_LIMIT, Instances};
-use crate::failure::{Failure, Reason};
-use crate::operations::{Claim, Interruption, Operation, Planned, Step, Update, Workflow};
-use crate::proto::{Outcome, RevisionResult, outcome};
-use crate::workflows::clusters::Clusters;
-use crate::workflows::controllers::model_lock;
-use crate::workflows::deployment::{
-    self, Amendments, Footprint, Live, Manner, Parameters, Policy, Source, Workload,
+use super::apply;
+use super::apply::{Desired, Reviser};
+use super::sources::{any_model, check_saas};
+use crate::deployment;
+use crate::deployment::{Amendments, ApplyOptions, Live, Policy, Source, Teardown};
+use crate::engine::{
+    Aftermath, Claim, Interruption, Operation, Planned, Undoable, Update, Workflow,
 };
-use crate::workflows::models::FoundModel;
-use crate::workflows::models::placement::{self, Placement, Wishes};
-use crate::workflows::models::teardown::Teardown;
-use crate::workflows::persistence::{persist, reconcile};
-use crate::workflows::readiness::WaitSettings;
+use crate::failure::{Failure, Reason};
+use crate::inventory::instances::record;
+use crate::inventory::instances::record::{Instance, MARK_SETTING, OwnedModel, State};
+use crate::inventory::instances::revision::Kind;
+use crate::inventory::models::model_lock;
+use crate::inventory::placement;
+use crate::inventory::placement::{Placement, PlacementRequest};
+use crate::inventory::workloads::{Footprint, Workload};
+use crate::proto::{Outcome, RevisionResult, outcome};
+use crate::readiness::WaitSettings;
+use crate::workflows::Context;
 
 const CREATE_MODEL: &str = "create model";
-const FAILURE: &str = "failure";
 
-pub struct Install {
-    pub(in crate::workflows) instances: Instances,
-    pub(in crate::workflows) clusters: Arc<Clusters>,
-}
+pub struct Install;
 
 pub struct InstallRequest {
     pub controller: String,
@@ -51,34 +49,31 @@ pub struct InstallRequest {
 pub struct Plan {
     instance: Instance,
     placement: Placement,
-    course: Course,
+    #[serde(rename = "course")]
+    desired: Desired,
     /// The changes of a dry run.
     preview: Option<deployment::Plan>,
 }
 
-impl Workflow for Install {
+impl Workflow<Context> for Install {
     const KIND: &'static str = "Install";
     type Request = InstallRequest;
     type Plan = Plan;
 
-    fn claim(&self, request: &InstallRequest) -> Result<Claim, Failure> {
-        let controller = &self.instances.controllers.get(&request.controller)?;
+    fn claim(context: &Context, request: &InstallRequest) -> Result<Claim, Failure> {
+        let controller = &context.controllers.get(&request.controller)?;
         let model = model_lock(controller.name(), &owned_model(controller, request).to_string());
-        let locks = if request.dry_run {
-            Vec::new()
-        } else {
-            vec![record::lock(controller.name(), &request.name), model]
-        };
-        Ok(Claim { target: request.name.clone(), locks, takes_over: false })
+        let instance = record::lock(controller.name(), &request.name);
+        Ok(Claim::on(&request.name).locking(instance).locking(model).dry_run(request.dry_run))
     }
 
     async fn plan(
-        &self,
+        context: &Context,
         operation_id: &str,
         request: InstallRequest,
     ) -> Result<Planned<Plan>, Failure> {
-        let instances = &self.instances;
-        let controller = &instances.controllers.get(&request.controller)?;
+        let instances = &context.instances;
+        let controller = &context.controllers.get(&request.controller)?;
         let model = owned_model(controller, &request);
         let InstallRequest {
             name,
@@ -94,60 +89,62 @@ impl Workflow for Install {
         } = request;
         instances.require_absent(controller.name(), &name).await?;
 
-        let charmhub =
-            if source.is_on_charmhub() { super::any_model(controller).await? } else { None };
+        let charmhub = if source.is_on_charmhub() { any_model(controller).await? } else { None };
         let amendments = Amendments { applications: parameters, trust };
-        let loaded = source.load(instances.suppliers(charmhub.as_deref()), amendments).await?;
-        let mut wanted = Workload::admit(loaded, &instances.artifacts).await?;
+        let loaded = source.load(context.suppliers(charmhub.as_deref()), amendments).await?;
+        let mut wanted = Workload::admit(loaded, &context.artifacts).await?;
         wanted.require_no_new_trust(|_| trust)?;
 
         if model.find(controller).await?.is_some() {
             return Err(model_exists(&model));
         }
         if let Some(cluster) = &cluster {
-            self.clusters.require_on(controller, cluster).await?;
+            context.clusters.require_on(controller, cluster).await?;
         }
         let cloud = cluster.or(cloud);
-        let wishes = Wishes {
+        let wanted_place = PlacementRequest {
             cloud: cloud.as_deref(),
             credential: None,
             needs_kubernetes: wanted.needs_kubernetes,
         };
-        let placement = placement::choose(&self.clusters, controller, &model.owner, wishes).await?;
+        let placement =
+            placement::choose(&context.clusters, controller, &model.owner, wanted_place).await?;
         let live = empty_model(controller, &placement, &wanted).await?;
-        instances.check_saas(controller.name(), &mut wanted, &live).await?;
+        check_saas(context, controller.name(), &mut wanted, &live).await?;
 
         let instance = Instance {
             cluster: placement.cluster.clone(),
             ..Instance::new(controller.name(), name, model, wanted.goal(&wait.accept), operation_id)
         };
         let removal = UnitRemoval { force: false, destroy_storage: false };
-        let manner = Manner { force_refresh: false, removal };
-        let course =
-            Course { kind: Kind::Install, wanted, policy: Policy::default(), manner, atomic, wait };
-        let changes = course.plan(&live, &Footprint::default())?;
-        Ok(Planned {
-            creates: (!dry_run).then(|| instance.record()).transpose()?,
-            plan: Plan { instance, placement, course, preview: dry_run.then_some(changes) },
-        })
+        let options = ApplyOptions { force_refresh: false, removal };
+        let desired = Desired {
+            kind: Kind::Install,
+            wanted,
+            policy: Policy::default(),
+            options,
+            atomic,
+            wait,
+        };
+        let changes = desired.plan(&live, &Footprint::default())?;
+        let record = (!dry_run).then(|| instance.record()).transpose()?;
+        let plan = Plan { instance, placement, desired, preview: dry_run.then_some(changes) };
+        Ok(Planned::from(plan).creating(record))
     }
 
-    async fn run(&self, operation: &Operation, plan: &Plan) -> Result<Outcome, Failure> {
+    async fn run(
+        context: &Context,
+        operation: &Operation,
+        plan: &Plan,
+    ) -> Result<Outcome, Failure> {
         if let Some(changes) = &plan.preview {
-            return Ok(succeeded(plan.course.preview(operation, changes, None).await));
+            return Ok(succeeded(plan.desired.preview(operation, changes, None).await));
         }
-        let failure = match operation.step(FAILURE) {
-            Step::Done(failure) => failure,
-            Step::Fresh | Step::Intended => match self.install(operation, plan).await {
-                Ok(result) => return Ok(succeeded(result)),
-                Err(failure) => failure,
-            },
-        };
-        Err(self.give_up(operation, plan, failure, plan.course.atomic).await)
+        operation.apply_or_undo(&Installation { context, operation, plan }).await.map(succeeded)
     }
 
     async fn interrupted(
-        &self,
+        context: &Context,
         operation: &Operation,
         plan: &Plan,
         why: Interruption,
@@ -156,97 +153,86 @@ impl Workflow for Install {
         if plan.preview.is_some() {
             return failure.into();
         }
-        if let Step::Done(uuid) = operation.step(CREATE_MODEL)
-            && let Some(result) = self.reviser(operation, plan, &plan.instance.place(uuid)).result()
-        {
-            return succeeded(result);
-        }
-        let failure = operation.done(FAILURE).unwrap_or(failure);
-        let undoes = plan.course.atomic && why != Interruption::Superseded;
-        let given_up = self.give_up(operation, plan, failure.clone(), undoes);
-        let late = format!(
-            "Time ran out while it was being undone; uninstall {} to finish",
-            plan.instance.name
-        );
-        tokio::time::timeout(CLEAN_UP_LIMIT, given_up)
-            .await
-            .unwrap_or_else(|_| failure.noting(late))
-            .into()
+        let installation = Installation { context, operation, plan };
+        let ended = operation.end_interrupted(&installation, why, failure).await;
+        ended.map_or_else(Outcome::from, succeeded)
     }
 }
 
-impl Install {
-    fn reviser<'a>(
-        &'a self,
-        operation: &'a Operation,
-        plan: &'a Plan,
-        place: &'a FoundModel,
-    ) -> Reviser<'a> {
-        Reviser { instances: &self.instances, operation, place, course: &plan.course }
+struct Installation<'a> {
+    context: &'a Context,
+    operation: &'a Operation,
+    plan: &'a Plan,
+}
+
+impl Installation<'_> {
+    async fn reviser(&self, model_uuid: String) -> Result<Reviser<'_>, Failure> {
+        let Plan { instance, desired, .. } = self.plan;
+        Reviser::open(self.context, self.operation, instance.place(model_uuid), instance, desired)
+            .await
     }
 
-    async fn install(&self, operation: &Operation, plan: &Plan) -> Result<RevisionResult, Failure> {
-        let instance = &plan.instance;
-        let controller = &self.instances.controllers.get(&instance.controller)?;
-        if !operation.has_begun(CREATE_MODEL) {
-            operation
-                .commit(Update::new().headline(format!("creating model {}", instance.model)))
-                .await;
+    /// Absent until the first revision has been stored.
+    async fn begun_reviser(&self) -> Result<Option<Reviser<'_>>, Failure> {
+        match self.operation.done(CREATE_MODEL) {
+            Some(uuid) if apply::has_begun(self.operation) => self.reviser(uuid).await.map(Some),
+            _ => Ok(None),
         }
-        let place = instance.place(create_model(operation, controller, plan).await?);
-        let instance = Instance { model_uuid: Some(place.uuid.clone()), ..instance.clone() };
-        self.reviser(operation, plan, &place).apply(instance).await
     }
 
-    /// Stores the failure first, so that a restart goes on undoing instead of installing.
-    async fn give_up(
-        &self,
-        operation: &Operation,
-        plan: &Plan,
-        failure: Failure,
-        undoes: bool,
-    ) -> Failure {
-        if !operation.has_begun(CREATE_MODEL) {
-            operation
-                .commit(Update::new().delete(plan.instance.key()).done(FAILURE, &failure))
-                .await;
-            return failure.noting("Nothing was made");
+    /// The instance as it is stored if it fails before it has a revision.
+    fn unrevised(&self) -> Instance {
+        let model_uuid = self.operation.done(CREATE_MODEL);
+        Instance { state: State::Failed, model_uuid, ..self.plan.instance.clone() }
+    }
+}
+
+impl Undoable for Installation<'_> {
+    type Output = RevisionResult;
+
+    fn is_atomic(&self) -> bool {
+        self.plan.desired.atomic
+    }
+
+    fn has_begun(&self) -> bool {
+        self.operation.has_begun(CREATE_MODEL)
+    }
+
+    fn result(&self) -> Option<RevisionResult> {
+        apply::result(self.operation)
+    }
+
+    async fn apply(&self) -> Result<RevisionResult, Failure> {
+        let Self { context, operation, plan } = *self;
+        let controller = &context.controllers.get(&plan.instance.controller)?;
+        if !self.has_begun() {
+            let headline = format!("creating model {}", plan.instance.model);
+            operation.commit(Update::new().headline(headline)).await;
         }
-        operation.commit(Update::new().done(FAILURE, &failure)).await;
-        let instance = match self.mark_failed(operation, plan).await {
-            Ok(instance) => instance,
-            Err(failure) => return failure,
-        };
-        let name = &plan.instance.name;
-        if !undoes {
-            return failure.noting(format!("What was made stays; uninstall {name} to remove it"));
-        }
-        match self.undo(operation, instance).await {
-            Ok(()) => failure.noting("What was made has been removed").with("undone", true),
-            Err(obstacle) => {
-                failure.noting(format!("It could not be undone, so uninstall {name}: {obstacle}"))
-            }
-        }
+        self.reviser(create_model(operation, controller, plan).await?).await?.apply().await
+    }
+
+    fn discard(&self) -> Update {
+        Update::new().delete(self.plan.instance.key())
     }
 
     /// Keeps the instance on record, so that whatever was made can be uninstalled.
-    async fn mark_failed(&self, operation: &Operation, plan: &Plan) -> Result<Instance, Failure> {
-        let mut instance = Instance { state: State::Failed, ..plan.instance.clone() };
-        if let Step::Done(uuid) = operation.step(CREATE_MODEL) {
-            let place = instance.place(uuid);
-            let reviser = self.reviser(operation, plan, &place);
-            if let Some(outset) = reviser.outset() {
-                return reviser.fail(&outset).await;
-            }
-            instance.model_uuid = Some(place.uuid);
+    async fn record_failure(&self, _: &Failure) -> Result<(), Failure> {
+        if let Some(reviser) = self.begun_reviser().await? {
+            return reviser.record_failure().await;
         }
-        operation.commit(Update::new().put(instance.record()?)).await;
-        Ok(instance)
+        self.operation.commit(Update::new().put(self.unrevised().record()?)).await;
+        Ok(())
     }
 
-    async fn undo(&self, operation: &Operation, instance: Instance) -> Result<(), Failure> {
-        let controller = &self.instances.controllers.get(&instance.controller)?;
-        if let Some(uuid) = persist(operation, || instance.locate_model(controller)).await? {
+    async fn undo(&self) -> Result<Option<Failure>, Failure> {
+        let Self { context, operation, .. } = *self;
+        let instance = match self.begun_reviser().await? {
+            Some(reviser) => reviser.failed_instance(),
+            None => self.unrevised(),
+        };
+        let controller = &context.controllers.get(&instance.controller)?;
+        if let Some(uuid) = operation.retry_read(|| instance.locate_model(controller)).await? {
             let removal = Removal { force: true, destroy_storage: Some(true) };
             let teardown =
                 Teardown { operation, controller, model: &instance.place(uuid), removal };
@@ -254,7 +240,22 @@ impl Install {
             teardown.wait().await?;
         }
         operation.commit(instance.keys().into_iter().fold(Update::new(), Update::delete)).await;
-        Ok(())
+        Ok(None)
+    }
+
+    fn describe(&self, aftermath: Aftermath<'_>) -> String {
+        let name = &self.plan.instance.name;
+        match aftermath {
+            Aftermath::Untouched => "Nothing was made".to_owned(),
+            Aftermath::Kept => format!("What was made stays; uninstall {name} to remove it"),
+            Aftermath::Undone { .. } => "What was made has been removed".to_owned(),
+            Aftermath::NotUndone { obstacle } => {
+                format!("It could not be undone, so uninstall {name}: {obstacle}")
+            }
+            Aftermath::UndoCutShort { cause } => {
+                format!("{cause} while it was being undone; uninstall {name} to finish")
+            }
+        }
     }
 }
 
@@ -292,20 +293,15 @@ async fn create_model(
         config: placement.config().chain([(MARK_SETTING, instance.mark().into())]).collect(),
     };
     let create = || async { Ok(controller.create_model(&new).await?.uuid) };
-    let uuid = match reconcile(
-        operation,
-        CREATE_MODEL,
-        || instance.locate_model(controller),
-        create,
-    )
-    .await
-    {
-        Err(error) if error.is(Refusal::is_already_exists) => {
-            return Err(model_exists(&instance.model));
-        }
-        created => created?,
-    };
-    persist(operation, || operation.shield(controller.complete_model(&uuid, &new))).await?;
+    let uuid =
+        match operation.reconcile(CREATE_MODEL, || instance.locate_model(controller), create).await
+        {
+            Err(error) if error.is(Refusal::is_already_exists) => {
+                return Err(model_exists(&instance.model));
+            }
+            created => created?,
+        };
+    operation.retry_write(|| controller.complete_model(&uuid, &new)).await?;
     Ok(uuid)
 }
 

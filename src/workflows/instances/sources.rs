@@ -5,61 +5,56 @@ use std::sync::Arc;
 use formats::bundle::Purpose;
 use juju::{Controller, Model, Refusal};
 
-use super::Instances;
+use crate::deployment::{Amendments, Live, Source};
 use crate::failure::{Failure, Reason};
+use crate::inventory::workloads::Workload;
 use crate::proto::InspectResponse;
-use crate::workflows::deployment::{Amendments, Live, Source, Suppliers, Workload};
+use crate::workflows::Context;
 
-impl Instances {
-    pub async fn inspect(
-        &self,
-        controller: &str,
-        source: Source,
-        amendments: Amendments,
-    ) -> Result<InspectResponse, Failure> {
-        let mut charmhub = None;
-        if source.is_on_charmhub() {
-            let lack = "Charmhub is reached through a model, and the controller's user has none";
-            let found = any_model(&*self.controllers.get(controller)?).await?;
-            charmhub = Some(found.ok_or_else(|| Reason::ModelNotFound.because(lack))?);
+pub async fn inspect(
+    context: &Context,
+    controller: &str,
+    source: Source,
+    amendments: Amendments,
+) -> Result<InspectResponse, Failure> {
+    let mut charmhub = None;
+    if source.is_on_charmhub() {
+        let lack = "Charmhub is reached through a model, and the controller's user has none";
+        let found = any_model(&*context.controllers.get(controller)?).await?;
+        charmhub = Some(found.ok_or_else(|| Reason::ModelNotFound.because(lack))?);
+    }
+    let fetched = source.fetch(context.suppliers(charmhub.as_deref()), Purpose::Inspect).await?;
+    tokio::task::spawn_blocking(|| fetched.inspect(amendments)).await?
+}
+
+/// Writes each URL as status will show it, and refuses an offer that does not exist.
+pub(super) async fn check_saas(
+    context: &Context,
+    controller: &str,
+    wanted: &mut Workload,
+    live: &Live,
+) -> Result<(), Failure> {
+    for (name, url) in &mut wanted.saas {
+        let within =
+            |failure: Failure| failure.within(&format!("saas {name}: ")).in_field("source");
+        let source = context
+            .controllers
+            .get(url.controller.as_deref().unwrap_or(controller))
+            .map_err(within)?;
+        url.model.owner.get_or_insert_with(|| source.user().to_owned());
+        *url = url.clone().seen_from(controller);
+        if live.saas.get(name).is_some_and(|has| has.as_ref() == Some(url)) {
+            continue;
         }
-        let fetched = source.fetch(self.suppliers(charmhub.as_deref()), Purpose::Inspect).await?;
-        tokio::task::spawn_blocking(|| fetched.inspect(amendments)).await?
+        source.consume_details(url).await.map_err(|error| {
+            within(if error.is(Refusal::is_not_found) {
+                Reason::OfferNotFound.because(format!("there is no offer {url}; make it first"))
+            } else {
+                error.into()
+            })
+        })?;
     }
-
-    pub(super) fn suppliers<'a>(&'a self, charmhub: Option<&'a Model>) -> Suppliers<'a> {
-        Suppliers { artifacts: &self.artifacts, repositories: &self.repositories, charmhub }
-    }
-
-    /// Writes each URL as status will show it, and refuses an offer that does not exist.
-    pub(super) async fn check_saas(
-        &self,
-        controller: &str,
-        wanted: &mut Workload,
-        live: &Live,
-    ) -> Result<(), Failure> {
-        for (name, url) in &mut wanted.saas {
-            let within =
-                |failure: Failure| failure.within(&format!("saas {name}: ")).in_field("source");
-            let source = self
-                .controllers
-                .get(url.controller.as_deref().unwrap_or(controller))
-                .map_err(within)?;
-            url.model.owner.get_or_insert_with(|| source.user().to_owned());
-            *url = url.clone().seen_from(controller);
-            if live.saas.get(name).is_some_and(|has| has.as_ref() == Some(url)) {
-                continue;
-            }
-            source.consume_details(url).await.map_err(|error| {
-                within(if error.is(Refusal::is_not_found) {
-                    Reason::OfferNotFound.because(format!("there is no offer {url}; make it first"))
-                } else {
-                    error.into()
-                })
-            })?;
-        }
-        Ok(())
-    }
+    Ok(())
 }
 
 /// A model through which to ask Charmhub before an instance has one: the controller's own, if the

@@ -3,75 +3,70 @@
 use juju::Controller;
 use juju::status::Status;
 
-use super::Instances;
-use super::record::Instance;
+use crate::deployment::Policy;
 use crate::failure::Failure;
-use crate::proto;
-use crate::workflows::deployment::{self, Footprint, Policy};
-use crate::workflows::{readiness, views};
+use crate::inventory::instances::record::Instance;
+use crate::inventory::workloads::Footprint;
+use crate::workflows::Context;
+use crate::{deployment, proto, readiness, views};
 
-impl Instances {
-    pub async fn status(
-        &self,
-        controller: &str,
-        name: &str,
-        with_drift: bool,
-    ) -> Result<proto::GetInstanceStatusResponse, Failure> {
-        let controller = &self.controllers.get(controller)?;
-        let instance = self.get(controller.name(), name).await?;
-        let mut response = proto::GetInstanceStatusResponse {
-            instance: Some(instance.view()),
-            ..Default::default()
-        };
+pub async fn status(
+    context: &Context,
+    controller: &str,
+    name: &str,
+    with_drift: bool,
+) -> Result<proto::GetInstanceStatusResponse, Failure> {
+    let controller = &context.controllers.get(controller)?;
+    let instance = context.instances.get(controller.name(), name).await?;
+    let mut response =
+        proto::GetInstanceStatusResponse { instance: Some(instance.view()), ..Default::default() };
 
-        let read = async {
-            let uuid = instance.locate_model(controller).await?.ok_or(juju::Error::ModelGone)?;
-            Ok((controller.model(&uuid).status().await?, uuid))
-        };
-        let (status, uuid) = match read.await {
-            Err(juju::Error::ModelGone) => {
-                response.outstanding.push(format!("model {}: absent", instance.model));
-                return Ok(response);
-            }
-            read => read?,
-        };
-        let assessment = readiness::assess(&instance.goal, &status);
-        let applications =
-            assessment.shortfalls.iter().map(|shortfall| shortfall.describe(str::to_owned));
-        let units = assessment.units.iter().filter(|unit| !unit.ready);
-        let units = units.map(|unit| format!("{}: {}", unit.name, unit.describe(str::to_owned)));
-        response.outstanding =
-            instance.hindrance().into_iter().chain(applications).chain(units).collect();
-        response.ready = response.outstanding.is_empty();
-        response.model = Some(views::model(&status));
-        if with_drift && instance.revision > 0 {
-            match self.drift(controller, &instance, &uuid, &status).await {
-                Ok(drift) => response.drift = drift,
-                Err(failure) => response.drift_error = failure.message,
-            }
+    let read = async {
+        let uuid = instance.locate_model(controller).await?.ok_or(juju::Error::ModelGone)?;
+        Ok((controller.model(&uuid).status().await?, uuid))
+    };
+    let (status, uuid) = match read.await {
+        Err(juju::Error::ModelGone) => {
+            response.outstanding.push(format!("model {}: absent", instance.model));
+            return Ok(response);
         }
-        Ok(response)
+        read => read?,
+    };
+    let assessment = readiness::assess(&instance.goal, &status);
+    let applications =
+        assessment.shortfalls.iter().map(|shortfall| shortfall.describe(str::to_owned));
+    let units = assessment.units.iter().filter(|unit| !unit.ready);
+    let units = units.map(|unit| format!("{}: {}", unit.name, unit.describe(str::to_owned)));
+    response.outstanding =
+        instance.hindrance().into_iter().chain(applications).chain(units).collect();
+    response.ready = response.outstanding.is_empty();
+    response.model = Some(views::model(&status));
+    if with_drift && instance.revision > 0 {
+        match drift(context, controller, &instance, &uuid, &status).await {
+            Ok(drift) => response.drift = drift,
+            Err(failure) => response.drift_error = failure.message,
+        }
     }
+    Ok(response)
+}
 
-    async fn drift(
-        &self,
-        controller: &Controller,
-        instance: &Instance,
-        uuid: &str,
-        status: &Status,
-    ) -> Result<Vec<proto::Change>, Failure> {
-        let current = self.applied(instance, instance.revision).await?.workload;
-        let live = deployment::observe(
-            controller,
-            &controller.model(uuid),
-            &instance.model.to_string(),
-            status,
-        )
-        .await?;
-        // With all of the model counted as the instance's, what others added shows too.
-        let declared = live.as_workload(&instance.footprint);
-        let everything = Footprint { declared, ..instance.footprint.clone() };
-        Ok(deployment::plan(&current, &live, &everything, Policy { prune: true, adopt: true })
-            .view())
-    }
+async fn drift(
+    context: &Context,
+    controller: &Controller,
+    instance: &Instance,
+    uuid: &str,
+    status: &Status,
+) -> Result<Vec<proto::Change>, Failure> {
+    let current = context.instances.applied(instance, instance.revision).await?.workload;
+    let live = deployment::observe(
+        controller,
+        &controller.model(uuid),
+        &instance.model.to_string(),
+        status,
+    )
+    .await?;
+    // With all of the model counted as the instance's, what others added shows too.
+    let declared = live.as_workload(&instance.footprint);
+    let everything = Footprint { declared, ..instance.footprint.clone() };
+    Ok(deployment::plan(&current, &live, &everything, Policy { prune: true, adopt: true }).view())
 }

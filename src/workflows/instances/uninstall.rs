@@ -3,18 +3,16 @@
 use juju::Removal;
 use serde::{Deserialize, Serialize};
 
-use super::Instances;
-use super::record::{self, Instance, State};
+use crate::deployment::Teardown;
+use crate::engine::{Claim, Operation, Planned, Update, Workflow};
 use crate::failure::{Failure, Reason};
-use crate::operations::{Claim, Operation, Planned, Update, Workflow};
+use crate::inventory::instances::record;
+use crate::inventory::instances::record::{Instance, State};
+use crate::inventory::models::model_lock;
 use crate::proto::{Outcome, UninstallResult, outcome};
-use crate::workflows::controllers::model_lock;
-use crate::workflows::models::teardown::Teardown;
-use crate::workflows::persistence::persist;
+use crate::workflows::Context;
 
-pub struct Uninstall {
-    pub(in crate::workflows) instances: Instances,
-}
+pub struct Uninstall;
 
 #[derive(Clone)]
 pub struct UninstallRequest {
@@ -36,21 +34,25 @@ pub struct Plan {
     skip_wait: bool,
 }
 
-impl Workflow for Uninstall {
+impl Workflow<Context> for Uninstall {
     const KIND: &'static str = "Uninstall";
     type Request = UninstallRequest;
     type Plan = Plan;
 
-    fn claim(&self, request: &UninstallRequest) -> Result<Claim, Failure> {
-        let controller = &self.instances.controllers.get(&request.controller)?;
-        let locks = vec![record::lock(controller.name(), &request.name)];
-        Ok(Claim { target: request.name.clone(), locks, takes_over: request.removal.force })
+    fn claim(context: &Context, request: &UninstallRequest) -> Result<Claim, Failure> {
+        let controller = &context.controllers.get(&request.controller)?;
+        let lock = record::lock(controller.name(), &request.name);
+        Ok(Claim::on(&request.name).locking(lock).forced(request.removal.force))
     }
 
-    async fn plan(&self, _: &str, request: UninstallRequest) -> Result<Planned<Plan>, Failure> {
+    async fn plan(
+        context: &Context,
+        _: &str,
+        request: UninstallRequest,
+    ) -> Result<Planned<Plan>, Failure> {
         let UninstallRequest { controller, name, removal, destroy_model, skip_wait } = request;
-        let controller = &self.instances.controllers.get(&controller)?;
-        let instance = self.instances.get(controller.name(), &name).await?;
+        let controller = &context.controllers.get(&controller)?;
+        let instance = context.instances.get(controller.name(), &name).await?;
         if instance.adopted && destroy_model.is_none() {
             return Err(Reason::ModelDecisionRequired.because(format!(
         "model {} was adopted; set `destroy_model` to true to destroy it, or to false to only forget the instance",
@@ -71,25 +73,21 @@ impl Workflow for Uninstall {
                 instance.model
             )));
         }
-        Ok(Plan {
-            controller: instance.controller,
-            name,
-            model: instance.model.to_string(),
-            removal,
-            keeps_model,
-            skip_wait,
-        }
-        .into())
+        let (controller, model) = (instance.controller, instance.model.to_string());
+        Ok(Planned::locking(
+            [model_lock(&controller, &model)],
+            Plan { controller, name, model, removal, keeps_model, skip_wait },
+        ))
     }
 
-    fn further_locks(&self, plan: &Plan) -> Vec<String> {
-        vec![model_lock(&plan.controller, &plan.model)]
-    }
-
-    async fn run(&self, operation: &Operation, plan: &Plan) -> Result<Outcome, Failure> {
+    async fn run(
+        context: &Context,
+        operation: &Operation,
+        plan: &Plan,
+    ) -> Result<Outcome, Failure> {
         // Read again now that the lock is held: an install may have gone on since the plan.
-        let gone = match self.instances.find(&plan.controller, &plan.name).await? {
-            Some(instance) => self.remove(operation, plan, instance).await?,
+        let gone = match context.instances.find(&plan.controller, &plan.name).await? {
+            Some(instance) => remove(context, operation, plan, instance).await?,
             None => true,
         };
         let result = UninstallResult {
@@ -101,35 +99,33 @@ impl Workflow for Uninstall {
     }
 }
 
-impl Uninstall {
-    /// Tells whether the instance is gone.
-    async fn remove(
-        &self,
-        operation: &Operation,
-        plan: &Plan,
-        instance: Instance,
-    ) -> Result<bool, Failure> {
-        let controller = &self.instances.controllers.get(&plan.controller)?;
-        let keys = instance.keys();
-        if !plan.keeps_model
-            && let Some(uuid) = persist(operation, || instance.locate_model(controller)).await?
-        {
-            let model = &instance.place(uuid);
-            let teardown = Teardown { operation, controller, model, removal: plan.removal };
-            teardown.begin(matches!(instance.state, State::Uninstalling)).await?;
-            let dying = Instance {
-                model_uuid: Some(model.uuid.clone()),
-                state: State::Uninstalling,
-                changed_by: operation.id().to_owned(),
-                ..instance
-            };
-            operation.commit(Update::new().put(dying.record()?)).await;
-            if plan.skip_wait {
-                return Ok(false);
-            }
-            teardown.wait().await?;
+/// Tells whether the instance is gone.
+async fn remove(
+    context: &Context,
+    operation: &Operation,
+    plan: &Plan,
+    instance: Instance,
+) -> Result<bool, Failure> {
+    let controller = &context.controllers.get(&plan.controller)?;
+    let keys = instance.keys();
+    if !plan.keeps_model
+        && let Some(uuid) = operation.retry_read(|| instance.locate_model(controller)).await?
+    {
+        let model = &instance.place(uuid);
+        let teardown = Teardown { operation, controller, model, removal: plan.removal };
+        teardown.begin(matches!(instance.state, State::Uninstalling)).await?;
+        let dying = Instance {
+            model_uuid: Some(model.uuid.clone()),
+            state: State::Uninstalling,
+            changed_by: operation.id().to_owned(),
+            ..instance
+        };
+        operation.commit(Update::new().put(dying.record()?)).await;
+        if plan.skip_wait {
+            return Ok(false);
         }
-        operation.commit(keys.into_iter().fold(Update::new(), Update::delete)).await;
-        Ok(true)
+        teardown.wait().await?;
     }
+    operation.commit(keys.into_iter().fold(Update::new(), Update::delete)).await;
+    Ok(true)
 }

@@ -2,21 +2,24 @@
 
 use std::collections::BTreeMap;
 
-use super::Instances;
-use super::reviser::Course;
-use super::revising::{Plan, Revising};
-use super::revision::Kind;
-use crate::failure::Failure;
-use crate::operations::{Claim, Interruption, Operation, Planned, Workflow};
-use crate::proto::{Outcome, outcome};
-use crate::workflows::deployment::{
-    self, Amendments, Manner, Parameters, Policy, Source, Workload,
-};
+use formats::bundle::Parameters;
 
-pub struct Upgrade(pub(in crate::workflows) Instances);
+use super::apply::Desired;
+use super::change::{ChangeRequest, Plan};
+use super::sources::check_saas;
+use crate::deployment;
+use crate::deployment::{Amendments, ApplyOptions, Policy, Source};
+use crate::engine::{Claim, Interruption, Operation, Planned, Workflow};
+use crate::failure::Failure;
+use crate::inventory::instances::revision::Kind;
+use crate::inventory::workloads::Workload;
+use crate::proto::{Outcome, outcome};
+use crate::workflows::Context;
+
+pub struct Upgrade;
 
 pub struct UpgradeRequest {
-    pub common: Revising,
+    pub common: ChangeRequest,
     /// Without one, the parameters are for the current revision.
     pub source: Option<Source>,
     pub parameters: BTreeMap<String, Parameters>,
@@ -25,26 +28,32 @@ pub struct UpgradeRequest {
     pub atomic: bool,
 }
 
-impl Workflow for Upgrade {
+impl Workflow<Context> for Upgrade {
     const KIND: &'static str = "Upgrade";
     type Request = UpgradeRequest;
     type Plan = Plan;
 
-    fn claim(&self, request: &UpgradeRequest) -> Result<Claim, Failure> {
-        request.common.claim(&self.0)
+    fn claim(context: &Context, request: &UpgradeRequest) -> Result<Claim, Failure> {
+        request.common.claim(context)
     }
 
-    async fn plan(&self, _: &str, request: UpgradeRequest) -> Result<Planned<Plan>, Failure> {
+    async fn plan(
+        context: &Context,
+        _: &str,
+        request: UpgradeRequest,
+    ) -> Result<Planned<Plan>, Failure> {
         let UpgradeRequest { common, source, parameters, trust, policy, atomic } = request;
-        let (instances, survey) = (&self.0, common.survey(&self.0).await?);
-        let model = survey.place.open(&instances.controllers)?;
-        let is_trusted = |name: &str| survey.live.applications.get(name).is_some_and(|it| it.trust);
+        let instances = &context.instances;
+        let observed = common.observe(context).await?;
+        let model = observed.place.open(&context.controllers)?;
+        let is_trusted =
+            |name: &str| observed.live.applications.get(name).is_some_and(|it| it.trust);
         let mut wanted = match source {
             Some(source) => {
                 let amendments = Amendments { applications: parameters, trust };
-                let loaded = source.load(instances.suppliers(Some(&model)), amendments).await?;
+                let loaded = source.load(context.suppliers(Some(&model)), amendments).await?;
                 let is_lone_charm = loaded.is_lone_charm;
-                let mut wanted = Workload::admit(loaded, &instances.artifacts).await?;
+                let mut wanted = Workload::admit(loaded, &context.artifacts).await?;
                 // A lone charm has no way to say that it still wants it.
                 for (name, application) in &mut wanted.applications {
                     application.trust |= is_lone_charm && is_trusted(name);
@@ -52,37 +61,39 @@ impl Workflow for Upgrade {
                 wanted
             }
             None => {
-                let mut current =
-                    instances.applied(&survey.instance, survey.instance.revision).await?.workload;
+                let mut current = instances
+                    .applied(&observed.instance, observed.instance.revision)
+                    .await?
+                    .workload;
                 current.amend(parameters)?;
                 current
             }
         };
         wanted.require_no_new_trust(|name| trust || is_trusted(name))?;
-        instances.check_saas(&survey.place.controller, &mut wanted, &survey.live).await?;
-        deployment::resolve_channels(&model, &survey.live, &mut wanted).await?;
-        let manner = Manner { force_refresh: common.removal.force, removal: common.removal };
-        let course =
-            Course { kind: Kind::Upgrade, wanted, policy, manner, atomic, wait: common.wait };
-        survey.into_plan(course, common.dry_run)
+        check_saas(context, &observed.place.controller, &mut wanted, &observed.live).await?;
+        deployment::resolve_channels(&model, &observed.live, &mut wanted).await?;
+        let options = ApplyOptions { force_refresh: common.removal.force, removal: common.removal };
+        let desired =
+            Desired { kind: Kind::Upgrade, wanted, policy, options, atomic, wait: common.wait };
+        observed.into_plan(desired, common.dry_run)
     }
 
-    fn further_locks(&self, plan: &Plan) -> Vec<String> {
-        plan.locks()
-    }
-
-    async fn run(&self, operation: &Operation, plan: &Plan) -> Result<Outcome, Failure> {
-        Ok(outcome::Result::Upgrade(plan.run(&self.0, operation).await?.into()).into())
+    async fn run(
+        context: &Context,
+        operation: &Operation,
+        plan: &Plan,
+    ) -> Result<Outcome, Failure> {
+        Ok(outcome::Result::Upgrade(plan.run(context, operation).await?.into()).into())
     }
 
     async fn interrupted(
-        &self,
+        context: &Context,
         operation: &Operation,
         plan: &Plan,
         why: Interruption,
         failure: Failure,
     ) -> Outcome {
-        let ended = plan.interrupted(&self.0, operation, why, failure).await;
+        let ended = plan.interrupted(context, operation, why, failure).await;
         ended.map_or_else(Outcome::from, |result| outcome::Result::Upgrade(result.into()).into())
     }
 }

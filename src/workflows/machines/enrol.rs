@@ -12,23 +12,20 @@ use tokio::time::timeout;
 use tools::ssh::{Exit, HostKey, Login};
 
 use super::host::Host;
-use super::scripts::{self, ApiProxy};
-use super::{survey, waiting};
+use super::scripts::ApiProxy;
+use super::{scripts, survey, waiting};
+use crate::engine::{Claim, Interruption, Operation, Planned, Step, Update, Workflow};
 use crate::failure::{Failure, Reason};
-use crate::operations::{Claim, Interruption, Operation, Planned, Step, Update, Workflow};
+use crate::inventory::models::{FoundModel, NamedModel};
 use crate::proto::{EnrolMachineResult, MachineStatus, Outcome, outcome};
-use crate::workflows::controllers::Controllers;
-use crate::workflows::models::{FoundModel, NamedModel};
-use crate::workflows::persistence::{persist, reconcile};
-use crate::workflows::readiness::WaitSettings;
+use crate::readiness::WaitSettings;
+use crate::workflows::Context;
 
 const ADD: &str = "add machine";
 const INSTALL: &str = "install agent";
 const CLEAN_UP_LIMIT: Duration = Duration::from_secs(10);
 
-pub struct EnrolMachine {
-    pub(super) controllers: Arc<Controllers>,
-}
+pub struct EnrolMachine;
 
 pub struct EnrolMachineRequest {
     pub model: NamedModel,
@@ -51,22 +48,26 @@ pub struct Plan {
     wait: WaitSettings,
 }
 
-impl Workflow for EnrolMachine {
+impl Workflow<Context> for EnrolMachine {
     const KIND: &'static str = "EnrolMachine";
     type Request = EnrolMachineRequest;
     type Plan = Plan;
 
     /// A host has one agent, whatever the model.
-    fn claim(&self, request: &EnrolMachineRequest) -> Result<Claim, Failure> {
+    fn claim(_: &Context, request: &EnrolMachineRequest) -> Result<Claim, Failure> {
         let Login { host, port, .. } = &request.login;
-        let locks = vec![format!("host {host} on port {port}")];
-        Ok(Claim { target: host.clone(), locks, takes_over: false })
+        let lock = format!("host {host} on port {port}");
+        Ok(Claim::on(host).locking(lock))
     }
 
-    async fn plan(&self, _: &str, request: Self::Request) -> Result<Planned<Plan>, Failure> {
+    async fn plan(
+        context: &Context,
+        _: &str,
+        request: Self::Request,
+    ) -> Result<Planned<Plan>, Failure> {
         let EnrolMachineRequest { model, mut login, api_proxy, skip_package_updates, wait } =
             request;
-        let (model, status) = survey(&self.controllers, &model).await?;
+        let (model, status) = survey(&context.controllers, &model).await?;
         let exists = |how: String| {
             Reason::MachineExists.because(format!("host {} {how}", login.host)).in_field("host")
         };
@@ -75,7 +76,7 @@ impl Workflow for EnrolMachine {
                 exists(format!("is machine {id} of this model already")).with("machine", id)
             );
         }
-        let endpoints = self.controllers.get(&model.controller)?.endpoints();
+        let endpoints = context.controllers.get(&model.controller)?.endpoints();
         let proxy_rules = api_proxy.map(|proxy| proxy.rules(&endpoints));
         if proxy_rules.as_ref().is_some_and(Vec::is_empty) {
             let problem = "the controller has no IP address of that family to divert";
@@ -97,16 +98,20 @@ impl Workflow for EnrolMachine {
         login.host_key = Some(host_key.clone());
         let (token, proxy_rules) =
             (uuid::Uuid::new_v4().to_string(), proxy_rules.unwrap_or_default());
-        Ok(Plan { model, login, host_key, facts, token, proxy_rules, skip_package_updates, wait }
-            .into())
+        let lock = model.lock_on(&format!("host {}", login.host));
+        Ok(Planned::locking(
+            [lock],
+            Plan { model, login, host_key, facts, token, proxy_rules, skip_package_updates, wait },
+        ))
     }
 
-    fn further_locks(&self, plan: &Plan) -> Vec<String> {
-        vec![plan.model.lock_on(&format!("host {}", plan.login.host))]
-    }
-
-    async fn run(&self, operation: &Operation, plan: &Plan) -> Result<Outcome, Failure> {
-        let enrolment = Enrolment { operation, plan, model: plan.model.open(&self.controllers)? };
+    async fn run(
+        context: &Context,
+        operation: &Operation,
+        plan: &Plan,
+    ) -> Result<Outcome, Failure> {
+        let enrolment =
+            Enrolment { operation, plan, model: plan.model.open(&context.controllers)? };
         let machine = match enrolment.enrol().await {
             Ok(machine) => machine,
             Err(failure) => return Err(enrolment.give_up(failure).await),
@@ -120,13 +125,13 @@ impl Workflow for EnrolMachine {
     }
 
     async fn interrupted(
-        &self,
+        context: &Context,
         operation: &Operation,
         plan: &Plan,
         _: Interruption,
         failure: Failure,
     ) -> Outcome {
-        match plan.model.open(&self.controllers) {
+        match plan.model.open(&context.controllers) {
             Ok(model) => Enrolment { operation, plan, model }.give_up(failure).await.into(),
             Err(_) => failure.into(),
         }
@@ -180,9 +185,8 @@ impl Enrolment<'_> {
             .check("the host's preparation")?;
 
         self.say(format!("installing the agent of machine {id}")).await;
-        let fetch =
-            || operation.shield(model.provisioning_script(&id, &manual, plan.skip_package_updates));
-        let script = persist(operation, fetch).await?;
+        let fetch = || model.provisioning_script(&id, &manual, plan.skip_package_updates);
+        let script = operation.retry_write(fetch).await?;
         // The controller may have been away for long.
         let host = Host::reconnect(operation, login).await?;
         operation.shield(operation.commit(Update::new().intend(INSTALL))).await;
@@ -197,7 +201,7 @@ impl Enrolment<'_> {
     async fn add(&self) -> Result<String, Failure> {
         let host = self.manual_host();
         let add = || self.model.add_manual_machine(&host);
-        Ok(reconcile(self.operation, ADD, || self.look(), add).await?)
+        Ok(self.operation.reconcile(ADD, || self.look(), add).await?)
     }
 
     async fn look(&self) -> Result<Option<String>, juju::Error> {
@@ -210,11 +214,11 @@ impl Enrolment<'_> {
         let remove = async {
             let added = match operation.step(ADD) {
                 Step::Fresh => None,
-                Step::Intended => persist(operation, || self.look()).await?,
+                Step::Intended => operation.retry_read(|| self.look()).await?,
                 Step::Done(id) => Some(id),
             };
             let Some(id) = added else { return Ok("No machine was added".to_owned()) };
-            persist(operation, || operation.shield(model.destroy_machine(&id, true))).await?;
+            operation.retry_write(|| model.destroy_machine(&id, true)).await?;
             // Juju has accepted that, so it is no failure if it is slow.
             let gone = waiting::until_gone(operation, model, std::slice::from_ref(&id));
             let is_gone = matches!(timeout(CLEAN_UP_LIMIT / 2, gone).await, Ok(Ok(())));

@@ -9,11 +9,11 @@ use serde_json::Value;
 use tokio::time::timeout;
 use tools::ssh::{Error, Exit, Login, Output, Session};
 
+use crate::engine::{Operation, Outage, Update};
 use crate::failure::{Failure, Reason};
-use crate::operations::{Operation, Update};
-use crate::proto::{self, LogLine};
-use crate::workflows::persistence::Outage;
-use crate::workflows::redaction::Secrets;
+use crate::proto;
+use crate::proto::LogLine;
+use crate::redaction::Redactor;
 
 const SURVEY_LIMIT: Duration = Duration::from_secs(30);
 const LINES_KEPT: usize = 64;
@@ -41,7 +41,7 @@ impl<'a> Host<'a> {
 
     /// Like `connect`, but waits out an outage.
     pub async fn reconnect(operation: &Operation, login: &'a Login) -> Result<Self, Failure> {
-        let mut outage = Outage::of_host(operation);
+        let mut outage = Outage::of(operation, "host");
         loop {
             match Self::connect(login).await {
                 Err(failure) if failure.reason == Reason::HostUnreachable => {
@@ -77,7 +77,7 @@ impl<'a> Host<'a> {
         operation: Option<&Operation>,
         script: &str,
     ) -> Result<Ending, Failure> {
-        let secrets = credentials_in(script);
+        let redactor = credentials_in(script);
         let run = self.session.run_as_root(script).await;
         let mut run = run.map_err(|error| failure(self.login, error))?;
         let (mut last, mut streamed) = (VecDeque::new(), 0);
@@ -87,11 +87,11 @@ impl<'a> Host<'a> {
                 // When Juju's script fails it prints a trace of its commands, arguments and all.
                 Output::Lines(lines) => {
                     let untraced = lines.iter().filter(|line| !line.starts_with('+'));
-                    untraced.map(|line| secrets.scrub(line)).collect()
+                    untraced.map(|line| redactor.scrub(line)).collect()
                 }
             };
             if let Some(operation) = operation {
-                operation.heard();
+                operation.note_activity();
                 let room = LINES_STREAMED.saturating_sub(streamed);
                 let mut update = Update::new().log(lines.iter().take(room).map(|it| self.said(it)));
                 if streamed <= LINES_STREAMED && lines.len() > room {
@@ -132,7 +132,7 @@ impl Ending {
 
 /// Juju does not say where in its script the credentials are, so this takes all that could be one:
 /// every long run of base64 or hexadecimal, and the value of every password.
-fn credentials_in(script: &str) -> Secrets {
+fn credentials_in(script: &str) -> Redactor {
     let runs = script.split(|c: char| !c.is_ascii_alphanumeric() && !"+/-".contains(c));
     let is_random = |run: &&str| {
         let is_hexadecimal = run.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
@@ -141,7 +141,7 @@ fn credentials_in(script: &str) -> Secrets {
     let passwords = script.lines().filter_map(|line| line.split_once("password:"));
     let passwords = passwords.map(|(_, value)| value.trim_matches([' ', '"', '\'']));
     let values: Vec<Value> = runs.filter(is_random).chain(passwords).map(Value::from).collect();
-    Secrets::among(&values)
+    Redactor::among(&values)
 }
 
 fn failure(login: &Login, error: Error) -> Failure {

@@ -11,43 +11,22 @@ use std::sync::Arc;
 
 use formats::listing;
 use juju::status::{Machine, Status};
-pub use tools::ssh::Login;
 
 pub use self::create::{CreateMachine, CreateMachineRequest};
 pub use self::enrol::{EnrolMachine, EnrolMachineRequest};
 pub use self::remove::{RemoveMachines, RemoveMachinesRequest};
-use super::controllers::Controllers;
-use super::models::{FoundModel, NamedModel};
-use super::views;
+use super::Context;
 use crate::failure::{Failure, Reason};
-use crate::operations::AnyWorkflow;
-use crate::proto;
+use crate::inventory::controllers::Controllers;
+use crate::inventory::models::{FoundModel, NamedModel};
+use crate::{proto, views};
 
-pub struct Machines {
-    controllers: Arc<Controllers>,
-    pub create: Arc<CreateMachine>,
-    pub enrol: Arc<EnrolMachine>,
-    pub remove: Arc<RemoveMachines>,
-}
-
-impl Machines {
-    pub(super) fn new(controllers: &Arc<Controllers>) -> Self {
-        Self {
-            controllers: controllers.clone(),
-            create: Arc::new(CreateMachine::new(controllers.clone())),
-            enrol: Arc::new(EnrolMachine { controllers: controllers.clone() }),
-            remove: Arc::new(RemoveMachines { controllers: controllers.clone() }),
-        }
-    }
-
-    pub(super) fn resumable(&self) -> [Arc<dyn AnyWorkflow>; 3] {
-        [self.create.clone(), self.enrol.clone(), self.remove.clone()]
-    }
-
-    pub async fn list(&self, model: &NamedModel) -> Result<Vec<proto::MachineStatus>, Failure> {
-        let status = model.open(&self.controllers).await?.status().await?;
-        Ok(status.all_machines().into_iter().map(|(id, it)| views::machine(id, it)).collect())
-    }
+pub async fn list(
+    context: &Context,
+    model: &NamedModel,
+) -> Result<Vec<proto::MachineStatus>, Failure> {
+    let status = model.open(&context.controllers).await?.status().await?;
+    Ok(status.all_machines().into_iter().map(|(id, it)| views::machine(id, it)).collect())
 }
 
 /// Finds a model that can have machines, and reads its status.

@@ -1,21 +1,16 @@
 //! RemoveMachines: remove machines, and wait until they are gone.
 
-use std::sync::Arc;
-
 use formats::listing;
 use serde::{Deserialize, Serialize};
 
 use super::{find, survey, waiting};
+use crate::engine::{Claim, Operation, Planned, Update, Workflow};
 use crate::failure::{Failure, Reason};
-use crate::operations::{Claim, Operation, Planned, Update, Workflow};
+use crate::inventory::models::{FoundModel, NamedModel};
 use crate::proto::{Outcome, RemoveMachinesResult, outcome};
-use crate::workflows::controllers::Controllers;
-use crate::workflows::models::{FoundModel, NamedModel};
-use crate::workflows::persistence::persist;
+use crate::workflows::Context;
 
-pub struct RemoveMachines {
-    pub(super) controllers: Arc<Controllers>,
-}
+pub struct RemoveMachines;
 
 pub struct RemoveMachinesRequest {
     pub model: NamedModel,
@@ -32,19 +27,23 @@ pub struct Plan {
     skip_wait: bool,
 }
 
-impl Workflow for RemoveMachines {
+impl Workflow<Context> for RemoveMachines {
     const KIND: &'static str = "RemoveMachines";
     type Request = RemoveMachinesRequest;
     type Plan = Plan;
 
-    fn claim(&self, request: &RemoveMachinesRequest) -> Result<Claim, Failure> {
+    fn claim(_: &Context, request: &RemoveMachinesRequest) -> Result<Claim, Failure> {
         let target = format!("{} in {}", listing(&request.ids), request.model.name);
-        Ok(Claim { target, locks: Vec::new(), takes_over: request.force })
+        Ok(Claim::on(target).forced(request.force))
     }
 
-    async fn plan(&self, _: &str, request: Self::Request) -> Result<Planned<Plan>, Failure> {
+    async fn plan(
+        context: &Context,
+        _: &str,
+        request: Self::Request,
+    ) -> Result<Planned<Plan>, Failure> {
         let RemoveMachinesRequest { model, ids, force, skip_wait } = request;
-        let (model, status) = survey(&self.controllers, &model).await?;
+        let (model, status) = survey(&context.controllers, &model).await?;
         for id in &ids {
             find(&status, id).map_err(|failure| failure.in_field("machines"))?;
             let occupants = status.occupants(id);
@@ -55,23 +54,24 @@ impl Workflow for RemoveMachines {
                 return Err(Reason::MachineInUse.because(message).with("machine", id));
             }
         }
-        Ok(Plan { model, ids, force, skip_wait }.into())
-    }
-
-    fn further_locks(&self, plan: &Plan) -> Vec<String> {
-        plan.ids.iter().map(|id| plan.model.lock_on(&format!("machine {id}"))).collect()
+        let locks: Vec<_> = ids.iter().map(|id| model.lock_on(&format!("machine {id}"))).collect();
+        Ok(Planned::locking(locks, Plan { model, ids, force, skip_wait }))
     }
 
     /// Asking twice is harmless, as Juju never uses a machine's number again.
-    async fn run(&self, operation: &Operation, plan: &Plan) -> Result<Outcome, Failure> {
+    async fn run(
+        context: &Context,
+        operation: &Operation,
+        plan: &Plan,
+    ) -> Result<Outcome, Failure> {
         let Plan { ids, force, skip_wait, .. } = plan;
-        let model = &plan.model.open(&self.controllers)?;
+        let model = &plan.model.open(&context.controllers)?;
         operation
             .commit(Update::new().headline(format!("removing machines {}", listing(ids))))
             .await;
         let (mut accepted, mut refusals) = (Vec::new(), Vec::new());
         for id in ids {
-            match persist(operation, || operation.shield(model.destroy_machine(id, *force))).await {
+            match operation.retry_write(|| model.destroy_machine(id, *force)).await {
                 Ok(()) => accepted.push(id),
                 Err(error) => {
                     refusals.push(Failure::from(error).within(&format!("machine {id} stays: ")));

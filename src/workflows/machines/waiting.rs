@@ -7,12 +7,13 @@ use juju::status::{Machine, Status};
 use tokio::time::Instant;
 
 use super::find;
+use crate::engine::{Operation, Outage, Update};
 use crate::failure::{Failure, Reason};
-use crate::operations::{Operation, Update};
+use crate::inventory::CONTROLLER;
 use crate::proto::{MachineStatus, Progress, progress};
-use crate::workflows::persistence::Outage;
-use crate::workflows::readiness::WaitSettings;
-use crate::workflows::views::{self, in_words};
+use crate::readiness::WaitSettings;
+use crate::views;
+use crate::views::in_words;
 
 /// Gives the machine as it was last seen.
 pub async fn until_started(
@@ -68,13 +69,13 @@ async fn follow<T>(
     model: &Arc<Model>,
     mut judge: impl FnMut(&Status) -> Result<Judgement<T>, Failure>,
 ) -> Result<T, Failure> {
-    let (mut snapshots, outage) = (model.snapshots(), Outage::of(operation));
+    let (mut snapshots, outage) = (model.snapshots(), Outage::of(operation, CONTROLLER));
     let mut said = Vec::new();
     loop {
         let Some(status) = outage.screen(snapshots.next().await).await? else { continue };
         let (progress, verdict) = judge(&status)?;
         if progress != said {
-            operation.heard();
+            operation.note_activity();
             operation.commit(Update::new().progress(progress.clone())).await;
             said = progress;
         }

@@ -1,26 +1,21 @@
 //! SetModelConfig: set some of a model's settings, and reset others.
 
-use std::sync::Arc;
-
 use formats::listing;
 use juju::ModelSetting;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{FoundModel, NamedModel};
+use crate::engine::{Claim, Operation, Planned, Step, Update, Workflow};
 use crate::failure::Failure;
-use crate::operations::{Claim, Operation, Planned, Step, Update, Workflow};
+use crate::inventory::models::{FoundModel, NamedModel};
 use crate::proto::{Outcome, SetModelConfigResult, outcome};
-use crate::workflows::confirmation::confirm;
-use crate::workflows::controllers::Controllers;
-use crate::workflows::persistence::persist;
-use crate::workflows::redaction::Secrets;
+use crate::readiness::confirmation::confirm;
+use crate::redaction::Redactor;
+use crate::workflows::Context;
 
 const ANNOUNCE: &str = "announce";
 
-pub struct SetModelConfig {
-    pub(super) controllers: Arc<Controllers>,
-}
+pub struct SetModelConfig;
 
 pub struct SetModelConfigRequest {
     pub model: NamedModel,
@@ -37,50 +32,52 @@ pub struct Plan {
     unknown: Vec<String>,
 }
 
-impl Workflow for SetModelConfig {
+impl Workflow<Context> for SetModelConfig {
     const KIND: &'static str = "SetModelConfig";
     type Request = SetModelConfigRequest;
     type Plan = Plan;
 
-    fn claim(&self, request: &SetModelConfigRequest) -> Result<Claim, Failure> {
-        Ok(Claim { target: request.model.name.to_string(), locks: Vec::new(), takes_over: false })
+    fn claim(_: &Context, request: &SetModelConfigRequest) -> Result<Claim, Failure> {
+        Ok(Claim::on(&request.model.name))
     }
 
-    async fn plan(&self, _: &str, request: Self::Request) -> Result<Planned<Plan>, Failure> {
+    async fn plan(
+        context: &Context,
+        _: &str,
+        request: Self::Request,
+    ) -> Result<Planned<Plan>, Failure> {
         let SetModelConfigRequest { model, mut set, reset } = request;
-        let model = model.find(&self.controllers).await?;
-        let present = model.open(&self.controllers)?.settings().await?;
+        let model = model.find(&context.controllers).await?;
+        let present = model.open(&context.controllers)?.settings().await?;
         for (key, value) in &mut set {
             *value = typed_like(present.get(key), value);
         }
         let unknown = set.keys().chain(&reset).filter(|key| !present.contains_key(*key));
         let unknown = unknown.cloned().collect();
-        Ok(Plan { model, set, reset, unknown }.into())
-    }
-
-    fn further_locks(&self, plan: &Plan) -> Vec<String> {
-        vec![plan.model.lock_on("config")]
+        Ok(Planned::locking([model.lock_on("config")], Plan { model, set, reset, unknown }))
     }
 
     /// Both changes are harmless to repeat, so neither needs a look beforehand.
-    async fn run(&self, operation: &Operation, plan: &Plan) -> Result<Outcome, Failure> {
+    async fn run(
+        context: &Context,
+        operation: &Operation,
+        plan: &Plan,
+    ) -> Result<Outcome, Failure> {
         let Plan { set, reset, unknown, .. } = plan;
-        let model = plan.model.open(&self.controllers)?;
+        let model = plan.model.open(&context.controllers)?;
         if let Step::<()>::Fresh = operation.step(ANNOUNCE) {
             let warnings = unknown.iter().map(|key| format!("the model had no setting {key:?}"));
             let update = warnings.fold(Update::new(), Update::warn).done(ANNOUNCE, &());
             let headline = format!("changing {}", listing(set.keys().chain(reset)));
             operation.commit(update.headline(headline)).await;
         }
-        let secrets = Secrets::among(set.values());
-        let failure = |error: juju::Error| Failure::from(secrets.scrub_error(error));
+        let redactor = Redactor::among(set.values());
+        let failure = |error: juju::Error| Failure::from(redactor.scrub_error(error));
         if !set.is_empty() {
-            persist(operation, || operation.shield(model.set_settings(set)))
-                .await
-                .map_err(failure)?;
+            operation.retry_write(|| model.set_settings(set)).await.map_err(failure)?;
         }
         if !reset.is_empty() {
-            let answer = persist(operation, || operation.shield(model.reset_settings(reset))).await;
+            let answer = operation.retry_write(|| model.reset_settings(reset)).await;
             answer.map_err(|error| {
                 failure(error).noting(format!("Keys that were set: {}", listing(set.keys())))
             })?;

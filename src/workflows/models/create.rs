@@ -1,29 +1,24 @@
 //! CreateModel: make a model, or settle for one that is just what was asked for.
 
-use std::sync::Arc;
-
 use formats::listing;
 use juju::{Controller, ModelSummary, NewModel, Refusal};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::placement::{self, Placement, Wishes};
-use super::{NamedModel, view};
+use super::view;
+use crate::engine::{Claim, Operation, Planned, Update, Workflow};
 use crate::failure::{Failure, Reason};
-use crate::operations::{Claim, Operation, Planned, Update, Workflow};
+use crate::inventory::models::NamedModel;
+use crate::inventory::placement;
+use crate::inventory::placement::{Placement, PlacementRequest};
 use crate::proto::{CreateModelResult, Outcome, outcome};
-use crate::workflows::clusters::Clusters;
-use crate::workflows::confirmation::confirm;
-use crate::workflows::controllers::Controllers;
-use crate::workflows::persistence::{persist, reconcile};
-use crate::workflows::redaction::Secrets;
+use crate::readiness::confirmation::confirm;
+use crate::redaction::Redactor;
+use crate::workflows::Context;
 
 const CREATE: &str = "create model";
 
-pub struct CreateModel {
-    pub(super) controllers: Arc<Controllers>,
-    pub(super) clusters: Arc<Clusters>,
-}
+pub struct CreateModel;
 
 pub struct CreateModelRequest {
     pub model: NamedModel,
@@ -46,27 +41,32 @@ pub struct Plan {
     exists: bool,
 }
 
-impl Workflow for CreateModel {
+impl Workflow<Context> for CreateModel {
     const KIND: &'static str = "CreateModel";
     type Request = CreateModelRequest;
     type Plan = Plan;
 
     /// It takes no lock, so that callers who race all succeed. Juju lets only one of them make it.
-    fn claim(&self, request: &CreateModelRequest) -> Result<Claim, Failure> {
-        Ok(Claim { target: request.model.name.to_string(), locks: Vec::new(), takes_over: false })
+    fn claim(_: &Context, request: &CreateModelRequest) -> Result<Claim, Failure> {
+        Ok(Claim::on(&request.model.name))
     }
 
-    async fn plan(&self, _: &str, request: CreateModelRequest) -> Result<Planned<Plan>, Failure> {
+    async fn plan(
+        context: &Context,
+        _: &str,
+        request: CreateModelRequest,
+    ) -> Result<Planned<Plan>, Failure> {
         let CreateModelRequest { model, cloud, region, credential, config } = request;
-        let controller = &self.controllers.get(&model.controller)?;
+        let controller = &context.controllers.get(&model.controller)?;
         let owner = model.name.owner.unwrap_or_else(|| controller.user().to_owned());
-        let wishes = Wishes {
+        let wanted_place = PlacementRequest {
             cloud: cloud.as_deref(),
             credential: credential.as_deref(),
             needs_kubernetes: false,
         };
         let mut plan = Plan {
-            placement: placement::choose(&self.clusters, controller, &owner, wishes).await?,
+            placement: placement::choose(&context.clusters, controller, &owner, wanted_place)
+                .await?,
             controller: controller.name().to_owned(),
             name: model.name.name,
             exists: false,
@@ -76,17 +76,21 @@ impl Workflow for CreateModel {
             config,
         };
         if let Some(namesake) = plan.find(controller).await? {
-            self.controllers.touch_cluster_of(controller, &namesake.uuid).await?;
+            context.controllers.authorise_cluster_of(controller, &namesake.uuid).await?;
             plan.accept(&namesake, plan.differing_keys(controller, &namesake).await?)?;
             plan.exists = true;
         }
         Ok(plan.into())
     }
 
-    async fn run(&self, operation: &Operation, plan: &Plan) -> Result<Outcome, Failure> {
-        let controller = &self.controllers.get(&plan.controller)?;
+    async fn run(
+        context: &Context,
+        operation: &Operation,
+        plan: &Plan,
+    ) -> Result<Outcome, Failure> {
+        let controller = &context.controllers.get(&plan.controller)?;
         let created = !plan.exists && plan.create(operation, controller).await?;
-        let Some(model) = persist(operation, || plan.find(controller)).await? else {
+        let Some(model) = operation.retry_read(|| plan.find(controller)).await? else {
             let message = format!("model {} was destroyed meanwhile; try again", plan.full_name());
             return Err(Reason::ModelNotFound.because(message));
         };
@@ -99,7 +103,7 @@ impl Workflow for CreateModel {
                 |failure: Failure| failure.noting(format!("Model {} stays", plan.full_name()));
             confirm(operation, missing).await.map_err(stays)?;
         } else {
-            let keys = persist(operation, || plan.differing_keys(controller, &model)).await?;
+            let keys = operation.retry_read(|| plan.differing_keys(controller, &model)).await?;
             plan.accept(&model, keys)?;
         }
         let result = CreateModelResult { model: Some(view(&model)), created };
@@ -145,12 +149,11 @@ impl Plan {
                 answer => answer.map(|_| true),
             }
         };
-        let created = reconcile(operation, CREATE, look, act).await;
+        let created = operation.reconcile(CREATE, look, act).await;
         let created =
-            created.map_err(|error| Secrets::among(self.config.values()).scrub_error(error))?;
-        if let Some(model) = persist(operation, || self.find(controller)).await? {
-            let complete = || operation.shield(controller.complete_model(&model.uuid, &new));
-            persist(operation, complete).await?;
+            created.map_err(|error| Redactor::among(self.config.values()).scrub_error(error))?;
+        if let Some(model) = operation.retry_read(|| self.find(controller)).await? {
+            operation.retry_write(|| controller.complete_model(&model.uuid, &new)).await?;
         }
         Ok(created)
     }

@@ -1,22 +1,16 @@
 //! DestroyModel: destroy a model that is no instance's, and wait until it is gone.
 
-use std::sync::Arc;
-
 use juju::Removal;
 use serde::{Deserialize, Serialize};
 
-use super::teardown::Teardown;
-use super::{FoundModel, NamedModel};
+use crate::deployment::Teardown;
+use crate::engine::{Claim, Operation, Planned, Workflow};
 use crate::failure::{Failure, Reason};
-use crate::operations::{Claim, Operation, Planned, Workflow};
+use crate::inventory::models::{FoundModel, NamedModel};
 use crate::proto::{DestroyModelResult, Outcome, outcome};
-use crate::workflows::controllers::Controllers;
-use crate::workflows::instances::Instances;
+use crate::workflows::Context;
 
-pub struct DestroyModel {
-    pub(super) controllers: Arc<Controllers>,
-    pub(super) instances: Instances,
-}
+pub struct DestroyModel;
 
 pub struct DestroyModelRequest {
     pub model: NamedModel,
@@ -31,42 +25,46 @@ pub struct Plan {
     skip_wait: bool,
 }
 
-impl Workflow for DestroyModel {
+impl Workflow<Context> for DestroyModel {
     const KIND: &'static str = "DestroyModel";
     type Request = DestroyModelRequest;
     type Plan = Plan;
 
-    fn claim(&self, request: &DestroyModelRequest) -> Result<Claim, Failure> {
+    fn claim(_: &Context, request: &DestroyModelRequest) -> Result<Claim, Failure> {
         let target = request.model.name.to_string();
-        Ok(Claim { target, locks: Vec::new(), takes_over: request.removal.force })
+        Ok(Claim::on(target).forced(request.removal.force))
     }
 
-    async fn plan(&self, _: &str, request: DestroyModelRequest) -> Result<Planned<Plan>, Failure> {
+    async fn plan(
+        context: &Context,
+        _: &str,
+        request: DestroyModelRequest,
+    ) -> Result<Planned<Plan>, Failure> {
         let DestroyModelRequest { model, removal, skip_wait } = request;
-        let model = model.find(&self.controllers).await?;
+        let model = model.find(&context.controllers).await?;
         let in_use = |by: &str| {
             Reason::ModelInUse
                 .because(format!("model {} belongs to {by}", model.name))
                 .in_field("model")
         };
-        if let Some(name) = self.instances.in_model(&model).await? {
+        if let Some(name) = context.instances.in_model(&model).await? {
             let by = format!("instance {name}; call Uninstall to remove both");
             return Err(in_use(&by).with("instance", name));
         }
-        let info = self.controllers.get(&model.controller)?.model_info(&model.uuid).await?;
+        let info = context.controllers.get(&model.controller)?.model_info(&model.uuid).await?;
         if info.is_some_and(|info| info.is_controller) {
             return Err(in_use("the controller itself, and goes only with it"));
         }
-        Ok(Plan { model, removal, skip_wait }.into())
+        Ok(Planned::locking([model.lock()], Plan { model, removal, skip_wait }))
     }
 
-    fn further_locks(&self, plan: &Plan) -> Vec<String> {
-        vec![plan.model.lock()]
-    }
-
-    async fn run(&self, operation: &Operation, plan: &Plan) -> Result<Outcome, Failure> {
+    async fn run(
+        context: &Context,
+        operation: &Operation,
+        plan: &Plan,
+    ) -> Result<Outcome, Failure> {
         let Plan { model, removal, skip_wait } = plan;
-        let controller = &self.controllers.get(&model.controller)?;
+        let controller = &context.controllers.get(&model.controller)?;
         let teardown = Teardown { operation, controller, model, removal: *removal };
         teardown.begin(false).await?;
         if !skip_wait {

@@ -1,27 +1,25 @@
 //! AddRelation: relate two applications, and wait until both are ready.
 
-use std::sync::Arc;
-
 use formats::bundle::Endpoint;
 use juju::status::{Relation, Status};
 use serde::{Deserialize, Serialize};
 
 use super::{describe, pair, require_relatable};
+use crate::engine::{Claim, Operation, Planned, Step, Update, Workflow};
 use crate::failure::Failure;
-use crate::operations::{Claim, Operation, Planned, Step, Update, Workflow};
+use crate::inventory::models::{FoundModel, NamedModel};
+use crate::inventory::workloads::{Goal, Units};
 use crate::proto::{AddRelationResult, Outcome, outcome};
-use crate::workflows::confirmation::{confirm, unless};
-use crate::workflows::controllers::Controllers;
-use crate::workflows::models::{FoundModel, NamedModel};
-use crate::workflows::persistence::{persist, reconcile};
-use crate::workflows::readiness::{self, Expectations, Goal, Units, WaitSettings};
-use crate::workflows::redaction::Secrets;
-use crate::workflows::views;
+use crate::readiness::confirmation::{confirm, unless};
+use crate::readiness::{Expectations, WaitSettings};
+use crate::redaction::Redactor;
+use crate::workflows::Context;
+use crate::{readiness, views};
 
 const RELATE: &str = "relate";
 const EXPECT: &str = "expect relation-created";
 
-pub struct AddRelation(pub(super) Arc<Controllers>);
+pub struct AddRelation;
 
 pub struct AddRelationRequest {
     pub model: NamedModel,
@@ -48,19 +46,23 @@ impl Plan {
     }
 }
 
-impl Workflow for AddRelation {
+impl Workflow<Context> for AddRelation {
     const KIND: &'static str = "AddRelation";
     type Request = AddRelationRequest;
     type Plan = Plan;
 
-    fn claim(&self, request: &AddRelationRequest) -> Result<Claim, Failure> {
-        Ok(request.model.claim(&describe(&request.ends), false))
+    fn claim(_: &Context, request: &AddRelationRequest) -> Result<Claim, Failure> {
+        Ok(request.model.claim(&describe(&request.ends)))
     }
 
-    async fn plan(&self, _: &str, request: AddRelationRequest) -> Result<Planned<Plan>, Failure> {
+    async fn plan(
+        context: &Context,
+        _: &str,
+        request: AddRelationRequest,
+    ) -> Result<Planned<Plan>, Failure> {
         let AddRelationRequest { model, ends, via_cidrs, wait } = request;
-        let place = model.find(&self.0).await?;
-        let status = place.open(&self.0)?.status().await?;
+        let place = model.find(&context.controllers).await?;
+        let status = place.open(&context.controllers)?.status().await?;
         let mut local = Vec::new();
         for Endpoint { application, .. } in &ends {
             require_relatable(&status, application, "endpoints")?;
@@ -76,25 +78,29 @@ impl Workflow for AddRelation {
             return Err(Failure::invalid_field("via_cidrs", problem));
         }
         let earlier = status.relations_between(&ends).map(|relation| relation.id).collect();
-        Ok(Plan { place, ends, via_cidrs, local, earlier, wait }.into())
+        Ok(Planned::locking(
+            [place.lock_on(&pair(&ends))],
+            Plan { place, ends, via_cidrs, local, earlier, wait },
+        ))
     }
 
-    fn further_locks(&self, plan: &Plan) -> Vec<String> {
-        vec![plan.place.lock_on(&pair(&plan.ends))]
-    }
-
-    async fn run(&self, operation: &Operation, plan: &Plan) -> Result<Outcome, Failure> {
-        let model = plan.place.open(&self.0)?;
+    async fn run(
+        context: &Context,
+        operation: &Operation,
+        plan: &Plan,
+    ) -> Result<Outcome, Failure> {
+        let model = plan.place.open(&context.controllers)?;
         let name = describe(&plan.ends);
         if let Step::Fresh = operation.step::<bool>(RELATE) {
             let mut expectations = Expectations::default();
-            expectations.relation(&*persist(operation, || model.status()).await?, &plan.ends);
+            expectations.relation(&*operation.retry_read(|| model.status()).await?, &plan.ends);
             let update = Update::new().headline(format!("adding {name}"));
             operation.commit(update.done(EXPECT, &expectations)).await;
         }
         let look = || async { Ok(plan.new_relation(&*model.status().await?).map(|_| true)) };
         let act = || model.add_relation(&plan.ends, &plan.via_cidrs);
-        let created = reconcile(operation, RELATE, look, act)
+        let created = operation
+            .reconcile(RELATE, look, act)
             .await
             .map_err(|error| Failure::from(error).within(&format!("cannot add {name}: ")))?;
         if !created && !plan.via_cidrs.is_empty() {
@@ -109,7 +115,7 @@ impl Workflow for AddRelation {
                 accept: plan.wait.accept.clone(),
             };
             let expectations = operation.done(EXPECT).filter(|_| created).unwrap_or_default();
-            readiness::wait(operation, &model, &goal, &expectations, &plan.wait, Secrets::NONE)
+            readiness::wait(operation, &model, &goal, &expectations, &plan.wait, Redactor::NONE)
                 .await?;
         }
         let missing = || async {
@@ -118,7 +124,7 @@ impl Workflow for AddRelation {
         if plan.wait.skip {
             confirm(operation, missing).await?;
         }
-        let status = persist(operation, || model.status()).await?;
+        let status = operation.retry_read(|| model.status()).await?;
         let earlier = || status.relations_between(&plan.ends).next().filter(|_| !created);
         let relation = plan.new_relation(&status).or_else(earlier).map(views::relation);
         Ok(outcome::Result::AddRelation(AddRelationResult { relation, created }).into())

@@ -7,17 +7,16 @@ use juju::status::Status;
 use juju::{Controller, Refusal};
 use serde::{Deserialize, Serialize};
 
+use crate::engine::{Claim, Operation, Planned, Step, Workflow};
 use crate::failure::{Failure, Reason};
-use crate::operations::{Claim, Operation, Planned, Step, Workflow};
+use crate::inventory::models::{FoundModel, NamedModel};
 use crate::proto::{ConsumeOfferResult, Outcome, outcome};
-use crate::workflows::confirmation::{confirm, unless};
-use crate::workflows::controllers::Controllers;
-use crate::workflows::models::{FoundModel, NamedModel};
-use crate::workflows::persistence::{persist, reconcile};
+use crate::readiness::confirmation::{confirm, unless};
+use crate::workflows::Context;
 
 const CONSUME: &str = "consume";
 
-pub struct ConsumeOffer(pub(super) Arc<Controllers>);
+pub struct ConsumeOffer;
 
 pub struct ConsumeOfferRequest {
     pub model: NamedModel,
@@ -63,52 +62,61 @@ impl Plan {
     }
 }
 
-impl ConsumeOffer {
-    fn source(&self, place: &FoundModel, url: &OfferUrl) -> Result<Arc<Controller>, Failure> {
-        let name = url.controller.as_ref().unwrap_or(&place.controller);
-        self.0.get(name).map_err(|failure| failure.in_field("url"))
-    }
+fn source(
+    context: &Context,
+    place: &FoundModel,
+    url: &OfferUrl,
+) -> Result<Arc<Controller>, Failure> {
+    let name = url.controller.as_ref().unwrap_or(&place.controller);
+    context.controllers.get(name).map_err(|failure| failure.in_field("url"))
 }
 
-impl Workflow for ConsumeOffer {
+impl Workflow<Context> for ConsumeOffer {
     const KIND: &'static str = "ConsumeOffer";
     type Request = ConsumeOfferRequest;
     type Plan = Plan;
 
-    fn claim(&self, request: &ConsumeOfferRequest) -> Result<Claim, Failure> {
-        Ok(request.model.claim(&format!("{} as {}", request.url, request.application), false))
+    fn claim(_: &Context, request: &ConsumeOfferRequest) -> Result<Claim, Failure> {
+        Ok(request.model.claim(&format!("{} as {}", request.url, request.application)))
     }
 
-    async fn plan(&self, _: &str, request: ConsumeOfferRequest) -> Result<Planned<Plan>, Failure> {
+    async fn plan(
+        context: &Context,
+        _: &str,
+        request: ConsumeOfferRequest,
+    ) -> Result<Planned<Plan>, Failure> {
         let ConsumeOfferRequest { model, mut url, application } = request;
-        let place = model.find(&self.0).await?;
-        let source = self.source(&place, &url)?;
+        let place = model.find(&context.controllers).await?;
+        let source = source(context, &place, &url)?;
         // The model is not looked up, since a user who may consume its offer need not see it.
         url.model.owner.get_or_insert_with(|| source.user().to_owned());
         let plan = Plan { url: url.seen_from(&place.controller), place, application };
         source.consume_details(&plan.url).await.map_err(|error| plan.failure(error))?;
-        plan.is_consumed(&*plan.place.open(&self.0)?.status().await?)?;
-        Ok(plan.into())
+        plan.is_consumed(&*plan.place.open(&context.controllers)?.status().await?)?;
+        Ok(Planned::locking(
+            [plan.place.lock_on(&format!("application {}", plan.application))],
+            plan,
+        ))
     }
 
-    fn further_locks(&self, plan: &Plan) -> Vec<String> {
-        vec![plan.place.lock_on(&format!("application {}", plan.application))]
-    }
-
-    async fn run(&self, operation: &Operation, plan: &Plan) -> Result<Outcome, Failure> {
+    async fn run(
+        context: &Context,
+        operation: &Operation,
+        plan: &Plan,
+    ) -> Result<Outcome, Failure> {
         let Plan { place, url, application } = plan;
-        let (source, model) = (self.source(place, url)?, place.open(&self.0)?);
+        let (source, model) = (source(context, place, url)?, place.open(&context.controllers)?);
         let created = operation.has_begun(CONSUME)
-            || !plan.is_consumed(&*persist(operation, || model.status()).await?)?;
+            || !plan.is_consumed(&*operation.retry_read(|| model.status()).await?)?;
         if created && !matches!(operation.step(CONSUME), Step::Done(())) {
             // Fetched again, so that the credential in it is never stored.
-            let details = persist(operation, || source.consume_details(url)).await;
+            let details = operation.retry_read(|| source.consume_details(url)).await;
             let details = details.map_err(|error| plan.failure(error))?;
             let look = || async {
                 Ok(matches!(plan.is_consumed(&*model.status().await?), Ok(true)).then_some(()))
             };
             let act = || model.consume(&details, url, application);
-            reconcile(operation, CONSUME, look, act).await.map_err(|error| plan.failure(error))?;
+            operation.reconcile(CONSUME, look, act).await.map_err(|error| plan.failure(error))?;
             let missing = || async {
                 Ok(unless(look().await?.is_some(), format!("the offer as {application}")))
             };

@@ -8,8 +8,6 @@ mod remove;
 mod remove_offer;
 mod stop_consuming;
 
-use std::sync::Arc;
-
 use formats::bundle::Endpoint;
 use formats::listing;
 use juju::status::Status;
@@ -17,71 +15,34 @@ use juju::status::Status;
 pub use self::add::{AddRelation, AddRelationRequest};
 pub use self::consume::{ConsumeOffer, ConsumeOfferRequest};
 pub use self::offer::{CreateOffer, CreateOfferRequest};
-pub use self::removal::{Manner, RemovalRequest};
+pub use self::removal::{RemovalOptions, RemovalRequest};
 pub use self::remove::RemoveRelation;
 pub use self::remove_offer::RemoveOffer;
 pub use self::stop_consuming::StopConsuming;
-use super::controllers::Controllers;
-use super::models::NamedModel;
-use super::views;
+use super::Context;
 use crate::failure::{Failure, Reason};
-use crate::operations::AnyWorkflow;
-use crate::proto;
+use crate::inventory::models::NamedModel;
+use crate::{proto, views};
 
-pub struct Relations {
-    controllers: Arc<Controllers>,
-    pub add: Arc<AddRelation>,
-    pub remove: Arc<RemoveRelation>,
-    pub create_offer: Arc<CreateOffer>,
-    pub remove_offer: Arc<RemoveOffer>,
-    pub consume: Arc<ConsumeOffer>,
-    pub stop_consuming: Arc<StopConsuming>,
+pub async fn list(
+    context: &Context,
+    model: &NamedModel,
+    application: Option<&str>,
+) -> Result<Vec<proto::RelationStatus>, Failure> {
+    let model = model.open(&context.controllers).await?;
+    let status = model.status().await?;
+    if let Some(application) = application {
+        require_relatable(&status, application, "application")?;
+    }
+    let wanted =
+        status.relations.iter().filter(|found| application.is_none_or(|name| found.has(name)));
+    Ok(wanted.map(views::relation).collect())
 }
 
-impl Relations {
-    pub fn new(controllers: &Arc<Controllers>) -> Self {
-        Self {
-            controllers: controllers.clone(),
-            add: Arc::new(AddRelation(controllers.clone())),
-            remove: Arc::new(RemoveRelation(controllers.clone())),
-            create_offer: Arc::new(CreateOffer(controllers.clone())),
-            remove_offer: Arc::new(RemoveOffer(controllers.clone())),
-            consume: Arc::new(ConsumeOffer(controllers.clone())),
-            stop_consuming: Arc::new(StopConsuming(controllers.clone())),
-        }
-    }
-
-    pub fn resumable(&self) -> Vec<Arc<dyn AnyWorkflow>> {
-        vec![
-            self.add.clone(),
-            self.remove.clone(),
-            self.create_offer.clone(),
-            self.remove_offer.clone(),
-            self.consume.clone(),
-            self.stop_consuming.clone(),
-        ]
-    }
-
-    pub async fn list(
-        &self,
-        model: &NamedModel,
-        application: Option<&str>,
-    ) -> Result<Vec<proto::RelationStatus>, Failure> {
-        let model = model.open(&self.controllers).await?;
-        let status = model.status().await?;
-        if let Some(application) = application {
-            require_relatable(&status, application, "application")?;
-        }
-        let wanted =
-            status.relations.iter().filter(|found| application.is_none_or(|name| found.has(name)));
-        Ok(wanted.map(views::relation).collect())
-    }
-
-    pub async fn offers(&self, model: &NamedModel) -> Result<Vec<proto::Offer>, Failure> {
-        let place = model.find(&self.controllers).await?;
-        let offers = self.controllers.get(&place.controller)?.offers(&place.name).await?;
-        Ok(offers.iter().map(offer::view).collect())
-    }
+pub async fn offers(context: &Context, model: &NamedModel) -> Result<Vec<proto::Offer>, Failure> {
+    let place = model.find(&context.controllers).await?;
+    let offers = context.controllers.get(&place.controller)?.offers(&place.name).await?;
+    Ok(offers.iter().map(offer::view).collect())
 }
 
 /// Requires an application or a consumed offer of that name.

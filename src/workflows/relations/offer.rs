@@ -1,24 +1,21 @@
 //! CreateOffer: offer an application's endpoints, and never change an offer that exists.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use formats::listing;
 use juju::{Controller, Offer};
 use serde::{Deserialize, Serialize};
 
+use crate::engine::{Claim, Operation, Planned, Workflow};
 use crate::failure::{Failure, Reason};
-use crate::operations::{Claim, Operation, Planned, Workflow};
-use crate::proto::{self, CreateOfferResult, Outcome, outcome};
-use crate::workflows::actions::require_application;
-use crate::workflows::controllers::Controllers;
-use crate::workflows::models::{FoundModel, NamedModel};
-use crate::workflows::persistence::{persist, reconcile};
-use crate::workflows::views;
+use crate::inventory::models::{FoundModel, NamedModel, require_application};
+use crate::proto::{CreateOfferResult, Outcome, outcome};
+use crate::workflows::Context;
+use crate::{proto, views};
 
 const OFFER: &str = "offer";
 
-pub struct CreateOffer(pub(super) Arc<Controllers>);
+pub struct CreateOffer;
 
 pub struct CreateOfferRequest {
     pub model: NamedModel,
@@ -56,41 +53,47 @@ impl Plan {
     }
 }
 
-impl Workflow for CreateOffer {
+impl Workflow<Context> for CreateOffer {
     const KIND: &'static str = "CreateOffer";
     type Request = CreateOfferRequest;
     type Plan = Plan;
 
-    fn claim(&self, request: &CreateOfferRequest) -> Result<Claim, Failure> {
-        Ok(request.model.claim(&format!("offer {}", request.name), false))
+    fn claim(_: &Context, request: &CreateOfferRequest) -> Result<Claim, Failure> {
+        Ok(request.model.claim(&format!("offer {}", request.name)))
     }
 
-    async fn plan(&self, _: &str, request: CreateOfferRequest) -> Result<Planned<Plan>, Failure> {
+    async fn plan(
+        context: &Context,
+        _: &str,
+        request: CreateOfferRequest,
+    ) -> Result<Planned<Plan>, Failure> {
         let CreateOfferRequest { model, name, application, endpoints } = request;
-        let place = model.find(&self.0).await?;
-        let (controller, model) = (self.0.get(&place.controller)?, place.open(&self.0)?);
+        let place = model.find(&context.controllers).await?;
+        let (controller, model) =
+            (context.controllers.get(&place.controller)?, place.open(&context.controllers)?);
         require_application(&*model.status().await?, &application)?;
         let plan = Plan { place, name, application, endpoints };
         if let Some(namesake) = plan.namesake(&controller).await? {
             plan.require_same(&namesake)?;
         }
-        Ok(plan.into())
+        Ok(Planned::locking([plan.place.lock_on(&format!("offer {}", plan.name))], plan))
     }
 
-    fn further_locks(&self, plan: &Plan) -> Vec<String> {
-        vec![plan.place.lock_on(&format!("offer {}", plan.name))]
-    }
-
-    async fn run(&self, operation: &Operation, plan: &Plan) -> Result<Outcome, Failure> {
+    async fn run(
+        context: &Context,
+        operation: &Operation,
+        plan: &Plan,
+    ) -> Result<Outcome, Failure> {
         let Plan { place, name, application, endpoints } = plan;
-        let controller = self.0.get(&place.controller)?;
-        let find = || persist(operation, || plan.namesake(&controller));
+        let controller = context.controllers.get(&place.controller)?;
+        let find = || operation.retry_read(|| plan.namesake(&controller));
         // Looked for again now that the lock is held, since Juju would replace it.
         let created = operation.has_begun(OFFER) || find().await?.is_none();
         if created {
             let look = || async { Ok(plan.namesake(&controller).await?.map(drop)) };
             let act = || controller.create_offer(&place.uuid, name, application, endpoints);
-            reconcile(operation, OFFER, look, act)
+            operation
+                .reconcile(OFFER, look, act)
                 .await
                 .map_err(|error| Failure::from(error).within(&format!("cannot offer {name}: ")))?;
         }

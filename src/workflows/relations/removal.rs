@@ -7,20 +7,20 @@ use juju::status::Status;
 use juju::{Error, Model, Refusal};
 use serde::{Deserialize, Serialize};
 
+use crate::engine::Operation;
 use crate::failure::Failure;
-use crate::operations::{Operation, Update};
-use crate::workflows::models::NamedModel;
-use crate::workflows::persistence::{Outage, reconcile};
-use crate::workflows::views::in_words;
+use crate::inventory::models::NamedModel;
+use crate::readiness;
+use crate::views::in_words;
 
 pub struct RemovalRequest<T> {
     pub model: NamedModel,
     pub what: T,
-    pub manner: Manner,
+    pub removal: RemovalOptions,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Manner {
+pub struct RemovalOptions {
     pub force: bool,
     pub skip_wait: bool,
 }
@@ -30,7 +30,7 @@ pub struct Remover<'a> {
     pub model: Arc<Model>,
     /// What is removed, such as `offer db`.
     pub name: String,
-    pub manner: Manner,
+    pub removal: RemovalOptions,
 }
 
 impl Remover<'_> {
@@ -41,30 +41,24 @@ impl Remover<'_> {
         ask: impl Fn() -> F,
         remains: impl Fn(&Status) -> Option<Vec<&str>>,
     ) -> Result<bool, Failure> {
-        let Self { operation, model, name, manner } = self;
+        let Self { operation, model, name, removal } = self;
         let look = || async { Ok(remains(&*model.status().await?).is_none().then_some(())) };
         let act = || async {
             ask().await.or_else(|e| if e.is(Refusal::is_not_found) { Ok(()) } else { Err(e) })
         };
-        reconcile(operation, "remove", look, act)
+        operation
+            .reconcile("remove", look, act)
             .await
             .map_err(|error| Failure::from(error).within(&format!("cannot remove {name}: ")))?;
-        if manner.skip_wait {
+        if removal.skip_wait {
             return Ok(false);
         }
 
-        let (outage, mut snapshots, mut said) =
-            (Outage::of(operation), model.snapshots(), String::new());
-        loop {
-            let Some(status) = outage.screen(snapshots.next().await).await? else { continue };
-            let Some(applications) = remains(&status) else { return Ok(true) };
-            let headline = describe_wait(name, &status, &applications);
-            if headline != said {
-                operation.heard();
-                operation.commit(Update::new().headline(&headline)).await;
-                said = headline;
-            }
-        }
+        let is_gone = |status: &Status| match remains(status) {
+            Some(applications) => Err(describe_wait(name, status, &applications)),
+            None => Ok(true),
+        };
+        Ok(readiness::until(operation, model, is_gone).await?)
     }
 }
 
@@ -75,8 +69,8 @@ fn describe_wait(name: &str, status: &Status, applications: &[&str]) -> String {
         .map(|(name, unit)| format!("{name} in {}", in_words("error", &unit.workload_status.info)))
         .collect();
     if failing.is_empty() {
-        format!("waiting for {name} to go")
+        format!("{name} to go")
     } else {
-        format!("waiting for {name} to go, with {}", listing(failing))
+        format!("{name} to go, with {}", listing(failing))
     }
 }

@@ -1,22 +1,20 @@
 //! RemoveRelation: remove one relation by its id, and wait until it is gone.
 
-use std::sync::Arc;
-
 use formats::bundle::Endpoint;
 use formats::listing;
 use juju::status::{Relation, Status};
 use serde::{Deserialize, Serialize};
 
 use super::removal::Remover;
-use super::{Manner, RemovalRequest, describe, pair};
+use super::{RemovalOptions, RemovalRequest, describe, pair};
+use crate::engine::{Claim, Operation, Planned, Workflow};
 use crate::failure::{Failure, Reason};
-use crate::operations::{Claim, Operation, Planned, Workflow};
+use crate::inventory::models::FoundModel;
 use crate::proto::{Outcome, RemoveRelationResult, outcome};
-use crate::workflows::controllers::Controllers;
-use crate::workflows::models::FoundModel;
-use crate::workflows::views;
+use crate::views;
+use crate::workflows::Context;
 
-pub struct RemoveRelation(pub(super) Arc<Controllers>);
+pub struct RemoveRelation;
 
 #[derive(Serialize, Deserialize)]
 pub struct Plan {
@@ -25,37 +23,45 @@ pub struct Plan {
     id: u32,
     /// The ends in full.
     endpoints: Vec<String>,
-    manner: Manner,
+    #[serde(rename = "manner")]
+    removal: RemovalOptions,
 }
 
-impl Workflow for RemoveRelation {
+impl Workflow<Context> for RemoveRelation {
     const KIND: &'static str = "RemoveRelation";
     type Request = RemovalRequest<[Endpoint; 2]>;
     type Plan = Plan;
 
-    fn claim(&self, request: &Self::Request) -> Result<Claim, Failure> {
-        Ok(request.model.claim(&describe(&request.what), request.manner.force))
+    fn claim(_: &Context, request: &Self::Request) -> Result<Claim, Failure> {
+        Ok(request.model.claim(&describe(&request.what)).forced(request.removal.force))
     }
 
-    async fn plan(&self, _: &str, request: Self::Request) -> Result<Planned<Plan>, Failure> {
-        let RemovalRequest { model, what: ends, manner } = request;
-        let place = model.find(&self.0).await?;
-        let status = place.open(&self.0)?.status().await?;
+    async fn plan(
+        context: &Context,
+        _: &str,
+        request: Self::Request,
+    ) -> Result<Planned<Plan>, Failure> {
+        let RemovalRequest { model, what: ends, removal } = request;
+        let place = model.find(&context.controllers).await?;
+        let status = place.open(&context.controllers)?.status().await?;
         let relation = only_relation(&status, &ends)?;
         let (id, endpoints) = (relation.id, views::relation(relation).endpoints);
-        Ok(Plan { place, ends, id, endpoints, manner }.into())
+        Ok(Planned::locking(
+            [place.lock_on(&pair(&ends))],
+            Plan { place, ends, id, endpoints, removal },
+        ))
     }
 
-    fn further_locks(&self, plan: &Plan) -> Vec<String> {
-        vec![plan.place.lock_on(&pair(&plan.ends))]
-    }
-
-    async fn run(&self, operation: &Operation, plan: &Plan) -> Result<Outcome, Failure> {
-        let Plan { id, manner, .. } = *plan;
-        let model = plan.place.open(&self.0)?;
-        let gone = Remover { operation, model: model.clone(), name: describe(&plan.ends), manner }
+    async fn run(
+        context: &Context,
+        operation: &Operation,
+        plan: &Plan,
+    ) -> Result<Outcome, Failure> {
+        let Plan { id, removal, .. } = *plan;
+        let model = plan.place.open(&context.controllers)?;
+        let gone = Remover { operation, model: model.clone(), name: describe(&plan.ends), removal }
             .remove(
-                || model.remove_relation(id, manner.force),
+                || model.remove_relation(id, removal.force),
                 |status| {
                     let relation = status.relations.iter().find(|relation| relation.id == id)?;
                     Some(relation.applications().collect())

@@ -1,38 +1,49 @@
 //! AddRepository: see that it answers, and only then store it.
 
-use super::{Repositories, Repository};
-use crate::caller::{self, Touch};
+use crate::caller;
+use crate::caller::Scope;
+use crate::engine::{Claim, Operation, Planned, Step, Update, Workflow};
 use crate::failure::{Failure, Reason};
-use crate::operations::{Claim, Operation, Planned, Step, Update, Workflow};
+use crate::inventory::repositories;
+use crate::inventory::repositories::Repository;
 use crate::proto::{AddRepositoryResult, Outcome, outcome};
+use crate::workflows::Context;
 
 const STORE: &str = "store";
 
-pub struct AddRepository(pub(super) Repositories);
+pub struct AddRepository;
 
-impl Workflow for AddRepository {
+impl Workflow<Context> for AddRepository {
     const KIND: &'static str = "AddRepository";
     type Request = Repository;
     type Plan = Repository;
 
-    fn claim(&self, repository: &Repository) -> Result<Claim, Failure> {
-        caller::touch(Touch::Server)?;
-        Ok(super::claim(&repository.name))
+    fn claim(_: &Context, repository: &Repository) -> Result<Claim, Failure> {
+        caller::authorise(Scope::Server)?;
+        Ok(repositories::claim(&repository.name))
     }
 
-    async fn plan(&self, _: &str, repository: Repository) -> Result<Planned<Repository>, Failure> {
-        self.0.refuse_declared(&repository.name).await?;
-        self.is_new(&repository).await?;
-        self.0.check(&repository.site).await?;
+    async fn plan(
+        context: &Context,
+        _: &str,
+        repository: Repository,
+    ) -> Result<Planned<Repository>, Failure> {
+        context.repositories.refuse_declared(&repository.name).await?;
+        is_new(context, &repository).await?;
+        context.repositories.check(&repository.site).await?;
         Ok(repository.into())
     }
 
-    async fn run(&self, operation: &Operation, plan: &Repository) -> Result<Outcome, Failure> {
+    async fn run(
+        context: &Context,
+        operation: &Operation,
+        plan: &Repository,
+    ) -> Result<Outcome, Failure> {
         let created = match operation.step(STORE) {
             Step::Done(created) => created,
             Step::Fresh | Step::Intended => {
                 // Again, as the plan was made before the lock was taken.
-                let created = self.is_new(plan).await?;
+                let created = is_new(context, plan).await?;
                 let mut update = Update::new().put(plan.record()?).done(STORE, &created);
                 if plan.site.credentials.is_some() && !plan.site.root.is_secure() {
                     update = update.warn("its credentials travel unencrypted; prefer https");
@@ -46,18 +57,19 @@ impl Workflow for AddRepository {
     }
 }
 
-impl AddRepository {
-    /// Callers' sources name a repository, so a name keeps to one URL.
-    async fn is_new(&self, Repository { name, site }: &Repository) -> Result<bool, Failure> {
-        match self.0.find(name).await? {
-            Some(earlier) if earlier.site.root != site.root => {
-                let message = format!(
-                    "repository {name} is at {}; remove it first, or choose another name",
-                    earlier.site.root
-                );
-                Err(Reason::RepositoryExists.because(message).in_field("name"))
-            }
-            earlier => Ok(earlier.is_none()),
+/// Callers' sources name a repository, so a name keeps to one URL.
+async fn is_new(
+    context: &Context,
+    Repository { name, site }: &Repository,
+) -> Result<bool, Failure> {
+    match context.repositories.find(name).await? {
+        Some(earlier) if earlier.site.root != site.root => {
+            let message = format!(
+                "repository {name} is at {}; remove it first, or choose another name",
+                earlier.site.root
+            );
+            Err(Reason::RepositoryExists.because(message).in_field("name"))
         }
+        earlier => Ok(earlier.is_none()),
     }
 }

@@ -2,37 +2,43 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Repositories;
-use crate::caller::{self, Touch};
+use crate::caller;
+use crate::caller::Scope;
+use crate::engine::{Claim, Operation, Planned, Update, Workflow};
 use crate::failure::Failure;
-use crate::operations::{Claim, Operation, Planned, Update, Workflow};
+use crate::inventory::repositories;
 use crate::proto::{Outcome, RemoveRepositoryResult, outcome};
+use crate::workflows::Context;
 
-pub struct RemoveRepository(pub(super) Repositories);
+pub struct RemoveRepository;
 
 #[derive(Serialize, Deserialize)]
 pub struct Plan {
     name: String,
 }
 
-impl Workflow for RemoveRepository {
+impl Workflow<Context> for RemoveRepository {
     const KIND: &'static str = "RemoveRepository";
     type Request = String;
     type Plan = Plan;
 
-    fn claim(&self, name: &String) -> Result<Claim, Failure> {
-        caller::touch(Touch::Server)?;
-        Ok(super::claim(name))
+    fn claim(_: &Context, name: &String) -> Result<Claim, Failure> {
+        caller::authorise(Scope::Server)?;
+        Ok(repositories::claim(name))
     }
 
-    async fn plan(&self, _: &str, name: String) -> Result<Planned<Plan>, Failure> {
-        self.0.refuse_declared(&name).await?;
-        self.0.get(&name).await?;
+    async fn plan(context: &Context, _: &str, name: String) -> Result<Planned<Plan>, Failure> {
+        context.repositories.refuse_declared(&name).await?;
+        context.repositories.get(&name).await?;
         Ok(Plan { name }.into())
     }
 
-    async fn run(&self, operation: &Operation, Plan { name }: &Plan) -> Result<Outcome, Failure> {
-        operation.shield(operation.commit(Update::new().delete(super::key(name)))).await;
+    async fn run(
+        _: &Context,
+        operation: &Operation,
+        Plan { name }: &Plan,
+    ) -> Result<Outcome, Failure> {
+        operation.shield(operation.commit(Update::new().delete(repositories::key(name)))).await;
         Ok(outcome::Result::RemoveRepository(RemoveRepositoryResult { name: name.clone() }).into())
     }
 }

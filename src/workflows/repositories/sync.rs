@@ -6,46 +6,57 @@ use formats::listing;
 use futures::StreamExt;
 use serde::{Deserialize, Serialize};
 
-use super::Repositories;
+use crate::engine::{Claim, Operation, Planned, Update, Workflow};
 use crate::failure::{Failure, Reason};
-use crate::operations::{Claim, Operation, Planned, Update, Workflow};
 use crate::proto::{Outcome, Progress, RepositoryCheck, SyncRepositoriesResult, outcome};
+use crate::workflows::Context;
 
 const CHECKS_AT_ONCE: usize = 8;
 
-pub struct SyncRepositories(pub(super) Repositories);
+pub struct SyncRepositories;
 
 #[derive(Serialize, Deserialize)]
 pub struct Plan {
     names: BTreeSet<String>,
 }
 
-impl Workflow for SyncRepositories {
+impl Workflow<Context> for SyncRepositories {
     const KIND: &'static str = "SyncRepositories";
     /// Empty means all.
     type Request = BTreeSet<String>;
     type Plan = Plan;
 
-    fn claim(&self, names: &Self::Request) -> Result<Claim, Failure> {
+    fn claim(_: &Context, names: &Self::Request) -> Result<Claim, Failure> {
         let target = if names.is_empty() { "all repositories".to_owned() } else { listing(names) };
-        Ok(Claim { target, locks: Vec::new(), takes_over: false })
+        Ok(Claim::on(target))
     }
 
-    async fn plan(&self, _: &str, mut names: Self::Request) -> Result<Planned<Plan>, Failure> {
+    async fn plan(
+        context: &Context,
+        _: &str,
+        mut names: Self::Request,
+    ) -> Result<Planned<Plan>, Failure> {
         for name in &names {
-            self.0.get(name).await?;
+            context.repositories.get(name).await?;
         }
         if names.is_empty() {
-            names.extend(self.0.all().await?.into_iter().map(|repository| repository.name));
+            names.extend(
+                context.repositories.all().await?.into_iter().map(|repository| repository.name),
+            );
         }
         Ok(Plan { names }.into())
     }
 
-    async fn run(&self, operation: &Operation, Plan { names }: &Plan) -> Result<Outcome, Failure> {
+    async fn run(
+        context: &Context,
+        operation: &Operation,
+        Plan { names }: &Plan,
+    ) -> Result<Outcome, Failure> {
         let asking = names.iter().map(|name| progress(name, "waiting for its answer", true));
         operation.commit(Update::new().progress(asking)).await;
 
-        let checks = futures::stream::iter(names.clone()).map(|name| self.check(operation, name));
+        let checks =
+            futures::stream::iter(names.clone()).map(|name| check(context, operation, name));
         let mut checks: Vec<_> = checks.buffer_unordered(CHECKS_AT_ONCE).collect().await;
         checks.sort_by(|a, b| a.name.cmp(&b.name));
 
@@ -59,17 +70,17 @@ impl Workflow for SyncRepositories {
     }
 }
 
-impl SyncRepositories {
-    async fn check(&self, operation: &Operation, name: String) -> RepositoryCheck {
-        let answer = async { self.0.check(&self.0.get(&name).await?.site).await }.await;
-        let (healthy, reason, message) = match answer {
-            Ok(status) => (true, "", format!("it answered {status}")),
-            Err(failure) => (false, failure.reason.as_str(), failure.message),
-        };
-        operation.commit(Update::new().progress([progress(&name, &message, false)])).await;
-        operation.heard();
-        RepositoryCheck { name, healthy, reason: reason.to_owned(), message }
-    }
+async fn check(context: &Context, operation: &Operation, name: String) -> RepositoryCheck {
+    let answer =
+        async { context.repositories.check(&context.repositories.get(&name).await?.site).await }
+            .await;
+    let (healthy, reason, message) = match answer {
+        Ok(status) => (true, "", format!("it answered {status}")),
+        Err(failure) => (false, failure.reason.as_str(), failure.message),
+    };
+    operation.commit(Update::new().progress([progress(&name, &message, false)])).await;
+    operation.note_activity();
+    RepositoryCheck { name, healthy, reason: reason.to_owned(), message }
 }
 
 fn progress(name: &str, message: &str, pending: bool) -> Progress {

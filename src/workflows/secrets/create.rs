@@ -1,20 +1,17 @@
 //! CreateSecret. Juju keeps names unique, which is how a repeated call cannot make two.
 
-use std::sync::Arc;
-
 use formats::secret::Content;
 use juju::{Model, Refusal};
 use serde::{Deserialize, Serialize};
 
 use super::{lock, result, scrubbed};
+use crate::engine::{Claim, Operation, Planned, Workflow};
 use crate::failure::{Failure, Reason};
-use crate::operations::{Claim, Operation, Planned, Workflow};
+use crate::inventory::models::{FoundModel, NamedModel};
 use crate::proto::{Outcome, outcome};
-use crate::workflows::controllers::Controllers;
-use crate::workflows::models::{FoundModel, NamedModel};
-use crate::workflows::persistence::reconcile;
+use crate::workflows::Context;
 
-pub struct CreateSecret(pub(super) Arc<Controllers>);
+pub struct CreateSecret;
 
 pub struct CreateSecretRequest {
     pub model: NamedModel,
@@ -31,33 +28,37 @@ pub struct Plan {
     content: Content,
 }
 
-impl Workflow for CreateSecret {
+impl Workflow<Context> for CreateSecret {
     const KIND: &'static str = "CreateSecret";
     type Request = CreateSecretRequest;
     type Plan = Plan;
 
-    fn claim(&self, request: &CreateSecretRequest) -> Result<Claim, Failure> {
-        Ok(request.model.claim(&format!("secret {}", request.name), false))
+    fn claim(_: &Context, request: &CreateSecretRequest) -> Result<Claim, Failure> {
+        Ok(request.model.claim(&format!("secret {}", request.name)))
     }
 
-    async fn plan(&self, _: &str, request: CreateSecretRequest) -> Result<Planned<Plan>, Failure> {
+    async fn plan(
+        context: &Context,
+        _: &str,
+        request: CreateSecretRequest,
+    ) -> Result<Planned<Plan>, Failure> {
         let CreateSecretRequest { model, name, description, content } = request;
-        let place = model.find(&self.0).await?;
-        if uri_of(&*place.open(&self.0)?, &name).await?.is_some() {
+        let place = model.find(&context.controllers).await?;
+        if uri_of(&*place.open(&context.controllers)?, &name).await?.is_some() {
             return Err(taken(&place, &name));
         }
-        Ok(Plan { place, name, description, content }.into())
+        Ok(Planned::locking([lock(&place, &name)], Plan { place, name, description, content }))
     }
 
-    fn further_locks(&self, plan: &Plan) -> Vec<String> {
-        lock(&plan.place, &plan.name)
-    }
-
-    async fn run(&self, operation: &Operation, plan: &Plan) -> Result<Outcome, Failure> {
+    async fn run(
+        context: &Context,
+        operation: &Operation,
+        plan: &Plan,
+    ) -> Result<Outcome, Failure> {
         let Plan { place, name, description, content } = plan;
-        let model = place.open(&self.0)?;
+        let model = place.open(&context.controllers)?;
         let act = || scrubbed(Some(content), model.create_secret(name, description, content));
-        let uri = match reconcile(operation, "create", || uri_of(&model, name), act).await {
+        let uri = match operation.reconcile("create", || uri_of(&model, name), act).await {
             Err(error) if error.is(Refusal::is_already_exists) => return Err(taken(place, name)),
             created => created?,
         };

@@ -1,19 +1,16 @@
 //! GrantSecret: let applications read a secret.
 
-use std::sync::Arc;
-
 use serde::{Deserialize, Serialize};
 
 use super::{FoundSecret, NamedSecret, lock, read, result};
+use crate::engine::{Claim, Operation, Planned, Workflow};
 use crate::failure::Failure;
-use crate::operations::{Claim, Operation, Planned, Workflow};
+use crate::inventory::models::require_application;
 use crate::proto::{Outcome, outcome};
-use crate::workflows::actions::require_application;
-use crate::workflows::confirmation::confirm;
-use crate::workflows::controllers::Controllers;
-use crate::workflows::persistence::persist;
+use crate::readiness::confirmation::confirm;
+use crate::workflows::Context;
 
-pub struct GrantSecret(pub(super) Arc<Controllers>);
+pub struct GrantSecret;
 
 pub struct GrantSecretRequest {
     pub secret: NamedSecret,
@@ -26,34 +23,38 @@ pub struct Plan {
     applications: Vec<String>,
 }
 
-impl Workflow for GrantSecret {
+impl Workflow<Context> for GrantSecret {
     const KIND: &'static str = "GrantSecret";
     type Request = GrantSecretRequest;
     type Plan = Plan;
 
-    fn claim(&self, request: &GrantSecretRequest) -> Result<Claim, Failure> {
+    fn claim(_: &Context, request: &GrantSecretRequest) -> Result<Claim, Failure> {
         Ok(request.secret.claim())
     }
 
-    async fn plan(&self, _: &str, request: GrantSecretRequest) -> Result<Planned<Plan>, Failure> {
+    async fn plan(
+        context: &Context,
+        _: &str,
+        request: GrantSecretRequest,
+    ) -> Result<Planned<Plan>, Failure> {
         let GrantSecretRequest { secret, applications } = request;
-        let secret = secret.find(&self.0).await?;
-        let status = secret.place.open(&self.0)?.status().await?;
+        let secret = secret.find(&context.controllers).await?;
+        let status = secret.place.open(&context.controllers)?.status().await?;
         for application in &applications {
             require_application(&status, application)
                 .map_err(|failure| failure.in_field("applications"))?;
         }
-        Ok(Plan { secret, applications }.into())
+        Ok(Planned::locking([lock(&secret.place, &secret.name)], Plan { secret, applications }))
     }
 
-    fn further_locks(&self, plan: &Plan) -> Vec<String> {
-        lock(&plan.secret.place, &plan.secret.name)
-    }
-
-    async fn run(&self, operation: &Operation, plan: &Plan) -> Result<Outcome, Failure> {
+    async fn run(
+        context: &Context,
+        operation: &Operation,
+        plan: &Plan,
+    ) -> Result<Outcome, Failure> {
         let Plan { secret: FoundSecret { place, uri, .. }, applications } = plan;
-        let model = place.open(&self.0)?;
-        persist(operation, || operation.shield(model.grant_secret(uri, applications))).await?;
+        let model = place.open(&context.controllers)?;
+        operation.retry_write(|| model.grant_secret(uri, applications)).await?;
         let missing = || async {
             let secret = read(&model, uri).await?.unwrap_or_default();
             let denied = applications.iter().filter(|name| secret.readers().all(|it| it != *name));

@@ -5,8 +5,6 @@ mod grant;
 mod remove;
 mod update;
 
-use std::sync::Arc;
-
 use formats::listing;
 use formats::secret::Content;
 use juju::{Model, Secret};
@@ -17,41 +15,17 @@ pub use self::create::{CreateSecret, CreateSecretRequest};
 pub use self::grant::{GrantSecret, GrantSecretRequest};
 pub use self::remove::RemoveSecret;
 pub use self::update::{UpdateSecret, UpdateSecretRequest};
-use super::controllers::Controllers;
-use super::models::{FoundModel, NamedModel};
-use super::persistence::persist;
-use super::redaction::Secrets;
+use super::Context;
+use crate::engine::{Claim, Operation};
 use crate::failure::{Failure, Reason};
-use crate::operations::{AnyWorkflow, Claim, Operation};
+use crate::inventory::controllers::Controllers;
+use crate::inventory::models::{FoundModel, NamedModel};
 use crate::proto;
+use crate::redaction::Redactor;
 
-pub struct UserSecrets {
-    controllers: Arc<Controllers>,
-    pub create: Arc<CreateSecret>,
-    pub update: Arc<UpdateSecret>,
-    pub grant: Arc<GrantSecret>,
-    pub remove: Arc<RemoveSecret>,
-}
-
-impl UserSecrets {
-    pub fn new(controllers: &Arc<Controllers>) -> Self {
-        Self {
-            controllers: controllers.clone(),
-            create: Arc::new(CreateSecret(controllers.clone())),
-            update: Arc::new(UpdateSecret(controllers.clone())),
-            grant: Arc::new(GrantSecret(controllers.clone())),
-            remove: Arc::new(RemoveSecret(controllers.clone())),
-        }
-    }
-
-    pub fn resumable(&self) -> Vec<Arc<dyn AnyWorkflow>> {
-        vec![self.create.clone(), self.update.clone(), self.grant.clone(), self.remove.clone()]
-    }
-
-    pub async fn list(&self, model: &NamedModel) -> Result<Vec<proto::Secret>, Failure> {
-        let model = model.open(&self.controllers).await?;
-        Ok(model.user_secrets().await?.iter().map(view).collect())
-    }
+pub async fn list(context: &Context, model: &NamedModel) -> Result<Vec<proto::Secret>, Failure> {
+    let model = model.open(&context.controllers).await?;
+    Ok(model.user_secrets().await?.iter().map(view).collect())
 }
 
 /// A secret as a request names it.
@@ -73,7 +47,7 @@ pub struct FoundSecret {
 
 impl NamedSecret {
     fn claim(&self) -> Claim {
-        self.model.claim(&format!("secret {}", self.secret), false)
+        self.model.claim(&format!("secret {}", self.secret))
     }
 
     async fn find(&self, controllers: &Controllers) -> Result<FoundSecret, Failure> {
@@ -95,8 +69,8 @@ impl NamedSecret {
     }
 }
 
-fn lock(place: &FoundModel, name: &str) -> Vec<String> {
-    vec![place.lock_on(&format!("secret {name}"))]
+fn lock(place: &FoundModel, name: &str) -> String {
+    place.lock_on(&format!("secret {name}"))
 }
 
 async fn read(model: &Model, uri: &str) -> Result<Option<Secret>, juju::Error> {
@@ -109,7 +83,7 @@ async fn result(
     model: &Model,
     uri: &str,
 ) -> Result<proto::SecretResult, Failure> {
-    let secret = persist(operation, || read(model, uri)).await?.ok_or_else(|| {
+    let secret = operation.retry_read(|| read(model, uri)).await?.ok_or_else(|| {
         Reason::SecretNotFound.because(format!("{uri} was removed just after it was written"))
     })?;
     Ok(proto::SecretResult { secret: Some(view(&secret)) })
@@ -122,7 +96,7 @@ async fn scrubbed<T>(
 ) -> Result<T, juju::Error> {
     write.await.map_err(|error| {
         let spellings = content.into_iter().flat_map(Content::spellings);
-        Secrets::among(&spellings.map(Value::from).collect::<Vec<_>>()).scrub_error(error)
+        Redactor::among(&spellings.map(Value::from).collect::<Vec<_>>()).scrub_error(error)
     })
 }
 

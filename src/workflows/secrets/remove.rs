@@ -1,38 +1,40 @@
 //! RemoveSecret: remove a secret by its URI, so never a later one of the same name.
 
-use std::sync::Arc;
-
 use super::{FoundSecret, NamedSecret, lock, read};
+use crate::engine::{Claim, Operation, Planned, Workflow};
 use crate::failure::Failure;
-use crate::operations::{Claim, Operation, Planned, Workflow};
 use crate::proto::{Outcome, RemoveSecretResult, outcome};
-use crate::workflows::confirmation::until_gone;
-use crate::workflows::controllers::Controllers;
-use crate::workflows::persistence::reconcile;
+use crate::readiness::confirmation::until_gone;
+use crate::workflows::Context;
 
-pub struct RemoveSecret(pub(super) Arc<Controllers>);
+pub struct RemoveSecret;
 
-impl Workflow for RemoveSecret {
+impl Workflow<Context> for RemoveSecret {
     const KIND: &'static str = "RemoveSecret";
     type Request = NamedSecret;
     type Plan = FoundSecret;
 
-    fn claim(&self, secret: &NamedSecret) -> Result<Claim, Failure> {
+    fn claim(_: &Context, secret: &NamedSecret) -> Result<Claim, Failure> {
         Ok(secret.claim())
     }
 
-    async fn plan(&self, _: &str, secret: NamedSecret) -> Result<Planned<FoundSecret>, Failure> {
-        Ok(secret.find(&self.0).await?.into())
+    async fn plan(
+        context: &Context,
+        _: &str,
+        secret: NamedSecret,
+    ) -> Result<Planned<FoundSecret>, Failure> {
+        let secret = secret.find(&context.controllers).await?;
+        Ok(Planned::locking([lock(&secret.place, &secret.name)], secret))
     }
 
-    fn further_locks(&self, secret: &FoundSecret) -> Vec<String> {
-        lock(&secret.place, &secret.name)
-    }
-
-    async fn run(&self, operation: &Operation, secret: &FoundSecret) -> Result<Outcome, Failure> {
-        let (model, uri) = (secret.place.open(&self.0)?, &secret.uri);
+    async fn run(
+        context: &Context,
+        operation: &Operation,
+        secret: &FoundSecret,
+    ) -> Result<Outcome, Failure> {
+        let (model, uri) = (secret.place.open(&context.controllers)?, &secret.uri);
         let look = || async { Ok(read(&model, uri).await?.is_none().then_some(())) };
-        reconcile(operation, "remove", look, || model.remove_secret(uri)).await?;
+        operation.reconcile("remove", look, || model.remove_secret(uri)).await?;
         // Until then, its name cannot be used again.
         until_gone(operation, uri, || async { Ok(look().await?.is_none()) }).await?;
         Ok(outcome::Result::RemoveSecret(RemoveSecretResult { uri: uri.clone() }).into())

@@ -1,20 +1,17 @@
 //! UpdateSecret: replace a secret's values or its description, in at most one new revision.
 
-use std::sync::Arc;
-
 use formats::secret::Content;
 use juju::Secret;
 use serde::{Deserialize, Serialize};
 
 use super::{FoundSecret, NamedSecret, lock, read, result, scrubbed};
+use crate::engine::{Claim, Operation, Planned, Workflow};
 use crate::failure::Failure;
-use crate::operations::{Claim, Operation, Planned, Workflow};
 use crate::proto::{Outcome, outcome};
-use crate::workflows::confirmation::{confirm, unless};
-use crate::workflows::controllers::Controllers;
-use crate::workflows::persistence::reconcile;
+use crate::readiness::confirmation::{confirm, unless};
+use crate::workflows::Context;
 
-pub struct UpdateSecret(pub(super) Arc<Controllers>);
+pub struct UpdateSecret;
 
 pub struct UpdateSecretRequest {
     pub secret: NamedSecret,
@@ -37,32 +34,40 @@ impl Plan {
     }
 }
 
-impl Workflow for UpdateSecret {
+impl Workflow<Context> for UpdateSecret {
     const KIND: &'static str = "UpdateSecret";
     type Request = UpdateSecretRequest;
     type Plan = Plan;
 
-    fn claim(&self, request: &UpdateSecretRequest) -> Result<Claim, Failure> {
+    fn claim(_: &Context, request: &UpdateSecretRequest) -> Result<Claim, Failure> {
         Ok(request.secret.claim())
     }
 
-    async fn plan(&self, _: &str, request: UpdateSecretRequest) -> Result<Planned<Plan>, Failure> {
+    async fn plan(
+        context: &Context,
+        _: &str,
+        request: UpdateSecretRequest,
+    ) -> Result<Planned<Plan>, Failure> {
         let UpdateSecretRequest { secret, description, content } = request;
-        Ok(Plan { secret: secret.find(&self.0).await?, description, content }.into())
+        let secret = secret.find(&context.controllers).await?;
+        Ok(Planned::locking(
+            [lock(&secret.place, &secret.name)],
+            Plan { secret, description, content },
+        ))
     }
 
-    fn further_locks(&self, plan: &Plan) -> Vec<String> {
-        lock(&plan.secret.place, &plan.secret.name)
-    }
-
-    async fn run(&self, operation: &Operation, plan: &Plan) -> Result<Outcome, Failure> {
+    async fn run(
+        context: &Context,
+        operation: &Operation,
+        plan: &Plan,
+    ) -> Result<Outcome, Failure> {
         let Plan { secret: FoundSecret { place, uri, .. }, description, content } = plan;
-        let model = place.open(&self.0)?;
+        let model = place.open(&context.controllers)?;
         let look =
             || async { Ok(read(&model, uri).await?.filter(|now| plan.shows_in(now)).map(drop)) };
         let (description, content) = (description.as_deref(), content.as_ref());
         let act = || scrubbed(content, model.update_secret(uri, description, content));
-        reconcile(operation, "update", look, act).await?;
+        operation.reconcile("update", look, act).await?;
         // Juju makes no revision for values that it has already, so only the description must show.
         let missing = || async {
             let now = read(&model, uri).await?.map(|secret| secret.description);

@@ -1,16 +1,14 @@
-//! UndeployTopology, and the removal of adaptors' shares that updating and undoing use too.
+//! UndeployTopology: remove all that the adaptors made for an application.
 
 use serde::{Deserialize, Serialize};
 
-use super::Topologies;
-use super::adaptors::{self, Run};
-use super::record::{self, State, Topology};
+use crate::engine::{Claim, Interruption, Operation, Planned, Workflow};
 use crate::failure::Failure;
-use crate::operations::{Claim, Interruption, Operation, Planned, Update, Workflow};
 use crate::proto::{Outcome, UndeployTopologyResult, outcome};
-use crate::workflows::redaction::Secrets;
+use crate::topologies::claim;
+use crate::workflows::Context;
 
-pub struct UndeployTopology(pub(super) Topologies);
+pub struct UndeployTopology;
 
 #[derive(Serialize, Deserialize)]
 pub struct UndeployRequest {
@@ -19,131 +17,45 @@ pub struct UndeployRequest {
     pub skip_wait: bool,
 }
 
-impl Workflow for UndeployTopology {
+impl Workflow<Context> for UndeployTopology {
     const KIND: &'static str = "UndeployTopology";
     type Request = UndeployRequest;
     type Plan = UndeployRequest;
 
-    fn claim(&self, request: &UndeployRequest) -> Result<Claim, Failure> {
-        Ok(record::claim(&request.name, true, request.force))
+    fn claim(_: &Context, request: &UndeployRequest) -> Result<Claim, Failure> {
+        Ok(claim(&request.name).forced(request.force))
     }
 
     async fn plan(
-        &self,
+        context: &Context,
         _: &str,
         request: UndeployRequest,
     ) -> Result<Planned<Self::Plan>, Failure> {
-        self.0.get(&request.name).await?;
+        context.topologies.describe(&request.name).await?;
         Ok(request.into())
     }
 
-    async fn run(&self, operation: &Operation, plan: &UndeployRequest) -> Result<Outcome, Failure> {
-        self.0.undeploy(operation, &plan.name, plan.skip_wait).await?;
-        Ok(outcome::Result::UndeployTopology(UndeployTopologyResult { name: plan.name.clone() })
-            .into())
+    async fn run(
+        context: &Context,
+        operation: &Operation,
+        plan: &UndeployRequest,
+    ) -> Result<Outcome, Failure> {
+        context.topologies.undeploy(operation, &plan.name, plan.skip_wait).await?;
+        let result = UndeployTopologyResult { name: plan.name.clone() };
+        Ok(outcome::Result::UndeployTopology(result).into())
     }
 
     async fn interrupted(
-        &self,
+        context: &Context,
         operation: &Operation,
         plan: &UndeployRequest,
         _: Interruption,
         failure: Failure,
     ) -> Outcome {
-        self.0.settle(operation, &plan.name).await;
-        self.0.mark_failed(operation, &plan.name, &failure).await.err().unwrap_or(failure).into()
-    }
-}
-
-impl Topologies {
-    pub(super) async fn undeploy(
-        &self,
-        operation: &Operation,
-        name: &str,
-        skip_wait: bool,
-    ) -> Result<(), Failure> {
-        let Some(found) = self.find(name).await? else { return Ok(()) };
-        let secrets = Secrets::among(&found.secrets);
-        let run = Run { subject: self.subject(&found, &secrets), operation, skip_wait };
-        let mut topology = Topology {
-            state: State::Undeploying,
-            changed_by: operation.id().to_owned(),
-            ..found.clone()
-        };
-        if let Err(failure) = self.remove_shares(&run, &mut topology, |_| true).await {
-            topology.fail(&failure);
-            operation.commit(topology.update()?).await;
-            return Err(failure
-                .noting(format!("That part of {name} stays, with its state; undeploy it again")));
+        context.topologies.settle(operation, &plan.name).await;
+        match context.topologies.mark_failed(operation, &plan.name, &failure).await {
+            Ok(()) => failure.into(),
+            Err(bookkeeping) => failure.noting_unrecorded(bookkeeping).into(),
         }
-        operation.commit(Update::new().delete(record::key(name))).await;
-        Ok(())
-    }
-
-    /// In the reverse order of deployment. One that fails stays, and the others still go.
-    pub(super) async fn remove_shares(
-        &self,
-        run: &Run<'_>,
-        topology: &mut Topology,
-        goes: impl Fn(&str) -> bool,
-    ) -> Result<(), Failure> {
-        let (shares, mut failures) = (topology.shares.clone(), Vec::new());
-        for (adaptor, share) in self.translator.pair(&shares).into_iter().rev() {
-            let name = adaptor.name();
-            if !goes(name) {
-                continue;
-            }
-            topology.set(name, share.parts.clone(), State::Undeploying);
-            run.operation
-                .commit(topology.update()?.headline(format!("undeploying through {name}")))
-                .await;
-            let update = match adaptor.undeploy(run, &share.parts).await {
-                Ok(()) => {
-                    topology.shares.remove(name);
-                    topology.update()?.delete(adaptors::state_key(&topology.name, name))
-                }
-                Err(failure) => {
-                    let (parts, message) = (share.parts.clone(), failure.message.clone());
-                    topology.shares.insert(
-                        name.to_owned(),
-                        record::Share { parts, state: State::Failed, message },
-                    );
-                    failures.push(failure);
-                    topology.update()?
-                }
-            };
-            run.operation.commit(update).await;
-        }
-        failures.into_iter().reduce(Failure::noting).map_or(Ok(()), Err)
-    }
-
-    /// Lets the adaptor that was cut short store what it had done.
-    pub(super) async fn settle(&self, operation: &Operation, name: &str) {
-        let Ok(Some(topology)) = self.find(name).await else { return };
-        let secrets = Secrets::among(&topology.secrets);
-        let run = Run { subject: self.subject(&topology, &secrets), operation, skip_wait: true };
-        for (adaptor, share) in self.translator.pair(&topology.shares) {
-            if matches!(share.state, State::Deploying | State::Undeploying)
-                && let Err(failure) = adaptor.settle(&run).await
-            {
-                operation.commit(Update::new().warn(failure.message)).await;
-            }
-        }
-    }
-
-    /// Leaves alone one that this operation never came to change.
-    pub(super) async fn mark_failed(
-        &self,
-        operation: &Operation,
-        name: &str,
-        failure: &Failure,
-    ) -> Result<(), Failure> {
-        if let Some(mut topology) =
-            self.find(name).await?.filter(|it| it.changed_by == operation.id())
-        {
-            topology.fail(failure);
-            operation.commit(topology.update()?).await;
-        }
-        Ok(())
     }
 }

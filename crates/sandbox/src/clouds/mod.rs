@@ -24,7 +24,7 @@ pub struct Clouds {
 }
 
 /// Where a model lives.
-pub struct Site {
+pub struct Location {
     pub cloud: Arc<Cloud>,
     pub region: String,
     pub credential: Option<CredentialId>,
@@ -32,7 +32,7 @@ pub struct Site {
 
 impl Clouds {
     /// The two clouds that a sandbox starts with, and the site of the controller's own model.
-    pub fn new(series: Series) -> (Self, Site) {
+    pub fn new(series: Series) -> (Self, Location) {
         let machines = Arc::new(Cloud::built_in(MACHINES, "lxd", "empty"));
         let kubernetes = Arc::new(Cloud::built_in(KUBERNETES, "kubernetes", "oauth2"));
         let id =
@@ -43,7 +43,7 @@ impl Clouds {
             by_name: [machines.clone(), kubernetes].map(|it| (it.name.clone(), it)).into(),
             credentials: [(id, Credential { auth_type: "oauth2".into(), attrs })].into(),
         };
-        (clouds, Site { cloud: machines, region: REGION.into(), credential: None })
+        (clouds, Location { cloud: machines, region: REGION.into(), credential: None })
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Arc<Cloud>> {
@@ -125,7 +125,7 @@ impl Clouds {
     }
 
     /// Checks that a new model can live there. An empty region is one that was not given.
-    pub fn site(&self, cloud: &str, region: &str, id: Option<CredentialId>) -> Result<Site> {
+    pub fn site(&self, cloud: &str, region: &str, id: Option<CredentialId>) -> Result<Location> {
         let cloud = self.get(cloud)?;
         let region = cloud.region(region, self.series)?;
         match &id {
@@ -140,7 +140,7 @@ impl Clouds {
                 found.check_attributes(cloud)?;
             }
         }
-        Ok(Site { cloud: cloud.clone(), region, credential: id })
+        Ok(Location { cloud: cloud.clone(), region, credential: id })
     }
 }
 

@@ -9,7 +9,7 @@ use uuid::Uuid;
 use super::Method::Plain;
 use super::wire::{self, Entities, Entity};
 use super::{Call, Facade, Socket, credentials, key_manager, storage};
-use crate::clouds::{self, Clouds, CredentialId, Site};
+use crate::clouds::{self, Clouds, CredentialId, Location};
 use crate::error::{Error, Result};
 use crate::model::{Identity, Model, State, Storage};
 use crate::{Series, users};
@@ -96,7 +96,7 @@ fn create(call: &Call) -> Result<Value> {
     Ok(describe(call, &model))
 }
 
-fn chosen_site(call: &Call, clouds: &Clouds, asked: &Create) -> Result<Site> {
+fn chosen_site(call: &Call, clouds: &Clouds, asked: &Create) -> Result<Location> {
     let cloud = match asked.cloud_tag.as_str() {
         "" => clouds::MACHINES,
         tag => wire::untag_cloud(tag)?,

@@ -63,7 +63,7 @@ pub use self::storage::{Pool, Storage, StorageDefaults, StorageKind, Stores};
 pub use self::tasks::{LogLine, Operation, Task, TaskState};
 pub use self::unit::{Metric, Resolution, Unit};
 use super::Series;
-use super::clouds::{Cloud, CredentialId, Site};
+use super::clouds::{Cloud, CredentialId, Location};
 use super::faults::{Faults, Holdups};
 use super::users::ADMIN;
 
@@ -104,7 +104,7 @@ impl Model {
     pub fn new(
         Identity { uuid, owner, name }: Identity,
         series: Series,
-        site: Site,
+        site: Location,
         config: Map<String, Value>,
         connections: Arc<Connections>,
         faults: Arc<Faults>,

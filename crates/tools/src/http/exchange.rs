@@ -19,7 +19,7 @@ use tokio_util::either::Either;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::proxy::Proxy;
-use super::{Fault, Site};
+use super::{Fault, Origin};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const PRODUCT: &str = concat!("charmline/", env!("CARGO_PKG_VERSION"));
@@ -32,7 +32,7 @@ pub struct Reply {
 }
 
 /// `site` must contain `url`.
-pub async fn get(site: &Site, url: &Location, silence: Duration) -> Result<Reply, Fault> {
+pub async fn get(site: &Origin, url: &Location, silence: Duration) -> Result<Reply, Fault> {
     let mut head = head(Method::GET, url);
     if let Some(credentials) = &site.credentials {
         head = head.header(AUTHORIZATION, credentials.header().map_err(unusable)?);
@@ -85,7 +85,7 @@ impl Reply {
 }
 
 pub async fn connect(
-    site: &Site,
+    site: &Origin,
     url: &Location,
 ) -> Result<impl AsyncRead + AsyncWrite + Unpin + Send + use<>, Fault> {
     let (host, port) = url.address();

@@ -3,9 +3,9 @@
 //! No error holds a credential, a query, or any of a response's body.
 
 mod exchange;
+mod origin;
 mod proxy;
 pub mod rest;
-mod site;
 
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ use formats::location::{self, Location};
 use http::StatusCode;
 use http::header::LOCATION;
 
-pub use self::site::{Credentials, Site, authorities};
+pub use self::origin::{Credentials, Origin, authorities};
 
 const MAX_REDIRECTS: usize = 10;
 const REDIRECTS: [StatusCode; 5] = [
@@ -67,7 +67,7 @@ pub enum Fault {
 
 /// Each request goes to the first of `sites` that contains its URL, with that one's credentials
 /// and CA alone. Where there is none, no connection is made.
-pub async fn download(sites: &[Site], url: &Location, limits: Limits) -> Result<Bytes, Error> {
+pub async fn download(sites: &[Origin], url: &Location, limits: Limits) -> Result<Bytes, Error> {
     let mut at = url.clone();
     let outcome = tokio::time::timeout(limits.whole, follow(sites, &mut at, limits)).await;
     let outcome = outcome.unwrap_or(Err(Fault::TooSlow(limits.whole)));
@@ -75,11 +75,11 @@ pub async fn download(sites: &[Site], url: &Location, limits: Limits) -> Result<
 }
 
 /// How a site answers for its root. No redirect is followed, and no body is read.
-pub async fn probe(site: &Site, limits: Limits) -> Result<StatusCode, Fault> {
+pub async fn probe(site: &Origin, limits: Limits) -> Result<StatusCode, Fault> {
     Ok(exchange::get(site, &site.root, limits.silence).await?.response.status())
 }
 
-async fn follow(sites: &[Site], at: &mut Location, limits: Limits) -> Result<Bytes, Fault> {
+async fn follow(sites: &[Origin], at: &mut Location, limits: Limits) -> Result<Bytes, Fault> {
     for _ in 0..=MAX_REDIRECTS {
         let site = sites.iter().find(|site| site.root.contains(at)).ok_or(Fault::NotAllowed)?;
         let reply = exchange::get(site, at, limits.silence).await?;

@@ -8,7 +8,7 @@ use http::header::CONTENT_TYPE;
 use http::{Method, StatusCode};
 use tokio::time::{Instant, timeout_at};
 
-use super::{Fault, Site, exchange};
+use super::{Fault, Origin, exchange};
 
 const MAX_BYTES: u64 = 4 << 20;
 
@@ -38,7 +38,7 @@ pub enum Unanswered {
 impl Call<'_> {
     pub async fn send(self) -> Result<Answer, Unanswered> {
         let Self { method, url, body, limit } = self;
-        let (site, deadline) = (Site::public(url.origin()), Instant::now() + limit);
+        let (site, deadline) = (Origin::public(url.origin()), Instant::now() + limit);
         let mut head = exchange::head(method, url);
         if let Some((media_type, _)) = &body {
             head = head.header(CONTENT_TYPE, *media_type);

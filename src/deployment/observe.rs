@@ -1,0 +1,210 @@
+//! Asks the controller for all that the planner compares.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use formats::bundle::{CharmhubCharm, Endpoint, Offer};
+use formats::names::unit_order;
+use formats::offer_url::OfferUrl;
+use futures::{StreamExt, TryStreamExt, stream};
+use juju::status::Status;
+use juju::{Controller, Entity, Error, Model, Refusal, ResourceSpec, status};
+
+use super::live::{Live, LiveApplication, LiveOffer, LiveOption, is_relation};
+use crate::inventory::models::FoundModel;
+use crate::inventory::workloads::{Charm, Workload};
+
+const CONCURRENT_READS: usize = 16;
+const TRUST: &str = "trust";
+
+pub async fn observe_now(controller: &Controller, place: &FoundModel) -> Result<Live, Error> {
+    let model = controller.model(&place.uuid);
+    observe(controller, &model, &place.name, &*model.status().await?).await
+}
+
+/// `name` is the model's, written `owner/name`.
+pub async fn observe(
+    controller: &Controller,
+    model: &Arc<Model>,
+    name: &str,
+    status: &Status,
+) -> Result<Live, Error> {
+    let (staying, dying): (Vec<_>, Vec<_>) =
+        status.applications.iter().partition(|(_, it)| it.is_alive());
+    let (saas, dying_saas): (Vec<_>, Vec<_>) =
+        status.remote_applications.iter().partition(|(_, it)| it.is_alive());
+    let url = |text: &str| text.parse().ok().map(|url: OfferUrl| url.seen_from(controller.name()));
+    let machines = status.machines.iter().filter(|(_, machine)| machine.is_alive());
+    let departing = dying.iter().map(|it| it.0).chain(dying_saas.iter().map(|it| it.0));
+    let mut live = Live {
+        kubernetes: status.model.is_kubernetes(),
+        user: controller.user().to_owned(),
+        machines: machines.map(|(id, _)| (id.clone(), BTreeMap::new())).collect(),
+        relations: relations(status),
+        saas: saas.into_iter().map(|(name, it)| (name.clone(), url(&it.offer_url))).collect(),
+        departing: departing.cloned().collect(),
+        ..Live::default()
+    };
+    if staying.is_empty() && live.machines.is_empty() {
+        return Ok(live);
+    }
+
+    let reads = staying.into_iter().map(|(name, found)| application(model, name, found));
+    let applications = concurrently(reads.collect());
+    let offers = async {
+        if status.offers.is_empty() { Ok(Vec::new()) } else { controller.offers(name).await }
+    };
+    let (applications, offers, default_space) =
+        tokio::try_join!(applications, offers, model.default_space())?;
+    live.applications = applications.into_iter().flatten().collect();
+    live.offers = offers.into_iter().map(offer).collect();
+    live.default_space = default_space;
+
+    let names: Vec<&str> = live.applications.keys().map(String::as_str).collect();
+    let entities = names.iter().copied().map(Entity::Application);
+    let entities: Vec<_> =
+        entities.chain(live.machines.keys().map(|id| Entity::Machine(id))).collect();
+    let (annotations, resources) =
+        tokio::try_join!(model.annotations(&entities), model.resources(&names))?;
+    for (application, resources) in live.applications.values_mut().zip(resources) {
+        application.resources = revisions(resources);
+    }
+    let applications = live.applications.values_mut().map(|it| &mut it.annotations);
+    for (slot, annotations) in applications.chain(live.machines.values_mut()).zip(annotations) {
+        *slot = annotations;
+    }
+    Ok(live)
+}
+
+/// Gives each deployed application that follows a channel the revision that it is at now.
+pub async fn resolve_channels(
+    model: &Model,
+    live: &Live,
+    wanted: &mut Workload,
+) -> Result<(), Error> {
+    let following = wanted.applications.iter_mut().filter_map(|(name, application)| {
+        let Charm::Charmhub(charm) = &mut application.charm else { return None };
+        let running = live.applications.get(name)?.charmhub.as_ref()?;
+        (running.name == charm.name && charm.revision.is_none()).then_some((name, charm))
+    });
+    let resolve = async |name: &str, charm: &mut CharmhubCharm| {
+        let current = model.downloaded_charm_of(name).await?;
+        let latest = model.find_successor(&current, charm.channel.as_deref(), None).await?;
+        *charm = latest.on_charmhub().unwrap_or_else(|| charm.clone());
+        Ok(())
+    };
+    concurrently(following.map(|(name, charm)| resolve(name, charm)).collect()).await.map(drop)
+}
+
+/// Writes into a workload that has been applied what the controller chose for it, so that
+/// applying it later gives the same.
+pub async fn pin_to_model(
+    model: &Model,
+    status: &Status,
+    applied: &Workload,
+) -> Result<Workload, Error> {
+    let mut pinned = applied.clone();
+    let mut from_store = Vec::new();
+    for (name, application) in &mut pinned.applications {
+        let Some(found) = status.applications.get(name) else { continue };
+        application.base = found.base().or(application.base.take());
+        if let (Charm::Charmhub(charm), Some(running)) =
+            (&mut application.charm, found.on_charmhub())
+        {
+            *charm = running;
+            from_store.push((name.as_str(), &mut application.resources));
+        }
+    }
+    let names: Vec<&str> = from_store.iter().map(|(name, _)| *name).collect();
+    for ((_, resources), has) in from_store.into_iter().zip(model.resources(&names).await?) {
+        resources.pin(&revisions(has));
+    }
+
+    let existing = relations(status);
+    let in_full = |ends: &[Endpoint; 2]| match existing
+        .values()
+        .filter(|it| is_relation(ends, it))
+        .collect::<Vec<_>>()[..]
+    {
+        [only] => only.clone(),
+        _ => ends.clone(),
+    };
+    pinned.relations = applied.relations.iter().map(in_full).collect();
+    pinned.warnings.clear();
+    Ok(pinned)
+}
+
+/// Nothing, if it has gone since the status was read.
+async fn application(
+    model: &Model,
+    name: &str,
+    found: &status::Application,
+) -> Result<Option<(String, LiveApplication)>, Error> {
+    let config = match model.application_config(name).await {
+        Err(error) if error.is(Refusal::is_not_found) => return Ok(None),
+        config => config?,
+    };
+    let subordinate = !found.subordinate_to.is_empty()
+        || found.units.is_empty() && model.charm_metadata(&found.charm).await?.subordinate;
+    let mut units: Vec<_> = found.units.iter().filter(|(_, unit)| unit.is_alive()).collect();
+    units.sort_by_key(|(name, _)| unit_order(name));
+
+    let trust = config.is_trusted();
+    let jujus = config.juju.into_iter().filter(|(key, _)| key != TRUST);
+    let options = config.charm.into_iter().chain(jujus).map(|(key, setting)| {
+        (key, LiveOption { is_set: setting.is_users(), value: setting.value })
+    });
+    let mut constraints = config.constraints;
+    constraints.0.retain(|_, value| !value.is_null());
+    let live = LiveApplication {
+        url: found.charm.clone(),
+        charmhub: found.on_charmhub(),
+        base: found.base(),
+        subordinate,
+        scale: found.scale,
+        units: units.into_iter().map(|(name, it)| (name.clone(), it.machine.clone())).collect(),
+        options: options.collect(),
+        trust,
+        constraints,
+        bindings: config.bindings,
+        exposure: found.exposure(),
+        ..LiveApplication::default()
+    };
+    Ok(Some((name.to_owned(), live)))
+}
+
+/// Those between the model's own applications and the offers that it consumes.
+fn relations(status: &Status) -> BTreeMap<u32, [Endpoint; 2]> {
+    let end = |end: &status::RelationEnd| {
+        let name = &end.application;
+        let is_known =
+            status.applications.contains_key(name) || status.remote_applications.contains_key(name);
+        is_known.then(|| Endpoint { application: name.clone(), name: Some(end.name.clone()) })
+    };
+    let pairs = status.relations.iter().filter_map(|relation| {
+        let [first, second] = &relation.endpoints[..] else { return None };
+        let mut ends = [end(first)?, end(second)?];
+        ends.sort();
+        Some((relation.id, ends))
+    });
+    pairs.collect()
+}
+
+fn offer(found: juju::Offer) -> (String, LiveOffer) {
+    let offer = Offer {
+        endpoints: found.endpoints.into_iter().map(|endpoint| endpoint.name).collect(),
+        acl: found.users.into_iter().map(|it| (it.user, it.access)).collect(),
+    };
+    let (application, in_use) = (found.application_name, !found.connections.is_empty());
+    (found.offer_name, LiveOffer { application, offer, in_use })
+}
+
+fn revisions(resources: BTreeMap<String, ResourceSpec>) -> BTreeMap<String, Option<u32>> {
+    resources.into_iter().map(|(name, it)| (name, it.store_revision())).collect()
+}
+
+async fn concurrently<T>(
+    reads: Vec<impl Future<Output = Result<T, Error>>>,
+) -> Result<Vec<T>, Error> {
+    stream::iter(reads).buffer_unordered(CONCURRENT_READS).try_collect().await
+}

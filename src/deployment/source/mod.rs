@@ -1,0 +1,152 @@
+//! Reads any source as a bundle with its local charms. A lone charm is a bundle of one.
+//!
+//! This file gets the bytes, and `read` makes sense of them with no I/O.
+
+mod download;
+mod files;
+mod inspect;
+mod read;
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use formats::bundle::{Application, Bundle, CharmhubCharm, Parameters, Purpose};
+use formats::names::Base;
+use juju::Model;
+
+pub use self::files::LocalCharm;
+pub use self::read::{Fetched, Main, Reading, overlay_references};
+use crate::failure::{Failure, Reason};
+use crate::inventory::artifacts::{Artifacts, Content, MAX_SOURCE_BYTES};
+use crate::inventory::repositories::{RemoteFile, Repositories};
+
+pub struct Source {
+    pub kind: SourceKind,
+    /// Where the bundle file or the archive is among `files`. It may be empty.
+    pub path: String,
+    pub overlays: Vec<Overlay>,
+    /// What the bundle and its overlays refer to, by clean path.
+    pub files: BTreeMap<String, Content>,
+}
+
+pub enum SourceKind {
+    /// A bundle's text, or an archive of a bundle or charm.
+    Sent(Content),
+    /// The same, under a repository.
+    Remote(RemoteFile),
+    /// A charm, or a bundle.
+    Charmhub { charm: CharmhubCharm, base: Option<Base> },
+}
+
+/// Where a source's bytes may come from.
+#[derive(Clone, Copy)]
+pub struct Suppliers<'a> {
+    pub artifacts: &'a Artifacts,
+    pub repositories: &'a Repositories,
+    /// A model whose Charmhub to ask. Without one, each name there is taken for a charm's.
+    pub charmhub: Option<&'a Model>,
+}
+
+pub struct Overlay {
+    /// What its includes and local charms are relative to. It may be empty.
+    pub path: String,
+    pub bytes: Bytes,
+}
+
+/// What a request sets over all that its source says.
+#[derive(Default)]
+pub struct Amendments {
+    pub applications: BTreeMap<String, Parameters>,
+    /// A lone charm has no way to ask for trust, so it gets it if the caller consents.
+    pub trust: bool,
+}
+
+pub struct Loaded {
+    pub bundle: Bundle,
+    /// By the path that `CharmSource::Local` holds.
+    pub charms: BTreeMap<String, LocalCharm>,
+    /// By the path that `Resource::File` holds.
+    pub files: BTreeMap<String, Bytes>,
+    pub is_lone_charm: bool,
+}
+
+impl Source {
+    pub async fn load(
+        self,
+        suppliers: Suppliers<'_>,
+        amendments: Amendments,
+    ) -> Result<Loaded, Failure> {
+        let fetched = self.fetch(suppliers, Purpose::Deploy).await?;
+        let read = move || fetched.read(amendments, Purpose::Deploy);
+        let Reading { outline, charms, files, is_lone_charm, .. } =
+            tokio::task::spawn_blocking(read).await??;
+        let bundle = outline.into_bundle();
+        let bundle = bundle.ok_or_else(|| invalid("an application has no `charm`".to_owned()))?;
+        Ok(Loaded { bundle, charms, files, is_lone_charm })
+    }
+
+    /// Reads a source that must be one charm, as the application that it would be by default.
+    pub async fn load_charm(
+        self,
+        suppliers: Suppliers<'_>,
+    ) -> Result<(Application, Option<LocalCharm>), Failure> {
+        if !self.overlays.is_empty() {
+            let problem = "this call takes one charm as it is; use its own fields, or use Install";
+            return Err(Failure::invalid_field("source.overlays", problem));
+        }
+        let Loaded { bundle, charms, is_lone_charm, .. } =
+            self.load(suppliers, Amendments::default()).await?;
+        let application = bundle.applications.into_values().next().filter(|_| is_lone_charm);
+        let application = application.ok_or_else(|| {
+            invalid("the source is a bundle; send one charm, or use Install".to_owned())
+        })?;
+        Ok((application, charms.into_values().next()))
+    }
+
+    pub fn is_on_charmhub(&self) -> bool {
+        matches!(self.kind, SourceKind::Charmhub { .. })
+    }
+
+    /// Gets all of its bytes.
+    pub async fn fetch(
+        self,
+        suppliers: Suppliers<'_>,
+        purpose: Purpose,
+    ) -> Result<Fetched, Failure> {
+        let Self { kind, path, overlays, files } = self;
+        let mut home = None;
+        let main = match kind {
+            SourceKind::Sent(content) => Main::File(content.read(suppliers.artifacts).await?),
+            SourceKind::Remote(file) => {
+                Main::File(home.insert(suppliers.repositories.locate(file).await?).content().await?)
+            }
+            SourceKind::Charmhub { charm, base } => {
+                download::from_charmhub(suppliers, charm, base, purpose).await?
+            }
+        };
+        let mut fetched = Fetched { main, path, overlays, files: BTreeMap::new(), readme: None };
+        for (path, content) in files {
+            fetched.add_file(path, content.read(suppliers.artifacts).await?)?;
+        }
+        match home {
+            Some(home) => download::neighbours(&home, fetched, purpose).await,
+            None => Ok(fetched),
+        }
+    }
+}
+
+impl Fetched {
+    fn add_file(&mut self, path: String, content: Bytes) -> Result<(), Failure> {
+        self.files.insert(path, content);
+        if self.files.values().map(Bytes::len).sum::<usize>() > MAX_SOURCE_BYTES {
+            let limit = MAX_SOURCE_BYTES >> 30;
+            let message = format!("the source's files exceed the limit of {limit} GiB in all");
+            return Err(Reason::LimitExceeded.because(message));
+        }
+        Ok(())
+    }
+}
+
+pub fn invalid(problem: String) -> Failure {
+    Reason::InvalidSource.because(problem).in_field("source")
+}

@@ -1,0 +1,163 @@
+//! Keeps what this process runs in step with what the store says that it owns.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use store::Lease;
+use tokio::time::{Instant, sleep};
+
+use super::Engine;
+
+const STOP_POLL_INTERVAL: Duration = Duration::from_millis(200);
+const ADOPTION_INTERVAL: Duration = Duration::from_millis(500);
+const AUDIT_INTERVAL: Duration = Duration::from_secs(2);
+const RENEWALS_PER_TERM: u32 = 5;
+
+/// How long this replica may go on making changes outside.
+#[derive(Clone, Copy)]
+pub(super) struct LeaseTerm {
+    /// Counted from before the renewal was sent, so it ends before the database says it does.
+    until: Instant,
+    /// When the store may be trusted to have heard from the other replicas too.
+    adopts_from: Instant,
+}
+
+impl LeaseTerm {
+    /// Absent where no other replica could take over.
+    pub fn holds(lease_term: &Option<Self>) -> bool {
+        lease_term.is_none_or(|lease_term| Instant::now() < lease_term.until)
+    }
+}
+
+impl Engine {
+    /// Takes up the operations whose owners are gone.
+    pub async fn adopt(self: &Arc<Self>) -> Result<(), store::Error> {
+        loop {
+            let leases = self.store.adopt_orphans().await?;
+            if leases.is_empty() {
+                return Ok(());
+            }
+            for lease in leases {
+                self.resume(lease).await?;
+            }
+        }
+    }
+
+    /// Runs until the engine shuts down. `catch_up` brings the workflows up to date with what
+    /// other replicas have stored, and comes before each adoption.
+    pub fn keep_ownership<F>(self: &Arc<Self>, catch_up: impl Fn() -> F + Send + Sync + 'static)
+    where
+        F: Future<Output = bool> + Send,
+    {
+        let engine = self.clone();
+        let keep = async move {
+            if engine.store.is_shared() {
+                let adopt = engine.adopt_periodically(catch_up);
+                tokio::join!(
+                    engine.renew_periodically(),
+                    engine.pass_on_stops(),
+                    adopt,
+                    engine.audit()
+                );
+            } else {
+                engine.audit().await;
+            }
+        };
+        self.tasks.spawn(self.shutdown.clone().run_until_cancelled_owned(keep));
+    }
+
+    async fn renew_periodically(&self) {
+        let term = self.settings.lease;
+        loop {
+            let sent = Instant::now();
+            let renewed = async {
+                self.store.renew(term).await?;
+                let before = *self.lease_term.borrow();
+                let adopts_from = match before {
+                    Some(_) if !LeaseTerm::holds(&before) => {
+                        tracing::warn!(
+                            "the lease had lapsed, so other replicas may have taken its operations"
+                        );
+                        self.drop_lost().await?;
+                        // If it was the database that was away, the others' leases have lapsed too.
+                        Instant::now() + term / 2
+                    }
+                    before => before.map_or(sent, |it| it.adopts_from),
+                };
+                self.lease_term.send_replace(Some(LeaseTerm { until: sent + term, adopts_from }));
+                Ok::<_, store::Error>(())
+            };
+            if let Err(error) = renewed.await {
+                tracing::warn!(%error, "cannot renew the lease");
+            }
+            sleep(term / RENEWALS_PER_TERM).await;
+        }
+    }
+
+    async fn adopt_periodically<F: Future<Output = bool>>(
+        self: &Arc<Self>,
+        catch_up: impl Fn() -> F,
+    ) {
+        loop {
+            sleep(ADOPTION_INTERVAL).await;
+            let lease_term = *self.lease_term.borrow();
+            let is_due =
+                lease_term.is_some_and(|it| (it.adopts_from..it.until).contains(&Instant::now()));
+            if catch_up().await
+                && is_due
+                && let Err(error) = self.adopt().await
+            {
+                tracing::warn!(%error, "cannot look for operations to take over");
+            }
+        }
+    }
+
+    async fn pass_on_stops(&self) {
+        loop {
+            sleep(STOP_POLL_INTERVAL).await;
+            if !self.running.lock().is_empty() {
+                let requests = self.store.stop_requests().await.unwrap_or_default();
+                requests.into_iter().for_each(|(id, request)| self.signal(&id, request));
+            }
+        }
+    }
+
+    /// An operation is owned and not run when the answer to its admission or adoption was lost.
+    /// It must be found so twice, since one is stored a moment before its task starts.
+    async fn audit(self: &Arc<Self>) {
+        let mut suspects = HashSet::new();
+        loop {
+            sleep(AUDIT_INTERVAL).await;
+            let Ok(mut idle) = self.drop_lost().await else { continue };
+            idle.retain(|lease| !self.running.lock().contains_key(&lease.operation_id));
+            for lease in idle.intersection(&suspects) {
+                self.resume(lease.clone()).await.ok();
+            }
+            suspects = &idle - &suspects;
+        }
+    }
+
+    /// Ends the tasks of operations that have another owner, and gives the leases that remain.
+    async fn drop_lost(&self) -> Result<HashSet<Lease>, store::Error> {
+        // From before the query, or one that is admitted meanwhile would seem lost.
+        let running: Vec<_> = self.running.lock().values().cloned().collect();
+        let owned: HashSet<Lease> = self.store.leases().await?.into_iter().collect();
+        for signals in running.iter().filter(|it| !owned.contains(&it.lease)) {
+            // A finishing operation has left the store's list of leases, but no other replica has taken it.
+            if !signals.is_ending() {
+                signals.fenced.cancel();
+            }
+        }
+        Ok(owned)
+    }
+
+    async fn resume(self: &Arc<Self>, lease: Lease) -> Result<(), store::Error> {
+        let Some(row) = self.store.operation(&lease.operation_id).await? else { return Ok(()) };
+        match self.workflows.find(&row.kind) {
+            Some((kind, _)) => self.spawn(lease, kind, None),
+            None => tracing::warn!(row.id, row.kind, "leaving an operation of an unknown kind"),
+        }
+        Ok(())
+    }
+}

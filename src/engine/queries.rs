@@ -1,0 +1,127 @@
+//! Getting, listing and cancelling operations.
+
+use std::sync::Arc;
+
+use store::{OperationRow, StopRequest};
+
+use super::Engine;
+use crate::caller::{Caller, Role};
+use crate::failure::{Failure, Reason};
+use crate::proto::operation_event::Body;
+use crate::proto::{OperationState, Outcome, Word};
+use crate::{caller, proto};
+
+impl Engine {
+    pub async fn get(&self, id: &str) -> Result<proto::Operation, Failure> {
+        let row = self.row(id).await?;
+        let outcome = self.outcome(&row).await?;
+        Ok(describe(row, outcome))
+    }
+
+    /// Lists operations older than `before`, newest first, without their results.
+    pub async fn list(
+        &self,
+        state: Option<OperationState>,
+        before: Option<&str>,
+        limit: u32,
+    ) -> Result<Vec<proto::Operation>, Failure> {
+        const SCAN_SIZE: u32 = 500;
+        let (state, caller) = (state.map(Word::word), caller::current()?);
+        let (mut listed, mut before, mut size) = (Vec::new(), before.map(str::to_owned), limit);
+        loop {
+            let rows = self.store.operations(state.as_deref(), before.as_deref(), size).await?;
+            let is_last = rows.len() < size as usize;
+            (before, size) = (rows.last().map(|row| row.id.clone()), SCAN_SIZE);
+            for row in rows.into_iter().filter(|row| self.is_visible(row, &caller)) {
+                let outcome = match self.outcome(&row).await {
+                    Err(failure) if failure.reason == Reason::OperationNotFound => continue,
+                    outcome => outcome?,
+                };
+                listed.push(describe(row, outcome.map(|it| Outcome { result: None, ..it })));
+                if listed.len() >= limit as usize {
+                    return Ok(listed);
+                }
+            }
+            if is_last {
+                return Ok(listed);
+            }
+        }
+    }
+
+    /// Stores the request first, so that it holds even if this process dies before acting on it.
+    pub async fn cancel(self: &Arc<Self>, id: &str) -> Result<proto::Operation, Failure> {
+        let (row, caller) = (self.row(id).await?, caller::current()?);
+        caller::note_target(&row.id);
+        if row.caller != caller.name {
+            caller.require(Role::Operator, "cancelling another caller's operation")?;
+        }
+        // In a task, so that a caller who hangs up cannot leave it stored and not passed on.
+        let (engine, id) = (self.clone(), id.to_owned());
+        let requested = self.tasks.spawn(caller::as_server(async move {
+            engine.store.request_cancel(&id).await?;
+            engine.signal(&id, StopRequest::Caller);
+            engine.get(&id).await
+        }));
+        requested.await?
+    }
+
+    pub(super) fn signal(&self, id: &str, request: StopRequest) {
+        if let Some(signals) = self.running.lock().get(id) {
+            signals.stop(request);
+        }
+    }
+
+    /// To a caller who could not have started it, an operation does not exist.
+    pub(super) async fn row(&self, id: &str) -> Result<OperationRow, Failure> {
+        let row = self.store.operation(id).await?;
+        let caller = caller::current()?;
+        row.filter(|row| self.is_visible(row, &caller)).ok_or_else(|| {
+            let message = format!("there is no operation {id:?}; list operations to find its id");
+            Reason::OperationNotFound.because(message)
+        })
+    }
+
+    /// An operation of an unknown kind is kept for admins.
+    fn is_visible(&self, row: &OperationRow, caller: &Caller) -> bool {
+        let role = self.workflows.find(&row.kind).map_or(Role::Admin, |(_, needs)| needs.role);
+        caller.role >= role && caller.may_use_all(&row.scope)
+    }
+
+    pub(super) async fn outcome(&self, row: &OperationRow) -> Result<Option<Outcome>, Failure> {
+        if row.ended_at.is_none() {
+            return Ok(None);
+        }
+        let last =
+            self.events_after(&row.id, row.last_sequence.saturating_sub(1)).await?.pop_back();
+        if let Some(Body::Outcome(outcome)) = last.and_then(|event| event.body) {
+            return Ok(Some(outcome));
+        }
+        self.require_kept(&row.id).await?;
+        Err(Reason::Internal.because(format!("operation {} has lost its final event", row.id)))
+    }
+
+    /// Retention may delete an operation between any two reads of it.
+    pub(super) async fn require_kept(&self, id: &str) -> Result<(), Failure> {
+        self.store.operation(id).await?.map(drop).ok_or_else(|| {
+            let message = format!("operation {id} ended longer ago than the server's --retention");
+            Reason::OperationNotFound.because(message)
+        })
+    }
+}
+
+fn describe(row: OperationRow, outcome: Option<Outcome>) -> proto::Operation {
+    proto::Operation {
+        id: row.id,
+        kind: row.kind,
+        target: row.target,
+        state: OperationState::from_word(&row.state).unwrap_or_default().into(),
+        request_id: row.request_id.unwrap_or_default(),
+        create_time: Some(proto::timestamp(row.created_at)),
+        deadline: Some(proto::timestamp(row.deadline)),
+        end_time: row.ended_at.map(proto::timestamp),
+        last_sequence: row.last_sequence,
+        outstanding_summary: row.outstanding,
+        cancel_requested: row.stop_request.is_some(),
+        outcome,
+    }
+}

@@ -1,0 +1,196 @@
+//! The task that owns one operation, from its lease to its final event.
+
+use std::collections::HashMap;
+use std::panic::AssertUnwindSafe;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use futures::FutureExt;
+use store::{Lease, StopRequest};
+use tokio::sync::{SetOnce, watch};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+
+use super::ownership::LeaseTerm;
+use super::registry::Job;
+use super::retry::retry_store;
+use super::watch::Committed;
+use super::{Engine, Operation, Workflow};
+use crate::caller;
+use crate::failure::Reason;
+use crate::proto::Outcome;
+
+/// How long a shielded call may outlast an interruption. It is short when the caller's time is up.
+pub(super) const SHIELD_GRACE: Duration = Duration::from_secs(10);
+const SHIELD_GRACE_AT_EXPIRY: Duration = Duration::from_secs(1);
+/// How far past the deadline a workflow's `interrupted` may go. It sets tighter limits of its own.
+const CLEAN_UP_LIMIT: Duration = Duration::from_secs(60);
+
+/// How the rest of this process reaches a running operation. The store holds the truth.
+pub(super) struct Signals {
+    pub lease: Lease,
+    pub lease_term: watch::Receiver<Option<LeaseTerm>>,
+    pub committed: watch::Sender<Committed>,
+    /// Whether it took over from operations that may not have ended yet.
+    pub may_have_predecessor: bool,
+    /// The lease is lost, so the task must end without another word.
+    pub fenced: CancellationToken,
+    pub shutdown: CancellationToken,
+    /// A forced operation wants its locks, even if a cancel came first.
+    pub takeover: CancellationToken,
+    stop: SetOnce<StopRequest>,
+    ending: AtomicBool,
+}
+
+/// What this process has only just stored, and so need not read back.
+pub(super) struct Admitted {
+    pub plan: Vec<u8>,
+    pub took_over: bool,
+}
+
+impl Signals {
+    /// Its final event is on its way to the store.
+    pub fn begin_ending(&self) {
+        self.ending.store(true, Ordering::SeqCst);
+    }
+
+    pub fn is_ending(&self) -> bool {
+        self.ending.load(Ordering::SeqCst)
+    }
+
+    /// The first request to stop says why the operation ends.
+    pub fn stop(&self, request: StopRequest) {
+        self.stop.set(request).ok();
+        if request == StopRequest::Takeover {
+            self.takeover.cancel();
+        }
+    }
+
+    pub async fn stop_requested(&self) -> StopRequest {
+        *self.stop.wait().await
+    }
+}
+
+impl Engine {
+    pub(super) fn spawn(
+        self: &Arc<Self>,
+        lease: Lease,
+        kind: &'static str,
+        admitted: Option<Admitted>,
+    ) {
+        let signals = Arc::new(Signals {
+            committed: watch::Sender::default(),
+            may_have_predecessor: admitted.as_ref().is_none_or(|it| it.took_over),
+            fenced: CancellationToken::new(),
+            shutdown: self.shutdown.clone(),
+            takeover: CancellationToken::new(),
+            stop: SetOnce::new(),
+            ending: AtomicBool::new(false),
+            lease: lease.clone(),
+            lease_term: self.lease_term.subscribe(),
+        });
+        {
+            let mut running = self.running.lock();
+            match running.get(&lease.operation_id) {
+                Some(same) if same.lease == lease => return,
+                // It was lost, and has come back before its old task noticed.
+                Some(former) => former.fenced.cancel(),
+                None => {}
+            }
+            running.insert(lease.operation_id.clone(), signals.clone());
+        }
+
+        let span = tracing::info_span!(parent: None, "operation", id = lease.operation_id, kind);
+        let (engine, id) = (self.clone(), lease.operation_id.clone());
+        let task = async move {
+            tokio::select! {
+                () = engine.run(&lease, &signals, kind, admitted) => {}
+                () = signals.fenced.cancelled() => tracing::warn!("another owner has taken over"),
+                () = signals.shutdown.cancelled().then(|()| sleep(SHIELD_GRACE)) => {}
+            }
+            let mut running = engine.running.lock();
+            if running.get(&lease.operation_id).is_some_and(|it| it.lease == lease) {
+                running.remove(&lease.operation_id);
+            }
+        };
+        // The caller was authorised when the operation was admitted.
+        let task = caller::as_server(task);
+        self.tasks.spawn(telemetry::operation(kind, &id, task).instrument(span));
+    }
+
+    async fn run(
+        self: &Arc<Self>,
+        lease: &Lease,
+        signals: &Arc<Signals>,
+        kind: &str,
+        admitted: Option<Admitted>,
+    ) {
+        let (store, id) = (&self.store, &lease.operation_id);
+        let load = || async {
+            let (plan, journal) = match &admitted {
+                Some(admitted) => (Some(admitted.plan.clone()), HashMap::new()),
+                None => tokio::try_join!(store.plan(id), store.steps(id))?,
+            };
+            Ok((Operation::load(self, signals, journal).await?, plan))
+        };
+        let (operation, plan) = match retry_store(load).await {
+            Ok((operation, Some(plan))) => (operation, plan),
+            Ok((_, None)) => return tracing::warn!("another owner has ended the operation"),
+            Err(error) => return tracing::error!(%error, "cannot load the operation"),
+        };
+        drop(admitted);
+        tracing::info!("running");
+        let job = self.workflows.load(kind, &plan);
+        drop(plan);
+        let work = async {
+            let conducted = match job {
+                Ok(job) => AssertUnwindSafe(conduct(&*job, &operation)).catch_unwind().await,
+                Err(failure) => Ok(failure.into()),
+            };
+            let outcome = conducted.unwrap_or_else(|_| {
+                Reason::Internal.because("the workflow crashed; see the server's log").into()
+            });
+            operation.finish(outcome).await;
+        };
+        let released = async {
+            operation.shutdown().await;
+            operation.halt().await;
+        };
+        tokio::select! {
+            biased;
+            () = released => tracing::info!("left for another replica, or the next start"),
+            () = work => {}
+        }
+    }
+}
+
+/// Races the workflow against the operation's limits and requests to stop.
+async fn conduct(job: &dyn Job, operation: &Operation) -> Outcome {
+    let why = {
+        let mut run = pin!(async {
+            operation.turn().await;
+            job.run(operation).await.unwrap_or_else(Outcome::from)
+        });
+        // Interruption comes first, so that an operation that expired while no server ran it
+        // makes no further change.
+        let why = tokio::select! {
+            biased;
+            why = operation.interruption() => why,
+            outcome = &mut run => return outcome,
+        };
+        let grace = if why.is_expiry() { SHIELD_GRACE_AT_EXPIRY } else { SHIELD_GRACE };
+        tokio::select! {
+            biased;
+            _ = timeout(grace, operation.halt()) => why,
+            outcome = &mut run => return outcome,
+        }
+    };
+    operation.begin_clean_up();
+    let failure = operation.explain(why);
+    let clean_up = job.interrupted(operation, why, failure.clone());
+    let limit = operation.deadline().max(Instant::now()) + CLEAN_UP_LIMIT;
+    timeout_at(limit, clean_up).await.unwrap_or_else(|_| failure.into())
+}

@@ -1,0 +1,198 @@
+//! What the store remembers of an instance.
+
+use jiff::Timestamp;
+use juju::Controller;
+use serde::{Deserialize, Serialize};
+use store::{Record, RecordKey};
+
+use super::revision;
+use crate::caller::Scope;
+use crate::failure::Failure;
+use crate::inventory::models::FoundModel;
+use crate::inventory::workloads::{Footprint, Goal};
+use crate::proto;
+use crate::proto::InstanceState;
+
+/// The model setting that Juju sets aside for its users' own notes.
+pub const MARK_SETTING: &str = "extra-info";
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Instance {
+    pub controller: String,
+    pub name: String,
+    pub model: OwnedModel,
+    /// Unknown until the controller's answer to the model's creation has been stored.
+    pub model_uuid: Option<String>,
+    /// The registered cluster whose cloud the model is on.
+    #[serde(default)]
+    pub cluster: Option<String>,
+    /// The same for an adopted model, which removing the cluster does not uninstall.
+    #[serde(default)]
+    pub adopted_on: Option<String>,
+    pub state: State,
+    pub goal: Goal,
+    pub installed_by: String,
+    pub changed_by: String,
+    pub created_at: Timestamp,
+    /// Whether its model was there before it.
+    pub adopted: bool,
+    /// The last revision that was applied, or zero.
+    pub revision: u32,
+    /// The numbers of the revisions that are kept, in order.
+    pub revisions: Vec<u32>,
+    pub footprint: Footprint,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct OwnedModel {
+    pub owner: String,
+    pub name: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Installing,
+    Installed,
+    Updating,
+    Failed,
+    Uninstalling,
+}
+
+pub fn collection(controller: &str) -> String {
+    format!("instances/{controller}")
+}
+
+pub fn key(controller: &str, name: &str) -> RecordKey {
+    RecordKey { collection: collection(controller), name: name.to_owned() }
+}
+
+pub fn lock(controller: &str, name: &str) -> String {
+    format!("instance {name} on controller {controller}")
+}
+
+impl Instance {
+    /// One that has no model and no revision yet.
+    pub fn new(
+        controller: &str,
+        name: String,
+        model: OwnedModel,
+        goal: Goal,
+        operation_id: &str,
+    ) -> Self {
+        Self {
+            controller: controller.to_owned(),
+            name,
+            model,
+            model_uuid: None,
+            cluster: None,
+            adopted_on: None,
+            state: State::Installing,
+            goal,
+            installed_by: operation_id.to_owned(),
+            changed_by: operation_id.to_owned(),
+            created_at: Timestamp::now(),
+            adopted: false,
+            revision: 0,
+            revisions: Vec::new(),
+            footprint: Footprint::default(),
+        }
+    }
+
+    pub fn decode(payload: &[u8]) -> Result<Self, Failure> {
+        Ok(Record::decode("instance", payload)?)
+    }
+
+    pub fn key(&self) -> RecordKey {
+        key(&self.controller, &self.name)
+    }
+
+    pub fn cluster_scope(&self) -> Option<Scope> {
+        self.cluster.as_ref().or(self.adopted_on.as_ref()).cloned().map(Scope::Cluster)
+    }
+
+    /// Its own key and those of its revisions.
+    pub fn keys(&self) -> Vec<RecordKey> {
+        let revisions = self.revisions.iter().map(|number| revision::key(self, *number));
+        revisions.chain([self.key()]).collect()
+    }
+
+    pub fn place(&self, uuid: String) -> FoundModel {
+        FoundModel { controller: self.controller.clone(), name: self.model.to_string(), uuid }
+    }
+
+    pub fn record(&self) -> Result<Record, Failure> {
+        Ok(Record::json(self.key(), self)?)
+    }
+
+    /// Written into the model as it is made, so that it can be told from a namesake even if the
+    /// controller's answer is lost.
+    pub fn mark(&self) -> String {
+        format!("charmline instance {}, installed by operation {}", self.name, self.installed_by)
+    }
+
+    /// The UUID of the model that was made for this instance, and never of a namesake.
+    pub async fn locate_model(
+        &self,
+        controller: &Controller,
+    ) -> Result<Option<String>, juju::Error> {
+        if self.model_uuid.is_some() {
+            return Ok(self.model_uuid.clone());
+        }
+        let Some(uuid) = self.model.find(controller).await? else { return Ok(None) };
+        match controller.model(&uuid).setting(MARK_SETTING).await {
+            Err(juju::Error::ModelGone) => Ok(None),
+            mark => Ok((mark? == Some(self.mark())).then_some(uuid)),
+        }
+    }
+
+    /// Why the instance cannot count as ready, whatever its workloads say.
+    pub fn hindrance(&self) -> Option<String> {
+        let doing = match self.state {
+            State::Installing => "installed",
+            State::Updating => "updated",
+            State::Uninstalling => "uninstalled",
+            State::Installed | State::Failed => return None,
+        };
+        Some(format!("being {doing} by operation {}", self.changed_by))
+    }
+
+    pub fn view(&self) -> proto::Instance {
+        let state = match self.state {
+            State::Installing => InstanceState::Installing,
+            State::Installed => InstanceState::Installed,
+            State::Updating => InstanceState::Updating,
+            State::Failed => InstanceState::Failed,
+            State::Uninstalling => InstanceState::Uninstalling,
+        };
+        proto::Instance {
+            name: self.name.clone(),
+            controller: self.controller.clone(),
+            model: self.model.to_string(),
+            model_uuid: self.model_uuid.clone().unwrap_or_default(),
+            cluster: self.cluster.clone().unwrap_or_default(),
+            state: state.into(),
+            applications: self.goal.units.keys().cloned().collect(),
+            operation_id: self.changed_by.clone(),
+            create_time: Some(proto::timestamp(self.created_at)),
+            revision: self.revision,
+            adopted: self.adopted,
+        }
+    }
+}
+
+impl OwnedModel {
+    /// The UUID of whichever model has this owner and name now.
+    pub async fn find(&self, controller: &Controller) -> Result<Option<String>, juju::Error> {
+        let mut models = controller.models().await?.into_iter();
+        Ok(models
+            .find(|model| model.name == self.name && model.owner() == self.owner)
+            .map(|model| model.uuid))
+    }
+}
+
+impl std::fmt::Display for OwnedModel {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}/{}", self.owner, self.name)
+    }
+}

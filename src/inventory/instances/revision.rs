@@ -1,0 +1,124 @@
+//! What the store remembers of one install, upgrade, rollback or adoption.
+
+use std::collections::BTreeMap;
+
+use formats::listing;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use store::{Record, RecordKey};
+
+use super::Instances;
+use super::record::Instance;
+use crate::failure::{Failure, Reason};
+use crate::inventory::workloads::{Change, Workload};
+use crate::proto;
+use crate::proto::{ResolvedCharm, RevisionKind};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Revision {
+    pub number: u32,
+    pub kind: Kind,
+    #[serde(rename = "standing")]
+    pub state: RevisionState,
+    pub operation_id: String,
+    pub created_at: Timestamp,
+    /// Once it is applied, this has the revisions and bases that the controller chose.
+    pub workload: Workload,
+    pub charms: BTreeMap<String, ResolvedCharm>,
+    pub changes: Vec<Vec<Change>>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Install,
+    Upgrade,
+    Rollback { restores: u32 },
+    Adopt,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RevisionState {
+    Applying,
+    Applied,
+    Failed,
+    Undone,
+}
+
+pub fn key(instance: &Instance, number: u32) -> RecordKey {
+    RecordKey { collection: collection(instance), name: name(number) }
+}
+
+/// Names sort as their numbers do.
+pub fn name(number: u32) -> String {
+    format!("{number:010}")
+}
+
+fn collection(instance: &Instance) -> String {
+    format!("revisions/{}/{}", instance.controller, instance.name)
+}
+
+impl Revision {
+    pub fn record(&self, instance: &Instance) -> Result<Record, Failure> {
+        Ok(Record::json(key(instance, self.number), self)?)
+    }
+
+    pub fn view(&self) -> proto::Revision {
+        let (kind, restores) = match self.kind {
+            Kind::Install => (RevisionKind::Install, 0),
+            Kind::Upgrade => (RevisionKind::Upgrade, 0),
+            Kind::Rollback { restores } => (RevisionKind::Rollback, restores),
+            Kind::Adopt => (RevisionKind::Adopt, 0),
+        };
+        let state = match self.state {
+            RevisionState::Applying => proto::RevisionState::Applying,
+            RevisionState::Applied => proto::RevisionState::Applied,
+            RevisionState::Failed => proto::RevisionState::Failed,
+            RevisionState::Undone => proto::RevisionState::Undone,
+        };
+        proto::Revision {
+            number: self.number,
+            kind: kind.into(),
+            state: state.into(),
+            restores,
+            operation_id: self.operation_id.clone(),
+            create_time: Some(proto::timestamp(self.created_at)),
+            charms: self.charms.clone(),
+            artifacts: self.workload.artifacts().into_iter().map(str::to_owned).collect(),
+            changes: Change::views(&self.changes),
+        }
+    }
+
+    pub fn result(&self, instance: &Instance) -> proto::RevisionResult {
+        proto::RevisionResult {
+            instance: Some(instance.view()),
+            charms: self.charms.clone(),
+            changes: Change::views(&self.changes),
+            dry_run: false,
+        }
+    }
+}
+
+impl Instances {
+    /// Oldest first.
+    pub async fn revisions(&self, instance: &Instance) -> Result<Vec<Revision>, Failure> {
+        let payloads = self.store.records(&collection(instance), "", u32::MAX).await?;
+        payloads.iter().map(|payload| Ok(Record::decode("revision", payload)?)).collect()
+    }
+
+    pub async fn applied(&self, instance: &Instance, number: u32) -> Result<Revision, Failure> {
+        let payload = self.store.record(&key(instance, number)).await?;
+        let found = payload.map(|it| Record::decode::<Revision>("revision", &it)).transpose()?;
+        if let Some(revision) = found.filter(|it| it.state == RevisionState::Applied) {
+            return Ok(revision);
+        }
+        let all = self.revisions(instance).await?;
+        let applied = all.iter().filter(|it| it.state == RevisionState::Applied);
+        let known = listing(applied.map(|it| it.number.to_string()));
+        let which = if number == 0 { "that will do".to_owned() } else { number.to_string() };
+        let message =
+            format!("instance {} has no applied revision {which} (it has: {known})", instance.name);
+        Err(Reason::RevisionNotFound.because(message))
+    }
+}

@@ -1,0 +1,104 @@
+//! Downloading files from repositories, and from nowhere else.
+
+use std::cmp::Reverse;
+
+use bytes::Bytes;
+use formats::location::Location;
+use sha2::{Digest, Sha256};
+use tools::http;
+use tools::http::Origin;
+
+use super::{DownloadLimits, Repositories, errors};
+use crate::failure::{Failure, Reason};
+
+pub struct RemoteFile {
+    pub place: Place,
+    pub sha256: Option<String>,
+}
+
+pub enum Place {
+    Repository { name: String, path: String },
+    Url(Location),
+}
+
+/// A file that may be downloaded, with all the places that its redirects may lead to.
+pub struct Download {
+    url: Location,
+    sha256: Option<String>,
+    /// In order of preference, where several contain a URL.
+    sites: Vec<Origin>,
+    limits: DownloadLimits,
+}
+
+impl Repositories {
+    pub async fn locate(&self, file: RemoteFile) -> Result<Download, Failure> {
+        let mut sites = self.sites().await?;
+        let url = match file.place {
+            Place::Url(url) => url,
+            Place::Repository { name, path } => {
+                let site = self.get(&name).await?.site;
+                let url = within(&site, &site.root, &path)?;
+                sites.insert(0, site);
+                url
+            }
+        };
+        Ok(Download { url, sha256: file.sha256, sites, limits: self.limits })
+    }
+
+    /// Also allows the host of a model's Charmhub. A repository there comes first, which is how a
+    /// private Charmhub gets its CA.
+    pub async fn locate_on_charmhub(
+        &self,
+        charmhub: &Location,
+        url: Location,
+        sha256: String,
+    ) -> Result<Download, Failure> {
+        let mut sites = self.sites().await?;
+        sites.push(Origin::public(charmhub.origin()));
+        Ok(Download { url, sha256: Some(sha256), sites, limits: self.limits })
+    }
+
+    /// The innermost come first.
+    async fn sites(&self) -> Result<Vec<Origin>, Failure> {
+        let mut sites: Vec<Origin> = self.all().await?.into_iter().map(|it| it.site).collect();
+        sites.sort_by_key(|site| Reverse(site.root.depth()));
+        Ok(sites)
+    }
+}
+
+impl Download {
+    pub async fn content(&self) -> Result<Bytes, Failure> {
+        let content = self.get(&self.url).await?;
+        let Some(expected) = &self.sha256 else { return Ok(content) };
+        let hashed = content.clone();
+        let actual = tokio::task::spawn_blocking(|| hex::encode(Sha256::digest(hashed))).await?;
+        if !actual.eq_ignore_ascii_case(expected) {
+            return Err(Reason::DigestMismatch.because(format!(
+                "{} has the SHA-256 {actual}, and not {expected}; find out why before you use it",
+                self.url
+            )));
+        }
+        Ok(content)
+    }
+
+    /// A file that this one names by a relative path. It must be in the same repository.
+    pub async fn neighbour(&self, path: &str) -> Result<Bytes, Failure> {
+        let home = self.sites.iter().find(|site| site.root.contains(&self.url));
+        let home = home.ok_or_else(|| errors::explain(&self.url, http::Fault::NotAllowed))?;
+        self.get(&within(home, &self.url, path)?).await
+    }
+
+    async fn get(&self, url: &Location) -> Result<Bytes, Failure> {
+        let content = http::download(&self.sites, url, self.limits).await;
+        content.map_err(|error| errors::of_download(url, error))
+    }
+}
+
+fn within(site: &Origin, from: &Location, path: &str) -> Result<Location, Failure> {
+    let problem = match from.file(path) {
+        Ok(url) if site.root.contains(&url) => return Ok(url),
+        Ok(_) => format!("it leads out of the repository at {}", site.root),
+        Err(error) => error.to_string(),
+    };
+    Err(Reason::InvalidSource.because(format!("the path {path:?} cannot be used: {problem}")))
+}

@@ -1,0 +1,115 @@
+//! Checking and waiting for Juju applications and Kubernetes objects.
+//!
+//! Each target is a stream of [`Observation`]s, from `applications` or `objects`. `together` waits
+//! until the latest of every stream is ready. `confirmation` reads a change back from Juju.
+
+mod applications;
+mod assessment;
+pub mod confirmation;
+mod evidence;
+mod expectations;
+mod hidden_errors;
+mod objects;
+mod recovery;
+pub mod resolving;
+mod targets;
+mod together;
+mod verdicts;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::stream::BoxStream;
+use juju::Model;
+use juju::status::Status;
+use kubernetes::Cluster;
+use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
+
+pub use self::assessment::assess;
+pub use self::evidence::QUIET_LIMIT;
+pub use self::expectations::Expectations;
+pub use self::objects::{ObjectTarget, Until};
+pub use self::targets::{JujuTarget, Readiness, Target};
+use crate::engine::{Operation, Outage};
+use crate::failure::Failure;
+use crate::inventory::CONTROLLER;
+use crate::inventory::workloads::Goal;
+use crate::proto::Progress;
+use crate::redaction::Redactor;
+
+/// How a caller wants a change to be waited for.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WaitSettings {
+    pub skip: bool,
+    pub accept: Vec<String>,
+    pub settle: Duration,
+    pub error_grace: Duration,
+    /// The caller named no grace, so a hook gets none where Juju will not retry it.
+    #[serde(default)]
+    pub grace_needs_retries: bool,
+}
+
+/// How one target stands.
+struct Observation {
+    /// What it is waited for, each fit to follow "waiting for". Empty when it is ready.
+    outstanding: Vec<String>,
+    subjects: Vec<Progress>,
+    /// When it last changed, or when the silence that it is waited for will end.
+    heard: Instant,
+    /// Why it could not be read this time.
+    outage: Option<Failure>,
+    /// Why more waiting cannot help, as far as this observation shows.
+    dead_end: Option<Failure>,
+}
+
+/// Never ends. An error says that the target cannot be read, now or later.
+type Observations<'a> = BoxStream<'a, Result<Observation, Failure>>;
+
+/// Waits for the effect of a change that this operation has just made.
+pub async fn wait(
+    operation: &Operation,
+    model: &Arc<Model>,
+    goal: &Goal,
+    expectations: &Expectations,
+    settings: &WaitSettings,
+    redactor: &Redactor,
+) -> Result<(), Failure> {
+    let tracker = applications::Tracker::new(model, goal, settings, redactor, String::new());
+    let wait = together::wait(operation, "", vec![tracker.expecting(expectations).observations()]);
+    if expectations.0.iter().any(|it| it.needs_retry) {
+        recovery::while_recovering(operation, model, expectations, wait).await
+    } else {
+        wait.await
+    }
+}
+
+/// Waits for objects that this operation has just applied or deleted.
+pub async fn wait_for_objects(
+    operation: &Operation,
+    cluster: &Arc<Cluster>,
+    targets: &[ObjectTarget],
+) -> Result<(), Failure> {
+    if targets.is_empty() {
+        return Ok(());
+    }
+    let all = targets.iter().map(|it| objects::observations(cluster.clone(), it)).collect();
+    together::wait(operation, "", all).await
+}
+
+/// Follows a model's status until `look` finds its answer. Its error says what it is waiting for.
+pub async fn until<T>(
+    operation: &Operation,
+    model: &Arc<Model>,
+    look: impl Fn(&Status) -> Result<T, String>,
+) -> Result<T, juju::Error> {
+    let outage = Outage::of(operation, CONTROLLER);
+    let mut snapshots = model.snapshots();
+    loop {
+        let Some(status) = outage.screen(snapshots.next().await).await? else { continue };
+        match look(&status) {
+            Ok(answer) => return Ok(answer),
+            Err(awaited) => operation.waiting_for(&awaited).await,
+        };
+    }
+}

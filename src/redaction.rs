@@ -1,0 +1,83 @@
+//! Keeps a request's own values out of errors and progress, when Juju or a charm quotes them.
+
+use std::cmp::Reverse;
+
+use juju::Error;
+use serde_json::Value;
+
+/// Anything shorter would match ordinary words and numbers, and garble every message.
+const SHORTEST_SECRET: usize = 4;
+const MASK: &str = "[redacted]";
+
+#[derive(Clone, Default)]
+pub struct Redactor(Vec<String>);
+
+impl Redactor {
+    pub const NONE: &'static Self = &Self(Vec::new());
+
+    pub fn among<'a>(values: impl IntoIterator<Item = &'a Value>) -> Self {
+        let mut redactor = Self(Vec::new());
+        values.into_iter().for_each(|value| redactor.collect(value));
+        redactor.0.retain(|secret| secret.len() >= SHORTEST_SECRET);
+        // Longest first, or masking a value would leave the rest of one that contains it.
+        redactor.0.sort_by(|a, b| (Reverse(a.len()), a).cmp(&(Reverse(b.len()), b)));
+        redactor.0.dedup();
+        redactor
+    }
+
+    pub fn scrub(&self, text: &str) -> String {
+        let mut text = text.to_owned();
+        // Juju's own words and a hook's name, which a value such as "install" must not hide.
+        if text.starts_with("hook failed: ") {
+            return text;
+        }
+        for secret in &self.0 {
+            if text.contains(secret) {
+                // Around the masks that are there already, so that no value can match inside one.
+                let parts: Vec<String> =
+                    text.split(MASK).map(|part| part.replace(secret, MASK)).collect();
+                text = parts.join(MASK);
+            }
+        }
+        text
+    }
+
+    pub fn scrub_error(&self, mut error: Error) -> Error {
+        if let Some(message) = error.quotation() {
+            *message = self.scrub(message);
+        }
+        error
+    }
+
+    fn collect(&mut self, value: &Value) {
+        match value {
+            Value::String(text) => {
+                // Juju often quotes a value, with its special characters escaped.
+                let quoted = value.to_string();
+                self.0.extend([text.clone(), quoted[1..quoted.len() - 1].to_owned()]);
+            }
+            Value::Number(number) => self.0.push(number.to_string()),
+            Value::Array(items) => items.iter().for_each(|item| self.collect(item)),
+            Value::Object(members) => members.values().for_each(|member| self.collect(member)),
+            Value::Bool(_) | Value::Null => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn masks_nested_overlapping_and_escaped_values() {
+        let redactor = Redactor::among([
+            &json!({"a": ["pass", "password9"], "b": "x\"y\nz", "c": "a", "d": "acted"}),
+        ]);
+        assert_eq!(
+            redactor.scrub(r#"a password9, a pass, given "x\"y\nz""#),
+            r#"a [redacted], a [redacted], given "[redacted]""#
+        );
+    }
+}

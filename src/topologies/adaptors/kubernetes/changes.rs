@@ -1,0 +1,141 @@
+//! Applies what is wanted, prunes what no longer is, and waits for both.
+//!
+//! Each step is safe to repeat, so none is journalled.
+
+use std::time::Duration;
+
+use kubernetes::Filter;
+use tokio::time::sleep;
+use tosca::kubernetes::{Manifest, is_firewall_ingress};
+
+use super::Settings;
+use super::remote::{Placed, Remote, not_served};
+use crate::engine::Update;
+use crate::failure::Failure;
+use crate::readiness::{ObjectTarget, Until, wait_for_objects};
+use crate::topologies::adaptors::Run;
+
+/// Discovery lists a kind a moment after its definition is established.
+const DISCOVERY_PAUSE: Duration = Duration::from_millis(250);
+const DISCOVERY_TRIES: usize = 40;
+
+struct Changes<'a> {
+    run: &'a Run<'a>,
+    remote: Remote<'a>,
+}
+
+pub async fn converge(
+    run: &Run<'_>,
+    settings: &Settings,
+    before: &[Manifest],
+    wanted: &[Manifest],
+) -> Result<(), Failure> {
+    let changes = Changes { run, remote: Remote::open(&run.subject, Some(run.operation)).await? };
+    let (mut applied, mut targets) = (Vec::new(), Vec::new());
+    for manifest in wanted {
+        let placed = changes.place(manifest, &applied).await?;
+        // The check could not tell the scope of a kind that was not served then.
+        settings.permit_scope(
+            manifest,
+            &placed.collection,
+            changes.remote.cluster.default_namespace(),
+        )?;
+        changes.apply(&placed).await?;
+        if becomes_ready(manifest) {
+            targets.push(changes.target(&placed, Until::Ready));
+        }
+        applied.push(placed);
+    }
+    for deleted in changes.prune(before, &applied).await? {
+        targets.push(changes.target(&deleted, Until::Deleted));
+    }
+    if run.skip_wait { Ok(()) } else { changes.wait(&targets).await }
+}
+
+impl Changes<'_> {
+    async fn place<'m>(
+        &self,
+        manifest: &'m Manifest,
+        applied: &[Placed<'_>],
+    ) -> Result<Placed<'m>, Failure> {
+        let mut placed = self.remote.place(manifest).await?;
+        let definition = applied.iter().find(|it| it.manifest.defines(manifest));
+        if let Some(definition) = definition.filter(|_| placed.is_none()) {
+            self.wait(&[self.target(definition, Until::Ready)]).await?;
+            for _ in 0..DISCOVERY_TRIES {
+                placed = self.remote.place(manifest).await?;
+                if placed.is_some() {
+                    break;
+                }
+                sleep(DISCOVERY_PAUSE).await;
+            }
+        }
+        placed.ok_or_else(|| not_served(manifest))
+    }
+
+    async fn apply(&self, placed: &Placed<'_>) -> Result<(), Failure> {
+        let manifest = placed.manifest;
+        let mut live = self.remote.claim(placed).await?;
+        // What is applied to an object on its way out goes with it.
+        if live.take_if(|it| !it["metadata"]["deletionTimestamp"].is_null()).is_some() {
+            self.wait(&[self.target(placed, Until::Deleted)]).await?;
+        }
+        self.announce(format!("applying {manifest}")).await;
+        let answer = self.remote.apply(placed, live.is_some(), false).await;
+        answer.map_err(|error| self.remote.explain(manifest, error))
+    }
+
+    /// Deletes only what an earlier template named, and what still bears this application's label.
+    async fn prune<'m>(
+        &self,
+        before: &'m [Manifest],
+        kept: &[Placed<'_>],
+    ) -> Result<Vec<Placed<'m>>, Failure> {
+        let mut deleted: Vec<Placed<'m>> = Vec::new();
+        for manifest in before.iter().rev() {
+            let Some(placed) = self.remote.locate(manifest).await? else { continue };
+            if manifest.is("", "Node")
+                || kept.iter().any(|it| it.is_same_object(&placed))
+                || deleted.iter().any(|it| it.is_same_object(&placed))
+            {
+                continue;
+            }
+            if let Some(object) = self.remote.own(&placed).await? {
+                self.announce(format!("deleting {manifest}")).await;
+                let answer = self.remote.delete(&placed, &object).await;
+                answer.map_err(|error| {
+                    Failure::from(error).within(&format!("cannot delete {manifest}: "))
+                })?;
+                deleted.push(placed);
+            }
+        }
+        Ok(deleted)
+    }
+
+    fn target(&self, Placed { manifest, collection }: &Placed<'_>, until: Until) -> ObjectTarget {
+        ObjectTarget {
+            cluster: self.run.subject.cluster.to_owned(),
+            kinds: vec![collection.kind.spelling()],
+            namespace: collection.namespace.clone(),
+            filter: Filter::Name(manifest.name().to_owned()),
+            until,
+            wait_while_failed: false,
+            wait_while_suspended: false,
+        }
+    }
+
+    async fn wait(&self, targets: &[ObjectTarget]) -> Result<(), Failure> {
+        wait_for_objects(self.run.operation, &self.remote.cluster, targets).await
+    }
+
+    async fn announce(&self, headline: String) {
+        self.run.operation.commit(Update::new().headline(headline)).await;
+        self.run.operation.note_activity();
+    }
+}
+
+/// What the template itself suspends is as it should be already.
+fn becomes_ready(manifest: &Manifest) -> bool {
+    let spec = &manifest.body["spec"];
+    spec["suspend"] != true && spec["paused"] != true && !is_firewall_ingress(manifest)
+}

@@ -1,0 +1,88 @@
+//! Deploys an application's Kubernetes objects.
+
+mod changes;
+mod check;
+mod remote;
+mod report;
+mod settings;
+
+use tonic::async_trait;
+use tosca::kubernetes::Manifest;
+use tosca::{Findings, Input, Part, kubernetes as translation};
+
+use self::remote::Remote;
+pub use self::settings::Settings;
+use super::{Adaptor, Report, Run, Subject};
+use crate::failure::{Failure, Reason};
+
+pub struct Kubernetes(pub Settings);
+
+#[async_trait]
+impl Adaptor for Kubernetes {
+    fn name(&self) -> &'static str {
+        "kubernetes"
+    }
+
+    fn translate(&self, input: Input<'_>, findings: &mut Findings) -> Option<Part> {
+        translation::translate(input, findings)
+    }
+
+    fn permit(&self, part: &Part) -> Result<(), Failure> {
+        let manifests = manifests([part])?;
+        together(manifests.iter().flat_map(|it| self.0.objections(it)).collect())
+    }
+
+    async fn check(&self, subject: &Subject<'_>, part: &Part) -> Result<(), Failure> {
+        let (remote, manifests) = (Remote::open(subject, None).await?, manifests([part])?);
+        check::all(&remote, &self.0, &manifests).await
+    }
+
+    async fn update(&self, run: &Run<'_>, before: &[Part], part: &Part) -> Result<(), Failure> {
+        changes::converge(run, &self.0, &manifests(before)?, &manifests([part])?).await
+    }
+
+    async fn undeploy(&self, run: &Run<'_>, before: &[Part]) -> Result<(), Failure> {
+        changes::converge(run, &self.0, &manifests(before)?, &[]).await
+    }
+
+    async fn query(&self, subject: &Subject<'_>, part: &Part) -> Result<Report, Failure> {
+        let (remote, manifests) = (Remote::open(subject, None).await?, manifests([part])?);
+        report::read(&remote, &manifests).await
+    }
+}
+
+/// In the order in which to apply them: what others need comes first.
+fn manifests<'a>(parts: impl IntoIterator<Item = &'a Part>) -> Result<Vec<Manifest>, Failure> {
+    let mut all = Vec::new();
+    for part in parts {
+        all.extend(translation::manifests(part).map_err(|error| {
+            Reason::Internal.because(format!("the stored manifests cannot be read: {error}"))
+        })?);
+    }
+    all.sort_by_key(|manifest| match manifest.kind() {
+        "Namespace" | "CustomResourceDefinition" => 0,
+        _ if is_prerequisite(manifest) => 1,
+        "ConfigMap" | "Secret" | "PersistentVolume" | "PersistentVolumeClaim" => 2,
+        "RoleBinding" | "ClusterRoleBinding" => 2,
+        _ => 3,
+    });
+    Ok(all)
+}
+
+/// Whether the API server may refuse an object that names this one before it exists.
+fn is_prerequisite(manifest: &Manifest) -> bool {
+    ["ServiceAccount", "Role", "ClusterRole", "PriorityClass", "RuntimeClass"]
+        .contains(&manifest.kind())
+}
+
+/// Fails for the first one's reason, with the messages of the first few.
+fn together(failures: Vec<Failure>) -> Result<(), Failure> {
+    const SHOWN: usize = 10;
+    let Some(first) = failures.first() else { return Ok(()) };
+    let shown: Vec<&str> = failures.iter().take(SHOWN).map(|it| it.message.as_str()).collect();
+    let failure = first.reason.because(shown.join(". "));
+    Err(match failures.len().saturating_sub(SHOWN) {
+        0 => failure,
+        more => failure.noting(format!("There are {more} more")),
+    })
+}

@@ -1,0 +1,150 @@
+//! The systems that an application is deployed through, each behind [`Adaptor`].
+
+mod kubernetes;
+mod occopus;
+mod ownership;
+mod peer;
+mod policy_keeper;
+mod security;
+mod terraform;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+use store::{Record, RecordKey, Store};
+use tonic::async_trait;
+use tosca::{Findings, Input, Part};
+
+use crate::engine::{Operation, Update};
+use crate::failure::{Failure, Reason};
+use crate::inventory::clusters::Clusters;
+use crate::proto::{KubernetesService, TopologyNode};
+use crate::redaction::Redactor;
+
+/// The operator's settings. An adaptor that has none can only translate.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub kubernetes: kubernetes::Settings,
+    pub terraform: Option<terraform::Settings>,
+    pub occopus: Option<occopus::Settings>,
+    pub policy_keeper: Option<policy_keeper::Settings>,
+    pub security: Option<security::Settings>,
+}
+
+impl Settings {
+    pub fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        let terraform = self.terraform.iter_mut().flat_map(terraform::Settings::paths);
+        terraform.chain(self.occopus.iter_mut().filter_map(|it| it.folder.as_mut()))
+    }
+}
+
+/// Each change may be cut short at any point, and is then called again from the top.
+#[async_trait]
+pub trait Adaptor: Send + Sync {
+    /// As in the operator's settings. It is stored, so it never changes.
+    fn name(&self) -> &'static str;
+
+    /// Pure. Gives nothing if the template has nothing for it.
+    fn translate(&self, input: Input<'_>, findings: &mut Findings) -> Option<Part>;
+
+    /// False for a part that is only a file for people to read.
+    fn is_needed(&self, _part: &Part) -> bool {
+        true
+    }
+
+    /// Refuses what the operator has not configured or allowed. It calls nothing.
+    fn permit(&self, part: &Part) -> Result<(), Failure>;
+
+    /// Refuses what the system itself would, before any change is made anywhere.
+    async fn check(&self, _subject: &Subject<'_>, _part: &Part) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    async fn execute(&self, run: &Run<'_>, part: &Part) -> Result<(), Failure> {
+        self.update(run, &[], part).await
+    }
+
+    /// `before` is all that may be in place, oldest first. There are several after a failed update.
+    async fn update(&self, run: &Run<'_>, before: &[Part], part: &Part) -> Result<(), Failure>;
+
+    /// Removes only what this application made, any of which may never have been made.
+    async fn undeploy(&self, run: &Run<'_>, before: &[Part]) -> Result<(), Failure>;
+
+    /// Follows a change that was cut short, to store what it had done by then.
+    async fn settle(&self, _run: &Run<'_>) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    async fn query(&self, _subject: &Subject<'_>, _part: &Part) -> Result<Report, Failure> {
+        Ok(Report::default())
+    }
+}
+
+/// The application that an adaptor works on.
+pub struct Subject<'a> {
+    pub name: &'a str,
+    /// Empty means the default one.
+    pub cluster: &'a str,
+    pub clusters: &'a Arc<Clusters>,
+    pub store: &'a Store,
+    pub secrets: &'a Redactor,
+}
+
+pub struct Run<'a> {
+    pub subject: Subject<'a>,
+    pub operation: &'a Operation,
+    /// Whether to end once the changes are accepted, without waiting for readiness.
+    pub skip_wait: bool,
+}
+
+/// What is running now.
+#[derive(Default)]
+pub struct Report {
+    pub nodes: Vec<TopologyNode>,
+    pub services: Vec<KubernetesService>,
+    /// For the template's outputs, by node and attribute.
+    pub attributes: BTreeMap<String, Map<String, Value>>,
+}
+
+/// In the order of deployment.
+pub fn all(settings: Settings) -> Vec<Box<dyn Adaptor>> {
+    let Settings { kubernetes, terraform, occopus, policy_keeper, security } = settings;
+    vec![
+        Box::new(security::Security(security)),
+        Box::new(terraform::Terraform(terraform)),
+        Box::new(occopus::Occopus(occopus)),
+        Box::new(kubernetes::Kubernetes(kubernetes)),
+        Box::new(policy_keeper::PolicyKeeper(policy_keeper)),
+    ]
+}
+
+/// Where an adaptor keeps what must outlive an operation.
+pub fn state_key(application: &str, adaptor: &str) -> RecordKey {
+    RecordKey { collection: format!("topology state/{application}"), name: adaptor.to_owned() }
+}
+
+impl Subject<'_> {
+    pub async fn state(&self, adaptor: &str) -> Result<Option<Vec<u8>>, Failure> {
+        Ok(self.store.record(&state_key(self.name, adaptor)).await?)
+    }
+}
+
+impl Run<'_> {
+    /// It is kept until the adaptor has undeployed with success.
+    pub async fn save_state(&self, adaptor: &str, payload: Vec<u8>) {
+        let key = state_key(self.subject.name, adaptor);
+        self.operation.commit(Update::new().put(Record { key, payload })).await;
+    }
+}
+
+fn configured<'a, S>(name: &str, settings: &'a Option<S>) -> Result<&'a S, Failure> {
+    settings.as_ref().ok_or_else(|| {
+        Reason::AdaptorNotConfigured.because(format!(
+            "the template needs the {name} adaptor; set `topologies.adaptors.{name}` in the server's configuration"
+        ))
+    })
+}

@@ -1,0 +1,82 @@
+//! What an application has made in a service that does not record whose things are.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::peer::{Error, Kind};
+use super::{Run, Subject};
+use crate::failure::{Failure, Reason};
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Hold {
+    /// A call to make it or to remove it was begun, and how that ended is not known.
+    InDoubt,
+    Ours,
+}
+
+/// One adaptor's stored state. What is not in it is not this application's.
+pub struct Ledger {
+    adaptor: &'static str,
+    stored: Stored,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Stored {
+    holds: BTreeMap<String, Hold>,
+}
+
+impl Ledger {
+    pub async fn read(subject: &Subject<'_>, adaptor: &'static str) -> Result<Self, Failure> {
+        let stored = match subject.state(adaptor).await? {
+            None => Stored::default(),
+            Some(state) => serde_json::from_slice(&state).map_err(|_| {
+                Reason::Internal.because(format!("the {adaptor} adaptor's state cannot be read"))
+            })?,
+        };
+        Ok(Self { adaptor, stored })
+    }
+
+    pub fn hold(&self, name: &str) -> Option<Hold> {
+        self.stored.holds.get(name).copied()
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        self.stored.holds.keys().cloned().collect()
+    }
+
+    pub async fn record(&mut self, run: &Run<'_>, name: &str, hold: Option<Hold>) {
+        match hold {
+            Some(hold) => self.stored.holds.insert(name.to_owned(), hold),
+            None => self.stored.holds.remove(name),
+        };
+        run.save_state(self.adaptor, serde_json::to_vec(&self.stored).unwrap_or_default()).await;
+    }
+
+    /// Makes a call after which `name` is held as `goal`. A crash on the way leaves it in doubt.
+    pub async fn change(
+        &mut self,
+        run: &Run<'_>,
+        name: &str,
+        goal: Option<Hold>,
+        call: impl Future<Output = Result<(), Error>>,
+    ) -> Result<(), Error> {
+        let before = self.hold(name);
+        let change = async {
+            self.record(run, name, Some(Hold::InDoubt)).await;
+            let outcome = call.await;
+            let after = match &outcome {
+                Ok(()) => goal,
+                Err(error) if error.had_no_effect() => before,
+                // What a service says that it failed to remove is still there, and still ours.
+                Err(error) if error.kind == Kind::Failed && goal.is_none() => before,
+                Err(_) => Some(Hold::InDoubt),
+            };
+            self.record(run, name, after).await;
+            run.operation.note_activity();
+            outcome
+        };
+        run.operation.shield(change).await
+    }
+}

@@ -1,0 +1,100 @@
+//! Plans a deployment or an update. A deployment is an update from nothing.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tosca::{Output, Part};
+
+use super::record::Topology;
+use super::{SentTemplate, Topologies, record};
+use crate::caller;
+use crate::engine::{Planned, Workflow};
+use crate::failure::{Failure, Reason};
+use crate::redaction::Redactor;
+
+pub struct DeployRequest {
+    pub name: String,
+    pub template: SentTemplate,
+    /// An update leaves it empty.
+    pub cluster: String,
+    pub dry_run: bool,
+    pub skip_wait: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Plan {
+    pub(super) before: Topology,
+    pub(super) is_new: bool,
+    pub(super) parts: BTreeMap<String, Part>,
+    pub(super) outputs: BTreeMap<String, Output>,
+    pub(super) secrets: Vec<Value>,
+    pub(super) warnings: Vec<String>,
+    pub(super) dry_run: bool,
+    pub(super) skip_wait: bool,
+}
+
+impl Plan {
+    /// The parts' claims are locked until the parts are on record, which then shows whose they are.
+    fn with_locks(self) -> Planned<Self> {
+        let parts = self.parts.values().filter(|_| !self.dry_run);
+        Planned::locking(parts.flat_map(|part| part.claims.clone()).collect::<Vec<_>>(), self)
+    }
+}
+
+impl Topologies {
+    pub async fn plan_deployment(
+        &self,
+        operation_id: &str,
+        request: DeployRequest,
+    ) -> Result<Planned<Plan>, Failure> {
+        let name = &request.name;
+        if self.find(name).await?.is_some() {
+            let message =
+                format!("topology {name} exists already; update it, or choose another name");
+            return Err(Reason::TopologyExists.because(message).in_field("name"));
+        }
+        let nothing = Topology::new(name.clone(), request.cluster.clone(), operation_id);
+        let plan = Plan { is_new: true, ..self.plan(nothing, request).await? };
+        let record = (!plan.dry_run).then(|| plan.before.record()).transpose()?;
+        Ok(plan.with_locks().creating(record))
+    }
+
+    pub async fn plan_update(&self, request: DeployRequest) -> Result<Planned<Plan>, Failure> {
+        Ok(self.plan(self.get(&request.name).await?, request).await?.with_locks())
+    }
+
+    async fn plan(&self, mut before: Topology, request: DeployRequest) -> Result<Plan, Failure> {
+        let DeployRequest { name, template, dry_run, skip_wait, cluster: _ } = request;
+        let translation = self.read(&name, template).await?.if_valid()?;
+        let parts = self.translator.pair(&translation.parts);
+        parts.iter().try_for_each(|(adaptor, part)| adaptor.permit(part))?;
+        self.require_unclaimed(&name, &translation.parts).await?;
+        // By name, since the default may be another by the next call.
+        if translation.parts.contains_key(record::KUBERNETES) || !before.cluster.is_empty() {
+            before.cluster = self
+                .clusters
+                .describe(&before.cluster)
+                .await
+                .map_err(|it| it.in_field("cluster"))?
+                .name;
+        }
+        before.scopes(translation.parts.keys()).into_iter().try_for_each(caller::authorise)?;
+        let secrets = Redactor::among(&translation.secrets);
+        for (adaptor, part) in parts {
+            if !dry_run && !before.has(adaptor.name(), part) {
+                adaptor.check(&self.subject(&before, &secrets), part).await?;
+            }
+        }
+        Ok(Plan {
+            before,
+            is_new: false,
+            parts: translation.parts,
+            outputs: translation.outputs,
+            secrets: translation.secrets,
+            warnings: translation.findings.warnings.iter().map(ToString::to_string).collect(),
+            dry_run,
+            skip_wait,
+        })
+    }
+}

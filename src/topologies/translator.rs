@@ -1,0 +1,109 @@
+//! From a template to each adaptor's part.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+
+use formats::yaml;
+use serde_json::{Map, Value};
+use tosca::{Findings, Input, Output, Part, Upload};
+
+use super::adaptors::Adaptor;
+use super::imports::Library;
+use super::{Settings, adaptors};
+use crate::failure::{Failure, Reason};
+
+const MAX_SITE_FILE_BYTES: u64 = 1 << 20;
+
+pub struct Translator {
+    pub(super) adaptors: Vec<Box<dyn Adaptor>>,
+    library: Library,
+    site: BTreeMap<String, String>,
+}
+
+#[derive(Default)]
+pub struct Translation {
+    /// What callers may read, by path.
+    pub files: BTreeMap<String, String>,
+    pub findings: Findings,
+    /// By adaptor, for those that have something to do.
+    pub(super) parts: BTreeMap<String, Part>,
+    pub(super) outputs: BTreeMap<String, Output>,
+    pub(super) secrets: Vec<Value>,
+}
+
+impl Translator {
+    /// Reads the operator's files. This blocks.
+    pub fn new(settings: Settings) -> Result<Self, String> {
+        let Settings { import_map, import_prefixes, site, adaptors } = settings;
+        let site = site.map(|folder| {
+            read_site(&folder).map_err(|error| format!("cannot read {}: {error}", folder.display()))
+        });
+        Ok(Self {
+            adaptors: adaptors::all(adaptors),
+            library: Library::new(import_map.as_deref(), &import_prefixes)?,
+            site: site.transpose()?.unwrap_or_default(),
+        })
+    }
+
+    /// This blocks. Every adaptor has its turn, so that all findings come together.
+    pub fn translate(
+        &self,
+        application: &str,
+        upload: &Upload,
+        inputs: Map<String, Value>,
+    ) -> Translation {
+        let mut translation = Translation::default();
+        let Some(template) =
+            tosca::parse(upload, inputs, &mut &self.library, &mut translation.findings)
+        else {
+            return translation;
+        };
+        let input = Input { application, template: &template, upload, site: &self.site };
+        for adaptor in &self.adaptors {
+            let Some(part) = adaptor.translate(input, &mut translation.findings) else { continue };
+            translation.files.extend(part.files.clone());
+            if adaptor.is_needed(&part) {
+                translation.parts.insert(adaptor.name().to_owned(), part);
+            }
+        }
+        Translation { outputs: template.outputs, secrets: template.secrets, ..translation }
+    }
+
+    /// The adaptors that have a part, each with it, in the order of deployment.
+    pub(super) fn pair<'a, T>(
+        &'a self,
+        parts: &'a BTreeMap<String, T>,
+    ) -> Vec<(&'a dyn Adaptor, &'a T)> {
+        self.adaptors.iter().filter_map(|it| Some((&**it, parts.get(it.name())?))).collect()
+    }
+}
+
+impl Translation {
+    pub(super) fn if_valid(self) -> Result<Self, Failure> {
+        if self.findings.errors.is_empty() {
+            return Ok(self);
+        }
+        let errors: Vec<String> = self.findings.errors.iter().map(ToString::to_string).collect();
+        Err(Reason::InvalidTemplate.because(errors.join("; ")).in_field("template"))
+    }
+}
+
+/// The text files at its top, by name.
+fn read_site(folder: &Path) -> std::io::Result<BTreeMap<String, String>> {
+    let mut files = BTreeMap::new();
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        let metadata = fs::metadata(entry.path())?;
+        if metadata.is_file()
+            && metadata.len() <= MAX_SITE_FILE_BYTES
+            && let Ok(text) = yaml::decode(&fs::read(entry.path())?)
+        {
+            files.insert(
+                entry.file_name().to_string_lossy().into_owned(),
+                text.trim_start_matches('\u{feff}').to_owned(),
+            );
+        }
+    }
+    Ok(files)
+}

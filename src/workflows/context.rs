@@ -1,0 +1,58 @@
+//! All that workflows work with. There is one for the whole server.
+
+use std::sync::Arc;
+
+use juju::Model;
+use store::Store;
+use tools::juju_cli::JujuCli;
+
+use crate::deployment::{NewMachines, Suppliers};
+use crate::inventory::artifacts::Artifacts;
+use crate::inventory::clusters::Clusters;
+use crate::inventory::controllers::Controllers;
+use crate::inventory::instances::Instances;
+use crate::inventory::repositories::Repositories;
+use crate::readiness::Readiness;
+use crate::topologies::{Topologies, Translator};
+
+pub struct Context {
+    pub store: Store,
+    pub controllers: Arc<Controllers>,
+    pub clusters: Arc<Clusters>,
+    pub instances: Instances,
+    pub repositories: Repositories,
+    pub artifacts: Artifacts,
+    pub readiness: Readiness,
+    pub topologies: Topologies,
+    pub(super) juju_cli: JujuCli,
+    pub(super) new_machines: NewMachines,
+}
+
+impl Context {
+    pub fn new(
+        store: Store,
+        controllers: Controllers,
+        clusters: Clusters,
+        repositories: Repositories,
+        translator: Translator,
+        juju_cli: JujuCli,
+    ) -> Self {
+        let (controllers, clusters) = (Arc::new(controllers), Arc::new(clusters));
+        Self {
+            instances: Instances::new(store.clone(), controllers.clone()),
+            artifacts: Artifacts::new(store.clone()),
+            readiness: Readiness { controllers: controllers.clone(), clusters: clusters.clone() },
+            topologies: Topologies::new(store.clone(), clusters.clone(), translator),
+            new_machines: NewMachines::default(),
+            store,
+            controllers,
+            clusters,
+            repositories,
+            juju_cli,
+        }
+    }
+
+    pub(super) fn suppliers<'a>(&'a self, charmhub: Option<&'a Model>) -> Suppliers<'a> {
+        Suppliers { artifacts: &self.artifacts, repositories: &self.repositories, charmhub }
+    }
+}

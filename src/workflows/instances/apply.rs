@@ -1,0 +1,247 @@
+//! Brings an instance's model to a workload, as a new revision. Install, Upgrade and Rollback share it.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use juju::status::Status;
+use serde::{Deserialize, Serialize};
+
+use crate::deployment::{Applier, ApplyOptions, Deployer, Live, Plan, Policy};
+use crate::engine::{Operation, Update};
+use crate::failure::Failure;
+use crate::inventory::instances::record::{Instance, State};
+use crate::inventory::instances::revision;
+use crate::inventory::instances::revision::{Kind, Revision, RevisionState};
+use crate::inventory::models::FoundModel;
+use crate::inventory::workloads::{Footprint, Workload};
+use crate::proto::{ResolvedCharm, RevisionResult};
+use crate::readiness::{Expectations, WaitSettings};
+use crate::workflows::Context;
+use crate::{deployment, views};
+
+const BEGIN: &str = "begin revision";
+const END: &str = "end revision";
+/// The current revision is kept besides, however old it is.
+const REVISIONS_KEPT: usize = 20;
+
+/// What a request wants of a model.
+#[derive(Serialize, Deserialize)]
+pub struct Desired {
+    pub kind: Kind,
+    pub wanted: Workload,
+    pub policy: Policy,
+    #[serde(rename = "manner")]
+    pub options: ApplyOptions,
+    pub atomic: bool,
+    pub wait: WaitSettings,
+}
+
+/// How things stood under the lock, before the first change. A resumed operation goes by this.
+#[derive(Serialize, Deserialize)]
+pub struct Baseline {
+    pub instance: Instance,
+    /// The whole model, whoever made each part.
+    pub snapshot: Workload,
+    pub plan: Plan,
+    pub began_at: Timestamp,
+}
+
+impl Desired {
+    pub fn plan(&self, live: &Live, footprint: &Footprint) -> Result<Plan, Failure> {
+        deployment::plan(&self.wanted, live, footprint, self.policy).if_possible()
+    }
+
+    fn warn(&self, update: Update, plan: &Plan) -> Update {
+        self.wanted.warnings.iter().chain(&plan.warnings).fold(update, Update::warn)
+    }
+
+    /// Ends a dry run.
+    pub async fn preview(
+        &self,
+        operation: &Operation,
+        plan: &Plan,
+        instance: Option<&Instance>,
+    ) -> RevisionResult {
+        if !operation.has_begun(END) {
+            operation.commit(self.warn(Update::new(), plan).done(END, &())).await;
+        }
+        RevisionResult {
+            instance: instance.map(Instance::view),
+            charms: BTreeMap::new(),
+            changes: plan.view(),
+            dry_run: true,
+        }
+    }
+}
+
+/// A revision that has been stored, and is being applied or undone.
+pub struct Reviser<'a> {
+    pub(super) deployer: Deployer<'a>,
+    pub(super) desired: &'a Desired,
+    pub(super) baseline: Baseline,
+}
+
+/// Whether the revision has been stored. Until then nothing has been changed.
+pub fn has_begun(operation: &Operation) -> bool {
+    operation.has_begun(BEGIN)
+}
+
+/// Present once the revision has been applied.
+pub fn result(operation: &Operation) -> Option<RevisionResult> {
+    let (instance, revision): (Instance, Revision) = operation.done(END)?;
+    Some(revision.result(&instance))
+}
+
+impl<'a> Reviser<'a> {
+    /// Plans under the lock and stores the revision, or takes up the one that was stored.
+    /// `instance` must have been read under the lock.
+    pub async fn open(
+        context: &'a Context,
+        operation: &'a Operation,
+        place: FoundModel,
+        instance: &Instance,
+        desired: &'a Desired,
+    ) -> Result<Self, Failure> {
+        let instance = Instance { model_uuid: Some(place.uuid.clone()), ..instance.clone() };
+        let deployer = Deployer::new(operation, &context.controllers, &context.artifacts, place)?;
+        if let Some(baseline) = operation.done(BEGIN) {
+            return Ok(Self::new(deployer, desired, baseline));
+        }
+        let live = deployer.observe().await?;
+        let plan = desired.plan(&live, &instance.footprint)?;
+        let snapshot = live.as_workload(&instance.footprint);
+        let baseline = Baseline { instance, snapshot, plan, began_at: Timestamp::now() };
+        let reviser = Self::new(deployer, desired, baseline);
+        reviser.begin().await?;
+        Ok(reviser)
+    }
+
+    fn new(deployer: Deployer<'a>, desired: &'a Desired, baseline: Baseline) -> Self {
+        let deployer =
+            deployer.redacting(Workload::redactor([&desired.wanted, &baseline.snapshot]));
+        Self { deployer, desired, baseline }
+    }
+
+    async fn begin(&self) -> Result<(), Failure> {
+        let Self { deployer, desired, baseline } = self;
+        let is_install = matches!(desired.kind, Kind::Install);
+        let mut instance =
+            self.instance(if is_install { State::Installing } else { State::Updating });
+        instance.footprint.widen(&desired.wanted);
+        let update = self.store(&instance, &self.revision(RevisionState::Applying))?;
+        deployer.operation.commit(desired.warn(update, &baseline.plan).done(BEGIN, baseline)).await;
+        Ok(())
+    }
+
+    pub async fn apply(&self) -> Result<RevisionResult, Failure> {
+        let Self { deployer, desired: Desired { wanted, wait, .. }, baseline } = self;
+        let Deployer { operation, model, .. } = deployer;
+        if let Some(result) = result(operation) {
+            return Ok(result);
+        }
+        let applier = self.applier();
+        let mut goal = wanted.goal(&wait.accept);
+
+        applier.build(wait.skip).await?;
+        applier.confirm(&self.footprint()).await?;
+        deployer.excuse_subordinates(wanted, &mut goal).await?;
+        if !applier.has_begun_pruning() {
+            deployer.await_ready(&goal, &applier.expectations(), wait).await?;
+        }
+        applier.prune(wait.skip).await?;
+        // The applications that stay may have needed what was removed.
+        if baseline.plan.before_the_wait < baseline.plan.stages.len() {
+            deployer.await_ready(&goal, &Expectations::default(), wait).await?;
+        }
+
+        let status = deployer.status().await?;
+        let workload =
+            operation.retry_read(|| deployment::pin_to_model(model, &status, wanted)).await?;
+        let mut footprint = self.footprint();
+        footprint.narrow(&workload, &baseline.plan.kept);
+        let revision =
+            Revision { workload, charms: charms(&status), ..self.revision(RevisionState::Applied) };
+        let instance = Instance {
+            goal,
+            revision: revision.number,
+            footprint,
+            ..self.instance(State::Installed)
+        };
+        operation
+            .commit(self.store(&instance, &revision)?.done(END, &(&instance, &revision)))
+            .await;
+        Ok(revision.result(&instance))
+    }
+
+    /// Stores the revision as failed, with all that it may have made.
+    pub async fn record_failure(&self) -> Result<(), Failure> {
+        let update = self.store(&self.failed_instance(), &self.revision(RevisionState::Failed))?;
+        self.deployer.operation.commit(update).await;
+        Ok(())
+    }
+
+    pub fn failed_instance(&self) -> Instance {
+        Instance { footprint: self.footprint(), ..self.instance(State::Failed) }
+    }
+
+    pub(super) fn applier(&self) -> Applier<'_> {
+        Applier {
+            deployer: &self.deployer,
+            wanted: &self.desired.wanted,
+            plan: &self.baseline.plan,
+            options: self.desired.options,
+            label: "apply",
+        }
+    }
+
+    /// The instance's footprint, with what has been made so far.
+    pub(super) fn footprint(&self) -> Footprint {
+        let mut footprint = self.baseline.instance.footprint.clone();
+        footprint.widen(&self.desired.wanted);
+        self.applier().account(&mut footprint);
+        footprint
+    }
+
+    /// The instance as it was, but for its state and its list of revisions.
+    pub(super) fn instance(&self, state: State) -> Instance {
+        let mut instance = self.baseline.instance.clone();
+        instance.revisions.push(next_number(&instance));
+        let recent = instance.revisions.iter().rev().take(REVISIONS_KEPT).min().copied();
+        instance.revisions.retain(|number| Some(*number) >= recent || *number == instance.revision);
+        Instance { state, changed_by: self.deployer.operation.id().to_owned(), ..instance }
+    }
+
+    pub(super) fn revision(&self, state: RevisionState) -> Revision {
+        let Self { deployer, desired, baseline } = self;
+        Revision {
+            number: next_number(&baseline.instance),
+            kind: desired.kind,
+            state,
+            operation_id: deployer.operation.id().to_owned(),
+            created_at: baseline.began_at,
+            workload: desired.wanted.clone(),
+            charms: BTreeMap::new(),
+            changes: baseline.plan.stages.clone(),
+        }
+    }
+
+    /// Stores both, and forgets the revisions that the instance no longer lists.
+    pub(super) fn store(
+        &self,
+        instance: &Instance,
+        revision: &Revision,
+    ) -> Result<Update, Failure> {
+        let earlier = self.baseline.instance.revisions.iter();
+        let dropped = earlier.filter(|number| !instance.revisions.contains(number));
+        let update = Update::new().put(instance.record()?).put(revision.record(instance)?);
+        Ok(dropped.map(|number| revision::key(instance, *number)).fold(update, Update::delete))
+    }
+}
+
+pub(super) fn charms(status: &Status) -> BTreeMap<String, ResolvedCharm> {
+    status.applications.iter().map(|(name, it)| (name.clone(), views::charm(it))).collect()
+}
+
+fn next_number(instance: &Instance) -> u32 {
+    instance.revisions.last().map_or(1, |last| last + 1)
+}

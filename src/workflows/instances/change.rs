@@ -1,0 +1,169 @@
+//! What Upgrade and Rollback share: the look at the instance, the plan, and how each ends.
+
+use juju::UnitRemoval;
+use serde::{Deserialize, Serialize};
+
+use super::apply::{Desired, Reviser};
+use super::{apply, undo};
+use crate::deployment;
+use crate::deployment::Live;
+use crate::engine::{Aftermath, Claim, Interruption, Operation, Planned, Undoable};
+use crate::failure::{Failure, Reason};
+use crate::inventory::instances::record;
+use crate::inventory::instances::record::{Instance, State};
+use crate::inventory::models::FoundModel;
+use crate::proto::RevisionResult;
+use crate::readiness::WaitSettings;
+use crate::workflows::Context;
+
+/// What the requests of both have in common.
+pub struct ChangeRequest {
+    pub controller: String,
+    pub name: String,
+    pub removal: UnitRemoval,
+    pub dry_run: bool,
+    pub wait: WaitSettings,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Plan {
+    place: FoundModel,
+    instance: Instance,
+    #[serde(rename = "course")]
+    desired: Desired,
+    /// The changes of a dry run.
+    preview: Option<deployment::Plan>,
+}
+
+/// An instance and its model, as they are before the lock is taken.
+pub(super) struct Observed {
+    pub instance: Instance,
+    pub place: FoundModel,
+    pub live: Live,
+}
+
+impl ChangeRequest {
+    pub(super) fn claim(&self, context: &Context) -> Result<Claim, Failure> {
+        let lock = record::lock(context.controllers.get(&self.controller)?.name(), &self.name);
+        Ok(Claim::on(&self.name).locking(lock).dry_run(self.dry_run))
+    }
+
+    pub(super) async fn observe(&self, context: &Context) -> Result<Observed, Failure> {
+        let controller = &context.controllers.get(&self.controller)?;
+        let instance = context.instances.get(controller.name(), &self.name).await?;
+        let uuid = instance.locate_model(controller).await?;
+        let Some(uuid) = uuid.filter(|_| !matches!(instance.state, State::Uninstalling)) else {
+            return Err(Reason::ModelNotFound.because(format!(
+                "the model of instance {} is absent or being destroyed; uninstall it, and install it again",
+                self.name
+            )));
+        };
+        let place = instance.place(uuid);
+        Ok(Observed { live: deployment::observe_now(controller, &place).await?, instance, place })
+    }
+}
+
+impl Observed {
+    pub(super) fn into_plan(
+        self,
+        desired: Desired,
+        dry_run: bool,
+    ) -> Result<Planned<Plan>, Failure> {
+        let Self { instance, place, live } = self;
+        let changes = desired.plan(&live, &instance.footprint)?;
+        let lock = (!dry_run).then(|| place.lock());
+        Ok(Planned::locking(
+            lock,
+            Plan { place, instance, desired, preview: dry_run.then_some(changes) },
+        ))
+    }
+}
+
+impl Plan {
+    pub(super) async fn run(
+        &self,
+        context: &Context,
+        operation: &Operation,
+    ) -> Result<RevisionResult, Failure> {
+        if let Some(changes) = &self.preview {
+            return Ok(self.desired.preview(operation, changes, Some(&self.instance)).await);
+        }
+        if !apply::has_begun(operation) {
+            context.instances.require_unchanged(&self.instance).await?;
+        }
+        operation.apply_or_undo(&Change { context, operation, plan: self }).await
+    }
+
+    pub(super) async fn interrupted(
+        &self,
+        context: &Context,
+        operation: &Operation,
+        why: Interruption,
+        failure: Failure,
+    ) -> Result<RevisionResult, Failure> {
+        operation.end_interrupted(&Change { context, operation, plan: self }, why, failure).await
+    }
+}
+
+struct Change<'a> {
+    context: &'a Context,
+    operation: &'a Operation,
+    plan: &'a Plan,
+}
+
+impl Change<'_> {
+    async fn reviser(&self) -> Result<Reviser<'_>, Failure> {
+        let Plan { place, instance, desired, .. } = self.plan;
+        Reviser::open(self.context, self.operation, place.clone(), instance, desired).await
+    }
+}
+
+impl Undoable for Change<'_> {
+    type Output = RevisionResult;
+
+    fn is_atomic(&self) -> bool {
+        self.plan.desired.atomic
+    }
+
+    fn has_begun(&self) -> bool {
+        apply::has_begun(self.operation)
+    }
+
+    fn result(&self) -> Option<RevisionResult> {
+        apply::result(self.operation)
+    }
+
+    async fn apply(&self) -> Result<RevisionResult, Failure> {
+        self.reviser().await?.apply().await
+    }
+
+    async fn record_failure(&self, _: &Failure) -> Result<(), Failure> {
+        self.reviser().await?.record_failure().await
+    }
+
+    async fn undo(&self) -> Result<Option<Failure>, Failure> {
+        self.reviser().await?.undo().await
+    }
+
+    fn is_undone(&self) -> bool {
+        undo::is_undone(self.operation)
+    }
+
+    fn describe(&self, aftermath: Aftermath<'_>) -> String {
+        const UNDONE: &str = "What it changed has been changed back";
+        match aftermath {
+            Aftermath::Untouched => "Nothing was changed".to_owned(),
+            Aftermath::Kept => "What was changed stays; upgrade again, or roll back".to_owned(),
+            Aftermath::Undone { trouble: None } => UNDONE.to_owned(),
+            Aftermath::Undone { trouble: Some(trouble) } => {
+                format!("{UNDONE}, but its units were not seen to recover: {trouble}")
+            }
+            Aftermath::NotUndone { obstacle } => {
+                format!("It could not be undone, so roll back: {obstacle}")
+            }
+            Aftermath::UndoCutShort { cause } => {
+                format!("{cause} while it was being undone; roll back to finish")
+            }
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! UpdateTopology: bring an application to a new template. A failed update stays as it is.
+
+use crate::engine::{Claim, Interruption, Operation, Planned, Workflow};
+use crate::failure::Failure;
+use crate::proto::{Outcome, outcome};
+use crate::topologies::{DeployRequest, Plan, Rollout, claim};
+use crate::workflows::Context;
+
+pub struct UpdateTopology;
+
+impl Workflow<Context> for UpdateTopology {
+    const KIND: &'static str = "UpdateTopology";
+    type Request = DeployRequest;
+    type Plan = Plan;
+
+    fn claim(_: &Context, request: &DeployRequest) -> Result<Claim, Failure> {
+        Ok(claim(&request.name).dry_run(request.dry_run))
+    }
+
+    async fn plan(
+        context: &Context,
+        _: &str,
+        request: DeployRequest,
+    ) -> Result<Planned<Plan>, Failure> {
+        context.topologies.plan_update(request).await
+    }
+
+    async fn run(
+        context: &Context,
+        operation: &Operation,
+        plan: &Plan,
+    ) -> Result<Outcome, Failure> {
+        let rollout = Rollout { topologies: &context.topologies, operation, plan };
+        Ok(outcome::Result::UpdateTopology(operation.apply_or_undo(&rollout).await?.into()).into())
+    }
+
+    async fn interrupted(
+        context: &Context,
+        operation: &Operation,
+        plan: &Plan,
+        why: Interruption,
+        failure: Failure,
+    ) -> Outcome {
+        let rollout = Rollout { topologies: &context.topologies, operation, plan };
+        match operation.end_interrupted(&rollout, why, failure).await {
+            Ok(result) => outcome::Result::UpdateTopology(result.into()).into(),
+            Err(failure) => failure.into(),
+        }
+    }
+}

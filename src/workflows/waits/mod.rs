@@ -1,0 +1,7 @@
+//! The operations that only wait. `crate::readiness` judges their targets.
+
+mod new_cluster;
+mod steps;
+
+pub use self::new_cluster::{NewCluster, WaitForCluster};
+pub use self::steps::{Wait, WaitStep};
