@@ -6,13 +6,14 @@ WORKDIR /source
 COPY Cargo.toml Cargo.lock build.rs ./
 COPY proto proto
 COPY examples examples
+COPY crates crates
 COPY src src
-RUN cargo build --locked --release
+RUN cargo build --locked --profile dist --bin charmline
 
 FROM debian:trixie-slim
 # The roots for repositories, and for controllers that have no CA of their own.
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
-COPY --from=build /source/target/release/charmline /usr/local/bin/
+COPY --from=build /source/target/dist/charmline /usr/local/bin/
 RUN install --directory --owner 65532 --group 65532 /var/lib/charmline
 ENV HOME=/var/lib/charmline
 # A number, so that a kubelet can tell that it is not root.

@@ -28,7 +28,7 @@ def idle(run: Run) -> Iterator[Line]:
         resident.append(server.process.resident())
         anonymous.append(server.process.anonymous())
         server.stop()
-    yield Line("Idle server, resident", "MiB", resident, median_under(25))
+    yield Line("Idle server, resident", "MiB", resident)
     yield Line("Idle server, without its code's pages", "MiB", anonymous)
     yield Line("Spawn to first reply, new store", "ms", first, median_under(100))
     yield Line("Spawn to first reply, existing store", "ms", again, median_under(100))

@@ -18,9 +18,9 @@ const RENEWALS_PER_TERM: u32 = 5;
 #[derive(Clone, Copy)]
 pub(super) struct LeaseTerm {
     /// Counted from before the renewal was sent, so it ends before the database says it does.
-    until: Instant,
+    pub until: Instant,
     /// When the store may be trusted to have heard from the other replicas too.
-    adopts_from: Instant,
+    pub adopts_from: Instant,
 }
 
 impl LeaseTerm {

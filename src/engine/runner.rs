@@ -25,9 +25,9 @@ use crate::proto::Outcome;
 
 /// How long a shielded call may outlast an interruption. It is short when the caller's time is up.
 pub(super) const SHIELD_GRACE: Duration = Duration::from_secs(10);
-const SHIELD_GRACE_AT_EXPIRY: Duration = Duration::from_secs(1);
+pub(super) const SHIELD_GRACE_AT_EXPIRY: Duration = Duration::from_secs(1);
 /// How far past the deadline a workflow's `interrupted` may go. It sets tighter limits of its own.
-const CLEAN_UP_LIMIT: Duration = Duration::from_secs(60);
+pub(super) const CLEAN_UP_LIMIT: Duration = Duration::from_secs(60);
 
 /// How the rest of this process reaches a running operation. The store holds the truth.
 pub(super) struct Signals {

@@ -13,7 +13,7 @@ use crate::failure::Failure;
 
 const FAILURE: &str = "failure";
 /// How far past the deadline undoing may go. The runner allows a minute.
-const UNDO_LIMIT: Duration = Duration::from_secs(50);
+pub(super) const UNDO_LIMIT: Duration = Duration::from_secs(50);
 
 /// A change of many steps. Each method may be called again after a crash.
 pub trait Undoable: Sync {

@@ -57,5 +57,6 @@ mod secrets;
 mod storage;
 mod support;
 mod topologies;
+mod unfinished_operations;
 mod user_secrets;
 mod waiting;

@@ -16,11 +16,7 @@ async fn each_released_sqlite_store_is_read_whole_and_its_operations_go_on() {
     for release in releases() {
         let (saved, scratch) = (release.join("sqlite"), TempDir::new().unwrap());
         let (mut server, sandbox) = server_without_controller(&release, &scratch, &[]).await;
-        server.stop(Signal::KILL).await;
-        fs::remove_dir_all(server.state_dir()).unwrap();
-        fs::create_dir(server.state_dir()).unwrap();
-        fs::copy(saved.join("charmline.db"), server.state_dir().join("charmline.db")).unwrap();
-        server.restart().await;
+        restart_on(&mut server, &saved.join("charmline.db")).await;
         replay(&saved, &server, &sandbox).await;
     }
 }
@@ -41,7 +37,15 @@ async fn each_released_postgresql_store_is_read_whole_and_its_operations_go_on()
     }
 }
 
-fn releases() -> Vec<PathBuf> {
+pub async fn restart_on(server: &mut Server, database: &Path) {
+    server.stop(Signal::KILL).await;
+    fs::remove_dir_all(server.state_dir()).unwrap();
+    fs::create_dir(server.state_dir()).unwrap();
+    fs::copy(database, server.state_dir().join("charmline.db")).unwrap();
+    server.restart().await;
+}
+
+pub fn releases() -> Vec<PathBuf> {
     let entries = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stores")).unwrap();
     let mut releases: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
     releases.retain(|folder| folder.join("key").exists());
@@ -121,7 +125,7 @@ async fn repeat(server: &Server, call: &Value) {
 }
 
 /// A later version may add fields, and change nothing else.
-fn assert_kept(saved: &Value, read: &Value, place: &str) {
+pub fn assert_kept(saved: &Value, read: &Value, place: &str) {
     match (saved, read) {
         (Value::Object(saved), Value::Object(_)) => {
             for (name, saved) in saved {

@@ -4,7 +4,7 @@ mod cases;
 mod kubernetes;
 mod life_cycle;
 mod parsing;
-mod peers;
+pub mod peers;
 mod terraform;
 
 use std::fs;

@@ -72,18 +72,21 @@ def fill(site: Site) -> None:
     leave_installing(site)
 
 
-def register_controllers(site: Site) -> None:
+def registration(sandbox: Sandbox) -> Json:
     controller, account = (
-        yaml.safe_load((site.other.juju_data / file).read_text())["controllers"][
-            "sandbox"
-        ]
+        yaml.safe_load((sandbox.juju_data / file).read_text())["controllers"]["sandbox"]
         for file in ["controllers.yaml", "accounts.yaml"]
     )
-    known = {
+    return {
         "endpoints": controller["api-endpoints"],
         "ca_certificate": controller["ca-cert"],
+        "user_password": {"user": account["user"], "password": account["password"]},
     }
-    login = {"user": account["user"], "password": account["password"]}
+
+
+def register_controllers(site: Site) -> None:
+    known = registration(site.other)
+    login = known.pop("user_password")
     site.other.control("add-endpoint")
     for name in ["lab", "brief"]:
         site.server.succeed(

@@ -51,6 +51,14 @@ def read_back(server: Server, stored_events: dict[str, int]) -> Json:
     return {"while_the_controller_is_away": calls, "empty_models": models}
 
 
+def ending_of(outcome: Json) -> Json:
+    """As much of an outcome as is the same whenever and wherever its operation ends."""
+    if not (error := outcome.get("error")):
+        return {result: {} for result in outcome}
+    undone = {key: value for key, value in error["metadata"].items() if key == "undone"}
+    return {"error": {"reason": error["reason"], "metadata": undone}}
+
+
 def carry_on(server: Server, sandbox: Sandbox, models: list[Json]) -> list[Json]:
     """Brings back a controller that has only these models, and nothing in them."""
     calls: list[Json] = []
@@ -58,10 +66,7 @@ def carry_on(server: Server, sandbox: Sandbox, models: list[Json]) -> list[Json]
     def finish(rpc: str, **request: object) -> str:
         *_, last = server.stream(rpc, **request)
         outcome = last["outcome"]
-        if error := outcome.get("error"):
-            ending = {"error": {"reason": error["reason"]}}
-        else:
-            ending = {result: {} for result in outcome}
+        ending, error = ending_of(outcome), outcome.get("error")
         calls.append({"rpc": rpc, "request": request, "ends_with": {"outcome": ending}})
         return f"{error['reason']}: {error['message']}" if error else ""
 

@@ -6,7 +6,7 @@ import socket
 import subprocess
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
@@ -27,11 +27,11 @@ def run(*command: str | Path) -> str:
 
 
 @contextmanager
-def charmline_process(*arguments: str | Path) -> Iterator[subprocess.Popen[str]]:
+def charmline_process(*arguments: str | Path, log: Path | None = None) -> Iterator[subprocess.Popen[str]]:
     command = [BINARY, *arguments]
-    environment = {"PATH": os.environ["PATH"], "RUST_LOG": "error"}
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, text=True, env=environment
+    environment = {"PATH": os.environ["PATH"], "RUST_LOG": "info" if log else "error"}
+    with log.open("w") if log else nullcontext() as stderr, subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=stderr, text=True, env=environment
     ) as process:
         try:
             yield process
@@ -109,9 +109,9 @@ def as_json(message: Message) -> Json:
 
 
 @contextmanager
-def server(*flags: str | Path) -> Iterator[Server]:
+def server(*flags: str | Path, log: Path | None = None) -> Iterator[Server]:
     """It ends with a crash, which leaves its operations exactly where they are."""
-    with charmline_process("serve", "--listen", "127.0.0.1:0", *flags) as process:
+    with charmline_process("serve", "--listen", "127.0.0.1:0", *flags, log=log) as process:
         with charmline.connect(greeting(process).split()[-1]) as client:
             yield Server(client)
         process.kill()
@@ -119,9 +119,16 @@ def server(*flags: str | Path) -> Iterator[Server]:
 
 @contextmanager
 def kubernetes(folder: Path) -> Iterator[Path]:
-    """Gives its kubeconfig."""
+    """Gives its kubeconfig. It has the storage class `disks`."""
     kubeconfig = run(ROOT / "scripts/kube-rig", "up", folder).strip()
     try:
+        disks = folder / "disks.yaml"
+        disks.write_text(
+            "{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: disks}, "
+            "provisioner: none}"
+        )
+        kubectl = ["kubectl", f"--kubeconfig={kubeconfig}", f"--cache-dir={folder}/cache"]
+        run(*kubectl, "create", "--validate=false", "--filename", disks)
         yield Path(kubeconfig)
     finally:
         run(ROOT / "scripts/kube-rig", "down", folder)

@@ -43,7 +43,7 @@ def save_postgres(url: str, out: Path) -> dict[str, int]:
     return {id: int(count) for id, count in rows}
 
 
-def stand_in_flags(scratch: Path) -> list[str | Path]:
+def stand_in_flags(scratch: Path, adaptors: Json) -> list[str | Path]:
     """The e2e tests' scripted `juju` and `tofu` each work in the folder that links to them."""
     juju, tofu = scratch / "juju/juju", scratch / "tofu/tofu"
     for link, script in [
@@ -66,7 +66,7 @@ def stand_in_flags(scratch: Path) -> list[str | Path]:
     }
     config = scratch / "config.yaml"
     config.write_text(
-        json.dumps({"topologies": {"adaptors": {"terraform": terraform}}})
+        json.dumps({"topologies": {"adaptors": adaptors | {"terraform": terraform}}})
     )
     return ["--juju-cli", juju, "--config", config]
 
@@ -84,7 +84,7 @@ def make(kind: str, release: Path) -> None:
         scratch = Path(enter(TemporaryDirectory()))
         flags: list[str | Path] = ["--state-dir", scratch / "state"]
         flags += ["--store-key-file", release / "key"]
-        flags += stand_in_flags(scratch)
+        flags += stand_in_flags(scratch, {})
         url = enter(rig.postgres(scratch / "postgres")) if kind == "postgres" else None
         flags += ["--store", url] if url else []
         fill(scratch, flags)
@@ -107,17 +107,6 @@ def fill(scratch: Path, flags: list[str | Path]) -> None:
         enter = stack.enter_context
         stack.callback(stop_bootstrapped_controller, scratch)
         kubeconfig = enter(rig.kubernetes(scratch / "kubernetes"))
-        storage_class = scratch / "disks.yaml"
-        storage_class.write_text(
-            "{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: disks}, "
-            "provisioner: none}"
-        )
-        kubectl = [
-            "kubectl",
-            f"--kubeconfig={kubeconfig}",
-            f"--cache-dir={scratch}/kubectl",
-        ]
-        run(*kubectl, "create", "--validate=false", "--filename", storage_class)
         for repository in ["basic", "bearer", "open", "brief"]:
             (scratch / "web" / repository).mkdir(parents=True)
         web_url = enter(rig.web(scratch / "web"))
@@ -140,4 +129,5 @@ if __name__ == "__main__":
     if not (release / "key").exists():
         (release / "key").write_text(secrets.token_hex(32) + "\n")
     for kind in ["sqlite", "postgres"]:
-        make(kind, release)
+        if not (release / kind / "expected.json").exists():
+            make(kind, release)

@@ -1,9 +1,36 @@
-//! A native client for Juju's controller protocol. Differences between series end here.
+//! An async client for Juju controllers, versions 2.9 to 4. Differences between series end here.
 //!
-//! From the socket up: `dial` (TCP and TLS), `connection` (many calls on one websocket), `login`
-//! (and redirects), `session` (facade versions), `link` (one reused session for a controller or a
-//! model), then [`Controller`] and [`Model`], whose typed calls are in `facades`. `snapshots` shares
-//! one stream of status among all who wait on a model.
+//! A [`Controller`] and its [`Model`]s connect at their first call, and again after an outage. No
+//! call lacks a deadline, and an [`Error`] tells whether the controller may have acted.
+//!
+//! ```
+//! use charmline_juju::{Controller, Timing, client_store};
+//!
+//! # #[tokio::main]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let folder = tempfile::tempdir()?;
+//! # let juju_data = folder.path().join("juju");
+//! # let series = sandbox::Series::V3_6;
+//! # let options = sandbox::Options { juju_data: juju_data.clone(), series, record: None };
+//! # let sandbox = sandbox::Sandbox::start(options).await?;
+//! // The folder in which `juju login` leaves its files, such as ~/.local/share/juju.
+//! let mut store = client_store::read(&juju_data)?;
+//! let current = store.current.ok_or("there is no current controller")?;
+//! let profile = store.controllers.remove(&current).ok_or("the controller is not listed")??;
+//! let controller = Controller::new(profile, Timing::default())?;
+//!
+//! let models = controller.models().await?;
+//! let own = models.iter().find(|model| model.name == "controller").ok_or("no such model")?;
+//! let status = controller.model(&own.uuid).status().await?;
+//! assert!(status.model.version.starts_with("3.6"));
+//! # sandbox.shutdown().await;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! From the socket up, the modules are `dial` (TCP and TLS), `connection` (many calls on one
+//! websocket), `login` (and redirects), `session` (facade versions), `link` (one reused session) and
+//! `facades` (the typed calls). `snapshots` shares one stream of status among all who wait on a model.
 
 mod access;
 pub mod client_store;

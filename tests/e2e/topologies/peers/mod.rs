@@ -3,7 +3,7 @@
 mod occopus;
 mod policy_keeper;
 mod security;
-mod stand_ins;
+pub mod stand_ins;
 
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
