@@ -99,10 +99,7 @@ fn read_site(folder: &Path) -> std::io::Result<BTreeMap<String, String>> {
             && metadata.len() <= MAX_SITE_FILE_BYTES
             && let Ok(text) = yaml::decode(&fs::read(entry.path())?)
         {
-            files.insert(
-                entry.file_name().to_string_lossy().into_owned(),
-                text.trim_start_matches('\u{feff}').to_owned(),
-            );
+            files.insert(entry.file_name().to_string_lossy().into_owned(), text.into_owned());
         }
     }
     Ok(files)

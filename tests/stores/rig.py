@@ -27,12 +27,17 @@ def run(*command: str | Path) -> str:
 
 
 @contextmanager
-def charmline_process(*arguments: str | Path, log: Path | None = None) -> Iterator[subprocess.Popen[str]]:
+def charmline_process(
+    *arguments: str | Path, log: Path | None = None
+) -> Iterator[subprocess.Popen[str]]:
     command = [BINARY, *arguments]
     environment = {"PATH": os.environ["PATH"], "RUST_LOG": "info" if log else "error"}
-    with log.open("w") if log else nullcontext() as stderr, subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=stderr, text=True, env=environment
-    ) as process:
+    with (
+        log.open("w") if log else nullcontext() as stderr,
+        subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=stderr, text=True, env=environment
+        ) as process,
+    ):
         try:
             yield process
         finally:
@@ -111,7 +116,9 @@ def as_json(message: Message) -> Json:
 @contextmanager
 def server(*flags: str | Path, log: Path | None = None) -> Iterator[Server]:
     """It ends with a crash, which leaves its operations exactly where they are."""
-    with charmline_process("serve", "--listen", "127.0.0.1:0", *flags, log=log) as process:
+    with charmline_process(
+        "serve", "--listen", "127.0.0.1:0", *flags, log=log
+    ) as process:
         with charmline.connect(greeting(process).split()[-1]) as client:
             yield Server(client)
         process.kill()
@@ -127,7 +134,11 @@ def kubernetes(folder: Path) -> Iterator[Path]:
             "{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: disks}, "
             "provisioner: none}"
         )
-        kubectl = ["kubectl", f"--kubeconfig={kubeconfig}", f"--cache-dir={folder}/cache"]
+        kubectl = [
+            "kubectl",
+            f"--kubeconfig={kubeconfig}",
+            f"--cache-dir={folder}/cache",
+        ]
         run(*kubectl, "create", "--validate=false", "--filename", disks)
         yield Path(kubeconfig)
     finally:

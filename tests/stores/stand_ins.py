@@ -61,7 +61,8 @@ class Peers(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        self.answer(201 if "appsecrets" in self.path else 200, '{"response": "OK"}')
+        done = '{"response": "OK", "infraid": "charmline-peers"}'
+        self.answer(201 if "appsecrets" in self.path else 200, done)
 
     def answer(self, status: int, body: str) -> None:
         self.send_response(status)

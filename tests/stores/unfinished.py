@@ -97,7 +97,9 @@ def make(release: Path) -> None:
         expected = fill(scratch, flags, peers_url)
         save.save_sqlite(scratch / "state/charmline.db", out)
         with closing(sqlite3.connect(out / "charmline.db")) as connection:
-            running = "SELECT id, kind FROM operations WHERE ended_at IS NULL ORDER BY id"
+            running = (
+                "SELECT id, kind FROM operations WHERE ended_at IS NULL ORDER BY id"
+            )
             ids = list(connection.execute(running))
 
         sandbox = enter(rig.sandbox(scratch / "later"))

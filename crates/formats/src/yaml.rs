@@ -84,23 +84,22 @@ pub fn write<T: Serialize>(value: &T) -> Result<String, Error> {
     serde_saphyr::to_string(value).map_err(|e| Error(e.to_string()))
 }
 
-/// Decodes a file as editors save it: UTF-8, or UTF-16 with a byte order mark.
+/// Decodes a file as editors save it: UTF-8, or UTF-16 with a byte order mark. The mark is dropped.
 pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Error> {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let (pairs, odd) = rest.as_chunks::<2>();
-        let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
-        match String::from_utf16(&units) {
-            Ok(text) if odd.is_empty() => Ok(Cow::Owned(text)),
-            _ => Err(Error("the file is not valid UTF-16; save it as UTF-8".to_owned())),
+    match encoding_rs::UTF_8.decode(bytes) {
+        (text, _, false) => Ok(text),
+        (text, encoding, true) => {
+            let line = text
+                .split(char::REPLACEMENT_CHARACTER)
+                .next()
+                .unwrap_or_default()
+                .split('\n')
+                .count();
+            Err(Error(format!(
+                "line {line} is not valid {}; save the file as UTF-8",
+                encoding.name()
+            )))
         }
-    };
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        _ => str::from_utf8(bytes).map(Cow::Borrowed).map_err(|error| {
-            let line = bytes[..error.valid_up_to()].split(|&byte| byte == b'\n').count();
-            Error(format!("line {line} is not valid UTF-8; save the file as UTF-8"))
-        }),
     }
 }
 

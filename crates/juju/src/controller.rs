@@ -57,6 +57,17 @@ pub struct Timing {
     pub idle_timeout: Duration,
 }
 
+impl Default for Timing {
+    fn default() -> Self {
+        Self {
+            call_timeout: Duration::from_secs(120),
+            ping_interval: Duration::from_secs(30),
+            idle_timeout: Duration::from_secs(300),
+        }
+    }
+}
+
+/// One controller, with a shared connection to it and to each model in use.
 pub struct Controller {
     name: String,
     cloud: Option<String>,
@@ -69,6 +80,7 @@ pub struct Controller {
     models: Mutex<HashMap<String, Arc<Model>>>,
 }
 
+/// One model, from [`Controller::model`].
 pub struct Model {
     pub(super) uuid: String,
     pub(super) link: Link,

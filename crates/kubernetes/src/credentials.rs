@@ -6,6 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use formats::kubeconfig::Access;
 use formats::names;
 use http::Uri;
+use pem::{EncodeConfig, LineEnding, Pem};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use serde::{Deserialize, Serialize};
@@ -194,14 +195,10 @@ fn client_certificate(chain: &str, key: &str) -> Result<Option<ClientCertificate
 }
 
 /// Splits PEM text into its certificates, and drops all else.
-fn certificates(what: &str, pem: &str) -> Result<Vec<String>, String> {
-    const BYTES_IN_A_LINE: usize = 48;
-    let block = |der: CertificateDer| {
-        let lines = der.chunks(BYTES_IN_A_LINE).map(|line| BASE64_STANDARD.encode(line) + "\n");
-        let lines: String = lines.collect();
-        format!("-----BEGIN CERTIFICATE-----\n{lines}-----END CERTIFICATE-----\n")
-    };
-    let blocks = CertificateDer::pem_slice_iter(pem.as_bytes()).map(|der| der.map(block).ok());
+fn certificates(what: &str, text: &str) -> Result<Vec<String>, String> {
+    let unix = EncodeConfig::new().set_line_ending(LineEnding::LF);
+    let block = |der: CertificateDer| pem::encode_config(&Pem::new("CERTIFICATE", &*der), unix);
+    let blocks = CertificateDer::pem_slice_iter(text.as_bytes()).map(|der| der.map(block).ok());
     blocks.collect::<Option<Vec<_>>>().filter(|blocks| !blocks.is_empty()).ok_or_else(|| {
         format!("{what} is not PEM text, which starts with -----BEGIN CERTIFICATE-----")
     })

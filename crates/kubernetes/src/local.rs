@@ -13,7 +13,7 @@ use super::{Cluster, Credentials, Error};
 pub fn text(path: &Path) -> Result<String, String> {
     let bytes = fs::read(path).map_err(|error| error.to_string());
     let text = bytes.and_then(|bytes| match yaml::decode(&bytes) {
-        Ok(text) => Ok(text.trim_start_matches('\u{feff}').to_owned()),
+        Ok(text) => Ok(text.into_owned()),
         Err(error) => Err(error.to_string()),
     });
     text.map_err(|problem| format!("cannot read {}: {problem}", path.display()))

@@ -52,7 +52,7 @@ pub fn read(path: &Path) -> Result<Cipher, OpenError> {
         _ => OpenError::Io { path: path.to_owned(), cause },
     })?;
     let text = formats::yaml::decode(&text).unwrap_or_default();
-    let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+    let lines = text.lines().map(str::trim);
     let parse = |line| {
         KeyBytes::try_from(hex::decode(line).ok().or_else(|| BASE64_STANDARD.decode(line).ok())?)
             .ok()

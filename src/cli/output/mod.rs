@@ -8,6 +8,7 @@ use std::io::{self, Write};
 use std::sync::LazyLock;
 
 use anyhow::Context;
+use console::{Alignment, measure_text_width, pad_str};
 use prost_reflect::{DescriptorPool, DynamicMessage, SerializeOptions};
 
 pub use self::events::EventPrinter;
@@ -90,13 +91,13 @@ pub fn table<const N: usize>(
 ) -> String {
     let rows: Vec<[String; N]> = std::iter::once(heading.map(str::to_owned)).chain(rows).collect();
     let widths: [usize; N] = std::array::from_fn(|column| {
-        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0)
+        rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or(0)
     });
     let line = |row: &[String; N]| {
         let cells = row
             .iter()
             .zip(widths)
-            .map(|(cell, width)| cell.clone() + &" ".repeat(width - cell.chars().count()));
+            .map(|(cell, width)| pad_str(cell, width, Alignment::Left, None).into_owned());
         cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
     };
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
@@ -111,4 +112,15 @@ pub fn facts(facts: impl IntoIterator<Item = (&'static str, String)>) -> String 
 
 pub fn time(time: Option<prost_types::Timestamp>) -> String {
     time.and_then(proto::from_timestamp).map(|time| format!("{time:.0}")).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn columns_line_up_beside_wide_characters() {
+        let rows = [["数据库", "up"], ["db", "down"]].map(|row| row.map(str::to_owned));
+        assert_eq!(table(["NAME", "STATE"], rows), "NAME    STATE\n数据库  up\ndb      down");
+    }
 }

@@ -78,5 +78,5 @@ pub fn read_text(path: &Path) -> anyhow::Result<String> {
     File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
     let limit = MAX_FILE_BYTES >> 20;
     ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "it is larger than the limit of {limit} MiB");
-    Ok(yaml::decode(&bytes)?.trim_start_matches('\u{feff}').to_owned())
+    Ok(yaml::decode(&bytes)?.into_owned())
 }

@@ -1,28 +1,31 @@
 //! One request, on a connection of its own.
 
-use std::error::Error as _;
+use std::error::Error;
 use std::io;
+use std::iter::successors;
 use std::time::Duration;
 
 use bytes::Bytes;
 use formats::location::Location;
 use http::header::{ACCEPT_ENCODING, AUTHORIZATION, HOST, USER_AGENT};
-use http::{Method, Request, Response, request};
+use http::{Method, Request, Response, Uri, request};
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Body, Incoming};
+use hyper_rustls::{HttpsConnector, MaybeHttpsStream};
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::connect::proxy::Tunnel;
 use hyper_util::rt::TokioIo;
-use rustls::pki_types::ServerName;
-use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
-use tokio_util::either::Either;
 use tokio_util::task::AbortOnDropHandle;
+use tower::ServiceExt;
 
-use super::proxy::Proxy;
-use super::{Fault, Origin};
+use super::{Fault, Origin, proxy};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const PRODUCT: &str = concat!("charmline/", env!("CARGO_PKG_VERSION"));
+
+type Stream = MaybeHttpsStream<TokioIo<TcpStream>>;
 
 /// A response whose body is yet to be read. Dropping it closes the connection.
 pub struct Reply {
@@ -54,14 +57,14 @@ pub fn head(method: Method, url: &Location) -> request::Builder {
 }
 
 pub async fn send(
-    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    stream: Stream,
     head: request::Builder,
     body: Bytes,
     silence: Duration,
 ) -> Result<Reply, Fault> {
     let request = head.body(Full::new(body)).map_err(unusable)?;
     let (mut sender, connection) =
-        hyper::client::conn::http1::handshake(TokioIo::new(stream)).await.map_err(broken)?;
+        hyper::client::conn::http1::handshake(stream).await.map_err(broken)?;
     let _connection = AbortOnDropHandle::new(tokio::spawn(connection));
     let response = timeout(silence, sender.send_request(request)).await;
     let response = response.map_err(|_| Fault::Silent(silence))?.map_err(broken)?;
@@ -84,29 +87,41 @@ impl Reply {
     }
 }
 
-pub async fn connect(
-    site: &Origin,
-    url: &Location,
-) -> Result<impl AsyncRead + AsyncWrite + Unpin + Send + use<>, Fault> {
-    let (host, port) = url.address();
-    let direct = async || TcpStream::connect((host, port)).await.map_err(unconnected);
+pub async fn connect(site: &Origin, url: &Location) -> Result<Stream, Fault> {
+    let scheme = if url.is_secure() { "https" } else { "http" };
+    let destination: Uri = format!("{scheme}://{}", url.authority()).parse().map_err(unusable)?;
+    let mut direct = HttpConnector::new();
+    direct.enforce_http(false);
     if !url.is_secure() {
-        return Ok(Either::Left(direct().await?));
+        let stream = direct.oneshot(destination).await;
+        return stream.map(MaybeHttpsStream::Http).map_err(|error| unconnected(&error, ""));
     }
-    let stream = match Proxy::for_host(host)? {
-        Some(proxy) => Either::Left(proxy.tunnel(host, port).await?),
-        None => Either::Right(direct().await?),
-    };
-    let name = ServerName::try_from(host.to_owned()).map_err(unusable)?;
     let tls = site.tls().await.map_err(unusable)?;
-    Ok(Either::Right(tls.connect(name, stream).await.map_err(unconnected)?))
+    let Some(proxy) = proxy::for_destination(&destination)? else {
+        let stream = HttpsConnector::from((direct, tls)).oneshot(destination).await;
+        return stream.map_err(|error| unconnected(&*error, ""));
+    };
+    let mut tunnel = Tunnel::new(proxy.uri().clone(), direct);
+    if let Some(login) = proxy.basic_auth() {
+        tunnel = tunnel.with_auth(login.clone());
+    }
+    let address = proxy.uri().authority().map_or("", |authority| authority.as_str());
+    let stream = HttpsConnector::from((tunnel, tls)).oneshot(destination).await;
+    stream.map_err(|error| unconnected(&*error, &format!("through the proxy at {address}: ")))
 }
 
-fn unconnected(error: io::Error) -> Fault {
-    match error.get_ref().and_then(|inner| inner.downcast_ref()) {
+/// `route` begins the message.
+fn unconnected(error: &(dyn Error + 'static), route: &str) -> Fault {
+    // `io::Error::source` skips the error that it wraps.
+    let causes = successors(Some(error), |&error| match error.downcast_ref::<io::Error>() {
+        Some(wrapper) => wrapper.get_ref().map(|inner| inner as _),
+        None => error.source(),
+    });
+    let root = causes.last().unwrap_or(error);
+    match root.downcast_ref() {
         Some(rustls::Error::InvalidCertificate(why)) => Fault::Untrusted(why.to_string()),
         Some(other) => Fault::Unusable(format!("TLS failed: {other}")),
-        None => Fault::Unreachable(error.to_string()),
+        None => Fault::Unreachable(format!("{route}{root}")),
     }
 }
 

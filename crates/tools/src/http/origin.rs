@@ -11,7 +11,6 @@ use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
-use tokio_rustls::TlsConnector;
 
 /// It has no `Debug`, so that it cannot be logged.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -34,7 +33,7 @@ impl Origin {
         Self { root, credentials: None, ca_certificate: None }
     }
 
-    pub(super) async fn tls(&self) -> Result<TlsConnector, String> {
+    pub(super) async fn tls(&self) -> Result<ClientConfig, String> {
         static SYSTEM: OnceCell<Arc<RootCertStore>> = OnceCell::const_new();
         let roots = match &self.ca_certificate {
             Some(pem) => authorities(pem)?.into(),
@@ -46,7 +45,7 @@ impl Origin {
             .with_root_certificates(roots)
             .with_no_client_auth();
         config.alpn_protocols = vec![b"http/1.1".to_vec()];
-        Ok(Arc::new(config).into())
+        Ok(config)
     }
 }
 

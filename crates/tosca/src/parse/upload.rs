@@ -99,7 +99,7 @@ fn open_csar(bytes: Bytes) -> Result<(String, Archive), String> {
     let meta = archive.read(META, MAX_FILE_BYTES as u64).map_err(|e| e.to_string())?;
     let meta = meta.ok_or_else(|| format!("a CSAR needs {META}, to name its entry file"))?;
     let meta = yaml::decode(&meta).map_err(|error| format!("{META}: {error}"))?;
-    let mut lines = meta.trim_start_matches('\u{feff}').lines();
+    let mut lines = meta.lines();
     let entry = lines.find_map(|line| line.strip_prefix("Entry-Definitions:"));
     let entry = entry.ok_or_else(|| format!("{META} needs a line `Entry-Definitions: FILE`"))?;
     Ok((inside("", entry.trim().trim_matches(['"', '\'']))?, archive))
