@@ -199,7 +199,7 @@ impl Failure {
         self
     }
 
-    /// Begins the message with where it happened, such as `cannot deploy db: `.
+    /// Prefixes the message with where the failure happened, such as `cannot deploy db: `.
     pub fn within(mut self, context: &str) -> Self {
         self.message.insert_str(0, context);
         self

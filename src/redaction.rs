@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use juju::Error;
 use serde_json::Value;
 
-/// Anything shorter would match ordinary words and numbers, and garble every message.
+/// A shorter value would match ordinary words and numbers, and garble every message.
 const SHORTEST_SECRET: usize = 4;
 const MASK: &str = "[redacted]";
 
@@ -19,7 +19,8 @@ impl Redactor {
         let mut redactor = Self(Vec::new());
         values.into_iter().for_each(|value| redactor.collect(value));
         redactor.0.retain(|secret| secret.len() >= SHORTEST_SECRET);
-        // Longest first, or masking a value would leave the rest of one that contains it.
+        // Mask the longest values first, or masking a short one would expose the rest of a longer
+        // one that contains it.
         redactor.0.sort_by(|a, b| (Reverse(a.len()), a).cmp(&(Reverse(b.len()), b)));
         redactor.0.dedup();
         redactor
@@ -27,13 +28,14 @@ impl Redactor {
 
     pub fn scrub(&self, text: &str) -> String {
         let mut text = text.to_owned();
-        // Juju's own words and a hook's name, which a value such as "install" must not hide.
+        // This message holds only Juju's words and a hook's name, which a value such as "install"
+        // must not hide.
         if text.starts_with("hook failed: ") {
             return text;
         }
         for secret in &self.0 {
             if text.contains(secret) {
-                // Around the masks that are there already, so that no value can match inside one.
+                // Replace only between existing masks, so that no value can match inside a mask.
                 let parts: Vec<String> =
                     text.split(MASK).map(|part| part.replace(secret, MASK)).collect();
                 text = parts.join(MASK);

@@ -43,7 +43,7 @@ pub fn model(status: &Status) -> proto::ModelStatus {
         juju_version: status.model.version.clone(),
         applications: applications.collect(),
         relations: status.relations.iter().map(relation).collect(),
-        machines: status.all_machines().into_iter().map(|(id, it)| machine(id, it)).collect(),
+        machines: status.all_machines().into_iter().map(|(id, found)| machine(id, found)).collect(),
         offers: offers.collect(),
         consumed_offers: consumed_offers.collect(),
     }

@@ -1,7 +1,7 @@
 //! The call that the current task is serving.
 //!
-//! Outside one, everything is refused. A spawned task is outside too, so work that the server does
-//! for itself has to say so with [`as_server`].
+//! Outside a call, every authorisation is refused. A spawned task is outside the call too, so work
+//! that the server does for itself has to say so with [`as_server`].
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -48,7 +48,7 @@ impl Notes {
     }
 }
 
-/// Runs work for which nobody is to be refused, such as an operation that has been admitted.
+/// Runs work with no limits, such as an operation that was authorised when it was admitted.
 pub fn as_server<F: Future>(work: F) -> impl Future<Output = F::Output> {
     CallContext::new(Caller::unlimited("the server")).run(work)
 }
@@ -66,7 +66,7 @@ pub fn authorise(scope: Scope) -> Result<(), Failure> {
     })?
 }
 
-/// For lists, which leave out what [`authorise`] would refuse.
+/// Whether [`authorise`] would allow `scope`. Lists use this to filter their items.
 pub fn may_use(scope: &Scope) -> bool {
     with_call(|call| call.caller.may_use(scope)).unwrap_or(false)
 }

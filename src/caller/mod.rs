@@ -40,7 +40,7 @@ pub enum Effect {
 pub struct Caller {
     pub name: String,
     pub role: Role,
-    /// Without a list, all of them.
+    /// The controllers that the caller may use. `None` allows all of them.
     pub controllers: Option<BTreeSet<String>>,
     pub clusters: Option<BTreeSet<String>>,
 }
@@ -72,7 +72,7 @@ impl Caller {
         Self { name: name.into(), role: Role::Admin, controllers: None, clusters: None }
     }
 
-    /// Everybody, on a server that has no authentication.
+    /// The caller of every request on a server that has no authentication.
     pub fn local() -> Self {
         Self::unlimited("local")
     }
@@ -88,7 +88,7 @@ impl Caller {
 
     /// Whether all of an operation's stored scopes are within this caller's limits.
     pub fn may_use_all(&self, scopes: &str) -> bool {
-        // Scopes that cannot be read are kept for those who may see everything.
+        // If the scopes cannot be read, only a caller with no limits may see the operation.
         let scopes: Vec<Scope> =
             serde_json::from_str(scopes).unwrap_or_else(|_| vec![Scope::Server]);
         scopes.iter().all(|scope| self.may_use(scope))
@@ -164,7 +164,7 @@ mod tests {
             (admin(Some("a"), Some("x")), [false, true, false]),
             (admin(Some("b"), Some("y")), [false, false, false]),
         ] {
-            assert_eq!(changes.each_ref().map(|it| caller.may_use(it)), allowed, "{caller:?}");
+            assert_eq!(changes.each_ref().map(|scope| caller.may_use(scope)), allowed, "{caller:?}");
         }
     }
 

@@ -12,7 +12,8 @@ use crate::inventory::artifacts::Artifacts;
 use crate::inventory::workloads::{Application, Charm, Resources, Workload};
 
 impl Workload {
-    /// Reports all that is wrong at once, or else stores the charms and files that it needs.
+    /// Reports all of a bundle's problems at once, or else stores the charms and files that it
+    /// needs.
     pub async fn admit(loaded: Loaded, artifacts: &Artifacts) -> Result<Self, Failure> {
         let mut workload = Self::check(&loaded)?;
         for (name, application) in &mut workload.applications {
@@ -57,7 +58,8 @@ impl Workload {
 
         let idle = applications.iter().filter(|(name, application)| {
             let is_related = bundle.relations.iter().flatten().any(|end| end.application == **name);
-            // Only the controller knows whether a store charm is a subordinate, but one is always related.
+            // Only the controller knows whether a Charmhub charm is a subordinate, but a
+            // subordinate is always related.
             application.units == 0
                 && local(name).map_or(!is_related, |local| !local.charm.subordinate)
         });
@@ -80,7 +82,7 @@ impl Workload {
 }
 
 impl Application {
-    /// Its resources are left for [`Resources::keep`].
+    /// Checks an application against its charm. Its resources are left for [`Resources::keep`].
     pub fn check(wanted: &bundle::Application, local: Option<&LocalCharm>) -> Result<Self, String> {
         let mut options = wanted.options.clone();
         let charm = match (&wanted.charm, local) {

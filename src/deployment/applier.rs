@@ -1,4 +1,6 @@
 //! Carries out a plan, stage by stage, and tells afterwards how far it got.
+//!
+//! Each finished change is journalled, so a resumed operation does not make it again.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::future::ready;
@@ -33,7 +35,7 @@ pub struct Applier<'a> {
     pub wanted: &'a Workload,
     pub plan: &'a Plan,
     pub options: ApplyOptions,
-    /// Begins its steps' names, as one operation may carry out two plans.
+    /// The prefix of the plan's step names, as one operation may carry out two plans.
     pub label: &'a str,
 }
 
@@ -52,7 +54,7 @@ impl Applier<'_> {
         self.run(self.plan.before_the_wait..self.plan.stages.len(), skip_wait).await
     }
 
-    /// Whether it has gone past the changes that can be undone.
+    /// Whether the operation has gone past the changes that can be undone.
     pub fn has_begun_pruning(&self) -> bool {
         self.has_begun(&self.stage_step(self.plan.before_the_wait))
     }
@@ -83,7 +85,8 @@ impl Applier<'_> {
         touched
     }
 
-    /// Writes down the machines and uploads that it has made, and forgets those that are in doubt.
+    /// Records in `footprint` the machines and uploads made so far, and drops uploads that are in
+    /// doubt.
     pub fn account(&self, footprint: &mut Footprint) {
         let touched = self.touched();
         footprint.machines = self.machines();
@@ -103,7 +106,8 @@ impl Applier<'_> {
                 }
                 _ => {}
             }
-            // One that was never made is not ours, whoever takes its name, and has fixed nothing.
+            // An application that was never deployed is not ours, even if somebody takes its name,
+            // and its storage is not fixed yet.
             if matches!(action, Action::Deploy { .. }) {
                 footprint.inherited.remove(subject);
                 if !is_touched {
@@ -122,7 +126,7 @@ impl Applier<'_> {
             }
             self.run_stage(number, stage).await?;
             let is_skipped = skip_last_wait && number + 1 == stages.end;
-            // Once the next has begun, what this removed may have been made again.
+            // Once the next stage has begun, what this stage removed may have been made again.
             let is_over = self.has_begun(&self.stage_step(number + 1));
             if !is_skipped && !is_over && stage.iter().any(departures::must_be_seen) {
                 self.await_departures(stage).await?;
@@ -156,7 +160,8 @@ impl Applier<'_> {
         while_resolving(operation, model, choose, departed).await
     }
 
-    /// After a failure no change begins, and those in flight end, so that it is known what they did.
+    /// Runs a stage's changes concurrently. After a failure no more begin, but those in flight
+    /// finish, so that their effects are known.
     async fn run_stage(&self, number: usize, stage: &[Change]) -> Result<(), Failure> {
         let has_failed = &AtomicBool::new(false);
         let changes = stage.iter().enumerate().map(|(index, change)| async move {
@@ -209,7 +214,7 @@ impl Applier<'_> {
         Ok(None)
     }
 
-    /// The model's ids by the bundle's keys, with those that it has made.
+    /// The model's machine ids by the bundle's keys, including the machines added so far.
     pub(super) fn machines(&self) -> BTreeMap<String, String> {
         let added =
             self.changes().filter(|(.., change)| matches!(change.action, Action::AddMachine));
@@ -218,10 +223,10 @@ impl Applier<'_> {
         self.plan.machines.clone().into_iter().chain(added).collect()
     }
 
-    /// Each with the number of its stage and the name of its step.
+    /// Every change, with the number of its stage and the name of its step.
     fn changes(&self) -> impl Iterator<Item = (usize, String, &Change)> {
         self.plan.stages.iter().enumerate().flat_map(move |(number, stage)| {
-            stage.iter().enumerate().map(move |(index, it)| (number, self.step(number, index), it))
+            stage.iter().enumerate().map(move |(index, change)| (number, self.step(number, index), change))
         })
     }
 
@@ -251,7 +256,7 @@ impl Applier<'_> {
     }
 }
 
-/// The step of the one call within a change that must not be repeated blindly.
+/// The step name for the one call within a change that is not idempotent.
 fn act(step: &str) -> String {
     format!("{step}: act")
 }

@@ -49,7 +49,7 @@ impl Applier<'_> {
         made.map_err(|error| self.deployer.failure(&change.describe(), error))
     }
 
-    /// Makes a change that is safe to repeat.
+    /// Makes an idempotent change.
     pub(super) async fn adjust(
         &self,
         controller: &Controller,
@@ -100,13 +100,13 @@ impl Applier<'_> {
         }
     }
 
-    /// A refresh may have taken away endpoints that the plan only moves along with the default.
+    /// Binds endpoints. It skips those that a refresh has removed, unless the workload names them.
     async fn bind(&self, name: &str, mut bindings: BTreeMap<String, String>) -> Result<(), Error> {
         let model = &self.deployer.model;
         let has = model.application_config(name).await?.bindings;
-        let named = self.wanted.applications.get(name).map(|it| &it.provisions.bindings);
+        let named = self.wanted.applications.get(name).map(|app| &app.provisions.bindings);
         bindings
-            .retain(|end, _| has.contains_key(end) || named.is_some_and(|it| it.contains_key(end)));
+            .retain(|end, _| has.contains_key(end) || named.is_some_and(|named| named.contains_key(end)));
         model.bind(name, &bindings).await
     }
 }
@@ -142,9 +142,9 @@ async fn unexpose(
     name: &str,
     endpoints: &[String],
 ) -> Result<(), Error> {
-    let exposed = status.applications.get(name).map(|it| it.exposure()).unwrap_or_default();
+    let exposed = status.applications.get(name).map(|app| app.exposure()).unwrap_or_default();
     let (going, staying): (Vec<_>, Vec<_>) =
-        exposed.into_keys().partition(|it| endpoints.contains(it));
+        exposed.into_keys().partition(|endpoint| endpoints.contains(endpoint));
     match (going.is_empty(), staying.is_empty()) {
         (true, _) => Ok(()),
         (false, true) => model.unexpose(name, &[]).await,

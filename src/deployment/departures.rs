@@ -1,4 +1,4 @@
-//! Juju only starts a removal. This tells when it is over.
+//! Tells when removals have finished, since Juju's calls only start them.
 
 use formats::listing;
 use juju::status::Status;
@@ -20,7 +20,7 @@ pub fn must_be_seen(change: &Change) -> bool {
     }
 }
 
-/// The error says what is still awaited.
+/// Succeeds once the stage's removals have finished. The error says what is still awaited.
 pub fn are_over(stage: &[Change], status: &Status) -> Result<(), String> {
     let remaining: Vec<String> =
         stage.iter().filter_map(|change| remains(change, status)).collect();
@@ -28,7 +28,7 @@ pub fn are_over(stage: &[Change], status: &Status) -> Result<(), String> {
         return Ok(());
     }
     let units = status.applications.keys().flat_map(|name| status.units_of(name));
-    // Only the message of an error is Juju's own. The charm's might quote its config.
+    // Quote only error messages, which Juju writes. A charm's message might quote its config.
     let failing: Vec<String> = units
         .filter(|(_, unit)| unit.workload_status.status == "error")
         .map(|(name, unit)| format!("{name} in {}", in_words("error", &unit.workload_status.info)))
@@ -42,19 +42,19 @@ fn remains(Change { subject, action }: &Change, status: &Status) -> Option<Strin
         Action::Remove => (status.applications.contains_key(subject), subject.clone()),
         Action::RemoveUnits(units) => {
             let all = status.units_of(subject).into_iter().map(|(name, _)| name);
-            let left: Vec<_> = all.filter(|name| units.iter().any(|it| it == name)).collect();
+            let left: Vec<_> = all.filter(|name| units.iter().any(|unit| unit == name)).collect();
             (!left.is_empty(), listing(left))
         }
         Action::Scale { from, to } => (
             to < from && status.units_of(subject).len() > *to as usize,
             format!("units of {subject}"),
         ),
-        // One that is in use was left alive.
+        // A machine that is still alive was in use and was left alone, so it is not awaited.
         Action::RemoveMachine { id } => {
-            (status.machine(id).is_some_and(|it| !it.is_alive()), format!("machine {id}"))
+            (status.machine(id).is_some_and(|machine| !machine.is_alive()), format!("machine {id}"))
         }
         Action::Unrelate { id, .. } => {
-            (status.relations.iter().any(|it| it.id == *id), format!("relation {subject}"))
+            (status.relations.iter().any(|relation| relation.id == *id), format!("relation {subject}"))
         }
         Action::Withdraw => (status.offers.contains_key(subject), format!("offer {subject}")),
         Action::StopConsuming => {

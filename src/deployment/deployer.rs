@@ -33,7 +33,7 @@ pub struct Deployer<'a> {
     pub model: Arc<Model>,
     pub redactor: Redactor,
     artifacts: &'a Artifacts,
-    /// Charms and files take turns, since each is in memory while it is sent.
+    /// Serialises uploads, since each charm or file is in memory while it is sent.
     uploading: Mutex<()>,
 }
 
@@ -68,7 +68,7 @@ impl<'a> Deployer<'a> {
         Ok(self.operation.retry_read(|| observe_now(&controller, &self.place)).await?)
     }
 
-    /// Waits until `look` finds its answer. Its error says what it is waiting for.
+    /// Waits until `look` returns `Ok`. An `Err` from `look` names what is awaited.
     pub async fn wait<T>(&self, look: impl Fn(&Status) -> Result<T, String>) -> Result<T, Failure> {
         Ok(readiness::until(self.operation, &self.model, look).await?)
     }
@@ -86,7 +86,8 @@ impl<'a> Deployer<'a> {
         readiness::wait(self.operation, &self.model, goal, expectations, wait, &self.redactor).await
     }
 
-    /// Gives a local charm's URL. `step` is begun only if the application may have been made.
+    /// Deploys an application, and returns a local charm's URL. The journal has `step` only if the
+    /// application may have been created.
     pub async fn deploy(
         &self,
         step: &str,
@@ -138,7 +139,8 @@ impl<'a> Deployer<'a> {
         })
     }
 
-    /// Gives a local charm's URL. With `keeps_charm`, only the resources change. Safe to repeat.
+    /// Refreshes an application, and returns a local charm's URL. With `keeps_charm`, only the
+    /// resources change. This is idempotent.
     pub(super) async fn refresh(
         &self,
         name: &str,
@@ -222,7 +224,7 @@ impl<'a> Deployer<'a> {
         Ok(url)
     }
 
-    /// Makes an idempotent call, until it has a lasting answer.
+    /// Retries an idempotent call until it succeeds or fails with an error that is not transient.
     pub async fn write<T, F>(&self, doing: &str, call: impl Fn() -> F) -> Result<T, Failure>
     where
         F: Future<Output = Result<T, juju::Error>>,
@@ -244,7 +246,7 @@ impl<'a> Deployer<'a> {
         Some(self.uploading.lock().await)
     }
 
-    /// The URL of a charm that is not Charmhub's.
+    /// Uploads a local charm, and returns the URL of any charm that is not from Charmhub.
     async fn put_in_model(&self, charm: &Charm, base: &Base) -> Result<Option<String>, Failure> {
         match charm {
             Charm::Local { name, artifact, .. } => {
@@ -262,7 +264,7 @@ impl<'a> Deployer<'a> {
             if matches!(wanted.charm, Charm::Charmhub(_))
                 && wanted.units > 0
                 && let Some(deployed) =
-                    status.applications.get(name).filter(|it| it.units.is_empty())
+                    status.applications.get(name).filter(|app| app.units.is_empty())
                 && self
                     .operation
                     .retry_read(|| self.model.charm_metadata(&deployed.charm))
@@ -288,10 +290,10 @@ impl<'a> Deployer<'a> {
         };
         let supported =
             self.operation.retry_read(|| self.model.supported_bases(candidates.clone())).await?;
-        // Among its bases, those that the controller supports, if it has any.
+        // Choose among the charm's bases that the controller supports, if it supports any.
         let mut choices = platforms.to_vec();
-        choices.retain(|it| {
-            supported.is_empty() || supported.contains(&it.base) || asked == Some(&it.base)
+        choices.retain(|platform| {
+            supported.is_empty() || supported.contains(&platform.base) || asked == Some(&platform.base)
         });
         if let Some(base) = fit::choose_base(&choices, asked.into_iter().chain(&default)) {
             return Ok(base.clone());

@@ -62,7 +62,7 @@ impl Applier<'_> {
             let live = super::observe_now(controller, place).await?;
             let again =
                 super::plan(self.wanted, &live, footprint, Policy { prune: false, adopt: true });
-            let repeats = again.stages.iter().flatten().filter(|it| should_show(it, touched));
+            let repeats = again.stages.iter().flatten().filter(|change| should_show(change, touched));
             Ok(repeats.map(|change| format!("the effect of \"{}\"", change.describe())).collect())
         };
         confirm(operation, missing).await?;
@@ -76,7 +76,7 @@ fn should_show(change: &Change, touched: &BTreeSet<(ChangeAspect, String)>) -> b
     let shows_at_once = match change.action {
         // A new charm is confirmed by its URL, as Charmhub may answer from another channel.
         Action::Refresh { ref charm, .. } => charm.is_none(),
-        // These take time, and are waited for by themselves.
+        // These changes take time, and have waits of their own.
         Action::AddUnits(_)
         | Action::RemoveUnits(_)
         | Action::AddMachine
@@ -87,7 +87,7 @@ fn should_show(change: &Change, touched: &BTreeSet<(ChangeAspect, String)>) -> b
         | Action::StopConsuming => false,
         _ => true,
     };
-    // A deployment takes an application's settings along.
+    // Deploying an application also applies its settings.
     let deployment = (ChangeAspect::Application, change.subject.clone());
     shows_at_once && (touched.contains(&change.topic()) || touched.contains(&deployment))
 }

@@ -14,13 +14,13 @@ use crate::inventory::workloads::{Application, Charm, Footprint, Resources, Work
 #[derive(Default)]
 pub struct Live {
     pub kubernetes: bool,
-    /// Who the service is to the controller.
+    /// The user that the service logs in to the controller as.
     pub user: String,
     pub default_space: String,
     pub applications: BTreeMap<String, LiveApplication>,
-    /// By id, without containers.
+    /// Each machine's annotations, by id. Containers are left out.
     pub machines: BTreeMap<String, Annotations>,
-    /// By id, without peer relations.
+    /// Each relation's ends, by id. Peer relations are left out.
     pub relations: BTreeMap<u32, [Endpoint; 2]>,
     pub offers: BTreeMap<String, LiveOffer>,
     /// A URL that cannot be read is `None`.
@@ -35,7 +35,7 @@ pub struct LiveApplication {
     pub charmhub: Option<CharmhubCharm>,
     pub base: Option<Base>,
     pub subordinate: bool,
-    /// On Kubernetes, how many units it is meant to have.
+    /// On Kubernetes, how many units the application is meant to have.
     pub scale: u32,
     /// Each living unit and its machine, oldest first.
     pub units: Vec<(String, String)>,
@@ -45,20 +45,20 @@ pub struct LiveApplication {
     pub bindings: BTreeMap<String, String>,
     pub exposure: BTreeMap<String, Audience>,
     pub annotations: Annotations,
-    /// The revision of each that is from Charmhub.
+    /// Each resource's revision, if it is from Charmhub.
     pub resources: BTreeMap<String, Option<u32>>,
 }
 
 pub struct LiveOption {
     pub value: Value,
-    /// False while it has the charm's default.
+    /// False while the option has the charm's default.
     pub is_set: bool,
 }
 
 pub struct LiveOffer {
     pub application: String,
     pub offer: Offer,
-    /// Whether another model is related to it.
+    /// Whether another model is related to the offer.
     pub in_use: bool,
 }
 
@@ -92,7 +92,7 @@ impl Live {
     ) -> Application {
         let charm = live.charm(name, footprint);
         let uploads = footprint.uploads.get(name);
-        let mut resources = uploads.map_or_else(Resources::default, |it| it.resources.clone());
+        let mut resources = uploads.map_or_else(Resources::default, |uploads| uploads.resources.clone());
         resources.pin(&live.resources);
 
         let options = live.options.iter().filter(|(_, option)| option.is_set);
@@ -104,8 +104,8 @@ impl Live {
             bindings: live.bindings.clone(),
             exposure: live.exposure.clone(),
             annotations: live.annotations.clone(),
-            offers: offers.map(|(name, it)| (name.clone(), it.offer.clone())).collect(),
-            ..declared.map(|it| it.provisions.clone()).unwrap_or_default()
+            offers: offers.map(|(name, live)| (name.clone(), live.offer.clone())).collect(),
+            ..declared.map(|app| app.provisions.clone()).unwrap_or_default()
         };
         provisions.placement.truncate(units as usize);
         // The endpoints that only follow the default may be gone from the next charm.
@@ -122,7 +122,7 @@ impl Live {
         }
     }
 
-    /// The number that a bundle would give.
+    /// An application's number of units, as a bundle would give it.
     pub fn count(&self, application: &LiveApplication) -> u32 {
         if self.kubernetes { application.scale } else { application.units.len() as u32 }
     }

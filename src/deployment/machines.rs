@@ -13,7 +13,8 @@ use crate::engine::Update;
 use crate::failure::{Failure, Reason};
 
 impl Deployer<'_> {
-    /// Gives its id. The model is locked, so a vacant machine that has appeared since is ours.
+    /// Adds a machine, and returns its id. The model is locked, so after a lost reply a new vacant
+    /// machine must be ours.
     pub(super) async fn add_machine(
         &self,
         step: &str,
@@ -31,7 +32,7 @@ impl Deployer<'_> {
         added.map_err(|error| self.failure("add a machine", error))
     }
 
-    /// One that is in use stays, with a warning.
+    /// Removes a machine. A machine that is in use stays, with a warning.
     pub(super) async fn remove_machine(&self, id: &str, force: bool) -> Result<(), Failure> {
         let occupants = |status: &Status| {
             let containers = status.machine(id).into_iter().flat_map(|host| &host.containers);
@@ -62,7 +63,7 @@ impl Deployer<'_> {
         if places.iter().all(|place| *place == Placement::default()) {
             return self.add_units(step, application, places.len(), &[]).await;
         }
-        // One by one, since a unit may be placed beside the one before it.
+        // Add the units one by one, since a unit may be placed beside the one before it.
         for (index, place) in places.iter().enumerate() {
             let place = self.locate(place, machines).await?;
             self.add_units(&format!("{step}: unit {index}"), application, 1, place.as_slice())
@@ -94,7 +95,7 @@ impl Deployer<'_> {
             }
         };
         Ok(match container.clone() {
-            // Containers do not nest, so one beside a container goes on the same host.
+            // Containers do not nest, so a container placed beside another goes on the same host.
             Some(kind) => Some(UnitPlacement::Container {
                 kind,
                 host: host.map(|id| host_of(&id).to_owned()),
@@ -104,7 +105,8 @@ impl Deployer<'_> {
     }
 }
 
-/// Juju would give a vacant machine to a unit that is still waiting for one.
+/// Lists the machines once every unit has one, since Juju would give a vacant machine to a waiting
+/// unit.
 fn machines_once_assigned(status: &Status) -> Result<Vec<String>, String> {
     let units = status.applications.values().flat_map(|application| &application.units);
     let mut waiting = units.filter(|(_, unit)| {

@@ -1,8 +1,8 @@
 //! From a caller's source to applications in a model, for instances and lone applications alike.
 //!
-//! `source` reads it, and `admission` checks it against its local charms. `observe` reads the `live`
-//! model, `planner` compares the two, `applier` makes the changes, and `effects` sees that they
-//! took. Every call goes through one [`Deployer`]. `teardown` destroys the model again.
+//! `source` reads the source, and `admission` checks it against its local charms. `observe` reads
+//! the `live` model, `planner` compares the two, `applier` makes the changes, and `effects`
+//! confirms them. Every call goes through one [`Deployer`]. `teardown` destroys the model again.
 
 mod admission;
 mod applier;

@@ -11,10 +11,11 @@ type Turn = tokio::sync::Mutex<()>;
 
 #[derive(Default)]
 pub struct NewMachines {
-    /// By model UUID. Operations add in turn, so that at most one is in doubt about its machine.
+    /// A lock for each model UUID. Operations add machines in turn, so that at most one of them is
+    /// unsure which machine it added.
     turns: Mutex<HashMap<String, Weak<Turn>>>,
-    /// The model UUID and id of the latest machines added. After a restart, others may have had
-    /// their turn before the operation that is in doubt.
+    /// The model UUID and id of the latest machines added. After a restart, other operations may
+    /// add machines before the unsure one gets its turn.
     added: Mutex<VecDeque<(String, String)>>,
 }
 

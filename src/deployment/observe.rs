@@ -30,18 +30,18 @@ pub async fn observe(
     status: &Status,
 ) -> Result<Live, Error> {
     let (staying, dying): (Vec<_>, Vec<_>) =
-        status.applications.iter().partition(|(_, it)| it.is_alive());
+        status.applications.iter().partition(|(_, app)| app.is_alive());
     let (saas, dying_saas): (Vec<_>, Vec<_>) =
-        status.remote_applications.iter().partition(|(_, it)| it.is_alive());
+        status.remote_applications.iter().partition(|(_, remote)| remote.is_alive());
     let url = |text: &str| text.parse().ok().map(|url: OfferUrl| url.seen_from(controller.name()));
     let machines = status.machines.iter().filter(|(_, machine)| machine.is_alive());
-    let departing = dying.iter().map(|it| it.0).chain(dying_saas.iter().map(|it| it.0));
+    let departing = dying.iter().map(|entry| entry.0).chain(dying_saas.iter().map(|entry| entry.0));
     let mut live = Live {
         kubernetes: status.model.is_kubernetes(),
         user: controller.user().to_owned(),
         machines: machines.map(|(id, _)| (id.clone(), BTreeMap::new())).collect(),
         relations: relations(status),
-        saas: saas.into_iter().map(|(name, it)| (name.clone(), url(&it.offer_url))).collect(),
+        saas: saas.into_iter().map(|(name, remote)| (name.clone(), url(&remote.offer_url))).collect(),
         departing: departing.cloned().collect(),
         ..Live::default()
     };
@@ -69,7 +69,7 @@ pub async fn observe(
     for (application, resources) in live.applications.values_mut().zip(resources) {
         application.resources = revisions(resources);
     }
-    let applications = live.applications.values_mut().map(|it| &mut it.annotations);
+    let applications = live.applications.values_mut().map(|app| &mut app.annotations);
     for (slot, annotations) in applications.chain(live.machines.values_mut()).zip(annotations) {
         *slot = annotations;
     }
@@ -96,8 +96,8 @@ pub async fn resolve_channels(
     concurrently(following.map(|(name, charm)| resolve(name, charm)).collect()).await.map(drop)
 }
 
-/// Writes into a workload that has been applied what the controller chose for it, so that
-/// applying it later gives the same.
+/// Pins an applied workload to the revisions, bases and endpoints that the controller chose, so
+/// that applying it later gives the same result.
 pub async fn pin_to_model(
     model: &Model,
     status: &Status,
@@ -123,7 +123,7 @@ pub async fn pin_to_model(
     let existing = relations(status);
     let in_full = |ends: &[Endpoint; 2]| match existing
         .values()
-        .filter(|it| is_relation(ends, it))
+        .filter(|relation| is_relation(ends, relation))
         .collect::<Vec<_>>()[..]
     {
         [only] => only.clone(),
@@ -134,7 +134,7 @@ pub async fn pin_to_model(
     Ok(pinned)
 }
 
-/// Nothing, if it has gone since the status was read.
+/// Reads one application, or returns `None` if it was removed after the status was read.
 async fn application(
     model: &Model,
     name: &str,
@@ -162,7 +162,7 @@ async fn application(
         base: found.base(),
         subordinate,
         scale: found.scale,
-        units: units.into_iter().map(|(name, it)| (name.clone(), it.machine.clone())).collect(),
+        units: units.into_iter().map(|(name, unit)| (name.clone(), unit.machine.clone())).collect(),
         options: options.collect(),
         trust,
         constraints,
@@ -173,7 +173,7 @@ async fn application(
     Ok(Some((name.to_owned(), live)))
 }
 
-/// Those between the model's own applications and the offers that it consumes.
+/// The relations among the model's own applications and the offers that it consumes.
 fn relations(status: &Status) -> BTreeMap<u32, [Endpoint; 2]> {
     let end = |end: &status::RelationEnd| {
         let name = &end.application;
@@ -193,14 +193,14 @@ fn relations(status: &Status) -> BTreeMap<u32, [Endpoint; 2]> {
 fn offer(found: juju::Offer) -> (String, LiveOffer) {
     let offer = Offer {
         endpoints: found.endpoints.into_iter().map(|endpoint| endpoint.name).collect(),
-        acl: found.users.into_iter().map(|it| (it.user, it.access)).collect(),
+        acl: found.users.into_iter().map(|grant| (grant.user, grant.access)).collect(),
     };
     let (application, in_use) = (found.application_name, !found.connections.is_empty());
     (found.offer_name, LiveOffer { application, offer, in_use })
 }
 
 fn revisions(resources: BTreeMap<String, ResourceSpec>) -> BTreeMap<String, Option<u32>> {
-    resources.into_iter().map(|(name, it)| (name, it.store_revision())).collect()
+    resources.into_iter().map(|(name, spec)| (name, spec.store_revision())).collect()
 }
 
 async fn concurrently<T>(

@@ -1,4 +1,6 @@
 //! Destroying a model, and saying what remains of it until it is gone.
+//!
+//! If Juju would delete the model's storage without the caller's consent, the removal is refused.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -17,7 +19,8 @@ use crate::views::in_words;
 const DESTROY: &str = "destroy model";
 const QUICKEST_POLL: Duration = Duration::from_millis(25);
 const SLOWEST_POLL: Duration = Duration::from_secs(2);
-/// A model that cannot say what is in it must still be removable, so no such read is waited for.
+/// The timeout for reading a model's contents. A model that cannot report them must still be
+/// removable.
 const GLANCE_LIMIT: Duration = Duration::from_secs(5);
 
 pub struct Teardown<'a> {
@@ -29,7 +32,7 @@ pub struct Teardown<'a> {
 
 impl Teardown<'_> {
     /// Returns once Juju has accepted the removal, or the model is known to be gone.
-    /// `accepted_before` says that it accepted an earlier operation's.
+    /// `accepted_before` says that Juju accepted an earlier operation's request to remove it.
     pub async fn begin(&self, accepted_before: bool) -> Result<(), Failure> {
         let Self { operation, controller, model, removal } = *self;
         let mut may_be_accepted = match operation.step(DESTROY) {
@@ -45,7 +48,7 @@ impl Teardown<'_> {
             self.remove_unstarted_hosts(&status, &mut HashSet::new()).await;
         }
 
-        // Asking twice is harmless, so this needs no look beforehand.
+        // Destroying a model is idempotent, so a retry needs no read beforehand.
         let mut outage = Outage::of(operation, CONTROLLER);
         let answer = loop {
             operation.commit(Update::new().intend(DESTROY)).await;
@@ -73,7 +76,7 @@ impl Teardown<'_> {
         let model = controller.model(uuid);
         let mut pause = QUICKEST_POLL;
         let (mut removed_hosts, mut deleted_storage) = (HashSet::new(), HashSet::new());
-        // From the controller's socket, since the model's own closes as it goes.
+        // Poll over the controller's connection, since the model's own closes during the removal.
         while operation.retry_read(|| controller.lists_model(uuid)).await? {
             let (info, status, storage) = tokio::join!(
                 glance(controller.describe_model(uuid)),
@@ -95,9 +98,9 @@ impl Teardown<'_> {
         let Self { operation, controller, model: FoundModel { uuid, name, .. }, removal } = *self;
         if removal.destroy_storage == Some(true)
             || operation.retry_read(|| controller.guards_storage()).await?
-            // Nothing more can be lost of a model that is going already.
+            // A model that is gone or already dying has no storage left to protect.
             || !operation.retry_read(|| controller.lists_model(uuid)).await?
-            || glance(controller.describe_model(uuid)).await.is_some_and(|it| !it.is_alive())
+            || glance(controller.describe_model(uuid)).await.is_some_and(|info| !info.is_alive())
         {
             return Ok(());
         }
@@ -116,7 +119,7 @@ impl Teardown<'_> {
         let problem = format!(
             "model {name} has storage ({}), which Juju 4 deletes with its model and cannot release; \
              save what you need, and then set `destroy_storage` to true",
-            listing(storage.into_iter().map(|it| it.id))
+            listing(storage.into_iter().map(|item| item.id))
         );
         let is_release = removal.destroy_storage == Some(false);
         let reason = if is_release {
@@ -127,8 +130,8 @@ impl Teardown<'_> {
         Err(reason.because(problem).in_field("destroy_storage"))
     }
 
-    /// Juju has several ways to refuse a model that is gone already. One of them is also how it
-    /// refuses a user who has lost access to a model that is still there.
+    /// Decides whether a refusal means that the model is gone already. Juju has several ways to say
+    /// so, and one of them is also how it refuses a user who has lost access to the model.
     async fn excuse(&self, refusal: juju::Error, may_be_accepted: bool) -> Result<(), Failure> {
         if refusal.is(Refusal::is_about_storage) {
             let message = "the model has persistent storage; set `destroy_storage` to true to \
@@ -150,8 +153,8 @@ impl Teardown<'_> {
         }
     }
 
-    /// Gives the storage that remains. Juju 4 never removes what is detached, and the model waits
-    /// for it, so that is deleted here if the caller has given it up.
+    /// Returns the storage that remains. Juju 4 never removes detached storage, and the model waits
+    /// for it, so it is deleted here if the caller set `destroy_storage`.
     async fn clear_storage(&self, answered: &mut HashSet<String>) -> Vec<StorageItem> {
         let Self { controller, model: FoundModel { uuid, .. }, removal, .. } = *self;
         if glance(controller.guards_storage()).await != Some(false) {
@@ -159,7 +162,7 @@ impl Teardown<'_> {
         }
         let (model, is_given_up) = (controller.model(uuid), removal.destroy_storage == Some(true));
         let mut detached = glance(model.lasting_storage()).await.unwrap_or_default();
-        detached.retain(|it| !it.has_unit);
+        detached.retain(|storage| !storage.has_unit);
         for LastingStorage { id, .. } in &detached {
             if is_given_up
                 && !answered.contains(id)
@@ -225,7 +228,8 @@ fn describe(
             remains.push(name.clone());
         }
         remains.extend(units.into_iter().map(|(name, unit)| match &unit.workload_status {
-            // Only the message of an error is Juju's own. The charm's might quote its config.
+            // Quote only error messages, which Juju writes. A charm's message might quote its
+            // config.
             detail if detail.status == "error" => {
                 format!("{name} in {}", in_words("error", &detail.info))
             }

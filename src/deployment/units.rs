@@ -1,4 +1,4 @@
-//! Adds and removes units on machines, once each, whatever answers are lost.
+//! Adds and removes units on machines, once each, even if the controller's replies are lost.
 
 use std::time::Duration;
 
@@ -10,11 +10,11 @@ use super::Deployer;
 use crate::engine::Step;
 use crate::failure::Failure;
 
-/// How long no unit must appear before a call whose answer was lost counts as over.
+/// After a lost reply, the call counts as finished once no unit has appeared for this long.
 const QUIET_PERIOD: Duration = Duration::from_secs(2);
 
 impl Deployer<'_> {
-    /// Each try asks only for the units that have not appeared since the first.
+    /// Adds units. A retry asks only for the units that have not appeared since the first attempt.
     pub async fn add_units(
         &self,
         step: &str,
@@ -53,7 +53,7 @@ impl Deployer<'_> {
         added.map_err(|error| self.failure(&format!("add units to {application}"), error))
     }
 
-    /// Only starts the removal. Safe to repeat.
+    /// Starts a unit's removal, and does not wait for it. This is idempotent.
     pub async fn remove_unit(
         &self,
         application: &str,

@@ -1,4 +1,6 @@
 //! Turns a request into a stored operation, or refuses it having changed nothing.
+//!
+//! A retry with the same request id finds the first operation, and starts no second one.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,7 +25,7 @@ pub struct Submission {
     /// Request ids are unique for each caller.
     pub caller: String,
     pub request_id: Option<String>,
-    /// Equal for equal requests, whatever their limits.
+    /// Equal requests have equal digests, whatever their timeouts.
     pub request_digest: Vec<u8>,
     pub limits: Limits,
 }
@@ -56,7 +58,7 @@ impl Engine {
             return Ok(id);
         }
         match self.admit(proposal, &submission).await {
-            // A twin of this request may have won a race, and be the cause of the refusal.
+            // A concurrent copy of this request may have been admitted, and caused the refusal.
             Err(refusal) => self.replay(kind, &submission).await?.ok_or(refusal),
             admitted => admitted,
         }
@@ -131,7 +133,8 @@ impl Engine {
             first_event: event(Body::Started(started)).encode_to_vec(),
             creates: planned.creates,
         };
-        // In a task, so that a caller who hangs up cannot leave an operation stored and not run.
+        // A task does this, so that a caller who hangs up cannot leave an operation stored but not
+        // running.
         let engine = self.clone();
         let stored = self.tasks.spawn(in_current_trace(async move {
             match engine.store.insert_operation(&new).await? {

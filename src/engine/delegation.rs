@@ -15,15 +15,15 @@ use crate::proto::operation_event::Body;
 const OUTAGE_PAUSE: Duration = Duration::from_secs(1);
 
 impl Operation {
-    /// Runs a request as an operation of its own, within this one's deadline, and shows its
-    /// headline as the progress of `subject`. A repeat follows the same operation.
+    /// Runs a request as a child operation, within this operation's deadline, and shows the child's
+    /// headline as the progress of `subject`. A retry follows the same child.
     pub async fn delegate<W: Workflow<C, Request: Clone>, C: Sync + 'static>(
         &self,
         context: &C,
         subject: &str,
         request: W::Request,
     ) -> Result<(), Failure> {
-        // Said first, so that `recall` knows of the operation however soon it comes.
+        // Report the subject first, so that `recall` can find the child however early it is called.
         report(self, subject, format!("starting {}", W::KIND), true).await;
         let ended = loop {
             match self.submit_and_follow::<W, C>(context, subject, request.clone()).await {
@@ -39,7 +39,7 @@ impl Operation {
         ended
     }
 
-    /// The inner error is the operation's own.
+    /// The outer error is a failure to submit or watch. The inner error is the child's own failure.
     async fn submit_and_follow<W: Workflow<C>, C: Sync + 'static>(
         &self,
         context: &C,

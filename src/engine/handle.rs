@@ -1,4 +1,7 @@
 //! A running operation, as its workflow sees it.
+//!
+//! Watchers see an update only after it is stored. No shielded change begins while the lease has
+//! lapsed, and after an interruption only the clean-up may begin one.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -37,7 +40,7 @@ pub struct Operation {
     /// Each section that should not be interrupted holds a receiver.
     shields: watch::Sender<()>,
     halting: AtomicBool,
-    /// Writes take turns, so that the store can tell a repeat by the last one's id.
+    /// Serialises writes, so that the store can recognise a retry by the id of the last write.
     writing: tokio::sync::Mutex<()>,
     events: AtomicU64,
 }
@@ -67,7 +70,7 @@ impl Operation {
         if let Some(request) = row.stop_request {
             signals.stop(request);
         }
-        signals.committed.send_modify(|it| it.last_sequence = row.last_sequence);
+        signals.committed.send_modify(|committed| committed.last_sequence = row.last_sequence);
         let remaining = Duration::try_from(row.deadline.duration_since(Timestamp::now()));
         Ok(Self {
             engine: engine.clone(),
@@ -88,7 +91,7 @@ impl Operation {
         &self.row.id
     }
 
-    /// For a workflow that has to stop other operations.
+    /// Gives the engine to a workflow that has to cancel other operations.
     pub fn engine(&self) -> &Arc<Engine> {
         &self.engine
     }
@@ -164,7 +167,8 @@ impl Operation {
         }
     }
 
-    /// Makes `awaited` the headline, unless it is already. A new one counts as activity.
+    /// Makes `awaited` the headline, and returns whether that changed it. A change counts as
+    /// activity.
     pub async fn waiting_for(&self, awaited: &str) -> bool {
         let headline = super::headline(format!("waiting for {awaited}"));
         let is_news = self.progress_table.lock().is_news(&headline);
@@ -226,9 +230,9 @@ impl Operation {
         *self.last_activity.lock() = moment;
     }
 
-    /// Every change to the outside goes through this. Once begun, `work` may finish, within a short
-    /// grace, even if the operation is interrupted. After an interruption it is never begun.
-    /// Nor is it begun while the lease has lapsed, since another replica may be doing the same.
+    /// Every change to an external system goes through this. Once begun, `work` may finish within a
+    /// short grace, even if the operation is interrupted. It never begins after an interruption,
+    /// nor while the lease has lapsed, since another replica may be doing the same work.
     pub async fn shield<T>(&self, work: impl Future<Output = T>) -> T {
         self.signals.lease_term.clone().wait_for(LeaseTerm::holds).await.ok();
         if self.halting.load(Ordering::Relaxed) {
@@ -350,7 +354,7 @@ impl Operation {
             if expiry <= now {
                 return;
             }
-            // An expected silence can be cut short, so look again before it would have ended.
+            // An expected silence can be cut short, so wake at least once in each progress timeout.
             sleep_until(expiry.min(now + limit)).await;
         }
     }

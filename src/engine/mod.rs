@@ -46,10 +46,10 @@ pub use self::workflow::{BRIEF_UNDO_LIMIT, Claim, Interruption, Planned, Workflo
 #[derive(Clone, Copy)]
 pub struct Settings {
     pub heartbeat_interval: Duration,
-    /// How long a silent replica keeps its operations.
+    /// How long a replica keeps its operations without renewing its lease.
     pub lease: Duration,
     pub max_running: usize,
-    /// For one operation. Its final event is stored whatever the count.
+    /// The most events that one operation may store. Its final event is stored whatever the count.
     pub max_events: u64,
 }
 

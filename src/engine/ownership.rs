@@ -1,4 +1,7 @@
-//! Keeps what this process runs in step with what the store says that it owns.
+//! Keeps the operations that this process runs in step with the leases that the store gives it.
+//!
+//! An operation that has lost its lease is stopped, and one that has a lease but no task is
+//! resumed.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -14,17 +17,19 @@ const ADOPTION_INTERVAL: Duration = Duration::from_millis(500);
 const AUDIT_INTERVAL: Duration = Duration::from_secs(2);
 const RENEWALS_PER_TERM: u32 = 5;
 
-/// How long this replica may go on making changes outside.
+/// How long this replica may go on changing external systems without renewing its lease.
 #[derive(Clone, Copy)]
 pub(super) struct LeaseTerm {
-    /// Counted from before the renewal was sent, so it ends before the database says it does.
+    /// The term counts from before the renewal was sent, so it ends earlier here than in the
+    /// database.
     pub until: Instant,
-    /// When the store may be trusted to have heard from the other replicas too.
+    /// Adoption starts at this time, when the other replicas have had a chance to renew their
+    /// leases.
     pub adopts_from: Instant,
 }
 
 impl LeaseTerm {
-    /// Absent where no other replica could take over.
+    /// Whether the lease is valid. There is no term where no other replica could take over.
     pub fn holds(lease_term: &Option<Self>) -> bool {
         lease_term.is_none_or(|lease_term| Instant::now() < lease_term.until)
     }
@@ -80,10 +85,11 @@ impl Engine {
                             "the lease had lapsed, so other replicas may have taken its operations"
                         );
                         self.drop_lost().await?;
-                        // If it was the database that was away, the others' leases have lapsed too.
+                        // If the database was down, the other replicas' leases have lapsed too, so
+                        // give them time to renew.
                         Instant::now() + term / 2
                     }
-                    before => before.map_or(sent, |it| it.adopts_from),
+                    before => before.map_or(sent, |previous| previous.adopts_from),
                 };
                 self.lease_term.send_replace(Some(LeaseTerm { until: sent + term, adopts_from }));
                 Ok::<_, store::Error>(())
@@ -103,7 +109,7 @@ impl Engine {
             sleep(ADOPTION_INTERVAL).await;
             let lease_term = *self.lease_term.borrow();
             let is_due =
-                lease_term.is_some_and(|it| (it.adopts_from..it.until).contains(&Instant::now()));
+                lease_term.is_some_and(|term| (term.adopts_from..term.until).contains(&Instant::now()));
             if catch_up().await
                 && is_due
                 && let Err(error) = self.adopt().await
@@ -123,8 +129,9 @@ impl Engine {
         }
     }
 
-    /// An operation is owned and not run when the answer to its admission or adoption was lost.
-    /// It must be found so twice, since one is stored a moment before its task starts.
+    /// Resumes operations that have a lease but no task, because the reply to their admission or
+    /// adoption was lost. Two audits in a row must find the task missing, since an operation is
+    /// stored a moment before its task starts.
     async fn audit(self: &Arc<Self>) {
         let mut suspects = HashSet::new();
         loop {
@@ -140,11 +147,12 @@ impl Engine {
 
     /// Ends the tasks of operations that have another owner, and gives the leases that remain.
     async fn drop_lost(&self) -> Result<HashSet<Lease>, store::Error> {
-        // From before the query, or one that is admitted meanwhile would seem lost.
+        // List the tasks before the query, or an operation admitted meanwhile would seem lost.
         let running: Vec<_> = self.running.lock().values().cloned().collect();
         let owned: HashSet<Lease> = self.store.leases().await?.into_iter().collect();
-        for signals in running.iter().filter(|it| !owned.contains(&it.lease)) {
-            // A finishing operation has left the store's list of leases, but no other replica has taken it.
+        for signals in running.iter().filter(|signals| !owned.contains(&signals.lease)) {
+            // A finishing operation has left the store's list of leases, but no other replica has
+            // taken it.
             if !signals.is_ending() {
                 signals.fenced.cancel();
             }

@@ -10,12 +10,12 @@ const SUBJECTS_SHOWN: usize = 10;
 pub struct ProgressTable {
     /// Whether each subject is pending, and its message. The headline's subject sorts first.
     latest: BTreeMap<String, (bool, String)>,
-    /// News that has been noted, and is to be stored with the next commit.
+    /// Progress that has been noted, and is to be stored with the next commit.
     pub deferred: Vec<Progress>,
 }
 
 impl ProgressTable {
-    /// Takes note of `progress`, and tells whether it is news.
+    /// Records `progress`, and returns whether it differs from the subject's last report.
     pub fn note(&mut self, progress: &Progress) -> bool {
         let state = (progress.pending, progress.message.clone());
         self.latest.insert(progress.subject.clone(), state.clone()) != Some(state)

@@ -1,4 +1,6 @@
 //! Getting, listing and cancelling operations.
+//!
+//! A caller sees only the operations that their role and limits would let them start.
 
 use std::sync::Arc;
 
@@ -37,7 +39,7 @@ impl Engine {
                     Err(failure) if failure.reason == Reason::OperationNotFound => continue,
                     outcome => outcome?,
                 };
-                listed.push(describe(row, outcome.map(|it| Outcome { result: None, ..it })));
+                listed.push(describe(row, outcome.map(|outcome| Outcome { result: None, ..outcome })));
                 if listed.len() >= limit as usize {
                     return Ok(listed);
                 }
@@ -55,7 +57,8 @@ impl Engine {
         if row.caller != caller.name {
             caller.require(Role::Operator, "cancelling another caller's operation")?;
         }
-        // In a task, so that a caller who hangs up cannot leave it stored and not passed on.
+        // A task does this, so that a caller who hangs up cannot leave the request stored but not
+        // signalled.
         let (engine, id) = (self.clone(), id.to_owned());
         let requested = self.tasks.spawn(caller::as_server(async move {
             engine.store.request_cancel(&id).await?;
@@ -71,7 +74,8 @@ impl Engine {
         }
     }
 
-    /// To a caller who could not have started it, an operation does not exist.
+    /// Reads an operation's row. A caller who could not have started the operation gets "not
+    /// found".
     pub(super) async fn row(&self, id: &str) -> Result<OperationRow, Failure> {
         let row = self.store.operation(id).await?;
         let caller = caller::current()?;
@@ -81,7 +85,7 @@ impl Engine {
         })
     }
 
-    /// An operation of an unknown kind is kept for admins.
+    /// Only admins can see an operation of an unknown kind.
     fn is_visible(&self, row: &OperationRow, caller: &Caller) -> bool {
         let role = self.workflows.find(&row.kind).map_or(Role::Admin, |(_, needs)| needs.role);
         caller.role >= role && caller.may_use_all(&row.scope)

@@ -1,6 +1,6 @@
 //! The one list of workflows, by which every operation is run, whether it is new or resumed.
 //!
-//! A workflow's types end here, so the rest of the engine is compiled once.
+//! A workflow's types are erased here, so the rest of the engine is compiled once.
 
 use std::marker::PhantomData;
 use std::sync::Arc;

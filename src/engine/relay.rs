@@ -1,4 +1,5 @@
-//! Streams that belong to no operation, such as a model's log, kept to the same rules.
+//! Gives heartbeats and orderly shutdown to streams that belong to no operation, such as a model's
+//! log.
 
 use futures::{Stream, StreamExt};
 use tokio::time::timeout;

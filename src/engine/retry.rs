@@ -1,6 +1,6 @@
-//! Calls from an operation that outlast outages and crashes.
+//! Retries an operation's calls through outages and crashes.
 //!
-//! Nothing here counts tries or gives up. The operation's one deadline does that.
+//! Nothing here limits the number of retries. The operation's deadline does that.
 
 use std::fmt::Display;
 use std::time::Duration;
@@ -26,7 +26,7 @@ pub trait CallError: Display {
 }
 
 impl Operation {
-    /// Repeats a read until it gets a lasting answer.
+    /// Retries a read until it succeeds or fails with an error that is not transient.
     pub async fn retry_read<T, E: CallError, F>(&self, mut call: impl FnMut() -> F) -> Result<T, E>
     where
         F: Future<Output = Result<T, E>>,
@@ -43,7 +43,7 @@ impl Operation {
         }
     }
 
-    /// Repeats an idempotent change until it gets a lasting answer. Each try is shielded.
+    /// Retries an idempotent change as `retry_read` does, and shields each attempt.
     pub async fn retry_write<T, E: CallError, F>(&self, mut call: impl FnMut() -> F) -> Result<T, E>
     where
         F: Future<Output = Result<T, E>>,
@@ -85,7 +85,7 @@ impl Operation {
                     in_doubt |= error.may_have_acted();
                     outage.report_and_pause(&error).await;
                 }
-                // The earlier try may have landed just after the look.
+                // The earlier attempt may have taken effect just after `look` ran.
                 Err(error) if in_doubt && error.is_already_exists() => {
                     break self.retry_read(&look).await?.ok_or(error);
                 }
@@ -121,7 +121,8 @@ impl<'a> Outage<'a> {
         Self { operation, subject, pauses: pauses.build() }
     }
 
-    /// Passes on a reading, or nothing during an outage.
+    /// Passes on the result of a read. A transient error is reported as an outage, and gives
+    /// `None`.
     pub async fn screen<T, E: CallError>(&self, reading: Result<T, E>) -> Result<Option<T>, E> {
         match reading {
             Err(error) if error.is_transient() => {
@@ -162,7 +163,7 @@ pub fn recovery(subject: String) -> Progress {
     Progress { subject, message: "available again".to_owned(), pending: false, detail: None }
 }
 
-/// Repeats a call to the store for as long as the database itself is what fails.
+/// Retries a call to the store for as long as it fails with a database error.
 pub(super) async fn retry_store<T, F>(call: impl FnMut() -> F) -> Result<T, store::Error>
 where
     F: Future<Output = Result<T, store::Error>>,

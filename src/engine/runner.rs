@@ -1,4 +1,6 @@
 //! The task that owns one operation, from its lease to its final event.
+//!
+//! A workflow that panics, or whose clean-up hangs, still ends its operation with an outcome.
 
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
@@ -23,10 +25,11 @@ use crate::caller;
 use crate::failure::Reason;
 use crate::proto::Outcome;
 
-/// How long a shielded call may outlast an interruption. It is short when the caller's time is up.
+/// How long a shielded call may outlast an interruption. After a timeout, the shorter grace
+/// applies.
 pub(super) const SHIELD_GRACE: Duration = Duration::from_secs(10);
 pub(super) const SHIELD_GRACE_AT_EXPIRY: Duration = Duration::from_secs(1);
-/// How far past the deadline a workflow's `interrupted` may go. It sets tighter limits of its own.
+/// How far past the deadline a workflow's `interrupted` may run. Workflows set tighter limits too.
 pub(super) const CLEAN_UP_LIMIT: Duration = Duration::from_secs(60);
 
 /// How the rest of this process reaches a running operation. The store holds the truth.
@@ -34,12 +37,12 @@ pub(super) struct Signals {
     pub lease: Lease,
     pub lease_term: watch::Receiver<Option<LeaseTerm>>,
     pub committed: watch::Sender<Committed>,
-    /// Whether it took over from operations that may not have ended yet.
+    /// Whether the operation may have taken over from others that have not ended yet.
     pub may_have_predecessor: bool,
-    /// The lease is lost, so the task must end without another word.
+    /// Fires when the lease is lost. The task must then end without storing anything more.
     pub fenced: CancellationToken,
     pub shutdown: CancellationToken,
-    /// A forced operation wants its locks, even if a cancel came first.
+    /// Fires when a forced operation wants this operation's locks, even if a cancel came first.
     pub takeover: CancellationToken,
     stop: SetOnce<StopRequest>,
     ending: AtomicBool,
@@ -52,7 +55,7 @@ pub(super) struct Admitted {
 }
 
 impl Signals {
-    /// Its final event is on its way to the store.
+    /// Marks that the operation's final event is being stored.
     pub fn begin_ending(&self) {
         self.ending.store(true, Ordering::SeqCst);
     }
@@ -83,7 +86,7 @@ impl Engine {
     ) {
         let signals = Arc::new(Signals {
             committed: watch::Sender::default(),
-            may_have_predecessor: admitted.as_ref().is_none_or(|it| it.took_over),
+            may_have_predecessor: admitted.as_ref().is_none_or(|admitted| admitted.took_over),
             fenced: CancellationToken::new(),
             shutdown: self.shutdown.clone(),
             takeover: CancellationToken::new(),
@@ -96,7 +99,7 @@ impl Engine {
             let mut running = self.running.lock();
             match running.get(&lease.operation_id) {
                 Some(same) if same.lease == lease => return,
-                // It was lost, and has come back before its old task noticed.
+                // The lease was lost and regained before the old task noticed.
                 Some(former) => former.fenced.cancel(),
                 None => {}
             }
@@ -112,7 +115,7 @@ impl Engine {
                 () = signals.shutdown.cancelled().then(|()| sleep(SHIELD_GRACE)) => {}
             }
             let mut running = engine.running.lock();
-            if running.get(&lease.operation_id).is_some_and(|it| it.lease == lease) {
+            if running.get(&lease.operation_id).is_some_and(|current| current.lease == lease) {
                 running.remove(&lease.operation_id);
             }
         };

@@ -22,15 +22,15 @@ pub trait Undoable: Sync {
     /// Whether a failure is to be undone.
     fn is_atomic(&self) -> bool;
 
-    /// Whether anything may have been changed.
+    /// Whether the change may have had any effect yet.
     fn has_begun(&self) -> bool;
 
-    /// Present once the change is complete.
+    /// The change's result, once it is complete.
     fn result(&self) -> Option<Self::Output>;
 
     fn apply(&self) -> impl Future<Output = Result<Self::Output, Failure>> + Send;
 
-    /// Stores what an `apply` or an `undo` that was dropped had done by then.
+    /// Stores the work that an interrupted `apply` or `undo` had done.
     fn settle(&self) -> impl Future<Output = ()> + Send {
         async {}
     }
@@ -44,15 +44,15 @@ pub trait Undoable: Sync {
     fn record_failure(&self, failure: &Failure)
     -> impl Future<Output = Result<(), Failure>> + Send;
 
-    /// Gives what is still wrong once all has been changed back, if anything is.
+    /// Reverts the change, and returns any problem that remains afterwards.
     fn undo(&self) -> impl Future<Output = Result<Option<Failure>, Failure>> + Send;
 
-    /// Whether `undo` has changed all back, and is only waiting for the effect.
+    /// Whether `undo` has reverted everything, and is only waiting for that to take effect.
     fn is_undone(&self) -> bool {
         false
     }
 
-    /// A sentence for the caller, with the remedy.
+    /// Describes the aftermath to the caller in one sentence, with the remedy.
     fn describe(&self, aftermath: Aftermath<'_>) -> String;
 }
 

@@ -12,9 +12,9 @@ use crate::proto::{LogLine, OperationEvent, Progress};
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Step<T> {
-    /// It has had no effect.
+    /// The step has had no effect.
     Fresh,
-    /// It was begun, and may or may not have had its effect.
+    /// The step was begun, and may or may not have had its effect.
     Intended,
     Done(T),
 }
@@ -31,7 +31,7 @@ impl Update {
         Self::default()
     }
 
-    /// Reports subjects' states. One that has not changed gives no event.
+    /// Reports subjects' states. A state that has not changed gives no event.
     pub fn progress(mut self, progress: impl IntoIterator<Item = Progress>) -> Self {
         self.bodies.extend(progress.into_iter().map(Body::Progress));
         self

@@ -1,7 +1,7 @@
 //! Following one operation's events.
 //!
-//! A watcher reads the store from its own cursor. One that keeps up is spared the read, and takes
-//! each commit as the operation announces it. So it never sees an event that a crash could take
+//! A watcher reads the store from its own cursor. A watcher that keeps up skips the read, and takes
+//! each commit as the operation announces it. So no watcher sees an event that a crash could take
 //! back, and a slow caller costs one page of events and holds up nobody.
 
 use std::collections::VecDeque;
@@ -122,7 +122,7 @@ impl Watcher {
             tokio::select! {
                 () = next_commit(&mut self.commits) => {}
                 () = sleep_until(heartbeat_due) => {
-                    // The silence may be that of a former owner, so ask the store next.
+                    // Another replica may own the operation by now, so read the store next.
                     if self.commits.take().is_none() {
                         self.engine.require_kept(&self.id).await?;
                     }
@@ -139,11 +139,11 @@ impl Watcher {
 
     async fn read(&mut self) -> Result<VecDeque<OperationEvent>, Failure> {
         let commits = self.commits.as_mut();
-        if let Some(page) = commits.and_then(|it| it.borrow_and_update().after(self.cursor)) {
+        if let Some(page) = commits.and_then(|receiver| receiver.borrow_and_update().after(self.cursor)) {
             return decode(&self.id, page);
         }
         // Subscribe before reading, or a commit between the two would go unnoticed.
-        self.commits = self.engine.running.lock().get(&self.id).map(|it| it.committed.subscribe());
+        self.commits = self.engine.running.lock().get(&self.id).map(|signals| signals.committed.subscribe());
         self.engine.events_after(&self.id, self.cursor).await
     }
 }
@@ -151,7 +151,7 @@ impl Watcher {
 async fn next_commit(commits: &mut Option<watch::Receiver<Committed>>) {
     match commits {
         Some(open) => {
-            // Its task has ended, and only the store knows the rest.
+            // The operation's task has ended, so any further events come from the store.
             if open.changed().await.is_err() {
                 *commits = None;
             }

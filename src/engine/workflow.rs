@@ -80,7 +80,8 @@ impl Claim {
         Self { takes_over: is_forced, ..self }
     }
 
-    /// Comes before the plan, whose findings about something that is being changed would mislead.
+    /// Refuses if another operation holds a lock. This runs before planning, which would draw wrong
+    /// conclusions from a resource that is being changed.
     pub async fn refuse_if_held(&self, store: &Store) -> Result<(), Failure> {
         for resource in self.locks.iter().filter(|_| !self.takes_over) {
             if let Some(holder) = store.lock_holder(resource).await? {
@@ -110,7 +111,8 @@ pub struct Planned<P> {
 }
 
 impl<P> Planned<P> {
-    /// For locks whose names only planning could tell, such as that of a model with its owner.
+    /// Adds locks whose names are known only after planning, such as that of a model with its
+    /// owner.
     pub fn locking(locks: impl IntoIterator<Item = String>, plan: P) -> Self {
         Self { plan, locks: locks.into_iter().collect(), creates: None }
     }

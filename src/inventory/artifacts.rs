@@ -1,4 +1,6 @@
 //! Receiving and reading artifacts.
+//!
+//! An upload is published only when it is complete, and matches the digest if the caller gave one.
 
 use std::pin::pin;
 use std::time::Duration;

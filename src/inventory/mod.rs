@@ -1,7 +1,8 @@
 //! Records and lookups: what the service knows, found by the names that requests give.
 //!
 //! Each lookup of a controller or a cluster is authorised against the caller's limits. Workflows
-//! write these records through their operations; only learned endpoints and artifacts are written here.
+//! write these records through their operations; only learned endpoints and artifacts are written
+//! here.
 
 pub mod artifacts;
 pub mod clusters;

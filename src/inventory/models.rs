@@ -18,7 +18,8 @@ pub struct NamedModel {
     pub name: ModelName,
 }
 
-/// A model that was found. A plan keeps this, and so never goes on to touch a later namesake.
+/// A model that was found. A plan keeps its UUID, and so never changes a later model of the same
+/// name.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct FoundModel {
     pub controller: String,

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::clusters::Clusters;
 use crate::failure::{Failure, Reason};
 
-/// What is left unset, the controller chooses.
+/// Where a new model goes. The controller chooses whatever is left unset.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Placement {
     pub cloud: Option<String>,

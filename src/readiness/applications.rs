@@ -33,12 +33,12 @@ pub struct Tracker<'a> {
     goal: &'a Goal,
     settings: &'a WaitSettings,
     redactor: &'a Redactor,
-    /// Begins each subject, to keep apart the units of several models.
+    /// The prefix of each subject, which keeps apart the units of several models.
     prefix: String,
     history: History,
     evidence: Evidence,
     hidden_errors: HiddenErrors,
-    /// Whether the model retries failed hooks. It is read when one first fails.
+    /// Whether the model retries failed hooks. The setting is read when a hook first fails.
     retries_hooks: Option<bool>,
     heard: Instant,
     had_outage: bool,
@@ -124,7 +124,7 @@ impl<'a> Tracker<'a> {
             self.hidden_errors.look(&self.model, &assessment, since).await?;
         }
         let has_failed_hook = !self.hidden_errors.found.is_empty()
-            || assessment.units.iter().any(|it| it.unit.has_failed_hook());
+            || assessment.units.iter().any(|assessed| assessed.unit.has_failed_hook());
         if has_failed_hook && self.settings.grace_needs_retries && self.retries_hooks.is_none() {
             self.retries_hooks = Some(self.model.retries_hooks().await?);
         }
@@ -183,7 +183,8 @@ impl<'a> Tracker<'a> {
             .then(|| Reason::WorkloadFailed.because(message).with("unit", unit.name))
     }
 
-    /// A unit that has only just recovered looks the same until its history has been written.
+    /// Fails for a hidden error only after a delay, since a unit that has just recovered looks the
+    /// same until its history has been written.
     fn lasting_hidden_error(&self) -> Option<Failure> {
         let (unit, error) = self.hidden_errors.found.first_key_value()?;
         let is_retried = self.retries_hooks != Some(false);
@@ -231,7 +232,8 @@ impl<'a> Tracker<'a> {
 /// What is remembered from one snapshot to the next.
 #[derive(Default)]
 struct History {
-    /// Each unit's agent and workload status. Their times betray a hook that ran between polls.
+    /// Each unit's agent and workload status. Their timestamps reveal a hook that ran between
+    /// polls.
     units: Vec<(String, Detail, Detail)>,
     shortfalls: Option<Vec<String>>,
     ready_since: Option<Instant>,
@@ -241,7 +243,7 @@ struct History {
 }
 
 impl History {
-    /// Tells whether anything changed, which restarts the settle period.
+    /// Records a snapshot, and returns whether anything changed, which restarts the settle period.
     fn record(&mut self, assessment: &Assessment<'_>) -> bool {
         let now = Instant::now();
         let counted = || assessment.units.iter().filter(|unit| unit.counts);

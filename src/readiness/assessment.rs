@@ -154,7 +154,7 @@ fn shortfall<'a>(
         // With no unit, nothing runs that could set a status.
         _ if units.is_empty() => true,
         "" | "unset" | "unknown" => true,
-        // On Kubernetes, Juju says "waiting" of an application for as long as a unit is not active.
+        // On Kubernetes, Juju reports an application as "waiting" while any unit is not active.
         "waiting" => {
             status.model.is_kubernetes()
                 && units.iter().any(|u| u.unit.workload_status.status != "active")

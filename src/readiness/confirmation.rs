@@ -1,5 +1,5 @@
-//! Done means seen. Juju accepts arguments that it ignores, and ends some removals only later, so
-//! a change is reported once a read shows it.
+//! Reads changes back from Juju. Juju accepts arguments that it ignores, and finishes some removals
+//! only later, so a change counts as done only once a read shows it.
 
 use std::time::Duration;
 
@@ -14,12 +14,13 @@ use crate::failure::{Failure, Reason};
 /// How long a change that Juju has accepted may take to show.
 const CONFIRMATION_LIMIT: Duration = Duration::from_secs(15);
 
-/// Reads until `missing` names nothing. What it still names at the limit, Juju has ignored.
+/// Polls until `missing` returns nothing. Anything still missing at the limit counts as ignored by
+/// Juju.
 pub async fn confirm<F>(operation: &Operation, missing: impl Fn() -> F) -> Result<(), Failure>
 where
     F: Future<Output = Result<Vec<String>, Error>>,
 {
-    // From the first answer, so that an outage does not use the time up.
+    // The limit counts from the first answer, so that an outage does not use it up.
     let mut give_up = None;
     for pause in pauses() {
         let missing = operation.retry_read(&missing).await?;
@@ -58,7 +59,7 @@ where
     Ok(())
 }
 
-/// `what`, unless it is shown.
+/// A list of what is missing: empty if `is_shown`, and otherwise just `what`.
 pub fn unless(is_shown: bool, what: impl Into<String>) -> Vec<String> {
     Vec::from_iter((!is_shown).then(|| what.into()))
 }

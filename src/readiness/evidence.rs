@@ -11,8 +11,8 @@ use juju::status::{Detail, Status};
 use super::assessment::Assessment;
 use super::expectations::{Expectation, Expectations, Verdict, reaches};
 
-/// How long all units must be ready and still before a hook that may never come is given up on.
-/// It is three times as long as Juju 4 may take to tell an agent.
+/// How long all units must be ready and idle before the wait gives up on a hook that may never run.
+/// This is three times as long as Juju 4 may take to notify an agent.
 pub const QUIET_LIMIT: Duration = Duration::from_secs(30);
 const CONCURRENT_READS: usize = 8;
 
@@ -24,7 +24,7 @@ pub struct Evidence {
 
 impl Evidence {
     pub fn of(expectations: &Expectations) -> Self {
-        let outstanding = expectations.0.iter().map(|it| (it.clone(), Verdict::Due)).collect();
+        let outstanding = expectations.0.iter().map(|expected| (expected.clone(), Verdict::Due)).collect();
         Self { outstanding, histories: HashMap::new() }
     }
 
@@ -37,7 +37,7 @@ impl Evidence {
     ) -> Result<(), juju::Error> {
         let mut unread = HashMap::<String, Timestamp>::new();
         for (Expectation { unit: name, since, .. }, _) in &self.outstanding {
-            let Some(unit) = assessment.units.iter().find(|it| it.name == name && it.ready) else {
+            let Some(unit) = assessment.units.iter().find(|unit| unit.name == name && unit.ready) else {
                 continue;
             };
             let present = unit.unit.last_activity();
@@ -57,7 +57,8 @@ impl Evidence {
         Ok(())
     }
 
-    /// For when the units have been still for [`QUIET_LIMIT`].
+    /// Stops waiting for doubtful hooks. Call this once the units have been idle for
+    /// [`QUIET_LIMIT`].
     pub fn drop_doubts(&mut self) {
         self.outstanding.retain(|(_, verdict)| *verdict == Verdict::Due);
     }
@@ -73,11 +74,11 @@ impl Evidence {
 
     /// Whether the unit's error is one that the change is meant to end.
     pub fn is_recovering(&self, unit: &str) -> bool {
-        self.of_unit(unit).any(|it| it.needs_retry)
+        self.of_unit(unit).any(|expectation| expectation.needs_retry)
     }
 
     fn of_unit<'a>(&'a self, unit: &str) -> impl Iterator<Item = &'a Expectation> {
-        self.outstanding.iter().map(|(it, _)| it).filter(move |it| it.unit == unit)
+        self.outstanding.iter().map(|(expected, _)| expected).filter(move |expected| expected.unit == unit)
     }
 }
 

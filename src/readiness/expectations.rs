@@ -1,15 +1,17 @@
 //! Which hook each unit must run before it counts as having seen a change.
 //!
-//! An agent hears of a change some time after the controller has it: up to 10 s on Juju 4, and in a
-//! pod only once that is replaced. Until then its unit looks ready. So each affected unit's state
-//! is noted before the change, and the unit's history must later show the hook that it causes.
+//! An agent learns of a change some time after the controller has it: up to 10 s on Juju 4, and in
+//! a pod only once the pod is replaced. Until then its unit looks ready. So each affected unit's
+//! state is noted before the change, and the unit's history must later show the hook that the
+//! change causes.
 
 use formats::bundle::Endpoint;
 use jiff::Timestamp;
 use juju::status::{Detail, Status};
 use serde::{Deserialize, Serialize};
 
-/// It is journalled before the change, so later versions must still read it.
+/// The hooks that a change should cause. They are journalled before the change, so later versions
+/// must still read this type.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Expectations(pub(super) Vec<Expectation>);
 
@@ -59,10 +61,11 @@ impl Expectations {
     }
 
     pub fn applications(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().filter_map(|it| it.unit.split('/').next())
+        self.0.iter().filter_map(|expectation| expectation.unit.split('/').next())
     }
 
-    /// `status` is from before the change, here and below.
+    /// Expects the hooks of a refresh. In this method and the next ones, `status` predates the
+    /// change.
     pub fn refresh(&mut self, status: &Status, application: &str, resources: bool, forced: bool) {
         let Some(found) = status.applications.get(application) else { return };
         self.add(
@@ -80,21 +83,22 @@ impl Expectations {
     pub fn relation(&mut self, status: &Status, ends: &[Endpoint; 2]) {
         for Endpoint { application, name } in ends {
             // A subordinate's unit hears nothing of another principal's relation.
-            if status.applications.get(application).is_some_and(|it| it.subordinate_to.is_empty()) {
+            if status.applications.get(application).is_some_and(|app| app.subordinate_to.is_empty()) {
                 let hook = format!("{}-relation-created", name.as_deref().unwrap_or_default());
                 self.add(status, application, &Cause::Relation { hook }, false);
             }
         }
     }
 
-    /// Units that come or go are news to their peers, and to the applications that they are related to.
+    /// Expects the hooks that added or removed units cause on their peers and on related
+    /// applications.
     pub fn scaling(&mut self, status: &Status, application: &str, grows: bool) {
         let event = if grows { "joined" } else { "departed" };
-        let relations = status.relations.iter().filter(|it| it.has(application));
-        for relation in relations.filter(|it| it.scope != "container") {
+        let relations = status.relations.iter().filter(|relation| relation.has(application));
+        for relation in relations.filter(|relation| relation.scope != "container") {
             let is_peer = relation.endpoints.len() == 1;
             for end in
-                relation.endpoints.iter().filter(|it| is_peer || it.application != application)
+                relation.endpoints.iter().filter(|end| is_peer || end.application != application)
             {
                 let hook = format!("{}-relation-{event}", end.name);
                 self.add(status, &end.application, &Cause::Relation { hook }, false);
@@ -106,7 +110,8 @@ impl Expectations {
         let may_hide_error = forced && status.model.hides_hook_errors();
         for (name, unit) in status.units_of(application) {
             let state = if unit.has_failed_hook() { "error" } else { &unit.agent_status.status };
-            // An agent that has yet to start will find the model as it is by then.
+            // An agent that has yet to start will see the changed model, so no hook is expected of
+            // it.
             let Some(since) =
                 unit.last_activity().filter(|_| state != "allocating" || may_hide_error)
             else {
@@ -124,7 +129,7 @@ impl Expectations {
 }
 
 impl Expectation {
-    /// As in "yet to run config-changed".
+    /// The hook's name, as in "yet to run config-changed".
     pub fn hook(&self) -> &str {
         match &self.cause {
             Cause::Refresh { .. } => "upgrade-charm",
@@ -163,8 +168,8 @@ impl Expectation {
 
     /// Whether the change gave the unit's application another charm.
     pub fn has_new_charm(&self, status: &Status) -> bool {
-        let application = self.unit.split('/').next().and_then(|it| status.applications.get(it));
-        matches!(&self.cause, Cause::Refresh { from, .. } if application.is_some_and(|it| it.charm != *from))
+        let application = self.unit.split('/').next().and_then(|name| status.applications.get(name));
+        matches!(&self.cause, Cause::Refresh { from, .. } if application.is_some_and(|app| app.charm != *from))
     }
 
     /// Whether upgrade-charm has begun since the change, other than as a retry of the old charm's.
@@ -179,7 +184,7 @@ impl Expectation {
 
     fn is_caused(&self, hook: &str) -> bool {
         match &self.cause {
-            // A unit that had not got as far as that installs the new charm at once.
+            // A unit that had not installed the old charm yet runs `install` with the new one.
             Cause::Refresh { .. } => matches!(hook, "upgrade-charm" | "install"),
             Cause::Config => hook == "config-changed",
             Cause::Relation { hook: end } if end.starts_with('-') => hook.ends_with(end),
@@ -187,7 +192,8 @@ impl Expectation {
         }
     }
 
-    /// What followed the noted state. Juju 4's times are whole seconds, so order must tell too.
+    /// The history after the noted state. Juju 4's times are whole seconds, so position is used
+    /// too.
     fn later_part<'a>(&self, history: &'a [Detail]) -> &'a [Detail] {
         let is_noted = |state: &Detail| {
             let is_then = |time: Timestamp| {

@@ -16,7 +16,7 @@ use super::evidence::read_histories;
 /// Several times as long as Juju 4 was seen to take to write a unit's history.
 pub const HISTORY_DELAY: Duration = Duration::from_secs(10);
 
-/// What is known of one unbroken spell in which all units look ready.
+/// The hidden errors found during one unbroken period in which all units look ready.
 #[derive(Default)]
 pub struct HiddenErrors {
     /// Juju's message, by unit.

@@ -52,18 +52,18 @@ pub struct WaitSettings {
 
 /// How one target stands.
 struct Observation {
-    /// What it is waited for, each fit to follow "waiting for". Empty when it is ready.
+    /// What the target still lacks, each phrased to follow "waiting for". Empty when it is ready.
     outstanding: Vec<String>,
     subjects: Vec<Progress>,
-    /// When it last changed, or when the silence that it is waited for will end.
+    /// When the target last changed, or when an expected quiet period will end.
     heard: Instant,
-    /// Why it could not be read this time.
+    /// Why the target could not be read this time.
     outage: Option<Failure>,
     /// Why more waiting cannot help, as far as this observation shows.
     dead_end: Option<Failure>,
 }
 
-/// Never ends. An error says that the target cannot be read, now or later.
+/// An endless stream of observations. An error means that the target cannot be read, now or later.
 type Observations<'a> = BoxStream<'a, Result<Observation, Failure>>;
 
 /// Waits for the effect of a change that this operation has just made.
@@ -77,7 +77,7 @@ pub async fn wait(
 ) -> Result<(), Failure> {
     let tracker = applications::Tracker::new(model, goal, settings, redactor, String::new());
     let wait = together::wait(operation, "", vec![tracker.expecting(expectations).observations()]);
-    if expectations.0.iter().any(|it| it.needs_retry) {
+    if expectations.0.iter().any(|expectation| expectation.needs_retry) {
         recovery::while_recovering(operation, model, expectations, wait).await
     } else {
         wait.await
@@ -93,11 +93,11 @@ pub async fn wait_for_objects(
     if targets.is_empty() {
         return Ok(());
     }
-    let all = targets.iter().map(|it| objects::observations(cluster.clone(), it)).collect();
+    let all = targets.iter().map(|target| objects::observations(cluster.clone(), target)).collect();
     together::wait(operation, "", all).await
 }
 
-/// Follows a model's status until `look` finds its answer. Its error says what it is waiting for.
+/// Follows a model's status until `look` returns `Ok`. An `Err` from `look` names what is awaited.
 pub async fn until<T>(
     operation: &Operation,
     model: &Arc<Model>,

@@ -17,7 +17,8 @@ use super::verdicts::Judge;
 use crate::failure::{Failure, Reason};
 
 const DISCOVERY_INTERVAL: Duration = Duration::from_secs(1);
-/// A restarting API server refuses all for a moment, until it has read its roles and keys.
+/// A restarting API server refuses every request for a moment, until it has read its roles and
+/// keys.
 const REFUSAL_GRACE: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -120,7 +121,8 @@ impl Lookout<'_> {
         let mut follower = match self.follower.take() {
             Some(follower) => follower,
             None => {
-                // From before the pause, so that all who wait for a kind share one reading a second.
+                // Take the time before the pause, so that all waiters share one discovery request a
+                // second.
                 let not_before = Instant::now();
                 if self.has_looked {
                     sleep(DISCOVERY_INTERVAL).await;

@@ -1,9 +1,9 @@
-//! Sees units that were in error through a forced change.
+//! Recovers units that were in error when a forced change was made.
 //!
-//! Juju leaves a hook's error standing, or retries it only minutes later, though its cause is gone.
-//! So the hook is retried at once. Juju 4 ignores force, but on machines a retry that fails brings
-//! the new charm in, unless the hook is upgrade-charm. That one has to be skipped, and is only if it
-//! is the old charm's.
+//! Juju leaves a hook's error standing, or retries the hook only minutes later, though the cause is
+//! gone. So the hook is retried at once. Juju 4 ignores force, but on machines a retry that fails
+//! brings the new charm in, unless the hook is upgrade-charm. That hook has to be skipped, and is
+//! skipped only if it is the old charm's.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -41,8 +41,8 @@ async fn choose(
     name: &str,
 ) -> Option<Resolution> {
     let unit = status.unit(name).filter(|unit| !status.is_outdated(name, unit))?;
-    let first = expectations.0.iter().find(|it| it.unit == name && it.needs_retry)?;
-    // A refresh comes before any other change.
+    let first = expectations.0.iter().find(|expected| expected.unit == name && expected.needs_retry)?;
+    // A refresh comes before any other change, so only the first expectation can be for one.
     let is_held_back = first.has_new_charm(status)
         && unit.workload_status.info.contains("\"upgrade-charm\"")
         && !status.model.refreshes_failed_units();

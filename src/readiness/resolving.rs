@@ -1,4 +1,4 @@
-//! Gets units past failed hooks where a caller has asked for force, and Juju's own falls short.
+//! Resolves failed hooks when a caller has asked for force, and Juju's own force is not enough.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -40,7 +40,7 @@ where
                 continue;
             };
             let failed: Vec<_> =
-                status.all_units().filter(|(_, it)| it.has_failed_hook()).collect();
+                status.all_units().filter(|(_, unit)| unit.has_failed_hook()).collect();
             for (name, unit) in failed {
                 let failed_at = unit.last_activity();
                 let is_due = resolved
@@ -62,7 +62,8 @@ where
     }
 }
 
-/// Tells whether Juju has answered. A refusal leaves the unit in error, which the wait reports.
+/// Resolves a unit, and returns whether Juju answered. A refusal leaves the unit in error, which
+/// the wait reports.
 async fn resolve(
     operation: &Operation,
     model: &Model,

@@ -1,4 +1,4 @@
-//! Targets of either sort: vetting them, observing them, and checking them once.
+//! Validates, observes and checks targets, whether Juju applications or Kubernetes objects.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,7 +20,7 @@ use crate::inventory::workloads::Goal;
 use crate::proto::{CheckResponse, progress};
 use crate::redaction::Redactor;
 
-/// An API server that is slower than this to vet a kind is left for the wait to report.
+/// The timeout for validating a kind. If the API server is slower, the wait reports any problem.
 const VETTING_LIMIT: Duration = Duration::from_secs(2);
 
 pub struct Readiness {

@@ -24,7 +24,7 @@ pub async fn wait(
         .into_iter()
         .enumerate()
         .map(|(index, target)| target.map(move |seen| (index, seen)));
-    // All that is known by now is taken in first, so that no target is judged by its old news.
+    // Take in every available observation first, so that no target is judged by a stale one.
     let mut changes = select_all(numbered).ready_chunks(CHANGES_AT_ONCE);
     while let Some(batch) = changes.next().await {
         for (index, observation) in batch {
@@ -59,7 +59,7 @@ fn report(operation: &Operation, known: &[&Observation]) -> Vec<Progress> {
     let mut current = HashSet::new();
     subjects.retain(|progress| current.insert(progress.subject.as_str()));
 
-    // In an outage, a subject that goes unmentioned has not gone.
+    // During an outage, a subject that is not reported may still exist.
     let all_known = known.iter().all(|seen| seen.outage.is_none());
     let vanished = operation
         .pending_subjects()

@@ -80,8 +80,8 @@ impl<'a> Judge<'a> {
         Observation {
             outstanding: subjects
                 .iter()
-                .filter(|it| it.pending)
-                .map(|it| it.subject.clone())
+                .filter(|progress| progress.pending)
+                .map(|progress| progress.subject.clone())
                 .collect(),
             subjects: recovery.into_iter().chain(subjects).collect(),
             heard: self.heard,
@@ -102,7 +102,8 @@ impl<'a> Judge<'a> {
         )
     }
 
-    /// Stands for the objects when there are none. `collection` is absent if their kind is too.
+    /// The status to report when there are no objects. `collection` is `None` if the kind is not
+    /// served.
     fn absence(&self, collection: Option<&Collection>) -> (String, ObjectStatus) {
         let name = match &self.target.filter {
             Filter::Name(name) => name.clone(),
@@ -120,9 +121,9 @@ impl<'a> Judge<'a> {
             self.unserved_since.is_none_or(|since| since.elapsed() >= UNSERVED_MEANS_GONE);
         let met = matches!(self.target.until, Until::Deleted) && is_gone;
         let status = ObjectStatus {
-            api_version: collection.map(|it| it.kind.api_version()).unwrap_or_default(),
-            kind: collection.map(|it| it.kind.name.clone()).unwrap_or_default(),
-            namespace: collection.and_then(|it| it.namespace.clone()).unwrap_or_default(),
+            api_version: collection.map(|found| found.kind.api_version()).unwrap_or_default(),
+            kind: collection.map(|found| found.kind.name.clone()).unwrap_or_default(),
+            namespace: collection.and_then(|found| found.namespace.clone()).unwrap_or_default(),
             name,
             verdict: if met { proto::Verdict::Ready } else { proto::Verdict::Progressing }.into(),
             reason: reason.to_owned(),
@@ -142,7 +143,7 @@ impl<'a> Judge<'a> {
         }
     }
 
-    /// As in `deployments.apps/web in shop`.
+    /// Names the objects, as in `deployments.apps/web in shop`.
     fn subject(&self, collection: Option<&Collection>, filter: &Filter) -> String {
         let (kind, namespace) = match collection {
             Some(Collection { kind, namespace }) => (kind.spelling(), namespace.as_ref()),
@@ -165,7 +166,7 @@ impl<'a> Judge<'a> {
     }
 }
 
-/// An object that should be gone and is not.
+/// The health of an object that should be gone and still exists.
 fn presence(object: &Object) -> Health {
     let metadata = &object["metadata"];
     let finalizers =

@@ -27,7 +27,7 @@ impl AccountSteps<'_> {
         if let Some(token) = self.working_token(credentials).await? {
             return Ok(token);
         }
-        // Kubernetes puts right no token that was spoilt, but it fills a new Secret.
+        // Kubernetes does not repair a bad token, but it puts a fresh one in a new Secret.
         self.delete(Part::Secret).await?;
         self.working_token(credentials).await?.ok_or_else(|| {
             Reason::ClusterLoginFailed.because(
@@ -54,7 +54,7 @@ impl AccountSteps<'_> {
         Ok(())
     }
 
-    /// Applying is safe to repeat, so the journal need only tell which parts are new.
+    /// Applying is idempotent, so the journal need only record which parts are new.
     async fn ensure_part(&self, part: Part) -> Result<(), Failure> {
         let Self { operation, account } = self;
         if !self.has(part).await? {

@@ -27,7 +27,7 @@ operations! {
         waits::Wait,
         waits::WaitForCluster,
     }
-    // It uses the repositories' credentials.
+    // Syncing needs an operator, because it uses the repositories' credentials.
     Operator Reads {
         repositories::SyncRepositories,
     }

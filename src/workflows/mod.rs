@@ -1,6 +1,7 @@
 //! What the service does: a folder for each domain, and a stateless type for each operation.
 //!
-//! Each works in the one [`Context`], and is registered once, in `list`. Nothing below imports them.
+//! Each workflow runs in the one [`Context`], and is registered once, in `list`. No lower layer
+//! imports a workflow.
 
 pub mod actions;
 pub mod applications;

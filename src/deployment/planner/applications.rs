@@ -89,7 +89,7 @@ impl Planner<'_> {
         wanted: &Application,
         is_refreshed: bool,
     ) -> BTreeMap<String, StorageRequest> {
-        let has = self.footprint.declared.applications.get(name).map(|it| &it.provisions);
+        let has = self.footprint.declared.applications.get(name).map(|app| &app.provisions);
         let is_known = has.is_some() && !self.footprint.inherited.contains(name);
         let (mut added, mut differing) = (BTreeMap::new(), Vec::new());
         for (store, request) in &wanted.provisions.storage {
@@ -103,7 +103,7 @@ impl Planner<'_> {
         }
         let devices = wanted.provisions.devices.iter();
         let devices =
-            devices.filter(|(key, it)| has.and_then(|has| has.devices.get(*key)) != Some(it));
+            devices.filter(|(key, device)| has.and_then(|has| has.devices.get(*key)) != Some(device));
         differing.extend(devices.map(|(key, _)| key));
 
         let keys = listing(&differing);
@@ -121,7 +121,7 @@ impl Planner<'_> {
     }
 }
 
-/// A Charmhub charm that names no channel or revision is content with any.
+/// Whether the current charm is the wanted one. An unspecified channel or revision matches any.
 fn is_same(wanted: &Charm, current: &Charm, url: &str) -> bool {
     let follows = |wanted: &str, current: &Option<String>| {
         current
@@ -131,7 +131,7 @@ fn is_same(wanted: &Charm, current: &Charm, url: &str) -> bool {
     match (wanted, current) {
         (Charm::Charmhub(wanted), Charm::Charmhub(current)) => {
             wanted.name == current.name
-                && wanted.channel.as_deref().is_none_or(|it| follows(it, &current.channel))
+                && wanted.channel.as_deref().is_none_or(|channel| follows(channel, &current.channel))
                 && (wanted.revision.is_none() || wanted.revision == current.revision)
         }
         (Charm::Local { artifact, .. }, _) => current.artifact() == Some(artifact),

@@ -18,7 +18,7 @@ impl<'a> Planner<'a> {
         self.offers();
     }
 
-    /// Gives the consumed offers that go, and take their relations with them.
+    /// Plans the consumed offers, and returns those to be removed, whose relations go with them.
     fn saas(&mut self) -> BTreeSet<&'a str> {
         let Self { wanted, live, footprint, .. } = *self;
         let mut going = BTreeSet::new();
@@ -40,7 +40,7 @@ impl<'a> Planner<'a> {
         }
 
         let left = footprint.declared.saas.keys();
-        for name in left.filter(|it| !wanted.saas.contains_key(*it) && live.saas.contains_key(*it))
+        for name in left.filter(|name| !wanted.saas.contains_key(*name) && live.saas.contains_key(*name))
         {
             let mut relations = live.relations.values().filter(|ends| has_end(ends, name));
             if relations.any(|ends| self.has_kept_end(ends)) {
@@ -57,7 +57,7 @@ impl<'a> Planner<'a> {
         let Self { wanted, live, footprint, .. } = *self;
         let mut staying = Vec::new();
         for (&id, ends) in &live.relations {
-            let is_in = |it: &Workload| it.relations.iter().any(|named| is_relation(named, ends));
+            let is_in = |workload: &Workload| workload.relations.iter().any(|named| is_relation(named, ends));
             let is_cut = ends.iter().any(|end| replaced.contains(end.application.as_str()));
             let has_left = is_in(&footprint.declared) && !is_in(wanted) && !self.has_kept_end(ends);
             if is_cut || has_left {
@@ -109,7 +109,7 @@ impl<'a> Planner<'a> {
                 let (application, endpoints) = (application.clone(), offer.endpoints.clone());
                 self.add(Stage::Openings, Action::Offer { application, endpoints }.on(name));
             }
-            let grants = self.grants(offer, declared.get(name).map(|it| it.1), has);
+            let grants = self.grants(offer, declared.get(name).map(|entry| entry.1), has);
             if !grants.is_empty() {
                 self.add(Stage::Relate, Action::Grant(grants).on(name));
             }
@@ -123,7 +123,7 @@ impl<'a> Planner<'a> {
         has: Option<&Offer>,
     ) -> BTreeMap<String, Option<String>> {
         let at_first = |user: &str| (user == EVERYONE.0).then(|| EVERYONE.1.to_owned());
-        let left = declared.into_iter().flat_map(|it| it.acl.keys());
+        let left = declared.into_iter().flat_map(|offer| offer.acl.keys());
         let mut grants: BTreeMap<_, _> = left.map(|user| (user.clone(), at_first(user))).collect();
         grants.extend(wanted.acl.iter().map(|(user, access)| (user.clone(), Some(access.clone()))));
         grants.retain(|user, access| {
@@ -141,11 +141,11 @@ impl<'a> Planner<'a> {
     }
 }
 
-/// Each with its application, by name.
+/// A workload's offers by name, each with its application.
 fn offers_of(workload: &Workload) -> BTreeMap<&String, (&String, &Offer)> {
     let applications = workload.applications.iter();
-    let offers = applications.flat_map(|(application, it)| {
-        it.provisions.offers.iter().map(move |(name, offer)| (name, (application, offer)))
+    let offers = applications.flat_map(|(application, wanted)| {
+        wanted.provisions.offers.iter().map(move |(name, offer)| (name, (application, offer)))
     });
     offers.collect()
 }

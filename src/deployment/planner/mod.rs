@@ -32,35 +32,38 @@ pub struct Policy {
 pub struct Plan {
     /// The changes of one stage are independent.
     pub stages: Vec<Vec<Change>>,
-    /// How many of the stages come before the wait. The others cannot be undone.
+    /// How many stages come before the wait for readiness. The later stages cannot be undone.
     pub before_the_wait: usize,
     /// The model's ids for those of the bundle's machines that exist.
     pub machines: BTreeMap<String, String>,
     /// Applications and consumed offers that have left the bundle, and stay.
     pub kept: BTreeSet<String>,
-    /// Applications that somebody else deployed, and that it takes over.
+    /// Applications that somebody else deployed, and that the plan takes over.
     pub adopted: BTreeSet<String>,
     pub warnings: Vec<String>,
-    /// Why it cannot be carried out.
+    /// Why the plan cannot be carried out.
     pub obstacles: Vec<String>,
 }
 
-/// In the order in which they run.
+/// The stages of a plan, in the order in which they run.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Stage {
-    /// First, since Juju refuses a charm that lacks an endpoint in use.
+    /// Relations go first, since Juju refuses a charm that lacks an endpoint in use.
     Unrelate,
     Withdraw,
     Charms,
-    /// After the charms, which declare the options and endpoints.
+    /// Settings follow the charms, which declare the options and endpoints.
     Settings,
-    /// Apart from the settings, since unexposing one endpoint and exposing another do not commute.
+    /// Exposing and offering follow the settings, since unexposing one endpoint and exposing
+    /// another do not commute.
     Openings,
-    /// Before the bundle's machines exist, since Juju would put these units on any vacant one.
+    /// Unplaced units precede the bundle's machines, since Juju would put them on any vacant
+    /// machine.
     FreeUnits,
-    /// One each, so that a machine whose answer is lost can be told from the others.
+    /// Each machine has its own stage, so that it can be identified if the controller's reply is
+    /// lost.
     Machine(usize),
-    /// Each after the units that it is placed beside.
+    /// Placed units follow the units that they are placed beside.
     PlacedUnits(usize),
     Relate,
     RemoveApplications,
@@ -115,7 +118,8 @@ impl Plan {
         Err(Reason::ChangeNotPossible.because(self.obstacles.join("; ")))
     }
 
-    /// Leaves only the changes to what an earlier plan has `touched`, and the machines that those need.
+    /// Keeps only the changes to what an earlier plan has `touched`, and the machines that those
+    /// need.
     pub fn confined_to(mut self, touched: &BTreeSet<(ChangeAspect, String)>) -> Self {
         let moves_units = touched.iter().any(|(aspect, _)| *aspect == ChangeAspect::Units);
         for stage in &mut self.stages {

@@ -17,7 +17,8 @@ const EVERYWHERE: [&str; 2] = ["0.0.0.0/0", "::/0"];
 const ARCHITECTURE: &str = "arch";
 
 impl Planner<'_> {
-    /// What a deployment would have taken along.
+    /// Plans the options, trust, constraints and bindings, which a new application gets when
+    /// deployed.
     pub(super) fn settings(
         &mut self,
         name: &str,
@@ -38,7 +39,7 @@ impl Planner<'_> {
         if !set.is_empty() {
             change(Action::SetOptions(set));
         }
-        let left = declared.iter().flat_map(|it| it.options.keys()).filter(|key| {
+        let left = declared.iter().flat_map(|app| app.options.keys()).filter(|key| {
             !wanted.options.contains_key(*key)
                 && running.options.get(*key).is_some_and(|has| has.is_set)
         });
@@ -46,12 +47,12 @@ impl Planner<'_> {
         if !left.is_empty() {
             change(Action::ResetOptions(left));
         }
-        if wanted.trust != running.trust && (wanted.trust || declared.is_some_and(|it| it.trust)) {
+        if wanted.trust != running.trust && (wanted.trust || declared.is_some_and(|app| app.trust)) {
             change(Action::Trust(wanted.trust));
         }
 
         let (nothing, wanted) = (Provisions::default(), &wanted.provisions);
-        let declared = declared.map_or(&nothing, |it| &it.provisions);
+        let declared = declared.map_or(&nothing, |app| &app.provisions);
         let changes = [
             constraints(wanted, declared, running),
             bindings(wanted, declared, running, &self.live.default_space),
@@ -61,14 +62,14 @@ impl Planner<'_> {
                 "the new constraints of {name} may reach its pods only when they are next replaced"
             ));
         }
-        changes.into_iter().flatten().for_each(|it| self.add(Stage::Settings, it.on(name)));
+        changes.into_iter().flatten().for_each(|action| self.add(Stage::Settings, action.on(name)));
     }
 
-    /// What only an application that exists can be given.
+    /// Plans annotations and exposure, which can be set only once the application exists.
     pub(super) fn labels(&mut self, name: &str, wanted: &Application, running: &LiveApplication) {
         let (nothing, wanted) = (Provisions::default(), &wanted.provisions);
         let declared = self.footprint.declared.applications.get(name);
-        let declared = declared.map_or(&nothing, |it| &it.provisions);
+        let declared = declared.map_or(&nothing, |app| &app.provisions);
 
         let notes = annotations(&wanted.annotations, &declared.annotations, &running.annotations);
         if !notes.is_empty() {

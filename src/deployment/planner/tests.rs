@@ -35,7 +35,7 @@ fn running(name: &str, machines: &[&str]) -> (String, LiveApplication) {
 
 fn workload<const N: usize>(applications: [(&str, Application); N]) -> Workload {
     Workload {
-        applications: applications.map(|(name, it)| (name.to_owned(), it)).into(),
+        applications: applications.map(|(name, application)| (name.to_owned(), application)).into(),
         ..Workload::default()
     }
 }
@@ -45,7 +45,7 @@ fn footprint(declared: &Workload) -> Footprint {
 }
 
 fn words(plan: &Plan) -> Vec<String> {
-    plan.view().into_iter().map(|it| format!("{} {}", it.stage, it.description)).collect()
+    plan.view().into_iter().map(|change| format!("{} {}", change.stage, change.description)).collect()
 }
 
 #[test]

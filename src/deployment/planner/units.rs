@@ -30,7 +30,7 @@ impl Planner<'_> {
         let Self { wanted, live, .. } = *self;
         let applications = wanted.applications.values();
         if !wanted.machines.is_empty()
-            || applications.clone().any(|it| !it.provisions.placement.is_empty())
+            || applications.clone().any(|app| !app.provisions.placement.is_empty())
         {
             let obstacle = "a Kubernetes model has no machines; leave out `machines` and `to`";
             self.plan.obstacles.push(obstacle.to_owned());
@@ -45,12 +45,13 @@ impl Planner<'_> {
         }
     }
 
-    /// A machine of the bundle is the one that we made for it, or else where its first unit is.
+    /// Matches each of the bundle's machines to the machine that we made for it, or else to the one
+    /// that hosts its first unit.
     fn recognise_machines(&mut self) {
         let mut known = self.footprint.machines.clone();
         known.retain(|_, id| self.live.machines.contains_key(id));
         for (name, wanted) in &self.wanted.applications {
-            let units = self.live.applications.get(name).into_iter().flat_map(|it| &it.units);
+            let units = self.live.applications.get(name).into_iter().flat_map(|app| &app.units);
             for (place, (_, machine)) in wanted.provisions.placement.iter().zip(units) {
                 let host = host_of(machine);
                 if let Host::Machine(key) = &place.host
@@ -66,7 +67,7 @@ impl Planner<'_> {
         self.plan.machines = known;
     }
 
-    /// The places that no unit has. If there are too many units, it removes those with no place.
+    /// Returns the placements that no unit fills, and plans the removal of any surplus units.
     fn lacking_units(&mut self, name: &str, wanted: &Application) -> Vec<Placement> {
         let mut places = wanted.provisions.placement.clone();
         // An upgrade's `scale` may ask for more units than the bundle placed.
@@ -74,7 +75,7 @@ impl Planner<'_> {
         let running = match self.live.applications.get(name) {
             Some(running) if running.subordinate => return Vec::new(),
             Some(running) => running,
-            // Its deployment brings them all.
+            // With no placements, deploying the application creates all its units.
             None if wanted.provisions.placement.is_empty() => return Vec::new(),
             None => return places,
         };
@@ -120,10 +121,11 @@ impl Planner<'_> {
 
     fn machines(&mut self, additions: &BTreeMap<&str, Vec<Placement>>) {
         let Self { wanted, live, footprint, .. } = *self;
-        let placed = wanted.applications.values().flat_map(|it| &it.provisions.placement);
+        let placed = wanted.applications.values().flat_map(|app| &app.provisions.placement);
         let (named, needed) = (machines_in(placed), machines_in(additions.values().flatten()));
 
-        // As the bundle numbers them, so that a new model gives each machine its own number.
+        // Add machines in the bundle's numeric order, so that a new model gives them the same
+        // numbers.
         let mut machines: Vec<_> = wanted.machines.iter().collect();
         machines.sort_by_key(|(key, _)| (key.len(), *key));
         let nothing = BTreeMap::new();
@@ -131,8 +133,8 @@ impl Planner<'_> {
             let declared = footprint.declared.machines.get(key);
             let has = match self.plan.machines.get(key).and_then(|id| live.machines.get(id)) {
                 Some(annotations) => {
-                    let differs = |it: &&Machine| {
-                        (&it.base, &it.constraints) != (&machine.base, &machine.constraints)
+                    let differs = |earlier: &&Machine| {
+                        (&earlier.base, &earlier.constraints) != (&machine.base, &machine.constraints)
                     };
                     if declared.filter(differs).is_some() {
                         self.plan.warnings.push(format!(
@@ -147,7 +149,7 @@ impl Planner<'_> {
                     &nothing
                 }
             };
-            let declared = declared.map_or(&nothing, |it| &it.annotations);
+            let declared = declared.map_or(&nothing, |earlier| &earlier.annotations);
             let notes = settings::annotations(&machine.annotations, declared, has);
             if !notes.is_empty() {
                 self.add(Stage::Relate, Action::AnnotateMachine(notes).on(key));
@@ -172,9 +174,9 @@ impl Planner<'_> {
                 matches!(&place.host, Host::Unit { application, .. }
                     if application != name && waiting.contains(application.as_str()))
             };
-            // The bundle has no cycle, so each round takes at least one.
+            // The bundle's placements have no cycle, so each round takes at least one application.
             let due =
-                pending.extract_if(.., |name, places| !places.iter().any(|it| must_wait(name, it)));
+                pending.extract_if(.., |name, places| !places.iter().any(|place| must_wait(name, place)));
             for (name, places) in due {
                 self.add(Stage::PlacedUnits(round), Action::AddUnits(places).on(name));
             }

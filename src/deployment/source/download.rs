@@ -35,7 +35,8 @@ pub async fn neighbours(
     Ok(fetched)
 }
 
-/// A bundle is downloaded. A charm is the controller's to get, unless it is to be inspected.
+/// Downloads a bundle. A charm is downloaded only for inspection; otherwise the controller fetches
+/// it.
 pub async fn from_charmhub(
     suppliers: Suppliers<'_>,
     charm: CharmhubCharm,
@@ -50,7 +51,7 @@ pub async fn from_charmhub(
             return Err(invalid(format!("{} is a bundle, which names its own bases", charm.name)));
         }
         (Ok(release), _) if release.is_bundle() || purpose == Purpose::Inspect => release,
-        // A charm may exist only for its own model's base or architecture, so the deployment decides.
+        // A charm may exist only for its model's base or architecture, so the deployment decides.
         (Ok(_) | Err(juju::Error::Refused { .. }), Purpose::Deploy) => {
             return Ok(Main::StoreCharm { charm, base });
         }

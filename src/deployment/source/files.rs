@@ -25,7 +25,7 @@ pub struct SourceFiles {
     archive: Option<(String, Archive)>,
     pub charms: BTreeMap<String, LocalCharm>,
     pub resources: BTreeMap<String, Bytes>,
-    /// Why each of these cannot be used, so that none is unpacked twice.
+    /// Why each unusable charm cannot be used, by path, so that none is unpacked twice.
     unusable: BTreeMap<String, String>,
     /// The bytes unpacked so far.
     size: usize,

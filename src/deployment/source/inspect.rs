@@ -10,12 +10,12 @@ use crate::proto;
 use crate::proto::InspectResponse;
 
 impl Fetched {
-    /// It belongs on a blocking thread.
+    /// Describes the source. Call this on a blocking thread.
     pub fn inspect(self, amendments: Amendments) -> Result<InspectResponse, Failure> {
         let Reading { outline, charms, readme, .. } = self.read(amendments, Purpose::Inspect)?;
         let applications = outline.applications.into_iter().map(|(name, sketch)| {
             let local = match &sketch.charm {
-                Some(CharmSource::Local(path)) => charms.get(path).map(|it| &it.charm),
+                Some(CharmSource::Local(path)) => charms.get(path).map(|local| &local.charm),
                 _ => None,
             };
             application(name, sketch, local)
@@ -30,7 +30,7 @@ impl Fetched {
         });
         Ok(InspectResponse {
             description: outline.description,
-            kubernetes: outline.kubernetes || charms.values().any(|it| it.charm.needs_kubernetes),
+            kubernetes: outline.kubernetes || charms.values().any(|local| local.charm.needs_kubernetes),
             overlay: outline.is_overlay,
             applications: applications.collect(),
             relations: relations.collect(),
@@ -75,7 +75,7 @@ fn declared(charm: &Charm) -> proto::InspectedCharm {
             r#type: format!("{:?}", option.kind).to_lowercase(),
             description: option.description.clone().unwrap_or_default(),
             default_value: Some(option.default.clone())
-                .filter(|it| !it.is_null())
+                .filter(|value| !value.is_null())
                 .map(proto::to_value),
             source: String::new(),
         };

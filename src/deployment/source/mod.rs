@@ -32,7 +32,7 @@ pub struct Source {
 pub enum SourceKind {
     /// A bundle's text, or an archive of a bundle or charm.
     Sent(Content),
-    /// The same, under a repository.
+    /// A bundle's text or an archive, to be downloaded from a repository.
     Remote(RemoteFile),
     /// A charm, or a bundle.
     Charmhub { charm: CharmhubCharm, base: Option<Base> },
@@ -43,12 +43,13 @@ pub enum SourceKind {
 pub struct Suppliers<'a> {
     pub artifacts: &'a Artifacts,
     pub repositories: &'a Repositories,
-    /// A model whose Charmhub to ask. Without one, each name there is taken for a charm's.
+    /// A model through which to ask Charmhub. Without one, every Charmhub name is taken for a
+    /// charm.
     pub charmhub: Option<&'a Model>,
 }
 
 pub struct Overlay {
-    /// What its includes and local charms are relative to. It may be empty.
+    /// The path that the overlay's includes and local charms are relative to. It may be empty.
     pub path: String,
     pub bytes: Bytes,
 }
@@ -63,9 +64,9 @@ pub struct Amendments {
 
 pub struct Loaded {
     pub bundle: Bundle,
-    /// By the path that `CharmSource::Local` holds.
+    /// The local charms, by the path that `CharmSource::Local` holds.
     pub charms: BTreeMap<String, LocalCharm>,
-    /// By the path that `Resource::File` holds.
+    /// The resource files, by the path that `Resource::File` holds.
     pub files: BTreeMap<String, Bytes>,
     pub is_lone_charm: bool,
 }
@@ -107,7 +108,7 @@ impl Source {
         matches!(self.kind, SourceKind::Charmhub { .. })
     }
 
-    /// Gets all of its bytes.
+    /// Fetches all of the source's bytes.
     pub async fn fetch(
         self,
         suppliers: Suppliers<'_>,

@@ -1,4 +1,4 @@
-//! Makes sense of a source's bytes. It does no I/O, and belongs on a blocking thread.
+//! Parses a source's bytes. This does no I/O, but is slow enough to belong on a blocking thread.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -22,7 +22,7 @@ pub struct Fetched {
     pub path: String,
     pub overlays: Vec<Overlay>,
     pub files: BTreeMap<String, Bytes>,
-    /// The one beside a bundle file. An archive has its own.
+    /// The README beside a bundle file. An archive has its own.
     pub readme: Option<Bytes>,
 }
 
@@ -43,7 +43,7 @@ pub struct Reading {
     pub readme: String,
 }
 
-/// The documents merged, with what came to light on the way.
+/// A source's merged documents, with its archive and lone charm if it has them.
 struct Opened {
     draft: Draft,
     archive: Option<Archive>,
@@ -51,9 +51,9 @@ struct Opened {
 }
 
 impl Fetched {
-    /// The files that it needs beside itself, for whoever can get them to add to `files`.
+    /// The other files that the source needs, which the caller should fetch and add to `files`.
     ///
-    /// What an archive's own bundle names is not among them: an archive must be complete.
+    /// Files that an archive's own bundle names are left out: an archive must be complete.
     pub fn references(&self) -> Result<BTreeSet<Reference>, Failure> {
         match &self.main {
             Main::File(bytes) if !Archive::looks_like_one(bytes) => {
@@ -72,11 +72,11 @@ impl Fetched {
         let packed = README_FILES
             .iter()
             .find_map(|name| archive.as_ref()?.read(name, MAX_README_BYTES).ok()?);
-        let beside = self.readme.as_deref().filter(|it| it.len() as u64 <= MAX_README_BYTES);
+        let beside = self.readme.as_deref().filter(|text| text.len() as u64 <= MAX_README_BYTES);
         let readme =
             String::from_utf8_lossy(packed.as_deref().or(beside).unwrap_or_default()).into_owned();
         let root = paths::clean(&self.path);
-        let mut files = SourceFiles::new(self.files, archive.map(|it| (root.clone(), it)));
+        let mut files = SourceFiles::new(self.files, archive.map(|archive| (root.clone(), archive)));
         files.charms.extend(lone.map(|local| (root, local)));
         draft.amend(amendments.applications);
         let outline = draft.check(&mut files, purpose).map_err(refusal)?;

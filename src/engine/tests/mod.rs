@@ -30,7 +30,7 @@ type Run = for<'a> fn(&'a Script, &'a Operation) -> BoxFuture<'a, Result<(), Fai
 type CleanUp =
     for<'a> fn(&'a Script, &'a Operation, Interruption, Failure) -> BoxFuture<'a, Failure>;
 
-/// The workflows' context. They and the test meet through its notes.
+/// The workflows' context. A workflow and its test synchronise through `notes`.
 struct Script {
     run: Run,
     clean_up: Mutex<CleanUp>,
@@ -51,7 +51,7 @@ impl Script {
     }
 }
 
-/// Its request says whether it is a forced one, which only takes the lock over.
+/// A workflow whose request says whether it is forced. A forced run only takes the lock over.
 struct Scripted;
 
 impl Workflow<Script> for Scripted {
@@ -103,7 +103,8 @@ struct Rig {
 
 impl Rig {
     async fn new(run: Run) -> Self {
-        // A paused clock would jump whenever the store's threads are at work, unless a blocking task runs.
+        // A paused clock would jump whenever the store's threads are at work, unless a blocking
+        // task runs.
         let (clock_hold, released) = mpsc::channel();
         tokio::task::spawn_blocking(move || released.recv());
         let clean_up: CleanUp = |_, _, _, failure| Box::pin(async { failure });
@@ -118,7 +119,7 @@ impl Rig {
         }
     }
 
-    /// Stops the engine in order, and starts another that has yet to adopt anything.
+    /// Shuts the engine down cleanly, and starts another that has yet to adopt anything.
     async fn replace_engine(&mut self, kinds: &'static [Kind<Script>]) {
         self.engine.shut_down().await;
         self.engine.store.close().await;

@@ -33,7 +33,7 @@ impl Clusters {
         let mut forbidden = Vec::new();
         let distribution = if_allowed(distribution, &mut forbidden)?;
         let classes = if_allowed(classes, &mut forbidden)?.unwrap_or_default();
-        let preferred = distribution.and_then(|it| it.preferred_storage(&classes));
+        let preferred = distribution.and_then(|found| found.preferred_storage(&classes));
         Ok(CheckClusterResponse {
             cluster: Some(known.view()),
             version: if_allowed(version, &mut forbidden)?.unwrap_or_default(),
@@ -56,7 +56,7 @@ pub async fn log_in(cluster: &Cluster) -> Result<Option<String>, Failure> {
             "the API server ignores this credential, and takes the caller for anonymous; give a \
              token, or a client certificate and key",
         )),
-        // No later try would fare better.
+        // A bad certificate is not transient, so a retry would not help.
         Err(Error::Unreachable(cause)) if cause.contains("invalid peer certificate") => {
             Err(Reason::ClusterLoginFailed
                 .because(format!("the API server cannot be trusted: {cause}"))
@@ -66,7 +66,7 @@ pub async fn log_in(cluster: &Cluster) -> Result<Option<String>, Failure> {
     }
 }
 
-/// The storage class for Juju: the one that is `wanted`, or the `earlier` one, or Juju's own choice.
+/// The storage class for Juju: the `wanted` class, else the `earlier` one, else Juju's own choice.
 pub async fn choose_storage(
     cluster: &Cluster,
     wanted: Option<String>,
@@ -88,7 +88,8 @@ pub async fn choose_storage(
     }
 }
 
-/// An account for readiness alone may be allowed very little, and is no less sound for that.
+/// Notes a forbidden read instead of failing, since an account for readiness alone may have few
+/// permissions.
 fn if_allowed<T>(read: Result<T, Error>, forbidden: &mut Vec<String>) -> Result<Option<T>, Error> {
     match read {
         Err(Error::Refused { status: StatusCode::FORBIDDEN, message }) => {

@@ -14,7 +14,7 @@ use crate::proto;
 use crate::proto::ClusterState;
 
 pub enum DeclaredSource {
-    /// Without a context, the current one.
+    /// Without a `context`, the kubeconfig's current context is used.
     Kubeconfig {
         path: PathBuf,
         context: Option<String>,
@@ -56,7 +56,7 @@ impl Declared {
 }
 
 impl Clusters {
-    /// Adds those of the configuration file. It reads their files, and connects to nothing.
+    /// Adds the configuration file's clusters. This reads their files, and connects to nothing.
     pub async fn declaring(
         mut self,
         sources: BTreeMap<String, DeclaredSource>,
@@ -70,16 +70,16 @@ impl Clusters {
                 return Err(refuse(&"--kubeconfig takes that name; keep one"));
             }
             if self.find(&name).await?.is_some() {
-                // Stored instances and operations mean the one that was added.
+                // Stored instances and operations refer to the added cluster, so it wins.
                 tracing::warn!("the added cluster {name} hides the configuration file's");
             }
-            let declared = Declared::read(name.clone(), source).await.map_err(|it| refuse(&it))?;
+            let declared = Declared::read(name.clone(), source).await.map_err(|error| refuse(&error))?;
             self.declared.insert(name, declared);
         }
         Ok(self)
     }
 
-    /// For a name that no added cluster has.
+    /// Refuses to change a declared cluster. Call this only for a name that no added cluster has.
     pub fn refuse_declared(&self, name: &str) -> Result<(), Failure> {
         if !self.declared.contains_key(name) {
             return Ok(());

@@ -30,7 +30,7 @@ pub struct Clusters {
     store: Store,
     files: ClusterFiles,
     declared: BTreeMap<String, Declared>,
-    /// By name, each with the credentials that it was opened with.
+    /// The open handles by cluster name, each with the credentials that it was opened with.
     handles: Mutex<HashMap<String, (Credentials, Arc<Cluster>)>>,
 }
 
@@ -44,7 +44,7 @@ impl Clusters {
     /// Reads the default cluster's kubeconfig, and connects to nothing.
     pub async fn new(store: Store, files: ClusterFiles) -> Result<Self, Failure> {
         let default = files.default_cluster().await?;
-        let declared = default.into_iter().map(|it| (DEFAULT.to_owned(), it)).collect();
+        let declared = default.into_iter().map(|cluster| (DEFAULT.to_owned(), cluster)).collect();
         Ok(Self { store, files, declared, handles: Mutex::default() })
     }
 
@@ -82,7 +82,7 @@ impl Clusters {
         let mut all: Vec<_> = registered.iter().map(Registration::view).chain(declared).collect();
         all.retain(|cluster| caller::may_use(&Scope::Cluster(cluster.name.clone())));
         all.sort_by(|a, b| a.name.cmp(&b.name));
-        // The sort is stable, so one that was added hides its declared namesake.
+        // The sort is stable, so an added cluster hides a declared cluster of the same name.
         all.dedup_by(|a, b| a.name == b.name);
         all.truncate(limit as usize);
         Ok(all)
@@ -143,14 +143,14 @@ impl Clusters {
     ) -> Result<Vec<Record>, Failure> {
         let all = self.registrations("", u32::MAX).await?.into_iter();
         all.filter(|cluster| cluster.controller() == Some(controller))
-            .map(|it| Registration { hosting: None, ..it }.record_as(State::Added, operation_id))
+            .map(|cluster| Registration { hosting: None, ..cluster }.record_as(State::Added, operation_id))
             .collect()
     }
 
     async fn resolve(&self, name: &str, field: &'static str) -> Result<Known<'_>, Failure> {
         let name = if name.is_empty() { &self.default_name().await? } else { name };
         if !name.is_empty() {
-            caller::authorise(Scope::Cluster(name.to_owned())).map_err(|it| it.in_field(field))?;
+            caller::authorise(Scope::Cluster(name.to_owned())).map_err(|failure| failure.in_field(field))?;
         }
         match (self.find(name).await?, self.declared.get(name)) {
             (Some(registration), _) => Ok(Known::Registered(registration.into())),
@@ -195,7 +195,7 @@ impl Clusters {
         }
         let opened = Arc::new(credentials.open().await?);
         let mut handles = self.handles.lock();
-        // Another caller may have opened one meanwhile.
+        // Another caller may have opened a handle meanwhile.
         let handle = current(&handles).unwrap_or(opened);
         handles.insert(name.clone(), (credentials, handle.clone()));
         Ok(handle)

@@ -22,7 +22,7 @@ pub struct Registration {
     pub name: String,
     pub endpoint: String,
     pub source: Source,
-    /// Stored before any of it is made, so that nothing is ever left without an owner.
+    /// Stored before the account and cloud are made, so that neither is ever left without an owner.
     pub hosting: Option<Hosting>,
     pub state: State,
     pub changed_by: String,
@@ -33,7 +33,7 @@ pub struct Registration {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Hosting {
     pub controller: String,
-    /// Random, so that objects with this in their names can only be ours.
+    /// The id is random, so Kubernetes objects with it in their names can only be ours.
     pub account_id: String,
     pub storage_class: Option<String>,
 }
@@ -111,7 +111,7 @@ impl Registration {
         ModelNeeds { credential_tag: self.credential_tag(controller), settings: settings.collect() }
     }
 
-    /// It must start with a letter, which a cluster's name need not.
+    /// A credential's name must start with a letter, which a cluster's name need not.
     pub fn credential_name(&self) -> String {
         format!("cred-{}", self.name)
     }

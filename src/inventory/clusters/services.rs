@@ -30,7 +30,7 @@ impl Clusters {
 fn view(Service { metadata, spec, status }: Service) -> KubernetesService {
     let spec = spec.unwrap_or_default();
     let ingress = status.and_then(|status| status.load_balancer?.ingress).into_iter().flatten();
-    let balancers = ingress.filter_map(|it| it.ip.or(it.hostname));
+    let balancers = ingress.filter_map(|ingress| ingress.ip.or(ingress.hostname));
     let others = spec.external_ips.into_iter().flatten().chain(spec.external_name);
     KubernetesService {
         name: metadata.name.unwrap_or_default(),

@@ -43,7 +43,7 @@ impl ClusterFiles {
         }
     }
 
-    /// Files are read each time, so that renewed ones count, and so does a flag that was dropped.
+    /// Reads the files on every call, so that renewed credentials and dropped flags take effect.
     pub(super) async fn credentials(&self, source: &Source) -> Result<Credentials, Failure> {
         match source {
             Source::Given(credentials) => Ok((**credentials).clone()),

@@ -15,14 +15,14 @@ use crate::failure::Failure;
 use crate::proto;
 
 impl Controllers {
-    /// Logs in now.
+    /// Checks a controller by logging in to it now.
     pub async fn check(&self, name: &str) -> Result<proto::Controller, Failure> {
         let known = self.find(name, "name")?;
         self.examine(&known).await?;
         self.describe(&known.name)
     }
 
-    /// Checks every controller now and at each interval. A slow one holds up no other.
+    /// Checks every controller now and at each interval. A slow controller delays no other.
     pub async fn monitor(&self, interval: Duration) {
         let mut rounds = tokio::time::interval(interval);
         rounds.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -33,7 +33,8 @@ impl Controllers {
                     let all = self.known.read().clone().into_values();
                     for known in all.filter(|known| being_checked.insert(known.name.clone())) {
                         checks.push(async move {
-                            // The outcome is noted, and nobody else waits for it.
+                            // `examine` records the outcome as the controller's health, so the
+                            // error can be dropped.
                             self.examine(&known).await.ok();
                             known
                         });
@@ -54,7 +55,7 @@ impl Controllers {
     pub fn publish_health(&self) {
         self.health.send_modify(|health| {
             let known = self.known.read();
-            *health = known.iter().map(|(name, it)| (name.clone(), it.is_healthy())).collect();
+            *health = known.iter().map(|(name, entry)| (name.clone(), entry.is_healthy())).collect();
         });
     }
 
@@ -68,7 +69,7 @@ impl Controllers {
 
     async fn examine(&self, known: &Known) -> Result<(), Failure> {
         let check = async { greet(&*known.handle()?).await }.await;
-        // First, so that whoever sees the check can count on the endpoints being stored.
+        // Store the endpoints first, so that whoever sees the check can count on them being stored.
         let stored = self.store_endpoints(known).await;
         known.note(&check);
         self.publish_health();

@@ -43,7 +43,7 @@ impl Controllers {
             return Ok(None);
         }
         let Some(model) = controller.model_info(model_uuid).await? else {
-            // Juju does not say where it is, so it may be on any of them.
+            // Juju does not say which cloud the model is on, so the caller needs every cluster.
             return hosted
                 .into_iter()
                 .map(Scope::Cluster)

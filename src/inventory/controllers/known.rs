@@ -15,18 +15,18 @@ const CHECK_LIMIT: Duration = Duration::from_secs(20);
 
 pub struct Known {
     pub name: String,
-    /// Absent for one from the client store or the configuration file.
+    /// Absent for a controller from the client store or the configuration file.
     pub registration: Option<Registration>,
     pub endpoints: Vec<String>,
     model_config_keys: Vec<String>,
-    /// One that cannot be used is kept with the cause, for whoever names it.
+    /// For a controller that cannot be used, this holds the cause, to report to whoever names it.
     handle: Result<Arc<Controller>, String>,
     health: Mutex<Health>,
 }
 
 #[derive(Default)]
 struct Health {
-    /// From the latest check that worked.
+    /// The greeting from the latest check that succeeded.
     greeting: Option<Greeting>,
     latest: Option<proto::ControllerHealth>,
 }
@@ -35,7 +35,7 @@ impl Known {
     pub fn new(name: String, profile: Result<Profile, String>, timing: Timing) -> Self {
         let endpoints = profile.iter().flat_map(|profile| profile.endpoints.clone()).collect();
         let model_config_keys =
-            profile.iter().flat_map(|it| it.model_defaults.keys().cloned()).collect();
+            profile.iter().flat_map(|profile| profile.model_defaults.keys().cloned()).collect();
         let handle = profile.and_then(|profile| Controller::new(profile, timing)).map(Arc::new);
         if let Err(cause) = &handle {
             tracing::warn!("controller {name} cannot be used: {cause}");
@@ -75,12 +75,12 @@ impl Known {
         })
     }
 
-    /// Present if this service bootstrapped it.
+    /// Present if this service bootstrapped the controller.
     pub fn origin(&self) -> Option<&Origin> {
         self.registration.as_ref()?.origin.as_ref()
     }
 
-    /// Nothing until the first check has ended.
+    /// Whether the latest check passed, or `None` until the first check has ended.
     pub fn is_healthy(&self) -> Option<bool> {
         self.health.lock().latest.as_ref().map(|latest| latest.healthy)
     }
@@ -118,7 +118,7 @@ impl Known {
             endpoints: self.endpoints.clone(),
             model_config_keys: self.model_config_keys.clone(),
             health: health.latest.clone(),
-            bootstrapped_on: self.origin().map(|it| it.request.cluster.clone()).unwrap_or_default(),
+            bootstrapped_on: self.origin().map(|origin| origin.request.cluster.clone()).unwrap_or_default(),
             ..Default::default()
         };
         if let Ok(handle) = &self.handle {

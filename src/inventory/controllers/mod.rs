@@ -44,11 +44,11 @@ impl Controllers {
         let registrations: Vec<Registration> = registrations.collect::<Result<_, _>>()?;
         let only = given.controllers.keys().next().filter(|_| given.controllers.len() == 1);
         let current = given.current.or(only.cloned());
-        // The system's roots are read from disk.
+        // Making a handle reads the system's root certificates from disk, which blocks.
         let open = move || {
             let given =
-                given.controllers.into_iter().map(|(name, it)| Known::new(name, it, timing));
-            let registered = registrations.into_iter().map(|it| Known::registered(it, timing));
+                given.controllers.into_iter().map(|(name, profile)| Known::new(name, profile, timing));
+            let registered = registrations.into_iter().map(|registration| Known::registered(registration, timing));
             given.chain(registered).collect::<Vec<_>>()
         };
         let controllers = Self {
@@ -62,7 +62,7 @@ impl Controllers {
         for known in tokio::task::spawn_blocking(open).await? {
             let name = known.name.clone();
             if controllers.known.read().contains_key(&name) {
-                // Stored instances and operations mean the registered one.
+                // Stored instances and operations refer to the registered controller, so it wins.
                 tracing::warn!("the registered controller {name} hides the client store's");
             }
             controllers.recall_endpoints(&known).await?;
@@ -81,7 +81,7 @@ impl Controllers {
         Ok(known.view(self.default_among(&self.known.read()) == Some(&known.name)))
     }
 
-    /// Looks at a name that may be free, for a caller who has been authorised to change it.
+    /// Looks up a name that may be unused. The caller must already be authorised to change it.
     pub fn known(&self, name: &str) -> Option<Arc<Known>> {
         self.known.read().get(name).cloned()
     }
@@ -94,7 +94,8 @@ impl Controllers {
         self.known.read().is_empty()
     }
 
-    /// To be held while a registration is stored, so that only one can be the first.
+    /// The lock to hold while storing a registration, so that only one controller can be the first,
+    /// and so become the default.
     pub async fn registration_turn(&self) -> tokio::sync::MutexGuard<'_, ()> {
         self.registering.lock().await
     }
@@ -102,7 +103,7 @@ impl Controllers {
     /// Makes a handle, and connects to nothing.
     pub async fn open(&self, registration: Registration) -> Result<Arc<Known>, Failure> {
         let timing = self.timing;
-        // The system's roots are read from disk.
+        // Making a handle reads the system's root certificates from disk, which blocks.
         Ok(tokio::task::spawn_blocking(move || Known::registered(registration, timing))
             .await?
             .into())
@@ -123,7 +124,7 @@ impl Controllers {
 
     fn default_among<'a>(&'a self, all: &'a ByName) -> Option<&'a str> {
         let first =
-            all.values().find(|it| it.registration.as_ref().is_some_and(|it| it.is_default));
+            all.values().find(|known| known.registration.as_ref().is_some_and(|record| record.is_default));
         let only = all.values().next().filter(|_| all.len() == 1);
         self.current.as_deref().or(first.or(only).map(|known| known.name.as_str()))
     }
@@ -133,7 +134,7 @@ impl Controllers {
         let name = if name.is_empty() { self.default_among(&all).unwrap_or(name) } else { name };
         if !name.is_empty() {
             caller::authorise(Scope::Controller(name.to_owned()))
-                .map_err(|it| it.in_field(field))?;
+                .map_err(|failure| failure.in_field(field))?;
         }
         let names = || listing(usable(&all).map(|known| &known.name));
         let problem = match all.get(name) {
@@ -159,7 +160,7 @@ impl Controllers {
     }
 }
 
-/// Those that the caller may use.
+/// The controllers that the caller may use.
 fn usable(all: &ByName) -> impl Iterator<Item = &Arc<Known>> {
     all.values().filter(|known| caller::may_use(&Scope::Controller(known.name.clone())))
 }

@@ -18,7 +18,8 @@ use crate::failure::Failure;
 pub const REGISTRATIONS: &str = "controllers";
 pub const ENDPOINTS: &str = "controller endpoints";
 
-/// What a caller gives. It has no `Debug`, so that it cannot be logged.
+/// A controller's address and login, as a caller gives them. There is no `Debug`, so that they
+/// cannot be logged.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Details {
     pub name: String,
@@ -45,14 +46,14 @@ pub struct Registration {
     pub greeting: Greeting,
     pub cloud: Option<String>,
     pub is_default: bool,
-    /// Present if this service bootstrapped it.
+    /// Present if this service bootstrapped the controller.
     #[serde(default)]
     pub origin: Option<Origin>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Origin {
-    /// Tells a repeat from another request.
+    /// The bootstrap request, kept to tell a retry from a different request.
     pub request: Bootstrap,
     pub files: StoreFiles,
 }
@@ -80,7 +81,8 @@ pub enum ServiceType {
 /// The endpoints that a controller has reported, be it registered or from a client store.
 #[derive(Serialize, Deserialize)]
 pub struct Endpoints {
-    /// Once these change, the name may stand for another controller.
+    /// The endpoints that were configured then. If they change, the name may mean another
+    /// controller.
     pub configured: Vec<String>,
     pub learned: Vec<String>,
 }
@@ -129,7 +131,8 @@ impl ServiceType {
 }
 
 impl Registration {
-    /// From the store that `juju bootstrap` wrote. Its version and access are left for a login.
+    /// Builds a registration from the client store that `juju bootstrap` wrote. The controller's
+    /// version and the user's access stay empty until a login.
     pub fn bootstrapped(mut store: ClientStore, origin: Origin) -> Result<Self, String> {
         let name = &origin.request.name;
         let found = store.controllers.remove(name).zip(store.uuids.remove(name));

@@ -7,12 +7,14 @@ use super::{Controllers, record};
 use crate::failure::Failure;
 
 impl Controllers {
-    /// A controller whose registration is as it was keeps its connections.
+    /// Reloads the registrations. A controller whose registration is unchanged keeps its
+    /// connections.
     pub async fn reload(&self) -> Result<(), Failure> {
         if self.differences().await?.is_empty() {
             return Ok(());
         }
-        // Read again in turn, since this replica's own registration may have been half done.
+        // Read again under the lock, since this replica may have been halfway through a
+        // registration.
         let _turn = self.registering.lock().await;
         for (name, registration) in self.differences().await? {
             let known = match registration {
@@ -27,7 +29,7 @@ impl Controllers {
         Ok(())
     }
 
-    /// What the store has, for each name where that is not what is known here.
+    /// The stored registrations that differ from those in memory. `None` marks a removed one.
     async fn differences(&self) -> Result<BTreeMap<String, Option<Registration>>, Failure> {
         let mut stored = BTreeMap::new();
         for payload in self.store.records(REGISTRATIONS, "", u32::MAX).await? {
@@ -36,8 +38,8 @@ impl Controllers {
         }
         for (name, known) in self.known.read().iter() {
             let Some(here) = &known.registration else { continue };
-            let is_same = |it: &Registration| {
-                (&it.details, it.is_default) == (&here.details, here.is_default)
+            let is_same = |other: &Registration| {
+                (&other.details, other.is_default) == (&here.details, here.is_default)
             };
             if stored.entry(name.clone()).or_default().as_ref().is_some_and(is_same) {
                 stored.remove(name);

@@ -29,7 +29,7 @@ impl Instances {
         Ok(self.get(self.controllers.get(controller)?.name(), name).await?.view())
     }
 
-    /// Its revisions by the keys that order them, and the number of the current one.
+    /// An instance's revisions, each with its sort key, and the number of the current revision.
     pub async fn history(
         &self,
         controller: &str,
@@ -38,7 +38,7 @@ impl Instances {
         let instance = self.get(self.controllers.get(controller)?.name(), name).await?;
         let all = self.revisions(&instance).await?;
         Ok((
-            all.iter().map(|it| (revision::name(it.number), it.view())).collect(),
+            all.iter().map(|entry| (revision::name(entry.number), entry.view())).collect(),
             instance.revision,
         ))
     }
@@ -70,7 +70,7 @@ impl Instances {
         cluster: &str,
     ) -> Result<Vec<String>, Failure> {
         let all = self.list(controller, "", u32::MAX).await?.into_iter();
-        Ok(all.filter(|instance| instance.cluster == cluster).map(|it| it.name).collect())
+        Ok(all.filter(|instance| instance.cluster == cluster).map(|instance| instance.name).collect())
     }
 
     /// A controller's instances by name, each with the keys of its records.
@@ -80,7 +80,7 @@ impl Instances {
     ) -> Result<Vec<(String, Vec<RecordKey>)>, Failure> {
         let payloads = self.store.records(&record::collection(controller), "", u32::MAX).await?;
         let instances = payloads.iter().map(|payload| Instance::decode(payload));
-        instances.map(|instance| instance.map(|it| (it.name.clone(), it.keys()))).collect()
+        instances.map(|instance| instance.map(|found| (found.name.clone(), found.keys()))).collect()
     }
 
     /// The name of the instance that this model was made for, or is being made for.

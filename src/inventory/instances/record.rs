@@ -26,7 +26,8 @@ pub struct Instance {
     /// The registered cluster whose cloud the model is on.
     #[serde(default)]
     pub cluster: Option<String>,
-    /// The same for an adopted model, which removing the cluster does not uninstall.
+    /// The cluster that an adopted model is on. Removing the cluster does not uninstall the
+    /// instance.
     #[serde(default)]
     pub adopted_on: Option<String>,
     pub state: State,
@@ -34,7 +35,7 @@ pub struct Instance {
     pub installed_by: String,
     pub changed_by: String,
     pub created_at: Timestamp,
-    /// Whether its model was there before it.
+    /// Whether the model existed before the instance.
     pub adopted: bool,
     /// The last revision that was applied, or zero.
     pub revision: u32,
@@ -72,7 +73,7 @@ pub fn lock(controller: &str, name: &str) -> String {
 }
 
 impl Instance {
-    /// One that has no model and no revision yet.
+    /// An instance that has no model and no revision yet.
     pub fn new(
         controller: &str,
         name: String,
@@ -111,7 +112,7 @@ impl Instance {
         self.cluster.as_ref().or(self.adopted_on.as_ref()).cloned().map(Scope::Cluster)
     }
 
-    /// Its own key and those of its revisions.
+    /// The record keys of the instance and of its revisions.
     pub fn keys(&self) -> Vec<RecordKey> {
         let revisions = self.revisions.iter().map(|number| revision::key(self, *number));
         revisions.chain([self.key()]).collect()
@@ -125,8 +126,8 @@ impl Instance {
         Ok(Record::json(self.key(), self)?)
     }
 
-    /// Written into the model as it is made, so that it can be told from a namesake even if the
-    /// controller's answer is lost.
+    /// The mark that is written into the new model, so that it can be told from another of the same
+    /// name even if the controller's reply is lost.
     pub fn mark(&self) -> String {
         format!("charmline instance {}, installed by operation {}", self.name, self.installed_by)
     }

@@ -22,7 +22,8 @@ pub struct Revision {
     pub state: RevisionState,
     pub operation_id: String,
     pub created_at: Timestamp,
-    /// Once it is applied, this has the revisions and bases that the controller chose.
+    /// Once the revision is applied, this has the charm revisions and bases that the controller
+    /// chose.
     pub workload: Workload,
     pub charms: BTreeMap<String, ResolvedCharm>,
     pub changes: Vec<Vec<Change>>,
@@ -50,7 +51,7 @@ pub fn key(instance: &Instance, number: u32) -> RecordKey {
     RecordKey { collection: collection(instance), name: name(number) }
 }
 
-/// Names sort as their numbers do.
+/// A revision's record name, padded so that names sort as their numbers do.
 pub fn name(number: u32) -> String {
     format!("{number:010}")
 }
@@ -101,7 +102,7 @@ impl Revision {
 }
 
 impl Instances {
-    /// Oldest first.
+    /// An instance's revisions, oldest first.
     pub async fn revisions(&self, instance: &Instance) -> Result<Vec<Revision>, Failure> {
         let payloads = self.store.records(&collection(instance), "", u32::MAX).await?;
         payloads.iter().map(|payload| Ok(Record::decode("revision", payload)?)).collect()
@@ -109,13 +110,13 @@ impl Instances {
 
     pub async fn applied(&self, instance: &Instance, number: u32) -> Result<Revision, Failure> {
         let payload = self.store.record(&key(instance, number)).await?;
-        let found = payload.map(|it| Record::decode::<Revision>("revision", &it)).transpose()?;
-        if let Some(revision) = found.filter(|it| it.state == RevisionState::Applied) {
+        let found = payload.map(|bytes| Record::decode::<Revision>("revision", &bytes)).transpose()?;
+        if let Some(revision) = found.filter(|revision| revision.state == RevisionState::Applied) {
             return Ok(revision);
         }
         let all = self.revisions(instance).await?;
-        let applied = all.iter().filter(|it| it.state == RevisionState::Applied);
-        let known = listing(applied.map(|it| it.number.to_string()));
+        let applied = all.iter().filter(|revision| revision.state == RevisionState::Applied);
+        let known = listing(applied.map(|revision| revision.number.to_string()));
         let which = if number == 0 { "that will do".to_owned() } else { number.to_string() };
         let message =
             format!("instance {} has no applied revision {which} (it has: {known})", instance.name);

@@ -25,7 +25,7 @@ pub enum Place {
 pub struct Download {
     url: Location,
     sha256: Option<String>,
-    /// In order of preference, where several contain a URL.
+    /// The allowed origins, in order of preference where several contain a URL.
     sites: Vec<Origin>,
     limits: DownloadLimits,
 }
@@ -45,8 +45,8 @@ impl Repositories {
         Ok(Download { url, sha256: file.sha256, sites, limits: self.limits })
     }
 
-    /// Also allows the host of a model's Charmhub. A repository there comes first, which is how a
-    /// private Charmhub gets its CA.
+    /// Locates a file on a model's Charmhub, and allows that host too. A repository on the host
+    /// takes precedence, which is how a private Charmhub gets its CA.
     pub async fn locate_on_charmhub(
         &self,
         charmhub: &Location,
@@ -58,9 +58,9 @@ impl Repositories {
         Ok(Download { url, sha256: Some(sha256), sites, limits: self.limits })
     }
 
-    /// The innermost come first.
+    /// The origins of all repositories, with the deepest path first.
     async fn sites(&self) -> Result<Vec<Origin>, Failure> {
-        let mut sites: Vec<Origin> = self.all().await?.into_iter().map(|it| it.site).collect();
+        let mut sites: Vec<Origin> = self.all().await?.into_iter().map(|repository| repository.site).collect();
         sites.sort_by_key(|site| Reverse(site.root.depth()));
         Ok(sites)
     }
@@ -81,7 +81,7 @@ impl Download {
         Ok(content)
     }
 
-    /// A file that this one names by a relative path. It must be in the same repository.
+    /// Downloads a file by its path relative to this file. Both must be in the same repository.
     pub async fn neighbour(&self, path: &str) -> Result<Bytes, Failure> {
         let home = self.sites.iter().find(|site| site.root.contains(&self.url));
         let home = home.ok_or_else(|| errors::explain(&self.url, http::Fault::NotAllowed))?;

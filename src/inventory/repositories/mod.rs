@@ -26,7 +26,8 @@ const COLLECTION: &str = "repositories";
 pub struct Repositories {
     store: Store,
     limits: DownloadLimits,
-    /// From the configuration file. One that was added earlier hides its namesake here.
+    /// The configuration file's repositories. An added repository of the same name takes
+    /// precedence.
     declared: Arc<BTreeMap<String, Origin>>,
 }
 
@@ -41,7 +42,7 @@ impl Repositories {
         Self { store, limits, declared: Arc::default() }
     }
 
-    /// Adds those of the configuration file, and connects to nothing.
+    /// Adds the configuration file's repositories, and connects to nothing.
     pub async fn declaring(self, declared: BTreeMap<String, Origin>) -> Result<Self, Failure> {
         for (name, site) in &declared {
             if self.find(name).await?.is_some() {
@@ -100,7 +101,7 @@ impl Repositories {
         self.store.record(&key(name)).await?.map(|payload| decode(&payload)).transpose()
     }
 
-    /// Many servers list no folders, so 403 and 404 are as good an answer as any.
+    /// Probes a repository. Many servers list no folders, so 403 and 404 count as healthy.
     pub async fn check(&self, site: &Origin) -> Result<StatusCode, Failure> {
         let fault = match client::probe(site, self.limits).await {
             Ok(status) if status == StatusCode::UNAUTHORIZED || status.is_server_error() => {

@@ -1,4 +1,5 @@
-//! One step from a model as it is to a workload. Its words name keys, and never their values.
+//! One step that brings a model closer to a workload. Its description names keys, never their
+//! values.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -67,7 +68,7 @@ pub enum Action {
         application: String,
         endpoints: BTreeSet<String>,
     },
-    /// By user. `None` takes all access away.
+    /// The access for each user. `None` takes all access away.
     Grant(BTreeMap<String, Option<String>>),
     Withdraw,
     Consume(OfferUrl),
@@ -81,10 +82,10 @@ impl Action {
 }
 
 impl Change {
-    /// What a change and its opposite have in common.
+    /// The aspect and subject, which a change shares with the change that reverts it.
     pub fn topic(&self) -> (Aspect, String) {
         let subject = match &self.action {
-            // One of the two may leave its endpoints to Juju.
+            // Use only the applications, since a request to relate may leave the endpoints to Juju.
             Action::Relate([a, b]) | Action::Unrelate { ends: [a, b], .. } => {
                 format!("{} {}", a.application, b.application)
             }
@@ -93,20 +94,20 @@ impl Change {
         (self.kind().1, subject)
     }
 
-    /// Whether it makes something under a name, which somebody else could take first.
+    /// Whether the change creates something under a name that somebody else could take first.
     pub fn takes_a_name(&self) -> bool {
         use Action::{AddMachine, Consume, Deploy, Offer, Relate};
         matches!(self.action, Deploy { .. } | AddMachine | Relate(_) | Offer { .. } | Consume(_))
     }
 
-    /// Fit to go before a list of subjects.
+    /// The verb phrase, such as "deploying", that goes before a list of subjects.
     pub fn doing(&self) -> &'static str {
         self.kind().2
     }
 
     pub fn views(stages: &[Vec<Self>]) -> Vec<proto::Change> {
         let stages = stages.iter().enumerate();
-        stages.flat_map(|(number, stage)| stage.iter().map(move |it| it.view(number))).collect()
+        stages.flat_map(|(number, stage)| stage.iter().map(move |change| change.view(number))).collect()
     }
 
     fn view(&self, stage: usize) -> proto::Change {
@@ -146,7 +147,7 @@ impl Change {
             Action::Unexpose(_) => format!("unexpose endpoints of {subject}: {keys}"),
             Action::Annotate(_) => format!("annotate {subject}: {keys}"),
             Action::Scale { from, to } => format!("scale {subject} from {from} to {to}"),
-            Action::AddUnits(places) if places.iter().all(|it| *it == Placement::default()) => {
+            Action::AddUnits(places) if places.iter().all(|place| *place == Placement::default()) => {
                 format!("add {} to {subject}", units(places.len()))
             }
             Action::AddUnits(places) => {
@@ -225,7 +226,7 @@ fn units(count: usize) -> String {
     format!("{count} unit{}", if count == 1 { "" } else { "s" })
 }
 
-/// As a bundle writes it.
+/// Formats a placement as a bundle writes it.
 fn place(Placement { container, host }: &Placement) -> String {
     let host = match host {
         Host::New => "new".to_owned(),

@@ -9,17 +9,18 @@ use super::{Application, Charm, Resources, Workload};
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Footprint {
-    /// The current revision, with what failed ones added and what was kept when it left the bundle.
+    /// The current revision's workload, plus what failed revisions added and what was kept after
+    /// leaving the bundle.
     pub declared: Workload,
     /// The model's ids, by the bundle's keys.
     pub machines: BTreeMap<String, String>,
-    /// By application. Juju cannot say which of our files it runs.
+    /// The uploads for each application. Juju cannot say which of our files an application runs.
     pub uploads: BTreeMap<String, Uploads>,
     /// Applications that somebody else deployed, so that their storage and devices are unknown.
     pub inherited: BTreeSet<String>,
 }
 
-/// What an application was last seen to be given.
+/// The charm and resources that an application is last known to have been given.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Uploads {
     /// The URL that the controller gave a local charm.
@@ -34,7 +35,7 @@ impl Footprint {
         let declared = &mut self.declared;
         for (name, application) in &wanted.applications {
             let earlier = declared.applications.remove(name);
-            let union = earlier.map_or_else(|| application.clone(), |it| union(it, application));
+            let union = earlier.map_or_else(|| application.clone(), |earlier| union(earlier, application));
             declared.applications.insert(name.clone(), union);
         }
         declared.machines.extend(wanted.machines.clone());
@@ -42,8 +43,8 @@ impl Footprint {
         declared.saas.extend(wanted.saas.clone());
     }
 
-    /// Lets go of all but `applied` and the applications that were `kept`, once that is what the
-    /// model has.
+    /// Shrinks the footprint to `applied` and the applications that were `kept`, once the model
+    /// matches them.
     pub fn narrow(&mut self, applied: &Workload, kept: &BTreeSet<String>) {
         let Workload { applications, relations, saas, .. } =
             std::mem::replace(&mut self.declared, applied.clone());

@@ -17,11 +17,11 @@ pub struct Goal {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Units {
-    /// All are ready, and there are this many or more: as many as its scale on Kubernetes, and
-    /// for a subordinate one for each principal unit.
+    /// All units are ready, and there are at least this many. There must also be as many as the
+    /// application's scale on Kubernetes, and for a subordinate one for each principal unit.
     AtLeast(u32),
-    /// All are ready, and there are just this many.
+    /// All units are ready, and there are exactly this many.
     Exactly(u32),
-    /// This many are ready, whatever the others do.
+    /// At least this many units are ready, whatever the others do.
     Ready(u32),
 }

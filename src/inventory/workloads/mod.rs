@@ -56,7 +56,7 @@ pub enum Charm {
         platforms: Vec<Platform>,
     },
     Charmhub(CharmhubCharm),
-    /// One that somebody else uploaded, so that only the controller has it.
+    /// A charm that somebody else uploaded, so that only the controller has it.
     InModel {
         url: String,
     },
@@ -67,7 +67,8 @@ impl Workload {
         Self { applications: [(name, application)].into(), ..Self::default() }
     }
 
-    /// For a workload whose source is not at hand. The controller checks the options.
+    /// Applies parameters to a workload whose source is not at hand. The controller checks the
+    /// options.
     pub fn amend(&mut self, parameters: BTreeMap<String, Parameters>) -> Result<(), Failure> {
         let known = listing(self.applications.keys());
         for (name, Parameters { config, scale }) in parameters {
@@ -88,7 +89,7 @@ impl Workload {
 
     /// Refuses if any application asks for trust that it does not have already.
     pub fn require_no_new_trust(&self, has_it: impl Fn(&str) -> bool) -> Result<(), Failure> {
-        let asking = self.applications.iter().filter(|(name, it)| it.trust && !has_it(name));
+        let asking = self.applications.iter().filter(|(name, app)| app.trust && !has_it(name));
         let asking: Vec<&String> = asking.map(|(name, _)| name).collect();
         if asking.is_empty() {
             return Ok(());
@@ -102,7 +103,7 @@ impl Workload {
 
     pub fn goal(&self, accept: &[String]) -> Goal {
         let units =
-            self.applications.iter().map(|(name, it)| (name.clone(), Units::AtLeast(it.units)));
+            self.applications.iter().map(|(name, app)| (name.clone(), Units::AtLeast(app.units)));
         Goal {
             units: units.collect(),
             relations: self.relations.iter().cloned().collect(),
@@ -112,21 +113,21 @@ impl Workload {
 
     pub fn artifacts(&self) -> BTreeSet<&str> {
         let applications = self.applications.values();
-        applications.flat_map(|it| it.resources.artifacts().chain(it.charm.artifact())).collect()
+        applications.flat_map(|app| app.resources.artifacts().chain(app.charm.artifact())).collect()
     }
 
-    /// What must not be quoted while a model goes from one of these to another.
+    /// A redactor for these workloads' option values and resource passwords.
     pub fn redactor<'a>(workloads: impl IntoIterator<Item = &'a Self>) -> Redactor {
         let applications: Vec<_> =
-            workloads.into_iter().flat_map(|it| it.applications.values()).collect();
+            workloads.into_iter().flat_map(|workload| workload.applications.values()).collect();
         let passwords: Vec<Value> =
-            applications.iter().flat_map(|it| it.resources.passwords()).collect();
-        Redactor::among(applications.iter().flat_map(|it| it.options.values()).chain(&passwords))
+            applications.iter().flat_map(|app| app.resources.passwords()).collect();
+        Redactor::among(applications.iter().flat_map(|app| app.options.values()).chain(&passwords))
     }
 }
 
 impl Charm {
-    /// Empty unless it is at hand and names them.
+    /// The platforms that a local charm names. Other charms give none.
     pub fn platforms(&self) -> &[Platform] {
         match self {
             Self::Local { platforms, .. } => platforms,

@@ -27,13 +27,13 @@ pub struct Resources(BTreeMap<String, Resource>);
 enum Resource {
     Revision(u32),
     Artifact(String),
-    /// Charms often take one for "none", and no artifact is empty.
+    /// Charms often take an empty file to mean "none", and an artifact cannot be empty.
     EmptyFile,
     Image(Image),
 }
 
 impl Resources {
-    /// Those that a bundle names, with the `files` that its source has for them.
+    /// The resources that a bundle names, with their content from the source's `files`.
     pub fn named(
         named: &BTreeMap<String, bundle::Resource>,
         files: &BTreeMap<String, Bytes>,
@@ -50,7 +50,7 @@ impl Resources {
         named.iter().map(|(name, resource)| (name.clone(), sent(resource))).collect()
     }
 
-    /// Checks them against the charm, if it is a local one, and stores the files.
+    /// Checks the resources against the charm, if it is a local one, and stores the files.
     pub async fn keep(
         sent: BTreeMap<String, SentResource>,
         local: Option<&Charm>,
@@ -82,7 +82,7 @@ impl Resources {
             };
             kept.insert(name, resource);
         }
-        // They are all in memory while they are uploaded.
+        // All the resources are in memory at once while they are uploaded.
         if size > MAX_SOURCE_BYTES as u64 {
             let message =
                 format!("the resources exceed the limit of {} GiB in all", MAX_SOURCE_BYTES >> 30);
@@ -102,15 +102,15 @@ impl Resources {
         })
     }
 
-    /// Takes on the Charmhub revisions that an application `has`.
+    /// Pins the resources to the Charmhub revisions that an application `has`.
     pub fn pin(&mut self, has: &BTreeMap<String, Option<u32>>) {
         let pins =
-            has.iter().filter_map(|(name, it)| Some((name.clone(), Resource::Revision((*it)?))));
+            has.iter().filter_map(|(name, revision)| Some((name.clone(), Resource::Revision((*revision)?))));
         self.0.extend(pins);
     }
 
-    /// The names of those that an application lacks. Juju tells only which revisions it `has`, so
-    /// uploads are judged by what it was last `given`.
+    /// The names of the resources that an application lacks. Juju reports only the revisions that
+    /// it `has`, so uploads are compared with what the application was last `given`.
     pub fn differing(
         &self,
         given: Option<&Self>,

@@ -61,7 +61,7 @@ pub async fn specs_of(
             require_application(&*model.status().await?, application)?;
             Err(error.into())
         }
-        // A charm that the controller has yet to download seems to have none.
+        // A charm that the controller has yet to download seems to have no actions.
         Ok(specs) if specs.is_empty() => {
             model.downloaded_charm_of(application).await?;
             Ok(model.action_specs(application).await?)

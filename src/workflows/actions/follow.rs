@@ -12,11 +12,11 @@ use crate::engine::Update;
 use crate::proto;
 use crate::proto::{LogLine, Progress, TaskState, Word, progress};
 
-/// How many of each task's log lines have been stored. It is committed with those lines.
+/// The step that counts each task's stored log lines. It is committed with those lines.
 const LINES_SENT: &str = "lines sent";
 const QUICKEST_POLL: Duration = Duration::from_millis(1);
 const SLOWEST_POLL: Duration = Duration::from_millis(500);
-/// The states of a task that ends within this are stored with its end, in one write.
+/// If a task ends within this time, its progress is stored with the outcome, in one write.
 const BRIEF: Duration = Duration::from_millis(50);
 /// How long a task may be unreadable before it counts as lost.
 const UNREADABLE_LIMIT: Duration = Duration::from_secs(10);
@@ -47,7 +47,7 @@ impl<'a> Follower<'a> {
         unfinished.filter_map(|task| task.queued.task.clone().ok()).collect()
     }
 
-    /// An error says why some task's end will never be known.
+    /// Polls until every task has ended. An error says why some task's outcome will never be known.
     pub async fn until_ended(&mut self) -> Result<(), juju::Error> {
         loop {
             let ids = self.unfinished_ids();
@@ -56,7 +56,7 @@ impl<'a> Follower<'a> {
             if self.tasks.iter().all(Followed::has_ended) {
                 return Ok(());
             }
-            // The delay in noticing an end stays a small part of the time that led up to it.
+            // The poll interval stays a small fraction of the time that the tasks have run.
             sleep((self.began.elapsed() / 8).clamp(QUICKEST_POLL, SLOWEST_POLL)).await;
         }
     }
@@ -111,7 +111,7 @@ impl<'a> Follower<'a> {
 
     async fn report(&self, lines: Vec<LogLine>) {
         let operation = self.run.operation;
-        // Once all have ended, the final event is about to say so.
+        // Once all tasks have ended, the final event reports their states.
         let more_to_come = !self.tasks.iter().all(Followed::has_ended);
         let states = |ended: bool| {
             let seen = self.tasks.iter().filter(move |task| {
@@ -129,7 +129,7 @@ impl<'a> Follower<'a> {
 }
 
 impl Followed {
-    /// Empty if the controller refused to queue it.
+    /// The task's id, which is empty if the controller refused to queue it.
     pub fn id(&self) -> &str {
         self.queued.task.as_deref().unwrap_or_default()
     }

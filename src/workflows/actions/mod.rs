@@ -24,9 +24,9 @@ use crate::failure::{Failure, Reason};
 use crate::proto::Outcome;
 use crate::redaction::Redactor;
 
-/// A cancel is pursued until the deadline, or for this long if a restart has used that time up.
+/// Aborting the tasks may take until the deadline, and gets at least this long even after it.
 const SHORTEST_ABORT_LIMIT: Duration = Duration::from_secs(2);
-/// How long the last look at the tasks may take, once the caller's time is up.
+/// The timeout for the last read of the tasks, once the operation is interrupted.
 const LAST_LOOK_LIMIT: Duration = Duration::from_secs(1);
 
 pub struct RunAction;
@@ -37,7 +37,7 @@ pub struct RunActionRequest {
     pub application: String,
     pub action: String,
     pub parameters: Map<String, Value>,
-    /// Empty for the leader.
+    /// The units to run the action on. An empty list means the leader.
     pub units: Vec<String>,
 }
 
@@ -117,7 +117,7 @@ impl Workflow<Context> for RunAction {
             _ => return queue::outcome_unknown(plan, &failure.message).into(),
         };
         let mut follower = Follower::new(&run, queued);
-        // Once the caller's time is up, the task is Juju's, and is left to run.
+        // After a timeout, the tasks are left running. Other interruptions abort them.
         if !why.is_expiry() {
             let ids: Vec<String> = follower.unfinished_ids();
             let abort = async {

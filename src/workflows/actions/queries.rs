@@ -15,7 +15,7 @@ use crate::workflows::Context;
 
 /// Leaves room under the 4 MiB that gRPC clients accept by default.
 const PAGE_BYTES: usize = 3 << 20;
-/// Few enough that their outputs fit in one reply from the controller.
+/// The tasks in one read must be few enough that their outputs fit in the controller's reply.
 const TASKS_PER_READ: usize = 10;
 
 pub struct HistoryPage {
@@ -97,7 +97,7 @@ async fn newest(
 fn in_full(listed: &juju::Task, reading: Result<juju::Task, Refusal>) -> proto::Task {
     match reading {
         Ok(task) => view::with_output(view::outline(&task), &task),
-        // With the listed state it would pass for a task that had no output.
+        // Clear the listed state, or the task would look like one that had no output.
         Err(refusal) => proto::Task {
             state: proto::TaskState::Unspecified.into(),
             raw_state: String::new(),

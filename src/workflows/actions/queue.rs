@@ -42,7 +42,8 @@ pub async fn queue_once(run: &Run<'_>) -> Result<Vec<Queued>, Failure> {
     loop {
         let units =
             if plan.units.is_empty() { vec![leader(run).await?] } else { plan.units.clone() };
-        // Connected first, so that the journal says "intended" for as short a time as it can.
+        // Connect first, so that the step is journalled as intended for as short a time as
+        // possible.
         operation.retry_read(|| run.model.connect()).await?;
         match operation.shield(send(run, units)).await {
             Ok(queued) => {
@@ -83,7 +84,7 @@ async fn send(run: &Run<'_>, units: Vec<String>) -> Result<Vec<Queued>, Error> {
     Ok(queued)
 }
 
-/// Waits for an election if need be, for as long as the operation may last.
+/// Finds the leader, and if need be waits for an election until the operation's deadline.
 async fn leader(run: &Run<'_>) -> Result<String, Failure> {
     let Run { operation, plan: Plan { application, .. }, model, .. } = run;
     if let Some(leader) = operation.retry_read(|| model.leader(application)).await? {

@@ -21,7 +21,8 @@ pub trait Change: Serialize + DeserializeOwned + Send + Sync + 'static {
         false
     }
 
-    /// This comes before the lock, so `run` reads again what another operation may have changed.
+    /// Planning precedes the lock, so `run` must read again what another operation may have
+    /// changed.
     fn plan(
         target: &ApplicationRef<'_>,
         request: Self::Request,

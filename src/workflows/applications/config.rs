@@ -42,8 +42,8 @@ impl Change for SetApplicationConfig {
             Failure::invalid_field(field, format!("application {}: {mismatches}", target.name))
         };
         let resets = request.reset.iter().map(|key| (key.clone(), Value::Null)).collect();
-        values::options(&declared, resets).map_err(|it| refuse("reset_keys", it))?;
-        request.set = values::options(&declared, request.set).map_err(|it| refuse("config", it))?;
+        values::options(&declared, resets).map_err(|error| refuse("reset_keys", error))?;
+        request.set = values::options(&declared, request.set).map_err(|error| refuse("config", error))?;
         Ok(request)
     }
 
@@ -68,7 +68,7 @@ impl Change for SetApplicationConfig {
 }
 
 impl ApplicationRef<'_> {
-    /// Sets and resets options, sees that Juju has, and tells which hooks that should cause.
+    /// Sets and resets options, confirms that Juju shows them, and returns the hooks to expect.
     pub(super) async fn configure(
         &self,
         operation: &Operation,
@@ -85,7 +85,7 @@ impl ApplicationRef<'_> {
             }
         };
         let expectations = self.expect(operation, "expect config-changed", note).await?;
-        // First, since Juju can refuse a value, and then nothing has changed.
+        // Set before resetting, so that nothing has changed if Juju refuses a value.
         if !set.is_empty() {
             let doing = format!("setting {} of {name}", listing(set.keys()));
             self.apply(operation, &doing, redactor, || model.set_options(name, set)).await?;
@@ -105,8 +105,8 @@ impl ApplicationRef<'_> {
     }
 }
 
-/// The options that can be set. If the controller gives the type of none of the charm's, the
-/// checking is left to it.
+/// The options that can be set, or `None` if the controller gives no types for the charm's options.
+/// The controller then does the checking.
 fn declared(config: &ApplicationConfig) -> Option<BTreeMap<String, ConfigOption>> {
     let declared = config.charm.iter().chain(&config.juju).filter(|(key, _)| *key != TRUST);
     let declared = declared.map(|(key, setting)| {
@@ -123,7 +123,7 @@ fn declared(config: &ApplicationConfig) -> Option<BTreeMap<String, ConfigOption>
 
 pub fn view(config: ApplicationConfig) -> proto::GetApplicationConfigResponse {
     let trust = config.is_trusted();
-    let jujus = config.juju.into_iter().filter(|(key, it)| key != TRUST && it.is_users());
+    let jujus = config.juju.into_iter().filter(|(key, setting)| key != TRUST && setting.is_users());
     let (mut values, mut options) = (Map::new(), BTreeMap::new());
     for (key, setting) in config.charm.into_iter().chain(jujus) {
         if !setting.value.is_null() {
@@ -132,7 +132,7 @@ pub fn view(config: ApplicationConfig) -> proto::GetApplicationConfigResponse {
         let option = proto::CharmOption {
             r#type: setting.kind,
             description: setting.description,
-            default_value: Some(setting.default).filter(|it| !it.is_null()).map(proto::to_value),
+            default_value: Some(setting.default).filter(|value| !value.is_null()).map(proto::to_value),
             source: setting.source,
         };
         options.insert(key, option);

@@ -120,7 +120,7 @@ impl Change for DeployApplication {
     }
 }
 
-/// What the deployment took along, and the application does not show.
+/// The settings that were sent with the deployment, and that the application does not show.
 async fn dropped_settings(
     target: &ApplicationRef<'_>,
     wanted: &Application,

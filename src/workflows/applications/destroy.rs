@@ -1,4 +1,4 @@
-//! DestroyApplication: remove it, and wait until its name is free.
+//! DestroyApplication: remove an application, and wait until its name is free.
 
 use formats::listing;
 use juju::status::Status;
@@ -72,7 +72,7 @@ async fn wait_until_gone(operation: &Operation, target: &ApplicationRef<'_>) -> 
 fn describe_remains(status: &Status, application: &str) -> String {
     let units = status.units_of(application).into_iter();
     let units = units.map(|(name, unit)| match &unit.workload_status {
-        // Only the message of an error is Juju's own. The charm's might quote its config.
+        // Quote only error messages, which Juju writes. A charm's message might quote its config.
         detail if detail.status == "error" => {
             format!("{name} in {}", in_words("error", &detail.info))
         }

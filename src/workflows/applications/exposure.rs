@@ -20,7 +20,7 @@ pub struct ExposeApplication(pub Exposure);
 
 #[derive(Serialize, Deserialize)]
 pub struct UnexposeApplication {
-    /// None means the whole application.
+    /// An empty list means the whole application.
     pub endpoints: Vec<String>,
 }
 
@@ -48,8 +48,8 @@ impl Change for ExposeApplication {
                 endpoints.iter().map(String::as_str).chain(endpoints.is_empty().then_some(""));
             let shows = |name| {
                 exposure.get(name).is_some_and(|audience: &Audience| {
-                    cidrs.iter().all(|it| audience.cidrs.contains(it))
-                        && spaces.iter().all(|it| audience.spaces.contains(it))
+                    cidrs.iter().all(|cidr| audience.cidrs.contains(cidr))
+                        && spaces.iter().all(|space| audience.spaces.contains(space))
                 })
             };
             Ok(unless(names.into_iter().all(shows), format!("{} as exposed", target.name)))
@@ -108,7 +108,7 @@ impl Change for UnexposeApplication {
 }
 
 fn exposure(status: &Status, application: &str) -> BTreeMap<String, Audience> {
-    status.applications.get(application).map(|it| it.exposure()).unwrap_or_default()
+    status.applications.get(application).map(|app| app.exposure()).unwrap_or_default()
 }
 
 fn exposed_by_name(status: &Status, application: &str) -> Vec<String> {

@@ -50,7 +50,7 @@ pub async fn leader(context: &Context, address: &Address) -> Result<Option<Strin
     Ok(target.model.leader(target.name).await?)
 }
 
-/// Each under a key that tells it from the others, and orders them.
+/// An application's metrics, each under a unique key that sorts them.
 pub async fn metrics(
     context: &Context,
     address: &Address,

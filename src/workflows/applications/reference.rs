@@ -75,7 +75,7 @@ impl<'a> ApplicationRef<'a> {
         Err(Reason::UnitNotFound.because(message).in_field("units"))
     }
 
-    /// Makes a change that is safe to repeat. `doing` is its headline, and its step's name.
+    /// Makes an idempotent change. `doing` is its headline, and its step's name.
     pub async fn apply<F>(
         &self,
         operation: &Operation,
@@ -99,8 +99,8 @@ impl<'a> ApplicationRef<'a> {
         Ok(())
     }
 
-    /// Notes which hooks a change should cause. It must come before the change, and gives the same
-    /// after a crash.
+    /// Journals which hooks a change should cause. Call this before the change; after a crash it
+    /// returns the journalled answer.
     pub async fn expect(
         &self,
         operation: &Operation,

@@ -88,7 +88,7 @@ impl Change for RefreshApplication {
                     invalid_source(format!("application {}: {problem}", target.name))
                 })?
                 .options;
-            // Only 2.9 reads an upload's base, and it keeps the application's own.
+            // Only Juju 2.9 reads an upload's base, and it keeps the application's own.
             let base = wanted.base.unwrap_or_else(|| Base::new("ubuntu", "22.04"));
             Successor::Local {
                 name: local.charm.name.clone(),
@@ -175,7 +175,7 @@ impl RefreshApplication {
         Ok((previous_url, successor))
     }
 
-    /// The options are set after the charm, and one that it refuses must come to light before.
+    /// Checks the options before the refresh, since they are set only after the charm has changed.
     async fn check_options(
         &self,
         operation: &Operation,
@@ -186,7 +186,7 @@ impl RefreshApplication {
             return Ok(());
         }
         let declared = operation.retry_read(|| target.model.charm_options(&charm.url)).await?;
-        // Juju may not know them until it has downloaded the charm.
+        // Juju may not know the options until it has downloaded the charm.
         if declared.is_empty() {
             return Ok(());
         }

@@ -18,7 +18,7 @@ const FIND_ERRORS: &str = "find errors";
 
 #[derive(Serialize, Deserialize)]
 pub struct ResolveUnits {
-    /// None means all that are in error.
+    /// An empty list means all the units that are in error.
     pub units: Vec<String>,
     pub skip_hook: bool,
     pub wait: WaitSettings,
@@ -53,7 +53,7 @@ impl Change for ResolveUnits {
         let found = operation.remember(FIND_ERRORS, self.find_errors(operation, target)).await?;
         let before = target.status(operation).await?;
         for error @ (unit, _) in &found {
-            // A second try must not skip the next hook that fails.
+            // A retry must not skip the next hook that fails.
             let look = || async {
                 Ok((!errors(&*target.model.status().await?, target.name).contains(error))
                     .then_some(()))
@@ -69,7 +69,7 @@ impl Change for ResolveUnits {
         }
         // An application that was being removed goes, and will never be ready.
         let status = target.status(operation).await?;
-        if status.applications.get(target.name).is_some_and(|it| it.is_alive()) {
+        if status.applications.get(target.name).is_some_and(|app| app.is_alive()) {
             target
                 .await_ready(
                     operation,
@@ -98,7 +98,8 @@ impl ResolveUnits {
     }
 }
 
-/// Until an agent has heard of its resolution, the old error would pass for a new one.
+/// Waits until the agents have seen their resolutions. Before that, an old error looks like a new
+/// one.
 async fn await_agents(
     operation: &Operation,
     target: &ApplicationRef<'_>,

@@ -145,11 +145,11 @@ impl Change for RemoveUnits {
     }
 }
 
-/// The units from before the change. It is journalled, so a resumed operation counts from the same.
+/// The units before the change. They are journalled, so a resumed operation uses the same list.
 #[derive(Serialize, Deserialize)]
 struct Census {
     on_kubernetes: bool,
-    /// Oldest first.
+    /// The units that are not being removed, oldest first.
     alive: Vec<String>,
     dying: Vec<String>,
 }

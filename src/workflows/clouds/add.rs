@@ -61,7 +61,7 @@ impl Workflow<Context> for AddCloud {
         let controller = &context.controllers.get(&plan.controller)?;
         let read = || operation.retry_read(|| controller.cloud(name));
         let begun = operation.has_begun(ADD);
-        // Juju 4 refuses a duplicate with no code to know it by, so only a look can tell.
+        // Juju 4 refuses a duplicate without an error code, so only a read can detect one.
         let added = if begun || read().await?.is_none() {
             operation.commit(Update::new().headline(format!("adding cloud {name}"))).await;
             let look = || async { Ok(controller.cloud(name).await?.map(drop)) };
@@ -104,7 +104,7 @@ impl AddRequest {
             ("ca_certificates", set(&wanted.ca_certificates) == set(&found.ca_certificates)),
             ("skip_tls_verify", wanted.skip_tls_verify == found.skip_tls_verify),
         ];
-        let differing: Vec<_> = fields.iter().filter(|(_, same)| !same).map(|it| it.0).collect();
+        let differing: Vec<_> = fields.iter().filter(|(_, same)| !same).map(|field| field.0).collect();
         if differing.is_empty() {
             return Ok(());
         }

@@ -76,7 +76,7 @@ impl Workflow<Context> for AddCredential {
         let tag = Credential::tag(cloud, controller.user(), name);
         let values = Value::from_iter(plan.credential.attributes.values().cloned());
         let redactor = Redactor::among([&values]);
-        // Putting is safe to repeat, and so needs no journal.
+        // Storing a credential is idempotent, and so needs no journal.
         let put = || async {
             let put = operation.shield(controller.put_credential(&tag, &plan.credential)).await;
             put.map_err(|error| redactor.scrub_error(error))
@@ -162,7 +162,7 @@ fn claim(context: &Context, target: &CredentialName) -> Result<Claim, Failure> {
 async fn locate(context: &Context, target: CredentialName) -> Result<Located, Failure> {
     let controller = &context.controllers.get(&target.controller)?;
     let CredentialName { cloud, name, .. } = &target;
-    if context.clusters.cloud_on(controller, cloud).await?.is_some_and(|it| it.credential == *name)
+    if context.clusters.cloud_on(controller, cloud).await?.is_some_and(|made| made.credential == *name)
     {
         let message = format!(
             "credential {name} belongs to cluster {cloud}; add that again to renew it, or remove it"
@@ -184,7 +184,7 @@ pub(super) async fn revoke(
     operation.commit(Update::new().headline(format!("revoking credential {name}"))).await;
     let tag = Credential::tag(cloud, controller.user(), name);
     let gone = || async {
-        Ok(credential_names(controller, cloud).await?.iter().all(|it| it != name).then_some(()))
+        Ok(credential_names(controller, cloud).await?.iter().all(|listed| listed != name).then_some(()))
     };
     operation
         .reconcile(&format!("revoke {name}"), gone, || controller.revoke_credential(&tag))

@@ -1,4 +1,6 @@
 //! AddCluster: log in, keep the credentials, and make the cluster a controller's cloud.
+//!
+//! A failed operation removes what it made, or else keeps the cluster on record as incomplete.
 
 use std::time::Duration;
 
@@ -25,7 +27,7 @@ pub struct AddCluster;
 pub struct AddRequest {
     pub name: String,
     pub source: Source,
-    /// Without one, the cluster is there for readiness alone.
+    /// Without a target, the cluster is added only for readiness checks.
     pub target: Option<Target>,
 }
 
@@ -93,9 +95,9 @@ impl Workflow<Context> for AddCluster {
             state: previous
                 .as_ref()
                 .filter(|_| target.is_none())
-                .map_or(State::Added, |it| it.state),
+                .map_or(State::Added, |previous| previous.state),
             changed_by: id.to_owned(),
-            created_at: previous.as_ref().map_or_else(jiff::Timestamp::now, |it| it.created_at),
+            created_at: previous.as_ref().map_or_else(jiff::Timestamp::now, |previous| previous.created_at),
         };
         let readiness_only = target.is_none();
         if let Some(target) = target {
@@ -218,7 +220,8 @@ async fn give_up(
     failure.noting(note)
 }
 
-/// Works on both sides at once, so that one that is down leaves nothing on the other.
+/// Undoes the cloud and the account concurrently, so that an outage of the controller or the
+/// cluster does not block the other's clean-up.
 async fn undo(
     context: &Context,
     operation: &Operation,

@@ -22,7 +22,7 @@ pub struct CloudSteps<'a> {
     pub hosting: &'a Hosting,
 }
 
-/// A cloud has no field for its maker's mark, so the endpoint must tell it from a namesake.
+/// Whether a cloud is this cluster's. A cloud has no field for a marker, so its endpoint decides.
 pub fn stands_for(cloud: &Cloud, cluster: &Registration) -> bool {
     cloud.is_kubernetes() && cloud.endpoint == cluster.endpoint
 }
@@ -71,7 +71,7 @@ impl CloudSteps<'_> {
         }
     }
 
-    /// Putting is safe to repeat, so the journal need only tell whether the credential is new.
+    /// Storing a credential is idempotent, so the journal need only record whether it is new.
     pub async fn ensure_credential(&self, token: &str) -> Result<(), Failure> {
         let Self { operation, controller, cluster, hosting } = *self;
         self.say("giving the controller the account's token".to_owned()).await;

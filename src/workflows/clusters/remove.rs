@@ -27,7 +27,7 @@ pub struct RemoveCluster;
 
 pub struct RemoveRequest {
     pub name: String,
-    /// How to uninstall its instances. Without this, there must be none.
+    /// How to uninstall the cluster's instances. If this is unset, there must be none.
     pub uninstall: Option<Removal>,
     pub keep_service_account: bool,
     pub destroy_controller: bool,
@@ -38,7 +38,7 @@ pub struct Plan {
     cluster: Registration,
     uninstall: Option<Removal>,
     keep_service_account: bool,
-    /// For the controller that was bootstrapped on it.
+    /// The plan to destroy the controller that was bootstrapped on the cluster.
     #[serde(default)]
     destruction: Option<DestroyPlan>,
 }
@@ -65,9 +65,9 @@ impl Workflow<Context> for RemoveCluster {
         let mut plan = Plan { cluster, uninstall, keep_service_account, destruction: None };
         let Some(hosting) = &plan.cluster.hosting else { return Ok(plan.into()) };
 
-        // All that can refuse now does, before any instance is lost.
+        // Make every check now, before any instance is uninstalled.
         let controller = &hosting.controller;
-        let is_home = context.controllers.bootstrapped_on(controller).is_some_and(|it| it == name);
+        let is_home = context.controllers.bootstrapped_on(controller).is_some_and(|home| home == name);
         if is_home && !destroy_controller {
             return Err(Reason::ClusterInUse.because(format!(
                 "controller {controller} was bootstrapped on cluster {name}; set \
@@ -107,7 +107,7 @@ impl Workflow<Context> for RemoveCluster {
         let Registration { name, hosting, .. } = &plan.cluster;
         if !operation.has_begun(BEGIN) {
             context.clusters.require_unchanged(name, Some(&plan.cluster)).await?;
-            // From here on, no install is placed on it.
+            // From here on, no install is placed on the cluster.
             let removing = plan.cluster.record_as(State::Removing, operation.id())?;
             operation.commit(Update::new().done(BEGIN, &()).put(removing)).await;
         }
@@ -148,11 +148,11 @@ async fn dismantle(
     hosting: &Hosting,
 ) -> Result<(), Failure> {
     let cluster = &plan.cluster;
-    if !plan.destruction.as_ref().is_some_and(|it| it.has_begun(operation)) {
+    if !plan.destruction.as_ref().is_some_and(|destruction| destruction.has_begun(operation)) {
         let uninstalls = uninstalls(context, plan, hosting).await?;
-        // Each is followed to its end, so that none runs on after a failure of another.
+        // Wait for every uninstall, so that none is left running after another has failed.
         let ended =
-            join_all(uninstalls.into_iter().map(|it| uninstall(context, operation, it))).await;
+            join_all(uninstalls.into_iter().map(|request| uninstall(context, operation, request))).await;
         ended.into_iter().collect::<Result<(), _>>()?;
     }
     if let Some(destruction) = &plan.destruction {
@@ -211,18 +211,18 @@ async fn uninstall(
     }
 }
 
-/// A cluster that has lost nothing but instances can be used as before.
+/// Records a failed removal. A cluster that has lost only instances can be used as before.
 async fn give_up(operation: &Operation, plan: &Plan, failure: Failure) -> Failure {
     let destruction = plan.destruction.as_ref();
     if !operation.has_begun(BEGIN) || operation.has_begun(FORGET) {
         return failure;
     }
-    if destruction.is_some_and(|it| it.is_carried_out(operation)) {
+    if destruction.is_some_and(|destruction| destruction.is_carried_out(operation)) {
         return failure.noting("Its controller is destroyed, and it stays for readiness alone");
     }
     let (state, note) = if cloud::removal_has_begun(operation)
         || operation.has_begun(DELETE_ACCOUNT)
-        || destruction.is_some_and(|it| it.has_begun(operation))
+        || destruction.is_some_and(|destruction| destruction.has_begun(operation))
     {
         (State::Incomplete, "is partly removed; remove it again, or add it again to mend it")
     } else {

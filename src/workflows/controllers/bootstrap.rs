@@ -1,8 +1,8 @@
 //! BootstrapController: run `juju bootstrap` on a cluster, and register what it made.
 //!
-//! Juju cannot take up a bootstrap that was cut short. But it writes the controller's UUID to its
-//! store before it touches the cluster, and marks its namespace with it. That UUID is journalled,
-//! so that what a run left behind, and only that, can be deleted.
+//! Juju cannot resume an interrupted bootstrap. But it writes the controller's UUID to the client
+//! store before it changes the cluster, and marks the namespace with that UUID. The UUID is
+//! journalled, so that what a run left behind, and only that, can be deleted.
 
 use std::time::Duration;
 
@@ -46,7 +46,7 @@ impl Workflow<Context> for BootstrapController {
     type Plan = Plan;
 
     fn claim(_: &Context, request: &Bootstrap) -> Result<Claim, Failure> {
-        // It changes both a controller and a cluster, which no limited caller may.
+        // A bootstrap changes both a controller and a cluster, which no limited caller may.
         caller::authorise(Scope::Server)?;
         Ok(record::claim(&request.name)?.locking(clusters::lock(&request.cluster)))
     }
@@ -112,7 +112,7 @@ impl Workflow<Context> for BootstrapController {
     }
 }
 
-/// Refuses if the name stands for anything but the outcome of this very request.
+/// Whether an identical request has made the controller. Any other use of the name is refused.
 fn is_made(context: &Context, request: &Bootstrap) -> Result<bool, Failure> {
     let Some(known) = context.controllers.known(&request.name) else {
         return Ok(false);
@@ -133,7 +133,7 @@ async fn bootstrap(
     home: &Home,
 ) -> Result<(), Failure> {
     let Bootstrap { name, controller_config, model_defaults, agent_version, .. } = request;
-    // Again, as the plan was made before the locks were taken.
+    // Check again, as the plan was made before the locks were taken.
     home.require_unchanged(&context.clusters).await?;
     is_made(context, request)?;
     let cluster = &context.clusters.get(home.name()).await?;
@@ -175,7 +175,7 @@ async fn bootstrap(
     register(context, operation, home, registration).await
 }
 
-/// Comes before any login, so that a controller that cannot be reached is still on record.
+/// Registers the controller before any login, so that an unreachable one is still on record.
 async fn register(
     context: &Context,
     operation: &Operation,

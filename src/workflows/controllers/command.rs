@@ -1,4 +1,6 @@
 //! Running the `juju` command as a part of an operation.
+//!
+//! The client store's secrets and the masked values are redacted before any line is logged.
 
 use std::collections::VecDeque;
 use std::io;
@@ -17,7 +19,7 @@ use crate::proto::LogLine;
 use crate::redaction::Redactor;
 
 const SOURCE: &str = "juju";
-/// Every line is stored, so a program that never stops talking must not fill the disk.
+/// Every logged line is stored, so this limit keeps endless output from filling the disk.
 const MAX_LOGGED_LINES: usize = 5_000;
 const QUOTED_LINES: usize = 5;
 
@@ -70,12 +72,12 @@ impl<'a> Command<'a> {
         }
     }
 
-    /// Follows it to its end. Before any line is logged, `note` is shown the client store, and adds
-    /// what it wants journalled.
+    /// Follows the command until it exits. Before any line is logged, `note` gets the client store,
+    /// and returns what should be journalled.
     pub async fn finish(mut self, note: impl Fn(&ClientStore) -> Update) -> Result<(), Failure> {
         loop {
             let output = self.running.next().await.map_err(cannot_run)?;
-            // Juju may not have written it yet, and removes it after a failure.
+            // Juju may not have written the client store yet, and removes it after a failure.
             let store = read_store(self.workspace).await.unwrap_or_default();
             store.secrets().for_each(|secret| self.mask(&secret.into()));
             match output {

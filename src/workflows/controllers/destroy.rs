@@ -76,12 +76,12 @@ impl Workflow<Context> for DestroyController {
     }
 }
 
-/// Each step looks first, so this is safe to repeat.
+/// Destroys the controller and its account. Each step checks first, so this is idempotent.
 async fn tear_down(context: &Context, operation: &Operation, plan: &Plan) -> Result<(), Failure> {
     let Plan { controller, uuid, home, .. } = plan;
     let cluster = &context.clusters.get(home.name()).await?;
     let remains = Remains { operation, footprint: Footprint { cluster, controller } };
-    // Again, as the plan was made before the locks were taken.
+    // Check again, as the plan was made before the locks were taken.
     if bootstrapped(context, controller)?.0.greeting.uuid != *uuid {
         let message = format!("controller {controller} has just been replaced; try again");
         return Err(Reason::OperationConflict.because(message));
@@ -148,10 +148,10 @@ impl Plan {
         };
         let operations = operations_on(context, &name, id).await?;
         require_no("running operations", operations, "wait for them, or cancel them")?;
-        let hosted = clusters.detached_from(&name, id).await?.into_iter().map(|it| it.key.name);
+        let hosted = clusters.detached_from(&name, id).await?.into_iter().map(|record| record.key.name);
         require_no(
             "other clusters",
-            hosted.filter(|it| it != home.name()).collect(),
+            hosted.filter(|cluster| cluster != home.name()).collect(),
             "remove them",
         )?;
 
@@ -160,11 +160,11 @@ impl Plan {
             .into_iter()
             .partition(|instance| leaving.contains(&instance.name));
         if !destruction.destroy_models {
-            require_no("instances", staying.into_iter().map(|it| it.name).collect(), remedy)?;
+            require_no("instances", staying.into_iter().map(|instance| instance.name).collect(), remedy)?;
         }
         let footprint =
             Footprint { cluster: &*clusters.get(home.name()).await?, controller: &name };
-        // One that has left its cluster needs only to be forgotten.
+        // A controller that is no longer in its cluster needs only to be forgotten.
         if footprint.presence().await? == Presence::Present(Some(uuid.clone())) {
             cli_version(&context.juju_cli).await?;
             let models = controllers.get(&name)?.model_summaries().await.map_err(|error| {
@@ -174,7 +174,7 @@ impl Plan {
                 ))
             })?;
             let hosted = models.iter().filter(|model| {
-                !model.is_controller && leaving.iter().all(|it| it.model_uuid != model.uuid)
+                !model.is_controller && leaving.iter().all(|instance| instance.model_uuid != model.uuid)
             });
             if !destruction.destroy_models {
                 require_no("models", hosted.map(|model| model.full_name()).collect(), remedy)?;
@@ -183,7 +183,8 @@ impl Plan {
         Ok(Plan { controller: name, uuid, home, destruction })
     }
 
-    /// Gives the names of the instances that went with it.
+    /// Destroys and forgets the controller, and returns the names of the instances that went with
+    /// it.
     pub async fn carry_out(
         &self,
         context: &Context,

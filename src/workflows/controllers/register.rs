@@ -1,4 +1,4 @@
-//! RegisterController: log in, and only then store how.
+//! RegisterController: log in, and store the address and credentials only if that works.
 
 use juju::Controller;
 use serde::{Deserialize, Serialize};
@@ -34,7 +34,7 @@ impl Workflow<Context> for RegisterController {
 
     async fn plan(context: &Context, _: &str, details: Details) -> Result<Planned<Plan>, Failure> {
         let (profile, timing) = (details.profile(), context.controllers.timing());
-        // The system's roots are read from disk.
+        // Making a handle reads the system's root certificates from disk, which blocks.
         let trial = tokio::task::spawn_blocking(move || Controller::new(profile, timing)).await?;
         let trial = trial.map_err(|problem| Failure::invalid_field("ca_certificate", problem))?;
         let greeting = greet(&trial).await?;
@@ -57,7 +57,7 @@ impl Workflow<Context> for RegisterController {
     ) -> Result<Outcome, Failure> {
         let (controllers, name) = (&context.controllers, &plan.registration.details.name);
         let _turn = controllers.registration_turn().await;
-        // Again, as the plan was made before the lock was taken.
+        // Check again, as the plan was made before the lock was taken.
         let earlier = replaced_by(context, &plan.registration)?;
         let is_default = match &earlier {
             Some(earlier) => earlier.is_default,
@@ -69,7 +69,7 @@ impl Workflow<Context> for RegisterController {
             .put(record::encode(REGISTRATIONS, name, &registration)?)
             .put(record::encode(ENDPOINTS, name, &plan.endpoints)?);
 
-        // An identical repeat keeps its connections.
+        // A controller that is registered again with the same details keeps its connections.
         let known = if earlier.is_some_and(|earlier| earlier.details == registration.details) {
             controllers.find(name, "name")?
         } else {
@@ -91,7 +91,8 @@ fn earlier(context: &Context, name: &str) -> Result<Option<Registration>, Failur
     context.controllers.known(name).map(|known| known.require_registered().cloned()).transpose()
 }
 
-/// Instances and clusters refer to a controller by name, so a name keeps to one controller.
+/// Returns the registration that `new` replaces, and refuses if that is for another controller,
+/// since instances and clusters refer to a controller by name.
 fn replaced_by(context: &Context, new: &Registration) -> Result<Option<Registration>, Failure> {
     let name = &new.details.name;
     match earlier(context, name)? {

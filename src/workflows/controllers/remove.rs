@@ -27,7 +27,7 @@ pub struct RemoveRequest {
 struct Dependents {
     operations: Vec<String>,
     instances: Vec<(String, Vec<RecordKey>)>,
-    /// Each as it would be without the controller.
+    /// Each cluster's record as it would be without the controller.
     clusters: Vec<Record>,
 }
 
@@ -74,7 +74,7 @@ pub(super) fn has_forgotten(operation: &Operation) -> bool {
     operation.has_begun(FORGET)
 }
 
-/// Gives the names of the instances and of the clusters that depended on it.
+/// Deletes the controller's records, and returns the names of its instances and of its clusters.
 pub(super) async fn forget(
     context: &Context,
     operation: &Operation,
@@ -83,7 +83,7 @@ pub(super) async fn forget(
     if let Step::Done(names) = operation.step(FORGET) {
         return Ok(names);
     }
-    // An operation writes its records as it ends, so they are read only once none is left.
+    // An operation writes records as it ends, so the records count only once no operation is left.
     let Dependents { instances, clusters, .. } = loop {
         let dependents = dependents(context, operation.id(), plan).await?;
         if dependents.operations.is_empty() {
@@ -120,7 +120,8 @@ async fn cancel(_: &Context, operation: &Operation, ids: &[String]) -> Result<()
     Ok(())
 }
 
-/// Refuses, unless the removal is forced or there are none.
+/// Finds what depends on the controller, and refuses if anything does, unless the removal is
+/// forced.
 async fn dependents(
     context: &Context,
     id: &str,
@@ -158,7 +159,7 @@ pub(super) async fn operations_on(
 ) -> Result<Vec<String>, Failure> {
     let running = OperationState::Running.word();
     let rows = context.store.operations(Some(&running), None, u32::MAX).await?;
-    // Locks cannot tell, as waits and actions take none.
+    // Match by scope and not by lock, as waits and actions take no locks.
     let users = rows.into_iter().filter(|row| caller::has_controller(&row.scope, controller));
     Ok(users.map(|row| row.id).filter(|id| id != except).collect())
 }

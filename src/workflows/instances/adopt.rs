@@ -82,7 +82,7 @@ async fn adopt(
     plan: &Plan,
 ) -> Result<(Instance, Revision), Failure> {
     let Plan { name, place, cluster, accept } = plan;
-    // Again, as the plan was made before the locks were taken.
+    // Check again, as the plan was made before the locks were taken.
     require_free(context, plan).await?;
     let controller = &context.controllers.get(&place.controller)?;
     let model = controller.model(&place.uuid);

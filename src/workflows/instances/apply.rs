@@ -1,4 +1,7 @@
-//! Brings an instance's model to a workload, as a new revision. Install, Upgrade and Rollback share it.
+//! Brings an instance's model to a workload, as a new revision, for Install, Upgrade and Rollback.
+//!
+//! The revision and its plan are stored before the first change, so a resumed operation follows the
+//! same plan.
 
 use std::collections::BTreeMap;
 
@@ -21,7 +24,7 @@ use crate::{deployment, views};
 
 const BEGIN: &str = "begin revision";
 const END: &str = "end revision";
-/// The current revision is kept besides, however old it is.
+/// How many recent revisions are kept. The current revision is kept too, however old it is.
 const REVISIONS_KEPT: usize = 20;
 
 /// What a request wants of a model.
@@ -36,7 +39,7 @@ pub struct Desired {
     pub wait: WaitSettings,
 }
 
-/// How things stood under the lock, before the first change. A resumed operation goes by this.
+/// The state under the lock, before the first change. A resumed operation uses the same baseline.
 #[derive(Serialize, Deserialize)]
 pub struct Baseline {
     pub instance: Instance,
@@ -86,7 +89,7 @@ pub fn has_begun(operation: &Operation) -> bool {
     operation.has_begun(BEGIN)
 }
 
-/// Present once the revision has been applied.
+/// The result, once the revision has been applied.
 pub fn result(operation: &Operation) -> Option<RevisionResult> {
     let (instance, revision): (Instance, Revision) = operation.done(END)?;
     Some(revision.result(&instance))
@@ -225,7 +228,7 @@ impl<'a> Reviser<'a> {
         }
     }
 
-    /// Stores both, and forgets the revisions that the instance no longer lists.
+    /// An update that stores the instance and the revision, and deletes revisions no longer listed.
     pub(super) fn store(
         &self,
         instance: &Instance,
@@ -239,7 +242,7 @@ impl<'a> Reviser<'a> {
 }
 
 pub(super) fn charms(status: &Status) -> BTreeMap<String, ResolvedCharm> {
-    status.applications.iter().map(|(name, it)| (name.clone(), views::charm(it))).collect()
+    status.applications.iter().map(|(name, app)| (name.clone(), views::charm(app))).collect()
 }
 
 fn next_number(instance: &Instance) -> u32 {

@@ -1,4 +1,4 @@
-//! What Upgrade and Rollback share: the look at the instance, the plan, and how each ends.
+//! What Upgrade and Rollback share: reading the instance, planning, and handling a failure.
 
 use juju::UnitRemoval;
 use serde::{Deserialize, Serialize};
@@ -16,7 +16,7 @@ use crate::proto::RevisionResult;
 use crate::readiness::WaitSettings;
 use crate::workflows::Context;
 
-/// What the requests of both have in common.
+/// The fields that Upgrade and Rollback requests have in common.
 pub struct ChangeRequest {
     pub controller: String,
     pub name: String,

@@ -172,7 +172,7 @@ impl Installation<'_> {
             .await
     }
 
-    /// Absent until the first revision has been stored.
+    /// The reviser, or `None` until the first revision has been stored.
     async fn begun_reviser(&self) -> Result<Option<Reviser<'_>>, Failure> {
         match self.operation.done(CREATE_MODEL) {
             Some(uuid) if apply::has_begun(self.operation) => self.reviser(uuid).await.map(Some),
@@ -271,7 +271,7 @@ async fn empty_model(
 ) -> Result<Live, Failure> {
     let kubernetes = match &placement.cloud {
         Some(name) if !wanted.needs_kubernetes => {
-            controller.cloud(name).await?.is_some_and(|it| it.is_kubernetes())
+            controller.cloud(name).await?.is_some_and(|cloud| cloud.is_kubernetes())
         }
         _ => wanted.needs_kubernetes,
     };

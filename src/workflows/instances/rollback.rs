@@ -74,10 +74,10 @@ impl Workflow<Context> for Rollback {
     }
 }
 
-/// The last applied revision before whatever changed the model last. Zero if there is none.
+/// The last applied revision before the one that last changed the model, or zero if there is none.
 async fn previous(context: &Context, instance: &Instance) -> Result<u32, Failure> {
     let mut all = context.instances.revisions(instance).await?;
-    all.retain(|it| it.state != RevisionState::Undone);
+    all.retain(|revision| revision.state != RevisionState::Undone);
     all.pop();
-    Ok(all.iter().rfind(|it| it.state == RevisionState::Applied).map_or(0, |it| it.number))
+    Ok(all.iter().rfind(|revision| revision.state == RevisionState::Applied).map_or(0, |revision| revision.number))
 }

@@ -1,4 +1,5 @@
-//! What reading an instance's source needs from outside it: suppliers, and the offers that it consumes.
+//! What reading an instance's source needs from outside it: suppliers, and the offers that it
+//! consumes.
 
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! Changes back what a failed atomic upgrade changed, and nothing else.
+//! Reverts what a failed atomic upgrade changed, and nothing else.
 
 use std::time::Duration;
 
@@ -19,13 +19,13 @@ const PLAN: &str = "plan the undoing";
 const UNDONE: &str = "undone";
 const RECOVERY_LIMIT: Duration = Duration::from_secs(4 * 60);
 
-/// Whether all has been changed back, and only the units' recovery may remain.
+/// Whether everything has been reverted, and only the units' recovery may remain.
 pub fn is_undone(operation: &Operation) -> bool {
     operation.has_begun(UNDONE)
 }
 
 impl Reviser<'_> {
-    /// Gives what is still wrong with the units that it changed back, if anything is.
+    /// Reverts the changes, and returns a failure if the affected units were not seen to recover.
     pub async fn undo(&self) -> Result<Option<Failure>, Failure> {
         let Self { deployer, desired, baseline } = self;
         let (operation, failed) = (deployer.operation, self.applier());
@@ -46,7 +46,7 @@ impl Reviser<'_> {
                 .await;
             plan
         };
-        // What is being undone may well be in error.
+        // Use force, since the failed upgrade may have left units in error.
         let removal = UnitRemoval { force: true, ..desired.options.removal };
         let options = ApplyOptions { force_refresh: true, removal };
         let undoing =

@@ -60,7 +60,8 @@ impl Workflow<Context> for Uninstall {
     )));
         }
         let keeps_model = destroy_model == Some(false);
-        // Refuses now, before any holder is ended, if the controller is down or denies the login.
+        // If the controller is down or denies the login, refuse now, before any lock holder is
+        // stopped.
         let listed = if keeps_model { Vec::new() } else { controller.models().await? };
         if let Some(uuid) =
             instance.model_uuid.as_deref().filter(|_| !removal.force && !keeps_model)

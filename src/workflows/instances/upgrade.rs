@@ -20,7 +20,7 @@ pub struct Upgrade;
 
 pub struct UpgradeRequest {
     pub common: ChangeRequest,
-    /// Without one, the parameters are for the current revision.
+    /// Without a source, the parameters apply to the current revision.
     pub source: Option<Source>,
     pub parameters: BTreeMap<String, Parameters>,
     pub trust: bool,
@@ -47,14 +47,14 @@ impl Workflow<Context> for Upgrade {
         let observed = common.observe(context).await?;
         let model = observed.place.open(&context.controllers)?;
         let is_trusted =
-            |name: &str| observed.live.applications.get(name).is_some_and(|it| it.trust);
+            |name: &str| observed.live.applications.get(name).is_some_and(|app| app.trust);
         let mut wanted = match source {
             Some(source) => {
                 let amendments = Amendments { applications: parameters, trust };
                 let loaded = source.load(context.suppliers(Some(&model)), amendments).await?;
                 let is_lone_charm = loaded.is_lone_charm;
                 let mut wanted = Workload::admit(loaded, &context.artifacts).await?;
-                // A lone charm has no way to say that it still wants it.
+                // A lone charm cannot ask for trust, so it keeps the trust that it has.
                 for (name, application) in &mut wanted.applications {
                     application.trust |= is_lone_charm && is_trusted(name);
                 }

@@ -1,7 +1,7 @@
 //! CreateMachine: get a machine from the cloud, or reuse one, and wait until it has started.
 //!
-//! Juju takes no token for a new machine, and has nowhere to mark one. So when its answer is lost,
-//! the machine must be told by being new, vacant, and no other operation's.
+//! Juju takes no idempotency key for a new machine, and has nowhere to mark one. So when its reply
+//! is lost, the machine is identified by being new, vacant, and no other operation's.
 
 use std::sync::Arc;
 
@@ -62,7 +62,7 @@ impl Workflow<Context> for CreateMachine {
         let (model, status) = survey(&context.controllers, &model).await?;
         if let Some(id) = &reuse {
             let actual = find(&status, id).map_err(|failure| failure.in_field("machine"))?.base();
-            if let Some(actual) = actual.filter(|it| base.as_ref().is_some_and(|base| base != it)) {
+            if let Some(actual) = actual.filter(|actual| base.as_ref().is_some_and(|base| base != actual)) {
                 return Err(Failure::invalid_field("base", format!("machine {id} has {actual}")));
             }
         }

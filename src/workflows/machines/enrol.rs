@@ -1,4 +1,6 @@
 //! EnrolMachine: install Juju's agent on a host over SSH, and wait until it has started.
+//!
+//! If the enrolment fails, the operation tries to remove the machine that it added.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -38,7 +40,7 @@ pub struct EnrolMachineRequest {
 #[derive(Serialize, Deserialize)]
 pub struct Plan {
     model: FoundModel,
-    /// It expects `host_key`, even if the request trusted the first use.
+    /// The login requires `host_key`, even if the request allowed trust on first use.
     login: Login,
     host_key: HostKey,
     facts: HostFacts,
@@ -169,11 +171,11 @@ impl Enrolment<'_> {
         })
     }
 
-    /// Leaves the step as intended if the script's end is not seen.
+    /// Installs the agent. The step stays intended if the script's exit status never arrives.
     async fn install(&self) -> Result<(), Failure> {
         let Self { operation, plan, model } = self;
         let Plan { login, host_key, facts, .. } = plan;
-        // First, so that what Juju refuses leaves the host untouched.
+        // Add the machine first, so that a refusal from Juju leaves the host untouched.
         let (id, manual) = (self.add().await?, self.manual_host());
         let key = host_key.fingerprint();
         self.say(format!("preparing host {} ({}, key {key})", login.host, facts.base)).await;
@@ -187,7 +189,7 @@ impl Enrolment<'_> {
         self.say(format!("installing the agent of machine {id}")).await;
         let fetch = || model.provisioning_script(&id, &manual, plan.skip_package_updates);
         let script = operation.retry_write(fetch).await?;
-        // The controller may have been away for long.
+        // Connect again, since a controller outage may have outlasted the SSH session.
         let host = Host::reconnect(operation, login).await?;
         operation.shield(operation.commit(Update::new().intend(INSTALL))).await;
         let ending = host.run(Some(operation), script.expose_secret()).await?;
@@ -208,7 +210,8 @@ impl Enrolment<'_> {
         Ok(machine_of(&*self.model.status().await?, &self.plan.login.host))
     }
 
-    /// Removes the machine if it was added. That takes force, as it has no agent to see it out.
+    /// Removes the machine if it was added. That needs force, as no agent is there to finish the
+    /// removal.
     async fn give_up(&self, failure: Failure) -> Failure {
         let Self { operation, plan, model } = self;
         let remove = async {
@@ -219,7 +222,7 @@ impl Enrolment<'_> {
             };
             let Some(id) = added else { return Ok("No machine was added".to_owned()) };
             operation.retry_write(|| model.destroy_machine(&id, true)).await?;
-            // Juju has accepted that, so it is no failure if it is slow.
+            // Juju has accepted the removal, so a slow one is not a failure.
             let gone = waiting::until_gone(operation, model, std::slice::from_ref(&id));
             let is_gone = matches!(timeout(CLEAN_UP_LIMIT / 2, gone).await, Ok(Ok(())));
             let fate = if is_gone { "was removed" } else { "is being removed" };

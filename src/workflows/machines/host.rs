@@ -1,4 +1,4 @@
-//! Running scripts on a host that is being enrolled, and telling of them without their secrets.
+//! Runs scripts on a host that is being enrolled, and logs their output with secrets redacted.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -18,7 +18,7 @@ use crate::redaction::Redactor;
 const SURVEY_LIMIT: Duration = Duration::from_secs(30);
 const LINES_KEPT: usize = 64;
 const LINES_QUOTED: usize = 3;
-/// Each line is stored, so a script that never stops talking must not fill the store.
+/// Every streamed line is stored, so this limit keeps endless output from filling the store.
 const LINES_STREAMED: usize = 5000;
 /// Juju's passwords have 24 characters of base64, and its nonces end in a UUID.
 const SHORTEST_CREDENTIAL: usize = 20;
@@ -55,7 +55,7 @@ impl<'a> Host<'a> {
         }
     }
 
-    /// Runs as root like every other script, and so shows that sudo works.
+    /// Collects facts about the host. The script runs as root, which also shows that sudo works.
     pub async fn survey(&self) -> Result<HostFacts, Failure> {
         let unsuitable = |why: String| {
             Reason::HostUnsuitable
@@ -93,7 +93,7 @@ impl<'a> Host<'a> {
             if let Some(operation) = operation {
                 operation.note_activity();
                 let room = LINES_STREAMED.saturating_sub(streamed);
-                let mut update = Update::new().log(lines.iter().take(room).map(|it| self.said(it)));
+                let mut update = Update::new().log(lines.iter().take(room).map(|line| self.said(line)));
                 if streamed <= LINES_STREAMED && lines.len() > room {
                     update = update.warn("the rest of the script's output is left out");
                 }

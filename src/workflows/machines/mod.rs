@@ -26,7 +26,7 @@ pub async fn list(
     model: &NamedModel,
 ) -> Result<Vec<proto::MachineStatus>, Failure> {
     let status = model.open(&context.controllers).await?.status().await?;
-    Ok(status.all_machines().into_iter().map(|(id, it)| views::machine(id, it)).collect())
+    Ok(status.all_machines().into_iter().map(|(id, found)| views::machine(id, found)).collect())
 }
 
 /// Finds a model that can have machines, and reads its status.

@@ -58,7 +58,7 @@ impl Workflow<Context> for RemoveMachines {
         Ok(Planned::locking(locks, Plan { model, ids, force, skip_wait }))
     }
 
-    /// Asking twice is harmless, as Juju never uses a machine's number again.
+    /// The removal is idempotent, as Juju never uses a machine's number again.
     async fn run(
         context: &Context,
         operation: &Operation,

@@ -1,4 +1,4 @@
-//! The scripts that prepare a host. Each value in one is quoted, and each is harmless to repeat.
+//! The scripts that prepare a host. Each script is idempotent, and quotes every value.
 
 use std::net::{IpAddr, SocketAddr};
 use std::str::FromStr;
@@ -18,7 +18,7 @@ runuser -u ubuntu -- sh -ec '
 ' sh "$key"
 "#;
 
-/// A service keeps the rules, since they would be lost at a reboot.
+/// A systemd service restores the iptables rules, which a reboot would lose.
 const PROXY_SERVICE: &str = r#"
 printf '%s\n' "$rules" | install -m 0644 /dev/stdin /etc/charmline-api-proxy.sh
 install -m 0644 /dev/stdin /etc/systemd/system/charmline-api-proxy.service <<'UNIT'

@@ -57,7 +57,7 @@ impl Workflow<Context> for SetModelConfig {
         Ok(Planned::locking([model.lock_on("config")], Plan { model, set, reset, unknown }))
     }
 
-    /// Both changes are harmless to repeat, so neither needs a look beforehand.
+    /// Setting and resetting are idempotent, so a retry needs no read beforehand.
     async fn run(
         context: &Context,
         operation: &Operation,
@@ -86,7 +86,7 @@ impl Workflow<Context> for SetModelConfig {
             let settings = model.settings().await?;
             let unset = set
                 .iter()
-                .filter(|(key, value)| !settings.get(*key).is_some_and(|it| it.shows(value)));
+                .filter(|(key, value)| !settings.get(*key).is_some_and(|setting| setting.shows(value)));
             Ok(unset.map(|(key, _)| format!("the new {key}")).collect())
         };
         confirm(operation, missing).await?;
@@ -99,7 +99,7 @@ impl Workflow<Context> for SetModelConfig {
     }
 }
 
-/// Juju publishes no types for a model's settings, so the present value has to tell.
+/// Converts a value to the type of the present one, as Juju publishes no types for model settings.
 fn typed_like(present: Option<&ModelSetting>, given: &Value) -> Value {
     let converted = match (present.map(|setting| &setting.value), given) {
         (Some(Value::Bool(_)), Value::String(text)) => text.parse().ok().map(Value::Bool),

@@ -1,4 +1,4 @@
-//! CreateModel: make a model, or settle for one that is just what was asked for.
+//! CreateModel: make a model, or accept an existing one that matches the request.
 
 use formats::listing;
 use juju::{Controller, ModelSummary, NewModel, Refusal};
@@ -35,7 +35,7 @@ pub struct Plan {
     name: String,
     placement: Placement,
     region: Option<String>,
-    /// Only if the request named one.
+    /// The credential's name, if the request named one.
     credential: Option<String>,
     config: Map<String, Value>,
     exists: bool,
@@ -46,7 +46,8 @@ impl Workflow<Context> for CreateModel {
     type Request = CreateModelRequest;
     type Plan = Plan;
 
-    /// It takes no lock, so that callers who race all succeed. Juju lets only one of them make it.
+    /// Takes no lock, so that concurrent callers all succeed. Juju lets only one of them make the
+    /// model.
     fn claim(_: &Context, request: &CreateModelRequest) -> Result<Claim, Failure> {
         Ok(Claim::on(&request.model.name))
     }
@@ -124,7 +125,7 @@ impl Plan {
         }
     }
 
-    /// Tells whether the model is known to be this operation's work, and not a rival's.
+    /// Creates the model, and returns whether this operation is known to be the one that made it.
     async fn create(
         &self,
         operation: &Operation,
@@ -144,7 +145,8 @@ impl Plan {
         let look = || async { Ok(self.find(controller).await?.map(|_| false)) };
         let act = || async {
             match controller.create_model(&new).await {
-                // With no such model, it is something else that exists, such as its namespace.
+                // If no such model exists, the conflict is with something else, such as its
+                // namespace.
                 Err(error) if error.is(Refusal::is_already_exists) => look().await?.ok_or(error),
                 answer => answer.map(|_| true),
             }
@@ -169,7 +171,7 @@ impl Plan {
         let settings = controller.model(&model.uuid).settings().await?;
         let differing = self.config.iter().filter(|(key, value)| match settings.get(*key) {
             Some(setting) => !setting.shows(value),
-            // Juju 4 keeps these apart from the settings.
+            // Juju 4 keeps authorised keys apart from the settings.
             None => *key != "authorized-keys",
         });
         Ok(differing.map(|(key, _)| key.as_str()).collect())

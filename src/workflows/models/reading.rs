@@ -52,7 +52,7 @@ pub async fn status(context: &Context, model: &NamedModel) -> Result<proto::Mode
     Ok(views::model(&status))
 }
 
-/// Gives the status whenever it differs, and word of each outage once.
+/// Streams a model's status whenever it changes, and reports each outage once.
 pub async fn watch(
     context: &Context,
     model: &NamedModel,

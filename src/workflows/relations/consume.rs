@@ -27,13 +27,15 @@ pub struct ConsumeOfferRequest {
 #[derive(Serialize, Deserialize)]
 pub struct Plan {
     place: FoundModel,
-    /// It has its owner, and a controller only if that is not the consuming one.
+    /// The URL always names the owner, and names a controller only if that is not the consuming
+    /// one.
     url: OfferUrl,
     application: String,
 }
 
 impl Plan {
-    /// Whether the offer has its name in the model. It is an error if something else has.
+    /// Whether the model consumes the offer under this name. It is an error if the name is
+    /// otherwise taken.
     fn is_consumed(&self, status: &Status) -> Result<bool, Failure> {
         let Self { place, url, application } = self;
         let is_ours = |other: &str| {
@@ -109,7 +111,7 @@ impl Workflow<Context> for ConsumeOffer {
         let created = operation.has_begun(CONSUME)
             || !plan.is_consumed(&*operation.retry_read(|| model.status()).await?)?;
         if created && !matches!(operation.step(CONSUME), Step::Done(())) {
-            // Fetched again, so that the credential in it is never stored.
+            // Fetch the details again, so that the credential in them is never stored in the plan.
             let details = operation.retry_read(|| source.consume_details(url)).await;
             let details = details.map_err(|error| plan.failure(error))?;
             let look = || async {

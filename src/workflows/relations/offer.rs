@@ -87,7 +87,8 @@ impl Workflow<Context> for CreateOffer {
         let Plan { place, name, application, endpoints } = plan;
         let controller = context.controllers.get(&place.controller)?;
         let find = || operation.retry_read(|| plan.namesake(&controller));
-        // Looked for again now that the lock is held, since Juju would replace it.
+        // Look for the offer again now that the lock is held, since Juju would replace an existing
+        // one.
         let created = operation.has_begun(OFFER) || find().await?.is_none();
         if created {
             let look = || async { Ok(plan.namesake(&controller).await?.map(drop)) };

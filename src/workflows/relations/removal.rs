@@ -34,8 +34,8 @@ pub struct Remover<'a> {
 }
 
 impl Remover<'_> {
-    /// Tells whether it was seen to be gone. `remains` gives nothing once it is, and until then
-    /// the applications whose hooks it may be waiting for.
+    /// Asks for the removal, and returns whether it was seen to finish. `remains` returns `None`
+    /// once it has, and until then the applications whose hooks the removal may be waiting for.
     pub async fn remove<F: Future<Output = Result<(), Error>>>(
         &self,
         ask: impl Fn() -> F,

@@ -1,4 +1,4 @@
-//! AddRepository: see that it answers, and only then store it.
+//! AddRepository: store a repository only after it has answered a probe.
 
 use crate::caller;
 use crate::caller::Scope;
@@ -42,7 +42,7 @@ impl Workflow<Context> for AddRepository {
         let created = match operation.step(STORE) {
             Step::Done(created) => created,
             Step::Fresh | Step::Intended => {
-                // Again, as the plan was made before the lock was taken.
+                // Check again, as the plan was made before the lock was taken.
                 let created = is_new(context, plan).await?;
                 let mut update = Update::new().put(plan.record()?).done(STORE, &created);
                 if plan.site.credentials.is_some() && !plan.site.root.is_secure() {
@@ -57,7 +57,7 @@ impl Workflow<Context> for AddRepository {
     }
 }
 
-/// Callers' sources name a repository, so a name keeps to one URL.
+/// Whether the name is new. Sources refer to a repository by name, so changing its URL is refused.
 async fn is_new(
     context: &Context,
     Repository { name, site }: &Repository,

@@ -1,4 +1,4 @@
-//! RemoveRepository. Nothing depends on one, as a request stores all that it has downloaded.
+//! RemoveRepository. Nothing depends on a repository, as a request stores all that it downloads.
 
 use serde::{Deserialize, Serialize};
 

@@ -1,4 +1,4 @@
-//! SyncRepositories: ask each whether it answers, and report each as it does.
+//! SyncRepositories: probe each repository, and report each result as it arrives.
 
 use std::collections::BTreeSet;
 
@@ -22,7 +22,7 @@ pub struct Plan {
 
 impl Workflow<Context> for SyncRepositories {
     const KIND: &'static str = "SyncRepositories";
-    /// Empty means all.
+    /// The repositories to check. An empty set means all of them.
     type Request = BTreeSet<String>;
     type Plan = Plan;
 
@@ -60,7 +60,7 @@ impl Workflow<Context> for SyncRepositories {
         let mut checks: Vec<_> = checks.buffer_unordered(CHECKS_AT_ONCE).collect().await;
         checks.sort_by(|a, b| a.name.cmp(&b.name));
 
-        let failed: Vec<_> = checks.iter().filter(|it| !it.healthy).map(|it| &it.name).collect();
+        let failed: Vec<_> = checks.iter().filter(|check| !check.healthy).map(|check| &check.name).collect();
         let error = (!failed.is_empty()).then(|| {
             let message = format!("these repositories cannot be used: {}", listing(failed));
             Reason::RepositoryUnhealthy.because(message).into()

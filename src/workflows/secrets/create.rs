@@ -1,4 +1,4 @@
-//! CreateSecret. Juju keeps names unique, which is how a repeated call cannot make two.
+//! CreateSecret. Juju keeps secrets' names unique, so a retry cannot make two.
 
 use formats::secret::Content;
 use juju::{Model, Refusal};

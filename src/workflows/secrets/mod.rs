@@ -31,7 +31,7 @@ pub async fn list(context: &Context, model: &NamedModel) -> Result<Vec<proto::Se
 /// A secret as a request names it.
 pub struct NamedSecret {
     pub model: NamedModel,
-    /// Its name or its URI.
+    /// The secret's name or URI.
     pub secret: String,
 }
 
@@ -40,7 +40,7 @@ pub struct NamedSecret {
 pub struct FoundSecret {
     place: FoundModel,
     uri: String,
-    /// Its URI, if it has no name.
+    /// The secret's name, or its URI if it has no name.
     name: String,
     revision: u32,
 }
@@ -57,7 +57,7 @@ impl NamedSecret {
             if secret.label.is_empty() { secret.uri.clone() } else { secret.label.clone() }
         };
         let by_uri = secrets.iter().find(|secret| secret.uri == self.secret);
-        let Some(secret) = by_uri.or_else(|| secrets.iter().find(|it| it.label == self.secret))
+        let Some(secret) = by_uri.or_else(|| secrets.iter().find(|found| found.label == self.secret))
         else {
             let (model, known) = (&place.name, listing(secrets.iter().map(name)));
             let message =
@@ -89,7 +89,8 @@ async fn result(
     Ok(proto::SecretResult { secret: Some(view(&secret)) })
 }
 
-/// A back end's error may quote what it was given, and a passing one is shown as progress.
+/// Redacts a write's error. A secret back end may quote the content, and even a transient error is
+/// shown as progress.
 async fn scrubbed<T>(
     content: Option<&Content>,
     write: impl Future<Output = Result<T, juju::Error>>,

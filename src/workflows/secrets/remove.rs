@@ -35,7 +35,7 @@ impl Workflow<Context> for RemoveSecret {
         let (model, uri) = (secret.place.open(&context.controllers)?, &secret.uri);
         let look = || async { Ok(read(&model, uri).await?.is_none().then_some(())) };
         operation.reconcile("remove", look, || model.remove_secret(uri)).await?;
-        // Until then, its name cannot be used again.
+        // The secret's name cannot be used again until the secret is gone.
         until_gone(operation, uri, || async { Ok(look().await?.is_none()) }).await?;
         Ok(outcome::Result::RemoveSecret(RemoveSecretResult { uri: uri.clone() }).into())
     }

@@ -27,7 +27,8 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Values are never read back, so a later revision stands for them.
+    /// Whether the secret shows this update. Values are never read back, so a later revision
+    /// counts.
     fn shows_in(&self, now: &Secret) -> bool {
         (self.content.is_none() || now.latest_revision > self.secret.revision)
             && self.description.as_ref().is_none_or(|wanted| *wanted == now.description)

@@ -24,7 +24,7 @@ pub struct NewCluster {
     pub name: Filter,
     pub cloud: Cloud,
     pub namespace: String,
-    /// The Kustomization that installs Flux on the new cluster, unless there is none.
+    /// The Kustomization that installs Flux on the new cluster, if there is one.
     pub bootstrap: Option<Filter>,
     pub step_timeout: Duration,
 }

@@ -102,7 +102,7 @@ async fn wait(
     }
 }
 
-/// As in `step 2 of 4 (cluster synced): `.
+/// The prefix of a step's headlines, as in `step 2 of 4 (cluster synced): `.
 fn label(number: usize, steps: usize, name: &str) -> String {
     match (steps, name) {
         (1, "") => String::new(),
