@@ -1,4 +1,4 @@
-//! Where one controller is, and who we are to it.
+//! A controller's address, and the user and credentials with which to log in to it.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -16,11 +16,11 @@ use super::{Error, Timing};
 
 const FIRST_CLIENT_VERSION: &str = "3.6.0";
 
-/// What shows that we are the user.
+/// The credentials that authenticate the user.
 #[derive(Clone)]
 pub enum Proof {
     Password(SecretString),
-    /// A JAAS service account's.
+    /// The credentials of a JAAS service account.
     ClientCredentials {
         id: String,
         secret: SecretString,
@@ -61,7 +61,7 @@ impl Access {
         Error::Login { user: self.user.clone(), cause: cause.into() }
     }
 
-    /// The headers that prove who we are, for uploads and the debug log.
+    /// The authentication headers for uploads and the debug log.
     pub async fn headers(&self) -> Result<HeaderMap, Error> {
         let basic = |user: &str, password: &str| {
             (

@@ -44,7 +44,7 @@ fn calls(part: &str) -> Option<Vec<Call>> {
     let versions = fs::read_dir(prerequisites::reference_data()?.join("juju/captures")).unwrap();
     let files = versions.flat_map(|version| fs::read_dir(version.unwrap().path()).unwrap());
     let files =
-        files.map(|file| file.unwrap().path()).filter(|it| it.to_str().unwrap().contains(part));
+        files.map(|file| file.unwrap().path()).filter(|path| path.to_str().unwrap().contains(part));
     let text: String = files.map(|file| fs::read_to_string(file).unwrap() + "\n").collect();
     let calls: Vec<Call> =
         serde_json::Deserializer::from_str(&text).into_iter().map(Result::unwrap).collect();
@@ -121,8 +121,8 @@ fn a_quiet_model_reads_the_same_each_time() {
     let read = || {
         calls
             .iter()
-            .filter(|it| it.method() == "Client.FullStatus")
-            .map(|it| it.open::<Status>().unwrap())
+            .filter(|call| call.method() == "Client.FullStatus")
+            .map(|call| call.open::<Status>().unwrap())
     };
     let is_constant = |all: Vec<Status>| all.iter().all(|status| *status == all[0]);
     assert!(!is_constant(read().collect()), "the capture shows no shuffling");
@@ -134,7 +134,7 @@ fn no_refusal_of_a_callers_mistake_passes_for_a_fault_of_the_controller() {
     for call in calls("errors").unwrap_or_default() {
         let Err(refusal) = call.open::<Empty>() else { continue };
         let is_fault =
-            ["transaction aborted", "context canceled"].map(|it| refusal.message.contains(it));
+            ["transaction aborted", "context canceled"].map(|fault| refusal.message.contains(fault));
         let error = refusal.of("a call");
         assert_eq!(error.is_transient(), is_fault.contains(&true), "{error}");
     }

@@ -26,21 +26,21 @@ pub struct Error {
 #[derive(Default)]
 pub struct ClientStore {
     pub current: Option<String>,
-    /// Each controller's profile, or why this service cannot use it.
+    /// Each controller's profile, or why this client cannot use the controller.
     pub controllers: BTreeMap<String, Result<Profile, String>>,
-    /// By name. `juju bootstrap` writes a controller's before it makes anything.
+    /// Controller UUIDs by name. `juju bootstrap` writes the UUID before it creates anything.
     pub uuids: BTreeMap<String, String>,
 }
 
 impl ClientStore {
-    /// The passwords and tokens of its usable controllers.
+    /// The passwords and tokens of the store's usable controllers.
     pub fn secrets(&self) -> impl Iterator<Item = &str> {
         self.controllers.values().flatten().flat_map(|profile| {
             let secret = match &profile.proof {
                 Proof::Password(secret) | Proof::ClientCredentials { secret, .. } => Some(secret),
                 Proof::Cookies(_) => None,
             };
-            let token = profile.port_forward.as_ref().and_then(|it| it.credentials.token());
+            let token = profile.port_forward.as_ref().and_then(|target| target.credentials.token());
             token.into_iter().chain(secret.map(ExposeSecret::expose_secret))
         })
     }
@@ -91,7 +91,7 @@ fn profile(
 /// The keys that `juju ssh` logs in with. A store that has never been used for that may have none.
 fn ssh_keys(folder: &Path) -> Vec<String> {
     let files = std::fs::read_dir(folder.join("ssh")).into_iter().flatten().flatten();
-    let public = files.map(|file| file.path()).filter(|it| it.extension() == Some("pub".as_ref()));
+    let public = files.map(|file| file.path()).filter(|path| path.extension() == Some("pub".as_ref()));
     let keys =
         public.filter_map(|path| Some(std::fs::read_to_string(path).ok()?.trim().to_owned()));
     keys.filter(|key| is_ssh_key(key)).collect()
@@ -108,7 +108,7 @@ fn port_forward(proxy: Value) -> Result<ServicePort, String> {
         Value::Number(number) => Ok(number.to_string()),
         _ => Err(format!("`{key}` is missing")),
     };
-    // They become parts of a URL.
+    // The namespace and the service name become parts of a URL, so they are validated.
     let name = |key| {
         let name = text(key)?;
         names::check_model(&name).map_err(|_| format!("`{key}` is not a Kubernetes name"))?;
@@ -117,7 +117,7 @@ fn port_forward(proxy: Value) -> Result<ServicePort, String> {
     let authority = text("ca-cert").ok();
     let access = Access {
         endpoint: text("api-host")?,
-        // That is how Juju records a cloud with `skip-tls-verify`.
+        // Juju records a cloud with `skip-tls-verify` by leaving out the CA certificate.
         skip_tls_verify: authority.is_none(),
         ca_certificates: Vec::from_iter(authority),
         token: text("service-account-token")?,

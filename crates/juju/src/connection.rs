@@ -2,6 +2,8 @@
 //!
 //! A task owns the socket. It ends when the socket fails, a ping goes unanswered, nothing has
 //! used it for a while, or the [`Connection`] is dropped.
+//!
+//! Every call has a timeout, and the calls in flight fail at once when the socket closes.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -83,7 +85,8 @@ impl Connection {
         let task = async move {
             let cause = tokio::select! {
                 cause = served.read(stream) => cause,
-                // The queue outlives this, so no call fails while the connection still looks open.
+                // The queue outlives the writer, so no call fails while the
+                // connection still looks open.
                 cause = write(sink, &mut queued) => cause,
                 cause = served.ping(timing) => cause,
                 cause = served.close_when_idle(timing.idle_timeout) => cause,
@@ -119,7 +122,7 @@ impl Calls {
     {
         let Request { method, version, watcher, params, limit } = request;
         let (id, reply) = self.state.lock().register()?;
-        // A call cannot be cancelled, so a reply that comes after this is simply dropped.
+        // Juju cannot cancel a call, so a reply that comes after the caller has left is dropped.
         let _registration = Registration { calls: self, id };
 
         let mut envelope = json!({
@@ -171,7 +174,7 @@ impl Calls {
         }
     }
 
-    /// Finds a socket that died without a word. Any answer, even a refusal, shows life.
+    /// Detects a socket that died silently. Any reply, even a refusal, shows that it is alive.
     async fn ping(&self, timing: Timing) -> String {
         loop {
             tokio::time::sleep(timing.ping_interval).await;
@@ -191,7 +194,7 @@ impl Calls {
                 let (mut state, now) = (self.state.lock(), Instant::now());
                 let expiry = state.last_used + idle_timeout;
                 if expiry <= now && state.waiting.is_empty() {
-                    // Under the same lock as the check, so that no call can slip in and be lost.
+                    // Closing under the same lock as the check keeps a new call from being lost.
                     state.close(CAUSE);
                     return CAUSE.to_owned();
                 }

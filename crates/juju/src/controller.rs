@@ -17,7 +17,7 @@ use super::snapshots::Feed;
 use super::{Error, ModelSummary};
 
 const PATH: &str = "/api";
-/// Anything shorter would match ordinary words, and garble a message that it is taken out of.
+/// Shorter values are not redacted: they would match ordinary words and garble the message.
 const SHORTEST_SECRET: usize = 4;
 
 /// How to reach a controller and log in.
@@ -31,7 +31,7 @@ pub struct Profile {
     pub proof: Proof,
     /// The cloud that the controller itself runs on, where known.
     pub cloud: Option<String>,
-    /// Configuration for every new model, below what the model is given itself.
+    /// Default configuration for every new model. A model's own configuration overrides it.
     pub model_defaults: Map<String, Value>,
     /// Public keys for `juju ssh` to the machines of every new model.
     pub ssh_keys: Vec<String>,
@@ -49,7 +49,7 @@ pub struct Greeting {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Timing {
-    /// The longest wait for one reply. A long action is many short calls, so this never cuts it.
+    /// The timeout for one reply. A long action is many short calls, so this never ends it.
     pub call_timeout: Duration,
     /// How often to ping, and how long a ping may take.
     pub ping_interval: Duration,
@@ -88,7 +88,7 @@ pub struct Model {
 }
 
 impl Controller {
-    /// Makes no connection. An error says what is wrong with the profile.
+    /// Creates the handle without connecting. An error says what is wrong with the profile.
     pub fn new(profile: Profile, timing: Timing) -> Result<Self, String> {
         let dialer = Dialer::new(profile.endpoints, profile.ca_certificate.as_deref())?;
         let access =
@@ -118,12 +118,12 @@ impl Controller {
         self.cloud.as_deref()
     }
 
-    /// Each `host:port`, whether configured or learned.
+    /// Every endpoint as `host:port`, whether configured or learned at a login.
     pub fn endpoints(&self) -> Vec<String> {
         self.access.dialer.endpoints()
     }
 
-    /// The Kubernetes service, as `namespace/name`, if it is reached by a port-forward.
+    /// The Kubernetes Service, as `namespace/name`, if the controller is reached by a port-forward.
     pub fn forwarded_service(&self) -> Option<String> {
         self.access.dialer.forwarded_service()
     }
@@ -132,13 +132,13 @@ impl Controller {
         self.access.dialer.learned()
     }
 
-    /// Takes back what an earlier process learned.
+    /// Restores endpoints that were saved from [`Self::learned_endpoints`].
     pub fn recall_endpoints(&self, learned: Vec<String>) {
         self.access.dialer.learn(learned);
     }
 
-    /// Logs in afresh on a connection of its own, and hangs up. So it finds a changed password and
-    /// new endpoints, and keeps no shared connection from falling idle.
+    /// Logs in on a new connection, and closes it. This detects a changed password and new
+    /// endpoints, and does not reset the idle timeout of any shared connection.
     pub async fn greet(&self) -> Result<Greeting, Error> {
         let login = Session::open(self.access.clone(), PATH).await?.login;
         let user = login.user_info.identity.strip_prefix("user-").unwrap_or(self.user());
@@ -156,7 +156,7 @@ impl Controller {
         merged.into()
     }
 
-    /// Juju may quote a default that it refuses, to a caller who has never seen it.
+    /// Redacts the model defaults in an error. Juju may quote one that the caller has never seen.
     pub(super) fn without_defaults(&self, mut error: Error) -> Error {
         if let Some(message) = error.quotation() {
             let values = self.model_defaults.values().filter_map(Value::as_str);
@@ -182,12 +182,13 @@ impl Controller {
 }
 
 impl Model {
-    /// Tells a model that has migrated from one that is gone, as the controller lists neither.
+    /// Whether the model has migrated, and was not destroyed. The controller lists it
+    /// in neither case.
     pub async fn has_moved(&self) -> bool {
         self.link.is_redirected().await
     }
 
-    /// Makes sure of an open connection.
+    /// Connects and logs in, unless a connection is already open.
     pub async fn connect(&self) -> Result<(), Error> {
         self.link.session().await.map(drop)
     }

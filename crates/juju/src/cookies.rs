@@ -11,7 +11,7 @@ use serde_json::Value;
 
 const PREFIX: &str = "macaroon-";
 
-/// It has no `Debug`, so that it cannot be logged.
+/// A cookie has no `Debug`, so that it cannot be logged.
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 struct Cookie {
@@ -33,7 +33,7 @@ impl Cookies {
         Ok(Self(cookies))
     }
 
-    /// As Login takes them.
+    /// The macaroons in the form that `Login` takes.
     pub fn macaroons(&self) -> Value {
         let decode = |cookie: &Cookie| {
             serde_json::from_slice::<Value>(&BASE64_STANDARD.decode(&cookie.value).ok()?).ok()
@@ -41,7 +41,7 @@ impl Cookies {
         self.0.iter().filter_map(decode).collect()
     }
 
-    /// As the `Cookie` header takes them.
+    /// The value of the `Cookie` header.
     pub fn header(&self) -> String {
         let pairs = self.0.iter().map(|Cookie { name, value }| format!("{name}={value}"));
         pairs.collect::<Vec<_>>().join("; ")

@@ -20,11 +20,11 @@ use super::{Error, Model, Refusal, Timing};
 const METHOD: &str = "the debug log";
 
 pub struct LogFilter {
-    /// Zero means the whole log.
+    /// How many past lines to start with. Zero means the whole log.
     pub backlog: u32,
     pub follow: bool,
     pub level: Option<String>,
-    /// Applications, units and machines. None means all.
+    /// The applications, units and machines to include. An empty list means all.
     pub sources: Vec<String>,
     pub modules: Vec<String>,
     pub since: Option<Timestamp>,
@@ -80,7 +80,7 @@ impl Model {
 }
 
 impl DebugLog {
-    /// Gives nothing at the end of a log that is not being followed.
+    /// Returns the next record, or `None` at the end of a log that is not being followed.
     pub async fn next(&mut self) -> Result<Option<LogRecord>, Error> {
         loop {
             let record: Option<LogRecord> = if self.filter.follow {
@@ -99,7 +99,8 @@ impl DebugLog {
         timeout(limit, self.read()).await.unwrap_or_else(|_| Err(silent(limit)))
     }
 
-    /// The controller need not answer a ping here, but sending one is enough to find a dead socket.
+    /// Reads with no timeout. The controller need not answer a ping here, but sending one is enough
+    /// to detect a dead socket.
     async fn read_patiently<T: DeserializeOwned>(&mut self) -> Result<T, Error> {
         let interval = self.timing.ping_interval;
         loop {
@@ -155,7 +156,7 @@ impl LogFilter {
             Some((application, _)) if record.tag.starts_with("unit-") => application,
             _ => record.tag.strip_prefix("application-").unwrap_or(&source),
         };
-        self.sources.is_empty() || self.sources.iter().any(|it| *it == source || it == application)
+        self.sources.is_empty() || self.sources.iter().any(|wanted| *wanted == source || wanted == application)
     }
 }
 

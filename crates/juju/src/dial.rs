@@ -1,4 +1,7 @@
 //! Reaching a controller: TCP to one of its endpoints or a port-forward, then TLS against its CA.
+//!
+//! The certificate is always verified, and each attempt has a timeout. Endpoints are tried
+//! concurrently, so a dead one delays a connection only briefly.
 
 use std::io;
 use std::sync::Arc;
@@ -36,12 +39,13 @@ impl<T: AsyncRead + AsyncWrite + Send + Sync + Unpin> Transport for T {}
 pub struct Dialer {
     tls: TlsConnector,
     private_ca: bool,
-    /// For a controller that has a public certificate beside its own CA. Read at first need.
+    /// Trusts the system's roots, for a controller that has a public certificate beside its own CA.
+    /// The roots are loaded on first use.
     public_tls: OnceCell<Option<TlsConnector>>,
     configured: Vec<String>,
-    /// Each is `host:port`. The one that last worked comes first.
+    /// The endpoints as `host:port`. The one that last worked comes first.
     endpoints: Mutex<Vec<String>>,
-    /// With one, the endpoints are addresses inside a cluster, and are never dialled.
+    /// With a port-forward, the endpoints are addresses inside a cluster, and are never dialled.
     port_forward: Option<PortForward>,
 }
 
@@ -87,10 +91,10 @@ impl Dialer {
         learned
     }
 
-    /// Replaces what was learned before. The configured endpoints always stay, as the controller's
-    /// own view of its addresses may be unreachable from here.
+    /// Replaces the learned endpoints. The configured endpoints always stay, as the addresses that
+    /// the controller reports may be unreachable from the client.
     pub fn learn(&self, learned: Vec<String>) {
-        // JAAS names none on a model's connection.
+        // JAAS reports no endpoints on a model's connection.
         if learned.is_empty() {
             return;
         }
@@ -112,7 +116,7 @@ impl Dialer {
         F: Future<Output = Result<T, String>>,
     {
         let mut endpoints = self.endpoints.lock().clone();
-        let forwarded = self.forwarded_service().map(|it| format!("port-forward to service {it}"));
+        let forwarded = self.forwarded_service().map(|service| format!("port-forward to service {service}"));
         if forwarded.is_some() {
             endpoints.truncate(1);
         }

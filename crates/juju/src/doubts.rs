@@ -1,7 +1,7 @@
-//! How long a call that Juju refuses with no explanation is worth trying again.
+//! How long to retry a call that Juju refuses with no explanation.
 //!
-//! Such a refusal may be a failover or a lasting fault. It counts as passing at first, and as
-//! final once the same call has met nothing else for [`PATIENCE`].
+//! Such a refusal may be a failover or a lasting fault. It counts as transient at first, and as
+//! permanent once the same call has had no other answer for [`PATIENCE`].
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 const PATIENCE: Duration = Duration::from_secs(30);
-/// A try that begins this long after the last one ended is a new matter.
+/// An attempt that begins this long after the last one ended starts a new streak.
 const LONGEST_GAP: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
@@ -22,7 +22,7 @@ struct Streak {
 }
 
 impl Doubts {
-    /// Notes that the try which `began` then was refused, and tells whether to try again.
+    /// Records that the attempt which started at `began` was refused, and returns whether to retry.
     pub fn may_pass(&self, call: String, began: Instant) -> bool {
         let now = Instant::now();
         let mut streaks = self.0.lock();
@@ -32,7 +32,8 @@ impl Doubts {
         now - streak.first < PATIENCE
     }
 
-    /// Notes that a call got another answer. It is named only if any call is in doubt.
+    /// Ends the streak of a call that got another answer. `call` is evaluated only if
+    /// a streak exists.
     pub fn settle(&self, call: impl FnOnce() -> String) {
         let mut streaks = self.0.lock();
         if !streaks.is_empty() {

@@ -4,36 +4,37 @@ use super::Refusal;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
-    /// Nothing was sent, so any call may be tried again.
+    /// Nothing was sent, so any call is safe to retry.
     #[error("cannot reach the controller: {0}")]
     Unreachable(String),
     /// The controller may have acted. Look at the model before repeating a change.
     #[error("{method} got no answer: {cause}")]
     NoAnswer { method: &'static str, cause: String },
-    /// The controller may have acted, and trying again would give the same answer.
+    /// The controller may have acted, and a retry would get the same answer.
     #[error("the answer to {method} cannot be understood: {cause}")]
     Malformed { method: &'static str, cause: String },
     #[error("the controller refused {method}: {refusal}")]
     Refused { method: &'static str, refusal: Refusal },
-    /// The controller had trouble of its own, which may pass. It may have acted.
+    /// The controller had an internal fault, which may be transient. It may have acted.
     #[error("the controller could not carry out {method}: {refusal}")]
     Faltered { method: &'static str, refusal: Refusal },
-    /// The controller lacks the charm's files, and so its actions and its place in its channel.
+    /// The controller has not downloaded the charm, so it knows neither the charm's actions nor its
+    /// later revisions.
     #[error("the controller has yet to download the charm of {application}")]
     Downloading { application: String },
     #[error("the controller refused the login of {user}: {cause}")]
     Login { user: String, cause: String },
     #[error("Juju {server_version} has no {feature}")]
     Unsupported { feature: &'static str, server_version: String },
-    /// The request does not fit what the controller says of the charm. Names no value.
+    /// The request does not fit the charm's metadata. The message quotes no value.
     #[error("{0}")]
     Misfit(String),
     #[error("the model does not exist")]
     ModelGone,
-    /// The controller that the model redirects to did not let us in.
+    /// The controller that the model redirects to refused the login.
     #[error("the model has moved to the controller at {endpoints}, and {cause}")]
     MovedOutOfReach { endpoints: String, cause: Box<Error> },
-    /// A login follows this by itself, with these details.
+    /// A redirect and its details. The client follows it automatically during a login.
     #[error("the model has moved to another controller")]
     Moved(Box<serde_json::Value>),
     #[error(
@@ -49,7 +50,7 @@ pub enum Error {
 }
 
 impl Error {
-    /// Whether the same call may succeed later, with nobody's help.
+    /// Whether a retry of the same call may succeed without anyone's intervention.
     pub fn is_transient(&self) -> bool {
         match self {
             Self::Unreachable(_)
@@ -61,7 +62,7 @@ impl Error {
         }
     }
 
-    /// The sort of failure, for metrics and traces, which may not quote the controller.
+    /// A label for metrics and traces, which must not quote the controller.
     pub(super) fn word(&self) -> &'static str {
         match self {
             Self::Unreachable(_) => "unreachable",
@@ -72,7 +73,7 @@ impl Error {
         }
     }
 
-    /// Whether the call may have had its effect all the same.
+    /// Whether the call may have taken effect despite the error.
     pub fn may_have_acted(&self) -> bool {
         matches!(self, Self::NoAnswer { .. } | Self::Malformed { .. } | Self::Faltered { .. })
     }

@@ -28,9 +28,10 @@
 //! # }
 //! ```
 //!
-//! From the socket up, the modules are `dial` (TCP and TLS), `connection` (many calls on one
-//! websocket), `login` (and redirects), `session` (facade versions), `link` (one reused session) and
-//! `facades` (the typed calls). `snapshots` shares one stream of status among all who wait on a model.
+//! From the socket up, the modules are `dial` (TCP and TLS), `connection` (many calls
+//! on one websocket), `login` (and redirects), `session` (facade versions), `link`
+//! (one reused session) and `facades` (the typed calls). `snapshots` shares one
+//! stream of status among all who wait on a model.
 
 mod access;
 pub mod client_store;

@@ -1,4 +1,7 @@
 //! The one session that all calls to a controller, or to a model, share.
+//!
+//! A closed session is replaced at the next call. The link retries only reads, and only once: it
+//! never resends a call that changes something.
 
 use std::sync::Arc;
 
@@ -20,7 +23,7 @@ type Opening = Shared<BoxFuture<'static, Result<Arc<Session>, Error>>>;
 pub struct Link {
     access: Arc<Access>,
     path: String,
-    /// Callers who arrive while a session is opening share its fate, instead of dialling in turn.
+    /// Callers who arrive while a session is opening share the result, instead of dialling in turn.
     latest: Mutex<Option<Opening>>,
     doubts: Doubts,
 }
@@ -45,7 +48,7 @@ impl Link {
         opening.await
     }
 
-    /// The controller that has the model now, for what goes outside the session, such as uploads.
+    /// The controller that hosts the model now, for requests outside the session, such as uploads.
     pub async fn host(&self) -> Result<Arc<Access>, Error> {
         Ok(self.session().await?.access.clone())
     }
@@ -65,8 +68,7 @@ impl Link {
         self.session().await?.call(method, params).await
     }
 
-    /// Like `call`, for a call that changes nothing, and so can be repeated at once on a new
-    /// session.
+    /// Like `call`, for a read-only call, which is safe to retry at once on a new session.
     pub async fn read<T>(&self, method: Method, params: &Value) -> Result<T, Error>
     where
         T: DeserializeOwned + Default + Send + 'static,
@@ -74,7 +76,7 @@ impl Link {
         self.read_doubting(method, params, Refusal::is_unexplained).await
     }
 
-    /// Like `read`, for a call with refusals of its own that may pass.
+    /// Like `read`, but `is_doubtful` chooses the refusals that may be transient.
     pub async fn read_doubting<T>(
         &self,
         method: Method,
@@ -124,7 +126,8 @@ impl Link {
         let (access, path) = (self.access.clone(), self.path.clone());
         let opening =
             async move { Session::open(access, &path).await.map(Arc::new) }.boxed().shared();
-        // Polled to its end even if every caller gives up, or the next would get a stale failure.
+        // The login finishes even if every caller gives up, or the next caller would
+        // get a stale error.
         tokio::spawn(opening.clone());
         opening
     }

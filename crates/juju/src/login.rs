@@ -22,7 +22,7 @@ const BAKERY: u32 = 3;
 
 pub enum Answer {
     Welcome(Connection, Box<Login>),
-    /// The model is on the controller that this reaches.
+    /// The model is on another controller, which this dialer reaches.
     Redirect(Box<Dialer>),
 }
 
@@ -85,7 +85,7 @@ pub async fn log_in(access: &Access, path: &str, client_version: &str) -> Result
             }
             let ca = Some(target.ca_cert.as_str()).filter(|pem| !pem.is_empty());
             Dialer::new(endpoints(&target.servers), ca)
-                .map(|it| Answer::Redirect(it.into()))
+                .map(|dialer| Answer::Redirect(dialer.into()))
                 .map_err(|cause| {
                     access.denied(format!("the model has moved to another controller, but {cause}"))
                 })

@@ -1,4 +1,4 @@
-//! Takes the chance out of a status, so that two readings of a quiet model are equal.
+//! Removes the nondeterminism from a status, so that two readings of an unchanged model are equal.
 
 use super::status::{Detail, Status, Unit};
 
@@ -26,7 +26,7 @@ impl Status {
     }
 
     /// Unless the charm sets an application's status, Juju copies that of a random one among its
-    /// worst units. This gives the first of them.
+    /// worst units. This returns the status of the first such unit.
     fn derived_status(&self, application: &str) -> Option<Detail> {
         let own = &self.applications.get(application)?.status;
         let units = self.units_of(application).into_iter().map(|(_, unit)| &unit.workload_status);

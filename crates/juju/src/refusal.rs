@@ -5,8 +5,8 @@ use serde::Deserialize;
 
 use super::Error;
 
-/// The ends of messages with which the controller's own database failed a call in passing. Go puts
-/// the root cause last, and matching only there keeps a caller's quoted value from matching.
+/// The endings of messages that report a transient fault in the controller's database. Go puts the
+/// root cause last, and matching only there keeps a caller's quoted value from matching.
 const PASSING_FAULTS: [&str; 14] = [
     // MongoDB, before Juju 4.
     "transaction aborted",
@@ -32,17 +32,18 @@ const PASSING_FAULTS: [&str; 14] = [
 #[serde(default)]
 pub struct Refusal {
     pub message: String,
-    /// Often empty.
+    /// Juju's error code, which is often empty.
     pub code: String,
 }
 
 impl Refusal {
-    /// The set of such codes grows: `not found`, `model not found`, `user not found`.
+    /// Matches by suffix, as Juju keeps adding codes: `not found`, `model not found`,
+    /// `user not found`.
     pub fn is_not_found(&self) -> bool {
         self.code.ends_with("not found")
     }
 
-    /// Juju 4 gives no code for this.
+    /// Juju 4 gives no code for a missing machine.
     pub(super) fn lacks_machine(&self, id: &str) -> bool {
         self.is_not_found() || self.ends_with(&format!("machine {id} not found"))
     }

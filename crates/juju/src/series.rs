@@ -20,7 +20,7 @@ impl Session {
         !self.speaks_of_series() || base.name != "ubuntu" || *base.channel <= *NEWEST_SUPPORTED
     }
 
-    /// The base's series, on a controller that wants one.
+    /// The base's series name, or `None` if the controller takes bases.
     pub fn series_for(&self, base: &Base) -> Result<Option<&'static str>, Error> {
         if !self.speaks_of_series() {
             return Ok(None);

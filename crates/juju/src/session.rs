@@ -16,7 +16,7 @@ use super::wire::{Facade, Method};
 const MAX_LOGINS: usize = 8;
 
 pub struct Session {
-    /// The controller that let us in, which after a redirect is not the one that was asked.
+    /// The controller that accepted the login, which after a redirect is not the one first asked.
     pub(super) access: Arc<Access>,
     pub(super) login: Box<Login>,
     connection: Connection,
@@ -53,7 +53,7 @@ impl Session {
         self.connection.is_open()
     }
 
-    /// 2, 3 or 4. Equal facade versions do not mean equal behaviour across these.
+    /// Juju's major version: 2, 3 or 4. The same facade version can behave differently in each.
     pub fn major(&self) -> u32 {
         self.login
             .server_version
@@ -68,7 +68,7 @@ impl Session {
         Error::Unsupported { feature, server_version: self.login.server_version.clone() }
     }
 
-    /// The highest version that both sides know. Patch releases add versions that we do not.
+    /// The highest facade version that both sides know. Patch releases of Juju add newer ones.
     pub fn version(&self, facade: Facade) -> Result<u32, Error> {
         let offer = self.login.facades.iter().find(|offer| offer.name == facade.name);
         let theirs = offer.map_or(&[][..], |offer| &offer.versions);

@@ -1,15 +1,18 @@
-//! One call for all who ask at about the same time.
+//! Coalesces concurrent requests into one call. A caller never gets the result of a call that began
+//! before it asked.
 
 use std::time::Duration;
 
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep_until};
 
-/// A lone caller never waits. A crowd waits a little, and so grows into far fewer calls.
+/// The delay for each caller of the last call beyond the first. A lone caller never waits, and many
+/// callers are batched into far fewer calls.
 const PAUSE_PER_CALLER: Duration = Duration::from_millis(4);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
-/// Lets the next call gather callers, after one that began at `began` and served `crowd` of them.
+/// Delays the next call so that callers can join it. The last call started at `began` and served
+/// `crowd` callers.
 pub(super) async fn pause_for_crowd(began: Instant, crowd: usize) {
     let others = u32::try_from(crowd.saturating_sub(1)).unwrap_or(u32::MAX);
     let due = began + PAUSE_PER_CALLER.saturating_mul(others).min(LONGEST_PAUSE);
@@ -31,17 +34,18 @@ struct Answer<T> {
 }
 
 impl<T: Clone> SharedCall<T> {
-    /// For callers in a hurry, who share only what they would have waited for anyway.
+    /// Adds no delay: callers share a call only if they queued behind the previous one.
     pub fn prompt() -> Self {
         Self { latest: Mutex::new(None), pauses: false }
     }
 
-    /// For callers who can spare a moment for a crowd to gather.
+    /// Delays a call briefly under load, so that more callers share it.
     pub fn gathering() -> Self {
         Self { latest: Mutex::new(None), pauses: true }
     }
 
-    /// The answer to a call that begins after this one: another caller's, or else `call`.
+    /// Returns the result of a call that begins after this request: another caller's,
+    /// or else `call`.
     pub async fn join(&self, call: impl Future<Output = T>) -> T {
         let asked = Instant::now();
         let mut latest = self.latest.lock().await;

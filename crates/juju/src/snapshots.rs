@@ -34,13 +34,13 @@ pub(super) struct Feed {
     readings: Mutex<Option<watch::Sender<Option<Reading>>>>,
     /// A caller needs a new reading now.
     demanded: Notify,
-    /// A waiter needs one, and can wait for others to need it too.
+    /// A waiter needs a new reading, which may be delayed so that other waiters can share it.
     wanted: Notify,
     /// The all-watcher saw something change.
     changed: Notify,
 }
 
-/// One reader's view of a model. It never yields what was read before it was made.
+/// One reader's view of a model. It never yields a reading that began before it was created.
 pub struct Snapshots {
     model: Arc<Model>,
     readings: watch::Receiver<Option<Reading>>,
@@ -125,7 +125,8 @@ impl Model {
                 () = wanted => continue,
                 () = due => {}
             }
-            // Only now is it clear that somebody is waiting, and not just reading once.
+            // The watcher starts only now that a reader is known to be waiting, and
+            // not reading once.
             if status.is_ok() && watcher.as_ref().is_none_or(AbortOnDropHandle::is_finished) {
                 let model = self.clone();
                 let task = async move { model.watch_all(|| model.feed.changed.notify_one()).await };

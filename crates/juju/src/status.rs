@@ -22,7 +22,7 @@ pub struct Status {
     pub machines: BTreeMap<String, Machine>,
     #[serde(deserialize_with = "or_default")]
     pub relations: Vec<Relation>,
-    /// Empty unless the user administers the model.
+    /// The model's offers, which are listed only if the user administers the model.
     #[serde(deserialize_with = "or_default")]
     pub offers: BTreeMap<String, Offer>,
     #[serde(rename = "remote-applications", deserialize_with = "or_default")]
@@ -45,7 +45,7 @@ pub struct ModelDetails {
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
 pub struct Application {
-    /// When set, every other field may be empty.
+    /// Why Juju could not read the application. When it is set, every other field may be empty.
     pub err: Option<Refusal>,
     pub charm: String,
     pub charm_channel: String,
@@ -85,7 +85,7 @@ pub struct ExposedTo {
 pub struct Unit {
     pub agent_status: Detail,
     pub workload_status: Detail,
-    /// Set while it has yet to take up its application's charm.
+    /// The unit's old charm, which is set until the unit upgrades to its application's.
     pub charm: String,
     pub leader: bool,
     pub machine: String,
@@ -195,15 +195,15 @@ impl Status {
         self.applications.keys().flat_map(|application| self.units_of(application))
     }
 
-    /// A refresh reaches a unit some time after its application. Juju 4 never says so here.
+    /// Whether the unit still runs the charm from before a refresh. Juju 4 never reports this.
     pub fn is_outdated(&self, name: &str, unit: &Unit) -> bool {
         let application = self.applications.get(names::unit_order(name).0);
-        !unit.charm.is_empty() && application.is_some_and(|it| it.charm != unit.charm)
+        !unit.charm.is_empty() && application.is_some_and(|application| application.charm != unit.charm)
     }
 
     pub fn unit(&self, name: &str) -> Option<&Unit> {
         let application = self.applications.get(names::unit_order(name).0)?;
-        let attached = || self.principals_of(application).find_map(|it| it.subordinates.get(name));
+        let attached = || self.principals_of(application).find_map(|principal| principal.subordinates.get(name));
         application.units.get(name).or_else(attached)
     }
 
@@ -254,7 +254,7 @@ impl ModelDetails {
         self.kind == "caas"
     }
 
-    /// After a migration the old controller deletes its copy piece by piece, and shows what is left.
+    /// After a migration the old controller deletes its copy gradually, and shows what is left.
     pub(super) fn is_being_dismantled(&self) -> bool {
         let Detail { status, info, .. } = &self.model_status;
         status == "busy" && info.starts_with("migrating: successful")
@@ -266,8 +266,8 @@ impl ModelDetails {
         self.is_kubernetes() && !self.version.starts_with(['2', '3'])
     }
 
-    /// Whether a forced refresh reaches a unit whose upgrade-charm has failed. Juju 4 ignores the force, but a
-    /// pod is replaced all the same.
+    /// Whether a forced refresh reaches a unit whose upgrade-charm has failed. Juju 4 ignores the
+    /// force, but a pod is replaced all the same.
     pub fn refreshes_failed_units(&self) -> bool {
         self.is_kubernetes() || self.version.starts_with(['2', '3'])
     }
@@ -278,20 +278,20 @@ impl Application {
         is_alive(&self.life)
     }
 
-    /// Juju 2.9 says `kubernetes` of a local charm there, which is no base.
+    /// Juju 2.9 reports `kubernetes` for a local charm on Kubernetes, which is not a base.
     pub fn base(&self) -> Option<Base> {
         let WireBase { name, channel } = &self.base;
         (!matches!(name.as_str(), "" | "kubernetes")).then(|| Base::new(name, channel))
     }
 
-    /// Its charm with its channel and revision, if that is from Charmhub.
+    /// The application's charm, with its channel and revision, if the charm is from Charmhub.
     pub fn on_charmhub(&self) -> Option<CharmhubCharm> {
         let name = split_charmhub_url(&self.charm)?.0.to_owned();
         let channel = Channel::parse(&self.charm_channel).in_full();
         Some(CharmhubCharm { name, channel: Some(channel), revision: Some(self.revision()) })
     }
 
-    /// By endpoint, with the empty name for all of them.
+    /// Whom each endpoint is exposed to. The empty name stands for all endpoints.
     pub fn exposure(&self) -> BTreeMap<String, Audience> {
         if self.exposed && self.exposed_endpoints.is_empty() {
             return [(String::new(), Audience::default())].into();
@@ -319,12 +319,12 @@ impl Machine {
         (!self.base.name.is_empty()).then(|| Base::new(&self.base.name, &self.base.channel))
     }
 
-    /// Empty until the cloud has given it one.
+    /// The instance id, which is empty until the cloud has provisioned the machine.
     pub fn instance_id(&self) -> &str {
         if self.instance_id == "pending" { "" } else { &self.instance_id }
     }
 
-    /// The host's name or address, if it was enrolled by hand.
+    /// The host's name or address, if this is a manual machine.
     pub fn manual_host(&self) -> Option<&str> {
         self.instance_id.strip_prefix("manual:")
     }
@@ -333,7 +333,7 @@ impl Machine {
         self.agent_status.status == "started"
     }
 
-    /// Why the cloud could not provide it, or why its agent failed.
+    /// Why the cloud could not provision the machine, or why its agent failed.
     pub fn fault(&self) -> Option<&str> {
         let details = [&self.instance_status, &self.agent_status];
         let failed = details.into_iter().find(|detail| detail.status.ends_with("error"));
@@ -360,7 +360,8 @@ impl Relation {
         self.applications().any(|name| name == application)
     }
 
-    /// Whether it is between these ends. One that names no endpoint matches any of its application's.
+    /// Whether the relation joins these ends. An end with no endpoint name matches any endpoint of
+    /// its application.
     pub fn joins(&self, ends: &[Endpoint; 2]) -> bool {
         let is = |end: &RelationEnd, wanted: &Endpoint| {
             end.application == wanted.application
@@ -380,7 +381,7 @@ impl Unit {
         self.workload_status.status == "error"
     }
 
-    /// When its agent last began or ended something, or a hook last failed.
+    /// When the unit's agent last changed status, or a hook last failed.
     pub fn last_activity(&self) -> Option<Timestamp> {
         let failure = self.workload_status.since.filter(|_| self.has_failed_hook());
         self.agent_status.since.max(failure)

@@ -19,7 +19,7 @@ use super::{Error, Model, Refusal};
 const CHARM_UPLOAD: &str = "the charm upload";
 const RESOURCE_UPLOAD: &str = "the resource upload";
 const CHARM_URL_HEADER: &str = "juju-curl";
-/// The code that we give a bare 404 or 405.
+/// The error code that this client gives a bare 404 or 405.
 const NO_SUCH_ROUTE: &str = "not implemented";
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 const MAX_REPLY_BYTES: usize = 1 << 20;
@@ -42,7 +42,7 @@ impl Model {
             None => {
                 let put = Request::put(format!("/model-{}/charms/{name}-{sha256:.7}", self.uuid));
                 match send(put.header(CHARM_URL_HEADER, format!("local:{name}-0"))).await {
-                    // Before Juju 3.4, and on older JAAS, there is only the older way.
+                    // Controllers before Juju 3.4, and older JAAS, take charms only by POST.
                     Err(error) if error.is(|refusal| refusal.code == NO_SUCH_ROUTE) => {
                         send(post(String::new())).await?
                     }
@@ -59,7 +59,7 @@ impl Model {
         })
     }
 
-    /// Without a pending id, it replaces the resource of an application that exists.
+    /// Without a pending id, the upload replaces the resource of an existing application.
     pub(super) async fn upload_resource(
         &self,
         application: &str,
@@ -144,7 +144,7 @@ fn refusal_in(response: &Response<Value>) -> Refusal {
     }
 }
 
-/// Keeps others' words from changing the shape of a URL or a header.
+/// Percent-encodes untrusted text, so that it cannot change the structure of a URL or a header.
 pub(super) fn escape(text: &str) -> String {
     const UNSAFE: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
     utf8_percent_encode(text, UNSAFE).to_string()

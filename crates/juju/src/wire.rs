@@ -40,7 +40,7 @@ pub struct Envelope<T> {
 }
 
 impl<T: Default> Envelope<T> {
-    /// What a reply that redirects says of the new place, which may be nothing.
+    /// The details of a redirect, which may be null, or `None` if the reply is not a redirect.
     pub fn redirect(&self) -> Option<&Value> {
         (self.error_code == "redirection required").then_some(&self.error_info)
     }

@@ -29,7 +29,7 @@ pub enum Part {
 }
 
 impl Part {
-    /// In the order in which they are made.
+    /// The parts in the order in which they are created.
     pub const ALL: [Self; 4] =
         [Self::ClusterRole, Self::ServiceAccount, Self::ClusterRoleBinding, Self::Secret];
 
@@ -56,7 +56,7 @@ impl JujuAccount<'_> {
         Ok(self.get(part).await?.is_some())
     }
 
-    /// Makes the part, or puts right what has been changed in it. It is safe to repeat.
+    /// Creates the part, or reverts changes to it. The call is idempotent.
     pub async fn apply(&self, part: Part) -> Result<(), Error> {
         let (api, name) = (self.api(part), self.name());
         let params = PatchParams::apply(FIELD_MANAGER).force();
@@ -90,7 +90,7 @@ impl JujuAccount<'_> {
             secret.annotations().get("kubernetes.io/service-account.uid") == uid.as_ref()
         });
         let token = current.and_then(|secret| secret.data?.remove("token"));
-        Ok(token.and_then(|token| String::from_utf8(token.0).ok()).filter(|it| !it.is_empty()))
+        Ok(token.and_then(|token| String::from_utf8(token.0).ok()).filter(|token| !token.is_empty()))
     }
 
     fn name(&self) -> String {

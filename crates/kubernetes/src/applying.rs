@@ -1,4 +1,7 @@
 //! Applying, reading and deleting objects of any kind.
+//!
+//! A deletion is conditional on the object's UID, so it never removes a newer object
+//! of the same name.
 
 use http::StatusCode;
 use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
@@ -42,9 +45,9 @@ impl Cluster {
             &Patch::Apply(object),
         )?;
         match limited(self.client.request_text(request)).await {
-            // These come as a 500, which would pass for an outage.
+            // Malformed objects are refused with a 500, which would look like an outage.
             Err(Error::Refused { message, .. })
-                if MALFORMED.iter().any(|it| message.starts_with(it)) =>
+                if MALFORMED.iter().any(|prefix| message.starts_with(prefix)) =>
             {
                 Err(Error::Refused { status: StatusCode::BAD_REQUEST, message })
             }

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Cluster, Error};
 
-/// It has no `Debug`, so that it cannot be logged.
+/// Credentials have no `Debug`, so that they cannot be logged.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Credentials {
     pub server: Server,
@@ -25,9 +25,9 @@ pub struct Credentials {
 /// Where an API server is, and how to recognise it.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Server {
-    /// In one spelling, so that it can be compared.
+    /// The URL, normalised so that endpoints can be compared.
     pub endpoint: String,
-    /// One PEM block each.
+    /// Each entry is one PEM block.
     pub ca_certificates: Vec<String>,
     pub skip_tls_verify: bool,
     pub tls_name: Option<String>,
@@ -37,7 +37,7 @@ pub struct Server {
 #[serde(rename_all = "snake_case")]
 enum Authorization {
     Token(String),
-    /// Read again as it is rotated.
+    /// A file that is read again as the token is rotated.
     TokenFile(PathBuf),
     Basic {
         username: String,
@@ -87,7 +87,7 @@ impl TryFrom<Access> for Credentials {
 }
 
 impl Credentials {
-    /// The same server, as the bearer of a token.
+    /// Credentials for the same server that use only this bearer token.
     pub fn with_token(&self, token: &str) -> Self {
         let authorization = Some(Authorization::Token(token.to_owned()));
         Self { authorization, client: None, ..self.clone() }
@@ -104,10 +104,10 @@ impl Credentials {
         Self { authorization: Some(Authorization::TokenFile(path)), ..self }
     }
 
-    /// Makes no connection yet.
+    /// Builds the client without connecting.
     pub async fn open(&self) -> Result<Cluster, Error> {
         let config = self.config()?;
-        // It may read the system's roots, or a token's file.
+        // Building the client may block to read the system's roots or a token file.
         super::off_thread(|| Cluster::new(config)).await
     }
 

@@ -15,7 +15,7 @@ use super::{Cluster, Error, limited};
 /// A server that lacks aggregated discovery answers with the second form.
 const ACCEPT: &str =
     "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
-/// How long a kind that was found is taken to stay where it is.
+/// How long a resolved kind is cached.
 const TRUSTED_FOR: Duration = Duration::from_secs(2);
 const CONCURRENT_READS: usize = 8;
 
@@ -40,7 +40,7 @@ pub enum Resolution {
 #[derive(Default)]
 pub(super) struct Discovery(Mutex<Option<(Instant, Catalogue)>>);
 
-/// In the server's order of preference.
+/// The served kinds, in the server's order of preference.
 type Catalogue = Result<Arc<[Served]>, Error>;
 
 struct Served {
@@ -196,7 +196,7 @@ struct Version {
     resources: Vec<Resource>,
 }
 
-/// Has the fields of both forms.
+/// A resource, with the fields of both aggregated and legacy discovery.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Resource {

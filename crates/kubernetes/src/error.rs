@@ -18,7 +18,7 @@ pub enum Error {
 }
 
 impl Error {
-    /// Whether the same call may succeed later, with nobody's help.
+    /// Whether a retry of the same call may succeed without anyone's intervention.
     pub fn is_transient(&self) -> bool {
         match self {
             Self::Unreachable(_) => true,
@@ -39,7 +39,7 @@ impl From<kube::core::Status> for Error {
     fn from(refusal: kube::core::Status) -> Self {
         let status =
             StatusCode::from_u16(refusal.code).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-        // A proxy in between may answer with a whole page, and quote the request's credentials in it.
+        // A proxy may answer with a whole page, and quote the request's credentials in it.
         let message = match refusal.reason.as_str() {
             NOT_A_STATUS => "a plain page, which may be a proxy's",
             _ => refusal.message.trim(),
@@ -52,7 +52,7 @@ impl From<kube::Error> for Error {
     fn from(error: kube::Error) -> Self {
         match error {
             kube::Error::Api(refusal) => (*refusal).into(),
-            // Its own words would quote the plugin's output, which may hold a token.
+            // The error from `kube` would quote the plugin's output, which may hold a token.
             kube::Error::Auth(AuthError::AuthExecRun { .. } | AuthError::AuthExecParse(_)) => {
                 Self::Unusable(
                     "the `exec` command gave no credential; run it to see why".to_owned(),

@@ -16,7 +16,7 @@ pub struct Follower {
     cluster: Arc<Cluster>,
     pub collection: Collection,
     filter: Filter,
-    /// When its latest own read began, and the resource version of that read if it has one.
+    /// When the follower's latest direct read began, and that read's resource version, if any.
     own_read: Option<(Instant, Option<u64>)>,
     reach: Reach,
     joined: Option<(Arc<Watch>, watch::Receiver<State>)>,
@@ -25,7 +25,7 @@ pub struct Follower {
     seen: Option<(Instant, usize)>,
 }
 
-/// How much the account is thought to be allowed.
+/// The widest way of following objects that the account has not been denied.
 #[derive(Clone, Copy, PartialEq)]
 enum Reach {
     WatchCollection,
@@ -88,7 +88,8 @@ impl Follower {
         }
     }
 
-    /// Waits for the watch's next word, and gives it unless it is of no use to this waiter.
+    /// Waits for the watch's next update. Returns `None` if it is stale or irrelevant
+    /// to this waiter.
     async fn watched(
         &mut self,
         began: Instant,

@@ -21,7 +21,7 @@ pub struct Footprint<'a> {
 pub enum Presence {
     Absent,
     Terminating,
-    /// With the UUID of the controller that Juju marked it for.
+    /// The namespace exists. This holds the controller UUID in its annotation, if any.
     Present(Option<String>),
 }
 
@@ -39,7 +39,7 @@ impl Footprint<'_> {
         })
     }
 
-    /// Asks for the deletion of what is marked with this UUID, and never of a namesake.
+    /// Deletes only objects annotated with this UUID, and never others of the same name.
     pub async fn delete(&self, uuid: &str) -> Result<(), Error> {
         let name = Self::namespace_of(self.controller);
         let kinds =

@@ -13,7 +13,7 @@ use kube::{Api, ResourceExt};
 use super::{Cluster, Error, limited};
 
 const ANONYMOUS: &str = "system:anonymous";
-/// As many as Juju looks at.
+/// Juju samples the same number of nodes.
 const NODES_SAMPLED: u32 = 5;
 
 /// Whom the API server takes a client for.
@@ -59,7 +59,7 @@ struct ControllerMarks {
     application_label: &'static str,
 }
 
-/// Today's, and those of controllers that were bootstrapped before 2.9.
+/// The current keys, and those of controllers that were bootstrapped before 2.9.
 const CONTROLLER_MARKS: [ControllerMarks; 2] = [
     ControllerMarks {
         model_label: "model.juju.is/name",
@@ -74,7 +74,8 @@ const CONTROLLER_MARKS: [ControllerMarks; 2] = [
 ];
 
 impl Cluster {
-    /// Asks what all users may ask and strangers may not. Nothing is stored in the cluster.
+    /// Identifies the account with a request that only authenticated users may make. Nothing is
+    /// stored in the cluster.
     pub async fn identity(&self) -> Result<Identity, Error> {
         let (reviews, params) = (Api::all(self.client.clone()), PostParams::default());
         let identity = match limited(reviews.create(&params, &SelfSubjectReview::default())).await {
@@ -193,7 +194,7 @@ impl From<Pod> for ControllerPod {
         let name = pod.name_any();
         let status = pod.status.unwrap_or_default();
         let mut conditions = status.conditions.iter().flatten();
-        let ready = conditions.any(|it| it.type_ == "Ready" && it.status == "True");
+        let ready = conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True");
         Self { name, phase: status.phase.unwrap_or_default(), ready }
     }
 }

@@ -1,4 +1,7 @@
 //! A client for Kubernetes API servers.
+//!
+//! Every request has a timeout. The caller retries failed requests, except that a [`Follower`]
+//! retries by itself.
 
 mod account;
 mod applying;
@@ -35,7 +38,7 @@ use self::watches::Watches;
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// One API server, as one account. It connects when it is first used.
+/// A client for one API server and one account. It connects when it is first used.
 pub struct Cluster {
     client: kube::Client,
     discovery: Discovery,
@@ -44,7 +47,7 @@ pub struct Cluster {
 
 impl Cluster {
     pub fn new(mut config: kube::Config) -> Result<Self, Error> {
-        // Callers decide whether to try again, and say so meanwhile.
+        // Callers decide whether to retry, so that they can report the delay.
         config.default_retry = false;
         config.connect_timeout = Some(CONNECT_TIMEOUT);
         Ok(Self {
@@ -59,7 +62,7 @@ impl Cluster {
     }
 }
 
-/// Gives a thread and a deadline to work that reads files or runs a credential plugin.
+/// Runs work that reads files or runs a credential plugin on a blocking thread, with a timeout.
 pub async fn off_thread<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Error> + Send + 'static,
 ) -> Result<T, Error> {
@@ -69,7 +72,7 @@ pub async fn off_thread<T: Send + 'static>(
     })
 }
 
-/// Gives a call its deadline. `kube` sets none.
+/// Puts a timeout on a whole call, which `kube` does not.
 async fn limited<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {
     match tokio::time::timeout(CALL_TIMEOUT, call).await {
         Ok(answer) => Ok(answer?),

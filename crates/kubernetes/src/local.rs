@@ -51,9 +51,9 @@ pub struct OperatorsCluster {
 }
 
 impl OperatorsCluster {
-    /// Takes the context that is `wanted`, or else the current one. It runs no plugin.
+    /// Uses the context that is `wanted`, or else the current one. No credential plugin is run.
     pub fn from_kubeconfig(path: &Path, wanted: Option<String>) -> Result<Self, Error> {
-        // Ours first, because the errors of `kube` quote the file.
+        // This crate's parser goes first, because the errors of `kube` quote the file.
         let context = text(path).and_then(|text| Context::select(&text, wanted.as_deref()));
         context.and_then(|context| context.refuse_proxy()).map_err(Error::Unusable)?;
         let mut file = Kubeconfig::read_from(path)
@@ -66,7 +66,7 @@ impl OperatorsCluster {
         let config =
             futures::executor::block_on(kube::Config::from_custom_kubeconfig(file, &options));
         let mut config = config.map_err(|error| Error::Unusable(error.to_string()))?;
-        // It comes from HTTPS_PROXY, and no cluster is reached through a proxy.
+        // `kube` takes the proxy from HTTPS_PROXY, but no cluster is reached through a proxy.
         config.proxy_url = None;
         let url = config.cluster_url.to_string();
         Ok(Self { endpoint: super::credentials::endpoint(&url).map_err(Error::Unusable)?, config })
@@ -77,7 +77,7 @@ impl OperatorsCluster {
         Ok(Self { config: credentials.config()?, endpoint: credentials.server.endpoint })
     }
 
-    /// Runs its plugin, if it has one, and makes no connection yet.
+    /// Runs the kubeconfig's credential plugin, if any, and builds the client without connecting.
     pub async fn open(&self) -> Result<Cluster, Error> {
         let config = self.config.clone();
         super::off_thread(|| Cluster::new(config)).await

@@ -39,7 +39,7 @@ pub(super) struct Listing {
 pub(super) enum Change {
     Present(Object),
     Deleted(Object),
-    /// A sign of life.
+    /// A bookmark, which shows only that the watch is alive.
     None,
 }
 
@@ -60,7 +60,7 @@ impl Filter {
         Ok(Self::Name(name.to_owned()))
     }
 
-    /// As a field selector and a label selector.
+    /// The filter as a field selector and a label selector.
     pub(super) fn selectors(filter: Option<&Self>) -> (Option<String>, Option<String>) {
         match filter {
             Some(Self::Name(name)) => (Some(format!("metadata.name={name}")), None),
@@ -70,7 +70,7 @@ impl Filter {
     }
 }
 
-/// Follows a kind, as in `deploy/web` or `pods with app=web`.
+/// The text is meant to follow a kind, as in `deploy/web` or `pods with app=web`.
 impl std::fmt::Display for Filter {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {

@@ -23,7 +23,7 @@ pub struct ServicePort {
     pub credentials: Credentials,
     pub namespace: String,
     pub service: String,
-    /// The pod's own.
+    /// The port on the pod, and not on the Service.
     pub port: u16,
 }
 
@@ -63,7 +63,7 @@ impl PortForward {
     }
 }
 
-/// Ends its task when the connection is dropped.
+/// Aborts the forwarding task when the connection is dropped.
 struct Forwarder(Portforwarder);
 
 impl Drop for Forwarder {

@@ -7,7 +7,7 @@ use kube::api::ListParams;
 use super::{Cluster, Error, limited};
 
 impl Cluster {
-    /// Nothing, if there is no such namespace.
+    /// Lists a namespace's Services, or returns `None` if there is no such namespace.
     pub async fn services(&self, namespace: &str) -> Result<Option<Vec<Service>>, Error> {
         let services = Api::<Service>::namespaced(self.client.clone(), namespace);
         let services = limited(services.list(&ListParams::default())).await?.items;

@@ -19,8 +19,8 @@ use tracing::Instrument;
 use super::objects::{Change, name_of};
 use super::{Collection, Error, Filter, Object};
 
-/// Short and constant, so that a server that comes back is noticed at once. It costs one try a
-/// second for each watch, not for each waiter.
+/// The interval is short and constant, so that a server's recovery is noticed at once. It costs one
+/// retry a second for each watch, not for each waiter.
 pub(super) const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 /// The API server sends a bookmark every minute, so a longer silence may be a dead connection.
 const LONGEST_SILENCE: Duration = Duration::from_secs(90);
@@ -41,7 +41,7 @@ pub(super) struct Watch {
 pub(super) enum State {
     Starting,
     Current(Mirror),
-    /// Nothing is known until the next try succeeds.
+    /// The objects are unknown until a retry succeeds.
     Broken(Error),
     /// The account may not list or watch this much. The task has ended.
     Denied,
@@ -49,18 +49,19 @@ pub(super) enum State {
 
 pub(super) struct Mirror {
     pub objects: BTreeMap<String, Object>,
-    /// When the list that it rests on began.
+    /// When the list call that the mirror is based on began.
     pub listed: Instant,
-    /// The resource version of the latest change in it.
+    /// The resource version of the latest change in the mirror.
     pub version: Option<u64>,
-    /// How many changes it has had since the list.
+    /// How many changes the mirror has had since the list call.
     pub changes: usize,
-    /// The names in the latest of those, oldest first.
+    /// The names of the most recently changed objects, oldest first.
     recent: VecDeque<String>,
 }
 
 impl Mirror {
-    /// The names in the changes after the first `seen`, unless there have been too many since.
+    /// The objects changed after the first `seen` changes, or `None` if too many have
+    /// changed since.
     pub fn changed_since(&self, seen: usize) -> Option<impl Iterator<Item = &String>> {
         let unseen = self.changes - seen;
         (unseen <= self.recent.len()).then(|| self.recent.iter().rev().take(unseen))
@@ -115,7 +116,8 @@ impl Task {
         loop {
             let began = Instant::now();
             match self.list_then_watch(began).await {
-                // Later on it may be a restarting server, which denies all until it has read its roles.
+                // A later 403 may be from a restarting server, which denies every request until it
+                // has loaded its roles.
                 Err(error) if first_try && error.is(StatusCode::FORBIDDEN) => {
                     self.sender.send_replace(State::Denied);
                     return;
@@ -131,7 +133,8 @@ impl Task {
         }
     }
 
-    /// Always from a new list. Resuming would save one, but after a restart it mostly fails.
+    /// Always starts from a new list. Resuming a watch would save the list, but mostly fails after
+    /// the server restarts.
     async fn list_then_watch(&self, listed: Instant) -> Result<(), Error> {
         let Self { client, collection, filter, sender } = self;
         let listing = collection.list(client, filter.as_ref()).await?;

@@ -26,7 +26,8 @@ const MODELS: &str = "models.yaml";
 const COOKIES: &str = "cookies/sandbox.json";
 const CONTROL_SOCKET: &str = "sandbox.sock";
 
-/// Juju drops comments when it rewrites a file, so one that gained a real controller loses this.
+/// Marks the sandbox's files. Juju drops comments when it rewrites a file, so a file that has
+/// gained a real controller loses the mark.
 const MARK: &str = "# Written by `charmline sandbox`, which replaces and removes this file.\n";
 
 /// A folder that holds nobody else's store. Dropping it removes what was written.
@@ -81,12 +82,12 @@ impl ClientStore {
             .with_context(|| format!("cannot write in {}", self.folder.display()))?;
         self.log_in(controller, ADMIN, false)?;
         self.write_yaml(MODELS, &json!({"controllers": {NAME: models}}))?;
-        // Last, so that whoever waits for this file finds the rest.
+        // This file is written last, so that whoever waits for it finds the others.
         let controllers = json!({"controllers": {NAME: details}, "current-controller": NAME});
         self.write_yaml(CONTROLLERS, &controllers)
     }
 
-    /// Makes the store that user's. With a cookie it has no password, as after `juju login`.
+    /// Switches the store to this user. With a cookie it has no password, as after `juju login`.
     pub fn log_in(
         &self,
         controller: &Controller,
@@ -131,7 +132,7 @@ impl ClientStore {
     }
 }
 
-/// Juju files it under the controller's UUID, and not under any host's name.
+/// Juju files the cookie under the controller's UUID, and not under any host's name.
 fn cookie(controller: &Controller, user: &str) -> anyhow::Result<Value> {
     let login = controller.users.issue_macaroons(user, &controller.login_authority())?;
     let (macaroons, now) = (login.macaroons.to_string(), Timestamp::now());
@@ -155,7 +156,7 @@ fn cookie(controller: &Controller, user: &str) -> anyhow::Result<Value> {
 impl Drop for ClientStore {
     fn drop(&mut self) {
         self.remove_files();
-        // These fail, as they should, if anything else was put there.
+        // Removing the folders fails, as it should, if anything else was put in them.
         let _ = fs::remove_dir(self.folder.join("cookies"));
         if self.made_folder {
             let _ = fs::remove_dir(&self.folder);

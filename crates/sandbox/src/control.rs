@@ -294,9 +294,9 @@ async fn obey(server: Arc<Server>, store: Weak<ClientStore>, command: Command) -
         Command::Volumes { model } => {
             let storage = controller.storage_of(&model)?;
             let volumes: Value =
-                storage.iter().map(|it| (it.id(), it.whereabouts.name())).collect();
+                storage.iter().map(|instance| (instance.id(), instance.whereabouts.name())).collect();
             let classes: Value =
-                storage.iter().filter_map(|it| Some((it.id(), it.class.clone()?))).collect();
+                storage.iter().filter_map(|instance| Some((instance.id(), instance.class.clone()?))).collect();
             return Ok(json!({"volumes": volumes, "classes": classes}));
         }
         Command::HoldDeadModel { model } => {

@@ -34,7 +34,7 @@ pub struct Controller {
     /// Held while a model is made, so that its cloud and credential stay. Lock it before `models`.
     pub clouds: Mutex<Clouds>,
     pub catalogue: Catalogue,
-    /// All that are listed, by name and then by age.
+    /// All listed models, by name and then by age.
     models: Mutex<Vec<Arc<Model>>>,
     /// The storage of the last model of each name that is gone.
     former_storage: Mutex<BTreeMap<String, Vec<Storage>>>,
@@ -105,7 +105,7 @@ impl Controller {
         }
     }
 
-    /// With those that are removed and still listed.
+    /// All models, including those that are removed but still listed.
     pub fn models(&self) -> Vec<Arc<Model>> {
         self.models.lock().clone()
     }
@@ -129,7 +129,7 @@ impl Controller {
     }
 
     pub fn find_model(&self, is_it: impl Fn(&Model) -> bool) -> Option<Arc<Model>> {
-        self.models.lock().iter().find(|it| is_it(it) && !it.removed.is_cancelled()).cloned()
+        self.models.lock().iter().find(|model| is_it(model) && !model.removed.is_cancelled()).cloned()
     }
 
     pub fn create_model(
@@ -179,7 +179,7 @@ impl Controller {
     }
 }
 
-/// Comparing digests takes no longer for a near miss.
+/// Compares digests, so that the time taken does not reveal a near miss.
 fn is_same_secret(known: &str, given: &str) -> bool {
     Sha256::digest(known) == Sha256::digest(given)
 }

@@ -32,7 +32,7 @@ pub struct Faults {
     pub loses_next_charm: Mutex<bool>,
     /// Faults for the coming calls, each with the number of calls that it has yet to hit.
     planned: Mutex<HashMap<String, VecDeque<(CallFault, u64)>>>,
-    /// Dropping one of these lets its reply go.
+    /// The replies that are held back. Dropping a sender releases its reply.
     held: watch::Sender<Vec<oneshot::Sender<()>>>,
 }
 
@@ -51,14 +51,14 @@ pub struct Holdups {
     /// Agents have lost the controller.
     pub agents: bool,
     pub actions: bool,
-    /// Of store charms, by the controller.
+    /// Holds up the controller's downloads of store charms.
     pub downloads: bool,
     pub secret_removals: bool,
     /// How long an agent takes to hear of a change.
     pub hook_delay: Duration,
     /// How long a status takes to reach the history of 4.0.
     pub history_delay: Duration,
-    /// By application name.
+    /// Limits on the number of units, by application name.
     pub unit_limits: HashMap<String, usize>,
 }
 

@@ -22,7 +22,7 @@ pub struct Users(Mutex<BTreeMap<String, User>>);
 #[derive(Default)]
 struct User {
     password: String,
-    /// Where the user may add models.
+    /// The clouds on which the user may add models.
     clouds: BTreeSet<String>,
     logins: Vec<MacaroonLogin>,
 }
@@ -43,7 +43,7 @@ impl Users {
 
     pub fn add(&self, name: String, password: String, clouds: BTreeSet<String>) -> Result<()> {
         let mut users = self.0.lock();
-        if name.is_empty() || !name.chars().all(|it| it.is_ascii_alphanumeric() || it == '-') {
+        if name.is_empty() || !name.chars().all(|character| character.is_ascii_alphanumeric() || character == '-') {
             return Err(Error::not_valid(format!("user name {name:?}")));
         } else if users.contains_key(&name) {
             return Err(Error::already_exists(format!("user {name:?}")));
@@ -99,7 +99,7 @@ impl Users {
     }
 }
 
-/// One that lets nobody in without a discharge from `authority`.
+/// A macaroon that admits nobody without a discharge from `authority`.
 pub fn macaroon(authority: &str) -> Value {
     json!({
         "c": [

@@ -1,4 +1,6 @@
 //! Files addressed by SHA-256, stored in sealed chunks so that an upload's memory stays flat.
+//!
+//! An artifact becomes visible only once all its chunks are stored, and equal content is kept once.
 
 use bytes::{Bytes, BytesMut};
 use jiff::Timestamp;
@@ -66,8 +68,8 @@ impl Store {
         Ok(Some(content.into()))
     }
 
-    /// Gives its upload and size. Finding it and noting the use are one step, so that whoever has
-    /// heard of an artifact has the whole grace period before it can be collected.
+    /// Returns the artifact's upload id and size. The same statement records the use, so a caller
+    /// who has found an artifact has the whole grace period before it can be collected.
     async fn use_artifact(&self, sha256: &str) -> Result<Option<(String, i64)>, Error> {
         let query = sqlx::query_as(
             "UPDATE artifacts SET used_at = $1 WHERE sha256 = $2 RETURNING upload_id, size",
@@ -134,7 +136,7 @@ impl Upload {
         let stored =
             sqlx::query_scalar("SELECT count(*) FROM artifact_chunks WHERE upload_id = $1");
         let stored: i64 = stored.bind(&self.id).fetch_one(&self.store.writer).timed().await?;
-        // One that took so long that it was taken for abandoned.
+        // Chunks are missing if the upload took so long that it was discarded as abandoned.
         if stored != self.chunks {
             return Err(Error::Database(sqlx::Error::RowNotFound));
         }

@@ -16,9 +16,9 @@ const NONCE_BYTES: usize = 24;
 pub type KeyBytes = [u8; 32];
 
 pub struct Cipher {
-    /// The one that seals.
+    /// The key that encrypts new payloads.
     current: Keyed,
-    /// Those that only open.
+    /// The keys that only decrypt.
     others: Vec<Keyed>,
 }
 
@@ -57,7 +57,7 @@ impl Cipher {
         self.keys().any(|key| key.id() == id)
     }
 
-    /// What each payload that it seals begins with.
+    /// The prefix of every payload that is sealed with the current key.
     pub fn header(&self) -> &[u8] {
         &self.current.header
     }

@@ -1,7 +1,8 @@
 //! Removing the artifacts that nothing needs.
 //!
-//! An artifact is needed while a record or a plan mentions its digest, and a plan lasts only until
-//! its operation ends. Any other way to a new mention leads through a use of the artifact.
+//! An artifact is needed while a record or a plan mentions its digest, and a plan
+//! lasts only until its operation ends. Any other new mention follows a use of the
+//! artifact, which restarts its grace period.
 
 use std::collections::BTreeSet;
 
@@ -13,7 +14,7 @@ use super::cipher::place;
 use super::{Error, Store, Timed};
 
 const DIGEST_DIGITS: usize = 64;
-/// With one payload, this is all that a collection holds in memory.
+/// A garbage collection holds only this many digests and one payload in memory.
 const DIGESTS_PER_ROUND: i64 = 10_000;
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -23,7 +24,7 @@ pub struct Collected {
 }
 
 impl Store {
-    /// Spares whatever has been used since `idle_since`, even while this runs.
+    /// Removes unreferenced artifacts, except those used since `idle_since`, even while this runs.
     pub async fn collect_artifacts(&self, idle_since: Timestamp) -> Result<Collected, Error> {
         let (mut collected, mut after) = (Collected::default(), String::new());
         loop {
@@ -74,7 +75,7 @@ impl Store {
         Ok(digests)
     }
 
-    /// Gives the size of what it removed.
+    /// Returns the artifact's size if it was removed.
     pub(super) async fn remove_if_idle(
         &self,
         sha256: &str,
@@ -99,5 +100,5 @@ impl Store {
 
 fn digests_in(payload: &[u8]) -> impl Iterator<Item = &str> {
     let runs = payload.split(|byte| !byte.is_ascii_hexdigit());
-    runs.flat_map(|run| run.windows(DIGEST_DIGITS)).filter_map(|it| str::from_utf8(it).ok())
+    runs.flat_map(|run| run.windows(DIGEST_DIGITS)).filter_map(|digest| str::from_utf8(digest).ok())
 }

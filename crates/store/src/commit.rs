@@ -1,4 +1,7 @@
 //! Every write on behalf of an operation: one transaction, fenced by the operation's lease.
+//!
+//! A commit is atomic and idempotent. It fails with `Error::Fenced` once another replica has taken
+//! the lease, and event numbers have no gaps.
 
 use std::slice;
 use std::time::Duration;
@@ -10,7 +13,8 @@ use super::cipher::place;
 use super::operations::RUNNING;
 use super::{Error, Holder, Lease, Record, RecordKey, Store, Timed, Transaction, locks};
 
-/// Each statement is a trip to the database, and each size of one is prepared and kept.
+/// Events are inserted in batches to save round trips. Batches are small because each batch size is
+/// a separate prepared statement.
 const EVENTS_PER_STATEMENT: usize = 16;
 
 pub struct NewOperation {
@@ -39,7 +43,7 @@ pub enum Insertion {
         lease: Lease,
         superseded: Vec<Holder>,
     },
-    /// Another operation holds one of its locks. Nothing was written.
+    /// Another operation holds one of the requested locks. Nothing was written.
     Held(Holder),
     /// The request id or the record was taken first. Nothing was written.
     Raced,
@@ -127,9 +131,9 @@ impl Store {
         Ok(Insertion::Inserted { lease, superseded: holders })
     }
 
-    /// Numbers events in the same transaction that stores them, which is what rules out gaps.
-    /// `write_id` is the same for each try of one commit, and makes a repeat harmless.
-    /// Gives the number of the operation's last event.
+    /// Numbers events in the same transaction that stores them, which rules out gaps. `write_id` is
+    /// the same for each retry of one commit, and makes the commit idempotent. Returns the number
+    /// of the operation's last event.
     pub async fn commit(
         &self,
         lease: &Lease,

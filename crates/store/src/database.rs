@@ -18,7 +18,8 @@ const POSTGRES_CONNECTIONS: u32 = 10;
 const POSTGRES_ACQUIRE_TIMEOUT: Duration = Duration::from_secs(5);
 /// A replica that freezes inside a transaction must not keep its row locks from the others.
 const POSTGRES_SETUP: &str = "SET idle_in_transaction_session_timeout = '4s'; SET statement_timeout = '25s'; SET client_min_messages = warning";
-/// The driver would log any other with its value, which may be a password.
+/// The URL parameters that are allowed. The driver would log any other with its
+/// value, which may be a password.
 const POSTGRES_PARAMETERS: &[&str] = &[
     "application_name",
     "dbname",
@@ -45,12 +46,14 @@ pub enum Dialect {
 pub struct Pools {
     pub writer: AnyPool,
     pub readers: AnyPool,
-    /// For the lease alone, so that a busy replica does not lose it.
+    /// The pool for lease renewal, which on PostgreSQL is separate so that a busy
+    /// replica keeps its lease.
     pub keeper: AnyPool,
 }
 
 impl Pools {
-    /// One writer: SQLite has no more anyway, and a queue is fairer than its busy loop.
+    /// Uses one write connection: SQLite allows one writer, and a queue is fairer
+    /// than its busy loop.
     pub fn sqlite(file: &Path) -> Result<Self, OpenError> {
         let url = sqlite_url(file);
         let pool = |size| pool(&url, size, CALL_TIMEOUT, SQLITE_SETUP).map_err(Error::from);
@@ -60,7 +63,7 @@ impl Pools {
 
     pub fn postgres(url: &str) -> Result<Self, OpenError> {
         let parsed =
-            Url::parse(url).ok().filter(|it| matches!(it.scheme(), "postgres" | "postgresql"));
+            Url::parse(url).ok().filter(|parsed| matches!(parsed.scheme(), "postgres" | "postgresql"));
         let parsed = parsed
             .ok_or_else(|| OpenError::Url("write postgres://USER:PASSWORD@HOST/DATABASE".into()))?;
         if parsed.query_pairs().any(|(key, _)| !POSTGRES_PARAMETERS.contains(&&*key)) {
@@ -86,7 +89,7 @@ fn pool(url: &str, size: u32, patience: Duration, setup: &'static str) -> sqlx::
     AnyPoolOptions::new()
         .max_connections(size)
         .acquire_timeout(patience)
-        // One that has lain idle may be from before the database restarted.
+        // An idle PostgreSQL connection may date from before the database restarted.
         .test_before_acquire(setup == POSTGRES_SETUP)
         .after_connect(move |connection, _| {
             Box::pin(async move { sqlx::raw_sql(setup).execute(connection).await.map(drop) })
@@ -102,7 +105,7 @@ impl Dialect {
         }
     }
 
-    /// Makes this the only transaction that takes locks, as on SQLite any writer is.
+    /// Serialises the transactions that take locks. SQLite already serialises all writers.
     pub async fn take_turn(self, transaction: &mut Transaction) -> Result<(), Error> {
         if self == Self::Postgres {
             let turn =
@@ -120,7 +123,7 @@ impl Dialect {
         }
     }
 
-    /// Ends a selection of rows that are about to be changed, which others may be changing too.
+    /// The clause that makes a `SELECT` lock its rows, and skip those that others have locked.
     pub fn skip_locked(self) -> &'static str {
         if self == Self::Postgres { "FOR UPDATE SKIP LOCKED" } else { "" }
     }
@@ -136,7 +139,7 @@ impl Dialect {
     }
 }
 
-/// Gives a call to the database its deadline, for a network that goes silent.
+/// Puts a timeout on a database call, in case the network goes silent.
 pub trait Timed<T>: Future<Output = sqlx::Result<T>> + Sized {
     async fn timed(self) -> Result<T, Error> {
         let answer = tokio::time::timeout(CALL_TIMEOUT, self).await;

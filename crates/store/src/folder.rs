@@ -14,7 +14,7 @@ const LOCK: &str = "charmline.lock";
 
 pub struct StateFolder {
     path: PathBuf,
-    /// The kernel releases this however the process ends.
+    /// The kernel releases this lock however the process ends.
     _lock: File,
 }
 
@@ -32,7 +32,8 @@ impl StateFolder {
         Ok(Self { path: path.to_owned(), _lock: lock })
     }
 
-    /// Makes the file, whose mode SQLite gives to its others, and tells whether it is empty.
+    /// Creates the database file, and returns whether it is empty. SQLite gives the same
+    /// permissions to its journal files.
     pub fn prepare_database(&self) -> Result<bool, OpenError> {
         let metadata = touch(&self.database()).and_then(|file| file.metadata());
         Ok(metadata.map_err(|cause| OpenError::Io { path: self.database(), cause })?.len() == 0)
@@ -61,7 +62,8 @@ impl StateFolder {
     }
 }
 
-/// Closes the folder to other users, unless that would take away something else of theirs.
+/// Makes the folder private. Returns false, and changes nothing, if it is open to other users and
+/// holds only unrelated files.
 fn make_private(path: &Path) -> io::Result<bool> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)?;
     if fs::metadata(path)?.permissions().mode() & 0o077 == 0 {

@@ -1,4 +1,7 @@
 //! Reading the key file, and moving the store from old keys to the current one.
+//!
+//! An old key is retired only after every replica uses the current key and every payload has been
+//! encrypted with it.
 
 use std::path::Path;
 use std::{fs, io};
@@ -66,7 +69,7 @@ pub fn read(path: &Path) -> Result<Cipher, OpenError> {
 }
 
 impl Store {
-    /// Registers the current key, unless the store needs one that is not at hand.
+    /// Registers the current key. Returns false if the store needs a key that the key file lacks.
     pub(super) async fn adopt_key(&self) -> Result<bool, Error> {
         let mut transaction = self.begin().await?;
         self.dialect.take_turn(&mut transaction).await?;
@@ -77,13 +80,13 @@ impl Store {
         }
         let register = sqlx::query("INSERT INTO keys (id) VALUES ($1) ON CONFLICT DO NOTHING");
         register.bind(self.cipher.key_id()).execute(&mut *transaction).timed().await?;
-        // At once, or another replica could retire the key before this one has said that it uses it.
+        // The replica registers in the same transaction, or another could retire the key first.
         self.renew_in(&mut transaction, super::leases::FIRST_TERM).await?;
         transaction.commit().timed().await?;
         Ok(true)
     }
 
-    /// Seals everything with the current key, once every replica does, and gives the ids of the
+    /// Re-encrypts every payload once all replicas use the current key, and returns the ids of the
     /// keys that are then no longer needed.
     pub async fn retire_old_keys(&self) -> Result<Vec<String>, Error> {
         // A replica whose lease has lapsed counts too, since it may only be paused.
@@ -100,7 +103,7 @@ impl Store {
         retire.bind(self.cipher.key_id()).fetch_all(&self.writer).timed().await
     }
 
-    /// Tells whether there were any.
+    /// Re-encrypts one batch of payloads that have an old key, and returns whether there were any.
     async fn reseal_some(&self, sealed: &Sealed) -> Result<bool, Error> {
         let Sealed { table, column, first, second, second_type, place } = sealed;
         let header = self.cipher.header();
@@ -125,7 +128,7 @@ impl Store {
                     Ok::<_, Error>((cipher.seal(&place, &cipher.open(&place, &old)?)?, old))
                 };
                 let (new, old) = tokio::task::spawn_blocking(reseal).await??;
-                // Unless its operation has written it meanwhile.
+                // The update is skipped if the payload has been rewritten since it was read.
                 let write =
                     format!("UPDATE {table} SET {column} = $3 WHERE {row} AND {column} = $4");
                 let write =

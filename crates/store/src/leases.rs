@@ -11,11 +11,11 @@ use super::database::Dialect;
 use super::operations::RUNNING;
 use super::{Error, StopRequest, Store, Timed, Transaction};
 
-/// From opening the store until the first renewal.
+/// The lease term from opening the store until the first renewal.
 pub(super) const FIRST_TERM: Duration = Duration::from_secs(10);
 /// A replica that has been silent for this long is forgotten, and so is the key that it used.
 const FORGOTTEN_AFTER: Duration = Duration::from_secs(10 * 60);
-/// Several replicas then share the work of one that has died.
+/// Adoption is in batches, so that several replicas share the operations of one that has died.
 const ADOPTED_AT_ONCE: i64 = 200;
 
 /// The right to write for one operation. It lapses when another owner raises the epoch.
@@ -39,7 +39,7 @@ impl Store {
     ) -> Result<(), Error> {
         let now = self.dialect.now();
         let (forget, renew) = match self.dialect {
-            // The folder's lock shows that there is no other.
+            // The state folder's lock guarantees that there is no other replica.
             Dialect::Sqlite => ("id <> $1".to_owned(), i64::MAX.to_string()),
             Dialect::Postgres => (
                 format!("id <> $1 AND expires_at < {now} - {}", FORGOTTEN_AFTER.as_micros()),
@@ -80,14 +80,14 @@ impl Store {
         Ok(leases(adopt.fetch_all(&self.writer).timed().await?))
     }
 
-    /// Those of the operations that this replica owns.
+    /// The leases of the running operations that this replica owns.
     pub async fn leases(&self) -> Result<Vec<Lease>, Error> {
         let owned =
             sqlx::query_as("SELECT id, epoch FROM operations WHERE state = $1 AND owner = $2");
         Ok(leases(owned.bind(RUNNING).bind(&*self.replica).fetch_all(&self.readers).timed().await?))
     }
 
-    /// For the operations that this replica owns, through whichever replica they came.
+    /// The stop requests for this replica's operations, whichever replica received them.
     pub async fn stop_requests(&self) -> Result<Vec<(String, StopRequest)>, Error> {
         let asked = sqlx::query_as(
             "SELECT id, stop_request FROM operations WHERE state = $1 AND owner = $2 AND stop_request IS NOT NULL",

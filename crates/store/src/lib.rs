@@ -37,9 +37,9 @@ pub use self::records::{Record, RecordKey};
 
 #[derive(Clone, Default)]
 pub struct Options {
-    /// Without it, the store is SQLite in the state folder.
+    /// Without a URL, the store is SQLite in the state folder.
     pub postgres_url: Option<SecretString>,
-    /// Without it, the state folder has the key.
+    /// Without a key file, the key is kept in the state folder.
     pub key_file: Option<PathBuf>,
 }
 
@@ -100,14 +100,14 @@ pub struct Store {
     writer: AnyPool,
     readers: AnyPool,
     keeper: AnyPool,
-    /// This process, as the owner of operations.
+    /// The id of this process, as the owner of operations.
     replica: Arc<str>,
     cipher: Arc<Cipher>,
     _folder: Arc<StateFolder>,
 }
 
 impl Store {
-    /// Claims the state folder for this process alone, and creates and migrates the store as needed.
+    /// Claims the state folder for this process, and creates and migrates the store as needed.
     pub async fn open(folder: &Path, options: Options) -> Result<Self, OpenError> {
         let Options { postgres_url, key_file } = options;
         if postgres_url.is_some() && key_file.is_none() {
@@ -145,7 +145,7 @@ impl Store {
         Ok(store)
     }
 
-    /// Whether other servers may be using it too.
+    /// Whether other servers may be using the store too.
     pub fn is_shared(&self) -> bool {
         self.dialect == Dialect::Postgres
     }

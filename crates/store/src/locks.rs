@@ -1,4 +1,7 @@
 //! Which operation holds what. A lock on `a` also covers its parts, such as `a, b`.
+//!
+//! Locks are taken in the transaction that inserts an operation, and released in the
+//! one that ends it.
 
 use sqlx::AnyExecutor;
 
@@ -11,9 +14,10 @@ pub const PART_SEPARATOR: &str = ", ";
 pub struct Holder {
     pub operation_id: String,
     pub kind: String,
-    /// What was asked for, and not the larger or smaller thing that is held.
+    /// The resource that was requested. The lock that is held may be on its parent or
+    /// on a part of it.
     pub resource: String,
-    /// Whether it has been asked to stop.
+    /// Whether the holder has been asked to stop.
     stopping: bool,
 }
 

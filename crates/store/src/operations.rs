@@ -125,7 +125,7 @@ impl Store {
         Ok(page)
     }
 
-    /// Nothing once the operation has ended.
+    /// The operation's plan, or `None` once the operation has ended.
     pub async fn plan(&self, id: &str) -> Result<Option<Vec<u8>>, Error> {
         let query =
             sqlx::query_scalar("SELECT payload FROM plans WHERE operation_id = $1").bind(id);
@@ -148,7 +148,7 @@ impl Store {
     pub async fn forget_operations(&self, cutoff: Timestamp) -> Result<u64, Error> {
         let mut forgotten = 0;
         loop {
-            // A few at a time, so that running operations get their turns to write.
+            // Deleting in small batches lets running operations write in between.
             let forget = sqlx::query(
                 "DELETE FROM operations WHERE id IN (SELECT id FROM operations WHERE ended_at < $1 LIMIT 100)",
             );

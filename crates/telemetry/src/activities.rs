@@ -128,7 +128,7 @@ pub fn juju_call(facade: &'static str, method: &'static str) -> JujuCall {
     JujuCall { method, outcome: "abandoned", failed: false, began: Instant::now(), span }
 }
 
-/// It is recorded when it is dropped, as abandoned unless it was ended.
+/// A call in progress. It is recorded when it is dropped, as abandoned unless it was ended.
 pub struct JujuCall {
     method: String,
     outcome: &'static str,

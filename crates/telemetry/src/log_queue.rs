@@ -1,4 +1,7 @@
 //! Hands log lines to a thread, so that a destination that is stuck or broken holds up nobody.
+//!
+//! Logging never waits for the destination. When the queue is full, whole lines are
+//! dropped and counted.
 
 use std::io::{self, Write};
 use std::sync::Arc;

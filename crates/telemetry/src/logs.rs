@@ -22,7 +22,7 @@ pub enum LogFormat {
     Json,
 }
 
-/// Dropping it gives the last lines a moment to be written.
+/// The running logger. Dropping it waits briefly for the last lines to be written.
 pub struct Logs {
     pub format: LogFormat,
     queue: Arc<LogQueue>,

@@ -14,7 +14,7 @@ use prometheus_client::registry::{Metric, Registry};
 pub const METRICS_CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 const PREFIX: &str = "charmline";
-/// From a read of the store to an operation's default timeout.
+/// Histogram buckets, which range from a read of the store to an operation's default timeout.
 const SECONDS: [f64; 12] = [0.005, 0.025, 0.1, 0.25, 1., 2.5, 10., 30., 120., 300., 900., 3600.];
 
 pub static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);

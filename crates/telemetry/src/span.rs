@@ -11,7 +11,7 @@ use opentelemetry_sdk::propagation::TraceContextPropagator;
 
 use super::traces::TRACER;
 
-/// It ends when it is dropped.
+/// The span ends when it is dropped.
 pub struct Span(Option<Context>);
 
 impl Span {

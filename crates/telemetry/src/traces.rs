@@ -16,7 +16,7 @@ use url::Url;
 
 const SERVICE: &str = "charmline";
 
-/// Empty while tracing is off.
+/// The tracer, which is unset while tracing is off.
 pub static TRACER: OnceLock<SdkTracer> = OnceLock::new();
 
 pub struct Traces(SdkTracerProvider);
@@ -24,7 +24,7 @@ pub struct Traces(SdkTracerProvider);
 impl Traces {
     /// Turns tracing on. Spans wait in a bounded queue, and are dropped if the collector is away.
     pub fn start(endpoint: &str) -> anyhow::Result<Self> {
-        // The error does not quote it, as it may hold a password.
+        // The error does not quote the endpoint, which may hold a password.
         let url = Url::parse(endpoint).ok().filter(is_plain_http).context(
             "--otlp-endpoint must be like http://HOST:4317 or https://HOST:4317; put any \
              credentials in OTEL_EXPORTER_OTLP_HEADERS",

@@ -6,7 +6,7 @@ use std::ops::Range;
 pub struct Dice(pub u64);
 
 impl Dice {
-    /// From `CHARMLINE_SEEDS`, written `FROM..TO`, or else the first few.
+    /// The seeds to run: `CHARMLINE_SEEDS`, written `FROM..TO`, or else `0..usual`.
     pub fn seeds(usual: u64) -> Range<u64> {
         let Ok(range) = std::env::var("CHARMLINE_SEEDS") else { return 0..usual };
         let (from, to) = range.split_once("..").unwrap();

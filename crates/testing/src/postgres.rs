@@ -9,7 +9,8 @@ use std::sync::LazyLock;
 use super::prerequisites::has_program;
 
 const RIG: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/postgres-rig");
-/// Stops it once its input closes, which happens however the tests end.
+/// A script that starts PostgreSQL and stops it once the script's input closes, which happens
+/// however the tests end.
 const KEEPER: &str =
     r#"trap '' INT; "$0" start "$@" && echo && read -r _; "$0" stop "$@"; rm -rf "$1""#;
 
@@ -25,7 +26,7 @@ impl Postgres {
         has_program("pg_ctl").then(|| &*SHARED)
     }
 
-    /// For a test that stops it.
+    /// A separate server, for a test that stops PostgreSQL.
     pub fn private() -> Option<Self> {
         has_program("pg_ctl").then(Self::launch)
     }
@@ -43,7 +44,7 @@ impl Postgres {
         postgres
     }
 
-    /// Gives its URL.
+    /// Creates a database, and returns its URL.
     pub fn new_database(&self) -> String {
         let name = format!("test_{}", uuid::Uuid::new_v4().simple());
         let mut create = Command::new("createdb");
@@ -52,7 +53,7 @@ impl Postgres {
         format!("postgres://charmline@127.0.0.1:{}/{name}", self.port)
     }
 
-    /// `stop`, which is a crash, or `start`.
+    /// `command` is `start`, or `stop`, which simulates a crash.
     pub async fn control(&self, command: &str) {
         let mut rig = tokio::process::Command::new(RIG);
         assert!(

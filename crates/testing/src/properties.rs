@@ -27,7 +27,8 @@ pub fn confined(test: impl FnOnce()) {
     assert!(printed.contains(" 1 passed"), "{seed}: {}", String::from_utf8_lossy(&output.stderr));
 }
 
-/// `case` says whether its input was accepted. Both outcomes must occur, or the inputs prove little.
+/// `case` returns whether its input was accepted. Both outcomes must occur, or the
+/// inputs prove little.
 pub fn for_each_seed(usual: u64, mut case: impl FnMut(&mut Dice) -> bool) {
     confined(|| {
         let accepted = Dice::seeds(usual).map(|seed| {
@@ -35,7 +36,7 @@ pub fn for_each_seed(usual: u64, mut case: impl FnMut(&mut Dice) -> bool) {
             case(&mut Dice(seed))
         });
         let (all, accepted) =
-            accepted.fold((0, 0), |(all, yes), it| (all + 1, yes + u64::from(it)));
+            accepted.fold((0, 0), |(all, yes), was_accepted| (all + 1, yes + u64::from(was_accepted)));
         assert!(all < usual || (1..all).contains(&accepted), "{accepted} of {all} were accepted");
     });
 }

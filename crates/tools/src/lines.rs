@@ -3,7 +3,7 @@
 /// A longer line is left out whole, since a part of a secret could not be recognised.
 const MAX_LINE_BYTES: usize = 4096;
 
-/// Holds the line that has begun.
+/// Buffers the incomplete last line.
 #[derive(Default)]
 pub struct Lines(Vec<u8>);
 

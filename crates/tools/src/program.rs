@@ -15,16 +15,17 @@ use tokio::time::{Instant, timeout_at};
 
 use super::lines::Lines;
 
-/// Ends its own process group once its input closes, which happens however the server ends.
+/// A shell script that kills its process group once its input closes, which happens
+/// however the server ends.
 const WARDEN: &str = "read -r line; kill -s KILL 0";
 /// How long output is read after the exit. A daemon that left the group may hold the pipe for ever.
 const DRAIN_LIMIT: Duration = Duration::from_secs(2);
 
-/// No shell reads any of this, and the program has no input.
+/// A program to run. No shell interprets its arguments, and it has no standard input.
 pub struct Program<'a> {
     pub executable: &'a Path,
     pub arguments: &'a [&'a str],
-    /// All of it: nothing is inherited.
+    /// The whole environment: no variable is inherited.
     pub environment: &'a [(&'a str, OsString)],
     pub folder: &'a Path,
 }
@@ -36,7 +37,7 @@ pub struct Running {
     /// Standard output and standard error in one, so that they keep their order.
     output: Option<pipe::Receiver>,
     lines: Lines,
-    /// With the moment at which to stop reading.
+    /// The exit status, and the deadline for reading the remaining output.
     exit: Option<(Exit, Instant)>,
 }
 
@@ -51,7 +52,7 @@ pub struct Exit(ExitStatus);
 
 struct Group {
     id: Pid,
-    /// It leads the group, and is never waited for, so the id cannot pass to another process.
+    /// The warden leads the group and is never reaped, so the group's id cannot be reused.
     _warden: Child,
 }
 
@@ -79,12 +80,13 @@ impl Running {
     /// Asks the program to stop, as Ctrl-C would. What it started is left for it to stop.
     pub fn interrupt(&self) {
         if let Some(id) = self.child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
-            // It fails only if the program has ended.
+            // Signalling fails only if the program has ended.
             kill_process(id, Signal::INT).ok();
         }
     }
 
-    /// Waits for as long as the program takes. One that writes faster than this is called waits.
+    /// Waits for output or the exit, with no timeout. A program that writes faster than this is
+    /// called blocks on its pipe.
     pub async fn next(&mut self) -> io::Result<Output> {
         let mut buffer = vec![0; 16 << 10];
         loop {
@@ -115,7 +117,7 @@ impl Running {
 }
 
 impl Exit {
-    /// Never so for a program that a signal killed.
+    /// A program that a signal killed has not succeeded.
     pub fn is_success(self) -> bool {
         self.0.success()
     }
@@ -146,7 +148,7 @@ impl Group {
     }
 
     fn kill(&self) {
-        // It fails only if the group is empty.
+        // Signalling fails only if the group is empty.
         kill_process_group(self.id, Signal::KILL).ok();
     }
 }

@@ -95,13 +95,13 @@ impl Task {
         &self.action.name
     }
 
-    /// Nothing for a command that was run on a machine.
+    /// The task's unit, or `None` for a command that was run on a machine.
     pub fn unit(&self) -> Option<String> {
         let (application, number) = self.action.receiver.strip_prefix("unit-")?.rsplit_once('-')?;
         Some(format!("{application}/{number}"))
     }
 
-    /// A state that is new to us counts as an end only if Juju gives a time for it.
+    /// An unknown status counts as ended only if Juju gives a completion time.
     pub fn has_ended(&self) -> bool {
         match self.status.as_str() {
             "pending" | "running" | "aborting" => false,
@@ -147,8 +147,8 @@ impl Model {
         Ok(reply.only(SPECS)?.actions)
     }
 
-    /// Queues an action on each unit, and gives the tasks' ids. Some units can be refused while
-    /// others are queued. An error that has not `may_have_acted` means that none was queued.
+    /// Queues an action on each unit, and returns the tasks' ids. Some units can be refused while
+    /// others are queued. After an error, none was queued unless [`Error::may_have_acted`] is true.
     pub async fn enqueue(
         &self,
         units: &[String],
@@ -172,7 +172,7 @@ impl Model {
 
     /// Reads tasks, with all their log lines so far.
     ///
-    /// Juju gives the same refusal for an unknown id as for a passing fault in its own database.
+    /// Juju gives the same refusal for an unknown id as for a transient fault in its database.
     pub async fn tasks(&self, ids: &[String]) -> Result<Vec<Result<Task, Refusal>>, Error> {
         self.link.read::<Bulk<Task>>(READ, &task_tags(ids)).await?.items(READ, ids.len())
     }

@@ -37,7 +37,7 @@ pub(crate) struct AnnotationsReply {
     results: Vec<Annotated>,
 }
 
-/// Unlike other items of a bulk reply, it has its error inside another.
+/// One entity's annotations. Unlike in other bulk replies, the error is nested in a second one.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Annotated {
@@ -48,13 +48,13 @@ struct Annotated {
 }
 
 impl Model {
-    /// In the order of `of`. An entity that has just gone has none.
+    /// Each entity's annotations, in the order of `of`. An entity that was just removed has none.
     pub async fn annotations(&self, of: &[Entity<'_>]) -> Result<Vec<Annotations>, Error> {
         if of.is_empty() {
             return Ok(Vec::new());
         }
         let reply: AnnotationsReply =
-            self.link.read(GET, &entities(of.iter().map(|it| it.tag()))).await?;
+            self.link.read(GET, &entities(of.iter().map(|entity| entity.tag()))).await?;
         let mut by_tag = BTreeMap::new();
         for Annotated { entity, annotations, error } in reply.results {
             match Refusal::deserialize(&error["error"]) {
@@ -62,10 +62,10 @@ impl Model {
                 _ => by_tag.insert(entity, annotations),
             };
         }
-        Ok(of.iter().map(|it| by_tag.get(&it.tag()).cloned().unwrap_or_default()).collect())
+        Ok(of.iter().map(|entity| by_tag.get(&entity.tag()).cloned().unwrap_or_default()).collect())
     }
 
-    /// An empty value removes its key. Safe to repeat.
+    /// Sets annotations. An empty value removes its key. The call is idempotent.
     pub async fn annotate(&self, entity: Entity<'_>, changes: &Annotations) -> Result<(), Error> {
         let params = json!({"annotations": [{"entity": entity.tag(), "annotations": changes}]});
         // The reply has an item for each failure, and none for a success.

@@ -22,12 +22,13 @@ const MERGE_BINDINGS: Method = APPLICATION.method("MergeBindings");
 pub struct ApplicationConfig {
     #[serde(rename = "config", deserialize_with = "or_default")]
     pub charm: BTreeMap<String, Setting>,
-    /// Juju's own, such as `trust` and `juju-external-hostname`. They are set like the charm's.
+    /// Juju's own settings, such as `trust` and `juju-external-hostname`. They are set like the
+    /// charm's options.
     #[serde(rename = "application-config", deserialize_with = "or_default")]
     pub juju: BTreeMap<String, Setting>,
     #[serde(deserialize_with = "or_default")]
     pub constraints: Constraints,
-    /// Spaces by endpoint. The empty name has the default.
+    /// Spaces by endpoint. The empty name holds the default space.
     #[serde(rename = "endpoint-bindings", deserialize_with = "or_default")]
     pub bindings: BTreeMap<String, String>,
 }
@@ -48,10 +49,10 @@ impl ApplicationConfig {
         self.juju.get("trust").is_some_and(|setting| setting.value == true)
     }
 
-    /// The keys among `options` whose values it does not show.
+    /// The keys among `options` whose values differ from this configuration's.
     pub fn lacking<'a>(&self, options: &'a Map<String, Value>) -> Vec<&'a str> {
-        let shown = |key, value| self.setting(key).is_some_and(|it| it.shows(value));
-        options.iter().filter(|(key, value)| !shown(key, value)).map(|it| it.0.as_str()).collect()
+        let shown = |key, value| self.setting(key).is_some_and(|setting| setting.shows(value));
+        options.iter().filter(|(key, value)| !shown(key, value)).map(|option| option.0.as_str()).collect()
     }
 
     /// The keys among `keys` that a user has set.
@@ -62,7 +63,7 @@ impl ApplicationConfig {
 
     /// Whether resetting `keys` would change a value.
     pub fn differs_from_default(&self, keys: &[String]) -> bool {
-        keys.iter().filter_map(|key| self.setting(key)).any(|it| it.value != it.default)
+        keys.iter().filter_map(|key| self.setting(key)).any(|setting| setting.value != setting.default)
     }
 
     fn setting(&self, key: &str) -> Option<&Setting> {
@@ -85,7 +86,7 @@ impl Model {
         self.link.read(GET, &json!({"application": application})).await
     }
 
-    /// Safe to repeat.
+    /// Sets the given options, and leaves the others. The call is idempotent.
     pub async fn set_options(
         &self,
         application: &str,
@@ -95,7 +96,7 @@ impl Model {
         self.link.call::<Bulk<Empty>>(SET, &json!({"Args": [argument]})).await?.only(SET).map(drop)
     }
 
-    /// Safe to repeat.
+    /// Resets options to their defaults. The call is idempotent.
     pub async fn reset_options(&self, application: &str, keys: &[String]) -> Result<(), Error> {
         let argument = json!({"application": application, "options": keys});
         self.link
@@ -105,7 +106,7 @@ impl Model {
             .map(drop)
     }
 
-    /// Replaces them all, for the units that are yet to come. Safe to repeat.
+    /// Replaces all constraints, which affects only future units. The call is idempotent.
     pub async fn set_constraints(
         &self,
         application: &str,
@@ -115,7 +116,7 @@ impl Model {
         self.link.call::<Empty>(SET_CONSTRAINTS, &params).await.map(drop)
     }
 
-    /// Changes only the endpoints that it names. Safe to repeat.
+    /// Changes only the endpoints named in `bindings`. The call is idempotent.
     pub async fn bind(
         &self,
         application: &str,
@@ -127,7 +128,7 @@ impl Model {
     }
 }
 
-/// Juju parses each by the charm's declared type. 4.0 takes no YAML after the deployment.
+/// Juju parses each string by the option's declared type. 4.0 takes no YAML after deployment.
 fn config_strings(options: &Map<String, Value>) -> Value {
     let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     options.iter().map(|(key, value)| (key, text(value))).collect()

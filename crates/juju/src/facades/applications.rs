@@ -21,7 +21,7 @@ const GET_METRICS: Method = Facade { name: "MetricsDebug", versions: &[2] }.meth
 
 #[derive(Serialize, Deserialize)]
 pub struct Exposure {
-    /// None means all.
+    /// The endpoints to expose. An empty list means all.
     pub endpoints: Vec<String>,
     pub cidrs: Vec<String>,
     pub spaces: Vec<String>,
@@ -54,7 +54,7 @@ pub(crate) struct Collected {
 }
 
 impl Model {
-    /// The leading unit, or nothing if none is elected or there is no such application.
+    /// The leader unit, or `None` if none is elected or there is no such application.
     pub async fn leader(&self, application: &str) -> Result<Option<String>, Error> {
         let reply: Leader =
             self.link.read(LEADER, &json!({"tag": format!("application-{application}")})).await?;
@@ -64,7 +64,7 @@ impl Model {
         }
     }
 
-    /// Safe to repeat.
+    /// The call is idempotent.
     pub async fn expose(&self, application: &str, exposure: &Exposure) -> Result<(), Error> {
         let Exposure { endpoints, cidrs, spaces } = exposure;
         let audience = json!({"expose-to-cidrs": cidrs, "expose-to-spaces": spaces});
@@ -75,13 +75,14 @@ impl Model {
         self.link.call::<Empty>(EXPOSE, &params).await.map(drop)
     }
 
-    /// Juju refuses an endpoint that is not exposed by name. None means the whole application.
+    /// Juju refuses an endpoint that is not exposed by name. An empty list means the
+    /// whole application.
     pub async fn unexpose(&self, application: &str, endpoints: &[String]) -> Result<(), Error> {
         let params = json!({"application": application, "exposed-endpoints": endpoints});
         self.link.call::<Empty>(UNEXPOSE, &params).await.map(drop)
     }
 
-    /// Only starts the removal. Safe to repeat while the application exists.
+    /// Only starts the removal. The call is idempotent while the application exists.
     pub async fn destroy_application(
         &self,
         application: &str,
@@ -94,7 +95,8 @@ impl Model {
     }
 
     pub async fn metrics(&self, application: &str) -> Result<Vec<Metric>, Error> {
-        // The facade went during the 3.6 series, so the major version does not tell.
+        // The facade was removed during the 3.6 series, so checking the major version
+        // is not enough.
         let session = self.link.session().await?;
         session.version(GET_METRICS.facade).map_err(|_| session.lacks("charm metrics"))?;
         let reply: Bulk<Collected> =

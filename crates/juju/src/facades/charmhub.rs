@@ -9,7 +9,7 @@ use crate::{Error, Model};
 
 const DOWNLOAD_INFOS: Method = CHARMS.method("GetDownloadInfos");
 
-/// Charmhub answers for one at a time, and a charm need not be built for the first.
+/// Charmhub answers for one architecture at a time, and a charm may not be built for the first.
 const ARCHITECTURES: [&str; 5] = ["amd64", "arm64", "ppc64el", "s390x", "riscv64"];
 
 /// One revision of a charm or a bundle.

@@ -24,7 +24,7 @@ const ADD: Method = CHARMS.method("AddCharm");
 const INFO: Method = CHARMS.method("CharmInfo");
 const GET_ORIGIN: Method = APPLICATION.method("GetCharmURLOrigin");
 
-/// How long one call waits for a download. An operation then calls again.
+/// How long one call waits for a download before it returns [`Error::Downloading`].
 const DOWNLOAD_PATIENCE: Duration = Duration::from_secs(30);
 const DOWNLOAD_POLL: Duration = Duration::from_millis(500);
 
@@ -33,7 +33,7 @@ const DOWNLOAD_POLL: Duration = Duration::from_millis(500);
 #[serde(default, rename_all = "kebab-case")]
 pub struct AddedCharm {
     pub url: String,
-    /// Its shape differs by series, so what the controller gave is what it gets back.
+    /// The origin's shape differs by Juju series, so it is kept as untyped JSON and sent back.
     #[serde(rename = "charm-origin", deserialize_with = "or_default")]
     pub(super) origin: serde_json::Map<String, Value>,
 }
@@ -98,7 +98,7 @@ impl AddedCharm {
         self.url.starts_with("local:")
     }
 
-    /// The Charmhub charm that it is, with its channel and revision.
+    /// The charm's name, channel and revision, if it is from Charmhub.
     pub fn on_charmhub(&self) -> Option<CharmhubCharm> {
         let (name, revision) = split_charmhub_url(&self.url)?;
         let channel = self.text("risk").map(|risk| {
@@ -107,7 +107,8 @@ impl AddedCharm {
         Some(CharmhubCharm { name: name.to_owned(), channel, revision })
     }
 
-    /// Status gives `kubernetes@kubernetes` for a sidecar charm on 2.9, but this is right.
+    /// The charm's base. Unlike status, which gives `kubernetes@kubernetes` for a sidecar charm on
+    /// 2.9, the origin has the real one.
     pub fn base(&self) -> Option<Base> {
         let base = self.origin.get("base")?;
         let name = base["name"].as_str().filter(|name| !name.is_empty())?;
@@ -191,8 +192,8 @@ impl Model {
         Ok(charm)
     }
 
-    /// Like [`Self::charm_of`], once the controller has the charm's files. Until then it knows
-    /// no action of the charm's, and finds no later revision.
+    /// Like [`Self::charm_of`], but waits until the controller has downloaded the charm. Until then
+    /// the controller knows none of the charm's actions, and finds no later revision.
     pub async fn downloaded_charm_of(&self, application: &str) -> Result<AddedCharm, Error> {
         let give_up = Instant::now() + DOWNLOAD_PATIENCE;
         while Instant::now() < give_up {
@@ -222,7 +223,7 @@ impl Model {
         charm: &CharmhubCharm,
     ) -> Result<AddedCharm, Error> {
         let CharmhubCharm { name, channel, revision } = charm;
-        if current.on_charmhub().is_some_and(|it| it.name == *name) {
+        if current.on_charmhub().is_some_and(|deployed| deployed.name == *name) {
             return self.add_successor(current, channel.as_deref(), *revision).await;
         }
         let mut wanted = AddedCharm { url: format!("ch:{name}"), ..current.clone() };
@@ -293,14 +294,14 @@ impl Model {
         reply.only(RESOLVE)
     }
 
-    /// For a charm that Juju was cleaning up just as it was added.
+    /// Adds a charm again after Juju cleaned it up just as it was first added.
     pub(super) async fn add_charm_again(&self, charm: &AddedCharm) -> Result<(), Error> {
         sleep(DOWNLOAD_POLL).await;
-        let revision = charm.on_charmhub().and_then(|it| it.revision);
+        let revision = charm.on_charmhub().and_then(|published| published.revision);
         self.add_successor(charm, None, revision).await.map(drop)
     }
 
-    /// Adding a charm twice is harmless.
+    /// Adding a charm is idempotent.
     async fn add_charm(&self, resolved: AddedCharm) -> Result<AddedCharm, Error> {
         let mut params = json!({"url": resolved.url, "charm-origin": resolved.origin});
         if let Some(series) = resolved.series() {

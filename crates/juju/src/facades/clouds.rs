@@ -35,14 +35,14 @@ pub struct Cloud {
     pub is_controller_cloud: bool,
     #[serde(deserialize_with = "or_default")]
     pub auth_types: Vec<String>,
-    /// One PEM block each.
+    /// Each entry is one PEM block.
     #[serde(deserialize_with = "or_default")]
     pub ca_certificates: Vec<String>,
     pub skip_tls_verify: bool,
     /// Defaults for the cloud's models. Juju does not give them back.
     #[serde(deserialize_with = "or_default")]
     pub config: Map<String, Value>,
-    /// The rest, kept because an update replaces the whole definition.
+    /// All other fields, which are kept because an update replaces the whole definition.
     #[serde(flatten)]
     pub other: Map<String, Value>,
 }
@@ -56,7 +56,7 @@ pub struct Region {
     pub storage_endpoint: String,
 }
 
-/// It has no `Debug`, so that it cannot be logged.
+/// A credential has no `Debug`, so that it cannot be logged.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
 pub struct Credential {
@@ -80,7 +80,7 @@ impl Cloud {
 }
 
 impl Region {
-    /// The one that Juju gives a cloud that has none.
+    /// The region that Juju gives a cloud that has none.
     pub const DEFAULT: &str = "default";
 }
 
@@ -173,8 +173,8 @@ impl Controller {
             };
         let models = self.model_summaries().await?;
         let mut names: BTreeSet<String> =
-            credentials.all().flatten().map(|it| it.result.content.cloud).collect();
-        names.extend(models.iter().map(|it| it.cloud()).chain(self.own_cloud()).map(str::to_owned));
+            credentials.all().flatten().map(|item| item.result.content.cloud).collect();
+        names.extend(models.iter().map(|model| model.cloud()).chain(self.own_cloud()).map(str::to_owned));
         let mut clouds = BTreeMap::new();
         for name in names {
             clouds.extend(self.cloud(&name).await?.map(|cloud| (name, cloud)));
@@ -182,11 +182,11 @@ impl Controller {
         Ok(clouds)
     }
 
-    /// Nothing for a cloud that the user may not use, too.
+    /// Returns `None` if the cloud does not exist, or if the user may not use it.
     pub async fn cloud(&self, name: &str) -> Result<Option<Cloud>, Error> {
         let reply: Bulk<FoundCloud> = self.link.read(GET, &entities([tag(name)])).await?;
         match reply.only(GET) {
-            Err(error) if error.is(|it| it.is_not_found() || it.is_unauthorized()) => Ok(None),
+            Err(error) if error.is(|refusal| refusal.is_not_found() || refusal.is_unauthorized()) => Ok(None),
             found => found.map(|found| found.cloud),
         }
     }
@@ -206,14 +206,15 @@ impl Controller {
         self.change_one(REMOVE, entities([tag(name)])).await
     }
 
-    /// Whether a cloud's credentials must be revoked before it can go, or go with it.
+    /// Whether a cloud's credentials must be revoked before the cloud can be removed. Otherwise
+    /// they are removed with it.
     pub async fn credentials_hold_clouds(&self) -> Result<bool, Error> {
         Ok(self.link.session().await?.major() >= 4)
     }
 
     /// The names of the models on a cloud, among those that the user can reach.
     pub async fn models_on(&self, cloud: &str) -> Result<Vec<String>, Error> {
-        let there = self.model_summaries().await?.into_iter().filter(|it| it.cloud() == cloud);
+        let there = self.model_summaries().await?.into_iter().filter(|model| model.cloud() == cloud);
         Ok(there.map(|model| model.name).collect())
     }
 
@@ -256,7 +257,7 @@ impl Controller {
         let reply: Bulk<Checked> = self.link.call(PUT_CREDENTIALS, &params).await?;
         // A model's objection can come with no error for the credential as a whole.
         let models = reply.only(PUT_CREDENTIALS)?.models.into_iter();
-        let objection = models.flat_map(|model| model.errors).find_map(|it| it.error);
+        let objection = models.flat_map(|model| model.errors).find_map(|objection| objection.error);
         objection.map_or(Ok(()), |refusal| Err(refusal.of(PUT_CREDENTIALS.name)))
     }
 

@@ -53,9 +53,10 @@ pub struct Refresh<'a> {
     pub application: &'a str,
     pub charm: &'a AddedCharm,
     pub resources: &'a Resources,
-    /// Whether Charmhub's resources that are not named stay, instead of moving to their latest.
+    /// Whether Charmhub resources that are not in `resources` keep their revisions, instead of
+    /// moving to the latest.
     pub keeps_resources: bool,
-    /// For the stores that the new charm adds.
+    /// Directives for the storage that the new charm adds.
     pub storage: &'a BTreeMap<String, StorageRequest>,
     /// Refreshes units that are in error, too. Juju 4 ignores it.
     pub force_units: bool,
@@ -86,7 +87,8 @@ impl Model {
         self.deploy_added(deployment, &charm).await
     }
 
-    /// Uploads the resources that can only go to an application that exists. Safe to repeat.
+    /// Uploads the resources that Juju takes only once the application exists. The
+    /// call is idempotent.
     pub async fn finish_deployment(&self, deployment: &Deployment<'_>) -> Result<(), Error> {
         if matches!(deployment.charm, CharmOrigin::Charmhub { .. })
             && !deployment.resources.is_empty()
@@ -97,7 +99,8 @@ impl Model {
         Ok(())
     }
 
-    /// Safe to repeat. Options are set apart, as Juju often drops those that come with a charm.
+    /// Changes the application's charm. The call is safe to retry. Set options in a separate call,
+    /// as Juju often drops those that are sent with a charm.
     pub async fn refresh(&self, refresh: &Refresh<'_>) -> Result<(), Error> {
         match self.set_charm(refresh).await {
             Err(error) if error.is(Refusal::is_charm_gone) && !refresh.charm.is_local() => {
@@ -113,7 +116,7 @@ impl Model {
             *refresh;
         let declared = self.charm_metadata(&charm.url).await?.resources;
         let mut keeps = self.resources_of(application).await?;
-        keeps.retain(|_, it| keeps_resources || charm.is_local() || it.is_upload());
+        keeps.retain(|_, resource| keeps_resources || charm.is_local() || resource.is_upload());
         let pending =
             self.stage_resources(application, charm, &declared, resources, &keeps).await?;
         let mut params = json!({
@@ -168,7 +171,8 @@ impl Model {
             "application": application,
             "charm-url": charm.url,
             "charm-origin": charm.origin,
-            // As `DeployFromRepository` does, since a caller cannot tell a store's subordinate.
+            // A subordinate gets no units, as in `DeployFromRepository`, since a caller cannot tell
+            // whether a Charmhub charm is subordinate.
             "num-units": if metadata.subordinate { 0 } else { deployment.units },
             "config-yaml": config_yaml(deployment)?,
             "constraints": deployment.constraints,
@@ -257,13 +261,13 @@ fn config_yaml(&Deployment { application, options, .. }: &Deployment<'_>) -> Res
 
 fn wire_storage(storage: &BTreeMap<String, StorageRequest>) -> Value {
     let wire =
-        |it: &StorageRequest| json!({"Pool": it.pool, "Size": it.size_mib, "Count": it.count});
+        |request: &StorageRequest| json!({"Pool": request.pool, "Size": request.size_mib, "Count": request.count});
     storage.iter().map(|(name, request)| (name, wire(request))).collect()
 }
 
 /// The schemas before 4.0 give devices the keys of storage, as both types have one name in Go.
 fn wire_devices(devices: &BTreeMap<String, DeviceRequest>) -> Value {
-    let wire = |it: &DeviceRequest| json!({"Type": it.kind, "Count": it.count, "Attributes": it.attributes});
+    let wire = |request: &DeviceRequest| json!({"Type": request.kind, "Count": request.count, "Attributes": request.attributes});
     devices.iter().map(|(name, request)| (name, wire(request))).collect()
 }
 

@@ -10,12 +10,12 @@ use crate::{Error, Model};
 const LIST: Method = ACTION.method("ListOperations");
 const OPERATIONS_PER_CALL: usize = 1000;
 
-/// Which tasks to list. A part that is empty lets all through.
+/// Which tasks to list. An empty field matches every task.
 pub struct TaskFilter {
     pub application: Option<String>,
     pub units: Vec<String>,
     pub actions: Vec<String>,
-    /// Juju's words for them.
+    /// Task statuses as Juju spells them, such as `completed`.
     pub states: Vec<String>,
 }
 
@@ -23,7 +23,7 @@ impl TaskFilter {
     /// Juju filters whole operations, and takes an application with no units for no filter at all.
     fn admits(&self, task: &Task) -> bool {
         let Some(unit) = task.unit() else { return false };
-        let allows = |list: &[String], it: &str| list.is_empty() || list.iter().any(|x| x == it);
+        let allows = |list: &[String], value: &str| list.is_empty() || list.iter().any(|x| x == value);
         allows(self.application.as_slice(), unit.split('/').next().unwrap_or_default())
             && allows(&self.units, &unit)
             && allows(&self.actions, task.action())
@@ -47,13 +47,14 @@ struct Operation {
 }
 
 impl Model {
-    /// Shows `visit` each task that passes the filter, without its output, in no certain order.
+    /// Calls `visit` with each matching task, without its output, in no particular order.
     pub async fn visit_tasks(
         &self,
         filter: &TaskFilter,
         mut visit: impl FnMut(Task),
     ) -> Result<(), Error> {
-        // Juju would add an application's units to the named ones. Its states are of operations.
+        // Juju would add an application's units to the named ones. Its status filter applies to
+        // operations and not to tasks, so it is not sent.
         let applications = filter.application.iter().filter(|_| filter.units.is_empty());
         let mut params = json!({
             "applications": applications.collect::<Vec<_>>(),

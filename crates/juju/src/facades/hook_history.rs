@@ -28,8 +28,9 @@ struct History {
 impl Model {
     /// The agent's states from just before `since`, oldest first.
     ///
-    /// Juju 4 gives whole seconds, and reads them from the log of the controller machine that
-    /// answers. So the latest may be late, and with several machines any may be missing.
+    /// Juju 4 gives whole seconds, and reads the states from the log of the controller machine that
+    /// answers. So the newest state may be delayed, and with several controller machines any state
+    /// may be missing.
     pub async fn agent_history(&self, unit: &str, since: Timestamp) -> Result<Vec<Detail>, Error> {
         let from = since.checked_sub(SignedDuration::from_secs(2)).unwrap_or(since);
         // Juju 4 takes one request in a call.

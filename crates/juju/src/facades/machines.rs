@@ -20,10 +20,10 @@ const DESTROY: Method = MACHINE_MANAGER.method("DestroyMachineWithParams");
 
 /// A host that the user brings.
 pub struct ManualHost<'a> {
-    /// Its name or IP address.
+    /// The host's name or IP address.
     pub address: &'a str,
     pub facts: &'a HostFacts,
-    /// Unique to this enrolment. The agent proves with it that it is the one expected.
+    /// A token unique to this enrolment, with which the agent proves that it is the expected one.
     pub token: &'a str,
 }
 

@@ -15,7 +15,7 @@ const GET: Method = MODEL_CONFIG.method("ModelGet");
 const SET: Method = MODEL_CONFIG.method("ModelSet");
 const UNSET: Method = MODEL_CONFIG.method("ModelUnset");
 
-/// It has no `Debug`, so that it cannot be logged.
+/// A setting has no `Debug`, so that it cannot be logged.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct ModelSetting {
@@ -42,7 +42,7 @@ impl Model {
         Ok(self.link.read::<Settings>(GET, &json!({})).await?.config)
     }
 
-    /// One text setting of the model, or nothing if it is unset or empty.
+    /// One text setting of the model, or `None` if it is unset or empty.
     pub async fn setting(&self, key: &str) -> Result<Option<String>, Error> {
         let settings = self.settings().await?;
         let text = settings.get(key).and_then(|setting| setting.value.as_str());
@@ -56,7 +56,7 @@ impl Model {
 
     pub async fn retries_hooks(&self) -> Result<bool, Error> {
         let settings = self.settings().await?;
-        Ok(settings.get("automatically-retry-hooks").is_none_or(|it| it.value != false))
+        Ok(settings.get("automatically-retry-hooks").is_none_or(|setting| setting.value != false))
     }
 
     pub async fn set_settings(&self, values: &Map<String, Value>) -> Result<(), Error> {

@@ -61,7 +61,7 @@ impl ModelSummary {
         self.cloud_tag.strip_prefix("cloud-").unwrap_or(&self.cloud_tag)
     }
 
-    /// Empty if the model has no credential.
+    /// The name of the model's credential, which is empty if the model has none.
     pub fn credential_name(&self) -> String {
         Credential::name_in(&self.cloud_credential_tag)
     }
@@ -74,8 +74,8 @@ impl ModelSummary {
         is_alive(&self.life)
     }
 
-    /// What Juju says holds up its destruction. Each time that it finds the model not yet empty, it
-    /// reports a failed attempt, which is only progress.
+    /// What Juju says is blocking the model's destruction. Juju reports a failed attempt each time
+    /// that it finds the model not yet empty, and those reports are ignored.
     pub fn obstacle(&self) -> Option<&str> {
         let Detail { status, info, .. } = &self.status;
         let is_routine =
@@ -98,7 +98,7 @@ pub struct StorageItem {
 pub struct NewModel<'a> {
     pub owner: &'a str,
     pub name: &'a str,
-    /// Without one, the controller uses its own cloud.
+    /// With no cloud given, the controller uses its own.
     pub cloud: Option<&'a str>,
     pub region: Option<&'a str>,
     /// A credential's tag. Without one, the controller may use its own.
@@ -109,8 +109,8 @@ pub struct NewModel<'a> {
 #[derive(Clone, Copy, Debug, serde::Serialize, Deserialize)]
 pub struct Removal {
     pub force: bool,
-    /// Unset, a controller before Juju 4 refuses a model that has persistent storage. Juju 4
-    /// deletes the storage whatever this says.
+    /// If this is unset, a controller before Juju 4 refuses to destroy a model that has persistent
+    /// storage. Juju 4 deletes the storage whatever this says.
     pub destroy_storage: Option<bool>,
 }
 
@@ -145,7 +145,7 @@ struct Contents {
 }
 
 impl Controller {
-    /// The models that the user can reach, without the dead ones whose names are taken again.
+    /// The models that the user can access, without dead models whose names have been reused.
     pub async fn models(&self) -> Result<Vec<ModelSummary>, Error> {
         let listed = self.listing().await?;
         let mut namesakes = HashMap::<_, usize>::new();
@@ -162,7 +162,8 @@ impl Controller {
         Ok(models)
     }
 
-    /// The one sign of a model's end. Every other call refuses it earlier, or in passing.
+    /// Whether the model is still listed, which is the only reliable test of whether it is gone.
+    /// Other calls refuse a model before it is gone, or transiently.
     pub async fn lists_model(&self, uuid: &str) -> Result<bool, Error> {
         Ok(self.listing().await?.iter().any(|model| model.uuid == uuid))
     }
@@ -172,12 +173,13 @@ impl Controller {
         Ok(reply.models.into_iter().map(|listed| listed.model).collect())
     }
 
-    /// Like [`Self::models`], for callers who come in crowds and can spare a moment.
+    /// Like [`Self::models`], but concurrent callers share one call, which may be delayed by up to
+    /// a second so that more of them can join it.
     pub async fn models_for_waiter(&self) -> Result<Arc<[ModelSummary]>, Error> {
         self.listing_for_waiters.join(async { self.models().await.map(Arc::from) }).await
     }
 
-    /// Like [`Self::models`], for callers who come in crowds and cannot.
+    /// Like [`Self::models`], but concurrent callers share one call, with no added delay.
     pub async fn models_for_reader(&self) -> Result<Arc<[ModelSummary]>, Error> {
         self.listing_for_readers.join(async { self.models().await.map(Arc::from) }).await
     }
@@ -197,8 +199,8 @@ impl Controller {
         Ok(reply.only(INFO)?.result)
     }
 
-    /// Like [`Self::describe_model`], but gives nothing for a model that is out of reach or in
-    /// its last moments. That does not mean that it is gone: see [`Self::lists_model`].
+    /// Like [`Self::describe_model`], but returns `None` for a model that is inaccessible or almost
+    /// destroyed. That does not mean that it is gone: see [`Self::lists_model`].
     pub async fn model_info(&self, uuid: &str) -> Result<Option<ModelSummary>, Error> {
         match self.describe_model(uuid).await {
             // Juju hides whether a model that the user cannot reach exists.
@@ -209,8 +211,8 @@ impl Controller {
         }
     }
 
-    /// Describes a model that was just listed, or gives nothing if it has gone since. Juju cannot
-    /// describe one in its first moments, which pass quickly, or in its last.
+    /// Describes a model that was just listed, or returns `None` if it has since been removed. This
+    /// retries briefly, as Juju cannot describe a model that is just created or almost destroyed.
     pub async fn listed_model_info(
         &self,
         listed: ModelSummary,
@@ -238,7 +240,7 @@ impl Controller {
         Ok(label("volume", volumes).chain(label("filesystem", filesystems)).collect())
     }
 
-    /// [`Self::complete_model`] must follow.
+    /// Creates the model. [`Self::complete_model`] must follow.
     pub async fn create_model(&self, model: &NewModel<'_>) -> Result<ModelSummary, Error> {
         let session = self.link.session().await?;
         let mut params = json!({"name": model.name, "config": self.with_defaults(&model.config)});
@@ -272,7 +274,8 @@ impl Controller {
         })
     }
 
-    /// Gives a new model what Juju 4 no longer takes from its configuration. Safe to repeat.
+    /// Gives a new model its storage class and SSH keys, which Juju 4 no longer takes from the
+    /// configuration. The call is idempotent.
     pub async fn complete_model(&self, uuid: &str, wanted: &NewModel<'_>) -> Result<(), Error> {
         if self.link.session().await?.major() < 4 {
             return Ok(());

@@ -14,7 +14,7 @@ use crate::{Controller, Error, Model};
 const OFFERS: Facade = Facade { name: "ApplicationOffers", versions: &[4, 5, 6] };
 /// From this version on, a filter's `model-qualifier` replaces its `owner-name`.
 const QUALIFIED: u32 = 6;
-/// Each includes those before it.
+/// Each level includes the levels before it.
 const ACCESS_LEVELS: [&str; 3] = ["read", "consume", "admin"];
 
 const CREATE: Method = OFFERS.method("Offer");
@@ -90,7 +90,7 @@ impl Controller {
         Ok(self.link.read::<Offers>(LIST, &params).await?.results)
     }
 
-    /// Before Juju 4, this replaces an offer of the same name. Look first.
+    /// Before Juju 4, this replaces an offer of the same name, so check for one first.
     pub async fn create_offer(
         &self,
         model_uuid: &str,
@@ -122,7 +122,7 @@ impl Controller {
         access: Option<&str>,
     ) -> Result<(), Error> {
         let rank = |access: &str| ACCESS_LEVELS.iter().position(|level| *level == access);
-        let has = offer.users.iter().find(|it| it.user == user).and_then(|it| rank(&it.access));
+        let has = offer.users.iter().find(|grantee| grantee.user == user).and_then(|grantee| rank(&grantee.access));
         let wanted = access.and_then(rank);
         // Revoking a level leaves the one below it.
         let (action, level) = match (wanted.cmp(&has), wanted) {
@@ -139,7 +139,7 @@ impl Controller {
         self.link.call::<Bulk<Empty>>(MODIFY_ACCESS, &params).await?.only(MODIFY_ACCESS).map(drop)
     }
 
-    /// For an offer on this controller, whichever one the URL names.
+    /// Looks the offer up on this controller, ignoring any controller that the URL names.
     pub async fn consume_details(&self, url: &OfferUrl) -> Result<ConsumeDetails, Error> {
         let local = OfferUrl { controller: None, ..url.clone() };
         let params = json!({"offer-urls": {"offer-urls": [local.to_string()]}});
@@ -158,7 +158,7 @@ impl Model {
     ) -> Result<(), Error> {
         let session = self.link.session().await?;
         let mut argument = details.offer.clone();
-        // An offer from 2.9 has these, and later series do not.
+        // An offer from 2.9 has spaces and bindings, which later series do not have.
         if session.major() > 2 {
             argument.retain(|key, _| !matches!(key.as_str(), "spaces" | "bindings"));
         }

@@ -22,15 +22,15 @@ impl Model {
             params["via-cidrs"] = via_cidrs.into();
         }
         let Err(error) = self.link.call::<Empty>(ADD, &params).await else { return Ok(true) };
-        // Status does not show a relation's life, so the refusal must tell. With no code, the
-        // words may be about something else, so status must agree.
-        let is_there = error.is(|it| it.is_already_exists() && !it.is_dying_relation())
-            && (error.is(|it| !it.code.is_empty())
+        // Status does not show a relation's life, so only the refusal tells whether it is dying. A
+        // refusal with no code may be about something else, so status must confirm the relation.
+        let is_there = error.is(|refusal| refusal.is_already_exists() && !refusal.is_dying_relation())
+            && (error.is(|refusal| !refusal.code.is_empty())
                 || self.full_status().await?.relations_between(ends).next().is_some());
         if is_there { Ok(false) } else { Err(error) }
     }
 
-    /// Only starts the removal. Ids are never reused, so asking twice is harmless.
+    /// Only starts the removal. Relation ids are never reused, so a retry is safe.
     pub async fn remove_relation(&self, id: u32, force: bool) -> Result<(), Error> {
         let params = json!({"relation-id": id, "force": force});
         self.link.call::<Empty>(DESTROY, &params).await.map(drop)

@@ -22,13 +22,14 @@ const LATEST_REVISION: i64 = -1;
 pub type Resources = BTreeMap<String, Resource>;
 
 pub enum Resource {
-    /// One that Charmhub holds.
+    /// A revision that Charmhub holds.
     Revision(u32),
     File(Bytes),
     Image(Image),
 }
 
-/// Where an image is. Revisions store it in this form, which is not the one that Juju reads.
+/// An OCI image's path and registry login. The serialised form is for callers to store, and is not
+/// the form that is uploaded to Juju.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Image {
     #[serde(rename = "registrypath")]
@@ -56,7 +57,7 @@ impl ResourceSpec {
         self.origin == "upload"
     }
 
-    /// Its revision, if it is from Charmhub.
+    /// The resource's revision, if it is from Charmhub.
     pub fn store_revision(&self) -> Option<u32> {
         u32::try_from(self.revision).ok().filter(|_| self.origin == "store")
     }
@@ -93,9 +94,9 @@ pub(crate) struct ListedResources {
 }
 
 impl Model {
-    /// Registers and uploads what a charm needs before it is deployed or refreshed to, and gives
-    /// the pending ids by name. What the caller does not give is Charmhub's latest, unless the
-    /// application `keeps` its own.
+    /// Registers and uploads a charm's resources before a deployment or a refresh,
+    /// and returns the pending ids by name. A resource in neither `given` nor `keeps`
+    /// gets Charmhub's latest revision.
     pub(super) async fn stage_resources(
         &self,
         application: &str,
@@ -172,7 +173,7 @@ impl Model {
         Ok(self.resources(&[application]).await?.swap_remove(0))
     }
 
-    /// In the order of `applications`.
+    /// Each application's resources by name, in the order of `applications`.
     pub async fn resources(
         &self,
         applications: &[&str],
@@ -184,13 +185,14 @@ impl Model {
         let reply: Bulk<ListedResources> = self.link.read(LIST, &entities(tags)).await?;
         let by_name = |item: Result<ListedResources, Refusal>| {
             let listed = item.map_err(|refusal| refusal.of(LIST.name))?;
-            Ok(listed.resources.into_iter().map(|it| (it.name.clone(), it)).collect())
+            Ok(listed.resources.into_iter().map(|spec| (spec.name.clone(), spec)).collect())
         };
         reply.items(LIST, applications.len())?.into_iter().map(by_name).collect()
     }
 }
 
-/// Juju would ignore an unknown name, and put a registry's password in a file.
+/// Checks names and types, as Juju would ignore an unknown name, and would store an image's
+/// registry password as a file resource.
 fn check(declared: &BTreeMap<String, ResourceSpec>, given: &Resources) -> Result<(), Error> {
     for (name, resource) in given {
         let problem = match (declared.get(name).map(|spec| spec.kind == IMAGE), resource) {

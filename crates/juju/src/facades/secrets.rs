@@ -1,4 +1,4 @@
-//! User secrets. Their values are only ever written.
+//! User secrets. This client writes their values, and never reads them back.
 
 use formats::secret::Content;
 use jiff::Timestamp;
@@ -20,7 +20,7 @@ const REMOVE: Method = SECRETS.method("RemoveSecrets");
 #[serde(default, rename_all = "kebab-case")]
 pub struct Secret {
     pub uri: String,
-    /// Unique among a model's user secrets, unless it is empty.
+    /// The label is unique among a model's user secrets, unless it is empty.
     pub label: String,
     pub description: String,
     pub latest_revision: u32,
@@ -40,7 +40,7 @@ struct Access {
 }
 
 impl Secret {
-    /// The applications that it has been granted to.
+    /// The applications that the secret has been granted to.
     pub fn readers(&self) -> impl Iterator<Item = &str> {
         self.access.iter().filter_map(|access| access.target_tag.strip_prefix("application-"))
     }
@@ -66,7 +66,7 @@ impl Model {
         Ok(results)
     }
 
-    /// Gives the new secret's URI. A label that is taken is `already exists`.
+    /// Returns the new secret's URI. Juju refuses a label that is in use with `already exists`.
     pub async fn create_secret(
         &self,
         label: &str,
@@ -97,7 +97,7 @@ impl Model {
         reply.only(UPDATE).map(drop)
     }
 
-    /// Granting twice is harmless.
+    /// Granting is idempotent.
     pub async fn grant_secret(&self, uri: &str, applications: &[String]) -> Result<(), Error> {
         let params = json!({"uri": uri, "applications": applications});
         let reply: Bulk<Empty> = self.link.call(GRANT, &params).await?;

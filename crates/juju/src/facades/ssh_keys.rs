@@ -8,7 +8,7 @@ use crate::{Error, Model, Refusal};
 const ADD: Method = Facade { name: "KeyManager", versions: &[1] }.method("AddKeys");
 
 impl Model {
-    /// Safe to repeat.
+    /// The call is idempotent: a key that the model already has is not an error.
     pub(super) async fn add_ssh_key(&self, user: &str, key: &str) -> Result<(), Error> {
         let reply: Bulk<Empty> =
             self.link.call(ADD, &json!({"user": user, "ssh-keys": [key]})).await?;

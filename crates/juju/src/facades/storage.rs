@@ -65,18 +65,19 @@ pub struct LastingStorage {
     /// Such as `data/0`.
     pub id: String,
     pub has_unit: bool,
-    /// Juju's word, such as `detached`. It can stay `attached` after the unit has gone.
+    /// Juju's status, such as `detached`. It can stay `attached` after the unit is removed.
     pub status: String,
 }
 
 impl StorageStatus {
-    /// Juju 4 calls nothing `persistent`, so all counts that is not known to be ephemeral.
+    /// Juju 4 marks no storage as `persistent`, so all storage counts unless it is
+    /// known to be ephemeral.
     fn lasting(&self) -> Vec<LastingStorage> {
         let is_ephemeral = |instance: &&Instance| {
             let mut backings = self.filesystems.iter().chain(&self.volumes);
-            backings.any(|it| {
-                it.storage.storage_tag == instance.storage_tag
-                    && EPHEMERAL_POOLS.contains(&&*it.info.pool)
+            backings.any(|backing| {
+                backing.storage.storage_tag == instance.storage_tag
+                    && EPHEMERAL_POOLS.contains(&&*backing.info.pool)
             })
         };
         let describe = |Instance { storage_tag: tag, attachments, status }: &Instance| {
@@ -85,28 +86,28 @@ impl StorageStatus {
             LastingStorage { id, has_unit: !attachments.is_empty(), status: status.status.clone() }
         };
         let mut all: Vec<_> =
-            self.storage.iter().filter(|it| !is_ephemeral(it)).map(describe).collect();
+            self.storage.iter().filter(|instance| !is_ephemeral(instance)).map(describe).collect();
         all.sort_by(|a, b| a.id.cmp(&b.id));
         all
     }
 }
 
 impl Controller {
-    /// Whether Juju refuses to destroy a model's storage unasked, and can release it. Juju 4
-    /// deletes what is attached, whatever it is told, and waits for ever for the rest.
+    /// Whether Juju refuses to destroy a model's storage unless told to, and can release it. Juju 4
+    /// always deletes attached storage, and waits indefinitely for detached storage.
     pub async fn guards_storage(&self) -> Result<bool, Error> {
         Ok(self.link.session().await?.major() < 4)
     }
 }
 
 impl Model {
-    /// Juju 2.9 lists none.
+    /// The storage that could outlive its unit. Juju 2.9 lists none.
     pub async fn lasting_storage(&self) -> Result<Vec<LastingStorage>, Error> {
         let params = json!({"patterns": [], "include-storage": true});
         Ok(self.link.read::<StorageStatus>(FULL_STATUS, &params).await?.lasting())
     }
 
-    /// Deletes detached storage, with its data. Safe to repeat.
+    /// Deletes detached storage, with its data. The call is idempotent.
     pub async fn delete_storage(&self, id: &str) -> Result<(), Error> {
         let tag = format!("storage-{}", id.replace('/', "-"));
         let params = json!({"storage": [{"tag": tag, "destroy-storage": true}]});
@@ -116,8 +117,8 @@ impl Model {
         }
     }
 
-    /// Makes a Kubernetes storage class the model's default, as the `workload-storage` setting
-    /// did before Juju 4. Safe to repeat.
+    /// Makes a Kubernetes storage class the model's default, as the `workload-storage` setting did
+    /// before Juju 4. The call is idempotent.
     pub(super) async fn default_to_storage_class(&self, class: &str) -> Result<(), Error> {
         let pool = json!({"name": CLASS_POOL, "provider": "kubernetes", "attrs": {"storage-class": class}});
         let reply: Bulk<Empty> = self.link.call(CREATE_POOL, &json!({"pools": [pool]})).await?;

@@ -16,7 +16,7 @@ const RESOLVE: Method = APPLICATION.method("ResolveUnitErrors");
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct UnitRemoval {
     pub force: bool,
-    /// Otherwise storage is detached, and stays in the model.
+    /// If this is false, the unit's storage is detached and stays in the model.
     pub destroy_storage: bool,
 }
 
@@ -27,7 +27,7 @@ impl UnitRemoval {
 }
 
 impl Model {
-    /// On Kubernetes. Safe to repeat.
+    /// Sets the number of units of a Kubernetes application. The call is idempotent.
     pub async fn scale(&self, application: &str, count: u32, force: bool) -> Result<(), Error> {
         let tag = format!("application-{application}");
         let argument = json!({"application-tag": tag, "scale": count, "force": force});
@@ -36,7 +36,7 @@ impl Model {
         reply.only(SCALE).map(drop)
     }
 
-    /// On machines. Juju adds them one by one, so a failure may leave the first few.
+    /// Adds units on machines. Juju adds them one by one, so a failure may leave the first few.
     pub async fn add_units(
         &self,
         application: &str,
@@ -49,7 +49,7 @@ impl Model {
         self.link.call::<Empty>(ADD, &params).await.map(drop)
     }
 
-    /// On machines. Only starts the removal, and is safe to repeat while the unit exists.
+    /// Starts the removal of a unit on a machine. The call is idempotent while the unit exists.
     pub async fn destroy_unit(&self, unit: &str, removal: UnitRemoval) -> Result<(), Error> {
         let argument = removal.argument("unit-tag", tag_of(unit));
         let reply: Bulk<Empty> = self.link.call(DESTROY, &json!({"units": [argument]})).await?;
@@ -60,7 +60,7 @@ impl Model {
     pub async fn resolve_unit(&self, unit: &str, retry_hook: bool) -> Result<(), Error> {
         let params = json!({"tags": entities([tag_of(unit)]), "retry": retry_hook});
         match self.link.call::<Bulk<Empty>>(RESOLVE, &params).await?.only(RESOLVE) {
-            Err(error) if error.is(|it| it.is_already_resolved() || it.is_not_in_error()) => Ok(()),
+            Err(error) if error.is(|refusal| refusal.is_already_resolved() || refusal.is_not_in_error()) => Ok(()),
             answer => answer.map(drop),
         }
     }

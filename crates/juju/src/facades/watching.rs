@@ -28,8 +28,8 @@ impl Model {
     pub(crate) async fn full_status(&self) -> Result<Status, Error> {
         // Juju 4 refuses any pattern.
         let params = json!({"patterns": []});
-        // The call names nothing, so what is not found went while the status was put together.
-        // If that was the model itself, a new login says so, or says where it has moved.
+        // The call names no entity, so `not found` means that something was removed while Juju
+        // built the status. If that was the model itself, a new login says so, or redirects.
         let is_doubtful = |refusal: &Refusal| refusal.is_unexplained() || refusal.is_not_found();
         let status: Status = self.link.read_doubting(FULL_STATUS, &params, is_doubtful).await?;
         if status.model.is_being_dismantled() {

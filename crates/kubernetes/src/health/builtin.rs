@@ -131,7 +131,7 @@ fn autoscaler(autoscaler: Object) -> Health {
     }
     match autoscaler.condition("ScalingActive") {
         Some(active) if active.is_true() => active.means(Ready),
-        // Its target was scaled to zero on purpose.
+        // The autoscaler's target was scaled to zero on purpose.
         Some(idle) if idle.reason() == "ScalingDisabled" => idle.means(Ready),
         Some(inactive) => inactive.means(Degraded),
         None => unobserved(),

@@ -3,7 +3,8 @@
 use super::Verdict::{Degraded, Failed, Progressing, Ready};
 use super::{Health, Object, custom, exists, suspended_by, unobserved};
 
-/// Composites, claims and third-party providers choose their own groups, so their spec tells.
+/// Spec fields that identify Crossplane objects. Composites, claims and third-party providers
+/// choose their own API groups, so the group is not enough.
 const TELLING_FIELDS: [&str; 6] = [
     "/spec/forProvider",
     "/spec/crossplane",

@@ -4,7 +4,7 @@ use super::Verdict::{Degraded, Failed, Progressing, Ready};
 use super::object::Condition;
 use super::{Health, Object, exists, flux, suspended_by, unobserved};
 
-/// What controllers that have no `Ready` call it.
+/// The conditions that some controllers use in place of `Ready`.
 const READY_BY_OTHER_NAMES: [&str; 6] =
     ["Available", "Healthy", "Established", "Programmed", "Succeeded", "Complete"];
 
@@ -47,7 +47,7 @@ fn names_a_failure(condition: Condition) -> bool {
 fn trouble(object: Object) -> Option<Health> {
     let failed = object.true_condition("Failed").map(|failed| (failed, Failed));
     let degraded = [object.true_condition("Degraded"), object.false_condition("Synced")];
-    let mut all = failed.into_iter().chain(degraded.into_iter().flatten().map(|it| (it, Degraded)));
+    let mut all = failed.into_iter().chain(degraded.into_iter().flatten().map(|condition| (condition, Degraded)));
     let (condition, verdict) = all.find(|(condition, _)| condition.stale().is_none())?;
     Some(condition.explains(verdict))
 }

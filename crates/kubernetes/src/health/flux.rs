@@ -37,7 +37,7 @@ pub fn by_conditions(object: Object, is_failure: fn(Condition) -> bool) -> Optio
     if let Some(stalled) = stalled.filter(|stalled| stalled.stale().is_none()) {
         return Some(stalled.explains(Failed));
     }
-    if let Some(failure) = object.false_condition("Ready").filter(|&it| is_failure(it)) {
+    if let Some(failure) = object.false_condition("Ready").filter(|&ready| is_failure(ready)) {
         return Some(failure.means(Degraded));
     }
     if let Some(reconciling) = object.true_condition("Reconciling") {

@@ -19,15 +19,15 @@ pub use self::wanted::{WantedCondition, assess_conditions};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
-    /// It is as its current spec asks.
+    /// The object matches its current spec.
     Ready,
-    /// It is on its way, or its controller has yet to look at it.
+    /// The object is converging, or its controller has not yet observed it.
     Progressing,
-    /// It is failing, but being retried.
+    /// The object is failing, and its controller is retrying.
     Degraded,
-    /// It will not recover by itself.
+    /// The object will not recover by itself.
     Failed,
-    /// Somebody has told its controller to leave it alone.
+    /// Reconciliation of the object is paused.
     Suspended,
 }
 
@@ -57,7 +57,7 @@ pub fn assess(object: &Value) -> Health {
         .unwrap_or_else(|| custom::assess(object))
 }
 
-/// For kinds that no controller reports on.
+/// The health of an object whose kind has no status to wait for.
 fn exists() -> Health {
     Verdict::Ready.because("Exists", "this kind has no status to wait for")
 }

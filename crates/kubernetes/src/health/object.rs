@@ -11,7 +11,7 @@ use super::{Health, Verdict};
 pub struct Object<'a>(pub &'a Value);
 
 impl<'a> Object<'a> {
-    /// Empty for the core group.
+    /// The API group, which is empty for the core group.
     pub fn group(self) -> &'a str {
         self.text("/apiVersion").split_once('/').map_or("", |(group, _)| group)
     }
@@ -44,7 +44,7 @@ impl<'a> Object<'a> {
         self.get(field).as_str().unwrap_or_default()
     }
 
-    /// Also from `"5"`, as some controllers keep a generation, and `5.0`, as some tools write it.
+    /// Reads an integer, also from `"5"`, as some controllers store a generation, and from `5.0`.
     pub fn number(self, field: &str) -> Option<i64> {
         let number = self.get(field).as_f64().or_else(|| self.text(field).parse().ok())?;
         (number.fract() == 0.0).then_some(number as i64)
@@ -146,8 +146,8 @@ impl<'a> Condition<'a> {
 
     /// The verdict to give instead of any other, if this describes another generation.
     ///
-    /// Its own stamp comes first, as Flux does not advance the status's while it retries a failure.
-    /// Only a claim to be ready must be current by both.
+    /// The condition's own `observedGeneration` comes first, as Flux does not advance the status's
+    /// while it retries a failure. Only `Ready=True` must be current by both.
     pub fn stale(self) -> Option<Health> {
         let by_stamp = |stamp| self.owner.stale_at(self.kind(), stamp);
         let claims_ready = self.kind() == "Ready" && self.is_true();

@@ -5,11 +5,11 @@ use super::{Health, Object, unobserved};
 
 pub fn deployment(deployment: Object) -> Health {
     let progress = deployment.condition("Progressing");
-    if let Some(late) = progress.filter(|it| it.reason() == "ProgressDeadlineExceeded") {
+    if let Some(late) = progress.filter(|condition| condition.reason() == "ProgressDeadlineExceeded") {
         return late.means(Failed);
     }
     let refused = deployment.true_condition("ReplicaFailure");
-    if let Some(trouble) = refused.or(progress.filter(|it| it.is_false())) {
+    if let Some(trouble) = refused.or(progress.filter(|condition| condition.is_false())) {
         return trouble.means(Degraded);
     }
     let pods = Pods::replicas_of(deployment);
@@ -85,7 +85,7 @@ impl<'a> Pods<'a> {
         })
     }
 
-    /// Ready is not yet available where pods must stay ready for a time.
+    /// With `minReadySeconds`, a pod is ready for some time before it is available.
     fn warming_up(self) -> Option<Health> {
         self.short_of("/status/availableReplicas", "available")
             .filter(|_| self.owner.count("/spec/minReadySeconds") > 0)

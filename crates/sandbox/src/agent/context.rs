@@ -40,7 +40,7 @@ pub struct Report {
 }
 
 impl Context {
-    /// Gives nothing if the charm has no program for this cause.
+    /// Returns `None` if the charm has no program for this cause.
     pub async fn run(
         self: &Arc<Self>,
         host: &Host,

@@ -107,7 +107,7 @@ impl Progress {
         if told.is_dying {
             return Some(self.next_while_leaving().map_or(Step::Leave, Step::Hook));
         } else if self.started && self.config_hash.is_none() && !self.upgrade_is_due {
-            // upgrade-charm queues this, so it comes even before another charm.
+            // upgrade-charm queues config-changed, which runs even before a further upgrade.
             return Some(Step::Hook(Hook::ConfigChanged { hash: told.config_hash }));
         } else if self.is_behind(told) {
             return Some(Step::FetchCharm);
@@ -119,7 +119,7 @@ impl Progress {
             .or(self.upgrade_is_due.then_some(Hook::UpgradeCharm))
             .or_else(|| self.new_relation(told))
             .or_else(|| self.leadership_change(told.leads, series));
-        // An action waits for no more than that, so it can run before `start`.
+        // An action waits only for the hooks above, so it can run before `start`.
         first.map(Step::Hook).or(task.map(Step::Task)).or_else(|| {
             (self.config_hash != Some(hash))
                 .then_some(Hook::ConfigChanged { hash })
@@ -145,7 +145,7 @@ impl Progress {
         self.upgrade_is_due |= self.installed && !is_forced;
     }
 
-    /// Notes that the charm has been told.
+    /// Records that the hook has run.
     pub fn record(&mut self, hook: &Hook) {
         match hook {
             Hook::Install => self.installed = true,

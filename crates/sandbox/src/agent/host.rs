@@ -74,7 +74,7 @@ impl Host {
         self.folder.path()
     }
 
-    /// Other users cannot list it, but can reach a file whose name they know.
+    /// Other users cannot list this folder, but can reach a file in it whose name they know.
     pub(super) fn public_folder(&self) -> &Path {
         self.public_folder.path()
     }

@@ -19,7 +19,7 @@ pub struct Finished {
     pub status: ExitStatus,
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
-    /// What it left running in the background, which lives for as long as this is kept.
+    /// The program's background processes, which live for as long as this value is kept.
     pub survivors: Option<Warden>,
 }
 
@@ -118,7 +118,7 @@ impl Warden {
         Ok(Self { group, shell })
     }
 
-    /// Ends the shell alone.
+    /// Kills the warden's shell, and leaves the rest of the group running.
     async fn dismiss(mut self) {
         let _ = self.shell.kill().await;
     }

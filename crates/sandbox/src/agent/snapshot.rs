@@ -9,7 +9,7 @@ use crate::model::{Relation, Resolution, State, Unit};
 pub struct Snapshot {
     pub is_dying: bool,
     pub leads: bool,
-    /// Unset while no pod can be made for the application's charm.
+    /// This is `None` while no pod can be made for the application's charm.
     pub charm_version: Option<u64>,
     /// Whether a unit in error takes that charm too.
     pub is_charm_forced: bool,
@@ -26,7 +26,7 @@ pub struct Link {
     pub endpoint: String,
     pub far_application: String,
     pub is_peer: bool,
-    /// The far units.
+    /// The remote units.
     pub members: BTreeSet<String>,
 }
 
@@ -63,7 +63,8 @@ fn link(state: &State, relation: &Relation, unit: &Unit) -> Option<Link> {
     })
 }
 
-/// A subordinate unit stays out of its application's container-scoped relations to other principals.
+/// A subordinate unit stays out of its application's container-scoped relations to
+/// other principals.
 fn concerns(state: &State, relation: &Relation, unit: &Unit) -> bool {
     let principal = unit.principal.as_ref().and_then(|name| state.units.get(name));
     let (Some(principal), true) = (principal, relation.is_container_scoped()) else { return true };

@@ -23,7 +23,8 @@ struct ToolCall {
     arguments: Vec<String>,
 }
 
-/// Does a hook tool's work if the binary was started under such a name. Call it before anything else.
+/// Acts as a hook tool if the binary was started under a tool's name. Call this
+/// before anything else.
 pub fn run_as_hook_tool() -> Option<ExitCode> {
     let mut arguments = env::args_os();
     let program = arguments.next()?;

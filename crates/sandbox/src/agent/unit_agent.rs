@@ -27,7 +27,7 @@ struct Agent {
     model: Arc<Model>,
     unit: String,
     folder: PathBuf,
-    /// What is unpacked in the folder. A placeholder has nothing.
+    /// The charm that is unpacked in the folder, or `None` for a placeholder.
     charm: Option<Arc<LocalCharm>>,
     /// Held while files are written, which goes on even if the unit dies meanwhile.
     unpacking: Arc<tokio::sync::Mutex<()>>,
@@ -67,7 +67,7 @@ pub async fn run(host: Arc<Host>, model: Arc<Model>, unit: String, serial: u32) 
         background: Vec::new(),
     };
     let is_dead = |state: &State| {
-        state.units.get(&unit).is_none_or(|it| it.serial != serial || it.fate.life == Life::Dead)
+        state.units.get(&unit).is_none_or(|found| found.serial != serial || found.fate.life == Life::Dead)
     };
     tokio::select! {
         biased;
@@ -305,7 +305,7 @@ impl Agent {
         let Some(cause) = self.model.update(|state| self.begin_task(state, id)) else { return };
         let model = self.model.clone();
         let is_aborting =
-            |state: &State| state.tasks.get(id).is_some_and(|it| it.state == TaskState::Aborting);
+            |state: &State| state.tasks.get(id).is_some_and(|task| task.state == TaskState::Aborting);
         let abort = model.wait_for(|state| is_aborting(state).then_some(()));
         let (report, outcome) = self.execute(cause, &self.progress.clone(), abort).await;
 
@@ -331,7 +331,7 @@ impl Agent {
         });
     }
 
-    /// Gives nothing if the task was cancelled meanwhile, or cannot be run.
+    /// Returns `None` if the task was cancelled meanwhile, or cannot be run.
     fn begin_task(&self, state: &mut State, id: u64) -> Option<Cause> {
         if let Some(objection) = state.tasks.get_mut(id)?.objection.take() {
             state.tasks.advance(id, TaskState::Failed)?.message = objection;

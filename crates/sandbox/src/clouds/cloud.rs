@@ -140,5 +140,5 @@ impl Cloud {
 
 pub fn is_cloud_name(name: &str) -> bool {
     name.starts_with(|first: char| first.is_ascii_alphanumeric())
-        && name.chars().all(|it| it.is_ascii_alphanumeric() || "._-".contains(it))
+        && name.chars().all(|character| character.is_ascii_alphanumeric() || "._-".contains(character))
 }

@@ -30,7 +30,7 @@ enum Role {
     Optional,
 }
 
-/// Underscores part a tag, so those within a part are written this way.
+/// Underscores separate the parts of a tag, so an underscore within a part is escaped.
 const UNDERSCORE: &str = "%5f";
 
 impl CredentialId {
@@ -47,7 +47,7 @@ impl CredentialId {
     }
 
     pub fn tag(&self) -> String {
-        let parts = [&self.cloud, &self.owner, &self.name].map(|it| it.replace('_', UNDERSCORE));
+        let parts = [&self.cloud, &self.owner, &self.name].map(|part| part.replace('_', UNDERSCORE));
         format!("cloudcred-{}", parts.join("_"))
     }
 
@@ -55,7 +55,7 @@ impl CredentialId {
         is_cloud_name(&self.cloud)
             && !self.owner.is_empty()
             && self.name.starts_with(|first: char| first.is_ascii_alphabetic())
-            && self.name.chars().all(|it| it.is_ascii_alphanumeric() || ".@_+-".contains(it))
+            && self.name.chars().all(|character| character.is_ascii_alphanumeric() || ".@_+-".contains(character))
     }
 }
 

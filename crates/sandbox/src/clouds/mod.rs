@@ -40,7 +40,7 @@ impl Clouds {
         let attrs = [("Token".to_owned(), "placeholder".to_owned())].into();
         let clouds = Self {
             series,
-            by_name: [machines.clone(), kubernetes].map(|it| (it.name.clone(), it)).into(),
+            by_name: [machines.clone(), kubernetes].map(|cloud| (cloud.name.clone(), cloud)).into(),
             credentials: [(id, Credential { auth_type: "oauth2".into(), attrs })].into(),
         };
         (clouds, Location { cloud: machines, region: REGION.into(), credential: None })
@@ -61,7 +61,7 @@ impl Clouds {
                 Series::V2_9 | Series::V3_6 => {
                     Error::already_exists(format!("cloud {:?}", cloud.name))
                 }
-                // It is the database that objects, and so there is no code.
+                // The error comes from Juju's database, and so has no code.
                 Series::V4_0 => Error::new("UNIQUE constraint failed: cloud.name")
                     .context(format!("creating cloud {:?}", cloud.name)),
             });
@@ -78,7 +78,7 @@ impl Clouds {
         Ok(())
     }
 
-    /// `models` is how many live on the cloud.
+    /// `models` is the number of models on the cloud.
     pub fn remove(&mut self, name: &str, models: usize) -> Result<()> {
         let has_credentials = self.credentials.keys().any(|id| id.cloud == name);
         // 4.0 gives this one answer whenever it deletes nothing, even for want of such a cloud.
@@ -114,7 +114,8 @@ impl Clouds {
         Ok(())
     }
 
-    /// `models` is how many stand in the way. A credential that is already gone is no error.
+    /// `models` is the number of models that block the revocation. A credential that is already
+    /// gone is no error.
     pub fn revoke_credential(&mut self, id: &CredentialId, models: usize) -> Result<()> {
         if models > 0 {
             let refusal = Error::new(format!("it is still used by {}", count_of_models(models)));
@@ -132,7 +133,7 @@ impl Clouds {
             None if cloud.check_auth_type("empty").is_ok() => {}
             None => return Err(Error::coded("not valid", "no credential specified")),
             Some(id) => {
-                let found = self.credential(id).map_err(|it| it.context("getting credential"))?;
+                let found = self.credential(id).map_err(|error| error.context("getting credential"))?;
                 if id.cloud != cloud.name {
                     return Err(Error::not_valid(format!("credential {:?}", id.tag())));
                 }

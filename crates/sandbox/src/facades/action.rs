@@ -52,7 +52,7 @@ fn charm_actions(call: &Call) -> Result<Value> {
         };
         // The store tells of actions only in the download.
         let charm = application.code.local().filter(|_| !state.is_downloading(name));
-        let specs = charm.into_iter().flat_map(|it| &it.actions);
+        let specs = charm.into_iter().flat_map(|charm| &charm.actions);
         let specs = specs.map(|(name, spec)| {
             (name, json!({"description": spec.schema["description"], "params": spec.schema}))
         });

@@ -127,7 +127,7 @@ fn admit(call: &Call, user: &str) -> Result<Value> {
     let scope =
         |address| if address == controller.address { "local-machine" } else { "local-cloud" };
     let servers: Value =
-        controller.addresses.lock().iter().map(|it| node(it, scope(*it))).collect();
+        controller.addresses.lock().iter().map(|address| node(address, scope(*address))).collect();
     let mut reply = json!({
         "server-version": call.series().version(),
         "controller-tag": format!("controller-{}", controller.uuid),
@@ -148,7 +148,8 @@ fn admit(call: &Call, user: &str) -> Result<Value> {
     Ok(reply)
 }
 
-/// Of the next major version it takes only 3.0. A client that names no version is an old 2.x one.
+/// Whether 2.9 accepts the client. Of the next major version it accepts only 3.0. A client that
+/// names no version is an old 2.x one.
 fn suits_2_9(client_version: &str) -> bool {
     let mut numbers = client_version.split(['.', '-']).map(str::parse::<u32>);
     match (numbers.next(), numbers.next()) {

@@ -28,7 +28,7 @@ pub const FACADE: Facade = Facade {
     methods: WATCHER_METHODS,
 };
 
-/// By kind and key.
+/// Entities by kind and key.
 type Entities = BTreeMap<(&'static str, String), Value>;
 
 #[derive(Default)]
@@ -59,7 +59,7 @@ impl Reported {
         let tasks = state.tasks.all().filter(|task| task.revision > self.task_revision);
         let deltas: Vec<Value> = changed
             .map(|((kind, _), entity)| delta(kind, "change", entity.clone()))
-            .chain(tasks.map(|it| delta("action", "change", task(it))))
+            .chain(tasks.map(|changed| delta("action", "change", task(changed))))
             .chain(removed.map(|((kind, _), entity)| delta(kind, "remove", entity.clone())))
             .collect();
         *self = Self { entities: current, task_revision: state.tasks.revision };
@@ -112,7 +112,7 @@ fn offer(model: &Model, state: &State, name: &str, offer: &Offer) -> Value {
         "offer-name": name,
         "offer-uuid": offer.uuid,
         "application-name": offer.application,
-        "charm-name": state.applications.get(&offer.application).map(|it| it.code.name()),
+        "charm-name": state.applications.get(&offer.application).map(|application| application.code.name()),
         "total-connected-count": connections,
         "active-connected-count": connections,
     })
@@ -149,7 +149,7 @@ fn application(state: &State, application: &Application) -> Value {
 fn unit(series: Series, state: &State, unit: &Unit) -> Value {
     let application = state.applications.get(&unit.application);
     let machine = unit.machine.filter(|_| unit.principal.is_none());
-    let (platform_key, platform) = platform(series, application.map(|it| &it.origin.base));
+    let (platform_key, platform) = platform(series, application.map(|application| &application.origin.base));
     json!({
         "name": unit.name,
         "application": unit.application,
@@ -172,7 +172,7 @@ fn machine(series: Series, id: MachineId, machine: &Machine) -> Value {
     let (platform_key, platform) = platform(series, Some(&machine.base));
     let addresses = wire::addresses_of(machine).into_iter();
     let addresses =
-        addresses.map(|it| json!({"value": it, "type": "ipv4", "scope": "local-machine"}));
+        addresses.map(|address| json!({"value": address, "type": "ipv4", "scope": "local-machine"}));
     json!({
         "id": id.to_string(),
         "instance-id": machine.instance_id(id).unwrap_or_default(),
@@ -204,7 +204,7 @@ fn relation(relation: &Relation) -> Value {
     json!({"key": relation.key(), "id": relation.id, "endpoints": Value::from_iter(endpoints)})
 }
 
-/// Without parameters or results, as on 3.x.
+/// A task's delta, without parameters or results, as on 3.x.
 fn task(task: &Task) -> Value {
     json!({
         "id": task.id.to_string(),

@@ -56,11 +56,11 @@ fn get_all(call: &Call) -> Result<Value> {
     }))
 }
 
-/// Unlike other bulk calls, it lists only what failed.
+/// Unlike other bulk calls, `Set` lists only the items that failed.
 fn set_all(call: &Call) -> Result<Value> {
     let failures = call.params::<SetAll>()?.annotations.into_iter().filter_map(|asked| {
         let context = format!("while setting annotations to {:?}", asked.entity);
-        call.model.update(|state| set(call, state, asked)).err().map(|it| it.context(context))
+        call.model.update(|state| set(call, state, asked)).err().map(|error| error.context(context))
     });
     Ok(wire::results(failures, Err))
 }

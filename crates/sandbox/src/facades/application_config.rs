@@ -22,7 +22,7 @@ struct Change {
     application: String,
     config: BTreeMap<String, String>,
     config_yaml: String,
-    /// The ones to reset.
+    /// The options to reset.
     options: Vec<String>,
 }
 
@@ -43,7 +43,7 @@ fn change_each(call: &Call, change: fn(&Application, Change) -> Result<Options>)
         call.model.update(|state| {
             let application = state.application_mut(&asked.application)?;
             let options =
-                change(application, asked).map_err(|it| call.coded_on_4_0("not valid", it))?;
+                change(application, asked).map_err(|error| call.coded_on_4_0("not valid", error))?;
             application.configure(options);
             Ok(json!({}))
         })

@@ -94,7 +94,7 @@ fn download_infos(call: &Call) -> Result<Value> {
         entities: Vec<Value>,
     }
 
-    // Unlike other bulk calls, it fails as a whole.
+    // Unlike other bulk calls, this call fails as a whole.
     let results = call.params::<Asked>()?.entities.into_iter().map(|mut entity| {
         let name = Reference::parse(entity["charm-url"].as_str().unwrap_or_default())?.name;
         let file = call.controller().catalogue.files.lock().get(name).cloned();
@@ -206,7 +206,7 @@ fn describe_metadata(LocalCharm { declared, metadata, .. }: &LocalCharm) -> Valu
         ends.map(|end| (end.name.clone(), wire::charm_relation(&end))).collect()
     };
     let resources = (metadata.resources.iter())
-        .map(|(name, it)| (name, describe_resource(name, &it.kind, &it.filename)));
+        .map(|(name, resource)| (name, describe_resource(name, &resource.kind, &resource.filename)));
     let storage = metadata.storage.iter().map(|(name, store)| {
         let kind = if store.kind() == StorageKind::Block { "block" } else { "filesystem" };
         (name, json!({"name": name, "type": kind, "count-min": store.least_count()}))

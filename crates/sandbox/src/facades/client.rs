@@ -84,15 +84,15 @@ struct Report<'a> {
 impl Report<'_> {
     fn whole(&self) -> Value {
         let Self { model, state } = self;
-        let applications = state.applications.iter().map(|(name, it)| (name, self.application(it)));
+        let applications = state.applications.iter().map(|(name, application)| (name, self.application(application)));
         let hosts = state.machines.iter().filter(|(id, _)| id.host().is_none());
-        let machines = hosts.map(|(id, it)| (id.to_string(), self.machine(*id, it)));
-        let mut relations: Vec<_> = state.relations.values().map(|it| self.relation(it)).collect();
-        // Juju collects them from a map, in no order.
+        let machines = hosts.map(|(id, machine)| (id.to_string(), self.machine(*id, machine)));
+        let mut relations: Vec<_> = state.relations.values().map(|relation| self.relation(relation)).collect();
+        // Juju collects relations from a map, in no order.
         relations.sort_by_cached_key(|_| Uuid::new_v4());
-        let offers = state.offers.iter().map(|(name, it)| (name, self.offer(name, it)));
+        let offers = state.offers.iter().map(|(name, offer)| (name, self.offer(name, offer)));
         let remotes =
-            state.remote_applications.iter().map(|(name, it)| (name, self.remote(name, it)));
+            state.remote_applications.iter().map(|(name, remote)| (name, self.remote(name, remote)));
         let mut whole = json!({
             "model": {
                 "name": model.name,
@@ -107,7 +107,7 @@ impl Report<'_> {
             "offers": Value::from_iter(offers),
             "controller-timestamp": Timestamp::now(),
         });
-        // Moved in, as `json!` would copy them.
+        // The large values are moved in, as `json!` would copy them.
         whole["applications"] = applications.collect();
         whole["machines"] = machines.collect();
         whole["relations"] = null_if_empty(relations.into());
@@ -164,10 +164,10 @@ impl Report<'_> {
         omit_empty(described, &["charm-channel", "charm-rev", "exposed-endpoints", "int"])
     }
 
-    /// The far applications, by endpoint.
+    /// The related applications, by endpoint.
     fn related_to(&self, application: &str) -> BTreeMap<&str, BTreeSet<&str>> {
         let mut related = BTreeMap::<&str, BTreeSet<&str>>::new();
-        for (own, far) in self.state.relations.values().filter_map(|it| it.seen_from(application)) {
+        for (own, far) in self.state.relations.values().filter_map(|relation| relation.seen_from(application)) {
             related.entry(&own.name).or_default().insert(&far.application);
         }
         related
@@ -179,7 +179,7 @@ impl Report<'_> {
         json!({
             "offer-name": name,
             "application-name": offer.application,
-            "charm": self.state.applications.get(&offer.application).map(|it| &it.origin.url),
+            "charm": self.state.applications.get(&offer.application).map(|application| &application.origin.url),
             "endpoints": Value::from_iter(endpoints),
             "active-connected-count": connections,
             "total-connected-count": connections,
@@ -203,8 +203,8 @@ impl Report<'_> {
 
     fn unit(&self, unit: &Unit) -> Value {
         let in_pod = unit.machine.is_none();
-        let wanted = self.state.applications.get(&unit.application).map(|it| &it.origin.url);
-        let outdated = unit.charm_url.as_deref().filter(|url| wanted.is_some_and(|it| it != url));
+        let wanted = self.state.applications.get(&unit.application).map(|application| &application.origin.url);
+        let outdated = unit.charm_url.as_deref().filter(|url| wanted.is_some_and(|wanted| wanted != url));
         // 4.0 never says which charm a unit is still on.
         let outdated = outdated.filter(|_| self.model.series < Series::V4_0);
         let (agent, workload) = self.statuses_of(unit);
@@ -225,7 +225,7 @@ impl Report<'_> {
         omit_empty(described, &["address", "provider-id", "leader"])
     }
 
-    /// The agent's and the workload's. An error shows even while the agent is lost.
+    /// The agent's and the workload's statuses. An error shows even while the agent is lost.
     fn statuses_of(&self, unit: &Unit) -> (Status, Status) {
         let (mut agent, mut workload) = (unit.agent().clone(), unit.shown_workload().clone());
         if self.model.holdups().agents && unit.charm_url.is_some() {
@@ -246,7 +246,7 @@ impl Report<'_> {
         };
         let addresses = wire::addresses_of(machine);
         let containers =
-            self.state.containers_on(id).map(|(id, it)| (id.to_string(), self.machine(*id, it)));
+            self.state.containers_on(id).map(|(id, container)| (id.to_string(), self.machine(*id, container)));
         let mut described = json!({
             "id": id.to_string(),
             "agent-status": self.agent(&agent, machine.fate.life),
@@ -258,7 +258,7 @@ impl Report<'_> {
             "ip-addresses": addresses,
             "containers": Value::from_iter(containers),
             "constraints": machine.constraints.to_string(),
-            "hardware": machine.manual.as_ref().map(|it| it.hardware.to_string()).unwrap_or_default(),
+            "hardware": machine.manual.as_ref().map(|host| host.hardware.to_string()).unwrap_or_default(),
             "jobs": ["JobHostUnits"],
             "has-vote": false,
             "wants-vote": false,
@@ -310,7 +310,7 @@ impl Report<'_> {
         described
     }
 
-    /// Before 4.0, being alive goes without saying here, unlike in deltas.
+    /// Before 4.0, status leaves out the life of an entity that is alive, unlike deltas.
     fn life(&self, life: Life) -> Value {
         if life == Life::Alive && self.model.series < Series::V4_0 {
             json!("")

@@ -22,7 +22,7 @@ pub fn get(call: &Call) -> Result<Value> {
     })
 }
 
-/// Replaces them all. Machines that exist keep theirs.
+/// Replaces all of the application's constraints. Existing machines keep theirs.
 pub fn set(call: &Call) -> Result<Value> {
     let Set { application, constraints } = call.params()?;
     call.model.update(|state| {
@@ -39,7 +39,7 @@ pub fn set(call: &Call) -> Result<Value> {
     })
 }
 
-/// What a new application is left with. Juju notes a principal's architecture among them.
+/// A new application's constraints. Juju adds a principal's architecture to them.
 pub fn at_deployment(code: &Code, given: Constraints) -> Result<Constraints> {
     match store::is_subordinate(code) {
         false => Ok(given.or_architecture(DEFAULT_ARCHITECTURE)),

@@ -40,7 +40,7 @@ pub fn add(call: &Call) -> Result<Value> {
         wire::untag("model", &asked.source_model_tag)?;
         let alias = asked.application_alias;
         let name = if alias.is_empty() { asked.offer_name } else { alias };
-        let ends = asked.endpoints.iter().map(|it| it.end_of(&name));
+        let ends = asked.endpoints.iter().map(|endpoint| endpoint.end_of(&name));
         let mut ends: Vec<End> = ends.collect::<Result<_>>()?;
         if call.series() >= Series::V4_0 && !ends.iter().any(End::is_implicit) {
             ends.push(End::implicit(&name));

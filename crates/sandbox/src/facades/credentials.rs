@@ -96,10 +96,10 @@ pub fn contents(call: &Call) -> Result<Value> {
     let Contents { credentials, include_secrets } = call.params()?;
     let clouds = call.controller().clouds.lock();
     let mut ids: Vec<_> = (credentials.into_iter())
-        .map(|it| CredentialId {
-            cloud: it.cloud_name,
+        .map(|named| CredentialId {
+            cloud: named.cloud_name,
             owner: call.user().into(),
-            name: it.credential_name,
+            name: named.credential_name,
         })
         .collect();
     if ids.is_empty() {
@@ -122,7 +122,7 @@ pub fn contents(call: &Call) -> Result<Value> {
             "attrs": attrs,
         });
         let models = models_using(call, &id).into_iter();
-        let models: Value = models.map(|it| json!({"model": it.name, "access": "admin"})).collect();
+        let models: Value = models.map(|model| json!({"model": model.name, "access": "admin"})).collect();
         let info = json!({"content": wire::omit_empty(content, &["attrs"]), "models": models});
         Ok(json!({"result": wire::omit_empty(info, &["models"])}))
     }))

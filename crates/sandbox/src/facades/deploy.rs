@@ -40,7 +40,7 @@ struct Deploy {
     storage: BTreeMap<String, StorageDirective>,
     devices: BTreeMap<String, IgnoredAny>,
     endpoint_bindings: Spaces,
-    /// Pending ids, by name.
+    /// Pending resource ids, by resource name.
     resources: BTreeMap<String, String>,
     force: bool,
 }
@@ -137,10 +137,10 @@ fn check_fit(call: &Call, charm: &LocalCharm, asked: &Deploy) -> Result<()> {
         Err(Error::not_supported(format!("Kubernetes charm {name:?} in a machine model")))
     } else if !metadata.resources.keys().eq(asked.resources.keys()) {
         Err(Error::new("not all pending resources for charm provided"))
-    } else if let Some(store) = asked.storage.keys().find(|it| !metadata.storage.contains_key(*it))
+    } else if let Some(store) = asked.storage.keys().find(|store| !metadata.storage.contains_key(*store))
     {
         Err(Error::new(format!("charm {name:?} has no store called {store:?}")))
-    } else if let Some(device) = asked.devices.keys().find(|it| !metadata.devices.contains(*it)) {
+    } else if let Some(device) = asked.devices.keys().find(|device| !metadata.devices.contains(*device)) {
         Err(Error::new(format!("charm {name:?} has no device called {device:?}")))
     } else {
         Ok(())
@@ -178,7 +178,7 @@ fn deploy_from_store(call: &Call, asked: FromRepository) -> Result<Value> {
     let code = call.controller().catalogue.code(charm.name, &origin.url);
     let resources = resources_for(call, &code, name, &asked.resources);
     let uploads = resources.values().filter(|resource| resource.revision.is_none()).map(
-        |it| json!({"Name": it.name, "Filename": asked.resources.get(&it.name), "Type": it.kind}),
+        |resource| json!({"Name": resource.name, "Filename": asked.resources.get(&resource.name), "Type": resource.kind}),
     );
     let result = json!({
         "Errors": null,
@@ -231,7 +231,8 @@ fn base_of_placement(call: &Call, placements: &[Placement]) -> Result<Option<Bas
     Ok(base)
 }
 
-/// A placeholder has whatever it is given, and the latest of those that it is known to have.
+/// A placeholder charm gets the resources that are given, and the latest revision of its other
+/// known resources.
 fn resources_for(
     call: &Call,
     code: &Code,
@@ -239,10 +240,10 @@ fn resources_for(
     given: &BTreeMap<String, String>,
 ) -> BTreeMap<String, Resource> {
     if let Some(charm) = code.local() {
-        let declared = charm.metadata.resources.iter().map(|(name, it)| {
+        let declared = charm.metadata.resources.iter().map(|(name, spec)| {
             let revision =
-                given.get(name).map_or(Some(store::LATEST_RESOURCE), |it| it.parse().ok());
-            (name.clone(), Resource::new(application, name, &it.kind, &it.filename, revision))
+                given.get(name).map_or(Some(store::LATEST_RESOURCE), |text| text.parse().ok());
+            (name.clone(), Resource::new(application, name, &spec.kind, &spec.filename, revision))
         });
         return declared.collect();
     }

@@ -18,7 +18,7 @@ pub const FACADE: Facade = Facade {
     methods: &[("AddKeys", Plain(add)), ("ListKeys", Plain(list))],
 };
 
-/// Where a model's config has them, before 4.0.
+/// The model config key that holds SSH keys before 4.0.
 pub const SETTING: &str = "authorized-keys";
 const MAX_KEYS: usize = 1000;
 
@@ -32,7 +32,7 @@ struct Add {
 #[serde(default)]
 struct List {
     entities: Entities,
-    /// Whole keys, and not fingerprints.
+    /// Whether to list whole keys, and not fingerprints.
     mode: bool,
 }
 

@@ -152,7 +152,7 @@ fn destroy(call: &Call) -> Result<Value> {
     }))
 }
 
-/// What goes with a machine.
+/// Describes what is removed along with a machine.
 fn losses(state: &State, id: MachineId) -> Value {
     let containers = state.containers_on(id).map(|(container, _)| losses(state, *container));
     let info = json!({

@@ -100,7 +100,7 @@ pub struct Facade {
 enum Socket {
     Controller,
     Model,
-    /// Kubernetes models advertise it too, and then refuse it.
+    /// Kubernetes models advertise such a facade too, and then refuse calls to it.
     MachineModel,
     Either,
 }
@@ -139,7 +139,7 @@ pub fn find(name: &str) -> Option<&'static Facade> {
     ALL.iter().find(|facade| facade.name == name)
 }
 
-/// Gives nothing if the socket closes while the call is still waiting.
+/// Returns `None` if the socket closes while the call is still waiting.
 pub async fn call(session: Arc<Session>, request: Request) -> Option<Result<Value>> {
     let found =
         session.model_for(&request).and_then(|model| Ok((model, session.look_up(&request)?)));
@@ -196,12 +196,12 @@ impl Call {
         self.controller().series
     }
 
-    /// For the many errors that have lost their code in 4.0.
+    /// Drops the code on 4.0, where many errors have lost theirs.
     fn uncoded_on_4_0(&self, error: Error) -> Error {
         if self.series() >= Series::V4_0 { Error::new(error.message) } else { error }
     }
 
-    /// For the few errors that have gained one.
+    /// Adds a code on 4.0, where a few errors have gained one.
     fn coded_on_4_0(&self, code: &str, error: Error) -> Error {
         if self.series() >= Series::V4_0 { Error::coded(code, error.message) } else { error }
     }

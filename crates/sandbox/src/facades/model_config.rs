@@ -102,7 +102,7 @@ fn default_base_key(series: Series) -> &'static str {
 fn sourced(model: &Model) -> impl Iterator<Item = (String, Value, &'static str)> {
     let defaults = [
         ("automatically-retry-hooks", json!(true)),
-        // Some clients query this themselves. It is the discard port, so they fail on this host.
+        // Some clients query Charmhub themselves. The discard port makes them fail locally.
         ("charmhub-url", json!("http://127.0.0.1:9")),
         (default_base_key(model.series), json!("")),
         ("mode", json!("requires-prompts")),

@@ -234,7 +234,7 @@ fn models_of(call: &Call, user_tag: &str) -> Result<Vec<Arc<Model>>> {
 
 pub fn user_models(models: &[Arc<Model>], qualified: bool) -> Value {
     let entries =
-        models.iter().map(|it| json!({"model": identify(it, qualified), "last-connection": null}));
+        models.iter().map(|model| json!({"model": identify(model, qualified), "last-connection": null}));
     json!({"user-models": wire::null_if_empty(entries.collect())})
 }
 

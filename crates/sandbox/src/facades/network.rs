@@ -68,7 +68,7 @@ pub fn expose(call: &Call) -> Result<Value> {
     let needs_hostname = call.model.cloud.is_kubernetes() && call.series() < Series::V4_0;
     call.model.update(|state| {
         let application =
-            state.application_mut(&application).map_err(|it| call.uncoded_on_4_0(it))?;
+            state.application_mut(&application).map_err(|error| call.uncoded_on_4_0(error))?;
         if needs_hostname && application.options.external_hostname.is_none() {
             return Err(Error::new(format!(
                 "cannot expose a container application without a {EXTERNAL_HOSTNAME:?} value set"
@@ -98,7 +98,7 @@ pub fn unexpose(call: &Call) -> Result<Value> {
 /// Every space that Juju could name exists, until a test lists them.
 fn check_space(call: &Call, space: &str) -> Result<()> {
     let is_word = |word: &str| {
-        !word.is_empty() && word.bytes().all(|it| it.is_ascii_lowercase() || it.is_ascii_digit())
+        !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
     };
     let exists = match &*call.controller().faults.spaces.lock() {
         Some(listed) => space == DEFAULT_SPACE || listed.contains(space),

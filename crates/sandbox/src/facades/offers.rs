@@ -162,7 +162,7 @@ fn list(call: &Call) -> Result<Value> {
         let owner = if is_qualified { &filter.model_qualifier } else { &filter.owner_name };
         let model = model_named(call, owner, &filter.model_name)?;
         let state = model.read();
-        for (name, offer) in state.offers.iter().filter(|(name, it)| filter.matches(name, it)) {
+        for (name, offer) in state.offers.iter().filter(|(name, offer)| filter.matches(name, offer)) {
             let mut described = describe(&model, name, offer);
             let connections = model.connections.to(offer);
             described["application-name"] = json!(offer.application);
@@ -175,7 +175,8 @@ fn list(call: &Call) -> Result<Value> {
 }
 
 impl Filter {
-    /// Juju reads the offer's name as a regular expression. Here only `^name$` means more than text.
+    /// Juju reads the offer's name as a regular expression. The sandbox supports only
+    /// `^name$` and plain text.
     fn matches(&self, name: &str, offer: &Offer) -> bool {
         let exact = self.offer_name.strip_prefix('^').and_then(|rest| rest.strip_suffix('$'));
         exact.map_or_else(|| name.contains(&self.offer_name), |exact| name == exact)
@@ -220,7 +221,7 @@ fn consume_details(call: &Call) -> Result<Value> {
         }
         Ok(json!({
             "offer": wire::omit_empty(offer, &["users"]),
-            // It has a macaroon's shape, and nothing ever checks it.
+            // The value has a macaroon's shape, and nothing ever checks it.
             "macaroon": {
                 "caveats": [{"cid": format!("declared source-model-uuid {}", model.uuid)}],
                 "location": format!("juju model {}", model.uuid),

@@ -92,7 +92,7 @@ impl WireOrigin {
 }
 
 impl WireBase {
-    /// Gives nothing if neither is set. Only 2.9 reads the series' name.
+    /// Returns `None` if neither a base nor a series is set. Only 2.9 reads the series' name.
     pub fn or_series(&self, name: &str, series: Series) -> Result<Option<Base>> {
         match (self.name.is_empty(), self.channel.is_empty()) {
             (false, false) => Ok(Some(Base::new(&self.name, &self.channel))),
@@ -113,7 +113,7 @@ pub fn base_of(series: &str) -> Result<Base> {
     base.ok_or_else(|| Error::not_valid(format!("series {series:?}")))
 }
 
-/// Empty for a base that has no such name.
+/// The base's series name, which is empty if the base has none.
 pub fn series_of(base: &Base) -> &'static str {
     let known = SERIES.iter().find(|(_, system, version)| Base::new(system, version) == *base);
     known.map_or("", |(name, ..)| name)
@@ -136,9 +136,9 @@ pub fn describe(origin: &Origin, series: Series) -> Value {
         "type": "charm",
         "id": "",
         "architecture": origin.architecture,
-        "track": channel.as_ref().map(|it| &it.track),
-        "risk": channel.as_ref().map(|it| &it.risk),
-        "branch": channel.as_ref().map(|it| &it.branch),
+        "track": channel.as_ref().map(|channel| &channel.track),
+        "risk": channel.as_ref().map(|channel| &channel.risk),
+        "branch": channel.as_ref().map(|channel| &channel.branch),
     });
     let mut described = wire::omit_empty(described, &["track", "risk", "branch"]);
     if series > Series::V2_9 || !origin.is_local() {

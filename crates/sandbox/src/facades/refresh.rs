@@ -21,7 +21,7 @@ struct SetCharm {
     charm_origin: Option<WireOrigin>,
     config_settings: BTreeMap<String, String>,
     config_settings_yaml: String,
-    /// Pending ids, by name.
+    /// Pending resource ids, by resource name.
     resource_ids: BTreeMap<String, String>,
     endpoint_bindings: Spaces,
     force_units: bool,
@@ -65,7 +65,7 @@ pub fn set_charm(call: &Call) -> Result<Value> {
         }
         let application = state.application(name)?;
         let code = state.charm(&asked.charm_url)?.clone();
-        // Its machines are what they are, whatever base the request names.
+        // The application keeps its base, whatever base the request names.
         let origin = given.of_charm(&asked.charm_url, application.origin.base.clone())?;
         if let Some(charm) = code.local() {
             deploy::check_base(charm, &origin.base)?;

@@ -22,7 +22,7 @@ pub fn add(call: &Call) -> Result<Value> {
     call.model.update(|state| {
         let added = state.add_relation(first, second).map_err(|error| match call.series() {
             Series::V2_9 | Series::V3_6 => error,
-            // 4.0 gives none of these a code, not even `already exists`.
+            // 4.0 gives none of these errors a code, not even `already exists`.
             Series::V4_0 => Error::new(error.message)
                 .context(format!("adding relation between endpoints {first:?} and {second:?}")),
         });

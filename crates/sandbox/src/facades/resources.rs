@@ -43,8 +43,8 @@ fn add_pending(call: &Call) -> Result<Value> {
         let resources = resources.collect::<Result<Vec<_>>>()?.into_iter();
         call.model.update(|state| {
             match call.series() >= Series::V4_0 && state.applications.contains_key(application) {
-                true => resources.map(|it| state.replace_resource(it)).collect(),
-                false => resources.map(|it| state.add_pending_resource(it)).collect(),
+                true => resources.map(|resource| state.replace_resource(resource)).collect(),
+                false => resources.map(|resource| state.add_pending_resource(resource)).collect(),
             }
         })
     });
@@ -78,7 +78,7 @@ fn list(call: &Call) -> Result<Value> {
             Err(error) if call.series() >= Series::V4_0 => return Err(Error::new(error.message)),
             found => found.ok(),
         };
-        let resources = application.into_iter().flat_map(|it| it.resources.values());
+        let resources = application.into_iter().flat_map(|application| application.resources.values());
         let units = state.units_of(name).map(|unit| {
             json!({"tag": wire::unit_tag(&unit.name), "resources": null, "download-progress": null})
         });

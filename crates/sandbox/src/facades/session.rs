@@ -37,7 +37,7 @@ pub struct Session {
 #[derive(Default)]
 struct Watchers {
     last_id: u64,
-    /// By facade and id.
+    /// The running watchers, by facade and id.
     running: HashMap<(String, String), Arc<Watcher>>,
 }
 
@@ -59,7 +59,7 @@ impl Session {
         Self { closed, controller, socket, model, user, versions, lockout, watchers }
     }
 
-    /// 4.0 leaves the socket open, and so never says.
+    /// Completes when the model is removed, except on 4.0, which leaves the socket open.
     pub async fn model_removed(&self) {
         match &self.model {
             Ok(model) if model.series < Series::V4_0 => model.removed.cancelled().await,
@@ -80,7 +80,7 @@ impl Session {
     /// Opens the other facades, and returns their versions.
     pub(super) fn log_in(&self, user: &str) -> Result<Versions> {
         let overridden = self.controller.faults.facade_versions.lock();
-        let served = ALL.iter().filter(|it| self.serves(it) && it.name != admin::FACADE.name);
+        let served = ALL.iter().filter(|facade| self.serves(facade) && facade.name != admin::FACADE.name);
         let versions = served.map(|facade| {
             let usual = || (facade.versions)(self.controller.series).to_vec();
             (facade.name, overridden.get(facade.name).cloned().unwrap_or_else(usual))

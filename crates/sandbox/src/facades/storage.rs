@@ -72,14 +72,14 @@ fn remove(call: &Call) -> Result<Value> {
 pub fn add_to_status(status: &mut Value, state: &State, series: Series) {
     let all = || state.stores.all();
     let lists: [(&str, Vec<Value>); 3] = [
-        ("storage", all().map(|it| instance(state, it)).collect()),
+        ("storage", all().map(|storage| instance(state, storage)).collect()),
         (
             "filesystems",
-            all().filter(|it| is_filesystem(it)).map(|it| filesystem(state, it)).collect(),
+            all().filter(|storage| is_filesystem(storage)).map(|storage| filesystem(state, storage)).collect(),
         ),
         (
             "volumes",
-            all().filter(|it| has_volume(it)).map(|it| volume(state, it, series)).collect(),
+            all().filter(|storage| has_volume(storage)).map(|storage| volume(state, storage, series)).collect(),
         ),
     ];
     for (key, list) in lists.into_iter().filter(|(_, list)| !list.is_empty()) {
@@ -101,8 +101,8 @@ pub fn add_to_model_status(status: &mut Value, state: &State, series: Series) {
         wire::omit_empty(described, &["message", "detachable"])
     };
     let listed = || state.stores.all().filter(|_| series < Series::V4_0);
-    status["volumes"] = listed().filter(|it| has_volume(it)).map(describe).collect();
-    status["filesystems"] = listed().filter(|it| is_filesystem(it)).map(describe).collect();
+    status["volumes"] = listed().filter(|storage| has_volume(storage)).map(describe).collect();
+    status["filesystems"] = listed().filter(|storage| is_filesystem(storage)).map(describe).collect();
 }
 
 /// Says what the removal of some units does to their storage. 4.0 does not say.

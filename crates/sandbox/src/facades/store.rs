@@ -22,15 +22,15 @@ const UBUNTU_RELEASES: [&str; 3] = ["24.04", "22.04", "20.04"];
 /// What is known of store charms beyond their names.
 #[derive(Default)]
 pub struct Catalogue {
-    /// By charm and channel.
+    /// Published revisions, by charm and channel.
     published: Mutex<HashMap<(String, Channel), u32>>,
-    /// By charm, where it is not `latest`.
+    /// Each charm's default track, where it is not `latest`.
     default_tracks: Mutex<HashMap<String, String>>,
-    /// By charm and revision: those that are no placeholders.
+    /// The real charms, as opposed to placeholders, by name and revision.
     archives: Mutex<HashMap<(String, u32), Arc<LocalCharm>>>,
-    /// By charm: those that it was published or deployed with.
+    /// The names of the resources that each charm was published or deployed with.
     resources: Mutex<HashMap<String, BTreeSet<String>>>,
-    /// By name: where a client can download it. The sandbox itself never does.
+    /// Where a client can download each charm, by name. The sandbox itself never downloads one.
     pub files: Mutex<HashMap<String, PublishedFile>>,
 }
 
@@ -40,7 +40,7 @@ pub struct Publication {
     charm: String,
     #[serde(default)]
     channel: String,
-    /// Without one, the channel stays where it is.
+    /// Without a revision, the channel stays where it is.
     revision: Option<u32>,
     default_track: Option<String>,
     #[serde(default)]
@@ -154,7 +154,7 @@ pub fn is_subordinate(code: &Code) -> bool {
     code.is_subordinate() || (code.local().is_none() && code.name().ends_with("-subordinate"))
 }
 
-/// Only the name hints at the type. With no revision, it waits for an upload.
+/// Guesses a resource's type from its name. With no revision, the resource waits for an upload.
 pub fn resource(application: &str, name: &str, revision: Option<u32>) -> Resource {
     let kind = if name.ends_with("image") { "oci-image" } else { "file" };
     Resource::new(application, name, kind, name, revision)

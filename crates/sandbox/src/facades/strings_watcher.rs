@@ -29,7 +29,7 @@ pub fn watch_action_logs(call: &Call) -> Result<Value> {
     })
 }
 
-/// Each is a string that holds JSON.
+/// The task's log lines, each as a string that holds JSON.
 fn lines(state: &State, task: u64, skip: usize) -> Vec<String> {
     let log = state.tasks.get(task).into_iter().flat_map(|task| task.log.iter().skip(skip));
     log.map(|line| json!(line).to_string()).collect()

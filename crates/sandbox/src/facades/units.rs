@@ -135,7 +135,7 @@ pub fn destroy(call: &Call) -> Result<Value> {
         call.model.update(|state| {
             let destroy = asked.destroy_storage;
             let info = storage::with_losses(json!({}), call, state, |unit| unit == name, destroy);
-            // Before 4.0, Juju rewords this one, and so it loses its code.
+            // Before 4.0, Juju rewords the error for a missing unit, which loses its code.
             let missing = |error| match call.series() {
                 Series::V2_9 | Series::V3_6 => Error::new(format!("unit {name:?} does not exist")),
                 Series::V4_0 => error,

@@ -44,7 +44,7 @@ pub fn add_beside_errors(method: &str, series: Series, response: &mut Value) {
 }
 
 fn add(result: &mut Value, zeros: &Value) {
-    if let Some(members) = result.as_object_mut().filter(|it| it.contains_key("error")) {
+    if let Some(members) = result.as_object_mut().filter(|members| members.contains_key("error")) {
         for (key, zero) in zeros.as_object().into_iter().flatten() {
             members.entry(key).or_insert_with(|| zero.clone());
         }

@@ -30,10 +30,10 @@ pub struct Application {
     /// Zero on machines, where units are added one by one.
     pub scale: usize,
     pub fate: Fate,
-    /// Whether its removal was asked to take its storage too.
+    /// Whether the application's removal also destroys its storage.
     pub destroys_storage: bool,
     pub leader: Option<String>,
-    /// What the leader set, if it set anything.
+    /// The application status that the leader set, if any.
     pub status: Option<Status>,
     pub created: Timestamp,
 }

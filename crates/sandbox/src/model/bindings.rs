@@ -26,7 +26,7 @@ impl Default for Bindings {
 }
 
 impl Bindings {
-    /// For an application that is to run `code`. Endpoints that it lacks are forgotten.
+    /// Merges `given` into the bindings, and drops the endpoints that `code` lacks.
     pub fn merged(mut self, given: Spaces, code: &Code, series: Series) -> Result<Self> {
         self.fixed.retain(|endpoint, _| code.has_endpoint(endpoint));
         for (endpoint, space) in given {
@@ -57,8 +57,8 @@ impl State {
         if let Some(charm) = application.code.local() {
             endpoints.extend(charm.endpoint_names());
         } else {
-            let ends = self.relations.values().filter_map(|it| it.seen_from(&application.name));
-            endpoints.extend(ends.map(|(own, _)| own.name.as_str()).filter(|it| *it != IMPLICIT));
+            let ends = self.relations.values().filter_map(|relation| relation.seen_from(&application.name));
+            endpoints.extend(ends.map(|(own, _)| own.name.as_str()).filter(|endpoint| *endpoint != IMPLICIT));
         }
         if series >= Series::V4_0 {
             endpoints.insert(IMPLICIT);
@@ -67,7 +67,8 @@ impl State {
         following.chain(fixed.clone()).collect()
     }
 
-    /// What a change starts from. Before 4.0, a new default moves no endpoint that is there already.
+    /// The bindings that a change starts from. Before 4.0, a new default moves no
+    /// existing endpoint.
     pub fn bindings_to_change(
         &self,
         application: &Application,

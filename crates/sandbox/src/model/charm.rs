@@ -96,7 +96,7 @@ impl LocalCharm {
         Ok(Self { actions: actions.collect::<Result<_>>()?, declared, metadata, archive })
     }
 
-    /// All that can be bound to a space.
+    /// The names of all endpoints that can be bound to a space.
     pub fn endpoint_names(&self) -> impl Iterator<Item = &str> {
         self.declared.endpoints.keys().chain(&self.metadata.extra_bindings).map(String::as_str)
     }
@@ -106,7 +106,7 @@ impl LocalCharm {
         let mut zip = zip::ZipArchive::new(Cursor::new(self.archive.bytes()))?;
         for index in 0..zip.len() {
             if let Some(path) = zip.by_index(index)?.enclosed_name() {
-                // It may be a folder, or a hook may have removed it.
+                // The path may be a folder, or a hook may have removed the file.
                 let _ = fs::remove_file(folder.join(path));
             }
         }

@@ -24,7 +24,7 @@ pub struct Record {
 
 #[derive(Clone)]
 pub enum Source {
-    /// No unit, but the controller's own machine.
+    /// The controller's own machine, and not a unit.
     Controller,
     Agent,
     JujuLog,
@@ -66,7 +66,7 @@ impl DebugLog {
     }
 
     pub async fn grown_beyond(&self, number: u64) {
-        let has_grown = |all: &VecDeque<Record>| all.back().is_some_and(|it| it.number > number);
+        let has_grown = |all: &VecDeque<Record>| all.back().is_some_and(|record| record.number > number);
         let _ = self.0.subscribe().wait_for(has_grown).await;
     }
 

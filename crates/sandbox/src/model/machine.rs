@@ -73,7 +73,7 @@ impl Machine {
         (self.provisioning, self.since) = (provisioning, Timestamp::now());
     }
 
-    /// Gives nothing until there is an instance.
+    /// Returns `None` until the machine has an instance.
     pub fn instance_id(&self, id: MachineId) -> Option<String> {
         let manual = self.manual.as_ref().map(|host| host.instance_id.clone());
         manual.or_else(|| self.has_started().then(|| format!("sandbox-{}", id.hyphenated())))

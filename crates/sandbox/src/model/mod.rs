@@ -78,13 +78,13 @@ pub struct Model {
     pub owner: String,
     pub name: String,
     pub series: Series,
-    /// As it was defined when the model was made.
+    /// The cloud as it was defined when the model was made.
     pub cloud: Arc<Cloud>,
     pub region: String,
-    /// A forced revocation takes it away.
+    /// The model's credential, which a forced revocation takes away.
     pub credential: Mutex<Option<CredentialId>>,
     pub log: DebugLog,
-    /// Its contents are gone. It may be listed for a while yet.
+    /// Cancelled once the model's contents are gone. The model may still be listed for a while.
     pub removed: CancellationToken,
     /// What the user set, without the defaults. Lock nothing else while holding it.
     pub config: Mutex<Map<String, Value>>,
@@ -179,11 +179,11 @@ impl Model {
     }
 
     pub fn retries_hooks(&self) -> bool {
-        !self.setting("automatically-retry-hooks").is_some_and(|it| it == false || it == "false")
+        !self.setting("automatically-retry-hooks").is_some_and(|value| value == false || value == "false")
     }
 
     pub fn storage_defaults(&self) -> StorageDefaults {
-        let text = |key| Some(self.setting(key)?.as_str()?.to_owned()).filter(|it| !it.is_empty());
+        let text = |key| Some(self.setting(key)?.as_str()?.to_owned()).filter(|text| !text.is_empty());
         StorageDefaults {
             block_pool: text("storage-default-block-source"),
             filesystem_pool: text("storage-default-filesystem-source"),

@@ -16,7 +16,7 @@ pub struct Offer {
     pub uuid: String,
     pub application: String,
     pub description: String,
-    /// Each under the name that consumers know it by.
+    /// The offered endpoints, each under the name that consumers know it by.
     pub ends: Vec<End>,
     pub grants: Grants,
 }
@@ -46,7 +46,7 @@ pub struct Connections(Mutex<HashMap<String, Vec<Connection>>>);
 impl Connections {
     pub fn to(&self, offer: &Offer) -> Vec<Connection> {
         let all = self.0.lock();
-        all.values().flatten().filter(|it| it.offer_uuid == offer.uuid).cloned().collect()
+        all.values().flatten().filter(|connection| connection.offer_uuid == offer.uuid).cloned().collect()
     }
 
     pub(super) fn publish(&self, model_uuid: &str, state: &State) {
@@ -116,12 +116,12 @@ impl State {
         Ok(())
     }
 
-    /// What a consumer is left with once an offer is gone.
+    /// Updates a consuming model after an offer is removed.
     pub fn lose_offer(&mut self, offer_uuid: &str) {
         let remotes = self.remote_applications.iter_mut();
         for (name, remote) in remotes.filter(|(_, remote)| remote.offer_uuid == offer_uuid) {
             remote.status = Status::new("terminated", "offer has been removed");
-            let related = self.relations.values_mut().filter(|it| it.seen_from(name).is_some());
+            let related = self.relations.values_mut().filter(|relation| relation.seen_from(name).is_some());
             related.for_each(|relation| relation.fate.destroy(None));
         }
     }

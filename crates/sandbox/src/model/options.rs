@@ -56,7 +56,7 @@ impl Options {
         Ok(options)
     }
 
-    /// Without the values that another charm has no option for.
+    /// The options without the values that the charm `code` has no option for.
     pub fn kept_by(&self, code: &Code) -> Self {
         let set = self.set.iter().filter_map(|(name, value)| {
             Some((name.clone(), checked(code, name, value.clone()).ok()?))

@@ -33,10 +33,10 @@ impl State {
         let pending = self.machines.iter().filter(|(_, machine)| {
             machine.manual.is_none() && machine.provisioning == Provisioning::Pending
         });
-        // Hosts sort first, so a container starts in the same round as its own.
+        // Hosts sort first, so a container starts in the same round as its host.
         for id in pending.map(|(id, _)| *id).collect::<Vec<_>>() {
             let has_host =
-                id.host().is_none_or(|it| self.machine(it).is_ok_and(Machine::has_started));
+                id.host().is_none_or(|host| self.machine(host).is_ok_and(Machine::has_started));
             let next = match &holdups.machine_failure {
                 _ if holdups.machines || !has_host => continue,
                 Some(message) => Provisioning::Failed(message.clone()),
@@ -79,7 +79,7 @@ impl State {
             .collect();
         let mut missing = BTreeSet::new();
         for relation in
-            self.relations.values().filter(|it| it.is_container_scoped() && it.fate.is_alive())
+            self.relations.values().filter(|relation| relation.is_container_scoped() && relation.fate.is_alive())
         {
             let [a, b] = relation.ends.as_slice() else { continue };
             for (own, far) in [(&a.application, &b.application), (&b.application, &a.application)] {

@@ -10,12 +10,12 @@ use crate::error::{Error, Result};
 pub struct Refresh {
     pub code: Code,
     pub origin: Origin,
-    /// Already checked against the new charm.
+    /// The options, already checked against the new charm.
     pub options: Options,
     pub bindings: Bindings,
     pub resources: BTreeMap<String, Resource>,
     pub force_units: bool,
-    /// Whether units hear of it.
+    /// Whether units see the refresh as an upgrade.
     pub is_upgrade: bool,
 }
 
@@ -87,7 +87,7 @@ impl State {
                 })
         };
         let mut relations = self.relations.values();
-        let broken = relations.find(|it| it.seen_from(name).is_some_and(|(own, _)| !survives(own)));
-        broken.map_or(Ok(()), |it| Err(Error::new(format!("would break relation {:?}", it.key()))))
+        let broken = relations.find(|relation| relation.seen_from(name).is_some_and(|(own, _)| !survives(own)));
+        broken.map_or(Ok(()), |relation| Err(Error::new(format!("would break relation {:?}", relation.key()))))
     }
 }

@@ -75,12 +75,12 @@ impl State {
         });
 
         let is_related =
-            |name: &str| self.relations.values().any(|it| it.seen_from(name).is_some());
-        let staffed: HashSet<&String> = self.units.values().map(|it| &it.application).collect();
+            |name: &str| self.relations.values().any(|relation| relation.seen_from(name).is_some());
+        let staffed: HashSet<&String> = self.units.values().map(|unit| &unit.application).collect();
         self.applications
-            .retain(|name, it| it.fate.is_alive() || staffed.contains(name) || is_related(name));
+            .retain(|name, application| application.fate.is_alive() || staffed.contains(name) || is_related(name));
 
-        self.remote_applications.retain(|name, it| it.fate.is_alive() || is_related(name));
+        self.remote_applications.retain(|name, remote| remote.fate.is_alive() || is_related(name));
         self.offers.retain(|_, offer| self.applications.contains_key(&offer.application));
 
         self.remove_vacated_machines();
@@ -98,8 +98,8 @@ impl State {
     }
 
     fn spread_dying(&mut self) {
-        self.applications.values_mut().for_each(|it| it.fate.follow(self.fate));
-        self.machines.values_mut().for_each(|it| it.fate.follow(self.fate));
+        self.applications.values_mut().for_each(|application| application.fate.follow(self.fate));
+        self.machines.values_mut().for_each(|machine| machine.fate.follow(self.fate));
         let mut host_fate = Fate::default();
         for (id, machine) in &mut self.machines {
             match id.host() {
@@ -107,11 +107,11 @@ impl State {
                 Some(_) => machine.fate.follow(host_fate),
             }
         }
-        self.remote_applications.values_mut().for_each(|it| it.fate.follow(self.fate));
+        self.remote_applications.values_mut().for_each(|remote| remote.fate.follow(self.fate));
         for relation in self.relations.values_mut() {
             for end in &relation.ends {
-                let local = self.applications.get(&end.application).map(|it| it.fate);
-                let remote = self.remote_applications.get(&end.application).map(|it| it.fate);
+                let local = self.applications.get(&end.application).map(|application| application.fate);
+                let remote = self.remote_applications.get(&end.application).map(|remote| remote.fate);
                 relation.fate.follow(local.or(remote).unwrap_or_default());
             }
         }
@@ -126,7 +126,7 @@ impl State {
 
         // Principals come first, since their subordinates follow them.
         for subordinates in [false, true] {
-            let units = self.units.values().filter(|it| it.principal.is_some() == subordinates);
+            let units = self.units.values().filter(|unit| unit.principal.is_some() == subordinates);
             let leaving: Vec<(String, Fate)> = units
                 .map(|unit| (unit, self.fate_of(unit)))
                 .filter(|(_, fate)| !fate.is_alive())
@@ -141,9 +141,9 @@ impl State {
     fn fate_of(&self, unit: &Unit) -> Fate {
         let mut fate = unit.fate;
         let holders = [
-            self.applications.get(&unit.application).map(|it| it.fate),
-            unit.machine.and_then(|id| self.machines.get(&id)).map(|it| it.fate),
-            unit.principal.as_ref().and_then(|name| self.units.get(name)).map(|it| it.fate),
+            self.applications.get(&unit.application).map(|application| application.fate),
+            unit.machine.and_then(|id| self.machines.get(&id)).map(|machine| machine.fate),
+            unit.principal.as_ref().and_then(|name| self.units.get(name)).map(|principal| principal.fate),
         ];
         holders.into_iter().flatten().for_each(|holder| fate.follow(holder));
         if self.is_surplus(unit) {
@@ -159,7 +159,7 @@ impl State {
     /// Whether a pod is beyond its application's scale, or a subordinate has lost its relation.
     fn is_surplus(&self, unit: &Unit) -> bool {
         let Some(principal) = &unit.principal else {
-            let scale = self.applications.get(&unit.application).map_or(0, |it| it.scale);
+            let scale = self.applications.get(&unit.application).map_or(0, |application| application.scale);
             return self.on_kubernetes && names::unit_order(&unit.name).1 >= scale as u64;
         };
         let host = names::application_of(principal).unwrap_or_default();
@@ -175,7 +175,7 @@ impl State {
     fn remove_vacated_machines(&mut self) {
         let occupied: HashSet<_> = self.units.values().filter_map(|unit| unit.machine).collect();
         let staying = self.machines.iter().filter(|(id, machine)| {
-            // It is a manual machine's own agent that lets it go, so without one only force does.
+            // A manual machine is removed by its own agent, so with no agent only force removes it.
             let is_stuck =
                 machine.manual.is_some() && !machine.has_started() && !machine.fate.is_forced();
             machine.fate.is_alive() || occupied.contains(id) || is_stuck
@@ -187,7 +187,7 @@ impl State {
 
     fn remove_dead_units(&mut self) {
         // A principal outlasts its subordinates.
-        let in_use: HashSet<String> = (self.units.values().filter(|it| it.fate.life != Life::Dead))
+        let in_use: HashSet<String> = (self.units.values().filter(|unit| unit.fate.life != Life::Dead))
             .filter_map(|unit| unit.principal.clone())
             .collect();
         let is_gone =
@@ -196,9 +196,10 @@ impl State {
             self.tasks.abandon_unit(&name);
             let application = self.applications.get(&unit.application);
             let destroy =
-                unit.destroys_storage || application.is_some_and(|it| it.destroys_storage);
+                unit.destroys_storage || application.is_some_and(|application| application.destroys_storage);
             self.stores.leave_unit(&name, destroy);
-            // A machine goes with its last unit, however it was added, but not with its last container.
+            // A machine is removed with its last unit, however it was added, but not
+            // with its last container.
             if let Some(id) = unit.machine.filter(|id| self.check_machine_is_vacant(*id).is_ok()) {
                 self.machines.entry(id).and_modify(|machine| machine.fate.follow(unit.fate));
             }

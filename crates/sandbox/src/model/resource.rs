@@ -152,7 +152,7 @@ impl State {
         id: &str,
     ) -> Result<&mut Resource> {
         let replaced =
-            self.applications.get_mut(application).and_then(|it| it.resources.get_mut(name));
+            self.applications.get_mut(application).and_then(|found| found.resources.get_mut(name));
         let replaced = replaced.filter(|resource| resource.pending_id.as_deref() == Some(id));
         (replaced.or(self.pending_resources.get_mut(id)))
             .filter(|resource| resource.application == application && resource.name == name)

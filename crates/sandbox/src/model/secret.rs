@@ -34,7 +34,7 @@ pub struct Revision {
 }
 
 impl Secrets {
-    /// Each with its URI.
+    /// All secrets, each with its URI.
     pub fn all(&self) -> impl Iterator<Item = (&String, &Secret)> {
         self.0.iter()
     }
@@ -85,7 +85,7 @@ impl Secrets {
     }
 
     pub fn check_label(&self, label: &str, for_uri: &str) -> Result<()> {
-        if !label.is_empty() && self.all().any(|(uri, it)| it.label == label && uri != for_uri) {
+        if !label.is_empty() && self.all().any(|(uri, secret)| secret.label == label && uri != for_uri) {
             return Err(Error::already_exists(format!("secret with label {label:?}")));
         }
         Ok(())

@@ -116,7 +116,7 @@ impl State {
         self.units.values().chain(&self.arriving).filter(move |unit| unit.machine == Some(machine))
     }
 
-    /// A unit has none until its machine has started, or its pod's images are known.
+    /// A unit has no agent until its machine has started, or its pod's images are known.
     pub fn has_agent(&self, unit: &Unit) -> bool {
         match unit.machine {
             Some(id) => self.machines.get(&id).is_some_and(Machine::has_started),
@@ -201,7 +201,7 @@ impl State {
         }
     }
 
-    /// Each of the two is written `application` or `application:endpoint`.
+    /// Each side is written `application` or `application:endpoint`.
     pub fn add_relation(&mut self, first: &str, second: &str) -> Result<&Relation> {
         let (first, second) = (self.side(first)?, self.side(second)?);
         let ends = relation::infer(&first, &second)?;
@@ -253,7 +253,7 @@ impl State {
         let declared = self.applications.get(application).into_iter().flat_map(End::declared_by);
         let peers = declared.filter(|end| end.endpoint.role == Role::Peer).map(|end| vec![end]);
         let missing: Vec<_> =
-            peers.filter(|ends| !self.relations.values().any(|it| it.joins(ends))).collect();
+            peers.filter(|ends| !self.relations.values().any(|relation| relation.joins(ends))).collect();
         for ends in missing {
             self.insert_relation(ends);
         }
@@ -271,7 +271,7 @@ impl State {
             Err(Error::already_exists("application"))
         } else if self.remote_applications.contains_key(&application.name) {
             Err(Error::already_exists("saas application with same name"))
-        } else if application.storage.values().any(|it| it.count > MAX_STORAGE_COUNT) {
+        } else if application.storage.values().any(|store| store.count > MAX_STORAGE_COUNT) {
             Err(Error::over_limit(MAX_STORAGE_COUNT as usize, "instances of a store"))
         } else {
             self.check_alive()

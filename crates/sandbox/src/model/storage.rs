@@ -14,7 +14,7 @@ const MACHINE_POOLS: [&str; 3] = ["loop", "rootfs", "tmpfs"];
 
 #[derive(Default)]
 pub struct Stores {
-    /// Those that a user has made.
+    /// The pools that a user has made.
     pub pools: BTreeMap<String, Pool>,
     by_number: BTreeMap<u32, Storage>,
     ended: VecDeque<Storage>,
@@ -48,7 +48,7 @@ pub struct Storage {
     pub class: Option<String>,
     /// In MiB.
     pub size: u64,
-    /// The unit that has it, or last had it.
+    /// The unit that has the storage, or last had it.
     pub unit: String,
     pub whereabouts: Whereabouts,
     pub since: Timestamp,
@@ -64,10 +64,11 @@ pub enum StorageKind {
 pub enum Whereabouts {
     Attached,
     Detached,
-    /// Its unit has gone, and Juju still counts its filesystem as attached, so it cannot be removed.
+    /// The unit is gone, but Juju still counts the filesystem as attached, so the
+    /// storage cannot be removed.
     Stranded,
     Deleted,
-    /// It has left Juju, and is still in the cloud.
+    /// The storage has left Juju, and is still in the cloud.
     Released,
 }
 
@@ -101,7 +102,7 @@ impl Storage {
 }
 
 impl Stores {
-    /// What the model still has.
+    /// The storage that the model still has.
     pub fn all(&self) -> impl Iterator<Item = &Storage> {
         self.by_number.values()
     }
@@ -112,7 +113,7 @@ impl Stores {
 
     pub(super) fn leave_unit(&mut self, unit: &str, destroy: bool) {
         let destroy = destroy || self.goes_with_model;
-        for storage in self.by_number.values_mut().filter(|it| it.owner() == Some(unit)) {
+        for storage in self.by_number.values_mut().filter(|storage| storage.owner() == Some(unit)) {
             let stays = storage.is_detachable() && !destroy;
             storage.move_to(if stays { Whereabouts::Detached } else { Whereabouts::Deleted });
         }
@@ -178,7 +179,7 @@ impl State {
             return;
         }
         let Some(application) = self.applications.get(&unit.application) else { return };
-        let declared = application.code.local().into_iter().flat_map(|it| &it.metadata.storage);
+        let declared = application.code.local().into_iter().flat_map(|charm| &charm.metadata.storage);
         let mut wanted: BTreeMap<_, _> = declared
             .map(|(name, store)| {
                 let directive =
@@ -215,7 +216,7 @@ impl State {
         let named = Some(directive.pool.as_str()).filter(|pool| !pool.is_empty());
         let pool = named.or(configured.as_deref()).unwrap_or(usual);
         let class =
-            self.stores.pools.get(pool).and_then(|it| it.attributes.get("storage-class")?.as_str());
+            self.stores.pools.get(pool).and_then(|found| found.attributes.get("storage-class")?.as_str());
         let class = class.or(defaults.class.as_deref()).map(str::to_owned);
         let number = self.next_number("storage");
         self.stores.by_number.entry(number).or_insert(Storage {

@@ -53,7 +53,7 @@ pub struct LogLine {
     pub message: String,
 }
 
-/// In the order in which they speak for an operation whose tasks differ.
+/// The order is the precedence that decides the state of an operation whose tasks differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum TaskState {
@@ -130,7 +130,7 @@ impl Tasks {
         }))
     }
 
-    /// Gives the task back if the step was a legal one, and so was taken.
+    /// Moves the task to `next` and returns it, if the transition is legal.
     pub fn advance(&mut self, id: u64, next: TaskState) -> Option<&mut Task> {
         use TaskState::*;
         let task = self.tasks.get_mut(&id)?;

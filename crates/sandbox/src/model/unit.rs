@@ -8,7 +8,7 @@ use super::{Fate, History, MachineId, Reporter, Status};
 
 pub struct Unit {
     pub name: String,
-    /// Tells it from an earlier unit of the same name, since pods reuse theirs.
+    /// Distinguishes the unit from an earlier one of the same name, since pods reuse names.
     pub serial: u32,
     pub application: String,
     /// The unit that a subordinate lives beside.
@@ -21,7 +21,7 @@ pub struct Unit {
     workload: Status,
     /// Set from a hook's failure until the agent moves on.
     hook_error: Option<Status>,
-    /// Takes its place while status does not show the failure.
+    /// Holds the hook error while status does not show the failure.
     hidden_error: Option<Status>,
     pub history: History,
     /// What the user has decided about the failed hook, until the agent acts on it.
@@ -31,7 +31,7 @@ pub struct Unit {
     pub opened_ports: BTreeSet<String>,
     /// The relations in which others can see this unit.
     pub scopes: BTreeSet<u32>,
-    /// Whether its removal was asked to take its storage too.
+    /// Whether the unit's removal also destroys its storage.
     pub destroys_storage: bool,
     pub metrics: BTreeMap<String, Metric>,
 }
@@ -127,7 +127,7 @@ impl Unit {
         (self.hook_error, self.resolution) = (Some(error), None);
     }
 
-    /// What 4.0 does when a pod's state changes. History has nothing of it.
+    /// Hides the hook error, as 4.0 does when a pod's state changes. History does not record this.
     pub fn overwrite_error(&mut self) {
         if let Some(error) = self.hook_error.take() {
             (self.hidden_error, self.agent) = (Some(error), Status::new("idle", ""));

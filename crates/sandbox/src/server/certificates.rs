@@ -14,7 +14,7 @@ use rustls::pki_types::PrivatePkcs8KeyDer;
 use tokio_rustls::TlsAcceptor;
 use uuid::Uuid;
 
-/// No IP address is among them, so a client has to ask for one by name.
+/// The certificate's names. None is an IP address, so a client must verify by name.
 const LEAF_NAMES: [&str; 4] = ["juju-apiserver", "juju-mongodb", "localhost", "anything"];
 
 pub struct Certificates {

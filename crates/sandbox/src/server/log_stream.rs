@@ -1,4 +1,4 @@
-//! The debug log's websocket: a line that says whether the request will do, then the records.
+//! The debug log's websocket: a line that accepts or refuses the request, then the records.
 
 use std::str::FromStr;
 

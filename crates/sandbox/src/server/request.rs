@@ -18,7 +18,8 @@ use crate::users::ADMIN;
 
 const MAX_BODY_BYTES: usize = 500 << 20;
 
-/// With the user's name. A request that has macaroons still names its user, with no password.
+/// Returns the model and the user's name. A request that has macaroons still names
+/// its user, with no password.
 pub fn authorised_model(
     controller: &Controller,
     uuid: &str,
@@ -61,12 +62,12 @@ fn basic_credentials(head: &Parts) -> Option<(String, String)> {
     decoded.split_once(':').map(|(tag, password)| (tag.to_owned(), password.to_owned()))
 }
 
-/// From cookies named `macaroon-...` and from `Macaroons` headers. Each is JSON in base64.
+/// Reads macaroons from `macaroon-...` cookies and `Macaroons` headers. Each is JSON in base64.
 fn macaroons(head: &Parts) -> Vec<Value> {
-    let all = |name| head.headers.get_all(name).into_iter().filter_map(|it| it.to_str().ok());
+    let all = |name| head.headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok());
     let cookies = all(COOKIE.as_str()).flat_map(|line| line.split(';'));
     let cookies =
-        cookies.filter_map(|it| Some(it.trim().strip_prefix("macaroon-")?.split_once('=')?.1));
+        cookies.filter_map(|cookie| Some(cookie.trim().strip_prefix("macaroon-")?.split_once('=')?.1));
     let decode = |text| serde_json::from_slice(&BASE64_STANDARD.decode(text).ok()?).ok();
     cookies.chain(all("macaroons")).filter_map(decode).collect()
 }

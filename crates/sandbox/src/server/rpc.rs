@@ -47,7 +47,7 @@ async fn answer(server: Arc<Server>, session: Arc<Session>, message: Message) ->
     let as_sent: Value = serde_json::from_slice(&message.into_data()).ok()?;
     let request: Request = facades::decode(&as_sent).ok()?;
     let request_id = request.request_id;
-    // Zero asks for an envelope that no current client can read.
+    // Request id 0 asks for an obsolete envelope that no current client can read.
     if request_id == 0 {
         return None;
     }

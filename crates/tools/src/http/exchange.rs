@@ -52,7 +52,7 @@ pub fn head(method: Method, url: &Location) -> request::Builder {
         .uri(url.target())
         .header(HOST, url.authority())
         .header(USER_AGENT, PRODUCT)
-        // A digest is of the file, and not of some encoding of it.
+        // Digests are of the file itself, so the body must not be compressed.
         .header(ACCEPT_ENCODING, "identity")
 }
 
@@ -110,7 +110,7 @@ pub async fn connect(site: &Origin, url: &Location) -> Result<Stream, Fault> {
     stream.map_err(|error| unconnected(&*error, &format!("through the proxy at {address}: ")))
 }
 
-/// `route` begins the message.
+/// Classifies a connection error. `route` is the prefix of the message if the host is unreachable.
 fn unconnected(error: &(dyn Error + 'static), route: &str) -> Fault {
     // `io::Error::source` skips the error that it wraps.
     let causes = successors(Some(error), |&error| match error.downcast_ref::<io::Error>() {

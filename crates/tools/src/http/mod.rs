@@ -29,14 +29,14 @@ const REDIRECTS: [StatusCode; 5] = [
 pub struct Limits {
     /// The longest wait for a response's head, or for more of its body.
     pub silence: Duration,
-    /// For a download as a whole, with its redirects.
+    /// The timeout for a whole download, including its redirects.
     pub whole: Duration,
     pub max_bytes: u64,
 }
 
 #[derive(Debug)]
 pub struct Error {
-    /// Where it happened, which after a redirect is not what was asked for.
+    /// The URL that failed, which after a redirect is not the one requested.
     pub at: Box<Location>,
     pub fault: Fault,
 }

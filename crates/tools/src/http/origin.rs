@@ -1,4 +1,4 @@
-//! A place that requests may go to, with what they prove and trust there.
+//! A location that requests may go to, with the credentials and the CA to use there.
 
 use std::sync::Arc;
 
@@ -12,12 +12,12 @@ use rustls::{ClientConfig, RootCertStore};
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 
-/// It has no `Debug`, so that it cannot be logged.
+/// An origin has no `Debug`, so that it cannot be logged.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Origin {
     pub root: Location,
     pub credentials: Option<Credentials>,
-    /// In PEM form. It is trusted in place of the system's roots.
+    /// A CA certificate in PEM form, which is trusted in place of the system's roots.
     pub ca_certificate: Option<String>,
 }
 
@@ -50,7 +50,7 @@ impl Origin {
 }
 
 impl Credentials {
-    /// An error says why no header can carry them.
+    /// The `Authorization` header, or why these credentials cannot go in one.
     pub fn header(&self) -> Result<HeaderValue, &'static str> {
         const UNFIT: &str = "a token must be printable ASCII, with no space or line break";
         let text = match self {

@@ -22,7 +22,8 @@ fn choose(destination: &Uri, proxy: &str, exempt: &str) -> Result<Option<Interce
         |proxy: &str| Matcher::builder().https(proxy).no(&*exempt).build().intercept(destination);
     match route(proxy) {
         Some(proxy) if proxy.uri().scheme_str() == Some("http") => Ok(Some(proxy)),
-        // The matcher ignores a proxy that it cannot read, and going round it is no remedy.
+        // The matcher ignores a proxy URL that it cannot parse. Connect directly only if the
+        // destination is exempt.
         None if route("http://proxy.invalid").is_none() => Ok(None),
         _ => {
             let problem = "the server's HTTPS_PROXY is not of the form http://HOST:PORT";

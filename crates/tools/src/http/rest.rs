@@ -15,13 +15,13 @@ const MAX_BYTES: u64 = 4 << 20;
 pub struct Call<'a> {
     pub method: Method,
     pub url: &'a Location,
-    /// With its media type.
+    /// The media type and the body.
     pub body: Option<(&'static str, String)>,
-    /// For all of it, from connecting to the answer's last byte.
+    /// The timeout for the whole call, from connecting to the answer's last byte.
     pub limit: Duration,
 }
 
-/// It has no `Debug`, since its body may be a secret.
+/// An answer has no `Debug`, since its body may be a secret.
 pub struct Answer {
     pub status: StatusCode,
     pub body: Bytes,
@@ -31,7 +31,7 @@ pub struct Answer {
 pub enum Unanswered {
     /// The service has seen nothing of the call.
     Unsent(Fault),
-    /// It may have acted.
+    /// The service may have acted on the call.
     Lost(Fault),
 }
 

@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-/// Juju takes its value for a path, if a file of that name exists.
+/// Juju treats this setting's value as a path, if a file of that name exists.
 const IMAGE_REPOSITORY: &str = "caas-image-repo";
 
-/// It has no `Debug`, so that it cannot be logged.
+/// The settings have no `Debug`, so that they cannot be logged.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Config(Map<String, Value>);
 
@@ -54,7 +54,7 @@ fn is_web_address(text: &str) -> bool {
     text.starts_with("https://") || text.starts_with("http://")
 }
 
-/// The form that Juju reads as content, and that is no file's name.
+/// Converts the setting to a JSON object, which Juju reads as content and not as a file name.
 fn image_repository(value: &Value) -> Result<Value, String> {
     match value {
         Value::Object(_) => Ok(value.clone()),

@@ -27,7 +27,7 @@ pub struct JujuCli {
     folder: PathBuf,
 }
 
-/// Such as `3.6.14` or `4.0-beta7`.
+/// A Juju version, such as `3.6.14` or `4.0-beta7`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Version {
     major: u32,
@@ -73,7 +73,7 @@ impl JujuCli {
         tokio::task::spawn_blocking(make).await?
     }
 
-    /// Asking proves that the program runs, too.
+    /// Runs `juju version`, which also proves that the program works.
     pub async fn version(&self) -> io::Result<Version> {
         let workspace = self.workspace().await?;
         let ask = async {
@@ -81,7 +81,7 @@ impl JujuCli {
             loop {
                 match running.next().await? {
                     Output::Lines(lines) => {
-                        version = version.or_else(|| lines.iter().find_map(|it| of_binary(it)));
+                        version = version.or_else(|| lines.iter().find_map(|line| of_binary(line)));
                     }
                     Output::Ended(exit) if exit.is_success() => {
                         return version.ok_or(io::Error::other("`version` printed no version"));

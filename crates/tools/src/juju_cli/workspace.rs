@@ -21,7 +21,7 @@ const MODEL_DEFAULTS: &str = "model-defaults.yaml";
 /// What `destroy-controller` reads, beside the cloud and the account, which may change meanwhile.
 const KEPT_FILES: [&str; 3] = ["controllers.yaml", "models.yaml", "bootstrap-config.yaml"];
 
-/// Dropping it removes the files.
+/// A temporary client store. Dropping it removes the files.
 pub struct Workspace {
     executable: PathBuf,
     folder: TempDir,
@@ -43,11 +43,11 @@ pub struct Cloud {
     pub token: String,
 }
 
-/// Each is the caller's own choice, and none implies another.
+/// The options of `destroy-controller`. The caller chooses each, and none implies another.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Destruction {
     pub destroy_models: bool,
-    /// Unset, Juju refuses if a model has persistent storage.
+    /// If this is unset, Juju refuses when a model has persistent storage.
     pub destroy_storage: Option<bool>,
     pub force: bool,
 }
@@ -96,7 +96,8 @@ impl Workspace {
     ) -> io::Result<Running> {
         self.write_yaml(CONTROLLER_CONFIG, config).await?;
         self.write_yaml(MODEL_DEFAULTS, model_defaults).await?;
-        // By relative names, since Juju would take a path with `=` in it for a setting.
+        // The files are named by relative paths, since Juju takes a path with `=` in
+        // it for a setting.
         let mut arguments = vec!["bootstrap", cloud, controller];
         arguments.extend(["--config", CONTROLLER_CONFIG, "--model-default", MODEL_DEFAULTS]);
         arguments.extend(agent.iter().flat_map(|agent| ["--agent-version", &agent.text]));
@@ -148,7 +149,7 @@ impl Workspace {
 
     pub(super) fn start(&self, arguments: &[&str]) -> io::Result<Running> {
         let folder = self.juju_data();
-        // With a home of its own, it finds none of the operator's SSH keys or kubeconfigs.
+        // With its own `HOME`, `juju` finds none of the operator's SSH keys or kubeconfigs.
         let own = ["JUJU_DATA", "HOME", "TMPDIR"].map(|name| (name, folder.into()));
         let path = env::var_os("PATH").map(|path| ("PATH", path));
         let environment = Vec::from_iter(own.into_iter().chain(path));

@@ -15,7 +15,7 @@ use tokio::time::timeout;
 
 pub use self::run::{Exit, Output, quote};
 
-/// For logging in, and for each answer that does not wait on a script.
+/// The timeout for logging in, and for each answer that does not wait on a script.
 const ANSWER_LIMIT: Duration = Duration::from_secs(30);
 const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(15);
 
@@ -27,7 +27,7 @@ pub struct Login {
     pub user: String,
     pub private_key: String,
     pub passphrase: Option<String>,
-    /// Without one, any key is accepted.
+    /// The expected host key. Without one, any key is accepted.
     pub host_key: Option<HostKey>,
 }
 
@@ -66,7 +66,7 @@ struct KeyCheck {
 impl Login {
     pub async fn connect(&self) -> Result<Session, Error> {
         let (text, passphrase) = (self.private_key.clone(), self.passphrase.clone());
-        // Undoing a passphrase is slow by design.
+        // Decrypting a key with a passphrase is slow by design.
         let decode = move || russh::keys::decode_secret_key(&text, passphrase.as_deref()).ok();
         let key = tokio::task::spawn_blocking(decode).await.ok().flatten();
         in_time(self.log_in(key.ok_or(Error::PrivateKey)?)).await
@@ -134,7 +134,7 @@ impl client::Handler for KeyCheck {
 }
 
 impl HostKey {
-    /// Drops the comment, which is anybody's text.
+    /// Drops the key's comment, which is untrusted text.
     fn bare(key: &PublicKey) -> Self {
         Self(key.key_data().clone().into())
     }

@@ -1,4 +1,6 @@
 //! One script, running on a host.
+//!
+//! The script never appears in a process list, and none of it runs unless all of it arrives.
 
 use std::fmt;
 

@@ -55,7 +55,7 @@ impl Folder {
         Ok(Some(text))
     }
 
-    /// Whoever shares the folder sees the old text or the new, and never a part.
+    /// Replaces the file atomically, so a reader sees the old text or the new, and never a part.
     pub async fn write(&self, name: &str, text: &str) -> io::Result<()> {
         let draft = self.0.join(".draft");
         let mut file = create(&draft).await?;

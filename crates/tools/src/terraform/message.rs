@@ -16,7 +16,7 @@ pub enum Message {
     /// Another process holds the state's lock, so nothing was done.
     Locked,
     Text(String),
-    /// It says only that the tool is alive.
+    /// A message that shows only that the tool is alive.
     Pulse,
 }
 
@@ -29,7 +29,7 @@ impl Message {
         let resource = |pending| {
             let (address, text) = (at("/hook/resource/addr"), at("/@message"));
             let text =
-                text.strip_prefix(address).and_then(|it| it.strip_prefix(": ")).unwrap_or(text);
+                text.strip_prefix(address).and_then(|rest| rest.strip_prefix(": ")).unwrap_or(text);
             Self::Resource { address: address.to_owned(), text: text.to_owned(), pending }
         };
         match at("/type") {

@@ -51,12 +51,12 @@ pub struct Instance {
 impl State {
     pub const FILE: &str = "terraform.tfstate";
 
-    /// Nothing for a file that is empty or half written.
+    /// Returns `None` for a file that is empty or half written.
     pub fn parse(text: &str) -> Option<Self> {
         serde_json::from_str(text).ok()
     }
 
-    /// Whether it is `other`, or a later version of it.
+    /// Whether this state is `other`, or a later version of it.
     pub fn continues(&self, other: &Self) -> bool {
         self.lineage == other.lineage && self.serial >= other.serial
     }
@@ -69,24 +69,24 @@ impl State {
         self.made().any(|resource| resource.kind.split('_').next() == Some(provider))
     }
 
-    /// Each with its resource's name.
+    /// The machine instances, each with its resource's name.
     pub fn machines(&self) -> impl Iterator<Item = (&str, &Instance)> {
         let endings = ["_instance", "_instance_v2", "_virtual_machine"];
         let machines =
-            self.made().filter(move |it| endings.iter().any(|end| it.kind.ends_with(end)));
-        machines.flat_map(|it| it.instances.iter().map(|instance| (it.name.as_str(), instance)))
+            self.made().filter(move |resource| endings.iter().any(|end| resource.kind.ends_with(end)));
+        machines.flat_map(|resource| resource.instances.iter().map(|instance| (resource.name.as_str(), instance)))
     }
 
-    /// Those that are maps.
+    /// The outputs whose values are maps.
     pub fn outputs(&self) -> BTreeMap<String, Map<String, Value>> {
         let outputs = self.outputs.iter();
         outputs
-            .filter_map(|(name, it)| Some((name.clone(), it.value.as_object()?.clone())))
+            .filter_map(|(name, output)| Some((name.clone(), output.value.as_object()?.clone())))
             .collect()
     }
 
     fn made(&self) -> impl Iterator<Item = &Resource> {
-        self.resources.iter().filter(|it| it.mode == "managed" && !it.instances.is_empty())
+        self.resources.iter().filter(|resource| resource.mode == "managed" && !resource.instances.is_empty())
     }
 }
 
@@ -104,6 +104,6 @@ impl Instance {
     }
 
     fn text(&self, pointer: &str) -> Option<String> {
-        self.attributes.pointer(pointer)?.as_str().filter(|it| !it.is_empty()).map(str::to_owned)
+        self.attributes.pointer(pointer)?.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
     }
 }

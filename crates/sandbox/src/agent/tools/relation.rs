@@ -26,7 +26,8 @@ pub fn get(context: &Context, arguments: &Arguments) -> Result<Value> {
     Ok(if arguments.first().is_none_or(|key| key == "-") { json!({}) } else { Value::Null })
 }
 
-/// Fails, where dropping the data would leave the other charm waiting with no word of why.
+/// Always fails. Silently dropping the data would leave the other charm waiting with
+/// no explanation.
 pub fn set(_: &Context, _: &Arguments) -> Result<Value> {
     Err(Error::new("the sandbox has no relation data"))
 }
