@@ -2,7 +2,7 @@
 
 use x509_parser::extensions::GeneralName;
 
-/// Its URIs, then its DNS names, then its common name. TLS has verified it already.
+/// The certificate's URIs, then its DNS names, then its common name. TLS has already verified it.
 pub fn identities(der: &[u8]) -> Vec<String> {
     let Ok((_, certificate)) = x509_parser::parse_x509_certificate(der) else { return Vec::new() };
     let (mut uris, mut plain) = (Vec::new(), Vec::new());
@@ -15,7 +15,7 @@ pub fn identities(der: &[u8]) -> Vec<String> {
         }
     }
     plain.extend(certificate.subject().iter_common_name().filter_map(|name| name.as_str().ok()));
-    // A CA that guards its URIs may let anybody choose a common name.
+    // Drop names that look like URIs: a CA that guards its URIs may allow any common name.
     plain.retain(|name| !name.contains("://"));
     uris.into_iter().chain(plain).map(str::to_owned).collect()
 }

@@ -39,7 +39,7 @@ pub(super) enum Credential {
     Identity(String),
 }
 
-/// Digests have one length, so comparing them gives away neither a token's length nor its start.
+/// A token's SHA-256. Comparing digests leaks neither the token's length nor its prefix.
 pub(super) struct TokenDigest([u8; 32]);
 
 impl Config {
@@ -49,10 +49,10 @@ impl Config {
 }
 
 impl Entry {
-    /// Blocks, to read `token_file`.
+    /// This blocks while it reads `token_file`.
     pub fn resolve(self) -> anyhow::Result<(Credential, Caller)> {
         let Self { name, role, token, token_file, identity, controllers, clusters } = self;
-        // The callers of delegated operations have a space in their names.
+        // Names with spaces are reserved for the callers of delegated operations.
         ensure!(is_word(&name), "a name is visible ASCII, with no spaces");
         let token_of = |text: &str| {
             ensure!(is_word(text), "a token is visible ASCII, with no spaces");
@@ -78,7 +78,7 @@ impl TokenDigest {
 }
 
 impl PartialEq for TokenDigest {
-    /// Takes the same time wherever they differ.
+    /// Compares in constant time.
     fn eq(&self, other: &Self) -> bool {
         let pairs = self.0.iter().zip(other.0);
         pairs.fold(0, |differences, (a, b)| std::hint::black_box(differences | (a ^ b))) == 0
@@ -89,7 +89,7 @@ fn is_word(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic())
 }
 
-/// A key with no value, as a template leaves for an empty list, allows nothing rather than all.
+/// Reads an allow-list. A key with no value, as a template may leave it, allows nothing.
 fn limit<'de, D: Deserializer<'de>>(names: D) -> Result<Option<BTreeSet<String>>, D::Error> {
     Ok(Some(Option::deserialize(names)?.unwrap_or_default()))
 }

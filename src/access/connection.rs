@@ -9,12 +9,12 @@ use std::{fmt, io};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tonic::transport::server::Connected;
 
-/// Each request has this among its extensions.
+/// The other end of a connection. Every request carries one in its extensions.
 #[derive(Clone)]
 pub struct Peer {
     /// Absent on a Unix socket.
     pub(super) address: Option<SocketAddr>,
-    /// The names in its certificate, if it showed one.
+    /// The names in the peer's client certificate, if it presented one.
     pub(super) identities: Option<Arc<[String]>>,
 }
 

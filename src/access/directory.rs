@@ -1,4 +1,7 @@
-//! Finds the caller that a request comes from.
+//! Authenticates a request by its bearer token, mesh identity or client certificate.
+//!
+//! Only the first of these that is present is tried. With no callers configured, every request is
+//! accepted as the local admin.
 
 use std::sync::Arc;
 
@@ -14,12 +17,12 @@ use crate::caller::Caller;
 use crate::failure::{Failure, Reason};
 
 pub struct Directory {
-    /// Without any, there is no authentication.
+    /// The configured callers. If there are none, authentication is off.
     callers: Vec<(Credential, Arc<Caller>)>,
     mesh: Option<Mesh>,
 }
 
-/// What a caller was known by.
+/// How a caller was authenticated.
 #[derive(Clone, Copy)]
 pub enum Proof {
     None,
@@ -29,7 +32,7 @@ pub enum Proof {
 }
 
 impl Directory {
-    /// Blocks, to read tokens from their files.
+    /// This blocks while it reads token files.
     pub(super) fn new(Config { callers: entries, mesh }: Config) -> anyhow::Result<Self> {
         ensure!(
             mesh.as_ref().is_none_or(Mesh::trusts_anyone),
@@ -47,8 +50,8 @@ impl Directory {
         Ok(Self { callers, mesh })
     }
 
-    /// The first kind of credential that the request has decides. Were a bad one passed over, a
-    /// stranger behind a proxy would be taken for the proxy.
+    /// Tries only the first kind of credential that the request has. Falling back after a bad one
+    /// would authenticate a stranger behind a proxy as the proxy itself.
     pub fn identify(
         &self,
         peer: &Peer,
@@ -57,11 +60,11 @@ impl Directory {
         let found = if self.callers.is_empty() {
             Ok((Caller::local().into(), Proof::None))
         } else if let Some(header) = headers.get(AUTHORIZATION) {
-            self.by_token(header.to_str().unwrap_or_default()).map(|it| (it, Proof::Token))
-        } else if let Some(names) = self.mesh.as_ref().and_then(|it| it.identities(peer, headers)) {
-            names.and_then(|names| self.by_identity(&names)).map(|it| (it, Proof::Mesh))
+            self.by_token(header.to_str().unwrap_or_default()).map(|caller| (caller, Proof::Token))
+        } else if let Some(names) = self.mesh.as_ref().and_then(|mesh| mesh.identities(peer, headers)) {
+            names.and_then(|names| self.by_identity(&names)).map(|caller| (caller, Proof::Mesh))
         } else if let Some(names) = &peer.identities {
-            self.by_identity(names).map(|it| (it, Proof::Certificate))
+            self.by_identity(names).map(|caller| (caller, Proof::Certificate))
         } else {
             Err("the call has no credentials; send a bearer token or a client certificate".into())
         };
@@ -69,7 +72,7 @@ impl Directory {
     }
 
     fn by_token(&self, header: &str) -> Result<Arc<Caller>, String> {
-        let bearer = header.split_once(' ').filter(|it| it.0.eq_ignore_ascii_case("bearer"));
+        let bearer = header.split_once(' ').filter(|parts| parts.0.eq_ignore_ascii_case("bearer"));
         let (_, token) = bearer.ok_or("write the authorization header as `Bearer TOKEN`")?;
         self.find(&Credential::Token(TokenDigest::of(token.trim())))
             .ok_or_else(|| "no caller has this token; see the server's access.callers".to_owned())
@@ -87,7 +90,7 @@ impl Directory {
     }
 
     fn find(&self, credential: &Credential) -> Option<Arc<Caller>> {
-        self.callers.iter().find(|(known, _)| known == credential).map(|(_, it)| it.clone())
+        self.callers.iter().find(|(known, _)| known == credential).map(|(_, caller)| caller.clone())
     }
 }
 

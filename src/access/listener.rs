@@ -23,10 +23,10 @@ use super::socket::Socket;
 use super::tls::Tls;
 
 const HANDSHAKE_LIMIT: Duration = Duration::from_secs(10);
-/// One more ends the oldest, so that silent peers can neither use up the process's files nor keep
-/// others waiting.
+/// A handshake beyond this limit aborts the oldest, so that silent peers can neither exhaust file
+/// descriptors nor keep other peers waiting.
 const MAX_HANDSHAKES: usize = 512;
-/// Accepting fails at once and again while the process has no file to spare.
+/// Without this pause, `accept` would spin while the process is out of file descriptors.
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Debug)]
@@ -36,7 +36,7 @@ pub enum Address {
 }
 
 pub struct Listeners {
-    /// In the order given, with the ports that were picked.
+    /// The bound addresses in the order given, with port 0 replaced by the actual port.
     pub addresses: Vec<Address>,
     streams: Vec<BoxStream<'static, Connection>>,
 }
@@ -116,7 +116,7 @@ impl Port {
 }
 
 async fn handshake(tls: TlsAcceptor, stream: TcpStream, from: SocketAddr) -> Option<Connection> {
-    match timeout(HANDSHAKE_LIMIT, tls.accept(stream)).await.unwrap_or_else(|it| Err(it.into())) {
+    match timeout(HANDSHAKE_LIMIT, tls.accept(stream)).await.unwrap_or_else(|elapsed| Err(elapsed.into())) {
         Ok(stream) => {
             let leaf = stream.get_ref().1.peer_certificates().and_then(<[_]>::first);
             let identities = leaf.map(|leaf| certificate::identities(leaf).into());

@@ -1,4 +1,5 @@
-//! Identities that a mesh's proxy vouches for in a header.
+//! Identities that a mesh's proxy vouches for in a header. The header is ignored unless the
+//! connection comes from a trusted peer.
 
 use std::net::IpAddr;
 
@@ -35,7 +36,7 @@ impl Mesh {
         !self.trusted_peers.is_empty()
     }
 
-    /// Nothing, unless a trusted peer sent the header.
+    /// The identities in the mesh's header. Returns `None` unless a trusted peer sent that header.
     pub fn identities(
         &self,
         peer: &Peer,
@@ -46,7 +47,7 @@ impl Mesh {
             Header::Linkerd => "l5d-client-id",
         };
         let values: Vec<&HeaderValue> = headers.get_all(name).iter().collect();
-        let last = values.last().filter(|_| self.trusted_peers.iter().any(|it| it.covers(peer)))?;
+        let last = values.last().filter(|_| self.trusted_peers.iter().any(|trusted| trusted.covers(peer)))?;
         let names = str::from_utf8(last.as_bytes()).ok().and_then(|text| match self.header {
             Header::Envoy => forwarded_names(text),
             Header::Linkerd => (values.len() == 1).then(|| vec![text.to_owned()]),
@@ -78,8 +79,8 @@ impl TryFrom<String> for TrustedPeer {
     }
 }
 
-/// The URIs and then the DNS names of the last element. The nearest proxy wrote that one, while
-/// those before it may be the caller's own invention.
+/// The URIs and then the DNS names of the header's last element. The nearest proxy wrote that
+/// element, while the caller could have forged the earlier ones.
 fn forwarded_names(header: &str) -> Option<Vec<String>> {
     let fields = split_outside_quotes(split_outside_quotes(header, ',')?.pop()?, ';')?;
     let values = |wanted: &'static str| {
@@ -91,7 +92,7 @@ fn forwarded_names(header: &str) -> Option<Vec<String>> {
     Some(values("URI").chain(hosts).map(str::to_owned).collect())
 }
 
-/// Nothing if a quote is left open, which would swallow what the proxy appended.
+/// Returns `None` if a quote is left open, since it would swallow what the proxy appended.
 fn split_outside_quotes(text: &str, separator: char) -> Option<Vec<&str>> {
     let (mut quoted, mut escaped) = (false, false);
     let parts = text.split(|character| {

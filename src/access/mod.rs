@@ -1,4 +1,7 @@
-//! Where the server listens, and how it tells who is calling. `crate::caller` says what they may do.
+//! Where the server listens, and how it authenticates callers. `crate::caller` authorises them.
+//!
+//! With no callers configured, a TCP address beyond loopback is refused unless
+//! `--mesh-authenticates` is given.
 
 mod certificate;
 mod config;
@@ -51,7 +54,7 @@ pub struct Settings {
 /// Settings that have been found safe, with their files read.
 pub struct Access {
     pub directory: Arc<Directory>,
-    /// For whoever starts the server.
+    /// Warnings for the operator, to be logged at start-up.
     pub warnings: Vec<String>,
     addresses: Vec<Address>,
     tls: Option<Tls>,
@@ -117,7 +120,7 @@ impl Settings {
         let encrypted =
             flags.tls_certificate.is_some() || flags.mesh_authenticates || config.mesh.is_some();
         let exposed = public.filter(|_| !encrypted);
-        let warning = |it| format!("{it} has no TLS: tokens and secrets cross the network as text");
+        let warning = |address| format!("{address} has no TLS: tokens and secrets cross the network as text");
         Ok(exposed.map(warning).into_iter().collect())
     }
 }
@@ -141,7 +144,7 @@ mod tests {
         let flags = Command::parse_from(format!("serve {flags}").split_whitespace()).flags;
         let config = yaml::parse_operator_file(config).map_err(|error| error.to_string())?;
         let access = Access::read(Settings { flags, config });
-        access.map(|it| it.warnings.concat()).map_err(|error| format!("{error:#}"))
+        access.map(|access| access.warnings.concat()).map_err(|error| format!("{error:#}"))
     }
 
     #[test]

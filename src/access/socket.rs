@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use tokio::fs;
 use tokio::net::{UnixListener, UnixStream};
 
-/// The group is let in, as the containers of a pod often share one and not a user.
+/// The group has access, as the containers of a pod often share a group but not a user.
 const MODE: u32 = 0o660;
 
 pub struct Socket {
@@ -37,7 +37,7 @@ impl Drop for Socket {
     }
 }
 
-/// A server that was killed leaves a socket on which nobody listens.
+/// Removes the socket file that a killed server left, but only if nothing is listening on it.
 async fn remove_stale(path: &Path) -> io::Result<()> {
     if !fs::symlink_metadata(path).await?.file_type().is_socket() {
         return Err(io::Error::other("a file that is not a socket is there"));

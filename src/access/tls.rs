@@ -1,4 +1,5 @@
-//! The server's side of TLS, which follows its files as they change.
+//! The server's TLS settings, reloaded when their files change. If the new files cannot be used,
+//! the previous certificate stays in use.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -14,7 +15,8 @@ use rustls::{RootCertStore, ServerConfig};
 use tokio::sync::watch;
 use tokio_rustls::TlsAcceptor;
 
-/// Contents are compared, since Kubernetes swaps a Secret's files by moving a link above them.
+/// The files are polled and their contents compared, since Kubernetes updates a mounted Secret by
+/// swapping a link to its folder.
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
@@ -33,19 +35,19 @@ struct Contents {
 
 pub struct Tls {
     files: Files,
-    /// The latest reading, whether or not it could be used.
+    /// The result of the latest read of the files, whether or not it was usable.
     seen: Result<Contents, String>,
     acceptor: TlsAcceptor,
 }
 
 impl Tls {
-    /// Blocks.
+    /// This blocks while it reads the files.
     pub fn load(files: Files) -> anyhow::Result<Self> {
         let seen = files.read();
         Ok(Self { acceptor: acceptor(&seen)?, files, seen })
     }
 
-    /// Gives the latest acceptor that could be made, for as long as anybody holds the receiver.
+    /// Publishes the latest valid acceptor, and polls the files until every receiver is dropped.
     pub fn follow(self) -> watch::Receiver<TlsAcceptor> {
         let Self { files, mut seen, acceptor: first } = self;
         let (latest, receiver) = watch::channel(first);
@@ -84,7 +86,7 @@ impl Files {
 
 fn acceptor(reading: &Result<Contents, String>) -> anyhow::Result<TlsAcceptor> {
     let Contents { certificate, key, client_ca } =
-        reading.as_ref().map_err(|it| anyhow!("{it}"))?;
+        reading.as_ref().map_err(|problem| anyhow!("{problem}"))?;
     let chain =
         certificates(certificate).context("--tls-certificate is not certificates in PEM")?;
     // The parser's own error can quote the key.

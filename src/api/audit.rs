@@ -1,4 +1,6 @@
-//! One log line for each call that asks for a change, and for each that is denied.
+//! The audit log: one line for each call that asks for a change, and for each that is denied.
+//!
+//! The line is written even if the caller disconnects before the reply.
 
 use http::{Request, Response};
 use tonic::Status;
@@ -10,10 +12,10 @@ use crate::failure::Reason;
 use crate::proto::OPERATION_ID_HEADER;
 
 const DENIALS: [Reason; 3] = [Reason::Unauthenticated, Reason::RoleTooLow, Reason::OutsideLimits];
-/// Anybody can send a path, and any caller a target.
+/// Logged text is truncated, since clients control the path and the target.
 const MAX_TEXT_BYTES: usize = 200;
 
-/// Writes its line when it is dropped, so that a caller who hangs up leaves one too.
+/// One call's audit record. It is logged on drop, so that an abandoned call is logged too.
 pub struct Audit {
     rpc: String,
     is_change: bool,

@@ -94,7 +94,7 @@ impl ClusterService for Api {
     }
 }
 
-// Each conversion takes its message apart whole, so that a new field cannot be left unread.
+// Each conversion destructures its whole message, so that a new field cannot be left unread.
 
 fn add(request: AddClusterRequest) -> Result<AddRequest, Failure> {
     let AddClusterRequest {

@@ -119,7 +119,7 @@ impl ConnectorService for Api {
         names::check_model(&name).in_field("name")?;
         let page = Page::new(page_size, &page_token)?;
         let instance = self.context.instances.describe(&controller, &name).await?;
-        // Juju names a model's namespace after it.
+        // Juju gives a model's namespace the model's name.
         let namespace = instance.model.rsplit('/').next().unwrap_or_default();
         let cluster = non_empty(cluster).unwrap_or(instance.cluster);
         let all = self.context.clusters.services(&cluster, namespace).await?;
@@ -141,7 +141,7 @@ impl ConnectorService for Api {
     }
 }
 
-// Each conversion takes its message apart whole, so that a new field cannot be left unread.
+// Each conversion destructures its whole message, so that a new field cannot be left unread.
 
 fn install(request: proto::InstallRequest) -> Result<InstallRequest, Failure> {
     let proto::InstallRequest {
@@ -224,7 +224,7 @@ fn rollback(request: proto::RollbackRequest) -> Result<RollbackRequest, Failure>
     names::check_model(&name).in_field("name")?;
     let (removal, wait) = (UnitRemoval { force, destroy_storage }, fields::wait_settings(wait)?);
     let common = ChangeRequest { controller, name, removal, dry_run, wait };
-    Ok(RollbackRequest { common, revision: Some(revision).filter(|it| *it > 0), keep_applications })
+    Ok(RollbackRequest { common, revision: Some(revision).filter(|number| *number > 0), keep_applications })
 }
 
 fn adopt(request: proto::AdoptRequest) -> Result<AdoptRequest, Failure> {

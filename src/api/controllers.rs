@@ -25,7 +25,7 @@ use crate::workflows::controllers::{
     RemoveRequest,
 };
 
-/// With `controller-` before it, it must be a namespace's name.
+/// With the prefix `controller-`, the name must fit a Kubernetes namespace's 63 characters.
 const LONGEST_BOOTSTRAPPED_NAME: usize = 52;
 
 #[tonic::async_trait]

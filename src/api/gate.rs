@@ -1,5 +1,5 @@
-//! The layer that every call passes. It finds the caller, checks their role, and runs the handler
-//! in their [`CallContext`]. A call that it refuses is never read.
+//! The layer that every call passes. It authenticates the caller, checks their role, and runs the
+//! handler in their [`CallContext`]. The body of a refused call is never read.
 
 use std::sync::Arc;
 use std::task::{Context, Poll};

@@ -28,7 +28,7 @@ use crate::workflows::models::{
 };
 use crate::{proto, workflows};
 
-/// They all go into one URL.
+/// Log filters are limited because they all go into one URL.
 const MAX_LOG_FILTERS: usize = 100;
 const MAX_MODULE_BYTES: usize = 256;
 const MAX_CHECKED_MODELS: usize = 10_000;

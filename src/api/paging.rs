@@ -27,12 +27,12 @@ impl Page {
         Ok(Self { size, after: after.transpose().in_field("page_token")? })
     }
 
-    /// One more than the page holds, which shows whether another follows.
+    /// One more item than the page holds, which shows whether another page follows.
     pub fn items_to_read(&self) -> u32 {
         self.size + 1
     }
 
-    /// Cuts `items` down to the page, and gives the token for the next.
+    /// Truncates `items` to the page size, and returns the next page's token.
     pub fn finish<T>(&self, items: &mut Vec<T>, key: impl Fn(&T) -> &str) -> String {
         let more = items.len() > self.size as usize;
         items.truncate(self.size as usize);
@@ -40,7 +40,7 @@ impl Page {
         last.map(|item| Self::token_after(key(item))).unwrap_or_default()
     }
 
-    /// This page of a whole list, in the order of its keys, and the token for the next.
+    /// Sorts a complete list by key, and returns this page of it with the next page's token.
     pub fn cut<T>(&self, all: Vec<T>, key: impl Fn(&T) -> String) -> (Vec<T>, String) {
         let mut keyed: Vec<_> = all.into_iter().map(|item| (key(&item), item)).collect();
         keyed.retain(|(key, _)| self.after.as_ref().is_none_or(|after| key > after));

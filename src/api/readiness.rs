@@ -214,7 +214,7 @@ fn new_cluster(request: WaitForClusterRequest) -> Result<NewCluster, Failure> {
     })
 }
 
-/// A model's name follows the rule for a namespace's.
+/// Checks a namespace's name with the rule for model names, which is the same.
 fn checked_namespace(field: &'static str, namespace: String) -> Result<Option<String>, Failure> {
     non_empty(namespace)
         .map(|name| names::check_model(&name).map(|()| name))

@@ -40,8 +40,8 @@ impl RepositoryService for Api {
         request: Request<RemoveRepositoryRequest>,
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
-        self.start::<RemoveRepository, _>(request.options.take(), request, |it| {
-            name("name", it.name)
+        self.start::<RemoveRepository, _>(request.options.take(), request, |request| {
+            name("name", request.name)
         })
         .await
     }
@@ -116,5 +116,5 @@ fn credentials(sent: add_repository_request::Credentials) -> Result<Credentials,
 }
 
 fn sync(request: SyncRepositoriesRequest) -> Result<BTreeSet<String>, Failure> {
-    request.names.into_iter().map(|it| name("names", it)).collect()
+    request.names.into_iter().map(|given| name("names", given)).collect()
 }

@@ -8,7 +8,7 @@ use crate::workflows::OPERATIONS;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rule {
-    /// It needs no credentials.
+    /// The RPC needs no credentials.
     Open,
     Needs(Permission),
 }

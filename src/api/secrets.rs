@@ -107,7 +107,7 @@ fn grant(request: proto::GrantSecretRequest) -> Result<GrantSecretRequest, Failu
     if applications.is_empty() {
         return Err(Failure::invalid_field("applications", "name at least one"));
     }
-    applications.iter().try_for_each(|it| names::check_application(it)).in_field("applications")?;
+    applications.iter().try_for_each(|name| names::check_application(name)).in_field("applications")?;
     Ok(GrantSecretRequest { secret: named_secret(controller, &model, secret)?, applications })
 }
 
@@ -116,7 +116,7 @@ fn remove(request: proto::RemoveSecretRequest) -> Result<NamedSecret, Failure> {
     named_secret(controller, &model, secret)
 }
 
-/// A secret that was made elsewhere may have any name.
+/// The name is checked only for length, since a secret made outside charmline may have any name.
 fn named_secret(controller: String, model: &str, secret: String) -> Result<NamedSecret, Failure> {
     if !(1..=MAX_SECRET_FIELD_BYTES).contains(&secret.len()) {
         return Err(Failure::invalid_field("secret", "give the secret's name or its URI"));

@@ -1,4 +1,4 @@
-//! A request's source, and what it sets over it.
+//! Converts a request's source, and the parameters that override it.
 
 use std::collections::BTreeMap;
 
@@ -79,7 +79,7 @@ fn kind(kind: source::Kind) -> Result<SourceKind, Failure> {
 }
 
 fn remote(place: Place, field: &'static str, sha256: String) -> Result<SourceKind, Failure> {
-    let sha256 = non_empty(sha256).map(|it| fields::sha256(field, &it)).transpose()?;
+    let sha256 = non_empty(sha256).map(|digest| fields::sha256(field, &digest)).transpose()?;
     Ok(SourceKind::Remote(RemoteFile { place, sha256 }))
 }
 

@@ -8,7 +8,7 @@ use tonic_types::{ErrorDetails, StatusExt};
 use crate::failure::Failure;
 use crate::proto::{ERROR_DOMAIN, OperationError};
 
-/// A status travels in trailers, twice and encoded, and many clients take at most 8 KiB of those.
+/// A status is sent in trailers, twice and encoded, and many clients limit trailers to 8 KiB.
 const MAX_MESSAGE_BYTES: usize = 1200;
 const MAX_DETAIL_BYTES: usize = 200;
 

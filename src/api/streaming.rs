@@ -1,4 +1,6 @@
 //! The one path by which every operation is started and followed.
+//!
+//! A stream that follows a failed operation to its end closes with that operation's error status.
 
 use std::time::Duration;
 
@@ -24,8 +26,8 @@ const SMALL_REQUEST_BYTES: usize = 256 << 10;
 pub type Events = BoxStream<'static, Result<OperationEvent, Status>>;
 
 impl Api {
-    /// Starts an operation and follows it. `message` is the request without its `options`, which
-    /// are no part of its identity, and `convert` validates it.
+    /// Starts an operation and follows it. `message` is the request without its `options`, which do
+    /// not count when a retry is compared with the original. `convert` validates the message.
     pub(super) async fn start<W: Listed, M: Message + 'static>(
         &self,
         options: Option<OperationOptions>,

@@ -154,7 +154,7 @@ fn name_or_default(name: String) -> Result<String, Failure> {
     checked(non_empty(name).unwrap_or_else(|| "app".to_owned()))
 }
 
-/// It becomes a label's value and a folder's name.
+/// Checks a topology's name, which becomes a label's value and a folder's name.
 fn checked(name: String) -> Result<String, Failure> {
     names::check_model(&name).map(|()| name).in_field("name")
 }

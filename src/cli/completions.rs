@@ -19,7 +19,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, mut command: Command) -> anyhow::Result<()> {
-    // Into memory first, since the generator panics on a closed pipe.
+    // Generate into memory first, since the generator panics on a closed pipe.
     let mut script = Vec::new();
     let name = command.get_name().to_owned();
     clap_complete::generate(args.shell, &mut command, name, &mut script);

@@ -132,7 +132,7 @@ impl ParameterFlags {
     }
 }
 
-/// For a wait that has no units to judge.
+/// Wait options for a change that has no units to wait for.
 pub fn no_wait(skip: bool) -> Option<WaitOptions> {
     Some(WaitOptions { skip, ..WaitOptions::default() })
 }
@@ -160,7 +160,7 @@ impl RemovalFlags {
 pub fn pairs(noun: &str, arguments: &[String]) -> anyhow::Result<Map<String, Value>> {
     let mut pairs = Map::new();
     for (position, argument) in (1..).zip(arguments) {
-        // By position, as the text may be a secret.
+        // The error gives the argument's position, not its text, which may be a secret.
         let (key, value) = argument
             .split_once('=')
             .with_context(|| format!("{noun} {position} must be written KEY=VALUE"))?;

@@ -49,19 +49,19 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 }
 
 fn describe(source: &InspectResponse) -> String {
-    let applications = source.applications.iter().map(|it| {
-        let options = it.options.iter().flat_map(|options| options.fields.keys().cloned());
-        let units = it.units.map(|units| units.to_string()).unwrap_or_default();
+    let applications = source.applications.iter().map(|application| {
+        let options = application.options.iter().flat_map(|options| options.fields.keys().cloned());
+        let units = application.units.map(|units| units.to_string()).unwrap_or_default();
         [
-            it.name.clone(),
-            it.charm.clone(),
-            it.channel.clone(),
+            application.name.clone(),
+            application.charm.clone(),
+            application.channel.clone(),
             units,
             Vec::from_iter(options).join(","),
         ]
     });
-    let relations = source.relations.iter().map(|it| [it.endpoints.join(" ")]);
-    let machines = source.machines.iter().map(|it| [it.key.clone(), it.base.clone()]);
+    let relations = source.relations.iter().map(|relation| [relation.endpoints.join(" ")]);
+    let machines = source.machines.iter().map(|machine| [machine.key.clone(), machine.base.clone()]);
     let saas = source.consumed_offers.iter().map(|(name, url)| [name.clone(), url.clone()]);
     let tables = [
         table(["APPLICATION", "CHARM", "CHANNEL", "UNITS", "SETS"], applications),
@@ -73,21 +73,21 @@ fn describe(source: &InspectResponse) -> String {
         table(["ACTION", "DESCRIPTION"], source.applications.iter().flat_map(actions)),
         table(["WARNING"], source.warnings.iter().map(|text| [text.clone()])),
     ];
-    let description = Some(source.description.trim().to_owned()).filter(|it| !it.is_empty());
-    let sections = description.into_iter().chain(tables.into_iter().filter(|it| it.contains('\n')));
+    let description = Some(source.description.trim().to_owned()).filter(|text| !text.is_empty());
+    let sections = description.into_iter().chain(tables.into_iter().filter(|table| table.contains('\n')));
     sections.collect::<Vec<_>>().join("\n\n")
 }
 
 fn options(application: &InspectedApplication) -> impl Iterator<Item = [String; 3]> {
     let options = application.declared.iter().flat_map(|charm| &charm.options);
-    options.map(|(key, it)| {
-        [format!("{}.{key}", application.name), it.r#type.clone(), first_line(&it.description)]
+    options.map(|(key, option)| {
+        [format!("{}.{key}", application.name), option.r#type.clone(), first_line(&option.description)]
     })
 }
 
 fn actions(application: &InspectedApplication) -> impl Iterator<Item = [String; 2]> {
     let actions =
-        application.declared.iter().filter_map(|it| proto::from_struct(it.actions.clone()?));
+        application.declared.iter().filter_map(|charm| proto::from_struct(charm.actions.clone()?));
     actions.flatten().map(|(name, spec)| {
         [
             format!("{} {name}", application.name),

@@ -185,9 +185,9 @@ async fn list(client: &Client, controller: String, model: String) -> anyhow::Res
 }
 
 pub fn describe(machines: &[MachineStatus]) -> String {
-    let rows = machines.iter().cloned().map(|it| {
-        let message = if it.instance_message.is_empty() { it.message } else { it.instance_message };
-        [it.id, it.raw_state, it.addresses.join(","), it.instance_id, it.base, message]
+    let rows = machines.iter().cloned().map(|machine| {
+        let message = if machine.instance_message.is_empty() { machine.message } else { machine.instance_message };
+        [machine.id, machine.raw_state, machine.addresses.join(","), machine.instance_id, machine.base, message]
     });
     table(["MACHINE", "STATE", "ADDRESSES", "INSTANCE", "BASE", "MESSAGE"], rows)
 }

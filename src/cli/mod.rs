@@ -169,15 +169,15 @@ pub fn main() -> ExitCode {
     if logs.as_ref().is_some_and(|logs| logs.format == LogFormat::Json) {
         tracing::error!("{error:#}");
     } else {
-        // The log's last lines come first.
+        // Flush the log first, so that the error is printed after its last lines.
         drop(logs);
         output::complain(format_args!("error: {error:#}"));
     }
     ExitCode::FAILURE
 }
 
-/// `serve` also takes its flags from the environment and a file. That comes before all else, since
-/// they say how to log.
+/// Parses the command line. `serve` also takes flags from the environment and a file, which are
+/// read first because they configure logging.
 fn parse() -> anyhow::Result<Command> {
     let mut arguments: Vec<OsString> = env::args_os().collect();
     if arguments.get(1).is_none_or(|command| command != "serve") {
@@ -223,7 +223,7 @@ fn execute(command: Command, logs: &mut Option<Logs>) -> anyhow::Result<()> {
             Command::Client(command) => command.run().await,
         }
     });
-    // All that matters has ended by now, and a name lookup that hangs must not hold up the exit.
+    // All important work has ended by now, and a hung DNS lookup must not delay the exit.
     runtime.shutdown_background();
     outcome
 }

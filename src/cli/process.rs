@@ -4,9 +4,9 @@ use std::io;
 
 use tokio::signal::unix::{SignalKind, signal};
 
-/// Listens at once, so that a signal during start-up still ends in a clean stop.
+/// Installs the signal handlers at once, so that a signal during start-up still gives a clean stop.
 pub fn stop_requested() -> io::Result<impl Future<Output = ()>> {
-    // Once this has had a listener, a file size limit fails a write instead of ending the process.
+    // With a SIGXFSZ handler, a file size limit fails the write instead of killing the process.
     drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);

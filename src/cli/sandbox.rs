@@ -33,7 +33,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let stop = stop_requested()?;
 
     let sandbox = Sandbox::start(Options { juju_data: juju_data.clone(), series, record }).await?;
-    // Whether anybody reads this makes no difference to the controller.
+    // A write error is ignored, since the sandbox works even if nobody reads its output.
     let _ = writeln!(
         std::io::stdout(),
         "The sandbox listens on {} as Juju {}. Its client store is in {}",

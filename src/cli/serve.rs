@@ -15,7 +15,7 @@ use super::supervision::{self, Supervision};
 use crate::access;
 use crate::server::{ClusterFiles, DownloadLimits, MAX_ARTIFACT_BYTES, Server, Settings, Timing};
 
-/// What is downloaded may have to be stored as an artifact.
+/// Downloads share the artifact size limit, since one may have to be stored as an artifact.
 const MAX_DOWNLOAD_MIB: u64 = MAX_ARTIFACT_BYTES >> 20;
 
 const AFTER_HELP: &str = "\
@@ -144,7 +144,7 @@ impl Running {
         }
     }
 
-    /// That of the first listener.
+    /// The first listener's address.
     pub fn address(&self) -> String {
         self.server.addresses().first().map(ToString::to_string).unwrap_or_default()
     }

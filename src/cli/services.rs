@@ -41,17 +41,17 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 }
 
 pub fn describe(services: &[KubernetesService]) -> String {
-    let port = |it: &KubernetesServicePort| match it.node_port {
-        Some(node_port) => format!("{}:{node_port}/{}", it.port, it.protocol),
-        None => format!("{}/{}", it.port, it.protocol),
+    let port = |port: &KubernetesServicePort| match port.node_port {
+        Some(node_port) => format!("{}:{node_port}/{}", port.port, port.protocol),
+        None => format!("{}/{}", port.port, port.protocol),
     };
-    let rows = services.iter().map(|it| {
-        let ports: Vec<String> = it.ports.iter().map(port).collect();
+    let rows = services.iter().map(|service| {
+        let ports: Vec<String> = service.ports.iter().map(port).collect();
         [
-            it.name.clone(),
-            it.r#type.clone(),
-            it.cluster_ip.clone(),
-            it.external_addresses.join(","),
+            service.name.clone(),
+            service.r#type.clone(),
+            service.cluster_ip.clone(),
+            service.external_addresses.join(","),
             ports.join(","),
         ]
     });

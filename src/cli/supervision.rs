@@ -11,10 +11,10 @@ use tokio::runtime::Builder;
 use super::flags::period;
 use super::process::stop_requested;
 
-/// The parts of the grace period that work and then traces get. The log has what remains.
+/// The fractions of the grace period for stopping work and flushing traces. The log gets the rest.
 const WORK_SHARE: f64 = 0.7;
 const TRACES_SHARE: f64 = 0.1;
-/// When the process exits whatever it is doing, just ahead of a supervisor's SIGKILL.
+/// The fraction of the grace period at which the process exits, just ahead of a SIGKILL.
 const LAST_MOMENT: f64 = 0.95;
 
 #[derive(clap::Args)]
@@ -59,7 +59,8 @@ impl Supervision {
     }
 }
 
-/// On a thread and a runtime of its own, so that it holds even if start-up or every worker hangs.
+/// Exits `delay` after a stop signal. This has its own thread and runtime, so that it works even if
+/// start-up or every worker hangs.
 fn exit_after_signal(delay: Duration) -> std::io::Result<()> {
     let runtime = Builder::new_current_thread().enable_io().build()?;
     let signal = {

@@ -18,7 +18,7 @@ fn commands() -> Vec<(String, Command)> {
     visited
 }
 
-/// A default alone does not say what a thing is.
+/// Whether help text has a description, and not just a `[default: ...]` note.
 fn explains(help: Option<&StyledStr>) -> bool {
     help.is_some_and(|help| help.to_string().starts_with(char::is_alphabetic))
 }

@@ -1,4 +1,5 @@
-//! Lets a call see the controllers that were registered through another replica just before it.
+//! Lets a call see the controllers that were registered through another replica just before it. If
+//! the store fails or is slow, the call proceeds with the controllers that are already known.
 
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -9,7 +10,7 @@ use tower::Service;
 
 use crate::inventory::controllers::Controllers;
 
-/// With the store away, what is known here is the best that there is.
+/// The timeout for a reload. After it, the call uses the controllers that are already known.
 const PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
@@ -19,7 +20,7 @@ pub struct CatchUp<S> {
     pub controllers: Option<Arc<Controllers>>,
 }
 
-/// For the engine, whose adopted operations need their controllers too. It tells whether it worked.
+/// The engine's callback to reload controllers for adopted operations. It returns true on success.
 pub fn reloader(controllers: &Arc<Controllers>) -> impl Fn() -> BoxFuture<'static, bool> + use<> {
     let controllers = controllers.clone();
     move || {

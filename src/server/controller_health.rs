@@ -26,7 +26,7 @@ pub async fn watch(
                 reporter.clear_service_status(name).await;
             }
             for (name, healthy) in
-                latest.iter().filter(|(name, it)| reported.get(*name) != Some(it))
+                latest.iter().filter(|(name, healthy)| reported.get(*name) != Some(healthy))
             {
                 let status = match healthy {
                     None => ServingStatus::Unknown,

@@ -42,9 +42,9 @@ use crate::topologies::Translator;
 use crate::workflows::OPERATIONS;
 use crate::{access, proto, workflows};
 
-/// How long calls in flight get to end. A health watch, for one, never ends by itself.
+/// How long shutdown waits for calls in flight. Some, such as a health watch, never end.
 const DRAIN_LIMIT: Duration = Duration::from_secs(2);
-/// Finds callers that vanished without closing their connections.
+/// Keepalive pings detect callers that vanished without closing their connections.
 const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(60);
 
 pub struct Settings {
@@ -71,7 +71,7 @@ pub struct Settings {
 
 pub struct Server {
     addresses: Vec<Address>,
-    /// What whoever started it should know about who can use it.
+    /// Warnings for the operator about who can reach the server.
     pub warnings: Vec<String>,
     store: Store,
     engine: Arc<Engine>,
@@ -109,7 +109,7 @@ impl Server {
         let given = tokio::task::spawn_blocking(read).await??.unwrap_or_default();
         let given = declared.controllers.added_to(given)?;
         let store = Store::open(&state_dir, store).await?;
-        // After the store, whose lock shows that no other server is using the folder.
+        // This empties a folder, so it must follow the store's lock, which excludes other servers.
         let prepare = move || JujuCli::new(juju_cli, &state_dir.join("juju-cli"));
         let cli = tokio::task::spawn_blocking(prepare).await?;
         let cli = cli.context("cannot empty the state folder's juju-cli")?;
@@ -186,7 +186,7 @@ impl Server {
         })
     }
 
-    /// In the order of `--listen`.
+    /// The bound addresses, in the order of `--listen`.
     pub fn addresses(&self) -> &[Address] {
         &self.addresses
     }

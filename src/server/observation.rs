@@ -18,7 +18,7 @@ use tower::{Layer, Service};
 
 use crate::proto;
 
-/// Stands for every path that is not served, so that callers cannot make up labels.
+/// The metric label for every unknown path, so that callers cannot create new labels.
 const UNKNOWN_METHOD: &str = "unknown";
 
 /// Each method, as `package.Service/Method`, and whether it streams.
@@ -41,7 +41,7 @@ static METHODS: LazyLock<HashMap<String, bool>> = LazyLock::new(|| {
     methods
 });
 
-/// Add it before any layer that refuses calls, so that it sees the refusals.
+/// Add this layer before any layer that refuses calls, so that it sees the refusals.
 #[derive(Clone, Copy)]
 pub struct Observe;
 
@@ -72,13 +72,13 @@ where
         let known = METHODS.get_key_value(request.uri().path().trim_start_matches('/'));
         let (method, streams) =
             known.map_or((UNKNOWN_METHOD, false), |(name, &streams)| (name.as_str(), streams));
-        let traceparent = request.headers().get("traceparent").and_then(|it| it.to_str().ok());
+        let traceparent = request.headers().get("traceparent").and_then(|header| header.to_str().ok());
         let rpc = Rpc::begin(method, streams, traceparent);
         let handled = rpc.cover(self.0.call(request));
         Box::pin(async move {
             let response = handled.await;
             // A refusal has its status in the headers, and no body.
-            match response.as_ref().map_or(Some(Code::Unknown), |it| code_in(it.headers())) {
+            match response.as_ref().map_or(Some(Code::Unknown), |response| code_in(response.headers())) {
                 Some(code) => {
                     rpc.end(code);
                     response

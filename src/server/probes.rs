@@ -28,7 +28,7 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 type ControllerHealth = watch::Receiver<BTreeMap<String, Option<bool>>>;
 
-/// Answers until it is dropped.
+/// The probe and metrics server, which runs until it is dropped.
 pub struct Probes {
     pages: Arc<Pages>,
     _listener: Option<AbortOnDropHandle<()>>,
@@ -41,7 +41,7 @@ struct Pages {
 }
 
 impl Probes {
-    /// Listens if there is an address. The server is not ready until it reports that it serves.
+    /// Listens if there is an address. `/readyz` fails until `report_serving(true)` is called.
     pub async fn start(
         address: Option<SocketAddr>,
         store: Store,
@@ -72,7 +72,7 @@ impl Pages {
                 continue;
             };
             open.retain(|connection| !connection.is_finished());
-            // The oldest makes way, so that idle connections cannot keep a kubelet out.
+            // Close the oldest connection, so that idle ones cannot lock the kubelet out.
             if open.len() == MAX_CONNECTIONS {
                 open.pop_front();
             }
@@ -105,7 +105,7 @@ impl Pages {
         }
     }
 
-    /// Controllers do not count: a restart or another replica would not mend one.
+    /// The readiness probe. It ignores controllers, since another replica could not fix one either.
     async fn readiness(&self) -> Response<String> {
         if !self.serving.load(Ordering::Relaxed) {
             return text(StatusCode::SERVICE_UNAVAILABLE, "the server is starting or stopping");

@@ -1,4 +1,5 @@
-//! Clearing out of the store what is no longer needed.
+//! Periodically removes unused artifacts, old operations and old keys from the store. A job that
+//! fails is logged, and retried at its next interval.
 
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use tokio::time::sleep;
 
 const INTERVAL: Duration = Duration::from_secs(60 * 60);
 const KEY_INTERVAL: Duration = Duration::from_secs(5);
-/// Another replica may still be receiving a younger one.
+/// Unfinished uploads are kept this long, since another replica may still be receiving one.
 const ABANDONED_UPLOAD_AGE: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// Runs until it is dropped. `artifact_grace` covers the time from an upload to the request that needs it.

@@ -16,7 +16,7 @@ use crate::redaction::Redactor;
 pub struct DeployRequest {
     pub name: String,
     pub template: SentTemplate,
-    /// An update leaves it empty.
+    /// An update leaves this empty, and keeps the topology's cluster.
     pub cluster: String,
     pub dry_run: bool,
     pub skip_wait: bool,
@@ -35,7 +35,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// The parts' claims are locked until the parts are on record, which then shows whose they are.
+    /// Locks the parts' claims for the operation. After that, the stored parts show who holds them.
     fn with_locks(self) -> Planned<Self> {
         let parts = self.parts.values().filter(|_| !self.dry_run);
         Planned::locking(parts.flat_map(|part| part.claims.clone()).collect::<Vec<_>>(), self)
@@ -70,13 +70,13 @@ impl Topologies {
         let parts = self.translator.pair(&translation.parts);
         parts.iter().try_for_each(|(adaptor, part)| adaptor.permit(part))?;
         self.require_unclaimed(&name, &translation.parts).await?;
-        // By name, since the default may be another by the next call.
+        // Record the cluster by name, since the default cluster may change later.
         if translation.parts.contains_key(record::KUBERNETES) || !before.cluster.is_empty() {
             before.cluster = self
                 .clusters
                 .describe(&before.cluster)
                 .await
-                .map_err(|it| it.in_field("cluster"))?
+                .map_err(|failure| failure.in_field("cluster"))?
                 .name;
         }
         before.scopes(translation.parts.keys()).into_iter().try_for_each(caller::authorise)?;

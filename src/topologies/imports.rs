@@ -16,7 +16,7 @@ use tosca::Imports;
 const LIMITS: Limits =
     Limits { silence: Duration::from_secs(30), whole: Duration::from_secs(60), max_bytes: 4 << 20 };
 const CACHED_FILES: usize = 64;
-/// Most imports name a branch, which moves.
+/// Cached imports expire, since most URLs name a branch, whose content changes.
 const CACHE_LIFETIME: Duration = Duration::from_secs(60 * 60);
 
 pub struct Library {
@@ -44,7 +44,7 @@ impl Library {
                 "the operator has not allowed {at}; add it to `topologies.import_map` (or --import-map), or add {} to `topologies.import_prefixes`",
                 at.file("-").map_or_else(
                     |_| at.origin().to_string(),
-                    |it| it.to_string().trim_end_matches('-').to_owned()
+                    |sibling| sibling.to_string().trim_end_matches('-').to_owned()
                 )
             )
         };
@@ -63,7 +63,7 @@ impl Library {
     }
 }
 
-/// It blocks, so it belongs on a blocking thread.
+/// `fetch` blocks, so call it on a blocking thread.
 impl Imports for &Library {
     fn fetch(&mut self, url: &str) -> Result<Bytes, String> {
         let fresh = |(at, _): &&(Instant, Bytes)| at.elapsed() < CACHE_LIFETIME;

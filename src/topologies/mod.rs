@@ -1,7 +1,8 @@
 //! TOSCA applications.
 //!
-//! `translator` makes a part for each of the `adaptors` from a template. `deploy` checks the parts,
-//! `rollout` and `undeploy` take them through in order, and `record` remembers all that may be in place.
+//! `translator` turns a template into a part for each of the `adaptors`. `deploy` checks the parts,
+//! and `rollout` and `undeploy` apply and remove them in order. `record` stores each part before it
+//! is deployed, so that a failed deployment can be undeployed.
 
 mod adaptors;
 mod deploy;

@@ -18,14 +18,14 @@ impl Topologies {
         Ok(proto::Topology { outputs: view.outputs.filter(|_| may_read), ..view })
     }
 
-    /// Lists those whose names come after `after`.
+    /// Lists the topologies that the caller may see and whose names sort after `after`.
     pub async fn list(&self, after: &str, limit: u32) -> Result<Vec<proto::Topology>, Failure> {
         let caller = caller::current()?;
         let is_limited = caller.clusters.is_some() || caller.controllers.is_some();
         let mut all = self.stored(after, if is_limited { u32::MAX } else { limit }).await?;
         all.retain(|topology| topology.scopes([]).iter().all(caller::may_use));
         all.truncate(limit as usize);
-        Ok(all.iter().map(|it| proto::Topology { outputs: None, ..self.view(it) }).collect())
+        Ok(all.iter().map(|topology| proto::Topology { outputs: None, ..self.view(topology) }).collect())
     }
 
     pub async fn query(&self, name: &str) -> Result<proto::QueryTopologyResponse, Failure> {
@@ -77,7 +77,7 @@ impl Topologies {
                 });
             }
             for failure in verdicts.into_iter().filter_map(Result::err) {
-                // These say nothing about the template.
+                // Other errors, such as an outage, say nothing about the template's validity.
                 if !matches!(
                     failure.reason.code(),
                     Code::InvalidArgument | Code::FailedPrecondition

@@ -22,10 +22,11 @@ const COLLECTION: &str = "topologies";
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Topology {
     pub name: String,
-    /// Empty until a request has named one, or it has had Kubernetes objects.
+    /// The cluster's name. It is empty until a request names one or Kubernetes objects
+    /// are deployed.
     pub cluster: String,
     pub state: State,
-    /// By adaptor.
+    /// Each adaptor's share, by the adaptor's name.
     pub shares: BTreeMap<String, Share>,
     pub declared_outputs: BTreeMap<String, Output>,
     pub outputs: Map<String, Value>,
@@ -37,7 +38,7 @@ pub struct Topology {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Share {
-    /// All that may be in place, oldest first. Each is stored before any of it is made.
+    /// Every part that may be deployed, oldest first. Each is stored before its deployment begins.
     pub parts: Vec<Part>,
     pub state: State,
     pub message: String,
@@ -75,8 +76,8 @@ impl Topology {
         }
     }
 
-    /// What a caller must be allowed in order to see or change it, were it to use `adaptors` too.
-    /// All but Kubernetes work with the operator's own credentials, which all callers share.
+    /// The scopes that a caller needs to see or change the topology, if it also used `adaptors`.
+    /// Adaptors other than Kubernetes use the operator's credentials, and so need the server scope.
     pub fn scopes<'a>(&'a self, adaptors: impl IntoIterator<Item = &'a String>) -> Vec<Scope> {
         let is_shared = self.shares.keys().chain(adaptors).any(|name| name != KUBERNETES);
         let cluster = (!self.cluster.is_empty()).then(|| Scope::Cluster(self.cluster.clone()));
@@ -96,13 +97,13 @@ impl Topology {
         self.shares.insert(adaptor.to_owned(), Share { parts, state, message: String::new() });
     }
 
-    /// Marks it as failed, with whichever adaptor was at work.
+    /// Marks the topology as failed, along with any share that was being deployed or undeployed.
     pub fn fail(&mut self, failure: &Failure) {
         self.state = State::Failed;
         for share in self
             .shares
             .values_mut()
-            .filter(|it| matches!(it.state, State::Deploying | State::Undeploying))
+            .filter(|share| matches!(share.state, State::Deploying | State::Undeploying))
         {
             (share.state, share.message) = (State::Failed, failure.message.clone());
         }
@@ -111,7 +112,7 @@ impl Topology {
     pub fn has(&self, adaptor: &str, part: &Part) -> bool {
         self.shares
             .get(adaptor)
-            .is_some_and(|it| it.state == State::Deployed && it.parts == std::slice::from_ref(part))
+            .is_some_and(|share| share.state == State::Deployed && share.parts == std::slice::from_ref(part))
     }
 }
 
@@ -149,7 +150,7 @@ impl Topologies {
         self.store
             .record(&key(name))
             .await?
-            .map(|it| Ok(Record::decode("topology", &it)?))
+            .map(|payload| Ok(Record::decode("topology", &payload)?))
             .transpose()
     }
 
@@ -158,7 +159,7 @@ impl Topologies {
             topology.scopes([]).into_iter().try_for_each(caller::authorise)?;
             return Ok(topology);
         }
-        let known = listing(self.list("", 100).await?.into_iter().map(|it| it.name));
+        let known = listing(self.list("", 100).await?.into_iter().map(|topology| topology.name));
         let message = format!("there is no topology {name:?} (there are: {known})");
         Err(Reason::TopologyNotFound.because(message).in_field("name"))
     }
@@ -181,7 +182,7 @@ impl Topologies {
             let mut held =
                 other.shares.values().flat_map(|share| &share.parts).flat_map(|part| &part.claims);
             if let Some(claim) =
-                held.find(|claim| parts.values().any(|it| it.claims.contains(*claim)))
+                held.find(|claim| parts.values().any(|part| part.claims.contains(*claim)))
             {
                 let message = format!(
                     "topology {} has {claim}; undeploy that first, or change this template",

@@ -1,4 +1,5 @@
-//! Takes a plan's parts through the adaptors, and undoes a new topology that fails.
+//! Deploys a plan's parts through the adaptors. If that fails, a new topology is undeployed, while
+//! an updated one keeps the changes made so far.
 
 use std::collections::BTreeMap;
 
@@ -44,7 +45,7 @@ impl Undoable for Rollout<'_> {
         self.plan.is_new
     }
 
-    /// A new topology is on record from its admission.
+    /// A new topology is stored when its operation is admitted, so it has always begun.
     fn has_begun(&self) -> bool {
         !self.plan.dry_run && (self.plan.is_new || self.operation.has_begun(BEGIN))
     }
@@ -108,7 +109,7 @@ impl Topologies {
         }
         let is_as_wanted = before.state == State::Deployed
             && before.declared_outputs == plan.outputs
-            && !self.translator.adaptors.iter().any(|it| plan.changes(it.name()));
+            && !self.translator.adaptors.iter().any(|adaptor| plan.changes(adaptor.name()));
         if plan.dry_run || is_as_wanted {
             operation.commit(warn(Update::new()).done(END, before)).await;
             return Ok(before.clone());
@@ -130,7 +131,7 @@ impl Topologies {
                 continue;
             }
             let earlier = before.shares.get(name).map_or(&[][..], |share| &share.parts);
-            let possible = earlier.iter().filter(|it| *it != part).chain([part]);
+            let possible = earlier.iter().filter(|previous| *previous != part).chain([part]);
             topology.set(name, possible.cloned().collect(), State::Deploying);
             operation
                 .commit(topology.update()?.headline(format!("deploying through {name}")))
@@ -157,7 +158,8 @@ impl Topologies {
         Ok(topology)
     }
 
-    /// One that cannot be read is null, which is no reason to undo a deployment.
+    /// Reads the template's outputs. An unreadable output is null, and does not fail the
+    /// deployment.
     async fn outputs(&self, run: &Run<'_>, plan: &Plan) -> Map<String, Value> {
         let mut attributes: BTreeMap<String, Map<String, Value>> = BTreeMap::new();
         if plan.outputs.values().any(|output| matches!(output, Output::Attribute { .. })) {
@@ -180,7 +182,7 @@ impl Topologies {
             let value = match output {
                 Output::Value(value) => Some(value),
                 Output::Attribute { node, attribute } => {
-                    attributes.get(node).and_then(|it| it.get(attribute))
+                    attributes.get(node).and_then(|values| values.get(attribute))
                 }
             };
             if value.is_none() {
@@ -194,7 +196,7 @@ impl Topologies {
         outputs
     }
 
-    /// A plan is made before its lock is taken, so another operation may have come between.
+    /// Fails if another operation changed the topology between planning and taking the lock.
     async fn require_unchanged(&self, planned: &Topology) -> Result<(), Failure> {
         let now = self.get(&planned.name).await?;
         if (&now.changed_by, now.state) == (&planned.changed_by, planned.state) {

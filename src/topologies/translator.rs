@@ -23,10 +23,10 @@ pub struct Translator {
 
 #[derive(Default)]
 pub struct Translation {
-    /// What callers may read, by path.
+    /// The generated files that callers may read, by path.
     pub files: BTreeMap<String, String>,
     pub findings: Findings,
-    /// By adaptor, for those that have something to do.
+    /// The parts by adaptor name, for the adaptors that have something to deploy.
     pub(super) parts: BTreeMap<String, Part>,
     pub(super) outputs: BTreeMap<String, Output>,
     pub(super) secrets: Vec<Value>,
@@ -46,7 +46,7 @@ impl Translator {
         })
     }
 
-    /// This blocks. Every adaptor has its turn, so that all findings come together.
+    /// This blocks. Every adaptor translates, so that all findings are reported together.
     pub fn translate(
         &self,
         application: &str,
@@ -70,12 +70,12 @@ impl Translator {
         Translation { outputs: template.outputs, secrets: template.secrets, ..translation }
     }
 
-    /// The adaptors that have a part, each with it, in the order of deployment.
+    /// Pairs each entry of `parts` with its adaptor, in the order of deployment.
     pub(super) fn pair<'a, T>(
         &'a self,
         parts: &'a BTreeMap<String, T>,
     ) -> Vec<(&'a dyn Adaptor, &'a T)> {
-        self.adaptors.iter().filter_map(|it| Some((&**it, parts.get(it.name())?))).collect()
+        self.adaptors.iter().filter_map(|adaptor| Some((&**adaptor, parts.get(adaptor.name())?))).collect()
     }
 }
 
@@ -89,7 +89,7 @@ impl Translation {
     }
 }
 
-/// The text files at its top, by name.
+/// Reads the text files directly in the site folder, by name.
 fn read_site(folder: &Path) -> std::io::Result<BTreeMap<String, String>> {
     let mut files = BTreeMap::new();
     for entry in fs::read_dir(folder)? {

@@ -32,7 +32,8 @@ impl Topologies {
         Ok(())
     }
 
-    /// In the reverse order of deployment. One that fails stays, and the others still go.
+    /// Removes shares in the reverse order of deployment. If one fails, it stays on record and the
+    /// others are still removed.
     pub(super) async fn remove_shares(
         &self,
         run: &Run<'_>,
@@ -69,7 +70,7 @@ impl Topologies {
         failures.into_iter().reduce(Failure::noting).map_or(Ok(()), Err)
     }
 
-    /// Lets the adaptor that was cut short store what it had done.
+    /// Lets an interrupted adaptor store the progress that it had made.
     pub async fn settle(&self, operation: &Operation, name: &str) {
         let Ok(Some(topology)) = self.find(name).await else { return };
         let secrets = Redactor::among(&topology.secrets);
@@ -83,7 +84,7 @@ impl Topologies {
         }
     }
 
-    /// Leaves alone one that this operation never came to change.
+    /// Marks the topology as failed, but only if this operation was the last to change it.
     pub async fn mark_failed(
         &self,
         operation: &Operation,
@@ -91,7 +92,7 @@ impl Topologies {
         failure: &Failure,
     ) -> Result<(), Failure> {
         if let Some(mut topology) =
-            self.find(name).await?.filter(|it| it.changed_by == operation.id())
+            self.find(name).await?.filter(|stored| stored.changed_by == operation.id())
         {
             topology.fail(failure);
             operation.commit(topology.update()?).await;

@@ -22,14 +22,14 @@ impl<'a> Channel<'a> {
         Self { track: track.filter(|track| !track.is_empty()), risk, branch }
     }
 
-    /// Whether an application on `current` follows this channel. With no track, any track does.
+    /// Whether an application on `current` follows this channel. An unset track matches any track.
     pub fn is_followed_on(&self, current: &Channel<'_>) -> bool {
         self.track.is_none_or(|track| track == current.track.unwrap_or(DEFAULT_TRACK))
             && (self.risk, self.branch) == (current.risk, current.branch)
     }
 
-    /// For a channel that Juju reports, where no track means `latest`. In a request, no track
-    /// means the application's own or the charm's default.
+    /// Spells out a channel that Juju reports, where no track means `latest`. Do not use this for a
+    /// request, where no track means the application's own or the charm's default.
     pub fn in_full(&self) -> String {
         let parts = [self.track.or(Some(DEFAULT_TRACK)), Some(self.risk), self.branch];
         parts.into_iter().flatten().collect::<Vec<_>>().join("/")

@@ -33,9 +33,9 @@ pub struct Charm {
     pub name: String,
     pub summary: String,
     pub subordinate: bool,
-    /// Whether it declares containers or assumes the Kubernetes API.
+    /// Whether the charm declares containers or assumes the Kubernetes API.
     pub needs_kubernetes: bool,
-    /// Without the `juju-info` endpoint, which every charm provides implicitly.
+    /// The declared endpoints. This omits `juju-info`, which every charm provides implicitly.
     pub endpoints: BTreeMap<String, Endpoint>,
     pub resources: BTreeMap<String, ResourceKind>,
     pub stores: Vec<String>,
@@ -92,7 +92,7 @@ pub enum ResourceKind {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Platform {
     pub base: Base,
-    /// Empty when any will do.
+    /// An empty list means any architecture.
     pub architectures: Vec<String>,
 }
 
@@ -147,7 +147,7 @@ impl Charm {
     }
 }
 
-/// Reads nothing from a file that is absent or empty.
+/// Parses one of the charm's YAML files. Returns `None` if the file is absent or empty.
 fn read_file<T: DeserializeOwned>(
     archive: &Archive,
     file: &'static str,

@@ -1,9 +1,9 @@
-//! Serde's complaints, reworded so that they quote no value, which might be a secret.
+//! Rewords serde's error messages so that they quote no value, which might be a secret.
 
-/// How each complaint that quotes its input begins.
+/// The openings of the serde messages that quote their input.
 const QUOTING: [&str; 4] = ["invalid type: ", "invalid value: ", "unknown variant `", UNKNOWN_KEY];
 const UNKNOWN_KEY: &str = "unknown field `";
-/// A key this close to a known one is a slip of the hand, and not a secret in the wrong place.
+/// A key within this edit distance of a known key is a typo, not a secret, and can be quoted.
 const MAX_SLIPS: usize = 3;
 
 /// Keeps where the problem is and what was expected, and drops what was found.
@@ -31,7 +31,7 @@ pub fn unknown_key<'a>(key: &str, known: impl IntoIterator<Item = &'a str>) -> S
     let likeness = |known: &str| strsim::jaro_winkler(&lowered, known);
     let nearest = known.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
     let nearest = nearest.unwrap_or_default();
-    let is_words = key.chars().all(|it| it.is_ascii_alphabetic() || "_-".contains(it));
+    let is_words = key.chars().all(|character| character.is_ascii_alphabetic() || "_-".contains(character));
     if is_words && strsim::damerau_levenshtein(&lowered, nearest) <= MAX_SLIPS {
         format!("unknown key `{key}` (the nearest known one is `{nearest}`)")
     } else {

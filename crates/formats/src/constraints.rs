@@ -82,7 +82,7 @@ fn parse_term(term: &str) -> Result<(&'static str, Value), String> {
 }
 
 impl Kind {
-    /// An error says what was wanted.
+    /// Parses a constraint's value. An error describes the expected form.
     fn parse(self, text: &str) -> Result<Value, String> {
         Ok(match self {
             Self::Count | Self::Size if text.is_empty() => 0.into(),

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 const MAX_ENDPOINTS: usize = 16;
 const MAX_SSH_KEYS: usize = 64;
-/// What tells one model from another.
+/// The config keys that identify a model, and so cannot have a default.
 pub const PER_MODEL_KEYS: [&str; 3] = ["name", "type", "uuid"];
 
 pub fn check_endpoints(endpoints: &[String]) -> Result<(), String> {
@@ -15,9 +15,9 @@ pub fn check_endpoints(endpoints: &[String]) -> Result<(), String> {
     }
     let is_address = |endpoint: &String| {
         let parsed = endpoint.parse::<Authority>().ok().filter(|_| !endpoint.contains('@'));
-        parsed.is_some_and(|it| !it.host().is_empty() && it.port_u16().is_some_and(|it| it > 0))
+        parsed.is_some_and(|authority| !authority.host().is_empty() && authority.port_u16().is_some_and(|port| port > 0))
     };
-    // By position, as a URL may hold a password.
+    // The error gives the endpoint's position, not its text, as a URL may hold a password.
     match endpoints.iter().position(|endpoint| !is_address(endpoint)) {
         Some(index) => {
             Err(format!("write number {} as HOST:PORT, as in 10.0.0.5:17070", index + 1))
@@ -30,7 +30,7 @@ pub fn check_ssh_keys(keys: &[String]) -> Result<(), String> {
     if keys.len() > MAX_SSH_KEYS {
         return Err(format!("give at most {MAX_SSH_KEYS}"));
     }
-    // By position, as a private key may have been given by mistake.
+    // The error gives the key's position, not its text, as it may be a private key.
     match keys.iter().position(|key| !is_ssh_key(key)) {
         Some(index) => Err(format!(
             "write number {} as one line of a public key's file: `ssh-ed25519 AAAA... name`",
@@ -45,7 +45,7 @@ pub fn is_ssh_key(text: &str) -> bool {
     let (Some(kind), Some(body)) = (words.next(), words.next()) else { return false };
     // The body begins with the length of the key's type, and then the type.
     let names_kind =
-        |body: Vec<u8>| body.get(4..).is_some_and(|it| it.starts_with(kind.as_bytes()));
+        |body: Vec<u8>| body.get(4..).is_some_and(|rest| rest.starts_with(kind.as_bytes()));
     text.trim().lines().count() == 1 && BASE64_STANDARD.decode(body).is_ok_and(names_kind)
 }
 

@@ -17,7 +17,7 @@ pub enum UnitPlacement {
     Machine(String),
     /// A new container, on a machine that exists or on a new one: `lxd:3` or `lxd`.
     Container { kind: String, host: Option<String> },
-    /// A new machine, by words that only the cloud understands: `zone=a`, or a MAAS node's name.
+    /// A new machine, placed by a provider directive such as `zone=a` or a MAAS node's name.
     Cloud(String),
 }
 

@@ -1,5 +1,5 @@
-//! Whether what a bundle asks of a local charm fits the charm. Juju checks the same, but only
-//! after the model has been made.
+//! Checks that what a bundle asks of a local charm fits the charm. Juju checks the same, but only
+//! after the model has been created.
 
 use super::charm::{Charm, Platform, Role};
 use super::names::Base;
@@ -115,8 +115,8 @@ fn candidates<'a>(end: &bundle::Endpoint, charm: &'a Charm) -> Result<Vec<Candid
     Ok(all)
 }
 
-/// Chooses the first of `preferred` that the charm was built for, else its newest long-term
-/// base, else its first.
+/// Chooses the first of `preferred` that the charm was built for, else the charm's newest LTS base,
+/// else its first base.
 pub fn choose_base<'a>(
     platforms: &'a [Platform],
     preferred: impl IntoIterator<Item = &'a Base>,
@@ -130,7 +130,7 @@ pub fn choose_base<'a>(
         .or_else(|| bases().next())
 }
 
-/// The preferred one, since the machines will have it, or else one that the charm was built for.
+/// Chooses `preferred`, which the machines will have, or else an architecture of the charm.
 pub fn choose_architecture<'a>(
     platforms: &'a [Platform],
     base: &Base,

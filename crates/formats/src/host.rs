@@ -1,4 +1,4 @@
-//! What a host says about itself. It is read as data, and none of it is ever run.
+//! The facts that a host reports about itself. They are parsed as data, and never executed.
 
 use serde::{Deserialize, Serialize};
 
@@ -20,7 +20,7 @@ if command -v iptables >/dev/null; then echo "IPTABLES=yes"; fi
 #[derive(Debug, Serialize, Deserialize)]
 pub struct HostFacts {
     pub base: Base,
-    /// In Juju's words, such as `amd64`.
+    /// The architecture in Juju's spelling, such as `amd64`.
     pub architecture: String,
     pub memory_mib: u64,
     pub cores: u32,
@@ -29,14 +29,14 @@ pub struct HostFacts {
 }
 
 impl HostFacts {
-    /// Skips lines that it does not know, such as a login script's greeting.
+    /// Parses the survey script's output, skipping unknown lines such as a login greeting.
     pub fn parse(lines: &[String]) -> Result<Self, String> {
         let fact = |key: &str| {
             let value =
                 lines.iter().rev().find_map(|line| line.strip_prefix(key)?.strip_prefix('='));
             value.unwrap_or_default().trim().trim_matches(['"', '\''])
         };
-        // Juju writes the base into the script that it makes for the host.
+        // Allow only plain characters, as Juju writes the base into the host's provisioning script.
         let word = |key: &str| {
             let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
             Some(fact(key))
@@ -52,7 +52,7 @@ impl HostFacts {
                 return Err(format!("Juju has no agent for its architecture, \"{other:.40}\""));
             }
         };
-        let kibibytes = fact("MEMORY").split_whitespace().find_map(|it| it.parse::<u64>().ok());
+        let kibibytes = fact("MEMORY").split_whitespace().find_map(|token| token.parse::<u64>().ok());
         Ok(Self {
             base: Base::new(word("ID")?, word("VERSION_ID")?),
             architecture: architecture.to_owned(),

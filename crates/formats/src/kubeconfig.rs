@@ -7,7 +7,7 @@ use serde::de::IgnoredAny;
 
 use super::{listing, yaml};
 
-/// How to reach an API server and log in, not yet checked. What is absent is empty.
+/// An API server's address and credentials, not yet validated. Absent fields are empty.
 #[derive(Default)]
 pub struct Access {
     pub endpoint: String,
@@ -195,7 +195,7 @@ fn find<T: Default>(kind: &str, entries: Option<Vec<Named<T>>>, name: &str) -> R
     }
 }
 
-/// Long values are often wrapped over several lines.
+/// Decodes a base64 field. Whitespace is ignored, as long values are often wrapped.
 fn decode(key: &str, data: &str) -> Result<String, String> {
     let decoded = BASE64_STANDARD.decode(data.split_whitespace().collect::<String>());
     decoded.ok().and_then(|bytes| String::from_utf8(bytes).ok()).ok_or_else(|| {

@@ -1,4 +1,5 @@
-//! HTTP(S) URLs that every server reads alike, so that "lies under" means what it says.
+//! HTTP(S) URLs without the paths that servers interpret differently, such as `..` or an encoded
+//! slash. A prefix check therefore shows reliably whether a URL lies under another.
 
 use std::fmt;
 
@@ -8,7 +9,8 @@ use url::{Position, Url};
 
 const MAX_BYTES: usize = 8 << 10;
 
-/// It is shown without its query, which may hold a token. No error here quotes its input.
+/// A validated URL. It is shown without its query, which may hold a token. No error here
+/// quotes its input.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Location(Url);
@@ -36,7 +38,7 @@ pub enum Error {
 impl Location {
     pub fn parse(text: &str) -> Result<Self, Error> {
         let location = Self::checked(Url::parse(text)?)?;
-        // The parser has resolved `..` and dropped tabs by now.
+        // Check the original text too, since the parser has resolved `..` and dropped tabs.
         let before_query = text.split('?').next().unwrap_or_default();
         if before_query.split('/').any(is_evasive) {
             return Err(Error::Evasive);
@@ -47,7 +49,7 @@ impl Location {
         Ok(location)
     }
 
-    /// A location that others lie under. Its path ends with a slash.
+    /// Parses a folder's URL, such as a repository's root. The result's path ends with a slash.
     pub fn parse_folder(text: &str) -> Result<Self, Error> {
         let Self(mut url) = Self::parse(text)?;
         if url.query().is_some() {
@@ -76,8 +78,8 @@ impl Location {
         Self::checked(self.0.join(header)?)
     }
 
-    /// A file by its path from this folder, or from beside this file. The path is plain text, in
-    /// which `?` and `%` stand for themselves. It may climb, so check where it has led.
+    /// Resolves `path` against this folder, or this file's folder. The path is plain text, in which
+    /// `?` and `%` are literal. It may contain `..`, so the caller must check the result.
     pub fn file(&self, path: &str) -> Result<Self, Error> {
         let name = path.rsplit('/').next().unwrap_or_default();
         if path.starts_with('/') || matches!(name, "" | "." | "..") {
@@ -104,7 +106,7 @@ impl Location {
         self.0.origin() == other.0.origin() && other.segments().starts_with(&self.segments())
     }
 
-    /// The top folder of its host.
+    /// The root URL of this location's host.
     pub fn origin(&self) -> Self {
         let mut url = self.0.clone();
         url.set_path("/");
@@ -132,7 +134,7 @@ impl Location {
         &self.0[Position::BeforeHost..Position::AfterPort]
     }
 
-    /// The path and the query. It is for a request, and never for a message.
+    /// The request target: the path and the query. Never show it, as the query may hold a token.
     pub fn target(&self) -> &str {
         &self.0[Position::BeforePath..Position::AfterQuery]
     }
@@ -143,13 +145,13 @@ impl Location {
     }
 }
 
-/// Whether some server would take a segment for a step up, or for several segments. One behind a
+/// Whether some server would read a path segment as `..` or as several segments. A server behind a
 /// proxy decodes twice, and a servlet container ignores what follows a semicolon.
 fn is_evasive(segment: &str) -> bool {
     let once = percent_decode_str(segment).decode_utf8_lossy();
     let twice = percent_decode_str(&once).decode_utf8_lossy();
     twice.split(';').next().map(str::trim) == Some("..")
-        || twice.contains(|it: char| matches!(it, '/' | '\\') || it.is_control())
+        || twice.contains(|character: char| matches!(character, '/' | '\\') || character.is_control())
 }
 
 impl fmt::Display for Location {

@@ -42,7 +42,7 @@ pub fn check_model(name: &str) -> Result<(), InvalidName> {
     require(ok, name, "name", rule)
 }
 
-/// Checks a name for a cluster, which is its cloud's too.
+/// Checks a cluster's name, which also names the cluster's Juju cloud.
 pub fn check_cluster(name: &str) -> Result<(), InvalidName> {
     check_label(name, "cluster name")
 }
@@ -117,7 +117,7 @@ pub fn host_of(id: &str) -> &str {
     id.split('/').next().unwrap_or(id)
 }
 
-/// Checks a host's name or IP address. Juju writes it into the script that it makes for the host.
+/// Checks a host name or IP address. Juju writes it into the host's provisioning script.
 pub fn check_host(host: &str) -> Result<(), InvalidName> {
     let is_name = host.len() <= 253 && is_plain_word(host) && !host.contains('_');
     let ok = is_name || host.parse::<std::net::IpAddr>().is_ok();

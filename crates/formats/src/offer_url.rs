@@ -1,4 +1,4 @@
-//! Where an offer is.
+//! Parses and prints Juju's offer URLs.
 
 use std::fmt;
 use std::str::FromStr;
@@ -16,7 +16,7 @@ pub struct OfferUrl {
 }
 
 impl OfferUrl {
-    /// Without the controller, if it is this one.
+    /// Drops the controller's name from the URL if it equals `controller`.
     pub fn seen_from(mut self, controller: &str) -> Self {
         self.controller.take_if(|name| name == controller);
         self

@@ -19,7 +19,7 @@ pub fn clean(path: &str) -> String {
     }
 }
 
-/// Where `written` leads when it stands in `file`.
+/// Resolves the path `written` against the folder of `file`.
 pub fn beside(file: &str, written: &str) -> String {
     match file.rsplit_once('/') {
         Some((folder, _)) if !written.starts_with('/') => clean(&format!("{folder}/{written}")),
@@ -27,7 +27,8 @@ pub fn beside(file: &str, written: &str) -> String {
     }
 }
 
-/// The rest of `path` if it lies in `folder`, which is empty for the folder itself. Both are clean.
+/// `path` relative to `folder`, if it lies within it. The result is empty for the folder itself.
+/// Both arguments must be clean paths.
 pub fn within<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
     let rest = match folder {
         _ if path == folder => "",

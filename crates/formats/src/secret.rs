@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 const MAX_ENCODED_BYTES: usize = 1_000_000;
 
-/// Values by key, in base64 as Juju takes them. It has no `Debug`, so that it cannot be logged.
+/// A secret's values by key, in base64 as Juju takes them. The type has no `Debug`, so that it
+/// cannot be logged.
 #[derive(Serialize, Deserialize)]
 pub struct Content(BTreeMap<String, String>);
 
@@ -39,14 +40,14 @@ impl Content {
         &self.0
     }
 
-    /// Each way in which a message could quote a value.
+    /// Each value in base64 and as plain text, so that both can be redacted from messages.
     pub fn spellings(&self) -> impl Iterator<Item = String> {
         let plain = |encoded| String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok();
         self.0.values().cloned().chain(self.0.values().filter_map(plain))
     }
 }
 
-/// A name has no colon, which tells it from a URI.
+/// Checks a secret's name. A name has no colon, which distinguishes it from a URI.
 pub fn check_name(name: &str) -> Result<(), &'static str> {
     let ok = (1..=128).contains(&name.len())
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));

@@ -72,7 +72,7 @@ pub fn action_parameters(
     }
 
     let mut typed = convert_members(schema, given);
-    // Juju checks `required` before it adds defaults, which is not what such a charm means.
+    // Fill in required parameters' defaults, as Juju checks `required` before it adds defaults.
     for key in schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str) {
         if let Some(default) = schema["properties"][key].get("default") {
             typed.entry(key).or_insert_with(|| default.clone());
@@ -123,7 +123,7 @@ fn convert_by_schema(schema: &Value, value: Value) -> Value {
     }
 }
 
-/// The value as a JSON schema's `kind`, where it is another spelling of one.
+/// Converts a value to the JSON schema type `kind`, if it is another spelling of that type.
 fn convert(kind: &str, value: &Value) -> Option<Value> {
     match (kind, value) {
         ("integer", Value::String(text)) => text.trim().parse::<i64>().ok().map(Value::from),
@@ -143,7 +143,7 @@ fn convert(kind: &str, value: &Value) -> Option<Value> {
     }
 }
 
-/// Whether Juju `has` what was `wanted`. It takes any option as text, and gives it back typed.
+/// Whether the option that Juju `has` equals `wanted`. Juju takes text, and returns typed values.
 pub fn is_same(wanted: &Value, has: &Value) -> bool {
     let text = wanted.as_str().map_or_else(|| wanted.to_string(), str::to_owned);
     match has {

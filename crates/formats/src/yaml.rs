@@ -15,9 +15,9 @@ use super::complaints;
 
 const MAX_DEPTH: usize = 64;
 const MAX_DOCUMENTS: usize = 1024;
-/// Of anchors, of aliases and of merge keys, each.
+/// The limit for anchors, for aliases and for merge keys, each counted separately.
 const MAX_ALIASES: usize = 50_000;
-/// These two count what an alias stands for each time that it is used.
+/// This limit and the next count an alias's content each time that the alias is used.
 const MAX_VALUES: usize = 250_000;
 const MAX_SCALAR_BYTES: usize = 8 << 20;
 
@@ -43,7 +43,7 @@ pub fn parse_all<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, Error> {
         .map_err(|error| describe(&error, text))
 }
 
-/// Reads a value with the line that it stands on, or that its alias does.
+/// Reads a value with its line number. For an alias, that is the line of the alias.
 pub fn with_line<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<(T, u64), D::Error> {
@@ -65,7 +65,7 @@ pub fn parse_operator_file_with<'a, S: DeserializeSeed<'a>>(
         .map_err(|error| with_hint(complaints::without_values(&error.to_string()), text))
 }
 
-/// Reads a boolean in one of the operator's files, whose parser takes `yes` for text.
+/// Reads a boolean from an operator's file, whose YAML parser would read `yes` as text.
 pub fn switch<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
     let text = Option::<String>::deserialize(deserializer)?;
     text.map_or(Ok(false), |text| parse_switch(&text)).map_err(serde::de::Error::custom)
@@ -128,7 +128,7 @@ fn describe(error: &serde_saphyr::Error, text: &str) -> Error {
         serde_saphyr::Error::AliasReplayLimitExceeded { .. } => Some(too_many_values()),
         // The scanner reads ahead, and so meets a long run of brackets before the budget does.
         _ if message.contains("recursion limit exceeded") => Some(too_deep()),
-        // Their own messages quote the value, which may be a key such as 12e4567.
+        // The library's messages for these quote the value, which may be a key such as 12e4567.
         serde_saphyr::Error::NonFiniteFloat { .. } | serde_saphyr::Error::FloatUnderflow { .. } => {
             Some("a number is out of range; put it in quotes if it is text".to_owned())
         }
@@ -170,7 +170,7 @@ fn too_many_values() -> String {
 }
 
 fn with_hint(message: String, text: &str) -> Error {
-    // Text copied from a web page has these, and no editor shows them.
+    // Text copied from a web page often has no-break spaces, which editors do not show.
     match text.lines().position(|line| line.contains('\u{a0}')) {
         Some(index) => Error(format!(
             "{message}; line {} has a no-break space, which YAML does not take for a space",

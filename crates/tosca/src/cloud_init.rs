@@ -6,11 +6,11 @@ use serde_json::{Map, Value};
 use super::{Findings, Input, Node};
 
 pub const SITE_FILE: &str = "cloud_init_worker.yaml";
-/// The list item before which `insert` puts its own.
+/// With `context.insert`, the node's list items go before this item.
 const PLACEHOLDER: &str = "echo micado runcmd placeholder";
-/// That of a Kubernetes label's value, which the name becomes.
+/// The length limit for a Kubernetes label's value, which the machine's name becomes.
 const LONGEST_NAME: usize = 63;
-/// Far more than any cloud takes as user data. Each node has a copy.
+/// This limit is far above any cloud's for user data. Each node holds its own copy.
 const MAX_BYTES: usize = 256 << 10;
 
 type Config = Map<String, Value>;
@@ -45,7 +45,7 @@ fn combine(input: Input<'_>, context: &Value, worker_name: &str) -> Result<Confi
     if !context.is_object() && !context.is_null() {
         return Err("context must be a map".into());
     }
-    // It is pasted into YAML, and into shell commands there.
+    // The name is pasted into YAML, and into shell commands there.
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'-';
     if worker_name.len() > LONGEST_NAME || !worker_name.bytes().all(is_plain) {
         return Err(format!(
@@ -100,14 +100,15 @@ fn read(what: &str, text: &str) -> Result<Config, String> {
     }
     match yaml::parse(text).map_err(|error| format!("{what} is not valid YAML: {error}"))? {
         Value::Null => Ok(Config::new()),
-        // Aliases can make much of a short text.
+        // YAML aliases can expand a short text past the limit.
         expanded if expanded.to_string().len() > MAX_BYTES => Err(too_large()),
         Value::Object(config) => Ok(config),
         _ => Err(format!("{what} must be a YAML map, as cloud-config is")),
     }
 }
 
-/// Nothing takes the place of a list or a map, which may be what joins the machine to its cluster.
+/// Merges `addition` into `base`. A list or map is extended and never replaced, since it may hold
+/// the steps that join the machine to its cluster.
 fn add(base: &mut Value, addition: Value, insert: bool) -> Result<(), &'static str> {
     match (base, addition) {
         (_, Value::Null) => {}

@@ -1,4 +1,4 @@
-//! What both cloud adaptors ask of a compute node: its cloud, and how many of it there may be.
+//! A compute node's cloud and instance limits, for the Terraform and Occopus adaptors.
 
 use serde_json::{Map, Value};
 
@@ -6,14 +6,15 @@ use super::{Findings, Node, Policy, Template};
 
 const LIMITS: [&str; 2] = ["min_instances", "max_instances"];
 
-/// The one of `clouds` that is a whole part of a type's name, as in `tosca.nodes.MiCADO.EC2.Compute`.
-/// The oldest ancestor decides, so a derived type may be called anything.
+/// The entry of `clouds` that is a component of the node's type name, as in
+/// `tosca.nodes.MiCADO.EC2.Compute`. The oldest ancestor decides, so a derived type can
+/// have any name.
 pub fn cloud(node: &Node, clouds: &[&'static str]) -> Option<&'static str> {
     let mut words = node.types.0.iter().rev().flat_map(|name| name.split('.'));
     words.find_map(|word| clouds.iter().copied().find(|cloud| cloud.eq_ignore_ascii_case(word)))
 }
 
-/// The least and the most instances.
+/// A node's minimum and maximum number of instances.
 pub fn limits(template: &Template, node: &Node, findings: &mut Findings) -> (u64, u64) {
     let [least, most] = written_limits(template, node);
     let problem = match (count(&least), count(&most)) {
@@ -28,14 +29,14 @@ pub fn limits(template: &Template, node: &Node, findings: &mut Findings) -> (u64
     (1, 1)
 }
 
-/// The limits with constants in place of their names, and unchecked. A number may be text.
+/// The limits as written, with constants substituted. They are unchecked, and may be text.
 pub fn written_limits(template: &Template, node: &Node) -> [Value; 2] {
-    let has_limits = |it: &&Map<String, Value>| LIMITS.iter().any(|key| it.contains_key(*key));
+    let has_limits = |properties: &&Map<String, Value>| LIMITS.iter().any(|key| properties.contains_key(*key));
     let targeting = template.policies.iter().filter(|policy| policy.targets.contains(&node.name));
     let of_policies = || targeting.map(|policy| &policy.properties).rfind(has_limits);
     let source = node.capabilities.get("scalable").or_else(of_policies);
     let [least, most] = LIMITS.map(|key| {
-        let written = source?.get(key).filter(|it| !it.is_null())?;
+        let written = source?.get(key).filter(|value| !value.is_null())?;
         Some(constant(template, written).unwrap_or(written).clone())
     });
     let least = least.unwrap_or(Value::from(1));
@@ -83,7 +84,7 @@ mod tests {
     #[test]
     fn a_cloud_is_a_whole_word_of_the_oldest_type_that_names_one() {
         let cloud_of = |types: &[&str]| {
-            let types = Types(types.iter().map(|&it| it.into()).collect());
+            let types = Types(types.iter().map(|&name| name.into()).collect());
             cloud(&Node { types, ..Node::default() }, &["ec2", "nova"])
         };
         assert_eq!(cloud_of(&["like.ec2", "tosca.nodes.MiCADO.Nova.Compute"]), Some("nova"));

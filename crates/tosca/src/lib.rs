@@ -24,13 +24,13 @@ pub use self::template::{Artifact, Node, Output, Policy, Requirement, Template, 
 /// Where something was written.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Place {
-    /// A path in the upload, or an import's URL. Empty for what the request itself gives.
+    /// A path in the upload, or an import's URL. It is empty for a value from the request itself.
     pub file: String,
-    /// Zero if it is not known.
+    /// Zero if the line is not known.
     pub line: u64,
 }
 
-/// Something that is wrong, or that has no effect. It never quotes a value, which may be a secret.
+/// An error or a warning about a template. It never quotes a value, which may be a secret.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Finding {
     pub place: Place,
@@ -53,15 +53,15 @@ pub struct Input<'a> {
     pub site: &'a BTreeMap<String, String>,
 }
 
-/// One adaptor's share of an application. It is stored, and is all that undeploying goes by.
+/// One adaptor's share of an application. It is stored, so undeploying needs no template.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Part {
-    /// By path, such as `terraform/main.tf.json`. Callers may read these.
+    /// Generated files by path, such as `terraform/main.tf.json`. Callers may read these.
     pub files: BTreeMap<String, String>,
-    /// What else the adaptor needs later. Nobody else sees these.
+    /// Other data that the adaptor needs later. Callers never see it.
     pub private: BTreeMap<String, String>,
-    /// What only one application can have, in words, such as `the secret db-password`.
+    /// Resources that only one application can hold at a time, such as `the secret db-password`.
     pub claims: BTreeSet<String>,
 }
 

@@ -27,7 +27,7 @@ pub fn translate(input: Input<'_>, findings: &mut Findings) -> Option<Part> {
         let [min, max] = compute::written_limits(input.template, node);
         let endpoint = definition["resource"]["endpoint"].as_str().unwrap_or_default();
         part.private.insert(name.clone(), endpoint.to_owned());
-        // All of an Occopus's infrastructures draw on one set of definitions.
+        // Node definitions are global to an Occopus server, so the name must be claimed.
         part.claims.insert(format!("the Occopus node definition {name}"));
         nodes.push(json!({"name": name, "type": name, "scaling": {"min": min, "max": max}}));
         definitions.insert(format!("node_def:{name}"), json!([definition]));
@@ -99,7 +99,7 @@ fn resource(node: &Node, inputs: &Members) -> Result<Members, String> {
     let mut resource = map_in(inputs, "resource")?;
     let endpoint = [&resource, inputs]
         .into_iter()
-        .find_map(|source| source.get("endpoint")?.as_str().filter(|it| !it.is_empty()))
+        .find_map(|source| source.get("endpoint")?.as_str().filter(|url| !url.is_empty()))
         .ok_or("the Occopus interface needs the input `endpoint`, the cloud's URL")?
         .to_owned();
 
@@ -132,7 +132,7 @@ fn resource(node: &Node, inputs: &Members) -> Result<Members, String> {
     } else {
         resource.extend(properties);
     }
-    // Last, so that no property chooses where the operator's credentials go.
+    // Set these last, so that no property can choose where the operator's credentials go.
     resource.extend([("type".into(), cloud.into()), ("endpoint".into(), endpoint.into())]);
     Ok(resource)
 }
@@ -156,7 +156,7 @@ fn map_in(members: &Members, key: &str) -> Result<Members, String> {
     }
 }
 
-/// The keys and texts, at any depth, that Jinja would not leave as they are.
+/// The keys and strings, at any depth, that contain Jinja syntax.
 fn jinja_in(value: &Value) -> BTreeSet<&str> {
     let is_jinja = |text: &&str| JINJA_MARKS.iter().any(|mark| text.contains(mark));
     match value {

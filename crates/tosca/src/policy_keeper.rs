@@ -32,7 +32,7 @@ struct Scaling {
     services: Vec<Members>,
 }
 
-/// There is always a file. Only a part that claims the policy has anything to start.
+/// Always produces a policy file. The part claims Policy Keeper only if there are scaling policies.
 pub fn translate(input: Input<'_>, findings: &mut Findings) -> Option<Part> {
     let stack = input.application.split('_').next().unwrap_or_default();
     let (mut file, mut part) = (File { stack, ..File::default() }, Part::default());
@@ -56,7 +56,7 @@ pub fn translate(input: Input<'_>, findings: &mut Findings) -> Option<Part> {
 }
 
 fn share(data: &mut Members, policy: &Policy) -> Result<(), String> {
-    let given = |key| Some((key, policy.properties.get(key).filter(|it| !it.is_null())?));
+    let given = |key| Some((key, policy.properties.get(key).filter(|value| !value.is_null())?));
     for (key, value) in SHARED_LISTS.into_iter().filter_map(given) {
         let (Value::Array(all), Value::Array(items)) =
             (data.entry(key).or_insert(json!([])), value)
@@ -100,7 +100,7 @@ impl Scaling {
         } else {
             let requirements = target.requirements.iter();
             let hosts =
-                requirements.filter(|it| it.relationship.is("tosca.relationships.HostedOn"));
+                requirements.filter(|requirement| requirement.relationship.is("tosca.relationships.HostedOn"));
             entry.insert("hosts".into(), hosts.map(|host| host.node.as_str()).collect());
             self.services.push(entry);
         }

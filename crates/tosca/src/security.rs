@@ -7,12 +7,12 @@ use super::{Findings, Input, Part};
 const POLICY: &str = "tosca.policies.Security.MiCADO.Secret.KubernetesSecretDistribution";
 const LONGEST_NAME: usize = 253;
 
-/// There are no files. `Part::private` has the secrets, by name.
+/// Produces no files. `Part::private` holds the secrets, by name.
 pub fn translate(input: Input<'_>, findings: &mut Findings) -> Option<Part> {
     let mut part = Part::default();
     for policy in input.template.policies.iter().filter(|policy| policy.types.is(POLICY)) {
         let about = |problem: &str| format!("policy {}: {problem}", policy.name);
-        if policy.properties.get("file_secrets").is_some_and(|it| !it.is_null()) {
+        if policy.properties.get("file_secrets").is_some_and(|secrets| !secrets.is_null()) {
             findings.warn(&policy.place, about("file_secrets has no effect; use text_secrets"));
         }
         match policy.properties.get("text_secrets") {

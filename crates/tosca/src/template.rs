@@ -31,22 +31,23 @@ pub struct Node {
     pub properties: Map<String, Value>,
     /// For each property that is a map, its keys in the order in which they were written.
     pub key_order: BTreeMap<String, Vec<String>>,
-    /// The interfaces that take this node, the template's first, each with its effective `create` inputs.
+    /// The node's interfaces, each with its effective `create` inputs. Those in the template come
+    /// first, and then those of the node's type.
     pub interfaces: Vec<(String, Map<String, Value>)>,
     pub requirements: Vec<Requirement>,
     /// The properties of each capability that the template itself sets, such as `scalable`.
     pub capabilities: BTreeMap<String, Map<String, Value>>,
     pub image: Option<Artifact>,
-    /// The least and the most. `None` is `UNBOUNDED`.
+    /// The minimum and the maximum. A maximum of `None` means `UNBOUNDED`.
     pub occurrences: Option<(u64, Option<u64>)>,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Requirement {
     pub name: String,
-    /// One of the template's nodes.
+    /// The name of the target node.
     pub node: String,
-    /// As written, or else as the node's type declares it.
+    /// The relationship's type as written, or else as the node's type declares it.
     pub relationship: Types,
     pub properties: Map<String, Value>,
 }
@@ -59,7 +60,7 @@ pub struct Artifact {
 
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
-    /// Several may have the same.
+    /// Policy names need not be unique.
     pub name: String,
     pub place: Place,
     pub types: Types,
@@ -71,7 +72,7 @@ pub struct Policy {
 #[serde(rename_all = "snake_case")]
 pub enum Output {
     Value(Value),
-    /// Known only once the application runs.
+    /// A value that is known only once the application runs.
     Attribute {
         node: String,
         attribute: String,
@@ -85,14 +86,14 @@ impl Template {
 }
 
 impl Types {
-    /// Whether it is this type, or derives from it.
+    /// Whether the type is `name`, or derives from it.
     pub fn is(&self, name: &str) -> bool {
-        self.0.iter().any(|it| it == name)
+        self.0.iter().any(|type_name| type_name == name)
     }
 }
 
 impl Node {
     pub fn interface(&self, name: &str) -> Option<&Map<String, Value>> {
-        self.interfaces.iter().find(|(it, _)| it == name).map(|(_, inputs)| inputs)
+        self.interfaces.iter().find(|(interface, _)| interface == name).map(|(_, inputs)| inputs)
     }
 }

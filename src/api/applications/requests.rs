@@ -1,4 +1,5 @@
-//! Each conversion takes its message apart whole, so that a new field cannot be left unread.
+//! Converts `ApplicationService`'s requests. Each conversion destructures its whole message, so
+//! that a new field cannot be left unread.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
@@ -209,7 +210,7 @@ pub fn expose(request: proto::ExposeApplicationRequest) -> Addressed<ExposeAppli
         options: _,
     } = request;
     let address = address(controller, &model, application)?;
-    // Juju would take it for all of them.
+    // Juju would read an empty name as all endpoints.
     if endpoints.iter().any(String::is_empty) {
         return Err(Failure::invalid_field("endpoints", "a name is empty"));
     }
@@ -258,7 +259,7 @@ pub fn destroy(request: proto::DestroyApplicationRequest) -> Addressed<DestroyAp
 fn options(config: Option<prost_types::Struct>) -> Result<Map<String, Value>, Failure> {
     let options = proto::from_struct(config.unwrap_or_default());
     let options = options.ok_or("a number must be finite").in_field("config")?;
-    // Juju would grant it, and a caller who passes on others' config means no such thing.
+    // Juju would grant trust for this key, which a caller relaying others' config does not intend.
     if options.contains_key("trust") {
         return Err(Failure::invalid_field("config", "`trust` is a field of its own"));
     }

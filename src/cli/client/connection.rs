@@ -15,12 +15,13 @@ use crate::access::DEFAULT_ADDRESS;
 use crate::cli::flags::file_text;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// Notices a connection that was cut without a word.
+/// Keepalive pings detect a connection that was dropped silently.
 const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(30);
 
 pub type Connection = InterceptedService<Channel, Bearer>;
 
-// Several commands have a `--token-file` or a `--ca-certificate` of their own.
+// These flags have longer names, as several commands have their own `--token-file` or
+// `--ca-certificate`.
 #[derive(clap::Args)]
 pub struct ConnectionFlags {
     /// The server's address
@@ -82,7 +83,7 @@ impl ConnectionFlags {
 
     async fn tls_config(&self) -> anyhow::Result<Option<ClientTlsConfig>> {
         let path = |flag: &Option<PathBuf>, variable| {
-            flag.clone().or(env::var_os(variable).filter(|it| !it.is_empty()).map(PathBuf::from))
+            flag.clone().or(env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from))
         };
         let ca = path(&self.tls_ca_certificate, "CHARMLINE_CA_CERTIFICATE");
         let certificate = path(&self.tls_certificate, "CHARMLINE_CERTIFICATE");

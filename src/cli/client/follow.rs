@@ -1,4 +1,5 @@
-//! Follows an operation to its end, attaching again whenever the stream is cut.
+//! Follows an operation to its end, reconnecting whenever the stream breaks. A new stream resumes
+//! after the last event that was printed.
 
 use std::time::Duration;
 
@@ -14,8 +15,8 @@ use crate::failure::Reason;
 use crate::proto::operation_event::Body;
 use crate::proto::{self, OperationEvent, Outcome, WatchOperationRequest};
 
-/// The least time for which to keep trying without the server. Before its deadline, an operation
-/// is never given up.
+/// The minimum time to keep reconnecting. The client also keeps trying until the
+/// operation's deadline.
 const PATIENCE: Duration = Duration::from_secs(10);
 const PAUSE: Duration = Duration::from_millis(250);
 
@@ -27,7 +28,7 @@ struct Cursor {
     id: Option<String>,
     sequence: u64,
     deadline: Option<Timestamp>,
-    /// When the stream was cut, unless it has delivered since.
+    /// When the stream broke. It is cleared once a new stream opens.
     cut_at: Option<Instant>,
 }
 
@@ -150,8 +151,8 @@ impl Cursor {
     }
 }
 
-/// Whether the status says nothing about the operation. The server gives a reason with each of
-/// its own, and a broken connection shows under several codes.
+/// Whether the status means a lost connection, and not a failed operation. The server attaches a
+/// reason to its own statuses, while a broken connection appears under several codes.
 fn is_cut(status: &Status, started: bool) -> bool {
     match status.get_details_error_info() {
         Some(info) => {

@@ -44,7 +44,7 @@ pub fn read_file(path: &Path) -> anyhow::Result<Bytes> {
     Ok(content.into())
 }
 
-/// In order of name, so that an unchanged folder gives the same artifact.
+/// Packs entries in name order, so that an unchanged folder gives the same artifact.
 fn pack(builder: &mut Builder, folder: &Path, prefix: &str) -> anyhow::Result<()> {
     let mut entries = fs::read_dir(folder)?.collect::<Result<Vec<_>, _>>()?;
     entries.sort_by_key(fs::DirEntry::file_name);

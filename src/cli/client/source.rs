@@ -45,7 +45,7 @@ pub struct SourceArgs {
 /// A source with the files of this machine that it needs.
 pub enum Gathered {
     Local(Fetched),
-    /// One that the server gets, with the overlays and their files.
+    /// A source that the server downloads, with the local overlays and the files that they name.
     Remote(source::Kind, Vec<Overlay>, BTreeMap<String, Bytes>),
 }
 
@@ -63,7 +63,7 @@ impl SourceArgs {
             Ok(Overlay { path, bytes })
         });
         let overlays: Vec<_> = overlays.collect::<anyhow::Result<_>>()?;
-        // A source that cannot be read is passed on all the same, for its reader to say why.
+        // Parse errors are ignored here. They are reported when the source itself is loaded.
         if let Some(kind) = remote {
             let files = read_all(overlay_references(&overlays).unwrap_or_default(), purpose)?;
             return Ok(Gathered::Remote(kind, overlays, files));
@@ -86,7 +86,7 @@ impl SourceArgs {
     fn remote(&self) -> anyhow::Result<Option<source::Kind>> {
         let Self { source, channel, revision, base, sha256, overlays: _ } = self;
         let [name, channel, base, sha256] =
-            [source, channel, base, sha256].map(|it| it.clone().unwrap_or_default());
+            [source, channel, base, sha256].map(|flag| flag.clone().unwrap_or_default());
         let (is_pinned, has_digest) = (!channel.is_empty() || !base.is_empty(), !sha256.is_empty());
         let kind = match name.split_once(':') {
             Some(("ch" | "cs", _)) => Some(source::Kind::Charmhub(proto::CharmhubCharm {
@@ -175,7 +175,7 @@ impl Client {
     ) -> anyhow::Result<BTreeMap<String, proto::File>> {
         let mut files = BTreeMap::new();
         for (path, bytes) in gathered {
-            // No artifact is empty.
+            // An artifact cannot be empty, so an empty file is sent inline.
             let content = if bytes.is_empty() {
                 file::Content::Data(bytes)
             } else {

@@ -15,13 +15,13 @@ use crate::server::{Declared, Folder, read_text};
 
 #[derive(Default)]
 pub struct File {
-    /// By key, each as it would be typed.
+    /// Each flag that the file sets, by key, as command-line arguments.
     pub flags: BTreeMap<String, Vec<OsString>>,
     pub declared: Declared,
 }
 
 impl File {
-    /// Checks all of it, even what a higher layer overrides.
+    /// Reads and validates the whole file, including settings that a higher layer overrides.
     pub fn read(path: &Path, flags: &[Flag<'_>]) -> anyhow::Result<Self> {
         let (text, folder) = (read_text(path)?, Folder::of(path)?);
         let mut spelt = BTreeMap::new();
@@ -36,7 +36,7 @@ impl File {
 /// Asks for each flag's value as text, so that `1.10` and `007` stay as they are written.
 struct TopLevel<'a>(&'a [Flag<'a>]);
 
-/// Judges a key while it is being read, which gives an error that key's line.
+/// Validates a key while it is being read, so that an error has that key's line number.
 struct Key<'a, 'b> {
     flags: &'a [Flag<'a>],
     seen: &'b mut BTreeSet<String>,
@@ -95,7 +95,7 @@ impl<'a, 'de> DeserializeSeed<'de> for Key<'a, '_> {
 }
 
 impl<'a> Visitor<'_> for Key<'a, '_> {
-    /// Nothing for a section.
+    /// The key's flag, or `None` if the key names a section.
     type Value = Option<&'a Flag<'a>>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -1,4 +1,4 @@
-//! One flag, under its other names, and how a value from elsewhere is spelt as that flag.
+//! A flag's names in the environment and the file, and how their values become arguments.
 
 use std::any::TypeId;
 use std::error::Error;
@@ -12,11 +12,11 @@ use formats::{listing, yaml};
 use crate::server::Folder;
 
 const SOCKET: &str = "unix:";
-/// Anything shorter would match ordinary words, and garble a message that it is taken out of.
+/// Shorter values are not redacted from errors, since they would match parts of ordinary words.
 const SHORTEST_SECRET: usize = 4;
 
 pub struct Flag<'a> {
-    /// Its name in the file.
+    /// The flag's key in the configuration file.
     pub key: String,
     arg: &'a Arg,
 }
@@ -42,7 +42,7 @@ impl<'a> Flag<'a> {
         matches!(self.arg.get_action(), ArgAction::Append)
     }
 
-    /// A variable separates the items of a list with commas.
+    /// Converts an environment variable's value to arguments. Commas separate a list's items.
     pub fn spell_variable(&self, value: OsString) -> anyhow::Result<Vec<OsString>> {
         match value.to_str().filter(|_| self.is_list()) {
             Some(list) => {
@@ -53,7 +53,7 @@ impl<'a> Flag<'a> {
         }
     }
 
-    /// The file's relative paths start at its folder.
+    /// Converts the file's values to arguments. Relative paths start at the file's folder.
     pub fn spell_written(
         &self,
         values: &[String],
@@ -102,7 +102,7 @@ impl<'a> Flag<'a> {
             Some(cause) if value.len() < SHORTEST_SECRET => anyhow!(cause),
             Some(cause) => anyhow!(cause.replace(&*value, "the value")),
             None if choices.is_empty() => anyhow!("{}", error.kind()),
-            None => anyhow!("write one of: {}", listing(choices.iter().map(|it| it.get_name()))),
+            None => anyhow!("write one of: {}", listing(choices.iter().map(|choice| choice.get_name()))),
         })
     }
 }

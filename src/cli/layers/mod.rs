@@ -1,6 +1,7 @@
-//! Lays `serve`'s command line over its environment, and that over its configuration file.
+//! Merges `serve`'s settings: flags override the environment, which overrides the config file.
 //!
-//! The lower layers become flags, so a new flag needs nothing here, and one parser judges them all.
+//! The lower layers become flags, so a new flag needs nothing here, and one parser
+//! validates them all.
 
 mod file;
 mod flag;
@@ -23,7 +24,7 @@ use crate::server::Declared;
 const CONFIG: &str = "config";
 
 pub struct Layered {
-    /// What was typed, after a flag for each setting that only a lower layer has.
+    /// A flag for each setting that only a lower layer has, followed by the typed arguments.
     pub arguments: Vec<OsString>,
     pub declared: Declared,
 }
@@ -38,13 +39,13 @@ pub fn merge(
     environment: impl Fn(&str) -> Option<OsString>,
 ) -> anyhow::Result<Layered> {
     let command = command.no_binary_name(true);
-    // One flag may need another that a lower layer has, so faults are left for the final parse.
+    // A flag may require another that a lower layer sets, so errors are left for the final parse.
     let Ok(matches) = command.clone().ignore_errors(true).try_get_matches_from(typed) else {
         return Ok(Layered { arguments: typed.to_vec(), declared: Declared::default() });
     };
     let variable = |name: &str| environment(name).filter(|value| !value.is_empty());
     let flags: Vec<Flag<'_>> =
-        command.get_arguments().filter_map(Flag::of).filter(|it| it.key != CONFIG).collect();
+        command.get_arguments().filter_map(Flag::of).filter(|flag| flag.key != CONFIG).collect();
     let path = matches.get_one::<PathBuf>(CONFIG).cloned();
     let path = path.or_else(|| variable("CHARMLINE_CONFIG").map(PathBuf::from));
     let read = |path: PathBuf| File::read(&path, &flags).context(path.display().to_string());
@@ -71,7 +72,7 @@ pub fn merge(
     Ok(Layered { arguments, declared: file.declared })
 }
 
-/// The parser's own message would name a flag that nobody typed.
+/// Says where conflicting flags were set, since clap would name a flag that nobody typed.
 fn explain_clash(
     command: Command,
     arguments: &[OsString],

@@ -68,7 +68,7 @@ impl Bench {
 fn a_flag_beats_a_variable_which_beats_the_file() {
     let bench = Bench::with("label: 1.10\nlisten: [a, b]\nquiet: yes");
     let set = [("CHARMLINE_LABEL", "-e"), ("CHARMLINE_LISTEN", "c, d"), ("CHARMLINE_QUIET", "0")];
-    let seen = |it: Sample| format!("{} {} {}", it.label, it.listen.join("+"), it.quiet);
+    let seen = |sample: Sample| format!("{} {} {}", sample.label, sample.listen.join("+"), sample.quiet);
     assert_eq!(seen(bench.sample("", &[("CHARMLINE_LABEL", "")])), "1.10 a+b true");
     assert_eq!(seen(bench.sample("", &set)), "-e c+d false");
     assert_eq!(seen(bench.sample("--label 0 --listen e --quiet", &set)), "0 e true");
@@ -117,7 +117,7 @@ fn a_refusal_says_where_and_what_would_work() {
 fn every_flag_of_serve_is_a_key_and_a_variable_whose_value_no_error_quotes() {
     const SECRET: &str = "postgres://u:s3cret@[/db";
     let command = serve::Args::command();
-    for flag in command.get_arguments().filter_map(Flag::of).filter(|it| it.key != CONFIG) {
+    for flag in command.get_arguments().filter_map(Flag::of).filter(|flag| flag.key != CONFIG) {
         let in_file = Bench::with(format!("{}: '{SECRET}'", flag.key));
         let in_file = in_file.merge(command.clone(), "", &[]);
         let in_variable = Bench::with("").merge(command.clone(), "", &[(&flag.variable(), SECRET)]);
@@ -137,7 +137,7 @@ fn no_flag_of_serve_takes_a_variable_of_kubernetes_or_of_the_client() {
     let command = serve::Args::command();
     for Flag { key, .. } in command.get_arguments().filter_map(Flag::of) {
         let is_injected =
-            ["port", "service_host", "service_port"].iter().any(|it| key.starts_with(it));
+            ["port", "service_host", "service_port"].iter().any(|prefix| key.starts_with(prefix));
         assert!(!is_injected && !["server", "token", "key"].contains(&key.as_str()), "{key}");
     }
 }

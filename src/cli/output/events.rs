@@ -17,7 +17,7 @@ pub struct EventPrinter {
     live: Option<Live>,
 }
 
-/// What is pending stays at the foot of the terminal. All else scrolls up above it.
+/// A terminal display that keeps pending items at the bottom, while other lines scroll above.
 struct Live {
     spinner: ProgressBar,
     pending: BTreeMap<String, String>,
@@ -74,7 +74,7 @@ impl Live {
         Self { spinner, pending: BTreeMap::new() }
     }
 
-    /// Tells whether the subject is still pending, and so stays at the foot.
+    /// Updates the pending items, and returns whether this subject is still among them.
     fn hold(&mut self, progress: &Progress) -> bool {
         if progress.pending {
             self.pending.insert(progress.subject.clone(), defuse(&describe(progress)));

@@ -23,7 +23,7 @@ pub enum Format {
 }
 
 impl Format {
-    /// Prints a reply as JSON, or as `text` words it.
+    /// Prints a reply as JSON, or as formatted by `text`.
     pub fn print<M: prost::Name>(
         self,
         reply: &M,
@@ -49,8 +49,8 @@ impl Format {
     }
 }
 
-/// Prints a line. Unlike `println!` it does not panic on a closed pipe, and it defuses control
-/// characters, with which a charm's message could drive the terminal.
+/// Prints a line. Unlike `println!` it does not panic on a closed pipe, and it escapes control
+/// characters, with which a charm's message could control the terminal.
 pub fn say(line: impl Display) -> anyhow::Result<()> {
     writeln!(io::stdout(), "{}", defuse(&line.to_string()))
         .context("cannot write to standard output")
@@ -60,7 +60,7 @@ pub fn complain(line: impl Display) {
     writeln!(io::stderr(), "{}", defuse(&line.to_string())).ok();
 }
 
-/// The escape is JSON's, so JSON keeps its meaning.
+/// Escapes control characters in JSON's notation, so that JSON output keeps its meaning.
 fn defuse(text: &str) -> String {
     let mut defused = String::with_capacity(text.len());
     for character in text.chars() {
@@ -103,7 +103,7 @@ pub fn table<const N: usize>(
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
-/// One line for each fact that is known.
+/// Formats a `label: value` line for each value that is not empty.
 pub fn facts(facts: impl IntoIterator<Item = (&'static str, String)>) -> String {
     let known = facts.into_iter().filter(|(_, value)| !value.is_empty());
     let lines = known.map(|(label, value)| format!("{:<17}{value}", format!("{label}:")));

@@ -198,9 +198,9 @@ async fn list(client: Client) -> anyhow::Result<()> {
         }
     }
     client.format.print(&all, |all| {
-        let rows = all.topologies.iter().map(|it| {
-            let adaptors: Vec<_> = it.adaptors.iter().map(|it| it.name.as_str()).collect();
-            [it.name.clone(), it.state().word(), time(it.create_time), adaptors.join(",")]
+        let rows = all.topologies.iter().map(|topology| {
+            let adaptors: Vec<_> = topology.adaptors.iter().map(|adaptor| adaptor.name.as_str()).collect();
+            [topology.name.clone(), topology.state().word(), time(topology.create_time), adaptors.join(",")]
         });
         table(["NAME", "STATE", "CREATED", "ADAPTORS"], rows)
     })
@@ -208,7 +208,7 @@ async fn list(client: Client) -> anyhow::Result<()> {
 
 fn describe(topology: &proto::Topology) -> String {
     let adaptors =
-        topology.adaptors.iter().map(|it| [it.name.clone(), it.state().word(), it.message.clone()]);
+        topology.adaptors.iter().map(|adaptor| [adaptor.name.clone(), adaptor.state().word(), adaptor.message.clone()]);
     let outputs = topology.outputs.clone().and_then(proto::from_struct).into_iter().flatten();
     let outputs = outputs.map(|(name, value)| match value {
         Value::String(text) => [name, text],
@@ -223,17 +223,17 @@ fn describe(topology: &proto::Topology) -> String {
         table(["ADAPTOR", "STATE", "MESSAGE"], adaptors),
         table(["OUTPUT", "VALUE"], outputs),
     ];
-    sections.into_iter().filter(|it| it.contains('\n')).collect::<Vec<_>>().join("\n\n")
+    sections.into_iter().filter(|section| section.contains('\n')).collect::<Vec<_>>().join("\n\n")
 }
 
 fn describe_running(running: &proto::QueryTopologyResponse) -> String {
-    let nodes = running.nodes.iter().map(|it| {
+    let nodes = running.nodes.iter().map(|node| {
         [
-            it.id.clone(),
-            it.node.clone(),
-            it.adaptor.clone(),
-            it.raw_state.clone(),
-            it.addresses.join(","),
+            node.id.clone(),
+            node.node.clone(),
+            node.adaptor.clone(),
+            node.raw_state.clone(),
+            node.addresses.join(","),
         ]
     });
     let nodes = table(["MACHINE", "NODE", "ADAPTOR", "STATE", "ADDRESSES"], nodes);
@@ -241,12 +241,12 @@ fn describe_running(running: &proto::QueryTopologyResponse) -> String {
 }
 
 fn describe_verdict(verdict: &proto::ValidateTopologyResponse) -> String {
-    let line = |kind, it: &proto::TemplateFinding| match it.line {
-        0 => format!("{kind}: {}", it.message),
-        line => format!("{kind}: {}, line {line}: {}", it.file, it.message),
+    let line = |kind, finding: &proto::TemplateFinding| match finding.line {
+        0 => format!("{kind}: {}", finding.message),
+        line => format!("{kind}: {}, line {line}: {}", finding.file, finding.message),
     };
-    let errors = verdict.errors.iter().map(|it| line("error", it));
-    let warnings = verdict.warnings.iter().map(|it| line("warning", it));
+    let errors = verdict.errors.iter().map(|error| line("error", error));
+    let warnings = verdict.warnings.iter().map(|warning| line("warning", warning));
     let valid = verdict.valid.then(|| "The template is valid.".to_owned());
     errors.chain(warnings).chain(valid).collect::<Vec<_>>().join("\n")
 }

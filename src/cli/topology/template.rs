@@ -42,8 +42,8 @@ impl TemplateArgs {
         })
     }
 
-    /// A template is not trusted with this machine's files either: only those in its folder are
-    /// read. One that is absent is left for the parser to report, with the line that names it.
+    /// Reads the template and the files that it names. The template is untrusted, so only paths
+    /// within its folder are read. A missing file is left for the parser to report with its line.
     fn gather(&self) -> anyhow::Result<(Bytes, BTreeMap<String, Bytes>)> {
         let main = read_file(&self.file)
             .with_context(|| format!("cannot read {}", self.file.display()))?;

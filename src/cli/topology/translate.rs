@@ -37,9 +37,9 @@ pub fn run(Args { template, out, app_id, import_map, site }: Args) -> anyhow::Re
         &template.upload()?,
         template.inputs()?,
     );
-    translation.findings.warnings.iter().for_each(|it| complain(format_args!("warning: {it}")));
+    translation.findings.warnings.iter().for_each(|warning| complain(format_args!("warning: {warning}")));
     if !translation.findings.errors.is_empty() {
-        let errors = translation.findings.errors.iter().map(|it| format!("\n  {it}"));
+        let errors = translation.findings.errors.iter().map(|error| format!("\n  {error}"));
         bail!("the template cannot be translated:{}", String::from_iter(errors));
     }
     for (name, text) in translation.files {

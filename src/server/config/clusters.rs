@@ -37,7 +37,7 @@ impl Named for Entry {
 
     fn check(self, folder: &Folder) -> anyhow::Result<DeclaredSource> {
         match (self.kubeconfig, self.context, self.service_account_dir) {
-            // Later errors show the path.
+            // Refuse pasted content, since later errors would show it as the path.
             (Some(path), ..) if path.to_string_lossy().contains(['\n', '{']) => {
                 bail!("`kubeconfig` must be a file's path, and not its content")
             }

@@ -42,7 +42,7 @@ pub struct DeclaredControllers {
 }
 
 impl DeclaredControllers {
-    /// Adds them to the controllers of `--juju-data`, which are held in the same way.
+    /// Adds the declared controllers to those of `--juju-data`. A name in both is an error.
     pub fn added_to(self, mut given: ClientStore) -> anyhow::Result<ClientStore> {
         for (name, profile) in self.profiles {
             ensure!(
@@ -59,7 +59,7 @@ impl Section for Vec<Entry> {
     type Checked = DeclaredControllers;
 
     fn check(self, folder: &Folder) -> anyhow::Result<DeclaredControllers> {
-        let mut defaults = self.iter().filter(|entry| entry.default).map(|it| it.name.clone());
+        let mut defaults = self.iter().filter(|entry| entry.default).map(|entry| entry.name.clone());
         let default = defaults.next();
         ensure!(defaults.next().is_none(), "more than one has `default: true`; keep one");
         Ok(DeclaredControllers { profiles: by_name(self, folder)?, default })
@@ -105,7 +105,7 @@ impl Named for Entry {
     }
 }
 
-/// A registration learns this from its login, but a declared controller may be unreachable.
+/// Derives the JAAS user from the client id, as a declared controller may be unreachable.
 fn jaas_user(client_id: &str) -> String {
     format!("{}@serviceaccount", client_id.trim_end_matches("@serviceaccount"))
 }

@@ -16,7 +16,8 @@ const MAX_FILE_BYTES: u64 = 8 << 20;
 pub struct Folder(PathBuf);
 
 impl Folder {
-    /// Links are not followed: Kubernetes mounts each file as a link into a folder that it replaces.
+    /// The folder that holds `file`. Links are not resolved, since Kubernetes mounts each file as a
+    /// link into a folder that it later replaces.
     pub fn of(file: &Path) -> anyhow::Result<Self> {
         let mut folder = path::absolute(file)?;
         folder.pop();
@@ -72,7 +73,7 @@ impl Folder {
     }
 }
 
-/// Reads a text file, however an editor saved it. An error names neither it nor its content.
+/// Reads a text file in UTF-8 or UTF-16. An error quotes neither the path nor the content.
 pub fn read_text(path: &Path) -> anyhow::Result<String> {
     let mut bytes = Vec::new();
     File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;

@@ -1,4 +1,4 @@
-//! The configuration file's sections: all that is too structured to be a flag.
+//! The configuration file's sections, for settings that are too structured to be flags.
 
 mod clusters;
 mod controllers;
@@ -19,10 +19,10 @@ use crate::{access, topologies};
 
 /// A part of the file, as it is written. Its structs refuse unknown keys.
 pub trait Section {
-    /// What the server is given. The default stands for a section that is absent.
+    /// The validated form that the server uses. Its default stands for an absent section.
     type Checked: Default;
 
-    /// Reads the files that it names, and connects to nothing. An error quotes no value.
+    /// Validates the section and reads its files, without any connection. Errors quote no value.
     fn check(self, folder: &Folder) -> anyhow::Result<Self::Checked>;
 }
 
@@ -37,7 +37,7 @@ macro_rules! sections {
         impl Declared {
             pub const KEYS: &[&str] = &[$(stringify!($key)),+];
 
-            /// Passes over the file's other keys, which are flags. It blocks.
+            /// Reads the sections, ignoring the file's other keys, which are flags. This blocks.
             pub fn read(text: &str, folder: &Folder) -> anyhow::Result<Self> {
                 #[derive(Deserialize)]
                 struct Written {
@@ -82,7 +82,7 @@ impl Section for access::Config {
 pub type DeclaredClusters = BTreeMap<String, DeclaredSource>;
 pub type DeclaredRepositories = BTreeMap<String, Origin>;
 
-/// An item of a list in which each has a name of its own.
+/// An entry in a list whose names must be unique.
 trait Named {
     type Checked;
     const CHECK_NAME: fn(&str) -> Result<(), InvalidName>;
@@ -98,7 +98,7 @@ fn by_name<T: Named>(
     let mut checked = BTreeMap::new();
     for (entry, number) in entries.into_iter().zip(1..) {
         let name = entry.name().to_owned();
-        // By position, as what stands there may be a URL with a password.
+        // The error gives the entry's position, as the name may be a URL with a password.
         T::CHECK_NAME(&name)
             .map_err(|invalid| anyhow!("number {number} has an invalid name: {}", invalid.rule))?;
         ensure!(!checked.contains_key(&name), "{name} is declared twice; keep one");

@@ -38,17 +38,19 @@ pub struct Settings {
 impl Settings {
     pub fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
         let terraform = self.terraform.iter_mut().flat_map(terraform::Settings::paths);
-        terraform.chain(self.occopus.iter_mut().filter_map(|it| it.folder.as_mut()))
+        terraform.chain(self.occopus.iter_mut().filter_map(|occopus| occopus.folder.as_mut()))
     }
 }
 
-/// Each change may be cut short at any point, and is then called again from the top.
+/// A system that deploys one part of an application. Its changes must be idempotent, since each may
+/// be interrupted at any point and then called again from the start.
 #[async_trait]
 pub trait Adaptor: Send + Sync {
-    /// As in the operator's settings. It is stored, so it never changes.
+    /// The adaptor's name in the operator's settings. It is stored, so it must never change.
     fn name(&self) -> &'static str;
 
-    /// Pure. Gives nothing if the template has nothing for it.
+    /// Translates a template without side effects. Returns `None` if this adaptor has no
+    /// part in it.
     fn translate(&self, input: Input<'_>, findings: &mut Findings) -> Option<Part>;
 
     /// False for a part that is only a file for people to read.
@@ -56,10 +58,10 @@ pub trait Adaptor: Send + Sync {
         true
     }
 
-    /// Refuses what the operator has not configured or allowed. It calls nothing.
+    /// Refuses a part that the operator has not configured or allowed. This makes no remote call.
     fn permit(&self, part: &Part) -> Result<(), Failure>;
 
-    /// Refuses what the system itself would, before any change is made anywhere.
+    /// Refuses a part that the target system would refuse, before any adaptor changes anything.
     async fn check(&self, _subject: &Subject<'_>, _part: &Part) -> Result<(), Failure> {
         Ok(())
     }
@@ -68,13 +70,14 @@ pub trait Adaptor: Send + Sync {
         self.update(run, &[], part).await
     }
 
-    /// `before` is all that may be in place, oldest first. There are several after a failed update.
+    /// `before` holds every part that may be deployed, oldest first. A failed update
+    /// leaves several.
     async fn update(&self, run: &Run<'_>, before: &[Part], part: &Part) -> Result<(), Failure>;
 
-    /// Removes only what this application made, any of which may never have been made.
+    /// Removes only what this application created. Some of `before` may never have been created.
     async fn undeploy(&self, run: &Run<'_>, before: &[Part]) -> Result<(), Failure>;
 
-    /// Follows a change that was cut short, to store what it had done by then.
+    /// Called after an interrupted change, to store the progress that it had made.
     async fn settle(&self, _run: &Run<'_>) -> Result<(), Failure> {
         Ok(())
     }
@@ -87,7 +90,7 @@ pub trait Adaptor: Send + Sync {
 /// The application that an adaptor works on.
 pub struct Subject<'a> {
     pub name: &'a str,
-    /// Empty means the default one.
+    /// The cluster's name, or empty for the default cluster.
     pub cluster: &'a str,
     pub clusters: &'a Arc<Clusters>,
     pub store: &'a Store,
@@ -106,11 +109,11 @@ pub struct Run<'a> {
 pub struct Report {
     pub nodes: Vec<TopologyNode>,
     pub services: Vec<KubernetesService>,
-    /// For the template's outputs, by node and attribute.
+    /// Values for the template's outputs, by node and attribute.
     pub attributes: BTreeMap<String, Map<String, Value>>,
 }
 
-/// In the order of deployment.
+/// Every adaptor, in the order of deployment.
 pub fn all(settings: Settings) -> Vec<Box<dyn Adaptor>> {
     let Settings { kubernetes, terraform, occopus, policy_keeper, security } = settings;
     vec![
@@ -134,7 +137,7 @@ impl Subject<'_> {
 }
 
 impl Run<'_> {
-    /// It is kept until the adaptor has undeployed with success.
+    /// Stores an adaptor's state, which is kept until the adaptor has undeployed successfully.
     pub async fn save_state(&self, adaptor: &str, payload: Vec<u8>) {
         let key = state_key(self.subject.name, adaptor);
         self.operation.commit(Update::new().put(Record { key, payload })).await;

@@ -1,4 +1,7 @@
-//! What an application has made in a service that does not record whose things are.
+//! Tracks what an application has created in a service that does not record ownership.
+//!
+//! A resource is stored as in doubt before `Ledger::change` calls the service, so a crash cannot
+//! leave it unrecorded.
 
 use std::collections::BTreeMap;
 
@@ -11,12 +14,12 @@ use crate::failure::{Failure, Reason};
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Hold {
-    /// A call to make it or to remove it was begun, and how that ended is not known.
+    /// A call to create or remove the resource was begun, and its outcome is not known.
     InDoubt,
     Ours,
 }
 
-/// One adaptor's stored state. What is not in it is not this application's.
+/// One adaptor's stored list of resources. An unlisted resource is not this application's.
 pub struct Ledger {
     adaptor: &'static str,
     stored: Stored,
@@ -54,7 +57,7 @@ impl Ledger {
         run.save_state(self.adaptor, serde_json::to_vec(&self.stored).unwrap_or_default()).await;
     }
 
-    /// Makes a call after which `name` is held as `goal`. A crash on the way leaves it in doubt.
+    /// Runs `call`, and on success records `name` as `goal`. A crash in between leaves it in doubt.
     pub async fn change(
         &mut self,
         run: &Run<'_>,
@@ -69,7 +72,7 @@ impl Ledger {
             let after = match &outcome {
                 Ok(()) => goal,
                 Err(error) if error.had_no_effect() => before,
-                // What a service says that it failed to remove is still there, and still ours.
+                // If the service reports that a removal failed, the resource is still ours.
                 Err(error) if error.kind == Kind::Failed && goal.is_none() => before,
                 Err(_) => Some(Hold::InDoubt),
             };

@@ -17,12 +17,12 @@ use crate::redaction::Redactor;
 const DEFAULT_LIMIT: Duration = Duration::from_secs(60);
 const QUOTED_CHARACTERS: usize = 300;
 
-/// Where a service is.
+/// A service's URL and timeout.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
     pub url: Location,
-    /// For each call.
+    /// The timeout for each call.
     pub timeout_seconds: Option<NonZeroU32>,
 }
 
@@ -31,7 +31,7 @@ pub struct Peer<'a> {
     pub title: &'static str,
     pub url: &'a Location,
     pub limit: Duration,
-    /// What to mask when its errors are quoted. Without this they are not quoted.
+    /// Redacts the service's error messages. If this is `None`, they are not quoted at all.
     pub secrets: Option<&'a Redactor>,
 }
 
@@ -45,13 +45,13 @@ pub enum Kind {
     Unsent,
     /// The service declined, and did nothing.
     Refused,
-    /// It answered with a fault of its own, or with what it should not.
+    /// The service answered with a server error or an unexpected body.
     Failed,
-    /// No answer came, and it may have acted.
+    /// No answer came, so the service may or may not have acted.
     Lost,
 }
 
-/// An answer that is yet to be judged.
+/// A response whose status and body have not been checked yet.
 pub struct Reply<'a> {
     pub answer: Answer,
     peer: Peer<'a>,
@@ -101,7 +101,7 @@ impl<'a> Peer<'a> {
 }
 
 impl Reply<'_> {
-    /// Passes an answer that has this status, and no error in its body.
+    /// Succeeds if the response has the `expected` status, and no error in its body.
     pub fn judge(&self, expected: StatusCode) -> Result<(), Error> {
         let body: Value = serde_json::from_slice(&self.answer.body).unwrap_or_default();
         let code = match body["status_code"].as_u64() {
@@ -126,7 +126,7 @@ impl Reply<'_> {
         serde_json::from_slice(&self.answer.body).map_err(|_| self.unexpected())
     }
 
-    /// Passes an answer such as `{"response": "OK"}`.
+    /// Succeeds if the JSON body has `value` under `key`, as in `{"response": "OK"}`.
     pub fn confirms(&self, key: &str, value: &str) -> Result<(), Error> {
         if self.json::<Value>()?[key] == value { Ok(()) } else { Err(self.unexpected()) }
     }

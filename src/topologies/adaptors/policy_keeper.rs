@@ -1,5 +1,6 @@
-//! Policy Keeper, which runs one policy and cannot say whose. A stop ends whichever is running, so
-//! one is sent only while the ledger is sure that it is this application's.
+//! The adaptor for Policy Keeper, which runs one policy and does not record its owner. A stop
+//! request ends any running policy, so it is sent only when the ledger shows that the policy is
+//! this application's.
 
 use http::Method;
 use tonic::async_trait;
@@ -79,7 +80,7 @@ impl PolicyKeeper {
     }
 }
 
-/// A template without scaling policies has a file too, which is never sent.
+/// The policy to send. A template without scaling policies has a file too, which is never sent.
 fn policy_of(part: &Part) -> Option<&String> {
     part.files.get(policy_keeper::FILE).filter(|_| !part.claims.is_empty())
 }

@@ -1,5 +1,6 @@
-//! The security service, which keeps all applications' secrets under one set of names, and
-//! overwrites without asking.
+//! The adaptor for the security service, where all applications' secrets share one namespace and a
+//! write overwrites silently. The adaptor therefore refuses a name that is already in use, and
+//! deletes only the secrets in its ledger.
 
 use bytes::Bytes;
 use http::{Method, StatusCode};
@@ -74,14 +75,14 @@ impl Adaptor for Security {
 }
 
 impl Security {
-    /// Its errors are never quoted, since they may hold any application's secrets.
+    /// The service's errors are never quoted, since they may hold any application's secrets.
     fn peer<'a>(&'a self, subject: &Subject<'a>) -> Result<Peer<'a>, Failure> {
         let peer = configured(NAME, &self.0)?.peer("the security service", subject);
         Ok(Peer { secrets: None, ..peer })
     }
 }
 
-/// The ledger with no doubt left: such a secret is ours if it has a value from one of `parts`.
+/// Reads the ledger and resolves each secret in doubt: it is ours if its value is in `parts`.
 async fn settled(run: &Run<'_>, peer: Peer<'_>, parts: &[Part]) -> Result<Ledger, Failure> {
     let mut ledger = Ledger::read(&run.subject, NAME).await?;
     for name in ledger.names() {

@@ -18,11 +18,11 @@ use super::paths;
 
 const MAX_ENTRIES: usize = 100_000;
 const MAX_UNPACKED_BYTES: u64 = 2 << 30;
-/// For an entry's name, and for a link's target.
+/// The limit for an entry's name, and for a link's target.
 const MAX_PATH_BYTES: usize = 4096;
-/// For a tar's names and targets together. They compress very well, and stay in memory.
+/// The limit for all of a tar's names and link targets. They compress well, and stay in memory.
 const MAX_ALL_PATHS_BYTES: usize = 16 << 20;
-/// For what a tar says of one entry, with its extended attributes.
+/// The limit for one tar entry's header, including its extended attributes.
 const MAX_HEADER_BYTES: u64 = 1 << 20;
 const MAX_LINK_HOPS: usize = 8;
 
@@ -59,7 +59,7 @@ pub enum Error {
 #[derive(Clone)]
 pub struct Archive {
     zip: ZipArchive<Cursor<Bytes>>,
-    /// Files and links, by normalised path, with their place in `zip`.
+    /// The index in `zip` of each file and link, by normalised path.
     entries: BTreeMap<String, usize>,
 }
 
@@ -89,7 +89,7 @@ impl Archive {
         self.beneath(folder).next().is_some()
     }
 
-    /// Reads a file of at most `limit` bytes, or nothing if there is none.
+    /// Reads a file of at most `limit` bytes. Returns `None` if the archive has no such file.
     pub fn read(&self, path: &str, limit: u64) -> Result<Option<Vec<u8>>, Error> {
         let Some(index) = self.follow(path)? else { return Ok(None) };
         let mut content = Vec::new();
@@ -205,8 +205,8 @@ fn link_target(entry: impl Read) -> Result<String, Error> {
     if target.len() > MAX_PATH_BYTES { Err(Error::PathTooLong) } else { Ok(target) }
 }
 
-/// Allows `..` only at the start of a target. Later on it could follow another link, and then
-/// counting components would not tell where it ends.
+/// Allows `..` only at the start of a link's target. A later `..` could follow another link, and
+/// then counting components would not show where the target ends.
 fn check_link(path: &str, target: &str) -> Result<(), Error> {
     let parts: Vec<&str> = target.split('/').filter(|p| !matches!(*p, "" | ".")).collect();
     let climbs = parts.iter().take_while(|part| **part == "..").count();

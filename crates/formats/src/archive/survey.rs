@@ -1,4 +1,4 @@
-//! Holds an archive to the limits by what it says of itself, before anything is built from it.
+//! Checks an archive's declared names and sizes against the limits, before anything is built.
 
 use std::cell::Cell;
 use std::io::{self, Cursor, Read};
@@ -15,9 +15,9 @@ const ZIP64_LOCATOR: &[u8] = b"PK\x06\x07";
 /// The locator, the end record and the longest comment, with room to spare.
 const ZIP_TAIL_BYTES: usize = 65 << 10;
 
-/// A zip may understate its sizes, so they must be counted again as it is unpacked.
+/// Checks a zip's declared sizes. They may be understated, so unpacking must count them again.
 pub fn zip(bytes: Bytes) -> Result<ZipArchive<Cursor<Bytes>>, Error> {
-    // Opening it holds all its entries in memory. Only zip64 can have more than 65,535.
+    // Opening a zip loads all its entries into memory. Only zip64 can have more than 65,535.
     let tail = &bytes[bytes.len().saturating_sub(ZIP_TAIL_BYTES)..];
     if occurs_more_than(0, ZIP64_LOCATOR, tail) && occurs_more_than(MAX_ENTRIES, ZIP_ENTRY, &bytes)
     {
@@ -39,7 +39,7 @@ fn occurs_more_than(times: usize, signature: &[u8], bytes: &[u8]) -> bool {
     bytes.windows(signature.len()).filter(|window| *window == signature).nth(times).is_some()
 }
 
-/// Reads a tar through, and keeps nothing.
+/// Checks a whole tar against the limits, without keeping its content.
 pub fn tar(unpacked: impl Read) -> Result<(), Error> {
     // The library holds a long name or an extended header in memory, however large it is.
     let allowance = Cell::new(MAX_HEADER_BYTES);
@@ -73,7 +73,7 @@ fn tar_entries(tar: &mut tar::Archive<impl Read>, allowance: &Cell<u64>) -> Resu
     Ok(())
 }
 
-/// Like [`io::Take`], with a limit that can be changed while another holds the reader.
+/// Like [`io::Take`], with a limit that can be changed while the tar library owns the reader.
 struct Rationed<'a, R>(R, &'a Cell<u64>);
 
 impl<R: Read> Read for Rationed<'_, R> {

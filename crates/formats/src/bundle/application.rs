@@ -13,12 +13,12 @@ use super::{CharmSource, CharmhubCharm, MAX_UNITS, Resource, Sketch, listing};
 use crate::charm::ResourceKind;
 use crate::paths;
 
-/// What `charm` says, and what is known of the charm.
+/// An application's parsed `charm` field, and what is known about that charm.
 #[derive(Default)]
 struct Chosen<'a> {
     source: Option<CharmSource>,
     url: CharmUrl<'a>,
-    /// The resources of a local charm that is at hand.
+    /// The resources that the charm declares, if it is a local charm that was sent.
     declared: Option<BTreeMap<String, ResourceKind>>,
 }
 
@@ -104,7 +104,7 @@ impl Checker<'_> {
         let mut options = Map::new();
         for (key, value, place) in entry.options.entries() {
             let value = match value {
-                // Juju would grant it, which would bypass the caller's consent.
+                // Juju would grant trust for this option, bypassing the caller's consent.
                 _ if key == "trust" => Err("`trust` belongs beside `options`, not inside".into()),
                 Value::Array(_) | Value::Object(_) => {
                     Err(format!("option {key:?} must be one value; put it in quotes"))

@@ -40,7 +40,7 @@ impl<'a> CharmUrl<'a> {
         if parts.next().is_none() { Ok(url) } else { Err(wrong()) }
     }
 
-    /// What reading it as a Charmhub name leaves behind.
+    /// The warning about what is lost when a Charm Store URL is read as a Charmhub name.
     pub fn retirement_notice(&self) -> String {
         let name = self.name;
         let owned = self.owner.map(|owner| format!(" (its owner's may be {owner}-{name} there)"));

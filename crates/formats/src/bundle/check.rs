@@ -18,12 +18,12 @@ pub const MAX_NAME_BYTES: usize = 255;
 pub struct Checker<'a> {
     pub files: &'a mut dyn Files,
     pub findings: Findings,
-    /// None once an include has been refused.
+    /// The bytes left for included files. `None` once an include has been refused.
     pub room_for_includes: Option<u64>,
     pub is_overlay: bool,
     pub kubernetes: bool,
     pub default_base: Option<Base>,
-    /// The application that makes each offer so far.
+    /// The application that makes each offer checked so far, by offer name.
     pub offered: BTreeMap<String, String>,
 }
 
@@ -65,8 +65,8 @@ impl Draft {
         })
     }
 
-    /// Nothing marks an overlay. A bundle with a slip in it must not pass for one, so this takes
-    /// more than a name that the file does not define.
+    /// Guesses whether the file is an overlay, since the format does not mark one. A bundle with a
+    /// typo must not pass for an overlay, so an undefined application name is not enough.
     fn is_an_overlay(&self) -> bool {
         let has_charm = |name: &str| {
             self.applications.get(name).is_some_and(|(entry, _)| entry.charm.text().is_some())
@@ -122,7 +122,7 @@ impl Checker<'_> {
         }
     }
 
-    /// The base that either field gives.
+    /// The base that `base` or `series` gives. The two must not disagree.
     pub fn base(&mut self, base: &Field<String>, series: &Field<String>) -> Option<Base> {
         let named = series.text().and_then(|name| self.series(name, &series.place));
         let given = base.text().and_then(|text| self.findings.accept(&base.place, text.parse()));

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::findings::Place;
 use crate::yaml;
 
-/// A value with where it stands. An overlay tells a key that is absent from one with no value.
+/// A value with its location. Overlays distinguish an absent key from a key with no value.
 pub struct Field<T> {
     pub value: Option<T>,
     pub place: Place,
@@ -83,7 +83,7 @@ pub struct SaasEntry {
     pub url: String,
 }
 
-/// A misspelt key would open the endpoint to everyone, so it is refused.
+/// Unknown keys are refused, because a misspelt one would open the endpoint to everyone.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct AudienceEntry {
@@ -110,7 +110,7 @@ impl<T> Field<T> {
 }
 
 impl Field<String> {
-    /// Juju takes empty text for none.
+    /// The text, unless it is empty. Juju treats empty text as unset.
     pub fn text(&self) -> Option<&str> {
         self.value.as_deref().filter(|text| !text.is_empty())
     }

@@ -25,12 +25,12 @@ const INERT_SECTIONS: &[&str] =
 /// A bundle or overlay file.
 #[derive(Clone, Copy)]
 pub struct Text<'a> {
-    /// Where it is among the source's files. It may be empty.
+    /// The file's path among the source's files. It may be empty.
     pub path: &'a str,
     pub bytes: &'a [u8],
 }
 
-/// What a request sets for one application, over all that the files say.
+/// A request's settings for one application. They override the bundle and its overlays.
 #[derive(Clone, Debug, Default)]
 pub struct Parameters {
     /// A null unsets an option. Text is never read as an include.
@@ -121,7 +121,7 @@ impl Draft {
         }
     }
 
-    /// Gives what messages call the file.
+    /// Merges a file's documents into the draft, and returns the file's name for messages.
     fn add_file(&mut self, text: Text<'_>, unnamed: &str) -> Result<String, Error> {
         let name = if text.path.is_empty() { unnamed } else { text.path }.to_owned();
         if text.bytes.len() as u64 > MAX_FILE_BYTES {
@@ -137,7 +137,7 @@ impl Draft {
                 return Err(format!("{name} takes the source past the limit of {limits}").into());
             }
         }
-        let paths: Vec<String> = self.references().into_iter().map(|it| it.path).collect();
+        let paths: Vec<String> = self.references().into_iter().map(|reference| reference.path).collect();
         self.mentioned.extend(paths);
         Ok(name)
     }
@@ -158,7 +158,7 @@ impl Draft {
         unknown.retain(|section, _| !INERT_SECTIONS.contains(&section.as_str()));
         warn_of_unknown(&unknown, &merger.stamp(Place::default()), &mut self.findings);
 
-        // An overlay's description is of the overlay.
+        // An overlay's description describes only the overlay, so the bundle keeps its own.
         if self.documents == 0 {
             merger.replace(&mut self.description, description);
         }
@@ -168,7 +168,7 @@ impl Draft {
 
         let mut removed = self.add_applications(applications, merger);
         let consumed = saas.value.iter().flatten();
-        removed.extend(consumed.filter(|(_, it)| it.value.is_none()).map(|(name, _)| name.clone()));
+        removed.extend(consumed.filter(|(_, offer)| offer.value.is_none()).map(|(name, _)| name.clone()));
         if saas.value.is_some() {
             merger.update(&mut self.saas, saas);
         }
@@ -188,7 +188,7 @@ impl Draft {
         self.values += merger.values;
     }
 
-    /// Gives the names of those that it removes.
+    /// Merges a document's applications, and returns the names of those that it removes.
     fn add_applications(
         &mut self,
         applications: Entries<ApplicationEntry>,

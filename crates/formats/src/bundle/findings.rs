@@ -1,4 +1,4 @@
-//! All that is wrong with a bundle, gathered so that one reading reports it together.
+//! Collects a bundle's errors and warnings, so that one pass reports them all.
 
 use std::fmt::{self, Display};
 use std::sync::Arc;
@@ -6,7 +6,7 @@ use std::sync::Arc;
 const MAX_SHOWN: usize = 100;
 const MAX_CHARACTERS: usize = 1500;
 
-/// Where something was written. What the request itself gives has no line.
+/// The file and line where a value was written. A value from the request itself has neither.
 #[derive(Clone, Debug, Default)]
 pub struct Place {
     pub file: Option<Arc<Origin>>,
@@ -15,9 +15,9 @@ pub struct Place {
 
 #[derive(Debug)]
 pub struct Origin {
-    /// What its relative paths start from. It may be empty.
+    /// The file's path, which its relative paths are resolved against. It may be empty.
     pub path: String,
-    /// What messages call it.
+    /// The file's name in messages.
     pub name: String,
 }
 
@@ -51,14 +51,14 @@ impl From<String> for Error {
 pub enum Purpose {
     #[default]
     Deploy,
-    /// What only stands in the way of deploying is a warning.
+    /// Problems that would only prevent a deployment are reported as warnings.
     Inspect,
 }
 
 #[derive(Default)]
 pub struct Findings {
     pub purpose: Purpose,
-    /// What the findings that follow are about, as in `application db: `.
+    /// The prefix that names the subject of the next findings, as in `application db: `.
     subject: String,
     errors: Bounded,
     warnings: Bounded,
@@ -81,7 +81,7 @@ impl Findings {
         self.warnings.push(format_args!("{place}{}{problem}", self.subject));
     }
 
-    /// Notes that something is absent which only a deployment needs.
+    /// Reports a missing file, which is an error for a deployment and a warning for an inspection.
     pub fn miss(&mut self, place: &Place, problem: impl Display) {
         match self.purpose {
             Purpose::Deploy => self.refuse(place, problem),
@@ -93,7 +93,7 @@ impl Findings {
         result.map_err(|problem| self.refuse(place, problem)).ok()
     }
 
-    /// Gives the warnings, unless anything was refused.
+    /// Returns the warnings, or the errors if there are any.
     pub fn conclude(self) -> Result<Vec<String>, Error> {
         let errors = self.errors.into_list();
         if errors.is_empty() { Ok(self.warnings.into_list()) } else { Err(Error(errors)) }

@@ -9,7 +9,7 @@ use super::findings::{Findings, Origin, Place};
 /// Takes fields from one document, and marks each with its file.
 pub struct Merger<'a> {
     pub origin: &'a Arc<Origin>,
-    /// How many it has taken.
+    /// How many values have been taken from the document.
     pub values: usize,
 }
 
@@ -32,7 +32,7 @@ impl Merger<'_> {
         }
     }
 
-    /// Works entry by entry. A map's key with no value clears it, and `{}` changes nothing.
+    /// Merges a map entry by entry. A key with no value clears the map, and `{}` changes nothing.
     pub fn update<T>(&mut self, map: &mut Entries<T>, later: Entries<T>) {
         match later.value {
             Some(entries) => {

@@ -35,15 +35,15 @@ pub const MAX_UNITS: u32 = 10_000;
 
 #[derive(Debug, Default)]
 pub struct Bundle {
-    /// Whether it says `bundle: kubernetes`.
+    /// Whether the bundle says `bundle: kubernetes`.
     pub kubernetes: bool,
     pub applications: BTreeMap<String, Application>,
     pub machines: BTreeMap<String, Machine>,
-    /// Each once, with its ends in order. An end may be one of `saas`.
+    /// Each relation appears once, with its ends sorted. An end may name an entry of `saas`.
     pub relations: Vec<[Endpoint; 2]>,
-    /// The offers that it consumes, by their names in the model.
+    /// The offers that the bundle consumes, by their names in the model.
     pub saas: BTreeMap<String, OfferUrl>,
-    /// What was read and has no effect.
+    /// Warnings about parts of the source that have no effect.
     pub warnings: Vec<String>,
 }
 

@@ -8,7 +8,7 @@ use super::{Application, Bundle, CharmSource, Endpoint, Machine, Provisions, Res
 use crate::names::Base;
 use crate::offer_url::OfferUrl;
 
-/// The fields that it shares with [`Bundle`] are explained there.
+/// A checked source. The fields that it shares with [`Bundle`] are documented there.
 #[derive(Debug, Default)]
 pub struct Outline {
     pub description: String,
@@ -23,7 +23,7 @@ pub struct Outline {
     pub warnings: Vec<String>,
 }
 
-/// An application, of which an overlay may leave the charm and the count as they are.
+/// An application whose charm and unit count may be unset, as they can be in an overlay.
 #[derive(Debug)]
 pub struct Sketch {
     pub charm: Option<CharmSource>,
@@ -36,7 +36,7 @@ pub struct Sketch {
 }
 
 impl Outline {
-    /// Gives nothing if an application has no charm, which a check for deployment refuses.
+    /// Returns `None` if an application has no charm. A check for deployment refuses such a source.
     pub fn into_bundle(self) -> Option<Bundle> {
         let Self { kubernetes, applications, machines, relations, saas, warnings, .. } = self;
         let complete = |(name, sketch)| {

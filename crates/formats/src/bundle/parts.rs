@@ -10,18 +10,18 @@ use crate::names::Base;
 
 /// What an application gets from the cloud and the model, beyond its charm and config.
 ///
-/// It is stored in revisions as it is, so each field needs a default.
+/// This struct is serialised into stored revisions, so each field needs a default.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Provisions {
     pub constraints: Constraints,
-    /// One for each unit, or none if every unit gets a new machine.
+    /// One placement for each unit. The list is empty if every unit gets a new machine.
     pub placement: Vec<Placement>,
     pub storage: BTreeMap<String, StorageRequest>,
     pub devices: BTreeMap<String, DeviceRequest>,
     /// Spaces by endpoint. The empty name gives the default.
     pub bindings: BTreeMap<String, String>,
-    /// By endpoint, with the empty name for all of them. `expose: true` is that name alone.
+    /// Audiences by endpoint. The empty name means all endpoints, and is what `expose: true` sets.
     pub exposure: BTreeMap<String, Audience>,
     pub annotations: BTreeMap<String, String>,
     pub offers: BTreeMap<String, Offer>,
@@ -72,7 +72,7 @@ pub struct Machine {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Resource {
-    /// One that Charmhub holds.
+    /// A revision of the resource on Charmhub.
     Revision(u32),
     /// A file that the caller sent, by the path that `Loaded::files` has it under.
     File(String),

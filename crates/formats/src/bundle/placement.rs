@@ -24,7 +24,7 @@ enum Target<'a> {
     New,
     Machine(&'a str),
     Unit(&'a str, u32),
-    /// Its next unit, or a new machine once they run out.
+    /// The named application's next unit, or a new machine once its units run out.
     Application(&'a str),
 }
 
@@ -63,7 +63,7 @@ pub fn place_all(
         }
         let directives = written.iter().take(units as usize).filter_map(|text| {
             let directive = Directive::parse(text, draft, &counts);
-            findings.accept(place, directive.map_err(|it| format!("`to` \"{text:.100}\": {it}")))
+            findings.accept(place, directive.map_err(|problem| format!("`to` \"{text:.100}\": {problem}")))
         });
         let expanded = expand(name, units, &directives.collect::<Vec<_>>(), &counts);
         sketch.provisions.placement = findings.accept(place, expanded).unwrap_or_default();
@@ -77,7 +77,7 @@ pub fn place_all(
     }
     let hosts = sketches.values().flat_map(|sketch| &sketch.provisions.placement);
     let used: BTreeSet<&String> = hosts
-        .filter_map(|it| if let Host::Machine(key) = &it.host { Some(key) } else { None })
+        .filter_map(|placement| if let Host::Machine(key) = &placement.host { Some(key) } else { None })
         .collect();
     for (key, (_, place)) in draft.machines.iter().filter(|(key, _)| !used.contains(key)) {
         findings.about("machine", key);

@@ -38,7 +38,7 @@ impl Checker<'_> {
     fn constraints(&mut self, entry: &ApplicationEntry, architecture: Option<&str>) -> Constraints {
         let written = entry.constraints.text().unwrap_or_default();
         let implied = architecture.map(|architecture| format!("arch={architecture}"));
-        let implied = implied.filter(|term| !written.split_whitespace().any(|it| it == term));
+        let implied = implied.filter(|term| !written.split_whitespace().any(|given| given == term));
         let parsed = format!("{written} {}", implied.unwrap_or_default()).parse::<Constraints>();
         let parsed = parsed.map_err(|problem| format!("`constraints`: {problem}"));
         self.findings.accept(&entry.constraints.place, parsed).unwrap_or_default()
@@ -89,7 +89,7 @@ impl Checker<'_> {
             };
             let rival = self.offered.insert(name.clone(), format!("{application:.100}"));
             let checked = check_offer(name, &offer, rival);
-            self.findings.accept(place, checked.map_err(|it| format!("offer {name:?}: {it}")));
+            self.findings.accept(place, checked.map_err(|problem| format!("offer {name:?}: {problem}")));
             offers.insert(name.clone(), offer);
         }
         offers

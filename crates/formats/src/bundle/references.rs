@@ -14,18 +14,18 @@ use crate::paths;
 /// For all of a bundle's includes together, counting a file each time that it is included.
 pub const MAX_INCLUDED_BYTES: u64 = 16 << 20;
 
-/// What the caller sent. An error says why the file cannot be used.
+/// Access to the files that the caller sent. An error says why a file cannot be used.
 pub trait Files {
     fn charm(&mut self, path: &str) -> Result<Option<&Charm>, String>;
     /// Reads a file of at most `limit` bytes.
     fn include(&mut self, path: &str, limit: u64) -> Result<Option<Bytes>, String>;
-    /// Keeps a resource's file, and says whether there is one.
+    /// Keeps a resource's file for the deployment, and returns whether the caller sent it.
     fn resource(&mut self, path: &str) -> Result<bool, String>;
 }
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Reference {
-    /// Among the source's files.
+    /// The path among the source's files.
     pub path: String,
     pub used_as: Use,
 }
@@ -45,7 +45,7 @@ struct Include {
 }
 
 impl Draft {
-    /// The files that it needs, as it stands.
+    /// The files that the draft refers to, after the overlays that have been merged so far.
     pub fn references(&self) -> BTreeSet<Reference> {
         let mut found = BTreeSet::new();
         let mut add = |path, used_as| found.insert(Reference { path, used_as });
@@ -78,7 +78,7 @@ impl Draft {
         found
     }
 
-    /// Whether any of its files named this path, even if a later one replaced it.
+    /// Whether the bundle or an overlay named this path, even if a later overlay replaced it.
     pub fn mentions(&self, path: &str) -> bool {
         self.mentioned.contains(path)
     }
@@ -117,7 +117,8 @@ impl Checker<'_> {
                 return None;
             }
             Err(problem) => {
-                // One refusal is enough, and further reads would cost as much again.
+                // Skip the remaining includes. One error is enough, and each read could
+                // cost as much again.
                 self.room_for_includes = None;
                 let limit = MAX_INCLUDED_BYTES >> 20;
                 let problem = format!("{problem} (includes may come to {limit} MiB in all)");

@@ -48,11 +48,11 @@ fn tar_of(files: &[(&str, &str)]) -> Vec<u8> {
         }
         .unwrap();
     }
-    // Without the two empty blocks that end it, so that it can be repeated.
+    // Omit the two empty blocks that end a tar, so that the result can be repeated.
     tar.get_ref().clone()
 }
 
-/// Whatever is accepted is passed to Juju as a zip, so that must pass the same checks.
+/// Also asserts that an accepted archive's zip, which is what Juju gets, passes the same checks.
 fn is_a_charm(opened: Result<Archive, impl Sized>) -> bool {
     let Ok(archive) = opened else { return false };
     Archive::open(archive.bytes()).unwrap();
@@ -88,7 +88,7 @@ fn odd_names_links_and_files_in_a_sound_archive() {
 /// A zip of one file, whose directory lists it `times` times, each with this size.
 fn zip_claiming(times: u64, size: u32) -> Vec<u8> {
     let zip = archive_of(&[("0000000", "")]).unwrap().bytes();
-    let find = |signature: &[u8]| zip.windows(4).position(|it| it == signature).unwrap();
+    let find = |signature: &[u8]| zip.windows(4).position(|window| window == signature).unwrap();
     let (start, end) = (find(b"PK\x01\x02"), find(b"PK\x05\x06"));
     let (mut bomb, mut entry) = (zip[..start].to_vec(), zip[start..end].to_vec());
     entry[24..28].copy_from_slice(&size.to_le_bytes());

@@ -38,7 +38,7 @@ applications: {web: {num_units: 4, trust: true}, db: {options: {port: null}}}
 relations: [['db:in', 'web:out']]
 ";
 
-/// Has every file that is asked for.
+/// A `Files` stub that has every charm and include that is asked for.
 struct Sent(Charm, Bytes);
 
 impl Sent {
@@ -68,7 +68,7 @@ impl Files for Sent {
     }
 }
 
-/// Each unit has one place, on something that the bundle has.
+/// Asserts that every placement and relation refers to something that the bundle has.
 fn assert_can_be_deployed(outline: Outline) {
     let bundle = outline.into_bundle().unwrap();
     for (name, application) in &bundle.applications {

@@ -7,7 +7,7 @@ use crate::{Input, Node};
 
 const EDGE: &str = "tosca.nodes.MiCADO.Edge";
 
-/// Nothing, if none of these nodes has a host.
+/// The node affinity for a pod made of `nodes`, or `None` if none of them has a host.
 pub fn of(input: Input<'_>, nodes: &[&Node]) -> Option<Value> {
     let term = |key: &str, is_host: fn(&Node) -> bool| {
         let mut names = Vec::new();

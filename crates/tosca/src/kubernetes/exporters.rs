@@ -12,7 +12,7 @@ const EXPORTERS: [(&str, &str); 2] =
     [("enable_container_metrics", "cadvisor.yaml"), ("enable_node_metrics", "nodex.yaml")];
 
 pub fn objects(input: Input<'_>, findings: &mut Findings) -> Vec<Value> {
-    let policies = || input.template.policies.iter().filter(|it| it.types.is(MONITORING));
+    let policies = || input.template.policies.iter().filter(|policy| policy.types.is(MONITORING));
     for Policy { name, place, properties, .. } in policies() {
         if !is_blank(member(properties, "custom_exporters")) {
             findings.warn(place, format!("policy {name}: `custom_exporters` has no effect"));
@@ -20,7 +20,7 @@ pub fn objects(input: Input<'_>, findings: &mut Findings) -> Vec<Value> {
     }
     let mut objects = Vec::new();
     for (switch, file) in EXPORTERS {
-        let Some(policy) = policies().find(|it| member(&it.properties, switch) == true) else {
+        let Some(policy) = policies().find(|policy| member(&policy.properties, switch) == true) else {
             continue;
         };
         match exporter(input, file) {

@@ -30,7 +30,7 @@ struct Firewall {
 
 pub(super) fn objects(input: Input<'_>, findings: &mut Findings) -> Vec<Value> {
     let mut firewall = Firewall::default();
-    for policy in input.template.policies.iter().filter(|it| it.types.is(NETWORK)) {
+    for policy in input.template.policies.iter().filter(|policy| policy.types.is(NETWORK)) {
         if let Err(problem) = firewall.add(policy) {
             findings.refuse(&policy.place, format!("policy {}: {problem}", policy.name));
         }
@@ -43,7 +43,7 @@ pub(super) fn objects(input: Input<'_>, findings: &mut Findings) -> Vec<Value> {
     all.map(|object| named(input.application, NAME, object)).collect()
 }
 
-/// This Ingress only carries the firewall's rules, and is never given an address.
+/// Whether this is the firewall's Ingress, which only carries rules and never gets an address.
 pub fn is_firewall_ingress(manifest: &Manifest) -> bool {
     manifest.kind() == "Ingress"
         && manifest.body["metadata"]["annotations"].get(CONFIGURATION).is_some()
@@ -52,9 +52,9 @@ pub fn is_firewall_ingress(manifest: &Manifest) -> bool {
 impl Firewall {
     fn add(&mut self, policy: &Policy) -> Result<(), String> {
         let ancestors = policy.types.0.iter();
-        let mut kinds = ancestors.filter_map(|it| it.strip_prefix(NETWORK)?.strip_prefix('.'));
+        let mut kinds = ancestors.filter_map(|ancestor| ancestor.strip_prefix(NETWORK)?.strip_prefix('.'));
         let kind =
-            kinds.find(|it| *it == PASSTHROUGH || PROXIES.contains(it)).ok_or_else(|| {
+            kinds.find(|kind| *kind == PASSTHROUGH || PROXIES.contains(kind)).ok_or_else(|| {
                 format!("its type must derive from {PASSTHROUGH} or one of {}", PROXIES.join(", "))
             })?;
         if kind == PASSTHROUGH {

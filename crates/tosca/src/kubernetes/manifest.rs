@@ -12,7 +12,7 @@ pub(super) const VERSION: &str = "app.kubernetes.io/version";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Manifest {
-    /// The template's node that it comes from. A policy's object has none.
+    /// The template node that the object comes from. An object made for a policy has none.
     pub node: Option<String>,
     pub body: Value,
 }
@@ -74,7 +74,7 @@ impl Manifest {
             Err("`metadata.name` is not an object's name; use letters, digits, `-` and `.`")
         } else if !self
             .namespace()
-            .map_or(namespace.is_null() || namespace == "", |it| is_word(it, b"-"))
+            .map_or(namespace.is_null() || namespace == "", |name| is_word(name, b"-"))
         {
             Err("`metadata.namespace` is not a namespace's name; use letters, digits and `-`")
         } else {

@@ -25,7 +25,7 @@ use super::{Findings, Input, Node, Part, Place, Requirement};
 
 const INTERFACE: &str = "Kubernetes";
 const FILE: &str = "kubernetes.yaml";
-/// The same objects as JSON, each with its node.
+/// The key in `Part::private` for the objects as JSON, each with its node.
 const MANIFESTS: &str = "manifests";
 const MAX_OBJECTS: usize = 1000;
 /// Many pods can require one large container, so the template's own size is no bound.
@@ -87,7 +87,7 @@ pub fn manifests(part: &Part) -> serde_json::Result<Vec<Manifest>> {
 }
 
 fn part(manifests: &[Manifest]) -> Result<Part, String> {
-    let documents: Result<Vec<_>, _> = manifests.iter().map(|it| yaml::write(&it.body)).collect();
+    let documents: Result<Vec<_>, _> = manifests.iter().map(|manifest| yaml::write(&manifest.body)).collect();
     let file = documents.map_err(|error| error.to_string())?.join("---\n");
     let stored = serde_json::to_string(manifests).map_err(|error| error.to_string())?;
     Ok(Part {
@@ -107,13 +107,13 @@ fn required<'a>(
     input: Input<'a>,
     node: &'a Node,
 ) -> impl Iterator<Item = (&'a Requirement, &'a Node)> {
-    let connects = |it: &Requirement| {
-        it.name == "service"
-            || it.relationship.is("tosca.relationships.ConnectsTo")
-            || it.relationship.is("tosca.relationships.MiCADO.ConnectsTo")
+    let connects = |requirement: &Requirement| {
+        requirement.name == "service"
+            || requirement.relationship.is("tosca.relationships.ConnectsTo")
+            || requirement.relationship.is("tosca.relationships.MiCADO.ConnectsTo")
     };
-    let requirements = node.requirements.iter().filter(move |it| !connects(it));
-    requirements.filter_map(move |it| Some((it, input.template.node(&it.node)?)))
+    let requirements = node.requirements.iter().filter(move |requirement| !connects(requirement));
+    requirements.filter_map(move |requirement| Some((requirement, input.template.node(&requirement.node)?)))
 }
 
 #[derive(Default)]
@@ -124,7 +124,7 @@ struct Gathered {
 }
 
 impl Gathered {
-    /// Gives nothing once there is too much to go on.
+    /// Adds objects to the list. Returns `None` once they exceed the count or size limit.
     fn add(
         &mut self,
         node: Option<&Node>,

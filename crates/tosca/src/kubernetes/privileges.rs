@@ -1,4 +1,4 @@
-//! Finds what in an object reaches beyond its own pods: to the host, or to another account.
+//! Finds the settings that give a Kubernetes object access to the host or to another account.
 
 use std::collections::BTreeSet;
 
@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::Manifest;
 use super::values::is_blank;
 
-/// Each in words that follow "it has".
+/// The privileges that a manifest asks for, each phrased to follow "it has" in a message.
 pub fn privileges(manifest: &Manifest) -> BTreeSet<&'static str> {
     let body = &manifest.body;
     let mut found = BTreeSet::from_iter(match (manifest.group(), manifest.kind()) {

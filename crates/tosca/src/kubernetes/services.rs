@@ -41,7 +41,7 @@ pub fn objects(
     selector: &Value,
     findings: &mut Findings,
 ) -> Result<Vec<Value>, String> {
-    let entries = members.iter().flat_map(|it| items(member(&it.properties, "ports")));
+    let entries = members.iter().flat_map(|container| items(member(&container.properties, "ports")));
     let mut services: Vec<Service> = Vec::new();
     for entry in entries.filter(|entry| !is_own_port(entry)) {
         let keys = entry.as_object().into_iter().flat_map(|members| members.keys());
@@ -53,15 +53,15 @@ pub fn objects(
         let r#type = entry["type"].as_str().unwrap_or(implied);
         let given = entry["metadata"]["name"].as_str();
         let mut name = given.map_or_else(|| node.name.to_lowercase(), str::to_owned);
-        if services.iter().any(|it| it.name == name && it.r#type != r#type) {
+        if services.iter().any(|service| service.name == name && service.r#type != r#type) {
             name = format!("{}-{type}", node.name).to_lowercase();
         }
-        match services.iter_mut().find(|it| it.name == name && it.r#type == r#type) {
+        match services.iter_mut().find(|service| service.name == name && service.r#type == r#type) {
             Some(service) => service.entries.push(entry),
             None => services.push(Service { name, r#type, entries: vec![entry] }),
         }
     }
-    services.iter().map(|it| it.object(input.application, namespace, selector)).collect()
+    services.iter().map(|service| service.object(input.application, namespace, selector)).collect()
 }
 
 impl Service<'_> {
@@ -76,7 +76,7 @@ impl Service<'_> {
         let ports: Result<Vec<_>, _> = self.entries.iter().copied().map(port).collect();
         let spec = compact(json!({
             "selector": selector,
-            "type": Some(self.r#type).filter(|it| *it != DEFAULT_TYPE),
+            "type": Some(self.r#type).filter(|kind| *kind != DEFAULT_TYPE),
             "clusterIP": self.cluster_ip()?,
             "ports": ports?,
         }));
@@ -101,11 +101,11 @@ impl Service<'_> {
 }
 
 fn port(entry: &Value) -> Result<Value, String> {
-    let first = |keys: &[&str]| keys.iter().map(|&key| &entry[key]).find(|it| !it.is_null());
+    let first = |keys: &[&str]| keys.iter().map(|&key| &entry[key]).find(|value| !value.is_null());
     let port = first(&["port", "published", "targetPort", "target"])
         .ok_or("an entry of `ports` needs `port`, `target` or `containerPort`")?;
     let node_port = &entry["nodePort"];
-    if !node_port.is_null() && !node_port.as_u64().is_some_and(|it| NODE_PORTS.contains(&it)) {
+    if !node_port.is_null() && !node_port.as_u64().is_some_and(|number| NODE_PORTS.contains(&number)) {
         let (least, most) = NODE_PORTS.into_inner();
         return Err(format!("`nodePort` must be from {least} to {most}"));
     }

@@ -36,7 +36,7 @@ pub(super) fn is_blank(value: &Value) -> bool {
     }
 }
 
-/// Removes a member. Null stands for one that is not there.
+/// Removes and returns a member, or null if it is absent.
 pub(super) fn take(map: &mut Value, key: &str) -> Value {
     map.as_object_mut().and_then(|members| members.remove(key)).unwrap_or_default()
 }
@@ -49,7 +49,7 @@ pub(super) fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 
-/// What is not text is written as JSON.
+/// A value as text. Null is empty, and any other non-string is written as JSON.
 pub(super) fn text(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),

@@ -65,7 +65,7 @@ fn members<'a>(input: Input<'a>, node: &'a Node) -> Vec<&'a Node> {
 }
 
 fn pod_labels(input: Input<'_>, node: &Node, members: &[&Node]) -> Value {
-    let given = members.iter().rev().filter_map(|it| member(&it.properties, "labels").as_object());
+    let given = members.iter().rev().filter_map(|container| member(&container.properties, "labels").as_object());
     let given = given.flatten().map(|(key, value)| (key.clone(), text(value))).collect();
     merged(given, manifest::labels(input.application, &node.name))
 }
@@ -91,7 +91,7 @@ fn pod_spec(
     }
     volumes.sort_by_key(|volume| volume.get("configMap").is_some());
 
-    let each = |key| members.iter().map(move |it| member(&it.properties, key));
+    let each = |key| members.iter().map(move |container| member(&container.properties, key));
     let joined = |key| each(key).flat_map(items).collect::<Vec<_>>();
     let spec = compact(json!({
         "affinity": affinity::of(input, &[node]).or_else(|| affinity::of(input, members)),
@@ -101,13 +101,13 @@ fn pod_spec(
         "hostPID": each("pid").any(|mode| mode == "host"),
         "dnsConfig": compact(json!({"nameservers": joined("dns"), "searches": joined("dns_search")})),
     }));
-    let Some(period) = each("stop_grace_period").find(|it| !it.is_null()) else { return Ok(spec) };
+    let Some(period) = each("stop_grace_period").find(|period| !period.is_null()) else { return Ok(spec) };
     let seconds = seconds(&text(period))
         .ok_or("`stop_grace_period` is not a length of time, such as 10s or 1m30s")?;
     Ok(merged(spec, json!({"terminationGracePeriodSeconds": seconds})))
 }
 
-/// Rounds up.
+/// Parses a duration into whole seconds, rounding up.
 fn seconds(period: &str) -> Option<u64> {
     period.parse().ok().or_else(|| {
         let period = period.parse::<SignedDuration>().ok()?;

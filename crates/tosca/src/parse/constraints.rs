@@ -62,10 +62,10 @@ pub fn magnitude(item: &Item, primitive: &str) -> Option<f64> {
     Some(number.trim().parse::<f64>().ok()? * factor)
 }
 
-/// Nothing if the clause makes no sense.
+/// Whether a value satisfies one constraint clause. Returns `None` if the clause is invalid.
 fn holds(item: &Item, primitive: &str, operator: &str, operand: &Item) -> Option<bool> {
     let order = |other: &Item| compare(item, other, primitive);
-    let equals = |it: &Item| order(it).map_or_else(|| item.value() == it.value(), Ordering::is_eq);
+    let equals = |other: &Item| order(other).map_or_else(|| item.value() == other.value(), Ordering::is_eq);
     Some(match (operator, operand.items()) {
         ("equal", _) => equals(operand),
         ("valid_values", values @ [_, ..]) => values.iter().any(equals),
@@ -93,8 +93,8 @@ fn holds(item: &Item, primitive: &str, operator: &str, operand: &Item) -> Option
 }
 
 fn compare(left: &Item, right: &Item, primitive: &str) -> Option<Ordering> {
-    let parts = |it: &Item| -> Vec<u64> {
-        it.spelled().split(['.', '-']).map_while(|part| part.parse().ok()).collect()
+    let parts = |version: &Item| -> Vec<u64> {
+        version.spelled().split(['.', '-']).map_while(|part| part.parse().ok()).collect()
     };
     match primitive {
         "version" => Some(parts(left).cmp(&parts(right))),

@@ -60,7 +60,7 @@ struct Loader<'a> {
     upload: &'a Upload,
     imports: &'a mut dyn Imports,
     report: &'a Report,
-    /// Each file is read once, which also ends a circle of imports.
+    /// The files read so far. Each is read once, which also stops import cycles.
     seen: BTreeSet<Source>,
     documents: Documents,
 }
@@ -76,11 +76,11 @@ impl Documents {
         loader.documents
     }
 
-    /// URLs by name. The entry file has the last word.
+    /// Repository URLs by name. The entry file's definitions override those of its imports.
     pub fn repositories(&self, report: &Report) -> BTreeMap<String, String> {
         let mut repositories = BTreeMap::new();
         for (name, item) in
-            self.all.iter().rev().flat_map(|it| report.map(&it.root, "repositories"))
+            self.all.iter().rev().flat_map(|document| report.map(&document.root, "repositories"))
         {
             match item.or_its("url").and_then(Item::text) {
                 Some(url) => drop(repositories.insert(name.to_owned(), url.to_owned())),
@@ -109,24 +109,24 @@ impl Document {
     fn check(&self, report: &Report) {
         report.keys(&self.root, "a TOSCA file", KEYS);
         let version = self.root.get(VERSION);
-        if !version.and_then(Item::text).is_some_and(|it| VERSIONS.contains(&it)) {
+        if !version.and_then(Item::text).is_some_and(|version| VERSIONS.contains(&version)) {
             let message = format!("`{VERSION}` must be one of {}", listing(VERSIONS));
             report.refuse(version.unwrap_or(&self.root), message);
         }
     }
 
-    /// Where an item of `imports` leads. It is a path or `{file: path}`, with or without a name.
+    /// Resolves an item of `imports`, which is a path or `{file: path}`, with or without a name.
     fn locate(&self, import: &Item) -> Result<Source, String> {
         let named = import.only_entry().filter(|(key, _)| *key != "file");
-        let import = named.map_or(import, |(_, it)| it);
+        let import = named.map_or(import, |(_, definition)| definition);
         let file = import.or_its("file").and_then(Item::text);
-        let file = file.filter(|it| it.len() <= MAX_NAME_BYTES).ok_or("give a path or a URL")?;
+        let file = file.filter(|file| file.len() <= MAX_NAME_BYTES).ok_or("give a path or a URL")?;
         if import.has("namespace_prefix") {
             return Err("`namespace_prefix` is not supported; use the types' own names".to_owned());
         }
         let url = if let Some(name) = import.get("repository") {
             let repository = self.root.get("repositories").and_then(|all| all.get(name.text()?));
-            let base = repository.and_then(|it| it.or_its("url")?.text());
+            let base = repository.and_then(|repository| repository.or_its("url")?.text());
             let base = base.ok_or("its repository is not among this file's `repositories`")?;
             Url::parse(&format!("{}/{file}", base.trim_end_matches('/')))
         } else {
@@ -149,7 +149,7 @@ impl Document {
 }
 
 impl Source {
-    /// Without a URL's query, which may hold a token.
+    /// The source's name for messages. It omits a URL's query, which may hold a token.
     fn name(&self) -> &str {
         match self {
             Self::Path(path) => path,
@@ -162,7 +162,7 @@ impl Loader<'_> {
     fn follow(&mut self, index: usize, depth: usize) {
         let Some(document) = self.documents.all.get(index) else { return };
         let imports = self.report.list(&document.root, "imports").iter();
-        let imports: Vec<_> = imports.map(|it| (it.place(), document.locate(it))).collect();
+        let imports: Vec<_> = imports.map(|import| (import.place(), document.locate(import))).collect();
         let first = self.documents.all.len();
         for (place, source) in imports {
             let added = match source {
@@ -196,7 +196,7 @@ impl Loader<'_> {
         let bytes = self.read(&source)?;
         let file = match &source {
             Source::Url(_) => File::read_shared(source.name(), bytes),
-            // An upload may hold secrets, so it is not kept.
+            // An uploaded file may hold secrets, so it is not cached.
             Source::Path(path) => File::read(path, bytes),
         };
         let file = file.map_err(|error| error.to_string())?;

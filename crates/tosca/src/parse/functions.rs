@@ -7,7 +7,7 @@ use super::layout::Slot;
 use super::report::names_in;
 use super::tree::{Item, Shape};
 
-/// Of values and calls together. It is also what ends a property that refers to itself.
+/// The nesting limit for values and calls together. It also stops a property that refers to itself.
 const MAX_DEPTH: usize = 64;
 const GET_INPUT: &str = "get_input";
 
@@ -24,7 +24,7 @@ impl<'s, 'a> Scope<'s, 'a> {
     }
 }
 
-/// Why a call has no value, unless that has been reported already.
+/// The error message of a failed call, or `None` if the error has been reported already.
 type Failure = Option<String>;
 
 impl<'a> Context<'a> {
@@ -53,12 +53,12 @@ impl<'a> Context<'a> {
                 self.call(name, &self.evaluate(arguments, scope), scope)?
             }
             (Shape::List(items), _) => {
-                let items = items.iter().map(|it| self.evaluate(it, scope));
+                let items = items.iter().map(|element| self.evaluate(element, scope));
                 return Ok(item.with(Shape::List(items.collect())));
             }
             (Shape::Map(map), _) => {
                 self.pay(item, map.keys().map(String::len).sum())?;
-                let map = map.iter().map(|(key, it)| (key.clone(), self.evaluate(it, scope)));
+                let map = map.iter().map(|(key, value)| (key.clone(), self.evaluate(value, scope)));
                 return Ok(item.with(Shape::Map(map.collect())));
             }
             _ => match item.text().filter(|text| text.contains(GET_INPUT)) {
@@ -90,7 +90,7 @@ impl<'a> Context<'a> {
             ("token", [text, separators, index]) => {
                 let (text, separators) = (text.spelled(), separators.spelled());
                 self.pay(argument, text.len().saturating_mul(separators.len()))?;
-                let mut tokens = text.split(|it| separators.contains(it));
+                let mut tokens = text.split(|character| separators.contains(character));
                 let token = position(index).and_then(|index| tokens.nth(index));
                 let token =
                     token.ok_or_else(|| "`token` finds no part at that index".to_owned())?;
@@ -147,12 +147,12 @@ impl<'a> Context<'a> {
         self.pay(member, node.item.get("requirements").map_or(0, Item::weight))?;
         if let Some(definition) = of.properties.get(&*name) {
             let written = node.item.get("properties").and_then(|all| all.get(&name));
-            let written = written.map(|it| self.evaluate(it, own)).filter(|it| !it.is_null());
+            let written = written.map(|value| self.evaluate(value, own)).filter(|value| !value.is_null());
             let value = written.or_else(|| Some(self.evaluate(definition.get("default")?, own)));
             return self.descend(&value.unwrap_or_default(), path, scope);
         }
         let capability = node.item.get("capabilities").and_then(|all| all.get(&name));
-        if let Some(properties) = capability.and_then(|it| it.get("properties")) {
+        if let Some(properties) = capability.and_then(|capability| capability.get("properties")) {
             return self.descend(&self.evaluate(properties, own), path, scope);
         }
         match path {
@@ -248,13 +248,13 @@ fn position(item: &Item) -> Option<usize> {
 
 /// The first `{ get_input: NAME }` in a text, with any quotes and blanks, and its name.
 fn embedded_input(text: &str) -> Option<(Range<usize>, &str)> {
-    let is_padding = |it: char| it.is_whitespace() || matches!(it, '"' | '\'');
-    let is_name = |it: char| it.is_alphanumeric() || matches!(it, '_' | '-' | '.');
+    let is_padding = |character: char| character.is_whitespace() || matches!(character, '"' | '\'');
+    let is_name = |character: char| character.is_alphanumeric() || matches!(character, '_' | '-' | '.');
     text.match_indices('{').find_map(|(start, _)| {
         let rest = text[start + 1..].trim_start_matches(is_padding).strip_prefix(GET_INPUT)?;
         let rest = rest.trim_start_matches(is_padding).strip_prefix(':')?;
         let rest = rest.trim_start_matches(is_padding);
-        let (name, rest) = rest.split_at(rest.find(|it| !is_name(it))?);
+        let (name, rest) = rest.split_at(rest.find(|character| !is_name(character))?);
         let rest = rest.trim_start_matches(is_padding).strip_prefix('}')?;
         Some((start..text.len() - rest.len(), name))
     })

@@ -17,18 +17,18 @@ const KEYS: &[&str] = &[
     "type", "description", "default", "required", "constraints", "entry_schema", "key_schema",
     "status", "metadata",
 ];
-/// Up to here a double holds every integer.
+/// A double represents every integer up to this value exactly.
 const MAX_EXACT: f64 = (1u64 << 53) as f64;
 
 impl<'a> Context<'a> {
-    /// Gives each input its value, and returns those that no message may quote.
+    /// Gives each input its value, and returns the values that must be redacted from messages.
     pub fn bind_inputs(
         &mut self,
         topologies: &[&'a Item],
         mut given: Map<String, Value>,
     ) -> Vec<Value> {
-        // Inputs are pooled, and the entry file's definition counts.
-        let definitions = topologies.iter().rev().flat_map(|it| self.report.map(it, "inputs"));
+        // All topologies share one set of inputs, and the entry file's definition wins.
+        let definitions = topologies.iter().rev().flat_map(|topology| self.report.map(topology, "inputs"));
         let definitions: BTreeMap<_, _> = definitions.collect();
         let mut secrets = Vec::new();
         for (name, definition) in definitions {
@@ -73,7 +73,7 @@ fn type_of(definition: &Item) -> Option<&str> {
     definition.get("type")?.text()
 }
 
-/// A command line has only text, and protobuf only doubles.
+/// Converts an input to its declared type. The command line has only text, and protobuf doubles.
 fn typed(value: Value, type_name: &str) -> Value {
     match value {
         Value::String(text) if !is_text(type_name) && type_name != "version" => {
@@ -86,7 +86,7 @@ fn typed(value: Value, type_name: &str) -> Value {
 fn with_integers(value: Value) -> Value {
     match value {
         Value::Array(items) => items.into_iter().map(with_integers).collect(),
-        Value::Object(map) => map.into_iter().map(|(key, it)| (key, with_integers(it))).collect(),
+        Value::Object(map) => map.into_iter().map(|(key, member)| (key, with_integers(member))).collect(),
         _ => match value.as_f64() {
             Some(number) if number.fract() == 0.0 && number.abs() < MAX_EXACT => {
                 (number as i64).into()

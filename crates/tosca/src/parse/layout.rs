@@ -26,7 +26,7 @@ pub type Substitutes<'a> = BTreeMap<&'a str, &'a Document>;
 #[derive(Default)]
 pub struct Layout<'a> {
     pub slots: Vec<Slot<'a>>,
-    /// A substituted node's name leads to all the nodes that replace it.
+    /// Indexes into `slots`, by name. A substituted node's name maps to all nodes that replace it.
     names: BTreeMap<String, Vec<usize>>,
 }
 
@@ -37,21 +37,21 @@ pub struct Slot<'a> {
     pub item: &'a Item,
     pub of: Option<Rc<Type<'a>>>,
     pub occurrences: Option<(u64, Option<u64>)>,
-    /// Which copy it is, from zero.
+    /// The node's index among its `instance_count` copies, from zero.
     pub index: Option<usize>,
-    /// The node that it stands in for, whose requirements it takes on.
+    /// The substituted node that this one replaces, and whose requirements it inherits.
     pub replaces: Option<Rc<Slot<'a>>>,
 }
 
 pub fn substitutes<'a>(documents: &'a Documents, report: &Report) -> Substitutes<'a> {
     let topology = |document: &'a Document| document.root.get("topology_template");
-    let nodes = documents.all.first().and_then(|it| topology(it)?.get("node_templates"));
+    let nodes = documents.all.first().and_then(|entry| topology(entry)?.get("node_templates"));
     let nodes = nodes.map(Item::entries).unwrap_or_default();
     let mut substitutes = Substitutes::new();
     for document in documents.all.iter().skip(1) {
         let Some(topology) = topology(document) else { continue };
         let mapping = topology.get("substitution_mappings");
-        let name = mapping.and_then(|it| it.get("node_type")?.text());
+        let name = mapping.and_then(|mapping| mapping.get("node_type")?.text());
         match name.filter(|name| nodes.iter().any(|(_, node)| type_name(node) == Some(name))) {
             None => report.warn(topology, "this topology replaces no node, so it has no effect"),
             Some(name) => {
@@ -79,7 +79,7 @@ impl<'a> Context<'a> {
             Some(())
         };
         self.slots(entry).try_for_each(|(slot, count)| {
-            let Some(document) = type_name(slot.item).and_then(|it| substitutes.get(it)) else {
+            let Some(document) = type_name(slot.item).and_then(|name| substitutes.get(name)) else {
                 return add(slot, count);
             };
             let unused =
@@ -95,7 +95,7 @@ impl<'a> Context<'a> {
         Layout::new(singles, self.report)
     }
 
-    /// The nodes that a name refers to. If there is none, that is reported.
+    /// The nodes that a name refers to. Reports an error if there is none.
     pub fn nodes_named(&self, name: &Item) -> Vec<&Slot<'a>> {
         let Layout { slots, names } = &self.layout;
         let found = name.text().and_then(|name| names.get(&normalise(name)));
@@ -121,9 +121,9 @@ impl<'a> Context<'a> {
     /// A file's nodes, each with its `instance_count`.
     fn slots(&self, document: &'a Document) -> impl Iterator<Item = (Slot<'a>, Option<usize>)> {
         let topology = document.root.get("topology_template");
-        let nodes = topology.map(|it| self.report.map(it, "node_templates")).unwrap_or_default();
+        let nodes = topology.map(|topology| self.report.map(topology, "node_templates")).unwrap_or_default();
         nodes.into_iter().filter_map(move |(name, item)| {
-            let is_plain = |it: u8| it.is_ascii_alphanumeric() || b"-_.".contains(&it);
+            let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
             if name.is_empty() || name.len() > MAX_NAME_BYTES || !name.bytes().all(is_plain) {
                 let rule = format!("up to {MAX_NAME_BYTES} letters, digits, `-`, `_` and `.`");
                 self.report.refuse(item, format!("a node's name is made of {rule}"));
@@ -138,8 +138,8 @@ impl<'a> Context<'a> {
                     self.report.refuse(it, format!("`{key}` needs tosca_simple_yaml_1_3"));
                 }
             }
-            let occurrences = item.get("occurrences").and_then(|it| self.occurrences(it));
-            let count = item.get("instance_count").and_then(|it| self.count(it, occurrences));
+            let occurrences = item.get("occurrences").and_then(|range| self.occurrences(range));
+            let count = item.get("instance_count").and_then(|count| self.count(count, occurrences));
             let name = normalise(name);
             Some((Slot { name, item, of, occurrences, index: None, replaces: None }, count))
         })
@@ -169,7 +169,7 @@ impl<'a> Context<'a> {
             None if item.is_unknown() => {}
             None => self.report.refuse(&item, "`instance_count` must be a whole number"),
         }
-        // One copy is enough to find what else is wrong.
+        // After an error, go on with one copy, which is enough to find further errors.
         Some(1)
     }
 }
@@ -192,10 +192,10 @@ impl<'a> Layout<'a> {
 }
 
 impl<'a> Slot<'a> {
-    /// What its first requirement of this name points at, as written.
+    /// The unevaluated target of the node's first requirement with this name.
     pub fn target(&self, name: &str) -> Option<&'a Item> {
         let own = self.item.get("requirements").map(Item::items).unwrap_or_default();
-        match own.iter().find_map(|it| it.get(name)) {
+        match own.iter().find_map(|requirement| requirement.get(name)) {
             Some(requirement) => requirements::target(requirement),
             None => self.replaces.as_ref()?.target(name),
         }

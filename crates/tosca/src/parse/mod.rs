@@ -49,7 +49,7 @@ struct Context<'a> {
     layout: Layout<'a>,
 }
 
-/// Reads a template with the caller's inputs. Gives nothing if it adds an error to `findings`.
+/// Reads a template with the caller's inputs. Returns `None` if it adds an error to `findings`.
 pub fn parse(
     upload: &Upload,
     inputs: Map<String, Value>,

@@ -42,7 +42,7 @@ impl<'a> Context<'a> {
             return;
         }
         for key in ["name", "container_name"] {
-            if let Some(name) = properties.get(key).filter(|it| it.spelled().contains('_')) {
+            if let Some(name) = properties.get(key).filter(|name| name.spelled().contains('_')) {
                 self.report.refuse(name, format!("`{key}` cannot have an underscore; use `-`"));
             }
         }
@@ -91,7 +91,7 @@ impl<'a> Context<'a> {
         let inherited = of.artifacts.get("image").filter(|_| !properties.contains_key("image"));
         let artifact = self.evaluate(written.or(inherited.copied())?, Scope::of(slot));
         let file = artifact.or_its("file");
-        if written.is_some() && !file.is_some_and(|it| it.text().is_some() || it.is_unknown()) {
+        if written.is_some() && !file.is_some_and(|file| file.text().is_some() || file.is_unknown()) {
             self.report.refuse(&artifact, "the artifact `image` needs the image's name as `file`");
         }
         let repository = artifact.get("repository").and_then(Item::text).map(str::to_owned);

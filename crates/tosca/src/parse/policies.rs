@@ -20,7 +20,7 @@ impl Context<'_> {
         self.report.keys(item, &what, KEYS);
         self.report.unused(item, &["triggers"]);
         let targets = self.report.list(item, "targets").iter();
-        let targets = targets.flat_map(|it| self.nodes_named(&self.evaluate(it, scope)));
+        let targets = targets.flat_map(|target| self.nodes_named(&self.evaluate(target, scope)));
         let targets = targets.map(|node| node.name.clone()).collect();
         let of = self.types.of(Kind::Policy, item, &what).filter(|_| !self.report.is_spent())?;
         let properties = values(&self.properties(item, &what, &of, scope, Rules::Policy));

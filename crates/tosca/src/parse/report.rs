@@ -1,4 +1,4 @@
-//! Findings, the checks of form that every section needs, and the budget that bounds all work.
+//! Collects findings, checks the shape of sections, and enforces the budget that bounds all work.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -8,7 +8,7 @@ use formats::listing;
 use super::tree::{Item, Shape};
 use crate::{Finding, Findings, Place};
 
-/// Bytes for all that is read, copied and computed.
+/// The byte budget for everything that one parse reads, copies and computes.
 const BUDGET: usize = 64 << 20;
 const MAX_FINDINGS: usize = 200;
 const MAX_MESSAGE_BYTES: usize = 2000;
@@ -33,7 +33,8 @@ impl Report {
         self.note(&self.warnings, at.place(), message.to_string());
     }
 
-    /// Whether there is room for so many more bytes. Once there is not, the template is refused.
+    /// Charges `bytes` to the budget. Once that is exceeded, refuses the template and
+    /// returns false.
     pub fn afford(&self, at: &Item, bytes: usize) -> bool {
         let before = self.spent.replace(self.spent.get().saturating_add(bytes));
         if before <= BUDGET && self.is_spent() {
@@ -71,14 +72,14 @@ impl Report {
     /// The entries of a list of one-key maps, in which a key may repeat.
     pub fn named_list<'a>(&self, parent: &'a Item, key: &str) -> Vec<(&'a str, &'a Item)> {
         let items = self.list(parent, key);
-        for item in items.iter().filter(|it| it.only_entry().is_none() && !it.is_unknown()) {
+        for item in items.iter().filter(|item| item.only_entry().is_none() && !item.is_unknown()) {
             let rule = "must be a map with one key; start each with `- `, and indent what is in it";
             self.refuse(item, format!("each item of `{key}` {rule}"));
         }
         items.iter().flat_map(Item::entries).collect()
     }
 
-    /// Requires a map, or nothing, with none but the `known` keys.
+    /// Requires `item` to be null, or a map that has only `known` keys.
     pub fn keys(&self, item: &Item, what: &str, known: &[&str]) {
         if matches!(item.shape, Shape::Scalar(_) | Shape::List(_)) {
             self.refuse(item, format!("{what} must be a map"));
@@ -95,14 +96,14 @@ impl Report {
         }
     }
 
-    /// Hands the findings over in order of place, and says whether none is an error.
+    /// Moves the findings to `findings`, sorted by file and line. Returns true if none is an error.
     pub fn finish(self, findings: &mut Findings) -> bool {
         let is_valid = self.errors.borrow().is_empty();
         for (ours, theirs) in
             [(self.errors, &mut findings.errors), (self.warnings, &mut findings.warnings)]
         {
             let mut ours = ours.into_inner();
-            ours.sort_by_cached_key(|it| (it.place.file.clone(), it.place.line));
+            ours.sort_by_cached_key(|finding| (finding.place.file.clone(), finding.place.line));
             if ours.len() >= MAX_FINDINGS {
                 let message = format!("only the first {MAX_FINDINGS} findings are shown");
                 ours.push(Finding { place: Place::default(), message });
@@ -113,7 +114,7 @@ impl Report {
     }
 
     fn note(&self, list: &RefCell<Vec<Finding>>, place: Place, mut message: String) {
-        // What fails for want of budget is not the author's mistake.
+        // Drop findings once the budget is spent, since they may not be the author's mistakes.
         if !self.afford(&Item::default(), message.len() + place.file.len()) {
             return;
         }
@@ -125,7 +126,7 @@ impl Report {
     }
 }
 
-/// What would have been accepted, in a time that does not grow with the map.
+/// Lists a map's first keys for an error message, in a time that does not grow with the map.
 pub fn names_in<K: AsRef<str>, V>(map: &BTreeMap<K, V>) -> String {
     const SHOWN: usize = 40;
     let shown = listing(map.keys().take(SHOWN));

@@ -15,7 +15,7 @@ use super::types::{Kind, Type};
 use crate::Requirement;
 
 impl<'a> Context<'a> {
-    /// Its own, and then those of the node that it replaces.
+    /// The node's own requirements, and then those of the node that it replaces.
     pub fn requirements(&self, slot: &Slot<'a>) -> Vec<Requirement> {
         let mut requirements = Vec::new();
         for owner in [Some(slot), slot.replaces.as_deref()].into_iter().flatten() {
@@ -39,7 +39,7 @@ impl<'a> Context<'a> {
         requirements
     }
 
-    /// A requirement without its target, and what a copy of it weighs.
+    /// Builds a requirement without its target, and returns it with the size in bytes of a copy.
     fn link(
         &self,
         name: &str,
@@ -65,12 +65,12 @@ impl<'a> Context<'a> {
         };
         link.relationship = relationship.names.clone();
         let mut weight = name.len() + relationship.weight();
-        if let Some(long) = item.get("relationship").filter(|it| it.is_map()) {
+        if let Some(long) = item.get("relationship").filter(|relationship| relationship.is_map()) {
             let what = format!("the relationship `{}`", relationship.name);
             self.report.keys(long, &what, &["type", "properties"]);
             let properties =
                 self.properties(long, &what, &relationship, scope, Rules::Relationship);
-            weight += properties.iter().map(|(key, it)| key.len() + it.weight()).sum::<usize>();
+            weight += properties.iter().map(|(key, value)| key.len() + value.weight()).sum::<usize>();
             link.properties = values(&properties);
         }
         Some((link, weight))
@@ -78,11 +78,11 @@ impl<'a> Context<'a> {
 
     /// The relationship type, if one of the node type's requirements declares it or its ancestor.
     fn supported(&self, name: &Item, of: &Type<'a>) -> Option<Rc<Type<'a>>> {
-        let declared = of.requirements.values().filter_map(|it| relationship_type(it)?.text());
+        let declared = of.requirements.values().filter_map(|requirement| relationship_type(requirement)?.text());
         let find = |name| self.types.find(Kind::Relationship, name);
-        let declared: BTreeSet<&str> = declared.filter_map(|it| Some(find(it)?.name)).collect();
+        let declared: BTreeSet<&str> = declared.filter_map(|type_name| Some(find(type_name)?.name)).collect();
         let found = name.text().and_then(find);
-        let found = found.filter(|it| declared.iter().any(|parent| it.names.is(parent)));
+        let found = found.filter(|candidate| declared.iter().any(|parent| candidate.names.is(parent)));
         if found.is_none() {
             let message = format!("`{}` has no relationship {}", of.name, name.quoted());
             self.report.refuse(name, format!("{message}; it has {}", listing(declared)));

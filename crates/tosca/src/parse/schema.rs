@@ -10,13 +10,13 @@ use super::tree::{Item, Shape};
 use super::types::{Kind, PRIMITIVES, Type};
 use super::{Context, constraints};
 
-/// How far checks are eased, where templates in use rely on it.
+/// How strictly values are checked. Existing templates rely on the relaxed rules.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Rules {
     Strict,
     /// Any scalar passes for a string, and a `{{CONSTANT}}` for anything.
     Policy,
-    /// Properties that the type does not declare are kept, for they are a mount's options.
+    /// Properties that the type does not declare are kept, since they are a mount's options.
     Relationship,
 }
 
@@ -57,14 +57,14 @@ impl<'a> Context<'a> {
         rules: Rules,
     ) {
         let is_placeholder =
-            rules == Rules::Policy && item.text().is_some_and(|it| it.contains("{{"));
+            rules == Rules::Policy && item.text().is_some_and(|text| text.contains("{{"));
         if item.is_unknown() || is_placeholder || !self.report.afford(item, what.len() + 64) {
             return;
         }
         let Some(scope) = self.deeper(scope, item) else { return };
         let Some(type_name) = definition.or_its("type") else { return };
         let mut definitions = vec![definition];
-        let primitive = match type_name.text().filter(|it| PRIMITIVES.contains(it)) {
+        let primitive = match type_name.text().filter(|name| PRIMITIVES.contains(name)) {
             Some(primitive) => primitive,
             None => {
                 let Some(data) = self.types.require(Kind::Data, type_name) else { return };
@@ -126,7 +126,8 @@ impl<'a> Context<'a> {
             if properties.contains_key(name) || self.report.is_spent() {
                 continue;
             }
-            // Types in use have defaults that contradict them, so a default is taken as it is.
+            // Defaults are not checked, since existing types have defaults that break
+            // their own rules.
             match definition.get("default") {
                 Some(it) => drop(properties.insert(name.to_owned(), self.evaluate(it, scope))),
                 None if is_required(definition) => {
@@ -142,7 +143,8 @@ pub fn is_text(primitive: &str) -> bool {
     matches!(primitive, "string" | "secret")
 }
 
-/// Whether the value has the type. A function's result or a policy's number becomes text where that is due.
+/// Whether the value has the type. A function's result or a policy's number is converted to text if
+/// the type is a string.
 fn conform(item: &mut Item, primitive: &str, rules: Rules) -> bool {
     let value = match &item.shape {
         Shape::Scalar(value) => value,

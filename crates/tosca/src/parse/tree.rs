@@ -12,18 +12,19 @@ use serde_json::Value;
 
 use crate::Place;
 
-/// Findings repeat keys.
+/// Keys are bounded because findings quote them.
 const MAX_KEY_BYTES: usize = 1024;
 
 #[derive(Clone, Default)]
 pub struct Item {
     pub shape: Shape,
-    /// Whether a function gave it. It may then be a secret, even where it names something.
+    /// Whether a function produced the value. It may then be a secret, even if it is used
+    /// as a name.
     pub is_computed: bool,
     file: Option<Arc<str>>,
-    /// In a map, its key's.
+    /// The value's line, or its key's line if it is in a map.
     line: u64,
-    /// Its position in its map.
+    /// The value's position in its map.
     order: usize,
 }
 
@@ -35,12 +36,13 @@ pub enum Shape {
     Scalar(Value),
     List(Vec<Item>),
     Map(BTreeMap<String, Item>),
-    /// In place of a value whose error has been reported.
+    /// Stands for a value whose error has been reported.
     Unknown,
 }
 
 impl Item {
-    /// A file's content, and the complaint if it repeats a key.
+    /// Parses a file. If it repeats a key, the last value wins and the parser's error is
+    /// returned too.
     pub fn read(file: &str, bytes: &[u8]) -> Result<(Self, Option<yaml::Error>), yaml::Error> {
         let text = yaml::decode(bytes)?;
         let (shape, repetition) = match yaml::parse(&text) {
@@ -58,13 +60,13 @@ impl Item {
         Ok((root, repetition))
     }
 
-    /// For MiCADO's parser, a block of text at the end of a file gains no line break.
+    /// Matches MiCADO's parser, which adds no line break to a block scalar at the end of a file.
     fn end_as_the_file_does(&mut self, last_line: &str) {
         let last = match &mut self.shape {
             Shape::Map(map) => map.values_mut().max_by_key(|item| item.order),
             Shape::List(items) => items.last_mut(),
             Shape::Scalar(Value::String(text)) => {
-                // A line of spaces alone is in the block only as far as it passes the indentation.
+                // A last line of only spaces is in the block only where it exceeds the indentation.
                 let ending = match last_line.trim_start() {
                     "" => " ",
                     words => words,
@@ -79,7 +81,7 @@ impl Item {
         last.into_iter().for_each(|item| item.end_as_the_file_does(last_line));
     }
 
-    /// Another value in this one's place.
+    /// A new value with this item's location.
     pub fn with(&self, shape: Shape) -> Self {
         Self { shape, file: self.file.clone(), ..*self }
     }
@@ -132,7 +134,7 @@ impl Item {
         self.scalar()?.as_u64()
     }
 
-    /// As it reads inside a string: null is nothing, and a list or a map is JSON.
+    /// The value as it is interpolated into a string: null is empty, and a list or a map is JSON.
     pub fn spelled(&self) -> Cow<'_, str> {
         match &self.shape {
             Shape::Null | Shape::Unknown => "".into(),
@@ -141,7 +143,7 @@ impl Item {
         }
     }
 
-    /// For a finding about a name that leads nowhere.
+    /// Quotes a name for a finding, unless a function computed it and so it may be a secret.
     pub fn quoted(&self) -> String {
         match self.text() {
             Some(name) if !self.is_computed => format!("`{name}`"),
@@ -177,9 +179,10 @@ impl Item {
         map.get(key).filter(|item| !item.is_null())
     }
 
-    /// TOSCA often lets a map be shortened to what its main key holds.
+    /// The value of `key` in a map, or else the item itself, which is TOSCA's short form
+    /// of the map.
     pub fn or_its(&self, key: &str) -> Option<&Self> {
-        if self.is_map() { self.get(key) } else { Some(self).filter(|it| !it.is_null()) }
+        if self.is_map() { self.get(key) } else { Some(self).filter(|item| !item.is_null()) }
     }
 
     /// Calls `visit` with every map entry, at any depth.

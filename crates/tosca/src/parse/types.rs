@@ -44,9 +44,9 @@ type ByName<'a, T> = BTreeMap<(Kind, &'a str), T>;
 pub struct Type<'a> {
     pub name: &'a str,
     pub names: Types,
-    /// Its own definition, and then its ancestors'.
+    /// The type's own definition, and then those of its ancestors.
     pub lineage: Vec<&'a Item>,
-    /// What a data type such as `PortDef` narrows.
+    /// The primitive that a data type such as `PortDef` derives from.
     pub primitive: Option<&'a str>,
     pub properties: Members<'a>,
     pub requirements: Members<'a>,
@@ -66,7 +66,7 @@ impl Kind {
     const ALL: [Self; 5] =
         [Self::Node, Self::Policy, Self::Data, Self::Capability, Self::Relationship];
 
-    /// Its section of a file, and what the short name of a normative type leaves out.
+    /// The kind's section in a file, and the prefix that a normative type's short name omits.
     fn spelling(self) -> (&'static str, &'static str) {
         match self {
             Self::Node => ("node_types", "tosca.nodes."),
@@ -79,7 +79,7 @@ impl Kind {
 }
 
 impl<'a> Registry<'a> {
-    /// Of two definitions the entry file's counts, or else the one that was read last.
+    /// Collects type definitions. Of duplicates, the entry file's wins, or else the last one read.
     pub fn new(documents: &'a Documents, report: &'a Report) -> Self {
         let defined_in = |root: &'a Item| {
             Kind::ALL.into_iter().flat_map(move |kind| {
@@ -110,7 +110,7 @@ impl<'a> Registry<'a> {
         registry
     }
 
-    /// The type that `name` names. If there is none, that is reported.
+    /// The type that `name` names. Reports an error if there is none.
     pub fn require(&self, kind: Kind, name: &Item) -> Option<Rc<Type<'a>>> {
         let (full_name, _) = self.definition_of(kind, name)?;
         self.find(kind, full_name)
@@ -153,7 +153,7 @@ impl<'a> Registry<'a> {
         let names = Types(vec![name.to_owned()]);
         let mut it = Type { name, names, lineage: vec![definition], ..Type::default() };
         while let Some(parent) = definition.get("derived_from").or(definition.get("type")) {
-            it.primitive = parent.text().filter(|it| kind == Kind::Data && PRIMITIVES.contains(it));
+            it.primitive = parent.text().filter(|name| kind == Kind::Data && PRIMITIVES.contains(name));
             if it.primitive.is_some() {
                 break;
             }
@@ -187,7 +187,7 @@ impl<'a> Registry<'a> {
 }
 
 impl Type<'_> {
-    /// About what it costs to check something against it, and to copy its names.
+    /// The approximate cost, in bytes, of checking a value against this type and copying its names.
     pub fn weight(&self) -> usize {
         let members = [&self.properties, &self.requirements, &self.interfaces];
         let members = members.into_iter().flat_map(BTreeMap::keys).map(|name| name.len() + 16);

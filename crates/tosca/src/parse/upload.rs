@@ -26,7 +26,7 @@ enum Content {
 }
 
 impl Upload {
-    /// Checks every entry of a CSAR, so it belongs on a blocking thread.
+    /// This checks every entry of a CSAR, so call it on a blocking thread.
     pub fn new(name: &str, main: Bytes, files: BTreeMap<String, Bytes>) -> Self {
         let name = name.rsplit('/').next().filter(|name| !matches!(*name, "" | "." | ".."));
         let entry = name.unwrap_or("template").to_owned();
@@ -78,7 +78,7 @@ impl Upload {
     }
 }
 
-/// Where `written` leads from `file`, if that is in the upload.
+/// Resolves `written` against the folder of `file`, and refuses a path that leaves the upload.
 pub fn inside(file: &str, written: &str) -> Result<String, String> {
     let path = paths::beside(file, written);
     if paths::within(".", &path).is_none() || path.contains(['\\', ':']) {
@@ -105,7 +105,7 @@ fn open_csar(bytes: Bytes) -> Result<(String, Archive), String> {
     Ok((inside("", entry.trim().trim_matches(['"', '\'']))?, archive))
 }
 
-/// A file at a URL cannot import one from the upload, so none is needed to see what is missing.
+/// Fetches nothing. A file at a URL cannot import from the upload, so `missing` does not need it.
 struct Offline;
 
 impl Imports for Offline {

@@ -89,7 +89,7 @@ fn look_up_surroundings(machine: &mut Machine<'_>, configuration: &mut Configura
     configuration.data(SUBNET, name, subnet);
 }
 
-/// Gives the resource's name.
+/// Adds the node's network interface, and returns that resource's name.
 fn network_interface(machine: &mut Machine<'_>, configuration: &mut Configuration) -> String {
     let (node, for_each) = (machine.name, machine.for_each());
     let (group, location) = (found(GROUP, node, "name"), found(GROUP, node, "location"));
@@ -128,7 +128,7 @@ fn network_interface(machine: &mut Machine<'_>, configuration: &mut Configuratio
     name
 }
 
-/// Gives an expression that reads it from a file that callers never see.
+/// Puts the admin password in a file that callers never see, and returns an expression to read it.
 fn password(machine: &mut Machine<'_>, configuration: &mut Configuration) -> String {
     let file = format!("{}{PASSWORD}", machine.name);
     machine.take("admin_password");

@@ -18,7 +18,7 @@ pub enum Cloud {
 impl Cloud {
     pub const ALL: [Self; 5] = [Self::Ec2, Self::Nova, Self::Azure, Self::Gce, Self::Oci];
 
-    /// As in the operator's settings and credentials.
+    /// The cloud's name in the operator's settings and credentials.
     pub fn name(self) -> &'static str {
         match self {
             Self::Ec2 => "ec2",
@@ -29,7 +29,7 @@ impl Cloud {
         }
     }
 
-    /// It also begins the name of each of the provider's resource types.
+    /// The Terraform provider's name, which also prefixes each of its resource types.
     pub fn provider(self) -> &'static str {
         match self {
             Self::Ec2 => "aws",
@@ -40,7 +40,7 @@ impl Cloud {
         }
     }
 
-    /// Its entry in `required_providers`.
+    /// The provider's entry in `required_providers`.
     pub fn requirement(self) -> Value {
         let (source, version) = match self {
             Self::Ec2 => ("hashicorp/aws", "~> 6.0"),

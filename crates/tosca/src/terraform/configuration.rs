@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use super::{COUNTS, Cloud, Counts, FOLDER, MAIN, Machine};
 use crate::Part;
 
-/// For each type, a list of objects that have one name each.
+/// Terraform blocks by type. Each block is an object whose only key is its name.
 type Blocks = BTreeMap<&'static str, Vec<Value>>;
 
 #[derive(Default)]
@@ -20,7 +20,8 @@ pub struct Configuration {
 }
 
 impl Configuration {
-    /// A cloud has one provider, so a node that wanted another would be made in the wrong place.
+    /// Sets a cloud's provider block. There is one for each cloud, so a node that needs different
+    /// arguments is refused.
     pub fn provider(&mut self, machine: &mut Machine<'_>, cloud: Cloud, arguments: Value) {
         let arguments = without_nulls(arguments);
         if *self.providers.entry(cloud).or_insert_with(|| arguments.clone()) != arguments {
@@ -53,7 +54,7 @@ impl Configuration {
 
     pub fn into_part(mut self, counts: &Counts) -> Part {
         let by_provider = |value: fn(Cloud, &Value) -> Value| -> Value {
-            self.providers.iter().map(|(&cloud, it)| (cloud.provider(), value(cloud, it))).collect()
+            self.providers.iter().map(|(&cloud, arguments)| (cloud.provider(), value(cloud, arguments))).collect()
         };
         let main = without_nulls(json!({
             "terraform": {"required_providers": by_provider(|cloud, _| cloud.requirement())},

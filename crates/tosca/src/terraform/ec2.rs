@@ -6,7 +6,7 @@ use super::configuration::each;
 use super::{Cloud, Configuration, Machine, text};
 
 const INSTANCE: &str = "aws_instance";
-/// Arguments that are ours to set, each with what a template sets instead.
+/// Arguments that a template may not set, each with the property to use instead.
 const TAKEN: [(&str, &str); 3] =
     [("user_data", "context"), ("user_data_base64", "context"), ("region", "region_name")];
 

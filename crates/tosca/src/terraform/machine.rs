@@ -1,4 +1,5 @@
-//! One compute node's arguments, made harmless and handed out once each.
+//! One compute node's arguments. Values are escaped, Terraform's meta-arguments are refused, and
+//! each argument can be taken only once.
 
 use std::fmt::Display;
 
@@ -7,7 +8,7 @@ use serde_json::{Map, Value};
 use super::{CLOUD_INIT, INTERFACE, text};
 use crate::{Findings, Node};
 
-/// What Terraform itself acts on. Some of these run commands, or choose other credentials.
+/// Arguments that Terraform itself interprets. Some run commands, or choose other credentials.
 const META_ARGUMENTS: [&str; 9] = [
     "provisioner",
     "connection",
@@ -19,9 +20,9 @@ const META_ARGUMENTS: [&str; 9] = [
     "dynamic",
     "_",
 ];
-/// Maps whose keys are the user's own words.
+/// Maps whose keys the user chooses, and which are not searched for meta-arguments.
 const FREE_MAPS: [&str; 2] = ["tags", "volume_tags"];
-/// No variable may have one of these names.
+/// Terraform forbids these as variable names, and each node becomes a variable.
 const RESERVED_NAMES: [&str; 7] =
     ["source", "version", "provider", "providers", "count", "lifecycle", "locals"];
 
@@ -29,7 +30,7 @@ pub struct Machine<'a> {
     pub application: &'a str,
     pub name: &'a str,
     pub node: &'a Node,
-    /// Escaped, and not taken yet.
+    /// The escaped arguments that have not been taken yet.
     arguments: Map<String, Value>,
     findings: &'a mut Findings,
 }
@@ -63,12 +64,12 @@ impl<'a> Machine<'a> {
         machine
     }
 
-    /// Null if it was not given, which leaves it out of the configuration.
+    /// Takes an argument. An absent one is null, which leaves it out of the configuration.
     pub fn take(&mut self, key: &str) -> Value {
         self.arguments.remove(key).unwrap_or_default()
     }
 
-    /// Takes them all, and gives the first that was given.
+    /// Takes all of `keys`, and returns the first value that was given.
     pub fn take_any(&mut self, keys: &[&str]) -> Value {
         let values = Vec::from_iter(keys.iter().map(|key| self.take(key)));
         values.into_iter().find(|value| !value.is_null()).unwrap_or_default()
@@ -92,7 +93,7 @@ impl<'a> Machine<'a> {
     }
 
     pub fn take_rest(&mut self) -> Map<String, Value> {
-        // Only Nova has an input of this name, and has taken it. Elsewhere it is Terraform's own.
+        // Only Nova has a `provider` input, and has taken it. Elsewhere it is a meta-argument.
         if self.arguments.remove("provider").is_some() {
             self.refuse_meta_argument("provider");
         }
@@ -119,7 +120,8 @@ impl<'a> Machine<'a> {
         text::keyed(&format!("{}{suffix}", self.name))
     }
 
-    /// `function` is `file` or `filebase64`. Neither looks for expressions in what it reads.
+    /// An expression that reads the node's cloud-init. `function` is `file` or `filebase64`,
+    /// neither of which evaluates the content.
     pub fn cloud_init(&self, function: &str) -> String {
         format!("${{{function}(\"${{path.module}}/{}{CLOUD_INIT}\")}}", self.name)
     }
@@ -142,7 +144,7 @@ fn meta_argument<'a>(key: &'a str, value: &'a Value) -> Option<&'a str> {
     match value {
         _ if META_ARGUMENTS.contains(&key) => Some(key),
         Value::Object(_) if FREE_MAPS.contains(&key) => None,
-        Value::Object(members) => members.iter().find_map(|(key, it)| meta_argument(key, it)),
+        Value::Object(members) => members.iter().find_map(|(key, member)| meta_argument(key, member)),
         Value::Array(items) => items.iter().find_map(|item| meta_argument(key, item)),
         _ => None,
     }

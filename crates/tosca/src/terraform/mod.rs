@@ -19,12 +19,12 @@ use self::configuration::Configuration;
 use self::machine::Machine;
 use super::{Findings, Input, Node, Part, cloud_init, compute};
 
-/// Begins the path of each of a part's files.
+/// The prefix of every file path in a Terraform part.
 pub const FOLDER: &str = "terraform/";
 pub const MAIN: &str = "main.tf.json";
 /// Policy Keeper scales a node by editing its list in this file.
 pub const COUNTS: &str = "terraform.tfvars.json";
-/// After a node's name, these end the names of its own files.
+/// The suffixes of a node's own files, whose names begin with the node's.
 pub const NODE_FILES: [&str; 2] = [CLOUD_INIT, PASSWORD];
 
 const CLOUD_INIT: &str = "-cloud-init.yaml";
@@ -47,7 +47,7 @@ pub fn translate(input: Input<'_>, findings: &mut Findings) -> Option<Part> {
     (is_sound && !counts.is_empty()).then(|| configuration.into_part(&counts))
 }
 
-/// Gives the keys of the instances that the node starts with.
+/// Adds a node to the configuration, and returns the keys of its initial instances.
 fn add(
     input: Input<'_>,
     node: &Node,
@@ -83,7 +83,7 @@ fn add(
     Some((1..=least).map(|key| key.to_string()).collect())
 }
 
-/// Each wanted node keeps the instances that it has, and gains as many as it lacks of its minimum.
+/// Keeps each wanted node's current instances, and adds any that it needs to reach its minimum.
 pub fn carry_over(mut current: Counts, wanted: &Counts) -> Counts {
     let carry = |(node, least): (&String, &Vec<String>)| {
         let mut keys = current.remove(node).unwrap_or_default();

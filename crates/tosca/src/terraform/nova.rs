@@ -95,14 +95,14 @@ fn key_pair(machine: &mut Machine<'_>, configuration: &mut Configuration) -> Val
         return machine.take("key_name");
     }
     let key = format!("{}-key", machine.name);
-    // All the applications share the account's key pairs.
+    // Key pair names are global to the account, so the application's name is a prefix.
     let name = format!("{}-{key}", machine.application);
     configuration.resource(KEY_PAIR, &key, json!({"name": name, "public_key": public_key}));
     // A reference, so that the key pair is made first.
     format!("${{{KEY_PAIR}.{key}.name}}").into()
 }
 
-/// Gives an expression that lists them.
+/// Adds the node's floating IPs, and returns an expression that lists them.
 fn floating_ips(
     machine: &mut Machine<'_>,
     instances: u64,

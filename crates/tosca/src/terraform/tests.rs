@@ -12,7 +12,7 @@ fn node(name: &str, cloud: &str, inputs: Value) -> Node {
     }
 }
 
-/// Gives the errors as one text.
+/// Translates the nodes. On failure, returns all the errors as one string.
 fn translated(nodes: Vec<Node>) -> Result<Part, String> {
     let (template, mut findings) = (Template { nodes, ..Template::default() }, Findings::default());
     let upload = Upload::new("adt.yaml", Default::default(), BTreeMap::new());

@@ -1,4 +1,4 @@
-//! Keeping a user's text from being read as an expression.
+//! Escapes a user's text, so that Terraform never evaluates it as an expression.
 //!
 //! In the JSON syntax every string is a template, and so is every key of a map.
 
@@ -15,14 +15,14 @@ pub fn literal(value: &Value) -> Value {
     }
 }
 
-/// Follows text that is escaped already with the instance's key.
+/// Appends the instance's key to text that is already escaped.
 pub fn keyed(escaped: &str) -> String {
     followed_by(escaped, "${each.key}")
 }
 
 fn escape(text: &str) -> String {
     let text = text.replace("${", "$${").replace("%{", "%%{");
-    // After a bare carriage return Terraform misreads the rest, so none is written as itself.
+    // Terraform misreads text after a bare carriage return, so each is written as an expression.
     let piece = |piece: &str| match piece.strip_suffix('\r') {
         Some(before) => followed_by(before, r#"${"\r"}"#),
         None => piece.to_owned(),
@@ -31,7 +31,7 @@ fn escape(text: &str) -> String {
 }
 
 fn followed_by(escaped: &str, interpolation: &str) -> String {
-    // A last `$` would escape what follows it, and a last `%` would hide it.
+    // A trailing `$` would escape the interpolation, and a trailing `%` would hide it.
     let stem = escaped.trim_end_matches(['$', '%']);
     match escaped.strip_prefix(stem).unwrap_or_default() {
         "" => format!("{stem}{interpolation}"),

@@ -1,6 +1,7 @@
-//! Applies what is wanted, prunes what no longer is, and waits for both.
+//! Applies the wanted objects, prunes those that are no longer wanted, and waits for both.
 //!
-//! Each step is safe to repeat, so none is journalled.
+//! Each step is idempotent, so none is journalled. An object is changed or deleted only if it has
+//! this topology's owner label.
 
 use std::time::Duration;
 
@@ -34,7 +35,7 @@ pub async fn converge(
     let (mut applied, mut targets) = (Vec::new(), Vec::new());
     for manifest in wanted {
         let placed = changes.place(manifest, &applied).await?;
-        // The check could not tell the scope of a kind that was not served then.
+        // Check the scope again, since the preflight check skips kinds that are not served yet.
         settings.permit_scope(
             manifest,
             &placed.collection,
@@ -59,7 +60,7 @@ impl Changes<'_> {
         applied: &[Placed<'_>],
     ) -> Result<Placed<'m>, Failure> {
         let mut placed = self.remote.place(manifest).await?;
-        let definition = applied.iter().find(|it| it.manifest.defines(manifest));
+        let definition = applied.iter().find(|earlier| earlier.manifest.defines(manifest));
         if let Some(definition) = definition.filter(|_| placed.is_none()) {
             self.wait(&[self.target(definition, Until::Ready)]).await?;
             for _ in 0..DISCOVERY_TRIES {
@@ -76,8 +77,8 @@ impl Changes<'_> {
     async fn apply(&self, placed: &Placed<'_>) -> Result<(), Failure> {
         let manifest = placed.manifest;
         let mut live = self.remote.claim(placed).await?;
-        // What is applied to an object on its way out goes with it.
-        if live.take_if(|it| !it["metadata"]["deletionTimestamp"].is_null()).is_some() {
+        // Wait for a terminating object to go, since a change applied to it would be lost.
+        if live.take_if(|object| !object["metadata"]["deletionTimestamp"].is_null()).is_some() {
             self.wait(&[self.target(placed, Until::Deleted)]).await?;
         }
         self.announce(format!("applying {manifest}")).await;
@@ -85,7 +86,8 @@ impl Changes<'_> {
         answer.map_err(|error| self.remote.explain(manifest, error))
     }
 
-    /// Deletes only what an earlier template named, and what still bears this application's label.
+    /// Deletes only objects that an earlier template named and that still have this
+    /// topology's label.
     async fn prune<'m>(
         &self,
         before: &'m [Manifest],
@@ -95,8 +97,8 @@ impl Changes<'_> {
         for manifest in before.iter().rev() {
             let Some(placed) = self.remote.locate(manifest).await? else { continue };
             if manifest.is("", "Node")
-                || kept.iter().any(|it| it.is_same_object(&placed))
-                || deleted.iter().any(|it| it.is_same_object(&placed))
+                || kept.iter().any(|other| other.is_same_object(&placed))
+                || deleted.iter().any(|other| other.is_same_object(&placed))
             {
                 continue;
             }
@@ -134,7 +136,8 @@ impl Changes<'_> {
     }
 }
 
-/// What the template itself suspends is as it should be already.
+/// Whether to wait for the object. The wait skips objects that the template suspends or pauses,
+/// and the firewall's Ingress, which never gets an address.
 fn becomes_ready(manifest: &Manifest) -> bool {
     let spec = &manifest.body["spec"];
     spec["suspend"] != true && spec["paused"] != true && !is_firewall_ingress(manifest)

@@ -1,4 +1,4 @@
-//! Asks the API server what it would make of each object, and changes nothing.
+//! Validates each object with a server-side dry run, and changes nothing.
 
 use std::collections::BTreeSet;
 
@@ -26,7 +26,7 @@ pub async fn all(
                 placed.push(it);
             }
             None if !settings.checks(manifest)
-                || manifests.iter().any(|it| it.defines(manifest)) => {}
+                || manifests.iter().any(|other| other.defines(manifest)) => {}
             None => invalid.push(not_served(manifest)),
         }
     }
@@ -47,13 +47,13 @@ pub async fn all(
     together(invalid)
 }
 
-/// Undeploying the application that made a namespace deletes all that is in it.
+/// Refuses a namespace that another topology owns, since undeploying that would delete its content.
 async fn require_free_namespaces(
     remote: &Remote<'_>,
     placed: &[Placed<'_>],
 ) -> Result<(), Failure> {
     let names: BTreeSet<&str> =
-        placed.iter().filter_map(|it| it.collection.namespace.as_deref()).collect();
+        placed.iter().filter_map(|object| object.collection.namespace.as_deref()).collect();
     let namespaces = core_kind("Namespace", None);
     for name in names {
         let found = match remote.read(&namespaces, name).await {
@@ -62,7 +62,7 @@ async fn require_free_namespaces(
             found => found?,
         };
         if let Some(other) =
-            found.as_deref().and_then(owner).filter(|it| *it != remote.subject.name)
+            found.as_deref().and_then(owner).filter(|topology| *topology != remote.subject.name)
         {
             let message = format!("namespace {name} belongs to topology {other}; use another");
             return Err(Reason::TopologyConflict.because(message));
@@ -71,7 +71,7 @@ async fn require_free_namespaces(
     Ok(())
 }
 
-/// Passes over what is wrong only because the template's other objects do not exist yet.
+/// Dry-runs an apply, ignoring errors that arise only because other objects do not exist yet.
 async fn dry_run(
     remote: &Remote<'_>,
     placed: &Placed<'_>,
@@ -81,18 +81,19 @@ async fn dry_run(
     let Err(error) = remote.apply(placed, is_own, true).await else { return Ok(()) };
     let namespace = placed.collection.namespace.as_deref();
     if error.is(StatusCode::NOT_FOUND)
-        && manifests.iter().any(|it| it.is("", "Namespace") && Some(it.name()) == namespace)
+        && manifests.iter().any(|manifest| manifest.is("", "Namespace") && Some(manifest.name()) == namespace)
     {
         return dry_run_elsewhere(remote, placed).await;
     }
     let message = error.to_string();
     let awaits_another = (error.is(StatusCode::NOT_FOUND) || error.is(StatusCode::FORBIDDEN))
         && message.contains(" found")
-        && manifests.iter().any(|it| is_prerequisite(it) && message.contains(it.name()));
+        && manifests.iter().any(|manifest| is_prerequisite(manifest) && message.contains(manifest.name()));
     if awaits_another { Ok(()) } else { Err(error) }
 }
 
-/// The default namespace stands in for one that is yet to be made, unless it has a namesake.
+/// Dry-runs an object in the default namespace, because its own does not exist yet. The dry run is
+/// skipped if an object there has the same name.
 async fn dry_run_elsewhere(remote: &Remote<'_>, placed: &Placed<'_>) -> Result<(), Error> {
     let collection =
         Collection::new(placed.collection.kind.clone(), remote.cluster.default_namespace());

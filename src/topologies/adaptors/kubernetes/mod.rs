@@ -29,7 +29,7 @@ impl Adaptor for Kubernetes {
 
     fn permit(&self, part: &Part) -> Result<(), Failure> {
         let manifests = manifests([part])?;
-        together(manifests.iter().flat_map(|it| self.0.objections(it)).collect())
+        together(manifests.iter().flat_map(|manifest| self.0.objections(manifest)).collect())
     }
 
     async fn check(&self, subject: &Subject<'_>, part: &Part) -> Result<(), Failure> {
@@ -51,7 +51,7 @@ impl Adaptor for Kubernetes {
     }
 }
 
-/// In the order in which to apply them: what others need comes first.
+/// The parts' manifests in the order of applying, with dependencies first.
 fn manifests<'a>(parts: impl IntoIterator<Item = &'a Part>) -> Result<Vec<Manifest>, Failure> {
     let mut all = Vec::new();
     for part in parts {
@@ -69,17 +69,17 @@ fn manifests<'a>(parts: impl IntoIterator<Item = &'a Part>) -> Result<Vec<Manife
     Ok(all)
 }
 
-/// Whether the API server may refuse an object that names this one before it exists.
+/// Whether the API server may refuse objects that refer to this one until it exists.
 fn is_prerequisite(manifest: &Manifest) -> bool {
     ["ServiceAccount", "Role", "ClusterRole", "PriorityClass", "RuntimeClass"]
         .contains(&manifest.kind())
 }
 
-/// Fails for the first one's reason, with the messages of the first few.
+/// Combines failures into one, with the first one's reason and the first few messages.
 fn together(failures: Vec<Failure>) -> Result<(), Failure> {
     const SHOWN: usize = 10;
     let Some(first) = failures.first() else { return Ok(()) };
-    let shown: Vec<&str> = failures.iter().take(SHOWN).map(|it| it.message.as_str()).collect();
+    let shown: Vec<&str> = failures.iter().take(SHOWN).map(|failure| failure.message.as_str()).collect();
     let failure = first.reason.because(shown.join(". "));
     Err(match failures.len().saturating_sub(SHOWN) {
         0 => failure,

@@ -13,13 +13,14 @@ use crate::failure::{Failure, Reason};
 use crate::redaction::Redactor;
 use crate::topologies::adaptors::Subject;
 
-/// Says whose an object is. A template may set the `app.kubernetes.io` labels, but never this one.
+/// The label that names an object's topology. A template may set the `app.kubernetes.io` labels,
+/// but never this one.
 const OWNER: &str = "charmline/topology";
 
 pub struct Remote<'a> {
     pub subject: &'a Subject<'a>,
     pub cluster: Arc<Cluster>,
-    /// Within an operation, calls outlast an outage.
+    /// If there is an operation, calls are retried after transient errors.
     operation: Option<&'a Operation>,
 }
 
@@ -47,12 +48,12 @@ impl<'a> Remote<'a> {
         }
     }
 
-    /// Nothing, if the cluster does not serve the kind at the manifest's version.
+    /// Finds a manifest's collection. Returns `None` if its kind is not served at its API version.
     pub async fn place<'m>(&self, manifest: &'m Manifest) -> Result<Option<Placed<'m>>, Error> {
         let version = manifest.api_version().rsplit('/').next().unwrap_or_default();
         let spelling = format!("{}.{version}.{}", manifest.kind(), manifest.group());
         let placed = self.place_as(manifest, &spelling).await?;
-        Ok(placed.filter(|it| it.collection.kind.api_version() == manifest.api_version()))
+        Ok(placed.filter(|placed| placed.collection.kind.api_version() == manifest.api_version()))
     }
 
     /// Like `place`, at any version, since the manifest's own may have been retired.
@@ -85,7 +86,7 @@ impl<'a> Remote<'a> {
         Ok(found.filter(|object| owner(object) == Some(self.subject.name)))
     }
 
-    /// The live object, if there is one. Refuses one that is not this application's.
+    /// The live object, if there is one. Fails if the object is not this application's.
     pub async fn claim(&self, placed: &Placed<'_>) -> Result<Option<Object>, Failure> {
         match self.read(&placed.collection, placed.manifest.name()).await? {
             Some(object) if owner(&object) != Some(self.subject.name) => {
@@ -95,8 +96,9 @@ impl<'a> Remote<'a> {
         }
     }
 
-    /// Each application is a field manager of its own, and forces only what is its own already.
-    /// So when two make the same object at once, the second meets a conflict over `OWNER`.
+    /// Applies an object server-side. Each application is its own field manager, and forces only
+    /// objects that it already owns. If two create the same object at once, the second therefore
+    /// gets a conflict on `OWNER`.
     pub async fn apply(
         &self,
         placed: &Placed<'_>,
@@ -126,7 +128,7 @@ impl<'a> Remote<'a> {
         }
     }
 
-    /// What the API server's answer to `apply` means. It may quote the object's values.
+    /// Converts an error from `apply` to a failure, redacting the secrets that it may quote.
     pub fn explain(&self, manifest: &Manifest, error: Error) -> Failure {
         let mut failure = match error {
             _ if error.is(StatusCode::CONFLICT) => {
@@ -188,6 +190,6 @@ pub fn core_kind(kind: &str, namespace: Option<&str>) -> Collection {
 
 fn taken(manifest: &Manifest, owner: Option<&str>) -> Failure {
     let whose =
-        owner.map_or("is not this topology's".to_owned(), |it| format!("belongs to topology {it}"));
+        owner.map_or("is not this topology's".to_owned(), |owner| format!("belongs to topology {owner}"));
     Reason::TopologyConflict.because(format!("{manifest} exists and {whose}; use another name"))
 }

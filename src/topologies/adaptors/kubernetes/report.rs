@@ -14,7 +14,7 @@ use crate::topologies::adaptors::{Report, Subject};
 
 const WORKLOADS: [&str; 7] =
     ["Pod", "Deployment", "DaemonSet", "StatefulSet", "ReplicaSet", "Job", "CronJob"];
-/// Where a workload has its pods' labels, the most exact first.
+/// The paths at which a workload may hold its pods' labels, the most specific first.
 const POD_LABELS: [&str; 3] = [
     "/spec/selector/matchLabels",
     "/spec/template/metadata/labels",
@@ -49,7 +49,7 @@ pub async fn read(remote: &Remote<'_>, manifests: &[Manifest]) -> Result<Report,
     let Subject { clusters, cluster, .. } = remote.subject;
     for (namespace, names) in services {
         let all = clusters.services(cluster, &namespace).await?;
-        report.services.extend(all.into_iter().filter(|it| names.contains(it.name.as_str())));
+        report.services.extend(all.into_iter().filter(|service| names.contains(service.name.as_str())));
     }
     for (node, ports) in ports {
         let attributes = Map::from_iter([("port".to_owned(), Value::Array(ports))]);
@@ -58,7 +58,7 @@ pub async fn read(remote: &Remote<'_>, manifests: &[Manifest]) -> Result<Report,
     let nodes = core_kind("Node", None);
     for name in machines {
         let node = match remote.read(&nodes, &name).await {
-            // An account that is kept to a namespace still learns the name.
+            // An account that is limited to a namespace cannot read Nodes, so report only the name.
             Err(error) if error.is(StatusCode::FORBIDDEN) => None,
             node => node?,
         };
@@ -91,19 +91,19 @@ fn pod_filter(workload: &Value) -> Option<Filter> {
 
 fn view(name: String, node: &Value) -> TopologyNode {
     let status = |list: &str| node["status"][list].as_array().into_iter().flatten();
-    let ready = status("conditions").find(|it| it["type"] == "Ready");
-    let state = match ready.and_then(|it| it["status"].as_str()) {
+    let ready = status("conditions").find(|condition| condition["type"] == "Ready");
+    let state = match ready.and_then(|condition| condition["status"].as_str()) {
         Some("True") => "Ready",
         Some("False") => "NotReady",
         _ => "Unknown",
     };
-    let addresses = status("addresses").filter(|it| it["type"] != "Hostname");
+    let addresses = status("addresses").filter(|address| address["type"] != "Hostname");
     let template_node = node["metadata"]["labels"]["micado.eu/node_type"].as_str();
     TopologyNode {
         id: name,
         node: template_node.unwrap_or_default().to_owned(),
         adaptor: "kubernetes".to_owned(),
         raw_state: state.to_owned(),
-        addresses: addresses.filter_map(|it| it["address"].as_str()).map(str::to_owned).collect(),
+        addresses: addresses.filter_map(|address| address["address"].as_str()).map(str::to_owned).collect(),
     }
 }

@@ -14,14 +14,15 @@ const SECTION: &str = "topologies.adaptors.kubernetes";
 pub struct Settings {
     allow_cluster_scoped: bool,
     allow_privileged: bool,
-    /// Those that objects may name. One that names none goes to that of the cluster's credentials.
+    /// The namespaces that objects may name. An object that names none goes to the default
+    /// namespace of the cluster's credentials.
     namespaces: Vec<String>,
-    /// Those that the dry run leaves out.
+    /// The kinds that the dry run skips.
     unchecked_kinds: Vec<String>,
 }
 
 impl Settings {
-    /// All that the manifest alone shows to be refused.
+    /// The violations of these settings that can be seen without asking the cluster.
     pub(super) fn objections(&self, manifest: &Manifest) -> Vec<Failure> {
         let mut objections = Vec::new();
         if manifest.is("", "Node") {
@@ -33,12 +34,12 @@ impl Settings {
             let what = format!("{manifest} has {}", listing(privileges));
             objections.push(needs(&what, "allow_privileged"));
         }
-        // Only the cluster can tell whether `default` is its default.
+        // Allow `default` for now. `permit_scope` checks it against the cluster's real default.
         objections.extend(self.permit_namespace(manifest, "default").err());
         objections
     }
 
-    /// Refuses an object for where the cluster would keep it.
+    /// Refuses a cluster-scoped object or a namespace that the settings do not allow.
     pub(super) fn permit_scope(
         &self,
         manifest: &Manifest,
@@ -58,7 +59,7 @@ impl Settings {
 
     fn permit_namespace(&self, manifest: &Manifest, default: &str) -> Result<(), Failure> {
         match manifest.namespace() {
-            Some(name) if name != default && !self.namespaces.iter().any(|it| it == name) => {
+            Some(name) if name != default && !self.namespaces.iter().any(|allowed| allowed == name) => {
                 Err(Reason::TemplateNotAllowed.because(format!(
                     "{manifest} names a namespace; add {name} to `{SECTION}.namespaces` in the \
                      server's configuration"

@@ -23,7 +23,7 @@ use crate::proto::LogLine;
 use crate::topologies::adaptors::Run;
 
 const INHERITED: [&str; 2] = ["PATH", "HOME"];
-/// Every line is stored, so a program that never stops talking must not fill the disk.
+/// Logged lines are stored, so this limit keeps endless output from filling the disk.
 const MAX_LOGGED_LINES: usize = 5_000;
 const QUOTED_LINES: usize = 5;
 
@@ -47,7 +47,7 @@ impl TryFrom<Vec<String>> for CommandLine {
         let (program, arguments) =
             words.split_first().ok_or("a command is a list that begins with its program")?;
         let mut executable = PathBuf::from(program);
-        // It runs in another folder.
+        // Make the path absolute, since the program runs in another folder.
         if program.contains('/') {
             executable = path::absolute(executable).map_err(|error| error.to_string())?;
         }
@@ -120,7 +120,7 @@ impl<'a> Workspace<'a> {
         let own = command.arguments.iter().map(String::as_str);
         let arguments: Vec<&str> = own.chain(added.iter().copied()).collect();
         let inherited = INHERITED.into_iter().filter_map(|name| Some((name, env::var_os(name)?)));
-        let set = self.settings.environment.iter().map(|(name, it)| (name.as_str(), it.into()));
+        let set = self.settings.environment.iter().map(|(name, value)| (name.as_str(), value.into()));
         let mut environment: Vec<(&str, OsString)> = inherited.collect();
         environment.extend(set);
         let (executable, folder) = (&command.executable, self.folder.path());
@@ -128,7 +128,7 @@ impl<'a> Workspace<'a> {
     }
 }
 
-/// Makes a program's output the operation's log.
+/// Copies a program's output, with secrets redacted, to the operation's log.
 async fn follow(
     run: &Run<'_>,
     mut running: Running,

@@ -1,4 +1,5 @@
-//! Occopus, which imports and builds by its commands, and maintains and deletes over REST.
+//! The Occopus adaptor. It imports and builds with Occopus's commands, and attaches, queries and
+//! deletes over REST. It refuses an infrastructure id that this application did not create.
 
 mod command;
 mod service;
@@ -30,20 +31,20 @@ pub struct Occopus(pub Option<Settings>);
 #[serde(deny_unknown_fields)]
 pub struct Settings {
     url: Location,
-    /// The node file's path is added to it.
+    /// The command that imports node definitions. The node file's path is appended.
     import_command: CommandLine,
-    /// The infrastructure file's path, `-i` and the infrastructure's id are added to it.
+    /// The command that builds. The infrastructure file's path, `-i` and its id are appended.
     build_command: CommandLine,
     /// The clouds that a template may name, and that Occopus then sends its credentials to.
     #[serde(default)]
     allowed_endpoints: Vec<String>,
-    /// For the commands, over the server's own `PATH` and `HOME`.
+    /// Environment variables for the commands. They override the server's own `PATH` and `HOME`.
     #[serde(default)]
     environment: BTreeMap<String, String>,
     /// Where the commands' files are put while they run.
     pub folder: Option<PathBuf>,
     timeout_seconds: Option<NonZeroU32>,
-    /// For each command, and for deleting, which waits for the machines.
+    /// The timeout for each command, and for a deletion, which waits for the machines to go.
     work_timeout_seconds: Option<NonZeroU32>,
 }
 
@@ -83,7 +84,7 @@ impl Adaptor for Occopus {
         operation.commit(Update::new().headline("importing node definitions into Occopus")).await;
         operation.shield(workspace.import(run)).await?;
         if exists {
-            // Or the service and the command would both make machines.
+            // Detach first, or the service and the build command would both create machines.
             operation.shield(infrastructure.detach()).await?;
         }
         operation.commit(Update::new().headline(format!("building the infrastructure {id}"))).await;
@@ -120,7 +121,7 @@ impl Adaptor for Occopus {
     async fn query(&self, subject: &Subject<'_>, _part: &Part) -> Result<Report, Failure> {
         let infrastructure = Infrastructure::of(configured(NAME, &self.0)?, subject);
         let mut report = Report::default();
-        // Occopus knows nothing of one whose first build has not ended.
+        // Occopus does not list an infrastructure until its first build has ended.
         let hold = Ledger::read(subject, NAME).await?.hold(&infrastructure.id);
         if hold == Some(Hold::Ours) || hold.is_some() && infrastructure.exists().await? {
             report.nodes = infrastructure.machines().await?;
@@ -130,7 +131,7 @@ impl Adaptor for Occopus {
 }
 
 impl Settings {
-    /// By text, since Occopus's libraries may not read a URL as ours does.
+    /// Compares endpoints as text, since Occopus's libraries may parse a URL differently.
     fn allows(&self, endpoint: &str) -> bool {
         let endpoint = endpoint.trim_end_matches('/');
         self.allowed_endpoints.iter().any(|allowed| allowed.trim_end_matches('/') == endpoint)
@@ -141,7 +142,7 @@ impl Settings {
     }
 }
 
-/// Refuses one that another has made under the same id.
+/// Whether the infrastructure exists. Fails if somebody else created one with the same id.
 async fn exists_as_ours(
     infrastructure: &Infrastructure<'_>,
     ledger: &Ledger,

@@ -20,7 +20,7 @@ pub struct Infrastructure<'a> {
 
 #[derive(Deserialize)]
 struct Listing {
-    /// Occopus misspells it.
+    /// Occopus misspells this key.
     #[serde(alias = "infrastuctures")]
     infrastructures: Vec<String>,
 }
@@ -34,7 +34,7 @@ struct NodeReport {
 #[serde(default)]
 struct Instance {
     state: Option<String>,
-    /// One, several, or none yet.
+    /// One address, a list of addresses, or none yet.
     resource_address: Value,
 }
 
@@ -44,7 +44,7 @@ impl<'a> Infrastructure<'a> {
         Self { id: format!("charmline-{}", subject.name), peer }
     }
 
-    /// By the list, since other calls tell an unknown id from other errors only in prose.
+    /// Searches the list, since other calls report an unknown id only in free text.
     pub async fn exists(&self) -> Result<bool, Failure> {
         let listing: Listing =
             self.peer.call(Method::GET, "/infrastructures/", None).await?.json()?;
@@ -55,8 +55,8 @@ impl<'a> Infrastructure<'a> {
         Ok(self.order(self.peer, Method::POST, "/attach").await?)
     }
 
-    /// For one that exists, so a refusal means that it is detached already. Were that wrong,
-    /// attaching it again would fail.
+    /// Detaches an existing infrastructure. A refusal is taken to mean that it is already detached.
+    /// If that is wrong, the later `attach` fails.
     pub async fn detach(&self) -> Result<(), Failure> {
         match self.order(self.peer, Method::POST, "/detach").await {
             Err(error) if error.kind != Kind::Refused => Err(error.failure),

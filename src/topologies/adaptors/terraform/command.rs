@@ -1,4 +1,4 @@
-//! Running the tool as a part of an operation.
+//! Runs Terraform or OpenTofu within an operation, with secrets redacted from its output.
 
 use std::collections::VecDeque;
 use std::ffi::OsString;
@@ -24,7 +24,7 @@ use crate::redaction::Redactor;
 const LOCK: &str = "terraform state";
 const LOCK_PAUSE: Duration = Duration::from_millis(250);
 const QUOTED_LINES: usize = 5;
-/// A variable whose name has one of these is kept out of the log.
+/// The value of a variable whose name contains one of these words is redacted from the log.
 const SECRET_WORDS: [&str; 4] = ["KEY", "SECRET", "PASSWORD", "TOKEN"];
 
 /// The executable, with the credentials of the clouds that one application uses.
@@ -34,7 +34,7 @@ pub struct Tool {
     secrets: Redactor,
 }
 
-/// What one run has said, without secrets.
+/// One run's output, with secrets redacted.
 #[derive(Default)]
 struct Transcript {
     errors: Vec<String>,
@@ -55,18 +55,19 @@ impl Tool {
             environment.extend(credentials::environment(settings, cloud).await?);
         }
         let is_secret = |name: &str| SECRET_WORDS.iter().any(|word| name.contains(word));
-        let secrets = environment.iter().filter(|(name, _)| is_secret(name)).map(|(_, it)| it);
-        let secrets = secrets.chain(part.private.values()).map(|it| Value::from(it.as_str()));
+        let secrets = environment.iter().filter(|(name, _)| is_secret(name)).map(|(_, value)| value);
+        let secrets = secrets.chain(part.private.values()).map(|secret| Value::from(secret.as_str()));
         let secrets = Redactor::among(&Vec::from_iter(secrets));
         let executable = settings.executable.clone();
-        // It runs in another folder.
+        // Make the path absolute, since the tool runs in another folder.
         let is_path = executable.components().count() > 1;
         let executable =
             if is_path { path::absolute(executable).map_err(cannot_run)? } else { executable };
         Ok(Self { executable, environment, secrets })
     }
 
-    /// Tries for as long as another holds the state's lock. The state is stored however it ends.
+    /// Runs a command, retrying while another process holds the state's lock. The state is stored
+    /// whether the command succeeds or fails.
     pub async fn run(
         &self,
         command: Command,
@@ -123,7 +124,7 @@ impl Tool {
         }
     }
 
-    /// With a home of its own, the tool finds none of the server's own logins.
+    /// The tool's environment. It gets its own `HOME`, so it cannot find the server's credentials.
     fn variables(&self, home: OsString) -> Vec<(&str, OsString)> {
         let mut variables = vec![
             ("HOME", home),

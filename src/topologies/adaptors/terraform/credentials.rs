@@ -75,7 +75,7 @@ impl Entry {
     async fn read(settings: &Settings, cloud: Cloud) -> Result<Self, Failure> {
         let path = settings.credentials.as_deref();
         let path = path.ok_or_else(|| lack(format!("set `{SECTION}.credentials`")))?;
-        // The parser's own words might quote a password.
+        // The parser's error is dropped, since it might quote a password.
         let file: Value = yaml::parse_operator_file(&read(path).await?)
             .map_err(|_| lack(format!("{} is not valid YAML", path.display())))?;
         let mut entries = file.get("resource").and_then(Value::as_array).into_iter().flatten();
@@ -117,7 +117,7 @@ fn both(mut first: Environment, second: Environment) -> Environment {
     first
 }
 
-/// A key stays where the operator put it. The tool, which runs in another folder, is told where.
+/// Sets `variable` to a key file's absolute path, since the tool runs in another folder.
 async fn naming(variable: &str, path: &Path) -> Result<Environment, Failure> {
     let path = tokio::fs::canonicalize(path).await.map_err(|error| unreadable(path, error))?;
     Ok(one(variable, &path.to_string_lossy()))

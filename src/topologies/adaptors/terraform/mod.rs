@@ -61,7 +61,7 @@ impl Adaptor for Terraform {
     }
 
     async fn undeploy(&self, run: &Run<'_>, _before: &[Part]) -> Result<(), Failure> {
-        // Something is stored before the first run, so whatever is in the folder is not ours.
+        // State is stored before the first run. Without it, nothing in the folder is ours.
         if run.subject.state(NAME).await?.is_none() {
             return Ok(());
         }
@@ -70,7 +70,7 @@ impl Adaptor for Terraform {
         if !workspace.snapshot().state().is_empty() {
             let providers = workspace.snapshot().providers_for(Providers::default())?;
             let tool = Tool::new(settings, &providers, &Part::default()).await?;
-            // The state says what to destroy. A template that Terraform refused cannot hinder that.
+            // Destroy from the state alone, so that an invalid template cannot block the teardown.
             let nodes = workspace.snapshot().counts.keys().map(|node| (node, json!({})));
             let main = json!({"variable": Value::from_iter(nodes)});
             workspace.configure(main, providers, settings).await?;

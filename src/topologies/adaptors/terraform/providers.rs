@@ -24,10 +24,11 @@ impl Providers {
         self.0.iter().map(|(&cloud, arguments)| (cloud, arguments))
     }
 
-    /// Adds the earlier providers that still have resources, which only they can destroy.
+    /// Adds the earlier providers that still have resources, as Terraform needs them to
+    /// destroy those.
     pub fn keeping(mut self, earlier: &Self, state: &State) -> Result<Self, Failure> {
-        for (cloud, arguments) in earlier.iter().filter(|(it, _)| state.uses(it.provider())) {
-            // Looking in another place, Terraform would take the machines for gone and forget them.
+        for (cloud, arguments) in earlier.iter().filter(|(cloud, _)| state.uses(cloud.provider())) {
+            // With other arguments, Terraform would not find the machines and would forget them.
             if *self.0.entry(cloud).or_insert_with(|| arguments.clone()) != *arguments {
                 return Err(Reason::ChangeNotPossible.because(format!(
                     "the {cloud} region, endpoint or project cannot change while there are \
@@ -38,7 +39,7 @@ impl Providers {
         Ok(self)
     }
 
-    /// Puts them into a configuration, with the operator's arguments on top.
+    /// Writes the provider blocks into a configuration. The operator's arguments take precedence.
     pub fn write_into(&self, main: &mut Value, settings: &Settings) -> Result<(), Failure> {
         for (cloud, arguments) in self.iter() {
             let (name, operators) = (cloud.provider(), &settings.cloud(cloud)?.provider);

@@ -11,7 +11,7 @@ use super::Providers;
 use crate::failure::{Failure, Reason};
 
 pub const SECTION: &str = "topologies.adaptors.terraform";
-/// With one of these an EC2 machine, and so whoever wrote its cloud-init, acts as the account.
+/// These arguments give an EC2 machine, and so its cloud-init's author, a role in the account.
 const ROLE_ARGUMENTS: [&str; 2] = ["iam_instance_profile", "launch_template"];
 
 #[derive(Deserialize)]
@@ -20,13 +20,14 @@ pub struct Settings {
     /// A path, or a bare name to look for on `PATH`.
     #[serde(default = "tofu")]
     pub executable: PathBuf,
-    /// Each application works in a folder of its own name under this.
+    /// The working folder. Each application has a subfolder with its name.
     pub folder: PathBuf,
-    /// In the form of MiCADO's `auth_data.yaml`. It is read for each run, and never written.
+    /// A file in the format of MiCADO's `auth_data.yaml`. It is read for each run, and
+    /// never written.
     pub credentials: Option<PathBuf>,
     #[serde(default)]
     pub environment: BTreeMap<String, String>,
-    /// No other cloud is deployed to.
+    /// The clouds that templates may deploy to. Any other cloud is refused.
     #[serde(default)]
     pub clouds: BTreeMap<Cloud, CloudSettings>,
 }
@@ -71,7 +72,7 @@ impl Settings {
         for (cloud, arguments) in providers.iter() {
             let allowed = &self.cloud(cloud)?.endpoints;
             let is_listed = |url: &str| {
-                allowed.iter().any(|it| it.trim_end_matches('/') == url.trim_end_matches('/'))
+                allowed.iter().any(|endpoint| endpoint.trim_end_matches('/') == url.trim_end_matches('/'))
             };
             let endpoint = arguments.pointer("/endpoints/ec2").or(arguments.get("auth_url"));
             if endpoint.is_some_and(|url| !url.as_str().is_some_and(is_listed)) {
@@ -80,7 +81,7 @@ impl Settings {
                      to; add it to `{SECTION}.clouds.{cloud}.endpoints`"
                 )));
             }
-            // Providers make a host's name of the region. OpenStack's only looks it up.
+            // Providers build a host name from the region, except OpenStack's, which looks it up.
             let region = arguments.get("region").filter(|_| cloud != Cloud::Nova);
             if region.is_some_and(|region| !region.as_str().is_some_and(is_label)) {
                 return Err(Reason::InvalidTemplate.because(format!(

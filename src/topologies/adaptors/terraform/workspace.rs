@@ -1,4 +1,7 @@
-//! An application's working folder, and the copy in the store that can bring it back.
+//! An application's Terraform working folder, and its backup in the store.
+//!
+//! A state file that is missing, damaged or older than the stored one is restored from the store.
+//! One that was overwritten is kept beside it.
 
 use std::io;
 
@@ -12,10 +15,10 @@ use super::settings::SECTION;
 use super::{NAME, Providers, Run, Settings, Subject};
 use crate::failure::{Failure, Reason};
 
-/// Where a state goes that the store's has replaced.
+/// The backup of a state file that was overwritten with the stored state.
 const REPLACED: &str = "terraform.tfstate.replaced";
 
-/// All that cannot be made again from a template.
+/// The stored part of a workspace: everything that cannot be regenerated from a template.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Snapshot {
@@ -33,7 +36,8 @@ pub struct Workspace<'a> {
 }
 
 impl Snapshot {
-    /// The folder may be ahead of the store, after a crash or Policy Keeper's scaling.
+    /// The stored snapshot, updated from the folder, which may be newer after a crash or after
+    /// Policy Keeper has scaled a node.
     pub async fn latest(settings: &Settings, subject: &Subject<'_>) -> Result<Self, Failure> {
         let folder = folder_of(settings, subject)?;
         let Some(stored) = subject.state(NAME).await? else {
@@ -77,7 +81,7 @@ impl Snapshot {
 }
 
 impl<'a> Workspace<'a> {
-    /// Waits for its turn, and restores what the folder lacks.
+    /// Waits for exclusive use of the folder, and restores its state from the store if necessary.
     pub async fn open(settings: &Settings, run: &'a Run<'a>) -> Result<Self, Failure> {
         let folder = folder_of(settings, &run.subject)?;
         let turn = folder.take_turn().await.map_err(unusable)?;
@@ -111,7 +115,7 @@ impl<'a> Workspace<'a> {
         self.write_counts().await
     }
 
-    /// The providers are stored before anything is made with them.
+    /// Writes the configuration. The providers are stored before anything is created with them.
     pub async fn configure(
         &mut self,
         mut main: Value,
@@ -132,7 +136,7 @@ impl<'a> Workspace<'a> {
     }
 
     pub async fn remove(mut self) -> Result<(), Failure> {
-        // Or a repeat after a crash would restore machines that are gone.
+        // Save first, or a retry after a crash would restore the state of destroyed machines.
         self.save().await?;
         self.folder.remove().await.map_err(unusable)
     }
@@ -140,7 +144,7 @@ impl<'a> Workspace<'a> {
     async fn restore(&self) -> Result<(), Failure> {
         let Snapshot { state, .. } = &self.snapshot;
         let found = read(&self.folder, State::FILE).await?.unwrap_or_default();
-        let is_ahead = State::parse(&found).is_some_and(|it| it.continues(&self.snapshot.state()));
+        let is_ahead = State::parse(&found).is_some_and(|on_disk| on_disk.continues(&self.snapshot.state()));
         if state.is_empty() || is_ahead {
             return Ok(());
         }

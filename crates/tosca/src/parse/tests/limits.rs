@@ -1,4 +1,4 @@
-//! Templates that would take for ever, or all memory.
+//! Templates that would take unbounded time or memory.
 
 use serde_json::json;
 
@@ -13,7 +13,7 @@ fn imports_are_bounded_in_depth_number_and_size() {
     let url = |index: usize| format!("http://127.0.0.1/{index}");
     let refused = |imports: usize, file: &dyn Fn(usize) -> String, cause| {
         let mut web =
-            Web((0..=imports.max(20)).map(|it| (url(it), file(it))).collect(), Vec::new());
+            Web((0..=imports.max(20)).map(|index| (url(index), file(index))).collect(), Vec::new());
         let imports = lines(imports, |index| format!("- {}", url(index)));
         let main = format!("{VERSION}topology_template: {{}}\nimports:\n{imports}");
         assert_refused(read(&upload(&main, &[]), json!({}), &mut web), &[cause]);
@@ -30,7 +30,7 @@ fn types_cannot_go_on_for_ever() {
         assert_refused(read(&upload(&main, &[]), json!({}), &mut Web::default()), &[cause]);
     };
     refused("  A: {derived_from: A}", "derives from itself");
-    let chain = lines(33, |it| format!("  T{it}: {{derived_from: T{}}}", it + 1));
+    let chain = lines(33, |index| format!("  T{index}: {{derived_from: T{}}}", index + 1));
     refused(&(chain + "  T33: {}"), "more than 32 ancestors");
 }
 

@@ -15,7 +15,7 @@ const EXAMPLE: &str = include_str!("../../../../../examples/topology/adt.yaml");
 const TYPES: &str = include_str!("../../../../../examples/topology/types.yaml");
 const VERSION: &str = "tosca_definitions_version: tosca_simple_yaml_1_3\n";
 
-/// Three lines, after which a test's own begin.
+/// The three lines that precede each test's own template.
 const PRELUDE: &str = "tosca_definitions_version: tosca_simple_yaml_1_3
 imports: [types.yaml]
 node_types: {App: {derived_from: tosca.nodes.MiCADO.Container.Application.Docker.Deployment}, \
@@ -51,7 +51,7 @@ fn topology(text: &str, inputs: Value) -> Result<Template, Vec<String>> {
     read(&upload(&main, &[]), inputs, &mut Web::default())
 }
 
-/// There are just these errors, in this order.
+/// Asserts that the template is refused with exactly these errors, in this order.
 #[track_caller]
 fn assert_refused(result: Result<Template, Vec<String>>, causes: &[&str]) {
     let errors = result.unwrap_err();

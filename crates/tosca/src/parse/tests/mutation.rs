@@ -15,7 +15,7 @@ impl Dice {
     }
 }
 
-/// From `CHARMLINE_SEEDS`, written `FROM..TO`, or else the first few.
+/// The seeds in `CHARMLINE_SEEDS`, written `FROM..TO`, or else the first 150.
 fn seeds() -> std::ops::Range<u64> {
     let Ok(range) = std::env::var("CHARMLINE_SEEDS") else { return 0..150 };
     let (from, to) = range.split_once("..").unwrap();
