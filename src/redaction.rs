@@ -45,7 +45,7 @@ impl Redactor {
     }
 
     pub fn scrub_error(&self, mut error: Error) -> Error {
-        if let Some(message) = error.quotation() {
+        if let Some(message) = error.message_mut() {
             *message = self.scrub(message);
         }
         error

@@ -61,7 +61,9 @@ impl Directory {
             Ok((Caller::local().into(), Proof::None))
         } else if let Some(header) = headers.get(AUTHORIZATION) {
             self.by_token(header.to_str().unwrap_or_default()).map(|caller| (caller, Proof::Token))
-        } else if let Some(names) = self.mesh.as_ref().and_then(|mesh| mesh.identities(peer, headers)) {
+        } else if let Some(names) =
+            self.mesh.as_ref().and_then(|mesh| mesh.identities(peer, headers))
+        {
             names.and_then(|names| self.by_identity(&names)).map(|caller| (caller, Proof::Mesh))
         } else if let Some(names) = &peer.identities {
             self.by_identity(names).map(|caller| (caller, Proof::Certificate))

@@ -116,7 +116,10 @@ impl Port {
 }
 
 async fn handshake(tls: TlsAcceptor, stream: TcpStream, from: SocketAddr) -> Option<Connection> {
-    match timeout(HANDSHAKE_LIMIT, tls.accept(stream)).await.unwrap_or_else(|elapsed| Err(elapsed.into())) {
+    match timeout(HANDSHAKE_LIMIT, tls.accept(stream))
+        .await
+        .unwrap_or_else(|elapsed| Err(elapsed.into()))
+    {
         Ok(stream) => {
             let leaf = stream.get_ref().1.peer_certificates().and_then(<[_]>::first);
             let identities = leaf.map(|leaf| certificate::identities(leaf).into());

@@ -47,7 +47,9 @@ impl Mesh {
             Header::Linkerd => "l5d-client-id",
         };
         let values: Vec<&HeaderValue> = headers.get_all(name).iter().collect();
-        let last = values.last().filter(|_| self.trusted_peers.iter().any(|trusted| trusted.covers(peer)))?;
+        let last = values
+            .last()
+            .filter(|_| self.trusted_peers.iter().any(|trusted| trusted.covers(peer)))?;
         let names = str::from_utf8(last.as_bytes()).ok().and_then(|text| match self.header {
             Header::Envoy => forwarded_names(text),
             Header::Linkerd => (values.len() == 1).then(|| vec![text.to_owned()]),

@@ -120,7 +120,8 @@ impl Settings {
         let encrypted =
             flags.tls_certificate.is_some() || flags.mesh_authenticates || config.mesh.is_some();
         let exposed = public.filter(|_| !encrypted);
-        let warning = |address| format!("{address} has no TLS: tokens and secrets cross the network as text");
+        let warning =
+            |address| format!("{address} has no TLS: tokens and secrets cross the network as text");
         Ok(exposed.map(warning).into_iter().collect())
     }
 }

@@ -224,7 +224,11 @@ fn rollback(request: proto::RollbackRequest) -> Result<RollbackRequest, Failure>
     names::check_model(&name).in_field("name")?;
     let (removal, wait) = (UnitRemoval { force, destroy_storage }, fields::wait_settings(wait)?);
     let common = ChangeRequest { controller, name, removal, dry_run, wait };
-    Ok(RollbackRequest { common, revision: Some(revision).filter(|number| *number > 0), keep_applications })
+    Ok(RollbackRequest {
+        common,
+        revision: Some(revision).filter(|number| *number > 0),
+        keep_applications,
+    })
 }
 
 fn adopt(request: proto::AdoptRequest) -> Result<AdoptRequest, Failure> {

@@ -134,7 +134,10 @@ fn enrol(request: proto::EnrolMachineRequest) -> Result<EnrolMachineRequest, Fai
             passphrase: non_empty(passphrase),
             host_key,
         },
-        api_proxy: non_empty(api_proxy).map(|address| address.parse()).transpose().in_field("api_proxy")?,
+        api_proxy: non_empty(api_proxy)
+            .map(|address| address.parse())
+            .transpose()
+            .in_field("api_proxy")?,
         skip_package_updates,
         wait: fields::wait_settings(wait)?,
     })

@@ -107,7 +107,10 @@ fn grant(request: proto::GrantSecretRequest) -> Result<GrantSecretRequest, Failu
     if applications.is_empty() {
         return Err(Failure::invalid_field("applications", "name at least one"));
     }
-    applications.iter().try_for_each(|name| names::check_application(name)).in_field("applications")?;
+    applications
+        .iter()
+        .try_for_each(|name| names::check_application(name))
+        .in_field("applications")?;
     Ok(GrantSecretRequest { secret: named_secret(controller, &model, secret)?, applications })
 }
 

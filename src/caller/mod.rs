@@ -164,7 +164,11 @@ mod tests {
             (admin(Some("a"), Some("x")), [false, true, false]),
             (admin(Some("b"), Some("y")), [false, false, false]),
         ] {
-            assert_eq!(changes.each_ref().map(|scope| caller.may_use(scope)), allowed, "{caller:?}");
+            assert_eq!(
+                changes.each_ref().map(|scope| caller.may_use(scope)),
+                allowed,
+                "{caller:?}"
+            );
         }
     }
 

@@ -61,7 +61,8 @@ fn describe(source: &InspectResponse) -> String {
         ]
     });
     let relations = source.relations.iter().map(|relation| [relation.endpoints.join(" ")]);
-    let machines = source.machines.iter().map(|machine| [machine.key.clone(), machine.base.clone()]);
+    let machines =
+        source.machines.iter().map(|machine| [machine.key.clone(), machine.base.clone()]);
     let saas = source.consumed_offers.iter().map(|(name, url)| [name.clone(), url.clone()]);
     let tables = [
         table(["APPLICATION", "CHARM", "CHANNEL", "UNITS", "SETS"], applications),
@@ -74,14 +75,19 @@ fn describe(source: &InspectResponse) -> String {
         table(["WARNING"], source.warnings.iter().map(|text| [text.clone()])),
     ];
     let description = Some(source.description.trim().to_owned()).filter(|text| !text.is_empty());
-    let sections = description.into_iter().chain(tables.into_iter().filter(|table| table.contains('\n')));
+    let sections =
+        description.into_iter().chain(tables.into_iter().filter(|table| table.contains('\n')));
     sections.collect::<Vec<_>>().join("\n\n")
 }
 
 fn options(application: &InspectedApplication) -> impl Iterator<Item = [String; 3]> {
     let options = application.declared.iter().flat_map(|charm| &charm.options);
     options.map(|(key, option)| {
-        [format!("{}.{key}", application.name), option.r#type.clone(), first_line(&option.description)]
+        [
+            format!("{}.{key}", application.name),
+            option.r#type.clone(),
+            first_line(&option.description),
+        ]
     })
 }
 

@@ -186,8 +186,19 @@ async fn list(client: &Client, controller: String, model: String) -> anyhow::Res
 
 pub fn describe(machines: &[MachineStatus]) -> String {
     let rows = machines.iter().cloned().map(|machine| {
-        let message = if machine.instance_message.is_empty() { machine.message } else { machine.instance_message };
-        [machine.id, machine.raw_state, machine.addresses.join(","), machine.instance_id, machine.base, message]
+        let message = if machine.instance_message.is_empty() {
+            machine.message
+        } else {
+            machine.instance_message
+        };
+        [
+            machine.id,
+            machine.raw_state,
+            machine.addresses.join(","),
+            machine.instance_id,
+            machine.base,
+            message,
+        ]
     });
     table(["MACHINE", "STATE", "ADDRESSES", "INSTANCE", "BASE", "MESSAGE"], rows)
 }

@@ -130,7 +130,12 @@ async fn list(client: &Client) -> anyhow::Result<()> {
 fn tabulate(all: &ListRepositoriesResponse) -> String {
     let rows = all.repositories.iter().map(|repository| {
         let ca = if repository.has_ca_certificate { "own" } else { "system" };
-        [repository.name.clone(), repository.url.clone(), repository.authentication().word(), ca.to_owned()]
+        [
+            repository.name.clone(),
+            repository.url.clone(),
+            repository.authentication().word(),
+            ca.to_owned(),
+        ]
     });
     table(["NAME", "URL", "CREDENTIALS", "CA"], rows)
 }

@@ -87,7 +87,7 @@ impl Applier<'_> {
 
     /// Records in `footprint` the machines and uploads made so far, and drops uploads that are in
     /// doubt.
-    pub fn account(&self, footprint: &mut Footprint) {
+    pub fn update_footprint(&self, footprint: &mut Footprint) {
         let touched = self.touched();
         footprint.machines = self.machines();
         footprint.inherited.extend(self.plan.adopted.iter().cloned());
@@ -226,7 +226,10 @@ impl Applier<'_> {
     /// Every change, with the number of its stage and the name of its step.
     fn changes(&self) -> impl Iterator<Item = (usize, String, &Change)> {
         self.plan.stages.iter().enumerate().flat_map(move |(number, stage)| {
-            stage.iter().enumerate().map(move |(index, change)| (number, self.step(number, index), change))
+            stage
+                .iter()
+                .enumerate()
+                .map(move |(index, change)| (number, self.step(number, index), change))
         })
     }
 

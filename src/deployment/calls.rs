@@ -105,8 +105,9 @@ impl Applier<'_> {
         let model = &self.deployer.model;
         let has = model.application_config(name).await?.bindings;
         let named = self.wanted.applications.get(name).map(|app| &app.provisions.bindings);
-        bindings
-            .retain(|end, _| has.contains_key(end) || named.is_some_and(|named| named.contains_key(end)));
+        bindings.retain(|end, _| {
+            has.contains_key(end) || named.is_some_and(|named| named.contains_key(end))
+        });
         model.bind(name, &bindings).await
     }
 }

@@ -53,9 +53,10 @@ fn remains(Change { subject, action }: &Change, status: &Status) -> Option<Strin
         Action::RemoveMachine { id } => {
             (status.machine(id).is_some_and(|machine| !machine.is_alive()), format!("machine {id}"))
         }
-        Action::Unrelate { id, .. } => {
-            (status.relations.iter().any(|relation| relation.id == *id), format!("relation {subject}"))
-        }
+        Action::Unrelate { id, .. } => (
+            status.relations.iter().any(|relation| relation.id == *id),
+            format!("relation {subject}"),
+        ),
         Action::Withdraw => (status.offers.contains_key(subject), format!("offer {subject}")),
         Action::StopConsuming => {
             (status.remote_applications.contains_key(subject), format!("consumed offer {subject}"))

@@ -19,7 +19,7 @@ use crate::inventory::controllers::Controllers;
 use crate::inventory::models::FoundModel;
 use crate::inventory::workloads::{Application, Charm, Goal, Units, Workload};
 use crate::readiness;
-use crate::readiness::confirmation::{confirm, unless};
+use crate::readiness::confirmation::{confirm, missing_unless};
 use crate::readiness::{Expectations, WaitSettings};
 use crate::redaction::Redactor;
 
@@ -179,13 +179,13 @@ impl<'a> Deployer<'a> {
     pub async fn confirm_charm(&self, name: &str, url: &str) -> Result<(), Failure> {
         let missing = || async {
             let has_it = self.model.charm_of(name).await?.url == url;
-            Ok(unless(has_it, format!("{url} as the charm of {name}")))
+            Ok(missing_unless(has_it, format!("{url} as the charm of {name}")))
         };
         confirm(self.operation, missing).await
     }
 
     /// Juju gives a Charmhub subordinate no units, whatever was asked, and does not say so.
-    pub async fn excuse_subordinates(
+    pub async fn expect_no_subordinate_units(
         &self,
         workload: &Workload,
         goal: &mut Goal,
@@ -293,7 +293,9 @@ impl<'a> Deployer<'a> {
         // Choose among the charm's bases that the controller supports, if it supports any.
         let mut choices = platforms.to_vec();
         choices.retain(|platform| {
-            supported.is_empty() || supported.contains(&platform.base) || asked == Some(&platform.base)
+            supported.is_empty()
+                || supported.contains(&platform.base)
+                || asked == Some(&platform.base)
         });
         if let Some(base) = fit::choose_base(&choices, asked.into_iter().chain(&default)) {
             return Ok(base.clone());

@@ -62,7 +62,8 @@ impl Applier<'_> {
             let live = super::observe_now(controller, place).await?;
             let again =
                 super::plan(self.wanted, &live, footprint, Policy { prune: false, adopt: true });
-            let repeats = again.stages.iter().flatten().filter(|change| should_show(change, touched));
+            let repeats =
+                again.stages.iter().flatten().filter(|change| should_show(change, touched));
             Ok(repeats.map(|change| format!("the effect of \"{}\"", change.describe())).collect())
         };
         confirm(operation, missing).await?;

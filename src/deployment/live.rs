@@ -92,7 +92,8 @@ impl Live {
     ) -> Application {
         let charm = live.charm(name, footprint);
         let uploads = footprint.uploads.get(name);
-        let mut resources = uploads.map_or_else(Resources::default, |uploads| uploads.resources.clone());
+        let mut resources =
+            uploads.map_or_else(Resources::default, |uploads| uploads.resources.clone());
         resources.pin(&live.resources);
 
         let options = live.options.iter().filter(|(_, option)| option.is_set);

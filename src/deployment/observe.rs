@@ -41,7 +41,10 @@ pub async fn observe(
         user: controller.user().to_owned(),
         machines: machines.map(|(id, _)| (id.clone(), BTreeMap::new())).collect(),
         relations: relations(status),
-        saas: saas.into_iter().map(|(name, remote)| (name.clone(), url(&remote.offer_url))).collect(),
+        saas: saas
+            .into_iter()
+            .map(|(name, remote)| (name.clone(), url(&remote.offer_url)))
+            .collect(),
         departing: departing.cloned().collect(),
         ..Live::default()
     };

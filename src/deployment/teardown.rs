@@ -21,7 +21,7 @@ const QUICKEST_POLL: Duration = Duration::from_millis(25);
 const SLOWEST_POLL: Duration = Duration::from_secs(2);
 /// The timeout for reading a model's contents. A model that cannot report them must still be
 /// removable.
-const GLANCE_LIMIT: Duration = Duration::from_secs(5);
+const BRIEF_READ_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Teardown<'a> {
     pub operation: &'a Operation,
@@ -44,7 +44,7 @@ impl Teardown<'_> {
             self.guard_storage().await?;
         }
         operation.commit(Update::new().headline(format!("destroying model {}", model.name))).await;
-        if let Some(status) = glance(controller.model(&model.uuid).status()).await {
+        if let Some(status) = read_briefly(controller.model(&model.uuid).status()).await {
             self.remove_unstarted_hosts(&status, &mut HashSet::new()).await;
         }
 
@@ -65,7 +65,7 @@ impl Teardown<'_> {
         };
         outage.end().await;
         if let Err(error) = answer {
-            self.excuse(error, may_be_accepted).await?;
+            self.accept_if_gone(error, may_be_accepted).await?;
         }
         operation.commit(Update::new().done(DESTROY, &())).await;
         Ok(())
@@ -79,8 +79,8 @@ impl Teardown<'_> {
         // Poll over the controller's connection, since the model's own closes during the removal.
         while operation.retry_read(|| controller.lists_model(uuid)).await? {
             let (info, status, storage) = tokio::join!(
-                glance(controller.describe_model(uuid)),
-                glance(model.status()),
+                read_briefly(controller.describe_model(uuid)),
+                read_briefly(model.status()),
                 self.clear_storage(&mut deleted_storage)
             );
             let status = status.unwrap_or_default();
@@ -100,7 +100,7 @@ impl Teardown<'_> {
             || operation.retry_read(|| controller.guards_storage()).await?
             // A model that is gone or already dying has no storage left to protect.
             || !operation.retry_read(|| controller.lists_model(uuid)).await?
-            || glance(controller.describe_model(uuid)).await.is_some_and(|info| !info.is_alive())
+            || read_briefly(controller.describe_model(uuid)).await.is_some_and(|info| !info.is_alive())
         {
             return Ok(());
         }
@@ -132,7 +132,11 @@ impl Teardown<'_> {
 
     /// Decides whether a refusal means that the model is gone already. Juju has several ways to say
     /// so, and one of them is also how it refuses a user who has lost access to the model.
-    async fn excuse(&self, refusal: juju::Error, may_be_accepted: bool) -> Result<(), Failure> {
+    async fn accept_if_gone(
+        &self,
+        refusal: juju::Error,
+        may_be_accepted: bool,
+    ) -> Result<(), Failure> {
         if refusal.is(Refusal::is_about_storage) {
             let message = "the model has persistent storage; set `destroy_storage` to true to \
                 delete it, or to false to keep it";
@@ -157,16 +161,16 @@ impl Teardown<'_> {
     /// for it, so it is deleted here if the caller set `destroy_storage`.
     async fn clear_storage(&self, answered: &mut HashSet<String>) -> Vec<StorageItem> {
         let Self { controller, model: FoundModel { uuid, .. }, removal, .. } = *self;
-        if glance(controller.guards_storage()).await != Some(false) {
-            return glance(controller.model_storage(uuid)).await.unwrap_or_default();
+        if read_briefly(controller.guards_storage()).await != Some(false) {
+            return read_briefly(controller.model_storage(uuid)).await.unwrap_or_default();
         }
         let (model, is_given_up) = (controller.model(uuid), removal.destroy_storage == Some(true));
-        let mut detached = glance(model.lasting_storage()).await.unwrap_or_default();
+        let mut detached = read_briefly(model.lasting_storage()).await.unwrap_or_default();
         detached.retain(|storage| !storage.has_unit);
         for LastingStorage { id, .. } in &detached {
             if is_given_up
                 && !answered.contains(id)
-                && self.help(&format!("delete storage {id}"), model.delete_storage(id)).await
+                && self.try_call(&format!("delete storage {id}"), model.delete_storage(id)).await
             {
                 answered.insert(id.clone());
             }
@@ -191,7 +195,7 @@ impl Teardown<'_> {
             if machine.is_unstarted_host()
                 && (force || machine.is_alive())
                 && !answered.contains(id)
-                && self.help(&what, model.destroy_machine(id, force)).await
+                && self.try_call(&what, model.destroy_machine(id, force)).await
             {
                 answered.insert(id.clone());
             }
@@ -199,7 +203,11 @@ impl Teardown<'_> {
     }
 
     /// Makes a call that the model's removal needs, and tells whether Juju has answered it.
-    async fn help(&self, what: &str, call: impl Future<Output = Result<(), juju::Error>>) -> bool {
+    async fn try_call(
+        &self,
+        what: &str,
+        call: impl Future<Output = Result<(), juju::Error>>,
+    ) -> bool {
         match self.operation.shield(call).await {
             Ok(()) => {}
             Err(error) if error.is_transient() => return false,
@@ -211,8 +219,8 @@ impl Teardown<'_> {
     }
 }
 
-async fn glance<T>(read: impl Future<Output = Result<T, juju::Error>>) -> Option<T> {
-    timeout(GLANCE_LIMIT, read).await.ok()?.ok()
+async fn read_briefly<T>(read: impl Future<Output = Result<T, juju::Error>>) -> Option<T> {
+    timeout(BRIEF_READ_TIMEOUT, read).await.ok()?.ok()
 }
 
 fn describe(

@@ -23,7 +23,7 @@ impl Operation {
         subject: &str,
         request: W::Request,
     ) -> Result<(), Failure> {
-        // Report the subject first, so that `recall` can find the child however early it is called.
+        // Report the subject first, so that `cancel_children` can find the child however early it is called.
         report(self, subject, format!("starting {}", W::KIND), true).await;
         let ended = loop {
             match self.submit_and_follow::<W, C>(context, subject, request.clone()).await {
@@ -79,7 +79,7 @@ impl Operation {
     }
 
     /// Cancels whatever this operation has delegated and is still waiting for.
-    pub async fn recall(&self) -> Result<(), Failure> {
+    pub async fn cancel_children(&self) -> Result<(), Failure> {
         for subject in self.pending_subjects() {
             if let Some(row) =
                 self.engine.store.operation_for_request(&caller(self), &subject).await?

@@ -254,7 +254,7 @@ impl Operation {
     }
 
     /// Completes once the operations that this one took over from have ended.
-    pub(super) async fn turn(&self) {
+    pub(super) async fn await_predecessors(&self) {
         if !self.signals.may_have_predecessor {
             return;
         }

@@ -14,7 +14,7 @@ use super::Engine;
 
 const STOP_POLL_INTERVAL: Duration = Duration::from_millis(200);
 const ADOPTION_INTERVAL: Duration = Duration::from_millis(500);
-const AUDIT_INTERVAL: Duration = Duration::from_secs(2);
+const TASKLESS_INTERVAL: Duration = Duration::from_secs(2);
 const RENEWALS_PER_TERM: u32 = 5;
 
 /// How long this replica may go on changing external systems without renewing its lease.
@@ -63,10 +63,10 @@ impl Engine {
                     engine.renew_periodically(),
                     engine.pass_on_stops(),
                     adopt,
-                    engine.audit()
+                    engine.resume_taskless()
                 );
             } else {
-                engine.audit().await;
+                engine.resume_taskless().await;
             }
         };
         self.tasks.spawn(self.shutdown.clone().run_until_cancelled_owned(keep));
@@ -108,8 +108,8 @@ impl Engine {
         loop {
             sleep(ADOPTION_INTERVAL).await;
             let lease_term = *self.lease_term.borrow();
-            let is_due =
-                lease_term.is_some_and(|term| (term.adopts_from..term.until).contains(&Instant::now()));
+            let is_due = lease_term
+                .is_some_and(|term| (term.adopts_from..term.until).contains(&Instant::now()));
             if catch_up().await
                 && is_due
                 && let Err(error) = self.adopt().await
@@ -132,10 +132,10 @@ impl Engine {
     /// Resumes operations that have a lease but no task, because the reply to their admission or
     /// adoption was lost. Two audits in a row must find the task missing, since an operation is
     /// stored a moment before its task starts.
-    async fn audit(self: &Arc<Self>) {
+    async fn resume_taskless(self: &Arc<Self>) {
         let mut suspects = HashSet::new();
         loop {
-            sleep(AUDIT_INTERVAL).await;
+            sleep(TASKLESS_INTERVAL).await;
             let Ok(mut idle) = self.drop_lost().await else { continue };
             idle.retain(|lease| !self.running.lock().contains_key(&lease.operation_id));
             for lease in idle.intersection(&suspects) {

@@ -39,7 +39,10 @@ impl Engine {
                     Err(failure) if failure.reason == Reason::OperationNotFound => continue,
                     outcome => outcome?,
                 };
-                listed.push(describe(row, outcome.map(|outcome| Outcome { result: None, ..outcome })));
+                listed.push(describe(
+                    row,
+                    outcome.map(|outcome| Outcome { result: None, ..outcome }),
+                ));
                 if listed.len() >= limit as usize {
                     return Ok(listed);
                 }

@@ -20,7 +20,7 @@ use super::ownership::LeaseTerm;
 use super::registry::Job;
 use super::retry::retry_store;
 use super::watch::Committed;
-use super::{Engine, Operation, Workflow};
+use super::{Engine, Operation};
 use crate::caller;
 use crate::failure::Reason;
 use crate::proto::Outcome;
@@ -150,7 +150,9 @@ impl Engine {
         drop(plan);
         let work = async {
             let conducted = match job {
-                Ok(job) => AssertUnwindSafe(conduct(&*job, &operation)).catch_unwind().await,
+                Ok(job) => {
+                    AssertUnwindSafe(run_until_interrupted(&*job, &operation)).catch_unwind().await
+                }
                 Err(failure) => Ok(failure.into()),
             };
             let outcome = conducted.unwrap_or_else(|_| {
@@ -171,10 +173,10 @@ impl Engine {
 }
 
 /// Races the workflow against the operation's limits and requests to stop.
-async fn conduct(job: &dyn Job, operation: &Operation) -> Outcome {
+async fn run_until_interrupted(job: &dyn Job, operation: &Operation) -> Outcome {
     let why = {
         let mut run = pin!(async {
-            operation.turn().await;
+            operation.await_predecessors().await;
             job.run(operation).await.unwrap_or_else(Outcome::from)
         });
         // Interruption comes first, so that an operation that expired while no server ran it

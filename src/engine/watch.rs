@@ -139,11 +139,14 @@ impl Watcher {
 
     async fn read(&mut self) -> Result<VecDeque<OperationEvent>, Failure> {
         let commits = self.commits.as_mut();
-        if let Some(page) = commits.and_then(|receiver| receiver.borrow_and_update().after(self.cursor)) {
+        if let Some(page) =
+            commits.and_then(|receiver| receiver.borrow_and_update().after(self.cursor))
+        {
             return decode(&self.id, page);
         }
         // Subscribe before reading, or a commit between the two would go unnoticed.
-        self.commits = self.engine.running.lock().get(&self.id).map(|signals| signals.committed.subscribe());
+        self.commits =
+            self.engine.running.lock().get(&self.id).map(|signals| signals.committed.subscribe());
         self.engine.events_after(&self.id, self.cursor).await
     }
 }

@@ -12,7 +12,7 @@ pub const CONTROLLER: &str = "controller";
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         match &error {
-            Error::Faltered { .. } | Error::Downloading { .. } => {
+            Error::TransientFault { .. } | Error::Downloading { .. } => {
                 Reason::ControllerUnreachable.because(error).noting("Try again")
             }
             _ if error.is_transient() => Reason::ControllerUnreachable

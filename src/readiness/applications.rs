@@ -40,7 +40,7 @@ pub struct Tracker<'a> {
     hidden_errors: HiddenErrors,
     /// Whether the model retries failed hooks. The setting is read when a hook first fails.
     retries_hooks: Option<bool>,
-    heard: Instant,
+    last_activity: Instant,
     had_outage: bool,
 }
 
@@ -64,7 +64,7 @@ impl<'a> Tracker<'a> {
             evidence: Evidence::default(),
             hidden_errors: HiddenErrors::default(),
             retries_hooks: None,
-            heard: Instant::now(),
+            last_activity: Instant::now(),
             had_outage: false,
         }
     }
@@ -114,7 +114,7 @@ impl<'a> Tracker<'a> {
         if changed {
             self.hidden_errors = HiddenErrors::default();
             let silence = if self.evidence.has_doubts() { settle.max(QUIET_LIMIT) } else { settle };
-            self.heard =
+            self.last_activity =
                 self.history.ready_since.map_or_else(Instant::now, |since| since + silence);
         }
         if status.model.hides_hook_errors()
@@ -152,9 +152,9 @@ impl<'a> Tracker<'a> {
                 .into_iter()
                 .chain(assessment.units.iter().map(|unit| self.progress(unit)))
                 .collect(),
-            heard: self.heard,
+            last_activity: self.last_activity,
             outage: None,
-            dead_end: (assessment.units.iter().find_map(|unit| self.lasting_fault(unit)))
+            fatal: (assessment.units.iter().find_map(|unit| self.lasting_fault(unit)))
                 .or_else(|| self.lasting_hidden_error()),
         }
     }
@@ -205,9 +205,9 @@ impl<'a> Tracker<'a> {
         Observation {
             outstanding: vec!["the controller".to_owned()],
             subjects: vec![engine::outage(self.subject(CONTROLLER), &error)],
-            heard: self.heard,
+            last_activity: self.last_activity,
             outage: Some(error.into()),
-            dead_end: None,
+            fatal: None,
         }
     }
 

@@ -60,7 +60,7 @@ where
 }
 
 /// A list of what is missing: empty if `is_shown`, and otherwise just `what`.
-pub fn unless(is_shown: bool, what: impl Into<String>) -> Vec<String> {
+pub fn missing_unless(is_shown: bool, what: impl Into<String>) -> Vec<String> {
     Vec::from_iter((!is_shown).then(|| what.into()))
 }
 

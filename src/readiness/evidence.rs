@@ -24,7 +24,8 @@ pub struct Evidence {
 
 impl Evidence {
     pub fn of(expectations: &Expectations) -> Self {
-        let outstanding = expectations.0.iter().map(|expected| (expected.clone(), Verdict::Due)).collect();
+        let outstanding =
+            expectations.0.iter().map(|expected| (expected.clone(), Verdict::Due)).collect();
         Self { outstanding, histories: HashMap::new() }
     }
 
@@ -37,7 +38,8 @@ impl Evidence {
     ) -> Result<(), juju::Error> {
         let mut unread = HashMap::<String, Timestamp>::new();
         for (Expectation { unit: name, since, .. }, _) in &self.outstanding {
-            let Some(unit) = assessment.units.iter().find(|unit| unit.name == name && unit.ready) else {
+            let Some(unit) = assessment.units.iter().find(|unit| unit.name == name && unit.ready)
+            else {
                 continue;
             };
             let present = unit.unit.last_activity();
@@ -78,7 +80,10 @@ impl Evidence {
     }
 
     fn of_unit<'a>(&'a self, unit: &str) -> impl Iterator<Item = &'a Expectation> {
-        self.outstanding.iter().map(|(expected, _)| expected).filter(move |expected| expected.unit == unit)
+        self.outstanding
+            .iter()
+            .map(|(expected, _)| expected)
+            .filter(move |expected| expected.unit == unit)
     }
 }
 

@@ -83,7 +83,8 @@ impl Expectations {
     pub fn relation(&mut self, status: &Status, ends: &[Endpoint; 2]) {
         for Endpoint { application, name } in ends {
             // A subordinate's unit hears nothing of another principal's relation.
-            if status.applications.get(application).is_some_and(|app| app.subordinate_to.is_empty()) {
+            if status.applications.get(application).is_some_and(|app| app.subordinate_to.is_empty())
+            {
                 let hook = format!("{}-relation-created", name.as_deref().unwrap_or_default());
                 self.add(status, application, &Cause::Relation { hook }, false);
             }
@@ -168,7 +169,8 @@ impl Expectation {
 
     /// Whether the change gave the unit's application another charm.
     pub fn has_new_charm(&self, status: &Status) -> bool {
-        let application = self.unit.split('/').next().and_then(|name| status.applications.get(name));
+        let application =
+            self.unit.split('/').next().and_then(|name| status.applications.get(name));
         matches!(&self.cause, Cause::Refresh { from, .. } if application.is_some_and(|app| app.charm != *from))
     }
 

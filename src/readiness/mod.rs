@@ -56,11 +56,11 @@ struct Observation {
     outstanding: Vec<String>,
     subjects: Vec<Progress>,
     /// When the target last changed, or when an expected quiet period will end.
-    heard: Instant,
+    last_activity: Instant,
     /// Why the target could not be read this time.
     outage: Option<Failure>,
     /// Why more waiting cannot help, as far as this observation shows.
-    dead_end: Option<Failure>,
+    fatal: Option<Failure>,
 }
 
 /// An endless stream of observations. An error means that the target cannot be read, now or later.

@@ -51,8 +51,8 @@ pub(super) enum Sighting {
 pub(super) fn observations(cluster: Arc<Cluster>, target: &ObjectTarget) -> Observations<'_> {
     let namespace =
         target.namespace.clone().unwrap_or_else(|| cluster.default_namespace().to_owned());
-    let lookouts = target.kinds.iter().enumerate().map(|(index, spelling)| {
-        let lookout = Lookout {
+    let watchers = target.kinds.iter().enumerate().map(|(index, spelling)| {
+        let watcher = KindWatcher {
             cluster: cluster.clone(),
             spelling,
             namespace: namespace.clone(),
@@ -61,9 +61,9 @@ pub(super) fn observations(cluster: Arc<Cluster>, target: &ObjectTarget) -> Obse
             has_looked: false,
             refused_since: None,
         };
-        lookout.sightings().map(move |sighting| (index, sighting)).boxed()
+        watcher.sightings().map(move |sighting| (index, sighting)).boxed()
     });
-    let sightings = select_all(lookouts.collect::<Vec<_>>());
+    let sightings = select_all(watchers.collect::<Vec<_>>());
 
     let mut latest: Vec<Option<Sighting>> = target.kinds.iter().map(|_| None).collect();
     let mut judge = Judge::new(target, namespace);
@@ -85,7 +85,7 @@ pub(super) fn ambiguous(spelling: &str, candidates: Vec<String>) -> Failure {
 }
 
 /// Keeps watch for one kind, whether or not it is served yet.
-struct Lookout<'a> {
+struct KindWatcher<'a> {
     cluster: Arc<Cluster>,
     spelling: &'a str,
     namespace: String,
@@ -95,9 +95,9 @@ struct Lookout<'a> {
     refused_since: Option<Instant>,
 }
 
-impl Lookout<'_> {
+impl KindWatcher<'_> {
     fn sightings(self) -> impl Stream<Item = Result<Sighting, Failure>> {
-        stream::unfold(self, |mut lookout| async { Some((lookout.next().await, lookout)) })
+        stream::unfold(self, |mut watcher| async { Some((watcher.next().await, watcher)) })
     }
 
     async fn next(&mut self) -> Result<Sighting, Failure> {

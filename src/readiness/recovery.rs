@@ -41,7 +41,8 @@ async fn choose(
     name: &str,
 ) -> Option<Resolution> {
     let unit = status.unit(name).filter(|unit| !status.is_outdated(name, unit))?;
-    let first = expectations.0.iter().find(|expected| expected.unit == name && expected.needs_retry)?;
+    let first =
+        expectations.0.iter().find(|expected| expected.unit == name && expected.needs_retry)?;
     // A refresh comes before any other change, so only the first expectation can be for one.
     let is_held_back = first.has_new_charm(status)
         && unit.workload_status.info.contains("\"upgrade-charm\"")

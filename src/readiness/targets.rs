@@ -21,7 +21,7 @@ use crate::proto::{CheckResponse, progress};
 use crate::redaction::Redactor;
 
 /// The timeout for validating a kind. If the API server is slower, the wait reports any problem.
-const VETTING_LIMIT: Duration = Duration::from_secs(2);
+const VALIDATION_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Readiness {
     pub controllers: Arc<Controllers>,
@@ -39,7 +39,7 @@ pub enum Target {
 pub struct JujuTarget {
     controller: String,
     model: ModelName,
-    /// Empty until the target has been vetted.
+    /// Empty until the target has been validated.
     model_uuid: String,
     goal: Goal,
     settings: WaitSettings,
@@ -54,7 +54,7 @@ impl JujuTarget {
 impl Readiness {
     pub async fn check(&self, mut targets: Vec<Target>) -> Result<CheckResponse, Failure> {
         let first_observations = targets.iter_mut().map(|target| async move {
-            self.vet(target).await?;
+            self.validate(target).await?;
             if let Target::Juju(target) = target {
                 target.settings.settle = Duration::ZERO;
             }
@@ -100,7 +100,7 @@ impl Readiness {
     }
 
     /// Refuses a target that could never be met, and pins down what its names mean now.
-    pub async fn vet(&self, target: &mut Target) -> Result<(), Failure> {
+    pub async fn validate(&self, target: &mut Target) -> Result<(), Failure> {
         match target {
             Target::Juju(target) => {
                 let controller = &self.controllers.get(&target.controller)?;
@@ -112,12 +112,12 @@ impl Readiness {
                     .uuid;
                 controller.name().clone_into(&mut target.controller);
             }
-            Target::Kubernetes(target) => self.vet_kinds(target).await?,
+            Target::Kubernetes(target) => self.validate_kinds(target).await?,
         }
         Ok(())
     }
 
-    async fn vet_kinds(&self, target: &ObjectTarget) -> Result<(), Failure> {
+    async fn validate_kinds(&self, target: &ObjectTarget) -> Result<(), Failure> {
         let cluster = self.clusters.get(&target.cluster).await?;
         // A misspelt kind has no objects either, so a wait for deletion must know its kind.
         let must_be_served = matches!(target.until, Until::Deleted);
@@ -126,7 +126,7 @@ impl Readiness {
             let resolution = if must_be_served {
                 Ok(resolution.await)
             } else {
-                timeout(VETTING_LIMIT, resolution).await
+                timeout(VALIDATION_TIMEOUT, resolution).await
             };
             match resolution {
                 Ok(Ok(Resolution::Ambiguous(candidates))) => {

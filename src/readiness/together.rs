@@ -36,12 +36,12 @@ pub async fn wait(
             known.iter().flat_map(|seen| seen.outstanding.clone()).collect();
         outstanding.extend((unread > 0).then(|| format!("a first reading of {unread} more")));
 
-        if let Some(heard) = known.iter().map(|seen| seen.heard).max() {
-            operation.expect_silence_until(heard);
+        if let Some(last_activity) = known.iter().map(|seen| seen.last_activity).max() {
+            operation.expect_silence_until(last_activity);
         }
         operation.defer(report(operation, &known));
         operation.defer([headline(format!("{label}{}", summary(&outstanding)))]);
-        if let Some(failure) = known.iter().find_map(|seen| seen.dead_end.clone()) {
+        if let Some(failure) = known.iter().find_map(|seen| seen.fatal.clone()) {
             return Err(failure);
         }
         if outstanding.is_empty() {

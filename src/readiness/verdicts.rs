@@ -21,7 +21,7 @@ pub struct Judge<'a> {
     target: &'a ObjectTarget,
     namespace: String,
     reported: Vec<Progress>,
-    heard: Instant,
+    last_activity: Instant,
     had_outage: bool,
     unserved_since: Option<Instant>,
 }
@@ -32,7 +32,7 @@ impl<'a> Judge<'a> {
             target,
             namespace,
             reported: Vec::new(),
-            heard: Instant::now(),
+            last_activity: Instant::now(),
             had_outage: false,
             unserved_since: None,
         }
@@ -59,7 +59,7 @@ impl<'a> Judge<'a> {
         if statuses.is_empty() {
             statuses.push(self.absence(served.first().map(|(collection, _)| *collection)));
         }
-        let dead_end = statuses.iter().find_map(|(subject, status)| {
+        let fatal = statuses.iter().find_map(|(subject, status)| {
             let reason = match status.verdict() {
                 proto::Verdict::Failed if !self.target.wait_while_failed => Reason::ObjectFailed,
                 proto::Verdict::Suspended if !self.target.wait_while_suspended => {
@@ -74,7 +74,7 @@ impl<'a> Judge<'a> {
         let subjects: Vec<Progress> =
             statuses.into_iter().map(|(subject, status)| report(subject, status)).collect();
         if subjects != self.reported {
-            (self.reported, self.heard) = (subjects.clone(), Instant::now());
+            (self.reported, self.last_activity) = (subjects.clone(), Instant::now());
         }
         let recovery = self.had_outage.then(|| engine::recovery(self.server()));
         Observation {
@@ -84,9 +84,9 @@ impl<'a> Judge<'a> {
                 .map(|progress| progress.subject.clone())
                 .collect(),
             subjects: recovery.into_iter().chain(subjects).collect(),
-            heard: self.heard,
+            last_activity: self.last_activity,
             outage: None,
-            dead_end,
+            fatal,
         }
     }
 
@@ -137,9 +137,9 @@ impl<'a> Judge<'a> {
         Observation {
             outstanding: vec![self.server()],
             subjects: vec![engine::outage(self.server(), error)],
-            heard: self.heard,
+            last_activity: self.last_activity,
             outage: Some(error.clone().into()),
-            dead_end: None,
+            fatal: None,
         }
     }
 

@@ -11,7 +11,7 @@ use tower::Service;
 use crate::inventory::controllers::Controllers;
 
 /// The timeout for a reload. After it, the call uses the controllers that are already known.
-const PATIENCE: Duration = Duration::from_secs(2);
+const RELOAD_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 pub struct CatchUp<S> {
@@ -49,7 +49,7 @@ where
         let mut ready = std::mem::replace(&mut self.inner, unready);
         Box::pin(async move {
             if let Some(controllers) = controllers {
-                tokio::time::timeout(PATIENCE, controllers.reload()).await.ok();
+                tokio::time::timeout(RELOAD_TIMEOUT, controllers.reload()).await.ok();
             }
             ready.call(request).await
         })

@@ -72,13 +72,17 @@ where
         let known = METHODS.get_key_value(request.uri().path().trim_start_matches('/'));
         let (method, streams) =
             known.map_or((UNKNOWN_METHOD, false), |(name, &streams)| (name.as_str(), streams));
-        let traceparent = request.headers().get("traceparent").and_then(|header| header.to_str().ok());
+        let traceparent =
+            request.headers().get("traceparent").and_then(|header| header.to_str().ok());
         let rpc = Rpc::begin(method, streams, traceparent);
         let handled = rpc.cover(self.0.call(request));
         Box::pin(async move {
             let response = handled.await;
             // A refusal has its status in the headers, and no body.
-            match response.as_ref().map_or(Some(Code::Unknown), |response| code_in(response.headers())) {
+            match response
+                .as_ref()
+                .map_or(Some(Code::Unknown), |response| code_in(response.headers()))
+            {
                 Some(code) => {
                     rpc.end(code);
                     response

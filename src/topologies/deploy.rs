@@ -9,7 +9,7 @@ use tosca::{Output, Part};
 use super::record::Topology;
 use super::{SentTemplate, Topologies, record};
 use crate::caller;
-use crate::engine::{Planned, Workflow};
+use crate::engine::Planned;
 use crate::failure::{Failure, Reason};
 use crate::redaction::Redactor;
 

@@ -19,13 +19,13 @@ const CACHED_FILES: usize = 64;
 /// Cached imports expire, since most URLs name a branch, whose content changes.
 const CACHE_LIFETIME: Duration = Duration::from_secs(60 * 60);
 
-pub struct Library {
+pub struct ImportFetcher {
     mapped: BTreeMap<String, Bytes>,
     sites: Vec<Origin>,
     cache: Mutex<HashMap<String, (Instant, Bytes)>>,
 }
 
-impl Library {
+impl ImportFetcher {
     /// Reads the map and its files. This blocks.
     pub fn new(map: Option<&Path>, prefixes: &[String]) -> Result<Self, String> {
         let site = |prefix: &String| Location::parse_folder(prefix).map(Origin::public);
@@ -64,7 +64,7 @@ impl Library {
 }
 
 /// `fetch` blocks, so call it on a blocking thread.
-impl Imports for &Library {
+impl Imports for &ImportFetcher {
     fn fetch(&mut self, url: &str) -> Result<Bytes, String> {
         let fresh = |(at, _): &&(Instant, Bytes)| at.elapsed() < CACHE_LIFETIME;
         let cached = self.cache.lock().get(url).filter(fresh).map(|(_, content)| content.clone());

@@ -25,7 +25,10 @@ impl Topologies {
         let mut all = self.stored(after, if is_limited { u32::MAX } else { limit }).await?;
         all.retain(|topology| topology.scopes([]).iter().all(caller::may_use));
         all.truncate(limit as usize);
-        Ok(all.iter().map(|topology| proto::Topology { outputs: None, ..self.view(topology) }).collect())
+        Ok(all
+            .iter()
+            .map(|topology| proto::Topology { outputs: None, ..self.view(topology) })
+            .collect())
     }
 
     pub async fn query(&self, name: &str) -> Result<proto::QueryTopologyResponse, Failure> {

@@ -110,9 +110,9 @@ impl Topology {
     }
 
     pub fn has(&self, adaptor: &str, part: &Part) -> bool {
-        self.shares
-            .get(adaptor)
-            .is_some_and(|share| share.state == State::Deployed && share.parts == std::slice::from_ref(part))
+        self.shares.get(adaptor).is_some_and(|share| {
+            share.state == State::Deployed && share.parts == std::slice::from_ref(part)
+        })
     }
 }
 

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use tosca::{Findings, Input, Output, Part, Upload};
 
 use super::adaptors::Adaptor;
-use super::imports::Library;
+use super::imports::ImportFetcher;
 use super::{Settings, adaptors};
 use crate::failure::{Failure, Reason};
 
@@ -17,7 +17,7 @@ const MAX_SITE_FILE_BYTES: u64 = 1 << 20;
 
 pub struct Translator {
     pub(super) adaptors: Vec<Box<dyn Adaptor>>,
-    library: Library,
+    library: ImportFetcher,
     site: BTreeMap<String, String>,
 }
 
@@ -41,7 +41,7 @@ impl Translator {
         });
         Ok(Self {
             adaptors: adaptors::all(adaptors),
-            library: Library::new(import_map.as_deref(), &import_prefixes)?,
+            library: ImportFetcher::new(import_map.as_deref(), &import_prefixes)?,
             site: site.transpose()?.unwrap_or_default(),
         })
     }
@@ -75,7 +75,10 @@ impl Translator {
         &'a self,
         parts: &'a BTreeMap<String, T>,
     ) -> Vec<(&'a dyn Adaptor, &'a T)> {
-        self.adaptors.iter().filter_map(|adaptor| Some((&**adaptor, parts.get(adaptor.name())?))).collect()
+        self.adaptors
+            .iter()
+            .filter_map(|adaptor| Some((&**adaptor, parts.get(adaptor.name())?)))
+            .collect()
     }
 }
 

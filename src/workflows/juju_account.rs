@@ -90,7 +90,7 @@ impl AccountSteps<'_> {
         let mut pauses = pauses();
         while self.has(part).await? {
             self.say(format!("deleting {}", self.account.describe(part))).await;
-            self.operation.retry_read(|| self.account.delete(part)).await?;
+            self.operation.retry_write(|| self.account.delete(part)).await?;
             sleep(pauses()).await;
         }
         self.operation.note_activity();

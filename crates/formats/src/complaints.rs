@@ -4,7 +4,7 @@
 const QUOTING: [&str; 4] = ["invalid type: ", "invalid value: ", "unknown variant `", UNKNOWN_KEY];
 const UNKNOWN_KEY: &str = "unknown field `";
 /// A key within this edit distance of a known key is a typo, not a secret, and can be quoted.
-const MAX_SLIPS: usize = 3;
+const MAX_EDIT_DISTANCE: usize = 3;
 
 /// Keeps where the problem is and what was expected, and drops what was found.
 pub fn without_values(complaint: &str) -> String {
@@ -31,8 +31,9 @@ pub fn unknown_key<'a>(key: &str, known: impl IntoIterator<Item = &'a str>) -> S
     let likeness = |known: &str| strsim::jaro_winkler(&lowered, known);
     let nearest = known.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
     let nearest = nearest.unwrap_or_default();
-    let is_words = key.chars().all(|character| character.is_ascii_alphabetic() || "_-".contains(character));
-    if is_words && strsim::damerau_levenshtein(&lowered, nearest) <= MAX_SLIPS {
+    let is_words =
+        key.chars().all(|character| character.is_ascii_alphabetic() || "_-".contains(character));
+    if is_words && strsim::damerau_levenshtein(&lowered, nearest) <= MAX_EDIT_DISTANCE {
         format!("unknown key `{key}` (the nearest known one is `{nearest}`)")
     } else {
         format!("unknown key (the nearest known one is `{nearest}`)")

@@ -15,7 +15,9 @@ pub fn check_endpoints(endpoints: &[String]) -> Result<(), String> {
     }
     let is_address = |endpoint: &String| {
         let parsed = endpoint.parse::<Authority>().ok().filter(|_| !endpoint.contains('@'));
-        parsed.is_some_and(|authority| !authority.host().is_empty() && authority.port_u16().is_some_and(|port| port > 0))
+        parsed.is_some_and(|authority| {
+            !authority.host().is_empty() && authority.port_u16().is_some_and(|port| port > 0)
+        })
     };
     // The error gives the endpoint's position, not its text, as a URL may hold a password.
     match endpoints.iter().position(|endpoint| !is_address(endpoint)) {

@@ -52,7 +52,8 @@ impl HostFacts {
                 return Err(format!("Juju has no agent for its architecture, \"{other:.40}\""));
             }
         };
-        let kibibytes = fact("MEMORY").split_whitespace().find_map(|token| token.parse::<u64>().ok());
+        let kibibytes =
+            fact("MEMORY").split_whitespace().find_map(|token| token.parse::<u64>().ok());
         Ok(Self {
             base: Base::new(word("ID")?, word("VERSION_ID")?),
             architecture: architecture.to_owned(),

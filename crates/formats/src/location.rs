@@ -151,7 +151,8 @@ fn is_evasive(segment: &str) -> bool {
     let once = percent_decode_str(segment).decode_utf8_lossy();
     let twice = percent_decode_str(&once).decode_utf8_lossy();
     twice.split(';').next().map(str::trim) == Some("..")
-        || twice.contains(|character: char| matches!(character, '/' | '\\') || character.is_control())
+        || twice
+            .contains(|character: char| matches!(character, '/' | '\\') || character.is_control())
 }
 
 impl fmt::Display for Location {

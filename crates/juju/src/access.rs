@@ -11,7 +11,7 @@ use secrecy::{ExposeSecret, SecretString};
 
 use super::cookies::Cookies;
 use super::dial::Dialer;
-use super::doubts::Doubts;
+use super::doubts::RetryWindow;
 use super::{Error, Timing};
 
 const FIRST_CLIENT_VERSION: &str = "3.6.0";
@@ -39,13 +39,20 @@ pub struct Access {
     /// So the client claims the controller's own version, once it has learned it.
     pub client_version: Mutex<String>,
     /// Logins that were refused with no explanation, by path.
-    pub doubts: Doubts,
+    pub doubts: RetryWindow,
 }
 
 impl Access {
     pub fn new(dialer: Dialer, user: String, proof: Proof, timing: Timing) -> Arc<Self> {
         let client_version = Mutex::new(FIRST_CLIENT_VERSION.to_owned());
-        Arc::new(Self { dialer, user, proof, timing, client_version, doubts: Doubts::default() })
+        Arc::new(Self {
+            dialer,
+            user,
+            proof,
+            timing,
+            client_version,
+            doubts: RetryWindow::default(),
+        })
     }
 
     /// The same user at another controller.

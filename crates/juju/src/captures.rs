@@ -133,8 +133,8 @@ fn a_quiet_model_reads_the_same_each_time() {
 fn no_refusal_of_a_callers_mistake_passes_for_a_fault_of_the_controller() {
     for call in calls("errors").unwrap_or_default() {
         let Err(refusal) = call.open::<Empty>() else { continue };
-        let is_fault =
-            ["transaction aborted", "context canceled"].map(|fault| refusal.message.contains(fault));
+        let is_fault = ["transaction aborted", "context canceled"]
+            .map(|fault| refusal.message.contains(fault));
         let error = refusal.of("a call");
         assert_eq!(error.is_transient(), is_fault.contains(&true), "{error}");
     }

@@ -91,7 +91,8 @@ fn profile(
 /// The keys that `juju ssh` logs in with. A store that has never been used for that may have none.
 fn ssh_keys(folder: &Path) -> Vec<String> {
     let files = std::fs::read_dir(folder.join("ssh")).into_iter().flatten().flatten();
-    let public = files.map(|file| file.path()).filter(|path| path.extension() == Some("pub".as_ref()));
+    let public =
+        files.map(|file| file.path()).filter(|path| path.extension() == Some("pub".as_ref()));
     let keys =
         public.filter_map(|path| Some(std::fs::read_to_string(path).ok()?.trim().to_owned()));
     keys.filter(|key| is_ssh_key(key)).collect()

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 
 use super::access::{Access, Proof};
 use super::dial::Dialer;
-use super::link::Link;
+use super::link::SharedSession;
 use super::session::Session;
 use super::shared_call::SharedCall;
 use super::snapshots::Feed;
@@ -39,7 +39,7 @@ pub struct Profile {
 
 /// What a controller says of itself, and of the user, at a login.
 #[derive(Clone, serde::Serialize, serde::Deserialize)]
-pub struct Greeting {
+pub struct LoginInfo {
     pub uuid: String,
     pub version: String,
     pub user: String,
@@ -74,7 +74,7 @@ pub struct Controller {
     model_defaults: Map<String, Value>,
     pub(super) ssh_keys: Vec<String>,
     pub(super) access: Arc<Access>,
-    pub(super) link: Link,
+    pub(super) link: SharedSession,
     pub(super) listing_for_waiters: SharedCall<Result<Arc<[ModelSummary]>, Error>>,
     pub(super) listing_for_readers: SharedCall<Result<Arc<[ModelSummary]>, Error>>,
     models: Mutex<HashMap<String, Arc<Model>>>,
@@ -83,7 +83,7 @@ pub struct Controller {
 /// One model, from [`Controller::model`].
 pub struct Model {
     pub(super) uuid: String,
-    pub(super) link: Link,
+    pub(super) link: SharedSession,
     pub(super) feed: Feed,
 }
 
@@ -98,7 +98,7 @@ impl Controller {
             cloud: profile.cloud,
             model_defaults: profile.model_defaults,
             ssh_keys: profile.ssh_keys,
-            link: Link::new(access.clone(), PATH.to_owned()),
+            link: SharedSession::new(access.clone(), PATH.to_owned()),
             access,
             listing_for_waiters: SharedCall::gathering(),
             listing_for_readers: SharedCall::prompt(),
@@ -139,10 +139,10 @@ impl Controller {
 
     /// Logs in on a new connection, and closes it. This detects a changed password and new
     /// endpoints, and does not reset the idle timeout of any shared connection.
-    pub async fn greet(&self) -> Result<Greeting, Error> {
+    pub async fn check_login(&self) -> Result<LoginInfo, Error> {
         let login = Session::open(self.access.clone(), PATH).await?.login;
         let user = login.user_info.identity.strip_prefix("user-").unwrap_or(self.user());
-        Ok(Greeting {
+        Ok(LoginInfo {
             uuid: login.controller_tag.trim_start_matches("controller-").to_owned(),
             user: user.to_owned(),
             version: login.server_version,
@@ -158,7 +158,7 @@ impl Controller {
 
     /// Redacts the model defaults in an error. Juju may quote one that the caller has never seen.
     pub(super) fn without_defaults(&self, mut error: Error) -> Error {
-        if let Some(message) = error.quotation() {
+        if let Some(message) = error.message_mut() {
             let values = self.model_defaults.values().filter_map(Value::as_str);
             for value in values.filter(|value| value.len() >= SHORTEST_SECRET) {
                 *message = message.replace(value, "[redacted]");
@@ -174,7 +174,7 @@ impl Controller {
             return model.clone();
         }
         models.retain(|_, model| Arc::strong_count(model) > 1 || model.link.is_live());
-        let link = Link::new(self.access.clone(), format!("/model/{uuid}/api"));
+        let link = SharedSession::new(self.access.clone(), format!("/model/{uuid}/api"));
         let model = Arc::new(Model { uuid: uuid.to_owned(), link, feed: Feed::default() });
         models.insert(uuid.to_owned(), model.clone());
         model

@@ -53,7 +53,7 @@ pub struct DebugLog {
 impl Model {
     pub async fn debug_log(&self, filter: LogFilter) -> Result<DebugLog, Error> {
         #[derive(Deserialize)]
-        struct Greeting {
+        struct LoginInfo {
             error: Option<Refusal>,
         }
         let access = self.link.host().await?;
@@ -71,9 +71,9 @@ impl Model {
 
         let mut log = DebugLog { socket, filter, timing: access.timing };
         // A refusal, even of the password, comes as the first message.
-        match log.read_promptly::<Greeting>().await? {
-            Some(Greeting { error: None }) => Ok(log),
-            Some(Greeting { error: Some(refusal) }) => Err(refusal.of(METHOD)),
+        match log.read_promptly::<LoginInfo>().await? {
+            Some(LoginInfo { error: None }) => Ok(log),
+            Some(LoginInfo { error: Some(refusal) }) => Err(refusal.of(METHOD)),
             None => Err(cut("it was closed at once")),
         }
     }
@@ -156,7 +156,8 @@ impl LogFilter {
             Some((application, _)) if record.tag.starts_with("unit-") => application,
             _ => record.tag.strip_prefix("application-").unwrap_or(&source),
         };
-        self.sources.is_empty() || self.sources.iter().any(|wanted| *wanted == source || wanted == application)
+        self.sources.is_empty()
+            || self.sources.iter().any(|wanted| *wanted == source || wanted == application)
     }
 }
 

@@ -116,7 +116,8 @@ impl Dialer {
         F: Future<Output = Result<T, String>>,
     {
         let mut endpoints = self.endpoints.lock().clone();
-        let forwarded = self.forwarded_service().map(|service| format!("port-forward to service {service}"));
+        let forwarded =
+            self.forwarded_service().map(|service| format!("port-forward to service {service}"));
         if forwarded.is_some() {
             endpoints.truncate(1);
         }

@@ -14,16 +14,16 @@ const PATIENCE: Duration = Duration::from_secs(30);
 const LONGEST_GAP: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
-pub struct Doubts(Mutex<HashMap<String, Streak>>);
+pub struct RetryWindow(Mutex<HashMap<String, Streak>>);
 
 struct Streak {
     first: Instant,
     latest: Instant,
 }
 
-impl Doubts {
+impl RetryWindow {
     /// Records that the attempt which started at `began` was refused, and returns whether to retry.
-    pub fn may_pass(&self, call: String, began: Instant) -> bool {
+    pub fn should_retry(&self, call: String, began: Instant) -> bool {
         let now = Instant::now();
         let mut streaks = self.0.lock();
         streaks.retain(|_, streak| began.duration_since(streak.latest) < LONGEST_GAP);
@@ -48,17 +48,17 @@ mod tests {
 
     use super::*;
 
-    async fn refuse_for(doubts: &Doubts, call: &str, seconds: u64) -> bool {
+    async fn refuse_for(doubts: &RetryWindow, call: &str, seconds: u64) -> bool {
         for _ in 0..seconds {
-            doubts.may_pass(call.to_owned(), Instant::now());
+            doubts.should_retry(call.to_owned(), Instant::now());
             advance(Duration::from_secs(1)).await;
         }
-        doubts.may_pass(call.to_owned(), Instant::now())
+        doubts.should_retry(call.to_owned(), Instant::now())
     }
 
     #[tokio::test(start_paused = true)]
     async fn only_an_unbroken_streak_of_one_call_is_final() {
-        let doubts = Doubts::default();
+        let doubts = RetryWindow::default();
         assert!(refuse_for(&doubts, "a", 29).await);
         doubts.settle(|| "a".to_owned());
         assert!(refuse_for(&doubts, "a", 29).await);

@@ -17,7 +17,7 @@ pub enum Error {
     Refused { method: &'static str, refusal: Refusal },
     /// The controller had an internal fault, which may be transient. It may have acted.
     #[error("the controller could not carry out {method}: {refusal}")]
-    Faltered { method: &'static str, refusal: Refusal },
+    TransientFault { method: &'static str, refusal: Refusal },
     /// The controller has not downloaded the charm, so it knows neither the charm's actions nor its
     /// later revisions.
     #[error("the controller has yet to download the charm of {application}")]
@@ -55,7 +55,7 @@ impl Error {
         match self {
             Self::Unreachable(_)
             | Self::NoAnswer { .. }
-            | Self::Faltered { .. }
+            | Self::TransientFault { .. }
             | Self::Downloading { .. } => true,
             Self::Refused { refusal, .. } => refusal.is_transient(),
             _ => false,
@@ -75,7 +75,7 @@ impl Error {
 
     /// Whether the call may have taken effect despite the error.
     pub fn may_have_acted(&self) -> bool {
-        matches!(self, Self::NoAnswer { .. } | Self::Malformed { .. } | Self::Faltered { .. })
+        matches!(self, Self::NoAnswer { .. } | Self::Malformed { .. } | Self::TransientFault { .. })
     }
 
     /// Whether the controller refused the call in a way that `kind` recognises.
@@ -84,9 +84,9 @@ impl Error {
     }
 
     /// The controller's own words, which may quote values that were sent.
-    pub fn quotation(&mut self) -> Option<&mut String> {
+    pub fn message_mut(&mut self) -> Option<&mut String> {
         match self {
-            Self::Refused { refusal, .. } | Self::Faltered { refusal, .. } => {
+            Self::Refused { refusal, .. } | Self::TransientFault { refusal, .. } => {
                 Some(&mut refusal.message)
             }
             _ => None,

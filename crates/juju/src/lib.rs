@@ -63,7 +63,7 @@ mod properties;
 mod samples;
 
 pub use self::access::Proof;
-pub use self::controller::{Controller, Greeting, Model, Profile, Timing};
+pub use self::controller::{Controller, LoginInfo, Model, Profile, Timing};
 pub use self::debug_log::{LogFilter, LogRecord};
 pub use self::error::Error;
 pub use self::facades::actions::{ActionSpec, Task};

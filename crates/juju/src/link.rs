@@ -13,24 +13,24 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::access::Access;
-use super::doubts::Doubts;
+use super::doubts::RetryWindow;
 use super::session::Session;
 use super::wire::Method;
 use super::{Error, Refusal};
 
 type Opening = Shared<BoxFuture<'static, Result<Arc<Session>, Error>>>;
 
-pub struct Link {
+pub struct SharedSession {
     access: Arc<Access>,
     path: String,
     /// Callers who arrive while a session is opening share the result, instead of dialling in turn.
     latest: Mutex<Option<Opening>>,
-    doubts: Doubts,
+    doubts: RetryWindow,
 }
 
-impl Link {
+impl SharedSession {
     pub fn new(access: Arc<Access>, path: String) -> Self {
-        Self { access, path, latest: Mutex::default(), doubts: Doubts::default() }
+        Self { access, path, latest: Mutex::default(), doubts: RetryWindow::default() }
     }
 
     /// Whether a session is open, or is being opened.
@@ -73,11 +73,11 @@ impl Link {
     where
         T: DeserializeOwned + Default + Send + 'static,
     {
-        self.read_doubting(method, params, Refusal::is_unexplained).await
+        self.read_with_retry_on(method, params, Refusal::is_unexplained).await
     }
 
     /// Like `read`, but `is_doubtful` chooses the refusals that may be transient.
-    pub async fn read_doubting<T>(
+    pub async fn read_with_retry_on<T>(
         &self,
         method: Method,
         params: &Value,
@@ -102,8 +102,8 @@ impl Link {
         let call = || format!("{} {params}", method.name);
         match reply {
             Err(Error::Refused { method, refusal }) if is_doubtful(&refusal) => {
-                Err(if self.doubts.may_pass(call(), began) {
-                    Error::Faltered { method, refusal }
+                Err(if self.doubts.should_retry(call(), began) {
+                    Error::TransientFault { method, refusal }
                 } else {
                     Error::Refused { method, refusal }
                 })

@@ -57,7 +57,7 @@ pub async fn log_in(access: &Access, path: &str, client_version: &str) -> Result
         Error::Refused { refusal, .. } if refusal.is_model_gone() => Error::ModelGone,
         // Juju sends no code when it cannot open its database, as in a failover.
         Error::Refused { refusal, .. }
-            if refusal.is_unexplained() && access.doubts.may_pass(path.to_owned(), began) =>
+            if refusal.is_unexplained() && access.doubts.should_retry(path.to_owned(), began) =>
         {
             Error::Unreachable(error.to_string())
         }

@@ -121,7 +121,8 @@ fn logins_deltas_config_offers_secrets_and_log_records() {
         {"tag": "unit-db-0", "ts": TIME, "msg": "hello"},
     ]);
     survives(response, |(_, batch, config, offer, secret, _): All| {
-        let models: Vec<_> = offer.connections.iter().map(|connection| connection.model_uuid()).collect();
+        let models: Vec<_> =
+            offer.connections.iter().map(|connection| connection.model_uuid()).collect();
         drop((batch.affects_status(), config.constraints, models, secret.readers().count()));
     });
 }

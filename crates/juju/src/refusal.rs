@@ -114,7 +114,7 @@ impl Refusal {
 
     pub(super) fn of(self, method: &'static str) -> Error {
         if PASSING_FAULTS.iter().any(|fault| self.ends_with(fault)) {
-            Error::Faltered { method, refusal: self }
+            Error::TransientFault { method, refusal: self }
         } else {
             Error::Refused { method, refusal: self }
         }

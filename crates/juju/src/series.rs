@@ -12,17 +12,17 @@ const NEWEST_UBUNTU: &str = "24.04";
 const NEWEST_SUPPORTED: &str = "22.04";
 
 impl Session {
-    pub fn speaks_of_series(&self) -> bool {
+    pub fn uses_series_names(&self) -> bool {
         self.major() == 2
     }
 
     pub fn supports(&self, base: &Base) -> bool {
-        !self.speaks_of_series() || base.name != "ubuntu" || *base.channel <= *NEWEST_SUPPORTED
+        !self.uses_series_names() || base.name != "ubuntu" || *base.channel <= *NEWEST_SUPPORTED
     }
 
     /// The base's series name, or `None` if the controller takes bases.
     pub fn series_for(&self, base: &Base) -> Result<Option<&'static str>, Error> {
-        if !self.speaks_of_series() {
+        if !self.uses_series_names() {
             return Ok(None);
         }
         let is_known =

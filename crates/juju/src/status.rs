@@ -198,12 +198,15 @@ impl Status {
     /// Whether the unit still runs the charm from before a refresh. Juju 4 never reports this.
     pub fn is_outdated(&self, name: &str, unit: &Unit) -> bool {
         let application = self.applications.get(names::unit_order(name).0);
-        !unit.charm.is_empty() && application.is_some_and(|application| application.charm != unit.charm)
+        !unit.charm.is_empty()
+            && application.is_some_and(|application| application.charm != unit.charm)
     }
 
     pub fn unit(&self, name: &str) -> Option<&Unit> {
         let application = self.applications.get(names::unit_order(name).0)?;
-        let attached = || self.principals_of(application).find_map(|principal| principal.subordinates.get(name));
+        let attached = || {
+            self.principals_of(application).find_map(|principal| principal.subordinates.get(name))
+        };
         application.units.get(name).or_else(attached)
     }
 

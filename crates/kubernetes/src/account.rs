@@ -7,7 +7,7 @@ use kube::api::{ApiResource, DeleteParams, DynamicObject, Patch, PatchParams};
 use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 
-use super::{Cluster, Error, limited};
+use super::{Cluster, Error, with_timeout};
 
 const NAMESPACE: &str = "kube-system";
 const FIELD_MANAGER: &str = "charmline";
@@ -61,11 +61,11 @@ impl JujuAccount<'_> {
         let (api, name) = (self.api(part), self.name());
         let params = PatchParams::apply(FIELD_MANAGER).force();
         let manifest = Patch::Apply(self.manifest(part));
-        match limited(api.patch(&name, &params, &manifest)).await {
+        match with_timeout(api.patch(&name, &params, &manifest)).await {
             // A binding's role and a Secret's type cannot be changed in place.
             Err(error) if error.is(StatusCode::UNPROCESSABLE_ENTITY) => {
                 self.delete(part).await?;
-                limited(api.patch(&name, &params, &manifest)).await.map(drop)
+                with_timeout(api.patch(&name, &params, &manifest)).await.map(drop)
             }
             applied => applied.map(drop),
         }
@@ -73,7 +73,7 @@ impl JujuAccount<'_> {
 
     /// Asks for the deletion, which a finalizer may hold up.
     pub async fn delete(&self, part: Part) -> Result<(), Error> {
-        match limited(self.api(part).delete(&self.name(), &DeleteParams::default())).await {
+        match with_timeout(self.api(part).delete(&self.name(), &DeleteParams::default())).await {
             Err(error) if error.is(StatusCode::NOT_FOUND) => Ok(()),
             deleted => deleted.map(drop),
         }
@@ -84,13 +84,15 @@ impl JujuAccount<'_> {
         let (secrets, name) =
             (Api::namespaced(self.cluster.client.clone(), NAMESPACE), self.name());
         let (secret, account): (Option<Secret>, _) =
-            tokio::try_join!(limited(secrets.get_opt(&name)), self.get(Part::ServiceAccount))?;
+            tokio::try_join!(with_timeout(secrets.get_opt(&name)), self.get(Part::ServiceAccount))?;
         let uid = account.and_then(|account| account.uid());
         let current = secret.filter(|secret| {
             secret.annotations().get("kubernetes.io/service-account.uid") == uid.as_ref()
         });
         let token = current.and_then(|secret| secret.data?.remove("token"));
-        Ok(token.and_then(|token| String::from_utf8(token.0).ok()).filter(|token| !token.is_empty()))
+        Ok(token
+            .and_then(|token| String::from_utf8(token.0).ok())
+            .filter(|token| !token.is_empty()))
     }
 
     fn name(&self) -> String {
@@ -98,7 +100,7 @@ impl JujuAccount<'_> {
     }
 
     async fn get(&self, part: Part) -> Result<Option<DynamicObject>, Error> {
-        limited(self.api(part).get_opt(&self.name())).await
+        with_timeout(self.api(part).get_opt(&self.name())).await
     }
 
     fn api(&self, part: Part) -> Api<DynamicObject> {

@@ -7,7 +7,7 @@ use http::StatusCode;
 use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
 use serde_json::Value;
 
-use super::{Cluster, Collection, Error, Filter, Object, limited, name_of};
+use super::{Cluster, Collection, Error, Filter, Object, name_of, with_timeout};
 
 /// How the API server begins its answers to an unknown field, and to a value that it cannot read.
 const MALFORMED: [&str; 2] =
@@ -44,7 +44,7 @@ impl Cluster {
             &params.validation_strict(),
             &Patch::Apply(object),
         )?;
-        match limited(self.client.request_text(request)).await {
+        match with_timeout(self.client.request_text(request)).await {
             // Malformed objects are refused with a 500, which would look like an outage.
             Err(Error::Refused { message, .. })
                 if MALFORMED.iter().any(|prefix| message.starts_with(prefix)) =>
@@ -61,7 +61,7 @@ impl Cluster {
         let params =
             DeleteParams::background().preconditions(Preconditions { uid, resource_version: None });
         let request = from.request().delete(name_of(object), &params)?;
-        match limited(self.client.request_text(request)).await {
+        match with_timeout(self.client.request_text(request)).await {
             Err(error) if error.is(StatusCode::NOT_FOUND) || error.is(StatusCode::CONFLICT) => {
                 Ok(())
             }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-use super::{Cluster, Error, limited};
+use super::{Cluster, Error, with_timeout};
 
 /// A server that lacks aggregated discovery answers with the second form.
 const ACCEPT: &str =
@@ -134,7 +134,7 @@ impl Cluster {
     async fn document<T: DeserializeOwned>(&self, path: &str) -> Result<T, Error> {
         let request =
             http::Request::get(path).header(http::header::ACCEPT, ACCEPT).body(Vec::new());
-        limited(self.client.request(request.map_err(kube::Error::HttpError)?)).await
+        with_timeout(self.client.request(request.map_err(kube::Error::HttpError)?)).await
     }
 }
 

@@ -18,7 +18,7 @@ pub struct Follower {
     filter: Filter,
     /// When the follower's latest direct read began, and that read's resource version, if any.
     own_read: Option<(Instant, Option<u64>)>,
-    reach: Reach,
+    reach: WatchScope,
     joined: Option<(Arc<Watch>, watch::Receiver<State>)>,
     latest: Option<Vec<Object>>,
     /// The mirror that `latest` is from, by when it was listed, and its count of changes.
@@ -27,7 +27,7 @@ pub struct Follower {
 
 /// The widest way of following objects that the account has not been denied.
 #[derive(Clone, Copy, PartialEq)]
-enum Reach {
+enum WatchScope {
     WatchCollection,
     WatchOwnObjects,
     Poll,
@@ -35,7 +35,7 @@ enum Reach {
 
 impl Cluster {
     pub fn follow(self: &Arc<Self>, collection: Collection, filter: Filter) -> Follower {
-        let (cluster, reach) = (self.clone(), Reach::WatchCollection);
+        let (cluster, reach) = (self.clone(), WatchScope::WatchCollection);
         Follower {
             cluster,
             collection,
@@ -55,7 +55,7 @@ impl Follower {
     pub async fn next(&mut self) -> Result<Vec<Object>, Error> {
         loop {
             let reading = match self.own_read {
-                Some((began, Some(version))) if self.reach != Reach::Poll => {
+                Some((began, Some(version))) if self.reach != WatchScope::Poll => {
                     match self.watched(began, version).await {
                         Some(reading) => reading,
                         None => continue,
@@ -101,7 +101,7 @@ impl Follower {
                 client,
                 &self.collection,
                 &self.filter,
-                self.reach == Reach::WatchCollection,
+                self.reach == WatchScope::WatchCollection,
             );
             let mut state = watch.state.clone();
             state.mark_changed();
@@ -129,7 +129,7 @@ impl Follower {
                 State::Denied => {}
             }
         }
-        self.reach = if watch.is_wide { Reach::WatchOwnObjects } else { Reach::Poll };
+        self.reach = if watch.is_wide { WatchScope::WatchOwnObjects } else { WatchScope::Poll };
         (self.joined, self.seen) = (None, None);
         None
     }

@@ -6,7 +6,7 @@ use k8s_openapi::api::rbac::v1::ClusterRoleBinding;
 use kube::api::{ApiResource, DeleteParams, DynamicObject, Preconditions};
 use kube::{Api, ResourceExt};
 
-use super::{Cluster, Error, limited};
+use super::{Cluster, Error, with_timeout};
 
 const UUID_ANNOTATION: &str = "controller.juju.is/id";
 
@@ -32,7 +32,7 @@ impl Footprint<'_> {
 
     pub async fn presence(&self) -> Result<Presence, Error> {
         let namespaces = Api::<Namespace>::all(self.cluster.client.clone());
-        Ok(match limited(namespaces.get_opt(&Self::namespace_of(self.controller))).await? {
+        Ok(match with_timeout(namespaces.get_opt(&Self::namespace_of(self.controller))).await? {
             None => Presence::Absent,
             Some(found) if found.metadata.deletion_timestamp.is_some() => Presence::Terminating,
             Some(found) => Presence::Present(found.annotations().get(UUID_ANNOTATION).cloned()),
@@ -46,12 +46,14 @@ impl Footprint<'_> {
             [ApiResource::erase::<ClusterRoleBinding>(&()), ApiResource::erase::<Namespace>(&())];
         for kind in kinds {
             let api = Api::<DynamicObject>::all_with(self.cluster.client.clone(), &kind);
-            let Some(found) = limited(api.get_opt(&name)).await? else { continue };
+            let Some(found) = with_timeout(api.get_opt(&name)).await? else { continue };
             if found.annotations().get(UUID_ANNOTATION).is_none_or(|marked| marked != uuid) {
                 continue;
             }
             let same = Preconditions { uid: found.uid(), resource_version: None };
-            match limited(api.delete(&name, &DeleteParams::default().preconditions(same))).await {
+            match with_timeout(api.delete(&name, &DeleteParams::default().preconditions(same)))
+                .await
+            {
                 Err(error) if error.is(StatusCode::NOT_FOUND) || error.is(StatusCode::CONFLICT) => {
                 }
                 deleted => drop(deleted?),

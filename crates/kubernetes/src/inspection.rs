@@ -10,7 +10,7 @@ use k8s_openapi::api::storage::v1 as storage;
 use kube::api::{ListParams, PostParams};
 use kube::{Api, ResourceExt};
 
-use super::{Cluster, Error, limited};
+use super::{Cluster, Error, with_timeout};
 
 const ANONYMOUS: &str = "system:anonymous";
 /// Juju samples the same number of nodes.
@@ -78,7 +78,9 @@ impl Cluster {
     /// stored in the cluster.
     pub async fn identity(&self) -> Result<Identity, Error> {
         let (reviews, params) = (Api::all(self.client.clone()), PostParams::default());
-        let identity = match limited(reviews.create(&params, &SelfSubjectReview::default())).await {
+        let identity = match with_timeout(reviews.create(&params, &SelfSubjectReview::default()))
+            .await
+        {
             Ok(review) => Ok(match review.status.and_then(|status| status.user_info?.username) {
                 Some(name) if name != ANONYMOUS => Identity::User(name),
                 _ => Identity::Anonymous,
@@ -99,24 +101,24 @@ impl Cluster {
         let mut review = SelfSubjectAccessReview::default();
         review.spec.non_resource_attributes =
             Some(NonResourceAttributes { path: Some("/api".into()), verb: Some("get".into()) });
-        limited(Api::all(self.client.clone()).create(&PostParams::default(), &review)).await?;
+        with_timeout(Api::all(self.client.clone()).create(&PostParams::default(), &review)).await?;
         Ok(Identity::Unnamed)
     }
 
     pub async fn version(&self) -> Result<String, Error> {
-        Ok(limited(self.client.apiserver_version()).await?.git_version)
+        Ok(with_timeout(self.client.apiserver_version()).await?.git_version)
     }
 
     pub async fn distribution(&self) -> Result<Distribution, Error> {
         let sample = ListParams::default().limit(NODES_SAMPLED);
-        let nodes = limited(Api::<Node>::all(self.client.clone()).list(&sample)).await?;
+        let nodes = with_timeout(Api::<Node>::all(self.client.clone()).list(&sample)).await?;
         let known = nodes.iter().find_map(|node| Distribution::of_node(node.labels()));
         Ok(known.unwrap_or(Distribution::Other))
     }
 
     pub async fn storage_classes(&self) -> Result<Vec<StorageClass>, Error> {
         let classes = Api::<storage::StorageClass>::all(self.client.clone());
-        let classes = limited(classes.list(&ListParams::default())).await?;
+        let classes = with_timeout(classes.list(&ListParams::default())).await?;
         Ok(classes.into_iter().map(StorageClass::from).collect())
     }
 
@@ -125,14 +127,15 @@ impl Cluster {
         for ControllerMarks { model_label, uuid_annotation, application_label } in CONTROLLER_MARKS
         {
             let namespaces = Api::<Namespace>::all(self.client.clone());
-            let found = limited(namespaces.list(&labelled(model_label))).await?.into_iter().find(
-                |namespace| {
+            let found = with_timeout(namespaces.list(&labelled(model_label)))
+                .await?
+                .into_iter()
+                .find(|namespace| {
                     namespace.annotations().get(uuid_annotation).is_some_and(|id| id == uuid)
-                },
-            );
+                });
             if let Some(namespace) = found.map(|namespace| namespace.name_any()) {
                 let pods = Api::<Pod>::namespaced(self.client.clone(), &namespace);
-                let pods = limited(pods.list(&labelled(application_label))).await?;
+                let pods = with_timeout(pods.list(&labelled(application_label))).await?;
                 let pods = pods.into_iter().map(ControllerPod::from).collect();
                 return Ok(Some(HostedController { namespace, pods }));
             }
@@ -194,7 +197,8 @@ impl From<Pod> for ControllerPod {
         let name = pod.name_any();
         let status = pod.status.unwrap_or_default();
         let mut conditions = status.conditions.iter().flatten();
-        let ready = conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True");
+        let ready =
+            conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True");
         Self { name, phase: status.phase.unwrap_or_default(), ready }
     }
 }

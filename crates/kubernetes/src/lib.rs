@@ -73,7 +73,7 @@ pub async fn off_thread<T: Send + 'static>(
 }
 
 /// Puts a timeout on a whole call, which `kube` does not.
-async fn limited<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {
+async fn with_timeout<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {
     match tokio::time::timeout(CALL_TIMEOUT, call).await {
         Ok(answer) => Ok(answer?),
         Err(_) => Err(Error::Unreachable(format!("no answer in {CALL_TIMEOUT:?}"))),

@@ -9,7 +9,7 @@ use kube::core::{ListMeta, Request};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Error, Kind, Selector, limited};
+use super::{Error, Kind, Selector, with_timeout};
 
 const PAGE_SIZE: u32 = 500;
 /// The API server ends each watch after this long. It is the most that `kube` allows.
@@ -105,7 +105,7 @@ impl Collection {
         };
         let mut objects = Vec::new();
         loop {
-            let page: Page = limited(client.request(self.request().list(&params)?)).await?;
+            let page: Page = with_timeout(client.request(self.request().list(&params)?)).await?;
             objects.extend(page.items.into_iter().flatten().map(|item| self.tidy(item)));
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
@@ -122,7 +122,7 @@ impl Collection {
         client: &kube::Client,
         name: &str,
     ) -> Result<Option<Object>, Error> {
-        match limited(client.request(self.request().get(name, &GetParams::default())?)).await {
+        match with_timeout(client.request(self.request().get(name, &GetParams::default())?)).await {
             Err(error) if error.is(http::StatusCode::NOT_FOUND) => Ok(None),
             object => Ok(Some(self.tidy(object?))),
         }
@@ -140,7 +140,7 @@ impl Collection {
         let params =
             WatchParams { field_selector, label_selector, timeout, ..WatchParams::default() };
         let events =
-            limited(client.request_events::<Value>(self.request().watch(&params, version)?))
+            with_timeout(client.request_events::<Value>(self.request().watch(&params, version)?))
                 .await?;
         Ok(events.map(|event| match event? {
             WatchEvent::Added(object) | WatchEvent::Modified(object) => {

@@ -4,8 +4,7 @@ use std::future::ready;
 use std::io;
 
 use futures::stream::select;
-use futures::{FutureExt, StreamExt, TryStreamExt};
-use http_body_util::BodyExt;
+use futures::{FutureExt, StreamExt};
 use k8s_openapi::api::core::v1::{Pod, Service};
 use kube::Api;
 use kube::api::{ListParams, Portforwarder};
@@ -15,7 +14,7 @@ use tokio::sync::OnceCell;
 use tokio_util::io::{ReaderStream, StreamReader};
 
 use super::inspection::ControllerPod;
-use super::{Cluster, Credentials, Error, limited};
+use super::{Cluster, Credentials, Error, with_timeout};
 
 /// Where a port-forward leads. It has no `Debug`, so that it cannot be logged.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -45,7 +44,7 @@ impl PortForward {
         let cluster = self.cluster.get_or_try_init(|| credentials.open()).await?;
         let pod = cluster.ready_pod(namespace, service).await?;
         let pods = Api::<Pod>::namespaced(cluster.client.clone(), namespace);
-        let mut forwarder = Forwarder(limited(pods.portforward(&pod, &[*port])).await?);
+        let mut forwarder = Forwarder(with_timeout(pods.portforward(&pod, &[*port])).await?);
         let channels = forwarder.0.take_stream(*port).zip(forwarder.0.take_error(*port));
         let (data, complaint) =
             channels.ok_or_else(|| Error::Unusable("the port was not forwarded".to_owned()))?;
@@ -75,14 +74,16 @@ impl Drop for Forwarder {
 impl Cluster {
     async fn ready_pod(&self, namespace: &str, service: &str) -> Result<String, Error> {
         let services = Api::<Service>::namespaced(self.client.clone(), namespace);
-        let selector = limited(services.get(service)).await?.spec.and_then(|spec| spec.selector);
+        let selector =
+            with_timeout(services.get(service)).await?.spec.and_then(|spec| spec.selector);
         let labels = selector.iter().flatten().map(|(key, value)| format!("{key}={value}"));
         let labels = Vec::from_iter(labels).join(",");
         if labels.is_empty() {
             return Err(Error::Unusable("the service selects no pods".to_owned()));
         }
         let pods = Api::<Pod>::namespaced(self.client.clone(), namespace);
-        let pods = limited(pods.list(&ListParams::default().labels(&labels))).await?.into_iter();
+        let pods =
+            with_timeout(pods.list(&ListParams::default().labels(&labels))).await?.into_iter();
         let staying = pods.filter(|pod| pod.metadata.deletion_timestamp.is_none());
         let ready = staying.map(ControllerPod::from).find(|pod| pod.ready);
         ready.map(|pod| pod.name).ok_or(Error::Unusable("none of its pods is ready".to_owned()))

@@ -15,7 +15,7 @@ use super::client_store::ClientStore;
 use super::controller::Controller;
 use super::error::{Error, Result};
 use super::facades::Publication;
-use super::faults::{CallFault, Holdups, Refusal, ServiceAccount};
+use super::faults::{CallFault, Refusal, ServiceAccount, Stalls};
 use super::model::{Identity, Unit};
 use super::server::Server;
 use super::users::ADMIN;
@@ -199,34 +199,32 @@ async fn obey(server: Arc<Server>, store: Weak<ClientStore>, command: Command) -
             let refusal = Refusal { error, is_of_item, takes_effect };
             faults.plan(request.0, CallFault::Refuse(refusal), times.unwrap_or(1));
         }
-        Command::HoldLeaders => change_holdups(controller, |holdups| holdups.leaders = true),
-        Command::ReleaseLeaders => change_holdups(controller, |holdups| holdups.leaders = false),
-        Command::HoldActions => change_holdups(controller, |holdups| holdups.actions = true),
-        Command::ReleaseActions => change_holdups(controller, |holdups| holdups.actions = false),
-        Command::HoldDownloads => change_holdups(controller, |holdups| holdups.downloads = true),
-        Command::ReleaseDownloads => {
-            change_holdups(controller, |holdups| holdups.downloads = false)
-        }
+        Command::HoldLeaders => change_holdups(controller, |stalls| stalls.leaders = true),
+        Command::ReleaseLeaders => change_holdups(controller, |stalls| stalls.leaders = false),
+        Command::HoldActions => change_holdups(controller, |stalls| stalls.actions = true),
+        Command::ReleaseActions => change_holdups(controller, |stalls| stalls.actions = false),
+        Command::HoldDownloads => change_holdups(controller, |stalls| stalls.downloads = true),
+        Command::ReleaseDownloads => change_holdups(controller, |stalls| stalls.downloads = false),
         Command::HoldSecretRemovals => {
-            change_holdups(controller, |holdups| holdups.secret_removals = true)
+            change_holdups(controller, |stalls| stalls.secret_removals = true)
         }
         Command::ReleaseSecretRemovals => {
-            change_holdups(controller, |holdups| holdups.secret_removals = false)
+            change_holdups(controller, |stalls| stalls.secret_removals = false)
         }
-        Command::LoseAgents => change_holdups(controller, |holdups| holdups.agents = true),
-        Command::RestoreAgents => change_holdups(controller, |holdups| holdups.agents = false),
+        Command::LoseAgents => change_holdups(controller, |stalls| stalls.agents = true),
+        Command::RestoreAgents => change_holdups(controller, |stalls| stalls.agents = false),
         Command::LoseCharm => *faults.loses_next_charm.lock() = true,
-        Command::HoldMachines => change_holdups(controller, |holdups| holdups.machines = true),
-        Command::ReleaseMachines => change_holdups(controller, |holdups| holdups.machines = false),
-        Command::FailMachines { message } => faults.holdups.lock().machine_failure = message,
-        Command::DelayHooks { millis } => change_holdups(controller, |holdups| {
-            holdups.hook_delay = Duration::from_millis(millis.into());
+        Command::HoldMachines => change_holdups(controller, |stalls| stalls.machines = true),
+        Command::ReleaseMachines => change_holdups(controller, |stalls| stalls.machines = false),
+        Command::FailMachines { message } => faults.stalls.lock().machine_failure = message,
+        Command::DelayHooks { millis } => change_holdups(controller, |stalls| {
+            stalls.hook_delay = Duration::from_millis(millis.into());
         }),
         Command::DelayHistory { millis } => {
-            faults.holdups.lock().history_delay = Duration::from_millis(millis.into());
+            faults.stalls.lock().history_delay = Duration::from_millis(millis.into());
         }
-        Command::LimitUnits { application, count } => change_holdups(controller, |holdups| {
-            holdups.unit_limits.insert(application, count.unwrap_or(usize::MAX));
+        Command::LimitUnits { application, count } => change_holdups(controller, |stalls| {
+            stalls.unit_limits.insert(application, count.unwrap_or(usize::MAX));
         }),
         Command::FreezeStatus => {
             let models = controller.models().into_iter();
@@ -293,10 +291,14 @@ async fn obey(server: Arc<Server>, store: Weak<ClientStore>, command: Command) -
         }
         Command::Volumes { model } => {
             let storage = controller.storage_of(&model)?;
-            let volumes: Value =
-                storage.iter().map(|instance| (instance.id(), instance.whereabouts.name())).collect();
-            let classes: Value =
-                storage.iter().filter_map(|instance| Some((instance.id(), instance.class.clone()?))).collect();
+            let volumes: Value = storage
+                .iter()
+                .map(|instance| (instance.id(), instance.whereabouts.name()))
+                .collect();
+            let classes: Value = storage
+                .iter()
+                .filter_map(|instance| Some((instance.id(), instance.class.clone()?)))
+                .collect();
             return Ok(json!({"volumes": volumes, "classes": classes}));
         }
         Command::HoldDeadModel { model } => {
@@ -314,8 +316,8 @@ async fn obey(server: Arc<Server>, store: Weak<ClientStore>, command: Command) -
     Ok(json!({}))
 }
 
-fn change_holdups(controller: &Controller, change: impl FnOnce(&mut Holdups)) {
-    change(&mut controller.faults.holdups.lock());
+fn change_holdups(controller: &Controller, change: impl FnOnce(&mut Stalls)) {
+    change(&mut controller.faults.stalls.lock());
     for model in controller.models() {
         model.update(|_| ());
     }

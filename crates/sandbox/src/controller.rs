@@ -129,7 +129,11 @@ impl Controller {
     }
 
     pub fn find_model(&self, is_it: impl Fn(&Model) -> bool) -> Option<Arc<Model>> {
-        self.models.lock().iter().find(|model| is_it(model) && !model.removed.is_cancelled()).cloned()
+        self.models
+            .lock()
+            .iter()
+            .find(|model| is_it(model) && !model.removed.is_cancelled())
+            .cloned()
     }
 
     pub fn create_model(

@@ -15,7 +15,7 @@ pub struct Faults {
     pub facade_versions: Mutex<HashMap<String, Vec<u32>>>,
     /// What `FullStatus` answers, by model UUID, while status is frozen.
     pub frozen_status: Mutex<Option<HashMap<String, Value>>>,
-    pub holdups: Mutex<Holdups>,
+    pub stalls: Mutex<Stalls>,
     /// What a login gets, by the UUID of a model that is said to have migrated.
     pub redirects: Mutex<HashMap<String, Error>>,
     /// Whether a redirect leaves its details to `RedirectInfo`, as older JAAS does.
@@ -43,7 +43,7 @@ pub struct ServiceAccount {
 
 /// What is kept from happening in every model.
 #[derive(Default)]
-pub struct Holdups {
+pub struct Stalls {
     pub leaders: bool,
     pub machines: bool,
     /// What the cloud says in place of starting a machine.

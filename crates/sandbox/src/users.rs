@@ -43,7 +43,9 @@ impl Users {
 
     pub fn add(&self, name: String, password: String, clouds: BTreeSet<String>) -> Result<()> {
         let mut users = self.0.lock();
-        if name.is_empty() || !name.chars().all(|character| character.is_ascii_alphanumeric() || character == '-') {
+        if name.is_empty()
+            || !name.chars().all(|character| character.is_ascii_alphanumeric() || character == '-')
+        {
             return Err(Error::not_valid(format!("user name {name:?}")));
         } else if users.contains_key(&name) {
             return Err(Error::already_exists(format!("user {name:?}")));

@@ -48,7 +48,7 @@ pub struct Pools {
     pub readers: AnyPool,
     /// The pool for lease renewal, which on PostgreSQL is separate so that a busy
     /// replica keeps its lease.
-    pub keeper: AnyPool,
+    pub lease_pool: AnyPool,
 }
 
 impl Pools {
@@ -58,12 +58,13 @@ impl Pools {
         let url = sqlite_url(file);
         let pool = |size| pool(&url, size, CALL_TIMEOUT, SQLITE_SETUP).map_err(Error::from);
         let writer = pool(1)?;
-        Ok(Self { keeper: writer.clone(), writer, readers: pool(SQLITE_READERS)? })
+        Ok(Self { lease_pool: writer.clone(), writer, readers: pool(SQLITE_READERS)? })
     }
 
     pub fn postgres(url: &str) -> Result<Self, OpenError> {
-        let parsed =
-            Url::parse(url).ok().filter(|parsed| matches!(parsed.scheme(), "postgres" | "postgresql"));
+        let parsed = Url::parse(url)
+            .ok()
+            .filter(|parsed| matches!(parsed.scheme(), "postgres" | "postgresql"));
         let parsed = parsed
             .ok_or_else(|| OpenError::Url("write postgres://USER:PASSWORD@HOST/DATABASE".into()))?;
         if parsed.query_pairs().any(|(key, _)| !POSTGRES_PARAMETERS.contains(&&*key)) {
@@ -75,7 +76,7 @@ impl Pools {
         let pool =
             |size| pool(url, size, POSTGRES_ACQUIRE_TIMEOUT, POSTGRES_SETUP).map_err(Error::from);
         let shared = pool(POSTGRES_CONNECTIONS)?;
-        Ok(Self { writer: shared.clone(), readers: shared, keeper: pool(1)? })
+        Ok(Self { writer: shared.clone(), readers: shared, lease_pool: pool(1)? })
     }
 }
 

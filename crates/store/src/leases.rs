@@ -27,7 +27,7 @@ pub struct Lease {
 
 impl Store {
     pub async fn renew(&self, term: Duration) -> Result<(), Error> {
-        let mut transaction = self.dialect.begin(&self.keeper).await?;
+        let mut transaction = self.dialect.begin(&self.lease_pool).await?;
         self.renew_in(&mut transaction, term).await?;
         transaction.commit().timed().await
     }
@@ -60,7 +60,7 @@ impl Store {
     /// Lets the other replicas take this one's operations at once.
     pub async fn resign(&self) -> Result<(), Error> {
         let resign = sqlx::query("DELETE FROM replicas WHERE id = $1").bind(&*self.replica);
-        resign.execute(&self.keeper).timed().await.map(drop)
+        resign.execute(&self.lease_pool).timed().await.map(drop)
     }
 
     /// Takes over some of the operations whose owners are gone.

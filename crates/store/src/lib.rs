@@ -99,7 +99,7 @@ pub struct Store {
     dialect: Dialect,
     writer: AnyPool,
     readers: AnyPool,
-    keeper: AnyPool,
+    lease_pool: AnyPool,
     /// The id of this process, as the owner of operations.
     replica: Arc<str>,
     cipher: Arc<Cipher>,
@@ -122,7 +122,7 @@ impl Store {
         };
         let (cipher, key_file, folder) =
             tokio::task::spawn_blocking(claim).await.map_err(Error::from)??;
-        let (dialect, Pools { writer, readers, keeper }) = match postgres_url {
+        let (dialect, Pools { writer, readers, lease_pool }) = match postgres_url {
             Some(url) => (Dialect::Postgres, Pools::postgres(url.expose_secret())?),
             None => (Dialect::Sqlite, Pools::sqlite(&folder.database())?),
         };
@@ -131,7 +131,7 @@ impl Store {
             dialect,
             writer,
             readers,
-            keeper,
+            lease_pool,
             replica,
             cipher: cipher.into(),
             _folder: folder.into(),
@@ -155,7 +155,7 @@ impl Store {
     }
 
     pub async fn close(&self) {
-        for pool in [&self.readers, &self.writer, &self.keeper] {
+        for pool in [&self.readers, &self.writer, &self.lease_pool] {
             pool.close().await;
         }
     }

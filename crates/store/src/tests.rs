@@ -13,13 +13,13 @@ macro_rules! on_both {
         mod $test {
             #[tokio::test]
             async fn sqlite() {
-                super::$test(super::Site::new(None)).await;
+                super::$test(super::Fixture::new(None)).await;
             }
 
             #[tokio::test]
             async fn postgres() {
                 if let Some(postgres) = super::Postgres::shared() {
-                    super::$test(super::Site::new(Some(postgres.new_database()))).await;
+                    super::$test(super::Fixture::new(Some(postgres.new_database()))).await;
                 }
             }
         }
@@ -42,16 +42,16 @@ on_both!(
     only_operations_that_ended_long_ago_are_forgotten,
 );
 
-struct Site {
+struct Fixture {
     folder: tempfile::TempDir,
     postgres_url: Option<String>,
 }
 
-impl Site {
+impl Fixture {
     fn new(postgres_url: Option<String>) -> Self {
-        let site = Self { folder: tempfile::tempdir().unwrap(), postgres_url };
-        fs::write(site.key_file(), "01".repeat(32)).unwrap();
-        site
+        let fixture = Self { folder: tempfile::tempdir().unwrap(), postgres_url };
+        fs::write(fixture.key_file(), "01".repeat(32)).unwrap();
+        fixture
     }
 
     fn key_file(&self) -> PathBuf {
@@ -100,8 +100,8 @@ fn event(text: &str) -> Commit {
     Commit { events: vec![text.into()], ..Commit::default() }
 }
 
-async fn a_former_owner_cannot_write(site: Site) {
-    let store = site.open().await.unwrap();
+async fn a_former_owner_cannot_write(fixture: Fixture) {
+    let store = fixture.open().await.unwrap();
     let old = insert(&store, "a", "x").await.unwrap();
     assert_eq!(store.adopt_orphans().await.unwrap(), []);
     store.resign().await.unwrap();
@@ -118,8 +118,8 @@ async fn a_former_owner_cannot_write(site: Site) {
     assert_eq!(events, [(1, b"first".to_vec()), (2, b"fresh".to_vec())]);
 }
 
-async fn locks_and_the_plan_last_until_the_final_event_and_nothing_follows_that(site: Site) {
-    let store = site.open().await.unwrap();
+async fn locks_and_the_plan_last_until_the_final_event_and_nothing_follows_that(fixture: Fixture) {
+    let store = fixture.open().await.unwrap();
     let lease = insert(&store, "a", "x").await.unwrap();
     assert!(insert(&store, "b", "x").await.is_none());
     assert!(store.operation("b").await.unwrap().is_none());
@@ -132,8 +132,8 @@ async fn locks_and_the_plan_last_until_the_final_event_and_nothing_follows_that(
     assert!(insert(&store, "b", "x").await.is_some());
 }
 
-async fn a_lock_covers_its_parts_and_not_its_namesakes(site: Site) {
-    let store = site.open().await.unwrap();
+async fn a_lock_covers_its_parts_and_not_its_namesakes(fixture: Fixture) {
+    let store = fixture.open().await.unwrap();
     insert(&store, "a", "ns-1, db").await.unwrap();
     for (id, lock, free) in [
         ("b", "ns-1", false),
@@ -158,8 +158,8 @@ async fn a_lock_covers_its_parts_and_not_its_namesakes(site: Site) {
     );
 }
 
-async fn an_artifact_reads_back_across_chunks_and_is_stored_once(site: Site) {
-    let store = site.open().await.unwrap();
+async fn an_artifact_reads_back_across_chunks_and_is_stored_once(fixture: Fixture) {
+    let store = fixture.open().await.unwrap();
     let content: Vec<u8> = (0..2_500_000_u32).map(|n| (n % 251) as u8).collect();
     let mut digests = Vec::new();
     for part_size in [700_000, content.len()] {
@@ -192,8 +192,10 @@ fn between() -> Timestamp {
     (tick(), tick()).0
 }
 
-async fn an_idle_artifact_stays_only_while_a_record_or_a_running_plan_mentions_it(site: Site) {
-    let store = site.open().await.unwrap();
+async fn an_idle_artifact_stays_only_while_a_record_or_a_running_plan_mentions_it(
+    fixture: Fixture,
+) {
+    let store = fixture.open().await.unwrap();
     let (recorded, planned) = (upload(&store, "recorded").await, upload(&store, "planned").await);
     let stray = upload(&store, "stray").await;
     let key = RecordKey { collection: "anything".into(), name: "a".into() };
@@ -217,8 +219,8 @@ async fn an_idle_artifact_stays_only_while_a_record_or_a_running_plan_mentions_i
     assert_eq!(chunks.fetch_one(&store.readers).await.unwrap(), 1);
 }
 
-async fn any_use_saves_an_artifact_that_a_collection_has_already_chosen(site: Site) {
-    let store = site.open().await.unwrap();
+async fn any_use_saves_an_artifact_that_a_collection_has_already_chosen(fixture: Fixture) {
+    let store = fixture.open().await.unwrap();
     let (described, read) = (upload(&store, "described").await, upload(&store, "read").await);
     let (repeated, unused) = (upload(&store, "repeated").await, upload(&store, "unused").await);
 
@@ -232,26 +234,26 @@ async fn any_use_saves_an_artifact_that_a_collection_has_already_chosen(site: Si
     }
 }
 
-async fn a_wrong_or_missing_key_is_refused_and_harms_nothing(site: Site) {
-    let store = site.open().await.unwrap();
+async fn a_wrong_or_missing_key_is_refused_and_harms_nothing(fixture: Fixture) {
+    let store = fixture.open().await.unwrap();
     insert(&store, "a", "x").await.unwrap();
     store.close().await;
     drop(store);
-    let key_file = site.key_file();
+    let key_file = fixture.key_file();
     let key = fs::read(&key_file).unwrap();
 
     fs::write(&key_file, "ab".repeat(32)).unwrap();
-    assert!(matches!(site.open().await, Err(OpenError::WrongKey(_))));
+    assert!(matches!(fixture.open().await, Err(OpenError::WrongKey(_))));
     fs::remove_file(&key_file).unwrap();
-    assert!(matches!(site.open().await, Err(OpenError::WrongKey(_))));
+    assert!(matches!(fixture.open().await, Err(OpenError::WrongKey(_))));
 
     fs::write(&key_file, key).unwrap();
-    let store = site.open().await.unwrap();
+    let store = fixture.open().await.unwrap();
     assert_eq!(store.events_after("a", 0).await.unwrap().len(), 1);
 }
 
-async fn a_store_from_a_newer_version_is_refused(site: Site) {
-    let store = site.open().await.unwrap();
+async fn a_store_from_a_newer_version_is_refused(fixture: Fixture) {
+    let store = fixture.open().await.unwrap();
     sqlx::query(
         "INSERT INTO _sqlx_migrations (version, description, success, checksum, execution_time)
          VALUES (9999, 'future', TRUE, $1, 0)",
@@ -262,11 +264,11 @@ async fn a_store_from_a_newer_version_is_refused(site: Site) {
     .unwrap();
     store.close().await;
     drop(store);
-    assert!(matches!(site.open().await, Err(OpenError::TooNew(9999))));
+    assert!(matches!(fixture.open().await, Err(OpenError::TooNew(9999))));
 }
 
-async fn a_write_that_is_tried_again_is_stored_once(site: Site) {
-    let store = site.open().await.unwrap();
+async fn a_write_that_is_tried_again_is_stored_once(fixture: Fixture) {
+    let store = fixture.open().await.unwrap();
     let lease = insert(&store, "a", "x").await.unwrap();
     let last = Commit { final_state: Some("succeeded".into()), ..event("last") };
     for (id, commit) in [("1", &event("next")), ("1", &event("next")), ("2", &last), ("2", &last)] {
@@ -275,8 +277,8 @@ async fn a_write_that_is_tried_again_is_stored_once(site: Site) {
     assert_eq!(store.events_after("a", 0).await.unwrap().len(), 3);
 }
 
-async fn one_of_many_who_race_for_a_lock_gets_it(site: Site) {
-    let store = &site.open().await.unwrap();
+async fn one_of_many_who_race_for_a_lock_gets_it(fixture: Fixture) {
+    let store = &fixture.open().await.unwrap();
     for round in 0..10 {
         let racers = (0..8).map(|n| async move {
             insert(store, &format!("{round}-{n}"), &format!("lock {round}")).await
@@ -289,23 +291,23 @@ fn record(name: &str) -> Record {
     Record { key: RecordKey { collection: "c".into(), name: name.into() }, payload: name.into() }
 }
 
-async fn names_sort_by_their_bytes(site: Site) {
-    let store = site.open().await.unwrap();
+async fn names_sort_by_their_bytes(fixture: Fixture) {
+    let store = fixture.open().await.unwrap();
     for name in ["ab", "a-c", "B", "ab"] {
         store.put_record(&record(name)).await.unwrap();
     }
     assert_eq!(store.records("c", "", 9).await.unwrap().concat(), b"Ba-cab");
 }
 
-async fn a_new_key_takes_over_every_payload(site: Site) {
+async fn a_new_key_takes_over_every_payload(fixture: Fixture) {
     let reopen = async |store: Store, keys: &str| {
         store.resign().await.unwrap();
         store.close().await;
         drop(store);
-        fs::write(site.key_file(), keys).unwrap();
-        site.open().await.unwrap()
+        fs::write(fixture.key_file(), keys).unwrap();
+        fixture.open().await.unwrap()
     };
-    let store = site.open().await.unwrap();
+    let store = fixture.open().await.unwrap();
     let (lease, artifact) =
         (insert(&store, "a", "x").await.unwrap(), upload(&store, "charm").await);
     let steps = vec![("step".to_owned(), Some(b"done".to_vec()))];
@@ -329,8 +331,8 @@ async fn a_new_key_takes_over_every_payload(site: Site) {
     assert_eq!(store.artifact_content(&artifact).await.unwrap().unwrap(), "charm");
 }
 
-async fn only_operations_that_ended_long_ago_are_forgotten(site: Site) {
-    let store = site.open().await.unwrap();
+async fn only_operations_that_ended_long_ago_are_forgotten(fixture: Fixture) {
+    let store = fixture.open().await.unwrap();
     let end = async |id| {
         let last = Commit { final_state: Some("succeeded".into()), ..event("last") };
         store.commit(&insert(&store, id, id).await.unwrap(), "1", &last).await.unwrap();

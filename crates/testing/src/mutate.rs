@@ -21,7 +21,9 @@ pub fn bytes(dice: &mut Dice, valid: &[u8]) -> Vec<u8> {
             0 => bytes.truncate(start),
             1 | 2 => drop(bytes.drain(start..end)),
             3 | 4 => bytes[start..end].fill(*dice.pick(&[0, 0x7f, 0xff, b'7'])),
-            5..=7 => bytes[start..end].iter_mut().take(1).for_each(|byte| *byte ^= 1 << dice.below(8)),
+            5..=7 => {
+                bytes[start..end].iter_mut().take(1).for_each(|byte| *byte ^= 1 << dice.below(8))
+            }
             8 => drop(bytes.splice(start..start, bytes[start..end].repeat(dice.below(500)))),
             _ => drop(bytes.splice(start..start, dice.pick(TOKENS).bytes())),
         }

@@ -35,8 +35,8 @@ pub fn for_each_seed(usual: u64, mut case: impl FnMut(&mut Dice) -> bool) {
             println!("seed {seed}");
             case(&mut Dice(seed))
         });
-        let (all, accepted) =
-            accepted.fold((0, 0), |(all, yes), was_accepted| (all + 1, yes + u64::from(was_accepted)));
+        let (all, accepted) = accepted
+            .fold((0, 0), |(all, yes), was_accepted| (all + 1, yes + u64::from(was_accepted)));
         assert!(all < usual || (1..all).contains(&accepted), "{accepted} of {all} were accepted");
     });
 }

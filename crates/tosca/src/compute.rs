@@ -31,7 +31,8 @@ pub fn limits(template: &Template, node: &Node, findings: &mut Findings) -> (u64
 
 /// The limits as written, with constants substituted. They are unchecked, and may be text.
 pub fn written_limits(template: &Template, node: &Node) -> [Value; 2] {
-    let has_limits = |properties: &&Map<String, Value>| LIMITS.iter().any(|key| properties.contains_key(*key));
+    let has_limits =
+        |properties: &&Map<String, Value>| LIMITS.iter().any(|key| properties.contains_key(*key));
     let targeting = template.policies.iter().filter(|policy| policy.targets.contains(&node.name));
     let of_policies = || targeting.map(|policy| &policy.properties).rfind(has_limits);
     let source = node.capabilities.get("scalable").or_else(of_policies);

@@ -99,8 +99,8 @@ impl Scaling {
             self.nodes.push(entry);
         } else {
             let requirements = target.requirements.iter();
-            let hosts =
-                requirements.filter(|requirement| requirement.relationship.is("tosca.relationships.HostedOn"));
+            let hosts = requirements
+                .filter(|requirement| requirement.relationship.is("tosca.relationships.HostedOn"));
             entry.insert("hosts".into(), hosts.map(|host| host.node.as_str()).collect());
             self.services.push(entry);
         }

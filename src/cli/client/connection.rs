@@ -83,7 +83,8 @@ impl ConnectionFlags {
 
     async fn tls_config(&self) -> anyhow::Result<Option<ClientTlsConfig>> {
         let path = |flag: &Option<PathBuf>, variable| {
-            flag.clone().or(env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from))
+            flag.clone()
+                .or(env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from))
         };
         let ca = path(&self.tls_ca_certificate, "CHARMLINE_CA_CERTIFICATE");
         let certificate = path(&self.tls_certificate, "CHARMLINE_CERTIFICATE");

@@ -17,7 +17,7 @@ use crate::proto::{self, OperationEvent, Outcome, WatchOperationRequest};
 
 /// The minimum time to keep reconnecting. The client also keeps trying until the
 /// operation's deadline.
-const PATIENCE: Duration = Duration::from_secs(10);
+const MIN_RECONNECT_TIME: Duration = Duration::from_secs(10);
 const PAUSE: Duration = Duration::from_millis(250);
 
 type Opened = Result<Response<Streaming<OperationEvent>>, Status>;
@@ -80,13 +80,15 @@ impl Client {
                     });
                 }
                 Ok(Ending::Closed) => "the stream ended early".to_owned(),
-                Err(status) if is_cut(&status, cursor.id.is_some()) => status.message().to_owned(),
+                Err(status) if is_disconnect(&status, cursor.id.is_some()) => {
+                    status.message().to_owned()
+                }
                 Err(status) => return Err(explain(status)),
             };
             if cursor.cut_at.is_none() {
                 printer.notice(&format!("lost the server ({cause}); attaching again"));
             }
-            if cursor.is_hopeless() {
+            if cursor.should_give_up() {
                 match &cursor.id {
                     Some(id) => bail!(
                         "lost the server ({cause}); see how it ended with `charmline operations \
@@ -145,15 +147,15 @@ impl Cursor {
         }
     }
 
-    fn is_hopeless(&mut self) -> bool {
+    fn should_give_up(&mut self) -> bool {
         let overdue = self.deadline.is_none_or(|deadline| deadline < Timestamp::now());
-        self.cut_at.get_or_insert_with(Instant::now).elapsed() > PATIENCE && overdue
+        self.cut_at.get_or_insert_with(Instant::now).elapsed() > MIN_RECONNECT_TIME && overdue
     }
 }
 
 /// Whether the status means a lost connection, and not a failed operation. The server attaches a
 /// reason to its own statuses, while a broken connection appears under several codes.
-fn is_cut(status: &Status, started: bool) -> bool {
+fn is_disconnect(status: &Status, started: bool) -> bool {
     match status.get_details_error_info() {
         Some(info) => {
             info.reason == Reason::ShuttingDown.as_str()

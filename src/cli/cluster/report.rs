@@ -30,7 +30,8 @@ pub fn cluster(cluster: &Cluster) -> String {
 
 pub fn check(check: &CheckClusterResponse, controller_uuid: &str) -> String {
     let Cluster { name, endpoint, .. } = check.cluster.clone().unwrap_or_default();
-    let distribution = Some(check.distribution()).filter(|distribution| *distribution != Distribution::Unspecified);
+    let distribution = Some(check.distribution())
+        .filter(|distribution| *distribution != Distribution::Unspecified);
     let classes = check.storage_classes.iter().map(|class| {
         let default = if class.is_default { ", default" } else { "" };
         format!("{} ({}{default})", class.name, class.provisioner)

@@ -102,7 +102,9 @@ impl<'a> Flag<'a> {
             Some(cause) if value.len() < SHORTEST_SECRET => anyhow!(cause),
             Some(cause) => anyhow!(cause.replace(&*value, "the value")),
             None if choices.is_empty() => anyhow!("{}", error.kind()),
-            None => anyhow!("write one of: {}", listing(choices.iter().map(|choice| choice.get_name()))),
+            None => {
+                anyhow!("write one of: {}", listing(choices.iter().map(|choice| choice.get_name())))
+            }
         })
     }
 }

@@ -68,7 +68,8 @@ impl Bench {
 fn a_flag_beats_a_variable_which_beats_the_file() {
     let bench = Bench::with("label: 1.10\nlisten: [a, b]\nquiet: yes");
     let set = [("CHARMLINE_LABEL", "-e"), ("CHARMLINE_LISTEN", "c, d"), ("CHARMLINE_QUIET", "0")];
-    let seen = |sample: Sample| format!("{} {} {}", sample.label, sample.listen.join("+"), sample.quiet);
+    let seen =
+        |sample: Sample| format!("{} {} {}", sample.label, sample.listen.join("+"), sample.quiet);
     assert_eq!(seen(bench.sample("", &[("CHARMLINE_LABEL", "")])), "1.10 a+b true");
     assert_eq!(seen(bench.sample("", &set)), "-e c+d false");
     assert_eq!(seen(bench.sample("--label 0 --listen e --quiet", &set)), "0 e true");

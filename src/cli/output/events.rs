@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 
-use super::{Format, complain, defuse, describe_result, json, say};
+use super::{Format, complain, describe_result, escape_controls, json, say};
 use crate::proto::operation_event::Body;
 use crate::proto::{OperationEvent, Progress};
 
@@ -77,7 +77,7 @@ impl Live {
     /// Updates the pending items, and returns whether this subject is still among them.
     fn hold(&mut self, progress: &Progress) -> bool {
         if progress.pending {
-            self.pending.insert(progress.subject.clone(), defuse(&describe(progress)));
+            self.pending.insert(progress.subject.clone(), escape_controls(&describe(progress)));
         } else {
             self.pending.remove(&progress.subject);
         }

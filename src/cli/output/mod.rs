@@ -52,16 +52,16 @@ impl Format {
 /// Prints a line. Unlike `println!` it does not panic on a closed pipe, and it escapes control
 /// characters, with which a charm's message could control the terminal.
 pub fn say(line: impl Display) -> anyhow::Result<()> {
-    writeln!(io::stdout(), "{}", defuse(&line.to_string()))
+    writeln!(io::stdout(), "{}", escape_controls(&line.to_string()))
         .context("cannot write to standard output")
 }
 
 pub fn complain(line: impl Display) {
-    writeln!(io::stderr(), "{}", defuse(&line.to_string())).ok();
+    writeln!(io::stderr(), "{}", escape_controls(&line.to_string())).ok();
 }
 
 /// Escapes control characters in JSON's notation, so that JSON output keeps its meaning.
-fn defuse(text: &str) -> String {
+fn escape_controls(text: &str) -> String {
     let mut defused = String::with_capacity(text.len());
     for character in text.chars() {
         if character.is_control() && !matches!(character, '\n' | '\t') {

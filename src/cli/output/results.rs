@@ -163,7 +163,9 @@ fn cluster(proto::Cluster { name, cloud, .. }: proto::Cluster) -> String {
 }
 
 fn machine(machine: Option<&proto::MachineStatus>) -> String {
-    machine.map(|machine| format!("Machine {} is {}.", machine.id, machine.raw_state)).unwrap_or_default()
+    machine
+        .map(|machine| format!("Machine {} is {}.", machine.id, machine.raw_state))
+        .unwrap_or_default()
 }
 
 fn teardown(model: &str, gone: bool) -> String {
@@ -171,8 +173,10 @@ fn teardown(model: &str, gone: bool) -> String {
 }
 
 fn topology(result: &proto::TopologyResult) -> String {
-    let (name, adaptors) =
-        (result.topology.as_ref().map_or("", |topology| &topology.name), listing(&result.changed_adaptors));
+    let (name, adaptors) = (
+        result.topology.as_ref().map_or("", |topology| &topology.name),
+        listing(&result.changed_adaptors),
+    );
     match (result.changed_adaptors.is_empty(), result.dry_run) {
         (true, _) => "No changes.".to_owned(),
         (false, true) => format!("It would make changes through: {adaptors}."),

@@ -199,16 +199,24 @@ async fn list(client: Client) -> anyhow::Result<()> {
     }
     client.format.print(&all, |all| {
         let rows = all.topologies.iter().map(|topology| {
-            let adaptors: Vec<_> = topology.adaptors.iter().map(|adaptor| adaptor.name.as_str()).collect();
-            [topology.name.clone(), topology.state().word(), time(topology.create_time), adaptors.join(",")]
+            let adaptors: Vec<_> =
+                topology.adaptors.iter().map(|adaptor| adaptor.name.as_str()).collect();
+            [
+                topology.name.clone(),
+                topology.state().word(),
+                time(topology.create_time),
+                adaptors.join(","),
+            ]
         });
         table(["NAME", "STATE", "CREATED", "ADAPTORS"], rows)
     })
 }
 
 fn describe(topology: &proto::Topology) -> String {
-    let adaptors =
-        topology.adaptors.iter().map(|adaptor| [adaptor.name.clone(), adaptor.state().word(), adaptor.message.clone()]);
+    let adaptors = topology
+        .adaptors
+        .iter()
+        .map(|adaptor| [adaptor.name.clone(), adaptor.state().word(), adaptor.message.clone()]);
     let outputs = topology.outputs.clone().and_then(proto::from_struct).into_iter().flatten();
     let outputs = outputs.map(|(name, value)| match value {
         Value::String(text) => [name, text],

@@ -37,7 +37,11 @@ pub fn run(Args { template, out, app_id, import_map, site }: Args) -> anyhow::Re
         &template.upload()?,
         template.inputs()?,
     );
-    translation.findings.warnings.iter().for_each(|warning| complain(format_args!("warning: {warning}")));
+    translation
+        .findings
+        .warnings
+        .iter()
+        .for_each(|warning| complain(format_args!("warning: {warning}")));
     if !translation.findings.errors.is_empty() {
         let errors = translation.findings.errors.iter().map(|error| format!("\n  {error}"));
         bail!("the template cannot be translated:{}", String::from_iter(errors));

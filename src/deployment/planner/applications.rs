@@ -51,7 +51,7 @@ impl Planner<'_> {
         let units = if wanted.provisions.placement.is_empty() { wanted.units } else { 0 };
         let charm = wanted.charm.to_string();
         self.add(Stage::Charms, Action::Deploy { charm, units }.on(name));
-        self.labels(name, wanted, &LiveApplication::default());
+        self.annotations_and_exposure(name, wanted, &LiveApplication::default());
     }
 
     fn update(&mut self, name: &str, wanted: &Application, running: &LiveApplication) {
@@ -79,7 +79,7 @@ impl Planner<'_> {
             self.add(Stage::Charms, Action::Refresh { charm, resources, storage }.on(name));
         }
         self.settings(name, wanted, running, is_refreshed);
-        self.labels(name, wanted, running);
+        self.annotations_and_exposure(name, wanted, running);
     }
 
     /// Juju fixes storage and devices when it deploys, except for a store that a new charm adds.
@@ -102,8 +102,8 @@ impl Planner<'_> {
             }
         }
         let devices = wanted.provisions.devices.iter();
-        let devices =
-            devices.filter(|(key, device)| has.and_then(|has| has.devices.get(*key)) != Some(device));
+        let devices = devices
+            .filter(|(key, device)| has.and_then(|has| has.devices.get(*key)) != Some(device));
         differing.extend(devices.map(|(key, _)| key));
 
         let keys = listing(&differing);
@@ -131,7 +131,10 @@ fn is_same(wanted: &Charm, current: &Charm, url: &str) -> bool {
     match (wanted, current) {
         (Charm::Charmhub(wanted), Charm::Charmhub(current)) => {
             wanted.name == current.name
-                && wanted.channel.as_deref().is_none_or(|channel| follows(channel, &current.channel))
+                && wanted
+                    .channel
+                    .as_deref()
+                    .is_none_or(|channel| follows(channel, &current.channel))
                 && (wanted.revision.is_none() || wanted.revision == current.revision)
         }
         (Charm::Local { artifact, .. }, _) => current.artifact() == Some(artifact),

@@ -40,7 +40,8 @@ impl<'a> Planner<'a> {
         }
 
         let left = footprint.declared.saas.keys();
-        for name in left.filter(|name| !wanted.saas.contains_key(*name) && live.saas.contains_key(*name))
+        for name in
+            left.filter(|name| !wanted.saas.contains_key(*name) && live.saas.contains_key(*name))
         {
             let mut relations = live.relations.values().filter(|ends| has_end(ends, name));
             if relations.any(|ends| self.has_kept_end(ends)) {
@@ -57,7 +58,9 @@ impl<'a> Planner<'a> {
         let Self { wanted, live, footprint, .. } = *self;
         let mut staying = Vec::new();
         for (&id, ends) in &live.relations {
-            let is_in = |workload: &Workload| workload.relations.iter().any(|named| is_relation(named, ends));
+            let is_in = |workload: &Workload| {
+                workload.relations.iter().any(|named| is_relation(named, ends))
+            };
             let is_cut = ends.iter().any(|end| replaced.contains(end.application.as_str()));
             let has_left = is_in(&footprint.declared) && !is_in(wanted) && !self.has_kept_end(ends);
             if is_cut || has_left {

@@ -47,7 +47,8 @@ impl Planner<'_> {
         if !left.is_empty() {
             change(Action::ResetOptions(left));
         }
-        if wanted.trust != running.trust && (wanted.trust || declared.is_some_and(|app| app.trust)) {
+        if wanted.trust != running.trust && (wanted.trust || declared.is_some_and(|app| app.trust))
+        {
             change(Action::Trust(wanted.trust));
         }
 
@@ -66,7 +67,12 @@ impl Planner<'_> {
     }
 
     /// Plans annotations and exposure, which can be set only once the application exists.
-    pub(super) fn labels(&mut self, name: &str, wanted: &Application, running: &LiveApplication) {
+    pub(super) fn annotations_and_exposure(
+        &mut self,
+        name: &str,
+        wanted: &Application,
+        running: &LiveApplication,
+    ) {
         let (nothing, wanted) = (Provisions::default(), &wanted.provisions);
         let declared = self.footprint.declared.applications.get(name);
         let declared = declared.map_or(&nothing, |app| &app.provisions);

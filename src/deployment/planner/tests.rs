@@ -45,7 +45,10 @@ fn footprint(declared: &Workload) -> Footprint {
 }
 
 fn words(plan: &Plan) -> Vec<String> {
-    plan.view().into_iter().map(|change| format!("{} {}", change.stage, change.description)).collect()
+    plan.view()
+        .into_iter()
+        .map(|change| format!("{} {}", change.stage, change.description))
+        .collect()
 }
 
 #[test]

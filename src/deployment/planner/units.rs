@@ -134,7 +134,8 @@ impl Planner<'_> {
             let has = match self.plan.machines.get(key).and_then(|id| live.machines.get(id)) {
                 Some(annotations) => {
                     let differs = |earlier: &&Machine| {
-                        (&earlier.base, &earlier.constraints) != (&machine.base, &machine.constraints)
+                        (&earlier.base, &earlier.constraints)
+                            != (&machine.base, &machine.constraints)
                     };
                     if declared.filter(differs).is_some() {
                         self.plan.warnings.push(format!(
@@ -175,8 +176,8 @@ impl Planner<'_> {
                     if application != name && waiting.contains(application.as_str()))
             };
             // The bundle's placements have no cycle, so each round takes at least one application.
-            let due =
-                pending.extract_if(.., |name, places| !places.iter().any(|place| must_wait(name, place)));
+            let due = pending
+                .extract_if(.., |name, places| !places.iter().any(|place| must_wait(name, place)));
             for (name, places) in due {
                 self.add(Stage::PlacedUnits(round), Action::AddUnits(places).on(name));
             }

@@ -1,6 +1,6 @@
 //! A source in the API's terms, with nothing deployed.
 
-use formats::bundle::{CharmSource, Purpose, Sketch};
+use formats::bundle::{CharmSource, PartialApplication, Purpose};
 use formats::charm::Charm;
 use serde_json::Value;
 
@@ -30,7 +30,8 @@ impl Fetched {
         });
         Ok(InspectResponse {
             description: outline.description,
-            kubernetes: outline.kubernetes || charms.values().any(|local| local.charm.needs_kubernetes),
+            kubernetes: outline.kubernetes
+                || charms.values().any(|local| local.charm.needs_kubernetes),
             overlay: outline.is_overlay,
             applications: applications.collect(),
             relations: relations.collect(),
@@ -47,8 +48,12 @@ impl Fetched {
     }
 }
 
-fn application(name: String, sketch: Sketch, local: Option<&Charm>) -> proto::InspectedApplication {
-    let Sketch { charm, base, units, options, trust, resources, provisions } = sketch;
+fn application(
+    name: String,
+    sketch: PartialApplication,
+    local: Option<&Charm>,
+) -> proto::InspectedApplication {
+    let PartialApplication { charm, base, units, options, trust, resources, provisions } = sketch;
     let (charm, channel, revision) = match charm {
         Some(CharmSource::Charmhub(it)) => (format!("ch:{}", it.name), it.channel, it.revision),
         Some(CharmSource::Local(path)) => (path, None, None),

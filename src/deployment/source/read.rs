@@ -76,7 +76,8 @@ impl Fetched {
         let readme =
             String::from_utf8_lossy(packed.as_deref().or(beside).unwrap_or_default()).into_owned();
         let root = paths::clean(&self.path);
-        let mut files = SourceFiles::new(self.files, archive.map(|archive| (root.clone(), archive)));
+        let mut files =
+            SourceFiles::new(self.files, archive.map(|archive| (root.clone(), archive)));
         files.charms.extend(lone.map(|local| (root, local)));
         draft.amend(amendments.applications);
         let outline = draft.check(&mut files, purpose).map_err(refusal)?;

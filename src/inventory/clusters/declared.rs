@@ -73,7 +73,8 @@ impl Clusters {
                 // Stored instances and operations refer to the added cluster, so it wins.
                 tracing::warn!("the added cluster {name} hides the configuration file's");
             }
-            let declared = Declared::read(name.clone(), source).await.map_err(|error| refuse(&error))?;
+            let declared =
+                Declared::read(name.clone(), source).await.map_err(|error| refuse(&error))?;
             self.declared.insert(name, declared);
         }
         Ok(self)

@@ -35,7 +35,7 @@ pub struct Clusters {
 }
 
 /// What a name stands for.
-enum Known<'a> {
+enum ClusterEntry<'a> {
     Declared(&'a Declared),
     Registered(Box<Registration>),
 }
@@ -143,18 +143,21 @@ impl Clusters {
     ) -> Result<Vec<Record>, Failure> {
         let all = self.registrations("", u32::MAX).await?.into_iter();
         all.filter(|cluster| cluster.controller() == Some(controller))
-            .map(|cluster| Registration { hosting: None, ..cluster }.record_as(State::Added, operation_id))
+            .map(|cluster| {
+                Registration { hosting: None, ..cluster }.record_as(State::Added, operation_id)
+            })
             .collect()
     }
 
-    async fn resolve(&self, name: &str, field: &'static str) -> Result<Known<'_>, Failure> {
+    async fn resolve(&self, name: &str, field: &'static str) -> Result<ClusterEntry<'_>, Failure> {
         let name = if name.is_empty() { &self.default_name().await? } else { name };
         if !name.is_empty() {
-            caller::authorise(Scope::Cluster(name.to_owned())).map_err(|failure| failure.in_field(field))?;
+            caller::authorise(Scope::Cluster(name.to_owned()))
+                .map_err(|failure| failure.in_field(field))?;
         }
         match (self.find(name).await?, self.declared.get(name)) {
-            (Some(registration), _) => Ok(Known::Registered(registration.into())),
-            (None, Some(declared)) => Ok(Known::Declared(declared)),
+            (Some(registration), _) => Ok(ClusterEntry::Registered(registration.into())),
+            (None, Some(declared)) => Ok(ClusterEntry::Declared(declared)),
             (None, None) => Err(self.not_found(name).await?.in_field(field)),
         }
     }
@@ -180,10 +183,10 @@ impl Clusters {
         }))
     }
 
-    async fn handle(&self, known: &Known<'_>) -> Result<Arc<Cluster>, Failure> {
+    async fn handle(&self, known: &ClusterEntry<'_>) -> Result<Arc<Cluster>, Failure> {
         let Registration { name, source, .. } = match known {
-            Known::Declared(declared) => return Ok(declared.handle().await?),
-            Known::Registered(registration) => &**registration,
+            ClusterEntry::Declared(declared) => return Ok(declared.handle().await?),
+            ClusterEntry::Registered(registration) => &**registration,
         };
         let credentials = self.files.credentials(source).await?;
         let current = |handles: &HashMap<String, (Credentials, Arc<Cluster>)>| {
@@ -241,7 +244,7 @@ pub(super) async fn clouds_of(
     Ok(names)
 }
 
-impl Known<'_> {
+impl ClusterEntry<'_> {
     fn view(&self) -> proto::Cluster {
         match self {
             Self::Declared(declared) => declared.view(),
@@ -256,7 +259,7 @@ mod tests {
 
     use super::*;
 
-    fn with_token(token: &str) -> Known<'static> {
+    fn with_token(token: &str) -> ClusterEntry<'static> {
         let endpoint = "https://127.0.0.1:1".to_owned();
         let access = Access {
             endpoint: endpoint.clone(),
@@ -264,7 +267,7 @@ mod tests {
             skip_tls_verify: true,
             ..Access::default()
         };
-        Known::Registered(Box::new(Registration {
+        ClusterEntry::Registered(Box::new(Registration {
             name: "edge".to_owned(),
             endpoint,
             source: Source::Given(Box::new(access.try_into().unwrap())),

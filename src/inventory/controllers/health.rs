@@ -8,7 +8,7 @@ use futures::stream::FuturesUnordered;
 use tokio::sync::watch;
 use tokio::time::MissedTickBehavior;
 
-use super::known::{Known, greet};
+use super::known::{ControllerEntry, check_login};
 use super::record::{ENDPOINTS, Endpoints};
 use super::{Controllers, record};
 use crate::failure::Failure;
@@ -55,20 +55,21 @@ impl Controllers {
     pub fn publish_health(&self) {
         self.health.send_modify(|health| {
             let known = self.known.read();
-            *health = known.iter().map(|(name, entry)| (name.clone(), entry.is_healthy())).collect();
+            *health =
+                known.iter().map(|(name, entry)| (name.clone(), entry.is_healthy())).collect();
         });
     }
 
     /// Gives a new handle the endpoints that were stored for it.
-    pub(super) async fn recall_endpoints(&self, known: &Known) -> Result<(), Failure> {
+    pub(super) async fn recall_endpoints(&self, known: &ControllerEntry) -> Result<(), Failure> {
         if let Ok(handle) = known.handle() {
             handle.recall_endpoints(self.stored_endpoints(known).await?);
         }
         Ok(())
     }
 
-    async fn examine(&self, known: &Known) -> Result<(), Failure> {
-        let check = async { greet(&*known.handle()?).await }.await;
+    async fn examine(&self, known: &ControllerEntry) -> Result<(), Failure> {
+        let check = async { check_login(&*known.handle()?).await }.await;
         // Store the endpoints first, so that whoever sees the check can count on them being stored.
         let stored = self.store_endpoints(known).await;
         known.note(&check);
@@ -76,7 +77,7 @@ impl Controllers {
         check.and(stored)
     }
 
-    async fn store_endpoints(&self, known: &Known) -> Result<(), Failure> {
+    async fn store_endpoints(&self, known: &ControllerEntry) -> Result<(), Failure> {
         let learned = known.handle()?.learned_endpoints();
         if learned != self.stored_endpoints(known).await? {
             let endpoints = Endpoints { configured: known.endpoints.clone(), learned };
@@ -85,7 +86,7 @@ impl Controllers {
         Ok(())
     }
 
-    async fn stored_endpoints(&self, known: &Known) -> Result<Vec<String>, Failure> {
+    async fn stored_endpoints(&self, known: &ControllerEntry) -> Result<Vec<String>, Failure> {
         let payload = self.store.record(&record::key(ENDPOINTS, &known.name)).await?;
         let stored = payload.map(|payload| record::decode::<Endpoints>(&payload)).transpose()?;
         let current = stored.filter(|stored| stored.configured == known.endpoints);

@@ -4,16 +4,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use juju::{Controller, Greeting, Profile, Timing};
+use juju::{Controller, LoginInfo, Profile, Timing};
 use parking_lot::Mutex;
 
-use super::record::{Origin, Registration};
+use super::record::{BootstrapRecord, Registration};
 use crate::failure::{Failure, Reason};
 use crate::proto;
 
 const CHECK_LIMIT: Duration = Duration::from_secs(20);
 
-pub struct Known {
+pub struct ControllerEntry {
     pub name: String,
     /// Absent for a controller from the client store or the configuration file.
     pub registration: Option<Registration>,
@@ -27,11 +27,11 @@ pub struct Known {
 #[derive(Default)]
 struct Health {
     /// The greeting from the latest check that succeeded.
-    greeting: Option<Greeting>,
+    greeting: Option<LoginInfo>,
     latest: Option<proto::ControllerHealth>,
 }
 
-impl Known {
+impl ControllerEntry {
     pub fn new(name: String, profile: Result<Profile, String>, timing: Timing) -> Self {
         let endpoints = profile.iter().flat_map(|profile| profile.endpoints.clone()).collect();
         let model_config_keys =
@@ -76,7 +76,7 @@ impl Known {
     }
 
     /// Present if this service bootstrapped the controller.
-    pub fn origin(&self) -> Option<&Origin> {
+    pub fn origin(&self) -> Option<&BootstrapRecord> {
         self.registration.as_ref()?.origin.as_ref()
     }
 
@@ -85,7 +85,7 @@ impl Known {
         self.health.lock().latest.as_ref().map(|latest| latest.healthy)
     }
 
-    pub fn note(&self, check: &Result<Greeting, Failure>) {
+    pub fn note(&self, check: &Result<LoginInfo, Failure>) {
         let mut latest = proto::ControllerHealth {
             healthy: check.is_ok(),
             check_time: Some(proto::timestamp(Timestamp::now())),
@@ -118,7 +118,10 @@ impl Known {
             endpoints: self.endpoints.clone(),
             model_config_keys: self.model_config_keys.clone(),
             health: health.latest.clone(),
-            bootstrapped_on: self.origin().map(|origin| origin.request.cluster.clone()).unwrap_or_default(),
+            bootstrapped_on: self
+                .origin()
+                .map(|origin| origin.request.cluster.clone())
+                .unwrap_or_default(),
             ..Default::default()
         };
         if let Ok(handle) = &self.handle {
@@ -127,14 +130,14 @@ impl Known {
             view.user = handle.user().to_owned();
             view.cloud = handle.own_cloud().unwrap_or_default().to_owned();
         }
-        if let Some(Greeting { uuid, version, access, .. }) = health.greeting.clone() {
+        if let Some(LoginInfo { uuid, version, access, .. }) = health.greeting.clone() {
             (view.uuid, view.juju_version, view.access) = (uuid, version, access);
         }
         view
     }
 }
 
-pub async fn greet(controller: &Controller) -> Result<Greeting, Failure> {
+pub async fn check_login(controller: &Controller) -> Result<LoginInfo, Failure> {
     let silent = |_| juju::Error::Unreachable(format!("no login in {CHECK_LIMIT:?}"));
-    Ok(tokio::time::timeout(CHECK_LIMIT, controller.greet()).await.map_err(silent)??)
+    Ok(tokio::time::timeout(CHECK_LIMIT, controller.check_login()).await.map_err(silent)??)
 }

@@ -17,14 +17,14 @@ use parking_lot::RwLock;
 use store::Store;
 use tokio::sync::watch;
 
-use self::known::Known;
+use self::known::ControllerEntry;
 pub use self::record::{Bootstrap, Details, Login, ServiceType};
 use self::record::{REGISTRATIONS, Registration};
 use crate::caller::Scope;
 use crate::failure::{Failure, Reason};
 use crate::{caller, proto};
 
-type ByName = BTreeMap<String, Arc<Known>>;
+type ByName = BTreeMap<String, Arc<ControllerEntry>>;
 
 pub struct Controllers {
     store: Store,
@@ -46,9 +46,13 @@ impl Controllers {
         let current = given.current.or(only.cloned());
         // Making a handle reads the system's root certificates from disk, which blocks.
         let open = move || {
-            let given =
-                given.controllers.into_iter().map(|(name, profile)| Known::new(name, profile, timing));
-            let registered = registrations.into_iter().map(|registration| Known::registered(registration, timing));
+            let given = given
+                .controllers
+                .into_iter()
+                .map(|(name, profile)| ControllerEntry::new(name, profile, timing));
+            let registered = registrations
+                .into_iter()
+                .map(|registration| ControllerEntry::registered(registration, timing));
             given.chain(registered).collect::<Vec<_>>()
         };
         let controllers = Self {
@@ -82,7 +86,7 @@ impl Controllers {
     }
 
     /// Looks up a name that may be unused. The caller must already be authorised to change it.
-    pub fn known(&self, name: &str) -> Option<Arc<Known>> {
+    pub fn known(&self, name: &str) -> Option<Arc<ControllerEntry>> {
         self.known.read().get(name).cloned()
     }
 
@@ -101,10 +105,10 @@ impl Controllers {
     }
 
     /// Makes a handle, and connects to nothing.
-    pub async fn open(&self, registration: Registration) -> Result<Arc<Known>, Failure> {
+    pub async fn open(&self, registration: Registration) -> Result<Arc<ControllerEntry>, Failure> {
         let timing = self.timing;
         // Making a handle reads the system's root certificates from disk, which blocks.
-        Ok(tokio::task::spawn_blocking(move || Known::registered(registration, timing))
+        Ok(tokio::task::spawn_blocking(move || ControllerEntry::registered(registration, timing))
             .await?
             .into())
     }
@@ -123,13 +127,14 @@ impl Controllers {
     }
 
     fn default_among<'a>(&'a self, all: &'a ByName) -> Option<&'a str> {
-        let first =
-            all.values().find(|known| known.registration.as_ref().is_some_and(|record| record.is_default));
+        let first = all
+            .values()
+            .find(|known| known.registration.as_ref().is_some_and(|record| record.is_default));
         let only = all.values().next().filter(|_| all.len() == 1);
         self.current.as_deref().or(first.or(only).map(|known| known.name.as_str()))
     }
 
-    pub fn find(&self, name: &str, field: &'static str) -> Result<Arc<Known>, Failure> {
+    pub fn find(&self, name: &str, field: &'static str) -> Result<Arc<ControllerEntry>, Failure> {
         let all = self.known.read();
         let name = if name.is_empty() { self.default_among(&all).unwrap_or(name) } else { name };
         if !name.is_empty() {
@@ -151,7 +156,7 @@ impl Controllers {
         Err(Reason::ControllerNotFound.because(problem).in_field(field))
     }
 
-    pub fn set(&self, name: &str, known: Option<Arc<Known>>) {
+    pub fn set(&self, name: &str, known: Option<Arc<ControllerEntry>>) {
         match known {
             Some(known) => self.known.write().insert(name.to_owned(), known),
             None => self.known.write().remove(name),
@@ -161,7 +166,7 @@ impl Controllers {
 }
 
 /// The controllers that the caller may use.
-fn usable(all: &ByName) -> impl Iterator<Item = &Arc<Known>> {
+fn usable(all: &ByName) -> impl Iterator<Item = &Arc<ControllerEntry>> {
     all.values().filter(|known| caller::may_use(&Scope::Controller(known.name.clone())))
 }
 

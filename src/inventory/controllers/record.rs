@@ -1,7 +1,7 @@
 //! What the store remembers of a controller.
 
 use juju::client_store::ClientStore;
-use juju::{Greeting, Profile, Proof};
+use juju::{LoginInfo, Profile, Proof};
 use kubernetes::ServicePort;
 use secrecy::ExposeSecret;
 use serde::de::DeserializeOwned;
@@ -43,16 +43,16 @@ pub enum Login {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Registration {
     pub details: Details,
-    pub greeting: Greeting,
+    pub greeting: LoginInfo,
     pub cloud: Option<String>,
     pub is_default: bool,
     /// Present if this service bootstrapped the controller.
     #[serde(default)]
-    pub origin: Option<Origin>,
+    pub origin: Option<BootstrapRecord>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Origin {
+pub struct BootstrapRecord {
     /// The bootstrap request, kept to tell a retry from a different request.
     pub request: Bootstrap,
     pub files: StoreFiles,
@@ -133,7 +133,7 @@ impl ServiceType {
 impl Registration {
     /// Builds a registration from the client store that `juju bootstrap` wrote. The controller's
     /// version and the user's access stay empty until a login.
-    pub fn bootstrapped(mut store: ClientStore, origin: Origin) -> Result<Self, String> {
+    pub fn bootstrapped(mut store: ClientStore, origin: BootstrapRecord) -> Result<Self, String> {
         let name = &origin.request.name;
         let found = store.controllers.remove(name).zip(store.uuids.remove(name));
         let (profile, uuid) = found.ok_or("controllers.yaml does not list it")?;
@@ -152,7 +152,7 @@ impl Registration {
                 model_config: Map::new(),
                 ssh_keys: Vec::new(),
             },
-            greeting: Greeting { uuid, user, version: String::new(), access: String::new() },
+            greeting: LoginInfo { uuid, user, version: String::new(), access: String::new() },
             cloud,
             is_default: false,
             origin: Some(origin),

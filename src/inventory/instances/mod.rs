@@ -70,7 +70,10 @@ impl Instances {
         cluster: &str,
     ) -> Result<Vec<String>, Failure> {
         let all = self.list(controller, "", u32::MAX).await?.into_iter();
-        Ok(all.filter(|instance| instance.cluster == cluster).map(|instance| instance.name).collect())
+        Ok(all
+            .filter(|instance| instance.cluster == cluster)
+            .map(|instance| instance.name)
+            .collect())
     }
 
     /// A controller's instances by name, each with the keys of its records.

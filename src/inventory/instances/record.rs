@@ -148,7 +148,7 @@ impl Instance {
     }
 
     /// Why the instance cannot count as ready, whatever its workloads say.
-    pub fn hindrance(&self) -> Option<String> {
+    pub fn busy_reason(&self) -> Option<String> {
         let doing = match self.state {
             State::Installing => "installed",
             State::Updating => "updated",

@@ -110,7 +110,8 @@ impl Instances {
 
     pub async fn applied(&self, instance: &Instance, number: u32) -> Result<Revision, Failure> {
         let payload = self.store.record(&key(instance, number)).await?;
-        let found = payload.map(|bytes| Record::decode::<Revision>("revision", &bytes)).transpose()?;
+        let found =
+            payload.map(|bytes| Record::decode::<Revision>("revision", &bytes)).transpose()?;
         if let Some(revision) = found.filter(|revision| revision.state == RevisionState::Applied) {
             return Ok(revision);
         }

@@ -60,7 +60,8 @@ impl Repositories {
 
     /// The origins of all repositories, with the deepest path first.
     async fn sites(&self) -> Result<Vec<Origin>, Failure> {
-        let mut sites: Vec<Origin> = self.all().await?.into_iter().map(|repository| repository.site).collect();
+        let mut sites: Vec<Origin> =
+            self.all().await?.into_iter().map(|repository| repository.site).collect();
         sites.sort_by_key(|site| Reverse(site.root.depth()));
         Ok(sites)
     }

@@ -107,7 +107,9 @@ impl Change {
 
     pub fn views(stages: &[Vec<Self>]) -> Vec<proto::Change> {
         let stages = stages.iter().enumerate();
-        stages.flat_map(|(number, stage)| stage.iter().map(move |change| change.view(number))).collect()
+        stages
+            .flat_map(|(number, stage)| stage.iter().map(move |change| change.view(number)))
+            .collect()
     }
 
     fn view(&self, stage: usize) -> proto::Change {
@@ -147,7 +149,9 @@ impl Change {
             Action::Unexpose(_) => format!("unexpose endpoints of {subject}: {keys}"),
             Action::Annotate(_) => format!("annotate {subject}: {keys}"),
             Action::Scale { from, to } => format!("scale {subject} from {from} to {to}"),
-            Action::AddUnits(places) if places.iter().all(|place| *place == Placement::default()) => {
+            Action::AddUnits(places)
+                if places.iter().all(|place| *place == Placement::default()) =>
+            {
                 format!("add {} to {subject}", units(places.len()))
             }
             Action::AddUnits(places) => {

@@ -35,7 +35,8 @@ impl Footprint {
         let declared = &mut self.declared;
         for (name, application) in &wanted.applications {
             let earlier = declared.applications.remove(name);
-            let union = earlier.map_or_else(|| application.clone(), |earlier| union(earlier, application));
+            let union =
+                earlier.map_or_else(|| application.clone(), |earlier| union(earlier, application));
             declared.applications.insert(name.clone(), union);
         }
         declared.machines.extend(wanted.machines.clone());

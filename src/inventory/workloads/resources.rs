@@ -104,8 +104,9 @@ impl Resources {
 
     /// Pins the resources to the Charmhub revisions that an application `has`.
     pub fn pin(&mut self, has: &BTreeMap<String, Option<u32>>) {
-        let pins =
-            has.iter().filter_map(|(name, revision)| Some((name.clone(), Resource::Revision((*revision)?))));
+        let pins = has
+            .iter()
+            .filter_map(|(name, revision)| Some((name.clone(), Resource::Revision((*revision)?))));
         self.0.extend(pins);
     }
 

@@ -59,7 +59,8 @@ impl Section for Vec<Entry> {
     type Checked = DeclaredControllers;
 
     fn check(self, folder: &Folder) -> anyhow::Result<DeclaredControllers> {
-        let mut defaults = self.iter().filter(|entry| entry.default).map(|entry| entry.name.clone());
+        let mut defaults =
+            self.iter().filter(|entry| entry.default).map(|entry| entry.name.clone());
         let default = defaults.next();
         ensure!(defaults.next().is_none(), "more than one has `default: true`; keep one");
         Ok(DeclaredControllers { profiles: by_name(self, folder)?, default })

@@ -13,7 +13,7 @@ use crate::failure::{Failure, Reason};
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Hold {
+pub enum Ownership {
     /// A call to create or remove the resource was begun, and its outcome is not known.
     InDoubt,
     Ours,
@@ -27,7 +27,7 @@ pub struct Ledger {
 
 #[derive(Default, Serialize, Deserialize)]
 struct Stored {
-    holds: BTreeMap<String, Hold>,
+    holds: BTreeMap<String, Ownership>,
 }
 
 impl Ledger {
@@ -41,7 +41,7 @@ impl Ledger {
         Ok(Self { adaptor, stored })
     }
 
-    pub fn hold(&self, name: &str) -> Option<Hold> {
+    pub fn hold(&self, name: &str) -> Option<Ownership> {
         self.stored.holds.get(name).copied()
     }
 
@@ -49,7 +49,7 @@ impl Ledger {
         self.stored.holds.keys().cloned().collect()
     }
 
-    pub async fn record(&mut self, run: &Run<'_>, name: &str, hold: Option<Hold>) {
+    pub async fn record(&mut self, run: &Run<'_>, name: &str, hold: Option<Ownership>) {
         match hold {
             Some(hold) => self.stored.holds.insert(name.to_owned(), hold),
             None => self.stored.holds.remove(name),
@@ -62,19 +62,19 @@ impl Ledger {
         &mut self,
         run: &Run<'_>,
         name: &str,
-        goal: Option<Hold>,
+        goal: Option<Ownership>,
         call: impl Future<Output = Result<(), Error>>,
     ) -> Result<(), Error> {
         let before = self.hold(name);
         let change = async {
-            self.record(run, name, Some(Hold::InDoubt)).await;
+            self.record(run, name, Some(Ownership::InDoubt)).await;
             let outcome = call.await;
             let after = match &outcome {
                 Ok(()) => goal,
                 Err(error) if error.had_no_effect() => before,
                 // If the service reports that a removal failed, the resource is still ours.
                 Err(error) if error.kind == Kind::Failed && goal.is_none() => before,
-                Err(_) => Some(Hold::InDoubt),
+                Err(_) => Some(Ownership::InDoubt),
             };
             self.record(run, name, after).await;
             run.operation.note_activity();

@@ -6,7 +6,7 @@ use http::Method;
 use tonic::async_trait;
 use tosca::{Findings, Input, Part, policy_keeper};
 
-use super::ownership::{Hold, Ledger};
+use super::ownership::{Ledger, Ownership};
 pub use super::peer::Settings;
 use super::peer::{Error, Kind, Peer};
 use super::{Adaptor, Run, configured};
@@ -47,7 +47,7 @@ impl Adaptor for PolicyKeeper {
         run.operation.commit(Update::new().headline("starting the scaling policy")).await;
         let body = ("application/x-yaml", policy.clone());
         let start = order(self.peer(run)?, "/policy/start", Some(body));
-        let outcome = ledger.change(run, POLICY, Some(Hold::Ours), start).await;
+        let outcome = ledger.change(run, POLICY, Some(Ownership::Ours), start).await;
         outcome.map_err(|Error { kind, failure }| match (kind, ledger.hold(POLICY)) {
             (Kind::Refused, Some(_)) => failure.noting(DOUBT),
             (Kind::Refused, None) => failure.noting("It holds one policy; one that runs is left"),
@@ -57,7 +57,7 @@ impl Adaptor for PolicyKeeper {
 
     async fn undeploy(&self, run: &Run<'_>, _before: &[Part]) -> Result<(), Failure> {
         let mut ledger = Ledger::read(&run.subject, NAME).await?;
-        if ledger.hold(POLICY) == Some(Hold::InDoubt) {
+        if ledger.hold(POLICY) == Some(Ownership::InDoubt) {
             run.operation.commit(Update::new().warn(DOUBT)).await;
             ledger.record(run, POLICY, None).await;
         }
@@ -71,7 +71,7 @@ impl PolicyKeeper {
     }
 
     async fn stop(&self, run: &Run<'_>, ledger: &mut Ledger) -> Result<(), Failure> {
-        if ledger.hold(POLICY) == Some(Hold::Ours) {
+        if ledger.hold(POLICY) == Some(Ownership::Ours) {
             run.operation.commit(Update::new().headline("stopping the scaling policy")).await;
             let stop = order(self.peer(run)?, "/policy/stop", None);
             ledger.change(run, POLICY, None, stop).await?;

@@ -8,7 +8,7 @@ use serde_json::json;
 use tonic::async_trait;
 use tosca::{Findings, Input, Part, security};
 
-use super::ownership::{Hold, Ledger};
+use super::ownership::{Ledger, Ownership};
 use super::peer::Peer;
 pub use super::peer::Settings;
 use super::{Adaptor, Run, Subject, configured};
@@ -60,7 +60,7 @@ impl Adaptor for Security {
             let post = async {
                 peer.call(Method::POST, SECRETS, Some(body)).await?.judge(StatusCode::CREATED)
             };
-            let outcome = ledger.change(run, name, Some(Hold::Ours), post).await;
+            let outcome = ledger.change(run, name, Some(Ownership::Ours), post).await;
             outcome.map_err(|error| error.failure.within(&format!("the secret {name}: ")))?;
         }
         remove_all_but(part, run, peer, &mut ledger).await
@@ -86,11 +86,11 @@ impl Security {
 async fn settled(run: &Run<'_>, peer: Peer<'_>, parts: &[Part]) -> Result<Ledger, Failure> {
     let mut ledger = Ledger::read(&run.subject, NAME).await?;
     for name in ledger.names() {
-        if ledger.hold(&name) == Some(Hold::InDoubt) {
+        if ledger.hold(&name) == Some(Ownership::InDoubt) {
             let is_ours = read(peer, &name).await?.is_some_and(|found| {
                 parts.iter().filter_map(|part| part.private.get(&name)).any(|ours| found == *ours)
             });
-            ledger.record(run, &name, is_ours.then_some(Hold::Ours)).await;
+            ledger.record(run, &name, is_ours.then_some(Ownership::Ours)).await;
         }
     }
     Ok(ledger)

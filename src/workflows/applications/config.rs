@@ -43,7 +43,8 @@ impl Change for SetApplicationConfig {
         };
         let resets = request.reset.iter().map(|key| (key.clone(), Value::Null)).collect();
         values::options(&declared, resets).map_err(|error| refuse("reset_keys", error))?;
-        request.set = values::options(&declared, request.set).map_err(|error| refuse("config", error))?;
+        request.set =
+            values::options(&declared, request.set).map_err(|error| refuse("config", error))?;
         Ok(request)
     }
 
@@ -132,7 +133,9 @@ pub fn view(config: ApplicationConfig) -> proto::GetApplicationConfigResponse {
         let option = proto::CharmOption {
             r#type: setting.kind,
             description: setting.description,
-            default_value: Some(setting.default).filter(|value| !value.is_null()).map(proto::to_value),
+            default_value: Some(setting.default)
+                .filter(|value| !value.is_null())
+                .map(proto::to_value),
             source: setting.source,
         };
         options.insert(key, option);

@@ -18,7 +18,7 @@ use crate::engine::{Operation, Update};
 use crate::failure::{Failure, Reason};
 use crate::inventory::workloads::{Application, Resources, SentResource, Workload};
 use crate::proto::{DeployApplicationResult, outcome};
-use crate::readiness::confirmation::{confirm, unless};
+use crate::readiness::confirmation::{confirm, missing_unless};
 use crate::readiness::{Expectations, WaitSettings};
 
 pub struct DeployRequest {
@@ -109,7 +109,7 @@ impl Change for DeployApplication {
             deployer.deploy(&step, name, application, application.units, placement).await?;
             confirm(operation, || dropped_settings(target, application)).await?;
         }
-        deployer.excuse_subordinates(workload, &mut goal).await?;
+        deployer.expect_no_subordinate_units(workload, &mut goal).await?;
         deployer.await_ready(&goal, &Expectations::default(), wait).await?;
         let status = target.status(operation).await?;
         Ok(outcome::Result::DeployApplication(DeployApplicationResult {
@@ -133,7 +133,7 @@ async fn dropped_settings(
     let constraints = constraints.map(|(key, _)| format!("constraint {key}"));
     Ok(options
         .chain(constraints)
-        .chain(unless(config.is_trusted() == wanted.trust, "trust"))
+        .chain(missing_unless(config.is_trusted() == wanted.trust, "trust"))
         .collect())
 }
 

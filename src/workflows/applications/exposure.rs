@@ -12,7 +12,7 @@ use super::{ApplicationRef, Change};
 use crate::engine::Operation;
 use crate::failure::Failure;
 use crate::proto::{ExposureResult, outcome};
-use crate::readiness::confirmation::{confirm, unless};
+use crate::readiness::confirmation::{confirm, missing_unless};
 use crate::redaction::Redactor;
 
 #[derive(Serialize, Deserialize)]
@@ -52,7 +52,7 @@ impl Change for ExposeApplication {
                         && spaces.iter().all(|space| audience.spaces.contains(space))
                 })
             };
-            Ok(unless(names.into_iter().all(shows), format!("{} as exposed", target.name)))
+            Ok(missing_unless(names.into_iter().all(shows), format!("{} as exposed", target.name)))
         };
         confirm(operation, missing).await?;
         Ok(outcome::Result::ExposeApplication(ExposureResult {
@@ -98,7 +98,7 @@ impl Change for UnexposeApplication {
             let mut left = exposure(&*target.model.status().await?, target.name).into_keys();
             let remains =
                 left.any(|name| self.endpoints.is_empty() || self.endpoints.contains(&name));
-            Ok(unless(!remains, format!("{} as unexposed", target.name)))
+            Ok(missing_unless(!remains, format!("{} as unexposed", target.name)))
         };
         confirm(operation, missing).await?;
         Ok(outcome::Result::UnexposeApplication(ExposureResult {

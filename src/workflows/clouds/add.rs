@@ -104,7 +104,8 @@ impl AddRequest {
             ("ca_certificates", set(&wanted.ca_certificates) == set(&found.ca_certificates)),
             ("skip_tls_verify", wanted.skip_tls_verify == found.skip_tls_verify),
         ];
-        let differing: Vec<_> = fields.iter().filter(|(_, same)| !same).map(|field| field.0).collect();
+        let differing: Vec<_> =
+            fields.iter().filter(|(_, same)| !same).map(|field| field.0).collect();
         if differing.is_empty() {
             return Ok(());
         }

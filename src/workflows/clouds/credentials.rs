@@ -10,7 +10,7 @@ use crate::engine::{Claim, Operation, Planned, Update, Workflow, part_of};
 use crate::failure::{Failure, Reason};
 use crate::proto;
 use crate::proto::{AddCredentialResult, Outcome, RemoveCredentialResult, outcome};
-use crate::readiness::confirmation::{confirm, unless, until_gone};
+use crate::readiness::confirmation::{confirm, missing_unless, until_gone};
 use crate::redaction::Redactor;
 use crate::workflows::Context;
 
@@ -83,7 +83,7 @@ impl Workflow<Context> for AddCredential {
         };
         operation.retry_read(put).await?;
         let missing = || async {
-            Ok(unless(
+            Ok(missing_unless(
                 credential_names(controller, cloud).await?.contains(name),
                 format!("credential {name}"),
             ))
@@ -162,7 +162,11 @@ fn claim(context: &Context, target: &CredentialName) -> Result<Claim, Failure> {
 async fn locate(context: &Context, target: CredentialName) -> Result<Located, Failure> {
     let controller = &context.controllers.get(&target.controller)?;
     let CredentialName { cloud, name, .. } = &target;
-    if context.clusters.cloud_on(controller, cloud).await?.is_some_and(|made| made.credential == *name)
+    if context
+        .clusters
+        .cloud_on(controller, cloud)
+        .await?
+        .is_some_and(|made| made.credential == *name)
     {
         let message = format!(
             "credential {name} belongs to cluster {cloud}; add that again to renew it, or remove it"
@@ -184,7 +188,11 @@ pub(super) async fn revoke(
     operation.commit(Update::new().headline(format!("revoking credential {name}"))).await;
     let tag = Credential::tag(cloud, controller.user(), name);
     let gone = || async {
-        Ok(credential_names(controller, cloud).await?.iter().all(|listed| listed != name).then_some(()))
+        Ok(credential_names(controller, cloud)
+            .await?
+            .iter()
+            .all(|listed| listed != name)
+            .then_some(()))
     };
     operation
         .reconcile(&format!("revoke {name}"), gone, || controller.revoke_credential(&tag))

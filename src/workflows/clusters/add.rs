@@ -97,7 +97,9 @@ impl Workflow<Context> for AddCluster {
                 .filter(|_| target.is_none())
                 .map_or(State::Added, |previous| previous.state),
             changed_by: id.to_owned(),
-            created_at: previous.as_ref().map_or_else(jiff::Timestamp::now, |previous| previous.created_at),
+            created_at: previous
+                .as_ref()
+                .map_or_else(jiff::Timestamp::now, |previous| previous.created_at),
         };
         let readiness_only = target.is_none();
         if let Some(target) = target {

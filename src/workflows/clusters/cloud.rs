@@ -65,7 +65,7 @@ impl CloudSteps<'_> {
                 if stands_for(&found, cluster) && (inherited || operation.has_begun(ADD_CLOUD)) =>
             {
                 let mended = self.define(found, server);
-                Ok(operation.retry_read(|| controller.update_cloud(name, &mended)).await?)
+                Ok(operation.retry_write(|| controller.update_cloud(name, &mended)).await?)
             }
             Some(_) => Err(taken(controller, name)),
         }

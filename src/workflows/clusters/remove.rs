@@ -67,7 +67,8 @@ impl Workflow<Context> for RemoveCluster {
 
         // Make every check now, before any instance is uninstalled.
         let controller = &hosting.controller;
-        let is_home = context.controllers.bootstrapped_on(controller).is_some_and(|home| home == name);
+        let is_home =
+            context.controllers.bootstrapped_on(controller).is_some_and(|home| home == name);
         if is_home && !destroy_controller {
             return Err(Reason::ClusterInUse.because(format!(
                 "controller {controller} was bootstrapped on cluster {name}; set \
@@ -134,7 +135,7 @@ impl Workflow<Context> for RemoveCluster {
         _: Interruption,
         mut failure: Failure,
     ) -> Outcome {
-        if let Err(cause) = operation.recall().await {
+        if let Err(cause) = operation.cancel_children().await {
             failure = failure.noting(format!("Its uninstalls may go on ({cause})"));
         }
         give_up(operation, plan, failure).await.into()
@@ -152,7 +153,8 @@ async fn dismantle(
         let uninstalls = uninstalls(context, plan, hosting).await?;
         // Wait for every uninstall, so that none is left running after another has failed.
         let ended =
-            join_all(uninstalls.into_iter().map(|request| uninstall(context, operation, request))).await;
+            join_all(uninstalls.into_iter().map(|request| uninstall(context, operation, request)))
+                .await;
         ended.into_iter().collect::<Result<(), _>>()?;
     }
     if let Some(destruction) = &plan.destruction {

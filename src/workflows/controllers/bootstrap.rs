@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
 use super::command::{Command, cannot_run, cli_version, read_store};
-use super::home::Home;
-use super::remains::{Remains, removal_command};
+use super::home::HostCluster;
+use super::remains::{NamespaceCleanup, removal_command};
 use crate::caller;
 use crate::caller::Scope;
 use crate::engine::{
@@ -23,7 +23,7 @@ use crate::failure::{Failure, Reason};
 use crate::inventory::clusters;
 use crate::inventory::controllers::record;
 use crate::inventory::controllers::record::{
-    Bootstrap, Origin, REGISTRATIONS, Registration, ServiceType,
+    Bootstrap, BootstrapRecord, REGISTRATIONS, Registration, ServiceType,
 };
 use crate::proto::{BootstrapControllerResult, Outcome, outcome};
 use crate::workflows::Context;
@@ -37,7 +37,7 @@ pub struct BootstrapController;
 pub struct Plan {
     request: Bootstrap,
     /// Absent if an earlier, identical request has made the controller.
-    home: Option<Home>,
+    home: Option<HostCluster>,
 }
 
 impl Workflow<Context> for BootstrapController {
@@ -60,7 +60,8 @@ impl Workflow<Context> for BootstrapController {
             return Ok(Plan { request, home: None }.into());
         }
         let Bootstrap { name, cluster, storage_class, agent_version, .. } = &request;
-        let home = Home::plan(&context.clusters, cluster, name, storage_class.clone()).await?;
+        let home =
+            HostCluster::plan(&context.clusters, cluster, name, storage_class.clone()).await?;
         let client = cli_version(&context.juju_cli).await?;
         if let Some(agent) = agent_version.as_ref().filter(|agent| !client.can_bootstrap(agent)) {
             let problem = format!(
@@ -89,7 +90,7 @@ impl Workflow<Context> for BootstrapController {
         let known = context.controllers.find(&request.name, "name")?;
         let handle = known.handle()?;
         operation.commit(Update::new().headline("logging in to the controller")).await;
-        let greeting = operation.retry_read(|| handle.greet()).await.map_err(Failure::from);
+        let greeting = operation.retry_read(|| handle.check_login()).await.map_err(Failure::from);
         known.note(&greeting);
         context.controllers.publish_health();
         if let Err(failure) = greeting {
@@ -130,14 +131,15 @@ async fn bootstrap(
     context: &Context,
     operation: &Operation,
     request: &Bootstrap,
-    home: &Home,
+    home: &HostCluster,
 ) -> Result<(), Failure> {
     let Bootstrap { name, controller_config, model_defaults, agent_version, .. } = request;
     // Check again, as the plan was made before the locks were taken.
     home.require_unchanged(&context.clusters).await?;
     is_made(context, request)?;
     let cluster = &context.clusters.get(home.name()).await?;
-    let remains = Remains { operation, footprint: Footprint { cluster, controller: name } };
+    let remains =
+        NamespaceCleanup { operation, footprint: Footprint { cluster, controller: name } };
     if let Step::Done(uuid) = operation.step::<String>(UUID) {
         let warning = "the server stopped while `juju bootstrap` ran, so that starts again";
         operation.commit(Update::new().warn(warning)).await;
@@ -167,7 +169,7 @@ async fn bootstrap(
     command.finish(note_uuid).await?;
 
     let files = workspace.save().await.map_err(cannot_run)?;
-    let origin = Origin { request: request.clone(), files };
+    let origin = BootstrapRecord { request: request.clone(), files };
     let registration = Registration::bootstrapped(read_store(&workspace).await?, origin);
     let registration = registration.map_err(|cause| {
         Reason::ToolFailed.because(format!("`juju` left a controller that cannot be used: {cause}"))
@@ -179,7 +181,7 @@ async fn bootstrap(
 async fn register(
     context: &Context,
     operation: &Operation,
-    home: &Home,
+    home: &HostCluster,
     mut registration: Registration,
 ) -> Result<(), Failure> {
     let (controllers, name) = (&context.controllers, registration.details.name.clone());
@@ -217,7 +219,8 @@ async fn give_up(
     };
     let undo = async {
         let cluster = &context.clusters.get(home.name()).await?;
-        let remains = Remains { operation, footprint: Footprint { cluster, controller: name } };
+        let remains =
+            NamespaceCleanup { operation, footprint: Footprint { cluster, controller: name } };
         if let Step::Done(uuid) = operation.step::<String>(UUID) {
             remains.delete(&uuid).await?;
         }

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use tools::juju_cli::Destruction;
 
 use super::command::{Command, cannot_run, cli_version};
-use super::home::Home;
-use super::remains::{Remains, removal_command};
+use super::home::HostCluster;
+use super::remains::{NamespaceCleanup, removal_command};
 use super::remove::{RemoveRequest, forget, has_forgotten, operations_on};
 use crate::caller;
 use crate::caller::Scope;
@@ -15,7 +15,7 @@ use crate::engine::{Claim, Interruption, Operation, Planned, Step, Update, Workf
 use crate::failure::{Failure, Reason};
 use crate::inventory::clusters;
 use crate::inventory::controllers::record;
-use crate::inventory::controllers::record::{Login, Origin, Registration};
+use crate::inventory::controllers::record::{BootstrapRecord, Login, Registration};
 use crate::proto::{DestroyControllerResult, Outcome, outcome};
 use crate::workflows::Context;
 
@@ -32,7 +32,7 @@ pub struct DestroyRequest {
 pub struct Plan {
     controller: String,
     uuid: String,
-    home: Home,
+    home: HostCluster,
     destruction: Destruction,
 }
 
@@ -80,7 +80,7 @@ impl Workflow<Context> for DestroyController {
 async fn tear_down(context: &Context, operation: &Operation, plan: &Plan) -> Result<(), Failure> {
     let Plan { controller, uuid, home, .. } = plan;
     let cluster = &context.clusters.get(home.name()).await?;
-    let remains = Remains { operation, footprint: Footprint { cluster, controller } };
+    let remains = NamespaceCleanup { operation, footprint: Footprint { cluster, controller } };
     // Check again, as the plan was made before the locks were taken.
     if bootstrapped(context, controller)?.0.greeting.uuid != *uuid {
         let message = format!("controller {controller} has just been replaced; try again");
@@ -116,7 +116,7 @@ async fn run_juju(context: &Context, operation: &Operation, plan: &Plan) -> Resu
     command.finish(|_| Update::new()).await
 }
 
-fn bootstrapped(context: &Context, name: &str) -> Result<(Registration, Origin), Failure> {
+fn bootstrapped(context: &Context, name: &str) -> Result<(Registration, BootstrapRecord), Failure> {
     let known = context.controllers.find(name, "name")?;
     known.registration.clone().zip(known.origin().cloned()).ok_or_else(|| {
         let message = format!(
@@ -140,7 +140,7 @@ impl Plan {
         let Context { controllers, clusters, instances, .. } = context;
         let (registration, origin) = bootstrapped(context, &name)?;
         let (uuid, home) =
-            (registration.greeting.uuid, Home::of(clusters, &origin.request.cluster).await?);
+            (registration.greeting.uuid, HostCluster::of(clusters, &origin.request.cluster).await?);
         let require_no = |kind: &str, names: Vec<String>, remedy: &str| {
             let message =
                 format!("controller {name} still has {kind} ({}); {remedy}", listing(&names));
@@ -148,7 +148,8 @@ impl Plan {
         };
         let operations = operations_on(context, &name, id).await?;
         require_no("running operations", operations, "wait for them, or cancel them")?;
-        let hosted = clusters.detached_from(&name, id).await?.into_iter().map(|record| record.key.name);
+        let hosted =
+            clusters.detached_from(&name, id).await?.into_iter().map(|record| record.key.name);
         require_no(
             "other clusters",
             hosted.filter(|cluster| cluster != home.name()).collect(),
@@ -160,7 +161,11 @@ impl Plan {
             .into_iter()
             .partition(|instance| leaving.contains(&instance.name));
         if !destruction.destroy_models {
-            require_no("instances", staying.into_iter().map(|instance| instance.name).collect(), remedy)?;
+            require_no(
+                "instances",
+                staying.into_iter().map(|instance| instance.name).collect(),
+                remedy,
+            )?;
         }
         let footprint =
             Footprint { cluster: &*clusters.get(home.name()).await?, controller: &name };
@@ -174,7 +179,8 @@ impl Plan {
                 ))
             })?;
             let hosted = models.iter().filter(|model| {
-                !model.is_controller && leaving.iter().all(|instance| instance.model_uuid != model.uuid)
+                !model.is_controller
+                    && leaving.iter().all(|instance| instance.model_uuid != model.uuid)
             });
             if !destruction.destroy_models {
                 require_no("models", hosted.map(|model| model.full_name()).collect(), remedy)?;

@@ -15,19 +15,19 @@ use crate::inventory::clusters::{Clusters, Source, choose_storage, log_in};
 use crate::workflows::juju_account::AccountSteps;
 
 #[derive(Serialize, Deserialize)]
-pub struct Home {
+pub struct HostCluster {
     cluster: Registration,
     hosting: Hosting,
 }
 
-impl Home {
+impl HostCluster {
     /// Refuses a cluster that cannot take a new controller.
     pub async fn plan(
         clusters: &Clusters,
         name: &str,
         controller: &str,
         storage_class: Option<String>,
-    ) -> Result<Home, Failure> {
+    ) -> Result<HostCluster, Failure> {
         let unsuitable = |problem: &str| {
             Reason::CloudUnsuitable.because(format!("cluster {name} {problem}")).in_field("cluster")
         };
@@ -57,14 +57,14 @@ impl Home {
             account_id: Hosting::new_account_id(),
             storage_class: Some(class),
         };
-        Ok(Home { cluster, hosting })
+        Ok(HostCluster { cluster, hosting })
     }
 
     /// The home of a controller that was bootstrapped on this cluster.
-    pub async fn of(clusters: &Clusters, name: &str) -> Result<Home, Failure> {
+    pub async fn of(clusters: &Clusters, name: &str) -> Result<HostCluster, Failure> {
         let cluster = Self::registered(clusters, name).await?;
         let lost = || Reason::Internal.because(format!("cluster {name} has lost its controller"));
-        Ok(Home { hosting: cluster.hosting.clone().ok_or_else(lost)?, cluster })
+        Ok(HostCluster { hosting: cluster.hosting.clone().ok_or_else(lost)?, cluster })
     }
 
     async fn registered(clusters: &Clusters, name: &str) -> Result<Registration, Failure> {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::engine::{Claim, Operation, Planned, Update, Workflow};
 use crate::failure::{Failure, Reason};
-use crate::inventory::controllers::known::greet;
+use crate::inventory::controllers::known::check_login;
 use crate::inventory::controllers::record;
 use crate::inventory::controllers::record::{
     Details, ENDPOINTS, Endpoints, REGISTRATIONS, Registration,
@@ -37,7 +37,7 @@ impl Workflow<Context> for RegisterController {
         // Making a handle reads the system's root certificates from disk, which blocks.
         let trial = tokio::task::spawn_blocking(move || Controller::new(profile, timing)).await?;
         let trial = trial.map_err(|problem| Failure::invalid_field("ca_certificate", problem))?;
-        let greeting = greet(&trial).await?;
+        let greeting = check_login(&trial).await?;
         let own = trial.clouds().await?.into_iter().filter(|(_, cloud)| cloud.is_controller_cloud);
         // JAAS stands in front of many controllers, and has no one cloud of its own.
         let cloud = <[_; 1]>::try_from(Vec::from_iter(own)).ok().map(|[(name, _)]| name);

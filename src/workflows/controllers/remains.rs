@@ -10,12 +10,12 @@ use crate::failure::Failure;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
-pub struct Remains<'a> {
+pub struct NamespaceCleanup<'a> {
     pub operation: &'a Operation,
     pub footprint: Footprint<'a>,
 }
 
-impl Remains<'_> {
+impl NamespaceCleanup<'_> {
     pub async fn presence(&self) -> Result<Presence, Failure> {
         Ok(self.operation.retry_read(|| self.footprint.presence()).await?)
     }

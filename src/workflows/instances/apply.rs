@@ -78,7 +78,7 @@ impl Desired {
 }
 
 /// A revision that has been stored, and is being applied or undone.
-pub struct Reviser<'a> {
+pub struct RevisionRun<'a> {
     pub(super) deployer: Deployer<'a>,
     pub(super) desired: &'a Desired,
     pub(super) baseline: Baseline,
@@ -95,7 +95,7 @@ pub fn result(operation: &Operation) -> Option<RevisionResult> {
     Some(revision.result(&instance))
 }
 
-impl<'a> Reviser<'a> {
+impl<'a> RevisionRun<'a> {
     /// Plans under the lock and stores the revision, or takes up the one that was stored.
     /// `instance` must have been read under the lock.
     pub async fn open(
@@ -114,9 +114,9 @@ impl<'a> Reviser<'a> {
         let plan = desired.plan(&live, &instance.footprint)?;
         let snapshot = live.as_workload(&instance.footprint);
         let baseline = Baseline { instance, snapshot, plan, began_at: Timestamp::now() };
-        let reviser = Self::new(deployer, desired, baseline);
-        reviser.begin().await?;
-        Ok(reviser)
+        let revision_run = Self::new(deployer, desired, baseline);
+        revision_run.begin().await?;
+        Ok(revision_run)
     }
 
     fn new(deployer: Deployer<'a>, desired: &'a Desired, baseline: Baseline) -> Self {
@@ -147,7 +147,7 @@ impl<'a> Reviser<'a> {
 
         applier.build(wait.skip).await?;
         applier.confirm(&self.footprint()).await?;
-        deployer.excuse_subordinates(wanted, &mut goal).await?;
+        deployer.expect_no_subordinate_units(wanted, &mut goal).await?;
         if !applier.has_begun_pruning() {
             deployer.await_ready(&goal, &applier.expectations(), wait).await?;
         }
@@ -201,7 +201,7 @@ impl<'a> Reviser<'a> {
     pub(super) fn footprint(&self) -> Footprint {
         let mut footprint = self.baseline.instance.footprint.clone();
         footprint.widen(&self.desired.wanted);
-        self.applier().account(&mut footprint);
+        self.applier().update_footprint(&mut footprint);
         footprint
     }
 

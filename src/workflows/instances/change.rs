@@ -3,7 +3,7 @@
 use juju::UnitRemoval;
 use serde::{Deserialize, Serialize};
 
-use super::apply::{Desired, Reviser};
+use super::apply::{Desired, RevisionRun};
 use super::{apply, undo};
 use crate::deployment;
 use crate::deployment::Live;
@@ -112,9 +112,9 @@ struct Change<'a> {
 }
 
 impl Change<'_> {
-    async fn reviser(&self) -> Result<Reviser<'_>, Failure> {
+    async fn revision_run(&self) -> Result<RevisionRun<'_>, Failure> {
         let Plan { place, instance, desired, .. } = self.plan;
-        Reviser::open(self.context, self.operation, place.clone(), instance, desired).await
+        RevisionRun::open(self.context, self.operation, place.clone(), instance, desired).await
     }
 }
 
@@ -134,15 +134,15 @@ impl Undoable for Change<'_> {
     }
 
     async fn apply(&self) -> Result<RevisionResult, Failure> {
-        self.reviser().await?.apply().await
+        self.revision_run().await?.apply().await
     }
 
     async fn record_failure(&self, _: &Failure) -> Result<(), Failure> {
-        self.reviser().await?.record_failure().await
+        self.revision_run().await?.record_failure().await
     }
 
     async fn undo(&self) -> Result<Option<Failure>, Failure> {
-        self.reviser().await?.undo().await
+        self.revision_run().await?.undo().await
     }
 
     fn is_undone(&self) -> bool {

@@ -8,7 +8,7 @@ use juju::{Controller, NewModel, Refusal, Removal, UnitRemoval};
 use serde::{Deserialize, Serialize};
 
 use super::apply;
-use super::apply::{Desired, Reviser};
+use super::apply::{Desired, RevisionRun};
 use super::sources::{any_model, check_saas};
 use crate::deployment;
 use crate::deployment::{Amendments, ApplyOptions, Live, Policy, Source, Teardown};
@@ -166,16 +166,24 @@ struct Installation<'a> {
 }
 
 impl Installation<'_> {
-    async fn reviser(&self, model_uuid: String) -> Result<Reviser<'_>, Failure> {
+    async fn revision_run(&self, model_uuid: String) -> Result<RevisionRun<'_>, Failure> {
         let Plan { instance, desired, .. } = self.plan;
-        Reviser::open(self.context, self.operation, instance.place(model_uuid), instance, desired)
-            .await
+        RevisionRun::open(
+            self.context,
+            self.operation,
+            instance.place(model_uuid),
+            instance,
+            desired,
+        )
+        .await
     }
 
     /// The reviser, or `None` until the first revision has been stored.
-    async fn begun_reviser(&self) -> Result<Option<Reviser<'_>>, Failure> {
+    async fn begun_revision_run(&self) -> Result<Option<RevisionRun<'_>>, Failure> {
         match self.operation.done(CREATE_MODEL) {
-            Some(uuid) if apply::has_begun(self.operation) => self.reviser(uuid).await.map(Some),
+            Some(uuid) if apply::has_begun(self.operation) => {
+                self.revision_run(uuid).await.map(Some)
+            }
             _ => Ok(None),
         }
     }
@@ -209,7 +217,7 @@ impl Undoable for Installation<'_> {
             let headline = format!("creating model {}", plan.instance.model);
             operation.commit(Update::new().headline(headline)).await;
         }
-        self.reviser(create_model(operation, controller, plan).await?).await?.apply().await
+        self.revision_run(create_model(operation, controller, plan).await?).await?.apply().await
     }
 
     fn discard(&self) -> Update {
@@ -218,8 +226,8 @@ impl Undoable for Installation<'_> {
 
     /// Keeps the instance on record, so that whatever was made can be uninstalled.
     async fn record_failure(&self, _: &Failure) -> Result<(), Failure> {
-        if let Some(reviser) = self.begun_reviser().await? {
-            return reviser.record_failure().await;
+        if let Some(revision_run) = self.begun_revision_run().await? {
+            return revision_run.record_failure().await;
         }
         self.operation.commit(Update::new().put(self.unrevised().record()?)).await;
         Ok(())
@@ -227,8 +235,8 @@ impl Undoable for Installation<'_> {
 
     async fn undo(&self) -> Result<Option<Failure>, Failure> {
         let Self { context, operation, .. } = *self;
-        let instance = match self.begun_reviser().await? {
-            Some(reviser) => reviser.failed_instance(),
+        let instance = match self.begun_revision_run().await? {
+            Some(revision_run) => revision_run.failed_instance(),
             None => self.unrevised(),
         };
         let controller = &context.controllers.get(&instance.controller)?;

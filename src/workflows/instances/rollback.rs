@@ -79,5 +79,8 @@ async fn previous(context: &Context, instance: &Instance) -> Result<u32, Failure
     let mut all = context.instances.revisions(instance).await?;
     all.retain(|revision| revision.state != RevisionState::Undone);
     all.pop();
-    Ok(all.iter().rfind(|revision| revision.state == RevisionState::Applied).map_or(0, |revision| revision.number))
+    Ok(all
+        .iter()
+        .rfind(|revision| revision.state == RevisionState::Applied)
+        .map_or(0, |revision| revision.number))
 }

@@ -38,7 +38,7 @@ pub async fn status(
     let units = assessment.units.iter().filter(|unit| !unit.ready);
     let units = units.map(|unit| format!("{}: {}", unit.name, unit.describe(str::to_owned)));
     response.outstanding =
-        instance.hindrance().into_iter().chain(applications).chain(units).collect();
+        instance.busy_reason().into_iter().chain(applications).chain(units).collect();
     response.ready = response.outstanding.is_empty();
     response.model = Some(views::model(&status));
     if with_drift && instance.revision > 0 {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use juju::UnitRemoval;
 use tokio::time::timeout;
 
-use super::apply::Reviser;
+use super::apply::RevisionRun;
 use crate::deployment;
 use crate::deployment::{Applier, ApplyOptions, Plan, Policy};
 use crate::engine::{Operation, Update};
@@ -24,7 +24,7 @@ pub fn is_undone(operation: &Operation) -> bool {
     operation.has_begun(UNDONE)
 }
 
-impl Reviser<'_> {
+impl RevisionRun<'_> {
     /// Reverts the changes, and returns a failure if the affected units were not seen to recover.
     pub async fn undo(&self) -> Result<Option<Failure>, Failure> {
         let Self { deployer, desired, baseline } = self;
@@ -54,7 +54,7 @@ impl Reviser<'_> {
         undoing.build(false).await?;
         undoing.prune(false).await?;
 
-        undoing.account(&mut footprint);
+        undoing.update_footprint(&mut footprint);
         undoing.confirm(&footprint).await?;
         footprint.revert_to(&baseline.instance.footprint);
         let instance = Instance { footprint, ..self.instance(baseline.instance.state) };

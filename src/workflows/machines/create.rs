@@ -12,7 +12,7 @@ use juju::Model;
 use juju::status::Status;
 use serde::{Deserialize, Serialize};
 
-use super::{find, survey, waiting};
+use super::{find, find_machine_model, waiting};
 use crate::engine::{Claim, Operation, Planned, Step, Update, Workflow};
 use crate::failure::{Failure, Reason};
 use crate::inventory::models::{FoundModel, NamedModel};
@@ -59,10 +59,12 @@ impl Workflow<Context> for CreateMachine {
         request: Self::Request,
     ) -> Result<Planned<Plan>, Failure> {
         let CreateMachineRequest { model, reuse, base, constraints, wait } = request;
-        let (model, status) = survey(&context.controllers, &model).await?;
+        let (model, status) = find_machine_model(&context.controllers, &model).await?;
         if let Some(id) = &reuse {
             let actual = find(&status, id).map_err(|failure| failure.in_field("machine"))?.base();
-            if let Some(actual) = actual.filter(|actual| base.as_ref().is_some_and(|base| base != actual)) {
+            if let Some(actual) =
+                actual.filter(|actual| base.as_ref().is_some_and(|base| base != actual))
+            {
                 return Err(Failure::invalid_field("base", format!("machine {id} has {actual}")));
             }
         }

@@ -15,7 +15,7 @@ use tools::ssh::{Exit, HostKey, Login};
 
 use super::host::Host;
 use super::scripts::ApiProxy;
-use super::{scripts, survey, waiting};
+use super::{find_machine_model, scripts, waiting};
 use crate::engine::{Claim, Interruption, Operation, Planned, Step, Update, Workflow};
 use crate::failure::{Failure, Reason};
 use crate::inventory::models::{FoundModel, NamedModel};
@@ -69,7 +69,7 @@ impl Workflow<Context> for EnrolMachine {
     ) -> Result<Planned<Plan>, Failure> {
         let EnrolMachineRequest { model, mut login, api_proxy, skip_package_updates, wait } =
             request;
-        let (model, status) = survey(&context.controllers, &model).await?;
+        let (model, status) = find_machine_model(&context.controllers, &model).await?;
         let exists = |how: String| {
             Reason::MachineExists.because(format!("host {} {how}", login.host)).in_field("host")
         };

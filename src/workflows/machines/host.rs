@@ -93,7 +93,8 @@ impl<'a> Host<'a> {
             if let Some(operation) = operation {
                 operation.note_activity();
                 let room = LINES_STREAMED.saturating_sub(streamed);
-                let mut update = Update::new().log(lines.iter().take(room).map(|line| self.said(line)));
+                let mut update =
+                    Update::new().log(lines.iter().take(room).map(|line| self.said(line)));
                 if streamed <= LINES_STREAMED && lines.len() > room {
                     update = update.warn("the rest of the script's output is left out");
                 }

@@ -30,7 +30,7 @@ pub async fn list(
 }
 
 /// Finds a model that can have machines, and reads its status.
-async fn survey(
+async fn find_machine_model(
     controllers: &Controllers,
     model: &NamedModel,
 ) -> Result<(FoundModel, Arc<Status>), Failure> {

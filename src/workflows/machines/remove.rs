@@ -3,7 +3,7 @@
 use formats::listing;
 use serde::{Deserialize, Serialize};
 
-use super::{find, survey, waiting};
+use super::{find, find_machine_model, waiting};
 use crate::engine::{Claim, Operation, Planned, Update, Workflow};
 use crate::failure::{Failure, Reason};
 use crate::inventory::models::{FoundModel, NamedModel};
@@ -43,7 +43,7 @@ impl Workflow<Context> for RemoveMachines {
         request: Self::Request,
     ) -> Result<Planned<Plan>, Failure> {
         let RemoveMachinesRequest { model, ids, force, skip_wait } = request;
-        let (model, status) = survey(&context.controllers, &model).await?;
+        let (model, status) = find_machine_model(&context.controllers, &model).await?;
         for id in &ids {
             find(&status, id).map_err(|failure| failure.in_field("machines"))?;
             let occupants = status.occupants(id);

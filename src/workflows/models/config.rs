@@ -84,9 +84,9 @@ impl Workflow<Context> for SetModelConfig {
         }
         let missing = || async {
             let settings = model.settings().await?;
-            let unset = set
-                .iter()
-                .filter(|(key, value)| !settings.get(*key).is_some_and(|setting| setting.shows(value)));
+            let unset = set.iter().filter(|(key, value)| {
+                !settings.get(*key).is_some_and(|setting| setting.shows(value))
+            });
             Ok(unset.map(|(key, _)| format!("the new {key}")).collect())
         };
         confirm(operation, missing).await?;

@@ -4,13 +4,13 @@ use formats::bundle::Endpoint;
 use juju::status::{Relation, Status};
 use serde::{Deserialize, Serialize};
 
-use super::{describe, pair, require_relatable};
+use super::{describe, pair_lock, require_relatable};
 use crate::engine::{Claim, Operation, Planned, Step, Update, Workflow};
 use crate::failure::Failure;
 use crate::inventory::models::{FoundModel, NamedModel};
 use crate::inventory::workloads::{Goal, Units};
 use crate::proto::{AddRelationResult, Outcome, outcome};
-use crate::readiness::confirmation::{confirm, unless};
+use crate::readiness::confirmation::{confirm, missing_unless};
 use crate::readiness::{Expectations, WaitSettings};
 use crate::redaction::Redactor;
 use crate::workflows::Context;
@@ -79,7 +79,7 @@ impl Workflow<Context> for AddRelation {
         }
         let earlier = status.relations_between(&ends).map(|relation| relation.id).collect();
         Ok(Planned::locking(
-            [place.lock_on(&pair(&ends))],
+            [place.lock_on(&pair_lock(&ends))],
             Plan { place, ends, via_cidrs, local, earlier, wait },
         ))
     }
@@ -119,7 +119,10 @@ impl Workflow<Context> for AddRelation {
                 .await?;
         }
         let missing = || async {
-            Ok(unless(model.status().await?.relations_between(&plan.ends).next().is_some(), &name))
+            Ok(missing_unless(
+                model.status().await?.relations_between(&plan.ends).next().is_some(),
+                &name,
+            ))
         };
         if plan.wait.skip {
             confirm(operation, missing).await?;

@@ -11,7 +11,7 @@ use crate::engine::{Claim, Operation, Planned, Step, Workflow};
 use crate::failure::{Failure, Reason};
 use crate::inventory::models::{FoundModel, NamedModel};
 use crate::proto::{ConsumeOfferResult, Outcome, outcome};
-use crate::readiness::confirmation::{confirm, unless};
+use crate::readiness::confirmation::{confirm, missing_unless};
 use crate::workflows::Context;
 
 const CONSUME: &str = "consume";
@@ -120,7 +120,7 @@ impl Workflow<Context> for ConsumeOffer {
             let act = || model.consume(&details, url, application);
             operation.reconcile(CONSUME, look, act).await.map_err(|error| plan.failure(error))?;
             let missing = || async {
-                Ok(unless(look().await?.is_some(), format!("the offer as {application}")))
+                Ok(missing_unless(look().await?.is_some(), format!("the offer as {application}")))
             };
             confirm(operation, missing).await?;
         }

@@ -62,7 +62,7 @@ fn describe([first, second]: &[Endpoint; 2]) -> String {
 
 /// The lock on a pair of applications, as a request may leave the endpoints to Juju. The
 /// applications themselves are not locked, since a deployment may be waiting for this relation.
-fn pair(ends: &[Endpoint; 2]) -> String {
+fn pair_lock(ends: &[Endpoint; 2]) -> String {
     let [first, second] = ends.each_ref().map(|end| &end.application);
     format!("relations of {} and {}", first.min(second), first.max(second))
 }

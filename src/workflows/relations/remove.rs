@@ -6,7 +6,7 @@ use juju::status::{Relation, Status};
 use serde::{Deserialize, Serialize};
 
 use super::removal::Remover;
-use super::{RemovalOptions, RemovalRequest, describe, pair};
+use super::{RemovalOptions, RemovalRequest, describe, pair_lock};
 use crate::engine::{Claim, Operation, Planned, Workflow};
 use crate::failure::{Failure, Reason};
 use crate::inventory::models::FoundModel;
@@ -47,7 +47,7 @@ impl Workflow<Context> for RemoveRelation {
         let relation = only_relation(&status, &ends)?;
         let (id, endpoints) = (relation.id, views::relation(relation).endpoints);
         Ok(Planned::locking(
-            [place.lock_on(&pair(&ends))],
+            [place.lock_on(&pair_lock(&ends))],
             Plan { place, ends, id, endpoints, removal },
         ))
     }

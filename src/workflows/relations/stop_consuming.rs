@@ -67,7 +67,8 @@ impl Workflow<Context> for StopConsuming {
                 || model.stop_consuming(application, removal.force),
                 |status| {
                     status.remote_applications.get(application)?;
-                    let relations = status.relations.iter().filter(|relation| relation.has(application));
+                    let relations =
+                        status.relations.iter().filter(|relation| relation.has(application));
                     Some(relations.flat_map(Relation::applications).collect())
                 },
             )

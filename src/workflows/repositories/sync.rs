@@ -60,7 +60,8 @@ impl Workflow<Context> for SyncRepositories {
         let mut checks: Vec<_> = checks.buffer_unordered(CHECKS_AT_ONCE).collect().await;
         checks.sort_by(|a, b| a.name.cmp(&b.name));
 
-        let failed: Vec<_> = checks.iter().filter(|check| !check.healthy).map(|check| &check.name).collect();
+        let failed: Vec<_> =
+            checks.iter().filter(|check| !check.healthy).map(|check| &check.name).collect();
         let error = (!failed.is_empty()).then(|| {
             let message = format!("these repositories cannot be used: {}", listing(failed));
             Reason::RepositoryUnhealthy.because(message).into()

@@ -57,7 +57,8 @@ impl Workflow<Context> for GrantSecret {
         operation.retry_write(|| model.grant_secret(uri, applications)).await?;
         let missing = || async {
             let secret = read(&model, uri).await?.unwrap_or_default();
-            let denied = applications.iter().filter(|name| secret.readers().all(|reader| reader != *name));
+            let denied =
+                applications.iter().filter(|name| secret.readers().all(|reader| reader != *name));
             Ok(denied.map(|name| format!("the grant to {name}")).collect())
         };
         confirm(operation, missing).await?;

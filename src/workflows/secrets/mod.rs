@@ -57,7 +57,8 @@ impl NamedSecret {
             if secret.label.is_empty() { secret.uri.clone() } else { secret.label.clone() }
         };
         let by_uri = secrets.iter().find(|secret| secret.uri == self.secret);
-        let Some(secret) = by_uri.or_else(|| secrets.iter().find(|found| found.label == self.secret))
+        let Some(secret) =
+            by_uri.or_else(|| secrets.iter().find(|found| found.label == self.secret))
         else {
             let (model, known) = (&place.name, listing(secrets.iter().map(name)));
             let message =

@@ -8,7 +8,7 @@ use super::{FoundSecret, NamedSecret, lock, read, result, scrubbed};
 use crate::engine::{Claim, Operation, Planned, Workflow};
 use crate::failure::Failure;
 use crate::proto::{Outcome, outcome};
-use crate::readiness::confirmation::{confirm, unless};
+use crate::readiness::confirmation::{confirm, missing_unless};
 use crate::workflows::Context;
 
 pub struct UpdateSecret;
@@ -72,7 +72,10 @@ impl Workflow<Context> for UpdateSecret {
         // Juju makes no revision for values that it has already, so only the description must show.
         let missing = || async {
             let now = read(&model, uri).await?.map(|secret| secret.description);
-            Ok(unless(description.is_none() || now.as_deref() == description, "the description"))
+            Ok(missing_unless(
+                description.is_none() || now.as_deref() == description,
+                "the description",
+            ))
         };
         confirm(operation, missing).await?;
         Ok(outcome::Result::UpdateSecret(result(operation, &model, uri).await?).into())

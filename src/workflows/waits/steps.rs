@@ -45,7 +45,7 @@ impl Workflow<Context> for Wait {
         mut steps: Vec<WaitStep>,
     ) -> Result<Planned<Plan>, Failure> {
         let targets = steps.iter_mut().flat_map(|step| &mut step.targets);
-        try_join_all(targets.map(|target| context.readiness.vet(target)).collect::<Vec<_>>())
+        try_join_all(targets.map(|target| context.readiness.validate(target)).collect::<Vec<_>>())
             .await?;
         Ok(Plan { steps }.into())
     }

@@ -43,7 +43,7 @@ fn occurs_more_than(times: usize, signature: &[u8], bytes: &[u8]) -> bool {
 pub fn tar(unpacked: impl Read) -> Result<(), Error> {
     // The library holds a long name or an extended header in memory, however large it is.
     let allowance = Cell::new(MAX_HEADER_BYTES);
-    let mut tar = tar::Archive::new(Rationed(unpacked.take(MAX_UNPACKED_BYTES), &allowance));
+    let mut tar = tar::Archive::new(LimitedReader(unpacked.take(MAX_UNPACKED_BYTES), &allowance));
     let outcome = tar_entries(&mut tar, &allowance);
     match (tar.into_inner().0.limit(), allowance.get()) {
         (0, _) => Err(Error::TooLarge),
@@ -74,9 +74,9 @@ fn tar_entries(tar: &mut tar::Archive<impl Read>, allowance: &Cell<u64>) -> Resu
 }
 
 /// Like [`io::Take`], with a limit that can be changed while the tar library owns the reader.
-struct Rationed<'a, R>(R, &'a Cell<u64>);
+struct LimitedReader<'a, R>(R, &'a Cell<u64>);
 
-impl<R: Read> Read for Rationed<'_, R> {
+impl<R: Read> Read for LimitedReader<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let Self(reader, allowance) = self;
         let count = reader.take(allowance.get()).read(buffer)?;

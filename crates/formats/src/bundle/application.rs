@@ -9,7 +9,7 @@ use super::check::Checker;
 use super::document::{ApplicationEntry, Field};
 use super::findings::Place;
 use super::references::{is_path, not_sent};
-use super::{CharmSource, CharmhubCharm, MAX_UNITS, Resource, Sketch, listing};
+use super::{CharmSource, CharmhubCharm, MAX_UNITS, PartialApplication, Resource, listing};
 use crate::charm::ResourceKind;
 use crate::paths;
 
@@ -23,7 +23,12 @@ struct Chosen<'a> {
 }
 
 impl Checker<'_> {
-    pub fn application(&mut self, name: &str, entry: &ApplicationEntry, place: &Place) -> Sketch {
+    pub fn application(
+        &mut self,
+        name: &str,
+        entry: &ApplicationEntry,
+        place: &Place,
+    ) -> PartialApplication {
         let chosen = match entry.charm.text() {
             Some(path) if is_path(path) => self.local_charm(path, entry),
             Some(url) => self.store_charm(url, entry),
@@ -48,7 +53,7 @@ impl Checker<'_> {
             let problem = format_args!("it has more than the limit of {MAX_UNITS} units");
             self.findings.refuse(&entry.num_units.place, problem);
         }
-        Sketch {
+        PartialApplication {
             base: own_base.or(url_base).or_else(|| self.default_base.clone()),
             units: units.or((!self.is_overlay).then_some(0)),
             options: self.options(entry),

@@ -137,7 +137,8 @@ impl Draft {
                 return Err(format!("{name} takes the source past the limit of {limits}").into());
             }
         }
-        let paths: Vec<String> = self.references().into_iter().map(|reference| reference.path).collect();
+        let paths: Vec<String> =
+            self.references().into_iter().map(|reference| reference.path).collect();
         self.mentioned.extend(paths);
         Ok(name)
     }
@@ -168,7 +169,9 @@ impl Draft {
 
         let mut removed = self.add_applications(applications, merger);
         let consumed = saas.value.iter().flatten();
-        removed.extend(consumed.filter(|(_, offer)| offer.value.is_none()).map(|(name, _)| name.clone()));
+        removed.extend(
+            consumed.filter(|(_, offer)| offer.value.is_none()).map(|(name, _)| name.clone()),
+        );
         if saas.value.is_some() {
             merger.update(&mut self.saas, saas);
         }

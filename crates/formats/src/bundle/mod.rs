@@ -24,7 +24,7 @@ use serde_json::{Map, Value};
 
 pub use self::draft::{Draft, MAX_FILE_BYTES, Parameters, Text};
 pub use self::findings::{Error, Purpose};
-pub use self::outline::{Outline, Sketch};
+pub use self::outline::{Outline, PartialApplication};
 pub use self::parts::{Audience, Host, Machine, Offer, Placement, Provisions, Resource};
 pub use self::references::{Files, Reference, Use};
 use super::listing;

@@ -14,7 +14,7 @@ pub struct Outline {
     pub description: String,
     pub kubernetes: bool,
     pub is_overlay: bool,
-    pub applications: BTreeMap<String, Sketch>,
+    pub applications: BTreeMap<String, PartialApplication>,
     /// The applications that an overlay removes.
     pub removes: Vec<String>,
     pub machines: BTreeMap<String, Machine>,
@@ -25,7 +25,7 @@ pub struct Outline {
 
 /// An application whose charm and unit count may be unset, as they can be in an overlay.
 #[derive(Debug)]
-pub struct Sketch {
+pub struct PartialApplication {
     pub charm: Option<CharmSource>,
     pub base: Option<Base>,
     pub units: Option<u32>,
@@ -40,7 +40,8 @@ impl Outline {
     pub fn into_bundle(self) -> Option<Bundle> {
         let Self { kubernetes, applications, machines, relations, saas, warnings, .. } = self;
         let complete = |(name, sketch)| {
-            let Sketch { charm, base, units, options, trust, resources, provisions } = sketch;
+            let PartialApplication { charm, base, units, options, trust, resources, provisions } =
+                sketch;
             let (charm, units) = (charm?, units?);
             Some((name, Application { charm, base, units, options, trust, resources, provisions }))
         };

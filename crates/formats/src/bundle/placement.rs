@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::check::{Checker, MAX_NAME_BYTES};
 use super::draft::Draft;
 use super::findings::Place;
-use super::{Host, Placement, Sketch, listing};
+use super::{Host, PartialApplication, Placement, listing};
 use crate::directives::CONTAINER_KINDS;
 
 /// With names of bounded length, this bounds the memory that placements take.
@@ -30,7 +30,7 @@ enum Target<'a> {
 
 pub fn place_all(
     draft: &Draft,
-    sketches: &mut BTreeMap<String, Sketch>,
+    sketches: &mut BTreeMap<String, PartialApplication>,
     checker: &mut Checker<'_>,
 ) {
     let Checker { findings, kubernetes, .. } = checker;
@@ -63,7 +63,10 @@ pub fn place_all(
         }
         let directives = written.iter().take(units as usize).filter_map(|text| {
             let directive = Directive::parse(text, draft, &counts);
-            findings.accept(place, directive.map_err(|problem| format!("`to` \"{text:.100}\": {problem}")))
+            findings.accept(
+                place,
+                directive.map_err(|problem| format!("`to` \"{text:.100}\": {problem}")),
+            )
         });
         let expanded = expand(name, units, &directives.collect::<Vec<_>>(), &counts);
         sketch.provisions.placement = findings.accept(place, expanded).unwrap_or_default();
@@ -77,7 +80,9 @@ pub fn place_all(
     }
     let hosts = sketches.values().flat_map(|sketch| &sketch.provisions.placement);
     let used: BTreeSet<&String> = hosts
-        .filter_map(|placement| if let Host::Machine(key) = &placement.host { Some(key) } else { None })
+        .filter_map(
+            |placement| if let Host::Machine(key) = &placement.host { Some(key) } else { None },
+        )
         .collect();
     for (key, (_, place)) in draft.machines.iter().filter(|(key, _)| !used.contains(key)) {
         findings.about("machine", key);
@@ -165,7 +170,7 @@ fn expand(
 }
 
 /// The applications that can never be placed, because they wait for one another.
-fn circular(sketches: &BTreeMap<String, Sketch>) -> Vec<&String> {
+fn circular(sketches: &BTreeMap<String, PartialApplication>) -> Vec<&String> {
     let mut waiting = BTreeMap::<&String, BTreeSet<&String>>::new();
     for (name, sketch) in sketches {
         for placement in &sketch.provisions.placement {

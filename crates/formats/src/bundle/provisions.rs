@@ -89,7 +89,8 @@ impl Checker<'_> {
             };
             let rival = self.offered.insert(name.clone(), format!("{application:.100}"));
             let checked = check_offer(name, &offer, rival);
-            self.findings.accept(place, checked.map_err(|problem| format!("offer {name:?}: {problem}")));
+            self.findings
+                .accept(place, checked.map_err(|problem| format!("offer {name:?}: {problem}")));
             offers.insert(name.clone(), offer);
         }
         offers

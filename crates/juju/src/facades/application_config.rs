@@ -52,7 +52,11 @@ impl ApplicationConfig {
     /// The keys among `options` whose values differ from this configuration's.
     pub fn lacking<'a>(&self, options: &'a Map<String, Value>) -> Vec<&'a str> {
         let shown = |key, value| self.setting(key).is_some_and(|setting| setting.shows(value));
-        options.iter().filter(|(key, value)| !shown(key, value)).map(|option| option.0.as_str()).collect()
+        options
+            .iter()
+            .filter(|(key, value)| !shown(key, value))
+            .map(|option| option.0.as_str())
+            .collect()
     }
 
     /// The keys among `keys` that a user has set.
@@ -63,7 +67,9 @@ impl ApplicationConfig {
 
     /// Whether resetting `keys` would change a value.
     pub fn differs_from_default(&self, keys: &[String]) -> bool {
-        keys.iter().filter_map(|key| self.setting(key)).any(|setting| setting.value != setting.default)
+        keys.iter()
+            .filter_map(|key| self.setting(key))
+            .any(|setting| setting.value != setting.default)
     }
 
     fn setting(&self, key: &str) -> Option<&Setting> {

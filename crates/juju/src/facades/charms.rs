@@ -280,7 +280,7 @@ impl Model {
     }
 
     pub async fn default_base(&self) -> Result<Option<Base>, Error> {
-        Ok(if self.link.session().await?.speaks_of_series() {
+        Ok(if self.link.session().await?.uses_series_names() {
             self.setting("default-series").await?.and_then(|series| series::base_of(&series))
         } else {
             self.setting("default-base").await?.and_then(|base| base.parse().ok())

@@ -174,7 +174,9 @@ impl Controller {
         let models = self.model_summaries().await?;
         let mut names: BTreeSet<String> =
             credentials.all().flatten().map(|item| item.result.content.cloud).collect();
-        names.extend(models.iter().map(|model| model.cloud()).chain(self.own_cloud()).map(str::to_owned));
+        names.extend(
+            models.iter().map(|model| model.cloud()).chain(self.own_cloud()).map(str::to_owned),
+        );
         let mut clouds = BTreeMap::new();
         for name in names {
             clouds.extend(self.cloud(&name).await?.map(|cloud| (name, cloud)));
@@ -186,7 +188,11 @@ impl Controller {
     pub async fn cloud(&self, name: &str) -> Result<Option<Cloud>, Error> {
         let reply: Bulk<FoundCloud> = self.link.read(GET, &entities([tag(name)])).await?;
         match reply.only(GET) {
-            Err(error) if error.is(|refusal| refusal.is_not_found() || refusal.is_unauthorized()) => Ok(None),
+            Err(error)
+                if error.is(|refusal| refusal.is_not_found() || refusal.is_unauthorized()) =>
+            {
+                Ok(None)
+            }
             found => found.map(|found| found.cloud),
         }
     }
@@ -214,7 +220,8 @@ impl Controller {
 
     /// The names of the models on a cloud, among those that the user can reach.
     pub async fn models_on(&self, cloud: &str) -> Result<Vec<String>, Error> {
-        let there = self.model_summaries().await?.into_iter().filter(|model| model.cloud() == cloud);
+        let there =
+            self.model_summaries().await?.into_iter().filter(|model| model.cloud() == cloud);
         Ok(there.map(|model| model.name).collect())
     }
 

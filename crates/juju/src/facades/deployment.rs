@@ -260,8 +260,7 @@ fn config_yaml(&Deployment { application, options, .. }: &Deployment<'_>) -> Res
 }
 
 fn wire_storage(storage: &BTreeMap<String, StorageRequest>) -> Value {
-    let wire =
-        |request: &StorageRequest| json!({"Pool": request.pool, "Size": request.size_mib, "Count": request.count});
+    let wire = |request: &StorageRequest| json!({"Pool": request.pool, "Size": request.size_mib, "Count": request.count});
     storage.iter().map(|(name, request)| (name, wire(request))).collect()
 }
 

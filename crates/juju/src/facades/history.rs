@@ -23,7 +23,8 @@ impl TaskFilter {
     /// Juju filters whole operations, and takes an application with no units for no filter at all.
     fn admits(&self, task: &Task) -> bool {
         let Some(unit) = task.unit() else { return false };
-        let allows = |list: &[String], value: &str| list.is_empty() || list.iter().any(|x| x == value);
+        let allows =
+            |list: &[String], value: &str| list.is_empty() || list.iter().any(|x| x == value);
         allows(self.application.as_slice(), unit.split('/').next().unwrap_or_default())
             && allows(&self.units, &unit)
             && allows(&self.actions, task.action())

@@ -268,7 +268,7 @@ impl Controller {
         session.call(CREATE, &params).await.map_err(|error| match self.without_defaults(error) {
             // Juju 4 says this to the loser of a race for the name.
             Error::Refused { method, refusal } if refusal.is_model_gone() => {
-                Error::Faltered { method, refusal }
+                Error::TransientFault { method, refusal }
             }
             other => other,
         })

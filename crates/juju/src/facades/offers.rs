@@ -122,7 +122,11 @@ impl Controller {
         access: Option<&str>,
     ) -> Result<(), Error> {
         let rank = |access: &str| ACCESS_LEVELS.iter().position(|level| *level == access);
-        let has = offer.users.iter().find(|grantee| grantee.user == user).and_then(|grantee| rank(&grantee.access));
+        let has = offer
+            .users
+            .iter()
+            .find(|grantee| grantee.user == user)
+            .and_then(|grantee| rank(&grantee.access));
         let wanted = access.and_then(rank);
         // Revoking a level leaves the one below it.
         let (action, level) = match (wanted.cmp(&has), wanted) {

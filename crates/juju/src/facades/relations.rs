@@ -24,7 +24,8 @@ impl Model {
         let Err(error) = self.link.call::<Empty>(ADD, &params).await else { return Ok(true) };
         // Status does not show a relation's life, so only the refusal tells whether it is dying. A
         // refusal with no code may be about something else, so status must confirm the relation.
-        let is_there = error.is(|refusal| refusal.is_already_exists() && !refusal.is_dying_relation())
+        let is_there = error
+            .is(|refusal| refusal.is_already_exists() && !refusal.is_dying_relation())
             && (error.is(|refusal| !refusal.code.is_empty())
                 || self.full_status().await?.relations_between(ends).next().is_some());
         if is_there { Ok(false) } else { Err(error) }

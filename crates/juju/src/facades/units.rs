@@ -60,7 +60,12 @@ impl Model {
     pub async fn resolve_unit(&self, unit: &str, retry_hook: bool) -> Result<(), Error> {
         let params = json!({"tags": entities([tag_of(unit)]), "retry": retry_hook});
         match self.link.call::<Bulk<Empty>>(RESOLVE, &params).await?.only(RESOLVE) {
-            Err(error) if error.is(|refusal| refusal.is_already_resolved() || refusal.is_not_in_error()) => Ok(()),
+            Err(error)
+                if error
+                    .is(|refusal| refusal.is_already_resolved() || refusal.is_not_in_error()) =>
+            {
+                Ok(())
+            }
             answer => answer.map(drop),
         }
     }

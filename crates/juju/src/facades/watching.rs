@@ -31,7 +31,8 @@ impl Model {
         // The call names no entity, so `not found` means that something was removed while Juju
         // built the status. If that was the model itself, a new login says so, or redirects.
         let is_doubtful = |refusal: &Refusal| refusal.is_unexplained() || refusal.is_not_found();
-        let status: Status = self.link.read_doubting(FULL_STATUS, &params, is_doubtful).await?;
+        let status: Status =
+            self.link.read_with_retry_on(FULL_STATUS, &params, is_doubtful).await?;
         if status.model.is_being_dismantled() {
             let cause = "the model is leaving for another controller".to_owned();
             return Err(Error::NoAnswer { method: FULL_STATUS.name, cause });

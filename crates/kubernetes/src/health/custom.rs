@@ -47,7 +47,9 @@ fn names_a_failure(condition: Condition) -> bool {
 fn trouble(object: Object) -> Option<Health> {
     let failed = object.true_condition("Failed").map(|failed| (failed, Failed));
     let degraded = [object.true_condition("Degraded"), object.false_condition("Synced")];
-    let mut all = failed.into_iter().chain(degraded.into_iter().flatten().map(|condition| (condition, Degraded)));
+    let mut all = failed
+        .into_iter()
+        .chain(degraded.into_iter().flatten().map(|condition| (condition, Degraded)));
     let (condition, verdict) = all.find(|(condition, _)| condition.stale().is_none())?;
     Some(condition.explains(verdict))
 }

@@ -14,7 +14,9 @@ pub fn pod(pod: Object) -> Health {
 
 pub fn job(job: Object) -> Health {
     // `FailureTarget` settles the outcome while the last pods are still stopping.
-    if let Some(failed) = ["Failed", "FailureTarget"].iter().find_map(|kind| job.true_condition(kind)) {
+    if let Some(failed) =
+        ["Failed", "FailureTarget"].iter().find_map(|kind| job.true_condition(kind))
+    {
         return failed.means(Failed);
     }
     if let Some(complete) = job.true_condition("Complete") {
@@ -63,7 +65,8 @@ fn stuck(container: Object) -> Option<Health> {
         _ if reason.contains("Err") || reason.ends_with("BackOff") => Degraded,
         _ => return None,
     };
-    let detail = Some(waiting.text("/message")).filter(|message| !message.is_empty()).unwrap_or(reason);
+    let detail =
+        Some(waiting.text("/message")).filter(|message| !message.is_empty()).unwrap_or(reason);
     Some(verdict.because(reason, format!("container {}: {detail}", container.text("/name"))))
 }
 

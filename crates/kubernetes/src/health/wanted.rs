@@ -74,11 +74,13 @@ impl fmt::Display for WantedCondition {
 /// Ready when every wanted condition holds and is current. With none wanted, this is [`assess`].
 pub fn assess_conditions(object: &Value, wanted: &[WantedCondition]) -> Health {
     let overall = assess(object);
-    let left_over = overall.verdict == Suspended && !wanted.iter().any(|condition| condition.is_suspension());
+    let left_over =
+        overall.verdict == Suspended && !wanted.iter().any(|condition| condition.is_suspension());
     if wanted.is_empty() || left_over {
         return overall;
     }
-    let unmet: Vec<Health> = wanted.iter().filter_map(|condition| condition.unmet(Object(object))).collect();
+    let unmet: Vec<Health> =
+        wanted.iter().filter_map(|condition| condition.unmet(Object(object))).collect();
     let Some(first) = unmet.first() else {
         let held: Vec<String> = wanted.iter().map(ToString::to_string).collect();
         return Ready.because("ConditionsMet", held.join(", "));

@@ -5,7 +5,9 @@ use super::{Health, Object, unobserved};
 
 pub fn deployment(deployment: Object) -> Health {
     let progress = deployment.condition("Progressing");
-    if let Some(late) = progress.filter(|condition| condition.reason() == "ProgressDeadlineExceeded") {
+    if let Some(late) =
+        progress.filter(|condition| condition.reason() == "ProgressDeadlineExceeded")
+    {
         return late.means(Failed);
     }
     let refused = deployment.true_condition("ReplicaFailure");

@@ -56,7 +56,10 @@ async fn await_agent(model: Arc<Model>, id: MachineId, mailbox: PathBuf) {
     while let Some(proof) = expected() {
         if holds(&mailbox, &proof).await.unwrap_or(false) {
             return model.update(|state| {
-                state.machines.entry(id).and_modify(|machine| machine.advance(Provisioning::Started));
+                state
+                    .machines
+                    .entry(id)
+                    .and_modify(|machine| machine.advance(Provisioning::Started));
             });
         }
         tokio::time::sleep(POLL_INTERVAL).await;

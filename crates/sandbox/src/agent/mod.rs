@@ -31,7 +31,7 @@ pub async fn supervise(host: &Arc<Host>, model: &Arc<Model>) {
             let arrivals = (state.units.values())
                 .filter(|unit| !staffed.contains(&unit.serial) && state.has_agent(unit));
             let arrivals: Vec<_> = arrivals.map(|unit| (unit.name.clone(), unit.serial)).collect();
-            (!arrivals.is_empty() || state.fate.life == Life::Dead).then_some(arrivals)
+            (!arrivals.is_empty() || state.lifecycle.life == Life::Dead).then_some(arrivals)
         });
         let arrivals = host.stopping.run_until_cancelled(arrivals).await.unwrap_or_default();
         if arrivals.is_empty() {

@@ -20,14 +20,14 @@ pub struct Finished {
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
     /// The program's background processes, which live for as long as this value is kept.
-    pub survivors: Option<Warden>,
+    pub survivors: Option<ProcessGroupGuard>,
 }
 
 /// Kills a process group when dropped.
 ///
 /// It is a shell inside the group, waiting on a pipe from the sandbox. That keeps the group's id
 /// from passing to a stranger, and ends the group even if the sandbox itself is killed.
-pub struct Warden {
+pub struct ProcessGroupGuard {
     group: Pid,
     shell: Child,
 }
@@ -39,7 +39,7 @@ pub async fn run(mut command: Command, abort: impl Future<Output = ()>) -> io::R
     let group = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
     let group = group.ok_or_else(|| io::Error::other("the process has no id"))?;
     // On some systems a group cannot be joined once its last process has exited.
-    let warden = Warden::post(group).ok();
+    let warden = ProcessGroupGuard::post(group).ok();
 
     let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
     let pipes = (child.stdout.take(), child.stderr.take());
@@ -57,7 +57,8 @@ pub async fn run(mut command: Command, abort: impl Future<Output = ()>) -> io::R
     if let Some(warden) = warden {
         warden.dismiss().await;
     }
-    let survivors = test_kill_process_group(group).ok().and_then(|()| Warden::post(group).ok());
+    let survivors =
+        test_kill_process_group(group).ok().and_then(|()| ProcessGroupGuard::post(group).ok());
     Ok(Finished { status, stdout, stderr, survivors })
 }
 
@@ -105,7 +106,7 @@ impl Finished {
     }
 }
 
-impl Warden {
+impl ProcessGroupGuard {
     fn post(group: Pid) -> io::Result<Self> {
         let shell = Command::new("/bin/sh")
             .args(["-c", "trap '' HUP INT TERM; read -r _; kill -s KILL 0"])
@@ -124,7 +125,7 @@ impl Warden {
     }
 }
 
-impl Drop for Warden {
+impl Drop for ProcessGroupGuard {
     fn drop(&mut self) {
         // Once the shell has been reaped, the id may be somebody else's.
         if self.shell.id().is_some() {

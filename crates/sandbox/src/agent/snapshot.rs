@@ -34,7 +34,7 @@ impl Snapshot {
     pub fn of(state: &State, unit: &str, series: Series) -> Option<Self> {
         let unit = state.units.get(unit)?;
         let application = state.applications.get(&unit.application)?;
-        let relations = state.relations.values().filter(|relation| relation.fate.is_alive());
+        let relations = state.relations.values().filter(|relation| relation.lifecycle.is_alive());
         let links =
             relations.filter_map(|relation| Some((relation.id, link(state, relation, unit)?)));
         let has_no_pod = state.on_kubernetes && application.lacks_image();

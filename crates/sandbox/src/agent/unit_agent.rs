@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep_until};
 use super::context::{Cause, Context, Report};
 use super::hooks::{Hook, Progress, Step};
 use super::host::{self, Host};
-use super::process::{Finished, Warden};
+use super::process::{Finished, ProcessGroupGuard};
 use super::snapshot::Snapshot;
 use super::task_output;
 use crate::model::{
@@ -37,7 +37,7 @@ struct Agent {
     progress: Progress,
     has_set_status: bool,
     failed: Option<FailedHook>,
-    background: Vec<Warden>,
+    background: Vec<ProcessGroupGuard>,
 }
 
 struct FailedHook {
@@ -67,7 +67,10 @@ pub async fn run(host: Arc<Host>, model: Arc<Model>, unit: String, serial: u32) 
         background: Vec::new(),
     };
     let is_dead = |state: &State| {
-        state.units.get(&unit).is_none_or(|found| found.serial != serial || found.fate.life == Life::Dead)
+        state
+            .units
+            .get(&unit)
+            .is_none_or(|found| found.serial != serial || found.lifecycle.life == Life::Dead)
     };
     tokio::select! {
         biased;
@@ -98,7 +101,7 @@ impl Agent {
                     }
                 }
                 Step::Task(id) => self.run_task(id).await,
-                Step::Leave => return self.change_unit(|unit| unit.fate.life = Life::Dead),
+                Step::Leave => return self.change_unit(|unit| unit.lifecycle.life = Life::Dead),
             }
         }
     }
@@ -107,7 +110,7 @@ impl Agent {
         let mut changes = self.model.changes();
         let mut is_resting = false;
         loop {
-            let is_cut_off = self.model.holdups().agents;
+            let is_cut_off = self.model.stalls().agents;
             let mut wake_at = None;
             if !is_cut_off {
                 let news_at = self.catch_up();
@@ -131,7 +134,7 @@ impl Agent {
         let current = Snapshot::of(&self.model.read(), &self.unit, self.model.series)?;
         if current != self.told {
             let since = *self.outdated_since.get_or_insert_with(Instant::now);
-            let due = since + self.model.holdups().hook_delay;
+            let due = since + self.model.stalls().hook_delay;
             if due > Instant::now() {
                 return Some(due);
             }
@@ -142,7 +145,7 @@ impl Agent {
 
     fn choose(&mut self) -> Option<Step> {
         let task = self.model.read().tasks.unfinished_on(&self.unit).next().map(|task| task.id);
-        let task = task.filter(|_| !self.model.holdups().actions);
+        let task = task.filter(|_| !self.model.stalls().actions);
         let Some(failed) = &self.failed else {
             return self.progress.next(&self.told, task, self.model.series);
         };
@@ -304,8 +307,9 @@ impl Agent {
     async fn run_task(&mut self, id: u64) {
         let Some(cause) = self.model.update(|state| self.begin_task(state, id)) else { return };
         let model = self.model.clone();
-        let is_aborting =
-            |state: &State| state.tasks.get(id).is_some_and(|task| task.state == TaskState::Aborting);
+        let is_aborting = |state: &State| {
+            state.tasks.get(id).is_some_and(|task| task.state == TaskState::Aborting)
+        };
         let abort = model.wait_for(|state| is_aborting(state).then_some(()));
         let (report, outcome) = self.execute(cause, &self.progress.clone(), abort).await;
 
@@ -369,7 +373,7 @@ impl Agent {
         let interruption = async {
             tokio::select! {
                 () = abort => {}
-                () = model.wait_for(|_| model.holdups().agents.then_some(())) => {}
+                () = model.wait_for(|_| model.stalls().agents.then_some(())) => {}
             }
         };
         let mut outcome = context.run(&self.host, interruption).await;

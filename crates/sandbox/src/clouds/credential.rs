@@ -47,7 +47,8 @@ impl CredentialId {
     }
 
     pub fn tag(&self) -> String {
-        let parts = [&self.cloud, &self.owner, &self.name].map(|part| part.replace('_', UNDERSCORE));
+        let parts =
+            [&self.cloud, &self.owner, &self.name].map(|part| part.replace('_', UNDERSCORE));
         format!("cloudcred-{}", parts.join("_"))
     }
 
@@ -55,7 +56,10 @@ impl CredentialId {
         is_cloud_name(&self.cloud)
             && !self.owner.is_empty()
             && self.name.starts_with(|first: char| first.is_ascii_alphabetic())
-            && self.name.chars().all(|character| character.is_ascii_alphanumeric() || ".@_+-".contains(character))
+            && self
+                .name
+                .chars()
+                .all(|character| character.is_ascii_alphanumeric() || ".@_+-".contains(character))
     }
 }
 

@@ -133,7 +133,8 @@ impl Clouds {
             None if cloud.check_auth_type("empty").is_ok() => {}
             None => return Err(Error::coded("not valid", "no credential specified")),
             Some(id) => {
-                let found = self.credential(id).map_err(|error| error.context("getting credential"))?;
+                let found =
+                    self.credential(id).map_err(|error| error.context("getting credential"))?;
                 if id.cloud != cloud.name {
                     return Err(Error::not_valid(format!("credential {:?}", id.tag())));
                 }

@@ -70,7 +70,7 @@ impl Reported {
 fn entities(model: &Model, state: &State) -> Entities {
     let own = json!({
         "name": model.name,
-        "life": state.fate.life,
+        "life": state.lifecycle.life,
         "owner": model.owner,
         "is-controller": model.name == CONTROLLER_MODEL,
         "config": model_config::values(model),
@@ -123,7 +123,7 @@ fn remote_application(name: &str, remote: &RemoteApplication) -> Value {
         "name": name,
         "offer-uuid": remote.offer_uuid,
         "offer-url": remote.offer_url,
-        "life": remote.fate.life,
+        "life": remote.lifecycle.life,
         "status": status(&remote.status),
     })
 }
@@ -135,7 +135,7 @@ fn application(state: &State, application: &Application) -> Value {
         "exposed": !application.exposed.is_empty(),
         "charm-url": application.origin.url,
         "owner-tag": "",
-        "life": application.fate.life,
+        "life": application.lifecycle.life,
         "min-units": 0,
         "constraints": application.constraints,
         "config": application.options.set,
@@ -149,13 +149,14 @@ fn application(state: &State, application: &Application) -> Value {
 fn unit(series: Series, state: &State, unit: &Unit) -> Value {
     let application = state.applications.get(&unit.application);
     let machine = unit.machine.filter(|_| unit.principal.is_none());
-    let (platform_key, platform) = platform(series, application.map(|application| &application.origin.base));
+    let (platform_key, platform) =
+        platform(series, application.map(|application| &application.origin.base));
     json!({
         "name": unit.name,
         "application": unit.application,
         platform_key: platform,
         "charm-url": unit.charm_url.as_deref().unwrap_or_default(),
-        "life": unit.fate.life,
+        "life": unit.lifecycle.life,
         "public-address": ADDRESS,
         "private-address": ADDRESS,
         "machine-id": machine.map(|id| id.to_string()).unwrap_or_default(),
@@ -171,14 +172,14 @@ fn unit(series: Series, state: &State, unit: &Unit) -> Value {
 fn machine(series: Series, id: MachineId, machine: &Machine) -> Value {
     let (platform_key, platform) = platform(series, Some(&machine.base));
     let addresses = wire::addresses_of(machine).into_iter();
-    let addresses =
-        addresses.map(|address| json!({"value": address, "type": "ipv4", "scope": "local-machine"}));
+    let addresses = addresses
+        .map(|address| json!({"value": address, "type": "ipv4", "scope": "local-machine"}));
     json!({
         "id": id.to_string(),
         "instance-id": machine.instance_id(id).unwrap_or_default(),
         "agent-status": status(&machine.agent_status()),
         "instance-status": status(&machine.instance_status()),
-        "life": machine.fate.life,
+        "life": machine.lifecycle.life,
         platform_key: platform,
         "container-type": id.container_kind().map_or("", ContainerKind::name),
         "supported-containers": null,

@@ -85,7 +85,8 @@ fn destroy(call: &Call) -> Result<Value> {
         let force_at = call.force_at(&call.model, asked.force, asked.max_wait);
         call.model.update(|state| {
             let info = json!({"destroyed-units": wire::unit_entities(state.units_of(name))});
-            let is_leaving = |unit: &str| names::application_of(unit).is_ok_and(|owner| owner == name);
+            let is_leaving =
+                |unit: &str| names::application_of(unit).is_ok_and(|owner| owner == name);
             let info = storage::with_losses(info, call, state, is_leaving, asked.destroy_storage);
             let offers = state.offers.values().filter(|offer| offer.application == name);
             let consumers: usize = offers.map(|offer| call.model.connections.to(offer).len()).sum();
@@ -99,7 +100,7 @@ fn destroy(call: &Call) -> Result<Value> {
             let application = state.application_mut(name)?;
             if !asked.dry_run {
                 application.destroys_storage |= asked.destroy_storage;
-                application.fate.destroy(force_at);
+                application.lifecycle.destroy(force_at);
             }
             Ok(json!({"info": wire::omit_empty(info, &["destroyed-units"])}))
         })

@@ -42,8 +42,8 @@ fn change_each(call: &Call, change: fn(&Application, Change) -> Result<Options>)
     Ok(wire::results(call.params::<Changes>()?.args, |asked| {
         call.model.update(|state| {
             let application = state.application_mut(&asked.application)?;
-            let options =
-                change(application, asked).map_err(|error| call.coded_on_4_0("not valid", error))?;
+            let options = change(application, asked)
+                .map_err(|error| call.coded_on_4_0("not valid", error))?;
             application.configure(options);
             Ok(json!({}))
         })

@@ -205,8 +205,9 @@ fn describe_metadata(LocalCharm { declared, metadata, .. }: &LocalCharm) -> Valu
         let ends = End::all_of(&declared.name, declared).filter(|end| end.endpoint.role == role);
         ends.map(|end| (end.name.clone(), wire::charm_relation(&end))).collect()
     };
-    let resources = (metadata.resources.iter())
-        .map(|(name, resource)| (name, describe_resource(name, &resource.kind, &resource.filename)));
+    let resources = (metadata.resources.iter()).map(|(name, resource)| {
+        (name, describe_resource(name, &resource.kind, &resource.filename))
+    });
     let storage = metadata.storage.iter().map(|(name, store)| {
         let kind = if store.kind() == StorageKind::Block { "block" } else { "filesystem" };
         (name, json!({"name": name, "type": kind, "count-min": store.least_count()}))

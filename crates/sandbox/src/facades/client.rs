@@ -84,15 +84,21 @@ struct Report<'a> {
 impl Report<'_> {
     fn whole(&self) -> Value {
         let Self { model, state } = self;
-        let applications = state.applications.iter().map(|(name, application)| (name, self.application(application)));
+        let applications = state
+            .applications
+            .iter()
+            .map(|(name, application)| (name, self.application(application)));
         let hosts = state.machines.iter().filter(|(id, _)| id.host().is_none());
         let machines = hosts.map(|(id, machine)| (id.to_string(), self.machine(*id, machine)));
-        let mut relations: Vec<_> = state.relations.values().map(|relation| self.relation(relation)).collect();
+        let mut relations: Vec<_> =
+            state.relations.values().map(|relation| self.relation(relation)).collect();
         // Juju collects relations from a map, in no order.
         relations.sort_by_cached_key(|_| Uuid::new_v4());
         let offers = state.offers.iter().map(|(name, offer)| (name, self.offer(name, offer)));
-        let remotes =
-            state.remote_applications.iter().map(|(name, remote)| (name, self.remote(name, remote)));
+        let remotes = state
+            .remote_applications
+            .iter()
+            .map(|(name, remote)| (name, self.remote(name, remote)));
         let mut whole = json!({
             "model": {
                 "name": model.name,
@@ -139,7 +145,7 @@ impl Report<'_> {
             "can-upgrade-to": "",
             "exposed": !application.exposed.is_empty(),
             "exposed-endpoints": application.exposed,
-            "life": self.life(application.fate.life),
+            "life": self.life(application.lifecycle.life),
             "relations": self.related_to(&application.name),
             "subordinate-to": principals,
             "status": detailed(&status.unwrap_or_else(|| self.state.derived_status(application))),
@@ -167,7 +173,9 @@ impl Report<'_> {
     /// The related applications, by endpoint.
     fn related_to(&self, application: &str) -> BTreeMap<&str, BTreeSet<&str>> {
         let mut related = BTreeMap::<&str, BTreeSet<&str>>::new();
-        for (own, far) in self.state.relations.values().filter_map(|relation| relation.seen_from(application)) {
+        for (own, far) in
+            self.state.relations.values().filter_map(|relation| relation.seen_from(application))
+        {
             related.entry(&own.name).or_default().insert(&far.application);
         }
         related
@@ -191,7 +199,7 @@ impl Report<'_> {
             "offer-url": remote.offer_url,
             "offer-name": name,
             "endpoints": Value::from_iter(remote.ends.iter().map(wire::remote_endpoint)),
-            "life": self.life(remote.fate.life),
+            "life": self.life(remote.lifecycle.life),
             "relations": self.related_to(name),
             "status": detailed(&remote.status),
         })
@@ -203,14 +211,19 @@ impl Report<'_> {
 
     fn unit(&self, unit: &Unit) -> Value {
         let in_pod = unit.machine.is_none();
-        let wanted = self.state.applications.get(&unit.application).map(|application| &application.origin.url);
-        let outdated = unit.charm_url.as_deref().filter(|url| wanted.is_some_and(|wanted| wanted != url));
+        let wanted = self
+            .state
+            .applications
+            .get(&unit.application)
+            .map(|application| &application.origin.url);
+        let outdated =
+            unit.charm_url.as_deref().filter(|url| wanted.is_some_and(|wanted| wanted != url));
         // 4.0 never says which charm a unit is still on.
         let outdated = outdated.filter(|_| self.model.series < Series::V4_0);
         let (agent, workload) = self.statuses_of(unit);
         let machine = unit.machine.filter(|_| unit.principal.is_none());
         let mut described = json!({
-            "agent-status": self.agent(&agent, unit.fate.life),
+            "agent-status": self.agent(&agent, unit.lifecycle.life),
             "workload-status": detailed(&workload),
             "workload-version": unit.workload_version,
             "machine": machine.map(|id| id.to_string()).unwrap_or_default(),
@@ -228,7 +241,7 @@ impl Report<'_> {
     /// The agent's and the workload's statuses. An error shows even while the agent is lost.
     fn statuses_of(&self, unit: &Unit) -> (Status, Status) {
         let (mut agent, mut workload) = (unit.agent().clone(), unit.shown_workload().clone());
-        if self.model.holdups().agents && unit.charm_url.is_some() {
+        if self.model.stalls().agents && unit.charm_url.is_some() {
             agent = Status::since(agent.since, "lost", NOT_COMMUNICATING);
             if !unit.has_failed_hook() {
                 let message = format!("agent lost, see 'juju show-status-log {}'", unit.name);
@@ -245,11 +258,13 @@ impl Report<'_> {
             _ => machine.agent_status(),
         };
         let addresses = wire::addresses_of(machine);
-        let containers =
-            self.state.containers_on(id).map(|(id, container)| (id.to_string(), self.machine(*id, container)));
+        let containers = self
+            .state
+            .containers_on(id)
+            .map(|(id, container)| (id.to_string(), self.machine(*id, container)));
         let mut described = json!({
             "id": id.to_string(),
-            "agent-status": self.agent(&agent, machine.fate.life),
+            "agent-status": self.agent(&agent, machine.lifecycle.life),
             "instance-status": detailed(&machine.instance_status()),
             "modification-status": detailed(&Status::since(machine.since, "idle", "")),
             "instance-id": machine.instance_id(id).as_deref().unwrap_or("pending"),
@@ -290,8 +305,8 @@ impl Report<'_> {
         let entered = units.any(|unit| unit.scopes.contains(&relation.id));
         let word = if entered { "joined" } else { "joining" };
         let mut status = detailed(&Status::since(relation.created, word, ""));
-        if !relation.fate.is_alive() {
-            status["life"] = json!(relation.fate.life);
+        if !relation.lifecycle.is_alive() {
+            status["life"] = json!(relation.lifecycle.life);
         }
         json!({
             "id": relation.id,

@@ -8,7 +8,7 @@ use super::application::DestroyAll;
 use super::{Call, wire};
 use crate::Series;
 use crate::error::{Error, Result};
-use crate::model::{End, Fate, RemoteApplication, Status};
+use crate::model::{End, Lifecycle, RemoteApplication, Status};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -50,7 +50,7 @@ pub fn add(call: &Call) -> Result<Value> {
             offer_url: asked.offer_url,
             ends,
             status: Status::new("unknown", ""),
-            fate: Fate::default(),
+            lifecycle: Lifecycle::default(),
         };
         call.model.update(|state| state.consume(&name, remote)).map(|()| json!({}))
     }))
@@ -64,7 +64,7 @@ pub fn destroy(call: &Call) -> Result<Value> {
             let remote = state.remote_applications.get_mut(name);
             let remote =
                 remote.ok_or_else(|| Error::not_found(format!("saas application {name:?}")))?;
-            remote.fate.destroy(force_at);
+            remote.lifecycle.destroy(force_at);
             Ok(json!({}))
         })
     }))

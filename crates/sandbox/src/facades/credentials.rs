@@ -122,7 +122,8 @@ pub fn contents(call: &Call) -> Result<Value> {
             "attrs": attrs,
         });
         let models = models_using(call, &id).into_iter();
-        let models: Value = models.map(|model| json!({"model": model.name, "access": "admin"})).collect();
+        let models: Value =
+            models.map(|model| json!({"model": model.name, "access": "admin"})).collect();
         let info = json!({"content": wire::omit_empty(content, &["attrs"]), "models": models});
         Ok(json!({"result": wire::omit_empty(info, &["models"])}))
     }))

@@ -137,10 +137,13 @@ fn check_fit(call: &Call, charm: &LocalCharm, asked: &Deploy) -> Result<()> {
         Err(Error::not_supported(format!("Kubernetes charm {name:?} in a machine model")))
     } else if !metadata.resources.keys().eq(asked.resources.keys()) {
         Err(Error::new("not all pending resources for charm provided"))
-    } else if let Some(store) = asked.storage.keys().find(|store| !metadata.storage.contains_key(*store))
+    } else if let Some(store) =
+        asked.storage.keys().find(|store| !metadata.storage.contains_key(*store))
     {
         Err(Error::new(format!("charm {name:?} has no store called {store:?}")))
-    } else if let Some(device) = asked.devices.keys().find(|device| !metadata.devices.contains(*device)) {
+    } else if let Some(device) =
+        asked.devices.keys().find(|device| !metadata.devices.contains(*device))
+    {
         Err(Error::new(format!("charm {name:?} has no device called {device:?}")))
     } else {
         Ok(())

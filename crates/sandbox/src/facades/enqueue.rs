@@ -55,14 +55,19 @@ fn each_alone(state: &mut State, actions: &[Action], series: Series) -> Value {
 
 fn as_a_whole(state: &mut State, actions: &[Action]) -> Result<Value> {
     let first = actions.first().ok_or_else(|| Error::new("no actions specified"))?;
-    if actions.iter().any(|action| action.name != first.name || action.parameters != first.parameters) {
+    if actions
+        .iter()
+        .any(|action| action.name != first.name || action.parameters != first.parameters)
+    {
         return Err(Error::new("actions must all have the same name and parameters"));
     }
-    let mut applications = actions.iter().filter_map(|action| receiving_application(&action.receiver));
+    let mut applications =
+        actions.iter().filter_map(|action| receiving_application(&action.receiver));
     if applications.next().is_some_and(|first| applications.any(|other| other != first)) {
         return Err(Error::new("actions must be run on units from the same application"));
     }
-    let units: Vec<_> = actions.iter().map(|action| receiving_unit(state, &action.receiver)).collect();
+    let units: Vec<_> =
+        actions.iter().map(|action| receiving_unit(state, &action.receiver)).collect();
     let Some(sample) = units.iter().flatten().next() else {
         if units.iter().any(|unit| unit.as_ref().is_err_and(|error| error.code == "not found")) {
             return Err(Error::new(format!("no valid unit found for the action {}", first.name)));

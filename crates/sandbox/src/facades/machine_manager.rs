@@ -144,7 +144,10 @@ fn destroy(call: &Call) -> Result<Value> {
                     if !force {
                         state.check_machine_is_vacant(id)?;
                     }
-                    state.machines.entry(id).and_modify(|machine| machine.fate.destroy(force_at));
+                    state
+                        .machines
+                        .entry(id)
+                        .and_modify(|machine| machine.lifecycle.destroy(force_at));
                 }
                 Ok(losses(state, id))
             })

@@ -201,7 +201,7 @@ fn contents(call: &Call, model: &Model) -> Value {
     let mut described = json!({
         "model-tag": format!("model-{}", model.uuid),
         owner_key: owner,
-        "life": state.fate.life,
+        "life": state.lifecycle.life,
         "type": model.cloud.model_type(),
         "hosted-machine-count": state.machines.len(),
         "application-count": state.applications.len(),
@@ -233,8 +233,9 @@ fn models_of(call: &Call, user_tag: &str) -> Result<Vec<Arc<Model>>> {
 }
 
 pub fn user_models(models: &[Arc<Model>], qualified: bool) -> Value {
-    let entries =
-        models.iter().map(|model| json!({"model": identify(model, qualified), "last-connection": null}));
+    let entries = models
+        .iter()
+        .map(|model| json!({"model": identify(model, qualified), "last-connection": null}));
     json!({"user-models": wire::null_if_empty(entries.collect())})
 }
 
@@ -261,7 +262,7 @@ fn summarise(call: &Call, model: &Model) -> Value {
     summary["cloud-region"] = json!(model.region);
     summary["cloud-credential-tag"] =
         json!(model.credential.lock().as_ref().map(CredentialId::tag));
-    summary["life"] = json!(state.fate.life);
+    summary["life"] = json!(state.lifecycle.life);
     summary["status"] =
         json!({"status": status.word, "info": status.message, "since": status.since});
     summary["agent-version"] = json!(model.series.version());

@@ -98,7 +98,8 @@ pub fn unexpose(call: &Call) -> Result<Value> {
 /// Every space that Juju could name exists, until a test lists them.
 fn check_space(call: &Call, space: &str) -> Result<()> {
     let is_word = |word: &str| {
-        !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
+        !word.is_empty()
+            && word.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
     };
     let exists = match &*call.controller().faults.spaces.lock() {
         Some(listed) => space == DEFAULT_SPACE || listed.contains(space),

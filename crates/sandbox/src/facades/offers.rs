@@ -162,7 +162,8 @@ fn list(call: &Call) -> Result<Value> {
         let owner = if is_qualified { &filter.model_qualifier } else { &filter.owner_name };
         let model = model_named(call, owner, &filter.model_name)?;
         let state = model.read();
-        for (name, offer) in state.offers.iter().filter(|(name, offer)| filter.matches(name, offer)) {
+        for (name, offer) in state.offers.iter().filter(|(name, offer)| filter.matches(name, offer))
+        {
             let mut described = describe(&model, name, offer);
             let connections = model.connections.to(offer);
             described["application-name"] = json!(offer.application);

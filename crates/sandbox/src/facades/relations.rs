@@ -46,7 +46,7 @@ pub fn destroy(call: &Call) -> Result<Value> {
             let key = relation.key();
             return Err(Error::new(format!("cannot destroy relation {key:?}: is a peer relation")));
         }
-        relation.fate.destroy(force_at);
+        relation.lifecycle.destroy(force_at);
         Ok(json!({}))
     })
 }

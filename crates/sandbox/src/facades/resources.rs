@@ -78,7 +78,8 @@ fn list(call: &Call) -> Result<Value> {
             Err(error) if call.series() >= Series::V4_0 => return Err(Error::new(error.message)),
             found => found.ok(),
         };
-        let resources = application.into_iter().flat_map(|application| application.resources.values());
+        let resources =
+            application.into_iter().flat_map(|application| application.resources.values());
         let units = state.units_of(name).map(|unit| {
             json!({"tag": wire::unit_tag(&unit.name), "resources": null, "download-progress": null})
         });

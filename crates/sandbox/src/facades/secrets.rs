@@ -135,7 +135,7 @@ fn remove_all(call: &Call) -> Result<Value> {
         let model = call.model.clone();
         call.controller().host.spawn(async move {
             tokio::time::sleep(REMOVAL_DELAY).await;
-            model.wait_for(|_| (!model.holdups().secret_removals).then_some(())).await;
+            model.wait_for(|_| (!model.stalls().secret_removals).then_some(())).await;
             model.update(|state| state.secrets.remove(&uri, &asked.revisions))
         });
         Ok(json!({}))
@@ -164,7 +164,8 @@ fn list(call: &Call) -> Result<Value> {
     let owner = format!("model-{}", call.model.uuid);
     let secrets = &call.model.read().secrets;
     let wanted = filter.uri.map(|uri| secrets.identify(&uri, "")).transpose()?;
-    let allows = |wanted: &Option<String>, actual: &String| wanted.as_ref().is_none_or(|w| w == actual);
+    let allows =
+        |wanted: &Option<String>, actual: &String| wanted.as_ref().is_none_or(|w| w == actual);
     let found = secrets.all().filter(|(uri, secret)| {
         allows(&wanted, uri)
             && allows(&filter.label, &secret.label)
@@ -174,7 +175,8 @@ fn list(call: &Call) -> Result<Value> {
         let mut described = describe(uri, secret, &owner);
         if show_secrets {
             let number = filter.revision.unwrap_or_else(|| secret.latest_revision());
-            let revision = secret.revisions.get(&number).map(|revision| json!({"data": revision.content}));
+            let revision =
+                secret.revisions.get(&number).map(|revision| json!({"data": revision.content}));
             let missing = || Error::not_found(format!("secret revision {number}"));
             described["value"] = wire::item(revision.ok_or_else(missing));
         }

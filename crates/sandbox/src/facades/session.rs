@@ -80,7 +80,8 @@ impl Session {
     /// Opens the other facades, and returns their versions.
     pub(super) fn log_in(&self, user: &str) -> Result<Versions> {
         let overridden = self.controller.faults.facade_versions.lock();
-        let served = ALL.iter().filter(|facade| self.serves(facade) && facade.name != admin::FACADE.name);
+        let served =
+            ALL.iter().filter(|facade| self.serves(facade) && facade.name != admin::FACADE.name);
         let versions = served.map(|facade| {
             let usual = || (facade.versions)(self.controller.series).to_vec();
             (facade.name, overridden.get(facade.name).cloned().unwrap_or_else(usual))

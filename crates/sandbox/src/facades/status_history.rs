@@ -70,7 +70,7 @@ fn statuses(call: &Call, Request { history_kind, filter, tag }: &Request) -> Res
         Err(error) => return Err(error.context(format!("fetching status history for {tag:?}"))),
     };
     let mut entries = entries_of(unit, series);
-    let delay = call.model.holdups().history_delay;
+    let delay = call.model.stalls().history_delay;
     let written_up_to = Timestamp::now().checked_sub(delay).unwrap_or(Timestamp::MIN);
     // The log that 4.0 searches is written late, and has nothing of a unit's first moment.
     if series >= Series::V4_0 {

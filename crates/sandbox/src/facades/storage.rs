@@ -75,11 +75,17 @@ pub fn add_to_status(status: &mut Value, state: &State, series: Series) {
         ("storage", all().map(|storage| instance(state, storage)).collect()),
         (
             "filesystems",
-            all().filter(|storage| is_filesystem(storage)).map(|storage| filesystem(state, storage)).collect(),
+            all()
+                .filter(|storage| is_filesystem(storage))
+                .map(|storage| filesystem(state, storage))
+                .collect(),
         ),
         (
             "volumes",
-            all().filter(|storage| has_volume(storage)).map(|storage| volume(state, storage, series)).collect(),
+            all()
+                .filter(|storage| has_volume(storage))
+                .map(|storage| volume(state, storage, series))
+                .collect(),
         ),
     ];
     for (key, list) in lists.into_iter().filter(|(_, list)| !list.is_empty()) {
@@ -90,7 +96,8 @@ pub fn add_to_status(status: &mut Value, state: &State, series: Series) {
 /// Adds the volumes and filesystems that `ModelStatus` lists. 4.0 lists none.
 pub fn add_to_model_status(status: &mut Value, state: &State, series: Series) {
     let describe = |storage: &Storage| {
-        let word = if state.fate.is_alive() { storage.whereabouts.name() } else { "destroying" };
+        let word =
+            if state.lifecycle.is_alive() { storage.whereabouts.name() } else { "destroying" };
         let described = json!({
             "id": storage.number.to_string(),
             "provider-id": provider_id(storage),
@@ -102,7 +109,8 @@ pub fn add_to_model_status(status: &mut Value, state: &State, series: Series) {
     };
     let listed = || state.stores.all().filter(|_| series < Series::V4_0);
     status["volumes"] = listed().filter(|storage| has_volume(storage)).map(describe).collect();
-    status["filesystems"] = listed().filter(|storage| is_filesystem(storage)).map(describe).collect();
+    status["filesystems"] =
+        listed().filter(|storage| is_filesystem(storage)).map(describe).collect();
 }
 
 /// Says what the removal of some units does to their storage. 4.0 does not say.

@@ -87,7 +87,8 @@ pub fn list(call: &Call) -> Result<Value> {
     });
     let all: BTreeMap<_, _> = built_in.chain(call.model.read().stores.pools.clone()).collect();
     Ok(wire::results(call.params::<Filters>()?.filters, |Filter { names, providers }| {
-        let allows = |wanted: &[String], actual: &String| wanted.is_empty() || wanted.contains(actual);
+        let allows =
+            |wanted: &[String], actual: &String| wanted.is_empty() || wanted.contains(actual);
         let found = all
             .iter()
             .filter(|(name, pool)| allows(&names, name) && allows(&providers, &pool.provider));

@@ -145,7 +145,7 @@ pub fn destroy(call: &Call) -> Result<Value> {
                 return Err(Error::new(format!("unit {name:?} is a subordinate")));
             } else if !asked.dry_run {
                 unit.destroys_storage |= destroy;
-                unit.fate.destroy(force_at);
+                unit.lifecycle.destroy(force_at);
             }
             Ok(json!({"info": info}))
         })

@@ -6,7 +6,7 @@ use formats::names::Base;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Bindings, Code, Constraints, Fate, Options, Resource, Status, StorageDefaults};
+use super::{Bindings, Code, Constraints, Lifecycle, Options, Resource, Status, StorageDefaults};
 use crate::error::{Error, Result};
 
 pub struct Application {
@@ -29,7 +29,7 @@ pub struct Application {
     pub exposed: BTreeMap<String, Exposure>,
     /// Zero on machines, where units are added one by one.
     pub scale: usize,
-    pub fate: Fate,
+    pub lifecycle: Lifecycle,
     /// Whether the application's removal also destroys its storage.
     pub destroys_storage: bool,
     pub leader: Option<String>,
@@ -83,7 +83,7 @@ impl Application {
             resources: BTreeMap::new(),
             exposed: BTreeMap::new(),
             scale: 0,
-            fate: Fate::default(),
+            lifecycle: Lifecycle::default(),
             destroys_storage: false,
             leader: None,
             status: None,
@@ -96,7 +96,7 @@ impl Application {
     }
 
     pub fn check_alive(&self) -> Result<()> {
-        match self.fate.is_alive() {
+        match self.lifecycle.is_alive() {
             true => Ok(()),
             false => Err(Error::new(format!("application {:?} is not alive", self.name))),
         }

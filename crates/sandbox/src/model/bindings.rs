@@ -57,8 +57,13 @@ impl State {
         if let Some(charm) = application.code.local() {
             endpoints.extend(charm.endpoint_names());
         } else {
-            let ends = self.relations.values().filter_map(|relation| relation.seen_from(&application.name));
-            endpoints.extend(ends.map(|(own, _)| own.name.as_str()).filter(|endpoint| *endpoint != IMPLICIT));
+            let ends = self
+                .relations
+                .values()
+                .filter_map(|relation| relation.seen_from(&application.name));
+            endpoints.extend(
+                ends.map(|(own, _)| own.name.as_str()).filter(|endpoint| *endpoint != IMPLICIT),
+            );
         }
         if series >= Series::V4_0 {
             endpoints.insert(IMPLICIT);

@@ -66,7 +66,8 @@ impl DebugLog {
     }
 
     pub async fn grown_beyond(&self, number: u64) {
-        let has_grown = |all: &VecDeque<Record>| all.back().is_some_and(|record| record.number > number);
+        let has_grown =
+            |all: &VecDeque<Record>| all.back().is_some_and(|record| record.number > number);
         let _ = self.0.subscribe().wait_for(has_grown).await;
     }
 

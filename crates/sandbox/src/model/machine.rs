@@ -5,7 +5,7 @@ use std::ops::Bound::{Excluded, Unbounded};
 use formats::names::Base;
 use jiff::Timestamp;
 
-use super::{Constraints, ContainerKind, Fate, MachineId, State, Status};
+use super::{Constraints, ContainerKind, Lifecycle, MachineId, State, Status};
 use crate::error::{Error, Result};
 
 const MAX_MACHINES: usize = 4000;
@@ -18,7 +18,7 @@ pub struct Machine {
     pub provisioning: Provisioning,
     /// When `provisioning` last changed.
     pub since: Timestamp,
-    pub fate: Fate,
+    pub lifecycle: Lifecycle,
 }
 
 pub struct ManualHost {
@@ -61,7 +61,7 @@ impl Machine {
             manual: None,
             provisioning: Provisioning::Pending,
             since: Timestamp::now(),
-            fate: Fate::default(),
+            lifecycle: Lifecycle::default(),
         }
     }
 
@@ -130,7 +130,7 @@ impl State {
         };
         let refusal = match self.machine(id) {
             Err(missing) => missing,
-            Ok(machine) if !machine.fate.is_alive() => Error::new("machine is not alive"),
+            Ok(machine) if !machine.lifecycle.is_alive() => Error::new("machine is not alive"),
             Ok(_) if is_host && id.host().is_some() => {
                 Error::not_supported("nested containers in the sandbox")
             }

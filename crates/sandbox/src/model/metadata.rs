@@ -87,7 +87,9 @@ impl Metadata {
         Ok(Self {
             summary: file.summary.unwrap_or_default(),
             description: file.description.unwrap_or_default(),
-            resources: resources.map(|(name, resource)| (name, resource.unwrap_or_default())).collect(),
+            resources: resources
+                .map(|(name, resource)| (name, resource.unwrap_or_default()))
+                .collect(),
             storage: storage.map(|(name, store)| (name, store.unwrap_or_default())).collect(),
             devices: names(file.devices),
             extra_bindings: names(file.extra_bindings),

@@ -54,7 +54,7 @@ pub use self::offer_access::{Access, Grants};
 pub use self::options::{EXTERNAL_HOSTNAME, Options};
 pub use self::refresh::Refresh;
 pub use self::relation::{End, Relation};
-pub use self::removal::Fate;
+pub use self::removal::Lifecycle;
 pub use self::resource::{Resource, Upload};
 pub use self::secret::{Content, Secret, Secrets};
 pub use self::state::State;
@@ -64,7 +64,7 @@ pub use self::tasks::{LogLine, Operation, Task, TaskState};
 pub use self::unit::{Metric, Resolution, Unit};
 use super::Series;
 use super::clouds::{Cloud, CredentialId, Location};
-use super::faults::{Faults, Holdups};
+use super::faults::{Faults, Stalls};
 use super::users::ADMIN;
 
 pub struct Identity {
@@ -140,7 +140,7 @@ impl Model {
     pub fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
         let mut state = self.state.lock();
         let result = change(&mut state);
-        state.reconcile(&self.faults.holdups.lock());
+        state.reconcile(&self.faults.stalls.lock());
         self.connections.publish(&self.uuid, &state);
         drop(state);
         self.changed.send_replace(());
@@ -174,16 +174,19 @@ impl Model {
     }
 
     /// Do not lock the state while holding this.
-    pub fn holdups(&self) -> impl Deref<Target = Holdups> {
-        self.faults.holdups.lock()
+    pub fn stalls(&self) -> impl Deref<Target = Stalls> {
+        self.faults.stalls.lock()
     }
 
     pub fn retries_hooks(&self) -> bool {
-        !self.setting("automatically-retry-hooks").is_some_and(|value| value == false || value == "false")
+        !self
+            .setting("automatically-retry-hooks")
+            .is_some_and(|value| value == false || value == "false")
     }
 
     pub fn storage_defaults(&self) -> StorageDefaults {
-        let text = |key| Some(self.setting(key)?.as_str()?.to_owned()).filter(|text| !text.is_empty());
+        let text =
+            |key| Some(self.setting(key)?.as_str()?.to_owned()).filter(|text| !text.is_empty());
         StorageDefaults {
             block_pool: text("storage-default-block-source"),
             filesystem_pool: text("storage-default-filesystem-source"),

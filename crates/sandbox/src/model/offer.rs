@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::relation::Side;
-use super::{End, Fate, Grants, State, Status};
+use super::{End, Grants, Lifecycle, State, Status};
 use crate::error::{Error, Result};
 
 pub struct Offer {
@@ -26,7 +26,7 @@ pub struct RemoteApplication {
     pub offer_url: String,
     pub ends: Vec<End>,
     pub status: Status,
-    pub fate: Fate,
+    pub lifecycle: Lifecycle,
 }
 
 /// A consumer's relation to an offer.
@@ -46,7 +46,11 @@ pub struct Connections(Mutex<HashMap<String, Vec<Connection>>>);
 impl Connections {
     pub fn to(&self, offer: &Offer) -> Vec<Connection> {
         let all = self.0.lock();
-        all.values().flatten().filter(|connection| connection.offer_uuid == offer.uuid).cloned().collect()
+        all.values()
+            .flatten()
+            .filter(|connection| connection.offer_uuid == offer.uuid)
+            .cloned()
+            .collect()
     }
 
     pub(super) fn publish(&self, model_uuid: &str, state: &State) {
@@ -71,7 +75,7 @@ impl Connections {
 impl RemoteApplication {
     pub(super) fn side<'a>(&self, name: &'a str, endpoint: Option<&'a str>) -> Side<'a> {
         let ends = Some(self.ends.clone());
-        Side { application: name, endpoint, ends, is_subordinate: false, fate: self.fate }
+        Side { application: name, endpoint, ends, is_subordinate: false, lifecycle: self.lifecycle }
     }
 }
 
@@ -110,7 +114,7 @@ impl State {
         }
         match self.remote_applications.get(name) {
             None => drop(self.remote_applications.insert(name.to_owned(), remote)),
-            Some(same) if same.offer_uuid == remote.offer_uuid && same.fate.is_alive() => {}
+            Some(same) if same.offer_uuid == remote.offer_uuid && same.lifecycle.is_alive() => {}
             Some(_) => return refuse(Error::already_exists("saas application")),
         }
         Ok(())
@@ -121,8 +125,9 @@ impl State {
         let remotes = self.remote_applications.iter_mut();
         for (name, remote) in remotes.filter(|(_, remote)| remote.offer_uuid == offer_uuid) {
             remote.status = Status::new("terminated", "offer has been removed");
-            let related = self.relations.values_mut().filter(|relation| relation.seen_from(name).is_some());
-            related.for_each(|relation| relation.fate.destroy(None));
+            let related =
+                self.relations.values_mut().filter(|relation| relation.seen_from(name).is_some());
+            related.for_each(|relation| relation.lifecycle.destroy(None));
         }
     }
 }

@@ -18,8 +18,9 @@ pub struct Grants(BTreeMap<String, Access>);
 
 impl Access {
     pub fn named(name: &str) -> Result<Self> {
-        let found =
-            [Self::Read, Self::Consume, Self::Admin].into_iter().find(|access| access.name() == name);
+        let found = [Self::Read, Self::Consume, Self::Admin]
+            .into_iter()
+            .find(|access| access.name() == name);
         found.ok_or_else(|| Error::not_valid(format!("{name:?} offer access")))
     }
 

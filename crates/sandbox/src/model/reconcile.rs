@@ -6,30 +6,30 @@ use std::collections::{BTreeSet, HashSet};
 use formats::names;
 
 use super::{Machine, Provisioning, State};
-use crate::faults::Holdups;
+use crate::faults::Stalls;
 
 impl State {
-    pub(super) fn reconcile(&mut self, holdups: &Holdups) {
-        if !holdups.downloads {
+    pub(super) fn reconcile(&mut self, stalls: &Stalls) {
+        if !stalls.downloads {
             self.downloading.clear();
         }
         self.clear_away();
         self.drop_stray_annotations();
-        self.start_machines(holdups);
-        self.admit_arrivals(holdups);
-        self.add_pods(holdups);
-        self.add_subordinates(holdups);
-        if !holdups.leaders {
+        self.start_machines(stalls);
+        self.admit_arrivals(stalls);
+        self.add_pods(stalls);
+        self.add_subordinates(stalls);
+        if !stalls.leaders {
             self.elect_leaders();
         }
     }
 
-    fn has_room(&self, application: &str, holdups: &Holdups) -> bool {
-        let limit = holdups.unit_limits.get(application);
+    fn has_room(&self, application: &str, stalls: &Stalls) -> bool {
+        let limit = stalls.unit_limits.get(application);
         limit.is_none_or(|limit| self.units_of(application).count() < *limit)
     }
 
-    fn start_machines(&mut self, holdups: &Holdups) {
+    fn start_machines(&mut self, stalls: &Stalls) {
         let pending = self.machines.iter().filter(|(_, machine)| {
             machine.manual.is_none() && machine.provisioning == Provisioning::Pending
         });
@@ -37,8 +37,8 @@ impl State {
         for id in pending.map(|(id, _)| *id).collect::<Vec<_>>() {
             let has_host =
                 id.host().is_none_or(|host| self.machine(host).is_ok_and(Machine::has_started));
-            let next = match &holdups.machine_failure {
-                _ if holdups.machines || !has_host => continue,
+            let next = match &stalls.machine_failure {
+                _ if stalls.machines || !has_host => continue,
                 Some(message) => Provisioning::Failed(message.clone()),
                 None => Provisioning::Started,
             };
@@ -46,9 +46,9 @@ impl State {
         }
     }
 
-    fn admit_arrivals(&mut self, holdups: &Holdups) {
+    fn admit_arrivals(&mut self, stalls: &Stalls) {
         for unit in std::mem::take(&mut self.arriving) {
-            if self.has_room(&unit.application, holdups) {
+            if self.has_room(&unit.application, stalls) {
                 self.units.insert(unit.name.clone(), unit);
             } else {
                 self.arriving.push(unit);
@@ -57,15 +57,16 @@ impl State {
     }
 
     /// Pods are numbered from 0 up to the scale, so a number comes back after scaling down and up.
-    fn add_pods(&mut self, holdups: &Holdups) {
-        let alive = self.applications.values().filter(|application| application.fate.is_alive());
+    fn add_pods(&mut self, stalls: &Stalls) {
+        let alive =
+            self.applications.values().filter(|application| application.lifecycle.is_alive());
         let missing: Vec<(String, u32)> = alive
             .flat_map(|application| (0..).take(application.scale).map(|n| (&application.name, n)))
             .filter(|(name, number)| !self.units.contains_key(&format!("{name}/{number}")))
             .map(|(name, number)| (name.clone(), number))
             .collect();
         for (application, number) in missing {
-            if self.has_room(&application, holdups) {
+            if self.has_room(&application, stalls) {
                 let unit = self.new_unit(&application, number, None, None);
                 self.units.insert(unit.name.clone(), unit);
             }
@@ -73,18 +74,21 @@ impl State {
     }
 
     /// A subordinate appears beside each principal that has joined a container-scoped relation.
-    fn add_subordinates(&mut self, holdups: &Holdups) {
+    fn add_subordinates(&mut self, stalls: &Stalls) {
         let placed: HashSet<(&str, &str)> = (self.units.values())
             .filter_map(|unit| Some((unit.application.as_str(), unit.principal.as_deref()?)))
             .collect();
         let mut missing = BTreeSet::new();
-        for relation in
-            self.relations.values().filter(|relation| relation.is_container_scoped() && relation.fate.is_alive())
+        for relation in self
+            .relations
+            .values()
+            .filter(|relation| relation.is_container_scoped() && relation.lifecycle.is_alive())
         {
             let [a, b] = relation.ends.as_slice() else { continue };
             for (own, far) in [(&a.application, &b.application), (&b.application, &a.application)] {
                 let application = self.applications.get(own);
-                if !application.is_some_and(|app| app.is_subordinate() && app.fate.is_alive()) {
+                if !application.is_some_and(|app| app.is_subordinate() && app.lifecycle.is_alive())
+                {
                     continue;
                 }
                 let principals = self.units_of(far).filter(|unit| {
@@ -98,7 +102,7 @@ impl State {
             }
         }
         for (application, principal, machine) in missing {
-            if self.has_room(&application, holdups) {
+            if self.has_room(&application, stalls) {
                 let number = self.next_unit_number(&application);
                 let unit = self.new_unit(&application, number, machine, Some(principal));
                 self.units.insert(unit.name.clone(), unit);

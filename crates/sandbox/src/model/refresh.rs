@@ -59,7 +59,7 @@ impl State {
             let declared = code.local().and_then(|charm| charm.declared.endpoints.get(&end.name));
             match (end.endpoint.role, declared) {
                 (Role::Peer, Some(new)) if new.role == Role::Peer => {}
-                (Role::Peer, _) => relation.fate.destroy(None),
+                (Role::Peer, _) => relation.lifecycle.destroy(None),
                 (_, Some(new)) => {
                     (end.endpoint.role, end.endpoint.interface) = (new.role, new.interface.clone());
                 }
@@ -87,7 +87,10 @@ impl State {
                 })
         };
         let mut relations = self.relations.values();
-        let broken = relations.find(|relation| relation.seen_from(name).is_some_and(|(own, _)| !survives(own)));
-        broken.map_or(Ok(()), |relation| Err(Error::new(format!("would break relation {:?}", relation.key()))))
+        let broken = relations
+            .find(|relation| relation.seen_from(name).is_some_and(|(own, _)| !survives(own)));
+        broken.map_or(Ok(()), |relation| {
+            Err(Error::new(format!("would break relation {:?}", relation.key())))
+        })
     }
 }

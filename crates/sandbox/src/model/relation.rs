@@ -3,7 +3,7 @@
 use formats::charm::{Charm, Endpoint, Role};
 use jiff::Timestamp;
 
-use super::{Application, Fate};
+use super::{Application, Lifecycle};
 use crate::error::{Error, Result};
 
 /// Every charm provides this endpoint without declaring it.
@@ -15,7 +15,7 @@ pub struct Relation {
     pub id: u32,
     /// One for a peer relation; otherwise the requirer, then the provider.
     pub ends: Vec<End>,
-    pub fate: Fate,
+    pub lifecycle: Lifecycle,
     pub created: Timestamp,
 }
 
@@ -33,7 +33,7 @@ pub struct Side<'a> {
     /// A placeholder has no list, since it takes any endpoint.
     pub ends: Option<Vec<End>>,
     pub is_subordinate: bool,
-    pub fate: Fate,
+    pub lifecycle: Lifecycle,
 }
 
 impl<'a> Side<'a> {
@@ -44,7 +44,7 @@ impl<'a> Side<'a> {
             endpoint,
             ends: application.code.local().map(|_| ends.collect()),
             is_subordinate: application.is_subordinate(),
-            fate: application.fate,
+            lifecycle: application.lifecycle,
         }
     }
 

@@ -47,7 +47,9 @@ impl State {
         let unplaced = count - placed.len();
         let machines: usize = placed.clone().map(|placement| placement.new_machines()).sum();
         self.check_room_for_machines(machines + unplaced)?;
-        placed.copied().try_for_each(|placement| self.check_placement(placement, &application.origin.base))
+        placed
+            .copied()
+            .try_for_each(|placement| self.check_placement(placement, &application.origin.base))
     }
 
     pub(super) fn next_unit_number(&mut self, application: &str) -> u32 {

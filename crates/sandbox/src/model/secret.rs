@@ -85,7 +85,9 @@ impl Secrets {
     }
 
     pub fn check_label(&self, label: &str, for_uri: &str) -> Result<()> {
-        if !label.is_empty() && self.all().any(|(uri, secret)| secret.label == label && uri != for_uri) {
+        if !label.is_empty()
+            && self.all().any(|(uri, secret)| secret.label == label && uri != for_uri)
+        {
             return Err(Error::already_exists(format!("secret with label {label:?}")));
         }
         Ok(())

@@ -11,8 +11,8 @@ use uuid::Uuid;
 use super::relation::{self, Side};
 use super::tasks::Tasks;
 use super::{
-    Annotated, Annotations, Application, Code, End, Fate, LocalCharm, Machine, MachineId, Offer,
-    Placement, Relation, RemoteApplication, Resource, Secrets, Status, Stores, Unit,
+    Annotated, Annotations, Application, Code, End, Lifecycle, LocalCharm, Machine, MachineId,
+    Offer, Placement, Relation, RemoteApplication, Resource, Secrets, Status, Stores, Unit,
 };
 use crate::error::{Error, Result};
 
@@ -20,7 +20,7 @@ pub(super) const MAX_STORAGE_COUNT: u64 = 100;
 
 pub struct State {
     pub on_kubernetes: bool,
-    pub fate: Fate,
+    pub lifecycle: Lifecycle,
     pub status: Status,
     /// By URL.
     pub charms: HashMap<String, Code>,
@@ -54,7 +54,7 @@ impl State {
     pub fn new(on_kubernetes: bool) -> Self {
         Self {
             on_kubernetes,
-            fate: Fate::default(),
+            lifecycle: Lifecycle::default(),
             status: Status::new("available", ""),
             charms: HashMap::new(),
             downloading: HashSet::new(),
@@ -213,10 +213,10 @@ impl State {
         let existing = self.relations.values().find(|relation| relation.joins(&ends));
         if let Err(error) = self.check_alive() {
             return refuse(error);
-        } else if let Some(dying) = [first, second].iter().find(|side| !side.fate.is_alive()) {
+        } else if let Some(dying) = [first, second].iter().find(|side| !side.lifecycle.is_alive()) {
             return refuse(Error::new(format!("application {:?} is not alive", dying.application)));
         } else if let Some(existing) = existing {
-            return refuse(match existing.fate.is_alive() {
+            return refuse(match existing.lifecycle.is_alive() {
                 true => Error::already_exists(format!("relation {key}")),
                 false => Error::coded(
                     "already exists",
@@ -245,15 +245,16 @@ impl State {
     }
 
     pub(super) fn check_alive(&self) -> Result<()> {
-        if self.fate.is_alive() { Ok(()) } else { Err(Error::new("model is no longer alive")) }
+        if self.lifecycle.is_alive() { Ok(()) } else { Err(Error::new("model is no longer alive")) }
     }
 
     /// Gives each peer endpoint of the application's charm its relation, if it has none yet.
     pub(super) fn relate_peers(&mut self, application: &str) {
         let declared = self.applications.get(application).into_iter().flat_map(End::declared_by);
         let peers = declared.filter(|end| end.endpoint.role == Role::Peer).map(|end| vec![end]);
-        let missing: Vec<_> =
-            peers.filter(|ends| !self.relations.values().any(|relation| relation.joins(ends))).collect();
+        let missing: Vec<_> = peers
+            .filter(|ends| !self.relations.values().any(|relation| relation.joins(ends)))
+            .collect();
         for ends in missing {
             self.insert_relation(ends);
         }
@@ -292,7 +293,8 @@ impl State {
 
     fn insert_relation(&mut self, ends: Vec<End>) -> &Relation {
         let id = self.next_number("relation");
-        let relation = Relation { id, ends, fate: Fate::default(), created: Timestamp::now() };
+        let relation =
+            Relation { id, ends, lifecycle: Lifecycle::default(), created: Timestamp::now() };
         self.relations.entry(id).or_insert(relation)
     }
 }

@@ -50,7 +50,7 @@ pub struct Storage {
     pub size: u64,
     /// The unit that has the storage, or last had it.
     pub unit: String,
-    pub whereabouts: Whereabouts,
+    pub whereabouts: StorageState,
     pub since: Timestamp,
 }
 
@@ -61,7 +61,7 @@ pub enum StorageKind {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Whereabouts {
+pub enum StorageState {
     Attached,
     Detached,
     /// The unit is gone, but Juju still counts the filesystem as attached, so the
@@ -72,7 +72,7 @@ pub enum Whereabouts {
     Released,
 }
 
-impl Whereabouts {
+impl StorageState {
     pub fn name(self) -> &'static str {
         match self {
             Self::Attached | Self::Stranded => "attached",
@@ -93,10 +93,10 @@ impl Storage {
     }
 
     pub fn owner(&self) -> Option<&str> {
-        (self.whereabouts == Whereabouts::Attached).then_some(&self.unit)
+        (self.whereabouts == StorageState::Attached).then_some(&self.unit)
     }
 
-    fn move_to(&mut self, whereabouts: Whereabouts) {
+    fn move_to(&mut self, whereabouts: StorageState) {
         (self.whereabouts, self.since) = (whereabouts, Timestamp::now());
     }
 }
@@ -115,7 +115,7 @@ impl Stores {
         let destroy = destroy || self.goes_with_model;
         for storage in self.by_number.values_mut().filter(|storage| storage.owner() == Some(unit)) {
             let stays = storage.is_detachable() && !destroy;
-            storage.move_to(if stays { Whereabouts::Detached } else { Whereabouts::Deleted });
+            storage.move_to(if stays { StorageState::Detached } else { StorageState::Deleted });
         }
         self.set_aside_ended();
     }
@@ -123,17 +123,17 @@ impl Stores {
     /// Takes detached storage out of the model.
     pub fn remove(&mut self, number: u32, destroy: bool) {
         if let Some(storage) = self.by_number.get_mut(&number)
-            && storage.whereabouts != Whereabouts::Stranded
+            && storage.whereabouts != StorageState::Stranded
         {
-            storage.move_to(if destroy { Whereabouts::Deleted } else { Whereabouts::Released });
+            storage.move_to(if destroy { StorageState::Deleted } else { StorageState::Released });
         }
         self.set_aside_ended();
     }
 
     pub fn strand_detached(&mut self) {
         let all = self.by_number.values_mut();
-        let detached = all.filter(|storage| storage.whereabouts == Whereabouts::Detached);
-        detached.for_each(|storage| storage.move_to(Whereabouts::Stranded));
+        let detached = all.filter(|storage| storage.whereabouts == StorageState::Detached);
+        detached.for_each(|storage| storage.move_to(StorageState::Stranded));
     }
 
     pub(super) fn is_in_the_way(&self) -> bool {
@@ -142,14 +142,14 @@ impl Stores {
 
     pub(super) fn leave_model(&mut self) {
         let is_deleted = self.goes_with_model && !self.holds_model_up;
-        let end = if is_deleted { Whereabouts::Deleted } else { Whereabouts::Released };
+        let end = if is_deleted { StorageState::Deleted } else { StorageState::Released };
         self.by_number.values_mut().for_each(|storage| storage.move_to(end));
         self.set_aside_ended();
     }
 
     fn set_aside_ended(&mut self) {
         let ended = self.by_number.extract_if(.., |_, storage| {
-            matches!(storage.whereabouts, Whereabouts::Deleted | Whereabouts::Released)
+            matches!(storage.whereabouts, StorageState::Deleted | StorageState::Released)
         });
         self.ended.extend(ended.map(|(_, storage)| storage));
         self.ended.drain(..self.ended.len().saturating_sub(MAX_ENDED));
@@ -168,18 +168,19 @@ impl State {
                 &StorageDefaults::default(),
                 "",
             )
-            .move_to(Whereabouts::Detached);
+            .move_to(StorageState::Detached);
         }
     }
 
     /// A pod takes back what an earlier one of its name left. Any other unit gets new storage.
     pub(super) fn provide_storage(&mut self, unit: &Unit) {
         let left = self.stores.by_number.values_mut().filter(|storage| storage.unit == unit.name);
-        if left.map(|storage| storage.move_to(Whereabouts::Attached)).count() > 0 {
+        if left.map(|storage| storage.move_to(StorageState::Attached)).count() > 0 {
             return;
         }
         let Some(application) = self.applications.get(&unit.application) else { return };
-        let declared = application.code.local().into_iter().flat_map(|charm| &charm.metadata.storage);
+        let declared =
+            application.code.local().into_iter().flat_map(|charm| &charm.metadata.storage);
         let mut wanted: BTreeMap<_, _> = declared
             .map(|(name, store)| {
                 let directive =
@@ -215,8 +216,11 @@ impl State {
         let usual = if self.on_kubernetes { "kubernetes" } else { usual };
         let named = Some(directive.pool.as_str()).filter(|pool| !pool.is_empty());
         let pool = named.or(configured.as_deref()).unwrap_or(usual);
-        let class =
-            self.stores.pools.get(pool).and_then(|found| found.attributes.get("storage-class")?.as_str());
+        let class = self
+            .stores
+            .pools
+            .get(pool)
+            .and_then(|found| found.attributes.get("storage-class")?.as_str());
         let class = class.or(defaults.class.as_deref()).map(str::to_owned);
         let number = self.next_number("storage");
         self.stores.by_number.entry(number).or_insert(Storage {
@@ -227,7 +231,7 @@ impl State {
             class,
             size: if directive.size == 0 { DEFAULT_MIB } else { directive.size },
             unit: unit.to_owned(),
-            whereabouts: Whereabouts::Attached,
+            whereabouts: StorageState::Attached,
             since: Timestamp::now(),
         })
     }

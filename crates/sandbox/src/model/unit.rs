@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use super::{Fate, History, MachineId, Reporter, Status};
+use super::{History, Lifecycle, MachineId, Reporter, Status};
 
 pub struct Unit {
     pub name: String,
@@ -14,7 +14,7 @@ pub struct Unit {
     /// The unit that a subordinate lives beside.
     pub principal: Option<String>,
     pub machine: Option<MachineId>,
-    pub fate: Fate,
+    pub lifecycle: Lifecycle,
     /// The charm that its agent has fetched, if any yet.
     pub charm_url: Option<String>,
     agent: Status,
@@ -69,7 +69,7 @@ impl Unit {
             principal,
             machine,
             serial: 0,
-            fate: Fate::default(),
+            lifecycle: Lifecycle::default(),
             charm_url: None,
             agent,
             workload,
@@ -86,7 +86,7 @@ impl Unit {
     }
 
     pub fn is_alive(&self) -> bool {
-        self.fate.is_alive()
+        self.lifecycle.is_alive()
     }
 
     pub fn agent(&self) -> &Status {

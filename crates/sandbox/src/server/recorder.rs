@@ -56,7 +56,9 @@ fn blank_login_secrets(request: &mut Value) {
     for (key, value) in params.filter_map(|(_, params)| params.as_object_mut()).flatten() {
         let lists_cloud_credentials =
             key.eq_ignore_ascii_case("credentials") && value[0].is_object();
-        if LOGIN_SECRETS.iter().any(|secret_key| key.eq_ignore_ascii_case(secret_key)) && !lists_cloud_credentials {
+        if LOGIN_SECRETS.iter().any(|secret_key| key.eq_ignore_ascii_case(secret_key))
+            && !lists_cloud_credentials
+        {
             *value = if value.is_string() { "".into() } else { Value::Null };
         }
     }

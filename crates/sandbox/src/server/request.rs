@@ -66,8 +66,8 @@ fn basic_credentials(head: &Parts) -> Option<(String, String)> {
 fn macaroons(head: &Parts) -> Vec<Value> {
     let all = |name| head.headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok());
     let cookies = all(COOKIE.as_str()).flat_map(|line| line.split(';'));
-    let cookies =
-        cookies.filter_map(|cookie| Some(cookie.trim().strip_prefix("macaroon-")?.split_once('=')?.1));
+    let cookies = cookies
+        .filter_map(|cookie| Some(cookie.trim().strip_prefix("macaroon-")?.split_once('=')?.1));
     let decode = |text| serde_json::from_slice(&BASE64_STANDARD.decode(text).ok()?).ok();
     cookies.chain(all("macaroons")).filter_map(decode).collect()
 }

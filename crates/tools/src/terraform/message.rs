@@ -17,7 +17,7 @@ pub enum Message {
     Locked,
     Text(String),
     /// A message that shows only that the tool is alive.
-    Pulse,
+    Heartbeat,
 }
 
 impl Message {
@@ -36,7 +36,7 @@ impl Message {
             "apply_start" => resource(true),
             "apply_complete" | "apply_errored" => resource(false),
             "version" | "apply_progress" | "state_lock_acquire" | "state_lock_release" => {
-                Self::Pulse
+                Self::Heartbeat
             }
             "diagnostic" if at("/diagnostic/summary") == LOCK_REFUSED => Self::Locked,
             "diagnostic" => {

@@ -72,9 +72,12 @@ impl State {
     /// The machine instances, each with its resource's name.
     pub fn machines(&self) -> impl Iterator<Item = (&str, &Instance)> {
         let endings = ["_instance", "_instance_v2", "_virtual_machine"];
-        let machines =
-            self.made().filter(move |resource| endings.iter().any(|end| resource.kind.ends_with(end)));
-        machines.flat_map(|resource| resource.instances.iter().map(|instance| (resource.name.as_str(), instance)))
+        let machines = self
+            .made()
+            .filter(move |resource| endings.iter().any(|end| resource.kind.ends_with(end)));
+        machines.flat_map(|resource| {
+            resource.instances.iter().map(|instance| (resource.name.as_str(), instance))
+        })
     }
 
     /// The outputs whose values are maps.
@@ -86,7 +89,9 @@ impl State {
     }
 
     fn made(&self) -> impl Iterator<Item = &Resource> {
-        self.resources.iter().filter(|resource| resource.mode == "managed" && !resource.instances.is_empty())
+        self.resources
+            .iter()
+            .filter(|resource| resource.mode == "managed" && !resource.instances.is_empty())
     }
 }
 
@@ -104,6 +109,10 @@ impl Instance {
     }
 
     fn text(&self, pointer: &str) -> Option<String> {
-        self.attributes.pointer(pointer)?.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
+        self.attributes
+            .pointer(pointer)?
+            .as_str()
+            .filter(|text| !text.is_empty())
+            .map(str::to_owned)
     }
 }

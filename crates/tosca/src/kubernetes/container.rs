@@ -60,7 +60,8 @@ pub fn container(
         composed = merged(composed, json!({"securityContext": {"privileged": true}}));
     }
 
-    let ports: Vec<&Value> = items(&given["ports"]).iter().filter(|port| is_own_port(port)).collect();
+    let ports: Vec<&Value> =
+        items(&given["ports"]).iter().filter(|port| is_own_port(port)).collect();
     let mounts = [items(&given["volumeMounts"]), &mounts].concat();
     let worked_out = json!({"image": image(input, node)?, "ports": ports, "volumeMounts": mounts});
     Ok(compact(merged(merged(composed, given), worked_out)))
@@ -98,9 +99,10 @@ fn image(input: Input<'_>, node: &Node) -> Result<String, String> {
     if !is_blank(property) {
         return Ok(text(property));
     }
-    let artifact = node.image.as_ref().filter(|artifact| !artifact.file.is_empty()).ok_or_else(|| {
-        format!("container {} has no image; set its `image` property or artifact", node.name)
-    })?;
+    let artifact =
+        node.image.as_ref().filter(|artifact| !artifact.file.is_empty()).ok_or_else(|| {
+            format!("container {} has no image; set its `image` property or artifact", node.name)
+        })?;
     let is_docker_hub =
         |name: &str| name.replace([' ', '-', '_'], "").to_lowercase() == "dockerhub";
     let Some(repository) = artifact.repository.as_ref().filter(|name| !is_docker_hub(name)) else {

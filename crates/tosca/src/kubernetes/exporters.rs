@@ -20,7 +20,8 @@ pub fn objects(input: Input<'_>, findings: &mut Findings) -> Vec<Value> {
     }
     let mut objects = Vec::new();
     for (switch, file) in EXPORTERS {
-        let Some(policy) = policies().find(|policy| member(&policy.properties, switch) == true) else {
+        let Some(policy) = policies().find(|policy| member(&policy.properties, switch) == true)
+        else {
             continue;
         };
         match exporter(input, file) {

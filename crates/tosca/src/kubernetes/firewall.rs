@@ -52,7 +52,8 @@ pub fn is_firewall_ingress(manifest: &Manifest) -> bool {
 impl Firewall {
     fn add(&mut self, policy: &Policy) -> Result<(), String> {
         let ancestors = policy.types.0.iter();
-        let mut kinds = ancestors.filter_map(|ancestor| ancestor.strip_prefix(NETWORK)?.strip_prefix('.'));
+        let mut kinds =
+            ancestors.filter_map(|ancestor| ancestor.strip_prefix(NETWORK)?.strip_prefix('.'));
         let kind =
             kinds.find(|kind| *kind == PASSTHROUGH || PROXIES.contains(kind)).ok_or_else(|| {
                 format!("its type must derive from {PASSTHROUGH} or one of {}", PROXIES.join(", "))

@@ -87,7 +87,8 @@ pub fn manifests(part: &Part) -> serde_json::Result<Vec<Manifest>> {
 }
 
 fn part(manifests: &[Manifest]) -> Result<Part, String> {
-    let documents: Result<Vec<_>, _> = manifests.iter().map(|manifest| yaml::write(&manifest.body)).collect();
+    let documents: Result<Vec<_>, _> =
+        manifests.iter().map(|manifest| yaml::write(&manifest.body)).collect();
     let file = documents.map_err(|error| error.to_string())?.join("---\n");
     let stored = serde_json::to_string(manifests).map_err(|error| error.to_string())?;
     Ok(Part {
@@ -113,7 +114,8 @@ fn required<'a>(
             || requirement.relationship.is("tosca.relationships.MiCADO.ConnectsTo")
     };
     let requirements = node.requirements.iter().filter(move |requirement| !connects(requirement));
-    requirements.filter_map(move |requirement| Some((requirement, input.template.node(&requirement.node)?)))
+    requirements
+        .filter_map(move |requirement| Some((requirement, input.template.node(&requirement.node)?)))
 }
 
 #[derive(Default)]

@@ -41,7 +41,8 @@ pub fn objects(
     selector: &Value,
     findings: &mut Findings,
 ) -> Result<Vec<Value>, String> {
-    let entries = members.iter().flat_map(|container| items(member(&container.properties, "ports")));
+    let entries =
+        members.iter().flat_map(|container| items(member(&container.properties, "ports")));
     let mut services: Vec<Service> = Vec::new();
     for entry in entries.filter(|entry| !is_own_port(entry)) {
         let keys = entry.as_object().into_iter().flat_map(|members| members.keys());
@@ -105,7 +106,9 @@ fn port(entry: &Value) -> Result<Value, String> {
     let port = first(&["port", "published", "targetPort", "target"])
         .ok_or("an entry of `ports` needs `port`, `target` or `containerPort`")?;
     let node_port = &entry["nodePort"];
-    if !node_port.is_null() && !node_port.as_u64().is_some_and(|number| NODE_PORTS.contains(&number)) {
+    if !node_port.is_null()
+        && !node_port.as_u64().is_some_and(|number| NODE_PORTS.contains(&number))
+    {
         let (least, most) = NODE_PORTS.into_inner();
         return Err(format!("`nodePort` must be from {least} to {most}"));
     }

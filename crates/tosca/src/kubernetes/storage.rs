@@ -35,7 +35,8 @@ pub fn volume_and_claim(input: Input<'_>, node: &Node) -> Vec<Value> {
         return Vec::new();
     }
     let of_the_claim = OF_THE_CLAIM.map(|key| (key, take(&mut given, key)));
-    let of_the_claim: Value = of_the_claim.into_iter().filter(|(_, value)| !value.is_null()).collect();
+    let of_the_claim: Value =
+        of_the_claim.into_iter().filter(|(_, value)| !value.is_null()).collect();
     let namespace = given.get_mut("metadata").map(|metadata| take(metadata, "namespace"));
 
     let size = merged(json!("1Gi"), member(&node.properties, "size").clone());
@@ -81,7 +82,8 @@ fn attachment(requirement: &Requirement, target: &Node) -> Attachment {
     let location = take(&mut options, "location");
     let in_inputs = given.as_object().into_iter().flatten().map(|(_, input)| &input["path"]);
     let mut paths = [&location].into_iter().chain(in_inputs).chain(target.properties.get("path"));
-    let path = paths.find(|path| !is_blank(path)).map_or_else(|| format!("/mnt/volumes/{name}"), text);
+    let path =
+        paths.find(|path| !is_blank(path)).map_or_else(|| format!("/mnt/volumes/{name}"), text);
     Attachment {
         mount: merged(options, json!({"name": name, "mountPath": path})),
         volume: merged(source, json!({"name": name})),

@@ -65,7 +65,10 @@ fn members<'a>(input: Input<'a>, node: &'a Node) -> Vec<&'a Node> {
 }
 
 fn pod_labels(input: Input<'_>, node: &Node, members: &[&Node]) -> Value {
-    let given = members.iter().rev().filter_map(|container| member(&container.properties, "labels").as_object());
+    let given = members
+        .iter()
+        .rev()
+        .filter_map(|container| member(&container.properties, "labels").as_object());
     let given = given.flatten().map(|(key, value)| (key.clone(), text(value))).collect();
     merged(given, manifest::labels(input.application, &node.name))
 }
@@ -101,7 +104,9 @@ fn pod_spec(
         "hostPID": each("pid").any(|mode| mode == "host"),
         "dnsConfig": compact(json!({"nameservers": joined("dns"), "searches": joined("dns_search")})),
     }));
-    let Some(period) = each("stop_grace_period").find(|period| !period.is_null()) else { return Ok(spec) };
+    let Some(period) = each("stop_grace_period").find(|period| !period.is_null()) else {
+        return Ok(spec);
+    };
     let seconds = seconds(&text(period))
         .ok_or("`stop_grace_period` is not a length of time, such as 10s or 1m30s")?;
     Ok(merged(spec, json!({"terminationGracePeriodSeconds": seconds})))

@@ -65,7 +65,8 @@ pub fn magnitude(item: &Item, primitive: &str) -> Option<f64> {
 /// Whether a value satisfies one constraint clause. Returns `None` if the clause is invalid.
 fn holds(item: &Item, primitive: &str, operator: &str, operand: &Item) -> Option<bool> {
     let order = |other: &Item| compare(item, other, primitive);
-    let equals = |other: &Item| order(other).map_or_else(|| item.value() == other.value(), Ordering::is_eq);
+    let equals =
+        |other: &Item| order(other).map_or_else(|| item.value() == other.value(), Ordering::is_eq);
     Some(match (operator, operand.items()) {
         ("equal", _) => equals(operand),
         ("valid_values", values @ [_, ..]) => values.iter().any(equals),

@@ -120,7 +120,8 @@ impl Document {
         let named = import.only_entry().filter(|(key, _)| *key != "file");
         let import = named.map_or(import, |(_, definition)| definition);
         let file = import.or_its("file").and_then(Item::text);
-        let file = file.filter(|file| file.len() <= MAX_NAME_BYTES).ok_or("give a path or a URL")?;
+        let file =
+            file.filter(|file| file.len() <= MAX_NAME_BYTES).ok_or("give a path or a URL")?;
         if import.has("namespace_prefix") {
             return Err("`namespace_prefix` is not supported; use the types' own names".to_owned());
         }
@@ -162,7 +163,8 @@ impl Loader<'_> {
     fn follow(&mut self, index: usize, depth: usize) {
         let Some(document) = self.documents.all.get(index) else { return };
         let imports = self.report.list(&document.root, "imports").iter();
-        let imports: Vec<_> = imports.map(|import| (import.place(), document.locate(import))).collect();
+        let imports: Vec<_> =
+            imports.map(|import| (import.place(), document.locate(import))).collect();
         let first = self.documents.all.len();
         for (place, source) in imports {
             let added = match source {

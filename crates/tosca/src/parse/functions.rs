@@ -147,7 +147,8 @@ impl<'a> Context<'a> {
         self.pay(member, node.item.get("requirements").map_or(0, Item::weight))?;
         if let Some(definition) = of.properties.get(&*name) {
             let written = node.item.get("properties").and_then(|all| all.get(&name));
-            let written = written.map(|value| self.evaluate(value, own)).filter(|value| !value.is_null());
+            let written =
+                written.map(|value| self.evaluate(value, own)).filter(|value| !value.is_null());
             let value = written.or_else(|| Some(self.evaluate(definition.get("default")?, own)));
             return self.descend(&value.unwrap_or_default(), path, scope);
         }
@@ -249,7 +250,8 @@ fn position(item: &Item) -> Option<usize> {
 /// The first `{ get_input: NAME }` in a text, with any quotes and blanks, and its name.
 fn embedded_input(text: &str) -> Option<(Range<usize>, &str)> {
     let is_padding = |character: char| character.is_whitespace() || matches!(character, '"' | '\'');
-    let is_name = |character: char| character.is_alphanumeric() || matches!(character, '_' | '-' | '.');
+    let is_name =
+        |character: char| character.is_alphanumeric() || matches!(character, '_' | '-' | '.');
     text.match_indices('{').find_map(|(start, _)| {
         let rest = text[start + 1..].trim_start_matches(is_padding).strip_prefix(GET_INPUT)?;
         let rest = rest.trim_start_matches(is_padding).strip_prefix(':')?;

@@ -28,7 +28,8 @@ impl<'a> Context<'a> {
         mut given: Map<String, Value>,
     ) -> Vec<Value> {
         // All topologies share one set of inputs, and the entry file's definition wins.
-        let definitions = topologies.iter().rev().flat_map(|topology| self.report.map(topology, "inputs"));
+        let definitions =
+            topologies.iter().rev().flat_map(|topology| self.report.map(topology, "inputs"));
         let definitions: BTreeMap<_, _> = definitions.collect();
         let mut secrets = Vec::new();
         for (name, definition) in definitions {
@@ -86,7 +87,9 @@ fn typed(value: Value, type_name: &str) -> Value {
 fn with_integers(value: Value) -> Value {
     match value {
         Value::Array(items) => items.into_iter().map(with_integers).collect(),
-        Value::Object(map) => map.into_iter().map(|(key, member)| (key, with_integers(member))).collect(),
+        Value::Object(map) => {
+            map.into_iter().map(|(key, member)| (key, with_integers(member))).collect()
+        }
         _ => match value.as_f64() {
             Some(number) if number.fract() == 0.0 && number.abs() < MAX_EXACT => {
                 (number as i64).into()

@@ -34,7 +34,9 @@ impl<'a> Context<'a> {
         }
         let written = slot.item.get("interfaces");
         for (&name, declared) in &of.interfaces {
-            if operations(declared).has("create") && !written.is_some_and(|interfaces| interfaces.has(name)) {
+            if operations(declared).has("create")
+                && !written.is_some_and(|interfaces| interfaces.has(name))
+            {
                 interfaces.push((name.to_owned(), self.inputs_of(create(declared), slot)));
             }
         }
@@ -63,7 +65,9 @@ impl<'a> Context<'a> {
     }
 
     fn inputs_of(&self, owner: Option<&Item>, slot: &Slot<'a>) -> Inputs {
-        let Some(inputs) = owner.and_then(|owner| owner.get("inputs")) else { return Inputs::new() };
+        let Some(inputs) = owner.and_then(|owner| owner.get("inputs")) else {
+            return Inputs::new();
+        };
         match self.evaluate(inputs, Scope::of(slot)).value() {
             Value::Object(inputs) => inputs,
             Value::Null => Inputs::new(),

@@ -121,7 +121,9 @@ impl<'a> Context<'a> {
     /// A file's nodes, each with its `instance_count`.
     fn slots(&self, document: &'a Document) -> impl Iterator<Item = (Slot<'a>, Option<usize>)> {
         let topology = document.root.get("topology_template");
-        let nodes = topology.map(|topology| self.report.map(topology, "node_templates")).unwrap_or_default();
+        let nodes = topology
+            .map(|topology| self.report.map(topology, "node_templates"))
+            .unwrap_or_default();
         nodes.into_iter().filter_map(move |(name, item)| {
             let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
             if name.is_empty() || name.len() > MAX_NAME_BYTES || !name.bytes().all(is_plain) {

@@ -91,7 +91,8 @@ impl<'a> Context<'a> {
         let inherited = of.artifacts.get("image").filter(|_| !properties.contains_key("image"));
         let artifact = self.evaluate(written.or(inherited.copied())?, Scope::of(slot));
         let file = artifact.or_its("file");
-        if written.is_some() && !file.is_some_and(|file| file.text().is_some() || file.is_unknown()) {
+        if written.is_some() && !file.is_some_and(|file| file.text().is_some() || file.is_unknown())
+        {
             self.report.refuse(&artifact, "the artifact `image` needs the image's name as `file`");
         }
         let repository = artifact.get("repository").and_then(Item::text).map(str::to_owned);

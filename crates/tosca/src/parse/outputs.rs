@@ -8,7 +8,9 @@ use crate::Output;
 impl Context<'_> {
     pub fn outputs(&self, topology: &Item) -> Vec<(String, Output)> {
         let outputs = self.report.map(topology, "outputs").into_iter();
-        outputs.filter_map(|(name, item)| Some((name.to_owned(), self.output(name, item)?))).collect()
+        outputs
+            .filter_map(|(name, item)| Some((name.to_owned(), self.output(name, item)?)))
+            .collect()
     }
 
     fn output(&self, name: &str, item: &Item) -> Option<Output> {

@@ -70,7 +70,8 @@ impl<'a> Context<'a> {
             self.report.keys(long, &what, &["type", "properties"]);
             let properties =
                 self.properties(long, &what, &relationship, scope, Rules::Relationship);
-            weight += properties.iter().map(|(key, value)| key.len() + value.weight()).sum::<usize>();
+            weight +=
+                properties.iter().map(|(key, value)| key.len() + value.weight()).sum::<usize>();
             link.properties = values(&properties);
         }
         Some((link, weight))
@@ -78,11 +79,16 @@ impl<'a> Context<'a> {
 
     /// The relationship type, if one of the node type's requirements declares it or its ancestor.
     fn supported(&self, name: &Item, of: &Type<'a>) -> Option<Rc<Type<'a>>> {
-        let declared = of.requirements.values().filter_map(|requirement| relationship_type(requirement)?.text());
+        let declared = of
+            .requirements
+            .values()
+            .filter_map(|requirement| relationship_type(requirement)?.text());
         let find = |name| self.types.find(Kind::Relationship, name);
-        let declared: BTreeSet<&str> = declared.filter_map(|type_name| Some(find(type_name)?.name)).collect();
+        let declared: BTreeSet<&str> =
+            declared.filter_map(|type_name| Some(find(type_name)?.name)).collect();
         let found = name.text().and_then(find);
-        let found = found.filter(|candidate| declared.iter().any(|parent| candidate.names.is(parent)));
+        let found =
+            found.filter(|candidate| declared.iter().any(|parent| candidate.names.is(parent)));
         if found.is_none() {
             let message = format!("`{}` has no relationship {}", of.name, name.quoted());
             self.report.refuse(name, format!("{message}; it has {}", listing(declared)));

@@ -153,7 +153,8 @@ impl<'a> Registry<'a> {
         let names = Types(vec![name.to_owned()]);
         let mut it = Type { name, names, lineage: vec![definition], ..Type::default() };
         while let Some(parent) = definition.get("derived_from").or(definition.get("type")) {
-            it.primitive = parent.text().filter(|name| kind == Kind::Data && PRIMITIVES.contains(name));
+            it.primitive =
+                parent.text().filter(|name| kind == Kind::Data && PRIMITIVES.contains(name));
             if it.primitive.is_some() {
                 break;
             }

@@ -54,7 +54,10 @@ impl Configuration {
 
     pub fn into_part(mut self, counts: &Counts) -> Part {
         let by_provider = |value: fn(Cloud, &Value) -> Value| -> Value {
-            self.providers.iter().map(|(&cloud, arguments)| (cloud.provider(), value(cloud, arguments))).collect()
+            self.providers
+                .iter()
+                .map(|(&cloud, arguments)| (cloud.provider(), value(cloud, arguments)))
+                .collect()
         };
         let main = without_nulls(json!({
             "terraform": {"required_providers": by_provider(|cloud, _| cloud.requirement())},

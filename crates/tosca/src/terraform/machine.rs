@@ -144,7 +144,9 @@ fn meta_argument<'a>(key: &'a str, value: &'a Value) -> Option<&'a str> {
     match value {
         _ if META_ARGUMENTS.contains(&key) => Some(key),
         Value::Object(_) if FREE_MAPS.contains(&key) => None,
-        Value::Object(members) => members.iter().find_map(|(key, member)| meta_argument(key, member)),
+        Value::Object(members) => {
+            members.iter().find_map(|(key, member)| meta_argument(key, member))
+        }
         Value::Array(items) => items.iter().find_map(|item| meta_argument(key, item)),
         _ => None,
     }

@@ -81,14 +81,18 @@ async fn dry_run(
     let Err(error) = remote.apply(placed, is_own, true).await else { return Ok(()) };
     let namespace = placed.collection.namespace.as_deref();
     if error.is(StatusCode::NOT_FOUND)
-        && manifests.iter().any(|manifest| manifest.is("", "Namespace") && Some(manifest.name()) == namespace)
+        && manifests
+            .iter()
+            .any(|manifest| manifest.is("", "Namespace") && Some(manifest.name()) == namespace)
     {
         return dry_run_elsewhere(remote, placed).await;
     }
     let message = error.to_string();
     let awaits_another = (error.is(StatusCode::NOT_FOUND) || error.is(StatusCode::FORBIDDEN))
         && message.contains(" found")
-        && manifests.iter().any(|manifest| is_prerequisite(manifest) && message.contains(manifest.name()));
+        && manifests
+            .iter()
+            .any(|manifest| is_prerequisite(manifest) && message.contains(manifest.name()));
     if awaits_another { Ok(()) } else { Err(error) }
 }
 

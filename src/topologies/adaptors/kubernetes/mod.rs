@@ -79,7 +79,8 @@ fn is_prerequisite(manifest: &Manifest) -> bool {
 fn together(failures: Vec<Failure>) -> Result<(), Failure> {
     const SHOWN: usize = 10;
     let Some(first) = failures.first() else { return Ok(()) };
-    let shown: Vec<&str> = failures.iter().take(SHOWN).map(|failure| failure.message.as_str()).collect();
+    let shown: Vec<&str> =
+        failures.iter().take(SHOWN).map(|failure| failure.message.as_str()).collect();
     let failure = first.reason.because(shown.join(". "));
     Err(match failures.len().saturating_sub(SHOWN) {
         0 => failure,

@@ -189,7 +189,8 @@ pub fn core_kind(kind: &str, namespace: Option<&str>) -> Collection {
 }
 
 fn taken(manifest: &Manifest, owner: Option<&str>) -> Failure {
-    let whose =
-        owner.map_or("is not this topology's".to_owned(), |owner| format!("belongs to topology {owner}"));
+    let whose = owner.map_or("is not this topology's".to_owned(), |owner| {
+        format!("belongs to topology {owner}")
+    });
     Reason::TopologyConflict.because(format!("{manifest} exists and {whose}; use another name"))
 }

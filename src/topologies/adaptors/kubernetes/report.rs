@@ -49,7 +49,9 @@ pub async fn read(remote: &Remote<'_>, manifests: &[Manifest]) -> Result<Report,
     let Subject { clusters, cluster, .. } = remote.subject;
     for (namespace, names) in services {
         let all = clusters.services(cluster, &namespace).await?;
-        report.services.extend(all.into_iter().filter(|service| names.contains(service.name.as_str())));
+        report
+            .services
+            .extend(all.into_iter().filter(|service| names.contains(service.name.as_str())));
     }
     for (node, ports) in ports {
         let attributes = Map::from_iter([("port".to_owned(), Value::Array(ports))]);
@@ -104,6 +106,9 @@ fn view(name: String, node: &Value) -> TopologyNode {
         node: template_node.unwrap_or_default().to_owned(),
         adaptor: "kubernetes".to_owned(),
         raw_state: state.to_owned(),
-        addresses: addresses.filter_map(|address| address["address"].as_str()).map(str::to_owned).collect(),
+        addresses: addresses
+            .filter_map(|address| address["address"].as_str())
+            .map(str::to_owned)
+            .collect(),
     }
 }

@@ -59,7 +59,9 @@ impl Settings {
 
     fn permit_namespace(&self, manifest: &Manifest, default: &str) -> Result<(), Failure> {
         match manifest.namespace() {
-            Some(name) if name != default && !self.namespaces.iter().any(|allowed| allowed == name) => {
+            Some(name)
+                if name != default && !self.namespaces.iter().any(|allowed| allowed == name) =>
+            {
                 Err(Reason::TemplateNotAllowed.because(format!(
                     "{manifest} names a namespace; add {name} to `{SECTION}.namespaces` in the \
                      server's configuration"

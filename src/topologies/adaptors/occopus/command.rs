@@ -120,7 +120,8 @@ impl<'a> Workspace<'a> {
         let own = command.arguments.iter().map(String::as_str);
         let arguments: Vec<&str> = own.chain(added.iter().copied()).collect();
         let inherited = INHERITED.into_iter().filter_map(|name| Some((name, env::var_os(name)?)));
-        let set = self.settings.environment.iter().map(|(name, value)| (name.as_str(), value.into()));
+        let set =
+            self.settings.environment.iter().map(|(name, value)| (name.as_str(), value.into()));
         let mut environment: Vec<(&str, OsString)> = inherited.collect();
         environment.extend(set);
         let (executable, folder) = (&command.executable, self.folder.path());

@@ -17,7 +17,7 @@ use tosca::{Findings, Input, Part, occopus};
 
 use self::command::{CommandLine, Workspace};
 use self::service::Infrastructure;
-use super::ownership::{Hold, Ledger};
+use super::ownership::{Ledger, Ownership};
 use super::{Adaptor, Report, Run, Subject, configured, peer};
 use crate::engine::Update;
 use crate::failure::{Failure, Reason};
@@ -88,9 +88,9 @@ impl Adaptor for Occopus {
             operation.shield(infrastructure.detach()).await?;
         }
         operation.commit(Update::new().headline(format!("building the infrastructure {id}"))).await;
-        ledger.record(run, id, Some(Hold::InDoubt)).await;
+        ledger.record(run, id, Some(Ownership::InDoubt)).await;
         operation.shield(workspace.build(run, id)).await?;
-        ledger.record(run, id, Some(Hold::Ours)).await;
+        ledger.record(run, id, Some(Ownership::Ours)).await;
         operation.shield(infrastructure.attach()).await
     }
 
@@ -107,7 +107,7 @@ impl Adaptor for Occopus {
             let deleted = operation.shield(infrastructure.delete(settings.work_limit())).await;
             operation.note_activity();
             deleted?;
-        } else if hold == Hold::InDoubt {
+        } else if hold == Ownership::InDoubt {
             let warning = format!(
                 "the build of {id} did not finish, and Occopus does not list it; check the cloud \
                  for machines that it left"
@@ -123,7 +123,7 @@ impl Adaptor for Occopus {
         let mut report = Report::default();
         // Occopus does not list an infrastructure until its first build has ended.
         let hold = Ledger::read(subject, NAME).await?.hold(&infrastructure.id);
-        if hold == Some(Hold::Ours) || hold.is_some() && infrastructure.exists().await? {
+        if hold == Some(Ownership::Ours) || hold.is_some() && infrastructure.exists().await? {
             report.nodes = infrastructure.machines().await?;
         }
         Ok(report)

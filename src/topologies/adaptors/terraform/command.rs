@@ -55,8 +55,10 @@ impl Tool {
             environment.extend(credentials::environment(settings, cloud).await?);
         }
         let is_secret = |name: &str| SECRET_WORDS.iter().any(|word| name.contains(word));
-        let secrets = environment.iter().filter(|(name, _)| is_secret(name)).map(|(_, value)| value);
-        let secrets = secrets.chain(part.private.values()).map(|secret| Value::from(secret.as_str()));
+        let secrets =
+            environment.iter().filter(|(name, _)| is_secret(name)).map(|(_, value)| value);
+        let secrets =
+            secrets.chain(part.private.values()).map(|secret| Value::from(secret.as_str()));
         let secrets = Redactor::among(&Vec::from_iter(secrets));
         let executable = settings.executable.clone();
         // Make the path absolute, since the tool runs in another folder.

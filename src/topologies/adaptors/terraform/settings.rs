@@ -72,7 +72,9 @@ impl Settings {
         for (cloud, arguments) in providers.iter() {
             let allowed = &self.cloud(cloud)?.endpoints;
             let is_listed = |url: &str| {
-                allowed.iter().any(|endpoint| endpoint.trim_end_matches('/') == url.trim_end_matches('/'))
+                allowed
+                    .iter()
+                    .any(|endpoint| endpoint.trim_end_matches('/') == url.trim_end_matches('/'))
             };
             let endpoint = arguments.pointer("/endpoints/ec2").or(arguments.get("auth_url"));
             if endpoint.is_some_and(|url| !url.as_str().is_some_and(is_listed)) {

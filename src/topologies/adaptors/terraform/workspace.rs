@@ -144,7 +144,8 @@ impl<'a> Workspace<'a> {
     async fn restore(&self) -> Result<(), Failure> {
         let Snapshot { state, .. } = &self.snapshot;
         let found = read(&self.folder, State::FILE).await?.unwrap_or_default();
-        let is_ahead = State::parse(&found).is_some_and(|on_disk| on_disk.continues(&self.snapshot.state()));
+        let is_ahead =
+            State::parse(&found).is_some_and(|on_disk| on_disk.continues(&self.snapshot.state()));
         if state.is_empty() || is_ahead {
             return Ok(());
         }

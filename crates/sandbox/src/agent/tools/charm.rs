@@ -53,7 +53,10 @@ pub fn add_metric(context: &Context, arguments: &Arguments) -> Result<Value> {
     context.model.update(|state| {
         for word in &arguments.words {
             let (key, value) = pair(word)?;
-            if !state.charm_of(&context.unit).is_some_and(|charm| charm.metadata.metrics.contains(&key)) {
+            if !state
+                .charm_of(&context.unit)
+                .is_some_and(|charm| charm.metadata.metrics.contains(&key))
+            {
                 return Err(Error::new(format!("metric {key:?} not defined")));
             } else if !value.parse::<f64>().is_ok_and(|number| number >= 0.0) {
                 return Err(Error::new(format!(

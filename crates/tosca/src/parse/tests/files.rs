@@ -24,8 +24,14 @@ fn a_bom_crlf_and_utf16_read_the_same() {
     assert!(plain.contains("é\\n<h1>"), "{plain}");
     assert_eq!(saved(|text| format!("\u{feff}{text}").into()), plain);
     assert_eq!(saved(|text| text.replace('\n', "\r\n").into()), plain);
-    assert_eq!(saved(|text| windows(text).encode_utf16().flat_map(u16::to_le_bytes).collect()), plain);
-    assert_eq!(saved(|text| windows(text).encode_utf16().flat_map(u16::to_be_bytes).collect()), plain);
+    assert_eq!(
+        saved(|text| windows(text).encode_utf16().flat_map(u16::to_le_bytes).collect()),
+        plain
+    );
+    assert_eq!(
+        saved(|text| windows(text).encode_utf16().flat_map(u16::to_be_bytes).collect()),
+        plain
+    );
 }
 
 #[test]
@@ -107,7 +113,9 @@ topology_template:
     assert_eq!(upload.file("types.yaml").unwrap().unwrap(), TYPES);
     let template = read(&upload, json!({"image": "shop"}), &mut Web::default()).unwrap();
     let links = template.nodes.iter().flat_map(|node| {
-        node.requirements.iter().map(move |requirement| format!("{}>{}", node.name, requirement.node))
+        node.requirements
+            .iter()
+            .map(move |requirement| format!("{}>{}", node.name, requirement.node))
     });
     assert_eq!(Vec::from_iter(links), ["front>vm", "raw>vm", "vm>front", "vm>raw"]);
     assert_eq!(template.nodes[0].properties["image"], "shop");
