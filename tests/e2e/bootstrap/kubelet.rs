@@ -127,9 +127,11 @@ async fn forward(
     let greet = |request: &Request, mut response: Response| {
         paths.lock().push(request.uri().path().to_owned());
         port = request.uri().query().unwrap().strip_prefix("port=").unwrap().parse().unwrap();
-        let protocol = request.headers()["sec-websocket-protocol"].clone();
-        assert_eq!(protocol, "v4.channel.k8s.io");
-        response.headers_mut().insert("sec-websocket-protocol", protocol);
+        // A kubelet forwards ports in this one version, whatever else it is offered.
+        let protocol = "v4.channel.k8s.io";
+        let offered = request.headers()["sec-websocket-protocol"].to_str().unwrap();
+        assert!(offered.split(',').any(|offer| offer.trim() == protocol), "{offered}");
+        response.headers_mut().insert("sec-websocket-protocol", protocol.parse().unwrap());
         Ok(response)
     };
     let mut socket = tokio_tungstenite::accept_hdr_async(tls.accept(stream).await?, greet).await?;
