@@ -97,9 +97,16 @@ impl Operation {
         }
         let failure = self.done(FAILURE).unwrap_or(failure);
         let undoes = change.is_atomic() && why != Interruption::Superseded;
-        let limit = self.deadline().max(Instant::now()) + UNDO_LIMIT;
+        let (soonest, latest) = (Instant::now() + UNDO_LIMIT, self.deadline() + UNDO_LIMIT);
         change.settle().await;
 
+        let out_of_time = async {
+            sleep_until(soonest).await;
+            // A cancel leaves time before the deadline, which is for changes and not for waiting.
+            if !change.is_undone() {
+                sleep_until(latest).await;
+            }
+        };
         let taken_over = async {
             self.signals.takeover.cancelled().await;
             timeout(SHIELD_GRACE, self.halt()).await.ok();
@@ -107,7 +114,7 @@ impl Operation {
         let is_taken_over = tokio::select! {
             biased;
             failure = self.give_up(change, failure.clone(), undoes) => return Err(failure),
-            () = sleep_until(limit) => false,
+            () = out_of_time => false,
             () = taken_over, if undoes => true,
         };
         if is_taken_over {

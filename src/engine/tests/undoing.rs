@@ -42,6 +42,10 @@ impl Undoable for Change<'_> {
         Ok(None)
     }
 
+    fn is_undone(&self) -> bool {
+        self.0.count("changed back") > 0
+    }
+
     fn describe(&self, aftermath: Aftermath<'_>) -> String {
         match aftermath {
             Aftermath::Untouched => "Untouched".to_owned(),
@@ -134,4 +138,14 @@ async fn a_forced_operation_ends_the_undoing_that_a_cancel_began() {
     rig.submit(true, None).await.unwrap();
     let failure = rig.failure(&id, Reason::Cancelled).await;
     assert!(failure.message.ends_with("A forced removal took over"), "{failure}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cancel_is_not_held_up_long_by_the_wait_that_follows_the_undoing() {
+    let (rig, id) = applying().await;
+    rig.cancel(&id).await;
+    rig.script.until("undoing").await;
+    rig.script.note("changed back");
+    pass(UNDO_LIMIT + MOMENT).await;
+    assert_eq!(rig.failure(&id, Reason::Cancelled).await.metadata["undone"], "true");
 }
