@@ -229,7 +229,7 @@ impl<'a> Deployer<'a> {
     where
         F: Future<Output = Result<T, juju::Error>>,
     {
-        let answer = self.operation.retry_write(|| call()).await;
+        let answer = self.operation.retry_write(call).await;
         self.operation.note_activity();
         answer.map_err(|error| self.failure(doing, error))
     }

@@ -69,8 +69,9 @@ def clusters(site: Site) -> None:
     site.server.succeed("AddCluster", name="leaving", **cluster)
     site.hold("RemoveCluster", {"name": "leaving"})
     site.hold("AddCluster", {"name": "edge", **cluster})
-    # No Flux runs there, so this waits for ever.
-    site.server.start("WaitForCluster", cluster="edge", name="far", cloud="aws")
+    # No Flux runs there, so the first step times out.
+    far = {"cluster": "edge", "name": "far", "cloud": "aws", "step_timeout": "1s"}
+    site.hold("WaitForCluster", far)
 
 
 def repositories(site: Site) -> None:

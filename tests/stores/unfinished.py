@@ -24,7 +24,7 @@ REFUSE_ENDINGS = """
     BEGIN SELECT RAISE(ABORT, 'the ending is refused'); END
 """
 # These wait for a cluster or a controller that no test has.
-ENDED_BY_CANCEL = {"AddCluster", "BootstrapController", "WaitForCluster"}
+ENDED_BY_CANCEL = {"AddCluster", "BootstrapController"}
 
 
 def execute(database: Path, statement: str) -> None:

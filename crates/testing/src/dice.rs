@@ -1,30 +1,58 @@
-//! Seeded randomness, so that a failing case can be run again.
+//! The choices behind a generated case. proptest makes them, and shrinks those of a case that fails.
 
 use std::ops::Range;
 
-/// SplitMix64.
-pub struct Dice(pub u64);
+use proptest::collection::vec;
+use proptest::prelude::{Strategy, any};
+use proptest::strategy::ValueTree;
+use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
+
+const CHOICES: usize = 1024;
+
+/// Zero is the plainest choice, which shrinking tends to. It is also what follows the last.
+#[derive(Clone, Debug)]
+pub struct Dice(std::vec::IntoIter<u32>);
 
 impl Dice {
-    /// The seeds to run: `CHARMLINE_SEEDS`, written `FROM..TO`, or else `0..usual`.
+    /// From `CHARMLINE_SEEDS`, written `FROM..TO`, or else the first few.
     pub fn seeds(usual: u64) -> Range<u64> {
         let Ok(range) = std::env::var("CHARMLINE_SEEDS") else { return 0..usual };
         let (from, to) = range.split_once("..").unwrap();
         from.parse().unwrap()..to.parse().unwrap()
     }
 
+    /// For a case that is too slow to shrink.
+    pub fn seeded(seed: u64) -> Self {
+        strategy().new_tree(&mut runner(seed)).unwrap().current()
+    }
+
     pub fn below(&mut self, bound: usize) -> usize {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        ((mixed ^ (mixed >> 31)) % bound as u64) as usize
+        self.0.next().unwrap_or(0) as usize % bound
     }
 
     pub fn one_in(&mut self, chances: usize) -> bool {
-        self.below(chances) == 0
+        self.below(chances) == chances - 1
     }
 
     pub fn pick<'a, T>(&mut self, choices: &'a [T]) -> &'a T {
         &choices[self.below(choices.len())]
     }
+}
+
+pub(crate) fn strategy() -> impl Strategy<Value = Dice> {
+    vec(any::<u32>(), CHOICES).prop_map(|choices| Dice(choices.into_iter()))
+}
+
+/// Runs one case, so that a seed is enough to run it again.
+pub(crate) fn runner(seed: u64) -> TestRunner {
+    let config = Config {
+        cases: 1,
+        max_shrink_iters: 20_000,
+        failure_persistence: None,
+        ..Config::default()
+    };
+    TestRunner::new_with_rng(
+        config,
+        TestRng::from_seed(RngAlgorithm::ChaCha, &seed.to_le_bytes().repeat(4)),
+    )
 }

@@ -1,11 +1,12 @@
 //! Runs a property test over many seeds, in a process whose memory is limited.
 
+use std::cell::{Cell, RefCell};
 use std::process::Command;
 use std::{env, thread};
 
 use rustix::process::{Resource, Rlimit, setrlimit};
 
-use crate::Dice;
+use crate::dice::{self, Dice};
 
 const CONFINED: &str = "CHARMLINE_TEST_IS_CONFINED";
 const MAX_MEMORY_BYTES: u64 = 256 << 20;
@@ -29,11 +30,18 @@ pub fn confined(test: impl FnOnce()) {
 
 /// `case` returns whether its input was accepted. Both outcomes must occur, or the
 /// inputs prove little.
-pub fn for_each_seed(usual: u64, mut case: impl FnMut(&mut Dice) -> bool) {
+pub fn for_each_seed(usual: u64, case: impl FnMut(&mut Dice) -> bool) {
+    let case = RefCell::new(case);
     confined(|| {
         let accepted = Dice::seeds(usual).map(|seed| {
             println!("seed {seed}");
-            case(&mut Dice(seed))
+            let is_accepted = Cell::new(false);
+            let verdict = dice::runner(seed).run(&dice::strategy(), |mut dice| {
+                is_accepted.set(case.borrow_mut()(&mut dice));
+                Ok(())
+            });
+            verdict.unwrap_or_else(|failure| panic!("{failure}"));
+            is_accepted.get()
         });
         let (all, accepted) = accepted
             .fold((0, 0), |(all, yes), was_accepted| (all + 1, yes + u64::from(was_accepted)));

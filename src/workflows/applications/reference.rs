@@ -90,7 +90,7 @@ impl<'a> ApplicationRef<'a> {
             return Ok(());
         }
         operation.commit(Update::new().headline(doing)).await;
-        let changed = operation.retry_write(|| change()).await;
+        let changed = operation.retry_write(change).await;
         changed.map_err(|error| {
             Failure::from(redactor.scrub_error(error)).within(&format!("{doing}: "))
         })?;

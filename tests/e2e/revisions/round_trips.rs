@@ -58,7 +58,7 @@ async fn without_machines(rig: &Rig, name: &str) -> Value {
 async fn round_trips(series: &str, offset: u64) {
     let rig = Rig::new(series).await;
     for seed in Dice::seeds(4).map(|seed| seed * 3 + offset) {
-        let (dice, kubernetes) = (&mut Dice(seed), seed % 4 == 0);
+        let (dice, kubernetes) = (&mut Dice::seeded(seed), seed % 4 == 0);
         let (a, b) = (bundle(dice, kubernetes), bundle(dice, kubernetes));
         let (name, fresh) = (format!("trip-{seed}"), format!("fresh-{seed}"));
         let case = format!("seed {seed}:\n{a}\n{b}");

@@ -123,7 +123,7 @@ impl<'a> Remote<'a> {
         F: Future<Output = Result<(), Error>>,
     {
         match self.operation {
-            Some(operation) => operation.retry_write(|| call()).await,
+            Some(operation) => operation.retry_write(call).await,
             None => call().await,
         }
     }

@@ -144,7 +144,7 @@ impl Tool {
 impl Transcript {
     fn add(&mut self, update: Update, message: Message, scrub: &impl Fn(&str) -> String) -> Update {
         let text = match message {
-            Message::Pulse => return update,
+            Message::Heartbeat => return update,
             Message::Locked => {
                 self.found_locked = true;
                 return update;

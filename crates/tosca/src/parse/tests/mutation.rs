@@ -2,25 +2,9 @@
 
 use formats::yaml;
 use serde_json::json;
+use testing::Dice;
 
 use super::*;
-
-/// A linear congruential generator, so that a failing seed can be run again.
-struct Dice(u64);
-
-impl Dice {
-    fn below(&mut self, bound: usize) -> usize {
-        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-        (self.0 >> 33) as usize % bound
-    }
-}
-
-/// The seeds in `CHARMLINE_SEEDS`, written `FROM..TO`, or else the first 150.
-fn seeds() -> std::ops::Range<u64> {
-    let Ok(range) = std::env::var("CHARMLINE_SEEDS") else { return 0..150 };
-    let (from, to) = range.split_once("..").unwrap();
-    from.parse().unwrap()..to.parse().unwrap()
-}
 
 fn pointers(value: &Value, at: String, all: &mut Vec<String>) {
     for (index, item) in value.as_array().into_iter().flatten().enumerate() {
@@ -52,9 +36,9 @@ fn mutated_templates_are_read_or_refused() {
     let main = format!("{PRELUDE}topology_template:{}", meaning::RICH);
     let originals = [main.as_str(), TYPES].map(|text| yaml::parse::<Value>(text).unwrap());
     let (mut accepted, mut refused) = (0, 0);
-    for seed in seeds() {
+    for seed in Dice::seeds(150) {
         println!("seed {seed}");
-        let (mut dice, mut files) = (Dice(seed), originals.clone());
+        let (mut dice, mut files) = (Dice::seeded(seed), originals.clone());
         for _ in 0..=dice.below(3) {
             graft(&mut files[dice.below(3) / 2], &mut dice);
         }
@@ -79,5 +63,5 @@ fn mutated_templates_are_read_or_refused() {
             }
         }
     }
-    assert!(seeds().count() < 100 || accepted > 0 && refused > 0);
+    assert!(Dice::seeds(150).count() < 100 || accepted > 0 && refused > 0);
 }
