@@ -53,6 +53,7 @@ mod applications;
 mod controllers;
 mod crashes;
 mod evidence;
+mod forwarding;
 mod instances;
 mod machines;
 mod models;

@@ -31,7 +31,7 @@ async fn with_cluster(scenario: impl AsyncFnOnce(&Stage, &str)) {
     Stage::live_with_rigs_urls().await.perform(perform).await;
 }
 
-async fn kubectl(arguments: &[&str]) -> String {
+pub async fn kubectl(arguments: &[&str]) -> String {
     let kubeconfig = std::env::var("CHARMLINE_LIVE_KUBECONFIG").unwrap();
     let mut command = Command::new("kubectl");
     let output =
