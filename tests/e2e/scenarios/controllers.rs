@@ -32,9 +32,13 @@ async fn a_controller_is_registered_used_and_removed(stage: &Stage) {
     let rest = stage.call("ListControllers", json!({"page_token": first["next_page_token"]})).await;
     let all = [&first, &rest].into_iter().flat_map(|page| page["controllers"].as_array().unwrap());
     assert_eq!(all.filter(|listed| listed["name"] == name).count(), 1);
-    let clouds =
-        async |controller| stage.call("ListClouds", json!({"controller": controller})).await;
-    assert_eq!(clouds(name.as_str()).await, clouds("").await);
+    // Other scenarios add and remove clouds meanwhile.
+    let own_cloud = async |controller| {
+        let listed = stage.call("ListClouds", json!({"controller": controller})).await;
+        let mut clouds = listed["clouds"].as_array().unwrap().iter();
+        clouds.find(|cloud| cloud["hosts_controller"] == true).unwrap().clone()
+    };
+    assert_eq!(own_cloud(name.as_str()).await, own_cloud("").await);
 
     let destruction = stage.refusal("DestroyController", named.clone()).await;
     destruction.is(Code::FailedPrecondition, "CONTROLLER_NOT_BOOTSTRAPPED");
