@@ -318,7 +318,7 @@ impl Run {
         self.call("Storage.ListStorageDetails", json!({"filters": [{}]})).await;
         self.call("ModelManager.ModelStatus", tagged(&self.model_tag())).await;
         self.call("Client.StatusHistory", history_request("one/0", "unit")).await;
-        self.note_hooks("hooks of a new unit", 0).await;
+        self.note_hooks("hooks of a new unit", 0, "").await;
 
         let seen = self.model.agent_history("one/0").await.len();
         for (label, config) in
@@ -328,14 +328,16 @@ impl Run {
             self.call(&format!("Application.SetConfigs {label}"), args).await;
         }
         self.model.until_hook_ran("one/0", "config-changed", 2).await;
-        self.note_hooks("hooks of new config", seen).await;
+        self.note_hooks("hooks of new config", seen, "").await;
     }
 
-    /// Notes which hooks `one/0` has run, after the first `seen` entries of its history.
-    async fn note_hooks(&mut self, fact: &str, seen: usize) {
+    /// Notes which hooks `one/0` has run, after the first `seen` entries of its history. Only
+    /// those count whose names have `kind` in them.
+    async fn note_hooks(&mut self, fact: &str, seen: usize, kind: &str) {
         let mut history = self.model.agent_history("one/0").await.split_off(seen);
         // 4.0's history lags, so an earlier action may turn up only now.
         history.retain(|entry| entry.starts_with("running") && entry.contains(" hook"));
+        history.retain(|entry| entry.contains(kind));
         history.sort();
         history.dedup();
         self.note(fact, json!(history));
@@ -357,7 +359,8 @@ impl Run {
         self.model.until_hook_ran("one/0", "in-relation-broken", 1).await;
         self.model.status_when(|it| it["relations"].as_array().unwrap().len() == 2).await;
         self.call("Application.DestroyRelation again", relation).await;
-        self.note_hooks("hooks of a relation", seen).await;
+        // Juju may run config-changed once more for the change before.
+        self.note_hooks("hooks of a relation", seen, "relation").await;
     }
 
     async fn actions(&mut self) {
@@ -388,11 +391,13 @@ impl Run {
         let url = text(&own["url"]);
         self.set_charm("of nothing", "local:none-0", json!({})).await;
 
-        let seen = self.model.agent_history("one/0").await.len();
+        let history = self.model.agent_history("one/0").await;
+        let seen = history.len();
+        let configured = history.iter().filter(|entry| entry.contains("config-changed")).count();
         let id = self.add_motto("new", "one", &url).await;
         self.set_charm("resource", &url, json!({"resource-ids": {"motto": id}})).await;
-        self.model.until_hook_ran("one/0", "config-changed", 3).await;
-        self.note_hooks("hooks of a new resource", seen).await;
+        self.model.until_hook_ran("one/0", "config-changed", configured + 1).await;
+        self.note_hooks("hooks of a new resource", seen, "").await;
         // Only now, since on 4.0 this causes hooks too.
         self.set_charm("own origin", &url, json!({"charm-origin": own["charm-origin"]})).await;
 
