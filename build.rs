@@ -46,6 +46,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         .boxed(".charmline.v1.Outcome.result.adopt")
         .boxed(".charmline.v1.Outcome.result.deploy_topology")
         .boxed(".charmline.v1.Outcome.result.update_topology");
-    tonic_prost_build::configure().compile_fds_with_config(commented, config)?;
+    tonic_prost_build::configure()
+        .codec_path("crate::api::Codec")
+        .compile_fds_with_config(commented, config)?;
     Ok(())
 }

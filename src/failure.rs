@@ -136,6 +136,7 @@ reasons! {
     Aborted {
         OperationConflict = "OPERATION_CONFLICT",
         Superseded = "SUPERSEDED",
+        RevisionMismatch = "REVISION_MISMATCH",
     }
     DeadlineExceeded {
         Timeout = "TIMEOUT",
@@ -147,6 +148,7 @@ reasons! {
         HostUnreachable = "HOST_UNREACHABLE",
         RepositoryUnreachable = "REPOSITORY_UNREACHABLE",
         StoreUnavailable = "STORE_UNAVAILABLE",
+        AdmissionUnknown = "ADMISSION_UNKNOWN",
         ShuttingDown = "SHUTTING_DOWN",
     }
     Unauthenticated { Unauthenticated = "UNAUTHENTICATED" }
@@ -248,7 +250,7 @@ impl From<store::Error> for Failure {
     fn from(error: store::Error) -> Self {
         tracing::error!(%error, "the store failed");
         match error {
-            store::Error::Database(_) => Reason::StoreUnavailable
+            _ if error.is_transient() => Reason::StoreUnavailable
                 .because(format!("the server cannot use its store: {error}; try again later")),
             store::Error::Unstorable => Reason::InvalidField.because(error),
             _ => Reason::Internal.because(error),

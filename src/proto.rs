@@ -1,6 +1,9 @@
 //! The generated `charmline.v1` types, and conversions for protobuf's well-known ones.
 
+use std::sync::LazyLock;
+
 use jiff::Timestamp;
+use prost_reflect::{DescriptorPool, MessageDescriptor};
 use prost_types::value::Kind;
 use serde_json::{Map, Number, Value};
 
@@ -28,6 +31,12 @@ impl From<outcome::Result> for Outcome {
     fn from(result: outcome::Result) -> Self {
         Self { error: None, result: Some(result) }
     }
+}
+
+pub fn descriptor(full_name: &str) -> Option<MessageDescriptor> {
+    static POOL: LazyLock<Option<DescriptorPool>> =
+        LazyLock::new(|| DescriptorPool::decode(DESCRIPTORS).ok());
+    POOL.as_ref()?.get_message_by_name(full_name)
 }
 
 pub fn timestamp(time: Timestamp) -> prost_types::Timestamp {
@@ -66,7 +75,7 @@ pub fn from_struct(object: prost_types::Struct) -> Option<Map<String, Value>> {
     object.fields.into_iter().map(|(key, value)| Some((key, from_value(value)?))).collect()
 }
 
-fn from_value(value: prost_types::Value) -> Option<Value> {
+pub fn from_value(value: prost_types::Value) -> Option<Value> {
     const EXACT_UP_TO: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
     Some(match value.kind {
         None | Some(Kind::NullValue(_)) => Value::Null,

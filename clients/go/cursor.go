@@ -1,10 +1,12 @@
 package charmline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc"
@@ -20,6 +22,8 @@ const (
 	// operation is never given up.
 	patience = 10 * time.Second
 	pause    = 250 * time.Millisecond
+	// How long a request is sent again once the server has said that it may have been admitted.
+	doubtTime = time.Minute
 	// A stream without even a heartbeat for this long counts as cut.
 	longestSilence = 5 * time.Minute
 )
@@ -38,6 +42,8 @@ type cursor struct {
 	deadline time.Time
 	// When the stream was cut, unless one has delivered since.
 	cutAt time.Time
+	// The operation that the server may have stored, until an event settles that.
+	inDoubt string
 
 	stream EventStream
 	cancel context.CancelFunc
@@ -107,16 +113,22 @@ func (c *cursor) hangUp() {
 
 // awaitRetry pauses before another attempt, or says why there will be none.
 func (c *cursor) awaitRetry(ctx context.Context, failure *Error) *Error {
-	if !isCut(failure, c.id != "") || c.client.Conn.GetState() == connectivity.Shutdown {
+	if !c.isCut(failure) || c.client.Conn.GetState() == connectivity.Shutdown {
 		return failure
+	}
+	if failure.Reason == "ADMISSION_UNKNOWN" {
+		c.inDoubt = failure.Metadata["operation_id"]
+		if c.deadline.IsZero() {
+			c.deadline = time.Now().Add(doubtTime)
+		}
 	}
 	if c.cutAt.IsZero() {
 		c.cutAt = time.Now()
 	}
 	if time.Since(c.cutAt) > patience && time.Now().After(c.deadline) {
 		remedy := "see whether the operation started with ListOperations"
-		if c.id != "" {
-			remedy = fmt.Sprintf("see how operation %s ended with GetOperation", c.id)
+		if id := cmp.Or(c.id, c.inDoubt); id != "" {
+			remedy = fmt.Sprintf("see how operation %s ended with GetOperation", id)
 		}
 		message := fmt.Sprintf("lost the server (%s); %s", failure.Message, remedy)
 		return ErrorFrom(status.Error(codes.Unavailable, message))
@@ -131,14 +143,17 @@ func (c *cursor) awaitRetry(ctx context.Context, failure *Error) *Error {
 
 // isCut tells whether a failure says nothing about the operation. The server gives a reason with
 // each of its own, and a broken connection shows under several codes.
-func isCut(failure *Error, started bool) bool {
-	if failure.Reason != "" {
-		return failure.Reason == "SHUTTING_DOWN" || started && failure.Code == codes.Unavailable
-	}
-	switch failure.Code {
-	case codes.Unavailable, codes.Unknown, codes.Internal, codes.Canceled:
+func (c *cursor) isCut(failure *Error) bool {
+	switch failure.Reason {
+	case "":
+		broken := []codes.Code{codes.Unavailable, codes.Unknown, codes.Internal, codes.Canceled}
+		return slices.Contains(broken, failure.Code)
+	case "SHUTTING_DOWN", "ADMISSION_UNKNOWN":
 		return true
+	case "STORE_UNAVAILABLE":
+		// After a cut, a server without its store cannot tell whether the first try was admitted.
+		return c.id != "" || !c.cutAt.IsZero()
 	default:
-		return false
+		return c.id != "" && failure.Code == codes.Unavailable
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -57,5 +58,37 @@ func TestGivingUp(t *testing.T) {
 			OperationId: "a1", Sequence: 1, Body: &charmlinev1.OperationEvent_Started{Started: started},
 		})
 		wantPatience(10*time.Second, "see whether the operation started")
+	})
+}
+
+// storeless is a server that answers its first request for one reason, and the rest for lack of a store.
+type storeless struct {
+	charmlinev1.ConnectorServiceClient
+	reason     string
+	requestIDs map[string]int
+}
+
+func (s *storeless) Uninstall(_ context.Context, request *charmlinev1.UninstallRequest, _ ...grpc.CallOption) (charmline.EventStream, error) {
+	s.requestIDs[request.GetOptions().GetRequestId()]++
+	info := &errdetails.ErrorInfo{Domain: "charmline", Reason: s.reason, Metadata: map[string]string{"operation_id": "a1"}}
+	s.reason = "STORE_UNAVAILABLE"
+	failure, _ := status.New(codes.Unavailable, "the store failed").WithDetails(info)
+	return nil, failure.Err()
+}
+
+func TestARequestInDoubtIsSentAgainAndARefusedOneIsNot(t *testing.T) {
+	client := connect(t, charmline.Config{Address: "unix:" + t.TempDir() + "/unused"})
+	synctest.Test(t, func(t *testing.T) {
+		wantRetries := func(reason string, want time.Duration, message string) {
+			server, began := &storeless{reason: reason, requestIDs: map[string]int{}}, time.Now()
+			client.Connector = server
+			_, err := client.Uninstall(t.Context(), "lab").Result()
+			wantMessage(t, err, message)
+			if took := time.Since(began); took.Truncate(time.Second) != want || len(server.requestIDs) != 1 {
+				t.Errorf("tried for %v with the ids %v, want %v and one id", took, server.requestIDs, want)
+			}
+		}
+		wantRetries("ADMISSION_UNKNOWN", time.Minute, "see how operation a1 ended")
+		wantRetries("STORE_UNAVAILABLE", 0, "the store failed")
 	})
 }

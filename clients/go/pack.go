@@ -14,20 +14,49 @@ import (
 	"unicode/utf8"
 )
 
-const largestArtifact = 512 << 20
+// The limit for what is read into memory. A pipe or a device has no size to ask for.
+const largestRead = 512 << 20
 
 var (
-	errTooLarge = fmt.Errorf("it is larger than the limit of %d MiB", largestArtifact>>20)
+	errTooLarge = fmt.Errorf("it is larger than the limit of %d MiB", largestRead>>20)
 	// Folders that tools keep beside a charm's code.
 	leftOut  = []string{".git", ".hg", ".svn", ".bzr", ".tox", ".venv", "__pycache__"}
 	zipEpoch = time.Date(1980, time.January, 1, 0, 0, 0, 0, time.UTC)
 )
 
-func readOrPack(path string) ([]byte, error) {
-	if isFolder(path) {
-		return pack(os.DirFS(path))
+// A content writes the same bytes each time that it is called, so that none need be kept.
+type content func(io.Writer) error
+
+func contentOf(data []byte) content {
+	return func(to io.Writer) error {
+		_, err := to.Write(data)
+		return err
 	}
-	return readFile(path)
+}
+
+func openOrPack(path string) (content, error) {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return nil, err
+	case info.IsDir():
+		return func(to io.Writer) error { return pack(to, os.DirFS(path)) }, nil
+	case info.Mode().IsRegular():
+		return func(to io.Writer) error { return copyFile(to, path) }, nil
+	default:
+		data, err := readFile(path)
+		return contentOf(data), err
+	}
+}
+
+func copyFile(to io.Writer, path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = io.Copy(to, file)
+	return err
 }
 
 func isFolder(path string) bool {
@@ -36,20 +65,14 @@ func isFolder(path string) bool {
 }
 
 func readFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	var content artifactBuffer
-	_, err = io.Copy(&content, file)
-	return content.buffer.Bytes(), err
+	var read limitedBuffer
+	err := copyFile(&read, path)
+	return read.buffer.Bytes(), err
 }
 
 // pack zips in order of name and with fixed times, so that an unchanged folder gives the same artifact.
-func pack(folder fs.FS) ([]byte, error) {
-	var content artifactBuffer
-	archive := zip.NewWriter(&content)
+func pack(to io.Writer, folder fs.FS) error {
+	archive := zip.NewWriter(to)
 	err := fs.WalkDir(folder, ".", func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil || path == ".":
@@ -72,10 +95,9 @@ func pack(folder fs.FS) ([]byte, error) {
 		}
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	err = archive.Close()
-	return content.buffer.Bytes(), err
+	return archive.Close()
 }
 
 func packLink(archive *zip.Writer, folder fs.FS, path string) error {
@@ -113,11 +135,10 @@ func addEntry(archive *zip.Writer, path string, mode fs.FileMode, content io.Rea
 	return err
 }
 
-// An artifactBuffer takes no more than a server would, since a path may be a device's.
-type artifactBuffer struct{ buffer bytes.Buffer }
+type limitedBuffer struct{ buffer bytes.Buffer }
 
-func (b *artifactBuffer) Write(data []byte) (int, error) {
-	if b.buffer.Len()+len(data) > largestArtifact {
+func (b *limitedBuffer) Write(data []byte) (int, error) {
+	if b.buffer.Len()+len(data) > largestRead {
 		return 0, errTooLarge
 	}
 	return b.buffer.Write(data)

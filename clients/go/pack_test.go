@@ -12,6 +12,12 @@ import (
 	"time"
 )
 
+func packedBytes(folder fs.FS) ([]byte, error) {
+	var packed bytes.Buffer
+	err := pack(&packed, folder)
+	return packed.Bytes(), err
+}
+
 func TestPack(t *testing.T) {
 	folder := fstest.MapFS{
 		"src/charm.py":          {Data: []byte("code"), Mode: 0o600},
@@ -20,7 +26,7 @@ func TestPack(t *testing.T) {
 		"dispatch":              {Data: []byte("script"), Mode: 0o700},
 		"hooks/install":         {Data: []byte("../dispatch"), Mode: fs.ModeSymlink},
 	}
-	packed, err := pack(folder)
+	packed, err := packedBytes(folder)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -37,11 +43,11 @@ func TestPack(t *testing.T) {
 	}
 
 	folder["dispatch"].ModTime, folder["dispatch"].Mode = time.Now(), 0o775
-	if again, _ := pack(folder); !bytes.Equal(again, packed) {
+	if again, _ := packedBytes(folder); !bytes.Equal(again, packed) {
 		t.Error("times or group permissions changed the archive")
 	}
 	folder["pipe"] = &fstest.MapFile{Mode: fs.ModeNamedPipe}
-	if _, err := pack(folder); err == nil {
+	if _, err := packedBytes(folder); err == nil {
 		t.Error("packed a named pipe")
 	}
 }

@@ -50,6 +50,11 @@ impl Directory {
         Ok(Self { callers, mesh })
     }
 
+    /// A caller may be listed several times, as while its token is rotated.
+    pub fn has_many_callers(&self) -> bool {
+        self.callers.windows(2).any(|pair| pair[0].1.name != pair[1].1.name)
+    }
+
     /// Tries only the first kind of credential that the request has. Falling back after a bad one
     /// would authenticate a stranger behind a proxy as the proxy itself.
     pub fn identify(

@@ -97,7 +97,7 @@ fn run_action(request: proto::RunActionRequest) -> Result<RunActionRequest, Fail
     Ok(RunActionRequest { controller, model, application, action, parameters, units })
 }
 
-fn check_units(units: &[String], application: Option<&str>) -> Result<(), Failure> {
+pub(super) fn check_units(units: &[String], application: Option<&str>) -> Result<(), Failure> {
     let mut seen = HashSet::new();
     for unit in units {
         let own = names::application_of(unit).in_field("units")?;

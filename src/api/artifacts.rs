@@ -43,7 +43,7 @@ fn part(message: Result<UploadArtifactRequest, Status>) -> Result<Part, Failure>
         reason.because(format!("the upload broke off: {}", status.message()))
     })?;
     let sha256 = fields::non_empty(message.sha256).map(|text| fields::sha256("sha256", &text));
-    Ok(Part { chunk: message.chunk, sha256: sha256.transpose()? })
+    Ok(Part { chunk: message.chunk, sha256: sha256.transpose()?, size: message.size })
 }
 
 fn view(artifact: artifacts::Artifact) -> Artifact {

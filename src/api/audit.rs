@@ -12,6 +12,7 @@ use crate::failure::Reason;
 use crate::proto::OPERATION_ID_HEADER;
 
 const DENIALS: [Reason; 3] = [Reason::Unauthenticated, Reason::RoleTooLow, Reason::OutsideLimits];
+const DOUBTS: [Reason; 2] = [Reason::AdmissionUnknown, Reason::OutcomeUnknown];
 /// Logged text is truncated, since clients control the path and the target.
 const MAX_TEXT_BYTES: usize = 200;
 
@@ -26,8 +27,16 @@ pub struct Audit {
 
 enum Outcome {
     Abandoned,
-    Accepted { operation: Option<String> },
-    Refused { reason: String },
+    Accepted {
+        operation: Option<String>,
+    },
+    Refused {
+        reason: String,
+    },
+    /// The operation may have been stored.
+    Unknown {
+        reason: String,
+    },
 }
 
 impl Audit {
@@ -49,7 +58,12 @@ impl Audit {
         self.outcome = match response.extensions().get::<Status>() {
             Some(status) => {
                 let reason = status.get_details_error_info().map(|info| info.reason);
-                Outcome::Refused { reason: reason.unwrap_or(format!("{:?}", status.code())) }
+                let reason = reason.unwrap_or(format!("{:?}", status.code()));
+                if DOUBTS.iter().any(|doubt| doubt.as_str() == reason) {
+                    Outcome::Unknown { reason }
+                } else {
+                    Outcome::Refused { reason }
+                }
             }
             None => {
                 let id = response.headers().get(OPERATION_ID_HEADER);
@@ -61,16 +75,18 @@ impl Audit {
 
 impl Drop for Audit {
     fn drop(&mut self) {
+        let (call, proof) = self.caller.as_ref().map(|(call, proof)| (call, *proof)).unzip();
+        let notes = call.map(CallContext::notes);
+        let attempt = notes.as_ref().and_then(|notes| notes.operation.as_deref());
         let (outcome, operation, reason) = match &self.outcome {
-            Outcome::Abandoned => ("abandoned", None, None),
+            Outcome::Abandoned => ("abandoned", attempt, None),
+            Outcome::Unknown { reason } => ("unknown", attempt, Some(reason.as_str())),
             Outcome::Accepted { operation } => ("accepted", operation.as_deref(), None),
             Outcome::Refused { reason } => ("refused", None, Some(reason.as_str())),
         };
         if !self.is_change && DENIALS.iter().all(|denial| Some(denial.as_str()) != reason) {
             return;
         }
-        let (call, proof) = self.caller.as_ref().map(|(call, proof)| (call, *proof)).unzip();
-        let notes = call.map(CallContext::notes);
         tracing::info!(
             target: "charmline::audit",
             rpc = self.rpc,
@@ -80,6 +96,7 @@ impl Drop for Audit {
             peer = self.peer.as_ref().map(Peer::to_string),
             subject = notes.as_ref().and_then(|notes| notes.target.as_deref()).map(clip),
             scope = notes.as_ref().map(|notes| clip(&notes.scopes()).to_owned()),
+            dry_run = notes.as_ref().is_some_and(|notes| notes.is_dry_run).then_some(true),
             outcome,
             operation,
             reason,

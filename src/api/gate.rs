@@ -74,7 +74,7 @@ where
         if rule == Some(Rule::Open) {
             return Box::pin(self.inner.call(request));
         }
-        let is_change = matches!(rule, Some(Rule::Needs(needs)) if needs.effect == Effect::Changes);
+        let is_change = matches!(rule, Some(Rule::Needs(needs)) if needs.effect != Effect::Reads);
         let mut audit = Audit::new(&request, is_change);
         match self.gate.admit(&request, rule, &mut audit) {
             Ok(call) => {

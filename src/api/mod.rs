@@ -6,6 +6,7 @@ mod artifacts;
 mod audit;
 mod clouds;
 mod clusters;
+mod codec;
 mod connector;
 mod controllers;
 mod fields;
@@ -29,6 +30,7 @@ use std::sync::Arc;
 use tonic::codec::CompressionEncoding;
 use tonic::service::RoutesBuilder;
 
+pub use self::codec::Codec;
 pub use self::gate::Gate;
 use crate::engine::Engine;
 use crate::proto::MAX_MESSAGE_BYTES;

@@ -164,14 +164,14 @@ fn create(request: proto::CreateModelRequest) -> Result<CreateModelRequest, Fail
         cloud: non_empty(cloud),
         region: non_empty(region),
         credential: non_empty(credential),
-        config: settings(config)?,
+        config: settings("config", config)?,
     })
 }
 
 fn set_config(request: proto::SetModelConfigRequest) -> Result<SetModelConfigRequest, Failure> {
     let proto::SetModelConfigRequest { controller, model, config, reset_keys: reset, options: _ } =
         request;
-    let set = settings(config)?;
+    let set = settings("config", config)?;
     if set.is_empty() && reset.is_empty() {
         return Err(Failure::invalid_field("config", "give a key to set, or one in `reset_keys`"));
     }
@@ -181,15 +181,18 @@ fn set_config(request: proto::SetModelConfigRequest) -> Result<SetModelConfigReq
     Ok(SetModelConfigRequest { model: named_model(controller, &model)?, set, reset })
 }
 
-fn settings(config: Option<prost_types::Struct>) -> Result<Map<String, Value>, Failure> {
+pub(super) fn settings(
+    field: &'static str,
+    config: Option<prost_types::Struct>,
+) -> Result<Map<String, Value>, Failure> {
     let settings = proto::from_struct(config.unwrap_or_default());
-    let settings = settings.ok_or("a number must be finite").in_field("config")?;
+    let settings = settings.ok_or("a number must be finite").in_field(field)?;
     let problem = settings.iter().find_map(|(key, value)| match key.as_str() {
         "" => Some("a key is empty".to_owned()),
         "name" | "type" | "uuid" => Some(format!("{key:?} is Juju's to set")),
         _ => value.is_null().then(|| format!("{key:?} has no value")),
     });
-    problem.map_or(Ok(settings), Err).in_field("config")
+    problem.map_or(Ok(settings), Err).in_field(field)
 }
 
 fn log(request: StreamModelLogRequest) -> Result<(NamedModel, LogFilter), Failure> {

@@ -5,7 +5,7 @@ use tonic::{Request, Response, Status};
 use super::Api;
 use super::fields::InField;
 use super::paging::Page;
-use super::streaming::Events;
+use super::streaming::{Events, stream};
 use crate::proto::operation_service_server::OperationService;
 use crate::proto::{
     CancelOperationRequest, CancelOperationResponse, GetOperationRequest, GetOperationResponse,
@@ -43,7 +43,7 @@ impl OperationService for Api {
         request: Request<WatchOperationRequest>,
     ) -> Result<Response<Events>, Status> {
         let WatchOperationRequest { id, after_sequence } = request.into_inner();
-        self.follow(id, after_sequence).await
+        Ok(stream(self.engine.watch(&id, after_sequence).await?))
     }
 
     async fn cancel_operation(

@@ -9,14 +9,13 @@ use formats::paths;
 
 use super::fields;
 use super::fields::{InField, non_empty};
-use crate::deployment::{Overlay, Source, SourceKind};
+use crate::deployment::{MAX_OVERLAYS, Overlay, Source, SourceKind};
 use crate::failure::Failure;
 use crate::inventory::artifacts::Content;
 use crate::inventory::repositories::{Place, RemoteFile};
 use crate::proto;
 use crate::proto::{file, overlay, source};
 
-const MAX_OVERLAYS: usize = 32;
 const MAX_PATH_BYTES: usize = 1024;
 
 pub(super) fn source(source: proto::Source) -> Result<Source, Failure> {

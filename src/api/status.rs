@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 
+use formats::shorten;
 use tonic::{Code, Status};
 use tonic_types::{ErrorDetails, StatusExt};
 
-use crate::failure::Failure;
+use crate::failure::{Failure, Reason};
 use crate::proto::{ERROR_DOMAIN, OperationError};
 
 /// A status is sent in trailers, twice and encoded, and many clients limit trailers to 8 KiB.
@@ -25,6 +26,12 @@ pub fn of_operation(id: &str, mut error: OperationError) -> Status {
     status(error, None)
 }
 
+/// Refuses a field whose path is known only at run time.
+pub fn of_field(path: &str, problem: &str) -> Status {
+    let message = if path.is_empty() { problem.to_owned() } else { format!("{path}: {problem}") };
+    status(Reason::InvalidField.because(message).into(), Some(path))
+}
+
 fn status(error: OperationError, field: Option<&str>) -> Status {
     let metadata =
         error.metadata.into_iter().map(|(key, value)| (key, shorten(&value, MAX_DETAIL_BYTES)));
@@ -41,12 +48,4 @@ fn status(error: OperationError, field: Option<&str>) -> Status {
         shorten(&error.message, MAX_MESSAGE_BYTES),
         details,
     )
-}
-
-fn shorten(text: &str, limit: usize) -> String {
-    if text.len() <= limit {
-        text.to_owned()
-    } else {
-        format!("{}...", &text[..text.floor_char_boundary(limit)])
-    }
 }

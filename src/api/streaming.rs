@@ -13,7 +13,7 @@ use tonic::{Response, Status};
 use super::fields::{limit, non_empty};
 use super::{Api, status};
 use crate::caller;
-use crate::engine::{Limits, Submission, Watched};
+use crate::engine::{Limits, Submission, Watched, Watcher};
 use crate::failure::Failure;
 use crate::proto::{OPERATION_ID_HEADER, OperationEvent, OperationOptions};
 use crate::workflows::Listed;
@@ -46,31 +46,30 @@ impl Api {
         let (request_digest, message) = digest(message).await?;
         let request_id = non_empty(options.request_id);
         let caller = caller::current()?.name.clone();
-        let submission = Submission { caller, request_id, request_digest, limits };
+        let submission =
+            Submission { caller, request_id, request_digest, limits, is_delegated: false };
 
-        let id = self.engine.submit::<W, _>(&self.context, submission, convert(message)?).await?;
-        let events = self.follow(id, 0).await?;
+        let events =
+            stream(self.engine.submit::<W, _>(&self.context, submission, convert(message)?).await?);
         Ok(if options.detach { events.map(|events| events.take(1).boxed()) } else { events })
     }
+}
 
-    pub(super) async fn follow(&self, id: String, after: u64) -> Result<Response<Events>, Status> {
-        let watched = self.engine.watch(&id, after).await?;
-        let header = id.parse().ok();
-        let events = watched.filter_map(move |item| {
-            future::ready(match item {
-                Ok(Watched::Event(event)) => Some(Ok(*event)),
-                Ok(Watched::Ended(error)) => {
-                    error.map(|error| Err(status::of_operation(&id, error)))
-                }
-                Err(failure) => Some(Err(failure.into())),
-            })
-        });
-        let mut response = Response::new(events.boxed());
-        if let Some(header) = header {
-            response.metadata_mut().insert(OPERATION_ID_HEADER, header);
-        }
-        Ok(response)
+pub(super) fn stream(watcher: Watcher) -> Response<Events> {
+    let id = watcher.operation_id().to_owned();
+    let header = id.parse().ok();
+    let events = watcher.events().filter_map(move |item| {
+        future::ready(match item {
+            Ok(Watched::Event(event)) => Some(Ok(*event)),
+            Ok(Watched::Ended(error)) => error.map(|error| Err(status::of_operation(&id, error))),
+            Err(failure) => Some(Err(failure.into())),
+        })
+    });
+    let mut response = Response::new(events.boxed());
+    if let Some(header) = header {
+        response.metadata_mut().insert(OPERATION_ID_HEADER, header);
     }
+    response
 }
 
 async fn digest<M: Message + 'static>(message: M) -> Result<(Vec<u8>, M), Failure> {

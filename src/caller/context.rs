@@ -25,6 +25,9 @@ pub struct CallContext {
 #[derive(Clone, Default)]
 pub struct Notes {
     pub target: Option<String>,
+    pub is_dry_run: bool,
+    /// The operation that the call has tried to store.
+    pub operation: Option<String>,
     scopes: BTreeSet<Scope>,
 }
 
@@ -74,6 +77,15 @@ pub fn may_use(scope: &Scope) -> bool {
 /// Names what the call would change, for its audit line.
 pub fn note_target(target: &str) {
     with_call(|call| call.notes.lock().target = Some(target.to_owned())).ok();
+}
+
+pub fn note_dry_run(is_dry_run: bool) {
+    with_call(|call| call.notes.lock().is_dry_run = is_dry_run).ok();
+}
+
+/// Names the operation in the audit line of a call that ends without a clear answer.
+pub fn note_operation(id: &str) {
+    with_call(|call| call.notes.lock().operation = Some(id.to_owned())).ok();
 }
 
 /// All that the call has asked to use, in the form that [`Caller::may_use_all`] reads.

@@ -10,7 +10,10 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::context::{CallContext, as_server, authorise, current, may_use, note_target, scopes};
+pub use self::context::{
+    CallContext, as_server, authorise, current, may_use, note_dry_run, note_operation, note_target,
+    scopes,
+};
 use crate::failure::{Failure, Reason};
 
 /// Each role may do all that those before it may.
@@ -34,6 +37,8 @@ pub enum Effect {
     Reads,
     /// Each such call gets an audit line.
     Changes,
+    /// A change that frees something, so that a server at its limit still admits a few.
+    Removes,
 }
 
 #[derive(Clone, Debug)]

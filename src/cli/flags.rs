@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use super::client::ConnectionFlags;
 use super::output::Format;
 use crate::proto::{
-    self, ApplicationParameters, OperationOptions, WaitOptions, Word, WorkloadState,
+    self, ApplicationParameters, NewModel, OperationOptions, WaitOptions, Word, WorkloadState,
 };
 
 #[derive(clap::Args)]
@@ -62,6 +62,11 @@ pub struct OperationFlags {
 }
 
 impl OperationFlags {
+    /// A request with a given id must be the same each time that the command is run.
+    pub fn has_request_id(&self) -> bool {
+        self.request_id.is_some()
+    }
+
     pub fn options(self, timeout: Option<Duration>) -> OperationOptions {
         OperationOptions {
             request_id: self
@@ -129,6 +134,52 @@ impl ParameterFlags {
             all.entry(application).or_default().scale = Some(count);
         }
         Ok(all)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct DryRunFlags {
+    /// Show the changes, and make none
+    #[arg(long)]
+    pub dry_run: bool,
+    /// With --dry-run, show the options' old and new values, which may be secret
+    #[arg(long, requires = "dry_run")]
+    pub show_values: bool,
+}
+
+#[derive(clap::Args)]
+pub struct NewModelFlags {
+    /// The model to make, as NAME or OWNER/NAME [default: the instance's name]
+    #[arg(long, help_heading = "New model")]
+    model: Option<String>,
+    /// The cloud for the model [default: the controller's own, or its Kubernetes cloud if the source needs one]
+    #[arg(long, help_heading = "New model")]
+    cloud: Option<String>,
+    /// A cluster from `charmline cluster add` to put the model on
+    #[arg(long, conflicts_with = "cloud", help_heading = "New model")]
+    cluster: Option<String>,
+    /// A region of that cloud [default: the controller's choice]
+    #[arg(long, help_heading = "New model")]
+    region: Option<String>,
+    /// One of the owner's credentials for that cloud [default: their only one]
+    #[arg(long, value_name = "NAME", help_heading = "New model")]
+    credential: Option<String>,
+    /// A setting of the model; repeat it for several
+    #[arg(long, value_name = "KEY=VALUE", help_heading = "New model")]
+    model_config: Vec<String>,
+}
+
+impl NewModelFlags {
+    pub fn model(self) -> anyhow::Result<NewModel> {
+        let config = pairs("--model-config", &self.model_config)?;
+        Ok(NewModel {
+            model: self.model.unwrap_or_default(),
+            cloud: self.cloud.unwrap_or_default(),
+            cluster: self.cluster.unwrap_or_default(),
+            region: self.region.unwrap_or_default(),
+            credential: self.credential.unwrap_or_default(),
+            model_config: (!config.is_empty()).then(|| proto::to_struct(config)),
+        })
     }
 }
 

@@ -3,8 +3,11 @@
 use formats::bundle::Purpose;
 
 use super::client::{Client, SourceArgs};
-use super::flags::{ClientFlags, ControllerFlag, OperationFlags, ParameterFlags, WaitFlags};
-use crate::proto::InstallRequest;
+use super::flags::{
+    ClientFlags, ControllerFlag, DryRunFlags, NewModelFlags, OperationFlags, ParameterFlags,
+    WaitFlags,
+};
+use crate::proto::{InstallRequest, NewModel};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -24,21 +27,13 @@ pub struct Args {
     /// If it fails, times out or is cancelled, destroy the new model
     #[arg(long)]
     atomic: bool,
-    /// Show the changes, and make none
-    #[arg(long)]
-    dry_run: bool,
+    #[command(flatten)]
+    preview: DryRunFlags,
     /// Give the cloud's credential to the applications that ask for it
     #[arg(long)]
     trust: bool,
-    /// The model to make, as NAME or OWNER/NAME [default: the instance's name]
-    #[arg(long)]
-    model: Option<String>,
-    /// The cloud for the model [default: the controller's own, or its Kubernetes cloud if the source needs one]
-    #[arg(long)]
-    cloud: Option<String>,
-    /// A cluster from `charmline cluster add` to put the model on
-    #[arg(long, conflicts_with = "cloud")]
-    cluster: Option<String>,
+    #[command(flatten)]
+    new_model: NewModelFlags,
     #[command(flatten)]
     wait: WaitFlags,
     #[command(flatten)]
@@ -52,6 +47,8 @@ pub struct Args {
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let client = Client::connect(args.client).await?;
     let parameters = args.parameters.parameters()?;
+    let NewModel { model, cloud, cluster, region, credential, model_config } =
+        args.new_model.model()?;
     let source = client.send_source(args.source.gather(Purpose::Deploy)?).await?;
     let options = args.operation.options(client.timeout);
     let detach = options.detach;
@@ -59,13 +56,17 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         controller: args.controller.controller,
         name: args.name,
         source: Some(source),
-        model: args.model.unwrap_or_default(),
-        cloud: args.cloud.unwrap_or_default(),
-        cluster: args.cluster.unwrap_or_default(),
+        model,
+        cloud,
+        cluster,
+        region,
+        credential,
+        model_config,
         trust: args.trust,
         parameters,
         atomic: args.atomic,
-        dry_run: args.dry_run,
+        dry_run: args.preview.dry_run,
+        show_values: args.preview.show_values,
         wait: Some(args.wait.options()),
         options: Some(options),
     };

@@ -8,6 +8,7 @@ mod client;
 mod cluster;
 mod completions;
 mod config;
+mod confirm;
 mod controller;
 mod demo;
 mod flags;

@@ -101,7 +101,7 @@ async fn list(client: &Client, state: OperationState, limit: u32) -> anyhow::Res
                 operation.id.clone(),
                 operation.state().word(),
                 time(operation.create_time),
-                operation.kind.clone(),
+                kind(operation),
                 operation.target.clone(),
             ]
         });
@@ -109,8 +109,13 @@ async fn list(client: &Client, state: OperationState, limit: u32) -> anyhow::Res
     })
 }
 
+fn kind(operation: &Operation) -> String {
+    format!("{}{}", operation.kind, if operation.dry_run { " (dry run)" } else { "" })
+}
+
 fn describe(operation: &Operation) -> String {
-    let Operation { id, kind, target, outstanding_summary: outstanding, .. } = operation;
+    let kind = kind(operation);
+    let Operation { id, target, outstanding_summary: outstanding, .. } = operation;
     let stopping = operation.cancel_requested && operation.state() == OperationState::Running;
     let state = if stopping { "being cancelled".to_owned() } else { operation.state().word() };
     let mut lines = vec![format!("{kind} {target} (operation {id}): {state}")];

@@ -1,7 +1,8 @@
 //! `charmline rollback`
 
 use super::client::Client;
-use super::flags::{ClientFlags, ControllerFlag, OperationFlags, WaitFlags};
+use super::confirm::ConfirmFlag;
+use super::flags::{ClientFlags, ControllerFlag, DryRunFlags, OperationFlags, WaitFlags};
 use crate::proto::RollbackRequest;
 
 const EXAMPLES: &str = "\
@@ -26,9 +27,19 @@ pub struct Args {
     /// Delete the storage of removed units
     #[arg(long)]
     destroy_storage: bool,
-    /// Show the changes, and make none
+    /// Also remove the units, options, relations and applications that others added
     #[arg(long)]
-    dry_run: bool,
+    converge: bool,
+    /// If it fails, times out or is cancelled, change back what it changed
+    #[arg(long)]
+    atomic: bool,
+    /// Refuse unless this is the current revision
+    #[arg(long, value_name = "NUMBER")]
+    expected_revision: Option<u32>,
+    #[command(flatten)]
+    preview: DryRunFlags,
+    #[command(flatten)]
+    confirm: ConfirmFlag,
     #[command(flatten)]
     wait: WaitFlags,
     #[command(flatten)]
@@ -41,18 +52,32 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let client = Client::connect(args.client).await?;
+    let has_request_id = args.operation.has_request_id();
     let options = args.operation.options(client.timeout);
     let detach = options.detach;
-    let request = RollbackRequest {
+    let mut request = RollbackRequest {
         controller: args.controller.controller,
         name: args.name,
         revision: args.revision.unwrap_or_default(),
         keep_applications: args.keep_applications,
         force: args.force,
         destroy_storage: args.destroy_storage,
-        dry_run: args.dry_run,
+        dry_run: args.preview.dry_run,
+        show_values: args.preview.show_values,
+        converge: args.converge,
+        expected_revision: args.expected_revision,
+        atomic: args.atomic,
         wait: Some(args.wait.options()),
         options: Some(options),
     };
+    if !request.dry_run {
+        let dry_run = |options| {
+            let request =
+                RollbackRequest { dry_run: true, options: Some(options), ..request.clone() };
+            async { client.connector().rollback(request).await }
+        };
+        let seen = args.confirm.ask(&client, request.destroy_storage, dry_run).await?;
+        request.expected_revision = request.expected_revision.or(seen.filter(|_| !has_request_id));
+    }
     client.follow(detach, || async { client.connector().rollback(request.clone()).await }).await
 }

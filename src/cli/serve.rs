@@ -13,10 +13,9 @@ use super::process::stop_requested;
 use super::store_flags::StoreFlags;
 use super::supervision::{self, Supervision};
 use crate::access;
-use crate::server::{ClusterFiles, DownloadLimits, MAX_ARTIFACT_BYTES, Server, Settings, Timing};
+use crate::server::{ClusterFiles, DownloadLimits, MAX_SOURCE_BYTES, Server, Settings, Timing};
 
-/// Downloads share the artifact size limit, since one may have to be stored as an artifact.
-const MAX_DOWNLOAD_MIB: u64 = MAX_ARTIFACT_BYTES >> 20;
+const MAX_FILE_MIB: u64 = MAX_SOURCE_BYTES >> 20;
 
 const AFTER_HELP: &str = "\
 Each flag, such as --state-dir, is also a variable, CHARMLINE_STATE_DIR, and a key of the
@@ -73,9 +72,12 @@ pub struct Args {
     /// How long an unused connection to a controller or model stays open
     #[arg(long, default_value = "5m", value_parser = period, value_name = "DURATION")]
     juju_idle_timeout: Duration,
-    /// The largest file to download from a repository or from Charmhub
-    #[arg(long, default_value_t = MAX_DOWNLOAD_MIB, value_parser = clap::value_parser!(u64).range(1..=MAX_DOWNLOAD_MIB), value_name = "MIB")]
-    max_download_mib: u64,
+    /// The largest charm, resource or other file to store
+    #[arg(long, default_value_t = 2048, value_parser = clap::value_parser!(u64).range(1..=MAX_FILE_MIB), value_name = "MIB")]
+    max_artifact_mib: u64,
+    /// The largest file to download from a repository or from Charmhub [default: --max-artifact-mib]
+    #[arg(long, value_parser = clap::value_parser!(u64).range(1..=MAX_FILE_MIB), value_name = "MIB")]
+    max_download_mib: Option<u64>,
     /// How long one download may take
     #[arg(long, default_value = "15m", value_parser = period, value_name = "DURATION")]
     download_timeout: Duration,
@@ -189,8 +191,9 @@ impl Args {
             downloads: DownloadLimits {
                 silence: self.download_idle_timeout,
                 whole: self.download_timeout,
-                max_bytes: self.max_download_mib << 20,
+                max_bytes: self.max_download_mib.unwrap_or(self.max_artifact_mib) << 20,
             },
+            max_artifact_bytes: self.max_artifact_mib << 20,
             artifact_grace: self.artifact_grace,
             probe_listen: self.supervision.probe_listen,
         })

@@ -56,6 +56,7 @@ impl StoreFlags {
             heartbeat_interval,
             lease: self.lease,
             max_running: self.max_running_operations as usize,
+            has_many_callers: false,
             max_events: self.max_events,
         }
     }

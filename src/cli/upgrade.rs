@@ -1,20 +1,26 @@
 //! `charmline upgrade`
 
+use anyhow::ensure;
 use formats::bundle::Purpose;
 
 use super::client::{Client, SourceArgs};
-use super::flags::{ClientFlags, ControllerFlag, OperationFlags, ParameterFlags, WaitFlags};
-use crate::proto::UpgradeRequest;
+use super::confirm::ConfirmFlag;
+use super::flags::{
+    ClientFlags, ControllerFlag, DryRunFlags, NewModelFlags, OperationFlags, ParameterFlags,
+    WaitFlags,
+};
+use crate::proto::{NewModel, UpgradeAction, UpgradeRequest};
 
 const AFTER_HELP: &str = "\
 Without SOURCE, --set and --scale apply to the current revision.
 
 Examples:
   charmline upgrade shop examples/shop --overlay examples/shop/busy.yaml
-  charmline upgrade shop --set ledger.orders=500 --scale storefront=3";
+  charmline upgrade shop --set ledger.orders=500 --scale storefront=3
+  charmline upgrade db ch:postgresql --install --atomic --before postgresql/pre-upgrade-check";
 
 #[derive(clap::Args)]
-#[command(mut_arg("source", |source| source.required(false).required_unless_present_any(["options", "scale"])))]
+#[command(mut_arg("source", |source| source.required(false).required_unless_present_any(["options", "scale", "converge"])))]
 #[command(after_help = AFTER_HELP)]
 pub struct Args {
     /// The instance's name
@@ -41,9 +47,30 @@ pub struct Args {
     /// If it fails, times out or is cancelled, change back what it changed
     #[arg(long)]
     atomic: bool,
-    /// Show the changes, and make none
+    /// Also remove the units, options and relations that others added; their applications need --prune too
     #[arg(long)]
-    dry_run: bool,
+    converge: bool,
+    /// Carry over the overlays, --set and --scale of the current revision
+    #[arg(long)]
+    keep_parameters: bool,
+    /// Install it if there is no such instance
+    #[arg(long, requires = "source")]
+    install: bool,
+    /// An action to run on the leader before the first change; if it fails, so does the upgrade
+    #[arg(long, value_parser = action, value_name = "APP/ACTION")]
+    before: Vec<UpgradeAction>,
+    /// An action to run on the leader once all is ready; if it fails, so does the upgrade
+    #[arg(long, value_parser = action, value_name = "APP/ACTION", conflicts_with = "no_wait")]
+    after: Vec<UpgradeAction>,
+    #[command(flatten)]
+    new_model: NewModelFlags,
+    /// Refuse unless this is the current revision
+    #[arg(long, value_name = "NUMBER")]
+    expected_revision: Option<u32>,
+    #[command(flatten)]
+    preview: DryRunFlags,
+    #[command(flatten)]
+    confirm: ConfirmFlag,
     #[command(flatten)]
     wait: WaitFlags,
     #[command(flatten)]
@@ -57,13 +84,16 @@ pub struct Args {
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let client = Client::connect(args.client).await?;
     let parameters = args.parameters.parameters()?;
+    let new_model = Some(args.new_model.model()?).filter(|model| *model != NewModel::default());
+    ensure!(args.install || new_model.is_none(), "the flags for a new model need --install");
     let mut source = None;
     if args.source.is_given() {
         source = Some(client.send_source(args.source.gather(Purpose::Deploy)?).await?);
     }
+    let has_request_id = args.operation.has_request_id();
     let options = args.operation.options(client.timeout);
     let detach = options.detach;
-    let request = UpgradeRequest {
+    let mut request = UpgradeRequest {
         controller: args.controller.controller,
         name: args.name,
         source,
@@ -74,9 +104,35 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         force: args.force,
         destroy_storage: args.destroy_storage,
         atomic: args.atomic,
-        dry_run: args.dry_run,
+        dry_run: args.preview.dry_run,
+        show_values: args.preview.show_values,
+        converge: args.converge,
+        expected_revision: args.expected_revision,
+        keep_parameters: args.keep_parameters,
+        install_if_absent: args.install,
+        new_model,
+        before: args.before,
+        after: args.after,
         wait: Some(args.wait.options()),
         options: Some(options),
     };
+    if !request.dry_run {
+        let dry_run = |options| {
+            let request =
+                UpgradeRequest { dry_run: true, options: Some(options), ..request.clone() };
+            async { client.connector().upgrade(request).await }
+        };
+        let seen = args.confirm.ask(&client, request.destroy_storage, dry_run).await?;
+        request.expected_revision = request.expected_revision.or(seen.filter(|_| !has_request_id));
+    }
     client.follow(detach, || async { client.connector().upgrade(request.clone()).await }).await
+}
+
+fn action(text: &str) -> Result<UpgradeAction, &'static str> {
+    let (application, action) = text.split_once('/').ok_or("write APP/ACTION")?;
+    Ok(UpgradeAction {
+        application: application.into(),
+        action: action.into(),
+        ..Default::default()
+    })
 }

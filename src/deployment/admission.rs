@@ -16,23 +16,24 @@ impl Workload {
     /// needs.
     pub async fn admit(loaded: Loaded, artifacts: &Artifacts) -> Result<Self, Failure> {
         let mut workload = Self::check(&loaded)?;
+        let mut files = BTreeMap::new();
+        for (path, content) in &loaded.files {
+            files.insert(path.clone(), artifacts.keep_file(content).await?);
+        }
         for (name, application) in &mut workload.applications {
             let Some(named) = loaded.bundle.applications.get(name) else { continue };
-            let sent = Resources::named(&named.resources, &loaded.files);
+            let sent = Resources::named(&named.resources, &files);
             application.resources = Resources::keep(sent, None, artifacts).await?;
         }
-        for local in loaded.charms.into_values() {
-            artifacts.keep(&local.sha256, local.zip).await?;
+        for local in loaded.charms.values() {
+            artifacts.keep(&local.zip).await?;
         }
         Ok(workload)
     }
 
     fn check(loaded: &Loaded) -> Result<Self, Failure> {
         let Loaded { bundle, charms, .. } = loaded;
-        let local = |name: &str| match &bundle.applications.get(name)?.charm {
-            CharmSource::Local(path) => charms.get(path),
-            CharmSource::Charmhub(_) => None,
-        };
+        let local = |name: &str| loaded.charm_of(name);
 
         let mut findings = Vec::new();
         let mut applications = BTreeMap::new();
@@ -77,6 +78,7 @@ impl Workload {
             needs_kubernetes: bundle.kubernetes
                 || charms.values().any(|local| local.charm.needs_kubernetes),
             warnings,
+            overrides: Some(loaded.overrides.clone()),
         })
     }
 }

@@ -33,7 +33,7 @@ pub struct Deployer<'a> {
     pub model: Arc<Model>,
     pub redactor: Redactor,
     artifacts: &'a Artifacts,
-    /// Serialises uploads, since each charm or file is in memory while it is sent.
+    /// Serialises uploads, so that a charm of several applications is sent once.
     uploading: Mutex<()>,
 }
 
@@ -109,7 +109,6 @@ impl<'a> Deployer<'a> {
             let architecture = fit::choose_architecture(platforms, &base, architecture.as_deref());
             CharmOrigin::Uploaded { url: &url, base: &base, architecture }
         };
-        let _turn = self.turn_for_files(wanted).await;
         let deployment = Deployment {
             application: name,
             charm,
@@ -121,7 +120,7 @@ impl<'a> Deployer<'a> {
             storage: &provisions.storage,
             devices: &provisions.devices,
             bindings: &provisions.bindings,
-            resources: &wanted.resources.read(self.artifacts).await?,
+            resources: &wanted.resources.for_upload(self.artifacts).await?,
         };
 
         let look = || async {
@@ -162,11 +161,10 @@ impl<'a> Deployer<'a> {
                     .replaced_by_upload(self.put_in_model(local, &base).await?.unwrap_or_default())
             }
         };
-        let _turn = self.turn_for_files(wanted).await;
         let refresh = juju::Refresh {
             application: name,
             charm: &charm,
-            resources: &wanted.resources.read(self.artifacts).await?,
+            resources: &wanted.resources.for_upload(self.artifacts).await?,
             keeps_resources: keeps_charm,
             storage,
             force_units,
@@ -217,7 +215,7 @@ impl<'a> Deployer<'a> {
             return Ok(url);
         }
         self.operation.commit(Update::new().headline(format!("uploading charm {name}"))).await;
-        let zip = self.artifacts.content(artifact).await?;
+        let zip = self.artifacts.for_upload(artifact).await?;
         let upload = || self.model.upload_charm(name, artifact, base, zip.clone());
         let url = self.write(&format!("upload charm {name}"), upload).await?;
         self.operation.commit(Update::new().done(&step, &url)).await;
@@ -236,14 +234,6 @@ impl<'a> Deployer<'a> {
 
     pub fn failure(&self, doing: &str, error: juju::Error) -> Failure {
         Failure::from(self.redactor.scrub_error(error)).within(&format!("cannot {doing}: "))
-    }
-
-    async fn turn_for_files(
-        &self,
-        wanted: &Application,
-    ) -> Option<tokio::sync::MutexGuard<'_, ()>> {
-        wanted.resources.artifacts().next()?;
-        Some(self.uploading.lock().await)
     }
 
     /// Uploads a local charm, and returns the URL of any charm that is not from Charmhub.

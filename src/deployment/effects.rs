@@ -60,8 +60,7 @@ impl Applier<'_> {
         let touched = &self.touched();
         let missing = || async {
             let live = super::observe_now(controller, place).await?;
-            let again =
-                super::plan(self.wanted, &live, footprint, Policy { prune: false, adopt: true });
+            let again = super::plan(self.wanted, &live, footprint, &Policy::adopting(false));
             let repeats =
                 again.stages.iter().flatten().filter(|change| should_show(change, touched));
             Ok(repeats.map(|change| format!("the effect of \"{}\"", change.describe())).collect())

@@ -24,9 +24,9 @@ pub use self::deployer::Deployer;
 pub use self::live::Live;
 pub use self::new_machines::NewMachines;
 pub use self::observe::{observe, observe_now, pin_to_model, resolve_channels};
-pub use self::planner::{Plan, Policy, plan};
+pub use self::planner::{Count, Plan, Policy, plan};
 pub use self::source::{
-    Amendments, Fetched, Main, Overlay, Source, SourceKind, Suppliers, invalid as invalid_source,
-    overlay_references,
+    Amendments, Fetched, Loaded, MAX_OVERLAYS, Main, Overlay, Source, SourceKind, Suppliers,
+    invalid as invalid_source, overlay_references,
 };
 pub use self::teardown::Teardown;

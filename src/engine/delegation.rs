@@ -51,23 +51,25 @@ impl Operation {
             request_id: Some(subject.to_owned()),
             request_digest: Vec::new(),
             limits: Limits { timeout: self.time_left(), progress_timeout: None },
+            is_delegated: true,
         };
         // The parent's caller was checked. This context only gathers the new operation's scopes.
         let call = CallContext::new(Caller::unlimited(caller(self)));
-        let id = call.run(self.engine.submit::<W, C>(context, submission, request)).await?;
+        let child = call.run(self.engine.submit::<W, C>(context, submission, request)).await?;
+        let id = child.operation_id().to_owned();
         report(self, subject, format!("{} is running as operation {id}", W::KIND), true).await;
 
-        let mut events = pin!(self.engine.watch(&id, 0).await?);
+        let mut events = pin!(child.events());
         while let Some(watched) = events.try_next().await? {
             match watched {
-                Watched::Event(event) => {
-                    if let Some(Body::Progress(progress)) = event.body
-                        && progress.subject.is_empty()
-                    {
+                Watched::Event(event) => match event.body {
+                    Some(Body::Progress(progress)) if progress.subject.is_empty() => {
                         self.note_activity();
                         report(self, subject, progress.message, true).await;
                     }
-                }
+                    Some(Body::Progress(_) | Body::Log(_)) => self.note_activity(),
+                    _ => {}
+                },
                 Watched::Ended(Some(error)) => {
                     let note = format!("That ended operation {id}, the {} of {subject}", W::KIND);
                     return Ok(Err(Failure::from(error).noting(note)));

@@ -23,7 +23,6 @@ use super::progress::ProgressTable;
 use super::retry::retry_store;
 use super::runner::Signals;
 use super::update::event;
-use super::watch::Committed;
 use super::{Engine, Interruption, Step, Update};
 use crate::failure::{Code, Failure, Reason};
 use crate::proto::operation_event::Body;
@@ -32,7 +31,7 @@ use crate::proto::{OperationEvent, OperationState, Outcome, Progress, Word};
 pub struct Operation {
     pub(super) engine: Arc<Engine>,
     pub(super) signals: Arc<Signals>,
-    row: OperationRow,
+    pub(super) row: OperationRow,
     deadline: Instant,
     last_activity: Mutex<Instant>,
     journal: Mutex<HashMap<String, Vec<u8>>>,
@@ -70,7 +69,7 @@ impl Operation {
         if let Some(request) = row.stop_request {
             signals.stop(request);
         }
-        signals.committed.send_modify(|committed| committed.last_sequence = row.last_sequence);
+        engine.feeds.announce(id, row.last_sequence, Vec::new());
         let remaining = Duration::try_from(row.deadline.duration_since(Timestamp::now()));
         Ok(Self {
             engine: engine.clone(),
@@ -109,16 +108,7 @@ impl Operation {
     }
 
     pub fn step<T: DeserializeOwned>(&self, name: &str) -> Step<T> {
-        match self.journal.lock().get(name) {
-            Some(entry) => serde_json::from_slice(entry).unwrap_or_else(|_| {
-                tracing::error!(
-                    step = name,
-                    "a journal entry cannot be read, so its effect is unknown"
-                );
-                Step::Intended
-            }),
-            None => Step::Fresh,
-        }
+        Step::read(name, self.journal.lock().get(name))
     }
 
     /// The result of a step that has ended.
@@ -324,7 +314,7 @@ impl Operation {
         self.signals.begin_ending();
         self.write(Commit { events, final_state: Some(state.word()), ..Commit::default() }).await;
         tracing::info!(state = state.word(), reason, "ended");
-        operation_ended(&self.row.kind, self.row.created_at, &state.word(), reason.as_deref());
+        operation_ended(self.signals.kind, self.row.created_at, &state.word(), reason.as_deref());
     }
 
     async fn write(&self, commit: Commit) {
@@ -344,7 +334,11 @@ impl Operation {
                 None => journal.remove(&name),
             };
         }
-        self.signals.committed.send_replace(Committed { last_sequence, events: commit.events });
+        if commit.final_state.is_some() {
+            // A caller who hears of the end may start the next operation at once.
+            self.signals.slot.lock().take();
+        }
+        self.engine.feeds.announce(self.id(), last_sequence, commit.events);
     }
 
     async fn silence(&self) {

@@ -5,7 +5,10 @@
 //! by any number of watchers, who see only what the store has committed.
 
 mod admission;
+mod capacity;
+mod declined;
 mod delegation;
+mod feeds;
 mod handle;
 mod ownership;
 mod progress;
@@ -14,6 +17,7 @@ mod registry;
 mod relay;
 mod retry;
 mod runner;
+mod siblings;
 #[cfg(test)]
 mod tests;
 mod undo;
@@ -27,21 +31,29 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use store::Store;
+use tokio::sync::Semaphore;
 use tokio::sync::watch::Sender;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub use self::admission::{Limits, Submission};
+use self::capacity::Capacity;
+use self::declined::Declined;
+use self::feeds::Feeds;
 pub use self::handle::Operation;
 use self::ownership::LeaseTerm;
 pub use self::registry::Kind;
 use self::registry::Registry;
 pub use self::retry::{CallError, Outage, outage, recovery};
 use self::runner::Signals;
-pub use self::undo::{Aftermath, Undoable};
+pub use self::siblings::Sibling;
+pub use self::undo::{Aftermath, Recovery, Undoable};
 pub use self::update::{Step, Update, headline};
-pub use self::watch::Watched;
+pub use self::watch::{Watched, Watcher};
 pub use self::workflow::{BRIEF_UNDO_LIMIT, Claim, Interruption, Planned, Workflow, part_of};
+
+/// Watchers get fewer connections than the store has, so that no crowd of them stops the work.
+const WATCHER_READS: usize = 3;
 
 #[derive(Clone, Copy)]
 pub struct Settings {
@@ -49,6 +61,8 @@ pub struct Settings {
     /// How long a replica keeps its operations without renewing its lease.
     pub lease: Duration,
     pub max_running: usize,
+    /// Whether there are several callers, who each get only a share of `max_running`.
+    pub has_many_callers: bool,
     /// The most events that one operation may store. Its final event is stored whatever the count.
     pub max_events: u64,
 }
@@ -60,6 +74,10 @@ pub struct Engine {
     lease_term: Sender<Option<LeaseTerm>>,
     /// The operations that this process is running.
     running: Mutex<HashMap<String, Arc<Signals>>>,
+    declined: Mutex<HashMap<String, Declined>>,
+    capacity: Capacity,
+    feeds: Feeds,
+    watcher_reads: Semaphore,
     tasks: TaskTracker,
     shutdown: CancellationToken,
 }
@@ -78,6 +96,10 @@ impl Engine {
             workflows: Box::new((kinds, context)),
             lease_term: Sender::new(None),
             running: Mutex::default(),
+            declined: Mutex::default(),
+            capacity: Capacity::new(settings.max_running, settings.has_many_callers),
+            feeds: Feeds::default(),
+            watcher_reads: Semaphore::new(WATCHER_READS),
             tasks: TaskTracker::new(),
             shutdown: CancellationToken::new(),
         })

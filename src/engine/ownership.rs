@@ -7,14 +7,19 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use store::Lease;
+use store::{Lease, OperationRow};
+use telemetry::OperationKind;
 use tokio::time::{Instant, sleep};
 
 use super::Engine;
+use super::capacity::{Priority, Slot};
+use super::queries::is_dry_run;
+use super::registry::unlisted;
+use crate::failure::Failure;
 
 const STOP_POLL_INTERVAL: Duration = Duration::from_millis(200);
 const ADOPTION_INTERVAL: Duration = Duration::from_millis(500);
-const TASKLESS_INTERVAL: Duration = Duration::from_secs(2);
+const AUDIT_INTERVAL: Duration = Duration::from_secs(2);
 const RENEWALS_PER_TERM: u32 = 5;
 
 /// How long this replica may go on changing external systems without renewing its lease.
@@ -39,7 +44,7 @@ impl Engine {
     /// Takes up the operations whose owners are gone.
     pub async fn adopt(self: &Arc<Self>) -> Result<(), store::Error> {
         loop {
-            let leases = self.store.adopt_orphans().await?;
+            let leases = self.store.adopt_orphans(&self.declined_ids()).await?;
             if leases.is_empty() {
                 return Ok(());
             }
@@ -62,11 +67,12 @@ impl Engine {
                 tokio::join!(
                     engine.renew_periodically(),
                     engine.pass_on_stops(),
+                    engine.poll_for_watchers(),
                     adopt,
-                    engine.resume_taskless()
+                    engine.audit_periodically()
                 );
             } else {
-                engine.resume_taskless().await;
+                engine.audit_periodically().await;
             }
         };
         self.tasks.spawn(self.shutdown.clone().run_until_cancelled_owned(keep));
@@ -131,11 +137,15 @@ impl Engine {
 
     /// Resumes operations that have a lease but no task, because the reply to their admission or
     /// adoption was lost. Two audits in a row must find the task missing, since an operation is
-    /// stored a moment before its task starts.
-    async fn resume_taskless(self: &Arc<Self>) {
+    /// stored a moment before its task starts. The audit also ends overdue operations that no
+    /// replica can run.
+    async fn audit_periodically(self: &Arc<Self>) {
         let mut suspects = HashSet::new();
         loop {
-            sleep(TASKLESS_INTERVAL).await;
+            sleep(AUDIT_INTERVAL).await;
+            if let Err(error) = self.end_overdue_declined().await {
+                tracing::warn!(%error, "cannot end the operations that no server runs");
+            }
             let Ok(mut idle) = self.drop_lost().await else { continue };
             idle.retain(|lease| !self.running.lock().contains_key(&lease.operation_id));
             for lease in idle.intersection(&suspects) {
@@ -161,11 +171,22 @@ impl Engine {
     }
 
     async fn resume(self: &Arc<Self>, lease: Lease) -> Result<(), store::Error> {
-        let Some(row) = self.store.operation(&lease.operation_id).await? else { return Ok(()) };
-        match self.workflows.find(&row.kind) {
-            Some((kind, _)) => self.spawn(lease, kind, None),
-            None => tracing::warn!(row.id, row.kind, "leaving an operation of an unknown kind"),
+        let runnable = match self.store.operation(&lease.operation_id).await {
+            Ok(Some(row)) => self.prepare_to_resume(&row),
+            Ok(None) => return Ok(()),
+            Err(error) if error.is_transient() => return Err(error),
+            Err(damage) => Err(damage.into()),
+        };
+        match runnable {
+            Ok((kind, slot)) => self.spawn(lease, kind, slot, None),
+            Err(failure) => self.decline(&lease, failure).await,
         }
         Ok(())
+    }
+
+    fn prepare_to_resume(&self, row: &OperationRow) -> Result<(OperationKind, Slot), Failure> {
+        let (name, _) = self.workflows.find(&row.kind).ok_or_else(|| unlisted(&row.kind))?;
+        let slot = self.capacity.reserve(&row.caller, Priority::Accepted)?;
+        Ok((OperationKind { name, is_dry_run: is_dry_run(row) }, slot))
     }
 }

@@ -4,14 +4,19 @@
 
 use std::sync::Arc;
 
+use formats::shorten;
+use prost::Message;
 use store::{OperationRow, StopRequest};
 
 use super::Engine;
+use super::workflow::MAX_TARGET_BYTES;
 use crate::caller::{Caller, Role};
 use crate::failure::{Failure, Reason};
 use crate::proto::operation_event::Body;
-use crate::proto::{OperationState, Outcome, Word};
+use crate::proto::{OperationError, OperationEvent, OperationState, Outcome, Word};
 use crate::{caller, proto};
+
+const LISTED_TEXT_BYTES: usize = 4000;
 
 impl Engine {
     pub async fn get(&self, id: &str) -> Result<proto::Operation, Failure> {
@@ -20,7 +25,8 @@ impl Engine {
         Ok(describe(row, outcome))
     }
 
-    /// Lists operations older than `before`, newest first, without their results.
+    /// Lists operations older than `before`, newest first, without their results and
+    /// with long texts cut short.
     pub async fn list(
         &self,
         state: Option<OperationState>,
@@ -39,10 +45,7 @@ impl Engine {
                     Err(failure) if failure.reason == Reason::OperationNotFound => continue,
                     outcome => outcome?,
                 };
-                listed.push(describe(
-                    row,
-                    outcome.map(|outcome| Outcome { result: None, ..outcome }),
-                ));
+                listed.push(abridged(describe(row, outcome)));
                 if listed.len() >= limit as usize {
                     return Ok(listed);
                 }
@@ -82,14 +85,11 @@ impl Engine {
     pub(super) async fn row(&self, id: &str) -> Result<OperationRow, Failure> {
         let row = self.store.operation(id).await?;
         let caller = caller::current()?;
-        row.filter(|row| self.is_visible(row, &caller)).ok_or_else(|| {
-            let message = format!("there is no operation {id:?}; list operations to find its id");
-            Reason::OperationNotFound.because(message)
-        })
+        row.filter(|row| self.is_visible(row, &caller)).ok_or_else(|| not_found(id))
     }
 
     /// Only admins can see an operation of an unknown kind.
-    fn is_visible(&self, row: &OperationRow, caller: &Caller) -> bool {
+    pub(super) fn is_visible(&self, row: &OperationRow, caller: &Caller) -> bool {
         let role = self.workflows.find(&row.kind).map_or(Role::Admin, |(_, needs)| needs.role);
         caller.role >= role && caller.may_use_all(&row.scope)
     }
@@ -109,15 +109,42 @@ impl Engine {
 
     /// Retention may delete an operation between any two reads of it.
     pub(super) async fn require_kept(&self, id: &str) -> Result<(), Failure> {
-        self.store.operation(id).await?.map(drop).ok_or_else(|| {
-            let message = format!("operation {id} ended longer ago than the server's --retention");
-            Reason::OperationNotFound.because(message)
-        })
+        self.store.operation(id).await?.map(drop).ok_or_else(|| forgotten(id))
     }
+}
+
+pub(super) fn not_found(id: &str) -> Failure {
+    let message = format!("there is no operation {id:?}; list operations to find its id");
+    Reason::OperationNotFound.because(message)
+}
+
+pub(super) fn forgotten(id: &str) -> Failure {
+    let message = format!("operation {id} ended longer ago than the server's --retention");
+    Reason::OperationNotFound.because(message)
+}
+
+pub(super) fn is_dry_run(row: &OperationRow) -> bool {
+    let first = OperationEvent::decode(&*row.first_event).unwrap_or_default();
+    matches!(first.body, Some(Body::Started(started)) if started.dry_run)
+}
+
+/// A full page must fit in the 4 MiB that gRPC clients accept by default.
+fn abridged(mut operation: proto::Operation) -> proto::Operation {
+    operation.target = shorten(&operation.target, MAX_TARGET_BYTES);
+    operation.outstanding_summary = shorten(&operation.outstanding_summary, LISTED_TEXT_BYTES);
+    if let Some(Outcome { error, result }) = &mut operation.outcome {
+        *result = None;
+        if let Some(OperationError { message, metadata, .. }) = error {
+            *message = shorten(message, LISTED_TEXT_BYTES);
+            metadata.values_mut().for_each(|value| *value = shorten(value, MAX_TARGET_BYTES));
+        }
+    }
+    operation
 }
 
 fn describe(row: OperationRow, outcome: Option<Outcome>) -> proto::Operation {
     proto::Operation {
+        dry_run: is_dry_run(&row),
         id: row.id,
         kind: row.kind,
         target: row.target,

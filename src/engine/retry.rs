@@ -163,7 +163,7 @@ pub fn recovery(subject: String) -> Progress {
     Progress { subject, message: "available again".to_owned(), pending: false, detail: None }
 }
 
-/// Retries a call to the store for as long as it fails with a database error.
+/// Retries a call to the store for as long as it fails with a transient error.
 pub(super) async fn retry_store<T, F>(call: impl FnMut() -> F) -> Result<T, store::Error>
 where
     F: Future<Output = Result<T, store::Error>>,
@@ -173,7 +173,7 @@ where
         .with_max_delay(LONGEST_PAUSE)
         .without_max_times();
     call.retry(backoff)
-        .when(|error| matches!(error, store::Error::Database(_)))
+        .when(store::Error::is_transient)
         .notify(|error, _| tracing::warn!(%error, "waiting for the store"))
         .await
 }

@@ -10,16 +10,18 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures::FutureExt;
+use parking_lot::Mutex;
 use store::{Lease, StopRequest};
+use telemetry::OperationKind;
 use tokio::sync::{SetOnce, watch};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
+use super::capacity::Slot;
 use super::ownership::LeaseTerm;
 use super::registry::Job;
 use super::retry::retry_store;
-use super::watch::Committed;
 use super::{Engine, Operation};
 use crate::caller;
 use crate::failure::Reason;
@@ -36,7 +38,8 @@ pub(super) const CLEAN_UP_LIMIT: Duration = Duration::from_secs(60);
 pub(super) struct Signals {
     pub lease: Lease,
     pub lease_term: watch::Receiver<Option<LeaseTerm>>,
-    pub committed: watch::Sender<Committed>,
+    pub kind: OperationKind,
+    pub slot: Mutex<Option<Slot>>,
     /// Whether the operation may have taken over from others that have not ended yet.
     pub may_have_predecessor: bool,
     /// Fires when the lease is lost. The task must then end without storing anything more.
@@ -81,11 +84,13 @@ impl Engine {
     pub(super) fn spawn(
         self: &Arc<Self>,
         lease: Lease,
-        kind: &'static str,
+        kind: OperationKind,
+        slot: Slot,
         admitted: Option<Admitted>,
     ) {
         let signals = Arc::new(Signals {
-            committed: watch::Sender::default(),
+            kind,
+            slot: Mutex::new(Some(slot)),
             may_have_predecessor: admitted.as_ref().is_none_or(|admitted| admitted.took_over),
             fenced: CancellationToken::new(),
             shutdown: self.shutdown.clone(),
@@ -106,11 +111,11 @@ impl Engine {
             running.insert(lease.operation_id.clone(), signals.clone());
         }
 
-        let span = tracing::info_span!(parent: None, "operation", id = lease.operation_id, kind);
+        let span = tracing::info_span!(parent: None, "operation", id = lease.operation_id, kind = kind.name);
         let (engine, id) = (self.clone(), lease.operation_id.clone());
         let task = async move {
             tokio::select! {
-                () = engine.run(&lease, &signals, kind, admitted) => {}
+                () = engine.run(&lease, &signals, kind.name, admitted) => {}
                 () = signals.fenced.cancelled() => tracing::warn!("another owner has taken over"),
                 () = signals.shutdown.cancelled().then(|()| sleep(SHIELD_GRACE)) => {}
             }
@@ -142,19 +147,18 @@ impl Engine {
         let (operation, plan) = match retry_store(load).await {
             Ok((operation, Some(plan))) => (operation, plan),
             Ok((_, None)) => return tracing::warn!("another owner has ended the operation"),
-            Err(error) => return tracing::error!(%error, "cannot load the operation"),
+            Err(error) => return self.decline(lease, error).await,
         };
         drop(admitted);
-        tracing::info!("running");
-        let job = self.workflows.load(kind, &plan);
+        let job = match self.workflows.load(kind, &plan) {
+            Ok(job) => job,
+            Err(failure) => return self.decline(lease, failure).await,
+        };
         drop(plan);
+        tracing::info!("running");
         let work = async {
-            let conducted = match job {
-                Ok(job) => {
-                    AssertUnwindSafe(run_until_interrupted(&*job, &operation)).catch_unwind().await
-                }
-                Err(failure) => Ok(failure.into()),
-            };
+            let conducted =
+                AssertUnwindSafe(run_until_interrupted(&*job, &operation)).catch_unwind().await;
             let outcome = conducted.unwrap_or_else(|_| {
                 Reason::Internal.because("the workflow crashed; see the server's log").into()
             });

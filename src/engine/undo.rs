@@ -44,8 +44,8 @@ pub trait Undoable: Sync {
     fn record_failure(&self, failure: &Failure)
     -> impl Future<Output = Result<(), Failure>> + Send;
 
-    /// Reverts the change, and returns any problem that remains afterwards.
-    fn undo(&self) -> impl Future<Output = Result<Option<Failure>, Failure>> + Send;
+    /// Reverts the change, and tells how the workloads are afterwards.
+    fn undo(&self) -> impl Future<Output = Result<Recovery, Failure>> + Send;
 
     /// Whether `undo` has reverted everything, and is only waiting for that to take effect.
     fn is_undone(&self) -> bool {
@@ -60,9 +60,7 @@ pub trait Undoable: Sync {
 pub enum Aftermath<'a> {
     Untouched,
     Kept,
-    Undone {
-        trouble: Option<&'a str>,
-    },
+    Undone(&'a Recovery),
     NotUndone {
         obstacle: &'a Failure,
     },
@@ -70,6 +68,17 @@ pub enum Aftermath<'a> {
     UndoCutShort {
         cause: &'a str,
     },
+}
+
+/// How the workloads are once a change has been undone.
+pub enum Recovery {
+    /// The change made them, so they went with it.
+    Removed,
+    Ready,
+    /// They are not ready, for this reason.
+    NotReady(String),
+    /// They were not seen to the end, for this reason.
+    Unknown(String),
 }
 
 impl Operation {
@@ -97,16 +106,9 @@ impl Operation {
         }
         let failure = self.done(FAILURE).unwrap_or(failure);
         let undoes = change.is_atomic() && why != Interruption::Superseded;
-        let (soonest, latest) = (Instant::now() + UNDO_LIMIT, self.deadline() + UNDO_LIMIT);
+        let out_of_time = sleep_until(self.deadline().max(Instant::now()) + UNDO_LIMIT);
         change.settle().await;
 
-        let out_of_time = async {
-            sleep_until(soonest).await;
-            // A cancel leaves time before the deadline, which is for changes and not for waiting.
-            if !change.is_undone() {
-                sleep_until(latest).await;
-            }
-        };
         let taken_over = async {
             self.signals.takeover.cancelled().await;
             timeout(SHIELD_GRACE, self.halt()).await.ok();
@@ -123,7 +125,7 @@ impl Operation {
         }
         let cause = if is_taken_over { "A forced removal took over" } else { "Time ran out" };
         if change.is_undone() {
-            return Err(undone(change, failure, Some(&cause.to_lowercase())));
+            return Err(undone(change, failure, &Recovery::Unknown(cause.to_lowercase())));
         }
         let failure = failure.noting(change.describe(Aftermath::UndoCutShort { cause }));
         Err(match change.record_failure(&failure).await {
@@ -145,9 +147,7 @@ impl Operation {
             return failure.noting(change.describe(Aftermath::Kept));
         }
         match change.undo().await {
-            Ok(trouble) => {
-                undone(change, failure, trouble.map(|trouble| trouble.message).as_deref())
-            }
+            Ok(recovery) => undone(change, failure, &recovery),
             Err(obstacle) => {
                 failure.noting(change.describe(Aftermath::NotUndone { obstacle: &obstacle }))
             }
@@ -155,6 +155,12 @@ impl Operation {
     }
 }
 
-fn undone(change: &impl Undoable, failure: Failure, trouble: Option<&str>) -> Failure {
-    failure.noting(change.describe(Aftermath::Undone { trouble })).with("undone", true)
+fn undone(change: &impl Undoable, failure: Failure, recovery: &Recovery) -> Failure {
+    let failure = failure.noting(change.describe(Aftermath::Undone(recovery))).with("undone", true);
+    match recovery {
+        Recovery::Removed => failure,
+        Recovery::Ready => failure.with("ready", true),
+        Recovery::NotReady(_) => failure.with("ready", false),
+        Recovery::Unknown(_) => failure.with("ready", "unknown"),
+    }
 }

@@ -1,6 +1,7 @@
 //! What a workflow reports and remembers, stored together or not at all.
 
 use jiff::Timestamp;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use store::{Commit, Record, RecordKey};
 
@@ -17,6 +18,20 @@ pub enum Step<T> {
     /// The step was begun, and may or may not have had its effect.
     Intended,
     Done(T),
+}
+
+impl<T: DeserializeOwned> Step<T> {
+    pub(super) fn read(name: &str, entry: Option<&Vec<u8>>) -> Self {
+        entry.map_or(Self::Fresh, |entry| {
+            serde_json::from_slice(entry).unwrap_or_else(|_| {
+                tracing::error!(
+                    step = name,
+                    "a journal entry cannot be read, so its effect is unknown"
+                );
+                Self::Intended
+            })
+        })
+    }
 }
 
 #[derive(Default)]

@@ -1,25 +1,23 @@
 //! Following one operation's events.
 //!
-//! A watcher reads the store from its own cursor. A watcher that keeps up skips the read, and takes
-//! each commit as the operation announces it. So no watcher sees an event that a crash could take
-//! back, and a slow caller costs one page of events and holds up nobody.
+//! A watcher that keeps up takes each commit from the operation's feed, and one that falls behind
+//! reads the store from its own cursor. So no watcher sees an event that a crash could take back,
+//! and a slow caller costs one page of events and holds up nobody.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures::Stream;
 use prost::Message;
-use tokio::sync::watch;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep_until};
 
 use super::Engine;
+use super::feeds::Subscription;
+use super::queries::forgotten;
 use super::update::event;
 use crate::failure::{Failure, Reason};
 use crate::proto::operation_event::Body;
 use crate::proto::{Heartbeat, OperationError, OperationEvent};
-
-const UNOWNED_POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 pub enum Watched {
     Event(Box<OperationEvent>),
@@ -27,62 +25,40 @@ pub enum Watched {
     Ended(Option<OperationError>),
 }
 
-/// An operation's latest commit, once it is in the store.
-#[derive(Default)]
-pub(super) struct Committed {
-    pub last_sequence: u64,
-    pub events: Vec<Vec<u8>>,
-}
-
-impl Committed {
-    /// All events after `cursor`, unless some of them are in earlier commits.
-    fn after(&self, cursor: u64) -> Option<Vec<(u64, Vec<u8>)>> {
-        let unseen = usize::try_from(self.last_sequence.checked_sub(cursor)?).ok()?;
-        let seen = self.events.len().checked_sub(unseen)?;
-        Some((cursor + 1..).zip(self.events.iter().skip(seen).cloned()).collect())
-    }
-}
-
-struct Watcher {
+pub struct Watcher {
     engine: Arc<Engine>,
-    id: String,
+    feed: Subscription,
+    /// Whether every event after the cursor has been announced on the feed, or will be.
+    trusts_feed: bool,
     /// The number of the last event that the caller has.
     cursor: u64,
     unsent: VecDeque<OperationEvent>,
-    commits: Option<watch::Receiver<Committed>>,
     /// The operation's error or lack of one, once the caller has its final event.
     ending: Option<Option<OperationError>>,
 }
 
 impl Engine {
-    /// Streams the events after `after`, with heartbeats, until the operation or the server ends.
-    pub async fn watch(
-        self: &Arc<Self>,
-        id: &str,
-        after: u64,
-    ) -> Result<impl Stream<Item = Result<Watched, Failure>> + use<>, Failure> {
+    /// Follows an operation from the event after `after`.
+    pub async fn watch(self: &Arc<Self>, id: &str, after: u64) -> Result<Watcher, Failure> {
+        let _turn = self.watcher_reads.acquire().await;
+        // Subscribe before reading, or a commit between the two would go unnoticed.
+        let feed = self.feeds.subscribe(id);
         let row = self.row(id).await?;
         if after > row.last_sequence {
             let message =
                 format!("after_sequence is {after}, but the latest event is {}", row.last_sequence);
             return Err(Reason::SequenceOutOfRange.because(message).in_field("after_sequence"));
         }
-        let ending = if after == row.last_sequence { self.outcome(&row).await? } else { None };
-        let watcher = Watcher {
+        let is_current = after == row.last_sequence;
+        let ending = if is_current { self.outcome(&row).await? } else { None };
+        Ok(Watcher {
             engine: self.clone(),
-            id: row.id,
+            feed,
+            trusts_feed: is_current,
             cursor: after,
             unsent: VecDeque::new(),
-            commits: None,
             ending: ending.map(|outcome| outcome.error),
-        };
-        Ok(futures::stream::try_unfold(Some(watcher), |watcher| async move {
-            let Some(mut watcher) = watcher else { return Ok(None) };
-            Ok(Some(match watcher.ending.take() {
-                Some(error) => (Watched::Ended(error), None),
-                None => (Watched::Event(Box::new(watcher.next().await?)), Some(watcher)),
-            }))
-        }))
+        })
     }
 
     pub(super) async fn events_after(
@@ -105,6 +81,37 @@ fn decode(id: &str, page: Vec<(u64, Vec<u8>)>) -> Result<VecDeque<OperationEvent
 }
 
 impl Watcher {
+    /// Follows an operation whose first event is at hand. The caller gets that event, and so learns
+    /// of the operation, even if the store fails from now on.
+    pub(super) fn from_first_event(
+        engine: Arc<Engine>,
+        id: &str,
+        first_event: Vec<u8>,
+    ) -> Result<Self, Failure> {
+        let (feed, unsent) = (engine.feeds.subscribe(id), decode(id, vec![(1, first_event)])?);
+        Ok(Self { engine, feed, trusts_feed: false, cursor: 0, unsent, ending: None })
+    }
+
+    /// For a watcher that was made before the operation began to run.
+    pub(super) fn missing_nothing(self) -> Self {
+        Self { trusts_feed: true, ..self }
+    }
+
+    pub fn operation_id(&self) -> &str {
+        &self.feed.id
+    }
+
+    /// Streams the events, with heartbeats, until the operation or the server ends.
+    pub fn events(self) -> impl Stream<Item = Result<Watched, Failure>> {
+        futures::stream::try_unfold(Some(self), |watcher| async move {
+            let Some(mut watcher) = watcher else { return Ok(None) };
+            Ok(Some(match watcher.ending.take() {
+                Some(error) => (Watched::Ended(error), None),
+                None => (Watched::Event(Box::new(watcher.next().await?)), Some(watcher)),
+            }))
+        })
+    }
+
     async fn next(&mut self) -> Result<OperationEvent, Failure> {
         let heartbeat_due = Instant::now() + self.engine.settings.heartbeat_interval;
         loop {
@@ -120,13 +127,13 @@ impl Watcher {
                 continue;
             }
             tokio::select! {
-                () = next_commit(&mut self.commits) => {}
-                () = sleep_until(heartbeat_due) => {
-                    // Another replica may own the operation by now, so read the store next.
-                    if self.commits.take().is_none() {
-                        self.engine.require_kept(&self.id).await?;
+                Ok(()) = self.feed.news.changed() => {
+                    if let Some(outage) = &self.feed.news.borrow().outage {
+                        return Err(outage.clone());
                     }
-                    let (operation_id, sequence) = (self.id.clone(), self.cursor);
+                }
+                () = sleep_until(heartbeat_due) => {
+                    let (operation_id, sequence) = (self.feed.id.clone(), self.cursor);
                     return Ok(OperationEvent { operation_id, sequence, ..event(Body::Heartbeat(Heartbeat {})) });
                 }
                 () = self.engine.shutdown.cancelled() => {
@@ -138,43 +145,22 @@ impl Watcher {
     }
 
     async fn read(&mut self) -> Result<VecDeque<OperationEvent>, Failure> {
-        let commits = self.commits.as_mut();
-        if let Some(page) =
-            commits.and_then(|receiver| receiver.borrow_and_update().after(self.cursor))
-        {
-            return decode(&self.id, page);
+        let Self { engine, feed: Subscription { id, news, .. }, cursor, .. } = self;
+        let announced = news.borrow_and_update().after(*cursor);
+        if let Some(page) = announced.filter(|page| self.trusts_feed || !page.is_empty()) {
+            self.trusts_feed = true;
+            return decode(id, page);
         }
-        // Subscribe before reading, or a commit between the two would go unnoticed.
-        self.commits =
-            self.engine.running.lock().get(&self.id).map(|signals| signals.committed.subscribe());
-        self.engine.events_after(&self.id, self.cursor).await
-    }
-}
-
-async fn next_commit(commits: &mut Option<watch::Receiver<Committed>>) {
-    match commits {
-        Some(open) => {
-            // The operation's task has ended, so any further events come from the store.
-            if open.changed().await.is_err() {
-                *commits = None;
-            }
+        let _turn = engine.watcher_reads.acquire().await;
+        let page = engine.events_after(id, *cursor).await?;
+        // Retention deletes a long operation's events bit by bit.
+        if page.iter().zip(*cursor + 1..).any(|(event, due)| event.sequence != due) {
+            return Err(forgotten(id));
         }
-        // The operation is stored, but its task is not running here, or not yet.
-        None => sleep(UNOWNED_POLL_INTERVAL).await,
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_commit_serves_only_a_watcher_who_has_all_that_came_before_it() {
-        let commit = Committed { last_sequence: 5, events: vec![vec![4], vec![5]] };
-        assert_eq!(commit.after(2), None);
-        assert_eq!(commit.after(3), Some(vec![(4, vec![4]), (5, vec![5])]));
-        assert_eq!(commit.after(4), Some(vec![(5, vec![5])]));
-        assert_eq!(commit.after(5), Some(vec![]));
-        assert_eq!(commit.after(6), None);
+        if page.is_empty() {
+            engine.require_kept(id).await?;
+        }
+        self.trusts_feed = page.is_empty();
+        Ok(page)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use formats::shorten;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use store::{Holder, PART_SEPARATOR, Record, Store};
@@ -13,6 +14,9 @@ use crate::proto::Outcome;
 /// How long a workflow may spend on removing the few things that it made before it failed.
 pub const BRIEF_UNDO_LIMIT: Duration = Duration::from_secs(20);
 const BRIEF_UNDO_LIMIT_AT_EXPIRY: Duration = Duration::from_secs(5);
+
+/// A target is for people to read, and may be made of many of a request's names.
+pub(super) const MAX_TARGET_BYTES: usize = 500;
 
 /// One kind of operation. It has no state: all that it works with is in the context `C`.
 pub trait Workflow<C>: 'static {
@@ -58,11 +62,13 @@ pub struct Claim {
     /// Resources that no other operation may hold meanwhile, named for people to read.
     pub(super) locks: Vec<String>,
     pub(super) takes_over: bool,
+    pub(super) is_dry_run: bool,
 }
 
 impl Claim {
     pub fn on(target: impl ToString) -> Self {
-        Self { target: target.to_string(), locks: Vec::new(), takes_over: false }
+        let target = shorten(&target.to_string(), MAX_TARGET_BYTES);
+        Self { target, locks: Vec::new(), takes_over: false, is_dry_run: false }
     }
 
     pub fn locking(mut self, resource: String) -> Self {
@@ -72,7 +78,11 @@ impl Claim {
 
     /// A dry run changes nothing, so it takes no lock.
     pub fn dry_run(self, is_dry_run: bool) -> Self {
-        if is_dry_run { Self::on(self.target) } else { self }
+        if is_dry_run {
+            Self { locks: Vec::new(), takes_over: false, is_dry_run, ..self }
+        } else {
+            self
+        }
     }
 
     /// A forced operation ends the holders of its locks, instead of being refused.
@@ -104,6 +114,18 @@ pub fn part_of(resource: &str, part: &str) -> String {
     format!("{resource}{PART_SEPARATOR}{part}")
 }
 
+/// The lock that marks a change to `resource` as one that must be finished or undone whole.
+fn atomic_change_of(resource: &str) -> String {
+    format!("the atomic change of {resource}")
+}
+
+/// The atomic changes that a forced operation with these locks gives way to: those of anything
+/// that it would take only a part of. It would end them half done.
+pub(super) fn atomic_changes_around(locks: &[String]) -> Vec<String> {
+    let wholes = locks.iter().filter_map(|lock| Some(lock.split_once(PART_SEPARATOR)?.0));
+    wholes.filter(|whole| locks.iter().all(|lock| lock != whole)).map(atomic_change_of).collect()
+}
+
 pub struct Planned<P> {
     pub(super) plan: P,
     pub(super) locks: Vec<String>,
@@ -115,6 +137,16 @@ impl<P> Planned<P> {
     /// owner.
     pub fn locking(locks: impl IntoIterator<Item = String>, plan: P) -> Self {
         Self { plan, locks: locks.into_iter().collect(), creates: None }
+    }
+
+    /// Keeps forced operations on parts of `resource` from ending an atomic change.
+    pub fn atomic_on(mut self, resource: &str, is_atomic: bool) -> Self {
+        self.locks.extend(is_atomic.then(|| atomic_change_of(resource)));
+        self
+    }
+
+    pub fn map<Q>(self, wrap: impl FnOnce(P) -> Q) -> Planned<Q> {
+        Planned { plan: wrap(self.plan), locks: self.locks, creates: self.creates }
     }
 
     /// The record is stored with the operation, so that it exists once the caller hears back.

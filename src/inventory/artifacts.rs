@@ -1,36 +1,53 @@
 //! Receiving and reading artifacts.
 //!
 //! An upload is published only when it is complete, and matches the digest if the caller gave one.
+//! No artifact is held in memory: it is streamed, or copied to a scratch file.
 
+use std::io::{self, Write};
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures::{Stream, StreamExt};
+use formats::blob::{Blob, Spool};
+use futures::{Stream, StreamExt, TryStreamExt, stream};
+use serde::{Deserialize, Serialize};
 pub use store::Artifact;
-use store::Store;
+use store::{Store, StoredArtifact};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::task::spawn_blocking;
 
 use crate::failure::{Failure, Reason};
 
-pub const MAX_ARTIFACT_BYTES: u64 = 512 << 20;
-/// All of a source's files are in memory while it is checked.
-pub const MAX_SOURCE_BYTES: usize = 2 << 30;
+/// The limit for all of a source's files, which are in scratch files while it is checked. It is
+/// also the highest that `--max-artifact-mib` can be.
+pub const MAX_SOURCE_BYTES: u64 = 8 << 30;
+const SOURCES_AT_ONCE: usize = 8;
+const CHUNK_BYTES: u64 = 1 << 20;
 const LONGEST_SILENCE: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
 pub struct Artifacts {
     store: Store,
+    max_bytes: u64,
+    turns: Arc<Semaphore>,
 }
 
-/// The next bytes of an upload, and the digest that the caller expects of the whole.
+/// The next bytes of an upload, and what the caller says of the whole.
 pub struct Part {
     pub chunk: Bytes,
     pub sha256: Option<String>,
+    pub size: Option<u64>,
 }
 
 impl Artifacts {
-    pub fn new(store: Store) -> Self {
-        Self { store }
+    pub fn new(store: Store, max_bytes: u64) -> Self {
+        Self { store, max_bytes, turns: Semaphore::new(SOURCES_AT_ONCE).into() }
+    }
+
+    /// Waits for a turn to unpack and check a source, which takes scratch space and much CPU.
+    pub async fn turn(&self) -> Option<OwnedSemaphorePermit> {
+        self.turns.clone().acquire_owned().await.ok()
     }
 
     pub async fn receive(
@@ -50,10 +67,10 @@ impl Artifacts {
             let part = part?;
             expected = expected.or(part.sha256);
             size += part.chunk.len() as u64;
-            if size > MAX_ARTIFACT_BYTES {
+            if size.max(part.size.unwrap_or(0)) > self.max_bytes {
                 let message = format!(
-                    "the artifact is larger than the limit of {} MiB",
-                    MAX_ARTIFACT_BYTES >> 20
+                    "the artifact is larger than the limit of {} MiB (--max-artifact-mib)",
+                    self.max_bytes >> 20
                 );
                 return Err(Reason::LimitExceeded.because(message));
             }
@@ -73,21 +90,45 @@ impl Artifacts {
         Ok(upload.publish().await?)
     }
 
-    /// Stores content whose digest is known, unless it is stored already.
-    pub async fn keep(&self, sha256: &str, content: Bytes) -> Result<(), Failure> {
-        if self.store.artifact(sha256).await?.is_none() {
-            let part = Part { chunk: content, sha256: Some(sha256.to_owned()) };
-            self.receive(futures::stream::iter([Ok(part)])).await?;
+    /// Stores content unless it is stored already, and returns its digest.
+    pub async fn keep(&self, content: &Blob) -> Result<String, Failure> {
+        let sha256 = sha256_of(content).await?;
+        if self.store.artifact(&sha256).await?.is_none() {
+            let size = Some(content.size());
+            let part = |chunk| Part { chunk, sha256: Some(sha256.clone()), size };
+            self.receive(chunks_of(content.clone()).map_ok(part)).await?;
         }
-        Ok(())
+        Ok(sha256)
+    }
+
+    pub async fn keep_file(&self, content: &Blob) -> Result<KeptFile, Failure> {
+        Ok(KeptFile(if content.size() == 0 { None } else { Some(self.keep(content).await?) }))
     }
 
     pub async fn describe(&self, sha256: &str) -> Result<Artifact, Failure> {
         self.store.artifact(sha256).await?.ok_or_else(|| not_found(sha256))
     }
 
-    pub async fn content(&self, sha256: &str) -> Result<Bytes, Failure> {
-        self.store.artifact_content(sha256).await?.ok_or_else(|| not_found(sha256))
+    /// Copies an artifact to where it can be read in any order.
+    pub async fn blob(&self, sha256: &str) -> Result<Blob, Failure> {
+        let mut chunks = pin!(self.open(sha256).await?.chunks());
+        let mut spool = Spool::default();
+        while let Some(chunk) = chunks.try_next().await? {
+            spool = blocking(move || spool.write_all(&chunk).map(|()| spool)).await?;
+        }
+        Ok(blocking(|| spool.finish()).await?.with_sha256(sha256))
+    }
+
+    /// An artifact as an upload to a controller, which reads it from the store as it goes.
+    pub async fn for_upload(&self, sha256: &str) -> Result<juju::Content, Failure> {
+        let artifact = self.open(sha256).await?;
+        Ok(juju::Content::new(artifact.size, move || {
+            artifact.clone().chunks().map_err(io::Error::other).boxed()
+        }))
+    }
+
+    async fn open(&self, sha256: &str) -> Result<StoredArtifact, Failure> {
+        self.store.open_artifact(sha256).await?.ok_or_else(|| not_found(sha256))
     }
 }
 
@@ -97,13 +138,61 @@ pub enum Content {
     Artifact(String),
 }
 
+/// A file that a record refers to. An empty one has no artifact.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct KeptFile(Option<String>);
+
+impl From<KeptFile> for Content {
+    fn from(KeptFile(sha256): KeptFile) -> Self {
+        sha256.map_or(Self::Inline(Bytes::new()), Self::Artifact)
+    }
+}
+
 impl Content {
-    pub async fn read(self, artifacts: &Artifacts) -> Result<Bytes, Failure> {
+    pub async fn size(&self, artifacts: &Artifacts) -> Result<u64, Failure> {
         match self {
-            Self::Inline(bytes) => Ok(bytes),
-            Self::Artifact(sha256) => artifacts.content(&sha256).await,
+            Self::Inline(bytes) => Ok(bytes.len() as u64),
+            Self::Artifact(sha256) => Ok(artifacts.describe(sha256).await?.size),
         }
     }
+
+    pub async fn blob(self, artifacts: &Artifacts) -> Result<Blob, Failure> {
+        match self {
+            Self::Inline(bytes) => Ok(bytes.into()),
+            Self::Artifact(sha256) => artifacts.blob(&sha256).await,
+        }
+    }
+
+    /// Reads the whole into memory, so check its size first.
+    pub async fn bytes(self, artifacts: &Artifacts) -> Result<Bytes, Failure> {
+        match self {
+            Self::Inline(bytes) => Ok(bytes),
+            Self::Artifact(sha256) => {
+                let chunks: Vec<Bytes> =
+                    artifacts.open(&sha256).await?.chunks().try_collect().await?;
+                Ok(chunks.concat().into())
+            }
+        }
+    }
+}
+
+pub async fn sha256_of(content: &Blob) -> Result<String, Failure> {
+    let content = content.clone();
+    blocking(move || content.sha256()).await
+}
+
+pub fn chunks_of(content: Blob) -> impl Stream<Item = Result<Bytes, Failure>> {
+    stream::iter((0..content.size()).step_by(CHUNK_BYTES as usize)).then(move |start| {
+        let content = content.clone();
+        blocking(move || content.slice(start, CHUNK_BYTES))
+    })
+}
+
+/// Works on a scratch file, off the async threads.
+pub async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> io::Result<T> + Send + 'static,
+) -> Result<T, Failure> {
+    spawn_blocking(work).await?.map_err(|error| Reason::LimitExceeded.because(error))
 }
 
 fn not_found(sha256: &str) -> Failure {

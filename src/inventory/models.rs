@@ -7,6 +7,7 @@ use formats::names::ModelName;
 use juju::Model;
 use juju::status::Status;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use super::controllers::Controllers;
 use crate::engine::{Claim, part_of};
@@ -63,6 +64,23 @@ impl FoundModel {
 /// The lock on a model, written `owner/name`, and so on all that is in it.
 pub fn model_lock(controller: &str, model: &str) -> String {
     format!("model {model} on controller {controller}")
+}
+
+/// The keys of `config` for which the model has another value.
+pub async fn differing_settings<'a>(
+    model: &Model,
+    config: &'a Map<String, Value>,
+) -> Result<Vec<&'a str>, juju::Error> {
+    if config.is_empty() {
+        return Ok(Vec::new());
+    }
+    let settings = model.settings().await?;
+    let differing = config.iter().filter(|(key, value)| match settings.get(*key) {
+        Some(setting) => !setting.shows(value),
+        // Juju 4 keeps authorised keys apart from the settings.
+        None => *key != "authorized-keys",
+    });
+    Ok(differing.map(|(key, _)| key.as_str()).collect())
 }
 
 pub fn require_application(status: &Status, application: &str) -> Result<(), Failure> {

@@ -57,6 +57,17 @@ impl UnitAssessment<'_> {
     }
 }
 
+impl Assessment<'_> {
+    /// All that keeps the goal from being met. `quote` gives a charm's message as it may be shown.
+    pub fn outstanding(&self, quote: impl Fn(&str) -> String + Copy) -> Vec<String> {
+        let applications = self.shortfalls.iter().map(|shortfall| shortfall.describe(quote));
+        let units = self.units.iter().filter(|unit| !unit.ready);
+        applications
+            .chain(units.map(|unit| format!("{}: {}", unit.name, unit.describe(quote))))
+            .collect()
+    }
+}
+
 pub fn assess<'a>(goal: &'a Goal, status: &'a Status) -> Assessment<'a> {
     let mut assessment = Assessment::default();
     for (name, &wanted) in &goal.units {

@@ -52,10 +52,6 @@ pub(super) enum Verdict {
 }
 
 impl Expectations {
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
     pub fn extend(&mut self, more: Self) {
         self.0.extend(more.0);
     }

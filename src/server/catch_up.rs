@@ -43,8 +43,10 @@ where
     }
 
     fn call(&mut self, request: http::Request<B>) -> Self::Future {
-        let controllers =
-            self.controllers.clone().filter(|_| request.uri().path().starts_with("/charmline."));
+        // Watchers need no controller, and arrive in crowds when another replica stops.
+        let path = request.uri().path();
+        let needs_them = path.starts_with("/charmline.") && !path.ends_with("/WatchOperation");
+        let controllers = self.controllers.clone().filter(|_| needs_them);
         let unready = self.inner.clone();
         let mut ready = std::mem::replace(&mut self.inner, unready);
         Box::pin(async move {

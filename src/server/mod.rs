@@ -5,6 +5,7 @@ mod config;
 mod controller_health;
 mod observation;
 mod probes;
+mod slow_readers;
 mod upkeep;
 
 use std::net::SocketAddr;
@@ -24,6 +25,7 @@ use tonic::service::{Routes, RoutesBuilder};
 use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
 use tools::juju_cli::JujuCli;
+use tower::util::MapResponseLayer;
 
 use self::catch_up::CatchUp;
 pub use self::config::{Declared, Folder, read_text};
@@ -32,7 +34,8 @@ use crate::access::{Access, Address};
 use crate::api::{Api, Gate};
 use crate::engine::Engine;
 pub use crate::engine::Settings as EngineSettings;
-pub use crate::inventory::artifacts::MAX_ARTIFACT_BYTES;
+use crate::inventory::artifacts::Artifacts;
+pub use crate::inventory::artifacts::MAX_SOURCE_BYTES;
 pub use crate::inventory::clusters::ClusterFiles;
 use crate::inventory::clusters::Clusters;
 use crate::inventory::controllers::Controllers;
@@ -63,6 +66,7 @@ pub struct Settings {
     pub controller_check_interval: Duration,
     pub juju: Timing,
     pub downloads: DownloadLimits,
+    pub max_artifact_bytes: u64,
     /// How long an artifact that nothing needs is kept after its last use.
     pub artifact_grace: Duration,
     /// Where to serve probes and metrics.
@@ -100,11 +104,14 @@ impl Server {
             controller_check_interval,
             juju,
             downloads,
+            max_artifact_bytes,
             artifact_grace,
             probe_listen,
         } = settings;
         let access = Access::load(access).await?;
         let (gate, warnings) = (Gate(access.directory.clone()), access.warnings.clone());
+        let engine =
+            EngineSettings { has_many_callers: access.directory.has_many_callers(), ..engine };
         let read = move || juju_data.as_deref().map(client_store::read).transpose();
         let given = tokio::task::spawn_blocking(read).await??.unwrap_or_default();
         let given = declared.controllers.added_to(given)?;
@@ -127,6 +134,7 @@ impl Server {
 
         let context = workflows::Context::new(
             store.clone(),
+            Artifacts::new(store.clone(), max_artifact_bytes),
             controllers,
             clusters,
             repositories,
@@ -158,6 +166,7 @@ impl Server {
         let stop_listening = CancellationToken::new();
         let listener = tonic::transport::Server::builder()
             .http2_keepalive_interval(Some(KEEPALIVE_INTERVAL))
+            .layer(MapResponseLayer::new(slow_readers::guard))
             .layer(observation::Observe)
             .layer(gate)
             .layer(tower::layer::layer_fn(move |inner| CatchUp {

@@ -115,7 +115,7 @@ impl Pages {
             Ok(Err(error)) => tracing::warn!(%error, "not ready: the store failed"),
             Err(_) => tracing::warn!("not ready: the store gave no answer in {PING_LIMIT:?}"),
         }
-        text(StatusCode::SERVICE_UNAVAILABLE, "the store does not answer")
+        text(StatusCode::SERVICE_UNAVAILABLE, "the store cannot be written")
     }
 
     fn metrics(&self) -> Response<String> {

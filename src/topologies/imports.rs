@@ -56,10 +56,11 @@ impl ImportFetcher {
             &location,
             LIMITS,
         ));
-        content.map_err(|error| match error.fault {
+        let content = content.map_err(|error| match error.fault {
             Fault::NotAllowed => refusal(&error.at),
             fault => format!("cannot download {}: {fault}", error.at),
-        })
+        })?;
+        content.slice(0, LIMITS.max_bytes).map_err(|error| error.to_string())
     }
 }
 

@@ -71,32 +71,31 @@ impl Settings {
 }
 
 impl Topologies {
-    pub fn new(store: Store, clusters: Arc<Clusters>, translator: Translator) -> Self {
-        Self {
-            artifacts: Artifacts::new(store.clone()),
-            store,
-            clusters,
-            translator: translator.into(),
-        }
+    pub fn new(
+        store: Store,
+        artifacts: Artifacts,
+        clusters: Arc<Clusters>,
+        translator: Translator,
+    ) -> Self {
+        Self { artifacts, store, clusters, translator: translator.into() }
     }
 
     async fn read(&self, name: &str, template: SentTemplate) -> Result<Translation, Failure> {
         let SentTemplate { main, files: sent, inputs } = template;
-        let main = main.read(&self.artifacts).await?;
-        let (mut files, mut size) = (BTreeMap::new(), main.len());
-        for (path, content) in sent {
-            if size <= MAX_UPLOAD_BYTES {
-                let content = content.read(&self.artifacts).await?;
-                size += content.len();
-                files.insert(path, content);
-            }
+        let mut size = 0;
+        for content in sent.values().chain([&main]) {
+            size += content.size(&self.artifacts).await?;
         }
-        if size > MAX_UPLOAD_BYTES {
+        if size > MAX_UPLOAD_BYTES as u64 {
             let message = format!(
                 "the template's files exceed the limit of {} MiB in all",
                 MAX_UPLOAD_BYTES >> 20
             );
             return Err(Reason::LimitExceeded.because(message));
+        }
+        let (main, mut files) = (main.bytes(&self.artifacts).await?, BTreeMap::new());
+        for (path, content) in sent {
+            files.insert(path, content.bytes(&self.artifacts).await?);
         }
         let (translator, name) = (self.translator.clone(), name.to_owned());
         let translate =

@@ -10,7 +10,7 @@ use super::Topologies;
 use super::adaptors::Run;
 use super::deploy::Plan;
 use super::record::{State, Topology};
-use crate::engine::{Aftermath, Operation, Step, Undoable, Update};
+use crate::engine::{Aftermath, Operation, Recovery, Step, Undoable, Update};
 use crate::failure::{Failure, Reason};
 use crate::proto::TopologyResult;
 use crate::redaction::Redactor;
@@ -69,16 +69,19 @@ impl Undoable for Rollout<'_> {
         self.topologies.mark_failed(self.operation, &self.plan.before.name, failure).await
     }
 
-    async fn undo(&self) -> Result<Option<Failure>, Failure> {
+    async fn undo(&self) -> Result<Recovery, Failure> {
         let Plan { before, skip_wait, .. } = self.plan;
-        self.topologies.undeploy(self.operation, &before.name, *skip_wait).await.map(|()| None)
+        self.topologies
+            .undeploy(self.operation, &before.name, *skip_wait)
+            .await
+            .map(|()| Recovery::Removed)
     }
 
     fn describe(&self, aftermath: Aftermath<'_>) -> String {
         match aftermath {
             Aftermath::Untouched => "Nothing was changed".to_owned(),
             Aftermath::Kept => "What was changed stays; update it again, or undeploy it".to_owned(),
-            Aftermath::Undone { .. } => "What was made has been removed".to_owned(),
+            Aftermath::Undone(_) => "What was made has been removed".to_owned(),
             Aftermath::NotUndone { obstacle } => format!("It could not be undone: {obstacle}"),
             Aftermath::UndoCutShort { cause } => {
                 format!("{cause} while it was being undone; undeploy it to finish")

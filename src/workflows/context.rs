@@ -31,6 +31,7 @@ pub struct Context {
 impl Context {
     pub fn new(
         store: Store,
+        artifacts: Artifacts,
         controllers: Controllers,
         clusters: Clusters,
         repositories: Repositories,
@@ -40,11 +41,16 @@ impl Context {
         let (controllers, clusters) = (Arc::new(controllers), Arc::new(clusters));
         Self {
             instances: Instances::new(store.clone(), controllers.clone()),
-            artifacts: Artifacts::new(store.clone()),
             readiness: Readiness { controllers: controllers.clone(), clusters: clusters.clone() },
-            topologies: Topologies::new(store.clone(), clusters.clone(), translator),
+            topologies: Topologies::new(
+                store.clone(),
+                artifacts.clone(),
+                clusters.clone(),
+                translator,
+            ),
             new_machines: NewMachines::default(),
             store,
+            artifacts,
             controllers,
             clusters,
             repositories,

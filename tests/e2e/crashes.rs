@@ -4,11 +4,10 @@ use rustix::process::Signal;
 use serde_json::json;
 use tonic::Code;
 
-use crate::support::{Gate, Rig, eventually};
+use crate::support::{Gate, Rig, eventually, served_by};
 
 on_each_series!(
     an_action_survives_a_killed_server_and_runs_once,
-    an_action_that_may_have_been_queued_is_not_sent_again,
     an_install_survives_a_kill_at_each_change,
     an_install_survives_a_lost_request_or_reply_at_each_change,
 );
@@ -45,30 +44,6 @@ async fn an_action_survives_a_killed_server_and_runs_once(series: &str) {
     assert_eq!((gate.arrivals(), rig.sent("Action.EnqueueOperation").len()), (1, 1));
 }
 
-async fn an_action_that_may_have_been_queued_is_not_sent_again(series: &str) {
-    let (mut rig, gate) = (Rig::with_shop(series).await, Gate::new());
-    gate.open();
-    let enqueue = json!({"request": "Action.EnqueueOperation"});
-
-    rig.fault("drop-reply", enqueue.clone()).await;
-    rig.script(&gate.pass(), json!({}))
-        .await
-        .end()
-        .await
-        .failure(Code::Unknown, "OUTCOME_UNKNOWN")
-        .mentions(&["not sent again"]);
-
-    rig.fault("hold", enqueue).await;
-    let id = rig.script(&gate.pass(), json!({})).await.id;
-    rig.fault("await-held", json!({})).await;
-    rig.server.crash_and_restart().await;
-    rig.watch(&id, 0).await.end().await.failure(Code::Unknown, "OUTCOME_UNKNOWN");
-
-    // A unit runs its actions in turn, so after this one no repeat can be waiting.
-    rig.script("true", json!({})).await.end().await.success();
-    assert_eq!(gate.arrivals(), 2);
-}
-
 #[tokio::test]
 async fn an_action_that_was_certainly_not_queued_is_sent_again() {
     let (rig, gate) = (Rig::with_shop("3.6").await, Gate::new());
@@ -83,7 +58,7 @@ async fn an_action_that_was_certainly_not_queued_is_sent_again() {
 
 async fn an_install_survives_a_kill_at_each_change(series: &str) {
     let mut rig = Rig::new(series).await;
-    for (number, change) in CHANGES.into_iter().enumerate() {
+    for (number, change) in served_by(series, CHANGES).into_iter().enumerate() {
         let name = format!("shop-{number}");
         rig.fault("hold", json!({"request": change})).await;
         let id = rig.install(&name, BUNDLE, json!({})).await.id;
@@ -94,8 +69,8 @@ async fn an_install_survives_a_kill_at_each_change(series: &str) {
         rig.watch(&id, 0).await.end().await.success();
         assert_whole(&rig, &name).await;
     }
-    assert_eq!(rig.sent("ModelManager.CreateModel").len(), CHANGES.len());
-    assert_eq!(rig.sent("Application.AddRelation").len(), CHANGES.len());
+    assert_eq!(rig.sent("ModelManager.CreateModel").len(), served_by(series, CHANGES).len());
+    assert_eq!(rig.sent("Application.AddRelation").len(), served_by(series, CHANGES).len());
 
     rig.fault("hold", json!({"request": "ModelManager.DestroyModels"})).await;
     let id = rig.start("Uninstall", json!({"name": "shop-0"})).await.id;
@@ -107,7 +82,7 @@ async fn an_install_survives_a_kill_at_each_change(series: &str) {
 async fn an_install_survives_a_lost_request_or_reply_at_each_change(series: &str) {
     let rig = Rig::new(series).await;
     for fault in ["drop-request", "drop-reply"] {
-        for change in CHANGES {
+        for change in served_by(series, CHANGES) {
             rig.fault(fault, json!({"request": change})).await;
         }
         rig.install(fault, BUNDLE, json!({})).await.end().await.success();

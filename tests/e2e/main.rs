@@ -7,6 +7,11 @@ macro_rules! on_each_series {
     ($($test:ident),+ $(,)?) => {$(
         mod $test {
             #[tokio::test]
+            async fn juju_2_9() {
+                super::$test("2.9").await;
+            }
+
+            #[tokio::test]
             async fn juju_3_6() {
                 super::$test("3.6").await;
             }
@@ -38,6 +43,8 @@ mod enrolment;
 mod history;
 mod input_limits;
 mod instances;
+mod load;
+mod lost_answers;
 mod machines;
 mod manual;
 mod models;

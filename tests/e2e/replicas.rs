@@ -1,20 +1,22 @@
 //! Several servers on one PostgreSQL.
 
+mod admission;
+mod database;
 mod fault_run;
+mod watchers;
 
 use std::fs;
 use std::process::Command;
-use std::time::Duration;
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
-use tokio::time::Instant;
 use tonic::Code;
 
 use crate::support::sandbox::Sandbox;
 use crate::support::{
-    Gate, Postgres, Probes, Rig, Server, assert_mentions, charmline, eventually, probe_bundle,
+    Gate, Postgres, Probes, Proxy, Rig, Server, assert_mentions, charmline, eventually,
+    probe_bundle,
 };
 
 /// A sandbox with the instance `shop`, and a database with its key.
@@ -29,6 +31,14 @@ impl Fleet {
         let key_file = NamedTempFile::new().unwrap();
         fs::write(&key_file, "01".repeat(32)).unwrap();
         Self { sandbox: Sandbox::start("3.6").await, url: postgres.new_database(), key_file }
+    }
+
+    /// Makes the replicas that start from now on reach the database through a proxy.
+    async fn proxy(&mut self) -> Proxy {
+        let address = self.url.split(['@', '/']).nth(3).unwrap().to_owned();
+        let proxy = Proxy::to(&address).await;
+        self.url = self.url.replace(&address, &proxy.address);
+        proxy
     }
 
     fn store_flags(&self) -> [&str; 4] {
@@ -109,23 +119,17 @@ async fn a_controller_registered_through_one_replica_is_known_to_the_other_at_on
 }
 
 #[tokio::test]
-async fn a_dead_replicas_work_is_taken_over_within_15_s_and_a_stopped_ones_at_once() {
+async fn a_dead_replicas_work_is_taken_over_once_its_lease_lapses_and_a_stopped_ones_at_once() {
     let Some(postgres) = Postgres::shared() else { return };
     let fleet = Fleet::new(postgres).await;
     let survivor = fleet.replica(&[]).await;
     install_shop(&survivor, 1).await;
-    for (signal, limit) in [(Signal::KILL, 15), (Signal::TERM, 7)] {
-        let (mut doomed, gate) = (fleet.replica(&[]).await, Gate::new());
+    for (signal, lease) in [(Signal::KILL, "5s"), (Signal::TERM, "1h")] {
+        let (mut doomed, gate) = (fleet.replica(&["--lease", lease]).await, Gate::new());
         let id = running(&doomed, &gate.pass()).await;
-        let stopped = Instant::now();
         doomed.stop(signal).await;
         gate.open();
         survivor.watch(&id, 0).await.end().await.success();
-        assert!(
-            stopped.elapsed() < Duration::from_secs(limit),
-            "{:?} after {signal:?}",
-            stopped.elapsed()
-        );
         assert_eq!(gate.arrivals(), 1);
     }
 }

@@ -1,7 +1,11 @@
 //! Upgrading, rolling back, undoing and adopting.
 
+mod actions;
 mod crashes;
+mod requests;
 mod round_trips;
+mod undoing;
+mod units;
 
 use serde_json::{Value, json};
 use tonic::Code;

@@ -1,12 +1,18 @@
 //! The SQLite store's limits, its backup, and a disk that fills.
 
 use std::fs;
+use std::process::Stdio;
 
 use rustix::process::{Resource, Rlimit, Signal, prlimit};
 use serde_json::json;
+use tokio::io::AsyncReadExt;
+use tokio::process::Command;
 use tonic::Code;
 
-use crate::support::{Events, Gate, Grpc, Rig, assert_mentions, eventually};
+use crate::support::sandbox::Sandbox;
+use crate::support::{
+    Events, Gate, Grpc, Probes, Rig, Server, assert_mentions, eventually, has_user_namespaces,
+};
 
 #[tokio::test]
 async fn a_backup_of_a_running_server_restores_with_its_key() {
@@ -54,6 +60,50 @@ async fn a_full_disk_refuses_new_work_and_acknowledges_nothing_unstored() {
     action.end().await.success();
     rig.script("true", json!({})).await.end().await.success();
     assert_eq!(gate.arrivals(), 1);
+}
+
+#[tokio::test]
+async fn a_small_disk_outlives_an_upload_that_would_fill_it_and_the_probe_tells_when_it_is_full() {
+    if !has_user_namespaces() {
+        return;
+    }
+    let (folder, sandbox) = (tempfile::tempdir().unwrap(), Sandbox::start("3.6").await);
+    let state = folder.path().to_str().unwrap();
+    let mut disk = Command::new("unshare");
+    disk.args([
+        "-rm",
+        "sh",
+        "-c",
+        r#"mount -t tmpfs -o size=24m disk "$0" && echo && exec cat"#,
+        state,
+    ]);
+    let mut disk =
+        disk.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
+    disk.stdout.as_mut().unwrap().read_u8().await.unwrap();
+    let holder = disk.id().unwrap().to_string();
+    let inside = ["nsenter", "--target", &holder, "--user", "--mount", "--preserve-credentials"];
+    let flags = ["--state-dir", state, "--juju-data", sandbox.juju_data().to_str().unwrap()];
+    let server = Server::start_under(&inside, &[&flags[..], &Probes::FLAGS].concat()).await;
+    let mut rig = Rig { server, sandbox };
+    rig.install_shop().await;
+
+    let chunk = json!({"chunk": "AAAA".repeat(1 << 18)});
+    let refusal = rig.try_call("UploadArtifact", vec![chunk; 40]).await.unwrap_err();
+    refusal.is(Code::Unavailable, "STORE_UNAVAILABLE");
+    rig.script("true", json!({})).await.end().await.success();
+    rig.server.crash_and_restart().await;
+    rig.script("true", json!({})).await.end().await.success();
+
+    let probes = Probes::in_log(|| rig.log()).await;
+    let filler = format!("/proc/{holder}/root{state}/filler");
+    assert!(fs::write(&filler, vec![0; 24 << 20]).is_err());
+    assert_eq!(probes.status("/readyz").await, 503);
+    rig.refusal("RunAction", Rig::script_request("true"))
+        .await
+        .is(Code::Unavailable, "STORE_UNAVAILABLE");
+    fs::remove_file(&filler).unwrap();
+    assert_eq!(probes.status("/readyz").await, 200);
+    rig.script("true", json!({})).await.end().await.success();
 }
 
 #[tokio::test]

@@ -1,12 +1,21 @@
 import io
 import os
+import tracemalloc
 import zipfile
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from charmline import _pack
+from charmline._sources import Upload
 from charmline._sources import describe
 from charmline.v1.source_pb2 import Source
+
+
+def packed_bytes(path):
+    with _pack.open_or_pack(path) as file:
+        return file.read()
 
 
 def test_folder_is_packed_the_same_each_time(tmp_path):
@@ -15,7 +24,7 @@ def test_folder_is_packed_the_same_each_time(tmp_path):
         (tmp_path / name).write_text(name)
     (tmp_path / "dispatch").chmod(0o700)
     (tmp_path / "lib").symlink_to("src")
-    packed = _pack.read_or_pack(tmp_path)
+    packed = packed_bytes(tmp_path)
 
     archive = zipfile.ZipFile(io.BytesIO(packed))
     assert [(e.filename, e.external_attr >> 16, archive.read(e)) for e in archive.infolist()] == [
@@ -25,20 +34,30 @@ def test_folder_is_packed_the_same_each_time(tmp_path):
     ]
     os.utime(tmp_path / "dispatch", (0, 0))
     (tmp_path / "src/charm.py").chmod(0o600)
-    assert _pack.read_or_pack(tmp_path) == packed
+    assert packed_bytes(tmp_path) == packed
 
 
 def test_pipe_in_a_folder_is_refused(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     with pytest.raises(ValueError, match="pipe is not a file"):
-        _pack.read_or_pack(tmp_path)
+        packed_bytes(tmp_path)
 
 
-def test_large_file_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(_pack, "MAX_ARTIFACT_BYTES", 3)
-    (tmp_path / "large").write_text("four")
+def test_endless_device_is_refused(monkeypatch):
+    monkeypatch.setattr(_pack, "MAX_READ_BYTES", 3)
     with pytest.raises(ValueError, match="larger than the limit"):
-        _pack.read_or_pack(tmp_path / "large")
+        packed_bytes(Path("/dev/zero"))
+
+
+def test_large_file_or_folder_is_never_in_memory(tmp_path):
+    (tmp_path / "large").write_bytes(os.urandom(40 << 20))
+    for path in (tmp_path / "large", tmp_path):
+        tracemalloc.start()
+        with closing(Upload(path)) as upload:
+            sent = sum(len(request.chunk) for request in upload.requests())
+        _, peak = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        assert peak < 20 << 20 < 40 << 20 <= sent
 
 
 @pytest.mark.parametrize(

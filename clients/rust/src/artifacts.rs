@@ -1,15 +1,16 @@
 //! Uploads what the server lacks, and turns names and paths into sources.
 
+use std::io::{self, Cursor, Read};
 use std::path::Path;
 
 use bytes::Bytes;
-use futures_util::stream;
-use ring::digest::{SHA256, digest};
+use futures_util::{StreamExt, stream};
+use ring::digest::{Context, SHA256};
 use tonic::{Code, Request};
 
 use crate::client::Client;
 use crate::error::{Error, Result};
-use crate::pack::{read_file, read_or_pack};
+use crate::pack::{Content, open_or_pack, read_file};
 use crate::proto::source::Kind;
 use crate::proto::{
     CharmhubCharm, GetArtifactRequest, Overlay, RepositoryFile, RepositoryUrl, Source,
@@ -17,31 +18,38 @@ use crate::proto::{
 };
 use crate::transport::ANSWER_TIMEOUT;
 
-const CHUNK_BYTES: usize = 1 << 20;
+const CHUNK_BYTES: u64 = 1 << 20;
 
 impl Client {
     /// Uploads a file as it is, or a folder as a zip, and gives its SHA-256.
     pub async fn upload(&self, path: impl AsRef<Path>) -> Result<String> {
         let path = path.as_ref().to_owned();
-        self.upload_bytes(blocking(move || read_or_pack(&path)).await??).await
+        self.upload_content(blocking(move || open_or_pack(&path)).await??).await
     }
 
     /// Uploads content unless the server has it, and gives its SHA-256.
     pub async fn upload_bytes(&self, content: impl Into<Bytes>) -> Result<String> {
-        let content: Bytes = content.into();
-        let (sha256, content) = blocking(move || (sha256_of(&content), content)).await?;
+        self.upload_content(Box::new(Cursor::new(content.into()))).await
+    }
+
+    async fn upload_content(&self, mut content: Box<dyn Content>) -> Result<String> {
+        let described = blocking(move || describe(&mut *content).map(|head| (head, content)));
+        let (head, content) =
+            described.await?.map_err(|cause| Error::invalid(format!("cannot read the upload: {cause}")))?;
+        let sha256 = head.sha256.clone();
         match self.artifacts().get_artifact(GetArtifactRequest { sha256: sha256.clone() }).await {
             Ok(_) => return Ok(sha256),
             Err(status) if status.code() == Code::NotFound => {}
             Err(status) => return Err(status.into()),
         }
 
-        let mut parts = vec![UploadArtifactRequest { sha256: sha256.clone(), chunk: Bytes::new() }];
-        parts.extend(content.chunks(CHUNK_BYTES).map(|chunk| UploadArtifactRequest {
-            chunk: content.slice_ref(chunk),
-            ..Default::default()
-        }));
-        let mut request = Request::new(stream::iter(parts));
+        // Content that cannot be read to its end again fails the server's check of the digest.
+        let chunks = stream::unfold(content, |mut content| async {
+            let read = blocking(move || next_chunk(&mut *content).map(|chunk| (chunk, content)));
+            let (chunk, content) = read.await.ok()?.ok().filter(|(chunk, _)| !chunk.is_empty())?;
+            Some((UploadArtifactRequest { chunk, ..Default::default() }, content))
+        });
+        let mut request = Request::new(stream::iter([head]).chain(chunks.boxed()));
         request.set_timeout(ANSWER_TIMEOUT);
         self.artifacts().upload_artifact(request).await?;
         Ok(sha256)
@@ -100,8 +108,23 @@ fn read_overlay(path: &Path) -> Result<Overlay> {
     })
 }
 
-fn sha256_of(content: &[u8]) -> String {
-    digest(&SHA256, content).as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
+/// Makes an upload's first message, and leaves the content at its start.
+fn describe(content: &mut dyn Content) -> io::Result<UploadArtifactRequest> {
+    let mut hash = Context::new(&SHA256);
+    content.rewind()?;
+    while let Some(chunk) = Some(next_chunk(content)?).filter(|chunk| !chunk.is_empty()) {
+        hash.update(&chunk);
+    }
+    let size = Some(content.stream_position()?);
+    content.rewind()?;
+    let sha256 = hash.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
+    Ok(UploadArtifactRequest { sha256, size, chunk: Bytes::new() })
+}
+
+fn next_chunk(content: &mut dyn Content) -> io::Result<Bytes> {
+    let mut chunk = Vec::new();
+    content.take(CHUNK_BYTES).read_to_end(&mut chunk)?;
+    Ok(chunk.into())
 }
 
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {

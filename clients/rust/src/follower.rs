@@ -17,6 +17,8 @@ use crate::proto::{OperationEvent, WatchOperationRequest};
 /// is never given up.
 const PATIENCE: Duration = Duration::from_secs(10);
 const PAUSE: Duration = Duration::from_millis(250);
+/// How long a request is sent again once the server has said that it may have been admitted.
+const DOUBT_TIME: Duration = Duration::from_secs(60);
 
 type Sender = Box<dyn Fn(&Client) -> Opening + Send>;
 
@@ -93,8 +95,15 @@ impl Follower {
 
     /// Whether the status says nothing about the operation. The server gives a reason with each of
     /// its own, and a broken connection shows under several codes.
-    fn is_cut(&self, status: &Status) -> bool {
+    fn is_cut(&mut self, status: &Status) -> bool {
         match status.get_details_error_info() {
+            Some(mut info) if info.reason == "ADMISSION_UNKNOWN" => {
+                self.id = info.metadata.remove("operation_id").unwrap_or_default();
+                self.deadline.get_or_insert_with(|| (SystemTime::now() + DOUBT_TIME).into());
+                true
+            }
+            // After a cut, a server without its store cannot tell whether the first try was admitted.
+            Some(info) if info.reason == "STORE_UNAVAILABLE" && self.cut_at.is_some() => true,
             Some(info) => {
                 info.reason == "SHUTTING_DOWN"
                     || self.request.is_none() && status.code() == Code::Unavailable

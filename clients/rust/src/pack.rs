@@ -1,38 +1,52 @@
-//! Reads a file, or packs a folder.
+//! Opens a file, or packs a folder.
 
 use std::fs::{self, File, Metadata};
-use std::io::{self, Cursor, Read, Write};
+use std::io::{self, Cursor, Read, Seek};
 use std::path::Path;
 
 use bytes::Bytes;
+use tempfile::SpooledTempFile;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, DateTime, ZipWriter};
 
 use crate::error::{Error, Result};
 
-/// The most that a server takes.
-const MAX_BYTES: u64 = 512 << 20;
+/// The limit for what is read into memory. A pipe or a device has no size to ask for.
+const MAX_READ_BYTES: u64 = 512 << 20;
+const IN_MEMORY_BYTES: usize = 8 << 20;
 /// Folders that tools keep beside a charm's code.
 const LEFT_OUT: &[&str] = &[".git", ".hg", ".svn", ".bzr", ".tox", ".venv", "__pycache__"];
 
-pub fn read_or_pack(path: &Path) -> Result<Bytes> {
-    if !path.is_dir() {
-        return read_file(path);
+/// What is uploaded. It is read twice: for its digest, and to send it.
+pub trait Content: Read + Seek + Send + 'static {}
+
+impl<T: Read + Seek + Send + 'static> Content for T {}
+
+pub fn open_or_pack(path: &Path) -> Result<Box<dyn Content>> {
+    if path.is_file() {
+        return Ok(Box::new(File::open(path).map_err(unreadable(path))?));
     }
-    let mut packer = Packer { zip: ZipWriter::new(Cursor::default()), room: MAX_BYTES };
+    if !path.is_dir() {
+        return Ok(Box::new(Cursor::new(read_file(path)?)));
+    }
+    let mut packer = Packer { zip: ZipWriter::new(SpooledTempFile::new(IN_MEMORY_BYTES)) };
     packer.add_folder(path, "").map_err(unreadable(path))?;
-    let archive = packer.zip.finish().map_err(|cause| unreadable(path)(cause.into()))?;
-    Ok(archive.into_inner().into())
+    Ok(Box::new(packer.zip.finish().map_err(|cause| unreadable(path)(cause.into()))?))
 }
 
 pub fn read_file(path: &Path) -> Result<Bytes> {
-    read_at_most(path, MAX_BYTES).map(Bytes::from).map_err(unreadable(path))
+    let mut content = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(MAX_READ_BYTES + 1).read_to_end(&mut content));
+    if read.map_err(unreadable(path))? as u64 > MAX_READ_BYTES {
+        let problem = format!("it is larger than the limit of {} MiB", MAX_READ_BYTES >> 20);
+        return Err(unreadable(path)(io::Error::other(problem)));
+    }
+    Ok(content.into())
 }
 
 /// Gives the same bytes for the same content, so that an unchanged folder is not uploaded again.
 struct Packer {
-    zip: ZipWriter<Cursor<Vec<u8>>>,
-    room: u64,
+    zip: ZipWriter<SpooledTempFile>,
 }
 
 impl Packer {
@@ -70,23 +84,12 @@ impl Packer {
         if !metadata.is_file() {
             return Err(io::Error::other("it is not a file, a folder or a symbolic link"));
         }
-        let content = read_at_most(path, self.room)?;
-        self.room -= content.len() as u64;
         let mode = if is_executable(metadata) { 0o755 } else { 0o644 };
         self.zip.start_file(name, options.unix_permissions(mode))?;
-        self.zip.write_all(&content)
+        io::copy(&mut File::open(path)?, &mut self.zip).map(drop)
     }
 }
 
-/// Stops at the limit, since the path may be a device's.
-fn read_at_most(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
-    let mut content = Vec::new();
-    File::open(path)?.take(limit + 1).read_to_end(&mut content)?;
-    if content.len() as u64 > limit {
-        return Err(io::Error::other(format!("an upload is at most {} MiB", MAX_BYTES >> 20)));
-    }
-    Ok(content)
-}
 
 #[cfg(unix)]
 fn is_executable(metadata: &Metadata) -> bool {

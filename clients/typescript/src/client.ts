@@ -15,7 +15,7 @@ import type { Source } from "./gen/charmline/v1/source_pb.js";
 import type { RunActionResult } from "./gen/charmline/v1/task_pb.js";
 import { Operation, type OperationMethod, type ResultOf } from "./operation.js";
 import { type Options, type Signalled, toFields } from "./options.js";
-import { readOrPack } from "./pack.js";
+import { openOrPack } from "./pack.js";
 import { resolveSource } from "./source.js";
 import { Stubs } from "./stubs.js";
 import { upload } from "./upload.js";
@@ -40,7 +40,7 @@ export class Client extends Stubs {
 
   /** Stores bytes, a file, or a folder as a zip, and gives the artifact's SHA-256. */
   async upload(what: string | Uint8Array, { signal }: Signalled = {}): Promise<string> {
-    const content = typeof what === "string" ? await readOrPack(what, signal) : what;
+    const content = typeof what === "string" ? await openOrPack(what, signal) : () => [what];
     return upload(this.artifacts, content, signal);
   }
 

@@ -10,6 +10,8 @@ import type { OperationEvent } from "./gen/charmline/v1/operation_pb.js";
 /** The least time for which to keep trying without the server. */
 const PATIENCE_MS = 10_000;
 const PAUSE_MS = 250;
+/** How long a request is sent again once the server has said that it may have been admitted. */
+const DOUBT_MS = 60_000;
 /** The deadline of one call. An operation that lasts longer is attached to again. */
 const ATTACHMENT_MS = 3_600_000;
 
@@ -32,6 +34,7 @@ export async function* persistently(
   accepted?: Accepted,
 ): AsyncGenerator<OperationEvent, never> {
   let cutAt: number | undefined;
+  let known = accepted;
   for (;;) {
     signal.throwIfAborted();
     // Connect leaves a call open when its reader stops, unless it is aborted.
@@ -49,23 +52,30 @@ export async function* persistently(
     } catch (error) {
       signal.throwIfAborted();
       cause = CharmlineError.from(error, accepted?.id);
-      if (!isCut(cause, accepted !== undefined)) throw cause;
+      if (!isCut(cause, accepted !== undefined, cutAt !== undefined)) throw cause;
+      if (cause.reason === "ADMISSION_UNKNOWN") {
+        const id = cause.metadata.operation_id ?? "";
+        known = { id, deadlineMs: known?.deadlineMs ?? Date.now() + DOUBT_MS };
+      }
     } finally {
       clearTimeout(deadline);
       signal.removeEventListener("abort", hangUp);
       hangUp();
     }
     cutAt ??= performance.now();
-    const overdue = !accepted || accepted.deadlineMs < Date.now();
-    if (overdue && performance.now() - cutAt > PATIENCE_MS) throw lost(cause, accepted?.id);
+    const overdue = !known || known.deadlineMs < Date.now();
+    if (overdue && performance.now() - cutAt > PATIENCE_MS) throw lost(cause, known?.id);
     await sleep(PAUSE_MS, undefined, { signal }).catch(() => signal.throwIfAborted());
   }
 }
 
 /** Whether the status says nothing about the operation. The server gives a reason with its own. */
-function isCut({ code, reason }: CharmlineError, started: boolean): boolean {
-  if (reason) return reason === "SHUTTING_DOWN" || (started && code === Code.Unavailable);
-  return CUT_CODES.includes(code);
+function isCut({ code, reason }: CharmlineError, started: boolean, wasCut: boolean): boolean {
+  if (!reason) return CUT_CODES.includes(code);
+  if (reason === "SHUTTING_DOWN" || reason === "ADMISSION_UNKNOWN") return true;
+  // After a cut, a server without its store cannot tell whether the first try was admitted.
+  if (reason === "STORE_UNAVAILABLE" && wasCut) return true;
+  return started && code === Code.Unavailable;
 }
 
 function lost(cause: CharmlineError | undefined, operationId: string | undefined): CharmlineError {

@@ -1,6 +1,7 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import type { Duration } from "@bufbuild/protobuf/wkt";
 
+import type { NewModelSchema, UpgradeActionSchema } from "./gen/charmline/v1/connector_service_pb.js";
 import type { OperationOptionsSchema } from "./gen/charmline/v1/operation_pb.js";
 import type { ApplicationParametersSchema } from "./gen/charmline/v1/source_pb.js";
 import type { WaitOptionsSchema, WorkloadState } from "./gen/charmline/v1/status_pb.js";
@@ -39,6 +40,9 @@ interface CommonOptions extends Signalled {
 interface NativeFields {
   wait?: WaitSettings;
   parameters?: Record<string, ApplicationSettings>;
+  newModel?: MessageInitShape<typeof NewModelSchema>;
+  before?: MessageInitShape<typeof UpgradeActionSchema>[];
+  after?: MessageInitShape<typeof UpgradeActionSchema>[];
 }
 
 /** The fields of a request in native form, without those that are `Given` as arguments. */
@@ -55,7 +59,7 @@ interface WireFields {
 /** Turns options into a request's fields. A request ignores those that it does not have. */
 export function toFields<Given extends CommonOptions & NativeFields>(
   given: Given,
-): Omit<Given, keyof NativeFields> & WireFields {
+): Omit<Given, "wait" | "parameters"> & WireFields {
   const { wait, parameters = {}, ...rest } = given;
   return {
     ...rest,

@@ -1,4 +1,4 @@
-// Reads a file, or packs a folder.
+// Opens a file, or packs a folder.
 
 import { createReadStream } from "node:fs";
 import { lstat, readdir, readlink, stat } from "node:fs/promises";
@@ -6,7 +6,8 @@ import { join } from "node:path";
 
 import { Zip, ZipDeflate } from "fflate";
 
-const MAX_ARTIFACT_MIB = 512;
+/** The limit for what is read into memory. A pipe or a device has no size to ask for. */
+const MAX_READ_MIB = 512;
 
 /** Folders that tools keep beside a charm's code. */
 const LEFT_OUT = new Set([".git", ".hg", ".svn", ".bzr", ".tox", ".venv", "__pycache__"]);
@@ -17,23 +18,34 @@ const MODE = { file: 0o100644, executable: 0o100755, link: 0o120777 };
 interface Entry {
   name: string;
   mode: number;
-  content: AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
+  content: Chunks;
 }
 
-export async function readOrPack(path: string, signal?: AbortSignal): Promise<Buffer> {
-  const chunks = (await stat(path)).isDirectory() ? pack(path) : createReadStream(path);
+type Chunks = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
+
+/** Gives the same bytes each time that it is called, so that none need be kept. */
+export type Content = () => Chunks;
+
+export async function openOrPack(path: string, signal?: AbortSignal): Promise<Content> {
+  const status = await stat(path);
+  if (status.isDirectory()) return () => pack(path);
+  if (status.isFile()) return () => createReadStream(path);
+  const chunks = await readOnce(path, signal);
+  return () => chunks;
+}
+
+async function readOnce(path: string, signal?: AbortSignal): Promise<Uint8Array[]> {
   const kept = [];
   let size = 0;
-  // Reads no more than a server would take, since the path may be a device's.
-  for await (const chunk of chunks as AsyncIterable<Uint8Array>) {
+  for await (const chunk of createReadStream(path) as AsyncIterable<Uint8Array>) {
     signal?.throwIfAborted();
     size += chunk.length;
-    if (size > MAX_ARTIFACT_MIB << 20) {
-      throw new RangeError(`${path} is larger than the limit of ${MAX_ARTIFACT_MIB} MiB`);
+    if (size > MAX_READ_MIB << 20) {
+      throw new RangeError(`${path} is larger than the limit of ${MAX_READ_MIB} MiB`);
     }
     kept.push(chunk);
   }
-  return Buffer.concat(kept);
+  return kept;
 }
 
 async function* pack(folder: string): AsyncGenerator<Uint8Array> {

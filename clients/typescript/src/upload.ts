@@ -1,10 +1,10 @@
 import { createHash } from "node:crypto";
 
 import type { Client as Stub } from "@connectrpc/connect";
-import { createAsyncIterable } from "@connectrpc/connect/protocol";
 
 import { CharmlineError } from "./error.js";
 import type { ArtifactService } from "./gen/charmline/v1/artifact_service_pb.js";
+import type { Content } from "./pack.js";
 
 const CHUNK_BYTES = 1 << 20;
 const UPLOAD_TIMEOUT_MS = 3_600_000;
@@ -14,19 +14,30 @@ type Artifacts = Stub<typeof ArtifactService>;
 /** Stores the content unless the server has it, and gives its SHA-256. */
 export async function upload(
   artifacts: Artifacts,
-  content: Uint8Array,
+  content: Content,
   signal?: AbortSignal,
 ): Promise<string> {
-  const sha256 = createHash("sha256").update(content).digest("hex");
+  const hash = createHash("sha256");
+  let size = 0n;
+  for await (const part of content()) {
+    signal?.throwIfAborted();
+    hash.update(part);
+    size += BigInt(part.length);
+  }
+  const sha256 = hash.digest("hex");
   if (await isStored(artifacts, sha256, signal)) return sha256;
 
-  const messages = [{ sha256, chunk: content.subarray(0, CHUNK_BYTES) }];
-  for (let start = CHUNK_BYTES; start < content.length; start += CHUNK_BYTES) {
-    messages.push({ sha256: "", chunk: content.subarray(start, start + CHUNK_BYTES) });
+  async function* messages(): AsyncGenerator<{ sha256?: string; size?: bigint; chunk?: Uint8Array }> {
+    yield { sha256, size };
+    for await (const part of content()) {
+      for (let start = 0; start < part.length; start += CHUNK_BYTES) {
+        yield { chunk: part.subarray(start, start + CHUNK_BYTES) };
+      }
+    }
   }
   try {
     const call = { signal, timeoutMs: UPLOAD_TIMEOUT_MS };
-    await artifacts.uploadArtifact(createAsyncIterable(messages), call);
+    await artifacts.uploadArtifact(messages(), call);
   } catch (error) {
     signal?.throwIfAborted();
     throw CharmlineError.from(error);

@@ -1,6 +1,8 @@
-//! Pure parsing and planning. Nothing here does I/O, and large inputs belong on a blocking thread.
+//! Pure parsing and planning. Nothing here does I/O but for the scratch files of `blob`, and large
+//! inputs belong on a blocking thread.
 
 pub mod archive;
+pub mod blob;
 pub mod bundle;
 pub mod channel;
 pub mod charm;
@@ -32,5 +34,14 @@ pub fn listing<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
         0 => "none".to_owned(),
         1..=SHOWN => shown.join(", "),
         all => format!("{} and {} more", shown.join(", "), all - SHOWN),
+    }
+}
+
+/// Cuts text that is longer than `limit` bytes, and marks the cut.
+pub fn shorten(text: &str, limit: usize) -> String {
+    if text.len() <= limit {
+        text.to_owned()
+    } else {
+        format!("{}...", &text[..text.floor_char_boundary(limit)])
     }
 }

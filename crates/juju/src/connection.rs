@@ -20,7 +20,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
-use tokio_tungstenite::tungstenite::{Message, Utf8Bytes};
+use tokio_tungstenite::tungstenite::{self, Message, Utf8Bytes};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
@@ -29,7 +29,7 @@ use super::wire::{Empty, Envelope, Facade, Method};
 use super::{Error, Timing};
 
 const PING: Method = Facade { name: "Pinger", versions: &[1] }.method("Ping");
-const MAX_REPLY_BYTES: usize = 64 << 20;
+pub(super) const MAX_REPLY_BYTES: usize = 64 << 20;
 /// Larger replies are decoded off the async threads.
 const SMALL_REPLY_BYTES: usize = 256 << 10;
 const QUEUED_REQUESTS: usize = 64;
@@ -61,6 +61,8 @@ struct State {
     last_used: Instant,
     /// Why the socket closed.
     closed: Option<String>,
+    /// The call whose reply was too large, if only one was waiting.
+    overrun_by: Option<u64>,
 }
 
 impl Connection {
@@ -78,8 +80,13 @@ impl Connection {
         let (sink, stream) = dialer.connect(handshake).await?.split();
 
         let (outbox, mut queued) = mpsc::channel(QUEUED_REQUESTS);
-        let state =
-            State { last_id: 0, waiting: HashMap::new(), last_used: Instant::now(), closed: None };
+        let state = State {
+            last_id: 0,
+            waiting: HashMap::new(),
+            last_used: Instant::now(),
+            closed: None,
+            overrun_by: None,
+        };
         let calls = Arc::new(Calls { outbox, state: Mutex::new(state) });
         let served = calls.clone();
         let task = async move {
@@ -139,6 +146,9 @@ impl Calls {
         };
         let cause = match timeout(limit, exchange).await {
             Ok(Some(text)) => return decode(method, text).await,
+            Ok(None) if self.state.lock().overrun_by == Some(id) => {
+                return Err(Error::TooLarge { method: method.name });
+            }
             Ok(None) => self
                 .state
                 .lock()
@@ -163,6 +173,12 @@ impl Calls {
                     return "the controller closed the connection".to_owned();
                 }
                 Some(Ok(_)) => continue,
+                Some(Err(tungstenite::Error::Capacity(error))) => {
+                    let mut state = self.state.lock();
+                    state.overrun_by =
+                        state.waiting.keys().copied().find(|_| state.waiting.len() == 1);
+                    return format!("a reply was too large: {error}");
+                }
                 Some(Err(error)) => return format!("the connection broke: {error}"),
             };
             let Ok(Addressed { id }) = serde_json::from_str(&text) else {

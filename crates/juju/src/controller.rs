@@ -1,7 +1,8 @@
 //! A controller and its models, as handles that open connections when they are first used.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use kubernetes::ServicePort;
@@ -14,7 +15,8 @@ use super::link::SharedSession;
 use super::session::Session;
 use super::shared_call::SharedCall;
 use super::snapshots::Feed;
-use super::{Error, ModelSummary};
+use super::task_reads::TaskReads;
+use super::{Error, ModelSummary, recent};
 
 const PATH: &str = "/api";
 /// Shorter values are not redacted: they would match ordinary words and garble the message.
@@ -77,7 +79,7 @@ pub struct Controller {
     pub(super) link: SharedSession,
     pub(super) listing_for_waiters: SharedCall<Result<Arc<[ModelSummary]>, Error>>,
     pub(super) listing_for_readers: SharedCall<Result<Arc<[ModelSummary]>, Error>>,
-    models: Mutex<HashMap<String, Arc<Model>>>,
+    models: Mutex<HashMap<String, Weak<Model>>>,
 }
 
 /// One model, from [`Controller::model`].
@@ -85,6 +87,8 @@ pub struct Model {
     pub(super) uuid: String,
     pub(super) link: SharedSession,
     pub(super) feed: Feed,
+    pub(super) task_reads: TaskReads,
+    pub(super) highest_task: AtomicU64,
 }
 
 impl Controller {
@@ -170,14 +174,30 @@ impl Controller {
     /// The handle that everyone who works on this model shares.
     pub fn model(&self, uuid: &str) -> Arc<Model> {
         let mut models = self.models.lock();
-        if let Some(model) = models.get(uuid) {
-            return model.clone();
-        }
-        models.retain(|_, model| Arc::strong_count(model) > 1 || model.link.is_live());
-        let link = SharedSession::new(self.access.clone(), format!("/model/{uuid}/api"));
-        let model = Arc::new(Model { uuid: uuid.to_owned(), link, feed: Feed::default() });
-        models.insert(uuid.to_owned(), model.clone());
+        let model = models.get(uuid).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let link = || SharedSession::new(self.access.clone(), format!("/model/{uuid}/api"));
+            let model = Arc::new(Model {
+                uuid: uuid.to_owned(),
+                link: link(),
+                feed: Feed::default(),
+                task_reads: TaskReads::new(link()),
+                highest_task: AtomicU64::new(0),
+            });
+            models.retain(|_, other| other.strong_count() > 0);
+            models.insert(uuid.to_owned(), Arc::downgrade(&model));
+            model
+        });
+        recent::keep(&model);
         model
+    }
+}
+
+impl Drop for Controller {
+    fn drop(&mut self) {
+        let own = self.models.get_mut();
+        recent::release(|model| {
+            own.get(&model.uuid).is_some_and(|it| it.as_ptr() == Arc::as_ptr(model))
+        });
     }
 }
 

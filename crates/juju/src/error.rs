@@ -1,6 +1,7 @@
 //! Why a call to a controller gave no result.
 
 use super::Refusal;
+use super::connection::MAX_REPLY_BYTES;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
@@ -13,6 +14,9 @@ pub enum Error {
     /// The controller may have acted, and a retry would get the same answer.
     #[error("the answer to {method} cannot be understood: {cause}")]
     Malformed { method: &'static str, cause: String },
+    /// The controller may have acted, and a retry would get the same answer.
+    #[error("the answer to {method} is larger than the limit of {} MiB", MAX_REPLY_BYTES >> 20)]
+    TooLarge { method: &'static str },
     #[error("the controller refused {method}: {refusal}")]
     Refused { method: &'static str, refusal: Refusal },
     /// The controller had an internal fault, which may be transient. It may have acted.
@@ -67,7 +71,7 @@ impl Error {
         match self {
             Self::Unreachable(_) => "unreachable",
             Self::NoAnswer { .. } => "no_answer",
-            Self::Malformed { .. } => "malformed",
+            Self::Malformed { .. } | Self::TooLarge { .. } => "malformed",
             Self::Moved(_) => "moved",
             _ => "refused",
         }
@@ -75,7 +79,13 @@ impl Error {
 
     /// Whether the call may have taken effect despite the error.
     pub fn may_have_acted(&self) -> bool {
-        matches!(self, Self::NoAnswer { .. } | Self::Malformed { .. } | Self::TransientFault { .. })
+        matches!(
+            self,
+            Self::NoAnswer { .. }
+                | Self::Malformed { .. }
+                | Self::TooLarge { .. }
+                | Self::TransientFault { .. }
+        )
     }
 
     /// Whether the controller refused the call in a way that `kind` recognises.

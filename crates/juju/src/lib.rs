@@ -36,6 +36,7 @@
 mod access;
 pub mod client_store;
 mod connection;
+mod content;
 mod controller;
 mod cookies;
 mod debug_log;
@@ -46,12 +47,14 @@ mod facades;
 mod link;
 mod login;
 mod normalise;
+mod recent;
 mod refusal;
 mod series;
 mod session;
 mod shared_call;
 mod snapshots;
 pub mod status;
+mod task_reads;
 mod upload;
 mod wire;
 
@@ -63,6 +66,7 @@ mod properties;
 mod samples;
 
 pub use self::access::Proof;
+pub use self::content::Content;
 pub use self::controller::{Controller, LoginInfo, Model, Profile, Timing};
 pub use self::debug_log::{LogFilter, LogRecord};
 pub use self::error::Error;

@@ -33,11 +33,6 @@ impl SharedSession {
         Self { access, path, latest: Mutex::default(), doubts: RetryWindow::default() }
     }
 
-    /// Whether a session is open, or is being opened.
-    pub fn is_live(&self) -> bool {
-        self.latest.lock().as_ref().is_some_and(is_live)
-    }
-
     /// The open session, or else a new one.
     pub async fn session(&self) -> Result<Arc<Session>, Error> {
         let opening = {

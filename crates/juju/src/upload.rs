@@ -4,17 +4,18 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use formats::names::Base;
+use futures::TryStreamExt;
 use http::header::{CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_TYPE, HOST};
 use http::{Request, Response, StatusCode, request};
-use http_body_util::{BodyExt, Full, Limited};
+use http_body_util::{BodyExt, Limited, StreamBody};
+use hyper::body::{Body, Frame};
 use hyper_util::rt::TokioIo;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
-use sha2::{Digest, Sha384};
 
 use super::dial::TlsStream;
 use super::facades::resources::ResourceSpec;
-use super::{Error, Model, Refusal};
+use super::{Content, Error, Model, Refusal};
 
 const CHARM_UPLOAD: &str = "the charm upload";
 const RESOURCE_UPLOAD: &str = "the resource upload";
@@ -31,7 +32,7 @@ impl Model {
         name: &str,
         sha256: &str,
         base: &Base,
-        zip: Bytes,
+        zip: Content,
     ) -> Result<String, Error> {
         let post = |query: String| Request::post(format!("/model/{}/charms{query}", self.uuid));
         let send = |request: request::Builder| {
@@ -65,12 +66,10 @@ impl Model {
         application: &str,
         resource: &ResourceSpec,
         pending_id: Option<&str>,
-        content: Bytes,
+        content: Content,
     ) -> Result<(), Error> {
-        let hashed = content.clone();
-        let sha384 = tokio::task::spawn_blocking(move || hex::encode(Sha384::digest(hashed)))
-            .await
-            .map_err(|error| Error::Unreachable(error.to_string()))?;
+        let sha384 =
+            content.sha384().await.map_err(|error| Error::Unreachable(error.to_string()))?;
         // Juju checks that a file's extension is the declared one, and ignores the rest.
         let filename = escape(if resource.path.is_empty() { "image" } else { &resource.path });
         let query = pending_id.map(|id| format!("?pendingid={}", escape(id))).unwrap_or_default();
@@ -88,7 +87,7 @@ impl Model {
         &self,
         method: &'static str,
         request: request::Builder,
-        content: Bytes,
+        content: Content,
     ) -> Result<Response<Value>, Error> {
         let call = telemetry::juju_call("HTTP", "Upload");
         let response = self.send_upload(method, request, content).await;
@@ -100,15 +99,15 @@ impl Model {
         &self,
         method: &'static str,
         request: request::Builder,
-        content: Bytes,
+        content: Content,
     ) -> Result<Response<Value>, Error> {
         let access = self.link.host().await?;
         let (endpoint, stream) =
             access.dialer.connect(|endpoint, stream| async { Ok((endpoint, stream)) }).await?;
         let mut request = request
             .header(HOST, endpoint)
-            .header(CONTENT_LENGTH, content.len())
-            .body(Full::new(content))
+            .header(CONTENT_LENGTH, content.size)
+            .body(StreamBody::new(content.chunks().map_ok(Frame::data)))
             .map_err(|error| Error::Malformed { method, cause: error.to_string() })?;
         request.headers_mut().extend(access.headers().await?);
 
@@ -152,7 +151,7 @@ pub(super) fn escape(text: &str) -> String {
 
 async fn exchange(
     stream: TlsStream,
-    request: Request<Full<Bytes>>,
+    request: Request<impl Body<Data = Bytes, Error = std::io::Error> + Send + 'static>,
 ) -> Result<Response<Bytes>, Box<dyn std::error::Error + Send + Sync>> {
     let (mut sender, connection) =
         hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;

@@ -1,8 +1,9 @@
-//! Files addressed by SHA-256, stored in sealed chunks so that an upload's memory stays flat.
+//! Files addressed by SHA-256, stored in sealed chunks so that none is ever in memory whole.
 //!
 //! An artifact becomes visible only once all its chunks are stored, and equal content is kept once.
 
 use bytes::{Bytes, BytesMut};
+use futures::{Stream, stream};
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 use tokio::task::spawn_blocking;
@@ -15,6 +16,14 @@ const CHUNK_BYTES: usize = 1 << 20;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Artifact {
     pub sha256: String,
+    pub size: u64,
+}
+
+/// An artifact that was found, and can be read any number of times.
+#[derive(Clone)]
+pub struct StoredArtifact {
+    store: Store,
+    upload_id: String,
     pub size: u64,
 }
 
@@ -47,25 +56,12 @@ impl Store {
         Ok(found.map(|(_, size)| Artifact { sha256: sha256.to_owned(), size: size.unsigned_abs() }))
     }
 
-    pub async fn artifact_content(&self, sha256: &str) -> Result<Option<Bytes>, Error> {
-        let Some((upload, size)) = self.use_artifact(sha256).await? else { return Ok(None) };
-        let size = usize::try_from(size).unwrap_or_default();
-        let mut content = Vec::with_capacity(size);
-        let mut position = 0;
-        while content.len() < size {
-            let sealed: Vec<u8> = sqlx::query_scalar(
-                "SELECT payload FROM artifact_chunks WHERE upload_id = $1 AND position = $2",
-            )
-            .bind(&upload)
-            .bind(position)
-            .fetch_one(&self.readers)
-            .timed()
-            .await?;
-            let (cipher, place) = (self.cipher.clone(), place::chunk(&upload, position));
-            content.extend(spawn_blocking(move || cipher.open(&place, &sealed)).await??);
-            position += 1;
-        }
-        Ok(Some(content.into()))
+    pub async fn open_artifact(&self, sha256: &str) -> Result<Option<StoredArtifact>, Error> {
+        Ok(self.use_artifact(sha256).await?.map(|(upload_id, size)| StoredArtifact {
+            store: self.clone(),
+            upload_id,
+            size: size.unsigned_abs(),
+        }))
     }
 
     /// Returns the artifact's upload id and size. The same statement records the use, so a caller
@@ -93,6 +89,32 @@ impl Store {
     }
 }
 
+impl StoredArtifact {
+    pub fn chunks(self) -> impl Stream<Item = Result<Bytes, Error>> {
+        stream::try_unfold((self, 0, 0), |(artifact, position, read)| async move {
+            if read >= artifact.size {
+                return Ok(None);
+            }
+            let chunk = artifact.chunk(position).await?;
+            let read = read + chunk.len() as u64;
+            Ok(Some((chunk, (artifact, position + 1, read))))
+        })
+    }
+
+    async fn chunk(&self, position: i64) -> Result<Bytes, Error> {
+        let sealed: Vec<u8> = sqlx::query_scalar(
+            "SELECT payload FROM artifact_chunks WHERE upload_id = $1 AND position = $2",
+        )
+        .bind(&self.upload_id)
+        .bind(position)
+        .fetch_one(&self.store.readers)
+        .timed()
+        .await?;
+        let (cipher, place) = (self.store.cipher.clone(), place::chunk(&self.upload_id, position));
+        Ok(spawn_blocking(move || cipher.open(&place, &sealed)).await??.into())
+    }
+}
+
 impl Upload {
     pub async fn append(&mut self, mut data: &[u8]) -> Result<(), Error> {
         while !data.is_empty() {
@@ -109,6 +131,7 @@ impl Upload {
     /// Stores what is buffered, and describes all that has been appended.
     pub async fn flush(&mut self) -> Result<Artifact, Error> {
         if !self.buffer.is_empty() {
+            self.store.require_room(self.buffer.len()).await?;
             let chunk = self.buffer.split().freeze();
             self.size += chunk.len() as u64;
             let (cipher, place) = (self.store.cipher.clone(), place::chunk(&self.id, self.chunks));
@@ -161,14 +184,18 @@ impl Drop for Upload {
         if self.published {
             return;
         }
-        let (writer, id) = (self.store.writer.clone(), std::mem::take(&mut self.id));
+        let (store, id, chunks) = (self.store.clone(), std::mem::take(&mut self.id), self.chunks);
         tokio::spawn(async move {
             // The second condition covers a caller who hung up just as `publish` took effect.
             let query = sqlx::query(
                 "DELETE FROM artifact_chunks WHERE upload_id = $1
                  AND NOT EXISTS (SELECT 1 FROM artifacts WHERE upload_id = $1)",
             );
-            if let Err(error) = query.bind(id).execute(&writer).timed().await {
+            let discard = async {
+                query.bind(id).execute(&store.writer).timed().await?;
+                if chunks > 1 { store.reclaim_space().await } else { Ok(()) }
+            };
+            if let Err(error) = discard.await {
                 tracing::debug!(%error, "an abandoned upload stays until the next start");
             }
         });

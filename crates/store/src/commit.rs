@@ -32,6 +32,8 @@ pub struct NewOperation {
     pub locks: Vec<String>,
     /// Asks the holders of those locks to stop, instead of giving way to them.
     pub takes_over: bool,
+    /// Resources whose holders it gives way to even so. It does not take them.
+    pub yields_to: Vec<String>,
     pub first_event: Vec<u8>,
     /// A record that comes into being with the operation, and must not exist yet.
     pub creates: Option<Record>,
@@ -47,6 +49,11 @@ pub enum Insertion {
     Held(Holder),
     /// The request id or the record was taken first. Nothing was written.
     Raced,
+    /// The answer to the commit was lost, so the operation may be stored, with this lease.
+    InDoubt {
+        lease: Lease,
+        cause: Error,
+    },
 }
 
 /// Changes that are stored together or not at all.
@@ -70,6 +77,12 @@ impl Commit {
             && self.puts.is_empty()
             && self.deletes.is_empty()
     }
+
+    fn bytes(&self) -> usize {
+        let steps = self.steps.iter().filter_map(|(_, entry)| entry.as_ref());
+        let records = self.puts.iter().map(|record| &record.payload);
+        self.events.iter().chain(steps).chain(records).map(Vec::len).sum()
+    }
 }
 
 impl Store {
@@ -85,6 +98,7 @@ impl Store {
     async fn try_insert_operation(&self, new: &NewOperation) -> Result<Insertion, Error> {
         let lease = Lease { operation_id: new.id.clone(), epoch: 1 };
         let progress_timeout = new.progress_timeout.map(|limit| limit.as_micros());
+        self.require_room(new.plan.len()).await?;
         let mut transaction = self.begin().await?;
         if !new.locks.is_empty() {
             self.dialect.take_turn(&mut transaction).await?;
@@ -116,6 +130,11 @@ impl Store {
             .execute(&mut *transaction)
             .timed()
             .await?;
+        for resource in &new.yields_to {
+            if let Some(holder) = locks::holders(&mut *transaction, resource).await?.pop() {
+                return Ok(Insertion::Held(holder));
+            }
+        }
         let mut holders =
             locks::take(&mut transaction, &new.id, &new.locks, new.takes_over).await?;
         if !new.takes_over
@@ -127,8 +146,13 @@ impl Store {
             self.insert_record(&mut transaction, record).await?;
         }
         self.insert_events(&mut transaction, &new.id, 1, slice::from_ref(&new.first_event)).await?;
-        transaction.commit().timed().await?;
-        Ok(Insertion::Inserted { lease, superseded: holders })
+        match transaction.commit().timed().await {
+            Ok(()) => Ok(Insertion::Inserted { lease, superseded: holders }),
+            Err(cause) if self.dialect.may_have_committed(&cause) => {
+                Ok(Insertion::InDoubt { lease, cause })
+            }
+            Err(error) => Err(error),
+        }
     }
 
     /// Numbers events in the same transaction that stores them, which rules out gaps. `write_id` is
@@ -146,6 +170,7 @@ impl Store {
         let outstanding =
             outstanding.map(|text| self.cipher.seal(&place::outstanding(id), text.as_bytes()));
 
+        self.require_room_now_and_then(commit.bytes()).await?;
         let mut transaction = self.begin().await?;
         let last: Option<i64> = sqlx::query_scalar(
             "UPDATE operations

@@ -4,36 +4,23 @@ use std::path::Path;
 use std::time::Duration;
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
-use sqlx::AnyPool;
 use sqlx::any::AnyPoolOptions;
-use url::Url;
+use sqlx::{AnyConnection, AnyPool};
 
-use super::{Error, OpenError};
+use super::{Error, OpenError, postgres_url};
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 const SQLITE_READERS: u32 = 4;
-/// An intent must survive a power cut, or an action could run twice.
-const SQLITE_SETUP: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
+/// An intent must survive a power cut, or an action could run twice. The log shrinks again after a
+/// large write.
+const SQLITE_SETUP: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; \
+    PRAGMA journal_size_limit = 4194304; PRAGMA temp_store = MEMORY";
+/// SQLITE_IOERR_FSYNC. The commit is in the log, and a restart may find it there.
+const SQLITE_SYNC_FAILED: &str = "1034";
 const POSTGRES_CONNECTIONS: u32 = 10;
 const POSTGRES_ACQUIRE_TIMEOUT: Duration = Duration::from_secs(5);
 /// A replica that freezes inside a transaction must not keep its row locks from the others.
 const POSTGRES_SETUP: &str = "SET idle_in_transaction_session_timeout = '4s'; SET statement_timeout = '25s'; SET client_min_messages = warning";
-/// The URL parameters that are allowed. The driver would log any other with its
-/// value, which may be a password.
-const POSTGRES_PARAMETERS: &[&str] = &[
-    "application_name",
-    "dbname",
-    "host",
-    "hostaddr",
-    "options",
-    "password",
-    "port",
-    "sslcert",
-    "sslkey",
-    "sslmode",
-    "sslrootcert",
-    "user",
-];
 
 pub type Transaction = sqlx::Transaction<'static, sqlx::Any>;
 
@@ -56,25 +43,20 @@ impl Pools {
     /// than its busy loop.
     pub fn sqlite(file: &Path) -> Result<Self, OpenError> {
         let url = sqlite_url(file);
-        let pool = |size| pool(&url, size, CALL_TIMEOUT, SQLITE_SETUP).map_err(Error::from);
+        let pool =
+            |size| pool(size, CALL_TIMEOUT, SQLITE_SETUP).connect_lazy(&url).map_err(Error::from);
         let writer = pool(1)?;
         Ok(Self { lease_pool: writer.clone(), writer, readers: pool(SQLITE_READERS)? })
     }
 
     pub fn postgres(url: &str) -> Result<Self, OpenError> {
-        let parsed = Url::parse(url)
-            .ok()
-            .filter(|parsed| matches!(parsed.scheme(), "postgres" | "postgresql"));
-        let parsed = parsed
-            .ok_or_else(|| OpenError::Url("write postgres://USER:PASSWORD@HOST/DATABASE".into()))?;
-        if parsed.query_pairs().any(|(key, _)| !POSTGRES_PARAMETERS.contains(&&*key)) {
-            return Err(OpenError::Url(format!(
-                "its parameters can be: {}",
-                POSTGRES_PARAMETERS.join(", ")
-            )));
-        }
-        let pool =
-            |size| pool(url, size, POSTGRES_ACQUIRE_TIMEOUT, POSTGRES_SETUP).map_err(Error::from);
+        let url = postgres_url::for_driver(url, |name| std::env::var(name).ok())?;
+        let pool = |size| {
+            pool(size, POSTGRES_ACQUIRE_TIMEOUT, POSTGRES_SETUP)
+                .before_acquire(|connection, _| Box::pin(is_writable(connection)))
+                .connect_lazy(&url)
+                .map_err(Error::from)
+        };
         let shared = pool(POSTGRES_CONNECTIONS)?;
         Ok(Self { writer: shared.clone(), readers: shared, lease_pool: pool(1)? })
     }
@@ -85,17 +67,23 @@ pub fn sqlite_url(file: &Path) -> String {
     format!("sqlite:{}", percent_encode(file.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC))
 }
 
-fn pool(url: &str, size: u32, patience: Duration, setup: &'static str) -> sqlx::Result<AnyPool> {
+fn pool(size: u32, patience: Duration, setup: &'static str) -> AnyPoolOptions {
     sqlx::any::install_default_drivers();
     AnyPoolOptions::new()
         .max_connections(size)
         .acquire_timeout(patience)
-        // An idle PostgreSQL connection may date from before the database restarted.
-        .test_before_acquire(setup == POSTGRES_SETUP)
+        .test_before_acquire(false)
         .after_connect(move |connection, _| {
             Box::pin(async move { sqlx::raw_sql(setup).execute(connection).await.map(drop) })
         })
-        .connect_lazy(url)
+}
+
+/// An idle PostgreSQL connection may date from before a restart, or from before a failover that
+/// made its server a standby. The pool replaces it in either case.
+async fn is_writable(connection: &mut AnyConnection) -> sqlx::Result<bool> {
+    sqlx::query_scalar("SELECT current_setting('transaction_read_only') = 'off'")
+        .fetch_one(connection)
+        .await
 }
 
 impl Dialect {
@@ -103,6 +91,16 @@ impl Dialect {
         match self {
             Self::Sqlite => writer.begin_with("BEGIN IMMEDIATE").timed().await,
             Self::Postgres => writer.begin().timed().await,
+        }
+    }
+
+    /// Whether a COMMIT that ended in this error may have taken effect.
+    pub fn may_have_committed(self, error: &Error) -> bool {
+        match (self, error) {
+            (Self::Sqlite, Error::Database(sqlx::Error::Database(answer))) => {
+                answer.code().is_some_and(|code| code == SQLITE_SYNC_FAILED)
+            }
+            _ => true,
         }
     }
 

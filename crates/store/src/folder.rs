@@ -15,7 +15,7 @@ const LOCK: &str = "charmline.lock";
 pub struct StateFolder {
     path: PathBuf,
     /// The kernel releases this lock however the process ends.
-    _lock: File,
+    lock: File,
 }
 
 impl StateFolder {
@@ -29,7 +29,7 @@ impl StateFolder {
             TryLockError::WouldBlock => OpenError::InUse(path.to_owned()),
             TryLockError::Error(cause) => io(cause),
         })?;
-        Ok(Self { path: path.to_owned(), _lock: lock })
+        Ok(Self { path: path.to_owned(), lock })
     }
 
     /// Creates the database file, and returns whether it is empty. SQLite gives the same
@@ -62,6 +62,13 @@ impl StateFolder {
     }
 }
 
+impl Drop for StateFolder {
+    /// Closing the file would not do: a child process shares the lock from its fork to its exec.
+    fn drop(&mut self) {
+        self.lock.unlock().ok();
+    }
+}
+
 /// Makes the folder private. Returns false, and changes nothing, if it is open to other users and
 /// holds only unrelated files.
 fn make_private(path: &Path) -> io::Result<bool> {
@@ -80,4 +87,21 @@ fn make_private(path: &Path) -> io::Result<bool> {
 
 fn touch(path: &Path) -> io::Result<File> {
     File::options().append(true).create(true).mode(0o600).open(path)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folder_is_free_at_once_though_a_child_process_has_inherited_its_lock() {
+        let parent = tempfile::tempdir().unwrap();
+        let folder = StateFolder::claim(parent.path()).unwrap();
+        let mut child = std::process::Command::new("cat");
+        child.stdin(std::process::Stdio::piped()).stdout(folder.lock.try_clone().unwrap());
+        let mut child = child.spawn().unwrap();
+        drop(folder);
+        assert!(StateFolder::claim(parent.path()).is_ok());
+        child.wait().unwrap();
+    }
 }

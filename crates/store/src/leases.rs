@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use sqlx::AssertSqlSafe;
 
 use super::database::Dialect;
@@ -17,6 +18,8 @@ pub(super) const FIRST_TERM: Duration = Duration::from_secs(10);
 const FORGOTTEN_AFTER: Duration = Duration::from_secs(10 * 60);
 /// Adoption is in batches, so that several replicas share the operations of one that has died.
 const ADOPTED_AT_ONCE: i64 = 200;
+/// The owner of an operation that a replica has declined.
+const NOBODY: &str = "";
 
 /// The right to write for one operation. It lapses when another owner raises the epoch.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -63,21 +66,56 @@ impl Store {
         resign.execute(&self.lease_pool).timed().await.map(drop)
     }
 
-    /// Takes over some of the operations whose owners are gone.
-    pub async fn adopt_orphans(&self) -> Result<Vec<Lease>, Error> {
+    /// Takes over some of the operations whose owners are gone. It leaves those that this replica
+    /// has `declined`, unless another has owned them since.
+    pub async fn adopt_orphans(&self, declined: &[String]) -> Result<Vec<Lease>, Error> {
         let (now, skip_locked) = (self.dialect.now(), self.dialect.skip_locked());
         let adopt = format!(
             "UPDATE operations SET epoch = epoch + 1, owner = $1 WHERE id IN (
                  SELECT id FROM operations WHERE state = $2 AND owner <> $1
                  AND owner NOT IN (SELECT id FROM replicas WHERE expires_at > {now})
+                 AND NOT (owner = $4 AND $5 LIKE '%' || id || '%')
                  ORDER BY id LIMIT $3 {skip_locked}
              ) RETURNING id, epoch"
         );
         let adopt = sqlx::query_as(AssertSqlSafe(adopt))
             .bind(&*self.replica)
             .bind(RUNNING)
-            .bind(ADOPTED_AT_ONCE);
+            .bind(ADOPTED_AT_ONCE)
+            .bind(NOBODY)
+            .bind(declined.join(" "));
         Ok(leases(adopt.fetch_all(&self.writer).timed().await?))
+    }
+
+    /// Gives up an operation, for any other replica to take at once.
+    pub async fn decline(&self, lease: &Lease) -> Result<(), Error> {
+        let decline = sqlx::query("UPDATE operations SET owner = $1 WHERE id = $2 AND epoch = $3");
+        let decline = decline.bind(NOBODY).bind(&lease.operation_id).bind(lease.epoch);
+        decline.execute(&self.writer).timed().await.map(drop)
+    }
+
+    /// The declined operations that no replica has taken. Each comes with whether it is overdue:
+    /// past its deadline, or asked to stop.
+    pub async fn unowned(&self) -> Result<Vec<(String, bool)>, Error> {
+        let unowned = sqlx::query_as(
+            "SELECT id, deadline, stop_request FROM operations WHERE state = $1 AND owner = $2",
+        );
+        let rows: Vec<(String, i64, Option<String>)> =
+            unowned.bind(RUNNING).bind(NOBODY).fetch_all(&self.readers).timed().await?;
+        let now = Timestamp::now().as_microsecond();
+        let judge =
+            |(id, deadline, stop): (_, i64, Option<_>)| (id, stop.is_some() || deadline < now);
+        Ok(rows.into_iter().map(judge).collect())
+    }
+
+    /// Takes a declined operation back, unless another replica has taken it.
+    pub async fn take_back(&self, id: &str) -> Result<Option<Lease>, Error> {
+        let take = sqlx::query_as(
+            "UPDATE operations SET epoch = epoch + 1, owner = $1
+             WHERE id = $2 AND owner = $3 AND state = $4 RETURNING id, epoch",
+        );
+        let take = take.bind(&*self.replica).bind(id).bind(NOBODY).bind(RUNNING);
+        Ok(leases(take.fetch_all(&self.writer).timed().await?).pop())
     }
 
     /// The leases of the running operations that this replica owns.

@@ -15,7 +15,10 @@ mod leases;
 mod locks;
 mod migrations;
 mod operations;
+mod postgres_url;
 mod records;
+mod retention;
+mod room;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -24,7 +27,7 @@ use secrecy::{ExposeSecret, SecretString};
 use sqlx::AnyPool;
 use sqlx::migrate::MigrateError;
 
-pub use self::artifacts::Artifact;
+pub use self::artifacts::{Artifact, StoredArtifact};
 pub use self::backup::back_up;
 use self::cipher::Cipher;
 pub use self::commit::{Commit, Insertion, NewOperation};
@@ -34,6 +37,7 @@ pub use self::leases::Lease;
 pub use self::locks::{Holder, PART_SEPARATOR};
 pub use self::operations::{OperationRow, StopRequest};
 pub use self::records::{Record, RecordKey};
+use self::room::Disk;
 
 #[derive(Clone, Default)]
 pub struct Options {
@@ -88,10 +92,19 @@ pub enum Error {
     Unwritable(serde_json::Error),
     #[error("a stored {0} cannot be read")]
     Unreadable(&'static str),
+    #[error("its disk has {} MiB free, and this needs {} MiB", available >> 20, needed.div_ceil(1 << 20))]
+    Full { available: u64, needed: u64 },
     #[error(transparent)]
     Database(sqlx::Error),
     #[error(transparent)]
     Task(#[from] tokio::task::JoinError),
+}
+
+impl Error {
+    /// Whether the same call may succeed later.
+    pub fn is_transient(&self) -> bool {
+        matches!(self, Self::Database(_) | Self::Full { .. })
+    }
 }
 
 #[derive(Clone)]
@@ -103,6 +116,8 @@ pub struct Store {
     /// The id of this process, as the owner of operations.
     replica: Arc<str>,
     cipher: Arc<Cipher>,
+    /// Only SQLite has one.
+    disk: Option<Arc<Disk>>,
     _folder: Arc<StateFolder>,
 }
 
@@ -114,6 +129,7 @@ impl Store {
             return Err(OpenError::KeyRequired);
         }
         let (folder, is_shared) = (folder.to_owned(), postgres_url.is_some());
+        let disk = (!is_shared).then(|| Disk::new(folder.clone()).into());
         let claim = move || {
             let folder = StateFolder::claim(&folder)?;
             let is_new = !is_shared && folder.prepare_database()?;
@@ -134,6 +150,7 @@ impl Store {
             lease_pool,
             replica,
             cipher: cipher.into(),
+            disk,
             _folder: folder.into(),
         };
 
@@ -150,8 +167,12 @@ impl Store {
         self.dialect == Dialect::Postgres
     }
 
+    /// Checks that new work could be stored, by a write that changes nothing of note.
     pub async fn ping(&self) -> Result<(), Error> {
-        sqlx::query("SELECT 1 FROM keys").execute(&self.readers).timed().await.map(drop)
+        self.require_room(0).await?;
+        // SQLite would skip the write if the value stayed the same.
+        let write = sqlx::query("UPDATE replicas SET expires_at = expires_at - 1 WHERE id = $1");
+        write.bind(&*self.replica).execute(&self.writer).timed().await.map(drop)
     }
 
     pub async fn close(&self) {

@@ -73,7 +73,10 @@ pub(super) async fn take(
     Ok(others)
 }
 
-async fn holders(database: impl AnyExecutor<'_>, resource: &str) -> Result<Vec<Holder>, Error> {
+pub(super) async fn holders(
+    database: impl AnyExecutor<'_>,
+    resource: &str,
+) -> Result<Vec<Holder>, Error> {
     let rows: Vec<(String, String, Option<String>)> = sqlx::query_as(
         "SELECT id, kind, stop_request FROM locks JOIN operations ON id = operation_id
          WHERE substr($1 || $2, 1, length(resource || $2)) = resource || $2

@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures::TryStreamExt;
 use jiff::Timestamp;
 use sqlx::any::AnyRow;
-use sqlx::{AnyExecutor, Row};
+use sqlx::{AnyExecutor, AssertSqlSafe, Row};
 
 use super::cipher::place;
 use super::{Error, Store, Timed};
@@ -16,6 +16,18 @@ pub(super) const RUNNING: &str = "running";
 /// A page of events ends at either limit, which bounds what one slow watcher holds.
 const EVENTS_PER_PAGE: i64 = 256;
 const BYTES_PER_PAGE: usize = 1 << 20;
+const IDS_PER_STATEMENT: usize = 500;
+
+/// A query for the rows that [`Store::operation_from`] reads.
+macro_rules! rows_where {
+    ($condition:literal) => {
+        concat!(
+            "SELECT *, (SELECT payload FROM events WHERE operation_id = id AND sequence = 1)
+             AS first_event FROM operations WHERE ",
+            $condition
+        )
+    };
+}
 
 #[derive(Clone, Debug)]
 pub struct OperationRow {
@@ -27,6 +39,7 @@ pub struct OperationRow {
     pub request_id: Option<String>,
     pub request_digest: Vec<u8>,
     pub state: String,
+    pub first_event: Vec<u8>,
     pub last_sequence: u64,
     pub outstanding: String,
     pub stop_request: Option<StopRequest>,
@@ -57,7 +70,7 @@ impl StopRequest {
 
 impl Store {
     pub async fn operation(&self, id: &str) -> Result<Option<OperationRow>, Error> {
-        let query = sqlx::query("SELECT * FROM operations WHERE id = $1").bind(id);
+        let query = sqlx::query(rows_where!("id = $1")).bind(id);
         query
             .fetch_optional(&self.readers)
             .timed()
@@ -71,7 +84,7 @@ impl Store {
         caller: &str,
         request_id: &str,
     ) -> Result<Option<OperationRow>, Error> {
-        let query = sqlx::query("SELECT * FROM operations WHERE caller = $1 AND request_id = $2");
+        let query = sqlx::query(rows_where!("caller = $1 AND request_id = $2"));
         let row = query.bind(caller).bind(request_id).fetch_optional(&self.readers).timed().await?;
         row.map(|row| self.operation_from(&row)).transpose()
     }
@@ -86,9 +99,9 @@ impl Store {
         const AFTER_EVERY_ID: &str = "z";
         let query = match state {
             Some(_) => {
-                "SELECT * FROM operations WHERE id < $1 AND state = $3 ORDER BY id DESC LIMIT $2"
+                rows_where!("id < $1 AND state = $3 ORDER BY id DESC LIMIT $2")
             }
-            None => "SELECT * FROM operations WHERE id < $1 ORDER BY id DESC LIMIT $2",
+            None => rows_where!("id < $1 ORDER BY id DESC LIMIT $2"),
         };
         let query =
             sqlx::query(query).bind(before.unwrap_or(AFTER_EVERY_ID)).bind(i64::from(limit));
@@ -100,6 +113,34 @@ impl Store {
             .iter()
             .map(|row| self.operation_from(row))
             .collect()
+    }
+
+    /// The operations of one kind that are running, or that ended at `since` or later.
+    pub async fn operations_since(
+        &self,
+        kind: &str,
+        since: Timestamp,
+    ) -> Result<Vec<OperationRow>, Error> {
+        let query = sqlx::query(rows_where!("(state = $1 OR ended_at >= $2) AND kind = $3"));
+        let query = query.bind(RUNNING).bind(since.as_microsecond()).bind(kind);
+        let rows = query.fetch_all(&self.readers).timed().await?;
+        rows.iter().map(|row| self.operation_from(row)).collect()
+    }
+
+    /// The number of the last event of each of these operations that is still kept.
+    pub async fn last_sequences(&self, ids: &[String]) -> Result<HashMap<String, u64>, Error> {
+        let mut found = HashMap::new();
+        for ids in ids.chunks(IDS_PER_STATEMENT) {
+            // Ids are repeated up to a power of two, since each size is a prepared statement.
+            let size = ids.len().next_power_of_two();
+            let slots = Vec::from_iter((1..=size).map(|slot| format!("${slot}"))).join(", ");
+            let sql = format!("SELECT id, last_sequence FROM operations WHERE id IN ({slots})");
+            let query = sqlx::query_as(AssertSqlSafe(sql));
+            let query = ids.iter().cycle().take(size).fold(query, |query, id| query.bind(id));
+            let rows: Vec<(String, i64)> = query.fetch_all(&self.readers).timed().await?;
+            found.extend(rows.into_iter().map(|(id, last)| (id, last.unsigned_abs())));
+        }
+        Ok(found)
     }
 
     /// The next page of events, each with its sequence number.
@@ -144,27 +185,6 @@ impl Store {
             .collect()
     }
 
-    /// Deletes the operations that ended before `cutoff`, with their events, and counts them.
-    pub async fn forget_operations(&self, cutoff: Timestamp) -> Result<u64, Error> {
-        let mut forgotten = 0;
-        loop {
-            // Deleting in small batches lets running operations write in between.
-            let forget = sqlx::query(
-                "DELETE FROM operations WHERE id IN (SELECT id FROM operations WHERE ended_at < $1 LIMIT 100)",
-            );
-            match forget
-                .bind(cutoff.as_microsecond())
-                .execute(&self.writer)
-                .timed()
-                .await?
-                .rows_affected()
-            {
-                0 => return Ok(forgotten),
-                count => forgotten += count,
-            }
-        }
-    }
-
     pub async fn request_cancel(&self, id: &str) -> Result<(), Error> {
         request_stop(&self.writer, id, StopRequest::Caller).await
     }
@@ -187,6 +207,9 @@ impl Store {
                 .cipher
                 .open(&place::request_digest(&id), &row.try_get::<Vec<u8>, _>("request_digest")?)?,
             state: row.try_get("state")?,
+            first_event: self
+                .cipher
+                .open(&place::event(&id, 1), &row.try_get::<Vec<u8>, _>("first_event")?)?,
             last_sequence: row.try_get::<i64, _>("last_sequence")?.unsigned_abs(),
             outstanding: String::from_utf8_lossy(&outstanding).into_owned(),
             stop_request: row

@@ -2,6 +2,8 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
+use bytes::Bytes;
+use futures::TryStreamExt;
 use jiff::Timestamp;
 use testing::Postgres;
 
@@ -40,6 +42,8 @@ on_both!(
     names_sort_by_their_bytes,
     a_new_key_takes_over_every_payload,
     only_operations_that_ended_long_ago_are_forgotten,
+    others_write_while_a_long_operation_is_forgotten,
+    a_declined_operation_is_for_other_replicas_until_it_is_taken_back,
 );
 
 struct Fixture {
@@ -84,6 +88,7 @@ fn operation(id: &str, lock: &str) -> NewOperation {
         progress_timeout: None,
         locks: vec![lock.to_owned()],
         takes_over: false,
+        yields_to: Vec::new(),
         first_event: b"first".to_vec(),
         creates: None,
     }
@@ -93,6 +98,7 @@ async fn insert(store: &Store, id: &str, lock: &str) -> Option<Lease> {
     match store.insert_operation(&operation(id, lock)).await.unwrap() {
         Insertion::Inserted { lease, .. } => Some(lease),
         Insertion::Held(_) | Insertion::Raced => None,
+        Insertion::InDoubt { cause, .. } => panic!("{cause}"),
     }
 }
 
@@ -103,10 +109,10 @@ fn event(text: &str) -> Commit {
 async fn a_former_owner_cannot_write(fixture: Fixture) {
     let store = fixture.open().await.unwrap();
     let old = insert(&store, "a", "x").await.unwrap();
-    assert_eq!(store.adopt_orphans().await.unwrap(), []);
+    assert_eq!(store.adopt_orphans(&[]).await.unwrap(), []);
     store.resign().await.unwrap();
     let successor = Store { replica: "successor".into(), ..store.clone() };
-    let new = successor.adopt_orphans().await.unwrap().remove(0);
+    let new = successor.adopt_orphans(&[]).await.unwrap().remove(0);
     assert_eq!(
         (store.leases().await.unwrap(), successor.leases().await.unwrap()),
         (vec![], vec![new.clone()])
@@ -174,13 +180,18 @@ async fn an_artifact_reads_back_across_chunks_and_is_stored_once(fixture: Fixtur
     store.discard_unfinished_uploads(Timestamp::now() + Duration::from_secs(1)).await.unwrap();
     let count = sqlx::query_scalar::<_, i64>("SELECT count(*) FROM artifact_chunks");
     assert_eq!(count.fetch_one(&store.readers).await.unwrap(), 3);
-    assert_eq!(store.artifact_content(&digests[0]).await.unwrap().unwrap(), content);
+    assert_eq!(content_of(&store, &digests[0]).await, content);
 }
 
 async fn upload(store: &Store, content: &str) -> String {
     let mut upload = store.begin_upload();
     upload.append(content.as_bytes()).await.unwrap();
     upload.publish().await.unwrap().sha256
+}
+
+async fn content_of(store: &Store, sha256: &str) -> Bytes {
+    let chunks = store.open_artifact(sha256).await.unwrap().unwrap().chunks();
+    chunks.try_collect::<Vec<_>>().await.unwrap().concat().into()
 }
 
 /// A time after all that has happened, and before all that will, by the store's clock.
@@ -214,7 +225,7 @@ async fn an_idle_artifact_stays_only_while_a_record_or_a_running_plan_mentions_i
     let last = Commit { final_state: Some("failed".into()), ..event("last") };
     store.commit(&lease, &write_id(), &last).await.unwrap();
     assert_eq!(store.collect_artifacts(between()).await.unwrap().bytes, 7);
-    assert_eq!(store.artifact_content(&recorded).await.unwrap().unwrap(), "recorded");
+    assert_eq!(content_of(&store, &recorded).await, "recorded");
     let chunks = sqlx::query_scalar::<_, i64>("SELECT count(*) FROM artifact_chunks");
     assert_eq!(chunks.fetch_one(&store.readers).await.unwrap(), 1);
 }
@@ -226,7 +237,7 @@ async fn any_use_saves_an_artifact_that_a_collection_has_already_chosen(fixture:
 
     let idle_since = between();
     store.artifact(&described).await.unwrap();
-    store.artifact_content(&read).await.unwrap();
+    content_of(&store, &read).await;
     upload(&store, "repeated").await;
     for (sha256, removed) in [(described, None), (read, None), (repeated, None), (unused, Some(6))]
     {
@@ -328,7 +339,7 @@ async fn a_new_key_takes_over_every_payload(fixture: Fixture) {
     assert_eq!(store.steps("a").await.unwrap()["step"], b"done");
     assert_eq!(store.plan("a").await.unwrap(), Some(Vec::new()));
     assert_eq!(store.record(&record("r").key).await.unwrap().unwrap(), b"r");
-    assert_eq!(store.artifact_content(&artifact).await.unwrap().unwrap(), "charm");
+    assert_eq!(content_of(&store, &artifact).await, "charm");
 }
 
 async fn only_operations_that_ended_long_ago_are_forgotten(fixture: Fixture) {
@@ -344,6 +355,46 @@ async fn only_operations_that_ended_long_ago_are_forgotten(fixture: Fixture) {
     assert_eq!(store.forget_operations(cutoff).await.unwrap(), 1);
     assert_eq!(store.operations(None, None, 9).await.unwrap().len(), 2);
     assert_eq!(store.events_after("old", 0).await.unwrap(), []);
+}
+
+async fn others_write_while_a_long_operation_is_forgotten(fixture: Fixture) {
+    let store = fixture.open().await.unwrap();
+    let long = insert(&store, "long", "x").await;
+    let events = vec![b"line".to_vec(); 10_000];
+    let all = Commit { events, final_state: Some("succeeded".into()), ..Commit::default() };
+    store.commit(&long.unwrap(), "1", &all).await.unwrap();
+
+    // SQLite has one writer, so the two take turns.
+    let mut counts = Vec::new();
+    let writes = async {
+        while store.operation("long").await.unwrap().is_some() {
+            let mut transaction = store.begin().await.unwrap();
+            let count =
+                sqlx::query_scalar("SELECT count(*) FROM events WHERE operation_id = 'long'");
+            counts.push(count.fetch_one(&mut *transaction).await.unwrap());
+            transaction.commit().await.unwrap();
+        }
+    };
+    let (forgotten, ()) = tokio::join!(store.forget_operations(between()), writes);
+    assert_eq!(forgotten.unwrap(), 1);
+    let saw_a_part = counts.iter().any(|count: &i64| (3..10_000).contains(count));
+    assert!(saw_a_part || store.is_shared(), "{counts:?}");
+}
+
+async fn a_declined_operation_is_for_other_replicas_until_it_is_taken_back(fixture: Fixture) {
+    let store = fixture.open().await.unwrap();
+    let declined = ["a".to_owned()];
+    store.decline(&insert(&store, "a", "x").await.unwrap()).await.unwrap();
+    assert_eq!(store.adopt_orphans(&declined).await.unwrap(), []);
+
+    let newer = Store { replica: "newer".into(), ..store.clone() };
+    assert_eq!(newer.adopt_orphans(&[]).await.unwrap().len(), 1);
+    assert_eq!(store.take_back("a").await.unwrap(), None);
+
+    // The other replica holds no lease, as if it had died.
+    store.decline(&store.adopt_orphans(&declined).await.unwrap()[0]).await.unwrap();
+    assert_eq!(store.unowned().await.unwrap(), [("a".to_owned(), true)]);
+    assert!(store.take_back("a").await.unwrap().is_some());
 }
 
 #[tokio::test]

@@ -80,19 +80,33 @@ pub fn in_current_trace<F: Future>(task: F) -> Covered<F> {
     span::within(span::current(), task)
 }
 
+#[derive(Clone, Copy)]
+pub struct OperationKind {
+    pub name: &'static str,
+    pub is_dry_run: bool,
+}
+
+impl OperationKind {
+    fn labels(self) -> Vec<(&'static str, String)> {
+        let mut labels = vec![("kind", self.name.to_owned())];
+        labels.extend(self.is_dry_run.then(|| ("dry_run", true.to_string())));
+        labels
+    }
+}
+
 /// Wraps the task that runs an operation. Its span is a child of the one that is current now.
 pub fn operation<F: Future>(
-    kind: &'static str,
+    kind: OperationKind,
     id: &str,
     task: F,
 ) -> impl Future<Output = F::Output> + use<F> {
     let span = Span::child_or_root(|| {
-        SpanBuilder::from_name(format!("operation {kind}")).with_attributes([
-            KeyValue::new("charmline.operation.kind", kind),
+        SpanBuilder::from_name(format!("operation {}", kind.name)).with_attributes([
+            KeyValue::new("charmline.operation.kind", kind.name),
             KeyValue::new("charmline.operation.id", id.to_owned()),
         ])
     });
-    let running = METRICS.operations_running.get_or_create_owned(&[("kind", kind.to_owned())]);
+    let running = METRICS.operations_running.get_or_create_owned(&kind.labels());
     let (running, task) = (Counted::in_gauge(running), Box::pin(span.cover(task)));
     async move {
         let _until_it_ends = (span, running);
@@ -101,11 +115,17 @@ pub fn operation<F: Future>(
 }
 
 /// To be called from within [`operation`], once the outcome is stored.
-pub fn operation_ended(kind: &str, created_at: Timestamp, state: &str, reason: Option<&str>) {
-    let kind = ("kind", kind.to_owned());
+pub fn operation_ended(
+    kind: OperationKind,
+    created_at: Timestamp,
+    state: &str,
+    reason: Option<&str>,
+) {
+    let mut labels = kind.labels();
     let seconds = Timestamp::now().duration_since(created_at).as_secs_f64().max(0.);
-    METRICS.operations_ended.get_or_create(&[kind.clone(), ("state", state.to_owned())]).inc();
-    METRICS.operation_seconds.get_or_create(&[kind]).observe(seconds);
+    METRICS.operation_seconds.get_or_create(&labels).observe(seconds);
+    labels.push(("state", state.to_owned()));
+    METRICS.operations_ended.get_or_create(&labels).inc();
     if let Some(context) = span::current() {
         span::conclude(&context, "charmline.operation.state", state, false);
         if let Some(reason) = reason {

@@ -10,7 +10,9 @@ mod metrics;
 mod span;
 mod traces;
 
-pub use self::activities::{Rpc, in_current_trace, juju_call, operation, operation_ended};
+pub use self::activities::{
+    OperationKind, Rpc, in_current_trace, juju_call, operation, operation_ended,
+};
 pub use self::logs::{LogFormat, Logs};
 pub use self::metrics::{METRICS_CONTENT_TYPE, metrics_page};
 pub use self::traces::Traces;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::hash::Hash;
 use std::sync::LazyLock;
 
 use prometheus_client::encoding::text::{encode_eof, encode_registry};
@@ -21,13 +22,16 @@ pub static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
 
 type Labelled<const N: usize, M> = Family<[(&'static str, String); N], M>;
 
+/// Only a dry run has the label `dry_run`, so the number of labels varies.
+type ByOperation<M> = Family<Vec<(&'static str, String)>, M>;
+
 pub struct Metrics {
     pub rpcs: Labelled<2, Counter>,
     pub rpc_seconds: Labelled<1, Histogram>,
     pub open_streams: Labelled<1, Gauge>,
-    pub operations_running: Labelled<1, Gauge>,
-    pub operations_ended: Labelled<2, Counter>,
-    pub operation_seconds: Labelled<1, Histogram>,
+    pub operations_running: ByOperation<Gauge>,
+    pub operations_ended: ByOperation<Counter>,
+    pub operation_seconds: ByOperation<Histogram>,
     pub controller_calls: Labelled<2, Counter>,
     pub controller_call_seconds: Labelled<1, Histogram>,
     pub log_lines_dropped: Counter,
@@ -71,8 +75,12 @@ fn add<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &
     metric
 }
 
-fn time(registry: &mut Registry, name: &str, help: &str) -> Labelled<1, Histogram> {
-    let metric = Labelled::<1, Histogram>::new_with_constructor(|| Histogram::new(SECONDS));
+fn time<L>(registry: &mut Registry, name: &str, help: &str) -> Family<L, Histogram>
+where
+    L: Clone + Hash + Eq,
+    Family<L, Histogram>: Metric,
+{
+    let metric = Family::<L, Histogram>::new_with_constructor(|| Histogram::new(SECONDS));
     registry.register(name, help, metric.clone());
     metric
 }

@@ -20,7 +20,7 @@ use crate::proto;
 use crate::proto::{charm_resource, file};
 use crate::workflows::applications::{
     AddUnits, Address, DeployRequest, DestroyApplication, ExposeApplication, RefreshRequest,
-    RemoveUnits, ResolveUnits, ScaleApplication, SetApplicationConfig, UnexposeApplication,
+    RemoveUnits, ResolveUnits, Scale, ScaleApplication, SetApplicationConfig, UnexposeApplication,
 };
 
 type Addressed<T> = Result<(Address, T), Failure>;
@@ -151,13 +151,23 @@ pub fn scale(request: proto::ScaleApplicationRequest) -> Addressed<ScaleApplicat
         model,
         application,
         count,
+        by,
         force,
         destroy_storage,
         wait,
         options: _,
     } = request;
     let address = address(controller, &model, application)?;
-    let count = unit_count("count", count.ok_or("it must be set").in_field("count")?)?;
+    let count = match (count, by) {
+        (Some(count), None) => Scale::To(unit_count("count", count)?),
+        (None, Some(by)) => Scale::By { by },
+        (None, None) => {
+            return Err(Failure::invalid_field("count", "it must be set, or else `by`"));
+        }
+        (Some(_), Some(_)) => {
+            return Err(Failure::invalid_field("by", "it cannot go with `count`; set one"));
+        }
+    };
     let removal = UnitRemoval { force, destroy_storage };
     Ok((address, ScaleApplication { count, removal, wait: wait_settings(wait)? }))
 }

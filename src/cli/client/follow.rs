@@ -13,11 +13,13 @@ use super::{Client, explain};
 use crate::cli::output::EventPrinter;
 use crate::failure::Reason;
 use crate::proto::operation_event::Body;
-use crate::proto::{self, OperationEvent, Outcome, WatchOperationRequest};
+use crate::proto::{self, OperationEvent, Outcome, WatchOperationRequest, outcome};
 
 /// The minimum time to keep reconnecting. The client also keeps trying until the
 /// operation's deadline.
 const MIN_RECONNECT_TIME: Duration = Duration::from_secs(10);
+/// How long a request is sent again after the server has said that it may have been admitted.
+const DOUBT_TIME: Duration = Duration::from_secs(60);
 const PAUSE: Duration = Duration::from_millis(250);
 
 type Opened = Result<Response<Streaming<OperationEvent>>, Status>;
@@ -28,8 +30,10 @@ struct Cursor {
     id: Option<String>,
     sequence: u64,
     deadline: Option<Timestamp>,
-    /// When the stream broke. It is cleared once a new stream opens.
+    /// When the stream broke. It is cleared by the next event.
     cut_at: Option<Instant>,
+    /// The operation that the server may have stored, until an event settles that.
+    in_doubt: Option<String>,
 }
 
 enum Ending {
@@ -48,7 +52,7 @@ impl Client {
     {
         let (mut cursor, mut printer) = (Cursor::default(), EventPrinter::new(self.format));
         tokio::select! {
-            ended = self.follow_from(&mut cursor, &mut printer, detach, start) => ended,
+            ended = self.follow_from(&mut cursor, &mut printer, detach, start) => ended.map(drop),
             Ok(()) = tokio::signal::ctrl_c() => match cursor.id {
                 Some(id) => bail!("interrupted, but the operation goes on; use `charmline \
                     operations watch {id}` or `charmline operations cancel {id}`"),
@@ -57,13 +61,26 @@ impl Client {
         }
     }
 
+    /// Runs an operation without printing it, and gives its warnings and its result.
+    pub async fn follow_silently<F>(
+        &self,
+        start: impl Fn() -> F,
+    ) -> anyhow::Result<(Vec<String>, Option<outcome::Result>)>
+    where
+        F: Future<Output = Opened>,
+    {
+        let mut printer = EventPrinter::silent();
+        let result = self.follow_from(&mut Cursor::default(), &mut printer, false, start).await?;
+        Ok((printer.held_warnings.unwrap_or_default(), result))
+    }
+
     async fn follow_from<F>(
         &self,
         cursor: &mut Cursor,
         printer: &mut EventPrinter,
         detach: bool,
         start: impl Fn() -> F,
-    ) -> anyhow::Result<()>
+    ) -> anyhow::Result<Option<outcome::Result>>
     where
         F: Future<Output = Opened>,
     {
@@ -73,23 +90,21 @@ impl Client {
                 None => start().await,
             };
             let cause = match cursor.read(opened, detach, printer).await? {
-                Ok(Ending::Detached) => return Ok(()),
+                Ok(Ending::Detached) => return Ok(None),
                 Ok(Ending::Outcome(outcome)) => {
-                    return outcome.error.map_or(Ok(()), |error| {
+                    return outcome.error.map_or(Ok(outcome.result), |error| {
                         Err(anyhow!("{} [{}]", error.message, error.reason))
                     });
                 }
                 Ok(Ending::Closed) => "the stream ended early".to_owned(),
-                Err(status) if is_disconnect(&status, cursor.id.is_some()) => {
-                    status.message().to_owned()
-                }
+                Err(status) if cursor.is_disconnect(&status) => status.message().to_owned(),
                 Err(status) => return Err(explain(status)),
             };
             if cursor.cut_at.is_none() {
                 printer.notice(&format!("lost the server ({cause}); attaching again"));
             }
             if cursor.should_give_up() {
-                match &cursor.id {
+                match cursor.id.as_ref().or(cursor.in_doubt.as_ref()) {
                     Some(id) => bail!(
                         "lost the server ({cause}); see how it ended with `charmline operations \
                          get {id}`"
@@ -128,12 +143,12 @@ impl Cursor {
             Ok(response) => response.into_inner(),
             Err(status) => return Ok(Err(status)),
         };
-        self.cut_at = None;
         loop {
             let event = match events.message().await {
                 Ok(Some(event)) => event,
                 ended => return Ok(ended.map(|_| Ending::Closed)),
             };
+            self.cut_at = None;
             printer.print(&event)?;
             (self.id, self.sequence) = (Some(event.operation_id), event.sequence);
             match event.body {
@@ -151,19 +166,26 @@ impl Cursor {
         let overdue = self.deadline.is_none_or(|deadline| deadline < Timestamp::now());
         self.cut_at.get_or_insert_with(Instant::now).elapsed() > MIN_RECONNECT_TIME && overdue
     }
-}
 
-/// Whether the status means a lost connection, and not a failed operation. The server attaches a
-/// reason to its own statuses, while a broken connection appears under several codes.
-fn is_disconnect(status: &Status, started: bool) -> bool {
-    match status.get_details_error_info() {
-        Some(info) => {
-            info.reason == Reason::ShuttingDown.as_str()
-                || started && status.code() == Code::Unavailable
+    /// Whether the status leaves open what became of the operation. The server attaches a reason to
+    /// its own statuses, while a broken connection appears under several codes.
+    fn is_disconnect(&mut self, status: &Status) -> bool {
+        let Some(mut info) = status.get_details_error_info() else {
+            return matches!(
+                status.code(),
+                Code::Unavailable | Code::Unknown | Code::Internal | Code::Cancelled
+            );
+        };
+        if info.reason == Reason::AdmissionUnknown.as_str() {
+            self.in_doubt = info.metadata.remove("operation_id");
+            self.deadline = self.deadline.or(Timestamp::now().checked_add(DOUBT_TIME).ok());
+            return true;
         }
-        None => matches!(
-            status.code(),
-            Code::Unavailable | Code::Unknown | Code::Internal | Code::Cancelled
-        ),
+        // After a cut, a server without its store cannot tell whether the first try was admitted.
+        let may_have_started =
+            self.cut_at.is_some() && info.reason == Reason::StoreUnavailable.as_str();
+        info.reason == Reason::ShuttingDown.as_str()
+            || may_have_started
+            || self.id.is_some() && status.code() == Code::Unavailable
     }
 }

@@ -1,4 +1,4 @@
-//! Reads a file, or packs a charm's folder.
+//! Opens a file, or packs a charm's folder.
 
 use std::fs;
 use std::io::Read;
@@ -8,16 +8,17 @@ use std::path::Path;
 use anyhow::{Context, bail, ensure};
 use bytes::Bytes;
 use formats::archive::Builder;
+use formats::blob::Blob;
 
-use crate::inventory::artifacts::MAX_ARTIFACT_BYTES;
-
+/// The limit for what is read into memory. A pipe or a device has no size to ask for.
+const MAX_READ_BYTES: u64 = 512 << 20;
 /// Folders that tools keep beside a charm's code.
 const LEFT_OUT: &[&str] = &[".git", ".hg", ".svn", ".bzr", ".tox", ".venv", "__pycache__"];
 
-pub fn read_or_pack(path: &Path) -> anyhow::Result<Bytes> {
+pub fn open_or_pack(path: &Path) -> anyhow::Result<Blob> {
     let read = || {
         if !path.is_dir() {
-            return read_file(path);
+            return open_file(path);
         }
         if !path.join("metadata.yaml").exists() {
             bail!(
@@ -32,15 +33,15 @@ pub fn read_or_pack(path: &Path) -> anyhow::Result<Bytes> {
     read().with_context(|| format!("cannot read {}", path.display()))
 }
 
-/// Reads no more than a server would take, since the path may be a device's.
+pub fn open_file(path: &Path) -> anyhow::Result<Blob> {
+    Ok(if path.is_file() { Blob::new(fs::File::open(path)?)? } else { read_file(path)?.into() })
+}
+
 pub fn read_file(path: &Path) -> anyhow::Result<Bytes> {
     let mut content = Vec::new();
-    fs::File::open(path)?.take(MAX_ARTIFACT_BYTES + 1).read_to_end(&mut content)?;
-    let limit = MAX_ARTIFACT_BYTES >> 20;
-    ensure!(
-        content.len() as u64 <= MAX_ARTIFACT_BYTES,
-        "it is larger than the limit of {limit} MiB"
-    );
+    fs::File::open(path)?.take(MAX_READ_BYTES + 1).read_to_end(&mut content)?;
+    let limit = MAX_READ_BYTES >> 20;
+    ensure!(content.len() as u64 <= MAX_READ_BYTES, "it is larger than the limit of {limit} MiB");
     Ok(content.into())
 }
 

@@ -5,19 +5,19 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
-use bytes::Bytes;
 use formats::archive::Archive;
-use formats::bundle::{Purpose, Reference, Use};
+use formats::blob::Blob;
+use formats::bundle::{MAX_FILE_BYTES, Purpose, Reference, Use};
 use formats::yaml;
-use sha2::{Digest, Sha256};
+use futures::{StreamExt, future};
 
-use crate::cli::client::pack::{read_file, read_or_pack};
+use crate::cli::client::pack::{open_file, open_or_pack, read_file};
 use crate::cli::client::{Client, explain};
 use crate::deployment::{Fetched, Main, Overlay, overlay_references};
+use crate::inventory::artifacts::{chunks_of, sha256_of};
 use crate::proto;
 use crate::proto::{GetArtifactRequest, UploadArtifactRequest, file, overlay, source};
 
-const CHUNK_BYTES: usize = 1 << 20;
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 
 #[derive(clap::Args)]
@@ -46,7 +46,7 @@ pub struct SourceArgs {
 pub enum Gathered {
     Local(Fetched),
     /// A source that the server downloads, with the local overlays and the files that they name.
-    Remote(source::Kind, Vec<Overlay>, BTreeMap<String, Bytes>),
+    Remote(source::Kind, Vec<Overlay>, BTreeMap<String, Blob>),
 }
 
 impl SourceArgs {
@@ -72,13 +72,13 @@ impl SourceArgs {
         let bundle_file = given.join("bundle.yaml");
         let is_bundle_folder = bundle_file.is_file() && !given.join("metadata.yaml").exists();
         let file = if is_bundle_folder { bundle_file } else { given };
-        let bytes = read_or_pack(&file)?;
-        let wants_readme = purpose == Purpose::Inspect && !Archive::looks_like_one(&bytes);
+        let blob = open_or_pack(&file)?;
+        let wants_readme = purpose == Purpose::Inspect && !Archive::looks_like_one(blob.head());
         let readme =
-            wants_readme.then(|| read_file(&file.with_file_name("README.md")).ok()).flatten();
+            wants_readme.then(|| open_file(&file.with_file_name("README.md")).ok()).flatten();
         let path = file.to_string_lossy().into_owned();
         let mut fetched =
-            Fetched { main: Main::File(bytes), path, overlays, files: BTreeMap::new(), readme };
+            Fetched { main: Main::File(blob), path, overlays, files: BTreeMap::new(), readme };
         fetched.files = read_all(fetched.references().unwrap_or_default(), purpose)?;
         Ok(Gathered::Local(fetched))
     }
@@ -124,14 +124,14 @@ impl SourceArgs {
 fn read_all(
     references: BTreeSet<Reference>,
     purpose: Purpose,
-) -> anyhow::Result<BTreeMap<String, Bytes>> {
+) -> anyhow::Result<BTreeMap<String, Blob>> {
     let mut files = BTreeMap::new();
     for Reference { path, used_as } in references {
         let file = Path::new(&path);
         let content = match used_as {
-            Use::Charm => read_or_pack(file),
+            Use::Charm => open_or_pack(file),
             Use::ResourceOrImage if !file.is_file() => continue,
-            _ => read_file(file).with_context(|| format!("cannot read {path}")),
+            _ => open_file(file).with_context(|| format!("cannot read {path}")),
         };
         match content {
             Ok(content) => drop(files.insert(path, content)),
@@ -148,10 +148,16 @@ impl Client {
             Gathered::Remote(kind, overlays, files) => (kind, String::new(), overlays, files),
             Gathered::Local(Fetched { main, path, overlays, files, readme: _ }) => {
                 let kind = match main {
-                    Main::File(bytes) if Archive::looks_like_one(&bytes) => {
-                        source::Kind::Artifact(self.upload(bytes).await?)
+                    Main::File(blob) if Archive::looks_like_one(blob.head()) => {
+                        source::Kind::Artifact(self.upload(blob).await?)
                     }
-                    Main::File(bytes) => {
+                    Main::File(blob) => {
+                        let limit = MAX_FILE_BYTES >> 20;
+                        ensure!(
+                            blob.size() <= MAX_FILE_BYTES,
+                            "{path} is no archive, and is larger than the limit of {limit} MiB for a bundle"
+                        );
+                        let bytes = blob.slice(0, MAX_FILE_BYTES)?;
                         let text =
                             yaml::decode(&bytes).with_context(|| format!("cannot read {path}"))?;
                         source::Kind::BundleYaml(text.into_owned())
@@ -171,23 +177,23 @@ impl Client {
 
     pub async fn send_files(
         &self,
-        gathered: BTreeMap<String, Bytes>,
+        gathered: BTreeMap<String, Blob>,
     ) -> anyhow::Result<BTreeMap<String, proto::File>> {
         let mut files = BTreeMap::new();
-        for (path, bytes) in gathered {
+        for (path, blob) in gathered {
             // An artifact cannot be empty, so an empty file is sent inline.
-            let content = if bytes.is_empty() {
-                file::Content::Data(bytes)
+            let content = if blob.size() == 0 {
+                file::Content::Data(Default::default())
             } else {
-                file::Content::Artifact(self.upload(bytes).await?)
+                file::Content::Artifact(self.upload(blob).await?)
             };
             files.insert(path, proto::File { content: Some(content) });
         }
         Ok(files)
     }
 
-    async fn upload(&self, content: Bytes) -> anyhow::Result<String> {
-        let sha256 = hex::encode(Sha256::digest(&content));
+    async fn upload(&self, content: Blob) -> anyhow::Result<String> {
+        let sha256 = sha256_of(&content).await?;
         let mut artifacts = self.artifacts();
         if self
             .query(artifacts.get_artifact(GetArtifactRequest { sha256: sha256.clone() }))
@@ -196,14 +202,16 @@ impl Client {
         {
             return Ok(sha256);
         }
-        let chunks: Vec<_> = content
-            .chunks(CHUNK_BYTES)
-            .map(|chunk| UploadArtifactRequest {
-                chunk: content.slice_ref(chunk),
-                sha256: sha256.clone(),
-            })
-            .collect();
-        let upload = artifacts.upload_artifact(tokio_stream::iter(chunks));
+        let request = UploadArtifactRequest {
+            sha256: sha256.clone(),
+            size: Some(content.size()),
+            ..Default::default()
+        };
+        // A file that has changed meanwhile, or cannot be read to its end, fails the server's digest.
+        let chunks = chunks_of(content).filter_map(|chunk| future::ready(chunk.ok()));
+        let upload = artifacts.upload_artifact(
+            chunks.map(move |chunk| UploadArtifactRequest { chunk, ..request.clone() }),
+        );
         let uploaded = tokio::time::timeout(self.timeout.unwrap_or(UPLOAD_TIMEOUT), upload).await;
         uploaded.ok().context("the upload timed out")?.map_err(explain)?;
         Ok(sha256)

@@ -15,6 +15,8 @@ const PENDING_SHOWN: usize = 12;
 pub struct EventPrinter {
     format: Format,
     live: Option<Live>,
+    /// While this is set, nothing is printed, and the warnings are gathered in it.
+    pub held_warnings: Option<Vec<String>>,
 }
 
 /// A terminal display that keeps pending items at the bottom, while other lines scroll above.
@@ -26,13 +28,29 @@ struct Live {
 impl EventPrinter {
     pub fn new(format: Format) -> Self {
         let live = (format == Format::Text && io::stdout().is_terminal()).then(Live::new);
-        Self { format, live: live.filter(|live| !live.spinner.is_hidden()) }
+        Self { format, live: live.filter(|live| !live.spinner.is_hidden()), held_warnings: None }
+    }
+
+    pub fn silent() -> Self {
+        Self { format: Format::Text, live: None, held_warnings: Some(Vec::new()) }
     }
 
     pub fn print(&mut self, event: &OperationEvent) -> anyhow::Result<()> {
+        if let Some(warnings) = &mut self.held_warnings {
+            if let Some(Body::Log(line)) = &event.body {
+                warnings.push(line.text.clone());
+            }
+            return Ok(());
+        }
         let line = match &event.body {
             None | Some(Body::Heartbeat(_)) => return Ok(()),
             Some(_) if self.format == Format::Json => json(event)?,
+            Some(Body::Started(started)) if started.dry_run => {
+                format!(
+                    "{} {} (dry run, operation {})",
+                    started.kind, started.target, event.operation_id
+                )
+            }
             Some(Body::Started(started)) => {
                 format!("{} {} (operation {})", started.kind, started.target, event.operation_id)
             }

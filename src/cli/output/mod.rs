@@ -5,11 +5,10 @@ mod results;
 
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::sync::LazyLock;
 
 use anyhow::Context;
 use console::{Alignment, measure_text_width, pad_str};
-use prost_reflect::{DescriptorPool, DynamicMessage, SerializeOptions};
+use prost_reflect::{DynamicMessage, SerializeOptions};
 
 pub use self::events::EventPrinter;
 pub use self::results::{describe_result, diff};
@@ -78,9 +77,7 @@ fn json<M: prost::Name>(message: &M) -> anyhow::Result<String> {
 }
 
 fn dynamic<M: prost::Name>(message: &M) -> anyhow::Result<DynamicMessage> {
-    static POOL: LazyLock<Option<DescriptorPool>> =
-        LazyLock::new(|| DescriptorPool::decode(proto::DESCRIPTORS).ok());
-    let descriptor = POOL.as_ref().and_then(|pool| pool.get_message_by_name(&M::full_name()));
+    let descriptor = proto::descriptor(&M::full_name());
     let descriptor = descriptor.with_context(|| format!("{} has no descriptor", M::full_name()))?;
     Ok(DynamicMessage::decode(descriptor, message.encode_to_vec().as_slice())?)
 }

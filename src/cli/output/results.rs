@@ -197,9 +197,18 @@ pub fn diff(changes: &[proto::Change]) -> String {
             ChangeEffect::Remove => '-',
             ChangeEffect::Update | ChangeEffect::Unspecified => '~',
         };
-        format!("{mark} {}", change.description)
+        let values =
+            change.values.iter().map(|proto::ValueChange { key, old_value, new_value }| {
+                format!("\n    {key}: {} -> {}", shown(old_value), shown(new_value))
+            });
+        format!("{mark} {}{}", change.description, String::from_iter(values))
     };
     changes.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+fn shown(value: &Option<prost_types::Value>) -> String {
+    let value = value.clone().and_then(proto::from_value);
+    value.map_or_else(|| "(unset)".to_owned(), |value| value.to_string())
 }
 
 fn task(task: &Task) -> String {

@@ -37,7 +37,9 @@ impl TemplateArgs {
         let (main, files) = self.gather()?;
         Ok(proto::Template {
             content: Some(template::Content::Data(main)),
-            files: client.send_files(files).await?,
+            files: client
+                .send_files(files.into_iter().map(|(path, bytes)| (path, bytes.into())).collect())
+                .await?,
             inputs: Some(proto::to_struct(self.inputs()?)),
         })
     }

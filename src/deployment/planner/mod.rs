@@ -20,12 +20,25 @@ use crate::inventory::workloads::{Action, Change, Footprint, Workload};
 use crate::proto;
 use crate::proto::ChangeAspect;
 
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Policy {
     /// Removes the applications and machines that have left the bundle.
     pub prune: bool,
     /// Takes over what the workload names and somebody else made.
     pub adopt: bool,
+    /// Withdraws what somebody else added, too.
+    pub converge: bool,
+    /// The applications that are not to have exactly the workload's number of units.
+    pub counts: BTreeMap<String, Count>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Count {
+    /// Units may be added, and none is removed.
+    AtLeast,
+    Unchanged,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -74,12 +87,14 @@ struct Planner<'a> {
     wanted: &'a Workload,
     live: &'a Live,
     footprint: &'a Footprint,
-    policy: Policy,
+    policy: &'a Policy,
     stages: BTreeMap<Stage, Vec<Change>>,
     plan: Plan,
 }
 
-pub fn plan(wanted: &Workload, live: &Live, footprint: &Footprint, policy: Policy) -> Plan {
+pub fn plan(wanted: &Workload, live: &Live, footprint: &Footprint, policy: &Policy) -> Plan {
+    let claimed = policy.converge.then(|| claim_everything(wanted, live, footprint));
+    let footprint = claimed.as_ref().unwrap_or(footprint);
     let (stages, plan) = Default::default();
     let mut planner = Planner { wanted, live, footprint, policy, stages, plan };
     planner.applications();
@@ -91,6 +106,24 @@ pub fn plan(wanted: &Workload, live: &Live, footprint: &Footprint, policy: Polic
         before_the_wait: stages.range(..Stage::RemoveApplications).count(),
         stages: stages.into_values().collect(),
         ..plan
+    }
+}
+
+/// A footprint that has all of the model, so that whatever is not wanted is withdrawn. It leaves
+/// out the applications that would have to be taken over.
+fn claim_everything(wanted: &Workload, live: &Live, footprint: &Footprint) -> Footprint {
+    let mut declared = live.as_workload(footprint);
+    declared.applications.retain(|name, _| {
+        footprint.declared.applications.contains_key(name)
+            || !wanted.applications.contains_key(name)
+    });
+    Footprint { declared, ..footprint.clone() }
+}
+
+impl Policy {
+    /// Takes over whatever is in the way.
+    pub fn adopting(prune: bool) -> Self {
+        Self { prune, adopt: true, ..Self::default() }
     }
 }
 

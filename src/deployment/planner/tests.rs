@@ -66,9 +66,10 @@ fn only_what_an_earlier_workload_declared_is_withdrawn() {
     live.applications.get_mut("a").unwrap().options = [set("ours"), set("others")].into();
 
     let next = workload([("a", wanted(1))]);
-    let kept = plan(&next, &live, &footprint(&earlier), Policy::default());
+    let kept = plan(&next, &live, &footprint(&earlier), &Policy::default());
     assert_eq!((words(&kept), kept.kept.len()), (vec!["1 reset options of a: ours".to_owned()], 1));
-    let pruned = plan(&next, &live, &footprint(&earlier), Policy { prune: true, adopt: false });
+    let pruned =
+        plan(&next, &live, &footprint(&earlier), &Policy { prune: true, ..Policy::default() });
     assert_eq!(words(&pruned)[1..], ["2 remove application old"]);
     assert_eq!(pruned.before_the_wait, 1);
 }
@@ -77,8 +78,8 @@ fn only_what_an_earlier_workload_declared_is_withdrawn() {
 fn somebody_elses_application_is_taken_over_only_on_request() {
     let live = Live { applications: [running("a", &["0"])].into(), ..Live::default() };
     let (next, nothing) = (workload([("a", wanted(2))]), Footprint::default());
-    assert!(plan(&next, &live, &nothing, Policy::default()).obstacles[0].contains("`adopt`"));
-    let adopting = plan(&next, &live, &nothing, Policy { prune: false, adopt: true });
+    assert!(plan(&next, &live, &nothing, &Policy::default()).obstacles[0].contains("`adopt`"));
+    let adopting = plan(&next, &live, &nothing, &Policy::adopting(false));
     assert_eq!(words(&adopting.if_possible().unwrap()), ["1 add 1 unit to a"]);
 }
 
@@ -94,7 +95,7 @@ fn units_come_after_their_machines_and_their_neighbours() {
         ("b", placed(Host::Machine("7".into()))),
     ]);
     next.machines = BTreeMap::from([("7".into(), Default::default())]);
-    let plan = plan(&next, &Live::default(), &Footprint::default(), Policy::default());
+    let plan = plan(&next, &Live::default(), &Footprint::default(), &Policy::default());
     assert_eq!(
         words(&plan)[2..],
         ["2 add the bundle's machine 7", "3 add 1 unit to b, on 7", "4 add 1 unit to a, on b/0"]
@@ -106,7 +107,7 @@ fn a_new_application_gets_the_units_that_have_no_place_too() {
     let mut next = workload([("a", wanted(2))]);
     let place = Placement { container: Some("lxd".into()), host: Host::New };
     next.applications.get_mut("a").unwrap().provisions.placement = vec![place];
-    let plan = plan(&next, &Live::default(), &Footprint::default(), Policy::default());
+    let plan = plan(&next, &Live::default(), &Footprint::default(), &Policy::default());
     assert_eq!(words(&plan)[1..], ["2 add 2 units to a, on lxd:new, new"]);
 }
 
@@ -122,5 +123,5 @@ fn scaling_down_spares_the_unit_that_is_where_it_should_be() {
         ..Live::default()
     };
     let footprint = Footprint { machines: [("m".into(), "1".into())].into(), ..footprint(&next) };
-    assert_eq!(words(&plan(&next, &live, &footprint, Policy::default())), ["1 remove a/0"]);
+    assert_eq!(words(&plan(&next, &live, &footprint, &Policy::default())), ["1 remove a/0"]);
 }

@@ -6,7 +6,7 @@ use formats::bundle::{Host, Machine, Placement};
 use formats::listing;
 use formats::names::host_of;
 
-use super::{Planner, Stage, settings};
+use super::{Count, Planner, Stage, settings};
 use crate::inventory::workloads::{Action, Application};
 
 impl Planner<'_> {
@@ -36,12 +36,27 @@ impl Planner<'_> {
             self.plan.obstacles.push(obstacle.to_owned());
         }
         for (name, application) in &wanted.applications {
-            let (Some(running), to) = (live.applications.get(name), application.units) else {
-                continue;
-            };
+            let Some(running) = live.applications.get(name) else { continue };
+            let to = self.count(name, application);
             if running.scale != to && !running.subordinate {
                 self.add(Stage::FreeUnits, Action::Scale { from: running.scale, to }.on(name));
             }
+        }
+    }
+
+    /// How many units an application is to have.
+    fn count(&mut self, name: &str, wanted: &Application) -> u32 {
+        let Some(running) = self.live.applications.get(name) else { return wanted.units };
+        let (has, stated) = (self.live.count(running), wanted.units);
+        match self.policy.counts.get(name) {
+            Some(Count::Unchanged) => has,
+            Some(Count::AtLeast) if has > stated && !running.subordinate => {
+                self.plan.warnings.push(format!(
+                    "{name} keeps its {has} units, where the bundle has {stated}; to remove some, name a count or set `converge`"
+                ));
+                has
+            }
+            Some(Count::AtLeast) | None => stated,
         }
     }
 
@@ -71,7 +86,7 @@ impl Planner<'_> {
     fn lacking_units(&mut self, name: &str, wanted: &Application) -> Vec<Placement> {
         let mut places = wanted.provisions.placement.clone();
         // An upgrade's `scale` may ask for more units than the bundle placed.
-        places.resize(wanted.units as usize, Placement::default());
+        places.resize(self.count(name, wanted) as usize, Placement::default());
         let running = match self.live.applications.get(name) {
             Some(running) if running.subordinate => return Vec::new(),
             Some(running) => running,

@@ -28,7 +28,7 @@ pub async fn neighbours(
         }
     }
     if purpose == Purpose::Inspect
-        && matches!(&fetched.main, Main::File(bytes) if !Archive::looks_like_one(bytes))
+        && matches!(&fetched.main, Main::File(blob) if !Archive::looks_like_one(blob.head()))
     {
         fetched.readme = home.neighbour("README.md").await.ok();
     }

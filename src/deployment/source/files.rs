@@ -4,44 +4,44 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use formats::archive::Archive;
+use formats::blob::Blob;
 use formats::bundle::Files;
 use formats::charm::Charm;
 use formats::{names, paths};
-use sha2::{Digest, Sha256};
 
-use crate::inventory::artifacts::{MAX_ARTIFACT_BYTES, MAX_SOURCE_BYTES};
+use crate::inventory::artifacts::MAX_SOURCE_BYTES;
 
 pub struct LocalCharm {
     pub charm: Charm,
-    pub zip: Bytes,
+    pub zip: Blob,
     pub sha256: String,
 }
 
 /// Gives a bundle the files that it asks for, and keeps those that a deployment needs.
 #[derive(Default)]
 pub struct SourceFiles {
-    sent: BTreeMap<String, Bytes>,
+    sent: BTreeMap<String, Blob>,
     /// The archive, with the path that it stands at as if it were a folder.
     archive: Option<(String, Archive)>,
     pub charms: BTreeMap<String, LocalCharm>,
-    pub resources: BTreeMap<String, Bytes>,
+    pub resources: BTreeMap<String, Blob>,
     /// Why each unusable charm cannot be used, by path, so that none is unpacked twice.
     unusable: BTreeMap<String, String>,
     /// The bytes unpacked so far.
-    size: usize,
+    size: u64,
 }
 
 impl LocalCharm {
     pub(super) fn read(archive: &Archive) -> Result<Self, String> {
         let charm = Charm::read(archive).map_err(|error| error.to_string())?;
         names::check_application(&charm.name).map_err(|error| error.to_string())?;
-        let zip = archive.bytes();
-        Ok(Self { charm, sha256: hex::encode(Sha256::digest(&zip)), zip })
+        let zip = archive.blob();
+        Ok(Self { charm, sha256: zip.sha256().map_err(|error| error.to_string())?, zip })
     }
 }
 
 impl SourceFiles {
-    pub fn new(sent: BTreeMap<String, Bytes>, archive: Option<(String, Archive)>) -> Self {
+    pub fn new(sent: BTreeMap<String, Blob>, archive: Option<(String, Archive)>) -> Self {
         Self { sent, archive, ..Self::default() }
     }
 
@@ -50,17 +50,16 @@ impl SourceFiles {
         Some((archive, paths::within(root, path)?))
     }
 
-    fn file(&self, path: &str, limit: u64) -> Result<Option<Bytes>, String> {
-        match (self.sent.get(path), self.in_archive(path)) {
-            (Some(bytes), _) if bytes.len() as u64 > limit => {
-                Err(format!("{path} is larger than the limit of {limit} bytes"))
-            }
-            (Some(bytes), _) => Ok(Some(bytes.clone())),
-            (None, Some((archive, inner))) => {
-                Ok(archive.read(inner, limit).map_err(|error| error.to_string())?.map(Bytes::from))
-            }
-            (None, None) => Ok(None),
+    /// A file of any size. One that has to be unpacked counts against the limit.
+    fn file(&mut self, path: &str) -> Result<Option<Blob>, String> {
+        if let Some(sent) = self.sent.get(path) {
+            return Ok(Some(sent.clone()));
         }
+        self.require_room()?;
+        let Some((archive, inner)) = self.in_archive(path) else { return Ok(None) };
+        let unpacked = archive.extract(inner).map_err(|error| error.to_string())?;
+        self.size += unpacked.as_ref().map_or(0, Blob::size);
+        Ok(unpacked)
     }
 
     fn require_room(&self) -> Result<(), String> {
@@ -70,7 +69,7 @@ impl SourceFiles {
 
     fn unpack_charm(&mut self, path: &str) -> Result<Option<LocalCharm>, String> {
         self.require_room()?;
-        let archive = match (self.file(path, MAX_ARTIFACT_BYTES)?, self.in_archive(path)) {
+        let archive = match (self.file(path)?, self.in_archive(path)) {
             (Some(packed), _) => Archive::open(packed),
             (None, Some((archive, folder))) if archive.has_folder(folder) => {
                 archive.subtree(folder)
@@ -78,7 +77,7 @@ impl SourceFiles {
             (None, _) => return Ok(None),
         };
         let archive = archive.and_then(Archive::unwrapped).map_err(|error| error.to_string())?;
-        self.size += archive.bytes().len();
+        self.size += archive.blob().size();
         LocalCharm::read(&archive).map(Some)
     }
 }
@@ -98,18 +97,22 @@ impl Files for SourceFiles {
     }
 
     fn include(&mut self, path: &str, limit: u64) -> Result<Option<Bytes>, String> {
-        self.file(path, limit)
+        match (self.sent.get(path), self.in_archive(path)) {
+            (Some(blob), _) if blob.size() > limit => {
+                Err(format!("{path} is larger than the limit of {limit} bytes"))
+            }
+            (Some(blob), _) => blob.slice(0, limit).map(Some).map_err(|error| error.to_string()),
+            (None, Some((archive, inner))) => {
+                Ok(archive.read(inner, limit).map_err(|error| error.to_string())?.map(Bytes::from))
+            }
+            (None, None) => Ok(None),
+        }
     }
 
     fn resource(&mut self, path: &str) -> Result<bool, String> {
         if !self.resources.contains_key(path) {
-            self.require_room()?;
-            let file = self.file(path, MAX_ARTIFACT_BYTES);
-            // A file that proved too large was unpacked up to the limit.
-            self.size += file
-                .as_ref()
-                .map_or(MAX_ARTIFACT_BYTES as usize, |file| file.as_ref().map_or(0, Bytes::len));
-            self.resources.extend(file?.map(|bytes| (path.to_owned(), bytes)));
+            let file = self.file(path)?;
+            self.resources.extend(file.map(|blob| (path.to_owned(), blob)));
         }
         Ok(self.resources.contains_key(path))
     }

@@ -1,24 +1,29 @@
 //! Reads any source as a bundle with its local charms. A lone charm is a bundle of one.
 //!
-//! This file gets the bytes, and `read` makes sense of them with no I/O.
+//! This file gets the bytes, and `read` makes sense of them.
 
 mod download;
 mod files;
 mod inspect;
+mod overrides;
 mod read;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
-use formats::bundle::{Application, Bundle, CharmhubCharm, Parameters, Purpose};
+use formats::blob::Blob;
+use formats::bundle::{Application, Bundle, CharmSource, CharmhubCharm, Parameters, Purpose};
 use formats::names::Base;
 use juju::Model;
+use tokio::sync::OwnedSemaphorePermit;
 
 pub use self::files::LocalCharm;
+pub use self::overrides::MAX_OVERLAYS;
 pub use self::read::{Fetched, Main, Reading, overlay_references};
 use crate::failure::{Failure, Reason};
 use crate::inventory::artifacts::{Artifacts, Content, MAX_SOURCE_BYTES};
 use crate::inventory::repositories::{RemoteFile, Repositories};
+use crate::inventory::workloads::Overrides;
 
 pub struct Source {
     pub kind: SourceKind,
@@ -48,6 +53,7 @@ pub struct Suppliers<'a> {
     pub charmhub: Option<&'a Model>,
 }
 
+#[derive(Clone)]
 pub struct Overlay {
     /// The path that the overlay's includes and local charms are relative to. It may be empty.
     pub path: String,
@@ -58,6 +64,11 @@ pub struct Overlay {
 #[derive(Default)]
 pub struct Amendments {
     pub applications: BTreeMap<String, Parameters>,
+    /// An earlier request's parameters. They lie beneath this one's, and may name applications that
+    /// have left the bundle.
+    pub carried: BTreeMap<String, Parameters>,
+    /// The number of units for each application whose source states none.
+    pub earlier_counts: BTreeMap<String, u32>,
     /// A lone charm has no way to ask for trust, so it gets it if the caller consents.
     pub trust: bool,
 }
@@ -67,8 +78,24 @@ pub struct Loaded {
     /// The local charms, by the path that `CharmSource::Local` holds.
     pub charms: BTreeMap<String, LocalCharm>,
     /// The resource files, by the path that `Resource::File` holds.
-    pub files: BTreeMap<String, Bytes>,
+    pub files: BTreeMap<String, Blob>,
     pub is_lone_charm: bool,
+    /// The applications whose number of units nothing states.
+    pub uncounted: BTreeSet<String>,
+    /// What the request laid over its source.
+    pub overrides: Overrides,
+    /// Held for as long as the scratch files are.
+    _turn: Option<OwnedSemaphorePermit>,
+}
+
+impl Loaded {
+    /// The application's charm, if it is a local one.
+    pub fn charm_of(&self, application: &str) -> Option<&LocalCharm> {
+        match &self.bundle.applications.get(application)?.charm {
+            CharmSource::Local(path) => self.charms.get(path),
+            CharmSource::Charmhub(_) => None,
+        }
+    }
 }
 
 impl Source {
@@ -77,13 +104,17 @@ impl Source {
         suppliers: Suppliers<'_>,
         amendments: Amendments,
     ) -> Result<Loaded, Failure> {
-        let fetched = self.fetch(suppliers, Purpose::Deploy).await?;
+        let (fetched, _turn) = self.fetch(suppliers, Purpose::Deploy).await?;
+        let mut overrides = fetched.keep_overlays(suppliers.artifacts).await?;
+        overrides.add_parameters(amendments.carried.clone());
+        overrides.add_parameters(amendments.applications.clone());
         let read = move || fetched.read(amendments, Purpose::Deploy);
-        let Reading { outline, charms, files, is_lone_charm, .. } =
+        let Reading { outline, charms, files, is_lone_charm, uncounted, .. } =
             tokio::task::spawn_blocking(read).await??;
         let bundle = outline.into_bundle();
         let bundle = bundle.ok_or_else(|| invalid("an application has no `charm`".to_owned()))?;
-        Ok(Loaded { bundle, charms, files, is_lone_charm })
+        overrides.parameters.retain(|name, _| bundle.applications.contains_key(name));
+        Ok(Loaded { bundle, charms, files, is_lone_charm, uncounted, overrides, _turn })
     }
 
     /// Reads a source that must be one charm, as the application that it would be by default.
@@ -108,16 +139,25 @@ impl Source {
         matches!(self.kind, SourceKind::Charmhub { .. })
     }
 
-    /// Fetches all of the source's bytes.
+    /// Fetches all of the source's bytes, and gives the turn in which to read them.
     pub async fn fetch(
         self,
         suppliers: Suppliers<'_>,
         purpose: Purpose,
-    ) -> Result<Fetched, Failure> {
+    ) -> Result<(Fetched, Option<OwnedSemaphorePermit>), Failure> {
         let Self { kind, path, overlays, files } = self;
-        let mut home = None;
+        let mut size = 0;
+        for content in files.values() {
+            size += content.size(suppliers.artifacts).await?;
+        }
+        require_within_limit(size)?;
+
+        let (mut home, mut turn) = (None, None);
         let main = match kind {
-            SourceKind::Sent(content) => Main::File(content.read(suppliers.artifacts).await?),
+            SourceKind::Sent(content) => {
+                turn = suppliers.artifacts.turn().await;
+                Main::File(content.blob(suppliers.artifacts).await?)
+            }
             SourceKind::Remote(file) => {
                 Main::File(home.insert(suppliers.repositories.locate(file).await?).content().await?)
             }
@@ -125,27 +165,35 @@ impl Source {
                 download::from_charmhub(suppliers, charm, base, purpose).await?
             }
         };
+        // A slow download must not hold a turn.
+        if turn.is_none() {
+            turn = suppliers.artifacts.turn().await;
+        }
         let mut fetched = Fetched { main, path, overlays, files: BTreeMap::new(), readme: None };
         for (path, content) in files {
-            fetched.add_file(path, content.read(suppliers.artifacts).await?)?;
+            fetched.add_file(path, content.blob(suppliers.artifacts).await?)?;
         }
-        match home {
-            Some(home) => download::neighbours(&home, fetched, purpose).await,
-            None => Ok(fetched),
+        if let Some(home) = home {
+            fetched = download::neighbours(&home, fetched, purpose).await?;
         }
+        Ok((fetched, turn))
     }
 }
 
 impl Fetched {
-    fn add_file(&mut self, path: String, content: Bytes) -> Result<(), Failure> {
+    fn add_file(&mut self, path: String, content: Blob) -> Result<(), Failure> {
         self.files.insert(path, content);
-        if self.files.values().map(Bytes::len).sum::<usize>() > MAX_SOURCE_BYTES {
-            let limit = MAX_SOURCE_BYTES >> 30;
-            let message = format!("the source's files exceed the limit of {limit} GiB in all");
-            return Err(Reason::LimitExceeded.because(message));
-        }
-        Ok(())
+        require_within_limit(self.files.values().map(Blob::size).sum())
     }
+}
+
+fn require_within_limit(size: u64) -> Result<(), Failure> {
+    if size > MAX_SOURCE_BYTES {
+        let limit = MAX_SOURCE_BYTES >> 30;
+        let message = format!("the source's files exceed the limit of {limit} GiB in all");
+        return Err(Reason::LimitExceeded.because(message));
+    }
+    Ok(())
 }
 
 pub fn invalid(problem: String) -> Failure {

@@ -1,9 +1,9 @@
-//! Parses a source's bytes. This does no I/O, but is slow enough to belong on a blocking thread.
+//! Parses a source's bytes. Call it on a blocking thread.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use bytes::Bytes;
 use formats::archive::Archive;
+use formats::blob::Blob;
 use formats::bundle::{CharmSource, CharmhubCharm, Draft, Outline, Purpose, Reference, Text};
 use formats::names::Base;
 use formats::{archive, bundle, listing, paths};
@@ -21,14 +21,14 @@ pub struct Fetched {
     pub main: Main,
     pub path: String,
     pub overlays: Vec<Overlay>,
-    pub files: BTreeMap<String, Bytes>,
+    pub files: BTreeMap<String, Blob>,
     /// The README beside a bundle file. An archive has its own.
-    pub readme: Option<Bytes>,
+    pub readme: Option<Blob>,
 }
 
 pub enum Main {
     /// A bundle's text, or an archive of a bundle or charm.
-    File(Bytes),
+    File(Blob),
     StoreCharm {
         charm: CharmhubCharm,
         base: Option<Base>,
@@ -38,8 +38,10 @@ pub enum Main {
 pub struct Reading {
     pub outline: Outline,
     pub charms: BTreeMap<String, LocalCharm>,
-    pub files: BTreeMap<String, Bytes>,
+    pub files: BTreeMap<String, Blob>,
     pub is_lone_charm: bool,
+    /// The applications whose number of units nothing states.
+    pub uncounted: BTreeSet<String>,
     pub readme: String,
 }
 
@@ -56,7 +58,7 @@ impl Fetched {
     /// Files that an archive's own bundle names are left out: an archive must be complete.
     pub fn references(&self) -> Result<BTreeSet<Reference>, Failure> {
         match &self.main {
-            Main::File(bytes) if !Archive::looks_like_one(bytes) => {
+            Main::File(blob) if !Archive::looks_like_one(blob.head()) => {
                 Ok(self.open(false)?.draft.references())
             }
             _ => overlay_references(&self.overlays),
@@ -72,14 +74,20 @@ impl Fetched {
         let packed = README_FILES
             .iter()
             .find_map(|name| archive.as_ref()?.read(name, MAX_README_BYTES).ok()?);
-        let beside = self.readme.as_deref().filter(|text| text.len() as u64 <= MAX_README_BYTES);
+        let beside = self.readme.filter(|text| text.size() <= MAX_README_BYTES);
+        let beside = beside.and_then(|text| text.slice(0, MAX_README_BYTES).ok());
         let readme =
-            String::from_utf8_lossy(packed.as_deref().or(beside).unwrap_or_default()).into_owned();
+            String::from_utf8_lossy(packed.as_deref().or(beside.as_deref()).unwrap_or_default())
+                .into_owned();
         let root = paths::clean(&self.path);
         let mut files =
             SourceFiles::new(self.files, archive.map(|archive| (root.clone(), archive)));
         files.charms.extend(lone.map(|local| (root, local)));
-        draft.amend(amendments.applications);
+        let Amendments { applications, mut carried, earlier_counts, trust: _ } = amendments;
+        carried.retain(|name, _| draft.has_application(name));
+        draft.amend(carried);
+        draft.amend(applications);
+        let uncounted = draft.fill_in_counts(&earlier_counts);
         let outline = draft.check(&mut files, purpose).map_err(refusal)?;
         if let Some(unused) = unused {
             return Err(invalid(format!("nothing in the source refers to these files: {unused}")));
@@ -91,7 +99,7 @@ impl Fetched {
             let mut used = outline.applications.values().map(|sketch| &sketch.charm);
             used.any(|charm| matches!(charm, Some(CharmSource::Local(it)) if it == path))
         });
-        Ok(Reading { outline, charms, files: resources, is_lone_charm, readme })
+        Ok(Reading { outline, charms, files: resources, is_lone_charm, uncounted, readme })
     }
 
     fn open(&self, trust: bool) -> Result<Opened, Failure> {
@@ -101,21 +109,23 @@ impl Fetched {
                 let source = CharmSource::Charmhub(charm.clone());
                 bare(Draft::of_charm(&charm.name, source, base.clone(), 1, trust))
             }
-            Main::File(bytes) if Archive::looks_like_one(bytes) => {
-                self.open_archive(bytes, trust)?
+            Main::File(blob) if Archive::looks_like_one(blob.head()) => {
+                self.open_archive(blob, trust)?
             }
-            Main::File(bytes) => {
+            Main::File(blob) => {
+                // One byte more than the limit is enough to have the file refused.
+                let text = blob.slice(0, bundle::MAX_FILE_BYTES + 1);
+                let bytes = &text.map_err(|error| invalid(error.to_string()))?;
                 bare(Draft::of_bundle(Text { path: &self.path, bytes }).map_err(refusal)?)
             }
         };
         Ok(Opened { draft: overlaid(opened.draft, &self.overlays)?, ..opened })
     }
 
-    fn open_archive(&self, bytes: &Bytes, trust: bool) -> Result<Opened, Failure> {
+    fn open_archive(&self, blob: &Blob, trust: bool) -> Result<Opened, Failure> {
         let unusable =
             |error: archive::Error| invalid(format!("the archive cannot be used: {error}"));
-        let archive =
-            Archive::open(bytes.clone()).and_then(Archive::unwrapped).map_err(unusable)?;
+        let archive = Archive::open(blob.clone()).and_then(Archive::unwrapped).map_err(unusable)?;
         let root = paths::clean(&self.path);
         // A charm may carry a bundle.yaml of its own, as an example.
         if !archive.contains("metadata.yaml")

@@ -6,10 +6,13 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::{KINDS, MOMENT, Rig, Run, TIMEOUT, pass};
+use super::{KINDS, MOMENT, Rig, Run, Script, TIMEOUT, pass};
+use crate::caller::{Effect, Permission, Role};
 use crate::engine::ownership::LeaseTerm;
 use crate::engine::runner::{CLEAN_UP_LIMIT, SHIELD_GRACE, SHIELD_GRACE_AT_EXPIRY};
-use crate::failure::Reason;
+use crate::engine::{Claim, Kind, Operation, Planned, Workflow};
+use crate::failure::{Failure, Reason};
+use crate::proto::Outcome;
 
 /// Makes a call that ends when the test notes "answer", and then another.
 const TWO_CALLS: Run = |script, operation| {
@@ -157,6 +160,49 @@ async fn a_kind_that_is_not_listed_is_neither_started_nor_lost() {
     rig.restart().await;
     rig.script.note("go on");
     rig.end(&id).await.unwrap();
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_operation_that_no_server_can_run_frees_its_locks_once_it_is_asked_to_stop() {
+    /// The same kind, as a version that cannot read its plan knows it.
+    struct Older;
+
+    impl Workflow<Script> for Older {
+        const KIND: &'static str = "Scripted";
+        type Request = ();
+        type Plan = u8;
+
+        fn claim(_: &Script, (): &()) -> Result<Claim, Failure> {
+            unreachable!()
+        }
+
+        async fn plan(_: &Script, _: &str, (): ()) -> Result<Planned<u8>, Failure> {
+            unreachable!()
+        }
+
+        async fn run(_: &Script, _: &Operation, _: &u8) -> Result<Outcome, Failure> {
+            unreachable!()
+        }
+    }
+    static OLDER: &[Kind<Script>] =
+        &[Kind::of::<Older>(Permission { role: Role::Operator, effect: Effect::Changes })];
+
+    for (kinds, cause) in [(&[][..], "no workflow Scripted"), (OLDER, "plan cannot be read")] {
+        let mut rig = Rig::new(LOOK_AND_WAIT).await;
+        let id = rig.start_until("waiting").await;
+        rig.replace_engine(kinds).await;
+        rig.engine.adopt().await.unwrap();
+        while rig.engine.store.unowned().await.unwrap().is_empty() {}
+        let holder = async || {
+            rig.engine.end_overdue_declined().await.unwrap();
+            rig.engine.store.lock_holder("it").await.unwrap()
+        };
+        pass(20 * MOMENT).await;
+        assert!(holder().await.is_some());
+        rig.cancel(&id).await;
+        assert!(holder().await.is_none());
+        assert!(rig.failure(&id, Reason::Internal).await.message.contains(cause));
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -143,9 +143,10 @@ impl Rig {
             request_id: None,
             request_digest: Vec::new(),
             limits: Limits { timeout: TIMEOUT, progress_timeout },
+            is_delegated: false,
         };
-        caller::as_server(self.engine.submit::<Scripted, _>(&self.script, submission, is_forced))
-            .await
+        let submitted = self.engine.submit::<Scripted, _>(&self.script, submission, is_forced);
+        Ok(caller::as_server(submitted).await?.operation_id().to_owned())
     }
 
     /// Gives the operation's id once its workflow has made this note.
@@ -160,7 +161,7 @@ impl Rig {
     }
 
     async fn end(&self, id: &str) -> Result<(), Failure> {
-        let mut events = pin!(caller::as_server(self.engine.watch(id, 0)).await.unwrap());
+        let mut events = pin!(caller::as_server(self.engine.watch(id, 0)).await.unwrap().events());
         loop {
             if let Watched::Ended(error) = events.try_next().await.unwrap().unwrap() {
                 return error.map_or(Ok(()), |error| Err(error.into()));
@@ -181,8 +182,13 @@ async fn engine(
     script: &Arc<Script>,
 ) -> Arc<Engine> {
     let store = Store::open(&folder.path().join("state"), Default::default()).await.unwrap();
-    let settings =
-        Settings { heartbeat_interval: TIMEOUT, lease: TIMEOUT, max_running: 10, max_events: 100 };
+    let settings = Settings {
+        heartbeat_interval: TIMEOUT,
+        lease: TIMEOUT,
+        max_running: 10,
+        has_many_callers: false,
+        max_events: 100,
+    };
     Engine::new(store, settings, kinds, script.clone())
 }
 

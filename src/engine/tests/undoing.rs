@@ -2,7 +2,7 @@
 
 use super::{MOMENT, Rig, Script, TIMEOUT, pass};
 use crate::engine::undo::UNDO_LIMIT;
-use crate::engine::{Aftermath, Undoable};
+use crate::engine::{Aftermath, Recovery, Undoable};
 use crate::failure::{Failure, Reason};
 
 /// An atomic change that fails, and is undone, when the test says so.
@@ -36,10 +36,10 @@ impl Undoable for Change<'_> {
         }
     }
 
-    async fn undo(&self) -> Result<Option<Failure>, Failure> {
+    async fn undo(&self) -> Result<Recovery, Failure> {
         self.0.note("undoing");
         self.0.until("finish undoing").await;
-        Ok(None)
+        Ok(Recovery::Ready)
     }
 
     fn is_undone(&self) -> bool {
@@ -50,7 +50,7 @@ impl Undoable for Change<'_> {
         match aftermath {
             Aftermath::Untouched => "Untouched".to_owned(),
             Aftermath::Kept => "Kept".to_owned(),
-            Aftermath::Undone { .. } => "Undone".to_owned(),
+            Aftermath::Undone(_) => "Undone".to_owned(),
             Aftermath::NotUndone { obstacle } => format!("Not undone: {obstacle}"),
             Aftermath::UndoCutShort { cause } => cause.to_owned(),
         }
@@ -141,11 +141,15 @@ async fn a_forced_operation_ends_the_undoing_that_a_cancel_began() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_cancel_is_not_held_up_long_by_the_wait_that_follows_the_undoing() {
-    let (rig, id) = applying().await;
-    rig.cancel(&id).await;
-    rig.script.until("undoing").await;
-    rig.script.note("changed back");
-    pass(UNDO_LIMIT + MOMENT).await;
-    assert_eq!(rig.failure(&id, Reason::Cancelled).await.metadata["undone"], "true");
+async fn a_cancelled_change_waits_for_its_workloads_while_there_is_time() {
+    for (time, ready) in [(TIMEOUT, "true"), (TIMEOUT + UNDO_LIMIT + MOMENT, "unknown")] {
+        let (rig, id) = applying().await;
+        rig.cancel(&id).await;
+        rig.script.until("undoing").await;
+        rig.script.note("changed back");
+        pass(time).await;
+        rig.script.note("finish undoing");
+        let metadata = rig.failure(&id, Reason::Cancelled).await.metadata;
+        assert_eq!([&metadata["undone"], &metadata["ready"]], ["true", ready]);
+    }
 }

@@ -1,15 +1,17 @@
 //! Downloading files from repositories, and from nowhere else.
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 
-use bytes::Bytes;
+use formats::blob::Blob;
 use formats::location::Location;
-use sha2::{Digest, Sha256};
+use tokio::sync::Semaphore;
 use tools::http;
 use tools::http::Origin;
 
 use super::{DownloadLimits, Repositories, errors};
 use crate::failure::{Failure, Reason};
+use crate::inventory::artifacts::sha256_of;
 
 pub struct RemoteFile {
     pub place: Place,
@@ -28,6 +30,7 @@ pub struct Download {
     /// The allowed origins, in order of preference where several contain a URL.
     sites: Vec<Origin>,
     limits: DownloadLimits,
+    turns: Arc<Semaphore>,
 }
 
 impl Repositories {
@@ -42,7 +45,13 @@ impl Repositories {
                 url
             }
         };
-        Ok(Download { url, sha256: file.sha256, sites, limits: self.limits })
+        Ok(Download {
+            url,
+            sha256: file.sha256,
+            sites,
+            limits: self.limits,
+            turns: self.turns.clone(),
+        })
     }
 
     /// Locates a file on a model's Charmhub, and allows that host too. A repository on the host
@@ -55,7 +64,13 @@ impl Repositories {
     ) -> Result<Download, Failure> {
         let mut sites = self.sites().await?;
         sites.push(Origin::public(charmhub.origin()));
-        Ok(Download { url, sha256: Some(sha256), sites, limits: self.limits })
+        Ok(Download {
+            url,
+            sha256: Some(sha256),
+            sites,
+            limits: self.limits,
+            turns: self.turns.clone(),
+        })
     }
 
     /// The origins of all repositories, with the deepest path first.
@@ -68,11 +83,10 @@ impl Repositories {
 }
 
 impl Download {
-    pub async fn content(&self) -> Result<Bytes, Failure> {
+    pub async fn content(&self) -> Result<Blob, Failure> {
         let content = self.get(&self.url).await?;
         let Some(expected) = &self.sha256 else { return Ok(content) };
-        let hashed = content.clone();
-        let actual = tokio::task::spawn_blocking(|| hex::encode(Sha256::digest(hashed))).await?;
+        let actual = sha256_of(&content).await?;
         if !actual.eq_ignore_ascii_case(expected) {
             return Err(Reason::DigestMismatch.because(format!(
                 "{} has the SHA-256 {actual}, and not {expected}; find out why before you use it",
@@ -83,13 +97,14 @@ impl Download {
     }
 
     /// Downloads a file by its path relative to this file. Both must be in the same repository.
-    pub async fn neighbour(&self, path: &str) -> Result<Bytes, Failure> {
+    pub async fn neighbour(&self, path: &str) -> Result<Blob, Failure> {
         let home = self.sites.iter().find(|site| site.root.contains(&self.url));
         let home = home.ok_or_else(|| errors::explain(&self.url, http::Fault::NotAllowed))?;
         self.get(&within(home, &self.url, path)?).await
     }
 
-    async fn get(&self, url: &Location) -> Result<Bytes, Failure> {
+    async fn get(&self, url: &Location) -> Result<Blob, Failure> {
+        let _turn = self.turns.acquire().await;
         let content = http::download(&self.sites, url, self.limits).await;
         content.map_err(|error| errors::of_download(url, error))
     }

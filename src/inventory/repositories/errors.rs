@@ -29,7 +29,7 @@ pub fn explain(at: &Location, fault: Fault) -> Failure {
         Fault::Unreachable(_) | Fault::Silent(_) | Fault::TooSlow(_) => {
             (Reason::RepositoryUnreachable, "check that the server can reach it, and try again")
         }
-        Fault::TooLarge(_) => return Reason::LimitExceeded.because(fault),
+        Fault::TooLarge(_) | Fault::Unkept(_) => return Reason::LimitExceeded.because(fault),
         Fault::Status(_) | Fault::BadRedirect(_) | Fault::TooManyRedirects | Fault::Unusable(_) => {
             (Reason::RepositoryRefused, "check the URL, and how it is served")
         }

@@ -10,6 +10,7 @@ use formats::listing;
 use http::StatusCode;
 use serde::{Deserialize, Serialize};
 use store::{Record, RecordKey, Store};
+use tokio::sync::Semaphore;
 use tools::http as client;
 pub use tools::http::Limits as DownloadLimits;
 use tools::http::{Credentials, Fault, Origin};
@@ -21,11 +22,14 @@ use crate::proto;
 use crate::proto::RepositoryAuthentication;
 
 const COLLECTION: &str = "repositories";
+/// Each download takes a connection and a scratch file.
+const DOWNLOADS_AT_ONCE: usize = 16;
 
 #[derive(Clone)]
 pub struct Repositories {
     store: Store,
     limits: DownloadLimits,
+    turns: Arc<Semaphore>,
     /// The configuration file's repositories. An added repository of the same name takes
     /// precedence.
     declared: Arc<BTreeMap<String, Origin>>,
@@ -39,7 +43,12 @@ pub struct Repository {
 
 impl Repositories {
     pub fn new(store: Store, limits: DownloadLimits) -> Self {
-        Self { store, limits, declared: Arc::default() }
+        Self {
+            store,
+            limits,
+            turns: Semaphore::new(DOWNLOADS_AT_ONCE).into(),
+            declared: Arc::default(),
+        }
     }
 
     /// Adds the configuration file's repositories, and connects to nothing.

@@ -121,6 +121,16 @@ impl Change {
             keys: self.keys(),
             description: self.describe(),
             stage: stage as u32 + 1,
+            destructive: self.is_destructive(),
+            values: Vec::new(),
+        }
+    }
+
+    fn is_destructive(&self) -> bool {
+        match self.action {
+            Action::Scale { from, to } => to < from,
+            Action::Remove | Action::RemoveUnits(_) | Action::RemoveMachine { .. } => true,
+            _ => false,
         }
     }
 

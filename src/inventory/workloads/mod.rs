@@ -5,6 +5,7 @@
 mod change;
 mod footprint;
 mod goal;
+mod overrides;
 mod resources;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -21,6 +22,7 @@ use serde_json::{Map, Value};
 pub use self::change::{Action, Change};
 pub use self::footprint::{Footprint, Uploads};
 pub use self::goal::{Goal, Units};
+pub use self::overrides::{KeptOverlay, Overrides};
 pub use self::resources::{Resources, SentResource};
 use crate::failure::{Failure, Reason};
 use crate::redaction::Redactor;
@@ -34,6 +36,8 @@ pub struct Workload {
     pub saas: BTreeMap<String, OfferUrl>,
     pub needs_kubernetes: bool,
     pub warnings: Vec<String>,
+    /// Unknown for a revision from a version that did not keep them.
+    pub overrides: Option<Overrides>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -71,6 +75,9 @@ impl Workload {
     /// options.
     pub fn amend(&mut self, parameters: BTreeMap<String, Parameters>) -> Result<(), Failure> {
         let known = listing(self.applications.keys());
+        if let Some(overrides) = &mut self.overrides {
+            overrides.add_parameters(parameters.clone());
+        }
         for (name, Parameters { config, scale }) in parameters {
             let refuse = |problem| Failure::invalid_field("parameters", problem);
             let application = self.applications.get_mut(&name).ok_or_else(|| {

@@ -8,10 +8,9 @@ use formats::{bundle, listing};
 use juju::Image;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 
-use crate::failure::{Failure, Reason};
-use crate::inventory::artifacts::{Artifacts, Content, MAX_SOURCE_BYTES};
+use crate::failure::Failure;
+use crate::inventory::artifacts::{Artifacts, Content, KeptFile};
 
 pub enum SentResource {
     Revision(u32),
@@ -33,15 +32,15 @@ enum Resource {
 }
 
 impl Resources {
-    /// The resources that a bundle names, with their content from the source's `files`.
+    /// The resources that a bundle names. `files` has the source's files, which are stored already.
     pub fn named(
         named: &BTreeMap<String, bundle::Resource>,
-        files: &BTreeMap<String, Bytes>,
+        files: &BTreeMap<String, KeptFile>,
     ) -> BTreeMap<String, SentResource> {
         let sent = |resource: &bundle::Resource| match resource {
             bundle::Resource::Revision(revision) => SentResource::Revision(*revision),
             bundle::Resource::File(path) => {
-                SentResource::File(Content::Inline(files.get(path).cloned().unwrap_or_default()))
+                SentResource::File(files.get(path).cloned().unwrap_or_default().into())
             }
             bundle::Resource::Image(path) => {
                 SentResource::Image(Image { path: path.clone(), ..Image::default() })
@@ -60,7 +59,7 @@ impl Resources {
             let checked = sent.iter().try_for_each(|(name, resource)| resource.check(name, charm));
             checked.map_err(|problem| Failure::invalid_field("resources", problem))?;
         }
-        let (mut kept, mut size) = (BTreeMap::new(), 0);
+        let mut kept = BTreeMap::new();
         for (name, resource) in sent {
             let resource = match resource {
                 SentResource::Revision(revision) => Resource::Revision(revision),
@@ -69,24 +68,13 @@ impl Resources {
                     Resource::EmptyFile
                 }
                 SentResource::File(Content::Inline(bytes)) => {
-                    let hashed = bytes.clone();
-                    let sha256 =
-                        tokio::task::spawn_blocking(|| hex::encode(Sha256::digest(hashed))).await?;
-                    artifacts.keep(&sha256, bytes).await?;
-                    Resource::Artifact(sha256)
+                    Resource::Artifact(artifacts.keep(&bytes.into()).await?)
                 }
                 SentResource::File(Content::Artifact(sha256)) => {
-                    size += artifacts.describe(&sha256).await?.size;
-                    Resource::Artifact(sha256)
+                    Resource::Artifact(artifacts.describe(&sha256).await?.sha256)
                 }
             };
             kept.insert(name, resource);
-        }
-        // All the resources are in memory at once while they are uploaded.
-        if size > MAX_SOURCE_BYTES as u64 {
-            let message =
-                format!("the resources exceed the limit of {} GiB in all", MAX_SOURCE_BYTES >> 30);
-            return Err(Reason::LimitExceeded.because(message));
         }
         Ok(Self(kept))
     }
@@ -132,15 +120,15 @@ impl Resources {
         })
     }
 
-    pub async fn read(&self, artifacts: &Artifacts) -> Result<juju::Resources, Failure> {
+    pub async fn for_upload(&self, artifacts: &Artifacts) -> Result<juju::Resources, Failure> {
         let mut read = juju::Resources::new();
         for (name, resource) in &self.0 {
             let resource = match resource {
                 Resource::Revision(revision) => juju::Resource::Revision(*revision),
                 Resource::Artifact(sha256) => {
-                    juju::Resource::File(artifacts.content(sha256).await?)
+                    juju::Resource::File(artifacts.for_upload(sha256).await?)
                 }
-                Resource::EmptyFile => juju::Resource::File(Bytes::new()),
+                Resource::EmptyFile => juju::Resource::File(Bytes::new().into()),
                 Resource::Image(image) => juju::Resource::Image(image.clone()),
             };
             read.insert(name.clone(), resource);

@@ -1,6 +1,7 @@
 //! Follows queued tasks by their ids, and passes on each log line exactly once.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use juju::Refusal;
@@ -15,7 +16,7 @@ use crate::proto::{LogLine, Progress, TaskState, Word, progress};
 /// The step that counts each task's stored log lines. It is committed with those lines.
 const LINES_SENT: &str = "lines sent";
 const QUICKEST_POLL: Duration = Duration::from_millis(1);
-const SLOWEST_POLL: Duration = Duration::from_millis(500);
+const SLOWEST_POLL: Duration = Duration::from_millis(512);
 /// If a task ends within this time, its progress is stored with the outcome, in one write.
 const BRIEF: Duration = Duration::from_millis(50);
 /// How long a task may be unreadable before it counts as lost.
@@ -56,8 +57,7 @@ impl<'a> Follower<'a> {
             if self.tasks.iter().all(Followed::has_ended) {
                 return Ok(());
             }
-            // The poll interval stays a small fraction of the time that the tasks have run.
-            sleep((self.began.elapsed() / 8).clamp(QUICKEST_POLL, SLOWEST_POLL)).await;
+            sleep(until_next_poll(self.began.elapsed())).await;
         }
     }
 
@@ -126,6 +126,15 @@ impl<'a> Follower<'a> {
         let cursor = Update::new().done(LINES_SENT, &self.lines_sent);
         operation.commit(cursor.log(lines).progress(states(true))).await;
     }
+}
+
+/// The interval stays a small fraction of the time that the tasks have run. It is a power of two
+/// on one clock, so that all who follow tasks wake together and share their calls.
+fn until_next_poll(running_for: Duration) -> Duration {
+    static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
+    let interval = (running_for / 8).clamp(QUICKEST_POLL, SLOWEST_POLL).as_millis();
+    let interval = 1 << interval.ilog2();
+    Duration::from_millis((interval - EPOCH.elapsed().as_millis() % interval) as u64)
 }
 
 impl Followed {

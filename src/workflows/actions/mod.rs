@@ -4,6 +4,7 @@ mod check;
 mod follow;
 mod queries;
 mod queue;
+mod search;
 mod verdict;
 mod view;
 
@@ -16,6 +17,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tokio::time::{Instant, timeout, timeout_at};
 
+pub use self::check::plan as check;
 use self::follow::Follower;
 pub use self::queries::{HistoryPage, definitions, history};
 use super::Context;
@@ -31,6 +33,7 @@ const LAST_LOOK_LIMIT: Duration = Duration::from_secs(1);
 
 pub struct RunAction;
 
+#[derive(Clone)]
 pub struct RunActionRequest {
     pub controller: String,
     pub model: ModelName,
@@ -68,6 +71,11 @@ fn begin<'a>(
     Ok(Run { operation, plan, model, redactor: Redactor::among(plan.parameters.values()) })
 }
 
+/// How the target of an operation begins. The model follows, as its caller wrote it.
+fn target_prefix(action: &str, application: &str) -> String {
+    format!("{action} on {application} in ")
+}
+
 impl Workflow<Context> for RunAction {
     const KIND: &'static str = "RunAction";
     type Request = RunActionRequest;
@@ -75,8 +83,8 @@ impl Workflow<Context> for RunAction {
 
     /// Actions take no lock: Juju itself runs a unit's actions in turn.
     fn claim(_: &Context, request: &RunActionRequest) -> Result<Claim, Failure> {
-        let target = format!("{} on {} in {}", request.action, request.application, request.model);
-        Ok(Claim::on(target))
+        let prefix = target_prefix(&request.action, &request.application);
+        Ok(Claim::on(format!("{prefix}{}", request.model)))
     }
 
     async fn plan(
@@ -114,7 +122,14 @@ impl Workflow<Context> for RunAction {
         let (run, queued) = match (begin(context, operation, plan), operation.step(queue::STEP)) {
             (_, Step::Fresh) => return failure.noting("The action was not queued").into(),
             (Ok(run), Step::Done(queued)) => (run, queued),
-            _ => return queue::outcome_unknown(plan, &failure.message).into(),
+            (Ok(run), Step::Intended) => {
+                let search = queue::recover(&run, "the request got no answer", Duration::ZERO);
+                match timeout(SHORTEST_ABORT_LIMIT, search).await {
+                    Ok(Ok(queued)) => (run, queued),
+                    _ => return queue::outcome_unknown(plan, &failure.message).into(),
+                }
+            }
+            (Err(_), _) => return queue::outcome_unknown(plan, &failure.message).into(),
         };
         let mut follower = Follower::new(&run, queued);
         // After a timeout, the tasks are left running. Other interruptions abort them.

@@ -15,7 +15,7 @@ use crate::workflows::Context;
 
 /// Leaves room under the 4 MiB that gRPC clients accept by default.
 const PAGE_BYTES: usize = 3 << 20;
-/// The tasks in one read must be few enough that their outputs fit in the controller's reply.
+/// Tasks are read a few at a time, as their outputs may fill the page.
 const TASKS_PER_READ: usize = 10;
 
 pub struct HistoryPage {

@@ -1,14 +1,18 @@
 //! Queues an action at most once.
 //!
-//! Juju has no idempotency key for actions, and its history cannot tell our task from another
-//! caller's equal one. So the intent is journalled first, and a request that may have arrived is
-//! never sent again.
+//! Juju has no idempotency key for actions. So the intent is journalled first, and a request that
+//! may have arrived is never sent again. Its tasks are searched for instead.
+
+use std::time::Duration;
 
 use formats::listing;
+use jiff::Timestamp;
 use juju::status::Status;
 use juju::{Error, Refusal};
 use serde::{Deserialize, Serialize};
+use tokio::time::{Instant, sleep};
 
+use super::search::{Request, Search, search};
 use super::{Plan, Run};
 use crate::engine::{Outage, Step, Update};
 use crate::failure::{Failure, Reason};
@@ -17,6 +21,10 @@ use crate::inventory::models::require_application;
 use crate::readiness;
 
 pub const STEP: &str = "enqueue";
+const REQUEST: &str = "request";
+/// How long a request whose answer was lost may take to show as a task.
+const SEARCH_LIMIT: Duration = Duration::from_secs(15);
+const SEARCH_INTERVAL: Duration = Duration::from_secs(1);
 
 /// What became of the request on one unit.
 #[derive(Clone, Serialize, Deserialize)]
@@ -31,10 +39,12 @@ pub async fn queue_once(run: &Run<'_>) -> Result<Vec<Queued>, Failure> {
     match operation.step(STEP) {
         Step::Done(queued) => return Ok(queued),
         Step::Intended => {
-            return Err(outcome_unknown(
-                plan,
+            return recover(
+                run,
                 "the server stopped while the action was being queued",
-            ));
+                SEARCH_LIMIT,
+            )
+            .await;
         }
         Step::Fresh => {}
     }
@@ -52,7 +62,8 @@ pub async fn queue_once(run: &Run<'_>) -> Result<Vec<Queued>, Failure> {
                 return Ok(queued);
             }
             Err(error) if error.may_have_acted() => {
-                return Err(outcome_unknown(plan, &error.to_string()));
+                return recover(run, &run.redactor.scrub_error(error).to_string(), SEARCH_LIMIT)
+                    .await;
             }
             Err(error) if error.is_transient() => outage.report_and_pause(&error).await,
             Err(error) if error.is(Refusal::is_invalid_input) => {
@@ -65,7 +76,10 @@ pub async fn queue_once(run: &Run<'_>) -> Result<Vec<Queued>, Failure> {
 
 async fn send(run: &Run<'_>, units: Vec<String>) -> Result<Vec<Queued>, Error> {
     let Run { operation, plan, model, .. } = run;
-    operation.commit(Update::new().intend(STEP)).await;
+    let request =
+        Request { units, after_task: model.highest_known_task(), sent_at: Timestamp::now() };
+    operation.commit(Update::new().intend(STEP).done(REQUEST, &request)).await;
+    let units = request.units;
     let answers = match model.enqueue(&units, &plan.action, &plan.parameters).await {
         Err(error) if error.may_have_acted() => return Err(error),
         Err(error) => {
@@ -74,14 +88,50 @@ async fn send(run: &Run<'_>, units: Vec<String>) -> Result<Vec<Queued>, Error> {
         }
         Ok(answers) => answers,
     };
-    let headline = format!("running {} on {}", plan.action, listing(&units));
     let tasks = answers
         .into_iter()
         .map(|answer| answer.map_err(|refusal| run.redactor.scrub(&refusal.message)));
     let queued: Vec<Queued> =
         units.into_iter().zip(tasks).map(|(unit, task)| Queued { unit, task }).collect();
-    operation.commit(Update::new().done(STEP, &queued).headline(headline)).await;
+    operation.commit(as_queued(Update::new(), plan, &queued)).await;
     Ok(queued)
+}
+
+fn as_queued(update: Update, plan: &Plan, queued: &[Queued]) -> Update {
+    let units = listing(queued.iter().map(|queued| &queued.unit));
+    update.done(STEP, &queued).headline(format!("running {} on {units}", plan.action))
+}
+
+/// Searches for up to `patience` for the tasks of a request whose answer was lost through `cause`.
+pub async fn recover(
+    run: &Run<'_>,
+    cause: &str,
+    patience: Duration,
+) -> Result<Vec<Queued>, Failure> {
+    let Run { operation, plan, .. } = run;
+    let unknown = |finding: &str| outcome_unknown(plan, &format!("{cause}, and {finding}"));
+    let Some(request) = operation.done(REQUEST) else { return Err(outcome_unknown(plan, cause)) };
+    operation.waiting_for("the task of a request whose answer was lost").await;
+    let mut give_up = None;
+    loop {
+        let found = search(run, &request).await;
+        // The time counts from the first answer, as an outage may have caused the loss.
+        let give_up = *give_up.get_or_insert_with(|| Instant::now() + patience);
+        match found
+            .map_err(|failure| unknown(&format!("its task cannot be looked for: {failure}")))?
+        {
+            Search::Found(queued) => {
+                let ids = listing(queued.iter().filter_map(|queued| queued.task.as_ref().ok()));
+                let warning = format!(
+                    "{cause}; following task {ids}, since no other new task has its unit, action and parameters"
+                );
+                operation.commit(as_queued(Update::new().warn(warning), plan, &queued)).await;
+                return Ok(queued);
+            }
+            Search::Open(_) if Instant::now() < give_up => sleep(SEARCH_INTERVAL).await,
+            Search::Open(finding) | Search::Ambiguous(finding) => return Err(unknown(&finding)),
+        }
+    }
 }
 
 /// Finds the leader, and if need be waits for an election until the operation's deadline.

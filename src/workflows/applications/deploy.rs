@@ -84,7 +84,7 @@ impl Change for DeployApplication {
             Resources::keep(resources, charm, &target.context.artifacts).await?;
         application.provisions = bundle::Provisions { constraints, storage, ..Default::default() };
         if let Some(local) = local {
-            target.context.artifacts.keep(&local.sha256, local.zip).await?;
+            target.context.artifacts.keep(&local.zip).await?;
         }
         Ok(Self {
             workload: Workload::of_one(target.name.to_owned(), application),

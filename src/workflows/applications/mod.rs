@@ -25,7 +25,7 @@ pub use self::exposure::{ExposeApplication, UnexposeApplication};
 use self::reference::ApplicationRef;
 pub use self::refresh::{RefreshApplication, RefreshRequest};
 pub use self::resolve::ResolveUnits;
-pub use self::scaling::{AddUnits, RemoveUnits, ScaleApplication};
+pub use self::scaling::{AddUnits, RemoveUnits, Scale, ScaleApplication};
 use super::Context;
 use crate::failure::Failure;
 use crate::proto;

@@ -111,7 +111,7 @@ impl Change for RefreshApplication {
         let charm = local.as_ref().map(|local| &local.charm);
         let resources = Resources::keep(resources, charm, &target.context.artifacts).await?;
         if let Some(local) = local {
-            target.context.artifacts.keep(&local.sha256, local.zip).await?;
+            target.context.artifacts.keep(&local.zip).await?;
         }
         Ok(Self { successor, options, resources, force_units, wait })
     }
@@ -205,7 +205,7 @@ impl RefreshApplication {
         let refresh = juju::Refresh {
             application: target.name,
             charm,
-            resources: &self.resources.read(&target.context.artifacts).await?,
+            resources: &self.resources.for_upload(&target.context.artifacts).await?,
             keeps_resources: matches!(self.successor, Successor::Same),
             storage: &BTreeMap::new(),
             force_units: self.force_units,

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 use std::future::ready;
 use std::sync::Arc;
 
+use formats::bundle::MAX_UNITS;
 use formats::directives::UnitPlacement;
 use juju::UnitRemoval;
 use juju::status::Status;
@@ -20,13 +21,21 @@ use crate::readiness::{Expectations, WaitSettings};
 use crate::redaction::Redactor;
 
 const TAKE_CENSUS: &str = "take census";
+const CHOOSE_COUNT: &str = "choose count";
 const ADD_UNITS: &str = "add units";
 
 #[derive(Serialize, Deserialize)]
 pub struct ScaleApplication {
-    pub count: u32,
+    pub count: Scale,
     pub removal: UnitRemoval,
     pub wait: WaitSettings,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Scale {
+    To(u32),
+    By { by: i32 },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -43,6 +52,24 @@ pub struct RemoveUnits {
     pub wait: WaitSettings,
 }
 
+impl Scale {
+    fn count(self, application: &str, status: &Status) -> Result<u32, Failure> {
+        let by = match self {
+            Self::To(count) => return Ok(count),
+            Self::By { by } => by,
+        };
+        let alive = status.units_of(application).iter().filter(|(_, unit)| unit.is_alive()).count();
+        // On Kubernetes the units lag behind the scale.
+        let scale = status.applications.get(application).filter(|_| status.model.is_kubernetes());
+        let has = scale.map_or(alive as u32, |found| found.scale);
+        has.checked_add_signed(by).filter(|count| *count <= MAX_UNITS).ok_or_else(|| {
+            let problem =
+                format!("{application} has {has} units, and must keep between 0 and {MAX_UNITS}");
+            Failure::invalid_field("by", problem)
+        })
+    }
+}
+
 impl Change for ScaleApplication {
     const KIND: &'static str = "ScaleApplication";
     type Request = Self;
@@ -52,8 +79,9 @@ impl Change for ScaleApplication {
     }
 
     async fn plan(target: &ApplicationRef<'_>, request: Self) -> Result<Self, Failure> {
-        if require_principal(target).await?.model.is_kubernetes() && request.removal.destroy_storage
-        {
+        let status = require_principal(target).await?;
+        request.count.count(target.name, &status)?;
+        if status.model.is_kubernetes() && request.removal.destroy_storage {
             let problem = "Juju keeps the storage of a Kubernetes application that scales down";
             return Err(Failure::invalid_field("destroy_storage", problem));
         }
@@ -65,7 +93,14 @@ impl Change for ScaleApplication {
         operation: &Operation,
         target: &ApplicationRef<'_>,
     ) -> Result<outcome::Result, Failure> {
-        let Self { count, removal, ref wait } = *self;
+        let Self { count: scale, removal, ref wait } = *self;
+        let count = match scale {
+            Scale::To(count) => count,
+            Scale::By { .. } => {
+                let choose = async { scale.count(target.name, &*target.status(operation).await?) };
+                operation.remember(CHOOSE_COUNT, choose).await?
+            }
+        };
         let before = Census::take(operation, target).await?;
         let expectations =
             expect(operation, target, (count as usize).cmp(&before.alive.len())).await?;

@@ -114,7 +114,7 @@ async fn cancel(_: &Context, operation: &Operation, ids: &[String]) -> Result<()
         operation.shield(operation.engine().cancel(id)).await?;
     }
     for id in ids {
-        operation.engine().watch(id, 0).await?.count().await;
+        operation.engine().watch(id, 0).await?.events().count().await;
         operation.note_activity();
     }
     Ok(())

@@ -10,7 +10,7 @@ use crate::inventory::instances::record;
 use crate::inventory::instances::record::{Instance, OwnedModel, State};
 use crate::inventory::instances::revision::{Kind, Revision, RevisionState};
 use crate::inventory::models::{FoundModel, NamedModel};
-use crate::inventory::workloads::Footprint;
+use crate::inventory::workloads::{Footprint, Overrides, Workload};
 use crate::proto::{Outcome, outcome};
 use crate::workflows::Context;
 
@@ -88,7 +88,8 @@ async fn adopt(
     let model = controller.model(&place.uuid);
     let live = operation.retry_read(|| deployment::observe_now(controller, place)).await?;
     let status = operation.retry_read(|| model.status()).await?;
-    let workload = live.as_workload(&Footprint::default());
+    let overrides = Some(Overrides::default());
+    let workload = Workload { overrides, ..live.as_workload(&Footprint::default()) };
 
     let (owner, short) = place.name.split_once('/').unwrap_or_default();
     let owned = OwnedModel { owner: owner.to_owned(), name: short.to_owned() };

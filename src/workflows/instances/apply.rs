@@ -9,21 +9,23 @@ use jiff::Timestamp;
 use juju::status::Status;
 use serde::{Deserialize, Serialize};
 
-use crate::deployment::{Applier, ApplyOptions, Deployer, Live, Plan, Policy};
+use super::actions::{self, UpgradeActions};
+use super::preview::Options;
+use crate::deployment::{Applier, ApplyOptions, Count, Deployer, Live, Plan, Policy};
 use crate::engine::{Operation, Update};
 use crate::failure::Failure;
 use crate::inventory::instances::record::{Instance, State};
 use crate::inventory::instances::revision;
 use crate::inventory::instances::revision::{Kind, Revision, RevisionState};
 use crate::inventory::models::FoundModel;
-use crate::inventory::workloads::{Footprint, Workload};
+use crate::inventory::workloads::{Footprint, Goal, Units, Workload};
 use crate::proto::{ResolvedCharm, RevisionResult};
 use crate::readiness::{Expectations, WaitSettings};
 use crate::workflows::Context;
-use crate::{deployment, views};
+use crate::{deployment, readiness, views};
 
 const BEGIN: &str = "begin revision";
-const END: &str = "end revision";
+pub(super) const END: &str = "end revision";
 /// How many recent revisions are kept. The current revision is kept too, however old it is.
 const REVISIONS_KEPT: usize = 20;
 
@@ -37,6 +39,10 @@ pub struct Desired {
     pub options: ApplyOptions,
     pub atomic: bool,
     pub wait: WaitSettings,
+    #[serde(default)]
+    pub actions: UpgradeActions,
+    /// The model's options, if a dry run is to show values.
+    pub shown_options: Option<Options>,
 }
 
 /// The state under the lock, before the first change. A resumed operation uses the same baseline.
@@ -47,38 +53,37 @@ pub struct Baseline {
     pub snapshot: Workload,
     pub plan: Plan,
     pub began_at: Timestamp,
+    /// Whether the workloads were ready. It is read only for a change that may be undone.
+    #[serde(default)]
+    pub was_ready: bool,
 }
 
 impl Desired {
     pub fn plan(&self, live: &Live, footprint: &Footprint) -> Result<Plan, Failure> {
-        deployment::plan(&self.wanted, live, footprint, self.policy).if_possible()
+        deployment::plan(&self.wanted, live, footprint, &self.policy).if_possible()
     }
 
-    fn warn(&self, update: Update, plan: &Plan) -> Update {
+    /// `snapshot` is the model before the change.
+    fn goal(&self, snapshot: &Workload) -> Goal {
+        let mut goal = self.wanted.goal(&self.wait.accept);
+        for (name, wanted) in &self.wanted.applications {
+            if self.policy.counts.get(name) == Some(&Count::Unchanged)
+                && let Some(had) = snapshot.applications.get(name)
+            {
+                goal.units.insert(name.clone(), Units::AtLeast(had.units.min(wanted.units)));
+            }
+        }
+        goal
+    }
+
+    pub(super) fn warn(&self, update: Update, plan: &Plan) -> Update {
         self.wanted.warnings.iter().chain(&plan.warnings).fold(update, Update::warn)
-    }
-
-    /// Ends a dry run.
-    pub async fn preview(
-        &self,
-        operation: &Operation,
-        plan: &Plan,
-        instance: Option<&Instance>,
-    ) -> RevisionResult {
-        if !operation.has_begun(END) {
-            operation.commit(self.warn(Update::new(), plan).done(END, &())).await;
-        }
-        RevisionResult {
-            instance: instance.map(Instance::view),
-            charms: BTreeMap::new(),
-            changes: plan.view(),
-            dry_run: true,
-        }
     }
 }
 
 /// A revision that has been stored, and is being applied or undone.
 pub struct RevisionRun<'a> {
+    context: &'a Context,
     pub(super) deployer: Deployer<'a>,
     pub(super) desired: &'a Desired,
     pub(super) baseline: Baseline,
@@ -108,25 +113,35 @@ impl<'a> RevisionRun<'a> {
         let instance = Instance { model_uuid: Some(place.uuid.clone()), ..instance.clone() };
         let deployer = Deployer::new(operation, &context.controllers, &context.artifacts, place)?;
         if let Some(baseline) = operation.done(BEGIN) {
-            return Ok(Self::new(deployer, desired, baseline));
+            return Ok(Self::new(context, deployer, desired, baseline));
         }
+        actions::run(context, operation, &instance, "before", &desired.actions.before).await?;
+        let was_ready = desired.atomic && instance.revision > 0 && {
+            let status = deployer.status().await?;
+            readiness::assess(&instance.goal, &status).outstanding(str::to_owned).is_empty()
+        };
         let live = deployer.observe().await?;
         let plan = desired.plan(&live, &instance.footprint)?;
         let snapshot = live.as_workload(&instance.footprint);
-        let baseline = Baseline { instance, snapshot, plan, began_at: Timestamp::now() };
-        let revision_run = Self::new(deployer, desired, baseline);
+        let baseline = Baseline { instance, snapshot, plan, began_at: Timestamp::now(), was_ready };
+        let revision_run = Self::new(context, deployer, desired, baseline);
         revision_run.begin().await?;
         Ok(revision_run)
     }
 
-    fn new(deployer: Deployer<'a>, desired: &'a Desired, baseline: Baseline) -> Self {
+    fn new(
+        context: &'a Context,
+        deployer: Deployer<'a>,
+        desired: &'a Desired,
+        baseline: Baseline,
+    ) -> Self {
         let deployer =
             deployer.redacting(Workload::redactor([&desired.wanted, &baseline.snapshot]));
-        Self { deployer, desired, baseline }
+        Self { context, deployer, desired, baseline }
     }
 
     async fn begin(&self) -> Result<(), Failure> {
-        let Self { deployer, desired, baseline } = self;
+        let Self { deployer, desired, baseline, .. } = self;
         let is_install = matches!(desired.kind, Kind::Install);
         let mut instance =
             self.instance(if is_install { State::Installing } else { State::Updating });
@@ -137,19 +152,22 @@ impl<'a> RevisionRun<'a> {
     }
 
     pub async fn apply(&self) -> Result<RevisionResult, Failure> {
-        let Self { deployer, desired: Desired { wanted, wait, .. }, baseline } = self;
+        let Self { context, deployer, desired, baseline } = self;
+        let Desired { wanted, wait, .. } = desired;
         let Deployer { operation, model, .. } = deployer;
         if let Some(result) = result(operation) {
             return Ok(result);
         }
         let applier = self.applier();
-        let mut goal = wanted.goal(&wait.accept);
+        let mut goal = desired.goal(&baseline.snapshot);
 
         applier.build(wait.skip).await?;
         applier.confirm(&self.footprint()).await?;
         deployer.expect_no_subordinate_units(wanted, &mut goal).await?;
         if !applier.has_begun_pruning() {
             deployer.await_ready(&goal, &applier.expectations(), wait).await?;
+            actions::run(context, operation, &baseline.instance, "after", &desired.actions.after)
+                .await?;
         }
         applier.prune(wait.skip).await?;
         // The applications that stay may have needed what was removed.
@@ -215,7 +233,7 @@ impl<'a> RevisionRun<'a> {
     }
 
     pub(super) fn revision(&self, state: RevisionState) -> Revision {
-        let Self { deployer, desired, baseline } = self;
+        let Self { deployer, desired, baseline, .. } = self;
         Revision {
             number: next_number(&baseline.instance),
             kind: desired.kind,

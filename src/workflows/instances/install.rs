@@ -3,52 +3,51 @@
 use std::collections::BTreeMap;
 
 use formats::bundle::Parameters;
-use formats::names::ModelName;
-use juju::{Controller, NewModel, Refusal, Removal, UnitRemoval};
+use juju::{Removal, UnitRemoval};
 use serde::{Deserialize, Serialize};
 
+use super::actions::{UpgradeAction, UpgradeActions};
 use super::apply;
 use super::apply::{Desired, RevisionRun};
+use super::new_model::{CREATE_MODEL, NewModelRequest, PlannedModel};
 use super::sources::{any_model, check_saas};
 use crate::deployment;
-use crate::deployment::{Amendments, ApplyOptions, Live, Policy, Source, Teardown};
+use crate::deployment::{Amendments, ApplyOptions, Policy, Source, Teardown};
 use crate::engine::{
-    Aftermath, Claim, Interruption, Operation, Planned, Undoable, Update, Workflow,
+    Aftermath, Claim, Interruption, Operation, Planned, Recovery, Undoable, Update, Workflow,
 };
-use crate::failure::{Failure, Reason};
+use crate::failure::Failure;
 use crate::inventory::instances::record;
-use crate::inventory::instances::record::{Instance, MARK_SETTING, OwnedModel, State};
+use crate::inventory::instances::record::{Instance, State};
 use crate::inventory::instances::revision::Kind;
 use crate::inventory::models::model_lock;
-use crate::inventory::placement;
-use crate::inventory::placement::{Placement, PlacementRequest};
 use crate::inventory::workloads::{Footprint, Workload};
 use crate::proto::{Outcome, RevisionResult, outcome};
 use crate::readiness::WaitSettings;
 use crate::workflows::Context;
-
-const CREATE_MODEL: &str = "create model";
 
 pub struct Install;
 
 pub struct InstallRequest {
     pub controller: String,
     pub name: String,
-    pub model: ModelName,
+    pub model: NewModelRequest,
     pub source: Source,
     pub parameters: BTreeMap<String, Parameters>,
-    pub cloud: Option<String>,
-    pub cluster: Option<String>,
     pub trust: bool,
     pub atomic: bool,
     pub dry_run: bool,
+    pub show_values: bool,
     pub wait: WaitSettings,
+    /// The actions of an upgrade that found no instance.
+    pub after: Vec<UpgradeAction>,
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct Plan {
     instance: Instance,
-    placement: Placement,
+    #[serde(flatten)]
+    model: PlannedModel,
     #[serde(rename = "course")]
     desired: Desired,
     /// The changes of a dry run.
@@ -62,7 +61,7 @@ impl Workflow<Context> for Install {
 
     fn claim(context: &Context, request: &InstallRequest) -> Result<Claim, Failure> {
         let controller = &context.controllers.get(&request.controller)?;
-        let model = model_lock(controller.name(), &owned_model(controller, request).to_string());
+        let model = model_lock(controller.name(), &request.model.owned(controller).to_string());
         let instance = record::lock(controller.name(), &request.name);
         Ok(Claim::on(&request.name).locking(instance).locking(model).dry_run(request.dry_run))
     }
@@ -74,62 +73,59 @@ impl Workflow<Context> for Install {
     ) -> Result<Planned<Plan>, Failure> {
         let instances = &context.instances;
         let controller = &context.controllers.get(&request.controller)?;
-        let model = owned_model(controller, &request);
         let InstallRequest {
             name,
+            model,
             source,
             parameters,
-            cloud,
-            cluster,
             trust,
             atomic,
             dry_run,
+            show_values,
             wait,
+            after,
             ..
         } = request;
         instances.require_absent(controller.name(), &name).await?;
 
         let charmhub = if source.is_on_charmhub() { any_model(controller).await? } else { None };
-        let amendments = Amendments { applications: parameters, trust };
+        let amendments = Amendments { applications: parameters, trust, ..Amendments::default() };
         let loaded = source.load(context.suppliers(charmhub.as_deref()), amendments).await?;
+        let actions = UpgradeActions { before: Vec::new(), after };
+        actions.check_in_source(&loaded)?;
         let mut wanted = Workload::admit(loaded, &context.artifacts).await?;
         wanted.require_no_new_trust(|_| trust)?;
+        actions.check_applications(&wanted)?;
 
-        if model.find(controller).await?.is_some() {
-            return Err(model_exists(&model));
-        }
-        if let Some(cluster) = &cluster {
-            context.clusters.require_on(controller, cluster).await?;
-        }
-        let cloud = cluster.or(cloud);
-        let wanted_place = PlacementRequest {
-            cloud: cloud.as_deref(),
-            credential: None,
-            needs_kubernetes: wanted.needs_kubernetes,
-        };
-        let placement =
-            placement::choose(&context.clusters, controller, &model.owner, wanted_place).await?;
-        let live = empty_model(controller, &placement, &wanted).await?;
+        let owned = model.owned(controller);
+        let lock = model_lock(controller.name(), &owned.to_string());
+        let model = model.plan(context, controller, &wanted).await?;
+        let live = model.empty(controller, &wanted).await?;
         check_saas(context, controller.name(), &mut wanted, &live).await?;
 
         let instance = Instance {
-            cluster: placement.cluster.clone(),
-            ..Instance::new(controller.name(), name, model, wanted.goal(&wait.accept), operation_id)
+            cluster: model.placement.cluster.clone(),
+            ..Instance::new(controller.name(), name, owned, wanted.goal(&wait.accept), operation_id)
         };
         let removal = UnitRemoval { force: false, destroy_storage: false };
-        let options = ApplyOptions { force_refresh: false, removal };
         let desired = Desired {
             kind: Kind::Install,
             wanted,
             policy: Policy::default(),
-            options,
+            options: ApplyOptions { force_refresh: false, removal },
             atomic,
             wait,
+            actions,
+            shown_options: show_values.then(BTreeMap::new),
         };
         let changes = desired.plan(&live, &Footprint::default())?;
-        let record = (!dry_run).then(|| instance.record()).transpose()?;
-        let plan = Plan { instance, placement, desired, preview: dry_run.then_some(changes) };
-        Ok(Planned::from(plan).creating(record))
+        if dry_run {
+            return Ok(Plan { instance, model, desired, preview: Some(changes) }.into());
+        }
+        let record = instance.record()?;
+        let planned =
+            Planned::locking([lock.clone()], Plan { instance, model, desired, preview: None });
+        Ok(planned.atomic_on(&lock, atomic).creating(Some(record)))
     }
 
     async fn run(
@@ -137,10 +133,7 @@ impl Workflow<Context> for Install {
         operation: &Operation,
         plan: &Plan,
     ) -> Result<Outcome, Failure> {
-        if let Some(changes) = &plan.preview {
-            return Ok(succeeded(plan.desired.preview(operation, changes, None).await));
-        }
-        operation.apply_or_undo(&Installation { context, operation, plan }).await.map(succeeded)
+        plan.run(context, operation).await.map(succeeded)
     }
 
     async fn interrupted(
@@ -150,12 +143,37 @@ impl Workflow<Context> for Install {
         why: Interruption,
         failure: Failure,
     ) -> Outcome {
-        if plan.preview.is_some() {
-            return failure.into();
+        plan.interrupted(context, operation, why, failure)
+            .await
+            .map_or_else(Outcome::from, succeeded)
+    }
+}
+
+impl Plan {
+    pub(super) async fn run(
+        &self,
+        context: &Context,
+        operation: &Operation,
+    ) -> Result<RevisionResult, Failure> {
+        if let Some(changes) = &self.preview {
+            return Ok(self.desired.preview(operation, changes, None).await);
         }
-        let installation = Installation { context, operation, plan };
-        let ended = operation.end_interrupted(&installation, why, failure).await;
-        ended.map_or_else(Outcome::from, succeeded)
+        operation.apply_or_undo(&Installation { context, operation, plan: self }).await
+    }
+
+    pub(super) async fn interrupted(
+        &self,
+        context: &Context,
+        operation: &Operation,
+        why: Interruption,
+        failure: Failure,
+    ) -> Result<RevisionResult, Failure> {
+        if self.preview.is_some() {
+            return Err(failure);
+        }
+        operation
+            .end_interrupted(&Installation { context, operation, plan: self }, why, failure)
+            .await
     }
 }
 
@@ -178,7 +196,7 @@ impl Installation<'_> {
         .await
     }
 
-    /// The reviser, or `None` until the first revision has been stored.
+    /// The run, or `None` until the first revision has been stored.
     async fn begun_revision_run(&self) -> Result<Option<RevisionRun<'_>>, Failure> {
         match self.operation.done(CREATE_MODEL) {
             Some(uuid) if apply::has_begun(self.operation) => {
@@ -217,7 +235,12 @@ impl Undoable for Installation<'_> {
             let headline = format!("creating model {}", plan.instance.model);
             operation.commit(Update::new().headline(headline)).await;
         }
-        self.revision_run(create_model(operation, controller, plan).await?).await?.apply().await
+        let uuid = plan.model.create(operation, controller, &plan.instance).await?;
+        self.revision_run(uuid).await?.apply().await
+    }
+
+    async fn settle(&self) {
+        self.plan.desired.actions.cancel(self.operation).await;
     }
 
     fn discard(&self) -> Update {
@@ -233,7 +256,7 @@ impl Undoable for Installation<'_> {
         Ok(())
     }
 
-    async fn undo(&self) -> Result<Option<Failure>, Failure> {
+    async fn undo(&self) -> Result<Recovery, Failure> {
         let Self { context, operation, .. } = *self;
         let instance = match self.begun_revision_run().await? {
             Some(revision_run) => revision_run.failed_instance(),
@@ -248,7 +271,7 @@ impl Undoable for Installation<'_> {
             teardown.wait().await?;
         }
         operation.commit(instance.keys().into_iter().fold(Update::new(), Update::delete)).await;
-        Ok(None)
+        Ok(Recovery::Removed)
     }
 
     fn describe(&self, aftermath: Aftermath<'_>) -> String {
@@ -256,7 +279,7 @@ impl Undoable for Installation<'_> {
         match aftermath {
             Aftermath::Untouched => "Nothing was made".to_owned(),
             Aftermath::Kept => format!("What was made stays; uninstall {name} to remove it"),
-            Aftermath::Undone { .. } => "What was made has been removed".to_owned(),
+            Aftermath::Undone(_) => "What was made has been removed".to_owned(),
             Aftermath::NotUndone { obstacle } => {
                 format!("It could not be undone, so uninstall {name}: {obstacle}")
             }
@@ -269,58 +292,4 @@ impl Undoable for Installation<'_> {
 
 fn succeeded(result: RevisionResult) -> Outcome {
     outcome::Result::Install(result.into()).into()
-}
-
-/// The model as it will be once it is made.
-async fn empty_model(
-    controller: &Controller,
-    placement: &Placement,
-    wanted: &Workload,
-) -> Result<Live, Failure> {
-    let kubernetes = match &placement.cloud {
-        Some(name) if !wanted.needs_kubernetes => {
-            controller.cloud(name).await?.is_some_and(|cloud| cloud.is_kubernetes())
-        }
-        _ => wanted.needs_kubernetes,
-    };
-    Ok(Live { kubernetes, user: controller.user().to_owned(), ..Live::default() })
-}
-
-async fn create_model(
-    operation: &Operation,
-    controller: &Controller,
-    plan: &Plan,
-) -> Result<String, Failure> {
-    let Plan { instance, placement, .. } = plan;
-    let new = NewModel {
-        owner: &instance.model.owner,
-        name: &instance.model.name,
-        cloud: placement.cloud.as_deref(),
-        region: None,
-        credential: placement.credential_tag.as_deref(),
-        config: placement.config().chain([(MARK_SETTING, instance.mark().into())]).collect(),
-    };
-    let create = || async { Ok(controller.create_model(&new).await?.uuid) };
-    let uuid =
-        match operation.reconcile(CREATE_MODEL, || instance.locate_model(controller), create).await
-        {
-            Err(error) if error.is(Refusal::is_already_exists) => {
-                return Err(model_exists(&instance.model));
-            }
-            created => created?,
-        };
-    operation.retry_write(|| controller.complete_model(&uuid, &new)).await?;
-    Ok(uuid)
-}
-
-fn owned_model(controller: &Controller, request: &InstallRequest) -> OwnedModel {
-    let ModelName { owner, name } = request.model.clone();
-    OwnedModel { owner: owner.unwrap_or_else(|| controller.user().to_owned()), name }
-}
-
-fn model_exists(model: &OwnedModel) -> Failure {
-    let message = format!(
-        "model {model} exists already, and an instance needs a new one; choose another name or model"
-    );
-    Reason::ModelExists.because(message).in_field("model")
 }

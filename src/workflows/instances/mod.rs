@@ -3,10 +3,14 @@
 //! `apply` makes a revision for Install, Upgrade and Rollback, and `undo` takes one back. `change`
 //! is the rest of what Upgrade and Rollback share.
 
+mod actions;
 mod adopt;
 mod apply;
 mod change;
+mod history;
 mod install;
+mod new_model;
+mod preview;
 mod rollback;
 mod sources;
 mod status;
@@ -14,9 +18,11 @@ mod undo;
 mod uninstall;
 mod upgrade;
 
+pub use self::actions::{UpgradeAction, UpgradeActions};
 pub use self::adopt::{Adopt, AdoptRequest};
 pub use self::change::ChangeRequest;
 pub use self::install::{Install, InstallRequest};
+pub use self::new_model::NewModelRequest;
 pub use self::rollback::{Rollback, RollbackRequest};
 pub use self::sources::inspect;
 pub use self::status::status;

@@ -1,9 +1,9 @@
 //! Rollback: bring an instance back to an earlier revision.
 
-use super::apply::Desired;
-use super::change::{ChangeRequest, Plan};
+use super::actions::UpgradeActions;
+use super::change::{ChangeRequest, Plan, Wanted};
+use super::history::Counts;
 use super::sources::check_saas;
-use crate::deployment::{ApplyOptions, Policy};
 use crate::engine::{Claim, Interruption, Operation, Planned, Workflow};
 use crate::failure::Failure;
 use crate::inventory::instances::record::Instance;
@@ -40,18 +40,19 @@ impl Workflow<Context> for Rollback {
             Some(number) => number,
             None => previous(context, &observed.instance).await?,
         };
-        let mut wanted = instances.applied(&observed.instance, restores).await?.workload;
-        check_saas(context, &observed.place.controller, &mut wanted, &observed.live).await?;
-        let desired = Desired {
+        let mut workload = instances.applied(&observed.instance, restores).await?.workload;
+        check_saas(context, &observed.place.controller, &mut workload, &observed.live).await?;
+        let wanted = Wanted {
             kind: Kind::Rollback { restores },
-            wanted,
-            policy: Policy { prune: !keep_applications, adopt: false },
+            workload,
+            counts: Counts { reverts_failures: true, ..Counts::default() },
+            prune: !keep_applications,
+            adopt: false,
             // The usual reason to roll back is a charm that has put its units in error.
-            options: ApplyOptions { force_refresh: true, removal: common.removal },
-            atomic: false,
-            wait: common.wait,
+            force_refresh: true,
+            actions: UpgradeActions::default(),
         };
-        observed.into_plan(desired, common.dry_run)
+        observed.into_plan(common, wanted)
     }
 
     async fn run(

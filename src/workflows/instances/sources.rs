@@ -1,14 +1,17 @@
-//! What reading an instance's source needs from outside it: suppliers, and the offers that it
-//! consumes.
+//! What reading an instance's source needs from outside it: suppliers, the offers that it
+//! consumes, and the charms that it would replace.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use formats::bundle::Purpose;
+use formats::archive::have_same_files;
+use formats::bundle::{CharmSource, Purpose};
 use juju::{Controller, Model, Refusal};
 
-use crate::deployment::{Amendments, Live, Source};
+use super::change::Observed;
+use crate::deployment::{Amendments, Live, Loaded, Source};
 use crate::failure::{Failure, Reason};
-use crate::inventory::workloads::Workload;
+use crate::inventory::workloads::{Charm, Workload};
 use crate::proto::InspectResponse;
 use crate::workflows::Context;
 
@@ -24,8 +27,34 @@ pub async fn inspect(
         let found = any_model(&*context.controllers.get(controller)?).await?;
         charmhub = Some(found.ok_or_else(|| Reason::ModelNotFound.because(lack))?);
     }
-    let fetched = source.fetch(context.suppliers(charmhub.as_deref()), Purpose::Inspect).await?;
+    let (fetched, _turn) =
+        source.fetch(context.suppliers(charmhub.as_deref()), Purpose::Inspect).await?;
     tokio::task::spawn_blocking(|| fetched.inspect(amendments)).await?
+}
+
+/// Puts the charm that an application runs in place of a new zip of the same files, so that it is
+/// not refreshed for having been packed by another client.
+pub(super) async fn reuse_equal_charms(
+    context: &Context,
+    Observed { instance, live, .. }: &Observed,
+    loaded: &mut Loaded,
+) -> Result<(), Failure> {
+    let mut compared = BTreeSet::new();
+    for (name, application) in &loaded.bundle.applications {
+        let running = live.applications.get(name).map(|it| it.charm(name, &instance.footprint));
+        let Some(artifact) = running.as_ref().and_then(Charm::artifact) else { continue };
+        if let CharmSource::Local(path) = &application.charm
+            && let Some(local) = loaded.charms.get_mut(path).filter(|it| it.sha256 != artifact)
+            && compared.insert((path, artifact.to_owned()))
+        {
+            let (old, new) = (context.artifacts.blob(artifact).await?, local.zip.clone());
+            let compare = move || have_same_files(&old, &new).unwrap_or(false).then_some(old);
+            if let Some(old) = tokio::task::spawn_blocking(compare).await? {
+                (local.zip, local.sha256) = (old, artifact.to_owned());
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Writes each URL as status will show it, and refuses an offer that does not exist.

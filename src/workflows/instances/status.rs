@@ -6,7 +6,6 @@ use juju::status::Status;
 use crate::deployment::Policy;
 use crate::failure::Failure;
 use crate::inventory::instances::record::Instance;
-use crate::inventory::workloads::Footprint;
 use crate::workflows::Context;
 use crate::{deployment, proto, readiness, views};
 
@@ -32,13 +31,8 @@ pub async fn status(
         }
         read => read?,
     };
-    let assessment = readiness::assess(&instance.goal, &status);
-    let applications =
-        assessment.shortfalls.iter().map(|shortfall| shortfall.describe(str::to_owned));
-    let units = assessment.units.iter().filter(|unit| !unit.ready);
-    let units = units.map(|unit| format!("{}: {}", unit.name, unit.describe(str::to_owned)));
-    response.outstanding =
-        instance.busy_reason().into_iter().chain(applications).chain(units).collect();
+    let outstanding = readiness::assess(&instance.goal, &status).outstanding(str::to_owned);
+    response.outstanding = instance.busy_reason().into_iter().chain(outstanding).collect();
     response.ready = response.outstanding.is_empty();
     response.model = Some(views::model(&status));
     if with_drift && instance.revision > 0 {
@@ -65,8 +59,6 @@ async fn drift(
         status,
     )
     .await?;
-    // With all of the model counted as the instance's, what others added shows too.
-    let declared = live.as_workload(&instance.footprint);
-    let everything = Footprint { declared, ..instance.footprint.clone() };
-    Ok(deployment::plan(&current, &live, &everything, Policy { prune: true, adopt: true }).view())
+    let exactly = Policy { converge: true, ..Policy::adopting(true) };
+    Ok(deployment::plan(&current, &live, &instance.footprint, &exactly).view())
 }

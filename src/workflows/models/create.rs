@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::view;
 use crate::engine::{Claim, Operation, Planned, Update, Workflow};
 use crate::failure::{Failure, Reason};
-use crate::inventory::models::NamedModel;
+use crate::inventory::models::{NamedModel, differing_settings};
 use crate::inventory::placement;
 use crate::inventory::placement::{Placement, PlacementRequest};
 use crate::proto::{CreateModelResult, Outcome, outcome};
@@ -165,16 +165,10 @@ impl Plan {
         controller: &Controller,
         model: &ModelSummary,
     ) -> Result<Vec<&str>, juju::Error> {
-        if self.config.is_empty() || !model.is_alive() {
+        if !model.is_alive() {
             return Ok(Vec::new());
         }
-        let settings = controller.model(&model.uuid).settings().await?;
-        let differing = self.config.iter().filter(|(key, value)| match settings.get(*key) {
-            Some(setting) => !setting.shows(value),
-            // Juju 4 keeps authorised keys apart from the settings.
-            None => *key != "authorized-keys",
-        });
-        Ok(differing.map(|(key, _)| key.as_str()).collect())
+        differing_settings(&controller.model(&model.uuid), &self.config).await
     }
 
     /// Refuses a model that has the name, but is not what was asked for.

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use tonic::Code;
 
-use super::{Files, caller, install, listed};
+use super::{Files, caller, install, listed, one_of_each};
 use crate::controllers::registration;
 use crate::support::kube::ControlPlane;
 use crate::support::sandbox::Sandbox;
@@ -114,4 +114,20 @@ async fn a_limit_on_clusters_covers_their_clouds_models_and_instances() {
     let kinds = async |client| listed(client, "ListOperations", "operations", "kind").await;
     assert_eq!(kinds(&team).await, ["Uninstall", "RemoveCluster", "Install", "AddCluster"]);
     assert_eq!(kinds(&rival).await, ["Adopt", "CreateModel", "RunAction", "Install"]);
+}
+
+#[tokio::test]
+async fn a_viewer_gets_only_a_share_of_the_running_operations() {
+    let sandbox = Sandbox::start("3.6").await;
+    let flags =
+        ["--juju-data", sandbox.juju_data().to_str().unwrap(), "--max-running-operations", "10"];
+    let server = Files::new().serve(json!({"callers": one_of_each()}), &flags).await;
+    let target = json!({"juju": {"model": "controller", "applications": [{"name": "never"}]}});
+    let wait = json!({"steps": [{"targets": [target]}], "options": {"detach": true}});
+    for _ in 0..5 {
+        server.by("viewer").call("Wait", wait.clone()).await;
+    }
+    let refusal = server.by("viewer").refusal("Wait", wait).await;
+    refusal.is(Code::ResourceExhausted, "LIMIT_EXCEEDED").mentions(&["viewer has 5", "its share"]);
+    server.by("admin").succeed("Install", install("shop", json!({}))).await;
 }

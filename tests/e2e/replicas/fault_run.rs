@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::io::Write;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
@@ -15,7 +14,7 @@ use tokio::time::{sleep, timeout};
 use tonic::Code;
 
 use super::{Fleet, install_shop};
-use crate::support::{Grpc, Postgres, Rig, eventually, merged};
+use crate::support::{Grpc, Postgres, Rig, eventually, merged, report, size_from};
 
 const UNITS: usize = 4;
 const LEASE: Duration = Duration::from_secs(2);
@@ -24,8 +23,7 @@ const OPERATIONS_PER_FAULT: usize = 20;
 #[tokio::test(flavor = "multi_thread")]
 async fn no_operation_is_lost_or_doubled() {
     let Some(postgres) = Postgres::private() else { return };
-    let total: usize =
-        std::env::var("CHARMLINE_FAULT_RUN").map_or(80, |count| count.parse().unwrap());
+    let total = size_from("CHARMLINE_FAULT_RUN", 80);
     let (fleet, ledger) = (Fleet::new(&postgres).await, tempfile::NamedTempFile::new().unwrap());
     let flags = ["--lease", &format!("{LEASE:?}")];
     let mut replicas =
@@ -86,12 +84,14 @@ async fn no_operation_is_lost_or_doubled() {
         faults
     );
 
-    let mut unknown = Vec::new();
+    let (mut unknown, mut found) = (Vec::new(), 0);
     for (number, id) in &operations {
         // Reading it checks that it has no gap, and one final event.
         let ended = replicas[number % 3].watch(id, 0).await.end().await;
         if ended.outcome["error"].is_null() {
-            assert_eq!(ended.log(), ["ran"], "{id}");
+            let mut log = ended.log();
+            found += log.extract_if(.., |line| line.contains("following task")).count();
+            assert_eq!(log, ["ran"], "{id}");
         } else {
             ended.failure(Code::Unknown, "OUTCOME_UNKNOWN");
             unknown.push(*number);
@@ -109,17 +109,12 @@ async fn no_operation_is_lost_or_doubled() {
         .for_each(|line| *runs.entry(line.parse().unwrap()).or_default() += 1);
     for number in 0..total {
         let count = runs.get(&number).copied().unwrap_or(0);
-        assert!(
-            count == 1 || count == 0 && unknown.contains(&number),
-            "action {number} ran {count} times"
-        );
+        // An outcome is unknown only if its request never arrived.
+        assert_eq!(count, usize::from(!unknown.contains(&number)), "the runs of action {number}");
     }
     assert!(unknown.len() < total / 2, "too few operations ran for this to show anything");
-    // Straight to stderr, as the harness hides what a passing test prints.
-    writeln!(
-        std::io::stderr(),
-        "The fault run had {total} operations, of which {} ended as OUTCOME_UNKNOWN.",
+    report(format_args!(
+        "The fault run had {total} operations: {found} found their task after a lost answer, and {} ended as OUTCOME_UNKNOWN.",
         unknown.len()
-    )
-    .unwrap();
+    ));
 }

@@ -4,7 +4,7 @@ use serde_json::json;
 use tonic::Code;
 
 use super::{picture, upgrading};
-use crate::support::Rig;
+use crate::support::{Rig, served_by};
 
 on_each_series!(an_install_survives_a_kill_at_each_step, an_upgrade_survives_a_kill_at_each_step);
 
@@ -41,7 +41,7 @@ async fn an_install_survives_a_kill_at_each_step(series: &str) {
         "ApplicationOffers.ModifyOfferAccess",
         "Resources.ListResources",
     ];
-    for (number, step) in steps.into_iter().enumerate() {
+    for (number, step) in served_by(series, steps).into_iter().enumerate() {
         let name = format!("shop-{number}");
         rig.crash_during(step, "Install", upgrading(&name, BEFORE, json!({}))).await.success();
         assert_eq!(picture(&rig, &name).await, expected, "{step}");
@@ -86,7 +86,7 @@ async fn an_upgrade_survives_a_kill_at_each_step(series: &str) {
         "Application.DestroyApplication",
         "MachineManager.DestroyMachineWithParams",
     ];
-    for (number, step) in steps.into_iter().enumerate() {
+    for (number, step) in served_by(series, steps).into_iter().enumerate() {
         let name = format!("shop-{number}");
         rig.succeed("Install", upgrading(&name, BEFORE, json!({}))).await;
         let outcome = rig.crash_during(step, "Upgrade", upgrade(&name)).await.success();

@@ -3,11 +3,13 @@
 use serde_json::{Value, json};
 
 use super::Stage;
+use crate::controllers::registration;
 use crate::support::witness::{self, assert_seen};
-use crate::support::{Server, probe_bundle};
+use crate::support::{Proxy, Server, Trap, assert_mentions, eventually, merged, probe_bundle};
 
 scenarios!(
     an_action_survives_a_kill_and_runs_once,
+    an_action_whose_answer_is_lost_is_found,
     an_instances_life_survives_a_kill_at_each_stage
 );
 
@@ -39,6 +41,31 @@ async fn an_action_survives_a_kill_and_runs_once(stage: &Stage) {
     assert_eq!(outcome["run_action"]["tasks"][0]["results"], json!({"runs": "1"}));
     let history = stage.call("ListActionHistory", json!({"model": model})).await;
     assert_eq!(history["tasks"].as_array().unwrap().len(), 1);
+}
+
+async fn an_action_whose_answer_is_lost_is_found(stage: &Stage) {
+    const PADDING: usize = 30_000;
+    let model = stage.model_with("applications: {db: {charm: ./probe, num_units: 1}}").await;
+    let script = format!("echo >>runs; action-set runs=$(wc -l <runs) #{}", "x".repeat(PADDING));
+    let request = json!({"model": model, "application": "db", "action": "run", "parameters": {"script": script}});
+
+    let direct = registration(&stage.juju_data, "lossy");
+    let proxy = Proxy::to(direct["endpoints"][0].as_str().unwrap()).await;
+    let server = Server::start(&[]).await;
+    server
+        .succeed("RegisterController", merged(direct, json!({"endpoints": [proxy.address]})))
+        .await;
+    // An equal task that came before must not be taken for it.
+    server.succeed("RunAction", request.clone()).await;
+    // The traffic is encrypted, so the request is known by its size.
+    proxy.set(Trap { is_the_request: |sent| sent.len() > PADDING, delivers_answer: false });
+    let action = server.start("RunAction", request).await;
+    eventually("the answer to be lost", async || proxy.is_down()).await;
+    proxy.restore();
+
+    let ended = action.end().await;
+    assert_eq!(ended.success()["run_action"]["tasks"][0]["results"], json!({"runs": "2"}));
+    assert_mentions(ended.log()[0], &["following task"]);
 }
 
 async fn an_instances_life_survives_a_kill_at_each_stage(stage: &Stage) {

@@ -6,9 +6,11 @@ use sha2::{Digest, Sha256};
 use tonic::Code;
 
 use super::Stage;
-use crate::support::{assert_mentions, charm_folder, probe_bundle, zip_of_folder};
+use crate::support::witness::{self, assert_seen};
+use crate::support::{assert_mentions, charm_folder, merged, probe_bundle, zip_of_folder};
 
 scenarios!(
+    routine_changes_keep_the_units_that_there_are,
     an_uploaded_charm_is_installed_used_and_removed,
     an_instance_is_upgraded_rolled_back_forgotten_and_adopted
 );
@@ -112,4 +114,33 @@ async fn an_instance_is_upgraded_rolled_back_forgotten_and_adopted(stage: &Stage
         json!([status["ready"], status["drift"], status["drift_error"]]),
         json!([true, [], ""])
     );
+}
+
+async fn routine_changes_keep_the_units_that_there_are(stage: &Stage) {
+    let name = stage.unique("routine");
+    stage.at_the_end("Uninstall", json!({"name": name, "force": true}));
+    let change = async |rpc, more| {
+        stage.succeed(rpc, merged(json!({"name": name, "wait": {"settle": "0s"}}), more)).await
+    };
+    let lone = |edition| json!({"source": {"archive": witness::charm(edition, "")}});
+    let config = json!({"update-status-hook-interval": "7m"});
+    let first = json!({"install_if_absent": true, "new_model": {"model_config": config}});
+    change("Upgrade", merged(lone("1"), first)).await;
+    let config = stage.call("GetModelConfig", json!({"model": name})).await;
+    assert!(config.to_string().contains("7m"), "{config}");
+
+    let more = json!({"model": name, "application": "witness", "by": 1, "wait": {"settle": "0s"}});
+    stage.succeed("ScaleApplication", more).await;
+    let report = json!([{"application": "witness", "action": "report"}]);
+    change("Upgrade", merged(lone("2"), json!({"before": report, "after": report}))).await;
+    assert_seen(stage, &name, "witness", 2, &["edition=2"]).await;
+    let tasks = stage.call("ListActionHistory", json!({"model": name})).await["tasks"].take();
+    let seen =
+        [1, 0].map(|task| tasks[task]["results"]["seen"].as_str().unwrap().split(' ').next());
+    assert_eq!(seen, [Some("edition=1"), Some("edition=2")]);
+
+    change("Rollback", json!({})).await;
+    assert_seen(stage, &name, "witness", 2, &["edition=1"]).await;
+    change("Upgrade", json!({"converge": true})).await;
+    assert_seen(stage, &name, "witness", 1, &["edition=1"]).await;
 }

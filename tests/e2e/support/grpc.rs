@@ -103,7 +103,8 @@ impl Grpc {
         let mut requests = Request::new(tokio_stream::iter(requests.collect::<Vec<_>>()));
         *requests.metadata_mut() = self.1.clone();
 
-        let mut client = tonic::client::Grpc::new(self.0.clone());
+        let mut client =
+            tonic::client::Grpc::new(self.0.clone()).max_decoding_message_size(usize::MAX);
         client.ready().await.unwrap();
         Ok(in_time(rpc, client.streaming(requests, path, Json(method.output()))).await?)
     }

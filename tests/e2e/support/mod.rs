@@ -16,6 +16,7 @@ pub mod streams;
 mod web;
 pub mod witness;
 
+use std::io::Write;
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -26,7 +27,7 @@ pub use fixtures::{
 };
 pub use grpc::{Grpc, Refusal, rpcs, services};
 pub use probes::Probes;
-pub use proxy::Proxy;
+pub use proxy::{Proxy, Trap};
 pub use rig::Rig;
 pub use server::{Server, charmline};
 pub use ssh_host::SshHost;
@@ -60,6 +61,25 @@ pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
         }
     })
     .await;
+}
+
+/// Those of the methods that a series has.
+pub fn served_by(
+    series: &str,
+    methods: impl IntoIterator<Item = &'static str>,
+) -> Vec<&'static str> {
+    let is_served = |method: &&str| series != "2.9" || !method.ends_with("DeployFromRepository");
+    methods.into_iter().filter(is_served).collect()
+}
+
+/// A size that the environment may raise, for a long run of the same test.
+pub fn size_from(variable: &str, default: usize) -> usize {
+    std::env::var(variable).map_or(default, |size| size.parse().unwrap())
+}
+
+/// Prints a figure straight to stderr, as the harness hides what a passing test prints.
+pub fn report(figure: impl std::fmt::Display) {
+    writeln!(std::io::stderr(), "{figure}").unwrap();
 }
 
 #[track_caller]

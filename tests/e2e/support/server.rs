@@ -13,7 +13,17 @@ use tokio::process::{Child, Command};
 use super::{Grpc, in_time};
 
 pub fn charmline() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_charmline"));
+    charmline_under(&[])
+}
+
+/// `wrapper` is a command that ends by running its arguments in its own place.
+fn charmline_under(wrapper: &[String]) -> Command {
+    // The variable lets a test be seen to fail on another build.
+    let program = std::env::var("CHARMLINE_UNDER_TEST");
+    let program = program.as_deref().unwrap_or(env!("CARGO_BIN_EXE_charmline"));
+    let mut words = wrapper.iter().map(String::as_str).chain([program]);
+    let mut command = Command::new(words.next().unwrap());
+    command.args(words);
     command
         .env_remove("CHARMLINE_SERVER")
         .env_remove("CHARMLINE_TOKEN")
@@ -38,6 +48,7 @@ pub struct Server {
 
 struct Launch {
     folder: TempDir,
+    wrapper: Vec<String>,
     flags: Vec<String>,
     environment: Vec<(&'static str, String)>,
 }
@@ -52,15 +63,35 @@ impl Server {
     }
 
     pub async fn start_with(environment: &[(&'static str, &str)], flags: &[&str]) -> Self {
+        Self::launch(&[], environment, flags).await
+    }
+
+    pub async fn start_under(wrapper: &[&str], flags: &[&str]) -> Self {
+        Self::launch(wrapper, &[("RUST_LOG", "charmline=debug")], flags).await
+    }
+
+    async fn launch(
+        wrapper: &[&str],
+        environment: &[(&'static str, &str)],
+        flags: &[&str],
+    ) -> Self {
+        let wrapper = wrapper.iter().map(|&word| word.to_owned()).collect();
         let environment = environment.iter().map(|&(name, value)| (name, value.into())).collect();
         let flags = flags.iter().map(|&flag| flag.to_owned()).collect();
-        let launch = Launch { folder: TempDir::new().unwrap(), flags, environment };
+        let launch = Launch { folder: TempDir::new().unwrap(), wrapper, flags, environment };
         let (process, address) = launch.run().await;
         Self { grpc: Grpc::to(&address), address, process, launch }
     }
 
     pub fn pid(&self) -> Pid {
         Pid::from_raw(self.process.id().unwrap() as i32).unwrap()
+    }
+
+    /// One of the sizes in `/proc`, such as `VmRSS`, or `VmHWM` for its peak.
+    pub fn mebibytes(&self, size: &str) -> u64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
+        let line = status.lines().find(|line| line.starts_with(size)).unwrap();
+        line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap() >> 10
     }
 
     pub fn signal(&self, signal: Signal) {
@@ -134,13 +165,15 @@ impl Launch {
 
     async fn run(&self) -> (Child, String) {
         let log = File::options().append(true).create(true).open(self.path("log")).unwrap();
-        let mut command = charmline();
+        let mut command = charmline_under(&self.wrapper);
         command.arg("serve");
         if !self.flags.iter().any(|flag| flag == "--heartbeat-interval") {
             command.args(["--heartbeat-interval", "100ms"]);
         }
-        command.args(["--listen", "127.0.0.1:0", "--state-dir"]);
-        command.arg(self.path("state")).args(&self.flags).envs(self.environment.clone());
+        if !self.flags.iter().any(|flag| flag == "--state-dir") {
+            command.arg("--state-dir").arg(self.path("state"));
+        }
+        command.args(["--listen", "127.0.0.1:0"]).args(&self.flags).envs(self.environment.clone());
         let mut process = command.stdout(Stdio::piped()).stderr(log).spawn().unwrap();
         let mut lines = BufReader::new(process.stdout.take().unwrap()).lines();
         let line = in_time("the server to listen", lines.next_line()).await.unwrap();

@@ -20,6 +20,8 @@ from charmline.v1.operation_service_pb2 import WatchOperationRequest
 # never given up.
 PATIENCE = 10.0
 PAUSE = 0.25
+# How long a request is sent again once the server has said that it may have been admitted.
+DOUBT_TIME = 60
 # The deadline of one stream. An operation that outlasts it is attached to again.
 STREAM_TIMEOUT = 600.0
 
@@ -43,6 +45,7 @@ class Cursor:
         self._detach = False
         self._sequence = 0
         self._deadline = 0
+        self._in_doubt = ""
         self._cut_at: float | None = None
         self._outcome: Outcome | None = None
         self._failure: CharmlineError | None = None
@@ -99,16 +102,20 @@ class Cursor:
                 self._failure = error
                 raise error from status
             cause = error.message
+            if error.reason == "ADMISSION_UNKNOWN":
+                self._in_doubt = error.operation_id
+                self._deadline = self._deadline or int(time.time()) + DOUBT_TIME
         if self._cut_at is None:
             self._cut_at = time.monotonic()
         if time.monotonic() - self._cut_at > PATIENCE and time.time() > self._deadline:
+            known = self.id or self._in_doubt
             remedy = (
-                f"see how it ended with watch({self.id!r})"
-                if self.id
+                f"see how it ended with watch({known!r})"
+                if known
                 else "see whether the operation started with ListOperations"
             )
             self._failure = CharmlineError(
-                f"lost the server ({cause}); {remedy}", StatusCode.UNAVAILABLE, operation_id=self.id
+                f"lost the server ({cause}); {remedy}", StatusCode.UNAVAILABLE, operation_id=known
             )
             raise self._failure from status
 
@@ -138,5 +145,9 @@ class Cursor:
         """The service gives a reason with each status of its own."""
         if not error.reason:
             return error.code in _BROKEN_STREAM
-        started = bool(self.id)
-        return error.reason == "SHUTTING_DOWN" or (started and error.code == StatusCode.UNAVAILABLE)
+        if error.reason in ("SHUTTING_DOWN", "ADMISSION_UNKNOWN"):
+            return True
+        # After a cut, a server without its store cannot tell whether the first try was admitted.
+        if error.reason == "STORE_UNAVAILABLE" and self._cut_at is not None:
+            return True
+        return bool(self.id) and error.code == StatusCode.UNAVAILABLE

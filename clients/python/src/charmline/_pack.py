@@ -1,41 +1,49 @@
-"""Reads a file, or packs a folder so that the same content always gives the same bytes."""
+"""Opens a file, or packs a folder so that the same content always gives the same bytes."""
 
 import io
 import os
+import shutil
 import stat
+import tempfile
 import zipfile
 from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
+from typing import IO
 
-MAX_ARTIFACT_BYTES = 512 << 20
+# The limit for what is read into memory. A pipe or a device has no size to ask for.
+MAX_READ_BYTES = 512 << 20
 
 # Folders that tools keep beside a charm's code.
 _LEFT_OUT = {".git", ".hg", ".svn", ".bzr", ".tox", ".venv", "__pycache__"}
 _MADE_ON_UNIX = 3
+_IN_MEMORY_BYTES = 8 << 20
 
 
-def read_or_pack(path: Path) -> bytes:
-    return _pack(path) if path.is_dir() else read_file(path)
+def open_or_pack(path: Path) -> IO[bytes]:
+    """The content, in a file that can be read twice. The caller closes it."""
+    if path.is_dir():
+        return _pack(path)
+    return path.open("rb") if path.is_file() else io.BytesIO(read_file(path))
 
 
 def read_file(path: Path) -> bytes:
-    # The path may be a pipe's, which has no size to ask for.
     with path.open("rb") as file:
-        content = file.read(MAX_ARTIFACT_BYTES + 1)
-    _check_size(path, len(content))
+        content = file.read(MAX_READ_BYTES + 1)
+    if len(content) > MAX_READ_BYTES:
+        raise ValueError(f"{path} is larger than the limit of {MAX_READ_BYTES >> 20} MiB")
     return content
 
 
-def _pack(folder: Path) -> bytes:
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as archive:
-        for path in _walk(folder):
-            mode, content = _read_entry(path)
-            entry = zipfile.ZipInfo(path.relative_to(folder).as_posix())
-            entry.create_system, entry.external_attr = _MADE_ON_UNIX, mode << 16
-            archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
-            _check_size(folder, packed.tell())
-    return packed.getvalue()
+def _pack(folder: Path) -> IO[bytes]:
+    with ExitStack() as on_failure:
+        packed = on_failure.enter_context(tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES))
+        with zipfile.ZipFile(packed, "w") as archive:
+            for path in _walk(folder):
+                _add(archive, path, path.relative_to(folder).as_posix())
+        packed.seek(0)
+        on_failure.pop_all()
+    return packed
 
 
 def _walk(folder: Path) -> Iterator[Path]:
@@ -52,15 +60,16 @@ def _walk(folder: Path) -> Iterator[Path]:
             yield path
 
 
-def _read_entry(path: Path) -> tuple[int, bytes]:
-    mode = path.lstat().st_mode
-    if stat.S_ISLNK(mode):
-        return stat.S_IFLNK | 0o777, os.fsencode(os.readlink(path))
-    if stat.S_ISREG(mode):
-        return stat.S_IFREG | (0o755 if mode & stat.S_IXUSR else 0o644), read_file(path)
-    raise ValueError(f"{path} is not a file, a folder or a symbolic link; move it away")
-
-
-def _check_size(path: Path, size: int) -> None:
-    if size > MAX_ARTIFACT_BYTES:
-        raise ValueError(f"{path} is larger than the limit of {MAX_ARTIFACT_BYTES >> 20} MiB")
+def _add(archive: zipfile.ZipFile, path: Path, name: str) -> None:
+    status, entry = path.lstat(), zipfile.ZipInfo(name)
+    entry.create_system, entry.compress_type = _MADE_ON_UNIX, zipfile.ZIP_DEFLATED
+    if stat.S_ISLNK(status.st_mode):
+        entry.external_attr = (stat.S_IFLNK | 0o777) << 16
+        archive.writestr(entry, os.fsencode(os.readlink(path)))
+    elif stat.S_ISREG(status.st_mode):
+        mode = 0o755 if status.st_mode & stat.S_IXUSR else 0o644
+        entry.external_attr, entry.file_size = (stat.S_IFREG | mode) << 16, status.st_size
+        with path.open("rb") as file, archive.open(entry, "w") as packed:
+            shutil.copyfileobj(file, packed)
+    else:
+        raise ValueError(f"{path} is not a file, a folder or a symbolic link; move it away")

@@ -9,6 +9,7 @@ from typing import Any, TypedDict, TypeVar
 from google.protobuf.message import Message
 
 from charmline._values import Seconds, to_duration, to_struct
+from charmline.v1.connector_service_pb2 import NewModel, UpgradeAction
 from charmline.v1.operation_pb2 import OperationOptions
 from charmline.v1.source_pb2 import ApplicationParameters
 from charmline.v1.status_pb2 import WaitOptions
@@ -35,12 +36,16 @@ class _DeploymentFields(_ChangeFields, total=False):
     trust: bool
     atomic: bool
     dry_run: bool
+    show_values: bool
 
 
 class InstallFields(_DeploymentFields, total=False):
     model: str
     cloud: str
     cluster: str
+    region: str
+    credential: str
+    model_config: Mapping[str, object]
 
 
 class UpgradeFields(_DeploymentFields, total=False):
@@ -48,6 +53,13 @@ class UpgradeFields(_DeploymentFields, total=False):
     adopt: bool
     force: bool
     destroy_storage: bool
+    converge: bool
+    keep_parameters: bool
+    expected_revision: int
+    install_if_absent: bool
+    new_model: NewModel
+    before: Sequence[UpgradeAction]
+    after: Sequence[UpgradeAction]
 
 
 class RollbackFields(_ChangeFields, total=False):
@@ -55,6 +67,10 @@ class RollbackFields(_ChangeFields, total=False):
     force: bool
     destroy_storage: bool
     dry_run: bool
+    show_values: bool
+    atomic: bool
+    converge: bool
+    expected_revision: int
 
 
 class UninstallFields(_ChangeFields, total=False):
@@ -74,6 +90,9 @@ def build(kind: Callable[..., _Request], /, **fields: Any) -> _Request:
     for name in ("timeout", "progress_timeout", "settle"):
         if fields.get(name) is not None:
             fields[name] = to_duration(fields[name])
+
+    if fields.get("model_config") is not None:
+        fields["model_config"] = to_struct(fields["model_config"])
 
     names = ("request_id", "timeout", "progress_timeout", "detach")
     options = OperationOptions(**{name: fields.pop(name, None) for name in names})

@@ -1,11 +1,14 @@
 """Turns what a caller names into the messages that upload it and refer to it."""
 
+import asyncio
 import hashlib
+import io
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
-from charmline._pack import read_file, read_or_pack
+from charmline._pack import open_or_pack, read_file
 from charmline.v1.artifact_service_pb2 import UploadArtifactRequest
 from charmline.v1.source_pb2 import CharmhubCharm, Overlay, RepositoryFile, RepositoryUrl, Source
 
@@ -16,14 +19,30 @@ _CHUNK_BYTES = 1 << 20
 
 
 class Upload:
+    """Content that is read twice, for its digest and then to send it, and never held whole."""
+
     def __init__(self, what: StrPath | bytes) -> None:
-        self._content = what if isinstance(what, bytes) else read_or_pack(_local(what))
-        self.sha256 = hashlib.sha256(self._content).hexdigest()
+        self._file = io.BytesIO(what) if isinstance(what, bytes) else open_or_pack(_local(what))
+        digest = hashlib.sha256()
+        while chunk := self._file.read(_CHUNK_BYTES):
+            digest.update(chunk)
+        self.sha256, self._size = digest.hexdigest(), self._file.tell()
+        self._file.seek(0)
+
+    def close(self) -> None:
+        self._file.close()
 
     def requests(self) -> Iterator[UploadArtifactRequest]:
-        yield UploadArtifactRequest(sha256=self.sha256, chunk=self._content[:_CHUNK_BYTES])
-        for start in range(_CHUNK_BYTES, len(self._content), _CHUNK_BYTES):
-            yield UploadArtifactRequest(chunk=self._content[start : start + _CHUNK_BYTES])
+        yield UploadArtifactRequest(sha256=self.sha256, size=self._size)
+        # A refused upload is closed while gRPC's thread may still ask for more.
+        with suppress(ValueError):
+            while chunk := self._file.read(_CHUNK_BYTES):
+                yield UploadArtifactRequest(chunk=chunk)
+
+    async def async_requests(self) -> AsyncIterator[UploadArtifactRequest]:
+        requests = self.requests()
+        while request := await asyncio.to_thread(next, requests, None):
+            yield request
 
 
 def describe(what: StrPath, overlays: Iterable[StrPath]) -> Source:

@@ -1,6 +1,7 @@
 //! Tests against the server that `CHARMLINE_BIN` names.
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
+mod admission;
 mod operations;
 mod proxy;
 mod server;

@@ -1,22 +1,22 @@
 //! Making a zip.
 
-use std::io::{self, Cursor, Read};
+use std::io::{self, Read};
 
-use bytes::Bytes;
 use zip::ZipWriter;
 use zip::read::ZipFile;
 use zip::write::SimpleFileOptions;
 
 use super::{Error, normalise};
+use crate::blob::{Blob, Spool};
 
 /// Writes a zip whose bytes depend only on its entries, so equal folders give equal artifacts.
 pub struct Builder {
-    zip: ZipWriter<Cursor<Vec<u8>>>,
+    zip: ZipWriter<Spool>,
 }
 
 impl Default for Builder {
     fn default() -> Self {
-        Self { zip: ZipWriter::new(Cursor::default()) }
+        Self { zip: ZipWriter::new(Spool::default()) }
     }
 }
 
@@ -32,8 +32,8 @@ impl Builder {
         Ok(self.zip.add_symlink(path, target, Self::options())?)
     }
 
-    pub fn finish(self) -> Result<Bytes, Error> {
-        Ok(self.zip.finish()?.into_inner().into())
+    pub fn finish(self) -> Result<Blob, Error> {
+        Ok(self.zip.finish()?.finish()?)
     }
 
     pub(super) fn copy(&mut self, path: &str, entry: ZipFile<'_, impl Read>) -> Result<(), Error> {

@@ -4,20 +4,25 @@
 //! matches, and that it unpacks within the limits.
 
 mod builder;
+mod comparison;
 mod survey;
 
 use std::collections::BTreeMap;
-use std::io::{self, Cursor, Read};
+use std::io::{self, Read};
 
-use bytes::Bytes;
 use flate2::read::MultiGzDecoder;
 use zip::ZipArchive;
+use zip::result::ZipError;
 
 pub use self::builder::Builder;
+pub use self::comparison::have_same_files;
+use super::blob::{Blob, Reader, ScratchError};
 use super::paths;
 
 const MAX_ENTRIES: usize = 100_000;
+/// An archive may unpack to this, or to a multiple of its own size if that is more.
 const MAX_UNPACKED_BYTES: u64 = 2 << 30;
+const MAX_GROWTH: u64 = 4;
 /// The limit for an entry's name, and for a link's target.
 const MAX_PATH_BYTES: usize = 4096;
 /// The limit for all of a tar's names and link targets. They compress well, and stay in memory.
@@ -40,8 +45,8 @@ pub enum Error {
     Unsupported(String),
     #[error("it has more than the limit of {MAX_ENTRIES} entries")]
     TooManyEntries,
-    #[error("it unpacks to more than the limit of {} GiB", MAX_UNPACKED_BYTES >> 30)]
-    TooLarge,
+    #[error("it unpacks to more than the limit of {} GiB", .0 >> 30)]
+    TooLarge(u64),
     #[error("an entry's name or link is longer than the limit of {MAX_PATH_BYTES} bytes")]
     PathTooLong,
     #[error("its names and links come to more than the limit of {} MiB", MAX_ALL_PATHS_BYTES >> 20)]
@@ -51,14 +56,31 @@ pub enum Error {
     #[error("{path} is larger than the limit of {limit} bytes")]
     FileTooLarge { path: String, limit: u64 },
     #[error("the archive is damaged: {0}")]
-    Zip(#[from] zip::result::ZipError),
+    Zip(ZipError),
     #[error("the archive is damaged: {0}")]
-    Io(#[from] io::Error),
+    Io(io::Error),
+    #[error(transparent)]
+    Scratch(ScratchError),
+}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        error.downcast().map_or_else(Self::Io, Self::Scratch)
+    }
+}
+
+impl From<ZipError> for Error {
+    fn from(error: ZipError) -> Self {
+        match error {
+            ZipError::Io(error) => error.into(),
+            other => Self::Zip(other),
+        }
+    }
 }
 
 #[derive(Clone)]
 pub struct Archive {
-    zip: ZipArchive<Cursor<Bytes>>,
+    zip: ZipArchive<Reader>,
     /// The index in `zip` of each file and link, by normalised path.
     entries: BTreeMap<String, usize>,
 }
@@ -68,17 +90,17 @@ impl Archive {
         matches!(bytes, [b'P', b'K', 3 | 5, ..] | [0x1f, 0x8b, ..])
     }
 
-    pub fn open(bytes: Bytes) -> Result<Self, Error> {
-        match *bytes {
-            [b'P', b'K', ..] => Self::from_zip(bytes),
-            [0x1f, 0x8b, ..] => Self::from_tar_gz(&bytes),
+    pub fn open(blob: Blob) -> Result<Self, Error> {
+        match blob.head() {
+            [b'P', b'K', ..] => Self::from_zip(&blob),
+            [0x1f, 0x8b, ..] => Self::from_tar_gz(&blob),
             _ => Err(Error::UnknownFormat),
         }
     }
 
     /// The archive as a zip.
-    pub fn bytes(&self) -> Bytes {
-        self.zip.clone().into_inner().into_inner()
+    pub fn blob(&self) -> Blob {
+        self.zip.clone().into_inner().blob().clone()
     }
 
     pub fn contains(&self, path: &str) -> bool {
@@ -100,9 +122,15 @@ impl Archive {
         Ok(Some(content))
     }
 
+    /// Unpacks a file of any size. Returns `None` if the archive has no such file.
+    pub fn extract(&self, path: &str) -> Result<Option<Blob>, Error> {
+        let Some(index) = self.follow(path)? else { return Ok(None) };
+        Ok(Some(Blob::copy_of(self.zip.clone().by_index(index)?)?))
+    }
+
     /// One folder as an archive of its own.
     pub fn subtree(&self, folder: &str) -> Result<Self, Error> {
-        Self::from_zip(self.copy(self.beneath(folder))?)
+        Self::from_zip(&self.copy(self.beneath(folder))?)
     }
 
     /// Steps into the folder that wraps everything, as `tar czf x.tgz x/` leaves it.
@@ -135,7 +163,7 @@ impl Archive {
         following.map_while(move |(path, &index)| Some((path.strip_prefix(&prefix)?, index)))
     }
 
-    fn copy<'a>(&self, entries: impl Iterator<Item = (&'a str, usize)>) -> Result<Bytes, Error> {
+    fn copy<'a>(&self, entries: impl Iterator<Item = (&'a str, usize)>) -> Result<Blob, Error> {
         let mut source = self.zip.clone();
         let mut builder = Builder::default();
         for (path, index) in entries {
@@ -148,10 +176,11 @@ impl Archive {
         builder.finish()
     }
 
-    fn from_zip(bytes: Bytes) -> Result<Self, Error> {
-        let mut zip = survey::zip(bytes)?;
+    fn from_zip(blob: &Blob) -> Result<Self, Error> {
+        let limit = unpacked_limit(blob);
+        let mut zip = survey::zip(blob, limit)?;
         let mut entries = BTreeMap::new();
-        let mut budget = MAX_UNPACKED_BYTES;
+        let mut budget = limit;
         // A repeated name hides an entry from these checks, so only a copy is safe to pass on.
         let mut needs_copy = zip.has_duplicate_names();
         for index in 0..zip.len() {
@@ -165,7 +194,7 @@ impl Archive {
                 check_link(&path, &link_target(entry)?)?;
             } else {
                 let size = io::copy(&mut entry.take(budget + 1), &mut io::sink())?;
-                budget = budget.checked_sub(size).ok_or(Error::TooLarge)?;
+                budget = budget.checked_sub(size).ok_or(Error::TooLarge(limit))?;
             }
             if path.is_empty() || entries.insert(path, index).is_some() {
                 return Err(Error::Collides(name));
@@ -177,17 +206,21 @@ impl Archive {
         }
         if needs_copy {
             let entries = archive.entries.iter().map(|(path, &index)| (path.as_str(), index));
-            return Self::from_zip(archive.copy(entries)?);
+            return Self::from_zip(&archive.copy(entries)?);
         }
         Ok(archive)
     }
 
-    fn from_tar_gz(bytes: &[u8]) -> Result<Self, Error> {
-        survey::tar(MultiGzDecoder::new(bytes))?;
+    fn from_tar_gz(blob: &Blob) -> Result<Self, Error> {
+        survey::tar(MultiGzDecoder::new(blob.reader()), unpacked_limit(blob))?;
         let mut builder = Builder::default();
-        builder.add_tar(&mut tar::Archive::new(MultiGzDecoder::new(bytes)))?;
-        Self::from_zip(builder.finish()?)
+        builder.add_tar(&mut tar::Archive::new(MultiGzDecoder::new(blob.reader())))?;
+        Self::from_zip(&builder.finish()?)
     }
+}
+
+fn unpacked_limit(packed: &Blob) -> u64 {
+    MAX_UNPACKED_BYTES.max(packed.size().saturating_mul(MAX_GROWTH))
 }
 
 /// The path without `.` and empty components. Windows tools separate with backslashes.
@@ -274,7 +307,7 @@ pub mod tests {
         tar.append_data(&mut header, "./wrapper/a.txt", &b"hi"[..]).unwrap();
         let bytes = tar.into_inner().unwrap().finish().unwrap();
 
-        let archive = Archive::open(bytes.into()).unwrap().unwrapped().unwrap();
+        let archive = Archive::open(Blob::copy_of(&*bytes).unwrap()).unwrap().unwrapped().unwrap();
         assert_eq!(archive.read("a.txt", 2).unwrap().unwrap(), b"hi");
         assert!(matches!(archive.read("a.txt", 1), Err(Error::FileTooLarge { .. })));
     }
@@ -282,14 +315,14 @@ pub mod tests {
     #[test]
     fn windows_separators_are_rewritten_for_juju() {
         let archive = archive_of(&[("hooks\\install", "x")]).unwrap();
-        assert!(
-            ZipArchive::new(Cursor::new(archive.bytes())).unwrap().by_name("hooks/install").is_ok()
-        );
+        assert!(ZipArchive::new(archive.blob().reader()).unwrap().by_name("hooks/install").is_ok());
     }
 
     #[test]
     fn a_truncated_archive_is_an_error() {
-        let bytes = archive_of(&[("a", "content")]).unwrap().bytes();
-        assert!((0..bytes.len()).all(|end| Archive::open(bytes.slice(..end)).is_err()));
+        let blob = archive_of(&[("a", "content")]).unwrap().blob();
+        assert!(
+            (0..blob.size()).all(|end| Archive::open(blob.slice(0, end).unwrap().into()).is_err())
+        );
     }
 }

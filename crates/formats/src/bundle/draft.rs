@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::document::{
@@ -31,7 +32,7 @@ pub struct Text<'a> {
 }
 
 /// A request's settings for one application. They override the bundle and its overlays.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Parameters {
     /// A null unsets an option. Text is never read as an include.
     pub config: Map<String, Value>,
@@ -54,6 +55,8 @@ pub struct Draft {
     pub(super) mentioned: BTreeSet<String>,
     pub(super) findings: Findings,
     pub(super) overlays: usize,
+    /// The application of a lone charm, and the units that it gets if nothing states a count.
+    lone: Option<(String, u32)>,
     documents: usize,
     values: usize,
 }
@@ -83,12 +86,11 @@ impl Draft {
             channel: Field::given(channel),
             revision: Field::given(revision.map(|revision| revision.to_string())),
             base: Field::given(base.map(|base| base.to_string())),
-            num_units: Field::given(Some(units.to_string())),
             trust: Field::given(Some(trust)),
             ..ApplicationEntry::default()
         };
         let applications = [(name.to_owned(), (entry, Place::default()))].into();
-        Self { applications, documents: 1, ..Self::default() }
+        Self { applications, lone: Some((name.to_owned(), units)), documents: 1, ..Self::default() }
     }
 
     pub fn overlay(&mut self, text: Text<'_>) -> Result<(), Error> {
@@ -100,6 +102,24 @@ impl Draft {
             self.findings.warn(&Place::default(), format_args!("{name} is empty"));
         }
         Ok(())
+    }
+
+    pub fn has_application(&self, name: &str) -> bool {
+        self.applications.contains_key(name)
+    }
+
+    /// Returns the applications whose number of units nothing states. Each gets its `earlier`
+    /// count, if it has one. Call this after [`Self::amend`].
+    pub fn fill_in_counts(&mut self, earlier: &BTreeMap<String, u32>) -> BTreeSet<String> {
+        let mut uncounted = BTreeSet::new();
+        for (name, (entry, _)) in &mut self.applications {
+            if entry.num_units.text().is_none() {
+                let lone = self.lone.iter().find(|(lone, _)| lone == name).map(|(_, units)| units);
+                entry.num_units.value = earlier.get(name).or(lone).map(u32::to_string);
+                uncounted.insert(name.clone());
+            }
+        }
+        uncounted
     }
 
     pub fn amend(&mut self, parameters: BTreeMap<String, Parameters>) {

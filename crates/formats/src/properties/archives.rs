@@ -1,5 +1,6 @@
 use std::io::Write;
 
+use bytes::Bytes;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use tar::EntryType;
@@ -55,7 +56,7 @@ fn tar_of(files: &[(&str, &str)]) -> Vec<u8> {
 /// Also asserts that an accepted archive's zip, which is what Juju gets, passes the same checks.
 fn is_a_charm(opened: Result<Archive, impl Sized>) -> bool {
     let Ok(archive) = opened else { return false };
-    Archive::open(archive.bytes()).unwrap();
+    Archive::open(archive.blob()).unwrap();
     archive.read("hooks/start", 1 << 20).ok();
     archive.subtree("hooks").ok();
     archive.unwrapped().is_ok_and(|archive| Charm::read(&archive).is_ok())
@@ -63,14 +64,15 @@ fn is_a_charm(opened: Result<Archive, impl Sized>) -> bool {
 
 #[test]
 fn damaged_bytes() {
-    let (zip, tar) = (archive_of(&CHARM).unwrap().bytes(), tar_of(&CHARM));
+    let (zip, tar) =
+        (archive_of(&CHARM).unwrap().blob().slice(0, u64::MAX).unwrap(), tar_of(&CHARM));
     for_each_seed(600, |dice| {
         let damaged = match dice.below(5) {
             0 => mutate::bytes(dice, &gzip(&tar)),
             1 | 2 => gzip(&mutate::bytes(dice, &tar)),
             _ => mutate::bytes(dice, &zip),
         };
-        is_a_charm(Archive::open(damaged.into()))
+        is_a_charm(Archive::open(Bytes::from(damaged).into()))
     });
 }
 
@@ -87,7 +89,7 @@ fn odd_names_links_and_files_in_a_sound_archive() {
 
 /// A zip of one file, whose directory lists it `times` times, each with this size.
 fn zip_claiming(times: u64, size: u32) -> Vec<u8> {
-    let zip = archive_of(&[("0000000", "")]).unwrap().bytes();
+    let zip = archive_of(&[("0000000", "")]).unwrap().blob().slice(0, u64::MAX).unwrap();
     let find = |signature: &[u8]| zip.windows(4).position(|window| window == signature).unwrap();
     let (start, end) = (find(b"PK\x01\x02"), find(b"PK\x05\x06"));
     let (mut bomb, mut entry) = (zip[..start].to_vec(), zip[start..end].to_vec());
@@ -117,7 +119,7 @@ fn a_bomb_is_refused_by_the_limit_that_it_passes() {
             |path: &str, thousands| gzip(&tar_of(&[(path, "")]).repeat(1000)).repeat(thousands);
         let long = "x".repeat(5000);
         let refuses = |bomb: Vec<u8>, limit: &str| {
-            let refusal = Archive::open(bomb.into()).err().unwrap().to_string();
+            let refusal = Archive::open(Bytes::from(bomb).into()).err().unwrap().to_string();
             assert!(refusal.contains(&format!("limit of {limit}")), "{limit}: {refusal}");
         };
         refuses(zeros(EntryType::Regular, 3000), "2 GiB");

@@ -1,6 +1,7 @@
 //! Queueing, reading and cancelling actions. Juju calls one run on one unit a task.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::Ordering;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
@@ -14,7 +15,7 @@ pub(super) const ACTION: Facade = Facade { name: "Action", versions: &[7] };
 
 pub(crate) const SPECS: Method = ACTION.method("ApplicationsCharmsActions");
 const ENQUEUE: Method = ACTION.method("EnqueueOperation");
-const READ: Method = ACTION.method("Actions");
+pub(crate) const READ: Method = ACTION.method("Actions");
 const CANCEL: Method = ACTION.method("Cancel");
 
 /// How Juju 2.9 may spell the process's own output. A charm's keys have no capitals.
@@ -25,6 +26,9 @@ const OLD_SPELLINGS: [(&str, &str); 5] = [
     ("Stderr", "stderr"),
     ("StderrEncoding", "stderr-encoding"),
 ];
+
+/// Juju adds this to the actions of a pod-spec charm.
+const OPERATOR_PARAMETER: &str = "workload-context";
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -67,6 +71,8 @@ struct Identity {
     tag: String,
     name: String,
     receiver: String,
+    #[serde(deserialize_with = "or_default")]
+    parameters: Map<String, Value>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -89,6 +95,20 @@ pub struct Output {
 impl Task {
     pub fn id(&self) -> &str {
         self.action.tag.strip_prefix("action-").unwrap_or(&self.action.tag)
+    }
+
+    /// The id as a number. Numbers rise within a model, on every series.
+    pub fn number(&self) -> Option<u64> {
+        self.id().parse().ok()
+    }
+
+    /// Whether the task may have come from a request with these parameters.
+    pub fn has_parameters(&self, sent: &Map<String, Value>, spec: &ActionSpec) -> bool {
+        let mut stored = self.action.parameters.clone();
+        if !sent.contains_key(OPERATOR_PARAMETER) {
+            stored.remove(OPERATOR_PARAMETER);
+        }
+        is_stored_form(&stored, sent, &spec.schema)
     }
 
     pub fn action(&self) -> &str {
@@ -125,6 +145,24 @@ impl Task {
             (take_stream(&mut results, "stdout"), take_stream(&mut results, "stderr"));
         Output { results, stdout, stderr, return_code }
     }
+}
+
+/// Before Juju 4, a task's parameters include the schema's defaults, at any depth.
+fn is_stored_form(stored: &Map<String, Value>, sent: &Map<String, Value>, schema: &Value) -> bool {
+    let is_explained = |(key, value): (&String, &Value)| {
+        let schema = &schema["properties"][key];
+        match (value, sent.get(key).or(schema.get("default"))) {
+            (Value::Object(inner), Some(Value::Object(sent))) => {
+                is_stored_form(inner, sent, schema)
+            }
+            (Value::Object(inner), None) => is_stored_form(inner, &Map::new(), schema),
+            // Juju 4 stores these as Go prints them, which cannot be compared.
+            (Value::String(_), Some(Value::Array(_) | Value::Object(_) | Value::Null)) => true,
+            (Value::Number(stored), Some(Value::Number(sent))) => stored.as_f64() == sent.as_f64(),
+            (_, expected) => expected == Some(value),
+        }
+    };
+    sent.keys().all(|key| stored.contains_key(key)) && stored.iter().all(is_explained)
 }
 
 /// Juju sends output that is not UTF-8 as base64, and says so under a second key.
@@ -167,14 +205,22 @@ impl Model {
         if let Some(Err(refusal)) = tasks.first().filter(|_| tasks.iter().all(Result::is_err)) {
             return Err(refusal.clone().of(ENQUEUE.name));
         }
+        let highest = tasks.iter().flatten().filter_map(Task::number).max();
+        self.highest_task.fetch_max(highest.unwrap_or(0), Ordering::Relaxed);
         Ok(tasks.into_iter().map(|task| task.map(|task| task.id().to_owned())).collect())
     }
 
-    /// Reads tasks, with all their log lines so far.
+    /// The highest id of a task that was queued through this handle, or zero. Later tasks have
+    /// higher ones.
+    pub fn highest_known_task(&self) -> u64 {
+        self.highest_task.load(Ordering::Relaxed)
+    }
+
+    /// Reads tasks, with all their log lines so far. Callers who ask together share calls.
     ///
     /// Juju gives the same refusal for an unknown id as for a transient fault in its database.
     pub async fn tasks(&self, ids: &[String]) -> Result<Vec<Result<Task, Refusal>>, Error> {
-        self.link.read::<Bulk<Task>>(READ, &task_tags(ids)).await?.items(READ, ids.len())
+        self.task_reads.read(ids).await
     }
 
     /// Asks for tasks to be stopped. Read them to see whether they were.
@@ -190,7 +236,7 @@ impl Model {
     }
 }
 
-fn task_tags(ids: &[String]) -> Value {
+pub(crate) fn task_tags(ids: &[String]) -> Value {
     entities(ids.iter().map(|id| format!("action-{id}")))
 }
 
@@ -215,6 +261,27 @@ mod tests {
             ("hi\u{fffd}", "oops", Some(2))
         );
         assert!(task.has_ended() && task.started.is_none());
+    }
+
+    #[test]
+    fn parameters_match_with_their_defaults_and_with_nothing_else() {
+        let nested = json!({"properties": {"level": {"default": 3}}});
+        let schema = json!({"properties": {"full": {"default": true}, "zip": nested}});
+        let spec = ActionSpec { schema, ..ActionSpec::default() };
+        let sent = json!({"to": "s3", "parts": 2.0});
+        for (stored, is_match) in [
+            (json!({"to": "s3", "parts": 2}), true),
+            (json!({"to": "s3", "parts": 2, "full": true, "zip": {"level": 3}}), true),
+            (json!({"to": "s3", "parts": 2, "full": false}), false),
+            (json!({"to": "s3", "parts": 2, "zip": {"level": 9}}), false),
+            (json!({"to": "s3", "parts": 2, "more": 1}), false),
+            (json!({"to": "disk", "parts": 2}), false),
+            (json!({"to": "s3"}), false),
+        ] {
+            let task: Task =
+                serde_json::from_value(json!({"action": {"parameters": stored}})).unwrap();
+            assert_eq!(task.has_parameters(sent.as_object().unwrap(), &spec), is_match, "{stored}");
+        }
     }
 
     #[test]

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::charms::AddedCharm;
 use crate::wire::{Bulk, Facade, Method, entities, or_default};
-use crate::{Error, Model, Refusal};
+use crate::{Content, Error, Model, Refusal};
 
 const RESOURCES: Facade = Facade { name: "Resources", versions: &[3] };
 
@@ -24,7 +24,7 @@ pub type Resources = BTreeMap<String, Resource>;
 pub enum Resource {
     /// A revision that Charmhub holds.
     Revision(u32),
-    File(Bytes),
+    File(Content),
     Image(Image),
 }
 
@@ -65,14 +65,14 @@ impl ResourceSpec {
 
 impl Resource {
     /// What to upload, if anything.
-    fn content(&self) -> Option<Bytes> {
+    fn content(&self) -> Option<Content> {
         match self {
             Self::Revision(_) => None,
             Self::File(content) => Some(content.clone()),
             // Juju reads `registrypath` only from YAML. From JSON it would store an empty image.
             Self::Image(Image { path, username, password }) => {
                 let image = json!({"ImageName": path, "username": username, "password": password});
-                Some(image.to_string().into())
+                Some(Bytes::from(image.to_string()).into())
             }
         }
     }

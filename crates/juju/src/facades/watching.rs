@@ -3,13 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
 use crate::session::Session;
 use crate::status::Status;
-use crate::wire::{Empty, Facade, Method, or_default};
+use crate::wire::{Empty, Facade, Method, or_default, time};
 use crate::{Error, Model, Refusal};
 
 pub(super) const CLIENT: Facade = Facade { name: "Client", versions: &[6, 7, 8] };
@@ -23,6 +24,13 @@ const STOP: Method = ALL_WATCHER.method("Stop");
 /// `Next` blocks while the model is quiet. After this long the watcher is replaced.
 const NEXT_LIMIT: Duration = Duration::from_secs(30 * 60);
 const STOP_LIMIT: Duration = Duration::from_secs(10);
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Clock {
+    #[serde(rename = "controller-timestamp", deserialize_with = "time")]
+    now: Option<Timestamp>,
+}
 
 impl Model {
     pub(crate) async fn full_status(&self) -> Result<Status, Error> {
@@ -38,6 +46,11 @@ impl Model {
             return Err(Error::NoAnswer { method: FULL_STATUS.name, cause });
         }
         Ok(status.normalised())
+    }
+
+    /// The time by the controller's clock, if it tells.
+    pub async fn controller_time(&self) -> Result<Option<Timestamp>, Error> {
+        Ok(self.link.read::<Clock>(FULL_STATUS, &json!({"patterns": []})).await?.now)
     }
 
     /// Calls `changed` whenever the status may have changed, until the watcher or its session

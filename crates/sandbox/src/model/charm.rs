@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, Permissions};
-use std::io::{self, Cursor};
+use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::Arc;
@@ -72,7 +72,7 @@ impl LocalCharm {
         if !zip.starts_with(b"PK") {
             return Err(Error::new("zip: not a valid zip file"));
         }
-        let archive = Archive::open(zip).map_err(|error| Error::new(error.to_string()))?;
+        let archive = Archive::open(zip.into()).map_err(|error| Error::new(error.to_string()))?;
         let declared = Charm::read(&archive).map_err(|error| Error::new(error.to_string()))?;
         if names::check_application(&declared.name).is_err() {
             return Err(Error::not_valid(format!("charm name {:?}", declared.name)));
@@ -103,7 +103,7 @@ impl LocalCharm {
 
     /// Blocks while it removes the charm's own files. What its hooks wrote beside them stays.
     pub fn remove_from(&self, folder: &Path) -> io::Result<()> {
-        let mut zip = zip::ZipArchive::new(Cursor::new(self.archive.bytes()))?;
+        let mut zip = zip::ZipArchive::new(self.archive.blob().reader())?;
         for index in 0..zip.len() {
             if let Some(path) = zip.by_index(index)?.enclosed_name() {
                 // The path may be a folder, or a hook may have removed the file.
@@ -116,7 +116,7 @@ impl LocalCharm {
     /// Blocks while it writes every file.
     pub fn unpack(&self, folder: &Path) -> io::Result<()> {
         fs::create_dir_all(folder)?;
-        zip::ZipArchive::new(Cursor::new(self.archive.bytes()))?.extract(folder)?;
+        zip::ZipArchive::new(self.archive.blob().reader())?.extract(folder)?;
         // Juju forgives a missing execute bit here, and nowhere else.
         for hook in fs::read_dir(folder.join("hooks")).into_iter().flatten().flatten() {
             if hook.file_type()?.is_file() {

@@ -2,10 +2,12 @@
 
 use std::error::Error;
 use std::io;
+use std::io::Write;
 use std::iter::successors;
 use std::time::Duration;
 
 use bytes::Bytes;
+use formats::blob::{Blob, Spool};
 use formats::location::Location;
 use http::header::{ACCEPT_ENCODING, AUTHORIZATION, HOST, USER_AGENT};
 use http::{Method, Request, Response, Uri, request};
@@ -16,6 +18,7 @@ use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::proxy::Tunnel;
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
+use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 use tower::ServiceExt;
@@ -72,18 +75,33 @@ pub async fn send(
 }
 
 impl Reply {
+    /// Reads a body that is small enough to hold in memory.
     pub async fn body(mut self, max_bytes: u64) -> Result<Bytes, Fault> {
-        let (body, silence) = (self.response.body_mut(), self.silence);
         let mut content = Vec::new();
-        // The hint is what remains of a declared length, so such a body is refused unread.
-        while body.size_hint().lower().saturating_add(content.len() as u64) <= max_bytes {
-            match timeout(silence, body.frame()).await.map_err(|_| Fault::Silent(silence))? {
-                Some(frame) => content
-                    .extend_from_slice(&frame.map_err(broken)?.into_data().unwrap_or_default()),
-                None => return Ok(content.into()),
-            }
+        while let Some(part) = self.next_part(content.len() as u64, max_bytes).await? {
+            content.extend_from_slice(&part);
         }
-        Err(Fault::TooLarge(max_bytes))
+        Ok(content.into())
+    }
+
+    pub async fn blob(mut self, max_bytes: u64) -> Result<Blob, Fault> {
+        let (mut spool, mut size) = (Spool::default(), 0);
+        while let Some(part) = self.next_part(size, max_bytes).await? {
+            size += part.len() as u64;
+            let written = spawn_blocking(move || spool.write_all(&part).map(|()| spool)).await;
+            spool = written.map_err(unusable)?.map_err(Fault::Unkept)?;
+        }
+        spawn_blocking(|| spool.finish()).await.map_err(unusable)?.map_err(Fault::Unkept)
+    }
+
+    async fn next_part(&mut self, read: u64, max_bytes: u64) -> Result<Option<Bytes>, Fault> {
+        let (body, silence) = (self.response.body_mut(), self.silence);
+        // The hint is what remains of a declared length, so such a body is refused unread.
+        if body.size_hint().lower().saturating_add(read) > max_bytes {
+            return Err(Fault::TooLarge(max_bytes));
+        }
+        let frame = timeout(silence, body.frame()).await.map_err(|_| Fault::Silent(silence))?;
+        Ok(frame.transpose().map_err(broken)?.map(|frame| frame.into_data().unwrap_or_default()))
     }
 }
 

@@ -9,7 +9,7 @@ pub mod rest;
 
 use std::time::Duration;
 
-use bytes::Bytes;
+use formats::blob::Blob;
 use formats::location::{self, Location};
 use http::StatusCode;
 use http::header::LOCATION;
@@ -63,11 +63,13 @@ pub enum Fault {
     TooManyRedirects,
     #[error("{0}")]
     Unusable(String),
+    #[error(transparent)]
+    Unkept(std::io::Error),
 }
 
 /// Each request goes to the first of `sites` that contains its URL, with that one's credentials
 /// and CA alone. Where there is none, no connection is made.
-pub async fn download(sites: &[Origin], url: &Location, limits: Limits) -> Result<Bytes, Error> {
+pub async fn download(sites: &[Origin], url: &Location, limits: Limits) -> Result<Blob, Error> {
     let mut at = url.clone();
     let outcome = tokio::time::timeout(limits.whole, follow(sites, &mut at, limits)).await;
     let outcome = outcome.unwrap_or(Err(Fault::TooSlow(limits.whole)));
@@ -79,13 +81,13 @@ pub async fn probe(site: &Origin, limits: Limits) -> Result<StatusCode, Fault> {
     Ok(exchange::get(site, &site.root, limits.silence).await?.response.status())
 }
 
-async fn follow(sites: &[Origin], at: &mut Location, limits: Limits) -> Result<Bytes, Fault> {
+async fn follow(sites: &[Origin], at: &mut Location, limits: Limits) -> Result<Blob, Fault> {
     for _ in 0..=MAX_REDIRECTS {
         let site = sites.iter().find(|site| site.root.contains(at)).ok_or(Fault::NotAllowed)?;
         let reply = exchange::get(site, at, limits.silence).await?;
         let next = reply.response.headers().get(LOCATION);
         match (reply.response.status(), next) {
-            (StatusCode::OK, _) => return reply.body(limits.max_bytes).await,
+            (StatusCode::OK, _) => return reply.blob(limits.max_bytes).await,
             (status, Some(next)) if REDIRECTS.contains(&status) => {
                 *at = at.redirected(&String::from_utf8_lossy(next.as_bytes()))?;
             }

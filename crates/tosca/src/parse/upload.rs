@@ -95,7 +95,8 @@ pub fn bounded(file: Bytes) -> Result<Bytes, String> {
 }
 
 fn open_csar(bytes: Bytes) -> Result<(String, Archive), String> {
-    let archive = Archive::open(bytes).and_then(Archive::unwrapped).map_err(|e| e.to_string())?;
+    let archive =
+        Archive::open(bytes.into()).and_then(Archive::unwrapped).map_err(|e| e.to_string())?;
     let meta = archive.read(META, MAX_FILE_BYTES as u64).map_err(|e| e.to_string())?;
     let meta = meta.ok_or_else(|| format!("a CSAR needs {META}, to name its entry file"))?;
     let meta = yaml::decode(&meta).map_err(|error| format!("{META}: {error}"))?;

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Iterable, Mapping
+from contextlib import closing
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import grpc
@@ -105,17 +106,15 @@ class Client(Services[grpc.aio.Channel]):
 
     async def upload(self, what: StrPath | bytes) -> str:
         """Stores bytes, a file or a zip of a folder, if the server lacks it. Gives its SHA-256."""
-        upload = await asyncio.to_thread(Upload, what)
-        try:
-            await self.call(self.artifacts.GetArtifact, GetArtifactRequest(sha256=upload.sha256))
-        except CharmlineError as error:
-            if error.reason != "ARTIFACT_NOT_FOUND":
-                raise
-        else:
+        with closing(await asyncio.to_thread(Upload, what)) as upload:
+            try:
+                await self.call(self.artifacts.GetArtifact, GetArtifactRequest(sha256=upload.sha256))
+            except CharmlineError as error:
+                if error.reason != "ARTIFACT_NOT_FOUND":
+                    raise
+                with typed_errors():
+                    await self.artifacts.UploadArtifact(upload.async_requests(), timeout=UPLOAD_TIMEOUT)
             return upload.sha256
-        with typed_errors():
-            await self.artifacts.UploadArtifact(upload.requests(), timeout=UPLOAD_TIMEOUT)
-        return upload.sha256
 
     async def source(self, what: StrPath, overlays: Iterable[StrPath] = ()) -> Source:
         """Names `ch:NAME`, `repo:NAME/PATH` or a URL, or uploads a local file or folder."""

@@ -109,7 +109,11 @@ topology_template:
     ] {
         csar.file(path, false, text.as_bytes()).unwrap();
     }
-    let upload = Upload::new("shop.csar", csar.finish().unwrap(), BTreeMap::new());
+    let upload = Upload::new(
+        "shop.csar",
+        csar.finish().unwrap().slice(0, u64::MAX).unwrap(),
+        BTreeMap::new(),
+    );
     assert_eq!(upload.file("types.yaml").unwrap().unwrap(), TYPES);
     let template = read(&upload, json!({"image": "shop"}), &mut Web::default()).unwrap();
     let links = template.nodes.iter().flat_map(|node| {

@@ -1,27 +1,23 @@
 //! `ConnectorService`.
 
+mod requests;
+
 use formats::names;
-use formats::names::ModelName;
-use juju::{Removal, UnitRemoval};
 use tonic::{Request, Response, Status};
 
+use self::requests::{adopt, install, rollback, uninstall, upgrade};
 use super::fields::{InField, non_empty};
 use super::paging::Page;
 use super::sources::source;
 use super::streaming::Events;
-use super::{Api, fields, sources};
-use crate::deployment::{Amendments, Policy};
-use crate::failure::Failure;
-use crate::inventory::models::NamedModel;
+use super::{Api, sources};
+use crate::deployment::Amendments;
 use crate::proto::connector_service_server::ConnectorService;
 use crate::proto::{
     GetInstanceStatusRequest, GetInstanceStatusResponse, ListInstancesRequest,
     ListInstancesResponse,
 };
-use crate::workflows::instances::{
-    Adopt, AdoptRequest, ChangeRequest, Install, InstallRequest, Rollback, RollbackRequest,
-    Uninstall, UninstallRequest, Upgrade, UpgradeRequest,
-};
+use crate::workflows::instances::{Adopt, Install, Rollback, Uninstall, Upgrade};
 use crate::{proto, workflows};
 
 #[tonic::async_trait]
@@ -103,7 +99,7 @@ impl ConnectorService for Api {
     ) -> Result<Response<proto::InspectResponse>, Status> {
         let proto::InspectRequest { source: sent, parameters, controller } = request.into_inner();
         let amendments =
-            Amendments { applications: sources::parameters(parameters)?, trust: false };
+            Amendments { applications: sources::parameters(parameters)?, ..Amendments::default() };
         let source = source(sent.unwrap_or_default())?;
         Ok(Response::new(
             workflows::instances::inspect(&self.context, &controller, source, amendments).await?,
@@ -139,129 +135,4 @@ impl ConnectorService for Api {
         let next_page_token = page.finish(&mut instances, |instance| &instance.name);
         Ok(Response::new(ListInstancesResponse { instances, next_page_token }))
     }
-}
-
-// Each conversion destructures its whole message, so that a new field cannot be left unread.
-
-fn install(request: proto::InstallRequest) -> Result<InstallRequest, Failure> {
-    let proto::InstallRequest {
-        controller,
-        name,
-        source: sent,
-        model,
-        cloud,
-        cluster,
-        trust,
-        parameters,
-        atomic,
-        dry_run,
-        wait,
-        options: _,
-    } = request;
-    names::check_model(&name).in_field("name")?;
-    let model = model_or(&name, &model)?;
-    let (source, wait) = (source(sent.unwrap_or_default())?, fields::wait_settings(wait)?);
-    let (cloud, cluster) = (non_empty(cloud), non_empty(cluster));
-    if cloud.is_some() && cluster.is_some() {
-        return Err(Failure::invalid_field("cluster", "it cannot go with `cloud`; set one"));
-    }
-    let parameters = sources::parameters(parameters)?;
-    Ok(InstallRequest {
-        controller,
-        name,
-        model,
-        source,
-        parameters,
-        cloud,
-        cluster,
-        trust,
-        atomic,
-        dry_run,
-        wait,
-    })
-}
-
-fn upgrade(request: proto::UpgradeRequest) -> Result<UpgradeRequest, Failure> {
-    let proto::UpgradeRequest {
-        controller,
-        name,
-        source: sent,
-        parameters,
-        trust,
-        prune,
-        adopt,
-        force,
-        destroy_storage,
-        atomic,
-        dry_run,
-        wait,
-        options: _,
-    } = request;
-    names::check_model(&name).in_field("name")?;
-    let (removal, wait) = (UnitRemoval { force, destroy_storage }, fields::wait_settings(wait)?);
-    Ok(UpgradeRequest {
-        common: ChangeRequest { controller, name, removal, dry_run, wait },
-        source: sent.map(source).transpose()?,
-        parameters: sources::parameters(parameters)?,
-        trust,
-        policy: Policy { prune, adopt },
-        atomic,
-    })
-}
-
-fn rollback(request: proto::RollbackRequest) -> Result<RollbackRequest, Failure> {
-    let proto::RollbackRequest {
-        controller,
-        name,
-        revision,
-        keep_applications,
-        force,
-        destroy_storage,
-        dry_run,
-        wait,
-        options: _,
-    } = request;
-    names::check_model(&name).in_field("name")?;
-    let (removal, wait) = (UnitRemoval { force, destroy_storage }, fields::wait_settings(wait)?);
-    let common = ChangeRequest { controller, name, removal, dry_run, wait };
-    Ok(RollbackRequest {
-        common,
-        revision: Some(revision).filter(|number| *number > 0),
-        keep_applications,
-    })
-}
-
-fn adopt(request: proto::AdoptRequest) -> Result<AdoptRequest, Failure> {
-    let proto::AdoptRequest { controller, name, model, wait, options: _ } = request;
-    names::check_model(&name).in_field("name")?;
-    let model = NamedModel { controller, name: model_or(&name, &model)? };
-    Ok(AdoptRequest { name, model, accept: fields::wait_settings(wait)?.accept })
-}
-
-fn model_or(instance: &str, model: &str) -> Result<ModelName, Failure> {
-    let model: ModelName =
-        if model.is_empty() { instance } else { model }.parse().in_field("model")?;
-    names::check_model(&model.name).in_field("model")?;
-    Ok(model)
-}
-
-fn uninstall(request: proto::UninstallRequest) -> Result<UninstallRequest, Failure> {
-    let proto::UninstallRequest {
-        controller,
-        name,
-        force,
-        destroy_storage,
-        destroy_model,
-        wait,
-        options: _,
-    } = request;
-    names::check_model(&name).in_field("name")?;
-    let wait = fields::wait_settings(wait)?;
-    Ok(UninstallRequest {
-        controller,
-        name,
-        removal: Removal { force, destroy_storage },
-        destroy_model,
-        skip_wait: wait.skip,
-    })
 }
