@@ -142,5 +142,5 @@ async fn a_mistake_stops_the_start_and_says_where_it_is() {
         assert_mentions(&Setup::new(config).refusal(&[]).await, words);
     }
     let said = Setup::new("").refusal(&[("CHARMLINE_MAX_DOWNLOAD_MIB", "0")]).await;
-    assert_mentions(&said, &["CHARMLINE_MAX_DOWNLOAD_MIB", "1..=512"]);
+    assert_mentions(&said, &["CHARMLINE_MAX_DOWNLOAD_MIB", "1..=8192"]);
 }

@@ -23,7 +23,8 @@ async fn connections_are_reused_and_closed_when_idle(series: &str) {
     rig.install_shop().await;
     rig.script("true", json!({})).await.end().await.success();
     let opened = connections(&rig, "connections_opened").await;
-    assert_eq!(connections(&rig, "connections_open").await, 2);
+    // The controller's, the model's, and the one for the model's tasks.
+    assert_eq!(connections(&rig, "connections_open").await, 3);
 
     join_all((0..10).map(|_| async { rig.script("true", json!({})).await.end().await.success() }))
         .await;

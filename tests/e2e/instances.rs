@@ -39,8 +39,10 @@ async fn a_bundle_of_local_and_store_charms_is_installed_as_written(series: &str
         [&certs["channel"], &certs["revision"], &certs["base"]],
         [&json!("latest/edge"), &json!(52), &json!("ubuntu@22.04")]
     );
-    assert_eq!(rig.sent("Application.DeployFromRepository")[0]["Args"][0]["Trust"], true);
-    assert!(rig.sent("Application.Deploy").iter().all(|sent| !sent.to_string().contains("trust")));
+    for (application, is_trusted) in [("certs", true), ("api", false), ("db", false)] {
+        let request = json!({"model": "shop", "application": application});
+        assert_eq!(rig.call("GetApplicationConfig", request).await["trust"], is_trusted);
+    }
 
     let model = &rig.status("shop").await["model"];
     let units = |application: &Value| {

@@ -35,10 +35,9 @@ async fn a_cut_connection_loses_no_event_and_repeats_no_work(series: &str) {
     resumed.success();
     seen.extend(resumed.events);
     assert_eq!(seen, repeated.events);
-    assert_eq!(
-        (rig.sent("ModelManager.CreateModel").len(), rig.sent("Application.Deploy").len()),
-        (1, 1)
-    );
+    let count = |request| rig.sent(request).len();
+    assert_eq!(count("ModelManager.CreateModel"), 1);
+    assert_eq!(count("Application.Deploy") + count("Application.DeployFromRepository"), 2);
 }
 
 #[tokio::test]

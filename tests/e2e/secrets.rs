@@ -27,7 +27,7 @@ async fn marked_secrets_stay_out_of_all_that_the_server_emits(series: &str) {
     requests::malformed_sources(&trial).await;
     requests::actions(&trial).await;
     requests::applications_and_registries(&trial).await;
-    requests::models_and_user_secrets(&trial).await;
+    requests::models_and_user_secrets(&trial, series).await;
     requests::clouds_and_controllers(&trial).await;
     requests::clusters_and_repositories(&trial).await;
     requests::ssh_keys(&trial).await;

@@ -41,7 +41,8 @@ type ActionServiceClient interface {
 	//   - FAILED_PRECONDITION (ACTION_FAILED): a task did not complete. See the last event's result.
 	//   - DEADLINE_EXCEEDED (TIMEOUT, NO_PROGRESS): the error gives the task ids, and says whether
 	//     they are still running.
-	//   - UNKNOWN (OUTCOME_UNKNOWN): the action may or may not have run. It is not sent again.
+	//   - UNKNOWN (OUTCOME_UNKNOWN): Juju's answer was lost, and no one task could be told for this
+	//     request's. The action may or may not have run, and is not sent again.
 	RunAction(ctx context.Context, in *RunActionRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error)
 	// Lists an application's actions by name, with the schemas of their parameters.
 	//
@@ -121,7 +122,8 @@ type ActionServiceServer interface {
 	//   - FAILED_PRECONDITION (ACTION_FAILED): a task did not complete. See the last event's result.
 	//   - DEADLINE_EXCEEDED (TIMEOUT, NO_PROGRESS): the error gives the task ids, and says whether
 	//     they are still running.
-	//   - UNKNOWN (OUTCOME_UNKNOWN): the action may or may not have run. It is not sent again.
+	//   - UNKNOWN (OUTCOME_UNKNOWN): Juju's answer was lost, and no one task could be told for this
+	//     request's. The action may or may not have run, and is not sent again.
 	RunAction(*RunActionRequest, grpc.ServerStreamingServer[OperationEvent]) error
 	// Lists an application's actions by name, with the schemas of their parameters.
 	//

@@ -813,7 +813,7 @@ type ScaleApplicationRequest struct {
 	Model string `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
 	// The application.
 	Application string `protobuf:"bytes,3,opt,name=application,proto3" json:"application,omitempty"`
-	// The number of units. It must be set, and may be zero.
+	// The number of units, which may be zero. Set either this or `by`.
 	Count *uint32 `protobuf:"varint,4,opt,name=count,proto3,oneof" json:"count,omitempty"`
 	// Removes units even if their hooks fail, and ends any operation that holds the application.
 	Force bool `protobuf:"varint,5,opt,name=force,proto3" json:"force,omitempty"`
@@ -822,7 +822,9 @@ type ScaleApplicationRequest struct {
 	// What counts as ready.
 	Wait *WaitOptions `protobuf:"bytes,7,opt,name=wait,proto3" json:"wait,omitempty"`
 	// The request id and limits.
-	Options       *OperationOptions `protobuf:"bytes,8,opt,name=options,proto3" json:"options,omitempty"`
+	Options *OperationOptions `protobuf:"bytes,8,opt,name=options,proto3" json:"options,omitempty"`
+	// How many units to add to those that it has, or if negative to remove.
+	By            *int32 `protobuf:"zigzag32,9,opt,name=by,proto3,oneof" json:"by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -911,6 +913,13 @@ func (x *ScaleApplicationRequest) GetOptions() *OperationOptions {
 		return x.Options
 	}
 	return nil
+}
+
+func (x *ScaleApplicationRequest) GetBy() int32 {
+	if x != nil && x.By != nil {
+		return *x.By
+	}
+	return 0
 }
 
 // Says how many units to add, and where.
@@ -1925,7 +1934,7 @@ const file_charmline_v1_application_service_proto_rawDesc = "" +
 	"\x05trust\x18\x06 \x01(\bH\x00R\x05trust\x88\x01\x01\x12-\n" +
 	"\x04wait\x18\a \x01(\v2\x19.charmline.v1.WaitOptionsR\x04wait\x128\n" +
 	"\aoptions\x18\b \x01(\v2\x1e.charmline.v1.OperationOptionsR\aoptionsB\b\n" +
-	"\x06_trust\"\xbe\x02\n" +
+	"\x06_trust\"\xda\x02\n" +
 	"\x17ScaleApplicationRequest\x12\x1e\n" +
 	"\n" +
 	"controller\x18\x01 \x01(\tR\n" +
@@ -1936,8 +1945,10 @@ const file_charmline_v1_application_service_proto_rawDesc = "" +
 	"\x05force\x18\x05 \x01(\bR\x05force\x12'\n" +
 	"\x0fdestroy_storage\x18\x06 \x01(\bR\x0edestroyStorage\x12-\n" +
 	"\x04wait\x18\a \x01(\v2\x19.charmline.v1.WaitOptionsR\x04wait\x128\n" +
-	"\aoptions\x18\b \x01(\v2\x1e.charmline.v1.OperationOptionsR\aoptionsB\b\n" +
-	"\x06_count\"\x95\x02\n" +
+	"\aoptions\x18\b \x01(\v2\x1e.charmline.v1.OperationOptionsR\aoptions\x12\x13\n" +
+	"\x02by\x18\t \x01(\x11H\x01R\x02by\x88\x01\x01B\b\n" +
+	"\x06_countB\x05\n" +
+	"\x03_by\"\x95\x02\n" +
 	"\x0fAddUnitsRequest\x12\x1e\n" +
 	"\n" +
 	"controller\x18\x01 \x01(\tR\n" +

@@ -83,7 +83,10 @@ type UploadArtifactRequest struct {
 	Chunk []byte `protobuf:"bytes,1,opt,name=chunk,proto3" json:"chunk,omitempty"`
 	// The SHA-256 of the whole, in hexadecimal, on the first message. Send it: without it, a
 	// client that closes its stream early stores the part that it sent.
-	Sha256        string `protobuf:"bytes,2,opt,name=sha256,proto3" json:"sha256,omitempty"`
+	Sha256 string `protobuf:"bytes,2,opt,name=sha256,proto3" json:"sha256,omitempty"`
+	// The size of the whole, on the first message. With it, an upload that is too large is refused
+	// at once.
+	Size          *uint64 `protobuf:"varint,3,opt,name=size,proto3,oneof" json:"size,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -130,6 +133,13 @@ func (x *UploadArtifactRequest) GetSha256() string {
 		return x.Sha256
 	}
 	return ""
+}
+
+func (x *UploadArtifactRequest) GetSize() uint64 {
+	if x != nil && x.Size != nil {
+		return *x.Size
+	}
+	return 0
 }
 
 // The artifact that was stored.
@@ -277,10 +287,12 @@ const file_charmline_v1_artifact_service_proto_rawDesc = "" +
 	"#charmline/v1/artifact_service.proto\x12\fcharmline.v1\"6\n" +
 	"\bArtifact\x12\x16\n" +
 	"\x06sha256\x18\x01 \x01(\tR\x06sha256\x12\x12\n" +
-	"\x04size\x18\x02 \x01(\x04R\x04size\"E\n" +
+	"\x04size\x18\x02 \x01(\x04R\x04size\"g\n" +
 	"\x15UploadArtifactRequest\x12\x14\n" +
 	"\x05chunk\x18\x01 \x01(\fR\x05chunk\x12\x16\n" +
-	"\x06sha256\x18\x02 \x01(\tR\x06sha256\"L\n" +
+	"\x06sha256\x18\x02 \x01(\tR\x06sha256\x12\x17\n" +
+	"\x04size\x18\x03 \x01(\x04H\x00R\x04size\x88\x01\x01B\a\n" +
+	"\x05_size\"L\n" +
 	"\x16UploadArtifactResponse\x122\n" +
 	"\bartifact\x18\x01 \x01(\v2\x16.charmline.v1.ArtifactR\bartifact\",\n" +
 	"\x12GetArtifactRequest\x12\x16\n" +
@@ -331,6 +343,7 @@ func file_charmline_v1_artifact_service_proto_init() {
 	if File_charmline_v1_artifact_service_proto != nil {
 		return
 	}
+	file_charmline_v1_artifact_service_proto_msgTypes[1].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -29,7 +29,8 @@ const (
 //
 // Stores charms, bundles and archives under their SHA-256, for sources to refer to.
 type ArtifactServiceClient interface {
-	// Stores the chunks as one artifact of at most 512 MiB. An upload that is cut leaves nothing.
+	// Stores the chunks as one artifact, by default of at most 2 GiB. An upload that is cut leaves
+	// nothing.
 	//
 	// * INVALID_ARGUMENT (DIGEST_MISMATCH): the content is not what `sha256` says.
 	// * RESOURCE_EXHAUSTED (LIMIT_EXCEEDED): it is too large.
@@ -78,7 +79,8 @@ func (c *artifactServiceClient) GetArtifact(ctx context.Context, in *GetArtifact
 //
 // Stores charms, bundles and archives under their SHA-256, for sources to refer to.
 type ArtifactServiceServer interface {
-	// Stores the chunks as one artifact of at most 512 MiB. An upload that is cut leaves nothing.
+	// Stores the chunks as one artifact, by default of at most 2 GiB. An upload that is cut leaves
+	// nothing.
 	//
 	// * INVALID_ARGUMENT (DIGEST_MISMATCH): the content is not what `sha256` says.
 	// * RESOURCE_EXHAUSTED (LIMIT_EXCEEDED): it is too large.

@@ -9,6 +9,7 @@ package charmlinev1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	structpb "google.golang.org/protobuf/types/known/structpb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -50,7 +51,15 @@ type InstallRequest struct {
 	// The operation may then end up to a minute after its deadline.
 	Atomic bool `protobuf:"varint,11,opt,name=atomic,proto3" json:"atomic,omitempty"`
 	// Checks the request and returns the changes, without making any.
-	DryRun        bool `protobuf:"varint,12,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	DryRun bool `protobuf:"varint,12,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// The model's configuration. `extra-info` is the service's to set.
+	ModelConfig *structpb.Struct `protobuf:"bytes,13,opt,name=model_config,json=modelConfig,proto3" json:"model_config,omitempty"`
+	// A region of the cloud. The default is the controller's choice.
+	Region string `protobuf:"bytes,14,opt,name=region,proto3" json:"region,omitempty"`
+	// The name of one of the model owner's credentials for the cloud. The default is their only one.
+	Credential string `protobuf:"bytes,15,opt,name=credential,proto3" json:"credential,omitempty"`
+	// With `dry_run`, gives the options' values in each change.
+	ShowValues    bool `protobuf:"varint,16,opt,name=show_values,json=showValues,proto3" json:"show_values,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -169,6 +178,34 @@ func (x *InstallRequest) GetDryRun() bool {
 	return false
 }
 
+func (x *InstallRequest) GetModelConfig() *structpb.Struct {
+	if x != nil {
+		return x.ModelConfig
+	}
+	return nil
+}
+
+func (x *InstallRequest) GetRegion() string {
+	if x != nil {
+		return x.Region
+	}
+	return ""
+}
+
+func (x *InstallRequest) GetCredential() string {
+	if x != nil {
+		return x.Credential
+	}
+	return ""
+}
+
+func (x *InstallRequest) GetShowValues() bool {
+	if x != nil {
+		return x.ShowValues
+	}
+	return false
+}
+
 // Says what an instance should become.
 type UpgradeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -176,8 +213,8 @@ type UpgradeRequest struct {
 	Controller string `protobuf:"bytes,1,opt,name=controller,proto3" json:"controller,omitempty"`
 	// The instance's name.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	// The whole bundle or charm: overlays and parameters of earlier calls are not remembered.
-	// If unset, `parameters` are applied to the current revision.
+	// The whole bundle or charm. Overlays and parameters of earlier calls are dropped, with a warning,
+	// unless `keep_parameters` is set. If unset, `parameters` are applied to the current revision.
 	Source *Source `protobuf:"bytes,3,opt,name=source,proto3" json:"source,omitempty"`
 	// Config and scale by application, over those of the source and its overlays.
 	Parameters map[string]*ApplicationParameters `protobuf:"bytes,4,rep,name=parameters,proto3" json:"parameters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -200,7 +237,24 @@ type UpgradeRequest struct {
 	// What counts as ready.
 	Wait *WaitOptions `protobuf:"bytes,12,opt,name=wait,proto3" json:"wait,omitempty"`
 	// The request id and limits.
-	Options       *OperationOptions `protobuf:"bytes,13,opt,name=options,proto3" json:"options,omitempty"`
+	Options *OperationOptions `protobuf:"bytes,13,opt,name=options,proto3" json:"options,omitempty"`
+	// Lays the current revision's overlays and parameters over `source`, beneath this request's own.
+	KeepParameters bool `protobuf:"varint,14,opt,name=keep_parameters,json=keepParameters,proto3" json:"keep_parameters,omitempty"`
+	// Asks for the bundle exactly: also withdraws the units, options, relations and offers that others
+	// added. Their applications go only with `prune`.
+	Converge bool `protobuf:"varint,15,opt,name=converge,proto3" json:"converge,omitempty"`
+	// Refuses unless this is the current revision. Zero means that none has been applied.
+	ExpectedRevision *uint32 `protobuf:"varint,16,opt,name=expected_revision,json=expectedRevision,proto3,oneof" json:"expected_revision,omitempty"`
+	// Installs `source` if there is no such instance. `before` is then left out.
+	InstallIfAbsent bool `protobuf:"varint,17,opt,name=install_if_absent,json=installIfAbsent,proto3" json:"install_if_absent,omitempty"`
+	// Where such an install puts the model. It has no effect on an instance that exists.
+	NewModel *NewModel `protobuf:"bytes,18,opt,name=new_model,json=newModel,proto3" json:"new_model,omitempty"`
+	// Actions to run in order before the first change, such as a charm's pre-upgrade check.
+	Before []*UpgradeAction `protobuf:"bytes,19,rep,name=before,proto3" json:"before,omitempty"`
+	// Actions to run in order once the workloads are ready, and before anything is pruned.
+	After []*UpgradeAction `protobuf:"bytes,20,rep,name=after,proto3" json:"after,omitempty"`
+	// With `dry_run`, gives the options' old and new values in each change.
+	ShowValues    bool `protobuf:"varint,21,opt,name=show_values,json=showValues,proto3" json:"show_values,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -326,6 +380,226 @@ func (x *UpgradeRequest) GetOptions() *OperationOptions {
 	return nil
 }
 
+func (x *UpgradeRequest) GetKeepParameters() bool {
+	if x != nil {
+		return x.KeepParameters
+	}
+	return false
+}
+
+func (x *UpgradeRequest) GetConverge() bool {
+	if x != nil {
+		return x.Converge
+	}
+	return false
+}
+
+func (x *UpgradeRequest) GetExpectedRevision() uint32 {
+	if x != nil && x.ExpectedRevision != nil {
+		return *x.ExpectedRevision
+	}
+	return 0
+}
+
+func (x *UpgradeRequest) GetInstallIfAbsent() bool {
+	if x != nil {
+		return x.InstallIfAbsent
+	}
+	return false
+}
+
+func (x *UpgradeRequest) GetNewModel() *NewModel {
+	if x != nil {
+		return x.NewModel
+	}
+	return nil
+}
+
+func (x *UpgradeRequest) GetBefore() []*UpgradeAction {
+	if x != nil {
+		return x.Before
+	}
+	return nil
+}
+
+func (x *UpgradeRequest) GetAfter() []*UpgradeAction {
+	if x != nil {
+		return x.After
+	}
+	return nil
+}
+
+func (x *UpgradeRequest) GetShowValues() bool {
+	if x != nil {
+		return x.ShowValues
+	}
+	return false
+}
+
+// The model of an instance that Upgrade installs. The fields are those of InstallRequest.
+type NewModel struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The model's name, written `name` or `owner/name`. The default is the instance's name.
+	Model string `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
+	// The cloud for the model.
+	Cloud string `protobuf:"bytes,2,opt,name=cloud,proto3" json:"cloud,omitempty"`
+	// A registered cluster, in place of `cloud`.
+	Cluster string `protobuf:"bytes,3,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// A region of the cloud.
+	Region string `protobuf:"bytes,4,opt,name=region,proto3" json:"region,omitempty"`
+	// The name of one of the model owner's credentials for the cloud.
+	Credential string `protobuf:"bytes,5,opt,name=credential,proto3" json:"credential,omitempty"`
+	// The model's configuration.
+	ModelConfig   *structpb.Struct `protobuf:"bytes,6,opt,name=model_config,json=modelConfig,proto3" json:"model_config,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NewModel) Reset() {
+	*x = NewModel{}
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NewModel) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NewModel) ProtoMessage() {}
+
+func (x *NewModel) ProtoReflect() protoreflect.Message {
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NewModel.ProtoReflect.Descriptor instead.
+func (*NewModel) Descriptor() ([]byte, []int) {
+	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *NewModel) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *NewModel) GetCloud() string {
+	if x != nil {
+		return x.Cloud
+	}
+	return ""
+}
+
+func (x *NewModel) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *NewModel) GetRegion() string {
+	if x != nil {
+		return x.Region
+	}
+	return ""
+}
+
+func (x *NewModel) GetCredential() string {
+	if x != nil {
+		return x.Credential
+	}
+	return ""
+}
+
+func (x *NewModel) GetModelConfig() *structpb.Struct {
+	if x != nil {
+		return x.ModelConfig
+	}
+	return nil
+}
+
+// An action that an upgrade runs, as an operation of its own. If it fails, so does the upgrade.
+type UpgradeAction struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The application.
+	Application string `protobuf:"bytes,1,opt,name=application,proto3" json:"application,omitempty"`
+	// The action's name.
+	Action string `protobuf:"bytes,2,opt,name=action,proto3" json:"action,omitempty"`
+	// Its parameters, as in RunActionRequest.
+	Parameters *structpb.Struct `protobuf:"bytes,3,opt,name=parameters,proto3" json:"parameters,omitempty"`
+	// The units to run on, as in `db/0`. The default is the leader.
+	Units         []string `protobuf:"bytes,4,rep,name=units,proto3" json:"units,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpgradeAction) Reset() {
+	*x = UpgradeAction{}
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpgradeAction) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpgradeAction) ProtoMessage() {}
+
+func (x *UpgradeAction) ProtoReflect() protoreflect.Message {
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpgradeAction.ProtoReflect.Descriptor instead.
+func (*UpgradeAction) Descriptor() ([]byte, []int) {
+	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *UpgradeAction) GetApplication() string {
+	if x != nil {
+		return x.Application
+	}
+	return ""
+}
+
+func (x *UpgradeAction) GetAction() string {
+	if x != nil {
+		return x.Action
+	}
+	return ""
+}
+
+func (x *UpgradeAction) GetParameters() *structpb.Struct {
+	if x != nil {
+		return x.Parameters
+	}
+	return nil
+}
+
+func (x *UpgradeAction) GetUnits() []string {
+	if x != nil {
+		return x.Units
+	}
+	return nil
+}
+
 // Names the revision to go back to.
 type RollbackRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -347,14 +621,24 @@ type RollbackRequest struct {
 	// What counts as ready.
 	Wait *WaitOptions `protobuf:"bytes,8,opt,name=wait,proto3" json:"wait,omitempty"`
 	// The request id and limits.
-	Options       *OperationOptions `protobuf:"bytes,9,opt,name=options,proto3" json:"options,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Options *OperationOptions `protobuf:"bytes,9,opt,name=options,proto3" json:"options,omitempty"`
+	// After a failure, a timeout or a cancel, changes back what this call changed. The operation
+	// may then end up to a minute after its deadline.
+	Atomic bool `protobuf:"varint,10,opt,name=atomic,proto3" json:"atomic,omitempty"`
+	// Asks for the revision exactly: also withdraws what others added, their applications included
+	// unless `keep_applications` is set.
+	Converge bool `protobuf:"varint,11,opt,name=converge,proto3" json:"converge,omitempty"`
+	// With `dry_run`, gives the options' old and new values in each change.
+	ShowValues bool `protobuf:"varint,12,opt,name=show_values,json=showValues,proto3" json:"show_values,omitempty"`
+	// Refuses with ABORTED (REVISION_MISMATCH) unless this is the current revision.
+	ExpectedRevision *uint32 `protobuf:"varint,13,opt,name=expected_revision,json=expectedRevision,proto3,oneof" json:"expected_revision,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *RollbackRequest) Reset() {
 	*x = RollbackRequest{}
-	mi := &file_charmline_v1_connector_service_proto_msgTypes[2]
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -366,7 +650,7 @@ func (x *RollbackRequest) String() string {
 func (*RollbackRequest) ProtoMessage() {}
 
 func (x *RollbackRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_charmline_v1_connector_service_proto_msgTypes[2]
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -379,7 +663,7 @@ func (x *RollbackRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RollbackRequest.ProtoReflect.Descriptor instead.
 func (*RollbackRequest) Descriptor() ([]byte, []int) {
-	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{2}
+	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *RollbackRequest) GetController() string {
@@ -445,6 +729,34 @@ func (x *RollbackRequest) GetOptions() *OperationOptions {
 	return nil
 }
 
+func (x *RollbackRequest) GetAtomic() bool {
+	if x != nil {
+		return x.Atomic
+	}
+	return false
+}
+
+func (x *RollbackRequest) GetConverge() bool {
+	if x != nil {
+		return x.Converge
+	}
+	return false
+}
+
+func (x *RollbackRequest) GetShowValues() bool {
+	if x != nil {
+		return x.ShowValues
+	}
+	return false
+}
+
+func (x *RollbackRequest) GetExpectedRevision() uint32 {
+	if x != nil && x.ExpectedRevision != nil {
+		return *x.ExpectedRevision
+	}
+	return 0
+}
+
 // Names the model to adopt.
 type AdoptRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -464,7 +776,7 @@ type AdoptRequest struct {
 
 func (x *AdoptRequest) Reset() {
 	*x = AdoptRequest{}
-	mi := &file_charmline_v1_connector_service_proto_msgTypes[3]
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -476,7 +788,7 @@ func (x *AdoptRequest) String() string {
 func (*AdoptRequest) ProtoMessage() {}
 
 func (x *AdoptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_charmline_v1_connector_service_proto_msgTypes[3]
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -489,7 +801,7 @@ func (x *AdoptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdoptRequest.ProtoReflect.Descriptor instead.
 func (*AdoptRequest) Descriptor() ([]byte, []int) {
-	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{3}
+	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *AdoptRequest) GetController() string {
@@ -553,7 +865,7 @@ type UninstallRequest struct {
 
 func (x *UninstallRequest) Reset() {
 	*x = UninstallRequest{}
-	mi := &file_charmline_v1_connector_service_proto_msgTypes[4]
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -565,7 +877,7 @@ func (x *UninstallRequest) String() string {
 func (*UninstallRequest) ProtoMessage() {}
 
 func (x *UninstallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_charmline_v1_connector_service_proto_msgTypes[4]
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -578,7 +890,7 @@ func (x *UninstallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UninstallRequest.ProtoReflect.Descriptor instead.
 func (*UninstallRequest) Descriptor() ([]byte, []int) {
-	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{4}
+	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *UninstallRequest) GetController() string {
@@ -645,7 +957,7 @@ type GetInstanceStatusRequest struct {
 
 func (x *GetInstanceStatusRequest) Reset() {
 	*x = GetInstanceStatusRequest{}
-	mi := &file_charmline_v1_connector_service_proto_msgTypes[5]
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -657,7 +969,7 @@ func (x *GetInstanceStatusRequest) String() string {
 func (*GetInstanceStatusRequest) ProtoMessage() {}
 
 func (x *GetInstanceStatusRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_charmline_v1_connector_service_proto_msgTypes[5]
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -670,7 +982,7 @@ func (x *GetInstanceStatusRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetInstanceStatusRequest.ProtoReflect.Descriptor instead.
 func (*GetInstanceStatusRequest) Descriptor() ([]byte, []int) {
-	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{5}
+	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *GetInstanceStatusRequest) GetController() string {
@@ -716,7 +1028,7 @@ type GetInstanceStatusResponse struct {
 
 func (x *GetInstanceStatusResponse) Reset() {
 	*x = GetInstanceStatusResponse{}
-	mi := &file_charmline_v1_connector_service_proto_msgTypes[6]
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -728,7 +1040,7 @@ func (x *GetInstanceStatusResponse) String() string {
 func (*GetInstanceStatusResponse) ProtoMessage() {}
 
 func (x *GetInstanceStatusResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_charmline_v1_connector_service_proto_msgTypes[6]
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -741,7 +1053,7 @@ func (x *GetInstanceStatusResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetInstanceStatusResponse.ProtoReflect.Descriptor instead.
 func (*GetInstanceStatusResponse) Descriptor() ([]byte, []int) {
-	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{6}
+	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *GetInstanceStatusResponse) GetInstance() *Instance {
@@ -801,7 +1113,7 @@ type ListInstancesRequest struct {
 
 func (x *ListInstancesRequest) Reset() {
 	*x = ListInstancesRequest{}
-	mi := &file_charmline_v1_connector_service_proto_msgTypes[7]
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -813,7 +1125,7 @@ func (x *ListInstancesRequest) String() string {
 func (*ListInstancesRequest) ProtoMessage() {}
 
 func (x *ListInstancesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_charmline_v1_connector_service_proto_msgTypes[7]
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -826,7 +1138,7 @@ func (x *ListInstancesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListInstancesRequest.ProtoReflect.Descriptor instead.
 func (*ListInstancesRequest) Descriptor() ([]byte, []int) {
-	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{7}
+	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ListInstancesRequest) GetController() string {
@@ -863,7 +1175,7 @@ type ListInstancesResponse struct {
 
 func (x *ListInstancesResponse) Reset() {
 	*x = ListInstancesResponse{}
-	mi := &file_charmline_v1_connector_service_proto_msgTypes[8]
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -875,7 +1187,7 @@ func (x *ListInstancesResponse) String() string {
 func (*ListInstancesResponse) ProtoMessage() {}
 
 func (x *ListInstancesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_charmline_v1_connector_service_proto_msgTypes[8]
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -888,7 +1200,7 @@ func (x *ListInstancesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListInstancesResponse.ProtoReflect.Descriptor instead.
 func (*ListInstancesResponse) Descriptor() ([]byte, []int) {
-	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{8}
+	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ListInstancesResponse) GetInstances() []*Instance {
@@ -922,7 +1234,7 @@ type ListRevisionsRequest struct {
 
 func (x *ListRevisionsRequest) Reset() {
 	*x = ListRevisionsRequest{}
-	mi := &file_charmline_v1_connector_service_proto_msgTypes[9]
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -934,7 +1246,7 @@ func (x *ListRevisionsRequest) String() string {
 func (*ListRevisionsRequest) ProtoMessage() {}
 
 func (x *ListRevisionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_charmline_v1_connector_service_proto_msgTypes[9]
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -947,7 +1259,7 @@ func (x *ListRevisionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRevisionsRequest.ProtoReflect.Descriptor instead.
 func (*ListRevisionsRequest) Descriptor() ([]byte, []int) {
-	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{9}
+	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ListRevisionsRequest) GetController() string {
@@ -993,7 +1305,7 @@ type ListRevisionsResponse struct {
 
 func (x *ListRevisionsResponse) Reset() {
 	*x = ListRevisionsResponse{}
-	mi := &file_charmline_v1_connector_service_proto_msgTypes[10]
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1005,7 +1317,7 @@ func (x *ListRevisionsResponse) String() string {
 func (*ListRevisionsResponse) ProtoMessage() {}
 
 func (x *ListRevisionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_charmline_v1_connector_service_proto_msgTypes[10]
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1018,7 +1330,7 @@ func (x *ListRevisionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRevisionsResponse.ProtoReflect.Descriptor instead.
 func (*ListRevisionsResponse) Descriptor() ([]byte, []int) {
-	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{10}
+	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ListRevisionsResponse) GetRevisions() []*Revision {
@@ -1057,7 +1369,7 @@ type InspectRequest struct {
 
 func (x *InspectRequest) Reset() {
 	*x = InspectRequest{}
-	mi := &file_charmline_v1_connector_service_proto_msgTypes[11]
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1069,7 +1381,7 @@ func (x *InspectRequest) String() string {
 func (*InspectRequest) ProtoMessage() {}
 
 func (x *InspectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_charmline_v1_connector_service_proto_msgTypes[11]
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1082,7 +1394,7 @@ func (x *InspectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InspectRequest.ProtoReflect.Descriptor instead.
 func (*InspectRequest) Descriptor() ([]byte, []int) {
-	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{11}
+	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *InspectRequest) GetSource() *Source {
@@ -1125,7 +1437,7 @@ type ListInstanceServicesRequest struct {
 
 func (x *ListInstanceServicesRequest) Reset() {
 	*x = ListInstanceServicesRequest{}
-	mi := &file_charmline_v1_connector_service_proto_msgTypes[12]
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1137,7 +1449,7 @@ func (x *ListInstanceServicesRequest) String() string {
 func (*ListInstanceServicesRequest) ProtoMessage() {}
 
 func (x *ListInstanceServicesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_charmline_v1_connector_service_proto_msgTypes[12]
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1150,7 +1462,7 @@ func (x *ListInstanceServicesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListInstanceServicesRequest.ProtoReflect.Descriptor instead.
 func (*ListInstanceServicesRequest) Descriptor() ([]byte, []int) {
-	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{12}
+	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ListInstanceServicesRequest) GetController() string {
@@ -1192,7 +1504,7 @@ var File_charmline_v1_connector_service_proto protoreflect.FileDescriptor
 
 const file_charmline_v1_connector_service_proto_rawDesc = "" +
 	"\n" +
-	"$charmline/v1/connector_service.proto\x12\fcharmline.v1\x1a\x1dcharmline/v1/inspection.proto\x1a\x1bcharmline/v1/instance.proto\x1a\x1dcharmline/v1/kubernetes.proto\x1a\x1ccharmline/v1/operation.proto\x1a\x1bcharmline/v1/revision.proto\x1a\x19charmline/v1/source.proto\x1a\x19charmline/v1/status.proto\"\x9a\x04\n" +
+	"$charmline/v1/connector_service.proto\x12\fcharmline.v1\x1a\x1dcharmline/v1/inspection.proto\x1a\x1bcharmline/v1/instance.proto\x1a\x1dcharmline/v1/kubernetes.proto\x1a\x1ccharmline/v1/operation.proto\x1a\x1bcharmline/v1/revision.proto\x1a\x19charmline/v1/source.proto\x1a\x19charmline/v1/status.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xaf\x05\n" +
 	"\x0eInstallRequest\x12\x1e\n" +
 	"\n" +
 	"controller\x18\x01 \x01(\tR\n" +
@@ -1210,10 +1522,17 @@ const file_charmline_v1_connector_service_proto_rawDesc = "" +
 	" \x03(\v2,.charmline.v1.InstallRequest.ParametersEntryR\n" +
 	"parameters\x12\x16\n" +
 	"\x06atomic\x18\v \x01(\bR\x06atomic\x12\x17\n" +
-	"\adry_run\x18\f \x01(\bR\x06dryRun\x1ab\n" +
+	"\adry_run\x18\f \x01(\bR\x06dryRun\x12:\n" +
+	"\fmodel_config\x18\r \x01(\v2\x17.google.protobuf.StructR\vmodelConfig\x12\x16\n" +
+	"\x06region\x18\x0e \x01(\tR\x06region\x12\x1e\n" +
+	"\n" +
+	"credential\x18\x0f \x01(\tR\n" +
+	"credential\x12\x1f\n" +
+	"\vshow_values\x18\x10 \x01(\bR\n" +
+	"showValues\x1ab\n" +
 	"\x0fParametersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x129\n" +
-	"\x05value\x18\x02 \x01(\v2#.charmline.v1.ApplicationParametersR\x05value:\x028\x01\"\xbf\x04\n" +
+	"\x05value\x18\x02 \x01(\v2#.charmline.v1.ApplicationParametersR\x05value:\x028\x01\"\xb6\a\n" +
 	"\x0eUpgradeRequest\x12\x1e\n" +
 	"\n" +
 	"controller\x18\x01 \x01(\tR\n" +
@@ -1232,10 +1551,36 @@ const file_charmline_v1_connector_service_proto_rawDesc = "" +
 	" \x01(\bR\x06atomic\x12\x17\n" +
 	"\adry_run\x18\v \x01(\bR\x06dryRun\x12-\n" +
 	"\x04wait\x18\f \x01(\v2\x19.charmline.v1.WaitOptionsR\x04wait\x128\n" +
-	"\aoptions\x18\r \x01(\v2\x1e.charmline.v1.OperationOptionsR\aoptions\x1ab\n" +
+	"\aoptions\x18\r \x01(\v2\x1e.charmline.v1.OperationOptionsR\aoptions\x12'\n" +
+	"\x0fkeep_parameters\x18\x0e \x01(\bR\x0ekeepParameters\x12\x1a\n" +
+	"\bconverge\x18\x0f \x01(\bR\bconverge\x120\n" +
+	"\x11expected_revision\x18\x10 \x01(\rH\x00R\x10expectedRevision\x88\x01\x01\x12*\n" +
+	"\x11install_if_absent\x18\x11 \x01(\bR\x0finstallIfAbsent\x123\n" +
+	"\tnew_model\x18\x12 \x01(\v2\x16.charmline.v1.NewModelR\bnewModel\x123\n" +
+	"\x06before\x18\x13 \x03(\v2\x1b.charmline.v1.UpgradeActionR\x06before\x121\n" +
+	"\x05after\x18\x14 \x03(\v2\x1b.charmline.v1.UpgradeActionR\x05after\x12\x1f\n" +
+	"\vshow_values\x18\x15 \x01(\bR\n" +
+	"showValues\x1ab\n" +
 	"\x0fParametersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x129\n" +
-	"\x05value\x18\x02 \x01(\v2#.charmline.v1.ApplicationParametersR\x05value:\x028\x01\"\xcf\x02\n" +
+	"\x05value\x18\x02 \x01(\v2#.charmline.v1.ApplicationParametersR\x05value:\x028\x01B\x14\n" +
+	"\x12_expected_revision\"\xc4\x01\n" +
+	"\bNewModel\x12\x14\n" +
+	"\x05model\x18\x01 \x01(\tR\x05model\x12\x14\n" +
+	"\x05cloud\x18\x02 \x01(\tR\x05cloud\x12\x18\n" +
+	"\acluster\x18\x03 \x01(\tR\acluster\x12\x16\n" +
+	"\x06region\x18\x04 \x01(\tR\x06region\x12\x1e\n" +
+	"\n" +
+	"credential\x18\x05 \x01(\tR\n" +
+	"credential\x12:\n" +
+	"\fmodel_config\x18\x06 \x01(\v2\x17.google.protobuf.StructR\vmodelConfig\"\x98\x01\n" +
+	"\rUpgradeAction\x12 \n" +
+	"\vapplication\x18\x01 \x01(\tR\vapplication\x12\x16\n" +
+	"\x06action\x18\x02 \x01(\tR\x06action\x127\n" +
+	"\n" +
+	"parameters\x18\x03 \x01(\v2\x17.google.protobuf.StructR\n" +
+	"parameters\x12\x14\n" +
+	"\x05units\x18\x04 \x03(\tR\x05units\"\xec\x03\n" +
 	"\x0fRollbackRequest\x12\x1e\n" +
 	"\n" +
 	"controller\x18\x01 \x01(\tR\n" +
@@ -1247,7 +1592,14 @@ const file_charmline_v1_connector_service_proto_rawDesc = "" +
 	"\x0fdestroy_storage\x18\x06 \x01(\bR\x0edestroyStorage\x12\x17\n" +
 	"\adry_run\x18\a \x01(\bR\x06dryRun\x12-\n" +
 	"\x04wait\x18\b \x01(\v2\x19.charmline.v1.WaitOptionsR\x04wait\x128\n" +
-	"\aoptions\x18\t \x01(\v2\x1e.charmline.v1.OperationOptionsR\aoptions\"\xc1\x01\n" +
+	"\aoptions\x18\t \x01(\v2\x1e.charmline.v1.OperationOptionsR\aoptions\x12\x16\n" +
+	"\x06atomic\x18\n" +
+	" \x01(\bR\x06atomic\x12\x1a\n" +
+	"\bconverge\x18\v \x01(\bR\bconverge\x12\x1f\n" +
+	"\vshow_values\x18\f \x01(\bR\n" +
+	"showValues\x120\n" +
+	"\x11expected_revision\x18\r \x01(\rH\x00R\x10expectedRevision\x88\x01\x01B\x14\n" +
+	"\x12_expected_revision\"\xc1\x01\n" +
 	"\fAdoptRequest\x12\x1e\n" +
 	"\n" +
 	"controller\x18\x01 \x01(\tR\n" +
@@ -1350,86 +1702,95 @@ func file_charmline_v1_connector_service_proto_rawDescGZIP() []byte {
 	return file_charmline_v1_connector_service_proto_rawDescData
 }
 
-var file_charmline_v1_connector_service_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_charmline_v1_connector_service_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_charmline_v1_connector_service_proto_goTypes = []any{
 	(*InstallRequest)(nil),              // 0: charmline.v1.InstallRequest
 	(*UpgradeRequest)(nil),              // 1: charmline.v1.UpgradeRequest
-	(*RollbackRequest)(nil),             // 2: charmline.v1.RollbackRequest
-	(*AdoptRequest)(nil),                // 3: charmline.v1.AdoptRequest
-	(*UninstallRequest)(nil),            // 4: charmline.v1.UninstallRequest
-	(*GetInstanceStatusRequest)(nil),    // 5: charmline.v1.GetInstanceStatusRequest
-	(*GetInstanceStatusResponse)(nil),   // 6: charmline.v1.GetInstanceStatusResponse
-	(*ListInstancesRequest)(nil),        // 7: charmline.v1.ListInstancesRequest
-	(*ListInstancesResponse)(nil),       // 8: charmline.v1.ListInstancesResponse
-	(*ListRevisionsRequest)(nil),        // 9: charmline.v1.ListRevisionsRequest
-	(*ListRevisionsResponse)(nil),       // 10: charmline.v1.ListRevisionsResponse
-	(*InspectRequest)(nil),              // 11: charmline.v1.InspectRequest
-	(*ListInstanceServicesRequest)(nil), // 12: charmline.v1.ListInstanceServicesRequest
-	nil,                                 // 13: charmline.v1.InstallRequest.ParametersEntry
-	nil,                                 // 14: charmline.v1.UpgradeRequest.ParametersEntry
-	nil,                                 // 15: charmline.v1.InspectRequest.ParametersEntry
-	(*Source)(nil),                      // 16: charmline.v1.Source
-	(*WaitOptions)(nil),                 // 17: charmline.v1.WaitOptions
-	(*OperationOptions)(nil),            // 18: charmline.v1.OperationOptions
-	(*Instance)(nil),                    // 19: charmline.v1.Instance
-	(*ModelStatus)(nil),                 // 20: charmline.v1.ModelStatus
-	(*Change)(nil),                      // 21: charmline.v1.Change
-	(*Revision)(nil),                    // 22: charmline.v1.Revision
-	(*ApplicationParameters)(nil),       // 23: charmline.v1.ApplicationParameters
-	(*OperationEvent)(nil),              // 24: charmline.v1.OperationEvent
-	(*InspectResponse)(nil),             // 25: charmline.v1.InspectResponse
-	(*ListServicesResponse)(nil),        // 26: charmline.v1.ListServicesResponse
+	(*NewModel)(nil),                    // 2: charmline.v1.NewModel
+	(*UpgradeAction)(nil),               // 3: charmline.v1.UpgradeAction
+	(*RollbackRequest)(nil),             // 4: charmline.v1.RollbackRequest
+	(*AdoptRequest)(nil),                // 5: charmline.v1.AdoptRequest
+	(*UninstallRequest)(nil),            // 6: charmline.v1.UninstallRequest
+	(*GetInstanceStatusRequest)(nil),    // 7: charmline.v1.GetInstanceStatusRequest
+	(*GetInstanceStatusResponse)(nil),   // 8: charmline.v1.GetInstanceStatusResponse
+	(*ListInstancesRequest)(nil),        // 9: charmline.v1.ListInstancesRequest
+	(*ListInstancesResponse)(nil),       // 10: charmline.v1.ListInstancesResponse
+	(*ListRevisionsRequest)(nil),        // 11: charmline.v1.ListRevisionsRequest
+	(*ListRevisionsResponse)(nil),       // 12: charmline.v1.ListRevisionsResponse
+	(*InspectRequest)(nil),              // 13: charmline.v1.InspectRequest
+	(*ListInstanceServicesRequest)(nil), // 14: charmline.v1.ListInstanceServicesRequest
+	nil,                                 // 15: charmline.v1.InstallRequest.ParametersEntry
+	nil,                                 // 16: charmline.v1.UpgradeRequest.ParametersEntry
+	nil,                                 // 17: charmline.v1.InspectRequest.ParametersEntry
+	(*Source)(nil),                      // 18: charmline.v1.Source
+	(*WaitOptions)(nil),                 // 19: charmline.v1.WaitOptions
+	(*OperationOptions)(nil),            // 20: charmline.v1.OperationOptions
+	(*structpb.Struct)(nil),             // 21: google.protobuf.Struct
+	(*Instance)(nil),                    // 22: charmline.v1.Instance
+	(*ModelStatus)(nil),                 // 23: charmline.v1.ModelStatus
+	(*Change)(nil),                      // 24: charmline.v1.Change
+	(*Revision)(nil),                    // 25: charmline.v1.Revision
+	(*ApplicationParameters)(nil),       // 26: charmline.v1.ApplicationParameters
+	(*OperationEvent)(nil),              // 27: charmline.v1.OperationEvent
+	(*InspectResponse)(nil),             // 28: charmline.v1.InspectResponse
+	(*ListServicesResponse)(nil),        // 29: charmline.v1.ListServicesResponse
 }
 var file_charmline_v1_connector_service_proto_depIdxs = []int32{
-	16, // 0: charmline.v1.InstallRequest.source:type_name -> charmline.v1.Source
-	17, // 1: charmline.v1.InstallRequest.wait:type_name -> charmline.v1.WaitOptions
-	18, // 2: charmline.v1.InstallRequest.options:type_name -> charmline.v1.OperationOptions
-	13, // 3: charmline.v1.InstallRequest.parameters:type_name -> charmline.v1.InstallRequest.ParametersEntry
-	16, // 4: charmline.v1.UpgradeRequest.source:type_name -> charmline.v1.Source
-	14, // 5: charmline.v1.UpgradeRequest.parameters:type_name -> charmline.v1.UpgradeRequest.ParametersEntry
-	17, // 6: charmline.v1.UpgradeRequest.wait:type_name -> charmline.v1.WaitOptions
-	18, // 7: charmline.v1.UpgradeRequest.options:type_name -> charmline.v1.OperationOptions
-	17, // 8: charmline.v1.RollbackRequest.wait:type_name -> charmline.v1.WaitOptions
-	18, // 9: charmline.v1.RollbackRequest.options:type_name -> charmline.v1.OperationOptions
-	17, // 10: charmline.v1.AdoptRequest.wait:type_name -> charmline.v1.WaitOptions
-	18, // 11: charmline.v1.AdoptRequest.options:type_name -> charmline.v1.OperationOptions
-	17, // 12: charmline.v1.UninstallRequest.wait:type_name -> charmline.v1.WaitOptions
-	18, // 13: charmline.v1.UninstallRequest.options:type_name -> charmline.v1.OperationOptions
-	19, // 14: charmline.v1.GetInstanceStatusResponse.instance:type_name -> charmline.v1.Instance
-	20, // 15: charmline.v1.GetInstanceStatusResponse.model:type_name -> charmline.v1.ModelStatus
-	21, // 16: charmline.v1.GetInstanceStatusResponse.drift:type_name -> charmline.v1.Change
-	19, // 17: charmline.v1.ListInstancesResponse.instances:type_name -> charmline.v1.Instance
-	22, // 18: charmline.v1.ListRevisionsResponse.revisions:type_name -> charmline.v1.Revision
-	16, // 19: charmline.v1.InspectRequest.source:type_name -> charmline.v1.Source
-	15, // 20: charmline.v1.InspectRequest.parameters:type_name -> charmline.v1.InspectRequest.ParametersEntry
-	23, // 21: charmline.v1.InstallRequest.ParametersEntry.value:type_name -> charmline.v1.ApplicationParameters
-	23, // 22: charmline.v1.UpgradeRequest.ParametersEntry.value:type_name -> charmline.v1.ApplicationParameters
-	23, // 23: charmline.v1.InspectRequest.ParametersEntry.value:type_name -> charmline.v1.ApplicationParameters
-	0,  // 24: charmline.v1.ConnectorService.Install:input_type -> charmline.v1.InstallRequest
-	1,  // 25: charmline.v1.ConnectorService.Upgrade:input_type -> charmline.v1.UpgradeRequest
-	2,  // 26: charmline.v1.ConnectorService.Rollback:input_type -> charmline.v1.RollbackRequest
-	3,  // 27: charmline.v1.ConnectorService.Adopt:input_type -> charmline.v1.AdoptRequest
-	4,  // 28: charmline.v1.ConnectorService.Uninstall:input_type -> charmline.v1.UninstallRequest
-	5,  // 29: charmline.v1.ConnectorService.GetInstanceStatus:input_type -> charmline.v1.GetInstanceStatusRequest
-	7,  // 30: charmline.v1.ConnectorService.ListInstances:input_type -> charmline.v1.ListInstancesRequest
-	9,  // 31: charmline.v1.ConnectorService.ListRevisions:input_type -> charmline.v1.ListRevisionsRequest
-	11, // 32: charmline.v1.ConnectorService.Inspect:input_type -> charmline.v1.InspectRequest
-	12, // 33: charmline.v1.ConnectorService.ListInstanceServices:input_type -> charmline.v1.ListInstanceServicesRequest
-	24, // 34: charmline.v1.ConnectorService.Install:output_type -> charmline.v1.OperationEvent
-	24, // 35: charmline.v1.ConnectorService.Upgrade:output_type -> charmline.v1.OperationEvent
-	24, // 36: charmline.v1.ConnectorService.Rollback:output_type -> charmline.v1.OperationEvent
-	24, // 37: charmline.v1.ConnectorService.Adopt:output_type -> charmline.v1.OperationEvent
-	24, // 38: charmline.v1.ConnectorService.Uninstall:output_type -> charmline.v1.OperationEvent
-	6,  // 39: charmline.v1.ConnectorService.GetInstanceStatus:output_type -> charmline.v1.GetInstanceStatusResponse
-	8,  // 40: charmline.v1.ConnectorService.ListInstances:output_type -> charmline.v1.ListInstancesResponse
-	10, // 41: charmline.v1.ConnectorService.ListRevisions:output_type -> charmline.v1.ListRevisionsResponse
-	25, // 42: charmline.v1.ConnectorService.Inspect:output_type -> charmline.v1.InspectResponse
-	26, // 43: charmline.v1.ConnectorService.ListInstanceServices:output_type -> charmline.v1.ListServicesResponse
-	34, // [34:44] is the sub-list for method output_type
-	24, // [24:34] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	18, // 0: charmline.v1.InstallRequest.source:type_name -> charmline.v1.Source
+	19, // 1: charmline.v1.InstallRequest.wait:type_name -> charmline.v1.WaitOptions
+	20, // 2: charmline.v1.InstallRequest.options:type_name -> charmline.v1.OperationOptions
+	15, // 3: charmline.v1.InstallRequest.parameters:type_name -> charmline.v1.InstallRequest.ParametersEntry
+	21, // 4: charmline.v1.InstallRequest.model_config:type_name -> google.protobuf.Struct
+	18, // 5: charmline.v1.UpgradeRequest.source:type_name -> charmline.v1.Source
+	16, // 6: charmline.v1.UpgradeRequest.parameters:type_name -> charmline.v1.UpgradeRequest.ParametersEntry
+	19, // 7: charmline.v1.UpgradeRequest.wait:type_name -> charmline.v1.WaitOptions
+	20, // 8: charmline.v1.UpgradeRequest.options:type_name -> charmline.v1.OperationOptions
+	2,  // 9: charmline.v1.UpgradeRequest.new_model:type_name -> charmline.v1.NewModel
+	3,  // 10: charmline.v1.UpgradeRequest.before:type_name -> charmline.v1.UpgradeAction
+	3,  // 11: charmline.v1.UpgradeRequest.after:type_name -> charmline.v1.UpgradeAction
+	21, // 12: charmline.v1.NewModel.model_config:type_name -> google.protobuf.Struct
+	21, // 13: charmline.v1.UpgradeAction.parameters:type_name -> google.protobuf.Struct
+	19, // 14: charmline.v1.RollbackRequest.wait:type_name -> charmline.v1.WaitOptions
+	20, // 15: charmline.v1.RollbackRequest.options:type_name -> charmline.v1.OperationOptions
+	19, // 16: charmline.v1.AdoptRequest.wait:type_name -> charmline.v1.WaitOptions
+	20, // 17: charmline.v1.AdoptRequest.options:type_name -> charmline.v1.OperationOptions
+	19, // 18: charmline.v1.UninstallRequest.wait:type_name -> charmline.v1.WaitOptions
+	20, // 19: charmline.v1.UninstallRequest.options:type_name -> charmline.v1.OperationOptions
+	22, // 20: charmline.v1.GetInstanceStatusResponse.instance:type_name -> charmline.v1.Instance
+	23, // 21: charmline.v1.GetInstanceStatusResponse.model:type_name -> charmline.v1.ModelStatus
+	24, // 22: charmline.v1.GetInstanceStatusResponse.drift:type_name -> charmline.v1.Change
+	22, // 23: charmline.v1.ListInstancesResponse.instances:type_name -> charmline.v1.Instance
+	25, // 24: charmline.v1.ListRevisionsResponse.revisions:type_name -> charmline.v1.Revision
+	18, // 25: charmline.v1.InspectRequest.source:type_name -> charmline.v1.Source
+	17, // 26: charmline.v1.InspectRequest.parameters:type_name -> charmline.v1.InspectRequest.ParametersEntry
+	26, // 27: charmline.v1.InstallRequest.ParametersEntry.value:type_name -> charmline.v1.ApplicationParameters
+	26, // 28: charmline.v1.UpgradeRequest.ParametersEntry.value:type_name -> charmline.v1.ApplicationParameters
+	26, // 29: charmline.v1.InspectRequest.ParametersEntry.value:type_name -> charmline.v1.ApplicationParameters
+	0,  // 30: charmline.v1.ConnectorService.Install:input_type -> charmline.v1.InstallRequest
+	1,  // 31: charmline.v1.ConnectorService.Upgrade:input_type -> charmline.v1.UpgradeRequest
+	4,  // 32: charmline.v1.ConnectorService.Rollback:input_type -> charmline.v1.RollbackRequest
+	5,  // 33: charmline.v1.ConnectorService.Adopt:input_type -> charmline.v1.AdoptRequest
+	6,  // 34: charmline.v1.ConnectorService.Uninstall:input_type -> charmline.v1.UninstallRequest
+	7,  // 35: charmline.v1.ConnectorService.GetInstanceStatus:input_type -> charmline.v1.GetInstanceStatusRequest
+	9,  // 36: charmline.v1.ConnectorService.ListInstances:input_type -> charmline.v1.ListInstancesRequest
+	11, // 37: charmline.v1.ConnectorService.ListRevisions:input_type -> charmline.v1.ListRevisionsRequest
+	13, // 38: charmline.v1.ConnectorService.Inspect:input_type -> charmline.v1.InspectRequest
+	14, // 39: charmline.v1.ConnectorService.ListInstanceServices:input_type -> charmline.v1.ListInstanceServicesRequest
+	27, // 40: charmline.v1.ConnectorService.Install:output_type -> charmline.v1.OperationEvent
+	27, // 41: charmline.v1.ConnectorService.Upgrade:output_type -> charmline.v1.OperationEvent
+	27, // 42: charmline.v1.ConnectorService.Rollback:output_type -> charmline.v1.OperationEvent
+	27, // 43: charmline.v1.ConnectorService.Adopt:output_type -> charmline.v1.OperationEvent
+	27, // 44: charmline.v1.ConnectorService.Uninstall:output_type -> charmline.v1.OperationEvent
+	8,  // 45: charmline.v1.ConnectorService.GetInstanceStatus:output_type -> charmline.v1.GetInstanceStatusResponse
+	10, // 46: charmline.v1.ConnectorService.ListInstances:output_type -> charmline.v1.ListInstancesResponse
+	12, // 47: charmline.v1.ConnectorService.ListRevisions:output_type -> charmline.v1.ListRevisionsResponse
+	28, // 48: charmline.v1.ConnectorService.Inspect:output_type -> charmline.v1.InspectResponse
+	29, // 49: charmline.v1.ConnectorService.ListInstanceServices:output_type -> charmline.v1.ListServicesResponse
+	40, // [40:50] is the sub-list for method output_type
+	30, // [30:40] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_charmline_v1_connector_service_proto_init() }
@@ -1444,14 +1805,16 @@ func file_charmline_v1_connector_service_proto_init() {
 	file_charmline_v1_revision_proto_init()
 	file_charmline_v1_source_proto_init()
 	file_charmline_v1_status_proto_init()
+	file_charmline_v1_connector_service_proto_msgTypes[1].OneofWrappers = []any{}
 	file_charmline_v1_connector_service_proto_msgTypes[4].OneofWrappers = []any{}
+	file_charmline_v1_connector_service_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_charmline_v1_connector_service_proto_rawDesc), len(file_charmline_v1_connector_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -337,7 +337,9 @@ type Started struct {
 	// What it works on, for people to read.
 	Target string `protobuf:"bytes,2,opt,name=target,proto3" json:"target,omitempty"`
 	// When it times out.
-	Deadline      *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	Deadline *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	// Whether it is a dry run, which changes nothing.
+	DryRun        bool `protobuf:"varint,4,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -391,6 +393,13 @@ func (x *Started) GetDeadline() *timestamppb.Timestamp {
 		return x.Deadline
 	}
 	return nil
+}
+
+func (x *Started) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
 }
 
 // The new state of one subject. It replaces the last event about that subject.
@@ -1636,8 +1645,10 @@ type Operation struct {
 	OutstandingSummary string `protobuf:"bytes,10,opt,name=outstanding_summary,json=outstandingSummary,proto3" json:"outstanding_summary,omitempty"`
 	// Whether it has been asked to stop.
 	CancelRequested bool `protobuf:"varint,11,opt,name=cancel_requested,json=cancelRequested,proto3" json:"cancel_requested,omitempty"`
-	// Set once it has ended. Lists leave out the result.
-	Outcome       *Outcome `protobuf:"bytes,12,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	// Set once it has ended. Lists leave out the result, and cut a message at 4,000 bytes.
+	Outcome *Outcome `protobuf:"bytes,12,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	// Whether it is a dry run, which changes nothing.
+	DryRun        bool `protobuf:"varint,13,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1756,6 +1767,13 @@ func (x *Operation) GetOutcome() *Outcome {
 	return nil
 }
 
+func (x *Operation) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
 var File_charmline_v1_operation_proto protoreflect.FileDescriptor
 
 const file_charmline_v1_operation_proto_rawDesc = "" +
@@ -1776,11 +1794,12 @@ const file_charmline_v1_operation_proto_rawDesc = "" +
 	"\x03log\x18\x06 \x01(\v2\x15.charmline.v1.LogLineH\x00R\x03log\x121\n" +
 	"\aoutcome\x18\a \x01(\v2\x15.charmline.v1.OutcomeH\x00R\aoutcome\x127\n" +
 	"\theartbeat\x18\b \x01(\v2\x17.charmline.v1.HeartbeatH\x00R\theartbeatB\x06\n" +
-	"\x04body\"m\n" +
+	"\x04body\"\x86\x01\n" +
 	"\aStarted\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x16\n" +
 	"\x06target\x18\x02 \x01(\tR\x06target\x126\n" +
-	"\bdeadline\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\"\xab\x02\n" +
+	"\bdeadline\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x12\x17\n" +
+	"\adry_run\x18\x04 \x01(\bR\x06dryRun\"\xab\x02\n" +
 	"\bProgress\x12\x18\n" +
 	"\asubject\x18\x01 \x01(\tR\asubject\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x18\n" +
@@ -1857,7 +1876,7 @@ const file_charmline_v1_operation_proto_rawDesc = "" +
 	"\bmetadata\x18\x04 \x03(\v2*.charmline.v1.OperationError.MetadataEntryR\bmetadata\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf8\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x91\x04\n" +
 	"\tOperation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x16\n" +
@@ -1873,7 +1892,8 @@ const file_charmline_v1_operation_proto_rawDesc = "" +
 	"\x13outstanding_summary\x18\n" +
 	" \x01(\tR\x12outstandingSummary\x12)\n" +
 	"\x10cancel_requested\x18\v \x01(\bR\x0fcancelRequested\x12/\n" +
-	"\aoutcome\x18\f \x01(\v2\x15.charmline.v1.OutcomeR\aoutcome*\xa8\x01\n" +
+	"\aoutcome\x18\f \x01(\v2\x15.charmline.v1.OutcomeR\aoutcome\x12\x17\n" +
+	"\adry_run\x18\r \x01(\bR\x06dryRun*\xa8\x01\n" +
 	"\x0eOperationState\x12\x1f\n" +
 	"\x1bOPERATION_STATE_UNSPECIFIED\x10\x00\x12\x1b\n" +
 	"\x17OPERATION_STATE_RUNNING\x10\x01\x12\x1d\n" +

@@ -9,6 +9,7 @@ package charmlinev1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	structpb "google.golang.org/protobuf/types/known/structpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -416,7 +417,8 @@ func (x *Revision) GetChanges() []*Change {
 	return nil
 }
 
-// One step from a model as it is to a bundle. It names config keys, and never their values.
+// One step from a model as it is to a bundle. It names config keys, and gives their values only
+// in a dry run that asks for them.
 type Change struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Whether it adds, alters or removes.
@@ -430,7 +432,11 @@ type Change struct {
 	// The whole of it, for people to read.
 	Description string `protobuf:"bytes,5,opt,name=description,proto3" json:"description,omitempty"`
 	// Counts from 1. The changes of one stage are independent, and are made concurrently.
-	Stage         uint32 `protobuf:"varint,6,opt,name=stage,proto3" json:"stage,omitempty"`
+	Stage uint32 `protobuf:"varint,6,opt,name=stage,proto3" json:"stage,omitempty"`
+	// Whether it removes units, an application or a machine, and so may cost data.
+	Destructive bool `protobuf:"varint,7,opt,name=destructive,proto3" json:"destructive,omitempty"`
+	// The options that it sets or resets, if the request has `show_values`.
+	Values        []*ValueChange `protobuf:"bytes,8,rep,name=values,proto3" json:"values,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -507,11 +513,89 @@ func (x *Change) GetStage() uint32 {
 	return 0
 }
 
+func (x *Change) GetDestructive() bool {
+	if x != nil {
+		return x.Destructive
+	}
+	return false
+}
+
+func (x *Change) GetValues() []*ValueChange {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
+// One option before and after a change.
+type ValueChange struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The option's name.
+	Key string `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	// Unset if it has no value yet.
+	OldValue *structpb.Value `protobuf:"bytes,2,opt,name=old_value,json=oldValue,proto3" json:"old_value,omitempty"`
+	// Unset if it goes back to the charm's default.
+	NewValue      *structpb.Value `protobuf:"bytes,3,opt,name=new_value,json=newValue,proto3" json:"new_value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ValueChange) Reset() {
+	*x = ValueChange{}
+	mi := &file_charmline_v1_revision_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ValueChange) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ValueChange) ProtoMessage() {}
+
+func (x *ValueChange) ProtoReflect() protoreflect.Message {
+	mi := &file_charmline_v1_revision_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ValueChange.ProtoReflect.Descriptor instead.
+func (*ValueChange) Descriptor() ([]byte, []int) {
+	return file_charmline_v1_revision_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ValueChange) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *ValueChange) GetOldValue() *structpb.Value {
+	if x != nil {
+		return x.OldValue
+	}
+	return nil
+}
+
+func (x *ValueChange) GetNewValue() *structpb.Value {
+	if x != nil {
+		return x.NewValue
+	}
+	return nil
+}
+
 var File_charmline_v1_revision_proto protoreflect.FileDescriptor
 
 const file_charmline_v1_revision_proto_rawDesc = "" +
 	"\n" +
-	"\x1bcharmline/v1/revision.proto\x12\fcharmline.v1\x1a\x19charmline/v1/status.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe3\x03\n" +
+	"\x1bcharmline/v1/revision.proto\x12\fcharmline.v1\x1a\x19charmline/v1/status.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe3\x03\n" +
 	"\bRevision\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\rR\x06number\x12.\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x1a.charmline.v1.RevisionKindR\x04kind\x121\n" +
@@ -525,14 +609,20 @@ const file_charmline_v1_revision_proto_rawDesc = "" +
 	"\achanges\x18\t \x03(\v2\x14.charmline.v1.ChangeR\achanges\x1aV\n" +
 	"\vCharmsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x121\n" +
-	"\x05value\x18\x02 \x01(\v2\x1b.charmline.v1.ResolvedCharmR\x05value:\x028\x01\"\xd6\x01\n" +
+	"\x05value\x18\x02 \x01(\v2\x1b.charmline.v1.ResolvedCharmR\x05value:\x028\x01\"\xab\x02\n" +
 	"\x06Change\x122\n" +
 	"\x06effect\x18\x01 \x01(\x0e2\x1a.charmline.v1.ChangeEffectR\x06effect\x122\n" +
 	"\x06aspect\x18\x02 \x01(\x0e2\x1a.charmline.v1.ChangeAspectR\x06aspect\x12\x18\n" +
 	"\asubject\x18\x03 \x01(\tR\asubject\x12\x12\n" +
 	"\x04keys\x18\x04 \x03(\tR\x04keys\x12 \n" +
 	"\vdescription\x18\x05 \x01(\tR\vdescription\x12\x14\n" +
-	"\x05stage\x18\x06 \x01(\rR\x05stage*\x98\x01\n" +
+	"\x05stage\x18\x06 \x01(\rR\x05stage\x12 \n" +
+	"\vdestructive\x18\a \x01(\bR\vdestructive\x121\n" +
+	"\x06values\x18\b \x03(\v2\x19.charmline.v1.ValueChangeR\x06values\"\x89\x01\n" +
+	"\vValueChange\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x123\n" +
+	"\told_value\x18\x02 \x01(\v2\x16.google.protobuf.ValueR\boldValue\x123\n" +
+	"\tnew_value\x18\x03 \x01(\v2\x16.google.protobuf.ValueR\bnewValue*\x98\x01\n" +
 	"\fRevisionKind\x12\x1d\n" +
 	"\x19REVISION_KIND_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15REVISION_KIND_INSTALL\x10\x01\x12\x19\n" +
@@ -581,7 +671,7 @@ func file_charmline_v1_revision_proto_rawDescGZIP() []byte {
 }
 
 var file_charmline_v1_revision_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_charmline_v1_revision_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_charmline_v1_revision_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_charmline_v1_revision_proto_goTypes = []any{
 	(RevisionKind)(0),             // 0: charmline.v1.RevisionKind
 	(RevisionState)(0),            // 1: charmline.v1.RevisionState
@@ -589,24 +679,29 @@ var file_charmline_v1_revision_proto_goTypes = []any{
 	(ChangeAspect)(0),             // 3: charmline.v1.ChangeAspect
 	(*Revision)(nil),              // 4: charmline.v1.Revision
 	(*Change)(nil),                // 5: charmline.v1.Change
-	nil,                           // 6: charmline.v1.Revision.CharmsEntry
-	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
-	(*ResolvedCharm)(nil),         // 8: charmline.v1.ResolvedCharm
+	(*ValueChange)(nil),           // 6: charmline.v1.ValueChange
+	nil,                           // 7: charmline.v1.Revision.CharmsEntry
+	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
+	(*structpb.Value)(nil),        // 9: google.protobuf.Value
+	(*ResolvedCharm)(nil),         // 10: charmline.v1.ResolvedCharm
 }
 var file_charmline_v1_revision_proto_depIdxs = []int32{
-	0, // 0: charmline.v1.Revision.kind:type_name -> charmline.v1.RevisionKind
-	1, // 1: charmline.v1.Revision.state:type_name -> charmline.v1.RevisionState
-	7, // 2: charmline.v1.Revision.create_time:type_name -> google.protobuf.Timestamp
-	6, // 3: charmline.v1.Revision.charms:type_name -> charmline.v1.Revision.CharmsEntry
-	5, // 4: charmline.v1.Revision.changes:type_name -> charmline.v1.Change
-	2, // 5: charmline.v1.Change.effect:type_name -> charmline.v1.ChangeEffect
-	3, // 6: charmline.v1.Change.aspect:type_name -> charmline.v1.ChangeAspect
-	8, // 7: charmline.v1.Revision.CharmsEntry.value:type_name -> charmline.v1.ResolvedCharm
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	0,  // 0: charmline.v1.Revision.kind:type_name -> charmline.v1.RevisionKind
+	1,  // 1: charmline.v1.Revision.state:type_name -> charmline.v1.RevisionState
+	8,  // 2: charmline.v1.Revision.create_time:type_name -> google.protobuf.Timestamp
+	7,  // 3: charmline.v1.Revision.charms:type_name -> charmline.v1.Revision.CharmsEntry
+	5,  // 4: charmline.v1.Revision.changes:type_name -> charmline.v1.Change
+	2,  // 5: charmline.v1.Change.effect:type_name -> charmline.v1.ChangeEffect
+	3,  // 6: charmline.v1.Change.aspect:type_name -> charmline.v1.ChangeAspect
+	6,  // 7: charmline.v1.Change.values:type_name -> charmline.v1.ValueChange
+	9,  // 8: charmline.v1.ValueChange.old_value:type_name -> google.protobuf.Value
+	9,  // 9: charmline.v1.ValueChange.new_value:type_name -> google.protobuf.Value
+	10, // 10: charmline.v1.Revision.CharmsEntry.value:type_name -> charmline.v1.ResolvedCharm
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_charmline_v1_revision_proto_init() }
@@ -621,7 +716,7 @@ func file_charmline_v1_revision_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_charmline_v1_revision_proto_rawDesc), len(file_charmline_v1_revision_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   3,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

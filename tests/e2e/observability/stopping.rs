@@ -64,6 +64,7 @@ async fn a_call_that_hangs_holds_up_neither_the_exit_nor_the_last_spans() {
 
     rig.fault("release", json!({})).await;
     rig.server.restart().await;
+    gate.open();
     let ended = rig.watch(&action.id, action.sequence).await.end().await;
     assert_mentions(ended.log()[0], &["following task"]);
     assert_eq!(rig.sent("Action.EnqueueOperation").len(), 1);

@@ -41,7 +41,8 @@ async fn an_install_survives_a_kill_at_each_step(series: &str) {
         "ApplicationOffers.ModifyOfferAccess",
         "Resources.ListResources",
     ];
-    for (number, step) in served_by(series, steps).into_iter().enumerate() {
+    let steps = served_by(series, steps);
+    for (number, step) in steps.iter().enumerate() {
         let name = format!("shop-{number}");
         rig.crash_during(step, "Install", upgrading(&name, BEFORE, json!({}))).await.success();
         assert_eq!(picture(&rig, &name).await, expected, "{step}");
@@ -57,7 +58,7 @@ async fn an_install_survives_a_kill_at_each_step(series: &str) {
         async |rpc, field: &str| rig.call(rpc, json!({})).await[field].as_array().unwrap().len();
     assert_eq!(
         (count("ListInstances", "instances").await, count("ListModels", "models").await),
-        (11, 12)
+        (steps.len() - 1, steps.len())
     );
 }
 

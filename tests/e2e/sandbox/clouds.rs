@@ -180,7 +180,7 @@ async fn absence_and_leftovers_differ_by_series(series: &str) {
     let forced = put(&mut controller, CREDENTIAL, "certificate", json!({}), true).await;
     let absent = controller.about("Cloud.RemoveClouds", "cloud-absent").await;
     let with_credential = controller.about("Cloud.RemoveClouds", CLOUD).await;
-    if series == "3.6" {
+    if series != "4.0" {
         assert_eq!(duplicate["error-code"], "already exists");
         assert_eq!(forced["error"]["code"], "not supported");
         assert_eq!(absent["error"]["code"], "not found");

@@ -55,7 +55,7 @@ async fn a_broken_charm_is_undone_and_rolled_back(stage: &Stage) {
 
     let ended = break_it(true).await;
     let failure = ended.failure(Code::FailedPrecondition, "WORKLOAD_FAILED");
-    assert!(failure.message.ends_with("has been changed back"), "{failure:?}");
+    failure.mentions(&["has been changed back, and the workloads are ready"]);
     assert_seen(stage, &name, "db", 1, &["edition=1"]).await;
 
     stage.succeed("Upgrade", json!({"name": name, "source": edition("2"), "wait": wait})).await;

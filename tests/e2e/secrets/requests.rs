@@ -127,7 +127,7 @@ pub async fn applications_and_registries(trial: &Trial) {
     trial.accepted("SetApplicationConfig", config).await;
 }
 
-pub async fn models_and_user_secrets(trial: &Trial) {
+pub async fn models_and_user_secrets(trial: &Trial, series: &str) {
     let config = |input| json!({"model": "lab", "config": {"apt-mirror": mark(input)}});
     let secret = |key: &str, input| json!({"model": "lab", key: "login", "content": {"text": {"password": mark(input)}}});
     for (rpc, method, input, request) in [
@@ -136,6 +136,9 @@ pub async fn models_and_user_secrets(trial: &Trial) {
         ("CreateSecret", "Secrets.CreateSecrets", "new-secret", secret("name", "new-secret")),
         ("UpdateSecret", "Secrets.UpdateSecrets", "secret", secret("secret", "secret")),
     ] {
+        if series == "2.9" && method.starts_with("Secrets.") {
+            continue;
+        }
         trial.quoted_by_juju(method, &[input], rpc, request.clone()).await;
         trial.accepted(rpc, request).await;
     }

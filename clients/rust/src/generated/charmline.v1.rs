@@ -867,8 +867,9 @@ pub struct Revision {
     #[prost(message, repeated, tag = "9")]
     pub changes: ::prost::alloc::vec::Vec<Change>,
 }
-/// One step from a model as it is to a bundle. It names config keys, and never their values.
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+/// One step from a model as it is to a bundle. It names config keys, and gives their values only
+/// in a dry run that asks for them.
+#[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Change {
     /// Whether it adds, alters or removes.
     #[prost(enumeration = "ChangeEffect", tag = "1")]
@@ -888,6 +889,25 @@ pub struct Change {
     /// Counts from 1. The changes of one stage are independent, and are made concurrently.
     #[prost(uint32, tag = "6")]
     pub stage: u32,
+    /// Whether it removes units, an application or a machine, and so may cost data.
+    #[prost(bool, tag = "7")]
+    pub destructive: bool,
+    /// The options that it sets or resets, if the request has `show_values`.
+    #[prost(message, repeated, tag = "8")]
+    pub values: ::prost::alloc::vec::Vec<ValueChange>,
+}
+/// One option before and after a change.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct ValueChange {
+    /// The option's name.
+    #[prost(string, tag = "1")]
+    pub key: ::prost::alloc::string::String,
+    /// Unset if it has no value yet.
+    #[prost(message, optional, tag = "2")]
+    pub old_value: ::core::option::Option<::prost_types::Value>,
+    /// Unset if it goes back to the charm's default.
+    #[prost(message, optional, tag = "3")]
+    pub new_value: ::core::option::Option<::prost_types::Value>,
 }
 /// The RPC that made a revision.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
@@ -2027,6 +2047,9 @@ pub struct Started {
     /// When it times out.
     #[prost(message, optional, tag = "3")]
     pub deadline: ::core::option::Option<::prost_types::Timestamp>,
+    /// Whether it is a dry run, which changes nothing.
+    #[prost(bool, tag = "4")]
+    pub dry_run: bool,
 }
 /// The new state of one subject. It replaces the last event about that subject.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -2302,9 +2325,12 @@ pub struct Operation {
     /// Whether it has been asked to stop.
     #[prost(bool, tag = "11")]
     pub cancel_requested: bool,
-    /// Set once it has ended. Lists leave out the result.
+    /// Set once it has ended. Lists leave out the result, and cut a message at 4,000 bytes.
     #[prost(message, optional, tag = "12")]
     pub outcome: ::core::option::Option<Outcome>,
+    /// Whether it is a dry run, which changes nothing.
+    #[prost(bool, tag = "13")]
+    pub dry_run: bool,
 }
 /// Whether and how an operation has ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
@@ -2548,7 +2574,8 @@ pub mod action_service_client {
         /// * FAILED_PRECONDITION (ACTION_FAILED): a task did not complete. See the last event's result.
         /// * DEADLINE_EXCEEDED (TIMEOUT, NO_PROGRESS): the error gives the task ids, and says whether
         ///   they are still running.
-        /// * UNKNOWN (OUTCOME_UNKNOWN): the action may or may not have run. It is not sent again.
+        /// * UNKNOWN (OUTCOME_UNKNOWN): Juju's answer was lost, and no one task could be told for this
+        ///   request's. The action may or may not have run, and is not sent again.
         pub async fn run_action(
             &mut self,
             request: impl tonic::IntoRequest<super::RunActionRequest>,
@@ -2993,7 +3020,7 @@ pub struct ScaleApplicationRequest {
     /// The application.
     #[prost(string, tag = "3")]
     pub application: ::prost::alloc::string::String,
-    /// The number of units. It must be set, and may be zero.
+    /// The number of units, which may be zero. Set either this or `by`.
     #[prost(uint32, optional, tag = "4")]
     pub count: ::core::option::Option<u32>,
     /// Removes units even if their hooks fail, and ends any operation that holds the application.
@@ -3008,6 +3035,9 @@ pub struct ScaleApplicationRequest {
     /// The request id and limits.
     #[prost(message, optional, tag = "8")]
     pub options: ::core::option::Option<OperationOptions>,
+    /// How many units to add to those that it has, or if negative to remove.
+    #[prost(sint32, optional, tag = "9")]
+    pub by: ::core::option::Option<i32>,
 }
 /// Says how many units to add, and where.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -3730,6 +3760,10 @@ pub struct UploadArtifactRequest {
     /// client that closes its stream early stores the part that it sent.
     #[prost(string, tag = "2")]
     pub sha256: ::prost::alloc::string::String,
+    /// The size of the whole, on the first message. With it, an upload that is too large is refused
+    /// at once.
+    #[prost(uint64, optional, tag = "3")]
+    pub size: ::core::option::Option<u64>,
 }
 /// The artifact that was stored.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -3834,7 +3868,8 @@ pub mod artifact_service_client {
             self.inner = self.inner.max_encoding_message_size(limit);
             self
         }
-        /// Stores the chunks as one artifact of at most 512 MiB. An upload that is cut leaves nothing.
+        /// Stores the chunks as one artifact, by default of at most 2 GiB. An upload that is cut leaves
+        /// nothing.
         ///
         /// * INVALID_ARGUMENT (DIGEST_MISMATCH): the content is not what `sha256` says.
         /// * RESOURCE_EXHAUSTED (LIMIT_EXCEEDED): it is too large.
@@ -5108,6 +5143,18 @@ pub struct InstallRequest {
     /// Checks the request and returns the changes, without making any.
     #[prost(bool, tag = "12")]
     pub dry_run: bool,
+    /// The model's configuration. `extra-info` is the service's to set.
+    #[prost(message, optional, tag = "13")]
+    pub model_config: ::core::option::Option<::prost_types::Struct>,
+    /// A region of the cloud. The default is the controller's choice.
+    #[prost(string, tag = "14")]
+    pub region: ::prost::alloc::string::String,
+    /// The name of one of the model owner's credentials for the cloud. The default is their only one.
+    #[prost(string, tag = "15")]
+    pub credential: ::prost::alloc::string::String,
+    /// With `dry_run`, gives the options' values in each change.
+    #[prost(bool, tag = "16")]
+    pub show_values: bool,
 }
 /// Says what an instance should become.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -5118,8 +5165,8 @@ pub struct UpgradeRequest {
     /// The instance's name.
     #[prost(string, tag = "2")]
     pub name: ::prost::alloc::string::String,
-    /// The whole bundle or charm: overlays and parameters of earlier calls are not remembered.
-    /// If unset, `parameters` are applied to the current revision.
+    /// The whole bundle or charm. Overlays and parameters of earlier calls are dropped, with a warning,
+    /// unless `keep_parameters` is set. If unset, `parameters` are applied to the current revision.
     #[prost(message, optional, tag = "3")]
     pub source: ::core::option::Option<Source>,
     /// Config and scale by application, over those of the source and its overlays.
@@ -5157,6 +5204,69 @@ pub struct UpgradeRequest {
     /// The request id and limits.
     #[prost(message, optional, tag = "13")]
     pub options: ::core::option::Option<OperationOptions>,
+    /// Lays the current revision's overlays and parameters over `source`, beneath this request's own.
+    #[prost(bool, tag = "14")]
+    pub keep_parameters: bool,
+    /// Asks for the bundle exactly: also withdraws the units, options, relations and offers that others
+    /// added. Their applications go only with `prune`.
+    #[prost(bool, tag = "15")]
+    pub converge: bool,
+    /// Refuses unless this is the current revision. Zero means that none has been applied.
+    #[prost(uint32, optional, tag = "16")]
+    pub expected_revision: ::core::option::Option<u32>,
+    /// Installs `source` if there is no such instance. `before` is then left out.
+    #[prost(bool, tag = "17")]
+    pub install_if_absent: bool,
+    /// Where such an install puts the model. It has no effect on an instance that exists.
+    #[prost(message, optional, tag = "18")]
+    pub new_model: ::core::option::Option<NewModel>,
+    /// Actions to run in order before the first change, such as a charm's pre-upgrade check.
+    #[prost(message, repeated, tag = "19")]
+    pub before: ::prost::alloc::vec::Vec<UpgradeAction>,
+    /// Actions to run in order once the workloads are ready, and before anything is pruned.
+    #[prost(message, repeated, tag = "20")]
+    pub after: ::prost::alloc::vec::Vec<UpgradeAction>,
+    /// With `dry_run`, gives the options' old and new values in each change.
+    #[prost(bool, tag = "21")]
+    pub show_values: bool,
+}
+/// The model of an instance that Upgrade installs. The fields are those of InstallRequest.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct NewModel {
+    /// The model's name, written `name` or `owner/name`. The default is the instance's name.
+    #[prost(string, tag = "1")]
+    pub model: ::prost::alloc::string::String,
+    /// The cloud for the model.
+    #[prost(string, tag = "2")]
+    pub cloud: ::prost::alloc::string::String,
+    /// A registered cluster, in place of `cloud`.
+    #[prost(string, tag = "3")]
+    pub cluster: ::prost::alloc::string::String,
+    /// A region of the cloud.
+    #[prost(string, tag = "4")]
+    pub region: ::prost::alloc::string::String,
+    /// The name of one of the model owner's credentials for the cloud.
+    #[prost(string, tag = "5")]
+    pub credential: ::prost::alloc::string::String,
+    /// The model's configuration.
+    #[prost(message, optional, tag = "6")]
+    pub model_config: ::core::option::Option<::prost_types::Struct>,
+}
+/// An action that an upgrade runs, as an operation of its own. If it fails, so does the upgrade.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct UpgradeAction {
+    /// The application.
+    #[prost(string, tag = "1")]
+    pub application: ::prost::alloc::string::String,
+    /// The action's name.
+    #[prost(string, tag = "2")]
+    pub action: ::prost::alloc::string::String,
+    /// Its parameters, as in RunActionRequest.
+    #[prost(message, optional, tag = "3")]
+    pub parameters: ::core::option::Option<::prost_types::Struct>,
+    /// The units to run on, as in `db/0`. The default is the leader.
+    #[prost(string, repeated, tag = "4")]
+    pub units: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
 }
 /// Names the revision to go back to.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -5189,6 +5299,20 @@ pub struct RollbackRequest {
     /// The request id and limits.
     #[prost(message, optional, tag = "9")]
     pub options: ::core::option::Option<OperationOptions>,
+    /// After a failure, a timeout or a cancel, changes back what this call changed. The operation
+    /// may then end up to a minute after its deadline.
+    #[prost(bool, tag = "10")]
+    pub atomic: bool,
+    /// Asks for the revision exactly: also withdraws what others added, their applications included
+    /// unless `keep_applications` is set.
+    #[prost(bool, tag = "11")]
+    pub converge: bool,
+    /// With `dry_run`, gives the options' old and new values in each change.
+    #[prost(bool, tag = "12")]
+    pub show_values: bool,
+    /// Refuses with ABORTED (REVISION_MISMATCH) unless this is the current revision.
+    #[prost(uint32, optional, tag = "13")]
+    pub expected_revision: ::core::option::Option<u32>,
 }
 /// Names the model to adopt.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -5480,12 +5604,16 @@ pub mod connector_service_client {
         }
         /// Compares a source with the instance's model, makes the changes, and waits until it is ready.
         ///
-        /// It withdraws only what an earlier revision asked for: options, relations and applications
-        /// that others added to the model stay. Its other errors are those of Install.
+        /// It withdraws only what an earlier revision asked for: options, relations, units and
+        /// applications that others added to the model stay. It removes units only if `parameters` name a
+        /// count, or the bundle's count differs from the current revision's. An application whose source
+        /// states no count, such as a lone charm, keeps its units. Its other errors are those of Install.
         ///
         /// * NOT_FOUND (INSTANCE_NOT_FOUND): there is no such instance.
         /// * FAILED_PRECONDITION (CHANGE_NOT_POSSIBLE): the model cannot be brought to the source, as
         ///   when an application's base would change. Nothing was changed.
+        /// * ABORTED (REVISION_MISMATCH): the current revision is not `expected_revision`.
+        /// * FAILED_PRECONDITION (ACTION_FAILED): an action in `before` or `after` did not complete.
         pub async fn upgrade(
             &mut self,
             request: impl tonic::IntoRequest<super::UpgradeRequest>,

@@ -49,7 +49,8 @@ class ActionServiceServicer(object):
         * FAILED_PRECONDITION (ACTION_FAILED): a task did not complete. See the last event's result.
         * DEADLINE_EXCEEDED (TIMEOUT, NO_PROGRESS): the error gives the task ids, and says whether
         they are still running.
-        * UNKNOWN (OUTCOME_UNKNOWN): the action may or may not have run. It is not sent again.
+        * UNKNOWN (OUTCOME_UNKNOWN): Juju's answer was lost, and no one task could be told for this
+        request's. The action may or may not have run, and is not sent again.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

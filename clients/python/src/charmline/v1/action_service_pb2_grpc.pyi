@@ -46,7 +46,8 @@ class ActionServiceStub:
     * FAILED_PRECONDITION (ACTION_FAILED): a task did not complete. See the last event's result.
     * DEADLINE_EXCEEDED (TIMEOUT, NO_PROGRESS): the error gives the task ids, and says whether
       they are still running.
-    * UNKNOWN (OUTCOME_UNKNOWN): the action may or may not have run. It is not sent again.
+    * UNKNOWN (OUTCOME_UNKNOWN): Juju's answer was lost, and no one task could be told for this
+      request's. The action may or may not have run, and is not sent again.
     """
     ListActions: _grpc.UnaryUnaryMultiCallable[_action_service_pb2.ListActionsRequest, _action_service_pb2.ListActionsResponse]
     """Lists an application's actions by name, with the schemas of their parameters.
@@ -80,7 +81,8 @@ class ActionServiceAsyncStub(ActionServiceStub):
     * FAILED_PRECONDITION (ACTION_FAILED): a task did not complete. See the last event's result.
     * DEADLINE_EXCEEDED (TIMEOUT, NO_PROGRESS): the error gives the task ids, and says whether
       they are still running.
-    * UNKNOWN (OUTCOME_UNKNOWN): the action may or may not have run. It is not sent again.
+    * UNKNOWN (OUTCOME_UNKNOWN): Juju's answer was lost, and no one task could be told for this
+      request's. The action may or may not have run, and is not sent again.
     """
     ListActions: _aio.UnaryUnaryMultiCallable[_action_service_pb2.ListActionsRequest, _action_service_pb2.ListActionsResponse]  # type: ignore[assignment]
     """Lists an application's actions by name, with the schemas of their parameters.
@@ -117,7 +119,8 @@ class ActionServiceServicer(metaclass=_abc_1.ABCMeta):
         * FAILED_PRECONDITION (ACTION_FAILED): a task did not complete. See the last event's result.
         * DEADLINE_EXCEEDED (TIMEOUT, NO_PROGRESS): the error gives the task ids, and says whether
           they are still running.
-        * UNKNOWN (OUTCOME_UNKNOWN): the action may or may not have run. It is not sent again.
+        * UNKNOWN (OUTCOME_UNKNOWN): Juju's answer was lost, and no one task could be told for this
+          request's. The action may or may not have run, and is not sent again.
         """
 
     @_abc_1.abstractmethod

@@ -520,6 +520,7 @@ class ScaleApplicationRequest(_message.Message):
     DESTROY_STORAGE_FIELD_NUMBER: _builtins.int
     WAIT_FIELD_NUMBER: _builtins.int
     OPTIONS_FIELD_NUMBER: _builtins.int
+    BY_FIELD_NUMBER: _builtins.int
     controller: _builtins.str
     """The controller's name. Empty means the default one."""
     model: _builtins.str
@@ -527,11 +528,13 @@ class ScaleApplicationRequest(_message.Message):
     application: _builtins.str
     """The application."""
     count: _builtins.int
-    """The number of units. It must be set, and may be zero."""
+    """The number of units, which may be zero. Set either this or `by`."""
     force: _builtins.bool
     """Removes units even if their hooks fail, and ends any operation that holds the application."""
     destroy_storage: _builtins.bool
     """Deletes the storage of units that go. Only on machines."""
+    by: _builtins.int
+    """How many units to add to those that it has, or if negative to remove."""
     @_builtins.property
     def wait(self) -> _status_pb2.WaitOptions:
         """What counts as ready."""
@@ -551,13 +554,19 @@ class ScaleApplicationRequest(_message.Message):
         destroy_storage: _builtins.bool = ...,
         wait: _status_pb2.WaitOptions | None = ...,
         options: _operation_pb2.OperationOptions | None = ...,
+        by: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_count", b"_count", "count", b"count", "options", b"options", "wait", b"wait"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_by", b"_by", "_count", b"_count", "by", b"by", "count", b"count", "options", b"options", "wait", b"wait"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_count", b"_count", "application", b"application", "controller", b"controller", "count", b"count", "destroy_storage", b"destroy_storage", "force", b"force", "model", b"model", "options", b"options", "wait", b"wait"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_by", b"_by", "_count", b"_count", "application", b"application", "by", b"by", "controller", b"controller", "count", b"count", "destroy_storage", b"destroy_storage", "force", b"force", "model", b"model", "options", b"options", "wait", b"wait"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__by: _TypeAlias = _typing.Literal["by"]  # noqa: Y015
+    _WhichOneofArgType__by: _TypeAlias = _typing.Literal["_by", b"_by"]  # noqa: Y015
     _WhichOneofReturnType__count: _TypeAlias = _typing.Literal["count"]  # noqa: Y015
     _WhichOneofArgType__count: _TypeAlias = _typing.Literal["_count", b"_count"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__by) -> _WhichOneofReturnType__by | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__count) -> _WhichOneofReturnType__count | None: ...
 
 Global___ScaleApplicationRequest: _TypeAlias = ScaleApplicationRequest  # noqa: Y015

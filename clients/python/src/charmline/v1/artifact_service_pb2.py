@@ -14,7 +14,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#charmline/v1/artifact_service.proto\x12\x0c\x63harmline.v1\"(\n\x08\x41rtifact\x12\x0e\n\x06sha256\x18\x01 \x01(\t\x12\x0c\n\x04size\x18\x02 \x01(\x04\"6\n\x15UploadArtifactRequest\x12\r\n\x05\x63hunk\x18\x01 \x01(\x0c\x12\x0e\n\x06sha256\x18\x02 \x01(\t\"B\n\x16UploadArtifactResponse\x12(\n\x08\x61rtifact\x18\x01 \x01(\x0b\x32\x16.charmline.v1.Artifact\"$\n\x12GetArtifactRequest\x12\x0e\n\x06sha256\x18\x01 \x01(\t\"?\n\x13GetArtifactResponse\x12(\n\x08\x61rtifact\x18\x01 \x01(\x0b\x32\x16.charmline.v1.Artifact2\xc4\x01\n\x0f\x41rtifactService\x12]\n\x0eUploadArtifact\x12#.charmline.v1.UploadArtifactRequest\x1a$.charmline.v1.UploadArtifactResponse(\x01\x12R\n\x0bGetArtifact\x12 .charmline.v1.GetArtifactRequest\x1a!.charmline.v1.GetArtifactResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#charmline/v1/artifact_service.proto\x12\x0c\x63harmline.v1\"(\n\x08\x41rtifact\x12\x0e\n\x06sha256\x18\x01 \x01(\t\x12\x0c\n\x04size\x18\x02 \x01(\x04\"R\n\x15UploadArtifactRequest\x12\r\n\x05\x63hunk\x18\x01 \x01(\x0c\x12\x0e\n\x06sha256\x18\x02 \x01(\t\x12\x11\n\x04size\x18\x03 \x01(\x04H\x00\x88\x01\x01\x42\x07\n\x05_size\"B\n\x16UploadArtifactResponse\x12(\n\x08\x61rtifact\x18\x01 \x01(\x0b\x32\x16.charmline.v1.Artifact\"$\n\x12GetArtifactRequest\x12\x0e\n\x06sha256\x18\x01 \x01(\t\"?\n\x13GetArtifactResponse\x12(\n\x08\x61rtifact\x18\x01 \x01(\x0b\x32\x16.charmline.v1.Artifact2\xc4\x01\n\x0f\x41rtifactService\x12]\n\x0eUploadArtifact\x12#.charmline.v1.UploadArtifactRequest\x1a$.charmline.v1.UploadArtifactResponse(\x01\x12R\n\x0bGetArtifact\x12 .charmline.v1.GetArtifactRequest\x1a!.charmline.v1.GetArtifactResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -24,13 +24,13 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['_ARTIFACT']._serialized_start=53
   _globals['_ARTIFACT']._serialized_end=93
   _globals['_UPLOADARTIFACTREQUEST']._serialized_start=95
-  _globals['_UPLOADARTIFACTREQUEST']._serialized_end=149
-  _globals['_UPLOADARTIFACTRESPONSE']._serialized_start=151
-  _globals['_UPLOADARTIFACTRESPONSE']._serialized_end=217
-  _globals['_GETARTIFACTREQUEST']._serialized_start=219
-  _globals['_GETARTIFACTREQUEST']._serialized_end=255
-  _globals['_GETARTIFACTRESPONSE']._serialized_start=257
-  _globals['_GETARTIFACTRESPONSE']._serialized_end=320
-  _globals['_ARTIFACTSERVICE']._serialized_start=323
-  _globals['_ARTIFACTSERVICE']._serialized_end=519
+  _globals['_UPLOADARTIFACTREQUEST']._serialized_end=177
+  _globals['_UPLOADARTIFACTRESPONSE']._serialized_start=179
+  _globals['_UPLOADARTIFACTRESPONSE']._serialized_end=245
+  _globals['_GETARTIFACTREQUEST']._serialized_start=247
+  _globals['_GETARTIFACTREQUEST']._serialized_end=283
+  _globals['_GETARTIFACTRESPONSE']._serialized_start=285
+  _globals['_GETARTIFACTRESPONSE']._serialized_end=348
+  _globals['_ARTIFACTSERVICE']._serialized_start=351
+  _globals['_ARTIFACTSERVICE']._serialized_end=547
 # @@protoc_insertion_point(module_scope)

@@ -32,7 +32,8 @@ class ArtifactServiceServicer(object):
     """
 
     def UploadArtifact(self, request_iterator, context):
-        """Stores the chunks as one artifact of at most 512 MiB. An upload that is cut leaves nothing.
+        """Stores the chunks as one artifact, by default of at most 2 GiB. An upload that is cut leaves
+        nothing.
 
         * INVALID_ARGUMENT (DIGEST_MISMATCH): the content is not what `sha256` says.
         * RESOURCE_EXHAUSTED (LIMIT_EXCEEDED): it is too large.

@@ -34,7 +34,8 @@ class ArtifactServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> ArtifactServiceAsyncStub: ...
     UploadArtifact: _grpc.StreamUnaryMultiCallable[_artifact_service_pb2.UploadArtifactRequest, _artifact_service_pb2.UploadArtifactResponse]
-    """Stores the chunks as one artifact of at most 512 MiB. An upload that is cut leaves nothing.
+    """Stores the chunks as one artifact, by default of at most 2 GiB. An upload that is cut leaves
+    nothing.
 
     * INVALID_ARGUMENT (DIGEST_MISMATCH): the content is not what `sha256` says.
     * RESOURCE_EXHAUSTED (LIMIT_EXCEEDED): it is too large.
@@ -52,7 +53,8 @@ class ArtifactServiceAsyncStub(ArtifactServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     UploadArtifact: _aio.StreamUnaryMultiCallable[_artifact_service_pb2.UploadArtifactRequest, _artifact_service_pb2.UploadArtifactResponse]  # type: ignore[assignment]
-    """Stores the chunks as one artifact of at most 512 MiB. An upload that is cut leaves nothing.
+    """Stores the chunks as one artifact, by default of at most 2 GiB. An upload that is cut leaves
+    nothing.
 
     * INVALID_ARGUMENT (DIGEST_MISMATCH): the content is not what `sha256` says.
     * RESOURCE_EXHAUSTED (LIMIT_EXCEEDED): it is too large.
@@ -73,7 +75,8 @@ class ArtifactServiceServicer(metaclass=_abc_1.ABCMeta):
         request_iterator: _MaybeAsyncIterator[_artifact_service_pb2.UploadArtifactRequest],
         context: _ServicerContext,
     ) -> _typing.Union[_artifact_service_pb2.UploadArtifactResponse, _abc.Awaitable[_artifact_service_pb2.UploadArtifactResponse]]:
-        """Stores the chunks as one artifact of at most 512 MiB. An upload that is cut leaves nothing.
+        """Stores the chunks as one artifact, by default of at most 2 GiB. An upload that is cut leaves
+        nothing.
 
         * INVALID_ARGUMENT (DIGEST_MISMATCH): the content is not what `sha256` says.
         * RESOURCE_EXHAUSTED (LIMIT_EXCEEDED): it is too large.

@@ -11,6 +11,7 @@ from charmline.v1 import status_pb2 as _status_pb2
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf import struct_pb2 as _struct_pb2
 from google.protobuf.internal import containers as _containers
 import builtins as _builtins
 import sys
@@ -62,6 +63,10 @@ class InstallRequest(_message.Message):
     PARAMETERS_FIELD_NUMBER: _builtins.int
     ATOMIC_FIELD_NUMBER: _builtins.int
     DRY_RUN_FIELD_NUMBER: _builtins.int
+    MODEL_CONFIG_FIELD_NUMBER: _builtins.int
+    REGION_FIELD_NUMBER: _builtins.int
+    CREDENTIAL_FIELD_NUMBER: _builtins.int
+    SHOW_VALUES_FIELD_NUMBER: _builtins.int
     controller: _builtins.str
     """The controller's name. Empty means the default one."""
     name: _builtins.str
@@ -84,6 +89,12 @@ class InstallRequest(_message.Message):
     """
     dry_run: _builtins.bool
     """Checks the request and returns the changes, without making any."""
+    region: _builtins.str
+    """A region of the cloud. The default is the controller's choice."""
+    credential: _builtins.str
+    """The name of one of the model owner's credentials for the cloud. The default is their only one."""
+    show_values: _builtins.bool
+    """With `dry_run`, gives the options' values in each change."""
     @_builtins.property
     def source(self) -> _source_pb2.Source:
         """The bundle or charm. A charm becomes one application, named after it, with one unit."""
@@ -100,6 +111,10 @@ class InstallRequest(_message.Message):
     def parameters(self) -> _containers.MessageMap[_builtins.str, _source_pb2.ApplicationParameters]:
         """Config and scale by application, over those of the source and its overlays."""
 
+    @_builtins.property
+    def model_config(self) -> _struct_pb2.Struct:
+        """The model's configuration. `extra-info` is the service's to set."""
+
     def __init__(
         self,
         *,
@@ -115,10 +130,14 @@ class InstallRequest(_message.Message):
         parameters: _abc.Mapping[_builtins.str, _source_pb2.ApplicationParameters] | None = ...,
         atomic: _builtins.bool = ...,
         dry_run: _builtins.bool = ...,
+        model_config: _struct_pb2.Struct | None = ...,
+        region: _builtins.str = ...,
+        credential: _builtins.str = ...,
+        show_values: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "source", b"source", "wait", b"wait"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["model_config", b"model_config", "options", b"options", "source", b"source", "wait", b"wait"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["atomic", b"atomic", "cloud", b"cloud", "cluster", b"cluster", "controller", b"controller", "dry_run", b"dry_run", "model", b"model", "name", b"name", "options", b"options", "parameters", b"parameters", "source", b"source", "trust", b"trust", "wait", b"wait"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["atomic", b"atomic", "cloud", b"cloud", "cluster", b"cluster", "controller", b"controller", "credential", b"credential", "dry_run", b"dry_run", "model", b"model", "model_config", b"model_config", "name", b"name", "options", b"options", "parameters", b"parameters", "region", b"region", "show_values", b"show_values", "source", b"source", "trust", b"trust", "wait", b"wait"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -164,6 +183,14 @@ class UpgradeRequest(_message.Message):
     DRY_RUN_FIELD_NUMBER: _builtins.int
     WAIT_FIELD_NUMBER: _builtins.int
     OPTIONS_FIELD_NUMBER: _builtins.int
+    KEEP_PARAMETERS_FIELD_NUMBER: _builtins.int
+    CONVERGE_FIELD_NUMBER: _builtins.int
+    EXPECTED_REVISION_FIELD_NUMBER: _builtins.int
+    INSTALL_IF_ABSENT_FIELD_NUMBER: _builtins.int
+    NEW_MODEL_FIELD_NUMBER: _builtins.int
+    BEFORE_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
+    SHOW_VALUES_FIELD_NUMBER: _builtins.int
     controller: _builtins.str
     """The controller's name. Empty means the default one."""
     name: _builtins.str
@@ -186,10 +213,22 @@ class UpgradeRequest(_message.Message):
     """
     dry_run: _builtins.bool
     """Checks the request and returns the changes, without making any."""
+    keep_parameters: _builtins.bool
+    """Lays the current revision's overlays and parameters over `source`, beneath this request's own."""
+    converge: _builtins.bool
+    """Asks for the bundle exactly: also withdraws the units, options, relations and offers that others
+    added. Their applications go only with `prune`.
+    """
+    expected_revision: _builtins.int
+    """Refuses unless this is the current revision. Zero means that none has been applied."""
+    install_if_absent: _builtins.bool
+    """Installs `source` if there is no such instance. `before` is then left out."""
+    show_values: _builtins.bool
+    """With `dry_run`, gives the options' old and new values in each change."""
     @_builtins.property
     def source(self) -> _source_pb2.Source:
-        """The whole bundle or charm: overlays and parameters of earlier calls are not remembered.
-        If unset, `parameters` are applied to the current revision.
+        """The whole bundle or charm. Overlays and parameters of earlier calls are dropped, with a warning,
+        unless `keep_parameters` is set. If unset, `parameters` are applied to the current revision.
         """
 
     @_builtins.property
@@ -203,6 +242,18 @@ class UpgradeRequest(_message.Message):
     @_builtins.property
     def options(self) -> _operation_pb2.OperationOptions:
         """The request id and limits."""
+
+    @_builtins.property
+    def new_model(self) -> Global___NewModel:
+        """Where such an install puts the model. It has no effect on an instance that exists."""
+
+    @_builtins.property
+    def before(self) -> _containers.RepeatedCompositeFieldContainer[Global___UpgradeAction]:
+        """Actions to run in order before the first change, such as a charm's pre-upgrade check."""
+
+    @_builtins.property
+    def after(self) -> _containers.RepeatedCompositeFieldContainer[Global___UpgradeAction]:
+        """Actions to run in order once the workloads are ready, and before anything is pruned."""
 
     def __init__(
         self,
@@ -220,14 +271,106 @@ class UpgradeRequest(_message.Message):
         dry_run: _builtins.bool = ...,
         wait: _status_pb2.WaitOptions | None = ...,
         options: _operation_pb2.OperationOptions | None = ...,
+        keep_parameters: _builtins.bool = ...,
+        converge: _builtins.bool = ...,
+        expected_revision: _builtins.int | None = ...,
+        install_if_absent: _builtins.bool = ...,
+        new_model: Global___NewModel | None = ...,
+        before: _abc.Iterable[Global___UpgradeAction] | None = ...,
+        after: _abc.Iterable[Global___UpgradeAction] | None = ...,
+        show_values: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "source", b"source", "wait", b"wait"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_expected_revision", b"_expected_revision", "expected_revision", b"expected_revision", "new_model", b"new_model", "options", b"options", "source", b"source", "wait", b"wait"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["adopt", b"adopt", "atomic", b"atomic", "controller", b"controller", "destroy_storage", b"destroy_storage", "dry_run", b"dry_run", "force", b"force", "name", b"name", "options", b"options", "parameters", b"parameters", "prune", b"prune", "source", b"source", "trust", b"trust", "wait", b"wait"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_expected_revision", b"_expected_revision", "adopt", b"adopt", "after", b"after", "atomic", b"atomic", "before", b"before", "controller", b"controller", "converge", b"converge", "destroy_storage", b"destroy_storage", "dry_run", b"dry_run", "expected_revision", b"expected_revision", "force", b"force", "install_if_absent", b"install_if_absent", "keep_parameters", b"keep_parameters", "name", b"name", "new_model", b"new_model", "options", b"options", "parameters", b"parameters", "prune", b"prune", "show_values", b"show_values", "source", b"source", "trust", b"trust", "wait", b"wait"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__expected_revision: _TypeAlias = _typing.Literal["expected_revision"]  # noqa: Y015
+    _WhichOneofArgType__expected_revision: _TypeAlias = _typing.Literal["_expected_revision", b"_expected_revision"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__expected_revision) -> _WhichOneofReturnType__expected_revision | None: ...
+
+Global___UpgradeRequest: _TypeAlias = UpgradeRequest  # noqa: Y015
+
+@_typing.final
+class NewModel(_message.Message):
+    """The model of an instance that Upgrade installs. The fields are those of InstallRequest."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODEL_FIELD_NUMBER: _builtins.int
+    CLOUD_FIELD_NUMBER: _builtins.int
+    CLUSTER_FIELD_NUMBER: _builtins.int
+    REGION_FIELD_NUMBER: _builtins.int
+    CREDENTIAL_FIELD_NUMBER: _builtins.int
+    MODEL_CONFIG_FIELD_NUMBER: _builtins.int
+    model: _builtins.str
+    """The model's name, written `name` or `owner/name`. The default is the instance's name."""
+    cloud: _builtins.str
+    """The cloud for the model."""
+    cluster: _builtins.str
+    """A registered cluster, in place of `cloud`."""
+    region: _builtins.str
+    """A region of the cloud."""
+    credential: _builtins.str
+    """The name of one of the model owner's credentials for the cloud."""
+    @_builtins.property
+    def model_config(self) -> _struct_pb2.Struct:
+        """The model's configuration."""
+
+    def __init__(
+        self,
+        *,
+        model: _builtins.str = ...,
+        cloud: _builtins.str = ...,
+        cluster: _builtins.str = ...,
+        region: _builtins.str = ...,
+        credential: _builtins.str = ...,
+        model_config: _struct_pb2.Struct | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["model_config", b"model_config"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cloud", b"cloud", "cluster", b"cluster", "credential", b"credential", "model", b"model", "model_config", b"model_config", "region", b"region"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___UpgradeRequest: _TypeAlias = UpgradeRequest  # noqa: Y015
+Global___NewModel: _TypeAlias = NewModel  # noqa: Y015
+
+@_typing.final
+class UpgradeAction(_message.Message):
+    """An action that an upgrade runs, as an operation of its own. If it fails, so does the upgrade."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    APPLICATION_FIELD_NUMBER: _builtins.int
+    ACTION_FIELD_NUMBER: _builtins.int
+    PARAMETERS_FIELD_NUMBER: _builtins.int
+    UNITS_FIELD_NUMBER: _builtins.int
+    application: _builtins.str
+    """The application."""
+    action: _builtins.str
+    """The action's name."""
+    @_builtins.property
+    def parameters(self) -> _struct_pb2.Struct:
+        """Its parameters, as in RunActionRequest."""
+
+    @_builtins.property
+    def units(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The units to run on, as in `db/0`. The default is the leader."""
+
+    def __init__(
+        self,
+        *,
+        application: _builtins.str = ...,
+        action: _builtins.str = ...,
+        parameters: _struct_pb2.Struct | None = ...,
+        units: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["parameters", b"parameters"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "application", b"application", "parameters", b"parameters", "units", b"units"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UpgradeAction: _TypeAlias = UpgradeAction  # noqa: Y015
 
 @_typing.final
 class RollbackRequest(_message.Message):
@@ -244,6 +387,10 @@ class RollbackRequest(_message.Message):
     DRY_RUN_FIELD_NUMBER: _builtins.int
     WAIT_FIELD_NUMBER: _builtins.int
     OPTIONS_FIELD_NUMBER: _builtins.int
+    ATOMIC_FIELD_NUMBER: _builtins.int
+    CONVERGE_FIELD_NUMBER: _builtins.int
+    SHOW_VALUES_FIELD_NUMBER: _builtins.int
+    EXPECTED_REVISION_FIELD_NUMBER: _builtins.int
     controller: _builtins.str
     """The controller's name. Empty means the default one."""
     name: _builtins.str
@@ -260,6 +407,18 @@ class RollbackRequest(_message.Message):
     """Deletes the storage of removed units. Otherwise it is detached, and stays in the model."""
     dry_run: _builtins.bool
     """Checks the request and returns the changes, without making any."""
+    atomic: _builtins.bool
+    """After a failure, a timeout or a cancel, changes back what this call changed. The operation
+    may then end up to a minute after its deadline.
+    """
+    converge: _builtins.bool
+    """Asks for the revision exactly: also withdraws what others added, their applications included
+    unless `keep_applications` is set.
+    """
+    show_values: _builtins.bool
+    """With `dry_run`, gives the options' old and new values in each change."""
+    expected_revision: _builtins.int
+    """Refuses with ABORTED (REVISION_MISMATCH) unless this is the current revision."""
     @_builtins.property
     def wait(self) -> _status_pb2.WaitOptions:
         """What counts as ready."""
@@ -280,12 +439,18 @@ class RollbackRequest(_message.Message):
         dry_run: _builtins.bool = ...,
         wait: _status_pb2.WaitOptions | None = ...,
         options: _operation_pb2.OperationOptions | None = ...,
+        atomic: _builtins.bool = ...,
+        converge: _builtins.bool = ...,
+        show_values: _builtins.bool = ...,
+        expected_revision: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "wait", b"wait"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_expected_revision", b"_expected_revision", "expected_revision", b"expected_revision", "options", b"options", "wait", b"wait"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["controller", b"controller", "destroy_storage", b"destroy_storage", "dry_run", b"dry_run", "force", b"force", "keep_applications", b"keep_applications", "name", b"name", "options", b"options", "revision", b"revision", "wait", b"wait"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_expected_revision", b"_expected_revision", "atomic", b"atomic", "controller", b"controller", "converge", b"converge", "destroy_storage", b"destroy_storage", "dry_run", b"dry_run", "expected_revision", b"expected_revision", "force", b"force", "keep_applications", b"keep_applications", "name", b"name", "options", b"options", "revision", b"revision", "show_values", b"show_values", "wait", b"wait"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__expected_revision: _TypeAlias = _typing.Literal["expected_revision"]  # noqa: Y015
+    _WhichOneofArgType__expected_revision: _TypeAlias = _typing.Literal["_expected_revision", b"_expected_revision"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__expected_revision) -> _WhichOneofReturnType__expected_revision | None: ...
 
 Global___RollbackRequest: _TypeAlias = RollbackRequest  # noqa: Y015
 

@@ -95,12 +95,16 @@ class ConnectorServiceServicer(object):
     def Upgrade(self, request, context):
         """Compares a source with the instance's model, makes the changes, and waits until it is ready.
 
-        It withdraws only what an earlier revision asked for: options, relations and applications
-        that others added to the model stay. Its other errors are those of Install.
+        It withdraws only what an earlier revision asked for: options, relations, units and
+        applications that others added to the model stay. It removes units only if `parameters` name a
+        count, or the bundle's count differs from the current revision's. An application whose source
+        states no count, such as a lone charm, keeps its units. Its other errors are those of Install.
 
         * NOT_FOUND (INSTANCE_NOT_FOUND): there is no such instance.
         * FAILED_PRECONDITION (CHANGE_NOT_POSSIBLE): the model cannot be brought to the source, as
         when an application's base would change. Nothing was changed.
+        * ABORTED (REVISION_MISMATCH): the current revision is not `expected_revision`.
+        * FAILED_PRECONDITION (ACTION_FAILED): an action in `before` or `after` did not complete.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

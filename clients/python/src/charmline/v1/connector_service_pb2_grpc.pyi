@@ -53,12 +53,16 @@ class ConnectorServiceStub:
     Upgrade: _grpc.UnaryStreamMultiCallable[_connector_service_pb2.UpgradeRequest, _operation_pb2.OperationEvent]
     """Compares a source with the instance's model, makes the changes, and waits until it is ready.
 
-    It withdraws only what an earlier revision asked for: options, relations and applications
-    that others added to the model stay. Its other errors are those of Install.
+    It withdraws only what an earlier revision asked for: options, relations, units and
+    applications that others added to the model stay. It removes units only if `parameters` name a
+    count, or the bundle's count differs from the current revision's. An application whose source
+    states no count, such as a lone charm, keeps its units. Its other errors are those of Install.
 
     * NOT_FOUND (INSTANCE_NOT_FOUND): there is no such instance.
     * FAILED_PRECONDITION (CHANGE_NOT_POSSIBLE): the model cannot be brought to the source, as
       when an application's base would change. Nothing was changed.
+    * ABORTED (REVISION_MISMATCH): the current revision is not `expected_revision`.
+    * FAILED_PRECONDITION (ACTION_FAILED): an action in `before` or `after` did not complete.
     """
     Rollback: _grpc.UnaryStreamMultiCallable[_connector_service_pb2.RollbackRequest, _operation_pb2.OperationEvent]
     """Brings the model back to an earlier revision, with the charms that it ran, as a new revision.
@@ -130,12 +134,16 @@ class ConnectorServiceAsyncStub(ConnectorServiceStub):
     Upgrade: _aio.UnaryStreamMultiCallable[_connector_service_pb2.UpgradeRequest, _operation_pb2.OperationEvent]  # type: ignore[assignment]
     """Compares a source with the instance's model, makes the changes, and waits until it is ready.
 
-    It withdraws only what an earlier revision asked for: options, relations and applications
-    that others added to the model stay. Its other errors are those of Install.
+    It withdraws only what an earlier revision asked for: options, relations, units and
+    applications that others added to the model stay. It removes units only if `parameters` name a
+    count, or the bundle's count differs from the current revision's. An application whose source
+    states no count, such as a lone charm, keeps its units. Its other errors are those of Install.
 
     * NOT_FOUND (INSTANCE_NOT_FOUND): there is no such instance.
     * FAILED_PRECONDITION (CHANGE_NOT_POSSIBLE): the model cannot be brought to the source, as
       when an application's base would change. Nothing was changed.
+    * ABORTED (REVISION_MISMATCH): the current revision is not `expected_revision`.
+    * FAILED_PRECONDITION (ACTION_FAILED): an action in `before` or `after` did not complete.
     """
     Rollback: _aio.UnaryStreamMultiCallable[_connector_service_pb2.RollbackRequest, _operation_pb2.OperationEvent]  # type: ignore[assignment]
     """Brings the model back to an earlier revision, with the charms that it ran, as a new revision.
@@ -216,12 +224,16 @@ class ConnectorServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_abc.Iterator[_operation_pb2.OperationEvent], _abc.AsyncIterator[_operation_pb2.OperationEvent]]:
         """Compares a source with the instance's model, makes the changes, and waits until it is ready.
 
-        It withdraws only what an earlier revision asked for: options, relations and applications
-        that others added to the model stay. Its other errors are those of Install.
+        It withdraws only what an earlier revision asked for: options, relations, units and
+        applications that others added to the model stay. It removes units only if `parameters` name a
+        count, or the bundle's count differs from the current revision's. An application whose source
+        states no count, such as a lone charm, keeps its units. Its other errors are those of Install.
 
         * NOT_FOUND (INSTANCE_NOT_FOUND): there is no such instance.
         * FAILED_PRECONDITION (CHANGE_NOT_POSSIBLE): the model cannot be brought to the source, as
           when an application's base would change. Nothing was changed.
+        * ABORTED (REVISION_MISMATCH): the current revision is not `expected_revision`.
+        * FAILED_PRECONDITION (ACTION_FAILED): an action in `before` or `after` did not complete.
         """
 
     @_abc_1.abstractmethod

@@ -187,10 +187,13 @@ class Started(_message.Message):
     KIND_FIELD_NUMBER: _builtins.int
     TARGET_FIELD_NUMBER: _builtins.int
     DEADLINE_FIELD_NUMBER: _builtins.int
+    DRY_RUN_FIELD_NUMBER: _builtins.int
     kind: _builtins.str
     """The RPC that started it, such as `Install`."""
     target: _builtins.str
     """What it works on, for people to read."""
+    dry_run: _builtins.bool
+    """Whether it is a dry run, which changes nothing."""
     @_builtins.property
     def deadline(self) -> _timestamp_pb2.Timestamp:
         """When it times out."""
@@ -201,10 +204,11 @@ class Started(_message.Message):
         kind: _builtins.str = ...,
         target: _builtins.str = ...,
         deadline: _timestamp_pb2.Timestamp | None = ...,
+        dry_run: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["deadline", b"deadline"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["deadline", b"deadline", "kind", b"kind", "target", b"target"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["deadline", b"deadline", "dry_run", b"dry_run", "kind", b"kind", "target", b"target"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -711,6 +715,7 @@ class Operation(_message.Message):
     OUTSTANDING_SUMMARY_FIELD_NUMBER: _builtins.int
     CANCEL_REQUESTED_FIELD_NUMBER: _builtins.int
     OUTCOME_FIELD_NUMBER: _builtins.int
+    DRY_RUN_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Its id."""
     kind: _builtins.str
@@ -727,6 +732,8 @@ class Operation(_message.Message):
     """What it is waiting for while it runs, in one line for people to read."""
     cancel_requested: _builtins.bool
     """Whether it has been asked to stop."""
+    dry_run: _builtins.bool
+    """Whether it is a dry run, which changes nothing."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was accepted."""
@@ -741,7 +748,7 @@ class Operation(_message.Message):
 
     @_builtins.property
     def outcome(self) -> Global___Outcome:
-        """Set once it has ended. Lists leave out the result."""
+        """Set once it has ended. Lists leave out the result, and cut a message at 4,000 bytes."""
 
     def __init__(
         self,
@@ -758,10 +765,11 @@ class Operation(_message.Message):
         outstanding_summary: _builtins.str = ...,
         cancel_requested: _builtins.bool = ...,
         outcome: Global___Outcome | None = ...,
+        dry_run: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "deadline", b"deadline", "end_time", b"end_time", "outcome", b"outcome"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cancel_requested", b"cancel_requested", "create_time", b"create_time", "deadline", b"deadline", "end_time", b"end_time", "id", b"id", "kind", b"kind", "last_sequence", b"last_sequence", "outcome", b"outcome", "outstanding_summary", b"outstanding_summary", "request_id", b"request_id", "state", b"state", "target", b"target"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cancel_requested", b"cancel_requested", "create_time", b"create_time", "deadline", b"deadline", "dry_run", b"dry_run", "end_time", b"end_time", "id", b"id", "kind", b"kind", "last_sequence", b"last_sequence", "outcome", b"outcome", "outstanding_summary", b"outstanding_summary", "request_id", b"request_id", "state", b"state", "target", b"target"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

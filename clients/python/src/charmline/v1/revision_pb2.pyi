@@ -7,6 +7,7 @@ from charmline.v1 import status_pb2 as _status_pb2
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf import struct_pb2 as _struct_pb2
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
@@ -266,7 +267,9 @@ Global___Revision: _TypeAlias = Revision  # noqa: Y015
 
 @_typing.final
 class Change(_message.Message):
-    """One step from a model as it is to a bundle. It names config keys, and never their values."""
+    """One step from a model as it is to a bundle. It names config keys, and gives their values only
+    in a dry run that asks for them.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -276,6 +279,8 @@ class Change(_message.Message):
     KEYS_FIELD_NUMBER: _builtins.int
     DESCRIPTION_FIELD_NUMBER: _builtins.int
     STAGE_FIELD_NUMBER: _builtins.int
+    DESTRUCTIVE_FIELD_NUMBER: _builtins.int
+    VALUES_FIELD_NUMBER: _builtins.int
     effect: Global___ChangeEffect.ValueType
     """Whether it adds, alters or removes."""
     aspect: Global___ChangeAspect.ValueType
@@ -286,9 +291,15 @@ class Change(_message.Message):
     """The whole of it, for people to read."""
     stage: _builtins.int
     """Counts from 1. The changes of one stage are independent, and are made concurrently."""
+    destructive: _builtins.bool
+    """Whether it removes units, an application or a machine, and so may cost data."""
     @_builtins.property
     def keys(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The keys, endpoints, units or users concerned."""
+
+    @_builtins.property
+    def values(self) -> _containers.RepeatedCompositeFieldContainer[Global___ValueChange]:
+        """The options that it sets or resets, if the request has `show_values`."""
 
     def __init__(
         self,
@@ -299,11 +310,47 @@ class Change(_message.Message):
         keys: _abc.Iterable[_builtins.str] | None = ...,
         description: _builtins.str = ...,
         stage: _builtins.int = ...,
+        destructive: _builtins.bool = ...,
+        values: _abc.Iterable[Global___ValueChange] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["aspect", b"aspect", "description", b"description", "effect", b"effect", "keys", b"keys", "stage", b"stage", "subject", b"subject"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["aspect", b"aspect", "description", b"description", "destructive", b"destructive", "effect", b"effect", "keys", b"keys", "stage", b"stage", "subject", b"subject", "values", b"values"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Change: _TypeAlias = Change  # noqa: Y015
+
+@_typing.final
+class ValueChange(_message.Message):
+    """One option before and after a change."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KEY_FIELD_NUMBER: _builtins.int
+    OLD_VALUE_FIELD_NUMBER: _builtins.int
+    NEW_VALUE_FIELD_NUMBER: _builtins.int
+    key: _builtins.str
+    """The option's name."""
+    @_builtins.property
+    def old_value(self) -> _struct_pb2.Value:
+        """Unset if it has no value yet."""
+
+    @_builtins.property
+    def new_value(self) -> _struct_pb2.Value:
+        """Unset if it goes back to the charm's default."""
+
+    def __init__(
+        self,
+        *,
+        key: _builtins.str = ...,
+        old_value: _struct_pb2.Value | None = ...,
+        new_value: _struct_pb2.Value | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["new_value", b"new_value", "old_value", b"old_value"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "new_value", b"new_value", "old_value", b"old_value"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ValueChange: _TypeAlias = ValueChange  # noqa: Y015

@@ -10,7 +10,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file charmline/v1/artifact_service.proto.
  */
 export const file_charmline_v1_artifact_service: GenFile = /*@__PURE__*/
-  fileDesc("CiNjaGFybWxpbmUvdjEvYXJ0aWZhY3Rfc2VydmljZS5wcm90bxIMY2hhcm1saW5lLnYxIigKCEFydGlmYWN0Eg4KBnNoYTI1NhgBIAEoCRIMCgRzaXplGAIgASgEIjYKFVVwbG9hZEFydGlmYWN0UmVxdWVzdBINCgVjaHVuaxgBIAEoDBIOCgZzaGEyNTYYAiABKAkiQgoWVXBsb2FkQXJ0aWZhY3RSZXNwb25zZRIoCghhcnRpZmFjdBgBIAEoCzIWLmNoYXJtbGluZS52MS5BcnRpZmFjdCIkChJHZXRBcnRpZmFjdFJlcXVlc3QSDgoGc2hhMjU2GAEgASgJIj8KE0dldEFydGlmYWN0UmVzcG9uc2USKAoIYXJ0aWZhY3QYASABKAsyFi5jaGFybWxpbmUudjEuQXJ0aWZhY3QyxAEKD0FydGlmYWN0U2VydmljZRJdCg5VcGxvYWRBcnRpZmFjdBIjLmNoYXJtbGluZS52MS5VcGxvYWRBcnRpZmFjdFJlcXVlc3QaJC5jaGFybWxpbmUudjEuVXBsb2FkQXJ0aWZhY3RSZXNwb25zZSgBElIKC0dldEFydGlmYWN0EiAuY2hhcm1saW5lLnYxLkdldEFydGlmYWN0UmVxdWVzdBohLmNoYXJtbGluZS52MS5HZXRBcnRpZmFjdFJlc3BvbnNlYgZwcm90bzM");
+  fileDesc("CiNjaGFybWxpbmUvdjEvYXJ0aWZhY3Rfc2VydmljZS5wcm90bxIMY2hhcm1saW5lLnYxIigKCEFydGlmYWN0Eg4KBnNoYTI1NhgBIAEoCRIMCgRzaXplGAIgASgEIlIKFVVwbG9hZEFydGlmYWN0UmVxdWVzdBINCgVjaHVuaxgBIAEoDBIOCgZzaGEyNTYYAiABKAkSEQoEc2l6ZRgDIAEoBEgAiAEBQgcKBV9zaXplIkIKFlVwbG9hZEFydGlmYWN0UmVzcG9uc2USKAoIYXJ0aWZhY3QYASABKAsyFi5jaGFybWxpbmUudjEuQXJ0aWZhY3QiJAoSR2V0QXJ0aWZhY3RSZXF1ZXN0Eg4KBnNoYTI1NhgBIAEoCSI/ChNHZXRBcnRpZmFjdFJlc3BvbnNlEigKCGFydGlmYWN0GAEgASgLMhYuY2hhcm1saW5lLnYxLkFydGlmYWN0MsQBCg9BcnRpZmFjdFNlcnZpY2USXQoOVXBsb2FkQXJ0aWZhY3QSIy5jaGFybWxpbmUudjEuVXBsb2FkQXJ0aWZhY3RSZXF1ZXN0GiQuY2hhcm1saW5lLnYxLlVwbG9hZEFydGlmYWN0UmVzcG9uc2UoARJSCgtHZXRBcnRpZmFjdBIgLmNoYXJtbGluZS52MS5HZXRBcnRpZmFjdFJlcXVlc3QaIS5jaGFybWxpbmUudjEuR2V0QXJ0aWZhY3RSZXNwb25zZWIGcHJvdG8z");
 
 /**
  * A stored file.
@@ -60,6 +60,14 @@ export type UploadArtifactRequest = Message<"charmline.v1.UploadArtifactRequest"
    * @generated from field: string sha256 = 2;
    */
   sha256: string;
+
+  /**
+   * The size of the whole, on the first message. With it, an upload that is too large is refused
+   * at once.
+   *
+   * @generated from field: optional uint64 size = 3;
+   */
+  size?: bigint | undefined;
 };
 
 /**
@@ -139,7 +147,8 @@ export const GetArtifactResponseSchema: GenMessage<GetArtifactResponse> = /*@__P
  */
 export const ArtifactService: GenService<{
   /**
-   * Stores the chunks as one artifact of at most 512 MiB. An upload that is cut leaves nothing.
+   * Stores the chunks as one artifact, by default of at most 2 GiB. An upload that is cut leaves
+   * nothing.
    *
    * * INVALID_ARGUMENT (DIGEST_MISMATCH): the content is not what `sha256` says.
    * * RESOURCE_EXHAUSTED (LIMIT_EXCEEDED): it is too large.

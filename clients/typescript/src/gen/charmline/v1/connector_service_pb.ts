@@ -18,13 +18,14 @@ import type { ApplicationParameters, Source } from "./source_pb.js";
 import { file_charmline_v1_source } from "./source_pb.js";
 import type { ModelStatus, WaitOptions } from "./status_pb.js";
 import { file_charmline_v1_status } from "./status_pb.js";
-import type { Message } from "@bufbuild/protobuf";
+import { file_google_protobuf_struct } from "@bufbuild/protobuf/wkt";
+import type { JsonObject, Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file charmline/v1/connector_service.proto.
  */
 export const file_charmline_v1_connector_service: GenFile = /*@__PURE__*/
-  fileDesc("CiRjaGFybWxpbmUvdjEvY29ubmVjdG9yX3NlcnZpY2UucHJvdG8SDGNoYXJtbGluZS52MSKrAwoOSW5zdGFsbFJlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRIMCgRuYW1lGAIgASgJEiQKBnNvdXJjZRgDIAEoCzIULmNoYXJtbGluZS52MS5Tb3VyY2USDQoFbW9kZWwYBCABKAkSDQoFY2xvdWQYBSABKAkSDQoFdHJ1c3QYBiABKAgSJwoEd2FpdBgHIAEoCzIZLmNoYXJtbGluZS52MS5XYWl0T3B0aW9ucxIvCgdvcHRpb25zGAggASgLMh4uY2hhcm1saW5lLnYxLk9wZXJhdGlvbk9wdGlvbnMSDwoHY2x1c3RlchgJIAEoCRJACgpwYXJhbWV0ZXJzGAogAygLMiwuY2hhcm1saW5lLnYxLkluc3RhbGxSZXF1ZXN0LlBhcmFtZXRlcnNFbnRyeRIOCgZhdG9taWMYCyABKAgSDwoHZHJ5X3J1bhgMIAEoCBpWCg9QYXJhbWV0ZXJzRW50cnkSCwoDa2V5GAEgASgJEjIKBXZhbHVlGAIgASgLMiMuY2hhcm1saW5lLnYxLkFwcGxpY2F0aW9uUGFyYW1ldGVyczoCOAEiwgMKDlVwZ3JhZGVSZXF1ZXN0EhIKCmNvbnRyb2xsZXIYASABKAkSDAoEbmFtZRgCIAEoCRIkCgZzb3VyY2UYAyABKAsyFC5jaGFybWxpbmUudjEuU291cmNlEkAKCnBhcmFtZXRlcnMYBCADKAsyLC5jaGFybWxpbmUudjEuVXBncmFkZVJlcXVlc3QuUGFyYW1ldGVyc0VudHJ5Eg0KBXRydXN0GAUgASgIEg0KBXBydW5lGAYgASgIEg0KBWFkb3B0GAcgASgIEg0KBWZvcmNlGAggASgIEhcKD2Rlc3Ryb3lfc3RvcmFnZRgJIAEoCBIOCgZhdG9taWMYCiABKAgSDwoHZHJ5X3J1bhgLIAEoCBInCgR3YWl0GAwgASgLMhkuY2hhcm1saW5lLnYxLldhaXRPcHRpb25zEi8KB29wdGlvbnMYDSABKAsyHi5jaGFybWxpbmUudjEuT3BlcmF0aW9uT3B0aW9ucxpWCg9QYXJhbWV0ZXJzRW50cnkSCwoDa2V5GAEgASgJEjIKBXZhbHVlGAIgASgLMiMuY2hhcm1saW5lLnYxLkFwcGxpY2F0aW9uUGFyYW1ldGVyczoCOAEi8wEKD1JvbGxiYWNrUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEgwKBG5hbWUYAiABKAkSEAoIcmV2aXNpb24YAyABKA0SGQoRa2VlcF9hcHBsaWNhdGlvbnMYBCABKAgSDQoFZm9yY2UYBSABKAgSFwoPZGVzdHJveV9zdG9yYWdlGAYgASgIEg8KB2RyeV9ydW4YByABKAgSJwoEd2FpdBgIIAEoCzIZLmNoYXJtbGluZS52MS5XYWl0T3B0aW9ucxIvCgdvcHRpb25zGAkgASgLMh4uY2hhcm1saW5lLnYxLk9wZXJhdGlvbk9wdGlvbnMimQEKDEFkb3B0UmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEgwKBG5hbWUYAiABKAkSDQoFbW9kZWwYAyABKAkSJwoEd2FpdBgEIAEoCzIZLmNoYXJtbGluZS52MS5XYWl0T3B0aW9ucxIvCgdvcHRpb25zGAUgASgLMh4uY2hhcm1saW5lLnYxLk9wZXJhdGlvbk9wdGlvbnMi/QEKEFVuaW5zdGFsbFJlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRIMCgRuYW1lGAIgASgJEg0KBWZvcmNlGAMgASgIEhwKD2Rlc3Ryb3lfc3RvcmFnZRgEIAEoCEgAiAEBEicKBHdhaXQYBSABKAsyGS5jaGFybWxpbmUudjEuV2FpdE9wdGlvbnMSLwoHb3B0aW9ucxgGIAEoCzIeLmNoYXJtbGluZS52MS5PcGVyYXRpb25PcHRpb25zEhoKDWRlc3Ryb3lfbW9kZWwYByABKAhIAYgBAUISChBfZGVzdHJveV9zdG9yYWdlQhAKDl9kZXN0cm95X21vZGVsIlAKGEdldEluc3RhbmNlU3RhdHVzUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEgwKBG5hbWUYAiABKAkSEgoKc2tpcF9kcmlmdBgDIAEoCCLNAQoZR2V0SW5zdGFuY2VTdGF0dXNSZXNwb25zZRIoCghpbnN0YW5jZRgBIAEoCzIWLmNoYXJtbGluZS52MS5JbnN0YW5jZRIoCgVtb2RlbBgCIAEoCzIZLmNoYXJtbGluZS52MS5Nb2RlbFN0YXR1cxINCgVyZWFkeRgDIAEoCBITCgtvdXRzdGFuZGluZxgEIAMoCRIjCgVkcmlmdBgFIAMoCzIULmNoYXJtbGluZS52MS5DaGFuZ2USEwoLZHJpZnRfZXJyb3IYBiABKAkiUQoUTGlzdEluc3RhbmNlc1JlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRIRCglwYWdlX3NpemUYAiABKA0SEgoKcGFnZV90b2tlbhgDIAEoCSJbChVMaXN0SW5zdGFuY2VzUmVzcG9uc2USKQoJaW5zdGFuY2VzGAEgAygLMhYuY2hhcm1saW5lLnYxLkluc3RhbmNlEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSJfChRMaXN0UmV2aXNpb25zUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEgwKBG5hbWUYAiABKAkSEQoJcGFnZV9zaXplGAMgASgNEhIKCnBhZ2VfdG9rZW4YBCABKAkibAoVTGlzdFJldmlzaW9uc1Jlc3BvbnNlEikKCXJldmlzaW9ucxgBIAMoCzIWLmNoYXJtbGluZS52MS5SZXZpc2lvbhIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkSDwoHY3VycmVudBgDIAEoDSLkAQoOSW5zcGVjdFJlcXVlc3QSJAoGc291cmNlGAEgASgLMhQuY2hhcm1saW5lLnYxLlNvdXJjZRJACgpwYXJhbWV0ZXJzGAIgAygLMiwuY2hhcm1saW5lLnYxLkluc3BlY3RSZXF1ZXN0LlBhcmFtZXRlcnNFbnRyeRISCgpjb250cm9sbGVyGAMgASgJGlYKD1BhcmFtZXRlcnNFbnRyeRILCgNrZXkYASABKAkSMgoFdmFsdWUYAiABKAsyIy5jaGFybWxpbmUudjEuQXBwbGljYXRpb25QYXJhbWV0ZXJzOgI4ASJ3ChtMaXN0SW5zdGFuY2VTZXJ2aWNlc1JlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRIMCgRuYW1lGAIgASgJEg8KB2NsdXN0ZXIYAyABKAkSEQoJcGFnZV9zaXplGAQgASgNEhIKCnBhZ2VfdG9rZW4YBSABKAkyygYKEENvbm5lY3RvclNlcnZpY2USRwoHSW5zdGFsbBIcLmNoYXJtbGluZS52MS5JbnN0YWxsUmVxdWVzdBocLmNoYXJtbGluZS52MS5PcGVyYXRpb25FdmVudDABEkcKB1VwZ3JhZGUSHC5jaGFybWxpbmUudjEuVXBncmFkZVJlcXVlc3QaHC5jaGFybWxpbmUudjEuT3BlcmF0aW9uRXZlbnQwARJJCghSb2xsYmFjaxIdLmNoYXJtbGluZS52MS5Sb2xsYmFja1JlcXVlc3QaHC5jaGFybWxpbmUudjEuT3BlcmF0aW9uRXZlbnQwARJDCgVBZG9wdBIaLmNoYXJtbGluZS52MS5BZG9wdFJlcXVlc3QaHC5jaGFybWxpbmUudjEuT3BlcmF0aW9uRXZlbnQwARJLCglVbmluc3RhbGwSHi5jaGFybWxpbmUudjEuVW5pbnN0YWxsUmVxdWVzdBocLmNoYXJtbGluZS52MS5PcGVyYXRpb25FdmVudDABEmQKEUdldEluc3RhbmNlU3RhdHVzEiYuY2hhcm1saW5lLnYxLkdldEluc3RhbmNlU3RhdHVzUmVxdWVzdBonLmNoYXJtbGluZS52MS5HZXRJbnN0YW5jZVN0YXR1c1Jlc3BvbnNlElgKDUxpc3RJbnN0YW5jZXMSIi5jaGFybWxpbmUudjEuTGlzdEluc3RhbmNlc1JlcXVlc3QaIy5jaGFybWxpbmUudjEuTGlzdEluc3RhbmNlc1Jlc3BvbnNlElgKDUxpc3RSZXZpc2lvbnMSIi5jaGFybWxpbmUudjEuTGlzdFJldmlzaW9uc1JlcXVlc3QaIy5jaGFybWxpbmUudjEuTGlzdFJldmlzaW9uc1Jlc3BvbnNlEkYKB0luc3BlY3QSHC5jaGFybWxpbmUudjEuSW5zcGVjdFJlcXVlc3QaHS5jaGFybWxpbmUudjEuSW5zcGVjdFJlc3BvbnNlEmUKFExpc3RJbnN0YW5jZVNlcnZpY2VzEikuY2hhcm1saW5lLnYxLkxpc3RJbnN0YW5jZVNlcnZpY2VzUmVxdWVzdBoiLmNoYXJtbGluZS52MS5MaXN0U2VydmljZXNSZXNwb25zZWIGcHJvdG8z", [file_charmline_v1_inspection, file_charmline_v1_instance, file_charmline_v1_kubernetes, file_charmline_v1_operation, file_charmline_v1_revision, file_charmline_v1_source, file_charmline_v1_status]);
+  fileDesc("CiRjaGFybWxpbmUvdjEvY29ubmVjdG9yX3NlcnZpY2UucHJvdG8SDGNoYXJtbGluZS52MSKTBAoOSW5zdGFsbFJlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRIMCgRuYW1lGAIgASgJEiQKBnNvdXJjZRgDIAEoCzIULmNoYXJtbGluZS52MS5Tb3VyY2USDQoFbW9kZWwYBCABKAkSDQoFY2xvdWQYBSABKAkSDQoFdHJ1c3QYBiABKAgSJwoEd2FpdBgHIAEoCzIZLmNoYXJtbGluZS52MS5XYWl0T3B0aW9ucxIvCgdvcHRpb25zGAggASgLMh4uY2hhcm1saW5lLnYxLk9wZXJhdGlvbk9wdGlvbnMSDwoHY2x1c3RlchgJIAEoCRJACgpwYXJhbWV0ZXJzGAogAygLMiwuY2hhcm1saW5lLnYxLkluc3RhbGxSZXF1ZXN0LlBhcmFtZXRlcnNFbnRyeRIOCgZhdG9taWMYCyABKAgSDwoHZHJ5X3J1bhgMIAEoCBItCgxtb2RlbF9jb25maWcYDSABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0Eg4KBnJlZ2lvbhgOIAEoCRISCgpjcmVkZW50aWFsGA8gASgJEhMKC3Nob3dfdmFsdWVzGBAgASgIGlYKD1BhcmFtZXRlcnNFbnRyeRILCgNrZXkYASABKAkSMgoFdmFsdWUYAiABKAsyIy5jaGFybWxpbmUudjEuQXBwbGljYXRpb25QYXJhbWV0ZXJzOgI4ASLXBQoOVXBncmFkZVJlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRIMCgRuYW1lGAIgASgJEiQKBnNvdXJjZRgDIAEoCzIULmNoYXJtbGluZS52MS5Tb3VyY2USQAoKcGFyYW1ldGVycxgEIAMoCzIsLmNoYXJtbGluZS52MS5VcGdyYWRlUmVxdWVzdC5QYXJhbWV0ZXJzRW50cnkSDQoFdHJ1c3QYBSABKAgSDQoFcHJ1bmUYBiABKAgSDQoFYWRvcHQYByABKAgSDQoFZm9yY2UYCCABKAgSFwoPZGVzdHJveV9zdG9yYWdlGAkgASgIEg4KBmF0b21pYxgKIAEoCBIPCgdkcnlfcnVuGAsgASgIEicKBHdhaXQYDCABKAsyGS5jaGFybWxpbmUudjEuV2FpdE9wdGlvbnMSLwoHb3B0aW9ucxgNIAEoCzIeLmNoYXJtbGluZS52MS5PcGVyYXRpb25PcHRpb25zEhcKD2tlZXBfcGFyYW1ldGVycxgOIAEoCBIQCghjb252ZXJnZRgPIAEoCBIeChFleHBlY3RlZF9yZXZpc2lvbhgQIAEoDUgAiAEBEhkKEWluc3RhbGxfaWZfYWJzZW50GBEgASgIEikKCW5ld19tb2RlbBgSIAEoCzIWLmNoYXJtbGluZS52MS5OZXdNb2RlbBIrCgZiZWZvcmUYEyADKAsyGy5jaGFybWxpbmUudjEuVXBncmFkZUFjdGlvbhIqCgVhZnRlchgUIAMoCzIbLmNoYXJtbGluZS52MS5VcGdyYWRlQWN0aW9uEhMKC3Nob3dfdmFsdWVzGBUgASgIGlYKD1BhcmFtZXRlcnNFbnRyeRILCgNrZXkYASABKAkSMgoFdmFsdWUYAiABKAsyIy5jaGFybWxpbmUudjEuQXBwbGljYXRpb25QYXJhbWV0ZXJzOgI4AUIUChJfZXhwZWN0ZWRfcmV2aXNpb24ijAEKCE5ld01vZGVsEg0KBW1vZGVsGAEgASgJEg0KBWNsb3VkGAIgASgJEg8KB2NsdXN0ZXIYAyABKAkSDgoGcmVnaW9uGAQgASgJEhIKCmNyZWRlbnRpYWwYBSABKAkSLQoMbW9kZWxfY29uZmlnGAYgASgLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdCJwCg1VcGdyYWRlQWN0aW9uEhMKC2FwcGxpY2F0aW9uGAEgASgJEg4KBmFjdGlvbhgCIAEoCRIrCgpwYXJhbWV0ZXJzGAMgASgLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBINCgV1bml0cxgEIAMoCSLgAgoPUm9sbGJhY2tSZXF1ZXN0EhIKCmNvbnRyb2xsZXIYASABKAkSDAoEbmFtZRgCIAEoCRIQCghyZXZpc2lvbhgDIAEoDRIZChFrZWVwX2FwcGxpY2F0aW9ucxgEIAEoCBINCgVmb3JjZRgFIAEoCBIXCg9kZXN0cm95X3N0b3JhZ2UYBiABKAgSDwoHZHJ5X3J1bhgHIAEoCBInCgR3YWl0GAggASgLMhkuY2hhcm1saW5lLnYxLldhaXRPcHRpb25zEi8KB29wdGlvbnMYCSABKAsyHi5jaGFybWxpbmUudjEuT3BlcmF0aW9uT3B0aW9ucxIOCgZhdG9taWMYCiABKAgSEAoIY29udmVyZ2UYCyABKAgSEwoLc2hvd192YWx1ZXMYDCABKAgSHgoRZXhwZWN0ZWRfcmV2aXNpb24YDSABKA1IAIgBAUIUChJfZXhwZWN0ZWRfcmV2aXNpb24imQEKDEFkb3B0UmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEgwKBG5hbWUYAiABKAkSDQoFbW9kZWwYAyABKAkSJwoEd2FpdBgEIAEoCzIZLmNoYXJtbGluZS52MS5XYWl0T3B0aW9ucxIvCgdvcHRpb25zGAUgASgLMh4uY2hhcm1saW5lLnYxLk9wZXJhdGlvbk9wdGlvbnMi/QEKEFVuaW5zdGFsbFJlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRIMCgRuYW1lGAIgASgJEg0KBWZvcmNlGAMgASgIEhwKD2Rlc3Ryb3lfc3RvcmFnZRgEIAEoCEgAiAEBEicKBHdhaXQYBSABKAsyGS5jaGFybWxpbmUudjEuV2FpdE9wdGlvbnMSLwoHb3B0aW9ucxgGIAEoCzIeLmNoYXJtbGluZS52MS5PcGVyYXRpb25PcHRpb25zEhoKDWRlc3Ryb3lfbW9kZWwYByABKAhIAYgBAUISChBfZGVzdHJveV9zdG9yYWdlQhAKDl9kZXN0cm95X21vZGVsIlAKGEdldEluc3RhbmNlU3RhdHVzUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEgwKBG5hbWUYAiABKAkSEgoKc2tpcF9kcmlmdBgDIAEoCCLNAQoZR2V0SW5zdGFuY2VTdGF0dXNSZXNwb25zZRIoCghpbnN0YW5jZRgBIAEoCzIWLmNoYXJtbGluZS52MS5JbnN0YW5jZRIoCgVtb2RlbBgCIAEoCzIZLmNoYXJtbGluZS52MS5Nb2RlbFN0YXR1cxINCgVyZWFkeRgDIAEoCBITCgtvdXRzdGFuZGluZxgEIAMoCRIjCgVkcmlmdBgFIAMoCzIULmNoYXJtbGluZS52MS5DaGFuZ2USEwoLZHJpZnRfZXJyb3IYBiABKAkiUQoUTGlzdEluc3RhbmNlc1JlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRIRCglwYWdlX3NpemUYAiABKA0SEgoKcGFnZV90b2tlbhgDIAEoCSJbChVMaXN0SW5zdGFuY2VzUmVzcG9uc2USKQoJaW5zdGFuY2VzGAEgAygLMhYuY2hhcm1saW5lLnYxLkluc3RhbmNlEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSJfChRMaXN0UmV2aXNpb25zUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEgwKBG5hbWUYAiABKAkSEQoJcGFnZV9zaXplGAMgASgNEhIKCnBhZ2VfdG9rZW4YBCABKAkibAoVTGlzdFJldmlzaW9uc1Jlc3BvbnNlEikKCXJldmlzaW9ucxgBIAMoCzIWLmNoYXJtbGluZS52MS5SZXZpc2lvbhIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkSDwoHY3VycmVudBgDIAEoDSLkAQoOSW5zcGVjdFJlcXVlc3QSJAoGc291cmNlGAEgASgLMhQuY2hhcm1saW5lLnYxLlNvdXJjZRJACgpwYXJhbWV0ZXJzGAIgAygLMiwuY2hhcm1saW5lLnYxLkluc3BlY3RSZXF1ZXN0LlBhcmFtZXRlcnNFbnRyeRISCgpjb250cm9sbGVyGAMgASgJGlYKD1BhcmFtZXRlcnNFbnRyeRILCgNrZXkYASABKAkSMgoFdmFsdWUYAiABKAsyIy5jaGFybWxpbmUudjEuQXBwbGljYXRpb25QYXJhbWV0ZXJzOgI4ASJ3ChtMaXN0SW5zdGFuY2VTZXJ2aWNlc1JlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRIMCgRuYW1lGAIgASgJEg8KB2NsdXN0ZXIYAyABKAkSEQoJcGFnZV9zaXplGAQgASgNEhIKCnBhZ2VfdG9rZW4YBSABKAkyygYKEENvbm5lY3RvclNlcnZpY2USRwoHSW5zdGFsbBIcLmNoYXJtbGluZS52MS5JbnN0YWxsUmVxdWVzdBocLmNoYXJtbGluZS52MS5PcGVyYXRpb25FdmVudDABEkcKB1VwZ3JhZGUSHC5jaGFybWxpbmUudjEuVXBncmFkZVJlcXVlc3QaHC5jaGFybWxpbmUudjEuT3BlcmF0aW9uRXZlbnQwARJJCghSb2xsYmFjaxIdLmNoYXJtbGluZS52MS5Sb2xsYmFja1JlcXVlc3QaHC5jaGFybWxpbmUudjEuT3BlcmF0aW9uRXZlbnQwARJDCgVBZG9wdBIaLmNoYXJtbGluZS52MS5BZG9wdFJlcXVlc3QaHC5jaGFybWxpbmUudjEuT3BlcmF0aW9uRXZlbnQwARJLCglVbmluc3RhbGwSHi5jaGFybWxpbmUudjEuVW5pbnN0YWxsUmVxdWVzdBocLmNoYXJtbGluZS52MS5PcGVyYXRpb25FdmVudDABEmQKEUdldEluc3RhbmNlU3RhdHVzEiYuY2hhcm1saW5lLnYxLkdldEluc3RhbmNlU3RhdHVzUmVxdWVzdBonLmNoYXJtbGluZS52MS5HZXRJbnN0YW5jZVN0YXR1c1Jlc3BvbnNlElgKDUxpc3RJbnN0YW5jZXMSIi5jaGFybWxpbmUudjEuTGlzdEluc3RhbmNlc1JlcXVlc3QaIy5jaGFybWxpbmUudjEuTGlzdEluc3RhbmNlc1Jlc3BvbnNlElgKDUxpc3RSZXZpc2lvbnMSIi5jaGFybWxpbmUudjEuTGlzdFJldmlzaW9uc1JlcXVlc3QaIy5jaGFybWxpbmUudjEuTGlzdFJldmlzaW9uc1Jlc3BvbnNlEkYKB0luc3BlY3QSHC5jaGFybWxpbmUudjEuSW5zcGVjdFJlcXVlc3QaHS5jaGFybWxpbmUudjEuSW5zcGVjdFJlc3BvbnNlEmUKFExpc3RJbnN0YW5jZVNlcnZpY2VzEikuY2hhcm1saW5lLnYxLkxpc3RJbnN0YW5jZVNlcnZpY2VzUmVxdWVzdBoiLmNoYXJtbGluZS52MS5MaXN0U2VydmljZXNSZXNwb25zZWIGcHJvdG8z", [file_charmline_v1_inspection, file_charmline_v1_instance, file_charmline_v1_kubernetes, file_charmline_v1_operation, file_charmline_v1_revision, file_charmline_v1_source, file_charmline_v1_status, file_google_protobuf_struct]);
 
 /**
  * Says what to install, and where.
@@ -118,6 +119,34 @@ export type InstallRequest = Message<"charmline.v1.InstallRequest"> & {
    * @generated from field: bool dry_run = 12;
    */
   dryRun: boolean;
+
+  /**
+   * The model's configuration. `extra-info` is the service's to set.
+   *
+   * @generated from field: google.protobuf.Struct model_config = 13;
+   */
+  modelConfig?: JsonObject | undefined;
+
+  /**
+   * A region of the cloud. The default is the controller's choice.
+   *
+   * @generated from field: string region = 14;
+   */
+  region: string;
+
+  /**
+   * The name of one of the model owner's credentials for the cloud. The default is their only one.
+   *
+   * @generated from field: string credential = 15;
+   */
+  credential: string;
+
+  /**
+   * With `dry_run`, gives the options' values in each change.
+   *
+   * @generated from field: bool show_values = 16;
+   */
+  showValues: boolean;
 };
 
 /**
@@ -148,8 +177,8 @@ export type UpgradeRequest = Message<"charmline.v1.UpgradeRequest"> & {
   name: string;
 
   /**
-   * The whole bundle or charm: overlays and parameters of earlier calls are not remembered.
-   * If unset, `parameters` are applied to the current revision.
+   * The whole bundle or charm. Overlays and parameters of earlier calls are dropped, with a warning,
+   * unless `keep_parameters` is set. If unset, `parameters` are applied to the current revision.
    *
    * @generated from field: charmline.v1.Source source = 3;
    */
@@ -226,6 +255,63 @@ export type UpgradeRequest = Message<"charmline.v1.UpgradeRequest"> & {
    * @generated from field: charmline.v1.OperationOptions options = 13;
    */
   options?: OperationOptions | undefined;
+
+  /**
+   * Lays the current revision's overlays and parameters over `source`, beneath this request's own.
+   *
+   * @generated from field: bool keep_parameters = 14;
+   */
+  keepParameters: boolean;
+
+  /**
+   * Asks for the bundle exactly: also withdraws the units, options, relations and offers that others
+   * added. Their applications go only with `prune`.
+   *
+   * @generated from field: bool converge = 15;
+   */
+  converge: boolean;
+
+  /**
+   * Refuses unless this is the current revision. Zero means that none has been applied.
+   *
+   * @generated from field: optional uint32 expected_revision = 16;
+   */
+  expectedRevision?: number | undefined;
+
+  /**
+   * Installs `source` if there is no such instance. `before` is then left out.
+   *
+   * @generated from field: bool install_if_absent = 17;
+   */
+  installIfAbsent: boolean;
+
+  /**
+   * Where such an install puts the model. It has no effect on an instance that exists.
+   *
+   * @generated from field: charmline.v1.NewModel new_model = 18;
+   */
+  newModel?: NewModel | undefined;
+
+  /**
+   * Actions to run in order before the first change, such as a charm's pre-upgrade check.
+   *
+   * @generated from field: repeated charmline.v1.UpgradeAction before = 19;
+   */
+  before: UpgradeAction[];
+
+  /**
+   * Actions to run in order once the workloads are ready, and before anything is pruned.
+   *
+   * @generated from field: repeated charmline.v1.UpgradeAction after = 20;
+   */
+  after: UpgradeAction[];
+
+  /**
+   * With `dry_run`, gives the options' old and new values in each change.
+   *
+   * @generated from field: bool show_values = 21;
+   */
+  showValues: boolean;
 };
 
 /**
@@ -234,6 +320,104 @@ export type UpgradeRequest = Message<"charmline.v1.UpgradeRequest"> & {
  */
 export const UpgradeRequestSchema: GenMessage<UpgradeRequest> = /*@__PURE__*/
   messageDesc(file_charmline_v1_connector_service, 1);
+
+/**
+ * The model of an instance that Upgrade installs. The fields are those of InstallRequest.
+ *
+ * @generated from message charmline.v1.NewModel
+ */
+export type NewModel = Message<"charmline.v1.NewModel"> & {
+  /**
+   * The model's name, written `name` or `owner/name`. The default is the instance's name.
+   *
+   * @generated from field: string model = 1;
+   */
+  model: string;
+
+  /**
+   * The cloud for the model.
+   *
+   * @generated from field: string cloud = 2;
+   */
+  cloud: string;
+
+  /**
+   * A registered cluster, in place of `cloud`.
+   *
+   * @generated from field: string cluster = 3;
+   */
+  cluster: string;
+
+  /**
+   * A region of the cloud.
+   *
+   * @generated from field: string region = 4;
+   */
+  region: string;
+
+  /**
+   * The name of one of the model owner's credentials for the cloud.
+   *
+   * @generated from field: string credential = 5;
+   */
+  credential: string;
+
+  /**
+   * The model's configuration.
+   *
+   * @generated from field: google.protobuf.Struct model_config = 6;
+   */
+  modelConfig?: JsonObject | undefined;
+};
+
+/**
+ * Describes the message charmline.v1.NewModel.
+ * Use `create(NewModelSchema)` to create a new message.
+ */
+export const NewModelSchema: GenMessage<NewModel> = /*@__PURE__*/
+  messageDesc(file_charmline_v1_connector_service, 2);
+
+/**
+ * An action that an upgrade runs, as an operation of its own. If it fails, so does the upgrade.
+ *
+ * @generated from message charmline.v1.UpgradeAction
+ */
+export type UpgradeAction = Message<"charmline.v1.UpgradeAction"> & {
+  /**
+   * The application.
+   *
+   * @generated from field: string application = 1;
+   */
+  application: string;
+
+  /**
+   * The action's name.
+   *
+   * @generated from field: string action = 2;
+   */
+  action: string;
+
+  /**
+   * Its parameters, as in RunActionRequest.
+   *
+   * @generated from field: google.protobuf.Struct parameters = 3;
+   */
+  parameters?: JsonObject | undefined;
+
+  /**
+   * The units to run on, as in `db/0`. The default is the leader.
+   *
+   * @generated from field: repeated string units = 4;
+   */
+  units: string[];
+};
+
+/**
+ * Describes the message charmline.v1.UpgradeAction.
+ * Use `create(UpgradeActionSchema)` to create a new message.
+ */
+export const UpgradeActionSchema: GenMessage<UpgradeAction> = /*@__PURE__*/
+  messageDesc(file_charmline_v1_connector_service, 3);
 
 /**
  * Names the revision to go back to.
@@ -304,6 +488,36 @@ export type RollbackRequest = Message<"charmline.v1.RollbackRequest"> & {
    * @generated from field: charmline.v1.OperationOptions options = 9;
    */
   options?: OperationOptions | undefined;
+
+  /**
+   * After a failure, a timeout or a cancel, changes back what this call changed. The operation
+   * may then end up to a minute after its deadline.
+   *
+   * @generated from field: bool atomic = 10;
+   */
+  atomic: boolean;
+
+  /**
+   * Asks for the revision exactly: also withdraws what others added, their applications included
+   * unless `keep_applications` is set.
+   *
+   * @generated from field: bool converge = 11;
+   */
+  converge: boolean;
+
+  /**
+   * With `dry_run`, gives the options' old and new values in each change.
+   *
+   * @generated from field: bool show_values = 12;
+   */
+  showValues: boolean;
+
+  /**
+   * Refuses with ABORTED (REVISION_MISMATCH) unless this is the current revision.
+   *
+   * @generated from field: optional uint32 expected_revision = 13;
+   */
+  expectedRevision?: number | undefined;
 };
 
 /**
@@ -311,7 +525,7 @@ export type RollbackRequest = Message<"charmline.v1.RollbackRequest"> & {
  * Use `create(RollbackRequestSchema)` to create a new message.
  */
 export const RollbackRequestSchema: GenMessage<RollbackRequest> = /*@__PURE__*/
-  messageDesc(file_charmline_v1_connector_service, 2);
+  messageDesc(file_charmline_v1_connector_service, 4);
 
 /**
  * Names the model to adopt.
@@ -360,7 +574,7 @@ export type AdoptRequest = Message<"charmline.v1.AdoptRequest"> & {
  * Use `create(AdoptRequestSchema)` to create a new message.
  */
 export const AdoptRequestSchema: GenMessage<AdoptRequest> = /*@__PURE__*/
-  messageDesc(file_charmline_v1_connector_service, 3);
+  messageDesc(file_charmline_v1_connector_service, 5);
 
 /**
  * Says what to remove, and how.
@@ -426,7 +640,7 @@ export type UninstallRequest = Message<"charmline.v1.UninstallRequest"> & {
  * Use `create(UninstallRequestSchema)` to create a new message.
  */
 export const UninstallRequestSchema: GenMessage<UninstallRequest> = /*@__PURE__*/
-  messageDesc(file_charmline_v1_connector_service, 4);
+  messageDesc(file_charmline_v1_connector_service, 6);
 
 /**
  * Names the instance to read.
@@ -461,7 +675,7 @@ export type GetInstanceStatusRequest = Message<"charmline.v1.GetInstanceStatusRe
  * Use `create(GetInstanceStatusRequestSchema)` to create a new message.
  */
 export const GetInstanceStatusRequestSchema: GenMessage<GetInstanceStatusRequest> = /*@__PURE__*/
-  messageDesc(file_charmline_v1_connector_service, 5);
+  messageDesc(file_charmline_v1_connector_service, 7);
 
 /**
  * An instance and its model.
@@ -518,7 +732,7 @@ export type GetInstanceStatusResponse = Message<"charmline.v1.GetInstanceStatusR
  * Use `create(GetInstanceStatusResponseSchema)` to create a new message.
  */
 export const GetInstanceStatusResponseSchema: GenMessage<GetInstanceStatusResponse> = /*@__PURE__*/
-  messageDesc(file_charmline_v1_connector_service, 6);
+  messageDesc(file_charmline_v1_connector_service, 8);
 
 /**
  * Selects a page of instances.
@@ -553,7 +767,7 @@ export type ListInstancesRequest = Message<"charmline.v1.ListInstancesRequest"> 
  * Use `create(ListInstancesRequestSchema)` to create a new message.
  */
 export const ListInstancesRequestSchema: GenMessage<ListInstancesRequest> = /*@__PURE__*/
-  messageDesc(file_charmline_v1_connector_service, 7);
+  messageDesc(file_charmline_v1_connector_service, 9);
 
 /**
  * A page of instances.
@@ -581,7 +795,7 @@ export type ListInstancesResponse = Message<"charmline.v1.ListInstancesResponse"
  * Use `create(ListInstancesResponseSchema)` to create a new message.
  */
 export const ListInstancesResponseSchema: GenMessage<ListInstancesResponse> = /*@__PURE__*/
-  messageDesc(file_charmline_v1_connector_service, 8);
+  messageDesc(file_charmline_v1_connector_service, 10);
 
 /**
  * Selects a page of an instance's revisions.
@@ -623,7 +837,7 @@ export type ListRevisionsRequest = Message<"charmline.v1.ListRevisionsRequest"> 
  * Use `create(ListRevisionsRequestSchema)` to create a new message.
  */
 export const ListRevisionsRequestSchema: GenMessage<ListRevisionsRequest> = /*@__PURE__*/
-  messageDesc(file_charmline_v1_connector_service, 9);
+  messageDesc(file_charmline_v1_connector_service, 11);
 
 /**
  * A page of revisions.
@@ -658,7 +872,7 @@ export type ListRevisionsResponse = Message<"charmline.v1.ListRevisionsResponse"
  * Use `create(ListRevisionsResponseSchema)` to create a new message.
  */
 export const ListRevisionsResponseSchema: GenMessage<ListRevisionsResponse> = /*@__PURE__*/
-  messageDesc(file_charmline_v1_connector_service, 10);
+  messageDesc(file_charmline_v1_connector_service, 12);
 
 /**
  * Says what to read.
@@ -693,7 +907,7 @@ export type InspectRequest = Message<"charmline.v1.InspectRequest"> & {
  * Use `create(InspectRequestSchema)` to create a new message.
  */
 export const InspectRequestSchema: GenMessage<InspectRequest> = /*@__PURE__*/
-  messageDesc(file_charmline_v1_connector_service, 11);
+  messageDesc(file_charmline_v1_connector_service, 13);
 
 /**
  * Selects a page of an instance's Kubernetes Services.
@@ -742,7 +956,7 @@ export type ListInstanceServicesRequest = Message<"charmline.v1.ListInstanceServ
  * Use `create(ListInstanceServicesRequestSchema)` to create a new message.
  */
 export const ListInstanceServicesRequestSchema: GenMessage<ListInstanceServicesRequest> = /*@__PURE__*/
-  messageDesc(file_charmline_v1_connector_service, 12);
+  messageDesc(file_charmline_v1_connector_service, 14);
 
 /**
  * Manages instances: bundles or charms, each in a Juju model of its own.
@@ -774,12 +988,16 @@ export const ConnectorService: GenService<{
   /**
    * Compares a source with the instance's model, makes the changes, and waits until it is ready.
    *
-   * It withdraws only what an earlier revision asked for: options, relations and applications
-   * that others added to the model stay. Its other errors are those of Install.
+   * It withdraws only what an earlier revision asked for: options, relations, units and
+   * applications that others added to the model stay. It removes units only if `parameters` name a
+   * count, or the bundle's count differs from the current revision's. An application whose source
+   * states no count, such as a lone charm, keeps its units. Its other errors are those of Install.
    *
    * * NOT_FOUND (INSTANCE_NOT_FOUND): there is no such instance.
    * * FAILED_PRECONDITION (CHANGE_NOT_POSSIBLE): the model cannot be brought to the source, as
    *   when an application's base would change. Nothing was changed.
+   * * ABORTED (REVISION_MISMATCH): the current revision is not `expected_revision`.
+   * * FAILED_PRECONDITION (ACTION_FAILED): an action in `before` or `after` did not complete.
    *
    * @generated from rpc charmline.v1.ConnectorService.Upgrade
    */

@@ -6,15 +6,15 @@ import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2"
 import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
 import type { ResolvedCharm } from "./status_pb.js";
 import { file_charmline_v1_status } from "./status_pb.js";
-import type { Timestamp } from "@bufbuild/protobuf/wkt";
-import { file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
+import type { Timestamp, Value } from "@bufbuild/protobuf/wkt";
+import { file_google_protobuf_struct, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file charmline/v1/revision.proto.
  */
 export const file_charmline_v1_revision: GenFile = /*@__PURE__*/
-  fileDesc("ChtjaGFybWxpbmUvdjEvcmV2aXNpb24ucHJvdG8SDGNoYXJtbGluZS52MSKDAwoIUmV2aXNpb24SDgoGbnVtYmVyGAEgASgNEigKBGtpbmQYAiABKA4yGi5jaGFybWxpbmUudjEuUmV2aXNpb25LaW5kEioKBXN0YXRlGAMgASgOMhsuY2hhcm1saW5lLnYxLlJldmlzaW9uU3RhdGUSEAoIcmVzdG9yZXMYBCABKA0SFAoMb3BlcmF0aW9uX2lkGAUgASgJEi8KC2NyZWF0ZV90aW1lGAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIyCgZjaGFybXMYByADKAsyIi5jaGFybWxpbmUudjEuUmV2aXNpb24uQ2hhcm1zRW50cnkSEQoJYXJ0aWZhY3RzGAggAygJEiUKB2NoYW5nZXMYCSADKAsyFC5jaGFybWxpbmUudjEuQ2hhbmdlGkoKC0NoYXJtc0VudHJ5EgsKA2tleRgBIAEoCRIqCgV2YWx1ZRgCIAEoCzIbLmNoYXJtbGluZS52MS5SZXNvbHZlZENoYXJtOgI4ASKjAQoGQ2hhbmdlEioKBmVmZmVjdBgBIAEoDjIaLmNoYXJtbGluZS52MS5DaGFuZ2VFZmZlY3QSKgoGYXNwZWN0GAIgASgOMhouY2hhcm1saW5lLnYxLkNoYW5nZUFzcGVjdBIPCgdzdWJqZWN0GAMgASgJEgwKBGtleXMYBCADKAkSEwoLZGVzY3JpcHRpb24YBSABKAkSDQoFc3RhZ2UYBiABKA0qmAEKDFJldmlzaW9uS2luZBIdChlSRVZJU0lPTl9LSU5EX1VOU1BFQ0lGSUVEEAASGQoVUkVWSVNJT05fS0lORF9JTlNUQUxMEAESGQoVUkVWSVNJT05fS0lORF9VUEdSQURFEAISGgoWUkVWSVNJT05fS0lORF9ST0xMQkFDSxADEhcKE1JFVklTSU9OX0tJTkRfQURPUFQQBCqeAQoNUmV2aXNpb25TdGF0ZRIeChpSRVZJU0lPTl9TVEFURV9VTlNQRUNJRklFRBAAEhsKF1JFVklTSU9OX1NUQVRFX0FQUExZSU5HEAESGgoWUkVWSVNJT05fU1RBVEVfQVBQTElFRBACEhkKFVJFVklTSU9OX1NUQVRFX0ZBSUxFRBADEhkKFVJFVklTSU9OX1NUQVRFX1VORE9ORRAEKngKDENoYW5nZUVmZmVjdBIdChlDSEFOR0VfRUZGRUNUX1VOU1BFQ0lGSUVEEAASFQoRQ0hBTkdFX0VGRkVDVF9BREQQARIYChRDSEFOR0VfRUZGRUNUX1VQREFURRACEhgKFENIQU5HRV9FRkZFQ1RfUkVNT1ZFEAMqmQMKDENoYW5nZUFzcGVjdBIdChlDSEFOR0VfQVNQRUNUX1VOU1BFQ0lGSUVEEAASHQoZQ0hBTkdFX0FTUEVDVF9BUFBMSUNBVElPThABEhcKE0NIQU5HRV9BU1BFQ1RfQ0hBUk0QAhIYChRDSEFOR0VfQVNQRUNUX0NPTkZJRxADEhcKE0NIQU5HRV9BU1BFQ1RfVFJVU1QQBBIdChlDSEFOR0VfQVNQRUNUX0NPTlNUUkFJTlRTEAUSGgoWQ0hBTkdFX0FTUEVDVF9CSU5ESU5HUxAGEhoKFkNIQU5HRV9BU1BFQ1RfRVhQT1NVUkUQBxIdChlDSEFOR0VfQVNQRUNUX0FOTk9UQVRJT05TEAgSFwoTQ0hBTkdFX0FTUEVDVF9VTklUUxAJEhkKFUNIQU5HRV9BU1BFQ1RfTUFDSElORRAKEhoKFkNIQU5HRV9BU1BFQ1RfUkVMQVRJT04QCxIXChNDSEFOR0VfQVNQRUNUX09GRkVSEAwSIAocQ0hBTkdFX0FTUEVDVF9DT05TVU1FRF9PRkZFUhANYgZwcm90bzM", [file_charmline_v1_status, file_google_protobuf_timestamp]);
+  fileDesc("ChtjaGFybWxpbmUvdjEvcmV2aXNpb24ucHJvdG8SDGNoYXJtbGluZS52MSKDAwoIUmV2aXNpb24SDgoGbnVtYmVyGAEgASgNEigKBGtpbmQYAiABKA4yGi5jaGFybWxpbmUudjEuUmV2aXNpb25LaW5kEioKBXN0YXRlGAMgASgOMhsuY2hhcm1saW5lLnYxLlJldmlzaW9uU3RhdGUSEAoIcmVzdG9yZXMYBCABKA0SFAoMb3BlcmF0aW9uX2lkGAUgASgJEi8KC2NyZWF0ZV90aW1lGAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIyCgZjaGFybXMYByADKAsyIi5jaGFybWxpbmUudjEuUmV2aXNpb24uQ2hhcm1zRW50cnkSEQoJYXJ0aWZhY3RzGAggAygJEiUKB2NoYW5nZXMYCSADKAsyFC5jaGFybWxpbmUudjEuQ2hhbmdlGkoKC0NoYXJtc0VudHJ5EgsKA2tleRgBIAEoCRIqCgV2YWx1ZRgCIAEoCzIbLmNoYXJtbGluZS52MS5SZXNvbHZlZENoYXJtOgI4ASLjAQoGQ2hhbmdlEioKBmVmZmVjdBgBIAEoDjIaLmNoYXJtbGluZS52MS5DaGFuZ2VFZmZlY3QSKgoGYXNwZWN0GAIgASgOMhouY2hhcm1saW5lLnYxLkNoYW5nZUFzcGVjdBIPCgdzdWJqZWN0GAMgASgJEgwKBGtleXMYBCADKAkSEwoLZGVzY3JpcHRpb24YBSABKAkSDQoFc3RhZ2UYBiABKA0SEwoLZGVzdHJ1Y3RpdmUYByABKAgSKQoGdmFsdWVzGAggAygLMhkuY2hhcm1saW5lLnYxLlZhbHVlQ2hhbmdlInAKC1ZhbHVlQ2hhbmdlEgsKA2tleRgBIAEoCRIpCglvbGRfdmFsdWUYAiABKAsyFi5nb29nbGUucHJvdG9idWYuVmFsdWUSKQoJbmV3X3ZhbHVlGAMgASgLMhYuZ29vZ2xlLnByb3RvYnVmLlZhbHVlKpgBCgxSZXZpc2lvbktpbmQSHQoZUkVWSVNJT05fS0lORF9VTlNQRUNJRklFRBAAEhkKFVJFVklTSU9OX0tJTkRfSU5TVEFMTBABEhkKFVJFVklTSU9OX0tJTkRfVVBHUkFERRACEhoKFlJFVklTSU9OX0tJTkRfUk9MTEJBQ0sQAxIXChNSRVZJU0lPTl9LSU5EX0FET1BUEAQqngEKDVJldmlzaW9uU3RhdGUSHgoaUkVWSVNJT05fU1RBVEVfVU5TUEVDSUZJRUQQABIbChdSRVZJU0lPTl9TVEFURV9BUFBMWUlORxABEhoKFlJFVklTSU9OX1NUQVRFX0FQUExJRUQQAhIZChVSRVZJU0lPTl9TVEFURV9GQUlMRUQQAxIZChVSRVZJU0lPTl9TVEFURV9VTkRPTkUQBCp4CgxDaGFuZ2VFZmZlY3QSHQoZQ0hBTkdFX0VGRkVDVF9VTlNQRUNJRklFRBAAEhUKEUNIQU5HRV9FRkZFQ1RfQUREEAESGAoUQ0hBTkdFX0VGRkVDVF9VUERBVEUQAhIYChRDSEFOR0VfRUZGRUNUX1JFTU9WRRADKpkDCgxDaGFuZ2VBc3BlY3QSHQoZQ0hBTkdFX0FTUEVDVF9VTlNQRUNJRklFRBAAEh0KGUNIQU5HRV9BU1BFQ1RfQVBQTElDQVRJT04QARIXChNDSEFOR0VfQVNQRUNUX0NIQVJNEAISGAoUQ0hBTkdFX0FTUEVDVF9DT05GSUcQAxIXChNDSEFOR0VfQVNQRUNUX1RSVVNUEAQSHQoZQ0hBTkdFX0FTUEVDVF9DT05TVFJBSU5UUxAFEhoKFkNIQU5HRV9BU1BFQ1RfQklORElOR1MQBhIaChZDSEFOR0VfQVNQRUNUX0VYUE9TVVJFEAcSHQoZQ0hBTkdFX0FTUEVDVF9BTk5PVEFUSU9OUxAIEhcKE0NIQU5HRV9BU1BFQ1RfVU5JVFMQCRIZChVDSEFOR0VfQVNQRUNUX01BQ0hJTkUQChIaChZDSEFOR0VfQVNQRUNUX1JFTEFUSU9OEAsSFwoTQ0hBTkdFX0FTUEVDVF9PRkZFUhAMEiAKHENIQU5HRV9BU1BFQ1RfQ09OU1VNRURfT0ZGRVIQDWIGcHJvdG8z", [file_charmline_v1_status, file_google_protobuf_struct, file_google_protobuf_timestamp]);
 
 /**
  * What one install, upgrade, rollback or adoption made of an instance.
@@ -94,7 +94,8 @@ export const RevisionSchema: GenMessage<Revision> = /*@__PURE__*/
   messageDesc(file_charmline_v1_revision, 0);
 
 /**
- * One step from a model as it is to a bundle. It names config keys, and never their values.
+ * One step from a model as it is to a bundle. It names config keys, and gives their values only
+ * in a dry run that asks for them.
  *
  * @generated from message charmline.v1.Change
  */
@@ -140,6 +141,20 @@ export type Change = Message<"charmline.v1.Change"> & {
    * @generated from field: uint32 stage = 6;
    */
   stage: number;
+
+  /**
+   * Whether it removes units, an application or a machine, and so may cost data.
+   *
+   * @generated from field: bool destructive = 7;
+   */
+  destructive: boolean;
+
+  /**
+   * The options that it sets or resets, if the request has `show_values`.
+   *
+   * @generated from field: repeated charmline.v1.ValueChange values = 8;
+   */
+  values: ValueChange[];
 };
 
 /**
@@ -148,6 +163,41 @@ export type Change = Message<"charmline.v1.Change"> & {
  */
 export const ChangeSchema: GenMessage<Change> = /*@__PURE__*/
   messageDesc(file_charmline_v1_revision, 1);
+
+/**
+ * One option before and after a change.
+ *
+ * @generated from message charmline.v1.ValueChange
+ */
+export type ValueChange = Message<"charmline.v1.ValueChange"> & {
+  /**
+   * The option's name.
+   *
+   * @generated from field: string key = 1;
+   */
+  key: string;
+
+  /**
+   * Unset if it has no value yet.
+   *
+   * @generated from field: google.protobuf.Value old_value = 2;
+   */
+  oldValue?: Value | undefined;
+
+  /**
+   * Unset if it goes back to the charm's default.
+   *
+   * @generated from field: google.protobuf.Value new_value = 3;
+   */
+  newValue?: Value | undefined;
+};
+
+/**
+ * Describes the message charmline.v1.ValueChange.
+ * Use `create(ValueChangeSchema)` to create a new message.
+ */
+export const ValueChangeSchema: GenMessage<ValueChange> = /*@__PURE__*/
+  messageDesc(file_charmline_v1_revision, 2);
 
 /**
  * The RPC that made a revision.
