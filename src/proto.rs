@@ -49,15 +49,24 @@ pub fn from_timestamp(time: prost_types::Timestamp) -> Option<Timestamp> {
     Timestamp::new(time.seconds, time.nanos).ok()
 }
 
+/// A double holds every integer up to this one.
+const EXACT_UP_TO: i64 = 1 << f64::MANTISSA_DIGITS;
+
 pub fn to_struct(object: Map<String, Value>) -> prost_types::Struct {
     let fields = object.into_iter().map(|(key, value)| (key, to_value(value)));
     prost_types::Struct { fields: fields.collect() }
 }
 
+/// An integer that a double cannot hold becomes its decimal text.
 pub fn to_value(value: Value) -> prost_types::Value {
     Into::into(match value {
         Value::Null => Kind::NullValue(0),
         Value::Bool(flag) => Kind::BoolValue(flag),
+        Value::Number(number)
+            if number.as_i128().is_some_and(|whole| whole.abs() > EXACT_UP_TO.into()) =>
+        {
+            Kind::StringValue(number.to_string())
+        }
         Value::Number(number) => Kind::NumberValue(number.as_f64().unwrap_or_default()),
         Value::String(text) => Kind::StringValue(text),
         Value::Array(items) => {
@@ -76,11 +85,12 @@ pub fn from_struct(object: prost_types::Struct) -> Option<Map<String, Value>> {
 }
 
 pub fn from_value(value: prost_types::Value) -> Option<Value> {
-    const EXACT_UP_TO: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
     Some(match value.kind {
         None | Some(Kind::NullValue(_)) => Value::Null,
         Some(Kind::BoolValue(flag)) => flag.into(),
-        Some(Kind::NumberValue(number)) if number.fract() == 0.0 && number.abs() < EXACT_UP_TO => {
+        Some(Kind::NumberValue(number))
+            if number.fract() == 0.0 && number.abs() < EXACT_UP_TO as f64 =>
+        {
             (number as i64).into()
         }
         Some(Kind::NumberValue(number)) => Number::from_f64(number)?.into(),

@@ -7,8 +7,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -19,8 +19,6 @@ const largestRead = 512 << 20
 
 var (
 	errTooLarge = fmt.Errorf("it is larger than the limit of %d MiB", largestRead>>20)
-	// Folders that tools keep beside a charm's code.
-	leftOut  = []string{".git", ".hg", ".svn", ".bzr", ".tox", ".venv", "__pycache__"}
 	zipEpoch = time.Date(1980, time.January, 1, 0, 0, 0, 0, time.UTC)
 )
 
@@ -73,31 +71,39 @@ func readFile(path string) ([]byte, error) {
 // pack zips in order of name and with fixed times, so that an unchanged folder gives the same artifact.
 func pack(to io.Writer, folder fs.FS) error {
 	archive := zip.NewWriter(to)
-	err := fs.WalkDir(folder, ".", func(path string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil || path == ".":
-			return err
-		case !utf8.ValidString(path):
-			return fmt.Errorf("the name of %q is not UTF-8; rename it", path)
-		case slices.Contains(leftOut, entry.Name()):
-			if entry.IsDir() {
-				return fs.SkipDir
-			}
-			return nil
-		case entry.IsDir():
-			return nil
-		case entry.Type() == fs.ModeSymlink:
-			return packLink(archive, folder, path)
-		case entry.Type().IsRegular():
-			return packFile(archive, folder, path)
-		default:
-			return fmt.Errorf("%s is not a file, a folder or a symbolic link; move it away", path)
-		}
-	})
-	if err != nil {
+	if err := packFolder(archive, folder, ".", ignoreRules{rules: ignoredAlways}); err != nil {
 		return err
 	}
 	return archive.Close()
+}
+
+func packFolder(archive *zip.Writer, files fs.FS, folder string, rules ignoreRules) error {
+	entries, err := fs.ReadDir(files, folder)
+	if err != nil {
+		return err
+	}
+	if rules, err = rules.within(files, folder); err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		switch name := path.Join(folder, entry.Name()); {
+		case rules.leaveOut(name, entry.IsDir()):
+		case !utf8.ValidString(name):
+			err = fmt.Errorf("the name of %q is not UTF-8; rename it", name)
+		case entry.IsDir():
+			err = packFolder(archive, files, name, rules)
+		case entry.Type() == fs.ModeSymlink:
+			err = packLink(archive, files, name)
+		case entry.Type().IsRegular():
+			err = packFile(archive, files, name)
+		default:
+			err = fmt.Errorf("%s is not a file, a folder or a symbolic link; move it away", name)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func packLink(archive *zip.Writer, folder fs.FS, path string) error {

@@ -7,11 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
-use rustls::crypto::aws_lc_rs;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::server::WebPkiClientVerifier;
-use rustls::{RootCertStore, ServerConfig};
+use tls::{Identity, Trust};
 use tokio::sync::watch;
 use tokio_rustls::TlsAcceptor;
 
@@ -87,36 +83,10 @@ impl Files {
 fn acceptor(reading: &Result<Contents, String>) -> anyhow::Result<TlsAcceptor> {
     let Contents { certificate, key, client_ca } =
         reading.as_ref().map_err(|problem| anyhow!("{problem}"))?;
-    let chain =
-        certificates(certificate).context("--tls-certificate is not certificates in PEM")?;
-    // The parser's own error can quote the key.
-    let key = PrivateKeyDer::from_pem_slice(key).ok();
-    let key = key.context("--tls-key is not an unencrypted private key in PEM")?;
-
-    let provider = Arc::new(aws_lc_rs::default_provider());
-    let verifier = match client_ca {
-        None => WebPkiClientVerifier::no_client_auth(),
-        Some(pem) => {
-            let mut roots = RootCertStore::empty();
-            for root in certificates(pem).context("--tls-client-ca is not certificates in PEM")? {
-                roots.add(root).context("--tls-client-ca has a certificate that cannot be used")?;
-            }
-            // Health checks and callers with tokens have no certificate.
-            WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone())
-                .allow_unauthenticated()
-                .build()?
-        }
-    };
-    let mut config = ServerConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()?
-        .with_client_cert_verifier(verifier)
-        .with_single_cert(chain, key)
-        .context("--tls-key and --tls-certificate are not a usable pair")?;
+    let identity = Identity::from_pem(certificate, key).map_err(anyhow::Error::msg);
+    let identity = identity.context("--tls-key and --tls-certificate are not a usable pair")?;
+    let callers = client_ca.as_deref().map(Trust::from_pem).transpose().map_err(anyhow::Error::msg);
+    let mut config = identity.server(callers.context("--tls-client-ca cannot be used")?)?;
     config.alpn_protocols = vec![b"h2".to_vec()];
     Ok(Arc::new(config).into())
-}
-
-fn certificates(pem: &[u8]) -> Option<Vec<CertificateDer<'static>>> {
-    let all: Vec<_> = CertificateDer::pem_slice_iter(pem).collect::<Result<_, _>>().ok()?;
-    (!all.is_empty()).then_some(all)
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use formats::location::Location;
 use formats::names;
 use tonic::{Request, Response, Status};
-use tools::http::{Credentials, Origin, authorities};
+use tools::http::{Credentials, Origin};
 
 use super::Api;
 use super::fields::{InField, non_empty};
@@ -94,7 +94,7 @@ fn add(request: AddRepositoryRequest) -> Result<Repository, Failure> {
     let ca_certificate = non_empty(ca_certificate);
     match &ca_certificate {
         Some(_) if !root.is_secure() => Err("it has no use with an http URL; write https"),
-        Some(pem) => authorities(pem).map(drop),
+        Some(pem) => tls::Trust::from_pem(pem.as_bytes()).map(drop),
         None => Ok(()),
     }
     .in_field("ca_certificate")?;

@@ -70,8 +70,8 @@ impl TopologyService for Api {
         &self,
         request: Request<proto::GetTopologyRequest>,
     ) -> Result<Response<proto::GetTopologyResponse>, Status> {
-        let topology =
-            self.context.topologies.describe(&checked(request.into_inner().name)?).await?;
+        let proto::GetTopologyRequest { name, with_drift } = request.into_inner();
+        let topology = self.context.topologies.describe(&checked(name)?, with_drift).await?;
         Ok(Response::new(proto::GetTopologyResponse { topology: Some(topology) }))
     }
 

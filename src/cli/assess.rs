@@ -1,7 +1,7 @@
 //! `charmline assess`
 
-use std::io;
-use std::io::Read;
+use std::fs::File;
+use std::io::{self, BufRead, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
@@ -16,50 +16,109 @@ use crate::views;
 const MAX_FILE_BYTES: u64 = 64 << 20;
 
 const EXAMPLES: &str = "\
-Example:
-  charmline assess deployment.yaml -o json";
+Examples:
+  charmline assess deployment.yaml -o json
+  kubectl get deployments --watch -o json | charmline assess -";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Objects in YAML or JSON, as `kubectl get -o yaml` prints them; - is standard input
+    /// Objects in YAML or JSON, as `kubectl get` prints them, with --watch too; - is standard input
     file: PathBuf,
     /// How to print: json is protobuf JSON, with one object on each line
     #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
     output: Format,
 }
 
-pub fn run(args: Args) -> anyhow::Result<()> {
-    let (name, source) = open(&args.file);
-    let objects = source.map_err(Into::into).and_then(read_objects);
-    for object in objects.with_context(|| format!("cannot assess {name}"))? {
-        args.output.print(&views::object(&object, health::assess(&object)), describe)?;
+pub fn run(Args { file, output }: Args) -> anyhow::Result<()> {
+    let mut count = 0;
+    let mut assess = |documents: Vec<Value>| {
+        let objects: Vec<Value> = documents.into_iter().flat_map(unwrapped).collect();
+        check(&objects, count)?;
+        count += objects.len();
+        let show = |object| output.print(&views::object(object, health::assess(object)), describe);
+        objects.iter().try_for_each(show)
+    };
+    let (name, outcome) = if file == Path::new("-") {
+        ("standard input".to_owned(), follow(io::stdin().lock(), &mut assess))
+    } else {
+        let source = File::open(&file).map_err(Into::into);
+        (file.display().to_string(), source.and_then(read_documents).and_then(assess))
+    };
+    outcome.with_context(|| format!("cannot assess {name}"))?;
+    ensure!(count > 0, "cannot assess {name}: it holds no Kubernetes object");
+    Ok(())
+}
+
+/// Passes on each JSON document as it arrives, since a watch never ends. Anything else is read whole.
+fn follow(
+    mut source: impl BufRead,
+    mut assess: impl FnMut(Vec<Value>) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
+    loop {
+        let mut recorder =
+            Recorder { source: source.by_ref().take(MAX_FILE_BYTES), read: Vec::new() };
+        match serde_json::Deserializer::from_reader(&mut recorder).into_iter().next() {
+            None => return Ok(()),
+            Some(Ok(document @ (Value::Object(_) | Value::Array(_)))) => assess(vec![document])?,
+            Some(_) => {
+                let read = recorder.read;
+                return assess(read_documents(read.as_slice().chain(source))?);
+            }
+        }
+    }
+}
+
+struct Recorder<R> {
+    source: R,
+    read: Vec<u8>,
+}
+
+impl<R: Read> Read for Recorder<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.source.read(buffer)?;
+        self.read.extend(&buffer[..count]);
+        Ok(count)
+    }
+}
+
+fn read_documents(source: impl Read) -> anyhow::Result<Vec<Value>> {
+    let mut bytes = Vec::new();
+    source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "it is over {} MiB", MAX_FILE_BYTES >> 20);
+    let text = yaml::decode(&bytes)?;
+    let as_json: Result<_, _> = serde_json::Deserializer::from_str(&text).into_iter().collect();
+    as_json.or_else(|json_error| match yaml::parse_all(&text) {
+        Err(_) if text.trim_start().starts_with('{') => bail!("it is not valid JSON: {json_error}"),
+        documents => Ok(documents?),
+    })
+}
+
+/// `earlier` is the number of objects before these.
+fn check(objects: &[Value], earlier: usize) -> anyhow::Result<()> {
+    for (number, object) in (earlier + 1..).zip(objects) {
+        let lacks = |field: &&str| object[field].as_str().is_none_or(str::is_empty);
+        if let Some(field) = ["apiVersion", "kind"].into_iter().find(lacks) {
+            let which = if earlier + objects.len() == 1 {
+                "it".to_owned()
+            } else {
+                format!("item {number}")
+            };
+            bail!("{which} is not a Kubernetes object, as it has no {field}");
+        }
     }
     Ok(())
 }
 
-fn open(file: &Path) -> (String, io::Result<Box<dyn Read>>) {
-    if file == "-" {
-        return ("standard input".to_owned(), Ok(Box::new(io::stdin())));
-    }
-    (file.display().to_string(), std::fs::File::open(file).map(|file| Box::new(file) as _))
-}
-
-fn read_objects(source: impl Read) -> anyhow::Result<Vec<Value>> {
-    let mut bytes = Vec::new();
-    source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "it is over {} MiB", MAX_FILE_BYTES >> 20);
-    let documents = yaml::parse_all(&yaml::decode(&bytes)?)?;
-    let objects: Vec<Value> = documents.into_iter().flat_map(unlisted).collect();
-    ensure!(!objects.is_empty(), "it holds no Kubernetes object");
-    for (number, object) in (1..).zip(&objects) {
-        let lacks = |field: &&str| object[field].as_str().is_none_or(str::is_empty);
-        if let Some(field) = ["apiVersion", "kind"].into_iter().find(lacks) {
-            let which = if objects.len() == 1 { "it".to_owned() } else { format!("item {number}") };
-            bail!("{which} is not a Kubernetes object, as it has no {field}");
+/// The objects in an array, in a list or in an event of a watch, or else the document itself.
+fn unwrapped(mut document: Value) -> Vec<Value> {
+    match document {
+        Value::Array(items) => items.into_iter().flat_map(unwrapped).collect(),
+        _ if document["kind"].is_null() && document["object"].is_object() => {
+            unlisted(document["object"].take())
         }
+        _ => unlisted(document),
     }
-    Ok(objects)
 }
 
 /// The items of a list, or else the document itself.

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tosca::{Output, Part};
 
+use super::adaptors::Difference;
 use super::record::Topology;
 use super::{SentTemplate, Topologies, record};
 use crate::caller;
@@ -27,6 +28,9 @@ pub struct Plan {
     pub(super) before: Topology,
     pub(super) is_new: bool,
     pub(super) parts: BTreeMap<String, Part>,
+    /// By adaptor, for those that found any.
+    #[serde(default)]
+    pub(super) differences: BTreeMap<String, Vec<Difference>>,
     pub(super) outputs: BTreeMap<String, Output>,
     pub(super) secrets: Vec<Value>,
     pub(super) warnings: Vec<String>,
@@ -81,8 +85,19 @@ impl Topologies {
         }
         before.scopes(translation.parts.keys()).into_iter().try_for_each(caller::authorise)?;
         let secrets = Redactor::among(&translation.secrets);
+        let mut warnings =
+            Vec::from_iter(translation.findings.warnings.iter().map(ToString::to_string));
+        let wanted = |adaptor: &str| translation.parts.get(adaptor);
+        let differences =
+            self.differences(&before, &secrets, wanted).await.unwrap_or_else(|failure| {
+                warnings.push(
+                    failure.within("cannot compare the live objects with the template: ").message,
+                );
+                BTreeMap::new()
+            });
         for (adaptor, part) in parts {
-            if !dry_run && !before.has(adaptor.name(), part) {
+            let name = adaptor.name();
+            if !dry_run && (!before.has(name, part) || differences.contains_key(name)) {
                 adaptor.check(&self.subject(&before, &secrets), part).await?;
             }
         }
@@ -90,9 +105,10 @@ impl Topologies {
             before,
             is_new: false,
             parts: translation.parts,
+            differences,
             outputs: translation.outputs,
             secrets: translation.secrets,
-            warnings: translation.findings.warnings.iter().map(ToString::to_string).collect(),
+            warnings,
             dry_run,
             skip_wait,
         })

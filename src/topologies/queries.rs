@@ -1,8 +1,11 @@
 //! The calls that change nothing.
 
-use tosca::Finding;
+use std::collections::BTreeMap;
 
-use super::record::Topology;
+use tosca::{Finding, Part};
+
+use super::adaptors::Difference;
+use super::record::{State, Topology};
 use super::{SentTemplate, Topologies};
 use crate::caller::Role;
 use crate::failure::{Code, Failure};
@@ -11,11 +14,38 @@ use crate::redaction::Redactor;
 use crate::{caller, proto};
 
 impl Topologies {
-    pub async fn describe(&self, name: &str) -> Result<proto::Topology, Failure> {
-        let view = self.view(&self.get(name).await?);
+    pub async fn describe(&self, name: &str, with_drift: bool) -> Result<proto::Topology, Failure> {
+        let topology = self.get(name).await?;
+        let mut view = self.view(&topology);
+        // Objects that an operation is still changing have not drifted.
+        if with_drift && matches!(topology.state, State::Deployed | State::Failed) {
+            let latest = |adaptor: &str| topology.shares.get(adaptor)?.parts.last();
+            let secrets = Redactor::among(&topology.secrets);
+            match self.differences(&topology, &secrets, latest).await {
+                Ok(found) => view.drift = found.values().flatten().map(Into::into).collect(),
+                Err(failure) => view.drift_error = failure.message,
+            }
+        }
         // An output may repeat a secret input.
         let may_read = caller::current()?.role >= Role::Operator;
         Ok(proto::Topology { outputs: view.outputs.filter(|_| may_read), ..view })
+    }
+
+    /// What bringing each adaptor to its `wanted` part would change, by adaptor.
+    pub(super) async fn differences<'a>(
+        &self,
+        topology: &Topology,
+        secrets: &Redactor,
+        wanted: impl Fn(&str) -> Option<&'a Part>,
+    ) -> Result<BTreeMap<String, Vec<Difference>>, Failure> {
+        let (subject, mut all) = (self.subject(topology, secrets), BTreeMap::new());
+        for adaptor in &self.translator.adaptors {
+            let name = adaptor.name();
+            let before = topology.shares.get(name).map_or(&[][..], |share| &share.parts);
+            all.insert(name.to_owned(), adaptor.differences(&subject, before, wanted(name)).await?);
+        }
+        all.retain(|_, found| !found.is_empty());
+        Ok(all)
     }
 
     /// Lists the topologies that the caller may see and whose names sort after `after`.

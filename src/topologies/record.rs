@@ -143,6 +143,7 @@ impl Topologies {
             outputs: Some(proto::to_struct(topology.outputs.clone())),
             operation_id: topology.changed_by.clone(),
             create_time: Some(proto::timestamp(topology.created_at)),
+            ..proto::Topology::default()
         }
     }
 

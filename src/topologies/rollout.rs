@@ -21,7 +21,7 @@ const END: &str = "end";
 impl Plan {
     fn changes(&self, adaptor: &str) -> bool {
         match self.parts.get(adaptor) {
-            Some(part) => !self.before.has(adaptor, part),
+            Some(part) => !self.before.has(adaptor, part) || self.differences.contains_key(adaptor),
             None => self.before.shares.contains_key(adaptor),
         }
     }
@@ -97,6 +97,7 @@ impl Topologies {
             topology: (!(plan.dry_run && plan.is_new)).then(|| self.view(topology)),
             changed_adaptors: names.filter(|name| plan.changes(name)).map(str::to_owned).collect(),
             dry_run: plan.dry_run,
+            changes: plan.differences.values().flatten().map(Into::into).collect(),
         }
     }
 
@@ -130,7 +131,7 @@ impl Topologies {
             Run { subject: self.subject(before, &secrets), operation, skip_wait: plan.skip_wait };
         for (adaptor, part) in self.translator.pair(parts) {
             let name = adaptor.name();
-            if topology.has(name, part) {
+            if topology.has(name, part) && !plan.differences.contains_key(name) {
                 continue;
             }
             let earlier = before.shares.get(name).map_or(&[][..], |share| &share.parts);

@@ -3,7 +3,7 @@
 use std::process::{Output, Stdio};
 
 use serde_json::{Value, json};
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
 use crate::support::{assert_mentions, charmline, in_time};
 
@@ -74,4 +74,45 @@ async fn what_is_no_kubernetes_object_gets_no_verdict() {
         assert!(!output.status.success() && output.stdout.is_empty(), "{output:?}");
         assert_mentions(&String::from_utf8_lossy(&output.stderr), &[complaint]);
     }
+}
+
+#[tokio::test]
+async fn json_may_be_a_stream_an_array_or_the_events_of_a_watch() {
+    let [one, two] = ["one", "two"]
+        .map(|name| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}}));
+    let event = |object| json!({"type": "ADDED", "object": object});
+    for text in [
+        format!("{one}\n{two}\n"),
+        format!("\u{feff}{one:#}{two:#}"),
+        json!([one, two]).to_string(),
+        format!("{}\n{}", event(&one), event(&two)),
+        format!("{one}\n---\n{two}"),
+    ] {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, &text).unwrap();
+        for output in
+            [assess(&["-"], &text).await, assess(&[file.path().to_str().unwrap()], "").await]
+        {
+            let said = String::from_utf8_lossy(&output.stdout);
+            let verdicts: Vec<_> =
+                said.lines().map(|line| line.split(" (").next().unwrap()).collect();
+            assert_eq!(
+                verdicts,
+                ["ConfigMap one: ready", "ConfigMap two: ready"],
+                "{text}: {output:?}"
+            );
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_watch_gets_each_verdict_before_it_ends() {
+    let mut command = charmline();
+    command.args(["assess", "-"]).stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut child = command.spawn().unwrap();
+    let object = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "one"}});
+    child.stdin.as_mut().unwrap().write_all(format!("{object:#}\n").as_bytes()).await.unwrap();
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
+    let line = in_time("the verdict", lines.next_line()).await.unwrap().unwrap();
+    assert_mentions(&line, &["ConfigMap one: ready"]);
 }

@@ -28,7 +28,7 @@ async fn a_bad_source_is_refused_with_its_cause() {
     };
     let cases: [(Value, &[&str]); 12] = [
         (probe_bundle("applications:\n  db:\n    charm: db\n   scale: 1\n"), &["line 4"]),
-        (probe_bundle("applications:\n  db: {charm: a}\n  db: {charm: b}\n"), &["line 3", "db"]),
+        (probe_bundle("applications:\n  a: {charm: a}\n  db: [b]\n"), &["line 3", "db"]),
         (probe_bundle(""), &["empty"]),
         (
             probe_bundle("applications: {db: {charm: db}}\nrelations: [[db, wbe]]"),

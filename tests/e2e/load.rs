@@ -10,7 +10,9 @@ use tonic::Code;
 use zip::write::SimpleFileOptions;
 
 use crate::support::sandbox::Sandbox;
-use crate::support::{Gate, Grpc, Probes, Rig, Server, eventually, merged, report, size_from};
+use crate::support::{
+    Gate, Grpc, Probes, Rig, Server, charmline, eventually, merged, report, size_from,
+};
 
 fn endless_wait(step: &str) -> Value {
     let target = json!({"juju": {"model": "shop", "applications": [{"name": "never"}]}});
@@ -55,7 +57,11 @@ async fn installs_of_a_large_charm_hold_none_of_it_in_memory() {
 
     let (before, path) = (rig.mebibytes("VmRSS"), charm.path().to_str().unwrap());
     let install = async |name: &str| {
-        rig.cli_ok(&["install", name, path, "--scale", "big=0", "--no-wait"]).await
+        // A large charm may outlast the usual patience.
+        let mut command = charmline();
+        command.args(["install", name, path, "--scale", "big=0", "--no-wait", "--timeout", "10m"]);
+        let output = command.args(["--server", &rig.address]).output().await.unwrap();
+        assert!(output.status.success(), "{output:?}");
     };
     install("first").await;
     join_all(["a", "b", "c", "d", "e", "f"].map(install)).await;

@@ -66,4 +66,5 @@ mod support;
 mod topologies;
 mod unfinished_operations;
 mod user_secrets;
+mod users_files;
 mod waiting;

@@ -1,4 +1,5 @@
 import io
+import json
 import os
 import tracemalloc
 import zipfile
@@ -35,6 +36,23 @@ def test_folder_is_packed_the_same_each_time(tmp_path):
     os.utime(tmp_path / "dispatch", (0, 0))
     (tmp_path / "src/charm.py").chmod(0o600)
     assert packed_bytes(tmp_path) == packed
+
+
+@pytest.mark.parametrize("prefix", ["", "build/charm/"])
+def test_jujuignore_is_followed_in_a_charm_wherever_it_lies(tmp_path, prefix):
+    cases = json.loads((Path(__file__).parents[3] / "tests/charms/jujuignore.json").read_bytes())
+    charm = tmp_path / prefix
+    for name in cases["kept"] + cases["left_out"]:
+        (charm / name).parent.mkdir(parents=True, exist_ok=True)
+        (charm / name).touch()
+    (charm / ".jujuignore").write_bytes("\r\n".join(cases["rules"]).encode("utf-8-sig"))
+    names = zipfile.ZipFile(io.BytesIO(packed_bytes(tmp_path))).namelist()
+    assert sorted(names) == [prefix + name for name in cases["kept"]]
+
+    for pattern in cases["unreadable"]:
+        (charm / ".jujuignore").write_text(f"\n{pattern}")
+        with pytest.raises(ValueError, match="jujuignore, line 2"):
+            packed_bytes(tmp_path)
 
 
 def test_pipe_in_a_folder_is_refused(tmp_path):

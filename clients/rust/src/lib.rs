@@ -6,10 +6,12 @@ mod call;
 mod client;
 mod error;
 mod follower;
+mod ignore;
 mod operation;
 mod pack;
 mod services;
 mod settings;
+mod tls;
 mod transport;
 pub mod values;
 

@@ -10,12 +10,11 @@ use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, DateTime, ZipWriter};
 
 use crate::error::{Error, Result};
+use crate::ignore::Rules;
 
 /// The limit for what is read into memory. A pipe or a device has no size to ask for.
 const MAX_READ_BYTES: u64 = 512 << 20;
 const IN_MEMORY_BYTES: usize = 8 << 20;
-/// Folders that tools keep beside a charm's code.
-const LEFT_OUT: &[&str] = &[".git", ".hg", ".svn", ".bzr", ".tox", ".venv", "__pycache__"];
 
 /// What is uploaded. It is read twice: for its digest, and to send it.
 pub trait Content: Read + Seek + Send + 'static {}
@@ -30,7 +29,7 @@ pub fn open_or_pack(path: &Path) -> Result<Box<dyn Content>> {
         return Ok(Box::new(Cursor::new(read_file(path)?)));
     }
     let mut packer = Packer { zip: ZipWriter::new(SpooledTempFile::new(IN_MEMORY_BYTES)) };
-    packer.add_folder(path, "").map_err(unreadable(path))?;
+    packer.add_folder(path, "", &Rules::outside_charms()).map_err(unreadable(path))?;
     Ok(Box::new(packer.zip.finish().map_err(|cause| unreadable(path)(cause.into()))?))
 }
 
@@ -50,7 +49,9 @@ struct Packer {
 }
 
 impl Packer {
-    fn add_folder(&mut self, folder: &Path, prefix: &str) -> io::Result<()> {
+    fn add_folder(&mut self, folder: &Path, prefix: &str, rules: &Rules) -> io::Result<()> {
+    let own = rules.of_charm(folder, prefix)?;
+    let rules = own.as_ref().unwrap_or(rules);
         let mut entries = fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
         entries.sort_by_key(fs::DirEntry::file_name);
         for entry in entries {
@@ -58,12 +59,12 @@ impl Packer {
             let name = name.to_str().ok_or_else(|| {
                 io::Error::other(format!("the name {name:?} is not UTF-8; rename it"))
             })?;
-            if LEFT_OUT.contains(&name) {
+            let (inner, metadata) = (format!("{prefix}{name}"), entry.metadata()?);
+            if rules.leave_out(&inner, metadata.is_dir()) {
                 continue;
             }
-            let (inner, metadata) = (format!("{prefix}{name}"), entry.metadata()?);
-            if metadata.is_dir() {
-                self.add_folder(&entry.path(), &format!("{inner}/"))?;
+if metadata.is_dir() {
+                self.add_folder(&entry.path(), &format!("{inner}/"), rules)?;
             } else {
                 self.add_file(&entry.path(), &inner, &metadata)
                     .map_err(|cause| io::Error::other(format!("{inner}: {cause}")))?;

@@ -3,11 +3,10 @@
 use std::env::{self, VarError};
 use std::{fmt, fs};
 
-use tonic::transport::{Certificate, ClientTlsConfig, Identity};
-
 use crate::client::Client;
 use crate::error::{Error, Result};
-use crate::transport;
+use crate::tls::{self, Identity};
+use crate::transport::{self, Tls};
 
 const DEFAULT_ADDRESS: &str = "127.0.0.1:50051";
 
@@ -53,7 +52,8 @@ impl Settings {
     /// The PEM certificate and key for mutual TLS. The defaults are the files that
     /// `CHARMLINE_CERTIFICATE` and `CHARMLINE_KEY` name.
     pub fn identity(self, certificate: impl AsRef<[u8]>, key: impl AsRef<[u8]>) -> Self {
-        Self { identity: Some(Identity::from_pem(certificate, key)), ..self }
+        let identity = Identity { chain: certificate.as_ref().into(), key: key.as_ref().into() };
+        Self { identity: Some(identity), ..self }
     }
 
     /// The name that the server's certificate must have. The default is the address's host.
@@ -69,24 +69,17 @@ impl Settings {
         Ok(Client::new(transport::open(address, token.as_deref(), self.into_tls()?).await?))
     }
 
-    fn into_tls(self) -> Result<Option<ClientTlsConfig>> {
+    fn into_tls(self) -> Result<Option<Tls>> {
         let authority = or_else(self.ca_certificate, || file_named_by("CHARMLINE_CA_CERTIFICATE"))?;
         let identity = or_else(self.identity, identity_from_environment)?;
         if !self.tls && authority.is_none() && identity.is_none() && self.server_name.is_none() {
             return Ok(None);
         }
-        let mut tls = match authority {
-            Some(pem) => ClientTlsConfig::new().ca_certificate(Certificate::from_pem(pem)),
-            None => ClientTlsConfig::new().with_native_roots(),
-        };
-        if let Some(identity) = identity {
-            tls = tls.identity(identity);
-        }
-        if let Some(name) = self.server_name {
-            tls = tls.domain_name(name);
-        }
-        Ok(Some(tls))
-    }
+        let connector = tls::connector(authority.as_deref(), identity.as_ref()).map_err(|cause| {
+            Error::invalid(format!("cannot set up TLS ({cause}); certificates and keys must be PEM"))
+        })?;
+        Ok(Some(Tls { connector, server_name: self.server_name }))
+}
 }
 
 /// Leaves out the token and the key.
@@ -102,7 +95,7 @@ fn or_else<T>(given: Option<T>, default: impl FnOnce() -> Result<Option<T>>) -> 
 
 fn identity_from_environment() -> Result<Option<Identity>> {
     match (file_named_by("CHARMLINE_CERTIFICATE")?, file_named_by("CHARMLINE_KEY")?) {
-        (Some(certificate), Some(key)) => Ok(Some(Identity::from_pem(certificate, key))),
+        (Some(chain), Some(key)) => Ok(Some(Identity { chain, key })),
         (None, None) => Ok(None),
         _ => Err(Error::invalid("set both CHARMLINE_CERTIFICATE and CHARMLINE_KEY, or neither")),
     }

@@ -1,11 +1,17 @@
 //! Opens the connection, and adds the token and a deadline to each call.
 
+use std::io;
 use std::time::Duration;
 
 use tokio::time::timeout;
 use tonic::metadata::AsciiMetadataValue;
 use tonic::service::interceptor::InterceptedService;
-use tonic::transport::{Channel, ClientTlsConfig, Endpoint};
+use tonic::transport::{Channel, Endpoint};
+use hyper_util::rt::TokioIo;
+use rustls::pki_types::ServerName;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+use tokio_rustls::TlsConnector;
 use tonic::{Code, Request, Status};
 
 use crate::error::{Error, Result, with_causes};
@@ -19,6 +25,16 @@ pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 
 /// What a client's stubs call through.
 pub type Transport = InterceptedService<Channel, Interceptor>;
+
+pub struct Tls {
+    pub connector: TlsConnector,
+    /// The name that the certificate must have, if that is not the address's host.
+    pub server_name: Option<String>,
+}
+
+trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Socket for T {}
 
 /// Adds the token to each call, and a deadline to a unary call that has none.
 #[derive(Clone, Debug)]
@@ -42,17 +58,19 @@ impl tonic::service::Interceptor for Interceptor {
 pub async fn open(
     address: &str,
     token: Option<&str>,
-    tls: Option<ClientTlsConfig>,
+    tls: Option<Tls>,
 ) -> Result<Transport> {
     let authorization = token.map(bearer).transpose()?;
-    let connected = match address.strip_prefix("unix:") {
-        Some(path) => {
-            timeout(CONNECT_TIMEOUT, connect_unix(endpoint("localhost:0", tls)?, path)).await
-        }
-        None => timeout(CONNECT_TIMEOUT, endpoint(address, tls)?.connect()).await,
-    };
-    let cause = match connected {
-        Ok(Ok(channel)) => return Ok(Transport::new(channel, Interceptor { authorization })),
+    let endpoint = endpoint(if address.starts_with("unix:") { "localhost:0" } else { address }, tls.is_some())?;
+    let host = endpoint.uri().host().unwrap_or_default().trim_matches(['[', ']']);
+    let tls = tls.map(|Tls { connector, server_name }| {
+        let name = ServerName::try_from(server_name.unwrap_or_else(|| host.to_owned()));
+        name.map(|name| (connector, name)).map_err(|_| Error::invalid("the server's name is no DNS name or IP address"))
+    });
+    let route = (address.to_owned(), tls.transpose()?);
+    let connector = tower::service_fn(move |_| dial(route.0.clone(), route.1.clone()));
+    let cause = match timeout(CONNECT_TIMEOUT, endpoint.connect_with_connector(connector)).await {
+Ok(Ok(channel)) => return Ok(Transport::new(channel, Interceptor { authorization })),
         Ok(Err(cause)) => with_causes(&cause),
         Err(_) => format!("no answer in {CONNECT_TIMEOUT:?}"),
     };
@@ -71,38 +89,31 @@ fn bearer(token: &str) -> Result<AsciiMetadataValue> {
     Ok(value)
 }
 
-fn endpoint(address: &str, tls: Option<ClientTlsConfig>) -> Result<Endpoint> {
-    let scheme = if tls.is_some() { "https" } else { "http" };
-    let endpoint = Endpoint::from_shared(format!("{scheme}://{address}"))
+/// The scheme is `https` only in requests, or tonic would add a TLS layer of its own.
+fn endpoint(address: &str, has_tls: bool) -> Result<Endpoint> {
+    let scheme = if has_tls { "https" } else { "http" };
+    let (endpoint, origin) = Endpoint::from_shared(format!("http://{address}"))
         .ok()
         .filter(|endpoint| endpoint.uri().port().is_some() && !address.contains('/'))
-        .ok_or_else(|| {
-            Error::invalid(format!("{address:?} is not an address; write HOST:PORT or unix:PATH"))
-        })?
-        .connect_timeout(CONNECT_TIMEOUT)
-        .timeout(ANSWER_TIMEOUT)
-        .http2_keep_alive_interval(KEEPALIVE);
-    let Some(tls) = tls else { return Ok(endpoint) };
-    endpoint.tls_config(tls).map_err(|cause| {
-        let cause = with_causes(&cause);
-        Error::invalid(format!("cannot set up TLS ({cause}); certificates and keys must be PEM"))
-    })
+        .zip(format!("{scheme}://{address}").parse().ok())
+        .ok_or_else(|| Error::invalid(format!("{address:?} is not an address; write HOST:PORT or unix:PATH")))?;
+    Ok(endpoint.origin(origin).connect_timeout(CONNECT_TIMEOUT).timeout(ANSWER_TIMEOUT).http2_keep_alive_interval(KEEPALIVE))
 }
 
-/// tonic's own `unix:` endpoints cannot use TLS.
-#[cfg(unix)]
-async fn connect_unix(endpoint: Endpoint, path: &str) -> Result<Channel, tonic::transport::Error> {
-    use futures_util::TryFutureExt;
-    use hyper_util::rt::TokioIo;
-    use tokio::net::UnixStream;
-
-    let path = path.to_owned();
-    let connector =
-        tower::service_fn(move |_| UnixStream::connect(path.clone()).map_ok(TokioIo::new));
-    endpoint.connect_with_connector(connector).await
-}
-
-#[cfg(not(unix))]
-async fn connect_unix(_: Endpoint, path: &str) -> Result<Channel, tonic::transport::Error> {
-    Endpoint::from_shared(format!("unix:{path}"))?.connect().await
+async fn dial(address: String, tls: Option<(TlsConnector, ServerName<'static>)>) -> io::Result<TokioIo<Box<dyn Socket>>> {
+    let socket: Box<dyn Socket> = match address.strip_prefix("unix:") {
+        #[cfg(unix)]
+        Some(path) => Box::new(tokio::net::UnixStream::connect(path).await?),
+        #[cfg(not(unix))]
+        Some(_) => return Err(io::ErrorKind::Unsupported.into()),
+        None => {
+            let tcp = TcpStream::connect(address).await?;
+            tcp.set_nodelay(true)?;
+            Box::new(tcp)
+        }
+    };
+    Ok(TokioIo::new(match tls {
+        Some((connector, name)) => Box::new(connector.connect(name, socket).await?),
+        None => socket,
+    }))
 }

@@ -6,11 +6,10 @@ import { join } from "node:path";
 
 import { Zip, ZipDeflate } from "fflate";
 
+import { leaveOut, OUTSIDE_CHARMS, type Rules, within } from "./ignore.js";
+
 /** The limit for what is read into memory. A pipe or a device has no size to ask for. */
 const MAX_READ_MIB = 512;
-
-/** Folders that tools keep beside a charm's code. */
-const LEFT_OUT = new Set([".git", ".hg", ".svn", ".bzr", ".tox", ".venv", "__pycache__"]);
 
 const UNIX = 3;
 const MODE = { file: 0o100644, executable: 0o100755, link: 0o120777 };
@@ -54,7 +53,7 @@ async function* pack(folder: string): AsyncGenerator<Uint8Array> {
     if (error) throw error;
     written.push(chunk);
   });
-  for await (const { name, mode, content } of walk(folder, "")) {
+  for await (const { name, mode, content } of walk(folder, "", OUTSIDE_CHARMS)) {
     const file = new ZipDeflate(name);
     file.os = UNIX;
     file.attrs = mode << 16;
@@ -72,14 +71,16 @@ async function* pack(folder: string): AsyncGenerator<Uint8Array> {
 }
 
 /** In order of name, so that an unchanged folder gives the same artifact. */
-async function* walk(folder: string, prefix: string): AsyncGenerator<Entry> {
-  for (const child of (await readdir(folder)).sort()) {
-    if (LEFT_OUT.has(child)) continue;
+async function* walk(folder: string, prefix: string, outer: Rules): AsyncGenerator<Entry> {
+  const children = (await readdir(folder)).sort();
+  const rules = await within(outer, folder, prefix, children);
+  for (const child of children) {
     const path = join(folder, child);
     const name = prefix + child;
     const status = await lstat(path);
+    if (leaveOut(rules, name, status.isDirectory())) continue;
     if (status.isDirectory()) {
-      yield* walk(path, `${name}/`);
+      yield* walk(path, `${name}/`, rules);
     } else if (status.isSymbolicLink()) {
       yield { name, mode: MODE.link, content: [await readlink(path, "buffer")] };
     } else if (status.isFile()) {

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import fs from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { after, before, describe, it } from "node:test";
 
 import { connect } from "charmline";
@@ -43,6 +43,27 @@ describe("sources", () => {
     fs.mkdirSync(join(other, ".git"));
     fs.writeFileSync(join(other, ".git/HEAD"), "main");
     assert.equal(await client.upload(one), await client.upload(other));
+  });
+
+  it("follows a charm's .jujuignore, wherever the charm lies", async () => {
+    const cases = JSON.parse(fs.readFileSync(inProject("tests/charms/jujuignore.json")));
+    for (const prefix of ["", "build/charm"]) {
+      const upload = (names, rules) => {
+        const folder = temporaryFolder();
+        for (const path of names.map((name) => join(folder, prefix, name))) {
+          fs.mkdirSync(dirname(path), { recursive: true });
+          fs.writeFileSync(path, "");
+        }
+        fs.writeFileSync(join(folder, prefix, ".jujuignore"), `\ufeff${rules.join("\r\n")}`);
+        return client.upload(folder);
+      };
+      const clean = await upload(cases.kept, []);
+      assert.equal(await upload([...cases.kept, ...cases.left_out], cases.rules), clean);
+      assert.notEqual(await upload([...cases.kept, ...cases.left_out], []), clean);
+      for (const pattern of cases.unreadable) {
+        await assert.rejects(upload(cases.kept, ["", pattern]), /jujuignore, line 2/);
+      }
+    }
   });
 
   it("keeps links, executable bits and empty files", async () => {

@@ -11,19 +11,26 @@ use super::names::Base;
 use super::{series, yaml};
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
+const MAX_WARNINGS: usize = 10;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(
-        "it has charmcraft.yaml but no metadata.yaml; run `charmcraft pack` and send the .charm file"
+        "it is a charm's source, which has not been built; run `charmcraft pack`, and give the .charm file"
     )]
     NotPacked,
+    #[error(
+        "it is a reactive charm's source, which has not been built; run `charmcraft pack` or `charm build`, and give what that makes"
+    )]
+    NotBuilt,
     #[error("it has no metadata.yaml")]
     NoMetadata,
     #[error("it has neither a `dispatch` file nor anything in `hooks/`")]
     NoCode,
     #[error("{file}: {source}")]
-    Yaml { file: &'static str, source: yaml::Error },
+    Encoding { file: &'static str, source: yaml::Error },
+    #[error("{file}, {complaint}")]
+    Yaml { file: &'static str, complaint: yaml::Complaint },
     #[error(transparent)]
     Archive(#[from] archive::Error),
 }
@@ -43,6 +50,8 @@ pub struct Charm {
     /// Each action as written: `description`, `params`, `required` and so on.
     pub actions: BTreeMap<String, Map<String, Value>>,
     pub platforms: Vec<Platform>,
+    /// The keys that its files repeat.
+    pub warnings: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -60,6 +69,7 @@ pub enum Role {
 }
 
 #[derive(Clone, Debug, Deserialize)]
+#[serde(expecting = "a map, as in `type: string`")]
 pub struct ConfigOption {
     #[serde(rename = "type", default)]
     pub kind: OptionType,
@@ -98,16 +108,15 @@ pub struct Platform {
 
 impl Charm {
     pub fn read(archive: &Archive) -> Result<Self, Error> {
-        let Some(metadata) = read_file::<MetadataFile>(archive, "metadata.yaml")? else {
-            let unpacked = archive.contains("charmcraft.yaml");
-            return Err(if unpacked { Error::NotPacked } else { Error::NoMetadata });
-        };
+        require_built(|path| archive.contains(path) || archive.has_folder(path))?;
+        let mut files = Files { archive, warnings: Vec::new() };
+        let metadata = files.read::<MetadataFile>("metadata.yaml")?.ok_or(Error::NoMetadata)?;
         if !archive.contains("dispatch") && !archive.has_folder("hooks") {
             return Err(Error::NoCode);
         }
-        let config = read_file::<ConfigFile>(archive, "config.yaml")?;
-        let actions = read_file::<ActionsFile>(archive, "actions.yaml")?;
-        let manifest = read_file::<ManifestFile>(archive, "manifest.yaml")?;
+        let config = files.read::<ConfigFile>("config.yaml")?;
+        let actions = files.read::<ActionsFile>("actions.yaml")?;
+        let manifest = files.read::<ManifestFile>("manifest.yaml")?;
 
         let sections = [
             (Role::Provider, metadata.provides),
@@ -143,25 +152,48 @@ impl Charm {
             options: config.and_then(|file| file.options).unwrap_or_default(),
             actions: actions.map(|(name, spec)| (name, spec.unwrap_or_default())).collect(),
             platforms,
+            warnings: files.warnings,
         })
     }
 }
 
-/// Parses one of the charm's YAML files. Returns `None` if the file is absent or empty.
-fn read_file<T: DeserializeOwned>(
-    archive: &Archive,
-    file: &'static str,
-) -> Result<Option<T>, Error> {
-    let Some(bytes) = archive.read(file, MAX_FILE_BYTES)? else { return Ok(None) };
-    yaml::decode(&bytes)
-        .and_then(|text| yaml::parse(&text))
-        .map_err(|source| Error::Yaml { file, source })
+/// Refuses a source tree that has to be built first. `has` says whether a file or folder is there.
+pub fn require_built(has: impl Fn(&str) -> bool) -> Result<(), Error> {
+    let has_any = |paths: &[&str]| paths.iter().any(|path| has(path));
+    if has("metadata.yaml") && has_any(&["dispatch", "hooks"]) {
+        Ok(())
+    } else if has_any(&["layer.yaml", "reactive", "src/layer.yaml"]) {
+        Err(Error::NotBuilt)
+    } else if has_any(&["charmcraft.yaml", "src/charm.py"]) {
+        Err(Error::NotPacked)
+    } else {
+        Ok(())
+    }
+}
+
+struct Files<'a> {
+    archive: &'a Archive,
+    warnings: Vec<String>,
+}
+
+impl Files<'_> {
+    /// Parses one of the charm's YAML files. Returns `None` if the file is absent or empty.
+    fn read<T: DeserializeOwned>(&mut self, file: &'static str) -> Result<Option<T>, Error> {
+        let Some(bytes) = self.archive.read(file, MAX_FILE_BYTES)? else { return Ok(None) };
+        let text = yaml::decode(&bytes).map_err(|source| Error::Encoding { file, source })?;
+        let (value, remarks) = yaml::juju::parse_with_remarks(&text)
+            .map_err(|complaint| Error::Yaml { file, complaint })?;
+        let repeated = remarks.iter().filter(|it| matches!(it.problem, yaml::Problem::Repeated(_)));
+        self.warnings.extend(repeated.take(MAX_WARNINGS).map(|remark| format!("{file}, {remark}")));
+        Ok(value)
+    }
 }
 
 type Section<T> = Option<BTreeMap<String, T>>;
 type ActionsFile = BTreeMap<String, Option<Map<String, Value>>>;
 
 #[derive(Deserialize)]
+#[serde(expecting = "a map with `name`")]
 struct MetadataFile {
     name: String,
     summary: Option<String>,
@@ -178,13 +210,14 @@ struct MetadataFile {
 }
 
 #[derive(Default, Deserialize)]
+#[serde(expecting = "a map, as in `type: oci-image`")]
 struct ResourceEntry {
     #[serde(rename = "type", default)]
     kind: ResourceKind,
 }
 
 #[derive(Deserialize)]
-#[serde(untagged, expecting = "an interface name, or a map with `interface`")]
+#[serde(untagged, expecting = "must be an interface name, or a map with `interface`")]
 enum EndpointEntry {
     Interface(String),
     Full { interface: String, scope: Option<String> },
@@ -201,17 +234,20 @@ impl EndpointEntry {
 }
 
 #[derive(Deserialize)]
+#[serde(expecting = "a map with `options`")]
 struct ConfigFile {
     options: Section<ConfigOption>,
 }
 
 #[derive(Deserialize)]
+#[serde(expecting = "a map with `bases`")]
 struct ManifestFile {
     #[serde(default)]
     bases: Vec<ManifestBase>,
 }
 
 #[derive(Deserialize)]
+#[serde(expecting = "a map with `name` and `channel`")]
 struct ManifestBase {
     name: String,
     channel: String,
@@ -247,9 +283,13 @@ mod tests {
     #[test]
     fn says_what_is_missing() {
         assert!(matches!(read(&[("charmcraft.yaml", "name: a")]), Err(Error::NotPacked)));
-        assert!(matches!(read(&[("metadata.yaml", "name: a")]), Err(Error::NoCode)));
+        let beside = |file| read(&[("metadata.yaml", "name: a"), (file, "")]);
+        assert!(matches!(beside("charmcraft.yaml"), Err(Error::NotPacked)));
+        assert!(matches!(beside("src/charm.py"), Err(Error::NotPacked)));
+        assert!(matches!(beside("reactive/a.py"), Err(Error::NotBuilt)));
+        assert!(matches!(beside("README.md"), Err(Error::NoCode)));
         let broken =
             read(&[("metadata.yaml", "name: a"), ("dispatch", ""), ("config.yaml", "a: [")]);
-        assert!(broken.unwrap_err().to_string().starts_with("config.yaml: "));
+        assert!(broken.unwrap_err().to_string().starts_with("config.yaml, line "));
     }
 }

@@ -26,18 +26,30 @@ pub fn without_values(complaint: &str) -> String {
 
 /// Names the known key that is nearest to `key`.
 pub fn unknown_key<'a>(key: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    let key: String = key.chars().take(100).collect();
-    let lowered = key.to_lowercase();
-    let likeness = |known: &str| strsim::jaro_winkler(&lowered, known);
-    let nearest = known.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
-    let nearest = nearest.unwrap_or_default();
+    let nearest = nearest(key, known);
+    match near_miss(key, [nearest]) {
+        Some(_) => format!("unknown key `{key}` (the nearest known one is `{nearest}`)"),
+        None => format!("unknown key (the nearest known one is `{nearest}`)"),
+    }
+}
+
+/// The known key of which `key` is a misspelling.
+pub fn near_miss<'a>(key: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let is_words =
         key.chars().all(|character| character.is_ascii_alphabetic() || "_-".contains(character));
-    if is_words && strsim::damerau_levenshtein(&lowered, nearest) <= MAX_EDIT_DISTANCE {
-        format!("unknown key `{key}` (the nearest known one is `{nearest}`)")
-    } else {
-        format!("unknown key (the nearest known one is `{nearest}`)")
-    }
+    let is_near =
+        |known: &&str| strsim::damerau_levenshtein(&comparable(key), known) <= MAX_EDIT_DISTANCE;
+    Some(nearest(key, known)).filter(|known| is_words && is_near(known))
+}
+
+fn nearest<'a>(key: &str, known: impl IntoIterator<Item = &'a str>) -> &'a str {
+    let key = comparable(key);
+    let likeness = |known: &str| strsim::jaro_winkler(&key, known);
+    known.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or_default()
+}
+
+fn comparable(key: &str) -> String {
+    key.chars().take(100).flat_map(char::to_lowercase).collect()
 }
 
 #[cfg(test)]

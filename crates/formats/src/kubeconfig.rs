@@ -30,6 +30,7 @@ pub struct Context {
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[serde(expecting = "a map with `clusters`, `contexts` and `users`")]
 struct File {
     current_context: Option<String>,
     contexts: Option<Vec<Named<References>>>,
@@ -38,6 +39,7 @@ struct File {
 }
 
 #[derive(Deserialize)]
+#[serde(expecting = "a map with `name`")]
 struct Named<T> {
     name: String,
     #[serde(alias = "context", alias = "cluster", alias = "user")]
@@ -45,6 +47,7 @@ struct Named<T> {
 }
 
 #[derive(Default, Deserialize)]
+#[serde(expecting = "a map with `cluster` and `user`")]
 struct References {
     cluster: Option<String>,
     user: Option<String>,
@@ -53,6 +56,7 @@ struct References {
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[serde(expecting = "a map with `server`")]
 struct Cluster {
     server: Option<String>,
     certificate_authority: Option<String>,
@@ -64,6 +68,7 @@ struct Cluster {
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[serde(expecting = "a map of credentials")]
 struct User {
     token: Option<String>,
     #[serde(rename = "tokenFile")]
@@ -85,8 +90,9 @@ struct User {
 impl Context {
     /// Takes the context that is `wanted`, or else the current one, or else the only one.
     pub fn select(text: &str, wanted: Option<&str>) -> Result<Self, String> {
+        // kubectl reads YAML with a close relative of Juju's parser.
         let file: Option<File> =
-            yaml::parse(text).map_err(|error| format!("it is not a kubeconfig: {error}"))?;
+            yaml::juju::parse(text).map_err(|error| format!("it is not a kubeconfig: {error}"))?;
         let File { current_context, contexts, clusters, users } = file.unwrap_or_default();
         let name = wanted.map(str::to_owned).or(filled(current_context));
         let name = match (name, contexts.as_deref().unwrap_or_default()) {

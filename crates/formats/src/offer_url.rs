@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::names::{self, ModelName};
 
-/// `[controller:][owner/]model.offer`
+/// `[controller:][owner/]model.offer`. An `:endpoint` after it is dropped, as an offer is consumed whole.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct OfferUrl {
     pub controller: Option<String>,
@@ -23,13 +23,21 @@ impl OfferUrl {
     }
 }
 
+/// Splits the endpoint, if there is one, from the end of an offer's URL.
+pub fn split_endpoint(text: &str) -> (&str, Option<&str>) {
+    match text.rsplit_once(':') {
+        Some((url, endpoint)) if names::check_endpoint(endpoint).is_ok() => (url, Some(endpoint)),
+        _ => (text, None),
+    }
+}
+
 impl FromStr for OfferUrl {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let parse = || {
             // An owner's name may have dots, and an offer's has none.
-            let (rest, offer) = text.rsplit_once('.')?;
+            let (rest, offer) = split_endpoint(text).0.rsplit_once('.')?;
             names::check_application(offer).ok()?;
             let (controller, model) = match rest.split_once(':') {
                 Some(("", _)) => return None,
@@ -61,7 +69,9 @@ mod tests {
             let url: OfferUrl = good.parse().unwrap();
             assert_eq!((&*url.model.name, &*url.offer, &*url.to_string()), ("data", "db", good));
         }
-        for bad in ["", "db", ".db", "data.", ":data.db", "/data.db", "data.db:out", "a.b.c"] {
+        assert_eq!("east:data.db:out".parse(), "east:data.db".parse::<OfferUrl>());
+        assert_eq!(split_endpoint("east:data.db:out"), ("east:data.db", Some("out")));
+        for bad in ["", "db", ".db", "data.", ":data.db", "/data.db", "data.db:", "a.b.c"] {
             assert!(bad.parse::<OfferUrl>().is_err(), "{bad}");
         }
     }

@@ -137,8 +137,8 @@ fn convert(kind: &str, value: &Value) -> Option<Value> {
         ("boolean", Value::String(text)) => {
             text.trim().to_lowercase().parse::<bool>().ok().map(Value::from)
         }
-        ("array", Value::String(text)) => yaml::parse(text).ok().filter(Value::is_array),
-        ("object", Value::String(text)) => yaml::parse(text).ok().filter(Value::is_object),
+        ("array", Value::String(text)) => yaml::juju::parse(text).ok().filter(Value::is_array),
+        ("object", Value::String(text)) => yaml::juju::parse(text).ok().filter(Value::is_object),
         _ => None,
     }
 }
@@ -209,7 +209,8 @@ mod tests {
 
     #[test]
     fn options_follow_the_charm() {
-        let declared = yaml::parse("{port: {type: int}, ratio: {type: float}, tag: {}}").unwrap();
+        let declared =
+            yaml::juju::parse("{port: {type: int}, ratio: {type: float}, tag: {}}").unwrap();
         let typed = |given| options(&declared, serde_json::from_value(given).unwrap());
         let given = json!({"port": 80.0, "ratio": "0.5", "tag": null});
         assert_eq!(Value::from(typed(given).unwrap()), json!({"port": 80, "ratio": 0.5}));

@@ -11,10 +11,8 @@ use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use kubernetes::{PortForward, ServicePort};
 use parking_lot::Mutex;
-use rustls::crypto::aws_lc_rs;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, ServerName};
-use rustls::{ClientConfig, RootCertStore};
+use rustls::pki_types::ServerName;
+use tls::Trust;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::sync::OnceCell;
@@ -55,12 +53,13 @@ impl Dialer {
         if endpoints.is_empty() {
             return Err("it has no API endpoint".to_owned());
         }
-        let certificates = match ca_certificate {
-            Some(pem) => CertificateDer::pem_slice_iter(pem.as_bytes()).flatten().collect(),
-            None => rustls_native_certs::load_native_certs().certs,
+        let trust = match ca_certificate {
+            Some(pem) => Trust::from_pem(pem.as_bytes())
+                .map_err(|_| "it has no usable CA certificate in PEM form")?,
+            None => Trust::of_system(),
         };
         Ok(Self {
-            tls: trusting(certificates)?,
+            tls: trusting(&trust)?,
             public_tls: OnceCell::new(),
             private_ca: ca_certificate.is_some(),
             configured: endpoints.clone(),
@@ -193,22 +192,11 @@ impl Dialer {
     }
 }
 
-fn trusting(certificates: Vec<CertificateDer<'static>>) -> Result<TlsConnector, String> {
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(certificates);
-    if roots.is_empty() {
-        return Err("it has no usable CA certificate in PEM form".to_owned());
-    }
-    let mut config = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into())
-        .with_safe_default_protocol_versions()
-        .map_err(|error| error.to_string())?
-        .with_root_certificates(roots)
-        .with_no_client_auth();
-    config.alpn_protocols = vec![b"http/1.1".to_vec()];
-    Ok(Arc::new(config).into())
+fn trusting(trust: &Trust) -> Result<TlsConnector, String> {
+    Ok(Arc::new(trust.client("http/1.1").map_err(|error| error.to_string())?).into())
 }
 
 async fn trusting_the_system() -> Option<TlsConnector> {
-    let read = || trusting(rustls_native_certs::load_native_certs().certs).ok();
+    let read = || trusting(&Trust::of_system()).ok();
     tokio::task::spawn_blocking(read).await.ok()?
 }

@@ -31,12 +31,13 @@ impl Cluster {
         Ok(from.list(&self.client, Some(filter)).await?.objects)
     }
 
+    /// Returns the object as it is now, or as it would be after a dry run.
     pub async fn apply(
         &self,
         to: &Collection,
         object: &Value,
         how: Apply<'_>,
-    ) -> Result<(), Error> {
+    ) -> Result<Value, Error> {
         let Apply { manager, force, dry_run } = how;
         let params = PatchParams { force, dry_run, ..PatchParams::apply(manager) };
         let request = to.request().patch(
@@ -44,14 +45,14 @@ impl Cluster {
             &params.validation_strict(),
             &Patch::Apply(object),
         )?;
-        match with_timeout(self.client.request_text(request)).await {
+        match with_timeout(self.client.request(request)).await {
             // Malformed objects are refused with a 500, which would look like an outage.
             Err(Error::Refused { message, .. })
                 if MALFORMED.iter().any(|prefix| message.starts_with(prefix)) =>
             {
                 Err(Error::Refused { status: StatusCode::BAD_REQUEST, message })
             }
-            answer => answer.map(drop),
+            answer => answer,
         }
     }
 

@@ -188,7 +188,7 @@ fn client_certificate(chain: &str, key: &str) -> Result<Option<ClientCertificate
         }
         (chain, key) => Ok(Some(ClientCertificate {
             chain: certificates("the client certificate", chain)?.concat(),
-            // `kube` appends the chain to the key.
+            // Stored credentials end so, and are compared with new ones.
             key: format!("{key}\n"),
         })),
     }

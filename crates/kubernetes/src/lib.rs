@@ -17,6 +17,7 @@ mod objects;
 mod port_forward;
 mod selector;
 mod services;
+mod transport;
 mod watches;
 
 use std::time::Duration;
@@ -36,7 +37,6 @@ pub use self::selector::Selector;
 use self::watches::Watches;
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A client for one API server and one account. It connects when it is first used.
 pub struct Cluster {
@@ -46,12 +46,9 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    pub fn new(mut config: kube::Config) -> Result<Self, Error> {
-        // Callers decide whether to retry, so that they can report the delay.
-        config.default_retry = false;
-        config.connect_timeout = Some(CONNECT_TIMEOUT);
+    fn new(config: kube::Config) -> Result<Self, Error> {
         Ok(Self {
-            client: config.try_into()?,
+            client: transport::client(config)?,
             discovery: Discovery::default(),
             watches: Watches::default(),
         })

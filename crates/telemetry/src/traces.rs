@@ -1,7 +1,7 @@
 //! Sending spans to a collector, over OTLP gRPC.
 
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::Context;
@@ -11,7 +11,7 @@ use opentelemetry_otlp::{WithExportConfig, WithTonicConfig};
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::error::OTelSdkResult;
 use opentelemetry_sdk::trace::{SdkTracer, SdkTracerProvider, SpanData, SpanExporter};
-use tonic::transport::ClientTlsConfig;
+use tonic::transport::{ClientTlsConfig, Endpoint};
 use url::Url;
 
 const SERVICE: &str = "charmline";
@@ -32,7 +32,10 @@ impl Traces {
         let mut exporter =
             opentelemetry_otlp::SpanExporter::builder().with_tonic().with_endpoint(url.as_str());
         if url.scheme() == "https" {
-            exporter = exporter.with_tls_config(ClientTlsConfig::new().with_native_roots());
+            let trust = Arc::new(tls::Trust::of_system());
+            let collector = Endpoint::from_shared(url.to_string())?
+                .tls_config_with_verifier(ClientTlsConfig::new(), trust)?;
+            exporter = exporter.with_channel(collector.connect_lazy());
         }
         let exporter = exporter.build().context("cannot set up the export of traces")?;
 

@@ -1,5 +1,6 @@
 //! What the tests of several crates share. No product code depends on it.
 
+pub mod certificates;
 mod dice;
 pub mod mutate;
 mod postgres;

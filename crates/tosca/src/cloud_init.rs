@@ -1,11 +1,13 @@
 //! A machine's cloud-init: the operator's file or the upload's, with the node's `cloud_config` added.
 
-use formats::yaml;
+use formats::{listing, yaml};
 use serde_json::{Map, Value};
 
 use super::{Findings, Input, Node};
 
 pub const SITE_FILE: &str = "cloud_init_worker.yaml";
+/// A template may name only these of the site's files, since its translation shows their content.
+const SITE_PREFIX: &str = "cloud_init";
 /// With `context.insert`, the node's list items go before this item.
 const PLACEHOLDER: &str = "echo micado runcmd placeholder";
 /// The length limit for a Kubernetes label's value, which the machine's name becomes.
@@ -36,6 +38,17 @@ pub fn build(
         .ok()
 }
 
+/// What the operator's own file gives by itself, for a node with this context.
+pub fn operators_part(
+    input: Input<'_>,
+    context: Option<&Value>,
+    worker_name: &str,
+) -> Option<Value> {
+    let named = context.and_then(|context| of_site(input, context["path"].as_str()?));
+    let text = named.or(input.site.get(SITE_FILE))?;
+    read(SITE_FILE, &with_name(text, worker_name)).ok().map(Value::Object)
+}
+
 pub fn text(config: &Value) -> String {
     // JSON is YAML too.
     format!("#cloud-config\n{}", yaml::write(config).unwrap_or_else(|_| format!("{config}\n")))
@@ -53,7 +66,7 @@ fn combine(input: Input<'_>, context: &Value, worker_name: &str) -> Result<Confi
         ));
     }
     let (what, start) = match text_in(context, "path")? {
-        Some(path) => ("the file that context.path names", uploaded(input, path)?),
+        Some(path) => ("the file that context.path names", named(input, path)?),
         None => (SITE_FILE, input.site.get(SITE_FILE).cloned().unwrap_or_default()),
     };
     let mut config = read(what, &with_name(&start, worker_name))?;
@@ -73,10 +86,28 @@ fn text_in<'a>(context: &'a Value, key: &str) -> Result<Option<&'a str>, String>
     }
 }
 
-fn uploaded(input: Input<'_>, path: &str) -> Result<String, String> {
-    let file = input.upload.file(path).map_err(|problem| format!("context.path: {problem}"))?;
-    let file = file.ok_or("context.path names no file of the upload; send it with the template")?;
-    Ok(yaml::decode(&file).map_err(|error| format!("context.path: {error}"))?.into_owned())
+fn named(input: Input<'_>, path: &str) -> Result<String, String> {
+    match (input.upload.file(path), of_site(input, path)) {
+        (Ok(Some(file)), _) => {
+            Ok(yaml::decode(&file).map_err(|error| format!("context.path: {error}"))?.into_owned())
+        }
+        (_, Some(text)) => Ok(text.clone()),
+        (Err(problem), None) => Err(format!("context.path: {problem}")),
+        (Ok(None), None) => {
+            let offered = input.site.keys().filter(|name| name.starts_with(SITE_PREFIX));
+            let offered = listing(offered.map(|name| format!("system/{name}")));
+            Err(format!(
+                "context.path names no file of the upload; send it with the template, or name one of the site's ({offered})"
+            ))
+        }
+    }
+}
+
+/// MiCADO keeps the site's files in a folder called `system`.
+fn of_site<'a>(input: Input<'a>, path: &str) -> Option<&'a String> {
+    let mut parts = path.rsplit('/');
+    let name = parts.next().filter(|name| name.starts_with(SITE_PREFIX))?;
+    input.site.get(name).filter(|_| parts.next() == Some("system"))
 }
 
 /// Fills in `{{ worker_name }}`. This is no template engine: all other braces stay as they are.
@@ -137,7 +168,9 @@ mod tests {
 
     fn combined(context: Value) -> Result<Value, String> {
         let site = format!("runcmd: ['join {{{{worker_name}}}}', {PLACEHOLDER}]\nupgrade: false");
-        let site = BTreeMap::from([(SITE_FILE.to_owned(), site)]);
+        let others = ["cloud_init_edge.yaml", "auth_data.yaml"]
+            .map(|name| (name.to_owned(), "edge: true".to_owned()));
+        let site = others.into_iter().chain([(SITE_FILE.to_owned(), site)]).collect();
         let own = "runcmd: ['{{ worker_name }} {{ 6 * 7 }}']";
         let files = BTreeMap::from([("own.yaml".to_owned(), own.into())]);
         let (template, upload) = (Template::default(), Upload::new("adt.yaml", "".into(), files));
@@ -156,6 +189,22 @@ mod tests {
         assert_eq!(inserted.unwrap()["runcmd"], json!(["join w", "mine", PLACEHOLDER]));
         let replacing = combined(json!({"cloud_config": "runcmd: mine"}));
         assert!(replacing.unwrap_err().contains("runcmd must be a list"));
+    }
+
+    #[test]
+    fn a_path_may_name_one_of_the_sites_cloud_init_files_and_no_other() {
+        for path in ["system/cloud_init_edge.yaml", "./system/cloud_init_edge.yaml"] {
+            assert_eq!(combined(json!({"path": path})).unwrap(), json!({"edge": true}));
+        }
+        for path in
+            ["system/auth_data.yaml", "system/cloud_init_x.yaml", "mine/cloud_init_edge.yaml"]
+        {
+            let refusal = combined(json!({"path": path})).unwrap_err();
+            assert!(
+                refusal.contains("(system/cloud_init_edge.yaml, system/cloud_init_worker.yaml)"),
+                "{refusal}"
+            );
+        }
     }
 
     #[test]

@@ -79,7 +79,7 @@ fn definition(
             "contextualisation": {"type": "cloudinit", "context_template": config},
             "health_check": health_check(inputs)?,
         });
-        let site = cloud_init::build(input, node, None, &worker_name, &mut Findings::default());
+        let site = cloud_init::operators_part(input, context, &worker_name);
         // Occopus renders these as Jinja, which can run Python and read its credentials.
         if !jinja_in(&definition).is_subset(&site.as_ref().map(jinja_in).unwrap_or_default()) {
             return Err("Occopus would run `{{`, `{%` or `{#` as Jinja, which only the \

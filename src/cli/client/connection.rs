@@ -5,12 +5,15 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
+use rustls::ClientConfig;
+use tls::{Identity, Trust};
 use tonic::metadata::AsciiMetadataValue;
 use tonic::service::Interceptor;
 use tonic::service::interceptor::InterceptedService;
-use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity};
+use tonic::transport::{Channel, Endpoint};
 use tonic::{Request, Status};
 
+use super::secure;
 use crate::access::DEFAULT_ADDRESS;
 use crate::cli::flags::file_text;
 
@@ -49,39 +52,34 @@ pub struct Bearer(Option<AsciiMetadataValue>);
 
 impl ConnectionFlags {
     pub async fn connect(self) -> anyhow::Result<Connection> {
-        let (bearer, endpoint) = (self.bearer().await?, self.endpoint().await?);
-        let endpoint =
-            endpoint.connect_timeout(CONNECT_TIMEOUT).http2_keep_alive_interval(KEEPALIVE_INTERVAL);
-        let channel = endpoint.connect().await.map_err(|error| {
-            let (server, error) = (&self.server, anyhow!(error));
-            let remedy = if endpoint.uri().scheme_str() == Some("https") {
-                "check that it runs with TLS, and that --tls-ca-certificate names its CA"
-            } else {
-                "start one with `charmline serve`, or name another with --server"
-            };
+        let (server, bearer) = (self.server.as_str(), self.bearer().await?);
+        let (url, tls) = if server.starts_with("unix:") || server.starts_with("http://") {
+            (server.to_owned(), None)
+        } else {
+            (format!("http://{}", server.trim_start_matches("https://")), self.tls_config().await?)
+        };
+        let endpoint = Endpoint::from_shared(url)
+            .ok()
+            .with_context(|| format!("{server:?} is not a HOST:PORT or unix:PATH address"))?
+            .connect_timeout(CONNECT_TIMEOUT)
+            .http2_keep_alive_interval(KEEPALIVE_INTERVAL);
+        let (channel, remedy) = match tls {
+            Some(tls) => (
+                secure::connect(endpoint, tls).await,
+                "check that it runs with TLS, and that --tls-ca-certificate names its CA",
+            ),
+            None => (
+                endpoint.connect().await.map_err(Into::into),
+                "start one with `charmline serve`, or name another with --server",
+            ),
+        };
+        let channel = channel.map_err(|error| {
             anyhow!("cannot reach a server at {server} ({}); {remedy}", error.root_cause())
         })?;
         Ok(InterceptedService::new(channel, bearer))
     }
 
-    async fn endpoint(&self) -> anyhow::Result<Endpoint> {
-        let server = self.server.as_str();
-        let parse = |url: String| {
-            let endpoint = Endpoint::from_shared(url).ok();
-            endpoint.with_context(|| format!("{server:?} is not a HOST:PORT or unix:PATH address"))
-        };
-        if server.starts_with("unix:") || server.starts_with("http://") {
-            return parse(server.to_owned());
-        }
-        match self.tls_config().await? {
-            None => parse(format!("http://{server}")),
-            Some(tls) => parse(format!("https://{}", server.trim_start_matches("https://")))?
-                .tls_config(tls.timeout(CONNECT_TIMEOUT))
-                .context("the TLS certificates or key cannot be used"),
-        }
-    }
-
-    async fn tls_config(&self) -> anyhow::Result<Option<ClientTlsConfig>> {
+    async fn tls_config(&self) -> anyhow::Result<Option<ClientConfig>> {
         let path = |flag: &Option<PathBuf>, variable| {
             flag.clone()
                 .or(env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from))
@@ -95,14 +93,19 @@ impl ConnectionFlags {
         if !self.tls && !self.server.starts_with("https://") && ca.is_none() && key.is_none() {
             return Ok(None);
         }
-        let mut config = if ca.is_some() {
-            ClientTlsConfig::new().ca_certificate(Certificate::from_pem(file_text(ca).await?))
-        } else {
-            ClientTlsConfig::new().with_native_roots()
+        let trust = match ca {
+            None => Trust::of_system(),
+            ca => Trust::from_pem(file_text(ca).await?.as_bytes())
+                .map_err(|problem| anyhow!("--tls-ca-certificate cannot be used: {problem}"))?,
         };
+        let mut config = trust.client("h2")?;
         if key.is_some() {
             let (certificate, key) = (file_text(certificate).await?, file_text(key).await?);
-            config = config.identity(Identity::from_pem(certificate, key));
+            Identity::from_pem(certificate.as_bytes(), key.as_bytes())
+                .map_err(|problem| {
+                    anyhow!("--tls-certificate and --tls-key cannot be used: {problem}")
+                })?
+                .present_in(&mut config);
         }
         Ok(Some(config))
     }

@@ -2,7 +2,9 @@
 
 mod connection;
 mod follow;
+mod ignore;
 mod pack;
+mod secure;
 mod source;
 
 use std::time::Duration;

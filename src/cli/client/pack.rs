@@ -9,17 +9,19 @@ use anyhow::{Context, bail, ensure};
 use bytes::Bytes;
 use formats::archive::Builder;
 use formats::blob::Blob;
+use formats::charm;
+
+use super::ignore::Rules;
 
 /// The limit for what is read into memory. A pipe or a device has no size to ask for.
 const MAX_READ_BYTES: u64 = 512 << 20;
-/// Folders that tools keep beside a charm's code.
-const LEFT_OUT: &[&str] = &[".git", ".hg", ".svn", ".bzr", ".tox", ".venv", "__pycache__"];
 
 pub fn open_or_pack(path: &Path) -> anyhow::Result<Blob> {
     let read = || {
         if !path.is_dir() {
             return open_file(path);
         }
+        charm::require_built(|name| path.join(name).exists())?;
         if !path.join("metadata.yaml").exists() {
             bail!(
                 "it has neither bundle.yaml nor metadata.yaml; if it is a charm's source, run \
@@ -27,7 +29,7 @@ pub fn open_or_pack(path: &Path) -> anyhow::Result<Blob> {
             );
         }
         let mut builder = Builder::default();
-        pack(&mut builder, path, "")?;
+        pack(&mut builder, path, "", &Rules::outside_charms())?;
         Ok(builder.finish()?)
     };
     read().with_context(|| format!("cannot read {}", path.display()))
@@ -46,7 +48,9 @@ pub fn read_file(path: &Path) -> anyhow::Result<Bytes> {
 }
 
 /// Packs entries in name order, so that an unchanged folder gives the same artifact.
-fn pack(builder: &mut Builder, folder: &Path, prefix: &str) -> anyhow::Result<()> {
+fn pack(builder: &mut Builder, folder: &Path, prefix: &str, rules: &Rules) -> anyhow::Result<()> {
+    let own = rules.of_charm(folder, prefix)?;
+    let rules = own.as_ref().unwrap_or(rules);
     let mut entries = fs::read_dir(folder)?.collect::<Result<Vec<_>, _>>()?;
     entries.sort_by_key(fs::DirEntry::file_name);
     for entry in entries {
@@ -55,10 +59,10 @@ fn pack(builder: &mut Builder, folder: &Path, prefix: &str) -> anyhow::Result<()
             .to_str()
             .with_context(|| format!("the name of {} is not UTF-8", path.display()))?;
         let (inner, metadata) = (format!("{prefix}{name}"), entry.metadata()?);
-        if LEFT_OUT.contains(&name) {
+        if rules.leave_out(&inner, metadata.is_dir()) {
             continue;
         } else if metadata.is_dir() {
-            pack(builder, &path, &format!("{inner}/"))?;
+            pack(builder, &path, &format!("{inner}/"), rules)?;
         } else if metadata.is_symlink() {
             builder.link(&inner, &fs::read_link(&path)?.to_string_lossy())?;
         } else if metadata.is_file() {

@@ -77,5 +77,5 @@ pub async fn run(client: &Client, args: Args) -> anyhow::Result<()> {
 
 fn read(path: PathBuf) -> anyhow::Result<Map<String, Value>> {
     let text = local::text(&path).map_err(|why| anyhow!(why))?;
-    yaml::parse(&text).with_context(|| format!("cannot read {}", path.display()))
+    yaml::juju::parse(&text).with_context(|| format!("cannot read {}", path.display()))
 }

@@ -11,7 +11,7 @@ use console::{Alignment, measure_text_width, pad_str};
 use prost_reflect::{DynamicMessage, SerializeOptions};
 
 pub use self::events::EventPrinter;
-pub use self::results::{describe_result, diff};
+pub use self::results::{describe_result, diff, object_changes};
 use crate::proto;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]

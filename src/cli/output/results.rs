@@ -177,10 +177,27 @@ fn topology(result: &proto::TopologyResult) -> String {
         result.topology.as_ref().map_or("", |topology| &topology.name),
         listing(&result.changed_adaptors),
     );
-    match (result.changed_adaptors.is_empty(), result.dry_run) {
+    let summary = match (result.changed_adaptors.is_empty(), result.dry_run) {
         (true, _) => "No changes.".to_owned(),
         (false, true) => format!("It would make changes through: {adaptors}."),
         (false, false) => format!("Topology {name} is deployed, with changes through: {adaptors}."),
+    };
+    format!("{}\n{summary}", object_changes(&result.changes)).trim_start().to_owned()
+}
+
+pub fn object_changes(changes: &[proto::ObjectChange]) -> String {
+    let line = |change: &proto::ObjectChange| match &change.fields[..] {
+        [] => format!("{} {}", mark(change.effect()), change.object),
+        fields => format!("{} {}: {}", mark(change.effect()), change.object, fields.join(", ")),
+    };
+    changes.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+fn mark(effect: ChangeEffect) -> char {
+    match effect {
+        ChangeEffect::Add => '+',
+        ChangeEffect::Remove => '-',
+        ChangeEffect::Update | ChangeEffect::Unspecified => '~',
     }
 }
 
@@ -192,11 +209,7 @@ fn revision(done: &str, result: &RevisionResult) -> String {
 /// A line for each change, marked as in a diff.
 pub fn diff(changes: &[proto::Change]) -> String {
     let line = |change: &proto::Change| {
-        let mark = match change.effect() {
-            ChangeEffect::Add => '+',
-            ChangeEffect::Remove => '-',
-            ChangeEffect::Update | ChangeEffect::Unspecified => '~',
-        };
+        let mark = mark(change.effect());
         let values =
             change.values.iter().map(|proto::ValueChange { key, old_value, new_value }| {
                 format!("\n    {key}: {} -> {}", shown(old_value), shown(new_value))

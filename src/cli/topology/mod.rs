@@ -8,7 +8,7 @@ use serde_json::Value;
 use self::template::TemplateArgs;
 use super::client::Client;
 use super::flags::{ClientFlags, OperationFlags};
-use super::output::{facts, table, time};
+use super::output::{facts, object_changes, table, time};
 use crate::proto::{self, Word};
 
 const EXAMPLES: &str = "\
@@ -52,7 +52,7 @@ enum Command {
         #[arg(long)]
         cluster: Option<String>,
     },
-    /// Bring a topology to another template
+    /// Bring a topology to a template, and mend what others have changed
     Update(Change),
     /// Remove all that a topology made
     Undeploy {
@@ -67,10 +67,13 @@ enum Command {
         #[command(flatten)]
         operation: OperationFlags,
     },
-    /// Show a topology's state by adaptor, and its outputs
+    /// Show a topology's state by adaptor, its outputs, and what others have changed
     Status {
         /// The topology's name
         name: String,
+        /// Do not compare its objects with the cluster's
+        #[arg(long)]
+        no_drift: bool,
     },
     /// Show a topology's machines and Services as they are now
     Query {
@@ -87,7 +90,7 @@ struct Change {
     name: String,
     #[command(flatten)]
     template: TemplateArgs,
-    /// Check and translate it, and call nothing
+    /// List the Kubernetes objects that would change, and change nothing
     #[arg(long)]
     dry_run: bool,
     /// Return once Kubernetes has accepted its objects
@@ -167,10 +170,14 @@ pub async fn run(Args { command, client }: Args) -> anyhow::Result<()> {
                 })
                 .await
         }
-        Command::Status { name } => {
+        Command::Status { name, no_drift } => {
             let client = connect.await?;
             let found = client
-                .query(client.topologies().get_topology(proto::GetTopologyRequest { name }))
+                .query(
+                    client
+                        .topologies()
+                        .get_topology(proto::GetTopologyRequest { name, with_drift: !no_drift }),
+                )
                 .await?;
             client.format.print(&found.topology.unwrap_or_default(), describe)
         }
@@ -222,14 +229,26 @@ fn describe(topology: &proto::Topology) -> String {
         Value::String(text) => [name, text],
         other => [name, other.to_string()],
     });
+    let (state, drift) = match (&topology.drift[..], topology.drift_error.as_str()) {
+        ([], "") => (topology.state().word(), String::new()),
+        ([], error) => (topology.state().word(), format!("Its drift is not known:\n{error}")),
+        (changes, _) => (
+            format!("{}, and has drifted", topology.state().word()),
+            format!(
+                "An update to the same template would make these changes:\n{}",
+                object_changes(changes)
+            ),
+        ),
+    };
     let sections = [
         facts([
             ("Topology", topology.name.clone()),
-            ("State", topology.state().word()),
+            ("State", state),
             ("Cluster", topology.cluster.clone()),
         ]),
         table(["ADAPTOR", "STATE", "MESSAGE"], adaptors),
         table(["OUTPUT", "VALUE"], outputs),
+        drift,
     ];
     sections.into_iter().filter(|section| section.contains('\n')).collect::<Vec<_>>().join("\n\n")
 }

@@ -123,8 +123,9 @@ impl Fetched {
     }
 
     fn open_archive(&self, blob: &Blob, trust: bool) -> Result<Opened, Failure> {
-        let unusable =
-            |error: archive::Error| invalid(format!("the archive cannot be used: {error}"));
+        // A client packs a folder, so the caller may have given no archive.
+        let name = if self.path.is_empty() { "the source" } else { &self.path };
+        let unusable = |error: archive::Error| invalid(format!("{name} cannot be used: {error}"));
         let archive = Archive::open(blob.clone()).and_then(Archive::unwrapped).map_err(unusable)?;
         let root = paths::clean(&self.path);
         // A charm may carry a bundle.yaml of its own, as an example.
@@ -137,7 +138,7 @@ impl Fetched {
             return Ok(Opened { draft, archive: Some(archive), lone: None });
         }
         let local = LocalCharm::read(&archive).map_err(|problem| {
-            invalid(format!("the archive is no bundle, and no usable charm: {problem}"))
+            invalid(format!("{name} is no bundle, and no usable charm: {problem}"))
         })?;
         let units = if local.charm.subordinate { 0 } else { 1 };
         let draft =

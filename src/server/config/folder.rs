@@ -8,7 +8,6 @@ use std::{env, path};
 use anyhow::{Context, bail, ensure};
 use formats::yaml;
 use secrecy::{ExposeSecret, SecretString};
-use tools::http::authorities;
 
 const MAX_FILE_BYTES: u64 = 8 << 20;
 
@@ -68,7 +67,9 @@ impl Folder {
         let Some(pem) = pem.map(|pem| format!("{}\n", pem.expose_secret())) else {
             return Ok(None);
         };
-        authorities(&pem).map_err(anyhow::Error::msg).context("`ca_certificate`")?;
+        tls::Trust::from_pem(pem.as_bytes())
+            .map_err(anyhow::Error::msg)
+            .context("`ca_certificate`")?;
         Ok(Some(pem))
     }
 }

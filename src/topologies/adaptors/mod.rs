@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use store::{Record, RecordKey, Store};
 use tonic::async_trait;
@@ -21,7 +21,7 @@ use tosca::{Findings, Input, Part};
 use crate::engine::{Operation, Update};
 use crate::failure::{Failure, Reason};
 use crate::inventory::clusters::Clusters;
-use crate::proto::{KubernetesService, TopologyNode};
+use crate::proto::{ChangeEffect, KubernetesService, ObjectChange, TopologyNode};
 use crate::redaction::Redactor;
 
 /// The operator's settings. An adaptor that has none can only translate.
@@ -64,6 +64,17 @@ pub trait Adaptor: Send + Sync {
     /// Refuses a part that the target system would refuse, before any adaptor changes anything.
     async fn check(&self, _subject: &Subject<'_>, _part: &Part) -> Result<(), Failure> {
         Ok(())
+    }
+
+    /// What a change from `before` to `part` would do to the objects as they are now. An adaptor
+    /// that cannot tell finds none.
+    async fn differences(
+        &self,
+        _subject: &Subject<'_>,
+        _before: &[Part],
+        _part: Option<&Part>,
+    ) -> Result<Vec<Difference>, Failure> {
+        Ok(Vec::new())
     }
 
     async fn execute(&self, run: &Run<'_>, part: &Part) -> Result<(), Failure> {
@@ -111,6 +122,33 @@ pub struct Report {
     pub services: Vec<KubernetesService>,
     /// Values for the template's outputs, by node and attribute.
     pub attributes: BTreeMap<String, Map<String, Value>>,
+}
+
+/// How one object differs from what is wanted. Plans store this.
+#[derive(Serialize, Deserialize)]
+pub struct Difference {
+    effect: Effect,
+    object: String,
+    fields: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Effect {
+    Add,
+    Update,
+    Remove,
+}
+
+impl From<&Difference> for ObjectChange {
+    fn from(Difference { effect, object, fields }: &Difference) -> Self {
+        let effect = match effect {
+            Effect::Add => ChangeEffect::Add,
+            Effect::Update => ChangeEffect::Update,
+            Effect::Remove => ChangeEffect::Remove,
+        };
+        Self { effect: effect.into(), object: object.clone(), fields: fields.clone() }
+    }
 }
 
 /// Every adaptor, in the order of deployment.

@@ -31,7 +31,7 @@ impl Workflow<Context> for UndeployTopology {
         _: &str,
         request: UndeployRequest,
     ) -> Result<Planned<Self::Plan>, Failure> {
-        context.topologies.describe(&request.name).await?;
+        context.topologies.describe(&request.name, false).await?;
         Ok(request.into())
     }
 

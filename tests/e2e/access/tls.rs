@@ -2,6 +2,7 @@
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, SanType};
 use serde_json::json;
+use testing::certificates::{self, expired, parameters};
 use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
 use tonic::transport::{Certificate, ClientTlsConfig, Endpoint, Identity};
@@ -111,7 +112,7 @@ async fn new_files_are_taken_up_and_bad_ones_are_not() {
 
     for (file, content, complaint) in [
         ("key", new.issue("server", &[]).1, "not a usable pair"),
-        ("crt", "half a file".to_owned(), "not certificates in PEM"),
+        ("crt", "half a file".to_owned(), "certificate is not in PEM form"),
     ] {
         server.files.write(file, content);
         eventually(complaint, async || server.log().contains(complaint)).await;
@@ -135,4 +136,42 @@ async fn a_silent_peer_holds_up_nobody_and_is_dropped() {
     let still_open = silent.try_read(&mut [0]).unwrap_err();
     assert_eq!(still_open.kind(), std::io::ErrorKind::WouldBlock);
     assert_eq!(in_time("the handshake's deadline", silent.read(&mut [0])).await.unwrap(), 0);
+}
+
+#[tokio::test]
+async fn one_self_signed_certificate_serves_as_the_ca_and_issues_version_1_to_a_caller() {
+    let own = certificates::Pair::self_signed(parameters("localhost"));
+    let (alice, files) = (own.issue_version_1(parameters("alice")), Files::new());
+    let (crt, key) = (files.write("crt", own.certificate), files.write("key", own.key));
+    let shown = [files.write("alice.crt", alice.certificate), files.write("alice.key", alice.key)];
+    let other =
+        files.write("other", certificates::Pair::self_signed(parameters("localhost")).certificate);
+    let callers = json!({"callers": [{"name": "alice", "role": "viewer", "identity": "alice"}]});
+    let server = files
+        .serve(callers, &["--tls-certificate", &crt, "--tls-key", &key, "--tls-client-ca", &crt])
+        .await;
+
+    let list = |ca| {
+        [
+            "controller",
+            "list",
+            "--tls-certificate",
+            &shown[0],
+            "--tls-key",
+            &shown[1],
+            "--tls-ca-certificate",
+            ca,
+        ]
+    };
+    server.cli_ok(&list(&crt)).await;
+    assert_mentions(&server.cli_error(&list(&other)).await, &["UnknownIssuer"]);
+    let by_name = server.address.replace("127.0.0.1", "localhost");
+    let misnamed = [&list(&crt)[..], &["--server", &by_name]].concat();
+    assert_mentions(&server.cli_error(&misnamed).await, &["not valid for name"]);
+
+    let old = certificates::Pair::self_signed(expired(parameters("localhost")));
+    server.files.write("key", old.key);
+    server.files.write("crt", old.certificate);
+    server.logs(&["new TLS files"]).await;
+    assert_mentions(&server.cli_error(&list(&crt)).await, &["Expired"]);
 }

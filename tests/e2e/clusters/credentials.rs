@@ -5,6 +5,7 @@ use std::fs;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use tempfile::TempDir;
+use testing::certificates::{Pair, parameters};
 use tonic::Code;
 
 use super::{PUT_CREDENTIAL, SECRETS, Site};
@@ -236,4 +237,25 @@ async fn credentials_reach_no_log_error_event_reply_or_file() {
     for line in said.iter().flat_map(|text| text.lines()) {
         assert!(!secrets.iter().any(|secret| line.contains(secret)), "{line}");
     }
+}
+
+#[tokio::test]
+async fn a_version_1_client_certificate_logs_in_to_a_server_whose_own_is_pinned() {
+    let (site, folder) = (site!(), TempDir::new().unwrap());
+    let read =
+        |name| fs::read_to_string(site.kube.kubeconfig.with_file_name("pki").join(name)).unwrap();
+    let mut admin = parameters("ops");
+    admin.distinguished_name.push(rcgen::DnType::OrganizationName, "system:masters");
+    let admin = Pair { certificate: read("ca.crt"), key: read("ca.key") }.issue_version_1(admin);
+    let [authority, certificate, key] =
+        [read("server.crt"), admin.certificate, admin.key].map(|pem| BASE64_STANDARD.encode(pem));
+    let user = json!({"client-certificate-data": certificate, "client-key-data": key});
+    let text = kubeconfig(&site, json!({"certificate-authority-data": authority}), user);
+    let path = folder.path().join("config");
+    fs::write(&path, &text).unwrap();
+
+    let server = Server::start(&["--kubeconfig", path.to_str().unwrap()]).await;
+    server.call("ListClusterServices", json!({"namespace": "default"})).await;
+    let request = site.request(json!({"kubeconfig": text, "readiness_only": true}));
+    Server::start(&[]).await.succeed("AddCluster", request).await;
 }

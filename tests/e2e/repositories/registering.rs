@@ -3,6 +3,7 @@
 use std::fs;
 
 use serde_json::json;
+use testing::certificates::{Pair, expired, parameters};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, copy_bidirectional};
 use tokio::net::{TcpListener, TcpStream};
 use tonic::Code;
@@ -154,4 +155,17 @@ async fn the_command_line_adds_lists_checks_and_removes() {
     server.cli_ok(&["repository", "remove", "team"]).await;
     let complaint = server.cli_error(&["repository", "sync", "team"]).await;
     assert_mentions(&complaint, &["REPOSITORY_NOT_FOUND"]);
+}
+
+#[tokio::test]
+async fn the_trusted_certificate_may_be_the_repositorys_own_until_it_expires() {
+    let (server, own) = (Server::start(&[]).await, Pair::self_signed(parameters("web")));
+    for (name, pair) in [("pinned", own.issue(parameters("leaf"))), ("self-signed", own)] {
+        let web = Web::showing(&pair, &pair).await;
+        assert_eq!(add(&server, name, &web.url("/team"), guard(&web)).await["created"], true);
+    }
+    let old = Pair::self_signed(expired(parameters("web")));
+    let web = Web::showing(&old, &old).await;
+    let request = merged(json!({"name": "old", "url": web.url("/team")}), guard(&web));
+    server.refusal("AddRepository", request).await.mentions(&["cannot be trusted", "Expired"]);
 }

@@ -57,6 +57,7 @@ mod forwarding;
 mod instances;
 mod machines;
 mod models;
+mod options;
 mod pods;
 mod relations;
 mod repositories;

@@ -4,9 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
-use rustls::ServerConfig;
-use rustls::pki_types::PrivatePkcs8KeyDer;
+use testing::certificates::{Pair, parameters};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
@@ -54,22 +52,14 @@ impl Web {
     }
 
     pub async fn secure() -> Self {
-        let mut authority = CertificateParams::default();
-        authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        authority.distinguished_name.push(DnType::CommonName, "test CA");
-        let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap());
-        let (authority, key) = (authority.unwrap(), KeyPair::generate().unwrap());
-        let leaf = CertificateParams::new(["127.0.0.1".to_owned()]).unwrap();
-        let chain = vec![leaf.signed_by(&key, &authority).unwrap().der().clone()];
-        let config = ServerConfig::builder_with_provider(
-            rustls::crypto::aws_lc_rs::default_provider().into(),
-        )
-        .with_safe_default_protocol_versions()
-        .unwrap()
-        .with_no_client_auth();
-        let key = PrivatePkcs8KeyDer::from(key.serialize_der()).into();
-        let config = Arc::new(config.with_single_cert(chain, key).unwrap());
-        Self::start("https", authority.pem(), Some(config.into())).await
+        let authority = Pair::self_signed(parameters("test CA"));
+        Self::showing(&authority.issue(parameters("web")), &authority).await
+    }
+
+    pub async fn showing(own: &Pair, trusted: &Pair) -> Self {
+        let identity = tls::Identity::from_pem(own.certificate.as_bytes(), own.key.as_bytes());
+        let config = Arc::new(identity.unwrap().server(None).unwrap());
+        Self::start("https", trusted.certificate.clone(), Some(config.into())).await
     }
 
     async fn start(scheme: &str, ca_certificate: String, tls: Option<TlsAcceptor>) -> Self {

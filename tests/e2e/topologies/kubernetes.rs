@@ -1,5 +1,6 @@
 //! The Kubernetes adaptor, on a real API server.
 
+mod drift;
 mod life_cycle;
 mod refusals;
 mod translation;

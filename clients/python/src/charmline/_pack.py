@@ -11,11 +11,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import IO
 
+from ._ignore import Rules
+
 # The limit for what is read into memory. A pipe or a device has no size to ask for.
 MAX_READ_BYTES = 512 << 20
 
-# Folders that tools keep beside a charm's code.
-_LEFT_OUT = {".git", ".hg", ".svn", ".bzr", ".tox", ".venv", "__pycache__"}
 _MADE_ON_UNIX = 3
 _IN_MEMORY_BYTES = 8 << 20
 
@@ -39,23 +39,25 @@ def _pack(folder: Path) -> IO[bytes]:
     with ExitStack() as on_failure:
         packed = on_failure.enter_context(tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES))
         with zipfile.ZipFile(packed, "w") as archive:
-            for path in _walk(folder):
+            for path in _walk(folder, Rules.outside_charms(folder)):
                 _add(archive, path, path.relative_to(folder).as_posix())
         packed.seek(0)
         on_failure.pop_all()
     return packed
 
 
-def _walk(folder: Path) -> Iterator[Path]:
+def _walk(folder: Path, rules: Rules) -> Iterator[Path]:
+    rules = rules.within(folder)
     for path in sorted(folder.iterdir(), key=lambda path: path.name):
-        if path.name in _LEFT_OUT:
+        is_folder = path.is_dir() and not path.is_symlink()
+        if rules.leave_out(path, is_folder):
             continue
         try:
             path.name.encode()
         except UnicodeEncodeError:
             raise ValueError(f"the name of {str(path)!r} is not UTF-8; rename it") from None
-        if path.is_dir() and not path.is_symlink():
-            yield from _walk(path)
+        if is_folder:
+            yield from _walk(path, rules)
         else:
             yield path
 

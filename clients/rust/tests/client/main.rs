@@ -2,6 +2,8 @@
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 mod admission;
+#[path = "../../../../crates/testing/src/certificates.rs"]
+mod certificates;
 mod operations;
 mod proxy;
 mod server;

@@ -19,10 +19,15 @@ pub struct Server {
 
 impl Server {
     pub fn start() -> Self {
+        Self::with_flags(&[])
+    }
+
+    pub fn with_flags(flags: &[String]) -> Self {
         let binary = std::env::var("CHARMLINE_BIN").expect("CHARMLINE_BIN names a built charmline");
         let mut process = Command::new(binary)
             .args(["serve", "--sandbox", "--listen", "127.0.0.1:0"])
             .args(["--heartbeat-interval", "100ms"])
+            .args(flags)
             .stdout(Stdio::piped())
             .stderr(Stdio::null())
             .spawn()

@@ -1,3 +1,4 @@
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::os::unix::fs::symlink;
 use std::time::SystemTime;
@@ -41,6 +42,32 @@ async fn a_folder_keeps_its_links_and_loses_its_times_and_clutter() {
     install_probe(&client, charm).await;
     let script = "test -x dispatch && test ! -x config.yaml && readlink link";
     assert_eq!(run(&client, script).result().await.unwrap().tasks[0].stdout.trim(), "dispatch");
+}
+
+#[tokio::test]
+async fn jujuignore_is_followed_in_a_charm_wherever_it_lies() {
+    let server = Server::start();
+    let (client, cases) = (server.client().await, fs::read(in_project("tests/charms/jujuignore.json")).unwrap());
+    let cases: HashMap<String, Vec<String>> = serde_json::from_slice(&cases).unwrap();
+    for prefix in ["", "build/charm"] {
+        let upload = async |lists: &[&str], rules: String| {
+            let folder = tempfile::tempdir().unwrap();
+            let charm = folder.path().join(prefix);
+            for path in lists.iter().flat_map(|&list| &cases[list]).map(|name| charm.join(name)) {
+                fs::create_dir_all(path.parent().unwrap()).unwrap();
+                fs::write(path, "").unwrap();
+            }
+            fs::write(charm.join(".jujuignore"), format!("\u{feff}{rules}")).unwrap();
+            client.upload(folder.path()).await
+        };
+        let clean = upload(&["kept"], String::new()).await.unwrap();
+        assert_eq!(upload(&["kept", "left_out"], cases["rules"].join("\r\n")).await.unwrap(), clean);
+        assert_ne!(upload(&["kept", "left_out"], String::new()).await.unwrap(), clean);
+        for pattern in &cases["unreadable"] {
+            let refusal = upload(&["kept"], format!("\n{pattern}")).await.unwrap_err();
+            assert!(refusal.message().contains(".jujuignore, line 2"), "{refusal}");
+        }
+    }
 }
 
 #[tokio::test]

@@ -37,7 +37,9 @@ pub enum Error {
     UnknownFormat,
     #[error("the entry {0:?} leaves the archive's folder; pack it again with relative paths")]
     Escapes(String),
-    #[error("the link {0:?} points outside the archive's folder; replace it with a copy")]
+    #[error(
+        "the link {0:?} points outside the folder; replace it with a copy, or name it in .jujuignore"
+    )]
     LinkEscapes(String),
     #[error("the entry {0:?} appears twice, or lies beneath a file or link")]
     Collides(String),

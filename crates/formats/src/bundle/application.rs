@@ -11,7 +11,9 @@ use super::findings::Place;
 use super::references::{is_path, not_sent};
 use super::{CharmSource, CharmhubCharm, MAX_UNITS, PartialApplication, Resource, listing};
 use crate::charm::ResourceKind;
-use crate::paths;
+use crate::{paths, yaml};
+
+const TRUST: &str = "trust";
 
 /// An application's parsed `charm` field, and what is known about that charm.
 #[derive(Default)]
@@ -34,7 +36,8 @@ impl Checker<'_> {
             Some(url) => self.store_charm(url, entry),
             None if self.is_overlay => Chosen::default(),
             None => {
-                self.findings.refuse(place, "it has no `charm`");
+                self.findings
+                    .refuse(place, "it has no `charm`; give a name or a path, as in `charm: ./db`");
                 Chosen::default()
             }
         };
@@ -42,7 +45,7 @@ impl Checker<'_> {
             self.findings.refuse(&entry.plan.place, "`plan` is not supported; Juju retired plans");
         }
 
-        let own_base = self.base(&entry.base, &entry.series);
+        let own_base = self.base("base", &entry.base, &entry.series);
         let url_base = chosen.url.series.and_then(|name| self.series(name, &entry.charm.place));
         if own_base.is_some() && url_base.is_some() && own_base != url_base {
             let problem = "the series in `charm` is not the application's; take it out of `charm`";
@@ -57,7 +60,7 @@ impl Checker<'_> {
             base: own_base.or(url_base).or_else(|| self.default_base.clone()),
             units: units.or((!self.is_overlay).then_some(0)),
             options: self.options(entry),
-            trust: entry.trust.value.unwrap_or(false),
+            trust: self.asks_for_trust(entry),
             resources: self.resources(entry, &chosen),
             provisions: self.provisions(name, entry, chosen.url.architecture),
             charm: chosen.source,
@@ -72,7 +75,12 @@ impl Checker<'_> {
         let path = paths::beside(place.path(), written);
         let mut declared = None;
         match self.files.charm(&path) {
-            Ok(Some(charm)) => declared = Some(charm.resources.clone()),
+            Ok(Some(charm)) => {
+                declared = Some(charm.resources.clone());
+                for warning in &charm.warnings {
+                    self.findings.warn(place, format_args!("its charm's {warning}"));
+                }
+            }
             Ok(None) => self.findings.miss(place, not_sent("its local charm", &path)),
             Err(problem) => {
                 let problem = format_args!("its local charm {path} cannot be used: {problem}");
@@ -84,7 +92,7 @@ impl Checker<'_> {
 
     fn store_charm<'a>(&mut self, written: &'a str, entry: &ApplicationEntry) -> Chosen<'a> {
         let place = &entry.charm.place;
-        let Some(url) = self.findings.accept(place, CharmUrl::parse(written)) else {
+        let Some(url) = self.findings.accept_key("charm", place, CharmUrl::parse(written)) else {
             return Chosen::default();
         };
         let mut revision = self.count("`revision`", &entry.revision);
@@ -95,7 +103,7 @@ impl Checker<'_> {
             self.findings.refuse(place, "`charm` and `revision` give two revisions; keep one");
         }
         let charm = CharmhubCharm::new(url.name, entry.channel.text().map(Into::into), revision);
-        let source = self.findings.accept(place, charm).map(CharmSource::Charmhub);
+        let source = self.findings.accept_key("charm", place, charm).map(CharmSource::Charmhub);
         Chosen { source, url, declared: None }
     }
 
@@ -105,12 +113,22 @@ impl Checker<'_> {
         self.findings.accept(&field.place, count)
     }
 
+    /// Juju grants trust for an option of that name, so it needs the same consent as the field.
+    fn asks_for_trust(&mut self, entry: &ApplicationEntry) -> bool {
+        let option = entry.options.entries().find(|(key, ..)| *key == TRUST);
+        let option = option.and_then(|(_, value, place)| {
+            let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            let is_on =
+                yaml::parse_switch(&text).map_err(|_| "option \"trust\" must be true or false");
+            self.findings.accept(place, is_on)
+        });
+        option == Some(true) || entry.trust.value == Some(true)
+    }
+
     fn options(&mut self, entry: &ApplicationEntry) -> Map<String, Value> {
         let mut options = Map::new();
-        for (key, value, place) in entry.options.entries() {
+        for (key, value, place) in entry.options.entries().filter(|(key, ..)| *key != TRUST) {
             let value = match value {
-                // Juju would grant trust for this option, bypassing the caller's consent.
-                _ if key == "trust" => Err("`trust` belongs beside `options`, not inside".into()),
                 Value::Array(_) | Value::Object(_) => {
                     Err(format!("option {key:?} must be one value; put it in quotes"))
                 }

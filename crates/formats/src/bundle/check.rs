@@ -9,7 +9,7 @@ use super::findings::{Error, Findings, Place, Purpose};
 use super::references::{Files, MAX_INCLUDED_BYTES};
 use super::{Endpoint, Machine, Outline, listing, placement};
 use crate::names::{self, Base};
-use crate::offer_url::OfferUrl;
+use crate::offer_url::{self, OfferUrl};
 use crate::series;
 
 const KUBERNETES: &str = "kubernetes";
@@ -87,6 +87,12 @@ impl Draft {
             && (!self.bodiless.is_empty() || is_incomplete && (has_no_charm || is_called_one))
     }
 
+    /// The endpoint that the URL of a consumed offer names.
+    fn offered_endpoint(&self, name: &str) -> Option<&str> {
+        let entry = self.saas.value.as_ref()?.get(name)?.value.as_ref()?;
+        offer_url::split_endpoint(&entry.url).1
+    }
+
     fn consumes(&self, name: &str) -> bool {
         let entry = self.saas.value.as_ref().and_then(|all| all.get(name));
         entry.is_some_and(|entry| entry.value.is_some())
@@ -100,7 +106,7 @@ impl Checker<'_> {
             let problem = "`bundle` can only be `kubernetes`; leave it out for machines";
             self.findings.refuse(&draft.kind.place, problem);
         }
-        self.default_base = self.base(&draft.default_base, &draft.series);
+        self.default_base = self.base("default-base", &draft.default_base, &draft.series);
         if self.is_overlay {
             let notice = "this is read as an overlay, which cannot be deployed without a bundle";
             return self.findings.warn(&Place::default(), notice);
@@ -123,9 +129,15 @@ impl Checker<'_> {
     }
 
     /// The base that `base` or `series` gives. The two must not disagree.
-    pub fn base(&mut self, base: &Field<String>, series: &Field<String>) -> Option<Base> {
+    pub fn base(
+        &mut self,
+        key: &str,
+        base: &Field<String>,
+        series: &Field<String>,
+    ) -> Option<Base> {
         let named = series.text().and_then(|name| self.series(name, &series.place));
-        let given = base.text().and_then(|text| self.findings.accept(&base.place, text.parse()));
+        let given =
+            base.text().and_then(|text| self.findings.accept_key(key, &base.place, text.parse()));
         if let (Some(named), Some(given)) = (&named, &given)
             && named != given
         {
@@ -163,12 +175,14 @@ impl Checker<'_> {
         if !placement::is_number(key) {
             self.findings.refuse(place, "its key must be a whole number, as in \"0\"");
         }
-        let base = self.base(&entry.base, &entry.series).or_else(|| self.default_base.clone());
+        let base =
+            self.base("base", &entry.base, &entry.series).or_else(|| self.default_base.clone());
         if self.kubernetes {
             self.findings.refuse(place, "a Kubernetes bundle has no `machines`");
         }
         let constraints = entry.constraints.text().unwrap_or_default().parse();
-        let constraints = self.findings.accept(&entry.constraints.place, constraints);
+        let constraints =
+            self.findings.accept_key("constraints", &entry.constraints.place, constraints);
         let annotations = self.annotations(&entry.annotations);
         Machine { base, constraints: constraints.unwrap_or_default(), annotations }
     }
@@ -181,7 +195,7 @@ impl Checker<'_> {
             if draft.applications.contains_key(name) {
                 self.findings.refuse(place, "an application has that name too; rename one");
             }
-            let url = self.findings.accept(place, entry.url.parse());
+            let url = self.findings.accept_key("url", place, entry.url.parse());
             consumed.extend(url.map(|url| (name.clone(), url)));
         }
         consumed
@@ -193,7 +207,10 @@ impl Checker<'_> {
         let (mut relations, mut seen) = (Vec::new(), BTreeSet::new());
         for (written, place) in &draft.relations {
             self.findings.about("relation", &format!("[{}]", written.join(", ")));
-            let Some(ends) = self.findings.accept(place, relation(written)) else { continue };
+            let Some(mut ends) = self.findings.accept(place, relation(written)) else { continue };
+            for end in ends.iter_mut().filter(|end| end.name.is_none()) {
+                end.name = draft.offered_endpoint(&end.application).map(str::to_owned);
+            }
             for Endpoint { application: name, .. } in &ends {
                 let is_known = draft.applications.contains_key(name) || draft.consumes(name);
                 if !is_known && !self.is_overlay {
@@ -220,7 +237,9 @@ fn relation(written: &[String]) -> Result<[Endpoint; 2], String> {
         let (application, name) = (application.to_owned(), name.map(str::to_owned));
         Ok::<_, String>(Endpoint { application, name })
     };
-    let [first, second] = written else { return Err("it must have two ends".to_owned()) };
+    let [first, second] = written else {
+        return Err("it must have two ends, as in [web:db, db:database]".to_owned());
+    };
     let mut ends = [end(first)?, end(second)?];
     if ends[0].application == ends[1].application {
         return Err("an application cannot be related to itself".to_owned());

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
@@ -17,10 +16,9 @@ pub struct Field<T> {
 }
 
 pub type Entries<T> = Field<BTreeMap<String, Field<T>>>;
-pub type Unknown = BTreeMap<String, IgnoredAny>;
 
 #[derive(Default, Deserialize)]
-#[serde(default, expecting = "a bundle: a map with `applications`")]
+#[serde(default, expecting = "a map with `applications`")]
 pub struct Document {
     pub bundle: Field<String>,
     pub description: Field<String>,
@@ -32,12 +30,10 @@ pub struct Document {
     pub machines: Entries<MachineEntry>,
     pub saas: Entries<SaasEntry>,
     pub relations: Option<Vec<Field<Vec<String>>>>,
-    #[serde(flatten)]
-    pub unknown: Unknown,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, expecting = "an application: a map with `charm`")]
+#[serde(default, expecting = "a map with `charm`")]
 pub struct ApplicationEntry {
     pub charm: Field<String>,
     pub channel: Field<String>,
@@ -62,19 +58,15 @@ pub struct ApplicationEntry {
     pub devices: Entries<String>,
     pub bindings: Entries<String>,
     pub offers: Entries<OfferEntry>,
-    #[serde(flatten)]
-    pub unknown: Unknown,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, expecting = "a machine: a map, or nothing")]
+#[serde(default, expecting = "a map, or nothing")]
 pub struct MachineEntry {
     pub series: Field<String>,
     pub base: Field<String>,
     pub constraints: Field<String>,
     pub annotations: Entries<String>,
-    #[serde(flatten)]
-    pub unknown: Unknown,
 }
 
 #[derive(Deserialize)]
@@ -85,14 +77,14 @@ pub struct SaasEntry {
 
 /// Unknown keys are refused, because a misspelt one would open the endpoint to everyone.
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+#[serde(deny_unknown_fields, rename_all = "kebab-case", expecting = "a map")]
 pub struct AudienceEntry {
     pub expose_to_cidrs: Option<Vec<String>>,
     pub expose_to_spaces: Option<Vec<String>>,
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "an offer: a map with `endpoints`")]
+#[serde(deny_unknown_fields, expecting = "a map with `endpoints`")]
 pub struct OfferEntry {
     pub endpoints: Option<Vec<String>>,
     pub acl: Option<BTreeMap<String, String>>,
@@ -132,7 +124,7 @@ impl<T> Default for Field<T> {
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for Field<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let (value, line) = yaml::with_line(deserializer)?;
+        let (value, line) = yaml::juju::with_line(deserializer)?;
         Ok(Self { value, place: Place { file: None, line }, is_written: true })
     }
 }

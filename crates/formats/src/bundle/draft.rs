@@ -6,12 +6,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::document::{
-    ApplicationEntry, Document, Entries, Field, MachineEntry, SaasEntry, Unknown,
-};
+use super::document::{ApplicationEntry, Document, Entries, Field, MachineEntry, SaasEntry};
 use super::findings::{Error, Findings, Origin, Place};
 use super::merge::Merger;
-use super::{CharmSource, listing};
+use super::{CharmSource, listing, wording};
 use crate::names::Base;
 use crate::yaml;
 
@@ -19,10 +17,6 @@ pub const MAX_FILE_BYTES: u64 = 8 << 20;
 const MAX_APPLICATIONS: usize = 1000;
 /// Aliases let a small file hold many values, and overlays add up.
 const MAX_VALUES: usize = 250_000;
-/// Sections that describe a bundle or hold its anchors, and ask for nothing.
-const INERT_SECTIONS: &[&str] =
-    &["name", "docs", "issues", "source", "website", "tags", "variables"];
-
 /// A bundle or overlay file.
 #[derive(Clone, Copy)]
 pub struct Text<'a> {
@@ -148,9 +142,16 @@ impl Draft {
             let limit = MAX_FILE_BYTES >> 20;
             return Err(format!("{name} is larger than the limit of {limit} MiB").into());
         }
-        let documents = yaml::decode(text.bytes).and_then(|text| yaml::parse_all(&text));
         let origin = Arc::new(Origin { path: text.path.to_owned(), name: name.clone() });
-        for document in documents.map_err(|error| format!("{name}: {error}"))? {
+        let file = Place { file: Some(origin.clone()), line: 0 };
+        let text = yaml::decode(text.bytes).map_err(|error| format!("{name}: {error}"))?;
+        let documents = yaml::juju::parse_all(&text).map_err(|complaint| {
+            let mut findings = Findings::default();
+            wording::report(&complaint, &file, &mut findings);
+            findings.into_error()
+        })?;
+        for (document, remarks) in documents {
+            remarks.iter().for_each(|remark| wording::report(remark, &file, &mut self.findings));
             self.add_document(document, &mut Merger { origin: &origin, values: 0 });
             if self.applications.len() > MAX_APPLICATIONS || self.values > MAX_VALUES {
                 let limits = format!("{MAX_APPLICATIONS} applications or {MAX_VALUES} values");
@@ -173,12 +174,7 @@ impl Draft {
             machines,
             saas,
             relations,
-            mut unknown,
         } = document;
-        self.findings.about_the_whole();
-        unknown.retain(|section, _| !INERT_SECTIONS.contains(&section.as_str()));
-        warn_of_unknown(&unknown, &merger.stamp(Place::default()), &mut self.findings);
-
         // An overlay's description describes only the overlay, so the bundle keeps its own.
         if self.documents == 0 {
             merger.replace(&mut self.description, description);
@@ -223,7 +219,6 @@ impl Draft {
             self.findings.about("application", &name);
             match value {
                 Some(later) => {
-                    warn_of_unknown(&later.unknown, &place, &mut self.findings);
                     let new = || (ApplicationEntry::default(), place);
                     let (entry, _) = self.applications.entry(name).or_insert_with(new);
                     merger.application(entry, later, &mut self.findings);
@@ -247,23 +242,13 @@ impl Draft {
     ) {
         self.machines.clear();
         for (key, Field { value, place, .. }) in machines {
-            let MachineEntry { series, base, constraints, annotations, unknown } =
-                value.unwrap_or_default();
+            let MachineEntry { series, base, constraints, annotations } = value.unwrap_or_default();
             let (mut machine, place) = (MachineEntry::default(), merger.stamp(place));
-            self.findings.about("machine", &key);
-            warn_of_unknown(&unknown, &place, &mut self.findings);
             merger.replace(&mut machine.series, series);
             merger.replace(&mut machine.base, base);
             merger.replace(&mut machine.constraints, constraints);
             merger.update(&mut machine.annotations, annotations);
             self.machines.insert(key, (machine, place));
         }
-    }
-}
-
-fn warn_of_unknown(keys: &Unknown, place: &Place, findings: &mut Findings) {
-    // By convention, keys that start with an underscore are notes for other tools.
-    for key in keys.keys().filter(|key| !key.starts_with('_')) {
-        findings.warn(place, format_args!("`{key:.100}` means nothing to Juju, and has no effect"));
     }
 }

@@ -93,6 +93,20 @@ impl Findings {
         result.map_err(|problem| self.refuse(place, problem)).ok()
     }
 
+    /// Like [`Self::accept`], for an error that does not name its key.
+    pub fn accept_key<T>(
+        &mut self,
+        key: &str,
+        place: &Place,
+        result: Result<T, impl Display>,
+    ) -> Option<T> {
+        self.accept(place, result.map_err(|problem| format!("`{key}`: {problem}")))
+    }
+
+    pub fn into_error(self) -> Error {
+        Error(self.errors.into_list())
+    }
+
     /// Returns the warnings, or the errors if there are any.
     pub fn conclude(self) -> Result<Vec<String>, Error> {
         let errors = self.errors.into_list();

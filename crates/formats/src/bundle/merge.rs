@@ -74,7 +74,6 @@ impl Merger<'_> {
             devices,
             bindings,
             offers,
-            unknown: _,
         } = later;
         let is_counted = |count: &Field<String>| count.text().is_some_and(|text| text != "0");
         if is_counted(&scale) && is_counted(&num_units) {

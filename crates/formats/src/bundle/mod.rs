@@ -15,6 +15,7 @@ mod parts;
 mod placement;
 mod provisions;
 mod references;
+mod wording;
 
 use std::collections::BTreeMap;
 use std::fmt;

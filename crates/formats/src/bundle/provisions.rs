@@ -40,8 +40,9 @@ impl Checker<'_> {
         let implied = architecture.map(|architecture| format!("arch={architecture}"));
         let implied = implied.filter(|term| !written.split_whitespace().any(|given| given == term));
         let parsed = format!("{written} {}", implied.unwrap_or_default()).parse::<Constraints>();
-        let parsed = parsed.map_err(|problem| format!("`constraints`: {problem}"));
-        self.findings.accept(&entry.constraints.place, parsed).unwrap_or_default()
+        self.findings
+            .accept_key("constraints", &entry.constraints.place, parsed)
+            .unwrap_or_default()
     }
 
     fn requests<T: FromStr<Err: Display>>(
@@ -63,10 +64,14 @@ impl Checker<'_> {
                 .map(|list| list.iter().flatten().cloned().collect());
             let audience = Audience { cidrs, spaces };
             for cidr in &audience.cidrs {
-                self.findings.accept(place, names::check_cidr(cidr));
+                self.findings.accept_key("exposed-endpoints", place, names::check_cidr(cidr));
             }
             if !endpoint.is_empty() {
-                self.findings.accept(place, names::check_endpoint(endpoint));
+                self.findings.accept_key(
+                    "exposed-endpoints",
+                    place,
+                    names::check_endpoint(endpoint),
+                );
             }
             exposure.insert(endpoint.clone(), audience);
         }

@@ -25,6 +25,10 @@ fn what_is_read_is_written_and_read_back_the_same() {
         let bytes = mutate::bytes(dice, VALID.as_bytes());
         let Ok(text) = yaml::decode(&bytes) else { return false };
         yaml::parse_operator_file::<Value>(&text).ok();
+        for (document, _) in yaml::juju::parse_all::<Value>(&text).unwrap_or_default() {
+            let written = yaml::write(&document).unwrap();
+            assert_eq!(yaml::juju::parse::<Value>(&written).unwrap(), document, "{written}");
+        }
         let Ok(documents) = yaml::parse_all::<Value>(&text) else { return false };
         for document in documents {
             let written = yaml::write(&document).unwrap();
@@ -59,8 +63,13 @@ fn a_bomb_is_refused_by_the_limit_that_it_passes() {
             (format!("a: &a x\nb: {}", uses("a", 60_000)), "50000 anchors"),
             ("--- a\n".repeat(2000), "1024 documents"),
         ] {
-            let refusal = yaml::parse_all::<Value>(&bomb).map(drop).unwrap_err().to_string();
-            assert!(refusal.contains(&format!("limit of {limit}")), "{bomb:.40}: {refusal}");
+            let as_juju = yaml::juju::parse_all::<Value>(&bomb).map(drop).unwrap_err().into();
+            for refusal in [yaml::parse_all::<Value>(&bomb).map(drop).unwrap_err(), as_juju] {
+                assert!(
+                    refusal.to_string().contains(&format!("limit of {limit}")),
+                    "{bomb:.40}: {refusal}"
+                );
+            }
         }
         yaml::parse::<Value>(&format!("{}{}", "[".repeat(64), "]".repeat(64))).unwrap();
     });

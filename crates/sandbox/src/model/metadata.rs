@@ -102,6 +102,6 @@ fn read_file<T: DeserializeOwned + Default>(archive: &Archive, name: &str) -> Re
     let bytes =
         archive.read(name, MAX_FILE_BYTES).map_err(|error| Error::new(error.to_string()))?;
     let bytes = bytes.unwrap_or_default();
-    let parsed = yaml::decode(&bytes).and_then(|text| yaml::parse::<Option<T>>(&text));
+    let parsed = yaml::decode(&bytes).and_then(|text| Ok(yaml::juju::parse::<Option<T>>(&text)?));
     parsed.map(Option::unwrap_or_default).map_err(|error| Error::new(format!("{name}: {error}")))
 }

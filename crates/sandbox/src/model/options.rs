@@ -100,7 +100,7 @@ fn section(document: &str, application: &str) -> Result<Map<String, Value>> {
     if document.is_empty() {
         return Ok(Map::new());
     }
-    let mut sections: Map<String, Value> = yaml::parse(document)
+    let mut sections: Map<String, Value> = yaml::juju::parse(document)
         .map_err(|error| Error::new(format!("cannot parse settings data: {error}")))?;
     match sections.remove(application) {
         Some(Value::Object(section)) => Ok(section),

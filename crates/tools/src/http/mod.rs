@@ -14,7 +14,7 @@ use formats::location::{self, Location};
 use http::StatusCode;
 use http::header::LOCATION;
 
-pub use self::origin::{Credentials, Origin, authorities};
+pub use self::origin::{Credentials, Origin};
 
 const MAX_REDIRECTS: usize = 10;
 const REDIRECTS: [StatusCode; 5] = [

@@ -1,15 +1,11 @@
 //! A location that requests may go to, with the credentials and the CA to use there.
 
-use std::sync::Arc;
-
 use base64::prelude::{BASE64_STANDARD, Engine};
 use formats::location::Location;
 use http::HeaderValue;
-use rustls::crypto::aws_lc_rs;
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
-use rustls::{ClientConfig, RootCertStore};
+use rustls::ClientConfig;
 use serde::{Deserialize, Serialize};
+use tls::Trust;
 use tokio::sync::OnceCell;
 
 /// An origin has no `Debug`, so that it cannot be logged.
@@ -34,18 +30,15 @@ impl Origin {
     }
 
     pub(super) async fn tls(&self) -> Result<ClientConfig, String> {
-        static SYSTEM: OnceCell<Arc<RootCertStore>> = OnceCell::const_new();
-        let roots = match &self.ca_certificate {
-            Some(pem) => authorities(pem)?.into(),
-            None => SYSTEM.get_or_try_init(system_roots).await?.clone(),
+        static SYSTEM: OnceCell<Trust> = OnceCell::const_new();
+        let trust = match &self.ca_certificate {
+            Some(pem) => &Trust::from_pem(pem.as_bytes())?,
+            None => {
+                let read = || tokio::task::spawn_blocking(Trust::of_system);
+                SYSTEM.get_or_try_init(read).await.map_err(|error| error.to_string())?
+            }
         };
-        let mut config = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into())
-            .with_safe_default_protocol_versions()
-            .map_err(|error| error.to_string())?
-            .with_root_certificates(roots)
-            .with_no_client_auth();
-        config.alpn_protocols = vec![b"http/1.1".to_vec()];
-        Ok(config)
+        trust.client("http/1.1").map_err(|error| error.to_string())
     }
 }
 
@@ -69,17 +62,4 @@ impl Credentials {
         header.set_sensitive(true);
         Ok(header)
     }
-}
-
-pub fn authorities(pem: &str) -> Result<RootCertStore, &'static str> {
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem.as_bytes()).flatten());
-    if roots.is_empty() { Err("it holds no certificate in PEM form") } else { Ok(roots) }
-}
-
-async fn system_roots() -> Result<Arc<RootCertStore>, String> {
-    let found = tokio::task::spawn_blocking(rustls_native_certs::load_native_certs).await;
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(found.map_err(|error| error.to_string())?.certs);
-    Ok(roots.into())
 }

@@ -1,6 +1,9 @@
 //! A line of the tool's output, which with `-json` is an object.
 
+use serde::Deserialize;
 use serde_json::Value;
+
+use super::Address;
 
 const LOCK_REFUSED: &str = "Error acquiring the state lock";
 
@@ -11,6 +14,7 @@ pub enum Message {
         address: String,
         text: String,
         pending: bool,
+        change: Option<(Address, Change)>,
     },
     Error(String),
     /// Another process holds the state's lock, so nothing was done.
@@ -20,17 +24,33 @@ pub enum Message {
     Heartbeat,
 }
 
+#[derive(Debug, PartialEq)]
+pub enum Change {
+    Creating,
+    Created { id: String },
+    Deleted,
+}
+
 impl Message {
     pub fn read(line: String) -> Self {
         let Ok(object @ Value::Object(_)) = serde_json::from_str(&line) else {
-            return Self::Text(line);
+            return if line.ends_with(LOCK_REFUSED) { Self::Locked } else { Self::Text(line) };
         };
         let at = |pointer| object.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
         let resource = |pending| {
             let (address, text) = (at("/hook/resource/addr"), at("/@message"));
             let text =
                 text.strip_prefix(address).and_then(|rest| rest.strip_prefix(": ")).unwrap_or(text);
-            Self::Resource { address: address.to_owned(), text: text.to_owned(), pending }
+            let change = match (at("/type"), at("/hook/action"), at("/hook/id_value")) {
+                ("apply_start", "create", _) => Some(Change::Creating),
+                ("apply_complete", "create", id) if !id.is_empty() => {
+                    Some(Change::Created { id: id.to_owned() })
+                }
+                ("apply_complete", "delete", _) => Some(Change::Deleted),
+                _ => None,
+            };
+            let change = Address::deserialize(&object["hook"]["resource"]).ok().zip(change);
+            Self::Resource { address: address.to_owned(), text: text.to_owned(), pending, change }
         };
         match at("/type") {
             "apply_start" => resource(true),

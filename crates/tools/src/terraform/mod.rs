@@ -10,29 +10,40 @@ use std::path::Path;
 use std::time::Duration;
 
 pub use self::folder::{Folder, Turn};
-pub use self::message::Message;
-pub use self::state::State;
+pub use self::message::{Change, Message};
+pub use self::state::{Address, State};
 use super::program::{Output, Program, Running};
 
 /// How long an interrupted tool has to finish the calls that it began, and to write its state.
 const WIND_DOWN_LIMIT: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy)]
-pub enum Command {
+pub enum Command<'a> {
     Init,
     Apply,
     Destroy,
+    /// Adds a resource that exists to the state.
+    Import {
+        address: &'a str,
+        id: &'a str,
+    },
+    /// Takes a resource out of the state, and leaves it as it is.
+    Forget {
+        address: &'a str,
+    },
 }
 
 /// Dropping this interrupts the tool, which keeps the folder's turn until it has ended.
 pub struct Process(Option<(Running, Turn)>);
 
-impl Command {
+impl Command<'_> {
     pub fn name(self) -> &'static str {
         match self {
             Self::Init => "init",
             Self::Apply => "apply",
             Self::Destroy => "destroy",
+            Self::Import { .. } => "import",
+            Self::Forget { .. } => "state",
         }
     }
 
@@ -43,10 +54,16 @@ impl Command {
         folder: &Folder,
         turn: &Turn,
     ) -> io::Result<Process> {
-        let mut arguments = vec![self.name(), "-input=false", "-no-color"];
-        if !matches!(self, Self::Init) {
-            arguments.extend(["-json", "-auto-approve", "-lock-timeout=5s"]);
-        }
+        let (name, [input, colour, lock]) =
+            (self.name(), ["-input=false", "-no-color", "-lock-timeout=5s"]);
+        let arguments = match self {
+            Self::Init => vec![name, input, colour],
+            Self::Apply | Self::Destroy => {
+                vec![name, input, colour, "-json", "-auto-approve", lock]
+            }
+            Self::Import { address, id } => vec![name, input, colour, lock, address, id],
+            Self::Forget { address } => vec![name, "rm", colour, lock, address],
+        };
         let program =
             Program { executable, arguments: &arguments, environment, folder: folder.path() };
         Ok(Process(Some((program.start()?, turn.clone()))))

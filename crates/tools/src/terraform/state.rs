@@ -1,8 +1,9 @@
 //! What is read from a state file. The file itself is always copied whole.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 /// Where the providers keep a machine's status and its addresses.
@@ -46,6 +47,23 @@ struct Resource {
 pub struct Instance {
     #[serde(default)]
     attributes: Value,
+    #[serde(default)]
+    index_key: Value,
+}
+
+/// One instance of a resource. The fields are named as in the tool's messages.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Address {
+    pub resource_type: String,
+    pub resource_name: String,
+    pub resource_key: Option<String>,
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.resource_type, self.resource_name)?;
+        self.resource_key.iter().try_for_each(|key| write!(f, "[{}]", Value::from(key.as_str())))
+    }
 }
 
 impl State {
@@ -67,6 +85,17 @@ impl State {
 
     pub fn uses(&self, provider: &str) -> bool {
         self.made().any(|resource| resource.kind.split('_').next() == Some(provider))
+    }
+
+    pub fn id_at(&self, address: &Address) -> Option<String> {
+        let Address { resource_type, resource_name, resource_key } = address;
+        let resource =
+            self.made().find(|it| it.kind == *resource_type && it.name == *resource_name)?;
+        resource
+            .instances
+            .iter()
+            .find(|it| it.index_key.as_str() == resource_key.as_deref())
+            .map(Instance::id)
     }
 
     /// The machine instances, each with its resource's name.

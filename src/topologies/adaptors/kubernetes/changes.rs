@@ -83,7 +83,7 @@ impl Changes<'_> {
         }
         self.announce(format!("applying {manifest}")).await;
         let answer = self.remote.apply(placed, live.is_some(), false).await;
-        answer.map_err(|error| self.remote.explain(manifest, error))
+        answer.map(drop).map_err(|error| self.remote.explain(manifest, error))
     }
 
     /// Deletes only objects that an earlier template named and that still have this

@@ -106,6 +106,6 @@ async fn dry_run_elsewhere(remote: &Remote<'_>, placed: &Placed<'_>) -> Result<(
     }
     match remote.apply(&Placed { manifest: placed.manifest, collection }, false, true).await {
         Err(Error::Refused { status, .. }) if !is_rejection(status) => Ok(()),
-        answer => answer,
+        answer => answer.map(drop),
     }
 }

@@ -2,6 +2,7 @@
 
 mod changes;
 mod check;
+mod differences;
 mod remote;
 mod report;
 mod settings;
@@ -12,7 +13,7 @@ use tosca::{Findings, Input, Part, kubernetes as translation};
 
 use self::remote::Remote;
 pub use self::settings::Settings;
-use super::{Adaptor, Report, Run, Subject};
+use super::{Adaptor, Difference, Effect, Report, Run, Subject};
 use crate::failure::{Failure, Reason};
 
 pub struct Kubernetes(pub Settings);
@@ -35,6 +36,22 @@ impl Adaptor for Kubernetes {
     async fn check(&self, subject: &Subject<'_>, part: &Part) -> Result<(), Failure> {
         let (remote, manifests) = (Remote::open(subject, None).await?, manifests([part])?);
         check::all(&remote, &self.0, &manifests).await
+    }
+
+    async fn differences(
+        &self,
+        subject: &Subject<'_>,
+        before: &[Part],
+        part: Option<&Part>,
+    ) -> Result<Vec<Difference>, Failure> {
+        let (before, wanted) = (manifests(before)?, manifests(part)?);
+        if before.is_empty() {
+            return Ok(wanted
+                .iter()
+                .map(|manifest| differences::difference(Effect::Add, manifest))
+                .collect());
+        }
+        differences::find(&Remote::open(subject, None).await?, &before, &wanted).await
     }
 
     async fn update(&self, run: &Run<'_>, before: &[Part], part: &Part) -> Result<(), Failure> {

@@ -104,7 +104,7 @@ impl<'a> Remote<'a> {
         placed: &Placed<'_>,
         is_own: bool,
         dry_run: bool,
-    ) -> Result<(), Error> {
+    ) -> Result<Value, Error> {
         let Placed { manifest, collection } = placed;
         let metadata =
             json!({"labels": {OWNER: self.subject.name}, "namespace": collection.namespace});
@@ -118,9 +118,9 @@ impl<'a> Remote<'a> {
         self.change(|| self.cluster.delete(&placed.collection, object)).await
     }
 
-    async fn change<F>(&self, call: impl Fn() -> F) -> Result<(), Error>
+    async fn change<T, F>(&self, call: impl Fn() -> F) -> Result<T, Error>
     where
-        F: Future<Output = Result<(), Error>>,
+        F: Future<Output = Result<T, Error>>,
     {
         match self.operation {
             Some(operation) => operation.retry_write(call).await,

@@ -39,6 +39,7 @@ pub struct Tool {
 struct Transcript {
     errors: Vec<String>,
     last_lines: VecDeque<String>,
+    plain_error: Option<String>,
     found_locked: bool,
 }
 
@@ -72,7 +73,7 @@ impl Tool {
     /// whether the command succeeds or fails.
     pub async fn run(
         &self,
-        command: Command,
+        command: Command<'_>,
         workspace: &mut Workspace<'_>,
     ) -> Result<(), Failure> {
         let (operation, name) = (workspace.run.operation, command.name());
@@ -86,11 +87,14 @@ impl Tool {
                 tokio::time::sleep(LOCK_PAUSE).await;
                 continue;
             }
+            if matches!(command, Command::Apply) && exit.is_ok() {
+                workspace.drop_incomplete();
+            }
             workspace.save().await?;
             if operation.is_pending(LOCK) {
                 operation.commit(Update::new().progress([lock("unlocked", false)])).await;
             }
-            return match exit.map_err(cannot_run)? {
+            return match exit? {
                 exit if exit.is_success() => Ok(()),
                 exit => Err(Reason::ToolFailed
                     .because(format!("`{NAME} {name}` {exit}: {}", transcript.cause()))),
@@ -100,27 +104,33 @@ impl Tool {
 
     async fn follow(
         &self,
-        command: Command,
-        workspace: &Workspace<'_>,
+        command: Command<'_>,
+        workspace: &mut Workspace<'_>,
         transcript: &mut Transcript,
-    ) -> io::Result<Exit> {
-        let Workspace { run, folder, turn, .. } = workspace;
+    ) -> Result<Exit, Failure> {
+        let Workspace { run, ref folder, ref turn, .. } = *workspace;
         let variables = self.variables(folder.path().into());
         let start = async { command.start(&self.executable, &variables, folder, turn) };
-        let mut process = run.operation.shield(start).await?;
+        let mut process = run.operation.shield(start).await.map_err(cannot_run)?;
         let scrub = |text: &str| run.subject.secrets.scrub(&self.secrets.scrub(text));
         loop {
-            let lines = match process.next().await? {
+            let lines = match process.next().await.map_err(cannot_run)? {
                 Output::Lines(lines) => lines,
                 Output::Ended(exit) => return Ok(exit),
             };
             run.operation.note_activity();
-            let mut update = Update::new();
-            for message in lines.into_iter().map(Message::read) {
-                if matches!(message, Message::Resource { .. }) && run.operation.is_pending(LOCK) {
-                    update = update.progress([lock("unlocked", false)]);
+            let (mut update, mut changes) = (Update::new(), Vec::new());
+            for mut message in lines.into_iter().map(Message::read) {
+                if let Message::Resource { change, .. } = &mut message {
+                    changes.extend(change.take());
+                    if run.operation.is_pending(LOCK) {
+                        update = update.progress([lock("unlocked", false)]);
+                    }
                 }
                 update = transcript.add(update, message, &scrub);
+            }
+            if !changes.is_empty() {
+                workspace.note(changes).await?;
             }
             run.operation.commit(update).await;
         }
@@ -149,7 +159,7 @@ impl Transcript {
                 self.found_locked = true;
                 return update;
             }
-            Message::Resource { address, text, pending } => {
+            Message::Resource { address, text, pending, .. } => {
                 let message = scrub(&text);
                 return update.progress([Progress {
                     subject: address,
@@ -167,6 +177,10 @@ impl Transcript {
             }
             Message::Text(text) => {
                 let text = scrub(&text);
+                // A command without `-json` has its errors among its other lines.
+                if text.starts_with("Error: ") && self.plain_error.is_none() {
+                    self.plain_error = Some(text.clone());
+                }
                 if self.last_lines.len() == QUOTED_LINES {
                     self.last_lines.pop_front();
                 }
@@ -179,7 +193,13 @@ impl Transcript {
     }
 
     fn cause(self) -> String {
-        if self.errors.is_empty() { Vec::from(self.last_lines) } else { self.errors }.join(" | ")
+        let earlier = self.plain_error.filter(|error| !self.last_lines.contains(error));
+        if self.errors.is_empty() {
+            earlier.into_iter().chain(self.last_lines).collect()
+        } else {
+            self.errors
+        }
+        .join(" | ")
     }
 }
 

@@ -3,10 +3,11 @@
 mod command;
 mod credentials;
 mod providers;
+mod recovery;
 mod settings;
+mod unrecorded;
 mod workspace;
 
-use serde_json::{Value, json};
 use tonic::async_trait;
 use tools::terraform::Command;
 use tosca::terraform::{COUNTS, Counts, FOLDER, MAIN};
@@ -51,6 +52,7 @@ impl Adaptor for Terraform {
         let (settings, main) = (configured(NAME, &self.0)?, file(part, MAIN)?);
         let least: Counts = file(part, COUNTS)?;
         let mut workspace = Workspace::open(settings, run).await?;
+        recovery::recover(settings, &mut workspace).await?;
         let providers = workspace.snapshot().providers_for(Providers::of(&main))?;
         let tool = Tool::new(settings, &providers, part).await?;
         workspace.write_node_files(part).await?;
@@ -67,12 +69,12 @@ impl Adaptor for Terraform {
         }
         let settings = configured(NAME, &self.0)?;
         let mut workspace = Workspace::open(settings, run).await?;
+        recovery::recover(settings, &mut workspace).await?;
         if !workspace.snapshot().state().is_empty() {
             let providers = workspace.snapshot().providers_for(Providers::default())?;
             let tool = Tool::new(settings, &providers, &Part::default()).await?;
             // Destroy from the state alone, so that an invalid template cannot block the teardown.
-            let nodes = workspace.snapshot().counts.keys().map(|node| (node, json!({})));
-            let main = json!({"variable": Value::from_iter(nodes)});
+            let main = workspace.snapshot().bare_configuration();
             workspace.configure(main, providers, settings).await?;
             tool.run(Command::Init, &mut workspace).await?;
             tool.run(Command::Destroy, &mut workspace).await?;

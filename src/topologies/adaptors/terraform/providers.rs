@@ -10,7 +10,7 @@ use tosca::terraform::Cloud;
 use super::Settings;
 use crate::failure::{Failure, Reason};
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Providers(BTreeMap<Cloud, Value>);
 
 impl Providers {

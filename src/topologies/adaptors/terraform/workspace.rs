@@ -7,11 +7,12 @@ use std::io;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tools::terraform::{Folder, State, Turn};
+use tools::terraform::{Address, Change, Folder, State, Turn};
 use tosca::Part;
 use tosca::terraform::{COUNTS, Counts, FOLDER, MAIN, NODE_FILES, carry_over};
 
 use super::settings::SECTION;
+use super::unrecorded::Unrecorded;
 use super::{NAME, Providers, Run, Settings, Subject};
 use crate::failure::{Failure, Reason};
 
@@ -25,7 +26,8 @@ pub struct Snapshot {
     /// The text of the state file.
     state: String,
     pub counts: Counts,
-    providers: Providers,
+    pub providers: Providers,
+    pub unrecorded: Unrecorded,
 }
 
 pub struct Workspace<'a> {
@@ -61,6 +63,11 @@ impl Snapshot {
         State::parse(&self.state).unwrap_or_default()
     }
 
+    /// A configuration with no resources, which declares the variables that have counts.
+    pub fn bare_configuration(&self) -> Value {
+        json!({"variable": Value::from_iter(self.counts.keys().map(|node| (node, json!({}))))})
+    }
+
     pub fn providers_for(&self, wanted: Providers) -> Result<Providers, Failure> {
         wanted.keeping(&self.providers, &self.state())
     }
@@ -71,6 +78,7 @@ impl Snapshot {
         let Some(found) = State::parse(&text) else { return Ok(()) };
         if State::parse(&self.state).is_none_or(|stored| found.continues(&stored)) {
             self.state = text;
+            self.unrecorded.drop_recorded(&found);
             let counts = read(folder, COUNTS).await?;
             if let Some(counts) = counts.and_then(|text| serde_json::from_str(&text).ok()) {
                 self.counts = counts;
@@ -133,6 +141,21 @@ impl<'a> Workspace<'a> {
         let payload = json!(self.snapshot).to_string().into_bytes();
         self.run.save_state(NAME, payload).await;
         Ok(())
+    }
+
+    /// Stores what the tool has just reported, with its state as far as it has written that.
+    pub async fn note(
+        &mut self,
+        changes: impl IntoIterator<Item = (Address, Change)>,
+    ) -> Result<(), Failure> {
+        changes
+            .into_iter()
+            .for_each(|(address, change)| self.snapshot.unrecorded.note(address, change));
+        self.save().await
+    }
+
+    pub fn drop_incomplete(&mut self) {
+        self.snapshot.unrecorded.drop_incomplete();
     }
 
     pub async fn remove(mut self) -> Result<(), Failure> {

@@ -1,10 +1,12 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
+use rustix::process::Signal;
 use serde_json::{Value, json};
 use tonic::Code;
 
 use super::{COUNTS, ENDPOINT, SECRET_KEY, STATE, Site, workers};
+use crate::support::assert_mentions;
 
 async fn site_with_shop() -> Site {
     let site = Site::new(json!({})).await;
@@ -144,4 +146,38 @@ async fn machines_are_not_forgotten_by_a_move_nor_taken_from_another_owner() {
     let refusal = site.refusal("DeployTopology", workers("blog", 1, json!({}))).await;
     refusal.is(Code::FailedPrecondition, "TOPOLOGY_CONFLICT");
     assert_eq!(commands(&site), ["init", "apply"]);
+}
+
+#[tokio::test]
+async fn what_a_killed_server_made_is_taken_back_into_the_state_unless_it_is_gone() {
+    let mut site = Site::new(json!({})).await;
+    let mut kill_during = async |name: &str, endings: Value| {
+        site.script(json!({"apply": "hang"}));
+        let mut events = site.start("DeployTopology", workers(name, 2, json!({}))).await;
+        events.until("hanging").await;
+        site.server.stop(Signal::KILL).await;
+        fs::remove_dir_all(site.work(name)).unwrap();
+        site.script(endings);
+        site.server.restart().await;
+        let ended = site.watch(&events.id, 0).await.end().await;
+        (ended, site.calls().pop().unwrap())
+    };
+    let (ended, apply) = kill_during("shop", json!({})).await;
+    ended.success();
+    assert_mentions(&apply["state"].to_string(), &["worker-1", "worker-2"]);
+
+    let (ended, apply) =
+        kill_during("blog", json!({"import": "Cannot import non-existent remote object"})).await;
+    ended.success();
+    assert!(apply["state"].is_null());
+
+    let (ended, _) = kill_during("wiki", json!({"import": "the cloud is away"})).await;
+    ended
+        .failure(Code::FailedPrecondition, "TOOL_FAILED")
+        .mentions(&["worker-1", "the cloud is away"]);
+    site.script(json!({}));
+    site.succeed("UndeployTopology", json!({"name": "wiki"})).await;
+    let destroy = site.calls().pop().unwrap();
+    assert_eq!(destroy["command"], "destroy");
+    assert_mentions(&destroy["state"].to_string(), &["worker-1", "worker-2"]);
 }

@@ -9,6 +9,7 @@ use std::process::Stdio;
 use std::{env, fs};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use rustix::process::Signal;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -84,6 +85,25 @@ impl Moto {
     }
 }
 
+async fn site_on(moto: &Moto, folder: &TempDir, more: &[(&'static str, &str)]) -> Site {
+    let url = format!("http://{}", moto.address);
+    let provider = json!({
+        "max_retries": 1,
+        "skip_metadata_api_check": true,
+        "skip_credentials_validation": true,
+        "skip_requesting_account_id": true,
+        "endpoints": {"ec2": url, "sts": url, "iam": url},
+    });
+    let mut environment = offline_environment(folder.path(), &url);
+    environment.extend(more.iter().map(|&(name, value)| (name, value.to_owned())));
+    Site::new(json!({
+        "executable": "tofu",
+        "environment": environment,
+        "clouds": {"ec2": {"provider": provider}},
+    }))
+    .await
+}
+
 /// A run may outlast the usual patience, so this waits for each event instead of for the end.
 async fn succeed(site: &Site, rpc: &str, request: Value) -> Value {
     let mut events = site.start(rpc, request).await;
@@ -98,20 +118,7 @@ async fn machines_are_created_scaled_and_destroyed() {
         return;
     }
     let (moto, folder) = (Moto::start().await, TempDir::new().unwrap());
-    let url = format!("http://{}", moto.address);
-    let provider = json!({
-        "max_retries": 1,
-        "skip_metadata_api_check": true,
-        "skip_credentials_validation": true,
-        "skip_requesting_account_id": true,
-        "endpoints": {"ec2": url, "sts": url, "iam": url},
-    });
-    let site = Site::new(json!({
-        "executable": "tofu",
-        "environment": offline_environment(folder.path(), &url),
-        "clouds": {"ec2": {"provider": provider}},
-    }))
-    .await;
+    let site = site_on(&moto, &folder, &[]).await;
     let inputs = json!({"tags": {"Name": "cost$", "${path.cwd}": "${1 + 1} $${2} %{ if true }"}});
 
     let outcome = succeed(&site, "DeployTopology", workers("shop", 1, inputs.clone())).await;
@@ -132,6 +139,34 @@ async fn machines_are_created_scaled_and_destroyed() {
     fs::remove_dir_all(site.work("shop")).unwrap();
     succeed(&site, "UndeployTopology", json!({"name": "shop"})).await;
     assert_eq!((moto.count("running").await, moto.count("terminated").await), (0, 3));
+}
+
+#[tokio::test]
+#[ignore = "run by scripts/test --terraform"]
+async fn a_machine_that_was_complete_outlives_a_killed_server_and_its_folder() {
+    if !has_program("tofu") || !has_program("moto_server") {
+        return;
+    }
+    let (moto, folder) = (Moto::start().await, TempDir::new().unwrap());
+    let mut site = site_on(&moto, &folder, &[("TF_CLI_ARGS_apply", "-parallelism=1")]).await;
+    let mut events = site.start("DeployTopology", workers("shop", 2, json!({}))).await;
+    let first = loop {
+        let event = events.next().await.unwrap().unwrap().to_string();
+        if let Some((_, rest)) = event.split_once("[id=") {
+            break rest.split(']').next().unwrap().to_owned();
+        }
+    };
+    site.server.stop(Signal::KILL).await;
+    fs::remove_dir_all(site.work("shop")).unwrap();
+    site.server.restart().await;
+
+    let mut events = site.watch(&events.id, 0).await;
+    while events.next().await.unwrap().unwrap()["outcome"].is_null() {}
+    events.end().await.success();
+    let machines = site.machines("shop").await;
+    assert!(machines.len() == 2 && machines.contains(&first), "{first} is not in {machines:?}");
+    succeed(&site, "UndeployTopology", json!({"name": "shop"})).await;
+    assert_eq!(moto.count("terminated").await, 2);
 }
 
 #[tokio::test]

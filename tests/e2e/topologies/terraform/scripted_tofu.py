@@ -34,12 +34,24 @@ def fail(summary, detail=""):
     sys.exit(1)
 
 
+def instance(key, id):
+    return {"index_key": key, "attributes": {"id": id, "private_ip": f"192.0.2.{key}"}}
+
+
 def make(node, key):
-    address = f'aws_instance.{node}["{key}"]'
-    hook = {"resource": {"addr": address}}
+    address, id = f'aws_instance.{node}["{key}"]', f"{node}-{key}"
+    resource = {"resource_type": "aws_instance", "resource_name": node, "resource_key": key}
+    hook = {"resource": {"addr": address, **resource}, "action": "create"}
     say("apply_start", f"{address}: Creating...", hook=hook)
-    say("apply_complete", f"{address}: Creation complete", hook=hook)
-    return {"attributes": {"id": f"{node}-{key}", "private_ip": f"192.0.2.{key}"}}
+    say("apply_complete", f"{address}: Creation complete", hook={**hook, "id_value": id})
+    return instance(key, id)
+
+
+def take_in(address, id):
+    node, key, _ = address.removeprefix("aws_instance.").replace("[", "").split('"')
+    machines = {it["name"]: it["instances"] for it in read(STATE, {}).get("resources", [])}
+    machines.setdefault(node, []).append(instance(key, id))
+    write_state(machines)
 
 
 def write_state(machines):
@@ -72,6 +84,11 @@ ending = read(RIG / "script.json", {}).get(COMMAND)
 if COMMAND == "init":
     if ending == "fail":
         sys.exit("no provider is available")
+    sys.exit()
+if COMMAND == "import":
+    if ending:
+        sys.exit(f"Error: {ending}")
+    take_in(*sys.argv[-2:])
     sys.exit()
 if (RIG / "locked").exists():
     fail("Error acquiring the state lock")

@@ -1,8 +1,13 @@
 //! The only module that names a YAML library.
 //!
-//! Callers' YAML is read as Juju's Go parser reads it (merge keys, `yes`, `0644`), within a budget
-//! that stops alias bombs. Errors give a position and never quote the neighbouring lines, which
-//! may hold passwords.
+//! Callers' YAML is read within a budget that stops alias bombs. Juju's own files go through
+//! [`juju`]. Errors give a position and never quote the neighbouring lines, which may hold passwords.
+
+mod complaint;
+pub mod juju;
+mod limits;
+mod path;
+mod tree;
 
 use std::borrow::Cow;
 use std::marker::PhantomData;
@@ -11,19 +16,20 @@ use serde::de::{DeserializeOwned, DeserializeSeed};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_saphyr::budget::BudgetBreach;
 
+pub use self::complaint::{Complaint, Problem};
+use self::limits::{Limit, MAX_ALIASES, MAX_DEPTH, MAX_DOCUMENTS, MAX_SCALAR_BYTES, MAX_VALUES};
+pub use self::path::{Path, Step};
 use super::complaints;
-
-const MAX_DEPTH: usize = 64;
-const MAX_DOCUMENTS: usize = 1024;
-/// The limit for anchors, for aliases and for merge keys, each counted separately.
-const MAX_ALIASES: usize = 50_000;
-/// This limit and the next count an alias's content each time that the alias is used.
-const MAX_VALUES: usize = 250_000;
-const MAX_SCALAR_BYTES: usize = 8 << 20;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Error(String);
+
+impl From<Complaint> for Error {
+    fn from(complaint: Complaint) -> Self {
+        Self(complaint.to_string())
+    }
+}
 
 /// Reads one document from a caller.
 pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Error> {
@@ -122,12 +128,13 @@ fn options() -> serde_saphyr::Options {
 }
 
 fn describe(error: &serde_saphyr::Error, text: &str) -> Error {
-    let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
+    // The tree knows the key at which the syntax breaks, and the library does not.
+    if let Err(complaint) = tree::read(text) {
+        return complaint.into();
+    }
     let reworded = match error.original_error() {
-        serde_saphyr::Error::Budget { breach, .. } => past_limit(breach),
-        serde_saphyr::Error::AliasReplayLimitExceeded { .. } => Some(too_many_values()),
-        // The scanner reads ahead, and so meets a long run of brackets before the budget does.
-        _ if message.contains("recursion limit exceeded") => Some(too_deep()),
+        serde_saphyr::Error::Budget { breach, .. } => passed_limit(breach).map(|it| it.to_string()),
+        serde_saphyr::Error::AliasReplayLimitExceeded { .. } => Some(Limit::Values.to_string()),
         // The library's messages for these quote the value, which may be a key such as 12e4567.
         serde_saphyr::Error::NonFiniteFloat { .. } | serde_saphyr::Error::FloatUnderflow { .. } => {
             Some("a number is out of range; put it in quotes if it is text".to_owned())
@@ -135,49 +142,35 @@ fn describe(error: &serde_saphyr::Error, text: &str) -> Error {
         _ => None,
     };
     match (reworded, error.location()) {
-        (Some(problem), Some(place)) => Error(format!("{problem}, at line {}", place.line())),
+        (Some(problem), Some(place)) => Error(format!("line {}: {problem}", place.line())),
         (Some(problem), None) => Error(problem),
-        (None, _) => with_hint(message, text),
+        (None, _) => {
+            with_hint(error.render_with_formatter(&serde_saphyr::UserMessageFormatter), text)
+        }
     }
 }
 
-fn past_limit(breach: &BudgetBreach) -> Option<String> {
+fn passed_limit(breach: &BudgetBreach) -> Option<Limit> {
     Some(match breach {
-        BudgetBreach::Depth { .. } => too_deep(),
-        BudgetBreach::Documents { .. } => {
-            format!("it has more than the limit of {MAX_DOCUMENTS} documents")
-        }
+        BudgetBreach::Depth { .. } => Limit::Depth,
+        BudgetBreach::Documents { .. } => Limit::Documents,
         BudgetBreach::Anchors { .. }
         | BudgetBreach::Aliases { .. }
-        | BudgetBreach::MergeKeys { .. } => {
-            format!("it has more than the limit of {MAX_ALIASES} anchors, aliases or merge keys")
-        }
-        BudgetBreach::Nodes { .. } | BudgetBreach::RecordedAnchorEvents { .. } => too_many_values(),
-        BudgetBreach::ScalarBytes { .. } | BudgetBreach::RecordedAnchorBytes { .. } => {
-            let limit = MAX_SCALAR_BYTES >> 20;
-            format!("with aliases expanded, it has more than the limit of {limit} MiB of text")
-        }
+        | BudgetBreach::MergeKeys { .. } => Limit::Aliases,
+        BudgetBreach::Nodes { .. } | BudgetBreach::RecordedAnchorEvents { .. } => Limit::Values,
+        BudgetBreach::ScalarBytes { .. } | BudgetBreach::RecordedAnchorBytes { .. } => Limit::Text,
         _ => return None,
     })
 }
 
-fn too_deep() -> String {
-    format!("it is nested deeper than the limit of {MAX_DEPTH} levels")
-}
-
-fn too_many_values() -> String {
-    format!("with aliases expanded, it has more than the limit of {MAX_VALUES} values")
-}
-
 fn with_hint(message: String, text: &str) -> Error {
-    // Text copied from a web page often has no-break spaces, which editors do not show.
-    match text.lines().position(|line| line.contains('\u{a0}')) {
-        Some(index) => Error(format!(
-            "{message}; line {} has a no-break space, which YAML does not take for a space",
-            index + 1
-        )),
-        None => Error(message),
-    }
+    Error(no_break_space(text).map_or(message.clone(), |hint| format!("{message}; {hint}")))
+}
+
+/// Text copied from a web page often has no-break spaces, which editors do not show.
+fn no_break_space(text: &str) -> Option<String> {
+    let line = text.lines().position(|line| line.contains('\u{a0}'))? + 1;
+    Some(format!("line {line} has a no-break space, which YAML does not take for a space"))
 }
 
 #[cfg(test)]
@@ -187,7 +180,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn reads_scalars_and_merges_as_go_does() {
+    fn reads_the_scalars_and_merges_of_yaml_1_1() {
         let text = "\u{feff}base: &base {trust: yes}\r\napp: {<<: *base, mode: 0644}\r\n";
         let value: Value = parse(text).unwrap();
         assert_eq!(value["app"], json!({"trust": true, "mode": 420}));
