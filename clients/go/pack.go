@@ -19,7 +19,7 @@ const largestRead = 512 << 20
 
 var (
 	errTooLarge = fmt.Errorf("it is larger than the limit of %d MiB", largestRead>>20)
-	zipEpoch = time.Date(1980, time.January, 1, 0, 0, 0, 0, time.UTC)
+	zipEpoch    = time.Date(1980, time.January, 1, 0, 0, 0, 0, time.UTC)
 )
 
 // A content writes the same bytes each time that it is called, so that none need be kept.

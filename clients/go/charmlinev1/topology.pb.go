@@ -31,7 +31,7 @@ const (
 	TopologyState_TOPOLOGY_STATE_UNSPECIFIED TopologyState = 0
 	// It is being deployed or updated.
 	TopologyState_TOPOLOGY_STATE_DEPLOYING TopologyState = 1
-	// It is as its template says.
+	// Its last operation succeeded. `drift` says what others have changed since.
 	TopologyState_TOPOLOGY_STATE_DEPLOYED TopologyState = 2
 	// An operation failed, and some of it may remain. Update it, or undeploy it.
 	TopologyState_TOPOLOGY_STATE_FAILED TopologyState = 3
@@ -101,7 +101,11 @@ type Topology struct {
 	// The operation that last changed it.
 	OperationId string `protobuf:"bytes,6,opt,name=operation_id,json=operationId,proto3" json:"operation_id,omitempty"`
 	// When its deployment was accepted.
-	CreateTime    *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	CreateTime *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	// What an update to the same template would change, if GetTopology was asked `with_drift`.
+	Drift []*ObjectChange `protobuf:"bytes,8,rep,name=drift,proto3" json:"drift,omitempty"`
+	// Why `drift` could not be read, if it could not. The rest holds all the same.
+	DriftError    string `protobuf:"bytes,9,opt,name=drift_error,json=driftError,proto3" json:"drift_error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -185,6 +189,84 @@ func (x *Topology) GetCreateTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Topology) GetDrift() []*ObjectChange {
+	if x != nil {
+		return x.Drift
+	}
+	return nil
+}
+
+func (x *Topology) GetDriftError() string {
+	if x != nil {
+		return x.DriftError
+	}
+	return ""
+}
+
+// A change to one of a topology's Kubernetes objects.
+type ObjectChange struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Whether the object is made, altered or deleted.
+	Effect ChangeEffect `protobuf:"varint,1,opt,name=effect,proto3,enum=charmline.v1.ChangeEffect" json:"effect,omitempty"`
+	// Its kind and name, as in `Service web` or `Service shop/web`.
+	Object string `protobuf:"bytes,2,opt,name=object,proto3" json:"object,omitempty"`
+	// The fields that are altered, as in `spec.replicas`. Their values are never given.
+	Fields        []string `protobuf:"bytes,3,rep,name=fields,proto3" json:"fields,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ObjectChange) Reset() {
+	*x = ObjectChange{}
+	mi := &file_charmline_v1_topology_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ObjectChange) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ObjectChange) ProtoMessage() {}
+
+func (x *ObjectChange) ProtoReflect() protoreflect.Message {
+	mi := &file_charmline_v1_topology_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ObjectChange.ProtoReflect.Descriptor instead.
+func (*ObjectChange) Descriptor() ([]byte, []int) {
+	return file_charmline_v1_topology_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *ObjectChange) GetEffect() ChangeEffect {
+	if x != nil {
+		return x.Effect
+	}
+	return ChangeEffect_CHANGE_EFFECT_UNSPECIFIED
+}
+
+func (x *ObjectChange) GetObject() string {
+	if x != nil {
+		return x.Object
+	}
+	return ""
+}
+
+func (x *ObjectChange) GetFields() []string {
+	if x != nil {
+		return x.Fields
+	}
+	return nil
+}
+
 // One adaptor's part of a topology.
 type AdaptorStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -200,7 +282,7 @@ type AdaptorStatus struct {
 
 func (x *AdaptorStatus) Reset() {
 	*x = AdaptorStatus{}
-	mi := &file_charmline_v1_topology_proto_msgTypes[1]
+	mi := &file_charmline_v1_topology_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -212,7 +294,7 @@ func (x *AdaptorStatus) String() string {
 func (*AdaptorStatus) ProtoMessage() {}
 
 func (x *AdaptorStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_charmline_v1_topology_proto_msgTypes[1]
+	mi := &file_charmline_v1_topology_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -225,7 +307,7 @@ func (x *AdaptorStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AdaptorStatus.ProtoReflect.Descriptor instead.
 func (*AdaptorStatus) Descriptor() ([]byte, []int) {
-	return file_charmline_v1_topology_proto_rawDescGZIP(), []int{1}
+	return file_charmline_v1_topology_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *AdaptorStatus) GetName() string {
@@ -268,7 +350,7 @@ type TopologyNode struct {
 
 func (x *TopologyNode) Reset() {
 	*x = TopologyNode{}
-	mi := &file_charmline_v1_topology_proto_msgTypes[2]
+	mi := &file_charmline_v1_topology_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -280,7 +362,7 @@ func (x *TopologyNode) String() string {
 func (*TopologyNode) ProtoMessage() {}
 
 func (x *TopologyNode) ProtoReflect() protoreflect.Message {
-	mi := &file_charmline_v1_topology_proto_msgTypes[2]
+	mi := &file_charmline_v1_topology_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -293,7 +375,7 @@ func (x *TopologyNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TopologyNode.ProtoReflect.Descriptor instead.
 func (*TopologyNode) Descriptor() ([]byte, []int) {
-	return file_charmline_v1_topology_proto_rawDescGZIP(), []int{2}
+	return file_charmline_v1_topology_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *TopologyNode) GetId() string {
@@ -346,7 +428,7 @@ type TemplateFinding struct {
 
 func (x *TemplateFinding) Reset() {
 	*x = TemplateFinding{}
-	mi := &file_charmline_v1_topology_proto_msgTypes[3]
+	mi := &file_charmline_v1_topology_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -358,7 +440,7 @@ func (x *TemplateFinding) String() string {
 func (*TemplateFinding) ProtoMessage() {}
 
 func (x *TemplateFinding) ProtoReflect() protoreflect.Message {
-	mi := &file_charmline_v1_topology_proto_msgTypes[3]
+	mi := &file_charmline_v1_topology_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -371,7 +453,7 @@ func (x *TemplateFinding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TemplateFinding.ProtoReflect.Descriptor instead.
 func (*TemplateFinding) Descriptor() ([]byte, []int) {
-	return file_charmline_v1_topology_proto_rawDescGZIP(), []int{3}
+	return file_charmline_v1_topology_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *TemplateFinding) GetFile() string {
@@ -402,15 +484,17 @@ type TopologyResult struct {
 	Topology *Topology `protobuf:"bytes,1,opt,name=topology,proto3" json:"topology,omitempty"`
 	// The adaptors that had something to do, or would have.
 	ChangedAdaptors []string `protobuf:"bytes,2,rep,name=changed_adaptors,json=changedAdaptors,proto3" json:"changed_adaptors,omitempty"`
-	// Whether it was a dry run, which called nothing and stored nothing.
-	DryRun        bool `protobuf:"varint,3,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// Whether it was a dry run, which changed nothing.
+	DryRun bool `protobuf:"varint,3,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// The Kubernetes objects that were changed, or would be.
+	Changes       []*ObjectChange `protobuf:"bytes,4,rep,name=changes,proto3" json:"changes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TopologyResult) Reset() {
 	*x = TopologyResult{}
-	mi := &file_charmline_v1_topology_proto_msgTypes[4]
+	mi := &file_charmline_v1_topology_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -422,7 +506,7 @@ func (x *TopologyResult) String() string {
 func (*TopologyResult) ProtoMessage() {}
 
 func (x *TopologyResult) ProtoReflect() protoreflect.Message {
-	mi := &file_charmline_v1_topology_proto_msgTypes[4]
+	mi := &file_charmline_v1_topology_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -435,7 +519,7 @@ func (x *TopologyResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TopologyResult.ProtoReflect.Descriptor instead.
 func (*TopologyResult) Descriptor() ([]byte, []int) {
-	return file_charmline_v1_topology_proto_rawDescGZIP(), []int{4}
+	return file_charmline_v1_topology_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *TopologyResult) GetTopology() *Topology {
@@ -459,6 +543,13 @@ func (x *TopologyResult) GetDryRun() bool {
 	return false
 }
 
+func (x *TopologyResult) GetChanges() []*ObjectChange {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
 // The result of TopologyService.UndeployTopology.
 type UndeployTopologyResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -470,7 +561,7 @@ type UndeployTopologyResult struct {
 
 func (x *UndeployTopologyResult) Reset() {
 	*x = UndeployTopologyResult{}
-	mi := &file_charmline_v1_topology_proto_msgTypes[5]
+	mi := &file_charmline_v1_topology_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -482,7 +573,7 @@ func (x *UndeployTopologyResult) String() string {
 func (*UndeployTopologyResult) ProtoMessage() {}
 
 func (x *UndeployTopologyResult) ProtoReflect() protoreflect.Message {
-	mi := &file_charmline_v1_topology_proto_msgTypes[5]
+	mi := &file_charmline_v1_topology_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -495,7 +586,7 @@ func (x *UndeployTopologyResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UndeployTopologyResult.ProtoReflect.Descriptor instead.
 func (*UndeployTopologyResult) Descriptor() ([]byte, []int) {
-	return file_charmline_v1_topology_proto_rawDescGZIP(), []int{5}
+	return file_charmline_v1_topology_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *UndeployTopologyResult) GetName() string {
@@ -509,7 +600,7 @@ var File_charmline_v1_topology_proto protoreflect.FileDescriptor
 
 const file_charmline_v1_topology_proto_rawDesc = "" +
 	"\n" +
-	"\x1bcharmline/v1/topology.proto\x12\fcharmline.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb7\x02\n" +
+	"\x1bcharmline/v1/topology.proto\x12\fcharmline.v1\x1a\x1bcharmline/v1/revision.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8a\x03\n" +
 	"\bTopology\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x121\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1b.charmline.v1.TopologyStateR\x05state\x12\x18\n" +
@@ -518,7 +609,14 @@ const file_charmline_v1_topology_proto_rawDesc = "" +
 	"\aoutputs\x18\x05 \x01(\v2\x17.google.protobuf.StructR\aoutputs\x12!\n" +
 	"\foperation_id\x18\x06 \x01(\tR\voperationId\x12;\n" +
 	"\vcreate_time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"createTime\"p\n" +
+	"createTime\x120\n" +
+	"\x05drift\x18\b \x03(\v2\x1a.charmline.v1.ObjectChangeR\x05drift\x12\x1f\n" +
+	"\vdrift_error\x18\t \x01(\tR\n" +
+	"driftError\"r\n" +
+	"\fObjectChange\x122\n" +
+	"\x06effect\x18\x01 \x01(\x0e2\x1a.charmline.v1.ChangeEffectR\x06effect\x12\x16\n" +
+	"\x06object\x18\x02 \x01(\tR\x06object\x12\x16\n" +
+	"\x06fields\x18\x03 \x03(\tR\x06fields\"p\n" +
 	"\rAdaptorStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x121\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1b.charmline.v1.TopologyStateR\x05state\x12\x18\n" +
@@ -532,11 +630,12 @@ const file_charmline_v1_topology_proto_rawDesc = "" +
 	"\x0fTemplateFinding\x12\x12\n" +
 	"\x04file\x18\x01 \x01(\tR\x04file\x12\x12\n" +
 	"\x04line\x18\x02 \x01(\rR\x04line\x12\x18\n" +
-	"\amessage\x18\x03 \x01(\tR\amessage\"\x88\x01\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage\"\xbe\x01\n" +
 	"\x0eTopologyResult\x122\n" +
 	"\btopology\x18\x01 \x01(\v2\x16.charmline.v1.TopologyR\btopology\x12)\n" +
 	"\x10changed_adaptors\x18\x02 \x03(\tR\x0fchangedAdaptors\x12\x17\n" +
-	"\adry_run\x18\x03 \x01(\bR\x06dryRun\",\n" +
+	"\adry_run\x18\x03 \x01(\bR\x06dryRun\x124\n" +
+	"\achanges\x18\x04 \x03(\v2\x1a.charmline.v1.ObjectChangeR\achanges\",\n" +
 	"\x16UndeployTopologyResult\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name*\xa5\x01\n" +
 	"\rTopologyState\x12\x1e\n" +
@@ -560,30 +659,35 @@ func file_charmline_v1_topology_proto_rawDescGZIP() []byte {
 }
 
 var file_charmline_v1_topology_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_charmline_v1_topology_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_charmline_v1_topology_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_charmline_v1_topology_proto_goTypes = []any{
 	(TopologyState)(0),             // 0: charmline.v1.TopologyState
 	(*Topology)(nil),               // 1: charmline.v1.Topology
-	(*AdaptorStatus)(nil),          // 2: charmline.v1.AdaptorStatus
-	(*TopologyNode)(nil),           // 3: charmline.v1.TopologyNode
-	(*TemplateFinding)(nil),        // 4: charmline.v1.TemplateFinding
-	(*TopologyResult)(nil),         // 5: charmline.v1.TopologyResult
-	(*UndeployTopologyResult)(nil), // 6: charmline.v1.UndeployTopologyResult
-	(*structpb.Struct)(nil),        // 7: google.protobuf.Struct
-	(*timestamppb.Timestamp)(nil),  // 8: google.protobuf.Timestamp
+	(*ObjectChange)(nil),           // 2: charmline.v1.ObjectChange
+	(*AdaptorStatus)(nil),          // 3: charmline.v1.AdaptorStatus
+	(*TopologyNode)(nil),           // 4: charmline.v1.TopologyNode
+	(*TemplateFinding)(nil),        // 5: charmline.v1.TemplateFinding
+	(*TopologyResult)(nil),         // 6: charmline.v1.TopologyResult
+	(*UndeployTopologyResult)(nil), // 7: charmline.v1.UndeployTopologyResult
+	(*structpb.Struct)(nil),        // 8: google.protobuf.Struct
+	(*timestamppb.Timestamp)(nil),  // 9: google.protobuf.Timestamp
+	(ChangeEffect)(0),              // 10: charmline.v1.ChangeEffect
 }
 var file_charmline_v1_topology_proto_depIdxs = []int32{
-	0, // 0: charmline.v1.Topology.state:type_name -> charmline.v1.TopologyState
-	2, // 1: charmline.v1.Topology.adaptors:type_name -> charmline.v1.AdaptorStatus
-	7, // 2: charmline.v1.Topology.outputs:type_name -> google.protobuf.Struct
-	8, // 3: charmline.v1.Topology.create_time:type_name -> google.protobuf.Timestamp
-	0, // 4: charmline.v1.AdaptorStatus.state:type_name -> charmline.v1.TopologyState
-	1, // 5: charmline.v1.TopologyResult.topology:type_name -> charmline.v1.Topology
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	0,  // 0: charmline.v1.Topology.state:type_name -> charmline.v1.TopologyState
+	3,  // 1: charmline.v1.Topology.adaptors:type_name -> charmline.v1.AdaptorStatus
+	8,  // 2: charmline.v1.Topology.outputs:type_name -> google.protobuf.Struct
+	9,  // 3: charmline.v1.Topology.create_time:type_name -> google.protobuf.Timestamp
+	2,  // 4: charmline.v1.Topology.drift:type_name -> charmline.v1.ObjectChange
+	10, // 5: charmline.v1.ObjectChange.effect:type_name -> charmline.v1.ChangeEffect
+	0,  // 6: charmline.v1.AdaptorStatus.state:type_name -> charmline.v1.TopologyState
+	1,  // 7: charmline.v1.TopologyResult.topology:type_name -> charmline.v1.Topology
+	2,  // 8: charmline.v1.TopologyResult.changes:type_name -> charmline.v1.ObjectChange
+	9,  // [9:9] is the sub-list for method output_type
+	9,  // [9:9] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_charmline_v1_topology_proto_init() }
@@ -591,13 +695,14 @@ func file_charmline_v1_topology_proto_init() {
 	if File_charmline_v1_topology_proto != nil {
 		return
 	}
+	file_charmline_v1_revision_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_charmline_v1_topology_proto_rawDesc), len(file_charmline_v1_topology_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

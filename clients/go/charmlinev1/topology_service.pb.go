@@ -489,7 +489,7 @@ type UpdateTopologyRequest struct {
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// The whole template: inputs of earlier calls are not remembered.
 	Template *Template `protobuf:"bytes,2,opt,name=template,proto3" json:"template,omitempty"`
-	// Checks and translates it, and calls nothing.
+	// Checks and translates it, and lists the Kubernetes objects that would change.
 	DryRun bool `protobuf:"varint,3,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	// Ends once the API server has accepted the objects.
 	SkipWait bool `protobuf:"varint,4,opt,name=skip_wait,json=skipWait,proto3" json:"skip_wait,omitempty"`
@@ -641,7 +641,9 @@ func (x *UndeployTopologyRequest) GetOptions() *OperationOptions {
 type GetTopologyRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The topology's name.
-	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Compares its Kubernetes objects with the cluster's, at two calls for each.
+	WithDrift     bool `protobuf:"varint,2,opt,name=with_drift,json=withDrift,proto3" json:"with_drift,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -681,6 +683,13 @@ func (x *GetTopologyRequest) GetName() string {
 		return x.Name
 	}
 	return ""
+}
+
+func (x *GetTopologyRequest) GetWithDrift() bool {
+	if x != nil {
+		return x.WithDrift
+	}
+	return false
 }
 
 // One topology.
@@ -992,9 +1001,11 @@ const file_charmline_v1_topology_service_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05force\x18\x02 \x01(\bR\x05force\x12\x1b\n" +
 	"\tskip_wait\x18\x03 \x01(\bR\bskipWait\x128\n" +
-	"\aoptions\x18\x04 \x01(\v2\x1e.charmline.v1.OperationOptionsR\aoptions\"(\n" +
+	"\aoptions\x18\x04 \x01(\v2\x1e.charmline.v1.OperationOptionsR\aoptions\"G\n" +
 	"\x12GetTopologyRequest\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\"I\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1d\n" +
+	"\n" +
+	"with_drift\x18\x02 \x01(\bR\twithDrift\"I\n" +
 	"\x13GetTopologyResponse\x122\n" +
 	"\btopology\x18\x01 \x01(\v2\x16.charmline.v1.TopologyR\btopology\"S\n" +
 	"\x15ListTopologiesRequest\x12\x1b\n" +

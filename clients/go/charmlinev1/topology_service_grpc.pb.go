@@ -53,7 +53,8 @@ type TopologyServiceClient interface {
 	//   - ALREADY_EXISTS (TOPOLOGY_EXISTS): the name is taken.
 	//   - FAILED_PRECONDITION (ADAPTOR_FAILED, TOOL_FAILED, OBJECT_FAILED): a step failed.
 	DeployTopology(ctx context.Context, in *DeployTopologyRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error)
-	// Brings a topology to another template. An adaptor whose part is unchanged is not called.
+	// Brings a topology to another template. It also mends Kubernetes objects that others have
+	// changed or deleted. Any other adaptor whose part is unchanged is not called.
 	// After a failure, what was changed stays. Its other errors are those of DeployTopology.
 	//
 	// * NOT_FOUND (TOPOLOGY_NOT_FOUND): there is no such topology.
@@ -63,7 +64,7 @@ type TopologyServiceClient interface {
 	//
 	// * NOT_FOUND (TOPOLOGY_NOT_FOUND): there is no such topology.
 	UndeployTopology(ctx context.Context, in *UndeployTopologyRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error)
-	// Gives a topology's status by adaptor, and its outputs. It calls no adaptor.
+	// Gives a topology's status by adaptor, and its outputs. Without `with_drift`, it calls no adaptor.
 	//
 	// * NOT_FOUND (TOPOLOGY_NOT_FOUND): there is no such topology.
 	GetTopology(ctx context.Context, in *GetTopologyRequest, opts ...grpc.CallOption) (*GetTopologyResponse, error)
@@ -214,7 +215,8 @@ type TopologyServiceServer interface {
 	//   - ALREADY_EXISTS (TOPOLOGY_EXISTS): the name is taken.
 	//   - FAILED_PRECONDITION (ADAPTOR_FAILED, TOOL_FAILED, OBJECT_FAILED): a step failed.
 	DeployTopology(*DeployTopologyRequest, grpc.ServerStreamingServer[OperationEvent]) error
-	// Brings a topology to another template. An adaptor whose part is unchanged is not called.
+	// Brings a topology to another template. It also mends Kubernetes objects that others have
+	// changed or deleted. Any other adaptor whose part is unchanged is not called.
 	// After a failure, what was changed stays. Its other errors are those of DeployTopology.
 	//
 	// * NOT_FOUND (TOPOLOGY_NOT_FOUND): there is no such topology.
@@ -224,7 +226,7 @@ type TopologyServiceServer interface {
 	//
 	// * NOT_FOUND (TOPOLOGY_NOT_FOUND): there is no such topology.
 	UndeployTopology(*UndeployTopologyRequest, grpc.ServerStreamingServer[OperationEvent]) error
-	// Gives a topology's status by adaptor, and its outputs. It calls no adaptor.
+	// Gives a topology's status by adaptor, and its outputs. Without `with_drift`, it calls no adaptor.
 	//
 	// * NOT_FOUND (TOPOLOGY_NOT_FOUND): there is no such topology.
 	GetTopology(context.Context, *GetTopologyRequest) (*GetTopologyResponse, error)

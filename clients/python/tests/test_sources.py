@@ -9,8 +9,7 @@ from pathlib import Path
 import pytest
 
 from charmline import _pack
-from charmline._sources import Upload
-from charmline._sources import describe
+from charmline._sources import Upload, describe
 from charmline.v1.source_pb2 import Source
 
 

@@ -34,8 +34,9 @@ impl Client {
 
     async fn upload_content(&self, mut content: Box<dyn Content>) -> Result<String> {
         let described = blocking(move || describe(&mut *content).map(|head| (head, content)));
-        let (head, content) =
-            described.await?.map_err(|cause| Error::invalid(format!("cannot read the upload: {cause}")))?;
+        let (head, content) = described
+            .await?
+            .map_err(|cause| Error::invalid(format!("cannot read the upload: {cause}")))?;
         let sha256 = head.sha256.clone();
         match self.artifacts().get_artifact(GetArtifactRequest { sha256: sha256.clone() }).await {
             Ok(_) => return Ok(sha256),

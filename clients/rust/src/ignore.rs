@@ -42,10 +42,17 @@ impl Rules {
         let unusable = |problem: String| io::Error::other(format!("{prefix}{FILE}{problem}"));
         let own = String::from_utf8(own).ok().filter(|text| !text.contains('\0'));
         let own = own.ok_or_else(|| unusable(" is not UTF-8; save it as that".to_owned()))?;
-        let mut rules: Vec<Rule> = ALWAYS.lines().chain(IN_A_CHARM.lines()).filter_map(Rule::parse).collect();
-        for (number, line) in (1..).zip(own.trim_start_matches('\u{feff}').lines().map(str::trim_start)) {
+        let mut rules: Vec<Rule> =
+            ALWAYS.lines().chain(IN_A_CHARM.lines()).filter_map(Rule::parse).collect();
+        for (number, line) in
+            (1..).zip(own.trim_start_matches('\u{feff}').lines().map(str::trim_start))
+        {
             if !line.is_empty() && !line.starts_with('#') {
-                let problem = || format!(", line {number}: the pattern cannot be read; check its brackets and braces");
+                let problem = || {
+                    format!(
+                        ", line {number}: the pattern cannot be read; check its brackets and braces"
+                    )
+                };
                 rules.push(Rule::parse(line).ok_or_else(|| unusable(problem()))?);
             }
         }
@@ -54,7 +61,10 @@ impl Rules {
 
     /// `path` is the entry's path in the archive. The last rule that matches decides.
     pub fn leave_out(&self, path: &str, is_folder: bool) -> bool {
-        let path = format!("/{}", self.charm.as_deref().and_then(|it| path.strip_prefix(it)).unwrap_or(path));
+        let path = format!(
+            "/{}",
+            self.charm.as_deref().and_then(|it| path.strip_prefix(it)).unwrap_or(path)
+        );
         let mut rules = self.rules.iter().filter(|rule| is_folder || !rule.is_for_folders);
         rules.rfind(|rule| rule.pattern.is_match(&path)).is_some_and(|rule| !rule.keeps)
     }
@@ -76,7 +86,8 @@ impl Rule {
 
 /// The regular expression for a glob.
 fn expression(glob: &str) -> Option<String> {
-    static TOKEN: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"(?s)/\*\*/|\*\*|\[[^\]]+\]|\\.|.").ok());
+    static TOKEN: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r"(?s)/\*\*/|\*\*|\[[^\]]+\]|\\.|.").ok());
     let (mut expression, mut braces) = (String::new(), 0);
     for token in TOKEN.as_ref()?.find_iter(glob).map(|found| found.as_str()) {
         braces += i32::from(token == "{");
@@ -94,7 +105,8 @@ fn expression(glob: &str) -> Option<String> {
             "[" => return None,
             _ => match token.strip_prefix('[').and_then(|class| class.strip_suffix(']')) {
                 Some(class) => {
-                    let (not, members) = class.strip_prefix('!').map_or(("", class), |it| ("^", it));
+                    let (not, members) =
+                        class.strip_prefix('!').map_or(("", class), |it| ("^", it));
                     format!("[{not}{}]", regex_lite::escape(members).replace(r"\-", "-"))
                 }
                 None => regex_lite::escape(token.strip_prefix('\\').unwrap_or(token)),

@@ -35,7 +35,8 @@ pub fn open_or_pack(path: &Path) -> Result<Box<dyn Content>> {
 
 pub fn read_file(path: &Path) -> Result<Bytes> {
     let mut content = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(MAX_READ_BYTES + 1).read_to_end(&mut content));
+    let read =
+        File::open(path).and_then(|file| file.take(MAX_READ_BYTES + 1).read_to_end(&mut content));
     if read.map_err(unreadable(path))? as u64 > MAX_READ_BYTES {
         let problem = format!("it is larger than the limit of {} MiB", MAX_READ_BYTES >> 20);
         return Err(unreadable(path)(io::Error::other(problem)));
@@ -50,8 +51,8 @@ struct Packer {
 
 impl Packer {
     fn add_folder(&mut self, folder: &Path, prefix: &str, rules: &Rules) -> io::Result<()> {
-    let own = rules.of_charm(folder, prefix)?;
-    let rules = own.as_ref().unwrap_or(rules);
+        let own = rules.of_charm(folder, prefix)?;
+        let rules = own.as_ref().unwrap_or(rules);
         let mut entries = fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
         entries.sort_by_key(fs::DirEntry::file_name);
         for entry in entries {
@@ -63,7 +64,7 @@ impl Packer {
             if rules.leave_out(&inner, metadata.is_dir()) {
                 continue;
             }
-if metadata.is_dir() {
+            if metadata.is_dir() {
                 self.add_folder(&entry.path(), &format!("{inner}/"), rules)?;
             } else {
                 self.add_file(&entry.path(), &inner, &metadata)
@@ -90,7 +91,6 @@ if metadata.is_dir() {
         io::copy(&mut File::open(path)?, &mut self.zip).map(drop)
     }
 }
-
 
 #[cfg(unix)]
 fn is_executable(metadata: &Metadata) -> bool {

@@ -75,11 +75,14 @@ impl Settings {
         if !self.tls && authority.is_none() && identity.is_none() && self.server_name.is_none() {
             return Ok(None);
         }
-        let connector = tls::connector(authority.as_deref(), identity.as_ref()).map_err(|cause| {
-            Error::invalid(format!("cannot set up TLS ({cause}); certificates and keys must be PEM"))
-        })?;
+        let connector =
+            tls::connector(authority.as_deref(), identity.as_ref()).map_err(|cause| {
+                Error::invalid(format!(
+                    "cannot set up TLS ({cause}); certificates and keys must be PEM"
+                ))
+            })?;
         Ok(Some(Tls { connector, server_name: self.server_name }))
-}
+    }
 }
 
 /// Leaves out the token and the key.

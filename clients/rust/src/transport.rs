@@ -3,15 +3,15 @@
 use std::io;
 use std::time::Duration;
 
-use tokio::time::timeout;
-use tonic::metadata::AsciiMetadataValue;
-use tonic::service::interceptor::InterceptedService;
-use tonic::transport::{Channel, Endpoint};
 use hyper_util::rt::TokioIo;
 use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
+use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
+use tonic::metadata::AsciiMetadataValue;
+use tonic::service::interceptor::InterceptedService;
+use tonic::transport::{Channel, Endpoint};
 use tonic::{Code, Request, Status};
 
 use crate::error::{Error, Result, with_causes};
@@ -55,22 +55,22 @@ impl tonic::service::Interceptor for Interceptor {
     }
 }
 
-pub async fn open(
-    address: &str,
-    token: Option<&str>,
-    tls: Option<Tls>,
-) -> Result<Transport> {
+pub async fn open(address: &str, token: Option<&str>, tls: Option<Tls>) -> Result<Transport> {
     let authorization = token.map(bearer).transpose()?;
-    let endpoint = endpoint(if address.starts_with("unix:") { "localhost:0" } else { address }, tls.is_some())?;
+    let endpoint = endpoint(
+        if address.starts_with("unix:") { "localhost:0" } else { address },
+        tls.is_some(),
+    )?;
     let host = endpoint.uri().host().unwrap_or_default().trim_matches(['[', ']']);
     let tls = tls.map(|Tls { connector, server_name }| {
         let name = ServerName::try_from(server_name.unwrap_or_else(|| host.to_owned()));
-        name.map(|name| (connector, name)).map_err(|_| Error::invalid("the server's name is no DNS name or IP address"))
+        name.map(|name| (connector, name))
+            .map_err(|_| Error::invalid("the server's name is no DNS name or IP address"))
     });
     let route = (address.to_owned(), tls.transpose()?);
     let connector = tower::service_fn(move |_| dial(route.0.clone(), route.1.clone()));
     let cause = match timeout(CONNECT_TIMEOUT, endpoint.connect_with_connector(connector)).await {
-Ok(Ok(channel)) => return Ok(Transport::new(channel, Interceptor { authorization })),
+        Ok(Ok(channel)) => return Ok(Transport::new(channel, Interceptor { authorization })),
         Ok(Err(cause)) => with_causes(&cause),
         Err(_) => format!("no answer in {CONNECT_TIMEOUT:?}"),
     };
@@ -96,11 +96,20 @@ fn endpoint(address: &str, has_tls: bool) -> Result<Endpoint> {
         .ok()
         .filter(|endpoint| endpoint.uri().port().is_some() && !address.contains('/'))
         .zip(format!("{scheme}://{address}").parse().ok())
-        .ok_or_else(|| Error::invalid(format!("{address:?} is not an address; write HOST:PORT or unix:PATH")))?;
-    Ok(endpoint.origin(origin).connect_timeout(CONNECT_TIMEOUT).timeout(ANSWER_TIMEOUT).http2_keep_alive_interval(KEEPALIVE))
+        .ok_or_else(|| {
+            Error::invalid(format!("{address:?} is not an address; write HOST:PORT or unix:PATH"))
+        })?;
+    Ok(endpoint
+        .origin(origin)
+        .connect_timeout(CONNECT_TIMEOUT)
+        .timeout(ANSWER_TIMEOUT)
+        .http2_keep_alive_interval(KEEPALIVE))
 }
 
-async fn dial(address: String, tls: Option<(TlsConnector, ServerName<'static>)>) -> io::Result<TokioIo<Box<dyn Socket>>> {
+async fn dial(
+    address: String,
+    tls: Option<(TlsConnector, ServerName<'static>)>,
+) -> io::Result<TokioIo<Box<dyn Socket>>> {
     let socket: Box<dyn Socket> = match address.strip_prefix("unix:") {
         #[cfg(unix)]
         Some(path) => Box::new(tokio::net::UnixStream::connect(path).await?),

@@ -11,7 +11,12 @@ const ALWAYS = [".git", ".hg", ".svn", ".bzr", ".tox", ".venv", "__pycache__"];
 /** Juju's defaults also name /revision and /version, but it then writes both files back. */
 const IN_A_CHARM = ["/build/", FILE];
 const TOKEN = /\/\*\*\/|\*\*|\[[^\]]+\]|\\.|./gsu;
-const WILDCARDS: Partial<Record<string, string>> = { "/**/": "/(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]" };
+const WILDCARDS: Partial<Record<string, string>> = {
+  "/**/": "/(?:.*/)?",
+  "**": ".*",
+  "*": "[^/]*",
+  "?": "[^/]",
+};
 
 interface Rule {
   pattern: RegExp;
@@ -28,7 +33,12 @@ export interface Rules {
 export const OUTSIDE_CHARMS: Rules = { rules: ALWAYS.map(parse) };
 
 /** The rules of the charm in `folder`, or `outer` if it is no charm or lies within one. */
-export async function within(outer: Rules, folder: string, prefix: string, children: string[]): Promise<Rules> {
+export async function within(
+  outer: Rules,
+  folder: string,
+  prefix: string,
+  children: string[],
+): Promise<Rules> {
   if (outer.charm !== undefined || !children.includes("metadata.yaml")) return outer;
   const file = join(folder, FILE);
   const own = children.includes(FILE) ? await readFile(file) : Buffer.of();
@@ -49,7 +59,9 @@ export async function within(outer: Rules, folder: string, prefix: string, child
 /** `name` is the entry's path in the archive. The last rule that matches decides. */
 export function leaveOut({ rules, charm = "" }: Rules, name: string, isFolder: boolean): boolean {
   const path = `/${name.slice(charm.length)}`;
-  const matching = rules.filter((rule) => (isFolder || !rule.isForFolders) && rule.pattern.test(path));
+  const matching = rules.filter(
+    (rule) => (isFolder || !rule.isForFolders) && rule.pattern.test(path),
+  );
   return matching.at(-1)?.keeps === false;
 }
 

@@ -1,7 +1,10 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import type { Duration } from "@bufbuild/protobuf/wkt";
 
-import type { NewModelSchema, UpgradeActionSchema } from "./gen/charmline/v1/connector_service_pb.js";
+import type {
+  NewModelSchema,
+  UpgradeActionSchema,
+} from "./gen/charmline/v1/connector_service_pb.js";
 import type { OperationOptionsSchema } from "./gen/charmline/v1/operation_pb.js";
 import type { ApplicationParametersSchema } from "./gen/charmline/v1/source_pb.js";
 import type { WaitOptionsSchema, WorkloadState } from "./gen/charmline/v1/status_pb.js";

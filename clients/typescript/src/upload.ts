@@ -27,7 +27,11 @@ export async function upload(
   const sha256 = hash.digest("hex");
   if (await isStored(artifacts, sha256, signal)) return sha256;
 
-  async function* messages(): AsyncGenerator<{ sha256?: string; size?: bigint; chunk?: Uint8Array }> {
+  async function* messages(): AsyncGenerator<{
+    sha256?: string;
+    size?: bigint;
+    chunk?: Uint8Array;
+  }> {
     yield { sha256, size };
     for await (const part of content()) {
       for (let start = 0; start < part.length; start += CHUNK_BYTES) {

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use super::archive::{self, Archive};
 use super::names::Base;
-use super::{series, yaml};
+use super::{series, values, yaml};
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
 const MAX_WARNINGS: usize = 10;
@@ -23,7 +23,7 @@ pub enum Error {
         "it is a reactive charm's source, which has not been built; run `charmcraft pack` or `charm build`, and give what that makes"
     )]
     NotBuilt,
-    #[error("it has no metadata.yaml")]
+    #[error("it has no metadata.yaml, or an empty one")]
     NoMetadata,
     #[error("it has neither a `dispatch` file nor anything in `hooks/`")]
     NoCode,
@@ -118,6 +118,9 @@ impl Charm {
         let actions = files.read::<ActionsFile>("actions.yaml")?;
         let manifest = files.read::<ManifestFile>("manifest.yaml")?;
 
+        let mut options = config.and_then(|file| file.options).unwrap_or_default();
+        options.values_mut().for_each(values::type_default);
+
         let sections = [
             (Role::Provider, metadata.provides),
             (Role::Requirer, metadata.requires),
@@ -149,7 +152,7 @@ impl Charm {
                 .map(|(name, entry)| (name, entry.unwrap_or_default().kind))
                 .collect(),
             stores: metadata.storage.unwrap_or_default().into_keys().collect(),
-            options: config.and_then(|file| file.options).unwrap_or_default(),
+            options,
             actions: actions.map(|(name, spec)| (name, spec.unwrap_or_default())).collect(),
             platforms,
             warnings: files.warnings,
@@ -278,6 +281,21 @@ mod tests {
         assert!(charm.needs_kubernetes && charm.options.is_empty());
         assert!(charm.actions.contains_key("ping"));
         assert_eq!(charm.platforms[0].base.to_string(), "ubuntu@24.10");
+    }
+
+    #[test]
+    fn a_default_in_quotes_has_its_options_type_and_a_repeated_key_is_warned_of() {
+        let config = "options: {port: {type: int, default: '80'}, tag: {default: '1'}}";
+        let charm = read(&[
+            ("dispatch", ""),
+            ("metadata.yaml", "name: a\nname: b"),
+            ("config.yaml", config),
+        ])
+        .unwrap();
+        assert!(charm.options["port"].default == 80 && charm.options["tag"].default == "1");
+        assert!(
+            charm.name == "b" && charm.warnings[0].starts_with("metadata.yaml, line 2: `name`")
+        );
     }
 
     #[test]

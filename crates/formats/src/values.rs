@@ -47,6 +47,17 @@ pub fn options(
     Mismatches(mismatches).or(typed)
 }
 
+/// Juju takes a default that is written as text for a value of the option's type.
+pub(crate) fn type_default(option: &mut ConfigOption) {
+    let kind = match option.kind {
+        OptionType::String | OptionType::Secret => return,
+        OptionType::Int => "integer",
+        OptionType::Float => "number",
+        OptionType::Boolean => "boolean",
+    };
+    option.default = convert(kind, &option.default).unwrap_or(option.default.take());
+}
+
 /// Converts an action's parameters, and checks them against its JSON schema. Optional
 /// parameters' defaults are left for the controller to add.
 ///

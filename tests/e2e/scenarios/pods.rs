@@ -114,7 +114,7 @@ async fn a_broken_sidecar_charm_is_undone_and_a_stuck_unit_is_forced_out(
     };
     let ended = upgrade(true).await;
     let failure = ended.failure(Code::FailedPrecondition, "WORKLOAD_FAILED");
-    assert!(failure.message.ends_with("has been changed back"), "{failure:?}");
+    failure.mentions(&["has been changed back, and the workloads are ready"]);
     assert_seen(stage, &name, "db", 1, &["edition=1"]).await;
 
     upgrade(false).await.failure(Code::FailedPrecondition, "WORKLOAD_FAILED");

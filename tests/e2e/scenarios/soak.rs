@@ -45,7 +45,7 @@ async fn one_model(stage: &Stage, number: u64) {
     let request = json!({"name": name, "source": edition(BROKEN), "atomic": true});
     let ended = stage.start("Upgrade", request).await.end().await;
     let failure = ended.failure(Code::FailedPrecondition, "WORKLOAD_FAILED");
-    assert!(failure.message.ends_with("has been changed back"), "{failure:?}");
+    failure.mentions(&["has been changed back, and the workloads are ready"]);
     assert_seen(stage, &name, "db", 1, &["edition=2"]).await;
     let report =
         stage.succeed("RunAction", json!({"model": name, "application": "db", "action": "report"}));

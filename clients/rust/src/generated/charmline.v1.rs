@@ -1867,6 +1867,25 @@ pub struct Topology {
     /// When its deployment was accepted.
     #[prost(message, optional, tag = "7")]
     pub create_time: ::core::option::Option<::prost_types::Timestamp>,
+    /// What an update to the same template would change, if GetTopology was asked `with_drift`.
+    #[prost(message, repeated, tag = "8")]
+    pub drift: ::prost::alloc::vec::Vec<ObjectChange>,
+    /// Why `drift` could not be read, if it could not. The rest holds all the same.
+    #[prost(string, tag = "9")]
+    pub drift_error: ::prost::alloc::string::String,
+}
+/// A change to one of a topology's Kubernetes objects.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct ObjectChange {
+    /// Whether the object is made, altered or deleted.
+    #[prost(enumeration = "ChangeEffect", tag = "1")]
+    pub effect: i32,
+    /// Its kind and name, as in `Service web` or `Service shop/web`.
+    #[prost(string, tag = "2")]
+    pub object: ::prost::alloc::string::String,
+    /// The fields that are altered, as in `spec.replicas`. Their values are never given.
+    #[prost(string, repeated, tag = "3")]
+    pub fields: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
 }
 /// One adaptor's part of a topology.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -1922,9 +1941,12 @@ pub struct TopologyResult {
     /// The adaptors that had something to do, or would have.
     #[prost(string, repeated, tag = "2")]
     pub changed_adaptors: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
-    /// Whether it was a dry run, which called nothing and stored nothing.
+    /// Whether it was a dry run, which changed nothing.
     #[prost(bool, tag = "3")]
     pub dry_run: bool,
+    /// The Kubernetes objects that were changed, or would be.
+    #[prost(message, repeated, tag = "4")]
+    pub changes: ::prost::alloc::vec::Vec<ObjectChange>,
 }
 /// The result of TopologyService.UndeployTopology.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -1941,7 +1963,7 @@ pub enum TopologyState {
     Unspecified = 0,
     /// It is being deployed or updated.
     Deploying = 1,
-    /// It is as its template says.
+    /// Its last operation succeeded. `drift` says what others have changed since.
     Deployed = 2,
     /// An operation failed, and some of it may remain. Update it, or undeploy it.
     Failed = 3,
@@ -9167,7 +9189,7 @@ pub struct UpdateTopologyRequest {
     /// The whole template: inputs of earlier calls are not remembered.
     #[prost(message, optional, tag = "2")]
     pub template: ::core::option::Option<Template>,
-    /// Checks and translates it, and calls nothing.
+    /// Checks and translates it, and lists the Kubernetes objects that would change.
     #[prost(bool, tag = "3")]
     pub dry_run: bool,
     /// Ends once the API server has accepted the objects.
@@ -9199,6 +9221,9 @@ pub struct GetTopologyRequest {
     /// The topology's name.
     #[prost(string, tag = "1")]
     pub name: ::prost::alloc::string::String,
+    /// Compares its Kubernetes objects with the cluster's, at two calls for each.
+    #[prost(bool, tag = "2")]
+    pub with_drift: bool,
 }
 /// One topology.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -9419,7 +9444,8 @@ pub mod topology_service_client {
                 );
             self.inner.server_streaming(req, path, codec).await
         }
-        /// Brings a topology to another template. An adaptor whose part is unchanged is not called.
+        /// Brings a topology to another template. It also mends Kubernetes objects that others have
+        /// changed or deleted. Any other adaptor whose part is unchanged is not called.
         /// After a failure, what was changed stays. Its other errors are those of DeployTopology.
         ///
         /// * NOT_FOUND (TOPOLOGY_NOT_FOUND): there is no such topology.
@@ -9479,7 +9505,7 @@ pub mod topology_service_client {
                 );
             self.inner.server_streaming(req, path, codec).await
         }
-        /// Gives a topology's status by adaptor, and its outputs. It calls no adaptor.
+        /// Gives a topology's status by adaptor, and its outputs. Without `with_drift`, it calls no adaptor.
         ///
         /// * NOT_FOUND (TOPOLOGY_NOT_FOUND): there is no such topology.
         pub async fn get_topology(

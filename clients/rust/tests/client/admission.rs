@@ -25,7 +25,10 @@ impl OperationRequest for Doubted {
         self.request.options_mut()
     }
 
-    fn send(self, client: &Client) -> BoxFuture<'static, Result<Response<Streaming<OperationEvent>>, Status>> {
+    fn send(
+        self,
+        client: &Client,
+    ) -> BoxFuture<'static, Result<Response<Streaming<OperationEvent>>, Status>> {
         let (sent, reason) = (self.request.send(client), self.reasons.lock().unwrap().pop());
         Box::pin(async move {
             let answer = sent.await;

@@ -47,7 +47,8 @@ async fn a_folder_keeps_its_links_and_loses_its_times_and_clutter() {
 #[tokio::test]
 async fn jujuignore_is_followed_in_a_charm_wherever_it_lies() {
     let server = Server::start();
-    let (client, cases) = (server.client().await, fs::read(in_project("tests/charms/jujuignore.json")).unwrap());
+    let (client, cases) =
+        (server.client().await, fs::read(in_project("tests/charms/jujuignore.json")).unwrap());
     let cases: HashMap<String, Vec<String>> = serde_json::from_slice(&cases).unwrap();
     for prefix in ["", "build/charm"] {
         let upload = async |lists: &[&str], rules: String| {
@@ -61,7 +62,10 @@ async fn jujuignore_is_followed_in_a_charm_wherever_it_lies() {
             client.upload(folder.path()).await
         };
         let clean = upload(&["kept"], String::new()).await.unwrap();
-        assert_eq!(upload(&["kept", "left_out"], cases["rules"].join("\r\n")).await.unwrap(), clean);
+        assert_eq!(
+            upload(&["kept", "left_out"], cases["rules"].join("\r\n")).await.unwrap(),
+            clean
+        );
         assert_ne!(upload(&["kept", "left_out"], String::new()).await.unwrap(), clean);
         for pattern in &cases["unreadable"] {
             let refusal = upload(&["kept"], format!("\n{pattern}")).await.unwrap_err();

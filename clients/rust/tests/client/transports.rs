@@ -109,11 +109,14 @@ async fn bad_settings_say_what_to_do() {
 #[tokio::test]
 async fn the_trusted_certificate_may_be_the_servers_own_and_the_clients_may_have_version_1() {
     let own = Pair::self_signed(parameters("own"));
-    let (caller, other) = (own.issue_version_1(parameters("caller")), Pair::self_signed(parameters("own")));
+    let (caller, other) =
+        (own.issue_version_1(parameters("caller")), Pair::self_signed(parameters("own")));
     let old = Pair::self_signed(expired(parameters("old")));
-    for (served, is_valid) in [(&own, true), (&own.issue(parameters("leaf")), true), (&old, false)] {
+    for (served, is_valid) in [(&own, true), (&own.issue(parameters("leaf")), true), (&old, false)]
+    {
         let folder = tempfile::tempdir().unwrap();
-        let callers = "access: {callers: [{name: caller, role: viewer, identity: caller}]}".to_owned();
+        let callers =
+            "access: {callers: [{name: caller, role: viewer, identity: caller}]}".to_owned();
         let files = [
             ("tls-certificate", &served.certificate),
             ("tls-key", &served.key),
@@ -124,12 +127,15 @@ async fn the_trusted_certificate_may_be_the_servers_own_and_the_clients_may_have
             std::fs::write(folder.path().join(flag), text).unwrap();
             format!("--{flag}={}", folder.path().join(flag).display())
         }));
-        let known = Settings::new().address(&server.address).identity(&caller.certificate, &caller.key);
+        let known =
+            Settings::new().address(&server.address).identity(&caller.certificate, &caller.key);
         let trusting = |pair: &Pair| known.clone().ca_certificate(pair.certificate.clone());
         let refusal = async |settings| call(settings).await.unwrap_err().message().to_owned();
         if is_valid {
             call(trusting(served)).await.unwrap();
-            assert!(refusal(trusting(served).server_name("other")).await.contains("not valid for name"));
+            assert!(
+                refusal(trusting(served).server_name("other")).await.contains("not valid for name")
+            );
             assert!(refusal(trusting(&other)).await.contains("invalid peer certificate"));
         } else {
             assert!(refusal(trusting(served)).await.contains("Expired"));

@@ -166,6 +166,13 @@ fn syntax(error: &ScanError, text: &str) -> Problem {
     if cause.contains("recursion limit exceeded") {
         return Problem::PastLimit(Limit::Depth);
     }
+    if text
+        .lines()
+        .nth(error.marker().line().saturating_sub(1))
+        .is_some_and(|line| line.starts_with("```"))
+    {
+        return Problem::Syntax("it has a Markdown code fence; remove the ``` lines".to_owned());
+    }
     let remedy = no_break_space(text).unwrap_or_else(|| {
         "indent with spaces, and put text in quotes if it has `: ` or starts with a symbol"
             .to_owned()

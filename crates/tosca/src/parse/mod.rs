@@ -18,6 +18,7 @@ mod requirements;
 mod schema;
 #[cfg(test)]
 mod tests;
+mod trail;
 mod tree;
 mod types;
 mod upload;

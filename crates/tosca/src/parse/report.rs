@@ -22,7 +22,7 @@ pub struct Report {
 
 impl Report {
     pub fn refuse(&self, at: &Item, message: impl ToString) {
-        self.refuse_at(at.place(), message);
+        self.refuse_at(at.place(), at.trail.introduce(message.to_string()));
     }
 
     pub fn refuse_at(&self, place: Place, message: impl ToString) {
@@ -30,7 +30,7 @@ impl Report {
     }
 
     pub fn warn(&self, at: &Item, message: impl ToString) {
-        self.note(&self.warnings, at.place(), message.to_string());
+        self.note(&self.warnings, at.place(), at.trail.introduce(message.to_string()));
     }
 
     /// Charges `bytes` to the budget. Once that is exceeded, refuses the template and
@@ -55,7 +55,10 @@ impl Report {
     pub fn map<'a>(&self, parent: &'a Item, key: &str) -> Vec<(&'a str, &'a Item)> {
         let Some(item) = parent.get(key) else { return Vec::new() };
         if !item.is_map() && !item.is_unknown() {
-            self.refuse(item, format!("`{key}` must be a map"));
+            self.refuse(
+                item,
+                format!("`{key}` must be a map; write `NAME: VALUE` lines beneath it"),
+            );
         }
         item.entries()
     }
@@ -64,7 +67,7 @@ impl Report {
     pub fn list<'a>(&self, parent: &'a Item, key: &str) -> &'a [Item] {
         let Some(item) = parent.get(key) else { return &[] };
         if !matches!(item.shape, Shape::List(_) | Shape::Unknown) {
-            self.refuse(item, format!("`{key}` must be a list"));
+            self.refuse(item, format!("`{key}` must be a list; write `- ITEM` lines beneath it"));
         }
         item.items()
     }
@@ -82,7 +85,7 @@ impl Report {
     /// Requires `item` to be null, or a map that has only `known` keys.
     pub fn keys(&self, item: &Item, what: &str, known: &[&str]) {
         if matches!(item.shape, Shape::Scalar(_) | Shape::List(_)) {
-            self.refuse(item, format!("{what} must be a map"));
+            self.refuse(item, format!("{what} must be a map, with keys among {}", listing(known)));
         }
         for (key, value) in item.entries().into_iter().filter(|(key, _)| !known.contains(key)) {
             self.refuse(value, format!("{what} cannot have `{key}`; it takes {}", listing(known)));

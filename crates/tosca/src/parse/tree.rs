@@ -10,6 +10,7 @@ use serde::de::{Error, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
+use super::trail::Trail;
 use crate::Place;
 
 /// Keys are bounded because findings quote them.
@@ -21,6 +22,7 @@ pub struct Item {
     /// Whether a function produced the value. It may then be a secret, even if it is used
     /// as a name.
     pub is_computed: bool,
+    pub trail: Trail,
     file: Option<Arc<str>>,
     /// The value's line, or its key's line if it is in a map.
     line: u64,
@@ -54,10 +56,23 @@ impl Item {
         };
         let (mut root, file) = (Self { shape, ..Self::default() }, Arc::<str>::from(file));
         root.change_all(&|item| item.file = Some(file.clone()));
+        root.lay_trails();
         if let Some(unended) = text.rsplit('\n').next().filter(|line| !line.is_empty()) {
             root.end_as_the_file_does(unended);
         }
         Ok((root, repetition))
+    }
+
+    fn lay_trails(&mut self) {
+        let lay = |item: &mut Self, trail| {
+            item.trail = trail;
+            item.lay_trails();
+        };
+        match &mut self.shape {
+            Shape::List(items) => items.iter_mut().for_each(|item| lay(item, self.trail.clone())),
+            Shape::Map(map) => map.iter_mut().for_each(|(key, item)| lay(item, self.trail.to(key))),
+            _ => {}
+        }
     }
 
     /// Matches MiCADO's parser, which adds no line break to a block scalar at the end of a file.
@@ -83,7 +98,7 @@ impl Item {
 
     /// A new value with this item's location.
     pub fn with(&self, shape: Shape) -> Self {
-        Self { shape, file: self.file.clone(), ..*self }
+        Self { shape, trail: self.trail.clone(), file: self.file.clone(), ..*self }
     }
 
     pub fn with_value(&self, value: Value) -> Self {

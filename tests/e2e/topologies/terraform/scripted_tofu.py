@@ -40,16 +40,24 @@ def instance(key, id):
 
 def make(node, key):
     address, id = f'aws_instance.{node}["{key}"]', f"{node}-{key}"
-    resource = {"resource_type": "aws_instance", "resource_name": node, "resource_key": key}
+    resource = {
+        "resource_type": "aws_instance",
+        "resource_name": node,
+        "resource_key": key,
+    }
     hook = {"resource": {"addr": address, **resource}, "action": "create"}
     say("apply_start", f"{address}: Creating...", hook=hook)
-    say("apply_complete", f"{address}: Creation complete", hook={**hook, "id_value": id})
+    say(
+        "apply_complete", f"{address}: Creation complete", hook={**hook, "id_value": id}
+    )
     return instance(key, id)
 
 
 def take_in(address, id):
     node, key, _ = address.removeprefix("aws_instance.").replace("[", "").split('"')
-    machines = {it["name"]: it["instances"] for it in read(STATE, {}).get("resources", [])}
+    machines = {
+        it["name"]: it["instances"] for it in read(STATE, {}).get("resources", [])
+    }
     machines.setdefault(node, []).append(instance(key, id))
     write_state(machines)
 

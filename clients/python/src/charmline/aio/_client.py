@@ -108,12 +108,16 @@ class Client(Services[grpc.aio.Channel]):
         """Stores bytes, a file or a zip of a folder, if the server lacks it. Gives its SHA-256."""
         with closing(await asyncio.to_thread(Upload, what)) as upload:
             try:
-                await self.call(self.artifacts.GetArtifact, GetArtifactRequest(sha256=upload.sha256))
+                await self.call(
+                    self.artifacts.GetArtifact, GetArtifactRequest(sha256=upload.sha256)
+                )
             except CharmlineError as error:
                 if error.reason != "ARTIFACT_NOT_FOUND":
                     raise
                 with typed_errors():
-                    await self.artifacts.UploadArtifact(upload.async_requests(), timeout=UPLOAD_TIMEOUT)
+                    await self.artifacts.UploadArtifact(
+                        upload.async_requests(), timeout=UPLOAD_TIMEOUT
+                    )
             return upload.sha256
 
     async def source(self, what: StrPath, overlays: Iterable[StrPath] = ()) -> Source:

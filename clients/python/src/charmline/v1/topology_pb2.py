@@ -12,29 +12,32 @@ from google.protobuf.internal import builder as _builder
 _sym_db = _symbol_database.Default()
 
 
+from charmline.v1 import revision_pb2 as charmline_dot_v1_dot_revision__pb2
 from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x63harmline/v1/topology.proto\x12\x0c\x63harmline.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf5\x01\n\x08Topology\x12\x0c\n\x04name\x18\x01 \x01(\t\x12*\n\x05state\x18\x02 \x01(\x0e\x32\x1b.charmline.v1.TopologyState\x12\x0f\n\x07\x63luster\x18\x03 \x01(\t\x12-\n\x08\x61\x64\x61ptors\x18\x04 \x03(\x0b\x32\x1b.charmline.v1.AdaptorStatus\x12(\n\x07outputs\x18\x05 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x14\n\x0coperation_id\x18\x06 \x01(\t\x12/\n\x0b\x63reate_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"Z\n\rAdaptorStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12*\n\x05state\x18\x02 \x01(\x0e\x32\x1b.charmline.v1.TopologyState\x12\x0f\n\x07message\x18\x03 \x01(\t\"_\n\x0cTopologyNode\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04node\x18\x02 \x01(\t\x12\x0f\n\x07\x61\x64\x61ptor\x18\x03 \x01(\t\x12\x11\n\traw_state\x18\x04 \x01(\t\x12\x11\n\taddresses\x18\x05 \x03(\t\">\n\x0fTemplateFinding\x12\x0c\n\x04\x66ile\x18\x01 \x01(\t\x12\x0c\n\x04line\x18\x02 \x01(\r\x12\x0f\n\x07message\x18\x03 \x01(\t\"e\n\x0eTopologyResult\x12(\n\x08topology\x18\x01 \x01(\x0b\x32\x16.charmline.v1.Topology\x12\x18\n\x10\x63hanged_adaptors\x18\x02 \x03(\t\x12\x0f\n\x07\x64ry_run\x18\x03 \x01(\x08\"&\n\x16UndeployTopologyResult\x12\x0c\n\x04name\x18\x01 \x01(\t*\xa5\x01\n\rTopologyState\x12\x1e\n\x1aTOPOLOGY_STATE_UNSPECIFIED\x10\x00\x12\x1c\n\x18TOPOLOGY_STATE_DEPLOYING\x10\x01\x12\x1b\n\x17TOPOLOGY_STATE_DEPLOYED\x10\x02\x12\x19\n\x15TOPOLOGY_STATE_FAILED\x10\x03\x12\x1e\n\x1aTOPOLOGY_STATE_UNDEPLOYING\x10\x04\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x63harmline/v1/topology.proto\x12\x0c\x63harmline.v1\x1a\x1b\x63harmline/v1/revision.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb5\x02\n\x08Topology\x12\x0c\n\x04name\x18\x01 \x01(\t\x12*\n\x05state\x18\x02 \x01(\x0e\x32\x1b.charmline.v1.TopologyState\x12\x0f\n\x07\x63luster\x18\x03 \x01(\t\x12-\n\x08\x61\x64\x61ptors\x18\x04 \x03(\x0b\x32\x1b.charmline.v1.AdaptorStatus\x12(\n\x07outputs\x18\x05 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x14\n\x0coperation_id\x18\x06 \x01(\t\x12/\n\x0b\x63reate_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x05\x64rift\x18\x08 \x03(\x0b\x32\x1a.charmline.v1.ObjectChange\x12\x13\n\x0b\x64rift_error\x18\t \x01(\t\"Z\n\x0cObjectChange\x12*\n\x06\x65\x66\x66\x65\x63t\x18\x01 \x01(\x0e\x32\x1a.charmline.v1.ChangeEffect\x12\x0e\n\x06object\x18\x02 \x01(\t\x12\x0e\n\x06\x66ields\x18\x03 \x03(\t\"Z\n\rAdaptorStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12*\n\x05state\x18\x02 \x01(\x0e\x32\x1b.charmline.v1.TopologyState\x12\x0f\n\x07message\x18\x03 \x01(\t\"_\n\x0cTopologyNode\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04node\x18\x02 \x01(\t\x12\x0f\n\x07\x61\x64\x61ptor\x18\x03 \x01(\t\x12\x11\n\traw_state\x18\x04 \x01(\t\x12\x11\n\taddresses\x18\x05 \x03(\t\">\n\x0fTemplateFinding\x12\x0c\n\x04\x66ile\x18\x01 \x01(\t\x12\x0c\n\x04line\x18\x02 \x01(\r\x12\x0f\n\x07message\x18\x03 \x01(\t\"\x92\x01\n\x0eTopologyResult\x12(\n\x08topology\x18\x01 \x01(\x0b\x32\x16.charmline.v1.Topology\x12\x18\n\x10\x63hanged_adaptors\x18\x02 \x03(\t\x12\x0f\n\x07\x64ry_run\x18\x03 \x01(\x08\x12+\n\x07\x63hanges\x18\x04 \x03(\x0b\x32\x1a.charmline.v1.ObjectChange\"&\n\x16UndeployTopologyResult\x12\x0c\n\x04name\x18\x01 \x01(\t*\xa5\x01\n\rTopologyState\x12\x1e\n\x1aTOPOLOGY_STATE_UNSPECIFIED\x10\x00\x12\x1c\n\x18TOPOLOGY_STATE_DEPLOYING\x10\x01\x12\x1b\n\x17TOPOLOGY_STATE_DEPLOYED\x10\x02\x12\x19\n\x15TOPOLOGY_STATE_FAILED\x10\x03\x12\x1e\n\x1aTOPOLOGY_STATE_UNDEPLOYING\x10\x04\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'charmline.v1.topology_pb2', _globals)
 if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
-  _globals['_TOPOLOGYSTATE']._serialized_start=753
-  _globals['_TOPOLOGYSTATE']._serialized_end=918
-  _globals['_TOPOLOGY']._serialized_start=109
-  _globals['_TOPOLOGY']._serialized_end=354
-  _globals['_ADAPTORSTATUS']._serialized_start=356
-  _globals['_ADAPTORSTATUS']._serialized_end=446
-  _globals['_TOPOLOGYNODE']._serialized_start=448
-  _globals['_TOPOLOGYNODE']._serialized_end=543
-  _globals['_TEMPLATEFINDING']._serialized_start=545
-  _globals['_TEMPLATEFINDING']._serialized_end=607
-  _globals['_TOPOLOGYRESULT']._serialized_start=609
-  _globals['_TOPOLOGYRESULT']._serialized_end=710
-  _globals['_UNDEPLOYTOPOLOGYRESULT']._serialized_start=712
-  _globals['_UNDEPLOYTOPOLOGYRESULT']._serialized_end=750
+  _globals['_TOPOLOGYSTATE']._serialized_start=984
+  _globals['_TOPOLOGYSTATE']._serialized_end=1149
+  _globals['_TOPOLOGY']._serialized_start=138
+  _globals['_TOPOLOGY']._serialized_end=447
+  _globals['_OBJECTCHANGE']._serialized_start=449
+  _globals['_OBJECTCHANGE']._serialized_end=539
+  _globals['_ADAPTORSTATUS']._serialized_start=541
+  _globals['_ADAPTORSTATUS']._serialized_end=631
+  _globals['_TOPOLOGYNODE']._serialized_start=633
+  _globals['_TOPOLOGYNODE']._serialized_end=728
+  _globals['_TEMPLATEFINDING']._serialized_start=730
+  _globals['_TEMPLATEFINDING']._serialized_end=792
+  _globals['_TOPOLOGYRESULT']._serialized_start=795
+  _globals['_TOPOLOGYRESULT']._serialized_end=941
+  _globals['_UNDEPLOYTOPOLOGYRESULT']._serialized_start=943
+  _globals['_UNDEPLOYTOPOLOGYRESULT']._serialized_end=981
 # @@protoc_insertion_point(module_scope)

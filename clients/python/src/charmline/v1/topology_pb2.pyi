@@ -3,6 +3,7 @@
 isort:skip_file
 """
 
+from charmline.v1 import revision_pb2 as _revision_pb2
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
@@ -32,7 +33,7 @@ class _TopologyStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Topolog
     TOPOLOGY_STATE_DEPLOYING: _TopologyState.ValueType  # 1
     """It is being deployed or updated."""
     TOPOLOGY_STATE_DEPLOYED: _TopologyState.ValueType  # 2
-    """It is as its template says."""
+    """Its last operation succeeded. `drift` says what others have changed since."""
     TOPOLOGY_STATE_FAILED: _TopologyState.ValueType  # 3
     """An operation failed, and some of it may remain. Update it, or undeploy it."""
     TOPOLOGY_STATE_UNDEPLOYING: _TopologyState.ValueType  # 4
@@ -46,7 +47,7 @@ TOPOLOGY_STATE_UNSPECIFIED: TopologyState.ValueType  # 0
 TOPOLOGY_STATE_DEPLOYING: TopologyState.ValueType  # 1
 """It is being deployed or updated."""
 TOPOLOGY_STATE_DEPLOYED: TopologyState.ValueType  # 2
-"""It is as its template says."""
+"""Its last operation succeeded. `drift` says what others have changed since."""
 TOPOLOGY_STATE_FAILED: TopologyState.ValueType  # 3
 """An operation failed, and some of it may remain. Update it, or undeploy it."""
 TOPOLOGY_STATE_UNDEPLOYING: TopologyState.ValueType  # 4
@@ -66,6 +67,8 @@ class Topology(_message.Message):
     OUTPUTS_FIELD_NUMBER: _builtins.int
     OPERATION_ID_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
+    DRIFT_FIELD_NUMBER: _builtins.int
+    DRIFT_ERROR_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Its name, which is MiCADO's application id."""
     state: Global___TopologyState.ValueType
@@ -74,6 +77,8 @@ class Topology(_message.Message):
     """The cluster that its Kubernetes objects are on, if it has any."""
     operation_id: _builtins.str
     """The operation that last changed it."""
+    drift_error: _builtins.str
+    """Why `drift` could not be read, if it could not. The rest holds all the same."""
     @_builtins.property
     def adaptors(self) -> _containers.RepeatedCompositeFieldContainer[Global___AdaptorStatus]:
         """The adaptors that it uses, in the order of deployment."""
@@ -88,6 +93,10 @@ class Topology(_message.Message):
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When its deployment was accepted."""
 
+    @_builtins.property
+    def drift(self) -> _containers.RepeatedCompositeFieldContainer[Global___ObjectChange]:
+        """What an update to the same template would change, if GetTopology was asked `with_drift`."""
+
     def __init__(
         self,
         *,
@@ -98,14 +107,48 @@ class Topology(_message.Message):
         outputs: _struct_pb2.Struct | None = ...,
         operation_id: _builtins.str = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
+        drift: _abc.Iterable[Global___ObjectChange] | None = ...,
+        drift_error: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "outputs", b"outputs"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["adaptors", b"adaptors", "cluster", b"cluster", "create_time", b"create_time", "name", b"name", "operation_id", b"operation_id", "outputs", b"outputs", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["adaptors", b"adaptors", "cluster", b"cluster", "create_time", b"create_time", "drift", b"drift", "drift_error", b"drift_error", "name", b"name", "operation_id", b"operation_id", "outputs", b"outputs", "state", b"state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Topology: _TypeAlias = Topology  # noqa: Y015
+
+@_typing.final
+class ObjectChange(_message.Message):
+    """A change to one of a topology's Kubernetes objects."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EFFECT_FIELD_NUMBER: _builtins.int
+    OBJECT_FIELD_NUMBER: _builtins.int
+    FIELDS_FIELD_NUMBER: _builtins.int
+    effect: _revision_pb2.ChangeEffect.ValueType
+    """Whether the object is made, altered or deleted."""
+    object: _builtins.str
+    """Its kind and name, as in `Service web` or `Service shop/web`."""
+    @_builtins.property
+    def fields(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The fields that are altered, as in `spec.replicas`. Their values are never given."""
+
+    def __init__(
+        self,
+        *,
+        effect: _revision_pb2.ChangeEffect.ValueType = ...,
+        object: _builtins.str = ...,
+        fields: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["effect", b"effect", "fields", b"fields", "object", b"object"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ObjectChange: _TypeAlias = ObjectChange  # noqa: Y015
 
 @_typing.final
 class AdaptorStatus(_message.Message):
@@ -216,8 +259,9 @@ class TopologyResult(_message.Message):
     TOPOLOGY_FIELD_NUMBER: _builtins.int
     CHANGED_ADAPTORS_FIELD_NUMBER: _builtins.int
     DRY_RUN_FIELD_NUMBER: _builtins.int
+    CHANGES_FIELD_NUMBER: _builtins.int
     dry_run: _builtins.bool
-    """Whether it was a dry run, which called nothing and stored nothing."""
+    """Whether it was a dry run, which changed nothing."""
     @_builtins.property
     def topology(self) -> Global___Topology:
         """The topology. After the dry run of a deployment, unset."""
@@ -226,16 +270,21 @@ class TopologyResult(_message.Message):
     def changed_adaptors(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The adaptors that had something to do, or would have."""
 
+    @_builtins.property
+    def changes(self) -> _containers.RepeatedCompositeFieldContainer[Global___ObjectChange]:
+        """The Kubernetes objects that were changed, or would be."""
+
     def __init__(
         self,
         *,
         topology: Global___Topology | None = ...,
         changed_adaptors: _abc.Iterable[_builtins.str] | None = ...,
         dry_run: _builtins.bool = ...,
+        changes: _abc.Iterable[Global___ObjectChange] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["topology", b"topology"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["changed_adaptors", b"changed_adaptors", "dry_run", b"dry_run", "topology", b"topology"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["changed_adaptors", b"changed_adaptors", "changes", b"changes", "dry_run", b"dry_run", "topology", b"topology"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

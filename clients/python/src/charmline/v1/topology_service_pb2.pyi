@@ -296,7 +296,7 @@ class UpdateTopologyRequest(_message.Message):
     name: _builtins.str
     """The topology's name."""
     dry_run: _builtins.bool
-    """Checks and translates it, and calls nothing."""
+    """Checks and translates it, and lists the Kubernetes objects that would change."""
     skip_wait: _builtins.bool
     """Ends once the API server has accepted the objects."""
     @_builtins.property
@@ -367,16 +367,20 @@ class GetTopologyRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     NAME_FIELD_NUMBER: _builtins.int
+    WITH_DRIFT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The topology's name."""
+    with_drift: _builtins.bool
+    """Compares its Kubernetes objects with the cluster's, at two calls for each."""
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
+        with_drift: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "with_drift", b"with_drift"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -96,7 +96,8 @@ class TopologyServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def UpdateTopology(self, request, context):
-        """Brings a topology to another template. An adaptor whose part is unchanged is not called.
+        """Brings a topology to another template. It also mends Kubernetes objects that others have
+        changed or deleted. Any other adaptor whose part is unchanged is not called.
         After a failure, what was changed stays. Its other errors are those of DeployTopology.
 
         * NOT_FOUND (TOPOLOGY_NOT_FOUND): there is no such topology.
@@ -116,7 +117,7 @@ class TopologyServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def GetTopology(self, request, context):
-        """Gives a topology's status by adaptor, and its outputs. It calls no adaptor.
+        """Gives a topology's status by adaptor, and its outputs. Without `with_drift`, it calls no adaptor.
 
         * NOT_FOUND (TOPOLOGY_NOT_FOUND): there is no such topology.
         """

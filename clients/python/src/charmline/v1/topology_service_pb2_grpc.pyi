@@ -56,7 +56,8 @@ class TopologyServiceStub:
     * FAILED_PRECONDITION (ADAPTOR_FAILED, TOOL_FAILED, OBJECT_FAILED): a step failed.
     """
     UpdateTopology: _grpc.UnaryStreamMultiCallable[_topology_service_pb2.UpdateTopologyRequest, _operation_pb2.OperationEvent]
-    """Brings a topology to another template. An adaptor whose part is unchanged is not called.
+    """Brings a topology to another template. It also mends Kubernetes objects that others have
+    changed or deleted. Any other adaptor whose part is unchanged is not called.
     After a failure, what was changed stays. Its other errors are those of DeployTopology.
 
     * NOT_FOUND (TOPOLOGY_NOT_FOUND): there is no such topology.
@@ -68,7 +69,7 @@ class TopologyServiceStub:
     * NOT_FOUND (TOPOLOGY_NOT_FOUND): there is no such topology.
     """
     GetTopology: _grpc.UnaryUnaryMultiCallable[_topology_service_pb2.GetTopologyRequest, _topology_service_pb2.GetTopologyResponse]
-    """Gives a topology's status by adaptor, and its outputs. It calls no adaptor.
+    """Gives a topology's status by adaptor, and its outputs. Without `with_drift`, it calls no adaptor.
 
     * NOT_FOUND (TOPOLOGY_NOT_FOUND): there is no such topology.
     """
@@ -107,7 +108,8 @@ class TopologyServiceAsyncStub(TopologyServiceStub):
     * FAILED_PRECONDITION (ADAPTOR_FAILED, TOOL_FAILED, OBJECT_FAILED): a step failed.
     """
     UpdateTopology: _aio.UnaryStreamMultiCallable[_topology_service_pb2.UpdateTopologyRequest, _operation_pb2.OperationEvent]  # type: ignore[assignment]
-    """Brings a topology to another template. An adaptor whose part is unchanged is not called.
+    """Brings a topology to another template. It also mends Kubernetes objects that others have
+    changed or deleted. Any other adaptor whose part is unchanged is not called.
     After a failure, what was changed stays. Its other errors are those of DeployTopology.
 
     * NOT_FOUND (TOPOLOGY_NOT_FOUND): there is no such topology.
@@ -119,7 +121,7 @@ class TopologyServiceAsyncStub(TopologyServiceStub):
     * NOT_FOUND (TOPOLOGY_NOT_FOUND): there is no such topology.
     """
     GetTopology: _aio.UnaryUnaryMultiCallable[_topology_service_pb2.GetTopologyRequest, _topology_service_pb2.GetTopologyResponse]  # type: ignore[assignment]
-    """Gives a topology's status by adaptor, and its outputs. It calls no adaptor.
+    """Gives a topology's status by adaptor, and its outputs. Without `with_drift`, it calls no adaptor.
 
     * NOT_FOUND (TOPOLOGY_NOT_FOUND): there is no such topology.
     """
@@ -179,7 +181,8 @@ class TopologyServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _topology_service_pb2.UpdateTopologyRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_operation_pb2.OperationEvent], _abc.AsyncIterator[_operation_pb2.OperationEvent]]:
-        """Brings a topology to another template. An adaptor whose part is unchanged is not called.
+        """Brings a topology to another template. It also mends Kubernetes objects that others have
+        changed or deleted. Any other adaptor whose part is unchanged is not called.
         After a failure, what was changed stays. Its other errors are those of DeployTopology.
 
         * NOT_FOUND (TOPOLOGY_NOT_FOUND): there is no such topology.
@@ -203,7 +206,7 @@ class TopologyServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _topology_service_pb2.GetTopologyRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_topology_service_pb2.GetTopologyResponse, _abc.Awaitable[_topology_service_pb2.GetTopologyResponse]]:
-        """Gives a topology's status by adaptor, and its outputs. It calls no adaptor.
+        """Gives a topology's status by adaptor, and its outputs. Without `with_drift`, it calls no adaptor.
 
         * NOT_FOUND (TOPOLOGY_NOT_FOUND): there is no such topology.
         """

@@ -83,6 +83,7 @@ fn a_complaint_has_the_line_and_the_key_and_no_value() {
         ("options: {a: .inf}", "line 1: `options.a` is not a finite number"),
         ("options:\n  a: {{ s3cret }}", "line 2: `options.a` has a key that is not text"),
         ("options:\n  a: s3cret: b", "line 2: this is not valid YAML, at or after `options.a`"),
+        ("```yaml\nto: []\n```", "line 1: this is not valid YAML: it has a Markdown code fence"),
         ("s3cret", "line 1: it must be a map with `options`"),
         ("to: []\n---\nto: []", "line 3: it has a second document"),
     ] {

@@ -159,3 +159,23 @@ fn constraints_compare_by_type() {
         assert_refused(topology(&text, json!({"it": bad})), &["breaks the constraint"]);
     }
 }
+
+#[test]
+fn a_finding_names_its_node_and_its_key() {
+    for (web, finding) in [
+        ("{type: Ap}", "`type` of the node `web`: there is no type `Ap`"),
+        (
+            "{type: App, requirements: db}",
+            "the node `web`: `requirements` must be a list; write `- ITEM`",
+        ),
+        (
+            "{type: App, requirements: [host: vm]}",
+            "`host` of the node `web`: there is no node `vm`",
+        ),
+    ] {
+        assert_refused(
+            topology(&format!(" {{node_templates: {{web: {web}}}}}"), json!({})),
+            &[finding],
+        );
+    }
+}

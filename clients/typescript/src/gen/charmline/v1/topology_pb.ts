@@ -4,6 +4,8 @@
 
 import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
+import type { ChangeEffect } from "./revision_pb.js";
+import { file_charmline_v1_revision } from "./revision_pb.js";
 import type { Timestamp } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_struct, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
 import type { JsonObject, Message } from "@bufbuild/protobuf";
@@ -12,7 +14,7 @@ import type { JsonObject, Message } from "@bufbuild/protobuf";
  * Describes the file charmline/v1/topology.proto.
  */
 export const file_charmline_v1_topology: GenFile = /*@__PURE__*/
-  fileDesc("ChtjaGFybWxpbmUvdjEvdG9wb2xvZ3kucHJvdG8SDGNoYXJtbGluZS52MSL1AQoIVG9wb2xvZ3kSDAoEbmFtZRgBIAEoCRIqCgVzdGF0ZRgCIAEoDjIbLmNoYXJtbGluZS52MS5Ub3BvbG9neVN0YXRlEg8KB2NsdXN0ZXIYAyABKAkSLQoIYWRhcHRvcnMYBCADKAsyGy5jaGFybWxpbmUudjEuQWRhcHRvclN0YXR1cxIoCgdvdXRwdXRzGAUgASgLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBIUCgxvcGVyYXRpb25faWQYBiABKAkSLwoLY3JlYXRlX3RpbWUYByABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIloKDUFkYXB0b3JTdGF0dXMSDAoEbmFtZRgBIAEoCRIqCgVzdGF0ZRgCIAEoDjIbLmNoYXJtbGluZS52MS5Ub3BvbG9neVN0YXRlEg8KB21lc3NhZ2UYAyABKAkiXwoMVG9wb2xvZ3lOb2RlEgoKAmlkGAEgASgJEgwKBG5vZGUYAiABKAkSDwoHYWRhcHRvchgDIAEoCRIRCglyYXdfc3RhdGUYBCABKAkSEQoJYWRkcmVzc2VzGAUgAygJIj4KD1RlbXBsYXRlRmluZGluZxIMCgRmaWxlGAEgASgJEgwKBGxpbmUYAiABKA0SDwoHbWVzc2FnZRgDIAEoCSJlCg5Ub3BvbG9neVJlc3VsdBIoCgh0b3BvbG9neRgBIAEoCzIWLmNoYXJtbGluZS52MS5Ub3BvbG9neRIYChBjaGFuZ2VkX2FkYXB0b3JzGAIgAygJEg8KB2RyeV9ydW4YAyABKAgiJgoWVW5kZXBsb3lUb3BvbG9neVJlc3VsdBIMCgRuYW1lGAEgASgJKqUBCg1Ub3BvbG9neVN0YXRlEh4KGlRPUE9MT0dZX1NUQVRFX1VOU1BFQ0lGSUVEEAASHAoYVE9QT0xPR1lfU1RBVEVfREVQTE9ZSU5HEAESGwoXVE9QT0xPR1lfU1RBVEVfREVQTE9ZRUQQAhIZChVUT1BPTE9HWV9TVEFURV9GQUlMRUQQAxIeChpUT1BPTE9HWV9TVEFURV9VTkRFUExPWUlORxAEYgZwcm90bzM", [file_google_protobuf_struct, file_google_protobuf_timestamp]);
+  fileDesc("ChtjaGFybWxpbmUvdjEvdG9wb2xvZ3kucHJvdG8SDGNoYXJtbGluZS52MSK1AgoIVG9wb2xvZ3kSDAoEbmFtZRgBIAEoCRIqCgVzdGF0ZRgCIAEoDjIbLmNoYXJtbGluZS52MS5Ub3BvbG9neVN0YXRlEg8KB2NsdXN0ZXIYAyABKAkSLQoIYWRhcHRvcnMYBCADKAsyGy5jaGFybWxpbmUudjEuQWRhcHRvclN0YXR1cxIoCgdvdXRwdXRzGAUgASgLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBIUCgxvcGVyYXRpb25faWQYBiABKAkSLwoLY3JlYXRlX3RpbWUYByABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEikKBWRyaWZ0GAggAygLMhouY2hhcm1saW5lLnYxLk9iamVjdENoYW5nZRITCgtkcmlmdF9lcnJvchgJIAEoCSJaCgxPYmplY3RDaGFuZ2USKgoGZWZmZWN0GAEgASgOMhouY2hhcm1saW5lLnYxLkNoYW5nZUVmZmVjdBIOCgZvYmplY3QYAiABKAkSDgoGZmllbGRzGAMgAygJIloKDUFkYXB0b3JTdGF0dXMSDAoEbmFtZRgBIAEoCRIqCgVzdGF0ZRgCIAEoDjIbLmNoYXJtbGluZS52MS5Ub3BvbG9neVN0YXRlEg8KB21lc3NhZ2UYAyABKAkiXwoMVG9wb2xvZ3lOb2RlEgoKAmlkGAEgASgJEgwKBG5vZGUYAiABKAkSDwoHYWRhcHRvchgDIAEoCRIRCglyYXdfc3RhdGUYBCABKAkSEQoJYWRkcmVzc2VzGAUgAygJIj4KD1RlbXBsYXRlRmluZGluZxIMCgRmaWxlGAEgASgJEgwKBGxpbmUYAiABKA0SDwoHbWVzc2FnZRgDIAEoCSKSAQoOVG9wb2xvZ3lSZXN1bHQSKAoIdG9wb2xvZ3kYASABKAsyFi5jaGFybWxpbmUudjEuVG9wb2xvZ3kSGAoQY2hhbmdlZF9hZGFwdG9ycxgCIAMoCRIPCgdkcnlfcnVuGAMgASgIEisKB2NoYW5nZXMYBCADKAsyGi5jaGFybWxpbmUudjEuT2JqZWN0Q2hhbmdlIiYKFlVuZGVwbG95VG9wb2xvZ3lSZXN1bHQSDAoEbmFtZRgBIAEoCSqlAQoNVG9wb2xvZ3lTdGF0ZRIeChpUT1BPTE9HWV9TVEFURV9VTlNQRUNJRklFRBAAEhwKGFRPUE9MT0dZX1NUQVRFX0RFUExPWUlORxABEhsKF1RPUE9MT0dZX1NUQVRFX0RFUExPWUVEEAISGQoVVE9QT0xPR1lfU1RBVEVfRkFJTEVEEAMSHgoaVE9QT0xPR1lfU1RBVEVfVU5ERVBMT1lJTkcQBGIGcHJvdG8z", [file_charmline_v1_revision, file_google_protobuf_struct, file_google_protobuf_timestamp]);
 
 /**
  * An application that was deployed from a TOSCA template.
@@ -69,6 +71,20 @@ export type Topology = Message<"charmline.v1.Topology"> & {
    * @generated from field: google.protobuf.Timestamp create_time = 7;
    */
   createTime?: Timestamp | undefined;
+
+  /**
+   * What an update to the same template would change, if GetTopology was asked `with_drift`.
+   *
+   * @generated from field: repeated charmline.v1.ObjectChange drift = 8;
+   */
+  drift: ObjectChange[];
+
+  /**
+   * Why `drift` could not be read, if it could not. The rest holds all the same.
+   *
+   * @generated from field: string drift_error = 9;
+   */
+  driftError: string;
 };
 
 /**
@@ -77,6 +93,41 @@ export type Topology = Message<"charmline.v1.Topology"> & {
  */
 export const TopologySchema: GenMessage<Topology> = /*@__PURE__*/
   messageDesc(file_charmline_v1_topology, 0);
+
+/**
+ * A change to one of a topology's Kubernetes objects.
+ *
+ * @generated from message charmline.v1.ObjectChange
+ */
+export type ObjectChange = Message<"charmline.v1.ObjectChange"> & {
+  /**
+   * Whether the object is made, altered or deleted.
+   *
+   * @generated from field: charmline.v1.ChangeEffect effect = 1;
+   */
+  effect: ChangeEffect;
+
+  /**
+   * Its kind and name, as in `Service web` or `Service shop/web`.
+   *
+   * @generated from field: string object = 2;
+   */
+  object: string;
+
+  /**
+   * The fields that are altered, as in `spec.replicas`. Their values are never given.
+   *
+   * @generated from field: repeated string fields = 3;
+   */
+  fields: string[];
+};
+
+/**
+ * Describes the message charmline.v1.ObjectChange.
+ * Use `create(ObjectChangeSchema)` to create a new message.
+ */
+export const ObjectChangeSchema: GenMessage<ObjectChange> = /*@__PURE__*/
+  messageDesc(file_charmline_v1_topology, 1);
 
 /**
  * One adaptor's part of a topology.
@@ -111,7 +162,7 @@ export type AdaptorStatus = Message<"charmline.v1.AdaptorStatus"> & {
  * Use `create(AdaptorStatusSchema)` to create a new message.
  */
 export const AdaptorStatusSchema: GenMessage<AdaptorStatus> = /*@__PURE__*/
-  messageDesc(file_charmline_v1_topology, 1);
+  messageDesc(file_charmline_v1_topology, 2);
 
 /**
  * A machine of a topology: one that it made, or one that its pods run on.
@@ -160,7 +211,7 @@ export type TopologyNode = Message<"charmline.v1.TopologyNode"> & {
  * Use `create(TopologyNodeSchema)` to create a new message.
  */
 export const TopologyNodeSchema: GenMessage<TopologyNode> = /*@__PURE__*/
-  messageDesc(file_charmline_v1_topology, 2);
+  messageDesc(file_charmline_v1_topology, 3);
 
 /**
  * Something in a template that is wrong, or that has no effect.
@@ -195,7 +246,7 @@ export type TemplateFinding = Message<"charmline.v1.TemplateFinding"> & {
  * Use `create(TemplateFindingSchema)` to create a new message.
  */
 export const TemplateFindingSchema: GenMessage<TemplateFinding> = /*@__PURE__*/
-  messageDesc(file_charmline_v1_topology, 3);
+  messageDesc(file_charmline_v1_topology, 4);
 
 /**
  * The result of TopologyService.DeployTopology and UpdateTopology.
@@ -218,11 +269,18 @@ export type TopologyResult = Message<"charmline.v1.TopologyResult"> & {
   changedAdaptors: string[];
 
   /**
-   * Whether it was a dry run, which called nothing and stored nothing.
+   * Whether it was a dry run, which changed nothing.
    *
    * @generated from field: bool dry_run = 3;
    */
   dryRun: boolean;
+
+  /**
+   * The Kubernetes objects that were changed, or would be.
+   *
+   * @generated from field: repeated charmline.v1.ObjectChange changes = 4;
+   */
+  changes: ObjectChange[];
 };
 
 /**
@@ -230,7 +288,7 @@ export type TopologyResult = Message<"charmline.v1.TopologyResult"> & {
  * Use `create(TopologyResultSchema)` to create a new message.
  */
 export const TopologyResultSchema: GenMessage<TopologyResult> = /*@__PURE__*/
-  messageDesc(file_charmline_v1_topology, 4);
+  messageDesc(file_charmline_v1_topology, 5);
 
 /**
  * The result of TopologyService.UndeployTopology.
@@ -251,7 +309,7 @@ export type UndeployTopologyResult = Message<"charmline.v1.UndeployTopologyResul
  * Use `create(UndeployTopologyResultSchema)` to create a new message.
  */
 export const UndeployTopologyResultSchema: GenMessage<UndeployTopologyResult> = /*@__PURE__*/
-  messageDesc(file_charmline_v1_topology, 5);
+  messageDesc(file_charmline_v1_topology, 6);
 
 /**
  * How far the last operation on a topology, or on one adaptor's part of it, got.
@@ -274,7 +332,7 @@ export enum TopologyState {
   DEPLOYING = 1,
 
   /**
-   * It is as its template says.
+   * Its last operation succeeded. `drift` says what others have changed since.
    *
    * @generated from enum value: TOPOLOGY_STATE_DEPLOYED = 2;
    */
