@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use formats::names;
 use kubernetes::Filter;
+use kubernetes::health::{Criteria, WantedField};
 use tonic::{Request, Response, Status};
 
 use super::fields::{InField, non_empty};
@@ -21,6 +22,7 @@ use crate::readiness::{JujuTarget, ObjectTarget, Target, Until};
 use crate::workflows::waits::{NewCluster, Wait, WaitForCluster, WaitStep};
 
 const MAX_TARGETS: usize = 1000;
+const MAX_REVISION_BYTES: usize = 512;
 const DEFAULT_NAMESPACE: &str = "managed-resources";
 const DEFAULT_BOOTSTRAP_SUFFIX: &str = "-bstrp-fluxctrl";
 const DEFAULT_STEP_TIMEOUT: Duration = Duration::from_secs(900);
@@ -99,6 +101,8 @@ fn objects(target: proto::KubernetesTarget) -> Result<ObjectTarget, Failure> {
         deleted,
         wait_while_failed,
         wait_while_suspended,
+        exists,
+        revision,
     } = target;
     let (kind, filter) = match (resource.split_once('/'), non_empty(selector)) {
         (Some((kind, name)), None) => (kind, Filter::name(name).in_field(RESOURCE)?),
@@ -120,18 +124,17 @@ fn objects(target: proto::KubernetesTarget) -> Result<ObjectTarget, Failure> {
             format!("{kind:?} is not a kind; write one as for kubectl, such as deploy"),
         ));
     }
-    let until = match (conditions.is_empty(), deleted) {
-        (true, false) => Until::Ready,
-        (true, true) => Until::Deleted,
-        (false, false) => {
-            let wanted: Result<_, _> = conditions.iter().map(|text| text.parse()).collect();
-            Until::Conditions(wanted.in_field("targets.kubernetes.conditions")?)
-        }
-        (false, true) => {
-            return Err(Failure::invalid_field(
-                "targets.kubernetes.deleted",
-                "a deleted object has no conditions",
-            ));
+    let criteria = criteria(&conditions, revision)?;
+    let is_plain = criteria.fields.is_empty() && criteria.revision.is_none();
+    let until = match (is_plain && conditions.is_empty(), deleted, exists) {
+        (true, false, false) => Until::Ready,
+        (true, true, false) => Until::Deleted,
+        (true, false, true) => Until::Exists,
+        (false, false, _) if is_plain => Until::Conditions(criteria.conditions),
+        (false, false, _) => Until::Criteria(criteria),
+        (_, true, _) => {
+            let problem = "a deleted object has no conditions and no revision, and does not exist";
+            return Err(Failure::invalid_field("targets.kubernetes.deleted", problem));
         }
     };
     let namespace = checked_namespace("targets.kubernetes.namespace", namespace)?;
@@ -144,6 +147,23 @@ fn objects(target: proto::KubernetesTarget) -> Result<ObjectTarget, Failure> {
         wait_while_failed,
         wait_while_suspended,
     })
+}
+
+fn criteria(conditions: &[String], revision: String) -> Result<Criteria, Failure> {
+    const CONDITIONS: &str = "targets.kubernetes.conditions";
+    if revision.len() > MAX_REVISION_BYTES || revision.contains(char::is_whitespace) {
+        let problem = "write one commit, digest, tag or version, with no space or line break";
+        return Err(Failure::invalid_field("targets.kubernetes.revision", problem));
+    }
+    let mut criteria = Criteria { revision: non_empty(revision), ..Criteria::default() };
+    for text in conditions {
+        if text.starts_with(WantedField::PREFIX) {
+            criteria.fields.push(text.parse().in_field(CONDITIONS)?);
+        } else {
+            criteria.conditions.push(text.parse().in_field(CONDITIONS)?);
+        }
+    }
+    Ok(criteria)
 }
 
 fn applications(target: proto::JujuTarget) -> Result<JujuTarget, Failure> {

@@ -57,7 +57,7 @@ fn describe(source: &InspectResponse) -> String {
             application.charm.clone(),
             application.channel.clone(),
             units,
-            Vec::from_iter(options).join(","),
+            Vec::from_iter(options.chain(application.trust.then(|| "trust".to_owned()))).join(","),
         ]
     });
     let relations = source.relations.iter().map(|relation| [relation.endpoints.join(" ")]);

@@ -15,12 +15,13 @@ const AFTER_HELP: &str = "\
 Examples:
   charmline wait deploy/web kustomization/apps -n shop
   charmline wait pods -l app=web --for Ready --timeout 5m
+  charmline wait kustomization apps --revision 0a1b2c3
   charmline wait --model shop --app ledger --min-ready 1";
 
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub struct Args {
-    /// Objects as kubectl writes them, such as deploy/web; or kinds alone, with --selector
+    /// Objects as kubectl writes them, such as deploy/web or `deploy web`; or kinds alone, with --selector
     #[arg(value_name = "KIND/NAME", required_unless_present = "applications")]
     resources: Vec<String>,
     /// The objects' namespace [default: that of the cluster's credentials]
@@ -29,9 +30,12 @@ pub struct Args {
     /// A label selector, as in app=web
     #[arg(short = 'l', long, requires = "resources")]
     selector: Option<String>,
-    /// A condition such as Synced or Ready=False, or `delete`; repeat it for several [default: the kind's health rule]
+    /// A condition such as Synced or Ready=False, jsonpath={.PATH}[=VALUE], `create` or `delete`; repeat it for several [default: the kind's health rule]
     #[arg(long = "for", requires = "resources", value_name = "CONDITION")]
     conditions: Vec<String>,
+    /// The Git commit, digest, tag or chart version that Flux or Argo CD must have applied
+    #[arg(long, requires = "resources")]
+    revision: Option<String>,
     /// The objects' cluster [default: the server's default]
     #[arg(long, requires = "resources", value_name = "NAME")]
     cluster: Option<String>,
@@ -68,16 +72,28 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         !args.wait.no_wait,
         "--no-wait leaves nothing to do; to return at once and leave the wait running, use --detach"
     );
-    let (deletion, conditions): (Vec<_>, Vec<_>) =
-        args.conditions.into_iter().partition(|text| text == "delete");
-    let objects = args.resources.into_iter().map(|resource| {
+    let (words, conditions): (Vec<_>, Vec<_>) =
+        args.conditions.into_iter().partition(|text| text == "delete" || text == "create");
+    let resources = match &args.resources[..] {
+        [kind, names @ ..]
+            if args.selector.is_none()
+                && !names.is_empty()
+                && !args.resources.concat().contains('/') =>
+        {
+            names.iter().map(|name| format!("{kind}/{name}")).collect()
+        }
+        _ => args.resources,
+    };
+    let objects = resources.into_iter().map(|resource| {
         target::Kind::Kubernetes(KubernetesTarget {
             cluster: args.cluster.clone().unwrap_or_default(),
             resource,
             namespace: args.namespace.clone().unwrap_or_default(),
             selector: args.selector.clone().unwrap_or_default(),
             conditions: conditions.clone(),
-            deleted: !deletion.is_empty(),
+            deleted: words.iter().any(|word| word == "delete"),
+            exists: words.iter().any(|word| word == "create"),
+            revision: args.revision.clone().unwrap_or_default(),
             wait_while_failed: args.while_failed,
             wait_while_suspended: args.while_suspended,
         })

@@ -7,7 +7,7 @@ use formats::listing;
 use futures::stream::select_all;
 use futures::{Stream, StreamExt, future, stream};
 use http::StatusCode;
-use kubernetes::health::WantedCondition;
+use kubernetes::health::{Criteria, WantedCondition};
 use kubernetes::{Cluster, Collection, Filter, Follower, Object, Resolution};
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep};
@@ -38,6 +38,9 @@ pub struct ObjectTarget {
 pub enum Until {
     Ready,
     Conditions(Vec<WantedCondition>),
+    /// A plan uses this only for what `Conditions` cannot say, as older replicas cannot read it.
+    Criteria(Criteria),
+    Exists,
     Deleted,
 }
 

@@ -23,6 +23,7 @@ pub struct Judge<'a> {
     reported: Vec<Progress>,
     last_activity: Instant,
     had_outage: bool,
+    had_objects: bool,
     unserved_since: Option<Instant>,
 }
 
@@ -34,6 +35,7 @@ impl<'a> Judge<'a> {
             reported: Vec::new(),
             last_activity: Instant::now(),
             had_outage: false,
+            had_objects: false,
             unserved_since: None,
         }
     }
@@ -56,6 +58,7 @@ impl<'a> Judge<'a> {
         });
         let mut statuses: Vec<_> =
             objects.map(|(collection, object)| self.judge(collection, object)).collect();
+        self.had_objects |= !statuses.is_empty();
         if statuses.is_empty() {
             statuses.push(self.absence(served.first().map(|(collection, _)| *collection)));
         }
@@ -94,7 +97,13 @@ impl<'a> Judge<'a> {
         let health = match &self.target.until {
             Until::Ready => health::assess(object),
             Until::Conditions(wanted) => health::assess_conditions(object, wanted),
-            Until::Deleted => presence(object),
+            Until::Criteria(criteria) => criteria.assess(object),
+            Until::Exists if object["metadata"]["deletionTimestamp"].is_null() => Health {
+                verdict: Verdict::Ready,
+                reason: "Exists".to_owned(),
+                message: "it exists".to_owned(),
+            },
+            Until::Exists | Until::Deleted => presence(object),
         };
         (
             self.subject(Some(collection), &Filter::Name(name_of(object).to_owned())),
@@ -113,6 +122,10 @@ impl<'a> Judge<'a> {
             None => (
                 "KindNotServed",
                 format!("the cluster does not serve {}", self.target.kinds.join(" or ")),
+            ),
+            Some(_) if self.had_objects && !matches!(self.target.until, Until::Deleted) => (
+                "Deleted",
+                "it was deleted during the wait, which goes on in case it is made again".to_owned(),
             ),
             Some(_) if name.is_empty() => ("NotFound", "no object matches".to_owned()),
             Some(_) => ("NotFound", "the object does not exist".to_owned()),

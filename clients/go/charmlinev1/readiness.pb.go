@@ -289,7 +289,8 @@ type KubernetesTarget struct {
 	// A label selector, as in `app=web,tier in (a,b)`. One that matches nothing is not ready.
 	Selector string `protobuf:"bytes,4,opt,name=selector,proto3" json:"selector,omitempty"`
 	// Waits for these conditions instead, all in one read and none for an old generation. Each is
-	// written `Type` or `Type=Status`, as in `Synced` or `Ready=False`.
+	// written `Type` or `Type=Status`, as in `Synced` or `Ready=False`, or names a field as kubectl
+	// does: `jsonpath={.status.phase}=Running`, or with no value for a field that must exist.
 	Conditions []string `protobuf:"bytes,5,rep,name=conditions,proto3" json:"conditions,omitempty"`
 	// Waits until no such object exists, instead.
 	Deleted bool `protobuf:"varint,6,opt,name=deleted,proto3" json:"deleted,omitempty"`
@@ -297,8 +298,13 @@ type KubernetesTarget struct {
 	WaitWhileFailed bool `protobuf:"varint,7,opt,name=wait_while_failed,json=waitWhileFailed,proto3" json:"wait_while_failed,omitempty"`
 	// Goes on waiting for an object that is suspended, which otherwise ends the wait at once.
 	WaitWhileSuspended bool `protobuf:"varint,8,opt,name=wait_while_suspended,json=waitWhileSuspended,proto3" json:"wait_while_suspended,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// Waits only until the object exists, instead.
+	Exists bool `protobuf:"varint,9,opt,name=exists,proto3" json:"exists,omitempty"`
+	// The Git commit, digest, tag or chart version that the object must also have applied. It is
+	// for Flux's sources, Kustomizations and HelmReleases, and for Argo's Applications.
+	Revision      string `protobuf:"bytes,10,opt,name=revision,proto3" json:"revision,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *KubernetesTarget) Reset() {
@@ -385,6 +391,20 @@ func (x *KubernetesTarget) GetWaitWhileSuspended() bool {
 		return x.WaitWhileSuspended
 	}
 	return false
+}
+
+func (x *KubernetesTarget) GetExists() bool {
+	if x != nil {
+		return x.Exists
+	}
+	return false
+}
+
+func (x *KubernetesTarget) GetRevision() string {
+	if x != nil {
+		return x.Revision
+	}
+	return ""
 }
 
 // Applications in one Juju model. Its other applications do not count.
@@ -685,7 +705,7 @@ const file_charmline_v1_readiness_proto_rawDesc = "" +
 	"kubernetes\x18\x01 \x01(\v2\x1e.charmline.v1.KubernetesTargetH\x00R\n" +
 	"kubernetes\x12.\n" +
 	"\x04juju\x18\x02 \x01(\v2\x18.charmline.v1.JujuTargetH\x00R\x04jujuB\x06\n" +
-	"\x04kind\"\x9a\x02\n" +
+	"\x04kind\"\xce\x02\n" +
 	"\x10KubernetesTarget\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1a\n" +
 	"\bresource\x18\x02 \x01(\tR\bresource\x12\x1c\n" +
@@ -696,7 +716,10 @@ const file_charmline_v1_readiness_proto_rawDesc = "" +
 	"conditions\x12\x18\n" +
 	"\adeleted\x18\x06 \x01(\bR\adeleted\x12*\n" +
 	"\x11wait_while_failed\x18\a \x01(\bR\x0fwaitWhileFailed\x120\n" +
-	"\x14wait_while_suspended\x18\b \x01(\bR\x12waitWhileSuspended\"\xb6\x01\n" +
+	"\x14wait_while_suspended\x18\b \x01(\bR\x12waitWhileSuspended\x12\x16\n" +
+	"\x06exists\x18\t \x01(\bR\x06exists\x12\x1a\n" +
+	"\brevision\x18\n" +
+	" \x01(\tR\brevision\"\xb6\x01\n" +
 	"\n" +
 	"JujuTarget\x12\x1e\n" +
 	"\n" +

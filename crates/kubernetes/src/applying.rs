@@ -27,6 +27,15 @@ impl Cluster {
         from.get(&self.client, name).await
     }
 
+    /// Unlike [`Self::object`], this keeps a ConfigMap's or a Secret's data.
+    pub async fn whole_object(
+        &self,
+        from: &Collection,
+        name: &str,
+    ) -> Result<Option<Value>, Error> {
+        from.get_whole(&self.client, name).await
+    }
+
     pub async fn objects(&self, from: &Collection, filter: &Filter) -> Result<Vec<Object>, Error> {
         Ok(from.list(&self.client, Some(filter)).await?.objects)
     }

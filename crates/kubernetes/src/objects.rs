@@ -122,9 +122,17 @@ impl Collection {
         client: &kube::Client,
         name: &str,
     ) -> Result<Option<Object>, Error> {
+        Ok(self.get_whole(client, name).await?.map(|object| self.tidy(object)))
+    }
+
+    pub(super) async fn get_whole(
+        &self,
+        client: &kube::Client,
+        name: &str,
+    ) -> Result<Option<Value>, Error> {
         match with_timeout(client.request(self.request().get(name, &GetParams::default())?)).await {
             Err(error) if error.is(http::StatusCode::NOT_FOUND) => Ok(None),
-            object => Ok(Some(self.tidy(object?))),
+            object => object.map(Some),
         }
     }
 

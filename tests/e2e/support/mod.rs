@@ -79,7 +79,7 @@ pub fn size_from(variable: &str, default: usize) -> usize {
 
 /// Prints a figure straight to stderr, as the harness hides what a passing test prints.
 pub fn report(figure: impl std::fmt::Display) {
-    writeln!(std::io::stderr(), "{figure}").unwrap();
+    writeln!(std::io::stderr(), "{figure}").ok();
 }
 
 #[track_caller]

@@ -1383,7 +1383,8 @@ pub struct KubernetesTarget {
     #[prost(string, tag = "4")]
     pub selector: ::prost::alloc::string::String,
     /// Waits for these conditions instead, all in one read and none for an old generation. Each is
-    /// written `Type` or `Type=Status`, as in `Synced` or `Ready=False`.
+    /// written `Type` or `Type=Status`, as in `Synced` or `Ready=False`, or names a field as kubectl
+    /// does: `jsonpath={.status.phase}=Running`, or with no value for a field that must exist.
     #[prost(string, repeated, tag = "5")]
     pub conditions: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
     /// Waits until no such object exists, instead.
@@ -1395,6 +1396,13 @@ pub struct KubernetesTarget {
     /// Goes on waiting for an object that is suspended, which otherwise ends the wait at once.
     #[prost(bool, tag = "8")]
     pub wait_while_suspended: bool,
+    /// Waits only until the object exists, instead.
+    #[prost(bool, tag = "9")]
+    pub exists: bool,
+    /// The Git commit, digest, tag or chart version that the object must also have applied. It is
+    /// for Flux's sources, Kustomizations and HelmReleases, and for Argo's Applications.
+    #[prost(string, tag = "10")]
+    pub revision: ::prost::alloc::string::String,
 }
 /// Applications in one Juju model. Its other applications do not count.
 #[derive(Clone, PartialEq, ::prost::Message)]

@@ -1,8 +1,8 @@
 //! Kinds with no rule of their own. They are ready only when their status says so.
 
-use super::Verdict::{Degraded, Failed, Progressing, Ready};
+use super::Verdict::{Degraded, Failed, Progressing, Ready, Suspended};
 use super::object::Condition;
-use super::{Health, Object, exists, flux, suspended_by, unobserved};
+use super::{Health, Object, contrary, exists, flux, suspended_by, unobserved};
 
 /// The conditions that some controllers use in place of `Ready`.
 const READY_BY_OTHER_NAMES: [&str; 6] =
@@ -20,9 +20,16 @@ pub fn assess(object: Object) -> Health {
     let health = flux::by_conditions(object, names_a_failure)
         .or_else(|| object.stale())
         .or_else(|| by_other_conditions(object))
+        .or_else(|| by_flag(object))
         .or_else(|| by_phase(object))
         .unwrap_or_else(|| undecided(object));
-    if health.verdict == Failed { health } else { trouble(object).unwrap_or(health) }
+    match (health.verdict, trouble(object), contrary::find(object)) {
+        (Failed, ..) => health,
+        (_, Some(trouble), _) => trouble,
+        (Ready, _, Some(contrary)) => contrary,
+        (_, _, Some(paused)) if paused.verdict == Suspended && object.stale().is_none() => paused,
+        _ => health,
+    }
 }
 
 /// Common kinds that only configure something else, and would otherwise be awaited for ever.
@@ -32,7 +39,6 @@ fn is_passive(object: Object) -> bool {
             object.kind(),
             "AlertmanagerConfig" | "PodMonitor" | "Probe" | "PrometheusRule" | "ServiceMonitor"
         ),
-        "gateway.networking.k8s.io" => object.kind() == "ReferenceGrant",
         "snapshot.storage.k8s.io" => object.kind() == "VolumeSnapshotClass",
         "k8s.cni.cncf.io" | "networking.istio.io" | "security.istio.io" | "traefik.io" => true,
         _ => false,
@@ -66,19 +72,32 @@ fn by_other_conditions(object: Object) -> Option<Health> {
     verdicts.min_by_key(|health| health.verdict == Ready)
 }
 
-fn by_phase(object: Object) -> Option<Health> {
-    if let Some(ready) = object.get("/status/ready").as_bool() {
-        let (verdict, reason) = if ready { (Ready, "Ready") } else { (Progressing, "NotReady") };
-        return Some(verdict.because(reason, format!("status.ready is {ready}")));
+fn by_flag(object: Object) -> Option<Health> {
+    let flag = |name| Some((name, object.get("/status")[name].as_bool()?));
+    let found = ["ready", "readyToUse", "healthy"].into_iter().find_map(flag);
+    // A VolumeSnapshot reports an error beside its flag, or before it has one.
+    let error = object.text("/status/error/message");
+    match found {
+        Some((name, true)) => Some(Ready.because("Ready", format!("status.{name} is true"))),
+        _ if !error.is_empty() && object.group() == "snapshot.storage.k8s.io" => {
+            Some(Degraded.because("Error", error))
+        }
+        Some((name, false)) => {
+            Some(Progressing.because("NotReady", format!("status.{name} is false")))
+        }
+        None => None,
     }
-    let phases = [object.text("/status/phase"), object.text("/status/state")];
+}
+
+fn by_phase(object: Object) -> Option<Health> {
+    let phases =
+        ["phase", "state", "status", "health"].map(|name| object.text(&format!("/status/{name}")));
     let phase = phases.into_iter().find(|phase| !phase.is_empty())?;
     let (verdict, reason) = match phase.to_lowercase().as_str() {
-        "active" | "available" | "bound" | "completed" | "healthy" | "ready" | "succeeded" => {
-            (Ready, "Ready")
-        }
+        "active" | "available" | "bound" | "completed" | "exists" | "green" | "healthy"
+        | "installed" | "ready" | "succeeded" | "successful" => (Ready, "Ready"),
         // Nothing says whether this controller tries again.
-        "degraded" | "error" | "failed" => (Degraded, "Failing"),
+        "degraded" | "error" | "failed" | "red" => (Degraded, "Failing"),
         _ => (Progressing, "NotReady"),
     };
     Some(verdict.because(reason, format!("its phase is {phase}")))
@@ -88,6 +107,7 @@ fn undecided(object: Object) -> Health {
     if object.get("/status").as_object().is_none_or(|status| status.is_empty()) {
         return unobserved();
     }
-    let message = "its status does not say that it is ready; if it never will, name a condition";
+    let message =
+        "its status does not say that it is ready; if it never will, name a condition or a field";
     Progressing.because("NoReadyCondition", message)
 }

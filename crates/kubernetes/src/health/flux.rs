@@ -13,9 +13,18 @@ pub fn assess(object: Object) -> Option<Health> {
     } else if is_static(object) {
         exists()
     } else {
-        by_conditions(object, |unready| unready.reason() != "Progressing")
+        unhandled_request(object)
+            .or_else(|| by_conditions(object, |unready| unready.reason() != "Progressing"))
             .or_else(|| object.stale())
             .unwrap_or_else(unobserved)
+    })
+}
+
+/// A request by annotation raises no generation. Flux copies it to the status once it has acted.
+pub fn unhandled_request(object: Object) -> Option<Health> {
+    let request = object.text("/metadata/annotations/reconcile.fluxcd.io~1requestedAt");
+    (!request.is_empty() && request != object.text("/status/lastHandledReconcileAt")).then(|| {
+        Progressing.because("ReconcileRequested", "Flux has yet to act on the request to reconcile")
     })
 }
 

@@ -1,12 +1,17 @@
 //! Whether a Kubernetes object is ready, judged from one read of it. `docs/health.md` lists the
 //! rules.
 
+mod argo;
 mod builtin;
+mod contrary;
 mod crossplane;
 mod custom;
+mod field;
 mod flux;
+mod gateway;
 mod object;
 mod pods;
+mod revision;
 #[cfg(test)]
 mod tests;
 mod wanted;
@@ -14,8 +19,9 @@ mod workloads;
 
 use serde_json::Value;
 
+pub use self::field::WantedField;
 use self::object::Object;
-pub use self::wanted::{WantedCondition, assess_conditions};
+pub use self::wanted::{Criteria, WantedCondition, assess_conditions};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -54,6 +60,8 @@ pub fn assess(object: &Value) -> Health {
     builtin::assess(object)
         .or_else(|| flux::assess(object))
         .or_else(|| crossplane::assess(object))
+        .or_else(|| argo::assess(object))
+        .or_else(|| gateway::assess(object))
         .unwrap_or_else(|| custom::assess(object))
 }
 

@@ -66,10 +66,20 @@ impl<'a> Object<'a> {
         })
     }
 
+    pub fn conditions(self) -> impl Iterator<Item = Condition<'a>> {
+        self.items("/status/conditions").map(move |fields| Condition { owner: self, fields })
+    }
+
+    /// The conditions of each entry of these lists.
+    pub fn nested_conditions(self, lists: &[&str]) -> Vec<Vec<Condition<'a>>> {
+        let of = |entry: Self| {
+            entry.items("/conditions").map(|fields| Condition { owner: self, fields }).collect()
+        };
+        lists.iter().flat_map(|list| self.items(list)).map(of).collect()
+    }
+
     pub fn condition(self, kind: &str) -> Option<Condition<'a>> {
-        let mut conditions = self.items("/status/conditions");
-        let fields = conditions.find(|fields| fields.text("/type").eq_ignore_ascii_case(kind))?;
-        Some(Condition { owner: self, fields })
+        self.conditions().find(|condition| condition.kind().eq_ignore_ascii_case(kind))
     }
 
     pub fn true_condition(self, kind: &str) -> Option<Condition<'a>> {
@@ -102,7 +112,7 @@ impl<'a> Object<'a> {
     }
 }
 
-/// An entry of `status.conditions`.
+/// An entry of `status.conditions`, or of a list of conditions deeper in the status.
 #[derive(Clone, Copy)]
 pub struct Condition<'a> {
     owner: Object<'a>,

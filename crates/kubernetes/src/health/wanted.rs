@@ -1,4 +1,4 @@
-//! Waiting for conditions that the caller names, in place of a kind's own rule.
+//! Waiting for conditions, fields or a revision that the caller names, in place of a kind's own rule.
 
 use std::fmt;
 use std::str::FromStr;
@@ -6,8 +6,9 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Verdict::{Progressing, Ready, Suspended};
-use super::{Health, Object, assess};
+use super::Verdict::{Failed, Progressing, Ready, Suspended};
+use super::object::Condition;
+use super::{Health, Object, WantedField, assess, flux, revision};
 
 /// How a Job, a custom resource, Crossplane and a Deployment report that they are suspended.
 const SUSPENSIONS: [(&str, &str); 4] =
@@ -20,6 +21,14 @@ pub struct WantedCondition {
     pub status: String,
 }
 
+/// All of these must hold in one read. With no conditions and no fields, the kind's rule must too.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Criteria {
+    pub conditions: Vec<WantedCondition>,
+    pub fields: Vec<WantedField>,
+    pub revision: Option<String>,
+}
+
 impl WantedCondition {
     fn is_suspension(&self) -> bool {
         SUSPENSIONS.iter().any(|(kind, status)| {
@@ -30,9 +39,31 @@ impl WantedCondition {
     /// Why the object does not meet this condition, or `None` if it does.
     fn unmet(&self, object: Object) -> Option<Health> {
         let Some(found) = object.condition(&self.kind) else {
-            let message = format!("{} is not reported yet", self.kind);
-            return Some(Progressing.because("ConditionMissing", message));
+            return self.unmet_by_parents(object);
         };
+        self.unmet_by(found)
+    }
+
+    /// A route has no conditions of its own, and a set for each of its gateways.
+    fn unmet_by_parents(&self, object: Object) -> Option<Health> {
+        let missing = || {
+            Some(
+                Progressing
+                    .because("ConditionMissing", format!("{} is not reported yet", self.kind)),
+            )
+        };
+        let parents = object.nested_conditions(&["/status/parents", "/status/ancestors"]);
+        if parents.is_empty() {
+            return missing();
+        }
+        parents.into_iter().find_map(|conditions| {
+            let found =
+                conditions.into_iter().find(|it| it.kind().eq_ignore_ascii_case(&self.kind));
+            found.map_or_else(missing, |found| self.unmet_by(found))
+        })
+    }
+
+    fn unmet_by(&self, found: Condition) -> Option<Health> {
         found.stale().or_else(|| {
             (!found.is(&self.status))
                 .then(|| Health { message: found.to_string(), ..found.explains(Progressing) })
@@ -73,25 +104,65 @@ impl fmt::Display for WantedCondition {
 
 /// Ready when every wanted condition holds and is current. With none wanted, this is [`assess`].
 pub fn assess_conditions(object: &Value, wanted: &[WantedCondition]) -> Health {
-    let overall = assess(object);
-    let left_over =
-        overall.verdict == Suspended && !wanted.iter().any(|condition| condition.is_suspension());
-    if wanted.is_empty() || left_over {
-        return overall;
+    Criteria { conditions: wanted.to_vec(), ..Criteria::default() }.assess(object)
+}
+
+impl Criteria {
+    pub fn assess(&self, object: &Value) -> Health {
+        let Self { conditions, fields, revision } = self;
+        let (overall, object) = (assess(object), Object(object));
+        let is_suspended =
+            overall.verdict == Suspended && !conditions.iter().any(WantedCondition::is_suspension);
+        // A suspended object's conditions are leftovers. Its fields say what they say.
+        if is_suspended && (fields.is_empty() || !conditions.is_empty()) {
+            return overall;
+        }
+        if let Some(other) =
+            revision.as_ref().and_then(|wanted| revision::unmet(object, wanted, &overall))
+        {
+            return other;
+        }
+        if conditions.is_empty() && fields.is_empty() {
+            return overall;
+        }
+        let request = flux::unhandled_request(object)
+            .filter(|it| it.reason == overall.reason && !conditions.is_empty());
+        let unmet = conditions.iter().filter_map(|condition| condition.unmet(object));
+        let unmet: Vec<Health> = request
+            .into_iter()
+            .chain(unmet)
+            .chain(fields.iter().filter_map(|field| field.unmet(object)))
+            .collect();
+        let Some(first) = unmet.iter().min_by_key(|health| health.verdict != Failed) else {
+            let held = conditions
+                .iter()
+                .map(ToString::to_string)
+                .chain(fields.iter().map(ToString::to_string));
+            return Ready.because("ConditionsMet", Vec::from_iter(held).join(", "));
+        };
+        let mut messages: Vec<&str> = unmet.iter().map(|health| health.message.as_str()).collect();
+        messages.dedup();
+        let message = messages.join("; ");
+        let is_about_its_run = !conditions.is_empty()
+            || fields.iter().any(|field| field.is_status() && field.unmet(object).is_some());
+        match overall.verdict {
+            _ if first.verdict == Failed => first.clone(),
+            Ready if is_about_its_run && has_completed(object) => Failed.because(
+                "Completed",
+                format!("it has run to completion, and will change no more: {message}"),
+            ),
+            // A suspension that is asked for and not yet reported is on its way.
+            Ready | Progressing | Suspended => Progressing.because(&first.reason, message),
+            _ if message.contains(&overall.message) => Health { message, ..overall },
+            _ => Health { message: format!("{message}; {}", overall.message), ..overall },
+        }
     }
-    let unmet: Vec<Health> =
-        wanted.iter().filter_map(|condition| condition.unmet(Object(object))).collect();
-    let Some(first) = unmet.first() else {
-        let held: Vec<String> = wanted.iter().map(ToString::to_string).collect();
-        return Ready.because("ConditionsMet", held.join(", "));
-    };
-    let mut messages: Vec<&str> = unmet.iter().map(|health| health.message.as_str()).collect();
-    messages.dedup();
-    let message = messages.join("; ");
-    match overall.verdict {
-        // A suspension that is asked for and not yet reported is on its way.
-        Ready | Progressing | Suspended => Progressing.because(&first.reason, message),
-        _ if message.contains(&overall.message) => Health { message, ..overall },
-        _ => Health { message: format!("{message}; {}", overall.message), ..overall },
+}
+
+fn has_completed(object: Object) -> bool {
+    match (object.group(), object.kind()) {
+        ("", "Pod") | ("argoproj.io", "Workflow") => object.text("/status/phase") == "Succeeded",
+        ("batch", "Job") => object.true_condition("Complete").is_some(),
+        _ => false,
     }
 }

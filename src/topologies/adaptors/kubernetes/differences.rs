@@ -19,8 +19,6 @@ const MAX_FIELDS: usize = 20;
 /// What the API server or a controller may change between two reads.
 const VOLATILE: [&str; 4] =
     ["status", "metadata.generation", "metadata.managedFields", "metadata.resourceVersion"];
-/// An object that was read in a list has neither.
-const TYPE_FIELDS: [&str; 2] = ["apiVersion", "kind"];
 
 pub async fn find(
     remote: &Remote<'_>,
@@ -56,7 +54,8 @@ pub fn difference(effect: Effect, manifest: &Manifest) -> Difference {
 
 async fn compare(remote: &Remote<'_>, placed: &Placed<'_>) -> Result<Option<Difference>, Failure> {
     let Placed { manifest, collection } = placed;
-    let live = remote.read(collection, manifest.name()).await?;
+    let read = || remote.cluster.whole_object(collection, manifest.name());
+    let live = read().await?;
     let Some(live) = live.filter(|it| it["metadata"]["deletionTimestamp"].is_null()) else {
         return Ok(Some(difference(Effect::Add, manifest)));
     };
@@ -75,8 +74,7 @@ async fn compare(remote: &Remote<'_>, placed: &Placed<'_>) -> Result<Option<Diff
     // A controller may have written to the object between the two calls.
     let is_same_version =
         next["metadata"]["resourceVersion"] == live["metadata"]["resourceVersion"];
-    let later =
-        if is_same_version { None } else { remote.read(collection, manifest.name()).await? };
+    let later = if is_same_version { None } else { read().await? };
     let mut fields = changed_fields("", &live, &next);
     if let Some(later) = later {
         let still = changed_fields("", &later, &next);
@@ -88,7 +86,7 @@ async fn compare(remote: &Remote<'_>, placed: &Placed<'_>) -> Result<Option<Diff
 
 fn changed_fields(path: &str, old: &Value, new: &Value) -> Vec<String> {
     match (old, new) {
-        _ if old == new || VOLATILE.contains(&path) || TYPE_FIELDS.contains(&path) => Vec::new(),
+        _ if old == new || VOLATILE.contains(&path) => Vec::new(),
         (Value::Object(these), Value::Object(those)) => {
             let keys: BTreeSet<&String> = these.keys().chain(those.keys()).collect();
             let dot = if path.is_empty() { "" } else { "." };

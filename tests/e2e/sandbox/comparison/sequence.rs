@@ -320,15 +320,17 @@ impl Run {
         self.call("Client.StatusHistory", history_request("one/0", "unit")).await;
         self.note_hooks("hooks of a new unit", 0, "").await;
 
-        let seen = self.model.agent_history("one/0").await.len();
+        let seen = self.model.agent_history("one/0").await;
+        // A real unit may have run this hook again since it started.
+        let earlier = seen.iter().filter(|entry| *entry == "running config-changed hook").count();
         for (label, config) in
             [("unknown", json!({"none": "a"})), ("known", json!({"colour": "blue"}))]
         {
             let args = json!({"Args": [{"application": "one", "config": config}]});
             self.call(&format!("Application.SetConfigs {label}"), args).await;
         }
-        self.model.until_hook_ran("one/0", "config-changed", 2).await;
-        self.note_hooks("hooks of new config", seen, "").await;
+        self.model.until_hook_ran("one/0", "config-changed", earlier + 1).await;
+        self.note_hooks("hooks of new config", seen.len(), "").await;
     }
 
     /// Notes which hooks `one/0` has run, after the first `seen` entries of its history. Only

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Site, container, node, of};
+use super::{Site, container, node, of, raw};
 use crate::support::{assert_mentions, merged};
 
 fn shop(image: &str, more: Value) -> Value {
@@ -25,7 +25,9 @@ async fn drift_is_shown_and_an_update_mends_it() {
     let Some(site) = Site::new(|_| json!({})).await else { return };
     let Site { server, kube, .. } = &site;
     let (web, service) = (site.path("deployments/web"), site.path("services/web"));
-    let request = shop("web:1", json!({}));
+    let secret = raw("v1", "Secret", json!({"stringData": {"password": "s3cret"}}));
+    let config = node("Container.Config.ConfigMap", json!({"data": {"a": "b"}}), json!({}));
+    let request = shop("web:1", json!({"login": secret, "prices": config}));
     let drift = async || {
         let found = server.call("GetTopology", json!({"name": "shop", "with_drift": true})).await;
         assert_eq!(found["topology"]["drift_error"], "");
@@ -39,12 +41,14 @@ async fn drift_is_shown_and_an_update_mends_it() {
     assert_eq!(update().await["changed_adaptors"], json!([]));
 
     kube.delete(&service).await;
+    kube.patch(&site.path("secrets/login"), json!({"data": {"password": "b3RoZXI="}})).await;
     let mut containers = kube.get(&web).await["spec"]["template"]["spec"]["containers"].take();
     containers[0]["image"] = "web:hotfix".into();
     kube.patch(&web, json!({"spec": {"template": {"spec": {"containers": containers}}}})).await;
     let expected = [
         "ADD Service web []",
         r#"UPDATE Deployment web ["spec.template.spec.containers[0].image"]"#,
+        r#"UPDATE Secret login ["data.password"]"#,
     ];
     assert_eq!(drift().await, expected);
     let status = server.cli_ok(&["topology", "status", "shop"]).await;

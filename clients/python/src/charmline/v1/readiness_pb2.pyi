@@ -152,6 +152,8 @@ class KubernetesTarget(_message.Message):
     DELETED_FIELD_NUMBER: _builtins.int
     WAIT_WHILE_FAILED_FIELD_NUMBER: _builtins.int
     WAIT_WHILE_SUSPENDED_FIELD_NUMBER: _builtins.int
+    EXISTS_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
     cluster: _builtins.str
     """The cluster's name. Empty means the default one."""
     resource: _builtins.str
@@ -168,10 +170,17 @@ class KubernetesTarget(_message.Message):
     """Goes on waiting for an object that has failed, which otherwise ends the wait at once."""
     wait_while_suspended: _builtins.bool
     """Goes on waiting for an object that is suspended, which otherwise ends the wait at once."""
+    exists: _builtins.bool
+    """Waits only until the object exists, instead."""
+    revision: _builtins.str
+    """The Git commit, digest, tag or chart version that the object must also have applied. It is
+    for Flux's sources, Kustomizations and HelmReleases, and for Argo's Applications.
+    """
     @_builtins.property
     def conditions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Waits for these conditions instead, all in one read and none for an old generation. Each is
-        written `Type` or `Type=Status`, as in `Synced` or `Ready=False`.
+        written `Type` or `Type=Status`, as in `Synced` or `Ready=False`, or names a field as kubectl
+        does: `jsonpath={.status.phase}=Running`, or with no value for a field that must exist.
         """
 
     def __init__(
@@ -185,10 +194,12 @@ class KubernetesTarget(_message.Message):
         deleted: _builtins.bool = ...,
         wait_while_failed: _builtins.bool = ...,
         wait_while_suspended: _builtins.bool = ...,
+        exists: _builtins.bool = ...,
+        revision: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cluster", b"cluster", "conditions", b"conditions", "deleted", b"deleted", "namespace", b"namespace", "resource", b"resource", "selector", b"selector", "wait_while_failed", b"wait_while_failed", "wait_while_suspended", b"wait_while_suspended"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cluster", b"cluster", "conditions", b"conditions", "deleted", b"deleted", "exists", b"exists", "namespace", b"namespace", "resource", b"resource", "revision", b"revision", "selector", b"selector", "wait_while_failed", b"wait_while_failed", "wait_while_suspended", b"wait_while_suspended"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

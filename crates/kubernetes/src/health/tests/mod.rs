@@ -1,5 +1,7 @@
 mod builtin;
+mod criteria;
 mod custom;
+mod rollouts;
 mod wanted;
 
 use std::collections::BTreeMap;
@@ -66,6 +68,19 @@ fn real_objects_get_their_expected_verdicts() {
         };
         assert_eq!(word, case["expected"], "{name}: {health:?}");
     }
+}
+
+#[test]
+fn few_of_argo_cds_unhealthy_cases_pass_and_most_of_its_healthy_ones_do() {
+    let Some(file) = reference_data().map(|data| data.join("kube/health-wide.jsonl")) else {
+        return;
+    };
+    let cases: Vec<Value> =
+        fs::read_to_string(file).unwrap().lines().map(|line| line.parse().unwrap()).collect();
+    let ready = cases.iter().filter(|case| assess(&case["object"]).verdict == Ready);
+    let (rightly, falsely): (Vec<_>, Vec<_>) =
+        ready.partition(|case| case["expected"] == "Healthy");
+    assert!(rightly.len() >= 105 && falsely.len() <= 18, "{} and {}", rightly.len(), falsely.len());
 }
 
 #[test]

@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file charmline/v1/readiness.proto.
  */
 export const file_charmline_v1_readiness: GenFile = /*@__PURE__*/
-  fileDesc("ChxjaGFybWxpbmUvdjEvcmVhZGluZXNzLnByb3RvEgxjaGFybWxpbmUudjEimwEKDE9iamVjdFN0YXR1cxITCgthcGlfdmVyc2lvbhgBIAEoCRIMCgRraW5kGAIgASgJEhEKCW5hbWVzcGFjZRgDIAEoCRIMCgRuYW1lGAQgASgJEiYKB3ZlcmRpY3QYBSABKA4yFS5jaGFybWxpbmUudjEuVmVyZGljdBIOCgZyZWFzb24YBiABKAkSDwoHbWVzc2FnZRgHIAEoCSJwCgZUYXJnZXQSNAoKa3ViZXJuZXRlcxgBIAEoCzIeLmNoYXJtbGluZS52MS5LdWJlcm5ldGVzVGFyZ2V0SAASKAoEanVqdRgCIAEoCzIYLmNoYXJtbGluZS52MS5KdWp1VGFyZ2V0SABCBgoEa2luZCK4AQoQS3ViZXJuZXRlc1RhcmdldBIPCgdjbHVzdGVyGAEgASgJEhAKCHJlc291cmNlGAIgASgJEhEKCW5hbWVzcGFjZRgDIAEoCRIQCghzZWxlY3RvchgEIAEoCRISCgpjb25kaXRpb25zGAUgAygJEg8KB2RlbGV0ZWQYBiABKAgSGQoRd2FpdF93aGlsZV9mYWlsZWQYByABKAgSHAoUd2FpdF93aGlsZV9zdXNwZW5kZWQYCCABKAgijwEKCkp1anVUYXJnZXQSEgoKY29udHJvbGxlchgBIAEoCRINCgVtb2RlbBgCIAEoCRI1CgxhcHBsaWNhdGlvbnMYAyADKAsyHy5jaGFybWxpbmUudjEuQXBwbGljYXRpb25UYXJnZXQSJwoEd2FpdBgEIAEoCzIZLmNoYXJtbGluZS52MS5XYWl0T3B0aW9ucyJWChFBcHBsaWNhdGlvblRhcmdldBIMCgRuYW1lGAEgASgJEg8KBXVuaXRzGAIgASgNSAASGQoPbWluX3JlYWR5X3VuaXRzGAMgASgNSABCBwoFY291bnQiNQoKV2FpdFJlc3VsdBInCgVzdGVwcxgBIAMoCzIYLmNoYXJtbGluZS52MS5TdGVwUmVzdWx0IngKClN0ZXBSZXN1bHQSDAoEbmFtZRgBIAEoCRIuCgpzdGFydF90aW1lGAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIsCghlbmRfdGltZRgDIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAqjwEKB1ZlcmRpY3QSFwoTVkVSRElDVF9VTlNQRUNJRklFRBAAEhEKDVZFUkRJQ1RfUkVBRFkQARIXChNWRVJESUNUX1BST0dSRVNTSU5HEAISFAoQVkVSRElDVF9ERUdSQURFRBADEhIKDlZFUkRJQ1RfRkFJTEVEEAQSFQoRVkVSRElDVF9TVVNQRU5ERUQQBWIGcHJvdG8z", [file_charmline_v1_status, file_google_protobuf_timestamp]);
+  fileDesc("ChxjaGFybWxpbmUvdjEvcmVhZGluZXNzLnByb3RvEgxjaGFybWxpbmUudjEimwEKDE9iamVjdFN0YXR1cxITCgthcGlfdmVyc2lvbhgBIAEoCRIMCgRraW5kGAIgASgJEhEKCW5hbWVzcGFjZRgDIAEoCRIMCgRuYW1lGAQgASgJEiYKB3ZlcmRpY3QYBSABKA4yFS5jaGFybWxpbmUudjEuVmVyZGljdBIOCgZyZWFzb24YBiABKAkSDwoHbWVzc2FnZRgHIAEoCSJwCgZUYXJnZXQSNAoKa3ViZXJuZXRlcxgBIAEoCzIeLmNoYXJtbGluZS52MS5LdWJlcm5ldGVzVGFyZ2V0SAASKAoEanVqdRgCIAEoCzIYLmNoYXJtbGluZS52MS5KdWp1VGFyZ2V0SABCBgoEa2luZCLaAQoQS3ViZXJuZXRlc1RhcmdldBIPCgdjbHVzdGVyGAEgASgJEhAKCHJlc291cmNlGAIgASgJEhEKCW5hbWVzcGFjZRgDIAEoCRIQCghzZWxlY3RvchgEIAEoCRISCgpjb25kaXRpb25zGAUgAygJEg8KB2RlbGV0ZWQYBiABKAgSGQoRd2FpdF93aGlsZV9mYWlsZWQYByABKAgSHAoUd2FpdF93aGlsZV9zdXNwZW5kZWQYCCABKAgSDgoGZXhpc3RzGAkgASgIEhAKCHJldmlzaW9uGAogASgJIo8BCgpKdWp1VGFyZ2V0EhIKCmNvbnRyb2xsZXIYASABKAkSDQoFbW9kZWwYAiABKAkSNQoMYXBwbGljYXRpb25zGAMgAygLMh8uY2hhcm1saW5lLnYxLkFwcGxpY2F0aW9uVGFyZ2V0EicKBHdhaXQYBCABKAsyGS5jaGFybWxpbmUudjEuV2FpdE9wdGlvbnMiVgoRQXBwbGljYXRpb25UYXJnZXQSDAoEbmFtZRgBIAEoCRIPCgV1bml0cxgCIAEoDUgAEhkKD21pbl9yZWFkeV91bml0cxgDIAEoDUgAQgcKBWNvdW50IjUKCldhaXRSZXN1bHQSJwoFc3RlcHMYASADKAsyGC5jaGFybWxpbmUudjEuU3RlcFJlc3VsdCJ4CgpTdGVwUmVzdWx0EgwKBG5hbWUYASABKAkSLgoKc3RhcnRfdGltZRgCIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLAoIZW5kX3RpbWUYAyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wKo8BCgdWZXJkaWN0EhcKE1ZFUkRJQ1RfVU5TUEVDSUZJRUQQABIRCg1WRVJESUNUX1JFQURZEAESFwoTVkVSRElDVF9QUk9HUkVTU0lORxACEhQKEFZFUkRJQ1RfREVHUkFERUQQAxISCg5WRVJESUNUX0ZBSUxFRBAEEhUKEVZFUkRJQ1RfU1VTUEVOREVEEAViBnByb3RvMw", [file_charmline_v1_status, file_google_protobuf_timestamp]);
 
 /**
  * How one Kubernetes object stands.
@@ -155,7 +155,8 @@ export type KubernetesTarget = Message<"charmline.v1.KubernetesTarget"> & {
 
   /**
    * Waits for these conditions instead, all in one read and none for an old generation. Each is
-   * written `Type` or `Type=Status`, as in `Synced` or `Ready=False`.
+   * written `Type` or `Type=Status`, as in `Synced` or `Ready=False`, or names a field as kubectl
+   * does: `jsonpath={.status.phase}=Running`, or with no value for a field that must exist.
    *
    * @generated from field: repeated string conditions = 5;
    */
@@ -181,6 +182,21 @@ export type KubernetesTarget = Message<"charmline.v1.KubernetesTarget"> & {
    * @generated from field: bool wait_while_suspended = 8;
    */
   waitWhileSuspended: boolean;
+
+  /**
+   * Waits only until the object exists, instead.
+   *
+   * @generated from field: bool exists = 9;
+   */
+  exists: boolean;
+
+  /**
+   * The Git commit, digest, tag or chart version that the object must also have applied. It is
+   * for Flux's sources, Kustomizations and HelmReleases, and for Argo's Applications.
+   *
+   * @generated from field: string revision = 10;
+   */
+  revision: string;
 };
 
 /**
