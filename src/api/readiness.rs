@@ -19,7 +19,7 @@ use crate::proto::{
     CheckRequest, CheckResponse, WaitForClusterRequest, WaitRequest, application_target, target,
 };
 use crate::readiness::{JujuTarget, ObjectTarget, Target, Until};
-use crate::workflows::waits::{NewCluster, Wait, WaitForCluster, WaitStep};
+use crate::workflows::waits::{Maker, NewCluster, Wait, WaitForCluster, WaitStep};
 
 const MAX_TARGETS: usize = 1000;
 const MAX_REVISION_BYTES: usize = 512;
@@ -210,6 +210,8 @@ fn new_cluster(request: WaitForClusterRequest) -> Result<NewCluster, Failure> {
         namespace,
         bootstrap_suffix,
         step_timeout,
+        cluster_suffix,
+        node_pool,
         options: _,
     } = request;
     let name = name.to_lowercase();
@@ -223,7 +225,7 @@ fn new_cluster(request: WaitForClusterRequest) -> Result<NewCluster, Failure> {
     Ok(NewCluster {
         cluster,
         name: Filter::name(&name).in_field("name")?,
-        cloud: cloud.parse().in_field("cloud")?,
+        maker: maker(&name, &cloud.to_lowercase(), &cluster_suffix, node_pool)?,
         namespace: checked_namespace("namespace", namespace)?
             .unwrap_or_else(|| DEFAULT_NAMESPACE.to_owned()),
         bootstrap: (!skip_bootstrap)
@@ -232,6 +234,27 @@ fn new_cluster(request: WaitForClusterRequest) -> Result<NewCluster, Failure> {
             .in_field("bootstrap_suffix")?,
         step_timeout: fields::limit("step_timeout", step_timeout)?.unwrap_or(DEFAULT_STEP_TIMEOUT),
     })
+}
+
+fn maker(name: &str, cloud: &str, cluster_suffix: &str, node_pool: bool) -> Result<Maker, Failure> {
+    let named = |name: String| Filter::name(&name).in_field("name");
+    match cloud {
+        _ if node_pool && cloud != "gcp" => {
+            Err(Failure::invalid_field("node_pool", "it is only for gcp"))
+        }
+        "kubevirt" if !cluster_suffix.is_empty() => {
+            Err(Failure::invalid_field("cluster_suffix", "it has no use with kubevirt"))
+        }
+        "kubevirt" => Ok(Maker::KubeVirt {
+            network: named(format!("{name}-cni"))?,
+            add_ons: named(format!("{name}-postinstall"))?,
+        }),
+        _ => Ok(Maker::Crossplane {
+            cloud: cloud.parse().in_field("cloud")?,
+            cluster: Filter::name(&format!("{name}{cluster_suffix}")).in_field("cluster_suffix")?,
+            node_pool: node_pool.then(|| named(format!("nodepool-{name}"))).transpose()?,
+        }),
+    }
 }
 
 /// Checks a namespace's name with the rule for model names, which is the same.

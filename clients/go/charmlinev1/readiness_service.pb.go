@@ -277,7 +277,7 @@ type WaitForClusterRequest struct {
 	Cluster string `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	// The new cluster's name. It is lower-cased.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	// Where Crossplane makes it: `aws`, `azure` or `gcp`. This is no Juju cloud.
+	// Where it is made: `aws`, `azure` or `gcp`, by Crossplane, or `kubevirt`. This is no Juju cloud.
 	Cloud string `protobuf:"bytes,3,opt,name=cloud,proto3" json:"cloud,omitempty"`
 	// Leaves out the last step.
 	SkipBootstrap bool `protobuf:"varint,4,opt,name=skip_bootstrap,json=skipBootstrap,proto3" json:"skip_bootstrap,omitempty"`
@@ -288,7 +288,11 @@ type WaitForClusterRequest struct {
 	// The limit for each step. The default is 900 s.
 	StepTimeout *durationpb.Duration `protobuf:"bytes,7,opt,name=step_timeout,json=stepTimeout,proto3" json:"step_timeout,omitempty"`
 	// The request id, and the limits for all steps together.
-	Options       *OperationOptions `protobuf:"bytes,8,opt,name=options,proto3" json:"options,omitempty"`
+	Options *OperationOptions `protobuf:"bytes,8,opt,name=options,proto3" json:"options,omitempty"`
+	// Follows the name in the Crossplane cluster's. Current OSM has `-cluster` on AWS.
+	ClusterSuffix string `protobuf:"bytes,9,opt,name=cluster_suffix,json=clusterSuffix,proto3" json:"cluster_suffix,omitempty"`
+	// On GCP, also waits for the node pool `nodepool-NAME`, which current OSM makes.
+	NodePool      bool `protobuf:"varint,10,opt,name=node_pool,json=nodePool,proto3" json:"node_pool,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -379,6 +383,20 @@ func (x *WaitForClusterRequest) GetOptions() *OperationOptions {
 	return nil
 }
 
+func (x *WaitForClusterRequest) GetClusterSuffix() string {
+	if x != nil {
+		return x.ClusterSuffix
+	}
+	return ""
+}
+
+func (x *WaitForClusterRequest) GetNodePool() bool {
+	if x != nil {
+		return x.NodePool
+	}
+	return false
+}
+
 var File_charmline_v1_readiness_service_proto protoreflect.FileDescriptor
 
 const file_charmline_v1_readiness_service_proto_rawDesc = "" +
@@ -398,7 +416,7 @@ const file_charmline_v1_readiness_service_proto_rawDesc = "" +
 	"\bWaitStep\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12.\n" +
 	"\atargets\x18\x02 \x03(\v2\x14.charmline.v1.TargetR\atargets\x123\n" +
-	"\atimeout\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\atimeout\"\xc3\x02\n" +
+	"\atimeout\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\atimeout\"\x87\x03\n" +
 	"\x15WaitForClusterRequest\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -407,7 +425,10 @@ const file_charmline_v1_readiness_service_proto_rawDesc = "" +
 	"\tnamespace\x18\x05 \x01(\tR\tnamespace\x12)\n" +
 	"\x10bootstrap_suffix\x18\x06 \x01(\tR\x0fbootstrapSuffix\x12<\n" +
 	"\fstep_timeout\x18\a \x01(\v2\x19.google.protobuf.DurationR\vstepTimeout\x128\n" +
-	"\aoptions\x18\b \x01(\v2\x1e.charmline.v1.OperationOptionsR\aoptions2\xee\x01\n" +
+	"\aoptions\x18\b \x01(\v2\x1e.charmline.v1.OperationOptionsR\aoptions\x12%\n" +
+	"\x0ecluster_suffix\x18\t \x01(\tR\rclusterSuffix\x12\x1b\n" +
+	"\tnode_pool\x18\n" +
+	" \x01(\bR\bnodePool2\xee\x01\n" +
 	"\x10ReadinessService\x12@\n" +
 	"\x05Check\x12\x1a.charmline.v1.CheckRequest\x1a\x1b.charmline.v1.CheckResponse\x12A\n" +
 	"\x04Wait\x12\x19.charmline.v1.WaitRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12U\n" +

@@ -3,5 +3,5 @@
 mod new_cluster;
 mod steps;
 
-pub use self::new_cluster::{NewCluster, WaitForCluster};
+pub use self::new_cluster::{Maker, NewCluster, WaitForCluster};
 pub use self::steps::{Wait, WaitStep};

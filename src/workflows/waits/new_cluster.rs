@@ -1,4 +1,4 @@
-//! WaitForCluster: the steps by which Flux and Crossplane make a cluster that GitOps asked for.
+//! WaitForCluster: the steps by which Flux, with Crossplane or KubeVirt, makes a cluster that GitOps asked for.
 
 use std::str::FromStr;
 use std::time::Duration;
@@ -15,6 +15,7 @@ use crate::readiness::{ObjectTarget, Target, Until};
 use crate::workflows::Context;
 
 const KUSTOMIZATIONS: &str = "kustomizations.kustomize.toolkit.fluxcd.io";
+const NODE_POOLS: &str = "nodepools.container.gcp";
 
 pub struct WaitForCluster;
 
@@ -22,11 +23,24 @@ pub struct NewCluster {
     /// The management cluster.
     pub cluster: String,
     pub name: Filter,
-    pub cloud: Cloud,
+    pub maker: Maker,
     pub namespace: String,
     /// The Kustomization that installs Flux on the new cluster, if there is one.
     pub bootstrap: Option<Filter>,
     pub step_timeout: Duration,
+}
+
+pub enum Maker {
+    Crossplane {
+        cloud: Cloud,
+        cluster: Filter,
+        node_pool: Option<Filter>,
+    },
+    /// Further Kustomizations install the network, and then the rest.
+    KubeVirt {
+        network: Filter,
+        add_ons: Filter,
+    },
 }
 
 /// The plural and the start of the API group of a provider's cluster.
@@ -36,11 +50,11 @@ impl FromStr for Cloud {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        match name.to_lowercase().as_str() {
+        match name {
             "aws" => Ok(Self("clusters.eks.aws")),
             "azure" => Ok(Self("kubernetesclusters.containerservice.azure")),
             "gcp" => Ok(Self("clusters.container.gcp")),
-            _ => Err(format!("{name:?} is not one of aws, azure and gcp")),
+            _ => Err(format!("{name:?} is not one of aws, azure, gcp and kubevirt")),
         }
     }
 }
@@ -65,15 +79,31 @@ impl NewCluster {
         };
         let flux = [KUSTOMIZATIONS.to_owned()];
         // Crossplane 2 has a namespaced twin of each kind, in a group with `.m.`.
-        let crossplane =
-            ["upbound.io", "m.upbound.io"].map(|domain| format!("{}.{domain}", self.cloud.0));
+        let twins = |kind| ["upbound.io", "m.upbound.io"].map(|domain| format!("{kind}.{domain}"));
         let synced = WantedCondition { kind: "Synced".to_owned(), status: "True".to_owned() };
 
-        let mut steps = vec![
-            step("Kustomization ready", &flux, &self.name, Until::Ready),
-            step("cluster synced", &crossplane, &self.name, Until::Conditions(vec![synced])),
-            step("cluster ready", &crossplane, &self.name, Until::Ready),
-        ];
+        let mut steps = vec![step("Kustomization ready", &flux, &self.name, Until::Ready)];
+        match &self.maker {
+            Maker::Crossplane { cloud: Cloud(kind), cluster, node_pool } => {
+                steps.push(step(
+                    "cluster synced",
+                    &twins(*kind),
+                    cluster,
+                    Until::Conditions(vec![synced]),
+                ));
+                steps.push(step("cluster ready", &twins(kind), cluster, Until::Ready));
+                let pools = twins(NODE_POOLS);
+                steps.extend(
+                    node_pool
+                        .iter()
+                        .map(|name| step("node pool ready", &pools, name, Until::Ready)),
+                );
+            }
+            Maker::KubeVirt { network, add_ons } => {
+                steps.push(step("network ready", &flux, network, Until::Ready));
+                steps.push(step("add-ons ready", &flux, add_ons, Until::Ready));
+            }
+        }
         steps.extend(
             self.bootstrap.iter().map(|name| step("bootstrap ready", &flux, name, Until::Ready)),
         );

@@ -40,11 +40,45 @@ async fn a_new_cluster_is_followed_through_each_step_on_every_cloud_and_in_both_
         }
     }
     let refusal = site.refusal("WaitForCluster", json!({"name": "c", "cloud": "openstack"})).await;
-    refusal.is(Code::InvalidArgument, "INVALID_FIELD").mentions(&["aws, azure and gcp"]);
+    refusal.is(Code::InvalidArgument, "INVALID_FIELD").mentions(&["aws, azure, gcp and kubevirt"]);
     site.start("WaitForCluster", json!({"name": "c", "cloud": "aws"}))
         .await
         .until("/c in managed-resources")
         .await;
+}
+
+#[tokio::test]
+async fn current_osms_names_node_pool_and_kubevirt_chain_are_followed() {
+    let Some(site) = Site::new().await else { return };
+    let request =
+        |name: &str, more| merged(json!({"name": name, "namespace": site.namespace}), more);
+    site.make_ready(&site.kustomization("c").await).await;
+    let mut on_aws = site
+        .start(
+            "WaitForCluster",
+            request("c", json!({"cloud": "aws", "cluster_suffix": "-cluster"})),
+        )
+        .await;
+    on_aws.until("/c-cluster").await;
+
+    let cluster =
+        site.crossplane_cluster("Cluster", "container.gcp.m.upbound.io/v1beta1", "c").await;
+    site.report(&cluster, 1, &[SYNCED, "Ready=True Available up"]).await;
+    let mut on_gcp = site
+        .start("WaitForCluster", request("c", json!({"cloud": "gcp", "node_pool": true})))
+        .await;
+    on_gcp.until("step 4 of 5 (node pool ready): waiting for nodepools.container.gcp.upbound.io/nodepool-c").await;
+
+    let mut wait = site.start("WaitForCluster", request("c", json!({"cloud": "KubeVirt"}))).await;
+    for name in ["c-cni", "c-postinstall", "c-bstrp-fluxctrl"] {
+        wait.until(&format!("waiting for kustomizations.kustomize.toolkit.fluxcd.io/{name}")).await;
+        site.make_ready(&site.kustomization(name).await).await;
+    }
+    wait.end().await.success();
+    let refusal = site
+        .refusal("WaitForCluster", request("c", json!({"cloud": "aws", "node_pool": true})))
+        .await;
+    refusal.is(Code::InvalidArgument, "INVALID_FIELD").mentions(&["only for gcp"]);
 }
 
 #[tokio::test]

@@ -7715,7 +7715,7 @@ pub struct WaitForClusterRequest {
     /// The new cluster's name. It is lower-cased.
     #[prost(string, tag = "2")]
     pub name: ::prost::alloc::string::String,
-    /// Where Crossplane makes it: `aws`, `azure` or `gcp`. This is no Juju cloud.
+    /// Where it is made: `aws`, `azure` or `gcp`, by Crossplane, or `kubevirt`. This is no Juju cloud.
     #[prost(string, tag = "3")]
     pub cloud: ::prost::alloc::string::String,
     /// Leaves out the last step.
@@ -7733,6 +7733,12 @@ pub struct WaitForClusterRequest {
     /// The request id, and the limits for all steps together.
     #[prost(message, optional, tag = "8")]
     pub options: ::core::option::Option<OperationOptions>,
+    /// Follows the name in the Crossplane cluster's. Current OSM has `-cluster` on AWS.
+    #[prost(string, tag = "9")]
+    pub cluster_suffix: ::prost::alloc::string::String,
+    /// On GCP, also waits for the node pool `nodepool-NAME`, which current OSM makes.
+    #[prost(bool, tag = "10")]
+    pub node_pool: bool,
 }
 /// Generated client implementations.
 pub mod readiness_service_client {

@@ -172,18 +172,24 @@ class WaitForClusterRequest(_message.Message):
     BOOTSTRAP_SUFFIX_FIELD_NUMBER: _builtins.int
     STEP_TIMEOUT_FIELD_NUMBER: _builtins.int
     OPTIONS_FIELD_NUMBER: _builtins.int
+    CLUSTER_SUFFIX_FIELD_NUMBER: _builtins.int
+    NODE_POOL_FIELD_NUMBER: _builtins.int
     cluster: _builtins.str
     """The management cluster, where Flux and Crossplane run. Empty means the default one."""
     name: _builtins.str
     """The new cluster's name. It is lower-cased."""
     cloud: _builtins.str
-    """Where Crossplane makes it: `aws`, `azure` or `gcp`. This is no Juju cloud."""
+    """Where it is made: `aws`, `azure` or `gcp`, by Crossplane, or `kubevirt`. This is no Juju cloud."""
     skip_bootstrap: _builtins.bool
     """Leaves out the last step."""
     namespace: _builtins.str
     """Where the Kustomizations and a namespaced cluster are. The default is `managed-resources`."""
     bootstrap_suffix: _builtins.str
     """Follows the name in the bootstrap Kustomization's. The default is `-bstrp-fluxctrl`."""
+    cluster_suffix: _builtins.str
+    """Follows the name in the Crossplane cluster's. Current OSM has `-cluster` on AWS."""
+    node_pool: _builtins.bool
+    """On GCP, also waits for the node pool `nodepool-NAME`, which current OSM makes."""
     @_builtins.property
     def step_timeout(self) -> _duration_pb2.Duration:
         """The limit for each step. The default is 900 s."""
@@ -203,10 +209,12 @@ class WaitForClusterRequest(_message.Message):
         bootstrap_suffix: _builtins.str = ...,
         step_timeout: _duration_pb2.Duration | None = ...,
         options: _operation_pb2.OperationOptions | None = ...,
+        cluster_suffix: _builtins.str = ...,
+        node_pool: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "step_timeout", b"step_timeout"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bootstrap_suffix", b"bootstrap_suffix", "cloud", b"cloud", "cluster", b"cluster", "name", b"name", "namespace", b"namespace", "options", b"options", "skip_bootstrap", b"skip_bootstrap", "step_timeout", b"step_timeout"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bootstrap_suffix", b"bootstrap_suffix", "cloud", b"cloud", "cluster", b"cluster", "cluster_suffix", b"cluster_suffix", "name", b"name", "namespace", b"namespace", "node_pool", b"node_pool", "options", b"options", "skip_bootstrap", b"skip_bootstrap", "step_timeout", b"step_timeout"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

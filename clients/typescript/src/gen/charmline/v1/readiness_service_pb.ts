@@ -18,7 +18,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file charmline/v1/readiness_service.proto.
  */
 export const file_charmline_v1_readiness_service: GenFile = /*@__PURE__*/
-  fileDesc("CiRjaGFybWxpbmUvdjEvcmVhZGluZXNzX3NlcnZpY2UucHJvdG8SDGNoYXJtbGluZS52MSI1CgxDaGVja1JlcXVlc3QSJQoHdGFyZ2V0cxgBIAMoCzIULmNoYXJtbGluZS52MS5UYXJnZXQiiQEKDUNoZWNrUmVzcG9uc2USDQoFcmVhZHkYASABKAgSEwoLb3V0c3RhbmRpbmcYAiADKAkSKwoHb2JqZWN0cxgDIAMoCzIaLmNoYXJtbGluZS52MS5PYmplY3RTdGF0dXMSJwoFdW5pdHMYBCADKAsyGC5jaGFybWxpbmUudjEuVW5pdFN0YXR1cyKMAQoLV2FpdFJlcXVlc3QSJQoHdGFyZ2V0cxgBIAMoCzIULmNoYXJtbGluZS52MS5UYXJnZXQSJQoFc3RlcHMYAiADKAsyFi5jaGFybWxpbmUudjEuV2FpdFN0ZXASLwoHb3B0aW9ucxgDIAEoCzIeLmNoYXJtbGluZS52MS5PcGVyYXRpb25PcHRpb25zImsKCFdhaXRTdGVwEgwKBG5hbWUYASABKAkSJQoHdGFyZ2V0cxgCIAMoCzIULmNoYXJtbGluZS52MS5UYXJnZXQSKgoHdGltZW91dBgDIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiLsAQoVV2FpdEZvckNsdXN0ZXJSZXF1ZXN0Eg8KB2NsdXN0ZXIYASABKAkSDAoEbmFtZRgCIAEoCRINCgVjbG91ZBgDIAEoCRIWCg5za2lwX2Jvb3RzdHJhcBgEIAEoCBIRCgluYW1lc3BhY2UYBSABKAkSGAoQYm9vdHN0cmFwX3N1ZmZpeBgGIAEoCRIvCgxzdGVwX3RpbWVvdXQYByABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SLwoHb3B0aW9ucxgIIAEoCzIeLmNoYXJtbGluZS52MS5PcGVyYXRpb25PcHRpb25zMu4BChBSZWFkaW5lc3NTZXJ2aWNlEkAKBUNoZWNrEhouY2hhcm1saW5lLnYxLkNoZWNrUmVxdWVzdBobLmNoYXJtbGluZS52MS5DaGVja1Jlc3BvbnNlEkEKBFdhaXQSGS5jaGFybWxpbmUudjEuV2FpdFJlcXVlc3QaHC5jaGFybWxpbmUudjEuT3BlcmF0aW9uRXZlbnQwARJVCg5XYWl0Rm9yQ2x1c3RlchIjLmNoYXJtbGluZS52MS5XYWl0Rm9yQ2x1c3RlclJlcXVlc3QaHC5jaGFybWxpbmUudjEuT3BlcmF0aW9uRXZlbnQwAWIGcHJvdG8z", [file_charmline_v1_operation, file_charmline_v1_readiness, file_charmline_v1_status, file_google_protobuf_duration]);
+  fileDesc("CiRjaGFybWxpbmUvdjEvcmVhZGluZXNzX3NlcnZpY2UucHJvdG8SDGNoYXJtbGluZS52MSI1CgxDaGVja1JlcXVlc3QSJQoHdGFyZ2V0cxgBIAMoCzIULmNoYXJtbGluZS52MS5UYXJnZXQiiQEKDUNoZWNrUmVzcG9uc2USDQoFcmVhZHkYASABKAgSEwoLb3V0c3RhbmRpbmcYAiADKAkSKwoHb2JqZWN0cxgDIAMoCzIaLmNoYXJtbGluZS52MS5PYmplY3RTdGF0dXMSJwoFdW5pdHMYBCADKAsyGC5jaGFybWxpbmUudjEuVW5pdFN0YXR1cyKMAQoLV2FpdFJlcXVlc3QSJQoHdGFyZ2V0cxgBIAMoCzIULmNoYXJtbGluZS52MS5UYXJnZXQSJQoFc3RlcHMYAiADKAsyFi5jaGFybWxpbmUudjEuV2FpdFN0ZXASLwoHb3B0aW9ucxgDIAEoCzIeLmNoYXJtbGluZS52MS5PcGVyYXRpb25PcHRpb25zImsKCFdhaXRTdGVwEgwKBG5hbWUYASABKAkSJQoHdGFyZ2V0cxgCIAMoCzIULmNoYXJtbGluZS52MS5UYXJnZXQSKgoHdGltZW91dBgDIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiKXAgoVV2FpdEZvckNsdXN0ZXJSZXF1ZXN0Eg8KB2NsdXN0ZXIYASABKAkSDAoEbmFtZRgCIAEoCRINCgVjbG91ZBgDIAEoCRIWCg5za2lwX2Jvb3RzdHJhcBgEIAEoCBIRCgluYW1lc3BhY2UYBSABKAkSGAoQYm9vdHN0cmFwX3N1ZmZpeBgGIAEoCRIvCgxzdGVwX3RpbWVvdXQYByABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SLwoHb3B0aW9ucxgIIAEoCzIeLmNoYXJtbGluZS52MS5PcGVyYXRpb25PcHRpb25zEhYKDmNsdXN0ZXJfc3VmZml4GAkgASgJEhEKCW5vZGVfcG9vbBgKIAEoCDLuAQoQUmVhZGluZXNzU2VydmljZRJACgVDaGVjaxIaLmNoYXJtbGluZS52MS5DaGVja1JlcXVlc3QaGy5jaGFybWxpbmUudjEuQ2hlY2tSZXNwb25zZRJBCgRXYWl0EhkuY2hhcm1saW5lLnYxLldhaXRSZXF1ZXN0GhwuY2hhcm1saW5lLnYxLk9wZXJhdGlvbkV2ZW50MAESVQoOV2FpdEZvckNsdXN0ZXISIy5jaGFybWxpbmUudjEuV2FpdEZvckNsdXN0ZXJSZXF1ZXN0GhwuY2hhcm1saW5lLnYxLk9wZXJhdGlvbkV2ZW50MAFiBnByb3RvMw", [file_charmline_v1_operation, file_charmline_v1_readiness, file_charmline_v1_status, file_google_protobuf_duration]);
 
 /**
  * Says what to read.
@@ -175,7 +175,7 @@ export type WaitForClusterRequest = Message<"charmline.v1.WaitForClusterRequest"
   name: string;
 
   /**
-   * Where Crossplane makes it: `aws`, `azure` or `gcp`. This is no Juju cloud.
+   * Where it is made: `aws`, `azure` or `gcp`, by Crossplane, or `kubevirt`. This is no Juju cloud.
    *
    * @generated from field: string cloud = 3;
    */
@@ -215,6 +215,20 @@ export type WaitForClusterRequest = Message<"charmline.v1.WaitForClusterRequest"
    * @generated from field: charmline.v1.OperationOptions options = 8;
    */
   options?: OperationOptions | undefined;
+
+  /**
+   * Follows the name in the Crossplane cluster's. Current OSM has `-cluster` on AWS.
+   *
+   * @generated from field: string cluster_suffix = 9;
+   */
+  clusterSuffix: string;
+
+  /**
+   * On GCP, also waits for the node pool `nodepool-NAME`, which current OSM makes.
+   *
+   * @generated from field: bool node_pool = 10;
+   */
+  nodePool: boolean;
 };
 
 /**
