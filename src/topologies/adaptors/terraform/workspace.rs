@@ -169,6 +169,9 @@ impl<'a> Workspace<'a> {
         let found = read(&self.folder, State::FILE).await?.unwrap_or_default();
         let is_ahead =
             State::parse(&found).is_some_and(|on_disk| on_disk.continues(&self.snapshot.state()));
+        if read(&self.folder, COUNTS).await?.is_none() {
+            self.write_counts().await?;
+        }
         if state.is_empty() || is_ahead {
             return Ok(());
         }

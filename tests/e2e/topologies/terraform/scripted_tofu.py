@@ -96,6 +96,8 @@ if COMMAND == "init":
 if COMMAND == "import":
     if ending:
         sys.exit(f"Error: {ending}")
+    if not Path("terraform.tfvars.json").exists():
+        sys.exit("Error: No value for required variable")
     take_in(*sys.argv[-2:])
     sys.exit()
 if (RIG / "locked").exists():
