@@ -33,6 +33,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         config.boxed(format!(".charmline.v1.Progress.detail.{detail}"));
     }
     config
+        .boxed(".charmline.v1.OperationError.diagnosis")
         .boxed(".charmline.v1.Outcome.result.add_cloud")
         .boxed(".charmline.v1.Outcome.result.add_cluster")
         .boxed(".charmline.v1.Outcome.result.register_controller")

@@ -13,7 +13,17 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from benches import report
-from benches.rows import actions, idle, install, kubernetes, scale, shared_model, status, translate
+from benches.rows import (
+    actions,
+    crowd,
+    idle,
+    install,
+    kubernetes,
+    scale,
+    shared_model,
+    status,
+    translate,
+)
 from benches.run import Run, UnavailableError
 
 _ROWS: dict[str, Callable[[Run], Iterator[report.Line]]] = {
@@ -24,6 +34,7 @@ _ROWS: dict[str, Callable[[Run], Iterator[report.Line]]] = {
     "ready": kubernetes.ready,
     "outage": kubernetes.outage,
     "waits": kubernetes.waits,
+    "pods": crowd.pods,
     "waiters": shared_model.waiters,
     "idle": idle.idle,
     "translate": translate.translate,

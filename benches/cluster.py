@@ -70,6 +70,10 @@ class Cluster:
         self._send("POST", OBJECTS, body)
         return str(self.reply()["metadata"]["resourceVersion"])
 
+    def write(self, method: str, path: str, body: object) -> None:
+        self._send(method, path, body)
+        self.reply()
+
     def send_status(self, name: str, *, ready: bool, reason: str = "Done") -> None:
         """Starts a write. `reply` must follow."""
         condition = {"type": "Ready", "status": str(ready), "reason": reason, "message": reason}

@@ -48,5 +48,6 @@ def application_target(model: str, application: str) -> Target:
     return Target(juju=JujuTarget(model=model, applications=applications, wait=wait))
 
 
-def object_target(resource: str) -> Target:
-    return Target(kubernetes=KubernetesTarget(resource=resource, conditions=["Ready"]))
+def object_target(resource: str, selector: str = "") -> Target:
+    objects = KubernetesTarget(resource=resource, selector=selector, conditions=["Ready"])
+    return Target(kubernetes=objects)

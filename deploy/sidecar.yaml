@@ -15,6 +15,10 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumeclaims, pods, services]
     verbs: [get, list, watch]
+  # For the diagnosis of a failed wait. Without these, it says what it could not read.
+  - apiGroups: [""]
+    resources: [events, pods/log]
+    verbs: [get, list]
   - apiGroups: [apps]
     resources: [daemonsets, deployments, statefulsets]
     verbs: [get, list, watch]

@@ -174,6 +174,8 @@ pub struct Failure {
     #[serde(skip)]
     pub field: Option<&'static str>,
     pub metadata: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Option::is_none", with = "encoded")]
+    pub diagnosis: Option<Box<proto::Diagnosis>>,
 }
 
 impl Reason {
@@ -183,6 +185,7 @@ impl Reason {
             message: message.to_string(),
             field: None,
             metadata: BTreeMap::new(),
+            diagnosis: None,
         }
     }
 }
@@ -226,6 +229,7 @@ impl From<Failure> for proto::OperationError {
             reason: failure.reason.as_str().to_owned(),
             message: failure.message,
             metadata: failure.metadata,
+            diagnosis: failure.diagnosis,
         }
     }
 }
@@ -235,6 +239,7 @@ impl From<proto::OperationError> for Failure {
         let reason = Reason::ALL.iter().copied().find(|reason| reason.as_str() == error.reason);
         Self {
             metadata: error.metadata,
+            diagnosis: error.diagnosis,
             ..reason.unwrap_or(Reason::Internal).because(error.message)
         }
     }
@@ -261,6 +266,24 @@ impl From<store::Error> for Failure {
 impl From<tokio::task::JoinError> for Failure {
     fn from(_: tokio::task::JoinError) -> Self {
         Reason::Internal.because("a background task ended unexpectedly; see the server's log")
+    }
+}
+
+/// A diagnosis in the journal: protobuf in Base64, which later versions can always read.
+mod encoded {
+    use base64::prelude::{BASE64_STANDARD, Engine};
+    use prost::Message;
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    type Diagnosis = Option<Box<crate::proto::Diagnosis>>;
+
+    pub fn serialize<S: Serializer>(diagnosis: &Diagnosis, out: S) -> Result<S::Ok, S::Error> {
+        diagnosis.as_ref().map(|it| BASE64_STANDARD.encode(it.encode_to_vec())).serialize(out)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(source: D) -> Result<Diagnosis, D::Error> {
+        let bytes = BASE64_STANDARD.decode(String::deserialize(source)?).ok();
+        Ok(bytes.and_then(|bytes| Message::decode(&*bytes).ok()))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use jiff::Timestamp;
-use prost_reflect::{DescriptorPool, MessageDescriptor};
+use prost_reflect::{DescriptorPool, DynamicMessage, MessageDescriptor};
 use prost_types::value::Kind;
 use serde_json::{Map, Number, Value};
 
@@ -37,6 +37,11 @@ pub fn descriptor(full_name: &str) -> Option<MessageDescriptor> {
     static POOL: LazyLock<Option<DescriptorPool>> =
         LazyLock::new(|| DescriptorPool::decode(DESCRIPTORS).ok());
     POOL.as_ref()?.get_message_by_name(full_name)
+}
+
+/// The message in the form that can be written as JSON.
+pub fn dynamic<M: prost::Name>(message: &M) -> Option<DynamicMessage> {
+    DynamicMessage::decode(descriptor(&M::full_name())?, message.encode_to_vec().as_slice()).ok()
 }
 
 pub fn timestamp(time: Timestamp) -> prost_types::Timestamp {

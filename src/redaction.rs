@@ -7,6 +7,7 @@ use serde_json::Value;
 
 /// A shorter value would match ordinary words and numbers, and garble every message.
 const SHORTEST_SECRET: usize = 4;
+const SHORTEST_LINE: usize = 12;
 const MASK: &str = "[redacted]";
 
 #[derive(Clone, Default)]
@@ -57,6 +58,9 @@ impl Redactor {
                 // Juju often quotes a value, with its special characters escaped.
                 let quoted = value.to_string();
                 self.0.extend([text.clone(), quoted[1..quoted.len() - 1].to_owned()]);
+                // A log has each line of a key or a certificate in a record of its own.
+                let lines = text.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_LINE);
+                self.0.extend(lines.map(str::to_owned));
             }
             Value::Number(number) => self.0.push(number.to_string()),
             Value::Array(items) => items.iter().for_each(|item| self.collect(item)),
@@ -81,5 +85,11 @@ mod tests {
             redactor.scrub(r#"a password9, a pass, given "x\"y\nz""#),
             r#"a [redacted], a [redacted], given "[redacted]""#
         );
+    }
+
+    #[test]
+    fn masks_each_long_line_of_a_value() {
+        let redactor = Redactor::among([&json!("key:\n  MIIEvQIBADANBgkq\n")]);
+        assert_eq!(redactor.scrub("bad key: MIIEvQIBADANBgkq"), "bad key: [redacted]");
     }
 }

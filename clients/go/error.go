@@ -31,6 +31,8 @@ type Error struct {
 	OperationID string
 	// Result is what a failed operation has to show, such as a failed action's tasks. It may be nil.
 	Result proto.Message
+	// Diagnosis is the evidence, if a wait for readiness failed or timed out. It may be nil.
+	Diagnosis *charmlinev1.Diagnosis
 
 	cause error
 }
@@ -98,5 +100,6 @@ func operationError(id string, failure *charmlinev1.OperationError, result proto
 		Metadata:    failure.GetMetadata(),
 		OperationID: id,
 		Result:      result,
+		Diagnosis:   failure.GetDiagnosis(),
 	}
 }

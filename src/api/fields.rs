@@ -58,20 +58,30 @@ pub fn sha256(field: &'static str, text: &str) -> Result<String, Failure> {
         .in_field(field)
 }
 
-pub fn wait_settings(options: Option<WaitOptions>) -> Result<WaitSettings, Failure> {
-    let options = options.unwrap_or_default();
+/// Juju's words for these states.
+pub fn workload_states(field: &'static str, states: &[i32]) -> Result<Vec<String>, Failure> {
     let word = |&number: &i32| match WorkloadState::try_from(number) {
         Ok(WorkloadState::Unspecified) | Err(_) => Err(format!("{number} is not a workload state")),
         Ok(state) => Ok(state.word()),
     };
-    let mut accept: Vec<String> =
-        options.accept.iter().map(word).collect::<Result<_, _>>().in_field("wait.accept")?;
+    states.iter().map(word).collect::<Result<_, _>>().in_field(field)
+}
+
+pub fn wait_settings(options: Option<WaitOptions>) -> Result<WaitSettings, Failure> {
+    let options = options.unwrap_or_default();
+    let mut accept = workload_states("wait.accept", &options.accept)?;
     if accept.is_empty() {
         accept.push(WorkloadState::Active.word());
+    }
+    let fail_on = workload_states("wait.fail_on", &options.fail_on)?;
+    if let Some(state) = fail_on.iter().find(|state| accept.contains(state)) {
+        let problem = format!("{state} counts as ready; accept other states, or leave it out");
+        return Err(Failure::invalid_field("wait.fail_on", problem));
     }
     Ok(WaitSettings {
         skip: options.skip,
         accept,
+        fail_on,
         settle: duration("wait.settle", options.settle)?.unwrap_or(DEFAULT_SETTLE),
         grace_needs_retries: options.error_grace.is_none(),
         error_grace: duration("wait.error_grace", options.error_grace)?

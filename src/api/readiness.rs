@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use formats::names;
 use kubernetes::Filter;
-use kubernetes::health::{Criteria, WantedField};
+use kubernetes::health::{Criteria, WantedExpression, WantedField};
 use tonic::{Request, Response, Status};
 
 use super::fields::{InField, non_empty};
 use super::streaming::Events;
 use super::{Api, fields};
+use crate::caller::{self, Role};
 use crate::failure::Failure;
 use crate::inventory::workloads::{Goal, Units};
 use crate::proto;
@@ -18,10 +19,14 @@ use crate::proto::readiness_service_server::ReadinessService;
 use crate::proto::{
     CheckRequest, CheckResponse, WaitForClusterRequest, WaitRequest, application_target, target,
 };
-use crate::readiness::{JujuTarget, ObjectTarget, Target, Until};
+use crate::readiness::{
+    ApplicationCriteria, JujuCriteria, JujuTarget, ObjectTarget, Pattern, Target, Until,
+};
 use crate::workflows::waits::{Maker, NewCluster, Wait, WaitForCluster, WaitStep};
 
 const MAX_TARGETS: usize = 1000;
+/// Expressions and patterns are compiled as the request is read, and cost far more than targets.
+const MAX_EXPRESSIONS: usize = 32;
 const MAX_REVISION_BYTES: usize = 512;
 const DEFAULT_NAMESPACE: &str = "managed-resources";
 const DEFAULT_BOOTSTRAP_SUFFIX: &str = "-bstrp-fluxctrl";
@@ -62,7 +67,7 @@ fn steps(request: WaitRequest) -> Result<Vec<WaitStep>, Failure> {
     } else if !lone.is_empty() {
         return Err(Failure::invalid_field("targets", "give either targets or steps"));
     }
-    within_limit(steps.iter().map(|step| step.targets.len()).sum())?;
+    within_limits(steps.iter().flat_map(|step| &step.targets))?;
     let step = |proto::WaitStep { name, targets: listed, timeout }| {
         Ok(WaitStep {
             name,
@@ -74,7 +79,7 @@ fn steps(request: WaitRequest) -> Result<Vec<WaitStep>, Failure> {
 }
 
 fn targets(targets: Vec<proto::Target>) -> Result<Vec<Target>, Failure> {
-    within_limit(targets.len())?;
+    within_limits(targets.iter())?;
     let target = |proto::Target { kind }| match kind
         .ok_or("each needs kubernetes or juju")
         .in_field("targets")?
@@ -85,9 +90,28 @@ fn targets(targets: Vec<proto::Target>) -> Result<Vec<Target>, Failure> {
     targets.into_iter().map(target).collect()
 }
 
-fn within_limit(targets: usize) -> Result<(), Failure> {
-    let problem = || format!("give from 1 to {MAX_TARGETS} in all, and at least one in each step");
-    (1..=MAX_TARGETS).contains(&targets).then_some(()).ok_or_else(problem).in_field("targets")
+fn within_limits<'a>(
+    targets: impl Iterator<Item = &'a proto::Target> + Clone,
+) -> Result<(), Failure> {
+    if !(1..=MAX_TARGETS).contains(&targets.clone().count()) {
+        let problem = format!("give from 1 to {MAX_TARGETS} in all, and at least one in each step");
+        return Err(Failure::invalid_field("targets", problem));
+    }
+    let expressions = targets.flat_map(|target| &target.kind).map(|kind| match kind {
+        target::Kind::Kubernetes(target) => {
+            target.conditions.iter().filter(|it| it.starts_with(WantedExpression::PREFIX)).count()
+        }
+        target::Kind::Juju(target) => {
+            let patterns = target.applications.iter().filter(|it| !it.message.is_empty());
+            target.expressions.len() + patterns.count()
+        }
+    });
+    if expressions.sum::<usize>() > MAX_EXPRESSIONS {
+        let problem =
+            format!("give at most {MAX_EXPRESSIONS} expressions and message patterns in all");
+        return Err(Failure::invalid_field("targets", problem));
+    }
+    Ok(())
 }
 
 fn objects(target: proto::KubernetesTarget) -> Result<ObjectTarget, Failure> {
@@ -125,7 +149,9 @@ fn objects(target: proto::KubernetesTarget) -> Result<ObjectTarget, Failure> {
         ));
     }
     let criteria = criteria(&conditions, revision)?;
-    let is_plain = criteria.fields.is_empty() && criteria.revision.is_none();
+    let is_plain = criteria.fields.is_empty()
+        && criteria.expressions.is_empty()
+        && criteria.revision.is_none();
     let until = match (is_plain && conditions.is_empty(), deleted, exists) {
         (true, false, false) => Until::Ready,
         (true, true, false) => Until::Deleted,
@@ -159,6 +185,14 @@ fn criteria(conditions: &[String], revision: String) -> Result<Criteria, Failure
     for text in conditions {
         if text.starts_with(WantedField::PREFIX) {
             criteria.fields.push(text.parse().in_field(CONDITIONS)?);
+        } else if text.starts_with(WantedExpression::PREFIX) {
+            let expression: WantedExpression = text.parse().in_field(CONDITIONS)?;
+            // A series of expressions could spell out a password, one letter at a time.
+            if expression.reads_settings() {
+                let doing = "an expression that reads more than `status` and `metadata`";
+                caller::current()?.require(Role::Operator, doing)?;
+            }
+            criteria.expressions.push(expression);
         } else {
             criteria.conditions.push(text.parse().in_field(CONDITIONS)?);
         }
@@ -168,7 +202,8 @@ fn criteria(conditions: &[String], revision: String) -> Result<Criteria, Failure
 
 fn applications(target: proto::JujuTarget) -> Result<JujuTarget, Failure> {
     const APPLICATIONS: &str = "targets.juju.applications";
-    let proto::JujuTarget { controller, model, applications, wait } = target;
+    let proto::JujuTarget { controller, model, applications, wait, whole_model, expressions } =
+        target;
     let settings = fields::wait_settings(wait)?;
     if settings.skip {
         return Err(Failure::invalid_field(
@@ -176,8 +211,11 @@ fn applications(target: proto::JujuTarget) -> Result<JujuTarget, Failure> {
             "a wait cannot be skipped; leave the target out",
         ));
     }
+    let expressions: Result<_, String> = expressions.iter().map(|text| text.parse()).collect();
+    let expressions = expressions.in_field("targets.juju.expressions")?;
+    let mut criteria = JujuCriteria { whole_model, expressions, ..JujuCriteria::default() };
     let mut units = BTreeMap::new();
-    for proto::ApplicationTarget { name, count } in applications {
+    for proto::ApplicationTarget { name, count, accept, message } in applications {
         names::check_application(&name).in_field(APPLICATIONS)?;
         let wanted = match count {
             None => Units::AtLeast(1),
@@ -193,12 +231,27 @@ fn applications(target: proto::JujuTarget) -> Result<JujuTarget, Failure> {
         if units.insert(name.clone(), wanted).is_some() {
             return Err(Failure::invalid_field(APPLICATIONS, format!("{name} is named twice")));
         }
+        let accept = fields::workload_states("targets.juju.applications.accept", &accept)?;
+        let message = non_empty(message).map(Pattern::try_from).transpose();
+        let message = message.in_field("targets.juju.applications.message")?;
+        if !accept.is_empty() || message.is_some() {
+            criteria.applications.insert(name, ApplicationCriteria { accept, message });
+        }
     }
-    if units.is_empty() {
-        return Err(Failure::invalid_field(APPLICATIONS, "name at least one"));
+    if units.is_empty() && criteria.is_empty() {
+        return Err(Failure::invalid_field(
+            APPLICATIONS,
+            "name at least one, or ask for the whole model",
+        ));
     }
     let goal = Goal { units, relations: Vec::new(), accept: settings.accept.clone() };
-    Ok(JujuTarget::new(controller, model.parse().in_field("targets.juju.model")?, goal, settings))
+    Ok(JujuTarget::new(
+        controller,
+        model.parse().in_field("targets.juju.model")?,
+        goal,
+        criteria,
+        settings,
+    ))
 }
 
 fn new_cluster(request: WaitForClusterRequest) -> Result<NewCluster, Failure> {

@@ -6,11 +6,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 use formats::yaml;
-use kubernetes::health;
+use kubernetes::health::Rules;
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::cli::output::Format;
 use crate::proto::{ObjectStatus, Word};
+use crate::server::read_text;
 use crate::views;
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
@@ -25,18 +27,23 @@ Examples:
 pub struct Args {
     /// Objects in YAML or JSON, as `kubectl get` prints them, with --watch too; - is standard input
     file: PathBuf,
+    /// A server's configuration file, whose `health_checks` are applied
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
     /// How to print: json is protobuf JSON, with one object on each line
     #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
     output: Format,
 }
 
-pub fn run(Args { file, output }: Args) -> anyhow::Result<()> {
+pub fn run(Args { file, config, output }: Args) -> anyhow::Result<()> {
+    let read = |path: PathBuf| read_rules(&path).with_context(|| path.display().to_string());
+    let rules = config.map(read).transpose()?.unwrap_or_default();
     let mut count = 0;
     let mut assess = |documents: Vec<Value>| {
         let objects: Vec<Value> = documents.into_iter().flat_map(unwrapped).collect();
         check(&objects, count)?;
         count += objects.len();
-        let show = |object| output.print(&views::object(object, health::assess(object)), describe);
+        let show = |object| output.print(&views::object(object, rules.assess(object)), describe);
         objects.iter().try_for_each(show)
     };
     let (name, outcome) = if file == Path::new("-") {
@@ -48,6 +55,16 @@ pub fn run(Args { file, output }: Args) -> anyhow::Result<()> {
     outcome.with_context(|| format!("cannot assess {name}"))?;
     ensure!(count > 0, "cannot assess {name}: it holds no Kubernetes object");
     Ok(())
+}
+
+fn read_rules(path: &Path) -> anyhow::Result<Rules> {
+    #[derive(Deserialize)]
+    struct Config {
+        health_checks: Rules,
+    }
+    let Config { health_checks } = yaml::parse_operator_file(&read_text(path)?)?;
+    health_checks.check().map_err(anyhow::Error::msg).context("health_checks")?;
+    Ok(health_checks)
 }
 
 /// Passes on each JSON document as it arrives, since a watch never ends. Anything else is read whole.

@@ -91,7 +91,10 @@ pub struct WaitFlags {
     /// How long readiness must hold [default: 5s]
     #[arg(long, value_parser = duration, value_name = "DURATION", help_heading = "Waiting")]
     pub settle: Option<Duration>,
-    /// How long a unit may stay in error before the wait fails [default: 2m]
+    /// A workload state that ends the wait, such as blocked; repeat it for several
+    #[arg(long, value_parser = workload_state, value_delimiter = ',', value_name = "STATE", help_heading = "Waiting")]
+    pub fail_on: Vec<WorkloadState>,
+    /// How long a unit may stay in error, or in a state of --fail-on, before the wait fails [default: 2m]
     #[arg(long, value_parser = duration, value_name = "DURATION", help_heading = "Waiting")]
     pub error_grace: Option<Duration>,
 }
@@ -101,6 +104,7 @@ impl WaitFlags {
         WaitOptions {
             skip: self.no_wait,
             accept: self.accept.into_iter().map(Into::into).collect(),
+            fail_on: self.fail_on.into_iter().map(Into::into).collect(),
             settle: wire(self.settle),
             error_grace: wire(self.error_grace),
         }

@@ -4,7 +4,7 @@ use anyhow::Context;
 
 use super::client::Client;
 use super::flags::ClientFlags;
-use super::output::{describe_result, table, time};
+use super::output::{describe_diagnosis, describe_result, table, time};
 use crate::proto::{
     CancelOperationRequest, GetOperationRequest, ListOperationsRequest, ListOperationsResponse,
     Operation, OperationState, Word,
@@ -124,6 +124,8 @@ fn describe(operation: &Operation) -> String {
     }
     if let Some(outcome) = &operation.outcome {
         lines.extend(outcome.result.as_ref().map(describe_result));
+        let diagnosis = outcome.error.as_ref().and_then(|error| error.diagnosis.as_deref());
+        lines.extend(diagnosis.map(describe_diagnosis));
         lines.extend(
             outcome.error.as_ref().map(|error| format!("{} [{}]", error.message, error.reason)),
         );

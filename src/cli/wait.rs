@@ -1,28 +1,32 @@
 //! `charmline wait`
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
+use kubernetes::health::WantedExpression;
 
 use super::client::Client;
-use super::flags::{ClientFlags, ControllerFlag, OperationFlags, WaitFlags};
+use super::flags::{ClientFlags, ControllerFlag, OperationFlags, WaitFlags, workload_state};
 use crate::proto::{
     ApplicationTarget, JujuTarget, KubernetesTarget, Target, WaitRequest, application_target,
     target,
 };
 
 const AFTER_HELP: &str = "\
---accept, --settle and --error-grace are for --app.
+--accept, --fail-on, --settle and --error-grace are for --model.
 
 Examples:
   charmline wait deploy/web kustomization/apps -n shop
   charmline wait pods -l app=web --for Ready --timeout 5m
   charmline wait kustomization apps --revision 0a1b2c3
-  charmline wait --model shop --app ledger --min-ready 1";
+  charmline wait --model shop --app ledger --min-ready 1
+  charmline wait --model shop --fail-on blocked
+  charmline wait --model shop --app ledger --app backup=blocked,waiting
+  charmline wait --model shop --for 'cel=size(apps.ledger.units) == 3'";
 
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub struct Args {
     /// Objects as kubectl writes them, such as deploy/web or `deploy web`; or kinds alone, with --selector
-    #[arg(value_name = "KIND/NAME", required_unless_present = "applications")]
+    #[arg(value_name = "KIND/NAME", required_unless_present = "model")]
     resources: Vec<String>,
     /// The objects' namespace [default: that of the cluster's credentials]
     #[arg(short, long, requires = "resources")]
@@ -30,8 +34,8 @@ pub struct Args {
     /// A label selector, as in app=web
     #[arg(short = 'l', long, requires = "resources")]
     selector: Option<String>,
-    /// A condition such as Synced or Ready=False, jsonpath={.PATH}[=VALUE], `create` or `delete`; repeat it for several [default: the kind's health rule]
-    #[arg(long = "for", requires = "resources", value_name = "CONDITION")]
+    /// A condition such as Synced or Ready=False, jsonpath={.PATH}[=VALUE], cel=EXPRESSION, `create` or `delete`; repeat it for several [default: the kind's health rule]
+    #[arg(long = "for", value_name = "CONDITION")]
     conditions: Vec<String>,
     /// The Git commit, digest, tag or chart version that Flux or Argo CD must have applied
     #[arg(long, requires = "resources")]
@@ -45,12 +49,18 @@ pub struct Args {
     /// Go on waiting for an object that is suspended
     #[arg(long, requires = "resources")]
     while_suspended: bool,
-    /// A Juju application to wait for, in --model; repeat it for several
-    #[arg(long = "app", requires = "model", value_name = "NAME")]
-    applications: Vec<String>,
-    /// The applications' model, as NAME or OWNER/NAME
-    #[arg(long, requires = "applications")]
+    /// A Juju application to wait for, in --model, with its own acceptable states if need be; repeat it for several
+    #[arg(long = "app", requires = "model", value_parser = application, value_name = "NAME[=STATE,...]")]
+    applications: Vec<ApplicationTarget>,
+    /// A Juju model, as NAME or OWNER/NAME; with no --app and no expression, all of it is waited for
+    #[arg(long)]
     model: Option<String>,
+    /// Wait for the rest of the model too, beside --app or an expression
+    #[arg(long, requires = "model")]
+    all: bool,
+    /// A regular expression that each unit's status message must match
+    #[arg(long, requires = "applications", value_name = "REGEX")]
+    message: Option<String>,
     /// Wait for exactly this many units of each application
     #[arg(long, requires = "applications", value_name = "COUNT")]
     units: Option<u32>,
@@ -72,8 +82,15 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         !args.wait.no_wait,
         "--no-wait leaves nothing to do; to return at once and leave the wait running, use --detach"
     );
+    let (conditions, expressions) = match &args.resources[..] {
+        [] => (
+            Vec::new(),
+            args.conditions.iter().map(|text| expression(text)).collect::<Result<_, _>>()?,
+        ),
+        _ => (args.conditions, Vec::new()),
+    };
     let (words, conditions): (Vec<_>, Vec<_>) =
-        args.conditions.into_iter().partition(|text| text == "delete" || text == "create");
+        conditions.into_iter().partition(|text| text == "delete" || text == "create");
     let resources = match &args.resources[..] {
         [kind, names @ ..]
             if args.selector.is_none()
@@ -106,10 +123,16 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         target::Kind::Juju(JujuTarget {
             controller: args.controller.controller,
             model,
+            whole_model: args.all || args.applications.is_empty() && expressions.is_empty(),
+            expressions,
             applications: args
                 .applications
                 .into_iter()
-                .map(|name| ApplicationTarget { name, count })
+                .map(|named| ApplicationTarget {
+                    count,
+                    message: args.message.clone().unwrap_or_default(),
+                    ..named
+                })
                 .collect(),
             wait: Some(args.wait.options()),
         })
@@ -121,4 +144,18 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let detach = options.detach;
     let request = WaitRequest { targets, steps: Vec::new(), options: Some(options) };
     client.follow(detach, || async { client.readiness().wait(request.clone()).await }).await
+}
+
+fn application(text: &str) -> Result<ApplicationTarget, String> {
+    let (name, states) =
+        text.split_once('=').map_or((text, None), |(name, states)| (name, Some(states)));
+    let states = states.into_iter().flat_map(|states| states.split(','));
+    let accept =
+        states.map(|word| workload_state(word).map(Into::into)).collect::<Result<_, _>>()?;
+    Ok(ApplicationTarget { name: name.to_owned(), accept, ..ApplicationTarget::default() })
+}
+
+fn expression(text: &str) -> anyhow::Result<String> {
+    let expression = text.strip_prefix(WantedExpression::PREFIX).map(str::to_owned);
+    expression.context("for a model, write --for cel=EXPRESSION; for a state, use --accept")
 }

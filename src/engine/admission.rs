@@ -21,7 +21,7 @@ use super::runner::Admitted;
 use super::update::event;
 use super::workflow::{atomic_changes_around, conflict};
 use super::{Engine, Watcher, Workflow};
-use crate::caller::Effect;
+use crate::caller::{CallContext, Effect};
 use crate::failure::{Failure, Reason};
 use crate::proto::Started;
 use crate::proto::operation_event::Body;
@@ -166,7 +166,8 @@ impl Engine {
         let kind = OperationKind { name: kind, is_dry_run: claim.is_dry_run };
         // A task does this, so that a caller who hangs up cannot leave an operation stored but not
         // running.
-        self.tasks.spawn(in_current_trace(self.clone().store_and_start(new, kind, slot))).await?
+        let start = self.clone().store_and_start(new, kind, slot);
+        self.tasks.spawn(in_current_trace(CallContext::new(caller::current()?).run(start))).await?
     }
 
     async fn store_and_start(

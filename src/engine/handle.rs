@@ -23,7 +23,7 @@ use super::progress::ProgressTable;
 use super::retry::retry_store;
 use super::runner::Signals;
 use super::update::event;
-use super::{Engine, Interruption, Step, Update};
+use super::{Diagnoser, Engine, Interruption, Step, Update};
 use crate::failure::{Code, Failure, Reason};
 use crate::proto::operation_event::Body;
 use crate::proto::{OperationEvent, OperationState, Outcome, Progress, Word};
@@ -36,6 +36,7 @@ pub struct Operation {
     last_activity: Mutex<Instant>,
     journal: Mutex<HashMap<String, Vec<u8>>>,
     progress_table: Mutex<ProgressTable>,
+    pub(super) diagnoser: Mutex<Option<Diagnoser>>,
     /// Each section that should not be interrupted holds a receiver.
     shields: watch::Sender<()>,
     halting: AtomicBool,
@@ -78,6 +79,7 @@ impl Operation {
             last_activity: Mutex::new(Instant::now()),
             journal: Mutex::new(journal),
             progress_table: Mutex::new(progress_table),
+            diagnoser: Mutex::default(),
             shields: watch::Sender::new(()),
             halting: AtomicBool::new(false),
             writing: tokio::sync::Mutex::default(),

@@ -9,6 +9,7 @@ use prost::Message;
 use store::{OperationRow, StopRequest};
 
 use super::Engine;
+use super::diagnosis::withhold_logs;
 use super::workflow::MAX_TARGET_BYTES;
 use crate::caller::{Caller, Role};
 use crate::failure::{Failure, Reason};
@@ -21,7 +22,8 @@ const LISTED_TEXT_BYTES: usize = 4000;
 impl Engine {
     pub async fn get(&self, id: &str) -> Result<proto::Operation, Failure> {
         let row = self.row(id).await?;
-        let outcome = self.outcome(&row).await?;
+        let (mut outcome, reader) = (self.outcome(&row).await?, caller::current()?.role);
+        outcome.iter_mut().for_each(|outcome| withhold_logs(outcome, reader));
         Ok(describe(row, outcome))
     }
 
@@ -65,13 +67,13 @@ impl Engine {
         }
         // A task does this, so that a caller who hangs up cannot leave the request stored but not
         // signalled.
-        let (engine, id) = (self.clone(), id.to_owned());
-        let requested = self.tasks.spawn(caller::as_server(async move {
-            engine.store.request_cancel(&id).await?;
-            engine.signal(&id, StopRequest::Caller);
-            engine.get(&id).await
-        }));
-        requested.await?
+        let engine = self.clone();
+        let requested = self.tasks.spawn(async move {
+            let stored = engine.store.request_cancel(&row.id).await;
+            stored.map(|_| engine.signal(&row.id, StopRequest::Caller))
+        });
+        requested.await??;
+        self.get(id).await
     }
 
     pub(super) fn signal(&self, id: &str, request: StopRequest) {
@@ -134,7 +136,8 @@ fn abridged(mut operation: proto::Operation) -> proto::Operation {
     operation.outstanding_summary = shorten(&operation.outstanding_summary, LISTED_TEXT_BYTES);
     if let Some(Outcome { error, result }) = &mut operation.outcome {
         *result = None;
-        if let Some(OperationError { message, metadata, .. }) = error {
+        if let Some(OperationError { message, metadata, diagnosis, .. }) = error {
+            *diagnosis = None;
             *message = shorten(message, LISTED_TEXT_BYTES);
             metadata.values_mut().for_each(|value| *value = shorten(value, MAX_TARGET_BYTES));
         }

@@ -198,7 +198,10 @@ async fn run_until_interrupted(job: &dyn Job, operation: &Operation) -> Outcome 
         }
     };
     operation.begin_clean_up();
-    let failure = operation.explain(why);
+    let mut failure = operation.explain(why);
+    if why.is_expiry() {
+        failure = operation.diagnosed_at_expiry(failure).await;
+    }
     let clean_up = job.interrupted(operation, why, failure.clone());
     let limit = operation.deadline().max(Instant::now()) + CLEAN_UP_LIMIT;
     timeout_at(limit, clean_up).await.unwrap_or_else(|_| failure.into())

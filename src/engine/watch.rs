@@ -12,9 +12,11 @@ use prost::Message;
 use tokio::time::{Instant, sleep_until};
 
 use super::Engine;
+use super::diagnosis::withhold_logs;
 use super::feeds::Subscription;
 use super::queries::forgotten;
 use super::update::event;
+use crate::caller::{self, Role};
 use crate::failure::{Failure, Reason};
 use crate::proto::operation_event::Body;
 use crate::proto::{Heartbeat, OperationError, OperationEvent};
@@ -28,6 +30,7 @@ pub enum Watched {
 pub struct Watcher {
     engine: Arc<Engine>,
     feed: Subscription,
+    reader: Role,
     /// Whether every event after the cursor has been announced on the feed, or will be.
     trusts_feed: bool,
     /// The number of the last event that the caller has.
@@ -54,6 +57,7 @@ impl Engine {
         Ok(Watcher {
             engine: self.clone(),
             feed,
+            reader: caller::current()?.role,
             trusts_feed: is_current,
             cursor: after,
             unsent: VecDeque::new(),
@@ -89,7 +93,8 @@ impl Watcher {
         first_event: Vec<u8>,
     ) -> Result<Self, Failure> {
         let (feed, unsent) = (engine.feeds.subscribe(id), decode(id, vec![(1, first_event)])?);
-        Ok(Self { engine, feed, trusts_feed: false, cursor: 0, unsent, ending: None })
+        let reader = caller::current()?.role;
+        Ok(Self { engine, feed, reader, trusts_feed: false, cursor: 0, unsent, ending: None })
     }
 
     /// For a watcher that was made before the operation began to run.
@@ -115,9 +120,10 @@ impl Watcher {
     async fn next(&mut self) -> Result<OperationEvent, Failure> {
         let heartbeat_due = Instant::now() + self.engine.settings.heartbeat_interval;
         loop {
-            if let Some(event) = self.unsent.pop_front() {
+            if let Some(mut event) = self.unsent.pop_front() {
                 self.cursor = event.sequence;
-                if let Some(Body::Outcome(outcome)) = &event.body {
+                if let Some(Body::Outcome(outcome)) = &mut event.body {
+                    withhold_logs(outcome, self.reader);
                     self.ending = Some(outcome.error.clone());
                 }
                 return Ok(event);

@@ -12,10 +12,12 @@ use juju::status::{Detail, Status};
 use juju::{Model, Snapshots};
 use tokio::time::{Instant, sleep_until};
 
-use super::assessment::{Assessment, UnitAssessment};
+use super::assessment::{Assessment, Shortfall, Standard, UnitAssessment};
+use super::diagnosis::{MAX_SUSPECTS, Severity, Suspect, Trail};
 use super::evidence::{Evidence, QUIET_LIMIT};
 use super::hidden_errors::{HISTORY_DELAY, HiddenErrors};
-use super::{Expectations, Observation, Observations, WaitSettings, assess};
+use super::unwanted::{Holder, Unwanted};
+use super::{Expectations, JujuCriteria, Observation, Observations, Subjects, WaitSettings};
 use crate::failure::{Failure, Reason};
 use crate::inventory::CONTROLLER;
 use crate::inventory::workloads::Goal;
@@ -30,9 +32,9 @@ const RECOVERY_GRACE: Duration = Duration::from_secs(90);
 pub struct Tracker<'a> {
     model: Arc<Model>,
     snapshots: Snapshots,
-    goal: &'a Goal,
+    standard: Standard<'a>,
     settings: &'a WaitSettings,
-    redactor: &'a Redactor,
+    redactor: Arc<Redactor>,
     /// The prefix of each subject, which keeps apart the units of several models.
     prefix: String,
     history: History,
@@ -49,16 +51,17 @@ impl<'a> Tracker<'a> {
     pub fn new(
         model: &Arc<Model>,
         goal: &'a Goal,
+        criteria: &'a JujuCriteria,
         settings: &'a WaitSettings,
-        redactor: &'a Redactor,
+        redactor: &Redactor,
         prefix: String,
     ) -> Self {
         Self {
             model: model.clone(),
             snapshots: model.snapshots(),
-            goal,
+            standard: Standard { goal, criteria, allows_actions: false },
             settings,
-            redactor,
+            redactor: Arc::new(redactor.clone()),
             prefix,
             history: History::default(),
             evidence: Evidence::default(),
@@ -87,7 +90,10 @@ impl<'a> Tracker<'a> {
             reading = self.snapshots.next() => (reading, false),
         };
         let observation = match reading {
-            Ok(status) => self.observe(&status, read_after_settling).await,
+            Ok(status) => {
+                let unmet = self.standard.criteria.unmet_expressions(&status).await?;
+                self.observe(&status, unmet, read_after_settling).await
+            }
             Err(error) => Err(error),
         };
         match observation {
@@ -99,15 +105,22 @@ impl<'a> Tracker<'a> {
     async fn observe(
         &mut self,
         status: &Status,
+        unmet_expressions: Vec<(String, String)>,
         read_after_settling: bool,
     ) -> Result<Observation, juju::Error> {
         let settle = self.settings.settle;
-        let assessment = assess(self.goal, status);
+        let mut assessment = self.standard.assess(status);
+        let unmet = unmet_expressions.into_iter();
+        assessment.shortfalls.extend(unmet.map(|(subject, state)| Shortfall {
+            subject,
+            state,
+            message: "",
+        }));
         let changed = self.history.record(&assessment);
         let held = !changed && (self.history.settled || read_after_settling);
         self.history.settled = assessment.is_ready() && (held || settle.is_zero());
 
-        self.evidence.gather(&self.model, status, &assessment).await?;
+        self.evidence.gather(&self.model, status, &assessment, &self.settings.fail_on).await?;
         if self.history.ready_since.is_some_and(|since| since.elapsed() >= QUIET_LIMIT) {
             self.evidence.drop_doubts();
         }
@@ -128,10 +141,20 @@ impl<'a> Tracker<'a> {
         if has_failed_hook && self.settings.grace_needs_retries && self.retries_hooks.is_none() {
             self.retries_hooks = Some(self.model.retries_hooks().await?);
         }
-        Ok(self.report(&assessment))
+        let fail_on = &self.settings.fail_on;
+        let unwanted = self.history.unwanted.record(fail_on, &self.standard, status, &assessment);
+        let fatal = (assessment.units.iter().find_map(|unit| self.lasting_fault(unit)))
+            .or_else(|| self.lasting_hidden_error())
+            .or_else(|| unwanted.iter().find_map(|holder| self.lasting_state(holder)));
+        Ok(self.report(status, &assessment, fatal))
     }
 
-    fn report(&self, assessment: &Assessment<'_>) -> Observation {
+    fn report(
+        &self,
+        status: &Status,
+        assessment: &Assessment<'_>,
+        fatal: Option<Failure>,
+    ) -> Observation {
         let clean = |text: &str| self.redactor.scrub(text);
         let shortfalls = assessment
             .shortfalls
@@ -146,17 +169,70 @@ impl<'a> Tracker<'a> {
         let settling = (assessment.is_ready() && !self.history.settled && unaware.is_none())
             .then(|| format!("readiness to hold for {:?}", self.settings.settle));
         let recovery = self.had_outage.then(|| engine::recovery(self.subject(CONTROLLER)));
+        let units = assessment.units.iter().map(|unit| self.progress(unit));
         Observation {
             outstanding: shortfalls.chain(unaware).chain(hidden).chain(settling).collect(),
-            subjects: recovery
-                .into_iter()
-                .chain(assessment.units.iter().map(|unit| self.progress(unit)))
-                .collect(),
+            unlisted: 0,
+            subjects: Subjects::All(recovery.into_iter().chain(units).map(Arc::new).collect()),
+            suspects: self.suspects(status, assessment, fatal.as_ref()),
             last_activity: self.last_activity,
             outage: None,
-            fatal: (assessment.units.iter().find_map(|unit| self.lasting_fault(unit)))
-                .or_else(|| self.lasting_hidden_error()),
+            fatal,
         }
+    }
+
+    /// The units that are waited for, the worst first, or else what the applications lack.
+    fn suspects(
+        &self,
+        status: &Status,
+        assessment: &Assessment<'_>,
+        fatal: Option<&Failure>,
+    ) -> Vec<Suspect> {
+        let culprit = fatal.and_then(|failure| failure.metadata.get("unit"));
+        let severity = |it: &UnitAssessment| match it.name {
+            name if culprit.is_some_and(|culprit| culprit == name) => Some(Severity::Fatal),
+            name if self.history.failing_since.contains_key(name)
+                || self.hidden_errors.found.contains_key(name) =>
+            {
+                Some(Severity::Failing)
+            }
+            _ if !self.is_pending(it) => None,
+            _ if it.unit.workload_status.status == "blocked" => Some(Severity::Failing),
+            _ => Some(Severity::Pending),
+        };
+        let mut units: Vec<_> =
+            assessment.units.iter().filter_map(|it| Some((severity(it)?, it))).collect();
+        units.sort_by_key(|(severity, _)| *severity);
+        let units = units.into_iter().map(|(severity, assessed)| {
+            let id = &assessed.unit.machine;
+            let machine = status.machine(id).filter(|machine| !machine.has_started());
+            let machine = machine.map(|machine| Box::new(views::machine(id, machine)));
+            let trail =
+                Trail::Unit { model: self.model.clone(), redactor: self.redactor.clone(), machine };
+            let mut progress = self.progress(assessed);
+            if let Some(error) = self.hidden_errors.found.get(assessed.name) {
+                progress.message = format!("{}, after an error ({error})", progress.message);
+            }
+            Suspect { severity, progress: Arc::new(progress), trail }
+        });
+        let has_pending_unit = |application: &str| {
+            let mut units = assessment.units.iter().filter(|unit| self.is_pending(unit));
+            units.any(|unit| unit.name.split('/').next() == Some(application))
+        };
+        let others = assessment.shortfalls.iter().filter(|it| !has_pending_unit(&it.subject));
+        let others = others.map(|Shortfall { subject, state, message }| {
+            let message = views::in_words(state, &self.redactor.scrub(message));
+            Suspect::plain(Arc::new(Progress {
+                subject: self.subject(subject),
+                message,
+                ..Progress::default()
+            }))
+        });
+        units.chain(others).take(MAX_SUSPECTS).collect()
+    }
+
+    fn is_pending(&self, unit: &UnitAssessment<'_>) -> bool {
+        unit.counts && !unit.ready || self.awaited_of(unit).is_some()
     }
 
     /// The hook that a unit which looks ready has yet to run.
@@ -183,6 +259,16 @@ impl<'a> Tracker<'a> {
             .then(|| Reason::WorkloadFailed.because(message).with("unit", unit.name))
     }
 
+    fn lasting_state(&self, Holder { name, state, held_for }: &Holder<'_>) -> Option<Failure> {
+        let least = if self.evidence.may_be_stale(name) { RECOVERY_GRACE } else { Duration::ZERO };
+        let grace = self.settings.error_grace.max(least);
+        let (subject, message) = (self.subject(name), self.redactor.scrub(&state.info));
+        let account = format!("{subject} has been {} for {grace:?}", state.status);
+        let failure = Reason::WorkloadFailed.because(views::in_words(&account, &message));
+        let key = if name.contains('/') { "unit" } else { "application" };
+        (*held_for >= grace).then(|| failure.with(key, name).with("state", &state.status))
+    }
+
     /// Fails for a hidden error only after a delay, since a unit that has just recovered looks the
     /// same until its history has been written.
     fn lasting_hidden_error(&self) -> Option<Failure> {
@@ -202,13 +288,13 @@ impl<'a> Tracker<'a> {
     /// Anything may happen during an outage, so nothing seen before it counts.
     fn outage(&mut self, error: juju::Error) -> Observation {
         (self.history, self.had_outage) = (History::default(), true);
-        Observation {
-            outstanding: vec!["the controller".to_owned()],
-            subjects: vec![engine::outage(self.subject(CONTROLLER), &error)],
-            last_activity: self.last_activity,
-            outage: Some(error.into()),
-            fatal: None,
-        }
+        let outage = engine::outage(self.subject(CONTROLLER), &error);
+        Observation::of_outage(
+            "the controller".to_owned(),
+            outage,
+            error.into(),
+            self.last_activity,
+        )
     }
 
     fn progress(&self, assessed: &UnitAssessment<'_>) -> Progress {
@@ -219,7 +305,7 @@ impl<'a> Tracker<'a> {
         Progress {
             subject: self.subject(assessed.name),
             message: awaited.map_or(state.clone(), |hook| format!("{state}, yet to run {hook}")),
-            pending: assessed.counts && !assessed.ready || awaited.is_some(),
+            pending: self.is_pending(assessed),
             detail: Some(progress::Detail::Unit(Box::new(view))),
         }
     }
@@ -240,6 +326,7 @@ struct History {
     /// Whether a snapshot from after the settle period showed no change.
     settled: bool,
     failing_since: HashMap<String, Instant>,
+    unwanted: Unwanted,
 }
 
 impl History {

@@ -1,9 +1,19 @@
 //! Readiness as a pure function of one snapshot.
 
+use formats::names;
 use juju::status::{Application, Status, Unit};
 
+use super::JujuCriteria;
 use crate::inventory::workloads::{Goal, Units};
 use crate::views::in_words;
+
+/// What a snapshot is held to.
+pub struct Standard<'a> {
+    pub goal: &'a Goal,
+    pub criteria: &'a JujuCriteria,
+    /// Whether a unit may be running an action. A wait cannot allow that, as hooks queue behind it.
+    pub allows_actions: bool,
+}
 
 #[derive(Default)]
 pub struct Assessment<'a> {
@@ -13,7 +23,7 @@ pub struct Assessment<'a> {
 }
 
 pub struct Shortfall<'a> {
-    /// An application, or a relation.
+    /// An application, a relation, a machine or an expression.
     pub subject: String,
     pub state: String,
     /// A message from Juju or the charm, which may quote the caller's values.
@@ -25,6 +35,8 @@ pub struct UnitAssessment<'a> {
     pub unit: &'a Unit,
     pub ready: bool,
     outdated: bool,
+    /// All is as asked but its message.
+    has_other_message: bool,
     /// False for a unit that is not ready and not needed, as enough others are.
     pub counts: bool,
     /// The message of a failed hook, agent or machine.
@@ -51,6 +63,9 @@ impl UnitAssessment<'_> {
         match agent.status.as_str() {
             _ if !self.unit.is_alive() => format!("{workload}, being removed"),
             "idle" if self.outdated => format!("{workload}, yet to be refreshed"),
+            "idle" if self.has_other_message => {
+                format!("{workload}, which is not the awaited message")
+            }
             "idle" => workload,
             state => format!("{workload}, agent {}", in_words(state, &agent.info)),
         }
@@ -68,39 +83,94 @@ impl Assessment<'_> {
     }
 }
 
-pub fn assess<'a>(goal: &'a Goal, status: &'a Status) -> Assessment<'a> {
-    let mut assessment = Assessment::default();
-    for (name, &wanted) in &goal.units {
-        let units = status
-            .units_of(name)
-            .into_iter()
-            .map(|(name, unit)| assess_unit(goal, status, name, unit));
-        let mut units: Vec<UnitAssessment<'a>> = units.collect();
-        match status.applications.get(name).map_or(Some(("absent".to_owned(), "")), |found| {
-            shortfall(goal, status, found, wanted, &units)
-        }) {
-            Some((state, message)) => {
-                assessment.shortfalls.push(Shortfall { subject: name.clone(), state, message })
+/// How a model stands now, for a report.
+pub fn assess<'a>(goal: &Goal, status: &'a Status) -> Assessment<'a> {
+    Standard { goal, criteria: JujuCriteria::NONE, allows_actions: true }.assess(status)
+}
+
+impl Standard<'_> {
+    /// Whether only expressions are asked for. No unit need be ready then, but all are reported.
+    pub fn names_nothing(&self) -> bool {
+        self.goal.units.is_empty()
+            && !self.criteria.whole_model
+            && !self.criteria.expressions.is_empty()
+    }
+
+    /// Whether a unit or an application may be in this workload state.
+    pub fn accepts(&self, name: &str, state: &str) -> bool {
+        let own = self.criteria.applications.get(names::unit_order(name).0).map(|own| &own.accept);
+        own.filter(|own| !own.is_empty()).unwrap_or(&self.goal.accept).iter().any(|it| it == state)
+    }
+
+    fn accepts_message(&self, unit: &str, message: &str) -> bool {
+        let own = self.criteria.applications.get(names::unit_order(unit).0);
+        own.and_then(|own| own.message.as_ref()).is_none_or(|pattern| pattern.0.is_match(message))
+    }
+
+    pub fn assess<'a>(&self, status: &'a Status) -> Assessment<'a> {
+        let Self { goal, criteria, .. } = self;
+        let mut assessment = Assessment::default();
+        let others = status
+            .applications
+            .keys()
+            .filter(|name| criteria.whole_model && !goal.units.contains_key(*name));
+        for (name, &wanted) in
+            goal.units.iter().chain(others.map(|name| (name, &Units::AtLeast(0))))
+        {
+            let units = status
+                .units_of(name)
+                .into_iter()
+                .map(|(name, unit)| assess_unit(self, status, name, unit));
+            let mut units: Vec<UnitAssessment<'a>> = units.collect();
+            match status.applications.get(name).map_or(Some(("absent".to_owned(), "")), |found| {
+                shortfall(|state| self.accepts(name, state), status, found, wanted, &units)
+            }) {
+                Some((state, message)) => {
+                    assessment.shortfalls.push(Shortfall { subject: name.clone(), state, message })
+                }
+                None => units.iter_mut().for_each(|unit| unit.counts = unit.ready),
             }
-            None => units.iter_mut().for_each(|unit| unit.counts = unit.ready),
+            assessment.units.extend(units);
         }
-        assessment.units.extend(units);
-    }
-    for ends @ [first, second] in &goal.relations {
-        if !status.relations.iter().any(|relation| relation.joins(ends)) {
-            let subject = format!("relation {first} {second}");
-            assessment.shortfalls.push(Shortfall {
-                subject,
-                state: "absent".to_owned(),
-                message: "",
-            });
+        for ends @ [first, second] in &goal.relations {
+            if !status.relations.iter().any(|relation| relation.joins(ends)) {
+                let subject = format!("relation {first} {second}");
+                assessment.shortfalls.push(Shortfall {
+                    subject,
+                    state: "absent".to_owned(),
+                    message: "",
+                });
+            }
         }
+        if self.names_nothing() {
+            let all = status.all_units().map(|(name, unit)| assess_unit(self, status, name, unit));
+            assessment.units.extend(all.map(|unit| UnitAssessment { counts: false, ..unit }));
+        }
+        if criteria.whole_model {
+            assessment.shortfalls.extend(model_shortfalls(status));
+        }
+        assessment
     }
-    assessment
+}
+
+/// What a whole model lacks, besides its applications' readiness.
+fn model_shortfalls(status: &Status) -> impl Iterator<Item = Shortfall<'_>> {
+    // "All applications are ready" is true of none.
+    let empty = status.applications.is_empty().then(|| Shortfall {
+        subject: "applications".to_owned(),
+        state: "none yet".to_owned(),
+        message: "",
+    });
+    let machines = status.all_machines().into_iter().filter(|(_, machine)| !machine.has_started());
+    empty.into_iter().chain(machines.map(|(id, machine)| Shortfall {
+        subject: format!("machine {id}"),
+        state: machine.agent_status.status.clone(),
+        message: machine.fault().unwrap_or(&machine.instance_status.info),
+    }))
 }
 
 fn assess_unit<'a>(
-    goal: &Goal,
+    standard: &Standard,
     status: &Status,
     name: &'a str,
     unit: &'a Unit,
@@ -110,8 +180,10 @@ fn assess_unit<'a>(
     // A failed hook leaves the agent idle, so idle alone says nothing.
     let ready = unit.is_alive()
         && !outdated
-        && agent.status == "idle"
-        && goal.accept.contains(&workload.status);
+        && (agent.status == "idle" || standard.allows_actions && unit.is_running_action())
+        && standard.accepts(name, &workload.status);
+    let has_other_message = ready && !standard.accepts_message(name, &workload.info);
+    let ready = ready && !has_other_message;
     let machine_fault = || {
         let fault = status.machine(&unit.machine)?.fault()?;
         Some(format!("machine {}: {fault}", unit.machine))
@@ -121,11 +193,11 @@ fn assess_unit<'a>(
     let own_fault = [workload, agent].into_iter().find(|detail| is_fault(&detail.status));
     let fault =
         own_fault.map(|detail| detail.info.clone()).or_else(machine_fault).filter(|_| !ready);
-    UnitAssessment { name, unit, ready, outdated, counts: true, fault }
+    UnitAssessment { name, unit, ready, outdated, has_other_message, counts: true, fault }
 }
 
 fn shortfall<'a>(
-    goal: &Goal,
+    accepts: impl Fn(&str) -> bool,
     status: &Status,
     application: &'a Application,
     wanted: Units,
@@ -160,7 +232,7 @@ fn shortfall<'a>(
 
     let own = &application.status;
     let acceptable = match own.status.as_str() {
-        _ if goal.accept.contains(&own.status) => true,
+        state if accepts(state) => true,
         "error" => false,
         // With no unit, nothing runs that could set a status.
         _ if units.is_empty() => true,

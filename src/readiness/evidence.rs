@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use juju::Model;
 use juju::status::{Detail, Status};
 
-use super::assessment::Assessment;
+use super::assessment::{Assessment, UnitAssessment};
 use super::expectations::{Expectation, Expectations, Verdict, reaches};
 
 /// How long all units must be ready and idle before the wait gives up on a hook that may never run.
@@ -29,16 +29,24 @@ impl Evidence {
         Self { outstanding, histories: HashMap::new() }
     }
 
-    /// Only a unit that looks ready needs its history read, and only once it has done something.
+    /// Only a unit that could end the wait, by being ready or in a state of `fail_on`, needs its
+    /// history read, and only once it has done something.
     pub async fn gather(
         &mut self,
         model: &Model,
         status: &Status,
         assessment: &Assessment<'_>,
+        fail_on: &[String],
     ) -> Result<(), juju::Error> {
         let mut unread = HashMap::<String, Timestamp>::new();
         for (Expectation { unit: name, since, .. }, _) in &self.outstanding {
-            let Some(unit) = assessment.units.iter().find(|unit| unit.name == name && unit.ready)
+            let is_decisive = |it: &&UnitAssessment| {
+                it.ready
+                    || it.unit.agent_status.status == "idle"
+                        && fail_on.contains(&it.unit.workload_status.status)
+            };
+            let Some(unit) =
+                assessment.units.iter().find(|unit| unit.name == name).filter(is_decisive)
             else {
                 continue;
             };
@@ -72,6 +80,12 @@ impl Evidence {
     /// The first hook that a unit has yet to be seen to run.
     pub fn awaited_of(&self, unit: &str) -> Option<&str> {
         self.of_unit(unit).next().map(Expectation::hook)
+    }
+
+    /// Whether a unit, or any unit of an application, may be showing its state from before the change.
+    pub fn may_be_stale(&self, name: &str) -> bool {
+        let mut units = self.outstanding.iter().map(|(expected, _)| &expected.unit);
+        units.any(|unit| unit == name || unit.split('/').next() == Some(name))
     }
 
     /// Whether the unit's error is one that the change is meant to end.

@@ -5,7 +5,10 @@
 
 mod applications;
 mod assessment;
+mod board;
 pub mod confirmation;
+mod criteria;
+mod diagnosis;
 mod evidence;
 mod expectations;
 mod hidden_errors;
@@ -14,6 +17,7 @@ mod recovery;
 pub mod resolving;
 mod targets;
 mod together;
+mod unwanted;
 mod verdicts;
 
 use std::sync::Arc;
@@ -22,14 +26,15 @@ use std::time::Duration;
 use futures::stream::BoxStream;
 use juju::Model;
 use juju::status::Status;
-use kubernetes::Cluster;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 pub use self::assessment::assess;
+pub use self::criteria::{ApplicationCriteria, JujuCriteria, Pattern};
+use self::diagnosis::Suspect;
 pub use self::evidence::QUIET_LIMIT;
 pub use self::expectations::Expectations;
-pub use self::objects::{ObjectTarget, Until};
+pub use self::objects::{ObjectTarget, Site, Until};
 pub use self::targets::{JujuTarget, Readiness, Target};
 use crate::engine::{Operation, Outage};
 use crate::failure::Failure;
@@ -48,19 +53,55 @@ pub struct WaitSettings {
     /// The caller named no grace, so a hook gets none where Juju will not retry it.
     #[serde(default)]
     pub grace_needs_retries: bool,
+    /// The workload states that end the wait, once one has held for `error_grace`.
+    #[serde(default)]
+    pub fail_on: Vec<String>,
 }
 
 /// How one target stands.
 struct Observation {
     /// What the target still lacks, each phrased to follow "waiting for". Empty when it is ready.
     outstanding: Vec<String>,
-    subjects: Vec<Progress>,
+    /// How many more it lacks than are listed.
+    unlisted: usize,
+    subjects: Subjects,
+    /// The few subjects that are likeliest to be at fault.
+    suspects: Vec<Suspect>,
     /// When the target last changed, or when an expected quiet period will end.
     last_activity: Instant,
     /// Why the target could not be read this time.
     outage: Option<Failure>,
     /// Why more waiting cannot help, as far as this observation shows.
     fatal: Option<Failure>,
+}
+
+enum Subjects {
+    All(Vec<Arc<Progress>>),
+    /// What differs from the last observation, for a target that may have thousands of subjects.
+    Changed {
+        present: Vec<Arc<Progress>>,
+        gone: Vec<String>,
+    },
+}
+
+impl Observation {
+    fn of_outage(
+        awaited: String,
+        outage: Progress,
+        failure: Failure,
+        last_activity: Instant,
+    ) -> Self {
+        let outage = Arc::new(outage);
+        Self {
+            outstanding: vec![awaited],
+            unlisted: 0,
+            suspects: vec![Suspect::plain(outage.clone())],
+            subjects: Subjects::All(vec![outage]),
+            last_activity,
+            outage: Some(failure),
+            fatal: None,
+        }
+    }
 }
 
 /// An endless stream of observations. An error means that the target cannot be read, now or later.
@@ -75,7 +116,14 @@ pub async fn wait(
     settings: &WaitSettings,
     redactor: &Redactor,
 ) -> Result<(), Failure> {
-    let tracker = applications::Tracker::new(model, goal, settings, redactor, String::new());
+    let tracker = applications::Tracker::new(
+        model,
+        goal,
+        JujuCriteria::NONE,
+        settings,
+        redactor,
+        String::new(),
+    );
     let wait = together::wait(operation, "", vec![tracker.expecting(expectations).observations()]);
     if expectations.0.iter().any(|expectation| expectation.needs_retry) {
         recovery::while_recovering(operation, model, expectations, wait).await
@@ -87,13 +135,13 @@ pub async fn wait(
 /// Waits for objects that this operation has just applied or deleted.
 pub async fn wait_for_objects(
     operation: &Operation,
-    cluster: &Arc<Cluster>,
+    site: &Site,
     targets: &[ObjectTarget],
 ) -> Result<(), Failure> {
     if targets.is_empty() {
         return Ok(());
     }
-    let all = targets.iter().map(|target| objects::observations(cluster.clone(), target)).collect();
+    let all = targets.iter().map(|target| objects::observations(site.clone(), target)).collect();
     together::wait(operation, "", all).await
 }
 

@@ -7,14 +7,16 @@ use formats::listing;
 use futures::stream::select_all;
 use futures::{Stream, StreamExt, future, stream};
 use http::StatusCode;
-use kubernetes::health::{Criteria, WantedCondition};
-use kubernetes::{Cluster, Collection, Filter, Follower, Object, Resolution};
+use kubernetes::health::{Criteria, Rules, WantedCondition};
+use kubernetes::{Cluster, Collection, Filter, Follower, News, Resolution};
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep};
 
 use super::Observations;
-use super::verdicts::Judge;
+use super::verdicts::{self, Judge};
 use crate::failure::{Failure, Reason};
+use crate::proto::Progress;
+use crate::redaction::Redactor;
 
 const DISCOVERY_INTERVAL: Duration = Duration::from_secs(1);
 /// A restarting API server refuses every request for a moment, until it has read its roles and
@@ -44,22 +46,30 @@ pub enum Until {
     Deleted,
 }
 
+/// A cluster, with the rules for judging its objects and the secrets that they may quote.
+#[derive(Clone)]
+pub struct Site {
+    pub cluster: Arc<Cluster>,
+    pub rules: Arc<Rules>,
+    pub redactor: Arc<Redactor>,
+}
+
 /// What is known of one kind.
 pub(super) enum Sighting {
     NotServed,
-    Objects(Collection, Vec<Object>),
+    Objects(Collection, News<Arc<Progress>>),
     Unavailable(kubernetes::Error),
 }
 
-pub(super) fn observations(cluster: Arc<Cluster>, target: &ObjectTarget) -> Observations<'_> {
+pub(super) fn observations(site: Site, target: &ObjectTarget) -> Observations<'_> {
     let namespace =
-        target.namespace.clone().unwrap_or_else(|| cluster.default_namespace().to_owned());
+        target.namespace.clone().unwrap_or_else(|| site.cluster.default_namespace().to_owned());
     let watchers = target.kinds.iter().enumerate().map(|(index, spelling)| {
         let watcher = KindWatcher {
-            cluster: cluster.clone(),
+            site: site.clone(),
             spelling,
             namespace: namespace.clone(),
-            filter: &target.filter,
+            target,
             follower: None,
             has_looked: false,
             refused_since: None,
@@ -68,15 +78,9 @@ pub(super) fn observations(cluster: Arc<Cluster>, target: &ObjectTarget) -> Obse
     });
     let sightings = select_all(watchers.collect::<Vec<_>>());
 
-    let mut latest: Vec<Option<Sighting>> = target.kinds.iter().map(|_| None).collect();
-    let mut judge = Judge::new(target, namespace);
+    let mut judge = Judge::new(site, target, namespace);
     let observe = move |(index, sighting): (usize, Result<Sighting, Failure>)| {
-        match sighting {
-            Ok(sighting) => latest[index] = Some(sighting),
-            Err(failure) => return Some(Err(failure)),
-        }
-        let all: Option<Vec<&Sighting>> = latest.iter().map(Option::as_ref).collect();
-        all.map(|sightings| Ok(judge.observe(&sightings)))
+        sighting.map(|sighting| judge.observe(index, sighting)).transpose()
     };
     sightings.map(observe).filter_map(future::ready).boxed()
 }
@@ -89,11 +93,11 @@ pub(super) fn ambiguous(spelling: &str, candidates: Vec<String>) -> Failure {
 
 /// Keeps watch for one kind, whether or not it is served yet.
 struct KindWatcher<'a> {
-    cluster: Arc<Cluster>,
+    site: Site,
     spelling: &'a str,
     namespace: String,
-    filter: &'a Filter,
-    follower: Option<Follower>,
+    target: &'a ObjectTarget,
+    follower: Option<Follower<Arc<Progress>>>,
     has_looked: bool,
     refused_since: Option<Instant>,
 }
@@ -130,10 +134,12 @@ impl KindWatcher<'_> {
                 if self.has_looked {
                     sleep(DISCOVERY_INTERVAL).await;
                 }
-                match self.cluster.resolve(self.spelling, not_before).await {
-                    Ok(Resolution::Found(kind)) => self
-                        .cluster
-                        .follow(Collection::new(kind, &self.namespace), self.filter.clone()),
+                match self.site.cluster.resolve(self.spelling, not_before).await {
+                    Ok(Resolution::Found(kind)) => {
+                        let collection = Collection::new(kind, &self.namespace);
+                        let judge = verdicts::judge_of(self.target, &collection, &self.site.rules);
+                        self.site.cluster.follow(collection, self.target.filter.clone(), judge)
+                    }
                     Ok(Resolution::NotServed) => return Ok(Sighting::NotServed),
                     Ok(Resolution::Ambiguous(candidates)) => {
                         return Err(ambiguous(self.spelling, candidates));
@@ -143,7 +149,7 @@ impl KindWatcher<'_> {
             }
         };
         let sighting = match follower.next().await {
-            Ok(objects) => Sighting::Objects(follower.collection.clone(), objects),
+            Ok(news) => Sighting::Objects(follower.collection.clone(), news),
             // The kind has gone, or moved to another version. Only discovery can tell which.
             Err(error) if error.is(StatusCode::NOT_FOUND) => {
                 let cause = format!(

@@ -11,7 +11,10 @@ use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, timeout};
 
 use super::applications::Tracker;
-use super::{ObjectTarget, Observations, Until, WaitSettings, objects, together};
+use super::{
+    JujuCriteria, ObjectTarget, Observations, Site, Subjects, Until, WaitSettings, objects,
+    together,
+};
 use crate::engine::{Operation, Update};
 use crate::failure::{Failure, Reason};
 use crate::inventory::clusters::Clusters;
@@ -41,12 +44,31 @@ pub struct JujuTarget {
     model: ModelName,
     /// Empty until the target has been validated.
     model_uuid: String,
-    goal: Goal,
+    goal: Aim,
     settings: WaitSettings,
 }
 
+/// A goal with criteria is stored so that older replicas cannot read it, and leave it to others.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum Aim {
+    Plain(Goal),
+    Refined { base: Goal, criteria: JujuCriteria },
+}
+
 impl JujuTarget {
-    pub fn new(controller: String, model: ModelName, goal: Goal, settings: WaitSettings) -> Self {
+    pub fn new(
+        controller: String,
+        model: ModelName,
+        goal: Goal,
+        criteria: JujuCriteria,
+        settings: WaitSettings,
+    ) -> Self {
+        let goal = if criteria.is_empty() {
+            Aim::Plain(goal)
+        } else {
+            Aim::Refined { base: goal, criteria }
+        };
         Self { controller, model, model_uuid: String::new(), goal, settings }
     }
 }
@@ -68,7 +90,9 @@ impl Readiness {
                 return Err(failure);
             }
             response.outstanding.extend(observation.outstanding);
-            for detail in observation.subjects.into_iter().filter_map(|subject| subject.detail) {
+            let (Subjects::All(subjects) | Subjects::Changed { present: subjects, .. }) =
+                observation.subjects;
+            for detail in subjects.into_iter().filter_map(|it| Arc::unwrap_or_clone(it).detail) {
                 match detail {
                     progress::Detail::Object(object) => response.objects.push(*object),
                     progress::Detail::Unit(unit) => response.units.push(*unit),
@@ -154,11 +178,17 @@ impl Readiness {
     ) -> Result<Observations<'a>, Failure> {
         Ok(match target {
             Target::Kubernetes(target) => {
-                objects::observations(self.clusters.get(&target.cluster).await?, target)
+                let cluster = self.clusters.get(&target.cluster).await?;
+                let rules = self.clusters.health_rules.clone();
+                objects::observations(Site { cluster, rules, redactor: Arc::default() }, target)
             }
             Target::Juju(JujuTarget { controller, model, model_uuid, goal, settings }) => {
                 let found = self.controllers.get(controller)?.model(model_uuid);
-                Tracker::new(&found, goal, settings, Redactor::NONE, format!("{model}:"))
+                let (goal, criteria) = match goal {
+                    Aim::Plain(goal) => (goal, JujuCriteria::NONE),
+                    Aim::Refined { base, criteria } => (base, criteria),
+                };
+                Tracker::new(&found, goal, criteria, settings, Redactor::NONE, format!("{model}:"))
                     .observations()
             }
         })

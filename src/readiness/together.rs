@@ -1,16 +1,15 @@
 //! Waits until several targets are ready at the same time, and says all along what is missing.
 
-use std::collections::HashSet;
-
 use futures::StreamExt;
 use futures::stream::select_all;
 
-use super::{Observation, Observations};
+use super::board::Board;
+use super::{Observation, Observations, Subjects, diagnosis};
 use crate::engine::{Operation, headline};
 use crate::failure::{Failure, Reason};
 use crate::proto::Progress;
 
-const OUTSTANDING_SHOWN: usize = 10;
+pub const OUTSTANDING_SHOWN: usize = 10;
 const CHANGES_AT_ONCE: usize = 1024;
 
 /// `label` begins each headline. The last report is stored with the caller's next commit.
@@ -19,7 +18,18 @@ pub async fn wait(
     label: &str,
     targets: Vec<Observations<'_>>,
 ) -> Result<(), Failure> {
+    let ended = follow(operation, label, targets).await;
+    operation.prepare_diagnosis(None);
+    ended
+}
+
+async fn follow(
+    operation: &Operation,
+    label: &str,
+    targets: Vec<Observations<'_>>,
+) -> Result<(), Failure> {
     let mut latest: Vec<Option<Observation>> = targets.iter().map(|_| None).collect();
+    let mut board = Board::default();
     let numbered = targets
         .into_iter()
         .enumerate()
@@ -27,24 +37,36 @@ pub async fn wait(
     // Take in every available observation first, so that no target is judged by a stale one.
     let mut changes = select_all(numbered).ready_chunks(CHANGES_AT_ONCE);
     while let Some(batch) = changes.next().await {
+        let mut is_whole = false;
         for (index, observation) in batch {
-            latest[index] = Some(observation?);
+            let subjects = &mut latest[index].insert(observation?).subjects;
+            is_whole |= matches!(subjects, Subjects::All(_));
+            board.post(index, std::mem::replace(subjects, Subjects::All(Vec::new())));
         }
         let known: Vec<&Observation> = latest.iter().flatten().collect();
-        let unread = latest.len() - known.len();
-        let mut outstanding: Vec<String> =
-            known.iter().flat_map(|seen| seen.outstanding.clone()).collect();
-        outstanding.extend((unread > 0).then(|| format!("a first reading of {unread} more")));
+        let summary = summary(&known, latest.len() - known.len());
 
         if let Some(last_activity) = known.iter().map(|seen| seen.last_activity).max() {
             operation.expect_silence_until(last_activity);
         }
-        operation.defer(report(operation, &known));
-        operation.defer([headline(format!("{label}{}", summary(&outstanding)))]);
-        if let Some(failure) = known.iter().find_map(|seen| seen.fatal.clone()) {
-            return Err(failure);
+        let (gone, present) = board.take_changes();
+        // A whole reading also settles what an earlier step or an earlier run left pending.
+        let gone = if is_whole { operation.pending_subjects() } else { gone };
+        // During an outage, a subject that is not reported may still exist.
+        if known.iter().all(|seen| seen.outage.is_none()) {
+            let has_vanished = |subject: &String| {
+                !subject.is_empty() && !board.has(subject) && operation.is_pending(subject)
+            };
+            operation.defer(Vec::from_iter(gone.into_iter().filter(has_vanished).map(vanished)));
         }
-        if outstanding.is_empty() {
+        operation.defer(present);
+        operation
+            .defer([headline(format!("{label}{}", summary.as_deref().unwrap_or("all ready")))]);
+        operation.prepare_diagnosis(diagnosis::of(known.iter().flat_map(|seen| &seen.suspects)));
+        if let Some(failure) = known.iter().find_map(|seen| seen.fatal.clone()) {
+            return Err(operation.diagnosed(failure).await);
+        }
+        if summary.is_none() {
             return Ok(());
         }
         operation.flush().await;
@@ -52,33 +74,19 @@ pub async fn wait(
     Err(Reason::Internal.because("there was nothing to wait for"))
 }
 
-fn report(operation: &Operation, known: &[&Observation]) -> Vec<Progress> {
-    let mut subjects: Vec<&Progress> = known.iter().flat_map(|seen| &seen.subjects).collect();
-    // Two targets can name one object. Then it is pending if either waits for it.
-    subjects.sort_by_key(|progress| !progress.pending);
-    let mut current = HashSet::new();
-    subjects.retain(|progress| current.insert(progress.subject.as_str()));
-
-    // During an outage, a subject that is not reported may still exist.
-    let all_known = known.iter().all(|seen| seen.outage.is_none());
-    let vanished = operation
-        .pending_subjects()
-        .into_iter()
-        .filter(|subject| all_known && !subject.is_empty() && !current.contains(subject.as_str()))
-        .map(|subject| Progress {
-            subject,
-            message: "no longer waited for".to_owned(),
-            ..Progress::default()
-        });
-    vanished.chain(subjects.into_iter().cloned()).collect()
+fn vanished(subject: String) -> Progress {
+    Progress { subject, message: "no longer waited for".to_owned(), ..Progress::default() }
 }
 
-fn summary(outstanding: &[String]) -> String {
-    match outstanding.split_at_checked(OUTSTANDING_SHOWN) {
-        _ if outstanding.is_empty() => "all ready".to_owned(),
-        Some((shown, hidden @ [_, ..])) => {
-            format!("waiting for {}; and {} more", shown.join("; "), hidden.len())
-        }
-        _ => format!("waiting for {}", outstanding.join("; ")),
+/// What is being waited for, or `None` if all is ready.
+fn summary(known: &[&Observation], unread: usize) -> Option<String> {
+    let unread = (unread > 0).then(|| format!("a first reading of {unread} more"));
+    let listed = || known.iter().flat_map(|seen| &seen.outstanding).chain(&unread);
+    let count = listed().count() + known.iter().map(|seen| seen.unlisted).sum::<usize>();
+    let shown: Vec<&str> = listed().take(OUTSTANDING_SHOWN).map(String::as_str).collect();
+    let waiting = format!("waiting for {}", shown.join("; "));
+    match count - shown.len() {
+        0 => (count > 0).then_some(waiting),
+        hidden => Some(format!("{waiting}; and {hidden} more")),
     }
 }

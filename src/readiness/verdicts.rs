@@ -1,15 +1,20 @@
 //! Turns what was seen of Kubernetes objects into an observation, with no I/O.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 use formats::listing;
-use kubernetes::health::{Health, Verdict};
-use kubernetes::{Collection, Filter, Object, health, name_of};
+use kubernetes::health::{Criteria, Health, Rules, Verdict};
+use kubernetes::{Collection, Digest, Filter, News, name_of};
+use serde_json::Value;
 use tokio::time::Instant;
 
+use super::diagnosis::{MAX_SUSPECTS, Severity, Suspect, Trail};
 use super::objects::Sighting;
-use super::{ObjectTarget, Observation, Until};
-use crate::failure::Reason;
+use super::together::OUTSTANDING_SHOWN;
+use super::{ObjectTarget, Observation, Site, Subjects, Until};
+use crate::failure::{Failure, Reason};
 use crate::proto::{ObjectStatus, Progress, Word, progress};
 use crate::{engine, proto, views};
 
@@ -18,21 +23,70 @@ use crate::{engine, proto, views};
 const UNSERVED_MEANS_GONE: Duration = Duration::from_secs(5);
 
 pub struct Judge<'a> {
+    site: Site,
     target: &'a ObjectTarget,
     namespace: String,
-    reported: Vec<Progress>,
+    /// One for each of the target's kinds.
+    tallies: Vec<Tally>,
+    /// Whether the last observation listed objects, so that the next need give only the changes.
+    is_continuous: bool,
+    absence: Option<Arc<Progress>>,
     last_activity: Instant,
     had_outage: bool,
     had_objects: bool,
     unserved_since: Option<Instant>,
 }
 
+/// The verdicts on the objects of one kind.
+#[derive(Default)]
+struct Tally {
+    is_known: bool,
+    outage: Option<kubernetes::Error>,
+    /// `None` if the kind is not served.
+    collection: Option<Collection>,
+    objects: BTreeMap<String, Arc<Progress>>,
+    /// The names of those that are not ready, the worst first.
+    unready: BTreeSet<(Severity, String)>,
+}
+
+/// Judges each object of a collection.
+pub fn judge_of(
+    target: &ObjectTarget,
+    collection: &Collection,
+    rules: &Arc<Rules>,
+) -> Digest<Arc<Progress>> {
+    let until = match target.until.clone() {
+        Until::Conditions(conditions) => {
+            Until::Criteria(Criteria { conditions, ..Criteria::default() })
+        }
+        until => until,
+    };
+    let (cluster, collection, rules) = (target.cluster.clone(), collection.clone(), rules.clone());
+    Arc::new(move |object| {
+        let health = match &until {
+            Until::Criteria(criteria) => criteria.assess(object, &rules),
+            Until::Exists if object["metadata"]["deletionTimestamp"].is_null() => Health {
+                verdict: Verdict::Ready,
+                reason: "Exists".to_owned(),
+                message: "it exists".to_owned(),
+            },
+            Until::Exists | Until::Deleted => presence(object),
+            Until::Ready | Until::Conditions(_) => rules.assess(object),
+        };
+        let subject = subject(&collection, &Filter::Name(name_of(object).to_owned()), &cluster);
+        Arc::new(report(subject, views::object(object, health)))
+    })
+}
+
 impl<'a> Judge<'a> {
-    pub fn new(target: &'a ObjectTarget, namespace: String) -> Self {
+    pub fn new(site: Site, target: &'a ObjectTarget, namespace: String) -> Self {
         Self {
+            site,
             target,
             namespace,
-            reported: Vec::new(),
+            tallies: target.kinds.iter().map(|_| Tally::default()).collect(),
+            is_continuous: false,
+            absence: None,
             last_activity: Instant::now(),
             had_outage: false,
             had_objects: false,
@@ -40,80 +94,94 @@ impl<'a> Judge<'a> {
         }
     }
 
-    /// Takes one sighting for each of the target's kinds.
-    pub fn observe(&mut self, sightings: &[&Sighting]) -> Observation {
-        let mut served = Vec::new();
-        for sighting in sightings {
-            match sighting {
-                Sighting::Unavailable(error) => return self.outage(error),
-                Sighting::Objects(collection, objects) => served.push((collection, objects)),
-                Sighting::NotServed => {}
-            }
+    /// Takes a sighting of one of the target's kinds. Gives nothing until each has had one.
+    pub fn observe(&mut self, kind: usize, sighting: Sighting) -> Option<Observation> {
+        let is_whole = !matches!(sighting, Sighting::Objects(_, News::Changed(_)));
+        let (present, gone) = self.tallies[kind].update(sighting, self.target);
+        if !present.is_empty() || !gone.is_empty() {
+            self.last_activity = Instant::now();
         }
+        if self.tallies.iter().any(|tally| !tally.is_known) {
+            return None;
+        }
+        let was_continuous = std::mem::take(&mut self.is_continuous);
+        if let Some(error) = self.tallies.iter().find_map(|tally| tally.outage.clone()) {
+            (self.had_outage, self.unserved_since) = (true, None);
+            let outage = engine::outage(self.server(), &error);
+            return Some(Observation::of_outage(
+                self.server(),
+                outage,
+                error.into(),
+                self.last_activity,
+            ));
+        }
+        let is_served = self.tallies.iter().any(|tally| tally.collection.is_some());
         self.unserved_since =
-            served.is_empty().then(|| self.unserved_since.unwrap_or_else(Instant::now));
-
-        let objects = served.iter().flat_map(|(collection, objects)| {
-            objects.iter().map(move |object| (*collection, object))
-        });
-        let mut statuses: Vec<_> =
-            objects.map(|(collection, object)| self.judge(collection, object)).collect();
-        self.had_objects |= !statuses.is_empty();
-        if statuses.is_empty() {
-            statuses.push(self.absence(served.first().map(|(collection, _)| *collection)));
+            (!is_served).then(|| self.unserved_since.unwrap_or_else(Instant::now));
+        if self.tallies.iter().all(|tally| tally.objects.is_empty()) {
+            return Some(self.without_objects());
         }
-        let fatal = statuses.iter().find_map(|(subject, status)| {
-            let reason = match status.verdict() {
-                proto::Verdict::Failed if !self.target.wait_while_failed => Reason::ObjectFailed,
-                proto::Verdict::Suspended if !self.target.wait_while_suspended => {
-                    Reason::ObjectSuspended
-                }
-                _ => return None,
-            };
-            let failure = reason.because(format!("{subject} is {}", in_words(status)));
-            Some(failure.with("object", subject).with("object_reason", &status.reason))
-        });
+        (self.is_continuous, self.had_objects, self.absence) = (true, true, None);
+        Some(if was_continuous && !is_whole {
+            self.with_objects(Subjects::Changed { present, gone }, OUTSTANDING_SHOWN)
+        } else {
+            let all = self.tallies.iter().flat_map(|tally| tally.objects.values().cloned());
+            self.with_objects(self.all(all), usize::MAX)
+        })
+    }
 
-        let subjects: Vec<Progress> =
-            statuses.into_iter().map(|(subject, status)| report(subject, status)).collect();
-        if subjects != self.reported {
-            (self.reported, self.last_activity) = (subjects.clone(), Instant::now());
-        }
-        let recovery = self.had_outage.then(|| engine::recovery(self.server()));
+    /// Lists at most `listed` of the objects that are not ready.
+    fn with_objects(&self, subjects: Subjects, listed: usize) -> Observation {
+        let worst = |count| {
+            let all = self.tallies.iter().flat_map(|tally| tally.worst().take(count));
+            let mut all: Vec<_> = all.collect();
+            all.sort_by_key(|(severity, ..)| *severity);
+            all.into_iter().take(count)
+        };
+        let suspect = |(severity, collection, progress): (_, &Collection, &Arc<Progress>)| {
+            let (site, cluster) = (self.site.clone(), self.target.cluster.clone());
+            let trail = Trail::Object { site, cluster, collection: collection.clone() };
+            Suspect { severity, progress: progress.clone(), trail }
+        };
+        let outstanding: Vec<_> = worst(listed).map(|(.., it)| it.subject.clone()).collect();
+        let unready: usize = self.tallies.iter().map(|tally| tally.unready.len()).sum();
         Observation {
-            outstanding: subjects
-                .iter()
-                .filter(|progress| progress.pending)
-                .map(|progress| progress.subject.clone())
-                .collect(),
-            subjects: recovery.into_iter().chain(subjects).collect(),
+            unlisted: unready - outstanding.len(),
+            outstanding,
+            subjects,
+            suspects: worst(MAX_SUSPECTS).map(suspect).collect(),
             last_activity: self.last_activity,
             outage: None,
-            fatal,
+            fatal: worst(1).find_map(|(.., progress)| fatal(progress, self.target)),
         }
     }
 
-    fn judge(&self, collection: &Collection, object: &Object) -> (String, ObjectStatus) {
-        let health = match &self.target.until {
-            Until::Ready => health::assess(object),
-            Until::Conditions(wanted) => health::assess_conditions(object, wanted),
-            Until::Criteria(criteria) => criteria.assess(object),
-            Until::Exists if object["metadata"]["deletionTimestamp"].is_null() => Health {
-                verdict: Verdict::Ready,
-                reason: "Exists".to_owned(),
-                message: "it exists".to_owned(),
-            },
-            Until::Exists | Until::Deleted => presence(object),
-        };
-        (
-            self.subject(Some(collection), &Filter::Name(name_of(object).to_owned())),
-            views::object(object, health),
-        )
+    fn without_objects(&mut self) -> Observation {
+        let collection = self.tallies.iter().find_map(|tally| tally.collection.as_ref());
+        let absence = Arc::new(self.absence(collection));
+        if self.absence.replace(absence.clone()).as_ref() != Some(&absence) {
+            self.last_activity = Instant::now();
+        }
+        let pending = absence.pending.then(|| absence.clone());
+        Observation {
+            outstanding: pending.iter().map(|absence| absence.subject.clone()).collect(),
+            unlisted: 0,
+            subjects: self.all([absence]),
+            suspects: pending.into_iter().map(Suspect::plain).collect(),
+            last_activity: self.last_activity,
+            outage: None,
+            fatal: None,
+        }
+    }
+
+    fn all(&self, subjects: impl IntoIterator<Item = Arc<Progress>>) -> Subjects {
+        let recovery = self.had_outage.then(|| Arc::new(engine::recovery(self.server())));
+        Subjects::All(recovery.into_iter().chain(subjects).collect())
     }
 
     /// The status to report when there are no objects. `collection` is `None` if the kind is not
     /// served.
-    fn absence(&self, collection: Option<&Collection>) -> (String, ObjectStatus) {
+    fn absence(&self, collection: Option<&Collection>) -> Progress {
         let name = match &self.target.filter {
             Filter::Name(name) => name.clone(),
             Filter::Labels(_) => String::new(),
@@ -142,45 +210,114 @@ impl<'a> Judge<'a> {
             reason: reason.to_owned(),
             message,
         };
-        (self.subject(collection, &self.target.filter), status)
-    }
-
-    fn outage(&mut self, error: &kubernetes::Error) -> Observation {
-        (self.had_outage, self.unserved_since) = (true, None);
-        Observation {
-            outstanding: vec![self.server()],
-            subjects: vec![engine::outage(self.server(), error)],
-            last_activity: self.last_activity,
-            outage: Some(error.clone().into()),
-            fatal: None,
-        }
-    }
-
-    /// Names the objects, as in `deployments.apps/web in shop`.
-    fn subject(&self, collection: Option<&Collection>, filter: &Filter) -> String {
-        let (kind, namespace) = match collection {
-            Some(Collection { kind, namespace }) => (kind.spelling(), namespace.as_ref()),
-            None => (self.target.kinds.first().cloned().unwrap_or_default(), Some(&self.namespace)),
+        let ObjectTarget { cluster, kinds, filter, .. } = self.target;
+        let unserved = || {
+            let kind = kinds.first().map_or("", String::as_str);
+            format!("{kind}{filter} in {}{}", self.namespace, on_cluster(cluster))
         };
-        let namespace = namespace.map(|name| format!(" in {name}")).unwrap_or_default();
-        format!("{kind}{filter}{namespace}{}", self.on_cluster())
+        report(collection.map_or_else(unserved, |found| subject(found, filter, cluster)), status)
     }
 
     fn server(&self) -> String {
-        format!("the API server{}", self.on_cluster())
-    }
-
-    fn on_cluster(&self) -> String {
-        if self.target.cluster.is_empty() {
-            String::new()
-        } else {
-            format!(" on {}", self.target.cluster)
-        }
+        format!("the API server{}", on_cluster(&self.target.cluster))
     }
 }
 
+impl Tally {
+    /// Gives the verdicts that have changed, and the subjects that have gone.
+    fn update(
+        &mut self,
+        sighting: Sighting,
+        target: &ObjectTarget,
+    ) -> (Vec<Arc<Progress>>, Vec<String>) {
+        (self.is_known, self.outage) = (true, None);
+        let (collection, news) = match sighting {
+            Sighting::Unavailable(error) => {
+                self.outage = Some(error);
+                return Default::default();
+            }
+            Sighting::NotServed => (None, News::All(Vec::new())),
+            Sighting::Objects(collection, news) => (Some(collection), news),
+        };
+        self.collection = collection;
+        let changes: BTreeMap<_, _> = match news {
+            News::Changed(changes) => changes.into_iter().collect(),
+            News::All(all) => {
+                let earlier = self.objects.keys().map(|name| (name.clone(), None));
+                earlier.chain(all.into_iter().map(|(name, it)| (name, Some(it)))).collect()
+            }
+        };
+        let (mut present, mut gone) = (Vec::new(), Vec::new());
+        for (name, latest) in changes {
+            if self.objects.get(&name) == latest.as_ref() {
+                continue;
+            }
+            let entry = |progress: &Progress| Some((severity(progress, target)?, name.clone()));
+            if let Some(earlier) = self.objects.remove(&name) {
+                entry(&earlier).map(|entry| self.unready.remove(&entry));
+                gone.extend(latest.is_none().then(|| earlier.subject.clone()));
+            }
+            if let Some(latest) = latest {
+                self.unready.extend(entry(&latest));
+                self.objects.insert(name, latest.clone());
+                present.push(latest);
+            }
+        }
+        (present, gone)
+    }
+
+    fn worst(&self) -> impl Iterator<Item = (Severity, &Collection, &Arc<Progress>)> {
+        self.unready.iter().filter_map(|(severity, name)| {
+            Some((*severity, self.collection.as_ref()?, self.objects.get(name)?))
+        })
+    }
+}
+
+pub fn status_of(progress: &Progress) -> Option<&ObjectStatus> {
+    let Some(progress::Detail::Object(status)) = &progress.detail else { return None };
+    Some(status)
+}
+
+/// `None` for an object that is ready.
+fn severity(progress: &Progress, target: &ObjectTarget) -> Option<Severity> {
+    match status_of(progress)?.verdict() {
+        proto::Verdict::Ready => None,
+        proto::Verdict::Progressing => Some(Severity::Pending),
+        _ if fatal(progress, target).is_some() => Some(Severity::Fatal),
+        _ => Some(Severity::Failing),
+    }
+}
+
+fn fatal(
+    progress @ Progress { subject, message, .. }: &Progress,
+    target: &ObjectTarget,
+) -> Option<Failure> {
+    let status = status_of(progress)?;
+    let reason = match status.verdict() {
+        proto::Verdict::Failed if !target.wait_while_failed => Reason::ObjectFailed,
+        proto::Verdict::Suspended if !target.wait_while_suspended => Reason::ObjectSuspended,
+        _ => return None,
+    };
+    let failure = reason.because(format!("{subject} is {message}"));
+    Some(failure.with("object", subject).with("object_reason", &status.reason))
+}
+
+/// Names objects, as in `deployments.apps/web in shop`.
+pub fn subject(
+    Collection { kind, namespace }: &Collection,
+    filter: &Filter,
+    cluster: &str,
+) -> String {
+    let namespace = namespace.as_ref().map(|name| format!(" in {name}")).unwrap_or_default();
+    format!("{}{filter}{namespace}{}", kind.spelling(), on_cluster(cluster))
+}
+
+fn on_cluster(cluster: &str) -> String {
+    if cluster.is_empty() { String::new() } else { format!(" on {cluster}") }
+}
+
 /// The health of an object that should be gone and still exists.
-fn presence(object: &Object) -> Health {
+fn presence(object: &Value) -> Health {
     let metadata = &object["metadata"];
     let finalizers =
         metadata["finalizers"].as_array().into_iter().flatten().filter_map(|name| name.as_str());
@@ -193,7 +330,7 @@ fn presence(object: &Object) -> Health {
     Health { verdict: Verdict::Progressing, reason: reason.to_owned(), message }
 }
 
-fn report(subject: String, status: ObjectStatus) -> Progress {
+pub fn report(subject: String, status: ObjectStatus) -> Progress {
     let pending = status.verdict() != proto::Verdict::Ready;
     Progress {
         subject,

@@ -124,7 +124,8 @@ impl Server {
         let probes = Probes::start(probe_listen, store.clone(), controllers.health()).await?;
         let clusters = Clusters::new(store.clone(), cluster_files).await?;
         let repositories = Repositories::new(store.clone(), downloads);
-        let clusters = clusters.declaring(declared.clusters).await?;
+        let mut clusters = clusters.declaring(declared.clusters).await?;
+        clusters.health_rules = Arc::new(declared.health_checks);
         let repositories = repositories.declaring(declared.repositories).await?;
         let translator =
             tokio::task::spawn_blocking(|| Translator::new(declared.topologies)).await?;

@@ -2,7 +2,9 @@
 
 mod chains;
 mod criteria;
+mod diagnosis;
 mod faulty_front;
+mod further_kinds;
 mod juju;
 mod objects;
 mod outages;

@@ -1557,7 +1557,10 @@ type OperationError struct {
 	// The cause and the remedy, for people to read.
 	Message string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
 	// Facts for programs, such as `task_ids`.
-	Metadata      map[string]string `protobuf:"bytes,4,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Metadata map[string]string `protobuf:"bytes,4,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The evidence, when a wait for readiness failed or timed out. It is too large for the call's
+	// status, and lists leave it out.
+	Diagnosis     *Diagnosis `protobuf:"bytes,5,opt,name=diagnosis,proto3" json:"diagnosis,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1616,6 +1619,13 @@ func (x *OperationError) GetMessage() string {
 func (x *OperationError) GetMetadata() map[string]string {
 	if x != nil {
 		return x.Metadata
+	}
+	return nil
+}
+
+func (x *OperationError) GetDiagnosis() *Diagnosis {
+	if x != nil {
+		return x.Diagnosis
 	}
 	return nil
 }
@@ -1778,7 +1788,7 @@ var File_charmline_v1_operation_proto protoreflect.FileDescriptor
 
 const file_charmline_v1_operation_proto_rawDesc = "" +
 	"\n" +
-	"\x1ccharmline/v1/operation.proto\x12\fcharmline.v1\x1a\x1echarmline/v1/application.proto\x1a\x18charmline/v1/cloud.proto\x1a\x1acharmline/v1/cluster.proto\x1a\x1dcharmline/v1/controller.proto\x1a\x1bcharmline/v1/instance.proto\x1a\x1acharmline/v1/machine.proto\x1a\x18charmline/v1/model.proto\x1a\x1ccharmline/v1/readiness.proto\x1a\x1bcharmline/v1/relation.proto\x1a\x1dcharmline/v1/repository.proto\x1a\x19charmline/v1/secret.proto\x1a\x19charmline/v1/status.proto\x1a\x17charmline/v1/task.proto\x1a\x1bcharmline/v1/topology.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc4\x01\n" +
+	"\x1ccharmline/v1/operation.proto\x12\fcharmline.v1\x1a\x1echarmline/v1/application.proto\x1a\x18charmline/v1/cloud.proto\x1a\x1acharmline/v1/cluster.proto\x1a\x1dcharmline/v1/controller.proto\x1a\x1ccharmline/v1/diagnosis.proto\x1a\x1bcharmline/v1/instance.proto\x1a\x1acharmline/v1/machine.proto\x1a\x18charmline/v1/model.proto\x1a\x1ccharmline/v1/readiness.proto\x1a\x1bcharmline/v1/relation.proto\x1a\x1dcharmline/v1/repository.proto\x1a\x19charmline/v1/secret.proto\x1a\x19charmline/v1/status.proto\x1a\x17charmline/v1/task.proto\x1a\x1bcharmline/v1/topology.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc4\x01\n" +
 	"\x10OperationOptions\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x123\n" +
@@ -1868,12 +1878,13 @@ const file_charmline_v1_operation_proto_rawDesc = "" +
 	"\x0fdeploy_topology\x18P \x01(\v2\x1c.charmline.v1.TopologyResultH\x00R\x0edeployTopology\x12G\n" +
 	"\x0fupdate_topology\x18Q \x01(\v2\x1c.charmline.v1.TopologyResultH\x00R\x0eupdateTopology\x12S\n" +
 	"\x11undeploy_topology\x18R \x01(\v2$.charmline.v1.UndeployTopologyResultH\x00R\x10undeployTopologyB\b\n" +
-	"\x06result\"\xdb\x01\n" +
+	"\x06result\"\x92\x02\n" +
 	"\x0eOperationError\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\x05R\x04code\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n" +
 	"\amessage\x18\x03 \x01(\tR\amessage\x12F\n" +
-	"\bmetadata\x18\x04 \x03(\v2*.charmline.v1.OperationError.MetadataEntryR\bmetadata\x1a;\n" +
+	"\bmetadata\x18\x04 \x03(\v2*.charmline.v1.OperationError.MetadataEntryR\bmetadata\x125\n" +
+	"\tdiagnosis\x18\x05 \x01(\v2\x17.charmline.v1.DiagnosisR\tdiagnosis\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x91\x04\n" +
@@ -1974,6 +1985,7 @@ var file_charmline_v1_operation_proto_goTypes = []any{
 	(*SyncRepositoriesResult)(nil),     // 54: charmline.v1.SyncRepositoriesResult
 	(*TopologyResult)(nil),             // 55: charmline.v1.TopologyResult
 	(*UndeployTopologyResult)(nil),     // 56: charmline.v1.UndeployTopologyResult
+	(*Diagnosis)(nil),                  // 57: charmline.v1.Diagnosis
 }
 var file_charmline_v1_operation_proto_depIdxs = []int32{
 	11, // 0: charmline.v1.OperationOptions.timeout:type_name -> google.protobuf.Duration
@@ -2041,16 +2053,17 @@ var file_charmline_v1_operation_proto_depIdxs = []int32{
 	55, // 62: charmline.v1.Outcome.update_topology:type_name -> charmline.v1.TopologyResult
 	56, // 63: charmline.v1.Outcome.undeploy_topology:type_name -> charmline.v1.UndeployTopologyResult
 	10, // 64: charmline.v1.OperationError.metadata:type_name -> charmline.v1.OperationError.MetadataEntry
-	0,  // 65: charmline.v1.Operation.state:type_name -> charmline.v1.OperationState
-	12, // 66: charmline.v1.Operation.create_time:type_name -> google.protobuf.Timestamp
-	12, // 67: charmline.v1.Operation.deadline:type_name -> google.protobuf.Timestamp
-	12, // 68: charmline.v1.Operation.end_time:type_name -> google.protobuf.Timestamp
-	7,  // 69: charmline.v1.Operation.outcome:type_name -> charmline.v1.Outcome
-	70, // [70:70] is the sub-list for method output_type
-	70, // [70:70] is the sub-list for method input_type
-	70, // [70:70] is the sub-list for extension type_name
-	70, // [70:70] is the sub-list for extension extendee
-	0,  // [0:70] is the sub-list for field type_name
+	57, // 65: charmline.v1.OperationError.diagnosis:type_name -> charmline.v1.Diagnosis
+	0,  // 66: charmline.v1.Operation.state:type_name -> charmline.v1.OperationState
+	12, // 67: charmline.v1.Operation.create_time:type_name -> google.protobuf.Timestamp
+	12, // 68: charmline.v1.Operation.deadline:type_name -> google.protobuf.Timestamp
+	12, // 69: charmline.v1.Operation.end_time:type_name -> google.protobuf.Timestamp
+	7,  // 70: charmline.v1.Operation.outcome:type_name -> charmline.v1.Outcome
+	71, // [71:71] is the sub-list for method output_type
+	71, // [71:71] is the sub-list for method input_type
+	71, // [71:71] is the sub-list for extension type_name
+	71, // [71:71] is the sub-list for extension extendee
+	0,  // [0:71] is the sub-list for field type_name
 }
 
 func init() { file_charmline_v1_operation_proto_init() }
@@ -2062,6 +2075,7 @@ func file_charmline_v1_operation_proto_init() {
 	file_charmline_v1_cloud_proto_init()
 	file_charmline_v1_cluster_proto_init()
 	file_charmline_v1_controller_proto_init()
+	file_charmline_v1_diagnosis_proto_init()
 	file_charmline_v1_instance_proto_init()
 	file_charmline_v1_machine_proto_init()
 	file_charmline_v1_model_proto_init()

@@ -291,6 +291,7 @@ type KubernetesTarget struct {
 	// Waits for these conditions instead, all in one read and none for an old generation. Each is
 	// written `Type` or `Type=Status`, as in `Synced` or `Ready=False`, or names a field as kubectl
 	// does: `jsonpath={.status.phase}=Running`, or with no value for a field that must exist.
+	// `cel=status.readyReplicas == spec.replicas` is a CEL expression over the object's fields.
 	Conditions []string `protobuf:"bytes,5,rep,name=conditions,proto3" json:"conditions,omitempty"`
 	// Waits until no such object exists, instead.
 	Deleted bool `protobuf:"varint,6,opt,name=deleted,proto3" json:"deleted,omitempty"`
@@ -407,17 +408,23 @@ func (x *KubernetesTarget) GetRevision() string {
 	return ""
 }
 
-// Applications in one Juju model. Its other applications do not count.
+// Applications in one Juju model. Its other applications do not count, unless `whole_model` is set.
 type JujuTarget struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The controller's name. Empty means the default one.
 	Controller string `protobuf:"bytes,1,opt,name=controller,proto3" json:"controller,omitempty"`
 	// The model, written `name` or `owner/name`. It must exist.
 	Model string `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
-	// At least one. An application that does not exist yet is waited for.
+	// At least one, unless there is `whole_model` or an expression. An application that does not exist
+	// yet is waited for.
 	Applications []*ApplicationTarget `protobuf:"bytes,3,rep,name=applications,proto3" json:"applications,omitempty"`
 	// What counts as ready. `skip` is refused, and Check judges one read, with no settle period.
-	Wait          *WaitOptions `protobuf:"bytes,4,opt,name=wait,proto3" json:"wait,omitempty"`
+	Wait *WaitOptions `protobuf:"bytes,4,opt,name=wait,proto3" json:"wait,omitempty"`
+	// Also waits for every other application, of which there must be one, and for every machine.
+	WholeModel bool `protobuf:"varint,5,opt,name=whole_model,json=wholeModel,proto3" json:"whole_model,omitempty"`
+	// CEL expressions that must also be true. Their variables are the fields of ModelStatus, and
+	// `apps`, which has its applications by name.
+	Expressions   []string `protobuf:"bytes,6,rep,name=expressions,proto3" json:"expressions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -480,6 +487,20 @@ func (x *JujuTarget) GetWait() *WaitOptions {
 	return nil
 }
 
+func (x *JujuTarget) GetWholeModel() bool {
+	if x != nil {
+		return x.WholeModel
+	}
+	return false
+}
+
+func (x *JujuTarget) GetExpressions() []string {
+	if x != nil {
+		return x.Expressions
+	}
+	return nil
+}
+
 // One application. By default it needs a unit, and all its units must be ready.
 type ApplicationTarget struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -491,7 +512,11 @@ type ApplicationTarget struct {
 	//
 	//	*ApplicationTarget_Units
 	//	*ApplicationTarget_MinReadyUnits
-	Count         isApplicationTarget_Count `protobuf_oneof:"count"`
+	Count isApplicationTarget_Count `protobuf_oneof:"count"`
+	// The acceptable workload states of this application, in place of `wait.accept`.
+	Accept []WorkloadState `protobuf:"varint,4,rep,packed,name=accept,proto3,enum=charmline.v1.WorkloadState" json:"accept,omitempty"`
+	// A regular expression. A unit is ready only if some part of its status message matches.
+	Message       string `protobuf:"bytes,5,opt,name=message,proto3" json:"message,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -556,6 +581,20 @@ func (x *ApplicationTarget) GetMinReadyUnits() uint32 {
 		}
 	}
 	return 0
+}
+
+func (x *ApplicationTarget) GetAccept() []WorkloadState {
+	if x != nil {
+		return x.Accept
+	}
+	return nil
+}
+
+func (x *ApplicationTarget) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
 }
 
 type isApplicationTarget_Count interface {
@@ -719,7 +758,7 @@ const file_charmline_v1_readiness_proto_rawDesc = "" +
 	"\x14wait_while_suspended\x18\b \x01(\bR\x12waitWhileSuspended\x12\x16\n" +
 	"\x06exists\x18\t \x01(\bR\x06exists\x12\x1a\n" +
 	"\brevision\x18\n" +
-	" \x01(\tR\brevision\"\xb6\x01\n" +
+	" \x01(\tR\brevision\"\xf9\x01\n" +
 	"\n" +
 	"JujuTarget\x12\x1e\n" +
 	"\n" +
@@ -727,11 +766,16 @@ const file_charmline_v1_readiness_proto_rawDesc = "" +
 	"controller\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12C\n" +
 	"\fapplications\x18\x03 \x03(\v2\x1f.charmline.v1.ApplicationTargetR\fapplications\x12-\n" +
-	"\x04wait\x18\x04 \x01(\v2\x19.charmline.v1.WaitOptionsR\x04wait\"r\n" +
+	"\x04wait\x18\x04 \x01(\v2\x19.charmline.v1.WaitOptionsR\x04wait\x12\x1f\n" +
+	"\vwhole_model\x18\x05 \x01(\bR\n" +
+	"wholeModel\x12 \n" +
+	"\vexpressions\x18\x06 \x03(\tR\vexpressions\"\xc1\x01\n" +
 	"\x11ApplicationTarget\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x05units\x18\x02 \x01(\rH\x00R\x05units\x12(\n" +
-	"\x0fmin_ready_units\x18\x03 \x01(\rH\x00R\rminReadyUnitsB\a\n" +
+	"\x0fmin_ready_units\x18\x03 \x01(\rH\x00R\rminReadyUnits\x123\n" +
+	"\x06accept\x18\x04 \x03(\x0e2\x1b.charmline.v1.WorkloadStateR\x06accept\x12\x18\n" +
+	"\amessage\x18\x05 \x01(\tR\amessageB\a\n" +
 	"\x05count\"<\n" +
 	"\n" +
 	"WaitResult\x12.\n" +
@@ -775,22 +819,24 @@ var file_charmline_v1_readiness_proto_goTypes = []any{
 	(*WaitResult)(nil),            // 6: charmline.v1.WaitResult
 	(*StepResult)(nil),            // 7: charmline.v1.StepResult
 	(*WaitOptions)(nil),           // 8: charmline.v1.WaitOptions
-	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
+	(WorkloadState)(0),            // 9: charmline.v1.WorkloadState
+	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
 }
 var file_charmline_v1_readiness_proto_depIdxs = []int32{
-	0, // 0: charmline.v1.ObjectStatus.verdict:type_name -> charmline.v1.Verdict
-	3, // 1: charmline.v1.Target.kubernetes:type_name -> charmline.v1.KubernetesTarget
-	4, // 2: charmline.v1.Target.juju:type_name -> charmline.v1.JujuTarget
-	5, // 3: charmline.v1.JujuTarget.applications:type_name -> charmline.v1.ApplicationTarget
-	8, // 4: charmline.v1.JujuTarget.wait:type_name -> charmline.v1.WaitOptions
-	7, // 5: charmline.v1.WaitResult.steps:type_name -> charmline.v1.StepResult
-	9, // 6: charmline.v1.StepResult.start_time:type_name -> google.protobuf.Timestamp
-	9, // 7: charmline.v1.StepResult.end_time:type_name -> google.protobuf.Timestamp
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	0,  // 0: charmline.v1.ObjectStatus.verdict:type_name -> charmline.v1.Verdict
+	3,  // 1: charmline.v1.Target.kubernetes:type_name -> charmline.v1.KubernetesTarget
+	4,  // 2: charmline.v1.Target.juju:type_name -> charmline.v1.JujuTarget
+	5,  // 3: charmline.v1.JujuTarget.applications:type_name -> charmline.v1.ApplicationTarget
+	8,  // 4: charmline.v1.JujuTarget.wait:type_name -> charmline.v1.WaitOptions
+	9,  // 5: charmline.v1.ApplicationTarget.accept:type_name -> charmline.v1.WorkloadState
+	7,  // 6: charmline.v1.WaitResult.steps:type_name -> charmline.v1.StepResult
+	10, // 7: charmline.v1.StepResult.start_time:type_name -> google.protobuf.Timestamp
+	10, // 8: charmline.v1.StepResult.end_time:type_name -> google.protobuf.Timestamp
+	9,  // [9:9] is the sub-list for method output_type
+	9,  // [9:9] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_charmline_v1_readiness_proto_init() }

@@ -251,7 +251,10 @@ type WaitOptions struct {
 	// How long a unit or machine may stay in error before the wait fails. Juju retries a failed
 	// hook by itself, so the default is 2 minutes. A model that has turned retries off gets no
 	// default grace for a hook.
-	ErrorGrace    *durationpb.Duration `protobuf:"bytes,4,opt,name=error_grace,json=errorGrace,proto3" json:"error_grace,omitempty"`
+	ErrorGrace *durationpb.Duration `protobuf:"bytes,4,opt,name=error_grace,json=errorGrace,proto3" json:"error_grace,omitempty"`
+	// Workload states that end the wait, such as blocked, once a unit or an application has been in
+	// one for `error_grace`. None may be in `accept`.
+	FailOn        []WorkloadState `protobuf:"varint,5,rep,packed,name=fail_on,json=failOn,proto3,enum=charmline.v1.WorkloadState" json:"fail_on,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -310,6 +313,13 @@ func (x *WaitOptions) GetSettle() *durationpb.Duration {
 func (x *WaitOptions) GetErrorGrace() *durationpb.Duration {
 	if x != nil {
 		return x.ErrorGrace
+	}
+	return nil
+}
+
+func (x *WaitOptions) GetFailOn() []WorkloadState {
+	if x != nil {
+		return x.FailOn
 	}
 	return nil
 }
@@ -1292,13 +1302,14 @@ var File_charmline_v1_status_proto protoreflect.FileDescriptor
 
 const file_charmline_v1_status_proto_rawDesc = "" +
 	"\n" +
-	"\x19charmline/v1/status.proto\x12\fcharmline.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc5\x01\n" +
+	"\x19charmline/v1/status.proto\x12\fcharmline.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xfb\x01\n" +
 	"\vWaitOptions\x12\x12\n" +
 	"\x04skip\x18\x01 \x01(\bR\x04skip\x123\n" +
 	"\x06accept\x18\x02 \x03(\x0e2\x1b.charmline.v1.WorkloadStateR\x06accept\x121\n" +
 	"\x06settle\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x06settle\x12:\n" +
 	"\verror_grace\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\n" +
-	"errorGrace\"\xcb\x03\n" +
+	"errorGrace\x124\n" +
+	"\afail_on\x18\x05 \x03(\x0e2\x1b.charmline.v1.WorkloadStateR\x06failOn\"\xcb\x03\n" +
 	"\vModelStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05cloud\x18\x02 \x01(\tR\x05cloud\x12\x16\n" +
@@ -1443,29 +1454,30 @@ var file_charmline_v1_status_proto_depIdxs = []int32{
 	1,  // 0: charmline.v1.WaitOptions.accept:type_name -> charmline.v1.WorkloadState
 	15, // 1: charmline.v1.WaitOptions.settle:type_name -> google.protobuf.Duration
 	15, // 2: charmline.v1.WaitOptions.error_grace:type_name -> google.protobuf.Duration
-	5,  // 3: charmline.v1.ModelStatus.applications:type_name -> charmline.v1.ApplicationStatus
-	9,  // 4: charmline.v1.ModelStatus.relations:type_name -> charmline.v1.RelationStatus
-	8,  // 5: charmline.v1.ModelStatus.machines:type_name -> charmline.v1.MachineStatus
-	10, // 6: charmline.v1.ModelStatus.offers:type_name -> charmline.v1.OfferStatus
-	11, // 7: charmline.v1.ModelStatus.consumed_offers:type_name -> charmline.v1.ConsumedOfferStatus
-	6,  // 8: charmline.v1.ApplicationStatus.charm:type_name -> charmline.v1.ResolvedCharm
-	13, // 9: charmline.v1.ApplicationStatus.status:type_name -> charmline.v1.WorkloadStatus
-	7,  // 10: charmline.v1.ApplicationStatus.units:type_name -> charmline.v1.UnitStatus
-	13, // 11: charmline.v1.UnitStatus.workload:type_name -> charmline.v1.WorkloadStatus
-	14, // 12: charmline.v1.UnitStatus.agent:type_name -> charmline.v1.AgentStatus
-	0,  // 13: charmline.v1.MachineStatus.state:type_name -> charmline.v1.MachineState
-	12, // 14: charmline.v1.OfferStatus.endpoints:type_name -> charmline.v1.OfferedEndpoint
-	12, // 15: charmline.v1.ConsumedOfferStatus.endpoints:type_name -> charmline.v1.OfferedEndpoint
-	13, // 16: charmline.v1.ConsumedOfferStatus.status:type_name -> charmline.v1.WorkloadStatus
-	1,  // 17: charmline.v1.WorkloadStatus.state:type_name -> charmline.v1.WorkloadState
-	16, // 18: charmline.v1.WorkloadStatus.since:type_name -> google.protobuf.Timestamp
-	2,  // 19: charmline.v1.AgentStatus.state:type_name -> charmline.v1.AgentState
-	16, // 20: charmline.v1.AgentStatus.since:type_name -> google.protobuf.Timestamp
-	21, // [21:21] is the sub-list for method output_type
-	21, // [21:21] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	1,  // 3: charmline.v1.WaitOptions.fail_on:type_name -> charmline.v1.WorkloadState
+	5,  // 4: charmline.v1.ModelStatus.applications:type_name -> charmline.v1.ApplicationStatus
+	9,  // 5: charmline.v1.ModelStatus.relations:type_name -> charmline.v1.RelationStatus
+	8,  // 6: charmline.v1.ModelStatus.machines:type_name -> charmline.v1.MachineStatus
+	10, // 7: charmline.v1.ModelStatus.offers:type_name -> charmline.v1.OfferStatus
+	11, // 8: charmline.v1.ModelStatus.consumed_offers:type_name -> charmline.v1.ConsumedOfferStatus
+	6,  // 9: charmline.v1.ApplicationStatus.charm:type_name -> charmline.v1.ResolvedCharm
+	13, // 10: charmline.v1.ApplicationStatus.status:type_name -> charmline.v1.WorkloadStatus
+	7,  // 11: charmline.v1.ApplicationStatus.units:type_name -> charmline.v1.UnitStatus
+	13, // 12: charmline.v1.UnitStatus.workload:type_name -> charmline.v1.WorkloadStatus
+	14, // 13: charmline.v1.UnitStatus.agent:type_name -> charmline.v1.AgentStatus
+	0,  // 14: charmline.v1.MachineStatus.state:type_name -> charmline.v1.MachineState
+	12, // 15: charmline.v1.OfferStatus.endpoints:type_name -> charmline.v1.OfferedEndpoint
+	12, // 16: charmline.v1.ConsumedOfferStatus.endpoints:type_name -> charmline.v1.OfferedEndpoint
+	13, // 17: charmline.v1.ConsumedOfferStatus.status:type_name -> charmline.v1.WorkloadStatus
+	1,  // 18: charmline.v1.WorkloadStatus.state:type_name -> charmline.v1.WorkloadState
+	16, // 19: charmline.v1.WorkloadStatus.since:type_name -> google.protobuf.Timestamp
+	2,  // 20: charmline.v1.AgentStatus.state:type_name -> charmline.v1.AgentState
+	16, // 21: charmline.v1.AgentStatus.since:type_name -> google.protobuf.Timestamp
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_charmline_v1_status_proto_init() }

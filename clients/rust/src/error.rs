@@ -6,7 +6,7 @@ use std::{fmt, iter};
 use tonic::{Code, Status};
 use tonic_types::StatusExt;
 
-use crate::proto::{OperationError, outcome};
+use crate::proto::{Diagnosis, OperationError, outcome};
 
 /// A result with this crate's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -24,6 +24,7 @@ struct Facts {
     field: Option<String>,
     operation_id: Option<String>,
     result: Option<outcome::Result>,
+    diagnosis: Option<Diagnosis>,
 }
 
 impl Error {
@@ -62,6 +63,11 @@ impl Error {
         self.0.result.as_ref()
     }
 
+    /// The evidence, if a wait for readiness failed or timed out.
+    pub fn diagnosis(&self) -> Option<&Diagnosis> {
+        self.0.diagnosis.as_ref()
+    }
+
     pub(crate) fn new(code: Code, message: impl Into<String>) -> Self {
         Self(Box::new(Facts {
             code,
@@ -71,6 +77,7 @@ impl Error {
             field: None,
             operation_id: None,
             result: None,
+            diagnosis: None,
         }))
     }
 
@@ -83,6 +90,7 @@ impl Error {
         error.0.reason = Some(failure.reason);
         error.0.metadata = failure.metadata;
         error.0.result = result;
+        error.0.diagnosis = failure.diagnosis;
         error
     }
 

@@ -1,12 +1,14 @@
 import { Code, ConnectError } from "@connectrpc/connect";
 
 import { readDetails, type StatusDetails } from "./details.js";
+import type { Diagnosis } from "./gen/charmline/v1/diagnosis_pb.js";
 import type { AnyResult } from "./operation.js";
 
 interface Facts extends StatusDetails, ErrorOptions {
   code: Code;
   operationId?: string;
   result?: AnyResult;
+  diagnosis?: Diagnosis;
 }
 
 /** A refusal, a failed operation, or a server that cannot be reached. */
@@ -23,6 +25,8 @@ export class CharmlineError extends Error {
   readonly operationId: string | undefined;
   /** What a failed operation still produced, such as an action's tasks. */
   readonly result: AnyResult | undefined;
+  /** The evidence, if a wait for readiness failed or timed out. */
+  readonly diagnosis: Diagnosis | undefined;
 
   constructor(message: string, facts: Facts) {
     super(message, facts);
@@ -32,6 +36,7 @@ export class CharmlineError extends Error {
     this.field = facts.field;
     this.operationId = facts.operationId;
     this.result = facts.result;
+    this.diagnosis = facts.diagnosis;
   }
 
   /** Converts whatever a stub threw. */

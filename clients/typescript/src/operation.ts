@@ -142,6 +142,7 @@ export class Operation<Result = AnyResult> implements AsyncIterable<OperationEve
       ...error,
       operationId: this.id,
       result: result.value,
+      diagnosis: error.diagnosis,
     });
   }
 

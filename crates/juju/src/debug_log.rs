@@ -134,6 +134,19 @@ impl DebugLog {
 }
 
 impl LogFilter {
+    /// The last lines that one unit or machine has written.
+    pub fn last(source: &str, lines: u32) -> Self {
+        let sources = vec![source.to_owned()];
+        Self {
+            backlog: lines,
+            follow: false,
+            level: None,
+            sources,
+            modules: Vec::new(),
+            since: None,
+        }
+    }
+
     fn query(&self) -> String {
         let mut pairs = vec![match self.backlog {
             0 => ("replay", "true".to_owned()),

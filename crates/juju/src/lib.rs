@@ -78,6 +78,7 @@ pub use self::facades::charms::AddedCharm;
 pub use self::facades::clouds::{Cloud, Credential, Region};
 pub use self::facades::deployment::{CharmOrigin, Deployment, Refresh};
 pub use self::facades::history::TaskFilter;
+pub use self::facades::hook_history::PastState;
 pub use self::facades::machines::ManualHost;
 pub use self::facades::model_config::ModelSetting;
 pub use self::facades::models::{ModelSummary, NewModel, Removal, StorageItem};

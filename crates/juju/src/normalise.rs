@@ -1,6 +1,6 @@
 //! Removes the nondeterminism from a status, so that two readings of an unchanged model are equal.
 
-use super::status::{Detail, Status, Unit};
+use super::status::{Detail, Machine, Status, Unit};
 
 impl Status {
     pub(super) fn normalised(mut self) -> Self {
@@ -15,6 +15,7 @@ impl Status {
             explain(&mut application.status);
             application.units.values_mut().for_each(explain_unit);
         }
+        self.machines.values_mut().for_each(explain_machine);
         let names = self.applications.keys();
         let derived: Vec<_> = names.map(|name| self.derived_status(name)).collect();
         for (application, derived) in self.applications.values_mut().zip(derived) {
@@ -40,6 +41,12 @@ fn explain_unit(unit: &mut Unit) {
     explain(&mut unit.agent_status);
     explain(&mut unit.workload_status);
     unit.subordinates.values_mut().for_each(explain_unit);
+}
+
+fn explain_machine(machine: &mut Machine) {
+    explain(&mut machine.agent_status);
+    explain(&mut machine.instance_status);
+    machine.containers.values_mut().for_each(explain_machine);
 }
 
 /// A status that Juju could not read has only an error.
@@ -94,5 +101,16 @@ mod tests {
         let status = read(json!({"applications": {"a": {"units": {"a/0": unit}}}}));
         let agent = &status.unit("a/0").unwrap().agent_status;
         assert_eq!((&*agent.status, &*agent.info), ("unreadable", "unit not found"));
+    }
+
+    #[test]
+    fn a_null_status_is_an_empty_one() {
+        let machine = json!({"agent-status": {"err": {"message": "not provisioned"}}, "instance-status": null});
+        let unit = json!({"agent-status": null, "workload-status": null});
+        let status = read(json!({
+            "machines": {"0": machine}, "applications": {"a": {"status": null, "units": {"a/0": unit}}},
+        }));
+        assert_eq!(status.machine("0").unwrap().agent_status.info, "not provisioned");
+        assert_eq!(status.unit("a/0").unwrap().agent_status, Detail::default());
     }
 }

@@ -57,6 +57,7 @@ pub struct Application {
     /// The number of units wanted, on Kubernetes.
     #[serde(rename = "int")]
     pub scale: u32,
+    #[serde(deserialize_with = "or_default")]
     pub status: Detail,
     /// Empty for a subordinate, whose units are under their principals.
     #[serde(deserialize_with = "or_default")]
@@ -83,7 +84,9 @@ pub struct ExposedTo {
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
 pub struct Unit {
+    #[serde(deserialize_with = "or_default")]
     pub agent_status: Detail,
+    #[serde(deserialize_with = "or_default")]
     pub workload_status: Detail,
     /// The unit's old charm, which is set until the unit upgrades to its application's.
     pub charm: String,
@@ -98,7 +101,9 @@ pub struct Unit {
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
 pub struct Machine {
+    #[serde(deserialize_with = "or_default")]
     pub agent_status: Detail,
+    #[serde(deserialize_with = "or_default")]
     pub instance_status: Detail,
     pub constraints: String,
     pub hardware: String,
@@ -118,6 +123,7 @@ pub struct Relation {
     pub interface: String,
     /// `container` between a subordinate and its principal, and otherwise `global`.
     pub scope: String,
+    #[serde(deserialize_with = "or_default")]
     pub status: Detail,
     #[serde(deserialize_with = "or_default")]
     pub endpoints: Vec<RelationEnd>,
@@ -147,6 +153,7 @@ pub struct RemoteApplication {
     pub offer_url: String,
     #[serde(deserialize_with = "or_default")]
     pub endpoints: Vec<OfferedEndpoint>,
+    #[serde(deserialize_with = "or_default")]
     pub status: Detail,
     life: String,
 }
@@ -382,6 +389,11 @@ impl Unit {
     /// A failed hook shows in the workload's status, and leaves the agent idle.
     pub fn has_failed_hook(&self) -> bool {
         self.workload_status.status == "error"
+    }
+
+    pub fn is_running_action(&self) -> bool {
+        self.agent_status.status == "executing"
+            && self.agent_status.info.starts_with("running action ")
     }
 
     /// When the unit's agent last changed status, or a hook last failed.

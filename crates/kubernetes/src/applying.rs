@@ -3,11 +3,13 @@
 //! A deletion is conditional on the object's UID, so it never removes a newer object
 //! of the same name.
 
+use std::sync::Arc;
+
 use http::StatusCode;
 use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
 use serde_json::Value;
 
-use super::{Cluster, Collection, Error, Filter, Object, name_of, with_timeout};
+use super::{Cluster, Collection, Digest, Error, Filter, Object, name_of, with_timeout};
 
 /// How the API server begins its answers to an unknown field, and to a value that it cannot read.
 const MALFORMED: [&str; 2] =
@@ -24,7 +26,7 @@ pub struct Apply<'a> {
 
 impl Cluster {
     pub async fn object(&self, from: &Collection, name: &str) -> Result<Option<Object>, Error> {
-        from.get(&self.client, name).await
+        Ok(self.whole_object(from, name).await?.map(|object| Arc::new(from.tidy(object))))
     }
 
     /// Unlike [`Self::object`], this keeps a ConfigMap's or a Secret's data.
@@ -37,7 +39,9 @@ impl Cluster {
     }
 
     pub async fn objects(&self, from: &Collection, filter: &Filter) -> Result<Vec<Object>, Error> {
-        Ok(from.list(&self.client, Some(filter)).await?.objects)
+        let keep: Digest<Object> = Arc::new(|object| Arc::new(object.clone()));
+        let listing = from.list(&self.client, filter, &keep).await?;
+        Ok(listing.objects.into_iter().map(|(_, object)| object).collect())
     }
 
     /// Returns the object as it is now, or as it would be after a dry run.

@@ -1,7 +1,7 @@
 //! One waiter's view of the objects that it asked for.
 //!
-//! A shared watch may lag behind a change that the caller has just made. So each waiter begins with
-//! a read of its own, and trusts the watch only once that has caught up with the read.
+//! A shared watch may lag behind a change that the caller has just made. So each follower begins
+//! with a read of its own, and takes from the watch only what came after that read.
 
 use std::sync::Arc;
 
@@ -9,147 +9,151 @@ use http::StatusCode;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
-use super::watches::{Mirror, RETRY_INTERVAL, State, Watch};
-use super::{Cluster, Collection, Error, Filter, Object};
+use super::inbox::Inbox;
+use super::objects::{Digest, Listing, digest_all};
+use super::watches::{RETRY_INTERVAL, State, Watch};
+use super::{Cluster, Collection, Error, Filter};
 
-pub struct Follower {
+/// What a follower has learnt, by the objects' names. Of each object it keeps only a digest.
+pub enum News<T> {
+    /// All the objects that there are.
+    All(Vec<(String, T)>),
+    /// The objects that have changed since the last news. `None` is one that has gone.
+    Changed(Vec<(String, Option<T>)>),
+}
+
+pub struct Follower<T> {
     cluster: Arc<Cluster>,
     pub collection: Collection,
     filter: Filter,
-    /// When the follower's latest direct read began, and that read's resource version, if any.
-    own_read: Option<(Instant, Option<u64>)>,
-    reach: WatchScope,
+    digest: Digest<T>,
+    reach: Reach,
+    last_read: Option<Instant>,
+    /// The version and the objects' names of a read that no watch has continued yet.
+    unwatched: Option<(u64, Vec<String>)>,
     joined: Option<(Arc<Watch>, watch::Receiver<State>)>,
-    latest: Option<Vec<Object>>,
-    /// The mirror that `latest` is from, by when it was listed, and its count of changes.
-    seen: Option<(Instant, usize)>,
+    /// Unset while there may be a gap between the last read and what the watch delivers.
+    inbox: Option<Inbox>,
 }
 
 /// The widest way of following objects that the account has not been denied.
 #[derive(Clone, Copy, PartialEq)]
-enum WatchScope {
+enum Reach {
     WatchCollection,
     WatchOwnObjects,
     Poll,
 }
 
 impl Cluster {
-    pub fn follow(self: &Arc<Self>, collection: Collection, filter: Filter) -> Follower {
-        let (cluster, reach) = (self.clone(), WatchScope::WatchCollection);
+    /// `digest` is called once for each state of each object, on a blocking thread.
+    pub fn follow<T>(
+        self: &Arc<Self>,
+        collection: Collection,
+        filter: Filter,
+        digest: Digest<T>,
+    ) -> Follower<T> {
         Follower {
-            cluster,
+            cluster: self.clone(),
             collection,
             filter,
-            own_read: None,
-            reach,
+            digest,
+            reach: Reach::WatchCollection,
+            last_read: None,
+            unwatched: None,
             joined: None,
-            latest: None,
-            seen: None,
+            inbox: None,
         }
     }
 }
 
-impl Follower {
-    /// The objects, first as they are now and then whenever they change. An error says that they
-    /// are not known, and comes again about every second for as long as that lasts.
-    pub async fn next(&mut self) -> Result<Vec<Object>, Error> {
+impl<T: Send + 'static> Follower<T> {
+    /// The objects as they are now, and then their changes. An error says that they are not known,
+    /// and comes again about every second until all of them are given again.
+    pub async fn next(&mut self) -> Result<News<T>, Error> {
+        if let Some((version, names)) = self.unwatched.take() {
+            self.join(version, names);
+        }
         loop {
-            let reading = match self.own_read {
-                Some((began, Some(version))) if self.reach != WatchScope::Poll => {
-                    match self.watched(began, version).await {
-                        Some(reading) => reading,
-                        None => continue,
+            let Some((watch, state)) = &mut self.joined else { return self.poll().await };
+            if let Some(inbox) = &self.inbox {
+                tokio::select! {
+                    biased;
+                    _ = state.changed() => self.inbox = None,
+                    changes = inbox.take() => {
+                        let changes = digest_all(&self.digest, changes);
+                        return changes.await.inspect_err(|_| self.inbox = None).map(News::Changed);
                     }
                 }
-                _ => self.read().await,
-            };
-            let before = std::mem::replace(&mut self.latest, reading.clone().ok());
-            if before.is_none() || before != self.latest {
-                return reading;
+            }
+            let current = state.borrow_and_update().clone();
+            match current {
+                State::Running => {
+                    let (inbox, _) = watch.subscribe(&self.filter);
+                    return self.catch_up(inbox).await;
+                }
+                State::Restarting if state.changed().await.is_ok() => {}
+                State::Broken(error) => {
+                    self.pace().await;
+                    return Err(error);
+                }
+                State::Restarting | State::Denied => {
+                    self.reach = if watch.is_wide { Reach::WatchOwnObjects } else { Reach::Poll };
+                    self.joined = None;
+                }
             }
         }
     }
 
-    async fn read(&mut self) -> Result<Vec<Object>, Error> {
-        if let Some((began, _)) = self.own_read {
-            sleep_until(began + RETRY_INTERVAL).await;
+    /// Joins a watch, which continues the read unless it has already gone past it.
+    fn join(&mut self, read_at: u64, names: Vec<String>) {
+        let Self { cluster, collection, filter, .. } = self;
+        let may_be_wide = self.reach == Reach::WatchCollection;
+        let (watch, inbox, from) =
+            cluster.watches.join(&cluster.client, collection, filter, may_be_wide, read_at);
+        let mut state = watch.state.clone();
+        if matches!(*state.borrow_and_update(), State::Running) && from <= read_at {
+            inbox.begin_after(read_at, names.into_iter().collect());
+            self.inbox = Some(inbox);
         }
-        let (client, began) = (&self.cluster.client, Instant::now());
-        self.own_read = Some((began, None));
-        match (self.collection.list(client, Some(&self.filter)).await, &self.filter) {
+        (self.joined, self.last_read) = (Some((watch, state)), None);
+    }
+
+    /// Reads again, with an inbox that was opened first.
+    async fn catch_up(&mut self, inbox: Inbox) -> Result<News<T>, Error> {
+        let Listing { objects, version } = self.read().await?;
+        inbox.begin_after(version.unwrap_or_default(), names(&objects));
+        self.inbox = Some(inbox);
+        Ok(News::All(objects))
+    }
+
+    async fn poll(&mut self) -> Result<News<T>, Error> {
+        let Listing { objects, version } = self.read().await?;
+        let version = version.filter(|_| self.reach != Reach::Poll);
+        self.unwatched = version.map(|version| (version, names(&objects)));
+        Ok(News::All(objects))
+    }
+
+    async fn read(&mut self) -> Result<Listing<T>, Error> {
+        self.pace().await;
+        let Self { cluster, collection, filter, digest, .. } = self;
+        match (collection.list(&cluster.client, filter, digest).await, filter) {
             (Err(error), Filter::Name(name)) if error.is(StatusCode::FORBIDDEN) => {
-                Ok(self.collection.get(client, name).await?.into_iter().collect())
+                let object = collection.get(&cluster.client, name, digest).await?;
+                let objects = Vec::from_iter(object.map(|object| (name.clone(), object)));
+                Ok(Listing { objects, version: None })
             }
-            (listing, _) => {
-                let listing = listing?;
-                self.own_read = Some((began, listing.version.parse().ok()));
-                Ok(listing.objects)
-            }
+            (listing, _) => listing,
         }
     }
 
-    /// Waits for the watch's next update. Returns `None` if it is stale or irrelevant
-    /// to this waiter.
-    async fn watched(
-        &mut self,
-        began: Instant,
-        version: u64,
-    ) -> Option<Result<Vec<Object>, Error>> {
-        let (watch, state) = self.joined.get_or_insert_with(|| {
-            let Cluster { client, watches, .. } = &*self.cluster;
-            let watch = watches.join(
-                client,
-                &self.collection,
-                &self.filter,
-                self.reach == WatchScope::WatchCollection,
-            );
-            let mut state = watch.state.clone();
-            state.mark_changed();
-            (watch, state)
-        });
-        if state.changed().await.is_ok() {
-            match &*state.borrow_and_update() {
-                State::Current(mirror)
-                    if mirror.listed >= began || mirror.version >= Some(version) =>
-                {
-                    let seen = self.seen.replace((mirror.listed, mirror.changes));
-                    let news = seen
-                        .filter(|(listed, _)| *listed == mirror.listed)
-                        .and_then(|(_, seen)| mirror.changed_since(seen));
-                    // Selecting at each change would cost every waiter a pass over every object.
-                    if let (Some(mut names), Some(latest)) = (news, &self.latest)
-                        && !names.any(|name| concerns(name, mirror, &self.filter, latest))
-                    {
-                        return None;
-                    }
-                    return Some(Ok(select(mirror, &self.filter)));
-                }
-                State::Current(_) | State::Starting => return None,
-                State::Broken(error) => return Some(Err(error.clone())),
-                State::Denied => {}
-            }
+    async fn pace(&mut self) {
+        if let Some(last) = self.last_read {
+            sleep_until(last + RETRY_INTERVAL).await;
         }
-        self.reach = if watch.is_wide { WatchScope::WatchOwnObjects } else { WatchScope::Poll };
-        (self.joined, self.seen) = (None, None);
-        None
+        self.last_read = Some(Instant::now());
     }
 }
 
-fn concerns(name: &str, mirror: &Mirror, filter: &Filter, selected: &[Object]) -> bool {
-    match filter {
-        Filter::Name(wanted) => name == wanted,
-        Filter::Labels(selector) => {
-            selected.iter().any(|object| super::name_of(object) == name)
-                || mirror.objects.get(name).is_some_and(|object| selector.matches(object))
-        }
-    }
-}
-
-fn select(mirror: &Mirror, filter: &Filter) -> Vec<Object> {
-    match filter {
-        Filter::Name(name) => mirror.objects.get(name).cloned().into_iter().collect(),
-        Filter::Labels(selector) => {
-            mirror.objects.values().filter(|object| selector.matches(object)).cloned().collect()
-        }
-    }
+fn names<T, C: FromIterator<String>>(objects: &[(String, T)]) -> C {
+    objects.iter().map(|(name, _)| name.clone()).collect()
 }

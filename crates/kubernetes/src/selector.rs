@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::str::FromStr;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Expression, SelectorExt};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -13,8 +14,22 @@ use serde_json::Value;
 pub struct Selector(kube::core::Selector);
 
 impl Selector {
-    pub fn matches(&self, object: &Value) -> bool {
-        self.0.matches(&BTreeMap::deserialize(&object["metadata"]["labels"]).unwrap_or_default())
+    pub(super) fn labels_of(object: &Value) -> BTreeMap<String, String> {
+        BTreeMap::deserialize(&object["metadata"]["labels"]).unwrap_or_default()
+    }
+
+    pub(super) fn admits(&self, labels: &BTreeMap<String, String>) -> bool {
+        self.0.matches(labels)
+    }
+
+    /// Reads a workload's `spec.selector`, or a Service's. An empty one selects nothing.
+    pub(super) fn of_spec(selector: &Value) -> Option<Self> {
+        let selector: kube::core::Selector = match BTreeMap::<String, String>::deserialize(selector)
+        {
+            Ok(labels) => labels.into_iter().collect(),
+            Err(_) => LabelSelector::deserialize(selector).ok()?.try_into().ok()?,
+        };
+        (!selector.selects_all()).then_some(Self(selector))
     }
 }
 
@@ -109,7 +124,7 @@ mod tests {
                 .to_string()
                 .parse::<Selector>()
                 .unwrap()
-                .matches(&object)
+                .admits(&Selector::labels_of(&object))
         };
         for text in [
             "app.example.com/name=web",

@@ -10,7 +10,7 @@ use tonic::{Code, Response, Status, Streaming};
 use tonic_types::StatusExt;
 
 use super::{Client, explain};
-use crate::cli::output::EventPrinter;
+use crate::cli::output::{EventPrinter, Format, complain, describe_diagnosis};
 use crate::failure::Reason;
 use crate::proto::operation_event::Body;
 use crate::proto::{self, OperationEvent, Outcome, WatchOperationRequest, outcome};
@@ -93,6 +93,11 @@ impl Client {
                 Ok(Ending::Detached) => return Ok(None),
                 Ok(Ending::Outcome(outcome)) => {
                     return outcome.error.map_or(Ok(outcome.result), |error| {
+                        if let Some(diagnosis) = &error.diagnosis
+                            && self.format == Format::Text
+                        {
+                            complain(describe_diagnosis(diagnosis));
+                        }
                         Err(anyhow!("{} [{}]", error.message, error.reason))
                     });
                 }

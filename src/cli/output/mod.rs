@@ -1,5 +1,6 @@
 //! Printing: plain lines and tables for people, protobuf JSON for programs.
 
+mod diagnosis;
 mod events;
 mod results;
 
@@ -10,6 +11,7 @@ use anyhow::Context;
 use console::{Alignment, measure_text_width, pad_str};
 use prost_reflect::{DynamicMessage, SerializeOptions};
 
+pub use self::diagnosis::describe_diagnosis;
 pub use self::events::EventPrinter;
 pub use self::results::{describe_result, diff, object_changes};
 use crate::proto;
@@ -77,9 +79,7 @@ fn json<M: prost::Name>(message: &M) -> anyhow::Result<String> {
 }
 
 fn dynamic<M: prost::Name>(message: &M) -> anyhow::Result<DynamicMessage> {
-    let descriptor = proto::descriptor(&M::full_name());
-    let descriptor = descriptor.with_context(|| format!("{} has no descriptor", M::full_name()))?;
-    Ok(DynamicMessage::decode(descriptor, message.encode_to_vec().as_slice())?)
+    proto::dynamic(message).with_context(|| format!("{} has no descriptor", M::full_name()))
 }
 
 pub fn table<const N: usize>(

@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 use formats::listing;
 use juju::Controller;
+use kubernetes::health::Rules;
 use kubernetes::{Cluster, Credentials};
 use parking_lot::Mutex;
 use store::{Record, Store};
@@ -27,6 +28,7 @@ use crate::failure::{Failure, Reason};
 use crate::{caller, proto};
 
 pub struct Clusters {
+    pub health_rules: Arc<Rules>,
     store: Store,
     files: ClusterFiles,
     declared: BTreeMap<String, Declared>,
@@ -45,7 +47,7 @@ impl Clusters {
     pub async fn new(store: Store, files: ClusterFiles) -> Result<Self, Failure> {
         let default = files.default_cluster().await?;
         let declared = default.into_iter().map(|cluster| (DEFAULT.to_owned(), cluster)).collect();
-        Ok(Self { store, files, declared, handles: Mutex::default() })
+        Ok(Self { store, files, declared, handles: Mutex::default(), health_rules: Arc::default() })
     }
 
     /// The handle that everyone who works on this cluster shares, until its credentials change.

@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, anyhow, ensure};
 use formats::names::InvalidName;
 use formats::yaml;
+use kubernetes::health::Rules;
 use serde::Deserialize;
 use tools::http::Origin;
 
@@ -56,6 +57,7 @@ macro_rules! sections {
 sections! {
     controllers: Vec<controllers::Entry>,
     clusters: Vec<clusters::Entry>,
+    health_checks: Rules,
     repositories: Vec<repositories::Entry>,
     access: access::Config,
     topologies: topologies::Settings,
@@ -66,6 +68,15 @@ impl Section for topologies::Settings {
 
     fn check(mut self, folder: &Folder) -> anyhow::Result<Self> {
         self.paths().for_each(|path| *path = folder.path(&*path));
+        Ok(self)
+    }
+}
+
+impl Section for Rules {
+    type Checked = Self;
+
+    fn check(self, _: &Folder) -> anyhow::Result<Self> {
+        Rules::check(&self).map_err(anyhow::Error::msg)?;
         Ok(self)
     }
 }

@@ -97,7 +97,7 @@ async fn wait(
         met = context.readiness.wait(operation, label, &step.targets) => met,
         Some(limit) = OptionFuture::from(expiry) => {
             let failure = Reason::Timeout.because(format!("the step timed out after {limit:?}"));
-            Err(operation.with_outstanding(failure))
+            Err(operation.diagnosed(operation.with_outstanding(failure)).await)
         }
     }
 }

@@ -1,9 +1,10 @@
-//! Waits for a field, a revision or a creation, and waits that can no longer succeed.
+//! Waits for a field, an expression, a revision or a creation, and waits that can no longer succeed.
 
 use serde_json::{Value, json};
 use tonic::Code;
 
 use super::site::Site;
+use crate::support::assert_mentions;
 
 fn pod_spec() -> Value {
     json!({"restartPolicy": "Never", "containers": [{"name": "a", "image": "example.invalid/a"}]})
@@ -68,4 +69,56 @@ async fn a_wait_for_what_a_completed_pod_will_never_be_ends_at_once() {
         .mentions(&["run to completion"]);
     let succeeded = json!({"conditions": ["jsonpath={.status.phase}=Succeeded"]});
     site.wait("pod/once", succeeded).await.end().await.success();
+}
+
+#[tokio::test]
+async fn an_expression_is_waited_for_and_a_bad_one_is_refused_or_fails_at_once() {
+    let Some(site) = Site::new().await else { return };
+    site.define(&site.group(), "v1", "Widget", true).await;
+    let spec = json!({"spec": {"replicas": 2, "many": vec![0; 200]}});
+    let path = site.make(&format!("{}/v1", site.group()), "Widget", "w", spec).await;
+    let widget = &format!("widgets.{}/w", site.group());
+    let asking = |source: &str| json!({"conditions": [format!("cel={source}")]});
+
+    let mut wait = site.wait(widget, asking("status.up == spec.replicas")).await;
+    wait.until("`status` is not set").await;
+    site.kube.set_status(&path, json!({"up": 1})).await;
+    wait.until("ExpressionFalse").await;
+    site.kube.set_status(&path, json!({"up": 2})).await;
+    wait.end().await.success();
+
+    let costly = site.wait(widget, asking("spec.many.all(a, spec.many.all(b, a == b))")).await;
+    costly.end().await.failure(Code::FailedPrecondition, "OBJECT_FAILED").mentions(&["iterations"]);
+    let nested = "(".repeat(1000) + &")".repeat(1000);
+    for (source, cause) in [("status.up = 2", "column 11"), (&nested, "not valid CEL")] {
+        let refusal =
+            site.refusal("Wait", json!({"targets": [site.target(widget, asking(source))]})).await;
+        refusal.is(Code::InvalidArgument, "INVALID_FIELD").mentions(&[cause]);
+    }
+    let many = json!({"targets": vec![site.target(widget, asking("true")); 33]});
+    site.refusal("Wait", many).await.mentions(&["at most 32 expressions"]);
+}
+
+#[tokio::test]
+async fn a_selector_follows_objects_that_join_and_leave_it() {
+    let Some(site) = Site::new().await else { return };
+    let labelled = |app| json!({"metadata": {"labels": {"app": app}}});
+    let (stays, leaves) = (site.kustomization("stays").await, site.kustomization("leaves").await);
+    for path in [&stays, &leaves] {
+        site.kube.patch(path, labelled("web")).await;
+    }
+    let mut other = site.wait("kustomization/other", json!({})).await;
+    other.until("NotFound").await;
+    other.heartbeats(1).await;
+    let mut wait = site.wait("kustomization", json!({"selector": "app=web"})).await;
+    wait.until("waiting for").await;
+
+    let joins = site.kustomization("joins").await;
+    site.kube.patch(&joins, labelled("web")).await;
+    site.make_ready(&stays).await;
+    site.kube.patch(&leaves, labelled("db")).await;
+    assert_mentions(&wait.until("no longer waited for").await.to_string(), &["/leaves"]);
+    wait.heartbeats(2).await;
+    site.make_ready(&joins).await;
+    wait.end().await.success();
 }

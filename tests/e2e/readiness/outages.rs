@@ -24,6 +24,7 @@ async fn a_change_made_while_a_watch_expired_or_closed_is_seen() {
         front.faults.lock().mute_watches = true;
         site.make_ready(&apps).await;
         wait.heartbeats(3).await;
+        front.faults.lock().mute_watches = false;
         front.end_watches(last_event);
         let ended = wait.end().await;
         ended.success();

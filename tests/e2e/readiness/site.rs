@@ -83,7 +83,9 @@ impl Site {
         let anything = json!({
             "openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true},
         });
-        let definition = json!({"spec": {
+        // A group under k8s.io is refused without this.
+        let approval = json!({"api-approved.kubernetes.io": "unapproved, for a test"});
+        let definition = json!({"metadata": {"annotations": approval}, "spec": {
             "group": group,
             "scope": if namespaced { "Namespaced" } else { "Cluster" },
             "names": {"kind": kind, "plural": plural},

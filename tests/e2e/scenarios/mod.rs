@@ -67,5 +67,6 @@ mod soak;
 mod stage;
 mod storage;
 mod suite;
+mod waits;
 
 use stage::Stage;

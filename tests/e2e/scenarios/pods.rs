@@ -6,7 +6,7 @@ use tonic::Code;
 
 use super::Stage;
 use crate::support::witness::{self, BROKEN, CONTAINER, assert_seen};
-use crate::support::{live_kubeconfig, merged};
+use crate::support::{assert_mentions, live_kubeconfig, merged};
 
 const STORE: &str = "storage:\n  data: {type: filesystem}\n";
 
@@ -15,6 +15,7 @@ live_scenarios!(
     a_bundle_of_sidecar_charms_lives_its_whole_life,
     a_broken_sidecar_charm_is_undone_and_a_stuck_unit_is_forced_out,
     volumes_go_only_by_decision,
+    a_crashing_pods_last_words_explain_its_deployment,
 );
 
 async fn with_cluster(scenario: impl AsyncFnOnce(&Stage, &str)) {
@@ -163,4 +164,28 @@ async fn volumes_go_only_by_decision(stage: &Stage, cluster: &str) {
     if is_juju_4 {
         assert_eq!(volumes().await, "");
     }
+}
+
+async fn a_crashing_pods_last_words_explain_its_deployment(stage: &Stage, cluster: &str) {
+    let namespace = stage.unique("crash");
+    kubectl(&["create", "namespace", &namespace]).await;
+    let script = r"seq 100; printf 'no database at \377db:5432\n' >&2; exit 3";
+    let image = "--image=rig.invalid/workload:1";
+    kubectl(&["-n", &namespace, "create", "deployment", "web", image, "--", "sh", "-c", script])
+        .await;
+    let wait = ["wait", "--cluster", cluster, "-n", &namespace];
+    let backs_off = "jsonpath={.status.containerStatuses[0].restartCount}=2";
+    stage.cli_ok(&[&wait[..], &["pods", "-l", "app=web", "--for", backs_off]].concat()).await;
+
+    let complaint =
+        stage.cli_error(&[&wait[..], &["deploy/web", "--timeout", "2s"]].concat()).await;
+    kubectl(&["delete", "namespace", &namespace, "--wait=false"]).await;
+    assert!(complaint.starts_with("cause: pods/web-"), "{complaint}");
+    let last_words = "no database at \u{fffd}db:5432";
+    assert_mentions(
+        &complaint,
+        &["exited with code 3", last_words, "BackOff", "also: deployments", "[TIMEOUT]"],
+    );
+    assert!(!complaint.contains("\n    50\n"), "{complaint}");
+    eprintln!("{complaint}");
 }

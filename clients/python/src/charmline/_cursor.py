@@ -139,6 +139,7 @@ class Cursor:
             metadata=error.metadata,
             operation_id=self.id,
             result=result,
+            diagnosis=error.diagnosis if error.HasField("diagnosis") else None,
         )
 
     def _is_cut(self, error: CharmlineError) -> bool:

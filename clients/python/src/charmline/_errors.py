@@ -10,6 +10,8 @@ import grpc
 from google.rpc.error_details_pb2 import BadRequest, ErrorInfo
 from google.rpc.status_pb2 import Status
 
+from charmline.v1.diagnosis_pb2 import Diagnosis
+
 
 class CharmlineError(Exception):
     """A call or an operation failed.
@@ -23,6 +25,7 @@ class CharmlineError(Exception):
         field: The request's field that is at fault, or empty.
         operation_id: Empty if no operation is known to have started.
         result: What a failed operation has to show, such as an action's tasks, or None.
+        diagnosis: The evidence, if a wait for readiness failed or timed out, or None.
     """
 
     def __init__(
@@ -35,6 +38,7 @@ class CharmlineError(Exception):
         field: str = "",
         operation_id: str = "",
         result: Any = None,
+        diagnosis: Diagnosis | None = None,
     ) -> None:
         super().__init__(message)
         self.message = message
@@ -44,6 +48,7 @@ class CharmlineError(Exception):
         self.field = field
         self.operation_id = operation_id or self.metadata.get("operation_id", "")
         self.result = result
+        self.diagnosis = diagnosis
 
     def __str__(self) -> str:
         return f"{self.message} [{self.reason or self.code.name}]"

@@ -21,6 +21,10 @@ pub struct WaitOptions {
     /// default grace for a hook.
     #[prost(message, optional, tag = "4")]
     pub error_grace: ::core::option::Option<::prost_types::Duration>,
+    /// Workload states that end the wait, such as blocked, once a unit or an application has been in
+    /// one for `error_grace`. None may be in `accept`.
+    #[prost(enumeration = "WorkloadState", repeated, tag = "5")]
+    pub fail_on: ::prost::alloc::vec::Vec<i32>,
 }
 /// A Juju model at one moment.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -833,6 +837,291 @@ pub struct DestroyControllerResult {
     #[prost(string, repeated, tag = "3")]
     pub forgotten_instances: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
 }
+/// How one Kubernetes object stands.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct ObjectStatus {
+    /// Its API version, as in `apps/v1`.
+    #[prost(string, tag = "1")]
+    pub api_version: ::prost::alloc::string::String,
+    /// Its kind, as in `Deployment`.
+    #[prost(string, tag = "2")]
+    pub kind: ::prost::alloc::string::String,
+    /// Empty for a kind that has no namespace.
+    #[prost(string, tag = "3")]
+    pub namespace: ::prost::alloc::string::String,
+    /// Its name.
+    #[prost(string, tag = "4")]
+    pub name: ::prost::alloc::string::String,
+    /// The judgement.
+    #[prost(enumeration = "Verdict", tag = "5")]
+    pub verdict: i32,
+    /// One word for why, usually from the object's controller, such as `ReconcileError`.
+    #[prost(string, tag = "6")]
+    pub reason: ::prost::alloc::string::String,
+    /// Why, for people to read.
+    #[prost(string, tag = "7")]
+    pub message: ::prost::alloc::string::String,
+}
+/// Something to check or wait for.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Target {
+    /// What it is.
+    #[prost(oneof = "target::Kind", tags = "1, 2")]
+    pub kind: ::core::option::Option<target::Kind>,
+}
+/// Nested message and enum types in `Target`.
+pub mod target {
+    /// What it is.
+    #[derive(Clone, PartialEq, ::prost::Oneof)]
+    pub enum Kind {
+        /// Objects in a Kubernetes cluster.
+        #[prost(message, tag = "1")]
+        Kubernetes(super::KubernetesTarget),
+        /// Applications in a Juju model.
+        #[prost(message, tag = "2")]
+        Juju(super::JujuTarget),
+    }
+}
+/// One Kubernetes object, or all that match a selector. By default they must be ready.
+///
+/// A kind that is not served yet and an object that does not exist yet are waited for.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct KubernetesTarget {
+    /// The cluster's name. Empty means the default one.
+    #[prost(string, tag = "1")]
+    pub cluster: ::prost::alloc::string::String,
+    /// `KIND/NAME`, or `KIND` with a selector, in kubectl's spellings: `deploy/web`,
+    /// `kustomization/apps`, `clusters.eks.aws.upbound.io/c1`.
+    #[prost(string, tag = "2")]
+    pub resource: ::prost::alloc::string::String,
+    /// The default is that of the cluster's credentials. A cluster-scoped kind has no use for it.
+    #[prost(string, tag = "3")]
+    pub namespace: ::prost::alloc::string::String,
+    /// A label selector, as in `app=web,tier in (a,b)`. One that matches nothing is not ready.
+    #[prost(string, tag = "4")]
+    pub selector: ::prost::alloc::string::String,
+    /// Waits for these conditions instead, all in one read and none for an old generation. Each is
+    /// written `Type` or `Type=Status`, as in `Synced` or `Ready=False`, or names a field as kubectl
+    /// does: `jsonpath={.status.phase}=Running`, or with no value for a field that must exist.
+    /// `cel=status.readyReplicas == spec.replicas` is a CEL expression over the object's fields.
+    #[prost(string, repeated, tag = "5")]
+    pub conditions: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+    /// Waits until no such object exists, instead.
+    #[prost(bool, tag = "6")]
+    pub deleted: bool,
+    /// Goes on waiting for an object that has failed, which otherwise ends the wait at once.
+    #[prost(bool, tag = "7")]
+    pub wait_while_failed: bool,
+    /// Goes on waiting for an object that is suspended, which otherwise ends the wait at once.
+    #[prost(bool, tag = "8")]
+    pub wait_while_suspended: bool,
+    /// Waits only until the object exists, instead.
+    #[prost(bool, tag = "9")]
+    pub exists: bool,
+    /// The Git commit, digest, tag or chart version that the object must also have applied. It is
+    /// for Flux's sources, Kustomizations and HelmReleases, and for Argo's Applications.
+    #[prost(string, tag = "10")]
+    pub revision: ::prost::alloc::string::String,
+}
+/// Applications in one Juju model. Its other applications do not count, unless `whole_model` is set.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct JujuTarget {
+    /// The controller's name. Empty means the default one.
+    #[prost(string, tag = "1")]
+    pub controller: ::prost::alloc::string::String,
+    /// The model, written `name` or `owner/name`. It must exist.
+    #[prost(string, tag = "2")]
+    pub model: ::prost::alloc::string::String,
+    /// At least one, unless there is `whole_model` or an expression. An application that does not exist
+    /// yet is waited for.
+    #[prost(message, repeated, tag = "3")]
+    pub applications: ::prost::alloc::vec::Vec<ApplicationTarget>,
+    /// What counts as ready. `skip` is refused, and Check judges one read, with no settle period.
+    #[prost(message, optional, tag = "4")]
+    pub wait: ::core::option::Option<WaitOptions>,
+    /// Also waits for every other application, of which there must be one, and for every machine.
+    #[prost(bool, tag = "5")]
+    pub whole_model: bool,
+    /// CEL expressions that must also be true. Their variables are the fields of ModelStatus, and
+    /// `apps`, which has its applications by name.
+    #[prost(string, repeated, tag = "6")]
+    pub expressions: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+}
+/// One application. By default it needs a unit, and all its units must be ready.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct ApplicationTarget {
+    /// The application's name.
+    #[prost(string, tag = "1")]
+    pub name: ::prost::alloc::string::String,
+    /// The acceptable workload states of this application, in place of `wait.accept`.
+    #[prost(enumeration = "WorkloadState", repeated, tag = "4")]
+    pub accept: ::prost::alloc::vec::Vec<i32>,
+    /// A regular expression. A unit is ready only if some part of its status message matches.
+    #[prost(string, tag = "5")]
+    pub message: ::prost::alloc::string::String,
+    /// How many units.
+    #[prost(oneof = "application_target::Count", tags = "2, 3")]
+    pub count: ::core::option::Option<application_target::Count>,
+}
+/// Nested message and enum types in `ApplicationTarget`.
+pub mod application_target {
+    /// How many units.
+    #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Oneof)]
+    pub enum Count {
+        /// Exactly this many, all ready.
+        #[prost(uint32, tag = "2")]
+        Units(u32),
+        /// At least this many ready, whatever the others do.
+        #[prost(uint32, tag = "3")]
+        MinReadyUnits(u32),
+    }
+}
+/// The result of ReadinessService.Wait and WaitForCluster.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct WaitResult {
+    /// Every step, in order.
+    #[prost(message, repeated, tag = "1")]
+    pub steps: ::prost::alloc::vec::Vec<StepResult>,
+}
+/// A step whose targets were all as asked at the same time.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct StepResult {
+    /// The step's name.
+    #[prost(string, tag = "1")]
+    pub name: ::prost::alloc::string::String,
+    /// When the wait for it began.
+    #[prost(message, optional, tag = "2")]
+    pub start_time: ::core::option::Option<::prost_types::Timestamp>,
+    /// When it was met.
+    #[prost(message, optional, tag = "3")]
+    pub end_time: ::core::option::Option<::prost_types::Timestamp>,
+}
+/// Whether an object is ready, and if not, whether waiting can help.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
+#[repr(i32)]
+pub enum Verdict {
+    /// Not a verdict.
+    Unspecified = 0,
+    /// It is as its current spec asks.
+    Ready = 1,
+    /// It is on its way, or its controller has yet to look at it.
+    Progressing = 2,
+    /// It is failing, but being retried.
+    Degraded = 3,
+    /// It will not recover by itself.
+    Failed = 4,
+    /// Somebody has told its controller to leave it alone.
+    Suspended = 5,
+}
+impl Verdict {
+    /// String value of the enum field names used in the ProtoBuf definition.
+    ///
+    /// The values are not transformed in any way and thus are considered stable
+    /// (if the ProtoBuf definition does not change) and safe for programmatic use.
+    pub fn as_str_name(&self) -> &'static str {
+        match self {
+            Self::Unspecified => "VERDICT_UNSPECIFIED",
+            Self::Ready => "VERDICT_READY",
+            Self::Progressing => "VERDICT_PROGRESSING",
+            Self::Degraded => "VERDICT_DEGRADED",
+            Self::Failed => "VERDICT_FAILED",
+            Self::Suspended => "VERDICT_SUSPENDED",
+        }
+    }
+    /// Creates an enum from field names used in the ProtoBuf definition.
+    pub fn from_str_name(value: &str) -> ::core::option::Option<Self> {
+        match value {
+            "VERDICT_UNSPECIFIED" => Some(Self::Unspecified),
+            "VERDICT_READY" => Some(Self::Ready),
+            "VERDICT_PROGRESSING" => Some(Self::Progressing),
+            "VERDICT_DEGRADED" => Some(Self::Degraded),
+            "VERDICT_FAILED" => Some(Self::Failed),
+            "VERDICT_SUSPENDED" => Some(Self::Suspended),
+            _ => None,
+        }
+    }
+}
+/// The evidence for why a wait failed or timed out, gathered before anything was undone.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Diagnosis {
+    /// What is at fault, the likeliest cause first. There are at most 10.
+    #[prost(message, repeated, tag = "1")]
+    pub findings: ::prost::alloc::vec::Vec<Finding>,
+    /// What could not be read, and why, for people to read.
+    #[prost(string, repeated, tag = "2")]
+    pub gaps: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+}
+/// One unit, application or object that is at fault.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Finding {
+    /// Its name, as in progress events.
+    #[prost(string, tag = "1")]
+    pub subject: ::prost::alloc::string::String,
+    /// Its state, for people to read.
+    #[prost(string, tag = "2")]
+    pub message: ::prost::alloc::string::String,
+    /// The unit's hook that failed, as in `config-changed`.
+    #[prost(string, tag = "5")]
+    pub failed_hook: ::prost::alloc::string::String,
+    /// The unit's machine, unless it has started. It has the cloud's provisioning message.
+    #[prost(message, optional, tag = "6")]
+    pub machine: ::core::option::Option<MachineStatus>,
+    /// The pod's container that crashed.
+    #[prost(message, optional, tag = "7")]
+    pub crash: ::core::option::Option<ContainerExit>,
+    /// A unit's status history, or an object's warning events: the last 10, oldest first.
+    #[prost(message, repeated, tag = "8")]
+    pub history: ::prost::alloc::vec::Vec<DiagnosisEntry>,
+    /// The end of the unit's or the crashed container's log: at most 20 entries and 8 KiB, oldest
+    /// first. A log may hold secrets, so a viewer gets none.
+    #[prost(message, repeated, tag = "9")]
+    pub log: ::prost::alloc::vec::Vec<DiagnosisEntry>,
+    /// Whether there is a log that the caller's role does not let it read.
+    #[prost(bool, tag = "10")]
+    pub log_withheld: bool,
+    /// The same state for programs, where the subject has a type.
+    #[prost(oneof = "finding::Detail", tags = "3, 4")]
+    pub detail: ::core::option::Option<finding::Detail>,
+}
+/// Nested message and enum types in `Finding`.
+pub mod finding {
+    /// The same state for programs, where the subject has a type.
+    #[derive(Clone, PartialEq, Eq, Hash, ::prost::Oneof)]
+    pub enum Detail {
+        /// A unit.
+        #[prost(message, tag = "3")]
+        Unit(super::UnitStatus),
+        /// A Kubernetes object: a target, or one that a target is made of or depends on.
+        #[prost(message, tag = "4")]
+        Object(super::ObjectStatus),
+    }
+}
+/// How a container ended.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct ContainerExit {
+    /// The container's name.
+    #[prost(string, tag = "1")]
+    pub container: ::prost::alloc::string::String,
+    /// Its exit code.
+    #[prost(int32, tag = "2")]
+    pub exit_code: i32,
+    /// Kubernetes' word for why, such as `Error` or `OOMKilled`.
+    #[prost(string, tag = "3")]
+    pub reason: ::prost::alloc::string::String,
+}
+/// A past status, an event or a line of a log.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct DiagnosisEntry {
+    /// When it happened, if its source says.
+    #[prost(message, optional, tag = "1")]
+    pub time: ::core::option::Option<::prost_types::Timestamp>,
+    /// A status, an event's reason or a log level, in its source's own word.
+    #[prost(string, tag = "2")]
+    pub label: ::prost::alloc::string::String,
+    /// Its text.
+    #[prost(string, tag = "3")]
+    pub text: ::prost::alloc::string::String,
+}
 /// What one install, upgrade, rollback or adoption made of an instance.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Revision {
@@ -1318,195 +1607,6 @@ pub struct DestroyModelResult {
     /// Whether it was seen to be gone. False only when the wait was skipped.
     #[prost(bool, tag = "2")]
     pub gone: bool,
-}
-/// How one Kubernetes object stands.
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct ObjectStatus {
-    /// Its API version, as in `apps/v1`.
-    #[prost(string, tag = "1")]
-    pub api_version: ::prost::alloc::string::String,
-    /// Its kind, as in `Deployment`.
-    #[prost(string, tag = "2")]
-    pub kind: ::prost::alloc::string::String,
-    /// Empty for a kind that has no namespace.
-    #[prost(string, tag = "3")]
-    pub namespace: ::prost::alloc::string::String,
-    /// Its name.
-    #[prost(string, tag = "4")]
-    pub name: ::prost::alloc::string::String,
-    /// The judgement.
-    #[prost(enumeration = "Verdict", tag = "5")]
-    pub verdict: i32,
-    /// One word for why, usually from the object's controller, such as `ReconcileError`.
-    #[prost(string, tag = "6")]
-    pub reason: ::prost::alloc::string::String,
-    /// Why, for people to read.
-    #[prost(string, tag = "7")]
-    pub message: ::prost::alloc::string::String,
-}
-/// Something to check or wait for.
-#[derive(Clone, PartialEq, ::prost::Message)]
-pub struct Target {
-    /// What it is.
-    #[prost(oneof = "target::Kind", tags = "1, 2")]
-    pub kind: ::core::option::Option<target::Kind>,
-}
-/// Nested message and enum types in `Target`.
-pub mod target {
-    /// What it is.
-    #[derive(Clone, PartialEq, ::prost::Oneof)]
-    pub enum Kind {
-        /// Objects in a Kubernetes cluster.
-        #[prost(message, tag = "1")]
-        Kubernetes(super::KubernetesTarget),
-        /// Applications in a Juju model.
-        #[prost(message, tag = "2")]
-        Juju(super::JujuTarget),
-    }
-}
-/// One Kubernetes object, or all that match a selector. By default they must be ready.
-///
-/// A kind that is not served yet and an object that does not exist yet are waited for.
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct KubernetesTarget {
-    /// The cluster's name. Empty means the default one.
-    #[prost(string, tag = "1")]
-    pub cluster: ::prost::alloc::string::String,
-    /// `KIND/NAME`, or `KIND` with a selector, in kubectl's spellings: `deploy/web`,
-    /// `kustomization/apps`, `clusters.eks.aws.upbound.io/c1`.
-    #[prost(string, tag = "2")]
-    pub resource: ::prost::alloc::string::String,
-    /// The default is that of the cluster's credentials. A cluster-scoped kind has no use for it.
-    #[prost(string, tag = "3")]
-    pub namespace: ::prost::alloc::string::String,
-    /// A label selector, as in `app=web,tier in (a,b)`. One that matches nothing is not ready.
-    #[prost(string, tag = "4")]
-    pub selector: ::prost::alloc::string::String,
-    /// Waits for these conditions instead, all in one read and none for an old generation. Each is
-    /// written `Type` or `Type=Status`, as in `Synced` or `Ready=False`, or names a field as kubectl
-    /// does: `jsonpath={.status.phase}=Running`, or with no value for a field that must exist.
-    #[prost(string, repeated, tag = "5")]
-    pub conditions: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
-    /// Waits until no such object exists, instead.
-    #[prost(bool, tag = "6")]
-    pub deleted: bool,
-    /// Goes on waiting for an object that has failed, which otherwise ends the wait at once.
-    #[prost(bool, tag = "7")]
-    pub wait_while_failed: bool,
-    /// Goes on waiting for an object that is suspended, which otherwise ends the wait at once.
-    #[prost(bool, tag = "8")]
-    pub wait_while_suspended: bool,
-    /// Waits only until the object exists, instead.
-    #[prost(bool, tag = "9")]
-    pub exists: bool,
-    /// The Git commit, digest, tag or chart version that the object must also have applied. It is
-    /// for Flux's sources, Kustomizations and HelmReleases, and for Argo's Applications.
-    #[prost(string, tag = "10")]
-    pub revision: ::prost::alloc::string::String,
-}
-/// Applications in one Juju model. Its other applications do not count.
-#[derive(Clone, PartialEq, ::prost::Message)]
-pub struct JujuTarget {
-    /// The controller's name. Empty means the default one.
-    #[prost(string, tag = "1")]
-    pub controller: ::prost::alloc::string::String,
-    /// The model, written `name` or `owner/name`. It must exist.
-    #[prost(string, tag = "2")]
-    pub model: ::prost::alloc::string::String,
-    /// At least one. An application that does not exist yet is waited for.
-    #[prost(message, repeated, tag = "3")]
-    pub applications: ::prost::alloc::vec::Vec<ApplicationTarget>,
-    /// What counts as ready. `skip` is refused, and Check judges one read, with no settle period.
-    #[prost(message, optional, tag = "4")]
-    pub wait: ::core::option::Option<WaitOptions>,
-}
-/// One application. By default it needs a unit, and all its units must be ready.
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct ApplicationTarget {
-    /// The application's name.
-    #[prost(string, tag = "1")]
-    pub name: ::prost::alloc::string::String,
-    /// How many units.
-    #[prost(oneof = "application_target::Count", tags = "2, 3")]
-    pub count: ::core::option::Option<application_target::Count>,
-}
-/// Nested message and enum types in `ApplicationTarget`.
-pub mod application_target {
-    /// How many units.
-    #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Oneof)]
-    pub enum Count {
-        /// Exactly this many, all ready.
-        #[prost(uint32, tag = "2")]
-        Units(u32),
-        /// At least this many ready, whatever the others do.
-        #[prost(uint32, tag = "3")]
-        MinReadyUnits(u32),
-    }
-}
-/// The result of ReadinessService.Wait and WaitForCluster.
-#[derive(Clone, PartialEq, ::prost::Message)]
-pub struct WaitResult {
-    /// Every step, in order.
-    #[prost(message, repeated, tag = "1")]
-    pub steps: ::prost::alloc::vec::Vec<StepResult>,
-}
-/// A step whose targets were all as asked at the same time.
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
-pub struct StepResult {
-    /// The step's name.
-    #[prost(string, tag = "1")]
-    pub name: ::prost::alloc::string::String,
-    /// When the wait for it began.
-    #[prost(message, optional, tag = "2")]
-    pub start_time: ::core::option::Option<::prost_types::Timestamp>,
-    /// When it was met.
-    #[prost(message, optional, tag = "3")]
-    pub end_time: ::core::option::Option<::prost_types::Timestamp>,
-}
-/// Whether an object is ready, and if not, whether waiting can help.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
-#[repr(i32)]
-pub enum Verdict {
-    /// Not a verdict.
-    Unspecified = 0,
-    /// It is as its current spec asks.
-    Ready = 1,
-    /// It is on its way, or its controller has yet to look at it.
-    Progressing = 2,
-    /// It is failing, but being retried.
-    Degraded = 3,
-    /// It will not recover by itself.
-    Failed = 4,
-    /// Somebody has told its controller to leave it alone.
-    Suspended = 5,
-}
-impl Verdict {
-    /// String value of the enum field names used in the ProtoBuf definition.
-    ///
-    /// The values are not transformed in any way and thus are considered stable
-    /// (if the ProtoBuf definition does not change) and safe for programmatic use.
-    pub fn as_str_name(&self) -> &'static str {
-        match self {
-            Self::Unspecified => "VERDICT_UNSPECIFIED",
-            Self::Ready => "VERDICT_READY",
-            Self::Progressing => "VERDICT_PROGRESSING",
-            Self::Degraded => "VERDICT_DEGRADED",
-            Self::Failed => "VERDICT_FAILED",
-            Self::Suspended => "VERDICT_SUSPENDED",
-        }
-    }
-    /// Creates an enum from field names used in the ProtoBuf definition.
-    pub fn from_str_name(value: &str) -> ::core::option::Option<Self> {
-        match value {
-            "VERDICT_UNSPECIFIED" => Some(Self::Unspecified),
-            "VERDICT_READY" => Some(Self::Ready),
-            "VERDICT_PROGRESSING" => Some(Self::Progressing),
-            "VERDICT_DEGRADED" => Some(Self::Degraded),
-            "VERDICT_FAILED" => Some(Self::Failed),
-            "VERDICT_SUSPENDED" => Some(Self::Suspended),
-            _ => None,
-        }
-    }
 }
 /// Endpoints of an application that other models may relate to.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -2318,6 +2418,10 @@ pub struct OperationError {
         ::prost::alloc::string::String,
         ::prost::alloc::string::String,
     >,
+    /// The evidence, when a wait for readiness failed or timed out. It is too large for the call's
+    /// status, and lists leave it out.
+    #[prost(message, optional, tag = "5")]
+    pub diagnosis: ::core::option::Option<Diagnosis>,
 }
 /// An operation as it stands now.
 #[derive(Clone, PartialEq, ::prost::Message)]

@@ -11,7 +11,7 @@ pub mod charms;
 pub mod clouds;
 pub mod deployment;
 pub mod history;
-mod hook_history;
+pub mod hook_history;
 pub mod machines;
 pub mod model_config;
 pub mod models;

@@ -176,13 +176,21 @@ impl FromStr for WantedField {
         };
         let field = parse()
             .ok_or_else(|| format!("{:?} cannot be read; {FORM}", shorten(text, SHOWN_BYTES)))?;
-        match field.steps.first() {
-            Some(Step::Key(key)) if matches!(key.as_str(), "data" | "binaryData") => Err(format!(
-                "`{key}` may be secret, and is not watched; wait for the object to exist, or for a label"
-            )),
-            _ => Ok(field),
+        if let Some(Step::Key(key)) = field.steps.first() {
+            check_watched(key)?;
         }
+        Ok(field)
     }
+}
+
+/// Refuses a top-level field that is dropped before an object is judged.
+pub(super) fn check_watched(key: &str) -> Result<(), String> {
+    if matches!(key, "data" | "binaryData") {
+        return Err(format!(
+            "`{key}` may be secret, and is not watched; wait for the object to exist, or for a label"
+        ));
+    }
+    Ok(())
 }
 
 impl fmt::Display for WantedField {

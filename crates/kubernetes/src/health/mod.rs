@@ -6,6 +6,7 @@ mod builtin;
 mod contrary;
 mod crossplane;
 mod custom;
+mod expression;
 mod field;
 mod flux;
 mod gateway;
@@ -19,9 +20,10 @@ mod workloads;
 
 use serde_json::Value;
 
+pub use self::expression::{Rules, WantedExpression};
 pub use self::field::WantedField;
-use self::object::Object;
-pub use self::wanted::{Criteria, WantedCondition, assess_conditions};
+pub(crate) use self::object::Object;
+pub use self::wanted::{Criteria, WantedCondition};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -54,7 +56,7 @@ impl Verdict {
 /// Judges an object by the rules for its API group and kind.
 pub fn assess(object: &Value) -> Health {
     let object = Object(object);
-    if object.is_set("/metadata/deletionTimestamp") {
+    if object.is_being_deleted() {
         return Verdict::Progressing.because("Terminating", "it is being deleted");
     }
     builtin::assess(object)

@@ -36,6 +36,10 @@ impl<'a> Object<'a> {
         !self.get(field).is_null()
     }
 
+    pub fn is_being_deleted(self) -> bool {
+        self.is_set("/metadata/deletionTimestamp")
+    }
+
     pub fn is_true(self, field: &str) -> bool {
         self.get(field) == true
     }

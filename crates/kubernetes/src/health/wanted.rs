@@ -1,4 +1,4 @@
-//! Waiting for conditions, fields or a revision that the caller names, in place of a kind's own rule.
+//! Waiting for what the caller names, in place of a kind's own rule.
 
 use std::fmt;
 use std::str::FromStr;
@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::Verdict::{Failed, Progressing, Ready, Suspended};
 use super::object::Condition;
-use super::{Health, Object, WantedField, assess, flux, revision};
+use super::{Health, Object, Rules, WantedExpression, WantedField, flux, revision};
 
 /// How a Job, a custom resource, Crossplane and a Deployment report that they are suspended.
 const SUSPENSIONS: [(&str, &str); 4] =
@@ -21,12 +21,14 @@ pub struct WantedCondition {
     pub status: String,
 }
 
-/// All of these must hold in one read. With no conditions and no fields, the kind's rule must too.
+/// All of these must hold in one read. With a revision alone, the kind's rule must too.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Criteria {
     pub conditions: Vec<WantedCondition>,
     pub fields: Vec<WantedField>,
     pub revision: Option<String>,
+    #[serde(default)]
+    pub expressions: Vec<WantedExpression>,
 }
 
 impl WantedCondition {
@@ -102,19 +104,15 @@ impl fmt::Display for WantedCondition {
     }
 }
 
-/// Ready when every wanted condition holds and is current. With none wanted, this is [`assess`].
-pub fn assess_conditions(object: &Value, wanted: &[WantedCondition]) -> Health {
-    Criteria { conditions: wanted.to_vec(), ..Criteria::default() }.assess(object)
-}
-
 impl Criteria {
-    pub fn assess(&self, object: &Value) -> Health {
-        let Self { conditions, fields, revision } = self;
-        let (overall, object) = (assess(object), Object(object));
+    pub fn assess(&self, object: &Value, rules: &Rules) -> Health {
+        let Self { conditions, fields, revision, expressions } = self;
+        let has_fields = !fields.is_empty() || !expressions.is_empty();
+        let (overall, object) = (rules.assess(object), Object(object));
         let is_suspended =
             overall.verdict == Suspended && !conditions.iter().any(WantedCondition::is_suspension);
         // A suspended object's conditions are leftovers. Its fields say what they say.
-        if is_suspended && (fields.is_empty() || !conditions.is_empty()) {
+        if is_suspended && (!has_fields || !conditions.is_empty()) {
             return overall;
         }
         if let Some(other) =
@@ -122,7 +120,7 @@ impl Criteria {
         {
             return other;
         }
-        if conditions.is_empty() && fields.is_empty() {
+        if conditions.is_empty() && !has_fields {
             return overall;
         }
         let request = flux::unhandled_request(object)
@@ -132,19 +130,22 @@ impl Criteria {
             .into_iter()
             .chain(unmet)
             .chain(fields.iter().filter_map(|field| field.unmet(object)))
+            .chain(expressions.iter().filter_map(|expression| expression.unmet(object)))
             .collect();
         let Some(first) = unmet.iter().min_by_key(|health| health.verdict != Failed) else {
             let held = conditions
                 .iter()
                 .map(ToString::to_string)
-                .chain(fields.iter().map(ToString::to_string));
+                .chain(fields.iter().map(ToString::to_string))
+                .chain(expressions.iter().map(ToString::to_string));
             return Ready.because("ConditionsMet", Vec::from_iter(held).join(", "));
         };
         let mut messages: Vec<&str> = unmet.iter().map(|health| health.message.as_str()).collect();
         messages.dedup();
         let message = messages.join("; ");
         let is_about_its_run = !conditions.is_empty()
-            || fields.iter().any(|field| field.is_status() && field.unmet(object).is_some());
+            || fields.iter().any(|field| field.is_status() && field.unmet(object).is_some())
+            || expressions.iter().any(|it| it.is_status() && it.unmet(object).is_some());
         match overall.verdict {
             _ if first.verdict == Failed => first.clone(),
             Ready if is_about_its_run && has_completed(object) => Failed.because(

@@ -13,7 +13,7 @@ use super::Settings;
 use super::remote::{Placed, Remote, not_served};
 use crate::engine::Update;
 use crate::failure::Failure;
-use crate::readiness::{ObjectTarget, Until, wait_for_objects};
+use crate::readiness::{ObjectTarget, Site, Until, wait_for_objects};
 use crate::topologies::adaptors::Run;
 
 /// Discovery lists a kind a moment after its definition is established.
@@ -127,7 +127,12 @@ impl Changes<'_> {
     }
 
     async fn wait(&self, targets: &[ObjectTarget]) -> Result<(), Failure> {
-        wait_for_objects(self.run.operation, &self.remote.cluster, targets).await
+        let site = Site {
+            cluster: self.remote.cluster.clone(),
+            rules: self.run.subject.clusters.health_rules.clone(),
+            redactor: self.run.subject.secrets.clone().into(),
+        };
+        wait_for_objects(self.run.operation, &site, targets).await
     }
 
     async fn announce(&self, headline: String) {

@@ -7,6 +7,7 @@ from charmline.v1 import application_pb2 as _application_pb2
 from charmline.v1 import cloud_pb2 as _cloud_pb2
 from charmline.v1 import cluster_pb2 as _cluster_pb2
 from charmline.v1 import controller_pb2 as _controller_pb2
+from charmline.v1 import diagnosis_pb2 as _diagnosis_pb2
 from charmline.v1 import instance_pb2 as _instance_pb2
 from charmline.v1 import machine_pb2 as _machine_pb2
 from charmline.v1 import model_pb2 as _model_pb2
@@ -671,6 +672,7 @@ class OperationError(_message.Message):
     REASON_FIELD_NUMBER: _builtins.int
     MESSAGE_FIELD_NUMBER: _builtins.int
     METADATA_FIELD_NUMBER: _builtins.int
+    DIAGNOSIS_FIELD_NUMBER: _builtins.int
     code: _builtins.int
     """A google.rpc.Code. Never UNAVAILABLE."""
     reason: _builtins.str
@@ -681,6 +683,12 @@ class OperationError(_message.Message):
     def metadata(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """Facts for programs, such as `task_ids`."""
 
+    @_builtins.property
+    def diagnosis(self) -> _diagnosis_pb2.Diagnosis:
+        """The evidence, when a wait for readiness failed or timed out. It is too large for the call's
+        status, and lists leave it out.
+        """
+
     def __init__(
         self,
         *,
@@ -688,10 +696,11 @@ class OperationError(_message.Message):
         reason: _builtins.str = ...,
         message: _builtins.str = ...,
         metadata: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        diagnosis: _diagnosis_pb2.Diagnosis | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["diagnosis", b"diagnosis"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["code", b"code", "message", b"message", "metadata", b"metadata", "reason", b"reason"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["code", b"code", "diagnosis", b"diagnosis", "message", b"message", "metadata", b"metadata", "reason", b"reason"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

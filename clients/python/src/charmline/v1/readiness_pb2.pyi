@@ -181,6 +181,7 @@ class KubernetesTarget(_message.Message):
         """Waits for these conditions instead, all in one read and none for an old generation. Each is
         written `Type` or `Type=Status`, as in `Synced` or `Ready=False`, or names a field as kubectl
         does: `jsonpath={.status.phase}=Running`, or with no value for a field that must exist.
+        `cel=status.readyReplicas == spec.replicas` is a CEL expression over the object's fields.
         """
 
     def __init__(
@@ -207,7 +208,7 @@ Global___KubernetesTarget: _TypeAlias = KubernetesTarget  # noqa: Y015
 
 @_typing.final
 class JujuTarget(_message.Message):
-    """Applications in one Juju model. Its other applications do not count."""
+    """Applications in one Juju model. Its other applications do not count, unless `whole_model` is set."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -215,17 +216,29 @@ class JujuTarget(_message.Message):
     MODEL_FIELD_NUMBER: _builtins.int
     APPLICATIONS_FIELD_NUMBER: _builtins.int
     WAIT_FIELD_NUMBER: _builtins.int
+    WHOLE_MODEL_FIELD_NUMBER: _builtins.int
+    EXPRESSIONS_FIELD_NUMBER: _builtins.int
     controller: _builtins.str
     """The controller's name. Empty means the default one."""
     model: _builtins.str
     """The model, written `name` or `owner/name`. It must exist."""
+    whole_model: _builtins.bool
+    """Also waits for every other application, of which there must be one, and for every machine."""
     @_builtins.property
     def applications(self) -> _containers.RepeatedCompositeFieldContainer[Global___ApplicationTarget]:
-        """At least one. An application that does not exist yet is waited for."""
+        """At least one, unless there is `whole_model` or an expression. An application that does not exist
+        yet is waited for.
+        """
 
     @_builtins.property
     def wait(self) -> _status_pb2.WaitOptions:
         """What counts as ready. `skip` is refused, and Check judges one read, with no settle period."""
+
+    @_builtins.property
+    def expressions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """CEL expressions that must also be true. Their variables are the fields of ModelStatus, and
+        `apps`, which has its applications by name.
+        """
 
     def __init__(
         self,
@@ -234,10 +247,12 @@ class JujuTarget(_message.Message):
         model: _builtins.str = ...,
         applications: _abc.Iterable[Global___ApplicationTarget] | None = ...,
         wait: _status_pb2.WaitOptions | None = ...,
+        whole_model: _builtins.bool = ...,
+        expressions: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["wait", b"wait"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["applications", b"applications", "controller", b"controller", "model", b"model", "wait", b"wait"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["applications", b"applications", "controller", b"controller", "expressions", b"expressions", "model", b"model", "wait", b"wait", "whole_model", b"whole_model"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -252,22 +267,32 @@ class ApplicationTarget(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     UNITS_FIELD_NUMBER: _builtins.int
     MIN_READY_UNITS_FIELD_NUMBER: _builtins.int
+    ACCEPT_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The application's name."""
     units: _builtins.int
     """Exactly this many, all ready."""
     min_ready_units: _builtins.int
     """At least this many ready, whatever the others do."""
+    message: _builtins.str
+    """A regular expression. A unit is ready only if some part of its status message matches."""
+    @_builtins.property
+    def accept(self) -> _containers.RepeatedScalarFieldContainer[_status_pb2.WorkloadState.ValueType]:
+        """The acceptable workload states of this application, in place of `wait.accept`."""
+
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
         units: _builtins.int = ...,
         min_ready_units: _builtins.int = ...,
+        accept: _abc.Iterable[_status_pb2.WorkloadState.ValueType] | None = ...,
+        message: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "min_ready_units", b"min_ready_units", "units", b"units"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "min_ready_units", b"min_ready_units", "name", b"name", "units", b"units"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accept", b"accept", "count", b"count", "message", b"message", "min_ready_units", b"min_ready_units", "name", b"name", "units", b"units"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_count: _TypeAlias = _typing.Literal["units", "min_ready_units"]  # noqa: Y015
     _WhichOneofArgType_count: _TypeAlias = _typing.Literal["count", b"count"]  # noqa: Y015

@@ -160,6 +160,7 @@ class WaitOptions(_message.Message):
     ACCEPT_FIELD_NUMBER: _builtins.int
     SETTLE_FIELD_NUMBER: _builtins.int
     ERROR_GRACE_FIELD_NUMBER: _builtins.int
+    FAIL_ON_FIELD_NUMBER: _builtins.int
     skip: _builtins.bool
     """Ends the operation once Juju has accepted the change, without waiting."""
     @_builtins.property
@@ -179,6 +180,12 @@ class WaitOptions(_message.Message):
         default grace for a hook.
         """
 
+    @_builtins.property
+    def fail_on(self) -> _containers.RepeatedScalarFieldContainer[Global___WorkloadState.ValueType]:
+        """Workload states that end the wait, such as blocked, once a unit or an application has been in
+        one for `error_grace`. None may be in `accept`.
+        """
+
     def __init__(
         self,
         *,
@@ -186,10 +193,11 @@ class WaitOptions(_message.Message):
         accept: _abc.Iterable[Global___WorkloadState.ValueType] | None = ...,
         settle: _duration_pb2.Duration | None = ...,
         error_grace: _duration_pb2.Duration | None = ...,
+        fail_on: _abc.Iterable[Global___WorkloadState.ValueType] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["error_grace", b"error_grace", "settle", b"settle"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["accept", b"accept", "error_grace", b"error_grace", "settle", b"settle", "skip", b"skip"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accept", b"accept", "error_grace", b"error_grace", "fail_on", b"fail_on", "settle", b"settle", "skip", b"skip"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

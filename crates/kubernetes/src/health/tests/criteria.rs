@@ -6,7 +6,7 @@ use crate::health::{Criteria, Health, WantedField};
 fn for_field(object: &Value, text: &str) -> Health {
     let field: WantedField = format!("jsonpath={text}").parse().unwrap();
     let stored = serde_json::to_value(Criteria { fields: vec![field], ..Criteria::default() });
-    serde_json::from_value::<Criteria>(stored.unwrap()).unwrap().assess(object)
+    serde_json::from_value::<Criteria>(stored.unwrap()).unwrap().assess(object, &Rules::default())
 }
 
 #[test]
@@ -62,7 +62,7 @@ fn a_stale_field_does_not_count() {
 fn a_revision_must_be_the_one_that_is_applied() {
     let verdict = |kind, status: &str, wanted: &str| {
         let criteria = Criteria { revision: Some(wanted.to_owned()), ..Criteria::default() };
-        criteria.assess(&object(kind, &format!("status: {{{status}}}"))).verdict
+        criteria.assess(&object(kind, &format!("status: {{{status}}}")), &Rules::default()).verdict
     };
     let (ready, stalled) =
         (conditions("Ready=True"), conditions("Ready=False/Failed Stalled=True"));

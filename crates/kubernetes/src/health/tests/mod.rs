@@ -1,6 +1,7 @@
 mod builtin;
 mod criteria;
 mod custom;
+mod expressions;
 mod rollouts;
 mod wanted;
 
@@ -12,7 +13,7 @@ use serde_json::{Value, json};
 use testing::prerequisites::reference_data;
 
 use super::Verdict::{self, Degraded, Failed, Progressing, Ready, Suspended};
-use super::{assess, assess_conditions};
+use super::{Criteria, Health, Rules, WantedCondition, assess};
 
 /// An object at generation 5, from `apiVersion kind` and its other fields in YAML's flow style.
 fn object(type_name: &str, fields: &str) -> Value {
@@ -105,4 +106,9 @@ fn malformed_objects_are_not_ready() {
             assert_eq!(assess_conditions(&object, &wanted).verdict, Progressing, "{object}");
         }
     }
+}
+
+fn assess_conditions(object: &Value, wanted: &[WantedCondition]) -> Health {
+    Criteria { conditions: wanted.to_vec(), ..Criteria::default() }
+        .assess(object, &Rules::default())
 }

@@ -4,7 +4,7 @@
 
 import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
-import type { WaitOptions } from "./status_pb.js";
+import type { WaitOptions, WorkloadState } from "./status_pb.js";
 import { file_charmline_v1_status } from "./status_pb.js";
 import type { Timestamp } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file charmline/v1/readiness.proto.
  */
 export const file_charmline_v1_readiness: GenFile = /*@__PURE__*/
-  fileDesc("ChxjaGFybWxpbmUvdjEvcmVhZGluZXNzLnByb3RvEgxjaGFybWxpbmUudjEimwEKDE9iamVjdFN0YXR1cxITCgthcGlfdmVyc2lvbhgBIAEoCRIMCgRraW5kGAIgASgJEhEKCW5hbWVzcGFjZRgDIAEoCRIMCgRuYW1lGAQgASgJEiYKB3ZlcmRpY3QYBSABKA4yFS5jaGFybWxpbmUudjEuVmVyZGljdBIOCgZyZWFzb24YBiABKAkSDwoHbWVzc2FnZRgHIAEoCSJwCgZUYXJnZXQSNAoKa3ViZXJuZXRlcxgBIAEoCzIeLmNoYXJtbGluZS52MS5LdWJlcm5ldGVzVGFyZ2V0SAASKAoEanVqdRgCIAEoCzIYLmNoYXJtbGluZS52MS5KdWp1VGFyZ2V0SABCBgoEa2luZCLaAQoQS3ViZXJuZXRlc1RhcmdldBIPCgdjbHVzdGVyGAEgASgJEhAKCHJlc291cmNlGAIgASgJEhEKCW5hbWVzcGFjZRgDIAEoCRIQCghzZWxlY3RvchgEIAEoCRISCgpjb25kaXRpb25zGAUgAygJEg8KB2RlbGV0ZWQYBiABKAgSGQoRd2FpdF93aGlsZV9mYWlsZWQYByABKAgSHAoUd2FpdF93aGlsZV9zdXNwZW5kZWQYCCABKAgSDgoGZXhpc3RzGAkgASgIEhAKCHJldmlzaW9uGAogASgJIo8BCgpKdWp1VGFyZ2V0EhIKCmNvbnRyb2xsZXIYASABKAkSDQoFbW9kZWwYAiABKAkSNQoMYXBwbGljYXRpb25zGAMgAygLMh8uY2hhcm1saW5lLnYxLkFwcGxpY2F0aW9uVGFyZ2V0EicKBHdhaXQYBCABKAsyGS5jaGFybWxpbmUudjEuV2FpdE9wdGlvbnMiVgoRQXBwbGljYXRpb25UYXJnZXQSDAoEbmFtZRgBIAEoCRIPCgV1bml0cxgCIAEoDUgAEhkKD21pbl9yZWFkeV91bml0cxgDIAEoDUgAQgcKBWNvdW50IjUKCldhaXRSZXN1bHQSJwoFc3RlcHMYASADKAsyGC5jaGFybWxpbmUudjEuU3RlcFJlc3VsdCJ4CgpTdGVwUmVzdWx0EgwKBG5hbWUYASABKAkSLgoKc3RhcnRfdGltZRgCIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLAoIZW5kX3RpbWUYAyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wKo8BCgdWZXJkaWN0EhcKE1ZFUkRJQ1RfVU5TUEVDSUZJRUQQABIRCg1WRVJESUNUX1JFQURZEAESFwoTVkVSRElDVF9QUk9HUkVTU0lORxACEhQKEFZFUkRJQ1RfREVHUkFERUQQAxISCg5WRVJESUNUX0ZBSUxFRBAEEhUKEVZFUkRJQ1RfU1VTUEVOREVEEAViBnByb3RvMw", [file_charmline_v1_status, file_google_protobuf_timestamp]);
+  fileDesc("ChxjaGFybWxpbmUvdjEvcmVhZGluZXNzLnByb3RvEgxjaGFybWxpbmUudjEimwEKDE9iamVjdFN0YXR1cxITCgthcGlfdmVyc2lvbhgBIAEoCRIMCgRraW5kGAIgASgJEhEKCW5hbWVzcGFjZRgDIAEoCRIMCgRuYW1lGAQgASgJEiYKB3ZlcmRpY3QYBSABKA4yFS5jaGFybWxpbmUudjEuVmVyZGljdBIOCgZyZWFzb24YBiABKAkSDwoHbWVzc2FnZRgHIAEoCSJwCgZUYXJnZXQSNAoKa3ViZXJuZXRlcxgBIAEoCzIeLmNoYXJtbGluZS52MS5LdWJlcm5ldGVzVGFyZ2V0SAASKAoEanVqdRgCIAEoCzIYLmNoYXJtbGluZS52MS5KdWp1VGFyZ2V0SABCBgoEa2luZCLaAQoQS3ViZXJuZXRlc1RhcmdldBIPCgdjbHVzdGVyGAEgASgJEhAKCHJlc291cmNlGAIgASgJEhEKCW5hbWVzcGFjZRgDIAEoCRIQCghzZWxlY3RvchgEIAEoCRISCgpjb25kaXRpb25zGAUgAygJEg8KB2RlbGV0ZWQYBiABKAgSGQoRd2FpdF93aGlsZV9mYWlsZWQYByABKAgSHAoUd2FpdF93aGlsZV9zdXNwZW5kZWQYCCABKAgSDgoGZXhpc3RzGAkgASgIEhAKCHJldmlzaW9uGAogASgJIrkBCgpKdWp1VGFyZ2V0EhIKCmNvbnRyb2xsZXIYASABKAkSDQoFbW9kZWwYAiABKAkSNQoMYXBwbGljYXRpb25zGAMgAygLMh8uY2hhcm1saW5lLnYxLkFwcGxpY2F0aW9uVGFyZ2V0EicKBHdhaXQYBCABKAsyGS5jaGFybWxpbmUudjEuV2FpdE9wdGlvbnMSEwoLd2hvbGVfbW9kZWwYBSABKAgSEwoLZXhwcmVzc2lvbnMYBiADKAkilAEKEUFwcGxpY2F0aW9uVGFyZ2V0EgwKBG5hbWUYASABKAkSDwoFdW5pdHMYAiABKA1IABIZCg9taW5fcmVhZHlfdW5pdHMYAyABKA1IABIrCgZhY2NlcHQYBCADKA4yGy5jaGFybWxpbmUudjEuV29ya2xvYWRTdGF0ZRIPCgdtZXNzYWdlGAUgASgJQgcKBWNvdW50IjUKCldhaXRSZXN1bHQSJwoFc3RlcHMYASADKAsyGC5jaGFybWxpbmUudjEuU3RlcFJlc3VsdCJ4CgpTdGVwUmVzdWx0EgwKBG5hbWUYASABKAkSLgoKc3RhcnRfdGltZRgCIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLAoIZW5kX3RpbWUYAyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wKo8BCgdWZXJkaWN0EhcKE1ZFUkRJQ1RfVU5TUEVDSUZJRUQQABIRCg1WRVJESUNUX1JFQURZEAESFwoTVkVSRElDVF9QUk9HUkVTU0lORxACEhQKEFZFUkRJQ1RfREVHUkFERUQQAxISCg5WRVJESUNUX0ZBSUxFRBAEEhUKEVZFUkRJQ1RfU1VTUEVOREVEEAViBnByb3RvMw", [file_charmline_v1_status, file_google_protobuf_timestamp]);
 
 /**
  * How one Kubernetes object stands.
@@ -157,6 +157,7 @@ export type KubernetesTarget = Message<"charmline.v1.KubernetesTarget"> & {
    * Waits for these conditions instead, all in one read and none for an old generation. Each is
    * written `Type` or `Type=Status`, as in `Synced` or `Ready=False`, or names a field as kubectl
    * does: `jsonpath={.status.phase}=Running`, or with no value for a field that must exist.
+   * `cel=status.readyReplicas == spec.replicas` is a CEL expression over the object's fields.
    *
    * @generated from field: repeated string conditions = 5;
    */
@@ -207,7 +208,7 @@ export const KubernetesTargetSchema: GenMessage<KubernetesTarget> = /*@__PURE__*
   messageDesc(file_charmline_v1_readiness, 2);
 
 /**
- * Applications in one Juju model. Its other applications do not count.
+ * Applications in one Juju model. Its other applications do not count, unless `whole_model` is set.
  *
  * @generated from message charmline.v1.JujuTarget
  */
@@ -227,7 +228,8 @@ export type JujuTarget = Message<"charmline.v1.JujuTarget"> & {
   model: string;
 
   /**
-   * At least one. An application that does not exist yet is waited for.
+   * At least one, unless there is `whole_model` or an expression. An application that does not exist
+   * yet is waited for.
    *
    * @generated from field: repeated charmline.v1.ApplicationTarget applications = 3;
    */
@@ -239,6 +241,21 @@ export type JujuTarget = Message<"charmline.v1.JujuTarget"> & {
    * @generated from field: charmline.v1.WaitOptions wait = 4;
    */
   wait?: WaitOptions | undefined;
+
+  /**
+   * Also waits for every other application, of which there must be one, and for every machine.
+   *
+   * @generated from field: bool whole_model = 5;
+   */
+  wholeModel: boolean;
+
+  /**
+   * CEL expressions that must also be true. Their variables are the fields of ModelStatus, and
+   * `apps`, which has its applications by name.
+   *
+   * @generated from field: repeated string expressions = 6;
+   */
+  expressions: string[];
 };
 
 /**
@@ -283,6 +300,20 @@ export type ApplicationTarget = Message<"charmline.v1.ApplicationTarget"> & {
     value: number;
     case: "minReadyUnits";
   } | { case: undefined; value?: undefined };
+
+  /**
+   * The acceptable workload states of this application, in place of `wait.accept`.
+   *
+   * @generated from field: repeated charmline.v1.WorkloadState accept = 4;
+   */
+  accept: WorkloadState[];
+
+  /**
+   * A regular expression. A unit is ready only if some part of its status message matches.
+   *
+   * @generated from field: string message = 5;
+   */
+  message: string;
 };
 
 /**
