@@ -69,6 +69,10 @@ reasons! {
         RelationNotFound = "RELATION_NOT_FOUND",
         OfferNotFound = "OFFER_NOT_FOUND",
         SecretNotFound = "SECRET_NOT_FOUND",
+        StorageNotFound = "STORAGE_NOT_FOUND",
+        PoolNotFound = "POOL_NOT_FOUND",
+        SpaceNotFound = "SPACE_NOT_FOUND",
+        SshKeyNotFound = "SSH_KEY_NOT_FOUND",
         InstanceNotFound = "INSTANCE_NOT_FOUND",
         RevisionNotFound = "REVISION_NOT_FOUND",
         TopologyNotFound = "TOPOLOGY_NOT_FOUND",
@@ -87,6 +91,8 @@ reasons! {
         ApplicationExists = "APPLICATION_EXISTS",
         OfferExists = "OFFER_EXISTS",
         SecretExists = "SECRET_EXISTS",
+        PoolExists = "POOL_EXISTS",
+        SpaceExists = "SPACE_EXISTS",
         ClusterExists = "CLUSTER_EXISTS",
         RepositoryExists = "REPOSITORY_EXISTS",
         CloudExists = "CLOUD_EXISTS",
@@ -132,6 +138,8 @@ reasons! {
         ObjectFailed = "OBJECT_FAILED",
         ObjectSuspended = "OBJECT_SUSPENDED",
         ActionFailed = "ACTION_FAILED",
+        CommandFailed = "COMMAND_FAILED",
+        CopyFailed = "COPY_FAILED",
     }
     Aborted {
         OperationConflict = "OPERATION_CONFLICT",

@@ -1,5 +1,6 @@
 //! The status of Juju's models and Kubernetes' objects, in the API's terms.
 
+use formats::bundle::Audience;
 use juju::status::{Application, Detail, Machine, OfferedEndpoint, Relation, Status, Unit};
 use kubernetes::health::{Health, Verdict};
 use serde_json::Value;
@@ -16,10 +17,21 @@ pub fn model(status: &Status) -> proto::ModelStatus {
             units: status
                 .units_of(name)
                 .into_iter()
-                .map(|(name, found)| unit(name, found))
+                .map(|(name, found)| unit_in(status, name, found))
                 .collect(),
             workload_version: application.workload_version.clone(),
             address: application.public_address.clone(),
+            life: application.life().to_owned(),
+            scale: if status.model.is_kubernetes() {
+                application.scale
+            } else {
+                status.units_of(name).len() as u32
+            },
+            exposed: !application.exposure().is_empty(),
+            exposed_endpoints: application.exposure().into_iter().map(exposed_to).collect(),
+            subordinate_to: application.subordinate_to.clone(),
+            can_upgrade_to: application.can_upgrade_to.clone(),
+            bindings: application.endpoint_bindings.clone(),
         });
     let offers = status.offers.iter().map(|(name, offer)| proto::OfferStatus {
         name: name.clone(),
@@ -46,6 +58,7 @@ pub fn model(status: &Status) -> proto::ModelStatus {
         machines: status.all_machines().into_iter().map(|(id, found)| machine(id, found)).collect(),
         offers: offers.collect(),
         consumed_offers: consumed_offers.collect(),
+        storage: Vec::new(),
     }
 }
 
@@ -56,6 +69,32 @@ pub fn charm(application: &Application) -> proto::ResolvedCharm {
         revision: application.revision(),
         base: application.base().map(|base| base.to_string()).unwrap_or_default(),
     }
+}
+
+fn exposed_to(
+    (endpoint, Audience { cidrs, spaces }): (String, Audience),
+) -> (String, proto::ExposedTo) {
+    (endpoint, proto::ExposedTo { cidrs: Vec::from_iter(cidrs), spaces: Vec::from_iter(spaces) })
+}
+
+pub fn storage(storage: juju::Storage) -> proto::Storage {
+    proto::Storage {
+        id: storage.id,
+        kind: if storage.is_block { "block" } else { "filesystem" }.to_owned(),
+        unit: storage.unit.unwrap_or_default(),
+        location: storage.location,
+        pool: storage.pool,
+        size_mib: storage.size_mib,
+        raw_state: storage.status,
+        message: storage.message,
+        dying: !storage.is_alive,
+    }
+}
+
+/// A unit, with what only the rest of its model tells.
+pub fn unit_in(status: &Status, name: &str, found: &Unit) -> proto::UnitStatus {
+    let principal = status.principal_of(name).map(|(name, _)| name.to_owned()).unwrap_or_default();
+    proto::UnitStatus { principal, ..unit(name, found) }
 }
 
 pub fn unit(name: &str, unit: &Unit) -> proto::UnitStatus {
@@ -72,6 +111,11 @@ pub fn unit(name: &str, unit: &Unit) -> proto::UnitStatus {
         leader: unit.leader,
         machine: unit.machine.clone(),
         address: unit.address().to_owned(),
+        life: unit.life().to_owned(),
+        open_ports: unit.opened_ports.clone(),
+        subordinates: unit.subordinates.keys().cloned().collect(),
+        principal: String::new(),
+        pod: unit.provider_id.clone(),
     }
 }
 
@@ -91,6 +135,8 @@ pub fn machine(id: &str, machine: &Machine) -> proto::MachineStatus {
         hardware: machine.hardware.clone(),
         manual: machine.manual_host().is_some(),
         dying: !machine.is_alive(),
+        hostname: machine.hostname.clone(),
+        dns_name: machine.dns_name.clone(),
     }
 }
 

@@ -17,11 +17,15 @@ use crate::proto::{
     ListActionHistoryRequest, ListActionHistoryResponse, ListActionsRequest, ListActionsResponse,
     TaskState, Word,
 };
-use crate::workflows::actions::{HistoryPage, RunAction, RunActionRequest};
+use crate::workflows::actions::{Exec, ExecRequest, HistoryPage, RunAction, RunActionRequest};
 use crate::{proto, workflows};
+
+const MAX_TARGETS: usize = 1000;
+const MAX_COMMAND_BYTES: usize = 128 << 10;
 
 #[tonic::async_trait]
 impl ActionService for Api {
+    type ExecStream = Events;
     type RunActionStream = Events;
 
     async fn run_action(
@@ -77,6 +81,11 @@ impl ActionService for Api {
         let next_page_token = last.map(|task| Page::token_after(&task.id)).unwrap_or_default();
         Ok(Response::new(ListActionHistoryResponse { tasks, next_page_token }))
     }
+
+    async fn exec(&self, request: Request<proto::ExecRequest>) -> Result<Response<Events>, Status> {
+        let mut request = request.into_inner();
+        self.start::<Exec, _>(request.options.take(), request, exec).await
+    }
 }
 
 fn run_action(request: proto::RunActionRequest) -> Result<RunActionRequest, Failure> {
@@ -120,4 +129,38 @@ fn state_words(states: &[i32]) -> Result<Vec<String>, Failure> {
         Ok(state) => Ok(state.word()),
     };
     states.iter().map(word).collect::<Result<_, _>>().in_field("states")
+}
+
+fn exec(request: proto::ExecRequest) -> Result<ExecRequest, Failure> {
+    let proto::ExecRequest { controller, model, targets, arguments, script, container, options: _ } =
+        request;
+    if !(1..=MAX_TARGETS).contains(&targets.len()) {
+        return Err(Failure::invalid_field("targets", format!("name from 1 to {MAX_TARGETS}")));
+    }
+    let check = |target: &String| match target.contains('/') {
+        _ if names::is_machine(target) => names::check_machine(target),
+        true => names::check_unit_or_leader(target),
+        false => names::check_application(target),
+    };
+    targets.iter().try_for_each(check).in_field("targets")?;
+    if arguments.is_empty() == script.is_empty() {
+        return Err(Failure::invalid_field("arguments", "give either these or `script`"));
+    }
+    let command = arguments.concat() + &script;
+    if command.contains('\0') || command.len() + arguments.len() > MAX_COMMAND_BYTES {
+        let problem = format!(
+            "a command has at most {MAX_COMMAND_BYTES} bytes and no NUL; copy a file instead"
+        );
+        return Err(Failure::invalid_field(
+            if script.is_empty() { "arguments" } else { "script" },
+            problem,
+        ));
+    }
+    Ok(ExecRequest {
+        model: named_model(controller, &model)?,
+        targets,
+        arguments,
+        script,
+        container: non_empty(container),
+    })
 }

@@ -21,9 +21,12 @@ mod repositories;
 mod roles;
 mod secrets;
 mod sources;
+mod spaces;
 mod status;
+mod storage;
 mod streaming;
 mod topologies;
+mod units;
 
 use std::sync::Arc;
 
@@ -48,7 +51,10 @@ use crate::proto::readiness_service_server::ReadinessServiceServer;
 use crate::proto::relation_service_server::RelationServiceServer;
 use crate::proto::repository_service_server::RepositoryServiceServer;
 use crate::proto::secret_service_server::SecretServiceServer;
+use crate::proto::space_service_server::SpaceServiceServer;
+use crate::proto::storage_service_server::StorageServiceServer;
 use crate::proto::topology_service_server::TopologyServiceServer;
+use crate::proto::unit_service_server::UnitServiceServer;
 use crate::workflows::Context;
 
 pub struct Api {
@@ -85,7 +91,10 @@ impl Api {
             RelationServiceServer,
             RepositoryServiceServer,
             SecretServiceServer,
-            TopologyServiceServer
+            SpaceServiceServer,
+            StorageServiceServer,
+            TopologyServiceServer,
+            UnitServiceServer
         )
     }
 }

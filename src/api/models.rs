@@ -7,6 +7,7 @@ use futures::{StreamExt, TryStreamExt};
 use juju::{LogFilter, Removal};
 use serde_json::{Map, Value};
 use tonic::{Request, Response, Status};
+use tools::ssh::AuthorizedKey;
 
 use super::fields::{InField, non_empty};
 use super::paging::Page;
@@ -22,9 +23,10 @@ use crate::proto::{
     WatchModelStatusRequest, WatchModelStatusResponse, Word, stream_model_log_response,
     watch_model_status_response,
 };
+use crate::workflows::InModel;
 use crate::workflows::models::{
-    CreateModel, CreateModelRequest, DestroyModel, DestroyModelRequest, SetModelConfig,
-    SetModelConfigRequest,
+    AddSshKeys, CreateModel, CreateModelRequest, DestroyModel, DestroyModelRequest, RemoveSshKeys,
+    SetModelConfig, SetModelConfigRequest, SetModelConstraints,
 };
 use crate::{proto, workflows};
 
@@ -35,6 +37,9 @@ const MAX_CHECKED_MODELS: usize = 10_000;
 
 #[tonic::async_trait]
 impl ModelService for Api {
+    type SetModelConstraintsStream = Events;
+    type AddSshKeysStream = Events;
+    type RemoveSshKeysStream = Events;
     type CreateModelStream = Events;
     type WatchModelStatusStream = BoxStream<'static, Result<WatchModelStatusResponse, Status>>;
     type SetModelConfigStream = Events;
@@ -79,9 +84,13 @@ impl ModelService for Api {
         &self,
         request: Request<GetModelStatusRequest>,
     ) -> Result<Response<GetModelStatusResponse>, Status> {
-        let GetModelStatusRequest { controller, model } = request.into_inner();
-        let status =
-            workflows::models::status(&self.context, &named_model(controller, &model)?).await?;
+        let GetModelStatusRequest { controller, model, include_storage } = request.into_inner();
+        let status = workflows::models::status(
+            &self.context,
+            &named_model(controller, &model)?,
+            include_storage,
+        )
+        .await?;
         Ok(Response::new(GetModelStatusResponse { status: Some(status) }))
     }
 
@@ -136,6 +145,61 @@ impl ModelService for Api {
     ) -> Result<Response<Events>, Status> {
         let mut request = request.into_inner();
         self.start::<DestroyModel, _>(request.options.take(), request, destroy).await
+    }
+
+    async fn get_model_constraints(
+        &self,
+        request: Request<proto::GetModelConstraintsRequest>,
+    ) -> Result<Response<proto::GetModelConstraintsResponse>, Status> {
+        let proto::GetModelConstraintsRequest { controller, model } = request.into_inner();
+        let model = named_model(controller, &model)?.open(&self.context.controllers).await?;
+        let constraints = model.model_constraints().await.map_err(Failure::from)?.to_string();
+        Ok(Response::new(proto::GetModelConstraintsResponse { constraints }))
+    }
+
+    async fn list_ssh_keys(
+        &self,
+        request: Request<proto::ListSshKeysRequest>,
+    ) -> Result<Response<proto::ListSshKeysResponse>, Status> {
+        let proto::ListSshKeysRequest { controller, model, page_size, page_token } =
+            request.into_inner();
+        let page = Page::new(page_size, &page_token)?;
+        let model = named_model(controller, &model)?.open(&self.context.controllers).await?;
+        let (keys, next_page_token) = page
+            .cut(workflows::models::ssh_keys(&model).await.map_err(Failure::from)?, |it| {
+                it.fingerprint.clone()
+            });
+        Ok(Response::new(proto::ListSshKeysResponse { keys, next_page_token }))
+    }
+
+    async fn set_model_constraints(
+        &self,
+        request: Request<proto::SetModelConstraintsRequest>,
+    ) -> Result<Response<Events>, Status> {
+        let mut request = request.into_inner();
+        self.start::<InModel<SetModelConstraints>, _>(
+            request.options.take(),
+            request,
+            set_model_constraints,
+        )
+        .await
+    }
+
+    async fn add_ssh_keys(
+        &self,
+        request: Request<proto::AddSshKeysRequest>,
+    ) -> Result<Response<Events>, Status> {
+        let mut request = request.into_inner();
+        self.start::<InModel<AddSshKeys>, _>(request.options.take(), request, add_ssh_keys).await
+    }
+
+    async fn remove_ssh_keys(
+        &self,
+        request: Request<proto::RemoveSshKeysRequest>,
+    ) -> Result<Response<Events>, Status> {
+        let mut request = request.into_inner();
+        self.start::<InModel<RemoveSshKeys>, _>(request.options.take(), request, remove_ssh_keys)
+            .await
     }
 }
 
@@ -238,4 +302,33 @@ fn destroy(request: proto::DestroyModelRequest) -> Result<DestroyModelRequest, F
         removal: Removal { force, destroy_storage },
         skip_wait: fields::wait_settings(wait)?.skip,
     })
+}
+
+fn set_model_constraints(
+    request: proto::SetModelConstraintsRequest,
+) -> Result<(NamedModel, SetModelConstraints), Failure> {
+    let proto::SetModelConstraintsRequest { controller, model, constraints, options: _ } = request;
+    let constraints = constraints.parse().in_field("constraints")?;
+    Ok((named_model(controller, &model)?, SetModelConstraints { constraints }))
+}
+
+fn add_ssh_keys(request: proto::AddSshKeysRequest) -> Result<(NamedModel, AddSshKeys), Failure> {
+    let proto::AddSshKeysRequest { controller, model, keys, options: _ } = request;
+    // The message quotes none, in case it is a private key.
+    let parse = |key: &String| AuthorizedKey::parse(key).map(|key| key.line);
+    let keys = keys.iter().map(parse).collect::<Option<Vec<_>>>().filter(|it| !it.is_empty());
+    let keys = keys
+        .ok_or("give one or more public keys, each as in `ssh-ed25519 AAAA... me@host`")
+        .in_field("keys")?;
+    Ok((named_model(controller, &model)?, AddSshKeys { keys }))
+}
+
+fn remove_ssh_keys(
+    request: proto::RemoveSshKeysRequest,
+) -> Result<(NamedModel, RemoveSshKeys), Failure> {
+    let proto::RemoveSshKeysRequest { controller, model, keys, options: _ } = request;
+    if keys.is_empty() || keys.contains(&String::new()) {
+        return Err(Failure::invalid_field("keys", "name one or more"));
+    }
+    Ok((named_model(controller, &model)?, RemoveSshKeys { keys }))
 }

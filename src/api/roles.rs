@@ -1,7 +1,7 @@
 //! The role that each RPC needs. An RPC that is neither here nor in the list of operations is
 //! refused to everybody.
 
-use crate::caller::Effect::{Changes, Reads};
+use crate::caller::Effect::{Changes, Discloses, Reads};
 use crate::caller::Role::{Admin, Operator, Viewer};
 use crate::caller::{Effect, Permission, Role};
 use crate::workflows::OPERATIONS;
@@ -24,16 +24,18 @@ const METHODS: &[(Role, Effect, &[&str])] = &[
         "ListMachines", "ListModels", "CheckModels", "GetModelStatus", "WatchModelStatus",
         "GetOperation", "ListOperations", "WatchOperation", "Check", "ListRelations", "ListOffers",
         "GetRepository", "ListRepositories", "ListSecrets", "GetTopology", "ListTopologies",
-        "QueryTopology",
+        "QueryTopology", "ListStatusHistory", "ListResources", "GetApplicationConstraints",
+        "GetModelConstraints", "ListSshKeys", "ListStorage", "ListSpaces", "ListSubnets",
     ]),
     // A viewer cancels only its own waits.
     (Viewer, Changes, &["CancelOperation"]),
     // These show config values or what charms print, or use a repository's credentials.
     (Operator, Reads, &[
         "GetApplicationConfig", "GetModelConfig", "ListActionHistory", "StreamModelLog", "Inspect",
-        "ValidateTopology", "TranslateTopology",
+        "ValidateTopology", "TranslateTopology", "GetUnit", "ListStoragePools",
     ]),
-    (Operator, Changes, &["UploadArtifact"]),
+    (Operator, Discloses, &["RevealSecret", "DownloadFile"]),
+    (Operator, Changes, &["UploadArtifact", "UploadFile"]),
     (Admin, Reads, &["GetCredential"]),
 ];
 

@@ -5,7 +5,7 @@ use formats::secret::{Content, check_name};
 use tonic::{Request, Response, Status};
 
 use super::Api;
-use super::fields::InField;
+use super::fields::{InField, non_empty};
 use super::models::named_model;
 use super::paging::Page;
 use super::streaming::Events;
@@ -14,7 +14,7 @@ use crate::proto::secret_service_server::SecretService;
 use crate::proto::{ListSecretsRequest, ListSecretsResponse};
 use crate::workflows::secrets::{
     CreateSecret, CreateSecretRequest, GrantSecret, GrantSecretRequest, NamedSecret, RemoveSecret,
-    UpdateSecret, UpdateSecretRequest,
+    RemoveSecretRevision, RevokeSecret, UpdateSecret, UpdateSecretRequest,
 };
 use crate::{proto, workflows};
 
@@ -22,6 +22,8 @@ const MAX_SECRET_FIELD_BYTES: usize = 1024;
 
 #[tonic::async_trait]
 impl SecretService for Api {
+    type RevokeSecretStream = Events;
+    type RemoveSecretRevisionStream = Events;
     type CreateSecretStream = Events;
     type UpdateSecretStream = Events;
     type GrantSecretStream = Events;
@@ -63,12 +65,43 @@ impl SecretService for Api {
         &self,
         request: Request<ListSecretsRequest>,
     ) -> Result<Response<ListSecretsResponse>, Status> {
-        let ListSecretsRequest { controller, model, page_size, page_token } = request.into_inner();
+        let ListSecretsRequest { controller, model, page_size, page_token, include_charm_secrets } =
+            request.into_inner();
         let (model, page) = (named_model(controller, &model)?, Page::new(page_size, &page_token)?);
-        let all = workflows::secrets::list(&self.context, &model).await?;
+        let all = workflows::secrets::list(&self.context, &model, include_charm_secrets).await?;
         let (secrets, next_page_token) =
             page.cut(all, |secret| format!("{} {}", secret.name, secret.uri));
         Ok(Response::new(ListSecretsResponse { secrets, next_page_token }))
+    }
+
+    async fn reveal_secret(
+        &self,
+        request: Request<proto::RevealSecretRequest>,
+    ) -> Result<Response<proto::RevealSecretResponse>, Status> {
+        let proto::RevealSecretRequest { controller, model, secret, owner, revision } =
+            request.into_inner();
+        let (secret, owner) = (named_secret(controller, &model, secret)?, non_empty(owner));
+        let revision = Some(revision).filter(|revision| *revision > 0);
+        Ok(Response::new(
+            workflows::secrets::reveal(&self.context, &secret, owner.as_deref(), revision).await?,
+        ))
+    }
+
+    async fn revoke_secret(
+        &self,
+        request: Request<proto::RevokeSecretRequest>,
+    ) -> Result<Response<Events>, Status> {
+        let mut request = request.into_inner();
+        self.start::<RevokeSecret, _>(request.options.take(), request, revoke).await
+    }
+
+    async fn remove_secret_revision(
+        &self,
+        request: Request<proto::RemoveSecretRevisionRequest>,
+    ) -> Result<Response<Events>, Status> {
+        let mut request = request.into_inner();
+        self.start::<RemoveSecretRevision, _>(request.options.take(), request, remove_revision)
+            .await
     }
 }
 
@@ -112,6 +145,19 @@ fn grant(request: proto::GrantSecretRequest) -> Result<GrantSecretRequest, Failu
         .try_for_each(|name| names::check_application(name))
         .in_field("applications")?;
     Ok(GrantSecretRequest { secret: named_secret(controller, &model, secret)?, applications })
+}
+
+fn revoke(request: proto::RevokeSecretRequest) -> Result<GrantSecretRequest, Failure> {
+    let proto::RevokeSecretRequest { controller, model, secret, applications, options } = request;
+    grant(proto::GrantSecretRequest { controller, model, secret, applications, options })
+}
+
+fn remove_revision(
+    request: proto::RemoveSecretRevisionRequest,
+) -> Result<(NamedSecret, u32), Failure> {
+    let proto::RemoveSecretRevisionRequest { controller, model, secret, revision, options: _ } =
+        request;
+    Ok((named_secret(controller, &model, secret)?, revision))
 }
 
 fn remove(request: proto::RemoveSecretRequest) -> Result<NamedSecret, Failure> {

@@ -35,6 +35,8 @@ pub struct Permission {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
     Reads,
+    /// A read that gives out a secret or a file, and so gets an audit line.
+    Discloses,
     /// Each such call gets an audit line.
     Changes,
     /// A change that frees something, so that a server at its limit still admits a few.

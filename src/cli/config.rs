@@ -1,10 +1,12 @@
 //! `charmline config`
 
+use anyhow::ensure;
+use formats::listing;
 use serde_json::Value;
 
 use super::client::Client;
 use super::flags::{self, ClientFlags, ControllerFlag, OperationFlags, WaitFlags};
-use super::output::table;
+use super::output::{Format, say, table};
 use crate::proto::{
     self, GetApplicationConfigRequest, GetApplicationConfigResponse, SetApplicationConfigRequest,
 };
@@ -12,6 +14,7 @@ use crate::proto::{
 const EXAMPLES: &str = "\
 Examples:
   charmline config shop ledger
+  charmline config shop ledger orders
   charmline config shop ledger orders=500
   charmline config shop ledger --reset orders";
 
@@ -22,7 +25,7 @@ pub struct Args {
     model: String,
     /// The application
     application: String,
-    /// Options to set. Each takes the type that the charm declares. With no change, the config is shown
+    /// Options to set. Each takes the type that the charm declares. A lone KEY prints its value, and with nothing the whole config is shown
     #[arg(value_name = "KEY=VALUE")]
     settings: Vec<String>,
     /// An option to put back to its default; repeat it for several
@@ -43,13 +46,19 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let Args { model, application, reset, trust, .. } = args;
-    let (settings, controller) =
-        (flags::pairs("option", &args.settings)?, args.controller.controller);
+    let asked = args.settings.first().filter(|it| {
+        !it.contains('=') && args.settings.len() == 1 && reset.is_empty() && trust.is_none()
+    });
+    let settings = flags::pairs("option", if asked.is_some() { &[] } else { &args.settings })?;
+    let controller = args.controller.controller;
     let client = Client::connect(args.client).await?;
     if settings.is_empty() && reset.is_empty() && trust.is_none() {
         let request = GetApplicationConfigRequest { controller, model, application };
         let config = client.query(client.applications().get_application_config(request)).await?;
-        return client.format.print(&config, describe);
+        return asked.map_or_else(
+            || client.format.print(&config, describe),
+            |key| print_one(client.format, &config, key),
+        );
     }
     let options = args.operation.options(client.timeout);
     let detach = options.detach;
@@ -68,6 +77,26 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
             client.applications().set_application_config(request.clone()).await
         })
         .await
+}
+
+/// Prints text bare, for scripts. The error does not quote the word, which may be a stray value.
+fn print_one(
+    format: Format,
+    config: &GetApplicationConfigResponse,
+    key: &str,
+) -> anyhow::Result<()> {
+    ensure!(
+        config.options.contains_key(key),
+        "there is no such option (it has: {}); to set one, write KEY=VALUE",
+        listing(config.options.keys())
+    );
+    let values = config.config.clone().and_then(proto::from_struct).unwrap_or_default();
+    match (values.get(key).unwrap_or(&Value::Null), format) {
+        (value, Format::Json) => say(value),
+        (Value::Null, _) => say(""),
+        (Value::String(text), _) => say(text),
+        (value, _) => say(value),
+    }
 }
 
 /// Text is quoted, which tells `"007"` from a number and keeps each option on one line.

@@ -21,7 +21,7 @@ pub struct ClientFlags {
     /// How long the operation or query may take, as in 30s or 1h30m [default: 1h for an operation, 1m for a query]
     #[arg(long, global = true, value_parser = duration, value_name = "DURATION", help_heading = "Common options")]
     pub timeout: Option<Duration>,
-    /// How to print: json is protobuf JSON, with one event on each line for a stream
+    /// How to print: json is protobuf JSON, with one event on each line for a stream; id is only an operation's id, for scripts
     #[arg(
         short,
         long,

@@ -70,8 +70,15 @@ fn describe(source: &InspectResponse) -> String {
         table(["MACHINE", "BASE"], machines),
         table(["SAAS", "URL"], saas),
         table(["REMOVES"], source.removes.iter().map(|name| [name.clone()])),
-        table(["OPTION", "TYPE", "DESCRIPTION"], source.applications.iter().flat_map(options)),
+        table(
+            ["OPTION", "TYPE", "DEFAULT", "DESCRIPTION"],
+            source.applications.iter().flat_map(options),
+        ),
         table(["ACTION", "DESCRIPTION"], source.applications.iter().flat_map(actions)),
+        table(
+            ["ACTION", "PARAMETER", "TYPE", "DEFAULT", "DESCRIPTION"],
+            source.applications.iter().flat_map(parameters),
+        ),
         table(["WARNING"], source.warnings.iter().map(|text| [text.clone()])),
     ];
     let description = Some(source.description.trim().to_owned()).filter(|text| !text.is_empty());
@@ -80,12 +87,13 @@ fn describe(source: &InspectResponse) -> String {
     sections.collect::<Vec<_>>().join("\n\n")
 }
 
-fn options(application: &InspectedApplication) -> impl Iterator<Item = [String; 3]> {
+fn options(application: &InspectedApplication) -> impl Iterator<Item = [String; 4]> {
     let options = application.declared.iter().flat_map(|charm| &charm.options);
     options.map(|(key, option)| {
         [
             format!("{}.{key}", application.name),
             option.r#type.clone(),
+            default(option.default_value.clone().and_then(proto::from_value).as_ref()),
             first_line(&option.description),
         ]
     })
@@ -100,6 +108,33 @@ fn actions(application: &InspectedApplication) -> impl Iterator<Item = [String; 
             first_line(spec["description"].as_str().unwrap_or_default()),
         ]
     })
+}
+
+fn parameters(application: &InspectedApplication) -> Vec<[String; 5]> {
+    let actions =
+        application.declared.iter().filter_map(|charm| proto::from_struct(charm.actions.clone()?));
+    let mut rows = Vec::new();
+    for (action, schema) in actions.flatten() {
+        for (name, spec) in schema["properties"].as_object().into_iter().flatten() {
+            let is_required = schema["required"]
+                .as_array()
+                .is_some_and(|all| all.contains(&name.as_str().into()));
+            rows.push([
+                format!("{} {action}", application.name),
+                name.clone(),
+                spec["type"].as_str().unwrap_or_default().to_owned(),
+                if is_required { "(required)".to_owned() } else { default(spec.get("default")) },
+                first_line(spec["description"].as_str().unwrap_or_default()),
+            ]);
+        }
+    }
+    rows
+}
+
+fn default(value: Option<&serde_json::Value>) -> String {
+    const SHOWN_BYTES: usize = 40;
+    let value = value.filter(|value| !value.is_null());
+    value.map(|value| formats::shorten(&value.to_string(), SHOWN_BYTES)).unwrap_or_default()
 }
 
 fn first_line(text: &str) -> String {

@@ -4,13 +4,17 @@
 mod adopt;
 mod assess;
 mod backup;
+mod calls;
 mod client;
 mod cluster;
 mod completions;
 mod config;
 mod confirm;
 mod controller;
+mod cp;
 mod demo;
+mod deploy;
+mod exec;
 mod flags;
 mod history;
 mod inspect;
@@ -23,12 +27,14 @@ mod models;
 mod operations;
 mod output;
 mod process;
+mod refusal;
 mod relate;
 mod repository;
 mod rollback;
 mod run;
 mod sandbox;
 mod scale;
+mod secrets;
 mod serve;
 mod services;
 mod status;
@@ -45,9 +51,11 @@ use std::env;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 use telemetry::{LogFormat, Logs};
 use tokio::runtime::Builder;
+
+use self::refusal::Refusal;
 
 /// Deploys and operates workloads through Juju and Kubernetes, and streams true progress while it does.
 #[derive(Parser)]
@@ -73,7 +81,14 @@ enum Command {
     Completions(completions::Args),
     #[command(flatten)]
     Client(Box<ClientCommand>),
+    #[command(skip)]
+    Call(&'static calls::Call, ArgMatches),
 }
+
+/// Ends the program with a remote command's exit code, and no message of its own.
+#[derive(Debug, thiserror::Error)]
+#[error("the command exited with code {0}")]
+struct Exit(u8);
 
 #[derive(Subcommand)]
 enum ClientCommand {
@@ -99,6 +114,20 @@ enum ClientCommand {
     Uninstall(uninstall::Args),
     /// Run a charm's action, and show its log as it goes
     Run(run::Args),
+    /// Run a command on units or machines
+    Exec(exec::Args),
+    /// Copy a file to or from a unit or a machine
+    #[command(alias = "scp")]
+    Cp(cp::Args),
+    /// Deploy one charm into a model, and wait until it is ready
+    Deploy(deploy::DeployArgs),
+    /// Give an application another charm, and wait until its units run it
+    Refresh(deploy::RefreshArgs),
+    /// Give an application new files or images, with no change of charm
+    AttachResource(deploy::AttachArgs),
+    /// Create, show, grant and remove secrets
+    #[command(alias = "secret")]
+    Secrets(secrets::Args),
     /// Register, bootstrap, list, check and remove Juju controllers
     #[command(alias = "controllers")]
     Controller(controller::Args),
@@ -146,6 +175,12 @@ impl ClientCommand {
             Self::List(args) => list::run(args).await,
             Self::Uninstall(args) => uninstall::run(args).await,
             Self::Run(args) => run::run(args).await,
+            Self::Exec(args) => exec::run(args).await,
+            Self::Cp(args) => cp::run(args).await,
+            Self::Deploy(args) => deploy::deploy(args).await,
+            Self::Refresh(args) => deploy::refresh(args).await,
+            Self::AttachResource(args) => deploy::attach(args).await,
+            Self::Secrets(args) => secrets::run(args).await,
             Self::Controller(args) => controller::run(args).await,
             Self::Config(args) => config::run(args).await,
             Self::Scale(args) => scale::run(args).await,
@@ -164,9 +199,15 @@ impl ClientCommand {
 
 pub fn main() -> ExitCode {
     let mut logs = None;
-    let Err(error) = parse().and_then(|command| execute(command, &mut logs)) else {
+    let Err(mut error) = parse().and_then(|command| execute(command, &mut logs)) else {
         return ExitCode::SUCCESS;
     };
+    if let Some(Exit(code)) = error.downcast_ref() {
+        return ExitCode::from(*code);
+    }
+    if let Some(refusal) = error.downcast_mut::<Refusal>() {
+        refusal.name_arguments(whole_command(), &Vec::from_iter(env::args_os().skip(1)));
+    }
     if logs.as_ref().is_some_and(|logs| logs.format == LogFormat::Json) {
         tracing::error!("{error:#}");
     } else {
@@ -182,7 +223,7 @@ pub fn main() -> ExitCode {
 fn parse() -> anyhow::Result<Command> {
     let mut arguments: Vec<OsString> = env::args_os().collect();
     if arguments.get(1).is_none_or(|command| command != "serve") {
-        return Ok(Cli::parse_from(arguments).command);
+        return Ok(parse_any(&arguments).unwrap_or_else(|error| error.exit()));
     }
     let typed = arguments.split_off(2);
     let layered = layers::merge(serve::Args::command(), &typed, |name| env::var_os(name))?;
@@ -191,6 +232,21 @@ fn parse() -> anyhow::Result<Command> {
         args.declared = layered.declared;
     }
     Ok(command)
+}
+
+fn whole_command() -> clap::Command {
+    calls::add_to(Cli::command())
+}
+
+/// Makes the commands of `calls` only if the others do not fit.
+fn parse_any(arguments: &[OsString]) -> Result<Command, clap::Error> {
+    Cli::try_parse_from(arguments).map(|cli| cli.command).or_else(|_| {
+        let matches = whole_command().try_get_matches_from(arguments)?;
+        match calls::chosen(&matches) {
+            Some((call, matches)) => Ok(Command::Call(call, matches)),
+            None => Ok(Cli::from_arg_matches(&matches)?.command),
+        }
+    })
 }
 
 fn start_logs(command: &Command) -> anyhow::Result<Logs> {
@@ -220,8 +276,9 @@ fn execute(command: Command, logs: &mut Option<Logs>) -> anyhow::Result<()> {
             Command::Sandbox(args) => sandbox::run(args).await,
             Command::Assess(args) => assess::run(args),
             Command::Backup(args) => backup::run(args).await,
-            Command::Completions(args) => completions::run(args, Cli::command()),
+            Command::Completions(args) => completions::run(args, whole_command()),
             Command::Client(command) => command.run().await,
+            Command::Call(call, matches) => call.run(&matches).await,
         }
     });
     // All important work has ended by now, and a hung DNS lookup must not delay the exit.

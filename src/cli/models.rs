@@ -59,6 +59,12 @@ enum Command {
     Status {
         /// The model, as NAME or OWNER/NAME
         model: String,
+        /// Show its storage too
+        #[arg(long)]
+        storage: bool,
+        /// Stay, and show it again whenever it changes
+        #[arg(short, long, conflicts_with = "storage")]
+        watch: bool,
     },
     /// Show a model's configuration, or change it
     Config {
@@ -108,8 +114,14 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
                 .follow(detach, || async { client.models().create_model(request.clone()).await })
                 .await
         }
-        Command::Status { model } => {
-            let request = GetModelStatusRequest { controller, model };
+        Command::Status { model, watch: true, .. } => {
+            status::watch(&client, controller, model, async |it| {
+                client.format.print(&it, describe_status)
+            })
+            .await
+        }
+        Command::Status { model, storage, .. } => {
+            let request = GetModelStatusRequest { controller, model, include_storage: storage };
             let reply = client.query(client.models().get_model_status(request)).await?;
             client.format.print(&reply.status.unwrap_or_default(), describe_status)
         }

@@ -1,5 +1,8 @@
 //! `charmline run`
 
+use anyhow::ensure;
+use formats::names;
+
 use super::client::Client;
 use super::flags::{self, ClientFlags, ControllerFlag, OperationFlags};
 use crate::proto::{self, RunActionRequest};
@@ -7,6 +10,7 @@ use crate::proto::{self, RunActionRequest};
 const EXAMPLES: &str = "\
 Examples:
   charmline run shop ledger backup parts=3
+  charmline run shop ledger/1 backup
   charmline run shop ledger backup --unit ledger/0 --unit ledger/1";
 
 #[derive(clap::Args)]
@@ -14,7 +18,8 @@ Examples:
 pub struct Args {
     /// The model, as NAME or OWNER/NAME. An instance's model has the instance's name
     model: String,
-    /// The application whose charm has the action
+    /// A unit such as db/0 or db/leader, or an application for its leader
+    #[arg(value_name = "TARGET")]
     application: String,
     /// The action's name
     action: String,
@@ -34,16 +39,21 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let parameters = proto::to_struct(flags::pairs("parameter", &args.parameters)?);
+    let application = names::unit_order(&args.application).0.to_owned();
+    let is_leader = names::led_by(&args.application).is_some();
+    ensure!(!is_leader || args.units.is_empty(), "name either the leader or units");
+    let named = Some(args.application).filter(|target| *target != application && !is_leader);
+    let units = named.into_iter().chain(args.units).collect();
     let client = Client::connect(args.client).await?;
     let options = args.operation.options(client.timeout);
     let detach = options.detach;
     let request = RunActionRequest {
         controller: args.controller.controller,
         model: args.model,
-        application: args.application,
+        application,
         action: args.action,
         parameters: Some(parameters),
-        units: args.units,
+        units,
         options: Some(options),
     };
     client.follow(detach, || async { client.actions().run_action(request.clone()).await }).await

@@ -45,6 +45,9 @@ pub struct Args {
     /// Juju's command line, which only bootstrapping and destroying a controller need
     #[arg(long, default_value = "juju", value_name = "PROGRAM")]
     juju_cli: PathBuf,
+    /// The port on which models' machines serve SSH, for copying files
+    #[arg(long, default_value_t = 22, value_name = "PORT")]
+    ssh_port: u16,
     /// A kubeconfig whose current context is the default cluster
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
@@ -174,6 +177,7 @@ impl Args {
             juju_data: self.juju_data,
             declared: self.declared,
             juju_cli: self.juju_cli,
+            ssh_port: self.ssh_port,
             cluster_files: ClusterFiles {
                 kubeconfig: self.kubeconfig,
                 service_account_dir: self.service_account_dir,

@@ -1,9 +1,14 @@
 //! `charmline status`
 
+use anyhow::Context;
+
 use super::client::Client;
 use super::flags::{ClientFlags, ControllerFlag};
-use super::output::{diff, table};
-use crate::proto::{GetInstanceStatusRequest, GetInstanceStatusResponse, ModelStatus, Word};
+use super::output::{Format, complain, diff, say, table};
+use crate::proto::watch_model_status_response::Body;
+use crate::proto::{
+    GetInstanceStatusRequest, GetInstanceStatusResponse, ModelStatus, WatchModelStatusRequest, Word,
+};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -18,6 +23,9 @@ pub struct Args {
     /// Do not compare the model with the current revision, which takes a call for each application
     #[arg(long)]
     no_drift: bool,
+    /// Stay, and show it again whenever its model changes
+    #[arg(short, long)]
+    watch: bool,
     #[command(flatten)]
     controller: ControllerFlag,
     #[command(flatten)]
@@ -31,8 +39,59 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         name: args.name,
         skip_drift: args.no_drift,
     };
-    let status = client.query(client.connector().get_instance_status(request)).await?;
-    client.format.print(&status, describe)
+    let show = async || {
+        let status = client.query(client.connector().get_instance_status(request.clone())).await?;
+        client.format.print(&status, describe)
+    };
+    if !args.watch {
+        return show().await;
+    }
+    let located = GetInstanceStatusRequest { skip_drift: true, ..request.clone() };
+    let instance = client.query(client.connector().get_instance_status(located)).await?.instance;
+    let model = instance.unwrap_or_default().model;
+    watch(&client, request.controller.clone(), model, async |_| show().await).await
+}
+
+/// Calls `show` with a model's status, now and after each change, until the timeout if there is one.
+pub async fn watch(
+    client: &Client,
+    controller: String,
+    model: String,
+    show: impl AsyncFn(ModelStatus) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
+    let request = WatchModelStatusRequest { controller, model };
+    let open = || async { client.models().watch_model_status(request.clone()).await };
+    let follow = async {
+        let mut stream = client.query(open()).await?;
+        loop {
+            match stream.message().await.map(|it| it.map(|response| response.body)) {
+                Ok(Some(Some(Body::Status(status)))) => {
+                    if client.format != Format::Json {
+                        separate()?;
+                    }
+                    show(status).await?;
+                }
+                Ok(Some(Some(Body::Outage(outage)))) => complain(outage),
+                Ok(Some(_)) => {}
+                ended => stream = client.reopen(ended.err(), open).await?,
+            }
+        }
+    };
+    let Some(limit) = client.timeout else { return follow.await };
+    tokio::time::timeout(limit, follow)
+        .await
+        .ok()
+        .with_context(|| format!("stopped watching after {limit:?}"))?
+}
+
+/// Clears a terminal. Elsewhere it marks where the next status begins.
+fn separate() -> anyhow::Result<()> {
+    let screen = console::Term::stdout();
+    if screen.is_term() {
+        Ok(screen.clear_screen()?)
+    } else {
+        say(format_args!("--- {:.0}", jiff::Timestamp::now()))
+    }
 }
 
 fn describe(status: &GetInstanceStatusResponse) -> String {
@@ -88,11 +147,21 @@ pub fn tables(model: &ModelStatus) -> Vec<String> {
     let relations = model.relations.iter().map(|relation| {
         [relation.endpoints.join(" "), relation.interface.clone(), relation.raw_state.clone()]
     });
+    let storage = model
+        .storage
+        .iter()
+        .cloned()
+        .map(|it| [it.id, it.unit, it.pool, it.size_mib.to_string(), it.raw_state]);
+    let open =
+        model.applications.iter().flat_map(|it| &it.units).filter(|it| !it.open_ports.is_empty());
+    let ports = open.map(|unit| [unit.name.clone(), unit.open_ports.join(" ")]);
     let tables = [
         table(["APPLICATION", "STATUS", "UNITS", "CHARM", "CHANNEL", "MESSAGE"], applications),
         table(["UNIT", "WORKLOAD", "AGENT", "ADDRESS", "MESSAGE"], units),
         table(["RELATION", "INTERFACE", "STATE"], relations),
         super::machines::describe(&model.machines),
+        table(["STORAGE", "UNIT", "POOL", "MIB", "STATE"], storage),
+        table(["UNIT", "OPEN PORTS"], ports),
     ];
     tables.into_iter().filter(|table| table.lines().count() > 1).collect()
 }

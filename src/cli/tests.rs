@@ -1,13 +1,14 @@
 //! Walks the command tree, so that no command or argument goes without help.
 
+use clap::Command;
 use clap::builder::StyledStr;
-use clap::{Command, CommandFactory, Parser};
 
-use super::Cli;
+use super::calls::CALLS;
+use super::{parse_any, whole_command};
 
 /// Every command, with the words that call it.
 fn commands() -> Vec<(String, Command)> {
-    let mut unvisited = vec![("charmline".to_owned(), Cli::command())];
+    let mut unvisited = vec![("charmline".to_owned(), whole_command())];
     let mut visited = Vec::new();
     while let Some((path, command)) = unvisited.pop() {
         for child in command.get_subcommands() {
@@ -43,11 +44,47 @@ fn every_example_in_the_help_parses() {
         let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
         for example in help.lines().filter(|line| line.starts_with("  charmline ")) {
             let words = shlex::split(example).unwrap().into_iter().take_while(|word| word != ">");
-            if let Err(error) = Cli::try_parse_from(words) {
+            if let Err(error) = parse_any(&Vec::from_iter(words.map(Into::into))) {
                 panic!("{example}\n{error}");
             }
             parsed += 1;
         }
     }
     assert_ne!(parsed, 0);
+}
+
+#[test]
+fn every_command_is_well_formed() {
+    whole_command().debug_assert();
+    let paths = Vec::from_iter(commands().into_iter().map(|(path, _)| path));
+    for call in CALLS {
+        assert!(paths.contains(&format!("charmline {}", call.command)), "{}", call.command);
+    }
+}
+
+/// An RPC is reached by a row of the table, or by a call through its generated stub.
+#[test]
+fn every_rpc_has_a_command() {
+    let (mut source, mut unvisited) = (String::new(), vec![std::path::PathBuf::from("src/cli")]);
+    while let Some(path) = unvisited.pop() {
+        match path.read_dir() {
+            Ok(entries) => unvisited.extend(entries.map(|entry| entry.unwrap().path())),
+            Err(_) => source.extend(std::fs::read_to_string(path).unwrap().split_whitespace()),
+        }
+    }
+    let capital = regex::Regex::new("([a-z])([A-Z])").unwrap();
+    let mut unreached = Vec::new();
+    for service in
+        prost_reflect::DescriptorPool::decode(crate::proto::DESCRIPTORS).unwrap().services()
+    {
+        let stem = service.name().trim_end_matches("Service").trim_end_matches('y').to_lowercase();
+        for rpc in service.methods() {
+            let method = capital.replace_all(rpc.name(), "${1}_$2").to_lowercase();
+            let call = regex::Regex::new(&format!(r"{stem}\w*(\(\))?\.{method}\(")).unwrap();
+            if !call.is_match(&source) && CALLS.iter().all(|call| call.rpc != rpc.name()) {
+                unreached.push(rpc.name().to_owned());
+            }
+        }
+    }
+    assert_eq!(unreached, [""; 0]);
 }

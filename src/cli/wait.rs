@@ -6,8 +6,8 @@ use kubernetes::health::WantedExpression;
 use super::client::Client;
 use super::flags::{ClientFlags, ControllerFlag, OperationFlags, WaitFlags, workload_state};
 use crate::proto::{
-    ApplicationTarget, JujuTarget, KubernetesTarget, Target, WaitRequest, application_target,
-    target,
+    ApplicationTarget, CheckRequest, JujuTarget, KubernetesTarget, Target, WaitRequest,
+    application_target, target,
 };
 
 const AFTER_HELP: &str = "\
@@ -28,6 +28,9 @@ pub struct Args {
     /// Objects as kubectl writes them, such as deploy/web or `deploy web`; or kinds alone, with --selector
     #[arg(value_name = "KIND/NAME", required_unless_present = "model")]
     resources: Vec<String>,
+    /// Read the targets once, and fail unless all are ready
+    #[arg(long)]
+    check: bool,
     /// The objects' namespace [default: that of the cluster's credentials]
     #[arg(short, long, requires = "resources")]
     namespace: Option<String>,
@@ -140,6 +143,14 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let targets = objects.chain(applications).map(|kind| Target { kind: Some(kind) }).collect();
 
     let client = Client::connect(args.client).await?;
+    if args.check {
+        let found = client.query(client.readiness().check(CheckRequest { targets })).await?;
+        client.format.print(&found, |it| {
+            if it.ready { "ready".to_owned() } else { it.outstanding.join("\n") }
+        })?;
+        ensure!(found.ready, "not ready");
+        return Ok(());
+    }
     let options = args.operation.options(client.timeout);
     let detach = options.detach;
     let request = WaitRequest { targets, steps: Vec::new(), options: Some(options) };

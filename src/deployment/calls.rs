@@ -108,7 +108,7 @@ impl Applier<'_> {
         bindings.retain(|end, _| {
             has.contains_key(end) || named.is_some_and(|named| named.contains_key(end))
         });
-        model.bind(name, &bindings).await
+        model.bind(name, &bindings, false).await
     }
 }
 

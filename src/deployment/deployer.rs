@@ -8,7 +8,7 @@ use formats::directives::{StorageRequest, UnitPlacement};
 use formats::fit;
 use formats::names::Base;
 use juju::status::Status;
-use juju::{CharmOrigin, Controller, Deployment, Model};
+use juju::{CharmOrigin, Controller, DeployExtras, Deployment, Model};
 use tokio::sync::Mutex;
 
 use super::{Live, observe_now};
@@ -32,6 +32,7 @@ pub struct Deployer<'a> {
     pub place: FoundModel,
     pub model: Arc<Model>,
     pub redactor: Redactor,
+    pub extras: DeployExtras,
     artifacts: &'a Artifacts,
     /// Serialises uploads, so that a charm of several applications is sent once.
     uploading: Mutex<()>,
@@ -45,8 +46,8 @@ impl<'a> Deployer<'a> {
         place: FoundModel,
     ) -> Result<Self, Failure> {
         let model = place.open(controllers)?;
-        let (redactor, uploading) = Default::default();
-        Ok(Self { operation, controllers, place, model, redactor, artifacts, uploading })
+        let (redactor, extras, uploading) = Default::default();
+        Ok(Self { operation, controllers, place, model, redactor, extras, artifacts, uploading })
     }
 
     pub fn redacting(self, redactor: Redactor) -> Self {
@@ -102,7 +103,10 @@ impl<'a> Deployer<'a> {
             CharmOrigin::Charmhub { charm, base: wanted.base.as_ref() }
         } else {
             let platforms = wanted.charm.platforms();
-            base = self.choose_base(name, wanted.base.as_ref(), platforms).await?;
+            base = match &wanted.base {
+                Some(base) if self.extras.force => base.clone(),
+                asked => self.choose_base(name, asked.as_ref(), platforms).await?,
+            };
             let ask = || self.model.preferred_architecture(&provisions.constraints);
             architecture = self.operation.retry_read(ask).await?;
             url = self.put_in_model(&wanted.charm, &base).await?.unwrap_or_default();
@@ -120,6 +124,7 @@ impl<'a> Deployer<'a> {
             storage: &provisions.storage,
             devices: &provisions.devices,
             bindings: &provisions.bindings,
+            extras: &self.extras,
             resources: &wanted.resources.for_upload(self.artifacts).await?,
         };
 
@@ -168,6 +173,7 @@ impl<'a> Deployer<'a> {
             keeps_resources: keeps_charm,
             storage,
             force_units,
+            force: false,
         };
         self.write(&doing, || self.model.refresh(&refresh)).await?;
         self.confirm_charm(name, &charm.url).await?;

@@ -71,7 +71,7 @@ impl Engine {
         let priority = match permission.effect {
             _ if submission.is_delegated => Priority::Accepted,
             Effect::Removes => Priority::Removal,
-            Effect::Reads | Effect::Changes => Priority::Ordinary,
+            Effect::Reads | Effect::Discloses | Effect::Changes => Priority::Ordinary,
         };
         match self.admit(proposal, &submission, priority).await {
             Err(doubt) if doubt.reason == Reason::AdmissionUnknown => Err(doubt),

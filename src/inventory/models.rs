@@ -1,11 +1,11 @@
-//! Finding a model, and an application in it, by name.
+//! Finding a model, and the things in it, by name.
 
 use std::sync::Arc;
 
 use formats::listing;
-use formats::names::ModelName;
+use formats::names::{self, ModelName};
 use juju::Model;
-use juju::status::Status;
+use juju::status::{Status, Unit};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -91,4 +91,47 @@ pub fn require_application(status: &Status, application: &str) -> Result<(), Fai
     let message =
         format!("model {} has no application {application:?} (it has: {known})", status.model.name);
     Err(Reason::ApplicationNotFound.because(message).in_field("application"))
+}
+
+/// Finds a unit by its name, or as `APPLICATION/leader`.
+pub fn find_unit<'a>(status: &'a Status, name: &str) -> Result<(&'a str, &'a Unit), Failure> {
+    let application = names::unit_order(name).0;
+    require_application(status, application)?;
+    let (units, wants_leader) = (status.units_of(application), names::led_by(name).is_some());
+    let found = units.iter().find(|(known, unit)| *known == name || wants_leader && unit.leader);
+    found.copied().ok_or_else(|| {
+        let absent = if wants_leader { "leader yet".to_owned() } else { format!("unit {name}") };
+        let known = listing(units.iter().map(|(name, _)| name));
+        Reason::UnitNotFound.because(format!("{application} has no {absent} (it has: {known})"))
+    })
+}
+
+pub fn require_machine(status: &Status, id: &str) -> Result<(), Failure> {
+    status.machine(id).map(drop).ok_or_else(|| {
+        let known = listing(status.all_machines().iter().map(|(id, _)| id));
+        let model = &status.model.name;
+        Reason::MachineNotFound
+            .because(format!("model {model} has no machine {id} (it has: {known})"))
+    })
+}
+
+/// Refuses a container that the application's charm does not declare.
+pub async fn require_container(
+    model: &Model,
+    status: &Status,
+    application: &str,
+    container: &str,
+) -> Result<(), Failure> {
+    let charm = status.applications.get(application).filter(|_| status.model.is_kubernetes());
+    let charm =
+        charm.ok_or(Failure::invalid_field("container", "only a unit on Kubernetes has one"))?;
+    let declared = model.charm_metadata(&charm.charm).await?.containers;
+    if declared.contains_key(container) {
+        return Ok(());
+    }
+    let problem = format!(
+        "{application} has no container {container:?} (it has: {})",
+        listing(declared.keys())
+    );
+    Err(Failure::invalid_field("container", problem))
 }

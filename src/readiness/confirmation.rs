@@ -59,6 +59,19 @@ where
     Ok(())
 }
 
+/// Reads until `awaited` names nothing, for as long as the operation may last.
+pub async fn until_settled<F>(operation: &Operation, awaited: impl Fn() -> F) -> Result<(), Failure>
+where
+    F: Future<Output = Result<Option<String>, Error>>,
+{
+    for pause in pauses() {
+        let Some(awaited) = operation.retry_read(&awaited).await? else { break };
+        operation.waiting_for(&awaited).await;
+        sleep(pause).await;
+    }
+    Ok(())
+}
+
 /// A list of what is missing: empty if `is_shown`, and otherwise just `what`.
 pub fn missing_unless(is_shown: bool, what: impl Into<String>) -> Vec<String> {
     Vec::from_iter((!is_shown).then(|| what.into()))

@@ -6,6 +6,7 @@
 //! change causes.
 
 use formats::bundle::Endpoint;
+use formats::names::unit_order;
 use jiff::Timestamp;
 use juju::status::{Detail, Status};
 use serde::{Deserialize, Serialize};
@@ -35,7 +36,7 @@ pub(super) enum Cause {
         resources: bool,
     },
     Config,
-    /// `hook` is the end of the hook's name, such as `db-relation-joined`.
+    /// `hook` is the end of the hook's name, such as `db-relation-joined`. It serves for storage too.
     Relation {
         hook: String,
     },
@@ -85,6 +86,14 @@ impl Expectations {
                 self.add(status, application, &Cause::Relation { hook }, false);
             }
         }
+    }
+
+    /// Expects the hook that new storage causes on one unit.
+    pub fn storage(status: &Status, unit: &str, store: &str) -> Self {
+        let (mut expectations, hook) = (Self::default(), format!("{store}-storage-attached"));
+        expectations.add(status, unit_order(unit).0, &Cause::Relation { hook }, false);
+        expectations.0.retain(|expectation| expectation.unit == unit);
+        expectations
     }
 
     /// Expects the hooks that added or removed units cause on their peers and on related

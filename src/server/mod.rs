@@ -58,6 +58,7 @@ pub struct Settings {
     pub declared: Declared,
     /// The `juju` command: a path, or a name to look for on `PATH`.
     pub juju_cli: PathBuf,
+    pub ssh_port: u16,
     pub cluster_files: ClusterFiles,
     pub engine: EngineSettings,
     pub store: StoreOptions,
@@ -97,6 +98,7 @@ impl Server {
             juju_data,
             declared,
             juju_cli,
+            ssh_port,
             cluster_files,
             engine,
             store,
@@ -140,7 +142,7 @@ impl Server {
             clusters,
             repositories,
             translator,
-            cli,
+            workflows::Programs { juju_cli: cli, ssh_port },
         );
         let context = Arc::new(context);
         let controllers = context.controllers.clone();

@@ -6,6 +6,7 @@ use juju::Model;
 use store::Store;
 use tools::juju_cli::JujuCli;
 
+use super::units::Shells;
 use crate::deployment::{NewMachines, Suppliers};
 use crate::inventory::artifacts::Artifacts;
 use crate::inventory::clusters::Clusters;
@@ -26,6 +27,13 @@ pub struct Context {
     pub topologies: Topologies,
     pub(super) juju_cli: JujuCli,
     pub(super) new_machines: NewMachines,
+    pub(super) shells: Shells,
+}
+
+/// How workflows reach past the APIs of Juju and Kubernetes.
+pub struct Programs {
+    pub juju_cli: JujuCli,
+    pub ssh_port: u16,
 }
 
 impl Context {
@@ -36,7 +44,7 @@ impl Context {
         clusters: Clusters,
         repositories: Repositories,
         translator: Translator,
-        juju_cli: JujuCli,
+        programs: Programs,
     ) -> Self {
         let (controllers, clusters) = (Arc::new(controllers), Arc::new(clusters));
         Self {
@@ -49,12 +57,13 @@ impl Context {
                 translator,
             ),
             new_machines: NewMachines::default(),
+            shells: Shells::new(store.clone(), programs.ssh_port),
             store,
             artifacts,
             controllers,
             clusters,
             repositories,
-            juju_cli,
+            juju_cli: programs.juju_cli,
         }
     }
 

@@ -2,9 +2,10 @@
 //!
 //! The engine runs an operation by this list, and a handler can start only what is [`Listed`].
 
+use super::model_change::InModel;
 use super::{
     Context, actions, applications, clouds, clusters, controllers, instances, machines, models,
-    relations, repositories, secrets, topologies, waits,
+    relations, repositories, secrets, spaces, storage, topologies, waits,
 };
 use crate::caller::{Effect, Permission, Role};
 use crate::engine::{Kind, Workflow};
@@ -37,6 +38,7 @@ operations! {
         instances::Rollback,
         instances::Adopt,
         actions::RunAction,
+        actions::Exec,
         applications::DeployApplication,
         applications::RefreshApplication,
         applications::SetApplicationConfig,
@@ -45,8 +47,18 @@ operations! {
         applications::ExposeApplication,
         applications::UnexposeApplication,
         applications::ResolveUnits,
+        applications::AttachResources,
+        applications::BindEndpoints,
+        applications::SetApplicationConstraints,
         models::CreateModel,
         models::SetModelConfig,
+        InModel<models::SetModelConstraints>,
+        InModel<models::AddSshKeys>,
+        InModel<storage::AddStorage>,
+        InModel<storage::AttachStorage>,
+        InModel<storage::CreateStoragePool>,
+        InModel<spaces::CreateSpace>,
+        InModel<spaces::MoveSubnets>,
         machines::CreateMachine,
         relations::AddRelation,
         relations::CreateOffer,
@@ -67,6 +79,13 @@ operations! {
         relations::RemoveOffer,
         relations::StopConsuming,
         secrets::RemoveSecret,
+        secrets::RevokeSecret,
+        secrets::RemoveSecretRevision,
+        InModel<models::RemoveSshKeys>,
+        InModel<storage::DetachStorage>,
+        InModel<storage::RemoveStorage>,
+        InModel<storage::RemoveStoragePool>,
+        InModel<spaces::RemoveSpace>,
         topologies::UndeployTopology,
     }
     Admin Changes {

@@ -13,12 +13,17 @@ pub mod instances;
 mod juju_account;
 mod list;
 pub mod machines;
+mod model_change;
 pub mod models;
 pub mod relations;
 pub mod repositories;
 pub mod secrets;
+pub mod spaces;
+pub mod storage;
 pub mod topologies;
+pub mod units;
 pub mod waits;
 
-pub use self::context::Context;
+pub use self::context::{Context, Programs};
 pub use self::list::{Listed, OPERATIONS};
+pub use self::model_change::InModel;

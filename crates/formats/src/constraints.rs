@@ -1,5 +1,6 @@
 //! Juju's constraints, as in `cores=2 mem=4G`.
 
+use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
@@ -47,8 +48,44 @@ const KINDS: &[(&str, Kind)] = &[
 ];
 
 impl Constraints {
+    /// The constraints that Juju's copy has otherwise. It may add an architecture, and may drop a
+    /// name that has no value.
+    pub fn differences_in(&self, copy: &Self) -> Vec<String> {
+        let is_set = |value: &&Value| {
+            !value.is_null() && **value != 0 && **value != "" && **value != Value::Array(Vec::new())
+        };
+        let names = self
+            .0
+            .keys()
+            .chain(copy.0.keys().filter(|name| *name != "arch" && !self.0.contains_key(*name)));
+        let differing = names
+            .filter(|name| self.0.get(*name).filter(is_set) != copy.0.get(*name).filter(is_set));
+        differing.map(|name| format!("the change of {name}")).collect()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+}
+
+/// As `juju` writes them, which reads back the same.
+impl fmt::Display for Constraints {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let text =
+            |value: &Value| value.as_str().map_or(value.to_string(), |it| it.replace(' ', "\\ "));
+        let term = |(name, value): (&String, &Value)| {
+            let is_size =
+                KINDS.iter().any(|(known, kind)| known == name && matches!(kind, Kind::Size));
+            let value = match value {
+                Value::Null => return None,
+                Value::Array(items) => Vec::from_iter(items.iter().map(text)).join(","),
+                _ if *value == 0 => String::new(),
+                _ if is_size => format!("{value}M"),
+                _ => text(value),
+            };
+            Some(format!("{name}={value}"))
+        };
+        f.write_str(&Vec::from_iter(self.0.iter().filter_map(term)).join(" "))
     }
 }
 
@@ -114,6 +151,12 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn are_written_as_they_are_read() {
+        let text = r"allocate-public-ip=true cores=2 mem=1536M root-disk= zones=a,far\ b";
+        assert_eq!(text.parse::<Constraints>().unwrap().to_string(), text);
+    }
 
     #[test]
     fn become_jujus_wire_object() {

@@ -155,6 +155,21 @@ pub fn unit_order(unit: &str) -> (&str, u64) {
     (application, number.parse().unwrap_or_default())
 }
 
+/// The application of `APPLICATION/leader`.
+pub fn led_by(name: &str) -> Option<&str> {
+    name.strip_suffix("/leader")
+}
+
+/// Takes a unit's name, or `APPLICATION/leader`.
+pub fn check_unit_or_leader(name: &str) -> Result<(), InvalidName> {
+    led_by(name).map_or_else(|| application_of(name).map(drop), check_application)
+}
+
+/// Tells a machine's id from the name of a unit or an application.
+pub fn is_machine(name: &str) -> bool {
+    name.starts_with(|first: char| first.is_ascii_digit())
+}
+
 /// A model as callers write it: `name` or `owner/name`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ModelName {

@@ -38,6 +38,7 @@ impl Status {
 }
 
 fn explain_unit(unit: &mut Unit) {
+    unit.opened_ports.sort();
     explain(&mut unit.agent_status);
     explain(&mut unit.workload_status);
     unit.subordinates.values_mut().for_each(explain_unit);

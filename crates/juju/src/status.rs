@@ -70,6 +70,10 @@ pub struct Application {
     exposed: bool,
     pub workload_version: String,
     pub public_address: String,
+    pub can_upgrade_to: String,
+    /// The space of each endpoint, with the empty name for the default.
+    #[serde(deserialize_with = "or_default")]
+    pub endpoint_bindings: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Default, PartialEq, Deserialize)]
@@ -92,6 +96,10 @@ pub struct Unit {
     pub charm: String,
     pub leader: bool,
     pub machine: String,
+    /// Its pod, on Kubernetes.
+    pub provider_id: String,
+    #[serde(deserialize_with = "or_default")]
+    pub opened_ports: Vec<String>,
     address: String,
     public_address: String,
     #[serde(deserialize_with = "or_default")]
@@ -107,6 +115,8 @@ pub struct Machine {
     pub instance_status: Detail,
     pub constraints: String,
     pub hardware: String,
+    pub hostname: String,
+    pub dns_name: String,
     #[serde(deserialize_with = "or_default")]
     pub ip_addresses: Vec<String>,
     instance_id: String,
@@ -217,6 +227,16 @@ impl Status {
         application.units.get(name).or_else(attached)
     }
 
+    /// The unit that a subordinate unit is beside.
+    pub fn principal_of(&self, unit: &str) -> Option<(&str, &Unit)> {
+        let hosts = &self.applications.get(names::unit_order(unit).0)?.subordinate_to;
+        let mut units =
+            hosts.iter().filter_map(|name| self.applications.get(name)).flat_map(|it| &it.units);
+        units
+            .find(|(_, host)| host.subordinates.contains_key(unit))
+            .map(|(name, host)| (&**name, host))
+    }
+
     /// The units that a subordinate is attached to, or will be.
     pub fn principals_of<'a>(
         &'a self,
@@ -284,6 +304,10 @@ impl ModelDetails {
 }
 
 impl Application {
+    pub fn life(&self) -> &str {
+        life(&self.life)
+    }
+
     pub fn is_alive(&self) -> bool {
         is_alive(&self.life)
     }
@@ -382,6 +406,10 @@ impl Relation {
 }
 
 impl Unit {
+    pub fn life(&self) -> &str {
+        life(&self.agent_status.life)
+    }
+
     pub fn is_alive(&self) -> bool {
         is_alive(&self.agent_status.life)
     }
@@ -409,4 +437,8 @@ impl Unit {
 
 pub(super) fn is_alive(life: &str) -> bool {
     matches!(life, "" | "alive")
+}
+
+fn life(word: &str) -> &str {
+    if word.is_empty() { "alive" } else { word }
 }

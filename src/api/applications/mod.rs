@@ -10,13 +10,17 @@ use super::paging::Page;
 use super::streaming::Events;
 use crate::proto::application_service_server::ApplicationService;
 use crate::workflows::applications::{
-    AddUnits, DeployApplication, DestroyApplication, ExposeApplication, RefreshApplication,
-    RemoveUnits, ResolveUnits, ScaleApplication, SetApplicationConfig, UnexposeApplication,
+    AddUnits, AttachResources, BindEndpoints, DeployApplication, DestroyApplication,
+    ExposeApplication, RefreshApplication, RemoveUnits, ResolveUnits, ScaleApplication,
+    SetApplicationConfig, SetApplicationConstraints, UnexposeApplication,
 };
 use crate::{proto, workflows};
 
 #[tonic::async_trait]
 impl ApplicationService for Api {
+    type AttachResourcesStream = Events;
+    type BindEndpointsStream = Events;
+    type SetApplicationConstraintsStream = Events;
     type DeployApplicationStream = Events;
     type RefreshApplicationStream = Events;
     type SetApplicationConfigStream = Events;
@@ -152,5 +156,58 @@ impl ApplicationService for Api {
         let next_page_token = page.finish(&mut keyed, |(key, _)| key);
         let metrics = keyed.into_iter().map(|(_, metric)| metric).collect();
         Ok(Response::new(proto::ListApplicationMetricsResponse { metrics, next_page_token }))
+    }
+
+    async fn list_resources(
+        &self,
+        request: Request<proto::ListResourcesRequest>,
+    ) -> Result<Response<proto::ListResourcesResponse>, Status> {
+        let proto::ListResourcesRequest { controller, model, application, page_size, page_token } =
+            request.into_inner();
+        let (address, page) =
+            (address(controller, &model, application)?, Page::new(page_size, &page_token)?);
+        let all = workflows::applications::resources(&self.context, &address).await?;
+        let (resources, next_page_token) = page.cut(all, |resource| resource.name.clone());
+        Ok(Response::new(proto::ListResourcesResponse { resources, next_page_token }))
+    }
+
+    async fn get_application_constraints(
+        &self,
+        request: Request<proto::GetApplicationConstraintsRequest>,
+    ) -> Result<Response<proto::GetApplicationConstraintsResponse>, Status> {
+        let proto::GetApplicationConstraintsRequest { controller, model, application } =
+            request.into_inner();
+        let address = address(controller, &model, application)?;
+        let constraints = workflows::applications::constraints(&self.context, &address).await?;
+        Ok(Response::new(proto::GetApplicationConstraintsResponse { constraints }))
+    }
+
+    async fn attach_resources(
+        &self,
+        request: Request<proto::AttachResourcesRequest>,
+    ) -> Result<Response<Events>, Status> {
+        let mut request = request.into_inner();
+        self.start::<AttachResources, _>(request.options.take(), request, requests::attach).await
+    }
+
+    async fn bind_endpoints(
+        &self,
+        request: Request<proto::BindEndpointsRequest>,
+    ) -> Result<Response<Events>, Status> {
+        let mut request = request.into_inner();
+        self.start::<BindEndpoints, _>(request.options.take(), request, requests::bind).await
+    }
+
+    async fn set_application_constraints(
+        &self,
+        request: Request<proto::SetApplicationConstraintsRequest>,
+    ) -> Result<Response<Events>, Status> {
+        let mut request = request.into_inner();
+        self.start::<SetApplicationConstraints, _>(
+            request.options.take(),
+            request,
+            requests::constrain,
+        )
+        .await
     }
 }

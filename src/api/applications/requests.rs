@@ -7,10 +7,11 @@ use std::net::IpAddr;
 use formats::bundle::MAX_UNITS;
 use formats::directives::{StorageRequest, UnitPlacement};
 use formats::names;
-use juju::{Exposure, Image, UnitRemoval};
+use juju::{DeployExtras, Exposure, Image, UnitRemoval};
 use serde_json::{Map, Value};
 
 use crate::api::fields::{InField, non_empty, wait_settings};
+use crate::api::storage::storage_request;
 use crate::api::{fields, sources};
 use crate::deployment::{Source, SourceKind};
 use crate::failure::Failure;
@@ -18,9 +19,11 @@ use crate::inventory::artifacts::Content;
 use crate::inventory::workloads::SentResource;
 use crate::proto;
 use crate::proto::{charm_resource, file};
+use crate::readiness::WaitSettings;
 use crate::workflows::applications::{
-    AddUnits, Address, DeployRequest, DestroyApplication, ExposeApplication, RefreshRequest,
-    RemoveUnits, ResolveUnits, Scale, ScaleApplication, SetApplicationConfig, UnexposeApplication,
+    AddUnits, Address, BindEndpoints, DeployRequest, DestroyApplication, ExposeApplication,
+    RefreshExtras, RefreshRequest, RemoveUnits, ResolveUnits, Scale, ScaleApplication,
+    SetApplicationConfig, SetApplicationConstraints, UnexposeApplication,
 };
 
 type Addressed<T> = Result<(Address, T), Failure>;
@@ -45,14 +48,13 @@ pub fn deploy(request: proto::DeployApplicationRequest) -> Addressed<DeployReque
         storage,
         resources,
         trust,
+        bindings,
+        attach_storage,
+        force,
         wait,
         options: _,
     } = request;
     let address = address(controller, &model, application)?;
-    let storage = storage.into_iter().map(|(name, directive)| {
-        let proto::StorageDirective { pool, size_mib, count } = directive;
-        (name, StorageRequest { pool, size_mib, count: count.unwrap_or(1) })
-    });
     let request = DeployRequest {
         source: sources::source(source.unwrap_or_default())?,
         base: non_empty(base).map(|base| base.parse()).transpose().in_field("base")?,
@@ -60,7 +62,9 @@ pub fn deploy(request: proto::DeployApplicationRequest) -> Addressed<DeployReque
         config: options(config)?,
         constraints: constraints.parse().in_field("constraints")?,
         placement: places(&placement)?,
-        storage: storage.collect(),
+        storage: directives(storage),
+        bindings,
+        extras: DeployExtras { attach_storage, force },
         resources: sent_resources(resources)?,
         trust,
         wait: wait_settings(wait)?,
@@ -80,6 +84,10 @@ pub fn refresh(request: proto::RefreshApplicationRequest) -> Addressed<RefreshRe
         resources,
         force_units,
         keep_charm,
+        base,
+        storage,
+        trust,
+        force,
         wait,
         options: _,
     } = request;
@@ -102,6 +110,8 @@ pub fn refresh(request: proto::RefreshApplicationRequest) -> Addressed<RefreshRe
     if keep_charm && resources.is_empty() {
         return Err(Failure::invalid_field("resources", "with `keep_charm`, name at least one"));
     }
+    let base = non_empty(base).map(|base| base.parse()).transpose().in_field("base")?;
+    let extras = RefreshExtras { base, storage: directives(storage), trust, force };
     let (config, resources, wait) =
         (options(config)?, sent_resources(resources)?, wait_settings(wait)?);
     Ok((
@@ -114,6 +124,7 @@ pub fn refresh(request: proto::RefreshApplicationRequest) -> Addressed<RefreshRe
             resources,
             force_units,
             keep_charm,
+            extras,
             wait,
         },
     ))
@@ -279,6 +290,65 @@ fn options(config: Option<prost_types::Struct>) -> Result<Map<String, Value>, Fa
         return Err(Failure::invalid_field("config", problem));
     }
     Ok(options)
+}
+
+pub fn attach(
+    request: proto::AttachResourcesRequest,
+) -> Addressed<(BTreeMap<String, SentResource>, WaitSettings)> {
+    let proto::AttachResourcesRequest {
+        controller,
+        model,
+        application,
+        resources,
+        wait,
+        options: _,
+    } = request;
+    let resources = sent_resources(resources)?;
+    if resources.is_empty() || resources.values().any(|it| matches!(it, SentResource::Revision(_)))
+    {
+        let problem = "give one or more files or images; for a revision, refresh with `keep_charm`";
+        return Err(Failure::invalid_field("resources", problem));
+    }
+    Ok((address(controller, &model, application)?, (resources, wait_settings(wait)?)))
+}
+
+pub fn bind(request: proto::BindEndpointsRequest) -> Addressed<BindEndpoints> {
+    let proto::BindEndpointsRequest {
+        controller,
+        model,
+        application,
+        bindings,
+        force,
+        wait,
+        options: _,
+    } = request;
+    if bindings.is_empty() {
+        return Err(Failure::invalid_field("bindings", "give at least one"));
+    }
+    Ok((
+        address(controller, &model, application)?,
+        BindEndpoints { bindings, force, wait: wait_settings(wait)? },
+    ))
+}
+
+pub fn constrain(
+    request: proto::SetApplicationConstraintsRequest,
+) -> Addressed<SetApplicationConstraints> {
+    let proto::SetApplicationConstraintsRequest {
+        controller,
+        model,
+        application,
+        constraints,
+        options: _,
+    } = request;
+    let constraints = constraints.parse().in_field("constraints")?;
+    Ok((address(controller, &model, application)?, SetApplicationConstraints { constraints }))
+}
+
+fn directives(
+    storage: BTreeMap<String, proto::StorageDirective>,
+) -> BTreeMap<String, StorageRequest> {
+    storage.into_iter().map(|(name, directive)| (name, storage_request(directive))).collect()
 }
 
 fn sent_resources(

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use anyhow::{anyhow, bail};
+use anyhow::bail;
 use jiff::Timestamp;
 use tokio::time::{Instant, sleep};
 use tonic::{Code, Response, Status, Streaming};
@@ -11,9 +11,10 @@ use tonic_types::StatusExt;
 
 use super::{Client, explain};
 use crate::cli::output::{EventPrinter, Format, complain, describe_diagnosis};
+use crate::cli::refusal::Refusal;
 use crate::failure::Reason;
 use crate::proto::operation_event::Body;
-use crate::proto::{self, OperationEvent, Outcome, WatchOperationRequest, outcome};
+use crate::proto::{self, OperationError, OperationEvent, Outcome, WatchOperationRequest, outcome};
 
 /// The minimum time to keep reconnecting. The client also keeps trying until the
 /// operation's deadline.
@@ -50,9 +51,23 @@ impl Client {
     where
         F: Future<Output = Opened>,
     {
-        let (mut cursor, mut printer) = (Cursor::default(), EventPrinter::new(self.format));
+        let outcome = self.follow_with(EventPrinter::new(self.format), detach, start).await?;
+        self.conclude(outcome).map(drop)
+    }
+
+    /// Like `follow`, but leaves the outcome to the caller. That of a detached operation is empty.
+    pub async fn follow_with<F>(
+        &self,
+        mut printer: EventPrinter,
+        detach: bool,
+        start: impl Fn() -> F,
+    ) -> anyhow::Result<Outcome>
+    where
+        F: Future<Output = Opened>,
+    {
+        let mut cursor = Cursor::default();
         tokio::select! {
-            ended = self.follow_from(&mut cursor, &mut printer, detach, start) => ended.map(drop),
+            ended = self.follow_from(&mut cursor, &mut printer, detach, start) => ended,
             Ok(()) = tokio::signal::ctrl_c() => match cursor.id {
                 Some(id) => bail!("interrupted, but the operation goes on; use `charmline \
                     operations watch {id}` or `charmline operations cancel {id}`"),
@@ -70,8 +85,23 @@ impl Client {
         F: Future<Output = Opened>,
     {
         let mut printer = EventPrinter::silent();
-        let result = self.follow_from(&mut Cursor::default(), &mut printer, false, start).await?;
+        let outcome = self.follow_from(&mut Cursor::default(), &mut printer, false, start).await?;
+        let result = self.conclude(outcome)?;
         Ok((printer.held_warnings.unwrap_or_default(), result))
+    }
+
+    /// The result of an operation that has succeeded. Otherwise it prints the diagnosis.
+    pub fn conclude(
+        &self,
+        Outcome { error, result }: Outcome,
+    ) -> anyhow::Result<Option<outcome::Result>> {
+        let Some(OperationError { message, reason, diagnosis, .. }) = error else {
+            return Ok(result);
+        };
+        if let Some(diagnosis) = diagnosis.filter(|_| self.format != Format::Json) {
+            complain(describe_diagnosis(&diagnosis));
+        }
+        Err(Refusal { message, reason, field: None }.into())
     }
 
     async fn follow_from<F>(
@@ -80,7 +110,7 @@ impl Client {
         printer: &mut EventPrinter,
         detach: bool,
         start: impl Fn() -> F,
-    ) -> anyhow::Result<Option<outcome::Result>>
+    ) -> anyhow::Result<Outcome>
     where
         F: Future<Output = Opened>,
     {
@@ -90,17 +120,8 @@ impl Client {
                 None => start().await,
             };
             let cause = match cursor.read(opened, detach, printer).await? {
-                Ok(Ending::Detached) => return Ok(None),
-                Ok(Ending::Outcome(outcome)) => {
-                    return outcome.error.map_or(Ok(outcome.result), |error| {
-                        if let Some(diagnosis) = &error.diagnosis
-                            && self.format == Format::Text
-                        {
-                            complain(describe_diagnosis(diagnosis));
-                        }
-                        Err(anyhow!("{} [{}]", error.message, error.reason))
-                    });
-                }
+                Ok(Ending::Detached) => return Ok(Outcome::default()),
+                Ok(Ending::Outcome(outcome)) => return Ok(*outcome),
                 Ok(Ending::Closed) => "the stream ended early".to_owned(),
                 Err(status) if cursor.is_disconnect(&status) => status.message().to_owned(),
                 Err(status) => return Err(explain(status)),
@@ -121,6 +142,35 @@ impl Client {
                 }
             }
             sleep(PAUSE).await;
+        }
+    }
+
+    /// Opens an endless stream again after `cut`, for as long as the cause is an outage.
+    pub async fn reopen<T, F>(
+        &self,
+        mut cut: Option<Status>,
+        open: impl Fn() -> F,
+    ) -> anyhow::Result<T>
+    where
+        F: Future<Output = Result<Response<T>, Status>>,
+    {
+        let mut has_complained = false;
+        loop {
+            let cause = match cut {
+                Some(status) if status.code() != Code::Unavailable && !is_broken(&status) => {
+                    return Err(explain(status));
+                }
+                Some(status) => status.message().to_owned(),
+                None => "it ended".to_owned(),
+            };
+            if !std::mem::replace(&mut has_complained, true) {
+                complain(format_args!("lost the stream ({cause}); connecting again"));
+            }
+            sleep(PAUSE).await;
+            cut = match open().await {
+                Ok(stream) => return Ok(stream.into_inner()),
+                Err(status) => Some(status),
+            };
         }
     }
 
@@ -172,15 +222,9 @@ impl Cursor {
         self.cut_at.get_or_insert_with(Instant::now).elapsed() > MIN_RECONNECT_TIME && overdue
     }
 
-    /// Whether the status leaves open what became of the operation. The server attaches a reason to
-    /// its own statuses, while a broken connection appears under several codes.
+    /// Whether the status leaves open what became of the operation.
     fn is_disconnect(&mut self, status: &Status) -> bool {
-        let Some(mut info) = status.get_details_error_info() else {
-            return matches!(
-                status.code(),
-                Code::Unavailable | Code::Unknown | Code::Internal | Code::Cancelled
-            );
-        };
+        let Some(mut info) = status.get_details_error_info() else { return is_broken(status) };
         if info.reason == Reason::AdmissionUnknown.as_str() {
             self.in_doubt = info.metadata.remove("operation_id");
             self.deadline = self.deadline.or(Timestamp::now().checked_add(DOUBT_TIME).ok());
@@ -193,4 +237,14 @@ impl Cursor {
             || may_have_started
             || self.id.is_some() && status.code() == Code::Unavailable
     }
+}
+
+/// The server attaches a reason to its own statuses, while a broken connection appears under
+/// several codes.
+fn is_broken(status: &Status) -> bool {
+    status.get_details_error_info().is_none()
+        && matches!(
+            status.code(),
+            Code::Unavailable | Code::Unknown | Code::Internal | Code::Cancelled
+        )
 }

@@ -1,6 +1,7 @@
 //! The command line's gRPC client.
 
 mod connection;
+mod dynamic;
 mod follow;
 mod ignore;
 mod pack;
@@ -9,16 +10,17 @@ mod source;
 
 use std::time::Duration;
 
-use anyhow::{Context, anyhow};
+use anyhow::Context;
 use tonic::{Response, Status};
 use tonic_types::StatusExt;
 
 use self::connection::Connection;
 pub use self::connection::ConnectionFlags;
-pub use self::pack::read_file;
+pub use self::pack::{open_file, read_file};
 pub use self::source::{Gathered, SourceArgs};
 use super::flags::ClientFlags;
 use super::output::Format;
+use super::refusal::Refusal;
 use crate::proto::action_service_client::ActionServiceClient;
 use crate::proto::application_service_client::ApplicationServiceClient;
 use crate::proto::artifact_service_client::ArtifactServiceClient;
@@ -31,7 +33,9 @@ use crate::proto::operation_service_client::OperationServiceClient;
 use crate::proto::readiness_service_client::ReadinessServiceClient;
 use crate::proto::relation_service_client::RelationServiceClient;
 use crate::proto::repository_service_client::RepositoryServiceClient;
+use crate::proto::secret_service_client::SecretServiceClient;
 use crate::proto::topology_service_client::TopologyServiceClient;
+use crate::proto::unit_service_client::UnitServiceClient;
 
 const QUERY_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -70,7 +74,9 @@ impl Client {
         readiness: ReadinessServiceClient,
         relations: RelationServiceClient,
         repositories: RepositoryServiceClient,
+        secrets: SecretServiceClient,
         topologies: TopologyServiceClient,
+        units: UnitServiceClient,
     }
 
     /// Awaits a call that has one reply.
@@ -89,8 +95,13 @@ impl Client {
 
 /// The status as people read it: its message, then the reason that programs branch on.
 pub fn explain(status: Status) -> anyhow::Error {
-    match status.get_details_error_info() {
-        Some(info) => anyhow!("{} [{}]", status.message(), info.reason),
-        None => anyhow!("{} [{:?}]", status.message(), status.code()),
+    let reason =
+        status.get_details_error_info().map_or(format!("{:?}", status.code()), |info| info.reason);
+    let fields = status.get_details_bad_request().into_iter().flat_map(|it| it.field_violations);
+    Refusal {
+        message: status.message().to_owned(),
+        reason,
+        field: fields.map(|it| it.field).next(),
     }
+    .into()
 }

@@ -143,6 +143,24 @@ fn read_all(
 }
 
 impl Client {
+    /// Sends one charm, which is named as any source is.
+    pub async fn send_charm(
+        &self,
+        source: String,
+        channel: Option<String>,
+        revision: Option<u32>,
+    ) -> anyhow::Result<proto::Source> {
+        let args = SourceArgs {
+            source: Some(source),
+            overlays: Vec::new(),
+            channel,
+            revision,
+            base: None,
+            sha256: None,
+        };
+        self.send_source(args.gather(Purpose::Deploy)?).await
+    }
+
     pub async fn send_source(&self, gathered: Gathered) -> anyhow::Result<proto::Source> {
         let (kind, path, overlays, gathered) = match gathered {
             Gathered::Remote(kind, overlays, files) => (kind, String::new(), overlays, files),

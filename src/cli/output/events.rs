@@ -44,6 +44,8 @@ impl EventPrinter {
         }
         let line = match &event.body {
             None | Some(Body::Heartbeat(_)) => return Ok(()),
+            Some(Body::Started(_)) if self.format == Format::Id => event.operation_id.clone(),
+            Some(_) if self.format == Format::Id => return Ok(()),
             Some(_) if self.format == Format::Json => json(event)?,
             Some(Body::Started(started)) if started.dry_run => {
                 format!(

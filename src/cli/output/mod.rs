@@ -10,6 +10,7 @@ use std::io::{self, Write};
 use anyhow::Context;
 use console::{Alignment, measure_text_width, pad_str};
 use prost_reflect::{DynamicMessage, SerializeOptions};
+use serde_json::{Map, Value};
 
 pub use self::diagnosis::describe_diagnosis;
 pub use self::events::EventPrinter;
@@ -21,6 +22,7 @@ pub enum Format {
     #[default]
     Text,
     Json,
+    Id,
 }
 
 impl Format {
@@ -31,7 +33,7 @@ impl Format {
         text: impl FnOnce(&M) -> String,
     ) -> anyhow::Result<()> {
         match self {
-            Self::Text => say(text(reply)),
+            Self::Text | Self::Id => say(text(reply)),
             Self::Json => say(json(reply)?),
         }
     }
@@ -42,7 +44,7 @@ impl Format {
         reply: &M,
         text: impl FnOnce(&M) -> String,
     ) -> anyhow::Result<()> {
-        if self == Self::Text {
+        if self != Self::Json {
             return say(text(reply));
         }
         let options = SerializeOptions::new().skip_default_fields(false);
@@ -62,7 +64,7 @@ pub fn complain(line: impl Display) {
 }
 
 /// Escapes control characters in JSON's notation, so that JSON output keeps its meaning.
-fn escape_controls(text: &str) -> String {
+pub fn escape_controls(text: &str) -> String {
     let mut defused = String::with_capacity(text.len());
     for character in text.chars() {
         if character.is_control() && !matches!(character, '\n' | '\t') {
@@ -86,14 +88,27 @@ pub fn table<const N: usize>(
     heading: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> String {
-    let rows: Vec<[String; N]> = std::iter::once(heading.map(str::to_owned)).chain(rows).collect();
-    let widths: [usize; N] = std::array::from_fn(|column| {
-        rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or(0)
-    });
-    let line = |row: &[String; N]| {
+    grid(std::iter::once(heading.map(str::to_owned)).chain(rows).map(Vec::from).collect())
+}
+
+/// Nested fields, one on each line. A reply with one plain field is just its value.
+pub fn outline(reply: &Value) -> String {
+    match Vec::from_iter(reply.as_object().into_iter().flat_map(Map::values))[..] {
+        [] => String::new(),
+        [Value::String(only)] => only.clone(),
+        _ => serde_saphyr::to_string(reply).unwrap_or_default().trim_end().to_owned(),
+    }
+}
+
+/// Aligns rows of equal length.
+pub fn grid(rows: Vec<Vec<String>>) -> String {
+    let width =
+        |column: usize| rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or(0);
+    let widths = Vec::from_iter((0..rows.first().map_or(0, Vec::len)).map(width));
+    let line = |row: &Vec<String>| {
         let cells = row
             .iter()
-            .zip(widths)
+            .zip(widths.iter().copied())
             .map(|(cell, width)| pad_str(cell, width, Alignment::Left, None).into_owned());
         cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
     };

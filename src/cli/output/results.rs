@@ -118,6 +118,8 @@ pub fn describe_result(result: &outcome::Result) -> String {
         }
         outcome::Result::CreateSecret(written)
         | outcome::Result::UpdateSecret(written)
+        | outcome::Result::RevokeSecret(written)
+        | outcome::Result::RemoveSecretRevision(written)
         | outcome::Result::GrantSecret(written) => {
             let secret = written.secret.clone().unwrap_or_default();
             format!("Secret {} is at revision {}.", secret.uri, secret.revision)
@@ -132,8 +134,34 @@ pub fn describe_result(result: &outcome::Result) -> String {
             let healthy = all.checks.iter().filter(|check| check.healthy).count();
             format!("Repositories that answer: {healthy} of {}.", all.checks.len())
         }
+        outcome::Result::AttachResources(attached) => {
+            format!("Attached {}.", attached.names.join(", "))
+        }
+        outcome::Result::BindEndpoints(_) => "The endpoints are bound.".to_owned(),
+        outcome::Result::SetApplicationConstraints(set)
+        | outcome::Result::SetModelConstraints(set) => {
+            format!("The constraints are {:?}.", set.constraints)
+        }
+        outcome::Result::AddSshKeys(added) => format!("Keys added: {}.", added.keys.len()),
+        outcome::Result::RemoveSshKeys(removed) => format!("Keys removed: {}.", removed.keys.len()),
+        outcome::Result::AddStorage(it) | outcome::Result::AttachStorage(it) => {
+            format!("The unit has {}.", it.ids.join(", "))
+        }
+        outcome::Result::DetachStorage(it) => {
+            format!("Storage {} is released from its unit.", it.ids.join(", "))
+        }
+        outcome::Result::RemoveStorage(it) => format!("Storage {} is removed.", it.ids.join(", ")),
+        outcome::Result::CreateStoragePool(pool) => format!("Pool {} exists.", pool.name),
+        outcome::Result::RemoveStoragePool(pool) => removal("Pool", &pool.name, true),
+        outcome::Result::CreateSpace(it) | outcome::Result::MoveSubnets(it) => {
+            let space = it.space.clone().unwrap_or_default();
+            format!("Space {} has the subnets: {}.", space.name, formats::listing(space.subnets))
+        }
+        outcome::Result::RemoveSpace(it) => {
+            removal("Space", &it.space.clone().unwrap_or_default().name, true)
+        }
         outcome::Result::Wait(_) => "The wait is over.".to_owned(),
-        outcome::Result::RunAction(ran) => {
+        outcome::Result::RunAction(ran) | outcome::Result::Exec(ran) => {
             ran.tasks.iter().map(task).collect::<Vec<_>>().join("\n")
         }
     }
@@ -227,9 +255,11 @@ fn shown(value: &Option<prost_types::Value>) -> String {
 fn task(task: &Task) -> String {
     let state =
         if task.raw_state.is_empty() { task.state().word() } else { task.raw_state.clone() };
+    let place =
+        if task.unit.is_empty() { format!("machine {}", task.machine) } else { task.unit.clone() };
     let mut lines = vec![match task.message.as_str() {
-        "" => format!("{}: {state}", task.unit),
-        message => format!("{}: {state}: {message}", task.unit),
+        "" => format!("{place}: {state}"),
+        message => format!("{place}: {state}: {message}"),
     }];
     flatten(&mut lines, "", task.results.clone().and_then(proto::from_struct).unwrap_or_default());
     for (name, stream) in [("stdout", &task.stdout), ("stderr", &task.stderr)] {

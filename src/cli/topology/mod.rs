@@ -44,6 +44,14 @@ enum Command {
         #[arg(long, conflicts_with = "cluster")]
         offline: bool,
     },
+    /// Print the files that the server would make of a template, with its own settings
+    Render {
+        #[command(flatten)]
+        template: TemplateArgs,
+        /// The name that it would have
+        #[arg(long, default_value = "app")]
+        name: String,
+    },
     /// Deploy a template, and wait until it is ready
     Deploy {
         #[command(flatten)]
@@ -104,6 +112,15 @@ pub async fn run(Args { command, client }: Args) -> anyhow::Result<()> {
     let connect = Client::connect(client);
     match command {
         Command::Translate(args) => translate::run(args),
+        Command::Render { template, name } => {
+            let client = connect.await?;
+            let request = proto::TranslateTopologyRequest {
+                name,
+                template: Some(template.send(&client).await?),
+            };
+            let made = client.query(client.topologies().translate_topology(request)).await?;
+            client.format.print(&made, describe_files)
+        }
         Command::Validate { template, name, cluster, offline } => {
             let client = connect.await?;
             let (template, cluster) =
@@ -265,6 +282,12 @@ fn describe_running(running: &proto::QueryTopologyResponse) -> String {
     });
     let nodes = table(["MACHINE", "NODE", "ADAPTOR", "STATE", "ADDRESSES"], nodes);
     format!("{nodes}\n\n{}", super::services::describe(&running.services))
+}
+
+fn describe_files(made: &proto::TranslateTopologyResponse) -> String {
+    let warnings = made.warnings.iter().map(|it| format!("# warning: {}", it.message));
+    let files = made.files.iter().map(|(path, text)| format!("# {path}\n{text}"));
+    Vec::from_iter(warnings.chain(files)).join("\n")
 }
 
 fn describe_verdict(verdict: &proto::ValidateTopologyResponse) -> String {

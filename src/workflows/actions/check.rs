@@ -47,6 +47,7 @@ pub async fn plan(controllers: &Controllers, request: RunActionRequest) -> Resul
         action,
         parameters,
         units,
+        command: None,
     })
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use formats::names::is_machine;
 use juju::Refusal;
 use tokio::time::{Instant, sleep};
 
@@ -161,9 +162,13 @@ impl Followed {
 
     /// The task without its message and output, which only the final event carries.
     pub fn outline(&self) -> proto::Task {
+        let (receiver, none) = (self.queued.unit.clone(), String::new());
+        let (machine, unit) =
+            if is_machine(&receiver) { (receiver, none) } else { (none, receiver) };
         proto::Task {
             id: self.id().to_owned(),
-            unit: self.queued.unit.clone(),
+            unit,
+            machine,
             state: self.state().into(),
             ..self.seen.as_ref().map(view::outline).unwrap_or_default()
         }
@@ -172,7 +177,7 @@ impl Followed {
     fn progress(&self) -> Progress {
         let task = self.outline();
         Progress {
-            subject: task.unit.clone(),
+            subject: self.queued.unit.clone(),
             message: format!("task {} {}", task.id, task.raw_state),
             pending: !self.has_ended(),
             detail: Some(progress::Detail::Task(Box::new(task))),

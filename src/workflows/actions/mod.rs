@@ -1,6 +1,7 @@
-//! RunAction: queue an action at most once, and follow its tasks to their end.
+//! RunAction and Exec: queue an action or a command at most once, and follow its tasks to their end.
 
 mod check;
+mod exec;
 mod follow;
 mod queries;
 mod queue;
@@ -18,6 +19,7 @@ use serde_json::{Map, Value};
 use tokio::time::{Instant, timeout, timeout_at};
 
 pub use self::check::plan as check;
+pub use self::exec::{Exec, ExecRequest};
 use self::follow::Follower;
 pub use self::queries::{HistoryPage, definitions, history};
 use super::Context;
@@ -51,7 +53,17 @@ pub struct Plan {
     application: String,
     action: String,
     parameters: Map<String, Value>,
+    /// For a command, these may also be machines and `APPLICATION/leader`.
     units: Vec<String>,
+    /// The script to run instead of an action.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    command: Option<String>,
+}
+
+impl Plan {
+    fn noun(&self) -> &'static str {
+        if self.command.is_some() { "command" } else { "action" }
+    }
 }
 
 /// What each part of one run works with.
@@ -106,7 +118,7 @@ impl Workflow<Context> for RunAction {
             Ok(()) => verdict::of_ended(&run, &follower.tasks),
             Err(cause) => {
                 let failure = Reason::OutcomeUnknown
-                    .because(format!("the action's status cannot be read: {cause}"));
+                    .because(format!("the {}'s status cannot be read: {cause}", plan.noun()));
                 verdict::cut_short(&run, &follower.tasks, failure, false)
             }
         })
@@ -120,7 +132,9 @@ impl Workflow<Context> for RunAction {
         mut failure: Failure,
     ) -> Outcome {
         let (run, queued) = match (begin(context, operation, plan), operation.step(queue::STEP)) {
-            (_, Step::Fresh) => return failure.noting("The action was not queued").into(),
+            (_, Step::Fresh) => {
+                return failure.noting(format!("The {} was not queued", plan.noun())).into();
+            }
             (Ok(run), Step::Done(queued)) => (run, queued),
             (Ok(run), Step::Intended) => {
                 let search = queue::recover(&run, "the request got no answer", Duration::ZERO);
@@ -141,7 +155,7 @@ impl Workflow<Context> for RunAction {
             };
             let limit = operation.deadline().max(Instant::now() + SHORTEST_ABORT_LIMIT);
             if let Ok(Err(error)) = timeout_at(limit, abort).await {
-                failure = failure.noting(format!("Stopping the action failed: {error}"));
+                failure = failure.noting(format!("Stopping the {} failed: {error}", plan.noun()));
             }
         }
         let current = follower.unfinished_ids().is_empty()

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use formats::listing;
+use formats::{listing, names};
 use jiff::Timestamp;
 use juju::status::Status;
 use juju::{Error, Refusal};
@@ -41,7 +41,7 @@ pub async fn queue_once(run: &Run<'_>) -> Result<Vec<Queued>, Failure> {
         Step::Intended => {
             return recover(
                 run,
-                "the server stopped while the action was being queued",
+                &format!("the server stopped while the {} was being queued", plan.noun()),
                 SEARCH_LIMIT,
             )
             .await;
@@ -50,8 +50,7 @@ pub async fn queue_once(run: &Run<'_>) -> Result<Vec<Queued>, Failure> {
     }
     let mut outage = Outage::of(operation, CONTROLLER);
     loop {
-        let units =
-            if plan.units.is_empty() { vec![leader(run).await?] } else { plan.units.clone() };
+        let units = receivers(run).await?;
         // Connect first, so that the step is journalled as intended for as short a time as
         // possible.
         operation.retry_read(|| run.model.connect()).await?;
@@ -80,7 +79,11 @@ async fn send(run: &Run<'_>, units: Vec<String>) -> Result<Vec<Queued>, Error> {
         Request { units, after_task: model.highest_known_task(), sent_at: Timestamp::now() };
     operation.commit(Update::new().intend(STEP).done(REQUEST, &request)).await;
     let units = request.units;
-    let answers = match model.enqueue(&units, &plan.action, &plan.parameters).await {
+    let answers = match &plan.command {
+        Some(script) => model.enqueue_command(&units, script).await,
+        None => model.enqueue(&units, &plan.action, &plan.parameters).await,
+    };
+    let answers = match answers {
         Err(error) if error.may_have_acted() => return Err(error),
         Err(error) => {
             operation.commit(Update::new().withdraw(STEP)).await;
@@ -134,9 +137,27 @@ pub async fn recover(
     }
 }
 
+/// The units and machines to queue on, each once.
+async fn receivers(run: &Run<'_>) -> Result<Vec<String>, Failure> {
+    if run.plan.units.is_empty() {
+        return Ok(vec![leader(run, &run.plan.application).await?]);
+    }
+    let mut receivers = Vec::new();
+    for name in &run.plan.units {
+        let name = match names::led_by(name) {
+            Some(application) => leader(run, application).await?,
+            None => name.clone(),
+        };
+        if !receivers.contains(&name) {
+            receivers.push(name);
+        }
+    }
+    Ok(receivers)
+}
+
 /// Finds the leader, and if need be waits for an election until the operation's deadline.
-async fn leader(run: &Run<'_>) -> Result<String, Failure> {
-    let Run { operation, plan: Plan { application, .. }, model, .. } = run;
+async fn leader(run: &Run<'_>, application: &str) -> Result<String, Failure> {
+    let Run { operation, model, .. } = run;
     if let Some(leader) = operation.retry_read(|| model.leader(application)).await? {
         return Ok(leader);
     }
@@ -156,6 +177,11 @@ async fn leader(run: &Run<'_>) -> Result<String, Failure> {
 }
 
 pub fn outcome_unknown(plan: &Plan, cause: &str) -> Failure {
+    if plan.command.is_some() {
+        let note = "The command may or may not have been queued, and is not sent again; \
+                    look at `juju operations` before you repeat it";
+        return Reason::OutcomeUnknown.because(cause).noting(note);
+    }
     Reason::OutcomeUnknown.because(cause).noting(format!(
         "Action {} may or may not have been queued, and is not sent again; \
          look at `juju operations --apps {}` before you repeat it",

@@ -2,11 +2,13 @@
 //!
 //! A task can be ours if it is newer than the request, has the same unit, action and parameters,
 //! and belongs to no other operation. It is taken only if it is the one such task on its unit.
+//! A command bears its operation's id, so no other can be mistaken for it.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use formats::listing;
+use futures::future::OptionFuture;
 use jiff::Timestamp;
 use juju::{ActionSpec, Task, TaskFilter};
 use serde::{Deserialize, Serialize};
@@ -39,14 +41,19 @@ pub enum Search {
 
 pub async fn search(run: &Run<'_>, request: &Request) -> Result<Search, Failure> {
     let Run { operation, plan, model, .. } = run;
-    let mut specs = operation.retry_read(|| model.action_specs(&plan.application)).await?;
-    let spec = &specs.remove(&plan.action).unwrap_or_default();
+    let is_action = plan.command.is_none();
+    let specs = OptionFuture::from(
+        is_action.then(|| operation.retry_read(|| model.action_specs(&plan.application))),
+    );
+    let spec =
+        &specs.await.transpose()?.and_then(|mut it| it.remove(&plan.action)).unwrap_or_default();
     let mut tasks = equal_tasks(run, request, spec).await?;
     // Another operation journals its intent before it sends, so it is read after the tasks.
-    let is_contested = !tasks.is_empty() && drop_those_of_others(run, &mut tasks, spec).await?;
+    let is_contested =
+        is_action && !tasks.is_empty() && drop_those_of_others(run, &mut tasks, spec).await?;
     let mut found = Vec::new();
     for unit in &request.units {
-        let on_unit = tasks.iter().filter(|task| task.unit().as_ref() == Some(unit));
+        let on_unit = tasks.iter().filter(|task| task.receiver() == *unit);
         match on_unit.map(Task::id).collect::<Vec<_>>()[..] {
             [] => return Ok(Search::Open(format!("{unit} has no such task"))),
             _ if is_contested => {
@@ -71,7 +78,7 @@ async fn equal_tasks(
     let filter = TaskFilter {
         application: None,
         units: request.units.clone(),
-        actions: vec![plan.action.clone()],
+        actions: Vec::from_iter(plan.command.is_none().then(|| plan.action.clone())),
         states: Vec::new(),
     };
     let look = || async {
@@ -82,7 +89,11 @@ async fn equal_tasks(
         let mut tasks = Vec::new();
         let keep = |task: Task| {
             let is_newer = task.number() > Some(request.after_task) && task.enqueued >= earliest;
-            if is_newer && task.has_parameters(&plan.parameters, spec) {
+            let is_equal = match &plan.command {
+                Some(script) => task.command() == Some(script),
+                None => task.has_parameters(&plan.parameters, spec),
+            };
+            if is_newer && is_equal {
                 tasks.push(task);
             }
         };

@@ -1,4 +1,4 @@
-//! The one final answer about an action.
+//! The one final answer about an action or a command.
 
 use super::follow::Followed;
 use super::{Run, view};
@@ -8,16 +8,22 @@ use crate::proto::{Outcome, RunActionResult, TaskState, outcome};
 
 /// The outcome once every task has ended. It is a success only if all of them completed.
 pub fn of_ended(run: &Run<'_>, tasks: &[Followed]) -> Outcome {
-    let failed = tasks.iter().filter(|task| task.state() != TaskState::Completed);
-    let accounts: Vec<String> = failed.map(|task| account(run, task, true)).collect();
-    let failure = (!accounts.is_empty()).then(|| {
-        Reason::ActionFailed.because(format!(
-            "action {} did not complete: {}",
-            run.plan.action,
-            accounts.join("; ")
-        ))
+    let failed = tasks
+        .iter()
+        .filter(|task| task.state() != TaskState::Completed || bad_exit(run, task).is_some());
+    let accounts = Vec::from_iter(failed.map(|task| account(run, task, true))).join("; ");
+    let failure = (!accounts.is_empty()).then(|| match &run.plan.command {
+        Some(_) => Reason::CommandFailed.because(format!("the command failed: {accounts}")),
+        None => Reason::ActionFailed
+            .because(format!("action {} did not complete: {accounts}", run.plan.action)),
     });
-    conclude(tasks, failure)
+    conclude(run, tasks, failure)
+}
+
+/// Juju calls a command completed, whatever its exit code.
+fn bad_exit(run: &Run<'_>, followed: &Followed) -> Option<i32> {
+    let task = followed.seen.as_ref().filter(|_| run.plan.command.is_some())?;
+    task.output().return_code.filter(|code| *code != 0 && !followed.was_stopped())
 }
 
 /// The outcome when the operation ends for a reason of its own. `current` tells whether the
@@ -31,11 +37,14 @@ pub fn cut_short(run: &Run<'_>, tasks: &[Followed], failure: Failure, current: b
     };
     let failure =
         failure.noting(format!("Now {}", accounts.join("; "))).with("still_running", still_running);
-    conclude(tasks, Some(failure))
+    conclude(run, tasks, Some(failure))
 }
 
 fn account(run: &Run<'_>, followed: &Followed, current: bool) -> String {
     let name = format!("task {} on {}", followed.id(), followed.queued.unit);
+    if let Some(code) = bad_exit(run, followed) {
+        return format!("{name} exited with code {code}");
+    }
     match (&followed.queued.task, &followed.seen) {
         (Err(refusal), _) => {
             format!("the controller refused it on {}: {refusal}", followed.queued.unit)
@@ -51,12 +60,15 @@ fn account(run: &Run<'_>, followed: &Followed, current: bool) -> String {
     }
 }
 
-fn conclude(tasks: &[Followed], failure: Option<Failure>) -> Outcome {
+fn conclude(run: &Run<'_>, tasks: &[Followed], failure: Option<Failure>) -> Outcome {
     let ids: Vec<&str> = tasks.iter().map(Followed::id).filter(|id| !id.is_empty()).collect();
     let result = RunActionResult { tasks: tasks.iter().map(in_full).collect() };
     Outcome {
         error: failure.map(|failure| failure.with("task_ids", ids.join(",")).into()),
-        result: Some(outcome::Result::RunAction(result)),
+        result: Some(match run.plan.command {
+            Some(_) => outcome::Result::Exec(result),
+            None => outcome::Result::RunAction(result),
+        }),
     }
 }
 

@@ -19,7 +19,7 @@ use crate::readiness::confirmation::confirm;
 use crate::readiness::{Expectations, WaitSettings};
 use crate::redaction::Redactor;
 
-const TRUST: &str = "trust";
+pub(super) const TRUST: &str = "trust";
 
 #[derive(Serialize, Deserialize)]
 pub struct SetApplicationConfig {

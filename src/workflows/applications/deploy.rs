@@ -7,10 +7,12 @@ use formats::constraints::Constraints;
 use formats::directives::{StorageRequest, UnitPlacement};
 use formats::names::Base;
 use formats::{bundle, listing};
+use juju::DeployExtras;
 use juju::status::Status;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::bindings::require_spaces;
 use super::reference::check_placement;
 use super::{ApplicationRef, Change};
 use crate::deployment::{Source, invalid_source};
@@ -20,6 +22,7 @@ use crate::inventory::workloads::{Application, Resources, SentResource, Workload
 use crate::proto::{DeployApplicationResult, outcome};
 use crate::readiness::confirmation::{confirm, missing_unless};
 use crate::readiness::{Expectations, WaitSettings};
+use crate::workflows::storage;
 
 pub struct DeployRequest {
     pub source: Source,
@@ -31,6 +34,8 @@ pub struct DeployRequest {
     pub storage: BTreeMap<String, StorageRequest>,
     pub resources: BTreeMap<String, SentResource>,
     pub trust: bool,
+    pub bindings: BTreeMap<String, String>,
+    pub extras: DeployExtras,
     pub wait: WaitSettings,
 }
 
@@ -38,6 +43,8 @@ pub struct DeployRequest {
 pub struct DeployApplication {
     workload: Workload,
     placement: Vec<UnitPlacement>,
+    #[serde(default)]
+    extras: DeployExtras,
     wait: WaitSettings,
 }
 
@@ -56,6 +63,8 @@ impl Change for DeployApplication {
             storage,
             resources,
             trust,
+            bindings,
+            extras,
             wait,
         } = request;
         let status = target.model.status().await?;
@@ -72,9 +81,15 @@ impl Change for DeployApplication {
             trust,
             ..lone
         };
+        // With force, the charm is not held to the base.
+        let forced_base = wanted.base.clone().filter(|_| extras.force);
+        let wanted = bundle::Application { base: wanted.base.filter(|_| !extras.force), ..wanted };
         let mut application = Application::check(&wanted, local.as_ref())
             .map_err(|problem| invalid_source(format!("application {}: {problem}", target.name)))?;
+        application.base = forced_base.or(application.base);
         check_placement(&status, &placement, wanted.units)?;
+        require_spaces(&target.model, &bindings).await?;
+        check_attachments(target, &extras.attach_storage, wanted.units).await?;
         let charm = local.as_ref().map(|local| &local.charm);
         if let Some(charm) = charm {
             check_needs(charm, &status, &constraints, &storage, &resources)?;
@@ -82,13 +97,15 @@ impl Change for DeployApplication {
 
         application.resources =
             Resources::keep(resources, charm, &target.context.artifacts).await?;
-        application.provisions = bundle::Provisions { constraints, storage, ..Default::default() };
+        application.provisions =
+            bundle::Provisions { constraints, storage, bindings, ..Default::default() };
         if let Some(local) = local {
             target.context.artifacts.keep(&local.zip).await?;
         }
         Ok(Self {
             workload: Workload::of_one(target.name.to_owned(), application),
             placement,
+            extras,
             wait,
         })
     }
@@ -98,9 +115,10 @@ impl Change for DeployApplication {
         operation: &Operation,
         target: &ApplicationRef<'_>,
     ) -> Result<outcome::Result, Failure> {
-        let Self { workload, placement, wait } = self;
+        let Self { workload, placement, extras, wait } = self;
         let (redactor, mut goal) = (&Workload::redactor([workload]), workload.goal(&wait.accept));
-        let deployer = target.deployer(operation, redactor)?;
+        let mut deployer = target.deployer(operation, redactor)?;
+        deployer.extras = extras.clone();
         for (name, application) in &workload.applications {
             let step = format!("deploy {name}");
             if !operation.has_begun(&step) {
@@ -108,6 +126,8 @@ impl Change for DeployApplication {
             }
             deployer.deploy(&step, name, application, application.units, placement).await?;
             confirm(operation, || dropped_settings(target, application)).await?;
+            confirm(operation, || target.missing_bindings(&application.provisions.bindings))
+                .await?;
         }
         deployer.expect_no_subordinate_units(workload, &mut goal).await?;
         deployer.await_ready(&goal, &Expectations::default(), wait).await?;
@@ -135,6 +155,28 @@ async fn dropped_settings(
         .chain(constraints)
         .chain(missing_unless(config.is_trusted() == wanted.trust, "trust"))
         .collect())
+}
+
+async fn check_attachments(
+    target: &ApplicationRef<'_>,
+    ids: &[String],
+    units: u32,
+) -> Result<(), Failure> {
+    const FIELD: &str = "attach_storage";
+    if !ids.is_empty() && units != 1 {
+        return Err(Failure::invalid_field(FIELD, "it needs exactly one unit"));
+    }
+    for id in ids {
+        if let Some(unit) =
+            storage::find(&target.model, id).await.map_err(|it| it.in_field(FIELD))?.unit
+        {
+            return Err(Failure::invalid_field(
+                FIELD,
+                format!("{id} is attached to {unit}; detach it first"),
+            ));
+        }
+    }
+    Ok(())
 }
 
 fn require_free(status: &Status, name: &str) -> Result<(), Failure> {

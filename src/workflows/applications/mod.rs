@@ -3,28 +3,34 @@
 //! Every operation here is a [`Change`], which `change` turns into a workflow that finds the model
 //! and holds the application's lock.
 
+mod bindings;
 mod change;
 mod config;
+mod constraints;
 mod deploy;
 mod destroy;
 mod exposure;
 mod reference;
 mod refresh;
 mod resolve;
+mod resources;
 mod scaling;
 
 use std::collections::BTreeMap;
 
 use formats::names::ModelName;
 
+pub use self::bindings::BindEndpoints;
 use self::change::Change;
 pub use self::config::SetApplicationConfig;
+pub use self::constraints::{SetApplicationConstraints, constraints};
 pub use self::deploy::{DeployApplication, DeployRequest};
 pub use self::destroy::DestroyApplication;
 pub use self::exposure::{ExposeApplication, UnexposeApplication};
 use self::reference::ApplicationRef;
-pub use self::refresh::{RefreshApplication, RefreshRequest};
+pub use self::refresh::{RefreshApplication, RefreshExtras, RefreshRequest};
 pub use self::resolve::ResolveUnits;
+pub use self::resources::{AttachResources, resources};
 pub use self::scaling::{AddUnits, RemoveUnits, Scale, ScaleApplication};
 use super::Context;
 use crate::failure::Failure;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use formats::directives::StorageRequest;
 use formats::names::Base;
 use formats::{bundle, values};
 use juju::AddedCharm;
@@ -9,12 +10,14 @@ use juju::status::Status;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::config::TRUST;
 use super::{ApplicationRef, Change};
 use crate::deployment::{Source, invalid_source};
 use crate::engine::Operation;
 use crate::failure::Failure;
 use crate::inventory::workloads::{Application, Resources, SentResource, Units};
 use crate::proto::{RefreshApplicationResult, outcome};
+use crate::readiness::confirmation::{confirm, missing_unless};
 use crate::readiness::{Expectations, WaitSettings};
 use crate::redaction::Redactor;
 
@@ -29,6 +32,7 @@ pub struct RefreshRequest {
     pub resources: BTreeMap<String, SentResource>,
     pub force_units: bool,
     pub keep_charm: bool,
+    pub extras: RefreshExtras,
     pub wait: WaitSettings,
 }
 
@@ -38,7 +42,19 @@ pub struct RefreshApplication {
     options: Map<String, Value>,
     resources: Resources,
     force_units: bool,
+    #[serde(default)]
+    extras: RefreshExtras,
     wait: WaitSettings,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct RefreshExtras {
+    pub base: Option<Base>,
+    /// Directives for the stores that the new charm adds.
+    pub storage: BTreeMap<String, StorageRequest>,
+    pub trust: Option<bool>,
+    /// Passes over the charm's bases and `assumes`.
+    pub force: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -70,6 +86,7 @@ impl Change for RefreshApplication {
             resources,
             force_units,
             keep_charm,
+            extras,
             wait,
         } = request;
         target.require().await?;
@@ -82,14 +99,20 @@ impl Change for RefreshApplication {
             None => (None, None),
         };
         let successor = if let (Some(lone), Some(local)) = (lone, &local) {
-            let wanted = bundle::Application { base: current.base(), units: 0, options, ..lone };
+            let base = extras.base.clone().or(current.base());
+            let wanted = bundle::Application {
+                base: base.clone().filter(|_| !extras.force),
+                units: 0,
+                options,
+                ..lone
+            };
             options = Application::check(&wanted, Some(local))
                 .map_err(|problem| {
                     invalid_source(format!("application {}: {problem}", target.name))
                 })?
                 .options;
             // Only Juju 2.9 reads an upload's base, and it keeps the application's own.
-            let base = wanted.base.unwrap_or_else(|| Base::new("ubuntu", "22.04"));
+            let base = base.unwrap_or_else(|| Base::new("ubuntu", "22.04"));
             Successor::Local {
                 name: local.charm.name.clone(),
                 artifact: local.sha256.clone(),
@@ -113,7 +136,7 @@ impl Change for RefreshApplication {
         if let Some(local) = local {
             target.context.artifacts.keep(&local.zip).await?;
         }
-        Ok(Self { successor, options, resources, force_units, wait })
+        Ok(Self { successor, options, resources, force_units, extras, wait })
     }
 
     async fn run(
@@ -131,8 +154,17 @@ impl Change for RefreshApplication {
         let mut expectations = target.expect(operation, "expect upgrade-charm", note).await?;
         self.set_charm(operation, target, &charm, redactor).await?;
         target.deployer(operation, redactor)?.confirm_charm(target.name, &charm.url).await?;
-        if !self.options.is_empty() {
-            let configured = target.configure(operation, &self.options, &[], redactor).await;
+        if let Some(base) = &self.extras.base {
+            let shown = || async { Ok(target.model.charm_of(target.name).await?.base()) };
+            let missing = || async {
+                Ok(missing_unless(shown().await?.as_ref() == Some(base), format!("base {base}")))
+            };
+            confirm(operation, missing).await?;
+        }
+        let mut options = self.options.clone();
+        options.extend(self.extras.trust.map(|trust| (TRUST.to_owned(), trust.into())));
+        if !options.is_empty() {
+            let configured = target.configure(operation, &options, &[], redactor).await;
             let refreshed = |failure: Failure| failure.noting(format!("It now runs {}", charm.url));
             expectations.extend(configured.map_err(refreshed)?);
         }
@@ -161,6 +193,7 @@ impl RefreshApplication {
             _ => operation.retry_read(|| model.downloaded_charm_of(target.name)).await?,
         };
         let previous_url = current.url.clone();
+        let current = self.extras.base.iter().fold(current, AddedCharm::on_base);
         let successor = match &self.successor {
             Successor::Local { name, artifact, base } => {
                 current.replaced_by_upload(deployer.upload(name, artifact, base).await?)
@@ -207,7 +240,8 @@ impl RefreshApplication {
             charm,
             resources: &self.resources.for_upload(&target.context.artifacts).await?,
             keeps_resources: matches!(self.successor, Successor::Same),
-            storage: &BTreeMap::new(),
+            storage: &self.extras.storage,
+            force: self.extras.force,
             force_units: self.force_units,
         };
         let doing = format!("refreshing {} to {}", target.name, charm.url);

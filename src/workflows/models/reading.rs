@@ -44,12 +44,20 @@ pub async fn check(
     Ok(response)
 }
 
-pub async fn status(context: &Context, model: &NamedModel) -> Result<proto::ModelStatus, Failure> {
+pub async fn status(
+    context: &Context,
+    model: &NamedModel,
+    with_storage: bool,
+) -> Result<proto::ModelStatus, Failure> {
     let controller = &context.controllers.get(&model.controller)?;
     let models = controller.models_for_reader().await?;
     let found = context.controllers.find_model_among(controller, &models, &model.name).await?;
-    let status = controller.model(&found.uuid).status().await?;
-    Ok(views::model(&status))
+    let model = controller.model(&found.uuid);
+    let mut status = views::model(&*model.status().await?);
+    if with_storage {
+        status.storage = model.storage().await?.into_iter().map(views::storage).collect();
+    }
+    Ok(status)
 }
 
 /// Streams a model's status whenever it changes, and reports each outage once.

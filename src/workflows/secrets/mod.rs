@@ -3,6 +3,9 @@
 mod create;
 mod grant;
 mod remove;
+mod remove_revision;
+mod reveal;
+mod revoke;
 mod update;
 
 use formats::listing;
@@ -14,6 +17,9 @@ use serde_json::Value;
 pub use self::create::{CreateSecret, CreateSecretRequest};
 pub use self::grant::{GrantSecret, GrantSecretRequest};
 pub use self::remove::RemoveSecret;
+pub use self::remove_revision::RemoveSecretRevision;
+pub use self::reveal::reveal;
+pub use self::revoke::RevokeSecret;
 pub use self::update::{UpdateSecret, UpdateSecretRequest};
 use super::Context;
 use crate::engine::{Claim, Operation};
@@ -23,9 +29,14 @@ use crate::inventory::models::{FoundModel, NamedModel};
 use crate::proto;
 use crate::redaction::Redactor;
 
-pub async fn list(context: &Context, model: &NamedModel) -> Result<Vec<proto::Secret>, Failure> {
+pub async fn list(
+    context: &Context,
+    model: &NamedModel,
+    with_charms: bool,
+) -> Result<Vec<proto::Secret>, Failure> {
     let model = model.open(&context.controllers).await?;
-    Ok(model.user_secrets().await?.iter().map(view).collect())
+    let secrets = if with_charms { model.secrets().await? } else { model.user_secrets().await? };
+    Ok(secrets.iter().map(view).collect())
 }
 
 /// A secret as a request names it.
@@ -78,6 +89,15 @@ async fn read(model: &Model, uri: &str) -> Result<Option<Secret>, juju::Error> {
     Ok(model.user_secrets().await?.into_iter().find(|secret| secret.uri == uri))
 }
 
+fn require_revision(secret: &Secret, revision: u32) -> Result<(), Failure> {
+    if secret.revisions().contains(&revision) {
+        return Ok(());
+    }
+    let known = listing(secret.revisions().iter().map(u32::to_string));
+    let message = format!("{} has no revision {revision} (it has: {known})", secret.uri);
+    Err(Reason::RevisionNotFound.because(message).in_field("revision"))
+}
+
 /// The secret as it is after a change.
 async fn result(
     operation: &Operation,
@@ -111,6 +131,8 @@ fn view(secret: &Secret) -> proto::Secret {
         description: secret.description.clone(),
         revision: secret.latest_revision,
         applications,
+        owner: secret.owner().unwrap_or_default(),
+        revisions: secret.revisions(),
         create_time: secret.create_time.map(proto::timestamp),
         update_time: secret.update_time.map(proto::timestamp),
     }

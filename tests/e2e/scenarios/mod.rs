@@ -63,10 +63,12 @@ mod relations;
 mod repositories;
 mod rig;
 mod secrets;
+mod settings;
 mod soak;
 mod stage;
 mod storage;
 mod suite;
+mod units;
 mod waits;
 
 use stage::Stage;

@@ -5,6 +5,7 @@ use tokio::process::Command;
 use tonic::Code;
 
 use super::Stage;
+use super::units::{AWKWARD, copy_both_ways};
 use crate::support::witness::{self, BROKEN, CONTAINER, assert_seen};
 use crate::support::{assert_mentions, live_kubeconfig, merged};
 
@@ -16,6 +17,7 @@ live_scenarios!(
     a_broken_sidecar_charm_is_undone_and_a_stuck_unit_is_forced_out,
     volumes_go_only_by_decision,
     a_crashing_pods_last_words_explain_its_deployment,
+    commands_and_files_reach_both_containers_of_a_pod,
 );
 
 async fn with_cluster(scenario: impl AsyncFnOnce(&Stage, &str)) {
@@ -173,6 +175,9 @@ async fn a_crashing_pods_last_words_explain_its_deployment(stage: &Stage, cluste
     let image = "--image=rig.invalid/workload:1";
     kubectl(&["-n", &namespace, "create", "deployment", "web", image, "--", "sh", "-c", script])
         .await;
+    // With no probe, Kubernetes counts a pod as available in the moment before it crashes.
+    kubectl(&["-n", &namespace, "patch", "deploy/web", "-p", r#"{"spec":{"minReadySeconds":60}}"#])
+        .await;
     let wait = ["wait", "--cluster", cluster, "-n", &namespace];
     let backs_off = "jsonpath={.status.containerStatuses[0].restartCount}=2";
     stage.cli_ok(&[&wait[..], &["pods", "-l", "app=web", "--for", backs_off]].concat()).await;
@@ -188,4 +193,22 @@ async fn a_crashing_pods_last_words_explain_its_deployment(stage: &Stage, cluste
     );
     assert!(!complaint.contains("\n    50\n"), "{complaint}");
     eprintln!("{complaint}");
+}
+
+async fn commands_and_files_reach_both_containers_of_a_pod(stage: &Stage, cluster: &str) {
+    let name =
+        &stage.instance_of("reach", json!({"cluster": cluster, "source": lone("1", 1, "")})).await;
+    let in_app = ["exec", name, "db/0", "--container", "app", "--"];
+    assert_eq!(stage.cli_ok(&[&in_app[..], &["cat", "/version"]].concat()).await, "1\n");
+    let printed = stage.cli_ok(&[&in_app[..], &["printf", "[%s]"], &AWKWARD].concat()).await;
+    assert_eq!(printed, AWKWARD.map(|word| format!("[{word}]")).concat());
+    assert_eq!(
+        stage.cli(&[&in_app[..], &["sh", "-c", "exit 4"]].concat()).await.status.code(),
+        Some(4)
+    );
+    let complaint =
+        stage.cli_error(&["exec", name, "db/0", "--container", "other", "--", "true"]).await;
+    assert_mentions(&complaint, &["it has: app"]);
+    copy_both_ways(stage, name, "db/0", &[]).await;
+    copy_both_ways(stage, name, "db/leader", &["--container", "app"]).await;
 }

@@ -121,6 +121,17 @@ impl Task {
         Some(format!("{application}/{number}"))
     }
 
+    /// The task's unit, or else its machine's id.
+    pub fn receiver(&self) -> String {
+        let machine = || self.action.receiver.trim_start_matches("machine-").replace('-', "/");
+        self.unit().unwrap_or_else(machine)
+    }
+
+    /// The script, if the task is a command.
+    pub fn command(&self) -> Option<&str> {
+        self.action.parameters.get("command")?.as_str()
+    }
+
     /// An unknown status counts as ended only if Juju gives a completion time.
     pub fn has_ended(&self) -> bool {
         match self.status.as_str() {

@@ -15,7 +15,6 @@ const GET: Method = APPLICATION.method("Get");
 const SET: Method = APPLICATION.method("SetConfigs");
 const UNSET: Method = APPLICATION.method("UnsetApplicationsConfig");
 const SET_CONSTRAINTS: Method = APPLICATION.method("SetConstraints");
-const MERGE_BINDINGS: Method = APPLICATION.method("MergeBindings");
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -120,17 +119,6 @@ impl Model {
     ) -> Result<(), Error> {
         let params = json!({"application": application, "constraints": constraints});
         self.link.call::<Empty>(SET_CONSTRAINTS, &params).await.map(drop)
-    }
-
-    /// Changes only the endpoints named in `bindings`. The call is idempotent.
-    pub async fn bind(
-        &self,
-        application: &str,
-        bindings: &BTreeMap<String, String>,
-    ) -> Result<(), Error> {
-        let tag = format!("application-{application}");
-        let params = json!({"args": [{"application-tag": tag, "bindings": bindings}]});
-        self.link.call::<Bulk<Empty>>(MERGE_BINDINGS, &params).await?.only(MERGE_BINDINGS).map(drop)
     }
 }
 

@@ -7,6 +7,7 @@ use formats::bundle::CharmhubCharm;
 use formats::channel::Channel;
 use formats::charm::ConfigOption;
 use formats::names::Base;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
@@ -52,6 +53,8 @@ pub(crate) struct CharmInfo {
 pub struct CharmMetadata {
     pub subordinate: bool,
     #[serde(deserialize_with = "or_default")]
+    pub containers: BTreeMap<String, IgnoredAny>,
+    #[serde(deserialize_with = "or_default")]
     pub(super) resources: BTreeMap<String, ResourceSpec>,
 }
 
@@ -74,6 +77,12 @@ pub(crate) struct CharmReply {
 }
 
 impl AddedCharm {
+    /// The same charm for another base. Juju 2.9 goes by a series, which a refresh cannot change.
+    pub fn on_base(mut self, base: &Base) -> Self {
+        self.origin.insert("base".to_owned(), wire_base(base));
+        self
+    }
+
     /// A charm that [`Model::upload_charm`] has put in the model.
     pub(super) fn uploaded(
         session: &Session,

@@ -10,21 +10,20 @@ use formats::constraints::Constraints;
 use formats::directives::{DeviceRequest, StorageRequest, UnitPlacement};
 use formats::names::Base;
 use formats::{fit, yaml};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::applications::APPLICATION;
 use super::charms::{AddedCharm, wire_base};
 use super::resources::{Resource, Resources};
+use super::storage::tag_of;
 use crate::session::Session;
-use crate::wire::{Bulk, Empty, Facade, Method, or_default};
+use crate::wire::{Bulk, Empty, Method, or_default};
 use crate::{Error, Model, Refusal};
 
 const DEPLOY: Method = APPLICATION.method("Deploy");
 const DEPLOY_FROM_REPOSITORY: Method = APPLICATION.method("DeployFromRepository");
 const SET_CHARM: Method = APPLICATION.method("SetCharm");
-const MODEL_CONSTRAINTS: Method =
-    Facade { name: "ModelConfig", versions: &[3, 4] }.method("GetModelConstraints");
 /// The first version of the facade that has `DeployFromRepository`.
 const WITH_REPOSITORY: u32 = 19;
 
@@ -40,6 +39,16 @@ pub struct Deployment<'a> {
     pub devices: &'a BTreeMap<String, DeviceRequest>,
     pub bindings: &'a BTreeMap<String, String>,
     pub resources: &'a Resources,
+    pub extras: &'a DeployExtras,
+}
+
+/// What only a deployment of one application can ask for.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct DeployExtras {
+    /// The ids of detached storage for the one new unit.
+    pub attach_storage: Vec<String>,
+    /// Passes over the charm's bases and `assumes`.
+    pub force: bool,
 }
 
 pub enum CharmOrigin<'a> {
@@ -60,12 +69,8 @@ pub struct Refresh<'a> {
     pub storage: &'a BTreeMap<String, StorageRequest>,
     /// Refreshes units that are in error, too. Juju 4 ignores it.
     pub force_units: bool,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(crate) struct ModelConstraints {
-    constraints: Value,
+    /// Passes over the charm's bases and `assumes`.
+    pub force: bool,
 }
 
 impl Model {
@@ -112,7 +117,7 @@ impl Model {
     }
 
     async fn set_charm(&self, refresh: &Refresh<'_>) -> Result<(), Error> {
-        let Refresh { application, charm, resources, keeps_resources, storage, force_units } =
+        let Refresh { application, charm, resources, keeps_resources, storage, force_units, force } =
             *refresh;
         let declared = self.charm_metadata(&charm.url).await?.resources;
         let mut keeps = self.resources_of(application).await?;
@@ -127,6 +132,10 @@ impl Model {
             "force-units": force_units,
         });
         let session = self.link.session().await?;
+        if force {
+            params["force"] = true.into();
+            params[if session.major() >= 3 { "force-base" } else { "force-series" }] = true.into();
+        }
         let key = if session.major() >= 4 { "storage-directives" } else { "storage-constraints" };
         for (name, StorageRequest { pool, size_mib, count }) in storage {
             // A size that is absent is the charm's minimum.
@@ -141,15 +150,13 @@ impl Model {
         &self,
         constraints: &Constraints,
     ) -> Result<Option<String>, Error> {
-        let named_in = |constraints: &Value| {
-            constraints["arch"].as_str().filter(|name| !name.is_empty()).map(str::to_owned)
+        let named_in = |constraints: &Constraints| {
+            constraints.0.get("arch")?.as_str().filter(|name| !name.is_empty()).map(str::to_owned)
         };
-        if let Some(own) = named_in(&json!(constraints)) {
-            return Ok(Some(own));
+        match named_in(constraints) {
+            Some(own) => Ok(Some(own)),
+            None => Ok(named_in(&self.model_constraints().await?)),
         }
-        Ok(named_in(
-            &self.link.read::<ModelConstraints>(MODEL_CONSTRAINTS, &json!({})).await?.constraints,
-        ))
     }
 
     async fn architecture(&self, constraints: &Constraints) -> Result<String, Error> {
@@ -185,6 +192,13 @@ impl Model {
         if deployment.trust {
             argument["config"] = json!({"trust": "true"});
         }
+        let DeployExtras { attach_storage, force } = deployment.extras;
+        if *force {
+            argument["Force"] = true.into();
+        }
+        if !attach_storage.is_empty() {
+            argument["attach-storage"] = attach_storage.iter().map(|id| tag_of(id)).collect();
+        }
         if let Some(series) = charm.series() {
             argument["series"] = series.into();
         }
@@ -218,7 +232,10 @@ impl Model {
             "resources": Value::from_iter(resources),
         });
         let storage = if session.major() >= 4 { "storage" } else { "Storage" };
+        let DeployExtras { attach_storage, force } = deployment.extras;
         let more = [
+            ("force", force.then_some(true.into())),
+            ("AttachStorage", (!attach_storage.is_empty()).then(|| json!(attach_storage))),
             (storage, Some(wire_storage(deployment.storage))),
             ("channel", charm.channel.clone().map(Value::from)),
             ("revision", charm.revision.map(Value::from)),

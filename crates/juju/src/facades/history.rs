@@ -1,5 +1,6 @@
 //! The tasks that a model has run.
 
+use formats::names::is_machine;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -13,6 +14,7 @@ const OPERATIONS_PER_CALL: usize = 1000;
 /// Which tasks to list. An empty field matches every task.
 pub struct TaskFilter {
     pub application: Option<String>,
+    /// Units, and machines by id. A machine's tasks are listed only if it is named.
     pub units: Vec<String>,
     pub actions: Vec<String>,
     /// Task statuses as Juju spells them, such as `completed`.
@@ -22,7 +24,7 @@ pub struct TaskFilter {
 impl TaskFilter {
     /// Juju filters whole operations, and takes an application with no units for no filter at all.
     fn admits(&self, task: &Task) -> bool {
-        let Some(unit) = task.unit() else { return false };
+        let Some(unit) = task.unit() else { return self.units.contains(&task.receiver()) };
         let allows =
             |list: &[String], value: &str| list.is_empty() || list.iter().any(|x| x == value);
         allows(self.application.as_slice(), unit.split('/').next().unwrap_or_default())
@@ -57,9 +59,12 @@ impl Model {
         // Juju would add an application's units to the named ones. Its status filter applies to
         // operations and not to tasks, so it is not sent.
         let applications = filter.application.iter().filter(|_| filter.units.is_empty());
+        let (machines, units): (Vec<_>, Vec<_>) =
+            filter.units.iter().partition(|name| is_machine(name));
         let mut params = json!({
             "applications": applications.collect::<Vec<_>>(),
-            "units": filter.units,
+            "units": units,
+            "machines": machines,
             "actions": filter.actions,
             "limit": OPERATIONS_PER_CALL,
         });

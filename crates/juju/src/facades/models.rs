@@ -286,7 +286,7 @@ impl Controller {
         }
         let keys = config[KEYS].as_str().map_or_else(|| self.ssh_keys.join("\n"), str::to_owned);
         for key in keys.lines().filter(|line| !line.trim().is_empty()) {
-            model.add_ssh_key(self.user(), key).await?;
+            model.add_ssh_key(key).await?;
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use formats::listing;
 use serde::{Deserialize, Serialize};
@@ -46,15 +47,23 @@ pub struct Image {
 pub struct ResourceSpec {
     pub name: String,
     #[serde(rename = "type")]
-    kind: String,
+    pub kind: String,
     pub path: String,
     origin: String,
     revision: i64,
+    pub size: u64,
+    /// A SHA-384 in Base64.
+    #[serde(deserialize_with = "or_default")]
+    fingerprint: String,
 }
 
 impl ResourceSpec {
     pub(super) fn is_upload(&self) -> bool {
         self.origin == "upload"
+    }
+
+    pub fn sha384(&self) -> Vec<u8> {
+        BASE64_STANDARD.decode(&self.fingerprint).unwrap_or_default()
     }
 
     /// The resource's revision, if it is from Charmhub.
@@ -150,8 +159,13 @@ impl Model {
         Ok(ids)
     }
 
+    /// Refuses what [`Self::attach_resources`] would.
+    pub async fn check_resources(&self, application: &str, given: &Resources) -> Result<(), Error> {
+        check(&self.resources_of(application).await?, given)
+    }
+
     /// Uploads resources to an application that exists.
-    pub(super) async fn attach_resources(
+    pub async fn attach_resources(
         &self,
         application: &str,
         given: &Resources,
@@ -166,7 +180,7 @@ impl Model {
         Ok(())
     }
 
-    pub(super) async fn resources_of(
+    pub async fn resources_of(
         &self,
         application: &str,
     ) -> Result<BTreeMap<String, ResourceSpec>, Error> {

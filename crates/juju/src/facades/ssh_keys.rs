@@ -2,14 +2,18 @@
 
 use serde_json::json;
 
-use crate::wire::{Bulk, Empty, Facade, Method};
+use crate::wire::{Bulk, Empty, Facade, Method, Wrapped, entities};
 use crate::{Error, Model, Refusal};
 
-const ADD: Method = Facade { name: "KeyManager", versions: &[1] }.method("AddKeys");
+const KEY_MANAGER: Facade = Facade { name: "KeyManager", versions: &[1] };
+const ADD: Method = KEY_MANAGER.method("AddKeys");
+const LIST: Method = KEY_MANAGER.method("ListKeys");
+const DELETE: Method = KEY_MANAGER.method("DeleteKeys");
 
 impl Model {
     /// The call is idempotent: a key that the model already has is not an error.
-    pub(super) async fn add_ssh_key(&self, user: &str, key: &str) -> Result<(), Error> {
+    pub async fn add_ssh_key(&self, key: &str) -> Result<(), Error> {
+        let user = self.key_owner().await?;
         let reply: Bulk<Empty> =
             self.link.call(ADD, &json!({"user": user, "ssh-keys": [key]})).await?;
         // Juju 4 gives an item only for a failure.
@@ -17,5 +21,24 @@ impl Model {
             Some(refusal) if !Refusal::is_already_exists(&refusal) => Err(refusal.of(ADD.name)),
             _ => Ok(()),
         }
+    }
+
+    /// Whole lines of `authorized_keys`. Juju 4 keeps keys by user, and gives our own user's.
+    pub async fn ssh_keys(&self) -> Result<Vec<String>, Error> {
+        let owner = entities([format!("user-{}", self.key_owner().await?)]);
+        let reply: Bulk<Wrapped<Vec<String>>> =
+            self.link.read(LIST, &json!({"entities": owner, "mode": true})).await?;
+        Ok(reply.only(LIST)?.result)
+    }
+
+    /// Takes the key as [`Self::ssh_keys`] gave it.
+    pub async fn remove_ssh_key(&self, key: &str) -> Result<(), Error> {
+        let params = json!({"user": self.key_owner().await?, "ssh-keys": [key]});
+        let reply: Bulk<Empty> = self.link.call(DELETE, &params).await?;
+        reply.all().find_map(Result::err).map_or(Ok(()), |refusal| Err(refusal.of(DELETE.name)))
+    }
+
+    async fn key_owner(&self) -> Result<String, Error> {
+        Ok(self.link.host().await?.user.clone())
     }
 }

@@ -1,22 +1,31 @@
-//! Storage, where Juju 4 does less by itself than earlier series.
+//! A model's storage, where Juju 4 does less by itself than earlier series.
 
 use std::collections::HashMap;
 
+use formats::directives::StorageRequest;
+use formats::names::unit_order;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
-use serde_json::{Map, json};
+use serde::de::DeserializeOwned;
+use serde_json::json;
 
+use super::units;
 use super::watching::FULL_STATUS;
-use crate::wire::{Bulk, Empty, Facade, Method, or_default};
+use crate::status::is_alive;
+use crate::wire::{Bulk, Empty, Facade, Method, Wrapped, or_default};
 use crate::{Controller, Error, Model, Refusal};
 
-const STORAGE: Facade = Facade { name: "Storage", versions: &[6, 7] };
-const CREATE_POOL: Method = STORAGE.method("CreatePool");
+pub(super) const STORAGE: Facade = Facade { name: "Storage", versions: &[6, 7] };
+const LIST: Method = STORAGE.method("ListStorageDetails");
+const LIST_FILESYSTEMS: Method = STORAGE.method("ListFilesystems");
+const LIST_VOLUMES: Method = STORAGE.method("ListVolumes");
+const ADD: Method = STORAGE.method("AddToUnit");
+const ATTACH: Method = STORAGE.method("Attach");
+const DETACH: Method = STORAGE.method("DetachStorage");
 const REMOVE: Method = STORAGE.method("Remove");
 
+const BLOCK: u32 = 1;
 /// Juju's own pools of storage that is part of a machine or a pod, and goes with it.
 const EPHEMERAL_POOLS: [&str; 3] = ["rootfs", "tmpfs", "loop"];
-const CLASS_POOL: &str = "workload-storage";
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -34,8 +43,16 @@ pub(crate) struct StorageStatus {
 struct Instance {
     storage_tag: String,
     #[serde(deserialize_with = "or_default")]
-    attachments: HashMap<String, IgnoredAny>,
+    attachments: HashMap<String, Attachment>,
     status: InstanceStatus,
+    kind: u32,
+    life: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Attachment {
+    location: String,
 }
 
 /// The status of the instance's filesystem or volume.
@@ -43,6 +60,7 @@ struct Instance {
 #[serde(default)]
 struct InstanceStatus {
     status: String,
+    info: String,
 }
 
 /// A filesystem or a volume.
@@ -58,6 +76,20 @@ struct Backing {
 #[serde(default)]
 struct BackingInfo {
     pool: String,
+    size: u64,
+}
+
+pub struct Storage {
+    /// Such as `data/0`.
+    pub id: String,
+    pub is_block: bool,
+    pub unit: Option<String>,
+    pub location: String,
+    pub pool: String,
+    pub size_mib: u64,
+    pub status: String,
+    pub message: String,
+    pub is_alive: bool,
 }
 
 /// Storage that could outlive its unit.
@@ -69,26 +101,42 @@ pub struct LastingStorage {
     pub status: String,
 }
 
+impl Storage {
+    pub fn is_ephemeral(&self) -> bool {
+        EPHEMERAL_POOLS.contains(&&*self.pool)
+    }
+}
+
 impl StorageStatus {
+    fn all(&self) -> Vec<Storage> {
+        let describe = |instance: &Instance| {
+            let mut backings = self.filesystems.iter().chain(&self.volumes);
+            let backing = backings.find(|it| it.storage.storage_tag == instance.storage_tag);
+            let attachment = instance.attachments.iter().next();
+            Storage {
+                id: untag(&instance.storage_tag),
+                is_block: instance.kind == BLOCK,
+                unit: attachment.map(|(unit, _)| untag(unit)),
+                location: attachment.map(|(_, it)| it.location.clone()).unwrap_or_default(),
+                pool: backing.map(|it| it.info.pool.clone()).unwrap_or_default(),
+                size_mib: backing.map_or(0, |it| it.info.size),
+                status: instance.status.status.clone(),
+                message: instance.status.info.clone(),
+                is_alive: is_alive(&instance.life),
+            }
+        };
+        let mut all: Vec<_> = self.storage.iter().map(describe).collect();
+        all.sort_by(|a, b| unit_order(&a.id).cmp(&unit_order(&b.id)));
+        all
+    }
+
     /// Juju 4 marks no storage as `persistent`, so all storage counts unless it is
     /// known to be ephemeral.
     fn lasting(&self) -> Vec<LastingStorage> {
-        let is_ephemeral = |instance: &&Instance| {
-            let mut backings = self.filesystems.iter().chain(&self.volumes);
-            backings.any(|backing| {
-                backing.storage.storage_tag == instance.storage_tag
-                    && EPHEMERAL_POOLS.contains(&&*backing.info.pool)
-            })
-        };
-        let describe = |Instance { storage_tag: tag, attachments, status }: &Instance| {
-            let id = tag.strip_prefix("storage-").unwrap_or(tag).rsplit_once('-');
-            let id = id.map_or(tag.clone(), |(store, number)| format!("{store}/{number}"));
-            LastingStorage { id, has_unit: !attachments.is_empty(), status: status.status.clone() }
-        };
-        let mut all: Vec<_> =
-            self.storage.iter().filter(|instance| !is_ephemeral(instance)).map(describe).collect();
-        all.sort_by(|a, b| a.id.cmp(&b.id));
-        all
+        let lasting = self.all().into_iter().filter(|it| !it.is_ephemeral());
+        lasting
+            .map(|it| LastingStorage { id: it.id, has_unit: it.unit.is_some(), status: it.status })
+            .collect()
     }
 }
 
@@ -103,30 +151,85 @@ impl Controller {
 impl Model {
     /// The storage that could outlive its unit. Juju 2.9 lists none.
     pub async fn lasting_storage(&self) -> Result<Vec<LastingStorage>, Error> {
-        let params = json!({"patterns": [], "include-storage": true});
-        Ok(self.link.read::<StorageStatus>(FULL_STATUS, &params).await?.lasting())
+        Ok(self.storage_status().await?.lasting())
+    }
+
+    pub async fn storage(&self) -> Result<Vec<Storage>, Error> {
+        if self.link.session().await?.major() >= 3 {
+            return Ok(self.storage_status().await?.all());
+        }
+        let (storage, filesystems, volumes) = tokio::try_join!(
+            self.listed(LIST),
+            self.listed(LIST_FILESYSTEMS),
+            self.listed(LIST_VOLUMES)
+        )?;
+        Ok(StorageStatus { storage, filesystems, volumes }.all())
+    }
+
+    async fn storage_status(&self) -> Result<StorageStatus, Error> {
+        self.link.read(FULL_STATUS, &json!({"patterns": [], "include-storage": true})).await
+    }
+
+    async fn listed<T: DeserializeOwned + Send + 'static>(
+        &self,
+        method: Method,
+    ) -> Result<Vec<T>, Error> {
+        let reply: Bulk<Wrapped<Vec<T>>> =
+            self.link.read(method, &json!({"filters": [{}]})).await?;
+        Ok(reply.only(method)?.result)
+    }
+
+    pub async fn add_storage(
+        &self,
+        unit: &str,
+        store: &str,
+        request: &StorageRequest,
+    ) -> Result<(), Error> {
+        let mut storage = json!({"count": request.count});
+        if !request.pool.is_empty() {
+            storage["pool"] = request.pool.as_str().into();
+        }
+        if request.size_mib > 0 {
+            storage["size"] = request.size_mib.into();
+        }
+        let argument = json!({"unit": units::tag_of(unit), "name": store, "storage": storage});
+        let reply: Bulk<Empty> = self.link.call(ADD, &json!({"storages": [argument]})).await?;
+        reply.only(ADD).map(drop)
+    }
+
+    pub async fn attach_storage(&self, id: &str, unit: &str) -> Result<(), Error> {
+        let params = json!({"ids": [{"storage-tag": tag_of(id), "unit-tag": units::tag_of(unit)}]});
+        self.link.call::<Bulk<Empty>>(ATTACH, &params).await?.only(ATTACH).map(drop)
+    }
+
+    pub async fn detach_storage(&self, id: &str, unit: &str, force: bool) -> Result<(), Error> {
+        let ids = json!({"ids": [{"storage-tag": tag_of(id), "unit-tag": units::tag_of(unit)}]});
+        let reply: Bulk<Empty> =
+            self.link.call(DETACH, &json!({"ids": ids, "force": force})).await?;
+        reply.only(DETACH).map(drop)
     }
 
     /// Deletes detached storage, with its data. The call is idempotent.
     pub async fn delete_storage(&self, id: &str) -> Result<(), Error> {
-        let tag = format!("storage-{}", id.replace('/', "-"));
-        let params = json!({"storage": [{"tag": tag, "destroy-storage": true}]});
+        self.remove_storage(id, true).await
+    }
+
+    /// Unless `destroy` is set, the volume stays in the cloud. The call is idempotent.
+    pub async fn remove_storage(&self, id: &str, destroy: bool) -> Result<(), Error> {
+        let params = json!({"storage": [{"tag": tag_of(id), "destroy-storage": destroy}]});
         match self.link.call::<Bulk<Empty>>(REMOVE, &params).await?.only(REMOVE) {
             Err(error) if !error.is(Refusal::is_not_found) => Err(error),
             _ => Ok(()),
         }
     }
+}
 
-    /// Makes a Kubernetes storage class the model's default, as the `workload-storage` setting did
-    /// before Juju 4. The call is idempotent.
-    pub(super) async fn default_to_storage_class(&self, class: &str) -> Result<(), Error> {
-        let pool = json!({"name": CLASS_POOL, "provider": "kubernetes", "attrs": {"storage-class": class}});
-        let reply: Bulk<Empty> = self.link.call(CREATE_POOL, &json!({"pools": [pool]})).await?;
-        match reply.only(CREATE_POOL) {
-            Err(error) if !error.is(Refusal::is_already_exists) => return Err(error),
-            _ => {}
-        }
-        let default = ("storage-default-filesystem-source".to_owned(), CLASS_POOL.into());
-        self.set_settings(&Map::from_iter([default])).await
-    }
+pub(super) fn tag_of(id: &str) -> String {
+    format!("storage-{}", id.replace('/', "-"))
+}
+
+/// Reads the tag of a unit or of storage.
+pub(super) fn untag(tag: &str) -> String {
+    let name = tag.split_once('-').map_or(tag, |(_, name)| name);
+    name.rsplit_once('-').map_or(name.to_owned(), |(stem, number)| format!("{stem}/{number}"))
 }

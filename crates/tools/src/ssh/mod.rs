@@ -1,5 +1,7 @@
 //! Logging in to a host with a key, and running scripts there as root.
 
+mod keys;
+mod process;
 mod run;
 
 use std::sync::Arc;
@@ -13,6 +15,8 @@ use russh::keys::{
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
+pub use self::keys::{AuthorizedKey, KeyPair};
+pub use self::process::Process;
 pub use self::run::{Exit, Output, quote};
 
 /// The timeout for logging in, and for each answer that does not wait on a script.
@@ -59,24 +63,30 @@ pub struct Session {
 }
 
 struct KeyCheck {
-    expected: Option<HostKey>,
+    /// Empty if any key is accepted.
+    expected: Vec<HostKey>,
     shown: Arc<Mutex<Option<HostKey>>>,
 }
 
 impl Login {
     pub async fn connect(&self) -> Result<Session, Error> {
+        self.connect_to_one_of(self.host_key.as_slice()).await
+    }
+
+    /// Expects one of these host keys, in place of the login's own.
+    pub async fn connect_to_one_of(&self, expected: &[HostKey]) -> Result<Session, Error> {
         let (text, passphrase) = (self.private_key.clone(), self.passphrase.clone());
         // Decrypting a key with a passphrase is slow by design.
         let decode = move || russh::keys::decode_secret_key(&text, passphrase.as_deref()).ok();
         let key = tokio::task::spawn_blocking(decode).await.ok().flatten();
-        in_time(self.log_in(key.ok_or(Error::PrivateKey)?)).await
+        in_time(self.log_in(key.ok_or(Error::PrivateKey)?, expected)).await
     }
 
-    async fn log_in(&self, key: PrivateKey) -> Result<Session, Error> {
+    async fn log_in(&self, key: PrivateKey, expected: &[HostKey]) -> Result<Session, Error> {
         let shown = Arc::new(Mutex::new(None));
-        let check = KeyCheck { expected: self.host_key.clone(), shown: shown.clone() };
+        let check = KeyCheck { expected: expected.to_vec(), shown: shown.clone() };
         let connected =
-            client::connect(self.config().into(), (&*self.host, self.port), check).await;
+            client::connect(Self::config(expected).into(), (&*self.host, self.port), check).await;
         let shown = shown.lock().take();
         let (mut handle, host_key) = match (connected, shown) {
             (Ok(handle), Some(key)) => (handle, key),
@@ -84,7 +94,7 @@ impl Login {
                 return Err(Error::WrongHostKey(key.into()));
             }
             (Err(russh::Error::NoCommonAlgo { kind: russh::AlgorithmKind::Key, .. }), _)
-                if self.host_key.is_some() =>
+                if !expected.is_empty() =>
             {
                 return Err(Error::WrongKindOfHostKey);
             }
@@ -103,19 +113,20 @@ impl Login {
         Ok(Session { handle, is_root: self.user == "root", host_key, public_key })
     }
 
-    fn config(&self) -> client::Config {
+    fn config(expected: &[HostKey]) -> client::Config {
         let mut config = client::Config {
             keepalive_interval: Some(KEEPALIVE_INTERVAL),
             nodelay: true,
             ..client::Config::default()
         };
         // A host has keys of several types, and must be asked for the one that is expected.
-        if let Some(HostKey(expected)) = &self.host_key {
-            config.preferred.key.to_mut().retain(|offered| match expected.algorithm() {
+        let is_expected = |offered: &Algorithm| {
+            expected.iter().any(|HostKey(key)| match key.algorithm() {
                 Algorithm::Rsa { .. } => matches!(offered, Algorithm::Rsa { .. }),
                 other => *offered == other,
-            });
-        }
+            })
+        };
+        config.preferred.key.to_mut().retain(|offered| expected.is_empty() || is_expected(offered));
         config
     }
 }
@@ -129,7 +140,8 @@ impl client::Handler for KeyCheck {
     ) -> Result<bool, russh::Error> {
         let PublicKeyOrCertificate::PublicKey { key, .. } = shown else { return Ok(false) };
         *self.shown.lock() = Some(HostKey::bare(key));
-        Ok(self.expected.as_ref().is_none_or(|expected| expected.0.key_data() == key.key_data()))
+        Ok(self.expected.is_empty()
+            || self.expected.iter().any(|it| it.0.key_data() == key.key_data()))
     }
 }
 
