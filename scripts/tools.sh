@@ -85,3 +85,10 @@ provide_bench() {
 provide_micado_parser() {
   provide micado-parser from_pip micado-parser==0.12.3 tosca-parser==2.9.1 ruamel.yaml==0.17.17
 }
+
+# Prints a client's method for each RPC, in the language given. $root is the checkout.
+client_methods() (
+  provide_buf
+  cd "${root:?}" || exit
+  buf build --as-file-descriptor-set --exclude-imports -o -#format=json | python3 -B -m scripts.client_methods "$1"
+)

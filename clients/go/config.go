@@ -22,7 +22,8 @@ import (
 type Config struct {
 	// Address is HOST:PORT or unix:PATH. The default is $CHARMLINE_SERVER, or else 127.0.0.1:50051.
 	Address string
-	// Token is sent as a bearer token, with or without TLS. The default is $CHARMLINE_TOKEN.
+	// Token is sent as a bearer token, with or without TLS. The default is $CHARMLINE_TOKEN,
+	// or else what the file $CHARMLINE_TOKEN_FILE holds at each call.
 	Token string
 
 	// TLS turns TLS on, with the system's roots unless there is a CACertificate.
@@ -54,11 +55,11 @@ func (c Config) transport() (target string, options []grpc.DialOption, err error
 	if c.ServerName != "" {
 		options = append(options, grpc.WithAuthority(c.ServerName))
 	}
-	if c.Token != "" {
-		if strings.ContainsFunc(c.Token, func(r rune) bool { return r < ' ' || r > '~' }) {
-			return "", nil, errors.New("the token must be printable ASCII; look for a line break at its end")
+	if token := (bearer{c.Token, os.Getenv("CHARMLINE_TOKEN_FILE")}); token != (bearer{}) {
+		if _, err := token.read(); err != nil {
+			return "", nil, err
 		}
-		options = append(options, grpc.WithPerRPCCredentials(bearer(c.Token)))
+		options = append(options, grpc.WithPerRPCCredentials(token))
 	}
 
 	if path, ok := strings.CutPrefix(c.Address, "unix:"); ok && path != "" {
@@ -111,11 +112,3 @@ func isHostAndPort(address string) bool {
 	_, err = strconv.ParseUint(port, 10, 16)
 	return err == nil
 }
-
-type bearer string
-
-func (token bearer) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
-	return map[string]string{"authorization": "Bearer " + string(token)}, nil
-}
-
-func (bearer) RequireTransportSecurity() bool { return false }

@@ -105,6 +105,25 @@ func TestTokenAndLargeReply(t *testing.T) {
 			t.Errorf("got %q, want %q", reply.NextPageToken, want)
 		}
 	}
+
+	file := filepath.Join(t.TempDir(), "token")
+	t.Setenv("CHARMLINE_TOKEN", "")
+	t.Setenv("CHARMLINE_TOKEN_FILE", file)
+	_, err := charmline.Connect(charmline.Config{})
+	wantMessage(t, err, "CHARMLINE_TOKEN_FILE")
+	var client *charmline.Client
+	for _, token := range []string{"first", "second"} {
+		if err := os.WriteFile(file, []byte("\ufeff"+token+"\r\n"), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if client == nil {
+			client = connect(t, charmline.Config{Address: listener.Addr().String()})
+		}
+		reply := must(client.Operations.ListOperations(testContext(t), &charmlinev1.ListOperationsRequest{}))
+		if reply.NextPageToken != "Bearer "+token {
+			t.Errorf("got %q, want %q", reply.NextPageToken, token)
+		}
+	}
 }
 
 func TestBadConfig(t *testing.T) {

@@ -35,7 +35,8 @@ type Operation[R proto.Message] struct {
 
 // Follow starts an operation through any stub's method, and waits until the server has accepted
 // or refused it. Like [database/sql.Row], the Operation holds any error until it is read.
-// The request is left unchanged. R may be proto.Message, to take any result.
+// The request is left unchanged. R may be proto.Message, to take any result. With any other
+// type than that of the result, nothing is sent.
 func Follow[R, Request proto.Message](
 	ctx context.Context, client *Client,
 	method func(context.Context, Request, ...grpc.CallOption) (EventStream, error),
@@ -46,17 +47,19 @@ func Follow[R, Request proto.Message](
 		op.err = fmt.Errorf("the request is nil; give a %T", request)
 		return op
 	}
-	request = proto.CloneOf(request)
+	result := resultFor(request)
+	if _, fits := result.(R); result != nil && !fits {
+		op.err = fmt.Errorf("a %T gives a %T; ask for that, not %v", request, result, reflect.TypeFor[R]())
+		return op
+	}
 	identify := Edit(func(o *charmlinev1.OperationOptions) {
 		if o.RequestId == "" {
 			o.RequestId = rand.Text()
 		}
 		op.detached = o.Detach
 	})
-	for _, option := range slices.Concat(options, []Option{identify}) {
-		if op.err = option(request); op.err != nil {
-			return op
-		}
+	if request, op.err = edited(request, slices.Concat(options, []Option{identify})); op.err != nil {
+		return op
 	}
 	op.cursor.start = func(ctx context.Context) (EventStream, error) { return method(ctx, request) }
 	op.first, op.err = op.cursor.next(ctx)

@@ -5,12 +5,13 @@ import (
 	"time"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"charmline.invalid/charmline/charmlinev1"
 )
 
-// An Option changes a copy of an operation's request before it is sent.
+// An Option changes a copy of a request before it is sent.
 type Option func(request proto.Message) error
 
 // Edit sets anything in a request. M is the request's type, or the type of one of its fields:
@@ -24,6 +25,27 @@ func Edit[M proto.Message](change func(M)) Option {
 			change(part)
 		}
 		return err
+	}
+}
+
+// Controller names the controller, for a server that knows more than one.
+func Controller(name string) Option {
+	return func(request proto.Message) error { return set(request, "controller", protoreflect.ValueOfString(name)) }
+}
+
+// Values sets a request's google.protobuf.Struct field, such as "config", through [ToStruct].
+func Values(field string, values map[string]any) Option {
+	return func(request proto.Message) error {
+		found := request.ProtoReflect().Descriptor().Fields().ByName(protoreflect.Name(field))
+		converted, err := ToStruct(values)
+		switch {
+		case err != nil:
+			return fmt.Errorf("cannot send the %s: %w", field, err)
+		case found == nil || found.Message() != converted.ProtoReflect().Descriptor():
+			return fmt.Errorf("%s has no Struct named %s", proto.MessageName(request).Name(), field)
+		default:
+			return set(request, found.Name(), protoreflect.ValueOfMessage(converted.ProtoReflect()))
+		}
 	}
 }
 
@@ -50,6 +72,31 @@ func Detach() Option {
 // Settle says how long readiness must hold.
 func Settle(period time.Duration) Option {
 	return Edit(func(w *charmlinev1.WaitOptions) { w.Settle = durationpb.New(period) })
+}
+
+func withValues(field string, values map[string]any, options []Option) []Option {
+	return append([]Option{Values(field, values)}, options...)
+}
+
+// edited gives a copy of the request with the options applied.
+func edited[Request proto.Message](request Request, options []Option) (Request, error) {
+	request = proto.CloneOf(request)
+	for _, option := range options {
+		if err := option(request); err != nil {
+			return request, err
+		}
+	}
+	return request, nil
+}
+
+func set(message proto.Message, name protoreflect.Name, value protoreflect.Value) error {
+	descriptor := message.ProtoReflect().Descriptor()
+	field := descriptor.Fields().ByName(name)
+	if field == nil {
+		return fmt.Errorf("%s has no %s; leave that option out", descriptor.Name(), name)
+	}
+	message.ProtoReflect().Set(field, value)
+	return nil
 }
 
 // partOf gives the request if it is an M, or else its field of that type, made if it was unset.

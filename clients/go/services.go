@@ -3,7 +3,12 @@
 package charmline
 
 import (
+	"context"
+	"io"
+	"iter"
+
 	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
 
 	"charmline.invalid/charmline/charmlinev1"
 )
@@ -24,7 +29,10 @@ type Services struct {
 	Relations    charmlinev1.RelationServiceClient
 	Repositories charmlinev1.RepositoryServiceClient
 	Secrets      charmlinev1.SecretServiceClient
+	Spaces       charmlinev1.SpaceServiceClient
+	Storage      charmlinev1.StorageServiceClient
 	Topologies   charmlinev1.TopologyServiceClient
+	Units        charmlinev1.UnitServiceClient
 }
 
 func newServices(conn grpc.ClientConnInterface) Services {
@@ -43,6 +51,1122 @@ func newServices(conn grpc.ClientConnInterface) Services {
 		Relations:    charmlinev1.NewRelationServiceClient(conn),
 		Repositories: charmlinev1.NewRepositoryServiceClient(conn),
 		Secrets:      charmlinev1.NewSecretServiceClient(conn),
+		Spaces:       charmlinev1.NewSpaceServiceClient(conn),
+		Storage:      charmlinev1.NewStorageServiceClient(conn),
 		Topologies:   charmlinev1.NewTopologyServiceClient(conn),
+		Units:        charmlinev1.NewUnitServiceClient(conn),
 	}
+}
+
+// resultFor gives an empty result of the operation that a request starts, or nil if it starts none.
+func resultFor(request proto.Message) proto.Message {
+	switch request.(type) {
+	case *charmlinev1.RunActionRequest:
+		return new(charmlinev1.RunActionResult)
+	case *charmlinev1.ExecRequest:
+		return new(charmlinev1.RunActionResult)
+	case *charmlinev1.DeployApplicationRequest:
+		return new(charmlinev1.DeployApplicationResult)
+	case *charmlinev1.RefreshApplicationRequest:
+		return new(charmlinev1.RefreshApplicationResult)
+	case *charmlinev1.SetApplicationConfigRequest:
+		return new(charmlinev1.SetApplicationConfigResult)
+	case *charmlinev1.ScaleApplicationRequest:
+		return new(charmlinev1.ScalingResult)
+	case *charmlinev1.AddUnitsRequest:
+		return new(charmlinev1.ScalingResult)
+	case *charmlinev1.RemoveUnitsRequest:
+		return new(charmlinev1.ScalingResult)
+	case *charmlinev1.ExposeApplicationRequest:
+		return new(charmlinev1.ExposureResult)
+	case *charmlinev1.UnexposeApplicationRequest:
+		return new(charmlinev1.ExposureResult)
+	case *charmlinev1.ResolveUnitsRequest:
+		return new(charmlinev1.ResolveUnitsResult)
+	case *charmlinev1.DestroyApplicationRequest:
+		return new(charmlinev1.DestroyApplicationResult)
+	case *charmlinev1.AttachResourcesRequest:
+		return new(charmlinev1.AttachResourcesResult)
+	case *charmlinev1.BindEndpointsRequest:
+		return new(charmlinev1.BindEndpointsResult)
+	case *charmlinev1.SetApplicationConstraintsRequest:
+		return new(charmlinev1.ConstraintsResult)
+	case *charmlinev1.AddCloudRequest:
+		return new(charmlinev1.AddCloudResult)
+	case *charmlinev1.RemoveCloudRequest:
+		return new(charmlinev1.RemoveCloudResult)
+	case *charmlinev1.AddCredentialRequest:
+		return new(charmlinev1.AddCredentialResult)
+	case *charmlinev1.RemoveCredentialRequest:
+		return new(charmlinev1.RemoveCredentialResult)
+	case *charmlinev1.AddClusterRequest:
+		return new(charmlinev1.AddClusterResult)
+	case *charmlinev1.RemoveClusterRequest:
+		return new(charmlinev1.RemoveClusterResult)
+	case *charmlinev1.InstallRequest:
+		return new(charmlinev1.RevisionResult)
+	case *charmlinev1.UpgradeRequest:
+		return new(charmlinev1.RevisionResult)
+	case *charmlinev1.RollbackRequest:
+		return new(charmlinev1.RevisionResult)
+	case *charmlinev1.AdoptRequest:
+		return new(charmlinev1.RevisionResult)
+	case *charmlinev1.UninstallRequest:
+		return new(charmlinev1.UninstallResult)
+	case *charmlinev1.RegisterControllerRequest:
+		return new(charmlinev1.RegisterControllerResult)
+	case *charmlinev1.RemoveControllerRequest:
+		return new(charmlinev1.RemoveControllerResult)
+	case *charmlinev1.BootstrapControllerRequest:
+		return new(charmlinev1.BootstrapControllerResult)
+	case *charmlinev1.DestroyControllerRequest:
+		return new(charmlinev1.DestroyControllerResult)
+	case *charmlinev1.CreateMachineRequest:
+		return new(charmlinev1.CreateMachineResult)
+	case *charmlinev1.EnrolMachineRequest:
+		return new(charmlinev1.EnrolMachineResult)
+	case *charmlinev1.RemoveMachinesRequest:
+		return new(charmlinev1.RemoveMachinesResult)
+	case *charmlinev1.CreateModelRequest:
+		return new(charmlinev1.CreateModelResult)
+	case *charmlinev1.SetModelConfigRequest:
+		return new(charmlinev1.SetModelConfigResult)
+	case *charmlinev1.DestroyModelRequest:
+		return new(charmlinev1.DestroyModelResult)
+	case *charmlinev1.SetModelConstraintsRequest:
+		return new(charmlinev1.ConstraintsResult)
+	case *charmlinev1.AddSshKeysRequest:
+		return new(charmlinev1.SshKeysResult)
+	case *charmlinev1.RemoveSshKeysRequest:
+		return new(charmlinev1.SshKeysResult)
+	case *charmlinev1.WaitRequest:
+		return new(charmlinev1.WaitResult)
+	case *charmlinev1.WaitForClusterRequest:
+		return new(charmlinev1.WaitResult)
+	case *charmlinev1.AddRelationRequest:
+		return new(charmlinev1.AddRelationResult)
+	case *charmlinev1.RemoveRelationRequest:
+		return new(charmlinev1.RemoveRelationResult)
+	case *charmlinev1.CreateOfferRequest:
+		return new(charmlinev1.CreateOfferResult)
+	case *charmlinev1.RemoveOfferRequest:
+		return new(charmlinev1.RemoveOfferResult)
+	case *charmlinev1.ConsumeOfferRequest:
+		return new(charmlinev1.ConsumeOfferResult)
+	case *charmlinev1.StopConsumingRequest:
+		return new(charmlinev1.StopConsumingResult)
+	case *charmlinev1.AddRepositoryRequest:
+		return new(charmlinev1.AddRepositoryResult)
+	case *charmlinev1.RemoveRepositoryRequest:
+		return new(charmlinev1.RemoveRepositoryResult)
+	case *charmlinev1.SyncRepositoriesRequest:
+		return new(charmlinev1.SyncRepositoriesResult)
+	case *charmlinev1.CreateSecretRequest:
+		return new(charmlinev1.SecretResult)
+	case *charmlinev1.UpdateSecretRequest:
+		return new(charmlinev1.SecretResult)
+	case *charmlinev1.GrantSecretRequest:
+		return new(charmlinev1.SecretResult)
+	case *charmlinev1.RemoveSecretRequest:
+		return new(charmlinev1.RemoveSecretResult)
+	case *charmlinev1.RevokeSecretRequest:
+		return new(charmlinev1.SecretResult)
+	case *charmlinev1.RemoveSecretRevisionRequest:
+		return new(charmlinev1.SecretResult)
+	case *charmlinev1.CreateSpaceRequest:
+		return new(charmlinev1.SpaceResult)
+	case *charmlinev1.MoveSubnetsRequest:
+		return new(charmlinev1.SpaceResult)
+	case *charmlinev1.RemoveSpaceRequest:
+		return new(charmlinev1.SpaceResult)
+	case *charmlinev1.AddStorageRequest:
+		return new(charmlinev1.StorageResult)
+	case *charmlinev1.AttachStorageRequest:
+		return new(charmlinev1.StorageResult)
+	case *charmlinev1.DetachStorageRequest:
+		return new(charmlinev1.StorageResult)
+	case *charmlinev1.RemoveStorageRequest:
+		return new(charmlinev1.StorageResult)
+	case *charmlinev1.CreateStoragePoolRequest:
+		return new(charmlinev1.StoragePoolResult)
+	case *charmlinev1.RemoveStoragePoolRequest:
+		return new(charmlinev1.StoragePoolResult)
+	case *charmlinev1.DeployTopologyRequest:
+		return new(charmlinev1.TopologyResult)
+	case *charmlinev1.UpdateTopologyRequest:
+		return new(charmlinev1.TopologyResult)
+	case *charmlinev1.UndeployTopologyRequest:
+		return new(charmlinev1.UndeployTopologyResult)
+	default:
+		return nil
+	}
+}
+
+// RunAction: Runs an action at most once, and streams its log lines while it runs. The last event
+// holds each task's state, message, results and output together. The call ends with OK only if
+// every task completed. CancelOperation cancels the tasks; a timeout does not. * NOT_FOUND
+// (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND, UNIT_NOT_FOUND, ACTION_NOT_FOUND): the message lists the
+// ones that exist. * INVALID_ARGUMENT (INVALID_PARAMETERS): they do not fit the charm's schema.
+// Nothing is queued. * FAILED_PRECONDITION (ACTION_FAILED): a task did not complete. See the last
+// event's result. * DEADLINE_EXCEEDED (TIMEOUT, NO_PROGRESS): the error gives the task ids, and
+// says whether they are still running. * UNKNOWN (OUTCOME_UNKNOWN): Juju's answer was lost, and no
+// one task could be told for this request's. The action may or may not have run, and is not sent
+// again.
+func (c *Client) RunAction(ctx context.Context, model string, application string, action string, parameters map[string]any, options ...Option) *Operation[*charmlinev1.RunActionResult] {
+	request := &charmlinev1.RunActionRequest{Model: model, Application: application, Action: action}
+	return Follow[*charmlinev1.RunActionResult](ctx, c, c.Actions.RunAction, request, withValues("parameters", parameters, options)...)
+}
+
+// ListActions: Lists an application's actions by name, with the schemas of their parameters. *
+// NOT_FOUND (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND): the message lists the ones that exist.
+func (c *Client) ListActions(ctx context.Context, model string, application string, options ...Option) (*charmlinev1.ListActionsResponse, error) {
+	request := &charmlinev1.ListActionsRequest{Model: model, Application: application}
+	return list(ctx, c.Actions.ListActions, request, options...)
+}
+
+// ListActionHistory: Lists the tasks that Juju still has of a model's units, newest first, with
+// their outputs, whoever queued them. Parameters are left out, as they may be secret. A page ends
+// early at 3 MiB, though it has at least one task. A task that cannot be read has no state, and a
+// message that says why. * NOT_FOUND (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND): the message lists
+// the ones that exist.
+func (c *Client) ListActionHistory(ctx context.Context, model string, options ...Option) (*charmlinev1.ListActionHistoryResponse, error) {
+	request := &charmlinev1.ListActionHistoryRequest{Model: model}
+	return list(ctx, c.Actions.ListActionHistory, request, options...)
+}
+
+// Exec: Runs a command at most once on each target, with the guarantees of RunAction. On a unit it
+// runs as root in the charm's folder, and can use hook tools. On a machine it runs as `ubuntu`.
+// Juju keeps the command and its output in the model's history, and lets only the model's
+// administrators run one. CancelOperation ends its processes; a timeout does not. * NOT_FOUND
+// (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND, UNIT_NOT_FOUND, MACHINE_NOT_FOUND): nothing is run. *
+// FAILED_PRECONDITION (COMMAND_FAILED): it did not exit with 0 on every target. See the last
+// event's result. * UNKNOWN (OUTCOME_UNKNOWN): Juju's answer was lost, and no task was found. It is
+// not sent again.
+func (c *Client) Exec(ctx context.Context, model string, targets []string, arguments []string, options ...Option) *Operation[*charmlinev1.RunActionResult] {
+	request := &charmlinev1.ExecRequest{Model: model, Targets: targets, Arguments: arguments}
+	return Follow[*charmlinev1.RunActionResult](ctx, c, c.Actions.Exec, request, options...)
+}
+
+// DeployApplication: Deploys a local or Charmhub charm, and waits until it is ready. *
+// ALREADY_EXISTS (APPLICATION_EXISTS): the model has an application of that name. *
+// FAILED_PRECONDITION (CLOUD_UNSUITABLE): the charm needs a Kubernetes model.
+func (c *Client) DeployApplication(ctx context.Context, model string, application string, source *charmlinev1.Source, options ...Option) *Operation[*charmlinev1.DeployApplicationResult] {
+	request := &charmlinev1.DeployApplicationRequest{Model: model, Application: application, Source: source}
+	return Follow[*charmlinev1.DeployApplicationResult](ctx, c, c.Applications.DeployApplication, request, options...)
+}
+
+// RefreshApplication: Changes an application's charm or resources, and waits until every unit is
+// ready on them.
+func (c *Client) RefreshApplication(ctx context.Context, model string, application string, source *charmlinev1.Source, options ...Option) *Operation[*charmlinev1.RefreshApplicationResult] {
+	request := &charmlinev1.RefreshApplicationRequest{Model: model, Application: application, Source: source}
+	return Follow[*charmlinev1.RefreshApplicationResult](ctx, c, c.Applications.RefreshApplication, request, options...)
+}
+
+// GetApplicationConfig: Reads an application's configuration. No event or error holds these values.
+func (c *Client) GetApplicationConfig(ctx context.Context, model string, application string, options ...Option) (*charmlinev1.GetApplicationConfigResponse, error) {
+	request := &charmlinev1.GetApplicationConfigRequest{Model: model, Application: application}
+	return ask(ctx, c.Applications.GetApplicationConfig, request, options...)
+}
+
+// SetApplicationConfig: Sets and resets options, and waits until the application is ready again.
+func (c *Client) SetApplicationConfig(ctx context.Context, model string, application string, config map[string]any, options ...Option) *Operation[*charmlinev1.SetApplicationConfigResult] {
+	request := &charmlinev1.SetApplicationConfigRequest{Model: model, Application: application}
+	return Follow[*charmlinev1.SetApplicationConfigResult](ctx, c, c.Applications.SetApplicationConfig, request, withValues("config", config, options)...)
+}
+
+// ScaleApplication: Brings an application to a number of units, on Kubernetes or on machines, and
+// waits until it has just that many, all ready. On machines the newest units go first.
+func (c *Client) ScaleApplication(ctx context.Context, model string, application string, options ...Option) *Operation[*charmlinev1.ScalingResult] {
+	request := &charmlinev1.ScaleApplicationRequest{Model: model, Application: application}
+	return Follow[*charmlinev1.ScalingResult](ctx, c, c.Applications.ScaleApplication, request, options...)
+}
+
+// AddUnits: Adds units on machines, and waits until they are ready. * FAILED_PRECONDITION
+// (CLOUD_UNSUITABLE): the model is on Kubernetes. Use ScaleApplication.
+func (c *Client) AddUnits(ctx context.Context, model string, application string, options ...Option) *Operation[*charmlinev1.ScalingResult] {
+	request := &charmlinev1.AddUnitsRequest{Model: model, Application: application}
+	return Follow[*charmlinev1.ScalingResult](ctx, c, c.Applications.AddUnits, request, options...)
+}
+
+// RemoveUnits: Removes named units on machines, and waits until they are gone and the rest are
+// ready. * FAILED_PRECONDITION (CLOUD_UNSUITABLE): the model is on Kubernetes. Use
+// ScaleApplication.
+func (c *Client) RemoveUnits(ctx context.Context, model string, units []string, options ...Option) *Operation[*charmlinev1.ScalingResult] {
+	request := &charmlinev1.RemoveUnitsRequest{Model: model, Units: units}
+	return Follow[*charmlinev1.ScalingResult](ctx, c, c.Applications.RemoveUnits, request, options...)
+}
+
+// GetApplicationLeader: Names the unit that leads an application.
+func (c *Client) GetApplicationLeader(ctx context.Context, model string, application string, options ...Option) (*charmlinev1.GetApplicationLeaderResponse, error) {
+	request := &charmlinev1.GetApplicationLeaderRequest{Model: model, Application: application}
+	return ask(ctx, c.Applications.GetApplicationLeader, request, options...)
+}
+
+// ExposeApplication: Lets traffic from outside the model reach the ports that the charm has opened.
+func (c *Client) ExposeApplication(ctx context.Context, model string, application string, options ...Option) *Operation[*charmlinev1.ExposureResult] {
+	request := &charmlinev1.ExposeApplicationRequest{Model: model, Application: application}
+	return Follow[*charmlinev1.ExposureResult](ctx, c, c.Applications.ExposeApplication, request, options...)
+}
+
+// UnexposeApplication: Takes back what exposing an application allowed.
+func (c *Client) UnexposeApplication(ctx context.Context, model string, application string, options ...Option) *Operation[*charmlinev1.ExposureResult] {
+	request := &charmlinev1.UnexposeApplicationRequest{Model: model, Application: application}
+	return Follow[*charmlinev1.ExposureResult](ctx, c, c.Applications.UnexposeApplication, request, options...)
+}
+
+// ResolveUnits: Runs units' failed hooks again, or skips them, and waits until the application is
+// ready. It conflicts with no operation, so it can free one that is stuck on such a hook.
+func (c *Client) ResolveUnits(ctx context.Context, model string, units []string, options ...Option) *Operation[*charmlinev1.ResolveUnitsResult] {
+	request := &charmlinev1.ResolveUnitsRequest{Model: model, Units: units}
+	return Follow[*charmlinev1.ResolveUnitsResult](ctx, c, c.Applications.ResolveUnits, request, options...)
+}
+
+// DestroyApplication: Removes an application, and waits until it is gone and its name is free. A
+// unit in error holds that up until it is resolved, or until a second request with `force` takes
+// over.
+func (c *Client) DestroyApplication(ctx context.Context, model string, application string, options ...Option) *Operation[*charmlinev1.DestroyApplicationResult] {
+	request := &charmlinev1.DestroyApplicationRequest{Model: model, Application: application}
+	return Follow[*charmlinev1.DestroyApplicationResult](ctx, c, c.Applications.DestroyApplication, request, options...)
+}
+
+// ListApplicationMetrics: Lists the latest value of each metric that an application's units have
+// collected. * FAILED_PRECONDITION (CONTROLLER_UNSUPPORTED): Juju dropped metrics during the 3.6
+// series.
+func (c *Client) ListApplicationMetrics(ctx context.Context, model string, application string, options ...Option) (*charmlinev1.ListApplicationMetricsResponse, error) {
+	request := &charmlinev1.ListApplicationMetricsRequest{Model: model, Application: application}
+	return list(ctx, c.Applications.ListApplicationMetrics, request, options...)
+}
+
+// ListResources: Lists an application's resources by name.
+func (c *Client) ListResources(ctx context.Context, model string, application string, options ...Option) (*charmlinev1.ListResourcesResponse, error) {
+	request := &charmlinev1.ListResourcesRequest{Model: model, Application: application}
+	return list(ctx, c.Applications.ListResources, request, options...)
+}
+
+// AttachResources: Gives an application new files or images, with no change of charm, and waits
+// until its units have them.
+func (c *Client) AttachResources(ctx context.Context, model string, application string, resources map[string]*charmlinev1.CharmResource, options ...Option) *Operation[*charmlinev1.AttachResourcesResult] {
+	request := &charmlinev1.AttachResourcesRequest{Model: model, Application: application, Resources: resources}
+	return Follow[*charmlinev1.AttachResourcesResult](ctx, c, c.Applications.AttachResources, request, options...)
+}
+
+// BindEndpoints: Binds endpoints to spaces. Other endpoints keep theirs, unless they follow the
+// default. * NOT_FOUND (SPACE_NOT_FOUND): the message lists the ones that exist.
+func (c *Client) BindEndpoints(ctx context.Context, model string, application string, bindings map[string]string, options ...Option) *Operation[*charmlinev1.BindEndpointsResult] {
+	request := &charmlinev1.BindEndpointsRequest{Model: model, Application: application, Bindings: bindings}
+	return Follow[*charmlinev1.BindEndpointsResult](ctx, c, c.Applications.BindEndpoints, request, options...)
+}
+
+// GetApplicationConstraints: Reads what an application asks of its units' machines or pods.
+func (c *Client) GetApplicationConstraints(ctx context.Context, model string, application string, options ...Option) (*charmlinev1.GetApplicationConstraintsResponse, error) {
+	request := &charmlinev1.GetApplicationConstraintsRequest{Model: model, Application: application}
+	return ask(ctx, c.Applications.GetApplicationConstraints, request, options...)
+}
+
+// SetApplicationConstraints: Replaces an application's constraints. They apply to units that are
+// added later.
+func (c *Client) SetApplicationConstraints(ctx context.Context, model string, application string, constraints string, options ...Option) *Operation[*charmlinev1.ConstraintsResult] {
+	request := &charmlinev1.SetApplicationConstraintsRequest{Model: model, Application: application, Constraints: constraints}
+	return Follow[*charmlinev1.ConstraintsResult](ctx, c, c.Applications.SetApplicationConstraints, request, options...)
+}
+
+// GetArtifact: Tells whether an artifact is stored, so that callers can skip an upload. * NOT_FOUND
+// (ARTIFACT_NOT_FOUND): it is not.
+func (c *Client) GetArtifact(ctx context.Context, sha256 string, options ...Option) (*charmlinev1.GetArtifactResponse, error) {
+	request := &charmlinev1.GetArtifactRequest{Sha256: sha256}
+	return ask(ctx, c.Artifacts.GetArtifact, request, options...)
+}
+
+// AddCloud: Adds a cloud. It succeeds, and changes nothing, if one with that definition is there
+// already. * ALREADY_EXISTS (CLOUD_EXISTS): the name has another definition, or is a cluster's. *
+// FAILED_PRECONDITION (CONTROLLER_REFUSED): the type needs `force`, say.
+func (c *Client) AddCloud(ctx context.Context, name string, definition *charmlinev1.CloudDefinition, options ...Option) *Operation[*charmlinev1.AddCloudResult] {
+	request := &charmlinev1.AddCloudRequest{Name: name, Definition: definition}
+	return Follow[*charmlinev1.AddCloudResult](ctx, c, c.Clouds.AddCloud, request, options...)
+}
+
+// RemoveCloud: Removes a cloud with the user's credentials for it. It succeeds if the cloud is gone
+// already. * FAILED_PRECONDITION (CLOUD_IN_USE): it has models, or stands for a registered cluster.
+func (c *Client) RemoveCloud(ctx context.Context, name string, options ...Option) *Operation[*charmlinev1.RemoveCloudResult] {
+	request := &charmlinev1.RemoveCloudRequest{Name: name}
+	return Follow[*charmlinev1.RemoveCloudResult](ctx, c, c.Clouds.RemoveCloud, request, options...)
+}
+
+// GetCloud: Reads a cloud, with the names of the user's credentials for it. * NOT_FOUND
+// (CLOUD_NOT_FOUND): there is no such cloud.
+func (c *Client) GetCloud(ctx context.Context, name string, options ...Option) (*charmlinev1.GetCloudResponse, error) {
+	request := &charmlinev1.GetCloudRequest{Name: name}
+	return ask(ctx, c.Clouds.GetCloud, request, options...)
+}
+
+// ListClouds: Lists the clouds that the user can see, by name.
+func (c *Client) ListClouds(ctx context.Context, options ...Option) (*charmlinev1.ListCloudsResponse, error) {
+	request := &charmlinev1.ListCloudsRequest{}
+	return list(ctx, c.Clouds.ListClouds, request, options...)
+}
+
+// AddCredential: Adds a credential, or replaces the one of that name. * NOT_FOUND
+// (CLOUD_NOT_FOUND): there is no such cloud. * INVALID_ARGUMENT (INVALID_FIELD): the cloud does not
+// take that `auth_type`. * FAILED_PRECONDITION (CONTROLLER_REFUSED): it fails for a model that uses
+// the old one. * FAILED_PRECONDITION (CLOUD_IN_USE): it is a registered cluster's own credential.
+func (c *Client) AddCredential(ctx context.Context, cloud string, name string, authType string, attributes map[string]string, options ...Option) *Operation[*charmlinev1.AddCredentialResult] {
+	request := &charmlinev1.AddCredentialRequest{Cloud: cloud, Name: name, AuthType: authType, Attributes: attributes}
+	return Follow[*charmlinev1.AddCredentialResult](ctx, c, c.Clouds.AddCredential, request, options...)
+}
+
+// RemoveCredential: Removes a credential from the controller. It succeeds if that is gone already.
+// * FAILED_PRECONDITION (CONTROLLER_REFUSED): a model uses it. * FAILED_PRECONDITION
+// (CLOUD_IN_USE): it is a registered cluster's own credential.
+func (c *Client) RemoveCredential(ctx context.Context, cloud string, name string, options ...Option) *Operation[*charmlinev1.RemoveCredentialResult] {
+	request := &charmlinev1.RemoveCredentialRequest{Cloud: cloud, Name: name}
+	return Follow[*charmlinev1.RemoveCredentialResult](ctx, c, c.Clouds.RemoveCredential, request, options...)
+}
+
+// GetCredential: Reads a credential, without its secrets. * NOT_FOUND (CLOUD_NOT_FOUND,
+// CREDENTIAL_NOT_FOUND): there is no such cloud or credential.
+func (c *Client) GetCredential(ctx context.Context, cloud string, name string, options ...Option) (*charmlinev1.GetCredentialResponse, error) {
+	request := &charmlinev1.GetCredentialRequest{Cloud: cloud, Name: name}
+	return ask(ctx, c.Clouds.GetCredential, request, options...)
+}
+
+// AddCluster: Logs in to a cluster and stores its credentials. Unless `readiness_only` is set, it
+// then does what `juju add-k8s` does: it makes an account for Juju in the cluster, and gives the
+// controller a cloud of the cluster's name, with that account's token. A repeat makes no duplicate:
+// it replaces the credentials, and mends what is missing or damaged. After a failure, a timeout or
+// a cancellation, what this call made is removed again. * INVALID_ARGUMENT (INVALID_FIELD): the
+// endpoint or credential is missing, malformed or of an unsupported kind, or the cluster has no
+// such storage class. * UNAVAILABLE (CLUSTER_UNREACHABLE, CONTROLLER_UNREACHABLE): nothing was
+// started. * FAILED_PRECONDITION (CLUSTER_LOGIN_FAILED): the API server does not accept the
+// credential. * FAILED_PRECONDITION (LOCAL_CLUSTER_DISABLED): the operator has not enabled that
+// `local` source. * PERMISSION_DENIED (CLUSTER_FORBIDDEN): only an administrator can make Juju's
+// account. * ALREADY_EXISTS (CLUSTER_EXISTS): the name has another endpoint or another controller.
+// * ALREADY_EXISTS (CLOUD_EXISTS): the controller has someone else's cloud of that name. *
+// FAILED_PRECONDITION (CLUSTER_READ_ONLY): it is from the server's configuration file.
+func (c *Client) AddCluster(ctx context.Context, name string, options ...Option) *Operation[*charmlinev1.AddClusterResult] {
+	request := &charmlinev1.AddClusterRequest{Name: name}
+	return Follow[*charmlinev1.AddClusterResult](ctx, c, c.Clusters.AddCluster, request, options...)
+}
+
+// RemoveCluster: Deletes what AddCluster made, and forgets the cluster. After a failure the cluster
+// stays listed, and the call can be repeated. * NOT_FOUND (CLUSTER_NOT_FOUND): there is no such
+// cluster. * FAILED_PRECONDITION (CLUSTER_IN_USE): instances remain, and `uninstall` is unset; or a
+// controller was bootstrapped on it, and `destroy_controller` is unset. * ABORTED
+// (OPERATION_CONFLICT): another operation holds the cluster or one of its instances. *
+// FAILED_PRECONDITION (STORAGE_DECISION_REQUIRED): set `destroy_storage`, to true or false. *
+// FAILED_PRECONDITION (CONTROLLER_REFUSED): a model that is no instance uses the cloud, say. *
+// FAILED_PRECONDITION (CLUSTER_READ_ONLY): it is from the server's configuration file.
+func (c *Client) RemoveCluster(ctx context.Context, name string, options ...Option) *Operation[*charmlinev1.RemoveClusterResult] {
+	request := &charmlinev1.RemoveClusterRequest{Name: name}
+	return Follow[*charmlinev1.RemoveClusterResult](ctx, c, c.Clusters.RemoveCluster, request, options...)
+}
+
+// GetCluster: Reads what is stored about a cluster. It works while the cluster is down. * NOT_FOUND
+// (CLUSTER_NOT_FOUND): there is no such cluster.
+func (c *Client) GetCluster(ctx context.Context, name string, options ...Option) (*charmlinev1.GetClusterResponse, error) {
+	request := &charmlinev1.GetClusterRequest{Name: name}
+	return ask(ctx, c.Clusters.GetCluster, request, options...)
+}
+
+// ListClusters: Lists clusters by name. It works while they are down.
+func (c *Client) ListClusters(ctx context.Context, options ...Option) (*charmlinev1.ListClustersResponse, error) {
+	request := &charmlinev1.ListClustersRequest{}
+	return list(ctx, c.Clusters.ListClusters, request, options...)
+}
+
+// CheckCluster: Logs in to a cluster now, and reports what Juju would find there. It changes
+// nothing. * NOT_FOUND (CLUSTER_NOT_FOUND): there is no such cluster. * UNAVAILABLE
+// (CLUSTER_UNREACHABLE): try again later. * FAILED_PRECONDITION (CLUSTER_LOGIN_FAILED): add the
+// cluster again, with new credentials.
+func (c *Client) CheckCluster(ctx context.Context, name string, options ...Option) (*charmlinev1.CheckClusterResponse, error) {
+	request := &charmlinev1.CheckClusterRequest{Name: name}
+	return ask(ctx, c.Clusters.CheckCluster, request, options...)
+}
+
+// ListClusterServices: Lists the Kubernetes Services of one namespace. * NOT_FOUND
+// (CLUSTER_NOT_FOUND, NAMESPACE_NOT_FOUND): there is no such cluster or namespace.
+func (c *Client) ListClusterServices(ctx context.Context, cluster string, namespace string, options ...Option) (*charmlinev1.ListServicesResponse, error) {
+	request := &charmlinev1.ListClusterServicesRequest{Cluster: cluster, Namespace: namespace}
+	return list(ctx, c.Clusters.ListClusterServices, request, options...)
+}
+
+// Install: Makes a model, deploys the source in it, and streams each unit's progress until it is
+// ready. A refusal changes nothing. After a later failure, what was made stays as a failed
+// instance, unless `atomic` is set. * INVALID_ARGUMENT (INVALID_SOURCE): the bundle, charm or
+// archive is wrong, or uses a field that this service cannot honour. * FAILED_PRECONDITION
+// (TRUST_REQUIRED): an application asks for trust, and `trust` is unset. * ALREADY_EXISTS
+// (INSTANCE_EXISTS, MODEL_EXISTS): choose another name, or uninstall first. * ABORTED
+// (OPERATION_CONFLICT): another operation holds the instance. The error names it. *
+// FAILED_PRECONDITION (WORKLOAD_FAILED): a unit or machine stayed in error. * DEADLINE_EXCEEDED
+// (TIMEOUT, NO_PROGRESS): the message says what was still outstanding.
+func (c *Client) Install(ctx context.Context, name string, source *charmlinev1.Source, options ...Option) *Operation[*charmlinev1.RevisionResult] {
+	request := &charmlinev1.InstallRequest{Name: name, Source: source}
+	return Follow[*charmlinev1.RevisionResult](ctx, c, c.Connector.Install, request, options...)
+}
+
+// Upgrade: Compares a source with the instance's model, makes the changes, and waits until it is
+// ready. It withdraws only what an earlier revision asked for: options, relations, units and
+// applications that others added to the model stay. It removes units only if `parameters` name a
+// count, or the bundle's count differs from the current revision's. An application whose source
+// states no count, such as a lone charm, keeps its units. Its other errors are those of Install. *
+// NOT_FOUND (INSTANCE_NOT_FOUND): there is no such instance. * FAILED_PRECONDITION
+// (CHANGE_NOT_POSSIBLE): the model cannot be brought to the source, as when an application's base
+// would change. Nothing was changed. * ABORTED (REVISION_MISMATCH): the current revision is not
+// `expected_revision`. * FAILED_PRECONDITION (ACTION_FAILED): an action in `before` or `after` did
+// not complete.
+func (c *Client) Upgrade(ctx context.Context, name string, source *charmlinev1.Source, options ...Option) *Operation[*charmlinev1.RevisionResult] {
+	request := &charmlinev1.UpgradeRequest{Name: name, Source: source}
+	return Follow[*charmlinev1.RevisionResult](ctx, c, c.Connector.Upgrade, request, options...)
+}
+
+// Rollback: Brings the model back to an earlier revision, with the charms that it ran, as a new
+// revision. Applications that later revisions added are removed. Its other errors are those of
+// Upgrade. * NOT_FOUND (REVISION_NOT_FOUND): no such revision was applied, or it is no longer kept.
+func (c *Client) Rollback(ctx context.Context, name string, revision uint32, options ...Option) *Operation[*charmlinev1.RevisionResult] {
+	request := &charmlinev1.RollbackRequest{Name: name, Revision: revision}
+	return Follow[*charmlinev1.RevisionResult](ctx, c, c.Connector.Rollback, request, options...)
+}
+
+// Adopt: Makes an instance of a model that exists, and changes nothing in it. Revision 1 records
+// the model as it is, and later upgrades treat that as if it had been installed. * NOT_FOUND
+// (MODEL_NOT_FOUND): there is no such model. * ALREADY_EXISTS (INSTANCE_EXISTS): the name is taken.
+// * FAILED_PRECONDITION (MODEL_IN_USE): it is another instance's model, or the controller's.
+func (c *Client) Adopt(ctx context.Context, name string, options ...Option) *Operation[*charmlinev1.RevisionResult] {
+	request := &charmlinev1.AdoptRequest{Name: name}
+	return Follow[*charmlinev1.RevisionResult](ctx, c, c.Connector.Adopt, request, options...)
+}
+
+// Uninstall: Destroys an instance's model, and streams what remains until it is gone. *
+// FAILED_PRECONDITION (MODEL_DECISION_REQUIRED): the model was adopted; set `destroy_model`. *
+// NOT_FOUND (INSTANCE_NOT_FOUND): there is no such instance. * ABORTED (OPERATION_CONFLICT):
+// another operation holds the instance, and `force` is unset. * FAILED_PRECONDITION
+// (STORAGE_DECISION_REQUIRED): set `destroy_storage`, to true or false.
+func (c *Client) Uninstall(ctx context.Context, name string, options ...Option) *Operation[*charmlinev1.UninstallResult] {
+	request := &charmlinev1.UninstallRequest{Name: name}
+	return Follow[*charmlinev1.UninstallResult](ctx, c, c.Connector.Uninstall, request, options...)
+}
+
+// GetInstanceStatus: Reads an instance's model now, and compares it with the current revision. It
+// never answers from an earlier read. * NOT_FOUND (INSTANCE_NOT_FOUND): there is no such instance.
+// * UNAVAILABLE (CONTROLLER_UNREACHABLE): try again later.
+func (c *Client) GetInstanceStatus(ctx context.Context, name string, options ...Option) (*charmlinev1.GetInstanceStatusResponse, error) {
+	request := &charmlinev1.GetInstanceStatusRequest{Name: name}
+	return ask(ctx, c.Connector.GetInstanceStatus, request, options...)
+}
+
+// ListInstances: Lists a controller's instances by name. It works while the controller is down.
+func (c *Client) ListInstances(ctx context.Context, options ...Option) (*charmlinev1.ListInstancesResponse, error) {
+	request := &charmlinev1.ListInstancesRequest{}
+	return list(ctx, c.Connector.ListInstances, request, options...)
+}
+
+// ListRevisions: Lists an instance's revisions, oldest first. It works while the controller is
+// down. * NOT_FOUND (INSTANCE_NOT_FOUND): there is no such instance.
+func (c *Client) ListRevisions(ctx context.Context, name string, options ...Option) (*charmlinev1.ListRevisionsResponse, error) {
+	request := &charmlinev1.ListRevisionsRequest{Name: name}
+	return list(ctx, c.Connector.ListRevisions, request, options...)
+}
+
+// Inspect: Reads a source, and deploys nothing. Only a Charmhub source needs a controller. *
+// INVALID_ARGUMENT (INVALID_SOURCE): the bundle, charm or archive is wrong.
+func (c *Client) Inspect(ctx context.Context, source *charmlinev1.Source, options ...Option) (*charmlinev1.InspectResponse, error) {
+	request := &charmlinev1.InspectRequest{Source: source}
+	return ask(ctx, c.Connector.Inspect, request, options...)
+}
+
+// ListInstanceServices: Lists the Kubernetes Services in the namespace of an instance's model. *
+// NOT_FOUND (INSTANCE_NOT_FOUND, CLUSTER_NOT_FOUND): there is no such instance or cluster. *
+// NOT_FOUND (NAMESPACE_NOT_FOUND): the instance does not run on that cluster.
+func (c *Client) ListInstanceServices(ctx context.Context, name string, options ...Option) (*charmlinev1.ListServicesResponse, error) {
+	request := &charmlinev1.ListInstanceServicesRequest{Name: name}
+	return list(ctx, c.Connector.ListInstanceServices, request, options...)
+}
+
+// RegisterController: Logs in to a controller, and stores how. A repeat for the same controller
+// replaces its endpoints, credentials and default model config. A server's first controller is its
+// default. * UNAVAILABLE (CONTROLLER_UNREACHABLE): no endpoint answered with a trusted certificate.
+// * FAILED_PRECONDITION (CONTROLLER_LOGIN_FAILED): it does not accept the credentials. *
+// ALREADY_EXISTS (CONTROLLER_EXISTS): the name stands for a controller with another UUID. *
+// FAILED_PRECONDITION (CONTROLLER_READ_ONLY): the name is from the server's own settings.
+func (c *Client) RegisterController(ctx context.Context, name string, endpoints []string, options ...Option) *Operation[*charmlinev1.RegisterControllerResult] {
+	request := &charmlinev1.RegisterControllerRequest{Name: name, Endpoints: endpoints}
+	return Follow[*charmlinev1.RegisterControllerResult](ctx, c, c.Controllers.RegisterController, request, options...)
+}
+
+// RemoveController: Forgets a controller and its credentials. It changes nothing on the controller.
+// * NOT_FOUND (CONTROLLER_NOT_FOUND): there is no such controller. * FAILED_PRECONDITION
+// (CONTROLLER_IN_USE): instances, clusters or running operations need it. * FAILED_PRECONDITION
+// (CONTROLLER_READ_ONLY): it is from the server's own settings.
+func (c *Client) RemoveController(ctx context.Context, name string, options ...Option) *Operation[*charmlinev1.RemoveControllerResult] {
+	request := &charmlinev1.RemoveControllerRequest{Name: name}
+	return Follow[*charmlinev1.RemoveControllerResult](ctx, c, c.Controllers.RemoveController, request, options...)
+}
+
+// BootstrapController: Makes a controller on a cluster by running `juju bootstrap`, whose output
+// comes as log lines, and registers it. The cluster becomes its cloud. The same request again makes
+// no second one. After a failure, a timeout or a cancellation, an unfinished controller is removed
+// again, and the error says what remains. * NOT_FOUND (CLUSTER_NOT_FOUND): add the cluster first,
+// with `readiness_only`. * FAILED_PRECONDITION (CLOUD_UNSUITABLE): the cluster has a controller, or
+// no storage class. * ALREADY_EXISTS (CONTROLLER_EXISTS): the name, or its namespace in the
+// cluster, is taken. * FAILED_PRECONDITION (TOOL_UNUSABLE): the server cannot run its `--juju-cli`.
+// * FAILED_PRECONDITION (TOOL_FAILED): `juju` failed, or was killed.
+func (c *Client) BootstrapController(ctx context.Context, name string, cluster string, options ...Option) *Operation[*charmlinev1.BootstrapControllerResult] {
+	request := &charmlinev1.BootstrapControllerRequest{Name: name, Cluster: cluster}
+	return Follow[*charmlinev1.BootstrapControllerResult](ctx, c, c.Controllers.BootstrapController, request, options...)
+}
+
+// DestroyController: Destroys a controller that BootstrapController made, by running `juju destroy-
+// controller`, and forgets it. After a failure it stays registered, and the call can be repeated. *
+// NOT_FOUND (CONTROLLER_NOT_FOUND): there is no such controller. * FAILED_PRECONDITION
+// (CONTROLLER_NOT_BOOTSTRAPPED): this service did not make it. * FAILED_PRECONDITION
+// (CONTROLLER_IN_USE): it has running operations or other clusters, or it has instances or models
+// and `destroy_models` is unset. * FAILED_PRECONDITION (TOOL_UNUSABLE, TOOL_FAILED): as for
+// BootstrapController.
+func (c *Client) DestroyController(ctx context.Context, name string, options ...Option) *Operation[*charmlinev1.DestroyControllerResult] {
+	request := &charmlinev1.DestroyControllerRequest{Name: name}
+	return Follow[*charmlinev1.DestroyControllerResult](ctx, c, c.Controllers.DestroyController, request, options...)
+}
+
+// GetController: Reads what is known of a controller, with its latest check. It works while that is
+// down. * NOT_FOUND (CONTROLLER_NOT_FOUND): there is no such controller.
+func (c *Client) GetController(ctx context.Context, name string, options ...Option) (*charmlinev1.GetControllerResponse, error) {
+	request := &charmlinev1.GetControllerRequest{Name: name}
+	return ask(ctx, c.Controllers.GetController, request, options...)
+}
+
+// ListControllers: Lists controllers by name. It works while they are down.
+func (c *Client) ListControllers(ctx context.Context, options ...Option) (*charmlinev1.ListControllersResponse, error) {
+	request := &charmlinev1.ListControllersRequest{}
+	return list(ctx, c.Controllers.ListControllers, request, options...)
+}
+
+// CheckController: Logs in to a controller now. The outcome counts as its latest check. * NOT_FOUND
+// (CONTROLLER_NOT_FOUND): there is no such controller. * UNAVAILABLE (CONTROLLER_UNREACHABLE): try
+// again later. * FAILED_PRECONDITION (CONTROLLER_LOGIN_FAILED): register it again, with new
+// credentials.
+func (c *Client) CheckController(ctx context.Context, name string, options ...Option) (*charmlinev1.CheckControllerResponse, error) {
+	request := &charmlinev1.CheckControllerRequest{Name: name}
+	return ask(ctx, c.Controllers.CheckController, request, options...)
+}
+
+// CreateMachine: Gets a machine from the model's cloud, or reuses one, and waits until its agent
+// has started. * NOT_FOUND (MACHINE_NOT_FOUND): there is no machine to reuse, or it was removed
+// meanwhile. * FAILED_PRECONDITION (MACHINE_FAILED): it stayed in error. It is left for
+// RemoveMachines. * UNKNOWN (OUTCOME_UNKNOWN): Juju's answer was lost, and several new machines
+// could be the one. The message lists them, and no other is made.
+func (c *Client) CreateMachine(ctx context.Context, model string, options ...Option) *Operation[*charmlinev1.CreateMachineResult] {
+	request := &charmlinev1.CreateMachineRequest{Model: model}
+	return Follow[*charmlinev1.CreateMachineResult](ctx, c, c.Machines.CreateMachine, request, options...)
+}
+
+// EnrolMachine: Makes a host a machine of the model: installs Juju's agent over SSH, streams the
+// installation's output, and waits until the agent has started. After a failure the machine is
+// removed. * UNAVAILABLE (HOST_UNREACHABLE): nothing was changed, so try again. *
+// FAILED_PRECONDITION (HOST_KEY_MISMATCH, HOST_LOGIN_FAILED): check the keys and the user. *
+// FAILED_PRECONDITION (HOST_UNSUITABLE): it lacks sudo, or is a system that Juju cannot use. *
+// ALREADY_EXISTS (MACHINE_EXISTS): the host is in this model, or has an agent already. *
+// FAILED_PRECONDITION (MACHINE_FAILED): a script failed. The message has its last lines. * UNKNOWN
+// (OUTCOME_UNKNOWN): the installation's end was not seen, and no agent started.
+func (c *Client) EnrolMachine(ctx context.Context, model string, host string, options ...Option) *Operation[*charmlinev1.EnrolMachineResult] {
+	request := &charmlinev1.EnrolMachineRequest{Model: model, Host: host}
+	return Follow[*charmlinev1.EnrolMachineResult](ctx, c, c.Machines.EnrolMachine, request, options...)
+}
+
+// ListMachines: Lists a model's machines by number, each followed by its containers.
+func (c *Client) ListMachines(ctx context.Context, model string, options ...Option) (*charmlinev1.ListMachinesResponse, error) {
+	request := &charmlinev1.ListMachinesRequest{Model: model}
+	return list(ctx, c.Machines.ListMachines, request, options...)
+}
+
+// RemoveMachines: Removes machines, and waits until they are gone. If Juju refuses one, the others
+// are still tried. * NOT_FOUND (MACHINE_NOT_FOUND): the message lists those that exist. None is
+// removed. * FAILED_PRECONDITION (MACHINE_IN_USE): one has units or containers, and `force` is
+// unset.
+func (c *Client) RemoveMachines(ctx context.Context, model string, machines []string, options ...Option) *Operation[*charmlinev1.RemoveMachinesResult] {
+	request := &charmlinev1.RemoveMachinesRequest{Model: model, Machines: machines}
+	return Follow[*charmlinev1.RemoveMachinesResult](ctx, c, c.Machines.RemoveMachines, request, options...)
+}
+
+// CreateModel: Makes a model. If one is there already that agrees with the request, it succeeds
+// with that one, so callers may repeat it or race each other. * ALREADY_EXISTS (MODEL_EXISTS): a
+// model of that name has another cloud, region, credential or config, or is being destroyed. *
+// NOT_FOUND (CLOUD_NOT_FOUND): the message lists the clouds that exist. * FAILED_PRECONDITION
+// (CLOUD_UNSUITABLE): name one of the owner's credentials for the cloud.
+func (c *Client) CreateModel(ctx context.Context, model string, options ...Option) *Operation[*charmlinev1.CreateModelResult] {
+	request := &charmlinev1.CreateModelRequest{Model: model}
+	return Follow[*charmlinev1.CreateModelResult](ctx, c, c.Models.CreateModel, request, options...)
+}
+
+// ListModels: Lists the models that the controller's user can reach, by owner and name.
+func (c *Client) ListModels(ctx context.Context, options ...Option) (*charmlinev1.ListModelsResponse, error) {
+	request := &charmlinev1.ListModelsRequest{}
+	return list(ctx, c.Models.ListModels, request, options...)
+}
+
+// CheckModels: Tells which of several models exist. One that is being destroyed still does.
+func (c *Client) CheckModels(ctx context.Context, models []string, options ...Option) (*charmlinev1.CheckModelsResponse, error) {
+	request := &charmlinev1.CheckModelsRequest{Models: models}
+	return ask(ctx, c.Models.CheckModels, request, options...)
+}
+
+// GetModelStatus: Reads a model's status now. It never answers from an earlier read.
+func (c *Client) GetModelStatus(ctx context.Context, model string, options ...Option) (*charmlinev1.GetModelStatusResponse, error) {
+	request := &charmlinev1.GetModelStatusRequest{Model: model}
+	return ask(ctx, c.Models.GetModelStatus, request, options...)
+}
+
+// WatchModelStatus: Streams a model's whole status: at once, and again whenever it differs. Changes
+// that come faster than the caller reads are merged. The stream outlasts an outage of the
+// controller. * NOT_FOUND (MODEL_NOT_FOUND): the model has gone. * UNAVAILABLE (SHUTTING_DOWN):
+// call again.
+func (c *Client) WatchModelStatus(ctx context.Context, model string, options ...Option) iter.Seq2[*charmlinev1.WatchModelStatusResponse, error] {
+	request := &charmlinev1.WatchModelStatusRequest{Model: model}
+	return stream(ctx, c.Models.WatchModelStatus, request, options...)
+}
+
+// GetModelConfig: Reads a model's configuration, values included.
+func (c *Client) GetModelConfig(ctx context.Context, model string, options ...Option) (*charmlinev1.GetModelConfigResponse, error) {
+	request := &charmlinev1.GetModelConfigRequest{Model: model}
+	return ask(ctx, c.Models.GetModelConfig, request, options...)
+}
+
+// SetModelConfig: Sets some keys of a model's configuration, and resets others. * ABORTED
+// (OPERATION_CONFLICT): another operation holds the model or its configuration.
+func (c *Client) SetModelConfig(ctx context.Context, model string, config map[string]any, options ...Option) *Operation[*charmlinev1.SetModelConfigResult] {
+	request := &charmlinev1.SetModelConfigRequest{Model: model}
+	return Follow[*charmlinev1.SetModelConfigResult](ctx, c, c.Models.SetModelConfig, request, withValues("config", config, options)...)
+}
+
+// StreamModelLog: Streams a model's debug log. Lines are passed on as agents and charms wrote them.
+// * UNAVAILABLE (CONTROLLER_UNREACHABLE, SHUTTING_DOWN): the stream was cut. Call again, with
+// `since` set to the last line's time.
+func (c *Client) StreamModelLog(ctx context.Context, model string, options ...Option) iter.Seq2[*charmlinev1.StreamModelLogResponse, error] {
+	request := &charmlinev1.StreamModelLogRequest{Model: model}
+	return stream(ctx, c.Models.StreamModelLog, request, options...)
+}
+
+// DestroyModel: Destroys a model, and streams what remains until it is gone and its name is free. *
+// FAILED_PRECONDITION (MODEL_IN_USE): it is an instance's model, so call Uninstall, or it is the
+// controller's own. * FAILED_PRECONDITION (STORAGE_DECISION_REQUIRED): set `destroy_storage`, to
+// true or false. * ABORTED (OPERATION_CONFLICT): another operation holds the model, and `force` is
+// unset. * DEADLINE_EXCEEDED (TIMEOUT, NO_PROGRESS): the message lists what remains.
+func (c *Client) DestroyModel(ctx context.Context, model string, options ...Option) *Operation[*charmlinev1.DestroyModelResult] {
+	request := &charmlinev1.DestroyModelRequest{Model: model}
+	return Follow[*charmlinev1.DestroyModelResult](ctx, c, c.Models.DestroyModel, request, options...)
+}
+
+// GetModelConstraints: Reads the constraints that apply where an application has none of its own.
+func (c *Client) GetModelConstraints(ctx context.Context, model string, options ...Option) (*charmlinev1.GetModelConstraintsResponse, error) {
+	request := &charmlinev1.GetModelConstraintsRequest{Model: model}
+	return ask(ctx, c.Models.GetModelConstraints, request, options...)
+}
+
+// SetModelConstraints: Replaces a model's constraints. They apply to machines that are added later.
+func (c *Client) SetModelConstraints(ctx context.Context, model string, constraints string, options ...Option) *Operation[*charmlinev1.ConstraintsResult] {
+	request := &charmlinev1.SetModelConstraintsRequest{Model: model, Constraints: constraints}
+	return Follow[*charmlinev1.ConstraintsResult](ctx, c, c.Models.SetModelConstraints, request, options...)
+}
+
+// ListSshKeys: Lists the public keys that may log in to a model's machines.
+func (c *Client) ListSshKeys(ctx context.Context, model string, options ...Option) (*charmlinev1.ListSshKeysResponse, error) {
+	request := &charmlinev1.ListSshKeysRequest{Model: model}
+	return list(ctx, c.Models.ListSshKeys, request, options...)
+}
+
+// AddSshKeys: Adds public keys. One that the model has already is a success.
+func (c *Client) AddSshKeys(ctx context.Context, model string, keys []string, options ...Option) *Operation[*charmlinev1.SshKeysResult] {
+	request := &charmlinev1.AddSshKeysRequest{Model: model, Keys: keys}
+	return Follow[*charmlinev1.SshKeysResult](ctx, c, c.Models.AddSshKeys, request, options...)
+}
+
+// RemoveSshKeys: Removes public keys. * NOT_FOUND (SSH_KEY_NOT_FOUND): nothing is removed.
+func (c *Client) RemoveSshKeys(ctx context.Context, model string, keys []string, options ...Option) *Operation[*charmlinev1.SshKeysResult] {
+	request := &charmlinev1.RemoveSshKeysRequest{Model: model, Keys: keys}
+	return Follow[*charmlinev1.SshKeysResult](ctx, c, c.Models.RemoveSshKeys, request, options...)
+}
+
+// GetOperation: Returns an operation as it stands, for callers that poll.
+func (c *Client) GetOperation(ctx context.Context, id string, options ...Option) (*charmlinev1.GetOperationResponse, error) {
+	request := &charmlinev1.GetOperationRequest{Id: id}
+	return ask(ctx, c.Operations.GetOperation, request, options...)
+}
+
+// ListOperations: Lists operations, newest first.
+func (c *Client) ListOperations(ctx context.Context, options ...Option) (*charmlinev1.ListOperationsResponse, error) {
+	request := &charmlinev1.ListOperationsRequest{}
+	return list(ctx, c.Operations.ListOperations, request, options...)
+}
+
+// CancelOperation: Asks an operation to stop, and returns at once. Watch it to see how it ends:
+// work that finished first keeps its real outcome. An action's tasks are cancelled in Juju. Changes
+// that were already made stay. Cancelling an operation that has ended changes nothing.
+func (c *Client) CancelOperation(ctx context.Context, id string, options ...Option) (*charmlinev1.CancelOperationResponse, error) {
+	request := &charmlinev1.CancelOperationRequest{Id: id}
+	return ask(ctx, c.Operations.CancelOperation, request, options...)
+}
+
+// Check: Reads the targets once. Not being ready is no error. * UNAVAILABLE (CLUSTER_UNREACHABLE,
+// CONTROLLER_UNREACHABLE): try again later.
+func (c *Client) Check(ctx context.Context, targets []*charmlinev1.Target, options ...Option) (*charmlinev1.CheckResponse, error) {
+	request := &charmlinev1.CheckRequest{Targets: targets}
+	return ask(ctx, c.Readiness.Check, request, options...)
+}
+
+// Wait: Waits for each step in turn, and streams every change on the way. An outage is reported and
+// waited out. So is an object that is degraded. * FAILED_PRECONDITION (OBJECT_FAILED,
+// OBJECT_SUSPENDED, WORKLOAD_FAILED): waiting cannot help. * DEADLINE_EXCEEDED (TIMEOUT,
+// NO_PROGRESS): the message names the step, and each object that was outstanding with its last
+// condition.
+func (c *Client) Wait(ctx context.Context, targets []*charmlinev1.Target, options ...Option) *Operation[*charmlinev1.WaitResult] {
+	request := &charmlinev1.WaitRequest{Targets: targets}
+	return Follow[*charmlinev1.WaitResult](ctx, c, c.Readiness.Wait, request, options...)
+}
+
+// WaitForCluster: Waits for a cluster that Flux and Crossplane are making. It is a Wait with these
+// steps: 1. The Flux Kustomization named after the cluster is ready. 2. The Crossplane cluster, in
+// its cluster-scoped or its namespaced form, is Synced. 3. It is Synced and Ready. 4. The
+// Kustomization that bootstraps Flux on it is ready.
+func (c *Client) WaitForCluster(ctx context.Context, name string, cloud string, options ...Option) *Operation[*charmlinev1.WaitResult] {
+	request := &charmlinev1.WaitForClusterRequest{Name: name, Cloud: cloud}
+	return Follow[*charmlinev1.WaitResult](ctx, c, c.Readiness.WaitForCluster, request, options...)
+}
+
+// AddRelation: Relates two applications, and waits until both are ready. Either may be a consumed
+// offer, whose own units are not waited for. It succeeds if they are related so already. *
+// NOT_FOUND (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND): the message lists the ones that exist. *
+// FAILED_PRECONDITION (CONTROLLER_REFUSED): an endpoint does not exist, no pair or several pairs of
+// endpoints fit, or the same relation is still being removed. * FAILED_PRECONDITION
+// (WORKLOAD_FAILED): a unit stayed in error. The relation remains.
+func (c *Client) AddRelation(ctx context.Context, model string, endpoints []string, options ...Option) *Operation[*charmlinev1.AddRelationResult] {
+	request := &charmlinev1.AddRelationRequest{Model: model, Endpoints: endpoints}
+	return Follow[*charmlinev1.AddRelationResult](ctx, c, c.Relations.AddRelation, request, options...)
+}
+
+// RemoveRelation: Removes a relation, and waits until it is gone. * NOT_FOUND (RELATION_NOT_FOUND):
+// the message lists the ones that exist. * INVALID_ARGUMENT (INVALID_FIELD): several relations fit.
+// Name their endpoints.
+func (c *Client) RemoveRelation(ctx context.Context, model string, endpoints []string, options ...Option) *Operation[*charmlinev1.RemoveRelationResult] {
+	request := &charmlinev1.RemoveRelationRequest{Model: model, Endpoints: endpoints}
+	return Follow[*charmlinev1.RemoveRelationResult](ctx, c, c.Relations.RemoveRelation, request, options...)
+}
+
+// ListRelations: Lists a model's relations in the order of their endpoints, peer relations
+// included.
+func (c *Client) ListRelations(ctx context.Context, model string, options ...Option) (*charmlinev1.ListRelationsResponse, error) {
+	request := &charmlinev1.ListRelationsRequest{Model: model}
+	return list(ctx, c.Relations.ListRelations, request, options...)
+}
+
+// CreateOffer: Offers an application's endpoints to other models. It succeeds if the same offer
+// exists. * ALREADY_EXISTS (OFFER_EXISTS): an offer of that name has another application or other
+// endpoints. It is not changed.
+func (c *Client) CreateOffer(ctx context.Context, model string, application string, endpoints []string, options ...Option) *Operation[*charmlinev1.CreateOfferResult] {
+	request := &charmlinev1.CreateOfferRequest{Model: model, Application: application, Endpoints: endpoints}
+	return Follow[*charmlinev1.CreateOfferResult](ctx, c, c.Relations.CreateOffer, request, options...)
+}
+
+// ListOffers: Lists a model's offers by name, with their connections.
+func (c *Client) ListOffers(ctx context.Context, model string, options ...Option) (*charmlinev1.ListOffersResponse, error) {
+	request := &charmlinev1.ListOffersRequest{Model: model}
+	return list(ctx, c.Relations.ListOffers, request, options...)
+}
+
+// RemoveOffer: Removes an offer, and waits until it is gone. * NOT_FOUND (OFFER_NOT_FOUND): the
+// message lists the ones that exist. * FAILED_PRECONDITION (OFFER_IN_USE): other models are related
+// to it, and `force` is not set.
+func (c *Client) RemoveOffer(ctx context.Context, model string, name string, options ...Option) *Operation[*charmlinev1.RemoveOfferResult] {
+	request := &charmlinev1.RemoveOfferRequest{Model: model, Name: name}
+	return Follow[*charmlinev1.RemoveOfferResult](ctx, c, c.Relations.RemoveOffer, request, options...)
+}
+
+// ConsumeOffer: Gives an offer a name in a model, for AddRelation to use. It succeeds if the offer
+// has that name there already. * NOT_FOUND (CONTROLLER_NOT_FOUND, OFFER_NOT_FOUND): the URL leads
+// nowhere. * ALREADY_EXISTS (APPLICATION_EXISTS): an application or another offer has that name.
+func (c *Client) ConsumeOffer(ctx context.Context, model string, url string, options ...Option) *Operation[*charmlinev1.ConsumeOfferResult] {
+	request := &charmlinev1.ConsumeOfferRequest{Model: model, Url: url}
+	return Follow[*charmlinev1.ConsumeOfferResult](ctx, c, c.Relations.ConsumeOffer, request, options...)
+}
+
+// StopConsuming: Removes a consumed offer from a model, with its relations, and waits until it is
+// gone. * NOT_FOUND (OFFER_NOT_FOUND): the message lists the ones that the model consumes.
+func (c *Client) StopConsuming(ctx context.Context, model string, application string, options ...Option) *Operation[*charmlinev1.StopConsumingResult] {
+	request := &charmlinev1.StopConsumingRequest{Model: model, Application: application}
+	return Follow[*charmlinev1.StopConsumingResult](ctx, c, c.Relations.StopConsuming, request, options...)
+}
+
+// AddRepository: Checks that a location answers, and stores it. A repeat for the same URL replaces
+// its credentials and CA. * UNAVAILABLE (REPOSITORY_UNREACHABLE): it did not answer. *
+// FAILED_PRECONDITION (REPOSITORY_LOGIN_FAILED): it answered 401, or cannot be trusted. *
+// ALREADY_EXISTS (REPOSITORY_EXISTS): the name stands for another URL. * FAILED_PRECONDITION
+// (REPOSITORY_READ_ONLY): it is from the server's configuration file.
+func (c *Client) AddRepository(ctx context.Context, name string, url string, options ...Option) *Operation[*charmlinev1.AddRepositoryResult] {
+	request := &charmlinev1.AddRepositoryRequest{Name: name, Url: url}
+	return Follow[*charmlinev1.AddRepositoryResult](ctx, c, c.Repositories.AddRepository, request, options...)
+}
+
+// RemoveRepository: Forgets a repository and its credentials. What was installed from it needs it
+// no more. * NOT_FOUND (REPOSITORY_NOT_FOUND): there is no such repository. * FAILED_PRECONDITION
+// (REPOSITORY_READ_ONLY): it is from the server's configuration file.
+func (c *Client) RemoveRepository(ctx context.Context, name string, options ...Option) *Operation[*charmlinev1.RemoveRepositoryResult] {
+	request := &charmlinev1.RemoveRepositoryRequest{Name: name}
+	return Follow[*charmlinev1.RemoveRepositoryResult](ctx, c, c.Repositories.RemoveRepository, request, options...)
+}
+
+// GetRepository: Reads a repository. It works while that is down. * NOT_FOUND
+// (REPOSITORY_NOT_FOUND): there is no such repository.
+func (c *Client) GetRepository(ctx context.Context, name string, options ...Option) (*charmlinev1.GetRepositoryResponse, error) {
+	request := &charmlinev1.GetRepositoryRequest{Name: name}
+	return ask(ctx, c.Repositories.GetRepository, request, options...)
+}
+
+// ListRepositories: Lists repositories by name. It works while they are down.
+func (c *Client) ListRepositories(ctx context.Context, options ...Option) (*charmlinev1.ListRepositoriesResponse, error) {
+	request := &charmlinev1.ListRepositoriesRequest{}
+	return list(ctx, c.Repositories.ListRepositories, request, options...)
+}
+
+// SyncRepositories: Checks that repositories answer, and reports each. The server keeps no index to
+// refresh. * NOT_FOUND (REPOSITORY_NOT_FOUND): a name is unknown. * FAILED_PRECONDITION
+// (REPOSITORY_UNHEALTHY): some did not answer. The result has every check.
+func (c *Client) SyncRepositories(ctx context.Context, names []string, options ...Option) *Operation[*charmlinev1.SyncRepositoriesResult] {
+	request := &charmlinev1.SyncRepositoriesRequest{Names: names}
+	return Follow[*charmlinev1.SyncRepositoriesResult](ctx, c, c.Repositories.SyncRepositories, request, options...)
+}
+
+// CreateSecret: Creates a secret, once, whatever crashes and lost replies there are. *
+// ALREADY_EXISTS (SECRET_EXISTS): a secret has that name. It is not changed.
+func (c *Client) CreateSecret(ctx context.Context, model string, name string, content *charmlinev1.SecretContent, options ...Option) *Operation[*charmlinev1.SecretResult] {
+	request := &charmlinev1.CreateSecretRequest{Model: model, Name: name, Content: content}
+	return Follow[*charmlinev1.SecretResult](ctx, c, c.Secrets.CreateSecret, request, options...)
+}
+
+// UpdateSecret: Replaces a secret's values, its description, or both. * NOT_FOUND
+// (SECRET_NOT_FOUND): the message lists the ones that exist.
+func (c *Client) UpdateSecret(ctx context.Context, model string, secret string, content *charmlinev1.SecretContent, options ...Option) *Operation[*charmlinev1.SecretResult] {
+	request := &charmlinev1.UpdateSecretRequest{Model: model, Secret: secret, Content: content}
+	return Follow[*charmlinev1.SecretResult](ctx, c, c.Secrets.UpdateSecret, request, options...)
+}
+
+// GrantSecret: Lets applications read a secret. Those that may already keep their access. *
+// NOT_FOUND (SECRET_NOT_FOUND, APPLICATION_NOT_FOUND): nothing is granted.
+func (c *Client) GrantSecret(ctx context.Context, model string, secret string, applications []string, options ...Option) *Operation[*charmlinev1.SecretResult] {
+	request := &charmlinev1.GrantSecretRequest{Model: model, Secret: secret, Applications: applications}
+	return Follow[*charmlinev1.SecretResult](ctx, c, c.Secrets.GrantSecret, request, options...)
+}
+
+// ListSecrets: Lists a model's user secrets by name. Charms' own secrets are left out, unless they
+// are asked for.
+func (c *Client) ListSecrets(ctx context.Context, model string, options ...Option) (*charmlinev1.ListSecretsResponse, error) {
+	request := &charmlinev1.ListSecretsRequest{Model: model}
+	return list(ctx, c.Secrets.ListSecrets, request, options...)
+}
+
+// RemoveSecret: Removes a secret, with all its revisions. * NOT_FOUND (SECRET_NOT_FOUND): the
+// message lists the ones that exist.
+func (c *Client) RemoveSecret(ctx context.Context, model string, secret string, options ...Option) *Operation[*charmlinev1.RemoveSecretResult] {
+	request := &charmlinev1.RemoveSecretRequest{Model: model, Secret: secret}
+	return Follow[*charmlinev1.RemoveSecretResult](ctx, c, c.Secrets.RemoveSecret, request, options...)
+}
+
+// RevealSecret: Reads the values of a user's or a charm's secret. They are never stored, and each
+// call is audited. * NOT_FOUND (SECRET_NOT_FOUND, REVISION_NOT_FOUND): the message lists the ones
+// that exist. * INVALID_ARGUMENT (INVALID_FIELD): several secrets have that name; give the URI or
+// the owner.
+func (c *Client) RevealSecret(ctx context.Context, model string, secret string, options ...Option) (*charmlinev1.RevealSecretResponse, error) {
+	request := &charmlinev1.RevealSecretRequest{Model: model, Secret: secret}
+	return ask(ctx, c.Secrets.RevealSecret, request, options...)
+}
+
+// RevokeSecret: Takes a secret from applications. One that may not read it is a success.
+func (c *Client) RevokeSecret(ctx context.Context, model string, secret string, applications []string, options ...Option) *Operation[*charmlinev1.SecretResult] {
+	request := &charmlinev1.RevokeSecretRequest{Model: model, Secret: secret, Applications: applications}
+	return Follow[*charmlinev1.SecretResult](ctx, c, c.Secrets.RevokeSecret, request, options...)
+}
+
+// RemoveSecretRevision: Removes one revision of a user secret, but not its only one. * NOT_FOUND
+// (SECRET_NOT_FOUND, REVISION_NOT_FOUND): the message lists the ones that exist.
+func (c *Client) RemoveSecretRevision(ctx context.Context, model string, secret string, revision uint32, options ...Option) *Operation[*charmlinev1.SecretResult] {
+	request := &charmlinev1.RemoveSecretRevisionRequest{Model: model, Secret: secret, Revision: revision}
+	return Follow[*charmlinev1.SecretResult](ctx, c, c.Secrets.RemoveSecretRevision, request, options...)
+}
+
+// ListSpaces: Lists a model's spaces by name.
+func (c *Client) ListSpaces(ctx context.Context, model string, options ...Option) (*charmlinev1.ListSpacesResponse, error) {
+	request := &charmlinev1.ListSpacesRequest{Model: model}
+	return list(ctx, c.Spaces.ListSpaces, request, options...)
+}
+
+// ListSubnets: Lists a model's subnets.
+func (c *Client) ListSubnets(ctx context.Context, model string, options ...Option) (*charmlinev1.ListSubnetsResponse, error) {
+	request := &charmlinev1.ListSubnetsRequest{Model: model}
+	return list(ctx, c.Spaces.ListSubnets, request, options...)
+}
+
+// CreateSpace: Creates a space, and moves subnets into it. * ALREADY_EXISTS (SPACE_EXISTS): a space
+// has that name. It is not changed.
+func (c *Client) CreateSpace(ctx context.Context, model string, name string, options ...Option) *Operation[*charmlinev1.SpaceResult] {
+	request := &charmlinev1.CreateSpaceRequest{Model: model, Name: name}
+	return Follow[*charmlinev1.SpaceResult](ctx, c, c.Spaces.CreateSpace, request, options...)
+}
+
+// MoveSubnets: Moves subnets into a space. * NOT_FOUND (SPACE_NOT_FOUND): the message lists the
+// ones that exist.
+func (c *Client) MoveSubnets(ctx context.Context, model string, space string, subnets []string, options ...Option) *Operation[*charmlinev1.SpaceResult] {
+	request := &charmlinev1.MoveSubnetsRequest{Model: model, Space: space, Subnets: subnets}
+	return Follow[*charmlinev1.SpaceResult](ctx, c, c.Spaces.MoveSubnets, request, options...)
+}
+
+// RemoveSpace: Removes a space. Its subnets go back to `alpha`. * FAILED_PRECONDITION
+// (CONTROLLER_REFUSED): a binding or a constraint names it.
+func (c *Client) RemoveSpace(ctx context.Context, model string, name string, options ...Option) *Operation[*charmlinev1.SpaceResult] {
+	request := &charmlinev1.RemoveSpaceRequest{Model: model, Name: name}
+	return Follow[*charmlinev1.SpaceResult](ctx, c, c.Spaces.RemoveSpace, request, options...)
+}
+
+// ListStorage: Lists a model's storage by id.
+func (c *Client) ListStorage(ctx context.Context, model string, options ...Option) (*charmlinev1.ListStorageResponse, error) {
+	request := &charmlinev1.ListStorageRequest{Model: model}
+	return list(ctx, c.Storage.ListStorage, request, options...)
+}
+
+// AddStorage: Gives a unit more of one of its charm's stores, once, and waits until it is attached
+// and the unit is ready.
+func (c *Client) AddStorage(ctx context.Context, model string, unit string, store string, options ...Option) *Operation[*charmlinev1.StorageResult] {
+	request := &charmlinev1.AddStorageRequest{Model: model, Unit: unit, Store: store}
+	return Follow[*charmlinev1.StorageResult](ctx, c, c.Storage.AddStorage, request, options...)
+}
+
+// AttachStorage: Attaches detached storage to a unit, and waits until the unit is ready. *
+// NOT_FOUND (STORAGE_NOT_FOUND): the message lists what exists.
+func (c *Client) AttachStorage(ctx context.Context, model string, unit string, storage string, options ...Option) *Operation[*charmlinev1.StorageResult] {
+	request := &charmlinev1.AttachStorageRequest{Model: model, Unit: unit, Storage: storage}
+	return Follow[*charmlinev1.StorageResult](ctx, c, c.Storage.AttachStorage, request, options...)
+}
+
+// DetachStorage: Detaches storage from its unit. It stays in the model with its data.
+func (c *Client) DetachStorage(ctx context.Context, model string, storage string, options ...Option) *Operation[*charmlinev1.StorageResult] {
+	request := &charmlinev1.DetachStorageRequest{Model: model, Storage: storage}
+	return Follow[*charmlinev1.StorageResult](ctx, c, c.Storage.DetachStorage, request, options...)
+}
+
+// RemoveStorage: Removes detached storage from the model. * FAILED_PRECONDITION
+// (STORAGE_DECISION_REQUIRED): `destroy_storage` is unset. * FAILED_PRECONDITION
+// (CHANGE_NOT_POSSIBLE): it is attached; detach it first.
+func (c *Client) RemoveStorage(ctx context.Context, model string, storage string, options ...Option) *Operation[*charmlinev1.StorageResult] {
+	request := &charmlinev1.RemoveStorageRequest{Model: model, Storage: storage}
+	return Follow[*charmlinev1.StorageResult](ctx, c, c.Storage.RemoveStorage, request, options...)
+}
+
+// ListStoragePools: Lists a model's storage pools by name.
+func (c *Client) ListStoragePools(ctx context.Context, model string, options ...Option) (*charmlinev1.ListStoragePoolsResponse, error) {
+	request := &charmlinev1.ListStoragePoolsRequest{Model: model}
+	return list(ctx, c.Storage.ListStoragePools, request, options...)
+}
+
+// CreateStoragePool: Creates a pool. One that exists with the same provider and settings is a
+// success. * ALREADY_EXISTS (POOL_EXISTS): it exists, and differs.
+func (c *Client) CreateStoragePool(ctx context.Context, model string, name string, provider string, options ...Option) *Operation[*charmlinev1.StoragePoolResult] {
+	request := &charmlinev1.CreateStoragePoolRequest{Model: model, Name: name, Provider: provider}
+	return Follow[*charmlinev1.StoragePoolResult](ctx, c, c.Storage.CreateStoragePool, request, options...)
+}
+
+// RemoveStoragePool: Removes a pool that nothing uses. Juju 4.0 cannot. * NOT_FOUND
+// (POOL_NOT_FOUND): the message lists the ones that exist.
+func (c *Client) RemoveStoragePool(ctx context.Context, model string, name string, options ...Option) *Operation[*charmlinev1.StoragePoolResult] {
+	request := &charmlinev1.RemoveStoragePoolRequest{Model: model, Name: name}
+	return Follow[*charmlinev1.StoragePoolResult](ctx, c, c.Storage.RemoveStoragePool, request, options...)
+}
+
+// ValidateTopology: Reports all that is wrong with a template, or that this server would not allow.
+// It changes nothing. The call ends with OK whatever it finds.
+func (c *Client) ValidateTopology(ctx context.Context, name string, template *charmlinev1.Template, options ...Option) (*charmlinev1.ValidateTopologyResponse, error) {
+	request := &charmlinev1.ValidateTopologyRequest{Name: name, Template: template}
+	return ask(ctx, c.Topologies.ValidateTopology, request, options...)
+}
+
+// TranslateTopology: Gives the files that the adaptors would work from. It calls none of them. *
+// INVALID_ARGUMENT (INVALID_TEMPLATE): the message has the first findings.
+func (c *Client) TranslateTopology(ctx context.Context, name string, template *charmlinev1.Template, options ...Option) (*charmlinev1.TranslateTopologyResponse, error) {
+	request := &charmlinev1.TranslateTopologyRequest{Name: name, Template: template}
+	return ask(ctx, c.Topologies.TranslateTopology, request, options...)
+}
+
+// DeployTopology: Deploys a template, adaptor by adaptor, and waits until its Kubernetes objects
+// are ready. After a failure, a timeout or a cancel, it removes what it made. What cannot be
+// removed stays as a failed topology. * INVALID_ARGUMENT (INVALID_TEMPLATE): the template is wrong,
+// or the API server refuses it. * FAILED_PRECONDITION (ADAPTOR_NOT_CONFIGURED,
+// TEMPLATE_NOT_ALLOWED): the message names the operator's setting. Nothing was changed. *
+// FAILED_PRECONDITION (TOPOLOGY_CONFLICT): something that it needs belongs to another. *
+// ALREADY_EXISTS (TOPOLOGY_EXISTS): the name is taken. * FAILED_PRECONDITION (ADAPTOR_FAILED,
+// TOOL_FAILED, OBJECT_FAILED): a step failed.
+func (c *Client) DeployTopology(ctx context.Context, name string, template *charmlinev1.Template, options ...Option) *Operation[*charmlinev1.TopologyResult] {
+	request := &charmlinev1.DeployTopologyRequest{Name: name, Template: template}
+	return Follow[*charmlinev1.TopologyResult](ctx, c, c.Topologies.DeployTopology, request, options...)
+}
+
+// UpdateTopology: Brings a topology to another template. It also mends Kubernetes objects that
+// others have changed or deleted. Any other adaptor whose part is unchanged is not called. After a
+// failure, what was changed stays. Its other errors are those of DeployTopology. * NOT_FOUND
+// (TOPOLOGY_NOT_FOUND): there is no such topology.
+func (c *Client) UpdateTopology(ctx context.Context, name string, template *charmlinev1.Template, options ...Option) *Operation[*charmlinev1.TopologyResult] {
+	request := &charmlinev1.UpdateTopologyRequest{Name: name, Template: template}
+	return Follow[*charmlinev1.TopologyResult](ctx, c, c.Topologies.UpdateTopology, request, options...)
+}
+
+// UndeployTopology: Removes all that a topology made. If an adaptor fails, the others still run,
+// and the topology stays with that part and its state, so that the call can be repeated. *
+// NOT_FOUND (TOPOLOGY_NOT_FOUND): there is no such topology.
+func (c *Client) UndeployTopology(ctx context.Context, name string, options ...Option) *Operation[*charmlinev1.UndeployTopologyResult] {
+	request := &charmlinev1.UndeployTopologyRequest{Name: name}
+	return Follow[*charmlinev1.UndeployTopologyResult](ctx, c, c.Topologies.UndeployTopology, request, options...)
+}
+
+// GetTopology: Gives a topology's status by adaptor, and its outputs. Without `with_drift`, it
+// calls no adaptor. * NOT_FOUND (TOPOLOGY_NOT_FOUND): there is no such topology.
+func (c *Client) GetTopology(ctx context.Context, name string, options ...Option) (*charmlinev1.GetTopologyResponse, error) {
+	request := &charmlinev1.GetTopologyRequest{Name: name}
+	return ask(ctx, c.Topologies.GetTopology, request, options...)
+}
+
+// ListTopologies: Lists topologies by name, without their outputs.
+func (c *Client) ListTopologies(ctx context.Context, options ...Option) (*charmlinev1.ListTopologiesResponse, error) {
+	request := &charmlinev1.ListTopologiesRequest{}
+	return list(ctx, c.Topologies.ListTopologies, request, options...)
+}
+
+// QueryTopology: Asks the adaptors for this topology's machines and Services as they are now. *
+// NOT_FOUND (TOPOLOGY_NOT_FOUND): there is no such topology.
+func (c *Client) QueryTopology(ctx context.Context, name string, options ...Option) (*charmlinev1.QueryTopologyResponse, error) {
+	request := &charmlinev1.QueryTopologyRequest{Name: name}
+	return ask(ctx, c.Topologies.QueryTopology, request, options...)
+}
+
+// GetUnit: Shows a unit with its relation data, which may hold passwords. * NOT_FOUND
+// (UNIT_NOT_FOUND): the message lists the ones that exist.
+func (c *Client) GetUnit(ctx context.Context, model string, unit string, options ...Option) (*charmlinev1.GetUnitResponse, error) {
+	request := &charmlinev1.GetUnitRequest{Model: model, Unit: unit}
+	return ask(ctx, c.Units.GetUnit, request, options...)
+}
+
+// ListStatusHistory: Lists the last states of a unit's workload and agent, oldest first.
+func (c *Client) ListStatusHistory(ctx context.Context, model string, unit string, options ...Option) (*charmlinev1.ListStatusHistoryResponse, error) {
+	request := &charmlinev1.ListStatusHistoryRequest{Model: model, Unit: unit}
+	return ask(ctx, c.Units.ListStatusHistory, request, options...)
+}
+
+// UploadFile: Writes a file as root: over SSH on a machine, or through the pod on Kubernetes. The
+// file is replaced in one step once all of it has arrived. Its content reaches neither Juju nor the
+// store. * FAILED_PRECONDITION (COPY_FAILED): the message has the host's own words. Nothing was
+// replaced. * FAILED_PRECONDITION (HOST_KEY_MISMATCH): the machine shows no key that Juju reports
+// for it. * UNAVAILABLE (HOST_UNREACHABLE, CLUSTER_UNREACHABLE): the server cannot reach the
+// machine or the pod.
+func (c *Client) UploadFile(ctx context.Context, model string, target string, path string, content io.Reader, size uint64, options ...Option) (*charmlinev1.UploadFileResponse, error) {
+	request := &charmlinev1.UploadFileRequest{Model: model, Target: target, Path: path}
+	return send(ctx, content, size, c.Units.UploadFile, request, options...)
+}
+
+// DownloadFile: Reads a file as root, in the same ways. Only a stream that ends with OK has given
+// all of it.
+func (c *Client) DownloadFile(ctx context.Context, model string, target string, path string, into io.Writer, options ...Option) error {
+	request := &charmlinev1.DownloadFileRequest{Model: model, Target: target, Path: path}
+	return receive(ctx, into, c.Units.DownloadFile, request, options...)
 }

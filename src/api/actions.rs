@@ -21,7 +21,7 @@ use crate::workflows::actions::{Exec, ExecRequest, HistoryPage, RunAction, RunAc
 use crate::{proto, workflows};
 
 const MAX_TARGETS: usize = 1000;
-const MAX_COMMAND_BYTES: usize = 128 << 10;
+const MAX_COMMAND_BYTES: usize = 100 << 10;
 
 #[tonic::async_trait]
 impl ActionService for Api {

@@ -36,10 +36,12 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     // A write error is ignored, since the sandbox works even if nobody reads its output.
     let _ = writeln!(
         std::io::stdout(),
-        "The sandbox listens on {} as Juju {}. Its client store is in {}",
+        "The sandbox listens on {} as Juju {}. Its client store is in {}\n\
+         To copy files to its machines, start the server with --ssh-port {}",
         sandbox.address(),
         series.version(),
         juju_data.display(),
+        sandbox.ssh_port(),
     );
     stop.await;
     sandbox.shutdown().await;

@@ -133,7 +133,8 @@ impl Running {
             // A sandbox forgets its models when it stops, so state about them should go too.
             args.state_dir.get_or_insert_with(|| folder.path().join("state"));
             let options = sandbox::Options { juju_data, series: Series::default(), record: None };
-            sandbox = Some((Sandbox::start(options).await?, folder));
+            let (started, _) = sandbox.insert((Sandbox::start(options).await?, folder));
+            args.ssh_port = started.ssh_port();
         }
         let mut scratch = None;
         if args.storage.is_shared() && args.state_dir.is_none() {

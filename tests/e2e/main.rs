@@ -32,6 +32,7 @@ mod bad_input;
 mod bootstrap;
 mod bundles;
 mod cli;
+mod cli_habits;
 mod clouds;
 mod clusters;
 mod configuration;

@@ -490,6 +490,107 @@ func (x *ListActionHistoryResponse) GetNextPageToken() string {
 	return ""
 }
 
+// Says what to run, and where. Set `arguments` or `script`.
+type ExecRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The controller's name. Empty means the default one.
+	Controller string `protobuf:"bytes,1,opt,name=controller,proto3" json:"controller,omitempty"`
+	// The model, written `name` or `owner/name`.
+	Model string `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
+	// One or more of: a unit such as `db/0`, `db/leader`, an application for all its units, or a
+	// machine's id.
+	Targets []string `protobuf:"bytes,3,rep,name=targets,proto3" json:"targets,omitempty"`
+	// The program and its arguments, which reach it as they are.
+	Arguments []string `protobuf:"bytes,4,rep,name=arguments,proto3" json:"arguments,omitempty"`
+	// A shell script instead.
+	Script string `protobuf:"bytes,5,opt,name=script,proto3" json:"script,omitempty"`
+	// On Kubernetes, a workload container to run it in. Empty means the charm's own.
+	Container string `protobuf:"bytes,6,opt,name=container,proto3" json:"container,omitempty"`
+	// The request id and limits.
+	Options       *OperationOptions `protobuf:"bytes,7,opt,name=options,proto3" json:"options,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExecRequest) Reset() {
+	*x = ExecRequest{}
+	mi := &file_charmline_v1_action_service_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExecRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExecRequest) ProtoMessage() {}
+
+func (x *ExecRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_charmline_v1_action_service_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExecRequest.ProtoReflect.Descriptor instead.
+func (*ExecRequest) Descriptor() ([]byte, []int) {
+	return file_charmline_v1_action_service_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ExecRequest) GetController() string {
+	if x != nil {
+		return x.Controller
+	}
+	return ""
+}
+
+func (x *ExecRequest) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *ExecRequest) GetTargets() []string {
+	if x != nil {
+		return x.Targets
+	}
+	return nil
+}
+
+func (x *ExecRequest) GetArguments() []string {
+	if x != nil {
+		return x.Arguments
+	}
+	return nil
+}
+
+func (x *ExecRequest) GetScript() string {
+	if x != nil {
+		return x.Script
+	}
+	return ""
+}
+
+func (x *ExecRequest) GetContainer() string {
+	if x != nil {
+		return x.Container
+	}
+	return ""
+}
+
+func (x *ExecRequest) GetOptions() *OperationOptions {
+	if x != nil {
+		return x.Options
+	}
+	return nil
+}
+
 var File_charmline_v1_action_service_proto protoreflect.FileDescriptor
 
 const file_charmline_v1_action_service_proto_rawDesc = "" +
@@ -537,11 +638,22 @@ const file_charmline_v1_action_service_proto_rawDesc = "" +
 	"page_token\x18\b \x01(\tR\tpageToken\"m\n" +
 	"\x19ListActionHistoryResponse\x12(\n" +
 	"\x05tasks\x18\x01 \x03(\v2\x12.charmline.v1.TaskR\x05tasks\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken2\x96\x02\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xeb\x01\n" +
+	"\vExecRequest\x12\x1e\n" +
+	"\n" +
+	"controller\x18\x01 \x01(\tR\n" +
+	"controller\x12\x14\n" +
+	"\x05model\x18\x02 \x01(\tR\x05model\x12\x18\n" +
+	"\atargets\x18\x03 \x03(\tR\atargets\x12\x1c\n" +
+	"\targuments\x18\x04 \x03(\tR\targuments\x12\x16\n" +
+	"\x06script\x18\x05 \x01(\tR\x06script\x12\x1c\n" +
+	"\tcontainer\x18\x06 \x01(\tR\tcontainer\x128\n" +
+	"\aoptions\x18\a \x01(\v2\x1e.charmline.v1.OperationOptionsR\aoptions2\xd9\x02\n" +
 	"\rActionService\x12K\n" +
 	"\tRunAction\x12\x1e.charmline.v1.RunActionRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12R\n" +
 	"\vListActions\x12 .charmline.v1.ListActionsRequest\x1a!.charmline.v1.ListActionsResponse\x12d\n" +
-	"\x11ListActionHistory\x12&.charmline.v1.ListActionHistoryRequest\x1a'.charmline.v1.ListActionHistoryResponseB\xa0\x01\n" +
+	"\x11ListActionHistory\x12&.charmline.v1.ListActionHistoryRequest\x1a'.charmline.v1.ListActionHistoryResponse\x12A\n" +
+	"\x04Exec\x12\x19.charmline.v1.ExecRequest\x1a\x1c.charmline.v1.OperationEvent0\x01B\xa0\x01\n" +
 	"\x10com.charmline.v1B\x12ActionServiceProtoP\x01Z'charmline.invalid/charmline/charmlinev1\xa2\x02\x03CXX\xaa\x02\fCharmline.V1\xca\x02\fCharmline\\V1\xe2\x02\x18Charmline\\V1\\GPBMetadata\xea\x02\rCharmline::V1b\x06proto3"
 
 var (
@@ -556,7 +668,7 @@ func file_charmline_v1_action_service_proto_rawDescGZIP() []byte {
 	return file_charmline_v1_action_service_proto_rawDescData
 }
 
-var file_charmline_v1_action_service_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_charmline_v1_action_service_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_charmline_v1_action_service_proto_goTypes = []any{
 	(*RunActionRequest)(nil),          // 0: charmline.v1.RunActionRequest
 	(*ListActionsRequest)(nil),        // 1: charmline.v1.ListActionsRequest
@@ -564,30 +676,34 @@ var file_charmline_v1_action_service_proto_goTypes = []any{
 	(*ActionDefinition)(nil),          // 3: charmline.v1.ActionDefinition
 	(*ListActionHistoryRequest)(nil),  // 4: charmline.v1.ListActionHistoryRequest
 	(*ListActionHistoryResponse)(nil), // 5: charmline.v1.ListActionHistoryResponse
-	(*structpb.Struct)(nil),           // 6: google.protobuf.Struct
-	(*OperationOptions)(nil),          // 7: charmline.v1.OperationOptions
-	(TaskState)(0),                    // 8: charmline.v1.TaskState
-	(*Task)(nil),                      // 9: charmline.v1.Task
-	(*OperationEvent)(nil),            // 10: charmline.v1.OperationEvent
+	(*ExecRequest)(nil),               // 6: charmline.v1.ExecRequest
+	(*structpb.Struct)(nil),           // 7: google.protobuf.Struct
+	(*OperationOptions)(nil),          // 8: charmline.v1.OperationOptions
+	(TaskState)(0),                    // 9: charmline.v1.TaskState
+	(*Task)(nil),                      // 10: charmline.v1.Task
+	(*OperationEvent)(nil),            // 11: charmline.v1.OperationEvent
 }
 var file_charmline_v1_action_service_proto_depIdxs = []int32{
-	6,  // 0: charmline.v1.RunActionRequest.parameters:type_name -> google.protobuf.Struct
-	7,  // 1: charmline.v1.RunActionRequest.options:type_name -> charmline.v1.OperationOptions
+	7,  // 0: charmline.v1.RunActionRequest.parameters:type_name -> google.protobuf.Struct
+	8,  // 1: charmline.v1.RunActionRequest.options:type_name -> charmline.v1.OperationOptions
 	3,  // 2: charmline.v1.ListActionsResponse.actions:type_name -> charmline.v1.ActionDefinition
-	6,  // 3: charmline.v1.ActionDefinition.schema:type_name -> google.protobuf.Struct
-	8,  // 4: charmline.v1.ListActionHistoryRequest.states:type_name -> charmline.v1.TaskState
-	9,  // 5: charmline.v1.ListActionHistoryResponse.tasks:type_name -> charmline.v1.Task
-	0,  // 6: charmline.v1.ActionService.RunAction:input_type -> charmline.v1.RunActionRequest
-	1,  // 7: charmline.v1.ActionService.ListActions:input_type -> charmline.v1.ListActionsRequest
-	4,  // 8: charmline.v1.ActionService.ListActionHistory:input_type -> charmline.v1.ListActionHistoryRequest
-	10, // 9: charmline.v1.ActionService.RunAction:output_type -> charmline.v1.OperationEvent
-	2,  // 10: charmline.v1.ActionService.ListActions:output_type -> charmline.v1.ListActionsResponse
-	5,  // 11: charmline.v1.ActionService.ListActionHistory:output_type -> charmline.v1.ListActionHistoryResponse
-	9,  // [9:12] is the sub-list for method output_type
-	6,  // [6:9] is the sub-list for method input_type
-	6,  // [6:6] is the sub-list for extension type_name
-	6,  // [6:6] is the sub-list for extension extendee
-	0,  // [0:6] is the sub-list for field type_name
+	7,  // 3: charmline.v1.ActionDefinition.schema:type_name -> google.protobuf.Struct
+	9,  // 4: charmline.v1.ListActionHistoryRequest.states:type_name -> charmline.v1.TaskState
+	10, // 5: charmline.v1.ListActionHistoryResponse.tasks:type_name -> charmline.v1.Task
+	8,  // 6: charmline.v1.ExecRequest.options:type_name -> charmline.v1.OperationOptions
+	0,  // 7: charmline.v1.ActionService.RunAction:input_type -> charmline.v1.RunActionRequest
+	1,  // 8: charmline.v1.ActionService.ListActions:input_type -> charmline.v1.ListActionsRequest
+	4,  // 9: charmline.v1.ActionService.ListActionHistory:input_type -> charmline.v1.ListActionHistoryRequest
+	6,  // 10: charmline.v1.ActionService.Exec:input_type -> charmline.v1.ExecRequest
+	11, // 11: charmline.v1.ActionService.RunAction:output_type -> charmline.v1.OperationEvent
+	2,  // 12: charmline.v1.ActionService.ListActions:output_type -> charmline.v1.ListActionsResponse
+	5,  // 13: charmline.v1.ActionService.ListActionHistory:output_type -> charmline.v1.ListActionHistoryResponse
+	11, // 14: charmline.v1.ActionService.Exec:output_type -> charmline.v1.OperationEvent
+	11, // [11:15] is the sub-list for method output_type
+	7,  // [7:11] is the sub-list for method input_type
+	7,  // [7:7] is the sub-list for extension type_name
+	7,  // [7:7] is the sub-list for extension extendee
+	0,  // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_charmline_v1_action_service_proto_init() }
@@ -603,7 +719,7 @@ func file_charmline_v1_action_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_charmline_v1_action_service_proto_rawDesc), len(file_charmline_v1_action_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

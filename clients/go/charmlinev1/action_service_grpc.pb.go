@@ -22,13 +22,14 @@ const (
 	ActionService_RunAction_FullMethodName         = "/charmline.v1.ActionService/RunAction"
 	ActionService_ListActions_FullMethodName       = "/charmline.v1.ActionService/ListActions"
 	ActionService_ListActionHistory_FullMethodName = "/charmline.v1.ActionService/ListActionHistory"
+	ActionService_Exec_FullMethodName              = "/charmline.v1.ActionService/Exec"
 )
 
 // ActionServiceClient is the client API for ActionService service.
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// Runs charms' actions.
+// Runs charms' actions, and commands.
 type ActionServiceClient interface {
 	// Runs an action at most once, and streams its log lines while it runs.
 	//
@@ -56,6 +57,19 @@ type ActionServiceClient interface {
 	//
 	// * NOT_FOUND (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND): the message lists the ones that exist.
 	ListActionHistory(ctx context.Context, in *ListActionHistoryRequest, opts ...grpc.CallOption) (*ListActionHistoryResponse, error)
+	// Runs a command at most once on each target, with the guarantees of RunAction.
+	//
+	// On a unit it runs as root in the charm's folder, and can use hook tools. On a machine it runs
+	// as `ubuntu`. Juju keeps the command and its output in the model's history, and lets only the
+	// model's administrators run one. CancelOperation ends its processes; a timeout does not.
+	//
+	//   - NOT_FOUND (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND, UNIT_NOT_FOUND, MACHINE_NOT_FOUND):
+	//     nothing is run.
+	//   - FAILED_PRECONDITION (COMMAND_FAILED): it did not exit with 0 on every target. See the last
+	//     event's result.
+	//   - UNKNOWN (OUTCOME_UNKNOWN): Juju's answer was lost, and no task was found. It is not sent
+	//     again.
+	Exec(ctx context.Context, in *ExecRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error)
 }
 
 type actionServiceClient struct {
@@ -105,11 +119,30 @@ func (c *actionServiceClient) ListActionHistory(ctx context.Context, in *ListAct
 	return out, nil
 }
 
+func (c *actionServiceClient) Exec(ctx context.Context, in *ExecRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &ActionService_ServiceDesc.Streams[1], ActionService_Exec_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ExecRequest, OperationEvent]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type ActionService_ExecClient = grpc.ServerStreamingClient[OperationEvent]
+
 // ActionServiceServer is the server API for ActionService service.
 // All implementations must embed UnimplementedActionServiceServer
 // for forward compatibility.
 //
-// Runs charms' actions.
+// Runs charms' actions, and commands.
 type ActionServiceServer interface {
 	// Runs an action at most once, and streams its log lines while it runs.
 	//
@@ -137,6 +170,19 @@ type ActionServiceServer interface {
 	//
 	// * NOT_FOUND (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND): the message lists the ones that exist.
 	ListActionHistory(context.Context, *ListActionHistoryRequest) (*ListActionHistoryResponse, error)
+	// Runs a command at most once on each target, with the guarantees of RunAction.
+	//
+	// On a unit it runs as root in the charm's folder, and can use hook tools. On a machine it runs
+	// as `ubuntu`. Juju keeps the command and its output in the model's history, and lets only the
+	// model's administrators run one. CancelOperation ends its processes; a timeout does not.
+	//
+	//   - NOT_FOUND (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND, UNIT_NOT_FOUND, MACHINE_NOT_FOUND):
+	//     nothing is run.
+	//   - FAILED_PRECONDITION (COMMAND_FAILED): it did not exit with 0 on every target. See the last
+	//     event's result.
+	//   - UNKNOWN (OUTCOME_UNKNOWN): Juju's answer was lost, and no task was found. It is not sent
+	//     again.
+	Exec(*ExecRequest, grpc.ServerStreamingServer[OperationEvent]) error
 	mustEmbedUnimplementedActionServiceServer()
 }
 
@@ -155,6 +201,9 @@ func (UnimplementedActionServiceServer) ListActions(context.Context, *ListAction
 }
 func (UnimplementedActionServiceServer) ListActionHistory(context.Context, *ListActionHistoryRequest) (*ListActionHistoryResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListActionHistory not implemented")
+}
+func (UnimplementedActionServiceServer) Exec(*ExecRequest, grpc.ServerStreamingServer[OperationEvent]) error {
+	return status.Error(codes.Unimplemented, "method Exec not implemented")
 }
 func (UnimplementedActionServiceServer) mustEmbedUnimplementedActionServiceServer() {}
 func (UnimplementedActionServiceServer) testEmbeddedByValue()                       {}
@@ -224,6 +273,17 @@ func _ActionService_ListActionHistory_Handler(srv interface{}, ctx context.Conte
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ActionService_Exec_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(ExecRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(ActionServiceServer).Exec(m, &grpc.GenericServerStream[ExecRequest, OperationEvent]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type ActionService_ExecServer = grpc.ServerStreamingServer[OperationEvent]
+
 // ActionService_ServiceDesc is the grpc.ServiceDesc for ActionService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -244,6 +304,11 @@ var ActionService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "RunAction",
 			Handler:       _ActionService_RunAction_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "Exec",
+			Handler:       _ActionService_Exec_Handler,
 			ServerStreams: true,
 		},
 	},

@@ -507,6 +507,144 @@ func (x *CharmOption) GetSource() string {
 	return ""
 }
 
+// The result of ApplicationService.AttachResources.
+type AttachResourcesResult struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The resources that were attached.
+	Names         []string `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AttachResourcesResult) Reset() {
+	*x = AttachResourcesResult{}
+	mi := &file_charmline_v1_application_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AttachResourcesResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AttachResourcesResult) ProtoMessage() {}
+
+func (x *AttachResourcesResult) ProtoReflect() protoreflect.Message {
+	mi := &file_charmline_v1_application_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AttachResourcesResult.ProtoReflect.Descriptor instead.
+func (*AttachResourcesResult) Descriptor() ([]byte, []int) {
+	return file_charmline_v1_application_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *AttachResourcesResult) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
+// The result of ApplicationService.BindEndpoints.
+type BindEndpointsResult struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// All bindings as they now stand.
+	Bindings      map[string]string `protobuf:"bytes,1,rep,name=bindings,proto3" json:"bindings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BindEndpointsResult) Reset() {
+	*x = BindEndpointsResult{}
+	mi := &file_charmline_v1_application_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BindEndpointsResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BindEndpointsResult) ProtoMessage() {}
+
+func (x *BindEndpointsResult) ProtoReflect() protoreflect.Message {
+	mi := &file_charmline_v1_application_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BindEndpointsResult.ProtoReflect.Descriptor instead.
+func (*BindEndpointsResult) Descriptor() ([]byte, []int) {
+	return file_charmline_v1_application_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *BindEndpointsResult) GetBindings() map[string]string {
+	if x != nil {
+		return x.Bindings
+	}
+	return nil
+}
+
+// The result of ApplicationService.SetApplicationConstraints and ModelService.SetModelConstraints.
+type ConstraintsResult struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The constraints as they now stand.
+	Constraints   string `protobuf:"bytes,1,opt,name=constraints,proto3" json:"constraints,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConstraintsResult) Reset() {
+	*x = ConstraintsResult{}
+	mi := &file_charmline_v1_application_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConstraintsResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConstraintsResult) ProtoMessage() {}
+
+func (x *ConstraintsResult) ProtoReflect() protoreflect.Message {
+	mi := &file_charmline_v1_application_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConstraintsResult.ProtoReflect.Descriptor instead.
+func (*ConstraintsResult) Descriptor() ([]byte, []int) {
+	return file_charmline_v1_application_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ConstraintsResult) GetConstraints() string {
+	if x != nil {
+		return x.Constraints
+	}
+	return ""
+}
+
 var File_charmline_v1_application_proto protoreflect.FileDescriptor
 
 const file_charmline_v1_application_proto_rawDesc = "" +
@@ -541,7 +679,16 @@ const file_charmline_v1_application_proto_rawDesc = "" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12;\n" +
 	"\rdefault_value\x18\x03 \x01(\v2\x16.google.protobuf.ValueR\fdefaultValue\x12\x16\n" +
-	"\x06source\x18\x04 \x01(\tR\x06sourceB\x9e\x01\n" +
+	"\x06source\x18\x04 \x01(\tR\x06source\"-\n" +
+	"\x15AttachResourcesResult\x12\x14\n" +
+	"\x05names\x18\x01 \x03(\tR\x05names\"\x9f\x01\n" +
+	"\x13BindEndpointsResult\x12K\n" +
+	"\bbindings\x18\x01 \x03(\v2/.charmline.v1.BindEndpointsResult.BindingsEntryR\bbindings\x1a;\n" +
+	"\rBindingsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"5\n" +
+	"\x11ConstraintsResult\x12 \n" +
+	"\vconstraints\x18\x01 \x01(\tR\vconstraintsB\x9e\x01\n" +
 	"\x10com.charmline.v1B\x10ApplicationProtoP\x01Z'charmline.invalid/charmline/charmlinev1\xa2\x02\x03CXX\xaa\x02\fCharmline.V1\xca\x02\fCharmline\\V1\xe2\x02\x18Charmline\\V1\\GPBMetadata\xea\x02\rCharmline::V1b\x06proto3"
 
 var (
@@ -556,7 +703,7 @@ func file_charmline_v1_application_proto_rawDescGZIP() []byte {
 	return file_charmline_v1_application_proto_rawDescData
 }
 
-var file_charmline_v1_application_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_charmline_v1_application_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_charmline_v1_application_proto_goTypes = []any{
 	(*DeployApplicationResult)(nil),    // 0: charmline.v1.DeployApplicationResult
 	(*RefreshApplicationResult)(nil),   // 1: charmline.v1.RefreshApplicationResult
@@ -566,18 +713,23 @@ var file_charmline_v1_application_proto_goTypes = []any{
 	(*ResolveUnitsResult)(nil),         // 5: charmline.v1.ResolveUnitsResult
 	(*DestroyApplicationResult)(nil),   // 6: charmline.v1.DestroyApplicationResult
 	(*CharmOption)(nil),                // 7: charmline.v1.CharmOption
-	(*ResolvedCharm)(nil),              // 8: charmline.v1.ResolvedCharm
-	(*structpb.Value)(nil),             // 9: google.protobuf.Value
+	(*AttachResourcesResult)(nil),      // 8: charmline.v1.AttachResourcesResult
+	(*BindEndpointsResult)(nil),        // 9: charmline.v1.BindEndpointsResult
+	(*ConstraintsResult)(nil),          // 10: charmline.v1.ConstraintsResult
+	nil,                                // 11: charmline.v1.BindEndpointsResult.BindingsEntry
+	(*ResolvedCharm)(nil),              // 12: charmline.v1.ResolvedCharm
+	(*structpb.Value)(nil),             // 13: google.protobuf.Value
 }
 var file_charmline_v1_application_proto_depIdxs = []int32{
-	8, // 0: charmline.v1.DeployApplicationResult.charm:type_name -> charmline.v1.ResolvedCharm
-	8, // 1: charmline.v1.RefreshApplicationResult.charm:type_name -> charmline.v1.ResolvedCharm
-	9, // 2: charmline.v1.CharmOption.default_value:type_name -> google.protobuf.Value
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	12, // 0: charmline.v1.DeployApplicationResult.charm:type_name -> charmline.v1.ResolvedCharm
+	12, // 1: charmline.v1.RefreshApplicationResult.charm:type_name -> charmline.v1.ResolvedCharm
+	13, // 2: charmline.v1.CharmOption.default_value:type_name -> google.protobuf.Value
+	11, // 3: charmline.v1.BindEndpointsResult.bindings:type_name -> charmline.v1.BindEndpointsResult.BindingsEntry
+	4,  // [4:4] is the sub-list for method output_type
+	4,  // [4:4] is the sub-list for method input_type
+	4,  // [4:4] is the sub-list for extension type_name
+	4,  // [4:4] is the sub-list for extension extendee
+	0,  // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_charmline_v1_application_proto_init() }
@@ -592,7 +744,7 @@ func file_charmline_v1_application_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_charmline_v1_application_proto_rawDesc), len(file_charmline_v1_application_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

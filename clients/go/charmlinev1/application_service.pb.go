@@ -55,7 +55,13 @@ type DeployApplicationRequest struct {
 	// What counts as ready.
 	Wait *WaitOptions `protobuf:"bytes,13,opt,name=wait,proto3" json:"wait,omitempty"`
 	// The request id and limits.
-	Options       *OperationOptions `protobuf:"bytes,14,opt,name=options,proto3" json:"options,omitempty"`
+	Options *OperationOptions `protobuf:"bytes,14,opt,name=options,proto3" json:"options,omitempty"`
+	// The space of each endpoint. The empty name stands for the application's default.
+	Bindings map[string]string `protobuf:"bytes,15,rep,name=bindings,proto3" json:"bindings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Detached storage for the one new unit, by id.
+	AttachStorage []string `protobuf:"bytes,16,rep,name=attach_storage,json=attachStorage,proto3" json:"attach_storage,omitempty"`
+	// Deploys on a `base` that the charm does not declare, and despite its `assumes`.
+	Force         bool `protobuf:"varint,17,opt,name=force,proto3" json:"force,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -186,6 +192,27 @@ func (x *DeployApplicationRequest) GetOptions() *OperationOptions {
 		return x.Options
 	}
 	return nil
+}
+
+func (x *DeployApplicationRequest) GetBindings() map[string]string {
+	if x != nil {
+		return x.Bindings
+	}
+	return nil
+}
+
+func (x *DeployApplicationRequest) GetAttachStorage() []string {
+	if x != nil {
+		return x.AttachStorage
+	}
+	return nil
+}
+
+func (x *DeployApplicationRequest) GetForce() bool {
+	if x != nil {
+		return x.Force
+	}
+	return false
 }
 
 // One of a charm's stores.
@@ -447,7 +474,16 @@ type RefreshApplicationRequest struct {
 	Options *OperationOptions `protobuf:"bytes,11,opt,name=options,proto3" json:"options,omitempty"`
 	// Changes only the `resources` that are named, as `juju attach-resource` does. A Charmhub charm
 	// then keeps its revision, and so do its other resources.
-	KeepCharm     bool `protobuf:"varint,12,opt,name=keep_charm,json=keepCharm,proto3" json:"keep_charm,omitempty"`
+	KeepCharm bool `protobuf:"varint,12,opt,name=keep_charm,json=keepCharm,proto3" json:"keep_charm,omitempty"`
+	// Another base for the application, as in `ubuntu@24.04`. It applies to units that are added
+	// later. Juju 4.0 needs `force` for it, and 2.9 refuses it for an uploaded charm.
+	Base string `protobuf:"bytes,13,opt,name=base,proto3" json:"base,omitempty"`
+	// Directives for the stores that the new charm adds.
+	Storage map[string]*StorageDirective `protobuf:"bytes,14,rep,name=storage,proto3" json:"storage,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Gives or withdraws the use of the cloud's credential.
+	Trust *bool `protobuf:"varint,15,opt,name=trust,proto3,oneof" json:"trust,omitempty"`
+	// Refreshes to a charm that does not declare the application's base, and despite its `assumes`.
+	Force         bool `protobuf:"varint,16,opt,name=force,proto3" json:"force,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -562,6 +598,34 @@ func (x *RefreshApplicationRequest) GetOptions() *OperationOptions {
 func (x *RefreshApplicationRequest) GetKeepCharm() bool {
 	if x != nil {
 		return x.KeepCharm
+	}
+	return false
+}
+
+func (x *RefreshApplicationRequest) GetBase() string {
+	if x != nil {
+		return x.Base
+	}
+	return ""
+}
+
+func (x *RefreshApplicationRequest) GetStorage() map[string]*StorageDirective {
+	if x != nil {
+		return x.Storage
+	}
+	return nil
+}
+
+func (x *RefreshApplicationRequest) GetTrust() bool {
+	if x != nil && x.Trust != nil {
+		return *x.Trust
+	}
+	return false
+}
+
+func (x *RefreshApplicationRequest) GetForce() bool {
+	if x != nil {
+		return x.Force
 	}
 	return false
 }
@@ -1843,11 +1907,614 @@ func (x *CharmMetric) GetTime() *timestamppb.Timestamp {
 	return nil
 }
 
+// Says whose resources to list.
+type ListResourcesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The controller's name. Empty means the default one.
+	Controller string `protobuf:"bytes,1,opt,name=controller,proto3" json:"controller,omitempty"`
+	// The model, written `name` or `owner/name`.
+	Model string `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
+	// The application's name.
+	Application string `protobuf:"bytes,3,opt,name=application,proto3" json:"application,omitempty"`
+	// The most to return. Zero means 50, and more than 500 means 500.
+	PageSize uint32 `protobuf:"varint,4,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// The `next_page_token` of the page before.
+	PageToken     string `protobuf:"bytes,5,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListResourcesRequest) Reset() {
+	*x = ListResourcesRequest{}
+	mi := &file_charmline_v1_application_service_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListResourcesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListResourcesRequest) ProtoMessage() {}
+
+func (x *ListResourcesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_charmline_v1_application_service_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListResourcesRequest.ProtoReflect.Descriptor instead.
+func (*ListResourcesRequest) Descriptor() ([]byte, []int) {
+	return file_charmline_v1_application_service_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *ListResourcesRequest) GetController() string {
+	if x != nil {
+		return x.Controller
+	}
+	return ""
+}
+
+func (x *ListResourcesRequest) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *ListResourcesRequest) GetApplication() string {
+	if x != nil {
+		return x.Application
+	}
+	return ""
+}
+
+func (x *ListResourcesRequest) GetPageSize() uint32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListResourcesRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+// A page of resources.
+type ListResourcesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The resources.
+	Resources []*ApplicationResource `protobuf:"bytes,1,rep,name=resources,proto3" json:"resources,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListResourcesResponse) Reset() {
+	*x = ListResourcesResponse{}
+	mi := &file_charmline_v1_application_service_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListResourcesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListResourcesResponse) ProtoMessage() {}
+
+func (x *ListResourcesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_charmline_v1_application_service_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListResourcesResponse.ProtoReflect.Descriptor instead.
+func (*ListResourcesResponse) Descriptor() ([]byte, []int) {
+	return file_charmline_v1_application_service_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *ListResourcesResponse) GetResources() []*ApplicationResource {
+	if x != nil {
+		return x.Resources
+	}
+	return nil
+}
+
+func (x *ListResourcesResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+// A resource as an application has it.
+type ApplicationResource struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its name.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// `file` or `oci-image`.
+	Kind string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
+	// Its revision on Charmhub. Unset for one that was uploaded.
+	Revision *uint32 `protobuf:"varint,3,opt,name=revision,proto3,oneof" json:"revision,omitempty"`
+	// Its size in bytes, once the controller has it.
+	Size uint64 `protobuf:"varint,4,opt,name=size,proto3" json:"size,omitempty"`
+	// Juju's fingerprint of it, in hexadecimal.
+	Sha384        string `protobuf:"bytes,5,opt,name=sha384,proto3" json:"sha384,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApplicationResource) Reset() {
+	*x = ApplicationResource{}
+	mi := &file_charmline_v1_application_service_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApplicationResource) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApplicationResource) ProtoMessage() {}
+
+func (x *ApplicationResource) ProtoReflect() protoreflect.Message {
+	mi := &file_charmline_v1_application_service_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApplicationResource.ProtoReflect.Descriptor instead.
+func (*ApplicationResource) Descriptor() ([]byte, []int) {
+	return file_charmline_v1_application_service_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *ApplicationResource) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ApplicationResource) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *ApplicationResource) GetRevision() uint32 {
+	if x != nil && x.Revision != nil {
+		return *x.Revision
+	}
+	return 0
+}
+
+func (x *ApplicationResource) GetSize() uint64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *ApplicationResource) GetSha384() string {
+	if x != nil {
+		return x.Sha384
+	}
+	return ""
+}
+
+// Says what resources to attach.
+type AttachResourcesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The controller's name. Empty means the default one.
+	Controller string `protobuf:"bytes,1,opt,name=controller,proto3" json:"controller,omitempty"`
+	// The model, written `name` or `owner/name`.
+	Model string `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
+	// The application's name.
+	Application string `protobuf:"bytes,3,opt,name=application,proto3" json:"application,omitempty"`
+	// One or more files or images, by name. For a Charmhub revision, use RefreshApplication with
+	// `keep_charm`.
+	Resources map[string]*CharmResource `protobuf:"bytes,4,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// What counts as ready afterwards.
+	Wait *WaitOptions `protobuf:"bytes,5,opt,name=wait,proto3" json:"wait,omitempty"`
+	// The request id and limits.
+	Options       *OperationOptions `protobuf:"bytes,6,opt,name=options,proto3" json:"options,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AttachResourcesRequest) Reset() {
+	*x = AttachResourcesRequest{}
+	mi := &file_charmline_v1_application_service_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AttachResourcesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AttachResourcesRequest) ProtoMessage() {}
+
+func (x *AttachResourcesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_charmline_v1_application_service_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AttachResourcesRequest.ProtoReflect.Descriptor instead.
+func (*AttachResourcesRequest) Descriptor() ([]byte, []int) {
+	return file_charmline_v1_application_service_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *AttachResourcesRequest) GetController() string {
+	if x != nil {
+		return x.Controller
+	}
+	return ""
+}
+
+func (x *AttachResourcesRequest) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *AttachResourcesRequest) GetApplication() string {
+	if x != nil {
+		return x.Application
+	}
+	return ""
+}
+
+func (x *AttachResourcesRequest) GetResources() map[string]*CharmResource {
+	if x != nil {
+		return x.Resources
+	}
+	return nil
+}
+
+func (x *AttachResourcesRequest) GetWait() *WaitOptions {
+	if x != nil {
+		return x.Wait
+	}
+	return nil
+}
+
+func (x *AttachResourcesRequest) GetOptions() *OperationOptions {
+	if x != nil {
+		return x.Options
+	}
+	return nil
+}
+
+// Says what to bind.
+type BindEndpointsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The controller's name. Empty means the default one.
+	Controller string `protobuf:"bytes,1,opt,name=controller,proto3" json:"controller,omitempty"`
+	// The model, written `name` or `owner/name`.
+	Model string `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
+	// The application's name.
+	Application string `protobuf:"bytes,3,opt,name=application,proto3" json:"application,omitempty"`
+	// The space of each endpoint. The empty name stands for the application's default.
+	Bindings map[string]string `protobuf:"bytes,4,rep,name=bindings,proto3" json:"bindings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Binds even if a unit's machine has no address in the space.
+	Force bool `protobuf:"varint,5,opt,name=force,proto3" json:"force,omitempty"`
+	// What counts as ready afterwards.
+	Wait *WaitOptions `protobuf:"bytes,6,opt,name=wait,proto3" json:"wait,omitempty"`
+	// The request id and limits.
+	Options       *OperationOptions `protobuf:"bytes,7,opt,name=options,proto3" json:"options,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BindEndpointsRequest) Reset() {
+	*x = BindEndpointsRequest{}
+	mi := &file_charmline_v1_application_service_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BindEndpointsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BindEndpointsRequest) ProtoMessage() {}
+
+func (x *BindEndpointsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_charmline_v1_application_service_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BindEndpointsRequest.ProtoReflect.Descriptor instead.
+func (*BindEndpointsRequest) Descriptor() ([]byte, []int) {
+	return file_charmline_v1_application_service_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *BindEndpointsRequest) GetController() string {
+	if x != nil {
+		return x.Controller
+	}
+	return ""
+}
+
+func (x *BindEndpointsRequest) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *BindEndpointsRequest) GetApplication() string {
+	if x != nil {
+		return x.Application
+	}
+	return ""
+}
+
+func (x *BindEndpointsRequest) GetBindings() map[string]string {
+	if x != nil {
+		return x.Bindings
+	}
+	return nil
+}
+
+func (x *BindEndpointsRequest) GetForce() bool {
+	if x != nil {
+		return x.Force
+	}
+	return false
+}
+
+func (x *BindEndpointsRequest) GetWait() *WaitOptions {
+	if x != nil {
+		return x.Wait
+	}
+	return nil
+}
+
+func (x *BindEndpointsRequest) GetOptions() *OperationOptions {
+	if x != nil {
+		return x.Options
+	}
+	return nil
+}
+
+// Says whose constraints to read.
+type GetApplicationConstraintsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The controller's name. Empty means the default one.
+	Controller string `protobuf:"bytes,1,opt,name=controller,proto3" json:"controller,omitempty"`
+	// The model, written `name` or `owner/name`.
+	Model string `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
+	// The application's name.
+	Application   string `protobuf:"bytes,3,opt,name=application,proto3" json:"application,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetApplicationConstraintsRequest) Reset() {
+	*x = GetApplicationConstraintsRequest{}
+	mi := &file_charmline_v1_application_service_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetApplicationConstraintsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetApplicationConstraintsRequest) ProtoMessage() {}
+
+func (x *GetApplicationConstraintsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_charmline_v1_application_service_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetApplicationConstraintsRequest.ProtoReflect.Descriptor instead.
+func (*GetApplicationConstraintsRequest) Descriptor() ([]byte, []int) {
+	return file_charmline_v1_application_service_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *GetApplicationConstraintsRequest) GetController() string {
+	if x != nil {
+		return x.Controller
+	}
+	return ""
+}
+
+func (x *GetApplicationConstraintsRequest) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *GetApplicationConstraintsRequest) GetApplication() string {
+	if x != nil {
+		return x.Application
+	}
+	return ""
+}
+
+// An application's constraints.
+type GetApplicationConstraintsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As in `cores=2 mem=4096M`.
+	Constraints   string `protobuf:"bytes,1,opt,name=constraints,proto3" json:"constraints,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetApplicationConstraintsResponse) Reset() {
+	*x = GetApplicationConstraintsResponse{}
+	mi := &file_charmline_v1_application_service_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetApplicationConstraintsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetApplicationConstraintsResponse) ProtoMessage() {}
+
+func (x *GetApplicationConstraintsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_charmline_v1_application_service_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetApplicationConstraintsResponse.ProtoReflect.Descriptor instead.
+func (*GetApplicationConstraintsResponse) Descriptor() ([]byte, []int) {
+	return file_charmline_v1_application_service_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *GetApplicationConstraintsResponse) GetConstraints() string {
+	if x != nil {
+		return x.Constraints
+	}
+	return ""
+}
+
+// Gives the new constraints.
+type SetApplicationConstraintsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The controller's name. Empty means the default one.
+	Controller string `protobuf:"bytes,1,opt,name=controller,proto3" json:"controller,omitempty"`
+	// The model, written `name` or `owner/name`.
+	Model string `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
+	// The application's name.
+	Application string `protobuf:"bytes,3,opt,name=application,proto3" json:"application,omitempty"`
+	// All of them, as in `cores=2 mem=4G`. Empty removes them.
+	Constraints string `protobuf:"bytes,4,opt,name=constraints,proto3" json:"constraints,omitempty"`
+	// The request id and limits.
+	Options       *OperationOptions `protobuf:"bytes,5,opt,name=options,proto3" json:"options,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetApplicationConstraintsRequest) Reset() {
+	*x = SetApplicationConstraintsRequest{}
+	mi := &file_charmline_v1_application_service_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetApplicationConstraintsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetApplicationConstraintsRequest) ProtoMessage() {}
+
+func (x *SetApplicationConstraintsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_charmline_v1_application_service_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetApplicationConstraintsRequest.ProtoReflect.Descriptor instead.
+func (*SetApplicationConstraintsRequest) Descriptor() ([]byte, []int) {
+	return file_charmline_v1_application_service_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *SetApplicationConstraintsRequest) GetController() string {
+	if x != nil {
+		return x.Controller
+	}
+	return ""
+}
+
+func (x *SetApplicationConstraintsRequest) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *SetApplicationConstraintsRequest) GetApplication() string {
+	if x != nil {
+		return x.Application
+	}
+	return ""
+}
+
+func (x *SetApplicationConstraintsRequest) GetConstraints() string {
+	if x != nil {
+		return x.Constraints
+	}
+	return ""
+}
+
+func (x *SetApplicationConstraintsRequest) GetOptions() *OperationOptions {
+	if x != nil {
+		return x.Options
+	}
+	return nil
+}
+
 var File_charmline_v1_application_service_proto protoreflect.FileDescriptor
 
 const file_charmline_v1_application_service_proto_rawDesc = "" +
 	"\n" +
-	"&charmline/v1/application_service.proto\x12\fcharmline.v1\x1a\x1echarmline/v1/application.proto\x1a\x1ccharmline/v1/operation.proto\x1a\x19charmline/v1/source.proto\x1a\x19charmline/v1/status.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa4\x06\n" +
+	"&charmline/v1/application_service.proto\x12\fcharmline.v1\x1a\x1echarmline/v1/application.proto\x1a\x1ccharmline/v1/operation.proto\x1a\x19charmline/v1/source.proto\x1a\x19charmline/v1/status.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf0\a\n" +
 	"\x18DeployApplicationRequest\x12\x1e\n" +
 	"\n" +
 	"controller\x18\x01 \x01(\tR\n" +
@@ -1865,13 +2532,19 @@ const file_charmline_v1_application_service_proto_rawDesc = "" +
 	"\tresources\x18\v \x03(\v25.charmline.v1.DeployApplicationRequest.ResourcesEntryR\tresources\x12\x14\n" +
 	"\x05trust\x18\f \x01(\bR\x05trust\x12-\n" +
 	"\x04wait\x18\r \x01(\v2\x19.charmline.v1.WaitOptionsR\x04wait\x128\n" +
-	"\aoptions\x18\x0e \x01(\v2\x1e.charmline.v1.OperationOptionsR\aoptions\x1aZ\n" +
+	"\aoptions\x18\x0e \x01(\v2\x1e.charmline.v1.OperationOptionsR\aoptions\x12P\n" +
+	"\bbindings\x18\x0f \x03(\v24.charmline.v1.DeployApplicationRequest.BindingsEntryR\bbindings\x12%\n" +
+	"\x0eattach_storage\x18\x10 \x03(\tR\rattachStorage\x12\x14\n" +
+	"\x05force\x18\x11 \x01(\bR\x05force\x1aZ\n" +
 	"\fStorageEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x124\n" +
 	"\x05value\x18\x02 \x01(\v2\x1e.charmline.v1.StorageDirectiveR\x05value:\x028\x01\x1aY\n" +
 	"\x0eResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x121\n" +
-	"\x05value\x18\x02 \x01(\v2\x1b.charmline.v1.CharmResourceR\x05value:\x028\x01B\b\n" +
+	"\x05value\x18\x02 \x01(\v2\x1b.charmline.v1.CharmResourceR\x05value:\x028\x01\x1a;\n" +
+	"\rBindingsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\b\n" +
 	"\x06_units\"f\n" +
 	"\x10StorageDirective\x12\x12\n" +
 	"\x04pool\x18\x01 \x01(\tR\x04pool\x12\x19\n" +
@@ -1886,7 +2559,7 @@ const file_charmline_v1_application_service_proto_rawDesc = "" +
 	"\bOciImage\x12\x1c\n" +
 	"\treference\x18\x01 \x01(\tR\treference\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x1a\n" +
-	"\bpassword\x18\x03 \x01(\tR\bpassword\"\xf4\x04\n" +
+	"\bpassword\x18\x03 \x01(\tR\bpassword\"\xef\x06\n" +
 	"\x19RefreshApplicationRequest\x12\x1e\n" +
 	"\n" +
 	"controller\x18\x01 \x01(\tR\n" +
@@ -1904,11 +2577,19 @@ const file_charmline_v1_application_service_proto_rawDesc = "" +
 	" \x01(\v2\x19.charmline.v1.WaitOptionsR\x04wait\x128\n" +
 	"\aoptions\x18\v \x01(\v2\x1e.charmline.v1.OperationOptionsR\aoptions\x12\x1d\n" +
 	"\n" +
-	"keep_charm\x18\f \x01(\bR\tkeepCharm\x1aY\n" +
+	"keep_charm\x18\f \x01(\bR\tkeepCharm\x12\x12\n" +
+	"\x04base\x18\r \x01(\tR\x04base\x12N\n" +
+	"\astorage\x18\x0e \x03(\v24.charmline.v1.RefreshApplicationRequest.StorageEntryR\astorage\x12\x19\n" +
+	"\x05trust\x18\x0f \x01(\bH\x01R\x05trust\x88\x01\x01\x12\x14\n" +
+	"\x05force\x18\x10 \x01(\bR\x05force\x1aY\n" +
 	"\x0eResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x121\n" +
-	"\x05value\x18\x02 \x01(\v2\x1b.charmline.v1.CharmResourceR\x05value:\x028\x01B\v\n" +
-	"\t_revision\"u\n" +
+	"\x05value\x18\x02 \x01(\v2\x1b.charmline.v1.CharmResourceR\x05value:\x028\x01\x1aZ\n" +
+	"\fStorageEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x124\n" +
+	"\x05value\x18\x02 \x01(\v2\x1e.charmline.v1.StorageDirectiveR\x05value:\x028\x01B\v\n" +
+	"\t_revisionB\b\n" +
+	"\x06_trust\"u\n" +
 	"\x1bGetApplicationConfigRequest\x12\x1e\n" +
 	"\n" +
 	"controller\x18\x01 \x01(\tR\n" +
@@ -2037,7 +2718,67 @@ const file_charmline_v1_application_service_proto_rawDesc = "" +
 	"\x04time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x012\xed\t\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xaa\x01\n" +
+	"\x14ListResourcesRequest\x12\x1e\n" +
+	"\n" +
+	"controller\x18\x01 \x01(\tR\n" +
+	"controller\x12\x14\n" +
+	"\x05model\x18\x02 \x01(\tR\x05model\x12 \n" +
+	"\vapplication\x18\x03 \x01(\tR\vapplication\x12\x1b\n" +
+	"\tpage_size\x18\x04 \x01(\rR\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x05 \x01(\tR\tpageToken\"\x80\x01\n" +
+	"\x15ListResourcesResponse\x12?\n" +
+	"\tresources\x18\x01 \x03(\v2!.charmline.v1.ApplicationResourceR\tresources\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x97\x01\n" +
+	"\x13ApplicationResource\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x1f\n" +
+	"\brevision\x18\x03 \x01(\rH\x00R\brevision\x88\x01\x01\x12\x12\n" +
+	"\x04size\x18\x04 \x01(\x04R\x04size\x12\x16\n" +
+	"\x06sha384\x18\x05 \x01(\tR\x06sha384B\v\n" +
+	"\t_revision\"\x87\x03\n" +
+	"\x16AttachResourcesRequest\x12\x1e\n" +
+	"\n" +
+	"controller\x18\x01 \x01(\tR\n" +
+	"controller\x12\x14\n" +
+	"\x05model\x18\x02 \x01(\tR\x05model\x12 \n" +
+	"\vapplication\x18\x03 \x01(\tR\vapplication\x12Q\n" +
+	"\tresources\x18\x04 \x03(\v23.charmline.v1.AttachResourcesRequest.ResourcesEntryR\tresources\x12-\n" +
+	"\x04wait\x18\x05 \x01(\v2\x19.charmline.v1.WaitOptionsR\x04wait\x128\n" +
+	"\aoptions\x18\x06 \x01(\v2\x1e.charmline.v1.OperationOptionsR\aoptions\x1aY\n" +
+	"\x0eResourcesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x121\n" +
+	"\x05value\x18\x02 \x01(\v2\x1b.charmline.v1.CharmResourceR\x05value:\x028\x01\"\xf8\x02\n" +
+	"\x14BindEndpointsRequest\x12\x1e\n" +
+	"\n" +
+	"controller\x18\x01 \x01(\tR\n" +
+	"controller\x12\x14\n" +
+	"\x05model\x18\x02 \x01(\tR\x05model\x12 \n" +
+	"\vapplication\x18\x03 \x01(\tR\vapplication\x12L\n" +
+	"\bbindings\x18\x04 \x03(\v20.charmline.v1.BindEndpointsRequest.BindingsEntryR\bbindings\x12\x14\n" +
+	"\x05force\x18\x05 \x01(\bR\x05force\x12-\n" +
+	"\x04wait\x18\x06 \x01(\v2\x19.charmline.v1.WaitOptionsR\x04wait\x128\n" +
+	"\aoptions\x18\a \x01(\v2\x1e.charmline.v1.OperationOptionsR\aoptions\x1a;\n" +
+	"\rBindingsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"z\n" +
+	" GetApplicationConstraintsRequest\x12\x1e\n" +
+	"\n" +
+	"controller\x18\x01 \x01(\tR\n" +
+	"controller\x12\x14\n" +
+	"\x05model\x18\x02 \x01(\tR\x05model\x12 \n" +
+	"\vapplication\x18\x03 \x01(\tR\vapplication\"E\n" +
+	"!GetApplicationConstraintsResponse\x12 \n" +
+	"\vconstraints\x18\x01 \x01(\tR\vconstraints\"\xd6\x01\n" +
+	" SetApplicationConstraintsRequest\x12\x1e\n" +
+	"\n" +
+	"controller\x18\x01 \x01(\tR\n" +
+	"controller\x12\x14\n" +
+	"\x05model\x18\x02 \x01(\tR\x05model\x12 \n" +
+	"\vapplication\x18\x03 \x01(\tR\vapplication\x12 \n" +
+	"\vconstraints\x18\x04 \x01(\tR\vconstraints\x128\n" +
+	"\aoptions\x18\x05 \x01(\v2\x1e.charmline.v1.OperationOptionsR\aoptions2\xe0\r\n" +
 	"\x12ApplicationService\x12[\n" +
 	"\x11DeployApplication\x12&.charmline.v1.DeployApplicationRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12]\n" +
 	"\x12RefreshApplication\x12'.charmline.v1.RefreshApplicationRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12m\n" +
@@ -2051,7 +2792,12 @@ const file_charmline_v1_application_service_proto_rawDesc = "" +
 	"\x13UnexposeApplication\x12(.charmline.v1.UnexposeApplicationRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12Q\n" +
 	"\fResolveUnits\x12!.charmline.v1.ResolveUnitsRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12]\n" +
 	"\x12DestroyApplication\x12'.charmline.v1.DestroyApplicationRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12s\n" +
-	"\x16ListApplicationMetrics\x12+.charmline.v1.ListApplicationMetricsRequest\x1a,.charmline.v1.ListApplicationMetricsResponseB\xa5\x01\n" +
+	"\x16ListApplicationMetrics\x12+.charmline.v1.ListApplicationMetricsRequest\x1a,.charmline.v1.ListApplicationMetricsResponse\x12X\n" +
+	"\rListResources\x12\".charmline.v1.ListResourcesRequest\x1a#.charmline.v1.ListResourcesResponse\x12W\n" +
+	"\x0fAttachResources\x12$.charmline.v1.AttachResourcesRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12S\n" +
+	"\rBindEndpoints\x12\".charmline.v1.BindEndpointsRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12|\n" +
+	"\x19GetApplicationConstraints\x12..charmline.v1.GetApplicationConstraintsRequest\x1a/.charmline.v1.GetApplicationConstraintsResponse\x12k\n" +
+	"\x19SetApplicationConstraints\x12..charmline.v1.SetApplicationConstraintsRequest\x1a\x1c.charmline.v1.OperationEvent0\x01B\xa5\x01\n" +
 	"\x10com.charmline.v1B\x17ApplicationServiceProtoP\x01Z'charmline.invalid/charmline/charmlinev1\xa2\x02\x03CXX\xaa\x02\fCharmline.V1\xca\x02\fCharmline\\V1\xe2\x02\x18Charmline\\V1\\GPBMetadata\xea\x02\rCharmline::V1b\x06proto3"
 
 var (
@@ -2066,111 +2812,145 @@ func file_charmline_v1_application_service_proto_rawDescGZIP() []byte {
 	return file_charmline_v1_application_service_proto_rawDescData
 }
 
-var file_charmline_v1_application_service_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_charmline_v1_application_service_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
 var file_charmline_v1_application_service_proto_goTypes = []any{
-	(*DeployApplicationRequest)(nil),       // 0: charmline.v1.DeployApplicationRequest
-	(*StorageDirective)(nil),               // 1: charmline.v1.StorageDirective
-	(*CharmResource)(nil),                  // 2: charmline.v1.CharmResource
-	(*OciImage)(nil),                       // 3: charmline.v1.OciImage
-	(*RefreshApplicationRequest)(nil),      // 4: charmline.v1.RefreshApplicationRequest
-	(*GetApplicationConfigRequest)(nil),    // 5: charmline.v1.GetApplicationConfigRequest
-	(*GetApplicationConfigResponse)(nil),   // 6: charmline.v1.GetApplicationConfigResponse
-	(*SetApplicationConfigRequest)(nil),    // 7: charmline.v1.SetApplicationConfigRequest
-	(*ScaleApplicationRequest)(nil),        // 8: charmline.v1.ScaleApplicationRequest
-	(*AddUnitsRequest)(nil),                // 9: charmline.v1.AddUnitsRequest
-	(*RemoveUnitsRequest)(nil),             // 10: charmline.v1.RemoveUnitsRequest
-	(*GetApplicationLeaderRequest)(nil),    // 11: charmline.v1.GetApplicationLeaderRequest
-	(*GetApplicationLeaderResponse)(nil),   // 12: charmline.v1.GetApplicationLeaderResponse
-	(*ExposeApplicationRequest)(nil),       // 13: charmline.v1.ExposeApplicationRequest
-	(*UnexposeApplicationRequest)(nil),     // 14: charmline.v1.UnexposeApplicationRequest
-	(*ResolveUnitsRequest)(nil),            // 15: charmline.v1.ResolveUnitsRequest
-	(*DestroyApplicationRequest)(nil),      // 16: charmline.v1.DestroyApplicationRequest
-	(*ListApplicationMetricsRequest)(nil),  // 17: charmline.v1.ListApplicationMetricsRequest
-	(*ListApplicationMetricsResponse)(nil), // 18: charmline.v1.ListApplicationMetricsResponse
-	(*CharmMetric)(nil),                    // 19: charmline.v1.CharmMetric
-	nil,                                    // 20: charmline.v1.DeployApplicationRequest.StorageEntry
-	nil,                                    // 21: charmline.v1.DeployApplicationRequest.ResourcesEntry
-	nil,                                    // 22: charmline.v1.RefreshApplicationRequest.ResourcesEntry
-	nil,                                    // 23: charmline.v1.GetApplicationConfigResponse.OptionsEntry
-	nil,                                    // 24: charmline.v1.CharmMetric.LabelsEntry
-	(*Source)(nil),                         // 25: charmline.v1.Source
-	(*structpb.Struct)(nil),                // 26: google.protobuf.Struct
-	(*WaitOptions)(nil),                    // 27: charmline.v1.WaitOptions
-	(*OperationOptions)(nil),               // 28: charmline.v1.OperationOptions
-	(*File)(nil),                           // 29: charmline.v1.File
-	(*timestamppb.Timestamp)(nil),          // 30: google.protobuf.Timestamp
-	(*CharmOption)(nil),                    // 31: charmline.v1.CharmOption
-	(*OperationEvent)(nil),                 // 32: charmline.v1.OperationEvent
+	(*DeployApplicationRequest)(nil),          // 0: charmline.v1.DeployApplicationRequest
+	(*StorageDirective)(nil),                  // 1: charmline.v1.StorageDirective
+	(*CharmResource)(nil),                     // 2: charmline.v1.CharmResource
+	(*OciImage)(nil),                          // 3: charmline.v1.OciImage
+	(*RefreshApplicationRequest)(nil),         // 4: charmline.v1.RefreshApplicationRequest
+	(*GetApplicationConfigRequest)(nil),       // 5: charmline.v1.GetApplicationConfigRequest
+	(*GetApplicationConfigResponse)(nil),      // 6: charmline.v1.GetApplicationConfigResponse
+	(*SetApplicationConfigRequest)(nil),       // 7: charmline.v1.SetApplicationConfigRequest
+	(*ScaleApplicationRequest)(nil),           // 8: charmline.v1.ScaleApplicationRequest
+	(*AddUnitsRequest)(nil),                   // 9: charmline.v1.AddUnitsRequest
+	(*RemoveUnitsRequest)(nil),                // 10: charmline.v1.RemoveUnitsRequest
+	(*GetApplicationLeaderRequest)(nil),       // 11: charmline.v1.GetApplicationLeaderRequest
+	(*GetApplicationLeaderResponse)(nil),      // 12: charmline.v1.GetApplicationLeaderResponse
+	(*ExposeApplicationRequest)(nil),          // 13: charmline.v1.ExposeApplicationRequest
+	(*UnexposeApplicationRequest)(nil),        // 14: charmline.v1.UnexposeApplicationRequest
+	(*ResolveUnitsRequest)(nil),               // 15: charmline.v1.ResolveUnitsRequest
+	(*DestroyApplicationRequest)(nil),         // 16: charmline.v1.DestroyApplicationRequest
+	(*ListApplicationMetricsRequest)(nil),     // 17: charmline.v1.ListApplicationMetricsRequest
+	(*ListApplicationMetricsResponse)(nil),    // 18: charmline.v1.ListApplicationMetricsResponse
+	(*CharmMetric)(nil),                       // 19: charmline.v1.CharmMetric
+	(*ListResourcesRequest)(nil),              // 20: charmline.v1.ListResourcesRequest
+	(*ListResourcesResponse)(nil),             // 21: charmline.v1.ListResourcesResponse
+	(*ApplicationResource)(nil),               // 22: charmline.v1.ApplicationResource
+	(*AttachResourcesRequest)(nil),            // 23: charmline.v1.AttachResourcesRequest
+	(*BindEndpointsRequest)(nil),              // 24: charmline.v1.BindEndpointsRequest
+	(*GetApplicationConstraintsRequest)(nil),  // 25: charmline.v1.GetApplicationConstraintsRequest
+	(*GetApplicationConstraintsResponse)(nil), // 26: charmline.v1.GetApplicationConstraintsResponse
+	(*SetApplicationConstraintsRequest)(nil),  // 27: charmline.v1.SetApplicationConstraintsRequest
+	nil,                                       // 28: charmline.v1.DeployApplicationRequest.StorageEntry
+	nil,                                       // 29: charmline.v1.DeployApplicationRequest.ResourcesEntry
+	nil,                                       // 30: charmline.v1.DeployApplicationRequest.BindingsEntry
+	nil,                                       // 31: charmline.v1.RefreshApplicationRequest.ResourcesEntry
+	nil,                                       // 32: charmline.v1.RefreshApplicationRequest.StorageEntry
+	nil,                                       // 33: charmline.v1.GetApplicationConfigResponse.OptionsEntry
+	nil,                                       // 34: charmline.v1.CharmMetric.LabelsEntry
+	nil,                                       // 35: charmline.v1.AttachResourcesRequest.ResourcesEntry
+	nil,                                       // 36: charmline.v1.BindEndpointsRequest.BindingsEntry
+	(*Source)(nil),                            // 37: charmline.v1.Source
+	(*structpb.Struct)(nil),                   // 38: google.protobuf.Struct
+	(*WaitOptions)(nil),                       // 39: charmline.v1.WaitOptions
+	(*OperationOptions)(nil),                  // 40: charmline.v1.OperationOptions
+	(*File)(nil),                              // 41: charmline.v1.File
+	(*timestamppb.Timestamp)(nil),             // 42: google.protobuf.Timestamp
+	(*CharmOption)(nil),                       // 43: charmline.v1.CharmOption
+	(*OperationEvent)(nil),                    // 44: charmline.v1.OperationEvent
 }
 var file_charmline_v1_application_service_proto_depIdxs = []int32{
-	25, // 0: charmline.v1.DeployApplicationRequest.source:type_name -> charmline.v1.Source
-	26, // 1: charmline.v1.DeployApplicationRequest.config:type_name -> google.protobuf.Struct
-	20, // 2: charmline.v1.DeployApplicationRequest.storage:type_name -> charmline.v1.DeployApplicationRequest.StorageEntry
-	21, // 3: charmline.v1.DeployApplicationRequest.resources:type_name -> charmline.v1.DeployApplicationRequest.ResourcesEntry
-	27, // 4: charmline.v1.DeployApplicationRequest.wait:type_name -> charmline.v1.WaitOptions
-	28, // 5: charmline.v1.DeployApplicationRequest.options:type_name -> charmline.v1.OperationOptions
-	29, // 6: charmline.v1.CharmResource.file:type_name -> charmline.v1.File
-	3,  // 7: charmline.v1.CharmResource.image:type_name -> charmline.v1.OciImage
-	25, // 8: charmline.v1.RefreshApplicationRequest.source:type_name -> charmline.v1.Source
-	26, // 9: charmline.v1.RefreshApplicationRequest.config:type_name -> google.protobuf.Struct
-	22, // 10: charmline.v1.RefreshApplicationRequest.resources:type_name -> charmline.v1.RefreshApplicationRequest.ResourcesEntry
-	27, // 11: charmline.v1.RefreshApplicationRequest.wait:type_name -> charmline.v1.WaitOptions
-	28, // 12: charmline.v1.RefreshApplicationRequest.options:type_name -> charmline.v1.OperationOptions
-	26, // 13: charmline.v1.GetApplicationConfigResponse.config:type_name -> google.protobuf.Struct
-	23, // 14: charmline.v1.GetApplicationConfigResponse.options:type_name -> charmline.v1.GetApplicationConfigResponse.OptionsEntry
-	26, // 15: charmline.v1.SetApplicationConfigRequest.config:type_name -> google.protobuf.Struct
-	27, // 16: charmline.v1.SetApplicationConfigRequest.wait:type_name -> charmline.v1.WaitOptions
-	28, // 17: charmline.v1.SetApplicationConfigRequest.options:type_name -> charmline.v1.OperationOptions
-	27, // 18: charmline.v1.ScaleApplicationRequest.wait:type_name -> charmline.v1.WaitOptions
-	28, // 19: charmline.v1.ScaleApplicationRequest.options:type_name -> charmline.v1.OperationOptions
-	27, // 20: charmline.v1.AddUnitsRequest.wait:type_name -> charmline.v1.WaitOptions
-	28, // 21: charmline.v1.AddUnitsRequest.options:type_name -> charmline.v1.OperationOptions
-	27, // 22: charmline.v1.RemoveUnitsRequest.wait:type_name -> charmline.v1.WaitOptions
-	28, // 23: charmline.v1.RemoveUnitsRequest.options:type_name -> charmline.v1.OperationOptions
-	28, // 24: charmline.v1.ExposeApplicationRequest.options:type_name -> charmline.v1.OperationOptions
-	28, // 25: charmline.v1.UnexposeApplicationRequest.options:type_name -> charmline.v1.OperationOptions
-	27, // 26: charmline.v1.ResolveUnitsRequest.wait:type_name -> charmline.v1.WaitOptions
-	28, // 27: charmline.v1.ResolveUnitsRequest.options:type_name -> charmline.v1.OperationOptions
-	27, // 28: charmline.v1.DestroyApplicationRequest.wait:type_name -> charmline.v1.WaitOptions
-	28, // 29: charmline.v1.DestroyApplicationRequest.options:type_name -> charmline.v1.OperationOptions
-	19, // 30: charmline.v1.ListApplicationMetricsResponse.metrics:type_name -> charmline.v1.CharmMetric
-	24, // 31: charmline.v1.CharmMetric.labels:type_name -> charmline.v1.CharmMetric.LabelsEntry
-	30, // 32: charmline.v1.CharmMetric.time:type_name -> google.protobuf.Timestamp
-	1,  // 33: charmline.v1.DeployApplicationRequest.StorageEntry.value:type_name -> charmline.v1.StorageDirective
-	2,  // 34: charmline.v1.DeployApplicationRequest.ResourcesEntry.value:type_name -> charmline.v1.CharmResource
-	2,  // 35: charmline.v1.RefreshApplicationRequest.ResourcesEntry.value:type_name -> charmline.v1.CharmResource
-	31, // 36: charmline.v1.GetApplicationConfigResponse.OptionsEntry.value:type_name -> charmline.v1.CharmOption
-	0,  // 37: charmline.v1.ApplicationService.DeployApplication:input_type -> charmline.v1.DeployApplicationRequest
-	4,  // 38: charmline.v1.ApplicationService.RefreshApplication:input_type -> charmline.v1.RefreshApplicationRequest
-	5,  // 39: charmline.v1.ApplicationService.GetApplicationConfig:input_type -> charmline.v1.GetApplicationConfigRequest
-	7,  // 40: charmline.v1.ApplicationService.SetApplicationConfig:input_type -> charmline.v1.SetApplicationConfigRequest
-	8,  // 41: charmline.v1.ApplicationService.ScaleApplication:input_type -> charmline.v1.ScaleApplicationRequest
-	9,  // 42: charmline.v1.ApplicationService.AddUnits:input_type -> charmline.v1.AddUnitsRequest
-	10, // 43: charmline.v1.ApplicationService.RemoveUnits:input_type -> charmline.v1.RemoveUnitsRequest
-	11, // 44: charmline.v1.ApplicationService.GetApplicationLeader:input_type -> charmline.v1.GetApplicationLeaderRequest
-	13, // 45: charmline.v1.ApplicationService.ExposeApplication:input_type -> charmline.v1.ExposeApplicationRequest
-	14, // 46: charmline.v1.ApplicationService.UnexposeApplication:input_type -> charmline.v1.UnexposeApplicationRequest
-	15, // 47: charmline.v1.ApplicationService.ResolveUnits:input_type -> charmline.v1.ResolveUnitsRequest
-	16, // 48: charmline.v1.ApplicationService.DestroyApplication:input_type -> charmline.v1.DestroyApplicationRequest
-	17, // 49: charmline.v1.ApplicationService.ListApplicationMetrics:input_type -> charmline.v1.ListApplicationMetricsRequest
-	32, // 50: charmline.v1.ApplicationService.DeployApplication:output_type -> charmline.v1.OperationEvent
-	32, // 51: charmline.v1.ApplicationService.RefreshApplication:output_type -> charmline.v1.OperationEvent
-	6,  // 52: charmline.v1.ApplicationService.GetApplicationConfig:output_type -> charmline.v1.GetApplicationConfigResponse
-	32, // 53: charmline.v1.ApplicationService.SetApplicationConfig:output_type -> charmline.v1.OperationEvent
-	32, // 54: charmline.v1.ApplicationService.ScaleApplication:output_type -> charmline.v1.OperationEvent
-	32, // 55: charmline.v1.ApplicationService.AddUnits:output_type -> charmline.v1.OperationEvent
-	32, // 56: charmline.v1.ApplicationService.RemoveUnits:output_type -> charmline.v1.OperationEvent
-	12, // 57: charmline.v1.ApplicationService.GetApplicationLeader:output_type -> charmline.v1.GetApplicationLeaderResponse
-	32, // 58: charmline.v1.ApplicationService.ExposeApplication:output_type -> charmline.v1.OperationEvent
-	32, // 59: charmline.v1.ApplicationService.UnexposeApplication:output_type -> charmline.v1.OperationEvent
-	32, // 60: charmline.v1.ApplicationService.ResolveUnits:output_type -> charmline.v1.OperationEvent
-	32, // 61: charmline.v1.ApplicationService.DestroyApplication:output_type -> charmline.v1.OperationEvent
-	18, // 62: charmline.v1.ApplicationService.ListApplicationMetrics:output_type -> charmline.v1.ListApplicationMetricsResponse
-	50, // [50:63] is the sub-list for method output_type
-	37, // [37:50] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	37, // 0: charmline.v1.DeployApplicationRequest.source:type_name -> charmline.v1.Source
+	38, // 1: charmline.v1.DeployApplicationRequest.config:type_name -> google.protobuf.Struct
+	28, // 2: charmline.v1.DeployApplicationRequest.storage:type_name -> charmline.v1.DeployApplicationRequest.StorageEntry
+	29, // 3: charmline.v1.DeployApplicationRequest.resources:type_name -> charmline.v1.DeployApplicationRequest.ResourcesEntry
+	39, // 4: charmline.v1.DeployApplicationRequest.wait:type_name -> charmline.v1.WaitOptions
+	40, // 5: charmline.v1.DeployApplicationRequest.options:type_name -> charmline.v1.OperationOptions
+	30, // 6: charmline.v1.DeployApplicationRequest.bindings:type_name -> charmline.v1.DeployApplicationRequest.BindingsEntry
+	41, // 7: charmline.v1.CharmResource.file:type_name -> charmline.v1.File
+	3,  // 8: charmline.v1.CharmResource.image:type_name -> charmline.v1.OciImage
+	37, // 9: charmline.v1.RefreshApplicationRequest.source:type_name -> charmline.v1.Source
+	38, // 10: charmline.v1.RefreshApplicationRequest.config:type_name -> google.protobuf.Struct
+	31, // 11: charmline.v1.RefreshApplicationRequest.resources:type_name -> charmline.v1.RefreshApplicationRequest.ResourcesEntry
+	39, // 12: charmline.v1.RefreshApplicationRequest.wait:type_name -> charmline.v1.WaitOptions
+	40, // 13: charmline.v1.RefreshApplicationRequest.options:type_name -> charmline.v1.OperationOptions
+	32, // 14: charmline.v1.RefreshApplicationRequest.storage:type_name -> charmline.v1.RefreshApplicationRequest.StorageEntry
+	38, // 15: charmline.v1.GetApplicationConfigResponse.config:type_name -> google.protobuf.Struct
+	33, // 16: charmline.v1.GetApplicationConfigResponse.options:type_name -> charmline.v1.GetApplicationConfigResponse.OptionsEntry
+	38, // 17: charmline.v1.SetApplicationConfigRequest.config:type_name -> google.protobuf.Struct
+	39, // 18: charmline.v1.SetApplicationConfigRequest.wait:type_name -> charmline.v1.WaitOptions
+	40, // 19: charmline.v1.SetApplicationConfigRequest.options:type_name -> charmline.v1.OperationOptions
+	39, // 20: charmline.v1.ScaleApplicationRequest.wait:type_name -> charmline.v1.WaitOptions
+	40, // 21: charmline.v1.ScaleApplicationRequest.options:type_name -> charmline.v1.OperationOptions
+	39, // 22: charmline.v1.AddUnitsRequest.wait:type_name -> charmline.v1.WaitOptions
+	40, // 23: charmline.v1.AddUnitsRequest.options:type_name -> charmline.v1.OperationOptions
+	39, // 24: charmline.v1.RemoveUnitsRequest.wait:type_name -> charmline.v1.WaitOptions
+	40, // 25: charmline.v1.RemoveUnitsRequest.options:type_name -> charmline.v1.OperationOptions
+	40, // 26: charmline.v1.ExposeApplicationRequest.options:type_name -> charmline.v1.OperationOptions
+	40, // 27: charmline.v1.UnexposeApplicationRequest.options:type_name -> charmline.v1.OperationOptions
+	39, // 28: charmline.v1.ResolveUnitsRequest.wait:type_name -> charmline.v1.WaitOptions
+	40, // 29: charmline.v1.ResolveUnitsRequest.options:type_name -> charmline.v1.OperationOptions
+	39, // 30: charmline.v1.DestroyApplicationRequest.wait:type_name -> charmline.v1.WaitOptions
+	40, // 31: charmline.v1.DestroyApplicationRequest.options:type_name -> charmline.v1.OperationOptions
+	19, // 32: charmline.v1.ListApplicationMetricsResponse.metrics:type_name -> charmline.v1.CharmMetric
+	34, // 33: charmline.v1.CharmMetric.labels:type_name -> charmline.v1.CharmMetric.LabelsEntry
+	42, // 34: charmline.v1.CharmMetric.time:type_name -> google.protobuf.Timestamp
+	22, // 35: charmline.v1.ListResourcesResponse.resources:type_name -> charmline.v1.ApplicationResource
+	35, // 36: charmline.v1.AttachResourcesRequest.resources:type_name -> charmline.v1.AttachResourcesRequest.ResourcesEntry
+	39, // 37: charmline.v1.AttachResourcesRequest.wait:type_name -> charmline.v1.WaitOptions
+	40, // 38: charmline.v1.AttachResourcesRequest.options:type_name -> charmline.v1.OperationOptions
+	36, // 39: charmline.v1.BindEndpointsRequest.bindings:type_name -> charmline.v1.BindEndpointsRequest.BindingsEntry
+	39, // 40: charmline.v1.BindEndpointsRequest.wait:type_name -> charmline.v1.WaitOptions
+	40, // 41: charmline.v1.BindEndpointsRequest.options:type_name -> charmline.v1.OperationOptions
+	40, // 42: charmline.v1.SetApplicationConstraintsRequest.options:type_name -> charmline.v1.OperationOptions
+	1,  // 43: charmline.v1.DeployApplicationRequest.StorageEntry.value:type_name -> charmline.v1.StorageDirective
+	2,  // 44: charmline.v1.DeployApplicationRequest.ResourcesEntry.value:type_name -> charmline.v1.CharmResource
+	2,  // 45: charmline.v1.RefreshApplicationRequest.ResourcesEntry.value:type_name -> charmline.v1.CharmResource
+	1,  // 46: charmline.v1.RefreshApplicationRequest.StorageEntry.value:type_name -> charmline.v1.StorageDirective
+	43, // 47: charmline.v1.GetApplicationConfigResponse.OptionsEntry.value:type_name -> charmline.v1.CharmOption
+	2,  // 48: charmline.v1.AttachResourcesRequest.ResourcesEntry.value:type_name -> charmline.v1.CharmResource
+	0,  // 49: charmline.v1.ApplicationService.DeployApplication:input_type -> charmline.v1.DeployApplicationRequest
+	4,  // 50: charmline.v1.ApplicationService.RefreshApplication:input_type -> charmline.v1.RefreshApplicationRequest
+	5,  // 51: charmline.v1.ApplicationService.GetApplicationConfig:input_type -> charmline.v1.GetApplicationConfigRequest
+	7,  // 52: charmline.v1.ApplicationService.SetApplicationConfig:input_type -> charmline.v1.SetApplicationConfigRequest
+	8,  // 53: charmline.v1.ApplicationService.ScaleApplication:input_type -> charmline.v1.ScaleApplicationRequest
+	9,  // 54: charmline.v1.ApplicationService.AddUnits:input_type -> charmline.v1.AddUnitsRequest
+	10, // 55: charmline.v1.ApplicationService.RemoveUnits:input_type -> charmline.v1.RemoveUnitsRequest
+	11, // 56: charmline.v1.ApplicationService.GetApplicationLeader:input_type -> charmline.v1.GetApplicationLeaderRequest
+	13, // 57: charmline.v1.ApplicationService.ExposeApplication:input_type -> charmline.v1.ExposeApplicationRequest
+	14, // 58: charmline.v1.ApplicationService.UnexposeApplication:input_type -> charmline.v1.UnexposeApplicationRequest
+	15, // 59: charmline.v1.ApplicationService.ResolveUnits:input_type -> charmline.v1.ResolveUnitsRequest
+	16, // 60: charmline.v1.ApplicationService.DestroyApplication:input_type -> charmline.v1.DestroyApplicationRequest
+	17, // 61: charmline.v1.ApplicationService.ListApplicationMetrics:input_type -> charmline.v1.ListApplicationMetricsRequest
+	20, // 62: charmline.v1.ApplicationService.ListResources:input_type -> charmline.v1.ListResourcesRequest
+	23, // 63: charmline.v1.ApplicationService.AttachResources:input_type -> charmline.v1.AttachResourcesRequest
+	24, // 64: charmline.v1.ApplicationService.BindEndpoints:input_type -> charmline.v1.BindEndpointsRequest
+	25, // 65: charmline.v1.ApplicationService.GetApplicationConstraints:input_type -> charmline.v1.GetApplicationConstraintsRequest
+	27, // 66: charmline.v1.ApplicationService.SetApplicationConstraints:input_type -> charmline.v1.SetApplicationConstraintsRequest
+	44, // 67: charmline.v1.ApplicationService.DeployApplication:output_type -> charmline.v1.OperationEvent
+	44, // 68: charmline.v1.ApplicationService.RefreshApplication:output_type -> charmline.v1.OperationEvent
+	6,  // 69: charmline.v1.ApplicationService.GetApplicationConfig:output_type -> charmline.v1.GetApplicationConfigResponse
+	44, // 70: charmline.v1.ApplicationService.SetApplicationConfig:output_type -> charmline.v1.OperationEvent
+	44, // 71: charmline.v1.ApplicationService.ScaleApplication:output_type -> charmline.v1.OperationEvent
+	44, // 72: charmline.v1.ApplicationService.AddUnits:output_type -> charmline.v1.OperationEvent
+	44, // 73: charmline.v1.ApplicationService.RemoveUnits:output_type -> charmline.v1.OperationEvent
+	12, // 74: charmline.v1.ApplicationService.GetApplicationLeader:output_type -> charmline.v1.GetApplicationLeaderResponse
+	44, // 75: charmline.v1.ApplicationService.ExposeApplication:output_type -> charmline.v1.OperationEvent
+	44, // 76: charmline.v1.ApplicationService.UnexposeApplication:output_type -> charmline.v1.OperationEvent
+	44, // 77: charmline.v1.ApplicationService.ResolveUnits:output_type -> charmline.v1.OperationEvent
+	44, // 78: charmline.v1.ApplicationService.DestroyApplication:output_type -> charmline.v1.OperationEvent
+	18, // 79: charmline.v1.ApplicationService.ListApplicationMetrics:output_type -> charmline.v1.ListApplicationMetricsResponse
+	21, // 80: charmline.v1.ApplicationService.ListResources:output_type -> charmline.v1.ListResourcesResponse
+	44, // 81: charmline.v1.ApplicationService.AttachResources:output_type -> charmline.v1.OperationEvent
+	44, // 82: charmline.v1.ApplicationService.BindEndpoints:output_type -> charmline.v1.OperationEvent
+	26, // 83: charmline.v1.ApplicationService.GetApplicationConstraints:output_type -> charmline.v1.GetApplicationConstraintsResponse
+	44, // 84: charmline.v1.ApplicationService.SetApplicationConstraints:output_type -> charmline.v1.OperationEvent
+	67, // [67:85] is the sub-list for method output_type
+	49, // [49:67] is the sub-list for method input_type
+	49, // [49:49] is the sub-list for extension type_name
+	49, // [49:49] is the sub-list for extension extendee
+	0,  // [0:49] is the sub-list for field type_name
 }
 
 func init() { file_charmline_v1_application_service_proto_init() }
@@ -2193,13 +2973,14 @@ func file_charmline_v1_application_service_proto_init() {
 	file_charmline_v1_application_service_proto_msgTypes[7].OneofWrappers = []any{}
 	file_charmline_v1_application_service_proto_msgTypes[8].OneofWrappers = []any{}
 	file_charmline_v1_application_service_proto_msgTypes[9].OneofWrappers = []any{}
+	file_charmline_v1_application_service_proto_msgTypes[22].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_charmline_v1_application_service_proto_rawDesc), len(file_charmline_v1_application_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   25,
+			NumMessages:   37,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,19 +19,24 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	ApplicationService_DeployApplication_FullMethodName      = "/charmline.v1.ApplicationService/DeployApplication"
-	ApplicationService_RefreshApplication_FullMethodName     = "/charmline.v1.ApplicationService/RefreshApplication"
-	ApplicationService_GetApplicationConfig_FullMethodName   = "/charmline.v1.ApplicationService/GetApplicationConfig"
-	ApplicationService_SetApplicationConfig_FullMethodName   = "/charmline.v1.ApplicationService/SetApplicationConfig"
-	ApplicationService_ScaleApplication_FullMethodName       = "/charmline.v1.ApplicationService/ScaleApplication"
-	ApplicationService_AddUnits_FullMethodName               = "/charmline.v1.ApplicationService/AddUnits"
-	ApplicationService_RemoveUnits_FullMethodName            = "/charmline.v1.ApplicationService/RemoveUnits"
-	ApplicationService_GetApplicationLeader_FullMethodName   = "/charmline.v1.ApplicationService/GetApplicationLeader"
-	ApplicationService_ExposeApplication_FullMethodName      = "/charmline.v1.ApplicationService/ExposeApplication"
-	ApplicationService_UnexposeApplication_FullMethodName    = "/charmline.v1.ApplicationService/UnexposeApplication"
-	ApplicationService_ResolveUnits_FullMethodName           = "/charmline.v1.ApplicationService/ResolveUnits"
-	ApplicationService_DestroyApplication_FullMethodName     = "/charmline.v1.ApplicationService/DestroyApplication"
-	ApplicationService_ListApplicationMetrics_FullMethodName = "/charmline.v1.ApplicationService/ListApplicationMetrics"
+	ApplicationService_DeployApplication_FullMethodName         = "/charmline.v1.ApplicationService/DeployApplication"
+	ApplicationService_RefreshApplication_FullMethodName        = "/charmline.v1.ApplicationService/RefreshApplication"
+	ApplicationService_GetApplicationConfig_FullMethodName      = "/charmline.v1.ApplicationService/GetApplicationConfig"
+	ApplicationService_SetApplicationConfig_FullMethodName      = "/charmline.v1.ApplicationService/SetApplicationConfig"
+	ApplicationService_ScaleApplication_FullMethodName          = "/charmline.v1.ApplicationService/ScaleApplication"
+	ApplicationService_AddUnits_FullMethodName                  = "/charmline.v1.ApplicationService/AddUnits"
+	ApplicationService_RemoveUnits_FullMethodName               = "/charmline.v1.ApplicationService/RemoveUnits"
+	ApplicationService_GetApplicationLeader_FullMethodName      = "/charmline.v1.ApplicationService/GetApplicationLeader"
+	ApplicationService_ExposeApplication_FullMethodName         = "/charmline.v1.ApplicationService/ExposeApplication"
+	ApplicationService_UnexposeApplication_FullMethodName       = "/charmline.v1.ApplicationService/UnexposeApplication"
+	ApplicationService_ResolveUnits_FullMethodName              = "/charmline.v1.ApplicationService/ResolveUnits"
+	ApplicationService_DestroyApplication_FullMethodName        = "/charmline.v1.ApplicationService/DestroyApplication"
+	ApplicationService_ListApplicationMetrics_FullMethodName    = "/charmline.v1.ApplicationService/ListApplicationMetrics"
+	ApplicationService_ListResources_FullMethodName             = "/charmline.v1.ApplicationService/ListResources"
+	ApplicationService_AttachResources_FullMethodName           = "/charmline.v1.ApplicationService/AttachResources"
+	ApplicationService_BindEndpoints_FullMethodName             = "/charmline.v1.ApplicationService/BindEndpoints"
+	ApplicationService_GetApplicationConstraints_FullMethodName = "/charmline.v1.ApplicationService/GetApplicationConstraints"
+	ApplicationService_SetApplicationConstraints_FullMethodName = "/charmline.v1.ApplicationService/SetApplicationConstraints"
 )
 
 // ApplicationServiceClient is the client API for ApplicationService service.
@@ -73,10 +78,10 @@ type ApplicationServiceClient interface {
 	GetApplicationLeader(ctx context.Context, in *GetApplicationLeaderRequest, opts ...grpc.CallOption) (*GetApplicationLeaderResponse, error)
 	// Lets traffic from outside the model reach the ports that the charm has opened.
 	ExposeApplication(ctx context.Context, in *ExposeApplicationRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error)
-	// Takes back what ExposeApplication allowed.
+	// Takes back what exposing an application allowed.
 	UnexposeApplication(ctx context.Context, in *UnexposeApplicationRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error)
-	// Retries or skips units' failed hooks, and waits until the application is ready. It conflicts
-	// with no operation, so it can free one that is stuck on such a hook.
+	// Runs units' failed hooks again, or skips them, and waits until the application is ready. It
+	// conflicts with no operation, so it can free one that is stuck on such a hook.
 	ResolveUnits(ctx context.Context, in *ResolveUnitsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error)
 	// Removes an application, and waits until it is gone and its name is free. A unit in error holds
 	// that up until it is resolved, or until a second request with `force` takes over.
@@ -85,6 +90,19 @@ type ApplicationServiceClient interface {
 	//
 	// * FAILED_PRECONDITION (CONTROLLER_UNSUPPORTED): Juju dropped metrics during the 3.6 series.
 	ListApplicationMetrics(ctx context.Context, in *ListApplicationMetricsRequest, opts ...grpc.CallOption) (*ListApplicationMetricsResponse, error)
+	// Lists an application's resources by name.
+	ListResources(ctx context.Context, in *ListResourcesRequest, opts ...grpc.CallOption) (*ListResourcesResponse, error)
+	// Gives an application new files or images, with no change of charm, and waits until its units
+	// have them.
+	AttachResources(ctx context.Context, in *AttachResourcesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error)
+	// Binds endpoints to spaces. Other endpoints keep theirs, unless they follow the default.
+	//
+	// * NOT_FOUND (SPACE_NOT_FOUND): the message lists the ones that exist.
+	BindEndpoints(ctx context.Context, in *BindEndpointsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error)
+	// Reads what an application asks of its units' machines or pods.
+	GetApplicationConstraints(ctx context.Context, in *GetApplicationConstraintsRequest, opts ...grpc.CallOption) (*GetApplicationConstraintsResponse, error)
+	// Replaces an application's constraints. They apply to units that are added later.
+	SetApplicationConstraints(ctx context.Context, in *SetApplicationConstraintsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error)
 }
 
 type applicationServiceClient struct {
@@ -315,6 +333,83 @@ func (c *applicationServiceClient) ListApplicationMetrics(ctx context.Context, i
 	return out, nil
 }
 
+func (c *applicationServiceClient) ListResources(ctx context.Context, in *ListResourcesRequest, opts ...grpc.CallOption) (*ListResourcesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListResourcesResponse)
+	err := c.cc.Invoke(ctx, ApplicationService_ListResources_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *applicationServiceClient) AttachResources(ctx context.Context, in *AttachResourcesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &ApplicationService_ServiceDesc.Streams[10], ApplicationService_AttachResources_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[AttachResourcesRequest, OperationEvent]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type ApplicationService_AttachResourcesClient = grpc.ServerStreamingClient[OperationEvent]
+
+func (c *applicationServiceClient) BindEndpoints(ctx context.Context, in *BindEndpointsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &ApplicationService_ServiceDesc.Streams[11], ApplicationService_BindEndpoints_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[BindEndpointsRequest, OperationEvent]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type ApplicationService_BindEndpointsClient = grpc.ServerStreamingClient[OperationEvent]
+
+func (c *applicationServiceClient) GetApplicationConstraints(ctx context.Context, in *GetApplicationConstraintsRequest, opts ...grpc.CallOption) (*GetApplicationConstraintsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetApplicationConstraintsResponse)
+	err := c.cc.Invoke(ctx, ApplicationService_GetApplicationConstraints_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *applicationServiceClient) SetApplicationConstraints(ctx context.Context, in *SetApplicationConstraintsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &ApplicationService_ServiceDesc.Streams[12], ApplicationService_SetApplicationConstraints_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[SetApplicationConstraintsRequest, OperationEvent]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type ApplicationService_SetApplicationConstraintsClient = grpc.ServerStreamingClient[OperationEvent]
+
 // ApplicationServiceServer is the server API for ApplicationService service.
 // All implementations must embed UnimplementedApplicationServiceServer
 // for forward compatibility.
@@ -354,10 +449,10 @@ type ApplicationServiceServer interface {
 	GetApplicationLeader(context.Context, *GetApplicationLeaderRequest) (*GetApplicationLeaderResponse, error)
 	// Lets traffic from outside the model reach the ports that the charm has opened.
 	ExposeApplication(*ExposeApplicationRequest, grpc.ServerStreamingServer[OperationEvent]) error
-	// Takes back what ExposeApplication allowed.
+	// Takes back what exposing an application allowed.
 	UnexposeApplication(*UnexposeApplicationRequest, grpc.ServerStreamingServer[OperationEvent]) error
-	// Retries or skips units' failed hooks, and waits until the application is ready. It conflicts
-	// with no operation, so it can free one that is stuck on such a hook.
+	// Runs units' failed hooks again, or skips them, and waits until the application is ready. It
+	// conflicts with no operation, so it can free one that is stuck on such a hook.
 	ResolveUnits(*ResolveUnitsRequest, grpc.ServerStreamingServer[OperationEvent]) error
 	// Removes an application, and waits until it is gone and its name is free. A unit in error holds
 	// that up until it is resolved, or until a second request with `force` takes over.
@@ -366,6 +461,19 @@ type ApplicationServiceServer interface {
 	//
 	// * FAILED_PRECONDITION (CONTROLLER_UNSUPPORTED): Juju dropped metrics during the 3.6 series.
 	ListApplicationMetrics(context.Context, *ListApplicationMetricsRequest) (*ListApplicationMetricsResponse, error)
+	// Lists an application's resources by name.
+	ListResources(context.Context, *ListResourcesRequest) (*ListResourcesResponse, error)
+	// Gives an application new files or images, with no change of charm, and waits until its units
+	// have them.
+	AttachResources(*AttachResourcesRequest, grpc.ServerStreamingServer[OperationEvent]) error
+	// Binds endpoints to spaces. Other endpoints keep theirs, unless they follow the default.
+	//
+	// * NOT_FOUND (SPACE_NOT_FOUND): the message lists the ones that exist.
+	BindEndpoints(*BindEndpointsRequest, grpc.ServerStreamingServer[OperationEvent]) error
+	// Reads what an application asks of its units' machines or pods.
+	GetApplicationConstraints(context.Context, *GetApplicationConstraintsRequest) (*GetApplicationConstraintsResponse, error)
+	// Replaces an application's constraints. They apply to units that are added later.
+	SetApplicationConstraints(*SetApplicationConstraintsRequest, grpc.ServerStreamingServer[OperationEvent]) error
 	mustEmbedUnimplementedApplicationServiceServer()
 }
 
@@ -414,6 +522,21 @@ func (UnimplementedApplicationServiceServer) DestroyApplication(*DestroyApplicat
 }
 func (UnimplementedApplicationServiceServer) ListApplicationMetrics(context.Context, *ListApplicationMetricsRequest) (*ListApplicationMetricsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListApplicationMetrics not implemented")
+}
+func (UnimplementedApplicationServiceServer) ListResources(context.Context, *ListResourcesRequest) (*ListResourcesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListResources not implemented")
+}
+func (UnimplementedApplicationServiceServer) AttachResources(*AttachResourcesRequest, grpc.ServerStreamingServer[OperationEvent]) error {
+	return status.Error(codes.Unimplemented, "method AttachResources not implemented")
+}
+func (UnimplementedApplicationServiceServer) BindEndpoints(*BindEndpointsRequest, grpc.ServerStreamingServer[OperationEvent]) error {
+	return status.Error(codes.Unimplemented, "method BindEndpoints not implemented")
+}
+func (UnimplementedApplicationServiceServer) GetApplicationConstraints(context.Context, *GetApplicationConstraintsRequest) (*GetApplicationConstraintsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetApplicationConstraints not implemented")
+}
+func (UnimplementedApplicationServiceServer) SetApplicationConstraints(*SetApplicationConstraintsRequest, grpc.ServerStreamingServer[OperationEvent]) error {
+	return status.Error(codes.Unimplemented, "method SetApplicationConstraints not implemented")
 }
 func (UnimplementedApplicationServiceServer) mustEmbedUnimplementedApplicationServiceServer() {}
 func (UnimplementedApplicationServiceServer) testEmbeddedByValue()                            {}
@@ -600,6 +723,75 @@ func _ApplicationService_ListApplicationMetrics_Handler(srv interface{}, ctx con
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ApplicationService_ListResources_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListResourcesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ApplicationServiceServer).ListResources(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ApplicationService_ListResources_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ApplicationServiceServer).ListResources(ctx, req.(*ListResourcesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ApplicationService_AttachResources_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(AttachResourcesRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(ApplicationServiceServer).AttachResources(m, &grpc.GenericServerStream[AttachResourcesRequest, OperationEvent]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type ApplicationService_AttachResourcesServer = grpc.ServerStreamingServer[OperationEvent]
+
+func _ApplicationService_BindEndpoints_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(BindEndpointsRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(ApplicationServiceServer).BindEndpoints(m, &grpc.GenericServerStream[BindEndpointsRequest, OperationEvent]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type ApplicationService_BindEndpointsServer = grpc.ServerStreamingServer[OperationEvent]
+
+func _ApplicationService_GetApplicationConstraints_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetApplicationConstraintsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ApplicationServiceServer).GetApplicationConstraints(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ApplicationService_GetApplicationConstraints_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ApplicationServiceServer).GetApplicationConstraints(ctx, req.(*GetApplicationConstraintsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ApplicationService_SetApplicationConstraints_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(SetApplicationConstraintsRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(ApplicationServiceServer).SetApplicationConstraints(m, &grpc.GenericServerStream[SetApplicationConstraintsRequest, OperationEvent]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type ApplicationService_SetApplicationConstraintsServer = grpc.ServerStreamingServer[OperationEvent]
+
 // ApplicationService_ServiceDesc is the grpc.ServiceDesc for ApplicationService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -618,6 +810,14 @@ var ApplicationService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListApplicationMetrics",
 			Handler:    _ApplicationService_ListApplicationMetrics_Handler,
+		},
+		{
+			MethodName: "ListResources",
+			Handler:    _ApplicationService_ListResources_Handler,
+		},
+		{
+			MethodName: "GetApplicationConstraints",
+			Handler:    _ApplicationService_GetApplicationConstraints_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{
@@ -669,6 +869,21 @@ var ApplicationService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "DestroyApplication",
 			Handler:       _ApplicationService_DestroyApplication_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "AttachResources",
+			Handler:       _ApplicationService_AttachResources_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "BindEndpoints",
+			Handler:       _ApplicationService_BindEndpoints_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "SetApplicationConstraints",
+			Handler:       _ApplicationService_SetApplicationConstraints_Handler,
 			ServerStreams: true,
 		},
 	},

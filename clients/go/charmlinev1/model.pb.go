@@ -322,6 +322,116 @@ func (x *DestroyModelResult) GetGone() bool {
 	return false
 }
 
+// A public key.
+type SshKey struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As `ssh-keygen -l` prints it, as in `SHA256:...`.
+	Fingerprint string `protobuf:"bytes,1,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	// Its comment.
+	Comment string `protobuf:"bytes,2,opt,name=comment,proto3" json:"comment,omitempty"`
+	// The whole line.
+	Key           string `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SshKey) Reset() {
+	*x = SshKey{}
+	mi := &file_charmline_v1_model_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SshKey) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SshKey) ProtoMessage() {}
+
+func (x *SshKey) ProtoReflect() protoreflect.Message {
+	mi := &file_charmline_v1_model_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SshKey.ProtoReflect.Descriptor instead.
+func (*SshKey) Descriptor() ([]byte, []int) {
+	return file_charmline_v1_model_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *SshKey) GetFingerprint() string {
+	if x != nil {
+		return x.Fingerprint
+	}
+	return ""
+}
+
+func (x *SshKey) GetComment() string {
+	if x != nil {
+		return x.Comment
+	}
+	return ""
+}
+
+func (x *SshKey) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+// The result of ModelService.AddSshKeys and RemoveSshKeys.
+type SshKeysResult struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The keys that were added or removed.
+	Keys          []*SshKey `protobuf:"bytes,1,rep,name=keys,proto3" json:"keys,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SshKeysResult) Reset() {
+	*x = SshKeysResult{}
+	mi := &file_charmline_v1_model_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SshKeysResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SshKeysResult) ProtoMessage() {}
+
+func (x *SshKeysResult) ProtoReflect() protoreflect.Message {
+	mi := &file_charmline_v1_model_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SshKeysResult.ProtoReflect.Descriptor instead.
+func (*SshKeysResult) Descriptor() ([]byte, []int) {
+	return file_charmline_v1_model_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *SshKeysResult) GetKeys() []*SshKey {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
 var File_charmline_v1_model_proto protoreflect.FileDescriptor
 
 const file_charmline_v1_model_proto_rawDesc = "" +
@@ -353,7 +463,13 @@ const file_charmline_v1_model_proto_rawDesc = "" +
 	"reset_keys\x18\x03 \x03(\tR\tresetKeys\">\n" +
 	"\x12DestroyModelResult\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x12\n" +
-	"\x04gone\x18\x02 \x01(\bR\x04goneB\x98\x01\n" +
+	"\x04gone\x18\x02 \x01(\bR\x04gone\"V\n" +
+	"\x06SshKey\x12 \n" +
+	"\vfingerprint\x18\x01 \x01(\tR\vfingerprint\x12\x18\n" +
+	"\acomment\x18\x02 \x01(\tR\acomment\x12\x10\n" +
+	"\x03key\x18\x03 \x01(\tR\x03key\"9\n" +
+	"\rSshKeysResult\x12(\n" +
+	"\x04keys\x18\x01 \x03(\v2\x14.charmline.v1.SshKeyR\x04keysB\x98\x01\n" +
 	"\x10com.charmline.v1B\n" +
 	"ModelProtoP\x01Z'charmline.invalid/charmline/charmlinev1\xa2\x02\x03CXX\xaa\x02\fCharmline.V1\xca\x02\fCharmline\\V1\xe2\x02\x18Charmline\\V1\\GPBMetadata\xea\x02\rCharmline::V1b\x06proto3"
 
@@ -369,20 +485,23 @@ func file_charmline_v1_model_proto_rawDescGZIP() []byte {
 	return file_charmline_v1_model_proto_rawDescData
 }
 
-var file_charmline_v1_model_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_charmline_v1_model_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_charmline_v1_model_proto_goTypes = []any{
 	(*Model)(nil),                // 0: charmline.v1.Model
 	(*CreateModelResult)(nil),    // 1: charmline.v1.CreateModelResult
 	(*SetModelConfigResult)(nil), // 2: charmline.v1.SetModelConfigResult
 	(*DestroyModelResult)(nil),   // 3: charmline.v1.DestroyModelResult
+	(*SshKey)(nil),               // 4: charmline.v1.SshKey
+	(*SshKeysResult)(nil),        // 5: charmline.v1.SshKeysResult
 }
 var file_charmline_v1_model_proto_depIdxs = []int32{
 	0, // 0: charmline.v1.CreateModelResult.model:type_name -> charmline.v1.Model
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	4, // 1: charmline.v1.SshKeysResult.keys:type_name -> charmline.v1.SshKey
+	2, // [2:2] is the sub-list for method output_type
+	2, // [2:2] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_charmline_v1_model_proto_init() }
@@ -396,7 +515,7 @@ func file_charmline_v1_model_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_charmline_v1_model_proto_rawDesc), len(file_charmline_v1_model_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

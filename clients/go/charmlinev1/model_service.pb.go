@@ -433,9 +433,11 @@ type GetModelStatusRequest struct {
 	// The controller's name. Empty means the default one.
 	Controller string `protobuf:"bytes,1,opt,name=controller,proto3" json:"controller,omitempty"`
 	// The model, written `name` or `owner/name`.
-	Model         string `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Model string `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
+	// Also reads the model's storage, which takes Juju another call.
+	IncludeStorage bool `protobuf:"varint,3,opt,name=include_storage,json=includeStorage,proto3" json:"include_storage,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *GetModelStatusRequest) Reset() {
@@ -480,6 +482,13 @@ func (x *GetModelStatusRequest) GetModel() string {
 		return x.Model
 	}
 	return ""
+}
+
+func (x *GetModelStatusRequest) GetIncludeStorage() bool {
+	if x != nil {
+		return x.IncludeStorage
+	}
+	return false
 }
 
 // A model's status.
@@ -1259,6 +1268,454 @@ func (x *DestroyModelRequest) GetOptions() *OperationOptions {
 	return nil
 }
 
+// Says whose constraints to read.
+type GetModelConstraintsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The controller's name. Empty means the default one.
+	Controller string `protobuf:"bytes,1,opt,name=controller,proto3" json:"controller,omitempty"`
+	// The model, written `name` or `owner/name`.
+	Model         string `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetModelConstraintsRequest) Reset() {
+	*x = GetModelConstraintsRequest{}
+	mi := &file_charmline_v1_model_service_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetModelConstraintsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetModelConstraintsRequest) ProtoMessage() {}
+
+func (x *GetModelConstraintsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_charmline_v1_model_service_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetModelConstraintsRequest.ProtoReflect.Descriptor instead.
+func (*GetModelConstraintsRequest) Descriptor() ([]byte, []int) {
+	return file_charmline_v1_model_service_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *GetModelConstraintsRequest) GetController() string {
+	if x != nil {
+		return x.Controller
+	}
+	return ""
+}
+
+func (x *GetModelConstraintsRequest) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+// A model's constraints.
+type GetModelConstraintsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As in `cores=2 mem=4096M`.
+	Constraints   string `protobuf:"bytes,1,opt,name=constraints,proto3" json:"constraints,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetModelConstraintsResponse) Reset() {
+	*x = GetModelConstraintsResponse{}
+	mi := &file_charmline_v1_model_service_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetModelConstraintsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetModelConstraintsResponse) ProtoMessage() {}
+
+func (x *GetModelConstraintsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_charmline_v1_model_service_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetModelConstraintsResponse.ProtoReflect.Descriptor instead.
+func (*GetModelConstraintsResponse) Descriptor() ([]byte, []int) {
+	return file_charmline_v1_model_service_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *GetModelConstraintsResponse) GetConstraints() string {
+	if x != nil {
+		return x.Constraints
+	}
+	return ""
+}
+
+// Gives the new constraints.
+type SetModelConstraintsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The controller's name. Empty means the default one.
+	Controller string `protobuf:"bytes,1,opt,name=controller,proto3" json:"controller,omitempty"`
+	// The model, written `name` or `owner/name`.
+	Model string `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
+	// All of them, as in `cores=2 mem=4G`. Empty removes them.
+	Constraints string `protobuf:"bytes,3,opt,name=constraints,proto3" json:"constraints,omitempty"`
+	// The request id and limits.
+	Options       *OperationOptions `protobuf:"bytes,4,opt,name=options,proto3" json:"options,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetModelConstraintsRequest) Reset() {
+	*x = SetModelConstraintsRequest{}
+	mi := &file_charmline_v1_model_service_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetModelConstraintsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetModelConstraintsRequest) ProtoMessage() {}
+
+func (x *SetModelConstraintsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_charmline_v1_model_service_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetModelConstraintsRequest.ProtoReflect.Descriptor instead.
+func (*SetModelConstraintsRequest) Descriptor() ([]byte, []int) {
+	return file_charmline_v1_model_service_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *SetModelConstraintsRequest) GetController() string {
+	if x != nil {
+		return x.Controller
+	}
+	return ""
+}
+
+func (x *SetModelConstraintsRequest) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *SetModelConstraintsRequest) GetConstraints() string {
+	if x != nil {
+		return x.Constraints
+	}
+	return ""
+}
+
+func (x *SetModelConstraintsRequest) GetOptions() *OperationOptions {
+	if x != nil {
+		return x.Options
+	}
+	return nil
+}
+
+// Says whose keys to list.
+type ListSshKeysRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The controller's name. Empty means the default one.
+	Controller string `protobuf:"bytes,1,opt,name=controller,proto3" json:"controller,omitempty"`
+	// The model, written `name` or `owner/name`.
+	Model string `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
+	// The most to return. Zero means 50, and more than 500 means 500.
+	PageSize uint32 `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// The `next_page_token` of the page before.
+	PageToken     string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListSshKeysRequest) Reset() {
+	*x = ListSshKeysRequest{}
+	mi := &file_charmline_v1_model_service_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListSshKeysRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListSshKeysRequest) ProtoMessage() {}
+
+func (x *ListSshKeysRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_charmline_v1_model_service_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListSshKeysRequest.ProtoReflect.Descriptor instead.
+func (*ListSshKeysRequest) Descriptor() ([]byte, []int) {
+	return file_charmline_v1_model_service_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *ListSshKeysRequest) GetController() string {
+	if x != nil {
+		return x.Controller
+	}
+	return ""
+}
+
+func (x *ListSshKeysRequest) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *ListSshKeysRequest) GetPageSize() uint32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListSshKeysRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+// A page of keys.
+type ListSshKeysResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The keys.
+	Keys []*SshKey `protobuf:"bytes,1,rep,name=keys,proto3" json:"keys,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListSshKeysResponse) Reset() {
+	*x = ListSshKeysResponse{}
+	mi := &file_charmline_v1_model_service_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListSshKeysResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListSshKeysResponse) ProtoMessage() {}
+
+func (x *ListSshKeysResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_charmline_v1_model_service_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListSshKeysResponse.ProtoReflect.Descriptor instead.
+func (*ListSshKeysResponse) Descriptor() ([]byte, []int) {
+	return file_charmline_v1_model_service_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *ListSshKeysResponse) GetKeys() []*SshKey {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+func (x *ListSshKeysResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+// Gives the keys to add.
+type AddSshKeysRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The controller's name. Empty means the default one.
+	Controller string `protobuf:"bytes,1,opt,name=controller,proto3" json:"controller,omitempty"`
+	// The model, written `name` or `owner/name`.
+	Model string `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
+	// One or more, each a line of an `authorized_keys` file.
+	Keys []string `protobuf:"bytes,3,rep,name=keys,proto3" json:"keys,omitempty"`
+	// The request id and limits.
+	Options       *OperationOptions `protobuf:"bytes,4,opt,name=options,proto3" json:"options,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AddSshKeysRequest) Reset() {
+	*x = AddSshKeysRequest{}
+	mi := &file_charmline_v1_model_service_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AddSshKeysRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AddSshKeysRequest) ProtoMessage() {}
+
+func (x *AddSshKeysRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_charmline_v1_model_service_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AddSshKeysRequest.ProtoReflect.Descriptor instead.
+func (*AddSshKeysRequest) Descriptor() ([]byte, []int) {
+	return file_charmline_v1_model_service_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *AddSshKeysRequest) GetController() string {
+	if x != nil {
+		return x.Controller
+	}
+	return ""
+}
+
+func (x *AddSshKeysRequest) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *AddSshKeysRequest) GetKeys() []string {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+func (x *AddSshKeysRequest) GetOptions() *OperationOptions {
+	if x != nil {
+		return x.Options
+	}
+	return nil
+}
+
+// Says which keys to remove.
+type RemoveSshKeysRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The controller's name. Empty means the default one.
+	Controller string `protobuf:"bytes,1,opt,name=controller,proto3" json:"controller,omitempty"`
+	// The model, written `name` or `owner/name`.
+	Model string `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
+	// One or more, each by its fingerprint, its comment or the whole key.
+	Keys []string `protobuf:"bytes,3,rep,name=keys,proto3" json:"keys,omitempty"`
+	// The request id and limits.
+	Options       *OperationOptions `protobuf:"bytes,4,opt,name=options,proto3" json:"options,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveSshKeysRequest) Reset() {
+	*x = RemoveSshKeysRequest{}
+	mi := &file_charmline_v1_model_service_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveSshKeysRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveSshKeysRequest) ProtoMessage() {}
+
+func (x *RemoveSshKeysRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_charmline_v1_model_service_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveSshKeysRequest.ProtoReflect.Descriptor instead.
+func (*RemoveSshKeysRequest) Descriptor() ([]byte, []int) {
+	return file_charmline_v1_model_service_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *RemoveSshKeysRequest) GetController() string {
+	if x != nil {
+		return x.Controller
+	}
+	return ""
+}
+
+func (x *RemoveSshKeysRequest) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *RemoveSshKeysRequest) GetKeys() []string {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+func (x *RemoveSshKeysRequest) GetOptions() *OperationOptions {
+	if x != nil {
+		return x.Options
+	}
+	return nil
+}
+
 var File_charmline_v1_model_service_proto protoreflect.FileDescriptor
 
 const file_charmline_v1_model_service_proto_rawDesc = "" +
@@ -1294,12 +1751,13 @@ const file_charmline_v1_model_service_proto_rawDesc = "" +
 	"\x06models\x18\x02 \x03(\tR\x06models\"K\n" +
 	"\x13CheckModelsResponse\x12\x1a\n" +
 	"\bexisting\x18\x01 \x03(\tR\bexisting\x12\x18\n" +
-	"\amissing\x18\x02 \x03(\tR\amissing\"M\n" +
+	"\amissing\x18\x02 \x03(\tR\amissing\"v\n" +
 	"\x15GetModelStatusRequest\x12\x1e\n" +
 	"\n" +
 	"controller\x18\x01 \x01(\tR\n" +
 	"controller\x12\x14\n" +
-	"\x05model\x18\x02 \x01(\tR\x05model\"K\n" +
+	"\x05model\x18\x02 \x01(\tR\x05model\x12'\n" +
+	"\x0finclude_storage\x18\x03 \x01(\bR\x0eincludeStorage\"K\n" +
 	"\x16GetModelStatusResponse\x121\n" +
 	"\x06status\x18\x01 \x01(\v2\x19.charmline.v1.ModelStatusR\x06status\"O\n" +
 	"\x17WatchModelStatusRequest\x12\x1e\n" +
@@ -1363,14 +1821,53 @@ const file_charmline_v1_model_service_proto_rawDesc = "" +
 	"\x0fdestroy_storage\x18\x04 \x01(\bH\x00R\x0edestroyStorage\x88\x01\x01\x12-\n" +
 	"\x04wait\x18\x05 \x01(\v2\x19.charmline.v1.WaitOptionsR\x04wait\x128\n" +
 	"\aoptions\x18\x06 \x01(\v2\x1e.charmline.v1.OperationOptionsR\aoptionsB\x12\n" +
-	"\x10_destroy_storage*\x8f\x01\n" +
+	"\x10_destroy_storage\"R\n" +
+	"\x1aGetModelConstraintsRequest\x12\x1e\n" +
+	"\n" +
+	"controller\x18\x01 \x01(\tR\n" +
+	"controller\x12\x14\n" +
+	"\x05model\x18\x02 \x01(\tR\x05model\"?\n" +
+	"\x1bGetModelConstraintsResponse\x12 \n" +
+	"\vconstraints\x18\x01 \x01(\tR\vconstraints\"\xae\x01\n" +
+	"\x1aSetModelConstraintsRequest\x12\x1e\n" +
+	"\n" +
+	"controller\x18\x01 \x01(\tR\n" +
+	"controller\x12\x14\n" +
+	"\x05model\x18\x02 \x01(\tR\x05model\x12 \n" +
+	"\vconstraints\x18\x03 \x01(\tR\vconstraints\x128\n" +
+	"\aoptions\x18\x04 \x01(\v2\x1e.charmline.v1.OperationOptionsR\aoptions\"\x86\x01\n" +
+	"\x12ListSshKeysRequest\x12\x1e\n" +
+	"\n" +
+	"controller\x18\x01 \x01(\tR\n" +
+	"controller\x12\x14\n" +
+	"\x05model\x18\x02 \x01(\tR\x05model\x12\x1b\n" +
+	"\tpage_size\x18\x03 \x01(\rR\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x04 \x01(\tR\tpageToken\"g\n" +
+	"\x13ListSshKeysResponse\x12(\n" +
+	"\x04keys\x18\x01 \x03(\v2\x14.charmline.v1.SshKeyR\x04keys\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x97\x01\n" +
+	"\x11AddSshKeysRequest\x12\x1e\n" +
+	"\n" +
+	"controller\x18\x01 \x01(\tR\n" +
+	"controller\x12\x14\n" +
+	"\x05model\x18\x02 \x01(\tR\x05model\x12\x12\n" +
+	"\x04keys\x18\x03 \x03(\tR\x04keys\x128\n" +
+	"\aoptions\x18\x04 \x01(\v2\x1e.charmline.v1.OperationOptionsR\aoptions\"\x9a\x01\n" +
+	"\x14RemoveSshKeysRequest\x12\x1e\n" +
+	"\n" +
+	"controller\x18\x01 \x01(\tR\n" +
+	"controller\x12\x14\n" +
+	"\x05model\x18\x02 \x01(\tR\x05model\x12\x12\n" +
+	"\x04keys\x18\x03 \x03(\tR\x04keys\x128\n" +
+	"\aoptions\x18\x04 \x01(\v2\x1e.charmline.v1.OperationOptionsR\aoptions*\x8f\x01\n" +
 	"\bLogLevel\x12\x19\n" +
 	"\x15LOG_LEVEL_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fLOG_LEVEL_TRACE\x10\x01\x12\x13\n" +
 	"\x0fLOG_LEVEL_DEBUG\x10\x02\x12\x12\n" +
 	"\x0eLOG_LEVEL_INFO\x10\x03\x12\x15\n" +
 	"\x11LOG_LEVEL_WARNING\x10\x04\x12\x13\n" +
-	"\x0fLOG_LEVEL_ERROR\x10\x052\xac\x06\n" +
+	"\x0fLOG_LEVEL_ERROR\x10\x052\xf1\t\n" +
 	"\fModelService\x12O\n" +
 	"\vCreateModel\x12 .charmline.v1.CreateModelRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12O\n" +
 	"\n" +
@@ -1381,7 +1878,13 @@ const file_charmline_v1_model_service_proto_rawDesc = "" +
 	"\x0eGetModelConfig\x12#.charmline.v1.GetModelConfigRequest\x1a$.charmline.v1.GetModelConfigResponse\x12U\n" +
 	"\x0eSetModelConfig\x12#.charmline.v1.SetModelConfigRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12]\n" +
 	"\x0eStreamModelLog\x12#.charmline.v1.StreamModelLogRequest\x1a$.charmline.v1.StreamModelLogResponse0\x01\x12Q\n" +
-	"\fDestroyModel\x12!.charmline.v1.DestroyModelRequest\x1a\x1c.charmline.v1.OperationEvent0\x01B\x9f\x01\n" +
+	"\fDestroyModel\x12!.charmline.v1.DestroyModelRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12j\n" +
+	"\x13GetModelConstraints\x12(.charmline.v1.GetModelConstraintsRequest\x1a).charmline.v1.GetModelConstraintsResponse\x12_\n" +
+	"\x13SetModelConstraints\x12(.charmline.v1.SetModelConstraintsRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12R\n" +
+	"\vListSshKeys\x12 .charmline.v1.ListSshKeysRequest\x1a!.charmline.v1.ListSshKeysResponse\x12M\n" +
+	"\n" +
+	"AddSshKeys\x12\x1f.charmline.v1.AddSshKeysRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12S\n" +
+	"\rRemoveSshKeys\x12\".charmline.v1.RemoveSshKeysRequest\x1a\x1c.charmline.v1.OperationEvent0\x01B\x9f\x01\n" +
 	"\x10com.charmline.v1B\x11ModelServiceProtoP\x01Z'charmline.invalid/charmline/charmlinev1\xa2\x02\x03CXX\xaa\x02\fCharmline.V1\xca\x02\fCharmline\\V1\xe2\x02\x18Charmline\\V1\\GPBMetadata\xea\x02\rCharmline::V1b\x06proto3"
 
 var (
@@ -1397,77 +1900,99 @@ func file_charmline_v1_model_service_proto_rawDescGZIP() []byte {
 }
 
 var file_charmline_v1_model_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_charmline_v1_model_service_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_charmline_v1_model_service_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_charmline_v1_model_service_proto_goTypes = []any{
-	(LogLevel)(0),                    // 0: charmline.v1.LogLevel
-	(*CreateModelRequest)(nil),       // 1: charmline.v1.CreateModelRequest
-	(*ListModelsRequest)(nil),        // 2: charmline.v1.ListModelsRequest
-	(*ListModelsResponse)(nil),       // 3: charmline.v1.ListModelsResponse
-	(*CheckModelsRequest)(nil),       // 4: charmline.v1.CheckModelsRequest
-	(*CheckModelsResponse)(nil),      // 5: charmline.v1.CheckModelsResponse
-	(*GetModelStatusRequest)(nil),    // 6: charmline.v1.GetModelStatusRequest
-	(*GetModelStatusResponse)(nil),   // 7: charmline.v1.GetModelStatusResponse
-	(*WatchModelStatusRequest)(nil),  // 8: charmline.v1.WatchModelStatusRequest
-	(*WatchModelStatusResponse)(nil), // 9: charmline.v1.WatchModelStatusResponse
-	(*GetModelConfigRequest)(nil),    // 10: charmline.v1.GetModelConfigRequest
-	(*GetModelConfigResponse)(nil),   // 11: charmline.v1.GetModelConfigResponse
-	(*SetModelConfigRequest)(nil),    // 12: charmline.v1.SetModelConfigRequest
-	(*StreamModelLogRequest)(nil),    // 13: charmline.v1.StreamModelLogRequest
-	(*StreamModelLogResponse)(nil),   // 14: charmline.v1.StreamModelLogResponse
-	(*LogRecord)(nil),                // 15: charmline.v1.LogRecord
-	(*DestroyModelRequest)(nil),      // 16: charmline.v1.DestroyModelRequest
-	nil,                              // 17: charmline.v1.GetModelConfigResponse.SourcesEntry
-	(*structpb.Struct)(nil),          // 18: google.protobuf.Struct
-	(*OperationOptions)(nil),         // 19: charmline.v1.OperationOptions
-	(*Model)(nil),                    // 20: charmline.v1.Model
-	(*ModelStatus)(nil),              // 21: charmline.v1.ModelStatus
-	(*Heartbeat)(nil),                // 22: charmline.v1.Heartbeat
-	(*timestamppb.Timestamp)(nil),    // 23: google.protobuf.Timestamp
-	(*WaitOptions)(nil),              // 24: charmline.v1.WaitOptions
-	(*OperationEvent)(nil),           // 25: charmline.v1.OperationEvent
+	(LogLevel)(0),                       // 0: charmline.v1.LogLevel
+	(*CreateModelRequest)(nil),          // 1: charmline.v1.CreateModelRequest
+	(*ListModelsRequest)(nil),           // 2: charmline.v1.ListModelsRequest
+	(*ListModelsResponse)(nil),          // 3: charmline.v1.ListModelsResponse
+	(*CheckModelsRequest)(nil),          // 4: charmline.v1.CheckModelsRequest
+	(*CheckModelsResponse)(nil),         // 5: charmline.v1.CheckModelsResponse
+	(*GetModelStatusRequest)(nil),       // 6: charmline.v1.GetModelStatusRequest
+	(*GetModelStatusResponse)(nil),      // 7: charmline.v1.GetModelStatusResponse
+	(*WatchModelStatusRequest)(nil),     // 8: charmline.v1.WatchModelStatusRequest
+	(*WatchModelStatusResponse)(nil),    // 9: charmline.v1.WatchModelStatusResponse
+	(*GetModelConfigRequest)(nil),       // 10: charmline.v1.GetModelConfigRequest
+	(*GetModelConfigResponse)(nil),      // 11: charmline.v1.GetModelConfigResponse
+	(*SetModelConfigRequest)(nil),       // 12: charmline.v1.SetModelConfigRequest
+	(*StreamModelLogRequest)(nil),       // 13: charmline.v1.StreamModelLogRequest
+	(*StreamModelLogResponse)(nil),      // 14: charmline.v1.StreamModelLogResponse
+	(*LogRecord)(nil),                   // 15: charmline.v1.LogRecord
+	(*DestroyModelRequest)(nil),         // 16: charmline.v1.DestroyModelRequest
+	(*GetModelConstraintsRequest)(nil),  // 17: charmline.v1.GetModelConstraintsRequest
+	(*GetModelConstraintsResponse)(nil), // 18: charmline.v1.GetModelConstraintsResponse
+	(*SetModelConstraintsRequest)(nil),  // 19: charmline.v1.SetModelConstraintsRequest
+	(*ListSshKeysRequest)(nil),          // 20: charmline.v1.ListSshKeysRequest
+	(*ListSshKeysResponse)(nil),         // 21: charmline.v1.ListSshKeysResponse
+	(*AddSshKeysRequest)(nil),           // 22: charmline.v1.AddSshKeysRequest
+	(*RemoveSshKeysRequest)(nil),        // 23: charmline.v1.RemoveSshKeysRequest
+	nil,                                 // 24: charmline.v1.GetModelConfigResponse.SourcesEntry
+	(*structpb.Struct)(nil),             // 25: google.protobuf.Struct
+	(*OperationOptions)(nil),            // 26: charmline.v1.OperationOptions
+	(*Model)(nil),                       // 27: charmline.v1.Model
+	(*ModelStatus)(nil),                 // 28: charmline.v1.ModelStatus
+	(*Heartbeat)(nil),                   // 29: charmline.v1.Heartbeat
+	(*timestamppb.Timestamp)(nil),       // 30: google.protobuf.Timestamp
+	(*WaitOptions)(nil),                 // 31: charmline.v1.WaitOptions
+	(*SshKey)(nil),                      // 32: charmline.v1.SshKey
+	(*OperationEvent)(nil),              // 33: charmline.v1.OperationEvent
 }
 var file_charmline_v1_model_service_proto_depIdxs = []int32{
-	18, // 0: charmline.v1.CreateModelRequest.config:type_name -> google.protobuf.Struct
-	19, // 1: charmline.v1.CreateModelRequest.options:type_name -> charmline.v1.OperationOptions
-	20, // 2: charmline.v1.ListModelsResponse.models:type_name -> charmline.v1.Model
-	21, // 3: charmline.v1.GetModelStatusResponse.status:type_name -> charmline.v1.ModelStatus
-	21, // 4: charmline.v1.WatchModelStatusResponse.status:type_name -> charmline.v1.ModelStatus
-	22, // 5: charmline.v1.WatchModelStatusResponse.heartbeat:type_name -> charmline.v1.Heartbeat
-	18, // 6: charmline.v1.GetModelConfigResponse.config:type_name -> google.protobuf.Struct
-	17, // 7: charmline.v1.GetModelConfigResponse.sources:type_name -> charmline.v1.GetModelConfigResponse.SourcesEntry
-	18, // 8: charmline.v1.SetModelConfigRequest.config:type_name -> google.protobuf.Struct
-	19, // 9: charmline.v1.SetModelConfigRequest.options:type_name -> charmline.v1.OperationOptions
+	25, // 0: charmline.v1.CreateModelRequest.config:type_name -> google.protobuf.Struct
+	26, // 1: charmline.v1.CreateModelRequest.options:type_name -> charmline.v1.OperationOptions
+	27, // 2: charmline.v1.ListModelsResponse.models:type_name -> charmline.v1.Model
+	28, // 3: charmline.v1.GetModelStatusResponse.status:type_name -> charmline.v1.ModelStatus
+	28, // 4: charmline.v1.WatchModelStatusResponse.status:type_name -> charmline.v1.ModelStatus
+	29, // 5: charmline.v1.WatchModelStatusResponse.heartbeat:type_name -> charmline.v1.Heartbeat
+	25, // 6: charmline.v1.GetModelConfigResponse.config:type_name -> google.protobuf.Struct
+	24, // 7: charmline.v1.GetModelConfigResponse.sources:type_name -> charmline.v1.GetModelConfigResponse.SourcesEntry
+	25, // 8: charmline.v1.SetModelConfigRequest.config:type_name -> google.protobuf.Struct
+	26, // 9: charmline.v1.SetModelConfigRequest.options:type_name -> charmline.v1.OperationOptions
 	0,  // 10: charmline.v1.StreamModelLogRequest.level:type_name -> charmline.v1.LogLevel
-	23, // 11: charmline.v1.StreamModelLogRequest.since:type_name -> google.protobuf.Timestamp
+	30, // 11: charmline.v1.StreamModelLogRequest.since:type_name -> google.protobuf.Timestamp
 	15, // 12: charmline.v1.StreamModelLogResponse.record:type_name -> charmline.v1.LogRecord
-	22, // 13: charmline.v1.StreamModelLogResponse.heartbeat:type_name -> charmline.v1.Heartbeat
-	23, // 14: charmline.v1.LogRecord.time:type_name -> google.protobuf.Timestamp
+	29, // 13: charmline.v1.StreamModelLogResponse.heartbeat:type_name -> charmline.v1.Heartbeat
+	30, // 14: charmline.v1.LogRecord.time:type_name -> google.protobuf.Timestamp
 	0,  // 15: charmline.v1.LogRecord.level:type_name -> charmline.v1.LogLevel
-	24, // 16: charmline.v1.DestroyModelRequest.wait:type_name -> charmline.v1.WaitOptions
-	19, // 17: charmline.v1.DestroyModelRequest.options:type_name -> charmline.v1.OperationOptions
-	1,  // 18: charmline.v1.ModelService.CreateModel:input_type -> charmline.v1.CreateModelRequest
-	2,  // 19: charmline.v1.ModelService.ListModels:input_type -> charmline.v1.ListModelsRequest
-	4,  // 20: charmline.v1.ModelService.CheckModels:input_type -> charmline.v1.CheckModelsRequest
-	6,  // 21: charmline.v1.ModelService.GetModelStatus:input_type -> charmline.v1.GetModelStatusRequest
-	8,  // 22: charmline.v1.ModelService.WatchModelStatus:input_type -> charmline.v1.WatchModelStatusRequest
-	10, // 23: charmline.v1.ModelService.GetModelConfig:input_type -> charmline.v1.GetModelConfigRequest
-	12, // 24: charmline.v1.ModelService.SetModelConfig:input_type -> charmline.v1.SetModelConfigRequest
-	13, // 25: charmline.v1.ModelService.StreamModelLog:input_type -> charmline.v1.StreamModelLogRequest
-	16, // 26: charmline.v1.ModelService.DestroyModel:input_type -> charmline.v1.DestroyModelRequest
-	25, // 27: charmline.v1.ModelService.CreateModel:output_type -> charmline.v1.OperationEvent
-	3,  // 28: charmline.v1.ModelService.ListModels:output_type -> charmline.v1.ListModelsResponse
-	5,  // 29: charmline.v1.ModelService.CheckModels:output_type -> charmline.v1.CheckModelsResponse
-	7,  // 30: charmline.v1.ModelService.GetModelStatus:output_type -> charmline.v1.GetModelStatusResponse
-	9,  // 31: charmline.v1.ModelService.WatchModelStatus:output_type -> charmline.v1.WatchModelStatusResponse
-	11, // 32: charmline.v1.ModelService.GetModelConfig:output_type -> charmline.v1.GetModelConfigResponse
-	25, // 33: charmline.v1.ModelService.SetModelConfig:output_type -> charmline.v1.OperationEvent
-	14, // 34: charmline.v1.ModelService.StreamModelLog:output_type -> charmline.v1.StreamModelLogResponse
-	25, // 35: charmline.v1.ModelService.DestroyModel:output_type -> charmline.v1.OperationEvent
-	27, // [27:36] is the sub-list for method output_type
-	18, // [18:27] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	31, // 16: charmline.v1.DestroyModelRequest.wait:type_name -> charmline.v1.WaitOptions
+	26, // 17: charmline.v1.DestroyModelRequest.options:type_name -> charmline.v1.OperationOptions
+	26, // 18: charmline.v1.SetModelConstraintsRequest.options:type_name -> charmline.v1.OperationOptions
+	32, // 19: charmline.v1.ListSshKeysResponse.keys:type_name -> charmline.v1.SshKey
+	26, // 20: charmline.v1.AddSshKeysRequest.options:type_name -> charmline.v1.OperationOptions
+	26, // 21: charmline.v1.RemoveSshKeysRequest.options:type_name -> charmline.v1.OperationOptions
+	1,  // 22: charmline.v1.ModelService.CreateModel:input_type -> charmline.v1.CreateModelRequest
+	2,  // 23: charmline.v1.ModelService.ListModels:input_type -> charmline.v1.ListModelsRequest
+	4,  // 24: charmline.v1.ModelService.CheckModels:input_type -> charmline.v1.CheckModelsRequest
+	6,  // 25: charmline.v1.ModelService.GetModelStatus:input_type -> charmline.v1.GetModelStatusRequest
+	8,  // 26: charmline.v1.ModelService.WatchModelStatus:input_type -> charmline.v1.WatchModelStatusRequest
+	10, // 27: charmline.v1.ModelService.GetModelConfig:input_type -> charmline.v1.GetModelConfigRequest
+	12, // 28: charmline.v1.ModelService.SetModelConfig:input_type -> charmline.v1.SetModelConfigRequest
+	13, // 29: charmline.v1.ModelService.StreamModelLog:input_type -> charmline.v1.StreamModelLogRequest
+	16, // 30: charmline.v1.ModelService.DestroyModel:input_type -> charmline.v1.DestroyModelRequest
+	17, // 31: charmline.v1.ModelService.GetModelConstraints:input_type -> charmline.v1.GetModelConstraintsRequest
+	19, // 32: charmline.v1.ModelService.SetModelConstraints:input_type -> charmline.v1.SetModelConstraintsRequest
+	20, // 33: charmline.v1.ModelService.ListSshKeys:input_type -> charmline.v1.ListSshKeysRequest
+	22, // 34: charmline.v1.ModelService.AddSshKeys:input_type -> charmline.v1.AddSshKeysRequest
+	23, // 35: charmline.v1.ModelService.RemoveSshKeys:input_type -> charmline.v1.RemoveSshKeysRequest
+	33, // 36: charmline.v1.ModelService.CreateModel:output_type -> charmline.v1.OperationEvent
+	3,  // 37: charmline.v1.ModelService.ListModels:output_type -> charmline.v1.ListModelsResponse
+	5,  // 38: charmline.v1.ModelService.CheckModels:output_type -> charmline.v1.CheckModelsResponse
+	7,  // 39: charmline.v1.ModelService.GetModelStatus:output_type -> charmline.v1.GetModelStatusResponse
+	9,  // 40: charmline.v1.ModelService.WatchModelStatus:output_type -> charmline.v1.WatchModelStatusResponse
+	11, // 41: charmline.v1.ModelService.GetModelConfig:output_type -> charmline.v1.GetModelConfigResponse
+	33, // 42: charmline.v1.ModelService.SetModelConfig:output_type -> charmline.v1.OperationEvent
+	14, // 43: charmline.v1.ModelService.StreamModelLog:output_type -> charmline.v1.StreamModelLogResponse
+	33, // 44: charmline.v1.ModelService.DestroyModel:output_type -> charmline.v1.OperationEvent
+	18, // 45: charmline.v1.ModelService.GetModelConstraints:output_type -> charmline.v1.GetModelConstraintsResponse
+	33, // 46: charmline.v1.ModelService.SetModelConstraints:output_type -> charmline.v1.OperationEvent
+	21, // 47: charmline.v1.ModelService.ListSshKeys:output_type -> charmline.v1.ListSshKeysResponse
+	33, // 48: charmline.v1.ModelService.AddSshKeys:output_type -> charmline.v1.OperationEvent
+	33, // 49: charmline.v1.ModelService.RemoveSshKeys:output_type -> charmline.v1.OperationEvent
+	36, // [36:50] is the sub-list for method output_type
+	22, // [22:36] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_charmline_v1_model_service_proto_init() }
@@ -1494,7 +2019,7 @@ func file_charmline_v1_model_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_charmline_v1_model_service_proto_rawDesc), len(file_charmline_v1_model_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   17,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,15 +19,20 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	ModelService_CreateModel_FullMethodName      = "/charmline.v1.ModelService/CreateModel"
-	ModelService_ListModels_FullMethodName       = "/charmline.v1.ModelService/ListModels"
-	ModelService_CheckModels_FullMethodName      = "/charmline.v1.ModelService/CheckModels"
-	ModelService_GetModelStatus_FullMethodName   = "/charmline.v1.ModelService/GetModelStatus"
-	ModelService_WatchModelStatus_FullMethodName = "/charmline.v1.ModelService/WatchModelStatus"
-	ModelService_GetModelConfig_FullMethodName   = "/charmline.v1.ModelService/GetModelConfig"
-	ModelService_SetModelConfig_FullMethodName   = "/charmline.v1.ModelService/SetModelConfig"
-	ModelService_StreamModelLog_FullMethodName   = "/charmline.v1.ModelService/StreamModelLog"
-	ModelService_DestroyModel_FullMethodName     = "/charmline.v1.ModelService/DestroyModel"
+	ModelService_CreateModel_FullMethodName         = "/charmline.v1.ModelService/CreateModel"
+	ModelService_ListModels_FullMethodName          = "/charmline.v1.ModelService/ListModels"
+	ModelService_CheckModels_FullMethodName         = "/charmline.v1.ModelService/CheckModels"
+	ModelService_GetModelStatus_FullMethodName      = "/charmline.v1.ModelService/GetModelStatus"
+	ModelService_WatchModelStatus_FullMethodName    = "/charmline.v1.ModelService/WatchModelStatus"
+	ModelService_GetModelConfig_FullMethodName      = "/charmline.v1.ModelService/GetModelConfig"
+	ModelService_SetModelConfig_FullMethodName      = "/charmline.v1.ModelService/SetModelConfig"
+	ModelService_StreamModelLog_FullMethodName      = "/charmline.v1.ModelService/StreamModelLog"
+	ModelService_DestroyModel_FullMethodName        = "/charmline.v1.ModelService/DestroyModel"
+	ModelService_GetModelConstraints_FullMethodName = "/charmline.v1.ModelService/GetModelConstraints"
+	ModelService_SetModelConstraints_FullMethodName = "/charmline.v1.ModelService/SetModelConstraints"
+	ModelService_ListSshKeys_FullMethodName         = "/charmline.v1.ModelService/ListSshKeys"
+	ModelService_AddSshKeys_FullMethodName          = "/charmline.v1.ModelService/AddSshKeys"
+	ModelService_RemoveSshKeys_FullMethodName       = "/charmline.v1.ModelService/RemoveSshKeys"
 )
 
 // ModelServiceClient is the client API for ModelService service.
@@ -78,6 +83,18 @@ type ModelServiceClient interface {
 	//   - ABORTED (OPERATION_CONFLICT): another operation holds the model, and `force` is unset.
 	//   - DEADLINE_EXCEEDED (TIMEOUT, NO_PROGRESS): the message lists what remains.
 	DestroyModel(ctx context.Context, in *DestroyModelRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error)
+	// Reads the constraints that apply where an application has none of its own.
+	GetModelConstraints(ctx context.Context, in *GetModelConstraintsRequest, opts ...grpc.CallOption) (*GetModelConstraintsResponse, error)
+	// Replaces a model's constraints. They apply to machines that are added later.
+	SetModelConstraints(ctx context.Context, in *SetModelConstraintsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error)
+	// Lists the public keys that may log in to a model's machines.
+	ListSshKeys(ctx context.Context, in *ListSshKeysRequest, opts ...grpc.CallOption) (*ListSshKeysResponse, error)
+	// Adds public keys. One that the model has already is a success.
+	AddSshKeys(ctx context.Context, in *AddSshKeysRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error)
+	// Removes public keys.
+	//
+	// * NOT_FOUND (SSH_KEY_NOT_FOUND): nothing is removed.
+	RemoveSshKeys(ctx context.Context, in *RemoveSshKeysRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error)
 }
 
 type modelServiceClient struct {
@@ -223,6 +240,83 @@ func (c *modelServiceClient) DestroyModel(ctx context.Context, in *DestroyModelR
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type ModelService_DestroyModelClient = grpc.ServerStreamingClient[OperationEvent]
 
+func (c *modelServiceClient) GetModelConstraints(ctx context.Context, in *GetModelConstraintsRequest, opts ...grpc.CallOption) (*GetModelConstraintsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetModelConstraintsResponse)
+	err := c.cc.Invoke(ctx, ModelService_GetModelConstraints_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *modelServiceClient) SetModelConstraints(ctx context.Context, in *SetModelConstraintsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &ModelService_ServiceDesc.Streams[5], ModelService_SetModelConstraints_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[SetModelConstraintsRequest, OperationEvent]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type ModelService_SetModelConstraintsClient = grpc.ServerStreamingClient[OperationEvent]
+
+func (c *modelServiceClient) ListSshKeys(ctx context.Context, in *ListSshKeysRequest, opts ...grpc.CallOption) (*ListSshKeysResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListSshKeysResponse)
+	err := c.cc.Invoke(ctx, ModelService_ListSshKeys_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *modelServiceClient) AddSshKeys(ctx context.Context, in *AddSshKeysRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &ModelService_ServiceDesc.Streams[6], ModelService_AddSshKeys_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[AddSshKeysRequest, OperationEvent]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type ModelService_AddSshKeysClient = grpc.ServerStreamingClient[OperationEvent]
+
+func (c *modelServiceClient) RemoveSshKeys(ctx context.Context, in *RemoveSshKeysRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &ModelService_ServiceDesc.Streams[7], ModelService_RemoveSshKeys_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[RemoveSshKeysRequest, OperationEvent]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type ModelService_RemoveSshKeysClient = grpc.ServerStreamingClient[OperationEvent]
+
 // ModelServiceServer is the server API for ModelService service.
 // All implementations must embed UnimplementedModelServiceServer
 // for forward compatibility.
@@ -271,6 +365,18 @@ type ModelServiceServer interface {
 	//   - ABORTED (OPERATION_CONFLICT): another operation holds the model, and `force` is unset.
 	//   - DEADLINE_EXCEEDED (TIMEOUT, NO_PROGRESS): the message lists what remains.
 	DestroyModel(*DestroyModelRequest, grpc.ServerStreamingServer[OperationEvent]) error
+	// Reads the constraints that apply where an application has none of its own.
+	GetModelConstraints(context.Context, *GetModelConstraintsRequest) (*GetModelConstraintsResponse, error)
+	// Replaces a model's constraints. They apply to machines that are added later.
+	SetModelConstraints(*SetModelConstraintsRequest, grpc.ServerStreamingServer[OperationEvent]) error
+	// Lists the public keys that may log in to a model's machines.
+	ListSshKeys(context.Context, *ListSshKeysRequest) (*ListSshKeysResponse, error)
+	// Adds public keys. One that the model has already is a success.
+	AddSshKeys(*AddSshKeysRequest, grpc.ServerStreamingServer[OperationEvent]) error
+	// Removes public keys.
+	//
+	// * NOT_FOUND (SSH_KEY_NOT_FOUND): nothing is removed.
+	RemoveSshKeys(*RemoveSshKeysRequest, grpc.ServerStreamingServer[OperationEvent]) error
 	mustEmbedUnimplementedModelServiceServer()
 }
 
@@ -307,6 +413,21 @@ func (UnimplementedModelServiceServer) StreamModelLog(*StreamModelLogRequest, gr
 }
 func (UnimplementedModelServiceServer) DestroyModel(*DestroyModelRequest, grpc.ServerStreamingServer[OperationEvent]) error {
 	return status.Error(codes.Unimplemented, "method DestroyModel not implemented")
+}
+func (UnimplementedModelServiceServer) GetModelConstraints(context.Context, *GetModelConstraintsRequest) (*GetModelConstraintsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetModelConstraints not implemented")
+}
+func (UnimplementedModelServiceServer) SetModelConstraints(*SetModelConstraintsRequest, grpc.ServerStreamingServer[OperationEvent]) error {
+	return status.Error(codes.Unimplemented, "method SetModelConstraints not implemented")
+}
+func (UnimplementedModelServiceServer) ListSshKeys(context.Context, *ListSshKeysRequest) (*ListSshKeysResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListSshKeys not implemented")
+}
+func (UnimplementedModelServiceServer) AddSshKeys(*AddSshKeysRequest, grpc.ServerStreamingServer[OperationEvent]) error {
+	return status.Error(codes.Unimplemented, "method AddSshKeys not implemented")
+}
+func (UnimplementedModelServiceServer) RemoveSshKeys(*RemoveSshKeysRequest, grpc.ServerStreamingServer[OperationEvent]) error {
+	return status.Error(codes.Unimplemented, "method RemoveSshKeys not implemented")
 }
 func (UnimplementedModelServiceServer) mustEmbedUnimplementedModelServiceServer() {}
 func (UnimplementedModelServiceServer) testEmbeddedByValue()                      {}
@@ -456,6 +577,75 @@ func _ModelService_DestroyModel_Handler(srv interface{}, stream grpc.ServerStrea
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type ModelService_DestroyModelServer = grpc.ServerStreamingServer[OperationEvent]
 
+func _ModelService_GetModelConstraints_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetModelConstraintsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ModelServiceServer).GetModelConstraints(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ModelService_GetModelConstraints_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ModelServiceServer).GetModelConstraints(ctx, req.(*GetModelConstraintsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ModelService_SetModelConstraints_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(SetModelConstraintsRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(ModelServiceServer).SetModelConstraints(m, &grpc.GenericServerStream[SetModelConstraintsRequest, OperationEvent]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type ModelService_SetModelConstraintsServer = grpc.ServerStreamingServer[OperationEvent]
+
+func _ModelService_ListSshKeys_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListSshKeysRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ModelServiceServer).ListSshKeys(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ModelService_ListSshKeys_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ModelServiceServer).ListSshKeys(ctx, req.(*ListSshKeysRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ModelService_AddSshKeys_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(AddSshKeysRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(ModelServiceServer).AddSshKeys(m, &grpc.GenericServerStream[AddSshKeysRequest, OperationEvent]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type ModelService_AddSshKeysServer = grpc.ServerStreamingServer[OperationEvent]
+
+func _ModelService_RemoveSshKeys_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(RemoveSshKeysRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(ModelServiceServer).RemoveSshKeys(m, &grpc.GenericServerStream[RemoveSshKeysRequest, OperationEvent]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type ModelService_RemoveSshKeysServer = grpc.ServerStreamingServer[OperationEvent]
+
 // ModelService_ServiceDesc is the grpc.ServiceDesc for ModelService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -478,6 +668,14 @@ var ModelService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetModelConfig",
 			Handler:    _ModelService_GetModelConfig_Handler,
+		},
+		{
+			MethodName: "GetModelConstraints",
+			Handler:    _ModelService_GetModelConstraints_Handler,
+		},
+		{
+			MethodName: "ListSshKeys",
+			Handler:    _ModelService_ListSshKeys_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{
@@ -504,6 +702,21 @@ var ModelService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "DestroyModel",
 			Handler:       _ModelService_DestroyModel_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "SetModelConstraints",
+			Handler:       _ModelService_SetModelConstraints_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "AddSshKeys",
+			Handler:       _ModelService_AddSshKeys_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "RemoveSshKeys",
+			Handler:       _ModelService_RemoveSshKeys_Handler,
 			ServerStreams: true,
 		},
 	},

@@ -710,6 +710,24 @@ type Outcome struct {
 	//	*Outcome_DeployTopology
 	//	*Outcome_UpdateTopology
 	//	*Outcome_UndeployTopology
+	//	*Outcome_Exec
+	//	*Outcome_AttachResources
+	//	*Outcome_BindEndpoints
+	//	*Outcome_SetApplicationConstraints
+	//	*Outcome_SetModelConstraints
+	//	*Outcome_AddSshKeys
+	//	*Outcome_RemoveSshKeys
+	//	*Outcome_RevokeSecret
+	//	*Outcome_RemoveSecretRevision
+	//	*Outcome_AddStorage
+	//	*Outcome_AttachStorage
+	//	*Outcome_DetachStorage
+	//	*Outcome_RemoveStorage
+	//	*Outcome_CreateStoragePool
+	//	*Outcome_RemoveStoragePool
+	//	*Outcome_CreateSpace
+	//	*Outcome_MoveSubnets
+	//	*Outcome_RemoveSpace
 	Result        isOutcome_Result `protobuf_oneof:"result"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1200,6 +1218,168 @@ func (x *Outcome) GetUndeployTopology() *UndeployTopologyResult {
 	return nil
 }
 
+func (x *Outcome) GetExec() *RunActionResult {
+	if x != nil {
+		if x, ok := x.Result.(*Outcome_Exec); ok {
+			return x.Exec
+		}
+	}
+	return nil
+}
+
+func (x *Outcome) GetAttachResources() *AttachResourcesResult {
+	if x != nil {
+		if x, ok := x.Result.(*Outcome_AttachResources); ok {
+			return x.AttachResources
+		}
+	}
+	return nil
+}
+
+func (x *Outcome) GetBindEndpoints() *BindEndpointsResult {
+	if x != nil {
+		if x, ok := x.Result.(*Outcome_BindEndpoints); ok {
+			return x.BindEndpoints
+		}
+	}
+	return nil
+}
+
+func (x *Outcome) GetSetApplicationConstraints() *ConstraintsResult {
+	if x != nil {
+		if x, ok := x.Result.(*Outcome_SetApplicationConstraints); ok {
+			return x.SetApplicationConstraints
+		}
+	}
+	return nil
+}
+
+func (x *Outcome) GetSetModelConstraints() *ConstraintsResult {
+	if x != nil {
+		if x, ok := x.Result.(*Outcome_SetModelConstraints); ok {
+			return x.SetModelConstraints
+		}
+	}
+	return nil
+}
+
+func (x *Outcome) GetAddSshKeys() *SshKeysResult {
+	if x != nil {
+		if x, ok := x.Result.(*Outcome_AddSshKeys); ok {
+			return x.AddSshKeys
+		}
+	}
+	return nil
+}
+
+func (x *Outcome) GetRemoveSshKeys() *SshKeysResult {
+	if x != nil {
+		if x, ok := x.Result.(*Outcome_RemoveSshKeys); ok {
+			return x.RemoveSshKeys
+		}
+	}
+	return nil
+}
+
+func (x *Outcome) GetRevokeSecret() *SecretResult {
+	if x != nil {
+		if x, ok := x.Result.(*Outcome_RevokeSecret); ok {
+			return x.RevokeSecret
+		}
+	}
+	return nil
+}
+
+func (x *Outcome) GetRemoveSecretRevision() *SecretResult {
+	if x != nil {
+		if x, ok := x.Result.(*Outcome_RemoveSecretRevision); ok {
+			return x.RemoveSecretRevision
+		}
+	}
+	return nil
+}
+
+func (x *Outcome) GetAddStorage() *StorageResult {
+	if x != nil {
+		if x, ok := x.Result.(*Outcome_AddStorage); ok {
+			return x.AddStorage
+		}
+	}
+	return nil
+}
+
+func (x *Outcome) GetAttachStorage() *StorageResult {
+	if x != nil {
+		if x, ok := x.Result.(*Outcome_AttachStorage); ok {
+			return x.AttachStorage
+		}
+	}
+	return nil
+}
+
+func (x *Outcome) GetDetachStorage() *StorageResult {
+	if x != nil {
+		if x, ok := x.Result.(*Outcome_DetachStorage); ok {
+			return x.DetachStorage
+		}
+	}
+	return nil
+}
+
+func (x *Outcome) GetRemoveStorage() *StorageResult {
+	if x != nil {
+		if x, ok := x.Result.(*Outcome_RemoveStorage); ok {
+			return x.RemoveStorage
+		}
+	}
+	return nil
+}
+
+func (x *Outcome) GetCreateStoragePool() *StoragePoolResult {
+	if x != nil {
+		if x, ok := x.Result.(*Outcome_CreateStoragePool); ok {
+			return x.CreateStoragePool
+		}
+	}
+	return nil
+}
+
+func (x *Outcome) GetRemoveStoragePool() *StoragePoolResult {
+	if x != nil {
+		if x, ok := x.Result.(*Outcome_RemoveStoragePool); ok {
+			return x.RemoveStoragePool
+		}
+	}
+	return nil
+}
+
+func (x *Outcome) GetCreateSpace() *SpaceResult {
+	if x != nil {
+		if x, ok := x.Result.(*Outcome_CreateSpace); ok {
+			return x.CreateSpace
+		}
+	}
+	return nil
+}
+
+func (x *Outcome) GetMoveSubnets() *SpaceResult {
+	if x != nil {
+		if x, ok := x.Result.(*Outcome_MoveSubnets); ok {
+			return x.MoveSubnets
+		}
+	}
+	return nil
+}
+
+func (x *Outcome) GetRemoveSpace() *SpaceResult {
+	if x != nil {
+		if x, ok := x.Result.(*Outcome_RemoveSpace); ok {
+			return x.RemoveSpace
+		}
+	}
+	return nil
+}
+
 type isOutcome_Result interface {
 	isOutcome_Result()
 }
@@ -1449,6 +1629,96 @@ type Outcome_UndeployTopology struct {
 	UndeployTopology *UndeployTopologyResult `protobuf:"bytes,82,opt,name=undeploy_topology,json=undeployTopology,proto3,oneof"`
 }
 
+type Outcome_Exec struct {
+	// From ActionService.Exec.
+	Exec *RunActionResult `protobuf:"bytes,90,opt,name=exec,proto3,oneof"`
+}
+
+type Outcome_AttachResources struct {
+	// From ApplicationService.AttachResources.
+	AttachResources *AttachResourcesResult `protobuf:"bytes,91,opt,name=attach_resources,json=attachResources,proto3,oneof"`
+}
+
+type Outcome_BindEndpoints struct {
+	// From ApplicationService.BindEndpoints.
+	BindEndpoints *BindEndpointsResult `protobuf:"bytes,92,opt,name=bind_endpoints,json=bindEndpoints,proto3,oneof"`
+}
+
+type Outcome_SetApplicationConstraints struct {
+	// From ApplicationService.SetApplicationConstraints.
+	SetApplicationConstraints *ConstraintsResult `protobuf:"bytes,93,opt,name=set_application_constraints,json=setApplicationConstraints,proto3,oneof"`
+}
+
+type Outcome_SetModelConstraints struct {
+	// From ModelService.SetModelConstraints.
+	SetModelConstraints *ConstraintsResult `protobuf:"bytes,94,opt,name=set_model_constraints,json=setModelConstraints,proto3,oneof"`
+}
+
+type Outcome_AddSshKeys struct {
+	// From ModelService.AddSshKeys.
+	AddSshKeys *SshKeysResult `protobuf:"bytes,95,opt,name=add_ssh_keys,json=addSshKeys,proto3,oneof"`
+}
+
+type Outcome_RemoveSshKeys struct {
+	// From ModelService.RemoveSshKeys.
+	RemoveSshKeys *SshKeysResult `protobuf:"bytes,96,opt,name=remove_ssh_keys,json=removeSshKeys,proto3,oneof"`
+}
+
+type Outcome_RevokeSecret struct {
+	// From SecretService.RevokeSecret.
+	RevokeSecret *SecretResult `protobuf:"bytes,97,opt,name=revoke_secret,json=revokeSecret,proto3,oneof"`
+}
+
+type Outcome_RemoveSecretRevision struct {
+	// From SecretService.RemoveSecretRevision.
+	RemoveSecretRevision *SecretResult `protobuf:"bytes,98,opt,name=remove_secret_revision,json=removeSecretRevision,proto3,oneof"`
+}
+
+type Outcome_AddStorage struct {
+	// From StorageService.AddStorage.
+	AddStorage *StorageResult `protobuf:"bytes,99,opt,name=add_storage,json=addStorage,proto3,oneof"`
+}
+
+type Outcome_AttachStorage struct {
+	// From StorageService.AttachStorage.
+	AttachStorage *StorageResult `protobuf:"bytes,100,opt,name=attach_storage,json=attachStorage,proto3,oneof"`
+}
+
+type Outcome_DetachStorage struct {
+	// From StorageService.DetachStorage.
+	DetachStorage *StorageResult `protobuf:"bytes,101,opt,name=detach_storage,json=detachStorage,proto3,oneof"`
+}
+
+type Outcome_RemoveStorage struct {
+	// From StorageService.RemoveStorage.
+	RemoveStorage *StorageResult `protobuf:"bytes,102,opt,name=remove_storage,json=removeStorage,proto3,oneof"`
+}
+
+type Outcome_CreateStoragePool struct {
+	// From StorageService.CreateStoragePool.
+	CreateStoragePool *StoragePoolResult `protobuf:"bytes,103,opt,name=create_storage_pool,json=createStoragePool,proto3,oneof"`
+}
+
+type Outcome_RemoveStoragePool struct {
+	// From StorageService.RemoveStoragePool.
+	RemoveStoragePool *StoragePoolResult `protobuf:"bytes,104,opt,name=remove_storage_pool,json=removeStoragePool,proto3,oneof"`
+}
+
+type Outcome_CreateSpace struct {
+	// From SpaceService.CreateSpace.
+	CreateSpace *SpaceResult `protobuf:"bytes,105,opt,name=create_space,json=createSpace,proto3,oneof"`
+}
+
+type Outcome_MoveSubnets struct {
+	// From SpaceService.MoveSubnets.
+	MoveSubnets *SpaceResult `protobuf:"bytes,106,opt,name=move_subnets,json=moveSubnets,proto3,oneof"`
+}
+
+type Outcome_RemoveSpace struct {
+	// From SpaceService.RemoveSpace.
+	RemoveSpace *SpaceResult `protobuf:"bytes,107,opt,name=remove_space,json=removeSpace,proto3,oneof"`
+}
+
 func (*Outcome_Install) isOutcome_Result() {}
 
 func (*Outcome_Uninstall) isOutcome_Result() {}
@@ -1546,6 +1816,42 @@ func (*Outcome_DeployTopology) isOutcome_Result() {}
 func (*Outcome_UpdateTopology) isOutcome_Result() {}
 
 func (*Outcome_UndeployTopology) isOutcome_Result() {}
+
+func (*Outcome_Exec) isOutcome_Result() {}
+
+func (*Outcome_AttachResources) isOutcome_Result() {}
+
+func (*Outcome_BindEndpoints) isOutcome_Result() {}
+
+func (*Outcome_SetApplicationConstraints) isOutcome_Result() {}
+
+func (*Outcome_SetModelConstraints) isOutcome_Result() {}
+
+func (*Outcome_AddSshKeys) isOutcome_Result() {}
+
+func (*Outcome_RemoveSshKeys) isOutcome_Result() {}
+
+func (*Outcome_RevokeSecret) isOutcome_Result() {}
+
+func (*Outcome_RemoveSecretRevision) isOutcome_Result() {}
+
+func (*Outcome_AddStorage) isOutcome_Result() {}
+
+func (*Outcome_AttachStorage) isOutcome_Result() {}
+
+func (*Outcome_DetachStorage) isOutcome_Result() {}
+
+func (*Outcome_RemoveStorage) isOutcome_Result() {}
+
+func (*Outcome_CreateStoragePool) isOutcome_Result() {}
+
+func (*Outcome_RemoveStoragePool) isOutcome_Result() {}
+
+func (*Outcome_CreateSpace) isOutcome_Result() {}
+
+func (*Outcome_MoveSubnets) isOutcome_Result() {}
+
+func (*Outcome_RemoveSpace) isOutcome_Result() {}
 
 // Why an operation failed. The call's status and its google.rpc.ErrorInfo say the same.
 type OperationError struct {
@@ -1788,7 +2094,7 @@ var File_charmline_v1_operation_proto protoreflect.FileDescriptor
 
 const file_charmline_v1_operation_proto_rawDesc = "" +
 	"\n" +
-	"\x1ccharmline/v1/operation.proto\x12\fcharmline.v1\x1a\x1echarmline/v1/application.proto\x1a\x18charmline/v1/cloud.proto\x1a\x1acharmline/v1/cluster.proto\x1a\x1dcharmline/v1/controller.proto\x1a\x1ccharmline/v1/diagnosis.proto\x1a\x1bcharmline/v1/instance.proto\x1a\x1acharmline/v1/machine.proto\x1a\x18charmline/v1/model.proto\x1a\x1ccharmline/v1/readiness.proto\x1a\x1bcharmline/v1/relation.proto\x1a\x1dcharmline/v1/repository.proto\x1a\x19charmline/v1/secret.proto\x1a\x19charmline/v1/status.proto\x1a\x17charmline/v1/task.proto\x1a\x1bcharmline/v1/topology.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc4\x01\n" +
+	"\x1ccharmline/v1/operation.proto\x12\fcharmline.v1\x1a\x1echarmline/v1/application.proto\x1a\x18charmline/v1/cloud.proto\x1a\x1acharmline/v1/cluster.proto\x1a\x1dcharmline/v1/controller.proto\x1a\x1ccharmline/v1/diagnosis.proto\x1a\x1bcharmline/v1/instance.proto\x1a\x1acharmline/v1/machine.proto\x1a\x18charmline/v1/model.proto\x1a\x1ccharmline/v1/readiness.proto\x1a\x1bcharmline/v1/relation.proto\x1a\x1dcharmline/v1/repository.proto\x1a\x19charmline/v1/secret.proto\x1a\x18charmline/v1/space.proto\x1a\x19charmline/v1/status.proto\x1a\x1acharmline/v1/storage.proto\x1a\x17charmline/v1/task.proto\x1a\x1bcharmline/v1/topology.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc4\x01\n" +
 	"\x10OperationOptions\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x123\n" +
@@ -1823,7 +2129,7 @@ const file_charmline_v1_operation_proto_rawDesc = "" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12.\n" +
 	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\v\n" +
-	"\tHeartbeat\"\x80\x1d\n" +
+	"\tHeartbeat\"\xa4'\n" +
 	"\aOutcome\x122\n" +
 	"\x05error\x18\x01 \x01(\v2\x1c.charmline.v1.OperationErrorR\x05error\x128\n" +
 	"\ainstall\x18\x02 \x01(\v2\x1c.charmline.v1.RevisionResultH\x00R\ainstall\x12=\n" +
@@ -1877,7 +2183,27 @@ const file_charmline_v1_operation_proto_rawDesc = "" +
 	"\x11sync_repositories\x18H \x01(\v2$.charmline.v1.SyncRepositoriesResultH\x00R\x10syncRepositories\x12G\n" +
 	"\x0fdeploy_topology\x18P \x01(\v2\x1c.charmline.v1.TopologyResultH\x00R\x0edeployTopology\x12G\n" +
 	"\x0fupdate_topology\x18Q \x01(\v2\x1c.charmline.v1.TopologyResultH\x00R\x0eupdateTopology\x12S\n" +
-	"\x11undeploy_topology\x18R \x01(\v2$.charmline.v1.UndeployTopologyResultH\x00R\x10undeployTopologyB\b\n" +
+	"\x11undeploy_topology\x18R \x01(\v2$.charmline.v1.UndeployTopologyResultH\x00R\x10undeployTopology\x123\n" +
+	"\x04exec\x18Z \x01(\v2\x1d.charmline.v1.RunActionResultH\x00R\x04exec\x12P\n" +
+	"\x10attach_resources\x18[ \x01(\v2#.charmline.v1.AttachResourcesResultH\x00R\x0fattachResources\x12J\n" +
+	"\x0ebind_endpoints\x18\\ \x01(\v2!.charmline.v1.BindEndpointsResultH\x00R\rbindEndpoints\x12a\n" +
+	"\x1bset_application_constraints\x18] \x01(\v2\x1f.charmline.v1.ConstraintsResultH\x00R\x19setApplicationConstraints\x12U\n" +
+	"\x15set_model_constraints\x18^ \x01(\v2\x1f.charmline.v1.ConstraintsResultH\x00R\x13setModelConstraints\x12?\n" +
+	"\fadd_ssh_keys\x18_ \x01(\v2\x1b.charmline.v1.SshKeysResultH\x00R\n" +
+	"addSshKeys\x12E\n" +
+	"\x0fremove_ssh_keys\x18` \x01(\v2\x1b.charmline.v1.SshKeysResultH\x00R\rremoveSshKeys\x12A\n" +
+	"\rrevoke_secret\x18a \x01(\v2\x1a.charmline.v1.SecretResultH\x00R\frevokeSecret\x12R\n" +
+	"\x16remove_secret_revision\x18b \x01(\v2\x1a.charmline.v1.SecretResultH\x00R\x14removeSecretRevision\x12>\n" +
+	"\vadd_storage\x18c \x01(\v2\x1b.charmline.v1.StorageResultH\x00R\n" +
+	"addStorage\x12D\n" +
+	"\x0eattach_storage\x18d \x01(\v2\x1b.charmline.v1.StorageResultH\x00R\rattachStorage\x12D\n" +
+	"\x0edetach_storage\x18e \x01(\v2\x1b.charmline.v1.StorageResultH\x00R\rdetachStorage\x12D\n" +
+	"\x0eremove_storage\x18f \x01(\v2\x1b.charmline.v1.StorageResultH\x00R\rremoveStorage\x12Q\n" +
+	"\x13create_storage_pool\x18g \x01(\v2\x1f.charmline.v1.StoragePoolResultH\x00R\x11createStoragePool\x12Q\n" +
+	"\x13remove_storage_pool\x18h \x01(\v2\x1f.charmline.v1.StoragePoolResultH\x00R\x11removeStoragePool\x12>\n" +
+	"\fcreate_space\x18i \x01(\v2\x19.charmline.v1.SpaceResultH\x00R\vcreateSpace\x12>\n" +
+	"\fmove_subnets\x18j \x01(\v2\x19.charmline.v1.SpaceResultH\x00R\vmoveSubnets\x12>\n" +
+	"\fremove_space\x18k \x01(\v2\x19.charmline.v1.SpaceResultH\x00R\vremoveSpaceB\b\n" +
 	"\x06result\"\x92\x02\n" +
 	"\x0eOperationError\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\x05R\x04code\x12\x16\n" +
@@ -1985,7 +2311,14 @@ var file_charmline_v1_operation_proto_goTypes = []any{
 	(*SyncRepositoriesResult)(nil),     // 54: charmline.v1.SyncRepositoriesResult
 	(*TopologyResult)(nil),             // 55: charmline.v1.TopologyResult
 	(*UndeployTopologyResult)(nil),     // 56: charmline.v1.UndeployTopologyResult
-	(*Diagnosis)(nil),                  // 57: charmline.v1.Diagnosis
+	(*AttachResourcesResult)(nil),      // 57: charmline.v1.AttachResourcesResult
+	(*BindEndpointsResult)(nil),        // 58: charmline.v1.BindEndpointsResult
+	(*ConstraintsResult)(nil),          // 59: charmline.v1.ConstraintsResult
+	(*SshKeysResult)(nil),              // 60: charmline.v1.SshKeysResult
+	(*StorageResult)(nil),              // 61: charmline.v1.StorageResult
+	(*StoragePoolResult)(nil),          // 62: charmline.v1.StoragePoolResult
+	(*SpaceResult)(nil),                // 63: charmline.v1.SpaceResult
+	(*Diagnosis)(nil),                  // 64: charmline.v1.Diagnosis
 }
 var file_charmline_v1_operation_proto_depIdxs = []int32{
 	11, // 0: charmline.v1.OperationOptions.timeout:type_name -> google.protobuf.Duration
@@ -2052,18 +2385,36 @@ var file_charmline_v1_operation_proto_depIdxs = []int32{
 	55, // 61: charmline.v1.Outcome.deploy_topology:type_name -> charmline.v1.TopologyResult
 	55, // 62: charmline.v1.Outcome.update_topology:type_name -> charmline.v1.TopologyResult
 	56, // 63: charmline.v1.Outcome.undeploy_topology:type_name -> charmline.v1.UndeployTopologyResult
-	10, // 64: charmline.v1.OperationError.metadata:type_name -> charmline.v1.OperationError.MetadataEntry
-	57, // 65: charmline.v1.OperationError.diagnosis:type_name -> charmline.v1.Diagnosis
-	0,  // 66: charmline.v1.Operation.state:type_name -> charmline.v1.OperationState
-	12, // 67: charmline.v1.Operation.create_time:type_name -> google.protobuf.Timestamp
-	12, // 68: charmline.v1.Operation.deadline:type_name -> google.protobuf.Timestamp
-	12, // 69: charmline.v1.Operation.end_time:type_name -> google.protobuf.Timestamp
-	7,  // 70: charmline.v1.Operation.outcome:type_name -> charmline.v1.Outcome
-	71, // [71:71] is the sub-list for method output_type
-	71, // [71:71] is the sub-list for method input_type
-	71, // [71:71] is the sub-list for extension type_name
-	71, // [71:71] is the sub-list for extension extendee
-	0,  // [0:71] is the sub-list for field type_name
+	19, // 64: charmline.v1.Outcome.exec:type_name -> charmline.v1.RunActionResult
+	57, // 65: charmline.v1.Outcome.attach_resources:type_name -> charmline.v1.AttachResourcesResult
+	58, // 66: charmline.v1.Outcome.bind_endpoints:type_name -> charmline.v1.BindEndpointsResult
+	59, // 67: charmline.v1.Outcome.set_application_constraints:type_name -> charmline.v1.ConstraintsResult
+	59, // 68: charmline.v1.Outcome.set_model_constraints:type_name -> charmline.v1.ConstraintsResult
+	60, // 69: charmline.v1.Outcome.add_ssh_keys:type_name -> charmline.v1.SshKeysResult
+	60, // 70: charmline.v1.Outcome.remove_ssh_keys:type_name -> charmline.v1.SshKeysResult
+	50, // 71: charmline.v1.Outcome.revoke_secret:type_name -> charmline.v1.SecretResult
+	50, // 72: charmline.v1.Outcome.remove_secret_revision:type_name -> charmline.v1.SecretResult
+	61, // 73: charmline.v1.Outcome.add_storage:type_name -> charmline.v1.StorageResult
+	61, // 74: charmline.v1.Outcome.attach_storage:type_name -> charmline.v1.StorageResult
+	61, // 75: charmline.v1.Outcome.detach_storage:type_name -> charmline.v1.StorageResult
+	61, // 76: charmline.v1.Outcome.remove_storage:type_name -> charmline.v1.StorageResult
+	62, // 77: charmline.v1.Outcome.create_storage_pool:type_name -> charmline.v1.StoragePoolResult
+	62, // 78: charmline.v1.Outcome.remove_storage_pool:type_name -> charmline.v1.StoragePoolResult
+	63, // 79: charmline.v1.Outcome.create_space:type_name -> charmline.v1.SpaceResult
+	63, // 80: charmline.v1.Outcome.move_subnets:type_name -> charmline.v1.SpaceResult
+	63, // 81: charmline.v1.Outcome.remove_space:type_name -> charmline.v1.SpaceResult
+	10, // 82: charmline.v1.OperationError.metadata:type_name -> charmline.v1.OperationError.MetadataEntry
+	64, // 83: charmline.v1.OperationError.diagnosis:type_name -> charmline.v1.Diagnosis
+	0,  // 84: charmline.v1.Operation.state:type_name -> charmline.v1.OperationState
+	12, // 85: charmline.v1.Operation.create_time:type_name -> google.protobuf.Timestamp
+	12, // 86: charmline.v1.Operation.deadline:type_name -> google.protobuf.Timestamp
+	12, // 87: charmline.v1.Operation.end_time:type_name -> google.protobuf.Timestamp
+	7,  // 88: charmline.v1.Operation.outcome:type_name -> charmline.v1.Outcome
+	89, // [89:89] is the sub-list for method output_type
+	89, // [89:89] is the sub-list for method input_type
+	89, // [89:89] is the sub-list for extension type_name
+	89, // [89:89] is the sub-list for extension extendee
+	0,  // [0:89] is the sub-list for field type_name
 }
 
 func init() { file_charmline_v1_operation_proto_init() }
@@ -2083,7 +2434,9 @@ func file_charmline_v1_operation_proto_init() {
 	file_charmline_v1_relation_proto_init()
 	file_charmline_v1_repository_proto_init()
 	file_charmline_v1_secret_proto_init()
+	file_charmline_v1_space_proto_init()
 	file_charmline_v1_status_proto_init()
+	file_charmline_v1_storage_proto_init()
 	file_charmline_v1_task_proto_init()
 	file_charmline_v1_topology_proto_init()
 	file_charmline_v1_operation_proto_msgTypes[1].OneofWrappers = []any{
@@ -2149,6 +2502,24 @@ func file_charmline_v1_operation_proto_init() {
 		(*Outcome_DeployTopology)(nil),
 		(*Outcome_UpdateTopology)(nil),
 		(*Outcome_UndeployTopology)(nil),
+		(*Outcome_Exec)(nil),
+		(*Outcome_AttachResources)(nil),
+		(*Outcome_BindEndpoints)(nil),
+		(*Outcome_SetApplicationConstraints)(nil),
+		(*Outcome_SetModelConstraints)(nil),
+		(*Outcome_AddSshKeys)(nil),
+		(*Outcome_RemoveSshKeys)(nil),
+		(*Outcome_RevokeSecret)(nil),
+		(*Outcome_RemoveSecretRevision)(nil),
+		(*Outcome_AddStorage)(nil),
+		(*Outcome_AttachStorage)(nil),
+		(*Outcome_DetachStorage)(nil),
+		(*Outcome_RemoveStorage)(nil),
+		(*Outcome_CreateStoragePool)(nil),
+		(*Outcome_RemoveStoragePool)(nil),
+		(*Outcome_CreateSpace)(nil),
+		(*Outcome_MoveSubnets)(nil),
+		(*Outcome_RemoveSpace)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -22,12 +22,12 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// A user secret, without its values.
+// A secret, without its values.
 type Secret struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Juju's id for it, as in `secret:cq3l6g7mp25c76rb1bh0`. An option of type `secret` takes this.
 	Uri string `protobuf:"bytes,1,opt,name=uri,proto3" json:"uri,omitempty"`
-	// Its name, which is unique in its model. One that was made elsewhere may have none.
+	// Its name, or the label that its charm gave it. It may have none. A user secret's is unique.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// What it is for.
 	Description string `protobuf:"bytes,3,opt,name=description,proto3" json:"description,omitempty"`
@@ -38,7 +38,11 @@ type Secret struct {
 	// When it was made.
 	CreateTime *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
 	// When it last changed.
-	UpdateTime    *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=update_time,json=updateTime,proto3" json:"update_time,omitempty"`
+	UpdateTime *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=update_time,json=updateTime,proto3" json:"update_time,omitempty"`
+	// The application or unit that owns it. Empty for a user secret.
+	Owner string `protobuf:"bytes,8,opt,name=owner,proto3" json:"owner,omitempty"`
+	// The revisions that it still has, in order.
+	Revisions     []uint32 `protobuf:"varint,9,rep,packed,name=revisions,proto3" json:"revisions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -122,7 +126,21 @@ func (x *Secret) GetUpdateTime() *timestamppb.Timestamp {
 	return nil
 }
 
-// The result of SecretService.CreateSecret, UpdateSecret and GrantSecret.
+func (x *Secret) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+func (x *Secret) GetRevisions() []uint32 {
+	if x != nil {
+		return x.Revisions
+	}
+	return nil
+}
+
+// The result of SecretService.CreateSecret and of the changes to a secret.
 type SecretResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The secret as it now stands.
@@ -218,7 +236,7 @@ var File_charmline_v1_secret_proto protoreflect.FileDescriptor
 
 const file_charmline_v1_secret_proto_rawDesc = "" +
 	"\n" +
-	"\x19charmline/v1/secret.proto\x12\fcharmline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8a\x02\n" +
+	"\x19charmline/v1/secret.proto\x12\fcharmline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbe\x02\n" +
 	"\x06Secret\x12\x10\n" +
 	"\x03uri\x18\x01 \x01(\tR\x03uri\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12 \n" +
@@ -228,7 +246,9 @@ const file_charmline_v1_secret_proto_rawDesc = "" +
 	"\vcreate_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"createTime\x12;\n" +
 	"\vupdate_time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"updateTime\"<\n" +
+	"updateTime\x12\x14\n" +
+	"\x05owner\x18\b \x01(\tR\x05owner\x12\x1c\n" +
+	"\trevisions\x18\t \x03(\rR\trevisions\"<\n" +
 	"\fSecretResult\x12,\n" +
 	"\x06secret\x18\x01 \x01(\v2\x14.charmline.v1.SecretR\x06secret\"&\n" +
 	"\x12RemoveSecretResult\x12\x10\n" +

@@ -353,9 +353,11 @@ type ListSecretsRequest struct {
 	// The most to return. Zero means 50, and more than 500 means 500.
 	PageSize uint32 `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// The `next_page_token` of the page before.
-	PageToken     string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	PageToken string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Also lists the secrets that applications and units own.
+	IncludeCharmSecrets bool `protobuf:"varint,5,opt,name=include_charm_secrets,json=includeCharmSecrets,proto3" json:"include_charm_secrets,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
 }
 
 func (x *ListSecretsRequest) Reset() {
@@ -414,6 +416,13 @@ func (x *ListSecretsRequest) GetPageToken() string {
 		return x.PageToken
 	}
 	return ""
+}
+
+func (x *ListSecretsRequest) GetIncludeCharmSecrets() bool {
+	if x != nil {
+		return x.IncludeCharmSecrets
+	}
+	return false
 }
 
 // A page of secrets.
@@ -544,6 +553,316 @@ func (x *RemoveSecretRequest) GetOptions() *OperationOptions {
 	return nil
 }
 
+// Says which values to read.
+type RevealSecretRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The controller's name. Empty means the default one.
+	Controller string `protobuf:"bytes,1,opt,name=controller,proto3" json:"controller,omitempty"`
+	// The model, written `name` or `owner/name`.
+	Model string `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
+	// The secret's URI, its name, or the label that its charm gave it.
+	Secret string `protobuf:"bytes,3,opt,name=secret,proto3" json:"secret,omitempty"`
+	// The application or unit that owns it, where several secrets have one label.
+	Owner string `protobuf:"bytes,4,opt,name=owner,proto3" json:"owner,omitempty"`
+	// Zero means the latest.
+	Revision      uint32 `protobuf:"varint,5,opt,name=revision,proto3" json:"revision,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevealSecretRequest) Reset() {
+	*x = RevealSecretRequest{}
+	mi := &file_charmline_v1_secret_service_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevealSecretRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevealSecretRequest) ProtoMessage() {}
+
+func (x *RevealSecretRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_charmline_v1_secret_service_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevealSecretRequest.ProtoReflect.Descriptor instead.
+func (*RevealSecretRequest) Descriptor() ([]byte, []int) {
+	return file_charmline_v1_secret_service_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *RevealSecretRequest) GetController() string {
+	if x != nil {
+		return x.Controller
+	}
+	return ""
+}
+
+func (x *RevealSecretRequest) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *RevealSecretRequest) GetSecret() string {
+	if x != nil {
+		return x.Secret
+	}
+	return ""
+}
+
+func (x *RevealSecretRequest) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+func (x *RevealSecretRequest) GetRevision() uint32 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+// A secret with its values.
+type RevealSecretResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The secret.
+	Secret *Secret `protobuf:"bytes,1,opt,name=secret,proto3" json:"secret,omitempty"`
+	// The revision that was read.
+	Revision uint32 `protobuf:"varint,2,opt,name=revision,proto3" json:"revision,omitempty"`
+	// Its values. Those that are UTF-8 are under `text`.
+	Content       *SecretContent `protobuf:"bytes,3,opt,name=content,proto3" json:"content,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevealSecretResponse) Reset() {
+	*x = RevealSecretResponse{}
+	mi := &file_charmline_v1_secret_service_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevealSecretResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevealSecretResponse) ProtoMessage() {}
+
+func (x *RevealSecretResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_charmline_v1_secret_service_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevealSecretResponse.ProtoReflect.Descriptor instead.
+func (*RevealSecretResponse) Descriptor() ([]byte, []int) {
+	return file_charmline_v1_secret_service_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *RevealSecretResponse) GetSecret() *Secret {
+	if x != nil {
+		return x.Secret
+	}
+	return nil
+}
+
+func (x *RevealSecretResponse) GetRevision() uint32 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *RevealSecretResponse) GetContent() *SecretContent {
+	if x != nil {
+		return x.Content
+	}
+	return nil
+}
+
+// Says who may no longer read a secret.
+type RevokeSecretRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The controller's name. Empty means the default one.
+	Controller string `protobuf:"bytes,1,opt,name=controller,proto3" json:"controller,omitempty"`
+	// The model, written `name` or `owner/name`.
+	Model string `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
+	// The secret's name or URI.
+	Secret string `protobuf:"bytes,3,opt,name=secret,proto3" json:"secret,omitempty"`
+	// One or more applications.
+	Applications []string `protobuf:"bytes,4,rep,name=applications,proto3" json:"applications,omitempty"`
+	// The request id and limits.
+	Options       *OperationOptions `protobuf:"bytes,5,opt,name=options,proto3" json:"options,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevokeSecretRequest) Reset() {
+	*x = RevokeSecretRequest{}
+	mi := &file_charmline_v1_secret_service_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevokeSecretRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevokeSecretRequest) ProtoMessage() {}
+
+func (x *RevokeSecretRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_charmline_v1_secret_service_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevokeSecretRequest.ProtoReflect.Descriptor instead.
+func (*RevokeSecretRequest) Descriptor() ([]byte, []int) {
+	return file_charmline_v1_secret_service_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *RevokeSecretRequest) GetController() string {
+	if x != nil {
+		return x.Controller
+	}
+	return ""
+}
+
+func (x *RevokeSecretRequest) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *RevokeSecretRequest) GetSecret() string {
+	if x != nil {
+		return x.Secret
+	}
+	return ""
+}
+
+func (x *RevokeSecretRequest) GetApplications() []string {
+	if x != nil {
+		return x.Applications
+	}
+	return nil
+}
+
+func (x *RevokeSecretRequest) GetOptions() *OperationOptions {
+	if x != nil {
+		return x.Options
+	}
+	return nil
+}
+
+// Says which revision to remove.
+type RemoveSecretRevisionRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The controller's name. Empty means the default one.
+	Controller string `protobuf:"bytes,1,opt,name=controller,proto3" json:"controller,omitempty"`
+	// The model, written `name` or `owner/name`.
+	Model string `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
+	// The secret's name or URI.
+	Secret string `protobuf:"bytes,3,opt,name=secret,proto3" json:"secret,omitempty"`
+	// The revision.
+	Revision uint32 `protobuf:"varint,4,opt,name=revision,proto3" json:"revision,omitempty"`
+	// The request id and limits.
+	Options       *OperationOptions `protobuf:"bytes,5,opt,name=options,proto3" json:"options,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveSecretRevisionRequest) Reset() {
+	*x = RemoveSecretRevisionRequest{}
+	mi := &file_charmline_v1_secret_service_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveSecretRevisionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveSecretRevisionRequest) ProtoMessage() {}
+
+func (x *RemoveSecretRevisionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_charmline_v1_secret_service_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveSecretRevisionRequest.ProtoReflect.Descriptor instead.
+func (*RemoveSecretRevisionRequest) Descriptor() ([]byte, []int) {
+	return file_charmline_v1_secret_service_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *RemoveSecretRevisionRequest) GetController() string {
+	if x != nil {
+		return x.Controller
+	}
+	return ""
+}
+
+func (x *RemoveSecretRevisionRequest) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *RemoveSecretRevisionRequest) GetSecret() string {
+	if x != nil {
+		return x.Secret
+	}
+	return ""
+}
+
+func (x *RemoveSecretRevisionRequest) GetRevision() uint32 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *RemoveSecretRevisionRequest) GetOptions() *OperationOptions {
+	if x != nil {
+		return x.Options
+	}
+	return nil
+}
+
 var File_charmline_v1_secret_service_proto protoreflect.FileDescriptor
 
 const file_charmline_v1_secret_service_proto_rawDesc = "" +
@@ -584,7 +903,7 @@ const file_charmline_v1_secret_service_proto_rawDesc = "" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x16\n" +
 	"\x06secret\x18\x03 \x01(\tR\x06secret\x12\"\n" +
 	"\fapplications\x18\x04 \x03(\tR\fapplications\x128\n" +
-	"\aoptions\x18\x05 \x01(\v2\x1e.charmline.v1.OperationOptionsR\aoptions\"\x86\x01\n" +
+	"\aoptions\x18\x05 \x01(\v2\x1e.charmline.v1.OperationOptionsR\aoptions\"\xba\x01\n" +
 	"\x12ListSecretsRequest\x12\x1e\n" +
 	"\n" +
 	"controller\x18\x01 \x01(\tR\n" +
@@ -592,7 +911,8 @@ const file_charmline_v1_secret_service_proto_rawDesc = "" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x1b\n" +
 	"\tpage_size\x18\x03 \x01(\rR\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x04 \x01(\tR\tpageToken\"m\n" +
+	"page_token\x18\x04 \x01(\tR\tpageToken\x122\n" +
+	"\x15include_charm_secrets\x18\x05 \x01(\bR\x13includeCharmSecrets\"m\n" +
 	"\x13ListSecretsResponse\x12.\n" +
 	"\asecrets\x18\x01 \x03(\v2\x14.charmline.v1.SecretR\asecrets\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x9d\x01\n" +
@@ -602,13 +922,44 @@ const file_charmline_v1_secret_service_proto_rawDesc = "" +
 	"controller\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x16\n" +
 	"\x06secret\x18\x03 \x01(\tR\x06secret\x128\n" +
-	"\aoptions\x18\x04 \x01(\v2\x1e.charmline.v1.OperationOptionsR\aoptions2\xad\x03\n" +
+	"\aoptions\x18\x04 \x01(\v2\x1e.charmline.v1.OperationOptionsR\aoptions\"\x95\x01\n" +
+	"\x13RevealSecretRequest\x12\x1e\n" +
+	"\n" +
+	"controller\x18\x01 \x01(\tR\n" +
+	"controller\x12\x14\n" +
+	"\x05model\x18\x02 \x01(\tR\x05model\x12\x16\n" +
+	"\x06secret\x18\x03 \x01(\tR\x06secret\x12\x14\n" +
+	"\x05owner\x18\x04 \x01(\tR\x05owner\x12\x1a\n" +
+	"\brevision\x18\x05 \x01(\rR\brevision\"\x97\x01\n" +
+	"\x14RevealSecretResponse\x12,\n" +
+	"\x06secret\x18\x01 \x01(\v2\x14.charmline.v1.SecretR\x06secret\x12\x1a\n" +
+	"\brevision\x18\x02 \x01(\rR\brevision\x125\n" +
+	"\acontent\x18\x03 \x01(\v2\x1b.charmline.v1.SecretContentR\acontent\"\xc1\x01\n" +
+	"\x13RevokeSecretRequest\x12\x1e\n" +
+	"\n" +
+	"controller\x18\x01 \x01(\tR\n" +
+	"controller\x12\x14\n" +
+	"\x05model\x18\x02 \x01(\tR\x05model\x12\x16\n" +
+	"\x06secret\x18\x03 \x01(\tR\x06secret\x12\"\n" +
+	"\fapplications\x18\x04 \x03(\tR\fapplications\x128\n" +
+	"\aoptions\x18\x05 \x01(\v2\x1e.charmline.v1.OperationOptionsR\aoptions\"\xc1\x01\n" +
+	"\x1bRemoveSecretRevisionRequest\x12\x1e\n" +
+	"\n" +
+	"controller\x18\x01 \x01(\tR\n" +
+	"controller\x12\x14\n" +
+	"\x05model\x18\x02 \x01(\tR\x05model\x12\x16\n" +
+	"\x06secret\x18\x03 \x01(\tR\x06secret\x12\x1a\n" +
+	"\brevision\x18\x04 \x01(\rR\brevision\x128\n" +
+	"\aoptions\x18\x05 \x01(\v2\x1e.charmline.v1.OperationOptionsR\aoptions2\xba\x05\n" +
 	"\rSecretService\x12Q\n" +
 	"\fCreateSecret\x12!.charmline.v1.CreateSecretRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12Q\n" +
 	"\fUpdateSecret\x12!.charmline.v1.UpdateSecretRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12O\n" +
 	"\vGrantSecret\x12 .charmline.v1.GrantSecretRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12R\n" +
 	"\vListSecrets\x12 .charmline.v1.ListSecretsRequest\x1a!.charmline.v1.ListSecretsResponse\x12Q\n" +
-	"\fRemoveSecret\x12!.charmline.v1.RemoveSecretRequest\x1a\x1c.charmline.v1.OperationEvent0\x01B\xa0\x01\n" +
+	"\fRemoveSecret\x12!.charmline.v1.RemoveSecretRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12U\n" +
+	"\fRevealSecret\x12!.charmline.v1.RevealSecretRequest\x1a\".charmline.v1.RevealSecretResponse\x12Q\n" +
+	"\fRevokeSecret\x12!.charmline.v1.RevokeSecretRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12a\n" +
+	"\x14RemoveSecretRevision\x12).charmline.v1.RemoveSecretRevisionRequest\x1a\x1c.charmline.v1.OperationEvent0\x01B\xa0\x01\n" +
 	"\x10com.charmline.v1B\x12SecretServiceProtoP\x01Z'charmline.invalid/charmline/charmlinev1\xa2\x02\x03CXX\xaa\x02\fCharmline.V1\xca\x02\fCharmline\\V1\xe2\x02\x18Charmline\\V1\\GPBMetadata\xea\x02\rCharmline::V1b\x06proto3"
 
 var (
@@ -623,46 +974,60 @@ func file_charmline_v1_secret_service_proto_rawDescGZIP() []byte {
 	return file_charmline_v1_secret_service_proto_rawDescData
 }
 
-var file_charmline_v1_secret_service_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_charmline_v1_secret_service_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_charmline_v1_secret_service_proto_goTypes = []any{
-	(*SecretContent)(nil),       // 0: charmline.v1.SecretContent
-	(*CreateSecretRequest)(nil), // 1: charmline.v1.CreateSecretRequest
-	(*UpdateSecretRequest)(nil), // 2: charmline.v1.UpdateSecretRequest
-	(*GrantSecretRequest)(nil),  // 3: charmline.v1.GrantSecretRequest
-	(*ListSecretsRequest)(nil),  // 4: charmline.v1.ListSecretsRequest
-	(*ListSecretsResponse)(nil), // 5: charmline.v1.ListSecretsResponse
-	(*RemoveSecretRequest)(nil), // 6: charmline.v1.RemoveSecretRequest
-	nil,                         // 7: charmline.v1.SecretContent.TextEntry
-	nil,                         // 8: charmline.v1.SecretContent.BinaryEntry
-	(*OperationOptions)(nil),    // 9: charmline.v1.OperationOptions
-	(*Secret)(nil),              // 10: charmline.v1.Secret
-	(*OperationEvent)(nil),      // 11: charmline.v1.OperationEvent
+	(*SecretContent)(nil),               // 0: charmline.v1.SecretContent
+	(*CreateSecretRequest)(nil),         // 1: charmline.v1.CreateSecretRequest
+	(*UpdateSecretRequest)(nil),         // 2: charmline.v1.UpdateSecretRequest
+	(*GrantSecretRequest)(nil),          // 3: charmline.v1.GrantSecretRequest
+	(*ListSecretsRequest)(nil),          // 4: charmline.v1.ListSecretsRequest
+	(*ListSecretsResponse)(nil),         // 5: charmline.v1.ListSecretsResponse
+	(*RemoveSecretRequest)(nil),         // 6: charmline.v1.RemoveSecretRequest
+	(*RevealSecretRequest)(nil),         // 7: charmline.v1.RevealSecretRequest
+	(*RevealSecretResponse)(nil),        // 8: charmline.v1.RevealSecretResponse
+	(*RevokeSecretRequest)(nil),         // 9: charmline.v1.RevokeSecretRequest
+	(*RemoveSecretRevisionRequest)(nil), // 10: charmline.v1.RemoveSecretRevisionRequest
+	nil,                                 // 11: charmline.v1.SecretContent.TextEntry
+	nil,                                 // 12: charmline.v1.SecretContent.BinaryEntry
+	(*OperationOptions)(nil),            // 13: charmline.v1.OperationOptions
+	(*Secret)(nil),                      // 14: charmline.v1.Secret
+	(*OperationEvent)(nil),              // 15: charmline.v1.OperationEvent
 }
 var file_charmline_v1_secret_service_proto_depIdxs = []int32{
-	7,  // 0: charmline.v1.SecretContent.text:type_name -> charmline.v1.SecretContent.TextEntry
-	8,  // 1: charmline.v1.SecretContent.binary:type_name -> charmline.v1.SecretContent.BinaryEntry
+	11, // 0: charmline.v1.SecretContent.text:type_name -> charmline.v1.SecretContent.TextEntry
+	12, // 1: charmline.v1.SecretContent.binary:type_name -> charmline.v1.SecretContent.BinaryEntry
 	0,  // 2: charmline.v1.CreateSecretRequest.content:type_name -> charmline.v1.SecretContent
-	9,  // 3: charmline.v1.CreateSecretRequest.options:type_name -> charmline.v1.OperationOptions
+	13, // 3: charmline.v1.CreateSecretRequest.options:type_name -> charmline.v1.OperationOptions
 	0,  // 4: charmline.v1.UpdateSecretRequest.content:type_name -> charmline.v1.SecretContent
-	9,  // 5: charmline.v1.UpdateSecretRequest.options:type_name -> charmline.v1.OperationOptions
-	9,  // 6: charmline.v1.GrantSecretRequest.options:type_name -> charmline.v1.OperationOptions
-	10, // 7: charmline.v1.ListSecretsResponse.secrets:type_name -> charmline.v1.Secret
-	9,  // 8: charmline.v1.RemoveSecretRequest.options:type_name -> charmline.v1.OperationOptions
-	1,  // 9: charmline.v1.SecretService.CreateSecret:input_type -> charmline.v1.CreateSecretRequest
-	2,  // 10: charmline.v1.SecretService.UpdateSecret:input_type -> charmline.v1.UpdateSecretRequest
-	3,  // 11: charmline.v1.SecretService.GrantSecret:input_type -> charmline.v1.GrantSecretRequest
-	4,  // 12: charmline.v1.SecretService.ListSecrets:input_type -> charmline.v1.ListSecretsRequest
-	6,  // 13: charmline.v1.SecretService.RemoveSecret:input_type -> charmline.v1.RemoveSecretRequest
-	11, // 14: charmline.v1.SecretService.CreateSecret:output_type -> charmline.v1.OperationEvent
-	11, // 15: charmline.v1.SecretService.UpdateSecret:output_type -> charmline.v1.OperationEvent
-	11, // 16: charmline.v1.SecretService.GrantSecret:output_type -> charmline.v1.OperationEvent
-	5,  // 17: charmline.v1.SecretService.ListSecrets:output_type -> charmline.v1.ListSecretsResponse
-	11, // 18: charmline.v1.SecretService.RemoveSecret:output_type -> charmline.v1.OperationEvent
-	14, // [14:19] is the sub-list for method output_type
-	9,  // [9:14] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	13, // 5: charmline.v1.UpdateSecretRequest.options:type_name -> charmline.v1.OperationOptions
+	13, // 6: charmline.v1.GrantSecretRequest.options:type_name -> charmline.v1.OperationOptions
+	14, // 7: charmline.v1.ListSecretsResponse.secrets:type_name -> charmline.v1.Secret
+	13, // 8: charmline.v1.RemoveSecretRequest.options:type_name -> charmline.v1.OperationOptions
+	14, // 9: charmline.v1.RevealSecretResponse.secret:type_name -> charmline.v1.Secret
+	0,  // 10: charmline.v1.RevealSecretResponse.content:type_name -> charmline.v1.SecretContent
+	13, // 11: charmline.v1.RevokeSecretRequest.options:type_name -> charmline.v1.OperationOptions
+	13, // 12: charmline.v1.RemoveSecretRevisionRequest.options:type_name -> charmline.v1.OperationOptions
+	1,  // 13: charmline.v1.SecretService.CreateSecret:input_type -> charmline.v1.CreateSecretRequest
+	2,  // 14: charmline.v1.SecretService.UpdateSecret:input_type -> charmline.v1.UpdateSecretRequest
+	3,  // 15: charmline.v1.SecretService.GrantSecret:input_type -> charmline.v1.GrantSecretRequest
+	4,  // 16: charmline.v1.SecretService.ListSecrets:input_type -> charmline.v1.ListSecretsRequest
+	6,  // 17: charmline.v1.SecretService.RemoveSecret:input_type -> charmline.v1.RemoveSecretRequest
+	7,  // 18: charmline.v1.SecretService.RevealSecret:input_type -> charmline.v1.RevealSecretRequest
+	9,  // 19: charmline.v1.SecretService.RevokeSecret:input_type -> charmline.v1.RevokeSecretRequest
+	10, // 20: charmline.v1.SecretService.RemoveSecretRevision:input_type -> charmline.v1.RemoveSecretRevisionRequest
+	15, // 21: charmline.v1.SecretService.CreateSecret:output_type -> charmline.v1.OperationEvent
+	15, // 22: charmline.v1.SecretService.UpdateSecret:output_type -> charmline.v1.OperationEvent
+	15, // 23: charmline.v1.SecretService.GrantSecret:output_type -> charmline.v1.OperationEvent
+	5,  // 24: charmline.v1.SecretService.ListSecrets:output_type -> charmline.v1.ListSecretsResponse
+	15, // 25: charmline.v1.SecretService.RemoveSecret:output_type -> charmline.v1.OperationEvent
+	8,  // 26: charmline.v1.SecretService.RevealSecret:output_type -> charmline.v1.RevealSecretResponse
+	15, // 27: charmline.v1.SecretService.RevokeSecret:output_type -> charmline.v1.OperationEvent
+	15, // 28: charmline.v1.SecretService.RemoveSecretRevision:output_type -> charmline.v1.OperationEvent
+	21, // [21:29] is the sub-list for method output_type
+	13, // [13:21] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_charmline_v1_secret_service_proto_init() }
@@ -679,7 +1044,7 @@ func file_charmline_v1_secret_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_charmline_v1_secret_service_proto_rawDesc), len(file_charmline_v1_secret_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,18 +19,21 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	SecretService_CreateSecret_FullMethodName = "/charmline.v1.SecretService/CreateSecret"
-	SecretService_UpdateSecret_FullMethodName = "/charmline.v1.SecretService/UpdateSecret"
-	SecretService_GrantSecret_FullMethodName  = "/charmline.v1.SecretService/GrantSecret"
-	SecretService_ListSecrets_FullMethodName  = "/charmline.v1.SecretService/ListSecrets"
-	SecretService_RemoveSecret_FullMethodName = "/charmline.v1.SecretService/RemoveSecret"
+	SecretService_CreateSecret_FullMethodName         = "/charmline.v1.SecretService/CreateSecret"
+	SecretService_UpdateSecret_FullMethodName         = "/charmline.v1.SecretService/UpdateSecret"
+	SecretService_GrantSecret_FullMethodName          = "/charmline.v1.SecretService/GrantSecret"
+	SecretService_ListSecrets_FullMethodName          = "/charmline.v1.SecretService/ListSecrets"
+	SecretService_RemoveSecret_FullMethodName         = "/charmline.v1.SecretService/RemoveSecret"
+	SecretService_RevealSecret_FullMethodName         = "/charmline.v1.SecretService/RevealSecret"
+	SecretService_RevokeSecret_FullMethodName         = "/charmline.v1.SecretService/RevokeSecret"
+	SecretService_RemoveSecretRevision_FullMethodName = "/charmline.v1.SecretService/RemoveSecretRevision"
 )
 
 // SecretServiceClient is the client API for SecretService service.
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// Manages a model's user secrets. Values go in and never come back.
+// Manages a model's user secrets, and reads its charms' too. Only RevealSecret gives values back.
 //
 // Juju 2.9 has none, so there every call is FAILED_PRECONDITION (CONTROLLER_UNSUPPORTED).
 type SecretServiceClient interface {
@@ -46,12 +49,24 @@ type SecretServiceClient interface {
 	//
 	// * NOT_FOUND (SECRET_NOT_FOUND, APPLICATION_NOT_FOUND): nothing is granted.
 	GrantSecret(ctx context.Context, in *GrantSecretRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error)
-	// Lists a model's user secrets by name. Charms' own secrets are left out.
+	// Lists a model's user secrets by name. Charms' own secrets are left out, unless they are asked for.
 	ListSecrets(ctx context.Context, in *ListSecretsRequest, opts ...grpc.CallOption) (*ListSecretsResponse, error)
 	// Removes a secret, with all its revisions.
 	//
 	// * NOT_FOUND (SECRET_NOT_FOUND): the message lists the ones that exist.
 	RemoveSecret(ctx context.Context, in *RemoveSecretRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error)
+	// Reads the values of a user's or a charm's secret. They are never stored, and each call is
+	// audited.
+	//
+	// * NOT_FOUND (SECRET_NOT_FOUND, REVISION_NOT_FOUND): the message lists the ones that exist.
+	// * INVALID_ARGUMENT (INVALID_FIELD): several secrets have that name; give the URI or the owner.
+	RevealSecret(ctx context.Context, in *RevealSecretRequest, opts ...grpc.CallOption) (*RevealSecretResponse, error)
+	// Takes a secret from applications. One that may not read it is a success.
+	RevokeSecret(ctx context.Context, in *RevokeSecretRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error)
+	// Removes one revision of a user secret, but not its only one.
+	//
+	// * NOT_FOUND (SECRET_NOT_FOUND, REVISION_NOT_FOUND): the message lists the ones that exist.
+	RemoveSecretRevision(ctx context.Context, in *RemoveSecretRevisionRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error)
 }
 
 type secretServiceClient struct {
@@ -148,11 +163,59 @@ func (c *secretServiceClient) RemoveSecret(ctx context.Context, in *RemoveSecret
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type SecretService_RemoveSecretClient = grpc.ServerStreamingClient[OperationEvent]
 
+func (c *secretServiceClient) RevealSecret(ctx context.Context, in *RevealSecretRequest, opts ...grpc.CallOption) (*RevealSecretResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RevealSecretResponse)
+	err := c.cc.Invoke(ctx, SecretService_RevealSecret_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *secretServiceClient) RevokeSecret(ctx context.Context, in *RevokeSecretRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &SecretService_ServiceDesc.Streams[4], SecretService_RevokeSecret_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[RevokeSecretRequest, OperationEvent]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type SecretService_RevokeSecretClient = grpc.ServerStreamingClient[OperationEvent]
+
+func (c *secretServiceClient) RemoveSecretRevision(ctx context.Context, in *RemoveSecretRevisionRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &SecretService_ServiceDesc.Streams[5], SecretService_RemoveSecretRevision_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[RemoveSecretRevisionRequest, OperationEvent]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type SecretService_RemoveSecretRevisionClient = grpc.ServerStreamingClient[OperationEvent]
+
 // SecretServiceServer is the server API for SecretService service.
 // All implementations must embed UnimplementedSecretServiceServer
 // for forward compatibility.
 //
-// Manages a model's user secrets. Values go in and never come back.
+// Manages a model's user secrets, and reads its charms' too. Only RevealSecret gives values back.
 //
 // Juju 2.9 has none, so there every call is FAILED_PRECONDITION (CONTROLLER_UNSUPPORTED).
 type SecretServiceServer interface {
@@ -168,12 +231,24 @@ type SecretServiceServer interface {
 	//
 	// * NOT_FOUND (SECRET_NOT_FOUND, APPLICATION_NOT_FOUND): nothing is granted.
 	GrantSecret(*GrantSecretRequest, grpc.ServerStreamingServer[OperationEvent]) error
-	// Lists a model's user secrets by name. Charms' own secrets are left out.
+	// Lists a model's user secrets by name. Charms' own secrets are left out, unless they are asked for.
 	ListSecrets(context.Context, *ListSecretsRequest) (*ListSecretsResponse, error)
 	// Removes a secret, with all its revisions.
 	//
 	// * NOT_FOUND (SECRET_NOT_FOUND): the message lists the ones that exist.
 	RemoveSecret(*RemoveSecretRequest, grpc.ServerStreamingServer[OperationEvent]) error
+	// Reads the values of a user's or a charm's secret. They are never stored, and each call is
+	// audited.
+	//
+	// * NOT_FOUND (SECRET_NOT_FOUND, REVISION_NOT_FOUND): the message lists the ones that exist.
+	// * INVALID_ARGUMENT (INVALID_FIELD): several secrets have that name; give the URI or the owner.
+	RevealSecret(context.Context, *RevealSecretRequest) (*RevealSecretResponse, error)
+	// Takes a secret from applications. One that may not read it is a success.
+	RevokeSecret(*RevokeSecretRequest, grpc.ServerStreamingServer[OperationEvent]) error
+	// Removes one revision of a user secret, but not its only one.
+	//
+	// * NOT_FOUND (SECRET_NOT_FOUND, REVISION_NOT_FOUND): the message lists the ones that exist.
+	RemoveSecretRevision(*RemoveSecretRevisionRequest, grpc.ServerStreamingServer[OperationEvent]) error
 	mustEmbedUnimplementedSecretServiceServer()
 }
 
@@ -198,6 +273,15 @@ func (UnimplementedSecretServiceServer) ListSecrets(context.Context, *ListSecret
 }
 func (UnimplementedSecretServiceServer) RemoveSecret(*RemoveSecretRequest, grpc.ServerStreamingServer[OperationEvent]) error {
 	return status.Error(codes.Unimplemented, "method RemoveSecret not implemented")
+}
+func (UnimplementedSecretServiceServer) RevealSecret(context.Context, *RevealSecretRequest) (*RevealSecretResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RevealSecret not implemented")
+}
+func (UnimplementedSecretServiceServer) RevokeSecret(*RevokeSecretRequest, grpc.ServerStreamingServer[OperationEvent]) error {
+	return status.Error(codes.Unimplemented, "method RevokeSecret not implemented")
+}
+func (UnimplementedSecretServiceServer) RemoveSecretRevision(*RemoveSecretRevisionRequest, grpc.ServerStreamingServer[OperationEvent]) error {
+	return status.Error(codes.Unimplemented, "method RemoveSecretRevision not implemented")
 }
 func (UnimplementedSecretServiceServer) mustEmbedUnimplementedSecretServiceServer() {}
 func (UnimplementedSecretServiceServer) testEmbeddedByValue()                       {}
@@ -282,6 +366,46 @@ func _SecretService_RemoveSecret_Handler(srv interface{}, stream grpc.ServerStre
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type SecretService_RemoveSecretServer = grpc.ServerStreamingServer[OperationEvent]
 
+func _SecretService_RevealSecret_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RevealSecretRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SecretServiceServer).RevealSecret(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SecretService_RevealSecret_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SecretServiceServer).RevealSecret(ctx, req.(*RevealSecretRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SecretService_RevokeSecret_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(RevokeSecretRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(SecretServiceServer).RevokeSecret(m, &grpc.GenericServerStream[RevokeSecretRequest, OperationEvent]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type SecretService_RevokeSecretServer = grpc.ServerStreamingServer[OperationEvent]
+
+func _SecretService_RemoveSecretRevision_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(RemoveSecretRevisionRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(SecretServiceServer).RemoveSecretRevision(m, &grpc.GenericServerStream[RemoveSecretRevisionRequest, OperationEvent]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type SecretService_RemoveSecretRevisionServer = grpc.ServerStreamingServer[OperationEvent]
+
 // SecretService_ServiceDesc is the grpc.ServiceDesc for SecretService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -292,6 +416,10 @@ var SecretService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListSecrets",
 			Handler:    _SecretService_ListSecrets_Handler,
+		},
+		{
+			MethodName: "RevealSecret",
+			Handler:    _SecretService_RevealSecret_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{
@@ -313,6 +441,16 @@ var SecretService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "RemoveSecret",
 			Handler:       _SecretService_RemoveSecret_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "RevokeSecret",
+			Handler:       _SecretService_RevokeSecret_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "RemoveSecretRevision",
+			Handler:       _SecretService_RemoveSecretRevision_Handler,
 			ServerStreams: true,
 		},
 	},

@@ -347,8 +347,10 @@ type ModelStatus struct {
 	Offers []*OfferStatus `protobuf:"bytes,20,rep,name=offers,proto3" json:"offers,omitempty"`
 	// The offers that it consumes, by the names that they have here.
 	ConsumedOffers []*ConsumedOfferStatus `protobuf:"bytes,21,rep,name=consumed_offers,json=consumedOffers,proto3" json:"consumed_offers,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Its storage by id, if GetModelStatus was asked for it.
+	Storage       []*Storage `protobuf:"bytes,22,rep,name=storage,proto3" json:"storage,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ModelStatus) Reset() {
@@ -451,6 +453,13 @@ func (x *ModelStatus) GetConsumedOffers() []*ConsumedOfferStatus {
 	return nil
 }
 
+func (x *ModelStatus) GetStorage() []*Storage {
+	if x != nil {
+		return x.Storage
+	}
+	return nil
+}
+
 // An application in a model.
 type ApplicationStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -465,7 +474,21 @@ type ApplicationStatus struct {
 	// The version of the software that the charm reports.
 	WorkloadVersion string `protobuf:"bytes,5,opt,name=workload_version,json=workloadVersion,proto3" json:"workload_version,omitempty"`
 	// The address of its Kubernetes service.
-	Address       string `protobuf:"bytes,6,opt,name=address,proto3" json:"address,omitempty"`
+	Address string `protobuf:"bytes,6,opt,name=address,proto3" json:"address,omitempty"`
+	// `alive`, or `dying` or `dead` once its removal has begun.
+	Life string `protobuf:"bytes,7,opt,name=life,proto3" json:"life,omitempty"`
+	// How many units it is meant to have on Kubernetes, and how many it has on machines.
+	Scale uint32 `protobuf:"varint,8,opt,name=scale,proto3" json:"scale,omitempty"`
+	// Whether any endpoint is exposed.
+	Exposed bool `protobuf:"varint,9,opt,name=exposed,proto3" json:"exposed,omitempty"`
+	// Who may reach each exposed endpoint. The empty name stands for all.
+	ExposedEndpoints map[string]*ExposedTo `protobuf:"bytes,10,rep,name=exposed_endpoints,json=exposedEndpoints,proto3" json:"exposed_endpoints,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The applications that a subordinate is attached to.
+	SubordinateTo []string `protobuf:"bytes,11,rep,name=subordinate_to,json=subordinateTo,proto3" json:"subordinate_to,omitempty"`
+	// The URL of a newer charm in its channel, once the controller has learnt of one.
+	CanUpgradeTo string `protobuf:"bytes,12,opt,name=can_upgrade_to,json=canUpgradeTo,proto3" json:"can_upgrade_to,omitempty"`
+	// The space of each endpoint. The empty name stands for the default.
+	Bindings      map[string]string `protobuf:"bytes,13,rep,name=bindings,proto3" json:"bindings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -542,6 +565,110 @@ func (x *ApplicationStatus) GetAddress() string {
 	return ""
 }
 
+func (x *ApplicationStatus) GetLife() string {
+	if x != nil {
+		return x.Life
+	}
+	return ""
+}
+
+func (x *ApplicationStatus) GetScale() uint32 {
+	if x != nil {
+		return x.Scale
+	}
+	return 0
+}
+
+func (x *ApplicationStatus) GetExposed() bool {
+	if x != nil {
+		return x.Exposed
+	}
+	return false
+}
+
+func (x *ApplicationStatus) GetExposedEndpoints() map[string]*ExposedTo {
+	if x != nil {
+		return x.ExposedEndpoints
+	}
+	return nil
+}
+
+func (x *ApplicationStatus) GetSubordinateTo() []string {
+	if x != nil {
+		return x.SubordinateTo
+	}
+	return nil
+}
+
+func (x *ApplicationStatus) GetCanUpgradeTo() string {
+	if x != nil {
+		return x.CanUpgradeTo
+	}
+	return ""
+}
+
+func (x *ApplicationStatus) GetBindings() map[string]string {
+	if x != nil {
+		return x.Bindings
+	}
+	return nil
+}
+
+// Who may reach an exposed endpoint. With neither list, everybody may.
+type ExposedTo struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Ranges of addresses.
+	Cidrs []string `protobuf:"bytes,1,rep,name=cidrs,proto3" json:"cidrs,omitempty"`
+	// Spaces.
+	Spaces        []string `protobuf:"bytes,2,rep,name=spaces,proto3" json:"spaces,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExposedTo) Reset() {
+	*x = ExposedTo{}
+	mi := &file_charmline_v1_status_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExposedTo) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExposedTo) ProtoMessage() {}
+
+func (x *ExposedTo) ProtoReflect() protoreflect.Message {
+	mi := &file_charmline_v1_status_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExposedTo.ProtoReflect.Descriptor instead.
+func (*ExposedTo) Descriptor() ([]byte, []int) {
+	return file_charmline_v1_status_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ExposedTo) GetCidrs() []string {
+	if x != nil {
+		return x.Cidrs
+	}
+	return nil
+}
+
+func (x *ExposedTo) GetSpaces() []string {
+	if x != nil {
+		return x.Spaces
+	}
+	return nil
+}
+
 // A charm as the controller resolved it.
 type ResolvedCharm struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -559,7 +686,7 @@ type ResolvedCharm struct {
 
 func (x *ResolvedCharm) Reset() {
 	*x = ResolvedCharm{}
-	mi := &file_charmline_v1_status_proto_msgTypes[3]
+	mi := &file_charmline_v1_status_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -571,7 +698,7 @@ func (x *ResolvedCharm) String() string {
 func (*ResolvedCharm) ProtoMessage() {}
 
 func (x *ResolvedCharm) ProtoReflect() protoreflect.Message {
-	mi := &file_charmline_v1_status_proto_msgTypes[3]
+	mi := &file_charmline_v1_status_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -584,7 +711,7 @@ func (x *ResolvedCharm) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResolvedCharm.ProtoReflect.Descriptor instead.
 func (*ResolvedCharm) Descriptor() ([]byte, []int) {
-	return file_charmline_v1_status_proto_rawDescGZIP(), []int{3}
+	return file_charmline_v1_status_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ResolvedCharm) GetUrl() string {
@@ -629,14 +756,24 @@ type UnitStatus struct {
 	// The machine that it is on. Empty on Kubernetes.
 	Machine string `protobuf:"bytes,5,opt,name=machine,proto3" json:"machine,omitempty"`
 	// Its public address, or its pod's address.
-	Address       string `protobuf:"bytes,6,opt,name=address,proto3" json:"address,omitempty"`
+	Address string `protobuf:"bytes,6,opt,name=address,proto3" json:"address,omitempty"`
+	// `alive`, or `dying` or `dead` once its removal has begun.
+	Life string `protobuf:"bytes,7,opt,name=life,proto3" json:"life,omitempty"`
+	// As in `5432/tcp`.
+	OpenPorts []string `protobuf:"bytes,8,rep,name=open_ports,json=openPorts,proto3" json:"open_ports,omitempty"`
+	// The subordinate units beside it.
+	Subordinates []string `protobuf:"bytes,9,rep,name=subordinates,proto3" json:"subordinates,omitempty"`
+	// The unit that a subordinate is beside. Progress events leave it out.
+	Principal string `protobuf:"bytes,10,opt,name=principal,proto3" json:"principal,omitempty"`
+	// Its pod's name, on Kubernetes.
+	Pod           string `protobuf:"bytes,11,opt,name=pod,proto3" json:"pod,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *UnitStatus) Reset() {
 	*x = UnitStatus{}
-	mi := &file_charmline_v1_status_proto_msgTypes[4]
+	mi := &file_charmline_v1_status_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -648,7 +785,7 @@ func (x *UnitStatus) String() string {
 func (*UnitStatus) ProtoMessage() {}
 
 func (x *UnitStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_charmline_v1_status_proto_msgTypes[4]
+	mi := &file_charmline_v1_status_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -661,7 +798,7 @@ func (x *UnitStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnitStatus.ProtoReflect.Descriptor instead.
 func (*UnitStatus) Descriptor() ([]byte, []int) {
-	return file_charmline_v1_status_proto_rawDescGZIP(), []int{4}
+	return file_charmline_v1_status_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *UnitStatus) GetName() string {
@@ -706,6 +843,41 @@ func (x *UnitStatus) GetAddress() string {
 	return ""
 }
 
+func (x *UnitStatus) GetLife() string {
+	if x != nil {
+		return x.Life
+	}
+	return ""
+}
+
+func (x *UnitStatus) GetOpenPorts() []string {
+	if x != nil {
+		return x.OpenPorts
+	}
+	return nil
+}
+
+func (x *UnitStatus) GetSubordinates() []string {
+	if x != nil {
+		return x.Subordinates
+	}
+	return nil
+}
+
+func (x *UnitStatus) GetPrincipal() string {
+	if x != nil {
+		return x.Principal
+	}
+	return ""
+}
+
+func (x *UnitStatus) GetPod() string {
+	if x != nil {
+		return x.Pod
+	}
+	return ""
+}
+
 // A machine or a container.
 type MachineStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -734,14 +906,18 @@ type MachineStatus struct {
 	// Whether it is a host that was enrolled, and not one from the cloud.
 	Manual bool `protobuf:"varint,12,opt,name=manual,proto3" json:"manual,omitempty"`
 	// Whether its removal has begun.
-	Dying         bool `protobuf:"varint,13,opt,name=dying,proto3" json:"dying,omitempty"`
+	Dying bool `protobuf:"varint,13,opt,name=dying,proto3" json:"dying,omitempty"`
+	// The name that the machine gives itself.
+	Hostname string `protobuf:"bytes,14,opt,name=hostname,proto3" json:"hostname,omitempty"`
+	// Its public name or address.
+	DnsName       string `protobuf:"bytes,15,opt,name=dns_name,json=dnsName,proto3" json:"dns_name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *MachineStatus) Reset() {
 	*x = MachineStatus{}
-	mi := &file_charmline_v1_status_proto_msgTypes[5]
+	mi := &file_charmline_v1_status_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -753,7 +929,7 @@ func (x *MachineStatus) String() string {
 func (*MachineStatus) ProtoMessage() {}
 
 func (x *MachineStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_charmline_v1_status_proto_msgTypes[5]
+	mi := &file_charmline_v1_status_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -766,7 +942,7 @@ func (x *MachineStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MachineStatus.ProtoReflect.Descriptor instead.
 func (*MachineStatus) Descriptor() ([]byte, []int) {
-	return file_charmline_v1_status_proto_rawDescGZIP(), []int{5}
+	return file_charmline_v1_status_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *MachineStatus) GetId() string {
@@ -860,6 +1036,20 @@ func (x *MachineStatus) GetDying() bool {
 	return false
 }
 
+func (x *MachineStatus) GetHostname() string {
+	if x != nil {
+		return x.Hostname
+	}
+	return ""
+}
+
+func (x *MachineStatus) GetDnsName() string {
+	if x != nil {
+		return x.DnsName
+	}
+	return ""
+}
+
 // A relation between applications.
 type RelationStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -877,7 +1067,7 @@ type RelationStatus struct {
 
 func (x *RelationStatus) Reset() {
 	*x = RelationStatus{}
-	mi := &file_charmline_v1_status_proto_msgTypes[6]
+	mi := &file_charmline_v1_status_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -889,7 +1079,7 @@ func (x *RelationStatus) String() string {
 func (*RelationStatus) ProtoMessage() {}
 
 func (x *RelationStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_charmline_v1_status_proto_msgTypes[6]
+	mi := &file_charmline_v1_status_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -902,7 +1092,7 @@ func (x *RelationStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RelationStatus.ProtoReflect.Descriptor instead.
 func (*RelationStatus) Descriptor() ([]byte, []int) {
-	return file_charmline_v1_status_proto_rawDescGZIP(), []int{6}
+	return file_charmline_v1_status_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *RelationStatus) GetEndpoints() []string {
@@ -952,7 +1142,7 @@ type OfferStatus struct {
 
 func (x *OfferStatus) Reset() {
 	*x = OfferStatus{}
-	mi := &file_charmline_v1_status_proto_msgTypes[7]
+	mi := &file_charmline_v1_status_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -964,7 +1154,7 @@ func (x *OfferStatus) String() string {
 func (*OfferStatus) ProtoMessage() {}
 
 func (x *OfferStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_charmline_v1_status_proto_msgTypes[7]
+	mi := &file_charmline_v1_status_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -977,7 +1167,7 @@ func (x *OfferStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OfferStatus.ProtoReflect.Descriptor instead.
 func (*OfferStatus) Descriptor() ([]byte, []int) {
-	return file_charmline_v1_status_proto_rawDescGZIP(), []int{7}
+	return file_charmline_v1_status_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *OfferStatus) GetName() string {
@@ -1032,7 +1222,7 @@ type ConsumedOfferStatus struct {
 
 func (x *ConsumedOfferStatus) Reset() {
 	*x = ConsumedOfferStatus{}
-	mi := &file_charmline_v1_status_proto_msgTypes[8]
+	mi := &file_charmline_v1_status_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1044,7 +1234,7 @@ func (x *ConsumedOfferStatus) String() string {
 func (*ConsumedOfferStatus) ProtoMessage() {}
 
 func (x *ConsumedOfferStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_charmline_v1_status_proto_msgTypes[8]
+	mi := &file_charmline_v1_status_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1057,7 +1247,7 @@ func (x *ConsumedOfferStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConsumedOfferStatus.ProtoReflect.Descriptor instead.
 func (*ConsumedOfferStatus) Descriptor() ([]byte, []int) {
-	return file_charmline_v1_status_proto_rawDescGZIP(), []int{8}
+	return file_charmline_v1_status_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ConsumedOfferStatus) GetName() string {
@@ -1103,7 +1293,7 @@ type OfferedEndpoint struct {
 
 func (x *OfferedEndpoint) Reset() {
 	*x = OfferedEndpoint{}
-	mi := &file_charmline_v1_status_proto_msgTypes[9]
+	mi := &file_charmline_v1_status_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1115,7 +1305,7 @@ func (x *OfferedEndpoint) String() string {
 func (*OfferedEndpoint) ProtoMessage() {}
 
 func (x *OfferedEndpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_charmline_v1_status_proto_msgTypes[9]
+	mi := &file_charmline_v1_status_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1128,7 +1318,7 @@ func (x *OfferedEndpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OfferedEndpoint.ProtoReflect.Descriptor instead.
 func (*OfferedEndpoint) Descriptor() ([]byte, []int) {
-	return file_charmline_v1_status_proto_rawDescGZIP(), []int{9}
+	return file_charmline_v1_status_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *OfferedEndpoint) GetName() string {
@@ -1169,7 +1359,7 @@ type WorkloadStatus struct {
 
 func (x *WorkloadStatus) Reset() {
 	*x = WorkloadStatus{}
-	mi := &file_charmline_v1_status_proto_msgTypes[10]
+	mi := &file_charmline_v1_status_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1181,7 +1371,7 @@ func (x *WorkloadStatus) String() string {
 func (*WorkloadStatus) ProtoMessage() {}
 
 func (x *WorkloadStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_charmline_v1_status_proto_msgTypes[10]
+	mi := &file_charmline_v1_status_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1194,7 +1384,7 @@ func (x *WorkloadStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkloadStatus.ProtoReflect.Descriptor instead.
 func (*WorkloadStatus) Descriptor() ([]byte, []int) {
-	return file_charmline_v1_status_proto_rawDescGZIP(), []int{10}
+	return file_charmline_v1_status_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *WorkloadStatus) GetState() WorkloadState {
@@ -1242,7 +1432,7 @@ type AgentStatus struct {
 
 func (x *AgentStatus) Reset() {
 	*x = AgentStatus{}
-	mi := &file_charmline_v1_status_proto_msgTypes[11]
+	mi := &file_charmline_v1_status_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1254,7 +1444,7 @@ func (x *AgentStatus) String() string {
 func (*AgentStatus) ProtoMessage() {}
 
 func (x *AgentStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_charmline_v1_status_proto_msgTypes[11]
+	mi := &file_charmline_v1_status_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1267,7 +1457,7 @@ func (x *AgentStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentStatus.ProtoReflect.Descriptor instead.
 func (*AgentStatus) Descriptor() ([]byte, []int) {
-	return file_charmline_v1_status_proto_rawDescGZIP(), []int{11}
+	return file_charmline_v1_status_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *AgentStatus) GetState() AgentState {
@@ -1302,14 +1492,14 @@ var File_charmline_v1_status_proto protoreflect.FileDescriptor
 
 const file_charmline_v1_status_proto_rawDesc = "" +
 	"\n" +
-	"\x19charmline/v1/status.proto\x12\fcharmline.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xfb\x01\n" +
+	"\x19charmline/v1/status.proto\x12\fcharmline.v1\x1a\x1acharmline/v1/storage.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xfb\x01\n" +
 	"\vWaitOptions\x12\x12\n" +
 	"\x04skip\x18\x01 \x01(\bR\x04skip\x123\n" +
 	"\x06accept\x18\x02 \x03(\x0e2\x1b.charmline.v1.WorkloadStateR\x06accept\x121\n" +
 	"\x06settle\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x06settle\x12:\n" +
 	"\verror_grace\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\n" +
 	"errorGrace\x124\n" +
-	"\afail_on\x18\x05 \x03(\x0e2\x1b.charmline.v1.WorkloadStateR\x06failOn\"\xcb\x03\n" +
+	"\afail_on\x18\x05 \x03(\x0e2\x1b.charmline.v1.WorkloadStateR\x06failOn\"\xfc\x03\n" +
 	"\vModelStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05cloud\x18\x02 \x01(\tR\x05cloud\x12\x16\n" +
@@ -1322,19 +1512,37 @@ const file_charmline_v1_status_proto_rawDesc = "" +
 	"\trelations\x18\a \x03(\v2\x1c.charmline.v1.RelationStatusR\trelations\x127\n" +
 	"\bmachines\x18\b \x03(\v2\x1b.charmline.v1.MachineStatusR\bmachines\x121\n" +
 	"\x06offers\x18\x14 \x03(\v2\x19.charmline.v1.OfferStatusR\x06offers\x12J\n" +
-	"\x0fconsumed_offers\x18\x15 \x03(\v2!.charmline.v1.ConsumedOfferStatusR\x0econsumedOffers\"\x85\x02\n" +
+	"\x0fconsumed_offers\x18\x15 \x03(\v2!.charmline.v1.ConsumedOfferStatusR\x0econsumedOffers\x12/\n" +
+	"\astorage\x18\x16 \x03(\v2\x15.charmline.v1.StorageR\astorage\"\xe0\x05\n" +
 	"\x11ApplicationStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x121\n" +
 	"\x05charm\x18\x02 \x01(\v2\x1b.charmline.v1.ResolvedCharmR\x05charm\x124\n" +
 	"\x06status\x18\x03 \x01(\v2\x1c.charmline.v1.WorkloadStatusR\x06status\x12.\n" +
 	"\x05units\x18\x04 \x03(\v2\x18.charmline.v1.UnitStatusR\x05units\x12)\n" +
 	"\x10workload_version\x18\x05 \x01(\tR\x0fworkloadVersion\x12\x18\n" +
-	"\aaddress\x18\x06 \x01(\tR\aaddress\"k\n" +
+	"\aaddress\x18\x06 \x01(\tR\aaddress\x12\x12\n" +
+	"\x04life\x18\a \x01(\tR\x04life\x12\x14\n" +
+	"\x05scale\x18\b \x01(\rR\x05scale\x12\x18\n" +
+	"\aexposed\x18\t \x01(\bR\aexposed\x12b\n" +
+	"\x11exposed_endpoints\x18\n" +
+	" \x03(\v25.charmline.v1.ApplicationStatus.ExposedEndpointsEntryR\x10exposedEndpoints\x12%\n" +
+	"\x0esubordinate_to\x18\v \x03(\tR\rsubordinateTo\x12$\n" +
+	"\x0ecan_upgrade_to\x18\f \x01(\tR\fcanUpgradeTo\x12I\n" +
+	"\bbindings\x18\r \x03(\v2-.charmline.v1.ApplicationStatus.BindingsEntryR\bbindings\x1a\\\n" +
+	"\x15ExposedEndpointsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12-\n" +
+	"\x05value\x18\x02 \x01(\v2\x17.charmline.v1.ExposedToR\x05value:\x028\x01\x1a;\n" +
+	"\rBindingsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"9\n" +
+	"\tExposedTo\x12\x14\n" +
+	"\x05cidrs\x18\x01 \x03(\tR\x05cidrs\x12\x16\n" +
+	"\x06spaces\x18\x02 \x03(\tR\x06spaces\"k\n" +
 	"\rResolvedCharm\x12\x10\n" +
 	"\x03url\x18\x01 \x01(\tR\x03url\x12\x18\n" +
 	"\achannel\x18\x02 \x01(\tR\achannel\x12\x1a\n" +
 	"\brevision\x18\x03 \x01(\rR\brevision\x12\x12\n" +
-	"\x04base\x18\x04 \x01(\tR\x04base\"\xd7\x01\n" +
+	"\x04base\x18\x04 \x01(\tR\x04base\"\xde\x02\n" +
 	"\n" +
 	"UnitStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x128\n" +
@@ -1342,7 +1550,14 @@ const file_charmline_v1_status_proto_rawDesc = "" +
 	"\x05agent\x18\x03 \x01(\v2\x19.charmline.v1.AgentStatusR\x05agent\x12\x16\n" +
 	"\x06leader\x18\x04 \x01(\bR\x06leader\x12\x18\n" +
 	"\amachine\x18\x05 \x01(\tR\amachine\x12\x18\n" +
-	"\aaddress\x18\x06 \x01(\tR\aaddress\"\x99\x03\n" +
+	"\aaddress\x18\x06 \x01(\tR\aaddress\x12\x12\n" +
+	"\x04life\x18\a \x01(\tR\x04life\x12\x1d\n" +
+	"\n" +
+	"open_ports\x18\b \x03(\tR\topenPorts\x12\"\n" +
+	"\fsubordinates\x18\t \x03(\tR\fsubordinates\x12\x1c\n" +
+	"\tprincipal\x18\n" +
+	" \x01(\tR\tprincipal\x12\x10\n" +
+	"\x03pod\x18\v \x01(\tR\x03pod\"\xd0\x03\n" +
 	"\rMachineStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x120\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1a.charmline.v1.MachineStateR\x05state\x12\x1b\n" +
@@ -1358,7 +1573,9 @@ const file_charmline_v1_status_proto_rawDesc = "" +
 	" \x01(\tR\vconstraints\x12\x1a\n" +
 	"\bhardware\x18\v \x01(\tR\bhardware\x12\x16\n" +
 	"\x06manual\x18\f \x01(\bR\x06manual\x12\x14\n" +
-	"\x05dying\x18\r \x01(\bR\x05dying\"y\n" +
+	"\x05dying\x18\r \x01(\bR\x05dying\x12\x1a\n" +
+	"\bhostname\x18\x0e \x01(\tR\bhostname\x12\x19\n" +
+	"\bdns_name\x18\x0f \x01(\tR\adnsName\"y\n" +
 	"\x0eRelationStatus\x12\x1c\n" +
 	"\tendpoints\x18\x01 \x03(\tR\tendpoints\x12\x1c\n" +
 	"\tinterface\x18\x02 \x01(\tR\tinterface\x12\x1b\n" +
@@ -1430,7 +1647,7 @@ func file_charmline_v1_status_proto_rawDescGZIP() []byte {
 }
 
 var file_charmline_v1_status_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_charmline_v1_status_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_charmline_v1_status_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_charmline_v1_status_proto_goTypes = []any{
 	(MachineState)(0),             // 0: charmline.v1.MachineState
 	(WorkloadState)(0),            // 1: charmline.v1.WorkloadState
@@ -1438,46 +1655,54 @@ var file_charmline_v1_status_proto_goTypes = []any{
 	(*WaitOptions)(nil),           // 3: charmline.v1.WaitOptions
 	(*ModelStatus)(nil),           // 4: charmline.v1.ModelStatus
 	(*ApplicationStatus)(nil),     // 5: charmline.v1.ApplicationStatus
-	(*ResolvedCharm)(nil),         // 6: charmline.v1.ResolvedCharm
-	(*UnitStatus)(nil),            // 7: charmline.v1.UnitStatus
-	(*MachineStatus)(nil),         // 8: charmline.v1.MachineStatus
-	(*RelationStatus)(nil),        // 9: charmline.v1.RelationStatus
-	(*OfferStatus)(nil),           // 10: charmline.v1.OfferStatus
-	(*ConsumedOfferStatus)(nil),   // 11: charmline.v1.ConsumedOfferStatus
-	(*OfferedEndpoint)(nil),       // 12: charmline.v1.OfferedEndpoint
-	(*WorkloadStatus)(nil),        // 13: charmline.v1.WorkloadStatus
-	(*AgentStatus)(nil),           // 14: charmline.v1.AgentStatus
-	(*durationpb.Duration)(nil),   // 15: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
+	(*ExposedTo)(nil),             // 6: charmline.v1.ExposedTo
+	(*ResolvedCharm)(nil),         // 7: charmline.v1.ResolvedCharm
+	(*UnitStatus)(nil),            // 8: charmline.v1.UnitStatus
+	(*MachineStatus)(nil),         // 9: charmline.v1.MachineStatus
+	(*RelationStatus)(nil),        // 10: charmline.v1.RelationStatus
+	(*OfferStatus)(nil),           // 11: charmline.v1.OfferStatus
+	(*ConsumedOfferStatus)(nil),   // 12: charmline.v1.ConsumedOfferStatus
+	(*OfferedEndpoint)(nil),       // 13: charmline.v1.OfferedEndpoint
+	(*WorkloadStatus)(nil),        // 14: charmline.v1.WorkloadStatus
+	(*AgentStatus)(nil),           // 15: charmline.v1.AgentStatus
+	nil,                           // 16: charmline.v1.ApplicationStatus.ExposedEndpointsEntry
+	nil,                           // 17: charmline.v1.ApplicationStatus.BindingsEntry
+	(*durationpb.Duration)(nil),   // 18: google.protobuf.Duration
+	(*Storage)(nil),               // 19: charmline.v1.Storage
+	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
 }
 var file_charmline_v1_status_proto_depIdxs = []int32{
 	1,  // 0: charmline.v1.WaitOptions.accept:type_name -> charmline.v1.WorkloadState
-	15, // 1: charmline.v1.WaitOptions.settle:type_name -> google.protobuf.Duration
-	15, // 2: charmline.v1.WaitOptions.error_grace:type_name -> google.protobuf.Duration
+	18, // 1: charmline.v1.WaitOptions.settle:type_name -> google.protobuf.Duration
+	18, // 2: charmline.v1.WaitOptions.error_grace:type_name -> google.protobuf.Duration
 	1,  // 3: charmline.v1.WaitOptions.fail_on:type_name -> charmline.v1.WorkloadState
 	5,  // 4: charmline.v1.ModelStatus.applications:type_name -> charmline.v1.ApplicationStatus
-	9,  // 5: charmline.v1.ModelStatus.relations:type_name -> charmline.v1.RelationStatus
-	8,  // 6: charmline.v1.ModelStatus.machines:type_name -> charmline.v1.MachineStatus
-	10, // 7: charmline.v1.ModelStatus.offers:type_name -> charmline.v1.OfferStatus
-	11, // 8: charmline.v1.ModelStatus.consumed_offers:type_name -> charmline.v1.ConsumedOfferStatus
-	6,  // 9: charmline.v1.ApplicationStatus.charm:type_name -> charmline.v1.ResolvedCharm
-	13, // 10: charmline.v1.ApplicationStatus.status:type_name -> charmline.v1.WorkloadStatus
-	7,  // 11: charmline.v1.ApplicationStatus.units:type_name -> charmline.v1.UnitStatus
-	13, // 12: charmline.v1.UnitStatus.workload:type_name -> charmline.v1.WorkloadStatus
-	14, // 13: charmline.v1.UnitStatus.agent:type_name -> charmline.v1.AgentStatus
-	0,  // 14: charmline.v1.MachineStatus.state:type_name -> charmline.v1.MachineState
-	12, // 15: charmline.v1.OfferStatus.endpoints:type_name -> charmline.v1.OfferedEndpoint
-	12, // 16: charmline.v1.ConsumedOfferStatus.endpoints:type_name -> charmline.v1.OfferedEndpoint
-	13, // 17: charmline.v1.ConsumedOfferStatus.status:type_name -> charmline.v1.WorkloadStatus
-	1,  // 18: charmline.v1.WorkloadStatus.state:type_name -> charmline.v1.WorkloadState
-	16, // 19: charmline.v1.WorkloadStatus.since:type_name -> google.protobuf.Timestamp
-	2,  // 20: charmline.v1.AgentStatus.state:type_name -> charmline.v1.AgentState
-	16, // 21: charmline.v1.AgentStatus.since:type_name -> google.protobuf.Timestamp
-	22, // [22:22] is the sub-list for method output_type
-	22, // [22:22] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	10, // 5: charmline.v1.ModelStatus.relations:type_name -> charmline.v1.RelationStatus
+	9,  // 6: charmline.v1.ModelStatus.machines:type_name -> charmline.v1.MachineStatus
+	11, // 7: charmline.v1.ModelStatus.offers:type_name -> charmline.v1.OfferStatus
+	12, // 8: charmline.v1.ModelStatus.consumed_offers:type_name -> charmline.v1.ConsumedOfferStatus
+	19, // 9: charmline.v1.ModelStatus.storage:type_name -> charmline.v1.Storage
+	7,  // 10: charmline.v1.ApplicationStatus.charm:type_name -> charmline.v1.ResolvedCharm
+	14, // 11: charmline.v1.ApplicationStatus.status:type_name -> charmline.v1.WorkloadStatus
+	8,  // 12: charmline.v1.ApplicationStatus.units:type_name -> charmline.v1.UnitStatus
+	16, // 13: charmline.v1.ApplicationStatus.exposed_endpoints:type_name -> charmline.v1.ApplicationStatus.ExposedEndpointsEntry
+	17, // 14: charmline.v1.ApplicationStatus.bindings:type_name -> charmline.v1.ApplicationStatus.BindingsEntry
+	14, // 15: charmline.v1.UnitStatus.workload:type_name -> charmline.v1.WorkloadStatus
+	15, // 16: charmline.v1.UnitStatus.agent:type_name -> charmline.v1.AgentStatus
+	0,  // 17: charmline.v1.MachineStatus.state:type_name -> charmline.v1.MachineState
+	13, // 18: charmline.v1.OfferStatus.endpoints:type_name -> charmline.v1.OfferedEndpoint
+	13, // 19: charmline.v1.ConsumedOfferStatus.endpoints:type_name -> charmline.v1.OfferedEndpoint
+	14, // 20: charmline.v1.ConsumedOfferStatus.status:type_name -> charmline.v1.WorkloadStatus
+	1,  // 21: charmline.v1.WorkloadStatus.state:type_name -> charmline.v1.WorkloadState
+	20, // 22: charmline.v1.WorkloadStatus.since:type_name -> google.protobuf.Timestamp
+	2,  // 23: charmline.v1.AgentStatus.state:type_name -> charmline.v1.AgentState
+	20, // 24: charmline.v1.AgentStatus.since:type_name -> google.protobuf.Timestamp
+	6,  // 25: charmline.v1.ApplicationStatus.ExposedEndpointsEntry.value:type_name -> charmline.v1.ExposedTo
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_charmline_v1_status_proto_init() }
@@ -1485,13 +1710,14 @@ func file_charmline_v1_status_proto_init() {
 	if File_charmline_v1_status_proto != nil {
 		return
 	}
+	file_charmline_v1_storage_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_charmline_v1_status_proto_rawDesc), len(file_charmline_v1_status_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   12,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

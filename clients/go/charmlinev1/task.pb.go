@@ -100,10 +100,10 @@ func (TaskState) EnumDescriptor() ([]byte, []int) {
 	return file_charmline_v1_task_proto_rawDescGZIP(), []int{0}
 }
 
-// The result of ActionService.RunAction.
+// The result of ActionService.RunAction and Exec.
 type RunActionResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// One task for each unit, in the order of the request.
+	// One task for each unit or machine, in the order of the request.
 	Tasks         []*Task `protobuf:"bytes,1,rep,name=tasks,proto3" json:"tasks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -151,7 +151,7 @@ type Task struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Juju's id for it. Empty if the controller refused to queue it.
 	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	// The unit, as in `db/0`.
+	// The unit, as in `db/0`. Empty for a command on a machine.
 	Unit string `protobuf:"bytes,2,opt,name=unit,proto3" json:"unit,omitempty"`
 	// Unspecified if the state could not be read, or if Juju's word is new to this service.
 	State TaskState `protobuf:"varint,3,opt,name=state,proto3,enum=charmline.v1.TaskState" json:"state,omitempty"`
@@ -174,7 +174,9 @@ type Task struct {
 	// When it ended.
 	EndTime *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
 	// The action's name. RunAction leaves it empty until it has read the task.
-	Action        string `protobuf:"bytes,13,opt,name=action,proto3" json:"action,omitempty"`
+	Action string `protobuf:"bytes,13,opt,name=action,proto3" json:"action,omitempty"`
+	// The machine's id, for a command on a machine.
+	Machine       string `protobuf:"bytes,14,opt,name=machine,proto3" json:"machine,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -300,13 +302,20 @@ func (x *Task) GetAction() string {
 	return ""
 }
 
+func (x *Task) GetMachine() string {
+	if x != nil {
+		return x.Machine
+	}
+	return ""
+}
+
 var File_charmline_v1_task_proto protoreflect.FileDescriptor
 
 const file_charmline_v1_task_proto_rawDesc = "" +
 	"\n" +
 	"\x17charmline/v1/task.proto\x12\fcharmline.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\";\n" +
 	"\x0fRunActionResult\x12(\n" +
-	"\x05tasks\x18\x01 \x03(\v2\x12.charmline.v1.TaskR\x05tasks\"\xf2\x03\n" +
+	"\x05tasks\x18\x01 \x03(\v2\x12.charmline.v1.TaskR\x05tasks\"\x8c\x04\n" +
 	"\x04Task\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04unit\x18\x02 \x01(\tR\x04unit\x12-\n" +
@@ -323,7 +332,8 @@ const file_charmline_v1_task_proto_rawDesc = "" +
 	"\n" +
 	"start_time\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x125\n" +
 	"\bend_time\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\x12\x16\n" +
-	"\x06action\x18\r \x01(\tR\x06actionB\x0e\n" +
+	"\x06action\x18\r \x01(\tR\x06action\x12\x18\n" +
+	"\amachine\x18\x0e \x01(\tR\amachineB\x0e\n" +
 	"\f_return_code*\xe9\x01\n" +
 	"\tTaskState\x12\x1a\n" +
 	"\x16TASK_STATE_UNSPECIFIED\x10\x00\x12\x16\n" +

@@ -14,7 +14,7 @@ from proxy import Proxy
 @pytest.fixture(autouse=True)
 def _plain_environment(monkeypatch):
     """Keeps the developer's own server and credentials out of the tests."""
-    for name in ("SERVER", "TOKEN", "CA_CERTIFICATE", "CERTIFICATE", "KEY"):
+    for name in ("SERVER", "TOKEN", "TOKEN_FILE", "CA_CERTIFICATE", "CERTIFICATE", "KEY"):
         monkeypatch.delenv(f"CHARMLINE_{name}", raising=False)
 
 

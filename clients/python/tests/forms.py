@@ -32,7 +32,7 @@ def run(loop, function, /, *args, **options):
             return await value
         if isinstance(value, charmline.aio.Operation):
             return Blocking(loop, await value.start())
-        if isinstance(value, charmline.aio.Client):
+        if isinstance(value, charmline.aio.Client) or inspect.isasyncgen(value):
             return Blocking(loop, value)
         return value
 

@@ -119,6 +119,20 @@ def test_token_deadline_and_large_reply(connect, echo, monkeypatch):
     assert next(connect(echo, token="given").watch("any")).log.text == "Bearer given"
 
 
+def test_a_token_file_is_read_again(connect, echo, monkeypatch, tmp_path):
+    file = tmp_path / "token"
+    monkeypatch.setenv("CHARMLINE_TOKEN_FILE", str(file))
+    file.write_text("\n")
+    with pytest.raises(ValueError, match="is empty"):
+        connect(echo)
+    file.write_text("first\n")
+    client = connect(echo)
+    assert client.list_operations(page_size=1).operations[0].id == "Bearer first"
+    file.write_bytes(b"\xef\xbb\xbfsecond\r\n")
+    assert next(client.watch("any")).log.text == "Bearer second"
+    assert next(connect(echo, token="given").watch("any")).log.text == "Bearer given"
+
+
 @pytest.mark.parametrize(
     ("options", "remedy"),
     [

@@ -18,7 +18,7 @@ use crate::proto::{
 };
 use crate::transport::ANSWER_TIMEOUT;
 
-const CHUNK_BYTES: u64 = 1 << 20;
+pub const CHUNK_BYTES: u64 = 1 << 20;
 
 impl Client {
     /// Uploads a file as it is, or a folder as a zip, and gives its SHA-256.
@@ -128,7 +128,7 @@ fn next_chunk(content: &mut dyn Content) -> io::Result<Bytes> {
     Ok(chunk.into())
 }
 
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
     let finished = tokio::task::spawn_blocking(work).await;
     finished.map_err(|cause| Error::new(Code::Internal, format!("cannot read the files: {cause}")))
 }

@@ -9,7 +9,8 @@ use uuid::Uuid;
 use crate::client::Client;
 use crate::error::Result;
 use crate::operation::Operation;
-use crate::proto::{OperationEvent, OperationOptions, outcome};
+use crate::proto::{OperationEvent, OperationOptions, WaitOptions, outcome};
+use crate::query::OnController;
 use crate::values::to_duration;
 
 pub type Opening = BoxFuture<'static, Result<Response<Streaming<OperationEvent>>, Status>>;
@@ -27,6 +28,12 @@ pub trait OperationRequest: Clone + Send + 'static {
 
     /// Picks this RPC's result out of an outcome's.
     fn output(result: outcome::Result) -> Option<Self::Output>;
+}
+
+/// A request for an operation that waits for readiness.
+pub trait Waiting {
+    /// What counts as ready.
+    fn wait_mut(&mut self) -> &mut WaitOptions;
 }
 
 /// An operation that has not been started. Awaiting it gives the [`Operation`] once the server has
@@ -48,6 +55,22 @@ impl<R: OperationRequest> Call<R> {
             change(request);
         }
         self
+    }
+
+    /// Names the controller, for a server that knows more than one.
+    pub fn controller(self, name: impl Into<String>) -> Self
+    where
+        R: OnController,
+    {
+        self.with(|request| *request.controller_mut() = name.into())
+    }
+
+    /// Says how long readiness must hold.
+    pub fn settle(self, period: Duration) -> Self
+    where
+        R: Waiting,
+    {
+        self.with(|request| request.wait_mut().settle = Some(to_duration(period)))
     }
 
     /// The same id replays the same operation, even from another process. The default is random.

@@ -5,13 +5,16 @@ mod artifacts;
 mod call;
 mod client;
 mod error;
+mod files;
 mod follower;
 mod ignore;
 mod operation;
 mod pack;
+mod query;
 mod services;
 mod settings;
 mod tls;
+mod token;
 mod transport;
 pub mod values;
 
@@ -21,10 +24,11 @@ pub mod proto {
     include!("generated/charmline.v1.rs");
 }
 
-pub use call::{Call, OperationRequest};
+pub use call::{Call, OperationRequest, Waiting};
 pub use client::{Client, connect};
 pub use error::{Error, Result};
 pub use operation::Operation;
+pub use query::{OnController, Query};
 pub use serde_json::json;
 pub use settings::Settings;
 pub use tonic::Code;

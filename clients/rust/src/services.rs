@@ -1,11 +1,15 @@
-//! Expands the generated lists of services and operations.
+//! Expands the generated lists of services, operations and methods.
 
-use tonic::GrpcMethod;
+use serde_json::Value;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tonic::{GrpcMethod, Streaming};
 
-use crate::call::{Opening, OperationRequest};
+use crate::call::{Call, Opening, OperationRequest, Waiting};
 use crate::client::Client;
-use crate::proto::{self, OperationOptions, outcome};
+use crate::proto::{self, OperationOptions, WaitOptions, outcome};
+use crate::query::{OnController, Query};
 use crate::transport::Transport;
+use crate::{files, values};
 
 macro_rules! stubs {
     ($($accessor:ident: $module:ident::$stub:ident,)*) => {
@@ -49,6 +53,50 @@ macro_rules! operations {
             }
         }
     )*};
+}
+
+macro_rules! on_controller {
+    ($($request:ident,)*) => {$(
+        impl OnController for proto::$request {
+            fn controller_mut(&mut self) -> &mut String {
+                &mut self.controller
+            }
+        }
+    )*};
+}
+
+macro_rules! waiting {
+    ($($request:ident,)*) => {$(
+        impl Waiting for proto::$request {
+            fn wait_mut(&mut self) -> &mut WaitOptions {
+                self.wait.get_or_insert_default()
+            }
+        }
+    )*};
+}
+
+macro_rules! ask {
+    ($client:ident, $request:ident, $stub:ident.$method:ident) => {{
+        let mut stub = $client.$stub();
+        Query::new($request, |request| async move { Ok(stub.$method(request).await?.into_inner()) })
+    }};
+}
+
+/// Joins every page, unless the request sets the size of one.
+macro_rules! list {
+    ($client:ident, $request:ident, $stub:ident.$method:ident, $items:ident) => {{
+        let mut stub = $client.$stub();
+        Query::new($request, |mut request| async move {
+            let mut whole = stub.$method(Clone::clone(&request)).await?.into_inner();
+            while !whole.next_page_token.is_empty() && request.page_size == 0 {
+                request.page_token = whole.next_page_token;
+                let next = stub.$method(request.clone()).await?.into_inner();
+                whole.$items.extend(next.$items);
+                whole.next_page_token = next.next_page_token;
+            }
+            Ok(whole)
+        })
+    }};
 }
 
 include!("generated/glue.rs");

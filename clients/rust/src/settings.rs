@@ -6,6 +6,7 @@ use std::{fmt, fs};
 use crate::client::Client;
 use crate::error::{Error, Result};
 use crate::tls::{self, Identity};
+use crate::token::Token;
 use crate::transport::{self, Tls};
 
 const DEFAULT_ADDRESS: &str = "127.0.0.1:50051";
@@ -34,7 +35,8 @@ impl Settings {
         Self { address: Some(address.into()), ..self }
     }
 
-    /// A bearer token, sent on any transport. The default is `CHARMLINE_TOKEN`.
+    /// A bearer token, sent on any transport. The default is `CHARMLINE_TOKEN`, or else
+    /// what the file `CHARMLINE_TOKEN_FILE` holds, which is read again each second.
     pub fn token(self, token: impl Into<String>) -> Self {
         Self { token: Some(token.into()), ..self }
     }
@@ -65,8 +67,13 @@ impl Settings {
     pub async fn connect(mut self) -> Result<Client> {
         let address = or_else(self.address.take(), || variable("CHARMLINE_SERVER"))?;
         let token = or_else(self.token.take(), || variable("CHARMLINE_TOKEN"))?;
+        let token = match (token, variable("CHARMLINE_TOKEN_FILE")?) {
+            (Some(token), _) => Some(Token::fixed(&token)?),
+            (None, Some(path)) => Some(Token::in_file(path).await?),
+            (None, None) => None,
+        };
         let address = address.as_deref().unwrap_or(DEFAULT_ADDRESS);
-        Ok(Client::new(transport::open(address, token.as_deref(), self.into_tls()?).await?))
+        Ok(Client::new(transport::open(address, token, self.into_tls()?).await?))
     }
 
     fn into_tls(self) -> Result<Option<Tls>> {

@@ -9,13 +9,13 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
-use tonic::metadata::AsciiMetadataValue;
 use tonic::service::interceptor::InterceptedService;
 use tonic::transport::{Channel, Endpoint};
 use tonic::{Code, Request, Status};
 
 use crate::error::{Error, Result, with_causes};
 use crate::services::answers_with_a_stream;
+use crate::token::Token;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 const KEEPALIVE: Duration = Duration::from_secs(30);
@@ -39,13 +39,13 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin> Socket for T {}
 /// Adds the token to each call, and a deadline to a unary call that has none.
 #[derive(Clone, Debug)]
 pub struct Interceptor {
-    authorization: Option<AsciiMetadataValue>,
+    token: Option<Token>,
 }
 
 impl tonic::service::Interceptor for Interceptor {
     fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
-        if let Some(authorization) = &self.authorization {
-            request.metadata_mut().insert("authorization", authorization.clone());
+        if let Some(token) = &self.token {
+            request.metadata_mut().insert("authorization", token.header());
         }
         let is_stream = request.extensions().get().is_some_and(answers_with_a_stream);
         if !is_stream && !request.metadata().contains_key("grpc-timeout") {
@@ -55,8 +55,7 @@ impl tonic::service::Interceptor for Interceptor {
     }
 }
 
-pub async fn open(address: &str, token: Option<&str>, tls: Option<Tls>) -> Result<Transport> {
-    let authorization = token.map(bearer).transpose()?;
+pub async fn open(address: &str, token: Option<Token>, tls: Option<Tls>) -> Result<Transport> {
     let endpoint = endpoint(
         if address.starts_with("unix:") { "localhost:0" } else { address },
         tls.is_some(),
@@ -70,7 +69,7 @@ pub async fn open(address: &str, token: Option<&str>, tls: Option<Tls>) -> Resul
     let route = (address.to_owned(), tls.transpose()?);
     let connector = tower::service_fn(move |_| dial(route.0.clone(), route.1.clone()));
     let cause = match timeout(CONNECT_TIMEOUT, endpoint.connect_with_connector(connector)).await {
-        Ok(Ok(channel)) => return Ok(Transport::new(channel, Interceptor { authorization })),
+        Ok(Ok(channel)) => return Ok(Transport::new(channel, Interceptor { token })),
         Ok(Err(cause)) => with_causes(&cause),
         Err(_) => format!("no answer in {CONNECT_TIMEOUT:?}"),
     };
@@ -79,14 +78,6 @@ pub async fn open(address: &str, token: Option<&str>, tls: Option<Tls>) -> Resul
          TLS settings"
     );
     Err(Error::new(Code::Unavailable, message))
-}
-
-fn bearer(token: &str) -> Result<AsciiMetadataValue> {
-    let mut value = AsciiMetadataValue::try_from(format!("Bearer {token}")).map_err(|_| {
-        Error::invalid("the token has a control character; look for a line ending after it")
-    })?;
-    value.set_sensitive(true);
-    Ok(value)
 }
 
 /// The scheme is `https` only in requests, or tonic would add a TLS layer of its own.

@@ -88,9 +88,9 @@ function dialTls(
   });
 }
 
-function bearer(token: string): Interceptor {
-  return (next) => (request) => {
-    request.header.set("authorization", `Bearer ${token}`);
+function bearer(token: NonNullable<Endpoint["token"]>): Interceptor {
+  return (next) => async (request) => {
+    request.header.set("authorization", `Bearer ${await token()}`);
     return next(request);
   };
 }

@@ -1,10 +1,14 @@
 // Works out where the server is and how to prove who is calling.
 
 import { readFileSync } from "node:fs";
+import { readFile } from "node:fs/promises";
 import { createSecureContext, type SecureContext } from "node:tls";
 
 export interface ConnectOptions {
-  /** Sent as a bearer token, on any transport. The default is `CHARMLINE_TOKEN`. */
+  /**
+   * Sent as a bearer token, on any transport. The default is `CHARMLINE_TOKEN`, or else
+   * what the file `CHARMLINE_TOKEN_FILE` holds at each call.
+   */
   token?: string;
   /** Uses TLS with Node's trusted roots. Each of the options below implies it. */
   tls?: boolean;
@@ -21,19 +25,35 @@ export interface ConnectOptions {
 export interface Endpoint {
   socket: { path: string } | { host: string; port: number };
   authority: string;
-  token?: string;
+  token?: () => string | Promise<string>;
   tls?: { context: SecureContext; serverName: string };
 }
 
 export function resolveEndpoint(address: string | undefined, options: ConnectOptions): Endpoint {
   const place = parseAddress(address ?? environment("SERVER") ?? "127.0.0.1:50051");
-  const token = options.token ?? environment("TOKEN");
-  if (token && !/^[!-~]+$/.test(token)) {
-    throw new TypeError("the token must be printable ASCII; remove any spaces and line breaks");
-  }
+  const token = findToken(options.token ?? environment("TOKEN"), environment("TOKEN_FILE"));
   const context = secureContext(options);
   const host = "host" in place.socket ? place.socket.host : "localhost";
   return { ...place, token, tls: context && { context, serverName: options.serverName ?? host } };
+}
+
+function findToken(given: string | undefined, path: string | undefined): Endpoint["token"] {
+  if (given) {
+    checked(given);
+    return () => given;
+  }
+  if (given !== undefined || !path) return undefined;
+  const tokenIn = (text: string): string => {
+    if (text.trim()) return checked(text.trim());
+    throw new TypeError(`${path} is empty; put the token in it, or unset CHARMLINE_TOKEN_FILE`);
+  };
+  tokenIn(readFileSync(path, "utf8"));
+  return async () => tokenIn(await readFile(path, "utf8"));
+}
+
+function checked(token: string): string {
+  if (/^[!-~]+$/.test(token)) return token;
+  throw new TypeError("the token must be printable ASCII; remove any spaces and line breaks");
 }
 
 function parseAddress(address: string): Pick<Endpoint, "socket" | "authority"> {

@@ -15,7 +15,10 @@ import { ReadinessService } from "./gen/charmline/v1/readiness_service_pb.js";
 import { RelationService } from "./gen/charmline/v1/relation_service_pb.js";
 import { RepositoryService } from "./gen/charmline/v1/repository_service_pb.js";
 import { SecretService } from "./gen/charmline/v1/secret_service_pb.js";
+import { SpaceService } from "./gen/charmline/v1/space_service_pb.js";
+import { StorageService } from "./gen/charmline/v1/storage_service_pb.js";
 import { TopologyService } from "./gen/charmline/v1/topology_service_pb.js";
+import { UnitService } from "./gen/charmline/v1/unit_service_pb.js";
 
 /** The stub of each service. Unary calls have a deadline, and reject with a `CharmlineError`. */
 export class Stubs {
@@ -33,7 +36,10 @@ export class Stubs {
   readonly relations = this.stub(RelationService);
   readonly repositories = this.stub(RepositoryService);
   readonly secrets = this.stub(SecretService);
+  readonly spaces = this.stub(SpaceService);
+  readonly storage = this.stub(StorageService);
   readonly topologies = this.stub(TopologyService);
+  readonly units = this.stub(UnitService);
 
   constructor(private readonly transport: Transport) {}
 

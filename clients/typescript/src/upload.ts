@@ -6,8 +6,8 @@ import { CharmlineError } from "./error.js";
 import type { ArtifactService } from "./gen/charmline/v1/artifact_service_pb.js";
 import type { Content } from "./pack.js";
 
-const CHUNK_BYTES = 1 << 20;
-const UPLOAD_TIMEOUT_MS = 3_600_000;
+export const CHUNK_BYTES = 1 << 20;
+export const UPLOAD_TIMEOUT_MS = 3_600_000;
 
 type Artifacts = Stub<typeof ArtifactService>;
 

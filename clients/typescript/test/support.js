@@ -9,7 +9,7 @@ import { createInterface } from "node:readline";
 import { fileURLToPath, URL } from "node:url";
 
 // The developer's own server and credentials must not reach the tests.
-for (const name of ["SERVER", "TOKEN", "CA_CERTIFICATE", "CERTIFICATE", "KEY"]) {
+for (const name of ["SERVER", "TOKEN", "TOKEN_FILE", "CA_CERTIFICATE", "CERTIFICATE", "KEY"]) {
   delete process.env[`CHARMLINE_${name}`];
 }
 

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import http2 from "node:http2";
 import { join } from "node:path";
 import process from "node:process";
@@ -93,6 +93,15 @@ describe("connect", () => {
     await assert.rejects(list(clients[0]), { code: Code.Unauthenticated });
     await assert.rejects(clients[1].uninstall("shop"), { code: Code.Unauthenticated });
     assert.deepEqual(seen, ["Bearer inherited", "Bearer given"]);
+
+    const file = join(folder, "token");
+    writeFileSync(file, "first\n");
+    setEnvironment(t, { CHARMLINE_TOKEN: "", CHARMLINE_TOKEN_FILE: file });
+    clients.push(connect(address));
+    await assert.rejects(list(clients[2]), { code: Code.Unauthenticated });
+    writeFileSync(file, "\ufeffsecond\r\n");
+    await assert.rejects(list(clients[2]), { code: Code.Unauthenticated });
+    assert.deepEqual(seen.slice(2), ["Bearer first", "Bearer second"]);
   });
 
   it("gives up on a server that never answers a request", async () => {

@@ -202,6 +202,10 @@ impl Drop for Controller {
 }
 
 impl Model {
+    pub fn uuid(&self) -> &str {
+        &self.uuid
+    }
+
     /// Whether the model has migrated, and was not destroyed. The controller lists it
     /// in neither case.
     pub async fn has_moved(&self) -> bool {

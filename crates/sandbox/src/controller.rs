@@ -156,6 +156,8 @@ impl Controller {
         }
         let (connections, faults) = (self.own_model.connections.clone(), self.faults.clone());
         let model = Model::new(identity, self.series, site, config, connections, faults);
+        let folder = self.host.folder().join(format!("{}-storage", model.uuid));
+        model.update(|state| state.stores.folder = folder);
         if self.series >= Series::V4_0 {
             let line = "status-history (status: \"available\", status-message: \"\")";
             model.log.append("", Level::Info, &Source::Controller, line);

@@ -16,6 +16,7 @@ mod line_socket;
 mod model;
 mod series;
 mod server;
+mod ssh;
 mod users;
 
 use std::net::SocketAddr;
@@ -46,6 +47,7 @@ pub struct Sandbox {
     host: Arc<Host>,
     store: Arc<ClientStore>,
     address: SocketAddr,
+    ssh_port: u16,
     _stop_on_drop: DropGuard,
 }
 
@@ -67,6 +69,7 @@ impl Sandbox {
         let controller = Controller::new(series, address, certificates.authority, host.clone());
         let server = Server::new(controller.clone(), certificates.acceptor, recorder, port);
         server.start().await.context("cannot listen on loopback")?;
+        let ssh_port = ssh::serve(&controller).await.context("cannot serve SSH on loopback")?;
         agent::serve_hook_tools(&host).context("cannot open the hook tools' socket")?;
         let control_socket = control::serve(server, Arc::downgrade(&store))
             .context("cannot open the control socket")?;
@@ -74,11 +77,16 @@ impl Sandbox {
         let store =
             spawn_blocking(move || store.write(&controller, &control_socket).map(|()| store))
                 .await??;
-        Ok(Self { host, store, address, _stop_on_drop: stop_on_drop })
+        Ok(Self { host, store, address, ssh_port, _stop_on_drop: stop_on_drop })
     }
 
     pub fn address(&self) -> SocketAddr {
         self.address
+    }
+
+    /// The port on which all its machines serve SSH. A real machine's would be 22.
+    pub fn ssh_port(&self) -> u16 {
+        self.ssh_port
     }
 
     /// Ends every charm process, and removes the client store and the temporary folder.

@@ -204,5 +204,6 @@ fn imperative(sentence: &str) -> String {
         let stem = verb.strip_suffix("ches").map(|stem| format!("{stem}ch"));
         format!("{} {rest}", stem.as_deref().or(verb.strip_suffix('s')).unwrap_or(verb))
     };
-    Vec::from_iter(sentence.split(", and ").map(verb)).join(", and ")
+    let choices = |clause: &str| Vec::from_iter(clause.split(", or ").map(verb)).join(", or ");
+    Vec::from_iter(sentence.split(", and ").map(choices)).join(", and ")
 }

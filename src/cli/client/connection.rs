@@ -30,7 +30,7 @@ pub struct ConnectionFlags {
     /// The server's address
     #[arg(long, global = true, env = "CHARMLINE_SERVER", default_value = DEFAULT_ADDRESS, value_name = "HOST:PORT|unix:PATH", help_heading = "Connection")]
     server: String,
-    /// A file with the bearer token to send to the server [default: the token in CHARMLINE_TOKEN]
+    /// A file with the bearer token to send to the server [default: the token in CHARMLINE_TOKEN, or else CHARMLINE_TOKEN_FILE]
     #[arg(long, global = true, value_name = "FILE", help_heading = "Connection")]
     server_token_file: Option<PathBuf>,
     /// Use TLS, and trust the system's roots
@@ -111,10 +111,12 @@ impl ConnectionFlags {
     }
 
     async fn bearer(&self) -> anyhow::Result<Bearer> {
-        let token = match self.server_token_file.clone() {
-            None => env::var("CHARMLINE_TOKEN").unwrap_or_default(),
-            path => file_text(path).await?,
-        };
+        let mut token = env::var("CHARMLINE_TOKEN").unwrap_or_default();
+        let named =
+            env::var_os("CHARMLINE_TOKEN_FILE").filter(|path| !path.is_empty() && token.is_empty());
+        if let Some(path) = self.server_token_file.clone().or(named.map(PathBuf::from)) {
+            token = file_text(Some(path)).await?;
+        }
         if token.trim().is_empty() {
             return Ok(Bearer(None));
         }

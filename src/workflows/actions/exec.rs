@@ -4,7 +4,7 @@ use formats::{listing, names};
 use serde_json::Map;
 use tools::ssh::quote;
 
-use super::{Plan, RunAction};
+use super::{Plan, RunAction, stop};
 use crate::engine::{Claim, Interruption, Operation, Planned, Workflow};
 use crate::failure::{Failure, Reason};
 use crate::inventory::models::{
@@ -43,7 +43,7 @@ impl Workflow<Context> for Exec {
         id: &str,
         request: ExecRequest,
     ) -> Result<Planned<Plan>, Failure> {
-        let script = script(&request)?;
+        let script = script(&request, id)?;
         let place = request.model.find(&context.controllers).await?;
         let model = place.open(&context.controllers)?;
         let (status, mut units) = (model.status().await?, Vec::new());
@@ -74,9 +74,7 @@ impl Workflow<Context> for Exec {
             action: "the command".to_owned(),
             parameters: Map::new(),
             units,
-            // The id finds the task if Juju's answer is lost. It also keeps Juju 4 from storing a
-            // script such as `true` as a boolean.
-            command: Some(format!("{script}\n# charmline operation {id}")),
+            command: Some(script),
         }))
     }
 
@@ -99,27 +97,32 @@ impl Workflow<Context> for Exec {
     }
 }
 
+/// The mark in the command's environment tells its task and its processes from all others.
 fn script(
     ExecRequest { arguments, script, container, .. }: &ExecRequest,
+    id: &str,
 ) -> Result<String, Failure> {
     let (field, program) =
         arguments.first().map_or(("script", script), |first| ("arguments", first));
     if let Some(tool) = OWN_TOOLS.iter().find(|tool| program.contains(**tool)) {
         return Err(Failure::invalid_field(field, format!("Juju refuses to run {tool} from here")));
     }
-    let arguments = match &arguments[..] {
-        [] if container.is_none() => return Ok(script.clone()),
-        [] => &["sh".to_owned(), "-c".to_owned(), script.clone()],
-        arguments => arguments,
+    let shell = if container.is_some() { "sh" } else { "bash" };
+    let arguments = if arguments.is_empty() {
+        &[shell, "-c", script].map(str::to_owned)[..]
+    } else {
+        arguments
     };
     // Two quoted halves make the same word, so that an argument may mention those tools.
     let words = arguments.iter().map(|word| quote(word).replace("juju-", "juju''-"));
-    let command = Vec::from_iter(words).join(" ");
+    let (mark, command) = (stop::mark(id), Vec::from_iter(words).join(" "));
     Ok(match container {
-        None => command,
+        None => format!("{mark} exec -- {command}"),
         Some(name) => {
             let socket = quote(&format!("/charm/containers/{name}/pebble.socket"));
-            format!("PEBBLE_SOCKET={socket} /charm/bin/pebble exec -- {command} </dev/null")
+            format!(
+                "{mark} PEBBLE_SOCKET={socket} exec /charm/bin/pebble exec -- {command} </dev/null"
+            )
         }
     })
 }

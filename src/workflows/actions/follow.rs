@@ -49,6 +49,14 @@ impl<'a> Follower<'a> {
         unfinished.filter_map(|task| task.queued.task.clone().ok()).collect()
     }
 
+    pub fn unfinished_receivers(&self) -> Vec<String> {
+        self.tasks
+            .iter()
+            .filter(|task| !task.has_ended())
+            .map(|task| task.queued.unit.clone())
+            .collect()
+    }
+
     /// Polls until every task has ended. An error says why some task's outcome will never be known.
     pub async fn until_ended(&mut self) -> Result<(), juju::Error> {
         loop {

@@ -6,9 +6,11 @@ mod follow;
 mod queries;
 mod queue;
 mod search;
+mod stop;
 mod verdict;
 mod view;
 
+use std::error::Error;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -150,8 +152,20 @@ impl Workflow<Context> for RunAction {
         if !why.is_expiry() {
             let ids: Vec<String> = follower.unfinished_ids();
             let abort = async {
-                operation.retry_read(|| run.model.cancel_tasks(&ids)).await?;
-                follower.until_ended().await
+                let cancelled = operation.retry_read(|| run.model.cancel_tasks(&ids)).await;
+                if plan.command.is_none() {
+                    cancelled?;
+                    return follower
+                        .until_ended()
+                        .await
+                        .map_err(Box::<dyn Error + Send + Sync>::from);
+                }
+                let receivers = follower.unfinished_receivers();
+                tokio::select! {
+                    biased;
+                    ended = follower.until_ended() => Ok(ended?),
+                    obstacle = stop::keep_stopping(context, &run, &receivers) => Err(obstacle.into()),
+                }
             };
             let limit = operation.deadline().max(Instant::now() + SHORTEST_ABORT_LIMIT);
             if let Ok(Err(error)) = timeout_at(limit, abort).await {
@@ -161,7 +175,12 @@ impl Workflow<Context> for RunAction {
         let current = follower.unfinished_ids().is_empty()
             || matches!(timeout(LAST_LOOK_LIMIT, follower.look_once()).await, Ok(Ok(())));
         // Tasks that ended by themselves first keep their real outcome.
-        if follower.tasks.iter().all(|task| task.has_ended() && !task.was_stopped()) {
+        let was_killed = |task| !why.is_expiry() && verdict::died_by_signal(&run, task);
+        if follower
+            .tasks
+            .iter()
+            .all(|task| task.has_ended() && !task.was_stopped() && !was_killed(task))
+        {
             return verdict::of_ended(&run, &follower.tasks);
         }
         verdict::cut_short(&run, &follower.tasks, failure, current)

@@ -21,9 +21,16 @@ pub fn of_ended(run: &Run<'_>, tasks: &[Followed]) -> Outcome {
 }
 
 /// Juju calls a command completed, whatever its exit code.
-fn bad_exit(run: &Run<'_>, followed: &Followed) -> Option<i32> {
+pub fn bad_exit(run: &Run<'_>, followed: &Followed) -> Option<i32> {
     let task = followed.seen.as_ref().filter(|_| run.plan.command.is_some())?;
     task.output().return_code.filter(|code| *code != 0 && !followed.was_stopped())
+}
+
+/// Juju gives a shell's code for it, or fails the task if the signal reached the shell itself.
+pub fn died_by_signal(run: &Run<'_>, followed: &Followed) -> bool {
+    let task = followed.seen.as_ref().filter(|_| run.plan.command.is_some());
+    task.is_some_and(|task| task.message.starts_with("signal: "))
+        || bad_exit(run, followed).is_some_and(|code| !(0..128).contains(&code))
 }
 
 /// The outcome when the operation ends for a reason of its own. `current` tells whether the

@@ -122,6 +122,9 @@ impl Change for DeployApplication {
         for (name, application) in &workload.applications {
             let step = format!("deploy {name}");
             if !operation.has_begun(&step) {
+                for id in &extras.attach_storage {
+                    storage::until_free(operation, &target.model, id).await?;
+                }
                 operation.commit(Update::new().headline(format!("deploying {name}"))).await;
             }
             deployer.deploy(&step, name, application, application.units, placement).await?;

@@ -7,7 +7,7 @@ use formats::names::unit_order;
 use juju::{Model, Storage};
 use serde::{Deserialize, Serialize};
 
-use super::{find, read, until};
+use super::{find, read, until, until_free};
 use crate::engine::Operation;
 use crate::failure::{Failure, Reason};
 use crate::inventory::models::find_unit;
@@ -104,6 +104,9 @@ impl ModelChange for AttachStorage {
         };
         let mut expectations = Expectations::default();
         if operation.has_begun("attach") || operation.retry_read(look).await?.is_none() {
+            if !operation.has_begun("attach") {
+                until_free(operation, model, id).await?;
+            }
             expectations = expect_hook(operation, model, unit, unit_order(id).0).await?;
             operation.reconcile("attach", look, || model.attach_storage(id, unit)).await?;
         }

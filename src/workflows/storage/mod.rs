@@ -49,3 +49,11 @@ async fn until(
     };
     until_settled(operation, awaited).await
 }
+
+/// Juju 4 never mounts storage that is attached while its last attachment is still being removed.
+pub async fn until_free(operation: &Operation, model: &Model, id: &str) -> Result<(), Failure> {
+    let is_free = |it: &Storage| {
+        it.unit.is_none() && !it.is_on_machine && !matches!(&*it.status, "attached" | "detaching")
+    };
+    until(operation, model, id, "leave its machine", |found| found.is_none_or(is_free)).await
+}

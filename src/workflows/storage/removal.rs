@@ -5,7 +5,7 @@ use std::sync::Arc;
 use juju::Model;
 use serde::{Deserialize, Serialize};
 
-use super::{find, read, until};
+use super::{find, read, until, until_free};
 use crate::engine::Operation;
 use crate::failure::{Failure, Reason};
 use crate::proto::{StorageResult, outcome};
@@ -60,12 +60,7 @@ impl ModelChange for DetachStorage {
             operation.reconcile("detach", look, || model.detach_storage(id, name, *force)).await?;
         }
         if !skip_wait {
-            let is_free = |it: Option<&juju::Storage>| {
-                it.is_none_or(|it| {
-                    it.unit.is_none() && it.status != "attached" && it.status != "detaching"
-                })
-            };
-            until(operation, model, id, "be detached", is_free).await?;
+            until_free(operation, model, id).await?;
         }
         Ok(outcome::Result::DetachStorage(StorageResult { ids: vec![id.clone()] }))
     }

@@ -60,7 +60,11 @@ impl RemoteFile {
     async fn spawn(&self, context: &Context, command: &[&str]) -> Result<Process, Failure> {
         caller::note_target(&format!("{}:{} in {}", self.target, self.path, self.model.name));
         let model = self.model.open(&context.controllers).await?;
-        context.shells.spawn(&model, &self.target, self.container.as_deref(), command).await
+        let controller = context.controllers.get(&self.model.controller)?;
+        context
+            .shells
+            .spawn(&controller, &model, &self.target, self.container.as_deref(), command)
+            .await
     }
 
     fn failure(&self, cause: &str) -> Failure {

@@ -18,7 +18,7 @@ pub async fn get(
     let model = model.open(&context.controllers).await?;
     let status = model.status().await?;
     let (name, unit) = find_unit(&status, unit).map_err(|failure| failure.in_field("unit"))?;
-    let relations = model.relation_data(name).await?.into_iter().map(|relation| {
+    let relations = model.relation_data(&status, name).await?.into_iter().map(|relation| {
         let units = relation.units.into_iter();
         proto::RelationData {
             id: relation.relation_id,
@@ -26,6 +26,8 @@ pub async fn get(
             related_endpoint: relation.related_endpoint,
             cross_model: relation.cross_model,
             application_data: relation.application_data,
+            own_application_data: relation.own_application_data,
+            own_unit_data: relation.own_unit_data,
             units: units
                 .map(|(name, it)| (name, proto::UnitData { in_scope: it.in_scope, data: it.data }))
                 .collect(),

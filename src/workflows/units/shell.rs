@@ -7,7 +7,7 @@ use bytes::Bytes;
 use formats::{listing, names};
 use futures::FutureExt;
 use futures::future::select_ok;
-use juju::Model;
+use juju::{Controller, Model};
 use kubernetes::{Credentials, PodProcess};
 use store::{Record, RecordKey, Store};
 use tokio::sync::OnceCell;
@@ -41,8 +41,9 @@ impl Shells {
     }
 
     /// Runs a command as root on a unit or a machine.
-    pub(super) async fn spawn(
+    pub async fn spawn(
         &self,
+        controller: &Controller,
         model: &Arc<Model>,
         target: &str,
         container: Option<&str>,
@@ -68,9 +69,14 @@ impl Shells {
             let process = self.log_in(model, place).await?.spawn_as_root(command).await;
             return Ok(Process::Machine(process.map_err(|error| refusal(place, error))?.into()));
         }
-        let credentials = Credentials::try_from(model.pod_access().await?).map_err(|problem| {
+        let foreign = "a pod is reached with its model's cloud credential, which is another user's";
+        let access = controller
+            .cluster_access(model.uuid())
+            .await?
+            .ok_or(Reason::CopyFailed.because(foreign))?;
+        let credentials = Credentials::try_from(access).map_err(|problem| {
             Reason::ControllerUnsupported
-                .because(format!("Juju's account for pods is unusable: {problem}"))
+                .because(format!("the model's cloud credential is unusable: {problem}"))
         })?;
         let (cluster, container) =
             (credentials.open().await?, container.unwrap_or(CHARM_CONTAINER));

@@ -5,7 +5,7 @@ use tokio::process::Command;
 use tonic::Code;
 
 use super::Stage;
-use super::units::{AWKWARD, copy_both_ways};
+use super::units::{AWKWARD, cancel_a_command, copy_both_ways};
 use crate::support::witness::{self, BROKEN, CONTAINER, assert_seen};
 use crate::support::{assert_mentions, live_kubeconfig, merged};
 
@@ -209,6 +209,10 @@ async fn commands_and_files_reach_both_containers_of_a_pod(stage: &Stage, cluste
     let complaint =
         stage.cli_error(&["exec", name, "db/0", "--container", "other", "--", "true"]).await;
     assert_mentions(&complaint, &["it has: app"]);
+    for container in ["", "app"] {
+        cancel_a_command(stage, json!({"model": name, "targets": ["db"], "container": container}))
+            .await;
+    }
     copy_both_ways(stage, name, "db/0", &[]).await;
     copy_both_ways(stage, name, "db/leader", &["--container", "app"]).await;
 }

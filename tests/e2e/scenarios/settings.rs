@@ -37,8 +37,7 @@ async fn storage_is_added_moved_and_removed(stage: &Stage) {
     let quick = |fields| of(merged(json!({"wait": {"settle": "0s"}}), fields));
     let listed = async || stage.call("ListStorage", of(json!({}))).await["storage"].take();
 
-    let add =
-        json!({"unit": "db/leader", "store": "data", "directive": {"pool": "lxd", "size_mib": 16}});
+    let add = json!({"unit": "db/leader", "store": "data", "directive": {"pool": "lxd", "size_mib": 1024}});
     let id = stage.succeed("AddStorage", quick(add)).await["add_storage"]["ids"][0].take();
     let [found] = &listed().await.as_array().unwrap().clone()[..] else { panic!() };
     assert_eq!(
@@ -92,9 +91,7 @@ async fn pools_constraints_and_keys_are_set_and_read(stage: &Stage) {
     assert_mentions(&stage.cli_ok(&["pools", "list", &model]).await, &["tier=1"]);
     let removal = stage.start("RemoveStoragePool", of(json!({"name": "fast"}))).await.end().await;
     if stage.major_version(&model).await == 4 {
-        removal
-            .failure(Code::FailedPrecondition, "CONTROLLER_REFUSED")
-            .mentions(&["not yet available"]);
+        removal.failure(Code::FailedPrecondition, "CONTROLLER_UNSUPPORTED");
     } else {
         removal.success();
     }
@@ -207,9 +204,17 @@ async fn a_resource_is_attached_and_a_refresh_changes_more_than_the_charm(stage:
         stage.call("GetApplicationConfig", of(json!({"application": "db"}))).await["trust"],
         true
     );
-    let rebased = json!({"source": {"archive": witness::charm("3", &format!("{NOTES}{DISKS}"))}, "base": "ubuntu@24.04"});
-    let ended = stage.start("RefreshApplication", db(rebased)).await.end().await;
-    assert_eq!(ended.success()["refresh_application"]["charm"]["base"], "ubuntu@24.04");
+    let rebased = json!({"source": {"archive": witness::charm("3", &format!("{NOTES}{DISKS}"))}, "base": "ubuntu@24.04", "force": true});
+    let series = stage.major_version(&model).await;
+    if series != 3 {
+        let unforced = merged(rebased.clone(), json!({"force": series == 2}));
+        let ended = stage.start("RefreshApplication", db(unforced)).await.end().await;
+        ended.failure(Code::FailedPrecondition, "CONTROLLER_REFUSED");
+    }
+    if series != 2 {
+        let result = stage.succeed("RefreshApplication", db(rebased)).await;
+        assert_eq!(result["refresh_application"]["charm"]["base"], "ubuntu@24.04");
+    }
 
     let manifest = "bases: [{name: ubuntu, channel: '24.04', architectures: [amd64, arm64]}]";
     let narrow = json!({"archive": crate::support::edited_charm("witness", &[("edition", "1"), ("manifest.yaml", manifest)])});

@@ -46,7 +46,11 @@ impl Stage {
     }
 
     async fn new(juju_data: PathBuf, sandbox: Option<Sandbox>) -> Self {
-        let server = Server::start(&["--juju-data", juju_data.to_str().unwrap()]).await;
+        let live_port = std::env::var("CHARMLINE_LIVE_SSH_PORT").unwrap_or("22".to_owned());
+        let ssh_port = sandbox.as_ref().map_or(&live_port, |sandbox| &sandbox.ssh_port);
+        let server =
+            Server::start(&["--juju-data", juju_data.to_str().unwrap(), "--ssh-port", ssh_port])
+                .await;
         Self { server, juju_data, clean_ups: Mutex::default(), _sandbox: sandbox }
     }
 

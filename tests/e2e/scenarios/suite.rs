@@ -27,6 +27,7 @@ async fn the_live_form_runs_from_a_client_store_alone_and_leaves_no_model() {
     let mut suite = Command::new(std::env::current_exe().unwrap());
     suite.args(["--ignored", "--test-threads", "2", "::live"]);
     suite.env("CHARMLINE_LIVE_JUJU_DATA", rig.sandbox.juju_data());
+    suite.env("CHARMLINE_LIVE_SSH_PORT", &rig.sandbox.ssh_port);
     let output = suite.kill_on_drop(true).output().await.unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
 

@@ -68,13 +68,8 @@ async fn a_command_runs_on_each_kind_of_target_and_can_be_cancelled(stage: &Stag
         Some(7)
     );
 
-    let mut long = exec(json!({"targets": [web], "arguments": ["sleep", "600"]})).await;
-    long.until("TASK_STATE_RUNNING").await;
-    stage.call("CancelOperation", json!({"id": long.id})).await;
-    assert_eq!(
-        long.end().await.failure(Code::Cancelled, "CANCELLED").metadata["still_running"],
-        "false"
-    );
+    cancel_a_command(stage, json!({"model": model, "targets": [web]})).await;
+    cancel_a_command(stage, json!({"model": model, "targets": [machine]})).await;
 
     for (target, reason) in [
         ("db/99", "UNIT_NOT_FOUND"),
@@ -87,6 +82,17 @@ async fn a_command_runs_on_each_kind_of_target_and_can_be_cancelled(stage: &Stag
     let complaint =
         stage.cli_error(&["exec", model, &web, "--container", "app", "--", "true"]).await;
     assert_mentions(&complaint, &["--container: only a unit on Kubernetes"]);
+}
+
+pub async fn cancel_a_command(stage: &Stage, request: Value) {
+    let mut long =
+        stage.start("Exec", merged(request, json!({"script": "sleep 600; sleep 600"}))).await;
+    long.until("TASK_STATE_RUNNING").await;
+    stage.call("CancelOperation", json!({"id": long.id})).await;
+    assert_eq!(
+        long.end().await.failure(Code::Cancelled, "CANCELLED").metadata["still_running"],
+        "false"
+    );
 }
 
 /// `flags` may name a container. It runs `UploadFile` and `DownloadFile` through the command line.
@@ -172,6 +178,11 @@ async fn relation_data_and_a_charms_secret_are_read(stage: &Stage) {
     assert_eq!(db["unit"]["open_ports"], json!(["5432/tcp"]));
     assert_eq!(relation(&db, "ring")["application_data"], json!({"epoch": "1"}), "{db}");
     assert_eq!(relation(&db, "out")["application_data"], json!({"wants": "orders"}), "{db}");
+    let own = relation(&db, "out");
+    assert_eq!(
+        json!([own["own_application_data"], own["own_unit_data"]["role"]]),
+        json!([{"url": "db:5432"}, "primary"])
+    );
     let far = relation(&web, "in");
     assert_eq!(
         json!([far["related_endpoint"], far["application_data"]]),

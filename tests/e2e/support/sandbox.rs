@@ -18,6 +18,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 pub struct Sandbox {
     process: Child,
     series: String,
+    pub ssh_port: String,
     juju_data: PathBuf,
     record: PathBuf,
     _folder: TempDir,
@@ -38,12 +39,19 @@ impl Sandbox {
             .spawn()
             .unwrap();
         let stdout = BufReader::new(process.stdout.take().unwrap());
-        let sandbox =
-            Sandbox { process, series: series.to_owned(), juju_data, record, _folder: folder };
+        let mut sandbox = Sandbox {
+            process,
+            series: series.to_owned(),
+            ssh_port: String::new(),
+            juju_data,
+            record,
+            _folder: folder,
+        };
 
-        let first_line = tokio::task::spawn_blocking(|| stdout.lines().next());
-        let first_line = tokio::time::timeout(PATIENCE, first_line).await.unwrap().unwrap();
-        assert!(first_line.is_some(), "the sandbox exited before it listened");
+        let last_line = tokio::task::spawn_blocking(|| stdout.lines().nth(1));
+        let last_line = tokio::time::timeout(PATIENCE, last_line).await.unwrap().unwrap();
+        let last_line = last_line.expect("the sandbox exited before it listened").unwrap();
+        last_line.rsplit(' ').next().unwrap().clone_into(&mut sandbox.ssh_port);
         sandbox
     }
 

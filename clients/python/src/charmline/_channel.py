@@ -9,30 +9,40 @@ from typing import Any
 
 import grpc
 
-CALL_TIMEOUT = 120.0
+from charmline._token import Token, read_token
 
-_Metadata = tuple[tuple[str, str | bytes], ...]
+CALL_TIMEOUT = 120.0
 
 
 class StubChannel:
     """As much of a channel as a generated stub uses."""
 
-    def __init__(self, channel: grpc.Channel | grpc.aio.Channel, token: str | None) -> None:
-        metadata = (("authorization", f"Bearer {token}"),) if token else ()
+    def __init__(self, channel: grpc.Channel | grpc.aio.Channel, token: Token | None) -> None:
+        def method(
+            make: Callable[..., Any], timeout: float | None, streams: bool
+        ) -> Callable[..., _Method]:
+            return lambda *args, **options: _Method(make(*args, **options), token, timeout, streams)
 
-        def method(make: Callable[..., Any], timeout: float | None) -> Callable[..., _Method]:
-            return lambda *args, **options: _Method(make(*args, **options), metadata, timeout)
-
-        self.unary_unary = method(channel.unary_unary, CALL_TIMEOUT)
+        self.unary_unary = method(channel.unary_unary, CALL_TIMEOUT, streams=False)
         # Only its caller knows how long a stream should last.
-        self.unary_stream = method(channel.unary_stream, None)
-        self.stream_unary = method(channel.stream_unary, None)
-        self.stream_stream = method(channel.stream_stream, None)
+        self.unary_stream = method(channel.unary_stream, None, streams=True)
+        self.stream_unary = method(channel.stream_unary, None, streams=False)
+        self.stream_stream = method(channel.stream_stream, None, streams=True)
+
+
+def check_one_reply(method: object) -> None:
+    """A stream that nobody reads is cancelled, so its call would do nothing and say nothing."""
+    if isinstance(method, _Method) and method.streams:
+        raise TypeError(
+            "this RPC answers with a stream; use the client's method of its name, or follow()"
+        )
 
 
 class _Method:
-    def __init__(self, method: Any, metadata: _Metadata, timeout: float | None) -> None:
-        self._method, self._metadata, self._timeout = method, metadata, timeout
+    def __init__(
+        self, method: Any, token: Token | None, timeout: float | None, streams: bool
+    ) -> None:
+        self._method, self._token, self._timeout, self.streams = method, token, timeout, streams
 
     def __call__(self, *args: Any, **options: Any) -> Any:
         return self._invoke(self._method, *args, **options)
@@ -50,5 +60,6 @@ class _Method:
         **options: Any,
     ) -> Any:
         timeout = self._timeout if timeout is None else timeout
-        metadata = (*self._metadata, *(metadata or ()))
+        bearer = [("authorization", f"Bearer {read_token(self._token)}")] if self._token else []
+        metadata = (*bearer, *(metadata or ()))
         return method(request, timeout=timeout, metadata=metadata, **options)

@@ -12,7 +12,7 @@ from charmline.v1.operation_pb2 import OperationEvent
 from charmline.v1.operation_service_pb2 import CancelOperationRequest
 
 if TYPE_CHECKING:
-    from charmline._client import Client
+    from charmline._calls import Calls
 
 _Result = TypeVar("_Result", covariant=True)
 
@@ -24,7 +24,7 @@ class Operation(Generic[_Result]):
     outcome, and `result` raises if that is a failure. One thread may read while others cancel.
     """
 
-    def __init__(self, client: Client, cursor: Cursor) -> None:
+    def __init__(self, client: Calls, cursor: Cursor) -> None:
         self._client, self._cursor = client, cursor
         self._stream: Any = None
         self._first = None if cursor.id else self._read()

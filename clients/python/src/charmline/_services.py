@@ -7,6 +7,7 @@ from typing import Any, Generic, Protocol, TypeVar, overload
 import grpc
 
 from charmline._channel import StubChannel
+from charmline._token import Token
 from charmline.v1 import (
     action_service_pb2_grpc,
     application_service_pb2_grpc,
@@ -22,7 +23,10 @@ from charmline.v1 import (
     relation_service_pb2_grpc,
     repository_service_pb2_grpc,
     secret_service_pb2_grpc,
+    space_service_pb2_grpc,
+    storage_service_pb2_grpc,
     topology_service_pb2_grpc,
+    unit_service_pb2_grpc,
 )
 
 _Channel = TypeVar("_Channel", grpc.Channel, grpc.aio.Channel)
@@ -71,8 +75,11 @@ class Services(Generic[_Channel]):
     relations = _Stub(relation_service_pb2_grpc.RelationServiceStub)
     repositories = _Stub(repository_service_pb2_grpc.RepositoryServiceStub)
     secrets = _Stub(secret_service_pb2_grpc.SecretServiceStub)
+    spaces = _Stub(space_service_pb2_grpc.SpaceServiceStub)
+    storage = _Stub(storage_service_pb2_grpc.StorageServiceStub)
     topologies = _Stub(topology_service_pb2_grpc.TopologyServiceStub)
+    units = _Stub(unit_service_pb2_grpc.UnitServiceStub)
 
-    def __init__(self, channel: _Channel, token: str | None = None) -> None:
+    def __init__(self, channel: _Channel, token: Token | None = None) -> None:
         self._channel: _Channel = channel
         self._stub_channel = StubChannel(channel, token)

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import grpc
 
+from charmline._token import Token, find_token
+
 # A PEM file's path, or its content.
 Pem = str | os.PathLike[str] | bytes
 
@@ -31,7 +33,7 @@ class Settings:
     address: str
     credentials: grpc.ChannelCredentials | None
     options: list[tuple[str, int | str]]
-    token: str | None = field(repr=False)
+    token: Token | None = field(repr=False)
 
     @classmethod
     def resolve(
@@ -50,10 +52,6 @@ class Settings:
             options["grpc.ssl_target_name_override"] = server_name
             options["grpc.default_authority"] = server_name
 
-        token = os.environ.get("CHARMLINE_TOKEN") if token is None else token
-        if token and not re.fullmatch(r"[!-~]+", token):
-            raise ValueError("the token must be printable ASCII, with no space or line ending")
-
         roots = _read_pem(ca_certificate, "ca_certificate")
         chain, private_key = _read_pem(certificate, "certificate"), _read_pem(key, "key")
         if bool(chain) != bool(private_key):
@@ -61,7 +59,7 @@ class Settings:
         credentials = None
         if tls or roots or chain or server_name:
             credentials = grpc.ssl_channel_credentials(roots or _system_roots(), private_key, chain)
-        return cls(address, credentials, list(options.items()), token)
+        return cls(address, credentials, list(options.items()), find_token(token))
 
 
 def _address_options(address: str) -> dict[str, int | str]:

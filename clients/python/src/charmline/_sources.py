@@ -6,13 +6,18 @@ import io
 import os
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
+from itertools import chain
 from pathlib import Path
+from typing import BinaryIO, TypeVar
 
 from charmline._pack import open_or_pack, read_file
 from charmline.v1.artifact_service_pb2 import UploadArtifactRequest
 from charmline.v1.source_pb2 import CharmhubCharm, Overlay, RepositoryFile, RepositoryUrl, Source
+from charmline.v1.unit_service_pb2 import UploadFileRequest
 
 StrPath = str | os.PathLike[str]
+_Message = TypeVar("_Message")
 
 UPLOAD_TIMEOUT = 3600.0
 _CHUNK_BYTES = 1 << 20
@@ -39,10 +44,22 @@ class Upload:
             while chunk := self._file.read(_CHUNK_BYTES):
                 yield UploadArtifactRequest(chunk=chunk)
 
-    async def async_requests(self) -> AsyncIterator[UploadArtifactRequest]:
-        requests = self.requests()
-        while request := await asyncio.to_thread(next, requests, None):
-            yield request
+
+def file_parts(head: UploadFileRequest, content: bytes | BinaryIO) -> Iterator[UploadFileRequest]:
+    """The messages that copy the rest of a file. Its size goes first, so it must be seekable."""
+    file = io.BytesIO(content) if isinstance(content, bytes) else content
+    if not hasattr(file, "read") or not isinstance(file.read(0), bytes):
+        raise TypeError('the content is not binary; give bytes, or open(path, "rb")')
+    start = file.tell()
+    head.size = file.seek(0, os.SEEK_END) - start
+    file.seek(start)
+    chunks = iter(partial(file.read, _CHUNK_BYTES), b"")
+    return chain([head], (UploadFileRequest(chunk=chunk) for chunk in chunks))
+
+
+async def off_the_loop(messages: Iterator[_Message]) -> AsyncIterator[_Message]:
+    while message := await asyncio.to_thread(next, messages, None):
+        yield message
 
 
 def describe(what: StrPath, overlays: Iterable[StrPath]) -> Source:

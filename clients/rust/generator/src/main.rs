@@ -1,7 +1,5 @@
 //! Usage: `generator PROTO_FOLDER OUTPUT_FOLDER`
 
-mod glue;
-
 use std::error::Error;
 use std::path::PathBuf;
 use std::{env, fs};
@@ -21,7 +19,6 @@ fn main() -> Result<(), Box<dyn Error>> {
     let descriptors = protox::compile(files, [protos])?;
 
     fs::create_dir_all(output)?;
-    fs::write(output.join("glue.rs"), glue::write(&descriptors)?)?;
 
     let mut config = tonic_prost_build::Config::new();
     config.btree_map(["."]).bytes(["."]);

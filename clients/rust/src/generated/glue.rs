@@ -15,11 +15,16 @@ stubs! {
     relations: relation_service_client::RelationServiceClient,
     repositories: repository_service_client::RepositoryServiceClient,
     secrets: secret_service_client::SecretServiceClient,
+    spaces: space_service_client::SpaceServiceClient,
+    storage: storage_service_client::StorageServiceClient,
     topologies: topology_service_client::TopologyServiceClient,
+    units: unit_service_client::UnitServiceClient,
 }
 
 streaming! {
+    "charmline.v1.OperationService" / WatchOperation,
     "charmline.v1.ActionService" / RunAction,
+    "charmline.v1.ActionService" / Exec,
     "charmline.v1.ApplicationService" / DeployApplication,
     "charmline.v1.ApplicationService" / RefreshApplication,
     "charmline.v1.ApplicationService" / SetApplicationConfig,
@@ -30,6 +35,9 @@ streaming! {
     "charmline.v1.ApplicationService" / UnexposeApplication,
     "charmline.v1.ApplicationService" / ResolveUnits,
     "charmline.v1.ApplicationService" / DestroyApplication,
+    "charmline.v1.ApplicationService" / AttachResources,
+    "charmline.v1.ApplicationService" / BindEndpoints,
+    "charmline.v1.ApplicationService" / SetApplicationConstraints,
     "charmline.v1.CloudService" / AddCloud,
     "charmline.v1.CloudService" / RemoveCloud,
     "charmline.v1.CloudService" / AddCredential,
@@ -53,7 +61,9 @@ streaming! {
     "charmline.v1.ModelService" / SetModelConfig,
     "charmline.v1.ModelService" / StreamModelLog,
     "charmline.v1.ModelService" / DestroyModel,
-    "charmline.v1.OperationService" / WatchOperation,
+    "charmline.v1.ModelService" / SetModelConstraints,
+    "charmline.v1.ModelService" / AddSshKeys,
+    "charmline.v1.ModelService" / RemoveSshKeys,
     "charmline.v1.ReadinessService" / Wait,
     "charmline.v1.ReadinessService" / WaitForCluster,
     "charmline.v1.RelationService" / AddRelation,
@@ -69,13 +79,26 @@ streaming! {
     "charmline.v1.SecretService" / UpdateSecret,
     "charmline.v1.SecretService" / GrantSecret,
     "charmline.v1.SecretService" / RemoveSecret,
+    "charmline.v1.SecretService" / RevokeSecret,
+    "charmline.v1.SecretService" / RemoveSecretRevision,
+    "charmline.v1.SpaceService" / CreateSpace,
+    "charmline.v1.SpaceService" / MoveSubnets,
+    "charmline.v1.SpaceService" / RemoveSpace,
+    "charmline.v1.StorageService" / AddStorage,
+    "charmline.v1.StorageService" / AttachStorage,
+    "charmline.v1.StorageService" / DetachStorage,
+    "charmline.v1.StorageService" / RemoveStorage,
+    "charmline.v1.StorageService" / CreateStoragePool,
+    "charmline.v1.StorageService" / RemoveStoragePool,
     "charmline.v1.TopologyService" / DeployTopology,
     "charmline.v1.TopologyService" / UpdateTopology,
     "charmline.v1.TopologyService" / UndeployTopology,
+    "charmline.v1.UnitService" / DownloadFile,
 }
 
 operations! {
     RunActionRequest => actions.run_action -> RunAction(RunActionResult),
+    ExecRequest => actions.exec -> Exec(RunActionResult),
     DeployApplicationRequest => applications.deploy_application -> DeployApplication(DeployApplicationResult),
     RefreshApplicationRequest => applications.refresh_application -> RefreshApplication(RefreshApplicationResult),
     SetApplicationConfigRequest => applications.set_application_config -> SetApplicationConfig(SetApplicationConfigResult),
@@ -86,6 +109,9 @@ operations! {
     UnexposeApplicationRequest => applications.unexpose_application -> UnexposeApplication(ExposureResult),
     ResolveUnitsRequest => applications.resolve_units -> ResolveUnits(ResolveUnitsResult),
     DestroyApplicationRequest => applications.destroy_application -> DestroyApplication(DestroyApplicationResult),
+    AttachResourcesRequest => applications.attach_resources -> AttachResources(AttachResourcesResult),
+    BindEndpointsRequest => applications.bind_endpoints -> BindEndpoints(BindEndpointsResult),
+    SetApplicationConstraintsRequest => applications.set_application_constraints -> SetApplicationConstraints(ConstraintsResult),
     AddCloudRequest => clouds.add_cloud -> AddCloud(AddCloudResult),
     RemoveCloudRequest => clouds.remove_cloud -> RemoveCloud(RemoveCloudResult),
     AddCredentialRequest => clouds.add_credential -> AddCredential(AddCredentialResult),
@@ -107,6 +133,9 @@ operations! {
     CreateModelRequest => models.create_model -> CreateModel(CreateModelResult),
     SetModelConfigRequest => models.set_model_config -> SetModelConfig(SetModelConfigResult),
     DestroyModelRequest => models.destroy_model -> DestroyModel(DestroyModelResult),
+    SetModelConstraintsRequest => models.set_model_constraints -> SetModelConstraints(ConstraintsResult),
+    AddSshKeysRequest => models.add_ssh_keys -> AddSshKeys(SshKeysResult),
+    RemoveSshKeysRequest => models.remove_ssh_keys -> RemoveSshKeys(SshKeysResult),
     WaitRequest => readiness.wait -> Wait(WaitResult),
     WaitForClusterRequest => readiness.wait_for_cluster -> Wait(WaitResult),
     AddRelationRequest => relations.add_relation -> AddRelation(AddRelationResult),
@@ -122,7 +151,1842 @@ operations! {
     UpdateSecretRequest => secrets.update_secret -> UpdateSecret(SecretResult),
     GrantSecretRequest => secrets.grant_secret -> GrantSecret(SecretResult),
     RemoveSecretRequest => secrets.remove_secret -> RemoveSecret(RemoveSecretResult),
+    RevokeSecretRequest => secrets.revoke_secret -> RevokeSecret(SecretResult),
+    RemoveSecretRevisionRequest => secrets.remove_secret_revision -> RemoveSecretRevision(SecretResult),
+    CreateSpaceRequest => spaces.create_space -> CreateSpace(SpaceResult),
+    MoveSubnetsRequest => spaces.move_subnets -> MoveSubnets(SpaceResult),
+    RemoveSpaceRequest => spaces.remove_space -> RemoveSpace(SpaceResult),
+    AddStorageRequest => storage.add_storage -> AddStorage(StorageResult),
+    AttachStorageRequest => storage.attach_storage -> AttachStorage(StorageResult),
+    DetachStorageRequest => storage.detach_storage -> DetachStorage(StorageResult),
+    RemoveStorageRequest => storage.remove_storage -> RemoveStorage(StorageResult),
+    CreateStoragePoolRequest => storage.create_storage_pool -> CreateStoragePool(StoragePoolResult),
+    RemoveStoragePoolRequest => storage.remove_storage_pool -> RemoveStoragePool(StoragePoolResult),
     DeployTopologyRequest => topologies.deploy_topology -> DeployTopology(TopologyResult),
     UpdateTopologyRequest => topologies.update_topology -> UpdateTopology(TopologyResult),
     UndeployTopologyRequest => topologies.undeploy_topology -> UndeployTopology(UndeployTopologyResult),
+}
+
+on_controller! {
+    RunActionRequest,
+    ListActionsRequest,
+    ListActionHistoryRequest,
+    ExecRequest,
+    DeployApplicationRequest,
+    RefreshApplicationRequest,
+    GetApplicationConfigRequest,
+    SetApplicationConfigRequest,
+    ScaleApplicationRequest,
+    AddUnitsRequest,
+    RemoveUnitsRequest,
+    GetApplicationLeaderRequest,
+    ExposeApplicationRequest,
+    UnexposeApplicationRequest,
+    ResolveUnitsRequest,
+    DestroyApplicationRequest,
+    ListApplicationMetricsRequest,
+    ListResourcesRequest,
+    AttachResourcesRequest,
+    BindEndpointsRequest,
+    GetApplicationConstraintsRequest,
+    SetApplicationConstraintsRequest,
+    AddCloudRequest,
+    RemoveCloudRequest,
+    GetCloudRequest,
+    ListCloudsRequest,
+    AddCredentialRequest,
+    RemoveCredentialRequest,
+    GetCredentialRequest,
+    AddClusterRequest,
+    InstallRequest,
+    UpgradeRequest,
+    RollbackRequest,
+    AdoptRequest,
+    UninstallRequest,
+    GetInstanceStatusRequest,
+    ListInstancesRequest,
+    ListRevisionsRequest,
+    InspectRequest,
+    ListInstanceServicesRequest,
+    CreateMachineRequest,
+    EnrolMachineRequest,
+    ListMachinesRequest,
+    RemoveMachinesRequest,
+    CreateModelRequest,
+    ListModelsRequest,
+    CheckModelsRequest,
+    GetModelStatusRequest,
+    WatchModelStatusRequest,
+    GetModelConfigRequest,
+    SetModelConfigRequest,
+    StreamModelLogRequest,
+    DestroyModelRequest,
+    GetModelConstraintsRequest,
+    SetModelConstraintsRequest,
+    ListSshKeysRequest,
+    AddSshKeysRequest,
+    RemoveSshKeysRequest,
+    AddRelationRequest,
+    RemoveRelationRequest,
+    ListRelationsRequest,
+    CreateOfferRequest,
+    ListOffersRequest,
+    RemoveOfferRequest,
+    ConsumeOfferRequest,
+    StopConsumingRequest,
+    CreateSecretRequest,
+    UpdateSecretRequest,
+    GrantSecretRequest,
+    ListSecretsRequest,
+    RemoveSecretRequest,
+    RevealSecretRequest,
+    RevokeSecretRequest,
+    RemoveSecretRevisionRequest,
+    ListSpacesRequest,
+    ListSubnetsRequest,
+    CreateSpaceRequest,
+    MoveSubnetsRequest,
+    RemoveSpaceRequest,
+    ListStorageRequest,
+    AddStorageRequest,
+    AttachStorageRequest,
+    DetachStorageRequest,
+    RemoveStorageRequest,
+    ListStoragePoolsRequest,
+    CreateStoragePoolRequest,
+    RemoveStoragePoolRequest,
+    GetUnitRequest,
+    ListStatusHistoryRequest,
+    UploadFileRequest,
+    DownloadFileRequest,
+}
+
+waiting! {
+    DeployApplicationRequest,
+    RefreshApplicationRequest,
+    SetApplicationConfigRequest,
+    ScaleApplicationRequest,
+    AddUnitsRequest,
+    RemoveUnitsRequest,
+    ResolveUnitsRequest,
+    DestroyApplicationRequest,
+    AttachResourcesRequest,
+    BindEndpointsRequest,
+    InstallRequest,
+    UpgradeRequest,
+    RollbackRequest,
+    AdoptRequest,
+    UninstallRequest,
+    CreateMachineRequest,
+    EnrolMachineRequest,
+    RemoveMachinesRequest,
+    DestroyModelRequest,
+    AddRelationRequest,
+    RemoveRelationRequest,
+    RemoveOfferRequest,
+    StopConsumingRequest,
+    AddStorageRequest,
+    AttachStorageRequest,
+    DetachStorageRequest,
+    RemoveStorageRequest,
+}
+
+/// A method for each RPC.
+impl Client {
+    /// Runs an action at most once, and streams its log lines while it runs. The last event holds each
+    /// task's state, message, results and output together. The call ends with OK only if every task
+    /// completed. CancelOperation cancels the tasks; a timeout does not. * NOT_FOUND (MODEL_NOT_FOUND,
+    /// APPLICATION_NOT_FOUND, UNIT_NOT_FOUND, ACTION_NOT_FOUND): the message lists the ones that exist.
+    /// * INVALID_ARGUMENT (INVALID_PARAMETERS): they do not fit the charm's schema. Nothing is queued.
+    /// * FAILED_PRECONDITION (ACTION_FAILED): a task did not complete. See the last event's result. *
+    /// DEADLINE_EXCEEDED (TIMEOUT, NO_PROGRESS): the error gives the task ids, and says whether they
+    /// are still running. * UNKNOWN (OUTCOME_UNKNOWN): Juju's answer was lost, and no one task could be
+    /// told for this request's. The action may or may not have run, and is not sent again.
+    pub fn run_action(
+        &self,
+        model: impl Into<String>,
+        application: impl Into<String>,
+        action: impl Into<String>,
+        parameters: Value,
+    ) -> Call<proto::RunActionRequest> {
+        let request = values::to_struct(parameters).map(|parameters| proto::RunActionRequest {
+            model: model.into(),
+            application: application.into(),
+            action: action.into(),
+            parameters: Some(parameters),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Lists an application's actions by name, with the schemas of their parameters. * NOT_FOUND
+    /// (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND): the message lists the ones that exist.
+    pub fn list_actions(
+        &self,
+        model: impl Into<String>,
+        application: impl Into<String>,
+    ) -> Query<proto::ListActionsRequest, proto::ListActionsResponse> {
+        let request = Ok(proto::ListActionsRequest {
+            model: model.into(),
+            application: application.into(),
+            ..Default::default()
+        });
+        list!(self, request, actions.list_actions, actions)
+    }
+
+    /// Lists the tasks that Juju still has of a model's units, newest first, with their outputs,
+    /// whoever queued them. Parameters are left out, as they may be secret. A page ends early at 3 MiB,
+    /// though it has at least one task. A task that cannot be read has no state, and a message that
+    /// says why. * NOT_FOUND (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND): the message lists the ones that
+    /// exist.
+    pub fn list_action_history(
+        &self,
+        model: impl Into<String>,
+    ) -> Query<proto::ListActionHistoryRequest, proto::ListActionHistoryResponse> {
+        let request =
+            Ok(proto::ListActionHistoryRequest { model: model.into(), ..Default::default() });
+        list!(self, request, actions.list_action_history, tasks)
+    }
+
+    /// Runs a command at most once on each target, with the guarantees of RunAction. On a unit it runs
+    /// as root in the charm's folder, and can use hook tools. On a machine it runs as `ubuntu`. Juju
+    /// keeps the command and its output in the model's history, and lets only the model's
+    /// administrators run one. CancelOperation ends its processes; a timeout does not. * NOT_FOUND
+    /// (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND, UNIT_NOT_FOUND, MACHINE_NOT_FOUND): nothing is run. *
+    /// FAILED_PRECONDITION (COMMAND_FAILED): it did not exit with 0 on every target. See the last
+    /// event's result. * UNKNOWN (OUTCOME_UNKNOWN): Juju's answer was lost, and no task was found. It
+    /// is not sent again.
+    pub fn exec(
+        &self,
+        model: impl Into<String>,
+        targets: impl IntoIterator<Item = impl Into<String>>,
+        arguments: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Call<proto::ExecRequest> {
+        let request = Ok(proto::ExecRequest {
+            model: model.into(),
+            targets: targets.into_iter().map(Into::into).collect(),
+            arguments: arguments.into_iter().map(Into::into).collect(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Deploys a local or Charmhub charm, and waits until it is ready. * ALREADY_EXISTS
+    /// (APPLICATION_EXISTS): the model has an application of that name. * FAILED_PRECONDITION
+    /// (CLOUD_UNSUITABLE): the charm needs a Kubernetes model.
+    pub fn deploy_application(
+        &self,
+        model: impl Into<String>,
+        application: impl Into<String>,
+        source: proto::Source,
+    ) -> Call<proto::DeployApplicationRequest> {
+        let request = Ok(proto::DeployApplicationRequest {
+            model: model.into(),
+            application: application.into(),
+            source: Some(source),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Changes an application's charm or resources, and waits until every unit is ready on them.
+    pub fn refresh_application(
+        &self,
+        model: impl Into<String>,
+        application: impl Into<String>,
+        source: impl Into<Option<proto::Source>>,
+    ) -> Call<proto::RefreshApplicationRequest> {
+        let request = Ok(proto::RefreshApplicationRequest {
+            model: model.into(),
+            application: application.into(),
+            source: source.into(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Reads an application's configuration. No event or error holds these values.
+    pub fn get_application_config(
+        &self,
+        model: impl Into<String>,
+        application: impl Into<String>,
+    ) -> Query<proto::GetApplicationConfigRequest, proto::GetApplicationConfigResponse> {
+        let request = Ok(proto::GetApplicationConfigRequest {
+            model: model.into(),
+            application: application.into(),
+            ..Default::default()
+        });
+        ask!(self, request, applications.get_application_config)
+    }
+
+    /// Sets and resets options, and waits until the application is ready again.
+    pub fn set_application_config(
+        &self,
+        model: impl Into<String>,
+        application: impl Into<String>,
+        config: Value,
+    ) -> Call<proto::SetApplicationConfigRequest> {
+        let request = values::to_struct(config).map(|config| proto::SetApplicationConfigRequest {
+            model: model.into(),
+            application: application.into(),
+            config: Some(config),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Brings an application to a number of units, on Kubernetes or on machines, and waits until it has
+    /// just that many, all ready. On machines the newest units go first.
+    pub fn scale_application(
+        &self,
+        model: impl Into<String>,
+        application: impl Into<String>,
+    ) -> Call<proto::ScaleApplicationRequest> {
+        let request = Ok(proto::ScaleApplicationRequest {
+            model: model.into(),
+            application: application.into(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Adds units on machines, and waits until they are ready. * FAILED_PRECONDITION
+    /// (CLOUD_UNSUITABLE): the model is on Kubernetes. Use ScaleApplication.
+    pub fn add_units(
+        &self,
+        model: impl Into<String>,
+        application: impl Into<String>,
+    ) -> Call<proto::AddUnitsRequest> {
+        let request = Ok(proto::AddUnitsRequest {
+            model: model.into(),
+            application: application.into(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Removes named units on machines, and waits until they are gone and the rest are ready. *
+    /// FAILED_PRECONDITION (CLOUD_UNSUITABLE): the model is on Kubernetes. Use ScaleApplication.
+    pub fn remove_units(
+        &self,
+        model: impl Into<String>,
+        units: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Call<proto::RemoveUnitsRequest> {
+        let request = Ok(proto::RemoveUnitsRequest {
+            model: model.into(),
+            units: units.into_iter().map(Into::into).collect(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Names the unit that leads an application.
+    pub fn get_application_leader(
+        &self,
+        model: impl Into<String>,
+        application: impl Into<String>,
+    ) -> Query<proto::GetApplicationLeaderRequest, proto::GetApplicationLeaderResponse> {
+        let request = Ok(proto::GetApplicationLeaderRequest {
+            model: model.into(),
+            application: application.into(),
+            ..Default::default()
+        });
+        ask!(self, request, applications.get_application_leader)
+    }
+
+    /// Lets traffic from outside the model reach the ports that the charm has opened.
+    pub fn expose_application(
+        &self,
+        model: impl Into<String>,
+        application: impl Into<String>,
+    ) -> Call<proto::ExposeApplicationRequest> {
+        let request = Ok(proto::ExposeApplicationRequest {
+            model: model.into(),
+            application: application.into(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Takes back what exposing an application allowed.
+    pub fn unexpose_application(
+        &self,
+        model: impl Into<String>,
+        application: impl Into<String>,
+    ) -> Call<proto::UnexposeApplicationRequest> {
+        let request = Ok(proto::UnexposeApplicationRequest {
+            model: model.into(),
+            application: application.into(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Runs units' failed hooks again, or skips them, and waits until the application is ready. It
+    /// conflicts with no operation, so it can free one that is stuck on such a hook.
+    pub fn resolve_units(
+        &self,
+        model: impl Into<String>,
+        units: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Call<proto::ResolveUnitsRequest> {
+        let request = Ok(proto::ResolveUnitsRequest {
+            model: model.into(),
+            units: units.into_iter().map(Into::into).collect(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Removes an application, and waits until it is gone and its name is free. A unit in error holds
+    /// that up until it is resolved, or until a second request with `force` takes over.
+    pub fn destroy_application(
+        &self,
+        model: impl Into<String>,
+        application: impl Into<String>,
+    ) -> Call<proto::DestroyApplicationRequest> {
+        let request = Ok(proto::DestroyApplicationRequest {
+            model: model.into(),
+            application: application.into(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Lists the latest value of each metric that an application's units have collected. *
+    /// FAILED_PRECONDITION (CONTROLLER_UNSUPPORTED): Juju dropped metrics during the 3.6 series.
+    pub fn list_application_metrics(
+        &self,
+        model: impl Into<String>,
+        application: impl Into<String>,
+    ) -> Query<proto::ListApplicationMetricsRequest, proto::ListApplicationMetricsResponse> {
+        let request = Ok(proto::ListApplicationMetricsRequest {
+            model: model.into(),
+            application: application.into(),
+            ..Default::default()
+        });
+        list!(self, request, applications.list_application_metrics, metrics)
+    }
+
+    /// Lists an application's resources by name.
+    pub fn list_resources(
+        &self,
+        model: impl Into<String>,
+        application: impl Into<String>,
+    ) -> Query<proto::ListResourcesRequest, proto::ListResourcesResponse> {
+        let request = Ok(proto::ListResourcesRequest {
+            model: model.into(),
+            application: application.into(),
+            ..Default::default()
+        });
+        list!(self, request, applications.list_resources, resources)
+    }
+
+    /// Gives an application new files or images, with no change of charm, and waits until its units
+    /// have them.
+    pub fn attach_resources(
+        &self,
+        model: impl Into<String>,
+        application: impl Into<String>,
+        resources: impl IntoIterator<Item = (impl Into<String>, proto::CharmResource)>,
+    ) -> Call<proto::AttachResourcesRequest> {
+        let request = Ok(proto::AttachResourcesRequest {
+            model: model.into(),
+            application: application.into(),
+            resources: resources.into_iter().map(|(key, value)| (key.into(), value)).collect(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Binds endpoints to spaces. Other endpoints keep theirs, unless they follow the default. *
+    /// NOT_FOUND (SPACE_NOT_FOUND): the message lists the ones that exist.
+    pub fn bind_endpoints(
+        &self,
+        model: impl Into<String>,
+        application: impl Into<String>,
+        bindings: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Call<proto::BindEndpointsRequest> {
+        let request = Ok(proto::BindEndpointsRequest {
+            model: model.into(),
+            application: application.into(),
+            bindings: bindings.into_iter().map(|(key, value)| (key.into(), value.into())).collect(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Reads what an application asks of its units' machines or pods.
+    pub fn get_application_constraints(
+        &self,
+        model: impl Into<String>,
+        application: impl Into<String>,
+    ) -> Query<proto::GetApplicationConstraintsRequest, proto::GetApplicationConstraintsResponse>
+    {
+        let request = Ok(proto::GetApplicationConstraintsRequest {
+            model: model.into(),
+            application: application.into(),
+            ..Default::default()
+        });
+        ask!(self, request, applications.get_application_constraints)
+    }
+
+    /// Replaces an application's constraints. They apply to units that are added later.
+    pub fn set_application_constraints(
+        &self,
+        model: impl Into<String>,
+        application: impl Into<String>,
+        constraints: impl Into<String>,
+    ) -> Call<proto::SetApplicationConstraintsRequest> {
+        let request = Ok(proto::SetApplicationConstraintsRequest {
+            model: model.into(),
+            application: application.into(),
+            constraints: constraints.into(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Tells whether an artifact is stored, so that callers can skip an upload. * NOT_FOUND
+    /// (ARTIFACT_NOT_FOUND): it is not.
+    pub fn get_artifact(
+        &self,
+        sha256: impl Into<String>,
+    ) -> Query<proto::GetArtifactRequest, proto::GetArtifactResponse> {
+        let request = Ok(proto::GetArtifactRequest { sha256: sha256.into() });
+        ask!(self, request, artifacts.get_artifact)
+    }
+
+    /// Adds a cloud. It succeeds, and changes nothing, if one with that definition is there already. *
+    /// ALREADY_EXISTS (CLOUD_EXISTS): the name has another definition, or is a cluster's. *
+    /// FAILED_PRECONDITION (CONTROLLER_REFUSED): the type needs `force`, say.
+    pub fn add_cloud(
+        &self,
+        name: impl Into<String>,
+        definition: proto::CloudDefinition,
+    ) -> Call<proto::AddCloudRequest> {
+        let request = Ok(proto::AddCloudRequest {
+            name: name.into(),
+            definition: Some(definition),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Removes a cloud with the user's credentials for it. It succeeds if the cloud is gone already. *
+    /// FAILED_PRECONDITION (CLOUD_IN_USE): it has models, or stands for a registered cluster.
+    pub fn remove_cloud(&self, name: impl Into<String>) -> Call<proto::RemoveCloudRequest> {
+        let request = Ok(proto::RemoveCloudRequest { name: name.into(), ..Default::default() });
+        Call::new(self.clone(), request)
+    }
+
+    /// Reads a cloud, with the names of the user's credentials for it. * NOT_FOUND (CLOUD_NOT_FOUND):
+    /// there is no such cloud.
+    pub fn get_cloud(
+        &self,
+        name: impl Into<String>,
+    ) -> Query<proto::GetCloudRequest, proto::GetCloudResponse> {
+        let request = Ok(proto::GetCloudRequest { name: name.into(), ..Default::default() });
+        ask!(self, request, clouds.get_cloud)
+    }
+
+    /// Lists the clouds that the user can see, by name.
+    pub fn list_clouds(&self) -> Query<proto::ListCloudsRequest, proto::ListCloudsResponse> {
+        let request = Ok(proto::ListCloudsRequest { ..Default::default() });
+        list!(self, request, clouds.list_clouds, clouds)
+    }
+
+    /// Adds a credential, or replaces the one of that name. * NOT_FOUND (CLOUD_NOT_FOUND): there is no
+    /// such cloud. * INVALID_ARGUMENT (INVALID_FIELD): the cloud does not take that `auth_type`. *
+    /// FAILED_PRECONDITION (CONTROLLER_REFUSED): it fails for a model that uses the old one. *
+    /// FAILED_PRECONDITION (CLOUD_IN_USE): it is a registered cluster's own credential.
+    pub fn add_credential(
+        &self,
+        cloud: impl Into<String>,
+        name: impl Into<String>,
+        auth_type: impl Into<String>,
+        attributes: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Call<proto::AddCredentialRequest> {
+        let request = Ok(proto::AddCredentialRequest {
+            cloud: cloud.into(),
+            name: name.into(),
+            auth_type: auth_type.into(),
+            attributes: attributes
+                .into_iter()
+                .map(|(key, value)| (key.into(), value.into()))
+                .collect(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Removes a credential from the controller. It succeeds if that is gone already. *
+    /// FAILED_PRECONDITION (CONTROLLER_REFUSED): a model uses it. * FAILED_PRECONDITION (CLOUD_IN_USE):
+    /// it is a registered cluster's own credential.
+    pub fn remove_credential(
+        &self,
+        cloud: impl Into<String>,
+        name: impl Into<String>,
+    ) -> Call<proto::RemoveCredentialRequest> {
+        let request = Ok(proto::RemoveCredentialRequest {
+            cloud: cloud.into(),
+            name: name.into(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Reads a credential, without its secrets. * NOT_FOUND (CLOUD_NOT_FOUND, CREDENTIAL_NOT_FOUND):
+    /// there is no such cloud or credential.
+    pub fn get_credential(
+        &self,
+        cloud: impl Into<String>,
+        name: impl Into<String>,
+    ) -> Query<proto::GetCredentialRequest, proto::GetCredentialResponse> {
+        let request = Ok(proto::GetCredentialRequest {
+            cloud: cloud.into(),
+            name: name.into(),
+            ..Default::default()
+        });
+        ask!(self, request, clouds.get_credential)
+    }
+
+    /// Logs in to a cluster and stores its credentials. Unless `readiness_only` is set, it then does
+    /// what `juju add-k8s` does: it makes an account for Juju in the cluster, and gives the controller
+    /// a cloud of the cluster's name, with that account's token. A repeat makes no duplicate: it
+    /// replaces the credentials, and mends what is missing or damaged. After a failure, a timeout or a
+    /// cancellation, what this call made is removed again. * INVALID_ARGUMENT (INVALID_FIELD): the
+    /// endpoint or credential is missing, malformed or of an unsupported kind, or the cluster has no
+    /// such storage class. * UNAVAILABLE (CLUSTER_UNREACHABLE, CONTROLLER_UNREACHABLE): nothing was
+    /// started. * FAILED_PRECONDITION (CLUSTER_LOGIN_FAILED): the API server does not accept the
+    /// credential. * FAILED_PRECONDITION (LOCAL_CLUSTER_DISABLED): the operator has not enabled that
+    /// `local` source. * PERMISSION_DENIED (CLUSTER_FORBIDDEN): only an administrator can make Juju's
+    /// account. * ALREADY_EXISTS (CLUSTER_EXISTS): the name has another endpoint or another controller.
+    /// * ALREADY_EXISTS (CLOUD_EXISTS): the controller has someone else's cloud of that name. *
+    /// FAILED_PRECONDITION (CLUSTER_READ_ONLY): it is from the server's configuration file.
+    pub fn add_cluster(&self, name: impl Into<String>) -> Call<proto::AddClusterRequest> {
+        let request = Ok(proto::AddClusterRequest { name: name.into(), ..Default::default() });
+        Call::new(self.clone(), request)
+    }
+
+    /// Deletes what AddCluster made, and forgets the cluster. After a failure the cluster stays listed,
+    /// and the call can be repeated. * NOT_FOUND (CLUSTER_NOT_FOUND): there is no such cluster. *
+    /// FAILED_PRECONDITION (CLUSTER_IN_USE): instances remain, and `uninstall` is unset; or a
+    /// controller was bootstrapped on it, and `destroy_controller` is unset. * ABORTED
+    /// (OPERATION_CONFLICT): another operation holds the cluster or one of its instances. *
+    /// FAILED_PRECONDITION (STORAGE_DECISION_REQUIRED): set `destroy_storage`, to true or false. *
+    /// FAILED_PRECONDITION (CONTROLLER_REFUSED): a model that is no instance uses the cloud, say. *
+    /// FAILED_PRECONDITION (CLUSTER_READ_ONLY): it is from the server's configuration file.
+    pub fn remove_cluster(&self, name: impl Into<String>) -> Call<proto::RemoveClusterRequest> {
+        let request = Ok(proto::RemoveClusterRequest { name: name.into(), ..Default::default() });
+        Call::new(self.clone(), request)
+    }
+
+    /// Reads what is stored about a cluster. It works while the cluster is down. * NOT_FOUND
+    /// (CLUSTER_NOT_FOUND): there is no such cluster.
+    pub fn get_cluster(
+        &self,
+        name: impl Into<String>,
+    ) -> Query<proto::GetClusterRequest, proto::GetClusterResponse> {
+        let request = Ok(proto::GetClusterRequest { name: name.into() });
+        ask!(self, request, clusters.get_cluster)
+    }
+
+    /// Lists clusters by name. It works while they are down.
+    pub fn list_clusters(&self) -> Query<proto::ListClustersRequest, proto::ListClustersResponse> {
+        let request = Ok(proto::ListClustersRequest { ..Default::default() });
+        list!(self, request, clusters.list_clusters, clusters)
+    }
+
+    /// Logs in to a cluster now, and reports what Juju would find there. It changes nothing. *
+    /// NOT_FOUND (CLUSTER_NOT_FOUND): there is no such cluster. * UNAVAILABLE (CLUSTER_UNREACHABLE):
+    /// try again later. * FAILED_PRECONDITION (CLUSTER_LOGIN_FAILED): add the cluster again, with new
+    /// credentials.
+    pub fn check_cluster(
+        &self,
+        name: impl Into<String>,
+    ) -> Query<proto::CheckClusterRequest, proto::CheckClusterResponse> {
+        let request = Ok(proto::CheckClusterRequest { name: name.into(), ..Default::default() });
+        ask!(self, request, clusters.check_cluster)
+    }
+
+    /// Lists the Kubernetes Services of one namespace. * NOT_FOUND (CLUSTER_NOT_FOUND,
+    /// NAMESPACE_NOT_FOUND): there is no such cluster or namespace.
+    pub fn list_cluster_services(
+        &self,
+        cluster: impl Into<String>,
+        namespace: impl Into<String>,
+    ) -> Query<proto::ListClusterServicesRequest, proto::ListServicesResponse> {
+        let request = Ok(proto::ListClusterServicesRequest {
+            cluster: cluster.into(),
+            namespace: namespace.into(),
+            ..Default::default()
+        });
+        list!(self, request, clusters.list_cluster_services, services)
+    }
+
+    /// Makes a model, deploys the source in it, and streams each unit's progress until it is ready. A
+    /// refusal changes nothing. After a later failure, what was made stays as a failed instance, unless
+    /// `atomic` is set. * INVALID_ARGUMENT (INVALID_SOURCE): the bundle, charm or archive is wrong, or
+    /// uses a field that this service cannot honour. * FAILED_PRECONDITION (TRUST_REQUIRED): an
+    /// application asks for trust, and `trust` is unset. * ALREADY_EXISTS (INSTANCE_EXISTS,
+    /// MODEL_EXISTS): choose another name, or uninstall first. * ABORTED (OPERATION_CONFLICT): another
+    /// operation holds the instance. The error names it. * FAILED_PRECONDITION (WORKLOAD_FAILED): a
+    /// unit or machine stayed in error. * DEADLINE_EXCEEDED (TIMEOUT, NO_PROGRESS): the message says
+    /// what was still outstanding.
+    pub fn install(
+        &self,
+        name: impl Into<String>,
+        source: proto::Source,
+    ) -> Call<proto::InstallRequest> {
+        let request = Ok(proto::InstallRequest {
+            name: name.into(),
+            source: Some(source),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Compares a source with the instance's model, makes the changes, and waits until it is ready. It
+    /// withdraws only what an earlier revision asked for: options, relations, units and applications
+    /// that others added to the model stay. It removes units only if `parameters` name a count, or the
+    /// bundle's count differs from the current revision's. An application whose source states no count,
+    /// such as a lone charm, keeps its units. Its other errors are those of Install. * NOT_FOUND
+    /// (INSTANCE_NOT_FOUND): there is no such instance. * FAILED_PRECONDITION (CHANGE_NOT_POSSIBLE):
+    /// the model cannot be brought to the source, as when an application's base would change. Nothing
+    /// was changed. * ABORTED (REVISION_MISMATCH): the current revision is not `expected_revision`. *
+    /// FAILED_PRECONDITION (ACTION_FAILED): an action in `before` or `after` did not complete.
+    pub fn upgrade(
+        &self,
+        name: impl Into<String>,
+        source: impl Into<Option<proto::Source>>,
+    ) -> Call<proto::UpgradeRequest> {
+        let request = Ok(proto::UpgradeRequest {
+            name: name.into(),
+            source: source.into(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Brings the model back to an earlier revision, with the charms that it ran, as a new revision.
+    /// Applications that later revisions added are removed. Its other errors are those of Upgrade. *
+    /// NOT_FOUND (REVISION_NOT_FOUND): no such revision was applied, or it is no longer kept.
+    pub fn rollback(&self, name: impl Into<String>, revision: u32) -> Call<proto::RollbackRequest> {
+        let request =
+            Ok(proto::RollbackRequest { name: name.into(), revision, ..Default::default() });
+        Call::new(self.clone(), request)
+    }
+
+    /// Makes an instance of a model that exists, and changes nothing in it. Revision 1 records the
+    /// model as it is, and later upgrades treat that as if it had been installed. * NOT_FOUND
+    /// (MODEL_NOT_FOUND): there is no such model. * ALREADY_EXISTS (INSTANCE_EXISTS): the name is
+    /// taken. * FAILED_PRECONDITION (MODEL_IN_USE): it is another instance's model, or the
+    /// controller's.
+    pub fn adopt(&self, name: impl Into<String>) -> Call<proto::AdoptRequest> {
+        let request = Ok(proto::AdoptRequest { name: name.into(), ..Default::default() });
+        Call::new(self.clone(), request)
+    }
+
+    /// Destroys an instance's model, and streams what remains until it is gone. * FAILED_PRECONDITION
+    /// (MODEL_DECISION_REQUIRED): the model was adopted; set `destroy_model`. * NOT_FOUND
+    /// (INSTANCE_NOT_FOUND): there is no such instance. * ABORTED (OPERATION_CONFLICT): another
+    /// operation holds the instance, and `force` is unset. * FAILED_PRECONDITION
+    /// (STORAGE_DECISION_REQUIRED): set `destroy_storage`, to true or false.
+    pub fn uninstall(&self, name: impl Into<String>) -> Call<proto::UninstallRequest> {
+        let request = Ok(proto::UninstallRequest { name: name.into(), ..Default::default() });
+        Call::new(self.clone(), request)
+    }
+
+    /// Reads an instance's model now, and compares it with the current revision. It never answers from
+    /// an earlier read. * NOT_FOUND (INSTANCE_NOT_FOUND): there is no such instance. * UNAVAILABLE
+    /// (CONTROLLER_UNREACHABLE): try again later.
+    pub fn get_instance_status(
+        &self,
+        name: impl Into<String>,
+    ) -> Query<proto::GetInstanceStatusRequest, proto::GetInstanceStatusResponse> {
+        let request =
+            Ok(proto::GetInstanceStatusRequest { name: name.into(), ..Default::default() });
+        ask!(self, request, connector.get_instance_status)
+    }
+
+    /// Lists a controller's instances by name. It works while the controller is down.
+    pub fn list_instances(
+        &self,
+    ) -> Query<proto::ListInstancesRequest, proto::ListInstancesResponse> {
+        let request = Ok(proto::ListInstancesRequest { ..Default::default() });
+        list!(self, request, connector.list_instances, instances)
+    }
+
+    /// Lists an instance's revisions, oldest first. It works while the controller is down. * NOT_FOUND
+    /// (INSTANCE_NOT_FOUND): there is no such instance.
+    pub fn list_revisions(
+        &self,
+        name: impl Into<String>,
+    ) -> Query<proto::ListRevisionsRequest, proto::ListRevisionsResponse> {
+        let request = Ok(proto::ListRevisionsRequest { name: name.into(), ..Default::default() });
+        list!(self, request, connector.list_revisions, revisions)
+    }
+
+    /// Reads a source, and deploys nothing. Only a Charmhub source needs a controller. *
+    /// INVALID_ARGUMENT (INVALID_SOURCE): the bundle, charm or archive is wrong.
+    pub fn inspect(
+        &self,
+        source: proto::Source,
+    ) -> Query<proto::InspectRequest, proto::InspectResponse> {
+        let request = Ok(proto::InspectRequest { source: Some(source), ..Default::default() });
+        ask!(self, request, connector.inspect)
+    }
+
+    /// Lists the Kubernetes Services in the namespace of an instance's model. * NOT_FOUND
+    /// (INSTANCE_NOT_FOUND, CLUSTER_NOT_FOUND): there is no such instance or cluster. * NOT_FOUND
+    /// (NAMESPACE_NOT_FOUND): the instance does not run on that cluster.
+    pub fn list_instance_services(
+        &self,
+        name: impl Into<String>,
+    ) -> Query<proto::ListInstanceServicesRequest, proto::ListServicesResponse> {
+        let request =
+            Ok(proto::ListInstanceServicesRequest { name: name.into(), ..Default::default() });
+        list!(self, request, connector.list_instance_services, services)
+    }
+
+    /// Logs in to a controller, and stores how. A repeat for the same controller replaces its
+    /// endpoints, credentials and default model config. A server's first controller is its default. *
+    /// UNAVAILABLE (CONTROLLER_UNREACHABLE): no endpoint answered with a trusted certificate. *
+    /// FAILED_PRECONDITION (CONTROLLER_LOGIN_FAILED): it does not accept the credentials. *
+    /// ALREADY_EXISTS (CONTROLLER_EXISTS): the name stands for a controller with another UUID. *
+    /// FAILED_PRECONDITION (CONTROLLER_READ_ONLY): the name is from the server's own settings.
+    pub fn register_controller(
+        &self,
+        name: impl Into<String>,
+        endpoints: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Call<proto::RegisterControllerRequest> {
+        let request = Ok(proto::RegisterControllerRequest {
+            name: name.into(),
+            endpoints: endpoints.into_iter().map(Into::into).collect(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Forgets a controller and its credentials. It changes nothing on the controller. * NOT_FOUND
+    /// (CONTROLLER_NOT_FOUND): there is no such controller. * FAILED_PRECONDITION (CONTROLLER_IN_USE):
+    /// instances, clusters or running operations need it. * FAILED_PRECONDITION (CONTROLLER_READ_ONLY):
+    /// it is from the server's own settings.
+    pub fn remove_controller(
+        &self,
+        name: impl Into<String>,
+    ) -> Call<proto::RemoveControllerRequest> {
+        let request =
+            Ok(proto::RemoveControllerRequest { name: name.into(), ..Default::default() });
+        Call::new(self.clone(), request)
+    }
+
+    /// Makes a controller on a cluster by running `juju bootstrap`, whose output comes as log lines,
+    /// and registers it. The cluster becomes its cloud. The same request again makes no second one.
+    /// After a failure, a timeout or a cancellation, an unfinished controller is removed again, and the
+    /// error says what remains. * NOT_FOUND (CLUSTER_NOT_FOUND): add the cluster first, with
+    /// `readiness_only`. * FAILED_PRECONDITION (CLOUD_UNSUITABLE): the cluster has a controller, or no
+    /// storage class. * ALREADY_EXISTS (CONTROLLER_EXISTS): the name, or its namespace in the cluster,
+    /// is taken. * FAILED_PRECONDITION (TOOL_UNUSABLE): the server cannot run its `--juju-cli`. *
+    /// FAILED_PRECONDITION (TOOL_FAILED): `juju` failed, or was killed.
+    pub fn bootstrap_controller(
+        &self,
+        name: impl Into<String>,
+        cluster: impl Into<String>,
+    ) -> Call<proto::BootstrapControllerRequest> {
+        let request = Ok(proto::BootstrapControllerRequest {
+            name: name.into(),
+            cluster: cluster.into(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Destroys a controller that BootstrapController made, by running `juju destroy-controller`, and
+    /// forgets it. After a failure it stays registered, and the call can be repeated. * NOT_FOUND
+    /// (CONTROLLER_NOT_FOUND): there is no such controller. * FAILED_PRECONDITION
+    /// (CONTROLLER_NOT_BOOTSTRAPPED): this service did not make it. * FAILED_PRECONDITION
+    /// (CONTROLLER_IN_USE): it has running operations or other clusters, or it has instances or models
+    /// and `destroy_models` is unset. * FAILED_PRECONDITION (TOOL_UNUSABLE, TOOL_FAILED): as for
+    /// BootstrapController.
+    pub fn destroy_controller(
+        &self,
+        name: impl Into<String>,
+    ) -> Call<proto::DestroyControllerRequest> {
+        let request =
+            Ok(proto::DestroyControllerRequest { name: name.into(), ..Default::default() });
+        Call::new(self.clone(), request)
+    }
+
+    /// Reads what is known of a controller, with its latest check. It works while that is down. *
+    /// NOT_FOUND (CONTROLLER_NOT_FOUND): there is no such controller.
+    pub fn get_controller(
+        &self,
+        name: impl Into<String>,
+    ) -> Query<proto::GetControllerRequest, proto::GetControllerResponse> {
+        let request = Ok(proto::GetControllerRequest { name: name.into() });
+        ask!(self, request, controllers.get_controller)
+    }
+
+    /// Lists controllers by name. It works while they are down.
+    pub fn list_controllers(
+        &self,
+    ) -> Query<proto::ListControllersRequest, proto::ListControllersResponse> {
+        let request = Ok(proto::ListControllersRequest { ..Default::default() });
+        list!(self, request, controllers.list_controllers, controllers)
+    }
+
+    /// Logs in to a controller now. The outcome counts as its latest check. * NOT_FOUND
+    /// (CONTROLLER_NOT_FOUND): there is no such controller. * UNAVAILABLE (CONTROLLER_UNREACHABLE): try
+    /// again later. * FAILED_PRECONDITION (CONTROLLER_LOGIN_FAILED): register it again, with new
+    /// credentials.
+    pub fn check_controller(
+        &self,
+        name: impl Into<String>,
+    ) -> Query<proto::CheckControllerRequest, proto::CheckControllerResponse> {
+        let request = Ok(proto::CheckControllerRequest { name: name.into() });
+        ask!(self, request, controllers.check_controller)
+    }
+
+    /// Gets a machine from the model's cloud, or reuses one, and waits until its agent has started. *
+    /// NOT_FOUND (MACHINE_NOT_FOUND): there is no machine to reuse, or it was removed meanwhile. *
+    /// FAILED_PRECONDITION (MACHINE_FAILED): it stayed in error. It is left for RemoveMachines. *
+    /// UNKNOWN (OUTCOME_UNKNOWN): Juju's answer was lost, and several new machines could be the one.
+    /// The message lists them, and no other is made.
+    pub fn create_machine(&self, model: impl Into<String>) -> Call<proto::CreateMachineRequest> {
+        let request = Ok(proto::CreateMachineRequest { model: model.into(), ..Default::default() });
+        Call::new(self.clone(), request)
+    }
+
+    /// Makes a host a machine of the model: installs Juju's agent over SSH, streams the installation's
+    /// output, and waits until the agent has started. After a failure the machine is removed. *
+    /// UNAVAILABLE (HOST_UNREACHABLE): nothing was changed, so try again. * FAILED_PRECONDITION
+    /// (HOST_KEY_MISMATCH, HOST_LOGIN_FAILED): check the keys and the user. * FAILED_PRECONDITION
+    /// (HOST_UNSUITABLE): it lacks sudo, or is a system that Juju cannot use. * ALREADY_EXISTS
+    /// (MACHINE_EXISTS): the host is in this model, or has an agent already. * FAILED_PRECONDITION
+    /// (MACHINE_FAILED): a script failed. The message has its last lines. * UNKNOWN (OUTCOME_UNKNOWN):
+    /// the installation's end was not seen, and no agent started.
+    pub fn enrol_machine(
+        &self,
+        model: impl Into<String>,
+        host: impl Into<String>,
+    ) -> Call<proto::EnrolMachineRequest> {
+        let request = Ok(proto::EnrolMachineRequest {
+            model: model.into(),
+            host: host.into(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Lists a model's machines by number, each followed by its containers.
+    pub fn list_machines(
+        &self,
+        model: impl Into<String>,
+    ) -> Query<proto::ListMachinesRequest, proto::ListMachinesResponse> {
+        let request = Ok(proto::ListMachinesRequest { model: model.into(), ..Default::default() });
+        list!(self, request, machines.list_machines, machines)
+    }
+
+    /// Removes machines, and waits until they are gone. If Juju refuses one, the others are still
+    /// tried. * NOT_FOUND (MACHINE_NOT_FOUND): the message lists those that exist. None is removed. *
+    /// FAILED_PRECONDITION (MACHINE_IN_USE): one has units or containers, and `force` is unset.
+    pub fn remove_machines(
+        &self,
+        model: impl Into<String>,
+        machines: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Call<proto::RemoveMachinesRequest> {
+        let request = Ok(proto::RemoveMachinesRequest {
+            model: model.into(),
+            machines: machines.into_iter().map(Into::into).collect(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Makes a model. If one is there already that agrees with the request, it succeeds with that one,
+    /// so callers may repeat it or race each other. * ALREADY_EXISTS (MODEL_EXISTS): a model of that
+    /// name has another cloud, region, credential or config, or is being destroyed. * NOT_FOUND
+    /// (CLOUD_NOT_FOUND): the message lists the clouds that exist. * FAILED_PRECONDITION
+    /// (CLOUD_UNSUITABLE): name one of the owner's credentials for the cloud.
+    pub fn create_model(&self, model: impl Into<String>) -> Call<proto::CreateModelRequest> {
+        let request = Ok(proto::CreateModelRequest { model: model.into(), ..Default::default() });
+        Call::new(self.clone(), request)
+    }
+
+    /// Lists the models that the controller's user can reach, by owner and name.
+    pub fn list_models(&self) -> Query<proto::ListModelsRequest, proto::ListModelsResponse> {
+        let request = Ok(proto::ListModelsRequest { ..Default::default() });
+        list!(self, request, models.list_models, models)
+    }
+
+    /// Tells which of several models exist. One that is being destroyed still does.
+    pub fn check_models(
+        &self,
+        models: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Query<proto::CheckModelsRequest, proto::CheckModelsResponse> {
+        let request = Ok(proto::CheckModelsRequest {
+            models: models.into_iter().map(Into::into).collect(),
+            ..Default::default()
+        });
+        ask!(self, request, models.check_models)
+    }
+
+    /// Reads a model's status now. It never answers from an earlier read.
+    pub fn get_model_status(
+        &self,
+        model: impl Into<String>,
+    ) -> Query<proto::GetModelStatusRequest, proto::GetModelStatusResponse> {
+        let request =
+            Ok(proto::GetModelStatusRequest { model: model.into(), ..Default::default() });
+        ask!(self, request, models.get_model_status)
+    }
+
+    /// Streams a model's whole status: at once, and again whenever it differs. Changes that come faster
+    /// than the caller reads are merged. The stream outlasts an outage of the controller. * NOT_FOUND
+    /// (MODEL_NOT_FOUND): the model has gone. * UNAVAILABLE (SHUTTING_DOWN): call again.
+    pub fn watch_model_status(
+        &self,
+        model: impl Into<String>,
+    ) -> Query<proto::WatchModelStatusRequest, Streaming<proto::WatchModelStatusResponse>> {
+        let request =
+            Ok(proto::WatchModelStatusRequest { model: model.into(), ..Default::default() });
+        ask!(self, request, models.watch_model_status)
+    }
+
+    /// Reads a model's configuration, values included.
+    pub fn get_model_config(
+        &self,
+        model: impl Into<String>,
+    ) -> Query<proto::GetModelConfigRequest, proto::GetModelConfigResponse> {
+        let request =
+            Ok(proto::GetModelConfigRequest { model: model.into(), ..Default::default() });
+        ask!(self, request, models.get_model_config)
+    }
+
+    /// Sets some keys of a model's configuration, and resets others. * ABORTED (OPERATION_CONFLICT):
+    /// another operation holds the model or its configuration.
+    pub fn set_model_config(
+        &self,
+        model: impl Into<String>,
+        config: Value,
+    ) -> Call<proto::SetModelConfigRequest> {
+        let request = values::to_struct(config).map(|config| proto::SetModelConfigRequest {
+            model: model.into(),
+            config: Some(config),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Streams a model's debug log. Lines are passed on as agents and charms wrote them. * UNAVAILABLE
+    /// (CONTROLLER_UNREACHABLE, SHUTTING_DOWN): the stream was cut. Call again, with `since` set to the
+    /// last line's time.
+    pub fn stream_model_log(
+        &self,
+        model: impl Into<String>,
+    ) -> Query<proto::StreamModelLogRequest, Streaming<proto::StreamModelLogResponse>> {
+        let request =
+            Ok(proto::StreamModelLogRequest { model: model.into(), ..Default::default() });
+        ask!(self, request, models.stream_model_log)
+    }
+
+    /// Destroys a model, and streams what remains until it is gone and its name is free. *
+    /// FAILED_PRECONDITION (MODEL_IN_USE): it is an instance's model, so call Uninstall, or it is the
+    /// controller's own. * FAILED_PRECONDITION (STORAGE_DECISION_REQUIRED): set `destroy_storage`, to
+    /// true or false. * ABORTED (OPERATION_CONFLICT): another operation holds the model, and `force` is
+    /// unset. * DEADLINE_EXCEEDED (TIMEOUT, NO_PROGRESS): the message lists what remains.
+    pub fn destroy_model(&self, model: impl Into<String>) -> Call<proto::DestroyModelRequest> {
+        let request = Ok(proto::DestroyModelRequest { model: model.into(), ..Default::default() });
+        Call::new(self.clone(), request)
+    }
+
+    /// Reads the constraints that apply where an application has none of its own.
+    pub fn get_model_constraints(
+        &self,
+        model: impl Into<String>,
+    ) -> Query<proto::GetModelConstraintsRequest, proto::GetModelConstraintsResponse> {
+        let request =
+            Ok(proto::GetModelConstraintsRequest { model: model.into(), ..Default::default() });
+        ask!(self, request, models.get_model_constraints)
+    }
+
+    /// Replaces a model's constraints. They apply to machines that are added later.
+    pub fn set_model_constraints(
+        &self,
+        model: impl Into<String>,
+        constraints: impl Into<String>,
+    ) -> Call<proto::SetModelConstraintsRequest> {
+        let request = Ok(proto::SetModelConstraintsRequest {
+            model: model.into(),
+            constraints: constraints.into(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Lists the public keys that may log in to a model's machines.
+    pub fn list_ssh_keys(
+        &self,
+        model: impl Into<String>,
+    ) -> Query<proto::ListSshKeysRequest, proto::ListSshKeysResponse> {
+        let request = Ok(proto::ListSshKeysRequest { model: model.into(), ..Default::default() });
+        list!(self, request, models.list_ssh_keys, keys)
+    }
+
+    /// Adds public keys. One that the model has already is a success.
+    pub fn add_ssh_keys(
+        &self,
+        model: impl Into<String>,
+        keys: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Call<proto::AddSshKeysRequest> {
+        let request = Ok(proto::AddSshKeysRequest {
+            model: model.into(),
+            keys: keys.into_iter().map(Into::into).collect(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Removes public keys. * NOT_FOUND (SSH_KEY_NOT_FOUND): nothing is removed.
+    pub fn remove_ssh_keys(
+        &self,
+        model: impl Into<String>,
+        keys: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Call<proto::RemoveSshKeysRequest> {
+        let request = Ok(proto::RemoveSshKeysRequest {
+            model: model.into(),
+            keys: keys.into_iter().map(Into::into).collect(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Returns an operation as it stands, for callers that poll.
+    pub fn get_operation(
+        &self,
+        id: impl Into<String>,
+    ) -> Query<proto::GetOperationRequest, proto::GetOperationResponse> {
+        let request = Ok(proto::GetOperationRequest { id: id.into() });
+        ask!(self, request, operations.get_operation)
+    }
+
+    /// Lists operations, newest first.
+    pub fn list_operations(
+        &self,
+    ) -> Query<proto::ListOperationsRequest, proto::ListOperationsResponse> {
+        let request = Ok(proto::ListOperationsRequest { ..Default::default() });
+        list!(self, request, operations.list_operations, operations)
+    }
+
+    /// Asks an operation to stop, and returns at once. Watch it to see how it ends: work that finished
+    /// first keeps its real outcome. An action's tasks are cancelled in Juju. Changes that were already
+    /// made stay. Cancelling an operation that has ended changes nothing.
+    pub fn cancel_operation(
+        &self,
+        id: impl Into<String>,
+    ) -> Query<proto::CancelOperationRequest, proto::CancelOperationResponse> {
+        let request = Ok(proto::CancelOperationRequest { id: id.into() });
+        ask!(self, request, operations.cancel_operation)
+    }
+
+    /// Reads the targets once. Not being ready is no error. * UNAVAILABLE (CLUSTER_UNREACHABLE,
+    /// CONTROLLER_UNREACHABLE): try again later.
+    pub fn check(
+        &self,
+        targets: impl IntoIterator<Item = proto::Target>,
+    ) -> Query<proto::CheckRequest, proto::CheckResponse> {
+        let request = Ok(proto::CheckRequest { targets: targets.into_iter().collect() });
+        ask!(self, request, readiness.check)
+    }
+
+    /// Waits for each step in turn, and streams every change on the way. An outage is reported and
+    /// waited out. So is an object that is degraded. * FAILED_PRECONDITION (OBJECT_FAILED,
+    /// OBJECT_SUSPENDED, WORKLOAD_FAILED): waiting cannot help. * DEADLINE_EXCEEDED (TIMEOUT,
+    /// NO_PROGRESS): the message names the step, and each object that was outstanding with its last
+    /// condition.
+    pub fn wait(
+        &self,
+        targets: impl IntoIterator<Item = proto::Target>,
+    ) -> Call<proto::WaitRequest> {
+        let request =
+            Ok(proto::WaitRequest { targets: targets.into_iter().collect(), ..Default::default() });
+        Call::new(self.clone(), request)
+    }
+
+    /// Waits for a cluster that Flux and Crossplane are making. It is a Wait with these steps: 1. The
+    /// Flux Kustomization named after the cluster is ready. 2. The Crossplane cluster, in its cluster-
+    /// scoped or its namespaced form, is Synced. 3. It is Synced and Ready. 4. The Kustomization that
+    /// bootstraps Flux on it is ready.
+    pub fn wait_for_cluster(
+        &self,
+        name: impl Into<String>,
+        cloud: impl Into<String>,
+    ) -> Call<proto::WaitForClusterRequest> {
+        let request = Ok(proto::WaitForClusterRequest {
+            name: name.into(),
+            cloud: cloud.into(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Relates two applications, and waits until both are ready. Either may be a consumed offer, whose
+    /// own units are not waited for. It succeeds if they are related so already. * NOT_FOUND
+    /// (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND): the message lists the ones that exist. *
+    /// FAILED_PRECONDITION (CONTROLLER_REFUSED): an endpoint does not exist, no pair or several pairs
+    /// of endpoints fit, or the same relation is still being removed. * FAILED_PRECONDITION
+    /// (WORKLOAD_FAILED): a unit stayed in error. The relation remains.
+    pub fn add_relation(
+        &self,
+        model: impl Into<String>,
+        endpoints: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Call<proto::AddRelationRequest> {
+        let request = Ok(proto::AddRelationRequest {
+            model: model.into(),
+            endpoints: endpoints.into_iter().map(Into::into).collect(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Removes a relation, and waits until it is gone. * NOT_FOUND (RELATION_NOT_FOUND): the message
+    /// lists the ones that exist. * INVALID_ARGUMENT (INVALID_FIELD): several relations fit. Name their
+    /// endpoints.
+    pub fn remove_relation(
+        &self,
+        model: impl Into<String>,
+        endpoints: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Call<proto::RemoveRelationRequest> {
+        let request = Ok(proto::RemoveRelationRequest {
+            model: model.into(),
+            endpoints: endpoints.into_iter().map(Into::into).collect(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Lists a model's relations in the order of their endpoints, peer relations included.
+    pub fn list_relations(
+        &self,
+        model: impl Into<String>,
+    ) -> Query<proto::ListRelationsRequest, proto::ListRelationsResponse> {
+        let request = Ok(proto::ListRelationsRequest { model: model.into(), ..Default::default() });
+        list!(self, request, relations.list_relations, relations)
+    }
+
+    /// Offers an application's endpoints to other models. It succeeds if the same offer exists. *
+    /// ALREADY_EXISTS (OFFER_EXISTS): an offer of that name has another application or other endpoints.
+    /// It is not changed.
+    pub fn create_offer(
+        &self,
+        model: impl Into<String>,
+        application: impl Into<String>,
+        endpoints: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Call<proto::CreateOfferRequest> {
+        let request = Ok(proto::CreateOfferRequest {
+            model: model.into(),
+            application: application.into(),
+            endpoints: endpoints.into_iter().map(Into::into).collect(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Lists a model's offers by name, with their connections.
+    pub fn list_offers(
+        &self,
+        model: impl Into<String>,
+    ) -> Query<proto::ListOffersRequest, proto::ListOffersResponse> {
+        let request = Ok(proto::ListOffersRequest { model: model.into(), ..Default::default() });
+        list!(self, request, relations.list_offers, offers)
+    }
+
+    /// Removes an offer, and waits until it is gone. * NOT_FOUND (OFFER_NOT_FOUND): the message lists
+    /// the ones that exist. * FAILED_PRECONDITION (OFFER_IN_USE): other models are related to it, and
+    /// `force` is not set.
+    pub fn remove_offer(
+        &self,
+        model: impl Into<String>,
+        name: impl Into<String>,
+    ) -> Call<proto::RemoveOfferRequest> {
+        let request = Ok(proto::RemoveOfferRequest {
+            model: model.into(),
+            name: name.into(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Gives an offer a name in a model, for AddRelation to use. It succeeds if the offer has that name
+    /// there already. * NOT_FOUND (CONTROLLER_NOT_FOUND, OFFER_NOT_FOUND): the URL leads nowhere. *
+    /// ALREADY_EXISTS (APPLICATION_EXISTS): an application or another offer has that name.
+    pub fn consume_offer(
+        &self,
+        model: impl Into<String>,
+        url: impl Into<String>,
+    ) -> Call<proto::ConsumeOfferRequest> {
+        let request = Ok(proto::ConsumeOfferRequest {
+            model: model.into(),
+            url: url.into(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Removes a consumed offer from a model, with its relations, and waits until it is gone. *
+    /// NOT_FOUND (OFFER_NOT_FOUND): the message lists the ones that the model consumes.
+    pub fn stop_consuming(
+        &self,
+        model: impl Into<String>,
+        application: impl Into<String>,
+    ) -> Call<proto::StopConsumingRequest> {
+        let request = Ok(proto::StopConsumingRequest {
+            model: model.into(),
+            application: application.into(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Checks that a location answers, and stores it. A repeat for the same URL replaces its
+    /// credentials and CA. * UNAVAILABLE (REPOSITORY_UNREACHABLE): it did not answer. *
+    /// FAILED_PRECONDITION (REPOSITORY_LOGIN_FAILED): it answered 401, or cannot be trusted. *
+    /// ALREADY_EXISTS (REPOSITORY_EXISTS): the name stands for another URL. * FAILED_PRECONDITION
+    /// (REPOSITORY_READ_ONLY): it is from the server's configuration file.
+    pub fn add_repository(
+        &self,
+        name: impl Into<String>,
+        url: impl Into<String>,
+    ) -> Call<proto::AddRepositoryRequest> {
+        let request = Ok(proto::AddRepositoryRequest {
+            name: name.into(),
+            url: url.into(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Forgets a repository and its credentials. What was installed from it needs it no more. *
+    /// NOT_FOUND (REPOSITORY_NOT_FOUND): there is no such repository. * FAILED_PRECONDITION
+    /// (REPOSITORY_READ_ONLY): it is from the server's configuration file.
+    pub fn remove_repository(
+        &self,
+        name: impl Into<String>,
+    ) -> Call<proto::RemoveRepositoryRequest> {
+        let request =
+            Ok(proto::RemoveRepositoryRequest { name: name.into(), ..Default::default() });
+        Call::new(self.clone(), request)
+    }
+
+    /// Reads a repository. It works while that is down. * NOT_FOUND (REPOSITORY_NOT_FOUND): there is no
+    /// such repository.
+    pub fn get_repository(
+        &self,
+        name: impl Into<String>,
+    ) -> Query<proto::GetRepositoryRequest, proto::GetRepositoryResponse> {
+        let request = Ok(proto::GetRepositoryRequest { name: name.into() });
+        ask!(self, request, repositories.get_repository)
+    }
+
+    /// Lists repositories by name. It works while they are down.
+    pub fn list_repositories(
+        &self,
+    ) -> Query<proto::ListRepositoriesRequest, proto::ListRepositoriesResponse> {
+        let request = Ok(proto::ListRepositoriesRequest { ..Default::default() });
+        list!(self, request, repositories.list_repositories, repositories)
+    }
+
+    /// Checks that repositories answer, and reports each. The server keeps no index to refresh. *
+    /// NOT_FOUND (REPOSITORY_NOT_FOUND): a name is unknown. * FAILED_PRECONDITION
+    /// (REPOSITORY_UNHEALTHY): some did not answer. The result has every check.
+    pub fn sync_repositories(
+        &self,
+        names: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Call<proto::SyncRepositoriesRequest> {
+        let request = Ok(proto::SyncRepositoriesRequest {
+            names: names.into_iter().map(Into::into).collect(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Creates a secret, once, whatever crashes and lost replies there are. * ALREADY_EXISTS
+    /// (SECRET_EXISTS): a secret has that name. It is not changed.
+    pub fn create_secret(
+        &self,
+        model: impl Into<String>,
+        name: impl Into<String>,
+        content: proto::SecretContent,
+    ) -> Call<proto::CreateSecretRequest> {
+        let request = Ok(proto::CreateSecretRequest {
+            model: model.into(),
+            name: name.into(),
+            content: Some(content),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Replaces a secret's values, its description, or both. * NOT_FOUND (SECRET_NOT_FOUND): the
+    /// message lists the ones that exist.
+    pub fn update_secret(
+        &self,
+        model: impl Into<String>,
+        secret: impl Into<String>,
+        content: impl Into<Option<proto::SecretContent>>,
+    ) -> Call<proto::UpdateSecretRequest> {
+        let request = Ok(proto::UpdateSecretRequest {
+            model: model.into(),
+            secret: secret.into(),
+            content: content.into(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Lets applications read a secret. Those that may already keep their access. * NOT_FOUND
+    /// (SECRET_NOT_FOUND, APPLICATION_NOT_FOUND): nothing is granted.
+    pub fn grant_secret(
+        &self,
+        model: impl Into<String>,
+        secret: impl Into<String>,
+        applications: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Call<proto::GrantSecretRequest> {
+        let request = Ok(proto::GrantSecretRequest {
+            model: model.into(),
+            secret: secret.into(),
+            applications: applications.into_iter().map(Into::into).collect(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Lists a model's user secrets by name. Charms' own secrets are left out, unless they are asked
+    /// for.
+    pub fn list_secrets(
+        &self,
+        model: impl Into<String>,
+    ) -> Query<proto::ListSecretsRequest, proto::ListSecretsResponse> {
+        let request = Ok(proto::ListSecretsRequest { model: model.into(), ..Default::default() });
+        list!(self, request, secrets.list_secrets, secrets)
+    }
+
+    /// Removes a secret, with all its revisions. * NOT_FOUND (SECRET_NOT_FOUND): the message lists the
+    /// ones that exist.
+    pub fn remove_secret(
+        &self,
+        model: impl Into<String>,
+        secret: impl Into<String>,
+    ) -> Call<proto::RemoveSecretRequest> {
+        let request = Ok(proto::RemoveSecretRequest {
+            model: model.into(),
+            secret: secret.into(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Reads the values of a user's or a charm's secret. They are never stored, and each call is
+    /// audited. * NOT_FOUND (SECRET_NOT_FOUND, REVISION_NOT_FOUND): the message lists the ones that
+    /// exist. * INVALID_ARGUMENT (INVALID_FIELD): several secrets have that name; give the URI or the
+    /// owner.
+    pub fn reveal_secret(
+        &self,
+        model: impl Into<String>,
+        secret: impl Into<String>,
+    ) -> Query<proto::RevealSecretRequest, proto::RevealSecretResponse> {
+        let request = Ok(proto::RevealSecretRequest {
+            model: model.into(),
+            secret: secret.into(),
+            ..Default::default()
+        });
+        ask!(self, request, secrets.reveal_secret)
+    }
+
+    /// Takes a secret from applications. One that may not read it is a success.
+    pub fn revoke_secret(
+        &self,
+        model: impl Into<String>,
+        secret: impl Into<String>,
+        applications: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Call<proto::RevokeSecretRequest> {
+        let request = Ok(proto::RevokeSecretRequest {
+            model: model.into(),
+            secret: secret.into(),
+            applications: applications.into_iter().map(Into::into).collect(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Removes one revision of a user secret, but not its only one. * NOT_FOUND (SECRET_NOT_FOUND,
+    /// REVISION_NOT_FOUND): the message lists the ones that exist.
+    pub fn remove_secret_revision(
+        &self,
+        model: impl Into<String>,
+        secret: impl Into<String>,
+        revision: u32,
+    ) -> Call<proto::RemoveSecretRevisionRequest> {
+        let request = Ok(proto::RemoveSecretRevisionRequest {
+            model: model.into(),
+            secret: secret.into(),
+            revision,
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Lists a model's spaces by name.
+    pub fn list_spaces(
+        &self,
+        model: impl Into<String>,
+    ) -> Query<proto::ListSpacesRequest, proto::ListSpacesResponse> {
+        let request = Ok(proto::ListSpacesRequest { model: model.into(), ..Default::default() });
+        list!(self, request, spaces.list_spaces, spaces)
+    }
+
+    /// Lists a model's subnets.
+    pub fn list_subnets(
+        &self,
+        model: impl Into<String>,
+    ) -> Query<proto::ListSubnetsRequest, proto::ListSubnetsResponse> {
+        let request = Ok(proto::ListSubnetsRequest { model: model.into(), ..Default::default() });
+        list!(self, request, spaces.list_subnets, subnets)
+    }
+
+    /// Creates a space, and moves subnets into it. * ALREADY_EXISTS (SPACE_EXISTS): a space has that
+    /// name. It is not changed.
+    pub fn create_space(
+        &self,
+        model: impl Into<String>,
+        name: impl Into<String>,
+    ) -> Call<proto::CreateSpaceRequest> {
+        let request = Ok(proto::CreateSpaceRequest {
+            model: model.into(),
+            name: name.into(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Moves subnets into a space. * NOT_FOUND (SPACE_NOT_FOUND): the message lists the ones that
+    /// exist.
+    pub fn move_subnets(
+        &self,
+        model: impl Into<String>,
+        space: impl Into<String>,
+        subnets: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Call<proto::MoveSubnetsRequest> {
+        let request = Ok(proto::MoveSubnetsRequest {
+            model: model.into(),
+            space: space.into(),
+            subnets: subnets.into_iter().map(Into::into).collect(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Removes a space. Its subnets go back to `alpha`. * FAILED_PRECONDITION (CONTROLLER_REFUSED): a
+    /// binding or a constraint names it.
+    pub fn remove_space(
+        &self,
+        model: impl Into<String>,
+        name: impl Into<String>,
+    ) -> Call<proto::RemoveSpaceRequest> {
+        let request = Ok(proto::RemoveSpaceRequest {
+            model: model.into(),
+            name: name.into(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Lists a model's storage by id.
+    pub fn list_storage(
+        &self,
+        model: impl Into<String>,
+    ) -> Query<proto::ListStorageRequest, proto::ListStorageResponse> {
+        let request = Ok(proto::ListStorageRequest { model: model.into(), ..Default::default() });
+        list!(self, request, storage.list_storage, storage)
+    }
+
+    /// Gives a unit more of one of its charm's stores, once, and waits until it is attached and the
+    /// unit is ready.
+    pub fn add_storage(
+        &self,
+        model: impl Into<String>,
+        unit: impl Into<String>,
+        store: impl Into<String>,
+    ) -> Call<proto::AddStorageRequest> {
+        let request = Ok(proto::AddStorageRequest {
+            model: model.into(),
+            unit: unit.into(),
+            store: store.into(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Attaches detached storage to a unit, and waits until the unit is ready. * NOT_FOUND
+    /// (STORAGE_NOT_FOUND): the message lists what exists.
+    pub fn attach_storage(
+        &self,
+        model: impl Into<String>,
+        unit: impl Into<String>,
+        storage: impl Into<String>,
+    ) -> Call<proto::AttachStorageRequest> {
+        let request = Ok(proto::AttachStorageRequest {
+            model: model.into(),
+            unit: unit.into(),
+            storage: storage.into(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Detaches storage from its unit. It stays in the model with its data.
+    pub fn detach_storage(
+        &self,
+        model: impl Into<String>,
+        storage: impl Into<String>,
+    ) -> Call<proto::DetachStorageRequest> {
+        let request = Ok(proto::DetachStorageRequest {
+            model: model.into(),
+            storage: storage.into(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Removes detached storage from the model. * FAILED_PRECONDITION (STORAGE_DECISION_REQUIRED):
+    /// `destroy_storage` is unset. * FAILED_PRECONDITION (CHANGE_NOT_POSSIBLE): it is attached; detach
+    /// it first.
+    pub fn remove_storage(
+        &self,
+        model: impl Into<String>,
+        storage: impl Into<String>,
+    ) -> Call<proto::RemoveStorageRequest> {
+        let request = Ok(proto::RemoveStorageRequest {
+            model: model.into(),
+            storage: storage.into(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Lists a model's storage pools by name.
+    pub fn list_storage_pools(
+        &self,
+        model: impl Into<String>,
+    ) -> Query<proto::ListStoragePoolsRequest, proto::ListStoragePoolsResponse> {
+        let request =
+            Ok(proto::ListStoragePoolsRequest { model: model.into(), ..Default::default() });
+        list!(self, request, storage.list_storage_pools, pools)
+    }
+
+    /// Creates a pool. One that exists with the same provider and settings is a success. *
+    /// ALREADY_EXISTS (POOL_EXISTS): it exists, and differs.
+    pub fn create_storage_pool(
+        &self,
+        model: impl Into<String>,
+        name: impl Into<String>,
+        provider: impl Into<String>,
+    ) -> Call<proto::CreateStoragePoolRequest> {
+        let request = Ok(proto::CreateStoragePoolRequest {
+            model: model.into(),
+            name: name.into(),
+            provider: provider.into(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Removes a pool that nothing uses. Juju 4.0 cannot. * NOT_FOUND (POOL_NOT_FOUND): the message
+    /// lists the ones that exist.
+    pub fn remove_storage_pool(
+        &self,
+        model: impl Into<String>,
+        name: impl Into<String>,
+    ) -> Call<proto::RemoveStoragePoolRequest> {
+        let request = Ok(proto::RemoveStoragePoolRequest {
+            model: model.into(),
+            name: name.into(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Reports all that is wrong with a template, or that this server would not allow. It changes
+    /// nothing. The call ends with OK whatever it finds.
+    pub fn validate_topology(
+        &self,
+        name: impl Into<String>,
+        template: proto::Template,
+    ) -> Query<proto::ValidateTopologyRequest, proto::ValidateTopologyResponse> {
+        let request = Ok(proto::ValidateTopologyRequest {
+            name: name.into(),
+            template: Some(template),
+            ..Default::default()
+        });
+        ask!(self, request, topologies.validate_topology)
+    }
+
+    /// Gives the files that the adaptors would work from. It calls none of them. * INVALID_ARGUMENT
+    /// (INVALID_TEMPLATE): the message has the first findings.
+    pub fn translate_topology(
+        &self,
+        name: impl Into<String>,
+        template: proto::Template,
+    ) -> Query<proto::TranslateTopologyRequest, proto::TranslateTopologyResponse> {
+        let request =
+            Ok(proto::TranslateTopologyRequest { name: name.into(), template: Some(template) });
+        ask!(self, request, topologies.translate_topology)
+    }
+
+    /// Deploys a template, adaptor by adaptor, and waits until its Kubernetes objects are ready. After
+    /// a failure, a timeout or a cancel, it removes what it made. What cannot be removed stays as a
+    /// failed topology. * INVALID_ARGUMENT (INVALID_TEMPLATE): the template is wrong, or the API server
+    /// refuses it. * FAILED_PRECONDITION (ADAPTOR_NOT_CONFIGURED, TEMPLATE_NOT_ALLOWED): the message
+    /// names the operator's setting. Nothing was changed. * FAILED_PRECONDITION (TOPOLOGY_CONFLICT):
+    /// something that it needs belongs to another. * ALREADY_EXISTS (TOPOLOGY_EXISTS): the name is
+    /// taken. * FAILED_PRECONDITION (ADAPTOR_FAILED, TOOL_FAILED, OBJECT_FAILED): a step failed.
+    pub fn deploy_topology(
+        &self,
+        name: impl Into<String>,
+        template: proto::Template,
+    ) -> Call<proto::DeployTopologyRequest> {
+        let request = Ok(proto::DeployTopologyRequest {
+            name: name.into(),
+            template: Some(template),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Brings a topology to another template. It also mends Kubernetes objects that others have changed
+    /// or deleted. Any other adaptor whose part is unchanged is not called. After a failure, what was
+    /// changed stays. Its other errors are those of DeployTopology. * NOT_FOUND (TOPOLOGY_NOT_FOUND):
+    /// there is no such topology.
+    pub fn update_topology(
+        &self,
+        name: impl Into<String>,
+        template: proto::Template,
+    ) -> Call<proto::UpdateTopologyRequest> {
+        let request = Ok(proto::UpdateTopologyRequest {
+            name: name.into(),
+            template: Some(template),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
+    }
+
+    /// Removes all that a topology made. If an adaptor fails, the others still run, and the topology
+    /// stays with that part and its state, so that the call can be repeated. * NOT_FOUND
+    /// (TOPOLOGY_NOT_FOUND): there is no such topology.
+    pub fn undeploy_topology(
+        &self,
+        name: impl Into<String>,
+    ) -> Call<proto::UndeployTopologyRequest> {
+        let request =
+            Ok(proto::UndeployTopologyRequest { name: name.into(), ..Default::default() });
+        Call::new(self.clone(), request)
+    }
+
+    /// Gives a topology's status by adaptor, and its outputs. Without `with_drift`, it calls no
+    /// adaptor. * NOT_FOUND (TOPOLOGY_NOT_FOUND): there is no such topology.
+    pub fn get_topology(
+        &self,
+        name: impl Into<String>,
+    ) -> Query<proto::GetTopologyRequest, proto::GetTopologyResponse> {
+        let request = Ok(proto::GetTopologyRequest { name: name.into(), ..Default::default() });
+        ask!(self, request, topologies.get_topology)
+    }
+
+    /// Lists topologies by name, without their outputs.
+    pub fn list_topologies(
+        &self,
+    ) -> Query<proto::ListTopologiesRequest, proto::ListTopologiesResponse> {
+        let request = Ok(proto::ListTopologiesRequest { ..Default::default() });
+        list!(self, request, topologies.list_topologies, topologies)
+    }
+
+    /// Asks the adaptors for this topology's machines and Services as they are now. * NOT_FOUND
+    /// (TOPOLOGY_NOT_FOUND): there is no such topology.
+    pub fn query_topology(
+        &self,
+        name: impl Into<String>,
+    ) -> Query<proto::QueryTopologyRequest, proto::QueryTopologyResponse> {
+        let request = Ok(proto::QueryTopologyRequest { name: name.into() });
+        ask!(self, request, topologies.query_topology)
+    }
+
+    /// Shows a unit with its relation data, which may hold passwords. * NOT_FOUND (UNIT_NOT_FOUND): the
+    /// message lists the ones that exist.
+    pub fn get_unit(
+        &self,
+        model: impl Into<String>,
+        unit: impl Into<String>,
+    ) -> Query<proto::GetUnitRequest, proto::GetUnitResponse> {
+        let request = Ok(proto::GetUnitRequest {
+            model: model.into(),
+            unit: unit.into(),
+            ..Default::default()
+        });
+        ask!(self, request, units.get_unit)
+    }
+
+    /// Lists the last states of a unit's workload and agent, oldest first.
+    pub fn list_status_history(
+        &self,
+        model: impl Into<String>,
+        unit: impl Into<String>,
+    ) -> Query<proto::ListStatusHistoryRequest, proto::ListStatusHistoryResponse> {
+        let request = Ok(proto::ListStatusHistoryRequest {
+            model: model.into(),
+            unit: unit.into(),
+            ..Default::default()
+        });
+        ask!(self, request, units.list_status_history)
+    }
+
+    /// Writes a file as root: over SSH on a machine, or through the pod on Kubernetes. The file is
+    /// replaced in one step once all of it has arrived. Its content reaches neither Juju nor the store.
+    /// * FAILED_PRECONDITION (COPY_FAILED): the message has the host's own words. Nothing was replaced.
+    /// * FAILED_PRECONDITION (HOST_KEY_MISMATCH): the machine shows no key that Juju reports for it. *
+    /// UNAVAILABLE (HOST_UNREACHABLE, CLUSTER_UNREACHABLE): the server cannot reach the machine or the
+    /// pod.
+    pub fn upload_file(
+        &self,
+        model: impl Into<String>,
+        target: impl Into<String>,
+        path: impl Into<String>,
+        content: impl AsyncRead + Unpin + Send + 'static,
+        size: u64,
+    ) -> Query<proto::UploadFileRequest, proto::UploadFileResponse> {
+        let request = Ok(proto::UploadFileRequest {
+            model: model.into(),
+            target: target.into(),
+            path: path.into(),
+            ..Default::default()
+        });
+        files::send(self, request, content, size)
+    }
+
+    /// Reads a file as root, in the same ways. Only a stream that ends with OK has given all of it.
+    pub fn download_file(
+        &self,
+        model: impl Into<String>,
+        target: impl Into<String>,
+        path: impl Into<String>,
+        into: impl AsyncWrite + Unpin + Send + 'static,
+    ) -> Query<proto::DownloadFileRequest, u64> {
+        let request = Ok(proto::DownloadFileRequest {
+            model: model.into(),
+            target: target.into(),
+            path: path.into(),
+            ..Default::default()
+        });
+        files::receive(self, request, into)
+    }
 }

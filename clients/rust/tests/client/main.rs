@@ -4,6 +4,7 @@
 mod admission;
 #[path = "../../../../crates/testing/src/certificates.rs"]
 mod certificates;
+mod methods;
 mod operations;
 mod proxy;
 mod server;

@@ -197,6 +197,18 @@ impl Controller {
         }
     }
 
+    /// One of the user's own credentials, with its secrets.
+    pub(super) async fn whole_credential(
+        &self,
+        cloud: &str,
+        name: &str,
+    ) -> Result<Credential, Error> {
+        let credentials = json!([{"cloud-name": cloud, "credential-name": name}]);
+        let params = json!({"credentials": credentials, "include-secrets": true});
+        let reply: Bulk<Wrapped<Contents>> = self.link.read(CREDENTIAL_CONTENTS, &params).await?;
+        Ok(reply.only(CREDENTIAL_CONTENTS)?.result.content.credential)
+    }
+
     /// Without `force`, Juju refuses a type of cloud that it does not expect to reach.
     pub async fn add_cloud(&self, name: &str, cloud: &Cloud, force: bool) -> Result<(), Error> {
         let params = json!({"name": name, "cloud": cloud, "force": force});

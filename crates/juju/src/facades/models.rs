@@ -66,6 +66,10 @@ impl ModelSummary {
         Credential::name_in(&self.cloud_credential_tag)
     }
 
+    pub(super) fn has_credential_of(&self, user: &str) -> bool {
+        self.cloud_credential_tag == Credential::tag(self.cloud(), user, &self.credential_name())
+    }
+
     pub fn is_kubernetes(&self) -> bool {
         self.kind == "caas"
     }

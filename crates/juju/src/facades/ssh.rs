@@ -1,18 +1,14 @@
-//! What it takes to reach a machine or a pod directly. Juju tells only a model's administrators.
-
-use std::collections::HashMap;
+//! What it takes to reach a machine or a pod directly.
 
 use formats::kubeconfig::Access;
 use serde::Deserialize;
-use serde_json::json;
 
 use crate::wire::{Bulk, Facade, Method, entities, or_default};
-use crate::{Error, Model, Refusal};
+use crate::{Controller, Error, Model};
 
 const SSH_CLIENT: Facade = Facade { name: "SSHClient", versions: &[4, 5] };
 const ADDRESSES: Method = SSH_CLIENT.method("AllAddresses");
 const HOST_KEYS: Method = SSH_CLIENT.method("PublicKeys");
-const POD_CREDENTIAL: Method = SSH_CLIENT.method("ModelCredentialForSSH");
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
@@ -25,33 +21,8 @@ pub struct SshHost {
     pub public_keys: Vec<String>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct CloudSpecReply {
-    error: Option<Refusal>,
-    #[serde(deserialize_with = "or_default")]
-    result: CloudSpec,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "kebab-case")]
-struct CloudSpec {
-    endpoint: String,
-    #[serde(deserialize_with = "or_default")]
-    cacertificates: Vec<String>,
-    skip_tls_verify: bool,
-    #[serde(deserialize_with = "or_default")]
-    credential: Credential,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Credential {
-    #[serde(deserialize_with = "or_default")]
-    attrs: HashMap<String, String>,
-}
-
 impl Model {
+    /// Juju tells only the model's administrators.
     pub async fn ssh_host(&self, machine: &str) -> Result<SshHost, Error> {
         let machine = entities([format!("machine-{}", machine.replace('/', "-"))]);
         let ask =
@@ -59,22 +30,34 @@ impl Model {
         let (found, keys) = tokio::try_join!(ask(ADDRESSES), ask(HOST_KEYS))?;
         Ok(SshHost { addresses: found.addresses, public_keys: keys.public_keys })
     }
+}
 
-    /// An account that may run commands in the pods of this model, and in no others.
-    pub async fn pod_access(&self) -> Result<Access, Error> {
-        let CloudSpecReply { error, result } = self.link.read(POD_CREDENTIAL, &json!({})).await?;
-        if let Some(refusal) = error {
-            return Err(refusal.of(POD_CREDENTIAL.name));
-        }
-        let CloudSpec { endpoint, mut cacertificates, skip_tls_verify, mut credential } = result;
-        cacertificates.retain(|certificate| !certificate.is_empty() && !skip_tls_verify);
-        let token = credential.attrs.remove("Token").unwrap_or_default();
-        Ok(Access {
-            endpoint,
-            ca_certificates: cacertificates,
-            skip_tls_verify,
-            token,
+impl Controller {
+    /// The cluster and the credential that a Kubernetes model runs on, or `None` if the credential
+    /// is another user's. The account that Juju keeps for `juju ssh` may not open a WebSocket.
+    pub async fn cluster_access(&self, model_uuid: &str) -> Result<Option<Access>, Error> {
+        let model = self.describe_model(model_uuid).await?;
+        let (name, cloud) = (model.credential_name(), self.cloud(model.cloud()).await?);
+        let is_own = model.has_credential_of(self.user());
+        let Some(cloud) = cloud.filter(|_| is_own) else { return Ok(None) };
+        let mut attributes = self.whole_credential(model.cloud(), &name).await?.attributes;
+        let mut take = |key| attributes.remove(key).unwrap_or_default();
+        let is_used = |certificate: &String| !certificate.is_empty() && !cloud.skip_tls_verify;
+        Ok(Some(Access {
+            ca_certificates: cloud
+                .ca_certificates
+                .iter()
+                .filter(|it| is_used(it))
+                .cloned()
+                .collect(),
+            skip_tls_verify: cloud.skip_tls_verify,
+            endpoint: cloud.endpoint,
+            token: take("Token"),
+            client_certificate: take("ClientCertificateData"),
+            client_key: take("ClientKeyData"),
+            username: take("username"),
+            password: take("password"),
             ..Access::default()
-        })
+        }))
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use formats::directives::StorageRequest;
 use formats::names::unit_order;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::json;
 
 use super::units;
@@ -70,6 +70,8 @@ struct Backing {
     #[serde(deserialize_with = "or_default")]
     storage: Instance,
     info: BackingInfo,
+    #[serde(rename = "machine-attachments", deserialize_with = "or_default")]
+    machines: HashMap<String, IgnoredAny>,
 }
 
 #[derive(Default, Deserialize)]
@@ -90,6 +92,8 @@ pub struct Storage {
     pub status: String,
     pub message: String,
     pub is_alive: bool,
+    /// Whether a machine still has it, which lasts a while after its unit has let it go.
+    pub is_on_machine: bool,
 }
 
 /// Storage that could outlive its unit.
@@ -123,6 +127,7 @@ impl StorageStatus {
                 status: instance.status.status.clone(),
                 message: instance.status.info.clone(),
                 is_alive: is_alive(&instance.life),
+                is_on_machine: backing.is_some_and(|it| !it.machines.is_empty()),
             }
         };
         let mut all: Vec<_> = self.storage.iter().map(describe).collect();

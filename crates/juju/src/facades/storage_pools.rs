@@ -42,7 +42,14 @@ impl Model {
 
     pub async fn remove_storage_pool(&self, name: &str) -> Result<(), Error> {
         let params = json!({"pools": [{"name": name}]});
-        self.link.call::<Bulk<Empty>>(REMOVE, &params).await?.only(REMOVE).map(drop)
+        let session = self.link.session().await?;
+        match session.call::<Bulk<Empty>>(REMOVE, &params).await {
+            // Juju 4.0 says to try again later, and means in a later release.
+            Err(error) if error.is(|it| it.message.starts_with("not yet available in")) => {
+                Err(session.lacks("removal of storage pools"))
+            }
+            reply => reply?.only(REMOVE).map(drop),
+        }
     }
 
     /// Makes a Kubernetes storage class the model's default, as the `workload-storage` setting did

@@ -1,4 +1,4 @@
-//! One run of a hook or an action, as its program and its tools see it.
+//! One run of a hook, an action or a command, as its program and its tools see it.
 
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
@@ -14,6 +14,7 @@ use super::Host;
 use super::hooks::{Hook, RelationEvent};
 use super::process::{self, Finished};
 use super::snapshot::Link;
+use super::writes::Writes;
 use crate::model::Model;
 
 pub struct Context {
@@ -28,6 +29,7 @@ pub struct Context {
 pub enum Cause {
     Hook(Hook),
     Action { task: u64, name: String, parameters: Value },
+    Command(String),
 }
 
 /// What the tools have said about this run.
@@ -37,6 +39,7 @@ pub struct Report {
     pub results: Map<String, Value>,
     pub result_bytes: usize,
     pub failure: Option<String>,
+    pub writes: Writes,
 }
 
 impl Context {
@@ -47,20 +50,17 @@ impl Context {
         abort: impl Future<Output = ()>,
     ) -> io::Result<Option<Finished>> {
         let charm = self.folder.join("charm");
-        let dispatch_path = match &self.cause {
-            Cause::Hook(hook) => format!("hooks/{}", hook.name()),
-            Cause::Action { name, .. } => format!("actions/{name}"),
+        let (command, dispatch_path) = match &self.cause {
+            Cause::Hook(hook) => self.dispatch(format!("hooks/{}", hook.name())).await?,
+            Cause::Action { name, .. } => self.dispatch(format!("actions/{name}")).await?,
+            Cause::Command(script) => {
+                tokio::fs::create_dir_all(&charm).await?;
+                tokio::fs::create_dir_all(self.folder.join("tmp")).await?;
+                (Some(host.machine_command(script)), String::new())
+            }
         };
-        let program = match tokio::fs::metadata(charm.join("dispatch")).await {
-            Err(error) if error.kind() == ErrorKind::NotFound => charm.join(&dispatch_path),
-            _ => charm.join("dispatch"),
-        };
-        if !tokio::fs::try_exists(&program).await? {
-            return Ok(None);
-        }
-
+        let Some(mut command) = command else { return Ok(None) };
         let id = Uuid::new_v4().to_string();
-        let mut command = Command::new(program);
         command
             .current_dir(&charm)
             .env_clear()
@@ -78,6 +78,16 @@ impl Context {
         let finished = process::run(command, abort).await;
         host.contexts.lock().remove(&id);
         finished.map(Some)
+    }
+
+    /// The charm's program for a hook or an action, if it has one.
+    async fn dispatch(&self, path: String) -> io::Result<(Option<Command>, String)> {
+        let charm = self.folder.join("charm");
+        let program = match tokio::fs::metadata(charm.join("dispatch")).await {
+            Err(error) if error.kind() == ErrorKind::NotFound => charm.join(&path),
+            _ => charm.join("dispatch"),
+        };
+        Ok((tokio::fs::try_exists(&program).await?.then(|| Command::new(program)), path))
     }
 
     fn unit_variables(&self) -> Vec<(&'static str, String)> {
@@ -102,7 +112,7 @@ impl Context {
     fn cause_variables(&self) -> Vec<(&'static str, String)> {
         let hook = match &self.cause {
             // Metrics are collected by another worker, which does not name the hook.
-            Cause::Hook(Hook::CollectMetrics) => return Vec::new(),
+            Cause::Hook(Hook::CollectMetrics) | Cause::Command(_) => return Vec::new(),
             Cause::Hook(hook) => hook,
             Cause::Action { task, name, .. } => {
                 return vec![
@@ -114,6 +124,15 @@ impl Context {
             }
         };
         let mut variables = vec![("JUJU_HOOK_NAME", hook.name())];
+        if let Hook::Storage { id, .. } = hook {
+            variables.push(("JUJU_STORAGE_ID", id.clone()));
+        }
+        if let Hook::SecretChanged { uri, .. } = hook {
+            let state = self.model.read();
+            let consumer = state.secrets.get(uri).ok().and_then(|it| it.consumers.get(&self.unit));
+            let label = consumer.map(|it| it.label.clone()).unwrap_or_default();
+            variables.extend([("JUJU_SECRET_ID", uri.clone()), ("JUJU_SECRET_LABEL", label)]);
+        }
         if let Hook::Relation { id, link, event } = hook {
             variables.extend([
                 ("JUJU_RELATION", link.endpoint.clone()),

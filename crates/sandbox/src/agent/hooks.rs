@@ -10,11 +10,14 @@ use crate::Series;
 pub enum Hook {
     Install,
     LeaderElected,
-    LeaderSettingsChanged,
+    LeaderSettingsChanged { version: u64 },
     UpgradeCharm,
     ConfigChanged { hash: u64 },
     Start,
     CollectMetrics,
+    UpdateStatus,
+    Storage { id: String, attaches: bool },
+    SecretChanged { uri: String, revision: u32 },
     Relation { id: u32, link: Link, event: RelationEvent },
     Stop,
     Remove,
@@ -24,7 +27,8 @@ pub enum Hook {
 pub enum RelationEvent {
     Created,
     Joined(String),
-    Changed(String),
+    /// The data of a unit or of the application, now at this version.
+    Changed(String, u64),
     Departed(String),
     Broken,
 }
@@ -42,6 +46,9 @@ pub enum Step {
 #[derive(Clone, Default)]
 pub struct Progress {
     pub links: BTreeMap<u32, Link>,
+    pub storage: BTreeSet<String>,
+    secret_revisions: BTreeMap<String, u32>,
+    leader_settings_version: u64,
     installed: bool,
     leads: Option<bool>,
     charm_version: Option<u64>,
@@ -60,10 +67,19 @@ impl Hook {
         let name = match self {
             Self::Install => "install",
             Self::LeaderElected => "leader-elected",
-            Self::LeaderSettingsChanged => "leader-settings-changed",
+            Self::LeaderSettingsChanged { .. } => "leader-settings-changed",
             Self::UpgradeCharm => "upgrade-charm",
             Self::CollectMetrics => "collect-metrics",
             Self::ConfigChanged { .. } => "config-changed",
+            Self::UpdateStatus => "update-status",
+            Self::SecretChanged { .. } => "secret-changed",
+            Self::Storage { id, attaches } => {
+                let store = id.split('/').next().unwrap_or_default();
+                return format!(
+                    "{store}-storage-{}",
+                    if *attaches { "attached" } else { "detaching" }
+                );
+            }
             Self::Start => "start",
             Self::Stop => "stop",
             Self::Remove => "remove",
@@ -85,7 +101,8 @@ impl Hook {
 impl RelationEvent {
     pub fn far_unit(&self) -> Option<&str> {
         match self {
-            Self::Joined(unit) | Self::Changed(unit) | Self::Departed(unit) => Some(unit),
+            Self::Joined(unit) | Self::Departed(unit) => Some(unit),
+            Self::Changed(owner, _) => Some(owner.as_str()).filter(|owner| owner.contains('/')),
             Self::Created | Self::Broken => None,
         }
     }
@@ -94,7 +111,7 @@ impl RelationEvent {
         match self {
             Self::Created => "created",
             Self::Joined(_) => "joined",
-            Self::Changed(_) => "changed",
+            Self::Changed(..) => "changed",
             Self::Departed(_) => "departed",
             Self::Broken => "broken",
         }
@@ -114,11 +131,12 @@ impl Progress {
         }
         self.charm_version?;
         let hash = told.config_hash;
-        let first = (!self.installed)
-            .then_some(Hook::Install)
+        let first = self
+            .storage_change(told)
+            .or((!self.installed).then_some(Hook::Install))
             .or(self.upgrade_is_due.then_some(Hook::UpgradeCharm))
             .or_else(|| self.new_relation(told))
-            .or_else(|| self.leadership_change(told.leads, series));
+            .or_else(|| self.leadership_change(told, series));
         // An action waits only for the hooks above, so it can run before `start`.
         first.map(Step::Hook).or(task.map(Step::Task)).or_else(|| {
             (self.config_hash != Some(hash))
@@ -127,6 +145,8 @@ impl Progress {
                 .or((told.has_metrics && !self.has_collected_metrics)
                     .then_some(Hook::CollectMetrics))
                 .or_else(|| self.membership_change(told))
+                .or_else(|| self.data_change(told))
+                .or_else(|| self.secret_change(told))
                 .map(Step::Hook)
         })
     }
@@ -150,7 +170,15 @@ impl Progress {
         match hook {
             Hook::Install => self.installed = true,
             Hook::LeaderElected => self.leads = Some(true),
-            Hook::LeaderSettingsChanged => self.leads = Some(false),
+            Hook::LeaderSettingsChanged { version } => {
+                (self.leads, self.leader_settings_version) = (Some(false), *version)
+            }
+            Hook::UpdateStatus => {}
+            Hook::Storage { id, attaches: true } => drop(self.storage.insert(id.clone())),
+            Hook::Storage { id, attaches: false } => drop(self.storage.remove(id)),
+            Hook::SecretChanged { uri, revision } => {
+                self.secret_revisions.insert(uri.clone(), *revision);
+            }
             Hook::UpgradeCharm => (self.upgrade_is_due, self.config_hash) = (false, None),
             Hook::ConfigChanged { hash } => self.config_hash = Some(*hash),
             Hook::CollectMetrics => self.has_collected_metrics = true,
@@ -158,14 +186,18 @@ impl Progress {
             Hook::Stop => self.stopped = true,
             Hook::Remove => self.removed = true,
             Hook::Relation { id, link, event } => {
-                let members = &mut self.links.entry(*id).or_insert_with(|| link.clone()).members;
+                let Link { members, versions, .. } =
+                    self.links.entry(*id).or_insert_with(|| link.clone());
                 match event {
                     RelationEvent::Created => {}
                     RelationEvent::Joined(unit) => {
                         members.insert(unit.clone());
                         self.just_joined = Some((*id, unit.clone()));
                     }
-                    RelationEvent::Changed(_) => self.just_joined = None,
+                    RelationEvent::Changed(owner, version) => {
+                        versions.insert(owner.clone(), *version);
+                        self.just_joined = None;
+                    }
                     RelationEvent::Departed(unit) => drop(members.remove(unit)),
                     RelationEvent::Broken => drop(self.links.remove(id)),
                 }
@@ -175,22 +207,48 @@ impl Progress {
 
     fn new_relation(&self, told: &Snapshot) -> Option<Hook> {
         let (id, link) = told.links.iter().find(|(id, _)| !self.links.contains_key(id))?;
-        let link = Link { members: BTreeSet::new(), ..link.clone() };
+        let link = Link { members: BTreeSet::new(), versions: BTreeMap::new(), ..link.clone() };
         Some(Hook::Relation { id: *id, link, event: RelationEvent::Created })
     }
 
-    fn leadership_change(&self, leads: bool, series: Series) -> Option<Hook> {
-        match leads {
-            _ if self.leads == Some(leads) => None,
+    fn leadership_change(&self, told: &Snapshot, series: Series) -> Option<Hook> {
+        let version = told.leader_settings_version;
+        let is_news = self.leads != Some(told.leads)
+            || !told.leads && version != self.leader_settings_version;
+        match told.leads {
+            _ if !is_news => None,
             true => Some(Hook::LeaderElected),
             // 4.0 has no leader settings.
-            false => (series < Series::V4_0).then_some(Hook::LeaderSettingsChanged),
+            false => (series < Series::V4_0).then_some(Hook::LeaderSettingsChanged { version }),
         }
+    }
+
+    fn storage_change(&self, told: &Snapshot) -> Option<Hook> {
+        let id = told.storage.symmetric_difference(&self.storage).next()?;
+        Some(Hook::Storage { id: id.clone(), attaches: told.storage.contains(id) })
+    }
+
+    fn data_change(&self, told: &Snapshot) -> Option<Hook> {
+        self.links.iter().find_map(|(id, link)| {
+            let mut versions = told.links.get(id)?.versions.iter();
+            let (owner, version) =
+                versions.find(|(owner, it)| link.versions.get(*owner).unwrap_or(&0) != *it)?;
+            self.relation_hook(*id, RelationEvent::Changed(owner.clone(), *version))
+        })
+    }
+
+    fn secret_change(&self, told: &Snapshot) -> Option<Hook> {
+        let mut newer = told.newer_secrets.iter();
+        let (uri, revision) =
+            newer.find(|(uri, it)| self.secret_revisions.get(*uri) != Some(it))?;
+        Some(Hook::SecretChanged { uri: uri.clone(), revision: *revision })
     }
 
     fn membership_change(&self, told: &Snapshot) -> Option<Hook> {
         if let Some((id, joined)) = &self.just_joined {
-            return self.relation_hook(*id, RelationEvent::Changed(joined.clone()));
+            let version =
+                told.links.get(id).and_then(|link| link.versions.get(joined)).unwrap_or(&0);
+            return self.relation_hook(*id, RelationEvent::Changed(joined.clone(), *version));
         }
         self.links.iter().find_map(|(id, link)| {
             let Some(Link { members: present, .. }) = told.links.get(id) else {
@@ -208,6 +266,7 @@ impl Progress {
         let mut links =
             self.links.iter().filter(|(_, link)| !link.is_peer || !link.members.is_empty());
         (links.next().and_then(|(id, link)| self.relation_hook(*id, link.next_while_leaving())))
+            .or(self.storage.first().cloned().map(|id| Hook::Storage { id, attaches: false }))
             .or((self.started && !self.stopped).then_some(Hook::Stop))
             .or((self.installed && !self.removed).then_some(Hook::Remove))
     }

@@ -10,6 +10,7 @@ use std::{env, io};
 
 use parking_lot::Mutex;
 use tempfile::TempDir;
+use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use uuid::Uuid;
@@ -19,6 +20,8 @@ use super::tools::TOOLS;
 
 /// The folder holds Unix sockets, whose paths may be about 100 bytes long.
 const MAX_PARENT_BYTES: usize = 60;
+/// A machine's user may do anything on it. Here that must not mean more than our own user may.
+const SUDO: &str = "#!/bin/sh\nwhile [ \"${1#-}\" != \"$1\" ]; do shift; done\nexec \"$@\"\n";
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
 pub struct Host {
@@ -30,6 +33,8 @@ pub struct Host {
     pub(super) contexts: Mutex<HashMap<String, Weak<Context>>>,
     /// Makes the names in the public folder unguessable.
     pub(super) salt: Uuid,
+    /// What the machines' SSH key is made from.
+    pub secret: Uuid,
     folder: TempDir,
     public_folder: TempDir,
 }
@@ -54,6 +59,10 @@ impl Host {
         for (name, _) in TOOLS {
             symlink(&binary, tools.join(name))?;
         }
+        let sudo = folder.path().join("bin/sudo");
+        fs::create_dir(sudo.with_file_name(""))?;
+        fs::write(&sudo, SUDO)?;
+        fs::set_permissions(sudo, Permissions::from_mode(0o700))?;
         let mut search_path = tools.into_os_string();
         search_path.push(":");
         search_path.push(env::var_os("PATH").unwrap_or_else(|| DEFAULT_PATH.into()));
@@ -65,6 +74,7 @@ impl Host {
             search_path,
             contexts,
             salt: Uuid::new_v4(),
+            secret: Uuid::new_v4(),
             folder,
             public_folder,
         })
@@ -77,6 +87,20 @@ impl Host {
     /// Other users cannot list this folder, but can reach a file in it whose name they know.
     pub(super) fn public_folder(&self) -> &Path {
         self.public_folder.path()
+    }
+
+    /// A shell script as a machine's user would run it, with no hook tools.
+    pub fn machine_command(&self, script: &str) -> Command {
+        let mut search_path = self.folder().join("bin").into_os_string();
+        search_path.push(":");
+        search_path.push(env::var_os("PATH").unwrap_or_else(|| DEFAULT_PATH.into()));
+        let mut command = Command::new("bash");
+        command
+            .args(["-c", script])
+            .current_dir(self.folder())
+            .env_clear()
+            .env("PATH", search_path);
+        command
     }
 
     /// Starts a task that is simply dropped when the sandbox stops.

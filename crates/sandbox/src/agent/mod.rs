@@ -4,12 +4,14 @@ mod context;
 mod enrolment;
 mod hooks;
 mod host;
+mod machine_task;
 mod process;
 mod snapshot;
 mod task_output;
 mod tool_socket;
 mod tools;
 mod unit_agent;
+mod writes;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -18,6 +20,7 @@ use tokio::task::JoinSet;
 
 pub use self::enrolment::provisioning_script;
 pub use self::host::Host;
+pub use self::machine_task::run_on_machine;
 pub use self::tool_socket::{run_as_hook_tool, serve_hook_tools};
 use super::model::{Life, Model};
 

@@ -18,6 +18,11 @@ pub struct Snapshot {
     pub resolution: Option<Resolution>,
     /// The relations that the unit should be in, by id.
     pub links: BTreeMap<u32, Link>,
+    /// The ids of the storage that the unit is to have.
+    pub storage: BTreeSet<String>,
+    /// The latest revision of each secret of which the unit reads an older one.
+    pub newer_secrets: BTreeMap<String, u32>,
+    pub leader_settings_version: u64,
 }
 
 /// One unit's side of a relation.
@@ -28,6 +33,8 @@ pub struct Link {
     pub is_peer: bool,
     /// The remote units.
     pub members: BTreeSet<String>,
+    /// The version of the data of each remote unit and application that has published any.
+    pub versions: BTreeMap<String, u64>,
 }
 
 impl Snapshot {
@@ -38,6 +45,11 @@ impl Snapshot {
         let links =
             relations.filter_map(|relation| Some((relation.id, link(state, relation, unit)?)));
         let has_no_pod = state.on_kubernetes && application.lacks_image();
+        let storage = state.stores.all().filter(|it| it.owner() == Some(&unit.name));
+        let newer_secrets = state.secrets.all().filter_map(|(uri, secret)| {
+            let latest = secret.latest_revision();
+            (secret.consumers.get(&unit.name)?.revision < latest).then(|| (uri.clone(), latest))
+        });
         Some(Self {
             is_dying: !unit.is_alive(),
             leads: state.is_leader(unit),
@@ -49,17 +61,27 @@ impl Snapshot {
                 && application.code.local().is_some_and(|charm| !charm.metadata.metrics.is_empty()),
             resolution: unit.resolution,
             links: links.collect(),
+            storage: storage.filter(|it| !it.is_detaching).map(|it| it.id()).collect(),
+            newer_secrets: newer_secrets.collect(),
+            leader_settings_version: application.leader_settings.version,
         })
     }
 }
 
 fn link(state: &State, relation: &Relation, unit: &Unit) -> Option<Link> {
     let (own, far) = relation.seen_from(&unit.application)?;
+    let members: BTreeSet<_> =
+        state.counterparts(unit, relation).map(|it| it.name.clone()).collect();
+    let bags = relation
+        .bags
+        .iter()
+        .filter(|(owner, _)| members.contains(*owner) || **owner == far.application);
     concerns(state, relation, unit).then(|| Link {
+        versions: bags.map(|(owner, bag)| (owner.clone(), bag.version)).collect(),
         endpoint: own.name.clone(),
         far_application: far.application.clone(),
         is_peer: own.is_same(far),
-        members: state.counterparts(unit, relation).map(|other| other.name.clone()).collect(),
+        members: members.clone(),
     })
 }
 

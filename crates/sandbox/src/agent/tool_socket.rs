@@ -1,12 +1,13 @@
 //! Both ends of a hook tool's call. A tool is this binary under another name: it hands its
 //! arguments to the sandbox, and prints the answer.
 
-use std::env;
+use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::{Arc, Weak};
+use std::{env, fs};
 
 use anyhow::{Context, bail};
 use serde::{Deserialize, Serialize};
@@ -21,6 +22,8 @@ struct ToolCall {
     context: String,
     tool: String,
     arguments: Vec<String>,
+    /// The content of each file that the arguments name, where `-` is standard input.
+    files: BTreeMap<String, Vec<u8>>,
 }
 
 /// Acts as a hook tool if the binary was started under a tool's name. Call this
@@ -45,7 +48,8 @@ fn call(tool: &str, arguments: Vec<String>) -> anyhow::Result<()> {
     let socket = env::var_os("JUJU_AGENT_SOCKET_ADDRESS");
     let socket = socket.context("JUJU_AGENT_SOCKET_ADDRESS not set")?;
     let mut stream = UnixStream::connect(socket).context("cannot reach the unit's agent")?;
-    let call = json!(ToolCall { context, tool: tool.to_owned(), arguments });
+    let files = read_files(&arguments)?;
+    let call = json!(ToolCall { context, tool: tool.to_owned(), arguments, files });
     stream.write_all(format!("{call}\n").as_bytes())?;
 
     let mut line = String::new();
@@ -55,6 +59,26 @@ fn call(tool: &str, arguments: Vec<String>) -> anyhow::Result<()> {
         Some(stdout) => Ok(io::stdout().write_all(stdout.as_bytes())?),
         None => bail!("{}", reply["error"].as_str().unwrap_or_default()),
     }
+}
+
+fn read_files(arguments: &[String]) -> anyhow::Result<BTreeMap<String, Vec<u8>>> {
+    let arguments = arguments.split(|word| word == "--").next().unwrap_or_default();
+    let after_flag = arguments.windows(2).filter(|pair| pair[0] == "--file").map(|pair| &*pair[1]);
+    let joined = arguments.iter().filter_map(|word| {
+        word.strip_prefix("--file=").or(word
+            .split_once('=')
+            .filter(|(key, _)| key.ends_with("#file"))
+            .map(|(_, path)| path))
+    });
+    let read = |path: &str| {
+        let content = if path == "-" {
+            io::read_to_string(io::stdin()).map(Vec::from)
+        } else {
+            fs::read(path)
+        };
+        Ok((path.to_owned(), content.with_context(|| format!("cannot read {path}"))?))
+    };
+    after_flag.chain(joined).map(read).collect()
 }
 
 pub fn serve_hook_tools(host: &Arc<Host>) -> io::Result<()> {
@@ -70,5 +94,5 @@ pub fn serve_hook_tools(host: &Arc<Host>) -> io::Result<()> {
 fn answer(host: &Host, call: ToolCall) -> Result<Value> {
     let context = host.contexts.lock().get(&call.context).and_then(Weak::upgrade);
     let context = context.ok_or_else(|| Error::new("the hook or action has already ended"))?;
-    Ok(json!({"stdout": tools::run(&context, &call.tool, call.arguments)?}))
+    Ok(json!({"stdout": tools::run(&context, &call.tool, call.arguments, call.files)?}))
 }

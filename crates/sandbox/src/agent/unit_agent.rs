@@ -36,6 +36,8 @@ struct Agent {
     outdated_since: Option<Instant>,
     progress: Progress,
     has_set_status: bool,
+    /// When `update-status` last ran, or the agent started.
+    status_updated: Instant,
     failed: Option<FailedHook>,
     background: Vec<ProcessGroupGuard>,
 }
@@ -63,6 +65,7 @@ pub async fn run(host: Arc<Host>, model: Arc<Model>, unit: String, serial: u32) 
         outdated_since: None,
         progress: Progress::default(),
         has_set_status: false,
+        status_updated: Instant::now(),
         failed: None,
         background: Vec::new(),
     };
@@ -117,7 +120,12 @@ impl Agent {
                 if let Some(step) = self.choose() {
                     return step;
                 }
-                wake_at = news_at.into_iter().chain(self.retry_at()).min();
+                let update_at = self.update_at();
+                if update_at.is_some_and(|at| at <= Instant::now()) {
+                    self.status_updated = Instant::now();
+                    return Step::Hook(Hook::UpdateStatus);
+                }
+                wake_at = news_at.into_iter().chain(self.retry_at()).chain(update_at).min();
                 if !std::mem::replace(&mut is_resting, true) {
                     self.rest();
                 }
@@ -140,6 +148,17 @@ impl Agent {
             }
         }
         (self.told, self.outdated_since) = (current, None);
+        let is_used =
+            |id: &str| self.progress.storage.contains(id) || self.told.storage.contains(id);
+        if self
+            .model
+            .read()
+            .stores
+            .all()
+            .any(|it| it.is_detaching && it.unit == self.unit && !is_used(&it.id()))
+        {
+            self.model.update(|state| state.stores.release(&self.unit, is_used));
+        }
         None
     }
 
@@ -164,6 +183,12 @@ impl Agent {
 
     fn retry_at(&self) -> Option<Instant> {
         self.failed.as_ref().filter(|_| self.model.retries_hooks()).map(|failed| failed.retry_at)
+    }
+
+    fn update_at(&self) -> Option<Instant> {
+        let is_running =
+            self.progress.has_started() && self.failed.is_none() && self.charm.is_some();
+        is_running.then(|| self.status_updated + self.model.status_interval())
     }
 
     fn rest(&self) {
@@ -237,7 +262,9 @@ impl Agent {
             if let Some(doing) = doing {
                 unit.set_workload(Status::new("maintenance", doing));
             }
-            if !matches!(hook, Hook::CollectMetrics) {
+            // Juju does not show these, unless one is a retry.
+            if !matches!(hook, Hook::CollectMetrics | Hook::UpdateStatus) || unit.has_failed_hook()
+            {
                 unit.move_on(Status::new("executing", format!("running {name} hook{about}")));
             }
         });
@@ -306,6 +333,14 @@ impl Agent {
 
     async fn run_task(&mut self, id: u64) {
         let Some(cause) = self.model.update(|state| self.begin_task(state, id)) else { return };
+        if matches!(cause, Cause::Command(_)) {
+            // Juju does not stop a command that is cancelled.
+            let (_, outcome) = self.execute(cause, &self.progress.clone(), pending()).await;
+            let outcome = outcome.and_then(|ran| ran.ok_or(io::ErrorKind::NotFound.into()));
+            return self
+                .model
+                .update(|state| task_output::end_command(&mut state.tasks, id, outcome));
+        }
         let model = self.model.clone();
         let is_aborting = |state: &State| {
             state.tasks.get(id).is_some_and(|task| task.state == TaskState::Aborting)
@@ -343,13 +378,14 @@ impl Agent {
         }
         let task = state.tasks.advance(id, TaskState::Running)?;
         let (name, parameters) = (task.action.clone(), task.parameters.clone());
+        let command = task.command().map(|script| Cause::Command(script.to_owned()));
         let status = Status::new("executing", format!("running action {name}"));
         let unit = state.unit_mut(&self.unit).ok()?;
         match self.failed {
             Some(_) => unit.set_agent(status),
             None => unit.move_on(status),
         }
-        Some(Cause::Action { task: id, name, parameters })
+        command.or(Some(Cause::Action { task: id, name, parameters }))
     }
 
     async fn execute(
@@ -358,7 +394,7 @@ impl Agent {
         progress: &Progress,
         abort: impl Future<Output = ()>,
     ) -> (Report, io::Result<Option<Finished>>) {
-        if self.charm.is_none() {
+        if self.charm.is_none() && !matches!(cause, Cause::Command(_)) {
             return (Report::default(), Ok(None));
         }
         let context = Arc::new(Context {
@@ -367,6 +403,7 @@ impl Agent {
             folder: self.folder.clone(),
             cause,
             links: progress.links.clone(),
+
             report: Default::default(),
         });
         let model = self.model.clone();
@@ -380,7 +417,15 @@ impl Agent {
         if let Ok(Some(finished)) = &mut outcome {
             self.background.extend(finished.survivors.take());
         }
-        let report = std::mem::take(&mut *context.report.lock());
+        let mut report = std::mem::take(&mut *context.report.lock());
+        let writes = std::mem::take(&mut report.writes);
+        let is_command = matches!(context.cause, Cause::Command(_));
+        self.model.update(|state| match &outcome {
+            Ok(Some(finished)) if is_command || finished.failure().is_none() => {
+                writes.commit(state, &self.unit, self.model.series)
+            }
+            _ => writes.discard(state),
+        });
         self.has_set_status |= report.set_status;
         (report, outcome)
     }

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Method::Plain;
-use super::{Call, Facade, Socket, enqueue, strings_watcher, wire};
+use super::{Call, Facade, Socket, enqueue, exec, strings_watcher, wire};
 use crate::Series;
 use crate::error::{Error, Result};
 use crate::model::{Operation, State, Task, TaskState};
@@ -22,6 +22,7 @@ pub const FACADE: Facade = Facade {
         ("EnqueueOperation", Plain(enqueue::operation)),
         ("ListOperations", Plain(list_operations)),
         ("Operations", Plain(operations)),
+        ("Run", Plain(exec::run)),
         ("WatchActionsProgress", Plain(strings_watcher::watch_action_logs)),
     ],
 };
@@ -36,6 +37,7 @@ const CANCEL_FAULT: &str = "cannot prepare statement: input expression: type \"t
 struct Query {
     applications: Vec<String>,
     units: Vec<String>,
+    machines: Vec<String>,
     actions: Vec<String>,
     status: Vec<String>,
     offset: usize,
@@ -119,9 +121,11 @@ fn list_operations(call: &Call) -> Result<Value> {
 impl Query {
     fn matches(&self, task: &Task) -> bool {
         let application = names::application_of(&task.unit).unwrap_or_default();
-        let on_receiver = (self.applications.is_empty() && self.units.is_empty())
-            || self.applications.iter().any(|name| name == application)
-            || self.units.contains(&task.unit);
+        let on_receiver =
+            (self.applications.is_empty() && self.units.is_empty() && self.machines.is_empty())
+                || self.machines.contains(&task.unit)
+                || self.applications.iter().any(|name| name == application)
+                || self.units.contains(&task.unit);
         on_receiver
             && (self.actions.is_empty() || self.actions.contains(&task.action))
             && (self.status.is_empty() || self.status.iter().any(|word| json!(task.state) == *word))
@@ -168,7 +172,7 @@ fn within_operation(task: &Task, series: Series, before_4_0: fn(&Task, Series) -
 fn summarise(task: &Task, series: Series) -> Value {
     let mut action = json!({
         "tag": format!("action-{}", task.id),
-        "receiver": wire::unit_tag(&task.unit),
+        "receiver": if names::is_machine(&task.unit) { format!("machine-{}", task.unit.replace('/', "-")) } else { wire::unit_tag(&task.unit) },
         "name": task.action,
         "parameters": task.parameters,
     });

@@ -8,7 +8,7 @@ use super::Method::Plain;
 use super::wire::{self, Entity};
 use super::{
     Call, Facade, Socket, application_config, constraints, consume, deploy, network, refresh,
-    relations, storage, units,
+    relations, storage, unit_info, units,
 };
 use crate::Series;
 use crate::error::{Error, Result};
@@ -43,6 +43,7 @@ pub const FACADE: Facade = Facade {
         ("SetConfigs", Plain(application_config::set)),
         ("SetConstraints", Plain(constraints::set)),
         ("Unexpose", Plain(network::unexpose)),
+        ("UnitsInfo", Plain(unit_info::get)),
         ("UnsetApplicationsConfig", Plain(application_config::unset)),
     ],
 };

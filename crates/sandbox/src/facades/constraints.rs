@@ -1,4 +1,4 @@
-//! An application's constraints.
+//! The constraints of applications and models.
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -37,6 +37,13 @@ pub fn set(call: &Call) -> Result<Value> {
         application.constraints = constraints;
         Ok(json!({}))
     })
+}
+
+/// They are a record only: no machine takes them.
+pub fn set_for_model(call: &Call) -> Result<Value> {
+    let Set { constraints, .. } = call.params()?;
+    call.model.update(|state| state.constraints = constraints);
+    Ok(json!({}))
 }
 
 /// A new application's constraints. Juju adds a principal's architecture to them.

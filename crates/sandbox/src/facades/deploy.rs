@@ -11,7 +11,7 @@ use super::channel::Channel;
 use super::origin::{self, DEFAULT_ARCHITECTURE, WireBase, WireOrigin};
 use super::store::{self, Reference};
 use super::units::WirePlacement;
-use super::{Call, constraints, model_config, network, wire};
+use super::{Call, constraints, model_config, network, storage, wire};
 use crate::Series;
 use crate::error::{Error, Result};
 use crate::model::{
@@ -38,6 +38,7 @@ struct Deploy {
     constraints: Constraints,
     placement: Vec<WirePlacement>,
     storage: BTreeMap<String, StorageDirective>,
+    attach_storage: Vec<String>,
     devices: BTreeMap<String, IgnoredAny>,
     endpoint_bindings: Spaces,
     /// Pending resource ids, by resource name.
@@ -63,6 +64,7 @@ struct FromRepository {
     cons: Constraints,
     placement: Vec<WirePlacement>,
     storage: BTreeMap<String, StorageDirective>,
+    attach_storage: Vec<String>,
     /// By name: a revision, or the name of what is to be uploaded.
     resources: BTreeMap<String, String>,
     #[serde(rename = "endpoint-bindings")]
@@ -100,6 +102,8 @@ fn deploy(call: &Call, mut asked: Deploy) -> Result<()> {
     application.bindings =
         network::bind(call, Bindings::default(), asked.endpoint_bindings, &application.code)?;
     application.storage = asked.storage;
+    application.inherited_storage =
+        asked.attach_storage.iter().map(|tag| storage::untag(tag)).collect::<Result<_>>()?;
     application.storage_defaults = call.model.storage_defaults();
     call.model.update(|state| {
         check_name_is_free(call, state, name)?;
@@ -204,6 +208,7 @@ fn deploy_from_store(call: &Call, asked: FromRepository) -> Result<Value> {
     application.bindings =
         network::bind(call, Bindings::default(), asked.endpoint_bindings, &code)?;
     (application.storage, application.resources) = (asked.storage, resources);
+    application.inherited_storage = asked.attach_storage;
     application.storage_defaults = call.model.storage_defaults();
     // Juju drops the units that were asked for a subordinate, and says nothing.
     let units = if store::is_subordinate(&code) { 0 } else { asked.num_units.unwrap_or(1) };

@@ -100,7 +100,7 @@ fn as_a_whole(state: &mut State, actions: &[Action]) -> Result<Value> {
     Ok(conclude(state, operation, outcomes))
 }
 
-fn conclude(state: &mut State, operation: u64, outcomes: Vec<Result<Value>>) -> Value {
+pub fn conclude(state: &mut State, operation: u64, outcomes: Vec<Result<Value>>) -> Value {
     let errors = outcomes.iter().filter_map(|outcome| outcome.as_ref().err());
     let errors: Vec<&str> = errors.map(|error| error.message.as_str()).collect();
     if let Some(operation) =

@@ -1,9 +1,10 @@
-//! The public keys with which users reach a model's machines. They are records only.
+//! The public keys with which users reach a model's machines.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use super::Method::Plain;
 use super::wire::{self, Entities};
@@ -15,7 +16,7 @@ pub const FACADE: Facade = Facade {
     name: "KeyManager",
     socket: Socket::Model,
     versions: |_| &[1],
-    methods: &[("AddKeys", Plain(add)), ("ListKeys", Plain(list))],
+    methods: &[("AddKeys", Plain(add)), ("DeleteKeys", Plain(delete)), ("ListKeys", Plain(list))],
 };
 
 /// The model config key that holds SSH keys before 4.0.
@@ -90,9 +91,36 @@ fn material_of(key: &str) -> Option<&str> {
 
 fn list(call: &Call) -> Result<Value> {
     let List { entities, mode } = call.params()?;
-    if !mode {
-        return Err(Error::not_supported("fingerprints in the sandbox"));
-    }
-    let listed = wire::omit_empty(json!({"result": call.model.read().ssh_keys}), &["result"]);
+    let keys = call.model.read().ssh_keys.clone();
+    let brief = |key: &String| format!("{} ({})", fingerprint(key), comment(key));
+    let keys = if mode { keys } else { keys.iter().map(brief).collect() };
+    let listed = wire::omit_empty(json!({"result": keys}), &["result"]);
     Ok(wire::results(entities.entities, |_| Ok(listed.clone())))
+}
+
+/// Only 4.0 takes a whole key.
+fn delete(call: &Call) -> Result<Value> {
+    let is_4_0 = call.series() >= Series::V4_0;
+    let results = wire::results(call.params::<Add>()?.ssh_keys, |name| {
+        let is_named = |key: &String| {
+            fingerprint(key) == name || comment(key) == name || is_4_0 && *key == name
+        };
+        call.model.update(|state| {
+            match state.ssh_keys.extract_if(.., |key| is_named(key)).count() {
+                0 if !is_4_0 => Err(Error::new(format!("key not found: {name}"))),
+                _ => Ok(json!({})),
+            }
+        })
+    });
+    Ok(if is_4_0 { json!({"results": null}) } else { results })
+}
+
+fn comment(key: &str) -> &str {
+    key.splitn(3, ' ').nth(2).unwrap_or_default()
+}
+
+/// It has the form of Juju's, which is an MD5, but not its value.
+fn fingerprint(key: &str) -> String {
+    let digest = Sha256::digest(material_of(key).unwrap_or(key));
+    Vec::from_iter(digest.iter().take(16).map(|byte| format!("{byte:02x}"))).join(":")
 }

@@ -16,6 +16,7 @@ mod controller;
 mod credentials;
 mod deploy;
 mod enqueue;
+mod exec;
 mod go_json;
 mod key_manager;
 mod machine_manager;
@@ -30,11 +31,14 @@ mod relations;
 mod resources;
 mod secrets;
 mod session;
+mod spaces;
+mod ssh_client;
 mod status_history;
 mod storage;
 mod storage_pools;
 mod store;
 mod strings_watcher;
+mod unit_info;
 mod units;
 mod wire;
 mod zero_values;
@@ -83,6 +87,9 @@ const ALL: &[Facade] = &[
     offers::FACADE,
     resources::FACADE,
     secrets::FACADE,
+    spaces::FACADE,
+    spaces::SUBNETS,
+    ssh_client::FACADE,
     storage::FACADE,
     strings_watcher::FACADE,
 ];

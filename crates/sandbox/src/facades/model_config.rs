@@ -19,10 +19,14 @@ pub const FACADE: Facade = Facade {
         Series::V4_0 => &[3, 4],
     },
     methods: &[
-        ("GetModelConstraints", Plain(|_| Ok(json!({"constraints": {}})))),
+        (
+            "GetModelConstraints",
+            Plain(|call| Ok(json!({"constraints": call.model.read().constraints}))),
+        ),
         ("ModelGet", Plain(model_get)),
         ("ModelSet", Plain(model_set)),
         ("ModelUnset", Plain(model_unset)),
+        ("SetModelConstraints", Plain(super::constraints::set_for_model)),
     ],
 };
 

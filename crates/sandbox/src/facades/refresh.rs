@@ -65,8 +65,12 @@ pub fn set_charm(call: &Call) -> Result<Value> {
         }
         let application = state.application(name)?;
         let code = state.charm(&asked.charm_url)?.clone();
-        // The application keeps its base, whatever base the request names.
-        let origin = given.of_charm(&asked.charm_url, application.origin.base.clone())?;
+        let current = &application.origin.base;
+        let base = given.base(call.series())?.unwrap_or_else(|| current.clone());
+        if base != *current && !(is_4_0 && asked.force_base) {
+            check_change_of_base(call.series(), &asked.charm_url, current, &base)?;
+        }
+        let origin = given.of_charm(&asked.charm_url, base)?;
         if let Some(charm) = code.local() {
             deploy::check_base(charm, &origin.base)?;
             if !asked.force_base && !asked.force_series {
@@ -95,6 +99,20 @@ pub fn set_charm(call: &Call) -> Result<Value> {
         })
     })?;
     Ok(json!({}))
+}
+
+fn check_change_of_base(series: Series, url: &str, from: &Base, to: &Base) -> Result<()> {
+    match series {
+        // An uploaded charm has its series in its URL.
+        Series::V2_9 if url.starts_with("local:") => {
+            Err(Error::new("cannot change an application's series"))
+        }
+        Series::V4_0 => Err(Error::coded(
+            "incompatible base",
+            format!("refreshing application from base \"{from}\" to \"{to}\""),
+        )),
+        _ => Ok(()),
+    }
 }
 
 /// A Kubernetes charm brings its own base. Any other must run on the machines that there are.

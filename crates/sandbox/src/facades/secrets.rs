@@ -1,4 +1,4 @@
-//! User secrets, which 2.9 does not have.
+//! Secrets as users manage them, which 2.9 does not have.
 
 use std::time::Duration;
 
@@ -20,9 +20,10 @@ pub const FACADE: Facade = Facade {
     versions: |series| if series == Series::V2_9 { &[] } else { &[1, 2] },
     methods: &[
         ("CreateSecrets", Plain(|call| change_each(call, create))),
-        ("GrantSecret", Plain(grant)),
+        ("GrantSecret", Plain(|call| set_access(call, true))),
         ("ListSecrets", Plain(list)),
         ("RemoveSecrets", Plain(remove_all)),
+        ("RevokeSecret", Plain(|call| set_access(call, false))),
         ("UpdateSecrets", Plain(|call| change_each(call, update))),
     ],
 };
@@ -92,7 +93,7 @@ fn create(secrets: &mut Secrets, asked: Change) -> Result<Value> {
     }
     let (label, description) =
         (asked.label.unwrap_or_default(), asked.description.unwrap_or_default());
-    Ok(json!({"result": secrets.create(label, description, asked.content.data)?}))
+    Ok(json!({"result": secrets.create(None, label, description, asked.content.data)?}))
 }
 
 fn update(secrets: &mut Secrets, asked: Change) -> Result<Value> {
@@ -101,7 +102,7 @@ fn update(secrets: &mut Secrets, asked: Change) -> Result<Value> {
         return Err(Error::new("at least one attribute to update must be specified"));
     }
     let uri = secrets.identify(&asked.uri, &asked.existing_label)?;
-    secrets.check_label(label.as_deref().unwrap_or_default(), &uri)?;
+    secrets.check_label(None, label.as_deref().unwrap_or_default(), &uri)?;
     let secret = secrets.get_mut(&uri)?;
     secret.prunes_itself = auto_prune.unwrap_or(secret.prunes_itself);
     if !data.is_empty() {
@@ -147,13 +148,18 @@ fn remove(secrets: &mut Secrets, asked: Change) -> Result<Value> {
     secrets.remove(&uri, &asked.revisions).map(|()| json!({}))
 }
 
-fn grant(call: &Call) -> Result<Value> {
+fn set_access(call: &Call, may_read: bool) -> Result<Value> {
     let Grant { uri, label, applications } = call.params()?;
     call.model.update(|state| {
         let uri = state.secrets.identify(&uri, &label)?;
         Ok(wire::results(applications, |application| {
             state.application(&application)?;
-            state.secrets.get_mut(&uri)?.readers.insert(application);
+            let readers = &mut state.secrets.get_mut(&uri)?.readers;
+            if may_read {
+                readers.insert(application);
+            } else {
+                readers.remove(&application);
+            }
             Ok(json!({}))
         }))
     })
@@ -161,7 +167,9 @@ fn grant(call: &Call) -> Result<Value> {
 
 fn list(call: &Call) -> Result<Value> {
     let List { show_secrets, filter } = call.params()?;
-    let owner = format!("model-{}", call.model.uuid);
+    let owner = |secret: &Secret| {
+        secret.owner.as_deref().map_or(format!("model-{}", call.model.uuid), tag_of)
+    };
     let secrets = &call.model.read().secrets;
     let wanted = filter.uri.map(|uri| secrets.identify(&uri, "")).transpose()?;
     let allows =
@@ -169,10 +177,10 @@ fn list(call: &Call) -> Result<Value> {
     let found = secrets.all().filter(|(uri, secret)| {
         allows(&wanted, uri)
             && allows(&filter.label, &secret.label)
-            && allows(&filter.owner_tag, &owner)
+            && allows(&filter.owner_tag, &owner(secret))
     });
     Ok(wire::results(found, |(uri, secret)| {
-        let mut described = describe(uri, secret, &owner);
+        let mut described = describe(uri, secret, &owner(secret));
         if show_secrets {
             let number = filter.revision.unwrap_or_else(|| secret.latest_revision());
             let revision =
@@ -193,9 +201,10 @@ fn describe(uri: &str, secret: &Secret, owner: &str) -> Value {
             "update-time": revision.created,
         })
     });
-    let access = secret.readers.iter().map(|application| {
-        json!({"target-tag": format!("application-{application}"), "scope-tag": owner, "role": "view"})
-    });
+    let access = secret
+        .readers
+        .iter()
+        .map(|reader| json!({"target-tag": tag_of(reader), "scope-tag": owner, "role": "view"}));
     let described = json!({
         "uri": uri,
         "version": 1,
@@ -209,4 +218,8 @@ fn describe(uri: &str, secret: &Secret, owner: &str) -> Value {
         "access": Value::from_iter(access),
     });
     wire::omit_empty(described, &["label", "description", "access"])
+}
+
+fn tag_of(name: &str) -> String {
+    if name.contains('/') { wire::unit_tag(name) } else { format!("application-{name}") }
 }

@@ -8,17 +8,23 @@ use super::Method::Plain;
 use super::{Call, Facade, Socket, storage_pools, wire};
 use crate::Series;
 use crate::error::{Error, Result};
-use crate::model::{State, Storage, StorageKind};
+use crate::model::{State, Storage, StorageDirective, StorageKind};
 
 pub const FACADE: Facade = Facade {
     name: "Storage",
     socket: Socket::Model,
     versions: |series| if series == Series::V2_9 { &[3, 4, 5, 6] } else { &[6, 7] },
     methods: &[
+        ("AddToUnit", Plain(add)),
+        ("Attach", Plain(attach)),
         ("CreatePool", Plain(storage_pools::create)),
+        ("DetachStorage", Plain(detach)),
+        ("ListFilesystems", Plain(|call| list_part(call, "filesystems"))),
         ("ListPools", Plain(storage_pools::list)),
         ("ListStorageDetails", Plain(list)),
+        ("ListVolumes", Plain(|call| list_part(call, "volumes"))),
         ("Remove", Plain(remove)),
+        ("RemovePool", Plain(storage_pools::remove)),
         ("UpdatePool", Plain(storage_pools::update)),
     ],
 };
@@ -40,6 +46,77 @@ struct Removals {
 struct Removal {
     tag: String,
     destroy_storage: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Additions {
+    storages: Vec<Addition>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Addition {
+    unit: String,
+    name: String,
+    storage: StorageDirective,
+}
+
+/// To detach, the list is wrapped once more.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Ids<T: Default> {
+    ids: T,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+struct Attachment {
+    storage_tag: String,
+    unit_tag: String,
+}
+
+fn add(call: &Call) -> Result<Value> {
+    Ok(wire::results(call.params::<Additions>()?.storages, |Addition { unit, name, storage }| {
+        let unit = wire::untag_unit(&unit)?;
+        let added = call.model.update(|state| state.add_to_unit(&unit, &name, &storage))?;
+        Ok(json!({"result": {"storage-tags": Value::from_iter(added.iter().map(tag))}}))
+    }))
+}
+
+fn attach(call: &Call) -> Result<Value> {
+    Ok(wire::results(call.params::<Ids<Vec<Attachment>>>()?.ids, |asked| {
+        let (id, unit) = (untag(&asked.storage_tag)?, wire::untag_unit(&asked.unit_tag)?);
+        call.model.update(|state| {
+            state.unit(&unit).map(drop).and_then(|()| state.stores.attach(&id, &unit))
+        })?;
+        Ok(json!({}))
+    }))
+}
+
+fn detach(call: &Call) -> Result<Value> {
+    Ok(wire::results(call.params::<Ids<Ids<Vec<Attachment>>>>()?.ids.ids, |asked| {
+        call.model.update(|state| {
+            let storage = state.stores.find(&untag(&asked.storage_tag)?)?;
+            storage.is_detaching = storage.owner().is_some();
+            Ok(json!({}))
+        })
+    }))
+}
+
+pub fn untag(tag: &str) -> Result<String> {
+    let parts = wire::untag("storage", tag)?.rsplit_once('-');
+    parts
+        .map(|(store, number)| format!("{store}/{number}"))
+        .ok_or_else(|| Error::not_valid(format!("tag {tag:?}")))
+}
+
+fn list_part(call: &Call, part: &str) -> Result<Value> {
+    let mut all = json!({});
+    add_to_status(&mut all, &call.model.read(), call.series());
+    Ok(wire::results(call.params::<Filters>()?.filters, |_| {
+        Ok(wire::omit_empty(json!({"result": all[part]}), &["result"]))
+    }))
 }
 
 /// A filter has no fields, and each one gets the whole list.
@@ -162,7 +239,7 @@ fn instance(state: &State, storage: &Storage) -> Value {
             "storage-tag": tag(storage),
             "unit-tag": unit_tag,
             "machine-tag": machine.map(|id| format!("machine-{}", id.hyphenated())).unwrap_or_default(),
-            "location": format!("/var/lib/juju/storage/{}", storage.id()),
+            "location": state.stores.location(storage),
             "life": "alive",
         });
         (unit_tag, attachment)

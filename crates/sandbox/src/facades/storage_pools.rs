@@ -63,10 +63,7 @@ pub fn create(call: &Call) -> Result<Value> {
 
 /// Replaces all of a pool's attributes.
 pub fn update(call: &Call) -> Result<Value> {
-    if call.series() >= Series::V4_0 {
-        let message = format!("not yet available in {}", call.series().version());
-        return Err(Error::coded("not yet available; try again later", message));
-    }
+    check_changeable(call)?;
     Ok(wire::results(call.params::<Pools>()?.pools, |WirePool { name, provider, attrs }| {
         call.model.update(|state| {
             let pool = state.stores.pools.get_mut(&name);
@@ -79,6 +76,27 @@ pub fn update(call: &Call) -> Result<Value> {
             Ok(json!({}))
         })
     }))
+}
+
+pub fn remove(call: &Call) -> Result<Value> {
+    check_changeable(call)?;
+    Ok(wire::results(call.params::<Pools>()?.pools, |WirePool { name, .. }| {
+        call.model.update(|state| {
+            if state.stores.all().any(|storage| storage.pool == name) {
+                return Err(Error::new(format!("storage pool {name:?} in use")));
+            }
+            let removed = state.stores.pools.remove(&name).map(|_| json!({}));
+            removed.ok_or_else(|| Error::not_found(format!("storage pool {name:?}")))
+        })
+    }))
+}
+
+fn check_changeable(call: &Call) -> Result<()> {
+    if call.series() < Series::V4_0 {
+        return Ok(());
+    }
+    let message = format!("not yet available in {}", call.series().version());
+    Err(Error::coded("not yet available; try again later", message))
 }
 
 pub fn list(call: &Call) -> Result<Value> {

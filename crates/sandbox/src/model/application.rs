@@ -6,7 +6,9 @@ use formats::names::Base;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Bindings, Code, Constraints, Lifecycle, Options, Resource, Status, StorageDefaults};
+use super::{
+    Bag, Bindings, Code, Constraints, Lifecycle, Options, Resource, Status, StorageDefaults,
+};
 use crate::error::{Error, Result};
 
 pub struct Application {
@@ -24,6 +26,8 @@ pub struct Application {
     pub bindings: Bindings,
     pub storage: BTreeMap<String, StorageDirective>,
     pub storage_defaults: StorageDefaults,
+    /// The detached storage that the first unit takes in place of new.
+    pub inherited_storage: Vec<String>,
     pub resources: BTreeMap<String, Resource>,
     /// By endpoint, where the empty name stands for all.
     pub exposed: BTreeMap<String, Exposure>,
@@ -33,6 +37,7 @@ pub struct Application {
     /// Whether the application's removal also destroys its storage.
     pub destroys_storage: bool,
     pub leader: Option<String>,
+    pub leader_settings: Bag,
     /// The application status that the leader set, if any.
     pub status: Option<Status>,
     pub created: Timestamp,
@@ -80,12 +85,14 @@ impl Application {
             bindings: Bindings::default(),
             storage: BTreeMap::new(),
             storage_defaults: StorageDefaults::default(),
+            inherited_storage: Vec::new(),
             resources: BTreeMap::new(),
             exposed: BTreeMap::new(),
             scale: 0,
             lifecycle: Lifecycle::default(),
             destroys_storage: false,
             leader: None,
+            leader_settings: Bag::default(),
             status: None,
             created: Timestamp::now(),
         }

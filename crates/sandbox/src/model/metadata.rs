@@ -70,6 +70,15 @@ impl DeclaredStore {
         if self.kind == "block" { StorageKind::Block } else { StorageKind::Filesystem }
     }
 
+    pub fn greatest_count(&self) -> u64 {
+        let Some(range) = self.multiple["range"].as_str() else { return self.least_count() };
+        range
+            .rsplit(['-', '+'])
+            .next()
+            .and_then(|most| most.parse().ok())
+            .unwrap_or(MAX_STORAGE_COUNT)
+    }
+
     pub fn least_count(&self) -> u64 {
         let range = &self.multiple["range"];
         let written = || range.as_str()?.split(['-', '+']).next()?.parse().ok();

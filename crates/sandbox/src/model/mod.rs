@@ -30,6 +30,7 @@ mod unit;
 
 use std::ops::Deref;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
@@ -53,19 +54,23 @@ pub use self::offer::{Connection, Connections, Offer, RemoteApplication};
 pub use self::offer_access::{Access, Grants};
 pub use self::options::{EXTERNAL_HOSTNAME, Options};
 pub use self::refresh::Refresh;
-pub use self::relation::{End, Relation};
+pub use self::relation::{Bag, End, Relation};
 pub use self::removal::Lifecycle;
 pub use self::resource::{Resource, Upload};
-pub use self::secret::{Content, Secret, Secrets};
+pub use self::secret::{Consumer, Content, Secret, Secrets};
 pub use self::state::State;
 pub use self::status::{Life, Status};
 pub use self::storage::{Pool, Storage, StorageDefaults, StorageKind, Stores};
-pub use self::tasks::{LogLine, Operation, Task, TaskState};
+pub use self::tasks::{LogLine, Operation, Task, TaskState, Tasks};
 pub use self::unit::{Metric, Resolution, Unit};
 use super::Series;
 use super::clouds::{Cloud, CredentialId, Location};
 use super::faults::{Faults, Stalls};
 use super::users::ADMIN;
+
+const USUAL_STATUS_INTERVAL: Duration = Duration::from_secs(300);
+const SHORTEST_STATUS_INTERVAL: Duration = Duration::from_secs(1);
+const LONGEST_STATUS_INTERVAL: Duration = Duration::from_secs(3600);
 
 pub struct Identity {
     pub uuid: String,
@@ -176,6 +181,16 @@ impl Model {
     /// Do not lock the state while holding this.
     pub fn stalls(&self) -> impl Deref<Target = Stalls> {
         self.faults.stalls.lock()
+    }
+
+    /// How often units run `update-status`.
+    pub fn status_interval(&self) -> Duration {
+        let setting =
+            self.config.lock().get("update-status-hook-interval").cloned().unwrap_or_default();
+        let parsed = setting.as_str().and_then(|text| text.parse::<jiff::SignedDuration>().ok());
+        parsed.map_or(USUAL_STATUS_INTERVAL, |it| {
+            it.unsigned_abs().clamp(SHORTEST_STATUS_INTERVAL, LONGEST_STATUS_INTERVAL)
+        })
     }
 
     pub fn retries_hooks(&self) -> bool {

@@ -15,6 +15,9 @@ impl State {
         }
         self.clear_away();
         self.drop_stray_annotations();
+        self.secrets.keep_those_of(|name| {
+            self.applications.contains_key(name) || self.units.contains_key(name)
+        });
         self.start_machines(stalls);
         self.admit_arrivals(stalls);
         self.add_pods(stalls);

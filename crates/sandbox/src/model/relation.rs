@@ -1,9 +1,12 @@
 //! Relations, and how Juju works out the endpoints that a request leaves unnamed.
 
+use std::collections::BTreeMap;
+
 use formats::charm::{Charm, Endpoint, Role};
 use jiff::Timestamp;
 
 use super::{Application, Lifecycle};
+use crate::Series;
 use crate::error::{Error, Result};
 
 /// Every charm provides this endpoint without declaring it.
@@ -17,6 +20,15 @@ pub struct Relation {
     pub ends: Vec<End>,
     pub lifecycle: Lifecycle,
     pub created: Timestamp,
+    /// What has been published, by the name of a unit or an application.
+    pub bags: BTreeMap<String, Bag>,
+}
+
+#[derive(Clone, Default)]
+pub struct Bag {
+    pub values: BTreeMap<String, String>,
+    /// Counts its changes.
+    pub version: u64,
 }
 
 #[derive(Clone, Debug)]
@@ -54,6 +66,20 @@ impl<'a> Side<'a> {
 }
 
 impl Relation {
+    /// A unit's data begins with its addresses.
+    pub fn data_of(&self, owner: &str, series: Series) -> BTreeMap<String, String> {
+        let addresses = [
+            ("egress-subnets", "127.0.0.1/32"),
+            ("ingress-address", "127.0.0.1"),
+            ("private-address", "127.0.0.1"),
+        ];
+        let given = addresses.into_iter().filter(|(key, _)| {
+            owner.contains('/') && (series < Series::V4_0 || *key != "private-address")
+        });
+        let first = || given.map(|(key, value)| (key.to_owned(), value.to_owned())).collect();
+        self.bags.get(owner).map_or_else(first, |bag| bag.values.clone())
+    }
+
     pub fn key(&self) -> String {
         key_of(&self.ends)
     }
@@ -75,6 +101,13 @@ impl Relation {
         let own = self.ends.iter().find(|end| end.application == application)?;
         let far = self.ends.iter().find(|end| end.application != application);
         Some((own, far.unwrap_or(own)))
+    }
+}
+
+impl Bag {
+    pub fn replace(&mut self, values: BTreeMap<String, String>) {
+        self.version += u64::from(values != self.values);
+        self.values = values;
     }
 }
 

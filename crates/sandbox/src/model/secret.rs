@@ -1,4 +1,4 @@
-//! The secrets that the user keeps in a model.
+//! The secrets that users and charms keep in a model.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -18,14 +18,24 @@ pub type Content = BTreeMap<String, String>;
 pub struct Secrets(BTreeMap<String, Secret>);
 
 pub struct Secret {
+    /// An application or a unit, or `None` for the model.
+    pub owner: Option<String>,
     pub label: String,
     pub description: String,
     pub prunes_itself: bool,
     pub revisions: BTreeMap<u32, Revision>,
-    /// The applications that may read it.
+    /// The applications and units that may read it.
     pub readers: BTreeSet<String>,
+    /// The units that have read it, other than as its owner.
+    pub consumers: BTreeMap<String, Consumer>,
     pub created: Timestamp,
     pub updated: Timestamp,
+}
+
+pub struct Consumer {
+    /// The revision that it gets until it refreshes.
+    pub revision: u32,
+    pub label: String,
 }
 
 pub struct Revision {
@@ -42,6 +52,7 @@ impl Secrets {
     /// Returns the URI.
     pub fn create(
         &mut self,
+        owner: Option<String>,
         label: String,
         description: String,
         content: Content,
@@ -50,9 +61,11 @@ impl Secrets {
             return Err(Error::over_limit(MAX_SECRETS, "secrets in a model"));
         }
         let uri = format!("secret:{}", &Uuid::new_v4().simple().to_string()[..ID_LENGTH]);
-        self.check_label(&label, &uri)?;
+        self.check_label(owner.as_deref(), &label, &uri)?;
         let created = Timestamp::now();
         let secret = Secret {
+            owner,
+            consumers: BTreeMap::new(),
             label,
             description,
             prunes_itself: false,
@@ -74,19 +87,34 @@ impl Secrets {
         } else if label.is_empty() {
             return Err(Error::new("must specify either URI or label"));
         }
-        let found = self.all().find(|(_, secret)| secret.label == label);
+        let found = self.all().find(|(_, secret)| secret.label == label && secret.owner.is_none());
         found
             .map(|(uri, _)| uri.clone())
             .ok_or_else(|| Error::not_found(format!("secret {label:?}")))
+    }
+
+    pub fn get(&self, uri: &str) -> Result<&Secret> {
+        self.0.get(uri).ok_or_else(|| Error::not_found(format!("secret {uri:?}")))
+    }
+
+    /// Drops the secrets, grants and readings of the applications and units that have gone.
+    pub(super) fn keep_those_of(&mut self, exists: impl Fn(&str) -> bool) {
+        self.0.retain(|_, secret| {
+            secret.readers.retain(|name| exists(name));
+            secret.consumers.retain(|name, _| exists(name));
+            secret.owner.as_deref().is_none_or(&exists)
+        });
     }
 
     pub fn get_mut(&mut self, uri: &str) -> Result<&mut Secret> {
         self.0.get_mut(uri).ok_or_else(|| Error::not_found(format!("secret {uri:?}")))
     }
 
-    pub fn check_label(&self, label: &str, for_uri: &str) -> Result<()> {
+    pub fn check_label(&self, owner: Option<&str>, label: &str, for_uri: &str) -> Result<()> {
         if !label.is_empty()
-            && self.all().any(|(uri, secret)| secret.label == label && uri != for_uri)
+            && self.all().any(|(uri, secret)| {
+                secret.label == label && secret.owner.as_deref() == owner && uri != for_uri
+            })
         {
             return Err(Error::already_exists(format!("secret with label {label:?}")));
         }

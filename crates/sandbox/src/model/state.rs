@@ -1,6 +1,6 @@
 //! Everything in a model, and the rules that hold between its parts.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use formats::charm::Role;
@@ -11,8 +11,9 @@ use uuid::Uuid;
 use super::relation::{self, Side};
 use super::tasks::Tasks;
 use super::{
-    Annotated, Annotations, Application, Code, End, Lifecycle, LocalCharm, Machine, MachineId,
-    Offer, Placement, Relation, RemoteApplication, Resource, Secrets, Status, Stores, Unit,
+    Annotated, Annotations, Application, Code, Constraints, DEFAULT_SPACE, End, Lifecycle,
+    LocalCharm, Machine, MachineId, Offer, Placement, Relation, RemoteApplication, Resource,
+    Secrets, Status, Stores, Unit,
 };
 use crate::error::{Error, Result};
 
@@ -37,6 +38,11 @@ pub struct State {
     /// Public keys, as lines of `authorized_keys`.
     pub ssh_keys: Vec<String>,
     pub stores: Stores,
+    pub constraints: Constraints,
+    /// The spaces that users have made.
+    pub spaces: BTreeSet<String>,
+    /// The space of the one subnet.
+    pub subnet_space: String,
     /// Whether a test keeps the model listed once it is dead.
     pub lingers: bool,
     /// Why a volume will not go, while a test holds it.
@@ -68,6 +74,9 @@ impl State {
             secrets: Secrets::default(),
             ssh_keys: Vec::new(),
             stores: Stores::default(),
+            constraints: Constraints::default(),
+            spaces: BTreeSet::new(),
+            subnet_space: DEFAULT_SPACE.to_owned(),
             lingers: false,
             held_volume: None,
             tasks: Tasks::default(),
@@ -293,8 +302,13 @@ impl State {
 
     fn insert_relation(&mut self, ends: Vec<End>) -> &Relation {
         let id = self.next_number("relation");
-        let relation =
-            Relation { id, ends, lifecycle: Lifecycle::default(), created: Timestamp::now() };
+        let relation = Relation {
+            id,
+            ends,
+            lifecycle: Lifecycle::default(),
+            created: Timestamp::now(),
+            bags: BTreeMap::new(),
+        };
         self.relations.entry(id).or_insert(relation)
     }
 }

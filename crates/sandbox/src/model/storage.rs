@@ -1,11 +1,13 @@
-//! Storage instances. They hold no data: each is a record of what became of a volume.
+//! Storage instances. Each is a record of what became of a volume.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde_json::{Map, Value};
 
 use super::{State, StorageDirective, Unit};
+use crate::error::{Error, Result};
 
 const MAX_ENDED: usize = 10_000;
 const DEFAULT_MIB: u64 = 1024;
@@ -14,6 +16,8 @@ const MACHINE_POOLS: [&str; 3] = ["loop", "rootfs", "tmpfs"];
 
 #[derive(Default)]
 pub struct Stores {
+    /// Holds a folder for each instance.
+    pub folder: PathBuf,
     /// The pools that a user has made.
     pub pools: BTreeMap<String, Pool>,
     by_number: BTreeMap<u32, Storage>,
@@ -51,6 +55,8 @@ pub struct Storage {
     /// The unit that has the storage, or last had it.
     pub unit: String,
     pub whereabouts: StorageState,
+    /// Its unit is yet to run the hook that lets it go.
+    pub is_detaching: bool,
     pub since: Timestamp,
 }
 
@@ -97,11 +103,15 @@ impl Storage {
     }
 
     fn move_to(&mut self, whereabouts: StorageState) {
-        (self.whereabouts, self.since) = (whereabouts, Timestamp::now());
+        (self.whereabouts, self.since, self.is_detaching) = (whereabouts, Timestamp::now(), false);
     }
 }
 
 impl Stores {
+    pub fn location(&self, storage: &Storage) -> PathBuf {
+        self.folder.join(storage.number.to_string())
+    }
+
     /// The storage that the model still has.
     pub fn all(&self) -> impl Iterator<Item = &Storage> {
         self.by_number.values()
@@ -116,6 +126,36 @@ impl Stores {
         for storage in self.by_number.values_mut().filter(|storage| storage.owner() == Some(unit)) {
             let stays = storage.is_detachable() && !destroy;
             storage.move_to(if stays { StorageState::Detached } else { StorageState::Deleted });
+        }
+        self.set_aside_ended();
+    }
+
+    pub fn find(&mut self, id: &str) -> Result<&mut Storage> {
+        let found = self.by_number.values_mut().find(|storage| storage.id() == id);
+        found.ok_or_else(|| Error::not_found(format!("storage instance {id:?}")))
+    }
+
+    pub fn attach(&mut self, id: &str, unit: &str) -> Result<()> {
+        let storage = self.find(id)?;
+        if storage.whereabouts != StorageState::Detached {
+            return Err(Error::new(format!(
+                "cannot attach storage {id} to unit {unit}: it is attached"
+            )));
+        }
+        unit.clone_into(&mut storage.unit);
+        storage.move_to(StorageState::Attached);
+        Ok(())
+    }
+
+    /// Detaches what a unit was asked to let go, and no longer uses.
+    pub fn release(&mut self, unit: &str, is_used: impl Fn(&str) -> bool) {
+        let asked = self.by_number.values_mut().filter(|it| it.is_detaching && it.unit == unit);
+        for storage in asked.filter(|storage| !is_used(&storage.id())) {
+            storage.move_to(if storage.is_detachable() {
+                StorageState::Detached
+            } else {
+                StorageState::Deleted
+            });
         }
         self.set_aside_ended();
     }
@@ -172,13 +212,46 @@ impl State {
         }
     }
 
+    /// Gives a unit more of a store, and returns the new storage.
+    pub fn add_to_unit(
+        &mut self,
+        unit: &str,
+        name: &str,
+        asked: &StorageDirective,
+    ) -> Result<Vec<Storage>> {
+        let application = self.application(&self.unit(unit)?.application)?;
+        let store = application.code.local().and_then(|charm| charm.metadata.storage.get(name));
+        let store = store.ok_or_else(|| Error::not_found(format!("charm storage {name:?}")))?;
+        let held =
+            self.stores.all().filter(|it| it.owner() == Some(unit) && it.name == name).count();
+        let (count, most) = (asked.count.max(1), store.greatest_count());
+        if count.saturating_add(held as u64) > most {
+            return Err(Error::new(format!(
+                "charm store {name:?}: at most {most} instances supported"
+            )));
+        }
+        let usual = application.storage.get(name).cloned().unwrap_or_default();
+        let pool = if asked.pool.is_empty() { usual.pool } else { asked.pool.clone() };
+        let directive = StorageDirective {
+            pool,
+            size: if asked.size == 0 { usual.size } else { asked.size },
+            count,
+        };
+        let (kind, defaults) = (store.kind(), application.storage_defaults.clone());
+        Ok((0..count)
+            .map(|_| self.add_storage(name, kind, &directive, &defaults, unit).clone())
+            .collect())
+    }
+
     /// A pod takes back what an earlier one of its name left. Any other unit gets new storage.
     pub(super) fn provide_storage(&mut self, unit: &Unit) {
         let left = self.stores.by_number.values_mut().filter(|storage| storage.unit == unit.name);
         if left.map(|storage| storage.move_to(StorageState::Attached)).count() > 0 {
             return;
         }
-        let Some(application) = self.applications.get(&unit.application) else { return };
+        let Some(application) = self.applications.get_mut(&unit.application) else { return };
+        let mut inherited = std::mem::take(&mut application.inherited_storage);
+        inherited.retain(|id| self.stores.attach(id, &unit.name).is_ok());
         let declared =
             application.code.local().into_iter().flat_map(|charm| &charm.metadata.storage);
         let mut wanted: BTreeMap<_, _> = declared
@@ -195,7 +268,8 @@ impl State {
         }
         let defaults = application.storage_defaults.clone();
         for (name, (kind, directive)) in wanted {
-            for _ in 0..directive.count {
+            let held = inherited.iter().filter(|id| id.split('/').next() == Some(&name)).count();
+            for _ in held as u64..directive.count {
                 self.add_storage(&name, kind, &directive, &defaults, &unit.name);
             }
         }
@@ -232,6 +306,7 @@ impl State {
             size: if directive.size == 0 { DEFAULT_MIB } else { directive.size },
             unit: unit.to_owned(),
             whereabouts: StorageState::Attached,
+            is_detaching: false,
             since: Timestamp::now(),
         })
     }

@@ -32,6 +32,7 @@ pub struct Operation {
 
 pub struct Task {
     pub id: u64,
+    /// A unit's name, or for a command a machine's id.
     pub unit: String,
     pub action: String,
     pub parameters: Value,
@@ -64,6 +65,13 @@ pub enum TaskState {
     Cancelled,
     Aborted,
     Completed,
+}
+
+impl Task {
+    /// The script, if this is a command and not a charm's action.
+    pub fn command(&self) -> Option<&str> {
+        self.parameters["command"].as_str().filter(|_| self.action.starts_with("juju-"))
+    }
 }
 
 impl TaskState {

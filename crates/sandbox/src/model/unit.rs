@@ -34,6 +34,8 @@ pub struct Unit {
     /// Whether the unit's removal also destroys its storage.
     pub destroys_storage: bool,
     pub metrics: BTreeMap<String, Metric>,
+    /// What its charm has kept with `state-set`.
+    pub kept: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -82,6 +84,7 @@ impl Unit {
             scopes: BTreeSet::new(),
             destroys_storage: false,
             metrics: BTreeMap::new(),
+            kept: BTreeMap::new(),
         }
     }
 

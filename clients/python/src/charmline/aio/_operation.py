@@ -13,7 +13,7 @@ from charmline.v1.operation_pb2 import OperationEvent
 from charmline.v1.operation_service_pb2 import CancelOperationRequest
 
 if TYPE_CHECKING:
-    from charmline.aio._client import Client
+    from charmline.aio._calls import Calls
 
 _Result = TypeVar("_Result", covariant=True)
 
@@ -29,7 +29,7 @@ class Operation(Generic[_Result]):
     """
 
     def __init__(
-        self, client: Client, cursor: Cursor, prepare: Callable[[], Awaitable[None]] | None = None
+        self, client: Calls, cursor: Cursor, prepare: Callable[[], Awaitable[None]] | None = None
     ) -> None:
         self._client, self._cursor, self._prepare = client, cursor, prepare
         self._stream: Any = None

@@ -259,3 +259,57 @@ class ListActionHistoryResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ListActionHistoryResponse: _TypeAlias = ListActionHistoryResponse  # noqa: Y015
+
+@_typing.final
+class ExecRequest(_message.Message):
+    """Says what to run, and where. Set `arguments` or `script`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONTROLLER_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    TARGETS_FIELD_NUMBER: _builtins.int
+    ARGUMENTS_FIELD_NUMBER: _builtins.int
+    SCRIPT_FIELD_NUMBER: _builtins.int
+    CONTAINER_FIELD_NUMBER: _builtins.int
+    OPTIONS_FIELD_NUMBER: _builtins.int
+    controller: _builtins.str
+    """The controller's name. Empty means the default one."""
+    model: _builtins.str
+    """The model, written `name` or `owner/name`."""
+    script: _builtins.str
+    """A shell script instead."""
+    container: _builtins.str
+    """On Kubernetes, a workload container to run it in. Empty means the charm's own."""
+    @_builtins.property
+    def targets(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """One or more of: a unit such as `db/0`, `db/leader`, an application for all its units, or a
+        machine's id.
+        """
+
+    @_builtins.property
+    def arguments(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The program and its arguments, which reach it as they are."""
+
+    @_builtins.property
+    def options(self) -> _operation_pb2.OperationOptions:
+        """The request id and limits."""
+
+    def __init__(
+        self,
+        *,
+        controller: _builtins.str = ...,
+        model: _builtins.str = ...,
+        targets: _abc.Iterable[_builtins.str] | None = ...,
+        arguments: _abc.Iterable[_builtins.str] | None = ...,
+        script: _builtins.str = ...,
+        container: _builtins.str = ...,
+        options: _operation_pb2.OperationOptions | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments", b"arguments", "container", b"container", "controller", b"controller", "model", b"model", "options", b"options", "script", b"script", "targets", b"targets"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExecRequest: _TypeAlias = ExecRequest  # noqa: Y015

@@ -7,7 +7,7 @@ from charmline.v1 import operation_pb2 as charmline_dot_v1_dot_operation__pb2
 
 
 class ActionServiceStub(object):
-    """Runs charms' actions.
+    """Runs charms' actions, and commands.
     """
 
     def __init__(self, channel):
@@ -31,10 +31,15 @@ class ActionServiceStub(object):
                 request_serializer=charmline_dot_v1_dot_action__service__pb2.ListActionHistoryRequest.SerializeToString,
                 response_deserializer=charmline_dot_v1_dot_action__service__pb2.ListActionHistoryResponse.FromString,
                 )
+        self.Exec = channel.unary_stream(
+                '/charmline.v1.ActionService/Exec',
+                request_serializer=charmline_dot_v1_dot_action__service__pb2.ExecRequest.SerializeToString,
+                response_deserializer=charmline_dot_v1_dot_operation__pb2.OperationEvent.FromString,
+                )
 
 
 class ActionServiceServicer(object):
-    """Runs charms' actions.
+    """Runs charms' actions, and commands.
     """
 
     def RunAction(self, request, context):
@@ -78,6 +83,24 @@ class ActionServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Exec(self, request, context):
+        """Runs a command at most once on each target, with the guarantees of RunAction.
+
+        On a unit it runs as root in the charm's folder, and can use hook tools. On a machine it runs
+        as `ubuntu`. Juju keeps the command and its output in the model's history, and lets only the
+        model's administrators run one. CancelOperation ends its processes; a timeout does not.
+
+        * NOT_FOUND (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND, UNIT_NOT_FOUND, MACHINE_NOT_FOUND):
+        nothing is run.
+        * FAILED_PRECONDITION (COMMAND_FAILED): it did not exit with 0 on every target. See the last
+        event's result.
+        * UNKNOWN (OUTCOME_UNKNOWN): Juju's answer was lost, and no task was found. It is not sent
+        again.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_ActionServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -96,6 +119,11 @@ def add_ActionServiceServicer_to_server(servicer, server):
                     request_deserializer=charmline_dot_v1_dot_action__service__pb2.ListActionHistoryRequest.FromString,
                     response_serializer=charmline_dot_v1_dot_action__service__pb2.ListActionHistoryResponse.SerializeToString,
             ),
+            'Exec': grpc.unary_stream_rpc_method_handler(
+                    servicer.Exec,
+                    request_deserializer=charmline_dot_v1_dot_action__service__pb2.ExecRequest.FromString,
+                    response_serializer=charmline_dot_v1_dot_operation__pb2.OperationEvent.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'charmline.v1.ActionService', rpc_method_handlers)
@@ -104,7 +132,7 @@ def add_ActionServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class ActionService(object):
-    """Runs charms' actions.
+    """Runs charms' actions, and commands.
     """
 
     @staticmethod
@@ -155,5 +183,22 @@ class ActionService(object):
         return grpc.experimental.unary_unary(request, target, '/charmline.v1.ActionService/ListActionHistory',
             charmline_dot_v1_dot_action__service__pb2.ListActionHistoryRequest.SerializeToString,
             charmline_dot_v1_dot_action__service__pb2.ListActionHistoryResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def Exec(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(request, target, '/charmline.v1.ActionService/Exec',
+            charmline_dot_v1_dot_action__service__pb2.ExecRequest.SerializeToString,
+            charmline_dot_v1_dot_operation__pb2.OperationEvent.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)

@@ -28,7 +28,7 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class ActionServiceStub:
-    """Runs charms' actions."""
+    """Runs charms' actions, and commands."""
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
@@ -63,10 +63,24 @@ class ActionServiceStub:
 
     * NOT_FOUND (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND): the message lists the ones that exist.
     """
+    Exec: _grpc.UnaryStreamMultiCallable[_action_service_pb2.ExecRequest, _operation_pb2.OperationEvent]
+    """Runs a command at most once on each target, with the guarantees of RunAction.
+
+    On a unit it runs as root in the charm's folder, and can use hook tools. On a machine it runs
+    as `ubuntu`. Juju keeps the command and its output in the model's history, and lets only the
+    model's administrators run one. CancelOperation ends its processes; a timeout does not.
+
+    * NOT_FOUND (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND, UNIT_NOT_FOUND, MACHINE_NOT_FOUND):
+      nothing is run.
+    * FAILED_PRECONDITION (COMMAND_FAILED): it did not exit with 0 on every target. See the last
+      event's result.
+    * UNKNOWN (OUTCOME_UNKNOWN): Juju's answer was lost, and no task was found. It is not sent
+      again.
+    """
 
 @_typing.type_check_only
 class ActionServiceAsyncStub(ActionServiceStub):
-    """Runs charms' actions."""
+    """Runs charms' actions, and commands."""
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     RunAction: _aio.UnaryStreamMultiCallable[_action_service_pb2.RunActionRequest, _operation_pb2.OperationEvent]  # type: ignore[assignment]
@@ -98,9 +112,23 @@ class ActionServiceAsyncStub(ActionServiceStub):
 
     * NOT_FOUND (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND): the message lists the ones that exist.
     """
+    Exec: _aio.UnaryStreamMultiCallable[_action_service_pb2.ExecRequest, _operation_pb2.OperationEvent]  # type: ignore[assignment]
+    """Runs a command at most once on each target, with the guarantees of RunAction.
+
+    On a unit it runs as root in the charm's folder, and can use hook tools. On a machine it runs
+    as `ubuntu`. Juju keeps the command and its output in the model's history, and lets only the
+    model's administrators run one. CancelOperation ends its processes; a timeout does not.
+
+    * NOT_FOUND (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND, UNIT_NOT_FOUND, MACHINE_NOT_FOUND):
+      nothing is run.
+    * FAILED_PRECONDITION (COMMAND_FAILED): it did not exit with 0 on every target. See the last
+      event's result.
+    * UNKNOWN (OUTCOME_UNKNOWN): Juju's answer was lost, and no task was found. It is not sent
+      again.
+    """
 
 class ActionServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Runs charms' actions."""
+    """Runs charms' actions, and commands."""
 
     @_abc_1.abstractmethod
     def RunAction(
@@ -147,6 +175,26 @@ class ActionServiceServicer(metaclass=_abc_1.ABCMeta):
         no state, and a message that says why.
 
         * NOT_FOUND (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND): the message lists the ones that exist.
+        """
+
+    @_abc_1.abstractmethod
+    def Exec(
+        self,
+        request: _action_service_pb2.ExecRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_operation_pb2.OperationEvent], _abc.AsyncIterator[_operation_pb2.OperationEvent]]:
+        """Runs a command at most once on each target, with the guarantees of RunAction.
+
+        On a unit it runs as root in the charm's folder, and can use hook tools. On a machine it runs
+        as `ubuntu`. Juju keeps the command and its output in the model's history, and lets only the
+        model's administrators run one. CancelOperation ends its processes; a timeout does not.
+
+        * NOT_FOUND (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND, UNIT_NOT_FOUND, MACHINE_NOT_FOUND):
+          nothing is run.
+        * FAILED_PRECONDITION (COMMAND_FAILED): it did not exit with 0 on every target. See the last
+          event's result.
+        * UNKNOWN (OUTCOME_UNKNOWN): Juju's answer was lost, and no task was found. It is not sent
+          again.
         """
 
 def add_ActionServiceServicer_to_server(servicer: ActionServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

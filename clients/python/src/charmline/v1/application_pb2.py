@@ -16,13 +16,15 @@ from charmline.v1 import status_pb2 as charmline_dot_v1_dot_status__pb2
 from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1e\x63harmline/v1/application.proto\x12\x0c\x63harmline.v1\x1a\x19\x63harmline/v1/status.proto\x1a\x1cgoogle/protobuf/struct.proto\"i\n\x17\x44\x65ployApplicationResult\x12\x13\n\x0b\x61pplication\x18\x01 \x01(\t\x12*\n\x05\x63harm\x18\x02 \x01(\x0b\x32\x1b.charmline.v1.ResolvedCharm\x12\r\n\x05units\x18\x03 \x03(\t\"q\n\x18RefreshApplicationResult\x12\x13\n\x0b\x61pplication\x18\x01 \x01(\t\x12*\n\x05\x63harm\x18\x02 \x01(\x0b\x32\x1b.charmline.v1.ResolvedCharm\x12\x14\n\x0cprevious_url\x18\x03 \x01(\t\"W\n\x1aSetApplicationConfigResult\x12\x13\n\x0b\x61pplication\x18\x01 \x01(\t\x12\x10\n\x08set_keys\x18\x02 \x03(\t\x12\x12\n\nreset_keys\x18\x03 \x03(\t\"S\n\rScalingResult\x12\x13\n\x0b\x61pplication\x18\x01 \x01(\t\x12\r\n\x05units\x18\x02 \x03(\t\x12\r\n\x05\x61\x64\x64\x65\x64\x18\x03 \x03(\t\x12\x0f\n\x07removed\x18\x04 \x03(\t\"%\n\x0e\x45xposureResult\x12\x13\n\x0b\x61pplication\x18\x01 \x01(\t\"#\n\x12ResolveUnitsResult\x12\r\n\x05units\x18\x01 \x03(\t\"=\n\x18\x44\x65stroyApplicationResult\x12\x13\n\x0b\x61pplication\x18\x01 \x01(\t\x12\x0c\n\x04gone\x18\x02 \x01(\x08\"o\n\x0b\x43harmOption\x12\x0c\n\x04type\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12-\n\rdefault_value\x18\x03 \x01(\x0b\x32\x16.google.protobuf.Value\x12\x0e\n\x06source\x18\x04 \x01(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1e\x63harmline/v1/application.proto\x12\x0c\x63harmline.v1\x1a\x19\x63harmline/v1/status.proto\x1a\x1cgoogle/protobuf/struct.proto\"i\n\x17\x44\x65ployApplicationResult\x12\x13\n\x0b\x61pplication\x18\x01 \x01(\t\x12*\n\x05\x63harm\x18\x02 \x01(\x0b\x32\x1b.charmline.v1.ResolvedCharm\x12\r\n\x05units\x18\x03 \x03(\t\"q\n\x18RefreshApplicationResult\x12\x13\n\x0b\x61pplication\x18\x01 \x01(\t\x12*\n\x05\x63harm\x18\x02 \x01(\x0b\x32\x1b.charmline.v1.ResolvedCharm\x12\x14\n\x0cprevious_url\x18\x03 \x01(\t\"W\n\x1aSetApplicationConfigResult\x12\x13\n\x0b\x61pplication\x18\x01 \x01(\t\x12\x10\n\x08set_keys\x18\x02 \x03(\t\x12\x12\n\nreset_keys\x18\x03 \x03(\t\"S\n\rScalingResult\x12\x13\n\x0b\x61pplication\x18\x01 \x01(\t\x12\r\n\x05units\x18\x02 \x03(\t\x12\r\n\x05\x61\x64\x64\x65\x64\x18\x03 \x03(\t\x12\x0f\n\x07removed\x18\x04 \x03(\t\"%\n\x0e\x45xposureResult\x12\x13\n\x0b\x61pplication\x18\x01 \x01(\t\"#\n\x12ResolveUnitsResult\x12\r\n\x05units\x18\x01 \x03(\t\"=\n\x18\x44\x65stroyApplicationResult\x12\x13\n\x0b\x61pplication\x18\x01 \x01(\t\x12\x0c\n\x04gone\x18\x02 \x01(\x08\"o\n\x0b\x43harmOption\x12\x0c\n\x04type\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12-\n\rdefault_value\x18\x03 \x01(\x0b\x32\x16.google.protobuf.Value\x12\x0e\n\x06source\x18\x04 \x01(\t\"&\n\x15\x41ttachResourcesResult\x12\r\n\x05names\x18\x01 \x03(\t\"\x89\x01\n\x13\x42indEndpointsResult\x12\x41\n\x08\x62indings\x18\x01 \x03(\x0b\x32/.charmline.v1.BindEndpointsResult.BindingsEntry\x1a/\n\rBindingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"(\n\x11\x43onstraintsResult\x12\x13\n\x0b\x63onstraints\x18\x01 \x01(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'charmline.v1.application_pb2', _globals)
 if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
+  _globals['_BINDENDPOINTSRESULT_BINDINGSENTRY']._options = None
+  _globals['_BINDENDPOINTSRESULT_BINDINGSENTRY']._serialized_options = b'8\001'
   _globals['_DEPLOYAPPLICATIONRESULT']._serialized_start=105
   _globals['_DEPLOYAPPLICATIONRESULT']._serialized_end=210
   _globals['_REFRESHAPPLICATIONRESULT']._serialized_start=212
@@ -39,4 +41,12 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['_DESTROYAPPLICATIONRESULT']._serialized_end=638
   _globals['_CHARMOPTION']._serialized_start=640
   _globals['_CHARMOPTION']._serialized_end=751
+  _globals['_ATTACHRESOURCESRESULT']._serialized_start=753
+  _globals['_ATTACHRESOURCESRESULT']._serialized_end=791
+  _globals['_BINDENDPOINTSRESULT']._serialized_start=794
+  _globals['_BINDENDPOINTSRESULT']._serialized_end=931
+  _globals['_BINDENDPOINTSRESULT_BINDINGSENTRY']._serialized_start=884
+  _globals['_BINDENDPOINTSRESULT_BINDINGSENTRY']._serialized_end=931
+  _globals['_CONSTRAINTSRESULT']._serialized_start=933
+  _globals['_CONSTRAINTSRESULT']._serialized_end=973
 # @@protoc_insertion_point(module_scope)

@@ -72,6 +72,26 @@ class DeployApplicationRequest(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class BindingsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     CONTROLLER_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
     APPLICATION_FIELD_NUMBER: _builtins.int
@@ -86,6 +106,9 @@ class DeployApplicationRequest(_message.Message):
     TRUST_FIELD_NUMBER: _builtins.int
     WAIT_FIELD_NUMBER: _builtins.int
     OPTIONS_FIELD_NUMBER: _builtins.int
+    BINDINGS_FIELD_NUMBER: _builtins.int
+    ATTACH_STORAGE_FIELD_NUMBER: _builtins.int
+    FORCE_FIELD_NUMBER: _builtins.int
     controller: _builtins.str
     """The controller's name. Empty means the default one."""
     model: _builtins.str
@@ -100,6 +123,8 @@ class DeployApplicationRequest(_message.Message):
     """What its machines or pods must offer, as in `cores=2 mem=4G`."""
     trust: _builtins.bool
     """Gives it the cloud's credential."""
+    force: _builtins.bool
+    """Deploys on a `base` that the charm does not declare, and despite its `assumes`."""
     @_builtins.property
     def source(self) -> _source_pb2.Source:
         """A charm's archive, or a Charmhub charm. For a bundle, use ConnectorService.Install."""
@@ -132,6 +157,14 @@ class DeployApplicationRequest(_message.Message):
     def options(self) -> _operation_pb2.OperationOptions:
         """The request id and limits."""
 
+    @_builtins.property
+    def bindings(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """The space of each endpoint. The empty name stands for the application's default."""
+
+    @_builtins.property
+    def attach_storage(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Detached storage for the one new unit, by id."""
+
     def __init__(
         self,
         *,
@@ -149,10 +182,13 @@ class DeployApplicationRequest(_message.Message):
         trust: _builtins.bool = ...,
         wait: _status_pb2.WaitOptions | None = ...,
         options: _operation_pb2.OperationOptions | None = ...,
+        bindings: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        attach_storage: _abc.Iterable[_builtins.str] | None = ...,
+        force: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_units", b"_units", "config", b"config", "options", b"options", "source", b"source", "units", b"units", "wait", b"wait"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_units", b"_units", "application", b"application", "base", b"base", "config", b"config", "constraints", b"constraints", "controller", b"controller", "model", b"model", "options", b"options", "placement", b"placement", "resources", b"resources", "source", b"source", "storage", b"storage", "trust", b"trust", "units", b"units", "wait", b"wait"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_units", b"_units", "application", b"application", "attach_storage", b"attach_storage", "base", b"base", "bindings", b"bindings", "config", b"config", "constraints", b"constraints", "controller", b"controller", "force", b"force", "model", b"model", "options", b"options", "placement", b"placement", "resources", b"resources", "source", b"source", "storage", b"storage", "trust", b"trust", "units", b"units", "wait", b"wait"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__units: _TypeAlias = _typing.Literal["units"]  # noqa: Y015
     _WhichOneofArgType__units: _TypeAlias = _typing.Literal["_units", b"_units"]  # noqa: Y015
@@ -285,6 +321,27 @@ class RefreshApplicationRequest(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class StorageEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___StorageDirective: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___StorageDirective | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     CONTROLLER_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
     APPLICATION_FIELD_NUMBER: _builtins.int
@@ -297,6 +354,10 @@ class RefreshApplicationRequest(_message.Message):
     WAIT_FIELD_NUMBER: _builtins.int
     OPTIONS_FIELD_NUMBER: _builtins.int
     KEEP_CHARM_FIELD_NUMBER: _builtins.int
+    BASE_FIELD_NUMBER: _builtins.int
+    STORAGE_FIELD_NUMBER: _builtins.int
+    TRUST_FIELD_NUMBER: _builtins.int
+    FORCE_FIELD_NUMBER: _builtins.int
     controller: _builtins.str
     """The controller's name. Empty means the default one."""
     model: _builtins.str
@@ -313,6 +374,14 @@ class RefreshApplicationRequest(_message.Message):
     """Changes only the `resources` that are named, as `juju attach-resource` does. A Charmhub charm
     then keeps its revision, and so do its other resources.
     """
+    base: _builtins.str
+    """Another base for the application, as in `ubuntu@24.04`. It applies to units that are added
+    later. Juju 4.0 needs `force` for it, and 2.9 refuses it for an uploaded charm.
+    """
+    trust: _builtins.bool
+    """Gives or withdraws the use of the cloud's credential."""
+    force: _builtins.bool
+    """Refreshes to a charm that does not declare the application's base, and despite its `assumes`."""
     @_builtins.property
     def source(self) -> _source_pb2.Source:
         """The archive of a local charm to run instead."""
@@ -333,6 +402,10 @@ class RefreshApplicationRequest(_message.Message):
     def options(self) -> _operation_pb2.OperationOptions:
         """The request id and limits."""
 
+    @_builtins.property
+    def storage(self) -> _containers.MessageMap[_builtins.str, Global___StorageDirective]:
+        """Directives for the stores that the new charm adds."""
+
     def __init__(
         self,
         *,
@@ -348,14 +421,23 @@ class RefreshApplicationRequest(_message.Message):
         wait: _status_pb2.WaitOptions | None = ...,
         options: _operation_pb2.OperationOptions | None = ...,
         keep_charm: _builtins.bool = ...,
+        base: _builtins.str = ...,
+        storage: _abc.Mapping[_builtins.str, Global___StorageDirective] | None = ...,
+        trust: _builtins.bool | None = ...,
+        force: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_revision", b"_revision", "config", b"config", "options", b"options", "revision", b"revision", "source", b"source", "wait", b"wait"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_revision", b"_revision", "_trust", b"_trust", "config", b"config", "options", b"options", "revision", b"revision", "source", b"source", "trust", b"trust", "wait", b"wait"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_revision", b"_revision", "application", b"application", "channel", b"channel", "config", b"config", "controller", b"controller", "force_units", b"force_units", "keep_charm", b"keep_charm", "model", b"model", "options", b"options", "resources", b"resources", "revision", b"revision", "source", b"source", "wait", b"wait"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_revision", b"_revision", "_trust", b"_trust", "application", b"application", "base", b"base", "channel", b"channel", "config", b"config", "controller", b"controller", "force", b"force", "force_units", b"force_units", "keep_charm", b"keep_charm", "model", b"model", "options", b"options", "resources", b"resources", "revision", b"revision", "source", b"source", "storage", b"storage", "trust", b"trust", "wait", b"wait"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__revision: _TypeAlias = _typing.Literal["revision"]  # noqa: Y015
     _WhichOneofArgType__revision: _TypeAlias = _typing.Literal["_revision", b"_revision"]  # noqa: Y015
+    _WhichOneofReturnType__trust: _TypeAlias = _typing.Literal["trust"]  # noqa: Y015
+    _WhichOneofArgType__trust: _TypeAlias = _typing.Literal["_trust", b"_trust"]  # noqa: Y015
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__revision) -> _WhichOneofReturnType__revision | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__trust) -> _WhichOneofReturnType__trust | None: ...
 
 Global___RefreshApplicationRequest: _TypeAlias = RefreshApplicationRequest  # noqa: Y015
 
@@ -1060,3 +1142,344 @@ class CharmMetric(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___CharmMetric: _TypeAlias = CharmMetric  # noqa: Y015
+
+@_typing.final
+class ListResourcesRequest(_message.Message):
+    """Says whose resources to list."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONTROLLER_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    APPLICATION_FIELD_NUMBER: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    controller: _builtins.str
+    """The controller's name. Empty means the default one."""
+    model: _builtins.str
+    """The model, written `name` or `owner/name`."""
+    application: _builtins.str
+    """The application's name."""
+    page_size: _builtins.int
+    """The most to return. Zero means 50, and more than 500 means 500."""
+    page_token: _builtins.str
+    """The `next_page_token` of the page before."""
+    def __init__(
+        self,
+        *,
+        controller: _builtins.str = ...,
+        model: _builtins.str = ...,
+        application: _builtins.str = ...,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["application", b"application", "controller", b"controller", "model", b"model", "page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListResourcesRequest: _TypeAlias = ListResourcesRequest  # noqa: Y015
+
+@_typing.final
+class ListResourcesResponse(_message.Message):
+    """A page of resources."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RESOURCES_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    """Empty on the last page."""
+    @_builtins.property
+    def resources(self) -> _containers.RepeatedCompositeFieldContainer[Global___ApplicationResource]:
+        """The resources."""
+
+    def __init__(
+        self,
+        *,
+        resources: _abc.Iterable[Global___ApplicationResource] | None = ...,
+        next_page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["next_page_token", b"next_page_token", "resources", b"resources"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListResourcesResponse: _TypeAlias = ListResourcesResponse  # noqa: Y015
+
+@_typing.final
+class ApplicationResource(_message.Message):
+    """A resource as an application has it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    SIZE_FIELD_NUMBER: _builtins.int
+    SHA384_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Its name."""
+    kind: _builtins.str
+    """`file` or `oci-image`."""
+    revision: _builtins.int
+    """Its revision on Charmhub. Unset for one that was uploaded."""
+    size: _builtins.int
+    """Its size in bytes, once the controller has it."""
+    sha384: _builtins.str
+    """Juju's fingerprint of it, in hexadecimal."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        kind: _builtins.str = ...,
+        revision: _builtins.int | None = ...,
+        size: _builtins.int = ...,
+        sha384: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_revision", b"_revision", "revision", b"revision"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_revision", b"_revision", "kind", b"kind", "name", b"name", "revision", b"revision", "sha384", b"sha384", "size", b"size"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__revision: _TypeAlias = _typing.Literal["revision"]  # noqa: Y015
+    _WhichOneofArgType__revision: _TypeAlias = _typing.Literal["_revision", b"_revision"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__revision) -> _WhichOneofReturnType__revision | None: ...
+
+Global___ApplicationResource: _TypeAlias = ApplicationResource  # noqa: Y015
+
+@_typing.final
+class AttachResourcesRequest(_message.Message):
+    """Says what resources to attach."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class ResourcesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___CharmResource: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___CharmResource | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    CONTROLLER_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    APPLICATION_FIELD_NUMBER: _builtins.int
+    RESOURCES_FIELD_NUMBER: _builtins.int
+    WAIT_FIELD_NUMBER: _builtins.int
+    OPTIONS_FIELD_NUMBER: _builtins.int
+    controller: _builtins.str
+    """The controller's name. Empty means the default one."""
+    model: _builtins.str
+    """The model, written `name` or `owner/name`."""
+    application: _builtins.str
+    """The application's name."""
+    @_builtins.property
+    def resources(self) -> _containers.MessageMap[_builtins.str, Global___CharmResource]:
+        """One or more files or images, by name. For a Charmhub revision, use RefreshApplication with
+        `keep_charm`.
+        """
+
+    @_builtins.property
+    def wait(self) -> _status_pb2.WaitOptions:
+        """What counts as ready afterwards."""
+
+    @_builtins.property
+    def options(self) -> _operation_pb2.OperationOptions:
+        """The request id and limits."""
+
+    def __init__(
+        self,
+        *,
+        controller: _builtins.str = ...,
+        model: _builtins.str = ...,
+        application: _builtins.str = ...,
+        resources: _abc.Mapping[_builtins.str, Global___CharmResource] | None = ...,
+        wait: _status_pb2.WaitOptions | None = ...,
+        options: _operation_pb2.OperationOptions | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "wait", b"wait"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["application", b"application", "controller", b"controller", "model", b"model", "options", b"options", "resources", b"resources", "wait", b"wait"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AttachResourcesRequest: _TypeAlias = AttachResourcesRequest  # noqa: Y015
+
+@_typing.final
+class BindEndpointsRequest(_message.Message):
+    """Says what to bind."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class BindingsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    CONTROLLER_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    APPLICATION_FIELD_NUMBER: _builtins.int
+    BINDINGS_FIELD_NUMBER: _builtins.int
+    FORCE_FIELD_NUMBER: _builtins.int
+    WAIT_FIELD_NUMBER: _builtins.int
+    OPTIONS_FIELD_NUMBER: _builtins.int
+    controller: _builtins.str
+    """The controller's name. Empty means the default one."""
+    model: _builtins.str
+    """The model, written `name` or `owner/name`."""
+    application: _builtins.str
+    """The application's name."""
+    force: _builtins.bool
+    """Binds even if a unit's machine has no address in the space."""
+    @_builtins.property
+    def bindings(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """The space of each endpoint. The empty name stands for the application's default."""
+
+    @_builtins.property
+    def wait(self) -> _status_pb2.WaitOptions:
+        """What counts as ready afterwards."""
+
+    @_builtins.property
+    def options(self) -> _operation_pb2.OperationOptions:
+        """The request id and limits."""
+
+    def __init__(
+        self,
+        *,
+        controller: _builtins.str = ...,
+        model: _builtins.str = ...,
+        application: _builtins.str = ...,
+        bindings: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        force: _builtins.bool = ...,
+        wait: _status_pb2.WaitOptions | None = ...,
+        options: _operation_pb2.OperationOptions | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "wait", b"wait"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["application", b"application", "bindings", b"bindings", "controller", b"controller", "force", b"force", "model", b"model", "options", b"options", "wait", b"wait"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BindEndpointsRequest: _TypeAlias = BindEndpointsRequest  # noqa: Y015
+
+@_typing.final
+class GetApplicationConstraintsRequest(_message.Message):
+    """Says whose constraints to read."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONTROLLER_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    APPLICATION_FIELD_NUMBER: _builtins.int
+    controller: _builtins.str
+    """The controller's name. Empty means the default one."""
+    model: _builtins.str
+    """The model, written `name` or `owner/name`."""
+    application: _builtins.str
+    """The application's name."""
+    def __init__(
+        self,
+        *,
+        controller: _builtins.str = ...,
+        model: _builtins.str = ...,
+        application: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["application", b"application", "controller", b"controller", "model", b"model"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetApplicationConstraintsRequest: _TypeAlias = GetApplicationConstraintsRequest  # noqa: Y015
+
+@_typing.final
+class GetApplicationConstraintsResponse(_message.Message):
+    """An application's constraints."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONSTRAINTS_FIELD_NUMBER: _builtins.int
+    constraints: _builtins.str
+    """As in `cores=2 mem=4096M`."""
+    def __init__(
+        self,
+        *,
+        constraints: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["constraints", b"constraints"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetApplicationConstraintsResponse: _TypeAlias = GetApplicationConstraintsResponse  # noqa: Y015
+
+@_typing.final
+class SetApplicationConstraintsRequest(_message.Message):
+    """Gives the new constraints."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONTROLLER_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    APPLICATION_FIELD_NUMBER: _builtins.int
+    CONSTRAINTS_FIELD_NUMBER: _builtins.int
+    OPTIONS_FIELD_NUMBER: _builtins.int
+    controller: _builtins.str
+    """The controller's name. Empty means the default one."""
+    model: _builtins.str
+    """The model, written `name` or `owner/name`."""
+    application: _builtins.str
+    """The application's name."""
+    constraints: _builtins.str
+    """All of them, as in `cores=2 mem=4G`. Empty removes them."""
+    @_builtins.property
+    def options(self) -> _operation_pb2.OperationOptions:
+        """The request id and limits."""
+
+    def __init__(
+        self,
+        *,
+        controller: _builtins.str = ...,
+        model: _builtins.str = ...,
+        application: _builtins.str = ...,
+        constraints: _builtins.str = ...,
+        options: _operation_pb2.OperationOptions | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["application", b"application", "constraints", b"constraints", "controller", b"controller", "model", b"model", "options", b"options"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SetApplicationConstraintsRequest: _TypeAlias = SetApplicationConstraintsRequest  # noqa: Y015

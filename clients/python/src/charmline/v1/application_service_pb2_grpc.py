@@ -88,6 +88,31 @@ class ApplicationServiceStub(object):
                 request_serializer=charmline_dot_v1_dot_application__service__pb2.ListApplicationMetricsRequest.SerializeToString,
                 response_deserializer=charmline_dot_v1_dot_application__service__pb2.ListApplicationMetricsResponse.FromString,
                 )
+        self.ListResources = channel.unary_unary(
+                '/charmline.v1.ApplicationService/ListResources',
+                request_serializer=charmline_dot_v1_dot_application__service__pb2.ListResourcesRequest.SerializeToString,
+                response_deserializer=charmline_dot_v1_dot_application__service__pb2.ListResourcesResponse.FromString,
+                )
+        self.AttachResources = channel.unary_stream(
+                '/charmline.v1.ApplicationService/AttachResources',
+                request_serializer=charmline_dot_v1_dot_application__service__pb2.AttachResourcesRequest.SerializeToString,
+                response_deserializer=charmline_dot_v1_dot_operation__pb2.OperationEvent.FromString,
+                )
+        self.BindEndpoints = channel.unary_stream(
+                '/charmline.v1.ApplicationService/BindEndpoints',
+                request_serializer=charmline_dot_v1_dot_application__service__pb2.BindEndpointsRequest.SerializeToString,
+                response_deserializer=charmline_dot_v1_dot_operation__pb2.OperationEvent.FromString,
+                )
+        self.GetApplicationConstraints = channel.unary_unary(
+                '/charmline.v1.ApplicationService/GetApplicationConstraints',
+                request_serializer=charmline_dot_v1_dot_application__service__pb2.GetApplicationConstraintsRequest.SerializeToString,
+                response_deserializer=charmline_dot_v1_dot_application__service__pb2.GetApplicationConstraintsResponse.FromString,
+                )
+        self.SetApplicationConstraints = channel.unary_stream(
+                '/charmline.v1.ApplicationService/SetApplicationConstraints',
+                request_serializer=charmline_dot_v1_dot_application__service__pb2.SetApplicationConstraintsRequest.SerializeToString,
+                response_deserializer=charmline_dot_v1_dot_operation__pb2.OperationEvent.FromString,
+                )
 
 
 class ApplicationServiceServicer(object):
@@ -173,15 +198,15 @@ class ApplicationServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def UnexposeApplication(self, request, context):
-        """Takes back what ExposeApplication allowed.
+        """Takes back what exposing an application allowed.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ResolveUnits(self, request, context):
-        """Retries or skips units' failed hooks, and waits until the application is ready. It conflicts
-        with no operation, so it can free one that is stuck on such a hook.
+        """Runs units' failed hooks again, or skips them, and waits until the application is ready. It
+        conflicts with no operation, so it can free one that is stuck on such a hook.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -199,6 +224,44 @@ class ApplicationServiceServicer(object):
         """Lists the latest value of each metric that an application's units have collected.
 
         * FAILED_PRECONDITION (CONTROLLER_UNSUPPORTED): Juju dropped metrics during the 3.6 series.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListResources(self, request, context):
+        """Lists an application's resources by name.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AttachResources(self, request, context):
+        """Gives an application new files or images, with no change of charm, and waits until its units
+        have them.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def BindEndpoints(self, request, context):
+        """Binds endpoints to spaces. Other endpoints keep theirs, unless they follow the default.
+
+        * NOT_FOUND (SPACE_NOT_FOUND): the message lists the ones that exist.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetApplicationConstraints(self, request, context):
+        """Reads what an application asks of its units' machines or pods.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SetApplicationConstraints(self, request, context):
+        """Replaces an application's constraints. They apply to units that are added later.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -271,6 +334,31 @@ def add_ApplicationServiceServicer_to_server(servicer, server):
                     servicer.ListApplicationMetrics,
                     request_deserializer=charmline_dot_v1_dot_application__service__pb2.ListApplicationMetricsRequest.FromString,
                     response_serializer=charmline_dot_v1_dot_application__service__pb2.ListApplicationMetricsResponse.SerializeToString,
+            ),
+            'ListResources': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListResources,
+                    request_deserializer=charmline_dot_v1_dot_application__service__pb2.ListResourcesRequest.FromString,
+                    response_serializer=charmline_dot_v1_dot_application__service__pb2.ListResourcesResponse.SerializeToString,
+            ),
+            'AttachResources': grpc.unary_stream_rpc_method_handler(
+                    servicer.AttachResources,
+                    request_deserializer=charmline_dot_v1_dot_application__service__pb2.AttachResourcesRequest.FromString,
+                    response_serializer=charmline_dot_v1_dot_operation__pb2.OperationEvent.SerializeToString,
+            ),
+            'BindEndpoints': grpc.unary_stream_rpc_method_handler(
+                    servicer.BindEndpoints,
+                    request_deserializer=charmline_dot_v1_dot_application__service__pb2.BindEndpointsRequest.FromString,
+                    response_serializer=charmline_dot_v1_dot_operation__pb2.OperationEvent.SerializeToString,
+            ),
+            'GetApplicationConstraints': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetApplicationConstraints,
+                    request_deserializer=charmline_dot_v1_dot_application__service__pb2.GetApplicationConstraintsRequest.FromString,
+                    response_serializer=charmline_dot_v1_dot_application__service__pb2.GetApplicationConstraintsResponse.SerializeToString,
+            ),
+            'SetApplicationConstraints': grpc.unary_stream_rpc_method_handler(
+                    servicer.SetApplicationConstraints,
+                    request_deserializer=charmline_dot_v1_dot_application__service__pb2.SetApplicationConstraintsRequest.FromString,
+                    response_serializer=charmline_dot_v1_dot_operation__pb2.OperationEvent.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -508,5 +596,90 @@ class ApplicationService(object):
         return grpc.experimental.unary_unary(request, target, '/charmline.v1.ApplicationService/ListApplicationMetrics',
             charmline_dot_v1_dot_application__service__pb2.ListApplicationMetricsRequest.SerializeToString,
             charmline_dot_v1_dot_application__service__pb2.ListApplicationMetricsResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def ListResources(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/charmline.v1.ApplicationService/ListResources',
+            charmline_dot_v1_dot_application__service__pb2.ListResourcesRequest.SerializeToString,
+            charmline_dot_v1_dot_application__service__pb2.ListResourcesResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def AttachResources(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(request, target, '/charmline.v1.ApplicationService/AttachResources',
+            charmline_dot_v1_dot_application__service__pb2.AttachResourcesRequest.SerializeToString,
+            charmline_dot_v1_dot_operation__pb2.OperationEvent.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def BindEndpoints(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(request, target, '/charmline.v1.ApplicationService/BindEndpoints',
+            charmline_dot_v1_dot_application__service__pb2.BindEndpointsRequest.SerializeToString,
+            charmline_dot_v1_dot_operation__pb2.OperationEvent.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def GetApplicationConstraints(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/charmline.v1.ApplicationService/GetApplicationConstraints',
+            charmline_dot_v1_dot_application__service__pb2.GetApplicationConstraintsRequest.SerializeToString,
+            charmline_dot_v1_dot_application__service__pb2.GetApplicationConstraintsResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def SetApplicationConstraints(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(request, target, '/charmline.v1.ApplicationService/SetApplicationConstraints',
+            charmline_dot_v1_dot_application__service__pb2.SetApplicationConstraintsRequest.SerializeToString,
+            charmline_dot_v1_dot_operation__pb2.OperationEvent.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)

@@ -73,10 +73,10 @@ class ApplicationServiceStub:
     ExposeApplication: _grpc.UnaryStreamMultiCallable[_application_service_pb2.ExposeApplicationRequest, _operation_pb2.OperationEvent]
     """Lets traffic from outside the model reach the ports that the charm has opened."""
     UnexposeApplication: _grpc.UnaryStreamMultiCallable[_application_service_pb2.UnexposeApplicationRequest, _operation_pb2.OperationEvent]
-    """Takes back what ExposeApplication allowed."""
+    """Takes back what exposing an application allowed."""
     ResolveUnits: _grpc.UnaryStreamMultiCallable[_application_service_pb2.ResolveUnitsRequest, _operation_pb2.OperationEvent]
-    """Retries or skips units' failed hooks, and waits until the application is ready. It conflicts
-    with no operation, so it can free one that is stuck on such a hook.
+    """Runs units' failed hooks again, or skips them, and waits until the application is ready. It
+    conflicts with no operation, so it can free one that is stuck on such a hook.
     """
     DestroyApplication: _grpc.UnaryStreamMultiCallable[_application_service_pb2.DestroyApplicationRequest, _operation_pb2.OperationEvent]
     """Removes an application, and waits until it is gone and its name is free. A unit in error holds
@@ -87,6 +87,21 @@ class ApplicationServiceStub:
 
     * FAILED_PRECONDITION (CONTROLLER_UNSUPPORTED): Juju dropped metrics during the 3.6 series.
     """
+    ListResources: _grpc.UnaryUnaryMultiCallable[_application_service_pb2.ListResourcesRequest, _application_service_pb2.ListResourcesResponse]
+    """Lists an application's resources by name."""
+    AttachResources: _grpc.UnaryStreamMultiCallable[_application_service_pb2.AttachResourcesRequest, _operation_pb2.OperationEvent]
+    """Gives an application new files or images, with no change of charm, and waits until its units
+    have them.
+    """
+    BindEndpoints: _grpc.UnaryStreamMultiCallable[_application_service_pb2.BindEndpointsRequest, _operation_pb2.OperationEvent]
+    """Binds endpoints to spaces. Other endpoints keep theirs, unless they follow the default.
+
+    * NOT_FOUND (SPACE_NOT_FOUND): the message lists the ones that exist.
+    """
+    GetApplicationConstraints: _grpc.UnaryUnaryMultiCallable[_application_service_pb2.GetApplicationConstraintsRequest, _application_service_pb2.GetApplicationConstraintsResponse]
+    """Reads what an application asks of its units' machines or pods."""
+    SetApplicationConstraints: _grpc.UnaryStreamMultiCallable[_application_service_pb2.SetApplicationConstraintsRequest, _operation_pb2.OperationEvent]
+    """Replaces an application's constraints. They apply to units that are added later."""
 
 @_typing.type_check_only
 class ApplicationServiceAsyncStub(ApplicationServiceStub):
@@ -132,10 +147,10 @@ class ApplicationServiceAsyncStub(ApplicationServiceStub):
     ExposeApplication: _aio.UnaryStreamMultiCallable[_application_service_pb2.ExposeApplicationRequest, _operation_pb2.OperationEvent]  # type: ignore[assignment]
     """Lets traffic from outside the model reach the ports that the charm has opened."""
     UnexposeApplication: _aio.UnaryStreamMultiCallable[_application_service_pb2.UnexposeApplicationRequest, _operation_pb2.OperationEvent]  # type: ignore[assignment]
-    """Takes back what ExposeApplication allowed."""
+    """Takes back what exposing an application allowed."""
     ResolveUnits: _aio.UnaryStreamMultiCallable[_application_service_pb2.ResolveUnitsRequest, _operation_pb2.OperationEvent]  # type: ignore[assignment]
-    """Retries or skips units' failed hooks, and waits until the application is ready. It conflicts
-    with no operation, so it can free one that is stuck on such a hook.
+    """Runs units' failed hooks again, or skips them, and waits until the application is ready. It
+    conflicts with no operation, so it can free one that is stuck on such a hook.
     """
     DestroyApplication: _aio.UnaryStreamMultiCallable[_application_service_pb2.DestroyApplicationRequest, _operation_pb2.OperationEvent]  # type: ignore[assignment]
     """Removes an application, and waits until it is gone and its name is free. A unit in error holds
@@ -146,6 +161,21 @@ class ApplicationServiceAsyncStub(ApplicationServiceStub):
 
     * FAILED_PRECONDITION (CONTROLLER_UNSUPPORTED): Juju dropped metrics during the 3.6 series.
     """
+    ListResources: _aio.UnaryUnaryMultiCallable[_application_service_pb2.ListResourcesRequest, _application_service_pb2.ListResourcesResponse]  # type: ignore[assignment]
+    """Lists an application's resources by name."""
+    AttachResources: _aio.UnaryStreamMultiCallable[_application_service_pb2.AttachResourcesRequest, _operation_pb2.OperationEvent]  # type: ignore[assignment]
+    """Gives an application new files or images, with no change of charm, and waits until its units
+    have them.
+    """
+    BindEndpoints: _aio.UnaryStreamMultiCallable[_application_service_pb2.BindEndpointsRequest, _operation_pb2.OperationEvent]  # type: ignore[assignment]
+    """Binds endpoints to spaces. Other endpoints keep theirs, unless they follow the default.
+
+    * NOT_FOUND (SPACE_NOT_FOUND): the message lists the ones that exist.
+    """
+    GetApplicationConstraints: _aio.UnaryUnaryMultiCallable[_application_service_pb2.GetApplicationConstraintsRequest, _application_service_pb2.GetApplicationConstraintsResponse]  # type: ignore[assignment]
+    """Reads what an application asks of its units' machines or pods."""
+    SetApplicationConstraints: _aio.UnaryStreamMultiCallable[_application_service_pb2.SetApplicationConstraintsRequest, _operation_pb2.OperationEvent]  # type: ignore[assignment]
+    """Replaces an application's constraints. They apply to units that are added later."""
 
 class ApplicationServiceServicer(metaclass=_abc_1.ABCMeta):
     """Deploys and operates single applications, in any model.
@@ -248,7 +278,7 @@ class ApplicationServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _application_service_pb2.UnexposeApplicationRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_operation_pb2.OperationEvent], _abc.AsyncIterator[_operation_pb2.OperationEvent]]:
-        """Takes back what ExposeApplication allowed."""
+        """Takes back what exposing an application allowed."""
 
     @_abc_1.abstractmethod
     def ResolveUnits(
@@ -256,8 +286,8 @@ class ApplicationServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _application_service_pb2.ResolveUnitsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_operation_pb2.OperationEvent], _abc.AsyncIterator[_operation_pb2.OperationEvent]]:
-        """Retries or skips units' failed hooks, and waits until the application is ready. It conflicts
-        with no operation, so it can free one that is stuck on such a hook.
+        """Runs units' failed hooks again, or skips them, and waits until the application is ready. It
+        conflicts with no operation, so it can free one that is stuck on such a hook.
         """
 
     @_abc_1.abstractmethod
@@ -280,5 +310,50 @@ class ApplicationServiceServicer(metaclass=_abc_1.ABCMeta):
 
         * FAILED_PRECONDITION (CONTROLLER_UNSUPPORTED): Juju dropped metrics during the 3.6 series.
         """
+
+    @_abc_1.abstractmethod
+    def ListResources(
+        self,
+        request: _application_service_pb2.ListResourcesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_application_service_pb2.ListResourcesResponse, _abc.Awaitable[_application_service_pb2.ListResourcesResponse]]:
+        """Lists an application's resources by name."""
+
+    @_abc_1.abstractmethod
+    def AttachResources(
+        self,
+        request: _application_service_pb2.AttachResourcesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_operation_pb2.OperationEvent], _abc.AsyncIterator[_operation_pb2.OperationEvent]]:
+        """Gives an application new files or images, with no change of charm, and waits until its units
+        have them.
+        """
+
+    @_abc_1.abstractmethod
+    def BindEndpoints(
+        self,
+        request: _application_service_pb2.BindEndpointsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_operation_pb2.OperationEvent], _abc.AsyncIterator[_operation_pb2.OperationEvent]]:
+        """Binds endpoints to spaces. Other endpoints keep theirs, unless they follow the default.
+
+        * NOT_FOUND (SPACE_NOT_FOUND): the message lists the ones that exist.
+        """
+
+    @_abc_1.abstractmethod
+    def GetApplicationConstraints(
+        self,
+        request: _application_service_pb2.GetApplicationConstraintsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_application_service_pb2.GetApplicationConstraintsResponse, _abc.Awaitable[_application_service_pb2.GetApplicationConstraintsResponse]]:
+        """Reads what an application asks of its units' machines or pods."""
+
+    @_abc_1.abstractmethod
+    def SetApplicationConstraints(
+        self,
+        request: _application_service_pb2.SetApplicationConstraintsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_operation_pb2.OperationEvent], _abc.AsyncIterator[_operation_pb2.OperationEvent]]:
+        """Replaces an application's constraints. They apply to units that are added later."""
 
 def add_ApplicationServiceServicer_to_server(servicer: ApplicationServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -163,3 +163,57 @@ class DestroyModelResult(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___DestroyModelResult: _TypeAlias = DestroyModelResult  # noqa: Y015
+
+@_typing.final
+class SshKey(_message.Message):
+    """A public key."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FINGERPRINT_FIELD_NUMBER: _builtins.int
+    COMMENT_FIELD_NUMBER: _builtins.int
+    KEY_FIELD_NUMBER: _builtins.int
+    fingerprint: _builtins.str
+    """As `ssh-keygen -l` prints it, as in `SHA256:...`."""
+    comment: _builtins.str
+    """Its comment."""
+    key: _builtins.str
+    """The whole line."""
+    def __init__(
+        self,
+        *,
+        fingerprint: _builtins.str = ...,
+        comment: _builtins.str = ...,
+        key: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["comment", b"comment", "fingerprint", b"fingerprint", "key", b"key"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SshKey: _TypeAlias = SshKey  # noqa: Y015
+
+@_typing.final
+class SshKeysResult(_message.Message):
+    """The result of ModelService.AddSshKeys and RemoveSshKeys."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KEYS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def keys(self) -> _containers.RepeatedCompositeFieldContainer[Global___SshKey]:
+        """The keys that were added or removed."""
+
+    def __init__(
+        self,
+        *,
+        keys: _abc.Iterable[Global___SshKey] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["keys", b"keys"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SshKeysResult: _TypeAlias = SshKeysResult  # noqa: Y015

@@ -19,7 +19,7 @@ from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n charmline/v1/model_service.proto\x12\x0c\x63harmline.v1\x1a\x18\x63harmline/v1/model.proto\x1a\x1c\x63harmline/v1/operation.proto\x1a\x19\x63harmline/v1/status.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc4\x01\n\x12\x43reateModelRequest\x12\x12\n\ncontroller\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\r\n\x05\x63loud\x18\x03 \x01(\t\x12\x0e\n\x06region\x18\x04 \x01(\t\x12\x12\n\ncredential\x18\x05 \x01(\t\x12\'\n\x06\x63onfig\x18\x06 \x01(\x0b\x32\x17.google.protobuf.Struct\x12/\n\x07options\x18\x07 \x01(\x0b\x32\x1e.charmline.v1.OperationOptions\"e\n\x11ListModelsRequest\x12\x12\n\ncontroller\x18\x01 \x01(\t\x12\x15\n\rname_contains\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\r\x12\x12\n\npage_token\x18\x04 \x01(\t\"R\n\x12ListModelsResponse\x12#\n\x06models\x18\x01 \x03(\x0b\x32\x13.charmline.v1.Model\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"8\n\x12\x43heckModelsRequest\x12\x12\n\ncontroller\x18\x01 \x01(\t\x12\x0e\n\x06models\x18\x02 \x03(\t\"8\n\x13\x43heckModelsResponse\x12\x10\n\x08\x65xisting\x18\x01 \x03(\t\x12\x0f\n\x07missing\x18\x02 \x03(\t\":\n\x15GetModelStatusRequest\x12\x12\n\ncontroller\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\"C\n\x16GetModelStatusResponse\x12)\n\x06status\x18\x01 \x01(\x0b\x32\x19.charmline.v1.ModelStatus\"<\n\x17WatchModelStatusRequest\x12\x12\n\ncontroller\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\"\x8f\x01\n\x18WatchModelStatusResponse\x12+\n\x06status\x18\x01 \x01(\x0b\x32\x19.charmline.v1.ModelStatusH\x00\x12\x10\n\x06outage\x18\x02 \x01(\tH\x00\x12,\n\theartbeat\x18\x03 \x01(\x0b\x32\x17.charmline.v1.HeartbeatH\x00\x42\x06\n\x04\x62ody\":\n\x15GetModelConfigRequest\x12\x12\n\ncontroller\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\"\xb5\x01\n\x16GetModelConfigResponse\x12\'\n\x06\x63onfig\x18\x01 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x42\n\x07sources\x18\x02 \x03(\x0b\x32\x31.charmline.v1.GetModelConfigResponse.SourcesEntry\x1a.\n\x0cSourcesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xa8\x01\n\x15SetModelConfigRequest\x12\x12\n\ncontroller\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\'\n\x06\x63onfig\x18\x03 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x12\n\nreset_keys\x18\x04 \x03(\t\x12/\n\x07options\x18\x05 \x01(\x0b\x32\x1e.charmline.v1.OperationOptions\"\xcf\x01\n\x15StreamModelLogRequest\x12\x12\n\ncontroller\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x0f\n\x07\x62\x61\x63klog\x18\x03 \x01(\r\x12\x0e\n\x06\x66ollow\x18\x04 \x01(\x08\x12%\n\x05level\x18\x05 \x01(\x0e\x32\x16.charmline.v1.LogLevel\x12\x0f\n\x07sources\x18\x06 \x03(\t\x12\x0f\n\x07modules\x18\x07 \x03(\t\x12)\n\x05since\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"y\n\x16StreamModelLogResponse\x12)\n\x06record\x18\x01 \x01(\x0b\x32\x17.charmline.v1.LogRecordH\x00\x12,\n\theartbeat\x18\x02 \x01(\x0b\x32\x17.charmline.v1.HeartbeatH\x00\x42\x06\n\x04\x62ody\"\x9d\x01\n\tLogRecord\x12(\n\x04time\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06source\x18\x02 \x01(\t\x12%\n\x05level\x18\x03 \x01(\x0e\x32\x16.charmline.v1.LogLevel\x12\x11\n\traw_level\x18\x04 \x01(\t\x12\x0e\n\x06module\x18\x05 \x01(\t\x12\x0c\n\x04text\x18\x06 \x01(\t\"\xd3\x01\n\x13\x44\x65stroyModelRequest\x12\x12\n\ncontroller\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\r\n\x05\x66orce\x18\x03 \x01(\x08\x12\x1c\n\x0f\x64\x65stroy_storage\x18\x04 \x01(\x08H\x00\x88\x01\x01\x12\'\n\x04wait\x18\x05 \x01(\x0b\x32\x19.charmline.v1.WaitOptions\x12/\n\x07options\x18\x06 \x01(\x0b\x32\x1e.charmline.v1.OperationOptionsB\x12\n\x10_destroy_storage*\x8f\x01\n\x08LogLevel\x12\x19\n\x15LOG_LEVEL_UNSPECIFIED\x10\x00\x12\x13\n\x0fLOG_LEVEL_TRACE\x10\x01\x12\x13\n\x0fLOG_LEVEL_DEBUG\x10\x02\x12\x12\n\x0eLOG_LEVEL_INFO\x10\x03\x12\x15\n\x11LOG_LEVEL_WARNING\x10\x04\x12\x13\n\x0fLOG_LEVEL_ERROR\x10\x05\x32\xac\x06\n\x0cModelService\x12O\n\x0b\x43reateModel\x12 .charmline.v1.CreateModelRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12O\n\nListModels\x12\x1f.charmline.v1.ListModelsRequest\x1a .charmline.v1.ListModelsResponse\x12R\n\x0b\x43heckModels\x12 .charmline.v1.CheckModelsRequest\x1a!.charmline.v1.CheckModelsResponse\x12[\n\x0eGetModelStatus\x12#.charmline.v1.GetModelStatusRequest\x1a$.charmline.v1.GetModelStatusResponse\x12\x63\n\x10WatchModelStatus\x12%.charmline.v1.WatchModelStatusRequest\x1a&.charmline.v1.WatchModelStatusResponse0\x01\x12[\n\x0eGetModelConfig\x12#.charmline.v1.GetModelConfigRequest\x1a$.charmline.v1.GetModelConfigResponse\x12U\n\x0eSetModelConfig\x12#.charmline.v1.SetModelConfigRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12]\n\x0eStreamModelLog\x12#.charmline.v1.StreamModelLogRequest\x1a$.charmline.v1.StreamModelLogResponse0\x01\x12Q\n\x0c\x44\x65stroyModel\x12!.charmline.v1.DestroyModelRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n charmline/v1/model_service.proto\x12\x0c\x63harmline.v1\x1a\x18\x63harmline/v1/model.proto\x1a\x1c\x63harmline/v1/operation.proto\x1a\x19\x63harmline/v1/status.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc4\x01\n\x12\x43reateModelRequest\x12\x12\n\ncontroller\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\r\n\x05\x63loud\x18\x03 \x01(\t\x12\x0e\n\x06region\x18\x04 \x01(\t\x12\x12\n\ncredential\x18\x05 \x01(\t\x12\'\n\x06\x63onfig\x18\x06 \x01(\x0b\x32\x17.google.protobuf.Struct\x12/\n\x07options\x18\x07 \x01(\x0b\x32\x1e.charmline.v1.OperationOptions\"e\n\x11ListModelsRequest\x12\x12\n\ncontroller\x18\x01 \x01(\t\x12\x15\n\rname_contains\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\r\x12\x12\n\npage_token\x18\x04 \x01(\t\"R\n\x12ListModelsResponse\x12#\n\x06models\x18\x01 \x03(\x0b\x32\x13.charmline.v1.Model\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"8\n\x12\x43heckModelsRequest\x12\x12\n\ncontroller\x18\x01 \x01(\t\x12\x0e\n\x06models\x18\x02 \x03(\t\"8\n\x13\x43heckModelsResponse\x12\x10\n\x08\x65xisting\x18\x01 \x03(\t\x12\x0f\n\x07missing\x18\x02 \x03(\t\"S\n\x15GetModelStatusRequest\x12\x12\n\ncontroller\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x17\n\x0finclude_storage\x18\x03 \x01(\x08\"C\n\x16GetModelStatusResponse\x12)\n\x06status\x18\x01 \x01(\x0b\x32\x19.charmline.v1.ModelStatus\"<\n\x17WatchModelStatusRequest\x12\x12\n\ncontroller\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\"\x8f\x01\n\x18WatchModelStatusResponse\x12+\n\x06status\x18\x01 \x01(\x0b\x32\x19.charmline.v1.ModelStatusH\x00\x12\x10\n\x06outage\x18\x02 \x01(\tH\x00\x12,\n\theartbeat\x18\x03 \x01(\x0b\x32\x17.charmline.v1.HeartbeatH\x00\x42\x06\n\x04\x62ody\":\n\x15GetModelConfigRequest\x12\x12\n\ncontroller\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\"\xb5\x01\n\x16GetModelConfigResponse\x12\'\n\x06\x63onfig\x18\x01 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x42\n\x07sources\x18\x02 \x03(\x0b\x32\x31.charmline.v1.GetModelConfigResponse.SourcesEntry\x1a.\n\x0cSourcesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xa8\x01\n\x15SetModelConfigRequest\x12\x12\n\ncontroller\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\'\n\x06\x63onfig\x18\x03 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x12\n\nreset_keys\x18\x04 \x03(\t\x12/\n\x07options\x18\x05 \x01(\x0b\x32\x1e.charmline.v1.OperationOptions\"\xcf\x01\n\x15StreamModelLogRequest\x12\x12\n\ncontroller\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x0f\n\x07\x62\x61\x63klog\x18\x03 \x01(\r\x12\x0e\n\x06\x66ollow\x18\x04 \x01(\x08\x12%\n\x05level\x18\x05 \x01(\x0e\x32\x16.charmline.v1.LogLevel\x12\x0f\n\x07sources\x18\x06 \x03(\t\x12\x0f\n\x07modules\x18\x07 \x03(\t\x12)\n\x05since\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"y\n\x16StreamModelLogResponse\x12)\n\x06record\x18\x01 \x01(\x0b\x32\x17.charmline.v1.LogRecordH\x00\x12,\n\theartbeat\x18\x02 \x01(\x0b\x32\x17.charmline.v1.HeartbeatH\x00\x42\x06\n\x04\x62ody\"\x9d\x01\n\tLogRecord\x12(\n\x04time\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06source\x18\x02 \x01(\t\x12%\n\x05level\x18\x03 \x01(\x0e\x32\x16.charmline.v1.LogLevel\x12\x11\n\traw_level\x18\x04 \x01(\t\x12\x0e\n\x06module\x18\x05 \x01(\t\x12\x0c\n\x04text\x18\x06 \x01(\t\"\xd3\x01\n\x13\x44\x65stroyModelRequest\x12\x12\n\ncontroller\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\r\n\x05\x66orce\x18\x03 \x01(\x08\x12\x1c\n\x0f\x64\x65stroy_storage\x18\x04 \x01(\x08H\x00\x88\x01\x01\x12\'\n\x04wait\x18\x05 \x01(\x0b\x32\x19.charmline.v1.WaitOptions\x12/\n\x07options\x18\x06 \x01(\x0b\x32\x1e.charmline.v1.OperationOptionsB\x12\n\x10_destroy_storage\"?\n\x1aGetModelConstraintsRequest\x12\x12\n\ncontroller\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\"2\n\x1bGetModelConstraintsResponse\x12\x13\n\x0b\x63onstraints\x18\x01 \x01(\t\"\x85\x01\n\x1aSetModelConstraintsRequest\x12\x12\n\ncontroller\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x13\n\x0b\x63onstraints\x18\x03 \x01(\t\x12/\n\x07options\x18\x04 \x01(\x0b\x32\x1e.charmline.v1.OperationOptions\"^\n\x12ListSshKeysRequest\x12\x12\n\ncontroller\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\r\x12\x12\n\npage_token\x18\x04 \x01(\t\"R\n\x13ListSshKeysResponse\x12\"\n\x04keys\x18\x01 \x03(\x0b\x32\x14.charmline.v1.SshKey\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"u\n\x11\x41\x64\x64SshKeysRequest\x12\x12\n\ncontroller\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x0c\n\x04keys\x18\x03 \x03(\t\x12/\n\x07options\x18\x04 \x01(\x0b\x32\x1e.charmline.v1.OperationOptions\"x\n\x14RemoveSshKeysRequest\x12\x12\n\ncontroller\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x0c\n\x04keys\x18\x03 \x03(\t\x12/\n\x07options\x18\x04 \x01(\x0b\x32\x1e.charmline.v1.OperationOptions*\x8f\x01\n\x08LogLevel\x12\x19\n\x15LOG_LEVEL_UNSPECIFIED\x10\x00\x12\x13\n\x0fLOG_LEVEL_TRACE\x10\x01\x12\x13\n\x0fLOG_LEVEL_DEBUG\x10\x02\x12\x12\n\x0eLOG_LEVEL_INFO\x10\x03\x12\x15\n\x11LOG_LEVEL_WARNING\x10\x04\x12\x13\n\x0fLOG_LEVEL_ERROR\x10\x05\x32\xf1\t\n\x0cModelService\x12O\n\x0b\x43reateModel\x12 .charmline.v1.CreateModelRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12O\n\nListModels\x12\x1f.charmline.v1.ListModelsRequest\x1a .charmline.v1.ListModelsResponse\x12R\n\x0b\x43heckModels\x12 .charmline.v1.CheckModelsRequest\x1a!.charmline.v1.CheckModelsResponse\x12[\n\x0eGetModelStatus\x12#.charmline.v1.GetModelStatusRequest\x1a$.charmline.v1.GetModelStatusResponse\x12\x63\n\x10WatchModelStatus\x12%.charmline.v1.WatchModelStatusRequest\x1a&.charmline.v1.WatchModelStatusResponse0\x01\x12[\n\x0eGetModelConfig\x12#.charmline.v1.GetModelConfigRequest\x1a$.charmline.v1.GetModelConfigResponse\x12U\n\x0eSetModelConfig\x12#.charmline.v1.SetModelConfigRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12]\n\x0eStreamModelLog\x12#.charmline.v1.StreamModelLogRequest\x1a$.charmline.v1.StreamModelLogResponse0\x01\x12Q\n\x0c\x44\x65stroyModel\x12!.charmline.v1.DestroyModelRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12j\n\x13GetModelConstraints\x12(.charmline.v1.GetModelConstraintsRequest\x1a).charmline.v1.GetModelConstraintsResponse\x12_\n\x13SetModelConstraints\x12(.charmline.v1.SetModelConstraintsRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12R\n\x0bListSshKeys\x12 .charmline.v1.ListSshKeysRequest\x1a!.charmline.v1.ListSshKeysResponse\x12M\n\nAddSshKeys\x12\x1f.charmline.v1.AddSshKeysRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12S\n\rRemoveSshKeys\x12\".charmline.v1.RemoveSshKeysRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -28,8 +28,8 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
   _globals['_GETMODELCONFIGRESPONSE_SOURCESENTRY']._options = None
   _globals['_GETMODELCONFIGRESPONSE_SOURCESENTRY']._serialized_options = b'8\001'
-  _globals['_LOGLEVEL']._serialized_start=2158
-  _globals['_LOGLEVEL']._serialized_end=2301
+  _globals['_LOGLEVEL']._serialized_start=2857
+  _globals['_LOGLEVEL']._serialized_end=3000
   _globals['_CREATEMODELREQUEST']._serialized_start=197
   _globals['_CREATEMODELREQUEST']._serialized_end=393
   _globals['_LISTMODELSREQUEST']._serialized_start=395
@@ -41,29 +41,43 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['_CHECKMODELSRESPONSE']._serialized_start=640
   _globals['_CHECKMODELSRESPONSE']._serialized_end=696
   _globals['_GETMODELSTATUSREQUEST']._serialized_start=698
-  _globals['_GETMODELSTATUSREQUEST']._serialized_end=756
-  _globals['_GETMODELSTATUSRESPONSE']._serialized_start=758
-  _globals['_GETMODELSTATUSRESPONSE']._serialized_end=825
-  _globals['_WATCHMODELSTATUSREQUEST']._serialized_start=827
-  _globals['_WATCHMODELSTATUSREQUEST']._serialized_end=887
-  _globals['_WATCHMODELSTATUSRESPONSE']._serialized_start=890
-  _globals['_WATCHMODELSTATUSRESPONSE']._serialized_end=1033
-  _globals['_GETMODELCONFIGREQUEST']._serialized_start=1035
-  _globals['_GETMODELCONFIGREQUEST']._serialized_end=1093
-  _globals['_GETMODELCONFIGRESPONSE']._serialized_start=1096
-  _globals['_GETMODELCONFIGRESPONSE']._serialized_end=1277
-  _globals['_GETMODELCONFIGRESPONSE_SOURCESENTRY']._serialized_start=1231
-  _globals['_GETMODELCONFIGRESPONSE_SOURCESENTRY']._serialized_end=1277
-  _globals['_SETMODELCONFIGREQUEST']._serialized_start=1280
-  _globals['_SETMODELCONFIGREQUEST']._serialized_end=1448
-  _globals['_STREAMMODELLOGREQUEST']._serialized_start=1451
-  _globals['_STREAMMODELLOGREQUEST']._serialized_end=1658
-  _globals['_STREAMMODELLOGRESPONSE']._serialized_start=1660
-  _globals['_STREAMMODELLOGRESPONSE']._serialized_end=1781
-  _globals['_LOGRECORD']._serialized_start=1784
-  _globals['_LOGRECORD']._serialized_end=1941
-  _globals['_DESTROYMODELREQUEST']._serialized_start=1944
-  _globals['_DESTROYMODELREQUEST']._serialized_end=2155
-  _globals['_MODELSERVICE']._serialized_start=2304
-  _globals['_MODELSERVICE']._serialized_end=3116
+  _globals['_GETMODELSTATUSREQUEST']._serialized_end=781
+  _globals['_GETMODELSTATUSRESPONSE']._serialized_start=783
+  _globals['_GETMODELSTATUSRESPONSE']._serialized_end=850
+  _globals['_WATCHMODELSTATUSREQUEST']._serialized_start=852
+  _globals['_WATCHMODELSTATUSREQUEST']._serialized_end=912
+  _globals['_WATCHMODELSTATUSRESPONSE']._serialized_start=915
+  _globals['_WATCHMODELSTATUSRESPONSE']._serialized_end=1058
+  _globals['_GETMODELCONFIGREQUEST']._serialized_start=1060
+  _globals['_GETMODELCONFIGREQUEST']._serialized_end=1118
+  _globals['_GETMODELCONFIGRESPONSE']._serialized_start=1121
+  _globals['_GETMODELCONFIGRESPONSE']._serialized_end=1302
+  _globals['_GETMODELCONFIGRESPONSE_SOURCESENTRY']._serialized_start=1256
+  _globals['_GETMODELCONFIGRESPONSE_SOURCESENTRY']._serialized_end=1302
+  _globals['_SETMODELCONFIGREQUEST']._serialized_start=1305
+  _globals['_SETMODELCONFIGREQUEST']._serialized_end=1473
+  _globals['_STREAMMODELLOGREQUEST']._serialized_start=1476
+  _globals['_STREAMMODELLOGREQUEST']._serialized_end=1683
+  _globals['_STREAMMODELLOGRESPONSE']._serialized_start=1685
+  _globals['_STREAMMODELLOGRESPONSE']._serialized_end=1806
+  _globals['_LOGRECORD']._serialized_start=1809
+  _globals['_LOGRECORD']._serialized_end=1966
+  _globals['_DESTROYMODELREQUEST']._serialized_start=1969
+  _globals['_DESTROYMODELREQUEST']._serialized_end=2180
+  _globals['_GETMODELCONSTRAINTSREQUEST']._serialized_start=2182
+  _globals['_GETMODELCONSTRAINTSREQUEST']._serialized_end=2245
+  _globals['_GETMODELCONSTRAINTSRESPONSE']._serialized_start=2247
+  _globals['_GETMODELCONSTRAINTSRESPONSE']._serialized_end=2297
+  _globals['_SETMODELCONSTRAINTSREQUEST']._serialized_start=2300
+  _globals['_SETMODELCONSTRAINTSREQUEST']._serialized_end=2433
+  _globals['_LISTSSHKEYSREQUEST']._serialized_start=2435
+  _globals['_LISTSSHKEYSREQUEST']._serialized_end=2529
+  _globals['_LISTSSHKEYSRESPONSE']._serialized_start=2531
+  _globals['_LISTSSHKEYSRESPONSE']._serialized_end=2613
+  _globals['_ADDSSHKEYSREQUEST']._serialized_start=2615
+  _globals['_ADDSSHKEYSREQUEST']._serialized_end=2732
+  _globals['_REMOVESSHKEYSREQUEST']._serialized_start=2734
+  _globals['_REMOVESSHKEYSREQUEST']._serialized_end=2854
+  _globals['_MODELSERVICE']._serialized_start=3003
+  _globals['_MODELSERVICE']._serialized_end=4268
 # @@protoc_insertion_point(module_scope)

@@ -240,19 +240,23 @@ class GetModelStatusRequest(_message.Message):
 
     CONTROLLER_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
+    INCLUDE_STORAGE_FIELD_NUMBER: _builtins.int
     controller: _builtins.str
     """The controller's name. Empty means the default one."""
     model: _builtins.str
     """The model, written `name` or `owner/name`."""
+    include_storage: _builtins.bool
+    """Also reads the model's storage, which takes Juju another call."""
     def __init__(
         self,
         *,
         controller: _builtins.str = ...,
         model: _builtins.str = ...,
+        include_storage: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["controller", b"controller", "model", b"model"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["controller", b"controller", "include_storage", b"include_storage", "model", b"model"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -647,3 +651,225 @@ class DestroyModelRequest(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__destroy_storage) -> _WhichOneofReturnType__destroy_storage | None: ...
 
 Global___DestroyModelRequest: _TypeAlias = DestroyModelRequest  # noqa: Y015
+
+@_typing.final
+class GetModelConstraintsRequest(_message.Message):
+    """Says whose constraints to read."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONTROLLER_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    controller: _builtins.str
+    """The controller's name. Empty means the default one."""
+    model: _builtins.str
+    """The model, written `name` or `owner/name`."""
+    def __init__(
+        self,
+        *,
+        controller: _builtins.str = ...,
+        model: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["controller", b"controller", "model", b"model"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetModelConstraintsRequest: _TypeAlias = GetModelConstraintsRequest  # noqa: Y015
+
+@_typing.final
+class GetModelConstraintsResponse(_message.Message):
+    """A model's constraints."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONSTRAINTS_FIELD_NUMBER: _builtins.int
+    constraints: _builtins.str
+    """As in `cores=2 mem=4096M`."""
+    def __init__(
+        self,
+        *,
+        constraints: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["constraints", b"constraints"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetModelConstraintsResponse: _TypeAlias = GetModelConstraintsResponse  # noqa: Y015
+
+@_typing.final
+class SetModelConstraintsRequest(_message.Message):
+    """Gives the new constraints."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONTROLLER_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    CONSTRAINTS_FIELD_NUMBER: _builtins.int
+    OPTIONS_FIELD_NUMBER: _builtins.int
+    controller: _builtins.str
+    """The controller's name. Empty means the default one."""
+    model: _builtins.str
+    """The model, written `name` or `owner/name`."""
+    constraints: _builtins.str
+    """All of them, as in `cores=2 mem=4G`. Empty removes them."""
+    @_builtins.property
+    def options(self) -> _operation_pb2.OperationOptions:
+        """The request id and limits."""
+
+    def __init__(
+        self,
+        *,
+        controller: _builtins.str = ...,
+        model: _builtins.str = ...,
+        constraints: _builtins.str = ...,
+        options: _operation_pb2.OperationOptions | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["constraints", b"constraints", "controller", b"controller", "model", b"model", "options", b"options"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SetModelConstraintsRequest: _TypeAlias = SetModelConstraintsRequest  # noqa: Y015
+
+@_typing.final
+class ListSshKeysRequest(_message.Message):
+    """Says whose keys to list."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONTROLLER_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    controller: _builtins.str
+    """The controller's name. Empty means the default one."""
+    model: _builtins.str
+    """The model, written `name` or `owner/name`."""
+    page_size: _builtins.int
+    """The most to return. Zero means 50, and more than 500 means 500."""
+    page_token: _builtins.str
+    """The `next_page_token` of the page before."""
+    def __init__(
+        self,
+        *,
+        controller: _builtins.str = ...,
+        model: _builtins.str = ...,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["controller", b"controller", "model", b"model", "page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListSshKeysRequest: _TypeAlias = ListSshKeysRequest  # noqa: Y015
+
+@_typing.final
+class ListSshKeysResponse(_message.Message):
+    """A page of keys."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KEYS_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    """Empty on the last page."""
+    @_builtins.property
+    def keys(self) -> _containers.RepeatedCompositeFieldContainer[_model_pb2.SshKey]:
+        """The keys."""
+
+    def __init__(
+        self,
+        *,
+        keys: _abc.Iterable[_model_pb2.SshKey] | None = ...,
+        next_page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["keys", b"keys", "next_page_token", b"next_page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListSshKeysResponse: _TypeAlias = ListSshKeysResponse  # noqa: Y015
+
+@_typing.final
+class AddSshKeysRequest(_message.Message):
+    """Gives the keys to add."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONTROLLER_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    KEYS_FIELD_NUMBER: _builtins.int
+    OPTIONS_FIELD_NUMBER: _builtins.int
+    controller: _builtins.str
+    """The controller's name. Empty means the default one."""
+    model: _builtins.str
+    """The model, written `name` or `owner/name`."""
+    @_builtins.property
+    def keys(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """One or more, each a line of an `authorized_keys` file."""
+
+    @_builtins.property
+    def options(self) -> _operation_pb2.OperationOptions:
+        """The request id and limits."""
+
+    def __init__(
+        self,
+        *,
+        controller: _builtins.str = ...,
+        model: _builtins.str = ...,
+        keys: _abc.Iterable[_builtins.str] | None = ...,
+        options: _operation_pb2.OperationOptions | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["controller", b"controller", "keys", b"keys", "model", b"model", "options", b"options"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AddSshKeysRequest: _TypeAlias = AddSshKeysRequest  # noqa: Y015
+
+@_typing.final
+class RemoveSshKeysRequest(_message.Message):
+    """Says which keys to remove."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONTROLLER_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    KEYS_FIELD_NUMBER: _builtins.int
+    OPTIONS_FIELD_NUMBER: _builtins.int
+    controller: _builtins.str
+    """The controller's name. Empty means the default one."""
+    model: _builtins.str
+    """The model, written `name` or `owner/name`."""
+    @_builtins.property
+    def keys(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """One or more, each by its fingerprint, its comment or the whole key."""
+
+    @_builtins.property
+    def options(self) -> _operation_pb2.OperationOptions:
+        """The request id and limits."""
+
+    def __init__(
+        self,
+        *,
+        controller: _builtins.str = ...,
+        model: _builtins.str = ...,
+        keys: _abc.Iterable[_builtins.str] | None = ...,
+        options: _operation_pb2.OperationOptions | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["controller", b"controller", "keys", b"keys", "model", b"model", "options", b"options"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RemoveSshKeysRequest: _TypeAlias = RemoveSshKeysRequest  # noqa: Y015

@@ -64,6 +64,31 @@ class ModelServiceStub(object):
                 request_serializer=charmline_dot_v1_dot_model__service__pb2.DestroyModelRequest.SerializeToString,
                 response_deserializer=charmline_dot_v1_dot_operation__pb2.OperationEvent.FromString,
                 )
+        self.GetModelConstraints = channel.unary_unary(
+                '/charmline.v1.ModelService/GetModelConstraints',
+                request_serializer=charmline_dot_v1_dot_model__service__pb2.GetModelConstraintsRequest.SerializeToString,
+                response_deserializer=charmline_dot_v1_dot_model__service__pb2.GetModelConstraintsResponse.FromString,
+                )
+        self.SetModelConstraints = channel.unary_stream(
+                '/charmline.v1.ModelService/SetModelConstraints',
+                request_serializer=charmline_dot_v1_dot_model__service__pb2.SetModelConstraintsRequest.SerializeToString,
+                response_deserializer=charmline_dot_v1_dot_operation__pb2.OperationEvent.FromString,
+                )
+        self.ListSshKeys = channel.unary_unary(
+                '/charmline.v1.ModelService/ListSshKeys',
+                request_serializer=charmline_dot_v1_dot_model__service__pb2.ListSshKeysRequest.SerializeToString,
+                response_deserializer=charmline_dot_v1_dot_model__service__pb2.ListSshKeysResponse.FromString,
+                )
+        self.AddSshKeys = channel.unary_stream(
+                '/charmline.v1.ModelService/AddSshKeys',
+                request_serializer=charmline_dot_v1_dot_model__service__pb2.AddSshKeysRequest.SerializeToString,
+                response_deserializer=charmline_dot_v1_dot_operation__pb2.OperationEvent.FromString,
+                )
+        self.RemoveSshKeys = channel.unary_stream(
+                '/charmline.v1.ModelService/RemoveSshKeys',
+                request_serializer=charmline_dot_v1_dot_model__service__pb2.RemoveSshKeysRequest.SerializeToString,
+                response_deserializer=charmline_dot_v1_dot_operation__pb2.OperationEvent.FromString,
+                )
 
 
 class ModelServiceServicer(object):
@@ -157,6 +182,43 @@ class ModelServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetModelConstraints(self, request, context):
+        """Reads the constraints that apply where an application has none of its own.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SetModelConstraints(self, request, context):
+        """Replaces a model's constraints. They apply to machines that are added later.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListSshKeys(self, request, context):
+        """Lists the public keys that may log in to a model's machines.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AddSshKeys(self, request, context):
+        """Adds public keys. One that the model has already is a success.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RemoveSshKeys(self, request, context):
+        """Removes public keys.
+
+        * NOT_FOUND (SSH_KEY_NOT_FOUND): nothing is removed.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_ModelServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -203,6 +265,31 @@ def add_ModelServiceServicer_to_server(servicer, server):
             'DestroyModel': grpc.unary_stream_rpc_method_handler(
                     servicer.DestroyModel,
                     request_deserializer=charmline_dot_v1_dot_model__service__pb2.DestroyModelRequest.FromString,
+                    response_serializer=charmline_dot_v1_dot_operation__pb2.OperationEvent.SerializeToString,
+            ),
+            'GetModelConstraints': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetModelConstraints,
+                    request_deserializer=charmline_dot_v1_dot_model__service__pb2.GetModelConstraintsRequest.FromString,
+                    response_serializer=charmline_dot_v1_dot_model__service__pb2.GetModelConstraintsResponse.SerializeToString,
+            ),
+            'SetModelConstraints': grpc.unary_stream_rpc_method_handler(
+                    servicer.SetModelConstraints,
+                    request_deserializer=charmline_dot_v1_dot_model__service__pb2.SetModelConstraintsRequest.FromString,
+                    response_serializer=charmline_dot_v1_dot_operation__pb2.OperationEvent.SerializeToString,
+            ),
+            'ListSshKeys': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListSshKeys,
+                    request_deserializer=charmline_dot_v1_dot_model__service__pb2.ListSshKeysRequest.FromString,
+                    response_serializer=charmline_dot_v1_dot_model__service__pb2.ListSshKeysResponse.SerializeToString,
+            ),
+            'AddSshKeys': grpc.unary_stream_rpc_method_handler(
+                    servicer.AddSshKeys,
+                    request_deserializer=charmline_dot_v1_dot_model__service__pb2.AddSshKeysRequest.FromString,
+                    response_serializer=charmline_dot_v1_dot_operation__pb2.OperationEvent.SerializeToString,
+            ),
+            'RemoveSshKeys': grpc.unary_stream_rpc_method_handler(
+                    servicer.RemoveSshKeys,
+                    request_deserializer=charmline_dot_v1_dot_model__service__pb2.RemoveSshKeysRequest.FromString,
                     response_serializer=charmline_dot_v1_dot_operation__pb2.OperationEvent.SerializeToString,
             ),
     }
@@ -368,6 +455,91 @@ class ModelService(object):
             metadata=None):
         return grpc.experimental.unary_stream(request, target, '/charmline.v1.ModelService/DestroyModel',
             charmline_dot_v1_dot_model__service__pb2.DestroyModelRequest.SerializeToString,
+            charmline_dot_v1_dot_operation__pb2.OperationEvent.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def GetModelConstraints(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/charmline.v1.ModelService/GetModelConstraints',
+            charmline_dot_v1_dot_model__service__pb2.GetModelConstraintsRequest.SerializeToString,
+            charmline_dot_v1_dot_model__service__pb2.GetModelConstraintsResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def SetModelConstraints(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(request, target, '/charmline.v1.ModelService/SetModelConstraints',
+            charmline_dot_v1_dot_model__service__pb2.SetModelConstraintsRequest.SerializeToString,
+            charmline_dot_v1_dot_operation__pb2.OperationEvent.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def ListSshKeys(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/charmline.v1.ModelService/ListSshKeys',
+            charmline_dot_v1_dot_model__service__pb2.ListSshKeysRequest.SerializeToString,
+            charmline_dot_v1_dot_model__service__pb2.ListSshKeysResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def AddSshKeys(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(request, target, '/charmline.v1.ModelService/AddSshKeys',
+            charmline_dot_v1_dot_model__service__pb2.AddSshKeysRequest.SerializeToString,
+            charmline_dot_v1_dot_operation__pb2.OperationEvent.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def RemoveSshKeys(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(request, target, '/charmline.v1.ModelService/RemoveSshKeys',
+            charmline_dot_v1_dot_model__service__pb2.RemoveSshKeysRequest.SerializeToString,
             charmline_dot_v1_dot_operation__pb2.OperationEvent.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)

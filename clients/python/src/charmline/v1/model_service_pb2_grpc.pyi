@@ -82,6 +82,19 @@ class ModelServiceStub:
     * ABORTED (OPERATION_CONFLICT): another operation holds the model, and `force` is unset.
     * DEADLINE_EXCEEDED (TIMEOUT, NO_PROGRESS): the message lists what remains.
     """
+    GetModelConstraints: _grpc.UnaryUnaryMultiCallable[_model_service_pb2.GetModelConstraintsRequest, _model_service_pb2.GetModelConstraintsResponse]
+    """Reads the constraints that apply where an application has none of its own."""
+    SetModelConstraints: _grpc.UnaryStreamMultiCallable[_model_service_pb2.SetModelConstraintsRequest, _operation_pb2.OperationEvent]
+    """Replaces a model's constraints. They apply to machines that are added later."""
+    ListSshKeys: _grpc.UnaryUnaryMultiCallable[_model_service_pb2.ListSshKeysRequest, _model_service_pb2.ListSshKeysResponse]
+    """Lists the public keys that may log in to a model's machines."""
+    AddSshKeys: _grpc.UnaryStreamMultiCallable[_model_service_pb2.AddSshKeysRequest, _operation_pb2.OperationEvent]
+    """Adds public keys. One that the model has already is a success."""
+    RemoveSshKeys: _grpc.UnaryStreamMultiCallable[_model_service_pb2.RemoveSshKeysRequest, _operation_pb2.OperationEvent]
+    """Removes public keys.
+
+    * NOT_FOUND (SSH_KEY_NOT_FOUND): nothing is removed.
+    """
 
 @_typing.type_check_only
 class ModelServiceAsyncStub(ModelServiceStub):
@@ -135,6 +148,19 @@ class ModelServiceAsyncStub(ModelServiceStub):
     * FAILED_PRECONDITION (STORAGE_DECISION_REQUIRED): set `destroy_storage`, to true or false.
     * ABORTED (OPERATION_CONFLICT): another operation holds the model, and `force` is unset.
     * DEADLINE_EXCEEDED (TIMEOUT, NO_PROGRESS): the message lists what remains.
+    """
+    GetModelConstraints: _aio.UnaryUnaryMultiCallable[_model_service_pb2.GetModelConstraintsRequest, _model_service_pb2.GetModelConstraintsResponse]  # type: ignore[assignment]
+    """Reads the constraints that apply where an application has none of its own."""
+    SetModelConstraints: _aio.UnaryStreamMultiCallable[_model_service_pb2.SetModelConstraintsRequest, _operation_pb2.OperationEvent]  # type: ignore[assignment]
+    """Replaces a model's constraints. They apply to machines that are added later."""
+    ListSshKeys: _aio.UnaryUnaryMultiCallable[_model_service_pb2.ListSshKeysRequest, _model_service_pb2.ListSshKeysResponse]  # type: ignore[assignment]
+    """Lists the public keys that may log in to a model's machines."""
+    AddSshKeys: _aio.UnaryStreamMultiCallable[_model_service_pb2.AddSshKeysRequest, _operation_pb2.OperationEvent]  # type: ignore[assignment]
+    """Adds public keys. One that the model has already is a success."""
+    RemoveSshKeys: _aio.UnaryStreamMultiCallable[_model_service_pb2.RemoveSshKeysRequest, _operation_pb2.OperationEvent]  # type: ignore[assignment]
+    """Removes public keys.
+
+    * NOT_FOUND (SSH_KEY_NOT_FOUND): nothing is removed.
     """
 
 class ModelServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -240,6 +266,49 @@ class ModelServiceServicer(metaclass=_abc_1.ABCMeta):
         * FAILED_PRECONDITION (STORAGE_DECISION_REQUIRED): set `destroy_storage`, to true or false.
         * ABORTED (OPERATION_CONFLICT): another operation holds the model, and `force` is unset.
         * DEADLINE_EXCEEDED (TIMEOUT, NO_PROGRESS): the message lists what remains.
+        """
+
+    @_abc_1.abstractmethod
+    def GetModelConstraints(
+        self,
+        request: _model_service_pb2.GetModelConstraintsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_model_service_pb2.GetModelConstraintsResponse, _abc.Awaitable[_model_service_pb2.GetModelConstraintsResponse]]:
+        """Reads the constraints that apply where an application has none of its own."""
+
+    @_abc_1.abstractmethod
+    def SetModelConstraints(
+        self,
+        request: _model_service_pb2.SetModelConstraintsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_operation_pb2.OperationEvent], _abc.AsyncIterator[_operation_pb2.OperationEvent]]:
+        """Replaces a model's constraints. They apply to machines that are added later."""
+
+    @_abc_1.abstractmethod
+    def ListSshKeys(
+        self,
+        request: _model_service_pb2.ListSshKeysRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_model_service_pb2.ListSshKeysResponse, _abc.Awaitable[_model_service_pb2.ListSshKeysResponse]]:
+        """Lists the public keys that may log in to a model's machines."""
+
+    @_abc_1.abstractmethod
+    def AddSshKeys(
+        self,
+        request: _model_service_pb2.AddSshKeysRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_operation_pb2.OperationEvent], _abc.AsyncIterator[_operation_pb2.OperationEvent]]:
+        """Adds public keys. One that the model has already is a success."""
+
+    @_abc_1.abstractmethod
+    def RemoveSshKeys(
+        self,
+        request: _model_service_pb2.RemoveSshKeysRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_operation_pb2.OperationEvent], _abc.AsyncIterator[_operation_pb2.OperationEvent]]:
+        """Removes public keys.
+
+        * NOT_FOUND (SSH_KEY_NOT_FOUND): nothing is removed.
         """
 
 def add_ModelServiceServicer_to_server(servicer: ModelServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

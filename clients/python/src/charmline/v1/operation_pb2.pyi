@@ -15,7 +15,9 @@ from charmline.v1 import readiness_pb2 as _readiness_pb2
 from charmline.v1 import relation_pb2 as _relation_pb2
 from charmline.v1 import repository_pb2 as _repository_pb2
 from charmline.v1 import secret_pb2 as _secret_pb2
+from charmline.v1 import space_pb2 as _space_pb2
 from charmline.v1 import status_pb2 as _status_pb2
+from charmline.v1 import storage_pb2 as _storage_pb2
 from charmline.v1 import task_pb2 as _task_pb2
 from charmline.v1 import topology_pb2 as _topology_pb2
 from collections import abc as _abc
@@ -378,6 +380,24 @@ class Outcome(_message.Message):
     DEPLOY_TOPOLOGY_FIELD_NUMBER: _builtins.int
     UPDATE_TOPOLOGY_FIELD_NUMBER: _builtins.int
     UNDEPLOY_TOPOLOGY_FIELD_NUMBER: _builtins.int
+    EXEC_FIELD_NUMBER: _builtins.int
+    ATTACH_RESOURCES_FIELD_NUMBER: _builtins.int
+    BIND_ENDPOINTS_FIELD_NUMBER: _builtins.int
+    SET_APPLICATION_CONSTRAINTS_FIELD_NUMBER: _builtins.int
+    SET_MODEL_CONSTRAINTS_FIELD_NUMBER: _builtins.int
+    ADD_SSH_KEYS_FIELD_NUMBER: _builtins.int
+    REMOVE_SSH_KEYS_FIELD_NUMBER: _builtins.int
+    REVOKE_SECRET_FIELD_NUMBER: _builtins.int
+    REMOVE_SECRET_REVISION_FIELD_NUMBER: _builtins.int
+    ADD_STORAGE_FIELD_NUMBER: _builtins.int
+    ATTACH_STORAGE_FIELD_NUMBER: _builtins.int
+    DETACH_STORAGE_FIELD_NUMBER: _builtins.int
+    REMOVE_STORAGE_FIELD_NUMBER: _builtins.int
+    CREATE_STORAGE_POOL_FIELD_NUMBER: _builtins.int
+    REMOVE_STORAGE_POOL_FIELD_NUMBER: _builtins.int
+    CREATE_SPACE_FIELD_NUMBER: _builtins.int
+    MOVE_SUBNETS_FIELD_NUMBER: _builtins.int
+    REMOVE_SPACE_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def error(self) -> Global___OperationError:
         """Unset on success."""
@@ -578,6 +598,78 @@ class Outcome(_message.Message):
     def undeploy_topology(self) -> _topology_pb2.UndeployTopologyResult:
         """From TopologyService.UndeployTopology."""
 
+    @_builtins.property
+    def exec(self) -> _task_pb2.RunActionResult:
+        """From ActionService.Exec."""
+
+    @_builtins.property
+    def attach_resources(self) -> _application_pb2.AttachResourcesResult:
+        """From ApplicationService.AttachResources."""
+
+    @_builtins.property
+    def bind_endpoints(self) -> _application_pb2.BindEndpointsResult:
+        """From ApplicationService.BindEndpoints."""
+
+    @_builtins.property
+    def set_application_constraints(self) -> _application_pb2.ConstraintsResult:
+        """From ApplicationService.SetApplicationConstraints."""
+
+    @_builtins.property
+    def set_model_constraints(self) -> _application_pb2.ConstraintsResult:
+        """From ModelService.SetModelConstraints."""
+
+    @_builtins.property
+    def add_ssh_keys(self) -> _model_pb2.SshKeysResult:
+        """From ModelService.AddSshKeys."""
+
+    @_builtins.property
+    def remove_ssh_keys(self) -> _model_pb2.SshKeysResult:
+        """From ModelService.RemoveSshKeys."""
+
+    @_builtins.property
+    def revoke_secret(self) -> _secret_pb2.SecretResult:
+        """From SecretService.RevokeSecret."""
+
+    @_builtins.property
+    def remove_secret_revision(self) -> _secret_pb2.SecretResult:
+        """From SecretService.RemoveSecretRevision."""
+
+    @_builtins.property
+    def add_storage(self) -> _storage_pb2.StorageResult:
+        """From StorageService.AddStorage."""
+
+    @_builtins.property
+    def attach_storage(self) -> _storage_pb2.StorageResult:
+        """From StorageService.AttachStorage."""
+
+    @_builtins.property
+    def detach_storage(self) -> _storage_pb2.StorageResult:
+        """From StorageService.DetachStorage."""
+
+    @_builtins.property
+    def remove_storage(self) -> _storage_pb2.StorageResult:
+        """From StorageService.RemoveStorage."""
+
+    @_builtins.property
+    def create_storage_pool(self) -> _storage_pb2.StoragePoolResult:
+        """From StorageService.CreateStoragePool."""
+
+    @_builtins.property
+    def remove_storage_pool(self) -> _storage_pb2.StoragePoolResult:
+        """From StorageService.RemoveStoragePool."""
+
+    @_builtins.property
+    def create_space(self) -> _space_pb2.SpaceResult:
+        """From SpaceService.CreateSpace."""
+
+    @_builtins.property
+    def move_subnets(self) -> _space_pb2.SpaceResult:
+        """From SpaceService.MoveSubnets."""
+
+    @_builtins.property
+    def remove_space(self) -> _space_pb2.SpaceResult:
+        """From SpaceService.RemoveSpace."""
+
     def __init__(
         self,
         *,
@@ -631,12 +723,30 @@ class Outcome(_message.Message):
         deploy_topology: _topology_pb2.TopologyResult | None = ...,
         update_topology: _topology_pb2.TopologyResult | None = ...,
         undeploy_topology: _topology_pb2.UndeployTopologyResult | None = ...,
+        exec: _task_pb2.RunActionResult | None = ...,
+        attach_resources: _application_pb2.AttachResourcesResult | None = ...,
+        bind_endpoints: _application_pb2.BindEndpointsResult | None = ...,
+        set_application_constraints: _application_pb2.ConstraintsResult | None = ...,
+        set_model_constraints: _application_pb2.ConstraintsResult | None = ...,
+        add_ssh_keys: _model_pb2.SshKeysResult | None = ...,
+        remove_ssh_keys: _model_pb2.SshKeysResult | None = ...,
+        revoke_secret: _secret_pb2.SecretResult | None = ...,
+        remove_secret_revision: _secret_pb2.SecretResult | None = ...,
+        add_storage: _storage_pb2.StorageResult | None = ...,
+        attach_storage: _storage_pb2.StorageResult | None = ...,
+        detach_storage: _storage_pb2.StorageResult | None = ...,
+        remove_storage: _storage_pb2.StorageResult | None = ...,
+        create_storage_pool: _storage_pb2.StoragePoolResult | None = ...,
+        remove_storage_pool: _storage_pb2.StoragePoolResult | None = ...,
+        create_space: _space_pb2.SpaceResult | None = ...,
+        move_subnets: _space_pb2.SpaceResult | None = ...,
+        remove_space: _space_pb2.SpaceResult | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["add_cloud", b"add_cloud", "add_cluster", b"add_cluster", "add_credential", b"add_credential", "add_relation", b"add_relation", "add_repository", b"add_repository", "add_units", b"add_units", "adopt", b"adopt", "bootstrap_controller", b"bootstrap_controller", "consume_offer", b"consume_offer", "create_machine", b"create_machine", "create_model", b"create_model", "create_offer", b"create_offer", "create_secret", b"create_secret", "deploy_application", b"deploy_application", "deploy_topology", b"deploy_topology", "destroy_application", b"destroy_application", "destroy_controller", b"destroy_controller", "destroy_model", b"destroy_model", "enrol_machine", b"enrol_machine", "error", b"error", "expose_application", b"expose_application", "grant_secret", b"grant_secret", "install", b"install", "refresh_application", b"refresh_application", "register_controller", b"register_controller", "remove_cloud", b"remove_cloud", "remove_cluster", b"remove_cluster", "remove_controller", b"remove_controller", "remove_credential", b"remove_credential", "remove_machines", b"remove_machines", "remove_offer", b"remove_offer", "remove_relation", b"remove_relation", "remove_repository", b"remove_repository", "remove_secret", b"remove_secret", "remove_units", b"remove_units", "resolve_units", b"resolve_units", "result", b"result", "rollback", b"rollback", "run_action", b"run_action", "scale_application", b"scale_application", "set_application_config", b"set_application_config", "set_model_config", b"set_model_config", "stop_consuming", b"stop_consuming", "sync_repositories", b"sync_repositories", "undeploy_topology", b"undeploy_topology", "unexpose_application", b"unexpose_application", "uninstall", b"uninstall", "update_secret", b"update_secret", "update_topology", b"update_topology", "upgrade", b"upgrade", "wait", b"wait"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["add_cloud", b"add_cloud", "add_cluster", b"add_cluster", "add_credential", b"add_credential", "add_relation", b"add_relation", "add_repository", b"add_repository", "add_ssh_keys", b"add_ssh_keys", "add_storage", b"add_storage", "add_units", b"add_units", "adopt", b"adopt", "attach_resources", b"attach_resources", "attach_storage", b"attach_storage", "bind_endpoints", b"bind_endpoints", "bootstrap_controller", b"bootstrap_controller", "consume_offer", b"consume_offer", "create_machine", b"create_machine", "create_model", b"create_model", "create_offer", b"create_offer", "create_secret", b"create_secret", "create_space", b"create_space", "create_storage_pool", b"create_storage_pool", "deploy_application", b"deploy_application", "deploy_topology", b"deploy_topology", "destroy_application", b"destroy_application", "destroy_controller", b"destroy_controller", "destroy_model", b"destroy_model", "detach_storage", b"detach_storage", "enrol_machine", b"enrol_machine", "error", b"error", "exec", b"exec", "expose_application", b"expose_application", "grant_secret", b"grant_secret", "install", b"install", "move_subnets", b"move_subnets", "refresh_application", b"refresh_application", "register_controller", b"register_controller", "remove_cloud", b"remove_cloud", "remove_cluster", b"remove_cluster", "remove_controller", b"remove_controller", "remove_credential", b"remove_credential", "remove_machines", b"remove_machines", "remove_offer", b"remove_offer", "remove_relation", b"remove_relation", "remove_repository", b"remove_repository", "remove_secret", b"remove_secret", "remove_secret_revision", b"remove_secret_revision", "remove_space", b"remove_space", "remove_ssh_keys", b"remove_ssh_keys", "remove_storage", b"remove_storage", "remove_storage_pool", b"remove_storage_pool", "remove_units", b"remove_units", "resolve_units", b"resolve_units", "result", b"result", "revoke_secret", b"revoke_secret", "rollback", b"rollback", "run_action", b"run_action", "scale_application", b"scale_application", "set_application_config", b"set_application_config", "set_application_constraints", b"set_application_constraints", "set_model_config", b"set_model_config", "set_model_constraints", b"set_model_constraints", "stop_consuming", b"stop_consuming", "sync_repositories", b"sync_repositories", "undeploy_topology", b"undeploy_topology", "unexpose_application", b"unexpose_application", "uninstall", b"uninstall", "update_secret", b"update_secret", "update_topology", b"update_topology", "upgrade", b"upgrade", "wait", b"wait"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["add_cloud", b"add_cloud", "add_cluster", b"add_cluster", "add_credential", b"add_credential", "add_relation", b"add_relation", "add_repository", b"add_repository", "add_units", b"add_units", "adopt", b"adopt", "bootstrap_controller", b"bootstrap_controller", "consume_offer", b"consume_offer", "create_machine", b"create_machine", "create_model", b"create_model", "create_offer", b"create_offer", "create_secret", b"create_secret", "deploy_application", b"deploy_application", "deploy_topology", b"deploy_topology", "destroy_application", b"destroy_application", "destroy_controller", b"destroy_controller", "destroy_model", b"destroy_model", "enrol_machine", b"enrol_machine", "error", b"error", "expose_application", b"expose_application", "grant_secret", b"grant_secret", "install", b"install", "refresh_application", b"refresh_application", "register_controller", b"register_controller", "remove_cloud", b"remove_cloud", "remove_cluster", b"remove_cluster", "remove_controller", b"remove_controller", "remove_credential", b"remove_credential", "remove_machines", b"remove_machines", "remove_offer", b"remove_offer", "remove_relation", b"remove_relation", "remove_repository", b"remove_repository", "remove_secret", b"remove_secret", "remove_units", b"remove_units", "resolve_units", b"resolve_units", "result", b"result", "rollback", b"rollback", "run_action", b"run_action", "scale_application", b"scale_application", "set_application_config", b"set_application_config", "set_model_config", b"set_model_config", "stop_consuming", b"stop_consuming", "sync_repositories", b"sync_repositories", "undeploy_topology", b"undeploy_topology", "unexpose_application", b"unexpose_application", "uninstall", b"uninstall", "update_secret", b"update_secret", "update_topology", b"update_topology", "upgrade", b"upgrade", "wait", b"wait"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["add_cloud", b"add_cloud", "add_cluster", b"add_cluster", "add_credential", b"add_credential", "add_relation", b"add_relation", "add_repository", b"add_repository", "add_ssh_keys", b"add_ssh_keys", "add_storage", b"add_storage", "add_units", b"add_units", "adopt", b"adopt", "attach_resources", b"attach_resources", "attach_storage", b"attach_storage", "bind_endpoints", b"bind_endpoints", "bootstrap_controller", b"bootstrap_controller", "consume_offer", b"consume_offer", "create_machine", b"create_machine", "create_model", b"create_model", "create_offer", b"create_offer", "create_secret", b"create_secret", "create_space", b"create_space", "create_storage_pool", b"create_storage_pool", "deploy_application", b"deploy_application", "deploy_topology", b"deploy_topology", "destroy_application", b"destroy_application", "destroy_controller", b"destroy_controller", "destroy_model", b"destroy_model", "detach_storage", b"detach_storage", "enrol_machine", b"enrol_machine", "error", b"error", "exec", b"exec", "expose_application", b"expose_application", "grant_secret", b"grant_secret", "install", b"install", "move_subnets", b"move_subnets", "refresh_application", b"refresh_application", "register_controller", b"register_controller", "remove_cloud", b"remove_cloud", "remove_cluster", b"remove_cluster", "remove_controller", b"remove_controller", "remove_credential", b"remove_credential", "remove_machines", b"remove_machines", "remove_offer", b"remove_offer", "remove_relation", b"remove_relation", "remove_repository", b"remove_repository", "remove_secret", b"remove_secret", "remove_secret_revision", b"remove_secret_revision", "remove_space", b"remove_space", "remove_ssh_keys", b"remove_ssh_keys", "remove_storage", b"remove_storage", "remove_storage_pool", b"remove_storage_pool", "remove_units", b"remove_units", "resolve_units", b"resolve_units", "result", b"result", "revoke_secret", b"revoke_secret", "rollback", b"rollback", "run_action", b"run_action", "scale_application", b"scale_application", "set_application_config", b"set_application_config", "set_application_constraints", b"set_application_constraints", "set_model_config", b"set_model_config", "set_model_constraints", b"set_model_constraints", "stop_consuming", b"stop_consuming", "sync_repositories", b"sync_repositories", "undeploy_topology", b"undeploy_topology", "unexpose_application", b"unexpose_application", "uninstall", b"uninstall", "update_secret", b"update_secret", "update_topology", b"update_topology", "upgrade", b"upgrade", "wait", b"wait"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_result: _TypeAlias = _typing.Literal["install", "uninstall", "run_action", "wait", "upgrade", "rollback", "adopt", "add_cluster", "remove_cluster", "register_controller", "remove_controller", "add_cloud", "remove_cloud", "add_credential", "remove_credential", "bootstrap_controller", "destroy_controller", "create_model", "set_model_config", "destroy_model", "create_machine", "enrol_machine", "remove_machines", "deploy_application", "refresh_application", "set_application_config", "scale_application", "add_units", "remove_units", "expose_application", "unexpose_application", "resolve_units", "destroy_application", "add_relation", "remove_relation", "create_offer", "remove_offer", "consume_offer", "stop_consuming", "create_secret", "update_secret", "grant_secret", "remove_secret", "add_repository", "remove_repository", "sync_repositories", "deploy_topology", "update_topology", "undeploy_topology"]  # noqa: Y015
+    _WhichOneofReturnType_result: _TypeAlias = _typing.Literal["install", "uninstall", "run_action", "wait", "upgrade", "rollback", "adopt", "add_cluster", "remove_cluster", "register_controller", "remove_controller", "add_cloud", "remove_cloud", "add_credential", "remove_credential", "bootstrap_controller", "destroy_controller", "create_model", "set_model_config", "destroy_model", "create_machine", "enrol_machine", "remove_machines", "deploy_application", "refresh_application", "set_application_config", "scale_application", "add_units", "remove_units", "expose_application", "unexpose_application", "resolve_units", "destroy_application", "add_relation", "remove_relation", "create_offer", "remove_offer", "consume_offer", "stop_consuming", "create_secret", "update_secret", "grant_secret", "remove_secret", "add_repository", "remove_repository", "sync_repositories", "deploy_topology", "update_topology", "undeploy_topology", "exec", "attach_resources", "bind_endpoints", "set_application_constraints", "set_model_constraints", "add_ssh_keys", "remove_ssh_keys", "revoke_secret", "remove_secret_revision", "add_storage", "attach_storage", "detach_storage", "remove_storage", "create_storage_pool", "remove_storage_pool", "create_space", "move_subnets", "remove_space"]  # noqa: Y015
     _WhichOneofArgType_result: _TypeAlias = _typing.Literal["result", b"result"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_result) -> _WhichOneofReturnType_result | None: ...
 

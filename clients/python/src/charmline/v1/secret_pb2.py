@@ -15,7 +15,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x63harmline/v1/secret.proto\x12\x0c\x63harmline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc2\x01\n\x06Secret\x12\x0b\n\x03uri\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x03 \x01(\t\x12\x10\n\x08revision\x18\x04 \x01(\r\x12\x14\n\x0c\x61pplications\x18\x05 \x03(\t\x12/\n\x0b\x63reate_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0bupdate_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"4\n\x0cSecretResult\x12$\n\x06secret\x18\x01 \x01(\x0b\x32\x14.charmline.v1.Secret\"!\n\x12RemoveSecretResult\x12\x0b\n\x03uri\x18\x01 \x01(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x63harmline/v1/secret.proto\x12\x0c\x63harmline.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe4\x01\n\x06Secret\x12\x0b\n\x03uri\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x03 \x01(\t\x12\x10\n\x08revision\x18\x04 \x01(\r\x12\x14\n\x0c\x61pplications\x18\x05 \x03(\t\x12/\n\x0b\x63reate_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0bupdate_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05owner\x18\x08 \x01(\t\x12\x11\n\trevisions\x18\t \x03(\r\"4\n\x0cSecretResult\x12$\n\x06secret\x18\x01 \x01(\x0b\x32\x14.charmline.v1.Secret\"!\n\x12RemoveSecretResult\x12\x0b\n\x03uri\x18\x01 \x01(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -23,9 +23,9 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'charmline.v1.secret_pb2', _
 if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
   _globals['_SECRET']._serialized_start=77
-  _globals['_SECRET']._serialized_end=271
-  _globals['_SECRETRESULT']._serialized_start=273
-  _globals['_SECRETRESULT']._serialized_end=325
-  _globals['_REMOVESECRETRESULT']._serialized_start=327
-  _globals['_REMOVESECRETRESULT']._serialized_end=360
+  _globals['_SECRET']._serialized_end=305
+  _globals['_SECRETRESULT']._serialized_start=307
+  _globals['_SECRETRESULT']._serialized_end=359
+  _globals['_REMOVESECRETRESULT']._serialized_start=361
+  _globals['_REMOVESECRETRESULT']._serialized_end=394
 # @@protoc_insertion_point(module_scope)

@@ -21,7 +21,7 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class Secret(_message.Message):
-    """A user secret, without its values."""
+    """A secret, without its values."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -32,14 +32,18 @@ class Secret(_message.Message):
     APPLICATIONS_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     UPDATE_TIME_FIELD_NUMBER: _builtins.int
+    OWNER_FIELD_NUMBER: _builtins.int
+    REVISIONS_FIELD_NUMBER: _builtins.int
     uri: _builtins.str
     """Juju's id for it, as in `secret:cq3l6g7mp25c76rb1bh0`. An option of type `secret` takes this."""
     name: _builtins.str
-    """Its name, which is unique in its model. One that was made elsewhere may have none."""
+    """Its name, or the label that its charm gave it. It may have none. A user secret's is unique."""
     description: _builtins.str
     """What it is for."""
     revision: _builtins.int
     """Counts its values' versions from 1."""
+    owner: _builtins.str
+    """The application or unit that owns it. Empty for a user secret."""
     @_builtins.property
     def applications(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The applications that may read it, by name."""
@@ -52,6 +56,10 @@ class Secret(_message.Message):
     def update_time(self) -> _timestamp_pb2.Timestamp:
         """When it last changed."""
 
+    @_builtins.property
+    def revisions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The revisions that it still has, in order."""
+
     def __init__(
         self,
         *,
@@ -62,10 +70,12 @@ class Secret(_message.Message):
         applications: _abc.Iterable[_builtins.str] | None = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
         update_time: _timestamp_pb2.Timestamp | None = ...,
+        owner: _builtins.str = ...,
+        revisions: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "update_time", b"update_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["applications", b"applications", "create_time", b"create_time", "description", b"description", "name", b"name", "revision", b"revision", "update_time", b"update_time", "uri", b"uri"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["applications", b"applications", "create_time", b"create_time", "description", b"description", "name", b"name", "owner", b"owner", "revision", b"revision", "revisions", b"revisions", "update_time", b"update_time", "uri", b"uri"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -73,7 +83,7 @@ Global___Secret: _TypeAlias = Secret  # noqa: Y015
 
 @_typing.final
 class SecretResult(_message.Message):
-    """The result of SecretService.CreateSecret, UpdateSecret and GrantSecret."""
+    """The result of SecretService.CreateSecret and of the changes to a secret."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

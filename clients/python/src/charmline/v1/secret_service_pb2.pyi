@@ -240,6 +240,7 @@ class ListSecretsRequest(_message.Message):
     MODEL_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    INCLUDE_CHARM_SECRETS_FIELD_NUMBER: _builtins.int
     controller: _builtins.str
     """The controller's name. Empty means the default one."""
     model: _builtins.str
@@ -248,6 +249,8 @@ class ListSecretsRequest(_message.Message):
     """The most to return. Zero means 50, and more than 500 means 500."""
     page_token: _builtins.str
     """The `next_page_token` of the page before."""
+    include_charm_secrets: _builtins.bool
+    """Also lists the secrets that applications and units own."""
     def __init__(
         self,
         *,
@@ -255,10 +258,11 @@ class ListSecretsRequest(_message.Message):
         model: _builtins.str = ...,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        include_charm_secrets: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["controller", b"controller", "model", b"model", "page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["controller", b"controller", "include_charm_secrets", b"include_charm_secrets", "model", b"model", "page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -327,3 +331,157 @@ class RemoveSecretRequest(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___RemoveSecretRequest: _TypeAlias = RemoveSecretRequest  # noqa: Y015
+
+@_typing.final
+class RevealSecretRequest(_message.Message):
+    """Says which values to read."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONTROLLER_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    SECRET_FIELD_NUMBER: _builtins.int
+    OWNER_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    controller: _builtins.str
+    """The controller's name. Empty means the default one."""
+    model: _builtins.str
+    """The model, written `name` or `owner/name`."""
+    secret: _builtins.str
+    """The secret's URI, its name, or the label that its charm gave it."""
+    owner: _builtins.str
+    """The application or unit that owns it, where several secrets have one label."""
+    revision: _builtins.int
+    """Zero means the latest."""
+    def __init__(
+        self,
+        *,
+        controller: _builtins.str = ...,
+        model: _builtins.str = ...,
+        secret: _builtins.str = ...,
+        owner: _builtins.str = ...,
+        revision: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["controller", b"controller", "model", b"model", "owner", b"owner", "revision", b"revision", "secret", b"secret"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RevealSecretRequest: _TypeAlias = RevealSecretRequest  # noqa: Y015
+
+@_typing.final
+class RevealSecretResponse(_message.Message):
+    """A secret with its values."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SECRET_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    CONTENT_FIELD_NUMBER: _builtins.int
+    revision: _builtins.int
+    """The revision that was read."""
+    @_builtins.property
+    def secret(self) -> _secret_pb2.Secret:
+        """The secret."""
+
+    @_builtins.property
+    def content(self) -> Global___SecretContent:
+        """Its values. Those that are UTF-8 are under `text`."""
+
+    def __init__(
+        self,
+        *,
+        secret: _secret_pb2.Secret | None = ...,
+        revision: _builtins.int = ...,
+        content: Global___SecretContent | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "secret", b"secret"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "revision", b"revision", "secret", b"secret"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RevealSecretResponse: _TypeAlias = RevealSecretResponse  # noqa: Y015
+
+@_typing.final
+class RevokeSecretRequest(_message.Message):
+    """Says who may no longer read a secret."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONTROLLER_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    SECRET_FIELD_NUMBER: _builtins.int
+    APPLICATIONS_FIELD_NUMBER: _builtins.int
+    OPTIONS_FIELD_NUMBER: _builtins.int
+    controller: _builtins.str
+    """The controller's name. Empty means the default one."""
+    model: _builtins.str
+    """The model, written `name` or `owner/name`."""
+    secret: _builtins.str
+    """The secret's name or URI."""
+    @_builtins.property
+    def applications(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """One or more applications."""
+
+    @_builtins.property
+    def options(self) -> _operation_pb2.OperationOptions:
+        """The request id and limits."""
+
+    def __init__(
+        self,
+        *,
+        controller: _builtins.str = ...,
+        model: _builtins.str = ...,
+        secret: _builtins.str = ...,
+        applications: _abc.Iterable[_builtins.str] | None = ...,
+        options: _operation_pb2.OperationOptions | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["applications", b"applications", "controller", b"controller", "model", b"model", "options", b"options", "secret", b"secret"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RevokeSecretRequest: _TypeAlias = RevokeSecretRequest  # noqa: Y015
+
+@_typing.final
+class RemoveSecretRevisionRequest(_message.Message):
+    """Says which revision to remove."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONTROLLER_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    SECRET_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    OPTIONS_FIELD_NUMBER: _builtins.int
+    controller: _builtins.str
+    """The controller's name. Empty means the default one."""
+    model: _builtins.str
+    """The model, written `name` or `owner/name`."""
+    secret: _builtins.str
+    """The secret's name or URI."""
+    revision: _builtins.int
+    """The revision."""
+    @_builtins.property
+    def options(self) -> _operation_pb2.OperationOptions:
+        """The request id and limits."""
+
+    def __init__(
+        self,
+        *,
+        controller: _builtins.str = ...,
+        model: _builtins.str = ...,
+        secret: _builtins.str = ...,
+        revision: _builtins.int = ...,
+        options: _operation_pb2.OperationOptions | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["controller", b"controller", "model", b"model", "options", b"options", "revision", b"revision", "secret", b"secret"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RemoveSecretRevisionRequest: _TypeAlias = RemoveSecretRevisionRequest  # noqa: Y015

@@ -7,7 +7,7 @@ from charmline.v1 import secret_service_pb2 as charmline_dot_v1_dot_secret__serv
 
 
 class SecretServiceStub(object):
-    """Manages a model's user secrets. Values go in and never come back.
+    """Manages a model's user secrets, and reads its charms' too. Only RevealSecret gives values back.
 
     Juju 2.9 has none, so there every call is FAILED_PRECONDITION (CONTROLLER_UNSUPPORTED).
     """
@@ -43,10 +43,25 @@ class SecretServiceStub(object):
                 request_serializer=charmline_dot_v1_dot_secret__service__pb2.RemoveSecretRequest.SerializeToString,
                 response_deserializer=charmline_dot_v1_dot_operation__pb2.OperationEvent.FromString,
                 )
+        self.RevealSecret = channel.unary_unary(
+                '/charmline.v1.SecretService/RevealSecret',
+                request_serializer=charmline_dot_v1_dot_secret__service__pb2.RevealSecretRequest.SerializeToString,
+                response_deserializer=charmline_dot_v1_dot_secret__service__pb2.RevealSecretResponse.FromString,
+                )
+        self.RevokeSecret = channel.unary_stream(
+                '/charmline.v1.SecretService/RevokeSecret',
+                request_serializer=charmline_dot_v1_dot_secret__service__pb2.RevokeSecretRequest.SerializeToString,
+                response_deserializer=charmline_dot_v1_dot_operation__pb2.OperationEvent.FromString,
+                )
+        self.RemoveSecretRevision = channel.unary_stream(
+                '/charmline.v1.SecretService/RemoveSecretRevision',
+                request_serializer=charmline_dot_v1_dot_secret__service__pb2.RemoveSecretRevisionRequest.SerializeToString,
+                response_deserializer=charmline_dot_v1_dot_operation__pb2.OperationEvent.FromString,
+                )
 
 
 class SecretServiceServicer(object):
-    """Manages a model's user secrets. Values go in and never come back.
+    """Manages a model's user secrets, and reads its charms' too. Only RevealSecret gives values back.
 
     Juju 2.9 has none, so there every call is FAILED_PRECONDITION (CONTROLLER_UNSUPPORTED).
     """
@@ -79,7 +94,7 @@ class SecretServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def ListSecrets(self, request, context):
-        """Lists a model's user secrets by name. Charms' own secrets are left out.
+        """Lists a model's user secrets by name. Charms' own secrets are left out, unless they are asked for.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -89,6 +104,33 @@ class SecretServiceServicer(object):
         """Removes a secret, with all its revisions.
 
         * NOT_FOUND (SECRET_NOT_FOUND): the message lists the ones that exist.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RevealSecret(self, request, context):
+        """Reads the values of a user's or a charm's secret. They are never stored, and each call is
+        audited.
+
+        * NOT_FOUND (SECRET_NOT_FOUND, REVISION_NOT_FOUND): the message lists the ones that exist.
+        * INVALID_ARGUMENT (INVALID_FIELD): several secrets have that name; give the URI or the owner.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RevokeSecret(self, request, context):
+        """Takes a secret from applications. One that may not read it is a success.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RemoveSecretRevision(self, request, context):
+        """Removes one revision of a user secret, but not its only one.
+
+        * NOT_FOUND (SECRET_NOT_FOUND, REVISION_NOT_FOUND): the message lists the ones that exist.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -122,6 +164,21 @@ def add_SecretServiceServicer_to_server(servicer, server):
                     request_deserializer=charmline_dot_v1_dot_secret__service__pb2.RemoveSecretRequest.FromString,
                     response_serializer=charmline_dot_v1_dot_operation__pb2.OperationEvent.SerializeToString,
             ),
+            'RevealSecret': grpc.unary_unary_rpc_method_handler(
+                    servicer.RevealSecret,
+                    request_deserializer=charmline_dot_v1_dot_secret__service__pb2.RevealSecretRequest.FromString,
+                    response_serializer=charmline_dot_v1_dot_secret__service__pb2.RevealSecretResponse.SerializeToString,
+            ),
+            'RevokeSecret': grpc.unary_stream_rpc_method_handler(
+                    servicer.RevokeSecret,
+                    request_deserializer=charmline_dot_v1_dot_secret__service__pb2.RevokeSecretRequest.FromString,
+                    response_serializer=charmline_dot_v1_dot_operation__pb2.OperationEvent.SerializeToString,
+            ),
+            'RemoveSecretRevision': grpc.unary_stream_rpc_method_handler(
+                    servicer.RemoveSecretRevision,
+                    request_deserializer=charmline_dot_v1_dot_secret__service__pb2.RemoveSecretRevisionRequest.FromString,
+                    response_serializer=charmline_dot_v1_dot_operation__pb2.OperationEvent.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'charmline.v1.SecretService', rpc_method_handlers)
@@ -130,7 +187,7 @@ def add_SecretServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class SecretService(object):
-    """Manages a model's user secrets. Values go in and never come back.
+    """Manages a model's user secrets, and reads its charms' too. Only RevealSecret gives values back.
 
     Juju 2.9 has none, so there every call is FAILED_PRECONDITION (CONTROLLER_UNSUPPORTED).
     """
@@ -216,6 +273,57 @@ class SecretService(object):
             metadata=None):
         return grpc.experimental.unary_stream(request, target, '/charmline.v1.SecretService/RemoveSecret',
             charmline_dot_v1_dot_secret__service__pb2.RemoveSecretRequest.SerializeToString,
+            charmline_dot_v1_dot_operation__pb2.OperationEvent.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def RevealSecret(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/charmline.v1.SecretService/RevealSecret',
+            charmline_dot_v1_dot_secret__service__pb2.RevealSecretRequest.SerializeToString,
+            charmline_dot_v1_dot_secret__service__pb2.RevealSecretResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def RevokeSecret(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(request, target, '/charmline.v1.SecretService/RevokeSecret',
+            charmline_dot_v1_dot_secret__service__pb2.RevokeSecretRequest.SerializeToString,
+            charmline_dot_v1_dot_operation__pb2.OperationEvent.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def RemoveSecretRevision(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(request, target, '/charmline.v1.SecretService/RemoveSecretRevision',
+            charmline_dot_v1_dot_secret__service__pb2.RemoveSecretRevisionRequest.SerializeToString,
             charmline_dot_v1_dot_operation__pb2.OperationEvent.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)

@@ -28,7 +28,7 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class SecretServiceStub:
-    """Manages a model's user secrets. Values go in and never come back.
+    """Manages a model's user secrets, and reads its charms' too. Only RevealSecret gives values back.
 
     Juju 2.9 has none, so there every call is FAILED_PRECONDITION (CONTROLLER_UNSUPPORTED).
     """
@@ -53,16 +53,30 @@ class SecretServiceStub:
     * NOT_FOUND (SECRET_NOT_FOUND, APPLICATION_NOT_FOUND): nothing is granted.
     """
     ListSecrets: _grpc.UnaryUnaryMultiCallable[_secret_service_pb2.ListSecretsRequest, _secret_service_pb2.ListSecretsResponse]
-    """Lists a model's user secrets by name. Charms' own secrets are left out."""
+    """Lists a model's user secrets by name. Charms' own secrets are left out, unless they are asked for."""
     RemoveSecret: _grpc.UnaryStreamMultiCallable[_secret_service_pb2.RemoveSecretRequest, _operation_pb2.OperationEvent]
     """Removes a secret, with all its revisions.
 
     * NOT_FOUND (SECRET_NOT_FOUND): the message lists the ones that exist.
     """
+    RevealSecret: _grpc.UnaryUnaryMultiCallable[_secret_service_pb2.RevealSecretRequest, _secret_service_pb2.RevealSecretResponse]
+    """Reads the values of a user's or a charm's secret. They are never stored, and each call is
+    audited.
+
+    * NOT_FOUND (SECRET_NOT_FOUND, REVISION_NOT_FOUND): the message lists the ones that exist.
+    * INVALID_ARGUMENT (INVALID_FIELD): several secrets have that name; give the URI or the owner.
+    """
+    RevokeSecret: _grpc.UnaryStreamMultiCallable[_secret_service_pb2.RevokeSecretRequest, _operation_pb2.OperationEvent]
+    """Takes a secret from applications. One that may not read it is a success."""
+    RemoveSecretRevision: _grpc.UnaryStreamMultiCallable[_secret_service_pb2.RemoveSecretRevisionRequest, _operation_pb2.OperationEvent]
+    """Removes one revision of a user secret, but not its only one.
+
+    * NOT_FOUND (SECRET_NOT_FOUND, REVISION_NOT_FOUND): the message lists the ones that exist.
+    """
 
 @_typing.type_check_only
 class SecretServiceAsyncStub(SecretServiceStub):
-    """Manages a model's user secrets. Values go in and never come back.
+    """Manages a model's user secrets, and reads its charms' too. Only RevealSecret gives values back.
 
     Juju 2.9 has none, so there every call is FAILED_PRECONDITION (CONTROLLER_UNSUPPORTED).
     """
@@ -84,15 +98,29 @@ class SecretServiceAsyncStub(SecretServiceStub):
     * NOT_FOUND (SECRET_NOT_FOUND, APPLICATION_NOT_FOUND): nothing is granted.
     """
     ListSecrets: _aio.UnaryUnaryMultiCallable[_secret_service_pb2.ListSecretsRequest, _secret_service_pb2.ListSecretsResponse]  # type: ignore[assignment]
-    """Lists a model's user secrets by name. Charms' own secrets are left out."""
+    """Lists a model's user secrets by name. Charms' own secrets are left out, unless they are asked for."""
     RemoveSecret: _aio.UnaryStreamMultiCallable[_secret_service_pb2.RemoveSecretRequest, _operation_pb2.OperationEvent]  # type: ignore[assignment]
     """Removes a secret, with all its revisions.
 
     * NOT_FOUND (SECRET_NOT_FOUND): the message lists the ones that exist.
     """
+    RevealSecret: _aio.UnaryUnaryMultiCallable[_secret_service_pb2.RevealSecretRequest, _secret_service_pb2.RevealSecretResponse]  # type: ignore[assignment]
+    """Reads the values of a user's or a charm's secret. They are never stored, and each call is
+    audited.
+
+    * NOT_FOUND (SECRET_NOT_FOUND, REVISION_NOT_FOUND): the message lists the ones that exist.
+    * INVALID_ARGUMENT (INVALID_FIELD): several secrets have that name; give the URI or the owner.
+    """
+    RevokeSecret: _aio.UnaryStreamMultiCallable[_secret_service_pb2.RevokeSecretRequest, _operation_pb2.OperationEvent]  # type: ignore[assignment]
+    """Takes a secret from applications. One that may not read it is a success."""
+    RemoveSecretRevision: _aio.UnaryStreamMultiCallable[_secret_service_pb2.RemoveSecretRevisionRequest, _operation_pb2.OperationEvent]  # type: ignore[assignment]
+    """Removes one revision of a user secret, but not its only one.
+
+    * NOT_FOUND (SECRET_NOT_FOUND, REVISION_NOT_FOUND): the message lists the ones that exist.
+    """
 
 class SecretServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Manages a model's user secrets. Values go in and never come back.
+    """Manages a model's user secrets, and reads its charms' too. Only RevealSecret gives values back.
 
     Juju 2.9 has none, so there every call is FAILED_PRECONDITION (CONTROLLER_UNSUPPORTED).
     """
@@ -136,7 +164,7 @@ class SecretServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _secret_service_pb2.ListSecretsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_secret_service_pb2.ListSecretsResponse, _abc.Awaitable[_secret_service_pb2.ListSecretsResponse]]:
-        """Lists a model's user secrets by name. Charms' own secrets are left out."""
+        """Lists a model's user secrets by name. Charms' own secrets are left out, unless they are asked for."""
 
     @_abc_1.abstractmethod
     def RemoveSecret(
@@ -147,6 +175,38 @@ class SecretServiceServicer(metaclass=_abc_1.ABCMeta):
         """Removes a secret, with all its revisions.
 
         * NOT_FOUND (SECRET_NOT_FOUND): the message lists the ones that exist.
+        """
+
+    @_abc_1.abstractmethod
+    def RevealSecret(
+        self,
+        request: _secret_service_pb2.RevealSecretRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_secret_service_pb2.RevealSecretResponse, _abc.Awaitable[_secret_service_pb2.RevealSecretResponse]]:
+        """Reads the values of a user's or a charm's secret. They are never stored, and each call is
+        audited.
+
+        * NOT_FOUND (SECRET_NOT_FOUND, REVISION_NOT_FOUND): the message lists the ones that exist.
+        * INVALID_ARGUMENT (INVALID_FIELD): several secrets have that name; give the URI or the owner.
+        """
+
+    @_abc_1.abstractmethod
+    def RevokeSecret(
+        self,
+        request: _secret_service_pb2.RevokeSecretRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_operation_pb2.OperationEvent], _abc.AsyncIterator[_operation_pb2.OperationEvent]]:
+        """Takes a secret from applications. One that may not read it is a success."""
+
+    @_abc_1.abstractmethod
+    def RemoveSecretRevision(
+        self,
+        request: _secret_service_pb2.RemoveSecretRevisionRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_operation_pb2.OperationEvent], _abc.AsyncIterator[_operation_pb2.OperationEvent]]:
+        """Removes one revision of a user secret, but not its only one.
+
+        * NOT_FOUND (SECRET_NOT_FOUND, REVISION_NOT_FOUND): the message lists the ones that exist.
         """
 
 def add_SecretServiceServicer_to_server(servicer: SecretServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

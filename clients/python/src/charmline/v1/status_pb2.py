@@ -12,45 +12,56 @@ from google.protobuf.internal import builder as _builder
 _sym_db = _symbol_database.Default()
 
 
+from charmline.v1 import storage_pb2 as charmline_dot_v1_dot_storage__pb2
 from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x63harmline/v1/status.proto\x12\x0c\x63harmline.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd1\x01\n\x0bWaitOptions\x12\x0c\n\x04skip\x18\x01 \x01(\x08\x12+\n\x06\x61\x63\x63\x65pt\x18\x02 \x03(\x0e\x32\x1b.charmline.v1.WorkloadState\x12)\n\x06settle\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12.\n\x0b\x65rror_grace\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12,\n\x07\x66\x61il_on\x18\x05 \x03(\x0e\x32\x1b.charmline.v1.WorkloadState\"\xe2\x02\n\x0bModelStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05\x63loud\x18\x02 \x01(\t\x12\x0e\n\x06region\x18\x03 \x01(\t\x12\x12\n\nkubernetes\x18\x04 \x01(\x08\x12\x14\n\x0cjuju_version\x18\x05 \x01(\t\x12\x35\n\x0c\x61pplications\x18\x06 \x03(\x0b\x32\x1f.charmline.v1.ApplicationStatus\x12/\n\trelations\x18\x07 \x03(\x0b\x32\x1c.charmline.v1.RelationStatus\x12-\n\x08machines\x18\x08 \x03(\x0b\x32\x1b.charmline.v1.MachineStatus\x12)\n\x06offers\x18\x14 \x03(\x0b\x32\x19.charmline.v1.OfferStatus\x12:\n\x0f\x63onsumed_offers\x18\x15 \x03(\x0b\x32!.charmline.v1.ConsumedOfferStatus\"\xcf\x01\n\x11\x41pplicationStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12*\n\x05\x63harm\x18\x02 \x01(\x0b\x32\x1b.charmline.v1.ResolvedCharm\x12,\n\x06status\x18\x03 \x01(\x0b\x32\x1c.charmline.v1.WorkloadStatus\x12\'\n\x05units\x18\x04 \x03(\x0b\x32\x18.charmline.v1.UnitStatus\x12\x18\n\x10workload_version\x18\x05 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x06 \x01(\t\"M\n\rResolvedCharm\x12\x0b\n\x03url\x18\x01 \x01(\t\x12\x0f\n\x07\x63hannel\x18\x02 \x01(\t\x12\x10\n\x08revision\x18\x03 \x01(\r\x12\x0c\n\x04\x62\x61se\x18\x04 \x01(\t\"\xa6\x01\n\nUnitStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12.\n\x08workload\x18\x02 \x01(\x0b\x32\x1c.charmline.v1.WorkloadStatus\x12(\n\x05\x61gent\x18\x03 \x01(\x0b\x32\x19.charmline.v1.AgentStatus\x12\x0e\n\x06leader\x18\x04 \x01(\x08\x12\x0f\n\x07machine\x18\x05 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x06 \x01(\t\"\x98\x02\n\rMachineStatus\x12\n\n\x02id\x18\x01 \x01(\t\x12)\n\x05state\x18\x02 \x01(\x0e\x32\x1a.charmline.v1.MachineState\x12\x11\n\traw_state\x18\x03 \x01(\t\x12\x0f\n\x07message\x18\x04 \x01(\t\x12\x16\n\x0einstance_state\x18\x05 \x01(\t\x12\x18\n\x10instance_message\x18\x06 \x01(\t\x12\x13\n\x0binstance_id\x18\x07 \x01(\t\x12\x0c\n\x04\x62\x61se\x18\x08 \x01(\t\x12\x11\n\taddresses\x18\t \x03(\t\x12\x13\n\x0b\x63onstraints\x18\n \x01(\t\x12\x10\n\x08hardware\x18\x0b \x01(\t\x12\x0e\n\x06manual\x18\x0c \x01(\x08\x12\r\n\x05\x64ying\x18\r \x01(\x08\"U\n\x0eRelationStatus\x12\x11\n\tendpoints\x18\x01 \x03(\t\x12\x11\n\tinterface\x18\x02 \x01(\t\x12\x11\n\traw_state\x18\x03 \x01(\t\x12\n\n\x02id\x18\x14 \x01(\r\"\x9d\x01\n\x0bOfferStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x61pplication\x18\x02 \x01(\t\x12\x30\n\tendpoints\x18\x03 \x03(\x0b\x32\x1d.charmline.v1.OfferedEndpoint\x12\x18\n\x10\x63onnection_count\x18\x04 \x01(\r\x12\x1f\n\x17\x61\x63tive_connection_count\x18\x05 \x01(\r\"\x90\x01\n\x13\x43onsumedOfferStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\x12\x30\n\tendpoints\x18\x03 \x03(\x0b\x32\x1d.charmline.v1.OfferedEndpoint\x12,\n\x06status\x18\x04 \x01(\x0b\x32\x1c.charmline.v1.WorkloadStatus\"@\n\x0fOfferedEndpoint\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\tinterface\x18\x02 \x01(\t\x12\x0c\n\x04role\x18\x03 \x01(\t\"\x8b\x01\n\x0eWorkloadStatus\x12*\n\x05state\x18\x01 \x01(\x0e\x32\x1b.charmline.v1.WorkloadState\x12\x11\n\traw_state\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t\x12)\n\x05since\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x85\x01\n\x0b\x41gentStatus\x12\'\n\x05state\x18\x01 \x01(\x0e\x32\x18.charmline.v1.AgentState\x12\x11\n\traw_state\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t\x12)\n\x05since\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp*\xaf\x01\n\x0cMachineState\x12\x1d\n\x19MACHINE_STATE_UNSPECIFIED\x10\x00\x12\x19\n\x15MACHINE_STATE_PENDING\x10\x01\x12\x19\n\x15MACHINE_STATE_STARTED\x10\x02\x12\x19\n\x15MACHINE_STATE_STOPPED\x10\x03\x12\x16\n\x12MACHINE_STATE_DOWN\x10\x04\x12\x17\n\x13MACHINE_STATE_ERROR\x10\x05*\xf7\x01\n\rWorkloadState\x12\x1e\n\x1aWORKLOAD_STATE_UNSPECIFIED\x10\x00\x12\x19\n\x15WORKLOAD_STATE_ACTIVE\x10\x01\x12\x1a\n\x16WORKLOAD_STATE_WAITING\x10\x02\x12\x1e\n\x1aWORKLOAD_STATE_MAINTENANCE\x10\x03\x12\x1a\n\x16WORKLOAD_STATE_BLOCKED\x10\x04\x12\x18\n\x14WORKLOAD_STATE_ERROR\x10\x05\x12\x1d\n\x19WORKLOAD_STATE_TERMINATED\x10\x06\x12\x1a\n\x16WORKLOAD_STATE_UNKNOWN\x10\x07*\xd6\x01\n\nAgentState\x12\x1b\n\x17\x41GENT_STATE_UNSPECIFIED\x10\x00\x12\x1a\n\x16\x41GENT_STATE_ALLOCATING\x10\x01\x12\x14\n\x10\x41GENT_STATE_IDLE\x10\x02\x12\x19\n\x15\x41GENT_STATE_EXECUTING\x10\x03\x12\x19\n\x15\x41GENT_STATE_REBOOTING\x10\x04\x12\x15\n\x11\x41GENT_STATE_ERROR\x10\x05\x12\x16\n\x12\x41GENT_STATE_FAILED\x10\x06\x12\x14\n\x10\x41GENT_STATE_LOST\x10\x07\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x63harmline/v1/status.proto\x12\x0c\x63harmline.v1\x1a\x1a\x63harmline/v1/storage.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd1\x01\n\x0bWaitOptions\x12\x0c\n\x04skip\x18\x01 \x01(\x08\x12+\n\x06\x61\x63\x63\x65pt\x18\x02 \x03(\x0e\x32\x1b.charmline.v1.WorkloadState\x12)\n\x06settle\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12.\n\x0b\x65rror_grace\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12,\n\x07\x66\x61il_on\x18\x05 \x03(\x0e\x32\x1b.charmline.v1.WorkloadState\"\x8a\x03\n\x0bModelStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05\x63loud\x18\x02 \x01(\t\x12\x0e\n\x06region\x18\x03 \x01(\t\x12\x12\n\nkubernetes\x18\x04 \x01(\x08\x12\x14\n\x0cjuju_version\x18\x05 \x01(\t\x12\x35\n\x0c\x61pplications\x18\x06 \x03(\x0b\x32\x1f.charmline.v1.ApplicationStatus\x12/\n\trelations\x18\x07 \x03(\x0b\x32\x1c.charmline.v1.RelationStatus\x12-\n\x08machines\x18\x08 \x03(\x0b\x32\x1b.charmline.v1.MachineStatus\x12)\n\x06offers\x18\x14 \x03(\x0b\x32\x19.charmline.v1.OfferStatus\x12:\n\x0f\x63onsumed_offers\x18\x15 \x03(\x0b\x32!.charmline.v1.ConsumedOfferStatus\x12&\n\x07storage\x18\x16 \x03(\x0b\x32\x15.charmline.v1.Storage\"\xc3\x04\n\x11\x41pplicationStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12*\n\x05\x63harm\x18\x02 \x01(\x0b\x32\x1b.charmline.v1.ResolvedCharm\x12,\n\x06status\x18\x03 \x01(\x0b\x32\x1c.charmline.v1.WorkloadStatus\x12\'\n\x05units\x18\x04 \x03(\x0b\x32\x18.charmline.v1.UnitStatus\x12\x18\n\x10workload_version\x18\x05 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x06 \x01(\t\x12\x0c\n\x04life\x18\x07 \x01(\t\x12\r\n\x05scale\x18\x08 \x01(\r\x12\x0f\n\x07\x65xposed\x18\t \x01(\x08\x12P\n\x11\x65xposed_endpoints\x18\n \x03(\x0b\x32\x35.charmline.v1.ApplicationStatus.ExposedEndpointsEntry\x12\x16\n\x0esubordinate_to\x18\x0b \x03(\t\x12\x16\n\x0e\x63\x61n_upgrade_to\x18\x0c \x01(\t\x12?\n\x08\x62indings\x18\r \x03(\x0b\x32-.charmline.v1.ApplicationStatus.BindingsEntry\x1aP\n\x15\x45xposedEndpointsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12&\n\x05value\x18\x02 \x01(\x0b\x32\x17.charmline.v1.ExposedTo:\x02\x38\x01\x1a/\n\rBindingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"*\n\tExposedTo\x12\r\n\x05\x63idrs\x18\x01 \x03(\t\x12\x0e\n\x06spaces\x18\x02 \x03(\t\"M\n\rResolvedCharm\x12\x0b\n\x03url\x18\x01 \x01(\t\x12\x0f\n\x07\x63hannel\x18\x02 \x01(\t\x12\x10\n\x08revision\x18\x03 \x01(\r\x12\x0c\n\x04\x62\x61se\x18\x04 \x01(\t\"\xfe\x01\n\nUnitStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12.\n\x08workload\x18\x02 \x01(\x0b\x32\x1c.charmline.v1.WorkloadStatus\x12(\n\x05\x61gent\x18\x03 \x01(\x0b\x32\x19.charmline.v1.AgentStatus\x12\x0e\n\x06leader\x18\x04 \x01(\x08\x12\x0f\n\x07machine\x18\x05 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x06 \x01(\t\x12\x0c\n\x04life\x18\x07 \x01(\t\x12\x12\n\nopen_ports\x18\x08 \x03(\t\x12\x14\n\x0csubordinates\x18\t \x03(\t\x12\x11\n\tprincipal\x18\n \x01(\t\x12\x0b\n\x03pod\x18\x0b \x01(\t\"\xbc\x02\n\rMachineStatus\x12\n\n\x02id\x18\x01 \x01(\t\x12)\n\x05state\x18\x02 \x01(\x0e\x32\x1a.charmline.v1.MachineState\x12\x11\n\traw_state\x18\x03 \x01(\t\x12\x0f\n\x07message\x18\x04 \x01(\t\x12\x16\n\x0einstance_state\x18\x05 \x01(\t\x12\x18\n\x10instance_message\x18\x06 \x01(\t\x12\x13\n\x0binstance_id\x18\x07 \x01(\t\x12\x0c\n\x04\x62\x61se\x18\x08 \x01(\t\x12\x11\n\taddresses\x18\t \x03(\t\x12\x13\n\x0b\x63onstraints\x18\n \x01(\t\x12\x10\n\x08hardware\x18\x0b \x01(\t\x12\x0e\n\x06manual\x18\x0c \x01(\x08\x12\r\n\x05\x64ying\x18\r \x01(\x08\x12\x10\n\x08hostname\x18\x0e \x01(\t\x12\x10\n\x08\x64ns_name\x18\x0f \x01(\t\"U\n\x0eRelationStatus\x12\x11\n\tendpoints\x18\x01 \x03(\t\x12\x11\n\tinterface\x18\x02 \x01(\t\x12\x11\n\traw_state\x18\x03 \x01(\t\x12\n\n\x02id\x18\x14 \x01(\r\"\x9d\x01\n\x0bOfferStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x61pplication\x18\x02 \x01(\t\x12\x30\n\tendpoints\x18\x03 \x03(\x0b\x32\x1d.charmline.v1.OfferedEndpoint\x12\x18\n\x10\x63onnection_count\x18\x04 \x01(\r\x12\x1f\n\x17\x61\x63tive_connection_count\x18\x05 \x01(\r\"\x90\x01\n\x13\x43onsumedOfferStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\x12\x30\n\tendpoints\x18\x03 \x03(\x0b\x32\x1d.charmline.v1.OfferedEndpoint\x12,\n\x06status\x18\x04 \x01(\x0b\x32\x1c.charmline.v1.WorkloadStatus\"@\n\x0fOfferedEndpoint\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\tinterface\x18\x02 \x01(\t\x12\x0c\n\x04role\x18\x03 \x01(\t\"\x8b\x01\n\x0eWorkloadStatus\x12*\n\x05state\x18\x01 \x01(\x0e\x32\x1b.charmline.v1.WorkloadState\x12\x11\n\traw_state\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t\x12)\n\x05since\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x85\x01\n\x0b\x41gentStatus\x12\'\n\x05state\x18\x01 \x01(\x0e\x32\x18.charmline.v1.AgentState\x12\x11\n\traw_state\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t\x12)\n\x05since\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp*\xaf\x01\n\x0cMachineState\x12\x1d\n\x19MACHINE_STATE_UNSPECIFIED\x10\x00\x12\x19\n\x15MACHINE_STATE_PENDING\x10\x01\x12\x19\n\x15MACHINE_STATE_STARTED\x10\x02\x12\x19\n\x15MACHINE_STATE_STOPPED\x10\x03\x12\x16\n\x12MACHINE_STATE_DOWN\x10\x04\x12\x17\n\x13MACHINE_STATE_ERROR\x10\x05*\xf7\x01\n\rWorkloadState\x12\x1e\n\x1aWORKLOAD_STATE_UNSPECIFIED\x10\x00\x12\x19\n\x15WORKLOAD_STATE_ACTIVE\x10\x01\x12\x1a\n\x16WORKLOAD_STATE_WAITING\x10\x02\x12\x1e\n\x1aWORKLOAD_STATE_MAINTENANCE\x10\x03\x12\x1a\n\x16WORKLOAD_STATE_BLOCKED\x10\x04\x12\x18\n\x14WORKLOAD_STATE_ERROR\x10\x05\x12\x1d\n\x19WORKLOAD_STATE_TERMINATED\x10\x06\x12\x1a\n\x16WORKLOAD_STATE_UNKNOWN\x10\x07*\xd6\x01\n\nAgentState\x12\x1b\n\x17\x41GENT_STATE_UNSPECIFIED\x10\x00\x12\x1a\n\x16\x41GENT_STATE_ALLOCATING\x10\x01\x12\x14\n\x10\x41GENT_STATE_IDLE\x10\x02\x12\x19\n\x15\x41GENT_STATE_EXECUTING\x10\x03\x12\x19\n\x15\x41GENT_STATE_REBOOTING\x10\x04\x12\x15\n\x11\x41GENT_STATE_ERROR\x10\x05\x12\x16\n\x12\x41GENT_STATE_FAILED\x10\x06\x12\x14\n\x10\x41GENT_STATE_LOST\x10\x07\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'charmline.v1.status_pb2', _globals)
 if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
-  _globals['_MACHINESTATE']._serialized_start=2157
-  _globals['_MACHINESTATE']._serialized_end=2332
-  _globals['_WORKLOADSTATE']._serialized_start=2335
-  _globals['_WORKLOADSTATE']._serialized_end=2582
-  _globals['_AGENTSTATE']._serialized_start=2585
-  _globals['_AGENTSTATE']._serialized_end=2799
-  _globals['_WAITOPTIONS']._serialized_start=109
-  _globals['_WAITOPTIONS']._serialized_end=318
-  _globals['_MODELSTATUS']._serialized_start=321
-  _globals['_MODELSTATUS']._serialized_end=675
-  _globals['_APPLICATIONSTATUS']._serialized_start=678
-  _globals['_APPLICATIONSTATUS']._serialized_end=885
-  _globals['_RESOLVEDCHARM']._serialized_start=887
-  _globals['_RESOLVEDCHARM']._serialized_end=964
-  _globals['_UNITSTATUS']._serialized_start=967
-  _globals['_UNITSTATUS']._serialized_end=1133
-  _globals['_MACHINESTATUS']._serialized_start=1136
-  _globals['_MACHINESTATUS']._serialized_end=1416
-  _globals['_RELATIONSTATUS']._serialized_start=1418
-  _globals['_RELATIONSTATUS']._serialized_end=1503
-  _globals['_OFFERSTATUS']._serialized_start=1506
-  _globals['_OFFERSTATUS']._serialized_end=1663
-  _globals['_CONSUMEDOFFERSTATUS']._serialized_start=1666
-  _globals['_CONSUMEDOFFERSTATUS']._serialized_end=1810
-  _globals['_OFFEREDENDPOINT']._serialized_start=1812
-  _globals['_OFFEREDENDPOINT']._serialized_end=1876
-  _globals['_WORKLOADSTATUS']._serialized_start=1879
-  _globals['_WORKLOADSTATUS']._serialized_end=2018
-  _globals['_AGENTSTATUS']._serialized_start=2021
-  _globals['_AGENTSTATUS']._serialized_end=2154
+  _globals['_APPLICATIONSTATUS_EXPOSEDENDPOINTSENTRY']._options = None
+  _globals['_APPLICATIONSTATUS_EXPOSEDENDPOINTSENTRY']._serialized_options = b'8\001'
+  _globals['_APPLICATIONSTATUS_BINDINGSENTRY']._options = None
+  _globals['_APPLICATIONSTATUS_BINDINGSENTRY']._serialized_options = b'8\001'
+  _globals['_MACHINESTATE']._serialized_start=2765
+  _globals['_MACHINESTATE']._serialized_end=2940
+  _globals['_WORKLOADSTATE']._serialized_start=2943
+  _globals['_WORKLOADSTATE']._serialized_end=3190
+  _globals['_AGENTSTATE']._serialized_start=3193
+  _globals['_AGENTSTATE']._serialized_end=3407
+  _globals['_WAITOPTIONS']._serialized_start=137
+  _globals['_WAITOPTIONS']._serialized_end=346
+  _globals['_MODELSTATUS']._serialized_start=349
+  _globals['_MODELSTATUS']._serialized_end=743
+  _globals['_APPLICATIONSTATUS']._serialized_start=746
+  _globals['_APPLICATIONSTATUS']._serialized_end=1325
+  _globals['_APPLICATIONSTATUS_EXPOSEDENDPOINTSENTRY']._serialized_start=1196
+  _globals['_APPLICATIONSTATUS_EXPOSEDENDPOINTSENTRY']._serialized_end=1276
+  _globals['_APPLICATIONSTATUS_BINDINGSENTRY']._serialized_start=1278
+  _globals['_APPLICATIONSTATUS_BINDINGSENTRY']._serialized_end=1325
+  _globals['_EXPOSEDTO']._serialized_start=1327
+  _globals['_EXPOSEDTO']._serialized_end=1369
+  _globals['_RESOLVEDCHARM']._serialized_start=1371
+  _globals['_RESOLVEDCHARM']._serialized_end=1448
+  _globals['_UNITSTATUS']._serialized_start=1451
+  _globals['_UNITSTATUS']._serialized_end=1705
+  _globals['_MACHINESTATUS']._serialized_start=1708
+  _globals['_MACHINESTATUS']._serialized_end=2024
+  _globals['_RELATIONSTATUS']._serialized_start=2026
+  _globals['_RELATIONSTATUS']._serialized_end=2111
+  _globals['_OFFERSTATUS']._serialized_start=2114
+  _globals['_OFFERSTATUS']._serialized_end=2271
+  _globals['_CONSUMEDOFFERSTATUS']._serialized_start=2274
+  _globals['_CONSUMEDOFFERSTATUS']._serialized_end=2418
+  _globals['_OFFEREDENDPOINT']._serialized_start=2420
+  _globals['_OFFEREDENDPOINT']._serialized_end=2484
+  _globals['_WORKLOADSTATUS']._serialized_start=2487
+  _globals['_WORKLOADSTATUS']._serialized_end=2626
+  _globals['_AGENTSTATUS']._serialized_start=2629
+  _globals['_AGENTSTATUS']._serialized_end=2762
 # @@protoc_insertion_point(module_scope)

@@ -3,6 +3,7 @@
 isort:skip_file
 """
 
+from charmline.v1 import storage_pb2 as _storage_pb2
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import duration_pb2 as _duration_pb2
@@ -219,6 +220,7 @@ class ModelStatus(_message.Message):
     MACHINES_FIELD_NUMBER: _builtins.int
     OFFERS_FIELD_NUMBER: _builtins.int
     CONSUMED_OFFERS_FIELD_NUMBER: _builtins.int
+    STORAGE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The model's name, without its owner."""
     cloud: _builtins.str
@@ -249,6 +251,10 @@ class ModelStatus(_message.Message):
     def consumed_offers(self) -> _containers.RepeatedCompositeFieldContainer[Global___ConsumedOfferStatus]:
         """The offers that it consumes, by the names that they have here."""
 
+    @_builtins.property
+    def storage(self) -> _containers.RepeatedCompositeFieldContainer[_storage_pb2.Storage]:
+        """Its storage by id, if GetModelStatus was asked for it."""
+
     def __init__(
         self,
         *,
@@ -262,10 +268,11 @@ class ModelStatus(_message.Message):
         machines: _abc.Iterable[Global___MachineStatus] | None = ...,
         offers: _abc.Iterable[Global___OfferStatus] | None = ...,
         consumed_offers: _abc.Iterable[Global___ConsumedOfferStatus] | None = ...,
+        storage: _abc.Iterable[_storage_pb2.Storage] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["applications", b"applications", "cloud", b"cloud", "consumed_offers", b"consumed_offers", "juju_version", b"juju_version", "kubernetes", b"kubernetes", "machines", b"machines", "name", b"name", "offers", b"offers", "region", b"region", "relations", b"relations"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["applications", b"applications", "cloud", b"cloud", "consumed_offers", b"consumed_offers", "juju_version", b"juju_version", "kubernetes", b"kubernetes", "machines", b"machines", "name", b"name", "offers", b"offers", "region", b"region", "relations", b"relations", "storage", b"storage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -277,18 +284,74 @@ class ApplicationStatus(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class ExposedEndpointsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___ExposedTo: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___ExposedTo | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class BindingsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     NAME_FIELD_NUMBER: _builtins.int
     CHARM_FIELD_NUMBER: _builtins.int
     STATUS_FIELD_NUMBER: _builtins.int
     UNITS_FIELD_NUMBER: _builtins.int
     WORKLOAD_VERSION_FIELD_NUMBER: _builtins.int
     ADDRESS_FIELD_NUMBER: _builtins.int
+    LIFE_FIELD_NUMBER: _builtins.int
+    SCALE_FIELD_NUMBER: _builtins.int
+    EXPOSED_FIELD_NUMBER: _builtins.int
+    EXPOSED_ENDPOINTS_FIELD_NUMBER: _builtins.int
+    SUBORDINATE_TO_FIELD_NUMBER: _builtins.int
+    CAN_UPGRADE_TO_FIELD_NUMBER: _builtins.int
+    BINDINGS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The application's name."""
     workload_version: _builtins.str
     """The version of the software that the charm reports."""
     address: _builtins.str
     """The address of its Kubernetes service."""
+    life: _builtins.str
+    """`alive`, or `dying` or `dead` once its removal has begun."""
+    scale: _builtins.int
+    """How many units it is meant to have on Kubernetes, and how many it has on machines."""
+    exposed: _builtins.bool
+    """Whether any endpoint is exposed."""
+    can_upgrade_to: _builtins.str
+    """The URL of a newer charm in its channel, once the controller has learnt of one."""
     @_builtins.property
     def charm(self) -> Global___ResolvedCharm:
         """What it runs."""
@@ -301,6 +364,18 @@ class ApplicationStatus(_message.Message):
     def units(self) -> _containers.RepeatedCompositeFieldContainer[Global___UnitStatus]:
         """Its units, by number. A subordinate's units are listed under the subordinate."""
 
+    @_builtins.property
+    def exposed_endpoints(self) -> _containers.MessageMap[_builtins.str, Global___ExposedTo]:
+        """Who may reach each exposed endpoint. The empty name stands for all."""
+
+    @_builtins.property
+    def subordinate_to(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The applications that a subordinate is attached to."""
+
+    @_builtins.property
+    def bindings(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """The space of each endpoint. The empty name stands for the default."""
+
     def __init__(
         self,
         *,
@@ -310,14 +385,51 @@ class ApplicationStatus(_message.Message):
         units: _abc.Iterable[Global___UnitStatus] | None = ...,
         workload_version: _builtins.str = ...,
         address: _builtins.str = ...,
+        life: _builtins.str = ...,
+        scale: _builtins.int = ...,
+        exposed: _builtins.bool = ...,
+        exposed_endpoints: _abc.Mapping[_builtins.str, Global___ExposedTo] | None = ...,
+        subordinate_to: _abc.Iterable[_builtins.str] | None = ...,
+        can_upgrade_to: _builtins.str = ...,
+        bindings: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["charm", b"charm", "status", b"status"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "charm", b"charm", "name", b"name", "status", b"status", "units", b"units", "workload_version", b"workload_version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "bindings", b"bindings", "can_upgrade_to", b"can_upgrade_to", "charm", b"charm", "exposed", b"exposed", "exposed_endpoints", b"exposed_endpoints", "life", b"life", "name", b"name", "scale", b"scale", "status", b"status", "subordinate_to", b"subordinate_to", "units", b"units", "workload_version", b"workload_version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ApplicationStatus: _TypeAlias = ApplicationStatus  # noqa: Y015
+
+@_typing.final
+class ExposedTo(_message.Message):
+    """Who may reach an exposed endpoint. With neither list, everybody may."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CIDRS_FIELD_NUMBER: _builtins.int
+    SPACES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def cidrs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Ranges of addresses."""
+
+    @_builtins.property
+    def spaces(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Spaces."""
+
+    def __init__(
+        self,
+        *,
+        cidrs: _abc.Iterable[_builtins.str] | None = ...,
+        spaces: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cidrs", b"cidrs", "spaces", b"spaces"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExposedTo: _TypeAlias = ExposedTo  # noqa: Y015
 
 @_typing.final
 class ResolvedCharm(_message.Message):
@@ -365,6 +477,11 @@ class UnitStatus(_message.Message):
     LEADER_FIELD_NUMBER: _builtins.int
     MACHINE_FIELD_NUMBER: _builtins.int
     ADDRESS_FIELD_NUMBER: _builtins.int
+    LIFE_FIELD_NUMBER: _builtins.int
+    OPEN_PORTS_FIELD_NUMBER: _builtins.int
+    SUBORDINATES_FIELD_NUMBER: _builtins.int
+    PRINCIPAL_FIELD_NUMBER: _builtins.int
+    POD_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The unit's name, as in `db/0`."""
     leader: _builtins.bool
@@ -373,6 +490,12 @@ class UnitStatus(_message.Message):
     """The machine that it is on. Empty on Kubernetes."""
     address: _builtins.str
     """Its public address, or its pod's address."""
+    life: _builtins.str
+    """`alive`, or `dying` or `dead` once its removal has begun."""
+    principal: _builtins.str
+    """The unit that a subordinate is beside. Progress events leave it out."""
+    pod: _builtins.str
+    """Its pod's name, on Kubernetes."""
     @_builtins.property
     def workload(self) -> Global___WorkloadStatus:
         """What the charm says. A failed hook shows here, as an error."""
@@ -380,6 +503,14 @@ class UnitStatus(_message.Message):
     @_builtins.property
     def agent(self) -> Global___AgentStatus:
         """What Juju's agent is doing."""
+
+    @_builtins.property
+    def open_ports(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """As in `5432/tcp`."""
+
+    @_builtins.property
+    def subordinates(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The subordinate units beside it."""
 
     def __init__(
         self,
@@ -390,10 +521,15 @@ class UnitStatus(_message.Message):
         leader: _builtins.bool = ...,
         machine: _builtins.str = ...,
         address: _builtins.str = ...,
+        life: _builtins.str = ...,
+        open_ports: _abc.Iterable[_builtins.str] | None = ...,
+        subordinates: _abc.Iterable[_builtins.str] | None = ...,
+        principal: _builtins.str = ...,
+        pod: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "workload", b"workload"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "agent", b"agent", "leader", b"leader", "machine", b"machine", "name", b"name", "workload", b"workload"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "agent", b"agent", "leader", b"leader", "life", b"life", "machine", b"machine", "name", b"name", "open_ports", b"open_ports", "pod", b"pod", "principal", b"principal", "subordinates", b"subordinates", "workload", b"workload"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -418,6 +554,8 @@ class MachineStatus(_message.Message):
     HARDWARE_FIELD_NUMBER: _builtins.int
     MANUAL_FIELD_NUMBER: _builtins.int
     DYING_FIELD_NUMBER: _builtins.int
+    HOSTNAME_FIELD_NUMBER: _builtins.int
+    DNS_NAME_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Its id, as in `0` or `0/lxd/1`."""
     state: Global___MachineState.ValueType
@@ -442,6 +580,10 @@ class MachineStatus(_message.Message):
     """Whether it is a host that was enrolled, and not one from the cloud."""
     dying: _builtins.bool
     """Whether its removal has begun."""
+    hostname: _builtins.str
+    """The name that the machine gives itself."""
+    dns_name: _builtins.str
+    """Its public name or address."""
     @_builtins.property
     def addresses(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Its addresses."""
@@ -462,10 +604,12 @@ class MachineStatus(_message.Message):
         hardware: _builtins.str = ...,
         manual: _builtins.bool = ...,
         dying: _builtins.bool = ...,
+        hostname: _builtins.str = ...,
+        dns_name: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["addresses", b"addresses", "base", b"base", "constraints", b"constraints", "dying", b"dying", "hardware", b"hardware", "id", b"id", "instance_id", b"instance_id", "instance_message", b"instance_message", "instance_state", b"instance_state", "manual", b"manual", "message", b"message", "raw_state", b"raw_state", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["addresses", b"addresses", "base", b"base", "constraints", b"constraints", "dns_name", b"dns_name", "dying", b"dying", "hardware", b"hardware", "hostname", b"hostname", "id", b"id", "instance_id", b"instance_id", "instance_message", b"instance_message", "instance_state", b"instance_state", "manual", b"manual", "message", b"message", "raw_state", b"raw_state", "state", b"state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -16,17 +16,17 @@ from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x63harmline/v1/task.proto\x12\x0c\x63harmline.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"4\n\x0fRunActionResult\x12!\n\x05tasks\x18\x01 \x03(\x0b\x32\x12.charmline.v1.Task\"\x80\x03\n\x04Task\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04unit\x18\x02 \x01(\t\x12&\n\x05state\x18\x03 \x01(\x0e\x32\x17.charmline.v1.TaskState\x12\x11\n\traw_state\x18\x04 \x01(\t\x12\x0f\n\x07message\x18\x05 \x01(\t\x12(\n\x07results\x18\x06 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x0e\n\x06stdout\x18\x07 \x01(\t\x12\x0e\n\x06stderr\x18\x08 \x01(\t\x12\x18\n\x0breturn_code\x18\t \x01(\x05H\x00\x88\x01\x01\x12\x30\n\x0c\x65nqueue_time\x18\n \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nstart_time\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x0c \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06\x61\x63tion\x18\r \x01(\tB\x0e\n\x0c_return_code*\xe9\x01\n\tTaskState\x12\x1a\n\x16TASK_STATE_UNSPECIFIED\x10\x00\x12\x16\n\x12TASK_STATE_PENDING\x10\x01\x12\x16\n\x12TASK_STATE_RUNNING\x10\x02\x12\x17\n\x13TASK_STATE_ABORTING\x10\x03\x12\x18\n\x14TASK_STATE_COMPLETED\x10\x04\x12\x15\n\x11TASK_STATE_FAILED\x10\x05\x12\x18\n\x14TASK_STATE_CANCELLED\x10\x06\x12\x16\n\x12TASK_STATE_ABORTED\x10\x07\x12\x14\n\x10TASK_STATE_ERROR\x10\x08\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x63harmline/v1/task.proto\x12\x0c\x63harmline.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"4\n\x0fRunActionResult\x12!\n\x05tasks\x18\x01 \x03(\x0b\x32\x12.charmline.v1.Task\"\x91\x03\n\x04Task\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04unit\x18\x02 \x01(\t\x12&\n\x05state\x18\x03 \x01(\x0e\x32\x17.charmline.v1.TaskState\x12\x11\n\traw_state\x18\x04 \x01(\t\x12\x0f\n\x07message\x18\x05 \x01(\t\x12(\n\x07results\x18\x06 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x0e\n\x06stdout\x18\x07 \x01(\t\x12\x0e\n\x06stderr\x18\x08 \x01(\t\x12\x18\n\x0breturn_code\x18\t \x01(\x05H\x00\x88\x01\x01\x12\x30\n\x0c\x65nqueue_time\x18\n \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nstart_time\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x0c \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06\x61\x63tion\x18\r \x01(\t\x12\x0f\n\x07machine\x18\x0e \x01(\tB\x0e\n\x0c_return_code*\xe9\x01\n\tTaskState\x12\x1a\n\x16TASK_STATE_UNSPECIFIED\x10\x00\x12\x16\n\x12TASK_STATE_PENDING\x10\x01\x12\x16\n\x12TASK_STATE_RUNNING\x10\x02\x12\x17\n\x13TASK_STATE_ABORTING\x10\x03\x12\x18\n\x14TASK_STATE_COMPLETED\x10\x04\x12\x15\n\x11TASK_STATE_FAILED\x10\x05\x12\x18\n\x14TASK_STATE_CANCELLED\x10\x06\x12\x16\n\x12TASK_STATE_ABORTED\x10\x07\x12\x14\n\x10TASK_STATE_ERROR\x10\x08\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'charmline.v1.task_pb2', _globals)
 if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
-  _globals['_TASKSTATE']._serialized_start=546
-  _globals['_TASKSTATE']._serialized_end=779
+  _globals['_TASKSTATE']._serialized_start=563
+  _globals['_TASKSTATE']._serialized_end=796
   _globals['_RUNACTIONRESULT']._serialized_start=104
   _globals['_RUNACTIONRESULT']._serialized_end=156
   _globals['_TASK']._serialized_start=159
-  _globals['_TASK']._serialized_end=543
+  _globals['_TASK']._serialized_end=560
 # @@protoc_insertion_point(module_scope)

@@ -71,14 +71,14 @@ Global___TaskState: _TypeAlias = TaskState  # noqa: Y015
 
 @_typing.final
 class RunActionResult(_message.Message):
-    """The result of ActionService.RunAction."""
+    """The result of ActionService.RunAction and Exec."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     TASKS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def tasks(self) -> _containers.RepeatedCompositeFieldContainer[Global___Task]:
-        """One task for each unit, in the order of the request."""
+        """One task for each unit or machine, in the order of the request."""
 
     def __init__(
         self,
@@ -112,10 +112,11 @@ class Task(_message.Message):
     START_TIME_FIELD_NUMBER: _builtins.int
     END_TIME_FIELD_NUMBER: _builtins.int
     ACTION_FIELD_NUMBER: _builtins.int
+    MACHINE_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Juju's id for it. Empty if the controller refused to queue it."""
     unit: _builtins.str
-    """The unit, as in `db/0`."""
+    """The unit, as in `db/0`. Empty for a command on a machine."""
     state: Global___TaskState.ValueType
     """Unspecified if the state could not be read, or if Juju's word is new to this service."""
     raw_state: _builtins.str
@@ -130,6 +131,8 @@ class Task(_message.Message):
     """The exit code of the action's process, if it ran."""
     action: _builtins.str
     """The action's name. RunAction leaves it empty until it has read the task."""
+    machine: _builtins.str
+    """The machine's id, for a command on a machine."""
     @_builtins.property
     def results(self) -> _struct_pb2.Struct:
         """What the action set. Present only once the task has ended, as are the next three fields."""
@@ -162,10 +165,11 @@ class Task(_message.Message):
         start_time: _timestamp_pb2.Timestamp | None = ...,
         end_time: _timestamp_pb2.Timestamp | None = ...,
         action: _builtins.str = ...,
+        machine: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_return_code", b"_return_code", "end_time", b"end_time", "enqueue_time", b"enqueue_time", "results", b"results", "return_code", b"return_code", "start_time", b"start_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_return_code", b"_return_code", "action", b"action", "end_time", b"end_time", "enqueue_time", b"enqueue_time", "id", b"id", "message", b"message", "raw_state", b"raw_state", "results", b"results", "return_code", b"return_code", "start_time", b"start_time", "state", b"state", "stderr", b"stderr", "stdout", b"stdout", "unit", b"unit"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_return_code", b"_return_code", "action", b"action", "end_time", b"end_time", "enqueue_time", b"enqueue_time", "id", b"id", "machine", b"machine", "message", b"message", "raw_state", b"raw_state", "results", b"results", "return_code", b"return_code", "start_time", b"start_time", "state", b"state", "stderr", b"stderr", "stdout", b"stdout", "unit", b"unit"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__return_code: _TypeAlias = _typing.Literal["return_code"]  # noqa: Y015
     _WhichOneofArgType__return_code: _TypeAlias = _typing.Literal["_return_code", b"_return_code"]  # noqa: Y015

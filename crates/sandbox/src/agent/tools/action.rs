@@ -59,7 +59,7 @@ pub fn fail(context: &Context, arguments: &Arguments) -> Result<Value> {
 fn running_action(context: &Context) -> Result<(u64, &Value)> {
     match &context.cause {
         Cause::Action { task, parameters, .. } => Ok((*task, parameters)),
-        Cause::Hook(_) => Err(Error::new("not running an action")),
+        Cause::Hook(_) | Cause::Command(_) => Err(Error::new("not running an action")),
     }
 }
 

@@ -1,19 +1,50 @@
 //! The flags that hook tools take, and the forms in which they print.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use formats::yaml;
 use serde_json::Value;
 
 use crate::error::{Error, Result};
 
-const WITH_VALUE: [&str; 6] = ["format", "labels", "log-level", "relation", "endpoints", "file"];
-const SWITCHES: [&str; 5] = ["all", "app", "application", "debug", "include-data"];
+const WITH_VALUE: [&str; 14] = [
+    "description",
+    "endpoints",
+    "expire",
+    "file",
+    "format",
+    "label",
+    "labels",
+    "log-level",
+    "owner",
+    "relation",
+    "revision",
+    "rotate",
+    "s",
+    "unit",
+];
+const SWITCHES: [&str; 13] = [
+    "all",
+    "app",
+    "application",
+    "bind-address",
+    "debug",
+    "egress-subnets",
+    "include-data",
+    "ingress-address",
+    "now",
+    "peek",
+    "primary-address",
+    "refresh",
+    "strict",
+];
 
 #[derive(Debug, Default)]
 pub struct Arguments {
     pub words: Vec<String>,
     flags: HashMap<String, String>,
+    /// The content of the files that they name.
+    pub files: BTreeMap<String, Vec<u8>>,
 }
 
 impl Arguments {
@@ -58,6 +89,26 @@ impl Arguments {
         self.words.first().map(String::as_str)
     }
 
+    /// The settings of `--file`, then those of the `KEY=VALUE` words after the first `skipped`.
+    pub fn settings(&self, skipped: usize) -> Result<Vec<(String, String)>> {
+        let file = self.flag("file").and_then(|path| self.files.get(path));
+        let text = file.map(|content| String::from_utf8_lossy(content)).unwrap_or_default();
+        let parsed = serde_json::from_str(&text)
+            .or_else(|_| yaml::juju::parse::<Option<BTreeMap<String, Value>>>(&text));
+        let parsed = parsed.map_err(|error| Error::new(error.to_string()))?.into_iter().flatten();
+        let plain = |value: Value| {
+            if let Value::String(text) = value {
+                text
+            } else if value.is_null() {
+                String::new()
+            } else {
+                value.to_string()
+            }
+        };
+        let words = self.words.iter().skip(skipped).map(|word| pair(word));
+        parsed.map(|(key, value)| Ok((key, plain(value)))).chain(words).collect()
+    }
+
     /// Prints as `--format` says. The default suits a shell script.
     pub fn print(&self, value: &Value) -> Result<String> {
         match (self.flag("format").unwrap_or("smart"), value) {
@@ -72,6 +123,11 @@ impl Arguments {
             (format, _) => Err(Error::new(format!("unknown format {format:?}"))),
         }
     }
+}
+
+pub fn pair(word: &str) -> Result<(String, String)> {
+    let pair = word.split_once('=').map(|(key, value)| (key.to_owned(), value.to_owned()));
+    pair.ok_or_else(|| Error::new(format!("expected \"key=value\", got {word:?}")))
 }
 
 fn long_form(name: &str) -> &str {

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::Arguments;
+use super::arguments::pair;
 use crate::agent::context::{Cause, Context};
 use crate::agent::hooks::Hook;
 use crate::error::{Error, Result};
@@ -67,9 +68,4 @@ pub fn add_metric(context: &Context, arguments: &Arguments) -> Result<Value> {
         }
         Ok(Value::Null)
     })
-}
-
-fn pair(word: &str) -> Result<(String, String)> {
-    let pair = word.split_once('=').map(|(key, value)| (key.to_owned(), value.to_owned()));
-    pair.ok_or_else(|| Error::new(format!("expected \"key=value\", got {word:?}")))
 }

@@ -117,7 +117,7 @@ fn port_range(arguments: &Arguments) -> Result<String> {
     }
 }
 
-fn led_application<'a>(state: &'a State, context: &Context) -> Result<&'a str> {
+pub(super) fn led_application<'a>(state: &'a State, context: &Context) -> Result<&'a str> {
     let unit = state.unit(&context.unit)?;
     let led = state.is_leader(unit).then_some(unit.application.as_str());
     led.ok_or_else(|| Error::new("this unit is not the leader"))

@@ -15,7 +15,7 @@ import type { JsonObject, Message } from "@bufbuild/protobuf";
  * Describes the file charmline/v1/action_service.proto.
  */
 export const file_charmline_v1_action_service: GenFile = /*@__PURE__*/
-  fileDesc("CiFjaGFybWxpbmUvdjEvYWN0aW9uX3NlcnZpY2UucHJvdG8SDGNoYXJtbGluZS52MSLHAQoQUnVuQWN0aW9uUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEg0KBW1vZGVsGAIgASgJEhMKC2FwcGxpY2F0aW9uGAMgASgJEg4KBmFjdGlvbhgEIAEoCRIrCgpwYXJhbWV0ZXJzGAUgASgLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBINCgV1bml0cxgGIAMoCRIvCgdvcHRpb25zGAcgASgLMh4uY2hhcm1saW5lLnYxLk9wZXJhdGlvbk9wdGlvbnMicwoSTGlzdEFjdGlvbnNSZXF1ZXN0EhIKCmNvbnRyb2xsZXIYASABKAkSDQoFbW9kZWwYAiABKAkSEwoLYXBwbGljYXRpb24YAyABKAkSEQoJcGFnZV9zaXplGAQgASgNEhIKCnBhZ2VfdG9rZW4YBSABKAkiXwoTTGlzdEFjdGlvbnNSZXNwb25zZRIvCgdhY3Rpb25zGAEgAygLMh4uY2hhcm1saW5lLnYxLkFjdGlvbkRlZmluaXRpb24SFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIl4KEEFjdGlvbkRlZmluaXRpb24SDAoEbmFtZRgBIAEoCRITCgtkZXNjcmlwdGlvbhgCIAEoCRInCgZzY2hlbWEYAyABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0IsIBChhMaXN0QWN0aW9uSGlzdG9yeVJlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRINCgVtb2RlbBgCIAEoCRITCgthcHBsaWNhdGlvbhgDIAEoCRINCgV1bml0cxgEIAMoCRIPCgdhY3Rpb25zGAUgAygJEicKBnN0YXRlcxgGIAMoDjIXLmNoYXJtbGluZS52MS5UYXNrU3RhdGUSEQoJcGFnZV9zaXplGAcgASgNEhIKCnBhZ2VfdG9rZW4YCCABKAkiVwoZTGlzdEFjdGlvbkhpc3RvcnlSZXNwb25zZRIhCgV0YXNrcxgBIAMoCzISLmNoYXJtbGluZS52MS5UYXNrEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCTKWAgoNQWN0aW9uU2VydmljZRJLCglSdW5BY3Rpb24SHi5jaGFybWxpbmUudjEuUnVuQWN0aW9uUmVxdWVzdBocLmNoYXJtbGluZS52MS5PcGVyYXRpb25FdmVudDABElIKC0xpc3RBY3Rpb25zEiAuY2hhcm1saW5lLnYxLkxpc3RBY3Rpb25zUmVxdWVzdBohLmNoYXJtbGluZS52MS5MaXN0QWN0aW9uc1Jlc3BvbnNlEmQKEUxpc3RBY3Rpb25IaXN0b3J5EiYuY2hhcm1saW5lLnYxLkxpc3RBY3Rpb25IaXN0b3J5UmVxdWVzdBonLmNoYXJtbGluZS52MS5MaXN0QWN0aW9uSGlzdG9yeVJlc3BvbnNlYgZwcm90bzM", [file_charmline_v1_operation, file_charmline_v1_task, file_google_protobuf_struct]);
+  fileDesc("CiFjaGFybWxpbmUvdjEvYWN0aW9uX3NlcnZpY2UucHJvdG8SDGNoYXJtbGluZS52MSLHAQoQUnVuQWN0aW9uUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEg0KBW1vZGVsGAIgASgJEhMKC2FwcGxpY2F0aW9uGAMgASgJEg4KBmFjdGlvbhgEIAEoCRIrCgpwYXJhbWV0ZXJzGAUgASgLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBINCgV1bml0cxgGIAMoCRIvCgdvcHRpb25zGAcgASgLMh4uY2hhcm1saW5lLnYxLk9wZXJhdGlvbk9wdGlvbnMicwoSTGlzdEFjdGlvbnNSZXF1ZXN0EhIKCmNvbnRyb2xsZXIYASABKAkSDQoFbW9kZWwYAiABKAkSEwoLYXBwbGljYXRpb24YAyABKAkSEQoJcGFnZV9zaXplGAQgASgNEhIKCnBhZ2VfdG9rZW4YBSABKAkiXwoTTGlzdEFjdGlvbnNSZXNwb25zZRIvCgdhY3Rpb25zGAEgAygLMh4uY2hhcm1saW5lLnYxLkFjdGlvbkRlZmluaXRpb24SFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIl4KEEFjdGlvbkRlZmluaXRpb24SDAoEbmFtZRgBIAEoCRITCgtkZXNjcmlwdGlvbhgCIAEoCRInCgZzY2hlbWEYAyABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0IsIBChhMaXN0QWN0aW9uSGlzdG9yeVJlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRINCgVtb2RlbBgCIAEoCRITCgthcHBsaWNhdGlvbhgDIAEoCRINCgV1bml0cxgEIAMoCRIPCgdhY3Rpb25zGAUgAygJEicKBnN0YXRlcxgGIAMoDjIXLmNoYXJtbGluZS52MS5UYXNrU3RhdGUSEQoJcGFnZV9zaXplGAcgASgNEhIKCnBhZ2VfdG9rZW4YCCABKAkiVwoZTGlzdEFjdGlvbkhpc3RvcnlSZXNwb25zZRIhCgV0YXNrcxgBIAMoCzISLmNoYXJtbGluZS52MS5UYXNrEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSKoAQoLRXhlY1JlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRINCgVtb2RlbBgCIAEoCRIPCgd0YXJnZXRzGAMgAygJEhEKCWFyZ3VtZW50cxgEIAMoCRIOCgZzY3JpcHQYBSABKAkSEQoJY29udGFpbmVyGAYgASgJEi8KB29wdGlvbnMYByABKAsyHi5jaGFybWxpbmUudjEuT3BlcmF0aW9uT3B0aW9uczLZAgoNQWN0aW9uU2VydmljZRJLCglSdW5BY3Rpb24SHi5jaGFybWxpbmUudjEuUnVuQWN0aW9uUmVxdWVzdBocLmNoYXJtbGluZS52MS5PcGVyYXRpb25FdmVudDABElIKC0xpc3RBY3Rpb25zEiAuY2hhcm1saW5lLnYxLkxpc3RBY3Rpb25zUmVxdWVzdBohLmNoYXJtbGluZS52MS5MaXN0QWN0aW9uc1Jlc3BvbnNlEmQKEUxpc3RBY3Rpb25IaXN0b3J5EiYuY2hhcm1saW5lLnYxLkxpc3RBY3Rpb25IaXN0b3J5UmVxdWVzdBonLmNoYXJtbGluZS52MS5MaXN0QWN0aW9uSGlzdG9yeVJlc3BvbnNlEkEKBEV4ZWMSGS5jaGFybWxpbmUudjEuRXhlY1JlcXVlc3QaHC5jaGFybWxpbmUudjEuT3BlcmF0aW9uRXZlbnQwAWIGcHJvdG8z", [file_charmline_v1_operation, file_charmline_v1_task, file_google_protobuf_struct]);
 
 /**
  * Says what to run, and where.
@@ -294,7 +294,71 @@ export const ListActionHistoryResponseSchema: GenMessage<ListActionHistoryRespon
   messageDesc(file_charmline_v1_action_service, 5);
 
 /**
- * Runs charms' actions.
+ * Says what to run, and where. Set `arguments` or `script`.
+ *
+ * @generated from message charmline.v1.ExecRequest
+ */
+export type ExecRequest = Message<"charmline.v1.ExecRequest"> & {
+  /**
+   * The controller's name. Empty means the default one.
+   *
+   * @generated from field: string controller = 1;
+   */
+  controller: string;
+
+  /**
+   * The model, written `name` or `owner/name`.
+   *
+   * @generated from field: string model = 2;
+   */
+  model: string;
+
+  /**
+   * One or more of: a unit such as `db/0`, `db/leader`, an application for all its units, or a
+   * machine's id.
+   *
+   * @generated from field: repeated string targets = 3;
+   */
+  targets: string[];
+
+  /**
+   * The program and its arguments, which reach it as they are.
+   *
+   * @generated from field: repeated string arguments = 4;
+   */
+  arguments: string[];
+
+  /**
+   * A shell script instead.
+   *
+   * @generated from field: string script = 5;
+   */
+  script: string;
+
+  /**
+   * On Kubernetes, a workload container to run it in. Empty means the charm's own.
+   *
+   * @generated from field: string container = 6;
+   */
+  container: string;
+
+  /**
+   * The request id and limits.
+   *
+   * @generated from field: charmline.v1.OperationOptions options = 7;
+   */
+  options?: OperationOptions | undefined;
+};
+
+/**
+ * Describes the message charmline.v1.ExecRequest.
+ * Use `create(ExecRequestSchema)` to create a new message.
+ */
+export const ExecRequestSchema: GenMessage<ExecRequest> = /*@__PURE__*/
+  messageDesc(file_charmline_v1_action_service, 6);
+
+/**
+ * Runs charms' actions, and commands.
  *
  * @generated from service charmline.v1.ActionService
  */
@@ -348,6 +412,27 @@ export const ActionService: GenService<{
     methodKind: "unary";
     input: typeof ListActionHistoryRequestSchema;
     output: typeof ListActionHistoryResponseSchema;
+  },
+  /**
+   * Runs a command at most once on each target, with the guarantees of RunAction.
+   *
+   * On a unit it runs as root in the charm's folder, and can use hook tools. On a machine it runs
+   * as `ubuntu`. Juju keeps the command and its output in the model's history, and lets only the
+   * model's administrators run one. CancelOperation ends its processes; a timeout does not.
+   *
+   * * NOT_FOUND (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND, UNIT_NOT_FOUND, MACHINE_NOT_FOUND):
+   *   nothing is run.
+   * * FAILED_PRECONDITION (COMMAND_FAILED): it did not exit with 0 on every target. See the last
+   *   event's result.
+   * * UNKNOWN (OUTCOME_UNKNOWN): Juju's answer was lost, and no task was found. It is not sent
+   *   again.
+   *
+   * @generated from rpc charmline.v1.ActionService.Exec
+   */
+  exec: {
+    methodKind: "server_streaming";
+    input: typeof ExecRequestSchema;
+    output: typeof OperationEventSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_charmline_v1_action_service, 0);

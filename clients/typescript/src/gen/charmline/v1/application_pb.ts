@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file charmline/v1/application.proto.
  */
 export const file_charmline_v1_application: GenFile = /*@__PURE__*/
-  fileDesc("Ch5jaGFybWxpbmUvdjEvYXBwbGljYXRpb24ucHJvdG8SDGNoYXJtbGluZS52MSJpChdEZXBsb3lBcHBsaWNhdGlvblJlc3VsdBITCgthcHBsaWNhdGlvbhgBIAEoCRIqCgVjaGFybRgCIAEoCzIbLmNoYXJtbGluZS52MS5SZXNvbHZlZENoYXJtEg0KBXVuaXRzGAMgAygJInEKGFJlZnJlc2hBcHBsaWNhdGlvblJlc3VsdBITCgthcHBsaWNhdGlvbhgBIAEoCRIqCgVjaGFybRgCIAEoCzIbLmNoYXJtbGluZS52MS5SZXNvbHZlZENoYXJtEhQKDHByZXZpb3VzX3VybBgDIAEoCSJXChpTZXRBcHBsaWNhdGlvbkNvbmZpZ1Jlc3VsdBITCgthcHBsaWNhdGlvbhgBIAEoCRIQCghzZXRfa2V5cxgCIAMoCRISCgpyZXNldF9rZXlzGAMgAygJIlMKDVNjYWxpbmdSZXN1bHQSEwoLYXBwbGljYXRpb24YASABKAkSDQoFdW5pdHMYAiADKAkSDQoFYWRkZWQYAyADKAkSDwoHcmVtb3ZlZBgEIAMoCSIlCg5FeHBvc3VyZVJlc3VsdBITCgthcHBsaWNhdGlvbhgBIAEoCSIjChJSZXNvbHZlVW5pdHNSZXN1bHQSDQoFdW5pdHMYASADKAkiPQoYRGVzdHJveUFwcGxpY2F0aW9uUmVzdWx0EhMKC2FwcGxpY2F0aW9uGAEgASgJEgwKBGdvbmUYAiABKAgibwoLQ2hhcm1PcHRpb24SDAoEdHlwZRgBIAEoCRITCgtkZXNjcmlwdGlvbhgCIAEoCRItCg1kZWZhdWx0X3ZhbHVlGAMgASgLMhYuZ29vZ2xlLnByb3RvYnVmLlZhbHVlEg4KBnNvdXJjZRgEIAEoCWIGcHJvdG8z", [file_charmline_v1_status, file_google_protobuf_struct]);
+  fileDesc("Ch5jaGFybWxpbmUvdjEvYXBwbGljYXRpb24ucHJvdG8SDGNoYXJtbGluZS52MSJpChdEZXBsb3lBcHBsaWNhdGlvblJlc3VsdBITCgthcHBsaWNhdGlvbhgBIAEoCRIqCgVjaGFybRgCIAEoCzIbLmNoYXJtbGluZS52MS5SZXNvbHZlZENoYXJtEg0KBXVuaXRzGAMgAygJInEKGFJlZnJlc2hBcHBsaWNhdGlvblJlc3VsdBITCgthcHBsaWNhdGlvbhgBIAEoCRIqCgVjaGFybRgCIAEoCzIbLmNoYXJtbGluZS52MS5SZXNvbHZlZENoYXJtEhQKDHByZXZpb3VzX3VybBgDIAEoCSJXChpTZXRBcHBsaWNhdGlvbkNvbmZpZ1Jlc3VsdBITCgthcHBsaWNhdGlvbhgBIAEoCRIQCghzZXRfa2V5cxgCIAMoCRISCgpyZXNldF9rZXlzGAMgAygJIlMKDVNjYWxpbmdSZXN1bHQSEwoLYXBwbGljYXRpb24YASABKAkSDQoFdW5pdHMYAiADKAkSDQoFYWRkZWQYAyADKAkSDwoHcmVtb3ZlZBgEIAMoCSIlCg5FeHBvc3VyZVJlc3VsdBITCgthcHBsaWNhdGlvbhgBIAEoCSIjChJSZXNvbHZlVW5pdHNSZXN1bHQSDQoFdW5pdHMYASADKAkiPQoYRGVzdHJveUFwcGxpY2F0aW9uUmVzdWx0EhMKC2FwcGxpY2F0aW9uGAEgASgJEgwKBGdvbmUYAiABKAgibwoLQ2hhcm1PcHRpb24SDAoEdHlwZRgBIAEoCRITCgtkZXNjcmlwdGlvbhgCIAEoCRItCg1kZWZhdWx0X3ZhbHVlGAMgASgLMhYuZ29vZ2xlLnByb3RvYnVmLlZhbHVlEg4KBnNvdXJjZRgEIAEoCSImChVBdHRhY2hSZXNvdXJjZXNSZXN1bHQSDQoFbmFtZXMYASADKAkiiQEKE0JpbmRFbmRwb2ludHNSZXN1bHQSQQoIYmluZGluZ3MYASADKAsyLy5jaGFybWxpbmUudjEuQmluZEVuZHBvaW50c1Jlc3VsdC5CaW5kaW5nc0VudHJ5Gi8KDUJpbmRpbmdzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASIoChFDb25zdHJhaW50c1Jlc3VsdBITCgtjb25zdHJhaW50cxgBIAEoCWIGcHJvdG8z", [file_charmline_v1_status, file_google_protobuf_struct]);
 
 /**
  * The result of ApplicationService.DeployApplication.
@@ -274,4 +274,67 @@ export type CharmOption = Message<"charmline.v1.CharmOption"> & {
  */
 export const CharmOptionSchema: GenMessage<CharmOption> = /*@__PURE__*/
   messageDesc(file_charmline_v1_application, 7);
+
+/**
+ * The result of ApplicationService.AttachResources.
+ *
+ * @generated from message charmline.v1.AttachResourcesResult
+ */
+export type AttachResourcesResult = Message<"charmline.v1.AttachResourcesResult"> & {
+  /**
+   * The resources that were attached.
+   *
+   * @generated from field: repeated string names = 1;
+   */
+  names: string[];
+};
+
+/**
+ * Describes the message charmline.v1.AttachResourcesResult.
+ * Use `create(AttachResourcesResultSchema)` to create a new message.
+ */
+export const AttachResourcesResultSchema: GenMessage<AttachResourcesResult> = /*@__PURE__*/
+  messageDesc(file_charmline_v1_application, 8);
+
+/**
+ * The result of ApplicationService.BindEndpoints.
+ *
+ * @generated from message charmline.v1.BindEndpointsResult
+ */
+export type BindEndpointsResult = Message<"charmline.v1.BindEndpointsResult"> & {
+  /**
+   * All bindings as they now stand.
+   *
+   * @generated from field: map<string, string> bindings = 1;
+   */
+  bindings: { [key: string]: string };
+};
+
+/**
+ * Describes the message charmline.v1.BindEndpointsResult.
+ * Use `create(BindEndpointsResultSchema)` to create a new message.
+ */
+export const BindEndpointsResultSchema: GenMessage<BindEndpointsResult> = /*@__PURE__*/
+  messageDesc(file_charmline_v1_application, 9);
+
+/**
+ * The result of ApplicationService.SetApplicationConstraints and ModelService.SetModelConstraints.
+ *
+ * @generated from message charmline.v1.ConstraintsResult
+ */
+export type ConstraintsResult = Message<"charmline.v1.ConstraintsResult"> & {
+  /**
+   * The constraints as they now stand.
+   *
+   * @generated from field: string constraints = 1;
+   */
+  constraints: string;
+};
+
+/**
+ * Describes the message charmline.v1.ConstraintsResult.
+ * Use `create(ConstraintsResultSchema)` to create a new message.
+ */
+export const ConstraintsResultSchema: GenMessage<ConstraintsResult> = /*@__PURE__*/
+  messageDesc(file_charmline_v1_application, 10);
 

@@ -20,7 +20,7 @@ import type { JsonObject, Message } from "@bufbuild/protobuf";
  * Describes the file charmline/v1/application_service.proto.
  */
 export const file_charmline_v1_application_service: GenFile = /*@__PURE__*/
-  fileDesc("CiZjaGFybWxpbmUvdjEvYXBwbGljYXRpb25fc2VydmljZS5wcm90bxIMY2hhcm1saW5lLnYxIo0FChhEZXBsb3lBcHBsaWNhdGlvblJlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRINCgVtb2RlbBgCIAEoCRITCgthcHBsaWNhdGlvbhgDIAEoCRIkCgZzb3VyY2UYBCABKAsyFC5jaGFybWxpbmUudjEuU291cmNlEgwKBGJhc2UYBSABKAkSEgoFdW5pdHMYBiABKA1IAIgBARInCgZjb25maWcYByABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0EhMKC2NvbnN0cmFpbnRzGAggASgJEhEKCXBsYWNlbWVudBgJIAMoCRJECgdzdG9yYWdlGAogAygLMjMuY2hhcm1saW5lLnYxLkRlcGxveUFwcGxpY2F0aW9uUmVxdWVzdC5TdG9yYWdlRW50cnkSSAoJcmVzb3VyY2VzGAsgAygLMjUuY2hhcm1saW5lLnYxLkRlcGxveUFwcGxpY2F0aW9uUmVxdWVzdC5SZXNvdXJjZXNFbnRyeRINCgV0cnVzdBgMIAEoCBInCgR3YWl0GA0gASgLMhkuY2hhcm1saW5lLnYxLldhaXRPcHRpb25zEi8KB29wdGlvbnMYDiABKAsyHi5jaGFybWxpbmUudjEuT3BlcmF0aW9uT3B0aW9ucxpOCgxTdG9yYWdlRW50cnkSCwoDa2V5GAEgASgJEi0KBXZhbHVlGAIgASgLMh4uY2hhcm1saW5lLnYxLlN0b3JhZ2VEaXJlY3RpdmU6AjgBGk0KDlJlc291cmNlc0VudHJ5EgsKA2tleRgBIAEoCRIqCgV2YWx1ZRgCIAEoCzIbLmNoYXJtbGluZS52MS5DaGFybVJlc291cmNlOgI4AUIICgZfdW5pdHMiUAoQU3RvcmFnZURpcmVjdGl2ZRIMCgRwb29sGAEgASgJEhAKCHNpemVfbWliGAIgASgEEhIKBWNvdW50GAMgASgNSACIAQFCCAoGX2NvdW50IngKDUNoYXJtUmVzb3VyY2USIgoEZmlsZRgBIAEoCzISLmNoYXJtbGluZS52MS5GaWxlSAASJwoFaW1hZ2UYAiABKAsyFi5jaGFybWxpbmUudjEuT2NpSW1hZ2VIABISCghyZXZpc2lvbhgDIAEoDUgAQgYKBGtpbmQiPQoIT2NpSW1hZ2USEQoJcmVmZXJlbmNlGAEgASgJEgwKBHVzZXIYAiABKAkSEAoIcGFzc3dvcmQYAyABKAki9AMKGVJlZnJlc2hBcHBsaWNhdGlvblJlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRINCgVtb2RlbBgCIAEoCRITCgthcHBsaWNhdGlvbhgDIAEoCRIkCgZzb3VyY2UYBCABKAsyFC5jaGFybWxpbmUudjEuU291cmNlEg8KB2NoYW5uZWwYBSABKAkSFQoIcmV2aXNpb24YBiABKA1IAIgBARInCgZjb25maWcYByABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0EkkKCXJlc291cmNlcxgIIAMoCzI2LmNoYXJtbGluZS52MS5SZWZyZXNoQXBwbGljYXRpb25SZXF1ZXN0LlJlc291cmNlc0VudHJ5EhMKC2ZvcmNlX3VuaXRzGAkgASgIEicKBHdhaXQYCiABKAsyGS5jaGFybWxpbmUudjEuV2FpdE9wdGlvbnMSLwoHb3B0aW9ucxgLIAEoCzIeLmNoYXJtbGluZS52MS5PcGVyYXRpb25PcHRpb25zEhIKCmtlZXBfY2hhcm0YDCABKAgaTQoOUmVzb3VyY2VzRW50cnkSCwoDa2V5GAEgASgJEioKBXZhbHVlGAIgASgLMhsuY2hhcm1saW5lLnYxLkNoYXJtUmVzb3VyY2U6AjgBQgsKCV9yZXZpc2lvbiJVChtHZXRBcHBsaWNhdGlvbkNvbmZpZ1JlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRINCgVtb2RlbBgCIAEoCRITCgthcHBsaWNhdGlvbhgDIAEoCSLrAQocR2V0QXBwbGljYXRpb25Db25maWdSZXNwb25zZRInCgZjb25maWcYASABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0EkgKB29wdGlvbnMYAiADKAsyNy5jaGFybWxpbmUudjEuR2V0QXBwbGljYXRpb25Db25maWdSZXNwb25zZS5PcHRpb25zRW50cnkSDQoFdHJ1c3QYAyABKAgaSQoMT3B0aW9uc0VudHJ5EgsKA2tleRgBIAEoCRIoCgV2YWx1ZRgCIAEoCzIZLmNoYXJtbGluZS52MS5DaGFybU9wdGlvbjoCOAEiigIKG1NldEFwcGxpY2F0aW9uQ29uZmlnUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEg0KBW1vZGVsGAIgASgJEhMKC2FwcGxpY2F0aW9uGAMgASgJEicKBmNvbmZpZxgEIAEoCzIXLmdvb2dsZS5wcm90b2J1Zi5TdHJ1Y3QSEgoKcmVzZXRfa2V5cxgFIAMoCRISCgV0cnVzdBgGIAEoCEgAiAEBEicKBHdhaXQYByABKAsyGS5jaGFybWxpbmUudjEuV2FpdE9wdGlvbnMSLwoHb3B0aW9ucxgIIAEoCzIeLmNoYXJtbGluZS52MS5PcGVyYXRpb25PcHRpb25zQggKBl90cnVzdCKJAgoXU2NhbGVBcHBsaWNhdGlvblJlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRINCgVtb2RlbBgCIAEoCRITCgthcHBsaWNhdGlvbhgDIAEoCRISCgVjb3VudBgEIAEoDUgAiAEBEg0KBWZvcmNlGAUgASgIEhcKD2Rlc3Ryb3lfc3RvcmFnZRgGIAEoCBInCgR3YWl0GAcgASgLMhkuY2hhcm1saW5lLnYxLldhaXRPcHRpb25zEi8KB29wdGlvbnMYCCABKAsyHi5jaGFybWxpbmUudjEuT3BlcmF0aW9uT3B0aW9ucxIPCgJieRgJIAEoEUgBiAEBQggKBl9jb3VudEIFCgNfYnki1AEKD0FkZFVuaXRzUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEg0KBW1vZGVsGAIgASgJEhMKC2FwcGxpY2F0aW9uGAMgASgJEhIKBWNvdW50GAQgASgNSACIAQESEQoJcGxhY2VtZW50GAUgAygJEicKBHdhaXQYBiABKAsyGS5jaGFybWxpbmUudjEuV2FpdE9wdGlvbnMSLwoHb3B0aW9ucxgHIAEoCzIeLmNoYXJtbGluZS52MS5PcGVyYXRpb25PcHRpb25zQggKBl9jb3VudCLdAQoSUmVtb3ZlVW5pdHNSZXF1ZXN0EhIKCmNvbnRyb2xsZXIYASABKAkSDQoFbW9kZWwYAiABKAkSEwoLYXBwbGljYXRpb24YAyABKAkSDQoFdW5pdHMYBCADKAkSDQoFZm9yY2UYBSABKAgSFwoPZGVzdHJveV9zdG9yYWdlGAYgASgIEicKBHdhaXQYByABKAsyGS5jaGFybWxpbmUudjEuV2FpdE9wdGlvbnMSLwoHb3B0aW9ucxgIIAEoCzIeLmNoYXJtbGluZS52MS5PcGVyYXRpb25PcHRpb25zIlUKG0dldEFwcGxpY2F0aW9uTGVhZGVyUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEg0KBW1vZGVsGAIgASgJEhMKC2FwcGxpY2F0aW9uGAMgASgJIiwKHEdldEFwcGxpY2F0aW9uTGVhZGVyUmVzcG9uc2USDAoEdW5pdBgBIAEoCSK1AQoYRXhwb3NlQXBwbGljYXRpb25SZXF1ZXN0EhIKCmNvbnRyb2xsZXIYASABKAkSDQoFbW9kZWwYAiABKAkSEwoLYXBwbGljYXRpb24YAyABKAkSEQoJZW5kcG9pbnRzGAQgAygJEg0KBWNpZHJzGAUgAygJEg4KBnNwYWNlcxgGIAMoCRIvCgdvcHRpb25zGAcgASgLMh4uY2hhcm1saW5lLnYxLk9wZXJhdGlvbk9wdGlvbnMimAEKGlVuZXhwb3NlQXBwbGljYXRpb25SZXF1ZXN0EhIKCmNvbnRyb2xsZXIYASABKAkSDQoFbW9kZWwYAiABKAkSEwoLYXBwbGljYXRpb24YAyABKAkSEQoJZW5kcG9pbnRzGAQgAygJEi8KB29wdGlvbnMYBSABKAsyHi5jaGFybWxpbmUudjEuT3BlcmF0aW9uT3B0aW9ucyLJAQoTUmVzb2x2ZVVuaXRzUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEg0KBW1vZGVsGAIgASgJEhMKC2FwcGxpY2F0aW9uGAMgASgJEg0KBXVuaXRzGAQgAygJEhEKCXNraXBfaG9vaxgFIAEoCBInCgR3YWl0GAYgASgLMhkuY2hhcm1saW5lLnYxLldhaXRPcHRpb25zEi8KB29wdGlvbnMYByABKAsyHi5jaGFybWxpbmUudjEuT3BlcmF0aW9uT3B0aW9ucyLVAQoZRGVzdHJveUFwcGxpY2F0aW9uUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEg0KBW1vZGVsGAIgASgJEhMKC2FwcGxpY2F0aW9uGAMgASgJEg0KBWZvcmNlGAQgASgIEhcKD2Rlc3Ryb3lfc3RvcmFnZRgFIAEoCBInCgR3YWl0GAYgASgLMhkuY2hhcm1saW5lLnYxLldhaXRPcHRpb25zEi8KB29wdGlvbnMYByABKAsyHi5jaGFybWxpbmUudjEuT3BlcmF0aW9uT3B0aW9ucyJ+Ch1MaXN0QXBwbGljYXRpb25NZXRyaWNzUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEg0KBW1vZGVsGAIgASgJEhMKC2FwcGxpY2F0aW9uGAMgASgJEhEKCXBhZ2Vfc2l6ZRgEIAEoDRISCgpwYWdlX3Rva2VuGAUgASgJImUKHkxpc3RBcHBsaWNhdGlvbk1ldHJpY3NSZXNwb25zZRIqCgdtZXRyaWNzGAEgAygLMhkuY2hhcm1saW5lLnYxLkNoYXJtTWV0cmljEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSLHAQoLQ2hhcm1NZXRyaWMSDAoEdW5pdBgBIAEoCRILCgNrZXkYAiABKAkSDQoFdmFsdWUYAyABKAkSNQoGbGFiZWxzGAQgAygLMiUuY2hhcm1saW5lLnYxLkNoYXJtTWV0cmljLkxhYmVsc0VudHJ5EigKBHRpbWUYBSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wGi0KC0xhYmVsc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEy7QkKEkFwcGxpY2F0aW9uU2VydmljZRJbChFEZXBsb3lBcHBsaWNhdGlvbhImLmNoYXJtbGluZS52MS5EZXBsb3lBcHBsaWNhdGlvblJlcXVlc3QaHC5jaGFybWxpbmUudjEuT3BlcmF0aW9uRXZlbnQwARJdChJSZWZyZXNoQXBwbGljYXRpb24SJy5jaGFybWxpbmUudjEuUmVmcmVzaEFwcGxpY2F0aW9uUmVxdWVzdBocLmNoYXJtbGluZS52MS5PcGVyYXRpb25FdmVudDABEm0KFEdldEFwcGxpY2F0aW9uQ29uZmlnEikuY2hhcm1saW5lLnYxLkdldEFwcGxpY2F0aW9uQ29uZmlnUmVxdWVzdBoqLmNoYXJtbGluZS52MS5HZXRBcHBsaWNhdGlvbkNvbmZpZ1Jlc3BvbnNlEmEKFFNldEFwcGxpY2F0aW9uQ29uZmlnEikuY2hhcm1saW5lLnYxLlNldEFwcGxpY2F0aW9uQ29uZmlnUmVxdWVzdBocLmNoYXJtbGluZS52MS5PcGVyYXRpb25FdmVudDABElkKEFNjYWxlQXBwbGljYXRpb24SJS5jaGFybWxpbmUudjEuU2NhbGVBcHBsaWNhdGlvblJlcXVlc3QaHC5jaGFybWxpbmUudjEuT3BlcmF0aW9uRXZlbnQwARJJCghBZGRVbml0cxIdLmNoYXJtbGluZS52MS5BZGRVbml0c1JlcXVlc3QaHC5jaGFybWxpbmUudjEuT3BlcmF0aW9uRXZlbnQwARJPCgtSZW1vdmVVbml0cxIgLmNoYXJtbGluZS52MS5SZW1vdmVVbml0c1JlcXVlc3QaHC5jaGFybWxpbmUudjEuT3BlcmF0aW9uRXZlbnQwARJtChRHZXRBcHBsaWNhdGlvbkxlYWRlchIpLmNoYXJtbGluZS52MS5HZXRBcHBsaWNhdGlvbkxlYWRlclJlcXVlc3QaKi5jaGFybWxpbmUudjEuR2V0QXBwbGljYXRpb25MZWFkZXJSZXNwb25zZRJbChFFeHBvc2VBcHBsaWNhdGlvbhImLmNoYXJtbGluZS52MS5FeHBvc2VBcHBsaWNhdGlvblJlcXVlc3QaHC5jaGFybWxpbmUudjEuT3BlcmF0aW9uRXZlbnQwARJfChNVbmV4cG9zZUFwcGxpY2F0aW9uEiguY2hhcm1saW5lLnYxLlVuZXhwb3NlQXBwbGljYXRpb25SZXF1ZXN0GhwuY2hhcm1saW5lLnYxLk9wZXJhdGlvbkV2ZW50MAESUQoMUmVzb2x2ZVVuaXRzEiEuY2hhcm1saW5lLnYxLlJlc29sdmVVbml0c1JlcXVlc3QaHC5jaGFybWxpbmUudjEuT3BlcmF0aW9uRXZlbnQwARJdChJEZXN0cm95QXBwbGljYXRpb24SJy5jaGFybWxpbmUudjEuRGVzdHJveUFwcGxpY2F0aW9uUmVxdWVzdBocLmNoYXJtbGluZS52MS5PcGVyYXRpb25FdmVudDABEnMKFkxpc3RBcHBsaWNhdGlvbk1ldHJpY3MSKy5jaGFybWxpbmUudjEuTGlzdEFwcGxpY2F0aW9uTWV0cmljc1JlcXVlc3QaLC5jaGFybWxpbmUudjEuTGlzdEFwcGxpY2F0aW9uTWV0cmljc1Jlc3BvbnNlYgZwcm90bzM", [file_charmline_v1_application, file_charmline_v1_operation, file_charmline_v1_source, file_charmline_v1_status, file_google_protobuf_struct, file_google_protobuf_timestamp]);
+  fileDesc("CiZjaGFybWxpbmUvdjEvYXBwbGljYXRpb25fc2VydmljZS5wcm90bxIMY2hhcm1saW5lLnYxIq0GChhEZXBsb3lBcHBsaWNhdGlvblJlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRINCgVtb2RlbBgCIAEoCRITCgthcHBsaWNhdGlvbhgDIAEoCRIkCgZzb3VyY2UYBCABKAsyFC5jaGFybWxpbmUudjEuU291cmNlEgwKBGJhc2UYBSABKAkSEgoFdW5pdHMYBiABKA1IAIgBARInCgZjb25maWcYByABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0EhMKC2NvbnN0cmFpbnRzGAggASgJEhEKCXBsYWNlbWVudBgJIAMoCRJECgdzdG9yYWdlGAogAygLMjMuY2hhcm1saW5lLnYxLkRlcGxveUFwcGxpY2F0aW9uUmVxdWVzdC5TdG9yYWdlRW50cnkSSAoJcmVzb3VyY2VzGAsgAygLMjUuY2hhcm1saW5lLnYxLkRlcGxveUFwcGxpY2F0aW9uUmVxdWVzdC5SZXNvdXJjZXNFbnRyeRINCgV0cnVzdBgMIAEoCBInCgR3YWl0GA0gASgLMhkuY2hhcm1saW5lLnYxLldhaXRPcHRpb25zEi8KB29wdGlvbnMYDiABKAsyHi5jaGFybWxpbmUudjEuT3BlcmF0aW9uT3B0aW9ucxJGCghiaW5kaW5ncxgPIAMoCzI0LmNoYXJtbGluZS52MS5EZXBsb3lBcHBsaWNhdGlvblJlcXVlc3QuQmluZGluZ3NFbnRyeRIWCg5hdHRhY2hfc3RvcmFnZRgQIAMoCRINCgVmb3JjZRgRIAEoCBpOCgxTdG9yYWdlRW50cnkSCwoDa2V5GAEgASgJEi0KBXZhbHVlGAIgASgLMh4uY2hhcm1saW5lLnYxLlN0b3JhZ2VEaXJlY3RpdmU6AjgBGk0KDlJlc291cmNlc0VudHJ5EgsKA2tleRgBIAEoCRIqCgV2YWx1ZRgCIAEoCzIbLmNoYXJtbGluZS52MS5DaGFybVJlc291cmNlOgI4ARovCg1CaW5kaW5nc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAFCCAoGX3VuaXRzIlAKEFN0b3JhZ2VEaXJlY3RpdmUSDAoEcG9vbBgBIAEoCRIQCghzaXplX21pYhgCIAEoBBISCgVjb3VudBgDIAEoDUgAiAEBQggKBl9jb3VudCJ4Cg1DaGFybVJlc291cmNlEiIKBGZpbGUYASABKAsyEi5jaGFybWxpbmUudjEuRmlsZUgAEicKBWltYWdlGAIgASgLMhYuY2hhcm1saW5lLnYxLk9jaUltYWdlSAASEgoIcmV2aXNpb24YAyABKA1IAEIGCgRraW5kIj0KCE9jaUltYWdlEhEKCXJlZmVyZW5jZRgBIAEoCRIMCgR1c2VyGAIgASgJEhAKCHBhc3N3b3JkGAMgASgJIsYFChlSZWZyZXNoQXBwbGljYXRpb25SZXF1ZXN0EhIKCmNvbnRyb2xsZXIYASABKAkSDQoFbW9kZWwYAiABKAkSEwoLYXBwbGljYXRpb24YAyABKAkSJAoGc291cmNlGAQgASgLMhQuY2hhcm1saW5lLnYxLlNvdXJjZRIPCgdjaGFubmVsGAUgASgJEhUKCHJldmlzaW9uGAYgASgNSACIAQESJwoGY29uZmlnGAcgASgLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBJJCglyZXNvdXJjZXMYCCADKAsyNi5jaGFybWxpbmUudjEuUmVmcmVzaEFwcGxpY2F0aW9uUmVxdWVzdC5SZXNvdXJjZXNFbnRyeRITCgtmb3JjZV91bml0cxgJIAEoCBInCgR3YWl0GAogASgLMhkuY2hhcm1saW5lLnYxLldhaXRPcHRpb25zEi8KB29wdGlvbnMYCyABKAsyHi5jaGFybWxpbmUudjEuT3BlcmF0aW9uT3B0aW9ucxISCgprZWVwX2NoYXJtGAwgASgIEgwKBGJhc2UYDSABKAkSRQoHc3RvcmFnZRgOIAMoCzI0LmNoYXJtbGluZS52MS5SZWZyZXNoQXBwbGljYXRpb25SZXF1ZXN0LlN0b3JhZ2VFbnRyeRISCgV0cnVzdBgPIAEoCEgBiAEBEg0KBWZvcmNlGBAgASgIGk0KDlJlc291cmNlc0VudHJ5EgsKA2tleRgBIAEoCRIqCgV2YWx1ZRgCIAEoCzIbLmNoYXJtbGluZS52MS5DaGFybVJlc291cmNlOgI4ARpOCgxTdG9yYWdlRW50cnkSCwoDa2V5GAEgASgJEi0KBXZhbHVlGAIgASgLMh4uY2hhcm1saW5lLnYxLlN0b3JhZ2VEaXJlY3RpdmU6AjgBQgsKCV9yZXZpc2lvbkIICgZfdHJ1c3QiVQobR2V0QXBwbGljYXRpb25Db25maWdSZXF1ZXN0EhIKCmNvbnRyb2xsZXIYASABKAkSDQoFbW9kZWwYAiABKAkSEwoLYXBwbGljYXRpb24YAyABKAki6wEKHEdldEFwcGxpY2F0aW9uQ29uZmlnUmVzcG9uc2USJwoGY29uZmlnGAEgASgLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBJICgdvcHRpb25zGAIgAygLMjcuY2hhcm1saW5lLnYxLkdldEFwcGxpY2F0aW9uQ29uZmlnUmVzcG9uc2UuT3B0aW9uc0VudHJ5Eg0KBXRydXN0GAMgASgIGkkKDE9wdGlvbnNFbnRyeRILCgNrZXkYASABKAkSKAoFdmFsdWUYAiABKAsyGS5jaGFybWxpbmUudjEuQ2hhcm1PcHRpb246AjgBIooCChtTZXRBcHBsaWNhdGlvbkNvbmZpZ1JlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRINCgVtb2RlbBgCIAEoCRITCgthcHBsaWNhdGlvbhgDIAEoCRInCgZjb25maWcYBCABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0EhIKCnJlc2V0X2tleXMYBSADKAkSEgoFdHJ1c3QYBiABKAhIAIgBARInCgR3YWl0GAcgASgLMhkuY2hhcm1saW5lLnYxLldhaXRPcHRpb25zEi8KB29wdGlvbnMYCCABKAsyHi5jaGFybWxpbmUudjEuT3BlcmF0aW9uT3B0aW9uc0IICgZfdHJ1c3QiiQIKF1NjYWxlQXBwbGljYXRpb25SZXF1ZXN0EhIKCmNvbnRyb2xsZXIYASABKAkSDQoFbW9kZWwYAiABKAkSEwoLYXBwbGljYXRpb24YAyABKAkSEgoFY291bnQYBCABKA1IAIgBARINCgVmb3JjZRgFIAEoCBIXCg9kZXN0cm95X3N0b3JhZ2UYBiABKAgSJwoEd2FpdBgHIAEoCzIZLmNoYXJtbGluZS52MS5XYWl0T3B0aW9ucxIvCgdvcHRpb25zGAggASgLMh4uY2hhcm1saW5lLnYxLk9wZXJhdGlvbk9wdGlvbnMSDwoCYnkYCSABKBFIAYgBAUIICgZfY291bnRCBQoDX2J5ItQBCg9BZGRVbml0c1JlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRINCgVtb2RlbBgCIAEoCRITCgthcHBsaWNhdGlvbhgDIAEoCRISCgVjb3VudBgEIAEoDUgAiAEBEhEKCXBsYWNlbWVudBgFIAMoCRInCgR3YWl0GAYgASgLMhkuY2hhcm1saW5lLnYxLldhaXRPcHRpb25zEi8KB29wdGlvbnMYByABKAsyHi5jaGFybWxpbmUudjEuT3BlcmF0aW9uT3B0aW9uc0IICgZfY291bnQi3QEKElJlbW92ZVVuaXRzUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEg0KBW1vZGVsGAIgASgJEhMKC2FwcGxpY2F0aW9uGAMgASgJEg0KBXVuaXRzGAQgAygJEg0KBWZvcmNlGAUgASgIEhcKD2Rlc3Ryb3lfc3RvcmFnZRgGIAEoCBInCgR3YWl0GAcgASgLMhkuY2hhcm1saW5lLnYxLldhaXRPcHRpb25zEi8KB29wdGlvbnMYCCABKAsyHi5jaGFybWxpbmUudjEuT3BlcmF0aW9uT3B0aW9ucyJVChtHZXRBcHBsaWNhdGlvbkxlYWRlclJlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRINCgVtb2RlbBgCIAEoCRITCgthcHBsaWNhdGlvbhgDIAEoCSIsChxHZXRBcHBsaWNhdGlvbkxlYWRlclJlc3BvbnNlEgwKBHVuaXQYASABKAkitQEKGEV4cG9zZUFwcGxpY2F0aW9uUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEg0KBW1vZGVsGAIgASgJEhMKC2FwcGxpY2F0aW9uGAMgASgJEhEKCWVuZHBvaW50cxgEIAMoCRINCgVjaWRycxgFIAMoCRIOCgZzcGFjZXMYBiADKAkSLwoHb3B0aW9ucxgHIAEoCzIeLmNoYXJtbGluZS52MS5PcGVyYXRpb25PcHRpb25zIpgBChpVbmV4cG9zZUFwcGxpY2F0aW9uUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEg0KBW1vZGVsGAIgASgJEhMKC2FwcGxpY2F0aW9uGAMgASgJEhEKCWVuZHBvaW50cxgEIAMoCRIvCgdvcHRpb25zGAUgASgLMh4uY2hhcm1saW5lLnYxLk9wZXJhdGlvbk9wdGlvbnMiyQEKE1Jlc29sdmVVbml0c1JlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRINCgVtb2RlbBgCIAEoCRITCgthcHBsaWNhdGlvbhgDIAEoCRINCgV1bml0cxgEIAMoCRIRCglza2lwX2hvb2sYBSABKAgSJwoEd2FpdBgGIAEoCzIZLmNoYXJtbGluZS52MS5XYWl0T3B0aW9ucxIvCgdvcHRpb25zGAcgASgLMh4uY2hhcm1saW5lLnYxLk9wZXJhdGlvbk9wdGlvbnMi1QEKGURlc3Ryb3lBcHBsaWNhdGlvblJlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRINCgVtb2RlbBgCIAEoCRITCgthcHBsaWNhdGlvbhgDIAEoCRINCgVmb3JjZRgEIAEoCBIXCg9kZXN0cm95X3N0b3JhZ2UYBSABKAgSJwoEd2FpdBgGIAEoCzIZLmNoYXJtbGluZS52MS5XYWl0T3B0aW9ucxIvCgdvcHRpb25zGAcgASgLMh4uY2hhcm1saW5lLnYxLk9wZXJhdGlvbk9wdGlvbnMifgodTGlzdEFwcGxpY2F0aW9uTWV0cmljc1JlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRINCgVtb2RlbBgCIAEoCRITCgthcHBsaWNhdGlvbhgDIAEoCRIRCglwYWdlX3NpemUYBCABKA0SEgoKcGFnZV90b2tlbhgFIAEoCSJlCh5MaXN0QXBwbGljYXRpb25NZXRyaWNzUmVzcG9uc2USKgoHbWV0cmljcxgBIAMoCzIZLmNoYXJtbGluZS52MS5DaGFybU1ldHJpYxIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkixwEKC0NoYXJtTWV0cmljEgwKBHVuaXQYASABKAkSCwoDa2V5GAIgASgJEg0KBXZhbHVlGAMgASgJEjUKBmxhYmVscxgEIAMoCzIlLmNoYXJtbGluZS52MS5DaGFybU1ldHJpYy5MYWJlbHNFbnRyeRIoCgR0aW1lGAUgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBInUKFExpc3RSZXNvdXJjZXNSZXF1ZXN0EhIKCmNvbnRyb2xsZXIYASABKAkSDQoFbW9kZWwYAiABKAkSEwoLYXBwbGljYXRpb24YAyABKAkSEQoJcGFnZV9zaXplGAQgASgNEhIKCnBhZ2VfdG9rZW4YBSABKAkiZgoVTGlzdFJlc291cmNlc1Jlc3BvbnNlEjQKCXJlc291cmNlcxgBIAMoCzIhLmNoYXJtbGluZS52MS5BcHBsaWNhdGlvblJlc291cmNlEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSJzChNBcHBsaWNhdGlvblJlc291cmNlEgwKBG5hbWUYASABKAkSDAoEa2luZBgCIAEoCRIVCghyZXZpc2lvbhgDIAEoDUgAiAEBEgwKBHNpemUYBCABKAQSDgoGc2hhMzg0GAUgASgJQgsKCV9yZXZpc2lvbiLBAgoWQXR0YWNoUmVzb3VyY2VzUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEg0KBW1vZGVsGAIgASgJEhMKC2FwcGxpY2F0aW9uGAMgASgJEkYKCXJlc291cmNlcxgEIAMoCzIzLmNoYXJtbGluZS52MS5BdHRhY2hSZXNvdXJjZXNSZXF1ZXN0LlJlc291cmNlc0VudHJ5EicKBHdhaXQYBSABKAsyGS5jaGFybWxpbmUudjEuV2FpdE9wdGlvbnMSLwoHb3B0aW9ucxgGIAEoCzIeLmNoYXJtbGluZS52MS5PcGVyYXRpb25PcHRpb25zGk0KDlJlc291cmNlc0VudHJ5EgsKA2tleRgBIAEoCRIqCgV2YWx1ZRgCIAEoCzIbLmNoYXJtbGluZS52MS5DaGFybVJlc291cmNlOgI4ASKsAgoUQmluZEVuZHBvaW50c1JlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRINCgVtb2RlbBgCIAEoCRITCgthcHBsaWNhdGlvbhgDIAEoCRJCCghiaW5kaW5ncxgEIAMoCzIwLmNoYXJtbGluZS52MS5CaW5kRW5kcG9pbnRzUmVxdWVzdC5CaW5kaW5nc0VudHJ5Eg0KBWZvcmNlGAUgASgIEicKBHdhaXQYBiABKAsyGS5jaGFybWxpbmUudjEuV2FpdE9wdGlvbnMSLwoHb3B0aW9ucxgHIAEoCzIeLmNoYXJtbGluZS52MS5PcGVyYXRpb25PcHRpb25zGi8KDUJpbmRpbmdzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASJaCiBHZXRBcHBsaWNhdGlvbkNvbnN0cmFpbnRzUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEg0KBW1vZGVsGAIgASgJEhMKC2FwcGxpY2F0aW9uGAMgASgJIjgKIUdldEFwcGxpY2F0aW9uQ29uc3RyYWludHNSZXNwb25zZRITCgtjb25zdHJhaW50cxgBIAEoCSKgAQogU2V0QXBwbGljYXRpb25Db25zdHJhaW50c1JlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRINCgVtb2RlbBgCIAEoCRITCgthcHBsaWNhdGlvbhgDIAEoCRITCgtjb25zdHJhaW50cxgEIAEoCRIvCgdvcHRpb25zGAUgASgLMh4uY2hhcm1saW5lLnYxLk9wZXJhdGlvbk9wdGlvbnMy4A0KEkFwcGxpY2F0aW9uU2VydmljZRJbChFEZXBsb3lBcHBsaWNhdGlvbhImLmNoYXJtbGluZS52MS5EZXBsb3lBcHBsaWNhdGlvblJlcXVlc3QaHC5jaGFybWxpbmUudjEuT3BlcmF0aW9uRXZlbnQwARJdChJSZWZyZXNoQXBwbGljYXRpb24SJy5jaGFybWxpbmUudjEuUmVmcmVzaEFwcGxpY2F0aW9uUmVxdWVzdBocLmNoYXJtbGluZS52MS5PcGVyYXRpb25FdmVudDABEm0KFEdldEFwcGxpY2F0aW9uQ29uZmlnEikuY2hhcm1saW5lLnYxLkdldEFwcGxpY2F0aW9uQ29uZmlnUmVxdWVzdBoqLmNoYXJtbGluZS52MS5HZXRBcHBsaWNhdGlvbkNvbmZpZ1Jlc3BvbnNlEmEKFFNldEFwcGxpY2F0aW9uQ29uZmlnEikuY2hhcm1saW5lLnYxLlNldEFwcGxpY2F0aW9uQ29uZmlnUmVxdWVzdBocLmNoYXJtbGluZS52MS5PcGVyYXRpb25FdmVudDABElkKEFNjYWxlQXBwbGljYXRpb24SJS5jaGFybWxpbmUudjEuU2NhbGVBcHBsaWNhdGlvblJlcXVlc3QaHC5jaGFybWxpbmUudjEuT3BlcmF0aW9uRXZlbnQwARJJCghBZGRVbml0cxIdLmNoYXJtbGluZS52MS5BZGRVbml0c1JlcXVlc3QaHC5jaGFybWxpbmUudjEuT3BlcmF0aW9uRXZlbnQwARJPCgtSZW1vdmVVbml0cxIgLmNoYXJtbGluZS52MS5SZW1vdmVVbml0c1JlcXVlc3QaHC5jaGFybWxpbmUudjEuT3BlcmF0aW9uRXZlbnQwARJtChRHZXRBcHBsaWNhdGlvbkxlYWRlchIpLmNoYXJtbGluZS52MS5HZXRBcHBsaWNhdGlvbkxlYWRlclJlcXVlc3QaKi5jaGFybWxpbmUudjEuR2V0QXBwbGljYXRpb25MZWFkZXJSZXNwb25zZRJbChFFeHBvc2VBcHBsaWNhdGlvbhImLmNoYXJtbGluZS52MS5FeHBvc2VBcHBsaWNhdGlvblJlcXVlc3QaHC5jaGFybWxpbmUudjEuT3BlcmF0aW9uRXZlbnQwARJfChNVbmV4cG9zZUFwcGxpY2F0aW9uEiguY2hhcm1saW5lLnYxLlVuZXhwb3NlQXBwbGljYXRpb25SZXF1ZXN0GhwuY2hhcm1saW5lLnYxLk9wZXJhdGlvbkV2ZW50MAESUQoMUmVzb2x2ZVVuaXRzEiEuY2hhcm1saW5lLnYxLlJlc29sdmVVbml0c1JlcXVlc3QaHC5jaGFybWxpbmUudjEuT3BlcmF0aW9uRXZlbnQwARJdChJEZXN0cm95QXBwbGljYXRpb24SJy5jaGFybWxpbmUudjEuRGVzdHJveUFwcGxpY2F0aW9uUmVxdWVzdBocLmNoYXJtbGluZS52MS5PcGVyYXRpb25FdmVudDABEnMKFkxpc3RBcHBsaWNhdGlvbk1ldHJpY3MSKy5jaGFybWxpbmUudjEuTGlzdEFwcGxpY2F0aW9uTWV0cmljc1JlcXVlc3QaLC5jaGFybWxpbmUudjEuTGlzdEFwcGxpY2F0aW9uTWV0cmljc1Jlc3BvbnNlElgKDUxpc3RSZXNvdXJjZXMSIi5jaGFybWxpbmUudjEuTGlzdFJlc291cmNlc1JlcXVlc3QaIy5jaGFybWxpbmUudjEuTGlzdFJlc291cmNlc1Jlc3BvbnNlElcKD0F0dGFjaFJlc291cmNlcxIkLmNoYXJtbGluZS52MS5BdHRhY2hSZXNvdXJjZXNSZXF1ZXN0GhwuY2hhcm1saW5lLnYxLk9wZXJhdGlvbkV2ZW50MAESUwoNQmluZEVuZHBvaW50cxIiLmNoYXJtbGluZS52MS5CaW5kRW5kcG9pbnRzUmVxdWVzdBocLmNoYXJtbGluZS52MS5PcGVyYXRpb25FdmVudDABEnwKGUdldEFwcGxpY2F0aW9uQ29uc3RyYWludHMSLi5jaGFybWxpbmUudjEuR2V0QXBwbGljYXRpb25Db25zdHJhaW50c1JlcXVlc3QaLy5jaGFybWxpbmUudjEuR2V0QXBwbGljYXRpb25Db25zdHJhaW50c1Jlc3BvbnNlEmsKGVNldEFwcGxpY2F0aW9uQ29uc3RyYWludHMSLi5jaGFybWxpbmUudjEuU2V0QXBwbGljYXRpb25Db25zdHJhaW50c1JlcXVlc3QaHC5jaGFybWxpbmUudjEuT3BlcmF0aW9uRXZlbnQwAWIGcHJvdG8z", [file_charmline_v1_application, file_charmline_v1_operation, file_charmline_v1_source, file_charmline_v1_status, file_google_protobuf_struct, file_google_protobuf_timestamp]);
 
 /**
  * Says what to deploy, and how.
@@ -127,6 +127,27 @@ export type DeployApplicationRequest = Message<"charmline.v1.DeployApplicationRe
    * @generated from field: charmline.v1.OperationOptions options = 14;
    */
   options?: OperationOptions | undefined;
+
+  /**
+   * The space of each endpoint. The empty name stands for the application's default.
+   *
+   * @generated from field: map<string, string> bindings = 15;
+   */
+  bindings: { [key: string]: string };
+
+  /**
+   * Detached storage for the one new unit, by id.
+   *
+   * @generated from field: repeated string attach_storage = 16;
+   */
+  attachStorage: string[];
+
+  /**
+   * Deploys on a `base` that the charm does not declare, and despite its `assumes`.
+   *
+   * @generated from field: bool force = 17;
+   */
+  force: boolean;
 };
 
 /**
@@ -341,6 +362,35 @@ export type RefreshApplicationRequest = Message<"charmline.v1.RefreshApplication
    * @generated from field: bool keep_charm = 12;
    */
   keepCharm: boolean;
+
+  /**
+   * Another base for the application, as in `ubuntu@24.04`. It applies to units that are added
+   * later. Juju 4.0 needs `force` for it, and 2.9 refuses it for an uploaded charm.
+   *
+   * @generated from field: string base = 13;
+   */
+  base: string;
+
+  /**
+   * Directives for the stores that the new charm adds.
+   *
+   * @generated from field: map<string, charmline.v1.StorageDirective> storage = 14;
+   */
+  storage: { [key: string]: StorageDirective };
+
+  /**
+   * Gives or withdraws the use of the cloud's credential.
+   *
+   * @generated from field: optional bool trust = 15;
+   */
+  trust?: boolean | undefined;
+
+  /**
+   * Refreshes to a charm that does not declare the application's base, and despite its `assumes`.
+   *
+   * @generated from field: bool force = 16;
+   */
+  force: boolean;
 };
 
 /**
@@ -1123,6 +1173,357 @@ export const CharmMetricSchema: GenMessage<CharmMetric> = /*@__PURE__*/
   messageDesc(file_charmline_v1_application_service, 19);
 
 /**
+ * Says whose resources to list.
+ *
+ * @generated from message charmline.v1.ListResourcesRequest
+ */
+export type ListResourcesRequest = Message<"charmline.v1.ListResourcesRequest"> & {
+  /**
+   * The controller's name. Empty means the default one.
+   *
+   * @generated from field: string controller = 1;
+   */
+  controller: string;
+
+  /**
+   * The model, written `name` or `owner/name`.
+   *
+   * @generated from field: string model = 2;
+   */
+  model: string;
+
+  /**
+   * The application's name.
+   *
+   * @generated from field: string application = 3;
+   */
+  application: string;
+
+  /**
+   * The most to return. Zero means 50, and more than 500 means 500.
+   *
+   * @generated from field: uint32 page_size = 4;
+   */
+  pageSize: number;
+
+  /**
+   * The `next_page_token` of the page before.
+   *
+   * @generated from field: string page_token = 5;
+   */
+  pageToken: string;
+};
+
+/**
+ * Describes the message charmline.v1.ListResourcesRequest.
+ * Use `create(ListResourcesRequestSchema)` to create a new message.
+ */
+export const ListResourcesRequestSchema: GenMessage<ListResourcesRequest> = /*@__PURE__*/
+  messageDesc(file_charmline_v1_application_service, 20);
+
+/**
+ * A page of resources.
+ *
+ * @generated from message charmline.v1.ListResourcesResponse
+ */
+export type ListResourcesResponse = Message<"charmline.v1.ListResourcesResponse"> & {
+  /**
+   * The resources.
+   *
+   * @generated from field: repeated charmline.v1.ApplicationResource resources = 1;
+   */
+  resources: ApplicationResource[];
+
+  /**
+   * Empty on the last page.
+   *
+   * @generated from field: string next_page_token = 2;
+   */
+  nextPageToken: string;
+};
+
+/**
+ * Describes the message charmline.v1.ListResourcesResponse.
+ * Use `create(ListResourcesResponseSchema)` to create a new message.
+ */
+export const ListResourcesResponseSchema: GenMessage<ListResourcesResponse> = /*@__PURE__*/
+  messageDesc(file_charmline_v1_application_service, 21);
+
+/**
+ * A resource as an application has it.
+ *
+ * @generated from message charmline.v1.ApplicationResource
+ */
+export type ApplicationResource = Message<"charmline.v1.ApplicationResource"> & {
+  /**
+   * Its name.
+   *
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * `file` or `oci-image`.
+   *
+   * @generated from field: string kind = 2;
+   */
+  kind: string;
+
+  /**
+   * Its revision on Charmhub. Unset for one that was uploaded.
+   *
+   * @generated from field: optional uint32 revision = 3;
+   */
+  revision?: number | undefined;
+
+  /**
+   * Its size in bytes, once the controller has it.
+   *
+   * @generated from field: uint64 size = 4;
+   */
+  size: bigint;
+
+  /**
+   * Juju's fingerprint of it, in hexadecimal.
+   *
+   * @generated from field: string sha384 = 5;
+   */
+  sha384: string;
+};
+
+/**
+ * Describes the message charmline.v1.ApplicationResource.
+ * Use `create(ApplicationResourceSchema)` to create a new message.
+ */
+export const ApplicationResourceSchema: GenMessage<ApplicationResource> = /*@__PURE__*/
+  messageDesc(file_charmline_v1_application_service, 22);
+
+/**
+ * Says what resources to attach.
+ *
+ * @generated from message charmline.v1.AttachResourcesRequest
+ */
+export type AttachResourcesRequest = Message<"charmline.v1.AttachResourcesRequest"> & {
+  /**
+   * The controller's name. Empty means the default one.
+   *
+   * @generated from field: string controller = 1;
+   */
+  controller: string;
+
+  /**
+   * The model, written `name` or `owner/name`.
+   *
+   * @generated from field: string model = 2;
+   */
+  model: string;
+
+  /**
+   * The application's name.
+   *
+   * @generated from field: string application = 3;
+   */
+  application: string;
+
+  /**
+   * One or more files or images, by name. For a Charmhub revision, use RefreshApplication with
+   * `keep_charm`.
+   *
+   * @generated from field: map<string, charmline.v1.CharmResource> resources = 4;
+   */
+  resources: { [key: string]: CharmResource };
+
+  /**
+   * What counts as ready afterwards.
+   *
+   * @generated from field: charmline.v1.WaitOptions wait = 5;
+   */
+  wait?: WaitOptions | undefined;
+
+  /**
+   * The request id and limits.
+   *
+   * @generated from field: charmline.v1.OperationOptions options = 6;
+   */
+  options?: OperationOptions | undefined;
+};
+
+/**
+ * Describes the message charmline.v1.AttachResourcesRequest.
+ * Use `create(AttachResourcesRequestSchema)` to create a new message.
+ */
+export const AttachResourcesRequestSchema: GenMessage<AttachResourcesRequest> = /*@__PURE__*/
+  messageDesc(file_charmline_v1_application_service, 23);
+
+/**
+ * Says what to bind.
+ *
+ * @generated from message charmline.v1.BindEndpointsRequest
+ */
+export type BindEndpointsRequest = Message<"charmline.v1.BindEndpointsRequest"> & {
+  /**
+   * The controller's name. Empty means the default one.
+   *
+   * @generated from field: string controller = 1;
+   */
+  controller: string;
+
+  /**
+   * The model, written `name` or `owner/name`.
+   *
+   * @generated from field: string model = 2;
+   */
+  model: string;
+
+  /**
+   * The application's name.
+   *
+   * @generated from field: string application = 3;
+   */
+  application: string;
+
+  /**
+   * The space of each endpoint. The empty name stands for the application's default.
+   *
+   * @generated from field: map<string, string> bindings = 4;
+   */
+  bindings: { [key: string]: string };
+
+  /**
+   * Binds even if a unit's machine has no address in the space.
+   *
+   * @generated from field: bool force = 5;
+   */
+  force: boolean;
+
+  /**
+   * What counts as ready afterwards.
+   *
+   * @generated from field: charmline.v1.WaitOptions wait = 6;
+   */
+  wait?: WaitOptions | undefined;
+
+  /**
+   * The request id and limits.
+   *
+   * @generated from field: charmline.v1.OperationOptions options = 7;
+   */
+  options?: OperationOptions | undefined;
+};
+
+/**
+ * Describes the message charmline.v1.BindEndpointsRequest.
+ * Use `create(BindEndpointsRequestSchema)` to create a new message.
+ */
+export const BindEndpointsRequestSchema: GenMessage<BindEndpointsRequest> = /*@__PURE__*/
+  messageDesc(file_charmline_v1_application_service, 24);
+
+/**
+ * Says whose constraints to read.
+ *
+ * @generated from message charmline.v1.GetApplicationConstraintsRequest
+ */
+export type GetApplicationConstraintsRequest = Message<"charmline.v1.GetApplicationConstraintsRequest"> & {
+  /**
+   * The controller's name. Empty means the default one.
+   *
+   * @generated from field: string controller = 1;
+   */
+  controller: string;
+
+  /**
+   * The model, written `name` or `owner/name`.
+   *
+   * @generated from field: string model = 2;
+   */
+  model: string;
+
+  /**
+   * The application's name.
+   *
+   * @generated from field: string application = 3;
+   */
+  application: string;
+};
+
+/**
+ * Describes the message charmline.v1.GetApplicationConstraintsRequest.
+ * Use `create(GetApplicationConstraintsRequestSchema)` to create a new message.
+ */
+export const GetApplicationConstraintsRequestSchema: GenMessage<GetApplicationConstraintsRequest> = /*@__PURE__*/
+  messageDesc(file_charmline_v1_application_service, 25);
+
+/**
+ * An application's constraints.
+ *
+ * @generated from message charmline.v1.GetApplicationConstraintsResponse
+ */
+export type GetApplicationConstraintsResponse = Message<"charmline.v1.GetApplicationConstraintsResponse"> & {
+  /**
+   * As in `cores=2 mem=4096M`.
+   *
+   * @generated from field: string constraints = 1;
+   */
+  constraints: string;
+};
+
+/**
+ * Describes the message charmline.v1.GetApplicationConstraintsResponse.
+ * Use `create(GetApplicationConstraintsResponseSchema)` to create a new message.
+ */
+export const GetApplicationConstraintsResponseSchema: GenMessage<GetApplicationConstraintsResponse> = /*@__PURE__*/
+  messageDesc(file_charmline_v1_application_service, 26);
+
+/**
+ * Gives the new constraints.
+ *
+ * @generated from message charmline.v1.SetApplicationConstraintsRequest
+ */
+export type SetApplicationConstraintsRequest = Message<"charmline.v1.SetApplicationConstraintsRequest"> & {
+  /**
+   * The controller's name. Empty means the default one.
+   *
+   * @generated from field: string controller = 1;
+   */
+  controller: string;
+
+  /**
+   * The model, written `name` or `owner/name`.
+   *
+   * @generated from field: string model = 2;
+   */
+  model: string;
+
+  /**
+   * The application's name.
+   *
+   * @generated from field: string application = 3;
+   */
+  application: string;
+
+  /**
+   * All of them, as in `cores=2 mem=4G`. Empty removes them.
+   *
+   * @generated from field: string constraints = 4;
+   */
+  constraints: string;
+
+  /**
+   * The request id and limits.
+   *
+   * @generated from field: charmline.v1.OperationOptions options = 5;
+   */
+  options?: OperationOptions | undefined;
+};
+
+/**
+ * Describes the message charmline.v1.SetApplicationConstraintsRequest.
+ * Use `create(SetApplicationConstraintsRequestSchema)` to create a new message.
+ */
+export const SetApplicationConstraintsRequestSchema: GenMessage<SetApplicationConstraintsRequest> = /*@__PURE__*/
+  messageDesc(file_charmline_v1_application_service, 27);
+
+/**
  * Deploys and operates single applications, in any model.
  *
  * A change waits for its own application and for no other. Any call may end with:
@@ -1234,7 +1635,7 @@ export const ApplicationService: GenService<{
     output: typeof OperationEventSchema;
   },
   /**
-   * Takes back what ExposeApplication allowed.
+   * Takes back what exposing an application allowed.
    *
    * @generated from rpc charmline.v1.ApplicationService.UnexposeApplication
    */
@@ -1244,8 +1645,8 @@ export const ApplicationService: GenService<{
     output: typeof OperationEventSchema;
   },
   /**
-   * Retries or skips units' failed hooks, and waits until the application is ready. It conflicts
-   * with no operation, so it can free one that is stuck on such a hook.
+   * Runs units' failed hooks again, or skips them, and waits until the application is ready. It
+   * conflicts with no operation, so it can free one that is stuck on such a hook.
    *
    * @generated from rpc charmline.v1.ApplicationService.ResolveUnits
    */
@@ -1276,6 +1677,59 @@ export const ApplicationService: GenService<{
     methodKind: "unary";
     input: typeof ListApplicationMetricsRequestSchema;
     output: typeof ListApplicationMetricsResponseSchema;
+  },
+  /**
+   * Lists an application's resources by name.
+   *
+   * @generated from rpc charmline.v1.ApplicationService.ListResources
+   */
+  listResources: {
+    methodKind: "unary";
+    input: typeof ListResourcesRequestSchema;
+    output: typeof ListResourcesResponseSchema;
+  },
+  /**
+   * Gives an application new files or images, with no change of charm, and waits until its units
+   * have them.
+   *
+   * @generated from rpc charmline.v1.ApplicationService.AttachResources
+   */
+  attachResources: {
+    methodKind: "server_streaming";
+    input: typeof AttachResourcesRequestSchema;
+    output: typeof OperationEventSchema;
+  },
+  /**
+   * Binds endpoints to spaces. Other endpoints keep theirs, unless they follow the default.
+   *
+   * * NOT_FOUND (SPACE_NOT_FOUND): the message lists the ones that exist.
+   *
+   * @generated from rpc charmline.v1.ApplicationService.BindEndpoints
+   */
+  bindEndpoints: {
+    methodKind: "server_streaming";
+    input: typeof BindEndpointsRequestSchema;
+    output: typeof OperationEventSchema;
+  },
+  /**
+   * Reads what an application asks of its units' machines or pods.
+   *
+   * @generated from rpc charmline.v1.ApplicationService.GetApplicationConstraints
+   */
+  getApplicationConstraints: {
+    methodKind: "unary";
+    input: typeof GetApplicationConstraintsRequestSchema;
+    output: typeof GetApplicationConstraintsResponseSchema;
+  },
+  /**
+   * Replaces an application's constraints. They apply to units that are added later.
+   *
+   * @generated from rpc charmline.v1.ApplicationService.SetApplicationConstraints
+   */
+  setApplicationConstraints: {
+    methodKind: "server_streaming";
+    input: typeof SetApplicationConstraintsRequestSchema;
+    output: typeof OperationEventSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_charmline_v1_application_service, 0);

@@ -10,7 +10,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file charmline/v1/model.proto.
  */
 export const file_charmline_v1_model: GenFile = /*@__PURE__*/
-  fileDesc("ChhjaGFybWxpbmUvdjEvbW9kZWwucHJvdG8SDGNoYXJtbGluZS52MSKsAQoFTW9kZWwSDAoEbmFtZRgBIAEoCRINCgVvd25lchgCIAEoCRIMCgR1dWlkGAMgASgJEg0KBWNsb3VkGAQgASgJEg4KBnJlZ2lvbhgFIAEoCRISCgpjcmVkZW50aWFsGAYgASgJEhIKCmt1YmVybmV0ZXMYByABKAgSEQoJcmF3X3N0YXRlGAggASgJEg8KB21lc3NhZ2UYCSABKAkSDQoFZHlpbmcYCiABKAgiSAoRQ3JlYXRlTW9kZWxSZXN1bHQSIgoFbW9kZWwYASABKAsyEy5jaGFybWxpbmUudjEuTW9kZWwSDwoHY3JlYXRlZBgCIAEoCCJLChRTZXRNb2RlbENvbmZpZ1Jlc3VsdBINCgVtb2RlbBgBIAEoCRIQCghzZXRfa2V5cxgCIAMoCRISCgpyZXNldF9rZXlzGAMgAygJIjEKEkRlc3Ryb3lNb2RlbFJlc3VsdBINCgVtb2RlbBgBIAEoCRIMCgRnb25lGAIgASgIYgZwcm90bzM");
+  fileDesc("ChhjaGFybWxpbmUvdjEvbW9kZWwucHJvdG8SDGNoYXJtbGluZS52MSKsAQoFTW9kZWwSDAoEbmFtZRgBIAEoCRINCgVvd25lchgCIAEoCRIMCgR1dWlkGAMgASgJEg0KBWNsb3VkGAQgASgJEg4KBnJlZ2lvbhgFIAEoCRISCgpjcmVkZW50aWFsGAYgASgJEhIKCmt1YmVybmV0ZXMYByABKAgSEQoJcmF3X3N0YXRlGAggASgJEg8KB21lc3NhZ2UYCSABKAkSDQoFZHlpbmcYCiABKAgiSAoRQ3JlYXRlTW9kZWxSZXN1bHQSIgoFbW9kZWwYASABKAsyEy5jaGFybWxpbmUudjEuTW9kZWwSDwoHY3JlYXRlZBgCIAEoCCJLChRTZXRNb2RlbENvbmZpZ1Jlc3VsdBINCgVtb2RlbBgBIAEoCRIQCghzZXRfa2V5cxgCIAMoCRISCgpyZXNldF9rZXlzGAMgAygJIjEKEkRlc3Ryb3lNb2RlbFJlc3VsdBINCgVtb2RlbBgBIAEoCRIMCgRnb25lGAIgASgIIjsKBlNzaEtleRITCgtmaW5nZXJwcmludBgBIAEoCRIPCgdjb21tZW50GAIgASgJEgsKA2tleRgDIAEoCSIzCg1Tc2hLZXlzUmVzdWx0EiIKBGtleXMYASADKAsyFC5jaGFybWxpbmUudjEuU3NoS2V5YgZwcm90bzM");
 
 /**
  * A Juju model, as its controller describes it.
@@ -186,4 +186,60 @@ export type DestroyModelResult = Message<"charmline.v1.DestroyModelResult"> & {
  */
 export const DestroyModelResultSchema: GenMessage<DestroyModelResult> = /*@__PURE__*/
   messageDesc(file_charmline_v1_model, 3);
+
+/**
+ * A public key.
+ *
+ * @generated from message charmline.v1.SshKey
+ */
+export type SshKey = Message<"charmline.v1.SshKey"> & {
+  /**
+   * As `ssh-keygen -l` prints it, as in `SHA256:...`.
+   *
+   * @generated from field: string fingerprint = 1;
+   */
+  fingerprint: string;
+
+  /**
+   * Its comment.
+   *
+   * @generated from field: string comment = 2;
+   */
+  comment: string;
+
+  /**
+   * The whole line.
+   *
+   * @generated from field: string key = 3;
+   */
+  key: string;
+};
+
+/**
+ * Describes the message charmline.v1.SshKey.
+ * Use `create(SshKeySchema)` to create a new message.
+ */
+export const SshKeySchema: GenMessage<SshKey> = /*@__PURE__*/
+  messageDesc(file_charmline_v1_model, 4);
+
+/**
+ * The result of ModelService.AddSshKeys and RemoveSshKeys.
+ *
+ * @generated from message charmline.v1.SshKeysResult
+ */
+export type SshKeysResult = Message<"charmline.v1.SshKeysResult"> & {
+  /**
+   * The keys that were added or removed.
+   *
+   * @generated from field: repeated charmline.v1.SshKey keys = 1;
+   */
+  keys: SshKey[];
+};
+
+/**
+ * Describes the message charmline.v1.SshKeysResult.
+ * Use `create(SshKeysResultSchema)` to create a new message.
+ */
+export const SshKeysResultSchema: GenMessage<SshKeysResult> = /*@__PURE__*/
+  messageDesc(file_charmline_v1_model, 5);
 

@@ -4,7 +4,7 @@
 
 import type { GenEnum, GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
 import { enumDesc, fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
-import type { Model } from "./model_pb.js";
+import type { Model, SshKey } from "./model_pb.js";
 import { file_charmline_v1_model } from "./model_pb.js";
 import type { Heartbeat, OperationEventSchema, OperationOptions } from "./operation_pb.js";
 import { file_charmline_v1_operation } from "./operation_pb.js";
@@ -18,7 +18,7 @@ import type { JsonObject, Message } from "@bufbuild/protobuf";
  * Describes the file charmline/v1/model_service.proto.
  */
 export const file_charmline_v1_model_service: GenFile = /*@__PURE__*/
-  fileDesc("CiBjaGFybWxpbmUvdjEvbW9kZWxfc2VydmljZS5wcm90bxIMY2hhcm1saW5lLnYxIsQBChJDcmVhdGVNb2RlbFJlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRINCgVtb2RlbBgCIAEoCRINCgVjbG91ZBgDIAEoCRIOCgZyZWdpb24YBCABKAkSEgoKY3JlZGVudGlhbBgFIAEoCRInCgZjb25maWcYBiABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0Ei8KB29wdGlvbnMYByABKAsyHi5jaGFybWxpbmUudjEuT3BlcmF0aW9uT3B0aW9ucyJlChFMaXN0TW9kZWxzUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEhUKDW5hbWVfY29udGFpbnMYAiABKAkSEQoJcGFnZV9zaXplGAMgASgNEhIKCnBhZ2VfdG9rZW4YBCABKAkiUgoSTGlzdE1vZGVsc1Jlc3BvbnNlEiMKBm1vZGVscxgBIAMoCzITLmNoYXJtbGluZS52MS5Nb2RlbBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiOAoSQ2hlY2tNb2RlbHNSZXF1ZXN0EhIKCmNvbnRyb2xsZXIYASABKAkSDgoGbW9kZWxzGAIgAygJIjgKE0NoZWNrTW9kZWxzUmVzcG9uc2USEAoIZXhpc3RpbmcYASADKAkSDwoHbWlzc2luZxgCIAMoCSI6ChVHZXRNb2RlbFN0YXR1c1JlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRINCgVtb2RlbBgCIAEoCSJDChZHZXRNb2RlbFN0YXR1c1Jlc3BvbnNlEikKBnN0YXR1cxgBIAEoCzIZLmNoYXJtbGluZS52MS5Nb2RlbFN0YXR1cyI8ChdXYXRjaE1vZGVsU3RhdHVzUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEg0KBW1vZGVsGAIgASgJIo8BChhXYXRjaE1vZGVsU3RhdHVzUmVzcG9uc2USKwoGc3RhdHVzGAEgASgLMhkuY2hhcm1saW5lLnYxLk1vZGVsU3RhdHVzSAASEAoGb3V0YWdlGAIgASgJSAASLAoJaGVhcnRiZWF0GAMgASgLMhcuY2hhcm1saW5lLnYxLkhlYXJ0YmVhdEgAQgYKBGJvZHkiOgoVR2V0TW9kZWxDb25maWdSZXF1ZXN0EhIKCmNvbnRyb2xsZXIYASABKAkSDQoFbW9kZWwYAiABKAkitQEKFkdldE1vZGVsQ29uZmlnUmVzcG9uc2USJwoGY29uZmlnGAEgASgLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBJCCgdzb3VyY2VzGAIgAygLMjEuY2hhcm1saW5lLnYxLkdldE1vZGVsQ29uZmlnUmVzcG9uc2UuU291cmNlc0VudHJ5Gi4KDFNvdXJjZXNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIqgBChVTZXRNb2RlbENvbmZpZ1JlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRINCgVtb2RlbBgCIAEoCRInCgZjb25maWcYAyABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0EhIKCnJlc2V0X2tleXMYBCADKAkSLwoHb3B0aW9ucxgFIAEoCzIeLmNoYXJtbGluZS52MS5PcGVyYXRpb25PcHRpb25zIs8BChVTdHJlYW1Nb2RlbExvZ1JlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRINCgVtb2RlbBgCIAEoCRIPCgdiYWNrbG9nGAMgASgNEg4KBmZvbGxvdxgEIAEoCBIlCgVsZXZlbBgFIAEoDjIWLmNoYXJtbGluZS52MS5Mb2dMZXZlbBIPCgdzb3VyY2VzGAYgAygJEg8KB21vZHVsZXMYByADKAkSKQoFc2luY2UYCCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wInkKFlN0cmVhbU1vZGVsTG9nUmVzcG9uc2USKQoGcmVjb3JkGAEgASgLMhcuY2hhcm1saW5lLnYxLkxvZ1JlY29yZEgAEiwKCWhlYXJ0YmVhdBgCIAEoCzIXLmNoYXJtbGluZS52MS5IZWFydGJlYXRIAEIGCgRib2R5Ip0BCglMb2dSZWNvcmQSKAoEdGltZRgBIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDgoGc291cmNlGAIgASgJEiUKBWxldmVsGAMgASgOMhYuY2hhcm1saW5lLnYxLkxvZ0xldmVsEhEKCXJhd19sZXZlbBgEIAEoCRIOCgZtb2R1bGUYBSABKAkSDAoEdGV4dBgGIAEoCSLTAQoTRGVzdHJveU1vZGVsUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEg0KBW1vZGVsGAIgASgJEg0KBWZvcmNlGAMgASgIEhwKD2Rlc3Ryb3lfc3RvcmFnZRgEIAEoCEgAiAEBEicKBHdhaXQYBSABKAsyGS5jaGFybWxpbmUudjEuV2FpdE9wdGlvbnMSLwoHb3B0aW9ucxgGIAEoCzIeLmNoYXJtbGluZS52MS5PcGVyYXRpb25PcHRpb25zQhIKEF9kZXN0cm95X3N0b3JhZ2UqjwEKCExvZ0xldmVsEhkKFUxPR19MRVZFTF9VTlNQRUNJRklFRBAAEhMKD0xPR19MRVZFTF9UUkFDRRABEhMKD0xPR19MRVZFTF9ERUJVRxACEhIKDkxPR19MRVZFTF9JTkZPEAMSFQoRTE9HX0xFVkVMX1dBUk5JTkcQBBITCg9MT0dfTEVWRUxfRVJST1IQBTKsBgoMTW9kZWxTZXJ2aWNlEk8KC0NyZWF0ZU1vZGVsEiAuY2hhcm1saW5lLnYxLkNyZWF0ZU1vZGVsUmVxdWVzdBocLmNoYXJtbGluZS52MS5PcGVyYXRpb25FdmVudDABEk8KCkxpc3RNb2RlbHMSHy5jaGFybWxpbmUudjEuTGlzdE1vZGVsc1JlcXVlc3QaIC5jaGFybWxpbmUudjEuTGlzdE1vZGVsc1Jlc3BvbnNlElIKC0NoZWNrTW9kZWxzEiAuY2hhcm1saW5lLnYxLkNoZWNrTW9kZWxzUmVxdWVzdBohLmNoYXJtbGluZS52MS5DaGVja01vZGVsc1Jlc3BvbnNlElsKDkdldE1vZGVsU3RhdHVzEiMuY2hhcm1saW5lLnYxLkdldE1vZGVsU3RhdHVzUmVxdWVzdBokLmNoYXJtbGluZS52MS5HZXRNb2RlbFN0YXR1c1Jlc3BvbnNlEmMKEFdhdGNoTW9kZWxTdGF0dXMSJS5jaGFybWxpbmUudjEuV2F0Y2hNb2RlbFN0YXR1c1JlcXVlc3QaJi5jaGFybWxpbmUudjEuV2F0Y2hNb2RlbFN0YXR1c1Jlc3BvbnNlMAESWwoOR2V0TW9kZWxDb25maWcSIy5jaGFybWxpbmUudjEuR2V0TW9kZWxDb25maWdSZXF1ZXN0GiQuY2hhcm1saW5lLnYxLkdldE1vZGVsQ29uZmlnUmVzcG9uc2USVQoOU2V0TW9kZWxDb25maWcSIy5jaGFybWxpbmUudjEuU2V0TW9kZWxDb25maWdSZXF1ZXN0GhwuY2hhcm1saW5lLnYxLk9wZXJhdGlvbkV2ZW50MAESXQoOU3RyZWFtTW9kZWxMb2cSIy5jaGFybWxpbmUudjEuU3RyZWFtTW9kZWxMb2dSZXF1ZXN0GiQuY2hhcm1saW5lLnYxLlN0cmVhbU1vZGVsTG9nUmVzcG9uc2UwARJRCgxEZXN0cm95TW9kZWwSIS5jaGFybWxpbmUudjEuRGVzdHJveU1vZGVsUmVxdWVzdBocLmNoYXJtbGluZS52MS5PcGVyYXRpb25FdmVudDABYgZwcm90bzM", [file_charmline_v1_model, file_charmline_v1_operation, file_charmline_v1_status, file_google_protobuf_struct, file_google_protobuf_timestamp]);
+  fileDesc("CiBjaGFybWxpbmUvdjEvbW9kZWxfc2VydmljZS5wcm90bxIMY2hhcm1saW5lLnYxIsQBChJDcmVhdGVNb2RlbFJlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRINCgVtb2RlbBgCIAEoCRINCgVjbG91ZBgDIAEoCRIOCgZyZWdpb24YBCABKAkSEgoKY3JlZGVudGlhbBgFIAEoCRInCgZjb25maWcYBiABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0Ei8KB29wdGlvbnMYByABKAsyHi5jaGFybWxpbmUudjEuT3BlcmF0aW9uT3B0aW9ucyJlChFMaXN0TW9kZWxzUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEhUKDW5hbWVfY29udGFpbnMYAiABKAkSEQoJcGFnZV9zaXplGAMgASgNEhIKCnBhZ2VfdG9rZW4YBCABKAkiUgoSTGlzdE1vZGVsc1Jlc3BvbnNlEiMKBm1vZGVscxgBIAMoCzITLmNoYXJtbGluZS52MS5Nb2RlbBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiOAoSQ2hlY2tNb2RlbHNSZXF1ZXN0EhIKCmNvbnRyb2xsZXIYASABKAkSDgoGbW9kZWxzGAIgAygJIjgKE0NoZWNrTW9kZWxzUmVzcG9uc2USEAoIZXhpc3RpbmcYASADKAkSDwoHbWlzc2luZxgCIAMoCSJTChVHZXRNb2RlbFN0YXR1c1JlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRINCgVtb2RlbBgCIAEoCRIXCg9pbmNsdWRlX3N0b3JhZ2UYAyABKAgiQwoWR2V0TW9kZWxTdGF0dXNSZXNwb25zZRIpCgZzdGF0dXMYASABKAsyGS5jaGFybWxpbmUudjEuTW9kZWxTdGF0dXMiPAoXV2F0Y2hNb2RlbFN0YXR1c1JlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRINCgVtb2RlbBgCIAEoCSKPAQoYV2F0Y2hNb2RlbFN0YXR1c1Jlc3BvbnNlEisKBnN0YXR1cxgBIAEoCzIZLmNoYXJtbGluZS52MS5Nb2RlbFN0YXR1c0gAEhAKBm91dGFnZRgCIAEoCUgAEiwKCWhlYXJ0YmVhdBgDIAEoCzIXLmNoYXJtbGluZS52MS5IZWFydGJlYXRIAEIGCgRib2R5IjoKFUdldE1vZGVsQ29uZmlnUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEg0KBW1vZGVsGAIgASgJIrUBChZHZXRNb2RlbENvbmZpZ1Jlc3BvbnNlEicKBmNvbmZpZxgBIAEoCzIXLmdvb2dsZS5wcm90b2J1Zi5TdHJ1Y3QSQgoHc291cmNlcxgCIAMoCzIxLmNoYXJtbGluZS52MS5HZXRNb2RlbENvbmZpZ1Jlc3BvbnNlLlNvdXJjZXNFbnRyeRouCgxTb3VyY2VzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASKoAQoVU2V0TW9kZWxDb25maWdSZXF1ZXN0EhIKCmNvbnRyb2xsZXIYASABKAkSDQoFbW9kZWwYAiABKAkSJwoGY29uZmlnGAMgASgLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBISCgpyZXNldF9rZXlzGAQgAygJEi8KB29wdGlvbnMYBSABKAsyHi5jaGFybWxpbmUudjEuT3BlcmF0aW9uT3B0aW9ucyLPAQoVU3RyZWFtTW9kZWxMb2dSZXF1ZXN0EhIKCmNvbnRyb2xsZXIYASABKAkSDQoFbW9kZWwYAiABKAkSDwoHYmFja2xvZxgDIAEoDRIOCgZmb2xsb3cYBCABKAgSJQoFbGV2ZWwYBSABKA4yFi5jaGFybWxpbmUudjEuTG9nTGV2ZWwSDwoHc291cmNlcxgGIAMoCRIPCgdtb2R1bGVzGAcgAygJEikKBXNpbmNlGAggASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCJ5ChZTdHJlYW1Nb2RlbExvZ1Jlc3BvbnNlEikKBnJlY29yZBgBIAEoCzIXLmNoYXJtbGluZS52MS5Mb2dSZWNvcmRIABIsCgloZWFydGJlYXQYAiABKAsyFy5jaGFybWxpbmUudjEuSGVhcnRiZWF0SABCBgoEYm9keSKdAQoJTG9nUmVjb3JkEigKBHRpbWUYASABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEg4KBnNvdXJjZRgCIAEoCRIlCgVsZXZlbBgDIAEoDjIWLmNoYXJtbGluZS52MS5Mb2dMZXZlbBIRCglyYXdfbGV2ZWwYBCABKAkSDgoGbW9kdWxlGAUgASgJEgwKBHRleHQYBiABKAki0wEKE0Rlc3Ryb3lNb2RlbFJlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRINCgVtb2RlbBgCIAEoCRINCgVmb3JjZRgDIAEoCBIcCg9kZXN0cm95X3N0b3JhZ2UYBCABKAhIAIgBARInCgR3YWl0GAUgASgLMhkuY2hhcm1saW5lLnYxLldhaXRPcHRpb25zEi8KB29wdGlvbnMYBiABKAsyHi5jaGFybWxpbmUudjEuT3BlcmF0aW9uT3B0aW9uc0ISChBfZGVzdHJveV9zdG9yYWdlIj8KGkdldE1vZGVsQ29uc3RyYWludHNSZXF1ZXN0EhIKCmNvbnRyb2xsZXIYASABKAkSDQoFbW9kZWwYAiABKAkiMgobR2V0TW9kZWxDb25zdHJhaW50c1Jlc3BvbnNlEhMKC2NvbnN0cmFpbnRzGAEgASgJIoUBChpTZXRNb2RlbENvbnN0cmFpbnRzUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEg0KBW1vZGVsGAIgASgJEhMKC2NvbnN0cmFpbnRzGAMgASgJEi8KB29wdGlvbnMYBCABKAsyHi5jaGFybWxpbmUudjEuT3BlcmF0aW9uT3B0aW9ucyJeChJMaXN0U3NoS2V5c1JlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRINCgVtb2RlbBgCIAEoCRIRCglwYWdlX3NpemUYAyABKA0SEgoKcGFnZV90b2tlbhgEIAEoCSJSChNMaXN0U3NoS2V5c1Jlc3BvbnNlEiIKBGtleXMYASADKAsyFC5jaGFybWxpbmUudjEuU3NoS2V5EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSJ1ChFBZGRTc2hLZXlzUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEg0KBW1vZGVsGAIgASgJEgwKBGtleXMYAyADKAkSLwoHb3B0aW9ucxgEIAEoCzIeLmNoYXJtbGluZS52MS5PcGVyYXRpb25PcHRpb25zIngKFFJlbW92ZVNzaEtleXNSZXF1ZXN0EhIKCmNvbnRyb2xsZXIYASABKAkSDQoFbW9kZWwYAiABKAkSDAoEa2V5cxgDIAMoCRIvCgdvcHRpb25zGAQgASgLMh4uY2hhcm1saW5lLnYxLk9wZXJhdGlvbk9wdGlvbnMqjwEKCExvZ0xldmVsEhkKFUxPR19MRVZFTF9VTlNQRUNJRklFRBAAEhMKD0xPR19MRVZFTF9UUkFDRRABEhMKD0xPR19MRVZFTF9ERUJVRxACEhIKDkxPR19MRVZFTF9JTkZPEAMSFQoRTE9HX0xFVkVMX1dBUk5JTkcQBBITCg9MT0dfTEVWRUxfRVJST1IQBTLxCQoMTW9kZWxTZXJ2aWNlEk8KC0NyZWF0ZU1vZGVsEiAuY2hhcm1saW5lLnYxLkNyZWF0ZU1vZGVsUmVxdWVzdBocLmNoYXJtbGluZS52MS5PcGVyYXRpb25FdmVudDABEk8KCkxpc3RNb2RlbHMSHy5jaGFybWxpbmUudjEuTGlzdE1vZGVsc1JlcXVlc3QaIC5jaGFybWxpbmUudjEuTGlzdE1vZGVsc1Jlc3BvbnNlElIKC0NoZWNrTW9kZWxzEiAuY2hhcm1saW5lLnYxLkNoZWNrTW9kZWxzUmVxdWVzdBohLmNoYXJtbGluZS52MS5DaGVja01vZGVsc1Jlc3BvbnNlElsKDkdldE1vZGVsU3RhdHVzEiMuY2hhcm1saW5lLnYxLkdldE1vZGVsU3RhdHVzUmVxdWVzdBokLmNoYXJtbGluZS52MS5HZXRNb2RlbFN0YXR1c1Jlc3BvbnNlEmMKEFdhdGNoTW9kZWxTdGF0dXMSJS5jaGFybWxpbmUudjEuV2F0Y2hNb2RlbFN0YXR1c1JlcXVlc3QaJi5jaGFybWxpbmUudjEuV2F0Y2hNb2RlbFN0YXR1c1Jlc3BvbnNlMAESWwoOR2V0TW9kZWxDb25maWcSIy5jaGFybWxpbmUudjEuR2V0TW9kZWxDb25maWdSZXF1ZXN0GiQuY2hhcm1saW5lLnYxLkdldE1vZGVsQ29uZmlnUmVzcG9uc2USVQoOU2V0TW9kZWxDb25maWcSIy5jaGFybWxpbmUudjEuU2V0TW9kZWxDb25maWdSZXF1ZXN0GhwuY2hhcm1saW5lLnYxLk9wZXJhdGlvbkV2ZW50MAESXQoOU3RyZWFtTW9kZWxMb2cSIy5jaGFybWxpbmUudjEuU3RyZWFtTW9kZWxMb2dSZXF1ZXN0GiQuY2hhcm1saW5lLnYxLlN0cmVhbU1vZGVsTG9nUmVzcG9uc2UwARJRCgxEZXN0cm95TW9kZWwSIS5jaGFybWxpbmUudjEuRGVzdHJveU1vZGVsUmVxdWVzdBocLmNoYXJtbGluZS52MS5PcGVyYXRpb25FdmVudDABEmoKE0dldE1vZGVsQ29uc3RyYWludHMSKC5jaGFybWxpbmUudjEuR2V0TW9kZWxDb25zdHJhaW50c1JlcXVlc3QaKS5jaGFybWxpbmUudjEuR2V0TW9kZWxDb25zdHJhaW50c1Jlc3BvbnNlEl8KE1NldE1vZGVsQ29uc3RyYWludHMSKC5jaGFybWxpbmUudjEuU2V0TW9kZWxDb25zdHJhaW50c1JlcXVlc3QaHC5jaGFybWxpbmUudjEuT3BlcmF0aW9uRXZlbnQwARJSCgtMaXN0U3NoS2V5cxIgLmNoYXJtbGluZS52MS5MaXN0U3NoS2V5c1JlcXVlc3QaIS5jaGFybWxpbmUudjEuTGlzdFNzaEtleXNSZXNwb25zZRJNCgpBZGRTc2hLZXlzEh8uY2hhcm1saW5lLnYxLkFkZFNzaEtleXNSZXF1ZXN0GhwuY2hhcm1saW5lLnYxLk9wZXJhdGlvbkV2ZW50MAESUwoNUmVtb3ZlU3NoS2V5cxIiLmNoYXJtbGluZS52MS5SZW1vdmVTc2hLZXlzUmVxdWVzdBocLmNoYXJtbGluZS52MS5PcGVyYXRpb25FdmVudDABYgZwcm90bzM", [file_charmline_v1_model, file_charmline_v1_operation, file_charmline_v1_status, file_google_protobuf_struct, file_google_protobuf_timestamp]);
 
 /**
  * Says what model to make.
@@ -229,6 +229,13 @@ export type GetModelStatusRequest = Message<"charmline.v1.GetModelStatusRequest"
    * @generated from field: string model = 2;
    */
   model: string;
+
+  /**
+   * Also reads the model's storage, which takes Juju another call.
+   *
+   * @generated from field: bool include_storage = 3;
+   */
+  includeStorage: boolean;
 };
 
 /**
@@ -659,6 +666,251 @@ export const DestroyModelRequestSchema: GenMessage<DestroyModelRequest> = /*@__P
   messageDesc(file_charmline_v1_model_service, 15);
 
 /**
+ * Says whose constraints to read.
+ *
+ * @generated from message charmline.v1.GetModelConstraintsRequest
+ */
+export type GetModelConstraintsRequest = Message<"charmline.v1.GetModelConstraintsRequest"> & {
+  /**
+   * The controller's name. Empty means the default one.
+   *
+   * @generated from field: string controller = 1;
+   */
+  controller: string;
+
+  /**
+   * The model, written `name` or `owner/name`.
+   *
+   * @generated from field: string model = 2;
+   */
+  model: string;
+};
+
+/**
+ * Describes the message charmline.v1.GetModelConstraintsRequest.
+ * Use `create(GetModelConstraintsRequestSchema)` to create a new message.
+ */
+export const GetModelConstraintsRequestSchema: GenMessage<GetModelConstraintsRequest> = /*@__PURE__*/
+  messageDesc(file_charmline_v1_model_service, 16);
+
+/**
+ * A model's constraints.
+ *
+ * @generated from message charmline.v1.GetModelConstraintsResponse
+ */
+export type GetModelConstraintsResponse = Message<"charmline.v1.GetModelConstraintsResponse"> & {
+  /**
+   * As in `cores=2 mem=4096M`.
+   *
+   * @generated from field: string constraints = 1;
+   */
+  constraints: string;
+};
+
+/**
+ * Describes the message charmline.v1.GetModelConstraintsResponse.
+ * Use `create(GetModelConstraintsResponseSchema)` to create a new message.
+ */
+export const GetModelConstraintsResponseSchema: GenMessage<GetModelConstraintsResponse> = /*@__PURE__*/
+  messageDesc(file_charmline_v1_model_service, 17);
+
+/**
+ * Gives the new constraints.
+ *
+ * @generated from message charmline.v1.SetModelConstraintsRequest
+ */
+export type SetModelConstraintsRequest = Message<"charmline.v1.SetModelConstraintsRequest"> & {
+  /**
+   * The controller's name. Empty means the default one.
+   *
+   * @generated from field: string controller = 1;
+   */
+  controller: string;
+
+  /**
+   * The model, written `name` or `owner/name`.
+   *
+   * @generated from field: string model = 2;
+   */
+  model: string;
+
+  /**
+   * All of them, as in `cores=2 mem=4G`. Empty removes them.
+   *
+   * @generated from field: string constraints = 3;
+   */
+  constraints: string;
+
+  /**
+   * The request id and limits.
+   *
+   * @generated from field: charmline.v1.OperationOptions options = 4;
+   */
+  options?: OperationOptions | undefined;
+};
+
+/**
+ * Describes the message charmline.v1.SetModelConstraintsRequest.
+ * Use `create(SetModelConstraintsRequestSchema)` to create a new message.
+ */
+export const SetModelConstraintsRequestSchema: GenMessage<SetModelConstraintsRequest> = /*@__PURE__*/
+  messageDesc(file_charmline_v1_model_service, 18);
+
+/**
+ * Says whose keys to list.
+ *
+ * @generated from message charmline.v1.ListSshKeysRequest
+ */
+export type ListSshKeysRequest = Message<"charmline.v1.ListSshKeysRequest"> & {
+  /**
+   * The controller's name. Empty means the default one.
+   *
+   * @generated from field: string controller = 1;
+   */
+  controller: string;
+
+  /**
+   * The model, written `name` or `owner/name`.
+   *
+   * @generated from field: string model = 2;
+   */
+  model: string;
+
+  /**
+   * The most to return. Zero means 50, and more than 500 means 500.
+   *
+   * @generated from field: uint32 page_size = 3;
+   */
+  pageSize: number;
+
+  /**
+   * The `next_page_token` of the page before.
+   *
+   * @generated from field: string page_token = 4;
+   */
+  pageToken: string;
+};
+
+/**
+ * Describes the message charmline.v1.ListSshKeysRequest.
+ * Use `create(ListSshKeysRequestSchema)` to create a new message.
+ */
+export const ListSshKeysRequestSchema: GenMessage<ListSshKeysRequest> = /*@__PURE__*/
+  messageDesc(file_charmline_v1_model_service, 19);
+
+/**
+ * A page of keys.
+ *
+ * @generated from message charmline.v1.ListSshKeysResponse
+ */
+export type ListSshKeysResponse = Message<"charmline.v1.ListSshKeysResponse"> & {
+  /**
+   * The keys.
+   *
+   * @generated from field: repeated charmline.v1.SshKey keys = 1;
+   */
+  keys: SshKey[];
+
+  /**
+   * Empty on the last page.
+   *
+   * @generated from field: string next_page_token = 2;
+   */
+  nextPageToken: string;
+};
+
+/**
+ * Describes the message charmline.v1.ListSshKeysResponse.
+ * Use `create(ListSshKeysResponseSchema)` to create a new message.
+ */
+export const ListSshKeysResponseSchema: GenMessage<ListSshKeysResponse> = /*@__PURE__*/
+  messageDesc(file_charmline_v1_model_service, 20);
+
+/**
+ * Gives the keys to add.
+ *
+ * @generated from message charmline.v1.AddSshKeysRequest
+ */
+export type AddSshKeysRequest = Message<"charmline.v1.AddSshKeysRequest"> & {
+  /**
+   * The controller's name. Empty means the default one.
+   *
+   * @generated from field: string controller = 1;
+   */
+  controller: string;
+
+  /**
+   * The model, written `name` or `owner/name`.
+   *
+   * @generated from field: string model = 2;
+   */
+  model: string;
+
+  /**
+   * One or more, each a line of an `authorized_keys` file.
+   *
+   * @generated from field: repeated string keys = 3;
+   */
+  keys: string[];
+
+  /**
+   * The request id and limits.
+   *
+   * @generated from field: charmline.v1.OperationOptions options = 4;
+   */
+  options?: OperationOptions | undefined;
+};
+
+/**
+ * Describes the message charmline.v1.AddSshKeysRequest.
+ * Use `create(AddSshKeysRequestSchema)` to create a new message.
+ */
+export const AddSshKeysRequestSchema: GenMessage<AddSshKeysRequest> = /*@__PURE__*/
+  messageDesc(file_charmline_v1_model_service, 21);
+
+/**
+ * Says which keys to remove.
+ *
+ * @generated from message charmline.v1.RemoveSshKeysRequest
+ */
+export type RemoveSshKeysRequest = Message<"charmline.v1.RemoveSshKeysRequest"> & {
+  /**
+   * The controller's name. Empty means the default one.
+   *
+   * @generated from field: string controller = 1;
+   */
+  controller: string;
+
+  /**
+   * The model, written `name` or `owner/name`.
+   *
+   * @generated from field: string model = 2;
+   */
+  model: string;
+
+  /**
+   * One or more, each by its fingerprint, its comment or the whole key.
+   *
+   * @generated from field: repeated string keys = 3;
+   */
+  keys: string[];
+
+  /**
+   * The request id and limits.
+   *
+   * @generated from field: charmline.v1.OperationOptions options = 4;
+   */
+  options?: OperationOptions | undefined;
+};
+
+/**
+ * Describes the message charmline.v1.RemoveSshKeysRequest.
+ * Use `create(RemoveSshKeysRequestSchema)` to create a new message.
+ */
+export const RemoveSshKeysRequestSchema: GenMessage<RemoveSshKeysRequest> = /*@__PURE__*/
+  messageDesc(file_charmline_v1_model_service, 22);
+
+/**
  * How much a line of the log matters.
  *
  * @generated from enum charmline.v1.LogLevel
@@ -831,6 +1083,58 @@ export const ModelService: GenService<{
   destroyModel: {
     methodKind: "server_streaming";
     input: typeof DestroyModelRequestSchema;
+    output: typeof OperationEventSchema;
+  },
+  /**
+   * Reads the constraints that apply where an application has none of its own.
+   *
+   * @generated from rpc charmline.v1.ModelService.GetModelConstraints
+   */
+  getModelConstraints: {
+    methodKind: "unary";
+    input: typeof GetModelConstraintsRequestSchema;
+    output: typeof GetModelConstraintsResponseSchema;
+  },
+  /**
+   * Replaces a model's constraints. They apply to machines that are added later.
+   *
+   * @generated from rpc charmline.v1.ModelService.SetModelConstraints
+   */
+  setModelConstraints: {
+    methodKind: "server_streaming";
+    input: typeof SetModelConstraintsRequestSchema;
+    output: typeof OperationEventSchema;
+  },
+  /**
+   * Lists the public keys that may log in to a model's machines.
+   *
+   * @generated from rpc charmline.v1.ModelService.ListSshKeys
+   */
+  listSshKeys: {
+    methodKind: "unary";
+    input: typeof ListSshKeysRequestSchema;
+    output: typeof ListSshKeysResponseSchema;
+  },
+  /**
+   * Adds public keys. One that the model has already is a success.
+   *
+   * @generated from rpc charmline.v1.ModelService.AddSshKeys
+   */
+  addSshKeys: {
+    methodKind: "server_streaming";
+    input: typeof AddSshKeysRequestSchema;
+    output: typeof OperationEventSchema;
+  },
+  /**
+   * Removes public keys.
+   *
+   * * NOT_FOUND (SSH_KEY_NOT_FOUND): nothing is removed.
+   *
+   * @generated from rpc charmline.v1.ModelService.RemoveSshKeys
+   */
+  removeSshKeys: {
+    methodKind: "server_streaming";
+    input: typeof RemoveSshKeysRequestSchema;
     output: typeof OperationEventSchema;
   },
 }> = /*@__PURE__*/

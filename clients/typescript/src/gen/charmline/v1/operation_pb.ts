@@ -4,7 +4,7 @@
 
 import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
-import type { DeployApplicationResult, DestroyApplicationResult, ExposureResult, RefreshApplicationResult, ResolveUnitsResult, ScalingResult, SetApplicationConfigResult } from "./application_pb.js";
+import type { AttachResourcesResult, BindEndpointsResult, ConstraintsResult, DeployApplicationResult, DestroyApplicationResult, ExposureResult, RefreshApplicationResult, ResolveUnitsResult, ScalingResult, SetApplicationConfigResult } from "./application_pb.js";
 import { file_charmline_v1_application } from "./application_pb.js";
 import type { AddCloudResult, AddCredentialResult, RemoveCloudResult, RemoveCredentialResult } from "./cloud_pb.js";
 import { file_charmline_v1_cloud } from "./cloud_pb.js";
@@ -18,7 +18,7 @@ import type { RevisionResult, UninstallResult } from "./instance_pb.js";
 import { file_charmline_v1_instance } from "./instance_pb.js";
 import type { CreateMachineResult, EnrolMachineResult, RemoveMachinesResult } from "./machine_pb.js";
 import { file_charmline_v1_machine } from "./machine_pb.js";
-import type { CreateModelResult, DestroyModelResult, SetModelConfigResult } from "./model_pb.js";
+import type { CreateModelResult, DestroyModelResult, SetModelConfigResult, SshKeysResult } from "./model_pb.js";
 import { file_charmline_v1_model } from "./model_pb.js";
 import type { ObjectStatus, WaitResult } from "./readiness_pb.js";
 import { file_charmline_v1_readiness } from "./readiness_pb.js";
@@ -28,8 +28,12 @@ import type { AddRepositoryResult, RemoveRepositoryResult, SyncRepositoriesResul
 import { file_charmline_v1_repository } from "./repository_pb.js";
 import type { RemoveSecretResult, SecretResult } from "./secret_pb.js";
 import { file_charmline_v1_secret } from "./secret_pb.js";
+import type { SpaceResult } from "./space_pb.js";
+import { file_charmline_v1_space } from "./space_pb.js";
 import type { MachineStatus, UnitStatus } from "./status_pb.js";
 import { file_charmline_v1_status } from "./status_pb.js";
+import type { StoragePoolResult, StorageResult } from "./storage_pb.js";
+import { file_charmline_v1_storage } from "./storage_pb.js";
 import type { RunActionResult, Task } from "./task_pb.js";
 import { file_charmline_v1_task } from "./task_pb.js";
 import type { TopologyResult, UndeployTopologyResult } from "./topology_pb.js";
@@ -42,7 +46,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file charmline/v1/operation.proto.
  */
 export const file_charmline_v1_operation: GenFile = /*@__PURE__*/
-  fileDesc("ChxjaGFybWxpbmUvdjEvb3BlcmF0aW9uLnByb3RvEgxjaGFybWxpbmUudjEilwEKEE9wZXJhdGlvbk9wdGlvbnMSEgoKcmVxdWVzdF9pZBgBIAEoCRIqCgd0aW1lb3V0GAIgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEjMKEHByb2dyZXNzX3RpbWVvdXQYAyABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SDgoGZGV0YWNoGAQgASgIIr4CCg5PcGVyYXRpb25FdmVudBIUCgxvcGVyYXRpb25faWQYASABKAkSEAoIc2VxdWVuY2UYAiABKAQSKAoEdGltZRgDIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASKAoHc3RhcnRlZBgEIAEoCzIVLmNoYXJtbGluZS52MS5TdGFydGVkSAASKgoIcHJvZ3Jlc3MYBSABKAsyFi5jaGFybWxpbmUudjEuUHJvZ3Jlc3NIABIkCgNsb2cYBiABKAsyFS5jaGFybWxpbmUudjEuTG9nTGluZUgAEigKB291dGNvbWUYByABKAsyFS5jaGFybWxpbmUudjEuT3V0Y29tZUgAEiwKCWhlYXJ0YmVhdBgIIAEoCzIXLmNoYXJtbGluZS52MS5IZWFydGJlYXRIAEIGCgRib2R5ImYKB1N0YXJ0ZWQSDAoEa2luZBgBIAEoCRIOCgZ0YXJnZXQYAiABKAkSLAoIZGVhZGxpbmUYAyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEg8KB2RyeV9ydW4YBCABKAgi8wEKCFByb2dyZXNzEg8KB3N1YmplY3QYASABKAkSDwoHbWVzc2FnZRgCIAEoCRIPCgdwZW5kaW5nGAMgASgIEigKBHVuaXQYBCABKAsyGC5jaGFybWxpbmUudjEuVW5pdFN0YXR1c0gAEiIKBHRhc2sYBSABKAsyEi5jaGFybWxpbmUudjEuVGFza0gAEiwKBm9iamVjdBgGIAEoCzIaLmNoYXJtbGluZS52MS5PYmplY3RTdGF0dXNIABIuCgdtYWNoaW5lGB4gASgLMhsuY2hhcm1saW5lLnYxLk1hY2hpbmVTdGF0dXNIAEIICgZkZXRhaWwiUQoHTG9nTGluZRIOCgZzb3VyY2UYASABKAkSDAoEdGV4dBgCIAEoCRIoCgR0aW1lGAMgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCILCglIZWFydGJlYXQioRcKB091dGNvbWUSKwoFZXJyb3IYASABKAsyHC5jaGFybWxpbmUudjEuT3BlcmF0aW9uRXJyb3ISLwoHaW5zdGFsbBgCIAEoCzIcLmNoYXJtbGluZS52MS5SZXZpc2lvblJlc3VsdEgAEjIKCXVuaW5zdGFsbBgDIAEoCzIdLmNoYXJtbGluZS52MS5Vbmluc3RhbGxSZXN1bHRIABIzCgpydW5fYWN0aW9uGAQgASgLMh0uY2hhcm1saW5lLnYxLlJ1bkFjdGlvblJlc3VsdEgAEigKBHdhaXQYBSABKAsyGC5jaGFybWxpbmUudjEuV2FpdFJlc3VsdEgAEi8KB3VwZ3JhZGUYBiABKAsyHC5jaGFybWxpbmUudjEuUmV2aXNpb25SZXN1bHRIABIwCghyb2xsYmFjaxgHIAEoCzIcLmNoYXJtbGluZS52MS5SZXZpc2lvblJlc3VsdEgAEi0KBWFkb3B0GAggASgLMhwuY2hhcm1saW5lLnYxLlJldmlzaW9uUmVzdWx0SAASNQoLYWRkX2NsdXN0ZXIYCiABKAsyHi5jaGFybWxpbmUudjEuQWRkQ2x1c3RlclJlc3VsdEgAEjsKDnJlbW92ZV9jbHVzdGVyGAsgASgLMiEuY2hhcm1saW5lLnYxLlJlbW92ZUNsdXN0ZXJSZXN1bHRIABJFChNyZWdpc3Rlcl9jb250cm9sbGVyGBQgASgLMiYuY2hhcm1saW5lLnYxLlJlZ2lzdGVyQ29udHJvbGxlclJlc3VsdEgAEkEKEXJlbW92ZV9jb250cm9sbGVyGBUgASgLMiQuY2hhcm1saW5lLnYxLlJlbW92ZUNvbnRyb2xsZXJSZXN1bHRIABIxCglhZGRfY2xvdWQYFiABKAsyHC5jaGFybWxpbmUudjEuQWRkQ2xvdWRSZXN1bHRIABI3CgxyZW1vdmVfY2xvdWQYFyABKAsyHy5jaGFybWxpbmUudjEuUmVtb3ZlQ2xvdWRSZXN1bHRIABI7Cg5hZGRfY3JlZGVudGlhbBgYIAEoCzIhLmNoYXJtbGluZS52MS5BZGRDcmVkZW50aWFsUmVzdWx0SAASQQoRcmVtb3ZlX2NyZWRlbnRpYWwYGSABKAsyJC5jaGFybWxpbmUudjEuUmVtb3ZlQ3JlZGVudGlhbFJlc3VsdEgAEkcKFGJvb3RzdHJhcF9jb250cm9sbGVyGBogASgLMicuY2hhcm1saW5lLnYxLkJvb3RzdHJhcENvbnRyb2xsZXJSZXN1bHRIABJDChJkZXN0cm95X2NvbnRyb2xsZXIYGyABKAsyJS5jaGFybWxpbmUudjEuRGVzdHJveUNvbnRyb2xsZXJSZXN1bHRIABI3CgxjcmVhdGVfbW9kZWwYHiABKAsyHy5jaGFybWxpbmUudjEuQ3JlYXRlTW9kZWxSZXN1bHRIABI+ChBzZXRfbW9kZWxfY29uZmlnGB8gASgLMiIuY2hhcm1saW5lLnYxLlNldE1vZGVsQ29uZmlnUmVzdWx0SAASOQoNZGVzdHJveV9tb2RlbBggIAEoCzIgLmNoYXJtbGluZS52MS5EZXN0cm95TW9kZWxSZXN1bHRIABI7Cg5jcmVhdGVfbWFjaGluZRghIAEoCzIhLmNoYXJtbGluZS52MS5DcmVhdGVNYWNoaW5lUmVzdWx0SAASOQoNZW5yb2xfbWFjaGluZRgiIAEoCzIgLmNoYXJtbGluZS52MS5FbnJvbE1hY2hpbmVSZXN1bHRIABI9Cg9yZW1vdmVfbWFjaGluZXMYIyABKAsyIi5jaGFybWxpbmUudjEuUmVtb3ZlTWFjaGluZXNSZXN1bHRIABJDChJkZXBsb3lfYXBwbGljYXRpb24YKCABKAsyJS5jaGFybWxpbmUudjEuRGVwbG95QXBwbGljYXRpb25SZXN1bHRIABJFChNyZWZyZXNoX2FwcGxpY2F0aW9uGCkgASgLMiYuY2hhcm1saW5lLnYxLlJlZnJlc2hBcHBsaWNhdGlvblJlc3VsdEgAEkoKFnNldF9hcHBsaWNhdGlvbl9jb25maWcYKiABKAsyKC5jaGFybWxpbmUudjEuU2V0QXBwbGljYXRpb25Db25maWdSZXN1bHRIABI4ChFzY2FsZV9hcHBsaWNhdGlvbhgrIAEoCzIbLmNoYXJtbGluZS52MS5TY2FsaW5nUmVzdWx0SAASMAoJYWRkX3VuaXRzGCwgASgLMhsuY2hhcm1saW5lLnYxLlNjYWxpbmdSZXN1bHRIABIzCgxyZW1vdmVfdW5pdHMYLSABKAsyGy5jaGFybWxpbmUudjEuU2NhbGluZ1Jlc3VsdEgAEjoKEmV4cG9zZV9hcHBsaWNhdGlvbhguIAEoCzIcLmNoYXJtbGluZS52MS5FeHBvc3VyZVJlc3VsdEgAEjwKFHVuZXhwb3NlX2FwcGxpY2F0aW9uGC8gASgLMhwuY2hhcm1saW5lLnYxLkV4cG9zdXJlUmVzdWx0SAASOQoNcmVzb2x2ZV91bml0cxgwIAEoCzIgLmNoYXJtbGluZS52MS5SZXNvbHZlVW5pdHNSZXN1bHRIABJFChNkZXN0cm95X2FwcGxpY2F0aW9uGDEgASgLMiYuY2hhcm1saW5lLnYxLkRlc3Ryb3lBcHBsaWNhdGlvblJlc3VsdEgAEjcKDGFkZF9yZWxhdGlvbhg3IAEoCzIfLmNoYXJtbGluZS52MS5BZGRSZWxhdGlvblJlc3VsdEgAEj0KD3JlbW92ZV9yZWxhdGlvbhg4IAEoCzIiLmNoYXJtbGluZS52MS5SZW1vdmVSZWxhdGlvblJlc3VsdEgAEjcKDGNyZWF0ZV9vZmZlchg5IAEoCzIfLmNoYXJtbGluZS52MS5DcmVhdGVPZmZlclJlc3VsdEgAEjcKDHJlbW92ZV9vZmZlchg6IAEoCzIfLmNoYXJtbGluZS52MS5SZW1vdmVPZmZlclJlc3VsdEgAEjkKDWNvbnN1bWVfb2ZmZXIYOyABKAsyIC5jaGFybWxpbmUudjEuQ29uc3VtZU9mZmVyUmVzdWx0SAASOwoOc3RvcF9jb25zdW1pbmcYPCABKAsyIS5jaGFybWxpbmUudjEuU3RvcENvbnN1bWluZ1Jlc3VsdEgAEjMKDWNyZWF0ZV9zZWNyZXQYPSABKAsyGi5jaGFybWxpbmUudjEuU2VjcmV0UmVzdWx0SAASMwoNdXBkYXRlX3NlY3JldBg+IAEoCzIaLmNoYXJtbGluZS52MS5TZWNyZXRSZXN1bHRIABIyCgxncmFudF9zZWNyZXQYPyABKAsyGi5jaGFybWxpbmUudjEuU2VjcmV0UmVzdWx0SAASOQoNcmVtb3ZlX3NlY3JldBhAIAEoCzIgLmNoYXJtbGluZS52MS5SZW1vdmVTZWNyZXRSZXN1bHRIABI7Cg5hZGRfcmVwb3NpdG9yeRhGIAEoCzIhLmNoYXJtbGluZS52MS5BZGRSZXBvc2l0b3J5UmVzdWx0SAASQQoRcmVtb3ZlX3JlcG9zaXRvcnkYRyABKAsyJC5jaGFybWxpbmUudjEuUmVtb3ZlUmVwb3NpdG9yeVJlc3VsdEgAEkEKEXN5bmNfcmVwb3NpdG9yaWVzGEggASgLMiQuY2hhcm1saW5lLnYxLlN5bmNSZXBvc2l0b3JpZXNSZXN1bHRIABI3Cg9kZXBsb3lfdG9wb2xvZ3kYUCABKAsyHC5jaGFybWxpbmUudjEuVG9wb2xvZ3lSZXN1bHRIABI3Cg91cGRhdGVfdG9wb2xvZ3kYUSABKAsyHC5jaGFybWxpbmUudjEuVG9wb2xvZ3lSZXN1bHRIABJBChF1bmRlcGxveV90b3BvbG9neRhSIAEoCzIkLmNoYXJtbGluZS52MS5VbmRlcGxveVRvcG9sb2d5UmVzdWx0SABCCAoGcmVzdWx0ItoBCg5PcGVyYXRpb25FcnJvchIMCgRjb2RlGAEgASgFEg4KBnJlYXNvbhgCIAEoCRIPCgdtZXNzYWdlGAMgASgJEjwKCG1ldGFkYXRhGAQgAygLMiouY2hhcm1saW5lLnYxLk9wZXJhdGlvbkVycm9yLk1ldGFkYXRhRW50cnkSKgoJZGlhZ25vc2lzGAUgASgLMhcuY2hhcm1saW5lLnYxLkRpYWdub3NpcxovCg1NZXRhZGF0YUVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiigMKCU9wZXJhdGlvbhIKCgJpZBgBIAEoCRIMCgRraW5kGAIgASgJEg4KBnRhcmdldBgDIAEoCRIrCgVzdGF0ZRgEIAEoDjIcLmNoYXJtbGluZS52MS5PcGVyYXRpb25TdGF0ZRISCgpyZXF1ZXN0X2lkGAUgASgJEi8KC2NyZWF0ZV90aW1lGAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIsCghkZWFkbGluZRgHIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLAoIZW5kX3RpbWUYCCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhUKDWxhc3Rfc2VxdWVuY2UYCSABKAQSGwoTb3V0c3RhbmRpbmdfc3VtbWFyeRgKIAEoCRIYChBjYW5jZWxfcmVxdWVzdGVkGAsgASgIEiYKB291dGNvbWUYDCABKAsyFS5jaGFybWxpbmUudjEuT3V0Y29tZRIPCgdkcnlfcnVuGA0gASgIKqgBCg5PcGVyYXRpb25TdGF0ZRIfChtPUEVSQVRJT05fU1RBVEVfVU5TUEVDSUZJRUQQABIbChdPUEVSQVRJT05fU1RBVEVfUlVOTklORxABEh0KGU9QRVJBVElPTl9TVEFURV9TVUNDRUVERUQQAhIaChZPUEVSQVRJT05fU1RBVEVfRkFJTEVEEAMSHQoZT1BFUkFUSU9OX1NUQVRFX0NBTkNFTExFRBAEYgZwcm90bzM", [file_charmline_v1_application, file_charmline_v1_cloud, file_charmline_v1_cluster, file_charmline_v1_controller, file_charmline_v1_diagnosis, file_charmline_v1_instance, file_charmline_v1_machine, file_charmline_v1_model, file_charmline_v1_readiness, file_charmline_v1_relation, file_charmline_v1_repository, file_charmline_v1_secret, file_charmline_v1_status, file_charmline_v1_task, file_charmline_v1_topology, file_google_protobuf_duration, file_google_protobuf_timestamp]);
+  fileDesc("ChxjaGFybWxpbmUvdjEvb3BlcmF0aW9uLnByb3RvEgxjaGFybWxpbmUudjEilwEKEE9wZXJhdGlvbk9wdGlvbnMSEgoKcmVxdWVzdF9pZBgBIAEoCRIqCgd0aW1lb3V0GAIgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEjMKEHByb2dyZXNzX3RpbWVvdXQYAyABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SDgoGZGV0YWNoGAQgASgIIr4CCg5PcGVyYXRpb25FdmVudBIUCgxvcGVyYXRpb25faWQYASABKAkSEAoIc2VxdWVuY2UYAiABKAQSKAoEdGltZRgDIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASKAoHc3RhcnRlZBgEIAEoCzIVLmNoYXJtbGluZS52MS5TdGFydGVkSAASKgoIcHJvZ3Jlc3MYBSABKAsyFi5jaGFybWxpbmUudjEuUHJvZ3Jlc3NIABIkCgNsb2cYBiABKAsyFS5jaGFybWxpbmUudjEuTG9nTGluZUgAEigKB291dGNvbWUYByABKAsyFS5jaGFybWxpbmUudjEuT3V0Y29tZUgAEiwKCWhlYXJ0YmVhdBgIIAEoCzIXLmNoYXJtbGluZS52MS5IZWFydGJlYXRIAEIGCgRib2R5ImYKB1N0YXJ0ZWQSDAoEa2luZBgBIAEoCRIOCgZ0YXJnZXQYAiABKAkSLAoIZGVhZGxpbmUYAyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEg8KB2RyeV9ydW4YBCABKAgi8wEKCFByb2dyZXNzEg8KB3N1YmplY3QYASABKAkSDwoHbWVzc2FnZRgCIAEoCRIPCgdwZW5kaW5nGAMgASgIEigKBHVuaXQYBCABKAsyGC5jaGFybWxpbmUudjEuVW5pdFN0YXR1c0gAEiIKBHRhc2sYBSABKAsyEi5jaGFybWxpbmUudjEuVGFza0gAEiwKBm9iamVjdBgGIAEoCzIaLmNoYXJtbGluZS52MS5PYmplY3RTdGF0dXNIABIuCgdtYWNoaW5lGB4gASgLMhsuY2hhcm1saW5lLnYxLk1hY2hpbmVTdGF0dXNIAEIICgZkZXRhaWwiUQoHTG9nTGluZRIOCgZzb3VyY2UYASABKAkSDAoEdGV4dBgCIAEoCRIoCgR0aW1lGAMgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCILCglIZWFydGJlYXQiqh8KB091dGNvbWUSKwoFZXJyb3IYASABKAsyHC5jaGFybWxpbmUudjEuT3BlcmF0aW9uRXJyb3ISLwoHaW5zdGFsbBgCIAEoCzIcLmNoYXJtbGluZS52MS5SZXZpc2lvblJlc3VsdEgAEjIKCXVuaW5zdGFsbBgDIAEoCzIdLmNoYXJtbGluZS52MS5Vbmluc3RhbGxSZXN1bHRIABIzCgpydW5fYWN0aW9uGAQgASgLMh0uY2hhcm1saW5lLnYxLlJ1bkFjdGlvblJlc3VsdEgAEigKBHdhaXQYBSABKAsyGC5jaGFybWxpbmUudjEuV2FpdFJlc3VsdEgAEi8KB3VwZ3JhZGUYBiABKAsyHC5jaGFybWxpbmUudjEuUmV2aXNpb25SZXN1bHRIABIwCghyb2xsYmFjaxgHIAEoCzIcLmNoYXJtbGluZS52MS5SZXZpc2lvblJlc3VsdEgAEi0KBWFkb3B0GAggASgLMhwuY2hhcm1saW5lLnYxLlJldmlzaW9uUmVzdWx0SAASNQoLYWRkX2NsdXN0ZXIYCiABKAsyHi5jaGFybWxpbmUudjEuQWRkQ2x1c3RlclJlc3VsdEgAEjsKDnJlbW92ZV9jbHVzdGVyGAsgASgLMiEuY2hhcm1saW5lLnYxLlJlbW92ZUNsdXN0ZXJSZXN1bHRIABJFChNyZWdpc3Rlcl9jb250cm9sbGVyGBQgASgLMiYuY2hhcm1saW5lLnYxLlJlZ2lzdGVyQ29udHJvbGxlclJlc3VsdEgAEkEKEXJlbW92ZV9jb250cm9sbGVyGBUgASgLMiQuY2hhcm1saW5lLnYxLlJlbW92ZUNvbnRyb2xsZXJSZXN1bHRIABIxCglhZGRfY2xvdWQYFiABKAsyHC5jaGFybWxpbmUudjEuQWRkQ2xvdWRSZXN1bHRIABI3CgxyZW1vdmVfY2xvdWQYFyABKAsyHy5jaGFybWxpbmUudjEuUmVtb3ZlQ2xvdWRSZXN1bHRIABI7Cg5hZGRfY3JlZGVudGlhbBgYIAEoCzIhLmNoYXJtbGluZS52MS5BZGRDcmVkZW50aWFsUmVzdWx0SAASQQoRcmVtb3ZlX2NyZWRlbnRpYWwYGSABKAsyJC5jaGFybWxpbmUudjEuUmVtb3ZlQ3JlZGVudGlhbFJlc3VsdEgAEkcKFGJvb3RzdHJhcF9jb250cm9sbGVyGBogASgLMicuY2hhcm1saW5lLnYxLkJvb3RzdHJhcENvbnRyb2xsZXJSZXN1bHRIABJDChJkZXN0cm95X2NvbnRyb2xsZXIYGyABKAsyJS5jaGFybWxpbmUudjEuRGVzdHJveUNvbnRyb2xsZXJSZXN1bHRIABI3CgxjcmVhdGVfbW9kZWwYHiABKAsyHy5jaGFybWxpbmUudjEuQ3JlYXRlTW9kZWxSZXN1bHRIABI+ChBzZXRfbW9kZWxfY29uZmlnGB8gASgLMiIuY2hhcm1saW5lLnYxLlNldE1vZGVsQ29uZmlnUmVzdWx0SAASOQoNZGVzdHJveV9tb2RlbBggIAEoCzIgLmNoYXJtbGluZS52MS5EZXN0cm95TW9kZWxSZXN1bHRIABI7Cg5jcmVhdGVfbWFjaGluZRghIAEoCzIhLmNoYXJtbGluZS52MS5DcmVhdGVNYWNoaW5lUmVzdWx0SAASOQoNZW5yb2xfbWFjaGluZRgiIAEoCzIgLmNoYXJtbGluZS52MS5FbnJvbE1hY2hpbmVSZXN1bHRIABI9Cg9yZW1vdmVfbWFjaGluZXMYIyABKAsyIi5jaGFybWxpbmUudjEuUmVtb3ZlTWFjaGluZXNSZXN1bHRIABJDChJkZXBsb3lfYXBwbGljYXRpb24YKCABKAsyJS5jaGFybWxpbmUudjEuRGVwbG95QXBwbGljYXRpb25SZXN1bHRIABJFChNyZWZyZXNoX2FwcGxpY2F0aW9uGCkgASgLMiYuY2hhcm1saW5lLnYxLlJlZnJlc2hBcHBsaWNhdGlvblJlc3VsdEgAEkoKFnNldF9hcHBsaWNhdGlvbl9jb25maWcYKiABKAsyKC5jaGFybWxpbmUudjEuU2V0QXBwbGljYXRpb25Db25maWdSZXN1bHRIABI4ChFzY2FsZV9hcHBsaWNhdGlvbhgrIAEoCzIbLmNoYXJtbGluZS52MS5TY2FsaW5nUmVzdWx0SAASMAoJYWRkX3VuaXRzGCwgASgLMhsuY2hhcm1saW5lLnYxLlNjYWxpbmdSZXN1bHRIABIzCgxyZW1vdmVfdW5pdHMYLSABKAsyGy5jaGFybWxpbmUudjEuU2NhbGluZ1Jlc3VsdEgAEjoKEmV4cG9zZV9hcHBsaWNhdGlvbhguIAEoCzIcLmNoYXJtbGluZS52MS5FeHBvc3VyZVJlc3VsdEgAEjwKFHVuZXhwb3NlX2FwcGxpY2F0aW9uGC8gASgLMhwuY2hhcm1saW5lLnYxLkV4cG9zdXJlUmVzdWx0SAASOQoNcmVzb2x2ZV91bml0cxgwIAEoCzIgLmNoYXJtbGluZS52MS5SZXNvbHZlVW5pdHNSZXN1bHRIABJFChNkZXN0cm95X2FwcGxpY2F0aW9uGDEgASgLMiYuY2hhcm1saW5lLnYxLkRlc3Ryb3lBcHBsaWNhdGlvblJlc3VsdEgAEjcKDGFkZF9yZWxhdGlvbhg3IAEoCzIfLmNoYXJtbGluZS52MS5BZGRSZWxhdGlvblJlc3VsdEgAEj0KD3JlbW92ZV9yZWxhdGlvbhg4IAEoCzIiLmNoYXJtbGluZS52MS5SZW1vdmVSZWxhdGlvblJlc3VsdEgAEjcKDGNyZWF0ZV9vZmZlchg5IAEoCzIfLmNoYXJtbGluZS52MS5DcmVhdGVPZmZlclJlc3VsdEgAEjcKDHJlbW92ZV9vZmZlchg6IAEoCzIfLmNoYXJtbGluZS52MS5SZW1vdmVPZmZlclJlc3VsdEgAEjkKDWNvbnN1bWVfb2ZmZXIYOyABKAsyIC5jaGFybWxpbmUudjEuQ29uc3VtZU9mZmVyUmVzdWx0SAASOwoOc3RvcF9jb25zdW1pbmcYPCABKAsyIS5jaGFybWxpbmUudjEuU3RvcENvbnN1bWluZ1Jlc3VsdEgAEjMKDWNyZWF0ZV9zZWNyZXQYPSABKAsyGi5jaGFybWxpbmUudjEuU2VjcmV0UmVzdWx0SAASMwoNdXBkYXRlX3NlY3JldBg+IAEoCzIaLmNoYXJtbGluZS52MS5TZWNyZXRSZXN1bHRIABIyCgxncmFudF9zZWNyZXQYPyABKAsyGi5jaGFybWxpbmUudjEuU2VjcmV0UmVzdWx0SAASOQoNcmVtb3ZlX3NlY3JldBhAIAEoCzIgLmNoYXJtbGluZS52MS5SZW1vdmVTZWNyZXRSZXN1bHRIABI7Cg5hZGRfcmVwb3NpdG9yeRhGIAEoCzIhLmNoYXJtbGluZS52MS5BZGRSZXBvc2l0b3J5UmVzdWx0SAASQQoRcmVtb3ZlX3JlcG9zaXRvcnkYRyABKAsyJC5jaGFybWxpbmUudjEuUmVtb3ZlUmVwb3NpdG9yeVJlc3VsdEgAEkEKEXN5bmNfcmVwb3NpdG9yaWVzGEggASgLMiQuY2hhcm1saW5lLnYxLlN5bmNSZXBvc2l0b3JpZXNSZXN1bHRIABI3Cg9kZXBsb3lfdG9wb2xvZ3kYUCABKAsyHC5jaGFybWxpbmUudjEuVG9wb2xvZ3lSZXN1bHRIABI3Cg91cGRhdGVfdG9wb2xvZ3kYUSABKAsyHC5jaGFybWxpbmUudjEuVG9wb2xvZ3lSZXN1bHRIABJBChF1bmRlcGxveV90b3BvbG9neRhSIAEoCzIkLmNoYXJtbGluZS52MS5VbmRlcGxveVRvcG9sb2d5UmVzdWx0SAASLQoEZXhlYxhaIAEoCzIdLmNoYXJtbGluZS52MS5SdW5BY3Rpb25SZXN1bHRIABI/ChBhdHRhY2hfcmVzb3VyY2VzGFsgASgLMiMuY2hhcm1saW5lLnYxLkF0dGFjaFJlc291cmNlc1Jlc3VsdEgAEjsKDmJpbmRfZW5kcG9pbnRzGFwgASgLMiEuY2hhcm1saW5lLnYxLkJpbmRFbmRwb2ludHNSZXN1bHRIABJGChtzZXRfYXBwbGljYXRpb25fY29uc3RyYWludHMYXSABKAsyHy5jaGFybWxpbmUudjEuQ29uc3RyYWludHNSZXN1bHRIABJAChVzZXRfbW9kZWxfY29uc3RyYWludHMYXiABKAsyHy5jaGFybWxpbmUudjEuQ29uc3RyYWludHNSZXN1bHRIABIzCgxhZGRfc3NoX2tleXMYXyABKAsyGy5jaGFybWxpbmUudjEuU3NoS2V5c1Jlc3VsdEgAEjYKD3JlbW92ZV9zc2hfa2V5cxhgIAEoCzIbLmNoYXJtbGluZS52MS5Tc2hLZXlzUmVzdWx0SAASMwoNcmV2b2tlX3NlY3JldBhhIAEoCzIaLmNoYXJtbGluZS52MS5TZWNyZXRSZXN1bHRIABI8ChZyZW1vdmVfc2VjcmV0X3JldmlzaW9uGGIgASgLMhouY2hhcm1saW5lLnYxLlNlY3JldFJlc3VsdEgAEjIKC2FkZF9zdG9yYWdlGGMgASgLMhsuY2hhcm1saW5lLnYxLlN0b3JhZ2VSZXN1bHRIABI1Cg5hdHRhY2hfc3RvcmFnZRhkIAEoCzIbLmNoYXJtbGluZS52MS5TdG9yYWdlUmVzdWx0SAASNQoOZGV0YWNoX3N0b3JhZ2UYZSABKAsyGy5jaGFybWxpbmUudjEuU3RvcmFnZVJlc3VsdEgAEjUKDnJlbW92ZV9zdG9yYWdlGGYgASgLMhsuY2hhcm1saW5lLnYxLlN0b3JhZ2VSZXN1bHRIABI+ChNjcmVhdGVfc3RvcmFnZV9wb29sGGcgASgLMh8uY2hhcm1saW5lLnYxLlN0b3JhZ2VQb29sUmVzdWx0SAASPgoTcmVtb3ZlX3N0b3JhZ2VfcG9vbBhoIAEoCzIfLmNoYXJtbGluZS52MS5TdG9yYWdlUG9vbFJlc3VsdEgAEjEKDGNyZWF0ZV9zcGFjZRhpIAEoCzIZLmNoYXJtbGluZS52MS5TcGFjZVJlc3VsdEgAEjEKDG1vdmVfc3VibmV0cxhqIAEoCzIZLmNoYXJtbGluZS52MS5TcGFjZVJlc3VsdEgAEjEKDHJlbW92ZV9zcGFjZRhrIAEoCzIZLmNoYXJtbGluZS52MS5TcGFjZVJlc3VsdEgAQggKBnJlc3VsdCLaAQoOT3BlcmF0aW9uRXJyb3ISDAoEY29kZRgBIAEoBRIOCgZyZWFzb24YAiABKAkSDwoHbWVzc2FnZRgDIAEoCRI8CghtZXRhZGF0YRgEIAMoCzIqLmNoYXJtbGluZS52MS5PcGVyYXRpb25FcnJvci5NZXRhZGF0YUVudHJ5EioKCWRpYWdub3NpcxgFIAEoCzIXLmNoYXJtbGluZS52MS5EaWFnbm9zaXMaLwoNTWV0YWRhdGFFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIooDCglPcGVyYXRpb24SCgoCaWQYASABKAkSDAoEa2luZBgCIAEoCRIOCgZ0YXJnZXQYAyABKAkSKwoFc3RhdGUYBCABKA4yHC5jaGFybWxpbmUudjEuT3BlcmF0aW9uU3RhdGUSEgoKcmVxdWVzdF9pZBgFIAEoCRIvCgtjcmVhdGVfdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLAoIZGVhZGxpbmUYByABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiwKCGVuZF90aW1lGAggASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIVCg1sYXN0X3NlcXVlbmNlGAkgASgEEhsKE291dHN0YW5kaW5nX3N1bW1hcnkYCiABKAkSGAoQY2FuY2VsX3JlcXVlc3RlZBgLIAEoCBImCgdvdXRjb21lGAwgASgLMhUuY2hhcm1saW5lLnYxLk91dGNvbWUSDwoHZHJ5X3J1bhgNIAEoCCqoAQoOT3BlcmF0aW9uU3RhdGUSHwobT1BFUkFUSU9OX1NUQVRFX1VOU1BFQ0lGSUVEEAASGwoXT1BFUkFUSU9OX1NUQVRFX1JVTk5JTkcQARIdChlPUEVSQVRJT05fU1RBVEVfU1VDQ0VFREVEEAISGgoWT1BFUkFUSU9OX1NUQVRFX0ZBSUxFRBADEh0KGU9QRVJBVElPTl9TVEFURV9DQU5DRUxMRUQQBGIGcHJvdG8z", [file_charmline_v1_application, file_charmline_v1_cloud, file_charmline_v1_cluster, file_charmline_v1_controller, file_charmline_v1_diagnosis, file_charmline_v1_instance, file_charmline_v1_machine, file_charmline_v1_model, file_charmline_v1_readiness, file_charmline_v1_relation, file_charmline_v1_repository, file_charmline_v1_secret, file_charmline_v1_space, file_charmline_v1_status, file_charmline_v1_storage, file_charmline_v1_task, file_charmline_v1_topology, file_google_protobuf_duration, file_google_protobuf_timestamp]);
 
 /**
  * Options that every streamed operation takes.
@@ -752,6 +756,150 @@ export type Outcome = Message<"charmline.v1.Outcome"> & {
      */
     value: UndeployTopologyResult;
     case: "undeployTopology";
+  } | {
+    /**
+     * From ActionService.Exec.
+     *
+     * @generated from field: charmline.v1.RunActionResult exec = 90;
+     */
+    value: RunActionResult;
+    case: "exec";
+  } | {
+    /**
+     * From ApplicationService.AttachResources.
+     *
+     * @generated from field: charmline.v1.AttachResourcesResult attach_resources = 91;
+     */
+    value: AttachResourcesResult;
+    case: "attachResources";
+  } | {
+    /**
+     * From ApplicationService.BindEndpoints.
+     *
+     * @generated from field: charmline.v1.BindEndpointsResult bind_endpoints = 92;
+     */
+    value: BindEndpointsResult;
+    case: "bindEndpoints";
+  } | {
+    /**
+     * From ApplicationService.SetApplicationConstraints.
+     *
+     * @generated from field: charmline.v1.ConstraintsResult set_application_constraints = 93;
+     */
+    value: ConstraintsResult;
+    case: "setApplicationConstraints";
+  } | {
+    /**
+     * From ModelService.SetModelConstraints.
+     *
+     * @generated from field: charmline.v1.ConstraintsResult set_model_constraints = 94;
+     */
+    value: ConstraintsResult;
+    case: "setModelConstraints";
+  } | {
+    /**
+     * From ModelService.AddSshKeys.
+     *
+     * @generated from field: charmline.v1.SshKeysResult add_ssh_keys = 95;
+     */
+    value: SshKeysResult;
+    case: "addSshKeys";
+  } | {
+    /**
+     * From ModelService.RemoveSshKeys.
+     *
+     * @generated from field: charmline.v1.SshKeysResult remove_ssh_keys = 96;
+     */
+    value: SshKeysResult;
+    case: "removeSshKeys";
+  } | {
+    /**
+     * From SecretService.RevokeSecret.
+     *
+     * @generated from field: charmline.v1.SecretResult revoke_secret = 97;
+     */
+    value: SecretResult;
+    case: "revokeSecret";
+  } | {
+    /**
+     * From SecretService.RemoveSecretRevision.
+     *
+     * @generated from field: charmline.v1.SecretResult remove_secret_revision = 98;
+     */
+    value: SecretResult;
+    case: "removeSecretRevision";
+  } | {
+    /**
+     * From StorageService.AddStorage.
+     *
+     * @generated from field: charmline.v1.StorageResult add_storage = 99;
+     */
+    value: StorageResult;
+    case: "addStorage";
+  } | {
+    /**
+     * From StorageService.AttachStorage.
+     *
+     * @generated from field: charmline.v1.StorageResult attach_storage = 100;
+     */
+    value: StorageResult;
+    case: "attachStorage";
+  } | {
+    /**
+     * From StorageService.DetachStorage.
+     *
+     * @generated from field: charmline.v1.StorageResult detach_storage = 101;
+     */
+    value: StorageResult;
+    case: "detachStorage";
+  } | {
+    /**
+     * From StorageService.RemoveStorage.
+     *
+     * @generated from field: charmline.v1.StorageResult remove_storage = 102;
+     */
+    value: StorageResult;
+    case: "removeStorage";
+  } | {
+    /**
+     * From StorageService.CreateStoragePool.
+     *
+     * @generated from field: charmline.v1.StoragePoolResult create_storage_pool = 103;
+     */
+    value: StoragePoolResult;
+    case: "createStoragePool";
+  } | {
+    /**
+     * From StorageService.RemoveStoragePool.
+     *
+     * @generated from field: charmline.v1.StoragePoolResult remove_storage_pool = 104;
+     */
+    value: StoragePoolResult;
+    case: "removeStoragePool";
+  } | {
+    /**
+     * From SpaceService.CreateSpace.
+     *
+     * @generated from field: charmline.v1.SpaceResult create_space = 105;
+     */
+    value: SpaceResult;
+    case: "createSpace";
+  } | {
+    /**
+     * From SpaceService.MoveSubnets.
+     *
+     * @generated from field: charmline.v1.SpaceResult move_subnets = 106;
+     */
+    value: SpaceResult;
+    case: "moveSubnets";
+  } | {
+    /**
+     * From SpaceService.RemoveSpace.
+     *
+     * @generated from field: charmline.v1.SpaceResult remove_space = 107;
+     */
+    value: SpaceResult;
+    case: "removeSpace";
   } | { case: undefined; value?: undefined };
 };
 

@@ -12,10 +12,10 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file charmline/v1/secret.proto.
  */
 export const file_charmline_v1_secret: GenFile = /*@__PURE__*/
-  fileDesc("ChljaGFybWxpbmUvdjEvc2VjcmV0LnByb3RvEgxjaGFybWxpbmUudjEiwgEKBlNlY3JldBILCgN1cmkYASABKAkSDAoEbmFtZRgCIAEoCRITCgtkZXNjcmlwdGlvbhgDIAEoCRIQCghyZXZpc2lvbhgEIAEoDRIUCgxhcHBsaWNhdGlvbnMYBSADKAkSLwoLY3JlYXRlX3RpbWUYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi8KC3VwZGF0ZV90aW1lGAcgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCI0CgxTZWNyZXRSZXN1bHQSJAoGc2VjcmV0GAEgASgLMhQuY2hhcm1saW5lLnYxLlNlY3JldCIhChJSZW1vdmVTZWNyZXRSZXN1bHQSCwoDdXJpGAEgASgJYgZwcm90bzM", [file_google_protobuf_timestamp]);
+  fileDesc("ChljaGFybWxpbmUvdjEvc2VjcmV0LnByb3RvEgxjaGFybWxpbmUudjEi5AEKBlNlY3JldBILCgN1cmkYASABKAkSDAoEbmFtZRgCIAEoCRITCgtkZXNjcmlwdGlvbhgDIAEoCRIQCghyZXZpc2lvbhgEIAEoDRIUCgxhcHBsaWNhdGlvbnMYBSADKAkSLwoLY3JlYXRlX3RpbWUYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi8KC3VwZGF0ZV90aW1lGAcgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBINCgVvd25lchgIIAEoCRIRCglyZXZpc2lvbnMYCSADKA0iNAoMU2VjcmV0UmVzdWx0EiQKBnNlY3JldBgBIAEoCzIULmNoYXJtbGluZS52MS5TZWNyZXQiIQoSUmVtb3ZlU2VjcmV0UmVzdWx0EgsKA3VyaRgBIAEoCWIGcHJvdG8z", [file_google_protobuf_timestamp]);
 
 /**
- * A user secret, without its values.
+ * A secret, without its values.
  *
  * @generated from message charmline.v1.Secret
  */
@@ -28,7 +28,7 @@ export type Secret = Message<"charmline.v1.Secret"> & {
   uri: string;
 
   /**
-   * Its name, which is unique in its model. One that was made elsewhere may have none.
+   * Its name, or the label that its charm gave it. It may have none. A user secret's is unique.
    *
    * @generated from field: string name = 2;
    */
@@ -68,6 +68,20 @@ export type Secret = Message<"charmline.v1.Secret"> & {
    * @generated from field: google.protobuf.Timestamp update_time = 7;
    */
   updateTime?: Timestamp | undefined;
+
+  /**
+   * The application or unit that owns it. Empty for a user secret.
+   *
+   * @generated from field: string owner = 8;
+   */
+  owner: string;
+
+  /**
+   * The revisions that it still has, in order.
+   *
+   * @generated from field: repeated uint32 revisions = 9;
+   */
+  revisions: number[];
 };
 
 /**
@@ -78,7 +92,7 @@ export const SecretSchema: GenMessage<Secret> = /*@__PURE__*/
   messageDesc(file_charmline_v1_secret, 0);
 
 /**
- * The result of SecretService.CreateSecret, UpdateSecret and GrantSecret.
+ * The result of SecretService.CreateSecret and of the changes to a secret.
  *
  * @generated from message charmline.v1.SecretResult
  */

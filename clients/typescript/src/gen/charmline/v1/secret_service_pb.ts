@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file charmline/v1/secret_service.proto.
  */
 export const file_charmline_v1_secret_service: GenFile = /*@__PURE__*/
-  fileDesc("CiFjaGFybWxpbmUvdjEvc2VjcmV0X3NlcnZpY2UucHJvdG8SDGNoYXJtbGluZS52MSLZAQoNU2VjcmV0Q29udGVudBIzCgR0ZXh0GAEgAygLMiUuY2hhcm1saW5lLnYxLlNlY3JldENvbnRlbnQuVGV4dEVudHJ5EjcKBmJpbmFyeRgCIAMoCzInLmNoYXJtbGluZS52MS5TZWNyZXRDb250ZW50LkJpbmFyeUVudHJ5GisKCVRleHRFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBGi0KC0JpbmFyeUVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoDDoCOAEiugEKE0NyZWF0ZVNlY3JldFJlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRINCgVtb2RlbBgCIAEoCRIMCgRuYW1lGAMgASgJEhMKC2Rlc2NyaXB0aW9uGAQgASgJEiwKB2NvbnRlbnQYBSABKAsyGy5jaGFybWxpbmUudjEuU2VjcmV0Q29udGVudBIvCgdvcHRpb25zGAYgASgLMh4uY2hhcm1saW5lLnYxLk9wZXJhdGlvbk9wdGlvbnMi0QEKE1VwZGF0ZVNlY3JldFJlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRINCgVtb2RlbBgCIAEoCRIOCgZzZWNyZXQYAyABKAkSGAoLZGVzY3JpcHRpb24YBCABKAlIAIgBARIsCgdjb250ZW50GAUgASgLMhsuY2hhcm1saW5lLnYxLlNlY3JldENvbnRlbnQSLwoHb3B0aW9ucxgGIAEoCzIeLmNoYXJtbGluZS52MS5PcGVyYXRpb25PcHRpb25zQg4KDF9kZXNjcmlwdGlvbiKOAQoSR3JhbnRTZWNyZXRSZXF1ZXN0EhIKCmNvbnRyb2xsZXIYASABKAkSDQoFbW9kZWwYAiABKAkSDgoGc2VjcmV0GAMgASgJEhQKDGFwcGxpY2F0aW9ucxgEIAMoCRIvCgdvcHRpb25zGAUgASgLMh4uY2hhcm1saW5lLnYxLk9wZXJhdGlvbk9wdGlvbnMiXgoSTGlzdFNlY3JldHNSZXF1ZXN0EhIKCmNvbnRyb2xsZXIYASABKAkSDQoFbW9kZWwYAiABKAkSEQoJcGFnZV9zaXplGAMgASgNEhIKCnBhZ2VfdG9rZW4YBCABKAkiVQoTTGlzdFNlY3JldHNSZXNwb25zZRIlCgdzZWNyZXRzGAEgAygLMhQuY2hhcm1saW5lLnYxLlNlY3JldBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkieQoTUmVtb3ZlU2VjcmV0UmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEg0KBW1vZGVsGAIgASgJEg4KBnNlY3JldBgDIAEoCRIvCgdvcHRpb25zGAQgASgLMh4uY2hhcm1saW5lLnYxLk9wZXJhdGlvbk9wdGlvbnMyrQMKDVNlY3JldFNlcnZpY2USUQoMQ3JlYXRlU2VjcmV0EiEuY2hhcm1saW5lLnYxLkNyZWF0ZVNlY3JldFJlcXVlc3QaHC5jaGFybWxpbmUudjEuT3BlcmF0aW9uRXZlbnQwARJRCgxVcGRhdGVTZWNyZXQSIS5jaGFybWxpbmUudjEuVXBkYXRlU2VjcmV0UmVxdWVzdBocLmNoYXJtbGluZS52MS5PcGVyYXRpb25FdmVudDABEk8KC0dyYW50U2VjcmV0EiAuY2hhcm1saW5lLnYxLkdyYW50U2VjcmV0UmVxdWVzdBocLmNoYXJtbGluZS52MS5PcGVyYXRpb25FdmVudDABElIKC0xpc3RTZWNyZXRzEiAuY2hhcm1saW5lLnYxLkxpc3RTZWNyZXRzUmVxdWVzdBohLmNoYXJtbGluZS52MS5MaXN0U2VjcmV0c1Jlc3BvbnNlElEKDFJlbW92ZVNlY3JldBIhLmNoYXJtbGluZS52MS5SZW1vdmVTZWNyZXRSZXF1ZXN0GhwuY2hhcm1saW5lLnYxLk9wZXJhdGlvbkV2ZW50MAFiBnByb3RvMw", [file_charmline_v1_operation, file_charmline_v1_secret]);
+  fileDesc("CiFjaGFybWxpbmUvdjEvc2VjcmV0X3NlcnZpY2UucHJvdG8SDGNoYXJtbGluZS52MSLZAQoNU2VjcmV0Q29udGVudBIzCgR0ZXh0GAEgAygLMiUuY2hhcm1saW5lLnYxLlNlY3JldENvbnRlbnQuVGV4dEVudHJ5EjcKBmJpbmFyeRgCIAMoCzInLmNoYXJtbGluZS52MS5TZWNyZXRDb250ZW50LkJpbmFyeUVudHJ5GisKCVRleHRFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBGi0KC0JpbmFyeUVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoDDoCOAEiugEKE0NyZWF0ZVNlY3JldFJlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRINCgVtb2RlbBgCIAEoCRIMCgRuYW1lGAMgASgJEhMKC2Rlc2NyaXB0aW9uGAQgASgJEiwKB2NvbnRlbnQYBSABKAsyGy5jaGFybWxpbmUudjEuU2VjcmV0Q29udGVudBIvCgdvcHRpb25zGAYgASgLMh4uY2hhcm1saW5lLnYxLk9wZXJhdGlvbk9wdGlvbnMi0QEKE1VwZGF0ZVNlY3JldFJlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRINCgVtb2RlbBgCIAEoCRIOCgZzZWNyZXQYAyABKAkSGAoLZGVzY3JpcHRpb24YBCABKAlIAIgBARIsCgdjb250ZW50GAUgASgLMhsuY2hhcm1saW5lLnYxLlNlY3JldENvbnRlbnQSLwoHb3B0aW9ucxgGIAEoCzIeLmNoYXJtbGluZS52MS5PcGVyYXRpb25PcHRpb25zQg4KDF9kZXNjcmlwdGlvbiKOAQoSR3JhbnRTZWNyZXRSZXF1ZXN0EhIKCmNvbnRyb2xsZXIYASABKAkSDQoFbW9kZWwYAiABKAkSDgoGc2VjcmV0GAMgASgJEhQKDGFwcGxpY2F0aW9ucxgEIAMoCRIvCgdvcHRpb25zGAUgASgLMh4uY2hhcm1saW5lLnYxLk9wZXJhdGlvbk9wdGlvbnMifQoSTGlzdFNlY3JldHNSZXF1ZXN0EhIKCmNvbnRyb2xsZXIYASABKAkSDQoFbW9kZWwYAiABKAkSEQoJcGFnZV9zaXplGAMgASgNEhIKCnBhZ2VfdG9rZW4YBCABKAkSHQoVaW5jbHVkZV9jaGFybV9zZWNyZXRzGAUgASgIIlUKE0xpc3RTZWNyZXRzUmVzcG9uc2USJQoHc2VjcmV0cxgBIAMoCzIULmNoYXJtbGluZS52MS5TZWNyZXQSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJInkKE1JlbW92ZVNlY3JldFJlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRINCgVtb2RlbBgCIAEoCRIOCgZzZWNyZXQYAyABKAkSLwoHb3B0aW9ucxgEIAEoCzIeLmNoYXJtbGluZS52MS5PcGVyYXRpb25PcHRpb25zImkKE1JldmVhbFNlY3JldFJlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRINCgVtb2RlbBgCIAEoCRIOCgZzZWNyZXQYAyABKAkSDQoFb3duZXIYBCABKAkSEAoIcmV2aXNpb24YBSABKA0ifAoUUmV2ZWFsU2VjcmV0UmVzcG9uc2USJAoGc2VjcmV0GAEgASgLMhQuY2hhcm1saW5lLnYxLlNlY3JldBIQCghyZXZpc2lvbhgCIAEoDRIsCgdjb250ZW50GAMgASgLMhsuY2hhcm1saW5lLnYxLlNlY3JldENvbnRlbnQijwEKE1Jldm9rZVNlY3JldFJlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRINCgVtb2RlbBgCIAEoCRIOCgZzZWNyZXQYAyABKAkSFAoMYXBwbGljYXRpb25zGAQgAygJEi8KB29wdGlvbnMYBSABKAsyHi5jaGFybWxpbmUudjEuT3BlcmF0aW9uT3B0aW9ucyKTAQobUmVtb3ZlU2VjcmV0UmV2aXNpb25SZXF1ZXN0EhIKCmNvbnRyb2xsZXIYASABKAkSDQoFbW9kZWwYAiABKAkSDgoGc2VjcmV0GAMgASgJEhAKCHJldmlzaW9uGAQgASgNEi8KB29wdGlvbnMYBSABKAsyHi5jaGFybWxpbmUudjEuT3BlcmF0aW9uT3B0aW9uczK6BQoNU2VjcmV0U2VydmljZRJRCgxDcmVhdGVTZWNyZXQSIS5jaGFybWxpbmUudjEuQ3JlYXRlU2VjcmV0UmVxdWVzdBocLmNoYXJtbGluZS52MS5PcGVyYXRpb25FdmVudDABElEKDFVwZGF0ZVNlY3JldBIhLmNoYXJtbGluZS52MS5VcGRhdGVTZWNyZXRSZXF1ZXN0GhwuY2hhcm1saW5lLnYxLk9wZXJhdGlvbkV2ZW50MAESTwoLR3JhbnRTZWNyZXQSIC5jaGFybWxpbmUudjEuR3JhbnRTZWNyZXRSZXF1ZXN0GhwuY2hhcm1saW5lLnYxLk9wZXJhdGlvbkV2ZW50MAESUgoLTGlzdFNlY3JldHMSIC5jaGFybWxpbmUudjEuTGlzdFNlY3JldHNSZXF1ZXN0GiEuY2hhcm1saW5lLnYxLkxpc3RTZWNyZXRzUmVzcG9uc2USUQoMUmVtb3ZlU2VjcmV0EiEuY2hhcm1saW5lLnYxLlJlbW92ZVNlY3JldFJlcXVlc3QaHC5jaGFybWxpbmUudjEuT3BlcmF0aW9uRXZlbnQwARJVCgxSZXZlYWxTZWNyZXQSIS5jaGFybWxpbmUudjEuUmV2ZWFsU2VjcmV0UmVxdWVzdBoiLmNoYXJtbGluZS52MS5SZXZlYWxTZWNyZXRSZXNwb25zZRJRCgxSZXZva2VTZWNyZXQSIS5jaGFybWxpbmUudjEuUmV2b2tlU2VjcmV0UmVxdWVzdBocLmNoYXJtbGluZS52MS5PcGVyYXRpb25FdmVudDABEmEKFFJlbW92ZVNlY3JldFJldmlzaW9uEikuY2hhcm1saW5lLnYxLlJlbW92ZVNlY3JldFJldmlzaW9uUmVxdWVzdBocLmNoYXJtbGluZS52MS5PcGVyYXRpb25FdmVudDABYgZwcm90bzM", [file_charmline_v1_operation, file_charmline_v1_secret]);
 
 /**
  * What a secret holds: at least one value, and at most 1 MB in base64.
@@ -241,6 +241,13 @@ export type ListSecretsRequest = Message<"charmline.v1.ListSecretsRequest"> & {
    * @generated from field: string page_token = 4;
    */
   pageToken: string;
+
+  /**
+   * Also lists the secrets that applications and units own.
+   *
+   * @generated from field: bool include_charm_secrets = 5;
+   */
+  includeCharmSecrets: boolean;
 };
 
 /**
@@ -321,7 +328,189 @@ export const RemoveSecretRequestSchema: GenMessage<RemoveSecretRequest> = /*@__P
   messageDesc(file_charmline_v1_secret_service, 6);
 
 /**
- * Manages a model's user secrets. Values go in and never come back.
+ * Says which values to read.
+ *
+ * @generated from message charmline.v1.RevealSecretRequest
+ */
+export type RevealSecretRequest = Message<"charmline.v1.RevealSecretRequest"> & {
+  /**
+   * The controller's name. Empty means the default one.
+   *
+   * @generated from field: string controller = 1;
+   */
+  controller: string;
+
+  /**
+   * The model, written `name` or `owner/name`.
+   *
+   * @generated from field: string model = 2;
+   */
+  model: string;
+
+  /**
+   * The secret's URI, its name, or the label that its charm gave it.
+   *
+   * @generated from field: string secret = 3;
+   */
+  secret: string;
+
+  /**
+   * The application or unit that owns it, where several secrets have one label.
+   *
+   * @generated from field: string owner = 4;
+   */
+  owner: string;
+
+  /**
+   * Zero means the latest.
+   *
+   * @generated from field: uint32 revision = 5;
+   */
+  revision: number;
+};
+
+/**
+ * Describes the message charmline.v1.RevealSecretRequest.
+ * Use `create(RevealSecretRequestSchema)` to create a new message.
+ */
+export const RevealSecretRequestSchema: GenMessage<RevealSecretRequest> = /*@__PURE__*/
+  messageDesc(file_charmline_v1_secret_service, 7);
+
+/**
+ * A secret with its values.
+ *
+ * @generated from message charmline.v1.RevealSecretResponse
+ */
+export type RevealSecretResponse = Message<"charmline.v1.RevealSecretResponse"> & {
+  /**
+   * The secret.
+   *
+   * @generated from field: charmline.v1.Secret secret = 1;
+   */
+  secret?: Secret | undefined;
+
+  /**
+   * The revision that was read.
+   *
+   * @generated from field: uint32 revision = 2;
+   */
+  revision: number;
+
+  /**
+   * Its values. Those that are UTF-8 are under `text`.
+   *
+   * @generated from field: charmline.v1.SecretContent content = 3;
+   */
+  content?: SecretContent | undefined;
+};
+
+/**
+ * Describes the message charmline.v1.RevealSecretResponse.
+ * Use `create(RevealSecretResponseSchema)` to create a new message.
+ */
+export const RevealSecretResponseSchema: GenMessage<RevealSecretResponse> = /*@__PURE__*/
+  messageDesc(file_charmline_v1_secret_service, 8);
+
+/**
+ * Says who may no longer read a secret.
+ *
+ * @generated from message charmline.v1.RevokeSecretRequest
+ */
+export type RevokeSecretRequest = Message<"charmline.v1.RevokeSecretRequest"> & {
+  /**
+   * The controller's name. Empty means the default one.
+   *
+   * @generated from field: string controller = 1;
+   */
+  controller: string;
+
+  /**
+   * The model, written `name` or `owner/name`.
+   *
+   * @generated from field: string model = 2;
+   */
+  model: string;
+
+  /**
+   * The secret's name or URI.
+   *
+   * @generated from field: string secret = 3;
+   */
+  secret: string;
+
+  /**
+   * One or more applications.
+   *
+   * @generated from field: repeated string applications = 4;
+   */
+  applications: string[];
+
+  /**
+   * The request id and limits.
+   *
+   * @generated from field: charmline.v1.OperationOptions options = 5;
+   */
+  options?: OperationOptions | undefined;
+};
+
+/**
+ * Describes the message charmline.v1.RevokeSecretRequest.
+ * Use `create(RevokeSecretRequestSchema)` to create a new message.
+ */
+export const RevokeSecretRequestSchema: GenMessage<RevokeSecretRequest> = /*@__PURE__*/
+  messageDesc(file_charmline_v1_secret_service, 9);
+
+/**
+ * Says which revision to remove.
+ *
+ * @generated from message charmline.v1.RemoveSecretRevisionRequest
+ */
+export type RemoveSecretRevisionRequest = Message<"charmline.v1.RemoveSecretRevisionRequest"> & {
+  /**
+   * The controller's name. Empty means the default one.
+   *
+   * @generated from field: string controller = 1;
+   */
+  controller: string;
+
+  /**
+   * The model, written `name` or `owner/name`.
+   *
+   * @generated from field: string model = 2;
+   */
+  model: string;
+
+  /**
+   * The secret's name or URI.
+   *
+   * @generated from field: string secret = 3;
+   */
+  secret: string;
+
+  /**
+   * The revision.
+   *
+   * @generated from field: uint32 revision = 4;
+   */
+  revision: number;
+
+  /**
+   * The request id and limits.
+   *
+   * @generated from field: charmline.v1.OperationOptions options = 5;
+   */
+  options?: OperationOptions | undefined;
+};
+
+/**
+ * Describes the message charmline.v1.RemoveSecretRevisionRequest.
+ * Use `create(RemoveSecretRevisionRequestSchema)` to create a new message.
+ */
+export const RemoveSecretRevisionRequestSchema: GenMessage<RemoveSecretRevisionRequest> = /*@__PURE__*/
+  messageDesc(file_charmline_v1_secret_service, 10);
+
+/**
+ * Manages a model's user secrets, and reads its charms' too. Only RevealSecret gives values back.
  *
  * Juju 2.9 has none, so there every call is FAILED_PRECONDITION (CONTROLLER_UNSUPPORTED).
  *
@@ -365,7 +554,7 @@ export const SecretService: GenService<{
     output: typeof OperationEventSchema;
   },
   /**
-   * Lists a model's user secrets by name. Charms' own secrets are left out.
+   * Lists a model's user secrets by name. Charms' own secrets are left out, unless they are asked for.
    *
    * @generated from rpc charmline.v1.SecretService.ListSecrets
    */
@@ -384,6 +573,42 @@ export const SecretService: GenService<{
   removeSecret: {
     methodKind: "server_streaming";
     input: typeof RemoveSecretRequestSchema;
+    output: typeof OperationEventSchema;
+  },
+  /**
+   * Reads the values of a user's or a charm's secret. They are never stored, and each call is
+   * audited.
+   *
+   * * NOT_FOUND (SECRET_NOT_FOUND, REVISION_NOT_FOUND): the message lists the ones that exist.
+   * * INVALID_ARGUMENT (INVALID_FIELD): several secrets have that name; give the URI or the owner.
+   *
+   * @generated from rpc charmline.v1.SecretService.RevealSecret
+   */
+  revealSecret: {
+    methodKind: "unary";
+    input: typeof RevealSecretRequestSchema;
+    output: typeof RevealSecretResponseSchema;
+  },
+  /**
+   * Takes a secret from applications. One that may not read it is a success.
+   *
+   * @generated from rpc charmline.v1.SecretService.RevokeSecret
+   */
+  revokeSecret: {
+    methodKind: "server_streaming";
+    input: typeof RevokeSecretRequestSchema;
+    output: typeof OperationEventSchema;
+  },
+  /**
+   * Removes one revision of a user secret, but not its only one.
+   *
+   * * NOT_FOUND (SECRET_NOT_FOUND, REVISION_NOT_FOUND): the message lists the ones that exist.
+   *
+   * @generated from rpc charmline.v1.SecretService.RemoveSecretRevision
+   */
+  removeSecretRevision: {
+    methodKind: "server_streaming";
+    input: typeof RemoveSecretRevisionRequestSchema;
     output: typeof OperationEventSchema;
   },
 }> = /*@__PURE__*/

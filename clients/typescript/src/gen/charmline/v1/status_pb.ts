@@ -4,6 +4,8 @@
 
 import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
+import type { Storage } from "./storage_pb.js";
+import { file_charmline_v1_storage } from "./storage_pb.js";
 import type { Duration, Timestamp } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_duration, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
 import type { Message } from "@bufbuild/protobuf";
@@ -12,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file charmline/v1/status.proto.
  */
 export const file_charmline_v1_status: GenFile = /*@__PURE__*/
-  fileDesc("ChljaGFybWxpbmUvdjEvc3RhdHVzLnByb3RvEgxjaGFybWxpbmUudjEi0QEKC1dhaXRPcHRpb25zEgwKBHNraXAYASABKAgSKwoGYWNjZXB0GAIgAygOMhsuY2hhcm1saW5lLnYxLldvcmtsb2FkU3RhdGUSKQoGc2V0dGxlGAMgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEi4KC2Vycm9yX2dyYWNlGAQgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEiwKB2ZhaWxfb24YBSADKA4yGy5jaGFybWxpbmUudjEuV29ya2xvYWRTdGF0ZSLiAgoLTW9kZWxTdGF0dXMSDAoEbmFtZRgBIAEoCRINCgVjbG91ZBgCIAEoCRIOCgZyZWdpb24YAyABKAkSEgoKa3ViZXJuZXRlcxgEIAEoCBIUCgxqdWp1X3ZlcnNpb24YBSABKAkSNQoMYXBwbGljYXRpb25zGAYgAygLMh8uY2hhcm1saW5lLnYxLkFwcGxpY2F0aW9uU3RhdHVzEi8KCXJlbGF0aW9ucxgHIAMoCzIcLmNoYXJtbGluZS52MS5SZWxhdGlvblN0YXR1cxItCghtYWNoaW5lcxgIIAMoCzIbLmNoYXJtbGluZS52MS5NYWNoaW5lU3RhdHVzEikKBm9mZmVycxgUIAMoCzIZLmNoYXJtbGluZS52MS5PZmZlclN0YXR1cxI6Cg9jb25zdW1lZF9vZmZlcnMYFSADKAsyIS5jaGFybWxpbmUudjEuQ29uc3VtZWRPZmZlclN0YXR1cyLPAQoRQXBwbGljYXRpb25TdGF0dXMSDAoEbmFtZRgBIAEoCRIqCgVjaGFybRgCIAEoCzIbLmNoYXJtbGluZS52MS5SZXNvbHZlZENoYXJtEiwKBnN0YXR1cxgDIAEoCzIcLmNoYXJtbGluZS52MS5Xb3JrbG9hZFN0YXR1cxInCgV1bml0cxgEIAMoCzIYLmNoYXJtbGluZS52MS5Vbml0U3RhdHVzEhgKEHdvcmtsb2FkX3ZlcnNpb24YBSABKAkSDwoHYWRkcmVzcxgGIAEoCSJNCg1SZXNvbHZlZENoYXJtEgsKA3VybBgBIAEoCRIPCgdjaGFubmVsGAIgASgJEhAKCHJldmlzaW9uGAMgASgNEgwKBGJhc2UYBCABKAkipgEKClVuaXRTdGF0dXMSDAoEbmFtZRgBIAEoCRIuCgh3b3JrbG9hZBgCIAEoCzIcLmNoYXJtbGluZS52MS5Xb3JrbG9hZFN0YXR1cxIoCgVhZ2VudBgDIAEoCzIZLmNoYXJtbGluZS52MS5BZ2VudFN0YXR1cxIOCgZsZWFkZXIYBCABKAgSDwoHbWFjaGluZRgFIAEoCRIPCgdhZGRyZXNzGAYgASgJIpgCCg1NYWNoaW5lU3RhdHVzEgoKAmlkGAEgASgJEikKBXN0YXRlGAIgASgOMhouY2hhcm1saW5lLnYxLk1hY2hpbmVTdGF0ZRIRCglyYXdfc3RhdGUYAyABKAkSDwoHbWVzc2FnZRgEIAEoCRIWCg5pbnN0YW5jZV9zdGF0ZRgFIAEoCRIYChBpbnN0YW5jZV9tZXNzYWdlGAYgASgJEhMKC2luc3RhbmNlX2lkGAcgASgJEgwKBGJhc2UYCCABKAkSEQoJYWRkcmVzc2VzGAkgAygJEhMKC2NvbnN0cmFpbnRzGAogASgJEhAKCGhhcmR3YXJlGAsgASgJEg4KBm1hbnVhbBgMIAEoCBINCgVkeWluZxgNIAEoCCJVCg5SZWxhdGlvblN0YXR1cxIRCgllbmRwb2ludHMYASADKAkSEQoJaW50ZXJmYWNlGAIgASgJEhEKCXJhd19zdGF0ZRgDIAEoCRIKCgJpZBgUIAEoDSKdAQoLT2ZmZXJTdGF0dXMSDAoEbmFtZRgBIAEoCRITCgthcHBsaWNhdGlvbhgCIAEoCRIwCgllbmRwb2ludHMYAyADKAsyHS5jaGFybWxpbmUudjEuT2ZmZXJlZEVuZHBvaW50EhgKEGNvbm5lY3Rpb25fY291bnQYBCABKA0SHwoXYWN0aXZlX2Nvbm5lY3Rpb25fY291bnQYBSABKA0ikAEKE0NvbnN1bWVkT2ZmZXJTdGF0dXMSDAoEbmFtZRgBIAEoCRILCgN1cmwYAiABKAkSMAoJZW5kcG9pbnRzGAMgAygLMh0uY2hhcm1saW5lLnYxLk9mZmVyZWRFbmRwb2ludBIsCgZzdGF0dXMYBCABKAsyHC5jaGFybWxpbmUudjEuV29ya2xvYWRTdGF0dXMiQAoPT2ZmZXJlZEVuZHBvaW50EgwKBG5hbWUYASABKAkSEQoJaW50ZXJmYWNlGAIgASgJEgwKBHJvbGUYAyABKAkiiwEKDldvcmtsb2FkU3RhdHVzEioKBXN0YXRlGAEgASgOMhsuY2hhcm1saW5lLnYxLldvcmtsb2FkU3RhdGUSEQoJcmF3X3N0YXRlGAIgASgJEg8KB21lc3NhZ2UYAyABKAkSKQoFc2luY2UYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIoUBCgtBZ2VudFN0YXR1cxInCgVzdGF0ZRgBIAEoDjIYLmNoYXJtbGluZS52MS5BZ2VudFN0YXRlEhEKCXJhd19zdGF0ZRgCIAEoCRIPCgdtZXNzYWdlGAMgASgJEikKBXNpbmNlGAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCqvAQoMTWFjaGluZVN0YXRlEh0KGU1BQ0hJTkVfU1RBVEVfVU5TUEVDSUZJRUQQABIZChVNQUNISU5FX1NUQVRFX1BFTkRJTkcQARIZChVNQUNISU5FX1NUQVRFX1NUQVJURUQQAhIZChVNQUNISU5FX1NUQVRFX1NUT1BQRUQQAxIWChJNQUNISU5FX1NUQVRFX0RPV04QBBIXChNNQUNISU5FX1NUQVRFX0VSUk9SEAUq9wEKDVdvcmtsb2FkU3RhdGUSHgoaV09SS0xPQURfU1RBVEVfVU5TUEVDSUZJRUQQABIZChVXT1JLTE9BRF9TVEFURV9BQ1RJVkUQARIaChZXT1JLTE9BRF9TVEFURV9XQUlUSU5HEAISHgoaV09SS0xPQURfU1RBVEVfTUFJTlRFTkFOQ0UQAxIaChZXT1JLTE9BRF9TVEFURV9CTE9DS0VEEAQSGAoUV09SS0xPQURfU1RBVEVfRVJST1IQBRIdChlXT1JLTE9BRF9TVEFURV9URVJNSU5BVEVEEAYSGgoWV09SS0xPQURfU1RBVEVfVU5LTk9XThAHKtYBCgpBZ2VudFN0YXRlEhsKF0FHRU5UX1NUQVRFX1VOU1BFQ0lGSUVEEAASGgoWQUdFTlRfU1RBVEVfQUxMT0NBVElORxABEhQKEEFHRU5UX1NUQVRFX0lETEUQAhIZChVBR0VOVF9TVEFURV9FWEVDVVRJTkcQAxIZChVBR0VOVF9TVEFURV9SRUJPT1RJTkcQBBIVChFBR0VOVF9TVEFURV9FUlJPUhAFEhYKEkFHRU5UX1NUQVRFX0ZBSUxFRBAGEhQKEEFHRU5UX1NUQVRFX0xPU1QQB2IGcHJvdG8z", [file_google_protobuf_duration, file_google_protobuf_timestamp]);
+  fileDesc("ChljaGFybWxpbmUvdjEvc3RhdHVzLnByb3RvEgxjaGFybWxpbmUudjEi0QEKC1dhaXRPcHRpb25zEgwKBHNraXAYASABKAgSKwoGYWNjZXB0GAIgAygOMhsuY2hhcm1saW5lLnYxLldvcmtsb2FkU3RhdGUSKQoGc2V0dGxlGAMgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEi4KC2Vycm9yX2dyYWNlGAQgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEiwKB2ZhaWxfb24YBSADKA4yGy5jaGFybWxpbmUudjEuV29ya2xvYWRTdGF0ZSKKAwoLTW9kZWxTdGF0dXMSDAoEbmFtZRgBIAEoCRINCgVjbG91ZBgCIAEoCRIOCgZyZWdpb24YAyABKAkSEgoKa3ViZXJuZXRlcxgEIAEoCBIUCgxqdWp1X3ZlcnNpb24YBSABKAkSNQoMYXBwbGljYXRpb25zGAYgAygLMh8uY2hhcm1saW5lLnYxLkFwcGxpY2F0aW9uU3RhdHVzEi8KCXJlbGF0aW9ucxgHIAMoCzIcLmNoYXJtbGluZS52MS5SZWxhdGlvblN0YXR1cxItCghtYWNoaW5lcxgIIAMoCzIbLmNoYXJtbGluZS52MS5NYWNoaW5lU3RhdHVzEikKBm9mZmVycxgUIAMoCzIZLmNoYXJtbGluZS52MS5PZmZlclN0YXR1cxI6Cg9jb25zdW1lZF9vZmZlcnMYFSADKAsyIS5jaGFybWxpbmUudjEuQ29uc3VtZWRPZmZlclN0YXR1cxImCgdzdG9yYWdlGBYgAygLMhUuY2hhcm1saW5lLnYxLlN0b3JhZ2UiwwQKEUFwcGxpY2F0aW9uU3RhdHVzEgwKBG5hbWUYASABKAkSKgoFY2hhcm0YAiABKAsyGy5jaGFybWxpbmUudjEuUmVzb2x2ZWRDaGFybRIsCgZzdGF0dXMYAyABKAsyHC5jaGFybWxpbmUudjEuV29ya2xvYWRTdGF0dXMSJwoFdW5pdHMYBCADKAsyGC5jaGFybWxpbmUudjEuVW5pdFN0YXR1cxIYChB3b3JrbG9hZF92ZXJzaW9uGAUgASgJEg8KB2FkZHJlc3MYBiABKAkSDAoEbGlmZRgHIAEoCRINCgVzY2FsZRgIIAEoDRIPCgdleHBvc2VkGAkgASgIElAKEWV4cG9zZWRfZW5kcG9pbnRzGAogAygLMjUuY2hhcm1saW5lLnYxLkFwcGxpY2F0aW9uU3RhdHVzLkV4cG9zZWRFbmRwb2ludHNFbnRyeRIWCg5zdWJvcmRpbmF0ZV90bxgLIAMoCRIWCg5jYW5fdXBncmFkZV90bxgMIAEoCRI/CghiaW5kaW5ncxgNIAMoCzItLmNoYXJtbGluZS52MS5BcHBsaWNhdGlvblN0YXR1cy5CaW5kaW5nc0VudHJ5GlAKFUV4cG9zZWRFbmRwb2ludHNFbnRyeRILCgNrZXkYASABKAkSJgoFdmFsdWUYAiABKAsyFy5jaGFybWxpbmUudjEuRXhwb3NlZFRvOgI4ARovCg1CaW5kaW5nc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiKgoJRXhwb3NlZFRvEg0KBWNpZHJzGAEgAygJEg4KBnNwYWNlcxgCIAMoCSJNCg1SZXNvbHZlZENoYXJtEgsKA3VybBgBIAEoCRIPCgdjaGFubmVsGAIgASgJEhAKCHJldmlzaW9uGAMgASgNEgwKBGJhc2UYBCABKAki/gEKClVuaXRTdGF0dXMSDAoEbmFtZRgBIAEoCRIuCgh3b3JrbG9hZBgCIAEoCzIcLmNoYXJtbGluZS52MS5Xb3JrbG9hZFN0YXR1cxIoCgVhZ2VudBgDIAEoCzIZLmNoYXJtbGluZS52MS5BZ2VudFN0YXR1cxIOCgZsZWFkZXIYBCABKAgSDwoHbWFjaGluZRgFIAEoCRIPCgdhZGRyZXNzGAYgASgJEgwKBGxpZmUYByABKAkSEgoKb3Blbl9wb3J0cxgIIAMoCRIUCgxzdWJvcmRpbmF0ZXMYCSADKAkSEQoJcHJpbmNpcGFsGAogASgJEgsKA3BvZBgLIAEoCSK8AgoNTWFjaGluZVN0YXR1cxIKCgJpZBgBIAEoCRIpCgVzdGF0ZRgCIAEoDjIaLmNoYXJtbGluZS52MS5NYWNoaW5lU3RhdGUSEQoJcmF3X3N0YXRlGAMgASgJEg8KB21lc3NhZ2UYBCABKAkSFgoOaW5zdGFuY2Vfc3RhdGUYBSABKAkSGAoQaW5zdGFuY2VfbWVzc2FnZRgGIAEoCRITCgtpbnN0YW5jZV9pZBgHIAEoCRIMCgRiYXNlGAggASgJEhEKCWFkZHJlc3NlcxgJIAMoCRITCgtjb25zdHJhaW50cxgKIAEoCRIQCghoYXJkd2FyZRgLIAEoCRIOCgZtYW51YWwYDCABKAgSDQoFZHlpbmcYDSABKAgSEAoIaG9zdG5hbWUYDiABKAkSEAoIZG5zX25hbWUYDyABKAkiVQoOUmVsYXRpb25TdGF0dXMSEQoJZW5kcG9pbnRzGAEgAygJEhEKCWludGVyZmFjZRgCIAEoCRIRCglyYXdfc3RhdGUYAyABKAkSCgoCaWQYFCABKA0inQEKC09mZmVyU3RhdHVzEgwKBG5hbWUYASABKAkSEwoLYXBwbGljYXRpb24YAiABKAkSMAoJZW5kcG9pbnRzGAMgAygLMh0uY2hhcm1saW5lLnYxLk9mZmVyZWRFbmRwb2ludBIYChBjb25uZWN0aW9uX2NvdW50GAQgASgNEh8KF2FjdGl2ZV9jb25uZWN0aW9uX2NvdW50GAUgASgNIpABChNDb25zdW1lZE9mZmVyU3RhdHVzEgwKBG5hbWUYASABKAkSCwoDdXJsGAIgASgJEjAKCWVuZHBvaW50cxgDIAMoCzIdLmNoYXJtbGluZS52MS5PZmZlcmVkRW5kcG9pbnQSLAoGc3RhdHVzGAQgASgLMhwuY2hhcm1saW5lLnYxLldvcmtsb2FkU3RhdHVzIkAKD09mZmVyZWRFbmRwb2ludBIMCgRuYW1lGAEgASgJEhEKCWludGVyZmFjZRgCIAEoCRIMCgRyb2xlGAMgASgJIosBCg5Xb3JrbG9hZFN0YXR1cxIqCgVzdGF0ZRgBIAEoDjIbLmNoYXJtbGluZS52MS5Xb3JrbG9hZFN0YXRlEhEKCXJhd19zdGF0ZRgCIAEoCRIPCgdtZXNzYWdlGAMgASgJEikKBXNpbmNlGAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCKFAQoLQWdlbnRTdGF0dXMSJwoFc3RhdGUYASABKA4yGC5jaGFybWxpbmUudjEuQWdlbnRTdGF0ZRIRCglyYXdfc3RhdGUYAiABKAkSDwoHbWVzc2FnZRgDIAEoCRIpCgVzaW5jZRgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAqrwEKDE1hY2hpbmVTdGF0ZRIdChlNQUNISU5FX1NUQVRFX1VOU1BFQ0lGSUVEEAASGQoVTUFDSElORV9TVEFURV9QRU5ESU5HEAESGQoVTUFDSElORV9TVEFURV9TVEFSVEVEEAISGQoVTUFDSElORV9TVEFURV9TVE9QUEVEEAMSFgoSTUFDSElORV9TVEFURV9ET1dOEAQSFwoTTUFDSElORV9TVEFURV9FUlJPUhAFKvcBCg1Xb3JrbG9hZFN0YXRlEh4KGldPUktMT0FEX1NUQVRFX1VOU1BFQ0lGSUVEEAASGQoVV09SS0xPQURfU1RBVEVfQUNUSVZFEAESGgoWV09SS0xPQURfU1RBVEVfV0FJVElORxACEh4KGldPUktMT0FEX1NUQVRFX01BSU5URU5BTkNFEAMSGgoWV09SS0xPQURfU1RBVEVfQkxPQ0tFRBAEEhgKFFdPUktMT0FEX1NUQVRFX0VSUk9SEAUSHQoZV09SS0xPQURfU1RBVEVfVEVSTUlOQVRFRBAGEhoKFldPUktMT0FEX1NUQVRFX1VOS05PV04QByrWAQoKQWdlbnRTdGF0ZRIbChdBR0VOVF9TVEFURV9VTlNQRUNJRklFRBAAEhoKFkFHRU5UX1NUQVRFX0FMTE9DQVRJTkcQARIUChBBR0VOVF9TVEFURV9JRExFEAISGQoVQUdFTlRfU1RBVEVfRVhFQ1VUSU5HEAMSGQoVQUdFTlRfU1RBVEVfUkVCT09USU5HEAQSFQoRQUdFTlRfU1RBVEVfRVJST1IQBRIWChJBR0VOVF9TVEFURV9GQUlMRUQQBhIUChBBR0VOVF9TVEFURV9MT1NUEAdiBnByb3RvMw", [file_charmline_v1_storage, file_google_protobuf_duration, file_google_protobuf_timestamp]);
 
 /**
  * What counts as ready after a change in Juju.
@@ -146,6 +148,13 @@ export type ModelStatus = Message<"charmline.v1.ModelStatus"> & {
    * @generated from field: repeated charmline.v1.ConsumedOfferStatus consumed_offers = 21;
    */
   consumedOffers: ConsumedOfferStatus[];
+
+  /**
+   * Its storage by id, if GetModelStatus was asked for it.
+   *
+   * @generated from field: repeated charmline.v1.Storage storage = 22;
+   */
+  storage: Storage[];
 };
 
 /**
@@ -202,6 +211,55 @@ export type ApplicationStatus = Message<"charmline.v1.ApplicationStatus"> & {
    * @generated from field: string address = 6;
    */
   address: string;
+
+  /**
+   * `alive`, or `dying` or `dead` once its removal has begun.
+   *
+   * @generated from field: string life = 7;
+   */
+  life: string;
+
+  /**
+   * How many units it is meant to have on Kubernetes, and how many it has on machines.
+   *
+   * @generated from field: uint32 scale = 8;
+   */
+  scale: number;
+
+  /**
+   * Whether any endpoint is exposed.
+   *
+   * @generated from field: bool exposed = 9;
+   */
+  exposed: boolean;
+
+  /**
+   * Who may reach each exposed endpoint. The empty name stands for all.
+   *
+   * @generated from field: map<string, charmline.v1.ExposedTo> exposed_endpoints = 10;
+   */
+  exposedEndpoints: { [key: string]: ExposedTo };
+
+  /**
+   * The applications that a subordinate is attached to.
+   *
+   * @generated from field: repeated string subordinate_to = 11;
+   */
+  subordinateTo: string[];
+
+  /**
+   * The URL of a newer charm in its channel, once the controller has learnt of one.
+   *
+   * @generated from field: string can_upgrade_to = 12;
+   */
+  canUpgradeTo: string;
+
+  /**
+   * The space of each endpoint. The empty name stands for the default.
+   *
+   * @generated from field: map<string, string> bindings = 13;
+   */
+  bindings: { [key: string]: string };
 };
 
 /**
@@ -210,6 +268,34 @@ export type ApplicationStatus = Message<"charmline.v1.ApplicationStatus"> & {
  */
 export const ApplicationStatusSchema: GenMessage<ApplicationStatus> = /*@__PURE__*/
   messageDesc(file_charmline_v1_status, 2);
+
+/**
+ * Who may reach an exposed endpoint. With neither list, everybody may.
+ *
+ * @generated from message charmline.v1.ExposedTo
+ */
+export type ExposedTo = Message<"charmline.v1.ExposedTo"> & {
+  /**
+   * Ranges of addresses.
+   *
+   * @generated from field: repeated string cidrs = 1;
+   */
+  cidrs: string[];
+
+  /**
+   * Spaces.
+   *
+   * @generated from field: repeated string spaces = 2;
+   */
+  spaces: string[];
+};
+
+/**
+ * Describes the message charmline.v1.ExposedTo.
+ * Use `create(ExposedToSchema)` to create a new message.
+ */
+export const ExposedToSchema: GenMessage<ExposedTo> = /*@__PURE__*/
+  messageDesc(file_charmline_v1_status, 3);
 
 /**
  * A charm as the controller resolved it.
@@ -251,7 +337,7 @@ export type ResolvedCharm = Message<"charmline.v1.ResolvedCharm"> & {
  * Use `create(ResolvedCharmSchema)` to create a new message.
  */
 export const ResolvedCharmSchema: GenMessage<ResolvedCharm> = /*@__PURE__*/
-  messageDesc(file_charmline_v1_status, 3);
+  messageDesc(file_charmline_v1_status, 4);
 
 /**
  * A unit of an application.
@@ -300,6 +386,41 @@ export type UnitStatus = Message<"charmline.v1.UnitStatus"> & {
    * @generated from field: string address = 6;
    */
   address: string;
+
+  /**
+   * `alive`, or `dying` or `dead` once its removal has begun.
+   *
+   * @generated from field: string life = 7;
+   */
+  life: string;
+
+  /**
+   * As in `5432/tcp`.
+   *
+   * @generated from field: repeated string open_ports = 8;
+   */
+  openPorts: string[];
+
+  /**
+   * The subordinate units beside it.
+   *
+   * @generated from field: repeated string subordinates = 9;
+   */
+  subordinates: string[];
+
+  /**
+   * The unit that a subordinate is beside. Progress events leave it out.
+   *
+   * @generated from field: string principal = 10;
+   */
+  principal: string;
+
+  /**
+   * Its pod's name, on Kubernetes.
+   *
+   * @generated from field: string pod = 11;
+   */
+  pod: string;
 };
 
 /**
@@ -307,7 +428,7 @@ export type UnitStatus = Message<"charmline.v1.UnitStatus"> & {
  * Use `create(UnitStatusSchema)` to create a new message.
  */
 export const UnitStatusSchema: GenMessage<UnitStatus> = /*@__PURE__*/
-  messageDesc(file_charmline_v1_status, 4);
+  messageDesc(file_charmline_v1_status, 5);
 
 /**
  * A machine or a container.
@@ -405,6 +526,20 @@ export type MachineStatus = Message<"charmline.v1.MachineStatus"> & {
    * @generated from field: bool dying = 13;
    */
   dying: boolean;
+
+  /**
+   * The name that the machine gives itself.
+   *
+   * @generated from field: string hostname = 14;
+   */
+  hostname: string;
+
+  /**
+   * Its public name or address.
+   *
+   * @generated from field: string dns_name = 15;
+   */
+  dnsName: string;
 };
 
 /**
@@ -412,7 +547,7 @@ export type MachineStatus = Message<"charmline.v1.MachineStatus"> & {
  * Use `create(MachineStatusSchema)` to create a new message.
  */
 export const MachineStatusSchema: GenMessage<MachineStatus> = /*@__PURE__*/
-  messageDesc(file_charmline_v1_status, 5);
+  messageDesc(file_charmline_v1_status, 6);
 
 /**
  * A relation between applications.
@@ -454,7 +589,7 @@ export type RelationStatus = Message<"charmline.v1.RelationStatus"> & {
  * Use `create(RelationStatusSchema)` to create a new message.
  */
 export const RelationStatusSchema: GenMessage<RelationStatus> = /*@__PURE__*/
-  messageDesc(file_charmline_v1_status, 6);
+  messageDesc(file_charmline_v1_status, 7);
 
 /**
  * An offer, as the offering model's status shows it.
@@ -503,7 +638,7 @@ export type OfferStatus = Message<"charmline.v1.OfferStatus"> & {
  * Use `create(OfferStatusSchema)` to create a new message.
  */
 export const OfferStatusSchema: GenMessage<OfferStatus> = /*@__PURE__*/
-  messageDesc(file_charmline_v1_status, 7);
+  messageDesc(file_charmline_v1_status, 8);
 
 /**
  * An offer that a model consumes. It can be related to like an application.
@@ -545,7 +680,7 @@ export type ConsumedOfferStatus = Message<"charmline.v1.ConsumedOfferStatus"> & 
  * Use `create(ConsumedOfferStatusSchema)` to create a new message.
  */
 export const ConsumedOfferStatusSchema: GenMessage<ConsumedOfferStatus> = /*@__PURE__*/
-  messageDesc(file_charmline_v1_status, 8);
+  messageDesc(file_charmline_v1_status, 9);
 
 /**
  * An endpoint in an offer.
@@ -580,7 +715,7 @@ export type OfferedEndpoint = Message<"charmline.v1.OfferedEndpoint"> & {
  * Use `create(OfferedEndpointSchema)` to create a new message.
  */
 export const OfferedEndpointSchema: GenMessage<OfferedEndpoint> = /*@__PURE__*/
-  messageDesc(file_charmline_v1_status, 9);
+  messageDesc(file_charmline_v1_status, 10);
 
 /**
  * The status of a workload.
@@ -622,7 +757,7 @@ export type WorkloadStatus = Message<"charmline.v1.WorkloadStatus"> & {
  * Use `create(WorkloadStatusSchema)` to create a new message.
  */
 export const WorkloadStatusSchema: GenMessage<WorkloadStatus> = /*@__PURE__*/
-  messageDesc(file_charmline_v1_status, 10);
+  messageDesc(file_charmline_v1_status, 11);
 
 /**
  * The status of a unit's agent.
@@ -664,7 +799,7 @@ export type AgentStatus = Message<"charmline.v1.AgentStatus"> & {
  * Use `create(AgentStatusSchema)` to create a new message.
  */
 export const AgentStatusSchema: GenMessage<AgentStatus> = /*@__PURE__*/
-  messageDesc(file_charmline_v1_status, 11);
+  messageDesc(file_charmline_v1_status, 12);
 
 /**
  * The states of a machine's agent.

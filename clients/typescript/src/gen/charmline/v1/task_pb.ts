@@ -12,16 +12,16 @@ import type { JsonObject, Message } from "@bufbuild/protobuf";
  * Describes the file charmline/v1/task.proto.
  */
 export const file_charmline_v1_task: GenFile = /*@__PURE__*/
-  fileDesc("ChdjaGFybWxpbmUvdjEvdGFzay5wcm90bxIMY2hhcm1saW5lLnYxIjQKD1J1bkFjdGlvblJlc3VsdBIhCgV0YXNrcxgBIAMoCzISLmNoYXJtbGluZS52MS5UYXNrIoADCgRUYXNrEgoKAmlkGAEgASgJEgwKBHVuaXQYAiABKAkSJgoFc3RhdGUYAyABKA4yFy5jaGFybWxpbmUudjEuVGFza1N0YXRlEhEKCXJhd19zdGF0ZRgEIAEoCRIPCgdtZXNzYWdlGAUgASgJEigKB3Jlc3VsdHMYBiABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0Eg4KBnN0ZG91dBgHIAEoCRIOCgZzdGRlcnIYCCABKAkSGAoLcmV0dXJuX2NvZGUYCSABKAVIAIgBARIwCgxlbnF1ZXVlX3RpbWUYCiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi4KCnN0YXJ0X3RpbWUYCyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiwKCGVuZF90aW1lGAwgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIOCgZhY3Rpb24YDSABKAlCDgoMX3JldHVybl9jb2RlKukBCglUYXNrU3RhdGUSGgoWVEFTS19TVEFURV9VTlNQRUNJRklFRBAAEhYKElRBU0tfU1RBVEVfUEVORElORxABEhYKElRBU0tfU1RBVEVfUlVOTklORxACEhcKE1RBU0tfU1RBVEVfQUJPUlRJTkcQAxIYChRUQVNLX1NUQVRFX0NPTVBMRVRFRBAEEhUKEVRBU0tfU1RBVEVfRkFJTEVEEAUSGAoUVEFTS19TVEFURV9DQU5DRUxMRUQQBhIWChJUQVNLX1NUQVRFX0FCT1JURUQQBxIUChBUQVNLX1NUQVRFX0VSUk9SEAhiBnByb3RvMw", [file_google_protobuf_struct, file_google_protobuf_timestamp]);
+  fileDesc("ChdjaGFybWxpbmUvdjEvdGFzay5wcm90bxIMY2hhcm1saW5lLnYxIjQKD1J1bkFjdGlvblJlc3VsdBIhCgV0YXNrcxgBIAMoCzISLmNoYXJtbGluZS52MS5UYXNrIpEDCgRUYXNrEgoKAmlkGAEgASgJEgwKBHVuaXQYAiABKAkSJgoFc3RhdGUYAyABKA4yFy5jaGFybWxpbmUudjEuVGFza1N0YXRlEhEKCXJhd19zdGF0ZRgEIAEoCRIPCgdtZXNzYWdlGAUgASgJEigKB3Jlc3VsdHMYBiABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0Eg4KBnN0ZG91dBgHIAEoCRIOCgZzdGRlcnIYCCABKAkSGAoLcmV0dXJuX2NvZGUYCSABKAVIAIgBARIwCgxlbnF1ZXVlX3RpbWUYCiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi4KCnN0YXJ0X3RpbWUYCyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiwKCGVuZF90aW1lGAwgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIOCgZhY3Rpb24YDSABKAkSDwoHbWFjaGluZRgOIAEoCUIOCgxfcmV0dXJuX2NvZGUq6QEKCVRhc2tTdGF0ZRIaChZUQVNLX1NUQVRFX1VOU1BFQ0lGSUVEEAASFgoSVEFTS19TVEFURV9QRU5ESU5HEAESFgoSVEFTS19TVEFURV9SVU5OSU5HEAISFwoTVEFTS19TVEFURV9BQk9SVElORxADEhgKFFRBU0tfU1RBVEVfQ09NUExFVEVEEAQSFQoRVEFTS19TVEFURV9GQUlMRUQQBRIYChRUQVNLX1NUQVRFX0NBTkNFTExFRBAGEhYKElRBU0tfU1RBVEVfQUJPUlRFRBAHEhQKEFRBU0tfU1RBVEVfRVJST1IQCGIGcHJvdG8z", [file_google_protobuf_struct, file_google_protobuf_timestamp]);
 
 /**
- * The result of ActionService.RunAction.
+ * The result of ActionService.RunAction and Exec.
  *
  * @generated from message charmline.v1.RunActionResult
  */
 export type RunActionResult = Message<"charmline.v1.RunActionResult"> & {
   /**
-   * One task for each unit, in the order of the request.
+   * One task for each unit or machine, in the order of the request.
    *
    * @generated from field: repeated charmline.v1.Task tasks = 1;
    */
@@ -49,7 +49,7 @@ export type Task = Message<"charmline.v1.Task"> & {
   id: string;
 
   /**
-   * The unit, as in `db/0`.
+   * The unit, as in `db/0`. Empty for a command on a machine.
    *
    * @generated from field: string unit = 2;
    */
@@ -131,6 +131,13 @@ export type Task = Message<"charmline.v1.Task"> & {
    * @generated from field: string action = 13;
    */
   action: string;
+
+  /**
+   * The machine's id, for a command on a machine.
+   *
+   * @generated from field: string machine = 14;
+   */
+  machine: string;
 };
 
 /**

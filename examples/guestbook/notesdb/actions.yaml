@@ -1,0 +1,2 @@
+rotate-password:
+  description: Makes a new password, which the clients then take up.
