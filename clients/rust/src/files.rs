@@ -27,7 +27,7 @@ pub fn send(
     });
     Query::new(head, move |head| async move {
         let head = UploadFileRequest { size, ..head };
-        let mut request = Request::new(stream::iter([head]).chain(chunks.boxed()));
+        let mut request = Request::new(stream::iter([head]).chain(chunks));
         request.set_timeout(ANSWER_TIMEOUT);
         Ok(units.upload_file(request).await?.into_inner())
     })

@@ -18,9 +18,9 @@ async fn native_values_reach_each_kind_of_rpc() {
     let retry = "automatically-retry-hooks";
     client.set_model_config("spare", json!({retry: false})).result().await.unwrap();
     let config = client.get_model_config("spare").await.unwrap().config.unwrap();
-    assert_eq!(values::from_struct(config)[retry], false);
+    assert_eq!(values::from_struct(&config)[retry], false);
     let absent = client.get_model_config("spare").controller("absent").await.unwrap_err();
-    assert_eq!(absent.reason(), "CONTROLLER_NOT_FOUND");
+    assert_eq!(absent.reason(), Some("CONTROLLER_NOT_FOUND"));
 
     let probe = client.source(in_project("tests/charms/probe"), &[]).await.unwrap();
     client
