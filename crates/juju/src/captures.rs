@@ -9,7 +9,7 @@ use serde_json::Value;
 use testing::prerequisites;
 
 use super::facades::{
-    actions, annotations, applications, charms, clouds, deployment, history, machines,
+    actions, annotations, applications, charms, clouds, constraints, deployment, history, machines,
     model_config, models, offers, resources, secrets, watching,
 };
 use super::login::Login;
@@ -82,7 +82,7 @@ fn decoder(method: &str) -> fn(&Call) {
         (_, "UserCredentials") => Call::decode::<Bulk<Wrapped<Vec<String>>>>,
         (_, "AddMachines") => Call::decode::<Bulk<machines::AddedMachine>>,
         (_, "ProvisioningScript") => Call::decode::<machines::Script>,
-        (_, "GetModelConstraints") => Call::decode::<deployment::ModelConstraints>,
+        (_, "GetModelConstraints") => Call::decode::<constraints::ModelConstraints>,
         (_, "ModelGet") => Call::decode::<model_config::Settings>,
         (_, "CreateModel") => Call::decode::<ModelSummary>,
         (_, "ListModels") => Call::decode::<models::Listing>,
