@@ -12,7 +12,7 @@ use crate::failure::{Failure, Reason};
 use crate::workflows::Context;
 
 const FIRST_PAUSE: Duration = Duration::from_secs(5);
-const POD_LIMIT: Duration = Duration::from_secs(30);
+const SHELL_LIMIT: Duration = Duration::from_secs(30);
 
 /// Ends each process whose environment has the mark in `$1`. Pebble passes on the first signal.
 /// BusyBox's grep reads no further than a NUL.
@@ -45,16 +45,17 @@ async fn stop(context: &Context, run: &Run<'_>, receivers: &[String]) -> Result<
     let Run { operation, plan, model, .. } = run;
     let status = operation.retry_read(|| model.status()).await?;
     let command = ["sh", "-c", STOP, "sh", &mark(operation.id())];
-    if status.model.is_kubernetes() {
-        let controller = context.controllers.get(&plan.controller)?;
-        for unit in receivers {
-            let process = context.shells.spawn(&controller, model, unit, None, &command).await?;
-            let ended = timeout(POD_LIMIT, process.finish())
-                .await
-                .unwrap_or(Err("it gave no answer".to_owned()));
-            ended.map_err(|cause| Reason::CommandFailed.because(format!("{unit}: {cause}")))?;
-        }
-        return Ok(());
+    let is_parallel = operation.retry_read(|| model.runs_commands_in_parallel()).await?;
+    let (past_juju, through_juju): (Vec<_>, Vec<_>) = receivers
+        .iter()
+        .partition(|name| status.model.is_kubernetes() || !is_parallel && names::is_machine(name));
+    let controller = context.controllers.get(&plan.controller)?;
+    for name in past_juju {
+        let process = context.shells.spawn(&controller, model, name, None, &command).await?;
+        let ended = timeout(SHELL_LIMIT, process.finish())
+            .await
+            .unwrap_or(Err("it gave no answer".to_owned()));
+        ended.map_err(|cause| Reason::CommandFailed.because(format!("{name}: {cause}")))?;
     }
     // A unit runs one task at a time, and its machine runs another beside it.
     let machine_of = |name: &String| {
@@ -62,7 +63,7 @@ async fn stop(context: &Context, run: &Run<'_>, receivers: &[String]) -> Result<
         if names::is_machine(name) { Some(name.clone()) } else { Some(unit?.machine.clone()) }
     };
     let machines: BTreeSet<_> =
-        receivers.iter().filter_map(machine_of).filter(|id| !id.is_empty()).collect();
+        through_juju.into_iter().filter_map(machine_of).filter(|id| !id.is_empty()).collect();
     if !machines.is_empty() {
         let script = format!("sudo -n {}", command.map(quote).join(" "));
         model.enqueue_command(&Vec::from_iter(machines), &script).await?;

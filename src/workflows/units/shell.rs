@@ -9,6 +9,7 @@ use futures::FutureExt;
 use futures::future::select_ok;
 use juju::{Controller, Model};
 use kubernetes::{Credentials, PodProcess};
+use sha2::{Digest, Sha256};
 use store::{Record, RecordKey, Store};
 use tokio::sync::OnceCell;
 use tokio::time::{Instant, sleep};
@@ -26,7 +27,7 @@ const LOGIN_INTERVAL: Duration = Duration::from_millis(500);
 pub struct Shells {
     store: Store,
     ssh_port: u16,
-    /// The service's own key, which is made at its first use.
+    /// What each model's key is derived from. It is made at its first use.
     key: OnceCell<KeyPair>,
 }
 
@@ -84,8 +85,7 @@ impl Shells {
     }
 
     async fn log_in(&self, model: &Model, machine: &str) -> Result<Session, Failure> {
-        let (host, key) =
-            (model.ssh_host(machine).await?, self.key.get_or_try_init(|| self.load_key()).await?);
+        let (host, key) = (model.ssh_host(machine).await?, self.key_for(model).await?);
         let host_keys = Vec::from_iter(host.public_keys.into_iter().flat_map(HostKey::try_from));
         if host.addresses.is_empty() || host_keys.is_empty() {
             let message = format!("machine {machine} has yet to report its address and host keys");
@@ -131,6 +131,15 @@ impl Shells {
                 error => return Err(refusal(machine, error)),
             }
         }
+    }
+
+    /// A machine reports its own address and host keys, and may report another model's. A key of
+    /// the model's own opens nothing there.
+    async fn key_for(&self, model: &Model) -> Result<KeyPair, Failure> {
+        let root = self.key.get_or_try_init(|| self.load_key()).await?;
+        let seed = Sha256::new().chain_update(model.uuid()).chain_update(&root.private).finalize();
+        KeyPair::from_seed(&seed.into(), "charmline")
+            .ok_or(Reason::Internal.because("cannot make an SSH key"))
     }
 
     /// Replicas that race may each make a key. Both work, and one is kept.

@@ -9,6 +9,11 @@ use crate::{Error, Model, Refusal};
 const RUN: Method = ACTION.method("Run");
 
 impl Model {
+    /// On 2.9, a command on a machine waits for the one before it.
+    pub async fn runs_commands_in_parallel(&self) -> Result<bool, Error> {
+        Ok(self.link.session().await?.major() >= 3)
+    }
+
     /// Like [`Self::enqueue`], for a shell script on units and machines.
     pub async fn enqueue_command(
         &self,

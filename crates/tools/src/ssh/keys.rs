@@ -23,7 +23,11 @@ impl KeyPair {
     pub fn generate(comment: &str) -> Option<Self> {
         let mut seed = [0; 32];
         rustls::crypto::aws_lc_rs::default_provider().secure_random.fill(&mut seed).ok()?;
-        let key = PrivateKey::new(Ed25519Keypair::from_seed(&seed).into(), comment).ok()?;
+        Self::from_seed(&seed, comment)
+    }
+
+    pub fn from_seed(seed: &[u8; 32], comment: &str) -> Option<Self> {
+        let key = PrivateKey::new(Ed25519Keypair::from_seed(seed).into(), comment).ok()?;
         let private = key.to_openssh(LineEnding::LF).ok()?.to_string();
         Some(Self { private, public: key.public_key().to_openssh().ok()? })
     }
