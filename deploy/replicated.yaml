@@ -87,7 +87,9 @@ metadata:
 spec:
   selector: {app.kubernetes.io/name: charmline}
   ports:
-    - {name: api, port: 50051, targetPort: api, appProtocol: tls}
+    # Never `tls` or `tcp`: a mesh would pass those through, with any identity header that a caller
+    # has forged. In a mesh this port works only once the server's own TLS is off.
+    - {name: api, port: 50051, targetPort: api, appProtocol: grpc}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -59,6 +59,13 @@ data:
         - name: app
           role: operator
           token_file: /run/secrets/charmline/app-token
+    # To declare a controller, make the Secret `charmline-controller`, and uncomment this.
+    # controllers:
+    #   - name: main
+    #     endpoints: ["10.0.0.5:17070"]
+    #     user: admin
+    #     password_file: /run/secrets/controller/password
+    #     ca_certificate_file: /run/secrets/controller/ca.crt
   # The default cluster is the pod's own, as the account above.
   kubeconfig: |
     apiVersion: v1
@@ -140,6 +147,7 @@ spec:
             - {name: config, mountPath: /etc/charmline, readOnly: true}
             - {name: secrets, mountPath: /run/secrets/charmline, readOnly: true}
             - {name: account, mountPath: /run/secrets/account, readOnly: true}
+            - {name: controller, mountPath: /run/secrets/controller, readOnly: true}
             - {name: state, mountPath: /var/lib/charmline}
             - {name: scratch, mountPath: /tmp}
       containers:
@@ -170,6 +178,14 @@ spec:
             defaultMode: 0440
             items:
               - {key: app-token, path: token}
+        - name: controller
+          secret:
+            secretName: charmline-controller
+            optional: true
+            defaultMode: 0440
+            items:
+              - {key: password, path: password}
+              - {key: ca.crt, path: ca.crt}
         - name: account
           projected:
             sources:

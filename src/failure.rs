@@ -167,7 +167,7 @@ reasons! {
     }
     Cancelled { Cancelled = "CANCELLED" }
     Unknown { OutcomeUnknown = "OUTCOME_UNKNOWN" }
-    OutOfRange { SequenceOutOfRange = "SEQUENCE_OUT_OF_RANGE" }
+    OutOfRange { SequenceOutOfRange = "SEQUENCE_OUT_OF_RANGE", CursorExpired = "CURSOR_EXPIRED" }
     ResourceExhausted { LimitExceeded = "LIMIT_EXCEEDED" }
     Internal { Internal = "INTERNAL" }
 }

@@ -18,6 +18,11 @@ pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descrip
 /// The same with the comments, for reflection. They take several times as long to decode.
 pub const COMMENTED_DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/commented.bin"));
 
+/// The RPCs and request fields that the first release lacks.
+pub fn features() -> impl Iterator<Item = &'static str> {
+    include_str!("../proto/features.txt").lines().filter(|line| !line.starts_with('#'))
+}
+
 /// The largest message that the server and its command line accept.
 pub const MAX_MESSAGE_BYTES: usize = 64 << 20;
 

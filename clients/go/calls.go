@@ -65,12 +65,15 @@ func list[Request pageRequest, Reply page](
 
 // stream hangs up when the loop over it is left. An error is the last thing that it yields.
 func stream[Request proto.Message, Reply any](
-	ctx context.Context,
+	ctx context.Context, client *Client,
 	method func(context.Context, Request, ...grpc.CallOption) (grpc.ServerStreamingClient[Reply], error),
 	request Request, options ...Option,
 ) iter.Seq2[*Reply, error] {
 	return func(yield func(*Reply, error) bool) {
 		request, err := edited(request, options)
+		if err == nil {
+			err = checkFeatures(ctx, client.Conn, request)
+		}
 		if err != nil {
 			yield(nil, err)
 			return
@@ -126,13 +129,13 @@ func send(
 }
 
 func receive[Request proto.Message](
-	ctx context.Context, into io.Writer,
+	ctx context.Context, client *Client, into io.Writer,
 	method func(context.Context, Request, ...grpc.CallOption) (grpc.ServerStreamingClient[charmlinev1.DownloadFileResponse], error),
 	request Request, options ...Option,
 ) error {
 	ctx, cancel := withDefaultTimeout(ctx, uploadTimeout)
 	defer cancel()
-	for part, err := range stream(ctx, method, request, options...) {
+	for part, err := range stream(ctx, client, method, request, options...) {
 		if err == nil {
 			_, err = into.Write(part.GetChunk())
 		}

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/keepalive"
+	"google.golang.org/protobuf/proto"
 )
 
 const (
@@ -59,6 +60,11 @@ func interceptUnary(
 ) error {
 	ctx, cancel := withDefaultTimeout(ctx, unaryTimeout)
 	defer cancel()
+	if message, ok := request.(proto.Message); ok {
+		if err := checkFeatures(ctx, conn, message); err != nil {
+			return err
+		}
+	}
 	if err := invoke(ctx, method, request, reply, conn, options...); err != nil {
 		return callError(ctx, err)
 	}

@@ -106,6 +106,12 @@ func TestTokenAndLargeReply(t *testing.T) {
 		}
 	}
 
+	old := connect(t, charmline.Config{Address: listener.Addr().String()})
+	_, refusal := old.ListOperations(testContext(t), charmline.Controller("lab"))
+	wantReason(t, refusal, "SERVER_TOO_OLD")
+	failOn := charmline.Edit(func(w *charmlinev1.WaitOptions) { w.FailOn = []charmlinev1.WorkloadState{1} })
+	wantMessage(t, old.Rollback(testContext(t), "shop", 0, failOn).Err(), "too old to know WaitOptions.fail_on")
+
 	file := filepath.Join(t.TempDir(), "token")
 	t.Setenv("CHARMLINE_TOKEN", "")
 	t.Setenv("CHARMLINE_TOKEN_FILE", file)

@@ -55,7 +55,7 @@ func TestMethods(t *testing.T) {
 		for cores := range 120 {
 			must(client.SetModelConstraints(ctx, "spare", fmt.Sprint("cores=", cores+1)).Result())
 		}
-		if whole := must(client.ListOperations(ctx)); len(whole.Operations) != 122 || whole.NextPageToken != "" {
+		if whole := must(client.ListOperations(ctx, charmline.Controller("sandbox"))); len(whole.Operations) != 122 || whole.NextPageToken != "" {
 			t.Errorf("got %d, and the token %q", len(whole.Operations), whole.NextPageToken)
 		}
 	})

@@ -61,6 +61,9 @@ func Follow[R, Request proto.Message](
 	if request, op.err = edited(request, slices.Concat(options, []Option{identify})); op.err != nil {
 		return op
 	}
+	if op.err = checkFeatures(ctx, client.Conn, request); op.err != nil {
+		return op
+	}
 	op.cursor.start = func(ctx context.Context) (EventStream, error) { return method(ctx, request) }
 	op.first, op.err = op.cursor.next(ctx)
 	if op.detached {

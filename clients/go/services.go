@@ -29,6 +29,7 @@ type Services struct {
 	Relations    charmlinev1.RelationServiceClient
 	Repositories charmlinev1.RepositoryServiceClient
 	Secrets      charmlinev1.SecretServiceClient
+	Server       charmlinev1.ServerServiceClient
 	Spaces       charmlinev1.SpaceServiceClient
 	Storage      charmlinev1.StorageServiceClient
 	Topologies   charmlinev1.TopologyServiceClient
@@ -51,6 +52,7 @@ func newServices(conn grpc.ClientConnInterface) Services {
 		Relations:    charmlinev1.NewRelationServiceClient(conn),
 		Repositories: charmlinev1.NewRepositoryServiceClient(conn),
 		Secrets:      charmlinev1.NewSecretServiceClient(conn),
+		Server:       charmlinev1.NewServerServiceClient(conn),
 		Spaces:       charmlinev1.NewSpaceServiceClient(conn),
 		Storage:      charmlinev1.NewStorageServiceClient(conn),
 		Topologies:   charmlinev1.NewTopologyServiceClient(conn),
@@ -113,6 +115,8 @@ func resultFor(request proto.Message) proto.Message {
 		return new(charmlinev1.RevisionResult)
 	case *charmlinev1.UninstallRequest:
 		return new(charmlinev1.UninstallResult)
+	case *charmlinev1.SetInstanceLabelsRequest:
+		return new(charmlinev1.SetInstanceLabelsResult)
 	case *charmlinev1.RegisterControllerRequest:
 		return new(charmlinev1.RegisterControllerResult)
 	case *charmlinev1.RemoveControllerRequest:
@@ -200,6 +204,63 @@ func resultFor(request proto.Message) proto.Message {
 	default:
 		return nil
 	}
+}
+
+// laterFields are the request fields that the first release lacks.
+var laterFields = []string{
+	"AdoptRequest.labels",
+	"ApplicationTarget.accept",
+	"ApplicationTarget.message",
+	"DeployApplicationRequest.attach_storage",
+	"DeployApplicationRequest.bindings",
+	"DeployApplicationRequest.force",
+	"GetModelStatusRequest.include_storage",
+	"GetTopologyRequest.with_drift",
+	"InstallRequest.credential",
+	"InstallRequest.labels",
+	"InstallRequest.model_config",
+	"InstallRequest.region",
+	"InstallRequest.show_values",
+	"JujuTarget.expressions",
+	"JujuTarget.whole_model",
+	"KubernetesTarget.exists",
+	"KubernetesTarget.revision",
+	"ListInstancesRequest.selector",
+	"ListOperationsRequest.caller",
+	"ListOperationsRequest.controller",
+	"ListOperationsRequest.error_reason",
+	"ListOperationsRequest.id_part",
+	"ListOperationsRequest.instance",
+	"ListOperationsRequest.kind",
+	"ListOperationsRequest.min_duration",
+	"ListOperationsRequest.model",
+	"ListOperationsRequest.parent_id",
+	"ListOperationsRequest.since",
+	"ListOperationsRequest.until",
+	"ListSecretsRequest.include_charm_secrets",
+	"RefreshApplicationRequest.base",
+	"RefreshApplicationRequest.force",
+	"RefreshApplicationRequest.keep_charm",
+	"RefreshApplicationRequest.storage",
+	"RefreshApplicationRequest.trust",
+	"RegisterControllerRequest.ssh_keys",
+	"RollbackRequest.atomic",
+	"RollbackRequest.converge",
+	"RollbackRequest.expected_revision",
+	"RollbackRequest.show_values",
+	"ScaleApplicationRequest.by",
+	"UpgradeRequest.after",
+	"UpgradeRequest.before",
+	"UpgradeRequest.converge",
+	"UpgradeRequest.expected_revision",
+	"UpgradeRequest.install_if_absent",
+	"UpgradeRequest.keep_parameters",
+	"UpgradeRequest.new_model",
+	"UpgradeRequest.show_values",
+	"UploadArtifactRequest.size",
+	"WaitForClusterRequest.cluster_suffix",
+	"WaitForClusterRequest.node_pool",
+	"WaitOptions.fail_on",
 }
 
 // RunAction: Runs an action at most once, and streams its log lines while it runs. The last event
@@ -566,6 +627,19 @@ func (c *Client) ListRevisions(ctx context.Context, name string, options ...Opti
 	return list(ctx, c.Connector.ListRevisions, request, options...)
 }
 
+// GetRevision: Reads a revision's bundle, which has its config values. It works while the
+// controller is down. * NOT_FOUND (REVISION_NOT_FOUND): the message lists the ones that are kept.
+func (c *Client) GetRevision(ctx context.Context, name string, revision uint32, options ...Option) (*charmlinev1.GetRevisionResponse, error) {
+	request := &charmlinev1.GetRevisionRequest{Name: name, Revision: revision}
+	return ask(ctx, c.Connector.GetRevision, request, options...)
+}
+
+// SetInstanceLabels: Sets and removes an instance's labels. It makes no revision.
+func (c *Client) SetInstanceLabels(ctx context.Context, name string, labels map[string]string, options ...Option) *Operation[*charmlinev1.SetInstanceLabelsResult] {
+	request := &charmlinev1.SetInstanceLabelsRequest{Name: name, Labels: labels}
+	return Follow[*charmlinev1.SetInstanceLabelsResult](ctx, c, c.Connector.SetInstanceLabels, request, options...)
+}
+
 // Inspect: Reads a source, and deploys nothing. Only a Charmhub source needs a controller. *
 // INVALID_ARGUMENT (INVALID_SOURCE): the bundle, charm or archive is wrong.
 func (c *Client) Inspect(ctx context.Context, source *charmlinev1.Source, options ...Option) (*charmlinev1.InspectResponse, error) {
@@ -720,7 +794,7 @@ func (c *Client) GetModelStatus(ctx context.Context, model string, options ...Op
 // call again.
 func (c *Client) WatchModelStatus(ctx context.Context, model string, options ...Option) iter.Seq2[*charmlinev1.WatchModelStatusResponse, error] {
 	request := &charmlinev1.WatchModelStatusRequest{Model: model}
-	return stream(ctx, c.Models.WatchModelStatus, request, options...)
+	return stream(ctx, c, c.Models.WatchModelStatus, request, options...)
 }
 
 // GetModelConfig: Reads a model's configuration, values included.
@@ -741,7 +815,7 @@ func (c *Client) SetModelConfig(ctx context.Context, model string, config map[st
 // `since` set to the last line's time.
 func (c *Client) StreamModelLog(ctx context.Context, model string, options ...Option) iter.Seq2[*charmlinev1.StreamModelLogResponse, error] {
 	request := &charmlinev1.StreamModelLogRequest{Model: model}
-	return stream(ctx, c.Models.StreamModelLog, request, options...)
+	return stream(ctx, c, c.Models.StreamModelLog, request, options...)
 }
 
 // DestroyModel: Destroys a model, and streams what remains until it is gone and its name is free. *
@@ -989,6 +1063,21 @@ func (c *Client) RemoveSecretRevision(ctx context.Context, model string, secret 
 	return Follow[*charmlinev1.SecretResult](ctx, c, c.Secrets.RemoveSecretRevision, request, options...)
 }
 
+// GetServerInfo: Gives the server's version and features. The first release answers UNIMPLEMENTED.
+func (c *Client) GetServerInfo(ctx context.Context, options ...Option) (*charmlinev1.GetServerInfoResponse, error) {
+	request := &charmlinev1.GetServerInfoRequest{}
+	return ask(ctx, c.Server.GetServerInfo, request, options...)
+}
+
+// WatchFeed: Streams each operation's start and end, and each instance's change of readiness,
+// within the caller's limits. It begins with a heartbeat, and ends only with an error. *
+// OUT_OF_RANGE (CURSOR_EXPIRED): events after the cursor are no longer kept. Watch from now, and
+// then list what you follow.
+func (c *Client) WatchFeed(ctx context.Context, cursor string, options ...Option) iter.Seq2[*charmlinev1.WatchFeedResponse, error] {
+	request := &charmlinev1.WatchFeedRequest{Cursor: cursor}
+	return stream(ctx, c, c.Server.WatchFeed, request, options...)
+}
+
 // ListSpaces: Lists a model's spaces by name.
 func (c *Client) ListSpaces(ctx context.Context, model string, options ...Option) (*charmlinev1.ListSpacesResponse, error) {
 	request := &charmlinev1.ListSpacesRequest{Model: model}
@@ -1168,5 +1257,5 @@ func (c *Client) UploadFile(ctx context.Context, model string, target string, pa
 // all of it.
 func (c *Client) DownloadFile(ctx context.Context, model string, target string, path string, into io.Writer, options ...Option) error {
 	request := &charmlinev1.DownloadFileRequest{Model: model, Target: target, Path: path}
-	return receive(ctx, into, c.Units.DownloadFile, request, options...)
+	return receive(ctx, c, into, c.Units.DownloadFile, request, options...)
 }

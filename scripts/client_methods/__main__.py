@@ -1,6 +1,6 @@
 """Writes a client's method for each RPC, given a JSON FileDescriptorSet on standard input.
 
-Usage: python3 -m scripts.client_methods go | python | python-aio | rust | typescript
+Usage: python3 -m scripts.client_methods WRITER
 """
 
 import json
@@ -8,14 +8,16 @@ import sys
 from functools import partial
 
 from . import go, python, rust, typescript
-from .api import read_services
+from .api import read_api
 
 WRITERS = {
     "go": go.write,
     "python": partial(python.write, is_async=False),
     "python-aio": partial(python.write, is_async=True),
+    "python-features": python.write_features,
     "rust": rust.write,
     "typescript": typescript.write,
+    "typescript-features": typescript.write_features,
 }
 
-print("\n".join(WRITERS[sys.argv[1]](read_services(json.load(sys.stdin)))))
+print("\n".join(WRITERS[sys.argv[1]](read_api(json.load(sys.stdin)))))

@@ -9,6 +9,7 @@ from typing import Any
 Descriptor = dict[str, Any]
 
 SIGNATURES = Path(__file__).parents[2] / "clients" / "signatures.txt"
+FEATURES = Path(__file__).parents[2] / "proto" / "features.txt"
 # Each client has its own `upload` and `watch` for these, which do more than call them.
 WRAPPED = {"UploadArtifact", "WatchOperation"}
 # Field numbers in descriptor.proto, of which a comment's path is made.
@@ -39,6 +40,8 @@ class Field:
     comment: str
     is_list: bool
     is_map: bool
+    # The `oneof` that it is in, if any.
+    choice: str
     may_be_left_out: bool = True
 
 
@@ -71,9 +74,18 @@ class Service:
         noun = snake(self.name.removesuffix("Service"))
         return (
             noun
-            if noun in ("connector", "readiness", "storage")
+            if noun in ("connector", "readiness", "server", "storage")
             else re.sub("y$", "ie", noun) + "s"
         )
+
+
+@dataclass(frozen=True)
+class Api:
+    services: list[Service]
+    # Each message's fields, by name.
+    fields: dict[str, dict[str, Field]]
+    # The request fields that the first release lacks, as in `WaitOptions.fail_on`.
+    later_fields: list[str]
 
 
 def snake(name: str) -> str:
@@ -88,7 +100,7 @@ def camel(name: str) -> str:
     return name[0].lower() + pascal(name)[1:]
 
 
-def read_services(descriptors: Descriptor) -> list[Service]:
+def read_api(descriptors: Descriptor) -> Api:
     protos = _Protos(descriptors["file"])
     services = [
         Service(
@@ -97,7 +109,10 @@ def read_services(descriptors: Descriptor) -> list[Service]:
         for file in descriptors["file"]
         for index, it in enumerate(file.get("service", []))
     ]
-    return sorted(services, key=lambda service: service.name)
+    later_fields = re.findall(r"^\w+\.\w+$", FEATURES.read_text(), re.MULTILINE)
+    return Api(
+        sorted(services, key=lambda service: service.name), protos.fields, later_fields
+    )
 
 
 def _comments(file: Descriptor) -> dict[tuple[int, ...], str]:
@@ -121,11 +136,11 @@ class _Protos:
             for group in ("messageType", "enumType")
             for it in file.get(group, [])
         }
-        self._fields: dict[str, dict[str, Field]] = {}
+        self.fields: dict[str, dict[str, Field]] = {}
         for file in files:
             comments = _comments(file)
             for index, message in enumerate(file.get("messageType", [])):
-                self._fields[message["name"]] = {
+                self.fields[message["name"]] = {
                     it["name"]: self._field(
                         it, message, comments[MESSAGES, index, MEMBERS, number]
                     )
@@ -151,13 +166,10 @@ class _Protos:
         value = entry["field"][1] if entry else field
         name = value.get("typeName") or value["type"].removeprefix("TYPE_").lower()
         kind = self._types.get(name) or Type(name.removeprefix(".google.protobuf."))
-        return Field(
-            field["name"],
-            kind,
-            comment,
-            field["label"] == "LABEL_REPEATED" and not entry,
-            bool(entry),
-        )
+        is_chosen = "oneofIndex" in field and not field.get("proto3Optional")
+        choice = message["oneofDecl"][field["oneofIndex"]]["name"] if is_chosen else ""
+        is_list = field["label"] == "LABEL_REPEATED" and not entry
+        return Field(field["name"], kind, comment, is_list, bool(entry), choice)
 
     def _rpc(self, method: Descriptor, comment: str) -> Rpc:
         name, request, result = (
@@ -169,7 +181,7 @@ class _Protos:
             raise SystemExit(
                 f"{name} has no signature; add a line for it to {SIGNATURES}"
             )
-        fields, reply = dict(self._fields[request.name]), self._fields[result.name]
+        fields, reply = dict(self.fields[request.name]), self.fields[result.name]
         positional = [
             replace(
                 fields.pop(word.removesuffix("?")), may_be_left_out=word.endswith("?")
@@ -182,7 +194,7 @@ class _Protos:
                 Kind.OPERATION,
                 "wait" if name == "WaitForCluster" else snake(name),
             )
-            result = self._fields["Outcome"][result_field].type
+            result = self.fields["Outcome"][result_field].type
             del fields["options"]
         elif method.get("clientStreaming"):
             kind = Kind.UPLOAD

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from textwrap import indent, wrap
 
-from .api import Field, Kind, Rpc, Service, Type, snake
+from .api import Api, Field, Kind, Rpc, Service, Type, snake
 
 NATIVE = {
     "string": "str",
@@ -26,7 +26,8 @@ DEPLOYMENT_SHORTHANDS = {
 }
 
 
-def write(services: list[Service], is_async: bool) -> Iterator[str]:
+def write(api: Api, is_async: bool) -> Iterator[str]:
+    services = api.services
     rpcs = [(service, rpc) for service in services for rpc in service.rpcs]
     types = {
         it
@@ -58,6 +59,11 @@ from charmline.v1 import {", ".join(sorted({f"{it.file}_pb2" for it in types if 
 class Methods(Calls):'''
     for service, rpc in rpcs:
         yield method(service, rpc, is_async)
+
+
+def write_features(api: Api) -> Iterator[str]:
+    yield '"""The request fields that the first release lacks. Generated: do not edit."""'
+    yield f"LATER_FIELDS = frozenset({api.later_fields})"
 
 
 def method(service: Service, rpc: Rpc, is_async: bool) -> str:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from textwrap import fill
 
-from .api import Field, Kind, Rpc, Service, camel
+from .api import Api, Field, Kind, Rpc, Service, camel
 
 NATIVE = {
     "string": "string",
@@ -19,7 +19,8 @@ NATIVE = {
 SHORTCUTS = {"Install", "Upgrade", "Rollback", "Uninstall", "RunAction"}
 
 
-def write(services: list[Service]) -> Iterator[str]:
+def write(api: Api) -> Iterator[str]:
+    services = api.services
     rpcs = [
         (service, rpc)
         for service in services
@@ -48,6 +49,11 @@ import type { Values } from "../values.js";"""
     yield "\nexport abstract class Methods extends Calls {"
     yield from (method(service, rpc) for service, rpc in rpcs)
     yield "}"
+
+
+def write_features(api: Api) -> Iterator[str]:
+    yield "// The request fields that the first release lacks. Generated: do not edit.\n"
+    yield f"export const LATER_FIELDS: ReadonlySet<string> = new Set({api.later_fields});"
 
 
 def method(service: Service, rpc: Rpc) -> str:

@@ -9,14 +9,16 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Deserializer};
 use sha2::{Digest, Sha256};
 
+use super::issuer::IssuerEntry;
 use super::mesh::Mesh;
-use crate::caller::{Caller, Role};
+use crate::caller::{Caller, Patterns, Role};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub(super) callers: Vec<Entry>,
     pub(super) mesh: Option<Mesh>,
+    pub(super) issuers: Vec<IssuerEntry>,
 }
 
 #[derive(Deserialize)]
@@ -27,16 +29,24 @@ pub(super) struct Entry {
     token: Option<SecretString>,
     token_file: Option<PathBuf>,
     pub identity: Option<String>,
+    /// The name of one of the issuers, which goes with the `sub` claim of its tokens.
+    pub issuer: Option<String>,
+    subject: Option<String>,
     #[serde(default, deserialize_with = "limit")]
     controllers: Option<BTreeSet<String>>,
     #[serde(default, deserialize_with = "limit")]
     clusters: Option<BTreeSet<String>>,
+    #[serde(default, deserialize_with = "limit")]
+    pub models: Option<Patterns>,
+    #[serde(default, deserialize_with = "limit")]
+    pub namespaces: Option<Patterns>,
 }
 
 #[derive(PartialEq)]
 pub(super) enum Credential {
     Token(TokenDigest),
     Identity(String),
+    Subject { issuer: String, subject: String },
 }
 
 /// A token's SHA-256. Comparing digests leaks neither the token's length nor its prefix.
@@ -44,30 +54,52 @@ pub(super) struct TokenDigest([u8; 32]);
 
 impl Config {
     pub fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
-        self.callers.iter_mut().filter_map(|caller| caller.token_file.as_mut())
+        let tokens = self.callers.iter_mut().filter_map(|caller| caller.token_file.as_mut());
+        tokens.chain(self.issuers.iter_mut().flat_map(IssuerEntry::paths))
     }
 }
 
 impl Entry {
     /// This blocks while it reads `token_file`.
     pub fn resolve(self) -> anyhow::Result<(Credential, Caller)> {
-        let Self { name, role, token, token_file, identity, controllers, clusters } = self;
+        let Self {
+            name,
+            role,
+            token,
+            token_file,
+            identity,
+            issuer,
+            subject,
+            controllers,
+            clusters,
+            models,
+            namespaces,
+        } = self;
         // Names with spaces are reserved for the callers of delegated operations.
         ensure!(is_word(&name), "a name is visible ASCII, with no spaces");
         let token_of = |text: &str| {
             ensure!(is_word(text), "a token is visible ASCII, with no spaces");
             Ok(Credential::Token(TokenDigest::of(text)))
         };
-        let credential = match (token, token_file, identity) {
-            (Some(token), None, None) => token_of(token.expose_secret().trim())?,
-            (None, Some(path), None) => {
+        ensure!(issuer.is_some() == subject.is_some(), "give issuer and subject together");
+        let credential = match (token, token_file, identity, issuer.zip(subject)) {
+            (None, None, None, Some((issuer, subject))) => Credential::Subject { issuer, subject },
+            (Some(token), None, None, None) => token_of(token.expose_secret().trim())?,
+            (None, Some(path), None, None) => {
                 let text = fs::read_to_string(&path);
                 token_of(text.with_context(|| format!("cannot read {}", path.display()))?.trim())?
             }
-            (None, None, Some(identity)) if !identity.is_empty() => Credential::Identity(identity),
-            _ => bail!("give exactly one of token, token_file and identity"),
+            (None, None, Some(identity), None) if !identity.is_empty() => {
+                Credential::Identity(identity)
+            }
+            _ => bail!("give exactly one of token, token_file, identity and issuer"),
         };
-        Ok((credential, Caller { name, role, controllers, clusters }))
+        let caller = Caller { name, role, controllers, clusters, models, namespaces };
+        ensure!(
+            role < Role::Admin || !caller.is_tenant(),
+            "an admin changes what all tenants share; with models or namespaces, give the role operator"
+        );
+        Ok((credential, caller))
     }
 }
 
@@ -90,8 +122,10 @@ fn is_word(text: &str) -> bool {
 }
 
 /// Reads an allow-list. A key with no value, as a template may leave it, allows nothing.
-fn limit<'de, D: Deserializer<'de>>(names: D) -> Result<Option<BTreeSet<String>>, D::Error> {
-    Ok(Some(Option::deserialize(names)?.unwrap_or_default()))
+fn limit<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(
+    names: D,
+) -> Result<Option<T>, D::Error> {
+    Ok(Some(Option::<T>::deserialize(names)?.unwrap_or_default()))
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::Peer;
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Mesh {
     header: Header,
@@ -24,7 +24,7 @@ enum Header {
     Linkerd,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(try_from = "String")]
 enum TrustedPeer {
     Network(IpNet),

@@ -7,8 +7,10 @@ mod certificate;
 mod config;
 mod connection;
 mod directory;
+mod issuer;
 mod listener;
 mod mesh;
+mod reload;
 mod socket;
 mod tls;
 
@@ -16,14 +18,20 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{bail, ensure};
+use tokio::signal::unix::Signal;
+use tokio::sync::watch;
 
 pub use self::config::Config;
 pub use self::connection::Peer;
 pub use self::directory::{Directory, Proof};
 pub use self::listener::{Address, Listeners};
+pub use self::reload::{Reloader, Source};
 use self::tls::Tls;
 
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:50051";
+const FORGEABLE_IDENTITIES: &str = "DANGER: access.mesh is set together with the server's own TLS. A \
+    sidecar passes that TLS through without reading it, so ANY WORKLOAD IN THE MESH CAN CLAIM ANY \
+    IDENTITY. Unless your proxy itself ends each caller's TLS, remove one of the two";
 
 #[derive(clap::Args)]
 #[group(id = "access")]
@@ -49,47 +57,60 @@ pub struct Settings {
     pub flags: Flags,
     /// The configuration file's `access` section.
     pub config: Config,
+    pub source: Option<Source>,
+    /// Each asks for the callers to be read again. With none, they never are.
+    pub hangups: Option<Signal>,
 }
 
 /// Settings that have been found safe, with their files read.
 pub struct Access {
-    pub directory: Arc<Directory>,
+    pub directory: watch::Receiver<Arc<Directory>>,
     /// Warnings for the operator, to be logged at start-up.
     pub warnings: Vec<String>,
-    addresses: Vec<Address>,
+    reloader: Reloader,
     tls: Option<Tls>,
 }
 
 impl Access {
     pub async fn load(settings: Settings) -> anyhow::Result<Self> {
-        tokio::task::spawn_blocking(|| Self::read(settings)).await?
+        let access = tokio::task::spawn_blocking(|| Self::read(settings)).await??;
+        let directory = access.directory.borrow().clone();
+        reload::fetch_keys(&directory, true).await;
+        Ok(access)
     }
 
-    pub async fn listen(self) -> anyhow::Result<Listeners> {
-        Listeners::bind(&self.addresses, self.tls).await
+    pub async fn listen(self) -> anyhow::Result<(Listeners, Reloader)> {
+        Ok((Listeners::bind(&self.reloader.flags.listen, self.tls).await?, self.reloader))
     }
 
     fn read(settings: Settings) -> anyhow::Result<Self> {
-        let warnings = settings.judge()?;
-        let Settings { flags, config } = settings;
-        let tls = match (flags.tls_certificate, flags.tls_key, flags.tls_client_ca) {
+        let Settings { flags, mut config, source, hangups } = settings;
+        let warnings = flags.judge(&config)?;
+        let tls = match (
+            flags.tls_certificate.clone(),
+            flags.tls_key.clone(),
+            flags.tls_client_ca.clone(),
+        ) {
             (Some(certificate), Some(key), client_ca) => {
                 Some(Tls::load(tls::Files { certificate, key, client_ca })?)
             }
             (None, None, None) => None,
             _ => bail!("TLS needs both --tls-certificate and --tls-key"),
         };
-        let directory = Arc::new(Directory::new(config)?);
-        Ok(Self { directory, warnings, addresses: flags.listen, tls })
+        let own = source.iter().map(|source| source.path.clone());
+        let files = Vec::from_iter(own.chain(config.paths().map(|path| path.clone())));
+        let read = reload::stamps(&files);
+        let (sender, directory) = watch::channel(Arc::new(Directory::new(config)?));
+        let reloader = Reloader { flags, source, files, read, hangups, directory: sender };
+        Ok(Self { directory, warnings, reloader, tls })
     }
 }
 
-impl Settings {
+impl Flags {
     /// Refuses what would leave the server more open than it looks, and warns of the rest.
-    fn judge(&self) -> anyhow::Result<Vec<String>> {
-        let Self { flags, config } = self;
-        let public = flags.listen.iter().find(|address| address.is_public());
-        let reads_identities = flags.tls_client_ca.is_some() || config.mesh.is_some();
+    fn judge(&self, config: &Config) -> anyhow::Result<Vec<String>> {
+        let public = self.listen.iter().find(|address| address.is_public());
+        let reads_identities = self.tls_client_ca.is_some() || config.mesh.is_some();
         if config.callers.is_empty() {
             ensure!(
                 !reads_identities,
@@ -99,7 +120,7 @@ impl Settings {
             let open = "there is no authentication: every local process is an admin";
             return match public {
                 None => Ok(vec![open.to_owned()]),
-                Some(address) if flags.mesh_authenticates => {
+                Some(address) if self.mesh_authenticates => {
                     Ok(vec![format!("{open}, and so is whoever the mesh lets reach {address}")])
                 }
                 Some(address) => bail!(
@@ -118,11 +139,23 @@ impl Settings {
             );
         }
         let encrypted =
-            flags.tls_certificate.is_some() || flags.mesh_authenticates || config.mesh.is_some();
+            self.tls_certificate.is_some() || self.mesh_authenticates || config.mesh.is_some();
         let exposed = public.filter(|_| !encrypted);
         let warning =
             |address| format!("{address} has no TLS: tokens and secrets cross the network as text");
-        Ok(exposed.map(warning).into_iter().collect())
+        let mut warnings = Vec::from_iter(exposed.map(warning));
+        if config.mesh.is_some() && self.tls_certificate.is_some() {
+            warnings.push(FORGEABLE_IDENTITIES.to_owned());
+        }
+        let half_limited =
+            config.callers.iter().filter(|it| it.models.is_some() != it.namespaces.is_some());
+        warnings.extend(half_limited.map(|caller| {
+            format!(
+                "caller {} has only one of `models` and `namespaces`, so the other allows all",
+                caller.name
+            )
+        }));
+        Ok(warnings)
     }
 }
 
@@ -144,7 +177,7 @@ mod tests {
         }
         let flags = Command::parse_from(format!("serve {flags}").split_whitespace()).flags;
         let config = yaml::parse_operator_file(config).map_err(|error| error.to_string())?;
-        let access = Access::read(Settings { flags, config });
+        let access = Access::read(Settings { flags, config, source: None, hangups: None });
         access.map(|access| access.warnings.concat()).map_err(|error| format!("{error:#}"))
     }
 
@@ -157,6 +190,13 @@ mod tests {
         assert!(verdict(&meshed, "{}").unwrap().contains("whoever the mesh lets"));
         assert!(verdict("", "{}").unwrap().contains("every local process is an admin"));
         assert_eq!(verdict("", TOKEN).unwrap(), "");
+    }
+
+    #[test]
+    fn a_tenant_that_is_limited_by_half_is_warned_of() {
+        let tenant = |limits| format!("callers: [{{name: a, role: viewer, token: t, {limits}}}]");
+        assert!(verdict("", &tenant("models: [a-*]")).unwrap().contains("the other allows all"));
+        assert_eq!(verdict("", &tenant("models: [a-*], namespaces: ")).unwrap(), "");
     }
 
     #[test]
@@ -173,6 +213,16 @@ mod tests {
             ),
             ("", caller("identity: a"), "nothing can prove"),
             ("", caller(""), "exactly one of"),
+            ("", caller("token: t, models: [a]"), "give the role operator"),
+            ("", caller("token: t, models: [admin/a]"), "can match no name"),
+            ("", caller("issuer: x, subject: y"), "access.issuers has no"),
+            (
+                "",
+                format!(
+                    "{TOKEN}\nissuers: [{{name: x, issuer: y, audience: z, keys_url: 'http://a/k'}}]"
+                ),
+                "https://",
+            ),
             ("", caller("token: t, token_file: f"), "exactly one of"),
             ("", caller("token: ''"), "visible ASCII"),
             ("", caller("token_file: nowhere"), "cannot read nowhere"),

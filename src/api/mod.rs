@@ -18,8 +18,10 @@ mod paging;
 mod readiness;
 mod relations;
 mod repositories;
+mod revocation;
 mod roles;
 mod secrets;
+mod server;
 mod sources;
 mod spaces;
 mod status;
@@ -51,6 +53,7 @@ use crate::proto::readiness_service_server::ReadinessServiceServer;
 use crate::proto::relation_service_server::RelationServiceServer;
 use crate::proto::repository_service_server::RepositoryServiceServer;
 use crate::proto::secret_service_server::SecretServiceServer;
+use crate::proto::server_service_server::ServerServiceServer;
 use crate::proto::space_service_server::SpaceServiceServer;
 use crate::proto::storage_service_server::StorageServiceServer;
 use crate::proto::topology_service_server::TopologyServiceServer;
@@ -91,6 +94,7 @@ impl Api {
             RelationServiceServer,
             RepositoryServiceServer,
             SecretServiceServer,
+            ServerServiceServer,
             SpaceServiceServer,
             StorageServiceServer,
             TopologyServiceServer,

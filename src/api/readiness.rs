@@ -172,6 +172,7 @@ fn objects(target: proto::KubernetesTarget) -> Result<ObjectTarget, Failure> {
         until,
         wait_while_failed,
         wait_while_suspended,
+        is_confined: false,
     })
 }
 

@@ -26,13 +26,14 @@ const METHODS: &[(Role, Effect, &[&str])] = &[
         "GetRepository", "ListRepositories", "ListSecrets", "GetTopology", "ListTopologies",
         "QueryTopology", "ListStatusHistory", "ListResources", "GetApplicationConstraints",
         "GetModelConstraints", "ListSshKeys", "ListStorage", "ListSpaces", "ListSubnets",
+        "GetServerInfo", "WatchFeed",
     ]),
     // A viewer cancels only its own waits.
     (Viewer, Changes, &["CancelOperation"]),
     // These show config values or what charms print, or use a repository's credentials.
     (Operator, Reads, &[
         "GetApplicationConfig", "GetModelConfig", "ListActionHistory", "StreamModelLog", "Inspect",
-        "ValidateTopology", "TranslateTopology", "GetUnit", "ListStoragePools",
+        "ValidateTopology", "TranslateTopology", "GetUnit", "ListStoragePools", "GetRevision",
     ]),
     (Operator, Discloses, &["RevealSecret", "DownloadFile"]),
     (Operator, Changes, &["UploadArtifact", "UploadFile"]),

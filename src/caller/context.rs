@@ -88,7 +88,7 @@ pub fn note_operation(id: &str) {
     with_call(|call| call.notes.lock().operation = Some(id.to_owned())).ok();
 }
 
-/// All that the call has asked to use, in the form that [`Caller::may_use_all`] reads.
+/// All that the call has asked to use, in the form that [`Scope::parse_all`] reads.
 pub fn scopes() -> Result<String, Failure> {
     with_call(|call| call.notes.lock().scopes())
 }

@@ -1,9 +1,10 @@
 //! Who is calling, and what they may do.
 //!
 //! A role decides which RPCs a caller may use. Limits decide on what: the code that turns a name
-//! into a controller or a cluster passes it to [`authorise`], which refuses one outside the limits.
+//! into a controller, a model or the like passes it to [`authorise`], which refuses one outside the limits.
 
 mod context;
+mod patterns;
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -14,6 +15,7 @@ pub use self::context::{
     CallContext, as_server, authorise, current, may_use, note_dry_run, note_operation, note_target,
     scopes,
 };
+pub use self::patterns::Patterns;
 use crate::failure::{Failure, Reason};
 
 /// Each role may do all that those before it may.
@@ -43,13 +45,15 @@ pub enum Effect {
     Removes,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Caller {
     pub name: String,
     pub role: Role,
     /// The controllers that the caller may use. `None` allows all of them.
     pub controllers: Option<BTreeSet<String>>,
     pub clusters: Option<BTreeSet<String>>,
+    pub models: Option<Patterns>,
+    pub namespaces: Option<Patterns>,
 }
 
 /// Something that a request works on. An operation is stored with these as JSON.
@@ -64,19 +68,58 @@ pub enum Scope {
     WholeCluster(String),
     /// A change to what all callers share, or a use of the server's own credentials.
     Server,
+    /// A model's name, without its owner.
+    Model(String),
+    /// A model whose offer is consumed.
+    Offering(String),
+    Instance(String),
+    Namespace(String),
+    /// What is in no namespace, or may be in any.
+    AnyNamespace,
+    Topology(String),
+}
+
+impl Scope {
+    /// Reads stored scopes. If it cannot, only a caller with no limits may see their operation.
+    pub fn parse_all(scopes: &str) -> Vec<Self> {
+        serde_json::from_str(scopes).unwrap_or_else(|_| vec![Self::Server])
+    }
+
+    pub fn controller(&self) -> Option<&str> {
+        match self {
+            Self::Controller(name) | Self::WholeController(name) => Some(name),
+            _ => None,
+        }
+    }
+
+    pub fn instance(&self) -> Option<&str> {
+        if let Self::Instance(name) = self { Some(name) } else { None }
+    }
+
+    pub fn model(&self) -> Option<&str> {
+        if let Self::Model(name) = self { Some(name) } else { None }
+    }
+
+    fn is_a_tenants(&self) -> bool {
+        matches!(self, Self::Model(_) | Self::Instance(_) | Self::Namespace(_) | Self::Topology(_))
+    }
 }
 
 /// Whether an operation with these stored scopes works on the controller.
 pub fn has_controller(scopes: &str, controller: &str) -> bool {
-    let scopes: Vec<Scope> = serde_json::from_str(scopes).unwrap_or_default();
-    scopes.iter().any(|scope| {
-        matches!(scope, Scope::Controller(name) | Scope::WholeController(name) if name == controller)
-    })
+    Scope::parse_all(scopes).iter().any(|scope| scope.controller() == Some(controller))
 }
 
 impl Caller {
     pub fn unlimited(name: impl Into<String>) -> Self {
-        Self { name: name.into(), role: Role::Admin, controllers: None, clusters: None }
+        Self {
+            name: name.into(),
+            role: Role::Admin,
+            controllers: None,
+            clusters: None,
+            models: None,
+            namespaces: None,
+        }
     }
 
     /// The caller of every request on a server that has no authentication.
@@ -93,22 +136,38 @@ impl Caller {
         Err(Reason::RoleTooLow.because(message).with("role", role))
     }
 
-    /// Whether all of an operation's stored scopes are within this caller's limits.
-    pub fn may_use_all(&self, scopes: &str) -> bool {
-        // If the scopes cannot be read, only a caller with no limits may see the operation.
-        let scopes: Vec<Scope> =
-            serde_json::from_str(scopes).unwrap_or_else(|_| vec![Scope::Server]);
-        scopes.iter().all(|scope| self.may_use(scope))
+    /// Whether it is limited to some models or namespaces.
+    pub fn is_tenant(&self) -> bool {
+        self.models.is_some() || self.namespaces.is_some()
+    }
+
+    /// Whether what `owner` did within these scopes is within this caller's limits. Work that
+    /// names nothing of a tenant's, as an earlier release stored it, may have been anybody's.
+    pub fn may_see(&self, owner: &str, scopes: &[Scope]) -> bool {
+        let is_placed = || owner == self.name || scopes.iter().any(Scope::is_a_tenants);
+        scopes.iter().all(|scope| self.may_use(scope)) && (!self.is_tenant() || is_placed())
     }
 
     fn may_use(&self, scope: &Scope) -> bool {
-        let Self { controllers, clusters, .. } = self;
+        let Self { controllers, clusters, models, namespaces, .. } = self;
+        let fits = |patterns: &Option<Patterns>, name: &str| {
+            patterns.as_ref().is_none_or(|patterns| patterns.matches(name))
+        };
         let allows = |list: &Option<BTreeSet<String>>, name: &str| {
             list.as_ref().is_none_or(|list| list.contains(name))
         };
         match scope {
             Scope::Controller(name) => allows(controllers, name),
             Scope::Cluster(name) => allows(clusters, name),
+            Scope::Model(name) | Scope::Offering(name) | Scope::Instance(name) => {
+                fits(models, name)
+            }
+            Scope::Namespace(name) => fits(namespaces, name),
+            Scope::AnyNamespace => namespaces.is_none(),
+            Scope::Topology(name) => {
+                fits(namespaces, name) || models.is_some() && fits(models, name)
+            }
+            _ if self.is_tenant() => false,
             Scope::WholeController(name) => allows(controllers, name) && clusters.is_none(),
             Scope::WholeCluster(name) if clusters.is_some() => allows(clusters, name),
             Scope::WholeCluster(_) | Scope::Server => controllers.is_none() && clusters.is_none(),
@@ -123,6 +182,23 @@ impl Caller {
             Scope::Cluster(name) => {
                 (format!("use cluster {name:?}"), "name one of the caller's `clusters`")
             }
+            Scope::Model(name) | Scope::Offering(name) => {
+                (format!("use model {name:?}"), "its name must match the caller's `models`")
+            }
+            Scope::Instance(name) => {
+                (format!("use instance {name:?}"), "its name must match the caller's `models`")
+            }
+            Scope::Namespace(name) => (
+                format!("use namespace {name:?}"),
+                "name one that matches the caller's `namespaces`",
+            ),
+            Scope::AnyNamespace => {
+                ("use what is in no namespace".to_owned(), "that needs no limit on `namespaces`")
+            }
+            Scope::Topology(name) => (
+                format!("use topology {name:?}"),
+                "its name must match the caller's `namespaces` or `models`",
+            ),
             Scope::WholeController(name) => (
                 format!("change controller {name:?}"),
                 "that needs it among the caller's `controllers`, and no limit on clusters",
@@ -181,9 +257,15 @@ mod tests {
 
     #[test]
     fn scopes_that_cannot_be_read_are_for_unlimited_callers() {
-        assert!(Caller::local().may_use_all(""));
-        assert!(
-            admin(Some("a"), None).may_use_all("[]") && !admin(Some("a"), None).may_use_all("")
-        );
+        let sees = |caller: &Caller, scopes| caller.may_see("other", &Scope::parse_all(scopes));
+        assert!(sees(&Caller::local(), ""));
+        assert!(sees(&admin(Some("a"), None), "[]") && !sees(&admin(Some("a"), None), ""));
+    }
+
+    #[test]
+    fn a_tenant_sees_work_that_names_no_model_only_if_it_is_its_own() {
+        let tenant = Caller { models: Some(Patterns::default()), ..Caller::unlimited("a") };
+        let released = [Scope::Controller("lab".into())];
+        assert!(tenant.may_see("a", &released) && !tenant.may_see("b", &released));
     }
 }

@@ -1,7 +1,7 @@
 //! `charmline adopt`
 
 use super::client::Client;
-use super::flags::{ClientFlags, ControllerFlag, OperationFlags, workload_state};
+use super::flags::{ClientFlags, ControllerFlag, OperationFlags, labels, workload_state};
 use crate::proto::{AdoptRequest, WaitOptions, WorkloadState};
 
 const EXAMPLES: &str = "\
@@ -19,6 +19,9 @@ pub struct Args {
     /// A workload state that `status` will count as ready; repeat it for several [default: active]
     #[arg(long, value_parser = workload_state, value_delimiter = ',', value_name = "STATE")]
     accept: Vec<WorkloadState>,
+    /// A label for the instance; repeat it for several
+    #[arg(long = "label", value_name = "KEY=VALUE")]
+    labels: Vec<String>,
     #[command(flatten)]
     operation: OperationFlags,
     #[command(flatten)]
@@ -35,6 +38,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let request = AdoptRequest {
         controller: args.controller.controller,
         name: args.name,
+        labels: labels(&args.labels)?,
         model: args.model.unwrap_or_default(),
         wait: Some(WaitOptions { accept, ..WaitOptions::default() }),
         options: Some(options),

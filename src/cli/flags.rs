@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
+use jiff::Timestamp;
 use kubernetes::local;
 use serde_json::{Map, Value};
 
@@ -256,4 +257,17 @@ pub fn workload_state(word: &str) -> Result<WorkloadState, &'static str> {
 
 fn wire(duration: Option<Duration>) -> Option<prost_types::Duration> {
     duration.and_then(|duration| duration.try_into().ok())
+}
+
+pub fn moment(text: &str) -> Result<Timestamp, &'static str> {
+    let ago = || Timestamp::now().checked_sub(duration(text).ok()?).ok();
+    text.parse()
+        .ok()
+        .or_else(ago)
+        .ok_or("write how long ago, as in 10m, or a time with its zone, as in 2026-01-31T12:00:00Z")
+}
+
+pub fn labels(arguments: &[String]) -> anyhow::Result<BTreeMap<String, String>> {
+    let text = |value: Value| value.as_str().unwrap_or_default().to_owned();
+    Ok(pairs("label", arguments)?.into_iter().map(|(key, value)| (key, text(value))).collect())
 }

@@ -3,12 +3,15 @@
 use super::client::Client;
 use super::flags::{ClientFlags, ControllerFlag};
 use super::output::{table, time};
-use crate::proto::{ListRevisionsRequest, ListRevisionsResponse, Word};
+use crate::proto::{GetRevisionRequest, ListRevisionsRequest, ListRevisionsResponse, Word};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The instance's name
     name: String,
+    /// Print the bundle of this revision instead; 0 is the current one
+    #[arg(long, value_name = "REVISION")]
+    bundle: Option<u32>,
     #[command(flatten)]
     controller: ControllerFlag,
     #[command(flatten)]
@@ -17,6 +20,15 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let client = Client::connect(args.client).await?;
+    if let Some(revision) = args.bundle {
+        let request = GetRevisionRequest {
+            controller: args.controller.controller,
+            name: args.name,
+            revision,
+        };
+        let found = client.query(client.connector().get_revision(request)).await?;
+        return client.format.print(&found, |found| found.bundle_yaml.trim_end().to_owned());
+    }
     // An instance keeps far fewer revisions than a page holds.
     let request = ListRevisionsRequest {
         controller: args.controller.controller,
@@ -40,7 +52,9 @@ fn describe(history: &ListRevisionsResponse) -> String {
             revision.state().word(),
             time(revision.create_time),
             revision.changes.len().to_string(),
+            revision.operation_id.clone(),
+            revision.error_reason.clone(),
         ]
     });
-    table(["REVISION", "KIND", "STATE", "CREATED", "CHANGES"], rows)
+    table(["REVISION", "KIND", "STATE", "CREATED", "CHANGES", "OPERATION", "ERROR"], rows)
 }

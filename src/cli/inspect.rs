@@ -115,7 +115,7 @@ fn parameters(application: &InspectedApplication) -> Vec<[String; 5]> {
         application.declared.iter().filter_map(|charm| proto::from_struct(charm.actions.clone()?));
     let mut rows = Vec::new();
     for (action, schema) in actions.flatten() {
-        for (name, spec) in schema["properties"].as_object().into_iter().flatten() {
+        for (name, spec) in schema["params"].as_object().into_iter().flatten() {
             let is_required = schema["required"]
                 .as_array()
                 .is_some_and(|all| all.contains(&name.as_str().into()));

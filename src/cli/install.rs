@@ -5,7 +5,7 @@ use formats::bundle::Purpose;
 use super::client::{Client, SourceArgs};
 use super::flags::{
     ClientFlags, ControllerFlag, DryRunFlags, NewModelFlags, OperationFlags, ParameterFlags,
-    WaitFlags,
+    WaitFlags, labels,
 };
 use crate::proto::{InstallRequest, NewModel};
 
@@ -32,6 +32,9 @@ pub struct Args {
     /// Give the cloud's credential to the applications that ask for it
     #[arg(long)]
     trust: bool,
+    /// A label for the instance; repeat it for several
+    #[arg(long = "label", value_name = "KEY=VALUE")]
+    labels: Vec<String>,
     #[command(flatten)]
     new_model: NewModelFlags,
     #[command(flatten)]
@@ -47,6 +50,7 @@ pub struct Args {
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let client = Client::connect(args.client).await?;
     let parameters = args.parameters.parameters()?;
+    let labels = labels(&args.labels)?;
     let NewModel { model, cloud, cluster, region, credential, model_config } =
         args.new_model.model()?;
     let source = client.send_source(args.source.gather(Purpose::Deploy)?).await?;
@@ -65,6 +69,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         trust: args.trust,
         parameters,
         atomic: args.atomic,
+        labels,
         dry_run: args.preview.dry_run,
         show_values: args.preview.show_values,
         wait: Some(args.wait.options()),

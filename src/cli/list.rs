@@ -7,6 +7,9 @@ use crate::proto::{ListInstancesRequest, ListInstancesResponse, Word};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Only those whose labels match, as in 'team=shop,tier in (db,cache)'
+    #[arg(long, short = 'l')]
+    selector: Option<String>,
     #[command(flatten)]
     controller: ControllerFlag,
     #[command(flatten)]
@@ -19,6 +22,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         controller: args.controller.controller,
         page_size: u32::MAX,
         page_token: String::new(),
+        selector: args.selector.unwrap_or_default(),
     };
     let mut all = ListInstancesResponse::default();
     loop {
@@ -34,13 +38,18 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 fn describe(all: &ListInstancesResponse) -> String {
     let rows = all.instances.iter().map(|instance| {
         let applications = instance.applications.join(",");
+        let ready =
+            instance.readiness.as_ref().map_or("unknown", |it| if it.ready { "yes" } else { "no" });
+        let labels = instance.labels.iter().map(|(key, value)| format!("{key}={value}"));
         [
             instance.name.clone(),
             instance.state().word(),
             instance.model.clone(),
             time(instance.create_time),
             applications,
+            ready.to_owned(),
+            Vec::from_iter(labels).join(","),
         ]
     });
-    table(["NAME", "STATE", "MODEL", "CREATED", "APPLICATIONS"], rows)
+    table(["NAME", "STATE", "MODEL", "CREATED", "APPLICATIONS", "READY", "LABELS"], rows)
 }

@@ -30,7 +30,7 @@ pub struct Args {
     #[arg(short = 'n', long, value_name = "COUNT")]
     lines: Option<u32>,
     /// Only lines from this time on, as in 10m or 2026-01-31T12:00:00Z
-    #[arg(long, value_parser = moment, value_name = "TIME")]
+    #[arg(long, value_parser = flags::moment, value_name = "TIME")]
     since: Option<Timestamp>,
     /// The lowest level to show: trace, debug, info, warning or error [default: all]
     #[arg(long, value_parser = level)]
@@ -89,14 +89,6 @@ async fn show(client: &Client, mut request: StreamModelLogRequest) -> anyhow::Re
             .reopen(cut, || async { client.models().stream_model_log(request.clone()).await })
             .await?;
     }
-}
-
-fn moment(text: &str) -> Result<Timestamp, &'static str> {
-    let ago = || Timestamp::now().checked_sub(flags::duration(text).ok()?).ok();
-    text.parse()
-        .ok()
-        .or_else(ago)
-        .ok_or("write how long ago, as in 10m, or a time with its zone, as in 2026-01-31T12:00:00Z")
 }
 
 fn describe(record: &LogRecord) -> String {

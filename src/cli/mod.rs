@@ -15,6 +15,7 @@ mod cp;
 mod demo;
 mod deploy;
 mod exec;
+mod feed;
 mod flags;
 mod history;
 mod inspect;
@@ -159,6 +160,8 @@ enum ClientCommand {
     /// List, follow and cancel operations
     #[command(alias = "operation")]
     Operations(operations::Args),
+    /// Show each operation's start and end, and each instance's change of readiness
+    Feed(feed::Args),
 }
 
 impl ClientCommand {
@@ -193,6 +196,7 @@ impl ClientCommand {
             Self::Topology(args) => topology::run(args).await,
             Self::Wait(args) => wait::run(*args).await,
             Self::Operations(args) => operations::run(args).await,
+            Self::Feed(args) => feed::run(args).await,
         }
     }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use sandbox::{Sandbox, Series};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::flags::period;
 use super::output::say;
@@ -13,7 +14,9 @@ use super::process::stop_requested;
 use super::store_flags::StoreFlags;
 use super::supervision::{self, Supervision};
 use crate::access;
-use crate::server::{ClusterFiles, DownloadLimits, MAX_SOURCE_BYTES, Server, Settings, Timing};
+use crate::server::{
+    ClusterFiles, DownloadLimits, MAX_SOURCE_BYTES, Server, Settings, Timing, read_access,
+};
 
 const MAX_FILE_MIB: u64 = MAX_SOURCE_BYTES >> 20;
 
@@ -34,6 +37,8 @@ pub struct Args {
     config: Option<PathBuf>,
     #[arg(skip)]
     pub declared: crate::server::Declared,
+    #[arg(skip)]
+    hangups: Option<Signal>,
     #[command(flatten)]
     access: access::Flags,
     /// The folder for the store and its key [default: $XDG_STATE_HOME/charmline, or ~/.local/state/charmline; with --sandbox, a throwaway one]
@@ -66,6 +71,9 @@ pub struct Args {
     /// How often to log in to each controller, to check its health and learn its endpoints
     #[arg(long, default_value = "1m", value_parser = period, value_name = "DURATION")]
     juju_check_interval: Duration,
+    /// How often to look at each instance, so that lists and the feed know its readiness
+    #[arg(long, default_value = "30s", value_parser = period, value_name = "DURATION")]
+    instance_check_interval: Duration,
     /// The longest wait for one reply from a controller
     #[arg(long, default_value = "2m", value_parser = period, value_name = "DURATION")]
     juju_call_timeout: Duration,
@@ -103,8 +111,9 @@ pub struct Running {
     _scratch: Option<tempfile::TempDir>,
 }
 
-pub async fn run(args: Args) -> anyhow::Result<()> {
+pub async fn run(mut args: Args) -> anyhow::Result<()> {
     let stop = stop_requested()?;
+    args.hangups = Some(signal(SignalKind::hangup())?);
     let supervision = Supervision::begin(&args.supervision)?;
     if args.sandbox {
         tracing::warn!(
@@ -172,7 +181,12 @@ impl Args {
         let config = std::mem::take(&mut self.declared.access);
         let state_dir = self.state_dir.or_else(default_state_dir);
         Ok(Settings {
-            access: access::Settings { flags: self.access, config },
+            access: access::Settings {
+                flags: self.access,
+                config,
+                source: self.config.map(|path| access::Source { path, read: read_access }),
+                hangups: self.hangups,
+            },
             state_dir: state_dir
                 .context("there is no home folder to keep state in; give --state-dir")?,
             juju_data: self.juju_data,
@@ -188,6 +202,7 @@ impl Args {
             store: self.storage.options()?,
             retention: self.storage.retention,
             controller_check_interval: self.juju_check_interval,
+            instance_check_interval: self.instance_check_interval,
             juju: Timing {
                 call_timeout: self.juju_call_timeout,
                 ping_interval: self.juju_ping_interval,

@@ -9,12 +9,13 @@ use std::time::Duration;
 use futures::future::BoxFuture;
 use jiff::Timestamp;
 use prost::Message;
-use store::{Insertion, NewOperation, StopRequest};
+use store::{Insertion, NewOperation, Notice, StopRequest};
 use telemetry::{OperationKind, in_current_trace};
 use tokio::time::timeout;
 
 use super::capacity::{Priority, Slot};
-use super::queries::{is_dry_run, not_found};
+use super::outline::is_dry_run;
+use super::queries::not_found;
 use super::registry::{Proposal, propose, unlisted};
 use super::retry::retry_store;
 use super::runner::Admitted;
@@ -102,7 +103,7 @@ impl Engine {
                     Reason::RequestIdReused.because(message).in_field("options.request_id");
                 Err(failure.with("holder", row.id))
             }
-            Some(row) if !self.is_visible(&row, &*caller::current()?) => Err(not_found(&row.id)),
+            Some(row) if !self.is_open(&row, &*caller::current()?) => Err(not_found(&row.id)),
             Some(row) => {
                 caller::note_dry_run(is_dry_run(&row));
                 Watcher::from_first_event(self.clone(), &row.id, row.first_event).map(Some)
@@ -144,7 +145,8 @@ impl Engine {
             dry_run: claim.is_dry_run,
         };
         let locks = [claim.locks, planned.locks].concat();
-        let new = NewOperation {
+        let mut new = NewOperation {
+            notice: Notice::default(),
             id,
             kind,
             target: claim.target.clone(),
@@ -162,6 +164,7 @@ impl Engine {
             first_event: event(Body::Started(started)).encode_to_vec(),
             creates: planned.creates,
         };
+        new.notice = self.notice(&new.row(), None).await;
         caller::note_operation(&new.id);
         let kind = OperationKind { name: kind, is_dry_run: claim.is_dry_run };
         // A task does this, so that a caller who hangs up cannot leave an operation stored but not

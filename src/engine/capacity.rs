@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 
@@ -16,7 +17,7 @@ const LEAST_ROOM_FOR_REMOVALS: usize = 4;
 pub(super) struct Capacity {
     limit: usize,
     /// A lone caller has nobody to leave room for.
-    is_shared: bool,
+    is_shared: AtomicBool,
     held: Arc<Mutex<Held>>,
 }
 
@@ -42,7 +43,11 @@ pub(super) enum Priority {
 
 impl Capacity {
     pub fn new(limit: usize, is_shared: bool) -> Self {
-        Self { limit, is_shared, held: Arc::default() }
+        Self { limit, is_shared: is_shared.into(), held: Arc::default() }
+    }
+
+    pub fn set_shared(&self, is_shared: bool) {
+        self.is_shared.store(is_shared, Ordering::Relaxed);
     }
 
     /// A caller gets a slot while it holds fewer than are free. So the first can take half of them,
@@ -53,7 +58,9 @@ impl Capacity {
         let own = held.by_caller.get(caller).copied().unwrap_or(0);
         let free = limit.saturating_sub(held.total);
         let has_room = match priority {
-            Priority::Ordinary => free > if self.is_shared { own } else { 0 },
+            Priority::Ordinary => {
+                free > if self.is_shared.load(Ordering::Relaxed) { own } else { 0 }
+            }
             Priority::Removal => held.total < limit + LEAST_ROOM_FOR_REMOVALS.max(limit / 10),
             Priority::Accepted => true,
         };

@@ -65,7 +65,7 @@ impl Engine {
         let final_state = Some(OperationState::Failed.word());
         let commit = Commit { events, final_state, ..Commit::default() };
         let last = self.store.commit(lease, "abandoned", &commit).await?;
-        self.feeds.announce(&lease.operation_id, last, commit.events);
+        self.topics.announce(&lease.operation_id, last, commit.events);
         tracing::warn!(id = lease.operation_id, "ended an operation that no server could run");
         Ok(())
     }

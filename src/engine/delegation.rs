@@ -13,6 +13,8 @@ use crate::proto::Progress;
 use crate::proto::operation_event::Body;
 
 const OUTAGE_PAUSE: Duration = Duration::from_secs(1);
+/// A child is stored with its parent as its caller.
+const PARENT_PREFIX: &str = "operation ";
 
 impl Operation {
     /// Runs a request as a child operation, within this operation's deadline, and shows the child's
@@ -99,5 +101,9 @@ async fn report(parent: &Operation, subject: &str, message: String, pending: boo
 }
 
 fn caller(parent: &Operation) -> String {
-    format!("operation {}", parent.id())
+    format!("{PARENT_PREFIX}{}", parent.id())
+}
+
+pub(super) fn parent_of(caller: &str) -> Option<&str> {
+    caller.strip_prefix(PARENT_PREFIX)
 }

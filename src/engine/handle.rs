@@ -70,7 +70,7 @@ impl Operation {
         if let Some(request) = row.stop_request {
             signals.stop(request);
         }
-        engine.feeds.announce(id, row.last_sequence, Vec::new());
+        engine.topics.announce(id, row.last_sequence, Vec::new());
         let remaining = Duration::try_from(row.deadline.duration_since(Timestamp::now()));
         Ok(Self {
             engine: engine.clone(),
@@ -314,7 +314,14 @@ impl Operation {
         let mut events = self.prepare(Update::new()).events;
         events.push(event(Body::Outcome(outcome)).encode_to_vec());
         self.signals.begin_ending();
-        self.write(Commit { events, final_state: Some(state.word()), ..Commit::default() }).await;
+        let ended = OperationRow {
+            state: state.word(),
+            ended_at: Some(Timestamp::now()),
+            ..self.row.clone()
+        };
+        let notice = Some(self.engine.notice(&ended, reason.as_deref()).await);
+        self.write(Commit { events, final_state: Some(ended.state), notice, ..Commit::default() })
+            .await;
         tracing::info!(state = state.word(), reason, "ended");
         operation_ended(self.signals.kind, self.row.created_at, &state.word(), reason.as_deref());
     }
@@ -340,7 +347,7 @@ impl Operation {
             // A caller who hears of the end may start the next operation at once.
             self.signals.slot.lock().take();
         }
-        self.engine.feeds.announce(self.id(), last_sequence, commit.events);
+        self.engine.topics.announce(self.id(), last_sequence, commit.events);
     }
 
     async fn silence(&self) {

@@ -9,8 +9,11 @@ mod capacity;
 mod declined;
 mod delegation;
 mod diagnosis;
-mod feeds;
+mod feed;
+mod filter;
 mod handle;
+mod news;
+mod outline;
 mod ownership;
 mod progress;
 mod queries;
@@ -41,8 +44,10 @@ pub use self::admission::{Limits, Submission};
 use self::capacity::Capacity;
 use self::declined::Declined;
 pub use self::diagnosis::Diagnoser;
-use self::feeds::Feeds;
+use self::feed::Feed;
+pub use self::filter::Filter;
 pub use self::handle::Operation;
+use self::news::Topics;
 use self::ownership::LeaseTerm;
 pub use self::registry::Kind;
 use self::registry::Registry;
@@ -78,7 +83,8 @@ pub struct Engine {
     running: Mutex<HashMap<String, Arc<Signals>>>,
     declined: Mutex<HashMap<String, Declined>>,
     capacity: Capacity,
-    feeds: Feeds,
+    topics: Topics,
+    feed: Feed,
     watcher_reads: Semaphore,
     tasks: TaskTracker,
     shutdown: CancellationToken,
@@ -100,11 +106,16 @@ impl Engine {
             running: Mutex::default(),
             declined: Mutex::default(),
             capacity: Capacity::new(settings.max_running, settings.has_many_callers),
-            feeds: Feeds::default(),
+            topics: Topics::default(),
+            feed: Feed::default(),
             watcher_reads: Semaphore::new(WATCHER_READS),
             tasks: TaskTracker::new(),
             shutdown: CancellationToken::new(),
         })
+    }
+
+    pub fn set_many_callers(&self, has_many: bool) {
+        self.capacity.set_shared(has_many);
     }
 
     /// Ends every watch, and leaves unfinished operations for another replica, or the next start.

@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep};
 
 use super::Engine;
 use super::capacity::{Priority, Slot};
-use super::queries::is_dry_run;
+use super::outline::is_dry_run;
 use super::registry::unlisted;
 use crate::failure::Failure;
 
@@ -68,11 +68,12 @@ impl Engine {
                     engine.renew_periodically(),
                     engine.pass_on_stops(),
                     engine.poll_for_watchers(),
+                    engine.poll_feed(),
                     adopt,
                     engine.audit_periodically()
                 );
             } else {
-                engine.audit_periodically().await;
+                tokio::join!(engine.audit_periodically(), engine.poll_feed());
             }
         };
         self.tasks.spawn(self.shutdown.clone().run_until_cancelled_owned(keep));

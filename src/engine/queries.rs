@@ -1,53 +1,56 @@
 //! Getting, listing and cancelling operations.
 //!
-//! A caller sees only the operations that their role and limits would let them start.
+//! A caller sees the operations within their limits, and only the outline of those that their role
+//! could not start.
 
 use std::sync::Arc;
 
 use formats::shorten;
-use prost::Message;
 use store::{OperationRow, StopRequest};
 
-use super::Engine;
 use super::diagnosis::withhold_logs;
 use super::workflow::MAX_TARGET_BYTES;
-use crate::caller::{Caller, Role};
+use super::{Engine, Filter};
+use crate::caller::{Caller, Role, Scope};
 use crate::failure::{Failure, Reason};
 use crate::proto::operation_event::Body;
-use crate::proto::{OperationError, OperationEvent, OperationState, Outcome, Word};
+use crate::proto::{OperationError, Outcome};
 use crate::{caller, proto};
 
 const LISTED_TEXT_BYTES: usize = 4000;
 
 impl Engine {
     pub async fn get(&self, id: &str) -> Result<proto::Operation, Failure> {
-        let row = self.row(id).await?;
-        let (mut outcome, reader) = (self.outcome(&row).await?, caller::current()?.role);
-        outcome.iter_mut().for_each(|outcome| withhold_logs(outcome, reader));
-        Ok(describe(row, outcome))
+        let caller = caller::current()?;
+        let row = self.store.operation(id).await?.filter(|row| is_visible(row, &caller));
+        self.describe(row.ok_or_else(|| not_found(id))?, &caller).await
     }
 
     /// Lists operations older than `before`, newest first, without their results and
     /// with long texts cut short.
     pub async fn list(
         &self,
-        state: Option<OperationState>,
+        filter: &Filter,
         before: Option<&str>,
         limit: u32,
     ) -> Result<Vec<proto::Operation>, Failure> {
         const SCAN_SIZE: u32 = 500;
-        let (state, caller) = (state.map(Word::word), caller::current()?);
+        let caller = caller::current()?;
         let (mut listed, mut before, mut size) = (Vec::new(), before.map(str::to_owned), limit);
         loop {
-            let rows = self.store.operations(state.as_deref(), before.as_deref(), size).await?;
+            let rows = self.store.operations(&filter.stored, before.as_deref(), size).await?;
             let is_last = rows.len() < size as usize;
             (before, size) = (rows.last().map(|row| row.id.clone()), SCAN_SIZE);
-            for row in rows.into_iter().filter(|row| self.is_visible(row, &caller)) {
-                let outcome = match self.outcome(&row).await {
-                    Err(failure) if failure.reason == Reason::OperationNotFound => continue,
-                    outcome => outcome?,
-                };
-                listed.push(abridged(describe(row, outcome)));
+            for row in
+                rows.into_iter().filter(|row| is_visible(row, &caller) && filter.may_select(row))
+            {
+                match self.describe(row, &caller).await {
+                    Ok(operation) if filter.selects(&operation) => listed.push(abridged(operation)),
+                    Err(failure) if failure.reason != Reason::OperationNotFound => {
+                        return Err(failure);
+                    }
+                    _ => {}
+                }
                 if listed.len() >= limit as usize {
                     return Ok(listed);
                 }
@@ -82,18 +85,47 @@ impl Engine {
         }
     }
 
-    /// Reads an operation's row. A caller who could not have started the operation gets "not
-    /// found".
+    /// Reads the row of an operation that the caller could have started.
     pub(super) async fn row(&self, id: &str) -> Result<OperationRow, Failure> {
-        let row = self.store.operation(id).await?;
         let caller = caller::current()?;
-        row.filter(|row| self.is_visible(row, &caller)).ok_or_else(|| not_found(id))
+        let row = self.store.operation(id).await?.filter(|row| is_visible(row, &caller));
+        let row = row.ok_or_else(|| not_found(id))?;
+        caller.require(self.role_for(&row), &format!("following or cancelling a {}", row.kind))?;
+        Ok(row)
     }
 
-    /// Only admins can see an operation of an unknown kind.
-    pub(super) fn is_visible(&self, row: &OperationRow, caller: &Caller) -> bool {
-        let role = self.workflows.find(&row.kind).map_or(Role::Admin, |(_, needs)| needs.role);
-        caller.role >= role && caller.may_use_all(&row.scope)
+    pub(super) fn is_open(&self, row: &OperationRow, caller: &Caller) -> bool {
+        caller.role >= self.role_for(row) && is_visible(row, caller)
+    }
+
+    /// An operation of an unknown kind is for admins.
+    fn role_for(&self, row: &OperationRow) -> Role {
+        self.workflows.find(&row.kind).map_or(Role::Admin, |(_, needs)| needs.role)
+    }
+
+    async fn describe(
+        &self,
+        row: OperationRow,
+        reader: &Caller,
+    ) -> Result<proto::Operation, Failure> {
+        let mut outcome = self.outcome(&row).await?;
+        let reason = outcome.as_ref().and_then(|outcome| Some(&*outcome.error.as_ref()?.reason));
+        let outline = proto::Operation {
+            last_sequence: row.last_sequence,
+            cancel_requested: row.stop_request.is_some(),
+            ..self.outline(&row, reason).await
+        };
+        if reader.role < self.role_for(&row) {
+            return Ok(proto::Operation { withheld: true, ..outline });
+        }
+        outcome.iter_mut().for_each(|outcome| withhold_logs(outcome, reader.role));
+        let request_id = row.request_id.unwrap_or_default();
+        Ok(proto::Operation {
+            request_id,
+            outstanding_summary: row.outstanding,
+            outcome,
+            ..outline
+        })
     }
 
     pub(super) async fn outcome(&self, row: &OperationRow) -> Result<Option<Outcome>, Failure> {
@@ -125,9 +157,8 @@ pub(super) fn forgotten(id: &str) -> Failure {
     Reason::OperationNotFound.because(message)
 }
 
-pub(super) fn is_dry_run(row: &OperationRow) -> bool {
-    let first = OperationEvent::decode(&*row.first_event).unwrap_or_default();
-    matches!(first.body, Some(Body::Started(started)) if started.dry_run)
+fn is_visible(row: &OperationRow, caller: &Caller) -> bool {
+    caller.may_see(&row.caller, &Scope::parse_all(&row.scope))
 }
 
 /// A full page must fit in the 4 MiB that gRPC clients accept by default.
@@ -143,22 +174,4 @@ fn abridged(mut operation: proto::Operation) -> proto::Operation {
         }
     }
     operation
-}
-
-fn describe(row: OperationRow, outcome: Option<Outcome>) -> proto::Operation {
-    proto::Operation {
-        dry_run: is_dry_run(&row),
-        id: row.id,
-        kind: row.kind,
-        target: row.target,
-        state: OperationState::from_word(&row.state).unwrap_or_default().into(),
-        request_id: row.request_id.unwrap_or_default(),
-        create_time: Some(proto::timestamp(row.created_at)),
-        deadline: Some(proto::timestamp(row.deadline)),
-        end_time: row.ended_at.map(proto::timestamp),
-        last_sequence: row.last_sequence,
-        outstanding_summary: row.outstanding,
-        cancel_requested: row.stop_request.is_some(),
-        outcome,
-    }
 }

@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::Engine;
 use super::diagnosis::withhold_logs;
-use super::feeds::Subscription;
+use super::news::Subscription;
 use super::queries::forgotten;
 use super::update::event;
 use crate::caller::{self, Role};
@@ -45,7 +45,7 @@ impl Engine {
     pub async fn watch(self: &Arc<Self>, id: &str, after: u64) -> Result<Watcher, Failure> {
         let _turn = self.watcher_reads.acquire().await;
         // Subscribe before reading, or a commit between the two would go unnoticed.
-        let feed = self.feeds.subscribe(id);
+        let feed = self.topics.subscribe(id);
         let row = self.row(id).await?;
         if after > row.last_sequence {
             let message =
@@ -92,7 +92,7 @@ impl Watcher {
         id: &str,
         first_event: Vec<u8>,
     ) -> Result<Self, Failure> {
-        let (feed, unsent) = (engine.feeds.subscribe(id), decode(id, vec![(1, first_event)])?);
+        let (feed, unsent) = (engine.topics.subscribe(id), decode(id, vec![(1, first_event)])?);
         let reader = caller::current()?.role;
         Ok(Self { engine, feed, reader, trusts_feed: false, cursor: 0, unsent, ending: None })
     }

@@ -2,6 +2,7 @@
 //!
 //! An upload is published only when it is complete, and matches the digest if the caller gave one.
 //! No artifact is held in memory: it is streamed, or copied to a scratch file.
+//! A tenant can name only the artifacts that it has uploaded.
 
 use std::io::{self, Write};
 use std::pin::pin;
@@ -17,6 +18,7 @@ use store::{Store, StoredArtifact};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::spawn_blocking;
 
+use crate::caller;
 use crate::failure::{Failure, Reason};
 
 /// The limit for all of a source's files, which are in scratch files while it is checked. It is
@@ -87,7 +89,11 @@ impl Artifacts {
             );
             return Err(Reason::DigestMismatch.because(message).in_field("sha256"));
         }
-        Ok(upload.publish().await?)
+        let (artifact, caller) = (upload.publish().await?, caller::current()?);
+        if caller.is_tenant() {
+            self.store.add_holder(&artifact.sha256, &caller.name).await?;
+        }
+        Ok(artifact)
     }
 
     /// Stores content unless it is stored already, and returns its digest.
@@ -106,6 +112,10 @@ impl Artifacts {
     }
 
     pub async fn describe(&self, sha256: &str) -> Result<Artifact, Failure> {
+        let caller = caller::current()?;
+        if caller.is_tenant() && !self.store.is_holder(sha256, &caller.name).await? {
+            return Err(not_found(sha256));
+        }
         self.store.artifact(sha256).await?.ok_or_else(|| not_found(sha256))
     }
 
@@ -136,6 +146,8 @@ impl Artifacts {
 pub enum Content {
     Inline(Bytes),
     Artifact(String),
+    /// An artifact that a record names, and which the caller need not have uploaded.
+    Kept(String),
 }
 
 /// A file that a record refers to. An empty one has no artifact.
@@ -144,30 +156,34 @@ pub struct KeptFile(Option<String>);
 
 impl From<KeptFile> for Content {
     fn from(KeptFile(sha256): KeptFile) -> Self {
-        sha256.map_or(Self::Inline(Bytes::new()), Self::Artifact)
+        sha256.map_or(Self::Inline(Bytes::new()), Self::Kept)
     }
 }
 
 impl Content {
+    /// Refuses an artifact that the caller may not name, so each way of reading asks it first.
     pub async fn size(&self, artifacts: &Artifacts) -> Result<u64, Failure> {
         match self {
             Self::Inline(bytes) => Ok(bytes.len() as u64),
             Self::Artifact(sha256) => Ok(artifacts.describe(sha256).await?.size),
+            Self::Kept(sha256) => Ok(artifacts.open(sha256).await?.size),
         }
     }
 
     pub async fn blob(self, artifacts: &Artifacts) -> Result<Blob, Failure> {
+        self.size(artifacts).await?;
         match self {
             Self::Inline(bytes) => Ok(bytes.into()),
-            Self::Artifact(sha256) => artifacts.blob(&sha256).await,
+            Self::Artifact(sha256) | Self::Kept(sha256) => artifacts.blob(&sha256).await,
         }
     }
 
     /// Reads the whole into memory, so check its size first.
     pub async fn bytes(self, artifacts: &Artifacts) -> Result<Bytes, Failure> {
+        self.size(artifacts).await?;
         match self {
             Self::Inline(bytes) => Ok(bytes),
-            Self::Artifact(sha256) => {
+            Self::Artifact(sha256) | Self::Kept(sha256) => {
                 let chunks: Vec<Bytes> =
                     artifacts.open(&sha256).await?.chunks().try_collect().await?;
                 Ok(chunks.concat().into())

@@ -156,7 +156,8 @@ async fn of_object(
     deadline: Instant,
 ) -> Diagnosis {
     let Some(finding::Detail::Object(object)) = &own.detail else { return Diagnosis::default() };
-    let inquiry = Inquiry::new(&site.cluster, site.rules.clone(), deadline);
+    let mut inquiry = Inquiry::new(&site.cluster, site.rules.clone(), deadline);
+    inquiry.only_namespace = collection.namespace.clone().filter(|_| site.is_confined);
     let culprits = inquiry.examine(collection, &object.name).await;
     let mut findings: Vec<_> = culprits.into_iter().map(|it| of_culprit(it, cluster)).collect();
     // The target comes last. The wait's verdict on it stands, as that knows what was asked.

@@ -33,6 +33,9 @@ pub struct ObjectTarget {
     pub until: Until,
     pub wait_while_failed: bool,
     pub wait_while_suspended: bool,
+    /// Whether its caller is limited to some namespaces, so that it must read only its own.
+    #[serde(default)]
+    pub is_confined: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -52,6 +55,8 @@ pub struct Site {
     pub cluster: Arc<Cluster>,
     pub rules: Arc<Rules>,
     pub redactor: Arc<Redactor>,
+    /// Whether a diagnosis must stay in the namespace of its object.
+    pub is_confined: bool,
 }
 
 /// What is known of one kind.
@@ -137,6 +142,13 @@ impl KindWatcher<'_> {
                 match self.site.cluster.resolve(self.spelling, not_before).await {
                     Ok(Resolution::Found(kind)) => {
                         let collection = Collection::new(kind, &self.namespace);
+                        if self.target.is_confined && collection.namespace.is_none() {
+                            let message = format!(
+                                "{} is in no namespace, and the caller is limited to `namespaces`",
+                                self.spelling
+                            );
+                            return Err(Reason::OutsideLimits.because(message));
+                        }
                         let judge = verdicts::judge_of(self.target, &collection, &self.site.rules);
                         self.site.cluster.follow(collection, self.target.filter.clone(), judge)
                     }

@@ -15,6 +15,7 @@ use super::{
     JujuCriteria, ObjectTarget, Observations, Site, Subjects, Until, WaitSettings, objects,
     together,
 };
+use crate::caller::{self, Scope};
 use crate::engine::{Operation, Update};
 use crate::failure::{Failure, Reason};
 use crate::inventory::clusters::Clusters;
@@ -141,8 +142,15 @@ impl Readiness {
         Ok(())
     }
 
-    async fn validate_kinds(&self, target: &ObjectTarget) -> Result<(), Failure> {
+    async fn validate_kinds(&self, target: &mut ObjectTarget) -> Result<(), Failure> {
         let cluster = self.clusters.get(&target.cluster).await?;
+        let namespace = target.namespace.as_deref().unwrap_or(cluster.default_namespace());
+        caller::authorise(Scope::Namespace(namespace.to_owned()))?;
+        target.is_confined = !caller::may_use(&Scope::AnyNamespace);
+        if !target.is_confined {
+            // Its objects or its diagnosis may be outside that namespace.
+            caller::authorise(Scope::AnyNamespace)?;
+        }
         // A misspelt kind has no objects either, so a wait for deletion must know its kind.
         let must_be_served = matches!(target.until, Until::Deleted);
         for spelling in &target.kinds {
@@ -180,7 +188,15 @@ impl Readiness {
             Target::Kubernetes(target) => {
                 let cluster = self.clusters.get(&target.cluster).await?;
                 let rules = self.clusters.health_rules.clone();
-                objects::observations(Site { cluster, rules, redactor: Arc::default() }, target)
+                objects::observations(
+                    Site {
+                        cluster,
+                        rules,
+                        redactor: Arc::default(),
+                        is_confined: target.is_confined,
+                    },
+                    target,
+                )
             }
             Target::Juju(JujuTarget { controller, model, model_uuid, goal, settings }) => {
                 let found = self.controllers.get(controller)?.model(model_uuid);

@@ -14,6 +14,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
+use futures::FutureExt;
+use futures::future::join3;
 pub use juju::Timing;
 use juju::client_store;
 use store::Store;
@@ -28,7 +30,7 @@ use tools::juju_cli::JujuCli;
 use tower::util::MapResponseLayer;
 
 use self::catch_up::CatchUp;
-pub use self::config::{Declared, Folder, read_text};
+pub use self::config::{Declared, Folder, read_access, read_text};
 use self::probes::Probes;
 use crate::access::{Access, Address};
 use crate::api::{Api, Gate};
@@ -65,6 +67,7 @@ pub struct Settings {
     /// How long an operation is kept after it ends.
     pub retention: Duration,
     pub controller_check_interval: Duration,
+    pub instance_check_interval: Duration,
     pub juju: Timing,
     pub downloads: DownloadLimits,
     pub max_artifact_bytes: u64,
@@ -104,6 +107,7 @@ impl Server {
             store,
             retention,
             controller_check_interval,
+            instance_check_interval,
             juju,
             downloads,
             max_artifact_bytes,
@@ -112,8 +116,10 @@ impl Server {
         } = settings;
         let access = Access::load(access).await?;
         let (gate, warnings) = (Gate(access.directory.clone()), access.warnings.clone());
-        let engine =
-            EngineSettings { has_many_callers: access.directory.has_many_callers(), ..engine };
+        let engine = EngineSettings {
+            has_many_callers: access.directory.borrow().has_many_callers(),
+            ..engine
+        };
         let read = move || juju_data.as_deref().map(client_store::read).transpose();
         let given = tokio::task::spawn_blocking(read).await??.unwrap_or_default();
         let given = declared.controllers.added_to(given)?;
@@ -132,7 +138,7 @@ impl Server {
         let translator =
             tokio::task::spawn_blocking(|| Translator::new(declared.topologies)).await?;
         let translator = translator.map_err(|problem| anyhow!("topologies: {problem}"))?;
-        let listeners = access.listen().await?;
+        let (listeners, reloader) = access.listen().await?;
         let addresses = listeners.addresses.clone();
 
         let context = workflows::Context::new(
@@ -150,7 +156,12 @@ impl Server {
         engine.adopt().await?;
         engine.keep_ownership(catch_up::reloader(&controllers));
         let shared_controllers = store.is_shared().then(|| controllers.clone());
-        let upkeep = upkeep::run(store.clone(), artifact_grace, retention);
+        let sharing = engine.clone();
+        let upkeep = join3(
+            upkeep::run(store.clone(), artifact_grace, retention),
+            reloader.run(move |directory| sharing.set_many_callers(directory.has_many_callers())),
+            workflows::instances::keep_surveying(context.clone(), instance_check_interval),
+        );
 
         let mut routes = Routes::builder();
         let mut services = Api { engine: engine.clone(), context }.route(&mut routes);
@@ -192,7 +203,7 @@ impl Server {
             probes,
             services,
             controller_checks: AbortOnDropHandle::new(tokio::spawn(checks)),
-            upkeep: AbortOnDropHandle::new(tokio::spawn(upkeep)),
+            upkeep: AbortOnDropHandle::new(tokio::spawn(upkeep.map(drop))),
             stop_listening,
             listener: tokio::spawn(listener),
         })

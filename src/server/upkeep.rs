@@ -37,7 +37,7 @@ pub async fn run(store: Store, artifact_grace: Duration, retention: Duration) {
         if count > 0 {
             tracing::info!(count, "forgot operations past their retention");
         }
-        Ok(())
+        store.forget_notices(ago(retention)).await
     };
     let keys = || async {
         for id in store.retire_old_keys().await? {

@@ -8,8 +8,10 @@ use tosca::{Output, Part};
 
 use super::adaptors::Difference;
 use super::record::Topology;
+use super::translator::Translation;
 use super::{SentTemplate, Topologies, record};
 use crate::caller;
+use crate::caller::Scope;
 use crate::engine::Planned;
 use crate::failure::{Failure, Reason};
 use crate::redaction::Redactor;
@@ -68,12 +70,30 @@ impl Topologies {
         Ok(self.plan(self.get(&request.name).await?, request).await?.with_locks())
     }
 
+    /// Refuses objects outside the caller's namespaces, before any is read.
+    pub(super) async fn authorise_reach(
+        &self,
+        topology: &Topology,
+        translation: &Translation,
+    ) -> Result<Vec<Scope>, Failure> {
+        let (subject, mut all) = (self.subject(topology, Redactor::NONE), Vec::new());
+        for (adaptor, part) in self.translator.pair(&translation.parts) {
+            match adaptor.reach(&subject, part).await {
+                Ok(scopes) => all.extend(scopes),
+                // A dry run needs no cluster, and its check will say if anything else does.
+                Err(_) if caller::may_use(&Scope::AnyNamespace) => all.push(Scope::AnyNamespace),
+                Err(failure) => return Err(failure),
+            }
+        }
+        all.iter().cloned().try_for_each(caller::authorise)?;
+        Ok(all)
+    }
+
     async fn plan(&self, mut before: Topology, request: DeployRequest) -> Result<Plan, Failure> {
         let DeployRequest { name, template, dry_run, skip_wait, cluster: _ } = request;
         let translation = self.read(&name, template).await?.if_valid()?;
         let parts = self.translator.pair(&translation.parts);
         parts.iter().try_for_each(|(adaptor, part)| adaptor.permit(part))?;
-        self.require_unclaimed(&name, &translation.parts).await?;
         // Record the cluster by name, since the default cluster may change later.
         if translation.parts.contains_key(record::KUBERNETES) || !before.cluster.is_empty() {
             before.cluster = self
@@ -85,6 +105,9 @@ impl Topologies {
         }
         before.scopes(translation.parts.keys()).into_iter().try_for_each(caller::authorise)?;
         let secrets = Redactor::among(&translation.secrets);
+        let reach = self.authorise_reach(&before, &translation).await?;
+        before.reach.extend(reach);
+        self.require_unclaimed(&name, &translation.parts).await?;
         let mut warnings =
             Vec::from_iter(translation.findings.warnings.iter().map(ToString::to_string));
         let wanted = |adaptor: &str| translation.parts.get(adaptor);

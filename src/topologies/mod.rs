@@ -29,6 +29,7 @@ pub use self::record::claim;
 pub use self::rollout::Rollout;
 use self::translator::Translation;
 pub use self::translator::Translator;
+use crate::caller::Scope;
 use crate::failure::{Failure, Reason};
 use crate::inventory::artifacts::{Artifacts, Content};
 use crate::inventory::clusters::Clusters;
@@ -110,6 +111,7 @@ impl Topologies {
             clusters: &self.clusters,
             store: &self.store,
             secrets,
+            is_confined: !topology.reach.contains(&Scope::AnyNamespace),
         }
     }
 }

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use tosca::{Finding, Part};
 
 use super::adaptors::Difference;
-use super::record::{State, Topology};
+use super::record::{self, State, Topology};
 use super::{SentTemplate, Topologies};
-use crate::caller::Role;
+use crate::caller::{Role, Scope};
 use crate::failure::{Code, Failure};
 use crate::proto::TemplateFinding;
 use crate::redaction::Redactor;
@@ -51,7 +51,8 @@ impl Topologies {
     /// Lists the topologies that the caller may see and whose names sort after `after`.
     pub async fn list(&self, after: &str, limit: u32) -> Result<Vec<proto::Topology>, Failure> {
         let caller = caller::current()?;
-        let is_limited = caller.clusters.is_some() || caller.controllers.is_some();
+        let is_limited =
+            caller.clusters.is_some() || caller.controllers.is_some() || caller.is_tenant();
         let mut all = self.stored(after, if is_limited { u32::MAX } else { limit }).await?;
         all.retain(|topology| topology.scopes([]).iter().all(caller::may_use));
         all.truncate(limit as usize);
@@ -93,11 +94,18 @@ impl Topologies {
         cluster: String,
         offline: bool,
     ) -> Result<proto::ValidateTopologyResponse, Failure> {
-        let translation = self.read(&name, template).await?;
-        let mut errors = views(translation.findings.errors);
+        record::authorise(&name)?;
+        let mut translation = self.read(&name, template).await?;
+        let mut errors = views(std::mem::take(&mut translation.findings.errors));
         if errors.is_empty() {
             let existing = self.find(&name).await?.filter(|_| cluster.is_empty());
             let topology = existing.unwrap_or_else(|| Topology::new(name, cluster, ""));
+            if caller::current()?.is_tenant() {
+                if translation.parts.keys().any(|adaptor| adaptor != record::KUBERNETES) {
+                    caller::authorise(Scope::Server)?;
+                }
+                self.authorise_reach(&topology, &translation).await?;
+            }
             let secrets = Redactor::among(&translation.secrets);
             let mut verdicts =
                 vec![self.require_unclaimed(&topology.name, &translation.parts).await];

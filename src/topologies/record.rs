@@ -1,6 +1,6 @@
 //! What the store remembers of a topology.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use formats::listing;
 use jiff::Timestamp;
@@ -34,6 +34,9 @@ pub struct Topology {
     pub secrets: Vec<Value>,
     pub changed_by: String,
     pub created_at: Timestamp,
+    /// Every namespace that it has had an object in.
+    #[serde(default = "unknown_reach")]
+    pub reach: BTreeSet<Scope>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -57,8 +60,18 @@ pub fn key(name: &str) -> RecordKey {
     RecordKey { collection: COLLECTION.to_owned(), name: name.to_owned() }
 }
 
-pub fn claim(name: &str) -> Claim {
-    Claim::on(name).locking(format!("topology {name}"))
+fn unknown_reach() -> BTreeSet<Scope> {
+    [Scope::AnyNamespace].into()
+}
+
+/// It authorises the name first, since a conflict would show that the topology exists.
+pub fn claim(name: &str) -> Result<Claim, Failure> {
+    authorise(name)?;
+    Ok(Claim::on(name).locking(format!("topology {name}")))
+}
+
+pub(super) fn authorise(name: &str) -> Result<(), Failure> {
+    caller::authorise(Scope::Topology(name.to_owned())).map_err(|it| it.in_field("name"))
 }
 
 impl Topology {
@@ -73,6 +86,7 @@ impl Topology {
             secrets: Vec::new(),
             changed_by: operation_id.to_owned(),
             created_at: Timestamp::now(),
+            reach: BTreeSet::new(),
         }
     }
 
@@ -82,7 +96,8 @@ impl Topology {
         let is_shared = self.shares.keys().chain(adaptors).any(|name| name != KUBERNETES);
         let cluster = (!self.cluster.is_empty()).then(|| Scope::Cluster(self.cluster.clone()));
         let shared = (is_shared || cluster.is_none()).then_some(Scope::Server);
-        cluster.into_iter().chain(shared).collect()
+        let own = self.reach.iter().cloned().chain([Scope::Topology(self.name.clone())]);
+        cluster.into_iter().chain(shared).chain(own).collect()
     }
 
     pub fn record(&self) -> Result<Record, Failure> {
@@ -156,7 +171,9 @@ impl Topologies {
     }
 
     pub(super) async fn get(&self, name: &str) -> Result<Topology, Failure> {
-        if let Some(topology) = self.find(name).await? {
+        authorise(name)?;
+        let is_usable = |it: &Topology| it.reach.iter().all(caller::may_use);
+        if let Some(topology) = self.find(name).await?.filter(is_usable) {
             topology.scopes([]).into_iter().try_for_each(caller::authorise)?;
             return Ok(topology);
         }
@@ -185,13 +202,12 @@ impl Topologies {
             if let Some(claim) =
                 held.find(|claim| parts.values().any(|part| part.claims.contains(*claim)))
             {
+                let is_visible = other.scopes([]).iter().all(caller::may_use);
+                let name = if is_visible { &other.name } else { "of another caller" };
                 let message = format!(
-                    "topology {} has {claim}; undeploy that first, or change this template",
-                    other.name
+                    "topology {name} has {claim}; undeploy that first, or change this template"
                 );
-                return Err(Reason::TopologyConflict
-                    .because(message)
-                    .with("topology", &other.name));
+                return Err(Reason::TopologyConflict.because(message).with("topology", name));
             }
         }
         Ok(())

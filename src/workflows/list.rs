@@ -37,6 +37,7 @@ operations! {
         instances::Upgrade,
         instances::Rollback,
         instances::Adopt,
+        instances::SetInstanceLabels,
         actions::RunAction,
         actions::Exec,
         applications::DeployApplication,

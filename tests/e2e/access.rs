@@ -1,9 +1,13 @@
 //! Listeners, TLS, callers, roles and limits.
 
 mod callers;
+mod envoy;
+mod jwts;
 mod limits;
 mod listeners;
+mod reloading;
 mod roles;
+mod tenants;
 mod tls;
 
 use std::fs;

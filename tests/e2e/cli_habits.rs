@@ -6,15 +6,15 @@ use serde_json::json;
 use tokio::io::{AsyncBufReadExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdout};
 
-use crate::support::{Rig, assert_mentions, charmline, in_time};
+use crate::support::{Proxy, Rig, assert_mentions, charmline, in_time};
 
 /// A command that keeps printing.
 struct Following(Lines<BufReader<ChildStdout>>, Child);
 
 impl Following {
-    fn start(rig: &Rig, arguments: &[&str]) -> Self {
+    fn start(server: &str, arguments: &[&str]) -> Self {
         let mut command = charmline();
-        command.args(arguments).args(["--server", &rig.address]).stdout(Stdio::piped());
+        command.args(arguments).args(["--server", server]).stdout(Stdio::piped());
         let mut child = command.kill_on_drop(true).spawn().unwrap();
         Self(BufReader::new(child.stdout.take().unwrap()).lines(), child)
     }
@@ -47,9 +47,9 @@ async fn jujus_spellings_work_and_a_script_gets_bare_values() {
     assert_eq!(rig.cli_ok(&["config", "shop", "ledger", "orders"]).await, "60000\n");
     assert_mentions(&rig.cli_error(&["config", "shop", "ledger", "order"]).await, &["orders"]);
     let inspected = rig.cli_ok(&["inspect", &format!("{shop}/ledger")]).await;
-    assert_mentions(&inspected, &["60000", "parts"]);
+    assert_mentions(&inspected, &["orders  int   100", "parts      integer  1"]);
 
-    let mut status = Following::start(&rig, &["status", "shop", "--watch"]);
+    let mut status = Following::start(&rig.address, &["status", "shop", "--watch"]);
     status.until("storefront/0").await;
     rig.cli_ok(&["scale", "shop", "storefront", "2", "--settle", "0s"]).await;
     status.until("storefront/1").await;
@@ -59,15 +59,17 @@ async fn jujus_spellings_work_and_a_script_gets_bare_values() {
 async fn a_followed_log_outlasts_a_cut_and_repeats_nothing() {
     let mut rig = Rig::with_shop("3.6").await;
     let say = async |rig: &Rig, text: &str| {
-        rig.cli_ok(&["exec", "shop", "ledger/0", "--", "juju-log", text]).await
+        rig.cli_ok(&["exec", "shop", "db/0", "--", "juju-log", text]).await
     };
     say(&rig, "first words").await;
-    let mut log = Following::start(&rig, &["logs", "shop", "--follow", "--since", "1h"]);
+    let proxy = Proxy::to(&rig.address).await;
+    let mut log = Following::start(&proxy.address, &["logs", "shop", "--follow", "--since", "1h"]);
     log.until("first words").await;
     rig.fault("drop-sockets", json!({})).await;
     say(&rig, "second words").await;
     assert!(!log.until("second words").await.contains("first words"));
     rig.server.crash_and_restart().await;
+    proxy.redirect(&rig.address);
     say(&rig, "third words").await;
     assert!(!log.until("third words").await.contains("second words"));
     assert_eq!(rig.cli_ok(&["logs", "shop", "--since", "2999-01-01T00:00:00Z"]).await, "");

@@ -41,6 +41,8 @@ mod controllers;
 mod crashes;
 mod deploy;
 mod enrolment;
+mod feed;
+mod finding;
 mod history;
 mod input_limits;
 mod instances;

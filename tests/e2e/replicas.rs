@@ -3,6 +3,7 @@
 mod admission;
 mod database;
 mod fault_run;
+mod feed;
 mod watchers;
 
 use std::fs;

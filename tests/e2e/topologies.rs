@@ -22,7 +22,7 @@ async fn server_with(topologies: Value, flags: &[&str]) -> (Server, tempfile::Na
 }
 
 /// A request whose template is this `topology_template`, with the example's types.
-fn request(name: &str, topology: Value) -> Value {
+pub fn request(name: &str, topology: Value) -> Value {
     let template = json!({
         "tosca_definitions_version": "tosca_simple_yaml_1_3",
         "imports": ["types.yaml"],

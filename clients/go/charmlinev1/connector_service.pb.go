@@ -59,7 +59,9 @@ type InstallRequest struct {
 	// The name of one of the model owner's credentials for the cloud. The default is their only one.
 	Credential string `protobuf:"bytes,15,opt,name=credential,proto3" json:"credential,omitempty"`
 	// With `dry_run`, gives the options' values in each change.
-	ShowValues    bool `protobuf:"varint,16,opt,name=show_values,json=showValues,proto3" json:"show_values,omitempty"`
+	ShowValues bool `protobuf:"varint,16,opt,name=show_values,json=showValues,proto3" json:"show_values,omitempty"`
+	// The instance's labels. They are written as Kubernetes' are, and there may be 64.
+	Labels        map[string]string `protobuf:"bytes,17,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -204,6 +206,13 @@ func (x *InstallRequest) GetShowValues() bool {
 		return x.ShowValues
 	}
 	return false
+}
+
+func (x *InstallRequest) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
 }
 
 // Says what an instance should become.
@@ -769,7 +778,9 @@ type AdoptRequest struct {
 	// Only `accept` counts: it is what GetInstanceStatus will take for ready.
 	Wait *WaitOptions `protobuf:"bytes,4,opt,name=wait,proto3" json:"wait,omitempty"`
 	// The request id and limits.
-	Options       *OperationOptions `protobuf:"bytes,5,opt,name=options,proto3" json:"options,omitempty"`
+	Options *OperationOptions `protobuf:"bytes,5,opt,name=options,proto3" json:"options,omitempty"`
+	// The instance's labels, as in Install.
+	Labels        map[string]string `protobuf:"bytes,6,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -839,6 +850,215 @@ func (x *AdoptRequest) GetOptions() *OperationOptions {
 	return nil
 }
 
+func (x *AdoptRequest) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+// Says how to change an instance's labels.
+type SetInstanceLabelsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The controller's name. Empty means the default one.
+	Controller string `protobuf:"bytes,1,opt,name=controller,proto3" json:"controller,omitempty"`
+	// The instance's name.
+	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// The labels to add or replace. Its others stay.
+	Labels map[string]string `protobuf:"bytes,3,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The keys of the labels to remove.
+	Remove []string `protobuf:"bytes,4,rep,name=remove,proto3" json:"remove,omitempty"`
+	// The request id and limits.
+	Options       *OperationOptions `protobuf:"bytes,5,opt,name=options,proto3" json:"options,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetInstanceLabelsRequest) Reset() {
+	*x = SetInstanceLabelsRequest{}
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetInstanceLabelsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetInstanceLabelsRequest) ProtoMessage() {}
+
+func (x *SetInstanceLabelsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetInstanceLabelsRequest.ProtoReflect.Descriptor instead.
+func (*SetInstanceLabelsRequest) Descriptor() ([]byte, []int) {
+	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *SetInstanceLabelsRequest) GetController() string {
+	if x != nil {
+		return x.Controller
+	}
+	return ""
+}
+
+func (x *SetInstanceLabelsRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *SetInstanceLabelsRequest) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *SetInstanceLabelsRequest) GetRemove() []string {
+	if x != nil {
+		return x.Remove
+	}
+	return nil
+}
+
+func (x *SetInstanceLabelsRequest) GetOptions() *OperationOptions {
+	if x != nil {
+		return x.Options
+	}
+	return nil
+}
+
+// Names a revision.
+type GetRevisionRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The controller's name. Empty means the default one.
+	Controller string `protobuf:"bytes,1,opt,name=controller,proto3" json:"controller,omitempty"`
+	// The instance's name.
+	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// The revision's number. Zero means the current one.
+	Revision      uint32 `protobuf:"varint,3,opt,name=revision,proto3" json:"revision,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetRevisionRequest) Reset() {
+	*x = GetRevisionRequest{}
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetRevisionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetRevisionRequest) ProtoMessage() {}
+
+func (x *GetRevisionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetRevisionRequest.ProtoReflect.Descriptor instead.
+func (*GetRevisionRequest) Descriptor() ([]byte, []int) {
+	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *GetRevisionRequest) GetController() string {
+	if x != nil {
+		return x.Controller
+	}
+	return ""
+}
+
+func (x *GetRevisionRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *GetRevisionRequest) GetRevision() uint32 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+// A revision with what it asked for.
+type GetRevisionResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The revision.
+	Revision *Revision `protobuf:"bytes,1,opt,name=revision,proto3" json:"revision,omitempty"`
+	// Its bundle, with overlays and parameters applied. A local charm or file is written
+	// `./SHA256`, after its artifact. An image's login is left out.
+	BundleYaml    string `protobuf:"bytes,2,opt,name=bundle_yaml,json=bundleYaml,proto3" json:"bundle_yaml,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetRevisionResponse) Reset() {
+	*x = GetRevisionResponse{}
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetRevisionResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetRevisionResponse) ProtoMessage() {}
+
+func (x *GetRevisionResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetRevisionResponse.ProtoReflect.Descriptor instead.
+func (*GetRevisionResponse) Descriptor() ([]byte, []int) {
+	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *GetRevisionResponse) GetRevision() *Revision {
+	if x != nil {
+		return x.Revision
+	}
+	return nil
+}
+
+func (x *GetRevisionResponse) GetBundleYaml() string {
+	if x != nil {
+		return x.BundleYaml
+	}
+	return ""
+}
+
 // Says what to remove, and how.
 type UninstallRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -865,7 +1085,7 @@ type UninstallRequest struct {
 
 func (x *UninstallRequest) Reset() {
 	*x = UninstallRequest{}
-	mi := &file_charmline_v1_connector_service_proto_msgTypes[6]
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -877,7 +1097,7 @@ func (x *UninstallRequest) String() string {
 func (*UninstallRequest) ProtoMessage() {}
 
 func (x *UninstallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_charmline_v1_connector_service_proto_msgTypes[6]
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -890,7 +1110,7 @@ func (x *UninstallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UninstallRequest.ProtoReflect.Descriptor instead.
 func (*UninstallRequest) Descriptor() ([]byte, []int) {
-	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{6}
+	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *UninstallRequest) GetController() string {
@@ -957,7 +1177,7 @@ type GetInstanceStatusRequest struct {
 
 func (x *GetInstanceStatusRequest) Reset() {
 	*x = GetInstanceStatusRequest{}
-	mi := &file_charmline_v1_connector_service_proto_msgTypes[7]
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -969,7 +1189,7 @@ func (x *GetInstanceStatusRequest) String() string {
 func (*GetInstanceStatusRequest) ProtoMessage() {}
 
 func (x *GetInstanceStatusRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_charmline_v1_connector_service_proto_msgTypes[7]
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -982,7 +1202,7 @@ func (x *GetInstanceStatusRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetInstanceStatusRequest.ProtoReflect.Descriptor instead.
 func (*GetInstanceStatusRequest) Descriptor() ([]byte, []int) {
-	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{7}
+	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *GetInstanceStatusRequest) GetController() string {
@@ -1028,7 +1248,7 @@ type GetInstanceStatusResponse struct {
 
 func (x *GetInstanceStatusResponse) Reset() {
 	*x = GetInstanceStatusResponse{}
-	mi := &file_charmline_v1_connector_service_proto_msgTypes[8]
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1040,7 +1260,7 @@ func (x *GetInstanceStatusResponse) String() string {
 func (*GetInstanceStatusResponse) ProtoMessage() {}
 
 func (x *GetInstanceStatusResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_charmline_v1_connector_service_proto_msgTypes[8]
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1053,7 +1273,7 @@ func (x *GetInstanceStatusResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetInstanceStatusResponse.ProtoReflect.Descriptor instead.
 func (*GetInstanceStatusResponse) Descriptor() ([]byte, []int) {
-	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{8}
+	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *GetInstanceStatusResponse) GetInstance() *Instance {
@@ -1106,14 +1326,16 @@ type ListInstancesRequest struct {
 	// The most to return. Zero means 50, and more than 500 means 500.
 	PageSize uint32 `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// The `next_page_token` of the page before.
-	PageToken     string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageToken string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Only those whose labels match, as in `team=shop,tier in (db,cache),!retired`.
+	Selector      string `protobuf:"bytes,4,opt,name=selector,proto3" json:"selector,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListInstancesRequest) Reset() {
 	*x = ListInstancesRequest{}
-	mi := &file_charmline_v1_connector_service_proto_msgTypes[9]
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1125,7 +1347,7 @@ func (x *ListInstancesRequest) String() string {
 func (*ListInstancesRequest) ProtoMessage() {}
 
 func (x *ListInstancesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_charmline_v1_connector_service_proto_msgTypes[9]
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1138,7 +1360,7 @@ func (x *ListInstancesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListInstancesRequest.ProtoReflect.Descriptor instead.
 func (*ListInstancesRequest) Descriptor() ([]byte, []int) {
-	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{9}
+	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ListInstancesRequest) GetController() string {
@@ -1162,6 +1384,13 @@ func (x *ListInstancesRequest) GetPageToken() string {
 	return ""
 }
 
+func (x *ListInstancesRequest) GetSelector() string {
+	if x != nil {
+		return x.Selector
+	}
+	return ""
+}
+
 // A page of instances.
 type ListInstancesResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1175,7 +1404,7 @@ type ListInstancesResponse struct {
 
 func (x *ListInstancesResponse) Reset() {
 	*x = ListInstancesResponse{}
-	mi := &file_charmline_v1_connector_service_proto_msgTypes[10]
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1187,7 +1416,7 @@ func (x *ListInstancesResponse) String() string {
 func (*ListInstancesResponse) ProtoMessage() {}
 
 func (x *ListInstancesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_charmline_v1_connector_service_proto_msgTypes[10]
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1200,7 +1429,7 @@ func (x *ListInstancesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListInstancesResponse.ProtoReflect.Descriptor instead.
 func (*ListInstancesResponse) Descriptor() ([]byte, []int) {
-	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{10}
+	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ListInstancesResponse) GetInstances() []*Instance {
@@ -1234,7 +1463,7 @@ type ListRevisionsRequest struct {
 
 func (x *ListRevisionsRequest) Reset() {
 	*x = ListRevisionsRequest{}
-	mi := &file_charmline_v1_connector_service_proto_msgTypes[11]
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1246,7 +1475,7 @@ func (x *ListRevisionsRequest) String() string {
 func (*ListRevisionsRequest) ProtoMessage() {}
 
 func (x *ListRevisionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_charmline_v1_connector_service_proto_msgTypes[11]
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1259,7 +1488,7 @@ func (x *ListRevisionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRevisionsRequest.ProtoReflect.Descriptor instead.
 func (*ListRevisionsRequest) Descriptor() ([]byte, []int) {
-	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{11}
+	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ListRevisionsRequest) GetController() string {
@@ -1305,7 +1534,7 @@ type ListRevisionsResponse struct {
 
 func (x *ListRevisionsResponse) Reset() {
 	*x = ListRevisionsResponse{}
-	mi := &file_charmline_v1_connector_service_proto_msgTypes[12]
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1317,7 +1546,7 @@ func (x *ListRevisionsResponse) String() string {
 func (*ListRevisionsResponse) ProtoMessage() {}
 
 func (x *ListRevisionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_charmline_v1_connector_service_proto_msgTypes[12]
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1330,7 +1559,7 @@ func (x *ListRevisionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRevisionsResponse.ProtoReflect.Descriptor instead.
 func (*ListRevisionsResponse) Descriptor() ([]byte, []int) {
-	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{12}
+	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ListRevisionsResponse) GetRevisions() []*Revision {
@@ -1369,7 +1598,7 @@ type InspectRequest struct {
 
 func (x *InspectRequest) Reset() {
 	*x = InspectRequest{}
-	mi := &file_charmline_v1_connector_service_proto_msgTypes[13]
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1381,7 +1610,7 @@ func (x *InspectRequest) String() string {
 func (*InspectRequest) ProtoMessage() {}
 
 func (x *InspectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_charmline_v1_connector_service_proto_msgTypes[13]
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1394,7 +1623,7 @@ func (x *InspectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InspectRequest.ProtoReflect.Descriptor instead.
 func (*InspectRequest) Descriptor() ([]byte, []int) {
-	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{13}
+	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *InspectRequest) GetSource() *Source {
@@ -1437,7 +1666,7 @@ type ListInstanceServicesRequest struct {
 
 func (x *ListInstanceServicesRequest) Reset() {
 	*x = ListInstanceServicesRequest{}
-	mi := &file_charmline_v1_connector_service_proto_msgTypes[14]
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1449,7 +1678,7 @@ func (x *ListInstanceServicesRequest) String() string {
 func (*ListInstanceServicesRequest) ProtoMessage() {}
 
 func (x *ListInstanceServicesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_charmline_v1_connector_service_proto_msgTypes[14]
+	mi := &file_charmline_v1_connector_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1462,7 +1691,7 @@ func (x *ListInstanceServicesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListInstanceServicesRequest.ProtoReflect.Descriptor instead.
 func (*ListInstanceServicesRequest) Descriptor() ([]byte, []int) {
-	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{14}
+	return file_charmline_v1_connector_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ListInstanceServicesRequest) GetController() string {
@@ -1504,7 +1733,7 @@ var File_charmline_v1_connector_service_proto protoreflect.FileDescriptor
 
 const file_charmline_v1_connector_service_proto_rawDesc = "" +
 	"\n" +
-	"$charmline/v1/connector_service.proto\x12\fcharmline.v1\x1a\x1dcharmline/v1/inspection.proto\x1a\x1bcharmline/v1/instance.proto\x1a\x1dcharmline/v1/kubernetes.proto\x1a\x1ccharmline/v1/operation.proto\x1a\x1bcharmline/v1/revision.proto\x1a\x19charmline/v1/source.proto\x1a\x19charmline/v1/status.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xaf\x05\n" +
+	"$charmline/v1/connector_service.proto\x12\fcharmline.v1\x1a\x1dcharmline/v1/inspection.proto\x1a\x1bcharmline/v1/instance.proto\x1a\x1dcharmline/v1/kubernetes.proto\x1a\x1ccharmline/v1/operation.proto\x1a\x1bcharmline/v1/revision.proto\x1a\x19charmline/v1/source.proto\x1a\x19charmline/v1/status.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xac\x06\n" +
 	"\x0eInstallRequest\x12\x1e\n" +
 	"\n" +
 	"controller\x18\x01 \x01(\tR\n" +
@@ -1529,10 +1758,14 @@ const file_charmline_v1_connector_service_proto_rawDesc = "" +
 	"credential\x18\x0f \x01(\tR\n" +
 	"credential\x12\x1f\n" +
 	"\vshow_values\x18\x10 \x01(\bR\n" +
-	"showValues\x1ab\n" +
+	"showValues\x12@\n" +
+	"\x06labels\x18\x11 \x03(\v2(.charmline.v1.InstallRequest.LabelsEntryR\x06labels\x1ab\n" +
 	"\x0fParametersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x129\n" +
-	"\x05value\x18\x02 \x01(\v2#.charmline.v1.ApplicationParametersR\x05value:\x028\x01\"\xb6\a\n" +
+	"\x05value\x18\x02 \x01(\v2#.charmline.v1.ApplicationParametersR\x05value:\x028\x01\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb6\a\n" +
 	"\x0eUpgradeRequest\x12\x1e\n" +
 	"\n" +
 	"controller\x18\x01 \x01(\tR\n" +
@@ -1599,7 +1832,7 @@ const file_charmline_v1_connector_service_proto_rawDesc = "" +
 	"\vshow_values\x18\f \x01(\bR\n" +
 	"showValues\x120\n" +
 	"\x11expected_revision\x18\r \x01(\rH\x00R\x10expectedRevision\x88\x01\x01B\x14\n" +
-	"\x12_expected_revision\"\xc1\x01\n" +
+	"\x12_expected_revision\"\xbc\x02\n" +
 	"\fAdoptRequest\x12\x1e\n" +
 	"\n" +
 	"controller\x18\x01 \x01(\tR\n" +
@@ -1607,7 +1840,32 @@ const file_charmline_v1_connector_service_proto_rawDesc = "" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
 	"\x05model\x18\x03 \x01(\tR\x05model\x12-\n" +
 	"\x04wait\x18\x04 \x01(\v2\x19.charmline.v1.WaitOptionsR\x04wait\x128\n" +
-	"\aoptions\x18\x05 \x01(\v2\x1e.charmline.v1.OperationOptionsR\aoptions\"\xc3\x02\n" +
+	"\aoptions\x18\x05 \x01(\v2\x1e.charmline.v1.OperationOptionsR\aoptions\x12>\n" +
+	"\x06labels\x18\x06 \x03(\v2&.charmline.v1.AdoptRequest.LabelsEntryR\x06labels\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa7\x02\n" +
+	"\x18SetInstanceLabelsRequest\x12\x1e\n" +
+	"\n" +
+	"controller\x18\x01 \x01(\tR\n" +
+	"controller\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12J\n" +
+	"\x06labels\x18\x03 \x03(\v22.charmline.v1.SetInstanceLabelsRequest.LabelsEntryR\x06labels\x12\x16\n" +
+	"\x06remove\x18\x04 \x03(\tR\x06remove\x128\n" +
+	"\aoptions\x18\x05 \x01(\v2\x1e.charmline.v1.OperationOptionsR\aoptions\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"d\n" +
+	"\x12GetRevisionRequest\x12\x1e\n" +
+	"\n" +
+	"controller\x18\x01 \x01(\tR\n" +
+	"controller\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1a\n" +
+	"\brevision\x18\x03 \x01(\rR\brevision\"j\n" +
+	"\x13GetRevisionResponse\x122\n" +
+	"\brevision\x18\x01 \x01(\v2\x16.charmline.v1.RevisionR\brevision\x12\x1f\n" +
+	"\vbundle_yaml\x18\x02 \x01(\tR\n" +
+	"bundleYaml\"\xc3\x02\n" +
 	"\x10UninstallRequest\x12\x1e\n" +
 	"\n" +
 	"controller\x18\x01 \x01(\tR\n" +
@@ -1634,14 +1892,15 @@ const file_charmline_v1_connector_service_proto_rawDesc = "" +
 	"\voutstanding\x18\x04 \x03(\tR\voutstanding\x12*\n" +
 	"\x05drift\x18\x05 \x03(\v2\x14.charmline.v1.ChangeR\x05drift\x12\x1f\n" +
 	"\vdrift_error\x18\x06 \x01(\tR\n" +
-	"driftError\"r\n" +
+	"driftError\"\x8e\x01\n" +
 	"\x14ListInstancesRequest\x12\x1e\n" +
 	"\n" +
 	"controller\x18\x01 \x01(\tR\n" +
 	"controller\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\rR\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x03 \x01(\tR\tpageToken\"u\n" +
+	"page_token\x18\x03 \x01(\tR\tpageToken\x12\x1a\n" +
+	"\bselector\x18\x04 \x01(\tR\bselector\"u\n" +
 	"\x15ListInstancesResponse\x124\n" +
 	"\tinstances\x18\x01 \x03(\v2\x16.charmline.v1.InstanceR\tinstances\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x86\x01\n" +
@@ -1676,7 +1935,7 @@ const file_charmline_v1_connector_service_proto_rawDesc = "" +
 	"\acluster\x18\x03 \x01(\tR\acluster\x12\x1b\n" +
 	"\tpage_size\x18\x04 \x01(\rR\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x05 \x01(\tR\tpageToken2\xca\x06\n" +
+	"page_token\x18\x05 \x01(\tR\tpageToken2\xfb\a\n" +
 	"\x10ConnectorService\x12G\n" +
 	"\aInstall\x12\x1c.charmline.v1.InstallRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12G\n" +
 	"\aUpgrade\x12\x1c.charmline.v1.UpgradeRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12I\n" +
@@ -1685,7 +1944,9 @@ const file_charmline_v1_connector_service_proto_rawDesc = "" +
 	"\tUninstall\x12\x1e.charmline.v1.UninstallRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12d\n" +
 	"\x11GetInstanceStatus\x12&.charmline.v1.GetInstanceStatusRequest\x1a'.charmline.v1.GetInstanceStatusResponse\x12X\n" +
 	"\rListInstances\x12\".charmline.v1.ListInstancesRequest\x1a#.charmline.v1.ListInstancesResponse\x12X\n" +
-	"\rListRevisions\x12\".charmline.v1.ListRevisionsRequest\x1a#.charmline.v1.ListRevisionsResponse\x12F\n" +
+	"\rListRevisions\x12\".charmline.v1.ListRevisionsRequest\x1a#.charmline.v1.ListRevisionsResponse\x12R\n" +
+	"\vGetRevision\x12 .charmline.v1.GetRevisionRequest\x1a!.charmline.v1.GetRevisionResponse\x12[\n" +
+	"\x11SetInstanceLabels\x12&.charmline.v1.SetInstanceLabelsRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12F\n" +
 	"\aInspect\x12\x1c.charmline.v1.InspectRequest\x1a\x1d.charmline.v1.InspectResponse\x12e\n" +
 	"\x14ListInstanceServices\x12).charmline.v1.ListInstanceServicesRequest\x1a\".charmline.v1.ListServicesResponseB\xa3\x01\n" +
 	"\x10com.charmline.v1B\x15ConnectorServiceProtoP\x01Z'charmline.invalid/charmline/charmlinev1\xa2\x02\x03CXX\xaa\x02\fCharmline.V1\xca\x02\fCharmline\\V1\xe2\x02\x18Charmline\\V1\\GPBMetadata\xea\x02\rCharmline::V1b\x06proto3"
@@ -1702,7 +1963,7 @@ func file_charmline_v1_connector_service_proto_rawDescGZIP() []byte {
 	return file_charmline_v1_connector_service_proto_rawDescData
 }
 
-var file_charmline_v1_connector_service_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_charmline_v1_connector_service_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_charmline_v1_connector_service_proto_goTypes = []any{
 	(*InstallRequest)(nil),              // 0: charmline.v1.InstallRequest
 	(*UpgradeRequest)(nil),              // 1: charmline.v1.UpgradeRequest
@@ -1710,87 +1971,102 @@ var file_charmline_v1_connector_service_proto_goTypes = []any{
 	(*UpgradeAction)(nil),               // 3: charmline.v1.UpgradeAction
 	(*RollbackRequest)(nil),             // 4: charmline.v1.RollbackRequest
 	(*AdoptRequest)(nil),                // 5: charmline.v1.AdoptRequest
-	(*UninstallRequest)(nil),            // 6: charmline.v1.UninstallRequest
-	(*GetInstanceStatusRequest)(nil),    // 7: charmline.v1.GetInstanceStatusRequest
-	(*GetInstanceStatusResponse)(nil),   // 8: charmline.v1.GetInstanceStatusResponse
-	(*ListInstancesRequest)(nil),        // 9: charmline.v1.ListInstancesRequest
-	(*ListInstancesResponse)(nil),       // 10: charmline.v1.ListInstancesResponse
-	(*ListRevisionsRequest)(nil),        // 11: charmline.v1.ListRevisionsRequest
-	(*ListRevisionsResponse)(nil),       // 12: charmline.v1.ListRevisionsResponse
-	(*InspectRequest)(nil),              // 13: charmline.v1.InspectRequest
-	(*ListInstanceServicesRequest)(nil), // 14: charmline.v1.ListInstanceServicesRequest
-	nil,                                 // 15: charmline.v1.InstallRequest.ParametersEntry
-	nil,                                 // 16: charmline.v1.UpgradeRequest.ParametersEntry
-	nil,                                 // 17: charmline.v1.InspectRequest.ParametersEntry
-	(*Source)(nil),                      // 18: charmline.v1.Source
-	(*WaitOptions)(nil),                 // 19: charmline.v1.WaitOptions
-	(*OperationOptions)(nil),            // 20: charmline.v1.OperationOptions
-	(*structpb.Struct)(nil),             // 21: google.protobuf.Struct
-	(*Instance)(nil),                    // 22: charmline.v1.Instance
-	(*ModelStatus)(nil),                 // 23: charmline.v1.ModelStatus
-	(*Change)(nil),                      // 24: charmline.v1.Change
-	(*Revision)(nil),                    // 25: charmline.v1.Revision
-	(*ApplicationParameters)(nil),       // 26: charmline.v1.ApplicationParameters
-	(*OperationEvent)(nil),              // 27: charmline.v1.OperationEvent
-	(*InspectResponse)(nil),             // 28: charmline.v1.InspectResponse
-	(*ListServicesResponse)(nil),        // 29: charmline.v1.ListServicesResponse
+	(*SetInstanceLabelsRequest)(nil),    // 6: charmline.v1.SetInstanceLabelsRequest
+	(*GetRevisionRequest)(nil),          // 7: charmline.v1.GetRevisionRequest
+	(*GetRevisionResponse)(nil),         // 8: charmline.v1.GetRevisionResponse
+	(*UninstallRequest)(nil),            // 9: charmline.v1.UninstallRequest
+	(*GetInstanceStatusRequest)(nil),    // 10: charmline.v1.GetInstanceStatusRequest
+	(*GetInstanceStatusResponse)(nil),   // 11: charmline.v1.GetInstanceStatusResponse
+	(*ListInstancesRequest)(nil),        // 12: charmline.v1.ListInstancesRequest
+	(*ListInstancesResponse)(nil),       // 13: charmline.v1.ListInstancesResponse
+	(*ListRevisionsRequest)(nil),        // 14: charmline.v1.ListRevisionsRequest
+	(*ListRevisionsResponse)(nil),       // 15: charmline.v1.ListRevisionsResponse
+	(*InspectRequest)(nil),              // 16: charmline.v1.InspectRequest
+	(*ListInstanceServicesRequest)(nil), // 17: charmline.v1.ListInstanceServicesRequest
+	nil,                                 // 18: charmline.v1.InstallRequest.ParametersEntry
+	nil,                                 // 19: charmline.v1.InstallRequest.LabelsEntry
+	nil,                                 // 20: charmline.v1.UpgradeRequest.ParametersEntry
+	nil,                                 // 21: charmline.v1.AdoptRequest.LabelsEntry
+	nil,                                 // 22: charmline.v1.SetInstanceLabelsRequest.LabelsEntry
+	nil,                                 // 23: charmline.v1.InspectRequest.ParametersEntry
+	(*Source)(nil),                      // 24: charmline.v1.Source
+	(*WaitOptions)(nil),                 // 25: charmline.v1.WaitOptions
+	(*OperationOptions)(nil),            // 26: charmline.v1.OperationOptions
+	(*structpb.Struct)(nil),             // 27: google.protobuf.Struct
+	(*Revision)(nil),                    // 28: charmline.v1.Revision
+	(*Instance)(nil),                    // 29: charmline.v1.Instance
+	(*ModelStatus)(nil),                 // 30: charmline.v1.ModelStatus
+	(*Change)(nil),                      // 31: charmline.v1.Change
+	(*ApplicationParameters)(nil),       // 32: charmline.v1.ApplicationParameters
+	(*OperationEvent)(nil),              // 33: charmline.v1.OperationEvent
+	(*InspectResponse)(nil),             // 34: charmline.v1.InspectResponse
+	(*ListServicesResponse)(nil),        // 35: charmline.v1.ListServicesResponse
 }
 var file_charmline_v1_connector_service_proto_depIdxs = []int32{
-	18, // 0: charmline.v1.InstallRequest.source:type_name -> charmline.v1.Source
-	19, // 1: charmline.v1.InstallRequest.wait:type_name -> charmline.v1.WaitOptions
-	20, // 2: charmline.v1.InstallRequest.options:type_name -> charmline.v1.OperationOptions
-	15, // 3: charmline.v1.InstallRequest.parameters:type_name -> charmline.v1.InstallRequest.ParametersEntry
-	21, // 4: charmline.v1.InstallRequest.model_config:type_name -> google.protobuf.Struct
-	18, // 5: charmline.v1.UpgradeRequest.source:type_name -> charmline.v1.Source
-	16, // 6: charmline.v1.UpgradeRequest.parameters:type_name -> charmline.v1.UpgradeRequest.ParametersEntry
-	19, // 7: charmline.v1.UpgradeRequest.wait:type_name -> charmline.v1.WaitOptions
-	20, // 8: charmline.v1.UpgradeRequest.options:type_name -> charmline.v1.OperationOptions
-	2,  // 9: charmline.v1.UpgradeRequest.new_model:type_name -> charmline.v1.NewModel
-	3,  // 10: charmline.v1.UpgradeRequest.before:type_name -> charmline.v1.UpgradeAction
-	3,  // 11: charmline.v1.UpgradeRequest.after:type_name -> charmline.v1.UpgradeAction
-	21, // 12: charmline.v1.NewModel.model_config:type_name -> google.protobuf.Struct
-	21, // 13: charmline.v1.UpgradeAction.parameters:type_name -> google.protobuf.Struct
-	19, // 14: charmline.v1.RollbackRequest.wait:type_name -> charmline.v1.WaitOptions
-	20, // 15: charmline.v1.RollbackRequest.options:type_name -> charmline.v1.OperationOptions
-	19, // 16: charmline.v1.AdoptRequest.wait:type_name -> charmline.v1.WaitOptions
-	20, // 17: charmline.v1.AdoptRequest.options:type_name -> charmline.v1.OperationOptions
-	19, // 18: charmline.v1.UninstallRequest.wait:type_name -> charmline.v1.WaitOptions
-	20, // 19: charmline.v1.UninstallRequest.options:type_name -> charmline.v1.OperationOptions
-	22, // 20: charmline.v1.GetInstanceStatusResponse.instance:type_name -> charmline.v1.Instance
-	23, // 21: charmline.v1.GetInstanceStatusResponse.model:type_name -> charmline.v1.ModelStatus
-	24, // 22: charmline.v1.GetInstanceStatusResponse.drift:type_name -> charmline.v1.Change
-	22, // 23: charmline.v1.ListInstancesResponse.instances:type_name -> charmline.v1.Instance
-	25, // 24: charmline.v1.ListRevisionsResponse.revisions:type_name -> charmline.v1.Revision
-	18, // 25: charmline.v1.InspectRequest.source:type_name -> charmline.v1.Source
-	17, // 26: charmline.v1.InspectRequest.parameters:type_name -> charmline.v1.InspectRequest.ParametersEntry
-	26, // 27: charmline.v1.InstallRequest.ParametersEntry.value:type_name -> charmline.v1.ApplicationParameters
-	26, // 28: charmline.v1.UpgradeRequest.ParametersEntry.value:type_name -> charmline.v1.ApplicationParameters
-	26, // 29: charmline.v1.InspectRequest.ParametersEntry.value:type_name -> charmline.v1.ApplicationParameters
-	0,  // 30: charmline.v1.ConnectorService.Install:input_type -> charmline.v1.InstallRequest
-	1,  // 31: charmline.v1.ConnectorService.Upgrade:input_type -> charmline.v1.UpgradeRequest
-	4,  // 32: charmline.v1.ConnectorService.Rollback:input_type -> charmline.v1.RollbackRequest
-	5,  // 33: charmline.v1.ConnectorService.Adopt:input_type -> charmline.v1.AdoptRequest
-	6,  // 34: charmline.v1.ConnectorService.Uninstall:input_type -> charmline.v1.UninstallRequest
-	7,  // 35: charmline.v1.ConnectorService.GetInstanceStatus:input_type -> charmline.v1.GetInstanceStatusRequest
-	9,  // 36: charmline.v1.ConnectorService.ListInstances:input_type -> charmline.v1.ListInstancesRequest
-	11, // 37: charmline.v1.ConnectorService.ListRevisions:input_type -> charmline.v1.ListRevisionsRequest
-	13, // 38: charmline.v1.ConnectorService.Inspect:input_type -> charmline.v1.InspectRequest
-	14, // 39: charmline.v1.ConnectorService.ListInstanceServices:input_type -> charmline.v1.ListInstanceServicesRequest
-	27, // 40: charmline.v1.ConnectorService.Install:output_type -> charmline.v1.OperationEvent
-	27, // 41: charmline.v1.ConnectorService.Upgrade:output_type -> charmline.v1.OperationEvent
-	27, // 42: charmline.v1.ConnectorService.Rollback:output_type -> charmline.v1.OperationEvent
-	27, // 43: charmline.v1.ConnectorService.Adopt:output_type -> charmline.v1.OperationEvent
-	27, // 44: charmline.v1.ConnectorService.Uninstall:output_type -> charmline.v1.OperationEvent
-	8,  // 45: charmline.v1.ConnectorService.GetInstanceStatus:output_type -> charmline.v1.GetInstanceStatusResponse
-	10, // 46: charmline.v1.ConnectorService.ListInstances:output_type -> charmline.v1.ListInstancesResponse
-	12, // 47: charmline.v1.ConnectorService.ListRevisions:output_type -> charmline.v1.ListRevisionsResponse
-	28, // 48: charmline.v1.ConnectorService.Inspect:output_type -> charmline.v1.InspectResponse
-	29, // 49: charmline.v1.ConnectorService.ListInstanceServices:output_type -> charmline.v1.ListServicesResponse
-	40, // [40:50] is the sub-list for method output_type
-	30, // [30:40] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	24, // 0: charmline.v1.InstallRequest.source:type_name -> charmline.v1.Source
+	25, // 1: charmline.v1.InstallRequest.wait:type_name -> charmline.v1.WaitOptions
+	26, // 2: charmline.v1.InstallRequest.options:type_name -> charmline.v1.OperationOptions
+	18, // 3: charmline.v1.InstallRequest.parameters:type_name -> charmline.v1.InstallRequest.ParametersEntry
+	27, // 4: charmline.v1.InstallRequest.model_config:type_name -> google.protobuf.Struct
+	19, // 5: charmline.v1.InstallRequest.labels:type_name -> charmline.v1.InstallRequest.LabelsEntry
+	24, // 6: charmline.v1.UpgradeRequest.source:type_name -> charmline.v1.Source
+	20, // 7: charmline.v1.UpgradeRequest.parameters:type_name -> charmline.v1.UpgradeRequest.ParametersEntry
+	25, // 8: charmline.v1.UpgradeRequest.wait:type_name -> charmline.v1.WaitOptions
+	26, // 9: charmline.v1.UpgradeRequest.options:type_name -> charmline.v1.OperationOptions
+	2,  // 10: charmline.v1.UpgradeRequest.new_model:type_name -> charmline.v1.NewModel
+	3,  // 11: charmline.v1.UpgradeRequest.before:type_name -> charmline.v1.UpgradeAction
+	3,  // 12: charmline.v1.UpgradeRequest.after:type_name -> charmline.v1.UpgradeAction
+	27, // 13: charmline.v1.NewModel.model_config:type_name -> google.protobuf.Struct
+	27, // 14: charmline.v1.UpgradeAction.parameters:type_name -> google.protobuf.Struct
+	25, // 15: charmline.v1.RollbackRequest.wait:type_name -> charmline.v1.WaitOptions
+	26, // 16: charmline.v1.RollbackRequest.options:type_name -> charmline.v1.OperationOptions
+	25, // 17: charmline.v1.AdoptRequest.wait:type_name -> charmline.v1.WaitOptions
+	26, // 18: charmline.v1.AdoptRequest.options:type_name -> charmline.v1.OperationOptions
+	21, // 19: charmline.v1.AdoptRequest.labels:type_name -> charmline.v1.AdoptRequest.LabelsEntry
+	22, // 20: charmline.v1.SetInstanceLabelsRequest.labels:type_name -> charmline.v1.SetInstanceLabelsRequest.LabelsEntry
+	26, // 21: charmline.v1.SetInstanceLabelsRequest.options:type_name -> charmline.v1.OperationOptions
+	28, // 22: charmline.v1.GetRevisionResponse.revision:type_name -> charmline.v1.Revision
+	25, // 23: charmline.v1.UninstallRequest.wait:type_name -> charmline.v1.WaitOptions
+	26, // 24: charmline.v1.UninstallRequest.options:type_name -> charmline.v1.OperationOptions
+	29, // 25: charmline.v1.GetInstanceStatusResponse.instance:type_name -> charmline.v1.Instance
+	30, // 26: charmline.v1.GetInstanceStatusResponse.model:type_name -> charmline.v1.ModelStatus
+	31, // 27: charmline.v1.GetInstanceStatusResponse.drift:type_name -> charmline.v1.Change
+	29, // 28: charmline.v1.ListInstancesResponse.instances:type_name -> charmline.v1.Instance
+	28, // 29: charmline.v1.ListRevisionsResponse.revisions:type_name -> charmline.v1.Revision
+	24, // 30: charmline.v1.InspectRequest.source:type_name -> charmline.v1.Source
+	23, // 31: charmline.v1.InspectRequest.parameters:type_name -> charmline.v1.InspectRequest.ParametersEntry
+	32, // 32: charmline.v1.InstallRequest.ParametersEntry.value:type_name -> charmline.v1.ApplicationParameters
+	32, // 33: charmline.v1.UpgradeRequest.ParametersEntry.value:type_name -> charmline.v1.ApplicationParameters
+	32, // 34: charmline.v1.InspectRequest.ParametersEntry.value:type_name -> charmline.v1.ApplicationParameters
+	0,  // 35: charmline.v1.ConnectorService.Install:input_type -> charmline.v1.InstallRequest
+	1,  // 36: charmline.v1.ConnectorService.Upgrade:input_type -> charmline.v1.UpgradeRequest
+	4,  // 37: charmline.v1.ConnectorService.Rollback:input_type -> charmline.v1.RollbackRequest
+	5,  // 38: charmline.v1.ConnectorService.Adopt:input_type -> charmline.v1.AdoptRequest
+	9,  // 39: charmline.v1.ConnectorService.Uninstall:input_type -> charmline.v1.UninstallRequest
+	10, // 40: charmline.v1.ConnectorService.GetInstanceStatus:input_type -> charmline.v1.GetInstanceStatusRequest
+	12, // 41: charmline.v1.ConnectorService.ListInstances:input_type -> charmline.v1.ListInstancesRequest
+	14, // 42: charmline.v1.ConnectorService.ListRevisions:input_type -> charmline.v1.ListRevisionsRequest
+	7,  // 43: charmline.v1.ConnectorService.GetRevision:input_type -> charmline.v1.GetRevisionRequest
+	6,  // 44: charmline.v1.ConnectorService.SetInstanceLabels:input_type -> charmline.v1.SetInstanceLabelsRequest
+	16, // 45: charmline.v1.ConnectorService.Inspect:input_type -> charmline.v1.InspectRequest
+	17, // 46: charmline.v1.ConnectorService.ListInstanceServices:input_type -> charmline.v1.ListInstanceServicesRequest
+	33, // 47: charmline.v1.ConnectorService.Install:output_type -> charmline.v1.OperationEvent
+	33, // 48: charmline.v1.ConnectorService.Upgrade:output_type -> charmline.v1.OperationEvent
+	33, // 49: charmline.v1.ConnectorService.Rollback:output_type -> charmline.v1.OperationEvent
+	33, // 50: charmline.v1.ConnectorService.Adopt:output_type -> charmline.v1.OperationEvent
+	33, // 51: charmline.v1.ConnectorService.Uninstall:output_type -> charmline.v1.OperationEvent
+	11, // 52: charmline.v1.ConnectorService.GetInstanceStatus:output_type -> charmline.v1.GetInstanceStatusResponse
+	13, // 53: charmline.v1.ConnectorService.ListInstances:output_type -> charmline.v1.ListInstancesResponse
+	15, // 54: charmline.v1.ConnectorService.ListRevisions:output_type -> charmline.v1.ListRevisionsResponse
+	8,  // 55: charmline.v1.ConnectorService.GetRevision:output_type -> charmline.v1.GetRevisionResponse
+	33, // 56: charmline.v1.ConnectorService.SetInstanceLabels:output_type -> charmline.v1.OperationEvent
+	34, // 57: charmline.v1.ConnectorService.Inspect:output_type -> charmline.v1.InspectResponse
+	35, // 58: charmline.v1.ConnectorService.ListInstanceServices:output_type -> charmline.v1.ListServicesResponse
+	47, // [47:59] is the sub-list for method output_type
+	35, // [35:47] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_charmline_v1_connector_service_proto_init() }
@@ -1807,14 +2083,14 @@ func file_charmline_v1_connector_service_proto_init() {
 	file_charmline_v1_status_proto_init()
 	file_charmline_v1_connector_service_proto_msgTypes[1].OneofWrappers = []any{}
 	file_charmline_v1_connector_service_proto_msgTypes[4].OneofWrappers = []any{}
-	file_charmline_v1_connector_service_proto_msgTypes[6].OneofWrappers = []any{}
+	file_charmline_v1_connector_service_proto_msgTypes[9].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_charmline_v1_connector_service_proto_rawDesc), len(file_charmline_v1_connector_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

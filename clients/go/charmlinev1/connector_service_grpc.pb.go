@@ -27,6 +27,8 @@ const (
 	ConnectorService_GetInstanceStatus_FullMethodName    = "/charmline.v1.ConnectorService/GetInstanceStatus"
 	ConnectorService_ListInstances_FullMethodName        = "/charmline.v1.ConnectorService/ListInstances"
 	ConnectorService_ListRevisions_FullMethodName        = "/charmline.v1.ConnectorService/ListRevisions"
+	ConnectorService_GetRevision_FullMethodName          = "/charmline.v1.ConnectorService/GetRevision"
+	ConnectorService_SetInstanceLabels_FullMethodName    = "/charmline.v1.ConnectorService/SetInstanceLabels"
 	ConnectorService_Inspect_FullMethodName              = "/charmline.v1.ConnectorService/Inspect"
 	ConnectorService_ListInstanceServices_FullMethodName = "/charmline.v1.ConnectorService/ListInstanceServices"
 )
@@ -94,6 +96,12 @@ type ConnectorServiceClient interface {
 	//
 	// * NOT_FOUND (INSTANCE_NOT_FOUND): there is no such instance.
 	ListRevisions(ctx context.Context, in *ListRevisionsRequest, opts ...grpc.CallOption) (*ListRevisionsResponse, error)
+	// Reads a revision's bundle, which has its config values. It works while the controller is down.
+	//
+	// * NOT_FOUND (REVISION_NOT_FOUND): the message lists the ones that are kept.
+	GetRevision(ctx context.Context, in *GetRevisionRequest, opts ...grpc.CallOption) (*GetRevisionResponse, error)
+	// Sets and removes an instance's labels. It makes no revision.
+	SetInstanceLabels(ctx context.Context, in *SetInstanceLabelsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error)
 	// Reads a source, and deploys nothing. Only a Charmhub source needs a controller.
 	//
 	// * INVALID_ARGUMENT (INVALID_SOURCE): the bundle, charm or archive is wrong.
@@ -238,6 +246,35 @@ func (c *connectorServiceClient) ListRevisions(ctx context.Context, in *ListRevi
 	return out, nil
 }
 
+func (c *connectorServiceClient) GetRevision(ctx context.Context, in *GetRevisionRequest, opts ...grpc.CallOption) (*GetRevisionResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetRevisionResponse)
+	err := c.cc.Invoke(ctx, ConnectorService_GetRevision_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *connectorServiceClient) SetInstanceLabels(ctx context.Context, in *SetInstanceLabelsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &ConnectorService_ServiceDesc.Streams[5], ConnectorService_SetInstanceLabels_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[SetInstanceLabelsRequest, OperationEvent]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type ConnectorService_SetInstanceLabelsClient = grpc.ServerStreamingClient[OperationEvent]
+
 func (c *connectorServiceClient) Inspect(ctx context.Context, in *InspectRequest, opts ...grpc.CallOption) (*InspectResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(InspectResponse)
@@ -321,6 +358,12 @@ type ConnectorServiceServer interface {
 	//
 	// * NOT_FOUND (INSTANCE_NOT_FOUND): there is no such instance.
 	ListRevisions(context.Context, *ListRevisionsRequest) (*ListRevisionsResponse, error)
+	// Reads a revision's bundle, which has its config values. It works while the controller is down.
+	//
+	// * NOT_FOUND (REVISION_NOT_FOUND): the message lists the ones that are kept.
+	GetRevision(context.Context, *GetRevisionRequest) (*GetRevisionResponse, error)
+	// Sets and removes an instance's labels. It makes no revision.
+	SetInstanceLabels(*SetInstanceLabelsRequest, grpc.ServerStreamingServer[OperationEvent]) error
 	// Reads a source, and deploys nothing. Only a Charmhub source needs a controller.
 	//
 	// * INVALID_ARGUMENT (INVALID_SOURCE): the bundle, charm or archive is wrong.
@@ -363,6 +406,12 @@ func (UnimplementedConnectorServiceServer) ListInstances(context.Context, *ListI
 }
 func (UnimplementedConnectorServiceServer) ListRevisions(context.Context, *ListRevisionsRequest) (*ListRevisionsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListRevisions not implemented")
+}
+func (UnimplementedConnectorServiceServer) GetRevision(context.Context, *GetRevisionRequest) (*GetRevisionResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetRevision not implemented")
+}
+func (UnimplementedConnectorServiceServer) SetInstanceLabels(*SetInstanceLabelsRequest, grpc.ServerStreamingServer[OperationEvent]) error {
+	return status.Error(codes.Unimplemented, "method SetInstanceLabels not implemented")
 }
 func (UnimplementedConnectorServiceServer) Inspect(context.Context, *InspectRequest) (*InspectResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Inspect not implemented")
@@ -500,6 +549,35 @@ func _ConnectorService_ListRevisions_Handler(srv interface{}, ctx context.Contex
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ConnectorService_GetRevision_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetRevisionRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ConnectorServiceServer).GetRevision(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ConnectorService_GetRevision_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ConnectorServiceServer).GetRevision(ctx, req.(*GetRevisionRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ConnectorService_SetInstanceLabels_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(SetInstanceLabelsRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(ConnectorServiceServer).SetInstanceLabels(m, &grpc.GenericServerStream[SetInstanceLabelsRequest, OperationEvent]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type ConnectorService_SetInstanceLabelsServer = grpc.ServerStreamingServer[OperationEvent]
+
 func _ConnectorService_Inspect_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(InspectRequest)
 	if err := dec(in); err != nil {
@@ -556,6 +634,10 @@ var ConnectorService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _ConnectorService_ListRevisions_Handler,
 		},
 		{
+			MethodName: "GetRevision",
+			Handler:    _ConnectorService_GetRevision_Handler,
+		},
+		{
 			MethodName: "Inspect",
 			Handler:    _ConnectorService_Inspect_Handler,
 		},
@@ -588,6 +670,11 @@ var ConnectorService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Uninstall",
 			Handler:       _ConnectorService_Uninstall_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "SetInstanceLabels",
+			Handler:       _ConnectorService_SetInstanceLabels_Handler,
 			ServerStreams: true,
 		},
 	},

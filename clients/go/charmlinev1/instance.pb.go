@@ -111,7 +111,12 @@ type Instance struct {
 	// Its current revision: the last that was applied. Zero until there is one.
 	Revision uint32 `protobuf:"varint,10,opt,name=revision,proto3" json:"revision,omitempty"`
 	// Whether its model was there before it, and was adopted.
-	Adopted       bool `protobuf:"varint,11,opt,name=adopted,proto3" json:"adopted,omitempty"`
+	Adopted bool `protobuf:"varint,11,opt,name=adopted,proto3" json:"adopted,omitempty"`
+	// Its labels, for selecting it.
+	Labels map[string]string `protobuf:"bytes,12,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Whether it was ready when it was last seen. Only ListInstances sets it, and not before it has
+	// been seen.
+	Readiness     *KnownReadiness `protobuf:"bytes,13,opt,name=readiness,proto3" json:"readiness,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -223,6 +228,130 @@ func (x *Instance) GetAdopted() bool {
 	return false
 }
 
+func (x *Instance) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *Instance) GetReadiness() *KnownReadiness {
+	if x != nil {
+		return x.Readiness
+	}
+	return nil
+}
+
+// An instance's readiness as of its last change.
+type KnownReadiness struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Whether it was ready, as GetInstanceStatus judges that.
+	Ready bool `protobuf:"varint,1,opt,name=ready,proto3" json:"ready,omitempty"`
+	// When it was first seen so.
+	Since *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=since,proto3" json:"since,omitempty"`
+	// What it then lacked, in one line for people to read.
+	OutstandingSummary string `protobuf:"bytes,3,opt,name=outstanding_summary,json=outstandingSummary,proto3" json:"outstanding_summary,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
+}
+
+func (x *KnownReadiness) Reset() {
+	*x = KnownReadiness{}
+	mi := &file_charmline_v1_instance_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KnownReadiness) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KnownReadiness) ProtoMessage() {}
+
+func (x *KnownReadiness) ProtoReflect() protoreflect.Message {
+	mi := &file_charmline_v1_instance_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KnownReadiness.ProtoReflect.Descriptor instead.
+func (*KnownReadiness) Descriptor() ([]byte, []int) {
+	return file_charmline_v1_instance_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *KnownReadiness) GetReady() bool {
+	if x != nil {
+		return x.Ready
+	}
+	return false
+}
+
+func (x *KnownReadiness) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *KnownReadiness) GetOutstandingSummary() string {
+	if x != nil {
+		return x.OutstandingSummary
+	}
+	return ""
+}
+
+// The result of ConnectorService.SetInstanceLabels.
+type SetInstanceLabelsResult struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// All the labels that the instance has now.
+	Labels        map[string]string `protobuf:"bytes,1,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetInstanceLabelsResult) Reset() {
+	*x = SetInstanceLabelsResult{}
+	mi := &file_charmline_v1_instance_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetInstanceLabelsResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetInstanceLabelsResult) ProtoMessage() {}
+
+func (x *SetInstanceLabelsResult) ProtoReflect() protoreflect.Message {
+	mi := &file_charmline_v1_instance_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetInstanceLabelsResult.ProtoReflect.Descriptor instead.
+func (*SetInstanceLabelsResult) Descriptor() ([]byte, []int) {
+	return file_charmline_v1_instance_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *SetInstanceLabelsResult) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
 // The result of ConnectorService.Install, Upgrade, Rollback and Adopt.
 type RevisionResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -240,7 +369,7 @@ type RevisionResult struct {
 
 func (x *RevisionResult) Reset() {
 	*x = RevisionResult{}
-	mi := &file_charmline_v1_instance_proto_msgTypes[1]
+	mi := &file_charmline_v1_instance_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -252,7 +381,7 @@ func (x *RevisionResult) String() string {
 func (*RevisionResult) ProtoMessage() {}
 
 func (x *RevisionResult) ProtoReflect() protoreflect.Message {
-	mi := &file_charmline_v1_instance_proto_msgTypes[1]
+	mi := &file_charmline_v1_instance_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -265,7 +394,7 @@ func (x *RevisionResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevisionResult.ProtoReflect.Descriptor instead.
 func (*RevisionResult) Descriptor() ([]byte, []int) {
-	return file_charmline_v1_instance_proto_rawDescGZIP(), []int{1}
+	return file_charmline_v1_instance_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *RevisionResult) GetInstance() *Instance {
@@ -311,7 +440,7 @@ type UninstallResult struct {
 
 func (x *UninstallResult) Reset() {
 	*x = UninstallResult{}
-	mi := &file_charmline_v1_instance_proto_msgTypes[2]
+	mi := &file_charmline_v1_instance_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -323,7 +452,7 @@ func (x *UninstallResult) String() string {
 func (*UninstallResult) ProtoMessage() {}
 
 func (x *UninstallResult) ProtoReflect() protoreflect.Message {
-	mi := &file_charmline_v1_instance_proto_msgTypes[2]
+	mi := &file_charmline_v1_instance_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -336,7 +465,7 @@ func (x *UninstallResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UninstallResult.ProtoReflect.Descriptor instead.
 func (*UninstallResult) Descriptor() ([]byte, []int) {
-	return file_charmline_v1_instance_proto_rawDescGZIP(), []int{2}
+	return file_charmline_v1_instance_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *UninstallResult) GetModel() string {
@@ -364,7 +493,7 @@ var File_charmline_v1_instance_proto protoreflect.FileDescriptor
 
 const file_charmline_v1_instance_proto_rawDesc = "" +
 	"\n" +
-	"\x1bcharmline/v1/instance.proto\x12\fcharmline.v1\x1a\x1bcharmline/v1/revision.proto\x1a\x19charmline/v1/status.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xfa\x02\n" +
+	"\x1bcharmline/v1/instance.proto\x12\fcharmline.v1\x1a\x1bcharmline/v1/revision.proto\x1a\x19charmline/v1/status.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xad\x04\n" +
 	"\bInstance\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1e\n" +
 	"\n" +
@@ -381,7 +510,21 @@ const file_charmline_v1_instance_proto_rawDesc = "" +
 	"\acluster\x18\t \x01(\tR\acluster\x12\x1a\n" +
 	"\brevision\x18\n" +
 	" \x01(\rR\brevision\x12\x18\n" +
-	"\aadopted\x18\v \x01(\bR\aadopted\"\xa7\x02\n" +
+	"\aadopted\x18\v \x01(\bR\aadopted\x12:\n" +
+	"\x06labels\x18\f \x03(\v2\".charmline.v1.Instance.LabelsEntryR\x06labels\x12:\n" +
+	"\treadiness\x18\r \x01(\v2\x1c.charmline.v1.KnownReadinessR\treadiness\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x89\x01\n" +
+	"\x0eKnownReadiness\x12\x14\n" +
+	"\x05ready\x18\x01 \x01(\bR\x05ready\x120\n" +
+	"\x05since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12/\n" +
+	"\x13outstanding_summary\x18\x03 \x01(\tR\x12outstandingSummary\"\x9f\x01\n" +
+	"\x17SetInstanceLabelsResult\x12I\n" +
+	"\x06labels\x18\x01 \x03(\v21.charmline.v1.SetInstanceLabelsResult.LabelsEntryR\x06labels\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa7\x02\n" +
 	"\x0eRevisionResult\x122\n" +
 	"\binstance\x18\x01 \x01(\v2\x16.charmline.v1.InstanceR\binstance\x12@\n" +
 	"\x06charms\x18\x02 \x03(\v2(.charmline.v1.RevisionResult.CharmsEntryR\x06charms\x12.\n" +
@@ -417,29 +560,37 @@ func file_charmline_v1_instance_proto_rawDescGZIP() []byte {
 }
 
 var file_charmline_v1_instance_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_charmline_v1_instance_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_charmline_v1_instance_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_charmline_v1_instance_proto_goTypes = []any{
-	(InstanceState)(0),            // 0: charmline.v1.InstanceState
-	(*Instance)(nil),              // 1: charmline.v1.Instance
-	(*RevisionResult)(nil),        // 2: charmline.v1.RevisionResult
-	(*UninstallResult)(nil),       // 3: charmline.v1.UninstallResult
-	nil,                           // 4: charmline.v1.RevisionResult.CharmsEntry
-	(*timestamppb.Timestamp)(nil), // 5: google.protobuf.Timestamp
-	(*Change)(nil),                // 6: charmline.v1.Change
-	(*ResolvedCharm)(nil),         // 7: charmline.v1.ResolvedCharm
+	(InstanceState)(0),              // 0: charmline.v1.InstanceState
+	(*Instance)(nil),                // 1: charmline.v1.Instance
+	(*KnownReadiness)(nil),          // 2: charmline.v1.KnownReadiness
+	(*SetInstanceLabelsResult)(nil), // 3: charmline.v1.SetInstanceLabelsResult
+	(*RevisionResult)(nil),          // 4: charmline.v1.RevisionResult
+	(*UninstallResult)(nil),         // 5: charmline.v1.UninstallResult
+	nil,                             // 6: charmline.v1.Instance.LabelsEntry
+	nil,                             // 7: charmline.v1.SetInstanceLabelsResult.LabelsEntry
+	nil,                             // 8: charmline.v1.RevisionResult.CharmsEntry
+	(*timestamppb.Timestamp)(nil),   // 9: google.protobuf.Timestamp
+	(*Change)(nil),                  // 10: charmline.v1.Change
+	(*ResolvedCharm)(nil),           // 11: charmline.v1.ResolvedCharm
 }
 var file_charmline_v1_instance_proto_depIdxs = []int32{
-	0, // 0: charmline.v1.Instance.state:type_name -> charmline.v1.InstanceState
-	5, // 1: charmline.v1.Instance.create_time:type_name -> google.protobuf.Timestamp
-	1, // 2: charmline.v1.RevisionResult.instance:type_name -> charmline.v1.Instance
-	4, // 3: charmline.v1.RevisionResult.charms:type_name -> charmline.v1.RevisionResult.CharmsEntry
-	6, // 4: charmline.v1.RevisionResult.changes:type_name -> charmline.v1.Change
-	7, // 5: charmline.v1.RevisionResult.CharmsEntry.value:type_name -> charmline.v1.ResolvedCharm
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	0,  // 0: charmline.v1.Instance.state:type_name -> charmline.v1.InstanceState
+	9,  // 1: charmline.v1.Instance.create_time:type_name -> google.protobuf.Timestamp
+	6,  // 2: charmline.v1.Instance.labels:type_name -> charmline.v1.Instance.LabelsEntry
+	2,  // 3: charmline.v1.Instance.readiness:type_name -> charmline.v1.KnownReadiness
+	9,  // 4: charmline.v1.KnownReadiness.since:type_name -> google.protobuf.Timestamp
+	7,  // 5: charmline.v1.SetInstanceLabelsResult.labels:type_name -> charmline.v1.SetInstanceLabelsResult.LabelsEntry
+	1,  // 6: charmline.v1.RevisionResult.instance:type_name -> charmline.v1.Instance
+	8,  // 7: charmline.v1.RevisionResult.charms:type_name -> charmline.v1.RevisionResult.CharmsEntry
+	10, // 8: charmline.v1.RevisionResult.changes:type_name -> charmline.v1.Change
+	11, // 9: charmline.v1.RevisionResult.CharmsEntry.value:type_name -> charmline.v1.ResolvedCharm
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_charmline_v1_instance_proto_init() }
@@ -455,7 +606,7 @@ func file_charmline_v1_instance_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_charmline_v1_instance_proto_rawDesc), len(file_charmline_v1_instance_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   4,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -728,6 +728,7 @@ type Outcome struct {
 	//	*Outcome_CreateSpace
 	//	*Outcome_MoveSubnets
 	//	*Outcome_RemoveSpace
+	//	*Outcome_SetInstanceLabels
 	Result        isOutcome_Result `protobuf_oneof:"result"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1380,6 +1381,15 @@ func (x *Outcome) GetRemoveSpace() *SpaceResult {
 	return nil
 }
 
+func (x *Outcome) GetSetInstanceLabels() *SetInstanceLabelsResult {
+	if x != nil {
+		if x, ok := x.Result.(*Outcome_SetInstanceLabels); ok {
+			return x.SetInstanceLabels
+		}
+	}
+	return nil
+}
+
 type isOutcome_Result interface {
 	isOutcome_Result()
 }
@@ -1719,6 +1729,11 @@ type Outcome_RemoveSpace struct {
 	RemoveSpace *SpaceResult `protobuf:"bytes,107,opt,name=remove_space,json=removeSpace,proto3,oneof"`
 }
 
+type Outcome_SetInstanceLabels struct {
+	// Of ConnectorService.SetInstanceLabels.
+	SetInstanceLabels *SetInstanceLabelsResult `protobuf:"bytes,108,opt,name=set_instance_labels,json=setInstanceLabels,proto3,oneof"`
+}
+
 func (*Outcome_Install) isOutcome_Result() {}
 
 func (*Outcome_Uninstall) isOutcome_Result() {}
@@ -1853,6 +1868,8 @@ func (*Outcome_MoveSubnets) isOutcome_Result() {}
 
 func (*Outcome_RemoveSpace) isOutcome_Result() {}
 
+func (*Outcome_SetInstanceLabels) isOutcome_Result() {}
+
 // Why an operation failed. The call's status and its google.rpc.ErrorInfo say the same.
 type OperationError struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1964,7 +1981,24 @@ type Operation struct {
 	// Set once it has ended. Lists leave out the result, and cut a message at 4,000 bytes.
 	Outcome *Outcome `protobuf:"bytes,12,opt,name=outcome,proto3" json:"outcome,omitempty"`
 	// Whether it is a dry run, which changes nothing.
-	DryRun        bool `protobuf:"varint,13,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	DryRun bool `protobuf:"varint,13,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// The name of the caller who asked for it, or for its parent.
+	Caller string `protobuf:"bytes,14,opt,name=caller,proto3" json:"caller,omitempty"`
+	// The operation that started it as a part of its own work, if any.
+	ParentId string `protobuf:"bytes,15,opt,name=parent_id,json=parentId,proto3" json:"parent_id,omitempty"`
+	// The controller that it works on, if there is just one.
+	Controller string `protobuf:"bytes,16,opt,name=controller,proto3" json:"controller,omitempty"`
+	// The instance that its request names, if any.
+	Instance string `protobuf:"bytes,17,opt,name=instance,proto3" json:"instance,omitempty"`
+	// The name of the model that it works on, without the owner, if there is just one.
+	Model string `protobuf:"bytes,18,opt,name=model,proto3" json:"model,omitempty"`
+	// How long it took, or has taken so far.
+	Duration *durationpb.Duration `protobuf:"bytes,19,opt,name=duration,proto3" json:"duration,omitempty"`
+	// The reason of its error, if it has ended with one.
+	ErrorReason string `protobuf:"bytes,20,opt,name=error_reason,json=errorReason,proto3" json:"error_reason,omitempty"`
+	// Whether the reader's role could not have started it. It then has no `outcome`,
+	// `outstanding_summary` or `request_id`.
+	Withheld      bool `protobuf:"varint,21,opt,name=withheld,proto3" json:"withheld,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2090,6 +2124,62 @@ func (x *Operation) GetDryRun() bool {
 	return false
 }
 
+func (x *Operation) GetCaller() string {
+	if x != nil {
+		return x.Caller
+	}
+	return ""
+}
+
+func (x *Operation) GetParentId() string {
+	if x != nil {
+		return x.ParentId
+	}
+	return ""
+}
+
+func (x *Operation) GetController() string {
+	if x != nil {
+		return x.Controller
+	}
+	return ""
+}
+
+func (x *Operation) GetInstance() string {
+	if x != nil {
+		return x.Instance
+	}
+	return ""
+}
+
+func (x *Operation) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *Operation) GetDuration() *durationpb.Duration {
+	if x != nil {
+		return x.Duration
+	}
+	return nil
+}
+
+func (x *Operation) GetErrorReason() string {
+	if x != nil {
+		return x.ErrorReason
+	}
+	return ""
+}
+
+func (x *Operation) GetWithheld() bool {
+	if x != nil {
+		return x.Withheld
+	}
+	return false
+}
+
 var File_charmline_v1_operation_proto protoreflect.FileDescriptor
 
 const file_charmline_v1_operation_proto_rawDesc = "" +
@@ -2129,7 +2219,7 @@ const file_charmline_v1_operation_proto_rawDesc = "" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12.\n" +
 	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\v\n" +
-	"\tHeartbeat\"\xa4'\n" +
+	"\tHeartbeat\"\xfd'\n" +
 	"\aOutcome\x122\n" +
 	"\x05error\x18\x01 \x01(\v2\x1c.charmline.v1.OperationErrorR\x05error\x128\n" +
 	"\ainstall\x18\x02 \x01(\v2\x1c.charmline.v1.RevisionResultH\x00R\ainstall\x12=\n" +
@@ -2203,7 +2293,8 @@ const file_charmline_v1_operation_proto_rawDesc = "" +
 	"\x13remove_storage_pool\x18h \x01(\v2\x1f.charmline.v1.StoragePoolResultH\x00R\x11removeStoragePool\x12>\n" +
 	"\fcreate_space\x18i \x01(\v2\x19.charmline.v1.SpaceResultH\x00R\vcreateSpace\x12>\n" +
 	"\fmove_subnets\x18j \x01(\v2\x19.charmline.v1.SpaceResultH\x00R\vmoveSubnets\x12>\n" +
-	"\fremove_space\x18k \x01(\v2\x19.charmline.v1.SpaceResultH\x00R\vremoveSpaceB\b\n" +
+	"\fremove_space\x18k \x01(\v2\x19.charmline.v1.SpaceResultH\x00R\vremoveSpace\x12W\n" +
+	"\x13set_instance_labels\x18l \x01(\v2%.charmline.v1.SetInstanceLabelsResultH\x00R\x11setInstanceLabelsB\b\n" +
 	"\x06result\"\x92\x02\n" +
 	"\x0eOperationError\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\x05R\x04code\x12\x16\n" +
@@ -2213,7 +2304,7 @@ const file_charmline_v1_operation_proto_rawDesc = "" +
 	"\tdiagnosis\x18\x05 \x01(\v2\x17.charmline.v1.DiagnosisR\tdiagnosis\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x91\x04\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8e\x06\n" +
 	"\tOperation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x16\n" +
@@ -2230,7 +2321,17 @@ const file_charmline_v1_operation_proto_rawDesc = "" +
 	" \x01(\tR\x12outstandingSummary\x12)\n" +
 	"\x10cancel_requested\x18\v \x01(\bR\x0fcancelRequested\x12/\n" +
 	"\aoutcome\x18\f \x01(\v2\x15.charmline.v1.OutcomeR\aoutcome\x12\x17\n" +
-	"\adry_run\x18\r \x01(\bR\x06dryRun*\xa8\x01\n" +
+	"\adry_run\x18\r \x01(\bR\x06dryRun\x12\x16\n" +
+	"\x06caller\x18\x0e \x01(\tR\x06caller\x12\x1b\n" +
+	"\tparent_id\x18\x0f \x01(\tR\bparentId\x12\x1e\n" +
+	"\n" +
+	"controller\x18\x10 \x01(\tR\n" +
+	"controller\x12\x1a\n" +
+	"\binstance\x18\x11 \x01(\tR\binstance\x12\x14\n" +
+	"\x05model\x18\x12 \x01(\tR\x05model\x125\n" +
+	"\bduration\x18\x13 \x01(\v2\x19.google.protobuf.DurationR\bduration\x12!\n" +
+	"\ferror_reason\x18\x14 \x01(\tR\verrorReason\x12\x1a\n" +
+	"\bwithheld\x18\x15 \x01(\bR\bwithheld*\xa8\x01\n" +
 	"\x0eOperationState\x12\x1f\n" +
 	"\x1bOPERATION_STATE_UNSPECIFIED\x10\x00\x12\x1b\n" +
 	"\x17OPERATION_STATE_RUNNING\x10\x01\x12\x1d\n" +
@@ -2318,7 +2419,8 @@ var file_charmline_v1_operation_proto_goTypes = []any{
 	(*StorageResult)(nil),              // 61: charmline.v1.StorageResult
 	(*StoragePoolResult)(nil),          // 62: charmline.v1.StoragePoolResult
 	(*SpaceResult)(nil),                // 63: charmline.v1.SpaceResult
-	(*Diagnosis)(nil),                  // 64: charmline.v1.Diagnosis
+	(*SetInstanceLabelsResult)(nil),    // 64: charmline.v1.SetInstanceLabelsResult
+	(*Diagnosis)(nil),                  // 65: charmline.v1.Diagnosis
 }
 var file_charmline_v1_operation_proto_depIdxs = []int32{
 	11, // 0: charmline.v1.OperationOptions.timeout:type_name -> google.protobuf.Duration
@@ -2403,18 +2505,20 @@ var file_charmline_v1_operation_proto_depIdxs = []int32{
 	63, // 79: charmline.v1.Outcome.create_space:type_name -> charmline.v1.SpaceResult
 	63, // 80: charmline.v1.Outcome.move_subnets:type_name -> charmline.v1.SpaceResult
 	63, // 81: charmline.v1.Outcome.remove_space:type_name -> charmline.v1.SpaceResult
-	10, // 82: charmline.v1.OperationError.metadata:type_name -> charmline.v1.OperationError.MetadataEntry
-	64, // 83: charmline.v1.OperationError.diagnosis:type_name -> charmline.v1.Diagnosis
-	0,  // 84: charmline.v1.Operation.state:type_name -> charmline.v1.OperationState
-	12, // 85: charmline.v1.Operation.create_time:type_name -> google.protobuf.Timestamp
-	12, // 86: charmline.v1.Operation.deadline:type_name -> google.protobuf.Timestamp
-	12, // 87: charmline.v1.Operation.end_time:type_name -> google.protobuf.Timestamp
-	7,  // 88: charmline.v1.Operation.outcome:type_name -> charmline.v1.Outcome
-	89, // [89:89] is the sub-list for method output_type
-	89, // [89:89] is the sub-list for method input_type
-	89, // [89:89] is the sub-list for extension type_name
-	89, // [89:89] is the sub-list for extension extendee
-	0,  // [0:89] is the sub-list for field type_name
+	64, // 82: charmline.v1.Outcome.set_instance_labels:type_name -> charmline.v1.SetInstanceLabelsResult
+	10, // 83: charmline.v1.OperationError.metadata:type_name -> charmline.v1.OperationError.MetadataEntry
+	65, // 84: charmline.v1.OperationError.diagnosis:type_name -> charmline.v1.Diagnosis
+	0,  // 85: charmline.v1.Operation.state:type_name -> charmline.v1.OperationState
+	12, // 86: charmline.v1.Operation.create_time:type_name -> google.protobuf.Timestamp
+	12, // 87: charmline.v1.Operation.deadline:type_name -> google.protobuf.Timestamp
+	12, // 88: charmline.v1.Operation.end_time:type_name -> google.protobuf.Timestamp
+	7,  // 89: charmline.v1.Operation.outcome:type_name -> charmline.v1.Outcome
+	11, // 90: charmline.v1.Operation.duration:type_name -> google.protobuf.Duration
+	91, // [91:91] is the sub-list for method output_type
+	91, // [91:91] is the sub-list for method input_type
+	91, // [91:91] is the sub-list for extension type_name
+	91, // [91:91] is the sub-list for extension extendee
+	0,  // [0:91] is the sub-list for field type_name
 }
 
 func init() { file_charmline_v1_operation_proto_init() }
@@ -2520,6 +2624,7 @@ func file_charmline_v1_operation_proto_init() {
 		(*Outcome_CreateSpace)(nil),
 		(*Outcome_MoveSubnets)(nil),
 		(*Outcome_RemoveSpace)(nil),
+		(*Outcome_SetInstanceLabels)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

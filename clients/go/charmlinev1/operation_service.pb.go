@@ -9,6 +9,8 @@ package charmlinev1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -121,7 +123,29 @@ type ListOperationsRequest struct {
 	// The most to return. Zero means 50, and more than 500 means 500.
 	PageSize uint32 `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// The `next_page_token` of the page before.
-	PageToken     string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageToken string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Only those of this RPC, such as `Install`.
+	Kind string `protobuf:"bytes,4,opt,name=kind,proto3" json:"kind,omitempty"`
+	// Only those of the caller with this name.
+	Caller string `protobuf:"bytes,5,opt,name=caller,proto3" json:"caller,omitempty"`
+	// Only those on the controller with this name.
+	Controller string `protobuf:"bytes,6,opt,name=controller,proto3" json:"controller,omitempty"`
+	// Only those on the instance with this name, or on its model while it exists.
+	Instance string `protobuf:"bytes,7,opt,name=instance,proto3" json:"instance,omitempty"`
+	// Only those on the model with this name.
+	Model string `protobuf:"bytes,8,opt,name=model,proto3" json:"model,omitempty"`
+	// Only the parts of this operation.
+	ParentId string `protobuf:"bytes,9,opt,name=parent_id,json=parentId,proto3" json:"parent_id,omitempty"`
+	// Only those that ended with this reason, such as `TIMEOUT`.
+	ErrorReason string `protobuf:"bytes,10,opt,name=error_reason,json=errorReason,proto3" json:"error_reason,omitempty"`
+	// Only those that were accepted at this time or later.
+	Since *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=since,proto3" json:"since,omitempty"`
+	// Only those that were accepted before this time.
+	Until *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=until,proto3" json:"until,omitempty"`
+	// Only those that took at least this long, or have so far.
+	MinDuration *durationpb.Duration `protobuf:"bytes,13,opt,name=min_duration,json=minDuration,proto3" json:"min_duration,omitempty"`
+	// Only those whose id begins or ends with this.
+	IdPart        string `protobuf:"bytes,14,opt,name=id_part,json=idPart,proto3" json:"id_part,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -173,6 +197,83 @@ func (x *ListOperationsRequest) GetPageSize() uint32 {
 func (x *ListOperationsRequest) GetPageToken() string {
 	if x != nil {
 		return x.PageToken
+	}
+	return ""
+}
+
+func (x *ListOperationsRequest) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *ListOperationsRequest) GetCaller() string {
+	if x != nil {
+		return x.Caller
+	}
+	return ""
+}
+
+func (x *ListOperationsRequest) GetController() string {
+	if x != nil {
+		return x.Controller
+	}
+	return ""
+}
+
+func (x *ListOperationsRequest) GetInstance() string {
+	if x != nil {
+		return x.Instance
+	}
+	return ""
+}
+
+func (x *ListOperationsRequest) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *ListOperationsRequest) GetParentId() string {
+	if x != nil {
+		return x.ParentId
+	}
+	return ""
+}
+
+func (x *ListOperationsRequest) GetErrorReason() string {
+	if x != nil {
+		return x.ErrorReason
+	}
+	return ""
+}
+
+func (x *ListOperationsRequest) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *ListOperationsRequest) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+func (x *ListOperationsRequest) GetMinDuration() *durationpb.Duration {
+	if x != nil {
+		return x.MinDuration
+	}
+	return nil
+}
+
+func (x *ListOperationsRequest) GetIdPart() string {
+	if x != nil {
+		return x.IdPart
 	}
 	return ""
 }
@@ -383,16 +484,30 @@ var File_charmline_v1_operation_service_proto protoreflect.FileDescriptor
 
 const file_charmline_v1_operation_service_proto_rawDesc = "" +
 	"\n" +
-	"$charmline/v1/operation_service.proto\x12\fcharmline.v1\x1a\x1ccharmline/v1/operation.proto\"%\n" +
+	"$charmline/v1/operation_service.proto\x12\fcharmline.v1\x1a\x1ccharmline/v1/operation.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"%\n" +
 	"\x13GetOperationRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"M\n" +
 	"\x14GetOperationResponse\x125\n" +
-	"\toperation\x18\x01 \x01(\v2\x17.charmline.v1.OperationR\toperation\"\x87\x01\n" +
+	"\toperation\x18\x01 \x01(\v2\x17.charmline.v1.OperationR\toperation\"\x80\x04\n" +
 	"\x15ListOperationsRequest\x122\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x1c.charmline.v1.OperationStateR\x05state\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\rR\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x03 \x01(\tR\tpageToken\"y\n" +
+	"page_token\x18\x03 \x01(\tR\tpageToken\x12\x12\n" +
+	"\x04kind\x18\x04 \x01(\tR\x04kind\x12\x16\n" +
+	"\x06caller\x18\x05 \x01(\tR\x06caller\x12\x1e\n" +
+	"\n" +
+	"controller\x18\x06 \x01(\tR\n" +
+	"controller\x12\x1a\n" +
+	"\binstance\x18\a \x01(\tR\binstance\x12\x14\n" +
+	"\x05model\x18\b \x01(\tR\x05model\x12\x1b\n" +
+	"\tparent_id\x18\t \x01(\tR\bparentId\x12!\n" +
+	"\ferror_reason\x18\n" +
+	" \x01(\tR\verrorReason\x120\n" +
+	"\x05since\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x120\n" +
+	"\x05until\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12<\n" +
+	"\fmin_duration\x18\r \x01(\v2\x19.google.protobuf.DurationR\vminDuration\x12\x17\n" +
+	"\aid_part\x18\x0e \x01(\tR\x06idPart\"y\n" +
 	"\x16ListOperationsResponse\x127\n" +
 	"\n" +
 	"operations\x18\x01 \x03(\v2\x17.charmline.v1.OperationR\n" +
@@ -435,26 +550,31 @@ var file_charmline_v1_operation_service_proto_goTypes = []any{
 	(*CancelOperationResponse)(nil), // 6: charmline.v1.CancelOperationResponse
 	(*Operation)(nil),               // 7: charmline.v1.Operation
 	(OperationState)(0),             // 8: charmline.v1.OperationState
-	(*OperationEvent)(nil),          // 9: charmline.v1.OperationEvent
+	(*timestamppb.Timestamp)(nil),   // 9: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),     // 10: google.protobuf.Duration
+	(*OperationEvent)(nil),          // 11: charmline.v1.OperationEvent
 }
 var file_charmline_v1_operation_service_proto_depIdxs = []int32{
-	7, // 0: charmline.v1.GetOperationResponse.operation:type_name -> charmline.v1.Operation
-	8, // 1: charmline.v1.ListOperationsRequest.state:type_name -> charmline.v1.OperationState
-	7, // 2: charmline.v1.ListOperationsResponse.operations:type_name -> charmline.v1.Operation
-	7, // 3: charmline.v1.CancelOperationResponse.operation:type_name -> charmline.v1.Operation
-	0, // 4: charmline.v1.OperationService.GetOperation:input_type -> charmline.v1.GetOperationRequest
-	2, // 5: charmline.v1.OperationService.ListOperations:input_type -> charmline.v1.ListOperationsRequest
-	4, // 6: charmline.v1.OperationService.WatchOperation:input_type -> charmline.v1.WatchOperationRequest
-	5, // 7: charmline.v1.OperationService.CancelOperation:input_type -> charmline.v1.CancelOperationRequest
-	1, // 8: charmline.v1.OperationService.GetOperation:output_type -> charmline.v1.GetOperationResponse
-	3, // 9: charmline.v1.OperationService.ListOperations:output_type -> charmline.v1.ListOperationsResponse
-	9, // 10: charmline.v1.OperationService.WatchOperation:output_type -> charmline.v1.OperationEvent
-	6, // 11: charmline.v1.OperationService.CancelOperation:output_type -> charmline.v1.CancelOperationResponse
-	8, // [8:12] is the sub-list for method output_type
-	4, // [4:8] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	7,  // 0: charmline.v1.GetOperationResponse.operation:type_name -> charmline.v1.Operation
+	8,  // 1: charmline.v1.ListOperationsRequest.state:type_name -> charmline.v1.OperationState
+	9,  // 2: charmline.v1.ListOperationsRequest.since:type_name -> google.protobuf.Timestamp
+	9,  // 3: charmline.v1.ListOperationsRequest.until:type_name -> google.protobuf.Timestamp
+	10, // 4: charmline.v1.ListOperationsRequest.min_duration:type_name -> google.protobuf.Duration
+	7,  // 5: charmline.v1.ListOperationsResponse.operations:type_name -> charmline.v1.Operation
+	7,  // 6: charmline.v1.CancelOperationResponse.operation:type_name -> charmline.v1.Operation
+	0,  // 7: charmline.v1.OperationService.GetOperation:input_type -> charmline.v1.GetOperationRequest
+	2,  // 8: charmline.v1.OperationService.ListOperations:input_type -> charmline.v1.ListOperationsRequest
+	4,  // 9: charmline.v1.OperationService.WatchOperation:input_type -> charmline.v1.WatchOperationRequest
+	5,  // 10: charmline.v1.OperationService.CancelOperation:input_type -> charmline.v1.CancelOperationRequest
+	1,  // 11: charmline.v1.OperationService.GetOperation:output_type -> charmline.v1.GetOperationResponse
+	3,  // 12: charmline.v1.OperationService.ListOperations:output_type -> charmline.v1.ListOperationsResponse
+	11, // 13: charmline.v1.OperationService.WatchOperation:output_type -> charmline.v1.OperationEvent
+	6,  // 14: charmline.v1.OperationService.CancelOperation:output_type -> charmline.v1.CancelOperationResponse
+	11, // [11:15] is the sub-list for method output_type
+	7,  // [7:11] is the sub-list for method input_type
+	7,  // [7:7] is the sub-list for extension type_name
+	7,  // [7:7] is the sub-list for extension extendee
+	0,  // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_charmline_v1_operation_service_proto_init() }

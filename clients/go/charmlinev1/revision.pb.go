@@ -319,7 +319,11 @@ type Revision struct {
 	// The SHA-256 of each local charm and resource file that it needs.
 	Artifacts []string `protobuf:"bytes,8,rep,name=artifacts,proto3" json:"artifacts,omitempty"`
 	// The changes that it planned.
-	Changes       []*Change `protobuf:"bytes,9,rep,name=changes,proto3" json:"changes,omitempty"`
+	Changes []*Change `protobuf:"bytes,9,rep,name=changes,proto3" json:"changes,omitempty"`
+	// The reason with which its operation failed, for as long as that operation is kept.
+	ErrorReason string `protobuf:"bytes,10,opt,name=error_reason,json=errorReason,proto3" json:"error_reason,omitempty"`
+	// That error's message, for a caller whose role may see it.
+	ErrorMessage  string `protobuf:"bytes,11,opt,name=error_message,json=errorMessage,proto3" json:"error_message,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -415,6 +419,20 @@ func (x *Revision) GetChanges() []*Change {
 		return x.Changes
 	}
 	return nil
+}
+
+func (x *Revision) GetErrorReason() string {
+	if x != nil {
+		return x.ErrorReason
+	}
+	return ""
+}
+
+func (x *Revision) GetErrorMessage() string {
+	if x != nil {
+		return x.ErrorMessage
+	}
+	return ""
 }
 
 // One step from a model as it is to a bundle. It names config keys, and gives their values only
@@ -595,7 +613,7 @@ var File_charmline_v1_revision_proto protoreflect.FileDescriptor
 
 const file_charmline_v1_revision_proto_rawDesc = "" +
 	"\n" +
-	"\x1bcharmline/v1/revision.proto\x12\fcharmline.v1\x1a\x19charmline/v1/status.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe3\x03\n" +
+	"\x1bcharmline/v1/revision.proto\x12\fcharmline.v1\x1a\x19charmline/v1/status.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xab\x04\n" +
 	"\bRevision\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\rR\x06number\x12.\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x1a.charmline.v1.RevisionKindR\x04kind\x121\n" +
@@ -606,7 +624,10 @@ const file_charmline_v1_revision_proto_rawDesc = "" +
 	"createTime\x12:\n" +
 	"\x06charms\x18\a \x03(\v2\".charmline.v1.Revision.CharmsEntryR\x06charms\x12\x1c\n" +
 	"\tartifacts\x18\b \x03(\tR\tartifacts\x12.\n" +
-	"\achanges\x18\t \x03(\v2\x14.charmline.v1.ChangeR\achanges\x1aV\n" +
+	"\achanges\x18\t \x03(\v2\x14.charmline.v1.ChangeR\achanges\x12!\n" +
+	"\ferror_reason\x18\n" +
+	" \x01(\tR\verrorReason\x12#\n" +
+	"\rerror_message\x18\v \x01(\tR\ferrorMessage\x1aV\n" +
 	"\vCharmsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x121\n" +
 	"\x05value\x18\x02 \x01(\v2\x1b.charmline.v1.ResolvedCharmR\x05value:\x028\x01\"\xab\x02\n" +

@@ -119,6 +119,20 @@ def test_token_deadline_and_large_reply(connect, echo, monkeypatch):
     assert next(connect(echo, token="given").watch("any")).log.text == "Bearer given"
 
 
+def test_what_an_old_server_would_ignore_is_refused(connect, echo):
+    client = connect(echo)
+    with pytest.raises(
+        charmline.CharmlineError, match=r"ListOperationsRequest\.kind.*SERVER_TOO_OLD"
+    ):
+        client.list_operations(kind="Install")
+    with pytest.raises(
+        charmline.CharmlineError, match=r"ApplicationTarget\.message.*SERVER_TOO_OLD"
+    ):
+        client.wait(
+            [{"juju": {"model": "shop", "applications": [{"name": "db", "message": "up"}]}}]
+        )
+
+
 def test_a_token_file_is_read_again(connect, echo, monkeypatch, tmp_path):
     file = tmp_path / "token"
     monkeypatch.setenv("CHARMLINE_TOKEN_FILE", str(file))

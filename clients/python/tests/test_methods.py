@@ -55,7 +55,7 @@ def test_a_list_has_every_page_unless_their_size_is_set(connect, server):
         client.set_model_constraints("spare", f"cores={number + 1}").result()
     whole = client.list_operations()
     assert (len(whole.operations), whole.next_page_token) == (121, "")
-    assert len(client.list_operations(page_size=2).operations) == 2
+    assert len(client.list_operations(page_size=2, kind="SetModelConstraints").operations) == 2
 
 
 def test_a_mistake_raises_before_anything_is_sent(connect, server):

@@ -1,5 +1,6 @@
 //! A request for an operation, which is sent when it is awaited.
 
+use crate::features;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -22,6 +23,11 @@ pub trait OperationRequest: Clone + Send + 'static {
 
     /// The request id and limits.
     fn options_mut(&mut self) -> &mut OperationOptions;
+
+    /// The fields that it sets and the first release lacks.
+    fn features(&self) -> Vec<&'static str> {
+        Vec::new()
+    }
 
     /// Calls the request's RPC once.
     fn send(self, client: &Client) -> Opening;
@@ -110,6 +116,7 @@ impl<R: OperationRequest> IntoFuture for Call<R> {
             if id.is_empty() {
                 *id = Uuid::new_v4().to_string();
             }
+            features::check(&self.client, request.features()).await?;
             Operation::start(self.client, request).await
         })
     }

@@ -81,6 +81,15 @@ impl Error {
         }))
     }
 
+    pub(crate) fn too_old(field: &str) -> Self {
+        let message = format!(
+            "the server is too old to know {field}, and would ignore it; upgrade it, or leave that out"
+        );
+        let mut error = Self::new(Code::FailedPrecondition, message);
+        error.0.reason = Some("SERVER_TOO_OLD".to_owned());
+        error
+    }
+
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
         Self::new(Code::InvalidArgument, message)
     }

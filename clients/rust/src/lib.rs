@@ -5,6 +5,7 @@ mod artifacts;
 mod call;
 mod client;
 mod error;
+mod features;
 mod files;
 mod follower;
 mod ignore;

@@ -1,5 +1,6 @@
 //! Expands the generated lists of services, operations and methods.
 
+use crate::features::{self, LaterFields, is_set};
 use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tonic::{GrpcMethod, Streaming};
@@ -40,6 +41,10 @@ macro_rules! operations {
                 self.options.get_or_insert_default()
             }
 
+            fn features(&self) -> Vec<&'static str> {
+                self.later_fields()
+            }
+
             fn send(self, client: &Client) -> Opening {
                 let mut stub = client.$stub();
                 Box::pin(async move { stub.$method(self).await })
@@ -77,16 +82,20 @@ macro_rules! waiting {
 
 macro_rules! ask {
     ($client:ident, $request:ident, $stub:ident.$method:ident) => {{
-        let mut stub = $client.$stub();
-        Query::new($request, |request| async move { Ok(stub.$method(request).await?.into_inner()) })
+        let client = $client.clone();
+        Query::new($request, |request| async move {
+            features::check(&client, LaterFields::later_fields(&request)).await?;
+            Ok(client.$stub().$method(request).await?.into_inner())
+        })
     }};
 }
 
 /// Joins every page, unless the request sets the size of one.
 macro_rules! list {
     ($client:ident, $request:ident, $stub:ident.$method:ident, $items:ident) => {{
-        let mut stub = $client.$stub();
+        let (client, mut stub) = ($client.clone(), $client.$stub());
         Query::new($request, |mut request| async move {
+            features::check(&client, LaterFields::later_fields(&request)).await?;
             let mut whole = stub.$method(Clone::clone(&request)).await?.into_inner();
             while !whole.next_page_token.is_empty() && request.page_size == 0 {
                 request.page_token = whole.next_page_token;

@@ -6,11 +6,13 @@ import type {
   MessageInitShape,
   MessageShape,
 } from "@bufbuild/protobuf";
-import { merge } from "@bufbuild/protobuf";
+import { create, merge } from "@bufbuild/protobuf";
+import { reflect } from "@bufbuild/protobuf/reflect";
 import { createAsyncIterable } from "@connectrpc/connect/protocol";
 
 import type { Connection } from "./connection.js";
 import { CharmlineError } from "./error.js";
+import { checkFeatures } from "./features.js";
 import type { Source } from "./gen/charmline/v1/source_pb.js";
 import type {
   DownloadFileResponseSchema,
@@ -55,11 +57,12 @@ export abstract class Calls extends Stubs {
   }
 
   /** Starts any operation, as in `follow(ModelService.method.createModel, request)`. */
-  follow<Input extends DescMessage>(
+  async follow<Input extends DescMessage>(
     method: OperationMethod<Input>,
     request: MessageInitShape<Input>,
     { signal }: Signalled = {},
   ): Promise<Operation<ResultOf<MessageShape<Input>>>> {
+    await checkFeatures(this.server, reflect(method.input, create(method.input, request)), signal);
     return Operation.start(this.#connection, method, request, this.#connection.untilClosed(signal));
   }
 
@@ -94,6 +97,7 @@ export abstract class Calls extends Stubs {
     given: Given,
   ): Promise<MessageShape<Output>> {
     const request = await this.#request(method.input, given);
+    await checkFeatures(this.server, reflect(method.input, request), given.signal);
     const { signal, timeoutMs } = given;
     return (await this.#connection.unary(method, signal, timeoutMs, undefined, request)).message;
   }
@@ -118,6 +122,7 @@ export abstract class Calls extends Stubs {
     given: Given,
   ): AsyncGenerator<MessageShape<Output>, void> {
     const request = await this.#request(method.input, given);
+    await checkFeatures(this.server, reflect(method.input, request), given.signal);
     yield* this.#replies(method, createAsyncIterable([request]), given);
   }
 
@@ -154,7 +159,7 @@ export abstract class Calls extends Stubs {
   async #request<Input extends DescMessage>(
     schema: Input,
     given: Given,
-  ): Promise<MessageInitShape<Input>> {
+  ): Promise<MessageShape<Input>> {
     const what = given.source;
     const source = typeof what === "string" ? await this.source(what, [], given) : what;
     return toRequest(schema, { ...given, source });

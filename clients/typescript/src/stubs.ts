@@ -15,6 +15,7 @@ import { ReadinessService } from "./gen/charmline/v1/readiness_service_pb.js";
 import { RelationService } from "./gen/charmline/v1/relation_service_pb.js";
 import { RepositoryService } from "./gen/charmline/v1/repository_service_pb.js";
 import { SecretService } from "./gen/charmline/v1/secret_service_pb.js";
+import { ServerService } from "./gen/charmline/v1/server_service_pb.js";
 import { SpaceService } from "./gen/charmline/v1/space_service_pb.js";
 import { StorageService } from "./gen/charmline/v1/storage_service_pb.js";
 import { TopologyService } from "./gen/charmline/v1/topology_service_pb.js";
@@ -36,6 +37,7 @@ export class Stubs {
   readonly relations = this.stub(RelationService);
   readonly repositories = this.stub(RepositoryService);
   readonly secrets = this.stub(SecretService);
+  readonly server = this.stub(ServerService);
   readonly spaces = this.stub(SpaceService);
   readonly storage = this.stub(StorageService);
   readonly topologies = this.stub(TopologyService);

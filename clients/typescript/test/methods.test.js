@@ -55,6 +55,9 @@ describe("the generated methods", () => {
     }
     const { operations, nextPageToken } = await client.listOperations();
     assert.deepEqual([operations.length, nextPageToken], [123, ""]);
-    assert.equal((await client.listOperations({ pageSize: 2 })).operations.length, 2);
+    assert.equal(
+      (await client.listOperations({ pageSize: 2, model: "spare" })).operations.length,
+      2,
+    );
   });
 });

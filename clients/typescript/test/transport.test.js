@@ -104,6 +104,21 @@ describe("connect", () => {
     assert.deepEqual(seen.slice(2), ["Bearer first", "Bearer second"]);
   });
 
+  it("refuses what an old server would ignore", async (t) => {
+    const old = http2.createServer().on("stream", (stream) => {
+      const refusal = { "content-type": "application/grpc", "grpc-status": Code.Unimplemented };
+      stream.resume().respond(refusal, { endStream: true });
+    });
+    await once(old.listen(0, "127.0.0.1"), "listening");
+    const client = connect(`127.0.0.1:${old.address().port}`);
+    t.after(() => [old, client].forEach((each) => each.close()));
+    await assert.rejects(client.listOperations({ kind: "Install" }), { reason: "SERVER_TOO_OLD" });
+    await assert.rejects(
+      client.rollback("shop", { wait: { failOn: [1] } }),
+      /WaitOptions\.fail_on/,
+    );
+  });
+
   it("gives up on a server that never answers a request", async () => {
     await assert.rejects(connect(`unix:${folder}/absent`).uninstall("shop"), {
       code: Code.Unavailable,

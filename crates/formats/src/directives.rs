@@ -1,6 +1,7 @@
 //! Where an application's units go, and what storage and devices each gets.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
@@ -122,6 +123,28 @@ impl FromStr for DeviceRequest {
             })
         };
         parse().ok_or("write [COUNT,]TYPE[,KEY=VALUE;...], as in 2,nvidia.com/gpu")
+    }
+}
+
+impl fmt::Display for StorageRequest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.pool.is_empty() {
+            write!(f, "{},", self.pool)?;
+        }
+        if self.size_mib > 0 {
+            write!(f, "{}M,", self.size_mib)?;
+        }
+        write!(f, "{}", self.count)
+    }
+}
+
+impl fmt::Display for DeviceRequest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{},{}", self.count, self.kind)?;
+        let mut pairs = self.attributes.iter().enumerate();
+        pairs.try_for_each(|(n, (key, value))| {
+            write!(f, "{}{key}={value}", if n == 0 { ',' } else { ';' })
+        })
     }
 }
 

@@ -13,6 +13,7 @@ pub mod directives;
 pub mod fit;
 pub mod host;
 pub mod kubeconfig;
+pub mod labels;
 pub mod location;
 pub mod names;
 pub mod offer_url;

@@ -75,6 +75,19 @@ impl Store {
         Ok(query.fetch_all(&self.writer).timed().await?.pop())
     }
 
+    /// Records that a caller has shown the artifact's content.
+    pub async fn add_holder(&self, sha256: &str, caller: &str) -> Result<(), Error> {
+        let add = sqlx::query(
+            "INSERT INTO artifact_holders (sha256, caller) VALUES ($1, $2) ON CONFLICT DO NOTHING",
+        );
+        add.bind(sha256).bind(caller).execute(&self.writer).timed().await.map(drop)
+    }
+
+    pub async fn is_holder(&self, sha256: &str, caller: &str) -> Result<bool, Error> {
+        let find = sqlx::query("SELECT 1 FROM artifact_holders WHERE sha256 = $1 AND caller = $2");
+        Ok(find.bind(sha256).bind(caller).fetch_optional(&self.readers).timed().await?.is_some())
+    }
+
     /// Removes the chunks of uploads that began before `cutoff` and never ended.
     pub async fn discard_unfinished_uploads(&self, cutoff: Timestamp) -> Result<(), Error> {
         // An upload's id begins with its time.

@@ -112,6 +112,10 @@ pub mod place {
         format!("record {name} in {collection}")
     }
 
+    pub fn notice(id: &str) -> String {
+        format!("notice {id}")
+    }
+
     pub fn chunk(upload: &str, position: impl Display) -> String {
         format!("chunk {position} of {upload}")
     }

@@ -11,7 +11,9 @@ use sqlx::AssertSqlSafe;
 
 use super::cipher::place;
 use super::operations::RUNNING;
-use super::{Error, Holder, Lease, Record, RecordKey, Store, Timed, Transaction, locks};
+use super::{
+    Error, Holder, Lease, Notice, OperationRow, Record, RecordKey, Store, Timed, Transaction, locks,
+};
 
 /// Events are inserted in batches to save round trips. Batches are small because each batch size is
 /// a separate prepared statement.
@@ -35,8 +37,34 @@ pub struct NewOperation {
     /// Resources whose holders it gives way to even so. It does not take them.
     pub yields_to: Vec<String>,
     pub first_event: Vec<u8>,
+    /// Tells the feed of its start.
+    pub notice: Notice,
     /// A record that comes into being with the operation, and must not exist yet.
     pub creates: Option<Record>,
+}
+
+impl NewOperation {
+    /// Its row, as it will be stored.
+    pub fn row(&self) -> OperationRow {
+        OperationRow {
+            id: self.id.clone(),
+            kind: self.kind.to_owned(),
+            target: self.target.clone(),
+            caller: self.caller.clone(),
+            scope: self.scope.clone(),
+            request_id: self.request_id.clone(),
+            request_digest: self.request_digest.clone(),
+            state: RUNNING.to_owned(),
+            first_event: self.first_event.clone(),
+            last_sequence: 1,
+            outstanding: String::new(),
+            stop_request: None,
+            created_at: self.created_at,
+            deadline: self.deadline,
+            progress_timeout: self.progress_timeout,
+            ended_at: None,
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -67,6 +95,8 @@ pub struct Commit {
     pub deletes: Vec<RecordKey>,
     /// Ends the operation in this state, which releases its locks and forgets its plan.
     pub final_state: Option<String>,
+    /// Tells the feed of that end.
+    pub notice: Option<Notice>,
 }
 
 impl Commit {
@@ -146,6 +176,7 @@ impl Store {
             self.insert_record(&mut transaction, record).await?;
         }
         self.insert_events(&mut transaction, &new.id, 1, slice::from_ref(&new.first_event)).await?;
+        self.insert_notice(&mut transaction, &new.notice).await?;
         match transaction.commit().timed().await {
             Ok(()) => Ok(Insertion::Inserted { lease, superseded: holders }),
             Err(cause) if self.dialect.may_have_committed(&cause) => {
@@ -214,6 +245,9 @@ impl Store {
         }
         for key in &commit.deletes {
             self.delete_record(&mut transaction, key).await?;
+        }
+        if let Some(notice) = &commit.notice {
+            self.insert_notice(&mut transaction, notice).await?;
         }
         if commit.final_state.is_some() {
             release(&mut transaction, id).await?;

@@ -131,9 +131,10 @@ impl Dialect {
     pub fn schema(self, sql: &str) -> String {
         match self {
             Self::Sqlite => sql.to_owned(),
-            Self::Postgres => {
-                sql.replace(" BLOB", " BYTEA").replace(" TEXT", r#" TEXT COLLATE "C""#)
-            }
+            Self::Postgres => sql
+                .replace("INTEGER PRIMARY KEY AUTOINCREMENT", "BIGSERIAL PRIMARY KEY")
+                .replace(" BLOB", " BYTEA")
+                .replace(" TEXT", r#" TEXT COLLATE "C""#),
         }
     }
 }

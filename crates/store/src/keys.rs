@@ -34,7 +34,8 @@ const fn sealed(
     Sealed { table, column, first, second, second_type, place }
 }
 
-const SEALED: [Sealed; 7] = [
+const SEALED: [Sealed; 8] = [
+    sealed("feed", "payload", ["id", "id", "TEXT"], |id, _| place::notice(id)),
     sealed("operations", "request_digest", ["id", "id", "TEXT"], |id, _| place::request_digest(id)),
     sealed("operations", "outstanding", ["id", "id", "TEXT"], |id, _| place::outstanding(id)),
     sealed("plans", "payload", ["operation_id", "operation_id", "TEXT"], |id, _| place::plan(id)),

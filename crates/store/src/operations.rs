@@ -49,6 +49,17 @@ pub struct OperationRow {
     pub ended_at: Option<Timestamp>,
 }
 
+/// An empty text selects all.
+#[derive(Clone, Default)]
+pub struct OperationFilter {
+    pub state: String,
+    pub kind: String,
+    /// The start or the end of the id.
+    pub id_part: String,
+    pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StopRequest {
     Caller,
@@ -92,20 +103,30 @@ impl Store {
     /// Lists operations older than `before`, newest first. Ids sort by time.
     pub async fn operations(
         &self,
-        state: Option<&str>,
+        filter: &OperationFilter,
         before: Option<&str>,
         limit: u32,
     ) -> Result<Vec<OperationRow>, Error> {
         const AFTER_EVERY_ID: &str = "z";
-        let query = match state {
-            Some(_) => {
-                rows_where!("id < $1 AND state = $3 ORDER BY id DESC LIMIT $2")
-            }
-            None => rows_where!("id < $1 ORDER BY id DESC LIMIT $2"),
-        };
-        let query =
-            sqlx::query(query).bind(before.unwrap_or(AFTER_EVERY_ID)).bind(i64::from(limit));
-        let query = state.into_iter().fold(query, |query, state| query.bind(state));
+        let OperationFilter { state, kind, id_part, since, until } = filter;
+        // A state has its own statement, which can use the index.
+        let of_state = if state.is_empty() { "$3 = ''" } else { "state = $3" };
+        let query = format!(
+            rows_where!(
+                "id < $1 AND {} AND ($4 = '' OR kind = $4) AND created_at >= $5 AND created_at < $6
+                 AND $7 IN (substr(id, 1, length($7)), substr(id, length(id) + 1 - length($7)))
+                 ORDER BY id DESC LIMIT $2"
+            ),
+            of_state
+        );
+        let query = sqlx::query(AssertSqlSafe(query))
+            .bind(before.unwrap_or(AFTER_EVERY_ID))
+            .bind(i64::from(limit))
+            .bind(state)
+            .bind(kind)
+            .bind(since.map_or(i64::MIN, Timestamp::as_microsecond))
+            .bind(until.map_or(i64::MAX, Timestamp::as_microsecond))
+            .bind(id_part);
         query
             .fetch_all(&self.readers)
             .timed()

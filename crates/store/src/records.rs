@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use sqlx::AnyExecutor;
 
 use super::cipher::place;
 use super::{Error, Store, Timed, Transaction};
@@ -32,10 +33,18 @@ impl Record {
 
 impl Store {
     pub async fn record(&self, key: &RecordKey) -> Result<Option<Vec<u8>>, Error> {
+        self.record_in(&self.readers, key).await
+    }
+
+    pub(super) async fn record_in(
+        &self,
+        database: impl AnyExecutor<'_>,
+        key: &RecordKey,
+    ) -> Result<Option<Vec<u8>>, Error> {
         let query =
             sqlx::query_scalar("SELECT payload FROM records WHERE collection = $1 AND name = $2");
         let query = query.bind(&key.collection).bind(&key.name);
-        let sealed: Option<Vec<u8>> = query.fetch_optional(&self.readers).timed().await?;
+        let sealed: Option<Vec<u8>> = query.fetch_optional(database).timed().await?;
         let place = place::record(&key.collection, &key.name);
         sealed.map(|sealed| self.cipher.open(&place, &sealed)).transpose()
     }

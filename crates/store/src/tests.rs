@@ -90,6 +90,7 @@ fn operation(id: &str, lock: &str) -> NewOperation {
         takes_over: false,
         yields_to: Vec::new(),
         first_event: b"first".to_vec(),
+        notice: Notice::default(),
         creates: None,
     }
 }

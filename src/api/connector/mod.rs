@@ -6,19 +6,22 @@ use formats::names;
 use tonic::{Request, Response, Status};
 
 use self::requests::{adopt, install, rollback, uninstall, upgrade};
-use super::fields::{InField, non_empty};
+use super::fields::InField;
 use super::paging::Page;
 use super::sources::source;
 use super::streaming::Events;
 use super::{Api, sources};
 use crate::deployment::Amendments;
+use crate::failure::{Failure, Reason};
 use crate::proto::connector_service_server::ConnectorService;
 use crate::proto::{
     GetInstanceStatusRequest, GetInstanceStatusResponse, ListInstancesRequest,
-    ListInstancesResponse,
+    ListInstancesResponse, RevisionState,
 };
-use crate::workflows::instances::{Adopt, Install, Rollback, Uninstall, Upgrade};
-use crate::{proto, workflows};
+use crate::workflows::instances::{
+    Adopt, Install, Rollback, SetInstanceLabels, Uninstall, Upgrade,
+};
+use crate::{caller, proto, workflows};
 
 #[tonic::async_trait]
 impl ConnectorService for Api {
@@ -26,6 +29,7 @@ impl ConnectorService for Api {
     type UpgradeStream = Events;
     type RollbackStream = Events;
     type AdoptStream = Events;
+    type SetInstanceLabelsStream = Events;
     type UninstallStream = Events;
 
     async fn install(
@@ -68,6 +72,15 @@ impl ConnectorService for Api {
         self.start::<Uninstall, _>(request.options.take(), request, uninstall).await
     }
 
+    async fn set_instance_labels(
+        &self,
+        request: Request<proto::SetInstanceLabelsRequest>,
+    ) -> Result<Response<Events>, Status> {
+        let mut request = request.into_inner();
+        self.start::<SetInstanceLabels, _>(request.options.take(), request, requests::set_labels)
+            .await
+    }
+
     async fn get_instance_status(
         &self,
         request: Request<GetInstanceStatusRequest>,
@@ -89,8 +102,25 @@ impl ConnectorService for Api {
         let page = Page::new(page_size, &page_token)?;
         let (all, current) = self.context.instances.history(&controller, &name).await?;
         let (keyed, next_page_token) = page.cut(all, |(key, _)| key.clone());
-        let revisions = keyed.into_iter().map(|(_, revision)| revision).collect();
+        let mut revisions = Vec::new();
+        for (_, revision) in keyed {
+            revisions.push(self.with_error(revision).await?);
+        }
         Ok(Response::new(proto::ListRevisionsResponse { revisions, next_page_token, current }))
+    }
+
+    async fn get_revision(
+        &self,
+        request: Request<proto::GetRevisionRequest>,
+    ) -> Result<Response<proto::GetRevisionResponse>, Status> {
+        let proto::GetRevisionRequest { controller, name, revision } = request.into_inner();
+        names::check_model(&name).in_field("name")?;
+        let instance = self.context.instances.named(&controller, &name).await?;
+        let found = self.context.instances.revision(&instance, revision).await?;
+        Ok(Response::new(proto::GetRevisionResponse {
+            revision: Some(self.with_error(found.view()).await?),
+            bundle_yaml: found.workload.to_bundle()?,
+        }))
     }
 
     async fn inspect(
@@ -114,11 +144,15 @@ impl ConnectorService for Api {
             request.into_inner();
         names::check_model(&name).in_field("name")?;
         let page = Page::new(page_size, &page_token)?;
-        let instance = self.context.instances.describe(&controller, &name).await?;
+        let instance = self.context.instances.named(&controller, &name).await?;
         // Juju gives a model's namespace the model's name.
-        let namespace = instance.model.rsplit('/').next().unwrap_or_default();
-        let cluster = non_empty(cluster).unwrap_or(instance.cluster);
-        let all = self.context.clusters.services(&cluster, namespace).await?;
+        let (clusters, namespace) = (&self.context.clusters, &instance.model.name);
+        let all = match instance.host_cluster().filter(|own| cluster.is_empty() || cluster == **own)
+        {
+            // Whoever may use the instance may see into its own namespace.
+            Some(own) => caller::as_server(clusters.services(own, namespace)).await?,
+            None => clusters.services(&cluster, namespace).await?,
+        };
         let (services, next_page_token) = page.cut(all, |service| service.name.clone());
         Ok(Response::new(proto::ListServicesResponse { services, next_page_token }))
     }
@@ -130,9 +164,31 @@ impl ConnectorService for Api {
         let request = request.into_inner();
         let page = Page::new(request.page_size, &request.page_token)?;
         let after = page.after.as_deref().unwrap_or_default();
-        let mut instances =
-            self.context.instances.list(&request.controller, after, page.items_to_read()).await?;
+        let selector = request.selector.parse().in_field("selector")?;
+        let mut instances = self
+            .context
+            .instances
+            .select(&request.controller, &selector, after, page.items_to_read())
+            .await?;
         let next_page_token = page.finish(&mut instances, |instance| &instance.name);
         Ok(Response::new(ListInstancesResponse { instances, next_page_token }))
+    }
+}
+
+impl Api {
+    async fn with_error(&self, mut revision: proto::Revision) -> Result<proto::Revision, Failure> {
+        if !matches!(revision.state(), RevisionState::Failed | RevisionState::Undone) {
+            return Ok(revision);
+        }
+        match self.engine.get(&revision.operation_id).await {
+            Ok(operation) => {
+                let error = operation.outcome.and_then(|outcome| outcome.error);
+                revision.error_reason = operation.error_reason;
+                revision.error_message = error.map(|error| error.message).unwrap_or_default();
+            }
+            Err(failure) if failure.reason == Reason::OperationNotFound => {}
+            Err(failure) => return Err(failure),
+        }
+        Ok(revision)
     }
 }

@@ -1,8 +1,8 @@
 //! Converts the requests that change instances. Each conversion destructures its whole message, so
 //! that a new field cannot be left unread.
 
-use formats::names;
 use formats::names::ModelName;
+use formats::{labels, names};
 use juju::{Removal, UnitRemoval};
 
 use crate::api::actions::check_units;
@@ -15,7 +15,7 @@ use crate::inventory::models::NamedModel;
 use crate::proto;
 use crate::workflows::instances::{
     AdoptRequest, ChangeRequest, InstallRequest, NewModelRequest, RollbackRequest,
-    UninstallRequest, UpgradeAction, UpgradeActions, UpgradeRequest,
+    SetInstanceLabels, UninstallRequest, UpgradeAction, UpgradeActions, UpgradeRequest,
 };
 
 const MAX_ACTIONS: usize = 100;
@@ -36,10 +36,12 @@ pub fn install(request: proto::InstallRequest) -> Result<InstallRequest, Failure
         atomic,
         dry_run,
         show_values,
+        labels,
         wait,
         options: _,
     } = request;
     names::check_model(&name).in_field("name")?;
+    labels::check(&labels).in_field("labels")?;
     require_dry_run(show_values, dry_run)?;
     let model = proto::NewModel { model, cloud, cluster, region, credential, model_config };
     Ok(InstallRequest {
@@ -48,6 +50,7 @@ pub fn install(request: proto::InstallRequest) -> Result<InstallRequest, Failure
         wait: fields::wait_settings(wait)?,
         parameters: sources::parameters(parameters)?,
         after: Vec::new(),
+        labels,
         controller,
         name,
         trust,
@@ -157,10 +160,20 @@ pub fn rollback(request: proto::RollbackRequest) -> Result<RollbackRequest, Fail
 }
 
 pub fn adopt(request: proto::AdoptRequest) -> Result<AdoptRequest, Failure> {
-    let proto::AdoptRequest { controller, name, model, wait, options: _ } = request;
+    let proto::AdoptRequest { controller, name, model, wait, labels, options: _ } = request;
+    labels::check(&labels).in_field("labels")?;
     names::check_model(&name).in_field("name")?;
     let model = NamedModel { controller, name: model_or(&name, &model)? };
-    Ok(AdoptRequest { name, model, accept: fields::wait_settings(wait)?.accept })
+    Ok(AdoptRequest { name, model, labels, accept: fields::wait_settings(wait)?.accept })
+}
+
+pub fn set_labels(request: proto::SetInstanceLabelsRequest) -> Result<SetInstanceLabels, Failure> {
+    let proto::SetInstanceLabelsRequest { controller, name, labels, remove, options: _ } = request;
+    names::check_model(&name).in_field("name")?;
+    if let Some(key) = remove.iter().find(|key| labels.contains_key(*key)) {
+        return Err(Failure::invalid_field("remove", format!("{key:?} is also to be set")));
+    }
+    Ok(SetInstanceLabels { controller, name, labels, remove })
 }
 
 fn model_or(instance: &str, model: &str) -> Result<ModelName, Failure> {

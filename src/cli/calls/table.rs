@@ -43,6 +43,8 @@ pub const CALLS: &[Call] = &[
     call("expose", "ExposeApplication", "model application"),
     call("unexpose", "UnexposeApplication", "model application"),
     call("remove-application", "DestroyApplication", "model application"),
+    call("label", "SetInstanceLabels", "name labels?"),
+    call("server-info", "GetServerInfo", ""),
     list("relations", "ListRelations", "model application?", "id endpoints interface raw_state"),
 
     list("actions list", "ListActions", "model application", "name description"),

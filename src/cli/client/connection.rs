@@ -21,7 +21,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Keepalive pings detect a connection that was dropped silently.
 const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(30);
 
-pub type Connection = InterceptedService<Channel, Bearer>;
+pub type Authorised = InterceptedService<Channel, Bearer>;
 
 // These flags have longer names, as several commands have their own `--token-file` or
 // `--ca-certificate`.
@@ -51,7 +51,7 @@ pub struct ConnectionFlags {
 pub struct Bearer(Option<AsciiMetadataValue>);
 
 impl ConnectionFlags {
-    pub async fn connect(self) -> anyhow::Result<Connection> {
+    pub async fn connect(self) -> anyhow::Result<Authorised> {
         let (server, bearer) = (self.server.as_str(), self.bearer().await?);
         let (url, tls) = if server.starts_with("unix:") || server.starts_with("http://") {
             (server.to_owned(), None)

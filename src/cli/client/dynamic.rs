@@ -9,7 +9,7 @@ use tonic::{Request, Response, Status, Streaming};
 use tonic_prost::{ProstCodec, ProstEncoder};
 
 use super::Client;
-use super::connection::Connection;
+use super::features::Checked;
 use crate::proto::OperationEvent;
 
 #[derive(Clone)]
@@ -35,7 +35,7 @@ impl Client {
             .await
     }
 
-    async fn ready(&self) -> Result<Grpc<Connection>, Status> {
+    async fn ready(&self) -> Result<Grpc<Checked>, Status> {
         let mut grpc = Grpc::new(self.channel.clone()).max_decoding_message_size(usize::MAX);
         grpc.ready().await.map_err(|error| Status::unavailable(error.to_string()))?;
         Ok(grpc)

@@ -2,6 +2,7 @@
 
 mod connection;
 mod dynamic;
+mod features;
 mod follow;
 mod ignore;
 mod pack;
@@ -14,8 +15,8 @@ use anyhow::Context;
 use tonic::{Response, Status};
 use tonic_types::StatusExt;
 
-use self::connection::Connection;
 pub use self::connection::ConnectionFlags;
+use self::features::Checked;
 pub use self::pack::{open_file, read_file};
 pub use self::source::{Gathered, SourceArgs};
 use super::flags::ClientFlags;
@@ -34,20 +35,21 @@ use crate::proto::readiness_service_client::ReadinessServiceClient;
 use crate::proto::relation_service_client::RelationServiceClient;
 use crate::proto::repository_service_client::RepositoryServiceClient;
 use crate::proto::secret_service_client::SecretServiceClient;
+use crate::proto::server_service_client::ServerServiceClient;
 use crate::proto::topology_service_client::TopologyServiceClient;
 use crate::proto::unit_service_client::UnitServiceClient;
 
 const QUERY_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Client {
-    channel: Connection,
+    channel: Checked,
     pub timeout: Option<Duration>,
     pub format: Format,
 }
 
 macro_rules! services {
     ($($name:ident: $client:ident),+ $(,)?) => {$(
-        pub fn $name(&self) -> $client<Connection> {
+        pub fn $name(&self) -> $client<Checked> {
             // An action's output can be of any size, and the server is trusted.
             $client::new(self.channel.clone()).max_decoding_message_size(usize::MAX)
         }
@@ -57,7 +59,7 @@ macro_rules! services {
 impl Client {
     pub async fn connect(flags: ClientFlags) -> anyhow::Result<Self> {
         let ClientFlags { connection, timeout, output } = flags;
-        let channel = connection.connect().await?;
+        let channel = Checked(connection.connect().await?);
         Ok(Self { channel, timeout, format: output })
     }
 
@@ -75,6 +77,7 @@ impl Client {
         relations: RelationServiceClient,
         repositories: RepositoryServiceClient,
         secrets: SecretServiceClient,
+        server: ServerServiceClient,
         topologies: TopologyServiceClient,
         units: UnitServiceClient,
     }

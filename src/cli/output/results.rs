@@ -160,6 +160,12 @@ pub fn describe_result(result: &outcome::Result) -> String {
         outcome::Result::RemoveSpace(it) => {
             removal("Space", &it.space.clone().unwrap_or_default().name, true)
         }
+        outcome::Result::SetInstanceLabels(it) => {
+            format!(
+                "Labels: {}",
+                formats::listing(it.labels.iter().map(|(key, value)| format!("{key}={value}")))
+            )
+        }
         outcome::Result::Wait(_) => "The wait is over.".to_owned(),
         outcome::Result::RunAction(ran) | outcome::Result::Exec(ran) => {
             ran.tasks.iter().map(task).collect::<Vec<_>>().join("\n")

@@ -4,6 +4,7 @@ use k8s_openapi::api::core::v1::{Service, ServicePort};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::Clusters;
+use crate::caller::{self, Scope};
 use crate::failure::{Failure, Reason};
 use crate::proto::{KubernetesService, KubernetesServicePort};
 
@@ -17,6 +18,8 @@ impl Clusters {
         let known = self.resolve(cluster, "cluster").await?;
         let handle = self.handle(&known).await?;
         let namespace = if namespace.is_empty() { handle.default_namespace() } else { namespace };
+        caller::authorise(Scope::Namespace(namespace.to_owned()))
+            .map_err(|it| it.in_field("namespace"))?;
         let services = handle.services(namespace).await?.ok_or_else(|| {
             let name = known.view().name;
             let message =

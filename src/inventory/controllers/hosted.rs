@@ -1,4 +1,4 @@
-//! Which cluster a model is on, so that a caller's limit on clusters covers their models too.
+//! Finding a model within a caller's limits: on its name, and on the cluster that it is on.
 
 use std::collections::BTreeSet;
 
@@ -12,7 +12,7 @@ use crate::failure::Failure;
 use crate::inventory::clusters;
 
 impl Controllers {
-    /// Finds a model, and refuses one on a cluster that the caller may not use.
+    /// Finds a model, and refuses one that the caller may not use.
     pub async fn find_model(
         &self,
         controller: &Controller,
@@ -27,6 +27,7 @@ impl Controllers {
         models: &[ModelSummary],
         wanted: &ModelName,
     ) -> Result<ModelSummary, Failure> {
+        caller::authorise(Scope::Model(wanted.name.clone())).map_err(|it| it.in_field("model"))?;
         let model = super::pick_model(controller, models, wanted)?;
         self.authorise_cluster_of(controller, &model.uuid).await?;
         Ok(model)

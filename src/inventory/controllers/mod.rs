@@ -156,6 +156,10 @@ impl Controllers {
         Err(Reason::ControllerNotFound.because(problem).in_field(field))
     }
 
+    pub fn names(&self) -> Vec<String> {
+        usable(&self.known.read()).map(|known| known.name.clone()).collect()
+    }
+
     pub fn set(&self, name: &str, known: Option<Arc<ControllerEntry>>) {
         match known {
             Some(known) => self.known.write().insert(name.to_owned(), known),
@@ -192,7 +196,8 @@ fn pick_model(
             ))
         }
         _ => {
-            let known = listing(models.iter().map(ModelSummary::full_name));
+            let usable = models.iter().filter(|it| caller::may_use(&Scope::Model(it.name.clone())));
+            let known = listing(usable.map(ModelSummary::full_name));
             let message =
                 format!("controller {} has no model {wanted} (it has: {known})", controller.name());
             Err(Reason::ModelNotFound.because(message).in_field("model"))

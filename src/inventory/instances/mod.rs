@@ -1,17 +1,20 @@
 //! Instances and their revisions, as they are stored. An instance is a bundle or a charm in a model
 //! of its own.
 
+mod readiness;
 pub mod record;
 pub mod revision;
 
 use std::sync::Arc;
 
+use formats::labels::Selector;
 use formats::listing;
 use store::{RecordKey, Store};
 
 use self::record::{Instance, State};
 use super::controllers::Controllers;
 use super::models::FoundModel;
+use crate::caller::Scope;
 use crate::failure::{Failure, Reason};
 use crate::{caller, proto};
 
@@ -25,8 +28,9 @@ impl Instances {
         Self { store, controllers }
     }
 
-    pub async fn describe(&self, controller: &str, name: &str) -> Result<proto::Instance, Failure> {
-        Ok(self.get(self.controllers.get(controller)?.name(), name).await?.view())
+    /// Like `get`, with the controller as a request names it.
+    pub async fn named(&self, controller: &str, name: &str) -> Result<Instance, Failure> {
+        self.get(self.controllers.get(controller)?.name(), name).await
     }
 
     /// An instance's revisions, each with its sort key, and the number of the current revision.
@@ -35,7 +39,7 @@ impl Instances {
         controller: &str,
         name: &str,
     ) -> Result<(Vec<(String, proto::Revision)>, u32), Failure> {
-        let instance = self.get(self.controllers.get(controller)?.name(), name).await?;
+        let instance = self.named(controller, name).await?;
         let all = self.revisions(&instance).await?;
         Ok((
             all.iter().map(|entry| (revision::name(entry.number), entry.view())).collect(),
@@ -50,17 +54,54 @@ impl Instances {
         after: &str,
         limit: u32,
     ) -> Result<Vec<proto::Instance>, Failure> {
-        let collection = record::collection(self.controllers.get(controller)?.name());
-        let to_read = if caller::current()?.clusters.is_some() { u32::MAX } else { limit };
+        let all = self.matching(controller, &Selector::default(), after, limit).await?;
+        Ok(all.iter().map(Instance::view).collect())
+    }
+
+    /// Like `list`, by labels, and with each one's last known readiness.
+    pub async fn select(
+        &self,
+        controller: &str,
+        selector: &Selector,
+        after: &str,
+        limit: u32,
+    ) -> Result<Vec<proto::Instance>, Failure> {
         let mut listed = Vec::new();
-        for payload in self.store.records(&collection, after, to_read).await? {
-            let instance = Instance::decode(&payload)?;
-            if instance.cluster_scope().is_none_or(|cluster| caller::may_use(&cluster)) {
-                listed.push(instance.view());
-            }
+        for instance in self.matching(controller, selector, after, limit).await? {
+            let readiness = self.known_readiness(&instance).await?;
+            listed.push(proto::Instance { readiness, ..instance.view() });
         }
-        listed.truncate(limit as usize);
         Ok(listed)
+    }
+
+    /// Reads on until it has `limit` that match and that the caller may use.
+    pub async fn matching(
+        &self,
+        controller: &str,
+        selector: &Selector,
+        after: &str,
+        limit: u32,
+    ) -> Result<Vec<Instance>, Failure> {
+        const SCAN_SIZE: u32 = 500;
+        let collection = record::collection(self.controllers.get(controller)?.name());
+        let (mut found, mut after, mut size) = (Vec::new(), after.to_owned(), limit.min(SCAN_SIZE));
+        loop {
+            let page = self.store.records(&collection, &after, size).await?;
+            for payload in &page {
+                let instance = Instance::decode(payload)?;
+                after.clone_from(&instance.name);
+                if selector.matches(&instance.labels)
+                    && instance.scopes().iter().all(caller::may_use)
+                {
+                    found.push(instance);
+                }
+            }
+            if page.len() < size as usize || found.len() >= limit as usize {
+                found.truncate(limit as usize);
+                return Ok(found);
+            }
+            size = SCAN_SIZE;
+        }
     }
 
     /// The names of the instances that run on a cluster.
@@ -88,12 +129,14 @@ impl Instances {
 
     /// The name of the instance that this model was made for, or is being made for.
     pub async fn in_model(&self, model: &FoundModel) -> Result<Option<String>, Failure> {
-        let mut all = self.list(&model.controller, "", u32::MAX).await?.into_iter();
-        let found = all.find(|instance| match instance.model_uuid.as_str() {
+        let all = caller::as_server(self.list(&model.controller, "", u32::MAX)).await?;
+        let found = all.into_iter().find(|instance| match instance.model_uuid.as_str() {
             "" => instance.model == model.name,
             uuid => uuid == model.uuid,
         });
-        Ok(found.map(|instance| instance.name))
+        let is_usable = |name: &String| caller::may_use(&Scope::Instance(name.clone()));
+        Ok(found
+            .map(|it| Some(it.name).filter(is_usable).unwrap_or("of another caller".to_owned())))
     }
 
     pub async fn require_absent(&self, controller: &str, name: &str) -> Result<(), Failure> {
@@ -108,7 +151,9 @@ impl Instances {
     /// A plan is made before its lock is taken, so another operation may have come between.
     pub async fn require_unchanged(&self, planned: &Instance) -> Result<(), Failure> {
         let now = self.get(&planned.controller, &planned.name).await?;
-        if (&now.changed_by, now.state) == (&planned.changed_by, planned.state) {
+        if (&now.changed_by, now.state, &now.labels)
+            == (&planned.changed_by, planned.state, &planned.labels)
+        {
             return Ok(());
         }
         let message =
@@ -122,8 +167,10 @@ impl Instances {
     }
 
     pub async fn get(&self, controller: &str, name: &str) -> Result<Instance, Failure> {
-        if let Some(instance) = self.find(controller, name).await? {
-            instance.cluster_scope().map_or(Ok(()), caller::authorise)?;
+        record::authorise(name)?;
+        let is_usable = |it: &Instance| caller::may_use(&Scope::Model(it.model.name.clone()));
+        if let Some(instance) = self.find(controller, name).await?.filter(is_usable) {
+            instance.scopes().into_iter().try_for_each(caller::authorise)?;
             return Ok(instance);
         }
         let known = listing(

@@ -1,17 +1,19 @@
 //! What the store remembers of an instance.
 
+use formats::labels::Labels;
 use jiff::Timestamp;
 use juju::Controller;
 use serde::{Deserialize, Serialize};
 use store::{Record, RecordKey};
 
-use super::revision;
+use super::{readiness, revision};
 use crate::caller::Scope;
+use crate::engine::Claim;
 use crate::failure::Failure;
 use crate::inventory::models::FoundModel;
 use crate::inventory::workloads::{Footprint, Goal};
-use crate::proto;
 use crate::proto::InstanceState;
+use crate::{caller, proto};
 
 /// The model setting that Juju sets aside for its users' own notes.
 pub const MARK_SETTING: &str = "extra-info";
@@ -42,6 +44,8 @@ pub struct Instance {
     /// The numbers of the revisions that are kept, in order.
     pub revisions: Vec<u32>,
     pub footprint: Footprint,
+    #[serde(default)]
+    pub labels: Labels,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -72,6 +76,16 @@ pub fn lock(controller: &str, name: &str) -> String {
     format!("instance {name} on controller {controller}")
 }
 
+/// It authorises the name first, since a conflict would show that the instance exists.
+pub fn claim(controller: &str, name: &str) -> Result<Claim, Failure> {
+    authorise(name)?;
+    Ok(Claim::on(name).locking(lock(controller, name)))
+}
+
+pub(super) fn authorise(name: &str) -> Result<(), Failure> {
+    caller::authorise(Scope::Instance(name.to_owned())).map_err(|it| it.in_field("name"))
+}
+
 impl Instance {
     /// An instance that has no model and no revision yet.
     pub fn new(
@@ -97,6 +111,7 @@ impl Instance {
             revision: 0,
             revisions: Vec::new(),
             footprint: Footprint::default(),
+            labels: Labels::new(),
         }
     }
 
@@ -108,14 +123,24 @@ impl Instance {
         key(&self.controller, &self.name)
     }
 
-    pub fn cluster_scope(&self) -> Option<Scope> {
-        self.cluster.as_ref().or(self.adopted_on.as_ref()).cloned().map(Scope::Cluster)
+    /// The registered cluster that its model is on, however it came there.
+    pub fn host_cluster(&self) -> Option<&String> {
+        self.cluster.as_ref().or(self.adopted_on.as_ref())
     }
 
-    /// The record keys of the instance and of its revisions.
+    pub fn scopes(&self) -> Vec<Scope> {
+        let own = [
+            Scope::Controller(self.controller.clone()),
+            Scope::Instance(self.name.clone()),
+            Scope::Model(self.model.name.clone()),
+        ];
+        own.into_iter().chain(self.host_cluster().cloned().map(Scope::Cluster)).collect()
+    }
+
+    /// The record keys of the instance, of its revisions, and of its readiness.
     pub fn keys(&self) -> Vec<RecordKey> {
         let revisions = self.revisions.iter().map(|number| revision::key(self, *number));
-        revisions.chain([self.key()]).collect()
+        revisions.chain([readiness::key(self), self.key()]).collect()
     }
 
     pub fn place(&self, uuid: String) -> FoundModel {
@@ -147,15 +172,14 @@ impl Instance {
         }
     }
 
-    /// Why the instance cannot count as ready, whatever its workloads say.
-    pub fn busy_reason(&self) -> Option<String> {
-        let doing = match self.state {
-            State::Installing => "installed",
-            State::Updating => "updated",
-            State::Uninstalling => "uninstalled",
-            State::Installed | State::Failed => return None,
-        };
-        Some(format!("being {doing} by operation {}", self.changed_by))
+    /// What an operation was last doing to the instance, unless it was seen to finish.
+    pub(super) fn activity(&self) -> Option<&'static str> {
+        match self.state {
+            State::Installing => Some("installed"),
+            State::Updating => Some("updated"),
+            State::Uninstalling => Some("uninstalled"),
+            State::Installed | State::Failed => None,
+        }
     }
 
     pub fn view(&self) -> proto::Instance {
@@ -178,6 +202,8 @@ impl Instance {
             create_time: Some(proto::timestamp(self.created_at)),
             revision: self.revision,
             adopted: self.adopted,
+            labels: self.labels.clone(),
+            readiness: None,
         }
     }
 }

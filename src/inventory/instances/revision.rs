@@ -88,6 +88,7 @@ impl Revision {
             charms: self.charms.clone(),
             artifacts: self.workload.artifacts().into_iter().map(str::to_owned).collect(),
             changes: Change::views(&self.changes),
+            ..Default::default()
         }
     }
 
@@ -106,6 +107,18 @@ impl Instances {
     pub async fn revisions(&self, instance: &Instance) -> Result<Vec<Revision>, Failure> {
         let payloads = self.store.records(&collection(instance), "", u32::MAX).await?;
         payloads.iter().map(|payload| Ok(Record::decode("revision", payload)?)).collect()
+    }
+
+    /// Any revision that is kept. Zero means the current one.
+    pub async fn revision(&self, instance: &Instance, number: u32) -> Result<Revision, Failure> {
+        let number = if number == 0 { instance.revision } else { number };
+        let Some(payload) = self.store.record(&key(instance, number)).await? else {
+            let known = listing(instance.revisions.iter().map(u32::to_string));
+            let message =
+                format!("instance {} has no such revision (it has: {known})", instance.name);
+            return Err(Reason::RevisionNotFound.because(message).in_field("revision"));
+        };
+        Ok(Record::decode("revision", &payload)?)
     }
 
     pub async fn applied(&self, instance: &Instance, number: u32) -> Result<Revision, Failure> {

@@ -3,6 +3,7 @@
 //! Revisions and plans store these types, so each new field needs a default.
 
 mod change;
+mod export;
 mod footprint;
 mod goal;
 mod overrides;

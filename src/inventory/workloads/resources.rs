@@ -73,6 +73,7 @@ impl Resources {
                 SentResource::File(Content::Artifact(sha256)) => {
                     Resource::Artifact(artifacts.describe(&sha256).await?.sha256)
                 }
+                SentResource::File(Content::Kept(sha256)) => Resource::Artifact(sha256),
             };
             kept.insert(name, resource);
         }
@@ -111,6 +112,16 @@ impl Resources {
             _ => given.and_then(|given| given.0.get(*name)) != Some(wanted),
         });
         differing.map(|(name, _)| name.clone()).collect()
+    }
+
+    pub(super) fn in_bundle(&self) -> BTreeMap<&String, Value> {
+        let written = |resource: &Resource| match resource {
+            Resource::Revision(revision) => Value::from(*revision),
+            Resource::Artifact(sha256) => format!("./{sha256}").into(),
+            Resource::EmptyFile => "./empty".into(),
+            Resource::Image(image) => image.path.as_str().into(),
+        };
+        self.0.iter().map(|(name, resource)| (name, written(resource))).collect()
     }
 
     pub fn passwords(&self) -> impl Iterator<Item = Value> {

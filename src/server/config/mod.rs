@@ -6,6 +6,7 @@ mod folder;
 mod repositories;
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use anyhow::{Context, anyhow, ensure};
 use formats::names::InvalidName;
@@ -61,6 +62,16 @@ sections! {
     repositories: Vec<repositories::Entry>,
     access: access::Config,
     topologies: topologies::Settings,
+}
+
+/// Reads the `access` section alone, so that no other section's files are needed. This blocks.
+pub fn read_access(path: &Path) -> anyhow::Result<access::Config> {
+    #[derive(Deserialize)]
+    struct Written {
+        access: Option<access::Config>,
+    }
+    let Written { access } = yaml::parse_operator_file(&read_text(path)?)?;
+    access.unwrap_or_default().check(&Folder::of(path)?)
 }
 
 impl Section for topologies::Settings {

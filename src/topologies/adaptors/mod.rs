@@ -18,6 +18,7 @@ use store::{Record, RecordKey, Store};
 use tonic::async_trait;
 use tosca::{Findings, Input, Part};
 
+use crate::caller::Scope;
 use crate::engine::{Operation, Update};
 use crate::failure::{Failure, Reason};
 use crate::inventory::clusters::Clusters;
@@ -60,6 +61,11 @@ pub trait Adaptor: Send + Sync {
 
     /// Refuses a part that the operator has not configured or allowed. This makes no remote call.
     fn permit(&self, part: &Part) -> Result<(), Failure>;
+
+    /// The namespaces that a part is in, which a caller needs.
+    async fn reach(&self, _subject: &Subject<'_>, _part: &Part) -> Result<Vec<Scope>, Failure> {
+        Ok(Vec::new())
+    }
 
     /// Refuses a part that the target system would refuse, before any adaptor changes anything.
     async fn check(&self, _subject: &Subject<'_>, _part: &Part) -> Result<(), Failure> {
@@ -106,6 +112,8 @@ pub struct Subject<'a> {
     pub clusters: &'a Arc<Clusters>,
     pub store: &'a Store,
     pub secrets: &'a Redactor,
+    /// Whether a caller who is limited to some namespaces may see it.
+    pub is_confined: bool,
 }
 
 pub struct Run<'a> {

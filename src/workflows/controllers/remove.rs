@@ -157,8 +157,9 @@ pub(super) async fn operations_on(
     controller: &str,
     except: &str,
 ) -> Result<Vec<String>, Failure> {
-    let running = OperationState::Running.word();
-    let rows = context.store.operations(Some(&running), None, u32::MAX).await?;
+    let running =
+        store::OperationFilter { state: OperationState::Running.word(), ..Default::default() };
+    let rows = context.store.operations(&running, None, u32::MAX).await?;
     // Match by scope and not by lock, as waits and actions take no locks.
     let users = rows.into_iter().filter(|row| caller::has_controller(&row.scope, controller));
     Ok(users.map(|row| row.id).filter(|id| id != except).collect())

@@ -1,5 +1,6 @@
 //! Adopt: make an instance of a model that exists, and change nothing in it.
 
+use formats::labels::Labels;
 use serde::{Deserialize, Serialize};
 
 use super::apply;
@@ -22,6 +23,7 @@ pub struct AdoptRequest {
     pub name: String,
     pub model: NamedModel,
     pub accept: Vec<String>,
+    pub labels: Labels,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -31,6 +33,8 @@ pub struct Plan {
     #[serde(default)]
     cluster: Option<String>,
     accept: Vec<String>,
+    #[serde(default)]
+    labels: Labels,
 }
 
 impl Workflow<Context> for Adopt {
@@ -40,8 +44,7 @@ impl Workflow<Context> for Adopt {
 
     fn claim(context: &Context, request: &AdoptRequest) -> Result<Claim, Failure> {
         let controller = context.controllers.get(&request.model.controller)?;
-        let lock = record::lock(controller.name(), &request.name);
-        Ok(Claim::on(&request.name).locking(lock))
+        record::claim(controller.name(), &request.name)
     }
 
     async fn plan(
@@ -49,12 +52,12 @@ impl Workflow<Context> for Adopt {
         _: &str,
         request: AdoptRequest,
     ) -> Result<Planned<Plan>, Failure> {
-        let AdoptRequest { name, model, accept } = request;
+        let AdoptRequest { name, model, accept, labels } = request;
         let controllers = &context.controllers;
         let place = model.find(controllers).await?;
         let controller = &controllers.get(&place.controller)?;
         let cluster = controllers.authorise_cluster_of(controller, &place.uuid).await?;
-        let plan = Plan { name, place, cluster, accept };
+        let plan = Plan { name, place, cluster, accept, labels };
         require_free(context, &plan).await?;
         let info = controller.model_info(&plan.place.uuid).await?;
         if info.is_some_and(|info| info.is_controller || !info.is_alive()) {
@@ -81,7 +84,7 @@ async fn adopt(
     operation: &Operation,
     plan: &Plan,
 ) -> Result<(Instance, Revision), Failure> {
-    let Plan { name, place, cluster, accept } = plan;
+    let Plan { name, place, cluster, accept, labels } = plan;
     // Check again, as the plan was made before the locks were taken.
     require_free(context, plan).await?;
     let controller = &context.controllers.get(&place.controller)?;
@@ -99,6 +102,7 @@ async fn adopt(
         state: State::Installed,
         adopted: true,
         adopted_on: cluster.clone(),
+        labels: labels.clone(),
         revision: 1,
         revisions: vec![1],
         footprint: Footprint { declared: workload.clone(), inherited, ..Footprint::default() },

@@ -191,6 +191,11 @@ impl<'a> RevisionRun<'a> {
         operation
             .commit(self.store(&instance, &revision)?.done(END, &(&instance, &revision)))
             .await;
+        if !wait.skip {
+            operation
+                .shield(context.instances.note_readiness(&instance, &[], Timestamp::now()))
+                .await;
+        }
         Ok(revision.result(&instance))
     }
 

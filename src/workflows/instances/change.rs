@@ -54,8 +54,8 @@ pub(super) struct Observed {
 
 impl ChangeRequest {
     pub(super) fn claim(&self, context: &Context) -> Result<Claim, Failure> {
-        let lock = record::lock(context.controllers.get(&self.controller)?.name(), &self.name);
-        Ok(Claim::on(&self.name).locking(lock).dry_run(self.dry_run))
+        Ok(record::claim(context.controllers.get(&self.controller)?.name(), &self.name)?
+            .dry_run(self.dry_run))
     }
 
     pub(super) async fn observe(&self, context: &Context) -> Result<Observed, Failure> {

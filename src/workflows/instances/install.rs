@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use formats::bundle::Parameters;
+use formats::labels::Labels;
 use juju::{Removal, UnitRemoval};
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +12,7 @@ use super::apply;
 use super::apply::{Desired, RevisionRun};
 use super::new_model::{CREATE_MODEL, NewModelRequest, PlannedModel};
 use super::sources::{any_model, check_saas};
+use crate::caller::{self, Scope};
 use crate::deployment;
 use crate::deployment::{Amendments, ApplyOptions, Policy, Source, Teardown};
 use crate::engine::{
@@ -38,6 +40,7 @@ pub struct InstallRequest {
     pub atomic: bool,
     pub dry_run: bool,
     pub show_values: bool,
+    pub labels: Labels,
     pub wait: WaitSettings,
     /// The actions of an upgrade that found no instance.
     pub after: Vec<UpgradeAction>,
@@ -61,9 +64,12 @@ impl Workflow<Context> for Install {
 
     fn claim(context: &Context, request: &InstallRequest) -> Result<Claim, Failure> {
         let controller = &context.controllers.get(&request.controller)?;
-        let model = model_lock(controller.name(), &request.model.owned(controller).to_string());
-        let instance = record::lock(controller.name(), &request.name);
-        Ok(Claim::on(&request.name).locking(instance).locking(model).dry_run(request.dry_run))
+        let (claim, model) =
+            (record::claim(controller.name(), &request.name)?, request.model.owned(controller));
+        caller::authorise(Scope::Model(model.name.clone())).map_err(|it| it.in_field("model"))?;
+        Ok(claim
+            .locking(model_lock(controller.name(), &model.to_string()))
+            .dry_run(request.dry_run))
     }
 
     async fn plan(
@@ -82,6 +88,7 @@ impl Workflow<Context> for Install {
             atomic,
             dry_run,
             show_values,
+            labels,
             wait,
             after,
             ..
@@ -105,6 +112,7 @@ impl Workflow<Context> for Install {
 
         let instance = Instance {
             cluster: model.placement.cluster.clone(),
+            labels,
             ..Instance::new(controller.name(), name, owned, wanted.goal(&wait.accept), operation_id)
         };
         let removal = UnitRemoval { force: false, destroy_storage: false };

@@ -9,6 +9,7 @@ use formats::bundle::{CharmSource, Purpose};
 use juju::{Controller, Model, Refusal};
 
 use super::change::Observed;
+use crate::caller::{self, Scope};
 use crate::deployment::{Amendments, Live, Loaded, Source};
 use crate::failure::{Failure, Reason};
 use crate::inventory::workloads::{Charm, Workload};
@@ -76,6 +77,7 @@ pub(super) async fn check_saas(
         if live.saas.get(name).is_some_and(|has| has.as_ref() == Some(url)) {
             continue;
         }
+        caller::authorise(Scope::Offering(url.model.name.clone())).map_err(within)?;
         source.consume_details(url).await.map_err(|error| {
             within(if error.is(Refusal::is_not_found) {
                 Reason::OfferNotFound.because(format!("there is no offer {url}; make it first"))

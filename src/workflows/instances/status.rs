@@ -1,5 +1,8 @@
 //! An instance as it is now: whether it is ready, and how it has drifted.
 
+use std::sync::Arc;
+
+use jiff::Timestamp;
 use juju::Controller;
 use juju::status::Status;
 
@@ -20,19 +23,9 @@ pub async fn status(
     let mut response =
         proto::GetInstanceStatusResponse { instance: Some(instance.view()), ..Default::default() };
 
-    let read = async {
-        let uuid = instance.locate_model(controller).await?.ok_or(juju::Error::ModelGone)?;
-        Ok((controller.model(&uuid).status().await?, uuid))
-    };
-    let (status, uuid) = match read.await {
-        Err(juju::Error::ModelGone) => {
-            response.outstanding.push(format!("model {}: absent", instance.model));
-            return Ok(response);
-        }
-        read => read?,
-    };
-    let outstanding = readiness::assess(&instance.goal, &status).outstanding(str::to_owned);
-    response.outstanding = instance.busy_reason().into_iter().chain(outstanding).collect();
+    let (outstanding, seen) = look(context, controller, &instance).await?;
+    response.outstanding = outstanding;
+    let Some((status, uuid)) = seen else { return Ok(response) };
     response.ready = response.outstanding.is_empty();
     response.model = Some(views::model(&status));
     if with_drift && instance.revision > 0 {
@@ -42,6 +35,30 @@ pub async fn status(
         }
     }
     Ok(response)
+}
+
+/// What the instance lacks now, and its model's status and UUID unless that is gone.
+pub(super) async fn look(
+    context: &Context,
+    controller: &Controller,
+    instance: &Instance,
+) -> Result<(Vec<String>, Option<(Arc<Status>, String)>), Failure> {
+    let began = Timestamp::now();
+    let read = async {
+        let uuid = instance.locate_model(controller).await?.ok_or(juju::Error::ModelGone)?;
+        Ok((controller.model(&uuid).status().await?, uuid))
+    };
+    let (outstanding, seen) = match read.await {
+        Err(juju::Error::ModelGone) => (vec![format!("model {}: absent", instance.model)], None),
+        read => {
+            let (status, uuid) = read?;
+            let lacking = readiness::assess(&instance.goal, &status).outstanding(str::to_owned);
+            let busy = context.instances.busy_reason(instance).await?;
+            (busy.into_iter().chain(lacking).collect(), Some((status, uuid)))
+        }
+    };
+    context.instances.note_readiness(instance, &outstanding, began).await;
+    Ok((outstanding, seen))
 }
 
 async fn drift(

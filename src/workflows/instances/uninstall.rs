@@ -41,8 +41,7 @@ impl Workflow<Context> for Uninstall {
 
     fn claim(context: &Context, request: &UninstallRequest) -> Result<Claim, Failure> {
         let controller = &context.controllers.get(&request.controller)?;
-        let lock = record::lock(controller.name(), &request.name);
-        Ok(Claim::on(&request.name).locking(lock).forced(request.removal.force))
+        Ok(record::claim(controller.name(), &request.name)?.forced(request.removal.force))
     }
 
     async fn plan(

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use formats::bundle::Parameters;
+use formats::labels::Labels;
 use formats::listing;
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +14,7 @@ use super::install::{Install, InstallRequest};
 use super::new_model::NewModelRequest;
 use super::sources::{check_saas, reuse_equal_charms};
 use super::{change, install};
+use crate::caller::{self, Scope};
 use crate::deployment;
 use crate::deployment::{Amendments, Source};
 use crate::engine::{Claim, Interruption, Operation, Planned, Workflow};
@@ -63,6 +65,8 @@ impl Workflow<Context> for Upgrade {
         if let Some(model) = request.if_absent.take()
             && context.instances.find(controller.name(), &request.common.name).await?.is_none()
         {
+            caller::authorise(Scope::Model(model.owned(controller).name))
+                .map_err(|it| it.in_field("new_model.model"))?;
             let planned =
                 Install::plan(context, operation_id, request.into_install(model)?).await?;
             return Ok(planned.map(|plan| Plan::Install(plan.into())));
@@ -110,6 +114,7 @@ impl UpgradeRequest {
             || Failure::invalid_field("source", format!("{name} is absent, so it needs one"));
         let source = source.ok_or_else(lacking)?;
         Ok(InstallRequest {
+            labels: Labels::new(),
             controller,
             name,
             model,

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::view;
+use crate::caller::{self, Scope};
 use crate::engine::{Claim, Operation, Planned, Update, Workflow};
 use crate::failure::{Failure, Reason};
 use crate::inventory::models::{NamedModel, differing_settings};
@@ -49,6 +50,8 @@ impl Workflow<Context> for CreateModel {
     /// Takes no lock, so that concurrent callers all succeed. Juju lets only one of them make the
     /// model.
     fn claim(_: &Context, request: &CreateModelRequest) -> Result<Claim, Failure> {
+        caller::authorise(Scope::Model(request.model.name.name.clone()))
+            .map_err(|it| it.in_field("model"))?;
         Ok(Claim::on(&request.model.name))
     }
 

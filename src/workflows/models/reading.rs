@@ -5,6 +5,7 @@ use futures::{Stream, StreamExt, TryStreamExt, future, stream};
 use juju::{LogFilter, LogRecord, ModelSummary, Refusal};
 
 use super::view;
+use crate::caller::{self, Scope};
 use crate::failure::Failure;
 use crate::inventory::models::NamedModel;
 use crate::proto::watch_model_status_response::Body;
@@ -22,6 +23,7 @@ pub async fn list(
     let barred = context.controllers.barred_clouds(controller).await?;
     let mut models = controller.model_summaries().await?;
     models.retain(|model| model.name.contains(name_contains) && !barred.contains(model.cloud()));
+    models.retain(|model| caller::may_use(&Scope::Model(model.name.clone())));
     models.sort_by_cached_key(ModelSummary::full_name);
     Ok(models.iter().map(|model| (model.full_name(), view(model))).collect())
 }
@@ -34,6 +36,7 @@ pub async fn check(
     let models = context.controllers.get(controller)?.models().await?;
     let mut response = proto::CheckModelsResponse::default();
     for wanted in names {
+        caller::authorise(Scope::Model(wanted.name.clone())).map_err(|it| it.in_field("models"))?;
         let exists = models.iter().any(|model| {
             model.name == wanted.name
                 && wanted.owner.as_ref().is_none_or(|owner| owner == model.owner())

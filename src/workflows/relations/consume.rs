@@ -7,6 +7,7 @@ use juju::status::Status;
 use juju::{Controller, Refusal};
 use serde::{Deserialize, Serialize};
 
+use crate::caller::{self, Scope};
 use crate::engine::{Claim, Operation, Planned, Step, Workflow};
 use crate::failure::{Failure, Reason};
 use crate::inventory::models::{FoundModel, NamedModel};
@@ -89,6 +90,8 @@ impl Workflow<Context> for ConsumeOffer {
     ) -> Result<Planned<Plan>, Failure> {
         let ConsumeOfferRequest { model, mut url, application } = request;
         let place = model.find(&context.controllers).await?;
+        caller::authorise(Scope::Offering(url.model.name.clone()))
+            .map_err(|it| it.in_field("url"))?;
         let source = source(context, &place, &url)?;
         // The model is not looked up, since a user who may consume its offer need not see it.
         url.model.owner.get_or_insert_with(|| source.user().to_owned());

@@ -23,7 +23,7 @@ impl Workflow<Context> for UndeployTopology {
     type Plan = UndeployRequest;
 
     fn claim(_: &Context, request: &UndeployRequest) -> Result<Claim, Failure> {
-        Ok(claim(&request.name).forced(request.force))
+        Ok(claim(&request.name)?.forced(request.force))
     }
 
     async fn plan(

@@ -14,7 +14,7 @@ impl Workflow<Context> for UpdateTopology {
     type Plan = Plan;
 
     fn claim(_: &Context, request: &DeployRequest) -> Result<Claim, Failure> {
-        Ok(claim(&request.name).dry_run(request.dry_run))
+        Ok(claim(&request.name)?.dry_run(request.dry_run))
     }
 
     async fn plan(

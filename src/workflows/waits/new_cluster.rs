@@ -70,6 +70,7 @@ impl NewCluster {
                 until,
                 wait_while_failed: false,
                 wait_while_suspended: false,
+                is_confined: false,
             };
             WaitStep {
                 name: name.to_owned(),

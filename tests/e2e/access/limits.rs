@@ -113,7 +113,7 @@ async fn a_limit_on_clusters_covers_their_clouds_models_and_instances() {
     team.succeed("RemoveCluster", json!({"name": ours, "uninstall": true})).await;
     let kinds = async |client| listed(client, "ListOperations", "operations", "kind").await;
     assert_eq!(kinds(&team).await, ["Uninstall", "RemoveCluster", "Install", "AddCluster"]);
-    assert_eq!(kinds(&rival).await, ["Adopt", "CreateModel", "RunAction", "Install"]);
+    assert_eq!(kinds(&rival).await, ["Adopt", "CreateModel", "RunAction", "Install", "AddCluster"]);
 }
 
 #[tokio::test]

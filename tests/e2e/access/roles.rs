@@ -93,11 +93,16 @@ async fn operations_are_seen_by_those_who_could_have_started_them() {
 
     let action = json!({"id": ids[2]});
     operator.call("GetOperation", action.clone()).await;
-    for rpc in ["GetOperation", "WatchOperation", "CancelOperation"] {
-        viewer.refusal(rpc, action.clone()).await.is(Code::NotFound, "OPERATION_NOT_FOUND");
+    for rpc in ["WatchOperation", "CancelOperation"] {
+        viewer.refusal(rpc, action.clone()).await.is(Code::PermissionDenied, "ROLE_TOO_LOW");
     }
+    let seen = viewer.call("GetOperation", action).await["operation"].take();
+    assert_eq!(
+        json!([seen["withheld"], seen["caller"], seen["outcome"], seen["request_id"]]),
+        json!([true, "admin", null, ""])
+    );
     let kinds = async |client| listed(client, "ListOperations", "operations", "kind").await;
-    assert_eq!(kinds(&viewer).await, ["Wait"]);
+    assert_eq!(kinds(&viewer).await, kinds(&operator).await);
     assert_eq!(kinds(&operator).await, ["RunAction", "RunAction", "Wait", "Install"]);
 
     let wait = json!({"id": waiting.id});

@@ -13,19 +13,19 @@ use crate::support::{Grpc, assert_mentions, eventually, in_time};
 const HEALTH: &str = "grpc.health.v1.Health.Check";
 const SPIFFE: &str = "spiffe://example.org/lcm";
 
-struct Authority(CertifiedIssuer<'static, KeyPair>);
+pub struct Authority(pub CertifiedIssuer<'static, KeyPair>);
 
 /// A certificate and its key, in PEM.
-struct Pair(String, String);
+pub struct Pair(pub String, pub String);
 
 impl Authority {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let mut parameters = CertificateParams::default();
         parameters.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         Self(CertifiedIssuer::self_signed(parameters, KeyPair::generate().unwrap()).unwrap())
     }
 
-    fn issue(&self, common_name: &str, names: &[&str]) -> Pair {
+    pub fn issue(&self, common_name: &str, names: &[&str]) -> Pair {
         let (uris, hosts): (Vec<String>, Vec<String>) =
             names.iter().map(ToString::to_string).partition(|name| name.contains("://"));
         let mut parameters = CertificateParams::new(hosts).unwrap();
@@ -37,7 +37,7 @@ impl Authority {
     }
 
     /// Writes the server's three files, and gives their paths.
-    fn equip(&self, files: &Files) -> [String; 3] {
+    pub fn equip(&self, files: &Files) -> [String; 3] {
         let Pair(certificate, key) = self.issue("server", &["127.0.0.1"]);
         [("crt", certificate), ("key", key), ("ca", self.0.pem())]
             .map(|(name, pem)| files.write(name, pem))
@@ -174,4 +174,14 @@ async fn one_self_signed_certificate_serves_as_the_ca_and_issues_version_1_to_a_
     server.files.write("crt", old.certificate);
     server.logs(&["new TLS files"]).await;
     assert_mentions(&server.cli_error(&list(&crt)).await, &["Expired"]);
+}
+
+#[tokio::test]
+async fn a_meshs_header_inside_the_servers_own_tls_is_warned_of() {
+    let files = Files::new();
+    let [crt, key, _] = Authority::new().equip(&files);
+    let mesh = json!({"header": "x-forwarded-client-cert", "trusted_peers": ["127.0.0.6"]});
+    let access = json!({"callers": [caller("a", "viewer", json!({}))], "mesh": mesh});
+    let server = files.serve(access, &["--tls-certificate", &crt, "--tls-key", &key]).await;
+    server.logs(&["DANGER", "CAN CLAIM ANY IDENTITY"]).await;
 }

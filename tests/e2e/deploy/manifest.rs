@@ -15,8 +15,12 @@ pub struct Manifest {
 
 impl Manifest {
     pub fn read(name: &str) -> Self {
+        Self::edited(name, |text| text)
+    }
+
+    pub fn edited(name: &str, edit: impl FnOnce(String) -> String) -> Self {
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("deploy").join(name);
-        let text = fs::read_to_string(&path).unwrap();
+        let text = edit(fs::read_to_string(&path).unwrap());
         let documents = serde_yaml::Deserializer::from_str(&text);
         Self { objects: documents.map(|it| Value::deserialize(it).unwrap()).collect(), path }
     }

@@ -13,17 +13,34 @@ use crate::support::{Postgres, Probes, charmline, in_time};
 
 #[tokio::test]
 async fn the_sidecar_starts_from_its_config_map() {
-    starts_and_authenticates("sidecar.yaml", "http", "").await;
+    starts_and_authenticates(Manifest::read("sidecar.yaml"), "http", "").await;
+}
+
+#[tokio::test]
+async fn the_sidecar_starts_with_its_controller_uncommented() {
+    let controller = regex::Regex::new(r"(?m)^    # (controllers:|  )").unwrap();
+    let manifest = Manifest::edited("sidecar.yaml", |text| {
+        assert_eq!(controller.find_iter(&text).count(), 6);
+        controller.replace_all(&text, "    $1").replace("10.0.0.5:17070", "127.0.0.1:1")
+    });
+    starts_and_authenticates(manifest, "http", "").await;
+}
+
+#[test]
+fn no_port_is_one_that_a_mesh_would_pass_through_unread() {
+    let manifest = Manifest::read("replicated.yaml");
+    let protocols = list(&manifest.object("Service")["spec"]["ports"]).map(|it| &it["appProtocol"]);
+    assert_eq!(Vec::from_iter(protocols), ["grpc"]);
 }
 
 #[tokio::test]
 async fn a_replica_starts_from_its_config_map() {
     let Some(store_url) = Postgres::shared().map(Postgres::new_database) else { return };
-    starts_and_authenticates("replicated.yaml", "https", &store_url).await;
+    starts_and_authenticates(Manifest::read("replicated.yaml"), "https", &store_url).await;
 }
 
-async fn starts_and_authenticates(manifest: &str, scheme: &str, store_url: &str) {
-    let (manifest, root) = (Manifest::read(manifest), tempfile::tempdir().unwrap());
+async fn starts_and_authenticates(manifest: Manifest, scheme: &str, store_url: &str) {
+    let root = tempfile::tempdir().unwrap();
     let tls = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
     let secret = |name: &str| hex::encode(format!("{name:.<32}"));
     let unused = std::net::TcpListener::bind("127.0.0.1:0").unwrap();

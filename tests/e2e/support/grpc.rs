@@ -180,6 +180,14 @@ impl Decoder for Json {
     }
 }
 
+/// The names of the fields of an RPC's request.
+pub fn request_fields(rpc: &str) -> Vec<String> {
+    let mut methods =
+        DESCRIPTORS.services().flat_map(|service| service.methods().collect::<Vec<_>>());
+    let input = methods.find(|method| method.name() == rpc).expect(rpc).input();
+    input.fields().map(|field| field.name().to_owned()).collect()
+}
+
 /// The names of all the service's own RPCs.
 pub fn rpcs() -> Vec<String> {
     let services =

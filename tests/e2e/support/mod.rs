@@ -25,7 +25,7 @@ pub use events::Events;
 pub use fixtures::{
     Gate, charm_folder, edited_charm, edited_store, probe_bundle, zip_of, zip_of_folder,
 };
-pub use grpc::{Grpc, Refusal, rpcs, services};
+pub use grpc::{Grpc, Refusal, request_fields, rpcs, services};
 pub use probes::Probes;
 pub use proxy::{Proxy, Trap};
 pub use rig::Rig;

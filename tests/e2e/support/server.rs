@@ -170,6 +170,8 @@ impl Launch {
         if !self.flags.iter().any(|flag| flag == "--heartbeat-interval") {
             command.args(["--heartbeat-interval", "100ms"]);
         }
+        // A survey would take the faults that a test has set for its own calls.
+        command.env("CHARMLINE_INSTANCE_CHECK_INTERVAL", "1h");
         if !self.flags.iter().any(|flag| flag == "--state-dir") {
             command.arg("--state-dir").arg(self.path("state"));
         }

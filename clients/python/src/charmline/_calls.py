@@ -12,12 +12,14 @@ from google.protobuf.message import Message
 from charmline._channel import CALL_TIMEOUT, check_one_reply
 from charmline._cursor import Cursor
 from charmline._errors import CharmlineError, typed_errors
+from charmline._features import later_fields, require
 from charmline._operation import Operation
 from charmline._services import Services
 from charmline._sources import UPLOAD_TIMEOUT, StrPath, Upload, describe, file_parts
 from charmline.v1.artifact_service_pb2 import GetArtifactRequest
 from charmline.v1.operation_pb2 import OperationEvent
 from charmline.v1.operation_service_pb2 import GetOperationRequest
+from charmline.v1.server_service_pb2 import GetServerInfoRequest
 from charmline.v1.source_pb2 import Source
 from charmline.v1.unit_service_pb2 import UploadFileRequest, UploadFileResponse
 
@@ -35,6 +37,7 @@ class Calls(Services[grpc.Channel]):
     ) -> _Response:
         """Calls a stub's unary method, and raises `CharmlineError` if it fails."""
         check_one_reply(method)
+        self._check_features(request)
         with typed_errors():
             return method(request, timeout=timeout)
 
@@ -44,6 +47,7 @@ class Calls(Services[grpc.Channel]):
         """Starts any operation, with a new `options.request_id` unless the request has one."""
         cursor = Cursor(self.operations.WatchOperation)
         cursor.start_with(method, request)
+        self._check_features(request)
         return Operation(self, cursor)
 
     def watch(self, id: str, after: int = 0) -> Operation[Any]:
@@ -105,6 +109,7 @@ class Calls(Services[grpc.Channel]):
     def _stream(
         self, method: Callable[..., Any], request: Message, timeout: float | None
     ) -> Iterator[Any]:
+        self._check_features(request)
         call = method(request, timeout=timeout)
         try:
             with typed_errors():
@@ -126,3 +131,14 @@ class Calls(Services[grpc.Channel]):
     def _set_source(self, request: Any, source: Source | StrPath | None) -> None:
         if source is not None:
             request.source.CopyFrom(source if isinstance(source, Source) else self.source(source))
+
+    def _check_features(self, request: object) -> None:
+        if needed := set(later_fields(request)):
+            try:
+                features = (self.call(self.server.GetServerInfo, GetServerInfoRequest())).features
+            except CharmlineError as error:
+                if error.code != grpc.StatusCode.UNIMPLEMENTED:
+                    raise
+                require(needed, ())
+            else:
+                require(needed, features)

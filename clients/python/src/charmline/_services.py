@@ -23,6 +23,7 @@ from charmline.v1 import (
     relation_service_pb2_grpc,
     repository_service_pb2_grpc,
     secret_service_pb2_grpc,
+    server_service_pb2_grpc,
     space_service_pb2_grpc,
     storage_service_pb2_grpc,
     topology_service_pb2_grpc,
@@ -75,6 +76,7 @@ class Services(Generic[_Channel]):
     relations = _Stub(relation_service_pb2_grpc.RelationServiceStub)
     repositories = _Stub(repository_service_pb2_grpc.RepositoryServiceStub)
     secrets = _Stub(secret_service_pb2_grpc.SecretServiceStub)
+    server = _Stub(server_service_pb2_grpc.ServerServiceStub)
     spaces = _Stub(space_service_pb2_grpc.SpaceServiceStub)
     storage = _Stub(storage_service_pb2_grpc.StorageServiceStub)
     topologies = _Stub(topology_service_pb2_grpc.TopologyServiceStub)

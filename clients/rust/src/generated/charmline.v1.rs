@@ -1298,6 +1298,12 @@ pub struct Revision {
     /// The changes that it planned.
     #[prost(message, repeated, tag = "9")]
     pub changes: ::prost::alloc::vec::Vec<Change>,
+    /// The reason with which its operation failed, for as long as that operation is kept.
+    #[prost(string, tag = "10")]
+    pub error_reason: ::prost::alloc::string::String,
+    /// That error's message, for a caller whose role may see it.
+    #[prost(string, tag = "11")]
+    pub error_message: ::prost::alloc::string::String,
 }
 /// One step from a model as it is to a bundle. It names config keys, and gives their values only
 /// in a dry run that asks for them.
@@ -1538,7 +1544,7 @@ impl ChangeAspect {
     }
 }
 /// A bundle or charm that was installed in a model of its own.
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+#[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Instance {
     /// Its name, which is unique on its controller.
     #[prost(string, tag = "1")]
@@ -1573,6 +1579,39 @@ pub struct Instance {
     /// Whether its model was there before it, and was adopted.
     #[prost(bool, tag = "11")]
     pub adopted: bool,
+    /// Its labels, for selecting it.
+    #[prost(btree_map = "string, string", tag = "12")]
+    pub labels: ::prost::alloc::collections::BTreeMap<
+        ::prost::alloc::string::String,
+        ::prost::alloc::string::String,
+    >,
+    /// Whether it was ready when it was last seen. Only ListInstances sets it, and not before it has
+    /// been seen.
+    #[prost(message, optional, tag = "13")]
+    pub readiness: ::core::option::Option<KnownReadiness>,
+}
+/// An instance's readiness as of its last change.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct KnownReadiness {
+    /// Whether it was ready, as GetInstanceStatus judges that.
+    #[prost(bool, tag = "1")]
+    pub ready: bool,
+    /// When it was first seen so.
+    #[prost(message, optional, tag = "2")]
+    pub since: ::core::option::Option<::prost_types::Timestamp>,
+    /// What it then lacked, in one line for people to read.
+    #[prost(string, tag = "3")]
+    pub outstanding_summary: ::prost::alloc::string::String,
+}
+/// The result of ConnectorService.SetInstanceLabels.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct SetInstanceLabelsResult {
+    /// All the labels that the instance has now.
+    #[prost(btree_map = "string, string", tag = "1")]
+    pub labels: ::prost::alloc::collections::BTreeMap<
+        ::prost::alloc::string::String,
+        ::prost::alloc::string::String,
+    >,
 }
 /// The result of ConnectorService.Install, Upgrade, Rollback and Adopt.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -2447,7 +2486,7 @@ pub struct Outcome {
     /// The result, named after the RPC. WaitForCluster's is `wait`.
     #[prost(
         oneof = "outcome::Result",
-        tags = "2, 3, 4, 5, 6, 7, 8, 10, 11, 20, 21, 22, 23, 24, 25, 26, 27, 30, 31, 32, 33, 34, 35, 40, 41, 42, 43, 44, 45, 46, 47, 48, 49, 55, 56, 57, 58, 59, 60, 61, 62, 63, 64, 70, 71, 72, 80, 81, 82, 90, 91, 92, 93, 94, 95, 96, 97, 98, 99, 100, 101, 102, 103, 104, 105, 106, 107"
+        tags = "2, 3, 4, 5, 6, 7, 8, 10, 11, 20, 21, 22, 23, 24, 25, 26, 27, 30, 31, 32, 33, 34, 35, 40, 41, 42, 43, 44, 45, 46, 47, 48, 49, 55, 56, 57, 58, 59, 60, 61, 62, 63, 64, 70, 71, 72, 80, 81, 82, 90, 91, 92, 93, 94, 95, 96, 97, 98, 99, 100, 101, 102, 103, 104, 105, 106, 107, 108"
     )]
     pub result: ::core::option::Option<outcome::Result>,
 }
@@ -2657,6 +2696,9 @@ pub mod outcome {
         /// From SpaceService.RemoveSpace.
         #[prost(message, tag = "107")]
         RemoveSpace(super::SpaceResult),
+        /// Of ConnectorService.SetInstanceLabels.
+        #[prost(message, tag = "108")]
+        SetInstanceLabels(super::SetInstanceLabelsResult),
     }
 }
 /// Why an operation failed. The call's status and its google.rpc.ErrorInfo say the same.
@@ -2724,6 +2766,31 @@ pub struct Operation {
     /// Whether it is a dry run, which changes nothing.
     #[prost(bool, tag = "13")]
     pub dry_run: bool,
+    /// The name of the caller who asked for it, or for its parent.
+    #[prost(string, tag = "14")]
+    pub caller: ::prost::alloc::string::String,
+    /// The operation that started it as a part of its own work, if any.
+    #[prost(string, tag = "15")]
+    pub parent_id: ::prost::alloc::string::String,
+    /// The controller that it works on, if there is just one.
+    #[prost(string, tag = "16")]
+    pub controller: ::prost::alloc::string::String,
+    /// The instance that its request names, if any.
+    #[prost(string, tag = "17")]
+    pub instance: ::prost::alloc::string::String,
+    /// The name of the model that it works on, without the owner, if there is just one.
+    #[prost(string, tag = "18")]
+    pub model: ::prost::alloc::string::String,
+    /// How long it took, or has taken so far.
+    #[prost(message, optional, tag = "19")]
+    pub duration: ::core::option::Option<::prost_types::Duration>,
+    /// The reason of its error, if it has ended with one.
+    #[prost(string, tag = "20")]
+    pub error_reason: ::prost::alloc::string::String,
+    /// Whether the reader's role could not have started it. It then has no `outcome`,
+    /// `outstanding_summary` or `request_id`.
+    #[prost(bool, tag = "21")]
+    pub withheld: bool,
 }
 /// Whether and how an operation has ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
@@ -5923,6 +5990,12 @@ pub struct InstallRequest {
     /// With `dry_run`, gives the options' values in each change.
     #[prost(bool, tag = "16")]
     pub show_values: bool,
+    /// The instance's labels. They are written as Kubernetes' are, and there may be 64.
+    #[prost(btree_map = "string, string", tag = "17")]
+    pub labels: ::prost::alloc::collections::BTreeMap<
+        ::prost::alloc::string::String,
+        ::prost::alloc::string::String,
+    >,
 }
 /// Says what an instance should become.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -6083,7 +6156,7 @@ pub struct RollbackRequest {
     pub expected_revision: ::core::option::Option<u32>,
 }
 /// Names the model to adopt.
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+#[derive(Clone, PartialEq, ::prost::Message)]
 pub struct AdoptRequest {
     /// The controller's name. Empty means the default one.
     #[prost(string, tag = "1")]
@@ -6100,6 +6173,58 @@ pub struct AdoptRequest {
     /// The request id and limits.
     #[prost(message, optional, tag = "5")]
     pub options: ::core::option::Option<OperationOptions>,
+    /// The instance's labels, as in Install.
+    #[prost(btree_map = "string, string", tag = "6")]
+    pub labels: ::prost::alloc::collections::BTreeMap<
+        ::prost::alloc::string::String,
+        ::prost::alloc::string::String,
+    >,
+}
+/// Says how to change an instance's labels.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct SetInstanceLabelsRequest {
+    /// The controller's name. Empty means the default one.
+    #[prost(string, tag = "1")]
+    pub controller: ::prost::alloc::string::String,
+    /// The instance's name.
+    #[prost(string, tag = "2")]
+    pub name: ::prost::alloc::string::String,
+    /// The labels to add or replace. Its others stay.
+    #[prost(btree_map = "string, string", tag = "3")]
+    pub labels: ::prost::alloc::collections::BTreeMap<
+        ::prost::alloc::string::String,
+        ::prost::alloc::string::String,
+    >,
+    /// The keys of the labels to remove.
+    #[prost(string, repeated, tag = "4")]
+    pub remove: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+    /// The request id and limits.
+    #[prost(message, optional, tag = "5")]
+    pub options: ::core::option::Option<OperationOptions>,
+}
+/// Names a revision.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct GetRevisionRequest {
+    /// The controller's name. Empty means the default one.
+    #[prost(string, tag = "1")]
+    pub controller: ::prost::alloc::string::String,
+    /// The instance's name.
+    #[prost(string, tag = "2")]
+    pub name: ::prost::alloc::string::String,
+    /// The revision's number. Zero means the current one.
+    #[prost(uint32, tag = "3")]
+    pub revision: u32,
+}
+/// A revision with what it asked for.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct GetRevisionResponse {
+    /// The revision.
+    #[prost(message, optional, tag = "1")]
+    pub revision: ::core::option::Option<Revision>,
+    /// Its bundle, with overlays and parameters applied. A local charm or file is written
+    /// `./SHA256`, after its artifact. An image's login is left out.
+    #[prost(string, tag = "2")]
+    pub bundle_yaml: ::prost::alloc::string::String,
 }
 /// Says what to remove, and how.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -6177,6 +6302,9 @@ pub struct ListInstancesRequest {
     /// The `next_page_token` of the page before.
     #[prost(string, tag = "3")]
     pub page_token: ::prost::alloc::string::String,
+    /// Only those whose labels match, as in `team=shop,tier in (db,cache),!retired`.
+    #[prost(string, tag = "4")]
+    pub selector: ::prost::alloc::string::String,
 }
 /// A page of instances.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -6580,6 +6708,60 @@ pub mod connector_service_client {
                     GrpcMethod::new("charmline.v1.ConnectorService", "ListRevisions"),
                 );
             self.inner.unary(req, path, codec).await
+        }
+        /// Reads a revision's bundle, which has its config values. It works while the controller is down.
+        ///
+        /// * NOT_FOUND (REVISION_NOT_FOUND): the message lists the ones that are kept.
+        pub async fn get_revision(
+            &mut self,
+            request: impl tonic::IntoRequest<super::GetRevisionRequest>,
+        ) -> std::result::Result<
+            tonic::Response<super::GetRevisionResponse>,
+            tonic::Status,
+        > {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/charmline.v1.ConnectorService/GetRevision",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut()
+                .insert(GrpcMethod::new("charmline.v1.ConnectorService", "GetRevision"));
+            self.inner.unary(req, path, codec).await
+        }
+        /// Sets and removes an instance's labels. It makes no revision.
+        pub async fn set_instance_labels(
+            &mut self,
+            request: impl tonic::IntoRequest<super::SetInstanceLabelsRequest>,
+        ) -> std::result::Result<
+            tonic::Response<tonic::codec::Streaming<super::OperationEvent>>,
+            tonic::Status,
+        > {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/charmline.v1.ConnectorService/SetInstanceLabels",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut()
+                .insert(
+                    GrpcMethod::new("charmline.v1.ConnectorService", "SetInstanceLabels"),
+                );
+            self.inner.server_streaming(req, path, codec).await
         }
         /// Reads a source, and deploys nothing. Only a Charmhub source needs a controller.
         ///
@@ -8386,6 +8568,39 @@ pub struct ListOperationsRequest {
     /// The `next_page_token` of the page before.
     #[prost(string, tag = "3")]
     pub page_token: ::prost::alloc::string::String,
+    /// Only those of this RPC, such as `Install`.
+    #[prost(string, tag = "4")]
+    pub kind: ::prost::alloc::string::String,
+    /// Only those of the caller with this name.
+    #[prost(string, tag = "5")]
+    pub caller: ::prost::alloc::string::String,
+    /// Only those on the controller with this name.
+    #[prost(string, tag = "6")]
+    pub controller: ::prost::alloc::string::String,
+    /// Only those on the instance with this name, or on its model while it exists.
+    #[prost(string, tag = "7")]
+    pub instance: ::prost::alloc::string::String,
+    /// Only those on the model with this name.
+    #[prost(string, tag = "8")]
+    pub model: ::prost::alloc::string::String,
+    /// Only the parts of this operation.
+    #[prost(string, tag = "9")]
+    pub parent_id: ::prost::alloc::string::String,
+    /// Only those that ended with this reason, such as `TIMEOUT`.
+    #[prost(string, tag = "10")]
+    pub error_reason: ::prost::alloc::string::String,
+    /// Only those that were accepted at this time or later.
+    #[prost(message, optional, tag = "11")]
+    pub since: ::core::option::Option<::prost_types::Timestamp>,
+    /// Only those that were accepted before this time.
+    #[prost(message, optional, tag = "12")]
+    pub until: ::core::option::Option<::prost_types::Timestamp>,
+    /// Only those that took at least this long, or have so far.
+    #[prost(message, optional, tag = "13")]
+    pub min_duration: ::core::option::Option<::prost_types::Duration>,
+    /// Only those whose id begins or ends with this.
+    #[prost(string, tag = "14")]
+    pub id_part: ::prost::alloc::string::String,
 }
 /// A page of operations.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -10203,6 +10418,194 @@ pub mod secret_service_client {
                 .insert(
                     GrpcMethod::new("charmline.v1.SecretService", "RemoveSecretRevision"),
                 );
+            self.inner.server_streaming(req, path, codec).await
+        }
+    }
+}
+/// Has nothing to say.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct GetServerInfoRequest {}
+/// What the server is, and understands.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct GetServerInfoResponse {
+    /// Its release, such as `0.1.0`.
+    #[prost(string, tag = "1")]
+    pub version: ::prost::alloc::string::String,
+    /// The RPCs and request fields that it has beyond the first release, as in `Exec` and
+    /// `WaitOptions.fail_on`. A server ignores a field that it lacks.
+    #[prost(string, repeated, tag = "2")]
+    pub features: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+}
+/// Says where in the feed to begin.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct WatchFeedRequest {
+    /// The `cursor` of the last message that the caller has, from any replica. Empty means from now.
+    #[prost(string, tag = "1")]
+    pub cursor: ::prost::alloc::string::String,
+}
+/// One event of the feed.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct WatchFeedResponse {
+    /// Where to resume after this message.
+    #[prost(string, tag = "1")]
+    pub cursor: ::prost::alloc::string::String,
+    /// What happened. An operation is in outline, as it is for a reader from whom it is `withheld`.
+    #[prost(oneof = "watch_feed_response::Body", tags = "2, 3, 4, 5")]
+    pub body: ::core::option::Option<watch_feed_response::Body>,
+}
+/// Nested message and enum types in `WatchFeedResponse`.
+pub mod watch_feed_response {
+    /// What happened. An operation is in outline, as it is for a reader from whom it is `withheld`.
+    #[derive(Clone, PartialEq, ::prost::Oneof)]
+    pub enum Body {
+        /// An operation was accepted.
+        #[prost(message, tag = "2")]
+        Started(super::Operation),
+        /// An operation ended.
+        #[prost(message, tag = "3")]
+        Ended(super::Operation),
+        /// An instance's `readiness` changed.
+        #[prost(message, tag = "4")]
+        Readiness(super::Instance),
+        /// Nothing that the caller may see. Keep its cursor all the same.
+        #[prost(message, tag = "5")]
+        Heartbeat(super::Heartbeat),
+    }
+}
+/// Generated client implementations.
+pub mod server_service_client {
+    #![allow(
+        unused_variables,
+        dead_code,
+        missing_docs,
+        clippy::wildcard_imports,
+        clippy::let_unit_value,
+        clippy::double_must_use,
+    )]
+    use tonic::codegen::*;
+    use tonic::codegen::http::Uri;
+    /// The server as a whole.
+    #[derive(Debug, Clone)]
+    pub struct ServerServiceClient<T> {
+        inner: tonic::client::Grpc<T>,
+    }
+    impl<T> ServerServiceClient<T>
+    where
+        T: tonic::client::GrpcService<tonic::body::Body>,
+        T::Error: Into<StdError>,
+        T::ResponseBody: Body<Data = Bytes> + std::marker::Send + 'static,
+        <T::ResponseBody as Body>::Error: Into<StdError> + std::marker::Send,
+    {
+        pub fn new(inner: T) -> Self {
+            let inner = tonic::client::Grpc::new(inner);
+            Self { inner }
+        }
+        pub fn with_origin(inner: T, origin: Uri) -> Self {
+            let inner = tonic::client::Grpc::with_origin(inner, origin);
+            Self { inner }
+        }
+        pub fn with_interceptor<F>(
+            inner: T,
+            interceptor: F,
+        ) -> ServerServiceClient<InterceptedService<T, F>>
+        where
+            F: tonic::service::Interceptor,
+            T::ResponseBody: Default,
+            T: tonic::codegen::Service<
+                http::Request<tonic::body::Body>,
+                Response = http::Response<
+                    <T as tonic::client::GrpcService<tonic::body::Body>>::ResponseBody,
+                >,
+            >,
+            <T as tonic::codegen::Service<
+                http::Request<tonic::body::Body>,
+            >>::Error: Into<StdError> + std::marker::Send + std::marker::Sync,
+        {
+            ServerServiceClient::new(InterceptedService::new(inner, interceptor))
+        }
+        /// Compress requests with the given encoding.
+        ///
+        /// This requires the server to support it otherwise it might respond with an
+        /// error.
+        #[must_use]
+        pub fn send_compressed(mut self, encoding: CompressionEncoding) -> Self {
+            self.inner = self.inner.send_compressed(encoding);
+            self
+        }
+        /// Enable decompressing responses.
+        #[must_use]
+        pub fn accept_compressed(mut self, encoding: CompressionEncoding) -> Self {
+            self.inner = self.inner.accept_compressed(encoding);
+            self
+        }
+        /// Limits the maximum size of a decoded message.
+        ///
+        /// Default: `4MB`
+        #[must_use]
+        pub fn max_decoding_message_size(mut self, limit: usize) -> Self {
+            self.inner = self.inner.max_decoding_message_size(limit);
+            self
+        }
+        /// Limits the maximum size of an encoded message.
+        ///
+        /// Default: `usize::MAX`
+        #[must_use]
+        pub fn max_encoding_message_size(mut self, limit: usize) -> Self {
+            self.inner = self.inner.max_encoding_message_size(limit);
+            self
+        }
+        /// Gives the server's version and features. The first release answers UNIMPLEMENTED.
+        pub async fn get_server_info(
+            &mut self,
+            request: impl tonic::IntoRequest<super::GetServerInfoRequest>,
+        ) -> std::result::Result<
+            tonic::Response<super::GetServerInfoResponse>,
+            tonic::Status,
+        > {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/charmline.v1.ServerService/GetServerInfo",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut()
+                .insert(GrpcMethod::new("charmline.v1.ServerService", "GetServerInfo"));
+            self.inner.unary(req, path, codec).await
+        }
+        /// Streams each operation's start and end, and each instance's change of readiness, within the
+        /// caller's limits. It begins with a heartbeat, and ends only with an error.
+        ///
+        /// * OUT_OF_RANGE (CURSOR_EXPIRED): events after the cursor are no longer kept. Watch from now,
+        ///   and then list what you follow.
+        pub async fn watch_feed(
+            &mut self,
+            request: impl tonic::IntoRequest<super::WatchFeedRequest>,
+        ) -> std::result::Result<
+            tonic::Response<tonic::codec::Streaming<super::WatchFeedResponse>>,
+            tonic::Status,
+        > {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/charmline.v1.ServerService/WatchFeed",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut()
+                .insert(GrpcMethod::new("charmline.v1.ServerService", "WatchFeed"));
             self.inner.server_streaming(req, path, codec).await
         }
     }

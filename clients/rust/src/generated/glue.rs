@@ -15,6 +15,7 @@ stubs! {
     relations: relation_service_client::RelationServiceClient,
     repositories: repository_service_client::RepositoryServiceClient,
     secrets: secret_service_client::SecretServiceClient,
+    server: server_service_client::ServerServiceClient,
     spaces: space_service_client::SpaceServiceClient,
     storage: storage_service_client::StorageServiceClient,
     topologies: topology_service_client::TopologyServiceClient,
@@ -49,6 +50,7 @@ streaming! {
     "charmline.v1.ConnectorService" / Rollback,
     "charmline.v1.ConnectorService" / Adopt,
     "charmline.v1.ConnectorService" / Uninstall,
+    "charmline.v1.ConnectorService" / SetInstanceLabels,
     "charmline.v1.ControllerService" / RegisterController,
     "charmline.v1.ControllerService" / RemoveController,
     "charmline.v1.ControllerService" / BootstrapController,
@@ -81,6 +83,7 @@ streaming! {
     "charmline.v1.SecretService" / RemoveSecret,
     "charmline.v1.SecretService" / RevokeSecret,
     "charmline.v1.SecretService" / RemoveSecretRevision,
+    "charmline.v1.ServerService" / WatchFeed,
     "charmline.v1.SpaceService" / CreateSpace,
     "charmline.v1.SpaceService" / MoveSubnets,
     "charmline.v1.SpaceService" / RemoveSpace,
@@ -123,6 +126,7 @@ operations! {
     RollbackRequest => connector.rollback -> Rollback(RevisionResult),
     AdoptRequest => connector.adopt -> Adopt(RevisionResult),
     UninstallRequest => connector.uninstall -> Uninstall(UninstallResult),
+    SetInstanceLabelsRequest => connector.set_instance_labels -> SetInstanceLabels(SetInstanceLabelsResult),
     RegisterControllerRequest => controllers.register_controller -> RegisterController(RegisterControllerResult),
     RemoveControllerRequest => controllers.remove_controller -> RemoveController(RemoveControllerResult),
     BootstrapControllerRequest => controllers.bootstrap_controller -> BootstrapController(BootstrapControllerResult),
@@ -206,6 +210,8 @@ on_controller! {
     GetInstanceStatusRequest,
     ListInstancesRequest,
     ListRevisionsRequest,
+    GetRevisionRequest,
+    SetInstanceLabelsRequest,
     InspectRequest,
     ListInstanceServicesRequest,
     CreateMachineRequest,
@@ -226,6 +232,7 @@ on_controller! {
     ListSshKeysRequest,
     AddSshKeysRequest,
     RemoveSshKeysRequest,
+    ListOperationsRequest,
     AddRelationRequest,
     RemoveRelationRequest,
     ListRelationsRequest,
@@ -925,6 +932,32 @@ impl Client {
     ) -> Query<proto::ListRevisionsRequest, proto::ListRevisionsResponse> {
         let request = Ok(proto::ListRevisionsRequest { name: name.into(), ..Default::default() });
         list!(self, request, connector.list_revisions, revisions)
+    }
+
+    /// Reads a revision's bundle, which has its config values. It works while the controller is down. *
+    /// NOT_FOUND (REVISION_NOT_FOUND): the message lists the ones that are kept.
+    pub fn get_revision(
+        &self,
+        name: impl Into<String>,
+        revision: u32,
+    ) -> Query<proto::GetRevisionRequest, proto::GetRevisionResponse> {
+        let request =
+            Ok(proto::GetRevisionRequest { name: name.into(), revision, ..Default::default() });
+        ask!(self, request, connector.get_revision)
+    }
+
+    /// Sets and removes an instance's labels. It makes no revision.
+    pub fn set_instance_labels(
+        &self,
+        name: impl Into<String>,
+        labels: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Call<proto::SetInstanceLabelsRequest> {
+        let request = Ok(proto::SetInstanceLabelsRequest {
+            name: name.into(),
+            labels: labels.into_iter().map(|(key, value)| (key.into(), value.into())).collect(),
+            ..Default::default()
+        });
+        Call::new(self.clone(), request)
     }
 
     /// Reads a source, and deploys nothing. Only a Charmhub source needs a controller. *
@@ -1637,6 +1670,26 @@ impl Client {
         Call::new(self.clone(), request)
     }
 
+    /// Gives the server's version and features. The first release answers UNIMPLEMENTED.
+    pub fn get_server_info(
+        &self,
+    ) -> Query<proto::GetServerInfoRequest, proto::GetServerInfoResponse> {
+        let request = Ok(proto::GetServerInfoRequest {});
+        ask!(self, request, server.get_server_info)
+    }
+
+    /// Streams each operation's start and end, and each instance's change of readiness, within the
+    /// caller's limits. It begins with a heartbeat, and ends only with an error. * OUT_OF_RANGE
+    /// (CURSOR_EXPIRED): events after the cursor are no longer kept. Watch from now, and then list what
+    /// you follow.
+    pub fn watch_feed(
+        &self,
+        cursor: impl Into<String>,
+    ) -> Query<proto::WatchFeedRequest, Streaming<proto::WatchFeedResponse>> {
+        let request = Ok(proto::WatchFeedRequest { cursor: cursor.into() });
+        ask!(self, request, server.watch_feed)
+    }
+
     /// Lists a model's spaces by name.
     pub fn list_spaces(
         &self,
@@ -1989,4 +2042,678 @@ impl Client {
         });
         files::receive(self, request, into)
     }
+}
+
+impl LaterFields for proto::AddCloudRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::AddClusterRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::AddCredentialRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::AddRelationRequest {
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        self.wait.iter().for_each(|inner| inner.gather(found));
+    }
+}
+
+impl LaterFields for proto::AddRepositoryRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::AddSshKeysRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::AddStorageRequest {
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        self.wait.iter().for_each(|inner| inner.gather(found));
+    }
+}
+
+impl LaterFields for proto::AddUnitsRequest {
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        self.wait.iter().for_each(|inner| inner.gather(found));
+    }
+}
+
+impl LaterFields for proto::AdoptRequest {
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        self.wait.iter().for_each(|inner| inner.gather(found));
+        found.extend(is_set(&self.labels).then_some("AdoptRequest.labels"));
+    }
+}
+
+impl LaterFields for proto::ApplicationTarget {
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        found.extend(is_set(&self.accept).then_some("ApplicationTarget.accept"));
+        found.extend(is_set(&self.message).then_some("ApplicationTarget.message"));
+    }
+}
+
+impl LaterFields for proto::AttachResourcesRequest {
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        self.wait.iter().for_each(|inner| inner.gather(found));
+    }
+}
+
+impl LaterFields for proto::AttachStorageRequest {
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        self.wait.iter().for_each(|inner| inner.gather(found));
+    }
+}
+
+impl LaterFields for proto::BindEndpointsRequest {
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        self.wait.iter().for_each(|inner| inner.gather(found));
+    }
+}
+
+impl LaterFields for proto::BootstrapControllerRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::CancelOperationRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::CheckClusterRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::CheckControllerRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::CheckModelsRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::CheckRequest {
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        self.targets.iter().for_each(|inner| inner.gather(found));
+    }
+}
+
+impl LaterFields for proto::ConsumeOfferRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::CreateMachineRequest {
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        self.wait.iter().for_each(|inner| inner.gather(found));
+    }
+}
+
+impl LaterFields for proto::CreateModelRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::CreateOfferRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::CreateSecretRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::CreateSpaceRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::CreateStoragePoolRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::DeployApplicationRequest {
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        self.wait.iter().for_each(|inner| inner.gather(found));
+        found.extend(is_set(&self.bindings).then_some("DeployApplicationRequest.bindings"));
+        found.extend(
+            is_set(&self.attach_storage).then_some("DeployApplicationRequest.attach_storage"),
+        );
+        found.extend(is_set(&self.force).then_some("DeployApplicationRequest.force"));
+    }
+}
+
+impl LaterFields for proto::DeployTopologyRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::DestroyApplicationRequest {
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        self.wait.iter().for_each(|inner| inner.gather(found));
+    }
+}
+
+impl LaterFields for proto::DestroyControllerRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::DestroyModelRequest {
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        self.wait.iter().for_each(|inner| inner.gather(found));
+    }
+}
+
+impl LaterFields for proto::DetachStorageRequest {
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        self.wait.iter().for_each(|inner| inner.gather(found));
+    }
+}
+
+impl LaterFields for proto::DownloadFileRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::EnrolMachineRequest {
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        self.wait.iter().for_each(|inner| inner.gather(found));
+    }
+}
+
+impl LaterFields for proto::ExecRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::ExposeApplicationRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::GetApplicationConfigRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::GetApplicationConstraintsRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::GetApplicationLeaderRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::GetArtifactRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::GetCloudRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::GetClusterRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::GetControllerRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::GetCredentialRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::GetInstanceStatusRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::GetModelConfigRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::GetModelConstraintsRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::GetModelStatusRequest {
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        found.extend(
+            is_set(&self.include_storage).then_some("GetModelStatusRequest.include_storage"),
+        );
+    }
+}
+
+impl LaterFields for proto::GetOperationRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::GetRepositoryRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::GetRevisionRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::GetServerInfoRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::GetTopologyRequest {
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        found.extend(is_set(&self.with_drift).then_some("GetTopologyRequest.with_drift"));
+    }
+}
+
+impl LaterFields for proto::GetUnitRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::GrantSecretRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::InspectRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::InstallRequest {
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        self.wait.iter().for_each(|inner| inner.gather(found));
+        found.extend(is_set(&self.model_config).then_some("InstallRequest.model_config"));
+        found.extend(is_set(&self.region).then_some("InstallRequest.region"));
+        found.extend(is_set(&self.credential).then_some("InstallRequest.credential"));
+        found.extend(is_set(&self.show_values).then_some("InstallRequest.show_values"));
+        found.extend(is_set(&self.labels).then_some("InstallRequest.labels"));
+    }
+}
+
+impl LaterFields for proto::JujuTarget {
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        self.applications.iter().for_each(|inner| inner.gather(found));
+        self.wait.iter().for_each(|inner| inner.gather(found));
+        found.extend(is_set(&self.whole_model).then_some("JujuTarget.whole_model"));
+        found.extend(is_set(&self.expressions).then_some("JujuTarget.expressions"));
+    }
+}
+
+impl LaterFields for proto::KubernetesTarget {
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        found.extend(is_set(&self.exists).then_some("KubernetesTarget.exists"));
+        found.extend(is_set(&self.revision).then_some("KubernetesTarget.revision"));
+    }
+}
+
+impl LaterFields for proto::ListActionHistoryRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::ListActionsRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::ListApplicationMetricsRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::ListCloudsRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::ListClusterServicesRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::ListClustersRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::ListControllersRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::ListInstanceServicesRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::ListInstancesRequest {
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        found.extend(is_set(&self.selector).then_some("ListInstancesRequest.selector"));
+    }
+}
+
+impl LaterFields for proto::ListMachinesRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::ListModelsRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::ListOffersRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::ListOperationsRequest {
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        found.extend(is_set(&self.kind).then_some("ListOperationsRequest.kind"));
+        found.extend(is_set(&self.caller).then_some("ListOperationsRequest.caller"));
+        found.extend(is_set(&self.controller).then_some("ListOperationsRequest.controller"));
+        found.extend(is_set(&self.instance).then_some("ListOperationsRequest.instance"));
+        found.extend(is_set(&self.model).then_some("ListOperationsRequest.model"));
+        found.extend(is_set(&self.parent_id).then_some("ListOperationsRequest.parent_id"));
+        found.extend(is_set(&self.error_reason).then_some("ListOperationsRequest.error_reason"));
+        found.extend(is_set(&self.since).then_some("ListOperationsRequest.since"));
+        found.extend(is_set(&self.until).then_some("ListOperationsRequest.until"));
+        found.extend(is_set(&self.min_duration).then_some("ListOperationsRequest.min_duration"));
+        found.extend(is_set(&self.id_part).then_some("ListOperationsRequest.id_part"));
+    }
+}
+
+impl LaterFields for proto::ListRelationsRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::ListRepositoriesRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::ListResourcesRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::ListRevisionsRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::ListSecretsRequest {
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        found.extend(
+            is_set(&self.include_charm_secrets)
+                .then_some("ListSecretsRequest.include_charm_secrets"),
+        );
+    }
+}
+
+impl LaterFields for proto::ListSpacesRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::ListSshKeysRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::ListStatusHistoryRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::ListStoragePoolsRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::ListStorageRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::ListSubnetsRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::ListTopologiesRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::MoveSubnetsRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::QueryTopologyRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::RefreshApplicationRequest {
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        self.wait.iter().for_each(|inner| inner.gather(found));
+        found.extend(is_set(&self.keep_charm).then_some("RefreshApplicationRequest.keep_charm"));
+        found.extend(is_set(&self.base).then_some("RefreshApplicationRequest.base"));
+        found.extend(is_set(&self.storage).then_some("RefreshApplicationRequest.storage"));
+        found.extend(is_set(&self.trust).then_some("RefreshApplicationRequest.trust"));
+        found.extend(is_set(&self.force).then_some("RefreshApplicationRequest.force"));
+    }
+}
+
+impl LaterFields for proto::RegisterControllerRequest {
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        found.extend(is_set(&self.ssh_keys).then_some("RegisterControllerRequest.ssh_keys"));
+    }
+}
+
+impl LaterFields for proto::RemoveCloudRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::RemoveClusterRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::RemoveControllerRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::RemoveCredentialRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::RemoveMachinesRequest {
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        self.wait.iter().for_each(|inner| inner.gather(found));
+    }
+}
+
+impl LaterFields for proto::RemoveOfferRequest {
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        self.wait.iter().for_each(|inner| inner.gather(found));
+    }
+}
+
+impl LaterFields for proto::RemoveRelationRequest {
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        self.wait.iter().for_each(|inner| inner.gather(found));
+    }
+}
+
+impl LaterFields for proto::RemoveRepositoryRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::RemoveSecretRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::RemoveSecretRevisionRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::RemoveSpaceRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::RemoveSshKeysRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::RemoveStoragePoolRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::RemoveStorageRequest {
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        self.wait.iter().for_each(|inner| inner.gather(found));
+    }
+}
+
+impl LaterFields for proto::RemoveUnitsRequest {
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        self.wait.iter().for_each(|inner| inner.gather(found));
+    }
+}
+
+impl LaterFields for proto::ResolveUnitsRequest {
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        self.wait.iter().for_each(|inner| inner.gather(found));
+    }
+}
+
+impl LaterFields for proto::RevealSecretRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::RevokeSecretRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::RollbackRequest {
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        self.wait.iter().for_each(|inner| inner.gather(found));
+        found.extend(is_set(&self.atomic).then_some("RollbackRequest.atomic"));
+        found.extend(is_set(&self.converge).then_some("RollbackRequest.converge"));
+        found.extend(is_set(&self.show_values).then_some("RollbackRequest.show_values"));
+        found
+            .extend(is_set(&self.expected_revision).then_some("RollbackRequest.expected_revision"));
+    }
+}
+
+impl LaterFields for proto::RunActionRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::ScaleApplicationRequest {
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        self.wait.iter().for_each(|inner| inner.gather(found));
+        found.extend(is_set(&self.by).then_some("ScaleApplicationRequest.by"));
+    }
+}
+
+impl LaterFields for proto::SetApplicationConfigRequest {
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        self.wait.iter().for_each(|inner| inner.gather(found));
+    }
+}
+
+impl LaterFields for proto::SetApplicationConstraintsRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::SetInstanceLabelsRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::SetModelConfigRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::SetModelConstraintsRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::StopConsumingRequest {
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        self.wait.iter().for_each(|inner| inner.gather(found));
+    }
+}
+
+impl LaterFields for proto::StreamModelLogRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::SyncRepositoriesRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::Target {
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        if let Some(proto::target::Kind::Kubernetes(inner)) = &self.kind {
+            inner.gather(found);
+        }
+        if let Some(proto::target::Kind::Juju(inner)) = &self.kind {
+            inner.gather(found);
+        }
+    }
+}
+
+impl LaterFields for proto::TranslateTopologyRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::UndeployTopologyRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::UnexposeApplicationRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::UninstallRequest {
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        self.wait.iter().for_each(|inner| inner.gather(found));
+    }
+}
+
+impl LaterFields for proto::UpdateSecretRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::UpdateTopologyRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::UpgradeRequest {
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        self.wait.iter().for_each(|inner| inner.gather(found));
+        found.extend(is_set(&self.keep_parameters).then_some("UpgradeRequest.keep_parameters"));
+        found.extend(is_set(&self.converge).then_some("UpgradeRequest.converge"));
+        found.extend(is_set(&self.expected_revision).then_some("UpgradeRequest.expected_revision"));
+        found.extend(is_set(&self.install_if_absent).then_some("UpgradeRequest.install_if_absent"));
+        found.extend(is_set(&self.new_model).then_some("UpgradeRequest.new_model"));
+        found.extend(is_set(&self.before).then_some("UpgradeRequest.before"));
+        found.extend(is_set(&self.after).then_some("UpgradeRequest.after"));
+        found.extend(is_set(&self.show_values).then_some("UpgradeRequest.show_values"));
+    }
+}
+
+impl LaterFields for proto::UploadFileRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::ValidateTopologyRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::WaitForClusterRequest {
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        found
+            .extend(is_set(&self.cluster_suffix).then_some("WaitForClusterRequest.cluster_suffix"));
+        found.extend(is_set(&self.node_pool).then_some("WaitForClusterRequest.node_pool"));
+    }
+}
+
+impl LaterFields for proto::WaitOptions {
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        found.extend(is_set(&self.fail_on).then_some("WaitOptions.fail_on"));
+    }
+}
+
+impl LaterFields for proto::WaitRequest {
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        self.targets.iter().for_each(|inner| inner.gather(found));
+        self.steps.iter().for_each(|inner| inner.gather(found));
+    }
+}
+
+impl LaterFields for proto::WaitStep {
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        self.targets.iter().for_each(|inner| inner.gather(found));
+    }
+}
+
+impl LaterFields for proto::WatchFeedRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::WatchModelStatusRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
 }

@@ -5,7 +5,8 @@ use std::process::Command;
 use std::time::Duration;
 use std::{env, fs};
 
-use charmline_client::{Code, json, values};
+use charmline_client::proto::{ApplicationTarget, JujuTarget, Target, WaitRequest, target};
+use charmline_client::{Code, OperationRequest, json, values};
 use tokio::io::AsyncReadExt;
 
 use crate::server::{LIMIT, Server, in_project};
@@ -48,8 +49,20 @@ async fn native_values_reach_each_kind_of_rpc() {
     for cores in 1..=120 {
         client.set_model_constraints("spare", format!("cores={cores}")).result().await.unwrap();
     }
-    let whole = client.list_operations().await.unwrap();
+    let whole = client.list_operations().controller("sandbox").await.unwrap();
     assert_eq!((whole.operations.len(), whole.next_page_token.as_str()), (124, ""));
+}
+
+#[test]
+fn a_request_names_the_fields_that_an_old_server_would_ignore() {
+    let application = ApplicationTarget { message: "up".into(), ..Default::default() };
+    let juju = JujuTarget { applications: vec![application], ..Default::default() };
+    let targets = vec![Target { kind: Some(target::Kind::Juju(juju)) }];
+    assert_eq!(
+        WaitRequest { targets, ..Default::default() }.features(),
+        ["ApplicationTarget.message"]
+    );
+    assert_eq!(WaitRequest::default().features(), [""; 0]);
 }
 
 /// Runs itself again, since a test may not change the environment that others share.

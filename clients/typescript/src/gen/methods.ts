@@ -59,6 +59,7 @@ import {
 import {
   ConnectorService,
   type GetInstanceStatusResponse,
+  type GetRevisionResponse,
   type ListInstancesResponse,
   type ListRevisionsResponse,
 } from "./charmline/v1/connector_service_pb.js";
@@ -78,7 +79,7 @@ import {
   type UserPasswordSchema,
 } from "./charmline/v1/controller_service_pb.js";
 import { type InspectResponse } from "./charmline/v1/inspection_pb.js";
-import { type RevisionResult } from "./charmline/v1/instance_pb.js";
+import { type RevisionResult, type SetInstanceLabelsResult } from "./charmline/v1/instance_pb.js";
 import { type ListServicesResponse } from "./charmline/v1/kubernetes_pb.js";
 import {
   type CreateMachineResult,
@@ -148,6 +149,11 @@ import {
   type RevealSecretResponse,
   type SecretContentSchema,
 } from "./charmline/v1/secret_service_pb.js";
+import {
+  ServerService,
+  type GetServerInfoResponse,
+  type WatchFeedResponse,
+} from "./charmline/v1/server_service_pb.js";
 import { type Source } from "./charmline/v1/source_pb.js";
 import { type SpaceResult } from "./charmline/v1/space_pb.js";
 import {
@@ -1254,6 +1260,10 @@ export abstract class Methods extends Calls {
        * Only `accept` counts: it is what GetInstanceStatus will take for ready.
        */
       wait?: WaitSettings;
+      /**
+       * The instance's labels, as in Install.
+       */
+      labels?: Readonly<Record<string, string>>;
     } = {},
   ): Promise<Operation<RevisionResult>> {
     return this.start(ConnectorService.method.adopt, { ...options, name: name });
@@ -1297,6 +1307,10 @@ export abstract class Methods extends Calls {
        * The `next_page_token` of the page before.
        */
       pageToken?: string;
+      /**
+       * Only those whose labels match, as in `team=shop,tier in (db,cache),!retired`.
+       */
+      selector?: string;
     } = {},
   ): Promise<ListInstancesResponse> {
     return this.list(ConnectorService.method.listInstances, { ...options });
@@ -1324,6 +1338,51 @@ export abstract class Methods extends Calls {
     } = {},
   ): Promise<ListRevisionsResponse> {
     return this.list(ConnectorService.method.listRevisions, { ...options, name: name });
+  }
+
+  /**
+   * Reads a revision's bundle, which has its config values. It works while the controller is
+   * down. * NOT_FOUND (REVISION_NOT_FOUND): the message lists the ones that are kept.
+   */
+  getRevision(
+    name: string,
+    revision?: number,
+    options: CallOptions & {
+      /**
+       * The controller's name. Empty means the default one.
+       */
+      controller?: string;
+    } = {},
+  ): Promise<GetRevisionResponse> {
+    return this.ask(ConnectorService.method.getRevision, {
+      ...options,
+      name: name,
+      revision: revision,
+    });
+  }
+
+  /**
+   * Sets and removes an instance's labels. It makes no revision.
+   */
+  setInstanceLabels(
+    name: string,
+    labels?: Readonly<Record<string, string>>,
+    options: CommonOptions & {
+      /**
+       * The controller's name. Empty means the default one.
+       */
+      controller?: string;
+      /**
+       * The keys of the labels to remove.
+       */
+      remove?: readonly string[];
+    } = {},
+  ): Promise<Operation<SetInstanceLabelsResult>> {
+    return this.start(ConnectorService.method.setInstanceLabels, {
+      ...options,
+      name: name,
+      labels: labels,
+    });
   }
 
   /**
@@ -2049,6 +2108,50 @@ export abstract class Methods extends Calls {
        * The `next_page_token` of the page before.
        */
       pageToken?: string;
+      /**
+       * Only those of this RPC, such as `Install`.
+       */
+      kind?: string;
+      /**
+       * Only those of the caller with this name.
+       */
+      caller?: string;
+      /**
+       * Only those on the controller with this name.
+       */
+      controller?: string;
+      /**
+       * Only those on the instance with this name, or on its model while it exists.
+       */
+      instance?: string;
+      /**
+       * Only those on the model with this name.
+       */
+      model?: string;
+      /**
+       * Only the parts of this operation.
+       */
+      parentId?: string;
+      /**
+       * Only those that ended with this reason, such as `TIMEOUT`.
+       */
+      errorReason?: string;
+      /**
+       * Only those that were accepted at this time or later.
+       */
+      since?: Date;
+      /**
+       * Only those that were accepted before this time.
+       */
+      until?: Date;
+      /**
+       * Only those that took at least this long, or have so far.
+       */
+      minDurationMs?: number;
+      /**
+       * Only those whose id begins or ends with this.
+       */
+      idPart?: string;
     } = {},
   ): Promise<ListOperationsResponse> {
     return this.list(OperationService.method.listOperations, { ...options });
@@ -2642,6 +2745,23 @@ export abstract class Methods extends Calls {
       secret: secret,
       revision: revision,
     });
+  }
+
+  /**
+   * Gives the server's version and features. The first release answers UNIMPLEMENTED.
+   */
+  getServerInfo(options: CallOptions = {}): Promise<GetServerInfoResponse> {
+    return this.ask(ServerService.method.getServerInfo, { ...options });
+  }
+
+  /**
+   * Streams each operation's start and end, and each instance's change of readiness, within
+   * the caller's limits. It begins with a heartbeat, and ends only with an error. *
+   * OUT_OF_RANGE (CURSOR_EXPIRED): events after the cursor are no longer kept. Watch from
+   * now, and then list what you follow.
+   */
+  watchFeed(cursor?: string, options: CallOptions = {}): AsyncIterable<WatchFeedResponse> {
+    return this.stream(ServerService.method.watchFeed, { ...options, cursor: cursor });
   }
 
   /**

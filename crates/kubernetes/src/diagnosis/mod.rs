@@ -35,6 +35,8 @@ pub struct Culprit {
 
 /// One search, which reads nothing after its deadline and records what it could not read.
 pub struct Inquiry<'a> {
+    /// If set, no reference is followed out of this namespace.
+    pub only_namespace: Option<String>,
     cluster: &'a Cluster,
     digest: Digest<Suspect>,
     deadline: Instant,
@@ -58,7 +60,14 @@ impl<'a> Inquiry<'a> {
             let uid = object.text("/metadata/uid").to_owned();
             Suspect { uid, health, beneath: beneath::references(object), crash: Crash::of(object) }
         });
-        Self { cluster, digest, deadline, visited: Mutex::default(), gaps: Mutex::default() }
+        Self {
+            only_namespace: None,
+            cluster,
+            digest,
+            deadline,
+            visited: Mutex::default(),
+            gaps: Mutex::default(),
+        }
     }
 
     /// The deepest culprits come first, and the object itself last.
@@ -121,6 +130,16 @@ impl<'a> Inquiry<'a> {
             return Vec::new();
         };
         let collection = Collection::new(kind, &namespace);
+        if let Some(home) =
+            self.only_namespace.as_ref().filter(|it| collection.namespace.as_ref() != Some(it))
+        {
+            let gap = format!(
+                "a {} was not read, as it is outside namespace {home}",
+                collection.kind.name
+            );
+            self.gaps.lock().push(gap);
+            return Vec::new();
+        }
         if !self.is_first_visit(&collection, &filter) {
             return Vec::new();
         }

@@ -7,7 +7,8 @@ use sqlx::{AnyPool, AssertSqlSafe, SqlSafeStr};
 use super::OpenError;
 use super::database::Dialect;
 
-const FORMATS: &[(&str, &str)] = &[("initial", include_str!("0001_initial.sql"))];
+const FORMATS: &[(&str, &str)] =
+    &[("initial", include_str!("0001_initial.sql")), ("feed", include_str!("0002_feed.sql"))];
 
 pub async fn apply(dialect: Dialect, pool: &AnyPool) -> Result<(), OpenError> {
     let migrations = (1..).zip(FORMATS).map(|(version, &(name, sql))| {

@@ -123,11 +123,13 @@ impl Changes<'_> {
             until,
             wait_while_failed: false,
             wait_while_suspended: false,
+            is_confined: false,
         }
     }
 
     async fn wait(&self, targets: &[ObjectTarget]) -> Result<(), Failure> {
         let site = Site {
+            is_confined: self.run.subject.is_confined,
             cluster: self.remote.cluster.clone(),
             rules: self.run.subject.clusters.health_rules.clone(),
             redactor: self.run.subject.secrets.clone().into(),

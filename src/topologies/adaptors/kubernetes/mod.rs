@@ -14,6 +14,7 @@ use tosca::{Findings, Input, Part, kubernetes as translation};
 use self::remote::Remote;
 pub use self::settings::Settings;
 use super::{Adaptor, Difference, Effect, Report, Run, Subject};
+use crate::caller::Scope;
 use crate::failure::{Failure, Reason};
 
 pub struct Kubernetes(pub Settings);
@@ -31,6 +32,17 @@ impl Adaptor for Kubernetes {
     fn permit(&self, part: &Part) -> Result<(), Failure> {
         let manifests = manifests([part])?;
         together(manifests.iter().flat_map(|manifest| self.0.objections(manifest)).collect())
+    }
+
+    async fn reach(&self, subject: &Subject<'_>, part: &Part) -> Result<Vec<Scope>, Failure> {
+        let (remote, mut scopes) = (Remote::open(subject, None).await?, Vec::new());
+        for manifest in &manifests([part])? {
+            // A kind that is not served yet may turn out to be in no namespace.
+            let namespace = remote.locate(manifest).await?.and_then(|it| it.collection.namespace);
+            let own = manifest.is("", "Namespace").then(|| manifest.name().to_owned());
+            scopes.push(own.or(namespace).map_or(Scope::AnyNamespace, Scope::Namespace));
+        }
+        Ok(scopes)
     }
 
     async fn check(&self, subject: &Subject<'_>, part: &Part) -> Result<(), Failure> {

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import closing
+from functools import partial
 from typing import Any, BinaryIO, TypeVar
 
 import grpc
@@ -13,12 +14,14 @@ from google.protobuf.message import Message
 from charmline._channel import CALL_TIMEOUT, check_one_reply
 from charmline._cursor import Cursor
 from charmline._errors import CharmlineError, typed_errors
+from charmline._features import later_fields, require
 from charmline._services import Services
 from charmline._sources import UPLOAD_TIMEOUT, StrPath, Upload, describe, file_parts, off_the_loop
 from charmline.aio._operation import Operation
 from charmline.v1.artifact_service_pb2 import GetArtifactRequest
 from charmline.v1.operation_pb2 import OperationEvent
 from charmline.v1.operation_service_pb2 import GetOperationRequest
+from charmline.v1.server_service_pb2 import GetServerInfoRequest
 from charmline.v1.source_pb2 import Source
 from charmline.v1.unit_service_pb2 import UploadFileRequest, UploadFileResponse
 
@@ -36,6 +39,7 @@ class Calls(Services[grpc.aio.Channel]):
     ) -> _Response:
         """Calls a stub's unary method, and raises `CharmlineError` if it fails."""
         check_one_reply(method)
+        await self._check_features(request)
         with typed_errors():
             return await method(request, timeout=timeout)
 
@@ -45,7 +49,7 @@ class Calls(Services[grpc.aio.Channel]):
         """Follows any operation, with a new `options.request_id` unless the request has one."""
         cursor = Cursor(self.operations.WatchOperation)
         cursor.start_with(method, request)
-        return Operation(self, cursor)
+        return Operation(self, cursor, partial(self._check_features, request))
 
     def watch(self, id: str, after: int = 0) -> Operation[Any]:
         """Follows an operation that exists, from the event after the one numbered `after`."""
@@ -86,6 +90,7 @@ class Calls(Services[grpc.aio.Channel]):
         cursor = Cursor(self.operations.WatchOperation)
 
         async def prepare() -> None:
+            await self._check_features(request)
             await self._set_source(request, source)
             cursor.start_with(method, request)
 
@@ -118,6 +123,7 @@ class Calls(Services[grpc.aio.Channel]):
     async def _stream(
         self, method: Callable[..., Any], request: Message, timeout: float | None
     ) -> AsyncIterator[Any]:
+        await self._check_features(request)
         call = method(request, timeout=timeout)
         try:
             with typed_errors():
@@ -144,3 +150,16 @@ class Calls(Services[grpc.aio.Channel]):
             request.source.CopyFrom(
                 source if isinstance(source, Source) else await self.source(source)
             )
+
+    async def _check_features(self, request: object) -> None:
+        if needed := set(later_fields(request)):
+            try:
+                features = (
+                    await self.call(self.server.GetServerInfo, GetServerInfoRequest())
+                ).features
+            except CharmlineError as error:
+                if error.code != grpc.StatusCode.UNIMPLEMENTED:
+                    raise
+                require(needed, ())
+            else:
+                require(needed, features)

@@ -41,6 +41,7 @@ from charmline.v1 import (
     repository_service_pb2,
     secret_pb2,
     secret_service_pb2,
+    server_service_pb2,
     source_pb2,
     space_pb2,
     space_service_pb2,
@@ -1175,6 +1176,7 @@ class Methods(Calls):
         region: str | None = None,
         credential: str | None = None,
         show_values: bool | None = None,
+        labels: Mapping[str, str] | None = None,
         settle: Seconds | None = None,
         config: Mapping[str, Mapping[str, object]] | None = None,
         scale: Mapping[str, int] | None = None,
@@ -1212,6 +1214,7 @@ class Methods(Calls):
                 region=region,
                 credential=credential,
                 show_values=show_values,
+                labels=labels,
                 settle=settle,
                 config=config,
                 scale=scale,
@@ -1357,6 +1360,7 @@ class Methods(Calls):
         controller: str | None = None,
         model: str | None = None,
         wait: status_pb2.WaitOptions | Mapping[str, object] | None = None,
+        labels: Mapping[str, str] | None = None,
         settle: Seconds | None = None,
         request_id: str | None = None,
         timeout: Seconds | None = None,
@@ -1377,6 +1381,7 @@ class Methods(Calls):
                 controller=controller,
                 model=model,
                 wait=wait,
+                labels=labels,
                 settle=settle,
                 request_id=request_id,
                 timeout=timeout,
@@ -1453,6 +1458,7 @@ class Methods(Calls):
         controller: str | None = None,
         page_size: int | None = None,
         page_token: str | None = None,
+        selector: str | None = None,
         timeout: float | None = CALL_TIMEOUT,
     ) -> connector_service_pb2.ListInstancesResponse:
         """Lists a controller's instances by name. It works while the controller is down."""
@@ -1463,6 +1469,7 @@ class Methods(Calls):
                 controller=controller,
                 page_size=page_size,
                 page_token=page_token,
+                selector=selector,
             ),
             timeout,
         )
@@ -1489,6 +1496,56 @@ class Methods(Calls):
                 page_token=page_token,
             ),
             timeout,
+        )
+
+    async def get_revision(
+        self,
+        name: str,
+        revision: int | None = None,
+        *,
+        controller: str | None = None,
+        timeout: float | None = CALL_TIMEOUT,
+    ) -> connector_service_pb2.GetRevisionResponse:
+        """Reads a revision's bundle, which has its config values. It works while the controller
+        is down. * NOT_FOUND (REVISION_NOT_FOUND): the message lists the ones that are kept.
+        """
+        return await self._ask(
+            self.connector.GetRevision,
+            build(
+                connector_service_pb2.GetRevisionRequest,
+                name=name,
+                revision=revision,
+                controller=controller,
+            ),
+            timeout,
+        )
+
+    def set_instance_labels(
+        self,
+        name: str,
+        labels: Mapping[str, str] | None = None,
+        *,
+        controller: str | None = None,
+        remove: Sequence[str] | None = None,
+        request_id: str | None = None,
+        timeout: Seconds | None = None,
+        progress_timeout: Seconds | None = None,
+        detach: bool | None = None,
+    ) -> Operation[instance_pb2.SetInstanceLabelsResult]:
+        """Sets and removes an instance's labels. It makes no revision."""
+        return self._start(
+            self.connector.SetInstanceLabels,
+            build(
+                connector_service_pb2.SetInstanceLabelsRequest,
+                name=name,
+                labels=labels,
+                controller=controller,
+                remove=remove,
+                request_id=request_id,
+                timeout=timeout,
+                progress_timeout=progress_timeout,
+                detach=detach,
+            ),
         )
 
     async def inspect(
@@ -2229,6 +2286,17 @@ class Methods(Calls):
         state: operation_pb2.OperationState.ValueType | str | None = None,
         page_size: int | None = None,
         page_token: str | None = None,
+        kind: str | None = None,
+        caller: str | None = None,
+        controller: str | None = None,
+        instance: str | None = None,
+        model: str | None = None,
+        parent_id: str | None = None,
+        error_reason: str | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        min_duration: Seconds | None = None,
+        id_part: str | None = None,
         timeout: float | None = CALL_TIMEOUT,
     ) -> operation_service_pb2.ListOperationsResponse:
         """Lists operations, newest first."""
@@ -2239,6 +2307,17 @@ class Methods(Calls):
                 state=state,
                 page_size=page_size,
                 page_token=page_token,
+                kind=kind,
+                caller=caller,
+                controller=controller,
+                instance=instance,
+                model=model,
+                parent_id=parent_id,
+                error_reason=error_reason,
+                since=since,
+                until=until,
+                min_duration=min_duration,
+                id_part=id_part,
             ),
             timeout,
         )
@@ -2942,6 +3021,28 @@ class Methods(Calls):
                 progress_timeout=progress_timeout,
                 detach=detach,
             ),
+        )
+
+    async def get_server_info(
+        self, *, timeout: float | None = CALL_TIMEOUT
+    ) -> server_service_pb2.GetServerInfoResponse:
+        """Gives the server's version and features. The first release answers UNIMPLEMENTED."""
+        return await self._ask(
+            self.server.GetServerInfo, build(server_service_pb2.GetServerInfoRequest), timeout
+        )
+
+    def watch_feed(
+        self, cursor: str | None = None, *, timeout: float | None = None
+    ) -> AsyncIterator[server_service_pb2.WatchFeedResponse]:
+        """Streams each operation's start and end, and each instance's change of readiness,
+        within the caller's limits. It begins with a heartbeat, and ends only with an error. *
+        OUT_OF_RANGE (CURSOR_EXPIRED): events after the cursor are no longer kept. Watch from
+        now, and then list what you follow.
+        """
+        return self._stream(
+            self.server.WatchFeed,
+            build(server_service_pb2.WatchFeedRequest, cursor=cursor),
+            timeout,
         )
 
     async def list_spaces(

@@ -58,6 +58,16 @@ class ConnectorServiceStub(object):
                 request_serializer=charmline_dot_v1_dot_connector__service__pb2.ListRevisionsRequest.SerializeToString,
                 response_deserializer=charmline_dot_v1_dot_connector__service__pb2.ListRevisionsResponse.FromString,
                 )
+        self.GetRevision = channel.unary_unary(
+                '/charmline.v1.ConnectorService/GetRevision',
+                request_serializer=charmline_dot_v1_dot_connector__service__pb2.GetRevisionRequest.SerializeToString,
+                response_deserializer=charmline_dot_v1_dot_connector__service__pb2.GetRevisionResponse.FromString,
+                )
+        self.SetInstanceLabels = channel.unary_stream(
+                '/charmline.v1.ConnectorService/SetInstanceLabels',
+                request_serializer=charmline_dot_v1_dot_connector__service__pb2.SetInstanceLabelsRequest.SerializeToString,
+                response_deserializer=charmline_dot_v1_dot_operation__pb2.OperationEvent.FromString,
+                )
         self.Inspect = channel.unary_unary(
                 '/charmline.v1.ConnectorService/Inspect',
                 request_serializer=charmline_dot_v1_dot_connector__service__pb2.InspectRequest.SerializeToString,
@@ -171,6 +181,22 @@ class ConnectorServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetRevision(self, request, context):
+        """Reads a revision's bundle, which has its config values. It works while the controller is down.
+
+        * NOT_FOUND (REVISION_NOT_FOUND): the message lists the ones that are kept.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SetInstanceLabels(self, request, context):
+        """Sets and removes an instance's labels. It makes no revision.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Inspect(self, request, context):
         """Reads a source, and deploys nothing. Only a Charmhub source needs a controller.
 
@@ -232,6 +258,16 @@ def add_ConnectorServiceServicer_to_server(servicer, server):
                     servicer.ListRevisions,
                     request_deserializer=charmline_dot_v1_dot_connector__service__pb2.ListRevisionsRequest.FromString,
                     response_serializer=charmline_dot_v1_dot_connector__service__pb2.ListRevisionsResponse.SerializeToString,
+            ),
+            'GetRevision': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetRevision,
+                    request_deserializer=charmline_dot_v1_dot_connector__service__pb2.GetRevisionRequest.FromString,
+                    response_serializer=charmline_dot_v1_dot_connector__service__pb2.GetRevisionResponse.SerializeToString,
+            ),
+            'SetInstanceLabels': grpc.unary_stream_rpc_method_handler(
+                    servicer.SetInstanceLabels,
+                    request_deserializer=charmline_dot_v1_dot_connector__service__pb2.SetInstanceLabelsRequest.FromString,
+                    response_serializer=charmline_dot_v1_dot_operation__pb2.OperationEvent.SerializeToString,
             ),
             'Inspect': grpc.unary_unary_rpc_method_handler(
                     servicer.Inspect,
@@ -387,6 +423,40 @@ class ConnectorService(object):
         return grpc.experimental.unary_unary(request, target, '/charmline.v1.ConnectorService/ListRevisions',
             charmline_dot_v1_dot_connector__service__pb2.ListRevisionsRequest.SerializeToString,
             charmline_dot_v1_dot_connector__service__pb2.ListRevisionsResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def GetRevision(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/charmline.v1.ConnectorService/GetRevision',
+            charmline_dot_v1_dot_connector__service__pb2.GetRevisionRequest.SerializeToString,
+            charmline_dot_v1_dot_connector__service__pb2.GetRevisionResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def SetInstanceLabels(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(request, target, '/charmline.v1.ConnectorService/SetInstanceLabels',
+            charmline_dot_v1_dot_connector__service__pb2.SetInstanceLabelsRequest.SerializeToString,
+            charmline_dot_v1_dot_operation__pb2.OperationEvent.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
 

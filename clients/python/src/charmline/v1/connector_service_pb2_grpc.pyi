@@ -100,6 +100,13 @@ class ConnectorServiceStub:
 
     * NOT_FOUND (INSTANCE_NOT_FOUND): there is no such instance.
     """
+    GetRevision: _grpc.UnaryUnaryMultiCallable[_connector_service_pb2.GetRevisionRequest, _connector_service_pb2.GetRevisionResponse]
+    """Reads a revision's bundle, which has its config values. It works while the controller is down.
+
+    * NOT_FOUND (REVISION_NOT_FOUND): the message lists the ones that are kept.
+    """
+    SetInstanceLabels: _grpc.UnaryStreamMultiCallable[_connector_service_pb2.SetInstanceLabelsRequest, _operation_pb2.OperationEvent]
+    """Sets and removes an instance's labels. It makes no revision."""
     Inspect: _grpc.UnaryUnaryMultiCallable[_connector_service_pb2.InspectRequest, _inspection_pb2.InspectResponse]
     """Reads a source, and deploys nothing. Only a Charmhub source needs a controller.
 
@@ -181,6 +188,13 @@ class ConnectorServiceAsyncStub(ConnectorServiceStub):
 
     * NOT_FOUND (INSTANCE_NOT_FOUND): there is no such instance.
     """
+    GetRevision: _aio.UnaryUnaryMultiCallable[_connector_service_pb2.GetRevisionRequest, _connector_service_pb2.GetRevisionResponse]  # type: ignore[assignment]
+    """Reads a revision's bundle, which has its config values. It works while the controller is down.
+
+    * NOT_FOUND (REVISION_NOT_FOUND): the message lists the ones that are kept.
+    """
+    SetInstanceLabels: _aio.UnaryStreamMultiCallable[_connector_service_pb2.SetInstanceLabelsRequest, _operation_pb2.OperationEvent]  # type: ignore[assignment]
+    """Sets and removes an instance's labels. It makes no revision."""
     Inspect: _aio.UnaryUnaryMultiCallable[_connector_service_pb2.InspectRequest, _inspection_pb2.InspectResponse]  # type: ignore[assignment]
     """Reads a source, and deploys nothing. Only a Charmhub source needs a controller.
 
@@ -307,6 +321,25 @@ class ConnectorServiceServicer(metaclass=_abc_1.ABCMeta):
 
         * NOT_FOUND (INSTANCE_NOT_FOUND): there is no such instance.
         """
+
+    @_abc_1.abstractmethod
+    def GetRevision(
+        self,
+        request: _connector_service_pb2.GetRevisionRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_connector_service_pb2.GetRevisionResponse, _abc.Awaitable[_connector_service_pb2.GetRevisionResponse]]:
+        """Reads a revision's bundle, which has its config values. It works while the controller is down.
+
+        * NOT_FOUND (REVISION_NOT_FOUND): the message lists the ones that are kept.
+        """
+
+    @_abc_1.abstractmethod
+    def SetInstanceLabels(
+        self,
+        request: _connector_service_pb2.SetInstanceLabelsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_operation_pb2.OperationEvent], _abc.AsyncIterator[_operation_pb2.OperationEvent]]:
+        """Sets and removes an instance's labels. It makes no revision."""
 
     @_abc_1.abstractmethod
     def Inspect(

@@ -398,6 +398,7 @@ class Outcome(_message.Message):
     CREATE_SPACE_FIELD_NUMBER: _builtins.int
     MOVE_SUBNETS_FIELD_NUMBER: _builtins.int
     REMOVE_SPACE_FIELD_NUMBER: _builtins.int
+    SET_INSTANCE_LABELS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def error(self) -> Global___OperationError:
         """Unset on success."""
@@ -670,6 +671,10 @@ class Outcome(_message.Message):
     def remove_space(self) -> _space_pb2.SpaceResult:
         """From SpaceService.RemoveSpace."""
 
+    @_builtins.property
+    def set_instance_labels(self) -> _instance_pb2.SetInstanceLabelsResult:
+        """Of ConnectorService.SetInstanceLabels."""
+
     def __init__(
         self,
         *,
@@ -741,12 +746,13 @@ class Outcome(_message.Message):
         create_space: _space_pb2.SpaceResult | None = ...,
         move_subnets: _space_pb2.SpaceResult | None = ...,
         remove_space: _space_pb2.SpaceResult | None = ...,
+        set_instance_labels: _instance_pb2.SetInstanceLabelsResult | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["add_cloud", b"add_cloud", "add_cluster", b"add_cluster", "add_credential", b"add_credential", "add_relation", b"add_relation", "add_repository", b"add_repository", "add_ssh_keys", b"add_ssh_keys", "add_storage", b"add_storage", "add_units", b"add_units", "adopt", b"adopt", "attach_resources", b"attach_resources", "attach_storage", b"attach_storage", "bind_endpoints", b"bind_endpoints", "bootstrap_controller", b"bootstrap_controller", "consume_offer", b"consume_offer", "create_machine", b"create_machine", "create_model", b"create_model", "create_offer", b"create_offer", "create_secret", b"create_secret", "create_space", b"create_space", "create_storage_pool", b"create_storage_pool", "deploy_application", b"deploy_application", "deploy_topology", b"deploy_topology", "destroy_application", b"destroy_application", "destroy_controller", b"destroy_controller", "destroy_model", b"destroy_model", "detach_storage", b"detach_storage", "enrol_machine", b"enrol_machine", "error", b"error", "exec", b"exec", "expose_application", b"expose_application", "grant_secret", b"grant_secret", "install", b"install", "move_subnets", b"move_subnets", "refresh_application", b"refresh_application", "register_controller", b"register_controller", "remove_cloud", b"remove_cloud", "remove_cluster", b"remove_cluster", "remove_controller", b"remove_controller", "remove_credential", b"remove_credential", "remove_machines", b"remove_machines", "remove_offer", b"remove_offer", "remove_relation", b"remove_relation", "remove_repository", b"remove_repository", "remove_secret", b"remove_secret", "remove_secret_revision", b"remove_secret_revision", "remove_space", b"remove_space", "remove_ssh_keys", b"remove_ssh_keys", "remove_storage", b"remove_storage", "remove_storage_pool", b"remove_storage_pool", "remove_units", b"remove_units", "resolve_units", b"resolve_units", "result", b"result", "revoke_secret", b"revoke_secret", "rollback", b"rollback", "run_action", b"run_action", "scale_application", b"scale_application", "set_application_config", b"set_application_config", "set_application_constraints", b"set_application_constraints", "set_model_config", b"set_model_config", "set_model_constraints", b"set_model_constraints", "stop_consuming", b"stop_consuming", "sync_repositories", b"sync_repositories", "undeploy_topology", b"undeploy_topology", "unexpose_application", b"unexpose_application", "uninstall", b"uninstall", "update_secret", b"update_secret", "update_topology", b"update_topology", "upgrade", b"upgrade", "wait", b"wait"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["add_cloud", b"add_cloud", "add_cluster", b"add_cluster", "add_credential", b"add_credential", "add_relation", b"add_relation", "add_repository", b"add_repository", "add_ssh_keys", b"add_ssh_keys", "add_storage", b"add_storage", "add_units", b"add_units", "adopt", b"adopt", "attach_resources", b"attach_resources", "attach_storage", b"attach_storage", "bind_endpoints", b"bind_endpoints", "bootstrap_controller", b"bootstrap_controller", "consume_offer", b"consume_offer", "create_machine", b"create_machine", "create_model", b"create_model", "create_offer", b"create_offer", "create_secret", b"create_secret", "create_space", b"create_space", "create_storage_pool", b"create_storage_pool", "deploy_application", b"deploy_application", "deploy_topology", b"deploy_topology", "destroy_application", b"destroy_application", "destroy_controller", b"destroy_controller", "destroy_model", b"destroy_model", "detach_storage", b"detach_storage", "enrol_machine", b"enrol_machine", "error", b"error", "exec", b"exec", "expose_application", b"expose_application", "grant_secret", b"grant_secret", "install", b"install", "move_subnets", b"move_subnets", "refresh_application", b"refresh_application", "register_controller", b"register_controller", "remove_cloud", b"remove_cloud", "remove_cluster", b"remove_cluster", "remove_controller", b"remove_controller", "remove_credential", b"remove_credential", "remove_machines", b"remove_machines", "remove_offer", b"remove_offer", "remove_relation", b"remove_relation", "remove_repository", b"remove_repository", "remove_secret", b"remove_secret", "remove_secret_revision", b"remove_secret_revision", "remove_space", b"remove_space", "remove_ssh_keys", b"remove_ssh_keys", "remove_storage", b"remove_storage", "remove_storage_pool", b"remove_storage_pool", "remove_units", b"remove_units", "resolve_units", b"resolve_units", "result", b"result", "revoke_secret", b"revoke_secret", "rollback", b"rollback", "run_action", b"run_action", "scale_application", b"scale_application", "set_application_config", b"set_application_config", "set_application_constraints", b"set_application_constraints", "set_instance_labels", b"set_instance_labels", "set_model_config", b"set_model_config", "set_model_constraints", b"set_model_constraints", "stop_consuming", b"stop_consuming", "sync_repositories", b"sync_repositories", "undeploy_topology", b"undeploy_topology", "unexpose_application", b"unexpose_application", "uninstall", b"uninstall", "update_secret", b"update_secret", "update_topology", b"update_topology", "upgrade", b"upgrade", "wait", b"wait"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["add_cloud", b"add_cloud", "add_cluster", b"add_cluster", "add_credential", b"add_credential", "add_relation", b"add_relation", "add_repository", b"add_repository", "add_ssh_keys", b"add_ssh_keys", "add_storage", b"add_storage", "add_units", b"add_units", "adopt", b"adopt", "attach_resources", b"attach_resources", "attach_storage", b"attach_storage", "bind_endpoints", b"bind_endpoints", "bootstrap_controller", b"bootstrap_controller", "consume_offer", b"consume_offer", "create_machine", b"create_machine", "create_model", b"create_model", "create_offer", b"create_offer", "create_secret", b"create_secret", "create_space", b"create_space", "create_storage_pool", b"create_storage_pool", "deploy_application", b"deploy_application", "deploy_topology", b"deploy_topology", "destroy_application", b"destroy_application", "destroy_controller", b"destroy_controller", "destroy_model", b"destroy_model", "detach_storage", b"detach_storage", "enrol_machine", b"enrol_machine", "error", b"error", "exec", b"exec", "expose_application", b"expose_application", "grant_secret", b"grant_secret", "install", b"install", "move_subnets", b"move_subnets", "refresh_application", b"refresh_application", "register_controller", b"register_controller", "remove_cloud", b"remove_cloud", "remove_cluster", b"remove_cluster", "remove_controller", b"remove_controller", "remove_credential", b"remove_credential", "remove_machines", b"remove_machines", "remove_offer", b"remove_offer", "remove_relation", b"remove_relation", "remove_repository", b"remove_repository", "remove_secret", b"remove_secret", "remove_secret_revision", b"remove_secret_revision", "remove_space", b"remove_space", "remove_ssh_keys", b"remove_ssh_keys", "remove_storage", b"remove_storage", "remove_storage_pool", b"remove_storage_pool", "remove_units", b"remove_units", "resolve_units", b"resolve_units", "result", b"result", "revoke_secret", b"revoke_secret", "rollback", b"rollback", "run_action", b"run_action", "scale_application", b"scale_application", "set_application_config", b"set_application_config", "set_application_constraints", b"set_application_constraints", "set_model_config", b"set_model_config", "set_model_constraints", b"set_model_constraints", "stop_consuming", b"stop_consuming", "sync_repositories", b"sync_repositories", "undeploy_topology", b"undeploy_topology", "unexpose_application", b"unexpose_application", "uninstall", b"uninstall", "update_secret", b"update_secret", "update_topology", b"update_topology", "upgrade", b"upgrade", "wait", b"wait"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["add_cloud", b"add_cloud", "add_cluster", b"add_cluster", "add_credential", b"add_credential", "add_relation", b"add_relation", "add_repository", b"add_repository", "add_ssh_keys", b"add_ssh_keys", "add_storage", b"add_storage", "add_units", b"add_units", "adopt", b"adopt", "attach_resources", b"attach_resources", "attach_storage", b"attach_storage", "bind_endpoints", b"bind_endpoints", "bootstrap_controller", b"bootstrap_controller", "consume_offer", b"consume_offer", "create_machine", b"create_machine", "create_model", b"create_model", "create_offer", b"create_offer", "create_secret", b"create_secret", "create_space", b"create_space", "create_storage_pool", b"create_storage_pool", "deploy_application", b"deploy_application", "deploy_topology", b"deploy_topology", "destroy_application", b"destroy_application", "destroy_controller", b"destroy_controller", "destroy_model", b"destroy_model", "detach_storage", b"detach_storage", "enrol_machine", b"enrol_machine", "error", b"error", "exec", b"exec", "expose_application", b"expose_application", "grant_secret", b"grant_secret", "install", b"install", "move_subnets", b"move_subnets", "refresh_application", b"refresh_application", "register_controller", b"register_controller", "remove_cloud", b"remove_cloud", "remove_cluster", b"remove_cluster", "remove_controller", b"remove_controller", "remove_credential", b"remove_credential", "remove_machines", b"remove_machines", "remove_offer", b"remove_offer", "remove_relation", b"remove_relation", "remove_repository", b"remove_repository", "remove_secret", b"remove_secret", "remove_secret_revision", b"remove_secret_revision", "remove_space", b"remove_space", "remove_ssh_keys", b"remove_ssh_keys", "remove_storage", b"remove_storage", "remove_storage_pool", b"remove_storage_pool", "remove_units", b"remove_units", "resolve_units", b"resolve_units", "result", b"result", "revoke_secret", b"revoke_secret", "rollback", b"rollback", "run_action", b"run_action", "scale_application", b"scale_application", "set_application_config", b"set_application_config", "set_application_constraints", b"set_application_constraints", "set_instance_labels", b"set_instance_labels", "set_model_config", b"set_model_config", "set_model_constraints", b"set_model_constraints", "stop_consuming", b"stop_consuming", "sync_repositories", b"sync_repositories", "undeploy_topology", b"undeploy_topology", "unexpose_application", b"unexpose_application", "uninstall", b"uninstall", "update_secret", b"update_secret", "update_topology", b"update_topology", "upgrade", b"upgrade", "wait", b"wait"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_result: _TypeAlias = _typing.Literal["install", "uninstall", "run_action", "wait", "upgrade", "rollback", "adopt", "add_cluster", "remove_cluster", "register_controller", "remove_controller", "add_cloud", "remove_cloud", "add_credential", "remove_credential", "bootstrap_controller", "destroy_controller", "create_model", "set_model_config", "destroy_model", "create_machine", "enrol_machine", "remove_machines", "deploy_application", "refresh_application", "set_application_config", "scale_application", "add_units", "remove_units", "expose_application", "unexpose_application", "resolve_units", "destroy_application", "add_relation", "remove_relation", "create_offer", "remove_offer", "consume_offer", "stop_consuming", "create_secret", "update_secret", "grant_secret", "remove_secret", "add_repository", "remove_repository", "sync_repositories", "deploy_topology", "update_topology", "undeploy_topology", "exec", "attach_resources", "bind_endpoints", "set_application_constraints", "set_model_constraints", "add_ssh_keys", "remove_ssh_keys", "revoke_secret", "remove_secret_revision", "add_storage", "attach_storage", "detach_storage", "remove_storage", "create_storage_pool", "remove_storage_pool", "create_space", "move_subnets", "remove_space"]  # noqa: Y015
+    _WhichOneofReturnType_result: _TypeAlias = _typing.Literal["install", "uninstall", "run_action", "wait", "upgrade", "rollback", "adopt", "add_cluster", "remove_cluster", "register_controller", "remove_controller", "add_cloud", "remove_cloud", "add_credential", "remove_credential", "bootstrap_controller", "destroy_controller", "create_model", "set_model_config", "destroy_model", "create_machine", "enrol_machine", "remove_machines", "deploy_application", "refresh_application", "set_application_config", "scale_application", "add_units", "remove_units", "expose_application", "unexpose_application", "resolve_units", "destroy_application", "add_relation", "remove_relation", "create_offer", "remove_offer", "consume_offer", "stop_consuming", "create_secret", "update_secret", "grant_secret", "remove_secret", "add_repository", "remove_repository", "sync_repositories", "deploy_topology", "update_topology", "undeploy_topology", "exec", "attach_resources", "bind_endpoints", "set_application_constraints", "set_model_constraints", "add_ssh_keys", "remove_ssh_keys", "revoke_secret", "remove_secret_revision", "add_storage", "attach_storage", "detach_storage", "remove_storage", "create_storage_pool", "remove_storage_pool", "create_space", "move_subnets", "remove_space", "set_instance_labels"]  # noqa: Y015
     _WhichOneofArgType_result: _TypeAlias = _typing.Literal["result", b"result"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_result) -> _WhichOneofReturnType_result | None: ...
 
@@ -835,6 +841,14 @@ class Operation(_message.Message):
     CANCEL_REQUESTED_FIELD_NUMBER: _builtins.int
     OUTCOME_FIELD_NUMBER: _builtins.int
     DRY_RUN_FIELD_NUMBER: _builtins.int
+    CALLER_FIELD_NUMBER: _builtins.int
+    PARENT_ID_FIELD_NUMBER: _builtins.int
+    CONTROLLER_FIELD_NUMBER: _builtins.int
+    INSTANCE_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    DURATION_FIELD_NUMBER: _builtins.int
+    ERROR_REASON_FIELD_NUMBER: _builtins.int
+    WITHHELD_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Its id."""
     kind: _builtins.str
@@ -853,6 +867,22 @@ class Operation(_message.Message):
     """Whether it has been asked to stop."""
     dry_run: _builtins.bool
     """Whether it is a dry run, which changes nothing."""
+    caller: _builtins.str
+    """The name of the caller who asked for it, or for its parent."""
+    parent_id: _builtins.str
+    """The operation that started it as a part of its own work, if any."""
+    controller: _builtins.str
+    """The controller that it works on, if there is just one."""
+    instance: _builtins.str
+    """The instance that its request names, if any."""
+    model: _builtins.str
+    """The name of the model that it works on, without the owner, if there is just one."""
+    error_reason: _builtins.str
+    """The reason of its error, if it has ended with one."""
+    withheld: _builtins.bool
+    """Whether the reader's role could not have started it. It then has no `outcome`,
+    `outstanding_summary` or `request_id`.
+    """
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was accepted."""
@@ -868,6 +898,10 @@ class Operation(_message.Message):
     @_builtins.property
     def outcome(self) -> Global___Outcome:
         """Set once it has ended. Lists leave out the result, and cut a message at 4,000 bytes."""
+
+    @_builtins.property
+    def duration(self) -> _duration_pb2.Duration:
+        """How long it took, or has taken so far."""
 
     def __init__(
         self,
@@ -885,10 +919,18 @@ class Operation(_message.Message):
         cancel_requested: _builtins.bool = ...,
         outcome: Global___Outcome | None = ...,
         dry_run: _builtins.bool = ...,
+        caller: _builtins.str = ...,
+        parent_id: _builtins.str = ...,
+        controller: _builtins.str = ...,
+        instance: _builtins.str = ...,
+        model: _builtins.str = ...,
+        duration: _duration_pb2.Duration | None = ...,
+        error_reason: _builtins.str = ...,
+        withheld: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "deadline", b"deadline", "end_time", b"end_time", "outcome", b"outcome"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "deadline", b"deadline", "duration", b"duration", "end_time", b"end_time", "outcome", b"outcome"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cancel_requested", b"cancel_requested", "create_time", b"create_time", "deadline", b"deadline", "dry_run", b"dry_run", "end_time", b"end_time", "id", b"id", "kind", b"kind", "last_sequence", b"last_sequence", "outcome", b"outcome", "outstanding_summary", b"outstanding_summary", "request_id", b"request_id", "state", b"state", "target", b"target"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["caller", b"caller", "cancel_requested", b"cancel_requested", "controller", b"controller", "create_time", b"create_time", "deadline", b"deadline", "dry_run", b"dry_run", "duration", b"duration", "end_time", b"end_time", "error_reason", b"error_reason", "id", b"id", "instance", b"instance", "kind", b"kind", "last_sequence", b"last_sequence", "model", b"model", "outcome", b"outcome", "outstanding_summary", b"outstanding_summary", "parent_id", b"parent_id", "request_id", b"request_id", "state", b"state", "target", b"target", "withheld", b"withheld"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

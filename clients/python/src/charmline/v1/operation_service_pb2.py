@@ -13,29 +13,31 @@ _sym_db = _symbol_database.Default()
 
 
 from charmline.v1 import operation_pb2 as charmline_dot_v1_dot_operation__pb2
+from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
+from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n$charmline/v1/operation_service.proto\x12\x0c\x63harmline.v1\x1a\x1c\x63harmline/v1/operation.proto\"!\n\x13GetOperationRequest\x12\n\n\x02id\x18\x01 \x01(\t\"B\n\x14GetOperationResponse\x12*\n\toperation\x18\x01 \x01(\x0b\x32\x17.charmline.v1.Operation\"k\n\x15ListOperationsRequest\x12+\n\x05state\x18\x01 \x01(\x0e\x32\x1c.charmline.v1.OperationState\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"^\n\x16ListOperationsResponse\x12+\n\noperations\x18\x01 \x03(\x0b\x32\x17.charmline.v1.Operation\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\";\n\x15WatchOperationRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x16\n\x0e\x61\x66ter_sequence\x18\x02 \x01(\x04\"$\n\x16\x43\x61ncelOperationRequest\x12\n\n\x02id\x18\x01 \x01(\t\"E\n\x17\x43\x61ncelOperationResponse\x12*\n\toperation\x18\x01 \x01(\x0b\x32\x17.charmline.v1.Operation2\xfd\x02\n\x10OperationService\x12U\n\x0cGetOperation\x12!.charmline.v1.GetOperationRequest\x1a\".charmline.v1.GetOperationResponse\x12[\n\x0eListOperations\x12#.charmline.v1.ListOperationsRequest\x1a$.charmline.v1.ListOperationsResponse\x12U\n\x0eWatchOperation\x12#.charmline.v1.WatchOperationRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12^\n\x0f\x43\x61ncelOperation\x12$.charmline.v1.CancelOperationRequest\x1a%.charmline.v1.CancelOperationResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n$charmline/v1/operation_service.proto\x12\x0c\x63harmline.v1\x1a\x1c\x63harmline/v1/operation.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"!\n\x13GetOperationRequest\x12\n\n\x02id\x18\x01 \x01(\t\"B\n\x14GetOperationResponse\x12*\n\toperation\x18\x01 \x01(\x0b\x32\x17.charmline.v1.Operation\"\xff\x02\n\x15ListOperationsRequest\x12+\n\x05state\x18\x01 \x01(\x0e\x32\x1c.charmline.v1.OperationState\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\x12\x0c\n\x04kind\x18\x04 \x01(\t\x12\x0e\n\x06\x63\x61ller\x18\x05 \x01(\t\x12\x12\n\ncontroller\x18\x06 \x01(\t\x12\x10\n\x08instance\x18\x07 \x01(\t\x12\r\n\x05model\x18\x08 \x01(\t\x12\x11\n\tparent_id\x18\t \x01(\t\x12\x14\n\x0c\x65rror_reason\x18\n \x01(\t\x12)\n\x05since\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x05until\x18\x0c \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0cmin_duration\x18\r \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0f\n\x07id_part\x18\x0e \x01(\t\"^\n\x16ListOperationsResponse\x12+\n\noperations\x18\x01 \x03(\x0b\x32\x17.charmline.v1.Operation\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\";\n\x15WatchOperationRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x16\n\x0e\x61\x66ter_sequence\x18\x02 \x01(\x04\"$\n\x16\x43\x61ncelOperationRequest\x12\n\n\x02id\x18\x01 \x01(\t\"E\n\x17\x43\x61ncelOperationResponse\x12*\n\toperation\x18\x01 \x01(\x0b\x32\x17.charmline.v1.Operation2\xfd\x02\n\x10OperationService\x12U\n\x0cGetOperation\x12!.charmline.v1.GetOperationRequest\x1a\".charmline.v1.GetOperationResponse\x12[\n\x0eListOperations\x12#.charmline.v1.ListOperationsRequest\x1a$.charmline.v1.ListOperationsResponse\x12U\n\x0eWatchOperation\x12#.charmline.v1.WatchOperationRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12^\n\x0f\x43\x61ncelOperation\x12$.charmline.v1.CancelOperationRequest\x1a%.charmline.v1.CancelOperationResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'charmline.v1.operation_service_pb2', _globals)
 if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
-  _globals['_GETOPERATIONREQUEST']._serialized_start=84
-  _globals['_GETOPERATIONREQUEST']._serialized_end=117
-  _globals['_GETOPERATIONRESPONSE']._serialized_start=119
-  _globals['_GETOPERATIONRESPONSE']._serialized_end=185
-  _globals['_LISTOPERATIONSREQUEST']._serialized_start=187
-  _globals['_LISTOPERATIONSREQUEST']._serialized_end=294
-  _globals['_LISTOPERATIONSRESPONSE']._serialized_start=296
-  _globals['_LISTOPERATIONSRESPONSE']._serialized_end=390
-  _globals['_WATCHOPERATIONREQUEST']._serialized_start=392
-  _globals['_WATCHOPERATIONREQUEST']._serialized_end=451
-  _globals['_CANCELOPERATIONREQUEST']._serialized_start=453
-  _globals['_CANCELOPERATIONREQUEST']._serialized_end=489
-  _globals['_CANCELOPERATIONRESPONSE']._serialized_start=491
-  _globals['_CANCELOPERATIONRESPONSE']._serialized_end=560
-  _globals['_OPERATIONSERVICE']._serialized_start=563
-  _globals['_OPERATIONSERVICE']._serialized_end=944
+  _globals['_GETOPERATIONREQUEST']._serialized_start=149
+  _globals['_GETOPERATIONREQUEST']._serialized_end=182
+  _globals['_GETOPERATIONRESPONSE']._serialized_start=184
+  _globals['_GETOPERATIONRESPONSE']._serialized_end=250
+  _globals['_LISTOPERATIONSREQUEST']._serialized_start=253
+  _globals['_LISTOPERATIONSREQUEST']._serialized_end=636
+  _globals['_LISTOPERATIONSRESPONSE']._serialized_start=638
+  _globals['_LISTOPERATIONSRESPONSE']._serialized_end=732
+  _globals['_WATCHOPERATIONREQUEST']._serialized_start=734
+  _globals['_WATCHOPERATIONREQUEST']._serialized_end=793
+  _globals['_CANCELOPERATIONREQUEST']._serialized_start=795
+  _globals['_CANCELOPERATIONREQUEST']._serialized_end=831
+  _globals['_CANCELOPERATIONRESPONSE']._serialized_start=833
+  _globals['_CANCELOPERATIONRESPONSE']._serialized_end=902
+  _globals['_OPERATIONSERVICE']._serialized_start=905
+  _globals['_OPERATIONSERVICE']._serialized_end=1286
 # @@protoc_insertion_point(module_scope)

@@ -6,7 +6,9 @@ isort:skip_file
 from charmline.v1 import operation_pb2 as _operation_pb2
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
+from google.protobuf import duration_pb2 as _duration_pb2
 from google.protobuf import message as _message
+from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 import builtins as _builtins
 import sys
@@ -74,22 +76,72 @@ class ListOperationsRequest(_message.Message):
     STATE_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    CALLER_FIELD_NUMBER: _builtins.int
+    CONTROLLER_FIELD_NUMBER: _builtins.int
+    INSTANCE_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    PARENT_ID_FIELD_NUMBER: _builtins.int
+    ERROR_REASON_FIELD_NUMBER: _builtins.int
+    SINCE_FIELD_NUMBER: _builtins.int
+    UNTIL_FIELD_NUMBER: _builtins.int
+    MIN_DURATION_FIELD_NUMBER: _builtins.int
+    ID_PART_FIELD_NUMBER: _builtins.int
     state: _operation_pb2.OperationState.ValueType
     """Lists only operations in this state, if set."""
     page_size: _builtins.int
     """The most to return. Zero means 50, and more than 500 means 500."""
     page_token: _builtins.str
     """The `next_page_token` of the page before."""
+    kind: _builtins.str
+    """Only those of this RPC, such as `Install`."""
+    caller: _builtins.str
+    """Only those of the caller with this name."""
+    controller: _builtins.str
+    """Only those on the controller with this name."""
+    instance: _builtins.str
+    """Only those on the instance with this name, or on its model while it exists."""
+    model: _builtins.str
+    """Only those on the model with this name."""
+    parent_id: _builtins.str
+    """Only the parts of this operation."""
+    error_reason: _builtins.str
+    """Only those that ended with this reason, such as `TIMEOUT`."""
+    id_part: _builtins.str
+    """Only those whose id begins or ends with this."""
+    @_builtins.property
+    def since(self) -> _timestamp_pb2.Timestamp:
+        """Only those that were accepted at this time or later."""
+
+    @_builtins.property
+    def until(self) -> _timestamp_pb2.Timestamp:
+        """Only those that were accepted before this time."""
+
+    @_builtins.property
+    def min_duration(self) -> _duration_pb2.Duration:
+        """Only those that took at least this long, or have so far."""
+
     def __init__(
         self,
         *,
         state: _operation_pb2.OperationState.ValueType = ...,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        kind: _builtins.str = ...,
+        caller: _builtins.str = ...,
+        controller: _builtins.str = ...,
+        instance: _builtins.str = ...,
+        model: _builtins.str = ...,
+        parent_id: _builtins.str = ...,
+        error_reason: _builtins.str = ...,
+        since: _timestamp_pb2.Timestamp | None = ...,
+        until: _timestamp_pb2.Timestamp | None = ...,
+        min_duration: _duration_pb2.Duration | None = ...,
+        id_part: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["min_duration", b"min_duration", "since", b"since", "until", b"until"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["caller", b"caller", "controller", b"controller", "error_reason", b"error_reason", "id_part", b"id_part", "instance", b"instance", "kind", b"kind", "min_duration", b"min_duration", "model", b"model", "page_size", b"page_size", "page_token", b"page_token", "parent_id", b"parent_id", "since", b"since", "state", b"state", "until", b"until"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -218,6 +218,8 @@ class Revision(_message.Message):
     CHARMS_FIELD_NUMBER: _builtins.int
     ARTIFACTS_FIELD_NUMBER: _builtins.int
     CHANGES_FIELD_NUMBER: _builtins.int
+    ERROR_REASON_FIELD_NUMBER: _builtins.int
+    ERROR_MESSAGE_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """Counts from 1 for each instance."""
     kind: Global___RevisionKind.ValueType
@@ -228,6 +230,10 @@ class Revision(_message.Message):
     """For a rollback, the revision that it went back to."""
     operation_id: _builtins.str
     """The operation that made it."""
+    error_reason: _builtins.str
+    """The reason with which its operation failed, for as long as that operation is kept."""
+    error_message: _builtins.str
+    """That error's message, for a caller whose role may see it."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When its first change was about to be made."""
@@ -256,10 +262,12 @@ class Revision(_message.Message):
         charms: _abc.Mapping[_builtins.str, _status_pb2.ResolvedCharm] | None = ...,
         artifacts: _abc.Iterable[_builtins.str] | None = ...,
         changes: _abc.Iterable[Global___Change] | None = ...,
+        error_reason: _builtins.str = ...,
+        error_message: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifacts", b"artifacts", "changes", b"changes", "charms", b"charms", "create_time", b"create_time", "kind", b"kind", "number", b"number", "operation_id", b"operation_id", "restores", b"restores", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifacts", b"artifacts", "changes", b"changes", "charms", b"charms", "create_time", b"create_time", "error_message", b"error_message", "error_reason", b"error_reason", "kind", b"kind", "number", b"number", "operation_id", b"operation_id", "restores", b"restores", "state", b"state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

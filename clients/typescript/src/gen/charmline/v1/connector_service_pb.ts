@@ -25,7 +25,7 @@ import type { JsonObject, Message } from "@bufbuild/protobuf";
  * Describes the file charmline/v1/connector_service.proto.
  */
 export const file_charmline_v1_connector_service: GenFile = /*@__PURE__*/
-  fileDesc("CiRjaGFybWxpbmUvdjEvY29ubmVjdG9yX3NlcnZpY2UucHJvdG8SDGNoYXJtbGluZS52MSKTBAoOSW5zdGFsbFJlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRIMCgRuYW1lGAIgASgJEiQKBnNvdXJjZRgDIAEoCzIULmNoYXJtbGluZS52MS5Tb3VyY2USDQoFbW9kZWwYBCABKAkSDQoFY2xvdWQYBSABKAkSDQoFdHJ1c3QYBiABKAgSJwoEd2FpdBgHIAEoCzIZLmNoYXJtbGluZS52MS5XYWl0T3B0aW9ucxIvCgdvcHRpb25zGAggASgLMh4uY2hhcm1saW5lLnYxLk9wZXJhdGlvbk9wdGlvbnMSDwoHY2x1c3RlchgJIAEoCRJACgpwYXJhbWV0ZXJzGAogAygLMiwuY2hhcm1saW5lLnYxLkluc3RhbGxSZXF1ZXN0LlBhcmFtZXRlcnNFbnRyeRIOCgZhdG9taWMYCyABKAgSDwoHZHJ5X3J1bhgMIAEoCBItCgxtb2RlbF9jb25maWcYDSABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0Eg4KBnJlZ2lvbhgOIAEoCRISCgpjcmVkZW50aWFsGA8gASgJEhMKC3Nob3dfdmFsdWVzGBAgASgIGlYKD1BhcmFtZXRlcnNFbnRyeRILCgNrZXkYASABKAkSMgoFdmFsdWUYAiABKAsyIy5jaGFybWxpbmUudjEuQXBwbGljYXRpb25QYXJhbWV0ZXJzOgI4ASLXBQoOVXBncmFkZVJlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRIMCgRuYW1lGAIgASgJEiQKBnNvdXJjZRgDIAEoCzIULmNoYXJtbGluZS52MS5Tb3VyY2USQAoKcGFyYW1ldGVycxgEIAMoCzIsLmNoYXJtbGluZS52MS5VcGdyYWRlUmVxdWVzdC5QYXJhbWV0ZXJzRW50cnkSDQoFdHJ1c3QYBSABKAgSDQoFcHJ1bmUYBiABKAgSDQoFYWRvcHQYByABKAgSDQoFZm9yY2UYCCABKAgSFwoPZGVzdHJveV9zdG9yYWdlGAkgASgIEg4KBmF0b21pYxgKIAEoCBIPCgdkcnlfcnVuGAsgASgIEicKBHdhaXQYDCABKAsyGS5jaGFybWxpbmUudjEuV2FpdE9wdGlvbnMSLwoHb3B0aW9ucxgNIAEoCzIeLmNoYXJtbGluZS52MS5PcGVyYXRpb25PcHRpb25zEhcKD2tlZXBfcGFyYW1ldGVycxgOIAEoCBIQCghjb252ZXJnZRgPIAEoCBIeChFleHBlY3RlZF9yZXZpc2lvbhgQIAEoDUgAiAEBEhkKEWluc3RhbGxfaWZfYWJzZW50GBEgASgIEikKCW5ld19tb2RlbBgSIAEoCzIWLmNoYXJtbGluZS52MS5OZXdNb2RlbBIrCgZiZWZvcmUYEyADKAsyGy5jaGFybWxpbmUudjEuVXBncmFkZUFjdGlvbhIqCgVhZnRlchgUIAMoCzIbLmNoYXJtbGluZS52MS5VcGdyYWRlQWN0aW9uEhMKC3Nob3dfdmFsdWVzGBUgASgIGlYKD1BhcmFtZXRlcnNFbnRyeRILCgNrZXkYASABKAkSMgoFdmFsdWUYAiABKAsyIy5jaGFybWxpbmUudjEuQXBwbGljYXRpb25QYXJhbWV0ZXJzOgI4AUIUChJfZXhwZWN0ZWRfcmV2aXNpb24ijAEKCE5ld01vZGVsEg0KBW1vZGVsGAEgASgJEg0KBWNsb3VkGAIgASgJEg8KB2NsdXN0ZXIYAyABKAkSDgoGcmVnaW9uGAQgASgJEhIKCmNyZWRlbnRpYWwYBSABKAkSLQoMbW9kZWxfY29uZmlnGAYgASgLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdCJwCg1VcGdyYWRlQWN0aW9uEhMKC2FwcGxpY2F0aW9uGAEgASgJEg4KBmFjdGlvbhgCIAEoCRIrCgpwYXJhbWV0ZXJzGAMgASgLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBINCgV1bml0cxgEIAMoCSLgAgoPUm9sbGJhY2tSZXF1ZXN0EhIKCmNvbnRyb2xsZXIYASABKAkSDAoEbmFtZRgCIAEoCRIQCghyZXZpc2lvbhgDIAEoDRIZChFrZWVwX2FwcGxpY2F0aW9ucxgEIAEoCBINCgVmb3JjZRgFIAEoCBIXCg9kZXN0cm95X3N0b3JhZ2UYBiABKAgSDwoHZHJ5X3J1bhgHIAEoCBInCgR3YWl0GAggASgLMhkuY2hhcm1saW5lLnYxLldhaXRPcHRpb25zEi8KB29wdGlvbnMYCSABKAsyHi5jaGFybWxpbmUudjEuT3BlcmF0aW9uT3B0aW9ucxIOCgZhdG9taWMYCiABKAgSEAoIY29udmVyZ2UYCyABKAgSEwoLc2hvd192YWx1ZXMYDCABKAgSHgoRZXhwZWN0ZWRfcmV2aXNpb24YDSABKA1IAIgBAUIUChJfZXhwZWN0ZWRfcmV2aXNpb24imQEKDEFkb3B0UmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEgwKBG5hbWUYAiABKAkSDQoFbW9kZWwYAyABKAkSJwoEd2FpdBgEIAEoCzIZLmNoYXJtbGluZS52MS5XYWl0T3B0aW9ucxIvCgdvcHRpb25zGAUgASgLMh4uY2hhcm1saW5lLnYxLk9wZXJhdGlvbk9wdGlvbnMi/QEKEFVuaW5zdGFsbFJlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRIMCgRuYW1lGAIgASgJEg0KBWZvcmNlGAMgASgIEhwKD2Rlc3Ryb3lfc3RvcmFnZRgEIAEoCEgAiAEBEicKBHdhaXQYBSABKAsyGS5jaGFybWxpbmUudjEuV2FpdE9wdGlvbnMSLwoHb3B0aW9ucxgGIAEoCzIeLmNoYXJtbGluZS52MS5PcGVyYXRpb25PcHRpb25zEhoKDWRlc3Ryb3lfbW9kZWwYByABKAhIAYgBAUISChBfZGVzdHJveV9zdG9yYWdlQhAKDl9kZXN0cm95X21vZGVsIlAKGEdldEluc3RhbmNlU3RhdHVzUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEgwKBG5hbWUYAiABKAkSEgoKc2tpcF9kcmlmdBgDIAEoCCLNAQoZR2V0SW5zdGFuY2VTdGF0dXNSZXNwb25zZRIoCghpbnN0YW5jZRgBIAEoCzIWLmNoYXJtbGluZS52MS5JbnN0YW5jZRIoCgVtb2RlbBgCIAEoCzIZLmNoYXJtbGluZS52MS5Nb2RlbFN0YXR1cxINCgVyZWFkeRgDIAEoCBITCgtvdXRzdGFuZGluZxgEIAMoCRIjCgVkcmlmdBgFIAMoCzIULmNoYXJtbGluZS52MS5DaGFuZ2USEwoLZHJpZnRfZXJyb3IYBiABKAkiUQoUTGlzdEluc3RhbmNlc1JlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRIRCglwYWdlX3NpemUYAiABKA0SEgoKcGFnZV90b2tlbhgDIAEoCSJbChVMaXN0SW5zdGFuY2VzUmVzcG9uc2USKQoJaW5zdGFuY2VzGAEgAygLMhYuY2hhcm1saW5lLnYxLkluc3RhbmNlEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSJfChRMaXN0UmV2aXNpb25zUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEgwKBG5hbWUYAiABKAkSEQoJcGFnZV9zaXplGAMgASgNEhIKCnBhZ2VfdG9rZW4YBCABKAkibAoVTGlzdFJldmlzaW9uc1Jlc3BvbnNlEikKCXJldmlzaW9ucxgBIAMoCzIWLmNoYXJtbGluZS52MS5SZXZpc2lvbhIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkSDwoHY3VycmVudBgDIAEoDSLkAQoOSW5zcGVjdFJlcXVlc3QSJAoGc291cmNlGAEgASgLMhQuY2hhcm1saW5lLnYxLlNvdXJjZRJACgpwYXJhbWV0ZXJzGAIgAygLMiwuY2hhcm1saW5lLnYxLkluc3BlY3RSZXF1ZXN0LlBhcmFtZXRlcnNFbnRyeRISCgpjb250cm9sbGVyGAMgASgJGlYKD1BhcmFtZXRlcnNFbnRyeRILCgNrZXkYASABKAkSMgoFdmFsdWUYAiABKAsyIy5jaGFybWxpbmUudjEuQXBwbGljYXRpb25QYXJhbWV0ZXJzOgI4ASJ3ChtMaXN0SW5zdGFuY2VTZXJ2aWNlc1JlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRIMCgRuYW1lGAIgASgJEg8KB2NsdXN0ZXIYAyABKAkSEQoJcGFnZV9zaXplGAQgASgNEhIKCnBhZ2VfdG9rZW4YBSABKAkyygYKEENvbm5lY3RvclNlcnZpY2USRwoHSW5zdGFsbBIcLmNoYXJtbGluZS52MS5JbnN0YWxsUmVxdWVzdBocLmNoYXJtbGluZS52MS5PcGVyYXRpb25FdmVudDABEkcKB1VwZ3JhZGUSHC5jaGFybWxpbmUudjEuVXBncmFkZVJlcXVlc3QaHC5jaGFybWxpbmUudjEuT3BlcmF0aW9uRXZlbnQwARJJCghSb2xsYmFjaxIdLmNoYXJtbGluZS52MS5Sb2xsYmFja1JlcXVlc3QaHC5jaGFybWxpbmUudjEuT3BlcmF0aW9uRXZlbnQwARJDCgVBZG9wdBIaLmNoYXJtbGluZS52MS5BZG9wdFJlcXVlc3QaHC5jaGFybWxpbmUudjEuT3BlcmF0aW9uRXZlbnQwARJLCglVbmluc3RhbGwSHi5jaGFybWxpbmUudjEuVW5pbnN0YWxsUmVxdWVzdBocLmNoYXJtbGluZS52MS5PcGVyYXRpb25FdmVudDABEmQKEUdldEluc3RhbmNlU3RhdHVzEiYuY2hhcm1saW5lLnYxLkdldEluc3RhbmNlU3RhdHVzUmVxdWVzdBonLmNoYXJtbGluZS52MS5HZXRJbnN0YW5jZVN0YXR1c1Jlc3BvbnNlElgKDUxpc3RJbnN0YW5jZXMSIi5jaGFybWxpbmUudjEuTGlzdEluc3RhbmNlc1JlcXVlc3QaIy5jaGFybWxpbmUudjEuTGlzdEluc3RhbmNlc1Jlc3BvbnNlElgKDUxpc3RSZXZpc2lvbnMSIi5jaGFybWxpbmUudjEuTGlzdFJldmlzaW9uc1JlcXVlc3QaIy5jaGFybWxpbmUudjEuTGlzdFJldmlzaW9uc1Jlc3BvbnNlEkYKB0luc3BlY3QSHC5jaGFybWxpbmUudjEuSW5zcGVjdFJlcXVlc3QaHS5jaGFybWxpbmUudjEuSW5zcGVjdFJlc3BvbnNlEmUKFExpc3RJbnN0YW5jZVNlcnZpY2VzEikuY2hhcm1saW5lLnYxLkxpc3RJbnN0YW5jZVNlcnZpY2VzUmVxdWVzdBoiLmNoYXJtbGluZS52MS5MaXN0U2VydmljZXNSZXNwb25zZWIGcHJvdG8z", [file_charmline_v1_inspection, file_charmline_v1_instance, file_charmline_v1_kubernetes, file_charmline_v1_operation, file_charmline_v1_revision, file_charmline_v1_source, file_charmline_v1_status, file_google_protobuf_struct]);
+  fileDesc("CiRjaGFybWxpbmUvdjEvY29ubmVjdG9yX3NlcnZpY2UucHJvdG8SDGNoYXJtbGluZS52MSL8BAoOSW5zdGFsbFJlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRIMCgRuYW1lGAIgASgJEiQKBnNvdXJjZRgDIAEoCzIULmNoYXJtbGluZS52MS5Tb3VyY2USDQoFbW9kZWwYBCABKAkSDQoFY2xvdWQYBSABKAkSDQoFdHJ1c3QYBiABKAgSJwoEd2FpdBgHIAEoCzIZLmNoYXJtbGluZS52MS5XYWl0T3B0aW9ucxIvCgdvcHRpb25zGAggASgLMh4uY2hhcm1saW5lLnYxLk9wZXJhdGlvbk9wdGlvbnMSDwoHY2x1c3RlchgJIAEoCRJACgpwYXJhbWV0ZXJzGAogAygLMiwuY2hhcm1saW5lLnYxLkluc3RhbGxSZXF1ZXN0LlBhcmFtZXRlcnNFbnRyeRIOCgZhdG9taWMYCyABKAgSDwoHZHJ5X3J1bhgMIAEoCBItCgxtb2RlbF9jb25maWcYDSABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0Eg4KBnJlZ2lvbhgOIAEoCRISCgpjcmVkZW50aWFsGA8gASgJEhMKC3Nob3dfdmFsdWVzGBAgASgIEjgKBmxhYmVscxgRIAMoCzIoLmNoYXJtbGluZS52MS5JbnN0YWxsUmVxdWVzdC5MYWJlbHNFbnRyeRpWCg9QYXJhbWV0ZXJzRW50cnkSCwoDa2V5GAEgASgJEjIKBXZhbHVlGAIgASgLMiMuY2hhcm1saW5lLnYxLkFwcGxpY2F0aW9uUGFyYW1ldGVyczoCOAEaLQoLTGFiZWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASLXBQoOVXBncmFkZVJlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRIMCgRuYW1lGAIgASgJEiQKBnNvdXJjZRgDIAEoCzIULmNoYXJtbGluZS52MS5Tb3VyY2USQAoKcGFyYW1ldGVycxgEIAMoCzIsLmNoYXJtbGluZS52MS5VcGdyYWRlUmVxdWVzdC5QYXJhbWV0ZXJzRW50cnkSDQoFdHJ1c3QYBSABKAgSDQoFcHJ1bmUYBiABKAgSDQoFYWRvcHQYByABKAgSDQoFZm9yY2UYCCABKAgSFwoPZGVzdHJveV9zdG9yYWdlGAkgASgIEg4KBmF0b21pYxgKIAEoCBIPCgdkcnlfcnVuGAsgASgIEicKBHdhaXQYDCABKAsyGS5jaGFybWxpbmUudjEuV2FpdE9wdGlvbnMSLwoHb3B0aW9ucxgNIAEoCzIeLmNoYXJtbGluZS52MS5PcGVyYXRpb25PcHRpb25zEhcKD2tlZXBfcGFyYW1ldGVycxgOIAEoCBIQCghjb252ZXJnZRgPIAEoCBIeChFleHBlY3RlZF9yZXZpc2lvbhgQIAEoDUgAiAEBEhkKEWluc3RhbGxfaWZfYWJzZW50GBEgASgIEikKCW5ld19tb2RlbBgSIAEoCzIWLmNoYXJtbGluZS52MS5OZXdNb2RlbBIrCgZiZWZvcmUYEyADKAsyGy5jaGFybWxpbmUudjEuVXBncmFkZUFjdGlvbhIqCgVhZnRlchgUIAMoCzIbLmNoYXJtbGluZS52MS5VcGdyYWRlQWN0aW9uEhMKC3Nob3dfdmFsdWVzGBUgASgIGlYKD1BhcmFtZXRlcnNFbnRyeRILCgNrZXkYASABKAkSMgoFdmFsdWUYAiABKAsyIy5jaGFybWxpbmUudjEuQXBwbGljYXRpb25QYXJhbWV0ZXJzOgI4AUIUChJfZXhwZWN0ZWRfcmV2aXNpb24ijAEKCE5ld01vZGVsEg0KBW1vZGVsGAEgASgJEg0KBWNsb3VkGAIgASgJEg8KB2NsdXN0ZXIYAyABKAkSDgoGcmVnaW9uGAQgASgJEhIKCmNyZWRlbnRpYWwYBSABKAkSLQoMbW9kZWxfY29uZmlnGAYgASgLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdCJwCg1VcGdyYWRlQWN0aW9uEhMKC2FwcGxpY2F0aW9uGAEgASgJEg4KBmFjdGlvbhgCIAEoCRIrCgpwYXJhbWV0ZXJzGAMgASgLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBINCgV1bml0cxgEIAMoCSLgAgoPUm9sbGJhY2tSZXF1ZXN0EhIKCmNvbnRyb2xsZXIYASABKAkSDAoEbmFtZRgCIAEoCRIQCghyZXZpc2lvbhgDIAEoDRIZChFrZWVwX2FwcGxpY2F0aW9ucxgEIAEoCBINCgVmb3JjZRgFIAEoCBIXCg9kZXN0cm95X3N0b3JhZ2UYBiABKAgSDwoHZHJ5X3J1bhgHIAEoCBInCgR3YWl0GAggASgLMhkuY2hhcm1saW5lLnYxLldhaXRPcHRpb25zEi8KB29wdGlvbnMYCSABKAsyHi5jaGFybWxpbmUudjEuT3BlcmF0aW9uT3B0aW9ucxIOCgZhdG9taWMYCiABKAgSEAoIY29udmVyZ2UYCyABKAgSEwoLc2hvd192YWx1ZXMYDCABKAgSHgoRZXhwZWN0ZWRfcmV2aXNpb24YDSABKA1IAIgBAUIUChJfZXhwZWN0ZWRfcmV2aXNpb24igAIKDEFkb3B0UmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEgwKBG5hbWUYAiABKAkSDQoFbW9kZWwYAyABKAkSJwoEd2FpdBgEIAEoCzIZLmNoYXJtbGluZS52MS5XYWl0T3B0aW9ucxIvCgdvcHRpb25zGAUgASgLMh4uY2hhcm1saW5lLnYxLk9wZXJhdGlvbk9wdGlvbnMSNgoGbGFiZWxzGAYgAygLMiYuY2hhcm1saW5lLnYxLkFkb3B0UmVxdWVzdC5MYWJlbHNFbnRyeRotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIvABChhTZXRJbnN0YW5jZUxhYmVsc1JlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRIMCgRuYW1lGAIgASgJEkIKBmxhYmVscxgDIAMoCzIyLmNoYXJtbGluZS52MS5TZXRJbnN0YW5jZUxhYmVsc1JlcXVlc3QuTGFiZWxzRW50cnkSDgoGcmVtb3ZlGAQgAygJEi8KB29wdGlvbnMYBSABKAsyHi5jaGFybWxpbmUudjEuT3BlcmF0aW9uT3B0aW9ucxotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIkgKEkdldFJldmlzaW9uUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEgwKBG5hbWUYAiABKAkSEAoIcmV2aXNpb24YAyABKA0iVAoTR2V0UmV2aXNpb25SZXNwb25zZRIoCghyZXZpc2lvbhgBIAEoCzIWLmNoYXJtbGluZS52MS5SZXZpc2lvbhITCgtidW5kbGVfeWFtbBgCIAEoCSL9AQoQVW5pbnN0YWxsUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEgwKBG5hbWUYAiABKAkSDQoFZm9yY2UYAyABKAgSHAoPZGVzdHJveV9zdG9yYWdlGAQgASgISACIAQESJwoEd2FpdBgFIAEoCzIZLmNoYXJtbGluZS52MS5XYWl0T3B0aW9ucxIvCgdvcHRpb25zGAYgASgLMh4uY2hhcm1saW5lLnYxLk9wZXJhdGlvbk9wdGlvbnMSGgoNZGVzdHJveV9tb2RlbBgHIAEoCEgBiAEBQhIKEF9kZXN0cm95X3N0b3JhZ2VCEAoOX2Rlc3Ryb3lfbW9kZWwiUAoYR2V0SW5zdGFuY2VTdGF0dXNSZXF1ZXN0EhIKCmNvbnRyb2xsZXIYASABKAkSDAoEbmFtZRgCIAEoCRISCgpza2lwX2RyaWZ0GAMgASgIIs0BChlHZXRJbnN0YW5jZVN0YXR1c1Jlc3BvbnNlEigKCGluc3RhbmNlGAEgASgLMhYuY2hhcm1saW5lLnYxLkluc3RhbmNlEigKBW1vZGVsGAIgASgLMhkuY2hhcm1saW5lLnYxLk1vZGVsU3RhdHVzEg0KBXJlYWR5GAMgASgIEhMKC291dHN0YW5kaW5nGAQgAygJEiMKBWRyaWZ0GAUgAygLMhQuY2hhcm1saW5lLnYxLkNoYW5nZRITCgtkcmlmdF9lcnJvchgGIAEoCSJjChRMaXN0SW5zdGFuY2VzUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEhEKCXBhZ2Vfc2l6ZRgCIAEoDRISCgpwYWdlX3Rva2VuGAMgASgJEhAKCHNlbGVjdG9yGAQgASgJIlsKFUxpc3RJbnN0YW5jZXNSZXNwb25zZRIpCglpbnN0YW5jZXMYASADKAsyFi5jaGFybWxpbmUudjEuSW5zdGFuY2USFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIl8KFExpc3RSZXZpc2lvbnNSZXF1ZXN0EhIKCmNvbnRyb2xsZXIYASABKAkSDAoEbmFtZRgCIAEoCRIRCglwYWdlX3NpemUYAyABKA0SEgoKcGFnZV90b2tlbhgEIAEoCSJsChVMaXN0UmV2aXNpb25zUmVzcG9uc2USKQoJcmV2aXNpb25zGAEgAygLMhYuY2hhcm1saW5lLnYxLlJldmlzaW9uEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCRIPCgdjdXJyZW50GAMgASgNIuQBCg5JbnNwZWN0UmVxdWVzdBIkCgZzb3VyY2UYASABKAsyFC5jaGFybWxpbmUudjEuU291cmNlEkAKCnBhcmFtZXRlcnMYAiADKAsyLC5jaGFybWxpbmUudjEuSW5zcGVjdFJlcXVlc3QuUGFyYW1ldGVyc0VudHJ5EhIKCmNvbnRyb2xsZXIYAyABKAkaVgoPUGFyYW1ldGVyc0VudHJ5EgsKA2tleRgBIAEoCRIyCgV2YWx1ZRgCIAEoCzIjLmNoYXJtbGluZS52MS5BcHBsaWNhdGlvblBhcmFtZXRlcnM6AjgBIncKG0xpc3RJbnN0YW5jZVNlcnZpY2VzUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEgwKBG5hbWUYAiABKAkSDwoHY2x1c3RlchgDIAEoCRIRCglwYWdlX3NpemUYBCABKA0SEgoKcGFnZV90b2tlbhgFIAEoCTL7BwoQQ29ubmVjdG9yU2VydmljZRJHCgdJbnN0YWxsEhwuY2hhcm1saW5lLnYxLkluc3RhbGxSZXF1ZXN0GhwuY2hhcm1saW5lLnYxLk9wZXJhdGlvbkV2ZW50MAESRwoHVXBncmFkZRIcLmNoYXJtbGluZS52MS5VcGdyYWRlUmVxdWVzdBocLmNoYXJtbGluZS52MS5PcGVyYXRpb25FdmVudDABEkkKCFJvbGxiYWNrEh0uY2hhcm1saW5lLnYxLlJvbGxiYWNrUmVxdWVzdBocLmNoYXJtbGluZS52MS5PcGVyYXRpb25FdmVudDABEkMKBUFkb3B0EhouY2hhcm1saW5lLnYxLkFkb3B0UmVxdWVzdBocLmNoYXJtbGluZS52MS5PcGVyYXRpb25FdmVudDABEksKCVVuaW5zdGFsbBIeLmNoYXJtbGluZS52MS5Vbmluc3RhbGxSZXF1ZXN0GhwuY2hhcm1saW5lLnYxLk9wZXJhdGlvbkV2ZW50MAESZAoRR2V0SW5zdGFuY2VTdGF0dXMSJi5jaGFybWxpbmUudjEuR2V0SW5zdGFuY2VTdGF0dXNSZXF1ZXN0GicuY2hhcm1saW5lLnYxLkdldEluc3RhbmNlU3RhdHVzUmVzcG9uc2USWAoNTGlzdEluc3RhbmNlcxIiLmNoYXJtbGluZS52MS5MaXN0SW5zdGFuY2VzUmVxdWVzdBojLmNoYXJtbGluZS52MS5MaXN0SW5zdGFuY2VzUmVzcG9uc2USWAoNTGlzdFJldmlzaW9ucxIiLmNoYXJtbGluZS52MS5MaXN0UmV2aXNpb25zUmVxdWVzdBojLmNoYXJtbGluZS52MS5MaXN0UmV2aXNpb25zUmVzcG9uc2USUgoLR2V0UmV2aXNpb24SIC5jaGFybWxpbmUudjEuR2V0UmV2aXNpb25SZXF1ZXN0GiEuY2hhcm1saW5lLnYxLkdldFJldmlzaW9uUmVzcG9uc2USWwoRU2V0SW5zdGFuY2VMYWJlbHMSJi5jaGFybWxpbmUudjEuU2V0SW5zdGFuY2VMYWJlbHNSZXF1ZXN0GhwuY2hhcm1saW5lLnYxLk9wZXJhdGlvbkV2ZW50MAESRgoHSW5zcGVjdBIcLmNoYXJtbGluZS52MS5JbnNwZWN0UmVxdWVzdBodLmNoYXJtbGluZS52MS5JbnNwZWN0UmVzcG9uc2USZQoUTGlzdEluc3RhbmNlU2VydmljZXMSKS5jaGFybWxpbmUudjEuTGlzdEluc3RhbmNlU2VydmljZXNSZXF1ZXN0GiIuY2hhcm1saW5lLnYxLkxpc3RTZXJ2aWNlc1Jlc3BvbnNlYgZwcm90bzM", [file_charmline_v1_inspection, file_charmline_v1_instance, file_charmline_v1_kubernetes, file_charmline_v1_operation, file_charmline_v1_revision, file_charmline_v1_source, file_charmline_v1_status, file_google_protobuf_struct]);
 
 /**
  * Says what to install, and where.
@@ -147,6 +147,13 @@ export type InstallRequest = Message<"charmline.v1.InstallRequest"> & {
    * @generated from field: bool show_values = 16;
    */
   showValues: boolean;
+
+  /**
+   * The instance's labels. They are written as Kubernetes' are, and there may be 64.
+   *
+   * @generated from field: map<string, string> labels = 17;
+   */
+  labels: { [key: string]: string };
 };
 
 /**
@@ -567,6 +574,13 @@ export type AdoptRequest = Message<"charmline.v1.AdoptRequest"> & {
    * @generated from field: charmline.v1.OperationOptions options = 5;
    */
   options?: OperationOptions | undefined;
+
+  /**
+   * The instance's labels, as in Install.
+   *
+   * @generated from field: map<string, string> labels = 6;
+   */
+  labels: { [key: string]: string };
 };
 
 /**
@@ -575,6 +589,119 @@ export type AdoptRequest = Message<"charmline.v1.AdoptRequest"> & {
  */
 export const AdoptRequestSchema: GenMessage<AdoptRequest> = /*@__PURE__*/
   messageDesc(file_charmline_v1_connector_service, 5);
+
+/**
+ * Says how to change an instance's labels.
+ *
+ * @generated from message charmline.v1.SetInstanceLabelsRequest
+ */
+export type SetInstanceLabelsRequest = Message<"charmline.v1.SetInstanceLabelsRequest"> & {
+  /**
+   * The controller's name. Empty means the default one.
+   *
+   * @generated from field: string controller = 1;
+   */
+  controller: string;
+
+  /**
+   * The instance's name.
+   *
+   * @generated from field: string name = 2;
+   */
+  name: string;
+
+  /**
+   * The labels to add or replace. Its others stay.
+   *
+   * @generated from field: map<string, string> labels = 3;
+   */
+  labels: { [key: string]: string };
+
+  /**
+   * The keys of the labels to remove.
+   *
+   * @generated from field: repeated string remove = 4;
+   */
+  remove: string[];
+
+  /**
+   * The request id and limits.
+   *
+   * @generated from field: charmline.v1.OperationOptions options = 5;
+   */
+  options?: OperationOptions | undefined;
+};
+
+/**
+ * Describes the message charmline.v1.SetInstanceLabelsRequest.
+ * Use `create(SetInstanceLabelsRequestSchema)` to create a new message.
+ */
+export const SetInstanceLabelsRequestSchema: GenMessage<SetInstanceLabelsRequest> = /*@__PURE__*/
+  messageDesc(file_charmline_v1_connector_service, 6);
+
+/**
+ * Names a revision.
+ *
+ * @generated from message charmline.v1.GetRevisionRequest
+ */
+export type GetRevisionRequest = Message<"charmline.v1.GetRevisionRequest"> & {
+  /**
+   * The controller's name. Empty means the default one.
+   *
+   * @generated from field: string controller = 1;
+   */
+  controller: string;
+
+  /**
+   * The instance's name.
+   *
+   * @generated from field: string name = 2;
+   */
+  name: string;
+
+  /**
+   * The revision's number. Zero means the current one.
+   *
+   * @generated from field: uint32 revision = 3;
+   */
+  revision: number;
+};
+
+/**
+ * Describes the message charmline.v1.GetRevisionRequest.
+ * Use `create(GetRevisionRequestSchema)` to create a new message.
+ */
+export const GetRevisionRequestSchema: GenMessage<GetRevisionRequest> = /*@__PURE__*/
+  messageDesc(file_charmline_v1_connector_service, 7);
+
+/**
+ * A revision with what it asked for.
+ *
+ * @generated from message charmline.v1.GetRevisionResponse
+ */
+export type GetRevisionResponse = Message<"charmline.v1.GetRevisionResponse"> & {
+  /**
+   * The revision.
+   *
+   * @generated from field: charmline.v1.Revision revision = 1;
+   */
+  revision?: Revision | undefined;
+
+  /**
+   * Its bundle, with overlays and parameters applied. A local charm or file is written
+   * `./SHA256`, after its artifact. An image's login is left out.
+   *
+   * @generated from field: string bundle_yaml = 2;
+   */
+  bundleYaml: string;
+};
+
+/**
+ * Describes the message charmline.v1.GetRevisionResponse.
+ * Use `create(GetRevisionResponseSchema)` to create a new message.
+ */
+export const GetRevisionResponseSchema: GenMessage<GetRevisionResponse> = /*@__PURE__*/
+  messageDesc(file_charmline_v1_connector_service, 8);
 
 /**
  * Says what to remove, and how.
@@ -640,7 +767,7 @@ export type UninstallRequest = Message<"charmline.v1.UninstallRequest"> & {
  * Use `create(UninstallRequestSchema)` to create a new message.
  */
 export const UninstallRequestSchema: GenMessage<UninstallRequest> = /*@__PURE__*/
-  messageDesc(file_charmline_v1_connector_service, 6);
+  messageDesc(file_charmline_v1_connector_service, 9);
 
 /**
  * Names the instance to read.
@@ -675,7 +802,7 @@ export type GetInstanceStatusRequest = Message<"charmline.v1.GetInstanceStatusRe
  * Use `create(GetInstanceStatusRequestSchema)` to create a new message.
  */
 export const GetInstanceStatusRequestSchema: GenMessage<GetInstanceStatusRequest> = /*@__PURE__*/
-  messageDesc(file_charmline_v1_connector_service, 7);
+  messageDesc(file_charmline_v1_connector_service, 10);
 
 /**
  * An instance and its model.
@@ -732,7 +859,7 @@ export type GetInstanceStatusResponse = Message<"charmline.v1.GetInstanceStatusR
  * Use `create(GetInstanceStatusResponseSchema)` to create a new message.
  */
 export const GetInstanceStatusResponseSchema: GenMessage<GetInstanceStatusResponse> = /*@__PURE__*/
-  messageDesc(file_charmline_v1_connector_service, 8);
+  messageDesc(file_charmline_v1_connector_service, 11);
 
 /**
  * Selects a page of instances.
@@ -760,6 +887,13 @@ export type ListInstancesRequest = Message<"charmline.v1.ListInstancesRequest"> 
    * @generated from field: string page_token = 3;
    */
   pageToken: string;
+
+  /**
+   * Only those whose labels match, as in `team=shop,tier in (db,cache),!retired`.
+   *
+   * @generated from field: string selector = 4;
+   */
+  selector: string;
 };
 
 /**
@@ -767,7 +901,7 @@ export type ListInstancesRequest = Message<"charmline.v1.ListInstancesRequest"> 
  * Use `create(ListInstancesRequestSchema)` to create a new message.
  */
 export const ListInstancesRequestSchema: GenMessage<ListInstancesRequest> = /*@__PURE__*/
-  messageDesc(file_charmline_v1_connector_service, 9);
+  messageDesc(file_charmline_v1_connector_service, 12);
 
 /**
  * A page of instances.
@@ -795,7 +929,7 @@ export type ListInstancesResponse = Message<"charmline.v1.ListInstancesResponse"
  * Use `create(ListInstancesResponseSchema)` to create a new message.
  */
 export const ListInstancesResponseSchema: GenMessage<ListInstancesResponse> = /*@__PURE__*/
-  messageDesc(file_charmline_v1_connector_service, 10);
+  messageDesc(file_charmline_v1_connector_service, 13);
 
 /**
  * Selects a page of an instance's revisions.
@@ -837,7 +971,7 @@ export type ListRevisionsRequest = Message<"charmline.v1.ListRevisionsRequest"> 
  * Use `create(ListRevisionsRequestSchema)` to create a new message.
  */
 export const ListRevisionsRequestSchema: GenMessage<ListRevisionsRequest> = /*@__PURE__*/
-  messageDesc(file_charmline_v1_connector_service, 11);
+  messageDesc(file_charmline_v1_connector_service, 14);
 
 /**
  * A page of revisions.
@@ -872,7 +1006,7 @@ export type ListRevisionsResponse = Message<"charmline.v1.ListRevisionsResponse"
  * Use `create(ListRevisionsResponseSchema)` to create a new message.
  */
 export const ListRevisionsResponseSchema: GenMessage<ListRevisionsResponse> = /*@__PURE__*/
-  messageDesc(file_charmline_v1_connector_service, 12);
+  messageDesc(file_charmline_v1_connector_service, 15);
 
 /**
  * Says what to read.
@@ -907,7 +1041,7 @@ export type InspectRequest = Message<"charmline.v1.InspectRequest"> & {
  * Use `create(InspectRequestSchema)` to create a new message.
  */
 export const InspectRequestSchema: GenMessage<InspectRequest> = /*@__PURE__*/
-  messageDesc(file_charmline_v1_connector_service, 13);
+  messageDesc(file_charmline_v1_connector_service, 16);
 
 /**
  * Selects a page of an instance's Kubernetes Services.
@@ -956,7 +1090,7 @@ export type ListInstanceServicesRequest = Message<"charmline.v1.ListInstanceServ
  * Use `create(ListInstanceServicesRequestSchema)` to create a new message.
  */
 export const ListInstanceServicesRequestSchema: GenMessage<ListInstanceServicesRequest> = /*@__PURE__*/
-  messageDesc(file_charmline_v1_connector_service, 14);
+  messageDesc(file_charmline_v1_connector_service, 17);
 
 /**
  * Manages instances: bundles or charms, each in a Juju model of its own.
@@ -1084,6 +1218,28 @@ export const ConnectorService: GenService<{
     methodKind: "unary";
     input: typeof ListRevisionsRequestSchema;
     output: typeof ListRevisionsResponseSchema;
+  },
+  /**
+   * Reads a revision's bundle, which has its config values. It works while the controller is down.
+   *
+   * * NOT_FOUND (REVISION_NOT_FOUND): the message lists the ones that are kept.
+   *
+   * @generated from rpc charmline.v1.ConnectorService.GetRevision
+   */
+  getRevision: {
+    methodKind: "unary";
+    input: typeof GetRevisionRequestSchema;
+    output: typeof GetRevisionResponseSchema;
+  },
+  /**
+   * Sets and removes an instance's labels. It makes no revision.
+   *
+   * @generated from rpc charmline.v1.ConnectorService.SetInstanceLabels
+   */
+  setInstanceLabels: {
+    methodKind: "server_streaming";
+    input: typeof SetInstanceLabelsRequestSchema;
+    output: typeof OperationEventSchema;
   },
   /**
    * Reads a source, and deploys nothing. Only a Charmhub source needs a controller.

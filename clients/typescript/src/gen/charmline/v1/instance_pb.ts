@@ -16,7 +16,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file charmline/v1/instance.proto.
  */
 export const file_charmline_v1_instance: GenFile = /*@__PURE__*/
-  fileDesc("ChtjaGFybWxpbmUvdjEvaW5zdGFuY2UucHJvdG8SDGNoYXJtbGluZS52MSKMAgoISW5zdGFuY2USDAoEbmFtZRgBIAEoCRISCgpjb250cm9sbGVyGAIgASgJEg0KBW1vZGVsGAMgASgJEhIKCm1vZGVsX3V1aWQYBCABKAkSKgoFc3RhdGUYBSABKA4yGy5jaGFybWxpbmUudjEuSW5zdGFuY2VTdGF0ZRIUCgxhcHBsaWNhdGlvbnMYBiADKAkSFAoMb3BlcmF0aW9uX2lkGAcgASgJEi8KC2NyZWF0ZV90aW1lGAggASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIPCgdjbHVzdGVyGAkgASgJEhAKCHJldmlzaW9uGAogASgNEg8KB2Fkb3B0ZWQYCyABKAgi+AEKDlJldmlzaW9uUmVzdWx0EigKCGluc3RhbmNlGAEgASgLMhYuY2hhcm1saW5lLnYxLkluc3RhbmNlEjgKBmNoYXJtcxgCIAMoCzIoLmNoYXJtbGluZS52MS5SZXZpc2lvblJlc3VsdC5DaGFybXNFbnRyeRIlCgdjaGFuZ2VzGAMgAygLMhQuY2hhcm1saW5lLnYxLkNoYW5nZRIPCgdkcnlfcnVuGAQgASgIGkoKC0NoYXJtc0VudHJ5EgsKA2tleRgBIAEoCRIqCgV2YWx1ZRgCIAEoCzIbLmNoYXJtbGluZS52MS5SZXNvbHZlZENoYXJtOgI4ASJCCg9Vbmluc3RhbGxSZXN1bHQSDQoFbW9kZWwYASABKAkSDAoEZ29uZRgCIAEoCBISCgptb2RlbF9rZXB0GAMgASgIKsUBCg1JbnN0YW5jZVN0YXRlEh4KGklOU1RBTkNFX1NUQVRFX1VOU1BFQ0lGSUVEEAASHQoZSU5TVEFOQ0VfU1RBVEVfSU5TVEFMTElORxABEhwKGElOU1RBTkNFX1NUQVRFX0lOU1RBTExFRBACEhkKFUlOU1RBTkNFX1NUQVRFX0ZBSUxFRBADEh8KG0lOU1RBTkNFX1NUQVRFX1VOSU5TVEFMTElORxAEEhsKF0lOU1RBTkNFX1NUQVRFX1VQREFUSU5HEAViBnByb3RvMw", [file_charmline_v1_revision, file_charmline_v1_status, file_google_protobuf_timestamp]);
+  fileDesc("ChtjaGFybWxpbmUvdjEvaW5zdGFuY2UucHJvdG8SDGNoYXJtbGluZS52MSKgAwoISW5zdGFuY2USDAoEbmFtZRgBIAEoCRISCgpjb250cm9sbGVyGAIgASgJEg0KBW1vZGVsGAMgASgJEhIKCm1vZGVsX3V1aWQYBCABKAkSKgoFc3RhdGUYBSABKA4yGy5jaGFybWxpbmUudjEuSW5zdGFuY2VTdGF0ZRIUCgxhcHBsaWNhdGlvbnMYBiADKAkSFAoMb3BlcmF0aW9uX2lkGAcgASgJEi8KC2NyZWF0ZV90aW1lGAggASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIPCgdjbHVzdGVyGAkgASgJEhAKCHJldmlzaW9uGAogASgNEg8KB2Fkb3B0ZWQYCyABKAgSMgoGbGFiZWxzGAwgAygLMiIuY2hhcm1saW5lLnYxLkluc3RhbmNlLkxhYmVsc0VudHJ5Ei8KCXJlYWRpbmVzcxgNIAEoCzIcLmNoYXJtbGluZS52MS5Lbm93blJlYWRpbmVzcxotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBImcKDktub3duUmVhZGluZXNzEg0KBXJlYWR5GAEgASgIEikKBXNpbmNlGAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIbChNvdXRzdGFuZGluZ19zdW1tYXJ5GAMgASgJIosBChdTZXRJbnN0YW5jZUxhYmVsc1Jlc3VsdBJBCgZsYWJlbHMYASADKAsyMS5jaGFybWxpbmUudjEuU2V0SW5zdGFuY2VMYWJlbHNSZXN1bHQuTGFiZWxzRW50cnkaLQoLTGFiZWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASL4AQoOUmV2aXNpb25SZXN1bHQSKAoIaW5zdGFuY2UYASABKAsyFi5jaGFybWxpbmUudjEuSW5zdGFuY2USOAoGY2hhcm1zGAIgAygLMiguY2hhcm1saW5lLnYxLlJldmlzaW9uUmVzdWx0LkNoYXJtc0VudHJ5EiUKB2NoYW5nZXMYAyADKAsyFC5jaGFybWxpbmUudjEuQ2hhbmdlEg8KB2RyeV9ydW4YBCABKAgaSgoLQ2hhcm1zRW50cnkSCwoDa2V5GAEgASgJEioKBXZhbHVlGAIgASgLMhsuY2hhcm1saW5lLnYxLlJlc29sdmVkQ2hhcm06AjgBIkIKD1VuaW5zdGFsbFJlc3VsdBINCgVtb2RlbBgBIAEoCRIMCgRnb25lGAIgASgIEhIKCm1vZGVsX2tlcHQYAyABKAgqxQEKDUluc3RhbmNlU3RhdGUSHgoaSU5TVEFOQ0VfU1RBVEVfVU5TUEVDSUZJRUQQABIdChlJTlNUQU5DRV9TVEFURV9JTlNUQUxMSU5HEAESHAoYSU5TVEFOQ0VfU1RBVEVfSU5TVEFMTEVEEAISGQoVSU5TVEFOQ0VfU1RBVEVfRkFJTEVEEAMSHwobSU5TVEFOQ0VfU1RBVEVfVU5JTlNUQUxMSU5HEAQSGwoXSU5TVEFOQ0VfU1RBVEVfVVBEQVRJTkcQBWIGcHJvdG8z", [file_charmline_v1_revision, file_charmline_v1_status, file_google_protobuf_timestamp]);
 
 /**
  * A bundle or charm that was installed in a model of its own.
@@ -100,6 +100,21 @@ export type Instance = Message<"charmline.v1.Instance"> & {
    * @generated from field: bool adopted = 11;
    */
   adopted: boolean;
+
+  /**
+   * Its labels, for selecting it.
+   *
+   * @generated from field: map<string, string> labels = 12;
+   */
+  labels: { [key: string]: string };
+
+  /**
+   * Whether it was ready when it was last seen. Only ListInstances sets it, and not before it has
+   * been seen.
+   *
+   * @generated from field: charmline.v1.KnownReadiness readiness = 13;
+   */
+  readiness?: KnownReadiness | undefined;
 };
 
 /**
@@ -108,6 +123,62 @@ export type Instance = Message<"charmline.v1.Instance"> & {
  */
 export const InstanceSchema: GenMessage<Instance> = /*@__PURE__*/
   messageDesc(file_charmline_v1_instance, 0);
+
+/**
+ * An instance's readiness as of its last change.
+ *
+ * @generated from message charmline.v1.KnownReadiness
+ */
+export type KnownReadiness = Message<"charmline.v1.KnownReadiness"> & {
+  /**
+   * Whether it was ready, as GetInstanceStatus judges that.
+   *
+   * @generated from field: bool ready = 1;
+   */
+  ready: boolean;
+
+  /**
+   * When it was first seen so.
+   *
+   * @generated from field: google.protobuf.Timestamp since = 2;
+   */
+  since?: Timestamp | undefined;
+
+  /**
+   * What it then lacked, in one line for people to read.
+   *
+   * @generated from field: string outstanding_summary = 3;
+   */
+  outstandingSummary: string;
+};
+
+/**
+ * Describes the message charmline.v1.KnownReadiness.
+ * Use `create(KnownReadinessSchema)` to create a new message.
+ */
+export const KnownReadinessSchema: GenMessage<KnownReadiness> = /*@__PURE__*/
+  messageDesc(file_charmline_v1_instance, 1);
+
+/**
+ * The result of ConnectorService.SetInstanceLabels.
+ *
+ * @generated from message charmline.v1.SetInstanceLabelsResult
+ */
+export type SetInstanceLabelsResult = Message<"charmline.v1.SetInstanceLabelsResult"> & {
+  /**
+   * All the labels that the instance has now.
+   *
+   * @generated from field: map<string, string> labels = 1;
+   */
+  labels: { [key: string]: string };
+};
+
+/**
+ * Describes the message charmline.v1.SetInstanceLabelsResult.
+ * Use `create(SetInstanceLabelsResultSchema)` to create a new message.
+ */
+export const SetInstanceLabelsResultSchema: GenMessage<SetInstanceLabelsResult> = /*@__PURE__*/
+  messageDesc(file_charmline_v1_instance, 2);
 
 /**
  * The result of ConnectorService.Install, Upgrade, Rollback and Adopt.
@@ -149,7 +220,7 @@ export type RevisionResult = Message<"charmline.v1.RevisionResult"> & {
  * Use `create(RevisionResultSchema)` to create a new message.
  */
 export const RevisionResultSchema: GenMessage<RevisionResult> = /*@__PURE__*/
-  messageDesc(file_charmline_v1_instance, 1);
+  messageDesc(file_charmline_v1_instance, 3);
 
 /**
  * The result of ConnectorService.Uninstall.
@@ -184,7 +255,7 @@ export type UninstallResult = Message<"charmline.v1.UninstallResult"> & {
  * Use `create(UninstallResultSchema)` to create a new message.
  */
 export const UninstallResultSchema: GenMessage<UninstallResult> = /*@__PURE__*/
-  messageDesc(file_charmline_v1_instance, 2);
+  messageDesc(file_charmline_v1_instance, 4);
 
 /**
  * How far an instance's last operation got.

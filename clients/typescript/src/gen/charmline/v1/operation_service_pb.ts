@@ -6,13 +6,15 @@ import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegen
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Operation, OperationEventSchema, OperationState } from "./operation_pb.js";
 import { file_charmline_v1_operation } from "./operation_pb.js";
+import type { Duration, Timestamp } from "@bufbuild/protobuf/wkt";
+import { file_google_protobuf_duration, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file charmline/v1/operation_service.proto.
  */
 export const file_charmline_v1_operation_service: GenFile = /*@__PURE__*/
-  fileDesc("CiRjaGFybWxpbmUvdjEvb3BlcmF0aW9uX3NlcnZpY2UucHJvdG8SDGNoYXJtbGluZS52MSIhChNHZXRPcGVyYXRpb25SZXF1ZXN0EgoKAmlkGAEgASgJIkIKFEdldE9wZXJhdGlvblJlc3BvbnNlEioKCW9wZXJhdGlvbhgBIAEoCzIXLmNoYXJtbGluZS52MS5PcGVyYXRpb24iawoVTGlzdE9wZXJhdGlvbnNSZXF1ZXN0EisKBXN0YXRlGAEgASgOMhwuY2hhcm1saW5lLnYxLk9wZXJhdGlvblN0YXRlEhEKCXBhZ2Vfc2l6ZRgCIAEoDRISCgpwYWdlX3Rva2VuGAMgASgJIl4KFkxpc3RPcGVyYXRpb25zUmVzcG9uc2USKwoKb3BlcmF0aW9ucxgBIAMoCzIXLmNoYXJtbGluZS52MS5PcGVyYXRpb24SFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIjsKFVdhdGNoT3BlcmF0aW9uUmVxdWVzdBIKCgJpZBgBIAEoCRIWCg5hZnRlcl9zZXF1ZW5jZRgCIAEoBCIkChZDYW5jZWxPcGVyYXRpb25SZXF1ZXN0EgoKAmlkGAEgASgJIkUKF0NhbmNlbE9wZXJhdGlvblJlc3BvbnNlEioKCW9wZXJhdGlvbhgBIAEoCzIXLmNoYXJtbGluZS52MS5PcGVyYXRpb24y/QIKEE9wZXJhdGlvblNlcnZpY2USVQoMR2V0T3BlcmF0aW9uEiEuY2hhcm1saW5lLnYxLkdldE9wZXJhdGlvblJlcXVlc3QaIi5jaGFybWxpbmUudjEuR2V0T3BlcmF0aW9uUmVzcG9uc2USWwoOTGlzdE9wZXJhdGlvbnMSIy5jaGFybWxpbmUudjEuTGlzdE9wZXJhdGlvbnNSZXF1ZXN0GiQuY2hhcm1saW5lLnYxLkxpc3RPcGVyYXRpb25zUmVzcG9uc2USVQoOV2F0Y2hPcGVyYXRpb24SIy5jaGFybWxpbmUudjEuV2F0Y2hPcGVyYXRpb25SZXF1ZXN0GhwuY2hhcm1saW5lLnYxLk9wZXJhdGlvbkV2ZW50MAESXgoPQ2FuY2VsT3BlcmF0aW9uEiQuY2hhcm1saW5lLnYxLkNhbmNlbE9wZXJhdGlvblJlcXVlc3QaJS5jaGFybWxpbmUudjEuQ2FuY2VsT3BlcmF0aW9uUmVzcG9uc2ViBnByb3RvMw", [file_charmline_v1_operation]);
+  fileDesc("CiRjaGFybWxpbmUvdjEvb3BlcmF0aW9uX3NlcnZpY2UucHJvdG8SDGNoYXJtbGluZS52MSIhChNHZXRPcGVyYXRpb25SZXF1ZXN0EgoKAmlkGAEgASgJIkIKFEdldE9wZXJhdGlvblJlc3BvbnNlEioKCW9wZXJhdGlvbhgBIAEoCzIXLmNoYXJtbGluZS52MS5PcGVyYXRpb24i/wIKFUxpc3RPcGVyYXRpb25zUmVxdWVzdBIrCgVzdGF0ZRgBIAEoDjIcLmNoYXJtbGluZS52MS5PcGVyYXRpb25TdGF0ZRIRCglwYWdlX3NpemUYAiABKA0SEgoKcGFnZV90b2tlbhgDIAEoCRIMCgRraW5kGAQgASgJEg4KBmNhbGxlchgFIAEoCRISCgpjb250cm9sbGVyGAYgASgJEhAKCGluc3RhbmNlGAcgASgJEg0KBW1vZGVsGAggASgJEhEKCXBhcmVudF9pZBgJIAEoCRIUCgxlcnJvcl9yZWFzb24YCiABKAkSKQoFc2luY2UYCyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEikKBXVudGlsGAwgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIvCgxtaW5fZHVyYXRpb24YDSABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SDwoHaWRfcGFydBgOIAEoCSJeChZMaXN0T3BlcmF0aW9uc1Jlc3BvbnNlEisKCm9wZXJhdGlvbnMYASADKAsyFy5jaGFybWxpbmUudjEuT3BlcmF0aW9uEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSI7ChVXYXRjaE9wZXJhdGlvblJlcXVlc3QSCgoCaWQYASABKAkSFgoOYWZ0ZXJfc2VxdWVuY2UYAiABKAQiJAoWQ2FuY2VsT3BlcmF0aW9uUmVxdWVzdBIKCgJpZBgBIAEoCSJFChdDYW5jZWxPcGVyYXRpb25SZXNwb25zZRIqCglvcGVyYXRpb24YASABKAsyFy5jaGFybWxpbmUudjEuT3BlcmF0aW9uMv0CChBPcGVyYXRpb25TZXJ2aWNlElUKDEdldE9wZXJhdGlvbhIhLmNoYXJtbGluZS52MS5HZXRPcGVyYXRpb25SZXF1ZXN0GiIuY2hhcm1saW5lLnYxLkdldE9wZXJhdGlvblJlc3BvbnNlElsKDkxpc3RPcGVyYXRpb25zEiMuY2hhcm1saW5lLnYxLkxpc3RPcGVyYXRpb25zUmVxdWVzdBokLmNoYXJtbGluZS52MS5MaXN0T3BlcmF0aW9uc1Jlc3BvbnNlElUKDldhdGNoT3BlcmF0aW9uEiMuY2hhcm1saW5lLnYxLldhdGNoT3BlcmF0aW9uUmVxdWVzdBocLmNoYXJtbGluZS52MS5PcGVyYXRpb25FdmVudDABEl4KD0NhbmNlbE9wZXJhdGlvbhIkLmNoYXJtbGluZS52MS5DYW5jZWxPcGVyYXRpb25SZXF1ZXN0GiUuY2hhcm1saW5lLnYxLkNhbmNlbE9wZXJhdGlvblJlc3BvbnNlYgZwcm90bzM", [file_charmline_v1_operation, file_google_protobuf_duration, file_google_protobuf_timestamp]);
 
 /**
  * Names the operation to read.
@@ -82,6 +84,83 @@ export type ListOperationsRequest = Message<"charmline.v1.ListOperationsRequest"
    * @generated from field: string page_token = 3;
    */
   pageToken: string;
+
+  /**
+   * Only those of this RPC, such as `Install`.
+   *
+   * @generated from field: string kind = 4;
+   */
+  kind: string;
+
+  /**
+   * Only those of the caller with this name.
+   *
+   * @generated from field: string caller = 5;
+   */
+  caller: string;
+
+  /**
+   * Only those on the controller with this name.
+   *
+   * @generated from field: string controller = 6;
+   */
+  controller: string;
+
+  /**
+   * Only those on the instance with this name, or on its model while it exists.
+   *
+   * @generated from field: string instance = 7;
+   */
+  instance: string;
+
+  /**
+   * Only those on the model with this name.
+   *
+   * @generated from field: string model = 8;
+   */
+  model: string;
+
+  /**
+   * Only the parts of this operation.
+   *
+   * @generated from field: string parent_id = 9;
+   */
+  parentId: string;
+
+  /**
+   * Only those that ended with this reason, such as `TIMEOUT`.
+   *
+   * @generated from field: string error_reason = 10;
+   */
+  errorReason: string;
+
+  /**
+   * Only those that were accepted at this time or later.
+   *
+   * @generated from field: google.protobuf.Timestamp since = 11;
+   */
+  since?: Timestamp | undefined;
+
+  /**
+   * Only those that were accepted before this time.
+   *
+   * @generated from field: google.protobuf.Timestamp until = 12;
+   */
+  until?: Timestamp | undefined;
+
+  /**
+   * Only those that took at least this long, or have so far.
+   *
+   * @generated from field: google.protobuf.Duration min_duration = 13;
+   */
+  minDuration?: Duration | undefined;
+
+  /**
+   * Only those whose id begins or ends with this.
+   *
+   * @generated from field: string id_part = 14;
+   */
+  idPart: string;
 };
 
 /**

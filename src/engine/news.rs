@@ -31,19 +31,19 @@ pub(super) struct News {
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Feeds(Arc<Mutex<HashMap<String, Feed>>>);
+pub(super) struct Topics(Arc<Mutex<HashMap<String, Topic>>>);
 
 #[derive(Default)]
-struct Feed {
+struct Topic {
     news: watch::Sender<News>,
     watchers: usize,
 }
 
-/// One watcher's hold on a feed. The feed goes with its last watcher.
+/// One watcher's hold on a topic. The topic goes with its last watcher.
 pub(super) struct Subscription {
     pub id: String,
     pub news: watch::Receiver<News>,
-    feeds: Feeds,
+    topics: Topics,
 }
 
 impl News {
@@ -55,12 +55,12 @@ impl News {
     }
 }
 
-impl Feeds {
+impl Topics {
     pub fn subscribe(&self, id: &str) -> Subscription {
-        let mut feeds = self.0.lock();
-        let feed = feeds.entry(id.to_owned()).or_default();
-        feed.watchers += 1;
-        Subscription { id: id.to_owned(), news: feed.news.subscribe(), feeds: self.clone() }
+        let mut topics = self.0.lock();
+        let topic = topics.entry(id.to_owned()).or_default();
+        topic.watchers += 1;
+        Subscription { id: id.to_owned(), news: topic.news.subscribe(), topics: self.clone() }
     }
 
     /// Announces events that have been stored. `events` ends with the one numbered `last_sequence`.
@@ -75,26 +75,26 @@ impl Feeds {
     }
 
     fn update(&self, id: &str, change: impl FnOnce(&mut News) -> bool) {
-        if let Some(feed) = self.0.lock().get(id) {
-            feed.news.send_if_modified(change);
+        if let Some(topic) = self.0.lock().get(id) {
+            topic.news.send_if_modified(change);
         }
     }
 
     /// The number of the last event announced, if several watchers would each have to read the next.
     fn shared_cursor(&self, id: &str) -> Option<u64> {
-        let feeds = self.0.lock();
-        let last = feeds.get(id).filter(|feed| feed.watchers > 1)?.news.borrow().last_sequence;
+        let topics = self.0.lock();
+        let last = topics.get(id).filter(|topic| topic.watchers > 1)?.news.borrow().last_sequence;
         (last > 0).then_some(last)
     }
 }
 
 impl Drop for Subscription {
     fn drop(&mut self) {
-        let mut feeds = self.feeds.0.lock();
-        if let Some(feed) = feeds.get_mut(&self.id) {
-            feed.watchers -= 1;
-            if feed.watchers == 0 {
-                feeds.remove(&self.id);
+        let mut topics = self.topics.0.lock();
+        if let Some(topic) = topics.get_mut(&self.id) {
+            topic.watchers -= 1;
+            if topic.watchers == 0 {
+                topics.remove(&self.id);
             }
         }
     }
@@ -105,13 +105,13 @@ impl Engine {
     pub(super) async fn poll_for_watchers(&self) {
         loop {
             let began = Instant::now();
-            let mut ids = Vec::from_iter(self.feeds.0.lock().keys().cloned());
+            let mut ids = Vec::from_iter(self.topics.0.lock().keys().cloned());
             ids.retain(|id| !self.running.lock().contains_key(id));
             if let Err(error) = self.poll(&ids).await {
                 // Watchers are told, so that they can attach through another replica.
                 let failure = Failure::from(error);
                 for id in &ids {
-                    self.feeds.update(id, |news| {
+                    self.topics.update(id, |news| {
                         news.outage = Some(failure.clone());
                         true
                     });
@@ -127,7 +127,7 @@ impl Engine {
         let stored = self.store.last_sequences(ids).await?;
         for id in ids {
             let last = stored.get(id).copied().unwrap_or(FORGOTTEN);
-            let page = match self.feeds.shared_cursor(id).filter(|cursor| *cursor < last) {
+            let page = match self.topics.shared_cursor(id).filter(|cursor| *cursor < last) {
                 Some(cursor) => match self.store.events_after(id, cursor).await {
                     Err(error) if error.is_transient() => return Err(error),
                     // Each watcher finds a damaged event for itself.
@@ -137,13 +137,13 @@ impl Engine {
             };
             match (page.first(), page.last()) {
                 (Some(&(first, _)), Some(&(end, _))) if end - first + 1 == page.len() as u64 => {
-                    self.feeds.announce(
+                    self.topics.announce(
                         id,
                         end,
                         page.into_iter().map(|(_, event)| event).collect(),
                     );
                 }
-                _ => self.feeds.announce(id, last, Vec::new()),
+                _ => self.topics.announce(id, last, Vec::new()),
             }
         }
         Ok(())
