@@ -81,8 +81,8 @@ impl Call {
                 None => command.arg(field.argument(false)),
             };
         }
-        let shared: [(bool, fn(Command) -> Command); 4] = [
-            (has("wait"), WaitFlags::augment_args),
+        let shared = [
+            (has("wait"), WaitFlags::augment_args as fn(Command) -> Command),
             (has("options"), OperationFlags::augment_args),
             (has("controller"), ControllerFlag::augment_args),
             (true, ClientFlags::augment_args),

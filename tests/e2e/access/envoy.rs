@@ -96,7 +96,8 @@ impl Front {
         let mut curl = Command::new("curl");
         curl.args([
             "--silent",
-            "--include",
+            "--dump-header",
+            "/dev/stderr",
             "--noproxy",
             "*",
             "--cacert",
@@ -104,12 +105,8 @@ impl Front {
         ]);
         curl.args(["--connect-to", &format!("charmline.test:443:{}", self.address)]).args(flags);
         curl.arg(format!("https://charmline.test/charmline.v1.{rpc}")).stdin(Stdio::null());
-        let answer = String::from_utf8_lossy(&in_time(rpc, curl.output()).await.unwrap().stdout)
-            .into_owned();
-        answer
-            .split_once("\r\n\r\n")
-            .map(|(head, body)| (head.to_owned(), body.to_owned()))
-            .expect(rpc)
+        let answer = in_time(rpc, curl.output()).await.unwrap();
+        [answer.stderr, answer.stdout].map(|it| String::from_utf8_lossy(&it).into_owned()).into()
     }
 }
 

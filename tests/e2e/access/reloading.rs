@@ -32,7 +32,7 @@ async fn callers_are_added_changed_and_revoked_and_their_streams_follow() {
     let viewer = |name| caller(name, "viewer", json!({}));
     let callers = ["stays", "narrows", "goes"].map(viewer);
     let server = Files::new().serve(json!({"callers": callers}), &[]).await;
-    let began = std::time::Instant::now();
+    let began = tokio::time::Instant::now();
     let mut stays = open_feed(&server.by("stays")).await;
     let (narrows, goes) =
         (open_feed(&server.by("narrows")).await, open_feed(&server.by("goes")).await);

@@ -37,4 +37,13 @@ async fn an_instances_services_come_with_their_addresses_and_ports() {
     assert_mentions(&rig.cli_ok(&["services", &name]).await, &["front", "192.0.2.7", "80:"]);
     let absent = rig.refusal("ListInstanceServices", json!({"name": "elsewhere"})).await;
     absent.is(Code::NotFound, "NAMESPACE_NOT_FOUND");
+
+    // The server has two clusters now, and so no default one.
+    rig.succeed("AddCluster", json!({"name": "other", "kubeconfig": site.kube.kubeconfig_json().to_string(), "readiness_only": true})).await;
+    rig.succeed("Uninstall", json!({"name": name, "destroy_model": false})).await;
+    rig.succeed("Adopt", json!({"name": "adopted", "model": name})).await;
+    assert_eq!(
+        rig.call("ListInstanceServices", json!({"name": "adopted"})).await["services"],
+        services
+    );
 }

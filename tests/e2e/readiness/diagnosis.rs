@@ -64,6 +64,37 @@ async fn a_timeout_names_the_dependency_its_pod_and_the_pods_warnings() {
 }
 
 #[tokio::test]
+async fn a_tenants_diagnosis_stays_in_its_namespace() {
+    let Some(mut site) = Site::new().await else { return };
+    let tenant =
+        json!({"name": "a", "role": "operator", "token": "a", "namespaces": [site.namespace]});
+    let callers = json!([tenant, {"name": "all", "role": "operator", "token": "all"}]);
+    let config = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&config, json!({"access": {"callers": callers}}).to_string()).unwrap();
+    site.serve_with(&site.kube.kubeconfig_json(), &["--config", config.path().to_str().unwrap()])
+        .await;
+    let (apps, far) = (site.kustomization("apps").await, site.kube.namespace().await);
+    site.kube
+        .patch(&apps, json!({"spec": {"dependsOn": [{"name": "base", "namespace": far}]}}))
+        .await;
+
+    let target =
+        json!({"kubernetes": {"resource": "kustomization/apps", "namespace": site.namespace}});
+    for (token, reads_it) in [("Bearer all", true), ("Bearer a", false)] {
+        let client = site.with_header("authorization", token);
+        let request = json!({"targets": [target], "options": {"progress_timeout": "3s"}});
+        let diagnosis =
+            client.start("Wait", request).await.end().await.outcome["error"]["diagnosis"].take();
+        let is_named = |field: &str, text: &str| diagnosis[field].to_string().contains(text);
+        assert_eq!(
+            (is_named("findings", &far), is_named("gaps", "outside namespace")),
+            (reads_it, !reads_it),
+            "{diagnosis}"
+        );
+    }
+}
+
+#[tokio::test]
 async fn a_log_that_cannot_be_read_hides_nothing_and_a_viewer_reads_none() {
     let Some(mut site) = Site::new().await else { return };
     let callers =
