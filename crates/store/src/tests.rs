@@ -354,7 +354,7 @@ async fn only_operations_that_ended_long_ago_are_forgotten(fixture: Fixture) {
     let cutoff = between();
     end("recent").await;
     assert_eq!(store.forget_operations(cutoff).await.unwrap(), 1);
-    assert_eq!(store.operations(None, None, 9).await.unwrap().len(), 2);
+    assert_eq!(store.operations(&OperationFilter::default(), None, 9).await.unwrap().len(), 2);
     assert_eq!(store.events_after("old", 0).await.unwrap(), []);
 }
 
