@@ -5,12 +5,13 @@ Usage: python3 -m scripts.client_methods WRITER
 
 import json
 import sys
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from . import go, python, rust, typescript
-from .api import read_api
+from .api import Api, read_api
 
-WRITERS = {
+WRITERS: dict[str, Callable[[Api], Iterator[str]]] = {
     "go": go.write,
     "python": partial(python.write, is_async=False),
     "python-aio": partial(python.write, is_async=True),

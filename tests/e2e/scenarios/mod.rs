@@ -53,6 +53,7 @@ mod applications;
 mod controllers;
 mod crashes;
 mod evidence;
+mod following;
 mod forwarding;
 mod instances;
 mod machines;
