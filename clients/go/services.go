@@ -265,21 +265,13 @@ var laterFields = []string{
 
 // RunAction: Runs an action at most once, and streams its log lines while it runs. The last event
 // holds each task's state, message, results and output together. The call ends with OK only if
-// every task completed. CancelOperation cancels the tasks; a timeout does not. * NOT_FOUND
-// (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND, UNIT_NOT_FOUND, ACTION_NOT_FOUND): the message lists the
-// ones that exist. * INVALID_ARGUMENT (INVALID_PARAMETERS): they do not fit the charm's schema.
-// Nothing is queued. * FAILED_PRECONDITION (ACTION_FAILED): a task did not complete. See the last
-// event's result. * DEADLINE_EXCEEDED (TIMEOUT, NO_PROGRESS): the error gives the task ids, and
-// says whether they are still running. * UNKNOWN (OUTCOME_UNKNOWN): Juju's answer was lost, and no
-// one task could be told for this request's. The action may or may not have run, and is not sent
-// again.
+// every task completed. CancelOperation cancels the tasks; a timeout does not.
 func (c *Client) RunAction(ctx context.Context, model string, application string, action string, parameters map[string]any, options ...Option) *Operation[*charmlinev1.RunActionResult] {
 	request := &charmlinev1.RunActionRequest{Model: model, Application: application, Action: action}
 	return Follow[*charmlinev1.RunActionResult](ctx, c, c.Actions.RunAction, request, withValues("parameters", parameters, options)...)
 }
 
-// ListActions: Lists an application's actions by name, with the schemas of their parameters. *
-// NOT_FOUND (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND): the message lists the ones that exist.
+// ListActions: Lists an application's actions by name, with the schemas of their parameters.
 func (c *Client) ListActions(ctx context.Context, model string, application string, options ...Option) (*charmlinev1.ListActionsResponse, error) {
 	request := &charmlinev1.ListActionsRequest{Model: model, Application: application}
 	return list(ctx, c.Actions.ListActions, request, options...)
@@ -288,8 +280,7 @@ func (c *Client) ListActions(ctx context.Context, model string, application stri
 // ListActionHistory: Lists the tasks that Juju still has of a model's units, newest first, with
 // their outputs, whoever queued them. Parameters are left out, as they may be secret. A page ends
 // early at 3 MiB, though it has at least one task. A task that cannot be read has no state, and a
-// message that says why. * NOT_FOUND (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND): the message lists
-// the ones that exist.
+// message that says why.
 func (c *Client) ListActionHistory(ctx context.Context, model string, options ...Option) (*charmlinev1.ListActionHistoryResponse, error) {
 	request := &charmlinev1.ListActionHistoryRequest{Model: model}
 	return list(ctx, c.Actions.ListActionHistory, request, options...)
@@ -298,19 +289,13 @@ func (c *Client) ListActionHistory(ctx context.Context, model string, options ..
 // Exec: Runs a command at most once on each target, with the guarantees of RunAction. On a unit it
 // runs as root in the charm's folder, and can use hook tools. On a machine it runs as `ubuntu`.
 // Juju keeps the command and its output in the model's history, and lets only the model's
-// administrators run one. CancelOperation ends its processes; a timeout does not. * NOT_FOUND
-// (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND, UNIT_NOT_FOUND, MACHINE_NOT_FOUND): nothing is run. *
-// FAILED_PRECONDITION (COMMAND_FAILED): it did not exit with 0 on every target. See the last
-// event's result. * UNKNOWN (OUTCOME_UNKNOWN): Juju's answer was lost, and no task was found. It is
-// not sent again.
+// administrators run one. CancelOperation ends its processes; a timeout does not.
 func (c *Client) Exec(ctx context.Context, model string, targets []string, arguments []string, options ...Option) *Operation[*charmlinev1.RunActionResult] {
 	request := &charmlinev1.ExecRequest{Model: model, Targets: targets, Arguments: arguments}
 	return Follow[*charmlinev1.RunActionResult](ctx, c, c.Actions.Exec, request, options...)
 }
 
-// DeployApplication: Deploys a local or Charmhub charm, and waits until it is ready. *
-// ALREADY_EXISTS (APPLICATION_EXISTS): the model has an application of that name. *
-// FAILED_PRECONDITION (CLOUD_UNSUITABLE): the charm needs a Kubernetes model.
+// DeployApplication: Deploys a local or Charmhub charm, and waits until it is ready.
 func (c *Client) DeployApplication(ctx context.Context, model string, application string, source *charmlinev1.Source, options ...Option) *Operation[*charmlinev1.DeployApplicationResult] {
 	request := &charmlinev1.DeployApplicationRequest{Model: model, Application: application, Source: source}
 	return Follow[*charmlinev1.DeployApplicationResult](ctx, c, c.Applications.DeployApplication, request, options...)
@@ -342,16 +327,14 @@ func (c *Client) ScaleApplication(ctx context.Context, model string, application
 	return Follow[*charmlinev1.ScalingResult](ctx, c, c.Applications.ScaleApplication, request, options...)
 }
 
-// AddUnits: Adds units on machines, and waits until they are ready. * FAILED_PRECONDITION
-// (CLOUD_UNSUITABLE): the model is on Kubernetes. Use ScaleApplication.
+// AddUnits: Adds units on machines, and waits until they are ready.
 func (c *Client) AddUnits(ctx context.Context, model string, application string, options ...Option) *Operation[*charmlinev1.ScalingResult] {
 	request := &charmlinev1.AddUnitsRequest{Model: model, Application: application}
 	return Follow[*charmlinev1.ScalingResult](ctx, c, c.Applications.AddUnits, request, options...)
 }
 
 // RemoveUnits: Removes named units on machines, and waits until they are gone and the rest are
-// ready. * FAILED_PRECONDITION (CLOUD_UNSUITABLE): the model is on Kubernetes. Use
-// ScaleApplication.
+// ready.
 func (c *Client) RemoveUnits(ctx context.Context, model string, units []string, options ...Option) *Operation[*charmlinev1.ScalingResult] {
 	request := &charmlinev1.RemoveUnitsRequest{Model: model, Units: units}
 	return Follow[*charmlinev1.ScalingResult](ctx, c, c.Applications.RemoveUnits, request, options...)
@@ -391,8 +374,7 @@ func (c *Client) DestroyApplication(ctx context.Context, model string, applicati
 }
 
 // ListApplicationMetrics: Lists the latest value of each metric that an application's units have
-// collected. * FAILED_PRECONDITION (CONTROLLER_UNSUPPORTED): Juju dropped metrics during the 3.6
-// series.
+// collected.
 func (c *Client) ListApplicationMetrics(ctx context.Context, model string, application string, options ...Option) (*charmlinev1.ListApplicationMetricsResponse, error) {
 	request := &charmlinev1.ListApplicationMetricsRequest{Model: model, Application: application}
 	return list(ctx, c.Applications.ListApplicationMetrics, request, options...)
@@ -412,7 +394,7 @@ func (c *Client) AttachResources(ctx context.Context, model string, application 
 }
 
 // BindEndpoints: Binds endpoints to spaces. Other endpoints keep theirs, unless they follow the
-// default. * NOT_FOUND (SPACE_NOT_FOUND): the message lists the ones that exist.
+// default.
 func (c *Client) BindEndpoints(ctx context.Context, model string, application string, bindings map[string]string, options ...Option) *Operation[*charmlinev1.BindEndpointsResult] {
 	request := &charmlinev1.BindEndpointsRequest{Model: model, Application: application, Bindings: bindings}
 	return Follow[*charmlinev1.BindEndpointsResult](ctx, c, c.Applications.BindEndpoints, request, options...)
@@ -431,30 +413,27 @@ func (c *Client) SetApplicationConstraints(ctx context.Context, model string, ap
 	return Follow[*charmlinev1.ConstraintsResult](ctx, c, c.Applications.SetApplicationConstraints, request, options...)
 }
 
-// GetArtifact: Tells whether an artifact is stored, so that callers can skip an upload. * NOT_FOUND
-// (ARTIFACT_NOT_FOUND): it is not.
+// GetArtifact: Tells whether an artifact is stored, so that callers can skip an upload.
 func (c *Client) GetArtifact(ctx context.Context, sha256 string, options ...Option) (*charmlinev1.GetArtifactResponse, error) {
 	request := &charmlinev1.GetArtifactRequest{Sha256: sha256}
 	return ask(ctx, c.Artifacts.GetArtifact, request, options...)
 }
 
 // AddCloud: Adds a cloud. It succeeds, and changes nothing, if one with that definition is there
-// already. * ALREADY_EXISTS (CLOUD_EXISTS): the name has another definition, or is a cluster's. *
-// FAILED_PRECONDITION (CONTROLLER_REFUSED): the type needs `force`, say.
+// already.
 func (c *Client) AddCloud(ctx context.Context, name string, definition *charmlinev1.CloudDefinition, options ...Option) *Operation[*charmlinev1.AddCloudResult] {
 	request := &charmlinev1.AddCloudRequest{Name: name, Definition: definition}
 	return Follow[*charmlinev1.AddCloudResult](ctx, c, c.Clouds.AddCloud, request, options...)
 }
 
 // RemoveCloud: Removes a cloud with the user's credentials for it. It succeeds if the cloud is gone
-// already. * FAILED_PRECONDITION (CLOUD_IN_USE): it has models, or stands for a registered cluster.
+// already.
 func (c *Client) RemoveCloud(ctx context.Context, name string, options ...Option) *Operation[*charmlinev1.RemoveCloudResult] {
 	request := &charmlinev1.RemoveCloudRequest{Name: name}
 	return Follow[*charmlinev1.RemoveCloudResult](ctx, c, c.Clouds.RemoveCloud, request, options...)
 }
 
-// GetCloud: Reads a cloud, with the names of the user's credentials for it. * NOT_FOUND
-// (CLOUD_NOT_FOUND): there is no such cloud.
+// GetCloud: Reads a cloud, with the names of the user's credentials for it.
 func (c *Client) GetCloud(ctx context.Context, name string, options ...Option) (*charmlinev1.GetCloudResponse, error) {
 	request := &charmlinev1.GetCloudRequest{Name: name}
 	return ask(ctx, c.Clouds.GetCloud, request, options...)
@@ -466,25 +445,19 @@ func (c *Client) ListClouds(ctx context.Context, options ...Option) (*charmlinev
 	return list(ctx, c.Clouds.ListClouds, request, options...)
 }
 
-// AddCredential: Adds a credential, or replaces the one of that name. * NOT_FOUND
-// (CLOUD_NOT_FOUND): there is no such cloud. * INVALID_ARGUMENT (INVALID_FIELD): the cloud does not
-// take that `auth_type`. * FAILED_PRECONDITION (CONTROLLER_REFUSED): it fails for a model that uses
-// the old one. * FAILED_PRECONDITION (CLOUD_IN_USE): it is a registered cluster's own credential.
+// AddCredential: Adds a credential, or replaces the one of that name.
 func (c *Client) AddCredential(ctx context.Context, cloud string, name string, authType string, attributes map[string]string, options ...Option) *Operation[*charmlinev1.AddCredentialResult] {
 	request := &charmlinev1.AddCredentialRequest{Cloud: cloud, Name: name, AuthType: authType, Attributes: attributes}
 	return Follow[*charmlinev1.AddCredentialResult](ctx, c, c.Clouds.AddCredential, request, options...)
 }
 
 // RemoveCredential: Removes a credential from the controller. It succeeds if that is gone already.
-// * FAILED_PRECONDITION (CONTROLLER_REFUSED): a model uses it. * FAILED_PRECONDITION
-// (CLOUD_IN_USE): it is a registered cluster's own credential.
 func (c *Client) RemoveCredential(ctx context.Context, cloud string, name string, options ...Option) *Operation[*charmlinev1.RemoveCredentialResult] {
 	request := &charmlinev1.RemoveCredentialRequest{Cloud: cloud, Name: name}
 	return Follow[*charmlinev1.RemoveCredentialResult](ctx, c, c.Clouds.RemoveCredential, request, options...)
 }
 
-// GetCredential: Reads a credential, without its secrets. * NOT_FOUND (CLOUD_NOT_FOUND,
-// CREDENTIAL_NOT_FOUND): there is no such cloud or credential.
+// GetCredential: Reads a credential, without its secrets.
 func (c *Client) GetCredential(ctx context.Context, cloud string, name string, options ...Option) (*charmlinev1.GetCredentialResponse, error) {
 	request := &charmlinev1.GetCredentialRequest{Cloud: cloud, Name: name}
 	return ask(ctx, c.Clouds.GetCredential, request, options...)
@@ -494,35 +467,20 @@ func (c *Client) GetCredential(ctx context.Context, cloud string, name string, o
 // then does what `juju add-k8s` does: it makes an account for Juju in the cluster, and gives the
 // controller a cloud of the cluster's name, with that account's token. A repeat makes no duplicate:
 // it replaces the credentials, and mends what is missing or damaged. After a failure, a timeout or
-// a cancellation, what this call made is removed again. * INVALID_ARGUMENT (INVALID_FIELD): the
-// endpoint or credential is missing, malformed or of an unsupported kind, or the cluster has no
-// such storage class. * UNAVAILABLE (CLUSTER_UNREACHABLE, CONTROLLER_UNREACHABLE): nothing was
-// started. * FAILED_PRECONDITION (CLUSTER_LOGIN_FAILED): the API server does not accept the
-// credential. * FAILED_PRECONDITION (LOCAL_CLUSTER_DISABLED): the operator has not enabled that
-// `local` source. * PERMISSION_DENIED (CLUSTER_FORBIDDEN): only an administrator can make Juju's
-// account. * ALREADY_EXISTS (CLUSTER_EXISTS): the name has another endpoint or another controller.
-// * ALREADY_EXISTS (CLOUD_EXISTS): the controller has someone else's cloud of that name. *
-// FAILED_PRECONDITION (CLUSTER_READ_ONLY): it is from the server's configuration file.
+// a cancellation, what this call made is removed again.
 func (c *Client) AddCluster(ctx context.Context, name string, options ...Option) *Operation[*charmlinev1.AddClusterResult] {
 	request := &charmlinev1.AddClusterRequest{Name: name}
 	return Follow[*charmlinev1.AddClusterResult](ctx, c, c.Clusters.AddCluster, request, options...)
 }
 
 // RemoveCluster: Deletes what AddCluster made, and forgets the cluster. After a failure the cluster
-// stays listed, and the call can be repeated. * NOT_FOUND (CLUSTER_NOT_FOUND): there is no such
-// cluster. * FAILED_PRECONDITION (CLUSTER_IN_USE): instances remain, and `uninstall` is unset; or a
-// controller was bootstrapped on it, and `destroy_controller` is unset. * ABORTED
-// (OPERATION_CONFLICT): another operation holds the cluster or one of its instances. *
-// FAILED_PRECONDITION (STORAGE_DECISION_REQUIRED): set `destroy_storage`, to true or false. *
-// FAILED_PRECONDITION (CONTROLLER_REFUSED): a model that is no instance uses the cloud, say. *
-// FAILED_PRECONDITION (CLUSTER_READ_ONLY): it is from the server's configuration file.
+// stays listed, and the call can be repeated.
 func (c *Client) RemoveCluster(ctx context.Context, name string, options ...Option) *Operation[*charmlinev1.RemoveClusterResult] {
 	request := &charmlinev1.RemoveClusterRequest{Name: name}
 	return Follow[*charmlinev1.RemoveClusterResult](ctx, c, c.Clusters.RemoveCluster, request, options...)
 }
 
-// GetCluster: Reads what is stored about a cluster. It works while the cluster is down. * NOT_FOUND
-// (CLUSTER_NOT_FOUND): there is no such cluster.
+// GetCluster: Reads what is stored about a cluster. It works while the cluster is down.
 func (c *Client) GetCluster(ctx context.Context, name string, options ...Option) (*charmlinev1.GetClusterResponse, error) {
 	request := &charmlinev1.GetClusterRequest{Name: name}
 	return ask(ctx, c.Clusters.GetCluster, request, options...)
@@ -535,16 +493,13 @@ func (c *Client) ListClusters(ctx context.Context, options ...Option) (*charmlin
 }
 
 // CheckCluster: Logs in to a cluster now, and reports what Juju would find there. It changes
-// nothing. * NOT_FOUND (CLUSTER_NOT_FOUND): there is no such cluster. * UNAVAILABLE
-// (CLUSTER_UNREACHABLE): try again later. * FAILED_PRECONDITION (CLUSTER_LOGIN_FAILED): add the
-// cluster again, with new credentials.
+// nothing.
 func (c *Client) CheckCluster(ctx context.Context, name string, options ...Option) (*charmlinev1.CheckClusterResponse, error) {
 	request := &charmlinev1.CheckClusterRequest{Name: name}
 	return ask(ctx, c.Clusters.CheckCluster, request, options...)
 }
 
-// ListClusterServices: Lists the Kubernetes Services of one namespace. * NOT_FOUND
-// (CLUSTER_NOT_FOUND, NAMESPACE_NOT_FOUND): there is no such cluster or namespace.
+// ListClusterServices: Lists the Kubernetes Services of one namespace.
 func (c *Client) ListClusterServices(ctx context.Context, cluster string, namespace string, options ...Option) (*charmlinev1.ListServicesResponse, error) {
 	request := &charmlinev1.ListClusterServicesRequest{Cluster: cluster, Namespace: namespace}
 	return list(ctx, c.Clusters.ListClusterServices, request, options...)
@@ -552,13 +507,7 @@ func (c *Client) ListClusterServices(ctx context.Context, cluster string, namesp
 
 // Install: Makes a model, deploys the source in it, and streams each unit's progress until it is
 // ready. A refusal changes nothing. After a later failure, what was made stays as a failed
-// instance, unless `atomic` is set. * INVALID_ARGUMENT (INVALID_SOURCE): the bundle, charm or
-// archive is wrong, or uses a field that this service cannot honour. * FAILED_PRECONDITION
-// (TRUST_REQUIRED): an application asks for trust, and `trust` is unset. * ALREADY_EXISTS
-// (INSTANCE_EXISTS, MODEL_EXISTS): choose another name, or uninstall first. * ABORTED
-// (OPERATION_CONFLICT): another operation holds the instance. The error names it. *
-// FAILED_PRECONDITION (WORKLOAD_FAILED): a unit or machine stayed in error. * DEADLINE_EXCEEDED
-// (TIMEOUT, NO_PROGRESS): the message says what was still outstanding.
+// instance, unless `atomic` is set.
 func (c *Client) Install(ctx context.Context, name string, source *charmlinev1.Source, options ...Option) *Operation[*charmlinev1.RevisionResult] {
 	request := &charmlinev1.InstallRequest{Name: name, Source: source}
 	return Follow[*charmlinev1.RevisionResult](ctx, c, c.Connector.Install, request, options...)
@@ -568,12 +517,7 @@ func (c *Client) Install(ctx context.Context, name string, source *charmlinev1.S
 // ready. It withdraws only what an earlier revision asked for: options, relations, units and
 // applications that others added to the model stay. It removes units only if `parameters` name a
 // count, or the bundle's count differs from the current revision's. An application whose source
-// states no count, such as a lone charm, keeps its units. Its other errors are those of Install. *
-// NOT_FOUND (INSTANCE_NOT_FOUND): there is no such instance. * FAILED_PRECONDITION
-// (CHANGE_NOT_POSSIBLE): the model cannot be brought to the source, as when an application's base
-// would change. Nothing was changed. * ABORTED (REVISION_MISMATCH): the current revision is not
-// `expected_revision`. * FAILED_PRECONDITION (ACTION_FAILED): an action in `before` or `after` did
-// not complete.
+// states no count, such as a lone charm, keeps its units. Its other errors are those of Install.
 func (c *Client) Upgrade(ctx context.Context, name string, source *charmlinev1.Source, options ...Option) *Operation[*charmlinev1.RevisionResult] {
 	request := &charmlinev1.UpgradeRequest{Name: name, Source: source}
 	return Follow[*charmlinev1.RevisionResult](ctx, c, c.Connector.Upgrade, request, options...)
@@ -581,34 +525,27 @@ func (c *Client) Upgrade(ctx context.Context, name string, source *charmlinev1.S
 
 // Rollback: Brings the model back to an earlier revision, with the charms that it ran, as a new
 // revision. Applications that later revisions added are removed. Its other errors are those of
-// Upgrade. * NOT_FOUND (REVISION_NOT_FOUND): no such revision was applied, or it is no longer kept.
+// Upgrade.
 func (c *Client) Rollback(ctx context.Context, name string, revision uint32, options ...Option) *Operation[*charmlinev1.RevisionResult] {
 	request := &charmlinev1.RollbackRequest{Name: name, Revision: revision}
 	return Follow[*charmlinev1.RevisionResult](ctx, c, c.Connector.Rollback, request, options...)
 }
 
 // Adopt: Makes an instance of a model that exists, and changes nothing in it. Revision 1 records
-// the model as it is, and later upgrades treat that as if it had been installed. * NOT_FOUND
-// (MODEL_NOT_FOUND): there is no such model. * ALREADY_EXISTS (INSTANCE_EXISTS): the name is taken.
-// * FAILED_PRECONDITION (MODEL_IN_USE): it is another instance's model, or the controller's.
+// the model as it is, and later upgrades treat that as if it had been installed.
 func (c *Client) Adopt(ctx context.Context, name string, options ...Option) *Operation[*charmlinev1.RevisionResult] {
 	request := &charmlinev1.AdoptRequest{Name: name}
 	return Follow[*charmlinev1.RevisionResult](ctx, c, c.Connector.Adopt, request, options...)
 }
 
-// Uninstall: Destroys an instance's model, and streams what remains until it is gone. *
-// FAILED_PRECONDITION (MODEL_DECISION_REQUIRED): the model was adopted; set `destroy_model`. *
-// NOT_FOUND (INSTANCE_NOT_FOUND): there is no such instance. * ABORTED (OPERATION_CONFLICT):
-// another operation holds the instance, and `force` is unset. * FAILED_PRECONDITION
-// (STORAGE_DECISION_REQUIRED): set `destroy_storage`, to true or false.
+// Uninstall: Destroys an instance's model, and streams what remains until it is gone.
 func (c *Client) Uninstall(ctx context.Context, name string, options ...Option) *Operation[*charmlinev1.UninstallResult] {
 	request := &charmlinev1.UninstallRequest{Name: name}
 	return Follow[*charmlinev1.UninstallResult](ctx, c, c.Connector.Uninstall, request, options...)
 }
 
 // GetInstanceStatus: Reads an instance's model now, and compares it with the current revision. It
-// never answers from an earlier read. * NOT_FOUND (INSTANCE_NOT_FOUND): there is no such instance.
-// * UNAVAILABLE (CONTROLLER_UNREACHABLE): try again later.
+// never answers from an earlier read.
 func (c *Client) GetInstanceStatus(ctx context.Context, name string, options ...Option) (*charmlinev1.GetInstanceStatusResponse, error) {
 	request := &charmlinev1.GetInstanceStatusRequest{Name: name}
 	return ask(ctx, c.Connector.GetInstanceStatus, request, options...)
@@ -621,14 +558,14 @@ func (c *Client) ListInstances(ctx context.Context, options ...Option) (*charmli
 }
 
 // ListRevisions: Lists an instance's revisions, oldest first. It works while the controller is
-// down. * NOT_FOUND (INSTANCE_NOT_FOUND): there is no such instance.
+// down.
 func (c *Client) ListRevisions(ctx context.Context, name string, options ...Option) (*charmlinev1.ListRevisionsResponse, error) {
 	request := &charmlinev1.ListRevisionsRequest{Name: name}
 	return list(ctx, c.Connector.ListRevisions, request, options...)
 }
 
 // GetRevision: Reads a revision's bundle, which has its config values. It works while the
-// controller is down. * NOT_FOUND (REVISION_NOT_FOUND): the message lists the ones that are kept.
+// controller is down.
 func (c *Client) GetRevision(ctx context.Context, name string, revision uint32, options ...Option) (*charmlinev1.GetRevisionResponse, error) {
 	request := &charmlinev1.GetRevisionRequest{Name: name, Revision: revision}
 	return ask(ctx, c.Connector.GetRevision, request, options...)
@@ -640,16 +577,13 @@ func (c *Client) SetInstanceLabels(ctx context.Context, name string, labels map[
 	return Follow[*charmlinev1.SetInstanceLabelsResult](ctx, c, c.Connector.SetInstanceLabels, request, options...)
 }
 
-// Inspect: Reads a source, and deploys nothing. Only a Charmhub source needs a controller. *
-// INVALID_ARGUMENT (INVALID_SOURCE): the bundle, charm or archive is wrong.
+// Inspect: Reads a source, and deploys nothing. Only a Charmhub source needs a controller.
 func (c *Client) Inspect(ctx context.Context, source *charmlinev1.Source, options ...Option) (*charmlinev1.InspectResponse, error) {
 	request := &charmlinev1.InspectRequest{Source: source}
 	return ask(ctx, c.Connector.Inspect, request, options...)
 }
 
-// ListInstanceServices: Lists the Kubernetes Services in the namespace of an instance's model. *
-// NOT_FOUND (INSTANCE_NOT_FOUND, CLUSTER_NOT_FOUND): there is no such instance or cluster. *
-// NOT_FOUND (NAMESPACE_NOT_FOUND): the instance does not run on that cluster.
+// ListInstanceServices: Lists the Kubernetes Services in the namespace of an instance's model.
 func (c *Client) ListInstanceServices(ctx context.Context, name string, options ...Option) (*charmlinev1.ListServicesResponse, error) {
 	request := &charmlinev1.ListInstanceServicesRequest{Name: name}
 	return list(ctx, c.Connector.ListInstanceServices, request, options...)
@@ -657,19 +591,13 @@ func (c *Client) ListInstanceServices(ctx context.Context, name string, options 
 
 // RegisterController: Logs in to a controller, and stores how. A repeat for the same controller
 // replaces its endpoints, credentials and default model config. A server's first controller is its
-// default. * UNAVAILABLE (CONTROLLER_UNREACHABLE): no endpoint answered with a trusted certificate.
-// * FAILED_PRECONDITION (CONTROLLER_LOGIN_FAILED): it does not accept the credentials. *
-// ALREADY_EXISTS (CONTROLLER_EXISTS): the name stands for a controller with another UUID. *
-// FAILED_PRECONDITION (CONTROLLER_READ_ONLY): the name is from the server's own settings.
+// default.
 func (c *Client) RegisterController(ctx context.Context, name string, endpoints []string, options ...Option) *Operation[*charmlinev1.RegisterControllerResult] {
 	request := &charmlinev1.RegisterControllerRequest{Name: name, Endpoints: endpoints}
 	return Follow[*charmlinev1.RegisterControllerResult](ctx, c, c.Controllers.RegisterController, request, options...)
 }
 
 // RemoveController: Forgets a controller and its credentials. It changes nothing on the controller.
-// * NOT_FOUND (CONTROLLER_NOT_FOUND): there is no such controller. * FAILED_PRECONDITION
-// (CONTROLLER_IN_USE): instances, clusters or running operations need it. * FAILED_PRECONDITION
-// (CONTROLLER_READ_ONLY): it is from the server's own settings.
 func (c *Client) RemoveController(ctx context.Context, name string, options ...Option) *Operation[*charmlinev1.RemoveControllerResult] {
 	request := &charmlinev1.RemoveControllerRequest{Name: name}
 	return Follow[*charmlinev1.RemoveControllerResult](ctx, c, c.Controllers.RemoveController, request, options...)
@@ -678,30 +606,21 @@ func (c *Client) RemoveController(ctx context.Context, name string, options ...O
 // BootstrapController: Makes a controller on a cluster by running `juju bootstrap`, whose output
 // comes as log lines, and registers it. The cluster becomes its cloud. The same request again makes
 // no second one. After a failure, a timeout or a cancellation, an unfinished controller is removed
-// again, and the error says what remains. * NOT_FOUND (CLUSTER_NOT_FOUND): add the cluster first,
-// with `readiness_only`. * FAILED_PRECONDITION (CLOUD_UNSUITABLE): the cluster has a controller, or
-// no storage class. * ALREADY_EXISTS (CONTROLLER_EXISTS): the name, or its namespace in the
-// cluster, is taken. * FAILED_PRECONDITION (TOOL_UNUSABLE): the server cannot run its `--juju-cli`.
-// * FAILED_PRECONDITION (TOOL_FAILED): `juju` failed, or was killed.
+// again, and the error says what remains.
 func (c *Client) BootstrapController(ctx context.Context, name string, cluster string, options ...Option) *Operation[*charmlinev1.BootstrapControllerResult] {
 	request := &charmlinev1.BootstrapControllerRequest{Name: name, Cluster: cluster}
 	return Follow[*charmlinev1.BootstrapControllerResult](ctx, c, c.Controllers.BootstrapController, request, options...)
 }
 
 // DestroyController: Destroys a controller that BootstrapController made, by running `juju destroy-
-// controller`, and forgets it. After a failure it stays registered, and the call can be repeated. *
-// NOT_FOUND (CONTROLLER_NOT_FOUND): there is no such controller. * FAILED_PRECONDITION
-// (CONTROLLER_NOT_BOOTSTRAPPED): this service did not make it. * FAILED_PRECONDITION
-// (CONTROLLER_IN_USE): it has running operations or other clusters, or it has instances or models
-// and `destroy_models` is unset. * FAILED_PRECONDITION (TOOL_UNUSABLE, TOOL_FAILED): as for
-// BootstrapController.
+// controller`, and forgets it. After a failure it stays registered, and the call can be repeated.
 func (c *Client) DestroyController(ctx context.Context, name string, options ...Option) *Operation[*charmlinev1.DestroyControllerResult] {
 	request := &charmlinev1.DestroyControllerRequest{Name: name}
 	return Follow[*charmlinev1.DestroyControllerResult](ctx, c, c.Controllers.DestroyController, request, options...)
 }
 
 // GetController: Reads what is known of a controller, with its latest check. It works while that is
-// down. * NOT_FOUND (CONTROLLER_NOT_FOUND): there is no such controller.
+// down.
 func (c *Client) GetController(ctx context.Context, name string, options ...Option) (*charmlinev1.GetControllerResponse, error) {
 	request := &charmlinev1.GetControllerRequest{Name: name}
 	return ask(ctx, c.Controllers.GetController, request, options...)
@@ -713,20 +632,14 @@ func (c *Client) ListControllers(ctx context.Context, options ...Option) (*charm
 	return list(ctx, c.Controllers.ListControllers, request, options...)
 }
 
-// CheckController: Logs in to a controller now. The outcome counts as its latest check. * NOT_FOUND
-// (CONTROLLER_NOT_FOUND): there is no such controller. * UNAVAILABLE (CONTROLLER_UNREACHABLE): try
-// again later. * FAILED_PRECONDITION (CONTROLLER_LOGIN_FAILED): register it again, with new
-// credentials.
+// CheckController: Logs in to a controller now. The outcome counts as its latest check.
 func (c *Client) CheckController(ctx context.Context, name string, options ...Option) (*charmlinev1.CheckControllerResponse, error) {
 	request := &charmlinev1.CheckControllerRequest{Name: name}
 	return ask(ctx, c.Controllers.CheckController, request, options...)
 }
 
 // CreateMachine: Gets a machine from the model's cloud, or reuses one, and waits until its agent
-// has started. * NOT_FOUND (MACHINE_NOT_FOUND): there is no machine to reuse, or it was removed
-// meanwhile. * FAILED_PRECONDITION (MACHINE_FAILED): it stayed in error. It is left for
-// RemoveMachines. * UNKNOWN (OUTCOME_UNKNOWN): Juju's answer was lost, and several new machines
-// could be the one. The message lists them, and no other is made.
+// has started.
 func (c *Client) CreateMachine(ctx context.Context, model string, options ...Option) *Operation[*charmlinev1.CreateMachineResult] {
 	request := &charmlinev1.CreateMachineRequest{Model: model}
 	return Follow[*charmlinev1.CreateMachineResult](ctx, c, c.Machines.CreateMachine, request, options...)
@@ -734,12 +647,7 @@ func (c *Client) CreateMachine(ctx context.Context, model string, options ...Opt
 
 // EnrolMachine: Makes a host a machine of the model: installs Juju's agent over SSH, streams the
 // installation's output, and waits until the agent has started. After a failure the machine is
-// removed. * UNAVAILABLE (HOST_UNREACHABLE): nothing was changed, so try again. *
-// FAILED_PRECONDITION (HOST_KEY_MISMATCH, HOST_LOGIN_FAILED): check the keys and the user. *
-// FAILED_PRECONDITION (HOST_UNSUITABLE): it lacks sudo, or is a system that Juju cannot use. *
-// ALREADY_EXISTS (MACHINE_EXISTS): the host is in this model, or has an agent already. *
-// FAILED_PRECONDITION (MACHINE_FAILED): a script failed. The message has its last lines. * UNKNOWN
-// (OUTCOME_UNKNOWN): the installation's end was not seen, and no agent started.
+// removed.
 func (c *Client) EnrolMachine(ctx context.Context, model string, host string, options ...Option) *Operation[*charmlinev1.EnrolMachineResult] {
 	request := &charmlinev1.EnrolMachineRequest{Model: model, Host: host}
 	return Follow[*charmlinev1.EnrolMachineResult](ctx, c, c.Machines.EnrolMachine, request, options...)
@@ -752,19 +660,14 @@ func (c *Client) ListMachines(ctx context.Context, model string, options ...Opti
 }
 
 // RemoveMachines: Removes machines, and waits until they are gone. If Juju refuses one, the others
-// are still tried. * NOT_FOUND (MACHINE_NOT_FOUND): the message lists those that exist. None is
-// removed. * FAILED_PRECONDITION (MACHINE_IN_USE): one has units or containers, and `force` is
-// unset.
+// are still tried.
 func (c *Client) RemoveMachines(ctx context.Context, model string, machines []string, options ...Option) *Operation[*charmlinev1.RemoveMachinesResult] {
 	request := &charmlinev1.RemoveMachinesRequest{Model: model, Machines: machines}
 	return Follow[*charmlinev1.RemoveMachinesResult](ctx, c, c.Machines.RemoveMachines, request, options...)
 }
 
 // CreateModel: Makes a model. If one is there already that agrees with the request, it succeeds
-// with that one, so callers may repeat it or race each other. * ALREADY_EXISTS (MODEL_EXISTS): a
-// model of that name has another cloud, region, credential or config, or is being destroyed. *
-// NOT_FOUND (CLOUD_NOT_FOUND): the message lists the clouds that exist. * FAILED_PRECONDITION
-// (CLOUD_UNSUITABLE): name one of the owner's credentials for the cloud.
+// with that one, so callers may repeat it or race each other.
 func (c *Client) CreateModel(ctx context.Context, model string, options ...Option) *Operation[*charmlinev1.CreateModelResult] {
 	request := &charmlinev1.CreateModelRequest{Model: model}
 	return Follow[*charmlinev1.CreateModelResult](ctx, c, c.Models.CreateModel, request, options...)
@@ -790,8 +693,7 @@ func (c *Client) GetModelStatus(ctx context.Context, model string, options ...Op
 
 // WatchModelStatus: Streams a model's whole status: at once, and again whenever it differs. Changes
 // that come faster than the caller reads are merged. The stream outlasts an outage of the
-// controller. * NOT_FOUND (MODEL_NOT_FOUND): the model has gone. * UNAVAILABLE (SHUTTING_DOWN):
-// call again.
+// controller.
 func (c *Client) WatchModelStatus(ctx context.Context, model string, options ...Option) iter.Seq2[*charmlinev1.WatchModelStatusResponse, error] {
 	request := &charmlinev1.WatchModelStatusRequest{Model: model}
 	return stream(ctx, c, c.Models.WatchModelStatus, request, options...)
@@ -803,26 +705,19 @@ func (c *Client) GetModelConfig(ctx context.Context, model string, options ...Op
 	return ask(ctx, c.Models.GetModelConfig, request, options...)
 }
 
-// SetModelConfig: Sets some keys of a model's configuration, and resets others. * ABORTED
-// (OPERATION_CONFLICT): another operation holds the model or its configuration.
+// SetModelConfig: Sets some keys of a model's configuration, and resets others.
 func (c *Client) SetModelConfig(ctx context.Context, model string, config map[string]any, options ...Option) *Operation[*charmlinev1.SetModelConfigResult] {
 	request := &charmlinev1.SetModelConfigRequest{Model: model}
 	return Follow[*charmlinev1.SetModelConfigResult](ctx, c, c.Models.SetModelConfig, request, withValues("config", config, options)...)
 }
 
 // StreamModelLog: Streams a model's debug log. Lines are passed on as agents and charms wrote them.
-// * UNAVAILABLE (CONTROLLER_UNREACHABLE, SHUTTING_DOWN): the stream was cut. Call again, with
-// `since` set to the last line's time.
 func (c *Client) StreamModelLog(ctx context.Context, model string, options ...Option) iter.Seq2[*charmlinev1.StreamModelLogResponse, error] {
 	request := &charmlinev1.StreamModelLogRequest{Model: model}
 	return stream(ctx, c, c.Models.StreamModelLog, request, options...)
 }
 
-// DestroyModel: Destroys a model, and streams what remains until it is gone and its name is free. *
-// FAILED_PRECONDITION (MODEL_IN_USE): it is an instance's model, so call Uninstall, or it is the
-// controller's own. * FAILED_PRECONDITION (STORAGE_DECISION_REQUIRED): set `destroy_storage`, to
-// true or false. * ABORTED (OPERATION_CONFLICT): another operation holds the model, and `force` is
-// unset. * DEADLINE_EXCEEDED (TIMEOUT, NO_PROGRESS): the message lists what remains.
+// DestroyModel: Destroys a model, and streams what remains until it is gone and its name is free.
 func (c *Client) DestroyModel(ctx context.Context, model string, options ...Option) *Operation[*charmlinev1.DestroyModelResult] {
 	request := &charmlinev1.DestroyModelRequest{Model: model}
 	return Follow[*charmlinev1.DestroyModelResult](ctx, c, c.Models.DestroyModel, request, options...)
@@ -852,7 +747,7 @@ func (c *Client) AddSshKeys(ctx context.Context, model string, keys []string, op
 	return Follow[*charmlinev1.SshKeysResult](ctx, c, c.Models.AddSshKeys, request, options...)
 }
 
-// RemoveSshKeys: Removes public keys. * NOT_FOUND (SSH_KEY_NOT_FOUND): nothing is removed.
+// RemoveSshKeys: Removes public keys.
 func (c *Client) RemoveSshKeys(ctx context.Context, model string, keys []string, options ...Option) *Operation[*charmlinev1.SshKeysResult] {
 	request := &charmlinev1.RemoveSshKeysRequest{Model: model, Keys: keys}
 	return Follow[*charmlinev1.SshKeysResult](ctx, c, c.Models.RemoveSshKeys, request, options...)
@@ -878,18 +773,14 @@ func (c *Client) CancelOperation(ctx context.Context, id string, options ...Opti
 	return ask(ctx, c.Operations.CancelOperation, request, options...)
 }
 
-// Check: Reads the targets once. Not being ready is no error. * UNAVAILABLE (CLUSTER_UNREACHABLE,
-// CONTROLLER_UNREACHABLE): try again later.
+// Check: Reads the targets once. Not being ready is no error.
 func (c *Client) Check(ctx context.Context, targets []*charmlinev1.Target, options ...Option) (*charmlinev1.CheckResponse, error) {
 	request := &charmlinev1.CheckRequest{Targets: targets}
 	return ask(ctx, c.Readiness.Check, request, options...)
 }
 
 // Wait: Waits for each step in turn, and streams every change on the way. An outage is reported and
-// waited out. So is an object that is degraded. * FAILED_PRECONDITION (OBJECT_FAILED,
-// OBJECT_SUSPENDED, WORKLOAD_FAILED): waiting cannot help. * DEADLINE_EXCEEDED (TIMEOUT,
-// NO_PROGRESS): the message names the step, and each object that was outstanding with its last
-// condition.
+// waited out. So is an object that is degraded.
 func (c *Client) Wait(ctx context.Context, targets []*charmlinev1.Target, options ...Option) *Operation[*charmlinev1.WaitResult] {
 	request := &charmlinev1.WaitRequest{Targets: targets}
 	return Follow[*charmlinev1.WaitResult](ctx, c, c.Readiness.Wait, request, options...)
@@ -905,19 +796,13 @@ func (c *Client) WaitForCluster(ctx context.Context, name string, cloud string, 
 }
 
 // AddRelation: Relates two applications, and waits until both are ready. Either may be a consumed
-// offer, whose own units are not waited for. It succeeds if they are related so already. *
-// NOT_FOUND (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND): the message lists the ones that exist. *
-// FAILED_PRECONDITION (CONTROLLER_REFUSED): an endpoint does not exist, no pair or several pairs of
-// endpoints fit, or the same relation is still being removed. * FAILED_PRECONDITION
-// (WORKLOAD_FAILED): a unit stayed in error. The relation remains.
+// offer, whose own units are not waited for. It succeeds if they are related so already.
 func (c *Client) AddRelation(ctx context.Context, model string, endpoints []string, options ...Option) *Operation[*charmlinev1.AddRelationResult] {
 	request := &charmlinev1.AddRelationRequest{Model: model, Endpoints: endpoints}
 	return Follow[*charmlinev1.AddRelationResult](ctx, c, c.Relations.AddRelation, request, options...)
 }
 
-// RemoveRelation: Removes a relation, and waits until it is gone. * NOT_FOUND (RELATION_NOT_FOUND):
-// the message lists the ones that exist. * INVALID_ARGUMENT (INVALID_FIELD): several relations fit.
-// Name their endpoints.
+// RemoveRelation: Removes a relation, and waits until it is gone.
 func (c *Client) RemoveRelation(ctx context.Context, model string, endpoints []string, options ...Option) *Operation[*charmlinev1.RemoveRelationResult] {
 	request := &charmlinev1.RemoveRelationRequest{Model: model, Endpoints: endpoints}
 	return Follow[*charmlinev1.RemoveRelationResult](ctx, c, c.Relations.RemoveRelation, request, options...)
@@ -931,8 +816,7 @@ func (c *Client) ListRelations(ctx context.Context, model string, options ...Opt
 }
 
 // CreateOffer: Offers an application's endpoints to other models. It succeeds if the same offer
-// exists. * ALREADY_EXISTS (OFFER_EXISTS): an offer of that name has another application or other
-// endpoints. It is not changed.
+// exists.
 func (c *Client) CreateOffer(ctx context.Context, model string, application string, endpoints []string, options ...Option) *Operation[*charmlinev1.CreateOfferResult] {
 	request := &charmlinev1.CreateOfferRequest{Model: model, Application: application, Endpoints: endpoints}
 	return Follow[*charmlinev1.CreateOfferResult](ctx, c, c.Relations.CreateOffer, request, options...)
@@ -944,49 +828,41 @@ func (c *Client) ListOffers(ctx context.Context, model string, options ...Option
 	return list(ctx, c.Relations.ListOffers, request, options...)
 }
 
-// RemoveOffer: Removes an offer, and waits until it is gone. * NOT_FOUND (OFFER_NOT_FOUND): the
-// message lists the ones that exist. * FAILED_PRECONDITION (OFFER_IN_USE): other models are related
-// to it, and `force` is not set.
+// RemoveOffer: Removes an offer, and waits until it is gone.
 func (c *Client) RemoveOffer(ctx context.Context, model string, name string, options ...Option) *Operation[*charmlinev1.RemoveOfferResult] {
 	request := &charmlinev1.RemoveOfferRequest{Model: model, Name: name}
 	return Follow[*charmlinev1.RemoveOfferResult](ctx, c, c.Relations.RemoveOffer, request, options...)
 }
 
 // ConsumeOffer: Gives an offer a name in a model, for AddRelation to use. It succeeds if the offer
-// has that name there already. * NOT_FOUND (CONTROLLER_NOT_FOUND, OFFER_NOT_FOUND): the URL leads
-// nowhere. * ALREADY_EXISTS (APPLICATION_EXISTS): an application or another offer has that name.
+// has that name there already.
 func (c *Client) ConsumeOffer(ctx context.Context, model string, url string, options ...Option) *Operation[*charmlinev1.ConsumeOfferResult] {
 	request := &charmlinev1.ConsumeOfferRequest{Model: model, Url: url}
 	return Follow[*charmlinev1.ConsumeOfferResult](ctx, c, c.Relations.ConsumeOffer, request, options...)
 }
 
 // StopConsuming: Removes a consumed offer from a model, with its relations, and waits until it is
-// gone. * NOT_FOUND (OFFER_NOT_FOUND): the message lists the ones that the model consumes.
+// gone.
 func (c *Client) StopConsuming(ctx context.Context, model string, application string, options ...Option) *Operation[*charmlinev1.StopConsumingResult] {
 	request := &charmlinev1.StopConsumingRequest{Model: model, Application: application}
 	return Follow[*charmlinev1.StopConsumingResult](ctx, c, c.Relations.StopConsuming, request, options...)
 }
 
 // AddRepository: Checks that a location answers, and stores it. A repeat for the same URL replaces
-// its credentials and CA. * UNAVAILABLE (REPOSITORY_UNREACHABLE): it did not answer. *
-// FAILED_PRECONDITION (REPOSITORY_LOGIN_FAILED): it answered 401, or cannot be trusted. *
-// ALREADY_EXISTS (REPOSITORY_EXISTS): the name stands for another URL. * FAILED_PRECONDITION
-// (REPOSITORY_READ_ONLY): it is from the server's configuration file.
+// its credentials and CA.
 func (c *Client) AddRepository(ctx context.Context, name string, url string, options ...Option) *Operation[*charmlinev1.AddRepositoryResult] {
 	request := &charmlinev1.AddRepositoryRequest{Name: name, Url: url}
 	return Follow[*charmlinev1.AddRepositoryResult](ctx, c, c.Repositories.AddRepository, request, options...)
 }
 
 // RemoveRepository: Forgets a repository and its credentials. What was installed from it needs it
-// no more. * NOT_FOUND (REPOSITORY_NOT_FOUND): there is no such repository. * FAILED_PRECONDITION
-// (REPOSITORY_READ_ONLY): it is from the server's configuration file.
+// no more.
 func (c *Client) RemoveRepository(ctx context.Context, name string, options ...Option) *Operation[*charmlinev1.RemoveRepositoryResult] {
 	request := &charmlinev1.RemoveRepositoryRequest{Name: name}
 	return Follow[*charmlinev1.RemoveRepositoryResult](ctx, c, c.Repositories.RemoveRepository, request, options...)
 }
 
-// GetRepository: Reads a repository. It works while that is down. * NOT_FOUND
-// (REPOSITORY_NOT_FOUND): there is no such repository.
+// GetRepository: Reads a repository. It works while that is down.
 func (c *Client) GetRepository(ctx context.Context, name string, options ...Option) (*charmlinev1.GetRepositoryResponse, error) {
 	request := &charmlinev1.GetRepositoryRequest{Name: name}
 	return ask(ctx, c.Repositories.GetRepository, request, options...)
@@ -999,29 +875,25 @@ func (c *Client) ListRepositories(ctx context.Context, options ...Option) (*char
 }
 
 // SyncRepositories: Checks that repositories answer, and reports each. The server keeps no index to
-// refresh. * NOT_FOUND (REPOSITORY_NOT_FOUND): a name is unknown. * FAILED_PRECONDITION
-// (REPOSITORY_UNHEALTHY): some did not answer. The result has every check.
+// refresh.
 func (c *Client) SyncRepositories(ctx context.Context, names []string, options ...Option) *Operation[*charmlinev1.SyncRepositoriesResult] {
 	request := &charmlinev1.SyncRepositoriesRequest{Names: names}
 	return Follow[*charmlinev1.SyncRepositoriesResult](ctx, c, c.Repositories.SyncRepositories, request, options...)
 }
 
-// CreateSecret: Creates a secret, once, whatever crashes and lost replies there are. *
-// ALREADY_EXISTS (SECRET_EXISTS): a secret has that name. It is not changed.
+// CreateSecret: Creates a secret, once, whatever crashes and lost replies there are.
 func (c *Client) CreateSecret(ctx context.Context, model string, name string, content *charmlinev1.SecretContent, options ...Option) *Operation[*charmlinev1.SecretResult] {
 	request := &charmlinev1.CreateSecretRequest{Model: model, Name: name, Content: content}
 	return Follow[*charmlinev1.SecretResult](ctx, c, c.Secrets.CreateSecret, request, options...)
 }
 
-// UpdateSecret: Replaces a secret's values, its description, or both. * NOT_FOUND
-// (SECRET_NOT_FOUND): the message lists the ones that exist.
+// UpdateSecret: Replaces a secret's values, its description, or both.
 func (c *Client) UpdateSecret(ctx context.Context, model string, secret string, content *charmlinev1.SecretContent, options ...Option) *Operation[*charmlinev1.SecretResult] {
 	request := &charmlinev1.UpdateSecretRequest{Model: model, Secret: secret, Content: content}
 	return Follow[*charmlinev1.SecretResult](ctx, c, c.Secrets.UpdateSecret, request, options...)
 }
 
-// GrantSecret: Lets applications read a secret. Those that may already keep their access. *
-// NOT_FOUND (SECRET_NOT_FOUND, APPLICATION_NOT_FOUND): nothing is granted.
+// GrantSecret: Lets applications read a secret. Those that may already keep their access.
 func (c *Client) GrantSecret(ctx context.Context, model string, secret string, applications []string, options ...Option) *Operation[*charmlinev1.SecretResult] {
 	request := &charmlinev1.GrantSecretRequest{Model: model, Secret: secret, Applications: applications}
 	return Follow[*charmlinev1.SecretResult](ctx, c, c.Secrets.GrantSecret, request, options...)
@@ -1034,17 +906,14 @@ func (c *Client) ListSecrets(ctx context.Context, model string, options ...Optio
 	return list(ctx, c.Secrets.ListSecrets, request, options...)
 }
 
-// RemoveSecret: Removes a secret, with all its revisions. * NOT_FOUND (SECRET_NOT_FOUND): the
-// message lists the ones that exist.
+// RemoveSecret: Removes a secret, with all its revisions.
 func (c *Client) RemoveSecret(ctx context.Context, model string, secret string, options ...Option) *Operation[*charmlinev1.RemoveSecretResult] {
 	request := &charmlinev1.RemoveSecretRequest{Model: model, Secret: secret}
 	return Follow[*charmlinev1.RemoveSecretResult](ctx, c, c.Secrets.RemoveSecret, request, options...)
 }
 
 // RevealSecret: Reads the values of a user's or a charm's secret. They are never stored, and each
-// call is audited. * NOT_FOUND (SECRET_NOT_FOUND, REVISION_NOT_FOUND): the message lists the ones
-// that exist. * INVALID_ARGUMENT (INVALID_FIELD): several secrets have that name; give the URI or
-// the owner.
+// call is audited.
 func (c *Client) RevealSecret(ctx context.Context, model string, secret string, options ...Option) (*charmlinev1.RevealSecretResponse, error) {
 	request := &charmlinev1.RevealSecretRequest{Model: model, Secret: secret}
 	return ask(ctx, c.Secrets.RevealSecret, request, options...)
@@ -1056,8 +925,7 @@ func (c *Client) RevokeSecret(ctx context.Context, model string, secret string, 
 	return Follow[*charmlinev1.SecretResult](ctx, c, c.Secrets.RevokeSecret, request, options...)
 }
 
-// RemoveSecretRevision: Removes one revision of a user secret, but not its only one. * NOT_FOUND
-// (SECRET_NOT_FOUND, REVISION_NOT_FOUND): the message lists the ones that exist.
+// RemoveSecretRevision: Removes one revision of a user secret, but not its only one.
 func (c *Client) RemoveSecretRevision(ctx context.Context, model string, secret string, revision uint32, options ...Option) *Operation[*charmlinev1.SecretResult] {
 	request := &charmlinev1.RemoveSecretRevisionRequest{Model: model, Secret: secret, Revision: revision}
 	return Follow[*charmlinev1.SecretResult](ctx, c, c.Secrets.RemoveSecretRevision, request, options...)
@@ -1070,9 +938,7 @@ func (c *Client) GetServerInfo(ctx context.Context, options ...Option) (*charmli
 }
 
 // WatchFeed: Streams each operation's start and end, and each instance's change of readiness,
-// within the caller's limits. It begins with a heartbeat, and ends only with an error. *
-// OUT_OF_RANGE (CURSOR_EXPIRED): events after the cursor are no longer kept. Watch from now, and
-// then list what you follow.
+// within the caller's limits. It begins with a heartbeat, and ends only with an error.
 func (c *Client) WatchFeed(ctx context.Context, cursor string, options ...Option) iter.Seq2[*charmlinev1.WatchFeedResponse, error] {
 	request := &charmlinev1.WatchFeedRequest{Cursor: cursor}
 	return stream(ctx, c, c.Server.WatchFeed, request, options...)
@@ -1090,22 +956,19 @@ func (c *Client) ListSubnets(ctx context.Context, model string, options ...Optio
 	return list(ctx, c.Spaces.ListSubnets, request, options...)
 }
 
-// CreateSpace: Creates a space, and moves subnets into it. * ALREADY_EXISTS (SPACE_EXISTS): a space
-// has that name. It is not changed.
+// CreateSpace: Creates a space, and moves subnets into it.
 func (c *Client) CreateSpace(ctx context.Context, model string, name string, options ...Option) *Operation[*charmlinev1.SpaceResult] {
 	request := &charmlinev1.CreateSpaceRequest{Model: model, Name: name}
 	return Follow[*charmlinev1.SpaceResult](ctx, c, c.Spaces.CreateSpace, request, options...)
 }
 
-// MoveSubnets: Moves subnets into a space. * NOT_FOUND (SPACE_NOT_FOUND): the message lists the
-// ones that exist.
+// MoveSubnets: Moves subnets into a space.
 func (c *Client) MoveSubnets(ctx context.Context, model string, space string, subnets []string, options ...Option) *Operation[*charmlinev1.SpaceResult] {
 	request := &charmlinev1.MoveSubnetsRequest{Model: model, Space: space, Subnets: subnets}
 	return Follow[*charmlinev1.SpaceResult](ctx, c, c.Spaces.MoveSubnets, request, options...)
 }
 
-// RemoveSpace: Removes a space. Its subnets go back to `alpha`. * FAILED_PRECONDITION
-// (CONTROLLER_REFUSED): a binding or a constraint names it.
+// RemoveSpace: Removes a space. Its subnets go back to `alpha`.
 func (c *Client) RemoveSpace(ctx context.Context, model string, name string, options ...Option) *Operation[*charmlinev1.SpaceResult] {
 	request := &charmlinev1.RemoveSpaceRequest{Model: model, Name: name}
 	return Follow[*charmlinev1.SpaceResult](ctx, c, c.Spaces.RemoveSpace, request, options...)
@@ -1124,8 +987,7 @@ func (c *Client) AddStorage(ctx context.Context, model string, unit string, stor
 	return Follow[*charmlinev1.StorageResult](ctx, c, c.Storage.AddStorage, request, options...)
 }
 
-// AttachStorage: Attaches detached storage to a unit, and waits until the unit is ready. *
-// NOT_FOUND (STORAGE_NOT_FOUND): the message lists what exists.
+// AttachStorage: Attaches detached storage to a unit, and waits until the unit is ready.
 func (c *Client) AttachStorage(ctx context.Context, model string, unit string, storage string, options ...Option) *Operation[*charmlinev1.StorageResult] {
 	request := &charmlinev1.AttachStorageRequest{Model: model, Unit: unit, Storage: storage}
 	return Follow[*charmlinev1.StorageResult](ctx, c, c.Storage.AttachStorage, request, options...)
@@ -1137,9 +999,7 @@ func (c *Client) DetachStorage(ctx context.Context, model string, storage string
 	return Follow[*charmlinev1.StorageResult](ctx, c, c.Storage.DetachStorage, request, options...)
 }
 
-// RemoveStorage: Removes detached storage from the model. * FAILED_PRECONDITION
-// (STORAGE_DECISION_REQUIRED): `destroy_storage` is unset. * FAILED_PRECONDITION
-// (CHANGE_NOT_POSSIBLE): it is attached; detach it first.
+// RemoveStorage: Removes detached storage from the model.
 func (c *Client) RemoveStorage(ctx context.Context, model string, storage string, options ...Option) *Operation[*charmlinev1.StorageResult] {
 	request := &charmlinev1.RemoveStorageRequest{Model: model, Storage: storage}
 	return Follow[*charmlinev1.StorageResult](ctx, c, c.Storage.RemoveStorage, request, options...)
@@ -1152,14 +1012,13 @@ func (c *Client) ListStoragePools(ctx context.Context, model string, options ...
 }
 
 // CreateStoragePool: Creates a pool. One that exists with the same provider and settings is a
-// success. * ALREADY_EXISTS (POOL_EXISTS): it exists, and differs.
+// success.
 func (c *Client) CreateStoragePool(ctx context.Context, model string, name string, provider string, options ...Option) *Operation[*charmlinev1.StoragePoolResult] {
 	request := &charmlinev1.CreateStoragePoolRequest{Model: model, Name: name, Provider: provider}
 	return Follow[*charmlinev1.StoragePoolResult](ctx, c, c.Storage.CreateStoragePool, request, options...)
 }
 
-// RemoveStoragePool: Removes a pool that nothing uses. Juju 4.0 cannot. * NOT_FOUND
-// (POOL_NOT_FOUND): the message lists the ones that exist.
+// RemoveStoragePool: Removes a pool that nothing uses. Juju 4.0 cannot.
 func (c *Client) RemoveStoragePool(ctx context.Context, model string, name string, options ...Option) *Operation[*charmlinev1.StoragePoolResult] {
 	request := &charmlinev1.RemoveStoragePoolRequest{Model: model, Name: name}
 	return Follow[*charmlinev1.StoragePoolResult](ctx, c, c.Storage.RemoveStoragePool, request, options...)
@@ -1172,8 +1031,7 @@ func (c *Client) ValidateTopology(ctx context.Context, name string, template *ch
 	return ask(ctx, c.Topologies.ValidateTopology, request, options...)
 }
 
-// TranslateTopology: Gives the files that the adaptors would work from. It calls none of them. *
-// INVALID_ARGUMENT (INVALID_TEMPLATE): the message has the first findings.
+// TranslateTopology: Gives the files that the adaptors would work from. It calls none of them.
 func (c *Client) TranslateTopology(ctx context.Context, name string, template *charmlinev1.Template, options ...Option) (*charmlinev1.TranslateTopologyResponse, error) {
 	request := &charmlinev1.TranslateTopologyRequest{Name: name, Template: template}
 	return ask(ctx, c.Topologies.TranslateTopology, request, options...)
@@ -1181,12 +1039,7 @@ func (c *Client) TranslateTopology(ctx context.Context, name string, template *c
 
 // DeployTopology: Deploys a template, adaptor by adaptor, and waits until its Kubernetes objects
 // are ready. After a failure, a timeout or a cancel, it removes what it made. What cannot be
-// removed stays as a failed topology. * INVALID_ARGUMENT (INVALID_TEMPLATE): the template is wrong,
-// or the API server refuses it. * FAILED_PRECONDITION (ADAPTOR_NOT_CONFIGURED,
-// TEMPLATE_NOT_ALLOWED): the message names the operator's setting. Nothing was changed. *
-// FAILED_PRECONDITION (TOPOLOGY_CONFLICT): something that it needs belongs to another. *
-// ALREADY_EXISTS (TOPOLOGY_EXISTS): the name is taken. * FAILED_PRECONDITION (ADAPTOR_FAILED,
-// TOOL_FAILED, OBJECT_FAILED): a step failed.
+// removed stays as a failed topology.
 func (c *Client) DeployTopology(ctx context.Context, name string, template *charmlinev1.Template, options ...Option) *Operation[*charmlinev1.TopologyResult] {
 	request := &charmlinev1.DeployTopologyRequest{Name: name, Template: template}
 	return Follow[*charmlinev1.TopologyResult](ctx, c, c.Topologies.DeployTopology, request, options...)
@@ -1194,23 +1047,21 @@ func (c *Client) DeployTopology(ctx context.Context, name string, template *char
 
 // UpdateTopology: Brings a topology to another template. It also mends Kubernetes objects that
 // others have changed or deleted. Any other adaptor whose part is unchanged is not called. After a
-// failure, what was changed stays. Its other errors are those of DeployTopology. * NOT_FOUND
-// (TOPOLOGY_NOT_FOUND): there is no such topology.
+// failure, what was changed stays. Its other errors are those of DeployTopology.
 func (c *Client) UpdateTopology(ctx context.Context, name string, template *charmlinev1.Template, options ...Option) *Operation[*charmlinev1.TopologyResult] {
 	request := &charmlinev1.UpdateTopologyRequest{Name: name, Template: template}
 	return Follow[*charmlinev1.TopologyResult](ctx, c, c.Topologies.UpdateTopology, request, options...)
 }
 
 // UndeployTopology: Removes all that a topology made. If an adaptor fails, the others still run,
-// and the topology stays with that part and its state, so that the call can be repeated. *
-// NOT_FOUND (TOPOLOGY_NOT_FOUND): there is no such topology.
+// and the topology stays with that part and its state, so that the call can be repeated.
 func (c *Client) UndeployTopology(ctx context.Context, name string, options ...Option) *Operation[*charmlinev1.UndeployTopologyResult] {
 	request := &charmlinev1.UndeployTopologyRequest{Name: name}
 	return Follow[*charmlinev1.UndeployTopologyResult](ctx, c, c.Topologies.UndeployTopology, request, options...)
 }
 
 // GetTopology: Gives a topology's status by adaptor, and its outputs. Without `with_drift`, it
-// calls no adaptor. * NOT_FOUND (TOPOLOGY_NOT_FOUND): there is no such topology.
+// calls no adaptor.
 func (c *Client) GetTopology(ctx context.Context, name string, options ...Option) (*charmlinev1.GetTopologyResponse, error) {
 	request := &charmlinev1.GetTopologyRequest{Name: name}
 	return ask(ctx, c.Topologies.GetTopology, request, options...)
@@ -1222,15 +1073,13 @@ func (c *Client) ListTopologies(ctx context.Context, options ...Option) (*charml
 	return list(ctx, c.Topologies.ListTopologies, request, options...)
 }
 
-// QueryTopology: Asks the adaptors for this topology's machines and Services as they are now. *
-// NOT_FOUND (TOPOLOGY_NOT_FOUND): there is no such topology.
+// QueryTopology: Asks the adaptors for this topology's machines and Services as they are now.
 func (c *Client) QueryTopology(ctx context.Context, name string, options ...Option) (*charmlinev1.QueryTopologyResponse, error) {
 	request := &charmlinev1.QueryTopologyRequest{Name: name}
 	return ask(ctx, c.Topologies.QueryTopology, request, options...)
 }
 
-// GetUnit: Shows a unit with its relation data, which may hold passwords. * NOT_FOUND
-// (UNIT_NOT_FOUND): the message lists the ones that exist.
+// GetUnit: Shows a unit with its relation data, which may hold passwords.
 func (c *Client) GetUnit(ctx context.Context, model string, unit string, options ...Option) (*charmlinev1.GetUnitResponse, error) {
 	request := &charmlinev1.GetUnitRequest{Model: model, Unit: unit}
 	return ask(ctx, c.Units.GetUnit, request, options...)
@@ -1244,10 +1093,7 @@ func (c *Client) ListStatusHistory(ctx context.Context, model string, unit strin
 
 // UploadFile: Writes a file as root: over SSH on a machine, or through the pod on Kubernetes. The
 // file is replaced in one step once all of it has arrived. Its content reaches neither Juju nor the
-// store. * FAILED_PRECONDITION (COPY_FAILED): the message has the host's own words. Nothing was
-// replaced. * FAILED_PRECONDITION (HOST_KEY_MISMATCH): the machine shows no key that Juju reports
-// for it. * UNAVAILABLE (HOST_UNREACHABLE, CLUSTER_UNREACHABLE): the server cannot reach the
-// machine or the pod.
+// store.
 func (c *Client) UploadFile(ctx context.Context, model string, target string, path string, content io.Reader, size uint64, options ...Option) (*charmlinev1.UploadFileResponse, error) {
 	request := &charmlinev1.UploadFileRequest{Model: model, Target: target, Path: path}
 	return send(ctx, content, size, c.Units.UploadFile, request, options...)

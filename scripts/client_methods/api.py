@@ -116,10 +116,12 @@ def read_api(descriptors: Descriptor) -> Api:
 
 
 def _comments(file: Descriptor) -> dict[tuple[int, ...], str]:
+    """Each comment on one line, without the list of errors that an RPC's ends with."""
     places = file["sourceCodeInfo"]["location"]
+    prose = (place.get("leadingComments", "").partition("\n * ")[0] for place in places)
     return {
-        tuple(place.get("path", [])): " ".join(place.get("leadingComments", "").split())
-        for place in places
+        tuple(place.get("path", [])): " ".join(text.split())
+        for place, text in zip(places, prose, strict=True)
     }
 
 

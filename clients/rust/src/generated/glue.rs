@@ -302,13 +302,7 @@ waiting! {
 impl Client {
     /// Runs an action at most once, and streams its log lines while it runs. The last event holds each
     /// task's state, message, results and output together. The call ends with OK only if every task
-    /// completed. CancelOperation cancels the tasks; a timeout does not. * NOT_FOUND (MODEL_NOT_FOUND,
-    /// APPLICATION_NOT_FOUND, UNIT_NOT_FOUND, ACTION_NOT_FOUND): the message lists the ones that exist.
-    /// * INVALID_ARGUMENT (INVALID_PARAMETERS): they do not fit the charm's schema. Nothing is queued.
-    /// * FAILED_PRECONDITION (ACTION_FAILED): a task did not complete. See the last event's result. *
-    /// DEADLINE_EXCEEDED (TIMEOUT, NO_PROGRESS): the error gives the task ids, and says whether they
-    /// are still running. * UNKNOWN (OUTCOME_UNKNOWN): Juju's answer was lost, and no one task could be
-    /// told for this request's. The action may or may not have run, and is not sent again.
+    /// completed. CancelOperation cancels the tasks; a timeout does not.
     pub fn run_action(
         &self,
         model: impl Into<String>,
@@ -326,8 +320,7 @@ impl Client {
         Call::new(self.clone(), request)
     }
 
-    /// Lists an application's actions by name, with the schemas of their parameters. * NOT_FOUND
-    /// (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND): the message lists the ones that exist.
+    /// Lists an application's actions by name, with the schemas of their parameters.
     pub fn list_actions(
         &self,
         model: impl Into<String>,
@@ -344,8 +337,7 @@ impl Client {
     /// Lists the tasks that Juju still has of a model's units, newest first, with their outputs,
     /// whoever queued them. Parameters are left out, as they may be secret. A page ends early at 3 MiB,
     /// though it has at least one task. A task that cannot be read has no state, and a message that
-    /// says why. * NOT_FOUND (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND): the message lists the ones that
-    /// exist.
+    /// says why.
     pub fn list_action_history(
         &self,
         model: impl Into<String>,
@@ -358,11 +350,7 @@ impl Client {
     /// Runs a command at most once on each target, with the guarantees of RunAction. On a unit it runs
     /// as root in the charm's folder, and can use hook tools. On a machine it runs as `ubuntu`. Juju
     /// keeps the command and its output in the model's history, and lets only the model's
-    /// administrators run one. CancelOperation ends its processes; a timeout does not. * NOT_FOUND
-    /// (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND, UNIT_NOT_FOUND, MACHINE_NOT_FOUND): nothing is run. *
-    /// FAILED_PRECONDITION (COMMAND_FAILED): it did not exit with 0 on every target. See the last
-    /// event's result. * UNKNOWN (OUTCOME_UNKNOWN): Juju's answer was lost, and no task was found. It
-    /// is not sent again.
+    /// administrators run one. CancelOperation ends its processes; a timeout does not.
     pub fn exec(
         &self,
         model: impl Into<String>,
@@ -378,9 +366,7 @@ impl Client {
         Call::new(self.clone(), request)
     }
 
-    /// Deploys a local or Charmhub charm, and waits until it is ready. * ALREADY_EXISTS
-    /// (APPLICATION_EXISTS): the model has an application of that name. * FAILED_PRECONDITION
-    /// (CLOUD_UNSUITABLE): the charm needs a Kubernetes model.
+    /// Deploys a local or Charmhub charm, and waits until it is ready.
     pub fn deploy_application(
         &self,
         model: impl Into<String>,
@@ -457,8 +443,7 @@ impl Client {
         Call::new(self.clone(), request)
     }
 
-    /// Adds units on machines, and waits until they are ready. * FAILED_PRECONDITION
-    /// (CLOUD_UNSUITABLE): the model is on Kubernetes. Use ScaleApplication.
+    /// Adds units on machines, and waits until they are ready.
     pub fn add_units(
         &self,
         model: impl Into<String>,
@@ -472,8 +457,7 @@ impl Client {
         Call::new(self.clone(), request)
     }
 
-    /// Removes named units on machines, and waits until they are gone and the rest are ready. *
-    /// FAILED_PRECONDITION (CLOUD_UNSUITABLE): the model is on Kubernetes. Use ScaleApplication.
+    /// Removes named units on machines, and waits until they are gone and the rest are ready.
     pub fn remove_units(
         &self,
         model: impl Into<String>,
@@ -559,8 +543,7 @@ impl Client {
         Call::new(self.clone(), request)
     }
 
-    /// Lists the latest value of each metric that an application's units have collected. *
-    /// FAILED_PRECONDITION (CONTROLLER_UNSUPPORTED): Juju dropped metrics during the 3.6 series.
+    /// Lists the latest value of each metric that an application's units have collected.
     pub fn list_application_metrics(
         &self,
         model: impl Into<String>,
@@ -605,8 +588,7 @@ impl Client {
         Call::new(self.clone(), request)
     }
 
-    /// Binds endpoints to spaces. Other endpoints keep theirs, unless they follow the default. *
-    /// NOT_FOUND (SPACE_NOT_FOUND): the message lists the ones that exist.
+    /// Binds endpoints to spaces. Other endpoints keep theirs, unless they follow the default.
     pub fn bind_endpoints(
         &self,
         model: impl Into<String>,
@@ -653,8 +635,7 @@ impl Client {
         Call::new(self.clone(), request)
     }
 
-    /// Tells whether an artifact is stored, so that callers can skip an upload. * NOT_FOUND
-    /// (ARTIFACT_NOT_FOUND): it is not.
+    /// Tells whether an artifact is stored, so that callers can skip an upload.
     pub fn get_artifact(
         &self,
         sha256: impl Into<String>,
@@ -663,9 +644,7 @@ impl Client {
         ask!(self, request, artifacts.get_artifact)
     }
 
-    /// Adds a cloud. It succeeds, and changes nothing, if one with that definition is there already. *
-    /// ALREADY_EXISTS (CLOUD_EXISTS): the name has another definition, or is a cluster's. *
-    /// FAILED_PRECONDITION (CONTROLLER_REFUSED): the type needs `force`, say.
+    /// Adds a cloud. It succeeds, and changes nothing, if one with that definition is there already.
     pub fn add_cloud(
         &self,
         name: impl Into<String>,
@@ -679,15 +658,13 @@ impl Client {
         Call::new(self.clone(), request)
     }
 
-    /// Removes a cloud with the user's credentials for it. It succeeds if the cloud is gone already. *
-    /// FAILED_PRECONDITION (CLOUD_IN_USE): it has models, or stands for a registered cluster.
+    /// Removes a cloud with the user's credentials for it. It succeeds if the cloud is gone already.
     pub fn remove_cloud(&self, name: impl Into<String>) -> Call<proto::RemoveCloudRequest> {
         let request = Ok(proto::RemoveCloudRequest { name: name.into(), ..Default::default() });
         Call::new(self.clone(), request)
     }
 
-    /// Reads a cloud, with the names of the user's credentials for it. * NOT_FOUND (CLOUD_NOT_FOUND):
-    /// there is no such cloud.
+    /// Reads a cloud, with the names of the user's credentials for it.
     pub fn get_cloud(
         &self,
         name: impl Into<String>,
@@ -702,10 +679,7 @@ impl Client {
         list!(self, request, clouds.list_clouds, clouds)
     }
 
-    /// Adds a credential, or replaces the one of that name. * NOT_FOUND (CLOUD_NOT_FOUND): there is no
-    /// such cloud. * INVALID_ARGUMENT (INVALID_FIELD): the cloud does not take that `auth_type`. *
-    /// FAILED_PRECONDITION (CONTROLLER_REFUSED): it fails for a model that uses the old one. *
-    /// FAILED_PRECONDITION (CLOUD_IN_USE): it is a registered cluster's own credential.
+    /// Adds a credential, or replaces the one of that name.
     pub fn add_credential(
         &self,
         cloud: impl Into<String>,
@@ -726,9 +700,7 @@ impl Client {
         Call::new(self.clone(), request)
     }
 
-    /// Removes a credential from the controller. It succeeds if that is gone already. *
-    /// FAILED_PRECONDITION (CONTROLLER_REFUSED): a model uses it. * FAILED_PRECONDITION (CLOUD_IN_USE):
-    /// it is a registered cluster's own credential.
+    /// Removes a credential from the controller. It succeeds if that is gone already.
     pub fn remove_credential(
         &self,
         cloud: impl Into<String>,
@@ -742,8 +714,7 @@ impl Client {
         Call::new(self.clone(), request)
     }
 
-    /// Reads a credential, without its secrets. * NOT_FOUND (CLOUD_NOT_FOUND, CREDENTIAL_NOT_FOUND):
-    /// there is no such cloud or credential.
+    /// Reads a credential, without its secrets.
     pub fn get_credential(
         &self,
         cloud: impl Into<String>,
@@ -761,35 +732,20 @@ impl Client {
     /// what `juju add-k8s` does: it makes an account for Juju in the cluster, and gives the controller
     /// a cloud of the cluster's name, with that account's token. A repeat makes no duplicate: it
     /// replaces the credentials, and mends what is missing or damaged. After a failure, a timeout or a
-    /// cancellation, what this call made is removed again. * INVALID_ARGUMENT (INVALID_FIELD): the
-    /// endpoint or credential is missing, malformed or of an unsupported kind, or the cluster has no
-    /// such storage class. * UNAVAILABLE (CLUSTER_UNREACHABLE, CONTROLLER_UNREACHABLE): nothing was
-    /// started. * FAILED_PRECONDITION (CLUSTER_LOGIN_FAILED): the API server does not accept the
-    /// credential. * FAILED_PRECONDITION (LOCAL_CLUSTER_DISABLED): the operator has not enabled that
-    /// `local` source. * PERMISSION_DENIED (CLUSTER_FORBIDDEN): only an administrator can make Juju's
-    /// account. * ALREADY_EXISTS (CLUSTER_EXISTS): the name has another endpoint or another controller.
-    /// * ALREADY_EXISTS (CLOUD_EXISTS): the controller has someone else's cloud of that name. *
-    /// FAILED_PRECONDITION (CLUSTER_READ_ONLY): it is from the server's configuration file.
+    /// cancellation, what this call made is removed again.
     pub fn add_cluster(&self, name: impl Into<String>) -> Call<proto::AddClusterRequest> {
         let request = Ok(proto::AddClusterRequest { name: name.into(), ..Default::default() });
         Call::new(self.clone(), request)
     }
 
     /// Deletes what AddCluster made, and forgets the cluster. After a failure the cluster stays listed,
-    /// and the call can be repeated. * NOT_FOUND (CLUSTER_NOT_FOUND): there is no such cluster. *
-    /// FAILED_PRECONDITION (CLUSTER_IN_USE): instances remain, and `uninstall` is unset; or a
-    /// controller was bootstrapped on it, and `destroy_controller` is unset. * ABORTED
-    /// (OPERATION_CONFLICT): another operation holds the cluster or one of its instances. *
-    /// FAILED_PRECONDITION (STORAGE_DECISION_REQUIRED): set `destroy_storage`, to true or false. *
-    /// FAILED_PRECONDITION (CONTROLLER_REFUSED): a model that is no instance uses the cloud, say. *
-    /// FAILED_PRECONDITION (CLUSTER_READ_ONLY): it is from the server's configuration file.
+    /// and the call can be repeated.
     pub fn remove_cluster(&self, name: impl Into<String>) -> Call<proto::RemoveClusterRequest> {
         let request = Ok(proto::RemoveClusterRequest { name: name.into(), ..Default::default() });
         Call::new(self.clone(), request)
     }
 
-    /// Reads what is stored about a cluster. It works while the cluster is down. * NOT_FOUND
-    /// (CLUSTER_NOT_FOUND): there is no such cluster.
+    /// Reads what is stored about a cluster. It works while the cluster is down.
     pub fn get_cluster(
         &self,
         name: impl Into<String>,
@@ -804,10 +760,7 @@ impl Client {
         list!(self, request, clusters.list_clusters, clusters)
     }
 
-    /// Logs in to a cluster now, and reports what Juju would find there. It changes nothing. *
-    /// NOT_FOUND (CLUSTER_NOT_FOUND): there is no such cluster. * UNAVAILABLE (CLUSTER_UNREACHABLE):
-    /// try again later. * FAILED_PRECONDITION (CLUSTER_LOGIN_FAILED): add the cluster again, with new
-    /// credentials.
+    /// Logs in to a cluster now, and reports what Juju would find there. It changes nothing.
     pub fn check_cluster(
         &self,
         name: impl Into<String>,
@@ -816,8 +769,7 @@ impl Client {
         ask!(self, request, clusters.check_cluster)
     }
 
-    /// Lists the Kubernetes Services of one namespace. * NOT_FOUND (CLUSTER_NOT_FOUND,
-    /// NAMESPACE_NOT_FOUND): there is no such cluster or namespace.
+    /// Lists the Kubernetes Services of one namespace.
     pub fn list_cluster_services(
         &self,
         cluster: impl Into<String>,
@@ -833,13 +785,7 @@ impl Client {
 
     /// Makes a model, deploys the source in it, and streams each unit's progress until it is ready. A
     /// refusal changes nothing. After a later failure, what was made stays as a failed instance, unless
-    /// `atomic` is set. * INVALID_ARGUMENT (INVALID_SOURCE): the bundle, charm or archive is wrong, or
-    /// uses a field that this service cannot honour. * FAILED_PRECONDITION (TRUST_REQUIRED): an
-    /// application asks for trust, and `trust` is unset. * ALREADY_EXISTS (INSTANCE_EXISTS,
-    /// MODEL_EXISTS): choose another name, or uninstall first. * ABORTED (OPERATION_CONFLICT): another
-    /// operation holds the instance. The error names it. * FAILED_PRECONDITION (WORKLOAD_FAILED): a
-    /// unit or machine stayed in error. * DEADLINE_EXCEEDED (TIMEOUT, NO_PROGRESS): the message says
-    /// what was still outstanding.
+    /// `atomic` is set.
     pub fn install(
         &self,
         name: impl Into<String>,
@@ -857,11 +803,7 @@ impl Client {
     /// withdraws only what an earlier revision asked for: options, relations, units and applications
     /// that others added to the model stay. It removes units only if `parameters` name a count, or the
     /// bundle's count differs from the current revision's. An application whose source states no count,
-    /// such as a lone charm, keeps its units. Its other errors are those of Install. * NOT_FOUND
-    /// (INSTANCE_NOT_FOUND): there is no such instance. * FAILED_PRECONDITION (CHANGE_NOT_POSSIBLE):
-    /// the model cannot be brought to the source, as when an application's base would change. Nothing
-    /// was changed. * ABORTED (REVISION_MISMATCH): the current revision is not `expected_revision`. *
-    /// FAILED_PRECONDITION (ACTION_FAILED): an action in `before` or `after` did not complete.
+    /// such as a lone charm, keeps its units. Its other errors are those of Install.
     pub fn upgrade(
         &self,
         name: impl Into<String>,
@@ -876,8 +818,7 @@ impl Client {
     }
 
     /// Brings the model back to an earlier revision, with the charms that it ran, as a new revision.
-    /// Applications that later revisions added are removed. Its other errors are those of Upgrade. *
-    /// NOT_FOUND (REVISION_NOT_FOUND): no such revision was applied, or it is no longer kept.
+    /// Applications that later revisions added are removed. Its other errors are those of Upgrade.
     pub fn rollback(&self, name: impl Into<String>, revision: u32) -> Call<proto::RollbackRequest> {
         let request =
             Ok(proto::RollbackRequest { name: name.into(), revision, ..Default::default() });
@@ -885,28 +826,20 @@ impl Client {
     }
 
     /// Makes an instance of a model that exists, and changes nothing in it. Revision 1 records the
-    /// model as it is, and later upgrades treat that as if it had been installed. * NOT_FOUND
-    /// (MODEL_NOT_FOUND): there is no such model. * ALREADY_EXISTS (INSTANCE_EXISTS): the name is
-    /// taken. * FAILED_PRECONDITION (MODEL_IN_USE): it is another instance's model, or the
-    /// controller's.
+    /// model as it is, and later upgrades treat that as if it had been installed.
     pub fn adopt(&self, name: impl Into<String>) -> Call<proto::AdoptRequest> {
         let request = Ok(proto::AdoptRequest { name: name.into(), ..Default::default() });
         Call::new(self.clone(), request)
     }
 
-    /// Destroys an instance's model, and streams what remains until it is gone. * FAILED_PRECONDITION
-    /// (MODEL_DECISION_REQUIRED): the model was adopted; set `destroy_model`. * NOT_FOUND
-    /// (INSTANCE_NOT_FOUND): there is no such instance. * ABORTED (OPERATION_CONFLICT): another
-    /// operation holds the instance, and `force` is unset. * FAILED_PRECONDITION
-    /// (STORAGE_DECISION_REQUIRED): set `destroy_storage`, to true or false.
+    /// Destroys an instance's model, and streams what remains until it is gone.
     pub fn uninstall(&self, name: impl Into<String>) -> Call<proto::UninstallRequest> {
         let request = Ok(proto::UninstallRequest { name: name.into(), ..Default::default() });
         Call::new(self.clone(), request)
     }
 
     /// Reads an instance's model now, and compares it with the current revision. It never answers from
-    /// an earlier read. * NOT_FOUND (INSTANCE_NOT_FOUND): there is no such instance. * UNAVAILABLE
-    /// (CONTROLLER_UNREACHABLE): try again later.
+    /// an earlier read.
     pub fn get_instance_status(
         &self,
         name: impl Into<String>,
@@ -924,8 +857,7 @@ impl Client {
         list!(self, request, connector.list_instances, instances)
     }
 
-    /// Lists an instance's revisions, oldest first. It works while the controller is down. * NOT_FOUND
-    /// (INSTANCE_NOT_FOUND): there is no such instance.
+    /// Lists an instance's revisions, oldest first. It works while the controller is down.
     pub fn list_revisions(
         &self,
         name: impl Into<String>,
@@ -934,8 +866,7 @@ impl Client {
         list!(self, request, connector.list_revisions, revisions)
     }
 
-    /// Reads a revision's bundle, which has its config values. It works while the controller is down. *
-    /// NOT_FOUND (REVISION_NOT_FOUND): the message lists the ones that are kept.
+    /// Reads a revision's bundle, which has its config values. It works while the controller is down.
     pub fn get_revision(
         &self,
         name: impl Into<String>,
@@ -960,8 +891,7 @@ impl Client {
         Call::new(self.clone(), request)
     }
 
-    /// Reads a source, and deploys nothing. Only a Charmhub source needs a controller. *
-    /// INVALID_ARGUMENT (INVALID_SOURCE): the bundle, charm or archive is wrong.
+    /// Reads a source, and deploys nothing. Only a Charmhub source needs a controller.
     pub fn inspect(
         &self,
         source: proto::Source,
@@ -970,9 +900,7 @@ impl Client {
         ask!(self, request, connector.inspect)
     }
 
-    /// Lists the Kubernetes Services in the namespace of an instance's model. * NOT_FOUND
-    /// (INSTANCE_NOT_FOUND, CLUSTER_NOT_FOUND): there is no such instance or cluster. * NOT_FOUND
-    /// (NAMESPACE_NOT_FOUND): the instance does not run on that cluster.
+    /// Lists the Kubernetes Services in the namespace of an instance's model.
     pub fn list_instance_services(
         &self,
         name: impl Into<String>,
@@ -983,11 +911,7 @@ impl Client {
     }
 
     /// Logs in to a controller, and stores how. A repeat for the same controller replaces its
-    /// endpoints, credentials and default model config. A server's first controller is its default. *
-    /// UNAVAILABLE (CONTROLLER_UNREACHABLE): no endpoint answered with a trusted certificate. *
-    /// FAILED_PRECONDITION (CONTROLLER_LOGIN_FAILED): it does not accept the credentials. *
-    /// ALREADY_EXISTS (CONTROLLER_EXISTS): the name stands for a controller with another UUID. *
-    /// FAILED_PRECONDITION (CONTROLLER_READ_ONLY): the name is from the server's own settings.
+    /// endpoints, credentials and default model config. A server's first controller is its default.
     pub fn register_controller(
         &self,
         name: impl Into<String>,
@@ -1001,10 +925,7 @@ impl Client {
         Call::new(self.clone(), request)
     }
 
-    /// Forgets a controller and its credentials. It changes nothing on the controller. * NOT_FOUND
-    /// (CONTROLLER_NOT_FOUND): there is no such controller. * FAILED_PRECONDITION (CONTROLLER_IN_USE):
-    /// instances, clusters or running operations need it. * FAILED_PRECONDITION (CONTROLLER_READ_ONLY):
-    /// it is from the server's own settings.
+    /// Forgets a controller and its credentials. It changes nothing on the controller.
     pub fn remove_controller(
         &self,
         name: impl Into<String>,
@@ -1017,11 +938,7 @@ impl Client {
     /// Makes a controller on a cluster by running `juju bootstrap`, whose output comes as log lines,
     /// and registers it. The cluster becomes its cloud. The same request again makes no second one.
     /// After a failure, a timeout or a cancellation, an unfinished controller is removed again, and the
-    /// error says what remains. * NOT_FOUND (CLUSTER_NOT_FOUND): add the cluster first, with
-    /// `readiness_only`. * FAILED_PRECONDITION (CLOUD_UNSUITABLE): the cluster has a controller, or no
-    /// storage class. * ALREADY_EXISTS (CONTROLLER_EXISTS): the name, or its namespace in the cluster,
-    /// is taken. * FAILED_PRECONDITION (TOOL_UNUSABLE): the server cannot run its `--juju-cli`. *
-    /// FAILED_PRECONDITION (TOOL_FAILED): `juju` failed, or was killed.
+    /// error says what remains.
     pub fn bootstrap_controller(
         &self,
         name: impl Into<String>,
@@ -1036,12 +953,7 @@ impl Client {
     }
 
     /// Destroys a controller that BootstrapController made, by running `juju destroy-controller`, and
-    /// forgets it. After a failure it stays registered, and the call can be repeated. * NOT_FOUND
-    /// (CONTROLLER_NOT_FOUND): there is no such controller. * FAILED_PRECONDITION
-    /// (CONTROLLER_NOT_BOOTSTRAPPED): this service did not make it. * FAILED_PRECONDITION
-    /// (CONTROLLER_IN_USE): it has running operations or other clusters, or it has instances or models
-    /// and `destroy_models` is unset. * FAILED_PRECONDITION (TOOL_UNUSABLE, TOOL_FAILED): as for
-    /// BootstrapController.
+    /// forgets it. After a failure it stays registered, and the call can be repeated.
     pub fn destroy_controller(
         &self,
         name: impl Into<String>,
@@ -1051,8 +963,7 @@ impl Client {
         Call::new(self.clone(), request)
     }
 
-    /// Reads what is known of a controller, with its latest check. It works while that is down. *
-    /// NOT_FOUND (CONTROLLER_NOT_FOUND): there is no such controller.
+    /// Reads what is known of a controller, with its latest check. It works while that is down.
     pub fn get_controller(
         &self,
         name: impl Into<String>,
@@ -1069,10 +980,7 @@ impl Client {
         list!(self, request, controllers.list_controllers, controllers)
     }
 
-    /// Logs in to a controller now. The outcome counts as its latest check. * NOT_FOUND
-    /// (CONTROLLER_NOT_FOUND): there is no such controller. * UNAVAILABLE (CONTROLLER_UNREACHABLE): try
-    /// again later. * FAILED_PRECONDITION (CONTROLLER_LOGIN_FAILED): register it again, with new
-    /// credentials.
+    /// Logs in to a controller now. The outcome counts as its latest check.
     pub fn check_controller(
         &self,
         name: impl Into<String>,
@@ -1081,24 +989,14 @@ impl Client {
         ask!(self, request, controllers.check_controller)
     }
 
-    /// Gets a machine from the model's cloud, or reuses one, and waits until its agent has started. *
-    /// NOT_FOUND (MACHINE_NOT_FOUND): there is no machine to reuse, or it was removed meanwhile. *
-    /// FAILED_PRECONDITION (MACHINE_FAILED): it stayed in error. It is left for RemoveMachines. *
-    /// UNKNOWN (OUTCOME_UNKNOWN): Juju's answer was lost, and several new machines could be the one.
-    /// The message lists them, and no other is made.
+    /// Gets a machine from the model's cloud, or reuses one, and waits until its agent has started.
     pub fn create_machine(&self, model: impl Into<String>) -> Call<proto::CreateMachineRequest> {
         let request = Ok(proto::CreateMachineRequest { model: model.into(), ..Default::default() });
         Call::new(self.clone(), request)
     }
 
     /// Makes a host a machine of the model: installs Juju's agent over SSH, streams the installation's
-    /// output, and waits until the agent has started. After a failure the machine is removed. *
-    /// UNAVAILABLE (HOST_UNREACHABLE): nothing was changed, so try again. * FAILED_PRECONDITION
-    /// (HOST_KEY_MISMATCH, HOST_LOGIN_FAILED): check the keys and the user. * FAILED_PRECONDITION
-    /// (HOST_UNSUITABLE): it lacks sudo, or is a system that Juju cannot use. * ALREADY_EXISTS
-    /// (MACHINE_EXISTS): the host is in this model, or has an agent already. * FAILED_PRECONDITION
-    /// (MACHINE_FAILED): a script failed. The message has its last lines. * UNKNOWN (OUTCOME_UNKNOWN):
-    /// the installation's end was not seen, and no agent started.
+    /// output, and waits until the agent has started. After a failure the machine is removed.
     pub fn enrol_machine(
         &self,
         model: impl Into<String>,
@@ -1122,8 +1020,7 @@ impl Client {
     }
 
     /// Removes machines, and waits until they are gone. If Juju refuses one, the others are still
-    /// tried. * NOT_FOUND (MACHINE_NOT_FOUND): the message lists those that exist. None is removed. *
-    /// FAILED_PRECONDITION (MACHINE_IN_USE): one has units or containers, and `force` is unset.
+    /// tried.
     pub fn remove_machines(
         &self,
         model: impl Into<String>,
@@ -1138,10 +1035,7 @@ impl Client {
     }
 
     /// Makes a model. If one is there already that agrees with the request, it succeeds with that one,
-    /// so callers may repeat it or race each other. * ALREADY_EXISTS (MODEL_EXISTS): a model of that
-    /// name has another cloud, region, credential or config, or is being destroyed. * NOT_FOUND
-    /// (CLOUD_NOT_FOUND): the message lists the clouds that exist. * FAILED_PRECONDITION
-    /// (CLOUD_UNSUITABLE): name one of the owner's credentials for the cloud.
+    /// so callers may repeat it or race each other.
     pub fn create_model(&self, model: impl Into<String>) -> Call<proto::CreateModelRequest> {
         let request = Ok(proto::CreateModelRequest { model: model.into(), ..Default::default() });
         Call::new(self.clone(), request)
@@ -1176,8 +1070,7 @@ impl Client {
     }
 
     /// Streams a model's whole status: at once, and again whenever it differs. Changes that come faster
-    /// than the caller reads are merged. The stream outlasts an outage of the controller. * NOT_FOUND
-    /// (MODEL_NOT_FOUND): the model has gone. * UNAVAILABLE (SHUTTING_DOWN): call again.
+    /// than the caller reads are merged. The stream outlasts an outage of the controller.
     pub fn watch_model_status(
         &self,
         model: impl Into<String>,
@@ -1197,8 +1090,7 @@ impl Client {
         ask!(self, request, models.get_model_config)
     }
 
-    /// Sets some keys of a model's configuration, and resets others. * ABORTED (OPERATION_CONFLICT):
-    /// another operation holds the model or its configuration.
+    /// Sets some keys of a model's configuration, and resets others.
     pub fn set_model_config(
         &self,
         model: impl Into<String>,
@@ -1212,9 +1104,7 @@ impl Client {
         Call::new(self.clone(), request)
     }
 
-    /// Streams a model's debug log. Lines are passed on as agents and charms wrote them. * UNAVAILABLE
-    /// (CONTROLLER_UNREACHABLE, SHUTTING_DOWN): the stream was cut. Call again, with `since` set to the
-    /// last line's time.
+    /// Streams a model's debug log. Lines are passed on as agents and charms wrote them.
     pub fn stream_model_log(
         &self,
         model: impl Into<String>,
@@ -1224,11 +1114,7 @@ impl Client {
         ask!(self, request, models.stream_model_log)
     }
 
-    /// Destroys a model, and streams what remains until it is gone and its name is free. *
-    /// FAILED_PRECONDITION (MODEL_IN_USE): it is an instance's model, so call Uninstall, or it is the
-    /// controller's own. * FAILED_PRECONDITION (STORAGE_DECISION_REQUIRED): set `destroy_storage`, to
-    /// true or false. * ABORTED (OPERATION_CONFLICT): another operation holds the model, and `force` is
-    /// unset. * DEADLINE_EXCEEDED (TIMEOUT, NO_PROGRESS): the message lists what remains.
+    /// Destroys a model, and streams what remains until it is gone and its name is free.
     pub fn destroy_model(&self, model: impl Into<String>) -> Call<proto::DestroyModelRequest> {
         let request = Ok(proto::DestroyModelRequest { model: model.into(), ..Default::default() });
         Call::new(self.clone(), request)
@@ -1281,7 +1167,7 @@ impl Client {
         Call::new(self.clone(), request)
     }
 
-    /// Removes public keys. * NOT_FOUND (SSH_KEY_NOT_FOUND): nothing is removed.
+    /// Removes public keys.
     pub fn remove_ssh_keys(
         &self,
         model: impl Into<String>,
@@ -1323,8 +1209,7 @@ impl Client {
         ask!(self, request, operations.cancel_operation)
     }
 
-    /// Reads the targets once. Not being ready is no error. * UNAVAILABLE (CLUSTER_UNREACHABLE,
-    /// CONTROLLER_UNREACHABLE): try again later.
+    /// Reads the targets once. Not being ready is no error.
     pub fn check(
         &self,
         targets: impl IntoIterator<Item = proto::Target>,
@@ -1334,10 +1219,7 @@ impl Client {
     }
 
     /// Waits for each step in turn, and streams every change on the way. An outage is reported and
-    /// waited out. So is an object that is degraded. * FAILED_PRECONDITION (OBJECT_FAILED,
-    /// OBJECT_SUSPENDED, WORKLOAD_FAILED): waiting cannot help. * DEADLINE_EXCEEDED (TIMEOUT,
-    /// NO_PROGRESS): the message names the step, and each object that was outstanding with its last
-    /// condition.
+    /// waited out. So is an object that is degraded.
     pub fn wait(
         &self,
         targets: impl IntoIterator<Item = proto::Target>,
@@ -1365,11 +1247,7 @@ impl Client {
     }
 
     /// Relates two applications, and waits until both are ready. Either may be a consumed offer, whose
-    /// own units are not waited for. It succeeds if they are related so already. * NOT_FOUND
-    /// (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND): the message lists the ones that exist. *
-    /// FAILED_PRECONDITION (CONTROLLER_REFUSED): an endpoint does not exist, no pair or several pairs
-    /// of endpoints fit, or the same relation is still being removed. * FAILED_PRECONDITION
-    /// (WORKLOAD_FAILED): a unit stayed in error. The relation remains.
+    /// own units are not waited for. It succeeds if they are related so already.
     pub fn add_relation(
         &self,
         model: impl Into<String>,
@@ -1383,9 +1261,7 @@ impl Client {
         Call::new(self.clone(), request)
     }
 
-    /// Removes a relation, and waits until it is gone. * NOT_FOUND (RELATION_NOT_FOUND): the message
-    /// lists the ones that exist. * INVALID_ARGUMENT (INVALID_FIELD): several relations fit. Name their
-    /// endpoints.
+    /// Removes a relation, and waits until it is gone.
     pub fn remove_relation(
         &self,
         model: impl Into<String>,
@@ -1408,9 +1284,7 @@ impl Client {
         list!(self, request, relations.list_relations, relations)
     }
 
-    /// Offers an application's endpoints to other models. It succeeds if the same offer exists. *
-    /// ALREADY_EXISTS (OFFER_EXISTS): an offer of that name has another application or other endpoints.
-    /// It is not changed.
+    /// Offers an application's endpoints to other models. It succeeds if the same offer exists.
     pub fn create_offer(
         &self,
         model: impl Into<String>,
@@ -1435,9 +1309,7 @@ impl Client {
         list!(self, request, relations.list_offers, offers)
     }
 
-    /// Removes an offer, and waits until it is gone. * NOT_FOUND (OFFER_NOT_FOUND): the message lists
-    /// the ones that exist. * FAILED_PRECONDITION (OFFER_IN_USE): other models are related to it, and
-    /// `force` is not set.
+    /// Removes an offer, and waits until it is gone.
     pub fn remove_offer(
         &self,
         model: impl Into<String>,
@@ -1452,8 +1324,7 @@ impl Client {
     }
 
     /// Gives an offer a name in a model, for AddRelation to use. It succeeds if the offer has that name
-    /// there already. * NOT_FOUND (CONTROLLER_NOT_FOUND, OFFER_NOT_FOUND): the URL leads nowhere. *
-    /// ALREADY_EXISTS (APPLICATION_EXISTS): an application or another offer has that name.
+    /// there already.
     pub fn consume_offer(
         &self,
         model: impl Into<String>,
@@ -1467,8 +1338,7 @@ impl Client {
         Call::new(self.clone(), request)
     }
 
-    /// Removes a consumed offer from a model, with its relations, and waits until it is gone. *
-    /// NOT_FOUND (OFFER_NOT_FOUND): the message lists the ones that the model consumes.
+    /// Removes a consumed offer from a model, with its relations, and waits until it is gone.
     pub fn stop_consuming(
         &self,
         model: impl Into<String>,
@@ -1483,10 +1353,7 @@ impl Client {
     }
 
     /// Checks that a location answers, and stores it. A repeat for the same URL replaces its
-    /// credentials and CA. * UNAVAILABLE (REPOSITORY_UNREACHABLE): it did not answer. *
-    /// FAILED_PRECONDITION (REPOSITORY_LOGIN_FAILED): it answered 401, or cannot be trusted. *
-    /// ALREADY_EXISTS (REPOSITORY_EXISTS): the name stands for another URL. * FAILED_PRECONDITION
-    /// (REPOSITORY_READ_ONLY): it is from the server's configuration file.
+    /// credentials and CA.
     pub fn add_repository(
         &self,
         name: impl Into<String>,
@@ -1500,9 +1367,7 @@ impl Client {
         Call::new(self.clone(), request)
     }
 
-    /// Forgets a repository and its credentials. What was installed from it needs it no more. *
-    /// NOT_FOUND (REPOSITORY_NOT_FOUND): there is no such repository. * FAILED_PRECONDITION
-    /// (REPOSITORY_READ_ONLY): it is from the server's configuration file.
+    /// Forgets a repository and its credentials. What was installed from it needs it no more.
     pub fn remove_repository(
         &self,
         name: impl Into<String>,
@@ -1512,8 +1377,7 @@ impl Client {
         Call::new(self.clone(), request)
     }
 
-    /// Reads a repository. It works while that is down. * NOT_FOUND (REPOSITORY_NOT_FOUND): there is no
-    /// such repository.
+    /// Reads a repository. It works while that is down.
     pub fn get_repository(
         &self,
         name: impl Into<String>,
@@ -1530,9 +1394,7 @@ impl Client {
         list!(self, request, repositories.list_repositories, repositories)
     }
 
-    /// Checks that repositories answer, and reports each. The server keeps no index to refresh. *
-    /// NOT_FOUND (REPOSITORY_NOT_FOUND): a name is unknown. * FAILED_PRECONDITION
-    /// (REPOSITORY_UNHEALTHY): some did not answer. The result has every check.
+    /// Checks that repositories answer, and reports each. The server keeps no index to refresh.
     pub fn sync_repositories(
         &self,
         names: impl IntoIterator<Item = impl Into<String>>,
@@ -1544,8 +1406,7 @@ impl Client {
         Call::new(self.clone(), request)
     }
 
-    /// Creates a secret, once, whatever crashes and lost replies there are. * ALREADY_EXISTS
-    /// (SECRET_EXISTS): a secret has that name. It is not changed.
+    /// Creates a secret, once, whatever crashes and lost replies there are.
     pub fn create_secret(
         &self,
         model: impl Into<String>,
@@ -1561,8 +1422,7 @@ impl Client {
         Call::new(self.clone(), request)
     }
 
-    /// Replaces a secret's values, its description, or both. * NOT_FOUND (SECRET_NOT_FOUND): the
-    /// message lists the ones that exist.
+    /// Replaces a secret's values, its description, or both.
     pub fn update_secret(
         &self,
         model: impl Into<String>,
@@ -1578,8 +1438,7 @@ impl Client {
         Call::new(self.clone(), request)
     }
 
-    /// Lets applications read a secret. Those that may already keep their access. * NOT_FOUND
-    /// (SECRET_NOT_FOUND, APPLICATION_NOT_FOUND): nothing is granted.
+    /// Lets applications read a secret. Those that may already keep their access.
     pub fn grant_secret(
         &self,
         model: impl Into<String>,
@@ -1605,8 +1464,7 @@ impl Client {
         list!(self, request, secrets.list_secrets, secrets)
     }
 
-    /// Removes a secret, with all its revisions. * NOT_FOUND (SECRET_NOT_FOUND): the message lists the
-    /// ones that exist.
+    /// Removes a secret, with all its revisions.
     pub fn remove_secret(
         &self,
         model: impl Into<String>,
@@ -1621,9 +1479,7 @@ impl Client {
     }
 
     /// Reads the values of a user's or a charm's secret. They are never stored, and each call is
-    /// audited. * NOT_FOUND (SECRET_NOT_FOUND, REVISION_NOT_FOUND): the message lists the ones that
-    /// exist. * INVALID_ARGUMENT (INVALID_FIELD): several secrets have that name; give the URI or the
-    /// owner.
+    /// audited.
     pub fn reveal_secret(
         &self,
         model: impl Into<String>,
@@ -1653,8 +1509,7 @@ impl Client {
         Call::new(self.clone(), request)
     }
 
-    /// Removes one revision of a user secret, but not its only one. * NOT_FOUND (SECRET_NOT_FOUND,
-    /// REVISION_NOT_FOUND): the message lists the ones that exist.
+    /// Removes one revision of a user secret, but not its only one.
     pub fn remove_secret_revision(
         &self,
         model: impl Into<String>,
@@ -1679,9 +1534,7 @@ impl Client {
     }
 
     /// Streams each operation's start and end, and each instance's change of readiness, within the
-    /// caller's limits. It begins with a heartbeat, and ends only with an error. * OUT_OF_RANGE
-    /// (CURSOR_EXPIRED): events after the cursor are no longer kept. Watch from now, and then list what
-    /// you follow.
+    /// caller's limits. It begins with a heartbeat, and ends only with an error.
     pub fn watch_feed(
         &self,
         cursor: impl Into<String>,
@@ -1708,8 +1561,7 @@ impl Client {
         list!(self, request, spaces.list_subnets, subnets)
     }
 
-    /// Creates a space, and moves subnets into it. * ALREADY_EXISTS (SPACE_EXISTS): a space has that
-    /// name. It is not changed.
+    /// Creates a space, and moves subnets into it.
     pub fn create_space(
         &self,
         model: impl Into<String>,
@@ -1723,8 +1575,7 @@ impl Client {
         Call::new(self.clone(), request)
     }
 
-    /// Moves subnets into a space. * NOT_FOUND (SPACE_NOT_FOUND): the message lists the ones that
-    /// exist.
+    /// Moves subnets into a space.
     pub fn move_subnets(
         &self,
         model: impl Into<String>,
@@ -1740,8 +1591,7 @@ impl Client {
         Call::new(self.clone(), request)
     }
 
-    /// Removes a space. Its subnets go back to `alpha`. * FAILED_PRECONDITION (CONTROLLER_REFUSED): a
-    /// binding or a constraint names it.
+    /// Removes a space. Its subnets go back to `alpha`.
     pub fn remove_space(
         &self,
         model: impl Into<String>,
@@ -1781,8 +1631,7 @@ impl Client {
         Call::new(self.clone(), request)
     }
 
-    /// Attaches detached storage to a unit, and waits until the unit is ready. * NOT_FOUND
-    /// (STORAGE_NOT_FOUND): the message lists what exists.
+    /// Attaches detached storage to a unit, and waits until the unit is ready.
     pub fn attach_storage(
         &self,
         model: impl Into<String>,
@@ -1812,9 +1661,7 @@ impl Client {
         Call::new(self.clone(), request)
     }
 
-    /// Removes detached storage from the model. * FAILED_PRECONDITION (STORAGE_DECISION_REQUIRED):
-    /// `destroy_storage` is unset. * FAILED_PRECONDITION (CHANGE_NOT_POSSIBLE): it is attached; detach
-    /// it first.
+    /// Removes detached storage from the model.
     pub fn remove_storage(
         &self,
         model: impl Into<String>,
@@ -1838,8 +1685,7 @@ impl Client {
         list!(self, request, storage.list_storage_pools, pools)
     }
 
-    /// Creates a pool. One that exists with the same provider and settings is a success. *
-    /// ALREADY_EXISTS (POOL_EXISTS): it exists, and differs.
+    /// Creates a pool. One that exists with the same provider and settings is a success.
     pub fn create_storage_pool(
         &self,
         model: impl Into<String>,
@@ -1855,8 +1701,7 @@ impl Client {
         Call::new(self.clone(), request)
     }
 
-    /// Removes a pool that nothing uses. Juju 4.0 cannot. * NOT_FOUND (POOL_NOT_FOUND): the message
-    /// lists the ones that exist.
+    /// Removes a pool that nothing uses. Juju 4.0 cannot.
     pub fn remove_storage_pool(
         &self,
         model: impl Into<String>,
@@ -1885,8 +1730,7 @@ impl Client {
         ask!(self, request, topologies.validate_topology)
     }
 
-    /// Gives the files that the adaptors would work from. It calls none of them. * INVALID_ARGUMENT
-    /// (INVALID_TEMPLATE): the message has the first findings.
+    /// Gives the files that the adaptors would work from. It calls none of them.
     pub fn translate_topology(
         &self,
         name: impl Into<String>,
@@ -1899,11 +1743,7 @@ impl Client {
 
     /// Deploys a template, adaptor by adaptor, and waits until its Kubernetes objects are ready. After
     /// a failure, a timeout or a cancel, it removes what it made. What cannot be removed stays as a
-    /// failed topology. * INVALID_ARGUMENT (INVALID_TEMPLATE): the template is wrong, or the API server
-    /// refuses it. * FAILED_PRECONDITION (ADAPTOR_NOT_CONFIGURED, TEMPLATE_NOT_ALLOWED): the message
-    /// names the operator's setting. Nothing was changed. * FAILED_PRECONDITION (TOPOLOGY_CONFLICT):
-    /// something that it needs belongs to another. * ALREADY_EXISTS (TOPOLOGY_EXISTS): the name is
-    /// taken. * FAILED_PRECONDITION (ADAPTOR_FAILED, TOOL_FAILED, OBJECT_FAILED): a step failed.
+    /// failed topology.
     pub fn deploy_topology(
         &self,
         name: impl Into<String>,
@@ -1919,8 +1759,7 @@ impl Client {
 
     /// Brings a topology to another template. It also mends Kubernetes objects that others have changed
     /// or deleted. Any other adaptor whose part is unchanged is not called. After a failure, what was
-    /// changed stays. Its other errors are those of DeployTopology. * NOT_FOUND (TOPOLOGY_NOT_FOUND):
-    /// there is no such topology.
+    /// changed stays. Its other errors are those of DeployTopology.
     pub fn update_topology(
         &self,
         name: impl Into<String>,
@@ -1935,8 +1774,7 @@ impl Client {
     }
 
     /// Removes all that a topology made. If an adaptor fails, the others still run, and the topology
-    /// stays with that part and its state, so that the call can be repeated. * NOT_FOUND
-    /// (TOPOLOGY_NOT_FOUND): there is no such topology.
+    /// stays with that part and its state, so that the call can be repeated.
     pub fn undeploy_topology(
         &self,
         name: impl Into<String>,
@@ -1947,7 +1785,7 @@ impl Client {
     }
 
     /// Gives a topology's status by adaptor, and its outputs. Without `with_drift`, it calls no
-    /// adaptor. * NOT_FOUND (TOPOLOGY_NOT_FOUND): there is no such topology.
+    /// adaptor.
     pub fn get_topology(
         &self,
         name: impl Into<String>,
@@ -1964,8 +1802,7 @@ impl Client {
         list!(self, request, topologies.list_topologies, topologies)
     }
 
-    /// Asks the adaptors for this topology's machines and Services as they are now. * NOT_FOUND
-    /// (TOPOLOGY_NOT_FOUND): there is no such topology.
+    /// Asks the adaptors for this topology's machines and Services as they are now.
     pub fn query_topology(
         &self,
         name: impl Into<String>,
@@ -1974,8 +1811,7 @@ impl Client {
         ask!(self, request, topologies.query_topology)
     }
 
-    /// Shows a unit with its relation data, which may hold passwords. * NOT_FOUND (UNIT_NOT_FOUND): the
-    /// message lists the ones that exist.
+    /// Shows a unit with its relation data, which may hold passwords.
     pub fn get_unit(
         &self,
         model: impl Into<String>,
@@ -2005,10 +1841,6 @@ impl Client {
 
     /// Writes a file as root: over SSH on a machine, or through the pod on Kubernetes. The file is
     /// replaced in one step once all of it has arrived. Its content reaches neither Juju nor the store.
-    /// * FAILED_PRECONDITION (COPY_FAILED): the message has the host's own words. Nothing was replaced.
-    /// * FAILED_PRECONDITION (HOST_KEY_MISMATCH): the machine shows no key that Juju reports for it. *
-    /// UNAVAILABLE (HOST_UNREACHABLE, CLUSTER_UNREACHABLE): the server cannot reach the machine or the
-    /// pod.
     pub fn upload_file(
         &self,
         model: impl Into<String>,

@@ -187,8 +187,7 @@ import {
 
 export abstract class Methods extends Calls {
   /**
-   * Lists an application's actions by name, with the schemas of their parameters. * NOT_FOUND
-   * (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND): the message lists the ones that exist.
+   * Lists an application's actions by name, with the schemas of their parameters.
    */
   listActions(
     model: string,
@@ -219,8 +218,7 @@ export abstract class Methods extends Calls {
    * Lists the tasks that Juju still has of a model's units, newest first, with their outputs,
    * whoever queued them. Parameters are left out, as they may be secret. A page ends early at
    * 3 MiB, though it has at least one task. A task that cannot be read has no state, and a
-   * message that says why. * NOT_FOUND (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND): the message
-   * lists the ones that exist.
+   * message that says why.
    */
   listActionHistory(
     model: string,
@@ -262,11 +260,7 @@ export abstract class Methods extends Calls {
    * Runs a command at most once on each target, with the guarantees of RunAction. On a unit
    * it runs as root in the charm's folder, and can use hook tools. On a machine it runs as
    * `ubuntu`. Juju keeps the command and its output in the model's history, and lets only the
-   * model's administrators run one. CancelOperation ends its processes; a timeout does not. *
-   * NOT_FOUND (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND, UNIT_NOT_FOUND, MACHINE_NOT_FOUND):
-   * nothing is run. * FAILED_PRECONDITION (COMMAND_FAILED): it did not exit with 0 on every
-   * target. See the last event's result. * UNKNOWN (OUTCOME_UNKNOWN): Juju's answer was lost,
-   * and no task was found. It is not sent again.
+   * model's administrators run one. CancelOperation ends its processes; a timeout does not.
    */
   exec(
     model: string,
@@ -296,9 +290,7 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Deploys a local or Charmhub charm, and waits until it is ready. * ALREADY_EXISTS
-   * (APPLICATION_EXISTS): the model has an application of that name. * FAILED_PRECONDITION
-   * (CLOUD_UNSUITABLE): the charm needs a Kubernetes model.
+   * Deploys a local or Charmhub charm, and waits until it is ready.
    */
   deployApplication(
     model: string,
@@ -538,8 +530,7 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Adds units on machines, and waits until they are ready. * FAILED_PRECONDITION
-   * (CLOUD_UNSUITABLE): the model is on Kubernetes. Use ScaleApplication.
+   * Adds units on machines, and waits until they are ready.
    */
   addUnits(
     model: string,
@@ -572,8 +563,7 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Removes named units on machines, and waits until they are gone and the rest are ready. *
-   * FAILED_PRECONDITION (CLOUD_UNSUITABLE): the model is on Kubernetes. Use ScaleApplication.
+   * Removes named units on machines, and waits until they are gone and the rest are ready.
    */
   removeUnits(
     model: string,
@@ -753,8 +743,7 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Lists the latest value of each metric that an application's units have collected. *
-   * FAILED_PRECONDITION (CONTROLLER_UNSUPPORTED): Juju dropped metrics during the 3.6 series.
+   * Lists the latest value of each metric that an application's units have collected.
    */
   listApplicationMetrics(
     model: string,
@@ -837,8 +826,7 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Binds endpoints to spaces. Other endpoints keep theirs, unless they follow the default. *
-   * NOT_FOUND (SPACE_NOT_FOUND): the message lists the ones that exist.
+   * Binds endpoints to spaces. Other endpoints keep theirs, unless they follow the default.
    */
   bindEndpoints(
     model: string,
@@ -910,8 +898,7 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Tells whether an artifact is stored, so that callers can skip an upload. * NOT_FOUND
-   * (ARTIFACT_NOT_FOUND): it is not.
+   * Tells whether an artifact is stored, so that callers can skip an upload.
    */
   getArtifact(sha256: string, options: CallOptions = {}): Promise<GetArtifactResponse> {
     return this.ask(ArtifactService.method.getArtifact, { ...options, sha256: sha256 });
@@ -919,8 +906,7 @@ export abstract class Methods extends Calls {
 
   /**
    * Adds a cloud. It succeeds, and changes nothing, if one with that definition is there
-   * already. * ALREADY_EXISTS (CLOUD_EXISTS): the name has another definition, or is a
-   * cluster's. * FAILED_PRECONDITION (CONTROLLER_REFUSED): the type needs `force`, say.
+   * already.
    */
   addCloud(
     name: string,
@@ -950,8 +936,7 @@ export abstract class Methods extends Calls {
 
   /**
    * Removes a cloud with the user's credentials for it. It succeeds if the cloud is gone
-   * already. * FAILED_PRECONDITION (CLOUD_IN_USE): it has models, or stands for a registered
-   * cluster.
+   * already.
    */
   removeCloud(
     name: string,
@@ -966,8 +951,7 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Reads a cloud, with the names of the user's credentials for it. * NOT_FOUND
-   * (CLOUD_NOT_FOUND): there is no such cloud.
+   * Reads a cloud, with the names of the user's credentials for it.
    */
   getCloud(
     name: string,
@@ -1004,11 +988,7 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Adds a credential, or replaces the one of that name. * NOT_FOUND (CLOUD_NOT_FOUND): there
-   * is no such cloud. * INVALID_ARGUMENT (INVALID_FIELD): the cloud does not take that
-   * `auth_type`. * FAILED_PRECONDITION (CONTROLLER_REFUSED): it fails for a model that uses
-   * the old one. * FAILED_PRECONDITION (CLOUD_IN_USE): it is a registered cluster's own
-   * credential.
+   * Adds a credential, or replaces the one of that name.
    */
   addCredential(
     cloud: string,
@@ -1032,9 +1012,7 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Removes a credential from the controller. It succeeds if that is gone already. *
-   * FAILED_PRECONDITION (CONTROLLER_REFUSED): a model uses it. * FAILED_PRECONDITION
-   * (CLOUD_IN_USE): it is a registered cluster's own credential.
+   * Removes a credential from the controller. It succeeds if that is gone already.
    */
   removeCredential(
     cloud: string,
@@ -1054,8 +1032,7 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Reads a credential, without its secrets. * NOT_FOUND (CLOUD_NOT_FOUND,
-   * CREDENTIAL_NOT_FOUND): there is no such cloud or credential.
+   * Reads a credential, without its secrets.
    */
   getCredential(
     cloud: string,
@@ -1075,17 +1052,7 @@ export abstract class Methods extends Calls {
    * does what `juju add-k8s` does: it makes an account for Juju in the cluster, and gives the
    * controller a cloud of the cluster's name, with that account's token. A repeat makes no
    * duplicate: it replaces the credentials, and mends what is missing or damaged. After a
-   * failure, a timeout or a cancellation, what this call made is removed again. *
-   * INVALID_ARGUMENT (INVALID_FIELD): the endpoint or credential is missing, malformed or of
-   * an unsupported kind, or the cluster has no such storage class. * UNAVAILABLE
-   * (CLUSTER_UNREACHABLE, CONTROLLER_UNREACHABLE): nothing was started. * FAILED_PRECONDITION
-   * (CLUSTER_LOGIN_FAILED): the API server does not accept the credential. *
-   * FAILED_PRECONDITION (LOCAL_CLUSTER_DISABLED): the operator has not enabled that `local`
-   * source. * PERMISSION_DENIED (CLUSTER_FORBIDDEN): only an administrator can make Juju's
-   * account. * ALREADY_EXISTS (CLUSTER_EXISTS): the name has another endpoint or another
-   * controller. * ALREADY_EXISTS (CLOUD_EXISTS): the controller has someone else's cloud of
-   * that name. * FAILED_PRECONDITION (CLUSTER_READ_ONLY): it is from the server's
-   * configuration file.
+   * failure, a timeout or a cancellation, what this call made is removed again.
    */
   addCluster(
     name: string,
@@ -1129,14 +1096,7 @@ export abstract class Methods extends Calls {
 
   /**
    * Deletes what AddCluster made, and forgets the cluster. After a failure the cluster stays
-   * listed, and the call can be repeated. * NOT_FOUND (CLUSTER_NOT_FOUND): there is no such
-   * cluster. * FAILED_PRECONDITION (CLUSTER_IN_USE): instances remain, and `uninstall` is
-   * unset; or a controller was bootstrapped on it, and `destroy_controller` is unset. *
-   * ABORTED (OPERATION_CONFLICT): another operation holds the cluster or one of its
-   * instances. * FAILED_PRECONDITION (STORAGE_DECISION_REQUIRED): set `destroy_storage`, to
-   * true or false. * FAILED_PRECONDITION (CONTROLLER_REFUSED): a model that is no instance
-   * uses the cloud, say. * FAILED_PRECONDITION (CLUSTER_READ_ONLY): it is from the server's
-   * configuration file.
+   * listed, and the call can be repeated.
    */
   removeCluster(
     name: string,
@@ -1170,8 +1130,7 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Reads what is stored about a cluster. It works while the cluster is down. * NOT_FOUND
-   * (CLUSTER_NOT_FOUND): there is no such cluster.
+   * Reads what is stored about a cluster. It works while the cluster is down.
    */
   getCluster(name: string, options: CallOptions = {}): Promise<GetClusterResponse> {
     return this.ask(ClusterService.method.getCluster, { ...options, name: name });
@@ -1196,10 +1155,7 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Logs in to a cluster now, and reports what Juju would find there. It changes nothing. *
-   * NOT_FOUND (CLUSTER_NOT_FOUND): there is no such cluster. * UNAVAILABLE
-   * (CLUSTER_UNREACHABLE): try again later. * FAILED_PRECONDITION (CLUSTER_LOGIN_FAILED): add
-   * the cluster again, with new credentials.
+   * Logs in to a cluster now, and reports what Juju would find there. It changes nothing.
    */
   checkCluster(
     name: string,
@@ -1214,8 +1170,7 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Lists the Kubernetes Services of one namespace. * NOT_FOUND (CLUSTER_NOT_FOUND,
-   * NAMESPACE_NOT_FOUND): there is no such cluster or namespace.
+   * Lists the Kubernetes Services of one namespace.
    */
   listClusterServices(
     cluster: string,
@@ -1240,10 +1195,7 @@ export abstract class Methods extends Calls {
 
   /**
    * Makes an instance of a model that exists, and changes nothing in it. Revision 1 records
-   * the model as it is, and later upgrades treat that as if it had been installed. *
-   * NOT_FOUND (MODEL_NOT_FOUND): there is no such model. * ALREADY_EXISTS (INSTANCE_EXISTS):
-   * the name is taken. * FAILED_PRECONDITION (MODEL_IN_USE): it is another instance's model,
-   * or the controller's.
+   * the model as it is, and later upgrades treat that as if it had been installed.
    */
   adopt(
     name: string,
@@ -1271,8 +1223,7 @@ export abstract class Methods extends Calls {
 
   /**
    * Reads an instance's model now, and compares it with the current revision. It never
-   * answers from an earlier read. * NOT_FOUND (INSTANCE_NOT_FOUND): there is no such
-   * instance. * UNAVAILABLE (CONTROLLER_UNREACHABLE): try again later.
+   * answers from an earlier read.
    */
   getInstanceStatus(
     name: string,
@@ -1317,8 +1268,7 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Lists an instance's revisions, oldest first. It works while the controller is down. *
-   * NOT_FOUND (INSTANCE_NOT_FOUND): there is no such instance.
+   * Lists an instance's revisions, oldest first. It works while the controller is down.
    */
   listRevisions(
     name: string,
@@ -1342,7 +1292,7 @@ export abstract class Methods extends Calls {
 
   /**
    * Reads a revision's bundle, which has its config values. It works while the controller is
-   * down. * NOT_FOUND (REVISION_NOT_FOUND): the message lists the ones that are kept.
+   * down.
    */
   getRevision(
     name: string,
@@ -1386,8 +1336,7 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Reads a source, and deploys nothing. Only a Charmhub source needs a controller. *
-   * INVALID_ARGUMENT (INVALID_SOURCE): the bundle, charm or archive is wrong.
+   * Reads a source, and deploys nothing. Only a Charmhub source needs a controller.
    */
   inspect(
     source: string | Source,
@@ -1406,9 +1355,7 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Lists the Kubernetes Services in the namespace of an instance's model. * NOT_FOUND
-   * (INSTANCE_NOT_FOUND, CLUSTER_NOT_FOUND): there is no such instance or cluster. *
-   * NOT_FOUND (NAMESPACE_NOT_FOUND): the instance does not run on that cluster.
+   * Lists the Kubernetes Services in the namespace of an instance's model.
    */
   listInstanceServices(
     name: string,
@@ -1437,11 +1384,7 @@ export abstract class Methods extends Calls {
   /**
    * Logs in to a controller, and stores how. A repeat for the same controller replaces its
    * endpoints, credentials and default model config. A server's first controller is its
-   * default. * UNAVAILABLE (CONTROLLER_UNREACHABLE): no endpoint answered with a trusted
-   * certificate. * FAILED_PRECONDITION (CONTROLLER_LOGIN_FAILED): it does not accept the
-   * credentials. * ALREADY_EXISTS (CONTROLLER_EXISTS): the name stands for a controller with
-   * another UUID. * FAILED_PRECONDITION (CONTROLLER_READ_ONLY): the name is from the server's
-   * own settings.
+   * default.
    */
   registerController(
     name: string,
@@ -1479,10 +1422,7 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Forgets a controller and its credentials. It changes nothing on the controller. *
-   * NOT_FOUND (CONTROLLER_NOT_FOUND): there is no such controller. * FAILED_PRECONDITION
-   * (CONTROLLER_IN_USE): instances, clusters or running operations need it. *
-   * FAILED_PRECONDITION (CONTROLLER_READ_ONLY): it is from the server's own settings.
+   * Forgets a controller and its credentials. It changes nothing on the controller.
    */
   removeController(
     name: string,
@@ -1501,12 +1441,7 @@ export abstract class Methods extends Calls {
    * Makes a controller on a cluster by running `juju bootstrap`, whose output comes as log
    * lines, and registers it. The cluster becomes its cloud. The same request again makes no
    * second one. After a failure, a timeout or a cancellation, an unfinished controller is
-   * removed again, and the error says what remains. * NOT_FOUND (CLUSTER_NOT_FOUND): add the
-   * cluster first, with `readiness_only`. * FAILED_PRECONDITION (CLOUD_UNSUITABLE): the
-   * cluster has a controller, or no storage class. * ALREADY_EXISTS (CONTROLLER_EXISTS): the
-   * name, or its namespace in the cluster, is taken. * FAILED_PRECONDITION (TOOL_UNUSABLE):
-   * the server cannot run its `--juju-cli`. * FAILED_PRECONDITION (TOOL_FAILED): `juju`
-   * failed, or was killed.
+   * removed again, and the error says what remains.
    */
   bootstrapController(
     name: string,
@@ -1547,11 +1482,7 @@ export abstract class Methods extends Calls {
   /**
    * Destroys a controller that BootstrapController made, by running `juju destroy-
    * controller`, and forgets it. After a failure it stays registered, and the call can be
-   * repeated. * NOT_FOUND (CONTROLLER_NOT_FOUND): there is no such controller. *
-   * FAILED_PRECONDITION (CONTROLLER_NOT_BOOTSTRAPPED): this service did not make it. *
-   * FAILED_PRECONDITION (CONTROLLER_IN_USE): it has running operations or other clusters, or
-   * it has instances or models and `destroy_models` is unset. * FAILED_PRECONDITION
-   * (TOOL_UNUSABLE, TOOL_FAILED): as for BootstrapController.
+   * repeated.
    */
   destroyController(
     name: string,
@@ -1576,7 +1507,6 @@ export abstract class Methods extends Calls {
 
   /**
    * Reads what is known of a controller, with its latest check. It works while that is down.
-   * * NOT_FOUND (CONTROLLER_NOT_FOUND): there is no such controller.
    */
   getController(name: string, options: CallOptions = {}): Promise<GetControllerResponse> {
     return this.ask(ControllerService.method.getController, { ...options, name: name });
@@ -1601,10 +1531,7 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Logs in to a controller now. The outcome counts as its latest check. * NOT_FOUND
-   * (CONTROLLER_NOT_FOUND): there is no such controller. * UNAVAILABLE
-   * (CONTROLLER_UNREACHABLE): try again later. * FAILED_PRECONDITION
-   * (CONTROLLER_LOGIN_FAILED): register it again, with new credentials.
+   * Logs in to a controller now. The outcome counts as its latest check.
    */
   checkController(name: string, options: CallOptions = {}): Promise<CheckControllerResponse> {
     return this.ask(ControllerService.method.checkController, { ...options, name: name });
@@ -1612,10 +1539,7 @@ export abstract class Methods extends Calls {
 
   /**
    * Gets a machine from the model's cloud, or reuses one, and waits until its agent has
-   * started. * NOT_FOUND (MACHINE_NOT_FOUND): there is no machine to reuse, or it was removed
-   * meanwhile. * FAILED_PRECONDITION (MACHINE_FAILED): it stayed in error. It is left for
-   * RemoveMachines. * UNKNOWN (OUTCOME_UNKNOWN): Juju's answer was lost, and several new
-   * machines could be the one. The message lists them, and no other is made.
+   * started.
    */
   createMachine(
     model: string,
@@ -1648,13 +1572,7 @@ export abstract class Methods extends Calls {
   /**
    * Makes a host a machine of the model: installs Juju's agent over SSH, streams the
    * installation's output, and waits until the agent has started. After a failure the machine
-   * is removed. * UNAVAILABLE (HOST_UNREACHABLE): nothing was changed, so try again. *
-   * FAILED_PRECONDITION (HOST_KEY_MISMATCH, HOST_LOGIN_FAILED): check the keys and the user.
-   * * FAILED_PRECONDITION (HOST_UNSUITABLE): it lacks sudo, or is a system that Juju cannot
-   * use. * ALREADY_EXISTS (MACHINE_EXISTS): the host is in this model, or has an agent
-   * already. * FAILED_PRECONDITION (MACHINE_FAILED): a script failed. The message has its
-   * last lines. * UNKNOWN (OUTCOME_UNKNOWN): the installation's end was not seen, and no
-   * agent started.
+   * is removed.
    */
   enrolMachine(
     model: string,
@@ -1734,9 +1652,7 @@ export abstract class Methods extends Calls {
 
   /**
    * Removes machines, and waits until they are gone. If Juju refuses one, the others are
-   * still tried. * NOT_FOUND (MACHINE_NOT_FOUND): the message lists those that exist. None is
-   * removed. * FAILED_PRECONDITION (MACHINE_IN_USE): one has units or containers, and `force`
-   * is unset.
+   * still tried.
    */
   removeMachines(
     model: string,
@@ -1766,11 +1682,7 @@ export abstract class Methods extends Calls {
 
   /**
    * Makes a model. If one is there already that agrees with the request, it succeeds with
-   * that one, so callers may repeat it or race each other. * ALREADY_EXISTS (MODEL_EXISTS): a
-   * model of that name has another cloud, region, credential or config, or is being
-   * destroyed. * NOT_FOUND (CLOUD_NOT_FOUND): the message lists the clouds that exist. *
-   * FAILED_PRECONDITION (CLOUD_UNSUITABLE): name one of the owner's credentials for the
-   * cloud.
+   * that one, so callers may repeat it or race each other.
    */
   createModel(
     model: string,
@@ -1863,8 +1775,6 @@ export abstract class Methods extends Calls {
   /**
    * Streams a model's whole status: at once, and again whenever it differs. Changes that come
    * faster than the caller reads are merged. The stream outlasts an outage of the controller.
-   * * NOT_FOUND (MODEL_NOT_FOUND): the model has gone. * UNAVAILABLE (SHUTTING_DOWN): call
-   * again.
    */
   watchModelStatus(
     model: string,
@@ -1894,8 +1804,7 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Sets some keys of a model's configuration, and resets others. * ABORTED
-   * (OPERATION_CONFLICT): another operation holds the model or its configuration.
+   * Sets some keys of a model's configuration, and resets others.
    */
   setModelConfig(
     model: string,
@@ -1919,9 +1828,7 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Streams a model's debug log. Lines are passed on as agents and charms wrote them. *
-   * UNAVAILABLE (CONTROLLER_UNREACHABLE, SHUTTING_DOWN): the stream was cut. Call again, with
-   * `since` set to the last line's time.
+   * Streams a model's debug log. Lines are passed on as agents and charms wrote them.
    */
   streamModelLog(
     model: string,
@@ -1960,12 +1867,7 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Destroys a model, and streams what remains until it is gone and its name is free. *
-   * FAILED_PRECONDITION (MODEL_IN_USE): it is an instance's model, so call Uninstall, or it
-   * is the controller's own. * FAILED_PRECONDITION (STORAGE_DECISION_REQUIRED): set
-   * `destroy_storage`, to true or false. * ABORTED (OPERATION_CONFLICT): another operation
-   * holds the model, and `force` is unset. * DEADLINE_EXCEEDED (TIMEOUT, NO_PROGRESS): the
-   * message lists what remains.
+   * Destroys a model, and streams what remains until it is gone and its name is free.
    */
   destroyModel(
     model: string,
@@ -2069,7 +1971,7 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Removes public keys. * NOT_FOUND (SSH_KEY_NOT_FOUND): nothing is removed.
+   * Removes public keys.
    */
   removeSshKeys(
     model: string,
@@ -2167,8 +2069,7 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Reads the targets once. Not being ready is no error. * UNAVAILABLE (CLUSTER_UNREACHABLE,
-   * CONTROLLER_UNREACHABLE): try again later.
+   * Reads the targets once. Not being ready is no error.
    */
   check(
     targets: readonly MessageInitShape<typeof TargetSchema>[],
@@ -2179,10 +2080,7 @@ export abstract class Methods extends Calls {
 
   /**
    * Waits for each step in turn, and streams every change on the way. An outage is reported
-   * and waited out. So is an object that is degraded. * FAILED_PRECONDITION (OBJECT_FAILED,
-   * OBJECT_SUSPENDED, WORKLOAD_FAILED): waiting cannot help. * DEADLINE_EXCEEDED (TIMEOUT,
-   * NO_PROGRESS): the message names the step, and each object that was outstanding with its
-   * last condition.
+   * and waited out. So is an object that is degraded.
    */
   wait(
     targets?: readonly MessageInitShape<typeof TargetSchema>[],
@@ -2246,11 +2144,7 @@ export abstract class Methods extends Calls {
 
   /**
    * Relates two applications, and waits until both are ready. Either may be a consumed offer,
-   * whose own units are not waited for. It succeeds if they are related so already. *
-   * NOT_FOUND (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND): the message lists the ones that
-   * exist. * FAILED_PRECONDITION (CONTROLLER_REFUSED): an endpoint does not exist, no pair or
-   * several pairs of endpoints fit, or the same relation is still being removed. *
-   * FAILED_PRECONDITION (WORKLOAD_FAILED): a unit stayed in error. The relation remains.
+   * whose own units are not waited for. It succeeds if they are related so already.
    */
   addRelation(
     model: string,
@@ -2279,9 +2173,7 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Removes a relation, and waits until it is gone. * NOT_FOUND (RELATION_NOT_FOUND): the
-   * message lists the ones that exist. * INVALID_ARGUMENT (INVALID_FIELD): several relations
-   * fit. Name their endpoints.
+   * Removes a relation, and waits until it is gone.
    */
   removeRelation(
     model: string,
@@ -2338,8 +2230,6 @@ export abstract class Methods extends Calls {
 
   /**
    * Offers an application's endpoints to other models. It succeeds if the same offer exists.
-   * * ALREADY_EXISTS (OFFER_EXISTS): an offer of that name has another application or other
-   * endpoints. It is not changed.
    */
   createOffer(
     model: string,
@@ -2388,9 +2278,7 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Removes an offer, and waits until it is gone. * NOT_FOUND (OFFER_NOT_FOUND): the message
-   * lists the ones that exist. * FAILED_PRECONDITION (OFFER_IN_USE): other models are related
-   * to it, and `force` is not set.
+   * Removes an offer, and waits until it is gone.
    */
   removeOffer(
     model: string,
@@ -2416,9 +2304,7 @@ export abstract class Methods extends Calls {
 
   /**
    * Gives an offer a name in a model, for AddRelation to use. It succeeds if the offer has
-   * that name there already. * NOT_FOUND (CONTROLLER_NOT_FOUND, OFFER_NOT_FOUND): the URL
-   * leads nowhere. * ALREADY_EXISTS (APPLICATION_EXISTS): an application or another offer has
-   * that name.
+   * that name there already.
    */
   consumeOffer(
     model: string,
@@ -2438,8 +2324,7 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Removes a consumed offer from a model, with its relations, and waits until it is gone. *
-   * NOT_FOUND (OFFER_NOT_FOUND): the message lists the ones that the model consumes.
+   * Removes a consumed offer from a model, with its relations, and waits until it is gone.
    */
   stopConsuming(
     model: string,
@@ -2469,10 +2354,7 @@ export abstract class Methods extends Calls {
 
   /**
    * Checks that a location answers, and stores it. A repeat for the same URL replaces its
-   * credentials and CA. * UNAVAILABLE (REPOSITORY_UNREACHABLE): it did not answer. *
-   * FAILED_PRECONDITION (REPOSITORY_LOGIN_FAILED): it answered 401, or cannot be trusted. *
-   * ALREADY_EXISTS (REPOSITORY_EXISTS): the name stands for another URL. *
-   * FAILED_PRECONDITION (REPOSITORY_READ_ONLY): it is from the server's configuration file.
+   * credentials and CA.
    */
   addRepository(
     name: string,
@@ -2496,9 +2378,7 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Forgets a repository and its credentials. What was installed from it needs it no more. *
-   * NOT_FOUND (REPOSITORY_NOT_FOUND): there is no such repository. * FAILED_PRECONDITION
-   * (REPOSITORY_READ_ONLY): it is from the server's configuration file.
+   * Forgets a repository and its credentials. What was installed from it needs it no more.
    */
   removeRepository(
     name: string,
@@ -2508,8 +2388,7 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Reads a repository. It works while that is down. * NOT_FOUND (REPOSITORY_NOT_FOUND):
-   * there is no such repository.
+   * Reads a repository. It works while that is down.
    */
   getRepository(name: string, options: CallOptions = {}): Promise<GetRepositoryResponse> {
     return this.ask(RepositoryService.method.getRepository, { ...options, name: name });
@@ -2535,8 +2414,6 @@ export abstract class Methods extends Calls {
 
   /**
    * Checks that repositories answer, and reports each. The server keeps no index to refresh.
-   * * NOT_FOUND (REPOSITORY_NOT_FOUND): a name is unknown. * FAILED_PRECONDITION
-   * (REPOSITORY_UNHEALTHY): some did not answer. The result has every check.
    */
   syncRepositories(
     names?: readonly string[],
@@ -2546,8 +2423,7 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Creates a secret, once, whatever crashes and lost replies there are. * ALREADY_EXISTS
-   * (SECRET_EXISTS): a secret has that name. It is not changed.
+   * Creates a secret, once, whatever crashes and lost replies there are.
    */
   createSecret(
     model: string,
@@ -2573,8 +2449,7 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Replaces a secret's values, its description, or both. * NOT_FOUND (SECRET_NOT_FOUND): the
-   * message lists the ones that exist.
+   * Replaces a secret's values, its description, or both.
    */
   updateSecret(
     model: string,
@@ -2600,8 +2475,7 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Lets applications read a secret. Those that may already keep their access. * NOT_FOUND
-   * (SECRET_NOT_FOUND, APPLICATION_NOT_FOUND): nothing is granted.
+   * Lets applications read a secret. Those that may already keep their access.
    */
   grantSecret(
     model: string,
@@ -2651,8 +2525,7 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Removes a secret, with all its revisions. * NOT_FOUND (SECRET_NOT_FOUND): the message
-   * lists the ones that exist.
+   * Removes a secret, with all its revisions.
    */
   removeSecret(
     model: string,
@@ -2673,9 +2546,7 @@ export abstract class Methods extends Calls {
 
   /**
    * Reads the values of a user's or a charm's secret. They are never stored, and each call is
-   * audited. * NOT_FOUND (SECRET_NOT_FOUND, REVISION_NOT_FOUND): the message lists the ones
-   * that exist. * INVALID_ARGUMENT (INVALID_FIELD): several secrets have that name; give the
-   * URI or the owner.
+   * audited.
    */
   revealSecret(
     model: string,
@@ -2725,8 +2596,7 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Removes one revision of a user secret, but not its only one. * NOT_FOUND
-   * (SECRET_NOT_FOUND, REVISION_NOT_FOUND): the message lists the ones that exist.
+   * Removes one revision of a user secret, but not its only one.
    */
   removeSecretRevision(
     model: string,
@@ -2756,9 +2626,7 @@ export abstract class Methods extends Calls {
 
   /**
    * Streams each operation's start and end, and each instance's change of readiness, within
-   * the caller's limits. It begins with a heartbeat, and ends only with an error. *
-   * OUT_OF_RANGE (CURSOR_EXPIRED): events after the cursor are no longer kept. Watch from
-   * now, and then list what you follow.
+   * the caller's limits. It begins with a heartbeat, and ends only with an error.
    */
   watchFeed(cursor?: string, options: CallOptions = {}): AsyncIterable<WatchFeedResponse> {
     return this.stream(ServerService.method.watchFeed, { ...options, cursor: cursor });
@@ -2811,8 +2679,7 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Creates a space, and moves subnets into it. * ALREADY_EXISTS (SPACE_EXISTS): a space has
-   * that name. It is not changed.
+   * Creates a space, and moves subnets into it.
    */
   createSpace(
     model: string,
@@ -2832,8 +2699,7 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Moves subnets into a space. * NOT_FOUND (SPACE_NOT_FOUND): the message lists the ones
-   * that exist.
+   * Moves subnets into a space.
    */
   moveSubnets(
     model: string,
@@ -2855,8 +2721,7 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Removes a space. Its subnets go back to `alpha`. * FAILED_PRECONDITION
-   * (CONTROLLER_REFUSED): a binding or a constraint names it.
+   * Removes a space. Its subnets go back to `alpha`.
    */
   removeSpace(
     model: string,
@@ -2926,8 +2791,7 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Attaches detached storage to a unit, and waits until the unit is ready. * NOT_FOUND
-   * (STORAGE_NOT_FOUND): the message lists what exists.
+   * Attaches detached storage to a unit, and waits until the unit is ready.
    */
   attachStorage(
     model: string,
@@ -2981,9 +2845,7 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Removes detached storage from the model. * FAILED_PRECONDITION
-   * (STORAGE_DECISION_REQUIRED): `destroy_storage` is unset. * FAILED_PRECONDITION
-   * (CHANGE_NOT_POSSIBLE): it is attached; detach it first.
+   * Removes detached storage from the model.
    */
   removeStorage(
     model: string,
@@ -3035,8 +2897,7 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Creates a pool. One that exists with the same provider and settings is a success. *
-   * ALREADY_EXISTS (POOL_EXISTS): it exists, and differs.
+   * Creates a pool. One that exists with the same provider and settings is a success.
    */
   createStoragePool(
     model: string,
@@ -3062,8 +2923,7 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Removes a pool that nothing uses. Juju 4.0 cannot. * NOT_FOUND (POOL_NOT_FOUND): the
-   * message lists the ones that exist.
+   * Removes a pool that nothing uses. Juju 4.0 cannot.
    */
   removeStoragePool(
     model: string,
@@ -3109,8 +2969,7 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Gives the files that the adaptors would work from. It calls none of them. *
-   * INVALID_ARGUMENT (INVALID_TEMPLATE): the message has the first findings.
+   * Gives the files that the adaptors would work from. It calls none of them.
    */
   translateTopology(
     name: string,
@@ -3127,12 +2986,7 @@ export abstract class Methods extends Calls {
   /**
    * Deploys a template, adaptor by adaptor, and waits until its Kubernetes objects are ready.
    * After a failure, a timeout or a cancel, it removes what it made. What cannot be removed
-   * stays as a failed topology. * INVALID_ARGUMENT (INVALID_TEMPLATE): the template is wrong,
-   * or the API server refuses it. * FAILED_PRECONDITION (ADAPTOR_NOT_CONFIGURED,
-   * TEMPLATE_NOT_ALLOWED): the message names the operator's setting. Nothing was changed. *
-   * FAILED_PRECONDITION (TOPOLOGY_CONFLICT): something that it needs belongs to another. *
-   * ALREADY_EXISTS (TOPOLOGY_EXISTS): the name is taken. * FAILED_PRECONDITION
-   * (ADAPTOR_FAILED, TOOL_FAILED, OBJECT_FAILED): a step failed.
+   * stays as a failed topology.
    */
   deployTopology(
     name: string,
@@ -3162,8 +3016,7 @@ export abstract class Methods extends Calls {
   /**
    * Brings a topology to another template. It also mends Kubernetes objects that others have
    * changed or deleted. Any other adaptor whose part is unchanged is not called. After a
-   * failure, what was changed stays. Its other errors are those of DeployTopology. *
-   * NOT_FOUND (TOPOLOGY_NOT_FOUND): there is no such topology.
+   * failure, what was changed stays. Its other errors are those of DeployTopology.
    */
   updateTopology(
     name: string,
@@ -3188,8 +3041,7 @@ export abstract class Methods extends Calls {
 
   /**
    * Removes all that a topology made. If an adaptor fails, the others still run, and the
-   * topology stays with that part and its state, so that the call can be repeated. *
-   * NOT_FOUND (TOPOLOGY_NOT_FOUND): there is no such topology.
+   * topology stays with that part and its state, so that the call can be repeated.
    */
   undeployTopology(
     name: string,
@@ -3209,7 +3061,7 @@ export abstract class Methods extends Calls {
 
   /**
    * Gives a topology's status by adaptor, and its outputs. Without `with_drift`, it calls no
-   * adaptor. * NOT_FOUND (TOPOLOGY_NOT_FOUND): there is no such topology.
+   * adaptor.
    */
   getTopology(
     name: string,
@@ -3242,16 +3094,14 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Asks the adaptors for this topology's machines and Services as they are now. * NOT_FOUND
-   * (TOPOLOGY_NOT_FOUND): there is no such topology.
+   * Asks the adaptors for this topology's machines and Services as they are now.
    */
   queryTopology(name: string, options: CallOptions = {}): Promise<QueryTopologyResponse> {
     return this.ask(TopologyService.method.queryTopology, { ...options, name: name });
   }
 
   /**
-   * Shows a unit with its relation data, which may hold passwords. * NOT_FOUND
-   * (UNIT_NOT_FOUND): the message lists the ones that exist.
+   * Shows a unit with its relation data, which may hold passwords.
    */
   getUnit(
     model: string,
@@ -3289,10 +3139,7 @@ export abstract class Methods extends Calls {
   /**
    * Writes a file as root: over SSH on a machine, or through the pod on Kubernetes. The file
    * is replaced in one step once all of it has arrived. Its content reaches neither Juju nor
-   * the store. * FAILED_PRECONDITION (COPY_FAILED): the message has the host's own words.
-   * Nothing was replaced. * FAILED_PRECONDITION (HOST_KEY_MISMATCH): the machine shows no key
-   * that Juju reports for it. * UNAVAILABLE (HOST_UNREACHABLE, CLUSTER_UNREACHABLE): the
-   * server cannot reach the machine or the pod.
+   * the store.
    */
   uploadFile(
     model: string,

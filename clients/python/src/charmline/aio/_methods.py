@@ -72,14 +72,7 @@ class Methods(Calls):
     ) -> Operation[task_pb2.RunActionResult]:
         """Runs an action at most once, and streams its log lines while it runs. The last event
         holds each task's state, message, results and output together. The call ends with OK only
-        if every task completed. CancelOperation cancels the tasks; a timeout does not. *
-        NOT_FOUND (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND, UNIT_NOT_FOUND, ACTION_NOT_FOUND): the
-        message lists the ones that exist. * INVALID_ARGUMENT (INVALID_PARAMETERS): they do not
-        fit the charm's schema. Nothing is queued. * FAILED_PRECONDITION (ACTION_FAILED): a task
-        did not complete. See the last event's result. * DEADLINE_EXCEEDED (TIMEOUT,
-        NO_PROGRESS): the error gives the task ids, and says whether they are still running. *
-        UNKNOWN (OUTCOME_UNKNOWN): Juju's answer was lost, and no one task could be told for this
-        request's. The action may or may not have run, and is not sent again.
+        if every task completed. CancelOperation cancels the tasks; a timeout does not.
         """
         return self._start(
             self.actions.RunAction,
@@ -108,10 +101,7 @@ class Methods(Calls):
         page_token: str | None = None,
         timeout: float | None = CALL_TIMEOUT,
     ) -> action_service_pb2.ListActionsResponse:
-        """Lists an application's actions by name, with the schemas of their parameters. *
-        NOT_FOUND (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND): the message lists the ones that
-        exist.
-        """
+        """Lists an application's actions by name, with the schemas of their parameters."""
         return await self._list(
             self.actions.ListActions,
             build(
@@ -141,8 +131,7 @@ class Methods(Calls):
         """Lists the tasks that Juju still has of a model's units, newest first, with their
         outputs, whoever queued them. Parameters are left out, as they may be secret. A page ends
         early at 3 MiB, though it has at least one task. A task that cannot be read has no state,
-        and a message that says why. * NOT_FOUND (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND): the
-        message lists the ones that exist.
+        and a message that says why.
         """
         return await self._list(
             self.actions.ListActionHistory,
@@ -178,10 +167,7 @@ class Methods(Calls):
         unit it runs as root in the charm's folder, and can use hook tools. On a machine it runs
         as `ubuntu`. Juju keeps the command and its output in the model's history, and lets only
         the model's administrators run one. CancelOperation ends its processes; a timeout does
-        not. * NOT_FOUND (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND, UNIT_NOT_FOUND,
-        MACHINE_NOT_FOUND): nothing is run. * FAILED_PRECONDITION (COMMAND_FAILED): it did not
-        exit with 0 on every target. See the last event's result. * UNKNOWN (OUTCOME_UNKNOWN):
-        Juju's answer was lost, and no task was found. It is not sent again.
+        not.
         """
         return self._start(
             self.actions.Exec,
@@ -227,10 +213,7 @@ class Methods(Calls):
         progress_timeout: Seconds | None = None,
         detach: bool | None = None,
     ) -> Operation[application_pb2.DeployApplicationResult]:
-        """Deploys a local or Charmhub charm, and waits until it is ready. * ALREADY_EXISTS
-        (APPLICATION_EXISTS): the model has an application of that name. * FAILED_PRECONDITION
-        (CLOUD_UNSUITABLE): the charm needs a Kubernetes model.
-        """
+        """Deploys a local or Charmhub charm, and waits until it is ready."""
         return self._start(
             self.applications.DeployApplication,
             build(
@@ -426,9 +409,7 @@ class Methods(Calls):
         progress_timeout: Seconds | None = None,
         detach: bool | None = None,
     ) -> Operation[application_pb2.ScalingResult]:
-        """Adds units on machines, and waits until they are ready. * FAILED_PRECONDITION
-        (CLOUD_UNSUITABLE): the model is on Kubernetes. Use ScaleApplication.
-        """
+        """Adds units on machines, and waits until they are ready."""
         return self._start(
             self.applications.AddUnits,
             build(
@@ -463,10 +444,7 @@ class Methods(Calls):
         progress_timeout: Seconds | None = None,
         detach: bool | None = None,
     ) -> Operation[application_pb2.ScalingResult]:
-        """Removes named units on machines, and waits until they are gone and the rest are ready.
-        * FAILED_PRECONDITION (CLOUD_UNSUITABLE): the model is on Kubernetes. Use
-        ScaleApplication.
-        """
+        """Removes named units on machines, and waits until they are gone and the rest are ready."""
         return self._start(
             self.applications.RemoveUnits,
             build(
@@ -649,9 +627,7 @@ class Methods(Calls):
         page_token: str | None = None,
         timeout: float | None = CALL_TIMEOUT,
     ) -> application_service_pb2.ListApplicationMetricsResponse:
-        """Lists the latest value of each metric that an application's units have collected. *
-        FAILED_PRECONDITION (CONTROLLER_UNSUPPORTED): Juju dropped metrics during the 3.6 series.
-        """
+        """Lists the latest value of each metric that an application's units have collected."""
         return await self._list(
             self.applications.ListApplicationMetrics,
             build(
@@ -739,7 +715,7 @@ class Methods(Calls):
         detach: bool | None = None,
     ) -> Operation[application_pb2.BindEndpointsResult]:
         """Binds endpoints to spaces. Other endpoints keep theirs, unless they follow the
-        default. * NOT_FOUND (SPACE_NOT_FOUND): the message lists the ones that exist.
+        default.
         """
         return self._start(
             self.applications.BindEndpoints,
@@ -810,9 +786,7 @@ class Methods(Calls):
     async def get_artifact(
         self, sha256: str, *, timeout: float | None = CALL_TIMEOUT
     ) -> artifact_service_pb2.GetArtifactResponse:
-        """Tells whether an artifact is stored, so that callers can skip an upload. * NOT_FOUND
-        (ARTIFACT_NOT_FOUND): it is not.
-        """
+        """Tells whether an artifact is stored, so that callers can skip an upload."""
         return await self._ask(
             self.artifacts.GetArtifact,
             build(artifact_service_pb2.GetArtifactRequest, sha256=sha256),
@@ -833,8 +807,7 @@ class Methods(Calls):
         detach: bool | None = None,
     ) -> Operation[cloud_pb2.AddCloudResult]:
         """Adds a cloud. It succeeds, and changes nothing, if one with that definition is there
-        already. * ALREADY_EXISTS (CLOUD_EXISTS): the name has another definition, or is a
-        cluster's. * FAILED_PRECONDITION (CONTROLLER_REFUSED): the type needs `force`, say.
+        already.
         """
         return self._start(
             self.clouds.AddCloud,
@@ -863,8 +836,7 @@ class Methods(Calls):
         detach: bool | None = None,
     ) -> Operation[cloud_pb2.RemoveCloudResult]:
         """Removes a cloud with the user's credentials for it. It succeeds if the cloud is gone
-        already. * FAILED_PRECONDITION (CLOUD_IN_USE): it has models, or stands for a registered
-        cluster.
+        already.
         """
         return self._start(
             self.clouds.RemoveCloud,
@@ -882,9 +854,7 @@ class Methods(Calls):
     async def get_cloud(
         self, name: str, *, controller: str | None = None, timeout: float | None = CALL_TIMEOUT
     ) -> cloud_service_pb2.GetCloudResponse:
-        """Reads a cloud, with the names of the user's credentials for it. * NOT_FOUND
-        (CLOUD_NOT_FOUND): there is no such cloud.
-        """
+        """Reads a cloud, with the names of the user's credentials for it."""
         return await self._ask(
             self.clouds.GetCloud,
             build(cloud_service_pb2.GetCloudRequest, name=name, controller=controller),
@@ -924,12 +894,7 @@ class Methods(Calls):
         progress_timeout: Seconds | None = None,
         detach: bool | None = None,
     ) -> Operation[cloud_pb2.AddCredentialResult]:
-        """Adds a credential, or replaces the one of that name. * NOT_FOUND (CLOUD_NOT_FOUND):
-        there is no such cloud. * INVALID_ARGUMENT (INVALID_FIELD): the cloud does not take that
-        `auth_type`. * FAILED_PRECONDITION (CONTROLLER_REFUSED): it fails for a model that uses
-        the old one. * FAILED_PRECONDITION (CLOUD_IN_USE): it is a registered cluster's own
-        credential.
-        """
+        """Adds a credential, or replaces the one of that name."""
         return self._start(
             self.clouds.AddCredential,
             build(
@@ -957,10 +922,7 @@ class Methods(Calls):
         progress_timeout: Seconds | None = None,
         detach: bool | None = None,
     ) -> Operation[cloud_pb2.RemoveCredentialResult]:
-        """Removes a credential from the controller. It succeeds if that is gone already. *
-        FAILED_PRECONDITION (CONTROLLER_REFUSED): a model uses it. * FAILED_PRECONDITION
-        (CLOUD_IN_USE): it is a registered cluster's own credential.
-        """
+        """Removes a credential from the controller. It succeeds if that is gone already."""
         return self._start(
             self.clouds.RemoveCredential,
             build(
@@ -983,9 +945,7 @@ class Methods(Calls):
         controller: str | None = None,
         timeout: float | None = CALL_TIMEOUT,
     ) -> cloud_service_pb2.GetCredentialResponse:
-        """Reads a credential, without its secrets. * NOT_FOUND (CLOUD_NOT_FOUND,
-        CREDENTIAL_NOT_FOUND): there is no such cloud or credential.
-        """
+        """Reads a credential, without its secrets."""
         return await self._ask(
             self.clouds.GetCredential,
             build(
@@ -1017,17 +977,7 @@ class Methods(Calls):
         then does what `juju add-k8s` does: it makes an account for Juju in the cluster, and
         gives the controller a cloud of the cluster's name, with that account's token. A repeat
         makes no duplicate: it replaces the credentials, and mends what is missing or damaged.
-        After a failure, a timeout or a cancellation, what this call made is removed again. *
-        INVALID_ARGUMENT (INVALID_FIELD): the endpoint or credential is missing, malformed or of
-        an unsupported kind, or the cluster has no such storage class. * UNAVAILABLE
-        (CLUSTER_UNREACHABLE, CONTROLLER_UNREACHABLE): nothing was started. * FAILED_PRECONDITION
-        (CLUSTER_LOGIN_FAILED): the API server does not accept the credential. *
-        FAILED_PRECONDITION (LOCAL_CLUSTER_DISABLED): the operator has not enabled that `local`
-        source. * PERMISSION_DENIED (CLUSTER_FORBIDDEN): only an administrator can make Juju's
-        account. * ALREADY_EXISTS (CLUSTER_EXISTS): the name has another endpoint or another
-        controller. * ALREADY_EXISTS (CLOUD_EXISTS): the controller has someone else's cloud of
-        that name. * FAILED_PRECONDITION (CLUSTER_READ_ONLY): it is from the server's
-        configuration file.
+        After a failure, a timeout or a cancellation, what this call made is removed again.
         """
         return self._start(
             self.clusters.AddCluster,
@@ -1063,14 +1013,7 @@ class Methods(Calls):
         detach: bool | None = None,
     ) -> Operation[cluster_pb2.RemoveClusterResult]:
         """Deletes what AddCluster made, and forgets the cluster. After a failure the cluster
-        stays listed, and the call can be repeated. * NOT_FOUND (CLUSTER_NOT_FOUND): there is no
-        such cluster. * FAILED_PRECONDITION (CLUSTER_IN_USE): instances remain, and `uninstall`
-        is unset; or a controller was bootstrapped on it, and `destroy_controller` is unset. *
-        ABORTED (OPERATION_CONFLICT): another operation holds the cluster or one of its
-        instances. * FAILED_PRECONDITION (STORAGE_DECISION_REQUIRED): set `destroy_storage`, to
-        true or false. * FAILED_PRECONDITION (CONTROLLER_REFUSED): a model that is no instance
-        uses the cloud, say. * FAILED_PRECONDITION (CLUSTER_READ_ONLY): it is from the server's
-        configuration file.
+        stays listed, and the call can be repeated.
         """
         return self._start(
             self.clusters.RemoveCluster,
@@ -1092,9 +1035,7 @@ class Methods(Calls):
     async def get_cluster(
         self, name: str, *, timeout: float | None = CALL_TIMEOUT
     ) -> cluster_service_pb2.GetClusterResponse:
-        """Reads what is stored about a cluster. It works while the cluster is down. * NOT_FOUND
-        (CLUSTER_NOT_FOUND): there is no such cluster.
-        """
+        """Reads what is stored about a cluster. It works while the cluster is down."""
         return await self._ask(
             self.clusters.GetCluster,
             build(cluster_service_pb2.GetClusterRequest, name=name),
@@ -1120,11 +1061,7 @@ class Methods(Calls):
     async def check_cluster(
         self, name: str, *, controller_uuid: str | None = None, timeout: float | None = CALL_TIMEOUT
     ) -> cluster_service_pb2.CheckClusterResponse:
-        """Logs in to a cluster now, and reports what Juju would find there. It changes nothing.
-        * NOT_FOUND (CLUSTER_NOT_FOUND): there is no such cluster. * UNAVAILABLE
-        (CLUSTER_UNREACHABLE): try again later. * FAILED_PRECONDITION (CLUSTER_LOGIN_FAILED): add
-        the cluster again, with new credentials.
-        """
+        """Logs in to a cluster now, and reports what Juju would find there. It changes nothing."""
         return await self._ask(
             self.clusters.CheckCluster,
             build(
@@ -1142,9 +1079,7 @@ class Methods(Calls):
         page_token: str | None = None,
         timeout: float | None = CALL_TIMEOUT,
     ) -> kubernetes_pb2.ListServicesResponse:
-        """Lists the Kubernetes Services of one namespace. * NOT_FOUND (CLUSTER_NOT_FOUND,
-        NAMESPACE_NOT_FOUND): there is no such cluster or namespace.
-        """
+        """Lists the Kubernetes Services of one namespace."""
         return await self._list(
             self.clusters.ListClusterServices,
             build(
@@ -1187,14 +1122,7 @@ class Methods(Calls):
     ) -> Operation[instance_pb2.RevisionResult]:
         """Makes a model, deploys the source in it, and streams each unit's progress until it is
         ready. A refusal changes nothing. After a later failure, what was made stays as a failed
-        instance, unless `atomic` is set. * INVALID_ARGUMENT (INVALID_SOURCE): the bundle, charm
-        or archive is wrong, or uses a field that this service cannot honour. *
-        FAILED_PRECONDITION (TRUST_REQUIRED): an application asks for trust, and `trust` is
-        unset. * ALREADY_EXISTS (INSTANCE_EXISTS, MODEL_EXISTS): choose another name, or
-        uninstall first. * ABORTED (OPERATION_CONFLICT): another operation holds the instance.
-        The error names it. * FAILED_PRECONDITION (WORKLOAD_FAILED): a unit or machine stayed in
-        error. * DEADLINE_EXCEEDED (TIMEOUT, NO_PROGRESS): the message says what was still
-        outstanding.
+        instance, unless `atomic` is set.
         """
         return self._start(
             self.connector.Install,
@@ -1263,11 +1191,7 @@ class Methods(Calls):
         and applications that others added to the model stay. It removes units only if
         `parameters` name a count, or the bundle's count differs from the current revision's. An
         application whose source states no count, such as a lone charm, keeps its units. Its
-        other errors are those of Install. * NOT_FOUND (INSTANCE_NOT_FOUND): there is no such
-        instance. * FAILED_PRECONDITION (CHANGE_NOT_POSSIBLE): the model cannot be brought to the
-        source, as when an application's base would change. Nothing was changed. * ABORTED
-        (REVISION_MISMATCH): the current revision is not `expected_revision`. *
-        FAILED_PRECONDITION (ACTION_FAILED): an action in `before` or `after` did not complete.
+        other errors are those of Install.
         """
         return self._start(
             self.connector.Upgrade,
@@ -1326,8 +1250,7 @@ class Methods(Calls):
     ) -> Operation[instance_pb2.RevisionResult]:
         """Brings the model back to an earlier revision, with the charms that it ran, as a new
         revision. Applications that later revisions added are removed. Its other errors are those
-        of Upgrade. * NOT_FOUND (REVISION_NOT_FOUND): no such revision was applied, or it is no
-        longer kept.
+        of Upgrade.
         """
         return self._start(
             self.connector.Rollback,
@@ -1368,10 +1291,7 @@ class Methods(Calls):
         detach: bool | None = None,
     ) -> Operation[instance_pb2.RevisionResult]:
         """Makes an instance of a model that exists, and changes nothing in it. Revision 1
-        records the model as it is, and later upgrades treat that as if it had been installed. *
-        NOT_FOUND (MODEL_NOT_FOUND): there is no such model. * ALREADY_EXISTS (INSTANCE_EXISTS):
-        the name is taken. * FAILED_PRECONDITION (MODEL_IN_USE): it is another instance's model,
-        or the controller's.
+        records the model as it is, and later upgrades treat that as if it had been installed.
         """
         return self._start(
             self.connector.Adopt,
@@ -1405,12 +1325,7 @@ class Methods(Calls):
         progress_timeout: Seconds | None = None,
         detach: bool | None = None,
     ) -> Operation[instance_pb2.UninstallResult]:
-        """Destroys an instance's model, and streams what remains until it is gone. *
-        FAILED_PRECONDITION (MODEL_DECISION_REQUIRED): the model was adopted; set
-        `destroy_model`. * NOT_FOUND (INSTANCE_NOT_FOUND): there is no such instance. * ABORTED
-        (OPERATION_CONFLICT): another operation holds the instance, and `force` is unset. *
-        FAILED_PRECONDITION (STORAGE_DECISION_REQUIRED): set `destroy_storage`, to true or false.
-        """
+        """Destroys an instance's model, and streams what remains until it is gone."""
         return self._start(
             self.connector.Uninstall,
             build(
@@ -1438,8 +1353,7 @@ class Methods(Calls):
         timeout: float | None = CALL_TIMEOUT,
     ) -> connector_service_pb2.GetInstanceStatusResponse:
         """Reads an instance's model now, and compares it with the current revision. It never
-        answers from an earlier read. * NOT_FOUND (INSTANCE_NOT_FOUND): there is no such
-        instance. * UNAVAILABLE (CONTROLLER_UNREACHABLE): try again later.
+        answers from an earlier read.
         """
         return await self._ask(
             self.connector.GetInstanceStatus,
@@ -1483,9 +1397,7 @@ class Methods(Calls):
         page_token: str | None = None,
         timeout: float | None = CALL_TIMEOUT,
     ) -> connector_service_pb2.ListRevisionsResponse:
-        """Lists an instance's revisions, oldest first. It works while the controller is down. *
-        NOT_FOUND (INSTANCE_NOT_FOUND): there is no such instance.
-        """
+        """Lists an instance's revisions, oldest first. It works while the controller is down."""
         return await self._list(
             self.connector.ListRevisions,
             build(
@@ -1507,7 +1419,7 @@ class Methods(Calls):
         timeout: float | None = CALL_TIMEOUT,
     ) -> connector_service_pb2.GetRevisionResponse:
         """Reads a revision's bundle, which has its config values. It works while the controller
-        is down. * NOT_FOUND (REVISION_NOT_FOUND): the message lists the ones that are kept.
+        is down.
         """
         return await self._ask(
             self.connector.GetRevision,
@@ -1557,9 +1469,7 @@ class Methods(Calls):
         controller: str | None = None,
         timeout: float | None = CALL_TIMEOUT,
     ) -> inspection_pb2.InspectResponse:
-        """Reads a source, and deploys nothing. Only a Charmhub source needs a controller. *
-        INVALID_ARGUMENT (INVALID_SOURCE): the bundle, charm or archive is wrong.
-        """
+        """Reads a source, and deploys nothing. Only a Charmhub source needs a controller."""
         return await self._ask(
             self.connector.Inspect,
             build(
@@ -1579,10 +1489,7 @@ class Methods(Calls):
         page_token: str | None = None,
         timeout: float | None = CALL_TIMEOUT,
     ) -> kubernetes_pb2.ListServicesResponse:
-        """Lists the Kubernetes Services in the namespace of an instance's model. * NOT_FOUND
-        (INSTANCE_NOT_FOUND, CLUSTER_NOT_FOUND): there is no such instance or cluster. *
-        NOT_FOUND (NAMESPACE_NOT_FOUND): the instance does not run on that cluster.
-        """
+        """Lists the Kubernetes Services in the namespace of an instance's model."""
         return await self._list(
             self.connector.ListInstanceServices,
             build(
@@ -1615,11 +1522,7 @@ class Methods(Calls):
     ) -> Operation[controller_pb2.RegisterControllerResult]:
         """Logs in to a controller, and stores how. A repeat for the same controller replaces its
         endpoints, credentials and default model config. A server's first controller is its
-        default. * UNAVAILABLE (CONTROLLER_UNREACHABLE): no endpoint answered with a trusted
-        certificate. * FAILED_PRECONDITION (CONTROLLER_LOGIN_FAILED): it does not accept the
-        credentials. * ALREADY_EXISTS (CONTROLLER_EXISTS): the name stands for a controller with
-        another UUID. * FAILED_PRECONDITION (CONTROLLER_READ_ONLY): the name is from the server's
-        own settings.
+        default.
         """
         return self._start(
             self.controllers.RegisterController,
@@ -1649,11 +1552,7 @@ class Methods(Calls):
         progress_timeout: Seconds | None = None,
         detach: bool | None = None,
     ) -> Operation[controller_pb2.RemoveControllerResult]:
-        """Forgets a controller and its credentials. It changes nothing on the controller. *
-        NOT_FOUND (CONTROLLER_NOT_FOUND): there is no such controller. * FAILED_PRECONDITION
-        (CONTROLLER_IN_USE): instances, clusters or running operations need it. *
-        FAILED_PRECONDITION (CONTROLLER_READ_ONLY): it is from the server's own settings.
-        """
+        """Forgets a controller and its credentials. It changes nothing on the controller."""
         return self._start(
             self.controllers.RemoveController,
             build(
@@ -1685,12 +1584,7 @@ class Methods(Calls):
         """Makes a controller on a cluster by running `juju bootstrap`, whose output comes as log
         lines, and registers it. The cluster becomes its cloud. The same request again makes no
         second one. After a failure, a timeout or a cancellation, an unfinished controller is
-        removed again, and the error says what remains. * NOT_FOUND (CLUSTER_NOT_FOUND): add the
-        cluster first, with `readiness_only`. * FAILED_PRECONDITION (CLOUD_UNSUITABLE): the
-        cluster has a controller, or no storage class. * ALREADY_EXISTS (CONTROLLER_EXISTS): the
-        name, or its namespace in the cluster, is taken. * FAILED_PRECONDITION (TOOL_UNUSABLE):
-        the server cannot run its `--juju-cli`. * FAILED_PRECONDITION (TOOL_FAILED): `juju`
-        failed, or was killed.
+        removed again, and the error says what remains.
         """
         return self._start(
             self.controllers.BootstrapController,
@@ -1724,11 +1618,7 @@ class Methods(Calls):
     ) -> Operation[controller_pb2.DestroyControllerResult]:
         """Destroys a controller that BootstrapController made, by running `juju destroy-
         controller`, and forgets it. After a failure it stays registered, and the call can be
-        repeated. * NOT_FOUND (CONTROLLER_NOT_FOUND): there is no such controller. *
-        FAILED_PRECONDITION (CONTROLLER_NOT_BOOTSTRAPPED): this service did not make it. *
-        FAILED_PRECONDITION (CONTROLLER_IN_USE): it has running operations or other clusters, or
-        it has instances or models and `destroy_models` is unset. * FAILED_PRECONDITION
-        (TOOL_UNUSABLE, TOOL_FAILED): as for BootstrapController.
+        repeated.
         """
         return self._start(
             self.controllers.DestroyController,
@@ -1749,7 +1639,7 @@ class Methods(Calls):
         self, name: str, *, timeout: float | None = CALL_TIMEOUT
     ) -> controller_service_pb2.GetControllerResponse:
         """Reads what is known of a controller, with its latest check. It works while that is
-        down. * NOT_FOUND (CONTROLLER_NOT_FOUND): there is no such controller.
+        down.
         """
         return await self._ask(
             self.controllers.GetController,
@@ -1778,11 +1668,7 @@ class Methods(Calls):
     async def check_controller(
         self, name: str, *, timeout: float | None = CALL_TIMEOUT
     ) -> controller_service_pb2.CheckControllerResponse:
-        """Logs in to a controller now. The outcome counts as its latest check. * NOT_FOUND
-        (CONTROLLER_NOT_FOUND): there is no such controller. * UNAVAILABLE
-        (CONTROLLER_UNREACHABLE): try again later. * FAILED_PRECONDITION
-        (CONTROLLER_LOGIN_FAILED): register it again, with new credentials.
-        """
+        """Logs in to a controller now. The outcome counts as its latest check."""
         return await self._ask(
             self.controllers.CheckController,
             build(controller_service_pb2.CheckControllerRequest, name=name),
@@ -1805,10 +1691,7 @@ class Methods(Calls):
         detach: bool | None = None,
     ) -> Operation[machine_pb2.CreateMachineResult]:
         """Gets a machine from the model's cloud, or reuses one, and waits until its agent has
-        started. * NOT_FOUND (MACHINE_NOT_FOUND): there is no machine to reuse, or it was removed
-        meanwhile. * FAILED_PRECONDITION (MACHINE_FAILED): it stayed in error. It is left for
-        RemoveMachines. * UNKNOWN (OUTCOME_UNKNOWN): Juju's answer was lost, and several new
-        machines could be the one. The message lists them, and no other is made.
+        started.
         """
         return self._start(
             self.machines.CreateMachine,
@@ -1851,13 +1734,7 @@ class Methods(Calls):
     ) -> Operation[machine_pb2.EnrolMachineResult]:
         """Makes a host a machine of the model: installs Juju's agent over SSH, streams the
         installation's output, and waits until the agent has started. After a failure the machine
-        is removed. * UNAVAILABLE (HOST_UNREACHABLE): nothing was changed, so try again. *
-        FAILED_PRECONDITION (HOST_KEY_MISMATCH, HOST_LOGIN_FAILED): check the keys and the user.
-        * FAILED_PRECONDITION (HOST_UNSUITABLE): it lacks sudo, or is a system that Juju cannot
-        use. * ALREADY_EXISTS (MACHINE_EXISTS): the host is in this model, or has an agent
-        already. * FAILED_PRECONDITION (MACHINE_FAILED): a script failed. The message has its
-        last lines. * UNKNOWN (OUTCOME_UNKNOWN): the installation's end was not seen, and no
-        agent started.
+        is removed.
         """
         return self._start(
             self.machines.EnrolMachine,
@@ -1920,9 +1797,7 @@ class Methods(Calls):
         detach: bool | None = None,
     ) -> Operation[machine_pb2.RemoveMachinesResult]:
         """Removes machines, and waits until they are gone. If Juju refuses one, the others are
-        still tried. * NOT_FOUND (MACHINE_NOT_FOUND): the message lists those that exist. None is
-        removed. * FAILED_PRECONDITION (MACHINE_IN_USE): one has units or containers, and `force`
-        is unset.
+        still tried.
         """
         return self._start(
             self.machines.RemoveMachines,
@@ -1956,11 +1831,7 @@ class Methods(Calls):
         detach: bool | None = None,
     ) -> Operation[model_pb2.CreateModelResult]:
         """Makes a model. If one is there already that agrees with the request, it succeeds with
-        that one, so callers may repeat it or race each other. * ALREADY_EXISTS (MODEL_EXISTS): a
-        model of that name has another cloud, region, credential or config, or is being
-        destroyed. * NOT_FOUND (CLOUD_NOT_FOUND): the message lists the clouds that exist. *
-        FAILED_PRECONDITION (CLOUD_UNSUITABLE): name one of the owner's credentials for the
-        cloud.
+        that one, so callers may repeat it or race each other.
         """
         return self._start(
             self.models.CreateModel,
@@ -2040,8 +1911,7 @@ class Methods(Calls):
     ) -> AsyncIterator[model_service_pb2.WatchModelStatusResponse]:
         """Streams a model's whole status: at once, and again whenever it differs. Changes that
         come faster than the caller reads are merged. The stream outlasts an outage of the
-        controller. * NOT_FOUND (MODEL_NOT_FOUND): the model has gone. * UNAVAILABLE
-        (SHUTTING_DOWN): call again.
+        controller.
         """
         return self._stream(
             self.models.WatchModelStatus,
@@ -2071,9 +1941,7 @@ class Methods(Calls):
         progress_timeout: Seconds | None = None,
         detach: bool | None = None,
     ) -> Operation[model_pb2.SetModelConfigResult]:
-        """Sets some keys of a model's configuration, and resets others. * ABORTED
-        (OPERATION_CONFLICT): another operation holds the model or its configuration.
-        """
+        """Sets some keys of a model's configuration, and resets others."""
         return self._start(
             self.models.SetModelConfig,
             build(
@@ -2102,10 +1970,7 @@ class Methods(Calls):
         since: datetime | None = None,
         timeout: float | None = None,
     ) -> AsyncIterator[model_service_pb2.StreamModelLogResponse]:
-        """Streams a model's debug log. Lines are passed on as agents and charms wrote them. *
-        UNAVAILABLE (CONTROLLER_UNREACHABLE, SHUTTING_DOWN): the stream was cut. Call again, with
-        `since` set to the last line's time.
-        """
+        """Streams a model's debug log. Lines are passed on as agents and charms wrote them."""
         return self._stream(
             self.models.StreamModelLog,
             build(
@@ -2136,13 +2001,7 @@ class Methods(Calls):
         progress_timeout: Seconds | None = None,
         detach: bool | None = None,
     ) -> Operation[model_pb2.DestroyModelResult]:
-        """Destroys a model, and streams what remains until it is gone and its name is free. *
-        FAILED_PRECONDITION (MODEL_IN_USE): it is an instance's model, so call Uninstall, or it
-        is the controller's own. * FAILED_PRECONDITION (STORAGE_DECISION_REQUIRED): set
-        `destroy_storage`, to true or false. * ABORTED (OPERATION_CONFLICT): another operation
-        holds the model, and `force` is unset. * DEADLINE_EXCEEDED (TIMEOUT, NO_PROGRESS): the
-        message lists what remains.
-        """
+        """Destroys a model, and streams what remains until it is gone and its name is free."""
         return self._start(
             self.models.DestroyModel,
             build(
@@ -2255,7 +2114,7 @@ class Methods(Calls):
         progress_timeout: Seconds | None = None,
         detach: bool | None = None,
     ) -> Operation[model_pb2.SshKeysResult]:
-        """Removes public keys. * NOT_FOUND (SSH_KEY_NOT_FOUND): nothing is removed."""
+        """Removes public keys."""
         return self._start(
             self.models.RemoveSshKeys,
             build(
@@ -2341,9 +2200,7 @@ class Methods(Calls):
         *,
         timeout: float | None = CALL_TIMEOUT,
     ) -> readiness_service_pb2.CheckResponse:
-        """Reads the targets once. Not being ready is no error. * UNAVAILABLE
-        (CLUSTER_UNREACHABLE, CONTROLLER_UNREACHABLE): try again later.
-        """
+        """Reads the targets once. Not being ready is no error."""
         return await self._ask(
             self.readiness.Check,
             build(readiness_service_pb2.CheckRequest, targets=targets),
@@ -2361,10 +2218,7 @@ class Methods(Calls):
         detach: bool | None = None,
     ) -> Operation[readiness_pb2.WaitResult]:
         """Waits for each step in turn, and streams every change on the way. An outage is
-        reported and waited out. So is an object that is degraded. * FAILED_PRECONDITION
-        (OBJECT_FAILED, OBJECT_SUSPENDED, WORKLOAD_FAILED): waiting cannot help. *
-        DEADLINE_EXCEEDED (TIMEOUT, NO_PROGRESS): the message names the step, and each object
-        that was outstanding with its last condition.
+        reported and waited out. So is an object that is degraded.
         """
         return self._start(
             self.readiness.Wait,
@@ -2436,11 +2290,7 @@ class Methods(Calls):
         detach: bool | None = None,
     ) -> Operation[relation_pb2.AddRelationResult]:
         """Relates two applications, and waits until both are ready. Either may be a consumed
-        offer, whose own units are not waited for. It succeeds if they are related so already. *
-        NOT_FOUND (MODEL_NOT_FOUND, APPLICATION_NOT_FOUND): the message lists the ones that
-        exist. * FAILED_PRECONDITION (CONTROLLER_REFUSED): an endpoint does not exist, no pair or
-        several pairs of endpoints fit, or the same relation is still being removed. *
-        FAILED_PRECONDITION (WORKLOAD_FAILED): a unit stayed in error. The relation remains.
+        offer, whose own units are not waited for. It succeeds if they are related so already.
         """
         return self._start(
             self.relations.AddRelation,
@@ -2473,10 +2323,7 @@ class Methods(Calls):
         progress_timeout: Seconds | None = None,
         detach: bool | None = None,
     ) -> Operation[relation_pb2.RemoveRelationResult]:
-        """Removes a relation, and waits until it is gone. * NOT_FOUND (RELATION_NOT_FOUND): the
-        message lists the ones that exist. * INVALID_ARGUMENT (INVALID_FIELD): several relations
-        fit. Name their endpoints.
-        """
+        """Removes a relation, and waits until it is gone."""
         return self._start(
             self.relations.RemoveRelation,
             build(
@@ -2532,8 +2379,7 @@ class Methods(Calls):
         detach: bool | None = None,
     ) -> Operation[relation_pb2.CreateOfferResult]:
         """Offers an application's endpoints to other models. It succeeds if the same offer
-        exists. * ALREADY_EXISTS (OFFER_EXISTS): an offer of that name has another application or
-        other endpoints. It is not changed.
+        exists.
         """
         return self._start(
             self.relations.CreateOffer,
@@ -2587,10 +2433,7 @@ class Methods(Calls):
         progress_timeout: Seconds | None = None,
         detach: bool | None = None,
     ) -> Operation[relation_pb2.RemoveOfferResult]:
-        """Removes an offer, and waits until it is gone. * NOT_FOUND (OFFER_NOT_FOUND): the
-        message lists the ones that exist. * FAILED_PRECONDITION (OFFER_IN_USE): other models are
-        related to it, and `force` is not set.
-        """
+        """Removes an offer, and waits until it is gone."""
         return self._start(
             self.relations.RemoveOffer,
             build(
@@ -2621,9 +2464,7 @@ class Methods(Calls):
         detach: bool | None = None,
     ) -> Operation[relation_pb2.ConsumeOfferResult]:
         """Gives an offer a name in a model, for AddRelation to use. It succeeds if the offer has
-        that name there already. * NOT_FOUND (CONTROLLER_NOT_FOUND, OFFER_NOT_FOUND): the URL
-        leads nowhere. * ALREADY_EXISTS (APPLICATION_EXISTS): an application or another offer has
-        that name.
+        that name there already.
         """
         return self._start(
             self.relations.ConsumeOffer,
@@ -2654,9 +2495,7 @@ class Methods(Calls):
         progress_timeout: Seconds | None = None,
         detach: bool | None = None,
     ) -> Operation[relation_pb2.StopConsumingResult]:
-        """Removes a consumed offer from a model, with its relations, and waits until it is gone.
-        * NOT_FOUND (OFFER_NOT_FOUND): the message lists the ones that the model consumes.
-        """
+        """Removes a consumed offer from a model, with its relations, and waits until it is gone."""
         return self._start(
             self.relations.StopConsuming,
             build(
@@ -2688,10 +2527,7 @@ class Methods(Calls):
         detach: bool | None = None,
     ) -> Operation[repository_pb2.AddRepositoryResult]:
         """Checks that a location answers, and stores it. A repeat for the same URL replaces its
-        credentials and CA. * UNAVAILABLE (REPOSITORY_UNREACHABLE): it did not answer. *
-        FAILED_PRECONDITION (REPOSITORY_LOGIN_FAILED): it answered 401, or cannot be trusted. *
-        ALREADY_EXISTS (REPOSITORY_EXISTS): the name stands for another URL. *
-        FAILED_PRECONDITION (REPOSITORY_READ_ONLY): it is from the server's configuration file.
+        credentials and CA.
         """
         return self._start(
             self.repositories.AddRepository,
@@ -2718,10 +2554,7 @@ class Methods(Calls):
         progress_timeout: Seconds | None = None,
         detach: bool | None = None,
     ) -> Operation[repository_pb2.RemoveRepositoryResult]:
-        """Forgets a repository and its credentials. What was installed from it needs it no more.
-        * NOT_FOUND (REPOSITORY_NOT_FOUND): there is no such repository. * FAILED_PRECONDITION
-        (REPOSITORY_READ_ONLY): it is from the server's configuration file.
-        """
+        """Forgets a repository and its credentials. What was installed from it needs it no more."""
         return self._start(
             self.repositories.RemoveRepository,
             build(
@@ -2737,9 +2570,7 @@ class Methods(Calls):
     async def get_repository(
         self, name: str, *, timeout: float | None = CALL_TIMEOUT
     ) -> repository_service_pb2.GetRepositoryResponse:
-        """Reads a repository. It works while that is down. * NOT_FOUND (REPOSITORY_NOT_FOUND):
-        there is no such repository.
-        """
+        """Reads a repository. It works while that is down."""
         return await self._ask(
             self.repositories.GetRepository,
             build(repository_service_pb2.GetRepositoryRequest, name=name),
@@ -2774,8 +2605,7 @@ class Methods(Calls):
         detach: bool | None = None,
     ) -> Operation[repository_pb2.SyncRepositoriesResult]:
         """Checks that repositories answer, and reports each. The server keeps no index to
-        refresh. * NOT_FOUND (REPOSITORY_NOT_FOUND): a name is unknown. * FAILED_PRECONDITION
-        (REPOSITORY_UNHEALTHY): some did not answer. The result has every check.
+        refresh.
         """
         return self._start(
             self.repositories.SyncRepositories,
@@ -2802,9 +2632,7 @@ class Methods(Calls):
         progress_timeout: Seconds | None = None,
         detach: bool | None = None,
     ) -> Operation[secret_pb2.SecretResult]:
-        """Creates a secret, once, whatever crashes and lost replies there are. * ALREADY_EXISTS
-        (SECRET_EXISTS): a secret has that name. It is not changed.
-        """
+        """Creates a secret, once, whatever crashes and lost replies there are."""
         return self._start(
             self.secrets.CreateSecret,
             build(
@@ -2834,9 +2662,7 @@ class Methods(Calls):
         progress_timeout: Seconds | None = None,
         detach: bool | None = None,
     ) -> Operation[secret_pb2.SecretResult]:
-        """Replaces a secret's values, its description, or both. * NOT_FOUND (SECRET_NOT_FOUND):
-        the message lists the ones that exist.
-        """
+        """Replaces a secret's values, its description, or both."""
         return self._start(
             self.secrets.UpdateSecret,
             build(
@@ -2865,9 +2691,7 @@ class Methods(Calls):
         progress_timeout: Seconds | None = None,
         detach: bool | None = None,
     ) -> Operation[secret_pb2.SecretResult]:
-        """Lets applications read a secret. Those that may already keep their access. * NOT_FOUND
-        (SECRET_NOT_FOUND, APPLICATION_NOT_FOUND): nothing is granted.
-        """
+        """Lets applications read a secret. Those that may already keep their access."""
         return self._start(
             self.secrets.GrantSecret,
             build(
@@ -2920,9 +2744,7 @@ class Methods(Calls):
         progress_timeout: Seconds | None = None,
         detach: bool | None = None,
     ) -> Operation[secret_pb2.RemoveSecretResult]:
-        """Removes a secret, with all its revisions. * NOT_FOUND (SECRET_NOT_FOUND): the message
-        lists the ones that exist.
-        """
+        """Removes a secret, with all its revisions."""
         return self._start(
             self.secrets.RemoveSecret,
             build(
@@ -2948,9 +2770,7 @@ class Methods(Calls):
         timeout: float | None = CALL_TIMEOUT,
     ) -> secret_service_pb2.RevealSecretResponse:
         """Reads the values of a user's or a charm's secret. They are never stored, and each call
-        is audited. * NOT_FOUND (SECRET_NOT_FOUND, REVISION_NOT_FOUND): the message lists the
-        ones that exist. * INVALID_ARGUMENT (INVALID_FIELD): several secrets have that name; give
-        the URI or the owner.
+        is audited.
         """
         return await self._ask(
             self.secrets.RevealSecret,
@@ -3005,9 +2825,7 @@ class Methods(Calls):
         progress_timeout: Seconds | None = None,
         detach: bool | None = None,
     ) -> Operation[secret_pb2.SecretResult]:
-        """Removes one revision of a user secret, but not its only one. * NOT_FOUND
-        (SECRET_NOT_FOUND, REVISION_NOT_FOUND): the message lists the ones that exist.
-        """
+        """Removes one revision of a user secret, but not its only one."""
         return self._start(
             self.secrets.RemoveSecretRevision,
             build(
@@ -3035,9 +2853,7 @@ class Methods(Calls):
         self, cursor: str | None = None, *, timeout: float | None = None
     ) -> AsyncIterator[server_service_pb2.WatchFeedResponse]:
         """Streams each operation's start and end, and each instance's change of readiness,
-        within the caller's limits. It begins with a heartbeat, and ends only with an error. *
-        OUT_OF_RANGE (CURSOR_EXPIRED): events after the cursor are no longer kept. Watch from
-        now, and then list what you follow.
+        within the caller's limits. It begins with a heartbeat, and ends only with an error.
         """
         return self._stream(
             self.server.WatchFeed,
@@ -3101,9 +2917,7 @@ class Methods(Calls):
         progress_timeout: Seconds | None = None,
         detach: bool | None = None,
     ) -> Operation[space_pb2.SpaceResult]:
-        """Creates a space, and moves subnets into it. * ALREADY_EXISTS (SPACE_EXISTS): a space
-        has that name. It is not changed.
-        """
+        """Creates a space, and moves subnets into it."""
         return self._start(
             self.spaces.CreateSpace,
             build(
@@ -3131,9 +2945,7 @@ class Methods(Calls):
         progress_timeout: Seconds | None = None,
         detach: bool | None = None,
     ) -> Operation[space_pb2.SpaceResult]:
-        """Moves subnets into a space. * NOT_FOUND (SPACE_NOT_FOUND): the message lists the ones
-        that exist.
-        """
+        """Moves subnets into a space."""
         return self._start(
             self.spaces.MoveSubnets,
             build(
@@ -3160,9 +2972,7 @@ class Methods(Calls):
         progress_timeout: Seconds | None = None,
         detach: bool | None = None,
     ) -> Operation[space_pb2.SpaceResult]:
-        """Removes a space. Its subnets go back to `alpha`. * FAILED_PRECONDITION
-        (CONTROLLER_REFUSED): a binding or a constraint names it.
-        """
+        """Removes a space. Its subnets go back to `alpha`."""
         return self._start(
             self.spaces.RemoveSpace,
             build(
@@ -3249,9 +3059,7 @@ class Methods(Calls):
         progress_timeout: Seconds | None = None,
         detach: bool | None = None,
     ) -> Operation[storage_pb2.StorageResult]:
-        """Attaches detached storage to a unit, and waits until the unit is ready. * NOT_FOUND
-        (STORAGE_NOT_FOUND): the message lists what exists.
-        """
+        """Attaches detached storage to a unit, and waits until the unit is ready."""
         return self._start(
             self.storage.AttachStorage,
             build(
@@ -3315,10 +3123,7 @@ class Methods(Calls):
         progress_timeout: Seconds | None = None,
         detach: bool | None = None,
     ) -> Operation[storage_pb2.StorageResult]:
-        """Removes detached storage from the model. * FAILED_PRECONDITION
-        (STORAGE_DECISION_REQUIRED): `destroy_storage` is unset. * FAILED_PRECONDITION
-        (CHANGE_NOT_POSSIBLE): it is attached; detach it first.
-        """
+        """Removes detached storage from the model."""
         return self._start(
             self.storage.RemoveStorage,
             build(
@@ -3371,9 +3176,7 @@ class Methods(Calls):
         progress_timeout: Seconds | None = None,
         detach: bool | None = None,
     ) -> Operation[storage_pb2.StoragePoolResult]:
-        """Creates a pool. One that exists with the same provider and settings is a success. *
-        ALREADY_EXISTS (POOL_EXISTS): it exists, and differs.
-        """
+        """Creates a pool. One that exists with the same provider and settings is a success."""
         return self._start(
             self.storage.CreateStoragePool,
             build(
@@ -3401,9 +3204,7 @@ class Methods(Calls):
         progress_timeout: Seconds | None = None,
         detach: bool | None = None,
     ) -> Operation[storage_pb2.StoragePoolResult]:
-        """Removes a pool that nothing uses. Juju 4.0 cannot. * NOT_FOUND (POOL_NOT_FOUND): the
-        message lists the ones that exist.
-        """
+        """Removes a pool that nothing uses. Juju 4.0 cannot."""
         return self._start(
             self.storage.RemoveStoragePool,
             build(
@@ -3449,9 +3250,7 @@ class Methods(Calls):
         *,
         timeout: float | None = CALL_TIMEOUT,
     ) -> topology_service_pb2.TranslateTopologyResponse:
-        """Gives the files that the adaptors would work from. It calls none of them. *
-        INVALID_ARGUMENT (INVALID_TEMPLATE): the message has the first findings.
-        """
+        """Gives the files that the adaptors would work from. It calls none of them."""
         return await self._ask(
             self.topologies.TranslateTopology,
             build(topology_service_pb2.TranslateTopologyRequest, name=name, template=template),
@@ -3473,12 +3272,7 @@ class Methods(Calls):
     ) -> Operation[topology_pb2.TopologyResult]:
         """Deploys a template, adaptor by adaptor, and waits until its Kubernetes objects are
         ready. After a failure, a timeout or a cancel, it removes what it made. What cannot be
-        removed stays as a failed topology. * INVALID_ARGUMENT (INVALID_TEMPLATE): the template
-        is wrong, or the API server refuses it. * FAILED_PRECONDITION (ADAPTOR_NOT_CONFIGURED,
-        TEMPLATE_NOT_ALLOWED): the message names the operator's setting. Nothing was changed. *
-        FAILED_PRECONDITION (TOPOLOGY_CONFLICT): something that it needs belongs to another. *
-        ALREADY_EXISTS (TOPOLOGY_EXISTS): the name is taken. * FAILED_PRECONDITION
-        (ADAPTOR_FAILED, TOOL_FAILED, OBJECT_FAILED): a step failed.
+        removed stays as a failed topology.
         """
         return self._start(
             self.topologies.DeployTopology,
@@ -3510,8 +3304,7 @@ class Methods(Calls):
     ) -> Operation[topology_pb2.TopologyResult]:
         """Brings a topology to another template. It also mends Kubernetes objects that others
         have changed or deleted. Any other adaptor whose part is unchanged is not called. After a
-        failure, what was changed stays. Its other errors are those of DeployTopology. *
-        NOT_FOUND (TOPOLOGY_NOT_FOUND): there is no such topology.
+        failure, what was changed stays. Its other errors are those of DeployTopology.
         """
         return self._start(
             self.topologies.UpdateTopology,
@@ -3540,8 +3333,7 @@ class Methods(Calls):
         detach: bool | None = None,
     ) -> Operation[topology_pb2.UndeployTopologyResult]:
         """Removes all that a topology made. If an adaptor fails, the others still run, and the
-        topology stays with that part and its state, so that the call can be repeated. *
-        NOT_FOUND (TOPOLOGY_NOT_FOUND): there is no such topology.
+        topology stays with that part and its state, so that the call can be repeated.
         """
         return self._start(
             self.topologies.UndeployTopology,
@@ -3561,7 +3353,7 @@ class Methods(Calls):
         self, name: str, *, with_drift: bool | None = None, timeout: float | None = CALL_TIMEOUT
     ) -> topology_service_pb2.GetTopologyResponse:
         """Gives a topology's status by adaptor, and its outputs. Without `with_drift`, it calls
-        no adaptor. * NOT_FOUND (TOPOLOGY_NOT_FOUND): there is no such topology.
+        no adaptor.
         """
         return await self._ask(
             self.topologies.GetTopology,
@@ -3590,9 +3382,7 @@ class Methods(Calls):
     async def query_topology(
         self, name: str, *, timeout: float | None = CALL_TIMEOUT
     ) -> topology_service_pb2.QueryTopologyResponse:
-        """Asks the adaptors for this topology's machines and Services as they are now. *
-        NOT_FOUND (TOPOLOGY_NOT_FOUND): there is no such topology.
-        """
+        """Asks the adaptors for this topology's machines and Services as they are now."""
         return await self._ask(
             self.topologies.QueryTopology,
             build(topology_service_pb2.QueryTopologyRequest, name=name),
@@ -3607,9 +3397,7 @@ class Methods(Calls):
         controller: str | None = None,
         timeout: float | None = CALL_TIMEOUT,
     ) -> unit_service_pb2.GetUnitResponse:
-        """Shows a unit with its relation data, which may hold passwords. * NOT_FOUND
-        (UNIT_NOT_FOUND): the message lists the ones that exist.
-        """
+        """Shows a unit with its relation data, which may hold passwords."""
         return await self._ask(
             self.units.GetUnit,
             build(unit_service_pb2.GetUnitRequest, model=model, unit=unit, controller=controller),
@@ -3652,10 +3440,7 @@ class Methods(Calls):
     ) -> unit_service_pb2.UploadFileResponse:
         """Writes a file as root: over SSH on a machine, or through the pod on Kubernetes. The
         file is replaced in one step once all of it has arrived. Its content reaches neither Juju
-        nor the store. * FAILED_PRECONDITION (COPY_FAILED): the message has the host's own words.
-        Nothing was replaced. * FAILED_PRECONDITION (HOST_KEY_MISMATCH): the machine shows no key
-        that Juju reports for it. * UNAVAILABLE (HOST_UNREACHABLE, CLUSTER_UNREACHABLE): the
-        server cannot reach the machine or the pod.
+        nor the store.
         """
         return await self._send(
             self.units.UploadFile,
