@@ -199,3 +199,17 @@ pub fn object(object: &Value, health: Health) -> proto::ObjectStatus {
 pub fn in_words(state: &str, message: &str) -> String {
     if message.is_empty() { state.to_owned() } else { format!("{state} ({message})") }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    #[test]
+    fn an_application_in_pods_has_its_scale_and_an_available_upgrade() {
+        // Juju's key for the scale is `int`.
+        let db = json!({"int": 3, "can-upgrade-to": "ch:amd64/db-7"});
+        let status = json!({"model": {"type": "caas"}, "applications": {"db": db}});
+        let db = &super::model(&serde_json::from_value(status).unwrap()).applications[0];
+        assert_eq!((db.scale, &*db.can_upgrade_to), (3, "ch:amd64/db-7"));
+    }
+}

@@ -68,6 +68,7 @@ mod storage;
 mod support;
 mod topologies;
 mod unfinished_operations;
+mod units;
 mod user_secrets;
 mod users_files;
 mod waiting;
