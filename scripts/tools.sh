@@ -40,6 +40,14 @@ from_conda_forge() {
   "$conda" create --quiet --yes --prefix "$1" --override-channels --channel conda-forge "${@:2}"
 }
 
+# Unpacks a package without installing it, so that its service is not started.
+from_debian() (
+  mkdir -p "$1/apt/lists/partial" && cd "$1" || exit
+  apt=(apt-get -qq -o "Dir::State::Lists=$1/apt/lists" -o "Dir::Cache=$1/apt" -o "APT::Sandbox::User=$(id -un)")
+  "${apt[@]}" update && "${apt[@]}" download "$2" && dpkg-deb --extract ./*.deb . &&
+    rm -r apt ./*.deb && ln -s usr/bin bin
+)
+
 with_provider_mirror() { from_conda_forge "$@" && mirror_providers "$1"; }
 
 # The packages file every provider under Terraform's host and HashiCorp's name. FOLDER/mirror has
@@ -65,6 +73,8 @@ provide_grpcurl() { provide grpcurl from_conda_forge grpcurl=1.9.3; }
 provide_openssh() { provide openssh from_conda_forge openssh=10.5p1; }
 provide_postgresql() { provide postgresql from_conda_forge postgresql=18.6; }
 provide_nginx() { provide nginx from_conda_forge nginx=1.30.0; }
+provide_helm() { provide helm from_conda_forge kubernetes-helm=4.2.0; }
+provide_registry() { provide registry from_debian docker-registry; }
 provide_kubernetes() {
   provide kubernetes from_conda_forge etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-client=1.34.3
 }

@@ -75,6 +75,8 @@ reasons! {
         SshKeyNotFound = "SSH_KEY_NOT_FOUND",
         InstanceNotFound = "INSTANCE_NOT_FOUND",
         RevisionNotFound = "REVISION_NOT_FOUND",
+        ReleaseNotFound = "RELEASE_NOT_FOUND",
+        ChartNotFound = "CHART_NOT_FOUND",
         TopologyNotFound = "TOPOLOGY_NOT_FOUND",
         KindNotServed = "KIND_NOT_SERVED",
         RepositoryNotFound = "REPOSITORY_NOT_FOUND",
@@ -84,6 +86,7 @@ reasons! {
     }
     AlreadyExists {
         InstanceExists = "INSTANCE_EXISTS",
+        ReleaseExists = "RELEASE_EXISTS",
         TopologyExists = "TOPOLOGY_EXISTS",
         ModelExists = "MODEL_EXISTS",
         MachineExists = "MACHINE_EXISTS",
@@ -135,6 +138,8 @@ reasons! {
         ModelDecisionRequired = "MODEL_DECISION_REQUIRED",
         ChangeNotPossible = "CHANGE_NOT_POSSIBLE",
         WorkloadFailed = "WORKLOAD_FAILED",
+        ReleasePending = "RELEASE_PENDING",
+        HookFailed = "HOOK_FAILED",
         ObjectFailed = "OBJECT_FAILED",
         ObjectSuspended = "OBJECT_SUSPENDED",
         ActionFailed = "ACTION_FAILED",

@@ -4,6 +4,7 @@
 mod access;
 mod api;
 mod caller;
+mod charts;
 mod cli;
 mod deployment;
 mod engine;

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use juju::Error;
 use serde_json::Value;
 
@@ -58,6 +59,9 @@ impl Redactor {
                 // Juju often quotes a value, with its special characters escaped.
                 let quoted = value.to_string();
                 self.0.extend([text.clone(), quoted[1..quoted.len() - 1].to_owned()]);
+                // A chart writes a value so for a Secret.
+                self.0
+                    .extend((text.len() >= SHORTEST_SECRET).then(|| BASE64_STANDARD.encode(text)));
                 // A log has each line of a key or a certificate in a record of its own.
                 let lines = text.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_LINE);
                 self.0.extend(lines.map(str::to_owned));

@@ -185,6 +185,7 @@ pub fn object(object: &Value, health: Health) -> proto::ObjectStatus {
         Verdict::Suspended => proto::Verdict::Suspended,
     };
     proto::ObjectStatus {
+        found_value: None,
         api_version: text(&object["apiVersion"]),
         kind: text(&object["kind"]),
         namespace: text(&object["metadata"]["namespace"]),

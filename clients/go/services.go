@@ -208,7 +208,10 @@ func resultFor(request proto.Message) proto.Message {
 
 // laterFields are the request fields that the first release lacks.
 var laterFields = []string{
+	"AdoptRequest.cluster",
 	"AdoptRequest.labels",
+	"AdoptRequest.namespace",
+	"AdoptRequest.release",
 	"ApplicationTarget.accept",
 	"ApplicationTarget.message",
 	"DeployApplicationRequest.attach_storage",
@@ -216,15 +219,22 @@ var laterFields = []string{
 	"DeployApplicationRequest.force",
 	"GetModelStatusRequest.include_storage",
 	"GetTopologyRequest.with_drift",
+	"InstallRequest.chart_options",
 	"InstallRequest.credential",
 	"InstallRequest.labels",
 	"InstallRequest.model_config",
+	"InstallRequest.namespace",
 	"InstallRequest.region",
+	"InstallRequest.release",
 	"InstallRequest.show_values",
+	"InstallRequest.value_files",
+	"InstallRequest.value_paths",
+	"InstallRequest.values",
 	"JujuTarget.expressions",
 	"JujuTarget.whole_model",
 	"KubernetesTarget.exists",
 	"KubernetesTarget.revision",
+	"ListInstancesRequest.cluster",
 	"ListInstancesRequest.selector",
 	"ListOperationsRequest.caller",
 	"ListOperationsRequest.controller",
@@ -247,16 +257,23 @@ var laterFields = []string{
 	"RollbackRequest.atomic",
 	"RollbackRequest.converge",
 	"RollbackRequest.expected_revision",
+	"RollbackRequest.recover",
 	"RollbackRequest.show_values",
 	"ScaleApplicationRequest.by",
+	"Source.chart",
 	"UpgradeRequest.after",
 	"UpgradeRequest.before",
+	"UpgradeRequest.chart_options",
 	"UpgradeRequest.converge",
 	"UpgradeRequest.expected_revision",
 	"UpgradeRequest.install_if_absent",
 	"UpgradeRequest.keep_parameters",
 	"UpgradeRequest.new_model",
+	"UpgradeRequest.recover",
 	"UpgradeRequest.show_values",
+	"UpgradeRequest.value_files",
+	"UpgradeRequest.value_paths",
+	"UpgradeRequest.values",
 	"UploadArtifactRequest.size",
 	"WaitForClusterRequest.cluster_suffix",
 	"WaitForClusterRequest.node_pool",
@@ -505,6 +522,12 @@ func (c *Client) ListClusterServices(ctx context.Context, cluster string, namesp
 	return list(ctx, c.Clusters.ListClusterServices, request, options...)
 }
 
+// ListReleases: Lists a cluster's Helm releases, whoever made them. Pending ones are among them.
+func (c *Client) ListReleases(ctx context.Context, cluster string, options ...Option) (*charmlinev1.ListReleasesResponse, error) {
+	request := &charmlinev1.ListReleasesRequest{Cluster: cluster}
+	return list(ctx, c.Clusters.ListReleases, request, options...)
+}
+
 // Install: Makes a model, deploys the source in it, and streams each unit's progress until it is
 // ready. A refusal changes nothing. After a later failure, what was made stays as a failed
 // instance, unless `atomic` is set.
@@ -551,14 +574,15 @@ func (c *Client) GetInstanceStatus(ctx context.Context, name string, options ...
 	return ask(ctx, c.Connector.GetInstanceStatus, request, options...)
 }
 
-// ListInstances: Lists a controller's instances by name. It works while the controller is down.
+// ListInstances: Lists a controller's instances by name, and the charts' too if the request names
+// no controller. It works while the controller is down.
 func (c *Client) ListInstances(ctx context.Context, options ...Option) (*charmlinev1.ListInstancesResponse, error) {
 	request := &charmlinev1.ListInstancesRequest{}
 	return list(ctx, c.Connector.ListInstances, request, options...)
 }
 
 // ListRevisions: Lists an instance's revisions, oldest first. It works while the controller is
-// down.
+// down. A chart's are read from its cluster.
 func (c *Client) ListRevisions(ctx context.Context, name string, options ...Option) (*charmlinev1.ListRevisionsResponse, error) {
 	request := &charmlinev1.ListRevisionsRequest{Name: name}
 	return list(ctx, c.Connector.ListRevisions, request, options...)
@@ -583,7 +607,8 @@ func (c *Client) Inspect(ctx context.Context, source *charmlinev1.Source, option
 	return ask(ctx, c.Connector.Inspect, request, options...)
 }
 
-// ListInstanceServices: Lists the Kubernetes Services in the namespace of an instance's model.
+// ListInstanceServices: Lists the Kubernetes Services in the namespace of an instance's model, or
+// those of its chart.
 func (c *Client) ListInstanceServices(ctx context.Context, name string, options ...Option) (*charmlinev1.ListServicesResponse, error) {
 	request := &charmlinev1.ListInstanceServicesRequest{Name: name}
 	return list(ctx, c.Connector.ListInstanceServices, request, options...)

@@ -34,8 +34,8 @@ func (c *Client) Source(ctx context.Context, what string, overlays ...string) (*
 			return nil, fmt.Errorf("%q names no file in a repository; write repo:NAME/PATH", what)
 		}
 		source.Kind = &charmlinev1.Source_Repository{Repository: &charmlinev1.RepositoryFile{Name: name, Path: path}}
-	case isFolder(what) && lacks(what, "bundle.yaml") && lacks(what, "metadata.yaml"):
-		return nil, fmt.Errorf("%s has neither bundle.yaml nor metadata.yaml; "+
+	case isFolder(what) && lacks(what, "bundle.yaml") && lacks(what, "metadata.yaml") && lacks(what, "Chart.yaml"):
+		return nil, fmt.Errorf("%s has neither bundle.yaml nor metadata.yaml, and no Chart.yaml; "+
 			"if it is a charm's source, run `charmcraft pack` and give the .charm file", what)
 	default:
 		digest, err := c.Upload(ctx, what)

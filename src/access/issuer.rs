@@ -67,6 +67,7 @@ impl IssuerEntry {
                 ensure!(url.starts_with("https://"), "keys_url must begin with https://");
                 let token = token_file.as_deref().map(read).transpose()?;
                 let origin = Origin {
+                    is_registry: false,
                     root: Location::parse(&url).context("keys_url")?,
                     credentials: token
                         .map(|it| Credentials::Bearer { token: it.trim().to_owned() }),

@@ -70,6 +70,24 @@ impl ClusterService for Api {
         Ok(Response::new(proto::ListServicesResponse { services, next_page_token }))
     }
 
+    async fn list_releases(
+        &self,
+        request: Request<proto::ListReleasesRequest>,
+    ) -> Result<Response<proto::ListReleasesResponse>, Status> {
+        let proto::ListReleasesRequest { cluster, namespace, name, page_size, page_token } =
+            request.into_inner();
+        let page = Page::new(page_size, &page_token)?;
+        let (namespace, name) = (non_empty(namespace), non_empty(name));
+        namespace.as_deref().map(names::check_model).transpose().in_field("namespace")?;
+        name.as_deref().map(names::check_release).transpose().in_field("name")?;
+        let charts = self.context.charts();
+        let all = charts.find_releases(&cluster, namespace.as_deref(), name.as_deref()).await?;
+        let (found, next_page_token) =
+            page.cut(all, |((namespace, name), _)| format!("{namespace} {name}"));
+        let releases = charts.describe_releases(&cluster, found).await?;
+        Ok(Response::new(proto::ListReleasesResponse { releases, next_page_token }))
+    }
+
     async fn list_clusters(
         &self,
         request: Request<ListClustersRequest>,

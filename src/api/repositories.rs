@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use formats::location::Location;
 use formats::names;
 use tonic::{Request, Response, Status};
 use tools::http::{Credentials, Origin};
@@ -90,16 +89,16 @@ fn add(request: AddRepositoryRequest) -> Result<Repository, Failure> {
     let AddRepositoryRequest { name: given, url, credentials: sent, ca_certificate, options: _ } =
         request;
     let name = name("name", given)?;
-    let root = Location::parse_folder(&url).in_field("url")?;
+    let site = Origin::parse(&url).in_field("url")?;
     let ca_certificate = non_empty(ca_certificate);
     match &ca_certificate {
-        Some(_) if !root.is_secure() => Err("it has no use with an http URL; write https"),
+        Some(_) if !site.root.is_secure() => Err("it has no use with an http URL; write https"),
         Some(pem) => tls::Trust::from_pem(pem.as_bytes()).map(drop),
         None => Ok(()),
     }
     .in_field("ca_certificate")?;
     let credentials = sent.map(credentials).transpose()?;
-    Ok(Repository { name, site: Origin { root, credentials, ca_certificate } })
+    Ok(Repository { name, site: Origin { credentials, ca_certificate, ..site } })
 }
 
 fn credentials(sent: add_repository_request::Credentials) -> Result<Credentials, Failure> {

@@ -26,7 +26,7 @@ const METHODS: &[(Role, Effect, &[&str])] = &[
         "GetRepository", "ListRepositories", "ListSecrets", "GetTopology", "ListTopologies",
         "QueryTopology", "ListStatusHistory", "ListResources", "GetApplicationConstraints",
         "GetModelConstraints", "ListSshKeys", "ListStorage", "ListSpaces", "ListSubnets",
-        "GetServerInfo", "WatchFeed",
+        "GetServerInfo", "WatchFeed", "ListReleases",
     ]),
     // A viewer cancels only its own waits.
     (Viewer, Changes, &["CancelOperation"]),

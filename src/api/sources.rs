@@ -55,7 +55,7 @@ pub(super) fn parameters(
     applications.into_iter().map(convert).collect::<Result<_, _>>().in_field("parameters")
 }
 
-fn kind(kind: source::Kind) -> Result<SourceKind, Failure> {
+pub(super) fn kind(kind: source::Kind) -> Result<SourceKind, Failure> {
     Ok(SourceKind::Sent(match kind {
         source::Kind::BundleYaml(text) => Content::Inline(text.into()),
         source::Kind::Archive(bytes) if Archive::looks_like_one(&bytes) => Content::Inline(bytes),
@@ -67,6 +67,9 @@ fn kind(kind: source::Kind) -> Result<SourceKind, Failure> {
             Content::Artifact(fields::sha256("source.artifact", &sha256)?)
         }
         source::Kind::Charmhub(charm) => return charmhub(charm),
+        source::Kind::Chart(_) => {
+            return Err(Failure::invalid_field("source.chart", "this needs a bundle or a charm"));
+        }
         source::Kind::Repository(proto::RepositoryFile { name, path, sha256 }) => {
             return remote(Place::Repository { name, path }, "source.repository.sha256", sha256);
         }

@@ -77,6 +77,8 @@ pub enum Scope {
     /// What is in no namespace, or may be in any.
     AnyNamespace,
     Topology(String),
+    /// The name of a chart's instance.
+    Chart(String),
 }
 
 impl Scope {
@@ -93,7 +95,7 @@ impl Scope {
     }
 
     pub fn instance(&self) -> Option<&str> {
-        if let Self::Instance(name) = self { Some(name) } else { None }
+        if let Self::Instance(name) | Self::Chart(name) = self { Some(name) } else { None }
     }
 
     pub fn model(&self) -> Option<&str> {
@@ -101,7 +103,14 @@ impl Scope {
     }
 
     fn is_a_tenants(&self) -> bool {
-        matches!(self, Self::Model(_) | Self::Instance(_) | Self::Namespace(_) | Self::Topology(_))
+        matches!(
+            self,
+            Self::Model(_)
+                | Self::Instance(_)
+                | Self::Namespace(_)
+                | Self::Topology(_)
+                | Self::Chart(_)
+        )
     }
 }
 
@@ -164,7 +173,7 @@ impl Caller {
             }
             Scope::Namespace(name) => fits(namespaces, name),
             Scope::AnyNamespace => namespaces.is_none(),
-            Scope::Topology(name) => {
+            Scope::Topology(name) | Scope::Chart(name) => {
                 fits(namespaces, name) || models.is_some() && fits(models, name)
             }
             _ if self.is_tenant() => false,
@@ -195,6 +204,10 @@ impl Caller {
             Scope::AnyNamespace => {
                 ("use what is in no namespace".to_owned(), "that needs no limit on `namespaces`")
             }
+            Scope::Chart(name) => (
+                format!("use instance {name:?}"),
+                "its name must match the caller's `namespaces` or `models`",
+            ),
             Scope::Topology(name) => (
                 format!("use topology {name:?}"),
                 "its name must match the caller's `namespaces` or `models`",

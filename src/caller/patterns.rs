@@ -1,11 +1,11 @@
 //! Names that a caller is limited to.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
 /// In each pattern, `*` stands for any text and `?` for one character.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(try_from = "Vec<String>")]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Vec<String>", into = "Vec<String>")]
 pub struct Patterns(Vec<WildMatch>);
 
 impl Patterns {
@@ -25,5 +25,11 @@ impl TryFrom<Vec<String>> for Patterns {
             )),
             None => Ok(Self(patterns.iter().map(|pattern| WildMatch::new(pattern)).collect())),
         }
+    }
+}
+
+impl From<Patterns> for Vec<String> {
+    fn from(Patterns(patterns): Patterns) -> Self {
+        patterns.iter().map(ToString::to_string).collect()
     }
 }

@@ -1,12 +1,15 @@
 //! `charmline adopt`
 
 use super::client::Client;
-use super::flags::{ClientFlags, ControllerFlag, OperationFlags, labels, workload_state};
+use super::flags::{
+    ClientFlags, ControllerFlag, OperationFlags, ReleaseFlags, labels, workload_state,
+};
 use crate::proto::{AdoptRequest, WaitOptions, WorkloadState};
 
 const EXAMPLES: &str = "\
-Example:
-  charmline adopt shop --model admin/legacy";
+Examples:
+  charmline adopt shop --model admin/legacy
+  charmline adopt web -n web";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -22,6 +25,11 @@ pub struct Args {
     /// A label for the instance; repeat it for several
     #[arg(long = "label", value_name = "KEY=VALUE")]
     labels: Vec<String>,
+    /// The release's cluster [default: the server's default]
+    #[arg(long, help_heading = "Chart")]
+    cluster: Option<String>,
+    #[command(flatten)]
+    release: ReleaseFlags,
     #[command(flatten)]
     operation: OperationFlags,
     #[command(flatten)]
@@ -40,6 +48,9 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         name: args.name,
         labels: labels(&args.labels)?,
         model: args.model.unwrap_or_default(),
+        cluster: args.cluster.unwrap_or_default(),
+        namespace: args.release.namespace,
+        release: args.release.release,
         wait: Some(WaitOptions { accept, ..WaitOptions::default() }),
         options: Some(options),
     };

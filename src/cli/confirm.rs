@@ -8,7 +8,7 @@ use tonic::{Response, Status, Streaming};
 use super::client::Client;
 use super::flags::OperationFlags;
 use super::output::{complain, diff};
-use crate::proto::{OperationEvent, OperationOptions, outcome};
+use crate::proto::{ChangeAspect, OperationEvent, OperationOptions, outcome};
 
 #[derive(clap::Args)]
 pub struct ConfirmFlag {
@@ -40,8 +40,11 @@ impl ConfirmFlag {
         if plan.changes.iter().any(|change| change.destructive) {
             warnings.iter().for_each(|warning| complain(format_args!("warning: {warning}")));
             complain(diff(&plan.changes));
+            let is_chart =
+                plan.changes.iter().any(|change| change.aspect() == ChangeAspect::Object);
+            let what = if is_chart { "objects that may hold data" } else { "units" };
             let storage = if destroys_storage { ", and deletes their storage" } else { "" };
-            write!(io::stderr(), "This removes units{storage}. Go on? [y/N] ")?;
+            write!(io::stderr(), "This removes {what}{storage}. Go on? [y/N] ")?;
             let answer = tokio::task::spawn_blocking(|| io::stdin().lines().next()).await?;
             let answer = answer.transpose()?.unwrap_or_default().trim().to_lowercase();
             ensure!(matches!(&*answer, "y" | "yes"), "nothing was changed");

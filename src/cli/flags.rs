@@ -114,7 +114,7 @@ impl WaitFlags {
 
 #[derive(clap::Args)]
 pub struct ParameterFlags {
-    /// Set an option, over the source and its overlays; repeat it for several
+    /// Set an option over the source and its overlays, or a chart's value as PATH=VALUE; repeat it for several
     #[arg(long = "set", value_name = "APP.KEY=VALUE")]
     options: Vec<String>,
     /// Set a number of units; repeat it for several applications
@@ -123,6 +123,15 @@ pub struct ParameterFlags {
 }
 
 impl ParameterFlags {
+    /// Takes the arguments of `--set`, which for a chart are its values.
+    pub fn take_values(&mut self, is_chart: bool) -> Vec<String> {
+        if is_chart { std::mem::take(&mut self.options) } else { Vec::new() }
+    }
+
+    pub fn has_set(&self) -> bool {
+        !self.options.is_empty()
+    }
+
     pub fn parameters(&self) -> anyhow::Result<BTreeMap<String, ApplicationParameters>> {
         let mut all: BTreeMap<String, ApplicationParameters> = BTreeMap::new();
         for (name, value) in pairs("--set", &self.options)? {
@@ -152,6 +161,22 @@ pub struct DryRunFlags {
     pub show_values: bool,
 }
 
+#[derive(clap::Args, Default, PartialEq)]
+pub struct ReleaseFlags {
+    /// The release's namespace [default: that of the cluster's credentials]
+    #[arg(short, long, default_value = "", hide_default_value = true, help_heading = "Chart")]
+    pub namespace: String,
+    /// The release's name [default: the instance's]
+    #[arg(
+        long,
+        default_value = "",
+        hide_default_value = true,
+        value_name = "NAME",
+        help_heading = "Chart"
+    )]
+    pub release: String,
+}
+
 #[derive(clap::Args)]
 pub struct NewModelFlags {
     /// The model to make, as NAME or OWNER/NAME [default: the instance's name]
@@ -160,7 +185,7 @@ pub struct NewModelFlags {
     /// The cloud for the model [default: the controller's own, or its Kubernetes cloud if the source needs one]
     #[arg(long, help_heading = "New model")]
     cloud: Option<String>,
-    /// A cluster from `charmline cluster add` to put the model on
+    /// A cluster from `charmline cluster add` to put the model or the release on
     #[arg(long, conflicts_with = "cloud", help_heading = "New model")]
     cluster: Option<String>,
     /// A region of that cloud [default: the controller's choice]
@@ -175,7 +200,10 @@ pub struct NewModelFlags {
 }
 
 impl NewModelFlags {
-    pub fn model(self) -> anyhow::Result<NewModel> {
+    pub fn model(
+        self,
+        ReleaseFlags { namespace, release }: ReleaseFlags,
+    ) -> anyhow::Result<NewModel> {
         let config = pairs("--model-config", &self.model_config)?;
         Ok(NewModel {
             model: self.model.unwrap_or_default(),
@@ -184,6 +212,8 @@ impl NewModelFlags {
             region: self.region.unwrap_or_default(),
             credential: self.credential.unwrap_or_default(),
             model_config: (!config.is_empty()).then(|| proto::to_struct(config)),
+            namespace,
+            release,
         })
     }
 }

@@ -3,14 +3,15 @@
 use super::client::Client;
 use super::flags::{ClientFlags, ControllerFlag};
 use super::output::{table, time};
+use crate::proto;
 use crate::proto::{GetRevisionRequest, ListRevisionsRequest, ListRevisionsResponse, Word};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The instance's name
     name: String,
-    /// Print the bundle of this revision instead; 0 is the current one
-    #[arg(long, value_name = "REVISION")]
+    /// Print the bundle of this revision instead, or a chart's values; 0 is the current one
+    #[arg(long, alias = "values", value_name = "REVISION")]
     bundle: Option<u32>,
     #[command(flatten)]
     controller: ControllerFlag,
@@ -27,7 +28,11 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
             revision,
         };
         let found = client.query(client.connector().get_revision(request)).await?;
-        return client.format.print(&found, |found| found.bundle_yaml.trim_end().to_owned());
+        let text = match found.values.clone().and_then(proto::from_struct) {
+            Some(values) => formats::yaml::write(&values)?,
+            None => found.bundle_yaml.clone(),
+        };
+        return client.format.print(&found, |_| text.trim_end().to_owned());
     }
     // An instance keeps far fewer revisions than a page holds.
     let request = ListRevisionsRequest {
@@ -46,9 +51,11 @@ fn describe(history: &ListRevisionsResponse) -> String {
             0 => revision.kind().word(),
             restored => format!("rollback to {restored}"),
         };
+        let chart =
+            revision.chart.iter().map(|chart| format!(" ({}-{})", chart.name, chart.version));
         [
             format!("{}{mark}", revision.number),
-            kind,
+            kind + &String::from_iter(chart),
             revision.state().word(),
             time(revision.create_time),
             revision.changes.len().to_string(),

@@ -5,6 +5,7 @@ use formats::bundle::Purpose;
 use super::client::{Client, Gathered, SourceArgs};
 use super::flags::{ClientFlags, ControllerFlag};
 use super::output::{say, table};
+use crate::charts;
 use crate::deployment::Amendments;
 use crate::proto::{self, InspectRequest, InspectResponse, InspectedApplication};
 
@@ -29,7 +30,10 @@ pub struct Args {
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let format = args.client.output;
     let inspection = match args.source.gather(Purpose::Inspect)? {
-        Gathered::Local(fetched) => fetched.inspect(Amendments::default())?,
+        Gathered::Local(fetched) => match fetched.chart().await? {
+            Some(chart) => charts::inspect(chart).await?,
+            None => fetched.inspect(Amendments::default())?,
+        },
         remote => {
             let client = Client::connect(args.client).await?;
             let source = Some(client.send_source(remote).await?);
@@ -81,9 +85,18 @@ fn describe(source: &InspectResponse) -> String {
         ),
         table(["WARNING"], source.warnings.iter().map(|text| [text.clone()])),
     ];
+    let chart = source.chart.iter().map(|inspected| {
+        let proto::ChartVersion { name, version, app_version, .. } =
+            inspected.chart.clone().unwrap_or_default();
+        let heading =
+            table(["CHART", "VERSION", "APP VERSION"], [[name, version, app_version]].into_iter());
+        format!("{heading}\n\n{}", inspected.values_yaml.trim_end())
+    });
     let description = Some(source.description.trim().to_owned()).filter(|text| !text.is_empty());
-    let sections =
-        description.into_iter().chain(tables.into_iter().filter(|table| table.contains('\n')));
+    let sections = description
+        .into_iter()
+        .chain(chart)
+        .chain(tables.into_iter().filter(|table| table.contains('\n')));
     sections.collect::<Vec<_>>().join("\n\n")
 }
 

@@ -2,10 +2,11 @@
 
 use formats::bundle::Purpose;
 
+use super::chart_flags::ChartFlags;
 use super::client::{Client, SourceArgs};
 use super::flags::{
     ClientFlags, ControllerFlag, DryRunFlags, NewModelFlags, OperationFlags, ParameterFlags,
-    WaitFlags, labels,
+    ReleaseFlags, WaitFlags, labels,
 };
 use crate::proto::{InstallRequest, NewModel};
 
@@ -13,18 +14,19 @@ const EXAMPLES: &str = "\
 Examples:
   charmline install shop examples/shop
   charmline install shop examples/shop --overlay examples/shop/busy.yaml --dry-run
-  charmline install db ch:postgresql --channel 14/stable --atomic --timeout 20m";
+  charmline install db ch:postgresql --channel 14/stable --atomic --timeout 20m
+  charmline install web examples/greeter -n web --values prod.yaml --set replicas=2";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The instance's name, and by default its model's
+    /// The instance's name, and by default its model's or its release's
     name: String,
     #[command(flatten)]
     source: SourceArgs,
     #[command(flatten)]
     parameters: ParameterFlags,
-    /// If it fails, times out or is cancelled, destroy the new model
+    /// If it fails, times out or is cancelled, remove the new model or release
     #[arg(long)]
     atomic: bool,
     #[command(flatten)]
@@ -38,6 +40,10 @@ pub struct Args {
     #[command(flatten)]
     new_model: NewModelFlags,
     #[command(flatten)]
+    release: ReleaseFlags,
+    #[command(flatten)]
+    chart: ChartFlags,
+    #[command(flatten)]
     wait: WaitFlags,
     #[command(flatten)]
     operation: OperationFlags,
@@ -47,13 +53,19 @@ pub struct Args {
     client: ClientFlags,
 }
 
-pub async fn run(args: Args) -> anyhow::Result<()> {
+pub async fn run(mut args: Args) -> anyhow::Result<()> {
     let client = Client::connect(args.client).await?;
+    let gathered = args.source.gather(Purpose::Deploy)?;
+    let is_chart = args.release != ReleaseFlags::default()
+        || args.chart.are_given()
+        || gathered.is_chart().await?;
+    let value_paths = args.chart.paths(&args.parameters.take_values(is_chart))?;
+    let (value_files, chart_options) = (args.chart.files()?, args.chart.options()?);
     let parameters = args.parameters.parameters()?;
     let labels = labels(&args.labels)?;
-    let NewModel { model, cloud, cluster, region, credential, model_config } =
-        args.new_model.model()?;
-    let source = client.send_source(args.source.gather(Purpose::Deploy)?).await?;
+    let NewModel { model, cloud, cluster, region, credential, model_config, namespace, release } =
+        args.new_model.model(args.release)?;
+    let source = client.send_source(gathered).await?;
     let options = args.operation.options(client.timeout);
     let detach = options.detach;
     let request = InstallRequest {
@@ -70,6 +82,12 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         parameters,
         atomic: args.atomic,
         labels,
+        namespace,
+        release,
+        value_files,
+        values: None,
+        value_paths,
+        chart_options,
         dry_run: args.preview.dry_run,
         show_values: args.preview.show_values,
         wait: Some(args.wait.options()),

@@ -2,7 +2,7 @@
 
 use super::client::Client;
 use super::flags::{ClientFlags, ControllerFlag};
-use super::output::{table, time};
+use super::output::{place, table, time};
 use crate::proto::{ListInstancesRequest, ListInstancesResponse, Word};
 
 #[derive(clap::Args)]
@@ -10,6 +10,9 @@ pub struct Args {
     /// Only those whose labels match, as in 'team=shop,tier in (db,cache)'
     #[arg(long, short = 'l')]
     selector: Option<String>,
+    /// Only the charts' instances on this cluster
+    #[arg(long)]
+    cluster: Option<String>,
     #[command(flatten)]
     controller: ControllerFlag,
     #[command(flatten)]
@@ -23,6 +26,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         page_size: u32::MAX,
         page_token: String::new(),
         selector: args.selector.unwrap_or_default(),
+        cluster: args.cluster.unwrap_or_default(),
     };
     let mut all = ListInstancesResponse::default();
     loop {
@@ -37,14 +41,22 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 
 fn describe(all: &ListInstancesResponse) -> String {
     let rows = all.instances.iter().map(|instance| {
-        let applications = instance.applications.join(",");
+        let (place, applications) = match &instance.chart {
+            _ if instance.release.is_empty() => {
+                (instance.model.clone(), instance.applications.join(","))
+            }
+            chart => (
+                place(instance),
+                chart.iter().map(|it| format!("{}-{}", it.name, it.version)).collect(),
+            ),
+        };
         let ready =
             instance.readiness.as_ref().map_or("unknown", |it| if it.ready { "yes" } else { "no" });
         let labels = instance.labels.iter().map(|(key, value)| format!("{key}={value}"));
         [
             instance.name.clone(),
             instance.state().word(),
-            instance.model.clone(),
+            place,
             time(instance.create_time),
             applications,
             ready.to_owned(),

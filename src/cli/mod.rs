@@ -2,9 +2,11 @@
 //! any other client.
 
 mod adopt;
+mod amend_manifest;
 mod assess;
 mod backup;
 mod calls;
+mod chart_flags;
 mod client;
 mod cluster;
 mod completions;
@@ -80,6 +82,9 @@ enum Command {
     Backup(backup::Args),
     /// Print a script that completes commands and flags in a shell
     Completions(completions::Args),
+    /// Amend a rendered chart, as Helm's post-renderer
+    #[command(name = tools::helm::POST_RENDER_COMMAND, hide = true)]
+    AmendManifest,
     #[command(flatten)]
     Client(Box<ClientCommand>),
     #[command(skip)]
@@ -93,25 +98,25 @@ struct Exit(u8);
 
 #[derive(Subcommand)]
 enum ClientCommand {
-    /// Install a bundle or charm in a model of its own, and wait until it is ready
+    /// Install a bundle, a charm or a Helm chart, and wait until it is ready
     Install(install::Args),
-    /// Bring an instance to another source, or change its config and scale, as a new revision
+    /// Bring an instance to another source, or change its settings, as a new revision
     Upgrade(upgrade::Args),
     /// Bring an instance back to an earlier revision
     Rollback(rollback::Args),
     /// List an instance's revisions
     History(history::Args),
-    /// Make an instance of a model that exists
+    /// Make an instance of a model or a Helm release that exists
     Adopt(adopt::Args),
     /// Show what a source would deploy; one on this machine needs no server
     Inspect(inspect::Args),
     /// List an instance's Kubernetes Services
     Services(services::Args),
-    /// Show an instance's applications and units
+    /// Show whether an instance is ready, and how it has drifted
     Status(status::Args),
-    /// List a controller's instances
+    /// List instances
     List(list::Args),
-    /// Destroy an instance's model, and wait until it is gone
+    /// Destroy an instance's model or release, and wait until it is gone
     Uninstall(uninstall::Args),
     /// Run a charm's action, and show its log as it goes
     Run(run::Args),
@@ -281,6 +286,7 @@ fn execute(command: Command, logs: &mut Option<Logs>) -> anyhow::Result<()> {
             Command::Assess(args) => assess::run(args),
             Command::Backup(args) => backup::run(args).await,
             Command::Completions(args) => completions::run(args, whole_command()),
+            Command::AmendManifest => amend_manifest::run(),
             Command::Client(command) => command.run().await,
             Command::Call(call, matches) => call.run(&matches).await,
         }

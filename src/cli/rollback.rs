@@ -24,7 +24,7 @@ pub struct Args {
     /// Remove units and relations even if they are in error
     #[arg(long)]
     force: bool,
-    /// Delete the storage of removed units
+    /// Delete the storage of removed units, or the claims that have left a chart
     #[arg(long)]
     destroy_storage: bool,
     /// Also remove the units, options, relations and applications that others added
@@ -33,6 +33,9 @@ pub struct Args {
     /// If it fails, times out or is cancelled, change back what it changed
     #[arg(long)]
     atomic: bool,
+    /// For a chart whose release another Helm left pending: mark that revision as failed, and go on
+    #[arg(long, help_heading = "Chart")]
+    recover: bool,
     /// Refuse unless this is the current revision
     #[arg(long, value_name = "NUMBER")]
     expected_revision: Option<u32>,
@@ -67,6 +70,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         converge: args.converge,
         expected_revision: args.expected_revision,
         atomic: args.atomic,
+        recover: args.recover,
         wait: Some(args.wait.options()),
         options: Some(options),
     };

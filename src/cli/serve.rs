@@ -50,6 +50,12 @@ pub struct Args {
     /// Juju's command line, which only bootstrapping and destroying a controller need
     #[arg(long, default_value = "juju", value_name = "PROGRAM")]
     juju_cli: PathBuf,
+    /// Helm 4, which only changing a chart's instance needs
+    #[arg(long, default_value = "helm", value_name = "PROGRAM")]
+    helm: PathBuf,
+    /// The most memory that Helm may take for one chart; four may render at once
+    #[arg(long, default_value_t = 512, value_parser = clap::value_parser!(u64).range(256..=65536), value_name = "MIB")]
+    helm_memory_mib: u64,
     /// The port on which models' machines serve SSH, for copying files
     #[arg(long, default_value_t = 22, value_name = "PORT")]
     ssh_port: u16,
@@ -192,6 +198,8 @@ impl Args {
             juju_data: self.juju_data,
             declared: self.declared,
             juju_cli: self.juju_cli,
+            helm: self.helm,
+            helm_memory_mib: self.helm_memory_mib,
             ssh_port: self.ssh_port,
             cluster_files: ClusterFiles {
                 kubeconfig: self.kubeconfig,

@@ -1,15 +1,19 @@
 //! `charmline status`
 
+use std::time::Duration;
+
 use anyhow::Context;
 
 use super::client::Client;
 use super::flags::{ClientFlags, ControllerFlag};
-use super::output::{Format, complain, diff, say, table};
+use super::output::{Format, complain, diff, place, say, table};
 use crate::proto::watch_model_status_response::Body;
 use crate::proto::{
-    GetInstanceStatusRequest, GetInstanceStatusResponse, ModelStatus, WatchModelStatusRequest, Word,
+    GetInstanceStatusRequest, GetInstanceStatusResponse, Instance, ModelStatus,
+    WatchModelStatusRequest, Word,
 };
 
+const CHART_INTERVAL: Duration = Duration::from_secs(2);
 const EXAMPLES: &str = "\
 Examples:
   charmline status shop
@@ -48,8 +52,30 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     }
     let located = GetInstanceStatusRequest { skip_drift: true, ..request.clone() };
     let instance = client.query(client.connector().get_instance_status(located)).await?.instance;
-    let model = instance.unwrap_or_default().model;
+    let Instance { model, release, .. } = instance.unwrap_or_default();
+    if !release.is_empty() {
+        return watch_chart(&client, &request).await;
+    }
     watch(&client, request.controller.clone(), model, async |_| show().await).await
+}
+
+/// A release has no stream of its own, so it is read again and again.
+async fn watch_chart(client: &Client, request: &GetInstanceStatusRequest) -> anyhow::Result<()> {
+    let follow = async {
+        let mut shown = None;
+        loop {
+            let status =
+                client.query(client.connector().get_instance_status(request.clone())).await?;
+            if shown.replace(status.clone()).as_ref() != Some(&status) {
+                if client.format != Format::Json {
+                    separate()?;
+                }
+                client.format.print(&status, describe)?;
+            }
+            tokio::time::sleep(CHART_INTERVAL).await;
+        }
+    };
+    until_timeout(client, follow).await
 }
 
 /// Calls `show` with a model's status, now and after each change, until the timeout if there is one.
@@ -77,6 +103,13 @@ pub async fn watch(
             }
         }
     };
+    until_timeout(client, follow).await
+}
+
+async fn until_timeout(
+    client: &Client,
+    follow: impl Future<Output = anyhow::Result<()>>,
+) -> anyhow::Result<()> {
     let Some(limit) = client.timeout else { return follow.await };
     tokio::time::timeout(limit, follow)
         .await
@@ -102,9 +135,9 @@ fn describe(status: &GetInstanceStatusResponse) -> String {
         format!("not ready: {}", status.outstanding.join("; "))
     };
     let summary = format!(
-        "{} (model {}, revision {}): {}, {readiness}",
+        "{} ({}, revision {}): {}, {readiness}",
         instance.name,
-        instance.model,
+        place(&instance),
         instance.revision,
         instance.state().word()
     );
@@ -117,8 +150,20 @@ fn describe(status: &GetInstanceStatusResponse) -> String {
             diff(drift)
         )),
     };
-    let sections =
-        std::iter::once(summary).chain(status.model.iter().flat_map(tables)).chain(drift);
+    let objects = status.objects.iter().map(|it| {
+        [
+            format!("{}/{}", it.kind, it.name),
+            it.namespace.clone(),
+            it.verdict().word(),
+            it.message.clone(),
+        ]
+    });
+    let objects = (!status.objects.is_empty())
+        .then(|| table(["OBJECT", "NAMESPACE", "VERDICT", "MESSAGE"], objects));
+    let sections = std::iter::once(summary)
+        .chain(status.model.iter().flat_map(tables))
+        .chain(objects)
+        .chain(drift);
     sections.collect::<Vec<_>>().join("\n\n")
 }
 

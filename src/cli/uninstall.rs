@@ -5,8 +5,8 @@ use super::flags::{ClientFlags, ControllerFlag, OperationFlags, RemovalFlags, Wa
 use crate::proto::UninstallRequest;
 
 const AFTER_HELP: &str = "\
-A model with persistent storage needs --destroy-storage or --release-storage.
-An adopted model needs --destroy-model or --keep-model.
+A model or a release with persistent storage needs --destroy-storage or --release-storage.
+An adopted one needs --destroy-model or --keep-model.
 
 Example:
   charmline uninstall shop --destroy-storage";
@@ -18,11 +18,11 @@ pub struct Args {
     name: String,
     #[command(flatten)]
     removal: RemovalFlags,
-    /// Destroy the model even though it was adopted
-    #[arg(long)]
+    /// Destroy the model or the release even though it was adopted
+    #[arg(long, alias = "destroy-release")]
     destroy_model: bool,
-    /// Only forget the instance, and leave its model as it is
-    #[arg(long, conflicts_with = "destroy_model")]
+    /// Only forget the instance, and leave its model or its release as it is
+    #[arg(long, alias = "keep-release", conflicts_with = "destroy_model")]
     keep_model: bool,
     #[command(flatten)]
     wait: WaitFlags,

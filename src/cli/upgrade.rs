@@ -3,24 +3,26 @@
 use anyhow::ensure;
 use formats::bundle::Purpose;
 
+use super::chart_flags::ChartFlags;
 use super::client::{Client, SourceArgs};
 use super::confirm::ConfirmFlag;
 use super::flags::{
     ClientFlags, ControllerFlag, DryRunFlags, NewModelFlags, OperationFlags, ParameterFlags,
-    WaitFlags,
+    ReleaseFlags, WaitFlags,
 };
-use crate::proto::{NewModel, UpgradeAction, UpgradeRequest};
+use crate::proto::{ListRevisionsRequest, NewModel, UpgradeAction, UpgradeRequest};
 
 const AFTER_HELP: &str = "\
-Without SOURCE, --set and --scale apply to the current revision.
+Without SOURCE, --set, --scale and --values apply to the current revision.
 
 Examples:
   charmline upgrade shop examples/shop --overlay examples/shop/busy.yaml
   charmline upgrade shop --set ledger.orders=500 --scale storefront=3
-  charmline upgrade db ch:postgresql --install --atomic --before postgresql/pre-upgrade-check";
+  charmline upgrade db ch:postgresql --install --atomic --before postgresql/pre-upgrade-check
+  charmline upgrade web helm:shop/greeter --version ^2 --keep-parameters --atomic";
 
 #[derive(clap::Args)]
-#[command(mut_arg("source", |source| source.required(false).required_unless_present_any(["options", "scale", "converge"])))]
+#[command(mut_arg("source", |source| source.required(false).required_unless_present_any(["options", "scale", "converge", "value_files", "set_string", "object_label", "node_selector", "no_wait_for", "recover"])))]
 #[command(after_help = AFTER_HELP)]
 pub struct Args {
     /// The instance's name
@@ -35,13 +37,13 @@ pub struct Args {
     /// Remove the applications and machines that have left the bundle
     #[arg(long)]
     prune: bool,
-    /// Take over applications and offers that the bundle names and somebody else made
+    /// Take over the applications, offers or objects that the source names and somebody else made
     #[arg(long)]
     adopt: bool,
     /// Refresh and remove units even if they are in error
     #[arg(long)]
     force: bool,
-    /// Delete the storage of removed units
+    /// Delete the storage of removed units, or the claims that have left a chart
     #[arg(long)]
     destroy_storage: bool,
     /// If it fails, times out or is cancelled, change back what it changed
@@ -50,7 +52,7 @@ pub struct Args {
     /// Also remove the units, options and relations that others added; their applications need --prune too
     #[arg(long)]
     converge: bool,
-    /// Carry over the overlays, --set and --scale of the current revision
+    /// Carry over the overlays, --values, --set and --scale of the current revision
     #[arg(long)]
     keep_parameters: bool,
     /// Install it if there is no such instance
@@ -64,6 +66,13 @@ pub struct Args {
     after: Vec<UpgradeAction>,
     #[command(flatten)]
     new_model: NewModelFlags,
+    #[command(flatten)]
+    release: ReleaseFlags,
+    #[command(flatten)]
+    chart: ChartFlags,
+    /// For a chart whose release another Helm left pending: mark that revision as failed, and go on
+    #[arg(long, help_heading = "Chart")]
+    recover: bool,
     /// Refuse unless this is the current revision
     #[arg(long, value_name = "NUMBER")]
     expected_revision: Option<u32>,
@@ -81,14 +90,27 @@ pub struct Args {
     client: ClientFlags,
 }
 
-pub async fn run(args: Args) -> anyhow::Result<()> {
+pub async fn run(mut args: Args) -> anyhow::Result<()> {
     let client = Client::connect(args.client).await?;
+    let gathered =
+        args.source.is_given().then(|| args.source.gather(Purpose::Deploy)).transpose()?;
+    let is_chart = match &gathered {
+        _ if args.release != ReleaseFlags::default() || args.chart.are_given() => true,
+        Some(gathered) if gathered.is_chart().await? => true,
+        _ => args.parameters.has_set() && is_of_chart(&client, &args.controller, &args.name).await,
+    };
+    let value_paths = args.chart.paths(&args.parameters.take_values(is_chart))?;
+    let (value_files, chart_options) = (args.chart.files()?, args.chart.options()?);
     let parameters = args.parameters.parameters()?;
-    let new_model = Some(args.new_model.model()?).filter(|model| *model != NewModel::default());
-    ensure!(args.install || new_model.is_none(), "the flags for a new model need --install");
+    let new_model =
+        Some(args.new_model.model(args.release)?).filter(|model| *model != NewModel::default());
+    ensure!(
+        args.install || new_model.is_none(),
+        "the flags for a new model or release need --install"
+    );
     let mut source = None;
-    if args.source.is_given() {
-        source = Some(client.send_source(args.source.gather(Purpose::Deploy)?).await?);
+    if let Some(gathered) = gathered {
+        source = Some(client.send_source(gathered).await?);
     }
     let has_request_id = args.operation.has_request_id();
     let options = args.operation.options(client.timeout);
@@ -113,10 +135,15 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         new_model,
         before: args.before,
         after: args.after,
+        value_files,
+        values: None,
+        value_paths,
+        chart_options,
+        recover: args.recover,
         wait: Some(args.wait.options()),
         options: Some(options),
     };
-    if !request.dry_run {
+    if !request.dry_run && !request.recover {
         let dry_run = |options| {
             let request =
                 UpgradeRequest { dry_run: true, options: Some(options), ..request.clone() };
@@ -126,6 +153,14 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         request.expected_revision = request.expected_revision.or(seen.filter(|_| !has_request_id));
     }
     client.follow(detach, || async { client.connector().upgrade(request.clone()).await }).await
+}
+
+/// `--set` is written alike for both back ends. An error is left for the upgrade itself to report.
+async fn is_of_chart(client: &Client, controller: &ControllerFlag, name: &str) -> bool {
+    let (controller, name) = (controller.controller.clone(), name.to_owned());
+    let request = ListRevisionsRequest { controller, name, page_size: 1, ..Default::default() };
+    let history = client.query(client.connector().list_revisions(request)).await;
+    history.is_ok_and(|history| history.revisions.iter().any(|revision| revision.chart.is_some()))
 }
 
 fn action(text: &str) -> Result<UpgradeAction, &'static str> {

@@ -138,11 +138,20 @@ pub async fn wait_for_objects(
     site: &Site,
     targets: &[ObjectTarget],
 ) -> Result<(), Failure> {
+    wait_for_settled_objects(operation, site, targets, Duration::ZERO).await
+}
+
+pub async fn wait_for_settled_objects(
+    operation: &Operation,
+    site: &Site,
+    targets: &[ObjectTarget],
+    settle: Duration,
+) -> Result<(), Failure> {
     if targets.is_empty() {
         return Ok(());
     }
     let all = targets.iter().map(|target| objects::observations(site.clone(), target)).collect();
-    together::wait(operation, "", all).await
+    together::wait_and_hold(operation, "", all, settle).await
 }
 
 /// Follows a model's status until `look` returns `Ok`. An `Err` from `look` names what is awaited.

@@ -42,6 +42,8 @@ pub struct ObjectTarget {
 #[serde(rename_all = "snake_case")]
 pub enum Until {
     Ready,
+    /// For a Job that Kubernetes deletes once it has ended.
+    ReadyOrGone,
     Conditions(Vec<WantedCondition>),
     /// A plan uses this only for what `Conditions` cannot say, as older replicas cannot read it.
     Criteria(Criteria),
@@ -149,7 +151,7 @@ impl KindWatcher<'_> {
                             );
                             return Err(Reason::OutsideLimits.because(message));
                         }
-                        let judge = verdicts::judge_of(self.target, &collection, &self.site.rules);
+                        let judge = verdicts::judge_of(self.target, &collection, &self.site);
                         self.site.cluster.follow(collection, self.target.filter.clone(), judge)
                     }
                     Ok(Resolution::NotServed) => return Ok(Sighting::NotServed),

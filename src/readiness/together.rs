@@ -1,7 +1,10 @@
 //! Waits until several targets are ready at the same time, and says all along what is missing.
 
+use std::time::Duration;
+
 use futures::StreamExt;
 use futures::stream::select_all;
+use tokio::time::{Instant, timeout_at};
 
 use super::board::Board;
 use super::{Observation, Observations, Subjects, diagnosis};
@@ -18,7 +21,17 @@ pub async fn wait(
     label: &str,
     targets: Vec<Observations<'_>>,
 ) -> Result<(), Failure> {
-    let ended = follow(operation, label, targets).await;
+    wait_and_hold(operation, label, targets, Duration::ZERO).await
+}
+
+/// Waits until they have all been ready for `settle`.
+pub async fn wait_and_hold(
+    operation: &Operation,
+    label: &str,
+    targets: Vec<Observations<'_>>,
+    settle: Duration,
+) -> Result<(), Failure> {
+    let ended = follow(operation, label, targets, settle).await;
     operation.prepare_diagnosis(None);
     ended
 }
@@ -27,6 +40,7 @@ async fn follow(
     operation: &Operation,
     label: &str,
     targets: Vec<Observations<'_>>,
+    settle: Duration,
 ) -> Result<(), Failure> {
     let mut latest: Vec<Option<Observation>> = targets.iter().map(|_| None).collect();
     let mut board = Board::default();
@@ -36,7 +50,17 @@ async fn follow(
         .map(|(index, target)| target.map(move |seen| (index, seen)));
     // Take in every available observation first, so that no target is judged by a stale one.
     let mut changes = select_all(numbered).ready_chunks(CHANGES_AT_ONCE);
-    while let Some(batch) = changes.next().await {
+    let mut settled_at = None;
+    loop {
+        let batch = match settled_at {
+            None => changes.next().await,
+            Some(moment) => match timeout_at(moment, changes.next()).await {
+                Ok(batch) => batch,
+                Err(_) => return Ok(()),
+            },
+        };
+        let batch =
+            batch.ok_or_else(|| Reason::Internal.because("there was nothing to wait for"))?;
         let mut is_whole = false;
         for (index, observation) in batch {
             let subjects = &mut latest[index].insert(observation?).subjects;
@@ -66,12 +90,14 @@ async fn follow(
         if let Some(failure) = known.iter().find_map(|seen| seen.fatal.clone()) {
             return Err(operation.diagnosed(failure).await);
         }
-        if summary.is_none() {
-            return Ok(());
+        settled_at = summary.is_none().then(|| settled_at.unwrap_or(Instant::now() + settle));
+        match settled_at {
+            Some(moment) if moment <= Instant::now() => return Ok(()),
+            Some(moment) => operation.expect_silence_until(moment),
+            None => {}
         }
         operation.flush().await;
     }
-    Err(Reason::Internal.because("there was nothing to wait for"))
 }
 
 fn vanished(subject: String) -> Progress {

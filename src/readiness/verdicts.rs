@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use formats::listing;
-use kubernetes::health::{Criteria, Health, Rules, Verdict};
+use kubernetes::health::{Criteria, Health, Verdict};
 use kubernetes::{Collection, Digest, Filter, News, name_of};
 use serde_json::Value;
 use tokio::time::Instant;
@@ -53,7 +53,7 @@ struct Tally {
 pub fn judge_of(
     target: &ObjectTarget,
     collection: &Collection,
-    rules: &Arc<Rules>,
+    site: &Site,
 ) -> Digest<Arc<Progress>> {
     let until = match target.until.clone() {
         Until::Conditions(conditions) => {
@@ -61,7 +61,8 @@ pub fn judge_of(
         }
         until => until,
     };
-    let (cluster, collection, rules) = (target.cluster.clone(), collection.clone(), rules.clone());
+    let (cluster, collection) = (target.cluster.clone(), collection.clone());
+    let (rules, redactor) = (site.rules.clone(), site.redactor.clone());
     Arc::new(move |object| {
         let health = match &until {
             Until::Criteria(criteria) => criteria.assess(object, &rules),
@@ -71,10 +72,15 @@ pub fn judge_of(
                 message: "it exists".to_owned(),
             },
             Until::Exists | Until::Deleted => presence(object),
-            Until::Ready | Until::Conditions(_) => rules.assess(object),
+            Until::Ready | Until::ReadyOrGone | Until::Conditions(_) => rules.assess(object),
         };
+        let health = Health { message: redactor.scrub(&health.message), ..health };
         let subject = subject(&collection, &Filter::Name(name_of(object).to_owned()), &cluster);
-        Arc::new(report(subject, views::object(object, health)))
+        let found_value = match &until {
+            Until::Criteria(criteria) => criteria.fields.first().and_then(|it| it.found_in(object)),
+            _ => None,
+        };
+        Arc::new(report(subject, ObjectStatus { found_value, ..views::object(object, health) }))
     })
 }
 
@@ -186,12 +192,13 @@ impl<'a> Judge<'a> {
             Filter::Name(name) => name.clone(),
             Filter::Labels(_) => String::new(),
         };
+        let may_be_gone = matches!(self.target.until, Until::Deleted | Until::ReadyOrGone);
         let (reason, message) = match collection {
             None => (
                 "KindNotServed",
                 format!("the cluster does not serve {}", self.target.kinds.join(" or ")),
             ),
-            Some(_) if self.had_objects && !matches!(self.target.until, Until::Deleted) => (
+            Some(_) if self.had_objects && !may_be_gone => (
                 "Deleted",
                 "it was deleted during the wait, which goes on in case it is made again".to_owned(),
             ),
@@ -200,7 +207,7 @@ impl<'a> Judge<'a> {
         };
         let is_gone =
             self.unserved_since.is_none_or(|since| since.elapsed() >= UNSERVED_MEANS_GONE);
-        let met = matches!(self.target.until, Until::Deleted) && is_gone;
+        let met = may_be_gone && is_gone;
         let status = ObjectStatus {
             api_version: collection.map(|found| found.kind.api_version()).unwrap_or_default(),
             kind: collection.map(|found| found.kind.name.clone()).unwrap_or_default(),
@@ -209,6 +216,7 @@ impl<'a> Judge<'a> {
             verdict: if met { proto::Verdict::Ready } else { proto::Verdict::Progressing }.into(),
             reason: reason.to_owned(),
             message,
+            found_value: None,
         };
         let ObjectTarget { cluster, kinds, filter, .. } = self.target;
         let unserved = || {

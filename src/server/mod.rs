@@ -26,6 +26,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tonic::service::{Routes, RoutesBuilder};
 use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
+use tools::helm::Helm;
 use tools::juju_cli::JujuCli;
 use tower::util::MapResponseLayer;
 
@@ -60,6 +61,9 @@ pub struct Settings {
     pub declared: Declared,
     /// The `juju` command: a path, or a name to look for on `PATH`.
     pub juju_cli: PathBuf,
+    /// The `helm` command, likewise.
+    pub helm: PathBuf,
+    pub helm_memory_mib: u64,
     pub ssh_port: u16,
     pub cluster_files: ClusterFiles,
     pub engine: EngineSettings,
@@ -101,6 +105,8 @@ impl Server {
             juju_data,
             declared,
             juju_cli,
+            helm,
+            helm_memory_mib,
             ssh_port,
             cluster_files,
             engine,
@@ -124,10 +130,15 @@ impl Server {
         let given = tokio::task::spawn_blocking(read).await??.unwrap_or_default();
         let given = declared.controllers.added_to(given)?;
         let store = Store::open(&state_dir, store).await?;
-        // This empties a folder, so it must follow the store's lock, which excludes other servers.
-        let prepare = move || JujuCli::new(juju_cli, &state_dir.join("juju-cli"));
-        let cli = tokio::task::spawn_blocking(prepare).await?;
-        let cli = cli.context("cannot empty the state folder's juju-cli")?;
+        // This empties folders, so it must follow the store's lock, which excludes other servers.
+        let prepare = move || {
+            let juju_cli = JujuCli::new(juju_cli, &state_dir.join("juju-cli"));
+            let juju_cli = juju_cli.context("cannot empty the state folder's juju-cli")?;
+            let helm = Helm::new(helm, &state_dir.join("helm"), helm_memory_mib);
+            let helm = helm.context("cannot empty the state folder's helm")?;
+            anyhow::Ok(workflows::Programs { juju_cli, helm, ssh_port })
+        };
+        let programs = tokio::task::spawn_blocking(prepare).await??;
         let controllers = Controllers::load(store.clone(), given, juju).await?;
         let probes = Probes::start(probe_listen, store.clone(), controllers.health()).await?;
         let clusters = Clusters::new(store.clone(), cluster_files).await?;
@@ -148,7 +159,7 @@ impl Server {
             clusters,
             repositories,
             translator,
-            workflows::Programs { juju_cli: cli, ssh_port },
+            programs,
         );
         let context = Arc::new(context);
         let controllers = context.controllers.clone();

@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use juju::Model;
 use store::Store;
+use tools::helm::Helm;
 use tools::juju_cli::JujuCli;
 
 use super::units::Shells;
+use crate::charts::Charts;
 use crate::deployment::{NewMachines, Suppliers};
 use crate::inventory::artifacts::Artifacts;
 use crate::inventory::clusters::Clusters;
@@ -26,6 +28,7 @@ pub struct Context {
     pub readiness: Readiness,
     pub topologies: Topologies,
     pub(super) juju_cli: JujuCli,
+    helm: Helm,
     pub(super) new_machines: NewMachines,
     pub(super) shells: Shells,
 }
@@ -33,6 +36,7 @@ pub struct Context {
 /// How workflows reach past the APIs of Juju and Kubernetes.
 pub struct Programs {
     pub juju_cli: JujuCli,
+    pub helm: Helm,
     pub ssh_port: u16,
 }
 
@@ -64,7 +68,13 @@ impl Context {
             clusters,
             repositories,
             juju_cli: programs.juju_cli,
+            helm: programs.helm,
         }
+    }
+
+    pub fn charts(&self) -> Charts<'_> {
+        let Self { helm, instances, clusters, artifacts, repositories, .. } = self;
+        Charts { helm, instances, clusters, artifacts, repositories }
     }
 
     pub(super) fn suppliers<'a>(&'a self, charmhub: Option<&'a Model>) -> Suppliers<'a> {

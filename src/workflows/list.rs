@@ -4,7 +4,7 @@
 
 use super::model_change::InModel;
 use super::{
-    Context, actions, applications, clouds, clusters, controllers, instances, machines, models,
+    Context, actions, applications, back_ends, clouds, clusters, controllers, machines, models,
     relations, repositories, secrets, spaces, storage, topologies, waits,
 };
 use crate::caller::{Effect, Permission, Role};
@@ -33,11 +33,11 @@ operations! {
         repositories::SyncRepositories,
     }
     Operator Changes {
-        instances::Install,
-        instances::Upgrade,
-        instances::Rollback,
-        instances::Adopt,
-        instances::SetInstanceLabels,
+        back_ends::Install,
+        back_ends::Upgrade,
+        back_ends::Rollback,
+        back_ends::Adopt,
+        back_ends::SetInstanceLabels,
         actions::RunAction,
         actions::Exec,
         applications::DeployApplication,
@@ -71,7 +71,7 @@ operations! {
         topologies::UpdateTopology,
     }
     Operator Removes {
-        instances::Uninstall,
+        back_ends::Uninstall,
         applications::RemoveUnits,
         applications::DestroyApplication,
         models::DestroyModel,

@@ -5,6 +5,8 @@
 
 pub mod actions;
 pub mod applications;
+pub mod back_ends;
+pub mod charts;
 pub mod clouds;
 pub mod clusters;
 mod context;

@@ -19,25 +19,25 @@ use tempfile::TempDir;
 use crate::support::{Grpc, Server, eventually, merged, probe_bundle};
 
 /// A folder for the files that a server is started with.
-struct Files(TempDir);
+pub struct Files(TempDir);
 
 impl Files {
-    fn new() -> Self {
+    pub fn new() -> Self {
         Self(TempDir::new().unwrap())
     }
 
-    fn path(&self, name: &str) -> String {
+    pub fn path(&self, name: &str) -> String {
         self.0.path().join(name).to_str().unwrap().to_owned()
     }
 
     /// Replaces the file in one step, and gives its path.
-    fn write(&self, name: &str, content: impl AsRef<[u8]>) -> String {
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> String {
         fs::write(self.path("new"), content).unwrap();
         fs::rename(self.path("new"), self.path(name)).unwrap();
         self.path(name)
     }
 
-    async fn serve(self, access: Value, flags: &[&str]) -> Guarded {
+    pub async fn serve(self, access: Value, flags: &[&str]) -> Guarded {
         let config = self.write("config.yaml", json!({"access": access}).to_string());
         let server = Server::start(&[&["--config", &config], flags].concat()).await;
         Guarded { server, files: self }
@@ -45,14 +45,14 @@ impl Files {
 }
 
 /// A server with callers.
-struct Guarded {
+pub struct Guarded {
     server: Server,
     files: Files,
 }
 
 impl Guarded {
     /// A client with the token of one of [`caller`]'s.
-    fn by(&self, name: &str) -> Grpc {
+    pub fn by(&self, name: &str) -> Grpc {
         self.with_header("authorization", &format!("Bearer {}", token(name)))
     }
 
@@ -83,7 +83,7 @@ fn token(name: &str) -> String {
     format!("s3cret-of-{name}")
 }
 
-fn caller(name: &str, role: &str, limits: Value) -> Value {
+pub fn caller(name: &str, role: &str, limits: Value) -> Value {
     merged(json!({"name": name, "role": role, "token": token(name)}), limits)
 }
 

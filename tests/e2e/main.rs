@@ -31,6 +31,7 @@ mod assess;
 mod bad_input;
 mod bootstrap;
 mod bundles;
+mod charts;
 mod cli;
 mod cli_habits;
 mod clouds;

@@ -1157,11 +1157,148 @@ func (x *ListClusterServicesRequest) GetPageToken() string {
 	return ""
 }
 
+// Selects a page of a cluster's Helm releases.
+type ListReleasesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The cluster's name. Empty means the default one.
+	Cluster string `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// Empty means every namespace that the caller may use.
+	Namespace string `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// Only the releases of this name.
+	Name string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	// The most to return. Zero means 50, and more than 500 means 500.
+	PageSize uint32 `protobuf:"varint,4,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// The `next_page_token` of the page before.
+	PageToken     string `protobuf:"bytes,5,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListReleasesRequest) Reset() {
+	*x = ListReleasesRequest{}
+	mi := &file_charmline_v1_cluster_service_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListReleasesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListReleasesRequest) ProtoMessage() {}
+
+func (x *ListReleasesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_charmline_v1_cluster_service_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListReleasesRequest.ProtoReflect.Descriptor instead.
+func (*ListReleasesRequest) Descriptor() ([]byte, []int) {
+	return file_charmline_v1_cluster_service_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *ListReleasesRequest) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *ListReleasesRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *ListReleasesRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ListReleasesRequest) GetPageSize() uint32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListReleasesRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+// A page of Helm releases.
+type ListReleasesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The releases, by namespace and then by name.
+	Releases []*Release `protobuf:"bytes,1,rep,name=releases,proto3" json:"releases,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListReleasesResponse) Reset() {
+	*x = ListReleasesResponse{}
+	mi := &file_charmline_v1_cluster_service_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListReleasesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListReleasesResponse) ProtoMessage() {}
+
+func (x *ListReleasesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_charmline_v1_cluster_service_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListReleasesResponse.ProtoReflect.Descriptor instead.
+func (*ListReleasesResponse) Descriptor() ([]byte, []int) {
+	return file_charmline_v1_cluster_service_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *ListReleasesResponse) GetReleases() []*Release {
+	if x != nil {
+		return x.Releases
+	}
+	return nil
+}
+
+func (x *ListReleasesResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
 var File_charmline_v1_cluster_service_proto protoreflect.FileDescriptor
 
 const file_charmline_v1_cluster_service_proto_rawDesc = "" +
 	"\n" +
-	"\"charmline/v1/cluster_service.proto\x12\fcharmline.v1\x1a\x1acharmline/v1/cluster.proto\x1a\x1dcharmline/v1/kubernetes.proto\x1a\x1ccharmline/v1/operation.proto\"\x8d\x03\n" +
+	"\"charmline/v1/cluster_service.proto\x12\fcharmline.v1\x1a\x18charmline/v1/chart.proto\x1a\x1acharmline/v1/cluster.proto\x1a\x1dcharmline/v1/kubernetes.proto\x1a\x1ccharmline/v1/operation.proto\"\x8d\x03\n" +
 	"\x11AddClusterRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\n" +
@@ -1241,7 +1378,17 @@ const file_charmline_v1_cluster_service_proto_rawDesc = "" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x1b\n" +
 	"\tpage_size\x18\x03 \x01(\rR\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x04 \x01(\tR\tpageToken*g\n" +
+	"page_token\x18\x04 \x01(\tR\tpageToken\"\x9d\x01\n" +
+	"\x13ListReleasesRequest\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1c\n" +
+	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\x12\x1b\n" +
+	"\tpage_size\x18\x04 \x01(\rR\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x05 \x01(\tR\tpageToken\"q\n" +
+	"\x14ListReleasesResponse\x121\n" +
+	"\breleases\x18\x01 \x03(\v2\x15.charmline.v1.ReleaseR\breleases\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken*g\n" +
 	"\fLocalCluster\x12\x1d\n" +
 	"\x19LOCAL_CLUSTER_UNSPECIFIED\x10\x00\x12\x1c\n" +
 	"\x18LOCAL_CLUSTER_IN_CLUSTER\x10\x01\x12\x1a\n" +
@@ -1253,7 +1400,7 @@ const file_charmline_v1_cluster_service_proto_rawDesc = "" +
 	"\x10DISTRIBUTION_AWS\x10\x03\x12\x16\n" +
 	"\x12DISTRIBUTION_AZURE\x10\x04\x12\x14\n" +
 	"\x10DISTRIBUTION_GCP\x10\x05\x12\x1a\n" +
-	"\x16DISTRIBUTION_OPENSTACK\x10\x062\x98\x04\n" +
+	"\x16DISTRIBUTION_OPENSTACK\x10\x062\xef\x04\n" +
 	"\x0eClusterService\x12M\n" +
 	"\n" +
 	"AddCluster\x12\x1f.charmline.v1.AddClusterRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12S\n" +
@@ -1262,7 +1409,8 @@ const file_charmline_v1_cluster_service_proto_rawDesc = "" +
 	"GetCluster\x12\x1f.charmline.v1.GetClusterRequest\x1a .charmline.v1.GetClusterResponse\x12U\n" +
 	"\fListClusters\x12!.charmline.v1.ListClustersRequest\x1a\".charmline.v1.ListClustersResponse\x12U\n" +
 	"\fCheckCluster\x12!.charmline.v1.CheckClusterRequest\x1a\".charmline.v1.CheckClusterResponse\x12c\n" +
-	"\x13ListClusterServices\x12(.charmline.v1.ListClusterServicesRequest\x1a\".charmline.v1.ListServicesResponseB\xa1\x01\n" +
+	"\x13ListClusterServices\x12(.charmline.v1.ListClusterServicesRequest\x1a\".charmline.v1.ListServicesResponse\x12U\n" +
+	"\fListReleases\x12!.charmline.v1.ListReleasesRequest\x1a\".charmline.v1.ListReleasesResponseB\xa1\x01\n" +
 	"\x10com.charmline.v1B\x13ClusterServiceProtoP\x01Z'charmline.invalid/charmline/charmlinev1\xa2\x02\x03CXX\xaa\x02\fCharmline.V1\xca\x02\fCharmline\\V1\xe2\x02\x18Charmline\\V1\\GPBMetadata\xea\x02\rCharmline::V1b\x06proto3"
 
 var (
@@ -1278,7 +1426,7 @@ func file_charmline_v1_cluster_service_proto_rawDescGZIP() []byte {
 }
 
 var file_charmline_v1_cluster_service_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_charmline_v1_cluster_service_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_charmline_v1_cluster_service_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_charmline_v1_cluster_service_proto_goTypes = []any{
 	(LocalCluster)(0),                  // 0: charmline.v1.LocalCluster
 	(Distribution)(0),                  // 1: charmline.v1.Distribution
@@ -1295,40 +1443,46 @@ var file_charmline_v1_cluster_service_proto_goTypes = []any{
 	(*HostedController)(nil),           // 12: charmline.v1.HostedController
 	(*ControllerPod)(nil),              // 13: charmline.v1.ControllerPod
 	(*ListClusterServicesRequest)(nil), // 14: charmline.v1.ListClusterServicesRequest
-	(*OperationOptions)(nil),           // 15: charmline.v1.OperationOptions
-	(*Cluster)(nil),                    // 16: charmline.v1.Cluster
-	(*OperationEvent)(nil),             // 17: charmline.v1.OperationEvent
-	(*ListServicesResponse)(nil),       // 18: charmline.v1.ListServicesResponse
+	(*ListReleasesRequest)(nil),        // 15: charmline.v1.ListReleasesRequest
+	(*ListReleasesResponse)(nil),       // 16: charmline.v1.ListReleasesResponse
+	(*OperationOptions)(nil),           // 17: charmline.v1.OperationOptions
+	(*Cluster)(nil),                    // 18: charmline.v1.Cluster
+	(*Release)(nil),                    // 19: charmline.v1.Release
+	(*OperationEvent)(nil),             // 20: charmline.v1.OperationEvent
+	(*ListServicesResponse)(nil),       // 21: charmline.v1.ListServicesResponse
 }
 var file_charmline_v1_cluster_service_proto_depIdxs = []int32{
 	3,  // 0: charmline.v1.AddClusterRequest.credentials:type_name -> charmline.v1.ClusterCredentials
 	0,  // 1: charmline.v1.AddClusterRequest.local:type_name -> charmline.v1.LocalCluster
-	15, // 2: charmline.v1.AddClusterRequest.options:type_name -> charmline.v1.OperationOptions
-	15, // 3: charmline.v1.RemoveClusterRequest.options:type_name -> charmline.v1.OperationOptions
-	16, // 4: charmline.v1.GetClusterResponse.cluster:type_name -> charmline.v1.Cluster
-	16, // 5: charmline.v1.ListClustersResponse.clusters:type_name -> charmline.v1.Cluster
-	16, // 6: charmline.v1.CheckClusterResponse.cluster:type_name -> charmline.v1.Cluster
+	17, // 2: charmline.v1.AddClusterRequest.options:type_name -> charmline.v1.OperationOptions
+	17, // 3: charmline.v1.RemoveClusterRequest.options:type_name -> charmline.v1.OperationOptions
+	18, // 4: charmline.v1.GetClusterResponse.cluster:type_name -> charmline.v1.Cluster
+	18, // 5: charmline.v1.ListClustersResponse.clusters:type_name -> charmline.v1.Cluster
+	18, // 6: charmline.v1.CheckClusterResponse.cluster:type_name -> charmline.v1.Cluster
 	1,  // 7: charmline.v1.CheckClusterResponse.distribution:type_name -> charmline.v1.Distribution
 	11, // 8: charmline.v1.CheckClusterResponse.storage_classes:type_name -> charmline.v1.StorageClass
 	12, // 9: charmline.v1.CheckClusterResponse.controller:type_name -> charmline.v1.HostedController
 	13, // 10: charmline.v1.HostedController.pods:type_name -> charmline.v1.ControllerPod
-	2,  // 11: charmline.v1.ClusterService.AddCluster:input_type -> charmline.v1.AddClusterRequest
-	4,  // 12: charmline.v1.ClusterService.RemoveCluster:input_type -> charmline.v1.RemoveClusterRequest
-	5,  // 13: charmline.v1.ClusterService.GetCluster:input_type -> charmline.v1.GetClusterRequest
-	7,  // 14: charmline.v1.ClusterService.ListClusters:input_type -> charmline.v1.ListClustersRequest
-	9,  // 15: charmline.v1.ClusterService.CheckCluster:input_type -> charmline.v1.CheckClusterRequest
-	14, // 16: charmline.v1.ClusterService.ListClusterServices:input_type -> charmline.v1.ListClusterServicesRequest
-	17, // 17: charmline.v1.ClusterService.AddCluster:output_type -> charmline.v1.OperationEvent
-	17, // 18: charmline.v1.ClusterService.RemoveCluster:output_type -> charmline.v1.OperationEvent
-	6,  // 19: charmline.v1.ClusterService.GetCluster:output_type -> charmline.v1.GetClusterResponse
-	8,  // 20: charmline.v1.ClusterService.ListClusters:output_type -> charmline.v1.ListClustersResponse
-	10, // 21: charmline.v1.ClusterService.CheckCluster:output_type -> charmline.v1.CheckClusterResponse
-	18, // 22: charmline.v1.ClusterService.ListClusterServices:output_type -> charmline.v1.ListServicesResponse
-	17, // [17:23] is the sub-list for method output_type
-	11, // [11:17] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	19, // 11: charmline.v1.ListReleasesResponse.releases:type_name -> charmline.v1.Release
+	2,  // 12: charmline.v1.ClusterService.AddCluster:input_type -> charmline.v1.AddClusterRequest
+	4,  // 13: charmline.v1.ClusterService.RemoveCluster:input_type -> charmline.v1.RemoveClusterRequest
+	5,  // 14: charmline.v1.ClusterService.GetCluster:input_type -> charmline.v1.GetClusterRequest
+	7,  // 15: charmline.v1.ClusterService.ListClusters:input_type -> charmline.v1.ListClustersRequest
+	9,  // 16: charmline.v1.ClusterService.CheckCluster:input_type -> charmline.v1.CheckClusterRequest
+	14, // 17: charmline.v1.ClusterService.ListClusterServices:input_type -> charmline.v1.ListClusterServicesRequest
+	15, // 18: charmline.v1.ClusterService.ListReleases:input_type -> charmline.v1.ListReleasesRequest
+	20, // 19: charmline.v1.ClusterService.AddCluster:output_type -> charmline.v1.OperationEvent
+	20, // 20: charmline.v1.ClusterService.RemoveCluster:output_type -> charmline.v1.OperationEvent
+	6,  // 21: charmline.v1.ClusterService.GetCluster:output_type -> charmline.v1.GetClusterResponse
+	8,  // 22: charmline.v1.ClusterService.ListClusters:output_type -> charmline.v1.ListClustersResponse
+	10, // 23: charmline.v1.ClusterService.CheckCluster:output_type -> charmline.v1.CheckClusterResponse
+	21, // 24: charmline.v1.ClusterService.ListClusterServices:output_type -> charmline.v1.ListServicesResponse
+	16, // 25: charmline.v1.ClusterService.ListReleases:output_type -> charmline.v1.ListReleasesResponse
+	19, // [19:26] is the sub-list for method output_type
+	12, // [12:19] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_charmline_v1_cluster_service_proto_init() }
@@ -1336,6 +1490,7 @@ func file_charmline_v1_cluster_service_proto_init() {
 	if File_charmline_v1_cluster_service_proto != nil {
 		return
 	}
+	file_charmline_v1_chart_proto_init()
 	file_charmline_v1_cluster_proto_init()
 	file_charmline_v1_kubernetes_proto_init()
 	file_charmline_v1_operation_proto_init()
@@ -1351,7 +1506,7 @@ func file_charmline_v1_cluster_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_charmline_v1_cluster_service_proto_rawDesc), len(file_charmline_v1_cluster_service_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   13,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -25,6 +25,7 @@ const (
 	ClusterService_ListClusters_FullMethodName        = "/charmline.v1.ClusterService/ListClusters"
 	ClusterService_CheckCluster_FullMethodName        = "/charmline.v1.ClusterService/CheckCluster"
 	ClusterService_ListClusterServices_FullMethodName = "/charmline.v1.ClusterService/ListClusterServices"
+	ClusterService_ListReleases_FullMethodName        = "/charmline.v1.ClusterService/ListReleases"
 )
 
 // ClusterServiceClient is the client API for ClusterService service.
@@ -77,6 +78,10 @@ type ClusterServiceClient interface {
 	//
 	// * NOT_FOUND (CLUSTER_NOT_FOUND, NAMESPACE_NOT_FOUND): there is no such cluster or namespace.
 	ListClusterServices(ctx context.Context, in *ListClusterServicesRequest, opts ...grpc.CallOption) (*ListServicesResponse, error)
+	// Lists a cluster's Helm releases, whoever made them. Pending ones are among them.
+	//
+	// * NOT_FOUND (CLUSTER_NOT_FOUND): there is no such cluster.
+	ListReleases(ctx context.Context, in *ListReleasesRequest, opts ...grpc.CallOption) (*ListReleasesResponse, error)
 }
 
 type clusterServiceClient struct {
@@ -165,6 +170,16 @@ func (c *clusterServiceClient) ListClusterServices(ctx context.Context, in *List
 	return out, nil
 }
 
+func (c *clusterServiceClient) ListReleases(ctx context.Context, in *ListReleasesRequest, opts ...grpc.CallOption) (*ListReleasesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListReleasesResponse)
+	err := c.cc.Invoke(ctx, ClusterService_ListReleases_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ClusterServiceServer is the server API for ClusterService service.
 // All implementations must embed UnimplementedClusterServiceServer
 // for forward compatibility.
@@ -215,6 +230,10 @@ type ClusterServiceServer interface {
 	//
 	// * NOT_FOUND (CLUSTER_NOT_FOUND, NAMESPACE_NOT_FOUND): there is no such cluster or namespace.
 	ListClusterServices(context.Context, *ListClusterServicesRequest) (*ListServicesResponse, error)
+	// Lists a cluster's Helm releases, whoever made them. Pending ones are among them.
+	//
+	// * NOT_FOUND (CLUSTER_NOT_FOUND): there is no such cluster.
+	ListReleases(context.Context, *ListReleasesRequest) (*ListReleasesResponse, error)
 	mustEmbedUnimplementedClusterServiceServer()
 }
 
@@ -242,6 +261,9 @@ func (UnimplementedClusterServiceServer) CheckCluster(context.Context, *CheckClu
 }
 func (UnimplementedClusterServiceServer) ListClusterServices(context.Context, *ListClusterServicesRequest) (*ListServicesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListClusterServices not implemented")
+}
+func (UnimplementedClusterServiceServer) ListReleases(context.Context, *ListReleasesRequest) (*ListReleasesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListReleases not implemented")
 }
 func (UnimplementedClusterServiceServer) mustEmbedUnimplementedClusterServiceServer() {}
 func (UnimplementedClusterServiceServer) testEmbeddedByValue()                        {}
@@ -358,6 +380,24 @@ func _ClusterService_ListClusterServices_Handler(srv interface{}, ctx context.Co
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ClusterService_ListReleases_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListReleasesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClusterServiceServer).ListReleases(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ClusterService_ListReleases_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClusterServiceServer).ListReleases(ctx, req.(*ListReleasesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // ClusterService_ServiceDesc is the grpc.ServiceDesc for ClusterService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -380,6 +420,10 @@ var ClusterService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListClusterServices",
 			Handler:    _ClusterService_ListClusterServices_Handler,
+		},
+		{
+			MethodName: "ListReleases",
+			Handler:    _ClusterService_ListReleases_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -29,7 +29,7 @@ type InstallRequest struct {
 	Controller string `protobuf:"bytes,1,opt,name=controller,proto3" json:"controller,omitempty"`
 	// The instance's name: up to 63 lower-case letters, digits and inner hyphens.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	// The bundle or charm. A charm becomes one application, named after it, with one unit.
+	// The bundle, charm or chart. A charm becomes one application, named after it, with one unit.
 	Source *Source `protobuf:"bytes,3,opt,name=source,proto3" json:"source,omitempty"`
 	// The model to make, written `name` or `owner/name`. The default is the instance's name.
 	Model string `protobuf:"bytes,4,opt,name=model,proto3" json:"model,omitempty"`
@@ -44,6 +44,7 @@ type InstallRequest struct {
 	// The request id and limits.
 	Options *OperationOptions `protobuf:"bytes,8,opt,name=options,proto3" json:"options,omitempty"`
 	// A cluster that AddCluster has made a cloud of this controller. It takes the place of `cloud`.
+	// For a chart it is any cluster, and empty means the default one.
 	Cluster string `protobuf:"bytes,9,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	// Config and scale by application, over those of the source and its overlays.
 	Parameters map[string]*ApplicationParameters `protobuf:"bytes,10,rep,name=parameters,proto3" json:"parameters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -61,7 +62,20 @@ type InstallRequest struct {
 	// With `dry_run`, gives the options' values in each change.
 	ShowValues bool `protobuf:"varint,16,opt,name=show_values,json=showValues,proto3" json:"show_values,omitempty"`
 	// The instance's labels. They are written as Kubernetes' are, and there may be 64.
-	Labels        map[string]string `protobuf:"bytes,17,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Labels map[string]string `protobuf:"bytes,17,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// A chart's namespace, which is made if it is absent. The default is that of the cluster's
+	// credentials.
+	Namespace string `protobuf:"bytes,18,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// The name of a chart's release, of up to 53 characters. The default is the instance's name.
+	Release string `protobuf:"bytes,19,opt,name=release,proto3" json:"release,omitempty"`
+	// Files of values for a chart, which apply in order.
+	ValueFiles []*ValuesFile `protobuf:"bytes,20,rep,name=value_files,json=valueFiles,proto3" json:"value_files,omitempty"`
+	// Values for a chart, over those of the files. A null unsets the chart's default.
+	Values *structpb.Struct `protobuf:"bytes,21,opt,name=values,proto3" json:"values,omitempty"`
+	// Single values by path, as in `ingress.hosts[0].name`, over all the others.
+	ValuePaths *structpb.Struct `protobuf:"bytes,22,opt,name=value_paths,json=valuePaths,proto3" json:"value_paths,omitempty"`
+	// How the chart is rendered and waited for.
+	ChartOptions  *ChartOptions `protobuf:"bytes,23,opt,name=chart_options,json=chartOptions,proto3" json:"chart_options,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -215,6 +229,48 @@ func (x *InstallRequest) GetLabels() map[string]string {
 	return nil
 }
 
+func (x *InstallRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *InstallRequest) GetRelease() string {
+	if x != nil {
+		return x.Release
+	}
+	return ""
+}
+
+func (x *InstallRequest) GetValueFiles() []*ValuesFile {
+	if x != nil {
+		return x.ValueFiles
+	}
+	return nil
+}
+
+func (x *InstallRequest) GetValues() *structpb.Struct {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
+func (x *InstallRequest) GetValuePaths() *structpb.Struct {
+	if x != nil {
+		return x.ValuePaths
+	}
+	return nil
+}
+
+func (x *InstallRequest) GetChartOptions() *ChartOptions {
+	if x != nil {
+		return x.ChartOptions
+	}
+	return nil
+}
+
 // Says what an instance should become.
 type UpgradeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -232,7 +288,8 @@ type UpgradeRequest struct {
 	// Removes the applications and machines that have left the bundle, once the rest is ready.
 	// Otherwise they stay, with their relations and a warning.
 	Prune bool `protobuf:"varint,6,opt,name=prune,proto3" json:"prune,omitempty"`
-	// Takes over applications and offers that the bundle names and someone else put in the model.
+	// Takes over applications and offers that the bundle names and someone else put in the model, or
+	// objects that the chart has and its release does not own.
 	Adopt bool `protobuf:"varint,7,opt,name=adopt,proto3" json:"adopt,omitempty"`
 	// Refreshes and removes units even if they are in error.
 	Force bool `protobuf:"varint,8,opt,name=force,proto3" json:"force,omitempty"`
@@ -263,7 +320,18 @@ type UpgradeRequest struct {
 	// Actions to run in order once the workloads are ready, and before anything is pruned.
 	After []*UpgradeAction `protobuf:"bytes,20,rep,name=after,proto3" json:"after,omitempty"`
 	// With `dry_run`, gives the options' old and new values in each change.
-	ShowValues    bool `protobuf:"varint,21,opt,name=show_values,json=showValues,proto3" json:"show_values,omitempty"`
+	ShowValues bool `protobuf:"varint,21,opt,name=show_values,json=showValues,proto3" json:"show_values,omitempty"`
+	// Files of values for a chart, which apply in order.
+	ValueFiles []*ValuesFile `protobuf:"bytes,22,rep,name=value_files,json=valueFiles,proto3" json:"value_files,omitempty"`
+	// Values for a chart, over those of the files. A null unsets the chart's default.
+	Values *structpb.Struct `protobuf:"bytes,23,opt,name=values,proto3" json:"values,omitempty"`
+	// Single values by path, as in `ingress.hosts[0].name`, over all the others.
+	ValuePaths *structpb.Struct `protobuf:"bytes,24,opt,name=value_paths,json=valuePaths,proto3" json:"value_paths,omitempty"`
+	// How the chart is rendered and waited for.
+	ChartOptions *ChartOptions `protobuf:"bytes,25,opt,name=chart_options,json=chartOptions,proto3" json:"chart_options,omitempty"`
+	// For a chart whose release somebody else left pending: marks that revision as failed, and goes
+	// on. Set it only if that Helm has gone.
+	Recover       bool `protobuf:"varint,26,opt,name=recover,proto3" json:"recover,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -445,7 +513,42 @@ func (x *UpgradeRequest) GetShowValues() bool {
 	return false
 }
 
-// The model of an instance that Upgrade installs. The fields are those of InstallRequest.
+func (x *UpgradeRequest) GetValueFiles() []*ValuesFile {
+	if x != nil {
+		return x.ValueFiles
+	}
+	return nil
+}
+
+func (x *UpgradeRequest) GetValues() *structpb.Struct {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
+func (x *UpgradeRequest) GetValuePaths() *structpb.Struct {
+	if x != nil {
+		return x.ValuePaths
+	}
+	return nil
+}
+
+func (x *UpgradeRequest) GetChartOptions() *ChartOptions {
+	if x != nil {
+		return x.ChartOptions
+	}
+	return nil
+}
+
+func (x *UpgradeRequest) GetRecover() bool {
+	if x != nil {
+		return x.Recover
+	}
+	return false
+}
+
+// The place of an instance that Upgrade installs. The fields are those of InstallRequest.
 type NewModel struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The model's name, written `name` or `owner/name`. The default is the instance's name.
@@ -459,7 +562,11 @@ type NewModel struct {
 	// The name of one of the model owner's credentials for the cloud.
 	Credential string `protobuf:"bytes,5,opt,name=credential,proto3" json:"credential,omitempty"`
 	// The model's configuration.
-	ModelConfig   *structpb.Struct `protobuf:"bytes,6,opt,name=model_config,json=modelConfig,proto3" json:"model_config,omitempty"`
+	ModelConfig *structpb.Struct `protobuf:"bytes,6,opt,name=model_config,json=modelConfig,proto3" json:"model_config,omitempty"`
+	// A chart's namespace.
+	Namespace string `protobuf:"bytes,7,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// The name of a chart's release.
+	Release       string `protobuf:"bytes,8,opt,name=release,proto3" json:"release,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -534,6 +641,20 @@ func (x *NewModel) GetModelConfig() *structpb.Struct {
 		return x.ModelConfig
 	}
 	return nil
+}
+
+func (x *NewModel) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *NewModel) GetRelease() string {
+	if x != nil {
+		return x.Release
+	}
+	return ""
 }
 
 // An action that an upgrade runs, as an operation of its own. If it fails, so does the upgrade.
@@ -641,8 +762,11 @@ type RollbackRequest struct {
 	ShowValues bool `protobuf:"varint,12,opt,name=show_values,json=showValues,proto3" json:"show_values,omitempty"`
 	// Refuses with ABORTED (REVISION_MISMATCH) unless this is the current revision.
 	ExpectedRevision *uint32 `protobuf:"varint,13,opt,name=expected_revision,json=expectedRevision,proto3,oneof" json:"expected_revision,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// For a chart whose release somebody else left pending: marks that revision as failed, and goes
+	// on. Set it only if that Helm has gone.
+	Recover       bool `protobuf:"varint,14,opt,name=recover,proto3" json:"recover,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RollbackRequest) Reset() {
@@ -766,6 +890,13 @@ func (x *RollbackRequest) GetExpectedRevision() uint32 {
 	return 0
 }
 
+func (x *RollbackRequest) GetRecover() bool {
+	if x != nil {
+		return x.Recover
+	}
+	return false
+}
+
 // Names the model to adopt.
 type AdoptRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -780,7 +911,14 @@ type AdoptRequest struct {
 	// The request id and limits.
 	Options *OperationOptions `protobuf:"bytes,5,opt,name=options,proto3" json:"options,omitempty"`
 	// The instance's labels, as in Install.
-	Labels        map[string]string `protobuf:"bytes,6,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Labels map[string]string `protobuf:"bytes,6,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The cluster of a Helm release. Setting this or one of the next two adopts a release, in place
+	// of a model. Empty means the default cluster.
+	Cluster string `protobuf:"bytes,7,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// The release's namespace. The default is that of the cluster's credentials.
+	Namespace string `protobuf:"bytes,8,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// The release's name. The default is the instance's name.
+	Release       string `protobuf:"bytes,9,opt,name=release,proto3" json:"release,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -855,6 +993,27 @@ func (x *AdoptRequest) GetLabels() map[string]string {
 		return x.Labels
 	}
 	return nil
+}
+
+func (x *AdoptRequest) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *AdoptRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *AdoptRequest) GetRelease() string {
+	if x != nil {
+		return x.Release
+	}
+	return ""
 }
 
 // Says how to change an instance's labels.
@@ -1010,7 +1169,13 @@ type GetRevisionResponse struct {
 	Revision *Revision `protobuf:"bytes,1,opt,name=revision,proto3" json:"revision,omitempty"`
 	// Its bundle, with overlays and parameters applied. A local charm or file is written
 	// `./SHA256`, after its artifact. An image's login is left out.
-	BundleYaml    string `protobuf:"bytes,2,opt,name=bundle_yaml,json=bundleYaml,proto3" json:"bundle_yaml,omitempty"`
+	BundleYaml string `protobuf:"bytes,2,opt,name=bundle_yaml,json=bundleYaml,proto3" json:"bundle_yaml,omitempty"`
+	// The values that a chart was given, without its defaults.
+	Values *structpb.Struct `protobuf:"bytes,3,opt,name=values,proto3" json:"values,omitempty"`
+	// The objects that the chart rendered, with a null for each of a Secret's values.
+	Objects []*structpb.Struct `protobuf:"bytes,4,rep,name=objects,proto3" json:"objects,omitempty"`
+	// The chart's notes, as rendered. They may hold secrets.
+	Notes         string `protobuf:"bytes,5,opt,name=notes,proto3" json:"notes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1055,6 +1220,27 @@ func (x *GetRevisionResponse) GetRevision() *Revision {
 func (x *GetRevisionResponse) GetBundleYaml() string {
 	if x != nil {
 		return x.BundleYaml
+	}
+	return ""
+}
+
+func (x *GetRevisionResponse) GetValues() *structpb.Struct {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
+func (x *GetRevisionResponse) GetObjects() []*structpb.Struct {
+	if x != nil {
+		return x.Objects
+	}
+	return nil
+}
+
+func (x *GetRevisionResponse) GetNotes() string {
+	if x != nil {
+		return x.Notes
 	}
 	return ""
 }
@@ -1241,7 +1427,9 @@ type GetInstanceStatusResponse struct {
 	// How the model differs from the current revision, as the changes that would make them equal.
 	Drift []*Change `protobuf:"bytes,5,rep,name=drift,proto3" json:"drift,omitempty"`
 	// Why `drift` could not be read, if it could not. The rest holds all the same.
-	DriftError    string `protobuf:"bytes,6,opt,name=drift_error,json=driftError,proto3" json:"drift_error,omitempty"`
+	DriftError string `protobuf:"bytes,6,opt,name=drift_error,json=driftError,proto3" json:"drift_error,omitempty"`
+	// The objects of a chart's release.
+	Objects       []*ObjectStatus `protobuf:"bytes,7,rep,name=objects,proto3" json:"objects,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1318,6 +1506,13 @@ func (x *GetInstanceStatusResponse) GetDriftError() string {
 	return ""
 }
 
+func (x *GetInstanceStatusResponse) GetObjects() []*ObjectStatus {
+	if x != nil {
+		return x.Objects
+	}
+	return nil
+}
+
 // Selects a page of instances.
 type ListInstancesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1328,7 +1523,9 @@ type ListInstancesRequest struct {
 	// The `next_page_token` of the page before.
 	PageToken string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	// Only those whose labels match, as in `team=shop,tier in (db,cache),!retired`.
-	Selector      string `protobuf:"bytes,4,opt,name=selector,proto3" json:"selector,omitempty"`
+	Selector string `protobuf:"bytes,4,opt,name=selector,proto3" json:"selector,omitempty"`
+	// Lists only the charts' instances on this cluster. It cannot go with `controller`.
+	Cluster       string `protobuf:"bytes,5,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1387,6 +1584,13 @@ func (x *ListInstancesRequest) GetPageToken() string {
 func (x *ListInstancesRequest) GetSelector() string {
 	if x != nil {
 		return x.Selector
+	}
+	return ""
+}
+
+func (x *ListInstancesRequest) GetCluster() string {
+	if x != nil {
+		return x.Cluster
 	}
 	return ""
 }
@@ -1586,7 +1790,7 @@ func (x *ListRevisionsResponse) GetCurrent() uint32 {
 // Says what to read.
 type InspectRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The bundle, overlay or charm.
+	// The bundle, overlay, charm or chart.
 	Source *Source `protobuf:"bytes,1,opt,name=source,proto3" json:"source,omitempty"`
 	// Config and scale by application, over those of the source and its overlays.
 	Parameters map[string]*ApplicationParameters `protobuf:"bytes,2,rep,name=parameters,proto3" json:"parameters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -1733,7 +1937,7 @@ var File_charmline_v1_connector_service_proto protoreflect.FileDescriptor
 
 const file_charmline_v1_connector_service_proto_rawDesc = "" +
 	"\n" +
-	"$charmline/v1/connector_service.proto\x12\fcharmline.v1\x1a\x1dcharmline/v1/inspection.proto\x1a\x1bcharmline/v1/instance.proto\x1a\x1dcharmline/v1/kubernetes.proto\x1a\x1ccharmline/v1/operation.proto\x1a\x1bcharmline/v1/revision.proto\x1a\x19charmline/v1/source.proto\x1a\x19charmline/v1/status.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xac\x06\n" +
+	"$charmline/v1/connector_service.proto\x12\fcharmline.v1\x1a\x18charmline/v1/chart.proto\x1a\x1dcharmline/v1/inspection.proto\x1a\x1bcharmline/v1/instance.proto\x1a\x1dcharmline/v1/kubernetes.proto\x1a\x1ccharmline/v1/operation.proto\x1a\x1ccharmline/v1/readiness.proto\x1a\x1bcharmline/v1/revision.proto\x1a\x19charmline/v1/source.proto\x1a\x19charmline/v1/status.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xcb\b\n" +
 	"\x0eInstallRequest\x12\x1e\n" +
 	"\n" +
 	"controller\x18\x01 \x01(\tR\n" +
@@ -1759,13 +1963,21 @@ const file_charmline_v1_connector_service_proto_rawDesc = "" +
 	"credential\x12\x1f\n" +
 	"\vshow_values\x18\x10 \x01(\bR\n" +
 	"showValues\x12@\n" +
-	"\x06labels\x18\x11 \x03(\v2(.charmline.v1.InstallRequest.LabelsEntryR\x06labels\x1ab\n" +
+	"\x06labels\x18\x11 \x03(\v2(.charmline.v1.InstallRequest.LabelsEntryR\x06labels\x12\x1c\n" +
+	"\tnamespace\x18\x12 \x01(\tR\tnamespace\x12\x18\n" +
+	"\arelease\x18\x13 \x01(\tR\arelease\x129\n" +
+	"\vvalue_files\x18\x14 \x03(\v2\x18.charmline.v1.ValuesFileR\n" +
+	"valueFiles\x12/\n" +
+	"\x06values\x18\x15 \x01(\v2\x17.google.protobuf.StructR\x06values\x128\n" +
+	"\vvalue_paths\x18\x16 \x01(\v2\x17.google.protobuf.StructR\n" +
+	"valuePaths\x12?\n" +
+	"\rchart_options\x18\x17 \x01(\v2\x1a.charmline.v1.ChartOptionsR\fchartOptions\x1ab\n" +
 	"\x0fParametersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x129\n" +
 	"\x05value\x18\x02 \x01(\v2#.charmline.v1.ApplicationParametersR\x05value:\x028\x01\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb6\a\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb7\t\n" +
 	"\x0eUpgradeRequest\x12\x1e\n" +
 	"\n" +
 	"controller\x18\x01 \x01(\tR\n" +
@@ -1793,11 +2005,18 @@ const file_charmline_v1_connector_service_proto_rawDesc = "" +
 	"\x06before\x18\x13 \x03(\v2\x1b.charmline.v1.UpgradeActionR\x06before\x121\n" +
 	"\x05after\x18\x14 \x03(\v2\x1b.charmline.v1.UpgradeActionR\x05after\x12\x1f\n" +
 	"\vshow_values\x18\x15 \x01(\bR\n" +
-	"showValues\x1ab\n" +
+	"showValues\x129\n" +
+	"\vvalue_files\x18\x16 \x03(\v2\x18.charmline.v1.ValuesFileR\n" +
+	"valueFiles\x12/\n" +
+	"\x06values\x18\x17 \x01(\v2\x17.google.protobuf.StructR\x06values\x128\n" +
+	"\vvalue_paths\x18\x18 \x01(\v2\x17.google.protobuf.StructR\n" +
+	"valuePaths\x12?\n" +
+	"\rchart_options\x18\x19 \x01(\v2\x1a.charmline.v1.ChartOptionsR\fchartOptions\x12\x18\n" +
+	"\arecover\x18\x1a \x01(\bR\arecover\x1ab\n" +
 	"\x0fParametersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x129\n" +
 	"\x05value\x18\x02 \x01(\v2#.charmline.v1.ApplicationParametersR\x05value:\x028\x01B\x14\n" +
-	"\x12_expected_revision\"\xc4\x01\n" +
+	"\x12_expected_revision\"\xfc\x01\n" +
 	"\bNewModel\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x14\n" +
 	"\x05cloud\x18\x02 \x01(\tR\x05cloud\x12\x18\n" +
@@ -1806,14 +2025,16 @@ const file_charmline_v1_connector_service_proto_rawDesc = "" +
 	"\n" +
 	"credential\x18\x05 \x01(\tR\n" +
 	"credential\x12:\n" +
-	"\fmodel_config\x18\x06 \x01(\v2\x17.google.protobuf.StructR\vmodelConfig\"\x98\x01\n" +
+	"\fmodel_config\x18\x06 \x01(\v2\x17.google.protobuf.StructR\vmodelConfig\x12\x1c\n" +
+	"\tnamespace\x18\a \x01(\tR\tnamespace\x12\x18\n" +
+	"\arelease\x18\b \x01(\tR\arelease\"\x98\x01\n" +
 	"\rUpgradeAction\x12 \n" +
 	"\vapplication\x18\x01 \x01(\tR\vapplication\x12\x16\n" +
 	"\x06action\x18\x02 \x01(\tR\x06action\x127\n" +
 	"\n" +
 	"parameters\x18\x03 \x01(\v2\x17.google.protobuf.StructR\n" +
 	"parameters\x12\x14\n" +
-	"\x05units\x18\x04 \x03(\tR\x05units\"\xec\x03\n" +
+	"\x05units\x18\x04 \x03(\tR\x05units\"\x86\x04\n" +
 	"\x0fRollbackRequest\x12\x1e\n" +
 	"\n" +
 	"controller\x18\x01 \x01(\tR\n" +
@@ -1831,8 +2052,9 @@ const file_charmline_v1_connector_service_proto_rawDesc = "" +
 	"\bconverge\x18\v \x01(\bR\bconverge\x12\x1f\n" +
 	"\vshow_values\x18\f \x01(\bR\n" +
 	"showValues\x120\n" +
-	"\x11expected_revision\x18\r \x01(\rH\x00R\x10expectedRevision\x88\x01\x01B\x14\n" +
-	"\x12_expected_revision\"\xbc\x02\n" +
+	"\x11expected_revision\x18\r \x01(\rH\x00R\x10expectedRevision\x88\x01\x01\x12\x18\n" +
+	"\arecover\x18\x0e \x01(\bR\arecoverB\x14\n" +
+	"\x12_expected_revision\"\x8e\x03\n" +
 	"\fAdoptRequest\x12\x1e\n" +
 	"\n" +
 	"controller\x18\x01 \x01(\tR\n" +
@@ -1841,7 +2063,10 @@ const file_charmline_v1_connector_service_proto_rawDesc = "" +
 	"\x05model\x18\x03 \x01(\tR\x05model\x12-\n" +
 	"\x04wait\x18\x04 \x01(\v2\x19.charmline.v1.WaitOptionsR\x04wait\x128\n" +
 	"\aoptions\x18\x05 \x01(\v2\x1e.charmline.v1.OperationOptionsR\aoptions\x12>\n" +
-	"\x06labels\x18\x06 \x03(\v2&.charmline.v1.AdoptRequest.LabelsEntryR\x06labels\x1a9\n" +
+	"\x06labels\x18\x06 \x03(\v2&.charmline.v1.AdoptRequest.LabelsEntryR\x06labels\x12\x18\n" +
+	"\acluster\x18\a \x01(\tR\acluster\x12\x1c\n" +
+	"\tnamespace\x18\b \x01(\tR\tnamespace\x12\x18\n" +
+	"\arelease\x18\t \x01(\tR\arelease\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa7\x02\n" +
@@ -1861,11 +2086,14 @@ const file_charmline_v1_connector_service_proto_rawDesc = "" +
 	"controller\x18\x01 \x01(\tR\n" +
 	"controller\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1a\n" +
-	"\brevision\x18\x03 \x01(\rR\brevision\"j\n" +
+	"\brevision\x18\x03 \x01(\rR\brevision\"\xe4\x01\n" +
 	"\x13GetRevisionResponse\x122\n" +
 	"\brevision\x18\x01 \x01(\v2\x16.charmline.v1.RevisionR\brevision\x12\x1f\n" +
 	"\vbundle_yaml\x18\x02 \x01(\tR\n" +
-	"bundleYaml\"\xc3\x02\n" +
+	"bundleYaml\x12/\n" +
+	"\x06values\x18\x03 \x01(\v2\x17.google.protobuf.StructR\x06values\x121\n" +
+	"\aobjects\x18\x04 \x03(\v2\x17.google.protobuf.StructR\aobjects\x12\x14\n" +
+	"\x05notes\x18\x05 \x01(\tR\x05notes\"\xc3\x02\n" +
 	"\x10UninstallRequest\x12\x1e\n" +
 	"\n" +
 	"controller\x18\x01 \x01(\tR\n" +
@@ -1884,7 +2112,7 @@ const file_charmline_v1_connector_service_proto_rawDesc = "" +
 	"controller\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1d\n" +
 	"\n" +
-	"skip_drift\x18\x03 \x01(\bR\tskipDrift\"\x85\x02\n" +
+	"skip_drift\x18\x03 \x01(\bR\tskipDrift\"\xbb\x02\n" +
 	"\x19GetInstanceStatusResponse\x122\n" +
 	"\binstance\x18\x01 \x01(\v2\x16.charmline.v1.InstanceR\binstance\x12/\n" +
 	"\x05model\x18\x02 \x01(\v2\x19.charmline.v1.ModelStatusR\x05model\x12\x14\n" +
@@ -1892,7 +2120,8 @@ const file_charmline_v1_connector_service_proto_rawDesc = "" +
 	"\voutstanding\x18\x04 \x03(\tR\voutstanding\x12*\n" +
 	"\x05drift\x18\x05 \x03(\v2\x14.charmline.v1.ChangeR\x05drift\x12\x1f\n" +
 	"\vdrift_error\x18\x06 \x01(\tR\n" +
-	"driftError\"\x8e\x01\n" +
+	"driftError\x124\n" +
+	"\aobjects\x18\a \x03(\v2\x1a.charmline.v1.ObjectStatusR\aobjects\"\xa8\x01\n" +
 	"\x14ListInstancesRequest\x12\x1e\n" +
 	"\n" +
 	"controller\x18\x01 \x01(\tR\n" +
@@ -1900,7 +2129,8 @@ const file_charmline_v1_connector_service_proto_rawDesc = "" +
 	"\tpage_size\x18\x02 \x01(\rR\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x03 \x01(\tR\tpageToken\x12\x1a\n" +
-	"\bselector\x18\x04 \x01(\tR\bselector\"u\n" +
+	"\bselector\x18\x04 \x01(\tR\bselector\x12\x18\n" +
+	"\acluster\x18\x05 \x01(\tR\acluster\"u\n" +
 	"\x15ListInstancesResponse\x124\n" +
 	"\tinstances\x18\x01 \x03(\v2\x16.charmline.v1.InstanceR\tinstances\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x86\x01\n" +
@@ -1993,14 +2223,17 @@ var file_charmline_v1_connector_service_proto_goTypes = []any{
 	(*WaitOptions)(nil),                 // 25: charmline.v1.WaitOptions
 	(*OperationOptions)(nil),            // 26: charmline.v1.OperationOptions
 	(*structpb.Struct)(nil),             // 27: google.protobuf.Struct
-	(*Revision)(nil),                    // 28: charmline.v1.Revision
-	(*Instance)(nil),                    // 29: charmline.v1.Instance
-	(*ModelStatus)(nil),                 // 30: charmline.v1.ModelStatus
-	(*Change)(nil),                      // 31: charmline.v1.Change
-	(*ApplicationParameters)(nil),       // 32: charmline.v1.ApplicationParameters
-	(*OperationEvent)(nil),              // 33: charmline.v1.OperationEvent
-	(*InspectResponse)(nil),             // 34: charmline.v1.InspectResponse
-	(*ListServicesResponse)(nil),        // 35: charmline.v1.ListServicesResponse
+	(*ValuesFile)(nil),                  // 28: charmline.v1.ValuesFile
+	(*ChartOptions)(nil),                // 29: charmline.v1.ChartOptions
+	(*Revision)(nil),                    // 30: charmline.v1.Revision
+	(*Instance)(nil),                    // 31: charmline.v1.Instance
+	(*ModelStatus)(nil),                 // 32: charmline.v1.ModelStatus
+	(*Change)(nil),                      // 33: charmline.v1.Change
+	(*ObjectStatus)(nil),                // 34: charmline.v1.ObjectStatus
+	(*ApplicationParameters)(nil),       // 35: charmline.v1.ApplicationParameters
+	(*OperationEvent)(nil),              // 36: charmline.v1.OperationEvent
+	(*InspectResponse)(nil),             // 37: charmline.v1.InspectResponse
+	(*ListServicesResponse)(nil),        // 38: charmline.v1.ListServicesResponse
 }
 var file_charmline_v1_connector_service_proto_depIdxs = []int32{
 	24, // 0: charmline.v1.InstallRequest.source:type_name -> charmline.v1.Source
@@ -2009,64 +2242,75 @@ var file_charmline_v1_connector_service_proto_depIdxs = []int32{
 	18, // 3: charmline.v1.InstallRequest.parameters:type_name -> charmline.v1.InstallRequest.ParametersEntry
 	27, // 4: charmline.v1.InstallRequest.model_config:type_name -> google.protobuf.Struct
 	19, // 5: charmline.v1.InstallRequest.labels:type_name -> charmline.v1.InstallRequest.LabelsEntry
-	24, // 6: charmline.v1.UpgradeRequest.source:type_name -> charmline.v1.Source
-	20, // 7: charmline.v1.UpgradeRequest.parameters:type_name -> charmline.v1.UpgradeRequest.ParametersEntry
-	25, // 8: charmline.v1.UpgradeRequest.wait:type_name -> charmline.v1.WaitOptions
-	26, // 9: charmline.v1.UpgradeRequest.options:type_name -> charmline.v1.OperationOptions
-	2,  // 10: charmline.v1.UpgradeRequest.new_model:type_name -> charmline.v1.NewModel
-	3,  // 11: charmline.v1.UpgradeRequest.before:type_name -> charmline.v1.UpgradeAction
-	3,  // 12: charmline.v1.UpgradeRequest.after:type_name -> charmline.v1.UpgradeAction
-	27, // 13: charmline.v1.NewModel.model_config:type_name -> google.protobuf.Struct
-	27, // 14: charmline.v1.UpgradeAction.parameters:type_name -> google.protobuf.Struct
-	25, // 15: charmline.v1.RollbackRequest.wait:type_name -> charmline.v1.WaitOptions
-	26, // 16: charmline.v1.RollbackRequest.options:type_name -> charmline.v1.OperationOptions
-	25, // 17: charmline.v1.AdoptRequest.wait:type_name -> charmline.v1.WaitOptions
-	26, // 18: charmline.v1.AdoptRequest.options:type_name -> charmline.v1.OperationOptions
-	21, // 19: charmline.v1.AdoptRequest.labels:type_name -> charmline.v1.AdoptRequest.LabelsEntry
-	22, // 20: charmline.v1.SetInstanceLabelsRequest.labels:type_name -> charmline.v1.SetInstanceLabelsRequest.LabelsEntry
-	26, // 21: charmline.v1.SetInstanceLabelsRequest.options:type_name -> charmline.v1.OperationOptions
-	28, // 22: charmline.v1.GetRevisionResponse.revision:type_name -> charmline.v1.Revision
-	25, // 23: charmline.v1.UninstallRequest.wait:type_name -> charmline.v1.WaitOptions
-	26, // 24: charmline.v1.UninstallRequest.options:type_name -> charmline.v1.OperationOptions
-	29, // 25: charmline.v1.GetInstanceStatusResponse.instance:type_name -> charmline.v1.Instance
-	30, // 26: charmline.v1.GetInstanceStatusResponse.model:type_name -> charmline.v1.ModelStatus
-	31, // 27: charmline.v1.GetInstanceStatusResponse.drift:type_name -> charmline.v1.Change
-	29, // 28: charmline.v1.ListInstancesResponse.instances:type_name -> charmline.v1.Instance
-	28, // 29: charmline.v1.ListRevisionsResponse.revisions:type_name -> charmline.v1.Revision
-	24, // 30: charmline.v1.InspectRequest.source:type_name -> charmline.v1.Source
-	23, // 31: charmline.v1.InspectRequest.parameters:type_name -> charmline.v1.InspectRequest.ParametersEntry
-	32, // 32: charmline.v1.InstallRequest.ParametersEntry.value:type_name -> charmline.v1.ApplicationParameters
-	32, // 33: charmline.v1.UpgradeRequest.ParametersEntry.value:type_name -> charmline.v1.ApplicationParameters
-	32, // 34: charmline.v1.InspectRequest.ParametersEntry.value:type_name -> charmline.v1.ApplicationParameters
-	0,  // 35: charmline.v1.ConnectorService.Install:input_type -> charmline.v1.InstallRequest
-	1,  // 36: charmline.v1.ConnectorService.Upgrade:input_type -> charmline.v1.UpgradeRequest
-	4,  // 37: charmline.v1.ConnectorService.Rollback:input_type -> charmline.v1.RollbackRequest
-	5,  // 38: charmline.v1.ConnectorService.Adopt:input_type -> charmline.v1.AdoptRequest
-	9,  // 39: charmline.v1.ConnectorService.Uninstall:input_type -> charmline.v1.UninstallRequest
-	10, // 40: charmline.v1.ConnectorService.GetInstanceStatus:input_type -> charmline.v1.GetInstanceStatusRequest
-	12, // 41: charmline.v1.ConnectorService.ListInstances:input_type -> charmline.v1.ListInstancesRequest
-	14, // 42: charmline.v1.ConnectorService.ListRevisions:input_type -> charmline.v1.ListRevisionsRequest
-	7,  // 43: charmline.v1.ConnectorService.GetRevision:input_type -> charmline.v1.GetRevisionRequest
-	6,  // 44: charmline.v1.ConnectorService.SetInstanceLabels:input_type -> charmline.v1.SetInstanceLabelsRequest
-	16, // 45: charmline.v1.ConnectorService.Inspect:input_type -> charmline.v1.InspectRequest
-	17, // 46: charmline.v1.ConnectorService.ListInstanceServices:input_type -> charmline.v1.ListInstanceServicesRequest
-	33, // 47: charmline.v1.ConnectorService.Install:output_type -> charmline.v1.OperationEvent
-	33, // 48: charmline.v1.ConnectorService.Upgrade:output_type -> charmline.v1.OperationEvent
-	33, // 49: charmline.v1.ConnectorService.Rollback:output_type -> charmline.v1.OperationEvent
-	33, // 50: charmline.v1.ConnectorService.Adopt:output_type -> charmline.v1.OperationEvent
-	33, // 51: charmline.v1.ConnectorService.Uninstall:output_type -> charmline.v1.OperationEvent
-	11, // 52: charmline.v1.ConnectorService.GetInstanceStatus:output_type -> charmline.v1.GetInstanceStatusResponse
-	13, // 53: charmline.v1.ConnectorService.ListInstances:output_type -> charmline.v1.ListInstancesResponse
-	15, // 54: charmline.v1.ConnectorService.ListRevisions:output_type -> charmline.v1.ListRevisionsResponse
-	8,  // 55: charmline.v1.ConnectorService.GetRevision:output_type -> charmline.v1.GetRevisionResponse
-	33, // 56: charmline.v1.ConnectorService.SetInstanceLabels:output_type -> charmline.v1.OperationEvent
-	34, // 57: charmline.v1.ConnectorService.Inspect:output_type -> charmline.v1.InspectResponse
-	35, // 58: charmline.v1.ConnectorService.ListInstanceServices:output_type -> charmline.v1.ListServicesResponse
-	47, // [47:59] is the sub-list for method output_type
-	35, // [35:47] is the sub-list for method input_type
-	35, // [35:35] is the sub-list for extension type_name
-	35, // [35:35] is the sub-list for extension extendee
-	0,  // [0:35] is the sub-list for field type_name
+	28, // 6: charmline.v1.InstallRequest.value_files:type_name -> charmline.v1.ValuesFile
+	27, // 7: charmline.v1.InstallRequest.values:type_name -> google.protobuf.Struct
+	27, // 8: charmline.v1.InstallRequest.value_paths:type_name -> google.protobuf.Struct
+	29, // 9: charmline.v1.InstallRequest.chart_options:type_name -> charmline.v1.ChartOptions
+	24, // 10: charmline.v1.UpgradeRequest.source:type_name -> charmline.v1.Source
+	20, // 11: charmline.v1.UpgradeRequest.parameters:type_name -> charmline.v1.UpgradeRequest.ParametersEntry
+	25, // 12: charmline.v1.UpgradeRequest.wait:type_name -> charmline.v1.WaitOptions
+	26, // 13: charmline.v1.UpgradeRequest.options:type_name -> charmline.v1.OperationOptions
+	2,  // 14: charmline.v1.UpgradeRequest.new_model:type_name -> charmline.v1.NewModel
+	3,  // 15: charmline.v1.UpgradeRequest.before:type_name -> charmline.v1.UpgradeAction
+	3,  // 16: charmline.v1.UpgradeRequest.after:type_name -> charmline.v1.UpgradeAction
+	28, // 17: charmline.v1.UpgradeRequest.value_files:type_name -> charmline.v1.ValuesFile
+	27, // 18: charmline.v1.UpgradeRequest.values:type_name -> google.protobuf.Struct
+	27, // 19: charmline.v1.UpgradeRequest.value_paths:type_name -> google.protobuf.Struct
+	29, // 20: charmline.v1.UpgradeRequest.chart_options:type_name -> charmline.v1.ChartOptions
+	27, // 21: charmline.v1.NewModel.model_config:type_name -> google.protobuf.Struct
+	27, // 22: charmline.v1.UpgradeAction.parameters:type_name -> google.protobuf.Struct
+	25, // 23: charmline.v1.RollbackRequest.wait:type_name -> charmline.v1.WaitOptions
+	26, // 24: charmline.v1.RollbackRequest.options:type_name -> charmline.v1.OperationOptions
+	25, // 25: charmline.v1.AdoptRequest.wait:type_name -> charmline.v1.WaitOptions
+	26, // 26: charmline.v1.AdoptRequest.options:type_name -> charmline.v1.OperationOptions
+	21, // 27: charmline.v1.AdoptRequest.labels:type_name -> charmline.v1.AdoptRequest.LabelsEntry
+	22, // 28: charmline.v1.SetInstanceLabelsRequest.labels:type_name -> charmline.v1.SetInstanceLabelsRequest.LabelsEntry
+	26, // 29: charmline.v1.SetInstanceLabelsRequest.options:type_name -> charmline.v1.OperationOptions
+	30, // 30: charmline.v1.GetRevisionResponse.revision:type_name -> charmline.v1.Revision
+	27, // 31: charmline.v1.GetRevisionResponse.values:type_name -> google.protobuf.Struct
+	27, // 32: charmline.v1.GetRevisionResponse.objects:type_name -> google.protobuf.Struct
+	25, // 33: charmline.v1.UninstallRequest.wait:type_name -> charmline.v1.WaitOptions
+	26, // 34: charmline.v1.UninstallRequest.options:type_name -> charmline.v1.OperationOptions
+	31, // 35: charmline.v1.GetInstanceStatusResponse.instance:type_name -> charmline.v1.Instance
+	32, // 36: charmline.v1.GetInstanceStatusResponse.model:type_name -> charmline.v1.ModelStatus
+	33, // 37: charmline.v1.GetInstanceStatusResponse.drift:type_name -> charmline.v1.Change
+	34, // 38: charmline.v1.GetInstanceStatusResponse.objects:type_name -> charmline.v1.ObjectStatus
+	31, // 39: charmline.v1.ListInstancesResponse.instances:type_name -> charmline.v1.Instance
+	30, // 40: charmline.v1.ListRevisionsResponse.revisions:type_name -> charmline.v1.Revision
+	24, // 41: charmline.v1.InspectRequest.source:type_name -> charmline.v1.Source
+	23, // 42: charmline.v1.InspectRequest.parameters:type_name -> charmline.v1.InspectRequest.ParametersEntry
+	35, // 43: charmline.v1.InstallRequest.ParametersEntry.value:type_name -> charmline.v1.ApplicationParameters
+	35, // 44: charmline.v1.UpgradeRequest.ParametersEntry.value:type_name -> charmline.v1.ApplicationParameters
+	35, // 45: charmline.v1.InspectRequest.ParametersEntry.value:type_name -> charmline.v1.ApplicationParameters
+	0,  // 46: charmline.v1.ConnectorService.Install:input_type -> charmline.v1.InstallRequest
+	1,  // 47: charmline.v1.ConnectorService.Upgrade:input_type -> charmline.v1.UpgradeRequest
+	4,  // 48: charmline.v1.ConnectorService.Rollback:input_type -> charmline.v1.RollbackRequest
+	5,  // 49: charmline.v1.ConnectorService.Adopt:input_type -> charmline.v1.AdoptRequest
+	9,  // 50: charmline.v1.ConnectorService.Uninstall:input_type -> charmline.v1.UninstallRequest
+	10, // 51: charmline.v1.ConnectorService.GetInstanceStatus:input_type -> charmline.v1.GetInstanceStatusRequest
+	12, // 52: charmline.v1.ConnectorService.ListInstances:input_type -> charmline.v1.ListInstancesRequest
+	14, // 53: charmline.v1.ConnectorService.ListRevisions:input_type -> charmline.v1.ListRevisionsRequest
+	7,  // 54: charmline.v1.ConnectorService.GetRevision:input_type -> charmline.v1.GetRevisionRequest
+	6,  // 55: charmline.v1.ConnectorService.SetInstanceLabels:input_type -> charmline.v1.SetInstanceLabelsRequest
+	16, // 56: charmline.v1.ConnectorService.Inspect:input_type -> charmline.v1.InspectRequest
+	17, // 57: charmline.v1.ConnectorService.ListInstanceServices:input_type -> charmline.v1.ListInstanceServicesRequest
+	36, // 58: charmline.v1.ConnectorService.Install:output_type -> charmline.v1.OperationEvent
+	36, // 59: charmline.v1.ConnectorService.Upgrade:output_type -> charmline.v1.OperationEvent
+	36, // 60: charmline.v1.ConnectorService.Rollback:output_type -> charmline.v1.OperationEvent
+	36, // 61: charmline.v1.ConnectorService.Adopt:output_type -> charmline.v1.OperationEvent
+	36, // 62: charmline.v1.ConnectorService.Uninstall:output_type -> charmline.v1.OperationEvent
+	11, // 63: charmline.v1.ConnectorService.GetInstanceStatus:output_type -> charmline.v1.GetInstanceStatusResponse
+	13, // 64: charmline.v1.ConnectorService.ListInstances:output_type -> charmline.v1.ListInstancesResponse
+	15, // 65: charmline.v1.ConnectorService.ListRevisions:output_type -> charmline.v1.ListRevisionsResponse
+	8,  // 66: charmline.v1.ConnectorService.GetRevision:output_type -> charmline.v1.GetRevisionResponse
+	36, // 67: charmline.v1.ConnectorService.SetInstanceLabels:output_type -> charmline.v1.OperationEvent
+	37, // 68: charmline.v1.ConnectorService.Inspect:output_type -> charmline.v1.InspectResponse
+	38, // 69: charmline.v1.ConnectorService.ListInstanceServices:output_type -> charmline.v1.ListServicesResponse
+	58, // [58:70] is the sub-list for method output_type
+	46, // [46:58] is the sub-list for method input_type
+	46, // [46:46] is the sub-list for extension type_name
+	46, // [46:46] is the sub-list for extension extendee
+	0,  // [0:46] is the sub-list for field type_name
 }
 
 func init() { file_charmline_v1_connector_service_proto_init() }
@@ -2074,10 +2318,12 @@ func file_charmline_v1_connector_service_proto_init() {
 	if File_charmline_v1_connector_service_proto != nil {
 		return
 	}
+	file_charmline_v1_chart_proto_init()
 	file_charmline_v1_inspection_proto_init()
 	file_charmline_v1_instance_proto_init()
 	file_charmline_v1_kubernetes_proto_init()
 	file_charmline_v1_operation_proto_init()
+	file_charmline_v1_readiness_proto_init()
 	file_charmline_v1_revision_proto_init()
 	file_charmline_v1_source_proto_init()
 	file_charmline_v1_status_proto_init()

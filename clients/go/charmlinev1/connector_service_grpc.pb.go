@@ -37,7 +37,12 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// Manages instances: bundles or charms, each in a Juju model of its own.
+// Manages instances. An instance is a bundle or charm in a Juju model of its own, or a Helm chart
+// as a release on a cluster.
+//
+// A chart's instance has no controller, so its requests name none, and its name is unique on the
+// whole server. What is said here of a model holds for its release. A field that means nothing for
+// it is refused with INVALID_ARGUMENT (INVALID_FIELD).
 type ConnectorServiceClient interface {
 	// Makes a model, deploys the source in it, and streams each unit's progress until it is ready.
 	//
@@ -51,6 +56,9 @@ type ConnectorServiceClient interface {
 	//   - ABORTED (OPERATION_CONFLICT): another operation holds the instance. The error names it.
 	//   - FAILED_PRECONDITION (WORKLOAD_FAILED): a unit or machine stayed in error.
 	//   - DEADLINE_EXCEEDED (TIMEOUT, NO_PROGRESS): the message says what was still outstanding.
+	//   - FAILED_PRECONDITION (TOOL_UNUSABLE): the source is a chart, and the server has no Helm 4.
+	//   - FAILED_PRECONDITION (TOOL_FAILED, HOOK_FAILED, OBJECT_FAILED): Helm, one of the chart's hooks
+	//     or one of its objects failed.
 	Install(ctx context.Context, in *InstallRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error)
 	// Compares a source with the instance's model, makes the changes, and waits until it is ready.
 	//
@@ -64,6 +72,7 @@ type ConnectorServiceClient interface {
 	//     when an application's base would change. Nothing was changed.
 	//   - ABORTED (REVISION_MISMATCH): the current revision is not `expected_revision`.
 	//   - FAILED_PRECONDITION (ACTION_FAILED): an action in `before` or `after` did not complete.
+	//   - FAILED_PRECONDITION (RELEASE_PENDING): somebody else's Helm has not finished; see `recover`.
 	Upgrade(ctx context.Context, in *UpgradeRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error)
 	// Brings the model back to an earlier revision, with the charms that it ran, as a new revision.
 	// Applications that later revisions added are removed. Its other errors are those of Upgrade.
@@ -90,9 +99,11 @@ type ConnectorServiceClient interface {
 	// * NOT_FOUND (INSTANCE_NOT_FOUND): there is no such instance.
 	// * UNAVAILABLE (CONTROLLER_UNREACHABLE): try again later.
 	GetInstanceStatus(ctx context.Context, in *GetInstanceStatusRequest, opts ...grpc.CallOption) (*GetInstanceStatusResponse, error)
-	// Lists a controller's instances by name. It works while the controller is down.
+	// Lists a controller's instances by name, and the charts' too if the request names no controller.
+	// It works while the controller is down.
 	ListInstances(ctx context.Context, in *ListInstancesRequest, opts ...grpc.CallOption) (*ListInstancesResponse, error)
-	// Lists an instance's revisions, oldest first. It works while the controller is down.
+	// Lists an instance's revisions, oldest first. It works while the controller is down. A chart's
+	// are read from its cluster.
 	//
 	// * NOT_FOUND (INSTANCE_NOT_FOUND): there is no such instance.
 	ListRevisions(ctx context.Context, in *ListRevisionsRequest, opts ...grpc.CallOption) (*ListRevisionsResponse, error)
@@ -106,7 +117,7 @@ type ConnectorServiceClient interface {
 	//
 	// * INVALID_ARGUMENT (INVALID_SOURCE): the bundle, charm or archive is wrong.
 	Inspect(ctx context.Context, in *InspectRequest, opts ...grpc.CallOption) (*InspectResponse, error)
-	// Lists the Kubernetes Services in the namespace of an instance's model.
+	// Lists the Kubernetes Services in the namespace of an instance's model, or those of its chart.
 	//
 	// * NOT_FOUND (INSTANCE_NOT_FOUND, CLUSTER_NOT_FOUND): there is no such instance or cluster.
 	// * NOT_FOUND (NAMESPACE_NOT_FOUND): the instance does not run on that cluster.
@@ -299,7 +310,12 @@ func (c *connectorServiceClient) ListInstanceServices(ctx context.Context, in *L
 // All implementations must embed UnimplementedConnectorServiceServer
 // for forward compatibility.
 //
-// Manages instances: bundles or charms, each in a Juju model of its own.
+// Manages instances. An instance is a bundle or charm in a Juju model of its own, or a Helm chart
+// as a release on a cluster.
+//
+// A chart's instance has no controller, so its requests name none, and its name is unique on the
+// whole server. What is said here of a model holds for its release. A field that means nothing for
+// it is refused with INVALID_ARGUMENT (INVALID_FIELD).
 type ConnectorServiceServer interface {
 	// Makes a model, deploys the source in it, and streams each unit's progress until it is ready.
 	//
@@ -313,6 +329,9 @@ type ConnectorServiceServer interface {
 	//   - ABORTED (OPERATION_CONFLICT): another operation holds the instance. The error names it.
 	//   - FAILED_PRECONDITION (WORKLOAD_FAILED): a unit or machine stayed in error.
 	//   - DEADLINE_EXCEEDED (TIMEOUT, NO_PROGRESS): the message says what was still outstanding.
+	//   - FAILED_PRECONDITION (TOOL_UNUSABLE): the source is a chart, and the server has no Helm 4.
+	//   - FAILED_PRECONDITION (TOOL_FAILED, HOOK_FAILED, OBJECT_FAILED): Helm, one of the chart's hooks
+	//     or one of its objects failed.
 	Install(*InstallRequest, grpc.ServerStreamingServer[OperationEvent]) error
 	// Compares a source with the instance's model, makes the changes, and waits until it is ready.
 	//
@@ -326,6 +345,7 @@ type ConnectorServiceServer interface {
 	//     when an application's base would change. Nothing was changed.
 	//   - ABORTED (REVISION_MISMATCH): the current revision is not `expected_revision`.
 	//   - FAILED_PRECONDITION (ACTION_FAILED): an action in `before` or `after` did not complete.
+	//   - FAILED_PRECONDITION (RELEASE_PENDING): somebody else's Helm has not finished; see `recover`.
 	Upgrade(*UpgradeRequest, grpc.ServerStreamingServer[OperationEvent]) error
 	// Brings the model back to an earlier revision, with the charms that it ran, as a new revision.
 	// Applications that later revisions added are removed. Its other errors are those of Upgrade.
@@ -352,9 +372,11 @@ type ConnectorServiceServer interface {
 	// * NOT_FOUND (INSTANCE_NOT_FOUND): there is no such instance.
 	// * UNAVAILABLE (CONTROLLER_UNREACHABLE): try again later.
 	GetInstanceStatus(context.Context, *GetInstanceStatusRequest) (*GetInstanceStatusResponse, error)
-	// Lists a controller's instances by name. It works while the controller is down.
+	// Lists a controller's instances by name, and the charts' too if the request names no controller.
+	// It works while the controller is down.
 	ListInstances(context.Context, *ListInstancesRequest) (*ListInstancesResponse, error)
-	// Lists an instance's revisions, oldest first. It works while the controller is down.
+	// Lists an instance's revisions, oldest first. It works while the controller is down. A chart's
+	// are read from its cluster.
 	//
 	// * NOT_FOUND (INSTANCE_NOT_FOUND): there is no such instance.
 	ListRevisions(context.Context, *ListRevisionsRequest) (*ListRevisionsResponse, error)
@@ -368,7 +390,7 @@ type ConnectorServiceServer interface {
 	//
 	// * INVALID_ARGUMENT (INVALID_SOURCE): the bundle, charm or archive is wrong.
 	Inspect(context.Context, *InspectRequest) (*InspectResponse, error)
-	// Lists the Kubernetes Services in the namespace of an instance's model.
+	// Lists the Kubernetes Services in the namespace of an instance's model, or those of its chart.
 	//
 	// * NOT_FOUND (INSTANCE_NOT_FOUND, CLUSTER_NOT_FOUND): there is no such instance or cluster.
 	// * NOT_FOUND (NAMESPACE_NOT_FOUND): the instance does not run on that cluster.

@@ -44,7 +44,9 @@ type InspectResponse struct {
 	// What has no effect, and what a deployment would lack.
 	Warnings []string `protobuf:"bytes,9,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	// The README in its archive or beside its bundle file, up to 1 MiB.
-	Readme        string `protobuf:"bytes,10,opt,name=readme,proto3" json:"readme,omitempty"`
+	Readme string `protobuf:"bytes,10,opt,name=readme,proto3" json:"readme,omitempty"`
+	// Set if the source is a Helm chart.
+	Chart         *InspectedChart `protobuf:"bytes,11,opt,name=chart,proto3" json:"chart,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -147,6 +149,13 @@ func (x *InspectResponse) GetReadme() string {
 		return x.Readme
 	}
 	return ""
+}
+
+func (x *InspectResponse) GetChart() *InspectedChart {
+	if x != nil {
+		return x.Chart
+	}
+	return nil
 }
 
 // One application of a source.
@@ -481,7 +490,7 @@ var File_charmline_v1_inspection_proto protoreflect.FileDescriptor
 
 const file_charmline_v1_inspection_proto_rawDesc = "" +
 	"\n" +
-	"\x1dcharmline/v1/inspection.proto\x12\fcharmline.v1\x1a\x1echarmline/v1/application.proto\x1a\x1cgoogle/protobuf/struct.proto\"\x9d\x04\n" +
+	"\x1dcharmline/v1/inspection.proto\x12\fcharmline.v1\x1a\x1echarmline/v1/application.proto\x1a\x18charmline/v1/chart.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xd1\x04\n" +
 	"\x0fInspectResponse\x12 \n" +
 	"\vdescription\x18\x01 \x01(\tR\vdescription\x12\x1e\n" +
 	"\n" +
@@ -495,7 +504,8 @@ const file_charmline_v1_inspection_proto_rawDesc = "" +
 	"\aremoves\x18\b \x03(\tR\aremoves\x12\x1a\n" +
 	"\bwarnings\x18\t \x03(\tR\bwarnings\x12\x16\n" +
 	"\x06readme\x18\n" +
-	" \x01(\tR\x06readme\x1aA\n" +
+	" \x01(\tR\x06readme\x122\n" +
+	"\x05chart\x18\v \x01(\v2\x1c.charmline.v1.InspectedChartR\x05chart\x1aA\n" +
 	"\x13ConsumedOffersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xfa\x02\n" +
@@ -552,25 +562,27 @@ var file_charmline_v1_inspection_proto_goTypes = []any{
 	(*InspectedMachine)(nil),     // 4: charmline.v1.InspectedMachine
 	nil,                          // 5: charmline.v1.InspectResponse.ConsumedOffersEntry
 	nil,                          // 6: charmline.v1.InspectedCharm.OptionsEntry
-	(*structpb.Struct)(nil),      // 7: google.protobuf.Struct
-	(*CharmOption)(nil),          // 8: charmline.v1.CharmOption
+	(*InspectedChart)(nil),       // 7: charmline.v1.InspectedChart
+	(*structpb.Struct)(nil),      // 8: google.protobuf.Struct
+	(*CharmOption)(nil),          // 9: charmline.v1.CharmOption
 }
 var file_charmline_v1_inspection_proto_depIdxs = []int32{
 	1,  // 0: charmline.v1.InspectResponse.applications:type_name -> charmline.v1.InspectedApplication
 	3,  // 1: charmline.v1.InspectResponse.relations:type_name -> charmline.v1.InspectedRelation
 	4,  // 2: charmline.v1.InspectResponse.machines:type_name -> charmline.v1.InspectedMachine
 	5,  // 3: charmline.v1.InspectResponse.consumed_offers:type_name -> charmline.v1.InspectResponse.ConsumedOffersEntry
-	7,  // 4: charmline.v1.InspectedApplication.options:type_name -> google.protobuf.Struct
-	2,  // 5: charmline.v1.InspectedApplication.declared:type_name -> charmline.v1.InspectedCharm
-	6,  // 6: charmline.v1.InspectedCharm.options:type_name -> charmline.v1.InspectedCharm.OptionsEntry
-	7,  // 7: charmline.v1.InspectedCharm.actions:type_name -> google.protobuf.Struct
-	7,  // 8: charmline.v1.InspectedMachine.constraints:type_name -> google.protobuf.Struct
-	8,  // 9: charmline.v1.InspectedCharm.OptionsEntry.value:type_name -> charmline.v1.CharmOption
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	7,  // 4: charmline.v1.InspectResponse.chart:type_name -> charmline.v1.InspectedChart
+	8,  // 5: charmline.v1.InspectedApplication.options:type_name -> google.protobuf.Struct
+	2,  // 6: charmline.v1.InspectedApplication.declared:type_name -> charmline.v1.InspectedCharm
+	6,  // 7: charmline.v1.InspectedCharm.options:type_name -> charmline.v1.InspectedCharm.OptionsEntry
+	8,  // 8: charmline.v1.InspectedCharm.actions:type_name -> google.protobuf.Struct
+	8,  // 9: charmline.v1.InspectedMachine.constraints:type_name -> google.protobuf.Struct
+	9,  // 10: charmline.v1.InspectedCharm.OptionsEntry.value:type_name -> charmline.v1.CharmOption
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_charmline_v1_inspection_proto_init() }
@@ -579,6 +591,7 @@ func file_charmline_v1_inspection_proto_init() {
 		return
 	}
 	file_charmline_v1_application_proto_init()
+	file_charmline_v1_chart_proto_init()
 	file_charmline_v1_inspection_proto_msgTypes[1].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -87,12 +87,12 @@ func (InstanceState) EnumDescriptor() ([]byte, []int) {
 	return file_charmline_v1_instance_proto_rawDescGZIP(), []int{0}
 }
 
-// A bundle or charm that was installed in a model of its own.
+// A bundle or charm in a model of its own, or a chart's release.
 type Instance struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its name, which is unique on its controller.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// The controller that it is on.
+	// The controller that it is on. Empty for a chart.
 	Controller string `protobuf:"bytes,2,opt,name=controller,proto3" json:"controller,omitempty"`
 	// Its model, written `owner/name`.
 	Model string `protobuf:"bytes,3,opt,name=model,proto3" json:"model,omitempty"`
@@ -116,7 +116,13 @@ type Instance struct {
 	Labels map[string]string `protobuf:"bytes,12,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Whether it was ready when it was last seen. Only ListInstances sets it, and not before it has
 	// been seen.
-	Readiness     *KnownReadiness `protobuf:"bytes,13,opt,name=readiness,proto3" json:"readiness,omitempty"`
+	Readiness *KnownReadiness `protobuf:"bytes,13,opt,name=readiness,proto3" json:"readiness,omitempty"`
+	// A chart's namespace.
+	Namespace string `protobuf:"bytes,14,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// The name of a chart's release. Empty for a bundle or a charm.
+	Release string `protobuf:"bytes,15,opt,name=release,proto3" json:"release,omitempty"`
+	// The chart of its current revision, or of its latest if none was applied.
+	Chart         *ChartVersion `protobuf:"bytes,16,opt,name=chart,proto3" json:"chart,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -238,6 +244,27 @@ func (x *Instance) GetLabels() map[string]string {
 func (x *Instance) GetReadiness() *KnownReadiness {
 	if x != nil {
 		return x.Readiness
+	}
+	return nil
+}
+
+func (x *Instance) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *Instance) GetRelease() string {
+	if x != nil {
+		return x.Release
+	}
+	return ""
+}
+
+func (x *Instance) GetChart() *ChartVersion {
+	if x != nil {
+		return x.Chart
 	}
 	return nil
 }
@@ -433,7 +460,9 @@ type UninstallResult struct {
 	// Whether the model was seen to be gone. False if the wait was skipped, or the model was kept.
 	Gone bool `protobuf:"varint,2,opt,name=gone,proto3" json:"gone,omitempty"`
 	// Whether the instance was only forgotten, and its model left as it is.
-	ModelKept     bool `protobuf:"varint,3,opt,name=model_kept,json=modelKept,proto3" json:"model_kept,omitempty"`
+	ModelKept bool `protobuf:"varint,3,opt,name=model_kept,json=modelKept,proto3" json:"model_kept,omitempty"`
+	// For a chart, its release, written `namespace/name`. The two fields above are then about that.
+	Release       string `protobuf:"bytes,4,opt,name=release,proto3" json:"release,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -489,11 +518,18 @@ func (x *UninstallResult) GetModelKept() bool {
 	return false
 }
 
+func (x *UninstallResult) GetRelease() string {
+	if x != nil {
+		return x.Release
+	}
+	return ""
+}
+
 var File_charmline_v1_instance_proto protoreflect.FileDescriptor
 
 const file_charmline_v1_instance_proto_rawDesc = "" +
 	"\n" +
-	"\x1bcharmline/v1/instance.proto\x12\fcharmline.v1\x1a\x1bcharmline/v1/revision.proto\x1a\x19charmline/v1/status.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xad\x04\n" +
+	"\x1bcharmline/v1/instance.proto\x12\fcharmline.v1\x1a\x18charmline/v1/chart.proto\x1a\x1bcharmline/v1/revision.proto\x1a\x19charmline/v1/status.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x97\x05\n" +
 	"\bInstance\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1e\n" +
 	"\n" +
@@ -512,7 +548,10 @@ const file_charmline_v1_instance_proto_rawDesc = "" +
 	" \x01(\rR\brevision\x12\x18\n" +
 	"\aadopted\x18\v \x01(\bR\aadopted\x12:\n" +
 	"\x06labels\x18\f \x03(\v2\".charmline.v1.Instance.LabelsEntryR\x06labels\x12:\n" +
-	"\treadiness\x18\r \x01(\v2\x1c.charmline.v1.KnownReadinessR\treadiness\x1a9\n" +
+	"\treadiness\x18\r \x01(\v2\x1c.charmline.v1.KnownReadinessR\treadiness\x12\x1c\n" +
+	"\tnamespace\x18\x0e \x01(\tR\tnamespace\x12\x18\n" +
+	"\arelease\x18\x0f \x01(\tR\arelease\x120\n" +
+	"\x05chart\x18\x10 \x01(\v2\x1a.charmline.v1.ChartVersionR\x05chart\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x89\x01\n" +
@@ -532,12 +571,13 @@ const file_charmline_v1_instance_proto_rawDesc = "" +
 	"\adry_run\x18\x04 \x01(\bR\x06dryRun\x1aV\n" +
 	"\vCharmsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x121\n" +
-	"\x05value\x18\x02 \x01(\v2\x1b.charmline.v1.ResolvedCharmR\x05value:\x028\x01\"Z\n" +
+	"\x05value\x18\x02 \x01(\v2\x1b.charmline.v1.ResolvedCharmR\x05value:\x028\x01\"t\n" +
 	"\x0fUninstallResult\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x12\n" +
 	"\x04gone\x18\x02 \x01(\bR\x04gone\x12\x1d\n" +
 	"\n" +
-	"model_kept\x18\x03 \x01(\bR\tmodelKept*\xc5\x01\n" +
+	"model_kept\x18\x03 \x01(\bR\tmodelKept\x12\x18\n" +
+	"\arelease\x18\x04 \x01(\tR\arelease*\xc5\x01\n" +
 	"\rInstanceState\x12\x1e\n" +
 	"\x1aINSTANCE_STATE_UNSPECIFIED\x10\x00\x12\x1d\n" +
 	"\x19INSTANCE_STATE_INSTALLING\x10\x01\x12\x1c\n" +
@@ -572,25 +612,27 @@ var file_charmline_v1_instance_proto_goTypes = []any{
 	nil,                             // 7: charmline.v1.SetInstanceLabelsResult.LabelsEntry
 	nil,                             // 8: charmline.v1.RevisionResult.CharmsEntry
 	(*timestamppb.Timestamp)(nil),   // 9: google.protobuf.Timestamp
-	(*Change)(nil),                  // 10: charmline.v1.Change
-	(*ResolvedCharm)(nil),           // 11: charmline.v1.ResolvedCharm
+	(*ChartVersion)(nil),            // 10: charmline.v1.ChartVersion
+	(*Change)(nil),                  // 11: charmline.v1.Change
+	(*ResolvedCharm)(nil),           // 12: charmline.v1.ResolvedCharm
 }
 var file_charmline_v1_instance_proto_depIdxs = []int32{
 	0,  // 0: charmline.v1.Instance.state:type_name -> charmline.v1.InstanceState
 	9,  // 1: charmline.v1.Instance.create_time:type_name -> google.protobuf.Timestamp
 	6,  // 2: charmline.v1.Instance.labels:type_name -> charmline.v1.Instance.LabelsEntry
 	2,  // 3: charmline.v1.Instance.readiness:type_name -> charmline.v1.KnownReadiness
-	9,  // 4: charmline.v1.KnownReadiness.since:type_name -> google.protobuf.Timestamp
-	7,  // 5: charmline.v1.SetInstanceLabelsResult.labels:type_name -> charmline.v1.SetInstanceLabelsResult.LabelsEntry
-	1,  // 6: charmline.v1.RevisionResult.instance:type_name -> charmline.v1.Instance
-	8,  // 7: charmline.v1.RevisionResult.charms:type_name -> charmline.v1.RevisionResult.CharmsEntry
-	10, // 8: charmline.v1.RevisionResult.changes:type_name -> charmline.v1.Change
-	11, // 9: charmline.v1.RevisionResult.CharmsEntry.value:type_name -> charmline.v1.ResolvedCharm
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	10, // 4: charmline.v1.Instance.chart:type_name -> charmline.v1.ChartVersion
+	9,  // 5: charmline.v1.KnownReadiness.since:type_name -> google.protobuf.Timestamp
+	7,  // 6: charmline.v1.SetInstanceLabelsResult.labels:type_name -> charmline.v1.SetInstanceLabelsResult.LabelsEntry
+	1,  // 7: charmline.v1.RevisionResult.instance:type_name -> charmline.v1.Instance
+	8,  // 8: charmline.v1.RevisionResult.charms:type_name -> charmline.v1.RevisionResult.CharmsEntry
+	11, // 9: charmline.v1.RevisionResult.changes:type_name -> charmline.v1.Change
+	12, // 10: charmline.v1.RevisionResult.CharmsEntry.value:type_name -> charmline.v1.ResolvedCharm
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_charmline_v1_instance_proto_init() }
@@ -598,6 +640,7 @@ func file_charmline_v1_instance_proto_init() {
 	if File_charmline_v1_instance_proto != nil {
 		return
 	}
+	file_charmline_v1_chart_proto_init()
 	file_charmline_v1_revision_proto_init()
 	file_charmline_v1_status_proto_init()
 	type x struct{}

@@ -103,7 +103,10 @@ type ObjectStatus struct {
 	// One word for why, usually from the object's controller, such as `ReconcileError`.
 	Reason string `protobuf:"bytes,6,opt,name=reason,proto3" json:"reason,omitempty"`
 	// Why, for people to read.
-	Message       string `protobuf:"bytes,7,opt,name=message,proto3" json:"message,omitempty"`
+	Message string `protobuf:"bytes,7,opt,name=message,proto3" json:"message,omitempty"`
+	// The first value that the target's first `jsonpath=` condition finds, as text. Only a single
+	// value in a status that is up to date is given.
+	FoundValue    *string `protobuf:"bytes,8,opt,name=found_value,json=foundValue,proto3,oneof" json:"found_value,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -183,6 +186,13 @@ func (x *ObjectStatus) GetReason() string {
 func (x *ObjectStatus) GetMessage() string {
 	if x != nil {
 		return x.Message
+	}
+	return ""
+}
+
+func (x *ObjectStatus) GetFoundValue() string {
+	if x != nil && x.FoundValue != nil {
+		return *x.FoundValue
 	}
 	return ""
 }
@@ -729,7 +739,7 @@ var File_charmline_v1_readiness_proto protoreflect.FileDescriptor
 
 const file_charmline_v1_readiness_proto_rawDesc = "" +
 	"\n" +
-	"\x1ccharmline/v1/readiness.proto\x12\fcharmline.v1\x1a\x19charmline/v1/status.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd8\x01\n" +
+	"\x1ccharmline/v1/readiness.proto\x12\fcharmline.v1\x1a\x19charmline/v1/status.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8e\x02\n" +
 	"\fObjectStatus\x12\x1f\n" +
 	"\vapi_version\x18\x01 \x01(\tR\n" +
 	"apiVersion\x12\x12\n" +
@@ -738,7 +748,10 @@ const file_charmline_v1_readiness_proto_rawDesc = "" +
 	"\x04name\x18\x04 \x01(\tR\x04name\x12/\n" +
 	"\averdict\x18\x05 \x01(\x0e2\x15.charmline.v1.VerdictR\averdict\x12\x16\n" +
 	"\x06reason\x18\x06 \x01(\tR\x06reason\x12\x18\n" +
-	"\amessage\x18\a \x01(\tR\amessage\"\x82\x01\n" +
+	"\amessage\x18\a \x01(\tR\amessage\x12$\n" +
+	"\vfound_value\x18\b \x01(\tH\x00R\n" +
+	"foundValue\x88\x01\x01B\x0e\n" +
+	"\f_found_value\"\x82\x01\n" +
 	"\x06Target\x12@\n" +
 	"\n" +
 	"kubernetes\x18\x01 \x01(\v2\x1e.charmline.v1.KubernetesTargetH\x00R\n" +
@@ -845,6 +858,7 @@ func file_charmline_v1_readiness_proto_init() {
 		return
 	}
 	file_charmline_v1_status_proto_init()
+	file_charmline_v1_readiness_proto_msgTypes[0].OneofWrappers = []any{}
 	file_charmline_v1_readiness_proto_msgTypes[1].OneofWrappers = []any{
 		(*Target_Kubernetes)(nil),
 		(*Target_Juju)(nil),

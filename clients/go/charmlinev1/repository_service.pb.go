@@ -26,7 +26,8 @@ type AddRepositoryRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Up to 63 letters, digits, dots, hyphens and underscores, starting with a letter or a digit.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// An http or https URL of a folder, with no user, query or fragment.
+	// An http or https URL of a folder, with no user, query or fragment. A Helm repository is such
+	// a folder. An OCI registry is `oci://HOST/PATH`, or `oci+http://HOST/PATH` if it has no TLS.
 	Url string `protobuf:"bytes,2,opt,name=url,proto3" json:"url,omitempty"`
 	// Sent with each request under `url`, and with no other.
 	//

@@ -234,6 +234,12 @@ const (
 	ChangeAspect_CHANGE_ASPECT_OFFER ChangeAspect = 12
 	// An offer that the model consumes.
 	ChangeAspect_CHANGE_ASPECT_CONSUMED_OFFER ChangeAspect = 13
+	// One of a chart's Kubernetes objects.
+	ChangeAspect_CHANGE_ASPECT_OBJECT ChangeAspect = 14
+	// One of a chart's hooks, which would run.
+	ChangeAspect_CHANGE_ASPECT_HOOK ChangeAspect = 15
+	// A chart's release, of which another tool has made a revision.
+	ChangeAspect_CHANGE_ASPECT_RELEASE ChangeAspect = 16
 )
 
 // Enum value maps for ChangeAspect.
@@ -253,6 +259,9 @@ var (
 		11: "CHANGE_ASPECT_RELATION",
 		12: "CHANGE_ASPECT_OFFER",
 		13: "CHANGE_ASPECT_CONSUMED_OFFER",
+		14: "CHANGE_ASPECT_OBJECT",
+		15: "CHANGE_ASPECT_HOOK",
+		16: "CHANGE_ASPECT_RELEASE",
 	}
 	ChangeAspect_value = map[string]int32{
 		"CHANGE_ASPECT_UNSPECIFIED":    0,
@@ -269,6 +278,9 @@ var (
 		"CHANGE_ASPECT_RELATION":       11,
 		"CHANGE_ASPECT_OFFER":          12,
 		"CHANGE_ASPECT_CONSUMED_OFFER": 13,
+		"CHANGE_ASPECT_OBJECT":         14,
+		"CHANGE_ASPECT_HOOK":           15,
+		"CHANGE_ASPECT_RELEASE":        16,
 	}
 )
 
@@ -323,7 +335,10 @@ type Revision struct {
 	// The reason with which its operation failed, for as long as that operation is kept.
 	ErrorReason string `protobuf:"bytes,10,opt,name=error_reason,json=errorReason,proto3" json:"error_reason,omitempty"`
 	// That error's message, for a caller whose role may see it.
-	ErrorMessage  string `protobuf:"bytes,11,opt,name=error_message,json=errorMessage,proto3" json:"error_message,omitempty"`
+	ErrorMessage string `protobuf:"bytes,11,opt,name=error_message,json=errorMessage,proto3" json:"error_message,omitempty"`
+	// For a chart's instance, the chart. Its revisions are Helm's own, and one that another tool made
+	// has no `operation_id`.
+	Chart         *ChartVersion `protobuf:"bytes,12,opt,name=chart,proto3" json:"chart,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -435,6 +450,13 @@ func (x *Revision) GetErrorMessage() string {
 	return ""
 }
 
+func (x *Revision) GetChart() *ChartVersion {
+	if x != nil {
+		return x.Chart
+	}
+	return nil
+}
+
 // One step from a model as it is to a bundle. It names config keys, and gives their values only
 // in a dry run that asks for them.
 type Change struct {
@@ -443,9 +465,9 @@ type Change struct {
 	Effect ChangeEffect `protobuf:"varint,1,opt,name=effect,proto3,enum=charmline.v1.ChangeEffect" json:"effect,omitempty"`
 	// What it changes about its subject.
 	Aspect ChangeAspect `protobuf:"varint,2,opt,name=aspect,proto3,enum=charmline.v1.ChangeAspect" json:"aspect,omitempty"`
-	// An application, an offer, a bundle's machine, or a relation's two ends.
+	// An application, an offer, a bundle's machine, a relation's two ends, or a chart's object.
 	Subject string `protobuf:"bytes,3,opt,name=subject,proto3" json:"subject,omitempty"`
-	// The keys, endpoints, units or users concerned.
+	// The keys, endpoints, units, users or object's fields concerned.
 	Keys []string `protobuf:"bytes,4,rep,name=keys,proto3" json:"keys,omitempty"`
 	// The whole of it, for people to read.
 	Description string `protobuf:"bytes,5,opt,name=description,proto3" json:"description,omitempty"`
@@ -453,7 +475,8 @@ type Change struct {
 	Stage uint32 `protobuf:"varint,6,opt,name=stage,proto3" json:"stage,omitempty"`
 	// Whether it removes units, an application or a machine, and so may cost data.
 	Destructive bool `protobuf:"varint,7,opt,name=destructive,proto3" json:"destructive,omitempty"`
-	// The options that it sets or resets, if the request has `show_values`.
+	// The options or fields that it sets or resets, if the request has `show_values`. A Secret's are
+	// never given.
 	Values        []*ValueChange `protobuf:"bytes,8,rep,name=values,proto3" json:"values,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -613,7 +636,7 @@ var File_charmline_v1_revision_proto protoreflect.FileDescriptor
 
 const file_charmline_v1_revision_proto_rawDesc = "" +
 	"\n" +
-	"\x1bcharmline/v1/revision.proto\x12\fcharmline.v1\x1a\x19charmline/v1/status.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xab\x04\n" +
+	"\x1bcharmline/v1/revision.proto\x12\fcharmline.v1\x1a\x18charmline/v1/chart.proto\x1a\x19charmline/v1/status.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xdd\x04\n" +
 	"\bRevision\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\rR\x06number\x12.\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x1a.charmline.v1.RevisionKindR\x04kind\x121\n" +
@@ -627,7 +650,8 @@ const file_charmline_v1_revision_proto_rawDesc = "" +
 	"\achanges\x18\t \x03(\v2\x14.charmline.v1.ChangeR\achanges\x12!\n" +
 	"\ferror_reason\x18\n" +
 	" \x01(\tR\verrorReason\x12#\n" +
-	"\rerror_message\x18\v \x01(\tR\ferrorMessage\x1aV\n" +
+	"\rerror_message\x18\v \x01(\tR\ferrorMessage\x120\n" +
+	"\x05chart\x18\f \x01(\v2\x1a.charmline.v1.ChartVersionR\x05chart\x1aV\n" +
 	"\vCharmsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x121\n" +
 	"\x05value\x18\x02 \x01(\v2\x1b.charmline.v1.ResolvedCharmR\x05value:\x028\x01\"\xab\x02\n" +
@@ -660,7 +684,7 @@ const file_charmline_v1_revision_proto_rawDesc = "" +
 	"\x19CHANGE_EFFECT_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11CHANGE_EFFECT_ADD\x10\x01\x12\x18\n" +
 	"\x14CHANGE_EFFECT_UPDATE\x10\x02\x12\x18\n" +
-	"\x14CHANGE_EFFECT_REMOVE\x10\x03*\x99\x03\n" +
+	"\x14CHANGE_EFFECT_REMOVE\x10\x03*\xe6\x03\n" +
 	"\fChangeAspect\x12\x1d\n" +
 	"\x19CHANGE_ASPECT_UNSPECIFIED\x10\x00\x12\x1d\n" +
 	"\x19CHANGE_ASPECT_APPLICATION\x10\x01\x12\x17\n" +
@@ -676,7 +700,10 @@ const file_charmline_v1_revision_proto_rawDesc = "" +
 	"\x12\x1a\n" +
 	"\x16CHANGE_ASPECT_RELATION\x10\v\x12\x17\n" +
 	"\x13CHANGE_ASPECT_OFFER\x10\f\x12 \n" +
-	"\x1cCHANGE_ASPECT_CONSUMED_OFFER\x10\rB\x9b\x01\n" +
+	"\x1cCHANGE_ASPECT_CONSUMED_OFFER\x10\r\x12\x18\n" +
+	"\x14CHANGE_ASPECT_OBJECT\x10\x0e\x12\x16\n" +
+	"\x12CHANGE_ASPECT_HOOK\x10\x0f\x12\x19\n" +
+	"\x15CHANGE_ASPECT_RELEASE\x10\x10B\x9b\x01\n" +
 	"\x10com.charmline.v1B\rRevisionProtoP\x01Z'charmline.invalid/charmline/charmlinev1\xa2\x02\x03CXX\xaa\x02\fCharmline.V1\xca\x02\fCharmline\\V1\xe2\x02\x18Charmline\\V1\\GPBMetadata\xea\x02\rCharmline::V1b\x06proto3"
 
 var (
@@ -703,8 +730,9 @@ var file_charmline_v1_revision_proto_goTypes = []any{
 	(*ValueChange)(nil),           // 6: charmline.v1.ValueChange
 	nil,                           // 7: charmline.v1.Revision.CharmsEntry
 	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
-	(*structpb.Value)(nil),        // 9: google.protobuf.Value
-	(*ResolvedCharm)(nil),         // 10: charmline.v1.ResolvedCharm
+	(*ChartVersion)(nil),          // 9: charmline.v1.ChartVersion
+	(*structpb.Value)(nil),        // 10: google.protobuf.Value
+	(*ResolvedCharm)(nil),         // 11: charmline.v1.ResolvedCharm
 }
 var file_charmline_v1_revision_proto_depIdxs = []int32{
 	0,  // 0: charmline.v1.Revision.kind:type_name -> charmline.v1.RevisionKind
@@ -712,17 +740,18 @@ var file_charmline_v1_revision_proto_depIdxs = []int32{
 	8,  // 2: charmline.v1.Revision.create_time:type_name -> google.protobuf.Timestamp
 	7,  // 3: charmline.v1.Revision.charms:type_name -> charmline.v1.Revision.CharmsEntry
 	5,  // 4: charmline.v1.Revision.changes:type_name -> charmline.v1.Change
-	2,  // 5: charmline.v1.Change.effect:type_name -> charmline.v1.ChangeEffect
-	3,  // 6: charmline.v1.Change.aspect:type_name -> charmline.v1.ChangeAspect
-	6,  // 7: charmline.v1.Change.values:type_name -> charmline.v1.ValueChange
-	9,  // 8: charmline.v1.ValueChange.old_value:type_name -> google.protobuf.Value
-	9,  // 9: charmline.v1.ValueChange.new_value:type_name -> google.protobuf.Value
-	10, // 10: charmline.v1.Revision.CharmsEntry.value:type_name -> charmline.v1.ResolvedCharm
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	9,  // 5: charmline.v1.Revision.chart:type_name -> charmline.v1.ChartVersion
+	2,  // 6: charmline.v1.Change.effect:type_name -> charmline.v1.ChangeEffect
+	3,  // 7: charmline.v1.Change.aspect:type_name -> charmline.v1.ChangeAspect
+	6,  // 8: charmline.v1.Change.values:type_name -> charmline.v1.ValueChange
+	10, // 9: charmline.v1.ValueChange.old_value:type_name -> google.protobuf.Value
+	10, // 10: charmline.v1.ValueChange.new_value:type_name -> google.protobuf.Value
+	11, // 11: charmline.v1.Revision.CharmsEntry.value:type_name -> charmline.v1.ResolvedCharm
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_charmline_v1_revision_proto_init() }
@@ -730,6 +759,7 @@ func file_charmline_v1_revision_proto_init() {
 	if File_charmline_v1_revision_proto != nil {
 		return
 	}
+	file_charmline_v1_chart_proto_init()
 	file_charmline_v1_status_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

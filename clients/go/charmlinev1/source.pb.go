@@ -22,7 +22,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// A bundle or a charm. It never names a path on the server.
+// A bundle, a charm or a Helm chart. It never names a path on the server.
 type Source struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Where it comes from.
@@ -35,6 +35,7 @@ type Source struct {
 	//	*Source_Charmhub
 	//	*Source_Repository
 	//	*Source_Url
+	//	*Source_Chart
 	Kind isSource_Kind `protobuf_oneof:"kind"`
 	// The local charms, includes and resource files that the bundle and its overlays name, by path,
 	// such as `./db.charm`. A charm is a zip or tar.gz. A file that nothing names is refused.
@@ -140,6 +141,15 @@ func (x *Source) GetUrl() *RepositoryUrl {
 	return nil
 }
 
+func (x *Source) GetChart() *HelmChart {
+	if x != nil {
+		if x, ok := x.Kind.(*Source_Chart); ok {
+			return x.Chart
+		}
+	}
+	return nil
+}
+
 func (x *Source) GetFiles() map[string]*File {
 	if x != nil {
 		return x.Files
@@ -171,7 +181,7 @@ type Source_BundleYaml struct {
 }
 
 type Source_Archive struct {
-	// A zip or tar.gz: a charm, or a folder with bundle.yaml and the files that it names.
+	// A zip or tar.gz: a charm, a chart, or a folder with bundle.yaml and the files that it names.
 	Archive []byte `protobuf:"bytes,2,opt,name=archive,proto3,oneof"`
 }
 
@@ -187,13 +197,19 @@ type Source_Charmhub struct {
 
 type Source_Repository struct {
 	// A bundle file or an archive in a repository. The files that a bundle file names are
-	// downloaded from beside it, unless they are in `files`.
+	// downloaded from beside it, unless they are in `files`. To install a chart's archive in this
+	// way, the request must name a namespace.
 	Repository *RepositoryFile `protobuf:"bytes,8,opt,name=repository,proto3,oneof"`
 }
 
 type Source_Url struct {
 	// The same, by a URL that lies under a repository.
 	Url *RepositoryUrl `protobuf:"bytes,9,opt,name=url,proto3,oneof"`
+}
+
+type Source_Chart struct {
+	// A chart in a Helm repository or an OCI registry.
+	Chart *HelmChart `protobuf:"bytes,10,opt,name=chart,proto3,oneof"`
 }
 
 func (*Source_BundleYaml) isSource_Kind() {}
@@ -207,6 +223,8 @@ func (*Source_Charmhub) isSource_Kind() {}
 func (*Source_Repository) isSource_Kind() {}
 
 func (*Source_Url) isSource_Kind() {}
+
+func (*Source_Chart) isSource_Kind() {}
 
 // Changes to a bundle, in the same form as a bundle.
 type Overlay struct {
@@ -643,7 +661,7 @@ var File_charmline_v1_source_proto protoreflect.FileDescriptor
 
 const file_charmline_v1_source_proto_rawDesc = "" +
 	"\n" +
-	"\x19charmline/v1/source.proto\x12\fcharmline.v1\x1a\x1cgoogle/protobuf/struct.proto\"\xe5\x03\n" +
+	"\x19charmline/v1/source.proto\x12\fcharmline.v1\x1a\x18charmline/v1/chart.proto\x1a\x1cgoogle/protobuf/struct.proto\"\x96\x04\n" +
 	"\x06Source\x12!\n" +
 	"\vbundle_yaml\x18\x01 \x01(\tH\x00R\n" +
 	"bundleYaml\x12\x1a\n" +
@@ -653,7 +671,9 @@ const file_charmline_v1_source_proto_rawDesc = "" +
 	"\n" +
 	"repository\x18\b \x01(\v2\x1c.charmline.v1.RepositoryFileH\x00R\n" +
 	"repository\x12/\n" +
-	"\x03url\x18\t \x01(\v2\x1b.charmline.v1.RepositoryUrlH\x00R\x03url\x125\n" +
+	"\x03url\x18\t \x01(\v2\x1b.charmline.v1.RepositoryUrlH\x00R\x03url\x12/\n" +
+	"\x05chart\x18\n" +
+	" \x01(\v2\x17.charmline.v1.HelmChartH\x00R\x05chart\x125\n" +
 	"\x05files\x18\x05 \x03(\v2\x1f.charmline.v1.Source.FilesEntryR\x05files\x121\n" +
 	"\boverlays\x18\x06 \x03(\v2\x15.charmline.v1.OverlayR\boverlays\x12\x12\n" +
 	"\x04path\x18\a \x01(\tR\x04path\x1aL\n" +
@@ -712,21 +732,23 @@ var file_charmline_v1_source_proto_goTypes = []any{
 	(*RepositoryUrl)(nil),         // 5: charmline.v1.RepositoryUrl
 	(*CharmhubCharm)(nil),         // 6: charmline.v1.CharmhubCharm
 	nil,                           // 7: charmline.v1.Source.FilesEntry
-	(*structpb.Struct)(nil),       // 8: google.protobuf.Struct
+	(*HelmChart)(nil),             // 8: charmline.v1.HelmChart
+	(*structpb.Struct)(nil),       // 9: google.protobuf.Struct
 }
 var file_charmline_v1_source_proto_depIdxs = []int32{
 	6, // 0: charmline.v1.Source.charmhub:type_name -> charmline.v1.CharmhubCharm
 	4, // 1: charmline.v1.Source.repository:type_name -> charmline.v1.RepositoryFile
 	5, // 2: charmline.v1.Source.url:type_name -> charmline.v1.RepositoryUrl
-	7, // 3: charmline.v1.Source.files:type_name -> charmline.v1.Source.FilesEntry
-	1, // 4: charmline.v1.Source.overlays:type_name -> charmline.v1.Overlay
-	8, // 5: charmline.v1.ApplicationParameters.config:type_name -> google.protobuf.Struct
-	3, // 6: charmline.v1.Source.FilesEntry.value:type_name -> charmline.v1.File
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	8, // 3: charmline.v1.Source.chart:type_name -> charmline.v1.HelmChart
+	7, // 4: charmline.v1.Source.files:type_name -> charmline.v1.Source.FilesEntry
+	1, // 5: charmline.v1.Source.overlays:type_name -> charmline.v1.Overlay
+	9, // 6: charmline.v1.ApplicationParameters.config:type_name -> google.protobuf.Struct
+	3, // 7: charmline.v1.Source.FilesEntry.value:type_name -> charmline.v1.File
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_charmline_v1_source_proto_init() }
@@ -734,6 +756,7 @@ func file_charmline_v1_source_proto_init() {
 	if File_charmline_v1_source_proto != nil {
 		return
 	}
+	file_charmline_v1_chart_proto_init()
 	file_charmline_v1_source_proto_msgTypes[0].OneofWrappers = []any{
 		(*Source_BundleYaml)(nil),
 		(*Source_Archive)(nil),
@@ -741,6 +764,7 @@ func file_charmline_v1_source_proto_init() {
 		(*Source_Charmhub)(nil),
 		(*Source_Repository)(nil),
 		(*Source_Url)(nil),
+		(*Source_Chart)(nil),
 	}
 	file_charmline_v1_source_proto_msgTypes[1].OneofWrappers = []any{
 		(*Overlay_Yaml)(nil),

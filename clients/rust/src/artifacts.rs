@@ -92,10 +92,11 @@ fn remote(what: &str) -> Result<Option<Kind>> {
 
 /// Keeps a mistaken folder, and whatever is in it, from being uploaded.
 fn deployable(path: &Path) -> Result<&Path> {
-    if path.is_dir() && !path.join("bundle.yaml").exists() && !path.join("metadata.yaml").exists() {
+    let tops = ["bundle.yaml", "metadata.yaml", "Chart.yaml"];
+    if path.is_dir() && !tops.iter().any(|top| path.join(top).exists()) {
         return Err(Error::invalid(format!(
-            "{} has neither bundle.yaml nor metadata.yaml; if it is a charm's source, run \
-             `charmcraft pack` and give the .charm file",
+            "{} has neither bundle.yaml nor metadata.yaml, and no Chart.yaml; if it is a charm's \
+             source, run `charmcraft pack` and give the .charm file",
             path.display()
         )));
     }

@@ -41,10 +41,10 @@ function checkLocal(path: string): string {
     throw new TypeError(`"${path}" does not exist; give a path, ch:NAME, repo:NAME/PATH or a URL`);
   }
   const holds = (name: string): boolean => existsSync(join(path, name));
-  if (status.isDirectory() && !holds("bundle.yaml") && !holds("metadata.yaml")) {
+  if (status.isDirectory() && !["bundle.yaml", "metadata.yaml", "Chart.yaml"].some(holds)) {
     throw new TypeError(
-      `${path} has neither bundle.yaml nor metadata.yaml; if it is a charm's source, ` +
-        "run `charmcraft pack` and give the .charm file",
+      `${path} has neither bundle.yaml nor metadata.yaml, and no Chart.yaml; ` +
+        "if it is a charm's source, run `charmcraft pack` and give the .charm file",
     );
   }
   return path;

@@ -6,6 +6,7 @@ pub mod blob;
 pub mod bundle;
 pub mod channel;
 pub mod charm;
+pub mod chart;
 pub mod complaints;
 pub mod constraints;
 pub mod controller;

@@ -78,6 +78,11 @@ impl Location {
         Self::checked(self.0.join(header)?)
     }
 
+    pub fn with_query<'a>(mut self, pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        self.0.query_pairs_mut().extend_pairs(pairs);
+        self
+    }
+
     /// Resolves `path` against this folder, or this file's folder. The path is plain text, in which
     /// `?` and `%` are literal. It may contain `..`, so the caller must check the result.
     pub fn file(&self, path: &str) -> Result<Self, Error> {

@@ -42,6 +42,14 @@ pub fn check_model(name: &str) -> Result<(), InvalidName> {
     require(ok, name, "name", rule)
 }
 
+/// Checks the name of a Helm release.
+pub fn check_release(name: &str) -> Result<(), String> {
+    let is_valid = name.len() <= 53 && name.split('.').all(|part| check_model(part).is_ok());
+    is_valid.then_some(()).ok_or_else(|| {
+        format!("{name:.100} is no release's name; use up to 53 lower-case letters, digits, dots and inner hyphens")
+    })
+}
+
 /// Checks a cluster's name, which also names the cluster's Juju cloud.
 pub fn check_cluster(name: &str) -> Result<(), InvalidName> {
     check_label(name, "cluster name")

@@ -49,6 +49,12 @@ struct Served {
 }
 
 impl Kind {
+    /// A kind of the core group, which every API server has.
+    pub fn core(name: &str, plural: &str, namespaced: bool) -> Self {
+        let [group, version, name, plural] = ["", "v1", name, plural].map(str::to_owned);
+        Self { group, version, name, plural, namespaced }
+    }
+
     pub fn api_version(&self) -> String {
         if self.group.is_empty() {
             self.version.clone()

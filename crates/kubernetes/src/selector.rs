@@ -23,7 +23,7 @@ impl Selector {
     }
 
     /// Reads a workload's `spec.selector`, or a Service's. An empty one selects nothing.
-    pub(super) fn of_spec(selector: &Value) -> Option<Self> {
+    pub fn of_spec(selector: &Value) -> Option<Self> {
         let selector: kube::core::Selector = match BTreeMap::<String, String>::deserialize(selector)
         {
             Ok(labels) => labels.into_iter().collect(),

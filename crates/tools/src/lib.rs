@@ -1,5 +1,6 @@
 //! Other programs and protocols that workflows drive.
 
+pub mod helm;
 pub mod http;
 pub mod juju_cli;
 mod lines;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
-use tokio::io::AsyncReadExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
 use tokio::process::{Child, Command};
 use tokio::time::{Instant, timeout_at};
@@ -21,7 +21,7 @@ const WARDEN: &str = "read -r line; kill -s KILL 0";
 /// How long output is read after the exit. A daemon that left the group may hold the pipe for ever.
 const DRAIN_LIMIT: Duration = Duration::from_secs(2);
 
-/// A program to run. No shell interprets its arguments, and it has no standard input.
+/// A program to run. No shell interprets its arguments.
 pub struct Program<'a> {
     pub executable: &'a Path,
     pub arguments: &'a [&'a str],
@@ -57,7 +57,22 @@ struct Group {
 }
 
 impl Program<'_> {
+    /// Starts it with no standard input.
     pub fn start(&self) -> io::Result<Running> {
+        self.spawn(Stdio::null())
+    }
+
+    /// For input that must reach neither the command line nor the disk.
+    pub fn start_with_input(&self, input: Vec<u8>) -> io::Result<Running> {
+        let mut running = self.spawn(Stdio::piped())?;
+        if let Some(mut pipe) = running.child.stdin.take() {
+            // The write ends, at the latest, when the program does.
+            tokio::spawn(async move { pipe.write_all(&input).await });
+        }
+        Ok(running)
+    }
+
+    fn spawn(&self, input: Stdio) -> io::Result<Running> {
         let group = Group::new()?;
         let (reader, writer) = io::pipe()?;
         let child = Command::new(self.executable)
@@ -65,7 +80,7 @@ impl Program<'_> {
             .env_clear()
             .envs(self.environment.iter().cloned())
             .current_dir(self.folder)
-            .stdin(Stdio::null())
+            .stdin(input)
             .stdout(writer.try_clone()?)
             .stderr(writer)
             .process_group(group.id.as_raw_pid())
@@ -120,6 +135,10 @@ impl Exit {
     /// A program that a signal killed has not succeeded.
     pub fn is_success(self) -> bool {
         self.0.success()
+    }
+
+    pub fn was_killed(self) -> bool {
+        self.0.signal().is_some()
     }
 }
 

@@ -1,10 +1,12 @@
-//! Converts the requests that change instances. Each conversion destructures its whole message, so
+//! Converts the requests that change an instance on Juju. Each conversion destructures its whole message, so
 //! that a new field cannot be left unread.
 
 use formats::names::ModelName;
 use formats::{labels, names};
 use juju::{Removal, UnitRemoval};
 
+use super::back_end::refuse_for_juju;
+use super::charts::ChartFields;
 use crate::api::actions::check_units;
 use crate::api::fields::{InField, non_empty};
 use crate::api::sources::source;
@@ -21,6 +23,7 @@ use crate::workflows::instances::{
 const MAX_ACTIONS: usize = 100;
 
 pub fn install(request: proto::InstallRequest) -> Result<InstallRequest, Failure> {
+    refuse_for_juju(&request.chart_fields())?;
     let proto::InstallRequest {
         controller,
         name,
@@ -38,12 +41,27 @@ pub fn install(request: proto::InstallRequest) -> Result<InstallRequest, Failure
         show_values,
         labels,
         wait,
+        namespace,
+        release,
+        value_files: _,
+        values: _,
+        value_paths: _,
+        chart_options: _,
         options: _,
     } = request;
     names::check_model(&name).in_field("name")?;
     labels::check(&labels).in_field("labels")?;
     require_dry_run(show_values, dry_run)?;
-    let model = proto::NewModel { model, cloud, cluster, region, credential, model_config };
+    let model = proto::NewModel {
+        model,
+        cloud,
+        cluster,
+        region,
+        credential,
+        model_config,
+        namespace,
+        release,
+    };
     Ok(InstallRequest {
         model: new_model(&name, model)?,
         source: source(sent.unwrap_or_default())?,
@@ -61,6 +79,7 @@ pub fn install(request: proto::InstallRequest) -> Result<InstallRequest, Failure
 }
 
 pub fn upgrade(request: proto::UpgradeRequest) -> Result<UpgradeRequest, Failure> {
+    refuse_for_juju(&request.chart_fields())?;
     let proto::UpgradeRequest {
         controller,
         name,
@@ -82,6 +101,11 @@ pub fn upgrade(request: proto::UpgradeRequest) -> Result<UpgradeRequest, Failure
         before,
         after,
         wait,
+        value_files: _,
+        values: _,
+        value_paths: _,
+        chart_options: _,
+        recover: _,
         options: _,
     } = request;
     names::check_model(&name).in_field("name")?;
@@ -137,8 +161,10 @@ pub fn rollback(request: proto::RollbackRequest) -> Result<RollbackRequest, Fail
         show_values,
         expected_revision,
         wait,
+        recover,
         options: _,
     } = request;
+    refuse_for_juju(&[("recover", recover)])?;
     names::check_model(&name).in_field("name")?;
     require_dry_run(show_values, dry_run)?;
     let (removal, wait) = (UnitRemoval { force, destroy_storage }, fields::wait_settings(wait)?);
@@ -160,7 +186,17 @@ pub fn rollback(request: proto::RollbackRequest) -> Result<RollbackRequest, Fail
 }
 
 pub fn adopt(request: proto::AdoptRequest) -> Result<AdoptRequest, Failure> {
-    let proto::AdoptRequest { controller, name, model, wait, labels, options: _ } = request;
+    let proto::AdoptRequest {
+        controller,
+        name,
+        model,
+        wait,
+        labels,
+        cluster: _,
+        namespace: _,
+        release: _,
+        options: _,
+    } = request;
     labels::check(&labels).in_field("labels")?;
     names::check_model(&name).in_field("name")?;
     let model = NamedModel { controller, name: model_or(&name, &model)? };
@@ -205,7 +241,16 @@ pub fn uninstall(request: proto::UninstallRequest) -> Result<UninstallRequest, F
 }
 
 fn new_model(instance: &str, model: proto::NewModel) -> Result<NewModelRequest, Failure> {
-    let proto::NewModel { model, cloud, cluster, region, credential, model_config } = model;
+    let proto::NewModel {
+        model,
+        cloud,
+        cluster,
+        region,
+        credential,
+        model_config,
+        namespace: _,
+        release: _,
+    } = model;
     let name = model_or(instance, &model)?;
     let (cloud, cluster) = (non_empty(cloud), non_empty(cluster));
     if cloud.is_some() && cluster.is_some() {
@@ -242,7 +287,7 @@ fn actions(
 }
 
 /// The changes of a real run are kept with its revision, where a viewer can read them.
-fn require_dry_run(show_values: bool, dry_run: bool) -> Result<(), Failure> {
+pub fn require_dry_run(show_values: bool, dry_run: bool) -> Result<(), Failure> {
     if show_values && !dry_run {
         return Err(Failure::invalid_field("show_values", "it needs `dry_run`"));
     }

@@ -45,6 +45,7 @@ pub const CALLS: &[Call] = &[
     call("remove-application", "DestroyApplication", "model application"),
     call("label", "SetInstanceLabels", "name labels?"),
     call("server-info", "GetServerInfo", ""),
+    list("releases", "ListReleases", "cluster?", "namespace name revision status instance"),
     list("relations", "ListRelations", "model application?", "id endpoints interface raw_state"),
 
     list("actions list", "ListActions", "model application", "name description"),

@@ -1,15 +1,16 @@
-//! Opens a file, or packs a charm's folder.
+//! Opens a file, or packs the folder of a charm or a chart.
 
 use std::fs;
 use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use bytes::Bytes;
 use formats::archive::Builder;
 use formats::blob::Blob;
-use formats::charm;
+use formats::chart::ignore::{self, Ignored};
+use formats::{charm, chart, yaml};
 
 use super::ignore::Rules;
 
@@ -21,15 +22,22 @@ pub fn open_or_pack(path: &Path) -> anyhow::Result<Blob> {
         if !path.is_dir() {
             return open_file(path);
         }
-        charm::require_built(|name| path.join(name).exists())?;
-        if !path.join("metadata.yaml").exists() {
-            bail!(
-                "it has neither bundle.yaml nor metadata.yaml; if it is a charm's source, run \
-                 `charmcraft pack` and give the .charm file"
+        let (has, mut ignored) = (|name: &str| path.join(name).exists(), Ignored::default());
+        if has(chart::METADATA_FILE) && !has("metadata.yaml") {
+            if has(ignore::FILE) {
+                let rules = Ignored::parse(&yaml::decode(&read_file(&path.join(ignore::FILE))?)?);
+                ignored = rules.map_err(|problem| anyhow!("{}: {problem}", ignore::FILE))?;
+            }
+        } else {
+            charm::require_built(has)?;
+            ensure!(
+                has("metadata.yaml"),
+                "it has neither bundle.yaml nor metadata.yaml, and no Chart.yaml; if it is a charm's \
+                 source, run `charmcraft pack` and give the .charm file"
             );
         }
         let mut builder = Builder::default();
-        pack(&mut builder, path, "", &Rules::outside_charms())?;
+        pack(&mut builder, path, "", &Rules::outside_charms(), &ignored)?;
         Ok(builder.finish()?)
     };
     read().with_context(|| format!("cannot read {}", path.display()))
@@ -48,7 +56,13 @@ pub fn read_file(path: &Path) -> anyhow::Result<Bytes> {
 }
 
 /// Packs entries in name order, so that an unchanged folder gives the same artifact.
-fn pack(builder: &mut Builder, folder: &Path, prefix: &str, rules: &Rules) -> anyhow::Result<()> {
+fn pack(
+    builder: &mut Builder,
+    folder: &Path,
+    prefix: &str,
+    rules: &Rules,
+    ignored: &Ignored,
+) -> anyhow::Result<()> {
     let own = rules.of_charm(folder, prefix)?;
     let rules = own.as_ref().unwrap_or(rules);
     let mut entries = fs::read_dir(folder)?.collect::<Result<Vec<_>, _>>()?;
@@ -59,10 +73,12 @@ fn pack(builder: &mut Builder, folder: &Path, prefix: &str, rules: &Rules) -> an
             .to_str()
             .with_context(|| format!("the name of {} is not UTF-8", path.display()))?;
         let (inner, metadata) = (format!("{prefix}{name}"), entry.metadata()?);
-        if rules.leave_out(&inner, metadata.is_dir()) {
+        if rules.leave_out(&inner, metadata.is_dir())
+            || ignored.leaves_out(&inner, metadata.is_dir())
+        {
             continue;
         } else if metadata.is_dir() {
-            pack(builder, &path, &format!("{inner}/"), rules)?;
+            pack(builder, &path, &format!("{inner}/"), rules, ignored)?;
         } else if metadata.is_symlink() {
             builder.link(&inner, &fs::read_link(&path)?.to_string_lossy())?;
         } else if metadata.is_file() {

@@ -22,7 +22,7 @@ const UPLOAD_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 
 #[derive(clap::Args)]
 pub struct SourceArgs {
-    /// A bundle file, the folder of a bundle or charm, a zip or tar.gz of one, ch:NAME on Charmhub, repo:NAME/PATH, or a URL under a repository
+    /// A bundle file, the folder of a bundle, charm or chart, a zip or tar.gz of one, ch:NAME on Charmhub, helm:REPOSITORY/CHART, oci://HOST/PATH/CHART, repo:NAME/PATH, or a URL under a repository
     #[arg(required = true)]
     source: Option<String>,
     /// A file of changes to the bundle; several apply in order
@@ -37,7 +37,10 @@ pub struct SourceArgs {
     /// The base of a ch: source, as in ubuntu@24.04
     #[arg(long, requires = "source")]
     base: Option<String>,
-    /// The digest that a repo: or URL source must have
+    /// The version of a helm: or oci:// source, or a range such as ^1.2 [default: the latest]
+    #[arg(long, requires = "source")]
+    version: Option<String>,
+    /// The digest that a repo:, helm: or URL source must have
     #[arg(long, value_name = "HEX", requires = "source")]
     sha256: Option<String>,
 }
@@ -47,6 +50,15 @@ pub enum Gathered {
     Local(Fetched),
     /// A source that the server downloads, with the local overlays and the files that they name.
     Remote(source::Kind, Vec<Overlay>, BTreeMap<String, Blob>),
+}
+
+impl Gathered {
+    pub async fn is_chart(&self) -> anyhow::Result<bool> {
+        Ok(match self {
+            Self::Local(fetched) => fetched.chart().await?.is_some(),
+            Self::Remote(kind, ..) => matches!(kind, source::Kind::Chart(_)),
+        })
+    }
 }
 
 impl SourceArgs {
@@ -84,11 +96,22 @@ impl SourceArgs {
     }
 
     fn remote(&self) -> anyhow::Result<Option<source::Kind>> {
-        let Self { source, channel, revision, base, sha256, overlays: _ } = self;
+        let Self { source, channel, revision, base, version, sha256, overlays: _ } = self;
         let [name, channel, base, sha256] =
             [source, channel, base, sha256].map(|flag| flag.clone().unwrap_or_default());
         let (is_pinned, has_digest) = (!channel.is_empty() || !base.is_empty(), !sha256.is_empty());
+        let chart = |repository: &str, name: &str, sha256| {
+            let (repository, name, version) =
+                (repository.into(), name.into(), version.clone().unwrap_or_default());
+            Some(source::Kind::Chart(proto::HelmChart { repository, name, version, sha256 }))
+        };
         let kind = match name.split_once(':') {
+            Some(("oci", _)) => chart("", &name, sha256),
+            Some(("helm", rest)) => {
+                let (repository, name) =
+                    rest.split_once('/').context("write helm:REPOSITORY/CHART")?;
+                chart(repository, name, sha256)
+            }
             Some(("ch" | "cs", _)) => Some(source::Kind::Charmhub(proto::CharmhubCharm {
                 name,
                 channel,
@@ -108,6 +131,8 @@ impl SourceArgs {
             }
             _ => None,
         };
+        let is_published = matches!(kind, Some(source::Kind::Chart(_)));
+        ensure!(is_published || version.is_none(), "--version is for a helm: or oci:// source");
         let is_on_charmhub = matches!(kind, Some(source::Kind::Charmhub(_)));
         ensure!(
             is_on_charmhub || !is_pinned,
@@ -156,6 +181,7 @@ impl Client {
             channel,
             revision,
             base: None,
+            version: None,
             sha256: None,
         };
         self.send_source(args.gather(Purpose::Deploy)?).await

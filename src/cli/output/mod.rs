@@ -14,7 +14,7 @@ use serde_json::{Map, Value};
 
 pub use self::diagnosis::describe_diagnosis;
 pub use self::events::EventPrinter;
-pub use self::results::{describe_result, diff, object_changes};
+pub use self::results::{describe_result, diff, object_changes, place};
 use crate::proto;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]

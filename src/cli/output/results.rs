@@ -50,6 +50,14 @@ pub fn describe_result(result: &outcome::Result) -> String {
         outcome::Result::Upgrade(it) => revision("Upgraded", it),
         outcome::Result::Rollback(it) => revision("Rolled back", it),
         outcome::Result::Adopt(it) => revision("Adopted", it),
+        outcome::Result::Uninstall(it) if !it.release.is_empty() => {
+            match (it.model_kept, it.gone) {
+                (true, _) => {
+                    format!("The instance is forgotten, and release {} stays.", it.release)
+                }
+                (_, gone) => removal("Release", &it.release, gone),
+            }
+        }
         outcome::Result::Uninstall(kept) if kept.model_kept => {
             format!("The instance is forgotten, and model {} stays.", kept.model)
         }
@@ -236,8 +244,18 @@ fn mark(effect: ChangeEffect) -> char {
 }
 
 fn revision(done: &str, result: &RevisionResult) -> String {
-    let proto::Instance { name, model, revision, .. } = result.instance.clone().unwrap_or_default();
-    format!("{done} {name} in model {model}, as revision {revision}.")
+    let instance = result.instance.clone().unwrap_or_default();
+    let proto::Instance { name, revision, .. } = &instance;
+    format!("{done} {name} in {}, as revision {revision}.", place(&instance))
+}
+
+/// An instance's model or release.
+pub fn place(proto::Instance { model, namespace, release, .. }: &proto::Instance) -> String {
+    if release.is_empty() {
+        format!("model {model}")
+    } else {
+        format!("release {namespace}/{release}")
+    }
 }
 
 /// A line for each change, marked as in a diff.

@@ -29,6 +29,7 @@ impl Fetched {
             constraints: Some(proto::to_struct(machine.constraints.0)),
         });
         Ok(InspectResponse {
+            chart: None,
             description: outline.description,
             kubernetes: outline.kubernetes
                 || charms.values().any(|local| local.charm.needs_kubernetes),

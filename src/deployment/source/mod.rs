@@ -13,6 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use bytes::Bytes;
 use formats::blob::Blob;
 use formats::bundle::{Application, Bundle, CharmSource, CharmhubCharm, Parameters, Purpose};
+use formats::chart::Chart;
 use formats::names::Base;
 use juju::Model;
 use tokio::sync::OwnedSemaphorePermit;
@@ -105,6 +106,11 @@ impl Source {
         amendments: Amendments,
     ) -> Result<Loaded, Failure> {
         let (fetched, _turn) = self.fetch(suppliers, Purpose::Deploy).await?;
+        if fetched.chart().await?.is_some() {
+            let problem =
+                "it is a Helm chart; install it as an instance of its own, and name a namespace";
+            return Err(invalid(problem.to_owned()));
+        }
         let mut overrides = fetched.keep_overlays(suppliers.artifacts).await?;
         overrides.add_parameters(amendments.carried.clone());
         overrides.add_parameters(amendments.applications.clone());
@@ -181,6 +187,13 @@ impl Source {
 }
 
 impl Fetched {
+    /// The source's archive, if that is a Helm chart.
+    pub async fn chart(&self) -> Result<Option<Blob>, Failure> {
+        let Main::File(blob) = &self.main else { return Ok(None) };
+        let blob = blob.clone();
+        Ok(tokio::task::spawn_blocking(|| Chart::looks_like_one(&blob)?.then_some(blob)).await?)
+    }
+
     fn add_file(&mut self, path: String, content: Blob) -> Result<(), Failure> {
         self.files.insert(path, content);
         require_within_limit(self.files.values().map(Blob::size).sum())

@@ -80,6 +80,14 @@ impl Controllers {
         self.find(name, "controller")?.handle()
     }
 
+    /// The controller that a request's name stands for, if the caller may use it. Unlike `get`, this
+    /// does not count it among what the call works on.
+    pub fn usable_name(&self, name: &str) -> Option<String> {
+        let known = self.known.read();
+        let name = if name.is_empty() { self.default_among(&known)? } else { name };
+        usable(&known).find(|it| it.name == name).map(|it| it.name.clone())
+    }
+
     pub fn describe(&self, name: &str) -> Result<proto::Controller, Failure> {
         let known = self.find(name, "name")?;
         Ok(known.view(self.default_among(&self.known.read()) == Some(&known.name)))

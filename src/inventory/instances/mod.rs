@@ -1,6 +1,7 @@
 //! Instances and their revisions, as they are stored. An instance is a bundle or a charm in a model
-//! of its own.
+//! of its own, or a chart's release.
 
+pub mod chart;
 mod readiness;
 pub mod record;
 pub mod revision;
@@ -9,7 +10,8 @@ use std::sync::Arc;
 
 use formats::labels::Selector;
 use formats::listing;
-use store::{RecordKey, Store};
+use serde::de::DeserializeOwned;
+use store::{Record, RecordKey, Store};
 
 use self::record::{Instance, State};
 use super::controllers::Controllers;
@@ -17,6 +19,15 @@ use super::models::FoundModel;
 use crate::caller::Scope;
 use crate::failure::{Failure, Reason};
 use crate::{caller, proto};
+
+/// All that lists and the feed need of an instance, whichever its back end.
+pub trait Stored: DeserializeOwned + Send + Sync {
+    fn key(&self) -> RecordKey;
+    /// The operation that made it, which tells it from an earlier instance of its name.
+    fn installed_by(&self) -> &str;
+    fn scopes(&self) -> Vec<Scope>;
+    fn view(&self) -> proto::Instance;
+}
 
 pub struct Instances {
     store: Store,
@@ -33,18 +44,22 @@ impl Instances {
         self.get(self.controllers.get(controller)?.name(), name).await
     }
 
-    /// An instance's revisions, each with its sort key, and the number of the current revision.
+    /// Whether a controller has such an instance that the caller may use. This authorises nothing.
+    pub async fn has(&self, controller: &str, name: &str) -> Result<bool, Failure> {
+        let Some(controller) = self.controllers.usable_name(controller) else { return Ok(false) };
+        let found = self.find(&controller, name).await?;
+        Ok(found.is_some_and(|instance| instance.scopes().iter().all(caller::may_use)))
+    }
+
+    /// An instance's revisions, and the number of the current one.
     pub async fn history(
         &self,
         controller: &str,
         name: &str,
-    ) -> Result<(Vec<(String, proto::Revision)>, u32), Failure> {
+    ) -> Result<(Vec<proto::Revision>, u32), Failure> {
         let instance = self.named(controller, name).await?;
         let all = self.revisions(&instance).await?;
-        Ok((
-            all.iter().map(|entry| (revision::name(entry.number), entry.view())).collect(),
-            instance.revision,
-        ))
+        Ok((all.iter().map(revision::Revision::view).collect(), instance.revision))
     }
 
     /// Lists the instances whose names come after `after`.
@@ -58,23 +73,17 @@ impl Instances {
         Ok(all.iter().map(Instance::view).collect())
     }
 
-    /// Like `list`, by labels, and with each one's last known readiness.
-    pub async fn select(
-        &self,
-        controller: &str,
-        selector: &Selector,
-        after: &str,
-        limit: u32,
-    ) -> Result<Vec<proto::Instance>, Failure> {
+    /// Each instance as a list shows it, with its last known readiness.
+    pub async fn listed(&self, instances: &[impl Stored]) -> Result<Vec<proto::Instance>, Failure> {
         let mut listed = Vec::new();
-        for instance in self.matching(controller, selector, after, limit).await? {
-            let readiness = self.known_readiness(&instance).await?;
+        for instance in instances {
+            let readiness = self.known_readiness(instance).await?;
             listed.push(proto::Instance { readiness, ..instance.view() });
         }
         Ok(listed)
     }
 
-    /// Reads on until it has `limit` that match and that the caller may use.
+    /// A controller's instances by their labels.
     pub async fn matching(
         &self,
         controller: &str,
@@ -82,17 +91,26 @@ impl Instances {
         after: &str,
         limit: u32,
     ) -> Result<Vec<Instance>, Failure> {
-        const SCAN_SIZE: u32 = 500;
         let collection = record::collection(self.controllers.get(controller)?.name());
+        self.scan(&collection, |it: &Instance| selector.matches(&it.labels), after, limit).await
+    }
+
+    /// Reads on until it has `limit` that are wanted and that the caller may use.
+    async fn scan<I: Stored>(
+        &self,
+        collection: &str,
+        is_wanted: impl Fn(&I) -> bool,
+        after: &str,
+        limit: u32,
+    ) -> Result<Vec<I>, Failure> {
+        const SCAN_SIZE: u32 = 500;
         let (mut found, mut after, mut size) = (Vec::new(), after.to_owned(), limit.min(SCAN_SIZE));
         loop {
-            let page = self.store.records(&collection, &after, size).await?;
+            let page = self.store.records(collection, &after, size).await?;
             for payload in &page {
-                let instance = Instance::decode(payload)?;
-                after.clone_from(&instance.name);
-                if selector.matches(&instance.labels)
-                    && instance.scopes().iter().all(caller::may_use)
-                {
+                let instance: I = Record::decode("instance", payload)?;
+                after = instance.key().name;
+                if is_wanted(&instance) && instance.scopes().iter().all(caller::may_use) {
                     found.push(instance);
                 }
             }
@@ -141,7 +159,7 @@ impl Instances {
 
     pub async fn require_absent(&self, controller: &str, name: &str) -> Result<(), Failure> {
         let problem = match self.find(controller, name).await?.map(|existing| existing.state) {
-            None => return Ok(()),
+            None => return self.require_no_chart(name).await,
             Some(State::Uninstalling) => "has not been seen to go; uninstall it again, with a wait",
             Some(_) => "exists already; upgrade it, uninstall it first, or choose another name",
         };
@@ -162,8 +180,12 @@ impl Instances {
     }
 
     pub async fn find(&self, controller: &str, name: &str) -> Result<Option<Instance>, Failure> {
-        let payload = self.store.record(&record::key(controller, name)).await?;
-        payload.map(|payload| Instance::decode(&payload)).transpose()
+        self.read(&record::key(controller, name)).await
+    }
+
+    async fn read<I: Stored>(&self, key: &RecordKey) -> Result<Option<I>, Failure> {
+        let payload = self.store.record(key).await?;
+        Ok(payload.map(|payload| Record::decode("instance", &payload)).transpose()?)
     }
 
     pub async fn get(&self, controller: &str, name: &str) -> Result<Instance, Failure> {

@@ -6,12 +6,11 @@ use prost::Message;
 use serde::{Deserialize, Serialize};
 use store::{Notice, Record, RecordKey};
 
-use super::Instances;
-use super::record::Instance;
+use super::{Instances, Stored};
 use crate::failure::Failure;
 use crate::proto;
 use crate::proto::watch_feed_response::Body;
-use crate::proto::{KnownReadiness, WatchFeedResponse};
+use crate::proto::{InstanceState, KnownReadiness, WatchFeedResponse};
 
 const SUMMARY_BYTES: usize = 500;
 
@@ -24,18 +23,16 @@ struct Known {
     outstanding: String,
 }
 
-pub(super) fn key(instance: &Instance) -> RecordKey {
-    RecordKey {
-        collection: format!("readiness/{}", instance.controller),
-        name: instance.name.clone(),
-    }
+pub(super) fn key(instance: &impl Stored) -> RecordKey {
+    let RecordKey { collection, name } = instance.key();
+    RecordKey { collection: collection.replacen("instances", "readiness", 1), name }
 }
 
 impl Known {
-    fn of(instance: &Instance, payload: Option<&[u8]>) -> Result<Option<Self>, Failure> {
+    fn of(instance: &impl Stored, payload: Option<&[u8]>) -> Result<Option<Self>, Failure> {
         let known =
             payload.map(|payload| Record::decode::<Self>("readiness", payload)).transpose()?;
-        Ok(known.filter(|known| known.installed_by == instance.installed_by))
+        Ok(known.filter(|known| known.installed_by == instance.installed_by()))
     }
 
     fn view(self) -> KnownReadiness {
@@ -46,10 +43,15 @@ impl Known {
 
 impl Instances {
     /// Why the instance cannot count as ready, whatever its workloads say.
-    pub async fn busy_reason(&self, instance: &Instance) -> Result<Option<String>, Failure> {
-        let (Some(activity), id) = (instance.activity(), &instance.changed_by) else {
-            return Ok(None);
+    pub async fn busy_reason(&self, instance: &impl Stored) -> Result<Option<String>, Failure> {
+        let view = instance.view();
+        let activity = match view.state() {
+            InstanceState::Installing => "installed",
+            InstanceState::Updating => "updated",
+            InstanceState::Uninstalling => "uninstalled",
+            _ => return Ok(None),
         };
+        let id = &view.operation_id;
         Ok(Some(match self.store.operation(id).await? {
             Some(row) if row.ended_at.is_none() => format!("being {activity} by operation {id}"),
             _ => format!(
@@ -60,7 +62,7 @@ impl Instances {
 
     pub(super) async fn known_readiness(
         &self,
-        instance: &Instance,
+        instance: &impl Stored,
     ) -> Result<Option<KnownReadiness>, Failure> {
         let stored = self.store.record(&key(instance)).await?;
         Ok(Known::of(instance, stored.as_deref())?.map(Known::view))
@@ -70,33 +72,33 @@ impl Instances {
     /// look finds the same change.
     pub async fn note_readiness(
         &self,
-        instance: &Instance,
+        instance: &impl Stored,
         outstanding: &[String],
         seen_at: Timestamp,
     ) {
         let seen = Known {
-            installed_by: instance.installed_by.clone(),
+            installed_by: instance.installed_by().to_owned(),
             is_ready: outstanding.is_empty(),
             since: seen_at,
             outstanding: shorten(&outstanding.join("; "), SUMMARY_BYTES),
         };
         if let Err(failure) = self.announce_change(instance, seen).await {
             tracing::warn!(
-                instance.name,
+                instance = instance.key().name,
                 "cannot store an instance's readiness: {}",
                 failure.message
             );
         }
     }
 
-    async fn announce_change(&self, instance: &Instance, seen: Known) -> Result<(), Failure> {
+    async fn announce_change<I: Stored>(&self, instance: &I, seen: Known) -> Result<(), Failure> {
         let stored = self.store.record(&key(instance)).await?;
         let known = Known::of(instance, stored.as_deref())?;
         if known.is_some_and(|known| known.is_ready == seen.is_ready || known.since > seen.since) {
             return Ok(());
         }
-        let current = self.find(&instance.controller, &instance.name).await?;
-        let Some(current) = current.filter(|it| it.installed_by == seen.installed_by) else {
+        let current = self.read::<I>(&instance.key()).await?;
+        let Some(current) = current.filter(|it| it.installed_by() == seen.installed_by) else {
             return Ok(());
         };
         let record = Record::json(key(instance), &seen)?;

@@ -6,7 +6,7 @@ use juju::Controller;
 use serde::{Deserialize, Serialize};
 use store::{Record, RecordKey};
 
-use super::{readiness, revision};
+use super::{Stored, readiness, revision};
 use crate::caller::Scope;
 use crate::engine::Claim;
 use crate::failure::Failure;
@@ -119,22 +119,9 @@ impl Instance {
         Ok(Record::decode("instance", payload)?)
     }
 
-    pub fn key(&self) -> RecordKey {
-        key(&self.controller, &self.name)
-    }
-
     /// The registered cluster that its model is on, however it came there.
     pub fn host_cluster(&self) -> Option<&String> {
         self.cluster.as_ref().or(self.adopted_on.as_ref())
-    }
-
-    pub fn scopes(&self) -> Vec<Scope> {
-        let own = [
-            Scope::Controller(self.controller.clone()),
-            Scope::Instance(self.name.clone()),
-            Scope::Model(self.model.name.clone()),
-        ];
-        own.into_iter().chain(self.host_cluster().cloned().map(Scope::Cluster)).collect()
     }
 
     /// The record keys of the instance, of its revisions, and of its readiness.
@@ -171,39 +158,53 @@ impl Instance {
             mark => Ok((mark? == Some(self.mark())).then_some(uuid)),
         }
     }
+}
 
-    /// What an operation was last doing to the instance, unless it was seen to finish.
-    pub(super) fn activity(&self) -> Option<&'static str> {
-        match self.state {
-            State::Installing => Some("installed"),
-            State::Updating => Some("updated"),
-            State::Uninstalling => Some("uninstalled"),
-            State::Installed | State::Failed => None,
-        }
+impl Stored for Instance {
+    fn key(&self) -> RecordKey {
+        key(&self.controller, &self.name)
     }
 
-    pub fn view(&self) -> proto::Instance {
-        let state = match self.state {
-            State::Installing => InstanceState::Installing,
-            State::Installed => InstanceState::Installed,
-            State::Updating => InstanceState::Updating,
-            State::Failed => InstanceState::Failed,
-            State::Uninstalling => InstanceState::Uninstalling,
-        };
+    fn installed_by(&self) -> &str {
+        &self.installed_by
+    }
+
+    fn scopes(&self) -> Vec<Scope> {
+        let own = [
+            Scope::Controller(self.controller.clone()),
+            Scope::Instance(self.name.clone()),
+            Scope::Model(self.model.name.clone()),
+        ];
+        own.into_iter().chain(self.host_cluster().cloned().map(Scope::Cluster)).collect()
+    }
+
+    fn view(&self) -> proto::Instance {
         proto::Instance {
             name: self.name.clone(),
             controller: self.controller.clone(),
             model: self.model.to_string(),
             model_uuid: self.model_uuid.clone().unwrap_or_default(),
             cluster: self.cluster.clone().unwrap_or_default(),
-            state: state.into(),
+            state: self.state.view().into(),
             applications: self.goal.units.keys().cloned().collect(),
             operation_id: self.changed_by.clone(),
             create_time: Some(proto::timestamp(self.created_at)),
             revision: self.revision,
             adopted: self.adopted,
             labels: self.labels.clone(),
-            readiness: None,
+            ..Default::default()
+        }
+    }
+}
+
+impl State {
+    pub(super) fn view(self) -> InstanceState {
+        match self {
+            Self::Installing => InstanceState::Installing,
+            Self::Installed => InstanceState::Installed,
+            Self::Updating => InstanceState::Updating,
+            Self::Failed => InstanceState::Failed,
+            Self::Uninstalling => InstanceState::Uninstalling,
         }
     }
 }

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use store::{Record, RecordKey};
 
-use super::Instances;
 use super::record::Instance;
+use super::{Instances, Stored};
 use crate::failure::{Failure, Reason};
 use crate::inventory::workloads::{Change, Workload};
 use crate::proto;
@@ -60,28 +60,40 @@ fn collection(instance: &Instance) -> String {
     format!("revisions/{}/{}", instance.controller, instance.name)
 }
 
+impl Kind {
+    /// The kind, and the revision that it restores.
+    pub fn view(self) -> (RevisionKind, u32) {
+        match self {
+            Self::Install => (RevisionKind::Install, 0),
+            Self::Upgrade => (RevisionKind::Upgrade, 0),
+            Self::Rollback { restores } => (RevisionKind::Rollback, restores),
+            Self::Adopt => (RevisionKind::Adopt, 0),
+        }
+    }
+}
+
+impl RevisionState {
+    pub fn view(self) -> proto::RevisionState {
+        match self {
+            Self::Applying => proto::RevisionState::Applying,
+            Self::Applied => proto::RevisionState::Applied,
+            Self::Failed => proto::RevisionState::Failed,
+            Self::Undone => proto::RevisionState::Undone,
+        }
+    }
+}
+
 impl Revision {
     pub fn record(&self, instance: &Instance) -> Result<Record, Failure> {
         Ok(Record::json(key(instance, self.number), self)?)
     }
 
     pub fn view(&self) -> proto::Revision {
-        let (kind, restores) = match self.kind {
-            Kind::Install => (RevisionKind::Install, 0),
-            Kind::Upgrade => (RevisionKind::Upgrade, 0),
-            Kind::Rollback { restores } => (RevisionKind::Rollback, restores),
-            Kind::Adopt => (RevisionKind::Adopt, 0),
-        };
-        let state = match self.state {
-            RevisionState::Applying => proto::RevisionState::Applying,
-            RevisionState::Applied => proto::RevisionState::Applied,
-            RevisionState::Failed => proto::RevisionState::Failed,
-            RevisionState::Undone => proto::RevisionState::Undone,
-        };
+        let (kind, restores) = self.kind.view();
         proto::Revision {
             number: self.number,
             kind: kind.into(),
-            state: state.into(),
+            state: self.state.view().into(),
             restores,
             operation_id: self.operation_id.clone(),
             create_time: Some(proto::timestamp(self.created_at)),

@@ -24,13 +24,14 @@ pub enum Place {
 }
 
 /// A file that may be downloaded, with all the places that its redirects may lead to.
+#[derive(Clone)]
 pub struct Download {
-    url: Location,
-    sha256: Option<String>,
+    pub(super) url: Location,
+    pub(super) sha256: Option<String>,
     /// The allowed origins, in order of preference where several contain a URL.
-    sites: Vec<Origin>,
-    limits: DownloadLimits,
-    turns: Arc<Semaphore>,
+    pub(super) sites: Vec<Origin>,
+    pub(super) limits: DownloadLimits,
+    pub(super) turns: Arc<Semaphore>,
 }
 
 impl Repositories {
@@ -74,7 +75,7 @@ impl Repositories {
     }
 
     /// The origins of all repositories, with the deepest path first.
-    async fn sites(&self) -> Result<Vec<Origin>, Failure> {
+    pub(super) async fn sites(&self) -> Result<Vec<Origin>, Failure> {
         let mut sites: Vec<Origin> =
             self.all().await?.into_iter().map(|repository| repository.site).collect();
         sites.sort_by_key(|site| Reverse(site.root.depth()));
@@ -83,6 +84,12 @@ impl Repositories {
 }
 
 impl Download {
+    /// Lowers the limit on its size.
+    pub fn within(mut self, max_bytes: u64) -> Self {
+        self.limits.max_bytes = self.limits.max_bytes.min(max_bytes);
+        self
+    }
+
     pub async fn content(&self) -> Result<Blob, Failure> {
         let content = self.get(&self.url).await?;
         let Some(expected) = &self.sha256 else { return Ok(content) };
@@ -103,7 +110,7 @@ impl Download {
         self.get(&within(home, &self.url, path)?).await
     }
 
-    async fn get(&self, url: &Location) -> Result<Blob, Failure> {
+    pub(super) async fn get(&self, url: &Location) -> Result<Blob, Failure> {
         let _turn = self.turns.acquire().await;
         let content = http::download(&self.sites, url, self.limits).await;
         content.map_err(|error| errors::of_download(url, error))

@@ -1,5 +1,6 @@
 //! The named locations that the server may download from, and downloading from them.
 
+mod charts;
 mod downloads;
 mod errors;
 
@@ -15,6 +16,7 @@ use tools::http as client;
 pub use tools::http::Limits as DownloadLimits;
 use tools::http::{Credentials, Fault, Origin};
 
+pub use self::charts::RemoteChart;
 pub use self::downloads::{Download, Place, RemoteFile};
 use crate::engine::Claim;
 use crate::failure::{Failure, Reason};
@@ -112,6 +114,10 @@ impl Repositories {
 
     /// Probes a repository. Many servers list no folders, so 403 and 404 count as healthy.
     pub async fn check(&self, site: &Origin) -> Result<StatusCode, Failure> {
+        let site = &match site.is_registry {
+            true => self.registry_api(site).await?,
+            false => site.clone(),
+        };
         let fault = match client::probe(site, self.limits).await {
             Ok(status) if status == StatusCode::UNAUTHORIZED || status.is_server_error() => {
                 Fault::Status(status)
@@ -132,7 +138,7 @@ impl Repository {
         };
         proto::Repository {
             name: self.name.clone(),
-            url: self.site.root.to_string(),
+            url: self.site.url(),
             authentication: authentication.into(),
             has_ca_certificate: self.site.ca_certificate.is_some(),
         }

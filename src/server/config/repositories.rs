@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Error, bail, ensure};
-use formats::location::Location;
 use formats::names;
 use formats::names::InvalidName;
 use secrecy::{ExposeSecret, SecretString};
@@ -43,11 +42,11 @@ impl Named for Entry {
     }
 
     fn check(self, folder: &Folder) -> anyhow::Result<Origin> {
-        let root = Location::parse_folder(&self.url).context("`url`")?;
+        let site = Origin::parse(&self.url).context("`url`")?;
         let ca_certificate =
             folder.ca_certificate(self.ca_certificate, self.ca_certificate_file)?;
         ensure!(
-            ca_certificate.is_none() || root.is_secure(),
+            ca_certificate.is_none() || site.root.is_secure(),
             "`ca_certificate` has no use with an http URL; write https"
         );
         let password = folder.secret("password", self.password, self.password_file)?;
@@ -63,6 +62,6 @@ impl Named for Entry {
             _ => bail!("give `user` and `password`, or `token`, or none of them"),
         };
         credentials.as_ref().map(Credentials::header).transpose().map_err(Error::msg)?;
-        Ok(Origin { root, credentials, ca_certificate })
+        Ok(Origin { credentials, ca_certificate, ..site })
     }
 }

@@ -1,5 +1,6 @@
 //! RemoveCluster: uninstall a cluster's instances if told to, and delete what AddCluster made.
 
+use formats::labels::Selector;
 use formats::listing;
 use futures::future::join_all;
 use juju::Removal;
@@ -9,15 +10,18 @@ use tools::juju_cli::Destruction;
 
 use super::cloud;
 use super::cloud::CloudSteps;
+use crate::charts::RemovalRequest;
 use crate::engine::{Claim, Interruption, Operation, Planned, Update, Workflow};
 use crate::failure::{Failure, Reason};
 use crate::inventory::clusters::record::{Hosting, Registration, State};
 use crate::inventory::clusters::{log_in, record};
+use crate::inventory::instances::chart::ChartInstance;
 use crate::proto::{Outcome, RemoveClusterResult, outcome};
-use crate::workflows::Context;
+use crate::workflows::back_ends::{self, For};
 use crate::workflows::controllers::{DestroyPlan, DestroyRequest};
 use crate::workflows::instances::{Uninstall, UninstallRequest};
 use crate::workflows::juju_account::AccountSteps;
+use crate::workflows::{Context, charts};
 
 const BEGIN: &str = "begin";
 const DELETE_ACCOUNT: &str = "delete account";
@@ -63,6 +67,10 @@ impl Workflow<Context> for RemoveCluster {
             return Err(context.clusters.not_found(&name).await?.in_field("name"));
         };
         let mut plan = Plan { cluster, uninstall, keep_service_account, destruction: None };
+        for request in chart_removals(context, &plan).await? {
+            charts::Uninstall::claim(context, &request)?.refuse_if_held(&context.store).await?;
+            context.charts().plan_removal(request).await?;
+        }
         let Some(hosting) = &plan.cluster.hosting else { return Ok(plan.into()) };
 
         // Make every check now, before any instance is uninstalled.
@@ -105,15 +113,15 @@ impl Workflow<Context> for RemoveCluster {
         operation: &Operation,
         plan: &Plan,
     ) -> Result<Outcome, Failure> {
-        let Registration { name, hosting, .. } = &plan.cluster;
+        let name = &plan.cluster.name;
         if !operation.has_begun(BEGIN) {
             context.clusters.require_unchanged(name, Some(&plan.cluster)).await?;
             // From here on, no install is placed on the cluster.
             let removing = plan.cluster.record_as(State::Removing, operation.id())?;
             operation.commit(Update::new().done(BEGIN, &()).put(removing)).await;
         }
-        if let Some(hosting) = hosting.as_ref().filter(|_| !operation.has_begun(FORGET))
-            && let Err(failure) = dismantle(context, operation, plan, hosting).await
+        if !operation.has_begun(FORGET)
+            && let Err(failure) = dismantle(context, operation, plan).await
         {
             return Err(give_up(operation, plan, failure).await);
         }
@@ -142,19 +150,19 @@ impl Workflow<Context> for RemoveCluster {
     }
 }
 
-async fn dismantle(
-    context: &Context,
-    operation: &Operation,
-    plan: &Plan,
-    hosting: &Hosting,
-) -> Result<(), Failure> {
+async fn dismantle(context: &Context, operation: &Operation, plan: &Plan) -> Result<(), Failure> {
     let cluster = &plan.cluster;
+    for helm in chart_removals(context, plan).await? {
+        uninstall(context, operation, helm.name.clone(), For::Helm { helm }).await?;
+    }
+    let Some(hosting) = &cluster.hosting else { return Ok(()) };
     if !plan.destruction.as_ref().is_some_and(|destruction| destruction.has_begun(operation)) {
         let uninstalls = uninstalls(context, plan, hosting).await?;
         // Wait for every uninstall, so that none is left running after another has failed.
-        let ended =
-            join_all(uninstalls.into_iter().map(|request| uninstall(context, operation, request)))
-                .await;
+        let ended = join_all(uninstalls.into_iter().map(|request| {
+            uninstall(context, operation, request.name.clone(), For::Juju(request))
+        }))
+        .await;
         ended.into_iter().collect::<Result<(), _>>()?;
     }
     if let Some(destruction) = &plan.destruction {
@@ -184,13 +192,7 @@ async fn uninstalls(
 ) -> Result<Vec<UninstallRequest>, Failure> {
     let (controller, cluster) = (&hosting.controller, &plan.cluster.name);
     let names = context.instances.on_cluster(controller, cluster).await?;
-    let Some(removal) = plan.uninstall else {
-        let message = format!(
-            "cluster {cluster} still has instances ({}); uninstall them, or set `uninstall`",
-            listing(&names)
-        );
-        return names.is_empty().then(Vec::new).ok_or(Reason::ClusterInUse.because(message));
-    };
+    let Some(removal) = plan.removal_of(&names)? else { return Ok(Vec::new()) };
     let request = |name| UninstallRequest {
         destroy_model: None,
         controller: controller.clone(),
@@ -201,13 +203,46 @@ async fn uninstalls(
     Ok(names.into_iter().map(request).collect())
 }
 
+/// The same for its charts' instances. An adopted release is only forgotten.
+async fn chart_removals(context: &Context, plan: &Plan) -> Result<Vec<RemovalRequest>, Failure> {
+    let (cluster, any) = (Some(plan.cluster.name.as_str()), Selector::default());
+    let instances = context.instances.charts(cluster, &any, "", u32::MAX).await?;
+    let names = Vec::from_iter(instances.iter().map(|instance| instance.name.clone()));
+    let Some(Removal { force, destroy_storage }) = plan.removal_of(&names)? else {
+        return Ok(Vec::new());
+    };
+    let request = |instance: ChartInstance| RemovalRequest {
+        destroy_release: Some(!instance.adopted),
+        name: instance.name,
+        force,
+        destroy_storage,
+        skip_wait: false,
+    };
+    Ok(instances.into_iter().map(request).collect())
+}
+
+impl Plan {
+    /// How to uninstall these instances. It refuses any, unless the request said how.
+    fn removal_of(&self, names: &[String]) -> Result<Option<Removal>, Failure> {
+        if self.uninstall.is_some() || names.is_empty() {
+            return Ok(self.uninstall);
+        }
+        let (cluster, names) = (&self.cluster.name, listing(names));
+        let message = format!(
+            "cluster {cluster} still has instances ({names}); uninstall them, or set `uninstall`"
+        );
+        Err(Reason::ClusterInUse.because(message))
+    }
+}
+
 async fn uninstall(
     context: &Context,
     operation: &Operation,
-    request: UninstallRequest,
+    name: String,
+    request: For<UninstallRequest, RemovalRequest>,
 ) -> Result<(), Failure> {
-    let subject = format!("instance {}", request.name);
-    match operation.delegate::<Uninstall, _>(context, &subject, request).await {
+    let subject = format!("instance {name}");
+    match operation.delegate::<back_ends::Uninstall, _>(context, &subject, request).await {
         Err(failure) if failure.reason == Reason::InstanceNotFound => Ok(()),
         ended => ended,
     }

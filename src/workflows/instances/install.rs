@@ -19,9 +19,9 @@ use crate::engine::{
     Aftermath, Claim, Interruption, Operation, Planned, Recovery, Undoable, Update, Workflow,
 };
 use crate::failure::Failure;
-use crate::inventory::instances::record;
 use crate::inventory::instances::record::{Instance, State};
 use crate::inventory::instances::revision::Kind;
+use crate::inventory::instances::{Stored, record};
 use crate::inventory::models::model_lock;
 use crate::inventory::workloads::{Footprint, Workload};
 use crate::proto::{Outcome, RevisionResult, outcome};

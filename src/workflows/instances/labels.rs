@@ -18,12 +18,15 @@ pub struct SetInstanceLabels {
 }
 
 impl SetInstanceLabels {
+    pub fn apply_to(&self, labels: &mut Labels) -> Result<(), Failure> {
+        labels.retain(|key, _| !self.remove.contains(key));
+        labels.extend(self.labels.clone());
+        labels::check(labels).map_err(|problem| Failure::invalid_field("labels", problem))
+    }
+
     async fn relabelled(&self, context: &Context) -> Result<Instance, Failure> {
         let mut instance = context.instances.named(&self.controller, &self.name).await?;
-        instance.labels.retain(|key, _| !self.remove.contains(key));
-        instance.labels.extend(self.labels.clone());
-        labels::check(&instance.labels)
-            .map_err(|problem| Failure::invalid_field("labels", problem))?;
+        self.apply_to(&mut instance.labels)?;
         Ok(instance)
     }
 }

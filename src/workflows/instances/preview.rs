@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 use super::apply::{Desired, END};
 use crate::deployment::{Live, Plan};
 use crate::engine::{Operation, Update};
+use crate::inventory::instances::Stored;
 use crate::inventory::instances::record::Instance;
 use crate::inventory::workloads::{Action, Change};
 use crate::proto;

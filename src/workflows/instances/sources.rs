@@ -10,6 +10,7 @@ use juju::{Controller, Model, Refusal};
 
 use super::change::Observed;
 use crate::caller::{self, Scope};
+use crate::charts;
 use crate::deployment::{Amendments, Live, Loaded, Source};
 use crate::failure::{Failure, Reason};
 use crate::inventory::workloads::{Charm, Workload};
@@ -30,6 +31,9 @@ pub async fn inspect(
     }
     let (fetched, _turn) =
         source.fetch(context.suppliers(charmhub.as_deref()), Purpose::Inspect).await?;
+    if let Some(chart) = fetched.chart().await? {
+        return charts::inspect(chart).await;
+    }
     tokio::task::spawn_blocking(|| fetched.inspect(amendments)).await?
 }
 

@@ -8,6 +8,7 @@ use juju::status::Status;
 
 use crate::deployment::Policy;
 use crate::failure::Failure;
+use crate::inventory::instances::Stored;
 use crate::inventory::instances::record::Instance;
 use crate::workflows::Context;
 use crate::{deployment, proto, readiness, views};

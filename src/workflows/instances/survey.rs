@@ -29,7 +29,10 @@ pub async fn keep_surveying(context: Arc<Context>, interval: Duration) {
 
 async fn survey_all(context: &Context) {
     let names = context.controllers.names();
-    for ended in join_all(names.iter().map(|name| survey(context, name).boxed())).await {
+    let clusters = context.clusters.list("", u32::MAX).await.unwrap_or_default();
+    let of_juju = names.iter().map(|name| survey(context, name).boxed());
+    let of_charts = clusters.iter().map(|cluster| survey_charts(context, &cluster.name).boxed());
+    for ended in join_all(of_juju.chain(of_charts)).await {
         if let Err(failure) = ended {
             tracing::debug!("some instances keep their last known readiness: {}", failure.message);
         }
@@ -45,10 +48,22 @@ async fn survey(context: &Context, controller: &str) -> Result<(), Failure> {
         let Some(instance) = context.instances.find(&listed.controller, &listed.name).await? else {
             return Ok(());
         };
-        match look(context, controller, &instance).await {
-            Err(outage) if outage.reason.code() == Code::Unavailable => Err(outage),
-            _ => Ok(()),
-        }
+        only_outage(look(context, controller, &instance).await)
     };
     stream::iter(all.into_iter().map(Ok)).try_for_each_concurrent(LOOKS_AT_ONCE, look_at).await
+}
+
+async fn survey_charts(context: &Context, cluster: &str) -> Result<(), Failure> {
+    for listed in
+        context.instances.charts(Some(cluster), &Selector::default(), "", u32::MAX).await?
+    {
+        if let Some(instance) = context.instances.find_chart(&listed.name).await? {
+            only_outage(context.charts().status(&instance, false).await)?;
+        }
+    }
+    Ok(())
+}
+
+fn only_outage<T>(looked: Result<T, Failure>) -> Result<(), Failure> {
+    looked.err().filter(|failure| failure.reason.code() == Code::Unavailable).map_or(Ok(()), Err)
 }

@@ -94,6 +94,7 @@ impl Workflow<Context> for Uninstall {
             model: plan.model.clone(),
             gone: gone && !plan.keeps_model,
             model_kept: plan.keeps_model,
+            release: String::new(),
         };
         Ok(outcome::Result::Uninstall(result).into())
     }

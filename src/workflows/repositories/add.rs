@@ -63,10 +63,10 @@ async fn is_new(
     Repository { name, site }: &Repository,
 ) -> Result<bool, Failure> {
     match context.repositories.find(name).await? {
-        Some(earlier) if earlier.site.root != site.root => {
+        Some(earlier) if earlier.site.url() != site.url() => {
             let message = format!(
                 "repository {name} is at {}; remove it first, or choose another name",
-                earlier.site.root
+                earlier.site.url()
             );
             Err(Reason::RepositoryExists.because(message).in_field("name"))
         }

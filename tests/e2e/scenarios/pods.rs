@@ -1,5 +1,7 @@
 //! The main job on real pods. The sandbox runs none, so these have only the live form.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 use tokio::process::Command;
 use tonic::Code;
@@ -7,8 +9,9 @@ use tonic::Code;
 use super::Stage;
 use super::units::{AWKWARD, cancel_a_command, copy_both_ways};
 use crate::support::witness::{self, BROKEN, CONTAINER, assert_seen};
-use crate::support::{assert_mentions, live_kubeconfig, merged};
+use crate::support::{assert_mentions, live_kubeconfig, merged, zip_of_folder};
 
+const GREETER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/greeter");
 const STORE: &str = "storage:\n  data: {type: filesystem}\n";
 
 live_scenarios!(
@@ -18,6 +21,7 @@ live_scenarios!(
     volumes_go_only_by_decision,
     a_crashing_pods_last_words_explain_its_deployment,
     commands_and_files_reach_both_containers_of_a_pod,
+    the_example_chart_serves_its_page_and_explains_a_bad_upgrade,
 );
 
 async fn with_cluster(scenario: impl AsyncFnOnce(&Stage, &str)) {
@@ -215,4 +219,36 @@ async fn commands_and_files_reach_both_containers_of_a_pod(stage: &Stage, cluste
     }
     copy_both_ways(stage, name, "db/0", &[]).await;
     copy_both_ways(stage, name, "db/leader", &["--container", "app"]).await;
+}
+
+async fn the_example_chart_serves_its_page_and_explains_a_bad_upgrade(
+    stage: &Stage,
+    cluster: &str,
+) {
+    let name = stage.unique("greeter");
+    let source = json!({"archive": zip_of_folder(Path::new(GREETER))});
+    let values = json!({"image": "rig.invalid/workload:1", "greeting": "Welcome", "replicas": 2});
+    let request = json!({"name": name, "cluster": cluster, "namespace": name, "source": source, "values": values});
+    let page = async || {
+        let fetch =
+            ["exec", "-n", &name, &format!("deploy/{name}"), "--", "cat", "/tmp/index.html"];
+        kubectl(&fetch).await
+    };
+    let installed = stage.start("Install", request).await.end().await;
+    installed.success();
+    assert_eq!((installed.log(), &*page().await), (vec!["the page is served"], "Welcome\n"));
+
+    let options = json!({"timeout": "25s"});
+    let bad = json!({"name": name, "values": {"greeting": ""}, "atomic": true, "options": options});
+    let ended = stage.start("Upgrade", bad).await.end().await;
+    ended.failure(Code::DeadlineExceeded, "TIMEOUT").mentions(&["undone, and is ready"]);
+    assert_mentions(&ended.outcome["error"]["diagnosis"].to_string(), &["there is nothing to say"]);
+    assert_eq!(page().await, "Welcome\n");
+
+    let status = stage.call("GetInstanceStatus", json!({"name": name})).await;
+    assert_eq!((&status["ready"], &status["drift"]), (&json!(true), &json!([])));
+    let listed = stage.call("ListReleases", json!({"cluster": cluster, "namespace": name})).await;
+    assert_eq!(listed["releases"][0]["status"], "deployed");
+    stage.succeed("Uninstall", json!({"name": name})).await;
+    assert_eq!(kubectl(&["get", "-n", &name, "deploy,job,service,secret", "-o", "name"]).await, "");
 }

@@ -102,8 +102,9 @@ def _check_local(path: Path) -> None:
         raise FileNotFoundError(
             f"{path} does not exist; give a file, a folder, ch:NAME, repo:NAME/PATH or a URL"
         )
-    if path.is_dir() and not any((path / top).exists() for top in ("bundle.yaml", "metadata.yaml")):
+    tops = "bundle.yaml", "metadata.yaml", "Chart.yaml"
+    if path.is_dir() and not any((path / top).exists() for top in tops):
         raise ValueError(
-            f"{path} has neither bundle.yaml nor metadata.yaml; if it is a charm's source, run "
-            "`charmcraft pack` and give the .charm file"
+            f"{path} has neither bundle.yaml nor metadata.yaml, and no Chart.yaml; if it is a "
+            "charm's source, run `charmcraft pack` and give the .charm file"
         )

@@ -65,3 +65,9 @@ async def east(client, tmp_path):
     with rigs.controller(tmp_path / "east", "east", "2.9") as request:
         await client.follow(client.controllers.RegisterController, request).result()
         yield request.name
+
+
+@pytest.fixture(scope="session")
+def kubectl(tmp_path_factory):
+    with rigs.kubernetes(tmp_path_factory.mktemp("plane")) as kubeconfig:
+        yield rigs.Kubectl(kubeconfig)

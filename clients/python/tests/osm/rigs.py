@@ -68,6 +68,47 @@ def kubernetes(folder):
         subprocess.run([KUBE_RIG, "down", folder], check=True)
 
 
+class Kubectl:
+    """Reads and writes objects behind the connectors' backs."""
+
+    def __init__(self, config_file):
+        self.config_file = config_file
+
+    def __call__(self, *arguments, input=None):
+        command = ["kubectl", "--kubeconfig", self.config_file, *arguments]
+        return subprocess.run(
+            command, input=input, text=True, check=True, stdout=subprocess.PIPE
+        ).stdout
+
+    def get(self, namespace, object):
+        return yaml.safe_load(
+            self("get", "-n", namespace, object, "--ignore-not-found", "-o", "yaml")
+        )
+
+    def put(self, api_version, kind, name, namespace="default", **rest):
+        metadata = {"name": name, "namespace": namespace}
+        object = {"apiVersion": api_version, "kind": kind, "metadata": metadata, **rest}
+        self("apply", "--server-side", "-f", "-", input=yaml.safe_dump(object))
+
+    def define(self, group, version, kind):
+        """Adds a kind with no schema, whose status is written with the rest."""
+        name = f"{kind.lower()}s.{group}"
+        schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+        versions = [
+            {
+                "name": version,
+                "served": True,
+                "storage": True,
+                "schema": {"openAPIV3Schema": schema},
+            }
+        ]
+        names = {"kind": kind, "plural": f"{kind.lower()}s"}
+        spec = {"group": group, "scope": "Namespaced", "names": names, "versions": versions}
+        self.put("apiextensions.k8s.io/v1", "CustomResourceDefinition", name, spec=spec)
+        self("wait", "--for=jsonpath={.status.acceptedNames.kind}=" + kind, f"crd/{name}")
+        self("wait", "--for=condition=Established", f"crd/{name}")
+
+
 @contextmanager
 def ssh_host(root, public_key, booting=0):
     """Gives LCM's credentials for a host that hangs up on its first `booting` callers."""

@@ -1004,6 +1004,10 @@ pub struct ObjectStatus {
     /// Why, for people to read.
     #[prost(string, tag = "7")]
     pub message: ::prost::alloc::string::String,
+    /// The first value that the target's first `jsonpath=` condition finds, as text. Only a single
+    /// value in a status that is up to date is given.
+    #[prost(string, optional, tag = "8")]
+    pub found_value: ::core::option::Option<::prost::alloc::string::String>,
 }
 /// Something to check or wait for.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -1265,6 +1269,127 @@ pub struct DiagnosisEntry {
     #[prost(string, tag = "3")]
     pub text: ::prost::alloc::string::String,
 }
+/// A chart in a registered Helm repository or OCI registry.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct HelmChart {
+    /// The name of the repository or registry. Leave it out if `name` is a URL.
+    #[prost(string, tag = "1")]
+    pub repository: ::prost::alloc::string::String,
+    /// The chart's name, or an `oci://` URL that lies under a registry.
+    #[prost(string, tag = "2")]
+    pub name: ::prost::alloc::string::String,
+    /// A version, or a range such as `^1.2`. The default is the latest that is no pre-release.
+    #[prost(string, tag = "3")]
+    pub version: ::prost::alloc::string::String,
+    /// If set, the chart's archive must have this SHA-256.
+    #[prost(string, tag = "4")]
+    pub sha256: ::prost::alloc::string::String,
+}
+/// A file of values for a chart.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct ValuesFile {
+    /// What errors call it.
+    #[prost(string, tag = "3")]
+    pub path: ::prost::alloc::string::String,
+    /// Its content.
+    #[prost(oneof = "values_file::Content", tags = "1, 2")]
+    pub content: ::core::option::Option<values_file::Content>,
+}
+/// Nested message and enum types in `ValuesFile`.
+pub mod values_file {
+    /// Its content.
+    #[derive(Clone, PartialEq, Eq, Hash, ::prost::Oneof)]
+    pub enum Content {
+        /// Its text.
+        #[prost(string, tag = "1")]
+        Yaml(::prost::alloc::string::String),
+        /// The file as it was saved, in UTF-8 or UTF-16.
+        #[prost(bytes, tag = "2")]
+        Data(::prost::bytes::Bytes),
+    }
+}
+/// How a chart is rendered and waited for. An upgrade that keeps the earlier values also keeps each
+/// of these that it does not set.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct ChartOptions {
+    /// Labels for every object, and for the pods that the objects make.
+    #[prost(btree_map = "string, string", tag = "1")]
+    pub object_labels: ::prost::alloc::collections::BTreeMap<
+        ::prost::alloc::string::String,
+        ::prost::alloc::string::String,
+    >,
+    /// Added to the node selector of every pod.
+    #[prost(btree_map = "string, string", tag = "2")]
+    pub node_selector: ::prost::alloc::collections::BTreeMap<
+        ::prost::alloc::string::String,
+        ::prost::alloc::string::String,
+    >,
+    /// Objects whose readiness does not count, each written `KIND` or `KIND/NAME`, such as an Ingress
+    /// on a cluster that gives it no address.
+    #[prost(string, repeated, tag = "3")]
+    pub no_wait_for: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
+    /// Does not check the values against the chart's schemas. A chart whose schema refers to a file
+    /// or a URL needs this.
+    #[prost(bool, tag = "4")]
+    pub skip_schema_validation: bool,
+}
+/// One version of a chart.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct ChartVersion {
+    /// The chart's name.
+    #[prost(string, tag = "1")]
+    pub name: ::prost::alloc::string::String,
+    /// Its version.
+    #[prost(string, tag = "2")]
+    pub version: ::prost::alloc::string::String,
+    /// The version of the application in it.
+    #[prost(string, tag = "3")]
+    pub app_version: ::prost::alloc::string::String,
+    /// The SHA-256 of its archive. Empty if the server did not get the archive.
+    #[prost(string, tag = "4")]
+    pub sha256: ::prost::alloc::string::String,
+}
+/// What a chart says about itself.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct InspectedChart {
+    /// Which chart it is.
+    #[prost(message, optional, tag = "1")]
+    pub chart: ::core::option::Option<ChartVersion>,
+    /// The text of its Chart.yaml.
+    #[prost(string, tag = "2")]
+    pub chart_yaml: ::prost::alloc::string::String,
+    /// The text of its values.yaml, with the comments.
+    #[prost(string, tag = "3")]
+    pub values_yaml: ::prost::alloc::string::String,
+    /// The same default values, for programs.
+    #[prost(message, optional, tag = "4")]
+    pub values: ::core::option::Option<::prost_types::Struct>,
+}
+/// A Helm release on a cluster, as of its latest revision.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Release {
+    /// Its name, which is unique in its namespace.
+    #[prost(string, tag = "1")]
+    pub name: ::prost::alloc::string::String,
+    /// Its namespace.
+    #[prost(string, tag = "2")]
+    pub namespace: ::prost::alloc::string::String,
+    /// The number of its latest revision.
+    #[prost(uint32, tag = "3")]
+    pub revision: u32,
+    /// Helm's word for that revision's state, such as `deployed` or `pending-upgrade`.
+    #[prost(string, tag = "4")]
+    pub status: ::prost::alloc::string::String,
+    /// That revision's chart.
+    #[prost(message, optional, tag = "5")]
+    pub chart: ::core::option::Option<ChartVersion>,
+    /// When that revision was begun.
+    #[prost(message, optional, tag = "6")]
+    pub update_time: ::core::option::Option<::prost_types::Timestamp>,
+    /// The instance that it belongs to. Empty if it has not been adopted.
+    #[prost(string, tag = "7")]
+    pub instance: ::prost::alloc::string::String,
+}
 /// What one install, upgrade, rollback or adoption made of an instance.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Revision {
@@ -1304,6 +1429,10 @@ pub struct Revision {
     /// That error's message, for a caller whose role may see it.
     #[prost(string, tag = "11")]
     pub error_message: ::prost::alloc::string::String,
+    /// For a chart's instance, the chart. Its revisions are Helm's own, and one that another tool made
+    /// has no `operation_id`.
+    #[prost(message, optional, tag = "12")]
+    pub chart: ::core::option::Option<ChartVersion>,
 }
 /// One step from a model as it is to a bundle. It names config keys, and gives their values only
 /// in a dry run that asks for them.
@@ -1315,10 +1444,10 @@ pub struct Change {
     /// What it changes about its subject.
     #[prost(enumeration = "ChangeAspect", tag = "2")]
     pub aspect: i32,
-    /// An application, an offer, a bundle's machine, or a relation's two ends.
+    /// An application, an offer, a bundle's machine, a relation's two ends, or a chart's object.
     #[prost(string, tag = "3")]
     pub subject: ::prost::alloc::string::String,
-    /// The keys, endpoints, units or users concerned.
+    /// The keys, endpoints, units, users or object's fields concerned.
     #[prost(string, repeated, tag = "4")]
     pub keys: ::prost::alloc::vec::Vec<::prost::alloc::string::String>,
     /// The whole of it, for people to read.
@@ -1330,7 +1459,8 @@ pub struct Change {
     /// Whether it removes units, an application or a machine, and so may cost data.
     #[prost(bool, tag = "7")]
     pub destructive: bool,
-    /// The options that it sets or resets, if the request has `show_values`.
+    /// The options or fields that it sets or resets, if the request has `show_values`. A Secret's are
+    /// never given.
     #[prost(message, repeated, tag = "8")]
     pub values: ::prost::alloc::vec::Vec<ValueChange>,
 }
@@ -1498,6 +1628,12 @@ pub enum ChangeAspect {
     Offer = 12,
     /// An offer that the model consumes.
     ConsumedOffer = 13,
+    /// One of a chart's Kubernetes objects.
+    Object = 14,
+    /// One of a chart's hooks, which would run.
+    Hook = 15,
+    /// A chart's release, of which another tool has made a revision.
+    Release = 16,
 }
 impl ChangeAspect {
     /// String value of the enum field names used in the ProtoBuf definition.
@@ -1520,6 +1656,9 @@ impl ChangeAspect {
             Self::Relation => "CHANGE_ASPECT_RELATION",
             Self::Offer => "CHANGE_ASPECT_OFFER",
             Self::ConsumedOffer => "CHANGE_ASPECT_CONSUMED_OFFER",
+            Self::Object => "CHANGE_ASPECT_OBJECT",
+            Self::Hook => "CHANGE_ASPECT_HOOK",
+            Self::Release => "CHANGE_ASPECT_RELEASE",
         }
     }
     /// Creates an enum from field names used in the ProtoBuf definition.
@@ -1539,17 +1678,20 @@ impl ChangeAspect {
             "CHANGE_ASPECT_RELATION" => Some(Self::Relation),
             "CHANGE_ASPECT_OFFER" => Some(Self::Offer),
             "CHANGE_ASPECT_CONSUMED_OFFER" => Some(Self::ConsumedOffer),
+            "CHANGE_ASPECT_OBJECT" => Some(Self::Object),
+            "CHANGE_ASPECT_HOOK" => Some(Self::Hook),
+            "CHANGE_ASPECT_RELEASE" => Some(Self::Release),
             _ => None,
         }
     }
 }
-/// A bundle or charm that was installed in a model of its own.
+/// A bundle or charm in a model of its own, or a chart's release.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Instance {
     /// Its name, which is unique on its controller.
     #[prost(string, tag = "1")]
     pub name: ::prost::alloc::string::String,
-    /// The controller that it is on.
+    /// The controller that it is on. Empty for a chart.
     #[prost(string, tag = "2")]
     pub controller: ::prost::alloc::string::String,
     /// Its model, written `owner/name`.
@@ -1589,6 +1731,15 @@ pub struct Instance {
     /// been seen.
     #[prost(message, optional, tag = "13")]
     pub readiness: ::core::option::Option<KnownReadiness>,
+    /// A chart's namespace.
+    #[prost(string, tag = "14")]
+    pub namespace: ::prost::alloc::string::String,
+    /// The name of a chart's release. Empty for a bundle or a charm.
+    #[prost(string, tag = "15")]
+    pub release: ::prost::alloc::string::String,
+    /// The chart of its current revision, or of its latest if none was applied.
+    #[prost(message, optional, tag = "16")]
+    pub chart: ::core::option::Option<ChartVersion>,
 }
 /// An instance's readiness as of its last change.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -1644,6 +1795,9 @@ pub struct UninstallResult {
     /// Whether the instance was only forgotten, and its model left as it is.
     #[prost(bool, tag = "3")]
     pub model_kept: bool,
+    /// For a chart, its release, written `namespace/name`. The two fields above are then about that.
+    #[prost(string, tag = "4")]
+    pub release: ::prost::alloc::string::String,
 }
 /// How far an instance's last operation got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
@@ -3184,7 +3338,7 @@ pub mod action_service_client {
         }
     }
 }
-/// A bundle or a charm. It never names a path on the server.
+/// A bundle, a charm or a Helm chart. It never names a path on the server.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Source {
     /// The local charms, includes and resource files that the bundle and its overlays name, by path,
@@ -3203,7 +3357,7 @@ pub struct Source {
     #[prost(string, tag = "7")]
     pub path: ::prost::alloc::string::String,
     /// Where it comes from.
-    #[prost(oneof = "source::Kind", tags = "1, 2, 3, 4, 8, 9")]
+    #[prost(oneof = "source::Kind", tags = "1, 2, 3, 4, 8, 9, 10")]
     pub kind: ::core::option::Option<source::Kind>,
 }
 /// Nested message and enum types in `Source`.
@@ -3214,7 +3368,7 @@ pub mod source {
         /// The text of a bundle. Send the files that it names in `files`.
         #[prost(string, tag = "1")]
         BundleYaml(::prost::alloc::string::String),
-        /// A zip or tar.gz: a charm, or a folder with bundle.yaml and the files that it names.
+        /// A zip or tar.gz: a charm, a chart, or a folder with bundle.yaml and the files that it names.
         #[prost(bytes, tag = "2")]
         Archive(::prost::bytes::Bytes),
         /// The SHA-256 of such an archive, or of a bundle file, from ArtifactService.
@@ -3224,12 +3378,16 @@ pub mod source {
         #[prost(message, tag = "4")]
         Charmhub(super::CharmhubCharm),
         /// A bundle file or an archive in a repository. The files that a bundle file names are
-        /// downloaded from beside it, unless they are in `files`.
+        /// downloaded from beside it, unless they are in `files`. To install a chart's archive in this
+        /// way, the request must name a namespace.
         #[prost(message, tag = "8")]
         Repository(super::RepositoryFile),
         /// The same, by a URL that lies under a repository.
         #[prost(message, tag = "9")]
         Url(super::RepositoryUrl),
+        /// A chart in a Helm repository or an OCI registry.
+        #[prost(message, tag = "10")]
+        Chart(super::HelmChart),
     }
 }
 /// Changes to a bundle, in the same form as a bundle.
@@ -5467,6 +5625,35 @@ pub struct ListClusterServicesRequest {
     #[prost(string, tag = "4")]
     pub page_token: ::prost::alloc::string::String,
 }
+/// Selects a page of a cluster's Helm releases.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct ListReleasesRequest {
+    /// The cluster's name. Empty means the default one.
+    #[prost(string, tag = "1")]
+    pub cluster: ::prost::alloc::string::String,
+    /// Empty means every namespace that the caller may use.
+    #[prost(string, tag = "2")]
+    pub namespace: ::prost::alloc::string::String,
+    /// Only the releases of this name.
+    #[prost(string, tag = "3")]
+    pub name: ::prost::alloc::string::String,
+    /// The most to return. Zero means 50, and more than 500 means 500.
+    #[prost(uint32, tag = "4")]
+    pub page_size: u32,
+    /// The `next_page_token` of the page before.
+    #[prost(string, tag = "5")]
+    pub page_token: ::prost::alloc::string::String,
+}
+/// A page of Helm releases.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct ListReleasesResponse {
+    /// The releases, by namespace and then by name.
+    #[prost(message, repeated, tag = "1")]
+    pub releases: ::prost::alloc::vec::Vec<Release>,
+    /// Empty on the last page.
+    #[prost(string, tag = "2")]
+    pub next_page_token: ::prost::alloc::string::String,
+}
 /// A cluster whose credentials are files on the server. They are read again at each use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
 #[repr(i32)]
@@ -5815,6 +6002,33 @@ pub mod cluster_service_client {
                 );
             self.inner.unary(req, path, codec).await
         }
+        /// Lists a cluster's Helm releases, whoever made them. Pending ones are among them.
+        ///
+        /// * NOT_FOUND (CLUSTER_NOT_FOUND): there is no such cluster.
+        pub async fn list_releases(
+            &mut self,
+            request: impl tonic::IntoRequest<super::ListReleasesRequest>,
+        ) -> std::result::Result<
+            tonic::Response<super::ListReleasesResponse>,
+            tonic::Status,
+        > {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/charmline.v1.ClusterService/ListReleases",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut()
+                .insert(GrpcMethod::new("charmline.v1.ClusterService", "ListReleases"));
+            self.inner.unary(req, path, codec).await
+        }
     }
 }
 /// What a source asks for, once its documents, overlays and parameters are merged.
@@ -5853,6 +6067,9 @@ pub struct InspectResponse {
     /// The README in its archive or beside its bundle file, up to 1 MiB.
     #[prost(string, tag = "10")]
     pub readme: ::prost::alloc::string::String,
+    /// Set if the source is a Helm chart.
+    #[prost(message, optional, tag = "11")]
+    pub chart: ::core::option::Option<InspectedChart>,
 }
 /// One application of a source.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -5942,7 +6159,7 @@ pub struct InstallRequest {
     /// The instance's name: up to 63 lower-case letters, digits and inner hyphens.
     #[prost(string, tag = "2")]
     pub name: ::prost::alloc::string::String,
-    /// The bundle or charm. A charm becomes one application, named after it, with one unit.
+    /// The bundle, charm or chart. A charm becomes one application, named after it, with one unit.
     #[prost(message, optional, tag = "3")]
     pub source: ::core::option::Option<Source>,
     /// The model to make, written `name` or `owner/name`. The default is the instance's name.
@@ -5963,6 +6180,7 @@ pub struct InstallRequest {
     #[prost(message, optional, tag = "8")]
     pub options: ::core::option::Option<OperationOptions>,
     /// A cluster that AddCluster has made a cloud of this controller. It takes the place of `cloud`.
+    /// For a chart it is any cluster, and empty means the default one.
     #[prost(string, tag = "9")]
     pub cluster: ::prost::alloc::string::String,
     /// Config and scale by application, over those of the source and its overlays.
@@ -5996,6 +6214,25 @@ pub struct InstallRequest {
         ::prost::alloc::string::String,
         ::prost::alloc::string::String,
     >,
+    /// A chart's namespace, which is made if it is absent. The default is that of the cluster's
+    /// credentials.
+    #[prost(string, tag = "18")]
+    pub namespace: ::prost::alloc::string::String,
+    /// The name of a chart's release, of up to 53 characters. The default is the instance's name.
+    #[prost(string, tag = "19")]
+    pub release: ::prost::alloc::string::String,
+    /// Files of values for a chart, which apply in order.
+    #[prost(message, repeated, tag = "20")]
+    pub value_files: ::prost::alloc::vec::Vec<ValuesFile>,
+    /// Values for a chart, over those of the files. A null unsets the chart's default.
+    #[prost(message, optional, tag = "21")]
+    pub values: ::core::option::Option<::prost_types::Struct>,
+    /// Single values by path, as in `ingress.hosts\[0\].name`, over all the others.
+    #[prost(message, optional, tag = "22")]
+    pub value_paths: ::core::option::Option<::prost_types::Struct>,
+    /// How the chart is rendered and waited for.
+    #[prost(message, optional, tag = "23")]
+    pub chart_options: ::core::option::Option<ChartOptions>,
 }
 /// Says what an instance should become.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -6023,7 +6260,8 @@ pub struct UpgradeRequest {
     /// Otherwise they stay, with their relations and a warning.
     #[prost(bool, tag = "6")]
     pub prune: bool,
-    /// Takes over applications and offers that the bundle names and someone else put in the model.
+    /// Takes over applications and offers that the bundle names and someone else put in the model, or
+    /// objects that the chart has and its release does not own.
     #[prost(bool, tag = "7")]
     pub adopt: bool,
     /// Refreshes and removes units even if they are in error.
@@ -6070,8 +6308,24 @@ pub struct UpgradeRequest {
     /// With `dry_run`, gives the options' old and new values in each change.
     #[prost(bool, tag = "21")]
     pub show_values: bool,
+    /// Files of values for a chart, which apply in order.
+    #[prost(message, repeated, tag = "22")]
+    pub value_files: ::prost::alloc::vec::Vec<ValuesFile>,
+    /// Values for a chart, over those of the files. A null unsets the chart's default.
+    #[prost(message, optional, tag = "23")]
+    pub values: ::core::option::Option<::prost_types::Struct>,
+    /// Single values by path, as in `ingress.hosts\[0\].name`, over all the others.
+    #[prost(message, optional, tag = "24")]
+    pub value_paths: ::core::option::Option<::prost_types::Struct>,
+    /// How the chart is rendered and waited for.
+    #[prost(message, optional, tag = "25")]
+    pub chart_options: ::core::option::Option<ChartOptions>,
+    /// For a chart whose release somebody else left pending: marks that revision as failed, and goes
+    /// on. Set it only if that Helm has gone.
+    #[prost(bool, tag = "26")]
+    pub recover: bool,
 }
-/// The model of an instance that Upgrade installs. The fields are those of InstallRequest.
+/// The place of an instance that Upgrade installs. The fields are those of InstallRequest.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct NewModel {
     /// The model's name, written `name` or `owner/name`. The default is the instance's name.
@@ -6092,6 +6346,12 @@ pub struct NewModel {
     /// The model's configuration.
     #[prost(message, optional, tag = "6")]
     pub model_config: ::core::option::Option<::prost_types::Struct>,
+    /// A chart's namespace.
+    #[prost(string, tag = "7")]
+    pub namespace: ::prost::alloc::string::String,
+    /// The name of a chart's release.
+    #[prost(string, tag = "8")]
+    pub release: ::prost::alloc::string::String,
 }
 /// An action that an upgrade runs, as an operation of its own. If it fails, so does the upgrade.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -6154,6 +6414,10 @@ pub struct RollbackRequest {
     /// Refuses with ABORTED (REVISION_MISMATCH) unless this is the current revision.
     #[prost(uint32, optional, tag = "13")]
     pub expected_revision: ::core::option::Option<u32>,
+    /// For a chart whose release somebody else left pending: marks that revision as failed, and goes
+    /// on. Set it only if that Helm has gone.
+    #[prost(bool, tag = "14")]
+    pub recover: bool,
 }
 /// Names the model to adopt.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -6179,6 +6443,16 @@ pub struct AdoptRequest {
         ::prost::alloc::string::String,
         ::prost::alloc::string::String,
     >,
+    /// The cluster of a Helm release. Setting this or one of the next two adopts a release, in place
+    /// of a model. Empty means the default cluster.
+    #[prost(string, tag = "7")]
+    pub cluster: ::prost::alloc::string::String,
+    /// The release's namespace. The default is that of the cluster's credentials.
+    #[prost(string, tag = "8")]
+    pub namespace: ::prost::alloc::string::String,
+    /// The release's name. The default is the instance's name.
+    #[prost(string, tag = "9")]
+    pub release: ::prost::alloc::string::String,
 }
 /// Says how to change an instance's labels.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -6225,6 +6499,15 @@ pub struct GetRevisionResponse {
     /// `./SHA256`, after its artifact. An image's login is left out.
     #[prost(string, tag = "2")]
     pub bundle_yaml: ::prost::alloc::string::String,
+    /// The values that a chart was given, without its defaults.
+    #[prost(message, optional, tag = "3")]
+    pub values: ::core::option::Option<::prost_types::Struct>,
+    /// The objects that the chart rendered, with a null for each of a Secret's values.
+    #[prost(message, repeated, tag = "4")]
+    pub objects: ::prost::alloc::vec::Vec<::prost_types::Struct>,
+    /// The chart's notes, as rendered. They may hold secrets.
+    #[prost(string, tag = "5")]
+    pub notes: ::prost::alloc::string::String,
 }
 /// Says what to remove, and how.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -6289,6 +6572,9 @@ pub struct GetInstanceStatusResponse {
     /// Why `drift` could not be read, if it could not. The rest holds all the same.
     #[prost(string, tag = "6")]
     pub drift_error: ::prost::alloc::string::String,
+    /// The objects of a chart's release.
+    #[prost(message, repeated, tag = "7")]
+    pub objects: ::prost::alloc::vec::Vec<ObjectStatus>,
 }
 /// Selects a page of instances.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -6305,6 +6591,9 @@ pub struct ListInstancesRequest {
     /// Only those whose labels match, as in `team=shop,tier in (db,cache),!retired`.
     #[prost(string, tag = "4")]
     pub selector: ::prost::alloc::string::String,
+    /// Lists only the charts' instances on this cluster. It cannot go with `controller`.
+    #[prost(string, tag = "5")]
+    pub cluster: ::prost::alloc::string::String,
 }
 /// A page of instances.
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -6348,7 +6637,7 @@ pub struct ListRevisionsResponse {
 /// Says what to read.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct InspectRequest {
-    /// The bundle, overlay or charm.
+    /// The bundle, overlay, charm or chart.
     #[prost(message, optional, tag = "1")]
     pub source: ::core::option::Option<Source>,
     /// Config and scale by application, over those of the source and its overlays.
@@ -6392,7 +6681,12 @@ pub mod connector_service_client {
     )]
     use tonic::codegen::*;
     use tonic::codegen::http::Uri;
-    /// Manages instances: bundles or charms, each in a Juju model of its own.
+    /// Manages instances. An instance is a bundle or charm in a Juju model of its own, or a Helm chart
+    /// as a release on a cluster.
+    ///
+    /// A chart's instance has no controller, so its requests name none, and its name is unique on the
+    /// whole server. What is said here of a model holds for its release. A field that means nothing for
+    /// it is refused with INVALID_ARGUMENT (INVALID_FIELD).
     #[derive(Debug, Clone)]
     pub struct ConnectorServiceClient<T> {
         inner: tonic::client::Grpc<T>,
@@ -6474,6 +6768,9 @@ pub mod connector_service_client {
         /// * ABORTED (OPERATION_CONFLICT): another operation holds the instance. The error names it.
         /// * FAILED_PRECONDITION (WORKLOAD_FAILED): a unit or machine stayed in error.
         /// * DEADLINE_EXCEEDED (TIMEOUT, NO_PROGRESS): the message says what was still outstanding.
+        /// * FAILED_PRECONDITION (TOOL_UNUSABLE): the source is a chart, and the server has no Helm 4.
+        /// * FAILED_PRECONDITION (TOOL_FAILED, HOOK_FAILED, OBJECT_FAILED): Helm, one of the chart's hooks
+        ///   or one of its objects failed.
         pub async fn install(
             &mut self,
             request: impl tonic::IntoRequest<super::InstallRequest>,
@@ -6510,6 +6807,7 @@ pub mod connector_service_client {
         ///   when an application's base would change. Nothing was changed.
         /// * ABORTED (REVISION_MISMATCH): the current revision is not `expected_revision`.
         /// * FAILED_PRECONDITION (ACTION_FAILED): an action in `before` or `after` did not complete.
+        /// * FAILED_PRECONDITION (RELEASE_PENDING): somebody else's Helm has not finished; see `recover`.
         pub async fn upgrade(
             &mut self,
             request: impl tonic::IntoRequest<super::UpgradeRequest>,
@@ -6653,7 +6951,8 @@ pub mod connector_service_client {
                 );
             self.inner.unary(req, path, codec).await
         }
-        /// Lists a controller's instances by name. It works while the controller is down.
+        /// Lists a controller's instances by name, and the charts' too if the request names no controller.
+        /// It works while the controller is down.
         pub async fn list_instances(
             &mut self,
             request: impl tonic::IntoRequest<super::ListInstancesRequest>,
@@ -6680,7 +6979,8 @@ pub mod connector_service_client {
                 );
             self.inner.unary(req, path, codec).await
         }
-        /// Lists an instance's revisions, oldest first. It works while the controller is down.
+        /// Lists an instance's revisions, oldest first. It works while the controller is down. A chart's
+        /// are read from its cluster.
         ///
         /// * NOT_FOUND (INSTANCE_NOT_FOUND): there is no such instance.
         pub async fn list_revisions(
@@ -6790,7 +7090,7 @@ pub mod connector_service_client {
                 .insert(GrpcMethod::new("charmline.v1.ConnectorService", "Inspect"));
             self.inner.unary(req, path, codec).await
         }
-        /// Lists the Kubernetes Services in the namespace of an instance's model.
+        /// Lists the Kubernetes Services in the namespace of an instance's model, or those of its chart.
         ///
         /// * NOT_FOUND (INSTANCE_NOT_FOUND, CLUSTER_NOT_FOUND): there is no such instance or cluster.
         /// * NOT_FOUND (NAMESPACE_NOT_FOUND): the instance does not run on that cluster.
@@ -9600,7 +9900,8 @@ pub struct AddRepositoryRequest {
     /// Up to 63 letters, digits, dots, hyphens and underscores, starting with a letter or a digit.
     #[prost(string, tag = "1")]
     pub name: ::prost::alloc::string::String,
-    /// An http or https URL of a folder, with no user, query or fragment.
+    /// An http or https URL of a folder, with no user, query or fragment. A Helm repository is such
+    /// a folder. An OCI registry is `oci://HOST/PATH`, or `oci+<http://HOST/PATH`> if it has no TLS.
     #[prost(string, tag = "2")]
     pub url: ::prost::alloc::string::String,
     /// One or more CA certificates in PEM form. Without any, the system's roots are trusted.

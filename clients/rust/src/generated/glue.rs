@@ -783,6 +783,16 @@ impl Client {
         list!(self, request, clusters.list_cluster_services, services)
     }
 
+    /// Lists a cluster's Helm releases, whoever made them. Pending ones are among them.
+    pub fn list_releases(
+        &self,
+        cluster: impl Into<String>,
+    ) -> Query<proto::ListReleasesRequest, proto::ListReleasesResponse> {
+        let request =
+            Ok(proto::ListReleasesRequest { cluster: cluster.into(), ..Default::default() });
+        list!(self, request, clusters.list_releases, releases)
+    }
+
     /// Makes a model, deploys the source in it, and streams each unit's progress until it is ready. A
     /// refusal changes nothing. After a later failure, what was made stays as a failed instance, unless
     /// `atomic` is set.
@@ -849,7 +859,8 @@ impl Client {
         ask!(self, request, connector.get_instance_status)
     }
 
-    /// Lists a controller's instances by name. It works while the controller is down.
+    /// Lists a controller's instances by name, and the charts' too if the request names no controller.
+    /// It works while the controller is down.
     pub fn list_instances(
         &self,
     ) -> Query<proto::ListInstancesRequest, proto::ListInstancesResponse> {
@@ -857,7 +868,8 @@ impl Client {
         list!(self, request, connector.list_instances, instances)
     }
 
-    /// Lists an instance's revisions, oldest first. It works while the controller is down.
+    /// Lists an instance's revisions, oldest first. It works while the controller is down. A chart's
+    /// are read from its cluster.
     pub fn list_revisions(
         &self,
         name: impl Into<String>,
@@ -900,7 +912,7 @@ impl Client {
         ask!(self, request, connector.inspect)
     }
 
-    /// Lists the Kubernetes Services in the namespace of an instance's model.
+    /// Lists the Kubernetes Services in the namespace of an instance's model, or those of its chart.
     pub fn list_instance_services(
         &self,
         name: impl Into<String>,
@@ -1918,6 +1930,9 @@ impl LaterFields for proto::AdoptRequest {
     fn gather(&self, found: &mut Vec<&'static str>) {
         self.wait.iter().for_each(|inner| inner.gather(found));
         found.extend(is_set(&self.labels).then_some("AdoptRequest.labels"));
+        found.extend(is_set(&self.cluster).then_some("AdoptRequest.cluster"));
+        found.extend(is_set(&self.namespace).then_some("AdoptRequest.namespace"));
+        found.extend(is_set(&self.release).then_some("AdoptRequest.release"));
     }
 }
 
@@ -2004,6 +2019,7 @@ impl LaterFields for proto::CreateStoragePoolRequest {
 
 impl LaterFields for proto::DeployApplicationRequest {
     fn gather(&self, found: &mut Vec<&'static str>) {
+        self.source.iter().for_each(|inner| inner.gather(found));
         self.wait.iter().for_each(|inner| inner.gather(found));
         found.extend(is_set(&self.bindings).then_some("DeployApplicationRequest.bindings"));
         found.extend(
@@ -2140,17 +2156,26 @@ impl LaterFields for proto::GrantSecretRequest {
 }
 
 impl LaterFields for proto::InspectRequest {
-    fn gather(&self, _: &mut Vec<&'static str>) {}
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        self.source.iter().for_each(|inner| inner.gather(found));
+    }
 }
 
 impl LaterFields for proto::InstallRequest {
     fn gather(&self, found: &mut Vec<&'static str>) {
+        self.source.iter().for_each(|inner| inner.gather(found));
         self.wait.iter().for_each(|inner| inner.gather(found));
         found.extend(is_set(&self.model_config).then_some("InstallRequest.model_config"));
         found.extend(is_set(&self.region).then_some("InstallRequest.region"));
         found.extend(is_set(&self.credential).then_some("InstallRequest.credential"));
         found.extend(is_set(&self.show_values).then_some("InstallRequest.show_values"));
         found.extend(is_set(&self.labels).then_some("InstallRequest.labels"));
+        found.extend(is_set(&self.namespace).then_some("InstallRequest.namespace"));
+        found.extend(is_set(&self.release).then_some("InstallRequest.release"));
+        found.extend(is_set(&self.value_files).then_some("InstallRequest.value_files"));
+        found.extend(is_set(&self.values).then_some("InstallRequest.values"));
+        found.extend(is_set(&self.value_paths).then_some("InstallRequest.value_paths"));
+        found.extend(is_set(&self.chart_options).then_some("InstallRequest.chart_options"));
     }
 }
 
@@ -2205,6 +2230,7 @@ impl LaterFields for proto::ListInstanceServicesRequest {
 impl LaterFields for proto::ListInstancesRequest {
     fn gather(&self, found: &mut Vec<&'static str>) {
         found.extend(is_set(&self.selector).then_some("ListInstancesRequest.selector"));
+        found.extend(is_set(&self.cluster).then_some("ListInstancesRequest.cluster"));
     }
 }
 
@@ -2237,6 +2263,10 @@ impl LaterFields for proto::ListOperationsRequest {
 }
 
 impl LaterFields for proto::ListRelationsRequest {
+    fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::ListReleasesRequest {
     fn gather(&self, _: &mut Vec<&'static str>) {}
 }
 
@@ -2299,6 +2329,7 @@ impl LaterFields for proto::QueryTopologyRequest {
 
 impl LaterFields for proto::RefreshApplicationRequest {
     fn gather(&self, found: &mut Vec<&'static str>) {
+        self.source.iter().for_each(|inner| inner.gather(found));
         self.wait.iter().for_each(|inner| inner.gather(found));
         found.extend(is_set(&self.keep_charm).then_some("RefreshApplicationRequest.keep_charm"));
         found.extend(is_set(&self.base).then_some("RefreshApplicationRequest.base"));
@@ -2406,6 +2437,7 @@ impl LaterFields for proto::RollbackRequest {
         found.extend(is_set(&self.show_values).then_some("RollbackRequest.show_values"));
         found
             .extend(is_set(&self.expected_revision).then_some("RollbackRequest.expected_revision"));
+        found.extend(is_set(&self.recover).then_some("RollbackRequest.recover"));
     }
 }
 
@@ -2440,6 +2472,14 @@ impl LaterFields for proto::SetModelConfigRequest {
 
 impl LaterFields for proto::SetModelConstraintsRequest {
     fn gather(&self, _: &mut Vec<&'static str>) {}
+}
+
+impl LaterFields for proto::Source {
+    fn gather(&self, found: &mut Vec<&'static str>) {
+        found.extend(
+            matches!(self.kind, Some(proto::source::Kind::Chart(_))).then_some("Source.chart"),
+        );
+    }
 }
 
 impl LaterFields for proto::StopConsumingRequest {
@@ -2495,6 +2535,7 @@ impl LaterFields for proto::UpdateTopologyRequest {
 
 impl LaterFields for proto::UpgradeRequest {
     fn gather(&self, found: &mut Vec<&'static str>) {
+        self.source.iter().for_each(|inner| inner.gather(found));
         self.wait.iter().for_each(|inner| inner.gather(found));
         found.extend(is_set(&self.keep_parameters).then_some("UpgradeRequest.keep_parameters"));
         found.extend(is_set(&self.converge).then_some("UpgradeRequest.converge"));
@@ -2504,6 +2545,11 @@ impl LaterFields for proto::UpgradeRequest {
         found.extend(is_set(&self.before).then_some("UpgradeRequest.before"));
         found.extend(is_set(&self.after).then_some("UpgradeRequest.after"));
         found.extend(is_set(&self.show_values).then_some("UpgradeRequest.show_values"));
+        found.extend(is_set(&self.value_files).then_some("UpgradeRequest.value_files"));
+        found.extend(is_set(&self.values).then_some("UpgradeRequest.values"));
+        found.extend(is_set(&self.value_paths).then_some("UpgradeRequest.value_paths"));
+        found.extend(is_set(&self.chart_options).then_some("UpgradeRequest.chart_options"));
+        found.extend(is_set(&self.recover).then_some("UpgradeRequest.recover"));
     }
 }
 

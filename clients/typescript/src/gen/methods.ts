@@ -54,6 +54,7 @@ import {
   type ClusterCredentialsSchema,
   type GetClusterResponse,
   type ListClustersResponse,
+  type ListReleasesResponse,
   type LocalCluster,
 } from "./charmline/v1/cluster_service_pb.js";
 import {
@@ -1194,6 +1195,33 @@ export abstract class Methods extends Calls {
   }
 
   /**
+   * Lists a cluster's Helm releases, whoever made them. Pending ones are among them.
+   */
+  listReleases(
+    cluster?: string,
+    options: CallOptions & {
+      /**
+       * Empty means every namespace that the caller may use.
+       */
+      namespace?: string;
+      /**
+       * Only the releases of this name.
+       */
+      name?: string;
+      /**
+       * The most to return. Zero means 50, and more than 500 means 500.
+       */
+      pageSize?: number;
+      /**
+       * The `next_page_token` of the page before.
+       */
+      pageToken?: string;
+    } = {},
+  ): Promise<ListReleasesResponse> {
+    return this.list(ClusterService.method.listReleases, { ...options, cluster: cluster });
+  }
+
+  /**
    * Makes an instance of a model that exists, and changes nothing in it. Revision 1 records
    * the model as it is, and later upgrades treat that as if it had been installed.
    */
@@ -1216,6 +1244,19 @@ export abstract class Methods extends Calls {
        * The instance's labels, as in Install.
        */
       labels?: Readonly<Record<string, string>>;
+      /**
+       * The cluster of a Helm release. Setting this or one of the next two adopts a release, in
+       * place of a model. Empty means the default cluster.
+       */
+      cluster?: string;
+      /**
+       * The release's namespace. The default is that of the cluster's credentials.
+       */
+      namespace?: string;
+      /**
+       * The release's name. The default is the instance's name.
+       */
+      release?: string;
     } = {},
   ): Promise<Operation<RevisionResult>> {
     return this.start(ConnectorService.method.adopt, { ...options, name: name });
@@ -1242,7 +1283,8 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Lists a controller's instances by name. It works while the controller is down.
+   * Lists a controller's instances by name, and the charts' too if the request names no
+   * controller. It works while the controller is down.
    */
   listInstances(
     options: CallOptions & {
@@ -1262,13 +1304,18 @@ export abstract class Methods extends Calls {
        * Only those whose labels match, as in `team=shop,tier in (db,cache),!retired`.
        */
       selector?: string;
+      /**
+       * Lists only the charts' instances on this cluster. It cannot go with `controller`.
+       */
+      cluster?: string;
     } = {},
   ): Promise<ListInstancesResponse> {
     return this.list(ConnectorService.method.listInstances, { ...options });
   }
 
   /**
-   * Lists an instance's revisions, oldest first. It works while the controller is down.
+   * Lists an instance's revisions, oldest first. It works while the controller is down. A
+   * chart's are read from its cluster.
    */
   listRevisions(
     name: string,
@@ -1355,7 +1402,8 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Lists the Kubernetes Services in the namespace of an instance's model.
+   * Lists the Kubernetes Services in the namespace of an instance's model, or those of its
+   * chart.
    */
   listInstanceServices(
     name: string,

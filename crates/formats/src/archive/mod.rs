@@ -5,7 +5,7 @@
 
 mod builder;
 mod comparison;
-mod survey;
+pub(crate) mod survey;
 
 use std::collections::BTreeMap;
 use std::io::{self, Read};
@@ -47,7 +47,7 @@ pub enum Error {
     Unsupported(String),
     #[error("it has more than the limit of {MAX_ENTRIES} entries")]
     TooManyEntries,
-    #[error("it unpacks to more than the limit of {} GiB", .0 >> 30)]
+    #[error("it unpacks to more than the limit of {}", in_units(*.0))]
     TooLarge(u64),
     #[error("an entry's name or link is longer than the limit of {MAX_PATH_BYTES} bytes")]
     PathTooLong,
@@ -93,11 +93,21 @@ impl Archive {
     }
 
     pub fn open(blob: Blob) -> Result<Self, Error> {
+        Self::open_within(&blob, unpacked_limit(&blob))
+    }
+
+    /// Opens an archive that may unpack to at most `limit` bytes.
+    pub fn open_within(blob: &Blob, limit: u64) -> Result<Self, Error> {
         match blob.head() {
-            [b'P', b'K', ..] => Self::from_zip(&blob),
-            [0x1f, 0x8b, ..] => Self::from_tar_gz(&blob),
+            [b'P', b'K', ..] => Self::from_zip_within(blob, limit),
+            [0x1f, 0x8b, ..] => Self::from_tar_gz(blob, limit),
             _ => Err(Error::UnknownFormat),
         }
+    }
+
+    /// The paths of its files and links, in order.
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        self.entries.keys().map(String::as_str)
     }
 
     /// The archive as a zip.
@@ -179,7 +189,10 @@ impl Archive {
     }
 
     fn from_zip(blob: &Blob) -> Result<Self, Error> {
-        let limit = unpacked_limit(blob);
+        Self::from_zip_within(blob, unpacked_limit(blob))
+    }
+
+    fn from_zip_within(blob: &Blob, limit: u64) -> Result<Self, Error> {
         let mut zip = survey::zip(blob, limit)?;
         let mut entries = BTreeMap::new();
         let mut budget = limit;
@@ -213,8 +226,8 @@ impl Archive {
         Ok(archive)
     }
 
-    fn from_tar_gz(blob: &Blob) -> Result<Self, Error> {
-        survey::tar(MultiGzDecoder::new(blob.reader()), unpacked_limit(blob))?;
+    fn from_tar_gz(blob: &Blob, limit: u64) -> Result<Self, Error> {
+        survey::tar(MultiGzDecoder::new(blob.reader()), limit)?;
         let mut builder = Builder::default();
         builder.add_tar(&mut tar::Archive::new(MultiGzDecoder::new(blob.reader())))?;
         Self::from_zip(&builder.finish()?)
@@ -223,6 +236,10 @@ impl Archive {
 
 fn unpacked_limit(packed: &Blob) -> u64 {
     MAX_UNPACKED_BYTES.max(packed.size().saturating_mul(MAX_GROWTH))
+}
+
+fn in_units(bytes: u64) -> String {
+    if bytes >> 30 > 0 { format!("{} GiB", bytes >> 30) } else { format!("{} MiB", bytes >> 20) }
 }
 
 /// The path without `.` and empty components. Windows tools separate with backslashes.

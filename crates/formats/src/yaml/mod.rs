@@ -49,6 +49,28 @@ pub fn parse_all<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, Error> {
         .map_err(|error| describe(&error, text))
 }
 
+/// Reads every document that a program wrote, such as a rendered chart. It may be far larger than
+/// a caller's file, and the last of two equal keys counts. An error quotes none of the text.
+pub fn parse_generated<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, Error> {
+    let options = serde_saphyr::options! {
+        legacy_octal_numbers: true,
+        with_snippet: false,
+        duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins,
+        budget: serde_saphyr::budget! {
+            enforce_alias_anchor_ratio: false,
+            max_depth: 2 * MAX_DEPTH,
+            max_documents: 10 * MAX_DOCUMENTS,
+            max_events: 20 * MAX_VALUES,
+            max_nodes: 10 * MAX_VALUES,
+            max_total_scalar_bytes: 8 * MAX_SCALAR_BYTES,
+        },
+    };
+    serde_saphyr::from_multiple_with_options(text, options).map_err(|error| {
+        let line = error.location().map(|it| format!(" at line {}", it.line()));
+        Error(format!("it is not the YAML that was expected{}", line.unwrap_or_default()))
+    })
+}
+
 /// Reads a value with its line number. For an alias, that is the line of the alias.
 pub fn with_line<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
     deserializer: D,

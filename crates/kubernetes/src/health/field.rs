@@ -45,6 +45,16 @@ impl WantedField {
         matches!(self.steps.first(), Some(Step::Key(key)) if key == "status")
     }
 
+    /// The first value that the path selects, if that is in a current status.
+    pub fn found_in(&self, object: &Value) -> Option<String> {
+        let is_shown = self.is_status() && Object(object).stale().is_none();
+        match select(object, &self.steps).first().filter(|_| is_shown)? {
+            Value::Array(_) | Value::Object(_) => None,
+            Value::String(text) => Some(shorten(text, MAX_BYTES)),
+            other => Some(other.to_string()),
+        }
+    }
+
     /// Why the object does not have this field as wanted, or `None` if it does.
     pub(super) fn unmet(&self, object: Object) -> Option<Health> {
         let Self { path, steps, value, .. } = self;

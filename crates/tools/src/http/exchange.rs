@@ -9,7 +9,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use formats::blob::{Blob, Spool};
 use formats::location::Location;
-use http::header::{ACCEPT_ENCODING, AUTHORIZATION, HOST, USER_AGENT};
+use http::header::{ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, HOST, USER_AGENT};
 use http::{Method, Request, Response, Uri, request};
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Body, Incoming};
@@ -40,6 +40,10 @@ pub struct Reply {
 /// `site` must contain `url`.
 pub async fn get(site: &Origin, url: &Location, silence: Duration) -> Result<Reply, Fault> {
     let mut head = head(Method::GET, url);
+    if site.is_registry {
+        // A registry gives a manifest only to a request that names its type.
+        head = head.header(ACCEPT, "application/vnd.oci.image.manifest.v1+json, */*");
+    }
     if let Some(credentials) = &site.credentials {
         head = head.header(AUTHORIZATION, credentials.header().map_err(unusable)?);
     }

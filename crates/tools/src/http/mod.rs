@@ -5,6 +5,7 @@
 mod exchange;
 mod origin;
 mod proxy;
+pub mod registry;
 pub mod rest;
 
 use std::time::Duration;

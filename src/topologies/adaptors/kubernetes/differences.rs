@@ -3,11 +3,8 @@
 //! The API server works out each object's next form in a dry run, so its defaults and the fields
 //! that other managers own are no difference.
 
-use std::collections::BTreeSet;
-
 use futures::{StreamExt, TryStreamExt, stream};
 use kubernetes::Error;
-use serde_json::Value;
 use tosca::kubernetes::Manifest;
 
 use super::remote::{Placed, Remote, is_rejection, owner};
@@ -16,9 +13,6 @@ use crate::topologies::adaptors::{Difference, Effect};
 
 const AT_ONCE: usize = 8;
 const MAX_FIELDS: usize = 20;
-/// What the API server or a controller may change between two reads.
-const VOLATILE: [&str; 4] =
-    ["status", "metadata.generation", "metadata.managedFields", "metadata.resourceVersion"];
 
 pub async fn find(
     remote: &Remote<'_>,
@@ -54,8 +48,7 @@ pub fn difference(effect: Effect, manifest: &Manifest) -> Difference {
 
 async fn compare(remote: &Remote<'_>, placed: &Placed<'_>) -> Result<Option<Difference>, Failure> {
     let Placed { manifest, collection } = placed;
-    let read = || remote.cluster.whole_object(collection, manifest.name());
-    let live = read().await?;
+    let live = remote.cluster.whole_object(collection, manifest.name()).await?;
     let Some(live) = live.filter(|it| it["metadata"]["deletionTimestamp"].is_null()) else {
         return Ok(Some(difference(Effect::Add, manifest)));
     };
@@ -71,33 +64,7 @@ async fn compare(remote: &Remote<'_>, placed: &Placed<'_>) -> Result<Option<Diff
         }
         Err(error) => return Err(remote.explain(manifest, error)),
     };
-    // A controller may have written to the object between the two calls.
-    let is_same_version =
-        next["metadata"]["resourceVersion"] == live["metadata"]["resourceVersion"];
-    let later = if is_same_version { None } else { read().await? };
-    let mut fields = changed_fields("", &live, &next);
-    if let Some(later) = later {
-        let still = changed_fields("", &later, &next);
-        fields.retain(|field| still.contains(field));
-    }
-    fields.truncate(MAX_FIELDS);
+    let changes = remote.cluster.changes_between(collection, &live, &next).await?;
+    let fields = Vec::from_iter(changes.into_iter().take(MAX_FIELDS).map(|change| change.path));
     Ok(if fields.is_empty() { None } else { altered(fields) })
-}
-
-fn changed_fields(path: &str, old: &Value, new: &Value) -> Vec<String> {
-    match (old, new) {
-        _ if old == new || VOLATILE.contains(&path) => Vec::new(),
-        (Value::Object(these), Value::Object(those)) => {
-            let keys: BTreeSet<&String> = these.keys().chain(those.keys()).collect();
-            let dot = if path.is_empty() { "" } else { "." };
-            keys.into_iter()
-                .flat_map(|key| changed_fields(&format!("{path}{dot}{key}"), &old[key], &new[key]))
-                .collect()
-        }
-        (Value::Array(these), Value::Array(those)) if these.len() == those.len() => (0..these
-            .len())
-            .flat_map(|index| changed_fields(&format!("{path}[{index}]"), &old[index], &new[index]))
-            .collect(),
-        _ => vec![path.to_owned()],
-    }
 }

@@ -17,6 +17,7 @@ from charmline.v1 import (
     application_pb2,
     application_service_pb2,
     artifact_service_pb2,
+    chart_pb2,
     cloud_pb2,
     cloud_service_pb2,
     cluster_pb2,
@@ -1092,6 +1093,30 @@ class Methods(Calls):
             timeout,
         )
 
+    async def list_releases(
+        self,
+        cluster: str | None = None,
+        *,
+        namespace: str | None = None,
+        name: str | None = None,
+        page_size: int | None = None,
+        page_token: str | None = None,
+        timeout: float | None = CALL_TIMEOUT,
+    ) -> cluster_service_pb2.ListReleasesResponse:
+        """Lists a cluster's Helm releases, whoever made them. Pending ones are among them."""
+        return await self._list(
+            self.clusters.ListReleases,
+            build(
+                cluster_service_pb2.ListReleasesRequest,
+                cluster=cluster,
+                namespace=namespace,
+                name=name,
+                page_size=page_size,
+                page_token=page_token,
+            ),
+            timeout,
+        )
+
     def install(
         self,
         name: str,
@@ -1112,6 +1137,12 @@ class Methods(Calls):
         credential: str | None = None,
         show_values: bool | None = None,
         labels: Mapping[str, str] | None = None,
+        namespace: str | None = None,
+        release: str | None = None,
+        value_files: Sequence[chart_pb2.ValuesFile | Mapping[str, object]] | None = None,
+        values: Mapping[str, object] | None = None,
+        value_paths: Mapping[str, object] | None = None,
+        chart_options: chart_pb2.ChartOptions | Mapping[str, object] | None = None,
         settle: Seconds | None = None,
         config: Mapping[str, Mapping[str, object]] | None = None,
         scale: Mapping[str, int] | None = None,
@@ -1143,6 +1174,12 @@ class Methods(Calls):
                 credential=credential,
                 show_values=show_values,
                 labels=labels,
+                namespace=namespace,
+                release=release,
+                value_files=value_files,
+                values=values,
+                value_paths=value_paths,
+                chart_options=chart_options,
                 settle=settle,
                 config=config,
                 scale=scale,
@@ -1178,6 +1215,11 @@ class Methods(Calls):
         before: Sequence[connector_service_pb2.UpgradeAction | Mapping[str, object]] | None = None,
         after: Sequence[connector_service_pb2.UpgradeAction | Mapping[str, object]] | None = None,
         show_values: bool | None = None,
+        value_files: Sequence[chart_pb2.ValuesFile | Mapping[str, object]] | None = None,
+        values: Mapping[str, object] | None = None,
+        value_paths: Mapping[str, object] | None = None,
+        chart_options: chart_pb2.ChartOptions | Mapping[str, object] | None = None,
+        recover: bool | None = None,
         settle: Seconds | None = None,
         config: Mapping[str, Mapping[str, object]] | None = None,
         scale: Mapping[str, int] | None = None,
@@ -1216,6 +1258,11 @@ class Methods(Calls):
                 before=before,
                 after=after,
                 show_values=show_values,
+                value_files=value_files,
+                values=values,
+                value_paths=value_paths,
+                chart_options=chart_options,
+                recover=recover,
                 settle=settle,
                 config=config,
                 scale=scale,
@@ -1242,6 +1289,7 @@ class Methods(Calls):
         converge: bool | None = None,
         show_values: bool | None = None,
         expected_revision: int | None = None,
+        recover: bool | None = None,
         settle: Seconds | None = None,
         request_id: str | None = None,
         timeout: Seconds | None = None,
@@ -1268,6 +1316,7 @@ class Methods(Calls):
                 converge=converge,
                 show_values=show_values,
                 expected_revision=expected_revision,
+                recover=recover,
                 settle=settle,
                 request_id=request_id,
                 timeout=timeout,
@@ -1284,6 +1333,9 @@ class Methods(Calls):
         model: str | None = None,
         wait: status_pb2.WaitOptions | Mapping[str, object] | None = None,
         labels: Mapping[str, str] | None = None,
+        cluster: str | None = None,
+        namespace: str | None = None,
+        release: str | None = None,
         settle: Seconds | None = None,
         request_id: str | None = None,
         timeout: Seconds | None = None,
@@ -1302,6 +1354,9 @@ class Methods(Calls):
                 model=model,
                 wait=wait,
                 labels=labels,
+                cluster=cluster,
+                namespace=namespace,
+                release=release,
                 settle=settle,
                 request_id=request_id,
                 timeout=timeout,
@@ -1373,9 +1428,12 @@ class Methods(Calls):
         page_size: int | None = None,
         page_token: str | None = None,
         selector: str | None = None,
+        cluster: str | None = None,
         timeout: float | None = CALL_TIMEOUT,
     ) -> connector_service_pb2.ListInstancesResponse:
-        """Lists a controller's instances by name. It works while the controller is down."""
+        """Lists a controller's instances by name, and the charts' too if the request names no
+        controller. It works while the controller is down.
+        """
         return await self._list(
             self.connector.ListInstances,
             build(
@@ -1384,6 +1442,7 @@ class Methods(Calls):
                 page_size=page_size,
                 page_token=page_token,
                 selector=selector,
+                cluster=cluster,
             ),
             timeout,
         )
@@ -1397,7 +1456,9 @@ class Methods(Calls):
         page_token: str | None = None,
         timeout: float | None = CALL_TIMEOUT,
     ) -> connector_service_pb2.ListRevisionsResponse:
-        """Lists an instance's revisions, oldest first. It works while the controller is down."""
+        """Lists an instance's revisions, oldest first. It works while the controller is down. A
+        chart's are read from its cluster.
+        """
         return await self._list(
             self.connector.ListRevisions,
             build(
@@ -1489,7 +1550,9 @@ class Methods(Calls):
         page_token: str | None = None,
         timeout: float | None = CALL_TIMEOUT,
     ) -> kubernetes_pb2.ListServicesResponse:
-        """Lists the Kubernetes Services in the namespace of an instance's model."""
+        """Lists the Kubernetes Services in the namespace of an instance's model, or those of its
+        chart.
+        """
         return await self._list(
             self.connector.ListInstanceServices,
             build(

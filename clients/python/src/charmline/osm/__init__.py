@@ -1,4 +1,4 @@
-"""Drop-in replacements for ETSI OSM's Juju connectors, backed by a charmline server."""
+"""Drop-in replacements for ETSI OSM's connectors and readiness loop, backed by a charmline server."""
 
 from charmline.osm.exceptions import (
     K8sException,
@@ -12,13 +12,16 @@ from charmline.osm.exceptions import (
     N2VCNotFound,
     N2VCTimeoutException,
 )
+from charmline.osm.helm import K8sHelm3Connector
 from charmline.osm.k8s import K8sJujuConnector
 from charmline.osm.n2vc import N2VCJujuConnector
 from charmline.osm.progress import N2VCDeploymentStatus
+from charmline.osm.readiness import readiness_loop
 from charmline.osm.relations import RelationEndpoint
 
 __all__ = [
     "K8sException",
+    "K8sHelm3Connector",
     "K8sJujuConnector",
     "MethodNotImplemented",
     "N2VCApplicationExists",
@@ -32,4 +35,5 @@ __all__ = [
     "N2VCNotFound",
     "N2VCTimeoutException",
     "RelationEndpoint",
+    "readiness_loop",
 ]

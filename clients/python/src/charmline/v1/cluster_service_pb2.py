@@ -12,48 +12,53 @@ from google.protobuf.internal import builder as _builder
 _sym_db = _symbol_database.Default()
 
 
+from charmline.v1 import chart_pb2 as charmline_dot_v1_dot_chart__pb2
 from charmline.v1 import cluster_pb2 as charmline_dot_v1_dot_cluster__pb2
 from charmline.v1 import kubernetes_pb2 as charmline_dot_v1_dot_kubernetes__pb2
 from charmline.v1 import operation_pb2 as charmline_dot_v1_dot_operation__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"charmline/v1/cluster_service.proto\x12\x0c\x63harmline.v1\x1a\x1a\x63harmline/v1/cluster.proto\x1a\x1d\x63harmline/v1/kubernetes.proto\x1a\x1c\x63harmline/v1/operation.proto\"\xac\x02\n\x11\x41\x64\x64\x43lusterRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x14\n\nkubeconfig\x18\x02 \x01(\tH\x00\x12\x37\n\x0b\x63redentials\x18\x03 \x01(\x0b\x32 .charmline.v1.ClusterCredentialsH\x00\x12+\n\x05local\x18\x04 \x01(\x0e\x32\x1a.charmline.v1.LocalClusterH\x00\x12\x0f\n\x07\x63ontext\x18\x05 \x01(\t\x12\x12\n\ncontroller\x18\x06 \x01(\t\x12\x15\n\rstorage_class\x18\x07 \x01(\t\x12\x16\n\x0ereadiness_only\x18\x08 \x01(\x08\x12/\n\x07options\x18\t \x01(\x0b\x32\x1e.charmline.v1.OperationOptionsB\x08\n\x06source\"\xe2\x01\n\x12\x43lusterCredentials\x12\x10\n\x08\x65ndpoint\x18\x01 \x01(\t\x12\x16\n\x0e\x63\x61_certificate\x18\x02 \x01(\t\x12\x17\n\x0fskip_tls_verify\x18\x03 \x01(\x08\x12\x17\n\x0ftls_server_name\x18\x04 \x01(\t\x12\r\n\x05token\x18\x05 \x01(\t\x12\x1a\n\x12\x63lient_certificate\x18\x06 \x01(\t\x12\x12\n\nclient_key\x18\x07 \x01(\t\x12\x0c\n\x04user\x18\x08 \x01(\t\x12\x10\n\x08password\x18\t \x01(\t\x12\x11\n\tnamespace\x18\n \x01(\t\"\xe3\x01\n\x14RemoveClusterRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\tuninstall\x18\x02 \x01(\x08\x12\r\n\x05\x66orce\x18\x03 \x01(\x08\x12\x1c\n\x0f\x64\x65stroy_storage\x18\x04 \x01(\x08H\x00\x88\x01\x01\x12\x1c\n\x14keep_service_account\x18\x05 \x01(\x08\x12/\n\x07options\x18\x06 \x01(\x0b\x32\x1e.charmline.v1.OperationOptions\x12\x1a\n\x12\x64\x65stroy_controller\x18\x07 \x01(\x08\x42\x12\n\x10_destroy_storage\"!\n\x11GetClusterRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"<\n\x12GetClusterResponse\x12&\n\x07\x63luster\x18\x01 \x01(\x0b\x32\x15.charmline.v1.Cluster\"<\n\x13ListClustersRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"X\n\x14ListClustersResponse\x12\'\n\x08\x63lusters\x18\x01 \x03(\x0b\x32\x15.charmline.v1.Cluster\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"<\n\x13\x43heckClusterRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x17\n\x0f\x63ontroller_uuid\x18\x02 \x01(\t\"\xac\x02\n\x14\x43heckClusterResponse\x12&\n\x07\x63luster\x18\x01 \x01(\x0b\x32\x15.charmline.v1.Cluster\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x0c\n\x04user\x18\x03 \x01(\t\x12\x30\n\x0c\x64istribution\x18\x04 \x01(\x0e\x32\x1a.charmline.v1.Distribution\x12\x33\n\x0fstorage_classes\x18\x05 \x03(\x0b\x32\x1a.charmline.v1.StorageClass\x12\x1f\n\x17preferred_storage_class\x18\x06 \x01(\t\x12\x32\n\ncontroller\x18\x07 \x01(\x0b\x32\x1e.charmline.v1.HostedController\x12\x11\n\tforbidden\x18\x08 \x03(\t\"E\n\x0cStorageClass\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0bprovisioner\x18\x02 \x01(\t\x12\x12\n\nis_default\x18\x03 \x01(\x08\"P\n\x10HostedController\x12\x11\n\tnamespace\x18\x01 \x01(\t\x12)\n\x04pods\x18\x02 \x03(\x0b\x32\x1b.charmline.v1.ControllerPod\";\n\rControllerPod\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05phase\x18\x02 \x01(\t\x12\r\n\x05ready\x18\x03 \x01(\x08\"g\n\x1aListClusterServicesRequest\x12\x0f\n\x07\x63luster\x18\x01 \x01(\t\x12\x11\n\tnamespace\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\r\x12\x12\n\npage_token\x18\x04 \x01(\t*g\n\x0cLocalCluster\x12\x1d\n\x19LOCAL_CLUSTER_UNSPECIFIED\x10\x00\x12\x1c\n\x18LOCAL_CLUSTER_IN_CLUSTER\x10\x01\x12\x1a\n\x16LOCAL_CLUSTER_MICROK8S\x10\x02*\xbf\x01\n\x0c\x44istribution\x12\x1c\n\x18\x44ISTRIBUTION_UNSPECIFIED\x10\x00\x12\x16\n\x12\x44ISTRIBUTION_OTHER\x10\x01\x12\x19\n\x15\x44ISTRIBUTION_MICROK8S\x10\x02\x12\x14\n\x10\x44ISTRIBUTION_AWS\x10\x03\x12\x16\n\x12\x44ISTRIBUTION_AZURE\x10\x04\x12\x14\n\x10\x44ISTRIBUTION_GCP\x10\x05\x12\x1a\n\x16\x44ISTRIBUTION_OPENSTACK\x10\x06\x32\x98\x04\n\x0e\x43lusterService\x12M\n\nAddCluster\x12\x1f.charmline.v1.AddClusterRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12S\n\rRemoveCluster\x12\".charmline.v1.RemoveClusterRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12O\n\nGetCluster\x12\x1f.charmline.v1.GetClusterRequest\x1a .charmline.v1.GetClusterResponse\x12U\n\x0cListClusters\x12!.charmline.v1.ListClustersRequest\x1a\".charmline.v1.ListClustersResponse\x12U\n\x0c\x43heckCluster\x12!.charmline.v1.CheckClusterRequest\x1a\".charmline.v1.CheckClusterResponse\x12\x63\n\x13ListClusterServices\x12(.charmline.v1.ListClusterServicesRequest\x1a\".charmline.v1.ListServicesResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"charmline/v1/cluster_service.proto\x12\x0c\x63harmline.v1\x1a\x18\x63harmline/v1/chart.proto\x1a\x1a\x63harmline/v1/cluster.proto\x1a\x1d\x63harmline/v1/kubernetes.proto\x1a\x1c\x63harmline/v1/operation.proto\"\xac\x02\n\x11\x41\x64\x64\x43lusterRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x14\n\nkubeconfig\x18\x02 \x01(\tH\x00\x12\x37\n\x0b\x63redentials\x18\x03 \x01(\x0b\x32 .charmline.v1.ClusterCredentialsH\x00\x12+\n\x05local\x18\x04 \x01(\x0e\x32\x1a.charmline.v1.LocalClusterH\x00\x12\x0f\n\x07\x63ontext\x18\x05 \x01(\t\x12\x12\n\ncontroller\x18\x06 \x01(\t\x12\x15\n\rstorage_class\x18\x07 \x01(\t\x12\x16\n\x0ereadiness_only\x18\x08 \x01(\x08\x12/\n\x07options\x18\t \x01(\x0b\x32\x1e.charmline.v1.OperationOptionsB\x08\n\x06source\"\xe2\x01\n\x12\x43lusterCredentials\x12\x10\n\x08\x65ndpoint\x18\x01 \x01(\t\x12\x16\n\x0e\x63\x61_certificate\x18\x02 \x01(\t\x12\x17\n\x0fskip_tls_verify\x18\x03 \x01(\x08\x12\x17\n\x0ftls_server_name\x18\x04 \x01(\t\x12\r\n\x05token\x18\x05 \x01(\t\x12\x1a\n\x12\x63lient_certificate\x18\x06 \x01(\t\x12\x12\n\nclient_key\x18\x07 \x01(\t\x12\x0c\n\x04user\x18\x08 \x01(\t\x12\x10\n\x08password\x18\t \x01(\t\x12\x11\n\tnamespace\x18\n \x01(\t\"\xe3\x01\n\x14RemoveClusterRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\tuninstall\x18\x02 \x01(\x08\x12\r\n\x05\x66orce\x18\x03 \x01(\x08\x12\x1c\n\x0f\x64\x65stroy_storage\x18\x04 \x01(\x08H\x00\x88\x01\x01\x12\x1c\n\x14keep_service_account\x18\x05 \x01(\x08\x12/\n\x07options\x18\x06 \x01(\x0b\x32\x1e.charmline.v1.OperationOptions\x12\x1a\n\x12\x64\x65stroy_controller\x18\x07 \x01(\x08\x42\x12\n\x10_destroy_storage\"!\n\x11GetClusterRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"<\n\x12GetClusterResponse\x12&\n\x07\x63luster\x18\x01 \x01(\x0b\x32\x15.charmline.v1.Cluster\"<\n\x13ListClustersRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"X\n\x14ListClustersResponse\x12\'\n\x08\x63lusters\x18\x01 \x03(\x0b\x32\x15.charmline.v1.Cluster\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"<\n\x13\x43heckClusterRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x17\n\x0f\x63ontroller_uuid\x18\x02 \x01(\t\"\xac\x02\n\x14\x43heckClusterResponse\x12&\n\x07\x63luster\x18\x01 \x01(\x0b\x32\x15.charmline.v1.Cluster\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x0c\n\x04user\x18\x03 \x01(\t\x12\x30\n\x0c\x64istribution\x18\x04 \x01(\x0e\x32\x1a.charmline.v1.Distribution\x12\x33\n\x0fstorage_classes\x18\x05 \x03(\x0b\x32\x1a.charmline.v1.StorageClass\x12\x1f\n\x17preferred_storage_class\x18\x06 \x01(\t\x12\x32\n\ncontroller\x18\x07 \x01(\x0b\x32\x1e.charmline.v1.HostedController\x12\x11\n\tforbidden\x18\x08 \x03(\t\"E\n\x0cStorageClass\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0bprovisioner\x18\x02 \x01(\t\x12\x12\n\nis_default\x18\x03 \x01(\x08\"P\n\x10HostedController\x12\x11\n\tnamespace\x18\x01 \x01(\t\x12)\n\x04pods\x18\x02 \x03(\x0b\x32\x1b.charmline.v1.ControllerPod\";\n\rControllerPod\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05phase\x18\x02 \x01(\t\x12\r\n\x05ready\x18\x03 \x01(\x08\"g\n\x1aListClusterServicesRequest\x12\x0f\n\x07\x63luster\x18\x01 \x01(\t\x12\x11\n\tnamespace\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\r\x12\x12\n\npage_token\x18\x04 \x01(\t\"n\n\x13ListReleasesRequest\x12\x0f\n\x07\x63luster\x18\x01 \x01(\t\x12\x11\n\tnamespace\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x11\n\tpage_size\x18\x04 \x01(\r\x12\x12\n\npage_token\x18\x05 \x01(\t\"X\n\x14ListReleasesResponse\x12\'\n\x08releases\x18\x01 \x03(\x0b\x32\x15.charmline.v1.Release\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t*g\n\x0cLocalCluster\x12\x1d\n\x19LOCAL_CLUSTER_UNSPECIFIED\x10\x00\x12\x1c\n\x18LOCAL_CLUSTER_IN_CLUSTER\x10\x01\x12\x1a\n\x16LOCAL_CLUSTER_MICROK8S\x10\x02*\xbf\x01\n\x0c\x44istribution\x12\x1c\n\x18\x44ISTRIBUTION_UNSPECIFIED\x10\x00\x12\x16\n\x12\x44ISTRIBUTION_OTHER\x10\x01\x12\x19\n\x15\x44ISTRIBUTION_MICROK8S\x10\x02\x12\x14\n\x10\x44ISTRIBUTION_AWS\x10\x03\x12\x16\n\x12\x44ISTRIBUTION_AZURE\x10\x04\x12\x14\n\x10\x44ISTRIBUTION_GCP\x10\x05\x12\x1a\n\x16\x44ISTRIBUTION_OPENSTACK\x10\x06\x32\xef\x04\n\x0e\x43lusterService\x12M\n\nAddCluster\x12\x1f.charmline.v1.AddClusterRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12S\n\rRemoveCluster\x12\".charmline.v1.RemoveClusterRequest\x1a\x1c.charmline.v1.OperationEvent0\x01\x12O\n\nGetCluster\x12\x1f.charmline.v1.GetClusterRequest\x1a .charmline.v1.GetClusterResponse\x12U\n\x0cListClusters\x12!.charmline.v1.ListClustersRequest\x1a\".charmline.v1.ListClustersResponse\x12U\n\x0c\x43heckCluster\x12!.charmline.v1.CheckClusterRequest\x1a\".charmline.v1.CheckClusterResponse\x12\x63\n\x13ListClusterServices\x12(.charmline.v1.ListClusterServicesRequest\x1a\".charmline.v1.ListServicesResponse\x12U\n\x0cListReleases\x12!.charmline.v1.ListReleasesRequest\x1a\".charmline.v1.ListReleasesResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'charmline.v1.cluster_service_pb2', _globals)
 if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
-  _globals['_LOCALCLUSTER']._serialized_start=1836
-  _globals['_LOCALCLUSTER']._serialized_end=1939
-  _globals['_DISTRIBUTION']._serialized_start=1942
-  _globals['_DISTRIBUTION']._serialized_end=2133
-  _globals['_ADDCLUSTERREQUEST']._serialized_start=142
-  _globals['_ADDCLUSTERREQUEST']._serialized_end=442
-  _globals['_CLUSTERCREDENTIALS']._serialized_start=445
-  _globals['_CLUSTERCREDENTIALS']._serialized_end=671
-  _globals['_REMOVECLUSTERREQUEST']._serialized_start=674
-  _globals['_REMOVECLUSTERREQUEST']._serialized_end=901
-  _globals['_GETCLUSTERREQUEST']._serialized_start=903
-  _globals['_GETCLUSTERREQUEST']._serialized_end=936
-  _globals['_GETCLUSTERRESPONSE']._serialized_start=938
-  _globals['_GETCLUSTERRESPONSE']._serialized_end=998
-  _globals['_LISTCLUSTERSREQUEST']._serialized_start=1000
-  _globals['_LISTCLUSTERSREQUEST']._serialized_end=1060
-  _globals['_LISTCLUSTERSRESPONSE']._serialized_start=1062
-  _globals['_LISTCLUSTERSRESPONSE']._serialized_end=1150
-  _globals['_CHECKCLUSTERREQUEST']._serialized_start=1152
-  _globals['_CHECKCLUSTERREQUEST']._serialized_end=1212
-  _globals['_CHECKCLUSTERRESPONSE']._serialized_start=1215
-  _globals['_CHECKCLUSTERRESPONSE']._serialized_end=1515
-  _globals['_STORAGECLASS']._serialized_start=1517
-  _globals['_STORAGECLASS']._serialized_end=1586
-  _globals['_HOSTEDCONTROLLER']._serialized_start=1588
-  _globals['_HOSTEDCONTROLLER']._serialized_end=1668
-  _globals['_CONTROLLERPOD']._serialized_start=1670
-  _globals['_CONTROLLERPOD']._serialized_end=1729
-  _globals['_LISTCLUSTERSERVICESREQUEST']._serialized_start=1731
-  _globals['_LISTCLUSTERSERVICESREQUEST']._serialized_end=1834
-  _globals['_CLUSTERSERVICE']._serialized_start=2136
-  _globals['_CLUSTERSERVICE']._serialized_end=2672
+  _globals['_LOCALCLUSTER']._serialized_start=2064
+  _globals['_LOCALCLUSTER']._serialized_end=2167
+  _globals['_DISTRIBUTION']._serialized_start=2170
+  _globals['_DISTRIBUTION']._serialized_end=2361
+  _globals['_ADDCLUSTERREQUEST']._serialized_start=168
+  _globals['_ADDCLUSTERREQUEST']._serialized_end=468
+  _globals['_CLUSTERCREDENTIALS']._serialized_start=471
+  _globals['_CLUSTERCREDENTIALS']._serialized_end=697
+  _globals['_REMOVECLUSTERREQUEST']._serialized_start=700
+  _globals['_REMOVECLUSTERREQUEST']._serialized_end=927
+  _globals['_GETCLUSTERREQUEST']._serialized_start=929
+  _globals['_GETCLUSTERREQUEST']._serialized_end=962
+  _globals['_GETCLUSTERRESPONSE']._serialized_start=964
+  _globals['_GETCLUSTERRESPONSE']._serialized_end=1024
+  _globals['_LISTCLUSTERSREQUEST']._serialized_start=1026
+  _globals['_LISTCLUSTERSREQUEST']._serialized_end=1086
+  _globals['_LISTCLUSTERSRESPONSE']._serialized_start=1088
+  _globals['_LISTCLUSTERSRESPONSE']._serialized_end=1176
+  _globals['_CHECKCLUSTERREQUEST']._serialized_start=1178
+  _globals['_CHECKCLUSTERREQUEST']._serialized_end=1238
+  _globals['_CHECKCLUSTERRESPONSE']._serialized_start=1241
+  _globals['_CHECKCLUSTERRESPONSE']._serialized_end=1541
+  _globals['_STORAGECLASS']._serialized_start=1543
+  _globals['_STORAGECLASS']._serialized_end=1612
+  _globals['_HOSTEDCONTROLLER']._serialized_start=1614
+  _globals['_HOSTEDCONTROLLER']._serialized_end=1694
+  _globals['_CONTROLLERPOD']._serialized_start=1696
+  _globals['_CONTROLLERPOD']._serialized_end=1755
+  _globals['_LISTCLUSTERSERVICESREQUEST']._serialized_start=1757
+  _globals['_LISTCLUSTERSERVICESREQUEST']._serialized_end=1860
+  _globals['_LISTRELEASESREQUEST']._serialized_start=1862
+  _globals['_LISTRELEASESREQUEST']._serialized_end=1972
+  _globals['_LISTRELEASESRESPONSE']._serialized_start=1974
+  _globals['_LISTRELEASESRESPONSE']._serialized_end=2062
+  _globals['_CLUSTERSERVICE']._serialized_start=2364
+  _globals['_CLUSTERSERVICE']._serialized_end=2987
 # @@protoc_insertion_point(module_scope)

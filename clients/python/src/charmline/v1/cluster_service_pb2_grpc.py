@@ -47,6 +47,11 @@ class ClusterServiceStub(object):
                 request_serializer=charmline_dot_v1_dot_cluster__service__pb2.ListClusterServicesRequest.SerializeToString,
                 response_deserializer=charmline_dot_v1_dot_kubernetes__pb2.ListServicesResponse.FromString,
                 )
+        self.ListReleases = channel.unary_unary(
+                '/charmline.v1.ClusterService/ListReleases',
+                request_serializer=charmline_dot_v1_dot_cluster__service__pb2.ListReleasesRequest.SerializeToString,
+                response_deserializer=charmline_dot_v1_dot_cluster__service__pb2.ListReleasesResponse.FromString,
+                )
 
 
 class ClusterServiceServicer(object):
@@ -127,6 +132,15 @@ class ClusterServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListReleases(self, request, context):
+        """Lists a cluster's Helm releases, whoever made them. Pending ones are among them.
+
+        * NOT_FOUND (CLUSTER_NOT_FOUND): there is no such cluster.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_ClusterServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -159,6 +173,11 @@ def add_ClusterServiceServicer_to_server(servicer, server):
                     servicer.ListClusterServices,
                     request_deserializer=charmline_dot_v1_dot_cluster__service__pb2.ListClusterServicesRequest.FromString,
                     response_serializer=charmline_dot_v1_dot_kubernetes__pb2.ListServicesResponse.SerializeToString,
+            ),
+            'ListReleases': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListReleases,
+                    request_deserializer=charmline_dot_v1_dot_cluster__service__pb2.ListReleasesRequest.FromString,
+                    response_serializer=charmline_dot_v1_dot_cluster__service__pb2.ListReleasesResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -270,5 +289,22 @@ class ClusterService(object):
         return grpc.experimental.unary_unary(request, target, '/charmline.v1.ClusterService/ListClusterServices',
             charmline_dot_v1_dot_cluster__service__pb2.ListClusterServicesRequest.SerializeToString,
             charmline_dot_v1_dot_kubernetes__pb2.ListServicesResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def ListReleases(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/charmline.v1.ClusterService/ListReleases',
+            charmline_dot_v1_dot_cluster__service__pb2.ListReleasesRequest.SerializeToString,
+            charmline_dot_v1_dot_cluster__service__pb2.ListReleasesResponse.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)

@@ -84,6 +84,11 @@ class ClusterServiceStub:
 
     * NOT_FOUND (CLUSTER_NOT_FOUND, NAMESPACE_NOT_FOUND): there is no such cluster or namespace.
     """
+    ListReleases: _grpc.UnaryUnaryMultiCallable[_cluster_service_pb2.ListReleasesRequest, _cluster_service_pb2.ListReleasesResponse]
+    """Lists a cluster's Helm releases, whoever made them. Pending ones are among them.
+
+    * NOT_FOUND (CLUSTER_NOT_FOUND): there is no such cluster.
+    """
 
 @_typing.type_check_only
 class ClusterServiceAsyncStub(ClusterServiceStub):
@@ -138,6 +143,11 @@ class ClusterServiceAsyncStub(ClusterServiceStub):
     """Lists the Kubernetes Services of one namespace.
 
     * NOT_FOUND (CLUSTER_NOT_FOUND, NAMESPACE_NOT_FOUND): there is no such cluster or namespace.
+    """
+    ListReleases: _aio.UnaryUnaryMultiCallable[_cluster_service_pb2.ListReleasesRequest, _cluster_service_pb2.ListReleasesResponse]  # type: ignore[assignment]
+    """Lists a cluster's Helm releases, whoever made them. Pending ones are among them.
+
+    * NOT_FOUND (CLUSTER_NOT_FOUND): there is no such cluster.
     """
 
 class ClusterServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -226,6 +236,17 @@ class ClusterServiceServicer(metaclass=_abc_1.ABCMeta):
         """Lists the Kubernetes Services of one namespace.
 
         * NOT_FOUND (CLUSTER_NOT_FOUND, NAMESPACE_NOT_FOUND): there is no such cluster or namespace.
+        """
+
+    @_abc_1.abstractmethod
+    def ListReleases(
+        self,
+        request: _cluster_service_pb2.ListReleasesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_cluster_service_pb2.ListReleasesResponse, _abc.Awaitable[_cluster_service_pb2.ListReleasesResponse]]:
+        """Lists a cluster's Helm releases, whoever made them. Pending ones are among them.
+
+        * NOT_FOUND (CLUSTER_NOT_FOUND): there is no such cluster.
         """
 
 def add_ClusterServiceServicer_to_server(servicer: ClusterServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -3,8 +3,10 @@
 isort:skip_file
 """
 
+from charmline.v1 import chart_pb2 as _chart_pb2
 from charmline.v1 import instance_pb2 as _instance_pb2
 from charmline.v1 import operation_pb2 as _operation_pb2
+from charmline.v1 import readiness_pb2 as _readiness_pb2
 from charmline.v1 import revision_pb2 as _revision_pb2
 from charmline.v1 import source_pb2 as _source_pb2
 from charmline.v1 import status_pb2 as _status_pb2
@@ -88,6 +90,12 @@ class InstallRequest(_message.Message):
     CREDENTIAL_FIELD_NUMBER: _builtins.int
     SHOW_VALUES_FIELD_NUMBER: _builtins.int
     LABELS_FIELD_NUMBER: _builtins.int
+    NAMESPACE_FIELD_NUMBER: _builtins.int
+    RELEASE_FIELD_NUMBER: _builtins.int
+    VALUE_FILES_FIELD_NUMBER: _builtins.int
+    VALUES_FIELD_NUMBER: _builtins.int
+    VALUE_PATHS_FIELD_NUMBER: _builtins.int
+    CHART_OPTIONS_FIELD_NUMBER: _builtins.int
     controller: _builtins.str
     """The controller's name. Empty means the default one."""
     name: _builtins.str
@@ -103,7 +111,9 @@ class InstallRequest(_message.Message):
     the charm.
     """
     cluster: _builtins.str
-    """A cluster that AddCluster has made a cloud of this controller. It takes the place of `cloud`."""
+    """A cluster that AddCluster has made a cloud of this controller. It takes the place of `cloud`.
+    For a chart it is any cluster, and empty means the default one.
+    """
     atomic: _builtins.bool
     """After a failure, a timeout or a cancel, destroys the new model, by force and with its storage.
     The operation may then end up to a minute after its deadline.
@@ -116,9 +126,15 @@ class InstallRequest(_message.Message):
     """The name of one of the model owner's credentials for the cloud. The default is their only one."""
     show_values: _builtins.bool
     """With `dry_run`, gives the options' values in each change."""
+    namespace: _builtins.str
+    """A chart's namespace, which is made if it is absent. The default is that of the cluster's
+    credentials.
+    """
+    release: _builtins.str
+    """The name of a chart's release, of up to 53 characters. The default is the instance's name."""
     @_builtins.property
     def source(self) -> _source_pb2.Source:
-        """The bundle or charm. A charm becomes one application, named after it, with one unit."""
+        """The bundle, charm or chart. A charm becomes one application, named after it, with one unit."""
 
     @_builtins.property
     def wait(self) -> _status_pb2.WaitOptions:
@@ -140,6 +156,22 @@ class InstallRequest(_message.Message):
     def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """The instance's labels. They are written as Kubernetes' are, and there may be 64."""
 
+    @_builtins.property
+    def value_files(self) -> _containers.RepeatedCompositeFieldContainer[_chart_pb2.ValuesFile]:
+        """Files of values for a chart, which apply in order."""
+
+    @_builtins.property
+    def values(self) -> _struct_pb2.Struct:
+        """Values for a chart, over those of the files. A null unsets the chart's default."""
+
+    @_builtins.property
+    def value_paths(self) -> _struct_pb2.Struct:
+        """Single values by path, as in `ingress.hosts[0].name`, over all the others."""
+
+    @_builtins.property
+    def chart_options(self) -> _chart_pb2.ChartOptions:
+        """How the chart is rendered and waited for."""
+
     def __init__(
         self,
         *,
@@ -160,10 +192,16 @@ class InstallRequest(_message.Message):
         credential: _builtins.str = ...,
         show_values: _builtins.bool = ...,
         labels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        namespace: _builtins.str = ...,
+        release: _builtins.str = ...,
+        value_files: _abc.Iterable[_chart_pb2.ValuesFile] | None = ...,
+        values: _struct_pb2.Struct | None = ...,
+        value_paths: _struct_pb2.Struct | None = ...,
+        chart_options: _chart_pb2.ChartOptions | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["model_config", b"model_config", "options", b"options", "source", b"source", "wait", b"wait"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["chart_options", b"chart_options", "model_config", b"model_config", "options", b"options", "source", b"source", "value_paths", b"value_paths", "values", b"values", "wait", b"wait"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["atomic", b"atomic", "cloud", b"cloud", "cluster", b"cluster", "controller", b"controller", "credential", b"credential", "dry_run", b"dry_run", "labels", b"labels", "model", b"model", "model_config", b"model_config", "name", b"name", "options", b"options", "parameters", b"parameters", "region", b"region", "show_values", b"show_values", "source", b"source", "trust", b"trust", "wait", b"wait"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["atomic", b"atomic", "chart_options", b"chart_options", "cloud", b"cloud", "cluster", b"cluster", "controller", b"controller", "credential", b"credential", "dry_run", b"dry_run", "labels", b"labels", "model", b"model", "model_config", b"model_config", "name", b"name", "namespace", b"namespace", "options", b"options", "parameters", b"parameters", "region", b"region", "release", b"release", "show_values", b"show_values", "source", b"source", "trust", b"trust", "value_files", b"value_files", "value_paths", b"value_paths", "values", b"values", "wait", b"wait"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -217,6 +255,11 @@ class UpgradeRequest(_message.Message):
     BEFORE_FIELD_NUMBER: _builtins.int
     AFTER_FIELD_NUMBER: _builtins.int
     SHOW_VALUES_FIELD_NUMBER: _builtins.int
+    VALUE_FILES_FIELD_NUMBER: _builtins.int
+    VALUES_FIELD_NUMBER: _builtins.int
+    VALUE_PATHS_FIELD_NUMBER: _builtins.int
+    CHART_OPTIONS_FIELD_NUMBER: _builtins.int
+    RECOVER_FIELD_NUMBER: _builtins.int
     controller: _builtins.str
     """The controller's name. Empty means the default one."""
     name: _builtins.str
@@ -228,7 +271,9 @@ class UpgradeRequest(_message.Message):
     Otherwise they stay, with their relations and a warning.
     """
     adopt: _builtins.bool
-    """Takes over applications and offers that the bundle names and someone else put in the model."""
+    """Takes over applications and offers that the bundle names and someone else put in the model, or
+    objects that the chart has and its release does not own.
+    """
     force: _builtins.bool
     """Refreshes and removes units even if they are in error."""
     destroy_storage: _builtins.bool
@@ -251,6 +296,10 @@ class UpgradeRequest(_message.Message):
     """Installs `source` if there is no such instance. `before` is then left out."""
     show_values: _builtins.bool
     """With `dry_run`, gives the options' old and new values in each change."""
+    recover: _builtins.bool
+    """For a chart whose release somebody else left pending: marks that revision as failed, and goes
+    on. Set it only if that Helm has gone.
+    """
     @_builtins.property
     def source(self) -> _source_pb2.Source:
         """The whole bundle or charm. Overlays and parameters of earlier calls are dropped, with a warning,
@@ -281,6 +330,22 @@ class UpgradeRequest(_message.Message):
     def after(self) -> _containers.RepeatedCompositeFieldContainer[Global___UpgradeAction]:
         """Actions to run in order once the workloads are ready, and before anything is pruned."""
 
+    @_builtins.property
+    def value_files(self) -> _containers.RepeatedCompositeFieldContainer[_chart_pb2.ValuesFile]:
+        """Files of values for a chart, which apply in order."""
+
+    @_builtins.property
+    def values(self) -> _struct_pb2.Struct:
+        """Values for a chart, over those of the files. A null unsets the chart's default."""
+
+    @_builtins.property
+    def value_paths(self) -> _struct_pb2.Struct:
+        """Single values by path, as in `ingress.hosts[0].name`, over all the others."""
+
+    @_builtins.property
+    def chart_options(self) -> _chart_pb2.ChartOptions:
+        """How the chart is rendered and waited for."""
+
     def __init__(
         self,
         *,
@@ -305,10 +370,15 @@ class UpgradeRequest(_message.Message):
         before: _abc.Iterable[Global___UpgradeAction] | None = ...,
         after: _abc.Iterable[Global___UpgradeAction] | None = ...,
         show_values: _builtins.bool = ...,
+        value_files: _abc.Iterable[_chart_pb2.ValuesFile] | None = ...,
+        values: _struct_pb2.Struct | None = ...,
+        value_paths: _struct_pb2.Struct | None = ...,
+        chart_options: _chart_pb2.ChartOptions | None = ...,
+        recover: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_expected_revision", b"_expected_revision", "expected_revision", b"expected_revision", "new_model", b"new_model", "options", b"options", "source", b"source", "wait", b"wait"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_expected_revision", b"_expected_revision", "chart_options", b"chart_options", "expected_revision", b"expected_revision", "new_model", b"new_model", "options", b"options", "source", b"source", "value_paths", b"value_paths", "values", b"values", "wait", b"wait"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_expected_revision", b"_expected_revision", "adopt", b"adopt", "after", b"after", "atomic", b"atomic", "before", b"before", "controller", b"controller", "converge", b"converge", "destroy_storage", b"destroy_storage", "dry_run", b"dry_run", "expected_revision", b"expected_revision", "force", b"force", "install_if_absent", b"install_if_absent", "keep_parameters", b"keep_parameters", "name", b"name", "new_model", b"new_model", "options", b"options", "parameters", b"parameters", "prune", b"prune", "show_values", b"show_values", "source", b"source", "trust", b"trust", "wait", b"wait"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_expected_revision", b"_expected_revision", "adopt", b"adopt", "after", b"after", "atomic", b"atomic", "before", b"before", "chart_options", b"chart_options", "controller", b"controller", "converge", b"converge", "destroy_storage", b"destroy_storage", "dry_run", b"dry_run", "expected_revision", b"expected_revision", "force", b"force", "install_if_absent", b"install_if_absent", "keep_parameters", b"keep_parameters", "name", b"name", "new_model", b"new_model", "options", b"options", "parameters", b"parameters", "prune", b"prune", "recover", b"recover", "show_values", b"show_values", "source", b"source", "trust", b"trust", "value_files", b"value_files", "value_paths", b"value_paths", "values", b"values", "wait", b"wait"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__expected_revision: _TypeAlias = _typing.Literal["expected_revision"]  # noqa: Y015
     _WhichOneofArgType__expected_revision: _TypeAlias = _typing.Literal["_expected_revision", b"_expected_revision"]  # noqa: Y015
@@ -318,7 +388,7 @@ Global___UpgradeRequest: _TypeAlias = UpgradeRequest  # noqa: Y015
 
 @_typing.final
 class NewModel(_message.Message):
-    """The model of an instance that Upgrade installs. The fields are those of InstallRequest."""
+    """The place of an instance that Upgrade installs. The fields are those of InstallRequest."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -328,6 +398,8 @@ class NewModel(_message.Message):
     REGION_FIELD_NUMBER: _builtins.int
     CREDENTIAL_FIELD_NUMBER: _builtins.int
     MODEL_CONFIG_FIELD_NUMBER: _builtins.int
+    NAMESPACE_FIELD_NUMBER: _builtins.int
+    RELEASE_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """The model's name, written `name` or `owner/name`. The default is the instance's name."""
     cloud: _builtins.str
@@ -338,6 +410,10 @@ class NewModel(_message.Message):
     """A region of the cloud."""
     credential: _builtins.str
     """The name of one of the model owner's credentials for the cloud."""
+    namespace: _builtins.str
+    """A chart's namespace."""
+    release: _builtins.str
+    """The name of a chart's release."""
     @_builtins.property
     def model_config(self) -> _struct_pb2.Struct:
         """The model's configuration."""
@@ -351,10 +427,12 @@ class NewModel(_message.Message):
         region: _builtins.str = ...,
         credential: _builtins.str = ...,
         model_config: _struct_pb2.Struct | None = ...,
+        namespace: _builtins.str = ...,
+        release: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["model_config", b"model_config"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cloud", b"cloud", "cluster", b"cluster", "credential", b"credential", "model", b"model", "model_config", b"model_config", "region", b"region"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cloud", b"cloud", "cluster", b"cluster", "credential", b"credential", "model", b"model", "model_config", b"model_config", "namespace", b"namespace", "region", b"region", "release", b"release"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -417,6 +495,7 @@ class RollbackRequest(_message.Message):
     CONVERGE_FIELD_NUMBER: _builtins.int
     SHOW_VALUES_FIELD_NUMBER: _builtins.int
     EXPECTED_REVISION_FIELD_NUMBER: _builtins.int
+    RECOVER_FIELD_NUMBER: _builtins.int
     controller: _builtins.str
     """The controller's name. Empty means the default one."""
     name: _builtins.str
@@ -445,6 +524,10 @@ class RollbackRequest(_message.Message):
     """With `dry_run`, gives the options' old and new values in each change."""
     expected_revision: _builtins.int
     """Refuses with ABORTED (REVISION_MISMATCH) unless this is the current revision."""
+    recover: _builtins.bool
+    """For a chart whose release somebody else left pending: marks that revision as failed, and goes
+    on. Set it only if that Helm has gone.
+    """
     @_builtins.property
     def wait(self) -> _status_pb2.WaitOptions:
         """What counts as ready."""
@@ -469,10 +552,11 @@ class RollbackRequest(_message.Message):
         converge: _builtins.bool = ...,
         show_values: _builtins.bool = ...,
         expected_revision: _builtins.int | None = ...,
+        recover: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_expected_revision", b"_expected_revision", "expected_revision", b"expected_revision", "options", b"options", "wait", b"wait"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_expected_revision", b"_expected_revision", "atomic", b"atomic", "controller", b"controller", "converge", b"converge", "destroy_storage", b"destroy_storage", "dry_run", b"dry_run", "expected_revision", b"expected_revision", "force", b"force", "keep_applications", b"keep_applications", "name", b"name", "options", b"options", "revision", b"revision", "show_values", b"show_values", "wait", b"wait"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_expected_revision", b"_expected_revision", "atomic", b"atomic", "controller", b"controller", "converge", b"converge", "destroy_storage", b"destroy_storage", "dry_run", b"dry_run", "expected_revision", b"expected_revision", "force", b"force", "keep_applications", b"keep_applications", "name", b"name", "options", b"options", "recover", b"recover", "revision", b"revision", "show_values", b"show_values", "wait", b"wait"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__expected_revision: _TypeAlias = _typing.Literal["expected_revision"]  # noqa: Y015
     _WhichOneofArgType__expected_revision: _TypeAlias = _typing.Literal["_expected_revision", b"_expected_revision"]  # noqa: Y015
@@ -512,12 +596,23 @@ class AdoptRequest(_message.Message):
     WAIT_FIELD_NUMBER: _builtins.int
     OPTIONS_FIELD_NUMBER: _builtins.int
     LABELS_FIELD_NUMBER: _builtins.int
+    CLUSTER_FIELD_NUMBER: _builtins.int
+    NAMESPACE_FIELD_NUMBER: _builtins.int
+    RELEASE_FIELD_NUMBER: _builtins.int
     controller: _builtins.str
     """The controller's name. Empty means the default one."""
     name: _builtins.str
     """The new instance's name."""
     model: _builtins.str
     """The model, written `name` or `owner/name`. The default is the instance's name."""
+    cluster: _builtins.str
+    """The cluster of a Helm release. Setting this or one of the next two adopts a release, in place
+    of a model. Empty means the default cluster.
+    """
+    namespace: _builtins.str
+    """The release's namespace. The default is that of the cluster's credentials."""
+    release: _builtins.str
+    """The release's name. The default is the instance's name."""
     @_builtins.property
     def wait(self) -> _status_pb2.WaitOptions:
         """Only `accept` counts: it is what GetInstanceStatus will take for ready."""
@@ -539,10 +634,13 @@ class AdoptRequest(_message.Message):
         wait: _status_pb2.WaitOptions | None = ...,
         options: _operation_pb2.OperationOptions | None = ...,
         labels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        cluster: _builtins.str = ...,
+        namespace: _builtins.str = ...,
+        release: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "wait", b"wait"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["controller", b"controller", "labels", b"labels", "model", b"model", "name", b"name", "options", b"options", "wait", b"wait"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cluster", b"cluster", "controller", b"controller", "labels", b"labels", "model", b"model", "name", b"name", "namespace", b"namespace", "options", b"options", "release", b"release", "wait", b"wait"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -650,23 +748,39 @@ class GetRevisionResponse(_message.Message):
 
     REVISION_FIELD_NUMBER: _builtins.int
     BUNDLE_YAML_FIELD_NUMBER: _builtins.int
+    VALUES_FIELD_NUMBER: _builtins.int
+    OBJECTS_FIELD_NUMBER: _builtins.int
+    NOTES_FIELD_NUMBER: _builtins.int
     bundle_yaml: _builtins.str
     """Its bundle, with overlays and parameters applied. A local charm or file is written
     `./SHA256`, after its artifact. An image's login is left out.
     """
+    notes: _builtins.str
+    """The chart's notes, as rendered. They may hold secrets."""
     @_builtins.property
     def revision(self) -> _revision_pb2.Revision:
         """The revision."""
+
+    @_builtins.property
+    def values(self) -> _struct_pb2.Struct:
+        """The values that a chart was given, without its defaults."""
+
+    @_builtins.property
+    def objects(self) -> _containers.RepeatedCompositeFieldContainer[_struct_pb2.Struct]:
+        """The objects that the chart rendered, with a null for each of a Secret's values."""
 
     def __init__(
         self,
         *,
         revision: _revision_pb2.Revision | None = ...,
         bundle_yaml: _builtins.str = ...,
+        values: _struct_pb2.Struct | None = ...,
+        objects: _abc.Iterable[_struct_pb2.Struct] | None = ...,
+        notes: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["revision", b"revision"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["revision", b"revision", "values", b"values"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bundle_yaml", b"bundle_yaml", "revision", b"revision"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bundle_yaml", b"bundle_yaml", "notes", b"notes", "objects", b"objects", "revision", b"revision", "values", b"values"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -777,6 +891,7 @@ class GetInstanceStatusResponse(_message.Message):
     OUTSTANDING_FIELD_NUMBER: _builtins.int
     DRIFT_FIELD_NUMBER: _builtins.int
     DRIFT_ERROR_FIELD_NUMBER: _builtins.int
+    OBJECTS_FIELD_NUMBER: _builtins.int
     ready: _builtins.bool
     """Whether this one read meets the conditions of the last install, upgrade or rollback.
     No settle period applies.
@@ -799,6 +914,10 @@ class GetInstanceStatusResponse(_message.Message):
     def drift(self) -> _containers.RepeatedCompositeFieldContainer[_revision_pb2.Change]:
         """How the model differs from the current revision, as the changes that would make them equal."""
 
+    @_builtins.property
+    def objects(self) -> _containers.RepeatedCompositeFieldContainer[_readiness_pb2.ObjectStatus]:
+        """The objects of a chart's release."""
+
     def __init__(
         self,
         *,
@@ -808,10 +927,11 @@ class GetInstanceStatusResponse(_message.Message):
         outstanding: _abc.Iterable[_builtins.str] | None = ...,
         drift: _abc.Iterable[_revision_pb2.Change] | None = ...,
         drift_error: _builtins.str = ...,
+        objects: _abc.Iterable[_readiness_pb2.ObjectStatus] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["instance", b"instance", "model", b"model"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["drift", b"drift", "drift_error", b"drift_error", "instance", b"instance", "model", b"model", "outstanding", b"outstanding", "ready", b"ready"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["drift", b"drift", "drift_error", b"drift_error", "instance", b"instance", "model", b"model", "objects", b"objects", "outstanding", b"outstanding", "ready", b"ready"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -827,6 +947,7 @@ class ListInstancesRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     SELECTOR_FIELD_NUMBER: _builtins.int
+    CLUSTER_FIELD_NUMBER: _builtins.int
     controller: _builtins.str
     """The controller's name. Empty means the default one."""
     page_size: _builtins.int
@@ -835,6 +956,8 @@ class ListInstancesRequest(_message.Message):
     """The `next_page_token` of the page before."""
     selector: _builtins.str
     """Only those whose labels match, as in `team=shop,tier in (db,cache),!retired`."""
+    cluster: _builtins.str
+    """Lists only the charts' instances on this cluster. It cannot go with `controller`."""
     def __init__(
         self,
         *,
@@ -842,10 +965,11 @@ class ListInstancesRequest(_message.Message):
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
         selector: _builtins.str = ...,
+        cluster: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["controller", b"controller", "page_size", b"page_size", "page_token", b"page_token", "selector", b"selector"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cluster", b"cluster", "controller", b"controller", "page_size", b"page_size", "page_token", b"page_token", "selector", b"selector"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -979,7 +1103,7 @@ class InspectRequest(_message.Message):
     """The controller whose Charmhub to ask. Empty means the default one."""
     @_builtins.property
     def source(self) -> _source_pb2.Source:
-        """The bundle, overlay or charm."""
+        """The bundle, overlay, charm or chart."""
 
     @_builtins.property
     def parameters(self) -> _containers.MessageMap[_builtins.str, _source_pb2.ApplicationParameters]:

@@ -9,7 +9,12 @@ from charmline.v1 import operation_pb2 as charmline_dot_v1_dot_operation__pb2
 
 
 class ConnectorServiceStub(object):
-    """Manages instances: bundles or charms, each in a Juju model of its own.
+    """Manages instances. An instance is a bundle or charm in a Juju model of its own, or a Helm chart
+    as a release on a cluster.
+
+    A chart's instance has no controller, so its requests name none, and its name is unique on the
+    whole server. What is said here of a model holds for its release. A field that means nothing for
+    it is refused with INVALID_ARGUMENT (INVALID_FIELD).
     """
 
     def __init__(self, channel):
@@ -81,7 +86,12 @@ class ConnectorServiceStub(object):
 
 
 class ConnectorServiceServicer(object):
-    """Manages instances: bundles or charms, each in a Juju model of its own.
+    """Manages instances. An instance is a bundle or charm in a Juju model of its own, or a Helm chart
+    as a release on a cluster.
+
+    A chart's instance has no controller, so its requests name none, and its name is unique on the
+    whole server. What is said here of a model holds for its release. A field that means nothing for
+    it is refused with INVALID_ARGUMENT (INVALID_FIELD).
     """
 
     def Install(self, request, context):
@@ -97,6 +107,9 @@ class ConnectorServiceServicer(object):
         * ABORTED (OPERATION_CONFLICT): another operation holds the instance. The error names it.
         * FAILED_PRECONDITION (WORKLOAD_FAILED): a unit or machine stayed in error.
         * DEADLINE_EXCEEDED (TIMEOUT, NO_PROGRESS): the message says what was still outstanding.
+        * FAILED_PRECONDITION (TOOL_UNUSABLE): the source is a chart, and the server has no Helm 4.
+        * FAILED_PRECONDITION (TOOL_FAILED, HOOK_FAILED, OBJECT_FAILED): Helm, one of the chart's hooks
+        or one of its objects failed.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -115,6 +128,7 @@ class ConnectorServiceServicer(object):
         when an application's base would change. Nothing was changed.
         * ABORTED (REVISION_MISMATCH): the current revision is not `expected_revision`.
         * FAILED_PRECONDITION (ACTION_FAILED): an action in `before` or `after` did not complete.
+        * FAILED_PRECONDITION (RELEASE_PENDING): somebody else's Helm has not finished; see `recover`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -166,14 +180,16 @@ class ConnectorServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def ListInstances(self, request, context):
-        """Lists a controller's instances by name. It works while the controller is down.
+        """Lists a controller's instances by name, and the charts' too if the request names no controller.
+        It works while the controller is down.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ListRevisions(self, request, context):
-        """Lists an instance's revisions, oldest first. It works while the controller is down.
+        """Lists an instance's revisions, oldest first. It works while the controller is down. A chart's
+        are read from its cluster.
 
         * NOT_FOUND (INSTANCE_NOT_FOUND): there is no such instance.
         """
@@ -207,7 +223,7 @@ class ConnectorServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def ListInstanceServices(self, request, context):
-        """Lists the Kubernetes Services in the namespace of an instance's model.
+        """Lists the Kubernetes Services in the namespace of an instance's model, or those of its chart.
 
         * NOT_FOUND (INSTANCE_NOT_FOUND, CLUSTER_NOT_FOUND): there is no such instance or cluster.
         * NOT_FOUND (NAMESPACE_NOT_FOUND): the instance does not run on that cluster.
@@ -287,7 +303,12 @@ def add_ConnectorServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class ConnectorService(object):
-    """Manages instances: bundles or charms, each in a Juju model of its own.
+    """Manages instances. An instance is a bundle or charm in a Juju model of its own, or a Helm chart
+    as a release on a cluster.
+
+    A chart's instance has no controller, so its requests name none, and its name is unique on the
+    whole server. What is said here of a model holds for its release. A field that means nothing for
+    it is refused with INVALID_ARGUMENT (INVALID_FIELD).
     """
 
     @staticmethod

@@ -30,7 +30,13 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class ConnectorServiceStub:
-    """Manages instances: bundles or charms, each in a Juju model of its own."""
+    """Manages instances. An instance is a bundle or charm in a Juju model of its own, or a Helm chart
+    as a release on a cluster.
+
+    A chart's instance has no controller, so its requests name none, and its name is unique on the
+    whole server. What is said here of a model holds for its release. A field that means nothing for
+    it is refused with INVALID_ARGUMENT (INVALID_FIELD).
+    """
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
@@ -49,6 +55,9 @@ class ConnectorServiceStub:
     * ABORTED (OPERATION_CONFLICT): another operation holds the instance. The error names it.
     * FAILED_PRECONDITION (WORKLOAD_FAILED): a unit or machine stayed in error.
     * DEADLINE_EXCEEDED (TIMEOUT, NO_PROGRESS): the message says what was still outstanding.
+    * FAILED_PRECONDITION (TOOL_UNUSABLE): the source is a chart, and the server has no Helm 4.
+    * FAILED_PRECONDITION (TOOL_FAILED, HOOK_FAILED, OBJECT_FAILED): Helm, one of the chart's hooks
+      or one of its objects failed.
     """
     Upgrade: _grpc.UnaryStreamMultiCallable[_connector_service_pb2.UpgradeRequest, _operation_pb2.OperationEvent]
     """Compares a source with the instance's model, makes the changes, and waits until it is ready.
@@ -63,6 +72,7 @@ class ConnectorServiceStub:
       when an application's base would change. Nothing was changed.
     * ABORTED (REVISION_MISMATCH): the current revision is not `expected_revision`.
     * FAILED_PRECONDITION (ACTION_FAILED): an action in `before` or `after` did not complete.
+    * FAILED_PRECONDITION (RELEASE_PENDING): somebody else's Helm has not finished; see `recover`.
     """
     Rollback: _grpc.UnaryStreamMultiCallable[_connector_service_pb2.RollbackRequest, _operation_pb2.OperationEvent]
     """Brings the model back to an earlier revision, with the charms that it ran, as a new revision.
@@ -94,9 +104,12 @@ class ConnectorServiceStub:
     * UNAVAILABLE (CONTROLLER_UNREACHABLE): try again later.
     """
     ListInstances: _grpc.UnaryUnaryMultiCallable[_connector_service_pb2.ListInstancesRequest, _connector_service_pb2.ListInstancesResponse]
-    """Lists a controller's instances by name. It works while the controller is down."""
+    """Lists a controller's instances by name, and the charts' too if the request names no controller.
+    It works while the controller is down.
+    """
     ListRevisions: _grpc.UnaryUnaryMultiCallable[_connector_service_pb2.ListRevisionsRequest, _connector_service_pb2.ListRevisionsResponse]
-    """Lists an instance's revisions, oldest first. It works while the controller is down.
+    """Lists an instance's revisions, oldest first. It works while the controller is down. A chart's
+    are read from its cluster.
 
     * NOT_FOUND (INSTANCE_NOT_FOUND): there is no such instance.
     """
@@ -113,7 +126,7 @@ class ConnectorServiceStub:
     * INVALID_ARGUMENT (INVALID_SOURCE): the bundle, charm or archive is wrong.
     """
     ListInstanceServices: _grpc.UnaryUnaryMultiCallable[_connector_service_pb2.ListInstanceServicesRequest, _kubernetes_pb2.ListServicesResponse]
-    """Lists the Kubernetes Services in the namespace of an instance's model.
+    """Lists the Kubernetes Services in the namespace of an instance's model, or those of its chart.
 
     * NOT_FOUND (INSTANCE_NOT_FOUND, CLUSTER_NOT_FOUND): there is no such instance or cluster.
     * NOT_FOUND (NAMESPACE_NOT_FOUND): the instance does not run on that cluster.
@@ -121,7 +134,13 @@ class ConnectorServiceStub:
 
 @_typing.type_check_only
 class ConnectorServiceAsyncStub(ConnectorServiceStub):
-    """Manages instances: bundles or charms, each in a Juju model of its own."""
+    """Manages instances. An instance is a bundle or charm in a Juju model of its own, or a Helm chart
+    as a release on a cluster.
+
+    A chart's instance has no controller, so its requests name none, and its name is unique on the
+    whole server. What is said here of a model holds for its release. A field that means nothing for
+    it is refused with INVALID_ARGUMENT (INVALID_FIELD).
+    """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Install: _aio.UnaryStreamMultiCallable[_connector_service_pb2.InstallRequest, _operation_pb2.OperationEvent]  # type: ignore[assignment]
@@ -137,6 +156,9 @@ class ConnectorServiceAsyncStub(ConnectorServiceStub):
     * ABORTED (OPERATION_CONFLICT): another operation holds the instance. The error names it.
     * FAILED_PRECONDITION (WORKLOAD_FAILED): a unit or machine stayed in error.
     * DEADLINE_EXCEEDED (TIMEOUT, NO_PROGRESS): the message says what was still outstanding.
+    * FAILED_PRECONDITION (TOOL_UNUSABLE): the source is a chart, and the server has no Helm 4.
+    * FAILED_PRECONDITION (TOOL_FAILED, HOOK_FAILED, OBJECT_FAILED): Helm, one of the chart's hooks
+      or one of its objects failed.
     """
     Upgrade: _aio.UnaryStreamMultiCallable[_connector_service_pb2.UpgradeRequest, _operation_pb2.OperationEvent]  # type: ignore[assignment]
     """Compares a source with the instance's model, makes the changes, and waits until it is ready.
@@ -151,6 +173,7 @@ class ConnectorServiceAsyncStub(ConnectorServiceStub):
       when an application's base would change. Nothing was changed.
     * ABORTED (REVISION_MISMATCH): the current revision is not `expected_revision`.
     * FAILED_PRECONDITION (ACTION_FAILED): an action in `before` or `after` did not complete.
+    * FAILED_PRECONDITION (RELEASE_PENDING): somebody else's Helm has not finished; see `recover`.
     """
     Rollback: _aio.UnaryStreamMultiCallable[_connector_service_pb2.RollbackRequest, _operation_pb2.OperationEvent]  # type: ignore[assignment]
     """Brings the model back to an earlier revision, with the charms that it ran, as a new revision.
@@ -182,9 +205,12 @@ class ConnectorServiceAsyncStub(ConnectorServiceStub):
     * UNAVAILABLE (CONTROLLER_UNREACHABLE): try again later.
     """
     ListInstances: _aio.UnaryUnaryMultiCallable[_connector_service_pb2.ListInstancesRequest, _connector_service_pb2.ListInstancesResponse]  # type: ignore[assignment]
-    """Lists a controller's instances by name. It works while the controller is down."""
+    """Lists a controller's instances by name, and the charts' too if the request names no controller.
+    It works while the controller is down.
+    """
     ListRevisions: _aio.UnaryUnaryMultiCallable[_connector_service_pb2.ListRevisionsRequest, _connector_service_pb2.ListRevisionsResponse]  # type: ignore[assignment]
-    """Lists an instance's revisions, oldest first. It works while the controller is down.
+    """Lists an instance's revisions, oldest first. It works while the controller is down. A chart's
+    are read from its cluster.
 
     * NOT_FOUND (INSTANCE_NOT_FOUND): there is no such instance.
     """
@@ -201,14 +227,20 @@ class ConnectorServiceAsyncStub(ConnectorServiceStub):
     * INVALID_ARGUMENT (INVALID_SOURCE): the bundle, charm or archive is wrong.
     """
     ListInstanceServices: _aio.UnaryUnaryMultiCallable[_connector_service_pb2.ListInstanceServicesRequest, _kubernetes_pb2.ListServicesResponse]  # type: ignore[assignment]
-    """Lists the Kubernetes Services in the namespace of an instance's model.
+    """Lists the Kubernetes Services in the namespace of an instance's model, or those of its chart.
 
     * NOT_FOUND (INSTANCE_NOT_FOUND, CLUSTER_NOT_FOUND): there is no such instance or cluster.
     * NOT_FOUND (NAMESPACE_NOT_FOUND): the instance does not run on that cluster.
     """
 
 class ConnectorServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Manages instances: bundles or charms, each in a Juju model of its own."""
+    """Manages instances. An instance is a bundle or charm in a Juju model of its own, or a Helm chart
+    as a release on a cluster.
+
+    A chart's instance has no controller, so its requests name none, and its name is unique on the
+    whole server. What is said here of a model holds for its release. A field that means nothing for
+    it is refused with INVALID_ARGUMENT (INVALID_FIELD).
+    """
 
     @_abc_1.abstractmethod
     def Install(
@@ -228,6 +260,9 @@ class ConnectorServiceServicer(metaclass=_abc_1.ABCMeta):
         * ABORTED (OPERATION_CONFLICT): another operation holds the instance. The error names it.
         * FAILED_PRECONDITION (WORKLOAD_FAILED): a unit or machine stayed in error.
         * DEADLINE_EXCEEDED (TIMEOUT, NO_PROGRESS): the message says what was still outstanding.
+        * FAILED_PRECONDITION (TOOL_UNUSABLE): the source is a chart, and the server has no Helm 4.
+        * FAILED_PRECONDITION (TOOL_FAILED, HOOK_FAILED, OBJECT_FAILED): Helm, one of the chart's hooks
+          or one of its objects failed.
         """
 
     @_abc_1.abstractmethod
@@ -248,6 +283,7 @@ class ConnectorServiceServicer(metaclass=_abc_1.ABCMeta):
           when an application's base would change. Nothing was changed.
         * ABORTED (REVISION_MISMATCH): the current revision is not `expected_revision`.
         * FAILED_PRECONDITION (ACTION_FAILED): an action in `before` or `after` did not complete.
+        * FAILED_PRECONDITION (RELEASE_PENDING): somebody else's Helm has not finished; see `recover`.
         """
 
     @_abc_1.abstractmethod
@@ -309,7 +345,9 @@ class ConnectorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _connector_service_pb2.ListInstancesRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_connector_service_pb2.ListInstancesResponse, _abc.Awaitable[_connector_service_pb2.ListInstancesResponse]]:
-        """Lists a controller's instances by name. It works while the controller is down."""
+        """Lists a controller's instances by name, and the charts' too if the request names no controller.
+        It works while the controller is down.
+        """
 
     @_abc_1.abstractmethod
     def ListRevisions(
@@ -317,7 +355,8 @@ class ConnectorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _connector_service_pb2.ListRevisionsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_connector_service_pb2.ListRevisionsResponse, _abc.Awaitable[_connector_service_pb2.ListRevisionsResponse]]:
-        """Lists an instance's revisions, oldest first. It works while the controller is down.
+        """Lists an instance's revisions, oldest first. It works while the controller is down. A chart's
+        are read from its cluster.
 
         * NOT_FOUND (INSTANCE_NOT_FOUND): there is no such instance.
         """
@@ -358,7 +397,7 @@ class ConnectorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _connector_service_pb2.ListInstanceServicesRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_kubernetes_pb2.ListServicesResponse, _abc.Awaitable[_kubernetes_pb2.ListServicesResponse]]:
-        """Lists the Kubernetes Services in the namespace of an instance's model.
+        """Lists the Kubernetes Services in the namespace of an instance's model, or those of its chart.
 
         * NOT_FOUND (INSTANCE_NOT_FOUND, CLUSTER_NOT_FOUND): there is no such instance or cluster.
         * NOT_FOUND (NAMESPACE_NOT_FOUND): the instance does not run on that cluster.

@@ -13,10 +13,11 @@ _sym_db = _symbol_database.Default()
 
 
 from charmline.v1 import application_pb2 as charmline_dot_v1_dot_application__pb2
+from charmline.v1 import chart_pb2 as charmline_dot_v1_dot_chart__pb2
 from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1d\x63harmline/v1/inspection.proto\x12\x0c\x63harmline.v1\x1a\x1e\x63harmline/v1/application.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xa1\x03\n\x0fInspectResponse\x12\x13\n\x0b\x64\x65scription\x18\x01 \x01(\t\x12\x12\n\nkubernetes\x18\x02 \x01(\x08\x12\x0f\n\x07overlay\x18\x03 \x01(\x08\x12\x38\n\x0c\x61pplications\x18\x04 \x03(\x0b\x32\".charmline.v1.InspectedApplication\x12\x32\n\trelations\x18\x05 \x03(\x0b\x32\x1f.charmline.v1.InspectedRelation\x12\x30\n\x08machines\x18\x06 \x03(\x0b\x32\x1e.charmline.v1.InspectedMachine\x12J\n\x0f\x63onsumed_offers\x18\x07 \x03(\x0b\x32\x31.charmline.v1.InspectResponse.ConsumedOffersEntry\x12\x0f\n\x07removes\x18\x08 \x03(\t\x12\x10\n\x08warnings\x18\t \x03(\t\x12\x0e\n\x06readme\x18\n \x01(\t\x1a\x35\n\x13\x43onsumedOffersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xa0\x02\n\x14InspectedApplication\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05\x63harm\x18\x02 \x01(\t\x12\x0f\n\x07\x63hannel\x18\x03 \x01(\t\x12\x15\n\x08revision\x18\x04 \x01(\rH\x00\x88\x01\x01\x12\x0c\n\x04\x62\x61se\x18\x05 \x01(\t\x12\x12\n\x05units\x18\x06 \x01(\rH\x01\x88\x01\x01\x12(\n\x07options\x18\x07 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\r\n\x05trust\x18\x08 \x01(\x08\x12\x11\n\tresources\x18\t \x03(\t\x12\x0e\n\x06offers\x18\n \x03(\t\x12.\n\x08\x64\x65\x63lared\x18\x0b \x01(\x0b\x32\x1c.charmline.v1.InspectedCharmB\x0b\n\t_revisionB\x08\n\x06_units\"\xf5\x01\n\x0eInspectedCharm\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07summary\x18\x02 \x01(\t\x12\x13\n\x0bsubordinate\x18\x03 \x01(\x08\x12:\n\x07options\x18\x04 \x03(\x0b\x32).charmline.v1.InspectedCharm.OptionsEntry\x12(\n\x07\x61\x63tions\x18\x05 \x01(\x0b\x32\x17.google.protobuf.Struct\x1aI\n\x0cOptionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12(\n\x05value\x18\x02 \x01(\x0b\x32\x19.charmline.v1.CharmOption:\x02\x38\x01\"&\n\x11InspectedRelation\x12\x11\n\tendpoints\x18\x01 \x03(\t\"[\n\x10InspectedMachine\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x0c\n\x04\x62\x61se\x18\x02 \x01(\t\x12,\n\x0b\x63onstraints\x18\x03 \x01(\x0b\x32\x17.google.protobuf.Structb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1d\x63harmline/v1/inspection.proto\x12\x0c\x63harmline.v1\x1a\x1e\x63harmline/v1/application.proto\x1a\x18\x63harmline/v1/chart.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xce\x03\n\x0fInspectResponse\x12\x13\n\x0b\x64\x65scription\x18\x01 \x01(\t\x12\x12\n\nkubernetes\x18\x02 \x01(\x08\x12\x0f\n\x07overlay\x18\x03 \x01(\x08\x12\x38\n\x0c\x61pplications\x18\x04 \x03(\x0b\x32\".charmline.v1.InspectedApplication\x12\x32\n\trelations\x18\x05 \x03(\x0b\x32\x1f.charmline.v1.InspectedRelation\x12\x30\n\x08machines\x18\x06 \x03(\x0b\x32\x1e.charmline.v1.InspectedMachine\x12J\n\x0f\x63onsumed_offers\x18\x07 \x03(\x0b\x32\x31.charmline.v1.InspectResponse.ConsumedOffersEntry\x12\x0f\n\x07removes\x18\x08 \x03(\t\x12\x10\n\x08warnings\x18\t \x03(\t\x12\x0e\n\x06readme\x18\n \x01(\t\x12+\n\x05\x63hart\x18\x0b \x01(\x0b\x32\x1c.charmline.v1.InspectedChart\x1a\x35\n\x13\x43onsumedOffersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xa0\x02\n\x14InspectedApplication\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05\x63harm\x18\x02 \x01(\t\x12\x0f\n\x07\x63hannel\x18\x03 \x01(\t\x12\x15\n\x08revision\x18\x04 \x01(\rH\x00\x88\x01\x01\x12\x0c\n\x04\x62\x61se\x18\x05 \x01(\t\x12\x12\n\x05units\x18\x06 \x01(\rH\x01\x88\x01\x01\x12(\n\x07options\x18\x07 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\r\n\x05trust\x18\x08 \x01(\x08\x12\x11\n\tresources\x18\t \x03(\t\x12\x0e\n\x06offers\x18\n \x03(\t\x12.\n\x08\x64\x65\x63lared\x18\x0b \x01(\x0b\x32\x1c.charmline.v1.InspectedCharmB\x0b\n\t_revisionB\x08\n\x06_units\"\xf5\x01\n\x0eInspectedCharm\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07summary\x18\x02 \x01(\t\x12\x13\n\x0bsubordinate\x18\x03 \x01(\x08\x12:\n\x07options\x18\x04 \x03(\x0b\x32).charmline.v1.InspectedCharm.OptionsEntry\x12(\n\x07\x61\x63tions\x18\x05 \x01(\x0b\x32\x17.google.protobuf.Struct\x1aI\n\x0cOptionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12(\n\x05value\x18\x02 \x01(\x0b\x32\x19.charmline.v1.CharmOption:\x02\x38\x01\"&\n\x11InspectedRelation\x12\x11\n\tendpoints\x18\x01 \x03(\t\"[\n\x10InspectedMachine\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x0c\n\x04\x62\x61se\x18\x02 \x01(\t\x12,\n\x0b\x63onstraints\x18\x03 \x01(\x0b\x32\x17.google.protobuf.Structb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -27,18 +28,18 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['_INSPECTRESPONSE_CONSUMEDOFFERSENTRY']._serialized_options = b'8\001'
   _globals['_INSPECTEDCHARM_OPTIONSENTRY']._options = None
   _globals['_INSPECTEDCHARM_OPTIONSENTRY']._serialized_options = b'8\001'
-  _globals['_INSPECTRESPONSE']._serialized_start=110
-  _globals['_INSPECTRESPONSE']._serialized_end=527
-  _globals['_INSPECTRESPONSE_CONSUMEDOFFERSENTRY']._serialized_start=474
-  _globals['_INSPECTRESPONSE_CONSUMEDOFFERSENTRY']._serialized_end=527
-  _globals['_INSPECTEDAPPLICATION']._serialized_start=530
-  _globals['_INSPECTEDAPPLICATION']._serialized_end=818
-  _globals['_INSPECTEDCHARM']._serialized_start=821
-  _globals['_INSPECTEDCHARM']._serialized_end=1066
-  _globals['_INSPECTEDCHARM_OPTIONSENTRY']._serialized_start=993
-  _globals['_INSPECTEDCHARM_OPTIONSENTRY']._serialized_end=1066
-  _globals['_INSPECTEDRELATION']._serialized_start=1068
-  _globals['_INSPECTEDRELATION']._serialized_end=1106
-  _globals['_INSPECTEDMACHINE']._serialized_start=1108
-  _globals['_INSPECTEDMACHINE']._serialized_end=1199
+  _globals['_INSPECTRESPONSE']._serialized_start=136
+  _globals['_INSPECTRESPONSE']._serialized_end=598
+  _globals['_INSPECTRESPONSE_CONSUMEDOFFERSENTRY']._serialized_start=545
+  _globals['_INSPECTRESPONSE_CONSUMEDOFFERSENTRY']._serialized_end=598
+  _globals['_INSPECTEDAPPLICATION']._serialized_start=601
+  _globals['_INSPECTEDAPPLICATION']._serialized_end=889
+  _globals['_INSPECTEDCHARM']._serialized_start=892
+  _globals['_INSPECTEDCHARM']._serialized_end=1137
+  _globals['_INSPECTEDCHARM_OPTIONSENTRY']._serialized_start=1064
+  _globals['_INSPECTEDCHARM_OPTIONSENTRY']._serialized_end=1137
+  _globals['_INSPECTEDRELATION']._serialized_start=1139
+  _globals['_INSPECTEDRELATION']._serialized_end=1177
+  _globals['_INSPECTEDMACHINE']._serialized_start=1179
+  _globals['_INSPECTEDMACHINE']._serialized_end=1270
 # @@protoc_insertion_point(module_scope)

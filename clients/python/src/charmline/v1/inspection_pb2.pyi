@@ -4,6 +4,7 @@ isort:skip_file
 """
 
 from charmline.v1 import application_pb2 as _application_pb2
+from charmline.v1 import chart_pb2 as _chart_pb2
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
@@ -56,6 +57,7 @@ class InspectResponse(_message.Message):
     REMOVES_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
     README_FIELD_NUMBER: _builtins.int
+    CHART_FIELD_NUMBER: _builtins.int
     description: _builtins.str
     """The bundle's own description."""
     kubernetes: _builtins.bool
@@ -88,6 +90,10 @@ class InspectResponse(_message.Message):
     def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What has no effect, and what a deployment would lack."""
 
+    @_builtins.property
+    def chart(self) -> _chart_pb2.InspectedChart:
+        """Set if the source is a Helm chart."""
+
     def __init__(
         self,
         *,
@@ -101,10 +107,11 @@ class InspectResponse(_message.Message):
         removes: _abc.Iterable[_builtins.str] | None = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
         readme: _builtins.str = ...,
+        chart: _chart_pb2.InspectedChart | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["chart", b"chart"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["applications", b"applications", "consumed_offers", b"consumed_offers", "description", b"description", "kubernetes", b"kubernetes", "machines", b"machines", "overlay", b"overlay", "readme", b"readme", "relations", b"relations", "removes", b"removes", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["applications", b"applications", "chart", b"chart", "consumed_offers", b"consumed_offers", "description", b"description", "kubernetes", b"kubernetes", "machines", b"machines", "overlay", b"overlay", "readme", b"readme", "relations", b"relations", "removes", b"removes", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

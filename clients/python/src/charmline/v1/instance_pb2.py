@@ -12,12 +12,13 @@ from google.protobuf.internal import builder as _builder
 _sym_db = _symbol_database.Default()
 
 
+from charmline.v1 import chart_pb2 as charmline_dot_v1_dot_chart__pb2
 from charmline.v1 import revision_pb2 as charmline_dot_v1_dot_revision__pb2
 from charmline.v1 import status_pb2 as charmline_dot_v1_dot_status__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x63harmline/v1/instance.proto\x12\x0c\x63harmline.v1\x1a\x1b\x63harmline/v1/revision.proto\x1a\x19\x63harmline/v1/status.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa0\x03\n\x08Instance\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x12\n\ncontroller\x18\x02 \x01(\t\x12\r\n\x05model\x18\x03 \x01(\t\x12\x12\n\nmodel_uuid\x18\x04 \x01(\t\x12*\n\x05state\x18\x05 \x01(\x0e\x32\x1b.charmline.v1.InstanceState\x12\x14\n\x0c\x61pplications\x18\x06 \x03(\t\x12\x14\n\x0coperation_id\x18\x07 \x01(\t\x12/\n\x0b\x63reate_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07\x63luster\x18\t \x01(\t\x12\x10\n\x08revision\x18\n \x01(\r\x12\x0f\n\x07\x61\x64opted\x18\x0b \x01(\x08\x12\x32\n\x06labels\x18\x0c \x03(\x0b\x32\".charmline.v1.Instance.LabelsEntry\x12/\n\treadiness\x18\r \x01(\x0b\x32\x1c.charmline.v1.KnownReadiness\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"g\n\x0eKnownReadiness\x12\r\n\x05ready\x18\x01 \x01(\x08\x12)\n\x05since\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x1b\n\x13outstanding_summary\x18\x03 \x01(\t\"\x8b\x01\n\x17SetInstanceLabelsResult\x12\x41\n\x06labels\x18\x01 \x03(\x0b\x32\x31.charmline.v1.SetInstanceLabelsResult.LabelsEntry\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xf8\x01\n\x0eRevisionResult\x12(\n\x08instance\x18\x01 \x01(\x0b\x32\x16.charmline.v1.Instance\x12\x38\n\x06\x63harms\x18\x02 \x03(\x0b\x32(.charmline.v1.RevisionResult.CharmsEntry\x12%\n\x07\x63hanges\x18\x03 \x03(\x0b\x32\x14.charmline.v1.Change\x12\x0f\n\x07\x64ry_run\x18\x04 \x01(\x08\x1aJ\n\x0b\x43harmsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12*\n\x05value\x18\x02 \x01(\x0b\x32\x1b.charmline.v1.ResolvedCharm:\x02\x38\x01\"B\n\x0fUninstallResult\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0c\n\x04gone\x18\x02 \x01(\x08\x12\x12\n\nmodel_kept\x18\x03 \x01(\x08*\xc5\x01\n\rInstanceState\x12\x1e\n\x1aINSTANCE_STATE_UNSPECIFIED\x10\x00\x12\x1d\n\x19INSTANCE_STATE_INSTALLING\x10\x01\x12\x1c\n\x18INSTANCE_STATE_INSTALLED\x10\x02\x12\x19\n\x15INSTANCE_STATE_FAILED\x10\x03\x12\x1f\n\x1bINSTANCE_STATE_UNINSTALLING\x10\x04\x12\x1b\n\x17INSTANCE_STATE_UPDATING\x10\x05\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x63harmline/v1/instance.proto\x12\x0c\x63harmline.v1\x1a\x18\x63harmline/v1/chart.proto\x1a\x1b\x63harmline/v1/revision.proto\x1a\x19\x63harmline/v1/status.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xef\x03\n\x08Instance\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x12\n\ncontroller\x18\x02 \x01(\t\x12\r\n\x05model\x18\x03 \x01(\t\x12\x12\n\nmodel_uuid\x18\x04 \x01(\t\x12*\n\x05state\x18\x05 \x01(\x0e\x32\x1b.charmline.v1.InstanceState\x12\x14\n\x0c\x61pplications\x18\x06 \x03(\t\x12\x14\n\x0coperation_id\x18\x07 \x01(\t\x12/\n\x0b\x63reate_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07\x63luster\x18\t \x01(\t\x12\x10\n\x08revision\x18\n \x01(\r\x12\x0f\n\x07\x61\x64opted\x18\x0b \x01(\x08\x12\x32\n\x06labels\x18\x0c \x03(\x0b\x32\".charmline.v1.Instance.LabelsEntry\x12/\n\treadiness\x18\r \x01(\x0b\x32\x1c.charmline.v1.KnownReadiness\x12\x11\n\tnamespace\x18\x0e \x01(\t\x12\x0f\n\x07release\x18\x0f \x01(\t\x12)\n\x05\x63hart\x18\x10 \x01(\x0b\x32\x1a.charmline.v1.ChartVersion\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"g\n\x0eKnownReadiness\x12\r\n\x05ready\x18\x01 \x01(\x08\x12)\n\x05since\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x1b\n\x13outstanding_summary\x18\x03 \x01(\t\"\x8b\x01\n\x17SetInstanceLabelsResult\x12\x41\n\x06labels\x18\x01 \x03(\x0b\x32\x31.charmline.v1.SetInstanceLabelsResult.LabelsEntry\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xf8\x01\n\x0eRevisionResult\x12(\n\x08instance\x18\x01 \x01(\x0b\x32\x16.charmline.v1.Instance\x12\x38\n\x06\x63harms\x18\x02 \x03(\x0b\x32(.charmline.v1.RevisionResult.CharmsEntry\x12%\n\x07\x63hanges\x18\x03 \x03(\x0b\x32\x14.charmline.v1.Change\x12\x0f\n\x07\x64ry_run\x18\x04 \x01(\x08\x1aJ\n\x0b\x43harmsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12*\n\x05value\x18\x02 \x01(\x0b\x32\x1b.charmline.v1.ResolvedCharm:\x02\x38\x01\"S\n\x0fUninstallResult\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0c\n\x04gone\x18\x02 \x01(\x08\x12\x12\n\nmodel_kept\x18\x03 \x01(\x08\x12\x0f\n\x07release\x18\x04 \x01(\t*\xc5\x01\n\rInstanceState\x12\x1e\n\x1aINSTANCE_STATE_UNSPECIFIED\x10\x00\x12\x1d\n\x19INSTANCE_STATE_INSTALLING\x10\x01\x12\x1c\n\x18INSTANCE_STATE_INSTALLED\x10\x02\x12\x19\n\x15INSTANCE_STATE_FAILED\x10\x03\x12\x1f\n\x1bINSTANCE_STATE_UNINSTALLING\x10\x04\x12\x1b\n\x17INSTANCE_STATE_UPDATING\x10\x05\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -30,22 +31,22 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['_SETINSTANCELABELSRESULT_LABELSENTRY']._serialized_options = b'8\001'
   _globals['_REVISIONRESULT_CHARMSENTRY']._options = None
   _globals['_REVISIONRESULT_CHARMSENTRY']._serialized_options = b'8\001'
-  _globals['_INSTANCESTATE']._serialized_start=1120
-  _globals['_INSTANCESTATE']._serialized_end=1317
-  _globals['_INSTANCE']._serialized_start=135
-  _globals['_INSTANCE']._serialized_end=551
-  _globals['_INSTANCE_LABELSENTRY']._serialized_start=506
-  _globals['_INSTANCE_LABELSENTRY']._serialized_end=551
-  _globals['_KNOWNREADINESS']._serialized_start=553
-  _globals['_KNOWNREADINESS']._serialized_end=656
-  _globals['_SETINSTANCELABELSRESULT']._serialized_start=659
-  _globals['_SETINSTANCELABELSRESULT']._serialized_end=798
-  _globals['_SETINSTANCELABELSRESULT_LABELSENTRY']._serialized_start=506
-  _globals['_SETINSTANCELABELSRESULT_LABELSENTRY']._serialized_end=551
-  _globals['_REVISIONRESULT']._serialized_start=801
-  _globals['_REVISIONRESULT']._serialized_end=1049
-  _globals['_REVISIONRESULT_CHARMSENTRY']._serialized_start=975
-  _globals['_REVISIONRESULT_CHARMSENTRY']._serialized_end=1049
-  _globals['_UNINSTALLRESULT']._serialized_start=1051
-  _globals['_UNINSTALLRESULT']._serialized_end=1117
+  _globals['_INSTANCESTATE']._serialized_start=1242
+  _globals['_INSTANCESTATE']._serialized_end=1439
+  _globals['_INSTANCE']._serialized_start=161
+  _globals['_INSTANCE']._serialized_end=656
+  _globals['_INSTANCE_LABELSENTRY']._serialized_start=611
+  _globals['_INSTANCE_LABELSENTRY']._serialized_end=656
+  _globals['_KNOWNREADINESS']._serialized_start=658
+  _globals['_KNOWNREADINESS']._serialized_end=761
+  _globals['_SETINSTANCELABELSRESULT']._serialized_start=764
+  _globals['_SETINSTANCELABELSRESULT']._serialized_end=903
+  _globals['_SETINSTANCELABELSRESULT_LABELSENTRY']._serialized_start=611
+  _globals['_SETINSTANCELABELSRESULT_LABELSENTRY']._serialized_end=656
+  _globals['_REVISIONRESULT']._serialized_start=906
+  _globals['_REVISIONRESULT']._serialized_end=1154
+  _globals['_REVISIONRESULT_CHARMSENTRY']._serialized_start=1080
+  _globals['_REVISIONRESULT_CHARMSENTRY']._serialized_end=1154
+  _globals['_UNINSTALLRESULT']._serialized_start=1156
+  _globals['_UNINSTALLRESULT']._serialized_end=1239
 # @@protoc_insertion_point(module_scope)

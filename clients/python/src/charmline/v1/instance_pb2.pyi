@@ -3,6 +3,7 @@
 isort:skip_file
 """
 
+from charmline.v1 import chart_pb2 as _chart_pb2
 from charmline.v1 import revision_pb2 as _revision_pb2
 from charmline.v1 import status_pb2 as _status_pb2
 from collections import abc as _abc
@@ -60,7 +61,7 @@ Global___InstanceState: _TypeAlias = InstanceState  # noqa: Y015
 
 @_typing.final
 class Instance(_message.Message):
-    """A bundle or charm that was installed in a model of its own."""
+    """A bundle or charm in a model of its own, or a chart's release."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -97,10 +98,13 @@ class Instance(_message.Message):
     ADOPTED_FIELD_NUMBER: _builtins.int
     LABELS_FIELD_NUMBER: _builtins.int
     READINESS_FIELD_NUMBER: _builtins.int
+    NAMESPACE_FIELD_NUMBER: _builtins.int
+    RELEASE_FIELD_NUMBER: _builtins.int
+    CHART_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Its name, which is unique on its controller."""
     controller: _builtins.str
-    """The controller that it is on."""
+    """The controller that it is on. Empty for a chart."""
     model: _builtins.str
     """Its model, written `owner/name`."""
     model_uuid: _builtins.str
@@ -115,6 +119,10 @@ class Instance(_message.Message):
     """Its current revision: the last that was applied. Zero until there is one."""
     adopted: _builtins.bool
     """Whether its model was there before it, and was adopted."""
+    namespace: _builtins.str
+    """A chart's namespace."""
+    release: _builtins.str
+    """The name of a chart's release. Empty for a bundle or a charm."""
     @_builtins.property
     def applications(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The names of its applications."""
@@ -133,6 +141,10 @@ class Instance(_message.Message):
         been seen.
         """
 
+    @_builtins.property
+    def chart(self) -> _chart_pb2.ChartVersion:
+        """The chart of its current revision, or of its latest if none was applied."""
+
     def __init__(
         self,
         *,
@@ -149,10 +161,13 @@ class Instance(_message.Message):
         adopted: _builtins.bool = ...,
         labels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         readiness: Global___KnownReadiness | None = ...,
+        namespace: _builtins.str = ...,
+        release: _builtins.str = ...,
+        chart: _chart_pb2.ChartVersion | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "readiness", b"readiness"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["chart", b"chart", "create_time", b"create_time", "readiness", b"readiness"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["adopted", b"adopted", "applications", b"applications", "cluster", b"cluster", "controller", b"controller", "create_time", b"create_time", "labels", b"labels", "model", b"model", "model_uuid", b"model_uuid", "name", b"name", "operation_id", b"operation_id", "readiness", b"readiness", "revision", b"revision", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["adopted", b"adopted", "applications", b"applications", "chart", b"chart", "cluster", b"cluster", "controller", b"controller", "create_time", b"create_time", "labels", b"labels", "model", b"model", "model_uuid", b"model_uuid", "name", b"name", "namespace", b"namespace", "operation_id", b"operation_id", "readiness", b"readiness", "release", b"release", "revision", b"revision", "state", b"state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -304,22 +319,26 @@ class UninstallResult(_message.Message):
     MODEL_FIELD_NUMBER: _builtins.int
     GONE_FIELD_NUMBER: _builtins.int
     MODEL_KEPT_FIELD_NUMBER: _builtins.int
+    RELEASE_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """The instance's model, written `owner/name`."""
     gone: _builtins.bool
     """Whether the model was seen to be gone. False if the wait was skipped, or the model was kept."""
     model_kept: _builtins.bool
     """Whether the instance was only forgotten, and its model left as it is."""
+    release: _builtins.str
+    """For a chart, its release, written `namespace/name`. The two fields above are then about that."""
     def __init__(
         self,
         *,
         model: _builtins.str = ...,
         gone: _builtins.bool = ...,
         model_kept: _builtins.bool = ...,
+        release: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["gone", b"gone", "model", b"model", "model_kept", b"model_kept"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gone", b"gone", "model", b"model", "model_kept", b"model_kept", "release", b"release"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

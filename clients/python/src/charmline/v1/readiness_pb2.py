@@ -16,27 +16,27 @@ from charmline.v1 import status_pb2 as charmline_dot_v1_dot_status__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x63harmline/v1/readiness.proto\x12\x0c\x63harmline.v1\x1a\x19\x63harmline/v1/status.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9b\x01\n\x0cObjectStatus\x12\x13\n\x0b\x61pi_version\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x11\n\tnamespace\x18\x03 \x01(\t\x12\x0c\n\x04name\x18\x04 \x01(\t\x12&\n\x07verdict\x18\x05 \x01(\x0e\x32\x15.charmline.v1.Verdict\x12\x0e\n\x06reason\x18\x06 \x01(\t\x12\x0f\n\x07message\x18\x07 \x01(\t\"p\n\x06Target\x12\x34\n\nkubernetes\x18\x01 \x01(\x0b\x32\x1e.charmline.v1.KubernetesTargetH\x00\x12(\n\x04juju\x18\x02 \x01(\x0b\x32\x18.charmline.v1.JujuTargetH\x00\x42\x06\n\x04kind\"\xda\x01\n\x10KubernetesTarget\x12\x0f\n\x07\x63luster\x18\x01 \x01(\t\x12\x10\n\x08resource\x18\x02 \x01(\t\x12\x11\n\tnamespace\x18\x03 \x01(\t\x12\x10\n\x08selector\x18\x04 \x01(\t\x12\x12\n\nconditions\x18\x05 \x03(\t\x12\x0f\n\x07\x64\x65leted\x18\x06 \x01(\x08\x12\x19\n\x11wait_while_failed\x18\x07 \x01(\x08\x12\x1c\n\x14wait_while_suspended\x18\x08 \x01(\x08\x12\x0e\n\x06\x65xists\x18\t \x01(\x08\x12\x10\n\x08revision\x18\n \x01(\t\"\xb9\x01\n\nJujuTarget\x12\x12\n\ncontroller\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x35\n\x0c\x61pplications\x18\x03 \x03(\x0b\x32\x1f.charmline.v1.ApplicationTarget\x12\'\n\x04wait\x18\x04 \x01(\x0b\x32\x19.charmline.v1.WaitOptions\x12\x13\n\x0bwhole_model\x18\x05 \x01(\x08\x12\x13\n\x0b\x65xpressions\x18\x06 \x03(\t\"\x94\x01\n\x11\x41pplicationTarget\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x05units\x18\x02 \x01(\rH\x00\x12\x19\n\x0fmin_ready_units\x18\x03 \x01(\rH\x00\x12+\n\x06\x61\x63\x63\x65pt\x18\x04 \x03(\x0e\x32\x1b.charmline.v1.WorkloadState\x12\x0f\n\x07message\x18\x05 \x01(\tB\x07\n\x05\x63ount\"5\n\nWaitResult\x12\'\n\x05steps\x18\x01 \x03(\x0b\x32\x18.charmline.v1.StepResult\"x\n\nStepResult\x12\x0c\n\x04name\x18\x01 \x01(\t\x12.\n\nstart_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp*\x8f\x01\n\x07Verdict\x12\x17\n\x13VERDICT_UNSPECIFIED\x10\x00\x12\x11\n\rVERDICT_READY\x10\x01\x12\x17\n\x13VERDICT_PROGRESSING\x10\x02\x12\x14\n\x10VERDICT_DEGRADED\x10\x03\x12\x12\n\x0eVERDICT_FAILED\x10\x04\x12\x15\n\x11VERDICT_SUSPENDED\x10\x05\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x63harmline/v1/readiness.proto\x12\x0c\x63harmline.v1\x1a\x19\x63harmline/v1/status.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc5\x01\n\x0cObjectStatus\x12\x13\n\x0b\x61pi_version\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x11\n\tnamespace\x18\x03 \x01(\t\x12\x0c\n\x04name\x18\x04 \x01(\t\x12&\n\x07verdict\x18\x05 \x01(\x0e\x32\x15.charmline.v1.Verdict\x12\x0e\n\x06reason\x18\x06 \x01(\t\x12\x0f\n\x07message\x18\x07 \x01(\t\x12\x18\n\x0b\x66ound_value\x18\x08 \x01(\tH\x00\x88\x01\x01\x42\x0e\n\x0c_found_value\"p\n\x06Target\x12\x34\n\nkubernetes\x18\x01 \x01(\x0b\x32\x1e.charmline.v1.KubernetesTargetH\x00\x12(\n\x04juju\x18\x02 \x01(\x0b\x32\x18.charmline.v1.JujuTargetH\x00\x42\x06\n\x04kind\"\xda\x01\n\x10KubernetesTarget\x12\x0f\n\x07\x63luster\x18\x01 \x01(\t\x12\x10\n\x08resource\x18\x02 \x01(\t\x12\x11\n\tnamespace\x18\x03 \x01(\t\x12\x10\n\x08selector\x18\x04 \x01(\t\x12\x12\n\nconditions\x18\x05 \x03(\t\x12\x0f\n\x07\x64\x65leted\x18\x06 \x01(\x08\x12\x19\n\x11wait_while_failed\x18\x07 \x01(\x08\x12\x1c\n\x14wait_while_suspended\x18\x08 \x01(\x08\x12\x0e\n\x06\x65xists\x18\t \x01(\x08\x12\x10\n\x08revision\x18\n \x01(\t\"\xb9\x01\n\nJujuTarget\x12\x12\n\ncontroller\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x35\n\x0c\x61pplications\x18\x03 \x03(\x0b\x32\x1f.charmline.v1.ApplicationTarget\x12\'\n\x04wait\x18\x04 \x01(\x0b\x32\x19.charmline.v1.WaitOptions\x12\x13\n\x0bwhole_model\x18\x05 \x01(\x08\x12\x13\n\x0b\x65xpressions\x18\x06 \x03(\t\"\x94\x01\n\x11\x41pplicationTarget\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x05units\x18\x02 \x01(\rH\x00\x12\x19\n\x0fmin_ready_units\x18\x03 \x01(\rH\x00\x12+\n\x06\x61\x63\x63\x65pt\x18\x04 \x03(\x0e\x32\x1b.charmline.v1.WorkloadState\x12\x0f\n\x07message\x18\x05 \x01(\tB\x07\n\x05\x63ount\"5\n\nWaitResult\x12\'\n\x05steps\x18\x01 \x03(\x0b\x32\x18.charmline.v1.StepResult\"x\n\nStepResult\x12\x0c\n\x04name\x18\x01 \x01(\t\x12.\n\nstart_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp*\x8f\x01\n\x07Verdict\x12\x17\n\x13VERDICT_UNSPECIFIED\x10\x00\x12\x11\n\rVERDICT_READY\x10\x01\x12\x17\n\x13VERDICT_PROGRESSING\x10\x02\x12\x14\n\x10VERDICT_DEGRADED\x10\x03\x12\x12\n\x0eVERDICT_FAILED\x10\x04\x12\x15\n\x11VERDICT_SUSPENDED\x10\x05\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'charmline.v1.readiness_pb2', _globals)
 if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
-  _globals['_VERDICT']._serialized_start=1116
-  _globals['_VERDICT']._serialized_end=1259
+  _globals['_VERDICT']._serialized_start=1158
+  _globals['_VERDICT']._serialized_end=1301
   _globals['_OBJECTSTATUS']._serialized_start=107
-  _globals['_OBJECTSTATUS']._serialized_end=262
-  _globals['_TARGET']._serialized_start=264
-  _globals['_TARGET']._serialized_end=376
-  _globals['_KUBERNETESTARGET']._serialized_start=379
-  _globals['_KUBERNETESTARGET']._serialized_end=597
-  _globals['_JUJUTARGET']._serialized_start=600
-  _globals['_JUJUTARGET']._serialized_end=785
-  _globals['_APPLICATIONTARGET']._serialized_start=788
-  _globals['_APPLICATIONTARGET']._serialized_end=936
-  _globals['_WAITRESULT']._serialized_start=938
-  _globals['_WAITRESULT']._serialized_end=991
-  _globals['_STEPRESULT']._serialized_start=993
-  _globals['_STEPRESULT']._serialized_end=1113
+  _globals['_OBJECTSTATUS']._serialized_end=304
+  _globals['_TARGET']._serialized_start=306
+  _globals['_TARGET']._serialized_end=418
+  _globals['_KUBERNETESTARGET']._serialized_start=421
+  _globals['_KUBERNETESTARGET']._serialized_end=639
+  _globals['_JUJUTARGET']._serialized_start=642
+  _globals['_JUJUTARGET']._serialized_end=827
+  _globals['_APPLICATIONTARGET']._serialized_start=830
+  _globals['_APPLICATIONTARGET']._serialized_end=978
+  _globals['_WAITRESULT']._serialized_start=980
+  _globals['_WAITRESULT']._serialized_end=1033
+  _globals['_STEPRESULT']._serialized_start=1035
+  _globals['_STEPRESULT']._serialized_end=1155
 # @@protoc_insertion_point(module_scope)

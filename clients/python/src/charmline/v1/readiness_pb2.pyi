@@ -70,6 +70,7 @@ class ObjectStatus(_message.Message):
     VERDICT_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
     MESSAGE_FIELD_NUMBER: _builtins.int
+    FOUND_VALUE_FIELD_NUMBER: _builtins.int
     api_version: _builtins.str
     """Its API version, as in `apps/v1`."""
     kind: _builtins.str
@@ -84,6 +85,10 @@ class ObjectStatus(_message.Message):
     """One word for why, usually from the object's controller, such as `ReconcileError`."""
     message: _builtins.str
     """Why, for people to read."""
+    found_value: _builtins.str
+    """The first value that the target's first `jsonpath=` condition finds, as text. Only a single
+    value in a status that is up to date is given.
+    """
     def __init__(
         self,
         *,
@@ -94,12 +99,15 @@ class ObjectStatus(_message.Message):
         verdict: Global___Verdict.ValueType = ...,
         reason: _builtins.str = ...,
         message: _builtins.str = ...,
+        found_value: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_found_value", b"_found_value", "found_value", b"found_value"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["api_version", b"api_version", "kind", b"kind", "message", b"message", "name", b"name", "namespace", b"namespace", "reason", b"reason", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_found_value", b"_found_value", "api_version", b"api_version", "found_value", b"found_value", "kind", b"kind", "message", b"message", "name", b"name", "namespace", b"namespace", "reason", b"reason", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__found_value: _TypeAlias = _typing.Literal["found_value"]  # noqa: Y015
+    _WhichOneofArgType__found_value: _TypeAlias = _typing.Literal["_found_value", b"_found_value"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__found_value) -> _WhichOneofReturnType__found_value | None: ...
 
 Global___ObjectStatus: _TypeAlias = ObjectStatus  # noqa: Y015
 

@@ -35,7 +35,9 @@ class AddRepositoryRequest(_message.Message):
     name: _builtins.str
     """Up to 63 letters, digits, dots, hyphens and underscores, starting with a letter or a digit."""
     url: _builtins.str
-    """An http or https URL of a folder, with no user, query or fragment."""
+    """An http or https URL of a folder, with no user, query or fragment. A Helm repository is such
+    a folder. An OCI registry is `oci://HOST/PATH`, or `oci+http://HOST/PATH` if it has no TLS.
+    """
     token: _builtins.str
     """Sent as a bearer token."""
     ca_certificate: _builtins.str

@@ -12,12 +12,13 @@ from google.protobuf.internal import builder as _builder
 _sym_db = _symbol_database.Default()
 
 
+from charmline.v1 import chart_pb2 as charmline_dot_v1_dot_chart__pb2
 from charmline.v1 import status_pb2 as charmline_dot_v1_dot_status__pb2
 from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x63harmline/v1/revision.proto\x12\x0c\x63harmline.v1\x1a\x19\x63harmline/v1/status.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb0\x03\n\x08Revision\x12\x0e\n\x06number\x18\x01 \x01(\r\x12(\n\x04kind\x18\x02 \x01(\x0e\x32\x1a.charmline.v1.RevisionKind\x12*\n\x05state\x18\x03 \x01(\x0e\x32\x1b.charmline.v1.RevisionState\x12\x10\n\x08restores\x18\x04 \x01(\r\x12\x14\n\x0coperation_id\x18\x05 \x01(\t\x12/\n\x0b\x63reate_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x32\n\x06\x63harms\x18\x07 \x03(\x0b\x32\".charmline.v1.Revision.CharmsEntry\x12\x11\n\tartifacts\x18\x08 \x03(\t\x12%\n\x07\x63hanges\x18\t \x03(\x0b\x32\x14.charmline.v1.Change\x12\x14\n\x0c\x65rror_reason\x18\n \x01(\t\x12\x15\n\rerror_message\x18\x0b \x01(\t\x1aJ\n\x0b\x43harmsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12*\n\x05value\x18\x02 \x01(\x0b\x32\x1b.charmline.v1.ResolvedCharm:\x02\x38\x01\"\xe3\x01\n\x06\x43hange\x12*\n\x06\x65\x66\x66\x65\x63t\x18\x01 \x01(\x0e\x32\x1a.charmline.v1.ChangeEffect\x12*\n\x06\x61spect\x18\x02 \x01(\x0e\x32\x1a.charmline.v1.ChangeAspect\x12\x0f\n\x07subject\x18\x03 \x01(\t\x12\x0c\n\x04keys\x18\x04 \x03(\t\x12\x13\n\x0b\x64\x65scription\x18\x05 \x01(\t\x12\r\n\x05stage\x18\x06 \x01(\r\x12\x13\n\x0b\x64\x65structive\x18\x07 \x01(\x08\x12)\n\x06values\x18\x08 \x03(\x0b\x32\x19.charmline.v1.ValueChange\"p\n\x0bValueChange\x12\x0b\n\x03key\x18\x01 \x01(\t\x12)\n\told_value\x18\x02 \x01(\x0b\x32\x16.google.protobuf.Value\x12)\n\tnew_value\x18\x03 \x01(\x0b\x32\x16.google.protobuf.Value*\x98\x01\n\x0cRevisionKind\x12\x1d\n\x19REVISION_KIND_UNSPECIFIED\x10\x00\x12\x19\n\x15REVISION_KIND_INSTALL\x10\x01\x12\x19\n\x15REVISION_KIND_UPGRADE\x10\x02\x12\x1a\n\x16REVISION_KIND_ROLLBACK\x10\x03\x12\x17\n\x13REVISION_KIND_ADOPT\x10\x04*\x9e\x01\n\rRevisionState\x12\x1e\n\x1aREVISION_STATE_UNSPECIFIED\x10\x00\x12\x1b\n\x17REVISION_STATE_APPLYING\x10\x01\x12\x1a\n\x16REVISION_STATE_APPLIED\x10\x02\x12\x19\n\x15REVISION_STATE_FAILED\x10\x03\x12\x19\n\x15REVISION_STATE_UNDONE\x10\x04*x\n\x0c\x43hangeEffect\x12\x1d\n\x19\x43HANGE_EFFECT_UNSPECIFIED\x10\x00\x12\x15\n\x11\x43HANGE_EFFECT_ADD\x10\x01\x12\x18\n\x14\x43HANGE_EFFECT_UPDATE\x10\x02\x12\x18\n\x14\x43HANGE_EFFECT_REMOVE\x10\x03*\x99\x03\n\x0c\x43hangeAspect\x12\x1d\n\x19\x43HANGE_ASPECT_UNSPECIFIED\x10\x00\x12\x1d\n\x19\x43HANGE_ASPECT_APPLICATION\x10\x01\x12\x17\n\x13\x43HANGE_ASPECT_CHARM\x10\x02\x12\x18\n\x14\x43HANGE_ASPECT_CONFIG\x10\x03\x12\x17\n\x13\x43HANGE_ASPECT_TRUST\x10\x04\x12\x1d\n\x19\x43HANGE_ASPECT_CONSTRAINTS\x10\x05\x12\x1a\n\x16\x43HANGE_ASPECT_BINDINGS\x10\x06\x12\x1a\n\x16\x43HANGE_ASPECT_EXPOSURE\x10\x07\x12\x1d\n\x19\x43HANGE_ASPECT_ANNOTATIONS\x10\x08\x12\x17\n\x13\x43HANGE_ASPECT_UNITS\x10\t\x12\x19\n\x15\x43HANGE_ASPECT_MACHINE\x10\n\x12\x1a\n\x16\x43HANGE_ASPECT_RELATION\x10\x0b\x12\x17\n\x13\x43HANGE_ASPECT_OFFER\x10\x0c\x12 \n\x1c\x43HANGE_ASPECT_CONSUMED_OFFER\x10\rb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x63harmline/v1/revision.proto\x12\x0c\x63harmline.v1\x1a\x18\x63harmline/v1/chart.proto\x1a\x19\x63harmline/v1/status.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xdb\x03\n\x08Revision\x12\x0e\n\x06number\x18\x01 \x01(\r\x12(\n\x04kind\x18\x02 \x01(\x0e\x32\x1a.charmline.v1.RevisionKind\x12*\n\x05state\x18\x03 \x01(\x0e\x32\x1b.charmline.v1.RevisionState\x12\x10\n\x08restores\x18\x04 \x01(\r\x12\x14\n\x0coperation_id\x18\x05 \x01(\t\x12/\n\x0b\x63reate_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x32\n\x06\x63harms\x18\x07 \x03(\x0b\x32\".charmline.v1.Revision.CharmsEntry\x12\x11\n\tartifacts\x18\x08 \x03(\t\x12%\n\x07\x63hanges\x18\t \x03(\x0b\x32\x14.charmline.v1.Change\x12\x14\n\x0c\x65rror_reason\x18\n \x01(\t\x12\x15\n\rerror_message\x18\x0b \x01(\t\x12)\n\x05\x63hart\x18\x0c \x01(\x0b\x32\x1a.charmline.v1.ChartVersion\x1aJ\n\x0b\x43harmsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12*\n\x05value\x18\x02 \x01(\x0b\x32\x1b.charmline.v1.ResolvedCharm:\x02\x38\x01\"\xe3\x01\n\x06\x43hange\x12*\n\x06\x65\x66\x66\x65\x63t\x18\x01 \x01(\x0e\x32\x1a.charmline.v1.ChangeEffect\x12*\n\x06\x61spect\x18\x02 \x01(\x0e\x32\x1a.charmline.v1.ChangeAspect\x12\x0f\n\x07subject\x18\x03 \x01(\t\x12\x0c\n\x04keys\x18\x04 \x03(\t\x12\x13\n\x0b\x64\x65scription\x18\x05 \x01(\t\x12\r\n\x05stage\x18\x06 \x01(\r\x12\x13\n\x0b\x64\x65structive\x18\x07 \x01(\x08\x12)\n\x06values\x18\x08 \x03(\x0b\x32\x19.charmline.v1.ValueChange\"p\n\x0bValueChange\x12\x0b\n\x03key\x18\x01 \x01(\t\x12)\n\told_value\x18\x02 \x01(\x0b\x32\x16.google.protobuf.Value\x12)\n\tnew_value\x18\x03 \x01(\x0b\x32\x16.google.protobuf.Value*\x98\x01\n\x0cRevisionKind\x12\x1d\n\x19REVISION_KIND_UNSPECIFIED\x10\x00\x12\x19\n\x15REVISION_KIND_INSTALL\x10\x01\x12\x19\n\x15REVISION_KIND_UPGRADE\x10\x02\x12\x1a\n\x16REVISION_KIND_ROLLBACK\x10\x03\x12\x17\n\x13REVISION_KIND_ADOPT\x10\x04*\x9e\x01\n\rRevisionState\x12\x1e\n\x1aREVISION_STATE_UNSPECIFIED\x10\x00\x12\x1b\n\x17REVISION_STATE_APPLYING\x10\x01\x12\x1a\n\x16REVISION_STATE_APPLIED\x10\x02\x12\x19\n\x15REVISION_STATE_FAILED\x10\x03\x12\x19\n\x15REVISION_STATE_UNDONE\x10\x04*x\n\x0c\x43hangeEffect\x12\x1d\n\x19\x43HANGE_EFFECT_UNSPECIFIED\x10\x00\x12\x15\n\x11\x43HANGE_EFFECT_ADD\x10\x01\x12\x18\n\x14\x43HANGE_EFFECT_UPDATE\x10\x02\x12\x18\n\x14\x43HANGE_EFFECT_REMOVE\x10\x03*\xe6\x03\n\x0c\x43hangeAspect\x12\x1d\n\x19\x43HANGE_ASPECT_UNSPECIFIED\x10\x00\x12\x1d\n\x19\x43HANGE_ASPECT_APPLICATION\x10\x01\x12\x17\n\x13\x43HANGE_ASPECT_CHARM\x10\x02\x12\x18\n\x14\x43HANGE_ASPECT_CONFIG\x10\x03\x12\x17\n\x13\x43HANGE_ASPECT_TRUST\x10\x04\x12\x1d\n\x19\x43HANGE_ASPECT_CONSTRAINTS\x10\x05\x12\x1a\n\x16\x43HANGE_ASPECT_BINDINGS\x10\x06\x12\x1a\n\x16\x43HANGE_ASPECT_EXPOSURE\x10\x07\x12\x1d\n\x19\x43HANGE_ASPECT_ANNOTATIONS\x10\x08\x12\x17\n\x13\x43HANGE_ASPECT_UNITS\x10\t\x12\x19\n\x15\x43HANGE_ASPECT_MACHINE\x10\n\x12\x1a\n\x16\x43HANGE_ASPECT_RELATION\x10\x0b\x12\x17\n\x13\x43HANGE_ASPECT_OFFER\x10\x0c\x12 \n\x1c\x43HANGE_ASPECT_CONSUMED_OFFER\x10\r\x12\x18\n\x14\x43HANGE_ASPECT_OBJECT\x10\x0e\x12\x16\n\x12\x43HANGE_ASPECT_HOOK\x10\x0f\x12\x19\n\x15\x43HANGE_ASPECT_RELEASE\x10\x10\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -26,20 +27,20 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
   _globals['_REVISION_CHARMSENTRY']._options = None
   _globals['_REVISION_CHARMSENTRY']._serialized_options = b'8\001'
-  _globals['_REVISIONKIND']._serialized_start=915
-  _globals['_REVISIONKIND']._serialized_end=1067
-  _globals['_REVISIONSTATE']._serialized_start=1070
-  _globals['_REVISIONSTATE']._serialized_end=1228
-  _globals['_CHANGEEFFECT']._serialized_start=1230
-  _globals['_CHANGEEFFECT']._serialized_end=1350
-  _globals['_CHANGEASPECT']._serialized_start=1353
-  _globals['_CHANGEASPECT']._serialized_end=1762
-  _globals['_REVISION']._serialized_start=136
-  _globals['_REVISION']._serialized_end=568
-  _globals['_REVISION_CHARMSENTRY']._serialized_start=494
-  _globals['_REVISION_CHARMSENTRY']._serialized_end=568
-  _globals['_CHANGE']._serialized_start=571
-  _globals['_CHANGE']._serialized_end=798
-  _globals['_VALUECHANGE']._serialized_start=800
-  _globals['_VALUECHANGE']._serialized_end=912
+  _globals['_REVISIONKIND']._serialized_start=984
+  _globals['_REVISIONKIND']._serialized_end=1136
+  _globals['_REVISIONSTATE']._serialized_start=1139
+  _globals['_REVISIONSTATE']._serialized_end=1297
+  _globals['_CHANGEEFFECT']._serialized_start=1299
+  _globals['_CHANGEEFFECT']._serialized_end=1419
+  _globals['_CHANGEASPECT']._serialized_start=1422
+  _globals['_CHANGEASPECT']._serialized_end=1908
+  _globals['_REVISION']._serialized_start=162
+  _globals['_REVISION']._serialized_end=637
+  _globals['_REVISION_CHARMSENTRY']._serialized_start=563
+  _globals['_REVISION_CHARMSENTRY']._serialized_end=637
+  _globals['_CHANGE']._serialized_start=640
+  _globals['_CHANGE']._serialized_end=867
+  _globals['_VALUECHANGE']._serialized_start=869
+  _globals['_VALUECHANGE']._serialized_end=981
 # @@protoc_insertion_point(module_scope)

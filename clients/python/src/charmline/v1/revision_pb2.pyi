@@ -3,6 +3,7 @@
 isort:skip_file
 """
 
+from charmline.v1 import chart_pb2 as _chart_pb2
 from charmline.v1 import status_pb2 as _status_pb2
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
@@ -148,6 +149,12 @@ class _ChangeAspectEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ChangeAs
     """An offer to other models, or who may use it."""
     CHANGE_ASPECT_CONSUMED_OFFER: _ChangeAspect.ValueType  # 13
     """An offer that the model consumes."""
+    CHANGE_ASPECT_OBJECT: _ChangeAspect.ValueType  # 14
+    """One of a chart's Kubernetes objects."""
+    CHANGE_ASPECT_HOOK: _ChangeAspect.ValueType  # 15
+    """One of a chart's hooks, which would run."""
+    CHANGE_ASPECT_RELEASE: _ChangeAspect.ValueType  # 16
+    """A chart's release, of which another tool has made a revision."""
 
 class ChangeAspect(_ChangeAspect, metaclass=_ChangeAspectEnumTypeWrapper):
     """What a change is about."""
@@ -180,6 +187,12 @@ CHANGE_ASPECT_OFFER: ChangeAspect.ValueType  # 12
 """An offer to other models, or who may use it."""
 CHANGE_ASPECT_CONSUMED_OFFER: ChangeAspect.ValueType  # 13
 """An offer that the model consumes."""
+CHANGE_ASPECT_OBJECT: ChangeAspect.ValueType  # 14
+"""One of a chart's Kubernetes objects."""
+CHANGE_ASPECT_HOOK: ChangeAspect.ValueType  # 15
+"""One of a chart's hooks, which would run."""
+CHANGE_ASPECT_RELEASE: ChangeAspect.ValueType  # 16
+"""A chart's release, of which another tool has made a revision."""
 Global___ChangeAspect: _TypeAlias = ChangeAspect  # noqa: Y015
 
 @_typing.final
@@ -220,6 +233,7 @@ class Revision(_message.Message):
     CHANGES_FIELD_NUMBER: _builtins.int
     ERROR_REASON_FIELD_NUMBER: _builtins.int
     ERROR_MESSAGE_FIELD_NUMBER: _builtins.int
+    CHART_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """Counts from 1 for each instance."""
     kind: Global___RevisionKind.ValueType
@@ -250,6 +264,12 @@ class Revision(_message.Message):
     def changes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Change]:
         """The changes that it planned."""
 
+    @_builtins.property
+    def chart(self) -> _chart_pb2.ChartVersion:
+        """For a chart's instance, the chart. Its revisions are Helm's own, and one that another tool made
+        has no `operation_id`.
+        """
+
     def __init__(
         self,
         *,
@@ -264,10 +284,11 @@ class Revision(_message.Message):
         changes: _abc.Iterable[Global___Change] | None = ...,
         error_reason: _builtins.str = ...,
         error_message: _builtins.str = ...,
+        chart: _chart_pb2.ChartVersion | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["chart", b"chart", "create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifacts", b"artifacts", "changes", b"changes", "charms", b"charms", "create_time", b"create_time", "error_message", b"error_message", "error_reason", b"error_reason", "kind", b"kind", "number", b"number", "operation_id", b"operation_id", "restores", b"restores", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifacts", b"artifacts", "changes", b"changes", "charms", b"charms", "chart", b"chart", "create_time", b"create_time", "error_message", b"error_message", "error_reason", b"error_reason", "kind", b"kind", "number", b"number", "operation_id", b"operation_id", "restores", b"restores", "state", b"state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -294,7 +315,7 @@ class Change(_message.Message):
     aspect: Global___ChangeAspect.ValueType
     """What it changes about its subject."""
     subject: _builtins.str
-    """An application, an offer, a bundle's machine, or a relation's two ends."""
+    """An application, an offer, a bundle's machine, a relation's two ends, or a chart's object."""
     description: _builtins.str
     """The whole of it, for people to read."""
     stage: _builtins.int
@@ -303,11 +324,13 @@ class Change(_message.Message):
     """Whether it removes units, an application or a machine, and so may cost data."""
     @_builtins.property
     def keys(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The keys, endpoints, units or users concerned."""
+        """The keys, endpoints, units, users or object's fields concerned."""
 
     @_builtins.property
     def values(self) -> _containers.RepeatedCompositeFieldContainer[Global___ValueChange]:
-        """The options that it sets or resets, if the request has `show_values`."""
+        """The options or fields that it sets or resets, if the request has `show_values`. A Secret's are
+        never given.
+        """
 
     def __init__(
         self,

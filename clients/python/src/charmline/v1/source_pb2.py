@@ -12,10 +12,11 @@ from google.protobuf.internal import builder as _builder
 _sym_db = _symbol_database.Default()
 
 
+from charmline.v1 import chart_pb2 as charmline_dot_v1_dot_chart__pb2
 from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x63harmline/v1/source.proto\x12\x0c\x63harmline.v1\x1a\x1cgoogle/protobuf/struct.proto\"\x88\x03\n\x06Source\x12\x15\n\x0b\x62undle_yaml\x18\x01 \x01(\tH\x00\x12\x11\n\x07\x61rchive\x18\x02 \x01(\x0cH\x00\x12\x12\n\x08\x61rtifact\x18\x03 \x01(\tH\x00\x12/\n\x08\x63harmhub\x18\x04 \x01(\x0b\x32\x1b.charmline.v1.CharmhubCharmH\x00\x12\x32\n\nrepository\x18\x08 \x01(\x0b\x32\x1c.charmline.v1.RepositoryFileH\x00\x12*\n\x03url\x18\t \x01(\x0b\x32\x1b.charmline.v1.RepositoryUrlH\x00\x12.\n\x05\x66iles\x18\x05 \x03(\x0b\x32\x1f.charmline.v1.Source.FilesEntry\x12\'\n\x08overlays\x18\x06 \x03(\x0b\x32\x15.charmline.v1.Overlay\x12\x0c\n\x04path\x18\x07 \x01(\t\x1a@\n\nFilesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.charmline.v1.File:\x02\x38\x01\x42\x06\n\x04kind\"B\n\x07Overlay\x12\x0e\n\x04yaml\x18\x01 \x01(\tH\x00\x12\x0e\n\x04\x64\x61ta\x18\x02 \x01(\x0cH\x00\x12\x0c\n\x04path\x18\x03 \x01(\tB\t\n\x07\x63ontent\"^\n\x15\x41pplicationParameters\x12\'\n\x06\x63onfig\x18\x01 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x12\n\x05scale\x18\x02 \x01(\rH\x00\x88\x01\x01\x42\x08\n\x06_scale\"5\n\x04\x46ile\x12\x0e\n\x04\x64\x61ta\x18\x01 \x01(\x0cH\x00\x12\x12\n\x08\x61rtifact\x18\x02 \x01(\tH\x00\x42\t\n\x07\x63ontent\"<\n\x0eRepositoryFile\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x0e\n\x06sha256\x18\x03 \x01(\t\",\n\rRepositoryUrl\x12\x0b\n\x03url\x18\x01 \x01(\t\x12\x0e\n\x06sha256\x18\x02 \x01(\t\"`\n\rCharmhubCharm\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x63hannel\x18\x02 \x01(\t\x12\x15\n\x08revision\x18\x03 \x01(\rH\x00\x88\x01\x01\x12\x0c\n\x04\x62\x61se\x18\x04 \x01(\tB\x0b\n\t_revisionb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x63harmline/v1/source.proto\x12\x0c\x63harmline.v1\x1a\x18\x63harmline/v1/chart.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xb2\x03\n\x06Source\x12\x15\n\x0b\x62undle_yaml\x18\x01 \x01(\tH\x00\x12\x11\n\x07\x61rchive\x18\x02 \x01(\x0cH\x00\x12\x12\n\x08\x61rtifact\x18\x03 \x01(\tH\x00\x12/\n\x08\x63harmhub\x18\x04 \x01(\x0b\x32\x1b.charmline.v1.CharmhubCharmH\x00\x12\x32\n\nrepository\x18\x08 \x01(\x0b\x32\x1c.charmline.v1.RepositoryFileH\x00\x12*\n\x03url\x18\t \x01(\x0b\x32\x1b.charmline.v1.RepositoryUrlH\x00\x12(\n\x05\x63hart\x18\n \x01(\x0b\x32\x17.charmline.v1.HelmChartH\x00\x12.\n\x05\x66iles\x18\x05 \x03(\x0b\x32\x1f.charmline.v1.Source.FilesEntry\x12\'\n\x08overlays\x18\x06 \x03(\x0b\x32\x15.charmline.v1.Overlay\x12\x0c\n\x04path\x18\x07 \x01(\t\x1a@\n\nFilesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.charmline.v1.File:\x02\x38\x01\x42\x06\n\x04kind\"B\n\x07Overlay\x12\x0e\n\x04yaml\x18\x01 \x01(\tH\x00\x12\x0e\n\x04\x64\x61ta\x18\x02 \x01(\x0cH\x00\x12\x0c\n\x04path\x18\x03 \x01(\tB\t\n\x07\x63ontent\"^\n\x15\x41pplicationParameters\x12\'\n\x06\x63onfig\x18\x01 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x12\n\x05scale\x18\x02 \x01(\rH\x00\x88\x01\x01\x42\x08\n\x06_scale\"5\n\x04\x46ile\x12\x0e\n\x04\x64\x61ta\x18\x01 \x01(\x0cH\x00\x12\x12\n\x08\x61rtifact\x18\x02 \x01(\tH\x00\x42\t\n\x07\x63ontent\"<\n\x0eRepositoryFile\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x0e\n\x06sha256\x18\x03 \x01(\t\",\n\rRepositoryUrl\x12\x0b\n\x03url\x18\x01 \x01(\t\x12\x0e\n\x06sha256\x18\x02 \x01(\t\"`\n\rCharmhubCharm\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x63hannel\x18\x02 \x01(\t\x12\x15\n\x08revision\x18\x03 \x01(\rH\x00\x88\x01\x01\x12\x0c\n\x04\x62\x61se\x18\x04 \x01(\tB\x0b\n\t_revisionb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -24,20 +25,20 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
   _globals['_SOURCE_FILESENTRY']._options = None
   _globals['_SOURCE_FILESENTRY']._serialized_options = b'8\001'
-  _globals['_SOURCE']._serialized_start=74
-  _globals['_SOURCE']._serialized_end=466
-  _globals['_SOURCE_FILESENTRY']._serialized_start=394
-  _globals['_SOURCE_FILESENTRY']._serialized_end=458
-  _globals['_OVERLAY']._serialized_start=468
-  _globals['_OVERLAY']._serialized_end=534
-  _globals['_APPLICATIONPARAMETERS']._serialized_start=536
-  _globals['_APPLICATIONPARAMETERS']._serialized_end=630
-  _globals['_FILE']._serialized_start=632
-  _globals['_FILE']._serialized_end=685
-  _globals['_REPOSITORYFILE']._serialized_start=687
-  _globals['_REPOSITORYFILE']._serialized_end=747
-  _globals['_REPOSITORYURL']._serialized_start=749
-  _globals['_REPOSITORYURL']._serialized_end=793
-  _globals['_CHARMHUBCHARM']._serialized_start=795
-  _globals['_CHARMHUBCHARM']._serialized_end=891
+  _globals['_SOURCE']._serialized_start=100
+  _globals['_SOURCE']._serialized_end=534
+  _globals['_SOURCE_FILESENTRY']._serialized_start=462
+  _globals['_SOURCE_FILESENTRY']._serialized_end=526
+  _globals['_OVERLAY']._serialized_start=536
+  _globals['_OVERLAY']._serialized_end=602
+  _globals['_APPLICATIONPARAMETERS']._serialized_start=604
+  _globals['_APPLICATIONPARAMETERS']._serialized_end=698
+  _globals['_FILE']._serialized_start=700
+  _globals['_FILE']._serialized_end=753
+  _globals['_REPOSITORYFILE']._serialized_start=755
+  _globals['_REPOSITORYFILE']._serialized_end=815
+  _globals['_REPOSITORYURL']._serialized_start=817
+  _globals['_REPOSITORYURL']._serialized_end=861
+  _globals['_CHARMHUBCHARM']._serialized_start=863
+  _globals['_CHARMHUBCHARM']._serialized_end=959
 # @@protoc_insertion_point(module_scope)

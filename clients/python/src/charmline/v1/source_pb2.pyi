@@ -3,6 +3,7 @@
 isort:skip_file
 """
 
+from charmline.v1 import chart_pb2 as _chart_pb2
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
@@ -21,7 +22,7 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class Source(_message.Message):
-    """A bundle or a charm. It never names a path on the server."""
+    """A bundle, a charm or a Helm chart. It never names a path on the server."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -52,13 +53,14 @@ class Source(_message.Message):
     CHARMHUB_FIELD_NUMBER: _builtins.int
     REPOSITORY_FIELD_NUMBER: _builtins.int
     URL_FIELD_NUMBER: _builtins.int
+    CHART_FIELD_NUMBER: _builtins.int
     FILES_FIELD_NUMBER: _builtins.int
     OVERLAYS_FIELD_NUMBER: _builtins.int
     PATH_FIELD_NUMBER: _builtins.int
     bundle_yaml: _builtins.str
     """The text of a bundle. Send the files that it names in `files`."""
     archive: _builtins.bytes
-    """A zip or tar.gz: a charm, or a folder with bundle.yaml and the files that it names."""
+    """A zip or tar.gz: a charm, a chart, or a folder with bundle.yaml and the files that it names."""
     artifact: _builtins.str
     """The SHA-256 of such an archive, or of a bundle file, from ArtifactService."""
     path: _builtins.str
@@ -72,12 +74,17 @@ class Source(_message.Message):
     @_builtins.property
     def repository(self) -> Global___RepositoryFile:
         """A bundle file or an archive in a repository. The files that a bundle file names are
-        downloaded from beside it, unless they are in `files`.
+        downloaded from beside it, unless they are in `files`. To install a chart's archive in this
+        way, the request must name a namespace.
         """
 
     @_builtins.property
     def url(self) -> Global___RepositoryUrl:
         """The same, by a URL that lies under a repository."""
+
+    @_builtins.property
+    def chart(self) -> _chart_pb2.HelmChart:
+        """A chart in a Helm repository or an OCI registry."""
 
     @_builtins.property
     def files(self) -> _containers.MessageMap[_builtins.str, Global___File]:
@@ -100,15 +107,16 @@ class Source(_message.Message):
         charmhub: Global___CharmhubCharm | None = ...,
         repository: Global___RepositoryFile | None = ...,
         url: Global___RepositoryUrl | None = ...,
+        chart: _chart_pb2.HelmChart | None = ...,
         files: _abc.Mapping[_builtins.str, Global___File] | None = ...,
         overlays: _abc.Iterable[Global___Overlay] | None = ...,
         path: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["archive", b"archive", "artifact", b"artifact", "bundle_yaml", b"bundle_yaml", "charmhub", b"charmhub", "kind", b"kind", "repository", b"repository", "url", b"url"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["archive", b"archive", "artifact", b"artifact", "bundle_yaml", b"bundle_yaml", "charmhub", b"charmhub", "chart", b"chart", "kind", b"kind", "repository", b"repository", "url", b"url"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["archive", b"archive", "artifact", b"artifact", "bundle_yaml", b"bundle_yaml", "charmhub", b"charmhub", "files", b"files", "kind", b"kind", "overlays", b"overlays", "path", b"path", "repository", b"repository", "url", b"url"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["archive", b"archive", "artifact", b"artifact", "bundle_yaml", b"bundle_yaml", "charmhub", b"charmhub", "chart", b"chart", "files", b"files", "kind", b"kind", "overlays", b"overlays", "path", b"path", "repository", b"repository", "url", b"url"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["bundle_yaml", "archive", "artifact", "charmhub", "repository", "url"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["bundle_yaml", "archive", "artifact", "charmhub", "repository", "url", "chart"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 

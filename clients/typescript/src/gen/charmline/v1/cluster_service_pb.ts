@@ -4,6 +4,8 @@
 
 import type { GenEnum, GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
 import { enumDesc, fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import type { Release } from "./chart_pb.js";
+import { file_charmline_v1_chart } from "./chart_pb.js";
 import type { Cluster } from "./cluster_pb.js";
 import { file_charmline_v1_cluster } from "./cluster_pb.js";
 import type { ListServicesResponseSchema } from "./kubernetes_pb.js";
@@ -16,7 +18,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file charmline/v1/cluster_service.proto.
  */
 export const file_charmline_v1_cluster_service: GenFile = /*@__PURE__*/
-  fileDesc("CiJjaGFybWxpbmUvdjEvY2x1c3Rlcl9zZXJ2aWNlLnByb3RvEgxjaGFybWxpbmUudjEirAIKEUFkZENsdXN0ZXJSZXF1ZXN0EgwKBG5hbWUYASABKAkSFAoKa3ViZWNvbmZpZxgCIAEoCUgAEjcKC2NyZWRlbnRpYWxzGAMgASgLMiAuY2hhcm1saW5lLnYxLkNsdXN0ZXJDcmVkZW50aWFsc0gAEisKBWxvY2FsGAQgASgOMhouY2hhcm1saW5lLnYxLkxvY2FsQ2x1c3RlckgAEg8KB2NvbnRleHQYBSABKAkSEgoKY29udHJvbGxlchgGIAEoCRIVCg1zdG9yYWdlX2NsYXNzGAcgASgJEhYKDnJlYWRpbmVzc19vbmx5GAggASgIEi8KB29wdGlvbnMYCSABKAsyHi5jaGFybWxpbmUudjEuT3BlcmF0aW9uT3B0aW9uc0IICgZzb3VyY2Ui4gEKEkNsdXN0ZXJDcmVkZW50aWFscxIQCghlbmRwb2ludBgBIAEoCRIWCg5jYV9jZXJ0aWZpY2F0ZRgCIAEoCRIXCg9za2lwX3Rsc192ZXJpZnkYAyABKAgSFwoPdGxzX3NlcnZlcl9uYW1lGAQgASgJEg0KBXRva2VuGAUgASgJEhoKEmNsaWVudF9jZXJ0aWZpY2F0ZRgGIAEoCRISCgpjbGllbnRfa2V5GAcgASgJEgwKBHVzZXIYCCABKAkSEAoIcGFzc3dvcmQYCSABKAkSEQoJbmFtZXNwYWNlGAogASgJIuMBChRSZW1vdmVDbHVzdGVyUmVxdWVzdBIMCgRuYW1lGAEgASgJEhEKCXVuaW5zdGFsbBgCIAEoCBINCgVmb3JjZRgDIAEoCBIcCg9kZXN0cm95X3N0b3JhZ2UYBCABKAhIAIgBARIcChRrZWVwX3NlcnZpY2VfYWNjb3VudBgFIAEoCBIvCgdvcHRpb25zGAYgASgLMh4uY2hhcm1saW5lLnYxLk9wZXJhdGlvbk9wdGlvbnMSGgoSZGVzdHJveV9jb250cm9sbGVyGAcgASgIQhIKEF9kZXN0cm95X3N0b3JhZ2UiIQoRR2V0Q2x1c3RlclJlcXVlc3QSDAoEbmFtZRgBIAEoCSI8ChJHZXRDbHVzdGVyUmVzcG9uc2USJgoHY2x1c3RlchgBIAEoCzIVLmNoYXJtbGluZS52MS5DbHVzdGVyIjwKE0xpc3RDbHVzdGVyc1JlcXVlc3QSEQoJcGFnZV9zaXplGAEgASgNEhIKCnBhZ2VfdG9rZW4YAiABKAkiWAoUTGlzdENsdXN0ZXJzUmVzcG9uc2USJwoIY2x1c3RlcnMYASADKAsyFS5jaGFybWxpbmUudjEuQ2x1c3RlchIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiPAoTQ2hlY2tDbHVzdGVyUmVxdWVzdBIMCgRuYW1lGAEgASgJEhcKD2NvbnRyb2xsZXJfdXVpZBgCIAEoCSKsAgoUQ2hlY2tDbHVzdGVyUmVzcG9uc2USJgoHY2x1c3RlchgBIAEoCzIVLmNoYXJtbGluZS52MS5DbHVzdGVyEg8KB3ZlcnNpb24YAiABKAkSDAoEdXNlchgDIAEoCRIwCgxkaXN0cmlidXRpb24YBCABKA4yGi5jaGFybWxpbmUudjEuRGlzdHJpYnV0aW9uEjMKD3N0b3JhZ2VfY2xhc3NlcxgFIAMoCzIaLmNoYXJtbGluZS52MS5TdG9yYWdlQ2xhc3MSHwoXcHJlZmVycmVkX3N0b3JhZ2VfY2xhc3MYBiABKAkSMgoKY29udHJvbGxlchgHIAEoCzIeLmNoYXJtbGluZS52MS5Ib3N0ZWRDb250cm9sbGVyEhEKCWZvcmJpZGRlbhgIIAMoCSJFCgxTdG9yYWdlQ2xhc3MSDAoEbmFtZRgBIAEoCRITCgtwcm92aXNpb25lchgCIAEoCRISCgppc19kZWZhdWx0GAMgASgIIlAKEEhvc3RlZENvbnRyb2xsZXISEQoJbmFtZXNwYWNlGAEgASgJEikKBHBvZHMYAiADKAsyGy5jaGFybWxpbmUudjEuQ29udHJvbGxlclBvZCI7Cg1Db250cm9sbGVyUG9kEgwKBG5hbWUYASABKAkSDQoFcGhhc2UYAiABKAkSDQoFcmVhZHkYAyABKAgiZwoaTGlzdENsdXN0ZXJTZXJ2aWNlc1JlcXVlc3QSDwoHY2x1c3RlchgBIAEoCRIRCgluYW1lc3BhY2UYAiABKAkSEQoJcGFnZV9zaXplGAMgASgNEhIKCnBhZ2VfdG9rZW4YBCABKAkqZwoMTG9jYWxDbHVzdGVyEh0KGUxPQ0FMX0NMVVNURVJfVU5TUEVDSUZJRUQQABIcChhMT0NBTF9DTFVTVEVSX0lOX0NMVVNURVIQARIaChZMT0NBTF9DTFVTVEVSX01JQ1JPSzhTEAIqvwEKDERpc3RyaWJ1dGlvbhIcChhESVNUUklCVVRJT05fVU5TUEVDSUZJRUQQABIWChJESVNUUklCVVRJT05fT1RIRVIQARIZChVESVNUUklCVVRJT05fTUlDUk9LOFMQAhIUChBESVNUUklCVVRJT05fQVdTEAMSFgoSRElTVFJJQlVUSU9OX0FaVVJFEAQSFAoQRElTVFJJQlVUSU9OX0dDUBAFEhoKFkRJU1RSSUJVVElPTl9PUEVOU1RBQ0sQBjKYBAoOQ2x1c3RlclNlcnZpY2USTQoKQWRkQ2x1c3RlchIfLmNoYXJtbGluZS52MS5BZGRDbHVzdGVyUmVxdWVzdBocLmNoYXJtbGluZS52MS5PcGVyYXRpb25FdmVudDABElMKDVJlbW92ZUNsdXN0ZXISIi5jaGFybWxpbmUudjEuUmVtb3ZlQ2x1c3RlclJlcXVlc3QaHC5jaGFybWxpbmUudjEuT3BlcmF0aW9uRXZlbnQwARJPCgpHZXRDbHVzdGVyEh8uY2hhcm1saW5lLnYxLkdldENsdXN0ZXJSZXF1ZXN0GiAuY2hhcm1saW5lLnYxLkdldENsdXN0ZXJSZXNwb25zZRJVCgxMaXN0Q2x1c3RlcnMSIS5jaGFybWxpbmUudjEuTGlzdENsdXN0ZXJzUmVxdWVzdBoiLmNoYXJtbGluZS52MS5MaXN0Q2x1c3RlcnNSZXNwb25zZRJVCgxDaGVja0NsdXN0ZXISIS5jaGFybWxpbmUudjEuQ2hlY2tDbHVzdGVyUmVxdWVzdBoiLmNoYXJtbGluZS52MS5DaGVja0NsdXN0ZXJSZXNwb25zZRJjChNMaXN0Q2x1c3RlclNlcnZpY2VzEiguY2hhcm1saW5lLnYxLkxpc3RDbHVzdGVyU2VydmljZXNSZXF1ZXN0GiIuY2hhcm1saW5lLnYxLkxpc3RTZXJ2aWNlc1Jlc3BvbnNlYgZwcm90bzM", [file_charmline_v1_cluster, file_charmline_v1_kubernetes, file_charmline_v1_operation]);
+  fileDesc("CiJjaGFybWxpbmUvdjEvY2x1c3Rlcl9zZXJ2aWNlLnByb3RvEgxjaGFybWxpbmUudjEirAIKEUFkZENsdXN0ZXJSZXF1ZXN0EgwKBG5hbWUYASABKAkSFAoKa3ViZWNvbmZpZxgCIAEoCUgAEjcKC2NyZWRlbnRpYWxzGAMgASgLMiAuY2hhcm1saW5lLnYxLkNsdXN0ZXJDcmVkZW50aWFsc0gAEisKBWxvY2FsGAQgASgOMhouY2hhcm1saW5lLnYxLkxvY2FsQ2x1c3RlckgAEg8KB2NvbnRleHQYBSABKAkSEgoKY29udHJvbGxlchgGIAEoCRIVCg1zdG9yYWdlX2NsYXNzGAcgASgJEhYKDnJlYWRpbmVzc19vbmx5GAggASgIEi8KB29wdGlvbnMYCSABKAsyHi5jaGFybWxpbmUudjEuT3BlcmF0aW9uT3B0aW9uc0IICgZzb3VyY2Ui4gEKEkNsdXN0ZXJDcmVkZW50aWFscxIQCghlbmRwb2ludBgBIAEoCRIWCg5jYV9jZXJ0aWZpY2F0ZRgCIAEoCRIXCg9za2lwX3Rsc192ZXJpZnkYAyABKAgSFwoPdGxzX3NlcnZlcl9uYW1lGAQgASgJEg0KBXRva2VuGAUgASgJEhoKEmNsaWVudF9jZXJ0aWZpY2F0ZRgGIAEoCRISCgpjbGllbnRfa2V5GAcgASgJEgwKBHVzZXIYCCABKAkSEAoIcGFzc3dvcmQYCSABKAkSEQoJbmFtZXNwYWNlGAogASgJIuMBChRSZW1vdmVDbHVzdGVyUmVxdWVzdBIMCgRuYW1lGAEgASgJEhEKCXVuaW5zdGFsbBgCIAEoCBINCgVmb3JjZRgDIAEoCBIcCg9kZXN0cm95X3N0b3JhZ2UYBCABKAhIAIgBARIcChRrZWVwX3NlcnZpY2VfYWNjb3VudBgFIAEoCBIvCgdvcHRpb25zGAYgASgLMh4uY2hhcm1saW5lLnYxLk9wZXJhdGlvbk9wdGlvbnMSGgoSZGVzdHJveV9jb250cm9sbGVyGAcgASgIQhIKEF9kZXN0cm95X3N0b3JhZ2UiIQoRR2V0Q2x1c3RlclJlcXVlc3QSDAoEbmFtZRgBIAEoCSI8ChJHZXRDbHVzdGVyUmVzcG9uc2USJgoHY2x1c3RlchgBIAEoCzIVLmNoYXJtbGluZS52MS5DbHVzdGVyIjwKE0xpc3RDbHVzdGVyc1JlcXVlc3QSEQoJcGFnZV9zaXplGAEgASgNEhIKCnBhZ2VfdG9rZW4YAiABKAkiWAoUTGlzdENsdXN0ZXJzUmVzcG9uc2USJwoIY2x1c3RlcnMYASADKAsyFS5jaGFybWxpbmUudjEuQ2x1c3RlchIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiPAoTQ2hlY2tDbHVzdGVyUmVxdWVzdBIMCgRuYW1lGAEgASgJEhcKD2NvbnRyb2xsZXJfdXVpZBgCIAEoCSKsAgoUQ2hlY2tDbHVzdGVyUmVzcG9uc2USJgoHY2x1c3RlchgBIAEoCzIVLmNoYXJtbGluZS52MS5DbHVzdGVyEg8KB3ZlcnNpb24YAiABKAkSDAoEdXNlchgDIAEoCRIwCgxkaXN0cmlidXRpb24YBCABKA4yGi5jaGFybWxpbmUudjEuRGlzdHJpYnV0aW9uEjMKD3N0b3JhZ2VfY2xhc3NlcxgFIAMoCzIaLmNoYXJtbGluZS52MS5TdG9yYWdlQ2xhc3MSHwoXcHJlZmVycmVkX3N0b3JhZ2VfY2xhc3MYBiABKAkSMgoKY29udHJvbGxlchgHIAEoCzIeLmNoYXJtbGluZS52MS5Ib3N0ZWRDb250cm9sbGVyEhEKCWZvcmJpZGRlbhgIIAMoCSJFCgxTdG9yYWdlQ2xhc3MSDAoEbmFtZRgBIAEoCRITCgtwcm92aXNpb25lchgCIAEoCRISCgppc19kZWZhdWx0GAMgASgIIlAKEEhvc3RlZENvbnRyb2xsZXISEQoJbmFtZXNwYWNlGAEgASgJEikKBHBvZHMYAiADKAsyGy5jaGFybWxpbmUudjEuQ29udHJvbGxlclBvZCI7Cg1Db250cm9sbGVyUG9kEgwKBG5hbWUYASABKAkSDQoFcGhhc2UYAiABKAkSDQoFcmVhZHkYAyABKAgiZwoaTGlzdENsdXN0ZXJTZXJ2aWNlc1JlcXVlc3QSDwoHY2x1c3RlchgBIAEoCRIRCgluYW1lc3BhY2UYAiABKAkSEQoJcGFnZV9zaXplGAMgASgNEhIKCnBhZ2VfdG9rZW4YBCABKAkibgoTTGlzdFJlbGVhc2VzUmVxdWVzdBIPCgdjbHVzdGVyGAEgASgJEhEKCW5hbWVzcGFjZRgCIAEoCRIMCgRuYW1lGAMgASgJEhEKCXBhZ2Vfc2l6ZRgEIAEoDRISCgpwYWdlX3Rva2VuGAUgASgJIlgKFExpc3RSZWxlYXNlc1Jlc3BvbnNlEicKCHJlbGVhc2VzGAEgAygLMhUuY2hhcm1saW5lLnYxLlJlbGVhc2USFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJKmcKDExvY2FsQ2x1c3RlchIdChlMT0NBTF9DTFVTVEVSX1VOU1BFQ0lGSUVEEAASHAoYTE9DQUxfQ0xVU1RFUl9JTl9DTFVTVEVSEAESGgoWTE9DQUxfQ0xVU1RFUl9NSUNST0s4UxACKr8BCgxEaXN0cmlidXRpb24SHAoYRElTVFJJQlVUSU9OX1VOU1BFQ0lGSUVEEAASFgoSRElTVFJJQlVUSU9OX09USEVSEAESGQoVRElTVFJJQlVUSU9OX01JQ1JPSzhTEAISFAoQRElTVFJJQlVUSU9OX0FXUxADEhYKEkRJU1RSSUJVVElPTl9BWlVSRRAEEhQKEERJU1RSSUJVVElPTl9HQ1AQBRIaChZESVNUUklCVVRJT05fT1BFTlNUQUNLEAYy7wQKDkNsdXN0ZXJTZXJ2aWNlEk0KCkFkZENsdXN0ZXISHy5jaGFybWxpbmUudjEuQWRkQ2x1c3RlclJlcXVlc3QaHC5jaGFybWxpbmUudjEuT3BlcmF0aW9uRXZlbnQwARJTCg1SZW1vdmVDbHVzdGVyEiIuY2hhcm1saW5lLnYxLlJlbW92ZUNsdXN0ZXJSZXF1ZXN0GhwuY2hhcm1saW5lLnYxLk9wZXJhdGlvbkV2ZW50MAESTwoKR2V0Q2x1c3RlchIfLmNoYXJtbGluZS52MS5HZXRDbHVzdGVyUmVxdWVzdBogLmNoYXJtbGluZS52MS5HZXRDbHVzdGVyUmVzcG9uc2USVQoMTGlzdENsdXN0ZXJzEiEuY2hhcm1saW5lLnYxLkxpc3RDbHVzdGVyc1JlcXVlc3QaIi5jaGFybWxpbmUudjEuTGlzdENsdXN0ZXJzUmVzcG9uc2USVQoMQ2hlY2tDbHVzdGVyEiEuY2hhcm1saW5lLnYxLkNoZWNrQ2x1c3RlclJlcXVlc3QaIi5jaGFybWxpbmUudjEuQ2hlY2tDbHVzdGVyUmVzcG9uc2USYwoTTGlzdENsdXN0ZXJTZXJ2aWNlcxIoLmNoYXJtbGluZS52MS5MaXN0Q2x1c3RlclNlcnZpY2VzUmVxdWVzdBoiLmNoYXJtbGluZS52MS5MaXN0U2VydmljZXNSZXNwb25zZRJVCgxMaXN0UmVsZWFzZXMSIS5jaGFybWxpbmUudjEuTGlzdFJlbGVhc2VzUmVxdWVzdBoiLmNoYXJtbGluZS52MS5MaXN0UmVsZWFzZXNSZXNwb25zZWIGcHJvdG8z", [file_charmline_v1_chart, file_charmline_v1_cluster, file_charmline_v1_kubernetes, file_charmline_v1_operation]);
 
 /**
  * Says how to reach a cluster, and what to use it for.
@@ -596,6 +598,83 @@ export const ListClusterServicesRequestSchema: GenMessage<ListClusterServicesReq
   messageDesc(file_charmline_v1_cluster_service, 12);
 
 /**
+ * Selects a page of a cluster's Helm releases.
+ *
+ * @generated from message charmline.v1.ListReleasesRequest
+ */
+export type ListReleasesRequest = Message<"charmline.v1.ListReleasesRequest"> & {
+  /**
+   * The cluster's name. Empty means the default one.
+   *
+   * @generated from field: string cluster = 1;
+   */
+  cluster: string;
+
+  /**
+   * Empty means every namespace that the caller may use.
+   *
+   * @generated from field: string namespace = 2;
+   */
+  namespace: string;
+
+  /**
+   * Only the releases of this name.
+   *
+   * @generated from field: string name = 3;
+   */
+  name: string;
+
+  /**
+   * The most to return. Zero means 50, and more than 500 means 500.
+   *
+   * @generated from field: uint32 page_size = 4;
+   */
+  pageSize: number;
+
+  /**
+   * The `next_page_token` of the page before.
+   *
+   * @generated from field: string page_token = 5;
+   */
+  pageToken: string;
+};
+
+/**
+ * Describes the message charmline.v1.ListReleasesRequest.
+ * Use `create(ListReleasesRequestSchema)` to create a new message.
+ */
+export const ListReleasesRequestSchema: GenMessage<ListReleasesRequest> = /*@__PURE__*/
+  messageDesc(file_charmline_v1_cluster_service, 13);
+
+/**
+ * A page of Helm releases.
+ *
+ * @generated from message charmline.v1.ListReleasesResponse
+ */
+export type ListReleasesResponse = Message<"charmline.v1.ListReleasesResponse"> & {
+  /**
+   * The releases, by namespace and then by name.
+   *
+   * @generated from field: repeated charmline.v1.Release releases = 1;
+   */
+  releases: Release[];
+
+  /**
+   * Empty on the last page.
+   *
+   * @generated from field: string next_page_token = 2;
+   */
+  nextPageToken: string;
+};
+
+/**
+ * Describes the message charmline.v1.ListReleasesResponse.
+ * Use `create(ListReleasesResponseSchema)` to create a new message.
+ */
+export const ListReleasesResponseSchema: GenMessage<ListReleasesResponse> = /*@__PURE__*/
+  messageDesc(file_charmline_v1_cluster_service, 14);
+
+/**
  * A cluster whose credentials are files on the server. They are read again at each use.
  *
  * @generated from enum charmline.v1.LocalCluster
@@ -788,6 +867,18 @@ export const ClusterService: GenService<{
     methodKind: "unary";
     input: typeof ListClusterServicesRequestSchema;
     output: typeof ListServicesResponseSchema;
+  },
+  /**
+   * Lists a cluster's Helm releases, whoever made them. Pending ones are among them.
+   *
+   * * NOT_FOUND (CLUSTER_NOT_FOUND): there is no such cluster.
+   *
+   * @generated from rpc charmline.v1.ClusterService.ListReleases
+   */
+  listReleases: {
+    methodKind: "unary";
+    input: typeof ListReleasesRequestSchema;
+    output: typeof ListReleasesResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_charmline_v1_cluster_service, 0);

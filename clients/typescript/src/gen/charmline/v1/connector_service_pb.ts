@@ -4,6 +4,8 @@
 
 import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import type { ChartOptions, ValuesFile } from "./chart_pb.js";
+import { file_charmline_v1_chart } from "./chart_pb.js";
 import type { InspectResponseSchema } from "./inspection_pb.js";
 import { file_charmline_v1_inspection } from "./inspection_pb.js";
 import type { Instance } from "./instance_pb.js";
@@ -12,6 +14,8 @@ import type { ListServicesResponseSchema } from "./kubernetes_pb.js";
 import { file_charmline_v1_kubernetes } from "./kubernetes_pb.js";
 import type { OperationEventSchema, OperationOptions } from "./operation_pb.js";
 import { file_charmline_v1_operation } from "./operation_pb.js";
+import type { ObjectStatus } from "./readiness_pb.js";
+import { file_charmline_v1_readiness } from "./readiness_pb.js";
 import type { Change, Revision } from "./revision_pb.js";
 import { file_charmline_v1_revision } from "./revision_pb.js";
 import type { ApplicationParameters, Source } from "./source_pb.js";
@@ -25,7 +29,7 @@ import type { JsonObject, Message } from "@bufbuild/protobuf";
  * Describes the file charmline/v1/connector_service.proto.
  */
 export const file_charmline_v1_connector_service: GenFile = /*@__PURE__*/
-  fileDesc("CiRjaGFybWxpbmUvdjEvY29ubmVjdG9yX3NlcnZpY2UucHJvdG8SDGNoYXJtbGluZS52MSL8BAoOSW5zdGFsbFJlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRIMCgRuYW1lGAIgASgJEiQKBnNvdXJjZRgDIAEoCzIULmNoYXJtbGluZS52MS5Tb3VyY2USDQoFbW9kZWwYBCABKAkSDQoFY2xvdWQYBSABKAkSDQoFdHJ1c3QYBiABKAgSJwoEd2FpdBgHIAEoCzIZLmNoYXJtbGluZS52MS5XYWl0T3B0aW9ucxIvCgdvcHRpb25zGAggASgLMh4uY2hhcm1saW5lLnYxLk9wZXJhdGlvbk9wdGlvbnMSDwoHY2x1c3RlchgJIAEoCRJACgpwYXJhbWV0ZXJzGAogAygLMiwuY2hhcm1saW5lLnYxLkluc3RhbGxSZXF1ZXN0LlBhcmFtZXRlcnNFbnRyeRIOCgZhdG9taWMYCyABKAgSDwoHZHJ5X3J1bhgMIAEoCBItCgxtb2RlbF9jb25maWcYDSABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0Eg4KBnJlZ2lvbhgOIAEoCRISCgpjcmVkZW50aWFsGA8gASgJEhMKC3Nob3dfdmFsdWVzGBAgASgIEjgKBmxhYmVscxgRIAMoCzIoLmNoYXJtbGluZS52MS5JbnN0YWxsUmVxdWVzdC5MYWJlbHNFbnRyeRpWCg9QYXJhbWV0ZXJzRW50cnkSCwoDa2V5GAEgASgJEjIKBXZhbHVlGAIgASgLMiMuY2hhcm1saW5lLnYxLkFwcGxpY2F0aW9uUGFyYW1ldGVyczoCOAEaLQoLTGFiZWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASLXBQoOVXBncmFkZVJlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRIMCgRuYW1lGAIgASgJEiQKBnNvdXJjZRgDIAEoCzIULmNoYXJtbGluZS52MS5Tb3VyY2USQAoKcGFyYW1ldGVycxgEIAMoCzIsLmNoYXJtbGluZS52MS5VcGdyYWRlUmVxdWVzdC5QYXJhbWV0ZXJzRW50cnkSDQoFdHJ1c3QYBSABKAgSDQoFcHJ1bmUYBiABKAgSDQoFYWRvcHQYByABKAgSDQoFZm9yY2UYCCABKAgSFwoPZGVzdHJveV9zdG9yYWdlGAkgASgIEg4KBmF0b21pYxgKIAEoCBIPCgdkcnlfcnVuGAsgASgIEicKBHdhaXQYDCABKAsyGS5jaGFybWxpbmUudjEuV2FpdE9wdGlvbnMSLwoHb3B0aW9ucxgNIAEoCzIeLmNoYXJtbGluZS52MS5PcGVyYXRpb25PcHRpb25zEhcKD2tlZXBfcGFyYW1ldGVycxgOIAEoCBIQCghjb252ZXJnZRgPIAEoCBIeChFleHBlY3RlZF9yZXZpc2lvbhgQIAEoDUgAiAEBEhkKEWluc3RhbGxfaWZfYWJzZW50GBEgASgIEikKCW5ld19tb2RlbBgSIAEoCzIWLmNoYXJtbGluZS52MS5OZXdNb2RlbBIrCgZiZWZvcmUYEyADKAsyGy5jaGFybWxpbmUudjEuVXBncmFkZUFjdGlvbhIqCgVhZnRlchgUIAMoCzIbLmNoYXJtbGluZS52MS5VcGdyYWRlQWN0aW9uEhMKC3Nob3dfdmFsdWVzGBUgASgIGlYKD1BhcmFtZXRlcnNFbnRyeRILCgNrZXkYASABKAkSMgoFdmFsdWUYAiABKAsyIy5jaGFybWxpbmUudjEuQXBwbGljYXRpb25QYXJhbWV0ZXJzOgI4AUIUChJfZXhwZWN0ZWRfcmV2aXNpb24ijAEKCE5ld01vZGVsEg0KBW1vZGVsGAEgASgJEg0KBWNsb3VkGAIgASgJEg8KB2NsdXN0ZXIYAyABKAkSDgoGcmVnaW9uGAQgASgJEhIKCmNyZWRlbnRpYWwYBSABKAkSLQoMbW9kZWxfY29uZmlnGAYgASgLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdCJwCg1VcGdyYWRlQWN0aW9uEhMKC2FwcGxpY2F0aW9uGAEgASgJEg4KBmFjdGlvbhgCIAEoCRIrCgpwYXJhbWV0ZXJzGAMgASgLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBINCgV1bml0cxgEIAMoCSLgAgoPUm9sbGJhY2tSZXF1ZXN0EhIKCmNvbnRyb2xsZXIYASABKAkSDAoEbmFtZRgCIAEoCRIQCghyZXZpc2lvbhgDIAEoDRIZChFrZWVwX2FwcGxpY2F0aW9ucxgEIAEoCBINCgVmb3JjZRgFIAEoCBIXCg9kZXN0cm95X3N0b3JhZ2UYBiABKAgSDwoHZHJ5X3J1bhgHIAEoCBInCgR3YWl0GAggASgLMhkuY2hhcm1saW5lLnYxLldhaXRPcHRpb25zEi8KB29wdGlvbnMYCSABKAsyHi5jaGFybWxpbmUudjEuT3BlcmF0aW9uT3B0aW9ucxIOCgZhdG9taWMYCiABKAgSEAoIY29udmVyZ2UYCyABKAgSEwoLc2hvd192YWx1ZXMYDCABKAgSHgoRZXhwZWN0ZWRfcmV2aXNpb24YDSABKA1IAIgBAUIUChJfZXhwZWN0ZWRfcmV2aXNpb24igAIKDEFkb3B0UmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEgwKBG5hbWUYAiABKAkSDQoFbW9kZWwYAyABKAkSJwoEd2FpdBgEIAEoCzIZLmNoYXJtbGluZS52MS5XYWl0T3B0aW9ucxIvCgdvcHRpb25zGAUgASgLMh4uY2hhcm1saW5lLnYxLk9wZXJhdGlvbk9wdGlvbnMSNgoGbGFiZWxzGAYgAygLMiYuY2hhcm1saW5lLnYxLkFkb3B0UmVxdWVzdC5MYWJlbHNFbnRyeRotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIvABChhTZXRJbnN0YW5jZUxhYmVsc1JlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRIMCgRuYW1lGAIgASgJEkIKBmxhYmVscxgDIAMoCzIyLmNoYXJtbGluZS52MS5TZXRJbnN0YW5jZUxhYmVsc1JlcXVlc3QuTGFiZWxzRW50cnkSDgoGcmVtb3ZlGAQgAygJEi8KB29wdGlvbnMYBSABKAsyHi5jaGFybWxpbmUudjEuT3BlcmF0aW9uT3B0aW9ucxotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIkgKEkdldFJldmlzaW9uUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEgwKBG5hbWUYAiABKAkSEAoIcmV2aXNpb24YAyABKA0iVAoTR2V0UmV2aXNpb25SZXNwb25zZRIoCghyZXZpc2lvbhgBIAEoCzIWLmNoYXJtbGluZS52MS5SZXZpc2lvbhITCgtidW5kbGVfeWFtbBgCIAEoCSL9AQoQVW5pbnN0YWxsUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEgwKBG5hbWUYAiABKAkSDQoFZm9yY2UYAyABKAgSHAoPZGVzdHJveV9zdG9yYWdlGAQgASgISACIAQESJwoEd2FpdBgFIAEoCzIZLmNoYXJtbGluZS52MS5XYWl0T3B0aW9ucxIvCgdvcHRpb25zGAYgASgLMh4uY2hhcm1saW5lLnYxLk9wZXJhdGlvbk9wdGlvbnMSGgoNZGVzdHJveV9tb2RlbBgHIAEoCEgBiAEBQhIKEF9kZXN0cm95X3N0b3JhZ2VCEAoOX2Rlc3Ryb3lfbW9kZWwiUAoYR2V0SW5zdGFuY2VTdGF0dXNSZXF1ZXN0EhIKCmNvbnRyb2xsZXIYASABKAkSDAoEbmFtZRgCIAEoCRISCgpza2lwX2RyaWZ0GAMgASgIIs0BChlHZXRJbnN0YW5jZVN0YXR1c1Jlc3BvbnNlEigKCGluc3RhbmNlGAEgASgLMhYuY2hhcm1saW5lLnYxLkluc3RhbmNlEigKBW1vZGVsGAIgASgLMhkuY2hhcm1saW5lLnYxLk1vZGVsU3RhdHVzEg0KBXJlYWR5GAMgASgIEhMKC291dHN0YW5kaW5nGAQgAygJEiMKBWRyaWZ0GAUgAygLMhQuY2hhcm1saW5lLnYxLkNoYW5nZRITCgtkcmlmdF9lcnJvchgGIAEoCSJjChRMaXN0SW5zdGFuY2VzUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEhEKCXBhZ2Vfc2l6ZRgCIAEoDRISCgpwYWdlX3Rva2VuGAMgASgJEhAKCHNlbGVjdG9yGAQgASgJIlsKFUxpc3RJbnN0YW5jZXNSZXNwb25zZRIpCglpbnN0YW5jZXMYASADKAsyFi5jaGFybWxpbmUudjEuSW5zdGFuY2USFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIl8KFExpc3RSZXZpc2lvbnNSZXF1ZXN0EhIKCmNvbnRyb2xsZXIYASABKAkSDAoEbmFtZRgCIAEoCRIRCglwYWdlX3NpemUYAyABKA0SEgoKcGFnZV90b2tlbhgEIAEoCSJsChVMaXN0UmV2aXNpb25zUmVzcG9uc2USKQoJcmV2aXNpb25zGAEgAygLMhYuY2hhcm1saW5lLnYxLlJldmlzaW9uEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCRIPCgdjdXJyZW50GAMgASgNIuQBCg5JbnNwZWN0UmVxdWVzdBIkCgZzb3VyY2UYASABKAsyFC5jaGFybWxpbmUudjEuU291cmNlEkAKCnBhcmFtZXRlcnMYAiADKAsyLC5jaGFybWxpbmUudjEuSW5zcGVjdFJlcXVlc3QuUGFyYW1ldGVyc0VudHJ5EhIKCmNvbnRyb2xsZXIYAyABKAkaVgoPUGFyYW1ldGVyc0VudHJ5EgsKA2tleRgBIAEoCRIyCgV2YWx1ZRgCIAEoCzIjLmNoYXJtbGluZS52MS5BcHBsaWNhdGlvblBhcmFtZXRlcnM6AjgBIncKG0xpc3RJbnN0YW5jZVNlcnZpY2VzUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEgwKBG5hbWUYAiABKAkSDwoHY2x1c3RlchgDIAEoCRIRCglwYWdlX3NpemUYBCABKA0SEgoKcGFnZV90b2tlbhgFIAEoCTL7BwoQQ29ubmVjdG9yU2VydmljZRJHCgdJbnN0YWxsEhwuY2hhcm1saW5lLnYxLkluc3RhbGxSZXF1ZXN0GhwuY2hhcm1saW5lLnYxLk9wZXJhdGlvbkV2ZW50MAESRwoHVXBncmFkZRIcLmNoYXJtbGluZS52MS5VcGdyYWRlUmVxdWVzdBocLmNoYXJtbGluZS52MS5PcGVyYXRpb25FdmVudDABEkkKCFJvbGxiYWNrEh0uY2hhcm1saW5lLnYxLlJvbGxiYWNrUmVxdWVzdBocLmNoYXJtbGluZS52MS5PcGVyYXRpb25FdmVudDABEkMKBUFkb3B0EhouY2hhcm1saW5lLnYxLkFkb3B0UmVxdWVzdBocLmNoYXJtbGluZS52MS5PcGVyYXRpb25FdmVudDABEksKCVVuaW5zdGFsbBIeLmNoYXJtbGluZS52MS5Vbmluc3RhbGxSZXF1ZXN0GhwuY2hhcm1saW5lLnYxLk9wZXJhdGlvbkV2ZW50MAESZAoRR2V0SW5zdGFuY2VTdGF0dXMSJi5jaGFybWxpbmUudjEuR2V0SW5zdGFuY2VTdGF0dXNSZXF1ZXN0GicuY2hhcm1saW5lLnYxLkdldEluc3RhbmNlU3RhdHVzUmVzcG9uc2USWAoNTGlzdEluc3RhbmNlcxIiLmNoYXJtbGluZS52MS5MaXN0SW5zdGFuY2VzUmVxdWVzdBojLmNoYXJtbGluZS52MS5MaXN0SW5zdGFuY2VzUmVzcG9uc2USWAoNTGlzdFJldmlzaW9ucxIiLmNoYXJtbGluZS52MS5MaXN0UmV2aXNpb25zUmVxdWVzdBojLmNoYXJtbGluZS52MS5MaXN0UmV2aXNpb25zUmVzcG9uc2USUgoLR2V0UmV2aXNpb24SIC5jaGFybWxpbmUudjEuR2V0UmV2aXNpb25SZXF1ZXN0GiEuY2hhcm1saW5lLnYxLkdldFJldmlzaW9uUmVzcG9uc2USWwoRU2V0SW5zdGFuY2VMYWJlbHMSJi5jaGFybWxpbmUudjEuU2V0SW5zdGFuY2VMYWJlbHNSZXF1ZXN0GhwuY2hhcm1saW5lLnYxLk9wZXJhdGlvbkV2ZW50MAESRgoHSW5zcGVjdBIcLmNoYXJtbGluZS52MS5JbnNwZWN0UmVxdWVzdBodLmNoYXJtbGluZS52MS5JbnNwZWN0UmVzcG9uc2USZQoUTGlzdEluc3RhbmNlU2VydmljZXMSKS5jaGFybWxpbmUudjEuTGlzdEluc3RhbmNlU2VydmljZXNSZXF1ZXN0GiIuY2hhcm1saW5lLnYxLkxpc3RTZXJ2aWNlc1Jlc3BvbnNlYgZwcm90bzM", [file_charmline_v1_inspection, file_charmline_v1_instance, file_charmline_v1_kubernetes, file_charmline_v1_operation, file_charmline_v1_revision, file_charmline_v1_source, file_charmline_v1_status, file_google_protobuf_struct]);
+  fileDesc("CiRjaGFybWxpbmUvdjEvY29ubmVjdG9yX3NlcnZpY2UucHJvdG8SDGNoYXJtbGluZS52MSLZBgoOSW5zdGFsbFJlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRIMCgRuYW1lGAIgASgJEiQKBnNvdXJjZRgDIAEoCzIULmNoYXJtbGluZS52MS5Tb3VyY2USDQoFbW9kZWwYBCABKAkSDQoFY2xvdWQYBSABKAkSDQoFdHJ1c3QYBiABKAgSJwoEd2FpdBgHIAEoCzIZLmNoYXJtbGluZS52MS5XYWl0T3B0aW9ucxIvCgdvcHRpb25zGAggASgLMh4uY2hhcm1saW5lLnYxLk9wZXJhdGlvbk9wdGlvbnMSDwoHY2x1c3RlchgJIAEoCRJACgpwYXJhbWV0ZXJzGAogAygLMiwuY2hhcm1saW5lLnYxLkluc3RhbGxSZXF1ZXN0LlBhcmFtZXRlcnNFbnRyeRIOCgZhdG9taWMYCyABKAgSDwoHZHJ5X3J1bhgMIAEoCBItCgxtb2RlbF9jb25maWcYDSABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0Eg4KBnJlZ2lvbhgOIAEoCRISCgpjcmVkZW50aWFsGA8gASgJEhMKC3Nob3dfdmFsdWVzGBAgASgIEjgKBmxhYmVscxgRIAMoCzIoLmNoYXJtbGluZS52MS5JbnN0YWxsUmVxdWVzdC5MYWJlbHNFbnRyeRIRCgluYW1lc3BhY2UYEiABKAkSDwoHcmVsZWFzZRgTIAEoCRItCgt2YWx1ZV9maWxlcxgUIAMoCzIYLmNoYXJtbGluZS52MS5WYWx1ZXNGaWxlEicKBnZhbHVlcxgVIAEoCzIXLmdvb2dsZS5wcm90b2J1Zi5TdHJ1Y3QSLAoLdmFsdWVfcGF0aHMYFiABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0EjEKDWNoYXJ0X29wdGlvbnMYFyABKAsyGi5jaGFybWxpbmUudjEuQ2hhcnRPcHRpb25zGlYKD1BhcmFtZXRlcnNFbnRyeRILCgNrZXkYASABKAkSMgoFdmFsdWUYAiABKAsyIy5jaGFybWxpbmUudjEuQXBwbGljYXRpb25QYXJhbWV0ZXJzOgI4ARotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIqEHCg5VcGdyYWRlUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEgwKBG5hbWUYAiABKAkSJAoGc291cmNlGAMgASgLMhQuY2hhcm1saW5lLnYxLlNvdXJjZRJACgpwYXJhbWV0ZXJzGAQgAygLMiwuY2hhcm1saW5lLnYxLlVwZ3JhZGVSZXF1ZXN0LlBhcmFtZXRlcnNFbnRyeRINCgV0cnVzdBgFIAEoCBINCgVwcnVuZRgGIAEoCBINCgVhZG9wdBgHIAEoCBINCgVmb3JjZRgIIAEoCBIXCg9kZXN0cm95X3N0b3JhZ2UYCSABKAgSDgoGYXRvbWljGAogASgIEg8KB2RyeV9ydW4YCyABKAgSJwoEd2FpdBgMIAEoCzIZLmNoYXJtbGluZS52MS5XYWl0T3B0aW9ucxIvCgdvcHRpb25zGA0gASgLMh4uY2hhcm1saW5lLnYxLk9wZXJhdGlvbk9wdGlvbnMSFwoPa2VlcF9wYXJhbWV0ZXJzGA4gASgIEhAKCGNvbnZlcmdlGA8gASgIEh4KEWV4cGVjdGVkX3JldmlzaW9uGBAgASgNSACIAQESGQoRaW5zdGFsbF9pZl9hYnNlbnQYESABKAgSKQoJbmV3X21vZGVsGBIgASgLMhYuY2hhcm1saW5lLnYxLk5ld01vZGVsEisKBmJlZm9yZRgTIAMoCzIbLmNoYXJtbGluZS52MS5VcGdyYWRlQWN0aW9uEioKBWFmdGVyGBQgAygLMhsuY2hhcm1saW5lLnYxLlVwZ3JhZGVBY3Rpb24SEwoLc2hvd192YWx1ZXMYFSABKAgSLQoLdmFsdWVfZmlsZXMYFiADKAsyGC5jaGFybWxpbmUudjEuVmFsdWVzRmlsZRInCgZ2YWx1ZXMYFyABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0EiwKC3ZhbHVlX3BhdGhzGBggASgLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBIxCg1jaGFydF9vcHRpb25zGBkgASgLMhouY2hhcm1saW5lLnYxLkNoYXJ0T3B0aW9ucxIPCgdyZWNvdmVyGBogASgIGlYKD1BhcmFtZXRlcnNFbnRyeRILCgNrZXkYASABKAkSMgoFdmFsdWUYAiABKAsyIy5jaGFybWxpbmUudjEuQXBwbGljYXRpb25QYXJhbWV0ZXJzOgI4AUIUChJfZXhwZWN0ZWRfcmV2aXNpb24isAEKCE5ld01vZGVsEg0KBW1vZGVsGAEgASgJEg0KBWNsb3VkGAIgASgJEg8KB2NsdXN0ZXIYAyABKAkSDgoGcmVnaW9uGAQgASgJEhIKCmNyZWRlbnRpYWwYBSABKAkSLQoMbW9kZWxfY29uZmlnGAYgASgLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBIRCgluYW1lc3BhY2UYByABKAkSDwoHcmVsZWFzZRgIIAEoCSJwCg1VcGdyYWRlQWN0aW9uEhMKC2FwcGxpY2F0aW9uGAEgASgJEg4KBmFjdGlvbhgCIAEoCRIrCgpwYXJhbWV0ZXJzGAMgASgLMhcuZ29vZ2xlLnByb3RvYnVmLlN0cnVjdBINCgV1bml0cxgEIAMoCSLxAgoPUm9sbGJhY2tSZXF1ZXN0EhIKCmNvbnRyb2xsZXIYASABKAkSDAoEbmFtZRgCIAEoCRIQCghyZXZpc2lvbhgDIAEoDRIZChFrZWVwX2FwcGxpY2F0aW9ucxgEIAEoCBINCgVmb3JjZRgFIAEoCBIXCg9kZXN0cm95X3N0b3JhZ2UYBiABKAgSDwoHZHJ5X3J1bhgHIAEoCBInCgR3YWl0GAggASgLMhkuY2hhcm1saW5lLnYxLldhaXRPcHRpb25zEi8KB29wdGlvbnMYCSABKAsyHi5jaGFybWxpbmUudjEuT3BlcmF0aW9uT3B0aW9ucxIOCgZhdG9taWMYCiABKAgSEAoIY29udmVyZ2UYCyABKAgSEwoLc2hvd192YWx1ZXMYDCABKAgSHgoRZXhwZWN0ZWRfcmV2aXNpb24YDSABKA1IAIgBARIPCgdyZWNvdmVyGA4gASgIQhQKEl9leHBlY3RlZF9yZXZpc2lvbiK1AgoMQWRvcHRSZXF1ZXN0EhIKCmNvbnRyb2xsZXIYASABKAkSDAoEbmFtZRgCIAEoCRINCgVtb2RlbBgDIAEoCRInCgR3YWl0GAQgASgLMhkuY2hhcm1saW5lLnYxLldhaXRPcHRpb25zEi8KB29wdGlvbnMYBSABKAsyHi5jaGFybWxpbmUudjEuT3BlcmF0aW9uT3B0aW9ucxI2CgZsYWJlbHMYBiADKAsyJi5jaGFybWxpbmUudjEuQWRvcHRSZXF1ZXN0LkxhYmVsc0VudHJ5Eg8KB2NsdXN0ZXIYByABKAkSEQoJbmFtZXNwYWNlGAggASgJEg8KB3JlbGVhc2UYCSABKAkaLQoLTGFiZWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASLwAQoYU2V0SW5zdGFuY2VMYWJlbHNSZXF1ZXN0EhIKCmNvbnRyb2xsZXIYASABKAkSDAoEbmFtZRgCIAEoCRJCCgZsYWJlbHMYAyADKAsyMi5jaGFybWxpbmUudjEuU2V0SW5zdGFuY2VMYWJlbHNSZXF1ZXN0LkxhYmVsc0VudHJ5Eg4KBnJlbW92ZRgEIAMoCRIvCgdvcHRpb25zGAUgASgLMh4uY2hhcm1saW5lLnYxLk9wZXJhdGlvbk9wdGlvbnMaLQoLTGFiZWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASJIChJHZXRSZXZpc2lvblJlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRIMCgRuYW1lGAIgASgJEhAKCHJldmlzaW9uGAMgASgNIrYBChNHZXRSZXZpc2lvblJlc3BvbnNlEigKCHJldmlzaW9uGAEgASgLMhYuY2hhcm1saW5lLnYxLlJldmlzaW9uEhMKC2J1bmRsZV95YW1sGAIgASgJEicKBnZhbHVlcxgDIAEoCzIXLmdvb2dsZS5wcm90b2J1Zi5TdHJ1Y3QSKAoHb2JqZWN0cxgEIAMoCzIXLmdvb2dsZS5wcm90b2J1Zi5TdHJ1Y3QSDQoFbm90ZXMYBSABKAki/QEKEFVuaW5zdGFsbFJlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRIMCgRuYW1lGAIgASgJEg0KBWZvcmNlGAMgASgIEhwKD2Rlc3Ryb3lfc3RvcmFnZRgEIAEoCEgAiAEBEicKBHdhaXQYBSABKAsyGS5jaGFybWxpbmUudjEuV2FpdE9wdGlvbnMSLwoHb3B0aW9ucxgGIAEoCzIeLmNoYXJtbGluZS52MS5PcGVyYXRpb25PcHRpb25zEhoKDWRlc3Ryb3lfbW9kZWwYByABKAhIAYgBAUISChBfZGVzdHJveV9zdG9yYWdlQhAKDl9kZXN0cm95X21vZGVsIlAKGEdldEluc3RhbmNlU3RhdHVzUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEgwKBG5hbWUYAiABKAkSEgoKc2tpcF9kcmlmdBgDIAEoCCL6AQoZR2V0SW5zdGFuY2VTdGF0dXNSZXNwb25zZRIoCghpbnN0YW5jZRgBIAEoCzIWLmNoYXJtbGluZS52MS5JbnN0YW5jZRIoCgVtb2RlbBgCIAEoCzIZLmNoYXJtbGluZS52MS5Nb2RlbFN0YXR1cxINCgVyZWFkeRgDIAEoCBITCgtvdXRzdGFuZGluZxgEIAMoCRIjCgVkcmlmdBgFIAMoCzIULmNoYXJtbGluZS52MS5DaGFuZ2USEwoLZHJpZnRfZXJyb3IYBiABKAkSKwoHb2JqZWN0cxgHIAMoCzIaLmNoYXJtbGluZS52MS5PYmplY3RTdGF0dXMidAoUTGlzdEluc3RhbmNlc1JlcXVlc3QSEgoKY29udHJvbGxlchgBIAEoCRIRCglwYWdlX3NpemUYAiABKA0SEgoKcGFnZV90b2tlbhgDIAEoCRIQCghzZWxlY3RvchgEIAEoCRIPCgdjbHVzdGVyGAUgASgJIlsKFUxpc3RJbnN0YW5jZXNSZXNwb25zZRIpCglpbnN0YW5jZXMYASADKAsyFi5jaGFybWxpbmUudjEuSW5zdGFuY2USFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIl8KFExpc3RSZXZpc2lvbnNSZXF1ZXN0EhIKCmNvbnRyb2xsZXIYASABKAkSDAoEbmFtZRgCIAEoCRIRCglwYWdlX3NpemUYAyABKA0SEgoKcGFnZV90b2tlbhgEIAEoCSJsChVMaXN0UmV2aXNpb25zUmVzcG9uc2USKQoJcmV2aXNpb25zGAEgAygLMhYuY2hhcm1saW5lLnYxLlJldmlzaW9uEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCRIPCgdjdXJyZW50GAMgASgNIuQBCg5JbnNwZWN0UmVxdWVzdBIkCgZzb3VyY2UYASABKAsyFC5jaGFybWxpbmUudjEuU291cmNlEkAKCnBhcmFtZXRlcnMYAiADKAsyLC5jaGFybWxpbmUudjEuSW5zcGVjdFJlcXVlc3QuUGFyYW1ldGVyc0VudHJ5EhIKCmNvbnRyb2xsZXIYAyABKAkaVgoPUGFyYW1ldGVyc0VudHJ5EgsKA2tleRgBIAEoCRIyCgV2YWx1ZRgCIAEoCzIjLmNoYXJtbGluZS52MS5BcHBsaWNhdGlvblBhcmFtZXRlcnM6AjgBIncKG0xpc3RJbnN0YW5jZVNlcnZpY2VzUmVxdWVzdBISCgpjb250cm9sbGVyGAEgASgJEgwKBG5hbWUYAiABKAkSDwoHY2x1c3RlchgDIAEoCRIRCglwYWdlX3NpemUYBCABKA0SEgoKcGFnZV90b2tlbhgFIAEoCTL7BwoQQ29ubmVjdG9yU2VydmljZRJHCgdJbnN0YWxsEhwuY2hhcm1saW5lLnYxLkluc3RhbGxSZXF1ZXN0GhwuY2hhcm1saW5lLnYxLk9wZXJhdGlvbkV2ZW50MAESRwoHVXBncmFkZRIcLmNoYXJtbGluZS52MS5VcGdyYWRlUmVxdWVzdBocLmNoYXJtbGluZS52MS5PcGVyYXRpb25FdmVudDABEkkKCFJvbGxiYWNrEh0uY2hhcm1saW5lLnYxLlJvbGxiYWNrUmVxdWVzdBocLmNoYXJtbGluZS52MS5PcGVyYXRpb25FdmVudDABEkMKBUFkb3B0EhouY2hhcm1saW5lLnYxLkFkb3B0UmVxdWVzdBocLmNoYXJtbGluZS52MS5PcGVyYXRpb25FdmVudDABEksKCVVuaW5zdGFsbBIeLmNoYXJtbGluZS52MS5Vbmluc3RhbGxSZXF1ZXN0GhwuY2hhcm1saW5lLnYxLk9wZXJhdGlvbkV2ZW50MAESZAoRR2V0SW5zdGFuY2VTdGF0dXMSJi5jaGFybWxpbmUudjEuR2V0SW5zdGFuY2VTdGF0dXNSZXF1ZXN0GicuY2hhcm1saW5lLnYxLkdldEluc3RhbmNlU3RhdHVzUmVzcG9uc2USWAoNTGlzdEluc3RhbmNlcxIiLmNoYXJtbGluZS52MS5MaXN0SW5zdGFuY2VzUmVxdWVzdBojLmNoYXJtbGluZS52MS5MaXN0SW5zdGFuY2VzUmVzcG9uc2USWAoNTGlzdFJldmlzaW9ucxIiLmNoYXJtbGluZS52MS5MaXN0UmV2aXNpb25zUmVxdWVzdBojLmNoYXJtbGluZS52MS5MaXN0UmV2aXNpb25zUmVzcG9uc2USUgoLR2V0UmV2aXNpb24SIC5jaGFybWxpbmUudjEuR2V0UmV2aXNpb25SZXF1ZXN0GiEuY2hhcm1saW5lLnYxLkdldFJldmlzaW9uUmVzcG9uc2USWwoRU2V0SW5zdGFuY2VMYWJlbHMSJi5jaGFybWxpbmUudjEuU2V0SW5zdGFuY2VMYWJlbHNSZXF1ZXN0GhwuY2hhcm1saW5lLnYxLk9wZXJhdGlvbkV2ZW50MAESRgoHSW5zcGVjdBIcLmNoYXJtbGluZS52MS5JbnNwZWN0UmVxdWVzdBodLmNoYXJtbGluZS52MS5JbnNwZWN0UmVzcG9uc2USZQoUTGlzdEluc3RhbmNlU2VydmljZXMSKS5jaGFybWxpbmUudjEuTGlzdEluc3RhbmNlU2VydmljZXNSZXF1ZXN0GiIuY2hhcm1saW5lLnYxLkxpc3RTZXJ2aWNlc1Jlc3BvbnNlYgZwcm90bzM", [file_charmline_v1_chart, file_charmline_v1_inspection, file_charmline_v1_instance, file_charmline_v1_kubernetes, file_charmline_v1_operation, file_charmline_v1_readiness, file_charmline_v1_revision, file_charmline_v1_source, file_charmline_v1_status, file_google_protobuf_struct]);
 
 /**
  * Says what to install, and where.
@@ -48,7 +52,7 @@ export type InstallRequest = Message<"charmline.v1.InstallRequest"> & {
   name: string;
 
   /**
-   * The bundle or charm. A charm becomes one application, named after it, with one unit.
+   * The bundle, charm or chart. A charm becomes one application, named after it, with one unit.
    *
    * @generated from field: charmline.v1.Source source = 3;
    */
@@ -93,6 +97,7 @@ export type InstallRequest = Message<"charmline.v1.InstallRequest"> & {
 
   /**
    * A cluster that AddCluster has made a cloud of this controller. It takes the place of `cloud`.
+   * For a chart it is any cluster, and empty means the default one.
    *
    * @generated from field: string cluster = 9;
    */
@@ -154,6 +159,49 @@ export type InstallRequest = Message<"charmline.v1.InstallRequest"> & {
    * @generated from field: map<string, string> labels = 17;
    */
   labels: { [key: string]: string };
+
+  /**
+   * A chart's namespace, which is made if it is absent. The default is that of the cluster's
+   * credentials.
+   *
+   * @generated from field: string namespace = 18;
+   */
+  namespace: string;
+
+  /**
+   * The name of a chart's release, of up to 53 characters. The default is the instance's name.
+   *
+   * @generated from field: string release = 19;
+   */
+  release: string;
+
+  /**
+   * Files of values for a chart, which apply in order.
+   *
+   * @generated from field: repeated charmline.v1.ValuesFile value_files = 20;
+   */
+  valueFiles: ValuesFile[];
+
+  /**
+   * Values for a chart, over those of the files. A null unsets the chart's default.
+   *
+   * @generated from field: google.protobuf.Struct values = 21;
+   */
+  values?: JsonObject | undefined;
+
+  /**
+   * Single values by path, as in `ingress.hosts[0].name`, over all the others.
+   *
+   * @generated from field: google.protobuf.Struct value_paths = 22;
+   */
+  valuePaths?: JsonObject | undefined;
+
+  /**
+   * How the chart is rendered and waited for.
+   *
+   * @generated from field: charmline.v1.ChartOptions chart_options = 23;
+   */
+  chartOptions?: ChartOptions | undefined;
 };
 
 /**
@@ -214,7 +262,8 @@ export type UpgradeRequest = Message<"charmline.v1.UpgradeRequest"> & {
   prune: boolean;
 
   /**
-   * Takes over applications and offers that the bundle names and someone else put in the model.
+   * Takes over applications and offers that the bundle names and someone else put in the model, or
+   * objects that the chart has and its release does not own.
    *
    * @generated from field: bool adopt = 7;
    */
@@ -319,6 +368,42 @@ export type UpgradeRequest = Message<"charmline.v1.UpgradeRequest"> & {
    * @generated from field: bool show_values = 21;
    */
   showValues: boolean;
+
+  /**
+   * Files of values for a chart, which apply in order.
+   *
+   * @generated from field: repeated charmline.v1.ValuesFile value_files = 22;
+   */
+  valueFiles: ValuesFile[];
+
+  /**
+   * Values for a chart, over those of the files. A null unsets the chart's default.
+   *
+   * @generated from field: google.protobuf.Struct values = 23;
+   */
+  values?: JsonObject | undefined;
+
+  /**
+   * Single values by path, as in `ingress.hosts[0].name`, over all the others.
+   *
+   * @generated from field: google.protobuf.Struct value_paths = 24;
+   */
+  valuePaths?: JsonObject | undefined;
+
+  /**
+   * How the chart is rendered and waited for.
+   *
+   * @generated from field: charmline.v1.ChartOptions chart_options = 25;
+   */
+  chartOptions?: ChartOptions | undefined;
+
+  /**
+   * For a chart whose release somebody else left pending: marks that revision as failed, and goes
+   * on. Set it only if that Helm has gone.
+   *
+   * @generated from field: bool recover = 26;
+   */
+  recover: boolean;
 };
 
 /**
@@ -329,7 +414,7 @@ export const UpgradeRequestSchema: GenMessage<UpgradeRequest> = /*@__PURE__*/
   messageDesc(file_charmline_v1_connector_service, 1);
 
 /**
- * The model of an instance that Upgrade installs. The fields are those of InstallRequest.
+ * The place of an instance that Upgrade installs. The fields are those of InstallRequest.
  *
  * @generated from message charmline.v1.NewModel
  */
@@ -375,6 +460,20 @@ export type NewModel = Message<"charmline.v1.NewModel"> & {
    * @generated from field: google.protobuf.Struct model_config = 6;
    */
   modelConfig?: JsonObject | undefined;
+
+  /**
+   * A chart's namespace.
+   *
+   * @generated from field: string namespace = 7;
+   */
+  namespace: string;
+
+  /**
+   * The name of a chart's release.
+   *
+   * @generated from field: string release = 8;
+   */
+  release: string;
 };
 
 /**
@@ -525,6 +624,14 @@ export type RollbackRequest = Message<"charmline.v1.RollbackRequest"> & {
    * @generated from field: optional uint32 expected_revision = 13;
    */
   expectedRevision?: number | undefined;
+
+  /**
+   * For a chart whose release somebody else left pending: marks that revision as failed, and goes
+   * on. Set it only if that Helm has gone.
+   *
+   * @generated from field: bool recover = 14;
+   */
+  recover: boolean;
 };
 
 /**
@@ -581,6 +688,28 @@ export type AdoptRequest = Message<"charmline.v1.AdoptRequest"> & {
    * @generated from field: map<string, string> labels = 6;
    */
   labels: { [key: string]: string };
+
+  /**
+   * The cluster of a Helm release. Setting this or one of the next two adopts a release, in place
+   * of a model. Empty means the default cluster.
+   *
+   * @generated from field: string cluster = 7;
+   */
+  cluster: string;
+
+  /**
+   * The release's namespace. The default is that of the cluster's credentials.
+   *
+   * @generated from field: string namespace = 8;
+   */
+  namespace: string;
+
+  /**
+   * The release's name. The default is the instance's name.
+   *
+   * @generated from field: string release = 9;
+   */
+  release: string;
 };
 
 /**
@@ -694,6 +823,27 @@ export type GetRevisionResponse = Message<"charmline.v1.GetRevisionResponse"> & 
    * @generated from field: string bundle_yaml = 2;
    */
   bundleYaml: string;
+
+  /**
+   * The values that a chart was given, without its defaults.
+   *
+   * @generated from field: google.protobuf.Struct values = 3;
+   */
+  values?: JsonObject | undefined;
+
+  /**
+   * The objects that the chart rendered, with a null for each of a Secret's values.
+   *
+   * @generated from field: repeated google.protobuf.Struct objects = 4;
+   */
+  objects: JsonObject[];
+
+  /**
+   * The chart's notes, as rendered. They may hold secrets.
+   *
+   * @generated from field: string notes = 5;
+   */
+  notes: string;
 };
 
 /**
@@ -852,6 +1002,13 @@ export type GetInstanceStatusResponse = Message<"charmline.v1.GetInstanceStatusR
    * @generated from field: string drift_error = 6;
    */
   driftError: string;
+
+  /**
+   * The objects of a chart's release.
+   *
+   * @generated from field: repeated charmline.v1.ObjectStatus objects = 7;
+   */
+  objects: ObjectStatus[];
 };
 
 /**
@@ -894,6 +1051,13 @@ export type ListInstancesRequest = Message<"charmline.v1.ListInstancesRequest"> 
    * @generated from field: string selector = 4;
    */
   selector: string;
+
+  /**
+   * Lists only the charts' instances on this cluster. It cannot go with `controller`.
+   *
+   * @generated from field: string cluster = 5;
+   */
+  cluster: string;
 };
 
 /**
@@ -1015,7 +1179,7 @@ export const ListRevisionsResponseSchema: GenMessage<ListRevisionsResponse> = /*
  */
 export type InspectRequest = Message<"charmline.v1.InspectRequest"> & {
   /**
-   * The bundle, overlay or charm.
+   * The bundle, overlay, charm or chart.
    *
    * @generated from field: charmline.v1.Source source = 1;
    */
@@ -1093,7 +1257,12 @@ export const ListInstanceServicesRequestSchema: GenMessage<ListInstanceServicesR
   messageDesc(file_charmline_v1_connector_service, 17);
 
 /**
- * Manages instances: bundles or charms, each in a Juju model of its own.
+ * Manages instances. An instance is a bundle or charm in a Juju model of its own, or a Helm chart
+ * as a release on a cluster.
+ *
+ * A chart's instance has no controller, so its requests name none, and its name is unique on the
+ * whole server. What is said here of a model holds for its release. A field that means nothing for
+ * it is refused with INVALID_ARGUMENT (INVALID_FIELD).
  *
  * @generated from service charmline.v1.ConnectorService
  */
@@ -1111,6 +1280,9 @@ export const ConnectorService: GenService<{
    * * ABORTED (OPERATION_CONFLICT): another operation holds the instance. The error names it.
    * * FAILED_PRECONDITION (WORKLOAD_FAILED): a unit or machine stayed in error.
    * * DEADLINE_EXCEEDED (TIMEOUT, NO_PROGRESS): the message says what was still outstanding.
+   * * FAILED_PRECONDITION (TOOL_UNUSABLE): the source is a chart, and the server has no Helm 4.
+   * * FAILED_PRECONDITION (TOOL_FAILED, HOOK_FAILED, OBJECT_FAILED): Helm, one of the chart's hooks
+   *   or one of its objects failed.
    *
    * @generated from rpc charmline.v1.ConnectorService.Install
    */
@@ -1132,6 +1304,7 @@ export const ConnectorService: GenService<{
    *   when an application's base would change. Nothing was changed.
    * * ABORTED (REVISION_MISMATCH): the current revision is not `expected_revision`.
    * * FAILED_PRECONDITION (ACTION_FAILED): an action in `before` or `after` did not complete.
+   * * FAILED_PRECONDITION (RELEASE_PENDING): somebody else's Helm has not finished; see `recover`.
    *
    * @generated from rpc charmline.v1.ConnectorService.Upgrade
    */
@@ -1198,7 +1371,8 @@ export const ConnectorService: GenService<{
     output: typeof GetInstanceStatusResponseSchema;
   },
   /**
-   * Lists a controller's instances by name. It works while the controller is down.
+   * Lists a controller's instances by name, and the charts' too if the request names no controller.
+   * It works while the controller is down.
    *
    * @generated from rpc charmline.v1.ConnectorService.ListInstances
    */
@@ -1208,7 +1382,8 @@ export const ConnectorService: GenService<{
     output: typeof ListInstancesResponseSchema;
   },
   /**
-   * Lists an instance's revisions, oldest first. It works while the controller is down.
+   * Lists an instance's revisions, oldest first. It works while the controller is down. A chart's
+   * are read from its cluster.
    *
    * * NOT_FOUND (INSTANCE_NOT_FOUND): there is no such instance.
    *
@@ -1254,7 +1429,7 @@ export const ConnectorService: GenService<{
     output: typeof InspectResponseSchema;
   },
   /**
-   * Lists the Kubernetes Services in the namespace of an instance's model.
+   * Lists the Kubernetes Services in the namespace of an instance's model, or those of its chart.
    *
    * * NOT_FOUND (INSTANCE_NOT_FOUND, CLUSTER_NOT_FOUND): there is no such instance or cluster.
    * * NOT_FOUND (NAMESPACE_NOT_FOUND): the instance does not run on that cluster.

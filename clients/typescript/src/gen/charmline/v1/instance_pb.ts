@@ -4,6 +4,8 @@
 
 import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
+import type { ChartVersion } from "./chart_pb.js";
+import { file_charmline_v1_chart } from "./chart_pb.js";
 import type { Change } from "./revision_pb.js";
 import { file_charmline_v1_revision } from "./revision_pb.js";
 import type { ResolvedCharm } from "./status_pb.js";
@@ -16,10 +18,10 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file charmline/v1/instance.proto.
  */
 export const file_charmline_v1_instance: GenFile = /*@__PURE__*/
-  fileDesc("ChtjaGFybWxpbmUvdjEvaW5zdGFuY2UucHJvdG8SDGNoYXJtbGluZS52MSKgAwoISW5zdGFuY2USDAoEbmFtZRgBIAEoCRISCgpjb250cm9sbGVyGAIgASgJEg0KBW1vZGVsGAMgASgJEhIKCm1vZGVsX3V1aWQYBCABKAkSKgoFc3RhdGUYBSABKA4yGy5jaGFybWxpbmUudjEuSW5zdGFuY2VTdGF0ZRIUCgxhcHBsaWNhdGlvbnMYBiADKAkSFAoMb3BlcmF0aW9uX2lkGAcgASgJEi8KC2NyZWF0ZV90aW1lGAggASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIPCgdjbHVzdGVyGAkgASgJEhAKCHJldmlzaW9uGAogASgNEg8KB2Fkb3B0ZWQYCyABKAgSMgoGbGFiZWxzGAwgAygLMiIuY2hhcm1saW5lLnYxLkluc3RhbmNlLkxhYmVsc0VudHJ5Ei8KCXJlYWRpbmVzcxgNIAEoCzIcLmNoYXJtbGluZS52MS5Lbm93blJlYWRpbmVzcxotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBImcKDktub3duUmVhZGluZXNzEg0KBXJlYWR5GAEgASgIEikKBXNpbmNlGAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIbChNvdXRzdGFuZGluZ19zdW1tYXJ5GAMgASgJIosBChdTZXRJbnN0YW5jZUxhYmVsc1Jlc3VsdBJBCgZsYWJlbHMYASADKAsyMS5jaGFybWxpbmUudjEuU2V0SW5zdGFuY2VMYWJlbHNSZXN1bHQuTGFiZWxzRW50cnkaLQoLTGFiZWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASL4AQoOUmV2aXNpb25SZXN1bHQSKAoIaW5zdGFuY2UYASABKAsyFi5jaGFybWxpbmUudjEuSW5zdGFuY2USOAoGY2hhcm1zGAIgAygLMiguY2hhcm1saW5lLnYxLlJldmlzaW9uUmVzdWx0LkNoYXJtc0VudHJ5EiUKB2NoYW5nZXMYAyADKAsyFC5jaGFybWxpbmUudjEuQ2hhbmdlEg8KB2RyeV9ydW4YBCABKAgaSgoLQ2hhcm1zRW50cnkSCwoDa2V5GAEgASgJEioKBXZhbHVlGAIgASgLMhsuY2hhcm1saW5lLnYxLlJlc29sdmVkQ2hhcm06AjgBIkIKD1VuaW5zdGFsbFJlc3VsdBINCgVtb2RlbBgBIAEoCRIMCgRnb25lGAIgASgIEhIKCm1vZGVsX2tlcHQYAyABKAgqxQEKDUluc3RhbmNlU3RhdGUSHgoaSU5TVEFOQ0VfU1RBVEVfVU5TUEVDSUZJRUQQABIdChlJTlNUQU5DRV9TVEFURV9JTlNUQUxMSU5HEAESHAoYSU5TVEFOQ0VfU1RBVEVfSU5TVEFMTEVEEAISGQoVSU5TVEFOQ0VfU1RBVEVfRkFJTEVEEAMSHwobSU5TVEFOQ0VfU1RBVEVfVU5JTlNUQUxMSU5HEAQSGwoXSU5TVEFOQ0VfU1RBVEVfVVBEQVRJTkcQBWIGcHJvdG8z", [file_charmline_v1_revision, file_charmline_v1_status, file_google_protobuf_timestamp]);
+  fileDesc("ChtjaGFybWxpbmUvdjEvaW5zdGFuY2UucHJvdG8SDGNoYXJtbGluZS52MSLvAwoISW5zdGFuY2USDAoEbmFtZRgBIAEoCRISCgpjb250cm9sbGVyGAIgASgJEg0KBW1vZGVsGAMgASgJEhIKCm1vZGVsX3V1aWQYBCABKAkSKgoFc3RhdGUYBSABKA4yGy5jaGFybWxpbmUudjEuSW5zdGFuY2VTdGF0ZRIUCgxhcHBsaWNhdGlvbnMYBiADKAkSFAoMb3BlcmF0aW9uX2lkGAcgASgJEi8KC2NyZWF0ZV90aW1lGAggASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIPCgdjbHVzdGVyGAkgASgJEhAKCHJldmlzaW9uGAogASgNEg8KB2Fkb3B0ZWQYCyABKAgSMgoGbGFiZWxzGAwgAygLMiIuY2hhcm1saW5lLnYxLkluc3RhbmNlLkxhYmVsc0VudHJ5Ei8KCXJlYWRpbmVzcxgNIAEoCzIcLmNoYXJtbGluZS52MS5Lbm93blJlYWRpbmVzcxIRCgluYW1lc3BhY2UYDiABKAkSDwoHcmVsZWFzZRgPIAEoCRIpCgVjaGFydBgQIAEoCzIaLmNoYXJtbGluZS52MS5DaGFydFZlcnNpb24aLQoLTGFiZWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASJnCg5Lbm93blJlYWRpbmVzcxINCgVyZWFkeRgBIAEoCBIpCgVzaW5jZRgCIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASGwoTb3V0c3RhbmRpbmdfc3VtbWFyeRgDIAEoCSKLAQoXU2V0SW5zdGFuY2VMYWJlbHNSZXN1bHQSQQoGbGFiZWxzGAEgAygLMjEuY2hhcm1saW5lLnYxLlNldEluc3RhbmNlTGFiZWxzUmVzdWx0LkxhYmVsc0VudHJ5Gi0KC0xhYmVsc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEi+AEKDlJldmlzaW9uUmVzdWx0EigKCGluc3RhbmNlGAEgASgLMhYuY2hhcm1saW5lLnYxLkluc3RhbmNlEjgKBmNoYXJtcxgCIAMoCzIoLmNoYXJtbGluZS52MS5SZXZpc2lvblJlc3VsdC5DaGFybXNFbnRyeRIlCgdjaGFuZ2VzGAMgAygLMhQuY2hhcm1saW5lLnYxLkNoYW5nZRIPCgdkcnlfcnVuGAQgASgIGkoKC0NoYXJtc0VudHJ5EgsKA2tleRgBIAEoCRIqCgV2YWx1ZRgCIAEoCzIbLmNoYXJtbGluZS52MS5SZXNvbHZlZENoYXJtOgI4ASJTCg9Vbmluc3RhbGxSZXN1bHQSDQoFbW9kZWwYASABKAkSDAoEZ29uZRgCIAEoCBISCgptb2RlbF9rZXB0GAMgASgIEg8KB3JlbGVhc2UYBCABKAkqxQEKDUluc3RhbmNlU3RhdGUSHgoaSU5TVEFOQ0VfU1RBVEVfVU5TUEVDSUZJRUQQABIdChlJTlNUQU5DRV9TVEFURV9JTlNUQUxMSU5HEAESHAoYSU5TVEFOQ0VfU1RBVEVfSU5TVEFMTEVEEAISGQoVSU5TVEFOQ0VfU1RBVEVfRkFJTEVEEAMSHwobSU5TVEFOQ0VfU1RBVEVfVU5JTlNUQUxMSU5HEAQSGwoXSU5TVEFOQ0VfU1RBVEVfVVBEQVRJTkcQBWIGcHJvdG8z", [file_charmline_v1_chart, file_charmline_v1_revision, file_charmline_v1_status, file_google_protobuf_timestamp]);
 
 /**
- * A bundle or charm that was installed in a model of its own.
+ * A bundle or charm in a model of its own, or a chart's release.
  *
  * @generated from message charmline.v1.Instance
  */
@@ -32,7 +34,7 @@ export type Instance = Message<"charmline.v1.Instance"> & {
   name: string;
 
   /**
-   * The controller that it is on.
+   * The controller that it is on. Empty for a chart.
    *
    * @generated from field: string controller = 2;
    */
@@ -115,6 +117,27 @@ export type Instance = Message<"charmline.v1.Instance"> & {
    * @generated from field: charmline.v1.KnownReadiness readiness = 13;
    */
   readiness?: KnownReadiness | undefined;
+
+  /**
+   * A chart's namespace.
+   *
+   * @generated from field: string namespace = 14;
+   */
+  namespace: string;
+
+  /**
+   * The name of a chart's release. Empty for a bundle or a charm.
+   *
+   * @generated from field: string release = 15;
+   */
+  release: string;
+
+  /**
+   * The chart of its current revision, or of its latest if none was applied.
+   *
+   * @generated from field: charmline.v1.ChartVersion chart = 16;
+   */
+  chart?: ChartVersion | undefined;
 };
 
 /**
@@ -248,6 +271,13 @@ export type UninstallResult = Message<"charmline.v1.UninstallResult"> & {
    * @generated from field: bool model_kept = 3;
    */
   modelKept: boolean;
+
+  /**
+   * For a chart, its release, written `namespace/name`. The two fields above are then about that.
+   *
+   * @generated from field: string release = 4;
+   */
+  release: string;
 };
 
 /**

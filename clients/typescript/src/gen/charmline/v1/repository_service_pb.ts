@@ -30,7 +30,8 @@ export type AddRepositoryRequest = Message<"charmline.v1.AddRepositoryRequest"> 
   name: string;
 
   /**
-   * An http or https URL of a folder, with no user, query or fragment.
+   * An http or https URL of a folder, with no user, query or fragment. A Helm repository is such
+   * a folder. An OCI registry is `oci://HOST/PATH`, or `oci+http://HOST/PATH` if it has no TLS.
    *
    * @generated from field: string url = 2;
    */

@@ -4,6 +4,8 @@
 
 import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
+import type { ChartVersion } from "./chart_pb.js";
+import { file_charmline_v1_chart } from "./chart_pb.js";
 import type { ResolvedCharm } from "./status_pb.js";
 import { file_charmline_v1_status } from "./status_pb.js";
 import type { Timestamp, Value } from "@bufbuild/protobuf/wkt";
@@ -14,7 +16,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file charmline/v1/revision.proto.
  */
 export const file_charmline_v1_revision: GenFile = /*@__PURE__*/
-  fileDesc("ChtjaGFybWxpbmUvdjEvcmV2aXNpb24ucHJvdG8SDGNoYXJtbGluZS52MSKwAwoIUmV2aXNpb24SDgoGbnVtYmVyGAEgASgNEigKBGtpbmQYAiABKA4yGi5jaGFybWxpbmUudjEuUmV2aXNpb25LaW5kEioKBXN0YXRlGAMgASgOMhsuY2hhcm1saW5lLnYxLlJldmlzaW9uU3RhdGUSEAoIcmVzdG9yZXMYBCABKA0SFAoMb3BlcmF0aW9uX2lkGAUgASgJEi8KC2NyZWF0ZV90aW1lGAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIyCgZjaGFybXMYByADKAsyIi5jaGFybWxpbmUudjEuUmV2aXNpb24uQ2hhcm1zRW50cnkSEQoJYXJ0aWZhY3RzGAggAygJEiUKB2NoYW5nZXMYCSADKAsyFC5jaGFybWxpbmUudjEuQ2hhbmdlEhQKDGVycm9yX3JlYXNvbhgKIAEoCRIVCg1lcnJvcl9tZXNzYWdlGAsgASgJGkoKC0NoYXJtc0VudHJ5EgsKA2tleRgBIAEoCRIqCgV2YWx1ZRgCIAEoCzIbLmNoYXJtbGluZS52MS5SZXNvbHZlZENoYXJtOgI4ASLjAQoGQ2hhbmdlEioKBmVmZmVjdBgBIAEoDjIaLmNoYXJtbGluZS52MS5DaGFuZ2VFZmZlY3QSKgoGYXNwZWN0GAIgASgOMhouY2hhcm1saW5lLnYxLkNoYW5nZUFzcGVjdBIPCgdzdWJqZWN0GAMgASgJEgwKBGtleXMYBCADKAkSEwoLZGVzY3JpcHRpb24YBSABKAkSDQoFc3RhZ2UYBiABKA0SEwoLZGVzdHJ1Y3RpdmUYByABKAgSKQoGdmFsdWVzGAggAygLMhkuY2hhcm1saW5lLnYxLlZhbHVlQ2hhbmdlInAKC1ZhbHVlQ2hhbmdlEgsKA2tleRgBIAEoCRIpCglvbGRfdmFsdWUYAiABKAsyFi5nb29nbGUucHJvdG9idWYuVmFsdWUSKQoJbmV3X3ZhbHVlGAMgASgLMhYuZ29vZ2xlLnByb3RvYnVmLlZhbHVlKpgBCgxSZXZpc2lvbktpbmQSHQoZUkVWSVNJT05fS0lORF9VTlNQRUNJRklFRBAAEhkKFVJFVklTSU9OX0tJTkRfSU5TVEFMTBABEhkKFVJFVklTSU9OX0tJTkRfVVBHUkFERRACEhoKFlJFVklTSU9OX0tJTkRfUk9MTEJBQ0sQAxIXChNSRVZJU0lPTl9LSU5EX0FET1BUEAQqngEKDVJldmlzaW9uU3RhdGUSHgoaUkVWSVNJT05fU1RBVEVfVU5TUEVDSUZJRUQQABIbChdSRVZJU0lPTl9TVEFURV9BUFBMWUlORxABEhoKFlJFVklTSU9OX1NUQVRFX0FQUExJRUQQAhIZChVSRVZJU0lPTl9TVEFURV9GQUlMRUQQAxIZChVSRVZJU0lPTl9TVEFURV9VTkRPTkUQBCp4CgxDaGFuZ2VFZmZlY3QSHQoZQ0hBTkdFX0VGRkVDVF9VTlNQRUNJRklFRBAAEhUKEUNIQU5HRV9FRkZFQ1RfQUREEAESGAoUQ0hBTkdFX0VGRkVDVF9VUERBVEUQAhIYChRDSEFOR0VfRUZGRUNUX1JFTU9WRRADKpkDCgxDaGFuZ2VBc3BlY3QSHQoZQ0hBTkdFX0FTUEVDVF9VTlNQRUNJRklFRBAAEh0KGUNIQU5HRV9BU1BFQ1RfQVBQTElDQVRJT04QARIXChNDSEFOR0VfQVNQRUNUX0NIQVJNEAISGAoUQ0hBTkdFX0FTUEVDVF9DT05GSUcQAxIXChNDSEFOR0VfQVNQRUNUX1RSVVNUEAQSHQoZQ0hBTkdFX0FTUEVDVF9DT05TVFJBSU5UUxAFEhoKFkNIQU5HRV9BU1BFQ1RfQklORElOR1MQBhIaChZDSEFOR0VfQVNQRUNUX0VYUE9TVVJFEAcSHQoZQ0hBTkdFX0FTUEVDVF9BTk5PVEFUSU9OUxAIEhcKE0NIQU5HRV9BU1BFQ1RfVU5JVFMQCRIZChVDSEFOR0VfQVNQRUNUX01BQ0hJTkUQChIaChZDSEFOR0VfQVNQRUNUX1JFTEFUSU9OEAsSFwoTQ0hBTkdFX0FTUEVDVF9PRkZFUhAMEiAKHENIQU5HRV9BU1BFQ1RfQ09OU1VNRURfT0ZGRVIQDWIGcHJvdG8z", [file_charmline_v1_status, file_google_protobuf_struct, file_google_protobuf_timestamp]);
+  fileDesc("ChtjaGFybWxpbmUvdjEvcmV2aXNpb24ucHJvdG8SDGNoYXJtbGluZS52MSLbAwoIUmV2aXNpb24SDgoGbnVtYmVyGAEgASgNEigKBGtpbmQYAiABKA4yGi5jaGFybWxpbmUudjEuUmV2aXNpb25LaW5kEioKBXN0YXRlGAMgASgOMhsuY2hhcm1saW5lLnYxLlJldmlzaW9uU3RhdGUSEAoIcmVzdG9yZXMYBCABKA0SFAoMb3BlcmF0aW9uX2lkGAUgASgJEi8KC2NyZWF0ZV90aW1lGAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIyCgZjaGFybXMYByADKAsyIi5jaGFybWxpbmUudjEuUmV2aXNpb24uQ2hhcm1zRW50cnkSEQoJYXJ0aWZhY3RzGAggAygJEiUKB2NoYW5nZXMYCSADKAsyFC5jaGFybWxpbmUudjEuQ2hhbmdlEhQKDGVycm9yX3JlYXNvbhgKIAEoCRIVCg1lcnJvcl9tZXNzYWdlGAsgASgJEikKBWNoYXJ0GAwgASgLMhouY2hhcm1saW5lLnYxLkNoYXJ0VmVyc2lvbhpKCgtDaGFybXNFbnRyeRILCgNrZXkYASABKAkSKgoFdmFsdWUYAiABKAsyGy5jaGFybWxpbmUudjEuUmVzb2x2ZWRDaGFybToCOAEi4wEKBkNoYW5nZRIqCgZlZmZlY3QYASABKA4yGi5jaGFybWxpbmUudjEuQ2hhbmdlRWZmZWN0EioKBmFzcGVjdBgCIAEoDjIaLmNoYXJtbGluZS52MS5DaGFuZ2VBc3BlY3QSDwoHc3ViamVjdBgDIAEoCRIMCgRrZXlzGAQgAygJEhMKC2Rlc2NyaXB0aW9uGAUgASgJEg0KBXN0YWdlGAYgASgNEhMKC2Rlc3RydWN0aXZlGAcgASgIEikKBnZhbHVlcxgIIAMoCzIZLmNoYXJtbGluZS52MS5WYWx1ZUNoYW5nZSJwCgtWYWx1ZUNoYW5nZRILCgNrZXkYASABKAkSKQoJb2xkX3ZhbHVlGAIgASgLMhYuZ29vZ2xlLnByb3RvYnVmLlZhbHVlEikKCW5ld192YWx1ZRgDIAEoCzIWLmdvb2dsZS5wcm90b2J1Zi5WYWx1ZSqYAQoMUmV2aXNpb25LaW5kEh0KGVJFVklTSU9OX0tJTkRfVU5TUEVDSUZJRUQQABIZChVSRVZJU0lPTl9LSU5EX0lOU1RBTEwQARIZChVSRVZJU0lPTl9LSU5EX1VQR1JBREUQAhIaChZSRVZJU0lPTl9LSU5EX1JPTExCQUNLEAMSFwoTUkVWSVNJT05fS0lORF9BRE9QVBAEKp4BCg1SZXZpc2lvblN0YXRlEh4KGlJFVklTSU9OX1NUQVRFX1VOU1BFQ0lGSUVEEAASGwoXUkVWSVNJT05fU1RBVEVfQVBQTFlJTkcQARIaChZSRVZJU0lPTl9TVEFURV9BUFBMSUVEEAISGQoVUkVWSVNJT05fU1RBVEVfRkFJTEVEEAMSGQoVUkVWSVNJT05fU1RBVEVfVU5ET05FEAQqeAoMQ2hhbmdlRWZmZWN0Eh0KGUNIQU5HRV9FRkZFQ1RfVU5TUEVDSUZJRUQQABIVChFDSEFOR0VfRUZGRUNUX0FERBABEhgKFENIQU5HRV9FRkZFQ1RfVVBEQVRFEAISGAoUQ0hBTkdFX0VGRkVDVF9SRU1PVkUQAyrmAwoMQ2hhbmdlQXNwZWN0Eh0KGUNIQU5HRV9BU1BFQ1RfVU5TUEVDSUZJRUQQABIdChlDSEFOR0VfQVNQRUNUX0FQUExJQ0FUSU9OEAESFwoTQ0hBTkdFX0FTUEVDVF9DSEFSTRACEhgKFENIQU5HRV9BU1BFQ1RfQ09ORklHEAMSFwoTQ0hBTkdFX0FTUEVDVF9UUlVTVBAEEh0KGUNIQU5HRV9BU1BFQ1RfQ09OU1RSQUlOVFMQBRIaChZDSEFOR0VfQVNQRUNUX0JJTkRJTkdTEAYSGgoWQ0hBTkdFX0FTUEVDVF9FWFBPU1VSRRAHEh0KGUNIQU5HRV9BU1BFQ1RfQU5OT1RBVElPTlMQCBIXChNDSEFOR0VfQVNQRUNUX1VOSVRTEAkSGQoVQ0hBTkdFX0FTUEVDVF9NQUNISU5FEAoSGgoWQ0hBTkdFX0FTUEVDVF9SRUxBVElPThALEhcKE0NIQU5HRV9BU1BFQ1RfT0ZGRVIQDBIgChxDSEFOR0VfQVNQRUNUX0NPTlNVTUVEX09GRkVSEA0SGAoUQ0hBTkdFX0FTUEVDVF9PQkpFQ1QQDhIWChJDSEFOR0VfQVNQRUNUX0hPT0sQDxIZChVDSEFOR0VfQVNQRUNUX1JFTEVBU0UQEGIGcHJvdG8z", [file_charmline_v1_chart, file_charmline_v1_status, file_google_protobuf_struct, file_google_protobuf_timestamp]);
 
 /**
  * What one install, upgrade, rollback or adoption made of an instance.
@@ -98,6 +100,14 @@ export type Revision = Message<"charmline.v1.Revision"> & {
    * @generated from field: string error_message = 11;
    */
   errorMessage: string;
+
+  /**
+   * For a chart's instance, the chart. Its revisions are Helm's own, and one that another tool made
+   * has no `operation_id`.
+   *
+   * @generated from field: charmline.v1.ChartVersion chart = 12;
+   */
+  chart?: ChartVersion | undefined;
 };
 
 /**
@@ -129,14 +139,14 @@ export type Change = Message<"charmline.v1.Change"> & {
   aspect: ChangeAspect;
 
   /**
-   * An application, an offer, a bundle's machine, or a relation's two ends.
+   * An application, an offer, a bundle's machine, a relation's two ends, or a chart's object.
    *
    * @generated from field: string subject = 3;
    */
   subject: string;
 
   /**
-   * The keys, endpoints, units or users concerned.
+   * The keys, endpoints, units, users or object's fields concerned.
    *
    * @generated from field: repeated string keys = 4;
    */
@@ -164,7 +174,8 @@ export type Change = Message<"charmline.v1.Change"> & {
   destructive: boolean;
 
   /**
-   * The options that it sets or resets, if the request has `show_values`.
+   * The options or fields that it sets or resets, if the request has `show_values`. A Secret's are
+   * never given.
    *
    * @generated from field: repeated charmline.v1.ValueChange values = 8;
    */
@@ -453,6 +464,27 @@ export enum ChangeAspect {
    * @generated from enum value: CHANGE_ASPECT_CONSUMED_OFFER = 13;
    */
   CONSUMED_OFFER = 13,
+
+  /**
+   * One of a chart's Kubernetes objects.
+   *
+   * @generated from enum value: CHANGE_ASPECT_OBJECT = 14;
+   */
+  OBJECT = 14,
+
+  /**
+   * One of a chart's hooks, which would run.
+   *
+   * @generated from enum value: CHANGE_ASPECT_HOOK = 15;
+   */
+  HOOK = 15,
+
+  /**
+   * A chart's release, of which another tool has made a revision.
+   *
+   * @generated from enum value: CHANGE_ASPECT_RELEASE = 16;
+   */
+  RELEASE = 16,
 }
 
 /**

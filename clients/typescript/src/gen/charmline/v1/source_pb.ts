@@ -4,6 +4,8 @@
 
 import type { GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
+import type { HelmChart } from "./chart_pb.js";
+import { file_charmline_v1_chart } from "./chart_pb.js";
 import { file_google_protobuf_struct } from "@bufbuild/protobuf/wkt";
 import type { JsonObject, Message } from "@bufbuild/protobuf";
 
@@ -11,10 +13,10 @@ import type { JsonObject, Message } from "@bufbuild/protobuf";
  * Describes the file charmline/v1/source.proto.
  */
 export const file_charmline_v1_source: GenFile = /*@__PURE__*/
-  fileDesc("ChljaGFybWxpbmUvdjEvc291cmNlLnByb3RvEgxjaGFybWxpbmUudjEiiAMKBlNvdXJjZRIVCgtidW5kbGVfeWFtbBgBIAEoCUgAEhEKB2FyY2hpdmUYAiABKAxIABISCghhcnRpZmFjdBgDIAEoCUgAEi8KCGNoYXJtaHViGAQgASgLMhsuY2hhcm1saW5lLnYxLkNoYXJtaHViQ2hhcm1IABIyCgpyZXBvc2l0b3J5GAggASgLMhwuY2hhcm1saW5lLnYxLlJlcG9zaXRvcnlGaWxlSAASKgoDdXJsGAkgASgLMhsuY2hhcm1saW5lLnYxLlJlcG9zaXRvcnlVcmxIABIuCgVmaWxlcxgFIAMoCzIfLmNoYXJtbGluZS52MS5Tb3VyY2UuRmlsZXNFbnRyeRInCghvdmVybGF5cxgGIAMoCzIVLmNoYXJtbGluZS52MS5PdmVybGF5EgwKBHBhdGgYByABKAkaQAoKRmlsZXNFbnRyeRILCgNrZXkYASABKAkSIQoFdmFsdWUYAiABKAsyEi5jaGFybWxpbmUudjEuRmlsZToCOAFCBgoEa2luZCJCCgdPdmVybGF5Eg4KBHlhbWwYASABKAlIABIOCgRkYXRhGAIgASgMSAASDAoEcGF0aBgDIAEoCUIJCgdjb250ZW50Il4KFUFwcGxpY2F0aW9uUGFyYW1ldGVycxInCgZjb25maWcYASABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0EhIKBXNjYWxlGAIgASgNSACIAQFCCAoGX3NjYWxlIjUKBEZpbGUSDgoEZGF0YRgBIAEoDEgAEhIKCGFydGlmYWN0GAIgASgJSABCCQoHY29udGVudCI8Cg5SZXBvc2l0b3J5RmlsZRIMCgRuYW1lGAEgASgJEgwKBHBhdGgYAiABKAkSDgoGc2hhMjU2GAMgASgJIiwKDVJlcG9zaXRvcnlVcmwSCwoDdXJsGAEgASgJEg4KBnNoYTI1NhgCIAEoCSJgCg1DaGFybWh1YkNoYXJtEgwKBG5hbWUYASABKAkSDwoHY2hhbm5lbBgCIAEoCRIVCghyZXZpc2lvbhgDIAEoDUgAiAEBEgwKBGJhc2UYBCABKAlCCwoJX3JldmlzaW9uYgZwcm90bzM", [file_google_protobuf_struct]);
+  fileDesc("ChljaGFybWxpbmUvdjEvc291cmNlLnByb3RvEgxjaGFybWxpbmUudjEisgMKBlNvdXJjZRIVCgtidW5kbGVfeWFtbBgBIAEoCUgAEhEKB2FyY2hpdmUYAiABKAxIABISCghhcnRpZmFjdBgDIAEoCUgAEi8KCGNoYXJtaHViGAQgASgLMhsuY2hhcm1saW5lLnYxLkNoYXJtaHViQ2hhcm1IABIyCgpyZXBvc2l0b3J5GAggASgLMhwuY2hhcm1saW5lLnYxLlJlcG9zaXRvcnlGaWxlSAASKgoDdXJsGAkgASgLMhsuY2hhcm1saW5lLnYxLlJlcG9zaXRvcnlVcmxIABIoCgVjaGFydBgKIAEoCzIXLmNoYXJtbGluZS52MS5IZWxtQ2hhcnRIABIuCgVmaWxlcxgFIAMoCzIfLmNoYXJtbGluZS52MS5Tb3VyY2UuRmlsZXNFbnRyeRInCghvdmVybGF5cxgGIAMoCzIVLmNoYXJtbGluZS52MS5PdmVybGF5EgwKBHBhdGgYByABKAkaQAoKRmlsZXNFbnRyeRILCgNrZXkYASABKAkSIQoFdmFsdWUYAiABKAsyEi5jaGFybWxpbmUudjEuRmlsZToCOAFCBgoEa2luZCJCCgdPdmVybGF5Eg4KBHlhbWwYASABKAlIABIOCgRkYXRhGAIgASgMSAASDAoEcGF0aBgDIAEoCUIJCgdjb250ZW50Il4KFUFwcGxpY2F0aW9uUGFyYW1ldGVycxInCgZjb25maWcYASABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0EhIKBXNjYWxlGAIgASgNSACIAQFCCAoGX3NjYWxlIjUKBEZpbGUSDgoEZGF0YRgBIAEoDEgAEhIKCGFydGlmYWN0GAIgASgJSABCCQoHY29udGVudCI8Cg5SZXBvc2l0b3J5RmlsZRIMCgRuYW1lGAEgASgJEgwKBHBhdGgYAiABKAkSDgoGc2hhMjU2GAMgASgJIiwKDVJlcG9zaXRvcnlVcmwSCwoDdXJsGAEgASgJEg4KBnNoYTI1NhgCIAEoCSJgCg1DaGFybWh1YkNoYXJtEgwKBG5hbWUYASABKAkSDwoHY2hhbm5lbBgCIAEoCRIVCghyZXZpc2lvbhgDIAEoDUgAiAEBEgwKBGJhc2UYBCABKAlCCwoJX3JldmlzaW9uYgZwcm90bzM", [file_charmline_v1_chart, file_google_protobuf_struct]);
 
 /**
- * A bundle or a charm. It never names a path on the server.
+ * A bundle, a charm or a Helm chart. It never names a path on the server.
  *
  * @generated from message charmline.v1.Source
  */
@@ -34,7 +36,7 @@ export type Source = Message<"charmline.v1.Source"> & {
     case: "bundleYaml";
   } | {
     /**
-     * A zip or tar.gz: a charm, or a folder with bundle.yaml and the files that it names.
+     * A zip or tar.gz: a charm, a chart, or a folder with bundle.yaml and the files that it names.
      *
      * @generated from field: bytes archive = 2;
      */
@@ -59,7 +61,8 @@ export type Source = Message<"charmline.v1.Source"> & {
   } | {
     /**
      * A bundle file or an archive in a repository. The files that a bundle file names are
-     * downloaded from beside it, unless they are in `files`.
+     * downloaded from beside it, unless they are in `files`. To install a chart's archive in this
+     * way, the request must name a namespace.
      *
      * @generated from field: charmline.v1.RepositoryFile repository = 8;
      */
@@ -73,6 +76,14 @@ export type Source = Message<"charmline.v1.Source"> & {
      */
     value: RepositoryUrl;
     case: "url";
+  } | {
+    /**
+     * A chart in a Helm repository or an OCI registry.
+     *
+     * @generated from field: charmline.v1.HelmChart chart = 10;
+     */
+    value: HelmChart;
+    case: "chart";
   } | { case: undefined; value?: undefined };
 
   /**
