@@ -1,5 +1,5 @@
 # From the project's root: docker build --file deploy/Dockerfile --tag charmline:0.1.0 .
-# Only the last stage has been built, and on a stand-in base: see docs/production.md.
+# Only the last stage has been built, and on a stand-in base: see docs/running/production.md.
 
 FROM rust:1.95-trixie AS build
 WORKDIR /source

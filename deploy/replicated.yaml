@@ -1,5 +1,5 @@
 # Three replicas that share a PostgreSQL database, behind a Service, with TLS and tokens.
-# It needs the Secrets `charmline` and `charmline-tls`, and the image: see docs/production.md.
+# It needs the Secrets `charmline` and `charmline-tls`, and the image: see docs/running/production.md.
 apiVersion: v1
 kind: ServiceAccount
 metadata:

@@ -1,5 +1,5 @@
 # charmline beside one application, on loopback, with its state in SQLite on a volume.
-# It needs the Secret `charmline-sidecar`, and both images: see docs/production.md.
+# It needs the Secret `charmline-sidecar`, and both images: see docs/running/production.md.
 apiVersion: v1
 kind: ServiceAccount
 metadata:

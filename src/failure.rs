@@ -27,7 +27,7 @@ pub enum Code {
 
 macro_rules! reasons {
     ($($code:ident { $($reason:ident = $word:literal),+ $(,)? })+) => {
-        /// The stable cause that callers branch on. `docs/errors.md` explains each.
+        /// The stable cause that callers branch on. `docs/using/errors.md` explains each.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
         pub enum Reason { $($(#[serde(rename = $word)] $reason),+),+ }
 
@@ -306,7 +306,7 @@ mod tests {
 
     #[test]
     fn the_manual_explains_every_reason() {
-        let manual = std::fs::read_to_string("docs/errors.md").unwrap();
+        let manual = std::fs::read_to_string("docs/using/errors.md").unwrap();
         for reason in Reason::ALL {
             assert!(manual.contains(&format!("`{}`", reason.as_str())), "{reason:?}");
         }

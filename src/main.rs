@@ -1,5 +1,5 @@
 //! charmline: deploys and operates workloads through Juju, and streams true progress while it
-//! does. `docs/architecture.md` tells how the parts fit.
+//! does. `docs/developing/architecture.md` tells how the parts fit.
 
 mod access;
 mod api;

@@ -1,5 +1,5 @@
 # Envoy as a JSON and gRPC-Web front for one server on loopback. Callers send bearer tokens.
-# docs/http.md says how to make charmline.pb, and how to call.
+# docs/using/grpcurl-and-http.md says how to make charmline.pb, and how to call.
 static_resources:
   listeners:
     - name: charmline

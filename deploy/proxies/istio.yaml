@@ -1,7 +1,7 @@
-# For replicated.yaml in an Istio mesh. This file has not been run: see docs/production.md.
+# For replicated.yaml in an Istio mesh. This file has not been run: see docs/running/production.md.
 #
 # Istio does the TLS: remove tls_certificate and tls_key with their volume, and leave the Service's
-# appProtocol as grpc. Only then may you trust its identity header: see docs/access.md.
+# appProtocol as grpc. Only then may you trust its identity header: see docs/running/access.md.
 #
 # The proxy must outlive the server's shutdown. It does as a native sidecar; otherwise annotate the
 # pod with  proxy.istio.io/config: '{"terminationDrainDuration": "30s"}'

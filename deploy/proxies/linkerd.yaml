@@ -1,5 +1,5 @@
 # A patch for replicated.yaml in a Linkerd mesh, from 2.16. It has not been run with Linkerd: see
-# docs/production.md.
+# docs/running/production.md.
 #
 #   kubectl patch deployment charmline --patch-file deploy/proxies/linkerd.yaml
 #

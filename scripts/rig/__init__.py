@@ -1,1 +1,1 @@
-"""Runs ready Juju programs against mocks of LXD and Charmhub. See docs/testing.md."""
+"""Runs ready Juju programs against mocks of LXD and Charmhub. See docs/developing/testing.md."""

@@ -81,6 +81,19 @@ mod tests {
     }
 
     #[test]
+    fn the_manual_has_the_roles() {
+        let mut table = "| Service | Viewer | Operator | Admin |\n|---|---|---|---|\n".to_owned();
+        for service in DescriptorPool::decode(crate::proto::DESCRIPTORS).unwrap().services() {
+            let cells = [Viewer, Operator, Admin].map(|role| {
+                let own = service.methods().filter(|it| find(it.name()).unwrap().role == role);
+                Vec::from_iter(own.map(|method| format!("`{}`", method.name()))).join(", ")
+            });
+            table += &format!("| {} | {} |\n", service.name(), cells.join(" | "));
+        }
+        testing::manual::assert_generated("docs/running/access.md", "roles", &table);
+    }
+
+    #[test]
     fn what_is_not_listed_has_no_rule() {
         for path in ["/charmline.v1.ModelService/Next", "/other.Service/Install", "/Install", ""] {
             assert_eq!(rule_for(path), None, "{path}");

@@ -88,3 +88,16 @@ fn every_rpc_has_a_command() {
     }
     assert_eq!(unreached, [""; 0]);
 }
+
+#[test]
+fn the_manual_has_the_servers_flags() {
+    let mut table = "| Flag | Default | Meaning |\n|---|---|---|\n".to_owned();
+    for flag in super::serve::Args::command().get_arguments().filter(|flag| !flag.is_hide_set()) {
+        let help = flag.get_help().unwrap().to_string();
+        let (meaning, described) = help.split_once(" [default: ").unwrap_or((&help, ""));
+        let values = flag.get_default_values().iter().map(|it| format!("`{}`", it.display()));
+        let default = String::from_iter(values) + described.trim_end_matches(']');
+        table += &format!("| `--{}` | {default} | {meaning}. |\n", flag.get_long().unwrap());
+    }
+    testing::manual::assert_generated("docs/running/server.md", "flags", &table);
+}

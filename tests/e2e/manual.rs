@@ -9,8 +9,11 @@ use crate::support::{Server, assert_mentions, has_program, in_time, services};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
-fn shell_blocks(page: &str) -> Vec<String> {
-    let text = fs::read_to_string(Path::new(ROOT).join(page)).unwrap();
+fn read(page: &str) -> String {
+    fs::read_to_string(Path::new(ROOT).join(page)).unwrap()
+}
+
+fn shell_blocks(text: &str) -> Vec<String> {
     text.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap().into()).collect()
 }
 
@@ -28,7 +31,7 @@ async fn run_against_a_sandbox(script: &str) -> String {
 
 #[tokio::test]
 async fn the_grpcurl_page_has_a_working_call_for_each_service() {
-    let script = shell_blocks("docs/grpcurl.md").concat();
+    let script = shell_blocks(read("docs/using/grpcurl-and-http.md").split("\n## curl and browsers\n").next().unwrap()).concat();
     for service in services() {
         assert_mentions(&script, &[&format!("call {service}/")]);
     }
@@ -43,10 +46,16 @@ async fn the_grpcurl_page_has_a_working_call_for_each_service() {
 /// Those that build it are run by `scripts/test-install`.
 #[tokio::test]
 async fn the_readmes_commands_work() {
-    let mut blocks = shell_blocks("README.md");
+    let mut blocks = shell_blocks(&read("README.md"));
     blocks.retain(|block| !block.contains("cargo "));
     if has_program("grpcurl") {
         let printed = run_against_a_sandbox(&blocks.concat()).await;
         assert_mentions(&printed, &["Installed shop", r#""orders": "60000""#]);
     }
+}
+
+#[tokio::test]
+async fn every_link_leads_to_a_file_and_a_heading() {
+    let output = Command::new(Path::new(ROOT).join("scripts/check-links")).output().await.unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
 }

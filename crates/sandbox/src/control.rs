@@ -1,4 +1,4 @@
-//! The socket through which tests inject faults. `docs/sandbox.md` describes each command.
+//! The socket through which tests inject faults. `docs/developing/sandbox.md` describes each command.
 
 use std::collections::{BTreeSet, HashSet};
 use std::io;

@@ -2,6 +2,7 @@
 
 pub mod certificates;
 mod dice;
+pub mod manual;
 pub mod mutate;
 mod postgres;
 pub mod prerequisites;

@@ -32,7 +32,7 @@ async fn reflect(client: &Grpc) -> Vec<String> {
 
 /// The rank of the role that the manual gives a method.
 fn documented_rank(method: &str) -> usize {
-    let manual = include_str!("../../../docs/access.md");
+    let manual = include_str!("../../../docs/running/access.md");
     let name = format!("`{}`", method.rsplit('.').next().unwrap());
     let has_it = |role: &&str| {
         manual.lines().any(|row| row.starts_with(&format!("| {role} |")) && row.contains(&name))

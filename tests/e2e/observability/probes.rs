@@ -61,7 +61,7 @@ async fn metrics_follow_rpcs_streams_operations_and_calls() {
 
     let page = probes.metrics().await;
     assert!(page.ends_with("# EOF\n") && !page.contains("shop") && !page.contains(&id), "{page}");
-    let manual = include_str!("../../../docs/production.md");
+    let manual = include_str!("../../../docs/running/production.md");
     for declared in page.lines().filter_map(|line| line.strip_prefix("# TYPE charmline_")) {
         assert_mentions(manual, &[&format!("`{}", declared.split(' ').next().unwrap())]);
     }

@@ -1,7 +1,7 @@
 //! The Juju facade, through gRPC alone, on every series of the sandbox and on a real controller.
 //!
 //! A scenario injects no fault and reads nothing of the sandbox, so that it can run against any
-//! controller. `docs/testing.md` tells how.
+//! controller. `docs/developing/testing.md` tells how.
 
 /// Runs each of these functions, which take a [`Stage`], as a test on every series, and as an
 /// ignored test named `live`.

@@ -59,7 +59,7 @@ impl Rig {
         self.call("GetInstanceStatus", json!({"name": name})).await
     }
 
-    /// Sends the sandbox one of the commands in `docs/sandbox.md`.
+    /// Sends the sandbox one of the commands in `docs/developing/sandbox.md`.
     pub async fn fault(&self, command: &str, arguments: Value) -> Value {
         self.sandbox.control(merged(json!({"command": command}), arguments)).await
     }

@@ -72,7 +72,7 @@ impl Sandbox {
         calls.map(|mut call| call["reply"]["response"].take()).find(is_it).unwrap()
     }
 
-    /// Sends one of the commands in `docs/sandbox.md`, and panics if it is refused.
+    /// Sends one of the commands in `docs/developing/sandbox.md`, and panics if it is refused.
     pub async fn control(&self, command: Value) -> Value {
         let mut socket = UnixStream::connect(self.juju_data.join("sandbox.sock")).await.unwrap();
         socket.write_all(format!("{command}\n").as_bytes()).await.unwrap();

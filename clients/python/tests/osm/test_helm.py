@@ -208,9 +208,10 @@ async def test_what_osms_own_connector_left_is_taken_up(
         "--set",
         "type=LoadBalancer",
     ]
-    with subprocess.Popen([*command, *stuck], cwd=tmp_path) as other:
-        kubectl("wait", "-n", namespace, "service/old", "--for=jsonpath={.spec.type}=LoadBalancer")
-        other.kill()
+    other = await asyncio.create_subprocess_exec(*command, *stuck, cwd=tmp_path)
+    kubectl("wait", "-n", namespace, "service/old", "--for=jsonpath={.spec.type}=LoadBalancer")
+    other.kill()
+    await other.wait()
     assert (await helm.get_instance_info(cluster, "old"))["status"] == "pending-upgrade"
     assert await helm.uninstall(cluster, "old") is not True
     assert not kubectl.get(namespace, "service/old")

@@ -38,7 +38,7 @@ async def test_a_kustomization_must_be_ready_for_its_present_spec_and_revision(c
     put(observed=2)
     assert await wait(False, LONG, kubectl, revision="a" * 40) == COMPLETED
     assert not (await wait(False, 0, "default", revision="b" * 40))[0]
-    assert [cluster.name for cluster in await client.list_clusters()] == ["default"]
+    assert [cluster.name for cluster in (await client.list_clusters()).clusters] == ["default"]
 
     gone = asyncio.create_task(wait(True, LONG))
     kubectl("delete", "kustomization/apps")

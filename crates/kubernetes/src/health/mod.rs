@@ -1,4 +1,4 @@
-//! Whether a Kubernetes object is ready, judged from one read of it. `docs/health.md` lists the
+//! Whether a Kubernetes object is ready, judged from one read of it. `docs/using/health.md` lists the
 //! rules.
 
 mod argo;

@@ -1,5 +1,5 @@
 //! Sends one sequence of calls to a real controller and to the sandbox of its series, and compares
-//! the shapes and error codes of the replies. `docs/sandbox.md` explains the known differences.
+//! the shapes and error codes of the replies. `docs/developing/sandbox.md` explains the known differences.
 
 mod known;
 mod sequence;

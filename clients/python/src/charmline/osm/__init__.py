@@ -1,4 +1,4 @@
-"""Drop-in replacements for ETSI OSM's connectors and readiness loop, backed by a charmline server."""
+"""Drop-in replacements for ETSI OSM's connectors and readiness loop, backed by charmline."""
 
 from charmline.osm.exceptions import (
     K8sException,

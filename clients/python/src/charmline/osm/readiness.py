@@ -83,7 +83,7 @@ async def readiness_loop(
 
 
 def _equality(path: str, value: object) -> str:
-    """A condition is asked for by its type, so that one from before the last change does not count."""
+    """A condition is asked for by its type, so that a stale one does not count."""
     if found := _CONDITION.fullmatch(path):
         return f"{found[1]}={value}"
     return f"jsonpath={{.{path}}}={str(value).lower() if isinstance(value, bool) else value}"

@@ -54,8 +54,8 @@ async def source_of(
 
 
 async def inspect(call: Call, source: Source) -> InspectResponse:
-    found: InspectResponse
-    found = await call.read(call.client.connector.Inspect, InspectRequest(source=source))
+    request = InspectRequest(source=source)
+    found: InspectResponse = await call.read(call.client.connector.Inspect, request)
     if not found.HasField("chart"):
         raise BadArgument("kdu_model", "it is not a Helm chart")
     return found

@@ -5,7 +5,6 @@ import os
 import uuid
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
-from functools import reduce
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -45,8 +44,8 @@ _HELMS_TIMEOUT = 300.0
 class K8sHelm3Connector:
     """Deploys and operates KDUs that are Helm charts. It runs neither `helm` nor `kubectl`.
 
-    Beyond OSM's arguments, `connect` opens a connection to the server, `no_wait_for` names the kinds
-    whose readiness does not count, `destroy_storage` deletes a KDU's claims with it, and
+    Beyond OSM's arguments, `connect` opens a connection to the server, `no_wait_for` names the
+    kinds whose readiness does not count, `destroy_storage` deletes a KDU's claims with it, and
     `recover_pending` takes up a release that another Helm left pending.
     """
 
@@ -218,7 +217,7 @@ class K8sHelm3Connector:
         reset_then_reuse_values: bool = False,
         force: bool = False,
     ) -> int:
-        """Gives the new revision. Earlier values are kept, over the chart's defaults, unless reset."""
+        """Gives the new revision. Earlier values are kept unless they are reset."""
         async with self._call(timeout or _HELMS_TIMEOUT, db_dict, "upgrade") as call:
             release = await releases.require(call, cluster_uuid, kdu_instance, namespace)
             request = UpgradeRequest(
@@ -573,4 +572,7 @@ async def _own_chart(call: Call, cluster: str, release: Release, kdu_model: str 
 
 
 def _at(values: Record, path: list[str]) -> Any:
-    return reduce(lambda node, key: (node or {}).get(key), path, values)
+    node: Any = values
+    for key in path:
+        node = (node or {}).get(key)
+    return node
