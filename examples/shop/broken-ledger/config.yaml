@@ -1,0 +1,5 @@
+options:
+  orders:
+    type: int
+    default: 100
+    description: How many orders to make up.
