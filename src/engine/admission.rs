@@ -179,7 +179,8 @@ impl Engine {
         kind: OperationKind,
         slot: Slot,
     ) -> Result<Watcher, Failure> {
-        let (lease, took_over) = match self.store.insert_operation(&new).await? {
+        let new = Arc::new(new);
+        let (lease, took_over) = match self.store.insert_operation(new.clone()).await? {
             Insertion::Inserted { lease, superseded } => {
                 for holder in &superseded {
                     self.signal(&holder.operation_id, StopRequest::Takeover);
@@ -203,8 +204,8 @@ impl Engine {
                 return Err(Reason::OperationConflict.because(message));
             }
         };
-        let watcher = Watcher::from_first_event(self.clone(), &new.id, new.first_event);
-        self.spawn(lease, kind, slot, Some(Admitted { plan: new.plan, took_over }));
+        let watcher = Watcher::from_first_event(self.clone(), &new.id, new.first_event.clone());
+        self.spawn(lease, kind, slot, Some(Admitted { new, took_over }));
         watcher.map(Watcher::missing_nothing)
     }
 }

@@ -64,7 +64,7 @@ impl Engine {
         let events = vec![event(Body::Outcome(failure.into())).encode_to_vec()];
         let final_state = Some(OperationState::Failed.word());
         let commit = Commit { events, final_state, ..Commit::default() };
-        let last = self.store.commit(lease, "abandoned", &commit).await?;
+        let last = self.store.commit(lease, "abandoned", commit.clone()).await?;
         self.topics.announce(&lease.operation_id, last, commit.events);
         tracing::warn!(id = lease.operation_id, "ended an operation that no server could run");
         Ok(())

@@ -329,14 +329,15 @@ impl Operation {
     async fn write(&self, commit: Commit) {
         let _shield = self.shields.subscribe();
         let _one_writer = self.writing.lock().await;
-        let write_id = uuid::Uuid::new_v4().to_string();
-        let stored =
-            retry_store(|| self.engine.store.commit(&self.signals.lease, &write_id, &commit));
+        let (write_id, commit) = (uuid::Uuid::new_v4().to_string(), Arc::new(commit));
+        let stored = retry_store(|| {
+            self.engine.store.commit(&self.signals.lease, &write_id, commit.clone())
+        });
         let Ok(last_sequence) = stored.await else {
             self.signals.fenced.cancel();
             return std::future::pending().await;
         };
-        let mut journal = self.journal.lock();
+        let (commit, mut journal) = (Arc::unwrap_or_clone(commit), self.journal.lock());
         for (name, entry) in commit.steps {
             match entry {
                 Some(entry) => journal.insert(name, entry),

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use parking_lot::Mutex;
-use store::{Lease, StopRequest};
+use store::{Lease, NewOperation, StopRequest};
 use telemetry::OperationKind;
 use tokio::sync::{SetOnce, watch};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
@@ -53,7 +53,7 @@ pub(super) struct Signals {
 
 /// What this process has only just stored, and so need not read back.
 pub(super) struct Admitted {
-    pub plan: Vec<u8>,
+    pub new: Arc<NewOperation>,
     pub took_over: bool,
 }
 
@@ -139,7 +139,7 @@ impl Engine {
         let (store, id) = (&self.store, &lease.operation_id);
         let load = || async {
             let (plan, journal) = match &admitted {
-                Some(admitted) => (Some(admitted.plan.clone()), HashMap::new()),
+                Some(admitted) => (Some(admitted.new.plan.clone()), HashMap::new()),
                 None => tokio::try_join!(store.plan(id), store.steps(id))?,
             };
             Ok((Operation::load(self, signals, journal).await?, plan))

@@ -6,12 +6,16 @@ use bytes::{Bytes, BytesMut};
 use futures::{Stream, stream};
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
-use tokio::task::spawn_blocking;
+use tokio::task::{JoinSet, spawn_blocking};
 
-use super::cipher::place;
+use super::cipher::{Cipher, place};
+use super::group::Write;
+use super::sql::{Sql, parameters};
 use super::{Error, Store, Timed};
 
 const CHUNK_BYTES: usize = 1 << 20;
+/// These are written while the next is received and sealed, and several may share a sync.
+const CHUNKS_IN_FLIGHT: usize = 4;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Artifact {
@@ -36,6 +40,26 @@ pub struct Upload {
     chunks: i64,
     size: u64,
     published: bool,
+    writes: JoinSet<Result<(), Error>>,
+}
+
+struct Chunk {
+    upload_id: String,
+    position: i64,
+    sealed: Vec<u8>,
+}
+
+impl Write for Chunk {
+    type Output = ();
+
+    async fn apply(&self, database: &mut impl Sql, _: &Cipher) -> Result<(), Error> {
+        let insert =
+            "INSERT INTO artifact_chunks (upload_id, position, payload) VALUES ($1, $2, $3)";
+        database
+            .run(insert, parameters![&*self.upload_id, self.position, &*self.sealed])
+            .await
+            .map(drop)
+    }
 }
 
 impl Store {
@@ -48,6 +72,7 @@ impl Store {
             chunks: 0,
             size: 0,
             published: false,
+            writes: JoinSet::new(),
         }
     }
 
@@ -135,7 +160,7 @@ impl Upload {
             self.buffer.extend_from_slice(head);
             data = rest;
             if self.buffer.len() == CHUNK_BYTES {
-                self.flush().await?;
+                self.send_buffer().await?;
             }
         }
         Ok(())
@@ -144,26 +169,34 @@ impl Upload {
     /// Stores what is buffered, and describes all that has been appended.
     pub async fn flush(&mut self) -> Result<Artifact, Error> {
         if !self.buffer.is_empty() {
-            self.store.require_room(self.buffer.len()).await?;
-            let chunk = self.buffer.split().freeze();
-            self.size += chunk.len() as u64;
-            let (cipher, place) = (self.store.cipher.clone(), place::chunk(&self.id, self.chunks));
-            let hash = self.hash.clone();
-            let work = move || (hash.chain_update(&chunk), cipher.seal(&place, &chunk));
-            let (hash, sealed) = spawn_blocking(work).await?;
-            sqlx::query(
-                "INSERT INTO artifact_chunks (upload_id, position, payload) VALUES ($1, $2, $3)",
-            )
-            .bind(&self.id)
-            .bind(self.chunks)
-            .bind(sealed?)
-            .execute(&self.store.writer)
-            .timed()
-            .await?;
-            self.hash = hash;
-            self.chunks += 1;
+            self.send_buffer().await?;
         }
+        self.await_writes(0).await?;
         Ok(Artifact { sha256: hex::encode(self.hash.clone().finalize()), size: self.size })
+    }
+
+    async fn send_buffer(&mut self) -> Result<(), Error> {
+        self.await_writes(CHUNKS_IN_FLIGHT - 1).await?;
+        self.store.require_room(self.buffer.len() + self.writes.len() * CHUNK_BYTES).await?;
+        let chunk = self.buffer.split().freeze();
+        self.size += chunk.len() as u64;
+        let (cipher, place) = (self.store.cipher.clone(), place::chunk(&self.id, self.chunks));
+        let hash = self.hash.clone();
+        let work = move || (hash.chain_update(&chunk), cipher.seal(&place, &chunk));
+        let (hash, sealed) = spawn_blocking(work).await?;
+        let chunk = Chunk { upload_id: self.id.clone(), position: self.chunks, sealed: sealed? };
+        let store = self.store.clone();
+        self.writes.spawn(async move { store.write(chunk).await?.or_error() });
+        self.hash = hash;
+        self.chunks += 1;
+        Ok(())
+    }
+
+    async fn await_writes(&mut self, left: usize) -> Result<(), Error> {
+        while self.writes.len() > left {
+            self.writes.join_next().await.transpose()?.transpose()?;
+        }
+        Ok(())
     }
 
     /// Makes the artifact visible. If an equal one is stored already, that one is kept.
@@ -198,7 +231,9 @@ impl Drop for Upload {
             return;
         }
         let (store, id, chunks) = (self.store.clone(), std::mem::take(&mut self.id), self.chunks);
+        let mut writes = std::mem::take(&mut self.writes);
         tokio::spawn(async move {
+            while writes.join_next().await.is_some() {}
             // The second condition covers a caller who hung up just as `publish` took effect.
             let query = sqlx::query(
                 "DELETE FROM artifact_chunks WHERE upload_id = $1

@@ -1,19 +1,19 @@
-//! Every write on behalf of an operation: one transaction, fenced by the operation's lease.
+//! Every write on behalf of an operation: made whole or not at all, and fenced by the operation's lease.
 //!
 //! A commit is atomic and idempotent. It fails with `Error::Fenced` once another replica has taken
 //! the lease, and event numbers have no gaps.
 
 use std::slice;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use sqlx::AssertSqlSafe;
 
-use super::cipher::place;
+use super::cipher::{Cipher, place};
+use super::group::{Write, Written};
 use super::operations::RUNNING;
-use super::{
-    Error, Holder, Lease, Notice, OperationRow, Record, RecordKey, Store, Timed, Transaction, locks,
-};
+use super::sql::{Parameter, Sql, first_integer, parameters};
+use super::{Error, Holder, Lease, Notice, OperationRow, Record, RecordKey, Store, locks};
 
 /// Events are inserted in batches to save round trips. Batches are small because each batch size is
 /// a separate prepared statement.
@@ -85,7 +85,7 @@ pub enum Insertion {
 }
 
 /// Changes that are stored together or not at all.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Commit {
     pub events: Vec<Vec<u8>>,
     pub outstanding: Option<String>,
@@ -115,73 +115,31 @@ impl Commit {
     }
 }
 
-impl Store {
-    pub async fn insert_operation(&self, new: &NewOperation) -> Result<Insertion, Error> {
-        match self.try_insert_operation(new).await {
-            Err(Error::Database(sqlx::Error::Database(error))) if error.is_unique_violation() => {
-                Ok(Insertion::Raced)
-            }
-            other => other,
-        }
-    }
+struct Insert {
+    new: Arc<NewOperation>,
+    lease: Lease,
+    replica: Arc<str>,
+}
 
-    async fn try_insert_operation(&self, new: &NewOperation) -> Result<Insertion, Error> {
+struct Advance {
+    lease: Lease,
+    write_id: String,
+    commit: Arc<Commit>,
+}
+
+impl Store {
+    pub async fn insert_operation(
+        &self,
+        new: impl Into<Arc<NewOperation>>,
+    ) -> Result<Insertion, Error> {
+        let new = new.into();
         let lease = Lease { operation_id: new.id.clone(), epoch: 1 };
-        let progress_timeout = new.progress_timeout.map(|limit| limit.as_micros());
         self.require_room(new.plan.len()).await?;
-        let mut transaction = self.begin().await?;
-        if !new.locks.is_empty() {
-            self.dialect.take_turn(&mut transaction).await?;
-        }
-        sqlx::query(
-            "INSERT INTO operations (id, kind, target, caller, request_id, request_digest, state,
-                 epoch, last_sequence, created_at, deadline, progress_timeout, scope, owner)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 1, $9, $10, $11, $12, $13)",
-        )
-        .bind(&new.id)
-        .bind(new.kind)
-        .bind(&new.target)
-        .bind(&new.caller)
-        .bind(&new.request_id)
-        .bind(self.cipher.seal(&place::request_digest(&new.id), &new.request_digest)?)
-        .bind(RUNNING)
-        .bind(lease.epoch)
-        .bind(new.created_at.as_microsecond())
-        .bind(new.deadline.as_microsecond())
-        .bind(progress_timeout.map(|micros| i64::try_from(micros).unwrap_or(i64::MAX)))
-        .bind(&new.scope)
-        .bind(&*self.replica)
-        .execute(&mut *transaction)
-        .timed()
-        .await?;
-        sqlx::query("INSERT INTO plans (operation_id, payload) VALUES ($1, $2)")
-            .bind(&new.id)
-            .bind(self.cipher.seal(&place::plan(&new.id), &new.plan)?)
-            .execute(&mut *transaction)
-            .timed()
-            .await?;
-        for resource in &new.yields_to {
-            if let Some(holder) = locks::holders(&mut *transaction, resource).await?.pop() {
-                return Ok(Insertion::Held(holder));
-            }
-        }
-        let mut holders =
-            locks::take(&mut transaction, &new.id, &new.locks, new.takes_over).await?;
-        if !new.takes_over
-            && let Some(holder) = holders.pop()
+        match self.write(Insert { new, lease: lease.clone(), replica: self.replica.clone() }).await
         {
-            return Ok(Insertion::Held(holder));
-        }
-        if let Some(record) = &new.creates {
-            self.insert_record(&mut transaction, record).await?;
-        }
-        self.insert_events(&mut transaction, &new.id, 1, slice::from_ref(&new.first_event)).await?;
-        self.insert_notice(&mut transaction, &new.notice).await?;
-        match transaction.commit().timed().await {
-            Ok(()) => Ok(Insertion::Inserted { lease, superseded: holders }),
-            Err(cause) if self.dialect.may_have_committed(&cause) => {
-                Ok(Insertion::InDoubt { lease, cause })
-            }
+            Ok(Written::Committed(insertion)) => Ok(insertion),
+            Ok(Written::InDoubt(cause)) => Ok(Insertion::InDoubt { lease, cause }),
+            Err(error) if error.is_unique_violation() => Ok(Insertion::Raced),
             Err(error) => Err(error),
         }
     }
@@ -193,121 +151,171 @@ impl Store {
         &self,
         lease: &Lease,
         write_id: &str,
-        commit: &Commit,
+        commit: impl Into<Arc<Commit>>,
     ) -> Result<u64, Error> {
-        let id = &lease.operation_id;
-        let added = commit.events.len() as i64;
-        let outstanding = commit.outstanding.as_ref();
-        let outstanding =
-            outstanding.map(|text| self.cipher.seal(&place::outstanding(id), text.as_bytes()));
-
+        let (lease, write_id, commit) = (lease.clone(), write_id.to_owned(), commit.into());
         self.require_room_now_and_then(commit.bytes()).await?;
-        let mut transaction = self.begin().await?;
-        let last: Option<i64> = sqlx::query_scalar(
-            "UPDATE operations
+        self.write(Advance { lease, write_id, commit }).await?.or_error()
+    }
+}
+
+impl Write for Insert {
+    type Output = Insertion;
+
+    fn takes_locks(&self) -> bool {
+        !self.new.locks.is_empty()
+    }
+
+    async fn apply(&self, database: &mut impl Sql, cipher: &Cipher) -> Result<Insertion, Error> {
+        let Self { new, lease, replica } = self;
+        let id = new.id.as_str();
+        for resource in &new.yields_to {
+            if let Some(holder) = locks::holders(database, resource).await?.pop() {
+                return Ok(Insertion::Held(holder));
+            }
+        }
+        let mut holders = Vec::new();
+        for resource in &new.locks {
+            holders.extend(locks::holders(database, resource).await?);
+        }
+        if let Some(holder) = holders.pop_if(|_| !new.takes_over) {
+            return Ok(Insertion::Held(holder));
+        }
+
+        let digest = cipher.seal(&place::request_digest(id), &new.request_digest)?;
+        let progress_timeout =
+            new.progress_timeout.map(|it| it.as_micros().try_into().unwrap_or(i64::MAX));
+        let insert =
+            "INSERT INTO operations (id, kind, target, caller, request_id, request_digest, state,
+                 epoch, last_sequence, created_at, deadline, progress_timeout, scope, owner)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 1, $9, $10, $11, $12, $13)";
+        let row = parameters![
+            id,
+            new.kind,
+            &*new.target,
+            &*new.caller,
+            new.request_id.as_deref(),
+            &*digest,
+            RUNNING,
+            lease.epoch,
+            new.created_at.as_microsecond(),
+            new.deadline.as_microsecond(),
+            progress_timeout,
+            &*new.scope,
+            &**replica,
+        ];
+        database.run(insert, row).await?;
+        let plan = cipher.seal(&place::plan(id), &new.plan)?;
+        database
+            .run(
+                "INSERT INTO plans (operation_id, payload) VALUES ($1, $2)",
+                parameters![id, &*plan],
+            )
+            .await?;
+        locks::take(database, id, &new.locks, &holders).await?;
+        if let Some(record) = &new.creates {
+            record.insert(database, cipher).await?;
+        }
+        insert_events(database, cipher, id, 1, slice::from_ref(&new.first_event)).await?;
+        new.notice.insert(database, cipher).await?;
+        Ok(Insertion::Inserted { lease: lease.clone(), superseded: holders })
+    }
+}
+
+impl Write for Advance {
+    type Output = u64;
+
+    async fn apply(&self, database: &mut impl Sql, cipher: &Cipher) -> Result<u64, Error> {
+        let Self { lease, write_id, commit } = self;
+        let (id, write_id, added) = (&*lease.operation_id, &**write_id, commit.events.len() as i64);
+        let seal = |text: &String| cipher.seal(&place::outstanding(id), text.as_bytes());
+        let outstanding = commit.outstanding.as_ref().map(seal).transpose()?;
+        let ended_at = commit.final_state.as_ref().map(|_| Timestamp::now().as_microsecond());
+        let update = "UPDATE operations
              SET last_sequence = last_sequence + $1, last_write = $5,
                  state = COALESCE($6, state), ended_at = $7,
                  outstanding = CASE WHEN $7 IS NULL THEN COALESCE($2, outstanding) END
              WHERE id = $3 AND epoch = $4 AND ended_at IS NULL AND last_write <> $5
-             RETURNING last_sequence",
-        )
-        .bind(added)
-        .bind(outstanding.transpose()?)
-        .bind(id)
-        .bind(lease.epoch)
-        .bind(write_id)
-        .bind(&commit.final_state)
-        .bind(commit.final_state.as_ref().map(|_| Timestamp::now().as_microsecond()))
-        .fetch_optional(&mut *transaction)
-        .timed()
-        .await?;
-        let Some(last) = last else {
-            let stored = sqlx::query_scalar(
-                "SELECT last_sequence FROM operations
-                 WHERE id = $1 AND epoch = $2 AND last_write = $3",
-            );
-            let stored = stored
-                .bind(id)
-                .bind(lease.epoch)
-                .bind(write_id)
-                .fetch_optional(&mut *transaction)
-                .timed()
-                .await?;
-            return stored.map(i64::unsigned_abs).ok_or(Error::Fenced);
+             RETURNING last_sequence";
+        let (outstanding, state) = (outstanding.as_deref(), commit.final_state.as_deref());
+        let changes = parameters![added, outstanding, id, lease.epoch, write_id, state, ended_at];
+        let Some(last) = first_integer(&database.run(update, changes).await?) else {
+            let find = "SELECT last_sequence FROM operations WHERE id = $1 AND epoch = $2 AND last_write = $3";
+            let stored = database.run(find, parameters![id, lease.epoch, write_id]).await?;
+            return first_integer(&stored).map(i64::unsigned_abs).ok_or(Error::Fenced);
         };
 
-        self.insert_events(&mut transaction, id, last - added + 1, &commit.events).await?;
+        insert_events(database, cipher, id, last - added + 1, &commit.events).await?;
         for (name, payload) in &commit.steps {
-            self.set_step(&mut transaction, id, name, payload.as_deref()).await?;
+            set_step(database, cipher, id, name, payload.as_deref()).await?;
         }
         for record in &commit.puts {
-            self.set_record(&mut transaction, record).await?;
+            record.set(database, cipher).await?;
         }
         for key in &commit.deletes {
-            self.delete_record(&mut transaction, key).await?;
+            key.delete(database).await?;
         }
         if let Some(notice) = &commit.notice {
-            self.insert_notice(&mut transaction, notice).await?;
+            notice.insert(database, cipher).await?;
         }
         if commit.final_state.is_some() {
-            release(&mut transaction, id).await?;
+            release(database, id).await?;
         }
-        transaction.commit().timed().await?;
         Ok(last.unsigned_abs())
-    }
-
-    async fn insert_events(
-        &self,
-        transaction: &mut Transaction,
-        id: &str,
-        first: i64,
-        events: &[Vec<u8>],
-    ) -> Result<(), Error> {
-        let mut sequences = first..;
-        for events in events.chunks(EVENTS_PER_STATEMENT) {
-            let rows =
-                (1..=events.len()).map(|row| format!("($1, ${}, ${})", 2 * row, 2 * row + 1));
-            let rows = rows.collect::<Vec<_>>().join(", ");
-            let sql = format!("INSERT INTO events (operation_id, sequence, payload) VALUES {rows}");
-            let mut query = sqlx::query(AssertSqlSafe(sql)).bind(id);
-            for (event, sequence) in events.iter().zip(&mut sequences) {
-                query = query
-                    .bind(sequence)
-                    .bind(self.cipher.seal(&place::event(id, sequence), event)?);
-            }
-            query.execute(&mut **transaction).timed().await?;
-        }
-        Ok(())
-    }
-
-    async fn set_step(
-        &self,
-        transaction: &mut Transaction,
-        id: &str,
-        name: &str,
-        payload: Option<&[u8]>,
-    ) -> Result<(), Error> {
-        let query = match payload {
-            Some(payload) => sqlx::query(
-                "INSERT INTO steps (payload, operation_id, name) VALUES ($1, $2, $3)
-                 ON CONFLICT (operation_id, name) DO UPDATE SET payload = excluded.payload",
-            )
-            .bind(self.cipher.seal(&place::step(id, name), payload)?),
-            None => sqlx::query("DELETE FROM steps WHERE operation_id = $1 AND name = $2"),
-        };
-        query.bind(id).bind(name).execute(&mut **transaction).timed().await?;
-        Ok(())
     }
 }
 
-async fn release(transaction: &mut Transaction, id: &str) -> Result<(), Error> {
+async fn insert_events(
+    database: &mut impl Sql,
+    cipher: &Cipher,
+    id: &str,
+    first: i64,
+    events: &[Vec<u8>],
+) -> Result<(), Error> {
+    let mut sequences = first..;
+    for events in events.chunks(EVENTS_PER_STATEMENT) {
+        let rows = (1..=events.len()).map(|row| format!("($1, ${}, ${})", 2 * row, 2 * row + 1));
+        let rows = rows.collect::<Vec<_>>().join(", ");
+        let sql = format!("INSERT INTO events (operation_id, sequence, payload) VALUES {rows}");
+        let seal = |(event, sequence): (&Vec<u8>, i64)| {
+            Ok((sequence, cipher.seal(&place::event(id, sequence), event)?))
+        };
+        let sealed =
+            events.iter().zip(&mut sequences).map(seal).collect::<Result<Vec<_>, Error>>()?;
+        let mut values = vec![Parameter::from(id)];
+        for (sequence, event) in &sealed {
+            values.extend(parameters![*sequence, &**event]);
+        }
+        database.run(&sql, &values).await?;
+    }
+    Ok(())
+}
+
+async fn set_step(
+    database: &mut impl Sql,
+    cipher: &Cipher,
+    id: &str,
+    name: &str,
+    payload: Option<&[u8]>,
+) -> Result<(), Error> {
+    let Some(payload) = payload else {
+        let delete = "DELETE FROM steps WHERE operation_id = $1 AND name = $2";
+        return database.run(delete, parameters![id, name]).await.map(drop);
+    };
+    let upsert = "INSERT INTO steps (operation_id, name, payload) VALUES ($1, $2, $3)
+         ON CONFLICT (operation_id, name) DO UPDATE SET payload = excluded.payload";
+    let sealed = cipher.seal(&place::step(id, name), payload)?;
+    database.run(upsert, parameters![id, name, &*sealed]).await.map(drop)
+}
+
+async fn release(database: &mut impl Sql, id: &str) -> Result<(), Error> {
     // The plan and the journal were only for resuming, and may hold the request's secrets.
     for statement in [
         "DELETE FROM locks WHERE operation_id = $1",
         "DELETE FROM plans WHERE operation_id = $1",
         "DELETE FROM steps WHERE operation_id = $1",
     ] {
-        sqlx::query(statement).bind(id).execute(&mut **transaction).timed().await?;
+        database.run(statement, parameters![id]).await?;
     }
     Ok(())
 }

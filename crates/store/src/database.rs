@@ -9,14 +9,12 @@ use sqlx::{AnyConnection, AnyPool};
 
 use super::{Error, OpenError, postgres_url};
 
-const CALL_TIMEOUT: Duration = Duration::from_secs(30);
+pub const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 const SQLITE_READERS: u32 = 4;
 /// An intent must survive a power cut, or an action could run twice. The log shrinks again after a
 /// large write.
-const SQLITE_SETUP: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; \
+pub const SQLITE_SETUP: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; \
     PRAGMA journal_size_limit = 4194304; PRAGMA temp_store = MEMORY";
-/// SQLITE_IOERR_FSYNC. The commit is in the log, and a restart may find it there.
-const SQLITE_SYNC_FAILED: &str = "1034";
 const POSTGRES_CONNECTIONS: u32 = 10;
 const POSTGRES_ACQUIRE_TIMEOUT: Duration = Duration::from_secs(5);
 /// A replica that freezes inside a transaction must not keep its row locks from the others.
@@ -94,16 +92,6 @@ impl Dialect {
         }
     }
 
-    /// Whether a COMMIT that ended in this error may have taken effect.
-    pub fn may_have_committed(self, error: &Error) -> bool {
-        match (self, error) {
-            (Self::Sqlite, Error::Database(sqlx::Error::Database(answer))) => {
-                answer.code().is_some_and(|code| code == SQLITE_SYNC_FAILED)
-            }
-            _ => true,
-        }
-    }
-
     /// Serialises the transactions that take locks. SQLite already serialises all writers.
     pub async fn take_turn(self, transaction: &mut Transaction) -> Result<(), Error> {
         if self == Self::Postgres {
@@ -156,6 +144,26 @@ impl From<sqlx::Error> for Error {
         match code.as_deref() {
             Some("22021" | "54000") => Self::Unstorable,
             _ => Self::Database(error),
+        }
+    }
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Sqlite(error.into())
+    }
+}
+
+impl Error {
+    pub(super) fn is_unique_violation(&self) -> bool {
+        use rusqlite::ffi::{SQLITE_CONSTRAINT_PRIMARYKEY, SQLITE_CONSTRAINT_UNIQUE};
+        match self {
+            Self::Database(sqlx::Error::Database(error)) => error.is_unique_violation(),
+            Self::Sqlite(error) => matches!(
+                error.sqlite_error().map(|it| it.extended_code),
+                Some(SQLITE_CONSTRAINT_PRIMARYKEY | SQLITE_CONSTRAINT_UNIQUE)
+            ),
+            _ => false,
         }
     }
 }

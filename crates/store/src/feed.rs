@@ -8,7 +8,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use sqlx::AssertSqlSafe;
 
-use super::cipher::place;
+use super::cipher::{Cipher, place};
+use super::sql::{Sql, parameters};
 use super::{Error, Record, Store, Timed, Transaction};
 
 const ROWS_PER_STATEMENT: i64 = 1000;
@@ -25,6 +26,23 @@ pub struct Notice {
 pub struct Extent {
     pub floor: u64,
     pub head: u64,
+}
+
+impl Notice {
+    pub(super) async fn insert(
+        &self,
+        database: &mut impl Sql,
+        cipher: &Cipher,
+    ) -> Result<(), Error> {
+        let (id, now) = (uuid::Uuid::now_v7().to_string(), Timestamp::now().as_microsecond());
+        let sealed = cipher.seal(&place::notice(&id), &self.payload)?;
+        let insert =
+            "INSERT INTO feed (id, created_at, caller, scope, payload) VALUES ($1, $2, $3, $4, $5)";
+        database
+            .run(insert, parameters![&*id, now, &*self.caller, &*self.scope, &*sealed])
+            .await
+            .map(drop)
+    }
 }
 
 impl Store {
@@ -116,8 +134,8 @@ impl Store {
         if self.record_in(&mut *transaction, &record.key).await?.as_deref() != expected {
             return Ok(());
         }
-        self.set_record(&mut transaction, record).await?;
-        self.insert_notice(&mut transaction, notice).await?;
+        record.set(&mut *transaction, &self.cipher).await?;
+        notice.insert(&mut *transaction, &self.cipher).await?;
         transaction.commit().timed().await
     }
 
@@ -131,26 +149,6 @@ impl Store {
         let micros = i64::try_from(interval.as_micros()).unwrap_or(i64::MAX / 2);
         let claimed = sqlx::query(AssertSqlSafe(claim)).bind(micros).execute(&self.writer);
         Ok(claimed.timed().await?.rows_affected() > 0)
-    }
-
-    pub(super) async fn insert_notice(
-        &self,
-        transaction: &mut Transaction,
-        notice: &Notice,
-    ) -> Result<(), Error> {
-        let id = uuid::Uuid::now_v7().to_string();
-        sqlx::query(
-            "INSERT INTO feed (id, created_at, caller, scope, payload) VALUES ($1, $2, $3, $4, $5)",
-        )
-        .bind(&id)
-        .bind(Timestamp::now().as_microsecond())
-        .bind(&notice.caller)
-        .bind(&notice.scope)
-        .bind(self.cipher.seal(&place::notice(&id), &notice.payload)?)
-        .execute(&mut **transaction)
-        .timed()
-        .await?;
-        Ok(())
     }
 }
 

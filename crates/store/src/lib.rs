@@ -11,6 +11,7 @@ mod commit;
 mod database;
 mod feed;
 mod folder;
+mod group;
 mod keys;
 mod leases;
 mod locks;
@@ -20,6 +21,7 @@ mod postgres_url;
 mod records;
 mod retention;
 mod room;
+mod sql;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -35,6 +37,7 @@ pub use self::commit::{Commit, Insertion, NewOperation};
 use self::database::{Dialect, Pools, Timed, Transaction};
 pub use self::feed::{Extent, Notice};
 use self::folder::StateFolder;
+use self::group::GroupWriter;
 pub use self::leases::Lease;
 pub use self::locks::{Holder, PART_SEPARATOR};
 pub use self::operations::{OperationFilter, OperationRow, StopRequest};
@@ -98,6 +101,9 @@ pub enum Error {
     Full { available: u64, needed: u64 },
     #[error(transparent)]
     Database(sqlx::Error),
+    /// One error may end a whole group of writes.
+    #[error("error returned from database: {0}")]
+    Sqlite(Arc<rusqlite::Error>),
     #[error(transparent)]
     Task(#[from] tokio::task::JoinError),
 }
@@ -105,7 +111,7 @@ pub enum Error {
 impl Error {
     /// Whether the same call may succeed later.
     pub fn is_transient(&self) -> bool {
-        matches!(self, Self::Database(_) | Self::Full { .. })
+        matches!(self, Self::Database(_) | Self::Sqlite(_) | Self::Full { .. })
     }
 }
 
@@ -118,8 +124,9 @@ pub struct Store {
     /// The id of this process, as the owner of operations.
     replica: Arc<str>,
     cipher: Arc<Cipher>,
-    /// Only SQLite has one.
+    /// Only SQLite has this and the next.
     disk: Option<Arc<Disk>>,
+    groups: Option<GroupWriter>,
     _folder: Arc<StateFolder>,
 }
 
@@ -145,7 +152,8 @@ impl Store {
             None => (Dialect::Sqlite, Pools::sqlite(&folder.database())?),
         };
         let replica = uuid::Uuid::now_v7().to_string().into();
-        let store = Self {
+        let database = folder.database();
+        let mut store = Self {
             dialect,
             writer,
             readers,
@@ -153,6 +161,7 @@ impl Store {
             replica,
             cipher: cipher.into(),
             disk,
+            groups: None,
             _folder: folder.into(),
         };
 
@@ -160,6 +169,9 @@ impl Store {
         migrations::apply(dialect, &store.writer).await?;
         if !store.adopt_key().await? {
             return Err(OpenError::WrongKey(key_file));
+        }
+        if !is_shared {
+            store.groups = Some(GroupWriter::open(&database, store.writer.clone()).await?);
         }
         Ok(store)
     }
@@ -178,6 +190,9 @@ impl Store {
     }
 
     pub async fn close(&self) {
+        if let Some(groups) = &self.groups {
+            groups.close().await;
+        }
         for pool in [&self.readers, &self.writer, &self.lease_pool] {
             pool.close().await;
         }

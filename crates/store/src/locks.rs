@@ -3,9 +3,9 @@
 //! Locks are taken in the transaction that inserts an operation, and released in the
 //! one that ends it.
 
-use sqlx::AnyExecutor;
-
-use super::{Error, StopRequest, Store, Timed, Transaction};
+use super::operations::request_stop;
+use super::sql::{Cell, Sql, parameters};
+use super::{Error, StopRequest, Store, Timed};
 
 /// Stands between a resource's name and that of a part of it.
 pub const PART_SEPARATOR: &str = ", ";
@@ -23,7 +23,7 @@ pub struct Holder {
 
 impl Store {
     pub async fn lock_holder(&self, resource: &str) -> Result<Option<Holder>, Error> {
-        Ok(holders(&self.readers, resource).await?.pop())
+        Ok(holders(&mut *self.readers.acquire().timed().await?, resource).await?.pop())
     }
 
     /// Whether an operation that this one took over from has yet to end.
@@ -32,7 +32,7 @@ impl Store {
             sqlx::query_scalar("SELECT resource FROM locks WHERE operation_id = $1").bind(id);
         let held: Vec<String> = held.fetch_all(&self.readers).timed().await?;
         for resource in held {
-            if holders(&self.readers, &resource)
+            if holders(&mut *self.readers.acquire().timed().await?, &resource)
                 .await?
                 .iter()
                 .any(|other| other.operation_id != id && other.stopping)
@@ -44,55 +44,37 @@ impl Store {
     }
 }
 
-/// Takes the locks, and gives the operations that hold any of them already. If it `takes_over`,
-/// those are asked to stop. If not, the caller must roll back.
+/// Takes the locks, and asks the operations that hold any of them already to stop.
 pub(super) async fn take(
-    transaction: &mut Transaction,
+    database: &mut impl Sql,
     id: &str,
     resources: &[String],
-    takes_over: bool,
-) -> Result<Vec<Holder>, Error> {
-    let mut others = Vec::new();
-    for resource in resources {
-        others.extend(holders(&mut **transaction, resource).await?);
-    }
-    for holder in others.iter().filter(|_| takes_over) {
-        super::operations::request_stop(
-            &mut **transaction,
-            &holder.operation_id,
-            StopRequest::Takeover,
-        )
-        .await?;
+    from: &[Holder],
+) -> Result<(), Error> {
+    for holder in from {
+        request_stop(database, &holder.operation_id, StopRequest::Takeover).await?;
     }
     for resource in resources {
-        let query = sqlx::query(
-            "INSERT INTO locks (operation_id, resource) VALUES ($1, $2) ON CONFLICT DO NOTHING",
-        );
-        query.bind(id).bind(resource).execute(&mut **transaction).timed().await?;
+        let insert =
+            "INSERT INTO locks (operation_id, resource) VALUES ($1, $2) ON CONFLICT DO NOTHING";
+        database.run(insert, parameters![id, &**resource]).await?;
     }
-    Ok(others)
+    Ok(())
 }
 
-pub(super) async fn holders(
-    database: impl AnyExecutor<'_>,
-    resource: &str,
-) -> Result<Vec<Holder>, Error> {
-    let rows: Vec<(String, String, Option<String>)> = sqlx::query_as(
-        "SELECT id, kind, stop_request FROM locks JOIN operations ON id = operation_id
-         WHERE substr($1 || $2, 1, length(resource || $2)) = resource || $2
-            OR substr(resource, 1, length($1 || $2)) = $1 || $2
-         ORDER BY id",
-    )
-    .bind(resource)
-    .bind(PART_SEPARATOR)
-    .fetch_all(database)
-    .timed()
-    .await?;
-    let holder = |(operation_id, kind, stop_request): (_, _, Option<_>)| Holder {
-        operation_id,
-        kind,
-        resource: resource.to_owned(),
-        stopping: stop_request.is_some(),
+pub(super) async fn holders(database: &mut impl Sql, resource: &str) -> Result<Vec<Holder>, Error> {
+    // The cross join makes SQLite begin with the few locks, and not with every operation in order.
+    let find = "SELECT id, kind, stop_request FROM locks CROSS JOIN operations
+         WHERE id = operation_id
+           AND (substr($1 || $2, 1, length(resource || $2)) = resource || $2
+            OR substr(resource, 1, length($1 || $2)) = $1 || $2)
+         ORDER BY id";
+    let holder = |row: Vec<Cell>| {
+        let [operation_id, kind, stop_request] =
+            <[Cell; 3]>::try_from(row).ok()?.map(|cell| cell.text);
+        let (resource, stopping) = (resource.to_owned(), stop_request.is_some());
+        Some(Holder { operation_id: operation_id?, kind: kind?, resource, stopping })
     };
-    Ok(rows.into_iter().map(holder).collect())
+    let rows = database.run(find, parameters![resource, PART_SEPARATOR]).await?;
+    rows.into_iter().map(holder).collect::<Option<_>>().ok_or(Error::Unreadable("lock"))
 }

@@ -6,9 +6,10 @@ use std::time::Duration;
 use futures::TryStreamExt;
 use jiff::Timestamp;
 use sqlx::any::AnyRow;
-use sqlx::{AnyExecutor, AssertSqlSafe, Row};
+use sqlx::{AssertSqlSafe, Row};
 
 use super::cipher::place;
+use super::sql::{Sql, parameters};
 use super::{Error, Store, Timed};
 
 pub(super) const RUNNING: &str = "running";
@@ -207,7 +208,7 @@ impl Store {
     }
 
     pub async fn request_cancel(&self, id: &str) -> Result<(), Error> {
-        request_stop(&self.writer, id, StopRequest::Caller).await
+        request_stop(&mut *self.writer.acquire().timed().await?, id, StopRequest::Caller).await
     }
 
     fn operation_from(&self, row: &AnyRow) -> Result<OperationRow, Error> {
@@ -250,15 +251,14 @@ impl Store {
 /// A takeover replaces a cancel, since it also ends the undoing that a cancel begins. A request for
 /// an operation that has ended is ignored.
 pub(super) async fn request_stop(
-    database: impl AnyExecutor<'_>,
+    database: &mut impl Sql,
     id: &str,
     request: StopRequest,
 ) -> Result<(), Error> {
-    let query = sqlx::query(
-        "UPDATE operations SET stop_request = $1
-         WHERE id = $2 AND (stop_request IS NULL OR stop_request = $3) AND ended_at IS NULL",
-    );
-    let query = query.bind(request.as_str()).bind(id).bind(StopRequest::Caller.as_str());
-    query.execute(database).timed().await?;
-    Ok(())
+    let update = "UPDATE operations SET stop_request = $1
+         WHERE id = $2 AND (stop_request IS NULL OR stop_request = $3) AND ended_at IS NULL";
+    database
+        .run(update, parameters![request.as_str(), id, StopRequest::Caller.as_str()])
+        .await
+        .map(drop)
 }

@@ -4,8 +4,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::AnyExecutor;
 
-use super::cipher::place;
-use super::{Error, Store, Timed, Transaction};
+use super::cipher::{Cipher, place};
+use super::sql::{Sql, parameters};
+use super::{Error, Store, Timed};
 
 #[derive(Clone, Debug)]
 pub struct RecordKey {
@@ -19,10 +20,43 @@ pub struct Record {
     pub payload: Vec<u8>,
 }
 
+impl RecordKey {
+    pub(super) async fn delete(&self, database: &mut impl Sql) -> Result<(), Error> {
+        let delete = "DELETE FROM records WHERE collection = $1 AND name = $2";
+        database.run(delete, parameters![&*self.collection, &*self.name]).await.map(drop)
+    }
+}
+
 impl Record {
     pub fn json(key: RecordKey, value: &impl Serialize) -> Result<Self, Error> {
         let payload = serde_json::to_vec(value).map_err(Error::Unwritable)?;
         Ok(Self { key, payload })
+    }
+
+    pub(super) async fn insert(
+        &self,
+        database: &mut impl Sql,
+        cipher: &Cipher,
+    ) -> Result<(), Error> {
+        let insert = "INSERT INTO records (collection, name, payload) VALUES ($1, $2, $3)";
+        self.write(database, cipher, insert).await
+    }
+
+    pub(super) async fn set(&self, database: &mut impl Sql, cipher: &Cipher) -> Result<(), Error> {
+        let upsert = "INSERT INTO records (collection, name, payload) VALUES ($1, $2, $3)
+                      ON CONFLICT (collection, name) DO UPDATE SET payload = excluded.payload";
+        self.write(database, cipher, upsert).await
+    }
+
+    async fn write(
+        &self,
+        database: &mut impl Sql,
+        cipher: &Cipher,
+        statement: &str,
+    ) -> Result<(), Error> {
+        let RecordKey { collection, name } = &self.key;
+        let sealed = cipher.seal(&place::record(collection, name), &self.payload)?;
+        database.run(statement, parameters![&**collection, &**name, &*sealed]).await.map(drop)
     }
 
     /// The parser's error is left out, as it may quote a secret.
@@ -74,53 +108,7 @@ impl Store {
     /// Writes a record that belongs to no operation.
     pub async fn put_record(&self, record: &Record) -> Result<(), Error> {
         let mut transaction = self.begin().await?;
-        self.set_record(&mut transaction, record).await?;
+        record.set(&mut *transaction, &self.cipher).await?;
         transaction.commit().timed().await
-    }
-
-    pub(super) async fn insert_record(
-        &self,
-        transaction: &mut Transaction,
-        record: &Record,
-    ) -> Result<(), Error> {
-        let insert = "INSERT INTO records (collection, name, payload) VALUES ($1, $2, $3)";
-        self.write_record(transaction, insert, record).await
-    }
-
-    pub(super) async fn set_record(
-        &self,
-        transaction: &mut Transaction,
-        record: &Record,
-    ) -> Result<(), Error> {
-        let upsert = "INSERT INTO records (collection, name, payload) VALUES ($1, $2, $3)
-                      ON CONFLICT (collection, name) DO UPDATE SET payload = excluded.payload";
-        self.write_record(transaction, upsert, record).await
-    }
-
-    async fn write_record(
-        &self,
-        transaction: &mut Transaction,
-        statement: &'static str,
-        record: &Record,
-    ) -> Result<(), Error> {
-        let RecordKey { collection, name } = &record.key;
-        sqlx::query(statement)
-            .bind(collection)
-            .bind(name)
-            .bind(self.cipher.seal(&place::record(collection, name), &record.payload)?)
-            .execute(&mut **transaction)
-            .timed()
-            .await?;
-        Ok(())
-    }
-
-    pub(super) async fn delete_record(
-        &self,
-        transaction: &mut Transaction,
-        key: &RecordKey,
-    ) -> Result<(), Error> {
-        let query = sqlx::query("DELETE FROM records WHERE collection = $1 AND name = $2");
-        query.bind(&key.collection).bind(&key.name).execute(&mut **transaction).timed().await?;
-        Ok(())
     }
 }

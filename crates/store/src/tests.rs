@@ -38,6 +38,7 @@ on_both!(
     a_wrong_or_missing_key_is_refused_and_harms_nothing,
     a_store_from_a_newer_version_is_refused,
     a_write_that_is_tried_again_is_stored_once,
+    a_write_that_fails_among_others_fails_whole_and_alone,
     one_of_many_who_race_for_a_lock_gets_it,
     names_sort_by_their_bytes,
     a_new_key_takes_over_every_payload,
@@ -96,7 +97,7 @@ fn operation(id: &str, lock: &str) -> NewOperation {
 }
 
 async fn insert(store: &Store, id: &str, lock: &str) -> Option<Lease> {
-    match store.insert_operation(&operation(id, lock)).await.unwrap() {
+    match store.insert_operation(operation(id, lock)).await.unwrap() {
         Insertion::Inserted { lease, .. } => Some(lease),
         Insertion::Held(_) | Insertion::Raced => None,
         Insertion::InDoubt { cause, .. } => panic!("{cause}"),
@@ -119,8 +120,8 @@ async fn a_former_owner_cannot_write(fixture: Fixture) {
         (vec![], vec![new.clone()])
     );
 
-    assert!(matches!(store.commit(&old, &write_id(), &event("stale")).await, Err(Error::Fenced)));
-    store.commit(&new, &write_id(), &event("fresh")).await.unwrap();
+    assert!(matches!(store.commit(&old, &write_id(), event("stale")).await, Err(Error::Fenced)));
+    store.commit(&new, &write_id(), event("fresh")).await.unwrap();
     let events = store.events_after("a", 0).await.unwrap();
     assert_eq!(events, [(1, b"first".to_vec()), (2, b"fresh".to_vec())]);
 }
@@ -133,8 +134,8 @@ async fn locks_and_the_plan_last_until_the_final_event_and_nothing_follows_that(
 
     assert!(store.plan("a").await.unwrap().is_some());
     let last = Commit { final_state: Some("succeeded".into()), ..event("last") };
-    store.commit(&lease, &write_id(), &last).await.unwrap();
-    assert!(matches!(store.commit(&lease, &write_id(), &event("late")).await, Err(Error::Fenced)));
+    store.commit(&lease, &write_id(), last).await.unwrap();
+    assert!(matches!(store.commit(&lease, &write_id(), event("late")).await, Err(Error::Fenced)));
     assert!(store.plan("a").await.unwrap().is_none());
     assert!(insert(&store, "b", "x").await.is_some());
 }
@@ -152,7 +153,7 @@ async fn a_lock_covers_its_parts_and_not_its_namesakes(fixture: Fixture) {
     }
 
     store
-        .insert_operation(&NewOperation { takes_over: true, ..operation("f", "ns-1") })
+        .insert_operation(NewOperation { takes_over: true, ..operation("f", "ns-1") })
         .await
         .unwrap();
     assert_eq!(
@@ -215,7 +216,7 @@ async fn an_idle_artifact_stays_only_while_a_record_or_a_running_plan_mentions_i
     let payload = format!("{{\"text\": \"\\u000a{recorded}\"}}").into();
     store.put_record(&Record { key, payload }).await.unwrap();
     let new = NewOperation { plan: planned.clone().into(), ..operation("a", "x") };
-    let Insertion::Inserted { lease, .. } = store.insert_operation(&new).await.unwrap() else {
+    let Insertion::Inserted { lease, .. } = store.insert_operation(new).await.unwrap() else {
         panic!("it was not inserted");
     };
 
@@ -224,7 +225,7 @@ async fn an_idle_artifact_stays_only_while_a_record_or_a_running_plan_mentions_i
     assert_eq!(store.artifact(&stray).await.unwrap(), None);
 
     let last = Commit { final_state: Some("failed".into()), ..event("last") };
-    store.commit(&lease, &write_id(), &last).await.unwrap();
+    store.commit(&lease, &write_id(), last).await.unwrap();
     assert_eq!(store.collect_artifacts(between()).await.unwrap().bytes, 7);
     assert_eq!(content_of(&store, &recorded).await, "recorded");
     let chunks = sqlx::query_scalar::<_, i64>("SELECT count(*) FROM artifact_chunks");
@@ -284,9 +285,35 @@ async fn a_write_that_is_tried_again_is_stored_once(fixture: Fixture) {
     let lease = insert(&store, "a", "x").await.unwrap();
     let last = Commit { final_state: Some("succeeded".into()), ..event("last") };
     for (id, commit) in [("1", &event("next")), ("1", &event("next")), ("2", &last), ("2", &last)] {
-        store.commit(&lease, id, commit).await.unwrap();
+        store.commit(&lease, id, commit.clone()).await.unwrap();
     }
     assert_eq!(store.events_after("a", 0).await.unwrap().len(), 3);
+}
+
+/// Registers keys, one statement for each. A key that is there already fails it.
+struct Keys([String; 2]);
+
+impl group::Write for Keys {
+    type Output = ();
+
+    async fn apply(&self, database: &mut impl sql::Sql, _: &cipher::Cipher) -> Result<(), Error> {
+        for id in &self.0 {
+            database.run("INSERT INTO keys (id) VALUES ($1)", sql::parameters![&**id]).await?;
+        }
+        Ok(())
+    }
+}
+
+async fn a_write_that_fails_among_others_fails_whole_and_alone(fixture: Fixture) {
+    let store = &fixture.open().await.unwrap();
+    let writes = (0..40).map(|n| async move {
+        let second = if n % 2 == 0 { "b" } else { "a" };
+        let written = store.write(Keys([format!("a {n}"), format!("{second} {n}")])).await;
+        assert_eq!(written.and_then(group::Written::or_error).is_ok(), n % 2 == 0);
+    });
+    futures::future::join_all(writes).await;
+    let count = sqlx::query_scalar::<_, i64>("SELECT COUNT(*) FROM keys WHERE id LIKE 'a %'");
+    assert_eq!(count.fetch_one(&store.readers).await.unwrap(), 20);
 }
 
 async fn one_of_many_who_race_for_a_lock_gets_it(fixture: Fixture) {
@@ -329,7 +356,7 @@ async fn a_new_key_takes_over_every_payload(fixture: Fixture) {
         puts: vec![record("r")],
         ..event("next")
     };
-    store.commit(&lease, "1", &all).await.unwrap();
+    store.commit(&lease, "1", all).await.unwrap();
 
     let (old, new) = ("01".repeat(32), "02".repeat(32));
     let store = reopen(store, &format!("\u{feff}# new\r\n{new}\r\n{old}\r\n")).await;
@@ -347,7 +374,7 @@ async fn only_operations_that_ended_long_ago_are_forgotten(fixture: Fixture) {
     let store = fixture.open().await.unwrap();
     let end = async |id| {
         let last = Commit { final_state: Some("succeeded".into()), ..event("last") };
-        store.commit(&insert(&store, id, id).await.unwrap(), "1", &last).await.unwrap();
+        store.commit(&insert(&store, id, id).await.unwrap(), "1", last).await.unwrap();
     };
     insert(&store, "running", "x").await.unwrap();
     end("old").await;
@@ -363,7 +390,7 @@ async fn others_write_while_a_long_operation_is_forgotten(fixture: Fixture) {
     let long = insert(&store, "long", "x").await;
     let events = vec![b"line".to_vec(); 10_000];
     let all = Commit { events, final_state: Some("succeeded".into()), ..Commit::default() };
-    store.commit(&long.unwrap(), "1", &all).await.unwrap();
+    store.commit(&long.unwrap(), "1", all).await.unwrap();
 
     // SQLite has one writer, so the two take turns.
     let mut counts = Vec::new();
