@@ -87,6 +87,7 @@ reasons! {
     AlreadyExists {
         InstanceExists = "INSTANCE_EXISTS",
         ReleaseExists = "RELEASE_EXISTS",
+        ObjectExists = "OBJECT_EXISTS",
         TopologyExists = "TOPOLOGY_EXISTS",
         ModelExists = "MODEL_EXISTS",
         MachineExists = "MACHINE_EXISTS",

@@ -29,12 +29,14 @@ impl Redactor {
     }
 
     pub fn scrub(&self, text: &str) -> String {
-        let mut text = text.to_owned();
         // This message holds only Juju's words and a hook's name, which a value such as "install"
         // must not hide.
-        if text.starts_with("hook failed: ") {
-            return text;
-        }
+        if text.starts_with("hook failed: \"") { text.to_owned() } else { self.mask(text) }
+    }
+
+    /// Like `scrub`, for text that is not Juju's.
+    pub fn mask(&self, text: &str) -> String {
+        let mut text = text.to_owned();
         for secret in &self.0 {
             if text.contains(secret) {
                 // Replace only between existing masks, so that no value can match inside a mask.
@@ -59,6 +61,8 @@ impl Redactor {
                 // Juju often quotes a value, with its special characters escaped.
                 let quoted = value.to_string();
                 self.0.extend([text.clone(), quoted[1..quoted.len() - 1].to_owned()]);
+                // YAML's errors name an alias, an anchor or a tag without its first character.
+                self.0.extend(text.strip_prefix(['*', '&', '!']).map(str::to_owned));
                 // A chart writes a value so for a Secret.
                 self.0
                     .extend((text.len() >= SHORTEST_SECRET).then(|| BASE64_STANDARD.encode(text)));
@@ -89,6 +93,12 @@ mod tests {
             redactor.scrub(r#"a password9, a pass, given "x\"y\nz""#),
             r#"a [redacted], a [redacted], given "[redacted]""#
         );
+    }
+
+    #[test]
+    fn masks_a_value_that_yaml_took_for_an_alias() {
+        let redactor = Redactor::among([&json!("*hunter2")]);
+        assert_eq!(redactor.mask("hook failed: \"hunter2\""), "hook failed: \"[redacted]\"");
     }
 
     #[test]

@@ -1,5 +1,5 @@
 apiVersion: v2
 name: greeter
-description: Serves one page with a greeting, and checks it after each change.
+description: Serves one page with a greeting.
 version: 1.0.0
 appVersion: "1"

@@ -98,7 +98,8 @@ pub fn added(object: &impl std::fmt::Display) -> Change {
 }
 
 pub fn hook(event: &str, object: &Object) -> Change {
-    let run = change(ChangeEffect::Add, object, format!("run the {event} hook {object}"));
+    let stem = if object.name().is_empty() { object.text("/metadata/generateName") } else { "" };
+    let run = change(ChangeEffect::Add, object, format!("run the {event} hook {object}{stem}"));
     Change { aspect: ChangeAspect::Hook.into(), ..run }
 }
 

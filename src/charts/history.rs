@@ -16,7 +16,7 @@ use crate::inventory::instances::revision::{Kind, RevisionState};
 use crate::proto;
 use crate::redaction::Redactor;
 
-/// More than this are not read, however many another tool has kept.
+/// Of the revisions before these, only the instance's current one is read.
 const MAX_READ: usize = 30;
 
 #[derive(Clone)]
@@ -41,9 +41,10 @@ impl Remote<'_> {
         instance: &ChartInstance,
         depth: Depth,
     ) -> Result<History, Failure> {
-        let mut revisions = Vec::new();
-        for number in self.read(|| self.records().numbers()).await?.into_iter().rev().take(MAX_READ)
-        {
+        let (mut revisions, numbers) = (Vec::new(), self.read(|| self.records().numbers()).await?);
+        let is_read =
+            |(age, number): &(usize, u32)| *age < MAX_READ || *number == instance.revision;
+        for (_, number) in numbers.into_iter().rev().enumerate().filter(is_read) {
             revisions.extend(self.revision(instance, number).await?);
             if depth == Depth::Recent && revisions.last().is_some_and(Revision::is_applied) {
                 break;

@@ -2,6 +2,7 @@
 //!
 //! A hook's object is marked with its step, so that after a crash it is found and not made again.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,8 +11,8 @@ use formats::chart::release::Hook;
 use formats::shorten;
 use futures::{FutureExt, StreamExt};
 use kubernetes::health::Criteria;
-use kubernetes::{Digest, Filter, News};
-use serde_json::Value;
+use kubernetes::{Digest, Filter, News, Selector, name_of};
+use serde_json::{Value, json};
 use sha2::{Digest as _, Sha256};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
@@ -26,6 +27,7 @@ use crate::readiness::{self, Site, Until};
 use crate::redaction::Redactor;
 
 const MARK: &str = "charmline/hook";
+const EVENTS: &str = "helm.sh/hook";
 const EXPIRY: &str = "ttlSecondsAfterFinished";
 const DISCOVERY_INTERVAL: Duration = Duration::from_millis(500);
 const DISCOVERY_ATTEMPTS: usize = 10;
@@ -63,6 +65,31 @@ pub fn named(mut object: Object, seed: &str) -> Object {
             format!("{}{suffix}", object.text("/metadata/generateName")).into();
     }
     object
+}
+
+/// The objects that the hooks of these revisions made, and that are still there.
+pub async fn left_by(remote: &Remote<'_>, revisions: &[Revision]) -> Result<Vec<Placed>, Failure> {
+    let (mut left, mut seen) = (Vec::new(), HashSet::new());
+    for revision in revisions {
+        for hook in revision.hook_objects().await?.into_iter().filter(|it| !is_definition(it)) {
+            let filter = match hook.name() {
+                "" => Filter::Labels(Selector::everything()),
+                name => Filter::Name(name.to_owned()),
+            };
+            let placed = match remote.place_one(named(hook, ""), Instant::now()).await {
+                Err(failure) if failure.reason == Reason::OutsideLimits => None,
+                placed => placed?,
+            };
+            let Some(placed) = placed.filter(|it| seen.insert(it.identity())) else { continue };
+            let (kind, collection) = (placed.object.kind(), &placed.collection);
+            for live in remote.read(|| remote.cluster.objects(collection, &filter)).await? {
+                let object = Object(json!({"kind": kind, "metadata": {"name": name_of(&live)}}));
+                let placed = Placed { object, collection: collection.clone() };
+                left.extend(was_made_for(remote, &live).then_some(placed));
+            }
+        }
+    }
+    Ok(left)
 }
 
 impl Hooks<'_> {
@@ -146,13 +173,8 @@ impl Hooks<'_> {
             );
             self.operation.commit(Update::new().warn(warning)).await;
         }
-        // Applying a Job or a pod over an earlier one would not run it.
-        let is_replaced =
-            due.hook.is_deleted(Hook::BEFORE_CREATION) || matches!(object.kind(), "Job" | "Pod");
-        if let Some(earlier) = earlier.filter(|_| is_replaced && !is_definition(object)) {
-            self.remote.delete(placed, &earlier).await?;
-            let gone = [self.remote.target(placed, Until::Deleted)];
-            readiness::wait_for_objects(self.operation, &self.site(), &gone).await?;
+        if let Some(earlier) = earlier.filter(|_| !is_definition(object)) {
+            self.make_way(due, placed, &earlier).await?;
         }
         // A Job must not expire before its end has been seen. `tidy` gives it its expiry back.
         let mut lasting =
@@ -163,10 +185,40 @@ impl Hooks<'_> {
         self.operation.commit(Update::new().intend(step)).await;
         self.remote.apply(&lasting).await.map_err(|error| {
             let failure = Failure::from(error);
-            let message =
-                format!("cannot make {object}: {}", self.redactor.scrub(&failure.message));
+            let message = format!("cannot make {object}: {}", self.redactor.mask(&failure.message));
             Failure { message, ..failure }
         })
+    }
+
+    /// Deletes the object that has the hook's name, unless the hook can be applied over it.
+    async fn make_way(
+        &self,
+        due: &Due<'_>,
+        placed: &Placed,
+        earlier: &Value,
+    ) -> Result<(), Failure> {
+        let (object, marks) = (&due.object, &earlier["metadata"]["annotations"]);
+        let is_of_another = marks[MARK].is_string() && !was_made_for(self.remote, earlier);
+        let is_spent_hook = marks[EVENTS].is_string() && !(is_of_another && placed.is_storage());
+        if !is_spent_hook && !self.remote.owns(earlier) {
+            return Err(Reason::ObjectExists.because(format!(
+                "{object} exists, and does not belong to this release; delete it, or rename the hook"
+            )));
+        }
+        // Applying a Job or a pod over an earlier one would not run it.
+        let is_replaced =
+            due.hook.is_deleted(Hook::BEFORE_CREATION) || matches!(object.kind(), "Job" | "Pod");
+        if !is_replaced || placed.is_storage() {
+            return Ok(());
+        }
+        let status = &earlier["status"];
+        if status["active"].as_u64() > Some(0) || status["phase"] == "Running" {
+            let warning = format!("an earlier {object} has not ended, and is stopped and replaced");
+            self.operation.commit(Update::new().warn(warning)).await;
+        }
+        self.remote.delete(placed, earlier).await?;
+        let gone = [self.remote.target(placed, Until::Deleted)];
+        readiness::wait_for_objects(self.operation, &self.site(), &gone).await
     }
 
     /// Waits for the hook's end, and streams its log meanwhile.
@@ -191,7 +243,7 @@ impl Hooks<'_> {
                 let time = Some(proto::timestamp(jiff::Timestamp::now()));
                 let line = |(source, text): (String, String)| LogLine {
                     source,
-                    text: shorten(&self.redactor.scrub(&text), MAX_LINE_BYTES),
+                    text: shorten(&self.redactor.mask(&text), MAX_LINE_BYTES),
                     time,
                 };
                 self.operation.note_activity();
@@ -216,14 +268,15 @@ impl Hooks<'_> {
         }
     }
 
-    /// Deletes a hook that has ended, if its policy asks for that.
+    /// Deletes a hook that has ended, if its policy asks for that and it holds no data.
     async fn tidy(&self, due: &Due<'_>, when: &str) -> Result<(), Failure> {
         if !self.operation.has_begun(&due.step) {
             return Ok(());
         }
         let placed = self.place(due).await?;
+        let holds_data = is_definition(&due.object) || placed.is_storage();
         match self.remote.live(&placed).await?.filter(|live| self.is_own(due, live)) {
-            Some(live) if due.hook.is_deleted(when) && !is_definition(&due.object) => {
+            Some(live) if due.hook.is_deleted(when) && !holds_data => {
                 Ok(self.remote.delete(&placed, &live).await?)
             }
             Some(live) if placed.expires() && live["spec"][EXPIRY].is_null() => {
@@ -247,7 +300,7 @@ impl Hooks<'_> {
 }
 
 /// Deleting a definition would delete every object of its kind, so no hook's policy does.
-pub fn is_definition(object: &Object) -> bool {
+fn is_definition(object: &Object) -> bool {
     object.is("apiextensions.k8s.io", "CustomResourceDefinition")
 }
 

@@ -16,6 +16,7 @@ mod removal;
 mod rollout;
 mod session;
 mod source;
+mod storage;
 
 use tools::helm::Helm;
 

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use formats::chart::manifest::{Object, set_member};
 use formats::names;
+use kubernetes::gate::Address;
 use kubernetes::health::Rules;
 use kubernetes::releases::Records;
-use kubernetes::{Apply, Cluster, Collection, Error, Filter, Resolution};
+use kubernetes::{Apply, Cluster, Collection, Error, Filter, Kind, Resolution, name_of};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::{Charts, source};
@@ -66,10 +67,6 @@ pub fn outside_limits(what: impl std::fmt::Display) -> Failure {
     Reason::OutsideLimits.because(message)
 }
 
-pub fn is_storage(group: &str, plural: &str) -> bool {
-    group.is_empty() && STORAGE.contains(&plural)
-}
-
 /// Whether the chart asks that the object be left when it leaves the release.
 pub fn asks_to_stay(object: &Value) -> bool {
     object["metadata"]["annotations"][RESOURCE_POLICY] == "keep"
@@ -88,8 +85,19 @@ impl<'a> Charts<'a> {
 }
 
 impl Placed {
+    /// What a request of Helm's names. Only the object's name is known.
+    pub fn at(address: &Address) -> Self {
+        let Address { group, version, plural, namespace, name } = address.clone();
+        let namespace = namespace.filter(|_| !(group.is_empty() && plural == "namespaces"));
+        let kind =
+            Kind { group, version, plural, name: String::new(), namespaced: namespace.is_some() };
+        let object = Object(json!({"metadata": {"name": name}}));
+        Self { object, collection: Collection { kind, namespace } }
+    }
+
     pub fn is_storage(&self) -> bool {
-        is_storage(&self.collection.kind.group, &self.collection.kind.plural)
+        let Kind { group, plural, .. } = &self.collection.kind;
+        group.is_empty() && STORAGE.contains(&plural.as_str())
     }
 
     pub fn identity(&self) -> (String, Option<String>, String) {
@@ -203,6 +211,19 @@ impl Remote<'_> {
         self.owner_marks().iter().all(|(key, text)| live["metadata"]["annotations"][key] == *text)
     }
 
+    /// The release that has this object, if that is another one.
+    pub fn other_owner(&self, live: &Value) -> Option<String> {
+        let mark = |key| live["metadata"]["annotations"][key].as_str();
+        let (namespace, name) = (mark(OWNER_NAMESPACE)?, mark(OWNER_NAME)?);
+        (!self.owns(live)).then(|| format!("{namespace}/{name}"))
+    }
+
+    /// Whether the object is left, whoever owns it. The release's namespace holds others' objects.
+    pub fn spares(&self, live: &Value) -> bool {
+        let is_namespace = live["apiVersion"] == "v1" && live["kind"] == "Namespace";
+        asks_to_stay(live) || is_namespace && name_of(live) == self.place.namespace
+    }
+
     /// Deletes those of these objects that are the release's own, and gives them. Storage goes only
     /// if `destroy_storage` is set.
     pub async fn sweep(
@@ -214,7 +235,7 @@ impl Remote<'_> {
         let mut deleted = Vec::new();
         for placed in leaving.into_iter().rev() {
             let live = self.live(&placed).await?;
-            let Some(live) = live.filter(|live| is_own(live) && !asks_to_stay(live)) else {
+            let Some(live) = live.filter(|live| is_own(live) && !self.spares(live)) else {
                 continue;
             };
             if destroy_storage || !placed.is_storage() {

@@ -2,18 +2,19 @@
 //!
 //! Helm's records go last, so that a removal that was cut still knows what to remove.
 
-use formats::chart::manifest::Object;
+use std::time::Duration;
+
 use formats::chart::release::Release;
-use formats::listing;
-use kubernetes::{Collection, Filter, Kind, Selector, name_of};
 use serde::{Deserialize, Serialize};
+use tokio::time::{Instant, timeout};
 use tools::helm::Verb;
 
 use super::Charts;
 use super::history::{Depth, History, Revision};
 use super::hooks::{self, Hooks};
-use super::remote::{Limits, Placed, Remote, asks_to_stay};
+use super::remote::{Limits, Placed, Remote};
 use super::session::{self, Session, require_helm};
+use super::storage::{check_storage, claims_of_stateful_sets};
 use crate::engine::{Operation, Planned, Update};
 use crate::failure::{Failure, Reason};
 use crate::inventory::instances::chart::{ChartInstance, Place};
@@ -22,6 +23,8 @@ use crate::proto::UninstallResult;
 use crate::readiness::{self, Until};
 
 const REMOVED: &str = "objects removed";
+/// How long a forced removal waits for the hooks of one event.
+const FORCED_HOOKS_LIMIT: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct RemovalRequest {
@@ -67,22 +70,11 @@ impl Charts<'_> {
         if request.destroy_release != Some(false) {
             require_helm(self.helm).await?;
             let remote = self.remote(&place, &limits, None).await?;
-            let history = remote.history(&instance, Depth::Recent).await?;
+            let history = remote.history(&instance, Depth::All).await?;
             if !request.force && instance.state != State::Uninstalling {
                 history.refuse_if_pending("force")?;
             }
-            let objects = remote.left_by(&history.0, &[]).await?;
-            let mut storage = claims_of_stateful_sets(&remote, &objects).await?;
-            storage.extend(
-                objects.into_iter().filter(|it| it.is_storage() && !asks_to_stay(&it.object.0)),
-            );
-            if request.destroy_storage.is_none() && !storage.is_empty() {
-                return Err(Reason::StorageDecisionRequired.because(format!(
-                    "release {place} has storage ({}); set `destroy_storage` to true to delete it, or to \
-                     false to leave it",
-                    listing(storage.iter().map(|placed| placed.object.to_string()))
-                )));
-            }
+            check_storage(&remote, &history, request.destroy_storage).await?;
         }
         Ok(Planned::locking([place.lock()], RemovalPlan { request, place, limits }))
     }
@@ -173,8 +165,7 @@ impl Removal<'_> {
         };
         self.despite_force(session::persist(operation, uninstall).await).await?;
 
-        let since_applied = history.0.iter().rposition(Revision::is_applied).unwrap_or(0);
-        let objects = remote.left_by(&history.0[since_applied..], &[]).await?;
+        let objects = remote.left_by(&history.0, &[]).await?;
         let claims = claims_of_stateful_sets(remote, &objects).await?;
         let mut leaving = remote.sweep(objects, |live| remote.owns(live), destroy_storage).await?;
         leaving.extend(remote.sweep(claims, |_| true, destroy_storage).await?);
@@ -183,18 +174,7 @@ impl Removal<'_> {
 
     /// Helm itself would leave these.
     async fn remove_hooks(&self, history: &History) -> Result<(), Failure> {
-        let mut objects = Vec::new();
-        for revision in &history.0 {
-            objects.extend(revision.hook_objects().await?);
-        }
-        objects.retain(|object| !object.name().is_empty() && !hooks::is_definition(object));
-        let mut leaving = Vec::new();
-        for object in objects {
-            match self.remote.place_all(vec![object]).await {
-                Err(failure) if failure.reason == Reason::OutsideLimits => {}
-                placed => leaving.extend(placed?),
-            }
-        }
+        let leaving = hooks::left_by(self.remote, &history.0).await?;
         let is_own = |live: &_| hooks::was_made_for(self.remote, live);
         self.see_gone(&self.remote.sweep(leaving, is_own, self.destroy_storage).await?).await
     }
@@ -205,10 +185,14 @@ impl Removal<'_> {
         }
         let (operation, remote, redactor) =
             (self.operation, self.remote, revision.redactor().await?);
-        self.despite_force(
-            Hooks { operation, remote, redactor, label: "" }.run(revision, event).await,
-        )
-        .await
+        let hooks = Hooks { operation, remote, redactor, label: "" };
+        if !self.force {
+            return self.despite_force(hooks.run(revision, event).await).await;
+        }
+        let patience = operation.deadline().saturating_duration_since(Instant::now()) / 3;
+        let stuck = || Reason::HookFailed.because(format!("the {event} hooks did not end in time"));
+        let ended = timeout(patience.min(FORCED_HOOKS_LIMIT), hooks.run(revision, event)).await;
+        self.despite_force(ended.unwrap_or_else(|_| Err(stuck()))).await
     }
 
     async fn despite_force(&self, ended: Result<(), Failure>) -> Result<(), Failure> {
@@ -231,35 +215,4 @@ impl Removal<'_> {
         readiness::wait_for_objects(self.operation, &self.remote.site(Default::default()), &targets)
             .await
     }
-}
-
-/// The claims that StatefulSets made from their templates, which no manifest lists.
-async fn claims_of_stateful_sets(
-    remote: &Remote<'_>,
-    objects: &[Placed],
-) -> Result<Vec<Placed>, Failure> {
-    let mut claims = Vec::new();
-    for Placed { object, collection } in objects {
-        let spec = &object.0["spec"];
-        let is_leaving = object.is("apps", "StatefulSet") && !asks_to_stay(&object.0);
-        let templates = spec["volumeClaimTemplates"].as_array().filter(|_| is_leaving);
-        let (Some(templates), Some(selector)) = (templates, Selector::of_spec(&spec["selector"]))
-        else {
-            continue;
-        };
-        let kind = Kind::core("PersistentVolumeClaim", "persistentvolumeclaims", true);
-        let (collection, filter) =
-            (Collection { kind, ..collection.clone() }, Filter::Labels(selector));
-        for claim in remote.read(|| remote.cluster.objects(&collection, &filter)).await? {
-            let (stem, ordinal) = name_of(&claim).rsplit_once('-').unwrap_or_default();
-            let is_from = |template| stem == format!("{}-{}", name_of(template), object.name());
-            if ordinal.parse::<u32>().is_ok() && templates.iter().any(is_from) {
-                claims.push(Placed {
-                    object: Object((*claim).clone()),
-                    collection: collection.clone(),
-                });
-            }
-        }
-    }
-    Ok(claims)
 }

@@ -87,10 +87,18 @@ pub fn has_applied(operation: &Operation) -> bool {
 impl Wanted {
     pub fn restoring(revision: &Revision, history: &History) -> Self {
         let on_server = revision.release.applies_on_server();
+        // Another tool's revision has no options, and has the objects that were not waited for since.
+        let mut own = [revision].into_iter().chain(history.0.iter().rev());
+        let note = own.find(|it| it.archive().is_some()).and_then(|it| it.note.as_ref());
+        let options = note.map(|note| note.options.clone()).unwrap_or_default();
+        let options = match revision.archive() {
+            Some(_) => options,
+            None => ChartOptions { no_wait_for: options.no_wait_for, ..Default::default() },
+        };
         Self {
             content: Content::Restore { revision: revision.number(), on_server },
             archive: revision.archive().map(str::to_owned),
-            options: revision.note.as_ref().map(|note| note.options.clone()).unwrap_or_default(),
+            options,
             follows: history.latest_number(),
         }
     }
@@ -166,11 +174,13 @@ impl Rollout<'_> {
     /// The instance with this revision as its current one. The oldest records are deleted.
     pub async fn concluded(&self, revision: &Revision) -> Result<ChartInstance, Failure> {
         let records = self.remote.records();
-        let mut kept = self.remote.read(|| records.numbers()).await?;
-        for number in kept.drain(..kept.len().saturating_sub(REVISIONS_KEPT)).collect::<Vec<_>>() {
+        let (mut instance, mut kept) =
+            (self.instance().await?, self.remote.read(|| records.numbers()).await?);
+        // However many failed since, the revision before this one is what a rollback needs.
+        let old = ..kept.len().saturating_sub(REVISIONS_KEPT);
+        for number in Vec::from_iter(kept.extract_if(old, |number| *number != instance.revision)) {
             self.remote.write(|| records.delete(number)).await?;
         }
-        let mut instance = self.instance().await?;
         instance.notes.retain(|note| kept.contains(&note.number));
         for note in instance.notes.iter_mut().filter(|note| note.number == revision.number()) {
             note.state = RevisionState::Applied;
@@ -294,11 +304,23 @@ impl Rollout<'_> {
         })
     }
 
-    /// Refuses a revision that has an object or a hook outside the caller's limits.
+    /// Refuses a revision that has an object or a hook outside the caller's limits, or that would
+    /// adopt an object of another release.
     async fn check(&self, revision: &Revision) -> Result<Vec<Placed>, Failure> {
         let hooks = revision.hook_objects().await?.into_iter().map(|it| hooks::named(it, ""));
         self.remote.place_all(hooks.collect()).await?;
-        self.remote.objects_of(revision).await
+        let objects = self.remote.objects_of(revision).await?;
+        for placed in objects.iter().filter(|_| self.manner.take_ownership) {
+            let live = self.remote.live(placed).await?;
+            if let Some(owner) = live.and_then(|live| self.remote.other_owner(&live)) {
+                let message = format!(
+                    "{} belongs to release {owner}; remove it from that one first",
+                    placed.object
+                );
+                return Err(Reason::ObjectExists.because(message));
+            }
+        }
+        Ok(objects)
     }
 
     async fn end_pending(&self, pending: &Revision) -> Result<(), Failure> {

@@ -3,13 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use formats::chart::manifest::Object;
 use formats::chart::release::Release;
 use formats::shorten;
 use http::Method;
 use kubernetes::gate::{Address, Answer, Gate, Mishap, Write};
-use kubernetes::{Collection, Kind, releases};
-use serde_json::json;
+use kubernetes::releases;
+use serde_json::Value;
 use tokio::sync::SemaphorePermit;
 use tokio::time::{Instant, timeout_at};
 use tools::helm::{Command, Ending, Helm, Run, Verb};
@@ -125,8 +124,9 @@ impl<'a> Session<'a> {
     /// Lets Helm work to its end. It deletes storage only if `destroy_storage` is set.
     pub async fn finish(mut self, destroy_storage: bool) -> Result<(), Stop> {
         while let Some(write) = self.next_write().await? {
-            let is_storage = remote::is_storage(&write.address.group, &write.address.plural);
-            if write.method() == Method::DELETE && is_storage && !destroy_storage {
+            if write.method() == Method::DELETE
+                && !self.may_delete(&Placed::at(&write.address), destroy_storage).await?
+            {
                 write.answer(Answer::not_found());
             } else {
                 self.operation.shield(async { write.pass() }).await;
@@ -135,14 +135,20 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
+    /// Helm goes by the manifest alone, and the object may have changed hands since.
+    async fn may_delete(&self, placed: &Placed, destroy_storage: bool) -> Result<bool, Failure> {
+        let is_free = |live: Value| self.remote.owns(&live) && !self.remote.spares(&live);
+        Ok((destroy_storage || !placed.is_storage())
+            && self.remote.live(placed).await?.is_some_and(is_free))
+    }
+
     /// Makes an object of `crds/` unless it exists. Helm would overwrite it, whoever else uses it.
     async fn define(&self, write: Write, is_dry_run: bool) -> Result<Option<Address>, Failure> {
         let address = write.address.clone();
-        let Address { group, version, plural, namespace, name } = address.clone();
-        let kind =
-            Kind { group, version, plural, name: String::new(), namespaced: namespace.is_some() };
-        let object = Object(json!({"metadata": {"name": name}}));
-        let placed = Placed { object, collection: Collection { kind, namespace } };
+        if !self.remote.limits.allow(None) {
+            return Err(remote::outside_limits(address));
+        }
+        let placed = Placed::at(&address);
         let exists = self.remote.live(&placed).await?.is_some();
         if exists || is_dry_run {
             write.feign();
@@ -180,14 +186,19 @@ impl<'a> Session<'a> {
                 "the chart needs more memory than Helm's limit of {} MiB (--helm-memory-mib)",
                 self.helm.memory_mib
             ))),
-            (Ending::Failed(_), Some(Mishap::OutsideLimits(address))) => {
+            // Helm looks an unknown kind up among the definitions, and the chart did not ask for that.
+            (Ending::Failed(said), Some(Mishap::OutsideLimits(address)))
+                if address.plural != "customresourcedefinitions"
+                    || address.name.is_some()
+                    || said.contains("lookup") =>
+            {
                 remote::outside_limits(address).into()
             }
             (Ending::Failed(_), Some(Mishap::Outage(error))) if error.is_transient() => {
                 Stop::Cut(error.into())
             }
             (Ending::Failed(said), _) => {
-                let said = self.redactor.scrub(&said.replace(&self.gate.url, ""));
+                let said = self.redactor.mask(&said.replace(&self.gate.url, ""));
                 let message = format!("Helm failed: {}", shorten(&said, MAX_MESSAGE_BYTES));
                 Reason::ToolFailed.because(message).into()
             }

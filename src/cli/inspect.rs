@@ -88,8 +88,7 @@ fn describe(source: &InspectResponse) -> String {
     let chart = source.chart.iter().map(|inspected| {
         let proto::ChartVersion { name, version, app_version, .. } =
             inspected.chart.clone().unwrap_or_default();
-        let heading =
-            table(["CHART", "VERSION", "APP VERSION"], [[name, version, app_version]].into_iter());
+        let heading = table(["CHART", "VERSION", "APP VERSION"], [[name, version, app_version]]);
         format!("{heading}\n\n{}", inspected.values_yaml.trim_end())
     });
     let description = Some(source.description.trim().to_owned()).filter(|text| !text.is_empty());

@@ -14,6 +14,10 @@ use serde_json::Value;
 pub struct Selector(kube::core::Selector);
 
 impl Selector {
+    pub fn everything() -> Self {
+        Self(kube::core::Selector::default())
+    }
+
     pub(super) fn labels_of(object: &Value) -> BTreeMap<String, String> {
         BTreeMap::deserialize(&object["metadata"]["labels"]).unwrap_or_default()
     }

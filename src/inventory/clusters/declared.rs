@@ -1,4 +1,4 @@
-//! The operator's own clusters, which are held in memory and are there for readiness alone.
+//! The operator's own clusters, which are held in memory and host no Juju model.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

@@ -203,7 +203,8 @@ async fn uninstalls(
     Ok(names.into_iter().map(request).collect())
 }
 
-/// The same for its charts' instances. An adopted release is only forgotten.
+/// The same for its charts' instances. A release is only forgotten if it was adopted, or if the
+/// cluster is not to be called.
 async fn chart_removals(context: &Context, plan: &Plan) -> Result<Vec<RemovalRequest>, Failure> {
     let (cluster, any) = (Some(plan.cluster.name.as_str()), Selector::default());
     let instances = context.instances.charts(cluster, &any, "", u32::MAX).await?;
@@ -212,7 +213,7 @@ async fn chart_removals(context: &Context, plan: &Plan) -> Result<Vec<RemovalReq
         return Ok(Vec::new());
     };
     let request = |instance: ChartInstance| RemovalRequest {
-        destroy_release: Some(!instance.adopted),
+        destroy_release: Some(!instance.adopted && !plan.keep_service_account),
         name: instance.name,
         force,
         destroy_storage,

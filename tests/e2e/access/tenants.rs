@@ -80,10 +80,10 @@ fn own_request(rpc: &str) -> Value {
         "AttachStorage" | "DetachStorage" => json!({"storage": "data/0"}),
         "RemoveStorage" => json!({"storage": "data/0", "destroy_storage": true}),
         "RefreshApplication" => json!({"source": null, "config": null}),
-        "Install" => json!({"name": "mine-new", "model": "mine-new"}),
+        "Install" => json!({"name": "mine-new", "model": "mine-new", "namespace": ""}),
         "DeployApplication" => json!({"application": "new"}),
         "DeployTopology" => json!({"name": "mine-new"}),
-        "Adopt" => json!({"name": "mine-new"}),
+        "Adopt" => json!({"name": "mine-new", "namespace": ""}),
         _ => json!({}),
     };
     merged(Value::Object(usual.collect()), particular)
@@ -103,13 +103,16 @@ fn aims(rpc: &str, Things { name, operation, artifact }: &Things) -> Vec<Value> 
         json!({"juju": {"model": name, "whole_model": true}}),
         json!({"kubernetes": {"namespace": name, "resource": "configmap/it"}}),
     ];
+    let chart = json!({"chart": {"repository": "charts", "name": "app"}});
     let is_wait = ["Check", "Wait"].contains(&rpc);
     let all = [
         (has("model") && rpc != "ListOperations", json!({"model": name})),
         (has("model") && rpc != "ListOperations", json!({"model": format!("admin/{name}")})),
         (has("models"), json!({"models": [name]})),
         (has("name") && is_named, json!({"name": name})),
-        (has("namespace"), json!({"namespace": name})),
+        (has("namespace") && !has("model"), json!({"namespace": name})),
+        (rpc == "Adopt", json!({"model": "", "namespace": name})),
+        (rpc == "Install", json!({"model": "", "namespace": name, "source": chart})),
         (has("id"), json!({"id": operation})),
         (rpc == "GetArtifact", json!({"sha256": artifact})),
         (has("source"), json!({"source": {"artifact": artifact}})),

@@ -129,3 +129,41 @@ async fn a_hook_whose_end_cannot_be_known_is_not_run_again() {
         (vec![], vec!["failed".into()])
     );
 }
+
+#[tokio::test]
+async fn force_goes_past_a_hook_that_never_ends() {
+    let Some(yard) = Yard::new().await else { return };
+    yard.install(&[echo(), hook("bye", "pre-delete")], json!({})).await.end().await.success();
+    let request = json!({"name": "web", "force": true, "options": {"timeout": "24s"}});
+    yard.start("Uninstall", request).await.end().await.success();
+    assert_eq!([yard.names("jobs").await, yard.names("configmaps").await].concat(), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_hook_replaces_no_claim_and_nothing_of_a_stranger() {
+    let Some(yard) = Yard::new().await else { return };
+    let claim = annotated(claim("backup"), "helm.sh/hook", "pre-install,pre-upgrade");
+    let claim = annotated(claim, POLICY, "before-hook-creation,hook-succeeded");
+    let nameless =
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"generateName": "run-"}});
+    let objects = [claim, annotated(nameless, "helm.sh/hook", "pre-install,pre-upgrade"), echo()];
+    yard.install(&objects, json!({})).await.end().await.success();
+    let before = yard.awaited("persistentvolumeclaims/backup").await;
+    yard.upgrade(&objects, json!({})).await.end().await.success();
+    let after = yard.awaited("persistentvolumeclaims/backup").await["metadata"].take();
+    assert_eq!(
+        (&after["uid"], &after["deletionTimestamp"]),
+        (&before["metadata"]["uid"], &json!(null))
+    );
+
+    yard.kube.create(&yard.path("configmaps"), "theirs", config_map("theirs", "kept")).await;
+    let usurper = annotated(config_map("theirs", "lost"), "helm.sh/hook", "pre-upgrade");
+    let ended = yard.upgrade(&[echo(), usurper], json!({})).await.end().await;
+    ended.failure(Code::AlreadyExists, "OBJECT_EXISTS").mentions(&["ConfigMap/theirs"]);
+    assert_eq!(yard.awaited("configmaps/theirs").await["data"]["text"], "kept");
+
+    let request = json!({"name": "web", "destroyStorage": false});
+    yard.start("Uninstall", request).await.end().await.success();
+    assert_eq!(yard.names("configmaps").await, ["theirs"]);
+    assert_eq!(yard.names("persistentvolumeclaims").await, ["backup"]);
+}

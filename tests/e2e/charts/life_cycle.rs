@@ -254,6 +254,63 @@ async fn storage_goes_only_when_the_caller_asks() {
 }
 
 #[tokio::test]
+async fn claims_that_go_with_their_set_cannot_be_promised_to_stay() {
+    let Some(yard) = Yard::new().await else { return };
+    let set = json!({"kind": "StatefulSet", "spec": {"volumeClaimTemplates": [claim("data")]}});
+    let objects = [merged(deployment("db"), set)];
+    yard.install(&objects, json!({"wait": {"skip": true}})).await.end().await.success();
+    let uid = yard.awaited("statefulsets/db").await["metadata"]["uid"].take();
+    let owner = json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "db", "uid": uid});
+    let owned = json!({"metadata": {"labels": {"app": "web"}, "ownerReferences": [owner]}});
+    yard.kube
+        .create(
+            &yard.path("persistentvolumeclaims"),
+            "data-db-0",
+            merged(claim("data-db-0"), owned),
+        )
+        .await;
+    let refusal = yard.refusal("Uninstall", json!({"name": "web", "destroy_storage": false})).await;
+    refusal.is(Code::FailedPrecondition, "STORAGE_DECISION_REQUIRED").mentions(&["whenDeleted"]);
+}
+
+#[tokio::test]
+async fn what_has_changed_hands_is_neither_deleted_nor_adopted() {
+    let Some(yard) = Yard::new().await else { return };
+    let home = object("v1", "Namespace", &yard.namespace, json!({}));
+    let all = [config_map("given", ""), config_map("kept", ""), config_map("own", ""), home];
+    yard.install(&all[..3], json!({})).await.end().await.success();
+    yard.upgrade(&all, json!({"adopt": true})).await.end().await.success();
+    for (name, key, text) in [
+        ("given", "meta.helm.sh/release-name", "other"),
+        ("kept", "helm.sh/resource-policy", "keep"),
+    ] {
+        let path = yard.path(&format!("configmaps/{name}"));
+        yard.kube.patch(&path, annotated(json!({}), key, text)).await;
+    }
+    let ended = yard.upgrade(&all, json!({"adopt": true})).await.end().await;
+    ended.failure(Code::AlreadyExists, "OBJECT_EXISTS").mentions(&["ConfigMap/given", "/other"]);
+    yard.succeed("Uninstall", json!({"name": "web", "destroy_storage": true})).await;
+    assert_eq!(yard.names("configmaps").await, ["given", "kept"]);
+    let home = yard.kube.get(&format!("/api/v1/namespaces/{}", yard.namespace)).await;
+    assert_eq!(home["status"]["phase"], "Active");
+}
+
+#[tokio::test]
+async fn the_last_good_revision_outlives_any_number_of_failed_ones() {
+    let Some(yard) = Yard::new().await else { return };
+    yard.install(&[config_map("a", "good")], json!({})).await.end().await.success();
+    let invalid = merged(config_map("hook", ""), json!({"data": {"no key": ""}}));
+    let objects = [config_map("a", "bad"), annotated(invalid, "helm.sh/hook", "pre-upgrade")];
+    for _ in 0..31 {
+        assert!(yard.upgrade(&objects, json!({})).await.end().await.outcome["error"].is_object());
+    }
+    let objects = [config_map("a", "next"), hook("never", "pre-install")];
+    yard.upgrade(&objects, json!({})).await.end().await.success();
+    yard.succeed("Rollback", json!({"name": "web"})).await;
+    assert_eq!(yard.awaited("configmaps/a").await["data"]["text"], "good");
+}
+
+#[tokio::test]
 async fn a_definition_is_made_once_and_never_overwritten() {
     let Some(yard) = Yard::new().await else { return };
     let group = format!("{}.example.com", yard.namespace);

@@ -156,6 +156,14 @@ async fn a_tenants_chart_makes_and_looks_up_nothing_outside_its_namespaces() {
         chart("1.0.0", &[annotated(role, "helm.sh/hook", "pre-install")]),
         chart("1.0.0", &[object("v1", "Namespace", "web-extra", json!({}))]),
         chart_with(&[], &[("crds/a.yaml", &definition)]),
+        chart_with(
+            &[],
+            &[("crds/a.yaml", &object("v1", "Namespace", "web-open", json!({})).to_string())],
+        ),
+        chart(
+            "1.0.0",
+            &[looking("\"apiextensions.k8s.io/v1\" \"CustomResourceDefinition\" \"\" \"\"")],
+        ),
         chart("1.0.0", &[looking(&format!("\"v1\" \"Secret\" \"{other}\" \"absent\""))]),
         chart("1.0.0", &[looking("\"v1\" \"Secret\" \"\" \"\"")]),
         chart("1.0.0", &[looking("\"v1\" \"Namespace\" \"\" \"\"")]),

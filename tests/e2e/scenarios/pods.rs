@@ -230,13 +230,21 @@ async fn the_example_chart_serves_its_page_and_explains_a_bad_upgrade(
     let values = json!({"image": "rig.invalid/workload:1", "greeting": "Welcome", "replicas": 2});
     let request = json!({"name": name, "cluster": cluster, "namespace": name, "source": source, "values": values});
     let page = async || {
-        let fetch =
-            ["exec", "-n", &name, &format!("deploy/{name}"), "--", "cat", "/tmp/index.html"];
+        let fetch = [
+            "exec",
+            "-n",
+            &name,
+            &format!("deploy/{name}"),
+            "--",
+            "wget",
+            "-qO-",
+            "127.0.0.1:8080",
+        ];
         kubectl(&fetch).await
     };
     let installed = stage.start("Install", request).await.end().await;
     installed.success();
-    assert_eq!((installed.log(), &*page().await), (vec!["the page is served"], "Welcome\n"));
+    assert_eq!((installed.log(), &*page().await), (vec!["the greeter is open"], "Welcome\n"));
 
     let options = json!({"timeout": "25s"});
     let bad = json!({"name": name, "values": {"greeting": ""}, "atomic": true, "options": options});

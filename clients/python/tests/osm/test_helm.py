@@ -43,9 +43,9 @@ DEFAULTS = "edition: {}\nword: none\ntype: ClusterIP\nreplicaCount: 1\ndb: {{rep
 
 
 @pytest.fixture
-def server_flags():
+def server_flags(tmp_path):
     rigs.require_programs("helm")
-    return []
+    return ["--state-dir", tmp_path / "state"]
 
 
 @pytest.fixture

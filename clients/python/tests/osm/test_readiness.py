@@ -13,8 +13,8 @@ LONG = 600
 
 
 @pytest.fixture
-def server_flags(kubectl):
-    return ["--kubeconfig", kubectl.config_file]
+def server_flags(kubectl, tmp_path):
+    return ["--kubeconfig", kubectl.config_file, "--state-dir", tmp_path / "state"]
 
 
 def condition(kind):

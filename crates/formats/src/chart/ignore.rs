@@ -22,7 +22,8 @@ struct Rule {
 
 impl Ignored {
     pub fn parse(text: &str) -> Result<Self, String> {
-        let lines = (1..).zip(text.lines().chain([ALWAYS]).map(str::trim));
+        let text = text.replace("\r\n", "\n");
+        let lines = (1..).zip(text.split(['\r', '\n']).chain([ALWAYS]).map(str::trim));
         let lines = lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
         let rule =
             |(number, line)| Rule::parse(line).map_err(|why| format!("line {number}: {why}"));

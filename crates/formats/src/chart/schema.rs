@@ -14,8 +14,13 @@ const DIALECTS: [&str; 6] = [
     "draft/2020-12/schema",
 ];
 
-pub fn reaches_out(schema: &str) -> Result<bool, serde_json::Error> {
-    Ok(!schema.is_empty() && has_outward_member(&schema.parse()?))
+pub fn reaches_out(schema: &str) -> Result<bool, String> {
+    let parse = || {
+        schema
+            .parse()
+            .map_err(|error| format!("it is not JSON ({error}); correct it, or delete it"))
+    };
+    Ok(!schema.is_empty() && has_outward_member(&parse()?))
 }
 
 /// A reference can point at any part of the schema, so every part is taken for a schema.

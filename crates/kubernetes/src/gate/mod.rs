@@ -60,10 +60,12 @@ pub struct Write {
 
 pub struct Answer(Response<Body>);
 
+type Allows = dyn Fn(Option<&str>) -> bool + Send + Sync;
+
 struct Shared {
     cluster: Arc<Cluster>,
     prefix: String,
-    allows: Box<dyn Fn(Option<&str>) -> bool + Send + Sync>,
+    allows: Box<Allows>,
     writes: mpsc::Sender<Write>,
     mishap: Mutex<Option<Mishap>>,
 }
