@@ -52,23 +52,23 @@ pub async fn observe(
         return Ok(live);
     }
 
-    let reads = staying.into_iter().map(|(name, found)| application(model, name, found));
+    let names = Vec::from_iter(staying.iter().map(|(name, _)| name.as_str()));
+    let early = async { Ok(in_bulk(model, &names, &live.machines).await) };
+    let reads = staying.iter().map(|(name, found)| application(model, name, found));
     let applications = concurrently(reads.collect());
     let offers = async {
         if status.offers.is_empty() { Ok(Vec::new()) } else { controller.offers(name).await }
     };
-    let (applications, offers, default_space) =
-        tokio::try_join!(applications, offers, model.default_space())?;
+    let (applications, offers, default_space, early) =
+        tokio::try_join!(applications, offers, model.default_space(), early)?;
     live.applications = applications.into_iter().flatten().collect();
     live.offers = offers.into_iter().map(offer).collect();
     live.default_space = default_space;
 
-    let names: Vec<&str> = live.applications.keys().map(String::as_str).collect();
-    let entities = names.iter().copied().map(Entity::Application);
-    let entities: Vec<_> =
-        entities.chain(live.machines.keys().map(|id| Entity::Machine(id))).collect();
+    // An application that has gone since the status was read spoils the calls that named it.
+    let left = Vec::from_iter(live.applications.keys().map(String::as_str));
     let (annotations, resources) =
-        tokio::try_join!(model.annotations(&entities), model.resources(&names))?;
+        if left == names { early? } else { in_bulk(model, &left, &live.machines).await? };
     for (application, resources) in live.applications.values_mut().zip(resources) {
         application.resources = revisions(resources);
     }
@@ -77,6 +77,17 @@ pub async fn observe(
         *slot = annotations;
     }
     Ok(live)
+}
+
+/// The annotations of the applications and then of the machines, and the applications' resources.
+async fn in_bulk(
+    model: &Model,
+    applications: &[&str],
+    machines: &BTreeMap<String, BTreeMap<String, String>>,
+) -> Result<(Vec<BTreeMap<String, String>>, Vec<BTreeMap<String, ResourceSpec>>), Error> {
+    let entities = applications.iter().copied().map(Entity::Application);
+    let entities = Vec::from_iter(entities.chain(machines.keys().map(|id| Entity::Machine(id))));
+    tokio::try_join!(model.annotations(&entities), model.resources(applications))
 }
 
 /// Gives each deployed application that follows a channel the revision that it is at now.

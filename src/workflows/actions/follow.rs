@@ -141,7 +141,7 @@ impl<'a> Follower<'a> {
 /// on one clock, so that all who follow tasks wake together and share their calls.
 fn until_next_poll(running_for: Duration) -> Duration {
     static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
-    let interval = (running_for / 8).clamp(QUICKEST_POLL, SLOWEST_POLL).as_millis();
+    let interval = (running_for / 16).clamp(QUICKEST_POLL, SLOWEST_POLL).as_millis();
     let interval = 1 << interval.ilog2();
     Duration::from_millis((interval - EPOCH.elapsed().as_millis() % interval) as u64)
 }
