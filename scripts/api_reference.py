@@ -16,7 +16,7 @@ OPENING = """\
 # API reference
 
 The package `charmline.v1`. `scripts/generate` writes this page from the comments in
-[`proto/`](../proto/charmline/v1). [Operations](operations.md) explains the streams, and
+[`proto/`](../../proto/charmline/v1). [Operations](operations.md) explains the streams, and
 [errors](errors.md) the reasons.
 """
 

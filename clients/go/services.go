@@ -595,7 +595,7 @@ func (c *Client) GetRevision(ctx context.Context, name string, revision uint32, 
 	return ask(ctx, c.Connector.GetRevision, request, options...)
 }
 
-// SetInstanceLabels: Sets and removes an instance's labels. It makes no revision.
+// SetInstanceLabels: Changes an instance's labels. It makes no revision.
 func (c *Client) SetInstanceLabels(ctx context.Context, name string, labels map[string]string, options ...Option) *Operation[*charmlinev1.SetInstanceLabelsResult] {
 	request := &charmlinev1.SetInstanceLabelsRequest{Name: name, Labels: labels}
 	return Follow[*charmlinev1.SetInstanceLabelsResult](ctx, c, c.Connector.SetInstanceLabels, request, options...)

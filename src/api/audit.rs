@@ -1,4 +1,5 @@
-//! The audit log: one line for each call that asks for a change, and for each that is denied.
+//! The audit log: one line for each call that asks for a change, a secret or a unit's file, and for
+//! each that is denied.
 //!
 //! The line is written even if the caller disconnects before the reply.
 

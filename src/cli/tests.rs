@@ -1,7 +1,7 @@
 //! Walks the command tree, so that no command or argument goes without help.
 
-use clap::Command;
 use clap::builder::StyledStr;
+use clap::{Command, CommandFactory};
 
 use super::calls::CALLS;
 use super::{parse_any, whole_command};

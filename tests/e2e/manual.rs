@@ -31,7 +31,10 @@ async fn run_against_a_sandbox(script: &str) -> String {
 
 #[tokio::test]
 async fn the_grpcurl_page_has_a_working_call_for_each_service() {
-    let script = shell_blocks(read("docs/using/grpcurl-and-http.md").split("\n## curl and browsers\n").next().unwrap()).concat();
+    let script = shell_blocks(
+        read("docs/using/grpcurl-and-http.md").split("\n## curl and browsers\n").next().unwrap(),
+    )
+    .concat();
     for service in services() {
         assert_mentions(&script, &[&format!("call {service}/")]);
     }

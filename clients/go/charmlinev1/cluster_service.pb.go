@@ -445,6 +445,7 @@ type RemoveClusterRequest struct {
 	// As in UninstallRequest. It needs `uninstall`.
 	DestroyStorage *bool `protobuf:"varint,4,opt,name=destroy_storage,json=destroyStorage,proto3,oneof" json:"destroy_storage,omitempty"`
 	// Leaves Juju's account in the cluster, and so makes no call to it: for a cluster that is gone.
+	// The instances of charts are then only forgotten, as those of adopted releases always are.
 	KeepServiceAccount bool `protobuf:"varint,5,opt,name=keep_service_account,json=keepServiceAccount,proto3" json:"keep_service_account,omitempty"`
 	// The request id and limits.
 	Options *OperationOptions `protobuf:"bytes,6,opt,name=options,proto3" json:"options,omitempty"`

@@ -111,7 +111,7 @@ type ConnectorServiceClient interface {
 	//
 	// * NOT_FOUND (REVISION_NOT_FOUND): the message lists the ones that are kept.
 	GetRevision(ctx context.Context, in *GetRevisionRequest, opts ...grpc.CallOption) (*GetRevisionResponse, error)
-	// Sets and removes an instance's labels. It makes no revision.
+	// Changes an instance's labels. It makes no revision.
 	SetInstanceLabels(ctx context.Context, in *SetInstanceLabelsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[OperationEvent], error)
 	// Reads a source, and deploys nothing. Only a Charmhub source needs a controller.
 	//
@@ -384,7 +384,7 @@ type ConnectorServiceServer interface {
 	//
 	// * NOT_FOUND (REVISION_NOT_FOUND): the message lists the ones that are kept.
 	GetRevision(context.Context, *GetRevisionRequest) (*GetRevisionResponse, error)
-	// Sets and removes an instance's labels. It makes no revision.
+	// Changes an instance's labels. It makes no revision.
 	SetInstanceLabels(*SetInstanceLabelsRequest, grpc.ServerStreamingServer[OperationEvent]) error
 	// Reads a source, and deploys nothing. Only a Charmhub source needs a controller.
 	//

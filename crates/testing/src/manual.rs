@@ -8,7 +8,8 @@ const REWRITE: &str = "CHARMLINE_REWRITE_MANUAL";
 /// Checks that a page has `text` after its mark `<!-- Generated: NAME -->`. With the variable set,
 /// it writes the text there instead.
 pub fn assert_generated(page: &str, name: &str, text: &str) {
-    let (content, mark) = (fs::read_to_string(page).unwrap(), format!("<!-- Generated: {name} -->"));
+    let (content, mark) =
+        (fs::read_to_string(page).unwrap(), format!("<!-- Generated: {name} -->"));
     let (before, rest) = content.split_once(&mark).unwrap();
     let (_, after) = rest.split_once(END).unwrap();
     let current = format!("{before}{mark}\n\n{text}\n{END}{after}");

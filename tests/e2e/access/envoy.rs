@@ -43,7 +43,8 @@ impl Front {
         let here = |text: &str| text.replace("/etc/envoy/", &files.path(""));
 
         let page = include_str!("../../../docs/using/grpcurl-and-http.md");
-let recipe = page.split_once("\n## curl and browsers\n").unwrap().1.split("```sh\n").nth(1).unwrap();
+        let recipe =
+            page.split_once("\n## curl and browsers\n").unwrap().1.split("```sh\n").nth(1).unwrap();
         let recipe =
             here(recipe.split("```").next().unwrap()).replace("127.0.0.1:50051", &server.address);
         let recipe = recipe.replace(

@@ -34,10 +34,12 @@ async fn reflect(client: &Grpc) -> Vec<String> {
 fn documented_rank(method: &str) -> usize {
     let manual = include_str!("../../../docs/running/access.md");
     let name = format!("`{}`", method.rsplit('.').next().unwrap());
-    let has_it = |role: &&str| {
-        manual.lines().any(|row| row.starts_with(&format!("| {role} |")) && row.contains(&name))
-    };
-    ROLES.iter().position(has_it).expect(method)
+    if method.starts_with("grpc.reflection.") {
+        return 0;
+    }
+    let rows = manual.lines().filter(|row| row.starts_with("| ") && row.contains("Service |"));
+    let rank = |row: &str| row.split('|').skip(2).position(|cell| cell.contains(&name));
+    rows.filter_map(rank).next().expect(method)
 }
 
 #[tokio::test]

@@ -5490,6 +5490,7 @@ pub struct RemoveClusterRequest {
     #[prost(bool, optional, tag = "4")]
     pub destroy_storage: ::core::option::Option<bool>,
     /// Leaves Juju's account in the cluster, and so makes no call to it: for a cluster that is gone.
+    /// The instances of charts are then only forgotten, as those of adopted releases always are.
     #[prost(bool, tag = "5")]
     pub keep_service_account: bool,
     /// The request id and limits.
@@ -7036,7 +7037,7 @@ pub mod connector_service_client {
                 .insert(GrpcMethod::new("charmline.v1.ConnectorService", "GetRevision"));
             self.inner.unary(req, path, codec).await
         }
-        /// Sets and removes an instance's labels. It makes no revision.
+        /// Changes an instance's labels. It makes no revision.
         pub async fn set_instance_labels(
             &mut self,
             request: impl tonic::IntoRequest<super::SetInstanceLabelsRequest>,

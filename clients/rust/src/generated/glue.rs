@@ -889,7 +889,7 @@ impl Client {
         ask!(self, request, connector.get_revision)
     }
 
-    /// Sets and removes an instance's labels. It makes no revision.
+    /// Changes an instance's labels. It makes no revision.
     pub fn set_instance_labels(
         &self,
         name: impl Into<String>,

@@ -1116,7 +1116,8 @@ export abstract class Methods extends Calls {
       destroyStorage?: boolean;
       /**
        * Leaves Juju's account in the cluster, and so makes no call to it: for a cluster that is
-       * gone.
+       * gone. The instances of charts are then only forgotten, as those of adopted releases
+       * always are.
        */
       keepServiceAccount?: boolean;
       /**
@@ -1359,7 +1360,7 @@ export abstract class Methods extends Calls {
   }
 
   /**
-   * Sets and removes an instance's labels. It makes no revision.
+   * Changes an instance's labels. It makes no revision.
    */
   setInstanceLabels(
     name: string,

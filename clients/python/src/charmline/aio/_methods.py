@@ -1505,7 +1505,7 @@ class Methods(Calls):
         progress_timeout: Seconds | None = None,
         detach: bool | None = None,
     ) -> Operation[instance_pb2.SetInstanceLabelsResult]:
-        """Sets and removes an instance's labels. It makes no revision."""
+        """Changes an instance's labels. It makes no revision."""
         return self._start(
             self.connector.SetInstanceLabels,
             build(

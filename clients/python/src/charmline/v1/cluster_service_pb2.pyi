@@ -236,7 +236,9 @@ class RemoveClusterRequest(_message.Message):
     destroy_storage: _builtins.bool
     """As in UninstallRequest. It needs `uninstall`."""
     keep_service_account: _builtins.bool
-    """Leaves Juju's account in the cluster, and so makes no call to it: for a cluster that is gone."""
+    """Leaves Juju's account in the cluster, and so makes no call to it: for a cluster that is gone.
+    The instances of charts are then only forgotten, as those of adopted releases always are.
+    """
     destroy_controller: _builtins.bool
     """Consents to destroying the controller that this service bootstrapped on the cluster, if there
     is one. It must have no models but the cluster's instances, and no other cluster. No other

@@ -207,7 +207,7 @@ class ConnectorServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def SetInstanceLabels(self, request, context):
-        """Sets and removes an instance's labels. It makes no revision.
+        """Changes an instance's labels. It makes no revision.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

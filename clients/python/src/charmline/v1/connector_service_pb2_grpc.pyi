@@ -119,7 +119,7 @@ class ConnectorServiceStub:
     * NOT_FOUND (REVISION_NOT_FOUND): the message lists the ones that are kept.
     """
     SetInstanceLabels: _grpc.UnaryStreamMultiCallable[_connector_service_pb2.SetInstanceLabelsRequest, _operation_pb2.OperationEvent]
-    """Sets and removes an instance's labels. It makes no revision."""
+    """Changes an instance's labels. It makes no revision."""
     Inspect: _grpc.UnaryUnaryMultiCallable[_connector_service_pb2.InspectRequest, _inspection_pb2.InspectResponse]
     """Reads a source, and deploys nothing. Only a Charmhub source needs a controller.
 
@@ -220,7 +220,7 @@ class ConnectorServiceAsyncStub(ConnectorServiceStub):
     * NOT_FOUND (REVISION_NOT_FOUND): the message lists the ones that are kept.
     """
     SetInstanceLabels: _aio.UnaryStreamMultiCallable[_connector_service_pb2.SetInstanceLabelsRequest, _operation_pb2.OperationEvent]  # type: ignore[assignment]
-    """Sets and removes an instance's labels. It makes no revision."""
+    """Changes an instance's labels. It makes no revision."""
     Inspect: _aio.UnaryUnaryMultiCallable[_connector_service_pb2.InspectRequest, _inspection_pb2.InspectResponse]  # type: ignore[assignment]
     """Reads a source, and deploys nothing. Only a Charmhub source needs a controller.
 
@@ -378,7 +378,7 @@ class ConnectorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _connector_service_pb2.SetInstanceLabelsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_operation_pb2.OperationEvent], _abc.AsyncIterator[_operation_pb2.OperationEvent]]:
-        """Sets and removes an instance's labels. It makes no revision."""
+        """Changes an instance's labels. It makes no revision."""
 
     @_abc_1.abstractmethod
     def Inspect(

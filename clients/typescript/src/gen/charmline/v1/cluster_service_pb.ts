@@ -232,6 +232,7 @@ export type RemoveClusterRequest = Message<"charmline.v1.RemoveClusterRequest"> 
 
   /**
    * Leaves Juju's account in the cluster, and so makes no call to it: for a cluster that is gone.
+   * The instances of charts are then only forgotten, as those of adopted releases always are.
    *
    * @generated from field: bool keep_service_account = 5;
    */

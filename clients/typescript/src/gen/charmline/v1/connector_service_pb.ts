@@ -1407,7 +1407,7 @@ export const ConnectorService: GenService<{
     output: typeof GetRevisionResponseSchema;
   },
   /**
-   * Sets and removes an instance's labels. It makes no revision.
+   * Changes an instance's labels. It makes no revision.
    *
    * @generated from rpc charmline.v1.ConnectorService.SetInstanceLabels
    */
