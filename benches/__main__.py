@@ -13,36 +13,47 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from benches import report
+from benches.rig import is_in_rig
 from benches.rows import (
-    actions,
+    changes,
+    charts,
     crowd,
     idle,
-    install,
     kubernetes,
     scale,
     shared_model,
     status,
+    store,
+    tasks,
     translate,
 )
 from benches.run import Run, UnavailableError
 
-_ROWS: dict[str, Callable[[Run], Iterator[report.Line]]] = {
-    "action": actions.beside_libjuju,
-    "floor": actions.beside_floor,
+_Rows = dict[str, Callable[[Run], Iterator[report.Line]]]
+_REAL_ROWS: _Rows = {
+    "tasks": tasks.tasks,
     "status": status.status,
-    "install": install.install,
+    "waiters": shared_model.waiters,
+    "chart": charts.upgrade,
+    "changes": changes.changes,
+}
+_LOCAL_ROWS: _Rows = {
+    "operations": store.operations,
+    "upload": store.upload,
     "ready": kubernetes.ready,
     "outage": kubernetes.outage,
     "waits": kubernetes.waits,
     "pods": crowd.pods,
-    "waiters": shared_model.waiters,
     "idle": idle.idle,
     "translate": translate.translate,
     "scale-streams": scale.streams,
     "scale-applications": scale.applications,
     "scale-operations": scale.operations,
+    "scale-objects": scale.objects,
+    "scale-tenants": scale.tenants,
     "scale-artifact": scale.artifact,
 }
+_ROWS = _REAL_ROWS | _LOCAL_ROWS
 
 
 def main() -> int:
@@ -85,14 +96,16 @@ def main() -> int:
 
 def _arguments() -> tuple[list[str], bool]:
     parser = argparse.ArgumentParser(
-        prog="scripts/bench", description="Measures charmline beside its peers."
+        prog="scripts/bench [--real FOLDER]",
+        description="Measures charmline beside its peers. With --real it runs the first five "
+        "rows on the Juju programs in FOLDER, and otherwise the rest.",
     )
-    rows = f"{', '.join(_ROWS)}, or scale for the last four; by default all"
+    rows = f"{', '.join(_ROWS)}, or scale for all those"
     parser.add_argument("names", nargs="*", metavar="NAME", help=rows)
     parser.add_argument("--quick", action="store_true", help="take few samples")
     arguments = parser.parse_intermixed_args()
     names = []
-    for asked in arguments.names or _ROWS:
+    for asked in arguments.names or (_REAL_ROWS if is_in_rig() else _LOCAL_ROWS):
         found = [name for name in _ROWS if asked in (name, name.partition("-")[0])]
         if not found:
             parser.error(f"there is no row {asked!r}; choose from {', '.join(_ROWS)}")

@@ -64,9 +64,10 @@ class Cluster:
     def connect(self) -> http.client.HTTPSConnection:
         return http.client.HTTPSConnection(self._address, context=self._tls, timeout=PATIENCE)
 
-    def create(self, name: str) -> str:
+    def create(self, name: str, labels: dict[str, str] | None = None) -> str:
         """Makes an object with no status, and gives its resource version."""
-        body = {"apiVersion": f"{_GROUP}/v1", "kind": "Probe", "metadata": {"name": name}}
+        metadata = {"name": name, "labels": labels}
+        body = {"apiVersion": f"{_GROUP}/v1", "kind": "Probe", "metadata": metadata}
         self._send("POST", OBJECTS, body)
         return str(self.reply()["metadata"]["resourceVersion"])
 

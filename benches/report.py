@@ -40,15 +40,11 @@ class Line:
         above, below = statistics.median(self.ours), statistics.median(self.theirs)
         if self.target and self.target.peer_over_ours:
             above, below = below, above
-        return above / below if below else math.inf
+        return above / below if below else None
 
 
 def faster(times: float) -> Target:
     return Target(f"{times}x faster", _ratio(lambda it: it >= times), peer_over_ours=True)
-
-
-def at_least(times: float) -> Target:
-    return Target(f"at least {times}x", _ratio(lambda it: it >= times))
 
 
 def within(times: float) -> Target:

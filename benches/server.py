@@ -3,9 +3,9 @@
 from pathlib import Path
 
 import charmline
+from benches.controller import Controller
 from benches.processes import Process, since
 from benches.run import PATIENCE, Run, check
-from benches.sandbox import Sandbox
 from charmline.v1.model_service_pb2 import GetModelStatusRequest, ListModelsRequest
 from charmline.v1.operation_service_pb2 import ListOperationsRequest
 from charmline.v1.source_pb2 import Source
@@ -16,20 +16,24 @@ class Server:
     def __init__(
         self,
         run: Run,
-        sandbox: Sandbox | None = None,
+        controller: Controller | None = None,
         *,
         kubeconfig: Path | None = None,
         state: Path | None = None,
+        config: Path | None = None,
+        token: str | None = None,
     ) -> None:
         self.state = state or run.folder()
         flags = ["--listen", "127.0.0.1:0", "--state-dir", str(self.state)]
-        if sandbox:
-            flags += ["--juju-data", str(sandbox.juju_data)]
+        if controller:
+            flags += ["--juju-data", str(controller.juju_data)]
         if kubeconfig:
             flags += ["--kubeconfig", str(kubeconfig)]
+        if config:
+            flags += ["--config", str(config)]
         self.process = Process(run, run.binary, "serve", *flags)
         self.address = self.process.read_until("listening on").split()[-1]
-        self.client = run.cleanup.enter_context(charmline.connect(self.address))
+        self.client = run.cleanup.enter_context(charmline.connect(self.address, token=token))
         self.client.call(self.client.operations.ListOperations, ListOperationsRequest(page_size=1))
         self.milliseconds_to_serve = since(self.process.start_time)
 
@@ -41,7 +45,7 @@ class Server:
         self.client.install(name, source, settle=0, timeout=PATIENCE).result()
 
     def uninstall(self, name: str) -> None:
-        self.client.uninstall(name, timeout=PATIENCE).result()
+        self.client.uninstall(name, force=True, timeout=PATIENCE).result()
 
     def status(self, model: str) -> ModelStatus:
         request = GetModelStatusRequest(model=model)

@@ -1,10 +1,8 @@
 """The charm and the bundles that the rows deploy."""
 
+import json
 import shutil
-import uuid
 from pathlib import Path
-
-import yaml
 
 from benches.run import ROOT, Run
 from charmline.v1.source_pb2 import Source
@@ -14,20 +12,28 @@ APPLICATION = "trivial"
 ACTION = "identify"
 
 
-def local_bundle(run: Run, applications: int) -> Path:
-    """A folder with a bundle of the trivial charm. No two are equal, so no upload is skipped."""
+def packed_charm(run: Run, edition: int = 0, *, fails: bool = False) -> Path:
+    """An archive of the trivial charm. If it `fails`, so does the upgrade to it."""
+    charm = shutil.copytree(CHARM, run.folder() / "charm")
+    (charm / "edition").write_text(str(edition))
+    (charm / "fault").write_text("yes" if fails else "")
+    archive = Path(shutil.make_archive(str(charm), "zip", charm))
+    return archive.rename(archive.with_suffix(".charm"))
+
+
+def one_machine_bundle(run: Run, applications: int) -> Path:
+    """A folder with a bundle of the trivial charm, whose units all share a machine."""
     folder = run.folder()
-    charm = shutil.copytree(CHARM, folder / "charm")
-    (charm / "version").write_text(str(uuid.uuid4()))
-    (folder / "bundle.yaml").write_text(_bundle("./charm", applications))
+    shutil.copytree(CHARM, folder / "charm")
+    entry = {"charm": "./charm", "num_units": 1, "to": ["0"]}
+    entries = {f"app{index}": entry for index in range(applications)}
+    bundle = {"machines": {"0": {}}, "applications": entries}
+    (folder / "bundle.yaml").write_text(json.dumps(bundle))
     return folder
 
 
 def placeholder_bundle(applications: int) -> Source:
     """A bundle of a store charm, for which the sandbox runs no code and downloads nothing."""
-    return Source(bundle_yaml=_bundle("placeholder", applications))
-
-
-def _bundle(charm: str, applications: int) -> str:
-    entries = {f"app{index}": {"charm": charm, "num_units": 1} for index in range(applications)}
-    return yaml.safe_dump({"applications": entries})
+    entry = {"charm": "placeholder", "num_units": 1}
+    entries = {f"app{index}": entry for index in range(applications)}
+    return Source(bundle_yaml=json.dumps({"applications": entries}))

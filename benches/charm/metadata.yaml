@@ -1,3 +1,3 @@
 name: trivial
 summary: Does as little as a charm can.
-description: Goes active when it starts, and has one action.
+description: Goes active once it is configured, and records each change in its status.

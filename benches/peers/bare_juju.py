@@ -8,18 +8,18 @@ from typing import Any
 
 import websocket
 
+from benches.controller import Controller
 from benches.run import PATIENCE, Run, check
-from benches.sandbox import Sandbox
 
-_POLL_SECONDS = 0.002
+_POLL_SECONDS = 0.01
 
 
 class BareJuju:
-    def __init__(self, run: Run, sandbox: Sandbox, model_uuid: str) -> None:
+    def __init__(self, run: Run, controller: Controller, model_uuid: str) -> None:
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        tls.load_verify_locations(cadata=sandbox.ca_certificate)
+        tls.load_verify_locations(cadata=controller.ca_certificate)
         self._socket = websocket.create_connection(
-            f"wss://{sandbox.endpoint}/model/{model_uuid}/api",
+            f"wss://{controller.endpoint}/model/{model_uuid}/api",
             timeout=PATIENCE,
             sslopt={"context": tls, "server_hostname": "juju-apiserver"},
             # The library would check each byte in Python.
@@ -27,13 +27,22 @@ class BareJuju:
         )
         run.cleanup.callback(self._socket.close)
         self._ids = itertools.count(1)
-        login = {"auth-tag": f"user-{sandbox.user}", "credentials": sandbox.password}
+        login = {"auth-tag": f"user-{controller.user}", "credentials": controller.password}
         self._call("Admin", 3, "Login", {**login, "client-version": "3.6.0"})
 
     def run_action(self, application: str, action: str) -> tuple[str, dict[str, Any]]:
         """The task's id and results."""
         actions = [{"receiver": f"{application}/leader", "name": action}]
         queued = self._call("Action", 7, "EnqueueOperation", {"actions": actions})
+        return self._follow(queued)
+
+    def exec(self, unit: str, script: str) -> str:
+        """The script's output."""
+        params = {"commands": script, "units": [unit], "timeout": 0, "parallel": True}
+        _, results = self._follow(self._call("Action", 7, "Run", params))
+        return str(results["stdout"])
+
+    def _follow(self, queued: Any) -> tuple[str, dict[str, Any]]:
         tag = queued["actions"][0]["action"]["tag"]
         deadline = time.monotonic() + PATIENCE
         while True:

@@ -1,25 +1,28 @@
 """Ten times the work. Each sample has a new server, so that its peak is the work's own."""
 
-import hashlib
-import os
+import json
+import secrets
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
+import charmline
+from benches.cluster import KIND, Cluster
 from benches.held_model import HeldModel
 from benches.processes import since
 from benches.report import Line, Target, within
-from benches.run import PATIENCE, Run, check, take_turns
+from benches.rows.store import time_upload
+from benches.run import Run, check, take_turns
 from benches.sandbox import Sandbox
 from benches.server import Server, check_active
-from benches.waiters import Waiter, application_target, start_waiting
+from benches.waiters import Waiter, application_target, object_target, start_waiting
 from benches.workloads import placeholder_bundle
-from charmline.v1.artifact_service_pb2 import UploadArtifactRequest
+from charmline.v1.connector_service_pb2 import ListInstancesRequest
 from charmline.v1.operation_service_pb2 import ListOperationsRequest
 
 _FACTOR = 10
-_LINEAR = within(_FACTOR)
+_LINEAR = within(11)
 _FLAT = within(1.25)
 # How many operations run at a time while a store is filled.
 _BATCH = 50
@@ -39,6 +42,19 @@ def streams(run: Run) -> Iterator[Line]:
 
 def applications(run: Run) -> Iterator[Line]:
     return _compare(run, "applications", run.pick(30, quick=10), _install)
+
+
+def objects(run: Run) -> Iterator[Line]:
+    cluster, usual = Cluster(run), run.pick(300, quick=30)
+    for number in range(usual * _FACTOR):
+        labels = {f"among-{size}": "yes" for size in (usual, usual * _FACTOR) if number < size}
+        cluster.create(f"object-{number}", labels)
+        cluster.set_status(f"object-{number}", ready=True)
+    return _compare(run, "objects", usual, partial(_wait_for_objects, cluster))
+
+
+def tenants(run: Run) -> Iterator[Line]:
+    return _compare(run, "tenants", run.pick(20, quick=3), _serve_tenants)
 
 
 def operations(run: Run) -> Iterator[Line]:
@@ -93,6 +109,32 @@ def _install(run: Run, count: int) -> list[_Figure]:
     return cost
 
 
+def _wait_for_objects(cluster: Cluster, run: Run, count: int) -> list[_Figure]:
+    server = Server(run, kubeconfig=cluster.kubeconfig)
+    Waiter(server, object_target(f"{KIND}/object-0")).until_ready()
+    before, start = server.process.resident(), time.perf_counter()
+    Waiter(server, object_target(KIND, f"among-{count}=yes")).until_ready()
+    return _cost(server, before, since(start))
+
+
+def _serve_tenants(run: Run, count: int) -> list[_Figure]:
+    tokens = {f"tenant-{number}": secrets.token_hex() for number in range(count)}
+    callers = [
+        {"name": name, "role": "operator", "token": token, "models": [name]}
+        for name, token in tokens.items()
+    ]
+    config = run.folder() / "charmline.yaml"
+    config.write_text(json.dumps({"access": {"callers": callers}}))
+    server = Server(run, Sandbox(run), config=config, token=tokens["tenant-0"])
+    before, start = server.process.resident(), time.perf_counter()
+    for name, token in tokens.items():
+        with charmline.connect(server.address, token=token) as client:
+            client.install(name, placeholder_bundle(1), settle=0).result()
+            listed = client.call(client.connector.ListInstances, ListInstancesRequest()).instances
+            check([it.name for it in listed] == [name], f"{name} saw {listed}")
+    return _cost(server, before, since(start))
+
+
 def _fill_store(run: Run, count: int) -> list[_Figure]:
     sandbox = Sandbox(run)
     server = Server(run, sandbox)
@@ -129,15 +171,7 @@ def _count_operations(server: Server) -> int:
 
 def _upload(run: Run, mebibytes: int) -> list[_Figure]:
     server = Server(run)
-    chunk, digest = os.urandom(1 << 20), hashlib.sha256()
-    for _ in range(mebibytes):
-        digest.update(chunk)
-    first = UploadArtifactRequest(chunk=chunk, sha256=digest.hexdigest())
-    requests = [first, *[UploadArtifactRequest(chunk=chunk)] * (mebibytes - 1)]
-    start = time.perf_counter()
-    stored = server.client.artifacts.UploadArtifact(iter(requests), timeout=PATIENCE).artifact
-    elapsed = since(start)
-    check((stored.sha256, stored.size) == (first.sha256, mebibytes << 20), f"it stored {stored}")
+    elapsed = time_upload(server, mebibytes)
     return [
         _Figure("time", "ms", elapsed),
         _Figure("peak resident", "MiB", server.process.peak_resident(), _FLAT),

@@ -1,48 +1,87 @@
-"""What many waiters on one model cost its controller."""
+"""What a hundred waits on one model cost a real controller, and those who wait."""
 
+import resource
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 
-from benches.held_model import HeldModel
+import jubilant
+
 from benches.report import Line, within
-from benches.run import Run
-from benches.sandbox import Sandbox, list_calls
+from benches.rig import Rig
+from benches.run import PATIENCE, Run, check
 from benches.server import Server
-from benches.waiters import start_waiting
+from benches.waiters import application_target
+from benches.workloads import APPLICATION, CHARM
+from charmline.v1.readiness_service_pb2 import WaitRequest
 
-_WAITERS = 1000
+_WAITS = 100
+# A wait calls only these. The agents call others, and log in only as they start.
+_CLIENTS_FACADES = {"Admin", "AllWatcher", "Application", "Client", "ModelManager", "Storage"}
+
+
+@dataclass(frozen=True)
+class _Cost:
+    calls: Counter[str]
+    controller_cpu: float
+    own_cpu: float
 
 
 def waiters(run: Run) -> Iterator[Line]:
-    for series in ("3.6", "4.0"):
-        many_arriving, many_after = _count_calls(run, series, _WAITERS)
-        one_arriving, one_after = _count_calls(run, series, 1)
-        yield Line(
-            f"{_WAITERS:,} waiters on one {series} model",
-            "calls",
-            [(many_arriving + many_after).total()],
-            within(1.5),
-            "1 waiter",
-            [(one_arriving + one_after).total()],
-            note=f"arriving took {list_calls(many_arriving)}, and the rest "
-            f"{list_calls(many_after)}. One waiter took {list_calls(one_arriving)}, and then "
-            f"{list_calls(one_after)}.",
-        )
+    rig = Rig(run)
+    server = Server(run, rig)
+    name, seconds = rig.install(server, CHARM), run.pick(30, quick=5)
+
+    def with_charmline() -> None:
+        request = WaitRequest(targets=[application_target(name, "absent")])
+        request.options.timeout.FromSeconds(seconds)
+        calls = [server.client.readiness.Wait(request, timeout=PATIENCE) for _ in range(_WAITS)]
+        for call in calls:
+            outcome = next(event.outcome for event in call if event.HasField("outcome"))
+            check(outcome.error.reason == "TIMEOUT", f"a wait ended with {outcome}")
+
+    def with_jubilant() -> None:
+        def wait(_: int) -> None:
+            with suppress(TimeoutError):
+                jubilant.Juju(model=name).wait(lambda it: "absent" in it.apps, timeout=seconds)
+
+        with ThreadPoolExecutor(_WAITS) as pool:
+            list(pool.map(wait, range(_WAITS)))
+
+    measure = partial(_measure, rig, server)
+    yield from _lines(f"a quiet {rig.series}", measure(with_charmline), measure(with_jubilant))
+    rig.juju("run", "-m", name, "--background", f"{APPLICATION}/0", "churn")
+    run.cleanup.callback(rig.juju, "exec", "-m", name, "--machine", "0", "touch /tmp/calm")
+    yield from _lines(f"a busy {rig.series}", measure(with_charmline), measure(with_jubilant))
 
 
-def _count_calls(outer: Run, series: str, count: int) -> tuple[Counter[str], Counter[str]]:
-    """The calls until all are waiting, and from then until all have ended."""
-    with outer.scope() as run:
-        sandbox = Sandbox(run, series, record=True)
-        server = Server(run, sandbox)
-        model = HeldModel(sandbox, server)
-        sandbox.take_calls()
-        waiting = start_waiting(server, [model.target] * count)
-        arriving = sandbox.take_calls()
-        # The time for which the model stays unready is part of the workload.
-        time.sleep(run.pick(8, quick=2))
-        model.release()
-        for waiter in waiting:
-            waiter.until_ready()
-        return arriving, sandbox.take_calls()
+def _measure(rig: Rig, server: Server, wait: Callable[[], None]) -> _Cost:
+    def own_cpu() -> float:
+        children = resource.getrusage(resource.RUSAGE_CHILDREN)
+        waiting = time.process_time() + server.process.cpu_seconds()
+        return waiting + children.ru_utime + children.ru_stime
+
+    (calls_before, cpu_before), own_before = rig.load(), own_cpu()
+    wait()
+    own, (calls, cpu) = own_cpu() - own_before, rig.load()
+    made = (calls - calls_before).items()
+    calls = Counter({name: n for name, n in made if name.partition(".")[0] in _CLIENTS_FACADES})
+    return _Cost(calls, cpu - cpu_before, own)
+
+
+def _lines(model: str, ours: _Cost, peer: _Cost) -> Iterator[Line]:
+    work, beside = f"{_WAITS} waits on {model} model", f"{_WAITS} jubilant waits"
+    note = f"charmline made {_listed(ours.calls)}. jubilant made {_listed(peer.calls)}."
+    calls = [ours.calls.total()], within(0.01), beside, [peer.calls.total()]
+    yield Line(work, "calls", *calls, note=note)
+    cpu = [ours.controller_cpu], None, beside, [peer.controller_cpu]
+    yield Line(f"{work}, the controller's CPU", "s", *cpu)
+    yield Line(f"{work}, the waiters' CPU", "s", [ours.own_cpu], None, beside, [peer.own_cpu])
+
+
+def _listed(calls: Counter[str]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in calls.most_common()) or "no calls"
