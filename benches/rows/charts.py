@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import random
 import time
 import uuid
 from collections.abc import Callable, Iterator
@@ -37,6 +38,8 @@ def upgrade(run: Run) -> Iterator[Line]:
         command("helm", "upgrade", "--install", "theirs", _CHART, "--wait", "--set-string", values)
 
     def timed(release: str, change: Callable[[str], None]) -> float:
+        # The kubelet looks at its pods once a second, and the last turn ended just as it looked.
+        time.sleep(random.random())
         greeting, start = f"greeting-{next(greetings)}", time.perf_counter()
         change(greeting)
         elapsed = since(start)

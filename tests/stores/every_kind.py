@@ -96,6 +96,9 @@ def instances(site: Site) -> None:
         "wait": {"settle": "60s", "error_grace": "0s"},
     }
     hold("Upgrade", {"name": "undone", "atomic": True, **breaking})
+    # A resumed undo looks again at whether its application has recovered.
+    db = {"model": "undone", "application": "db", "source": charmhub("web")}
+    site.changes.append({"rpc": "DeployApplication", "request": db | {"wait": PROMPT}})
     succeed("Upgrade", name="restored", **harmless)
     hold("Rollback", {"name": "restored", "wait": PROMPT})
     hold("Uninstall", {"name": "leaving"})
