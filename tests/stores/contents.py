@@ -1,8 +1,10 @@
 """What goes into a store: every kind of record, and operations both ended and running."""
 
 import base64
+import io
 import json
 import time
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -64,6 +66,7 @@ def fill(site: Site) -> None:
     add_clusters(site)
     add_repositories(site)
     install_instances(site.server)
+    install_chart(site.server)
     deploy_topologies(site.server)
     use_clouds(site.server)
     use_a_model(site.server)
@@ -164,6 +167,20 @@ def install_instances(server: Server) -> None:
         source=bundle(server, broken),
         wait=impatient["wait"],
     )
+
+
+def install_chart(server: Server) -> None:
+    files = {
+        "Chart.yaml": "{apiVersion: v2, name: notice, version: 1.0.0}",
+        "templates/it.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: it}}",
+    }
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        for path, text in files.items():
+            archive.writestr(path, text)
+    source = {"archive": inline(packed.getvalue())["data"]}
+    place = {"cluster": "edge", "namespace": "default", "labels": {"team": "shop"}}
+    server.succeed("Install", name="notice", source=source, **place)
+    server.succeed("Upgrade", name="notice", values={"text": "throwaway"})
 
 
 def deploy_topologies(server: Server) -> None:

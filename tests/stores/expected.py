@@ -34,7 +34,8 @@ def read_back(server: Server, stored_events: dict[str, int]) -> Json:
     read("QueryTopology", name="workers")
     instances = {it["name"]: it for it in read("ListInstances")["instances"]}
     artifacts = set()
-    for name in instances:
+    # A chart's revisions are read from its cluster, which no test has.
+    for name in (name for name, it in instances.items() if not it.get("release")):
         for revision in read("ListRevisions", name=name)["revisions"]:
             artifacts.update(revision["artifacts"])
     for sha256 in sorted(artifacts):
