@@ -46,9 +46,12 @@ def waiters(run: Run) -> Iterator[Line]:
 
     def with_jubilant() -> None:
         def wait(_: int) -> None:
-            with suppress(TimeoutError):
-                jubilant.Juju(model=name).wait(lambda it: "absent" in it.apps, timeout=seconds)
+            # So many commands can time out on their shared lock file. Such a wait starts again.
+            while (left := end - time.monotonic()) > 0:
+                with suppress(TimeoutError, jubilant.CLIError):
+                    jubilant.Juju(model=name).wait(lambda it: "absent" in it.apps, timeout=left)
 
+        end = time.monotonic() + seconds
         with ThreadPoolExecutor(_WAITS) as pool:
             list(pool.map(wait, range(_WAITS)))
 
