@@ -141,7 +141,8 @@ impl KindWatcher<'_> {
                 if self.has_looked {
                     sleep(DISCOVERY_INTERVAL).await;
                 }
-                match self.site.cluster.resolve(self.spelling, not_before).await {
+                // Boxed, as it is rare and would make every waiter larger.
+                match Box::pin(self.site.cluster.resolve(self.spelling, not_before)).await {
                     Ok(Resolution::Found(kind)) => {
                         let collection = Collection::new(kind, &self.namespace);
                         if self.target.is_confined && collection.namespace.is_none() {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use http::StatusCode;
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::inbox::Inbox;
 use super::objects::{Digest, Listing, digest_all};
@@ -29,6 +29,7 @@ pub struct Follower<T> {
     digest: Digest<T>,
     reach: Reach,
     last_read: Option<Instant>,
+    last_error: Option<Instant>,
     /// The version and the objects' names of a read that no watch has continued yet.
     unwatched: Option<(u64, Vec<String>)>,
     joined: Option<(Arc<Watch>, watch::Receiver<State>)>,
@@ -59,6 +60,7 @@ impl Cluster {
             digest,
             reach: Reach::WatchCollection,
             last_read: None,
+            last_error: None,
             unwatched: None,
             joined: None,
             inbox: None,
@@ -74,7 +76,8 @@ impl<T: Send + 'static> Follower<T> {
             self.join(version, names);
         }
         loop {
-            let Some((watch, state)) = &mut self.joined else { return self.poll().await };
+            // Reads are boxed, as they are rare and would make every waiter larger.
+            let Some((watch, state)) = &mut self.joined else { return Box::pin(self.poll()).await };
             if let Some(inbox) = &self.inbox {
                 tokio::select! {
                     biased;
@@ -89,12 +92,17 @@ impl<T: Send + 'static> Follower<T> {
             match current {
                 State::Running => {
                     let (inbox, _) = watch.subscribe(&self.filter);
-                    return self.catch_up(inbox).await;
+                    return Box::pin(self.catch_up(inbox)).await;
                 }
                 State::Restarting if state.changed().await.is_ok() => {}
                 State::Broken(error) => {
-                    self.pace().await;
-                    return Err(error);
+                    // The pause between two errors must not delay the read after a recovery.
+                    let due = self.last_error.map_or_else(Instant::now, |it| it + RETRY_INTERVAL);
+                    let recovery = state.wait_for(|it| !matches!(it, State::Broken(_)));
+                    if !timeout_at(due, recovery).await.is_ok_and(|it| it.is_ok()) {
+                        self.last_error = Some(Instant::now());
+                        return Err(error);
+                    }
                 }
                 State::Restarting | State::Denied => {
                     self.reach = if watch.is_wide { Reach::WatchOwnObjects } else { Reach::Poll };
@@ -134,8 +142,12 @@ impl<T: Send + 'static> Follower<T> {
     }
 
     async fn read(&mut self) -> Result<Listing<T>, Error> {
-        self.pace().await;
+        if let Some(last) = self.last_read {
+            sleep_until(last + RETRY_INTERVAL).await;
+        }
+        self.last_read = Some(Instant::now());
         let Self { cluster, collection, filter, digest, .. } = self;
+        let _turn = cluster.turns.take(collection).await;
         match (collection.list(&cluster.client, filter, digest).await, filter) {
             (Err(error), Filter::Name(name)) if error.is(StatusCode::FORBIDDEN) => {
                 let object = collection.get(&cluster.client, name, digest).await?;
@@ -144,13 +156,6 @@ impl<T: Send + 'static> Follower<T> {
             }
             (listing, _) => listing,
         }
-    }
-
-    async fn pace(&mut self) {
-        if let Some(last) = self.last_read {
-            sleep_until(last + RETRY_INTERVAL).await;
-        }
-        self.last_read = Some(Instant::now());
     }
 }
 

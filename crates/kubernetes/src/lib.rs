@@ -25,6 +25,7 @@ pub mod releases;
 mod selector;
 mod services;
 mod transport;
+mod turns;
 mod watches;
 
 use std::time::Duration;
@@ -44,6 +45,7 @@ pub use self::inspection::{Distribution, HostedController, Identity, StorageClas
 pub use self::objects::{Collection, Digest, Filter, Object, name_of};
 pub use self::port_forward::{PortForward, ServicePort};
 pub use self::selector::Selector;
+use self::turns::Turns;
 use self::watches::Watches;
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
@@ -53,6 +55,7 @@ pub struct Cluster {
     client: kube::Client,
     discovery: Discovery,
     watches: Watches,
+    turns: Turns,
 }
 
 impl Cluster {
@@ -61,6 +64,7 @@ impl Cluster {
             client: transport::client(config)?,
             discovery: Discovery::default(),
             watches: Watches::default(),
+            turns: Turns::default(),
         })
     }
 
