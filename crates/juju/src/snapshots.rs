@@ -1,14 +1,16 @@
 //! One source of status for each model, however many are waiting on it.
 //!
 //! A task polls `FullStatus`, the one call that works on every series: quickly after a change,
-//! and less often when the model is quiet. Where the controller has an all-watcher, it only wakes
-//! the poller. The task starts with the first reader and stops with the last.
+//! and less often when the model is quiet or has many readers. Where the controller has an
+//! all-watcher, it only wakes the poller. The task starts with the first reader and stops with the
+//! last.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
 use parking_lot::Mutex;
+use tokio::sync::futures::Notified;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::task::AbortOnDropHandle;
@@ -20,6 +22,9 @@ use super::{Error, Model};
 
 const QUICKEST_POLL: Duration = Duration::from_millis(50);
 const SLOWEST_POLL: Duration = Duration::from_secs(2);
+/// Each reader judges each reading and may store what changed, so a crowd gets fewer of them.
+const REST_PER_READER: Duration = Duration::from_millis(10);
+const LONGEST_REST_FOR_CROWD: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 struct Reading {
@@ -38,6 +43,17 @@ pub(super) struct Feed {
     wanted: Notify,
     /// The all-watcher saw something change.
     changed: Notify,
+    /// The poller has slowed down, so that the all-watcher is worth asking again.
+    slowed: Notify,
+}
+
+impl Feed {
+    /// Wakes the poller. The future ends once the poller needs to be woken again.
+    fn wake(&self) -> Notified<'_> {
+        let slowed = self.slowed.notified();
+        self.changed.notify_one();
+        slowed
+    }
 }
 
 /// One reader's view of a model. It never yields a reading that began before it was created.
@@ -94,7 +110,7 @@ impl Model {
     }
 
     async fn poll(self: &Arc<Self>, sender: &watch::Sender<Option<Reading>>) {
-        let mut interval = QUICKEST_POLL;
+        let mut changed_at = Instant::now();
         let mut watcher: Option<AbortOnDropHandle<()>> = None;
         loop {
             // This reading will satisfy every demand made so far.
@@ -103,12 +119,17 @@ impl Model {
             let began = Instant::now();
             let status = self.full_status().await.map(Arc::new);
             let previous = sender.send_replace(Some(Reading { began, status: status.clone() }));
-            let unchanged =
-                previous.is_some_and(|previous| previous.status.ok() == status.clone().ok());
-            interval = if unchanged { (interval * 3 / 2).min(SLOWEST_POLL) } else { QUICKEST_POLL };
+            if previous.is_none_or(|previous| previous.status.ok() != status.clone().ok()) {
+                changed_at = Instant::now();
+            }
+            let quiet_for = began.saturating_duration_since(changed_at);
+            let interval = (QUICKEST_POLL + quiet_for / 2).min(SLOWEST_POLL);
+            let rest = rest_after(began.elapsed(), sender.receiver_count());
+            if interval > rest {
+                self.feed.slowed.notify_waiters();
+            }
 
-            // Resting for as long as the call took keeps a large model from being read non-stop.
-            let rested = Instant::now() + began.elapsed().clamp(QUICKEST_POLL, SLOWEST_POLL);
+            let rested = Instant::now() + rest;
             let due = async {
                 tokio::select! {
                     () = sleep(interval) => {}
@@ -129,11 +150,19 @@ impl Model {
             // not reading once.
             if status.is_ok() && watcher.as_ref().is_none_or(AbortOnDropHandle::is_finished) {
                 let model = self.clone();
-                let task = async move { model.watch_all(|| model.feed.changed.notify_one()).await };
+                let task = async move { model.watch_all(|| model.feed.wake()).await };
                 watcher = Some(AbortOnDropHandle::new(tokio::spawn(task.in_current_span())));
             }
         }
     }
+}
+
+/// The shortest time between two polls. Resting for as long as the call took keeps a large model
+/// from being read non-stop.
+fn rest_after(call: Duration, readers: usize) -> Duration {
+    let readers = u32::try_from(readers).unwrap_or(u32::MAX);
+    let for_crowd = REST_PER_READER.saturating_mul(readers).min(LONGEST_REST_FOR_CROWD);
+    call.max(for_crowd).clamp(QUICKEST_POLL, SLOWEST_POLL)
 }
 
 impl Snapshots {

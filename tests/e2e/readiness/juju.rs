@@ -1,6 +1,8 @@
 //! Waiting for Juju applications, alone and with Kubernetes objects.
 
+use futures::future::join_all;
 use serde_json::{Value, json};
+use tokio::time::Instant;
 use tonic::Code;
 
 use super::site::Site;
@@ -96,4 +98,23 @@ async fn a_step_mixes_both_sorts_and_a_controllers_outage_touches_only_its_own()
     mixed.heartbeats(3).await;
     sandbox.control(json!({"command": "start"})).await;
     mixed.end().await.success();
+}
+
+#[tokio::test]
+async fn a_hundred_waits_on_a_busy_model_share_one_reading_a_second() {
+    let rig = Rig::with_shop("3.6").await;
+    let churn = "n=0; while status-set maintenance \"step $n\"; do n=$((n + 1)); sleep 0.05; done";
+    let action = rig.script(churn, json!({})).await;
+    let request = json!({"targets": [target(json!({"name": "db"}))]});
+    let mut waits = join_all((0..100).map(|_| rig.start("Wait", request.clone()))).await;
+    join_all(waits.iter_mut().map(|wait| wait.until("(step "))).await;
+
+    let readings = || rig.sent("Client.FullStatus").len() as u64;
+    let (began, before) = (Instant::now(), readings());
+    for _ in 0..12 {
+        waits[0].until("(step ").await;
+    }
+    // A slow machine makes fewer. The margin is for the survey of instances.
+    assert!(readings() - before <= began.elapsed().as_secs() + 3);
+    rig.call("CancelOperation", json!({"id": action.id})).await;
 }

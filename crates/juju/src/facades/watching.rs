@@ -53,9 +53,9 @@ impl Model {
         Ok(self.link.read::<Clock>(FULL_STATUS, &json!({"patterns": []})).await?.now)
     }
 
-    /// Calls `changed` whenever the status may have changed, until the watcher or its session
+    /// Awaits `changed` whenever the status may have changed, until the watcher or its session
     /// ends. Where the controller has no all-watcher it returns at once.
-    pub(crate) async fn watch_all(&self, changed: impl Fn()) {
+    pub(crate) async fn watch_all<F: Future>(&self, changed: impl Fn() -> F) {
         let watch = async {
             let session = self.link.session().await?;
             session.version(ALL_WATCHER)?;
@@ -65,7 +65,7 @@ impl Model {
                 let batch: Batch =
                     watcher.session.call_watcher(NEXT, &watcher.id, NEXT_LIMIT).await?;
                 if batch.affects_status() {
-                    changed();
+                    changed().await;
                 }
             }
         };
