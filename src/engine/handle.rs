@@ -50,10 +50,10 @@ impl Operation {
     pub(super) async fn load(
         engine: &Arc<Engine>,
         signals: &Arc<Signals>,
+        row: OperationRow,
         journal: HashMap<String, Vec<u8>>,
     ) -> Result<Self, store::Error> {
         let (store, id) = (&engine.store, &signals.lease.operation_id);
-        let row = store.operation(id).await?.ok_or(store::Error::Fenced)?;
         let mut progress_table = ProgressTable::default();
         let mut cursor = 1;
         while cursor < row.last_sequence {
@@ -333,7 +333,8 @@ impl Operation {
         let stored = retry_store(|| {
             self.engine.store.commit(&self.signals.lease, &write_id, commit.clone())
         });
-        let Ok(last_sequence) = stored.await else {
+        // Boxed, or every operation that is only waiting would hold room for a write.
+        let Ok(last_sequence) = Box::pin(stored).await else {
             self.signals.fenced.cancel();
             return std::future::pending().await;
         };

@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use formats::shorten;
+use prost::Message;
 use store::{OperationRow, StopRequest};
 
 use super::diagnosis::withhold_logs;
@@ -14,7 +15,7 @@ use super::{Engine, Filter};
 use crate::caller::{Caller, Role, Scope};
 use crate::failure::{Failure, Reason};
 use crate::proto::operation_event::Body;
-use crate::proto::{OperationError, Outcome};
+use crate::proto::{OperationError, OperationEvent, Outcome};
 use crate::{caller, proto};
 
 const LISTED_TEXT_BYTES: usize = 4000;
@@ -132,8 +133,12 @@ impl Engine {
         if row.ended_at.is_none() {
             return Ok(None);
         }
-        let last =
-            self.events_after(&row.id, row.last_sequence.saturating_sub(1)).await?.pop_back();
+        let last = match &row.final_event {
+            Some(event) => OperationEvent::decode(&**event).ok(),
+            None => {
+                self.events_after(&row.id, row.last_sequence.saturating_sub(1)).await?.pop_back()
+            }
+        };
         if let Some(Body::Outcome(outcome)) = last.and_then(|event| event.body) {
             return Ok(Some(outcome));
         }

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use parking_lot::Mutex;
-use store::{Lease, NewOperation, StopRequest};
+use store::{Lease, NewOperation, OperationRow, StopRequest};
 use telemetry::OperationKind;
 use tokio::sync::{SetOnce, watch};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
@@ -129,6 +129,7 @@ impl Engine {
         self.tasks.spawn(telemetry::operation(kind, &id, task).instrument(span));
     }
 
+    /// The brief steps are boxed, so that an operation that is only waiting holds no room for them.
     async fn run(
         self: &Arc<Self>,
         lease: &Lease,
@@ -136,23 +137,16 @@ impl Engine {
         kind: &str,
         admitted: Option<Admitted>,
     ) {
-        let (store, id) = (&self.store, &lease.operation_id);
-        let load = || async {
-            let (plan, journal) = match &admitted {
-                Some(admitted) => (Some(admitted.new.plan.clone()), HashMap::new()),
-                None => tokio::try_join!(store.plan(id), store.steps(id))?,
-            };
-            Ok((Operation::load(self, signals, journal).await?, plan))
-        };
-        let (operation, plan) = match retry_store(load).await {
+        let load = || self.load(signals, admitted.as_ref());
+        let (operation, plan) = match Box::pin(retry_store(load)).await {
             Ok((operation, Some(plan))) => (operation, plan),
             Ok((_, None)) => return tracing::warn!("another owner has ended the operation"),
-            Err(error) => return self.decline(lease, error).await,
+            Err(error) => return Box::pin(self.decline(lease, error)).await,
         };
         drop(admitted);
         let job = match self.workflows.load(kind, &plan) {
             Ok(job) => job,
-            Err(failure) => return self.decline(lease, failure).await,
+            Err(failure) => return Box::pin(self.decline(lease, failure)).await,
         };
         drop(plan);
         tracing::info!("running");
@@ -162,7 +156,7 @@ impl Engine {
             let outcome = conducted.unwrap_or_else(|_| {
                 Reason::Internal.because("the workflow crashed; see the server's log").into()
             });
-            operation.finish(outcome).await;
+            Box::pin(operation.finish(outcome)).await;
         };
         let released = async {
             operation.shutdown().await;
@@ -173,6 +167,25 @@ impl Engine {
             () = released => tracing::info!("left for another replica, or the next start"),
             () = work => {}
         }
+    }
+
+    /// The operation, and its plan unless it has ended.
+    async fn load(
+        self: &Arc<Self>,
+        signals: &Arc<Signals>,
+        admitted: Option<&Admitted>,
+    ) -> Result<(Operation, Option<Vec<u8>>), store::Error> {
+        let (store, id) = (&self.store, &signals.lease.operation_id);
+        let (row, plan, journal) = match admitted {
+            Some(Admitted { new, .. }) => {
+                // A request to stop may have come before there was a task to signal.
+                let row = OperationRow { stop_request: store.stop_request(id).await?, ..new.row() };
+                (Some(row), Some(new.plan.clone()), HashMap::new())
+            }
+            None => tokio::try_join!(store.operation(id), store.plan(id), store.steps(id))?,
+        };
+        let row = row.ok_or(store::Error::Fenced)?;
+        Ok((Operation::load(self, signals, row, journal).await?, plan))
     }
 }
 

@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use super::cipher::{Cipher, place};
 use super::group::{Write, Written};
 use super::operations::RUNNING;
-use super::sql::{Parameter, Sql, first_integer, parameters};
+use super::sql::{Parameter, Sql, first, parameters};
 use super::{Error, Holder, Lease, Notice, OperationRow, Record, RecordKey, Store, locks};
 
 /// Events are inserted in batches to save round trips. Batches are small because each batch size is
@@ -56,6 +56,7 @@ impl NewOperation {
             request_digest: self.request_digest.clone(),
             state: RUNNING.to_owned(),
             first_event: self.first_event.clone(),
+            final_event: None,
             last_sequence: 1,
             outstanding: String::new(),
             stop_request: None,
@@ -239,10 +240,10 @@ impl Write for Advance {
              RETURNING last_sequence";
         let (outstanding, state) = (outstanding.as_deref(), commit.final_state.as_deref());
         let changes = parameters![added, outstanding, id, lease.epoch, write_id, state, ended_at];
-        let Some(last) = first_integer(&database.run(update, changes).await?) else {
+        let Some(last) = first(database.run(update, changes).await?).integer else {
             let find = "SELECT last_sequence FROM operations WHERE id = $1 AND epoch = $2 AND last_write = $3";
             let stored = database.run(find, parameters![id, lease.epoch, write_id]).await?;
-            return first_integer(&stored).map(i64::unsigned_abs).ok_or(Error::Fenced);
+            return first(stored).integer.map(i64::unsigned_abs).ok_or(Error::Fenced);
         };
 
         insert_events(database, cipher, id, last - added + 1, &commit.events).await?;

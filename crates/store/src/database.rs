@@ -4,17 +4,22 @@ use std::path::Path;
 use std::time::Duration;
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
+use rusqlite::Connection;
 use sqlx::any::AnyPoolOptions;
 use sqlx::{AnyConnection, AnyPool};
+use tokio::task::spawn_blocking;
 
 use super::{Error, OpenError, postgres_url};
 
 pub const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 const SQLITE_READERS: u32 = 4;
 /// An intent must survive a power cut, or an action could run twice. The log shrinks again after a
-/// large write.
-pub const SQLITE_SETUP: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; \
-    PRAGMA journal_size_limit = 4194304; PRAGMA temp_store = MEMORY";
+/// large write, but not after a usual one, since a file that grows is slower to sync.
+const SQLITE_SETUP: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; \
+    PRAGMA journal_size_limit = 16777216; PRAGMA temp_store = MEMORY";
+const STATEMENTS_CACHED: usize = 64;
+/// Only another process, such as a backup's, can keep the database busy.
+const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 const POSTGRES_CONNECTIONS: u32 = 10;
 const POSTGRES_ACQUIRE_TIMEOUT: Duration = Duration::from_secs(5);
 /// A replica that freezes inside a transaction must not keep its row locks from the others.
@@ -58,6 +63,19 @@ impl Pools {
         let shared = pool(POSTGRES_CONNECTIONS)?;
         Ok(Self { writer: shared.clone(), readers: shared, lease_pool: pool(1)? })
     }
+}
+
+/// A connection to SQLite that bypasses sqlx. Its calls block.
+pub async fn open_directly(file: &Path) -> Result<Connection, Error> {
+    let file = file.to_owned();
+    let open = move || {
+        let connection = Connection::open(file)?;
+        connection.busy_timeout(BUSY_TIMEOUT)?;
+        connection.execute_batch(&format!("{SQLITE_SETUP}; PRAGMA foreign_keys = ON"))?;
+        connection.set_prepared_statement_cache_capacity(STATEMENTS_CACHED);
+        Ok(connection)
+    };
+    spawn_blocking(open).await?
 }
 
 pub fn sqlite_url(file: &Path) -> String {

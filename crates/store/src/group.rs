@@ -5,7 +5,6 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures::executor::block_on;
 use rusqlite::Connection;
@@ -14,14 +13,11 @@ use tokio::sync::{Mutex, mpsc, oneshot};
 use tokio::task::spawn_blocking;
 
 use super::cipher::Cipher;
-use super::database::{CALL_TIMEOUT, SQLITE_SETUP};
+use super::database::{CALL_TIMEOUT, open_directly};
 use super::sql::Sql;
 use super::{Error, Store, Timed};
 
 const LARGEST_GROUP: usize = 256;
-const STATEMENTS_CACHED: usize = 64;
-/// Only another process, such as a backup's, can keep the database busy.
-const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Statements that take effect together or not at all.
 pub trait Write: Send + 'static {
@@ -90,15 +86,7 @@ impl Store {
 impl GroupWriter {
     /// Each group holds the one connection of `turns`, so it queues fairly with the other writes.
     pub async fn open(file: &Path, turns: AnyPool) -> Result<Self, Error> {
-        let file = file.to_owned();
-        let open = move || {
-            let connection = Connection::open(file)?;
-            connection.busy_timeout(BUSY_TIMEOUT)?;
-            connection.execute_batch(&format!("{SQLITE_SETUP}; PRAGMA foreign_keys = ON"))?;
-            connection.set_prepared_statement_cache_capacity(STATEMENTS_CACHED);
-            Ok::<_, rusqlite::Error>(connection)
-        };
-        let connection = Arc::new(Mutex::new(Some(spawn_blocking(open).await??)));
+        let connection = Arc::new(Mutex::new(Some(open_directly(file).await?)));
         let (queue, jobs) = mpsc::channel(LARGEST_GROUP);
         tokio::spawn(write_groups(jobs, connection.clone(), turns));
         Ok(Self { queue, connection })

@@ -15,6 +15,7 @@ mod group;
 mod keys;
 mod leases;
 mod locks;
+mod lookups;
 mod migrations;
 mod operations;
 mod postgres_url;
@@ -40,6 +41,7 @@ use self::folder::StateFolder;
 use self::group::GroupWriter;
 pub use self::leases::Lease;
 pub use self::locks::{Holder, PART_SEPARATOR};
+use self::lookups::Lookups;
 pub use self::operations::{OperationFilter, OperationRow, StopRequest};
 pub use self::records::{Record, RecordKey};
 use self::room::Disk;
@@ -124,9 +126,10 @@ pub struct Store {
     /// The id of this process, as the owner of operations.
     replica: Arc<str>,
     cipher: Arc<Cipher>,
-    /// Only SQLite has this and the next.
+    /// Only SQLite has this and the next two.
     disk: Option<Arc<Disk>>,
     groups: Option<GroupWriter>,
+    lookups: Option<Lookups>,
     _folder: Arc<StateFolder>,
 }
 
@@ -162,6 +165,7 @@ impl Store {
             cipher: cipher.into(),
             disk,
             groups: None,
+            lookups: None,
             _folder: folder.into(),
         };
 
@@ -172,6 +176,7 @@ impl Store {
         }
         if !is_shared {
             store.groups = Some(GroupWriter::open(&database, store.writer.clone()).await?);
+            store.lookups = Some(Lookups::open(&database).await?);
         }
         Ok(store)
     }
@@ -190,6 +195,9 @@ impl Store {
     }
 
     pub async fn close(&self) {
+        if let Some(lookups) = &self.lookups {
+            lookups.close().await;
+        }
         if let Some(groups) = &self.groups {
             groups.close().await;
         }

@@ -9,6 +9,12 @@ use super::{Error, StopRequest, Store, Timed};
 
 /// Stands between a resource's name and that of a part of it.
 pub const PART_SEPARATOR: &str = ", ";
+/// The cross join makes SQLite begin with the few locks, and not with every operation in order.
+const FIND_HOLDERS: &str = "SELECT id, kind, stop_request FROM locks CROSS JOIN operations
+    WHERE id = operation_id
+      AND (substr($1 || $2, 1, length(resource || $2)) = resource || $2
+       OR substr(resource, 1, length($1 || $2)) = $1 || $2)
+    ORDER BY id";
 
 #[derive(Debug)]
 pub struct Holder {
@@ -23,7 +29,11 @@ pub struct Holder {
 
 impl Store {
     pub async fn lock_holder(&self, resource: &str) -> Result<Option<Holder>, Error> {
-        Ok(holders(&mut *self.readers.acquire().timed().await?, resource).await?.pop())
+        Ok(self.holders(resource).await?.pop())
+    }
+
+    async fn holders(&self, resource: &str) -> Result<Vec<Holder>, Error> {
+        as_holders(resource, self.look_up(FIND_HOLDERS, &[resource, PART_SEPARATOR]).await?)
     }
 
     /// Whether an operation that this one took over from has yet to end.
@@ -32,7 +42,8 @@ impl Store {
             sqlx::query_scalar("SELECT resource FROM locks WHERE operation_id = $1").bind(id);
         let held: Vec<String> = held.fetch_all(&self.readers).timed().await?;
         for resource in held {
-            if holders(&mut *self.readers.acquire().timed().await?, &resource)
+            if self
+                .holders(&resource)
                 .await?
                 .iter()
                 .any(|other| other.operation_id != id && other.stopping)
@@ -63,18 +74,15 @@ pub(super) async fn take(
 }
 
 pub(super) async fn holders(database: &mut impl Sql, resource: &str) -> Result<Vec<Holder>, Error> {
-    // The cross join makes SQLite begin with the few locks, and not with every operation in order.
-    let find = "SELECT id, kind, stop_request FROM locks CROSS JOIN operations
-         WHERE id = operation_id
-           AND (substr($1 || $2, 1, length(resource || $2)) = resource || $2
-            OR substr(resource, 1, length($1 || $2)) = $1 || $2)
-         ORDER BY id";
+    as_holders(resource, database.run(FIND_HOLDERS, parameters![resource, PART_SEPARATOR]).await?)
+}
+
+fn as_holders(resource: &str, rows: Vec<Vec<Cell>>) -> Result<Vec<Holder>, Error> {
     let holder = |row: Vec<Cell>| {
         let [operation_id, kind, stop_request] =
             <[Cell; 3]>::try_from(row).ok()?.map(|cell| cell.text);
         let (resource, stopping) = (resource.to_owned(), stop_request.is_some());
         Some(Holder { operation_id: operation_id?, kind: kind?, resource, stopping })
     };
-    let rows = database.run(find, parameters![resource, PART_SEPARATOR]).await?;
     rows.into_iter().map(holder).collect::<Option<_>>().ok_or(Error::Unreadable("lock"))
 }

@@ -9,7 +9,7 @@ use sqlx::any::AnyRow;
 use sqlx::{AssertSqlSafe, Row};
 
 use super::cipher::place;
-use super::sql::{Sql, parameters};
+use super::sql::{Sql, first, parameters};
 use super::{Error, Store, Timed};
 
 pub(super) const RUNNING: &str = "running";
@@ -19,12 +19,15 @@ const EVENTS_PER_PAGE: i64 = 256;
 const BYTES_PER_PAGE: usize = 1 << 20;
 const IDS_PER_STATEMENT: usize = 500;
 
-/// A query for the rows that [`Store::operation_from`] reads.
+/// A query for the rows that [`Store::operation_from`] reads. It leaves out a large final event,
+/// so that a page of rows stays small.
 macro_rules! rows_where {
     ($condition:literal) => {
         concat!(
             "SELECT *, (SELECT payload FROM events WHERE operation_id = id AND sequence = 1)
-             AS first_event FROM operations WHERE ",
+             AS first_event, (SELECT payload FROM events WHERE operation_id = id
+               AND sequence = last_sequence AND ended_at IS NOT NULL AND length(payload) <= 4096)
+             AS final_event FROM operations WHERE ",
             $condition
         )
     };
@@ -41,6 +44,8 @@ pub struct OperationRow {
     pub request_digest: Vec<u8>,
     pub state: String,
     pub first_event: Vec<u8>,
+    /// The event that ended the operation, if it is small. A larger one takes a read of its own.
+    pub final_event: Option<Vec<u8>>,
     pub last_sequence: u64,
     pub outstanding: String,
     pub stop_request: Option<StopRequest>,
@@ -207,6 +212,12 @@ impl Store {
             .collect()
     }
 
+    pub async fn stop_request(&self, id: &str) -> Result<Option<StopRequest>, Error> {
+        let found =
+            self.look_up("SELECT stop_request FROM operations WHERE id = $1", &[id]).await?;
+        Ok(first(found).text.as_deref().map(StopRequest::parse))
+    }
+
     pub async fn request_cancel(&self, id: &str) -> Result<(), Error> {
         request_stop(&mut *self.writer.acquire().timed().await?, id, StopRequest::Caller).await
     }
@@ -219,6 +230,9 @@ impl Store {
             None => Vec::new(),
         };
         let progress_timeout: Option<i64> = row.try_get("progress_timeout")?;
+        let last_sequence: i64 = row.try_get("last_sequence")?;
+        let final_event = (row.try_get::<Option<Vec<u8>>, _>("final_event")?)
+            .map(|sealed| self.cipher.open(&place::event(&id, last_sequence), &sealed));
         Ok(OperationRow {
             kind: row.try_get("kind")?,
             target: row.try_get("target")?,
@@ -232,7 +246,8 @@ impl Store {
             first_event: self
                 .cipher
                 .open(&place::event(&id, 1), &row.try_get::<Vec<u8>, _>("first_event")?)?,
-            last_sequence: row.try_get::<i64, _>("last_sequence")?.unsigned_abs(),
+            final_event: final_event.transpose()?,
+            last_sequence: last_sequence.unsigned_abs(),
             outstanding: String::from_utf8_lossy(&outstanding).into_owned(),
             stop_request: row
                 .try_get::<Option<String>, _>("stop_request")?

@@ -2,11 +2,12 @@
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use sqlx::AnyExecutor;
 
 use super::cipher::{Cipher, place};
-use super::sql::{Sql, parameters};
+use super::sql::{Cell, Sql, first, parameters};
 use super::{Error, Store, Timed};
+
+const FIND: &str = "SELECT payload FROM records WHERE collection = $1 AND name = $2";
 
 #[derive(Clone, Debug)]
 pub struct RecordKey {
@@ -67,20 +68,20 @@ impl Record {
 
 impl Store {
     pub async fn record(&self, key: &RecordKey) -> Result<Option<Vec<u8>>, Error> {
-        self.record_in(&self.readers, key).await
+        self.opened(key, self.look_up(FIND, &[&key.collection, &key.name]).await?)
     }
 
     pub(super) async fn record_in(
         &self,
-        database: impl AnyExecutor<'_>,
+        database: &mut impl Sql,
         key: &RecordKey,
     ) -> Result<Option<Vec<u8>>, Error> {
-        let query =
-            sqlx::query_scalar("SELECT payload FROM records WHERE collection = $1 AND name = $2");
-        let query = query.bind(&key.collection).bind(&key.name);
-        let sealed: Option<Vec<u8>> = query.fetch_optional(database).timed().await?;
+        self.opened(key, database.run(FIND, parameters![&*key.collection, &*key.name]).await?)
+    }
+
+    fn opened(&self, key: &RecordKey, found: Vec<Vec<Cell>>) -> Result<Option<Vec<u8>>, Error> {
         let place = place::record(&key.collection, &key.name);
-        sealed.map(|sealed| self.cipher.open(&place, &sealed)).transpose()
+        first(found).bytes.map(|sealed| self.cipher.open(&place, &sealed)).transpose()
     }
 
     /// Lists the payloads of a collection's records whose names come after `after`.

@@ -1,7 +1,7 @@
 //! The statements that both of the store's drivers can run.
 //!
 //! sqlx takes each statement to a thread and back, which costs more than SQLite's own work. So the
-//! frequent writes are written against this trait, and run directly on the group writer's thread.
+//! frequent statements are written against this trait, and run directly on SQLite's connection.
 
 use rusqlite::ToSql;
 use rusqlite::types::{ToSqlOutput, ValueRef};
@@ -18,11 +18,12 @@ pub enum Parameter<'a> {
     Bytes(Option<&'a [u8]>),
 }
 
-/// One column of one row. No statement here reads bytes.
+/// One column of one row.
 #[derive(Default)]
 pub struct Cell {
     pub integer: Option<i64>,
     pub text: Option<String>,
+    pub bytes: Option<Vec<u8>>,
 }
 
 pub trait Sql: Send {
@@ -72,6 +73,7 @@ impl Sql for AnyConnection {
             let cell = |index| Cell {
                 integer: row.try_get(index).ok().flatten(),
                 text: row.try_get(index).ok().flatten(),
+                bytes: row.try_get(index).ok().flatten(),
             };
             (0..row.len()).map(cell).collect()
         };
@@ -96,7 +98,11 @@ impl Sql for rusqlite::Connection {
         }
         let count = statement.column_count();
         let rows = statement.raw_query().mapped(|row| {
-            let cell = |index| Cell { integer: row.get(index).ok(), text: row.get(index).ok() };
+            let cell = |index| Cell {
+                integer: row.get(index).ok(),
+                text: row.get(index).ok(),
+                bytes: row.get(index).ok(),
+            };
             Ok((0..count).map(cell).collect())
         });
         Ok(rows.collect::<Result<_, _>>()?)
@@ -114,7 +120,7 @@ impl ToSql for Parameter<'_> {
     }
 }
 
-/// The first column of the first row, as a number.
-pub fn first_integer(rows: &[Vec<Cell>]) -> Option<i64> {
-    rows.first()?.first()?.integer
+/// The first column of the first row.
+pub fn first(rows: Vec<Vec<Cell>>) -> Cell {
+    rows.into_iter().flatten().next().unwrap_or_default()
 }
