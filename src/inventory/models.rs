@@ -1,15 +1,18 @@
 //! Finding a model, and the things in it, by name.
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use formats::listing;
 use formats::names::{self, ModelName};
+use futures::future::{Either, select};
 use juju::Model;
 use juju::status::{Status, Unit};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::controllers::Controllers;
+use crate::caller::{self, Scope};
 use crate::engine::{Claim, part_of};
 use crate::failure::{Failure, Reason};
 
@@ -40,6 +43,36 @@ impl NamedModel {
         let found = controllers.find_model(&controller, &self.name).await?;
         let controller = controller.name().to_owned();
         Ok(FoundModel { controller, name: found.full_name(), uuid: found.uuid })
+    }
+
+    /// Finds the model, and reads from it. To save a round trip, the read begins at once on the
+    /// model that last had this name, and begins again if the name turns out to mean another.
+    pub async fn find_and_read<T, F: Future<Output = Result<T, Failure>>>(
+        &self,
+        controllers: &Controllers,
+        read: impl Fn(Arc<Model>) -> F,
+    ) -> Result<(FoundModel, T), Failure> {
+        let controller = controllers.get(&self.controller)?;
+        let ModelName { owner, name } = &self.name;
+        let guess = controller
+            .last_uuid_of(owner.as_deref().unwrap_or(controller.user()), name)
+            .filter(|_| caller::may_use(&Scope::Model(name.clone())));
+        let finding = pin!(self.find(controllers));
+        let found = match guess {
+            None => finding.await?,
+            Some(uuid) => match select(finding, pin!(read(controller.model(&uuid)))).await {
+                Either::Left((Ok(found), reading)) if found.uuid == uuid => {
+                    return Ok((found, reading.await?));
+                }
+                Either::Left((found, _)) => found?,
+                Either::Right((answer, finding)) => match finding.await? {
+                    found if found.uuid == uuid => return Ok((found, answer?)),
+                    found => found,
+                },
+            },
+        };
+        let answer = read(controller.model(&found.uuid)).await?;
+        Ok((found, answer))
     }
 
     pub async fn open(&self, controllers: &Controllers) -> Result<Arc<Model>, Failure> {

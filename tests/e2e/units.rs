@@ -4,8 +4,29 @@ use std::fs::{self, File};
 
 use serde_json::json;
 use tempfile::TempDir;
+use tonic::Code;
 
-use crate::support::{Rig, Server};
+use crate::support::{Rig, Server, merged};
+
+on_each_series!(a_task_goes_to_the_model_that_has_the_name_now);
+
+async fn a_task_goes_to_the_model_that_has_the_name_now(series: &str) {
+    let rig = Rig::new(series).await;
+    // This server hears nothing of the changes, and so begins each time on the model that has gone.
+    let other = Server::start(&["--juju-data", rig.sandbox.juju_data().to_str().unwrap()]).await;
+    for (rpc, units) in [("Exec", 1), ("Exec", 2), ("RunAction", 3), ("Exec", 1)] {
+        let bundle = format!("applications: {{db: {{charm: ./probe, num_units: {units}}}}}");
+        rig.install("shop", &bundle, json!({})).await.end().await.success();
+        let (last, absent) = (format!("db/{}", units - 1), format!("db/{units}"));
+        let on = |unit: &str| match rpc {
+            "Exec" => json!({"model": "shop", "targets": [unit], "script": "true"}),
+            _ => merged(Rig::script_request("true"), json!({"units": [unit]})),
+        };
+        other.succeed(rpc, on(&last)).await;
+        other.refusal(rpc, on(&absent)).await.is(Code::NotFound, "UNIT_NOT_FOUND");
+        rig.succeed("Uninstall", json!({"name": "shop"})).await;
+    }
+}
 
 #[tokio::test]
 async fn a_command_runs_once_through_a_crash_and_through_a_lost_answer() {

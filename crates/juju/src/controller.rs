@@ -79,6 +79,7 @@ pub struct Controller {
     pub(super) link: SharedSession,
     pub(super) listing_for_waiters: SharedCall<Result<Arc<[ModelSummary]>, Error>>,
     pub(super) listing_for_readers: SharedCall<Result<Arc<[ModelSummary]>, Error>>,
+    pub(super) last_listing: Mutex<Vec<ModelSummary>>,
     models: Mutex<HashMap<String, Weak<Model>>>,
 }
 
@@ -106,6 +107,7 @@ impl Controller {
             access,
             listing_for_waiters: SharedCall::gathering(),
             listing_for_readers: SharedCall::prompt(),
+            last_listing: Mutex::default(),
             models: Mutex::default(),
         })
     }

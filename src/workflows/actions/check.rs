@@ -4,20 +4,22 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use formats::{listing, values};
-use juju::{ActionSpec, Model, Refusal};
+use juju::{ActionSpec, Entity, Model, Refusal};
 
 use super::{Plan, RunActionRequest};
 use crate::failure::{Failure, Reason};
 use crate::inventory::controllers::Controllers;
-use crate::inventory::models::require_application;
+use crate::inventory::models::{NamedModel, require_application};
 
 pub async fn plan(controllers: &Controllers, request: RunActionRequest) -> Result<Plan, Failure> {
-    let controller = &controllers.get(&request.controller)?;
-    let RunActionRequest { application, action, parameters, units, .. } = request;
-    let model_uuid = controllers.find_model(controller, &request.model).await?.uuid;
-    let model = controller.model(&model_uuid);
-
-    let mut specs = specs_of(&model, &application).await?;
+    let RunActionRequest { controller, model, application, action, parameters, units } = request;
+    let read = |model| {
+        let application = &application;
+        async move { specs_of(&model, application).await }
+    };
+    let named = NamedModel { controller, name: model };
+    let (place, mut specs) = named.find_and_read(controllers, read).await?;
+    let model = place.open(controllers)?;
     let Some(spec) = specs.remove(&action) else {
         let message =
             format!("{application} has no action {action:?} (it has: {})", listing(specs.keys()));
@@ -31,7 +33,8 @@ pub async fn plan(controllers: &Controllers, request: RunActionRequest) -> Resul
             .in_field("parameters")
     })?;
 
-    if !units.is_empty() {
+    let named_units = Vec::from_iter(units.iter().map(|unit| Entity::Unit(unit)));
+    if !units.is_empty() && !model.has_all(&named_units).await? {
         let status = model.status().await?;
         let known: Vec<&str> =
             status.units_of(&application).into_iter().map(|(name, _)| name).collect();
@@ -41,8 +44,8 @@ pub async fn plan(controllers: &Controllers, request: RunActionRequest) -> Resul
         }
     }
     Ok(Plan {
-        controller: controller.name().to_owned(),
-        model_uuid,
+        controller: place.controller,
+        model_uuid: place.uuid,
         application,
         action,
         parameters,

@@ -1,6 +1,9 @@
 //! Exec: a command is queued and followed like an action, so only its planning is here.
 
+use std::sync::Arc;
+
 use formats::{listing, names};
+use juju::{Entity, Model};
 use serde_json::Map;
 use tools::ssh::quote;
 
@@ -44,29 +47,8 @@ impl Workflow<Context> for Exec {
         request: ExecRequest,
     ) -> Result<Planned<Plan>, Failure> {
         let script = script(&request, id)?;
-        let place = request.model.find(&context.controllers).await?;
-        let model = place.open(&context.controllers)?;
-        let (status, mut units) = (model.status().await?, Vec::new());
-        for target in &request.targets {
-            let application = names::unit_order(target).0;
-            let found = if names::is_machine(target) {
-                require_machine(&status, target).map(|()| vec![target.as_str()])
-            } else if names::led_by(target).is_some() {
-                require_application(&status, application).map(|()| vec![target.as_str()])
-            } else if target != application {
-                find_unit(&status, target).map(|(name, _)| vec![name])
-            } else {
-                let all = Vec::from_iter(status.units_of(target).into_iter().map(|(name, _)| name));
-                let none = || Reason::UnitNotFound.because(format!("{target} has no units"));
-                require_application(&status, target)
-                    .and(Some(all).filter(|it| !it.is_empty()).ok_or_else(none))
-            };
-            units
-                .extend(found.map_err(|it| it.in_field("targets"))?.into_iter().map(str::to_owned));
-            if let Some(container) = &request.container {
-                require_container(&model, &status, application, container).await?;
-            }
-        }
+        let read = |model| receivers(model, &request);
+        let (place, units) = request.model.find_and_read(&context.controllers, read).await?;
         Ok(Planned::from(Plan {
             controller: place.controller,
             model_uuid: place.uuid,
@@ -94,6 +76,47 @@ impl Workflow<Context> for Exec {
         failure: Failure,
     ) -> Outcome {
         RunAction::interrupted(context, operation, plan, why, failure).await
+    }
+}
+
+/// The targets, with each application's units in its place. It refuses one that does not exist.
+async fn receivers(model: Arc<Model>, request: &ExecRequest) -> Result<Vec<String>, Failure> {
+    // The status is slow to read, and needed only to list units or to say what is missing.
+    let singles = Option::<Vec<_>>::from_iter(request.targets.iter().map(|it| single(it)));
+    if let Some(singles) = singles.filter(|_| request.container.is_none())
+        && model.has_all(&singles).await?
+    {
+        return Ok(request.targets.clone());
+    }
+    let (status, mut units) = (model.status().await?, Vec::new());
+    for target in &request.targets {
+        let application = names::unit_order(target).0;
+        let found = if names::is_machine(target) {
+            require_machine(&status, target).map(|()| vec![target.as_str()])
+        } else if names::led_by(target).is_some() {
+            require_application(&status, application).map(|()| vec![target.as_str()])
+        } else if target != application {
+            find_unit(&status, target).map(|(name, _)| vec![name])
+        } else {
+            let all = Vec::from_iter(status.units_of(target).into_iter().map(|(name, _)| name));
+            let none = || Reason::UnitNotFound.because(format!("{target} has no units"));
+            require_application(&status, target)
+                .and(Some(all).filter(|it| !it.is_empty()).ok_or_else(none))
+        };
+        units.extend(found.map_err(|it| it.in_field("targets"))?.into_iter().map(str::to_owned));
+        if let Some(container) = &request.container {
+            require_container(&model, &status, application, container).await?;
+        }
+    }
+    Ok(units)
+}
+
+/// What must exist for a target that means one receiver.
+fn single(target: &str) -> Option<Entity<'_>> {
+    match names::led_by(target) {
+        _ if names::is_machine(target) => Some(Entity::Machine(target)),
+        Some(application) => Some(Entity::Application(application)),
+        None => target.contains('/').then_some(Entity::Unit(target)),
     }
 }
 

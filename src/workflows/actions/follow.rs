@@ -16,7 +16,8 @@ use crate::proto::{LogLine, Progress, TaskState, Word, progress};
 
 /// The step that counts each task's stored log lines. It is committed with those lines.
 const LINES_SENT: &str = "lines sent";
-const QUICKEST_POLL: Duration = Duration::from_millis(1);
+/// A poll costs a controller about 4 ms, which it would otherwise spend on starting the task.
+const QUICKEST_POLL: Duration = Duration::from_millis(8);
 const SLOWEST_POLL: Duration = Duration::from_millis(512);
 /// If a task ends within this time, its progress is stored with the outcome, in one write.
 const BRIEF: Duration = Duration::from_millis(50);
@@ -141,7 +142,7 @@ impl<'a> Follower<'a> {
 /// on one clock, so that all who follow tasks wake together and share their calls.
 fn until_next_poll(running_for: Duration) -> Duration {
     static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
-    let interval = (running_for / 16).clamp(QUICKEST_POLL, SLOWEST_POLL).as_millis();
+    let interval = (running_for / 32).clamp(QUICKEST_POLL, SLOWEST_POLL).as_millis();
     let interval = 1 << interval.ilog2();
     Duration::from_millis((interval - EPOCH.elapsed().as_millis() % interval) as u64)
 }

@@ -19,6 +19,7 @@ pub type Annotations = BTreeMap<String, String>;
 pub enum Entity<'a> {
     Application(&'a str),
     Machine(&'a str),
+    Unit(&'a str),
 }
 
 impl Entity<'_> {
@@ -26,6 +27,7 @@ impl Entity<'_> {
         match self {
             Self::Application(name) => format!("application-{name}"),
             Self::Machine(id) => format!("machine-{}", id.replace('/', "-")),
+            Self::Unit(name) => super::units::tag_of(name),
         }
     }
 }
@@ -63,6 +65,14 @@ impl Model {
             };
         }
         Ok(of.iter().map(|entity| by_tag.get(&entity.tag()).cloned().unwrap_or_default()).collect())
+    }
+
+    /// Whether all these exist. Juju has no call for that, and this one costs far less than a status.
+    pub async fn has_all(&self, wanted: &[Entity<'_>]) -> Result<bool, Error> {
+        let reply: AnnotationsReply =
+            self.link.read(GET, &entities(wanted.iter().map(|entity| entity.tag()))).await?;
+        let found = reply.results.iter().filter(|it| it.error["error"].is_null());
+        Ok(found.count() == wanted.len())
     }
 
     /// Sets annotations. An empty value removes its key. The call is idempotent.

@@ -174,7 +174,15 @@ impl Controller {
 
     async fn listing(&self) -> Result<Vec<ModelSummary>, Error> {
         let reply: Listing = self.link.read(LIST, &json!({"tag": self.access.user_tag()})).await?;
-        Ok(reply.models.into_iter().map(|listed| listed.model).collect())
+        let models = Vec::from_iter(reply.models.into_iter().map(|listed| listed.model));
+        self.last_listing.lock().clone_from(&models);
+        Ok(models)
+    }
+
+    /// The UUID that a model had when it was last listed. It is a guess, which makes no call.
+    pub fn last_uuid_of(&self, owner: &str, name: &str) -> Option<String> {
+        let models = self.last_listing.lock();
+        models.iter().find(|it| it.owner() == owner && it.name == name).map(|it| it.uuid.clone())
     }
 
     /// Like [`Self::models`], but concurrent callers share one call, which may be delayed by up to
