@@ -23,7 +23,7 @@ pub use self::applier::{Applier, ApplyOptions};
 pub use self::deployer::Deployer;
 pub use self::live::Live;
 pub use self::new_machines::NewMachines;
-pub use self::observe::{observe, observe_now, pin_to_model, resolve_channels};
+pub use self::observe::{HeadStart, observe, observe_now, pin_to_model, resolve_channels};
 pub use self::planner::{Count, Plan, Policy, plan};
 pub use self::source::{
     Amendments, Fetched, Loaded, MAX_OVERLAYS, Main, Overlay, Source, SourceKind, Suppliers,

@@ -1,25 +1,60 @@
 //! Asks the controller for all that the planner compares.
 
 use std::collections::BTreeMap;
+use std::future::ready;
 use std::sync::Arc;
 
 use formats::bundle::{CharmhubCharm, Endpoint, Offer};
-use formats::names::unit_order;
+use formats::names::{is_machine, unit_order};
 use formats::offer_url::OfferUrl;
 use futures::{StreamExt, TryStreamExt, stream};
 use juju::status::Status;
-use juju::{Controller, Entity, Error, Model, Refusal, ResourceSpec, status};
+use juju::{
+    Annotations, ApplicationConfig, Controller, Entity, Error, Model, Refusal, ResourceSpec, status,
+};
 
 use super::live::{Live, LiveApplication, LiveOffer, LiveOption, is_relation};
 use crate::inventory::models::FoundModel;
-use crate::inventory::workloads::{Charm, Workload};
+use crate::inventory::workloads::{Charm, Footprint, Workload};
 
 const CONCURRENT_READS: usize = 16;
 const TRUST: &str = "trust";
 
+/// The answers to reads that were made while the status was being read. What is missing here, or
+/// failed, is read afterwards.
+#[derive(Default)]
+pub struct HeadStart {
+    configs: BTreeMap<String, ApplicationConfig>,
+    /// By an application's name or a machine's id.
+    annotations: BTreeMap<String, Annotations>,
+    default_space: Option<String>,
+    skips_resources: bool,
+}
+
+impl HeadStart {
+    /// For a model that is only to be compared with `wanted`.
+    pub async fn to_compare(model: &Model, wanted: &Workload, footprint: &Footprint) -> Self {
+        let read =
+            async |name: &String| Some((name.clone(), model.application_config(name).await.ok()?));
+        let reads = stream::iter(Vec::from_iter(wanted.applications.keys().map(read)));
+        let configs = reads.buffer_unordered(CONCURRENT_READS).filter_map(ready).collect();
+        let names = wanted.applications.keys().chain(footprint.machines.values());
+        let names = Vec::from_iter(names.map(String::as_str));
+        let (configs, annotations, default_space) =
+            tokio::join!(configs, annotations(model, &names), model.default_space());
+        Self {
+            configs,
+            annotations: annotations.unwrap_or_default(),
+            default_space: default_space.ok(),
+            // Only a resource that the workload names can differ from it.
+            skips_resources: wanted.applications.values().all(|it| it.resources.is_empty()),
+        }
+    }
+}
+
 pub async fn observe_now(controller: &Controller, place: &FoundModel) -> Result<Live, Error> {
     let model = controller.model(&place.uuid);
-    observe(controller, &model, &place.name, &*model.status().await?).await
+    observe(controller, &model, &place.name, &*model.status().await?, HeadStart::default()).await
 }
 
 /// `name` is the model's, written `owner/name`.
@@ -28,6 +63,7 @@ pub async fn observe(
     model: &Arc<Model>,
     name: &str,
     status: &Status,
+    mut known: HeadStart,
 ) -> Result<Live, Error> {
     let (staying, dying): (Vec<_>, Vec<_>) =
         status.applications.iter().partition(|(_, app)| app.is_alive());
@@ -53,14 +89,22 @@ pub async fn observe(
     }
 
     let names = Vec::from_iter(staying.iter().map(|(name, _)| name.as_str()));
-    let early = async { Ok(in_bulk(model, &names, &live.machines).await) };
-    let reads = staying.iter().map(|(name, found)| application(model, name, found));
+    let reads = staying
+        .iter()
+        .map(|(name, found)| application(model, name, found, known.configs.remove(*name)));
     let applications = concurrently(reads.collect());
+    let early = async { Ok(in_bulk(model, &names, &live.machines, &known).await) };
+    let default_space = async {
+        match known.default_space.clone() {
+            Some(space) => Ok(space),
+            None => model.default_space().await,
+        }
+    };
     let offers = async {
         if status.offers.is_empty() { Ok(Vec::new()) } else { controller.offers(name).await }
     };
     let (applications, offers, default_space, early) =
-        tokio::try_join!(applications, offers, model.default_space(), early)?;
+        tokio::try_join!(applications, offers, default_space, early)?;
     live.applications = applications.into_iter().flatten().collect();
     live.offers = offers.into_iter().map(offer).collect();
     live.default_space = default_space;
@@ -68,26 +112,40 @@ pub async fn observe(
     // An application that has gone since the status was read spoils the calls that named it.
     let left = Vec::from_iter(live.applications.keys().map(String::as_str));
     let (annotations, resources) =
-        if left == names { early? } else { in_bulk(model, &left, &live.machines).await? };
+        if left == names { early? } else { in_bulk(model, &left, &live.machines, &known).await? };
     for (application, resources) in live.applications.values_mut().zip(resources) {
         application.resources = revisions(resources);
     }
-    let applications = live.applications.values_mut().map(|app| &mut app.annotations);
-    for (slot, annotations) in applications.chain(live.machines.values_mut()).zip(annotations) {
-        *slot = annotations;
+    known.annotations.extend(annotations);
+    let applications = live.applications.iter_mut().map(|(name, app)| (name, &mut app.annotations));
+    for (name, slot) in applications.chain(&mut live.machines) {
+        *slot = known.annotations.remove(name).unwrap_or_default();
     }
     Ok(live)
 }
 
-/// The annotations of the applications and then of the machines, and the applications' resources.
+/// The annotations that are not yet known, and the applications' resources.
 async fn in_bulk(
     model: &Model,
     applications: &[&str],
-    machines: &BTreeMap<String, BTreeMap<String, String>>,
-) -> Result<(Vec<BTreeMap<String, String>>, Vec<BTreeMap<String, ResourceSpec>>), Error> {
-    let entities = applications.iter().copied().map(Entity::Application);
-    let entities = Vec::from_iter(entities.chain(machines.keys().map(|id| Entity::Machine(id))));
-    tokio::try_join!(model.annotations(&entities), model.resources(applications))
+    machines: &BTreeMap<String, Annotations>,
+    known: &HeadStart,
+) -> Result<(BTreeMap<String, Annotations>, Vec<BTreeMap<String, ResourceSpec>>), Error> {
+    let names = applications.iter().copied().chain(machines.keys().map(String::as_str));
+    let unknown = Vec::from_iter(names.filter(|name| !known.annotations.contains_key(*name)));
+    let with_resources = if known.skips_resources { &[] } else { applications };
+    tokio::try_join!(annotations(model, &unknown), model.resources(with_resources))
+}
+
+/// Each name is an application's, or a machine's id.
+async fn annotations(
+    model: &Model,
+    names: &[&str],
+) -> Result<BTreeMap<String, Annotations>, Error> {
+    let entity =
+        |name| if is_machine(name) { Entity::Machine(name) } else { Entity::Application(name) };
+    let found = model.annotations(&Vec::from_iter(names.iter().copied().map(entity))).await?;
+    Ok(names.iter().map(|&name| name.to_owned()).zip(found).collect())
 }
 
 /// Gives each deployed application that follows a channel the revision that it is at now.
@@ -153,10 +211,14 @@ async fn application(
     model: &Model,
     name: &str,
     found: &status::Application,
+    config: Option<ApplicationConfig>,
 ) -> Result<Option<(String, LiveApplication)>, Error> {
-    let config = match model.application_config(name).await {
-        Err(error) if error.is(Refusal::is_not_found) => return Ok(None),
-        config => config?,
+    let config = match config {
+        Some(config) => config,
+        None => match model.application_config(name).await {
+            Err(error) if error.is(Refusal::is_not_found) => return Ok(None),
+            config => config?,
+        },
     };
     let subordinate = !found.subordinate_to.is_empty()
         || found.units.is_empty() && model.charm_metadata(&found.charm).await?.subordinate;

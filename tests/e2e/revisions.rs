@@ -10,7 +10,7 @@ mod units;
 use serde_json::{Value, json};
 use tonic::Code;
 
-use crate::support::{Events, Rig, assert_mentions, merged, probe_bundle, zip_of};
+use crate::support::{Events, Rig, Server, assert_mentions, merged, probe_bundle, zip_of};
 
 on_each_series!(
     a_rollback_restores_the_charm_revision_that_ran,
@@ -159,6 +159,20 @@ async fn what_others_added_shows_as_drift_and_survives_an_upgrade() {
     let claiming = "applications: {extra: {charm: x, num_units: 1}}";
     let refusal = rig.refusal("Upgrade", upgrading("shop", claiming, json!({}))).await;
     refusal.is(Code::FailedPrecondition, "CHANGE_NOT_POSSIBLE").mentions(&["extra", "`adopt`"]);
+}
+
+#[tokio::test]
+async fn an_annotation_or_a_binding_that_the_bundle_never_had_is_drift() {
+    let rig = Rig::with_shop("3.6").await;
+    assert_eq!(rig.status("shop").await["drift"], json!([]));
+    let other = Server::start(&["--juju-data", rig.sandbox.juju_data().to_str().unwrap()]).await;
+    other.succeed("Adopt", json!({"name": "shop"})).await;
+    other.succeed("CreateSpace", json!({"model": "shop", "name": "inner"})).await;
+    let theirs = "applications:
+  db: {charm: ./probe, num_units: 2, annotations: {a: b}, bindings: {out: inner}}";
+    other.succeed("Upgrade", upgrading("shop", theirs, json!({}))).await;
+    let drift = each(&rig.status("shop").await["drift"], "aspect");
+    assert_mentions(&drift.to_string(), &["CHANGE_ASPECT_BINDINGS", "CHANGE_ASPECT_ANNOTATIONS"]);
 }
 
 async fn a_failed_atomic_upgrade_changes_back_only_its_own_work(series: &str) {

@@ -2,14 +2,17 @@
 
 use std::sync::Arc;
 
+use futures::FutureExt;
+use futures::future::OptionFuture;
 use jiff::Timestamp;
 use juju::Controller;
 use juju::status::Status;
 
-use crate::deployment::Policy;
+use crate::deployment::{HeadStart, Policy};
 use crate::failure::Failure;
 use crate::inventory::instances::Stored;
 use crate::inventory::instances::record::Instance;
+use crate::inventory::workloads::Workload;
 use crate::workflows::Context;
 use crate::{deployment, proto, readiness, views};
 
@@ -24,13 +27,16 @@ pub async fn status(
     let mut response =
         proto::GetInstanceStatusResponse { instance: Some(instance.view()), ..Default::default() };
 
-    let (outstanding, seen) = look(context, controller, &instance).await?;
+    let begun =
+        (with_drift && instance.revision > 0).then(|| begin_drift(context, controller, &instance));
+    let look = look(context, controller, &instance);
+    let ((outstanding, seen), begun) = tokio::try_join!(look, OptionFuture::from(begun).map(Ok))?;
     response.outstanding = outstanding;
     let Some((status, uuid)) = seen else { return Ok(response) };
     response.ready = response.outstanding.is_empty();
     response.model = Some(views::model(&status));
-    if with_drift && instance.revision > 0 {
-        match drift(context, controller, &instance, &uuid, &status).await {
+    if let Some(begun) = begun {
+        match async { drift(controller, &instance, &uuid, &status, begun?).await }.await {
             Ok(drift) => response.drift = drift,
             Err(failure) => response.drift_error = failure.message,
         }
@@ -62,21 +68,28 @@ pub(super) async fn look(
     Ok((outstanding, seen))
 }
 
-async fn drift(
+/// The reads for drift that need not wait for the status.
+async fn begin_drift(
     context: &Context,
+    controller: &Controller,
+    instance: &Instance,
+) -> Result<(Workload, HeadStart), Failure> {
+    let current = context.instances.applied(instance, instance.revision).await?.workload;
+    let Some(uuid) = &instance.model_uuid else { return Ok((current, HeadStart::default())) };
+    let head_start =
+        HeadStart::to_compare(&controller.model(uuid), &current, &instance.footprint).await;
+    Ok((current, head_start))
+}
+
+async fn drift(
     controller: &Controller,
     instance: &Instance,
     uuid: &str,
     status: &Status,
+    (current, head_start): (Workload, HeadStart),
 ) -> Result<Vec<proto::Change>, Failure> {
-    let current = context.instances.applied(instance, instance.revision).await?.workload;
-    let live = deployment::observe(
-        controller,
-        &controller.model(uuid),
-        &instance.model.to_string(),
-        status,
-    )
-    .await?;
+    let (model, name) = (controller.model(uuid), instance.model.to_string());
+    let live = deployment::observe(controller, &model, &name, status, head_start).await?;
     let exactly = Policy { converge: true, ..Policy::adopting(true) };
     Ok(deployment::plan(&current, &live, &instance.footprint, &exactly).view())
 }
