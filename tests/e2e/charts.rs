@@ -3,8 +3,10 @@
 
 mod crashes;
 mod hooks;
+mod interfaces;
 mod life_cycle;
 mod neighbours;
+mod removal;
 mod sources;
 mod untrusted;
 mod waiting;

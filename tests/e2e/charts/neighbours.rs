@@ -139,3 +139,16 @@ async fn a_release_that_another_helm_left_pending_is_recovered_with_no_orphan() 
     assert_eq!(yard.names("configmaps").await, ["values"]);
     assert_eq!(yard.helm_history().await, ["superseded", "failed", "deployed"]);
 }
+
+#[tokio::test]
+async fn a_rollback_to_helms_revision_still_leaves_out_what_is_not_waited_for() {
+    let Some(yard) = Yard::new().await else { return };
+    let theirs = folder("1.0.0", &[deployment("web")]);
+    yard.helm(&["install", "web", theirs.path().to_str().unwrap()]).await;
+    yard.succeed("Adopt", json!({"name": "web", "namespace": yard.namespace})).await;
+    let options = json!({"chart_options": {"no_wait_for": ["deployment"]}});
+    yard.upgrade(&[deployment("web"), echo()], options).await.end().await.success();
+    yard.succeed("Rollback", json!({"name": "web"})).await;
+    assert_eq!(yard.names("configmaps").await, [""; 0]);
+    assert_eq!(yard.status().await["ready"], true);
+}

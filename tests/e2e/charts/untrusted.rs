@@ -179,6 +179,9 @@ async fn a_tenants_chart_makes_and_looks_up_nothing_outside_its_namespaces() {
         }
     }
     assert_eq!([plane.names("secrets").await, plane.names("configmaps").await].concat(), [""; 0]);
+    let unknown = chart("1.0.0", &[object("absent.example.com/v1", "Widget", "a", json!({}))]);
+    let ended = tenant.start("Install", plane.request(unknown, json!({}))).await.end().await;
+    ended.failure(Code::FailedPrecondition, "TOOL_FAILED").mentions(&["Widget"]);
     let within = looking(&format!("\"v1\" \"ServiceAccount\" \"{own}\" \"default\""));
     tenant.succeed("Install", plane.request(chart("1.0.0", &[within]), json!({}))).await;
     assert_ne!(plane.awaited("configmaps/a").await["data"]["text"], "0");

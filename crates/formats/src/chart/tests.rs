@@ -47,7 +47,7 @@ fn versions_stay_text() {
 
 #[test]
 fn helm_gets_copies_for_links_and_nothing_that_is_ignored() {
-    let rules = (".helmignore", &b"\xef\xbb\xbf# notes\r\n*.key\r\n/top\r\nci/\r\n"[..]);
+    let rules = (".helmignore", &b"\xef\xbb\xbf# notes\r\n*.key\r/top\nci/\r\n"[..]);
     let names = ["a/b.key", "top", "a/top", "ci/x", "a/ci", "templates/.x.swp"];
     let mut files = Vec::from(names.map(|name| (name, &b"text"[..])));
     files.extend([METADATA, rules, ("link", b"-> a/top")]);
