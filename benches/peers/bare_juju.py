@@ -1,9 +1,10 @@
-"""The floor for an action: an open websocket, one call to enqueue, and polls."""
+"""The floor: an open websocket, and only the calls that the work cannot do without."""
 
 import itertools
 import json
 import ssl
 import time
+from collections.abc import Sequence
 from typing import Any
 
 import websocket
@@ -28,7 +29,8 @@ class BareJuju:
         run.cleanup.callback(self._socket.close)
         self._ids = itertools.count(1)
         login = {"auth-tag": f"user-{controller.user}", "credentials": controller.password}
-        self._call("Admin", 3, "Login", {**login, "client-version": "3.6.0"})
+        welcome = self._call("Admin", 3, "Login", {**login, "client-version": "3.6.0"})
+        self._newest = {facade["name"]: max(facade["versions"]) for facade in welcome["facades"]}
 
     def run_action(self, application: str, action: str) -> tuple[str, dict[str, Any]]:
         """The task's id and results."""
@@ -42,6 +44,13 @@ class BareJuju:
         _, results = self._follow(self._call("Action", 7, "Run", params))
         return str(results["stdout"])
 
+    def status(self, configs_of: Sequence[str]) -> Any:
+        """The model's status. The calls for these applications' configs are in flight with it."""
+        first = self._send("Client", self._newest["Client"], "FullStatus", {"patterns": []})
+        for name in configs_of:
+            self._send("Application", self._newest["Application"], "Get", {"application": name})
+        return dict(self._receive() for _ in range(1 + len(configs_of)))[first]
+
     def _follow(self, queued: Any) -> tuple[str, dict[str, Any]]:
         tag = queued["actions"][0]["action"]["tag"]
         deadline = time.monotonic() + PATIENCE
@@ -54,8 +63,16 @@ class BareJuju:
             check(running and time.monotonic() < deadline, f"the action is {task['status']}")
 
     def _call(self, facade: str, version: int, method: str, params: object) -> Any:
-        head = {"request-id": next(self._ids), "type": facade, "version": version}
+        self._send(facade, version, method, params)
+        return self._receive()[1]
+
+    def _send(self, facade: str, version: int, method: str, params: object) -> int:
+        id = next(self._ids)
+        head = {"request-id": id, "type": facade, "version": version}
         self._socket.send(json.dumps({**head, "request": method, "params": params}))
+        return id
+
+    def _receive(self) -> tuple[int, Any]:
         reply = json.loads(self._socket.recv())
-        check("error" not in reply, f"{facade}.{method} failed: {reply.get('error')}")
-        return reply["response"]
+        check("error" not in reply, f"a call failed: {reply.get('error')}")
+        return reply["request-id"], reply["response"]

@@ -19,12 +19,17 @@ Change = int | Path
 Changer = Callable[[Change], bool]
 
 
-def with_charmline(server: Server, name: str, change: Change) -> bool:
+def with_charmline(server: Server, name: str, settle: float | None, change: Change) -> bool:
     source = change if isinstance(change, Path) else None
     parameters = {} if source else {APPLICATION: {"config": {"change": change}}}
     with suppress(charmline.CharmlineError):
         server.client.upgrade(
-            name, source, parameters=parameters, keep_parameters=True, timeout=PATIENCE
+            name,
+            source,
+            parameters=parameters,
+            keep_parameters=True,
+            settle=settle,
+            timeout=PATIENCE,
         ).result()
         return True
     return False

@@ -19,7 +19,9 @@ from benches.workloads import CHARM, packed_charm
 from charmline.v1.status_pb2 import UnitStatus
 
 _OURS = "charmline"
-# Each tool has this many models, and changes them side by side.
+# It shows how much of the delay is the settle period.
+_OURS_HURRIED = "charmline with a settle of 1 s"
+# The tools take turns. Each has this many models, and changes them side by side.
 _LANES = 5
 _POLL_SECONDS = 0.25
 _SOONER = Target("sooner", lambda line: None if line.ratio is None else line.ratio < 1)
@@ -36,7 +38,8 @@ def changes(run: Run) -> Iterator[Line]:
     rig = Rig(run)
     server = Server(run, rig)
     tools: dict[str, Callable[[Run, str], changers.Changer]] = {
-        _OURS: lambda _, name: partial(changers.with_charmline, server, name),
+        _OURS: lambda _, name: partial(changers.with_charmline, server, name, None),
+        _OURS_HURRIED: lambda _, name: partial(changers.with_charmline, server, name, 1),
         "jubilant, `all_active`": lambda _, name: partial(
             changers.with_jubilant, name, jubilant.all_active
         ),
@@ -53,16 +56,15 @@ def changes(run: Run) -> Iterator[Line]:
         with run.scope() as lane:
             return list(_Lane(lane, rig, server, name, tools[tool](lane, name)).verdicts())
 
-    lanes = [tool for tool in tools for _ in range(run.pick(_LANES, quick=1))]
-    with ThreadPoolExecutor(4) as pool:
-        names = list(pool.map(lambda _: rig.install(server, CHARM), lanes))
-    # Commands that look a new model up at the same time can drop each other's entries.
-    rig.juju("models")
-    verdicts: dict[str, list[_Verdict]] = {tool: [] for tool in tools}
-    with ThreadPoolExecutor(len(lanes)) as pool:
-        for tool, some in zip(lanes, pool.map(drive, lanes, names), strict=True):
-            verdicts[tool] += some
-    yield from _lines(rig.series, verdicts)
+    def turn(tool: str) -> list[_Verdict]:
+        count = run.pick(_LANES, quick=1)
+        with run.scope() as scope, ThreadPoolExecutor(count) as pool:
+            names = list(pool.map(lambda _: Rig(scope).install(server, CHARM), range(count)))
+            # Commands that look a new model up at the same time can drop each other's entries.
+            rig.juju("models")
+            return [it for lane in pool.map(partial(drive, tool), names) for it in lane]
+
+    yield from _lines(rig.series, {tool: turn(tool) for tool in tools})
 
 
 @dataclass(frozen=True)
@@ -110,7 +112,7 @@ def _lines(series: str, verdicts: dict[str, list[_Verdict]]) -> Iterator[Line]:
     work = f"False successes in {len(verdicts[_OURS])} changes on {series}"
     for peer in peers:
         yield Line(work, "in all", [wrong[_OURS]], never_over(0), peer, [wrong[peer]])
-    truthful = (peer for peer in peers if not wrong[peer])
+    truthful = (peer for peer in peers if not wrong[peer] and peer != _OURS_HURRIED)
     quickest = min(truthful, key=lambda peer: statistics.median(delays[peer]), default=None)
     work = f"From the last hook to success on {series}"
     for peer in peers:

@@ -2,6 +2,7 @@
 
 import json
 import secrets
+import statistics
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -148,24 +149,22 @@ def _fill_store(run: Run, count: int) -> list[_Figure]:
     server.stop()
 
     server = Server(run, sandbox, state=server.state)
-    start = time.perf_counter()
-    listed = _count_operations(server)
-    listing = since(start)
-    check(listed == count + 1, f"the store has {listed} operations, not {count} and the install")
+    (listings,) = take_turns(5, partial(_time_listing, server, count + 1))
     return [
         *cost,
         _Figure("restart", "ms", server.milliseconds_to_serve),
-        _Figure("listing them all", "ms", listing),
+        _Figure("listing them all", "ms", statistics.median(listings)),
     ]
 
 
-def _count_operations(server: Server) -> int:
-    request, count = ListOperationsRequest(), 0
+def _time_listing(server: Server, expected: int) -> float:
+    request, count, start = ListOperationsRequest(), 0, time.perf_counter()
     while True:
         page = server.client.call(server.client.operations.ListOperations, request)
         count += len(page.operations)
         if not page.next_page_token:
-            return count
+            check(count == expected, f"the store has {count} operations, not {expected}")
+            return since(start)
         request.page_token = page.next_page_token
 
 

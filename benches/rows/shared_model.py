@@ -44,7 +44,7 @@ def waiters(run: Run) -> Iterator[Line]:
             outcome = next(event.outcome for event in call if event.HasField("outcome"))
             check(outcome.error.reason == "TIMEOUT", f"a wait ended with {outcome}")
 
-    def with_jubilant() -> None:
+    def with_jubilant(count: int) -> None:
         def wait(_: int) -> None:
             # So many commands can time out on their shared lock file. Such a wait starts again.
             while (left := end - time.monotonic()) > 0:
@@ -52,14 +52,17 @@ def waiters(run: Run) -> Iterator[Line]:
                     jubilant.Juju(model=name).wait(lambda it: "absent" in it.apps, timeout=left)
 
         end = time.monotonic() + seconds
-        with ThreadPoolExecutor(_WAITS) as pool:
-            list(pool.map(wait, range(_WAITS)))
+        with ThreadPoolExecutor(count) as pool:
+            list(pool.map(wait, range(count)))
 
-    measure = partial(_measure, rig, server)
-    yield from _lines(f"a quiet {rig.series}", measure(with_charmline), measure(with_jubilant))
+    def compare(model: str) -> Iterator[Line]:
+        sides = with_charmline, partial(with_jubilant, _WAITS), partial(with_jubilant, 1)
+        return _lines(model, *(_measure(rig, server, side) for side in sides))
+
+    yield from compare(f"a quiet {rig.series}")
     rig.juju("run", "-m", name, "--background", f"{APPLICATION}/0", "churn")
     run.cleanup.callback(rig.juju, "exec", "-m", name, "--machine", "0", "touch /tmp/calm")
-    yield from _lines(f"a busy {rig.series}", measure(with_charmline), measure(with_jubilant))
+    yield from compare(f"a busy {rig.series}")
 
 
 def _measure(rig: Rig, server: Server, wait: Callable[[], None]) -> _Cost:
@@ -76,11 +79,14 @@ def _measure(rig: Rig, server: Server, wait: Callable[[], None]) -> _Cost:
     return _Cost(calls, cpu - cpu_before, own)
 
 
-def _lines(model: str, ours: _Cost, peer: _Cost) -> Iterator[Line]:
+def _lines(model: str, ours: _Cost, peer: _Cost, lone: _Cost) -> Iterator[Line]:
     work, beside = f"{_WAITS} waits on {model} model", f"{_WAITS} jubilant waits"
     note = f"charmline made {_listed(ours.calls)}. jubilant made {_listed(peer.calls)}."
     calls = [ours.calls.total()], within(0.01), beside, [peer.calls.total()]
     yield Line(work, "calls", *calls, note=note)
+    # On few cores, a hundred commands a second starve each other, and so make fewer calls.
+    unstarved = f"one jubilant wait, times {_WAITS}", [lone.calls.total() * _WAITS]
+    yield Line(work, "calls", [ours.calls.total()], within(0.01), *unstarved)
     cpu = [ours.controller_cpu], None, beside, [peer.controller_cpu]
     yield Line(f"{work}, the controller's CPU", "s", *cpu)
     yield Line(f"{work}, the waiters' CPU", "s", [ours.own_cpu], None, beside, [peer.own_cpu])

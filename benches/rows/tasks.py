@@ -68,7 +68,7 @@ def tasks(run: Run) -> Iterator[Line]:
 
 def _compare(run: Run, work: str, ours: Callable[[], bool], peers: _Sides) -> Iterator[Line]:
     sides = [partial(_time, side) for side in (ours, *peers.values())]
-    own, *others = take_turns(run.pick(30, quick=3), *sides)
+    own, *others = take_turns(run.pick(60, quick=3), *sides)
     for peer, samples in zip(peers, others, strict=True):
         yield Line(work, "ms", own, within(1.1) if peer == _FLOOR else None, peer, samples)
 
